@@ -1,0 +1,67 @@
+"""A policy: its source, the interface that it was made for, and what is known about it."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from gpcompile.compiler.genomes import Genome
+from gpcompile.compiler.graph import Graph
+from gpcompile.compiler.reduction import reduce_genome
+
+
+class Signal(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """One observation or action. A missing `low` or `high` means no stated limit."""
+
+    name: str
+    unit: str = ""
+    low: float | None = None
+    high: float | None = None
+
+
+class Interface(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What a controller reads and writes. Equations imported without a task have no `task`."""
+
+    task: str | None = None
+    backend: str | None = None
+    period: float | None = None  # seconds between calls
+    observations: tuple[Signal, ...]
+    actions: tuple[Signal, ...]  # each has both bounds
+    notes: tuple[str, ...] = ()  # what the simulator does that a real robot must do too
+
+
+class Evidence(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Returns over fresh episodes under the task's own reward."""
+
+    episodes: int
+    episode_steps: int
+    seed: int
+    engine: str
+    mean: float
+    median: float
+    deviation: float
+    worst: float
+    best: float
+    ended_early: int  # episodes that the task ended, such as by a fall
+    diverged: int  # episodes cut off because the simulation stopped making sense
+    idle_mean: float  # the mean return of all-zero actions, from the same starts
+
+
+class Provenance(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How the policy came to be."""
+
+    command: str
+    seed: int | None = None
+    settings: dict[str, Any] = {}
+    versions: dict[str, str] = {}
+
+
+class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    interface: Interface
+    source: Genome
+    evidence: Evidence | None = None
+    provenance: Provenance
+
+
+def graph_of(policy: Policy) -> Graph:
+    interface = policy.interface
+    return reduce_genome(policy.source, len(interface.observations), len(interface.actions))

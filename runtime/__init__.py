@@ -1,0 +1,1 @@
+"""Running things: the interpreter, tasks, engines, and generated controllers."""

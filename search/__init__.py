@@ -1,0 +1,1 @@
+"""Finding policies: settings, algorithms and run folders."""

@@ -1,0 +1,1 @@
+"""Evolve tiny robot control policies and compile them to readable, checked source code."""

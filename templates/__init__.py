@@ -1,0 +1,1 @@
+"""One Jinja template for each kind of generated file."""
