@@ -1,0 +1,5 @@
+"""The commands that simulate."""
+
+import click
+
+COMMANDS: list[click.Command] = []
