@@ -1,7 +1,10 @@
 """The two ways in which a command fails on purpose."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+_MOST_CHOICES = 40
 
 
 class InputError(ValueError):
@@ -17,4 +20,14 @@ def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     choices = list(known)
     nearest = difflib.get_close_matches(name.lower(), choices, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return InputError(f"unknown {what} {name!r}.{hint} Choose from: {', '.join(choices)}.")
+    listed = ", ".join(choices[:_MOST_CHOICES]) + (", .." if choices[_MOST_CHOICES:] else "")
+    return InputError(f"unknown {what} {name!r}.{hint} Choose from: {listed}.")
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put `place`, such as a file's name, before the message of any InputError inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None

@@ -1,12 +1,14 @@
 """A policy: its source, the interface that it was made for, and what is known about it."""
 
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
 
 from gpcompile.compiler.genomes import Genome
-from gpcompile.compiler.graph import Graph
-from gpcompile.compiler.reduction import reduce_genome
+from gpcompile.compiler.graph import Graph, NamedGraph
+from gpcompile.compiler.reduction import reduce_equations, reduce_genome
 
 
 class Signal(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -55,13 +57,40 @@ class Provenance(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     versions: dict[str, str] = {}
 
 
+class Equations(Struct, frozen=True, tag="equations", tag_field="kind", forbid_unknown_fields=True):
+    """A policy as text, one `name = expression` a line. Nothing is added but the final clip."""
+
+    lines: tuple[str, ...]
+
+
 class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     interface: Interface
-    source: Genome
+    source: Genome | Equations
     evidence: Evidence | None = None
     provenance: Provenance
 
 
 def graph_of(policy: Policy) -> Graph:
-    interface = policy.interface
-    return reduce_genome(policy.source, len(interface.observations), len(interface.actions))
+    return named_graph_of(policy).graph
+
+
+def named_graph_of(policy: Policy) -> NamedGraph:
+    interface, source = policy.interface, policy.source
+    if isinstance(source, Equations):
+        return reduce_equations(as_written(source, interface))
+    return NamedGraph(
+        reduce_genome(source, len(interface.observations), len(interface.actions)), {}
+    )
+
+
+@lru_cache(maxsize=8)
+def as_written(equations: Equations, interface: Interface) -> NamedGraph:
+    """The equations as a graph, with nothing folded or merged."""
+    from gpcompile.compiler.parsing import parse_equations  # genomes need no parser
+
+    observations, actions = names_of(interface.observations), names_of(interface.actions)
+    return parse_equations("\n".join(equations.lines), observations, actions)
+
+
+def names_of(signals: Iterable[Signal]) -> tuple[str, ...]:
+    return tuple(signal.name for signal in signals)

@@ -1,7 +1,7 @@
-"""From a genome to its active graph."""
+"""From a genome or from equations to the active graph."""
 
 from gpcompile.compiler.genomes import Cgp, CgpNode, Genome, Lgp, LgpLine
-from gpcompile.compiler.graph import Builder, Graph
+from gpcompile.compiler.graph import Builder, Graph, NamedGraph, prune
 from gpcompile.compiler.operators import OPERATORS
 
 
@@ -15,6 +15,22 @@ def reduce_genome(genome: Genome, observations: int, actions: int) -> Graph:
     else:
         results = _reduce_lgp(builder, genome, inputs, actions)
     return builder.finish([builder.apply("tanh", result) for result in results])
+
+
+def reduce_equations(written: NamedGraph) -> NamedGraph:
+    """Fold and share as for a genome, and keep the names of the values that remain."""
+    builder = Builder()
+    built: list[int] = []
+    for node in written.graph.nodes:
+        if node.op == "input":
+            built.append(builder.input(int(node.value)))
+        elif node.op == "const":
+            built.append(builder.const(node.value))
+        else:
+            built.append(builder.apply(node.op, *[built[arg] for arg in node.args]))
+    graph, numbers = prune(builder.nodes, [built[output] for output in written.graph.outputs])
+    names = {numbers[built[k]]: name for k, name in written.names.items() if built[k] in numbers}
+    return NamedGraph(graph, {k: name for k, name in names.items() if graph.nodes[k].args})
 
 
 def _operands(gene: CgpNode | LgpLine) -> tuple[int, ...]:

@@ -1,0 +1,8 @@
+"""The largest inputs that are accepted. Anything larger is refused before work starts."""
+
+MAX_OPERATIONS = 50_000  # genes of a genome, or operations in equations
+MAX_OBSERVATIONS = 4096
+MAX_ACTIONS = 1024
+MAX_POWER = 16  # in x ** n
+MAX_FILE_BYTES = 8_000_000
+MAX_FLOAT32 = 3.4028235677973362e38  # the largest number that rounds to a finite float32

@@ -1,0 +1,120 @@
+"""policy.json: versioned, checked when read, and laid out so that a git diff reads well."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from gpcompile.compiler.errors import InputError, located, unknown
+from gpcompile.compiler.files import read_text, write_whole
+from gpcompile.compiler.genomes import Cgp, Lgp
+from gpcompile.compiler.policy import Equations, Evidence, Interface, Policy, Provenance, Signal
+from gpcompile.compiler.validation import validate
+
+FORMAT_VERSION = 1
+
+_STRUCTS = (Policy, Interface, Signal, Cgp, Lgp, Equations, Evidence, Provenance)
+_KEYS = sorted({key for struct in _STRUCTS for key in struct.__struct_fields__})
+
+
+def read_policy(path: Path) -> Policy:
+    """Read and validate a policy. Evidence is dropped if the policy was edited since."""
+    text = read_text(path)
+    with located(path):
+        document = _decode(text)
+        _check_version(document.pop("format_version", None))
+        measured = document.pop("evidence_is_for", None)
+        policy = _convert(document)
+        validate(policy)
+    if measured not in (None, _behaviour_digest(policy)):
+        return msgspec.structs.replace(policy, evidence=None)
+    return policy
+
+
+def write_policy(policy: Policy, path: Path) -> None:
+    """Write a policy whole or not at all. One that could not be read back is refused."""
+    validate(policy)
+    document: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    for key, value in msgspec.json.decode(msgspec.json.encode(policy)).items():
+        document[key] = value
+        if key == "evidence" and value:
+            document["evidence_is_for"] = _behaviour_digest(policy)
+    write_whole(path, _lay_out(document, "") + "\n")
+
+
+def _behaviour_digest(policy: Policy) -> str:
+    """Covers all that decides the returns, and not names, notes or stated ranges."""
+    interface = policy.interface
+    bounds = [(signal.low, signal.high) for signal in interface.actions]
+    encoded = msgspec.json.encode([policy.source, interface.task, interface.backend, bounds])
+    # Reading every number as a float makes 1 and 1.0 the same.
+    canonical = json.dumps(json.loads(encoded, parse_int=float))
+    return hashlib.sha256(canonical.encode()).hexdigest()[:16]
+
+
+def _lay_out(value: Any, indent: str) -> str:
+    """One line for each key, and within a list one line for each signal, gene or equation."""
+    inner = indent + "  "
+    if isinstance(value, dict) and value:
+        lines = [f"{inner}{_flat(key)}: {_lay_out(item, inner)}" for key, item in value.items()]
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+    if isinstance(value, list) and any(isinstance(item, dict | list | str) for item in value):
+        return "[\n" + ",\n".join(inner + _flat(item) for item in value) + f"\n{indent}]"
+    return _flat(value)
+
+
+def _flat(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _decode(text: str) -> dict[str, Any]:
+    try:
+        document = json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        hint = "" if text.lstrip()[:1] in "{" else " To read equations, use `gpcompile import`."
+        raise InputError(f"{place}: this is not valid JSON ({error.msg}).{hint}") from None
+    except InputError:
+        raise
+    except (RecursionError, ValueError):
+        raise InputError(
+            "this is not a policy: it nests too deeply or a number is too long."
+        ) from None
+    if not isinstance(document, dict):
+        raise InputError("this is not a policy: it should hold one JSON object.")
+    return document
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in result:
+            raise InputError(f"the key {key!r} is given twice in one object. Remove one.")
+        result[key] = value
+    return result
+
+
+def _check_version(version: object) -> None:
+    if type(version) is not int or version < 1:
+        raise InputError(f'this is not a policy: it needs "format_version": {FORMAT_VERSION}.')
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"its format version is {version}, but this gpcompile reads up to version "
+            f"{FORMAT_VERSION}. Upgrade gpcompile."
+        )
+
+
+def _convert(document: dict[str, Any]) -> Policy:
+    try:
+        msgspec.json.encode(document)  # JSON can spell halves of characters that no file can hold
+        return msgspec.convert(document, Policy)
+    except (UnicodeEncodeError, RecursionError):
+        raise InputError("it holds a broken \\u escape, or nests too deeply.") from None
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$.")
+        if key := re.search(r"unknown field `(.*)`", problem):
+            problem = str(unknown("key", key[1], _KEYS)).partition(" Choose from")[0]
+        raise InputError(f"{place.rstrip('`')}: {problem}" if place else problem) from None
