@@ -1,12 +1,13 @@
 """What an engine needs from a task: two pure JAX functions."""
 
-from collections.abc import Callable
+import hashlib
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 
 from gpcompile.compiler.policy import Interface
 
@@ -14,28 +15,27 @@ from gpcompile.compiler.policy import Interface
 class Moment(NamedTuple):
     """One episode at one time. `state` is any tree of arrays."""
 
-    state: Any
     observation: jax.Array
+    state: Any
 
 
 class Outcome(NamedTuple):
     reward: jax.Array
     done: jax.Array  # the task has ended the episode
-    sound: jax.Array  # the state is finite and physically possible
+    sound: jax.Array  # the state is physically possible
 
 
 @dataclass(frozen=True)
 class Simulator:
     interface: Interface
-    reset: Callable[[jax.Array], Moment]
+    reset: Callable[[jax.Array], Moment]  # takes a raw key: two uint32
     step: Callable[[Moment, jax.Array], tuple[Moment, Outcome]]
-    # Entered while the native engine traces `step`, to swap in code that suits it better.
+    # Changes whenever `reset` or `step` might. With it, a cached kernel loads without tracing.
+    fingerprint: str | None = None
+    # Entered while the native engine traces, to swap in forms that suit vector lanes better.
     native_tracing: Callable[[], AbstractContextManager[object]] = nullcontext
 
 
-def checked_step(simulator: Simulator, moment: Moment, action: jax.Array) -> tuple[Moment, Outcome]:
-    """A step as both engines take it: not sound if it gives a NaN or an infinity."""
-    moment, (reward, done, sound) = simulator.step(moment, action)
-    reward = jnp.asarray(reward, jnp.float32)
-    sound = sound & jnp.isfinite(reward) & jnp.isfinite(moment.observation).all()
-    return moment, Outcome(reward, jnp.asarray(done, bool), sound)
+def source_digest(files: Iterable[Path]) -> str:
+    """A digest of what these files hold, for a fingerprint."""
+    return hashlib.sha256(b"\0".join(file.read_bytes() for file in sorted(files))).hexdigest()

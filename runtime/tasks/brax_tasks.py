@@ -1,17 +1,20 @@
 """Brax environments as simulators."""
 
 import contextlib
+import functools
+import importlib.metadata
 import io
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import mujoco
 
 from gpcompile.compiler.policy import Interface
-from gpcompile.runtime.simulator import Moment, Outcome, Simulator
+from gpcompile.runtime.simulator import Moment, Outcome, Simulator, source_digest
+from gpcompile.runtime.tasks.brax_shortcuts import shortcuts
 
 # Search finds the flaws of a simulator, such as a walker that flies at 78 m/s. No real gait
 # of these robots comes near either limit.
@@ -22,6 +25,8 @@ MAX_JOINT_SPEED = 1000.0  # rad/s or m/s
 @contextlib.contextmanager
 def _without_notices() -> Iterator[None]:
     """Brax and MuJoCo announce warp, upkeep and old attributes; users can act on none of it."""
+    import mujoco
+
     handler = mujoco.get_mju_user_warning()
     mujoco.set_mju_user_warning(lambda message: None)
     try:
@@ -31,30 +36,47 @@ def _without_notices() -> Iterator[None]:
         mujoco.set_mju_user_warning(handler)
 
 
-def make_environment(name: str, backend: str) -> Any:
+def make_environment(name: str | None, backend: str | None) -> Any:
     """Brax's own environment, without wrappers."""
     with _without_notices():
         from brax import envs
 
-        return envs.get_environment(name, backend=backend)
+        # The model must be made of real arrays, even if we are first called during a trace.
+        with jax.ensure_compile_time_eval():
+            return envs.get_environment(name, backend=backend)
 
 
 def load_brax(interface: Interface) -> Simulator:
-    assert interface.task is not None and interface.backend is not None
-    environment = make_environment(interface.task, interface.backend)
+    """Brax is imported only when a step is traced, which a cached kernel never needs."""
+    environment = functools.cache(lambda: make_environment(interface.task, interface.backend))
 
     def reset(key: jax.Array) -> Moment:
         with _without_notices():
-            state = environment.reset(key)
-        return Moment(state, state.obs)
+            state = environment().reset(key)
+        return Moment(state.obs, state)
 
     def step(moment: Moment, action: jax.Array) -> tuple[Moment, Outcome]:
         with _without_notices():
-            state = environment.step(moment.state, action)
+            state = environment().step(moment.state, action)
         outcome = Outcome(state.reward, state.done, _is_plausible(state.pipeline_state))
-        return Moment(state, state.obs), outcome
+        return Moment(state.obs, state), outcome
 
-    return Simulator(interface, reset, step)
+    @contextlib.contextmanager
+    def native_tracing() -> Iterator[None]:
+        environment()
+        with shortcuts():
+            yield
+
+    return Simulator(interface, reset, step, _fingerprint(interface), native_tracing)
+
+
+def _fingerprint(interface: Interface) -> str:
+    """Everything that a trace depends on, at a hundredth of the cost of tracing."""
+    brax = Path(str(importlib.metadata.distribution("brax").locate_file("brax")))
+    files = [*brax.rglob("*.py"), *brax.glob("envs/assets/*.xml")]
+    digest = source_digest([*files, *Path(__file__).parent.glob("brax_*.py")])
+    versions = [importlib.metadata.version(name) for name in ("mujoco", "mujoco-mjx", "jaxopt")]
+    return repr((interface, digest, versions))
 
 
 def _is_plausible(physics: Any) -> jax.Array:

@@ -1,0 +1,83 @@
+"""The interface of an engine, and the choice between the two."""
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.compiler.errors import unknown
+from gpcompile.compiler.policy import Interface
+from gpcompile.runtime.programs import Programs
+
+if TYPE_CHECKING:
+    from gpcompile.runtime.simulator import Simulator
+
+ENGINES = ("auto", "native", "xla")
+
+# One seed is one start, in both engines: its halves are the words of a JAX key.
+Seeds = NDArray[np.uint64]
+
+
+class Rollouts(NamedTuple):
+    """Arrays shaped [policy, episode]; the last two have a further axis for the observation."""
+
+    returns: NDArray[np.float64]
+    lengths: NDArray[np.int64]
+    ended: NDArray[np.bool_]
+    diverged: NDArray[np.bool_]
+    observation_sum: NDArray[np.float32]
+    observation_squares: NDArray[np.float32]
+
+    @classmethod
+    def from_tallies(cls, tallies: NDArray[np.float32]) -> "Rollouts":
+        """From the flattened fields of an episode's Tally."""
+        total, length, ended, diverged = np.moveaxis(tallies[..., :4], -1, 0)
+        sums, squares = np.split(tallies[..., 4:], 2, axis=-1)
+        return cls(total.astype(float), length.astype(int), ended > 0, diverged > 0, sums, squares)
+
+
+class Engine(Protocol):
+    name: str
+    interface: Interface
+    kernel_seconds: float  # wall time spent simulating, so far
+
+    def run(self, programs: Programs, seeds: Seeds, steps: int, may_end: bool = True) -> Rollouts:
+        """Run each policy from each seed. `seeds` is [episode], or [policy, episode]."""
+
+
+def key_words(seeds: Seeds) -> NDArray[np.uint32]:
+    return np.stack([seeds >> np.uint64(32), seeds], axis=-1).astype(np.uint32)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def check_engine(name: str) -> None:
+    if name not in ENGINES:
+        raise unknown("engine", name, ENGINES)
+
+
+def open_engine(
+    simulator: "Simulator",
+    name: str = "auto",
+    *,
+    threads: int | None = None,
+    notify: Callable[[str], None] = lambda message: None,
+) -> Engine:
+    """`auto` is `xla` when JAX sees a GPU, and otherwise `native`."""
+    check_engine(name)
+    import jax
+
+    from gpcompile.runtime.native.engine import NativeEngine
+    from gpcompile.runtime.native.scalars import UnsupportedError
+    from gpcompile.runtime.xla import XlaEngine
+
+    if name == "native" or (name == "auto" and jax.default_backend() == "cpu"):
+        try:
+            return NativeEngine(simulator, threads=threads, notify=notify)
+        except UnsupportedError as error:
+            notify(f"Warning: the native engine cannot lower {error}; using the slower xla engine.")
+    return XlaEngine(simulator)

@@ -1,0 +1,99 @@
+"""The native engine's Python side: buffers, starts and threads."""
+
+import ctypes
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.runtime.engine import Rollouts, Seeds, key_words, usable_cores
+from gpcompile.runtime.native import cache, machine
+from gpcompile.runtime.native.rollout import ARGUMENT_TYPES, ARGUMENTS
+from gpcompile.runtime.programs import Programs
+from gpcompile.runtime.simulator import Simulator
+
+
+class NativeEngine:
+    name = "native"
+
+    def __init__(
+        self,
+        simulator: Simulator,
+        *,
+        threads: int | None = None,
+        lanes: int | None = None,
+        notify: Callable[[str], None] = lambda message: None,
+    ) -> None:
+        self.interface = simulator.interface
+        self.threads = threads or usable_cores()
+        self.lanes = lanes or machine.host_lanes()
+        self.kernel_seconds = 0.0
+        compiled = cache.load_or_build(simulator, self.lanes, notify)
+        self.layout = compiled.layout
+        self._library = machine.Library(compiled.objects, ["begin", "rollout"])
+        self._begin = self._library.function("begin", ctypes.c_void_p, ctypes.c_void_p)
+        self._rollout = self._library.function("rollout", *ARGUMENT_TYPES)
+        self._pool = ThreadPoolExecutor(self.threads)
+
+    def run(self, programs: Programs, seeds: Seeds, steps: int, may_end: bool = True) -> Rollouts:
+        distinct, which = np.unique(seeds, return_inverse=True)
+        starts = self.starts(distinct, steps, may_end)
+        return self.run_from(programs, starts, which.reshape(seeds.shape))
+
+    def starts(self, seeds: Seeds, steps: int, may_end: bool) -> NDArray[np.float32]:
+        """[start, slot]"""
+        arguments, slots = self._vectors(4), self._vectors(len(self.layout.positions))
+        arguments[2], arguments[3] = steps, may_end
+        starts = np.empty((len(seeds), len(slots)), np.float32)
+        for first in range(0, len(seeds), self.lanes):
+            words = key_words(seeds[first : first + self.lanes])
+            arguments.view(np.uint32)[:2, : len(words)] = words.T
+            self._begin(arguments.ctypes.data, slots.ctypes.data)
+            starts[first : first + self.lanes] = slots.T[: len(words)]
+        return starts
+
+    def run_from(
+        self, programs: Programs, starts: NDArray[np.float32], which: NDArray[np.intp]
+    ) -> Rollouts:
+        """`which` is [episode] or [policy, episode], and picks rows of `starts`."""
+        policies = np.arange(len(programs.entries))[:, None]
+        jobs = np.stack(np.broadcast_arrays(policies, which), axis=-1).astype(np.int32)
+        tallies = np.zeros((*jobs.shape[:2], self.layout.tally), np.float32)
+        shared = {
+            "taken": np.zeros(1, np.int32),
+            "jobs": np.ascontiguousarray(jobs),
+            "starts": np.ascontiguousarray(starts, np.float32),
+            "code": np.ascontiguousarray(programs.code, np.int32),
+            "entries": np.ascontiguousarray(programs.entries, np.int32),
+            "constants": np.ascontiguousarray(programs.constants, np.float32),
+            "tallies": tallies,
+            "job_count": jobs.size // 2,
+            "constant_count": programs.constants.shape[1],
+        }
+        threads = min(self.threads, -(-jobs.size // 2 // self.lanes))
+        work = [shared | self._scratch(programs) for _ in range(threads)]
+        began = time.perf_counter()
+        list(self._pool.map(self._work, work))
+        self.kernel_seconds += time.perf_counter() - began
+        return Rollouts.from_tallies(tallies)
+
+    def _work(self, arguments: dict[str, Any]) -> None:
+        values = [arguments[name] for name in ARGUMENTS]
+        self._rollout(*(x.ctypes.data if isinstance(x, np.ndarray) else x for x in values))
+
+    def _scratch(self, programs: Programs) -> dict[str, Any]:
+        return {
+            "slots": self._vectors(len(self.layout.positions)),
+            "registers": self._vectors(programs.registers),
+            "actions": self._vectors(self.layout.actions),
+        }
+
+    def _vectors(self, count: int) -> NDArray[np.float32]:
+        """Zeros shaped [count, lane], on cache lines of their own."""
+        size = count * self.lanes
+        padded = np.zeros(size + 32, np.float32)
+        first = -padded.ctypes.data % 64 // 4
+        return padded[first : first + size].reshape(count, self.lanes)

@@ -1,0 +1,71 @@
+"""Policies as data for the engines, so that a task is compiled once and not once per policy.
+
+A program is a list of instructions `(opcode, target, first, second)` on registers: the
+observations, then the policy's constants, then one for each result. It ends with one OUTPUT for
+each action, whose target is the action's index, and a STOP.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.compiler.graph import Graph
+from gpcompile.compiler.operators import OPERATORS
+
+OPCODES = {name: opcode for opcode, name in enumerate(OPERATORS)}
+OUTPUT, STOP = len(OPCODES), len(OPCODES) + 1
+
+
+class Programs(NamedTuple):
+    """Policies that differ only in their constants share their instructions."""
+
+    code: NDArray[np.int32]  # [instruction, 4]
+    entries: NDArray[np.int32]  # [policy]: its first instruction
+    constants: NDArray[np.float32]  # [policy, constant]
+    registers: int
+
+
+def constants_of(graph: Graph) -> list[float]:
+    return [node.value for node in graph.nodes if node.op == "const"]
+
+
+def encode(graphs: Sequence[Graph], observations: int) -> Programs:
+    values = [constants_of(graph) for graph in graphs]
+    constants = np.zeros((len(graphs), max(map(len, values))), np.float32)
+    for row, own in zip(constants, values, strict=True):
+        row[: len(own)] = own
+    first_result = observations + constants.shape[1]
+    code: list[int] = []
+    known: dict[tuple[int, ...], int] = {}
+    entries = []
+    for graph in graphs:
+        instructions = _instructions(graph, observations, first_result)
+        if instructions not in known:
+            known[instructions] = len(code) // 4
+            code += instructions
+        entries.append(known[instructions])
+    registers = first_result + max(map(len, known)) // 4
+    return Programs(
+        np.array(code, np.int32).reshape(-1, 4), np.array(entries, np.int32), constants, registers
+    )
+
+
+def _instructions(graph: Graph, first_constant: int, first_result: int) -> tuple[int, ...]:
+    code: list[int] = []
+    where: list[int] = []
+    constant, result = first_constant, first_result
+    for op, args, value in graph.nodes:
+        if op == "input":
+            where.append(int(value))
+        elif op == "const":
+            where.append(constant)
+            constant += 1
+        else:
+            code += (OPCODES[op], result, where[args[0]], where[args[-1]])
+            where.append(result)
+            result += 1
+    for action, output in enumerate(graph.outputs):
+        code += (OUTPUT, action, where[output], where[output])
+    return (*code, STOP, 0, 0, 0)

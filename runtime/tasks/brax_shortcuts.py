@@ -1,0 +1,90 @@
+"""Three of Brax's helpers, restated for vector lanes while the native engine traces a step.
+
+Each computes the same mathematics as Brax's own, and differs from it only in rounding. The tests
+hold each against the original, and whole steps against unmodified Brax.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+# A Newton step squares the residual, so one more from here is exact to float32's precision.
+_LAST_RESIDUAL = float(np.sqrt(np.finfo(np.float32).eps))
+
+
+@contextlib.contextmanager
+def shortcuts() -> Iterator[None]:
+    with (
+        mock.patch("brax.math.safe_norm", safe_norm),
+        mock.patch("brax.math.inv_approximate", refine_inverse),
+        mock.patch("brax.generalized.constraint.force", constraint_force),
+    ):
+        yield
+
+
+def safe_norm(x: jax.Array, axis: Any = None) -> jax.Array:
+    """Without the detour that keeps gradients finite, which hides the zeros of a planar robot.
+
+    Like Brax's, it ignores `axis`.
+    """
+    negligible = jnp.abs(x).max() <= 1e-8
+    return jnp.where(negligible, 0.0, jnp.sqrt(jnp.square(x).sum()))
+
+
+def refine_inverse(matrix: jax.Array, guess: jax.Array, passes: int = 10) -> jax.Array:
+    """Newton-Schulz iteration that stops once further passes would only stir rounding errors.
+
+    Brax always makes 10 or 20 passes; from the last step's inverse, two or three converge.
+    """
+    identity = jnp.eye(len(matrix))
+
+    def goes_on(carry: Any) -> Any:
+        count, *_, converged = carry
+        return (count < passes) & ~converged
+
+    def refine(carry: Any) -> Any:
+        count, inverse, residual, error, _ = carry
+        candidate = inverse + inverse @ residual
+        residual = identity - matrix @ candidate
+        new_error = safe_norm(residual)
+        better = new_error < error
+        converged = better & (new_error < _LAST_RESIDUAL)
+        return count + 1, jnp.where(better, candidate, inverse), residual, new_error, converged
+
+    residual = identity - matrix @ guess
+    error = safe_norm(residual)
+    guess = jnp.where(error > 1, 0.5 * matrix.T / jnp.square(matrix).sum(), guess)
+    first = (0, guess, residual, jnp.float32(1), error < _LAST_RESIDUAL)
+    count, inverse, residual, _, converged = jax.lax.while_loop(goes_on, refine, first)
+    return jnp.where(converged & (count < passes), inverse + inverse @ residual, inverse)
+
+
+def constraint_force(system: Any, state: Any) -> jax.Array:
+    """Brax's solver on Brax's objective, without ever forming the matrix J M^-1 J^T.
+
+    That matrix is dense and larger than a processor's first cache; its factors are neither.
+    """
+    import jaxopt
+
+    jacobian, inverse_mass = state.con_jac, state.mass_mx_inv
+    if len(jacobian) == 0:
+        return jnp.zeros(system.qd_size())
+    offset = jacobian @ (inverse_mass @ state.qf_smooth) - state.con_aref
+
+    def objective(x: jax.Array) -> jax.Array:
+        residual = jacobian @ (inverse_mass @ (x @ jacobian)) + state.con_diag * x + offset
+        return 0.5 * jnp.square(residual).sum()
+
+    solver = jaxopt.ProjectedGradient(
+        objective,
+        jaxopt.projection.projection_non_negative,
+        maxiter=system.solver_iterations,
+        implicit_diff=False,
+        maxls=system.solver_maxls,
+    )
+    return jnp.asarray(solver.run(jnp.zeros_like(offset)).params @ jacobian)

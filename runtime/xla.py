@@ -1,0 +1,120 @@
+"""The XLA engine: all episodes as one jitted, vmapped rollout. It is the one for a GPU."""
+
+import functools
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from gpcompile.runtime import episodes
+from gpcompile.runtime.engine import Rollouts, Seeds, key_words
+from gpcompile.runtime.programs import OPCODES, OUTPUT, STOP, Programs
+from gpcompile.runtime.simulator import Simulator
+
+_OPERATORS: dict[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
+    "add": jnp.add,
+    "sub": jnp.subtract,
+    "mul": jnp.multiply,
+    "div": lambda x, y: jnp.where(y == 0, 1, x / y),
+    "abs": lambda x, y: jnp.abs(x),
+    "exp": lambda x, y: jnp.exp(x),
+    "sin": lambda x, y: jnp.sin(x),
+    "cos": lambda x, y: jnp.cos(x),
+    "log": lambda x, y: jnp.log(jnp.abs(x)),
+    "lt": lambda x, y: (x < y).astype(x.dtype),
+    "gt": lambda x, y: (x > y).astype(x.dtype),
+    "sqrt": lambda x, y: jnp.sqrt(jnp.abs(x)),
+    "neg": lambda x, y: -x,
+    "tanh": lambda x, y: jnp.tanh(x),
+    "min": jnp.minimum,
+    "max": jnp.maximum,
+}
+
+
+class XlaEngine:
+    """Shapes are padded to those of the first call, so that a run compiles once."""
+
+    name = "xla"
+
+    def __init__(self, simulator: Simulator) -> None:
+        self.interface = simulator.interface
+        self.kernel_seconds = 0.0
+        self._rollout = jax.jit(functools.partial(_rollout, simulator))
+        self._width = 0
+        self._room = 256  # for the instructions and the registers of one policy
+
+    def run(self, programs: Programs, seeds: Seeds, steps: int, may_end: bool = True) -> Rollouts:
+        policies, seeds = np.broadcast_arrays(np.arange(len(programs.entries))[:, None], seeds)
+        shape, count = seeds.shape, seeds.size
+        self._width = self._width or count
+        code, registers, outputs, lengths = self._tables(programs)
+        padding = -count % self._width
+        policies = np.pad(policies.ravel(), (0, padding)).reshape(-1, self._width)
+        keys = key_words(np.pad(seeds.ravel(), (0, padding))).reshape(-1, self._width, 2)
+        limits = np.pad(np.full(count, steps, np.float32), (0, padding)).reshape(-1, self._width)
+        began = time.perf_counter()
+        # A GPU would otherwise multiply matrices with 10-bit mantissas, and change the physics.
+        with jax.enable_x64(False), jax.default_matmul_precision("highest"):
+            tallies = np.concatenate([
+                self._rollout(code[p], registers[p], outputs[p], lengths.max(), key, limit, may_end)
+                for p, key, limit in zip(policies, keys, limits, strict=True)
+            ])  # fmt: skip
+        self.kernel_seconds += time.perf_counter() - began
+        return Rollouts.from_tallies(tallies[:count].reshape(*shape, -1))
+
+    def _tables(self, programs: Programs) -> tuple[Any, Any, Any, Any]:
+        """For each policy: its operations, its first registers, its outputs, and its length."""
+        observations, actions = len(self.interface.observations), len(self.interface.actions)
+        while self._room <= programs.registers - observations:
+            self._room *= 4
+        stops = np.flatnonzero(programs.code[:, 0] == STOP)
+        stops = stops[np.searchsorted(stops, programs.entries)]
+        lengths = (stops - actions - programs.entries).astype(np.int32)
+        rows = np.minimum(programs.entries[:, None] + np.arange(self._room), stops[:, None])
+        code = programs.code[rows]
+        # Past its end a short program repeats a harmless write to the last register.
+        code[code[..., 0] >= OUTPUT] = (0, observations + self._room - 1, 0, 0)
+        registers = np.zeros((len(stops), observations + self._room), np.float32)
+        registers[:, observations:][:, : programs.constants.shape[1]] = programs.constants
+        outputs = programs.code[stops[:, None] - actions + np.arange(actions), 2]
+        return code, registers, outputs, lengths
+
+
+def _act(
+    code: jax.Array, registers: jax.Array, outputs: jax.Array, length: Any, observation: jax.Array
+) -> jax.Array:
+    def execute(k: jax.Array, registers: jax.Array) -> jax.Array:
+        opcode, target, first, second = code[k]
+        results = [_OPERATORS[name](registers[first], registers[second]) for name in OPCODES]
+        return registers.at[target].set(jax.lax.select_n(opcode, *results))
+
+    registers = registers.at[: len(observation)].set(observation)
+    return jnp.asarray(jax.lax.fori_loop(0, length, execute, registers)[outputs])
+
+
+def _rollout(
+    simulator: Simulator,
+    code: jax.Array,
+    registers: jax.Array,
+    outputs: jax.Array,
+    length: jax.Array,
+    keys: jax.Array,
+    steps: jax.Array,
+    may_end: jax.Array,
+) -> jax.Array:
+    def play(
+        code: jax.Array, registers: jax.Array, outputs: jax.Array, key: jax.Array, steps: jax.Array
+    ) -> jax.Array:
+        def step(episode: episodes.Episode) -> episodes.Episode:
+            wanted = _act(code, registers, outputs, length, episode.moment.observation)
+            return episodes.advance(simulator, episode, wanted)
+
+        first = episodes.begin(simulator, key, steps, may_end)
+        # Under vmap this runs until the last episode is over, and holds the others still.
+        last = jax.lax.while_loop(lambda episode: episode.steps_left > 0, step, first)
+        return jnp.hstack(last.tally)
+
+    return jax.vmap(play)(code, registers, outputs, keys, steps)
