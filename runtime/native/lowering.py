@@ -29,6 +29,7 @@ class Call(NamedTuple):
     params: dict[str, Any]
     kind: str
     shape: tuple[int, ...]
+    used: list[bool]  # for each result, whether anything reads it
 
     def op(self, op: str, *operands: Nodes | int) -> Nodes:
         return elementwise(self.g, op, self.kind, *operands)
@@ -46,24 +47,25 @@ def lower(g: Scalars, closed: ClosedJaxpr, args: Sequence[Nodes]) -> list[Nodes]
             return arrays.constants(g, atom.val, atom.aval.dtype)  # type: ignore[attr-defined]
         return values[atom]
 
-    for equation in _needed(jaxpr):
+    for equation, used in _needed(jaxpr):
         name, first = equation.primitive.name, equation.outvars[0].aval
         if name not in RULES:
             raise UnsupportedError(f"the JAX primitive {name!r}")
-        call = Call(g, name, equation.params, arrays.kind_of(first.dtype), first.shape)
+        call = Call(g, name, equation.params, arrays.kind_of(first.dtype), first.shape, used)
         results = RULES[name](call, *map(read, equation.invars))
         results = results if equation.primitive.multiple_results else [results]
         values.update(zip(equation.outvars, map(np.asarray, results), strict=True))
     return [read(atom) for atom in jaxpr.outvars]
 
 
-def _needed(jaxpr: Any) -> list[Any]:
+def _needed(jaxpr: Any) -> list[tuple[Any, list[bool]]]:
     """The equations that the results depend on; the rest need no rule."""
     wanted, kept = set(map(id, jaxpr.outvars)), []
     for equation in reversed(jaxpr.eqns):
-        if not wanted.isdisjoint(map(id, equation.outvars)):
+        used = [id(result) in wanted for result in equation.outvars]
+        if any(used):
             wanted.update(map(id, equation.invars))
-            kept.append(equation)
+            kept.append((equation, used))
     return kept[::-1]
 
 
@@ -199,7 +201,7 @@ def _scan(call: Call, *args: Nodes) -> list[Nodes]:
 
 
 def _while(call: Call, *args: Nodes) -> list[Nodes]:
-    """Lanes that are done keep their values, so no lane's result depends on its neighbours."""
+    """Lanes that are done keep their results, so that none depends on its neighbours."""
     g, p = call.g, call.params
     first, second = p["cond_nconsts"], p["cond_nconsts"] + p["body_nconsts"]
     carry = args[second:]
@@ -210,7 +212,10 @@ def _while(call: Call, *args: Nodes) -> list[Nodes]:
     def body(nodes: list[int]) -> list[int]:
         active, old = np.array(nodes[0]), unflatten(nodes[1:], carry)
         new = lower(g, p["body_jaxpr"], [*args[first:second], *old])
-        kept = [_choose(g, active, *pair) for pair in zip(old, new, strict=True)]
+        kept = [
+            _choose(g, active, before, after) if used else after
+            for before, after, used in zip(old, new, call.used, strict=True)
+        ]
         return [g.op("and", "b", nodes[0], goes_on(new)), *flatten(kept)]
 
     return unflatten(g.loop(body, [goes_on(carry), *flatten(carry)], None)[1:], carry)

@@ -165,11 +165,14 @@ class Scalars:
     def _find_flag(self, carries: list[int], nexts: list[int]) -> int | None:
         """Spot a `while` written as a scan around a `cond`, as jaxopt writes its solvers."""
 
+        def implies(test: int, flag: int) -> bool:
+            return test == flag or (self.nodes[test].op == "and" and flag in self.nodes[test].args)
+
         def rests(flag: int, carry: int, after: int) -> bool:
             op, _, args, _ = self.nodes[after]
             if carry == flag:
-                return op == "and" and flag in args
-            return after == carry or (op == "select" and (args[0], args[2]) == (flag, carry))
+                return implies(after, flag) and after != flag
+            return after == carry or (op == "select" and args[2] == carry and implies(args[0], flag))
 
         for k, flag in enumerate(carries):
             could_be = self.nodes[flag][:2] == ("carry", "b")

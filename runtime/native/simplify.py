@@ -143,6 +143,9 @@ def _select(g: "Scalars", kind: str, test: int, yes: int, no: int) -> int | None
         return g.op("select", kind, test, g.nodes[yes].args[1], no)
     if g.nodes[no].op == "select" and g.nodes[no].args[0] == test:
         return g.op("select", kind, test, yes, g.nodes[no].args[2])
+    if g.nodes[yes].op == "select" and g.nodes[yes].args[2] == no and g.nodes[no].op == "carry":
+        inner, value, _ = g.nodes[yes].args
+        return g.op("select", kind, g.op("and", "b", test, inner), value, no)
     if kind == "b" and no in g.values:
         if g.values[no]:
             return g.op("or", kind, g.op("not", kind, test), yes)

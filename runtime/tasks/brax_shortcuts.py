@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 # A Newton step squares the residual, so one more from here is exact to float32's precision.
-_LAST_RESIDUAL = float(np.sqrt(np.finfo(np.float32).eps))
+_CLOSE = float(np.sqrt(np.finfo(np.float32).eps))
 
 
 @contextlib.contextmanager
@@ -40,28 +40,28 @@ def refine_inverse(matrix: jax.Array, guess: jax.Array, passes: int = 10) -> jax
     """Newton-Schulz iteration that stops once further passes would only stir rounding errors.
 
     Brax always makes 10 or 20 passes; from the last step's inverse, two or three converge.
+    When it restarts from scratch, as on walker2d, it may not converge, and then neither do we.
     """
     identity = jnp.eye(len(matrix))
 
     def goes_on(carry: Any) -> Any:
-        count, *_, converged = carry
-        return (count < passes) & ~converged
+        count, *_, finished = carry
+        return (count < passes) & ~finished
 
     def refine(carry: Any) -> Any:
-        count, inverse, residual, error, _ = carry
+        count, inverse, residual, error, close, _ = carry
         candidate = inverse + inverse @ residual
         residual = identity - matrix @ candidate
-        new_error = safe_norm(residual)
+        new_error = jnp.linalg.norm(residual)
         better = new_error < error
-        converged = better & (new_error < _LAST_RESIDUAL)
-        return count + 1, jnp.where(better, candidate, inverse), residual, new_error, converged
+        inverse = jnp.where(better, candidate, inverse)
+        return count + 1, inverse, residual, new_error, better & (new_error < _CLOSE), close
 
     residual = identity - matrix @ guess
-    error = safe_norm(residual)
+    error = jnp.linalg.norm(residual)
     guess = jnp.where(error > 1, 0.5 * matrix.T / jnp.square(matrix).sum(), guess)
-    first = (0, guess, residual, jnp.float32(1), error < _LAST_RESIDUAL)
-    count, inverse, residual, _, converged = jax.lax.while_loop(goes_on, refine, first)
-    return jnp.where(converged & (count < passes), inverse + inverse @ residual, inverse)
+    first = (0, guess, residual, jnp.float32(1), error < _CLOSE, False)
+    return jnp.asarray(jax.lax.while_loop(goes_on, refine, first)[1])
 
 
 def constraint_force(system: Any, state: Any) -> jax.Array:
