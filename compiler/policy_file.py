@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from gpcompile.compiler.errors import InputError, located, unknown
-from gpcompile.compiler.files import read_text, write_whole
+from gpcompile.compiler.files import read_text, write_output
 from gpcompile.compiler.genomes import Cgp, Lgp
 from gpcompile.compiler.policy import Equations, Evidence, Interface, Policy, Provenance, Signal
 from gpcompile.compiler.validation import validate
@@ -42,7 +42,7 @@ def write_policy(policy: Policy, path: Path) -> None:
         document[key] = value
         if key == "evidence" and value:
             document["evidence_is_for"] = _behaviour_digest(policy)
-    write_whole(path, _lay_out(document, "") + "\n")
+    write_output(path, _lay_out(document, "") + "\n")
 
 
 def _behaviour_digest(policy: Policy) -> str:

@@ -1,8 +1,37 @@
 """The `gpcompile` command."""
 
+from typing import Any
+
 import click
 
+from gpcompile.cli import compiling, simulating
+from gpcompile.compiler.errors import CheckError, InputError
 
-@click.group()
+
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    """Turns the product's two kinds of error into one message and an exit status."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise _BadInput(str(error)) from None
+        except CheckError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(
+    cls=_Commands,
+    commands=[*simulating.COMMANDS, *compiling.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="gpcompile")
 def main() -> None:
-    """Evolve tiny robot control policies and compile them to readable, checked source code."""
+    """Evolve tiny robot control policies and compile them to readable, checked source code.
+
+    The exit status is 0 for success, 1 for a check that failed and 2 for bad input.
+    """

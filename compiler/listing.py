@@ -1,0 +1,151 @@
+"""A policy made ready for readers: its statements, its guards and what is said about it."""
+
+import hashlib
+import textwrap
+from collections.abc import Sequence
+from functools import cached_property
+
+import msgspec
+
+from gpcompile.compiler.bounds import action_limits
+from gpcompile.compiler.graph import count_operations, drivers, inputs_read
+from gpcompile.compiler.guards import needed_guards
+from gpcompile.compiler.operators import OPERATORS
+from gpcompile.compiler.policy import Policy, Signal, named_graph_of
+from gpcompile.compiler.printing import Statement, print_statements, shortest
+from gpcompile.compiler.statements import plan_statements
+
+WIDTH = 84  # of text in a comment, which leaves room for the comment's margin
+
+
+class Listing:
+    """Everything that controllers and `show` say about a policy, as plain text."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy, self.interface = policy, policy.interface
+        self.plan = plan_statements(named_graph_of(policy), policy.interface)
+        self.graph = self.plan.graph
+        self.guards = needed_guards(self.graph, self.interface.actions)
+        self.used = inputs_read(self.graph)
+        self.operations = count_operations(self.graph)
+
+    def statements(self, language: str) -> list[Statement]:
+        return print_statements(self.plan, language, self.guards.nodes)
+
+    @cached_property
+    def equations(self) -> list[Statement]:
+        return self.statements("equation")
+
+    @cached_property
+    def operators(self) -> set[str]:
+        """The operators in use, leaving out those whose guard is nowhere needed."""
+        return {
+            node.op
+            for k, node in enumerate(self.graph.nodes)
+            if node.args and (k in self.guards.nodes or not OPERATORS[node.op].guard)
+        }
+
+    @cached_property
+    def digest(self) -> str:
+        """Names what the controller computes and for what. Inactive genes do not change it."""
+        limits = [action_limits(action) for action in self.interface.actions]
+        facts = [self.plan.observations, self.plan.actions, limits, list(map(str, self.equations))]
+        facts += [[self.interface.task, self.interface.backend]]
+        return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()[:16]
+
+    def title(self) -> list[str]:
+        interface = self.interface
+        subject = printable(interface.task) if interface.task else "no named task"
+        physics = f" (Brax, {printable(interface.backend)} physics)" if interface.backend else ""
+        period = f" Call it every {interface.period:g} s." if interface.period else ""
+        return wrap(f"Controller for {subject}{physics}.{period}")
+
+    def equation_lines(self) -> list[str]:
+        return [line for equation in self.equations for line in equation.lines(WIDTH - 4)]
+
+    def definitions(self) -> list[str]:
+        """What a reader must know beyond ordinary arithmetic."""
+        notes = ["Arithmetic is float32, in the order written."]
+        notes += [x.definition for x in OPERATORS.values() if x.name in self.operators]
+        if any(self.guards.nan):
+            notes.append("An action that comes out as NaN becomes 0.")
+        if any(self.guards.clip):
+            notes.append("Last, each action is clipped to its range.")
+        return [note for note in notes if note]
+
+    def observation_table(self) -> list[str]:
+        used = set(self.used)
+        remarks = ["used" if k in used else "not used" for k in range(len(self.plan.observations))]
+        return _table(self.interface.observations, self.plan.observations, remarks)
+
+    def action_table(self) -> list[str]:
+        return _table(self.interface.actions, self.plan.actions, [""] * len(self.plan.actions))
+
+    @cached_property
+    def drivers(self) -> list[list[str]]:
+        """For each action, the only observations that can affect it."""
+        return [[self.plan.observations[k] for k in read] for read in drivers(self.graph)]
+
+    def driver_lines(self) -> list[str]:
+        return [
+            line
+            for action, names in zip(self.plan.actions, self.drivers, strict=True)
+            for line in wrap(f"{action}: {', '.join(names) or 'none, it is constant'}", 4, "    ")
+        ]
+
+    def notes(self) -> list[str]:
+        return [line for note in self.interface.notes for line in wrap(printable(note))]
+
+    def evidence(self) -> list[str]:
+        found = self.policy.evidence
+        if found is None:
+            return ["No returns are recorded for this policy."]
+        return [
+            f"Mean return {found.mean:.1f} over {found.episodes} fresh episodes; "
+            f"doing nothing scores {found.idle_mean:.1f}.",
+            f"Median {found.median:.1f}, standard deviation {found.deviation:.1f}, "
+            f"worst {found.worst:.1f}, best {found.best:.1f}.",
+            f"Episodes that ended early, as by a fall: {found.ended_early}. "
+            f"Simulations that diverged: {found.diverged}.",
+            f"Simulated only: up to {found.episode_steps} steps each, "
+            f"{printable(found.engine)} engine, seed {found.seed}.",
+        ]
+
+
+def printable(text: str) -> str:
+    """Users' text on one line, with control and direction characters spelt out."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def wrap(text: str, margin: int = 0, hanging: str = "") -> list[str]:
+    return textwrap.wrap(
+        text,
+        WIDTH - margin,
+        subsequent_indent=hanging,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def span(low: float | None, high: float | None) -> str:
+    if low is None:
+        return "any" if high is None else f"up to {shortest(high)}"
+    return f"from {shortest(low)}" if high is None else f"{shortest(low)} to {shortest(high)}"
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Rows as columns of text, without the columns that are empty throughout."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(cell.ljust(size) for cell, size in zip(row, widths, strict=True) if size).rstrip()
+        for row in rows
+    ]
+
+
+def _table(signals: Sequence[Signal], identifiers: list[str], remarks: list[str]) -> list[str]:
+    rows = []
+    for k, (signal, word, remark) in enumerate(zip(signals, identifiers, remarks, strict=True)):
+        renamed = "" if word == signal.name else f"stands for '{printable(signal.name)}'"
+        unit = printable(signal.unit) or "-"
+        rows.append([str(k), word, unit, span(signal.low, signal.high), remark, renamed])
+    return aligned(rows)

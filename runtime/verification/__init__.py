@@ -1,0 +1,1 @@
+"""Holding controllers against the interpreter, and policies against each other."""

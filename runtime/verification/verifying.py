@@ -1,0 +1,140 @@
+"""Whether a controller file does what its policy does.
+
+Libraries round differently, and a division or comparison can turn one ulp into a whole action.
+So there is no fixed tolerance: each case gets its own bound, by interval arithmetic on the reduced
+graph. The interpreter inside it vouches for the reduction, and the file inside it for the rest.
+"""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from gpcompile.compiler.bounds import TIGHT, ActionBounds, bound_actions
+from gpcompile.compiler.errors import CheckError
+from gpcompile.compiler.graph import inputs_read
+from gpcompile.compiler.listing import printable
+from gpcompile.compiler.policy import Policy, graph_of
+from gpcompile.compiler.printing import shortest
+from gpcompile.runtime.interpreter import interpret
+from gpcompile.runtime.verification.cases import Table, edge_cases, extreme_cases, ordinary_cases
+from gpcompile.runtime.verification.controllers import Outcome, run_controller
+
+ORDINARY = 1024  # cases; they come first, and only they count towards the shares below
+# An action is decided if its bound is tight in this share of cases, or else, where the bound says
+# too little, if the file's action is the interpreter's in nearly all of them.
+LEAST_TIGHT, LEAST_MATCHED = 0.25, 0.99
+
+
+class Counterexample(Struct, frozen=True):
+    """An observation on which the file is wrong. JSON shows NaN and infinities as null."""
+
+    observation: list[float]
+    expected: list[float]
+    actual: list[float]
+    expected_ok: bool
+    actual_ok: bool
+
+
+class Verdict(Struct, frozen=True):
+    """`tight_share` is the share of ordinary cases bounded within 1e-4, for the worst action."""
+
+    passed: bool
+    summary: str
+    cases: int
+    tight_share: float
+    counterexample: Counterexample | None = None
+
+
+class Reference(NamedTuple):
+    """Cases, and what any correct controller for a policy may return for them."""
+
+    policy: Policy
+    observations: Table
+    actions: Table
+    ok: NDArray[np.bool_]
+    bounds: ActionBounds
+
+
+def reference_for(policy: Policy, observations: Table | None = None) -> Reference:
+    graph, size = graph_of(policy), len(policy.interface.observations)
+    if observations is None:
+        ordinary = ordinary_cases(size, ORDINARY)
+        edges = edge_cases(lambda table: interpret(policy, table)[0], ordinary)
+        observations = np.concatenate([ordinary, edges, extreme_cases(size, inputs_read(graph))])
+    bounds = bound_actions(graph, policy.interface.actions, observations)
+    return Reference(policy, observations, *interpret(policy, observations), bounds)
+
+
+def verify_file(reference: Reference, path: Path, label: str) -> Verdict:
+    """Judge the controller at `path`, which the summary calls `label`."""
+    cases, tight = len(reference.observations), reference.bounds.tight[:ORDINARY].mean(axis=0)
+
+    def verdict(passed: bool, text: str, example: Counterexample | None = None) -> Verdict:
+        return Verdict(passed, f"{label} {text}", cases, float(tight.min()), example)
+
+    try:
+        outcome = run_controller(path, reference.policy.interface, reference.observations)
+    except CheckError as error:
+        return verdict(False, f"fails: {printable(str(error))}")
+    if (row := first_disagreement(reference, outcome)) is not None:
+        example = _counterexample(reference, outcome, row)
+        return verdict(False, f"differs from the policy: {_tell(reference, example)}", example)
+    if outcome.fault:
+        return verdict(False, f"fails: {outcome.fault}")
+    matched = (np.abs(outcome.actions - reference.actions)[:ORDINARY] < TIGHT).mean(axis=0)
+    loose = [k for k, share in enumerate(tight) if share < LEAST_TIGHT]
+    worst = min(loose, key=lambda k: matched[k], default=int(tight.argmin()))
+    bounded = f"the bound is tighter than 1e-4 in {_percent(tight[worst])} of ordinary cases"
+    if loose:
+        name = printable(reference.policy.interface.actions[worst].name)
+        bounded = f"{name} is sensitive to rounding: {bounded}"
+        bounded += f", and it matches the interpreter within 1e-4 in {_percent(matched[worst])}"
+        if matched[worst] < LEAST_MATCHED:
+            return verdict(False, f"is undecided, because {bounded}.")
+    return verdict(True, f"agrees with the policy on {cases:,} observations; {bounded}.")
+
+
+def first_disagreement(reference: Reference, outcome: Outcome) -> int | None:
+    """The plainest case where the file or the interpreter is outside the bound."""
+    bounds = reference.bounds
+    wrong = np.zeros(len(reference.observations), bool)
+    for actions, ok in ((outcome.actions, outcome.ok), (reference.actions, reference.ok)):
+        wrong |= ~((bounds.low <= actions) & (actions <= bounds.high)).all(axis=1)
+        wrong |= ok & bounds.surely_failed
+    wrong |= ~outcome.ok & bounds.surely_ok
+    # The interpreter also flags a bad observation that the reduction proved idle, as in x < x.
+    wrong |= ~reference.ok & bounds.surely_ok & np.isfinite(reference.observations).all(axis=1)
+    if not wrong.any():
+        return None
+    gaps = np.abs(outcome.actions - reference.actions).max(axis=1)
+    ordinary = np.flatnonzero(wrong[:ORDINARY])
+    return int(ordinary[gaps[ordinary].argmax()] if len(ordinary) else wrong.argmax())
+
+
+def readable(values: NDArray[np.float32]) -> list[float]:
+    """Float32 values as the shortest Python floats that mean the same."""
+    return [float(shortest(value)) for value in values.tolist()]
+
+
+def _counterexample(reference: Reference, outcome: Outcome, row: int) -> Counterexample:
+    tables = (reference.observations, reference.actions, outcome.actions)
+    observation, expected, actual = (readable(table[row]) for table in tables)
+    return Counterexample(
+        observation, expected, actual, bool(reference.ok[row]), bool(outcome.ok[row])
+    )
+
+
+def _tell(reference: Reference, example: Counterexample) -> str:
+    k = int(np.abs(np.subtract(example.actual, example.expected)).argmax())
+    name = printable(reference.policy.interface.actions[k].name)
+    found = f"{name} is {example.actual[k]} where the policy gives {example.expected[k]}"
+    if example.actual == example.expected:
+        found = f"ok is {example.actual_ok} where the policy gives {example.expected_ok}"
+    return f"at the observation {example.observation}, {found}."
+
+
+def _percent(share: float) -> str:
+    return f"{int(share * 1000) / 10:g}%"  # rounded down, so that 100% means all

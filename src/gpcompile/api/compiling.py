@@ -1,0 +1,105 @@
+"""Exporting, verifying and showing a policy."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from msgspec import Struct
+
+from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.listing import Listing
+from gpcompile.compiler.policy import Policy
+from gpcompile.compiler.policy_file import read_policy
+from gpcompile.compiler.rendering import SUFFIXES, render
+from gpcompile.compiler.validation import validate
+from gpcompile.compiler.vendoring import existing_target, staleness, write_controller
+from gpcompile.runtime.verification.controllers import c_compiler
+from gpcompile.runtime.verification.verifying import Verdict, reference_for, verify_file
+
+PathLike = str | os.PathLike[str]
+
+
+class Export(Struct, frozen=True):
+    """`passed` is false, and `diff` not empty, only when a check found the files out of date."""
+
+    passed: bool
+    summary: str
+    target: str
+    files: list[str]
+    diff: str = ""
+
+
+class Verification(Struct, frozen=True):
+    """One verdict for each file that was run, and one line of `summary` for each."""
+
+    passed: bool
+    summary: str
+    verdicts: list[Verdict]
+
+
+class Description(Struct, frozen=True):
+    operations: int
+    equations: list[str]
+    text: str
+
+
+def load_policy(path: Policy | PathLike) -> Policy:
+    """Read and check a policy file, or the one in a run folder. A Policy is only checked."""
+    if isinstance(path, Policy):
+        validate(path)
+        return path
+    return read_policy(Path(path, "policy.json") if os.path.isdir(path) else Path(path))
+
+
+def export(
+    policy: Policy | PathLike, output: PathLike, *, target: str | None = None, check: bool = False
+) -> Export:
+    """Write a standalone controller to `output`, and for C a header beside it.
+
+    `target` is "jax", "numpy" or "c". It defaults to "c" for NAME.c; for NAME.py, to that of the
+    existing file, or else "jax". A file that gpcompile did not write is never replaced.
+    With `check`, nothing is written, and the result says whether the files are up to date.
+    """
+    loaded, output = load_policy(policy), Path(output)
+    target = existing_target(output) if target is None else target.lower()
+    texts = {output.with_name(k): text for k, text in render(loaded, target, output.name).items()}
+    files = [str(path) for path in texts]
+    if not check:
+        write_controller(texts)
+        return Export(True, f"Wrote {' and '.join(files)} ({target}).", target, files)
+    if diff := staleness(texts):
+        summary = f"{output} is out of date or was edited. Export it again, without --check."
+        return Export(False, summary, target, files, diff)
+    return Export(True, f"{output} is up to date.", target, files)
+
+
+def verify(policy: Policy | PathLike, file: PathLike | None = None) -> Verification:
+    """Run a controller file and hold its actions against the policy's interpreter.
+
+    The file is executed, so give only one that you trust. Without `file`, a fresh controller is
+    checked for each target; C is left out, and the summary says so, if there is no compiler.
+    """
+    reference, remarks = reference_for(load_policy(policy)), []
+    if file is not None:
+        verdicts = [verify_file(reference, Path(file), str(file))]
+    else:
+        targets, verdicts = dict(SUFFIXES), []
+        try:
+            c_compiler()
+        except InputError as error:
+            del targets["c"]
+            remarks.append(f"The c controller was not checked: {error}")
+        with tempfile.TemporaryDirectory() as folder:
+            for target, suffix in targets.items():
+                path = Path(folder, f"controller{suffix}")
+                export(reference.policy, path, target=target)
+                verdicts.append(verify_file(reference, path, f"The {target} controller"))
+    summary = "\n".join([verdict.summary for verdict in verdicts] + remarks)
+    return Verification(all(verdict.passed for verdict in verdicts), summary, verdicts)
+
+
+def show(policy: Policy | PathLike) -> Description:
+    """A policy's exact equations and its size."""
+    listing = Listing(load_policy(policy))
+    equations = [str(equation) for equation in listing.equations]
+    return Description(listing.operations, equations, "\n".join(listing.equation_lines()))

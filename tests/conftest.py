@@ -1,0 +1,29 @@
+"""Settings for the whole suite: repeatable properties, and a cache of its own."""
+
+import os
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick",
+    max_examples=50,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+# pytest --hypothesis-profile=thorough draws new examples on each run.
+settings.register_profile(
+    "thorough", settings.get_profile("quick"), max_examples=1000, derandomize=False
+)
+settings.load_profile("quick")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    # Parallel workers start later and inherit the variable, so each task is compiled once.
+    if "GPCOMPILE_CACHE" not in os.environ:
+        folder = tempfile.TemporaryDirectory(prefix="gpcompile-tests-")
+        os.environ["GPCOMPILE_CACHE"] = folder.name
+        config.add_cleanup(folder.cleanup)
