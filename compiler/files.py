@@ -8,6 +8,8 @@ from pathlib import Path
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.limits import MAX_FILE_BYTES
 
+PathLike = str | os.PathLike[str]
+
 
 def write_whole(path: Path, content: str | bytes) -> None:
     """Replace `path` in one step, so that no reader and no crash sees half of it."""

@@ -60,6 +60,9 @@ class Listing:
         period = f" Call it every {interface.period:g} s." if interface.period else ""
         return wrap(f"Controller for {subject}{physics}.{period}")
 
+    def size(self) -> str:
+        return f"{self.operations:,} operation{'' if self.operations == 1 else 's'}"
+
     def equation_lines(self) -> list[str]:
         return [line for equation in self.equations for line in equation.lines(WIDTH - 4)]
 
@@ -75,11 +78,11 @@ class Listing:
 
     def observation_table(self) -> list[str]:
         used = set(self.used)
-        remarks = ["used" if k in used else "not used" for k in range(len(self.plan.observations))]
+        remarks = ["yes" if k in used else "no" for k in range(len(self.plan.observations))]
         return _table(self.interface.observations, self.plan.observations, remarks)
 
     def action_table(self) -> list[str]:
-        return _table(self.interface.actions, self.plan.actions, [""] * len(self.plan.actions))
+        return _table(self.interface.actions, self.plan.actions, [])
 
     @cached_property
     def drivers(self) -> list[list[str]]:
@@ -133,19 +136,17 @@ def span(low: float | None, high: float | None) -> str:
     return f"from {shortest(low)}" if high is None else f"{shortest(low)} to {shortest(high)}"
 
 
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Rows as columns of text, without the columns that are empty throughout."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(cell.ljust(size) for cell, size in zip(row, widths, strict=True) if size).rstrip()
-        for row in rows
-    ]
-
-
-def _table(signals: Sequence[Signal], identifiers: list[str], remarks: list[str]) -> list[str]:
-    rows = []
-    for k, (signal, word, remark) in enumerate(zip(signals, identifiers, remarks, strict=True)):
-        renamed = "" if word == signal.name else f"stands for '{printable(signal.name)}'"
-        unit = printable(signal.unit) or "-"
-        rows.append([str(k), word, unit, span(signal.low, signal.high), remark, renamed])
-    return aligned(rows)
+def _table(signals: Sequence[Signal], identifiers: list[str], used: list[str]) -> list[str]:
+    """Columns of text under their headings, without those that are empty throughout."""
+    names = zip(signals, identifiers, strict=True)
+    columns = {
+        "index": [str(k) for k in range(len(signals))],
+        "name": identifiers,
+        "unit": [printable(signal.unit) for signal in signals],
+        "range": [span(signal.low, signal.high) for signal in signals],
+        "used": used,
+        "stands for": ["" if x.name == word else f"'{printable(x.name)}'" for x, word in names],
+    }
+    kept = [[heading, *cells] for heading, cells in columns.items() if any(cells)]
+    widths = [min(max(map(len, column)), WIDTH) for column in kept]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*kept, strict=True)]

@@ -169,3 +169,4 @@ OPERATORS = {operator.name: operator for operator in _TABLE}
 # The order is that of cgpax's function genes. The paper lists all but the last.
 DEFAULT_OPERATORS = tuple(OPERATORS)[:12]
 PAPER_OPERATORS = DEFAULT_OPERATORS[:11]
+CGPAX_CONSTANTS = (0.1, 1.0)  # the inputs that follow the observations there

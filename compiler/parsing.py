@@ -13,7 +13,7 @@ from gpcompile.compiler.errors import InputError, unknown
 from gpcompile.compiler.graph import NamedGraph, Node, prune
 from gpcompile.compiler.limits import MAX_ACTIONS, MAX_FLOAT32, MAX_OPERATIONS, MAX_POWER
 from gpcompile.compiler.names import identifiers
-from gpcompile.compiler.operators import ATOM, OPERATORS
+from gpcompile.compiler.operators import ATOM, CGPAX_CONSTANTS, OPERATORS
 
 # An LALR parser keeps its own stack. Python's `ast` gives up at 200 nested brackets.
 _GRAMMAR = r"""
@@ -34,7 +34,6 @@ _TYPESET = str.maketrans("\u2212\u2013\u00d7\u00b7\u22c5\u00f7", "--***/")
 _FUNCTIONS = [name for name, operator in OPERATORS.items() if operator.binding == ATOM]
 _SYNONYMS = {"|.|": "abs", "ln": "log"}
 _CONSTANTS = {"pi": math.pi, "\u03c0": math.pi, "inf": math.inf, "nan": math.nan}
-_CGPAX_INPUTS = (0.1, 1.0)
 _HINTS = {
     ",": "Write decimals with a point, and one equation a line.",
     "=": "Write one equation a line, and compare with < or >.",
@@ -134,7 +133,7 @@ class _Reader:
         self.cgpax, self.actions, self.size = cgpax, actions, len(observations)
         self.inputs, self.outputs = identifiers(observations, actions or ())
         self.nodes = [Node("input", (), index) for index in range(self.size)]
-        self.nodes += [Node("const", (), float(np.float32(x))) for x in _CGPAX_INPUTS if cgpax]
+        self.nodes += [Node("const", (), float(np.float32(x))) for x in CGPAX_CONSTANTS if cgpax]
         self.operations = 0
         # Each way to write a signal. Where they clash, its identifier wins over a position.
         self.signals = {f"i{k}": ("i", k) for k in range(len(self.nodes))}
@@ -269,7 +268,7 @@ class _Reader:
             problem = (
                 f"{name} does not exist: there are {count} {noun}, {kind}0 to {kind}{count - 1}."
             )
-            if kind == "i" and index < count + len(_CGPAX_INPUTS):
+            if kind == "i" and index < count + len(CGPAX_CONSTANTS):
                 problem += " If cgpax wrote this file, pass --cgpax."
             raise self._error(name, problem)
         return kind, index

@@ -5,6 +5,7 @@ from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpcompile.compiler.operators import ATOM, COMPARISON, OPERATORS, SIGN, SUM
 from gpcompile.compiler.statements import Plan, operands_as_read
@@ -52,6 +53,11 @@ def shortest(value: float) -> str:
     if -4 <= int(exponent) <= 5:
         return repr(float(text)).removesuffix(".0")
     return min(repr(float(text)).removesuffix(".0"), f"{mantissa}e{int(exponent)}", key=len)
+
+
+def readable(values: NDArray[np.float32]) -> list[float]:
+    """Float32 values as the shortest Python floats that mean the same."""
+    return [float(shortest(value)) for value in values.tolist()]
 
 
 def literal(value: float, language: str) -> str:

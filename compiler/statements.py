@@ -108,18 +108,32 @@ def _users(graph: Graph) -> list[int]:
 
 
 def _describe(graph: Graph, k: int, inputs: list[str], owner: str) -> str:
-    """Such as `hip_angle_sin` or `knee_sum`. A weight does not change what a value is."""
-    node = graph.nodes[k]
-    varying = [graph.nodes[arg] for arg in node.args if graph.nodes[arg].op != "const"]
-    if node.op == "mul" and len(varying) == 1 and varying[0].args:
-        node = varying[0]
-        varying = [graph.nodes[arg] for arg in node.args if graph.nodes[arg].op != "const"]
-    if not node.args:
+    """Such as `hip_angle_sin` or `knee_sum`: an observation, or else who uses it, and what it is.
+
+    Weights and offsets do not change what a value is, so they are looked through.
+    """
+    node, noun = _unadjusted(graph, graph.nodes[k])
+    if node.op == "const":
         return "constant"
-    noun = OPERATORS[node.op].noun
-    if len(set(varying)) == 1 and varying[0].op == "input":
-        return f"{inputs[int(varying[0].value)]}_{noun}"
-    return f"{owner}_{noun}"
+    if node.op == "input":
+        return f"{inputs[int(node.value)]}_{noun}"
+    sources = {_unadjusted(graph, source)[0] for source in _varying(graph, node)}
+    if len(sources) == 1 and (source := sources.pop()).op == "input":
+        owner = inputs[int(source.value)]
+    return f"{owner}_{OPERATORS[node.op].noun}"
+
+
+def _varying(graph: Graph, node: Node) -> list[Node]:
+    return [graph.nodes[arg] for arg in node.args if graph.nodes[arg].op != "const"]
+
+
+def _unadjusted(graph: Graph, node: Node) -> tuple[Node, str]:
+    """The value under an offset and a weight, and a word for what they did to it."""
+    word = ""
+    for _ in range(2):
+        if node.op in ("add", "sub", "mul") and len(varying := _varying(graph, node)) == 1:
+            node, word = varying[0], word or ("scaled" if node.op == "mul" else "shifted")
+    return node, word
 
 
 def _in_order(graph: Graph, names: dict[int, str], actions: list[str]) -> list[tuple[str, int]]:

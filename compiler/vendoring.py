@@ -1,15 +1,13 @@
 """Controllers that live in someone's project: replacing them safely, and spotting stale ones."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import read_text, write_output
 from gpcompile.compiler.limits import MAX_CONTROLLER_BYTES
 from gpcompile.compiler.rendering import BANNER, target_of
-
-_MOST_DIFF_LINES = 20_000  # past this, difflib can take minutes
 
 
 def read_controller(path: Path) -> str:
@@ -35,16 +33,21 @@ def staleness(texts: dict[Path, str]) -> str:
     return "".join(f"{line}\n" for path, text in texts.items() for line in _diff(path, text))
 
 
+def changed_lines(old: list[str], new: list[str], context: int = 2) -> list[str]:
+    """A unified diff for readers: no file names, and "..." between its parts."""
+    lines = list(_unified(old, new, context=context))[3:]
+    return ["..." if line.startswith("@@") else line for line in lines]
+
+
 def _current(path: Path) -> str:
     return read_controller(path) if path.exists() else ""
 
 
-def _diff(path: Path, text: str) -> Iterator[str]:
+def _diff(path: Path, text: str) -> Iterable[str]:
     if not path.exists():
-        yield f"{path} does not exist."
-        return
-    old, new = read_controller(path).split("\n"), text.split("\n")
-    if old != new and max(len(old), len(new)) > _MOST_DIFF_LINES:
-        yield f"{path} differs, and is too long to show how."
-    else:
-        yield from difflib.unified_diff(old, new, str(path), f"{path} (expected)", lineterm="")
+        return [f"{path} does not exist."]
+    return _unified(read_controller(path).split("\n"), text.split("\n"), str(path))
+
+
+def _unified(old: list[str], new: list[str], name: str = "", context: int = 3) -> Iterable[str]:
+    return difflib.unified_diff(old, new, name, f"{name} (expected)", n=context, lineterm="")

@@ -17,7 +17,7 @@ from gpcompile.compiler.errors import CheckError
 from gpcompile.compiler.graph import inputs_read
 from gpcompile.compiler.listing import printable
 from gpcompile.compiler.policy import Policy, graph_of
-from gpcompile.compiler.printing import shortest
+from gpcompile.compiler.printing import readable
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.runtime.verification.cases import Table, edge_cases, extreme_cases, ordinary_cases
 from gpcompile.runtime.verification.controllers import Outcome, run_controller
@@ -112,11 +112,6 @@ def first_disagreement(reference: Reference, outcome: Outcome) -> int | None:
     gaps = np.abs(outcome.actions - reference.actions).max(axis=1)
     ordinary = np.flatnonzero(wrong[:ORDINARY])
     return int(ordinary[gaps[ordinary].argmax()] if len(ordinary) else wrong.argmax())
-
-
-def readable(values: NDArray[np.float32]) -> list[float]:
-    """Float32 values as the shortest Python floats that mean the same."""
-    return [float(shortest(value)) for value in values.tolist()]
 
 
 def _counterexample(reference: Reference, outcome: Outcome, row: int) -> Counterexample:

@@ -4,10 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gpcompile.api.comparing import diff as diff
     from gpcompile.api.compiling import export as export
     from gpcompile.api.compiling import load_policy as load_policy
     from gpcompile.api.compiling import show as show
     from gpcompile.api.compiling import verify as verify
+    from gpcompile.api.importing import import_policy as import_policy
     from gpcompile.api.simulating import evaluate as evaluate
     from gpcompile.api.simulating import evolve as evolve
     from gpcompile.api.simulating import tasks as tasks
@@ -23,6 +25,8 @@ _HOMES = {
     "export": "api.compiling",
     "verify": "api.compiling",
     "show": "api.compiling",
+    "diff": "api.comparing",
+    "import_policy": "api.importing",
     "load_policy": "api.compiling",
     "Policy": "compiler.policy",
     "InputError": "compiler.errors",

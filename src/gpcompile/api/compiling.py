@@ -4,19 +4,24 @@ import os
 import tempfile
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.listing import Listing
+from gpcompile.compiler.drawing import draw
+from gpcompile.compiler.errors import InputError, unknown
+from gpcompile.compiler.files import PathLike
+from gpcompile.compiler.listing import Listing, wrap
 from gpcompile.compiler.policy import Policy
 from gpcompile.compiler.policy_file import read_policy
-from gpcompile.compiler.rendering import SUFFIXES, render
+from gpcompile.compiler.printing import shortest
+from gpcompile.compiler.proofs import Proof, Ranges, prove, with_ranges
+from gpcompile.compiler.rendering import SUFFIXES, fill, render
 from gpcompile.compiler.validation import validate
 from gpcompile.compiler.vendoring import existing_target, staleness, write_controller
 from gpcompile.runtime.verification.controllers import c_compiler
+from gpcompile.runtime.verification.sampling import Sample, sample
 from gpcompile.runtime.verification.verifying import Verdict, reference_for, verify_file
 
-PathLike = str | os.PathLike[str]
+FORMATS = ("text", "latex", "svg")
 
 
 class Export(Struct, frozen=True):
@@ -38,8 +43,12 @@ class Verification(Struct, frozen=True):
 
 
 class Description(Struct, frozen=True):
+    """`equations` are exact, one to a string. `text` is the whole in the format asked for."""
+
     operations: int
     equations: list[str]
+    proved: Proof
+    sampled: Sample
     text: str
 
 
@@ -98,8 +107,27 @@ def verify(policy: Policy | PathLike, file: PathLike | None = None) -> Verificat
     return Verification(all(verdict.passed for verdict in verdicts), summary, verdicts)
 
 
-def show(policy: Policy | PathLike) -> Description:
-    """A policy's exact equations and its size."""
-    listing = Listing(load_policy(policy))
-    equations = [str(equation) for equation in listing.equations]
-    return Description(listing.operations, equations, "\n".join(listing.equation_lines()))
+def show(
+    policy: Policy | PathLike, *, format: str = "text", ranges: Ranges | None = None
+) -> Description:
+    """A policy's equations and size, what is proved about it, and what was only sampled.
+
+    `format` is "text", "latex" or "svg". `ranges` states (low, high) for observations by name,
+    in place of the policy's own; None leaves an end open.
+    """
+    if format.lower() not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    loaded = load_policy(policy)
+    loaded = structs.replace(loaded, interface=with_ranges(loaded.interface, ranges or {}))
+    listing = Listing(loaded)
+    proved, sampled = prove(listing.plan, loaded.interface), sample(loaded)
+    if format.lower() == "latex":
+        from gpcompile.compiler.latex import latex  # SymPy is slow to load
+
+        text = latex(listing)
+    elif format.lower() == "svg":
+        text = draw(listing)
+    else:
+        facts = {"listing": listing, "proved": proved, "sampled": sampled}
+        text = fill("review.txt.jinja", **facts, shortest=shortest, wrap=wrap).rstrip()
+    return Description(listing.operations, list(map(str, listing.equations)), proved, sampled, text)

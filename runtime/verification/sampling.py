@@ -1,0 +1,69 @@
+"""What trying observations shows about one policy, or about two. None of it is a proof."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from gpcompile.compiler.policy import Policy, Signal
+from gpcompile.compiler.printing import readable
+from gpcompile.runtime.interpreter import interpret
+from gpcompile.runtime.verification.cases import Table, cases_in_range, edge_cases
+
+_CASES = 2048
+_ROUNDS, _NEIGHBOURS = 12, 256
+
+
+class Sample(Struct, frozen=True):
+    """The extremes of each action over `cases` observations, and how many cleared `ok`."""
+
+    cases: int
+    lowest: list[float]
+    highest: list[float]
+    failed: int
+
+
+class Difference(Struct, frozen=True):
+    """The largest difference that was found in any action, and where.
+
+    `mean` is over the random cases, of the largest difference among each one's actions.
+    """
+
+    largest: float
+    action: str
+    old: float
+    new: float
+    observation: list[float]
+    mean: float
+    cases: int
+
+
+def sample(policy: Policy) -> Sample:
+    actions, ok = interpret(policy, cases_in_range(policy.interface.observations, _CASES))
+    lowest, highest = readable(actions.min(axis=0)), readable(actions.max(axis=0))
+    return Sample(_CASES, lowest, highest, int((~ok).sum()))
+
+
+def largest_difference(old: Policy, new: Policy, ranges: Sequence[Signal]) -> Difference:
+    """Search within `ranges`: at random, where actions turn sharply, then uphill."""
+
+    def gaps(table: Table) -> Table:
+        return np.abs(interpret(new, table)[0] - interpret(old, table)[0])
+
+    starts = cases_in_range(ranges, _CASES)
+    table = np.concatenate([starts, edge_cases(lambda rows: interpret(old, rows)[0], starts)])
+    found = gaps(table).max(axis=1)
+    best, low, high = table[found.argmax()], starts.min(axis=0), starts.max(axis=0)
+    generator = np.random.default_rng(0)
+    for step in np.geomspace(1, 0.003, _ROUNDS):
+        moves = generator.normal(scale=step, size=(_NEIGHBOURS, len(best)))
+        moves *= generator.random(moves.shape) < 0.5
+        nearby = np.clip(np.round(best + moves, 3), low, high).astype(np.float32)
+        nearby[0] = best
+        best = nearby[gaps(nearby).max(axis=1).argmax()]
+    k = int(gaps(best).argmax())
+    values = [gaps(best)[k], interpret(old, best)[0][k], interpret(new, best)[0][k]]
+    largest, before, after = readable(np.array(values))
+    name, mean = old.interface.actions[k].name, float(np.mean(found[:_CASES]))
+    cases = len(table) + _ROUNDS * _NEIGHBOURS
+    return Difference(largest, name, before, after, readable(best), mean, cases)
