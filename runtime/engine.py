@@ -21,26 +21,28 @@ Seeds = NDArray[np.uint64]
 
 
 class Rollouts(NamedTuple):
-    """Arrays shaped [policy, episode]; the last two have a further axis for the observation."""
+    """Arrays shaped [policy, episode]; the last three have one further axis."""
 
     returns: NDArray[np.float64]
     lengths: NDArray[np.int64]
     ended: NDArray[np.bool_]
     diverged: NDArray[np.bool_]
-    observation_sum: NDArray[np.float32]
-    observation_squares: NDArray[np.float32]
+    touches: NDArray[np.float32]  # for each foot, the steps that it spent on the ground
+    samples: NDArray[np.float32]  # the observation at a random step
+    finals: NDArray[np.float32]  # the observation after the last step
 
     @classmethod
-    def from_tallies(cls, tallies: NDArray[np.float32]) -> "Rollouts":
-        """From the flattened fields of an episode's Tally."""
+    def from_tallies(cls, tallies: NDArray[np.float32], observations: int) -> "Rollouts":
+        """From the flattened fields of each episode's Tally, and then its last observation."""
         total, length, ended, diverged = np.moveaxis(tallies[..., :4], -1, 0)
-        sums, squares = np.split(tallies[..., 4:], 2, axis=-1)
-        return cls(total.astype(float), length.astype(int), ended > 0, diverged > 0, sums, squares)
+        rest = np.split(tallies[..., 4:], [-2 * observations, -observations], axis=-1)
+        return cls(total.astype(float), length.astype(int), ended > 0, diverged > 0, *rest)
 
 
 class Engine(Protocol):
     name: str
     interface: Interface
+    feet: int
     kernel_seconds: float  # wall time spent simulating, so far
 
     def run(self, programs: Programs, seeds: Seeds, steps: int, may_end: bool = True) -> Rollouts:
@@ -64,10 +66,14 @@ def open_engine(
     simulator: "Simulator",
     name: str = "auto",
     *,
+    width: int = 512,
     threads: int | None = None,
     notify: Callable[[str], None] = lambda message: None,
 ) -> Engine:
-    """`auto` is `xla` when JAX sees a GPU, and otherwise `native`."""
+    """`auto` is `xla` when JAX sees a GPU, and otherwise `native`.
+
+    `width` is how many episodes `xla` runs at once, and `threads` how many cores `native` uses.
+    """
     check_engine(name)
     import jax
 
@@ -80,4 +86,4 @@ def open_engine(
             return NativeEngine(simulator, threads=threads, notify=notify)
         except UnsupportedError as error:
             notify(f"Warning: the native engine cannot lower {error}; using the slower xla engine.")
-    return XlaEngine(simulator)
+    return XlaEngine(simulator, width)

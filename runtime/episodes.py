@@ -10,14 +10,14 @@ from gpcompile.runtime.simulator import Moment, Simulator
 
 
 class Tally(NamedTuple):
-    """Running totals of one episode, all float32."""
+    """What is kept of one episode, all float32."""
 
     total: jax.Array
     length: jax.Array
     ended: jax.Array  # 1 if the task ended it
     diverged: jax.Array  # 1 if its last step was not sound; that step earns nothing
-    observation_sum: jax.Array  # over the observations that its sound steps led to
-    observation_squares: jax.Array
+    touches: jax.Array  # for each foot, the steps after which it was on the ground
+    sample: jax.Array  # one of the observations that the policy saw, each equally likely
 
 
 class Episode(NamedTuple):
@@ -25,12 +25,13 @@ class Episode(NamedTuple):
     may_end: jax.Array  # whether the task may end it early
     tally: Tally
     moment: Moment
+    dice: jax.Array  # the state of a small random generator, for `sample`
 
 
 def begin(simulator: Simulator, key: jax.Array, steps: jax.Array, may_end: jax.Array) -> Episode:
-    moment = simulator.reset(key)
-    zero, zeros = jnp.float32(0), jnp.zeros_like(moment.observation)
-    return Episode(steps, may_end, Tally(zero, zero, zero, zero, zeros, zeros), moment)
+    moment, zero = simulator.reset(key), jnp.float32(0)
+    tally = Tally(zero, zero, zero, zero, jnp.zeros(simulator.feet), moment.observation)
+    return Episode(steps, may_end, tally, moment, key[0] ^ key[1])
 
 
 def guard(simulator: Simulator, wanted: jax.Array) -> jax.Array:
@@ -41,18 +42,21 @@ def guard(simulator: Simulator, wanted: jax.Array) -> jax.Array:
 
 def advance(simulator: Simulator, episode: Episode, wanted: jax.Array) -> Episode:
     """One control step of an episode that is not over."""
-    moment, (reward, done, sound) = simulator.step(episode.moment, guard(simulator, wanted))
-    sound = sound & jnp.isfinite(reward) & jnp.isfinite(moment.observation).all()
-    ended = sound & episode.may_end & jnp.asarray(done, bool)
-    # `where`, because a NaN times 0 is still NaN.
-    seen = jnp.where(sound, moment.observation, 0)
+    moment, outcome = simulator.step(episode.moment, guard(simulator, wanted))
+    sound = outcome.sound & jnp.isfinite(outcome.reward) & jnp.isfinite(moment.observation).all()
+    ended = sound & episode.may_end & jnp.asarray(outcome.done, bool)
+    before = episode.tally
+    # Reservoir sampling: the nth observation replaces the sample with chance 1 / n.
+    dice = episode.dice * np.uint32(1664525) + np.uint32(1013904223)
+    replaces = (dice >> 8).astype(jnp.int32) * (before.length + 1) < 2.0**24
     tally = Tally(
-        total=episode.tally.total + jnp.where(sound, reward, 0),
-        length=episode.tally.length + 1,
+        # `where`, because a NaN times 0 is still NaN.
+        total=before.total + jnp.where(sound, outcome.reward, 0),
+        length=before.length + 1,
         ended=ended.astype(jnp.float32),
         diverged=(~sound).astype(jnp.float32),
-        observation_sum=episode.tally.observation_sum + seen,
-        observation_squares=episode.tally.observation_squares + seen * seen,
+        touches=before.touches + jnp.asarray(outcome.touching, jnp.float32),
+        sample=jnp.where(replaces, episode.moment.observation, before.sample),
     )
     steps_left = jnp.where(ended | ~sound, 0, episode.steps_left - 1)
-    return Episode(steps_left, episode.may_end, tally, moment)
+    return Episode(steps_left, episode.may_end, tally, moment, dice)

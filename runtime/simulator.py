@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
+from jax.typing import ArrayLike
 
 from gpcompile.compiler.policy import Interface
 
@@ -23,6 +24,7 @@ class Outcome(NamedTuple):
     reward: jax.Array
     done: jax.Array  # the task has ended the episode
     sound: jax.Array  # the state is physically possible
+    touching: ArrayLike | tuple[()] = ()  # for each foot, whether it is on the ground
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Simulator:
     interface: Interface
     reset: Callable[[jax.Array], Moment]  # takes a raw key: two uint32
     step: Callable[[Moment, jax.Array], tuple[Moment, Outcome]]
+    feet: int = 0
     # Changes whenever `reset` or `step` might. With it, a cached kernel loads without tracing.
     fingerprint: str | None = None
     # Entered while the native engine traces, to swap in forms that suit vector lanes better.

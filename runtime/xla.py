@@ -35,21 +35,20 @@ _OPERATORS: dict[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
 
 
 class XlaEngine:
-    """Shapes are padded to those of the first call, so that a run compiles once."""
+    """Episodes run `width` at a time, in arrays of fixed shapes, so that a run compiles once."""
 
     name = "xla"
 
-    def __init__(self, simulator: Simulator) -> None:
-        self.interface = simulator.interface
+    def __init__(self, simulator: Simulator, width: int) -> None:
+        self.interface, self.feet = simulator.interface, simulator.feet
         self.kernel_seconds = 0.0
         self._rollout = jax.jit(functools.partial(_rollout, simulator))
-        self._width = 0
-        self._room = 256  # for the instructions and the registers of one policy
+        self._width = width
+        self._room = 1024  # for the instructions and the registers of one policy
 
     def run(self, programs: Programs, seeds: Seeds, steps: int, may_end: bool = True) -> Rollouts:
         policies, seeds = np.broadcast_arrays(np.arange(len(programs.entries))[:, None], seeds)
         shape, count = seeds.shape, seeds.size
-        self._width = self._width or count
         code, registers, outputs, lengths = self._tables(programs)
         padding = -count % self._width
         policies = np.pad(policies.ravel(), (0, padding)).reshape(-1, self._width)
@@ -63,7 +62,8 @@ class XlaEngine:
                 for p, key, limit in zip(policies, keys, limits, strict=True)
             ])  # fmt: skip
         self.kernel_seconds += time.perf_counter() - began
-        return Rollouts.from_tallies(tallies[:count].reshape(*shape, -1))
+        tallies = tallies[:count].reshape(*shape, -1)
+        return Rollouts.from_tallies(tallies, len(self.interface.observations))
 
     def _tables(self, programs: Programs) -> tuple[Any, Any, Any, Any]:
         """For each policy: its operations, its first registers, its outputs, and its length."""
@@ -115,6 +115,6 @@ def _rollout(
         first = episodes.begin(simulator, key, steps, may_end)
         # Under vmap this runs until the last episode is over, and holds the others still.
         last = jax.lax.while_loop(lambda episode: episode.steps_left > 0, step, first)
-        return jnp.hstack(last.tally)
+        return jnp.hstack([*last.tally, last.moment.observation])
 
     return jax.vmap(play)(code, registers, outputs, keys, steps)

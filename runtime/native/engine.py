@@ -27,7 +27,7 @@ class NativeEngine:
         lanes: int | None = None,
         notify: Callable[[str], None] = lambda message: None,
     ) -> None:
-        self.interface = simulator.interface
+        self.interface, self.feet = simulator.interface, simulator.feet
         self.threads = threads or usable_cores()
         self.lanes = lanes or machine.host_lanes()
         self.kernel_seconds = 0.0
@@ -61,7 +61,7 @@ class NativeEngine:
         """`which` is [episode] or [policy, episode], and picks rows of `starts`."""
         policies = np.arange(len(programs.entries))[:, None]
         jobs = np.stack(np.broadcast_arrays(policies, which), axis=-1).astype(np.int32)
-        tallies = np.zeros((*jobs.shape[:2], self.layout.tally), np.float32)
+        tallies = np.zeros((*jobs.shape[:2], self.layout.reported), np.float32)
         shared = {
             "taken": np.zeros(1, np.int32),
             "jobs": np.ascontiguousarray(jobs),
@@ -78,7 +78,7 @@ class NativeEngine:
         began = time.perf_counter()
         list(self._pool.map(self._work, work))
         self.kernel_seconds += time.perf_counter() - began
-        return Rollouts.from_tallies(tallies)
+        return Rollouts.from_tallies(tallies, self.layout.observations)
 
     def _work(self, arguments: dict[str, Any]) -> None:
         values = [arguments[name] for name in ARGUMENTS]

@@ -27,6 +27,10 @@ class Layout(NamedTuple):
     tally: int  # how many slots the tally takes; the observation comes right after
     positions: list[int]  # for each slot, its place among the flattened numbers of an Episode
 
+    @property
+    def reported(self) -> int:
+        return self.tally + self.observations
+
 
 class Traced(NamedTuple):
     begin: Any

@@ -16,7 +16,7 @@ _POINTERS = (
     "code",  # the next three are those of a Programs
     "entries",
     "constants",
-    "tallies",  # float [job, tally]: the results
+    "tallies",  # float [job, reported]: each tally and last observation
     "slots",  # the last three are this thread's own: [slot, lane], [register, lane], [action, lane]
     "registers",
     "actions",
@@ -104,7 +104,7 @@ class _Rollout:
             b.store(b.xor(b.load(waiting), out.bits(mask)), waiting)
 
     def report(self, lane: Value) -> None:
-        out, b, width = self.out, self.b, INT(self.layout.tally)
+        out, b, width = self.out, self.b, INT(self.layout.reported)
         row = self.row("tallies", b.extract_element(b.load(self.job_in), lane), width)
         with count_to(out, width) as k:
             out.store(out.load(self.cell("slots", b.add(k, INT(TALLY)), lane), FLOAT), row, k)

@@ -40,4 +40,4 @@ def load(name: str, backend: str | None = None) -> "Simulator":
     interface = describe(name, backend)
     from gpcompile.runtime.tasks.brax_tasks import load_brax
 
-    return load_brax(interface)
+    return load_brax(interface, find(name).feet)

@@ -20,6 +20,7 @@ from gpcompile.runtime.tasks.brax_shortcuts import shortcuts
 # of these robots comes near either limit.
 MAX_BODY_SPEED = 50.0  # m/s, averaged over the links
 MAX_JOINT_SPEED = 1000.0  # rad/s or m/s
+_GROUND_GAP = 0.005  # m; the positional backend leaves a standing foot just above the ground
 
 
 @contextlib.contextmanager
@@ -46,7 +47,7 @@ def make_environment(name: str | None, backend: str | None) -> Any:
             return envs.get_environment(name, backend=backend)
 
 
-def load_brax(interface: Interface) -> Simulator:
+def load_brax(interface: Interface, feet: tuple[int, ...]) -> Simulator:
     """Brax is imported only when a step is traced, which a cached kernel never needs."""
     environment = functools.cache(lambda: make_environment(interface.task, interface.backend))
 
@@ -58,7 +59,8 @@ def load_brax(interface: Interface) -> Simulator:
     def step(moment: Moment, action: jax.Array) -> tuple[Moment, Outcome]:
         with _without_notices():
             state = environment().step(moment.state, action)
-        outcome = Outcome(state.reward, state.done, _is_plausible(state.pipeline_state))
+            touching = _touching(environment().sys, state.pipeline_state, feet) if feet else ()
+        outcome = Outcome(state.reward, state.done, _is_plausible(state.pipeline_state), touching)
         return Moment(state.obs, state), outcome
 
     @contextlib.contextmanager
@@ -67,16 +69,26 @@ def load_brax(interface: Interface) -> Simulator:
         with shortcuts():
             yield
 
-    return Simulator(interface, reset, step, _fingerprint(interface), native_tracing)
+    fingerprint = repr((interface, feet, _sources()))
+    return Simulator(interface, reset, step, len(feet), fingerprint, native_tracing)
 
 
-def _fingerprint(interface: Interface) -> str:
-    """Everything that a trace depends on, at a hundredth of the cost of tracing."""
+def _sources() -> list[str]:
+    """All the code that a trace depends on, at a hundredth of the cost of tracing."""
     brax = Path(str(importlib.metadata.distribution("brax").locate_file("brax")))
     files = [*brax.rglob("*.py"), *brax.glob("envs/assets/*.xml")]
     digest = source_digest([*files, *Path(__file__).parent.glob("brax_*.py")])
     versions = [importlib.metadata.version(name) for name in ("mujoco", "mujoco-mjx", "jaxopt")]
-    return repr((interface, digest, versions))
+    return [digest, *versions]
+
+
+def _touching(system: Any, physics: Any, feet: tuple[int, ...]) -> jax.Array:
+    from brax import contact
+
+    contacts = contact.get(system, physics.x)
+    first, second = contacts.link_idx
+    grounded = (first < 0) & (contacts.dist < _GROUND_GAP)  # the world is link -1
+    return jnp.array([(grounded & (second == foot)).any() for foot in feet])
 
 
 def _is_plausible(physics: Any) -> jax.Array:

@@ -21,6 +21,7 @@ class Task:
     backend: str = "generalized"
     generations: int = 1000  # the paper's, for its eight tasks
     notes: tuple[str, ...] = ()
+    feet: tuple[int, ...] = ()  # the links that are meant to touch the ground
 
 
 def _periods(exact: float, fast: float | None = None) -> dict[str, float]:
@@ -166,6 +167,7 @@ TASKS = {
         summary="Hop forward on one leg",
         observations=_planar(_HOPPER, 10.0),
         actions=_HOPPER,
+        feet=(3,),
         periods=_periods(0.008),
         generations=1500,
         notes=(_CLIPPED,),
@@ -174,6 +176,7 @@ TASKS = {
         summary="Walk forward on two legs",
         observations=_planar(_WALKER, 10.0),
         actions=_WALKER,
+        feet=(3, 6),
         periods=_periods(0.008),
         generations=1500,
         notes=(_CLIPPED,),
@@ -182,6 +185,7 @@ TASKS = {
         summary="Run forward on a back leg and a front leg",
         observations=_planar(_CHEETAH, None),
         actions=_CHEETAH,
+        feet=(3, 6),
         periods=_periods(0.05),
         backend="positional",
         generations=500,
@@ -191,6 +195,7 @@ TASKS = {
         summary="Walk forward on four legs",
         observations=_floating(_ANT),
         actions=(*_ANT[6:], *_ANT[:6]),
+        feet=(2, 4, 6, 8),
         periods=_periods(0.05),
         backend="spring",
         generations=2500,
@@ -199,6 +204,7 @@ TASKS = {
         summary="Walk forward upright",
         observations=_HUMANOID,
         actions=_HUMANOID_MOTORS,
+        feet=(4, 6),
         periods=_periods(0.015),
         notes=_HUMANOID_NOTES,
     ),

@@ -1,0 +1,58 @@
+"""Choosing what a run delivers. Training scores are lucky, so none of them counts here."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from gpcompile.compiler.errors import CheckError
+from gpcompile.compiler.graph import Graph, count_operations
+from gpcompile.compiler.policy import Policy, graph_of
+from gpcompile.runtime.engine import Engine
+from gpcompile.runtime.scoring import Stream, fresh_episodes, gather_evidence
+from gpcompile.search.selection import front_of
+from gpcompile.search.settings import Settings
+from gpcompile.search.trials import Floats
+
+_NEGLIGIBLE = 0.002  # a share of the return that is not worth one operation more
+
+
+class Choice(NamedTuple):
+    champion: Policy
+    front: list[Policy]  # smallest first; each returns more than all before it
+
+
+def choose(engine: Engine, contenders: Sequence[Policy], settings: Settings) -> Choice:
+    """Choose on one set of fresh episodes, and measure the evidence on another."""
+    limit = np.inf if settings.max_operations is None else settings.max_operations
+    distinct: dict[Graph, Policy] = {}
+    for policy in contenders:
+        if count_operations(graph := graph_of(policy)) <= limit:
+            distinct.setdefault(graph, policy)
+    graphs, count = list(distinct), settings.fresh_episodes
+    rollouts = fresh_episodes(engine, graphs, count, settings.seed, Stream.CHOOSING)
+    if rollouts.diverged.all():
+        raise diverged_error(settings)
+    # One that breaks the simulator is chosen only if all do, and then the one that does so least.
+    faults = rollouts.diverged.sum(axis=1)
+    means = np.where(faults == faults.min(), rollouts.returns.mean(axis=1), -np.inf)
+    front = front_of(means, [count_operations(graph) for graph in graphs])
+    champion = next(k for k in front if _as_good(rollouts.returns[k], rollouts.returns[front[-1]]))
+    chosen = [k for k in front if means[k] <= means[champion]]
+    evidence, _ = gather_evidence(engine, [graphs[k] for k in chosen], count, settings.seed)
+    policies = [replace(distinct[graphs[k]], evidence=x) for k, x in zip(chosen, evidence, strict=True)]
+    # The second set of episodes may show a smaller policy's place on the front to have been luck.
+    kept = front_of([x.mean for x in evidence], range(len(chosen)))
+    return Choice(policies[-1], [policies[k] for k in sorted({*kept, len(chosen) - 1})])
+
+
+def _as_good(returns: Floats, best: Floats) -> bool:
+    return bool(returns.mean() >= best.mean() - _NEGLIGIBLE * abs(best.mean()))
+
+
+def diverged_error(settings: Settings) -> CheckError:
+    return CheckError(
+        f"every episode of {settings.task} diverged: its state became NaN or physically absurd. "
+        "Try another backend."
+    )

@@ -1,0 +1,1 @@
+"""The default search: tune a graph's constants while growing and pruning its structure."""

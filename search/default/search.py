@@ -1,0 +1,169 @@
+"""The default search as ask and tell. Generations of tuning come in rounds, and between two
+rounds comes one check-up: a generation that scores each line's mean policy on whole episodes."""
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gpcompile.compiler.graph import Graph, count_operations
+from gpcompile.compiler.limits import MAX_OPERATIONS
+from gpcompile.runtime.engine import Rollouts
+from gpcompile.runtime.programs import encode
+from gpcompile.runtime.scoring import EPISODE_STEPS, draw_seeds
+from gpcompile.search import selection
+from gpcompile.search.default import lines, plan, pruning, starting, strategy
+from gpcompile.search.default.batches import GROUP, Batcher, relative
+from gpcompile.search.default.lines import Line
+from gpcompile.search.default.model import Model
+from gpcompile.search.encoding import source_of
+from gpcompile.search.trials import Floats, Problem, Source, Trial, shaped
+
+_FINALISTS = 8
+
+
+class Checked(Struct, frozen=True):
+    source: Source
+    size: int
+    score: float
+
+
+class State(Struct):
+    lines: list[Line]
+    population: int  # of all lines together
+    left: int  # generations of tuning before the next check-up
+    generation: int = 0
+    round_began: tuple[int, float] = (0, 0.0)  # the generation and the progress
+    checked: list[Checked] = []
+
+
+class DefaultSearch:
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.settings = problem, problem.settings
+        self.observations = len(problem.interface.observations)
+        self.structure = "prune" if self.settings.algorithm == "linear" else self.settings.structure
+        self.limit = self.size_limit()
+        rng = np.random.default_rng(self.settings.seed)
+        first = [
+            lines.begin(*self.first_model(rng, products), problem.samples, spread)
+            for spread, products in plan.FIRST_LINES
+        ]
+        timed = self.settings.generations is None
+        self.adapts = timed and self.settings.population is None
+        population = self.settings.population or plan.POPULATION[0 if timed else 1]
+        self.state = State(first, population, left=lines.WARM_UP)
+        self.batcher = Batcher(self.observations)
+
+    def first_model(self, rng: np.random.Generator, products: bool) -> tuple[Model, Floats]:
+        if self.problem.start is None:
+            first = starting.idle_model(self.observations, len(self.problem.interface.actions))
+        else:
+            first = starting.model_of(self.problem.start, self.observations)
+        if self.structure == "keep":
+            return first
+        if self.structure == "prune":
+            return starting.widened(*first, [list(range(self.observations))] * len(first[0].heads))
+        return starting.roomy(*first, rng, products)
+
+    def size_limit(self) -> int:
+        if self.settings.max_operations is not None:
+            return self.settings.max_operations
+        if self.settings.algorithm == "linear" or self.structure == "keep":
+            return MAX_OPERATIONS
+        start = count_operations(self.problem.start) if self.problem.start else 0
+        return max(start, plan.default_size(len(self.problem.interface.actions)))
+
+    def ask(self, rng: np.random.Generator, progress: float) -> Trial:
+        self.progress, state = progress, self.state
+        if not state.left:
+            return self.check_up(rng)
+        pairs = -(-self.each(len(state.lines)) // 2)
+        drawn = [strategy.sample(line.belief, rng, pairs) for line in state.lines]
+        weights, self._draws = zip(*drawn, strict=True)
+        steps = self.settings.episode_steps or plan.episode_steps(progress)
+        return self.batcher.trial([line.model for line in state.lines], weights, rng, steps)
+
+    def each(self, count: int) -> int:
+        """The candidates of one line, among this many."""
+        share = GROUP * round(self.state.population / count / GROUP)
+        return min(max(share, plan.LEAST_CANDIDATES), self.state.population)
+
+    def check_up(self, rng: np.random.Generator) -> Trial:
+        self.state.lines = [lines.settled(line) for line in self.state.lines]
+        self._graphs = [lines.snapshot(line) for line in self.state.lines]
+        sizes = [count_operations(graph) for graph in self._graphs]
+        seeds = draw_seeds(rng, min(self.each(len(sizes)), 256))
+        steps = self.settings.episode_steps or EPISODE_STEPS
+        return Trial(encode(self._graphs, self.observations), sizes, seeds, steps)
+
+    def tell(self, rng: np.random.Generator, rollouts: Rollouts) -> None:
+        state, bonus = self.state, self.settings.survival_bonus
+        bonus = plan.survival_bonus(self.progress) if bonus is None else bonus
+        scores = shaped(rollouts, self.problem.idle_reward, bonus)
+        state.generation += 1
+        if not state.left:
+            self.record(rollouts)
+            means = scores.mean(axis=1).tolist()
+            self.begin_round(rng, [replace(x, score=means[k]) for k, x in enumerate(state.lines)])
+            return
+        state.left -= 1
+        scores = scores.reshape(len(state.lines), -1)
+        seen = rollouts.samples.reshape(*scores.shape, -1)
+        for k, line in enumerate(state.lines):
+            line = lines.observe(line, scores[k], seen[k], self.progress < plan.PRUNING[0])
+            state.lines[k] = lines.learn(line, self._draws[k], relative(scores[k]), state.left)
+
+    def record(self, rollouts: Rollouts) -> None:
+        checked = list(self.state.checked)
+        scores = shaped(rollouts, self.problem.idle_reward, 1).mean(axis=1)
+        for graph, score in zip(self._graphs, scores.tolist(), strict=True):
+            if (size := count_operations(graph)) <= self.limit:
+                checked.append(Checked(self.source(graph), size, score))
+        scores = np.array([x.score for x in checked])
+        front = selection.front_of(scores, [x.size for x in checked])
+        kept = {*front, *selection.best_first(scores)[:_FINALISTS]}
+        self.state.checked = [checked[k] for k in sorted(kept)]
+
+    def begin_round(self, rng: np.random.Generator, scored: list[Line]) -> None:
+        state = self.state
+        alive = sorted(scored, key=lambda line: -line.score)[: plan.lines_alive(self.progress)]
+        pace = self.pace(len(alive))
+        rounds = plan.ROUNDS * (2 if self.progress > plan.FRONT else 1)
+        state.left = int(np.clip(1 / (pace * rounds), *plan.ROUND_LENGTH))
+        ends = min(1.0, self.progress + pace * state.left)
+        state.lines = [self.edited(rng, line, ends, self.each(len(alive))) for line in alive]
+        state.round_began = state.generation, self.progress
+
+    def pace(self, alive: int) -> float:
+        """The progress that a generation will make. A timed run adapts its population to it."""
+        state = self.state
+        generation, progress = state.round_began
+        pace = max(self.progress - progress, 1e-12) / (state.generation - generation)
+        if self.settings.generations is not None:
+            return pace
+        episodes = len(state.lines) * self.each(len(state.lines))
+        if self.adapts:
+            least, _, most = plan.POPULATION
+            wanted = episodes * min(1 / (pace * plan.GENERATIONS), 2)
+            state.population = int(np.clip(least * round(wanted / least), least, most))
+        return pace * alive * self.each(alive) / episodes
+
+    def edited(self, rng: np.random.Generator, line: Line, ends: float, candidates: int) -> Line:
+        """The line as it enters a round that will end at this progress."""
+        line = lines.refreshed(line, plan.exploration(self.progress))
+        if self.structure != "keep" and self.limit < MAX_OPERATIONS:
+            line = lines.shrinking(line, plan.size(ends, line.first_size, self.limit))
+        if self.structure == "grow" and plan.GROWTH[0] <= self.progress and ends <= plan.GROWTH[1]:
+            count = int(np.clip(candidates // GROW, 4, 48))
+            line = lines.grown(line, rng, count, self.settings.operators)
+        return line
+
+    def source(self, graph: Graph) -> Source:
+        return source_of(graph, self.settings.genome, self.problem.interface)
+
+    def contenders(self) -> list[Source]:
+        # A run that stops early may have nothing small enough yet, so each line is cut to size.
+        cut = [lines.settled(lines.shrinking(lines.settled(x), self.limit)) for x in self.state.lines]
+        return [x.source for x in self.state.checked] + [self.source(lines.snapshot(x)) for x in cut]
+
+
+GROW = 8

@@ -1,0 +1,64 @@
+"""From a graph back to a genome: the opposite of reduction."""
+
+import numpy as np
+
+from gpcompile.compiler.genomes import Cgp, CgpNode, Genome, Lgp, LgpLine
+from gpcompile.compiler.graph import Graph, NamedGraph, Node, prune
+from gpcompile.compiler.policy import Equations, Interface
+from gpcompile.compiler.printing import print_statements
+from gpcompile.compiler.reduction import reduce_equations
+from gpcompile.compiler.statements import plan_statements
+
+_ZERO = Node("const", (), 0.0)
+
+
+def source_of(graph: Graph, kind: str, interface: Interface) -> Genome | Equations:
+    """A genome if one can equal the graph. A person's actions without tanh need equations."""
+    if all(graph.nodes[k].op == "tanh" or graph.nodes[k] == _ZERO for k in graph.outputs):
+        return genome_of(graph, kind, len(interface.observations))
+    plan = plan_statements(reduce_equations(NamedGraph(graph, {})), interface)
+    return Equations(tuple(map(str, print_statements(plan, "equation", ()))))
+
+
+def with_finite_constants(graph: Graph) -> Graph:
+    """A genome holds only finite constants, so spell the others out: -inf is log(0)."""
+    nodes, zero = [*graph.nodes, _ZERO], len(graph.nodes)
+    nodes.append(Node("log", (zero,)))
+    spelt = {"-inf": nodes[-1], "inf": Node("neg", (zero + 1,)), "nan": Node("sin", (zero + 1,))}
+    return prune([spelt.get(str(node.value), node) for node in nodes], graph.outputs)[0]
+
+
+def genome_of(graph: Graph, kind: str, observations: int) -> Genome:
+    """An action that does not end in tanh gains one."""
+    inner = [graph.nodes[k].args[0] if graph.nodes[k].op == "tanh" else k for k in graph.outputs]
+    cgp = _cgp_of(prune(graph.nodes, inner)[0], observations)
+    return cgp if kind == "cgp" else _lgp_of(cgp, observations)
+
+
+def _cgp_of(graph: Graph, observations: int) -> Cgp:
+    constants = {x.value: None for x in graph.nodes if x.op == "const"}
+    places = {value: observations + k for k, value in enumerate(constants)}
+    nodes: list[CgpNode] = []
+    where: list[int] = []
+    for op, args, value in graph.nodes:
+        if args:
+            where.append(observations + len(places) + len(nodes))
+            nodes.append(CgpNode(op, where[args[0]], where[args[-1]]))
+        else:
+            where.append(int(value) if op == "input" else places[value])
+    return Cgp(tuple(map(_shortest, places)), tuple(nodes), tuple(where[k] for k in graph.outputs))
+
+
+def _lgp_of(cgp: Cgp, observations: int) -> Lgp:
+    """Each node gets a register of its own, with the number that it has in the CGP genome."""
+    inputs = observations + len(cgp.constants)
+    lines = [LgpLine(k, x.op, x.first, x.second) for k, x in enumerate(cgp.nodes, inputs)]
+    # An output register starts at 0, so adding to it copies.
+    outputs = enumerate(cgp.outputs, inputs + len(lines))
+    lines += [LgpLine(register, "add", value, register) for register, value in outputs]
+    return Lgp(cgp.constants, len(cgp.nodes), tuple(lines))
+
+
+def _shortest(value: float) -> float:
+    """The float with the fewest digits that is the same float32."""
+    return float(str(np.float32(value)))

@@ -1,0 +1,97 @@
+"""The loop of a search: ask, simulate, tell, until the budget is spent."""
+
+import time
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from msgspec import Struct
+
+from gpcompile.compiler.graph import Graph
+from gpcompile.runtime.engine import Engine, Rollouts
+from gpcompile.runtime.programs import encode
+from gpcompile.runtime.scoring import Stream, draw_seeds, idle_graph
+from gpcompile.search.champions import diverged_error
+from gpcompile.search.default.search import DefaultSearch
+from gpcompile.search.genetic import Genetic, MapElites, Nsga2
+from gpcompile.search.settings import Settings
+from gpcompile.search.trials import Algorithm, Problem, Trial
+
+ALGORITHMS: dict[str, Callable[[Problem], Algorithm]] = {
+    "default": DefaultSearch,
+    "linear": DefaultSearch,
+    "ga": Genetic,
+    "nsga2": Nsga2,
+    "map-elites": MapElites,
+}
+_PROBE_EPISODES, _PROBE_STEPS = 128, 100
+
+
+class Record(Struct, frozen=True):
+    """One line of history.jsonl. The last three are running totals.
+
+    `best` and `median` are training returns: the task's own reward, but over few episodes of at
+    most `episode_steps`. They are None where an episode diverged.
+    """
+
+    generation: int = 0
+    best: float | None = None
+    median: float | None = None
+    operations: int = 0  # of the best
+    episode_steps: int = 0
+    steps: int = 0
+    seconds: float = 0.0
+    kernel_seconds: float = 0.0
+
+
+def make_algorithm(engine: Engine, settings: Settings, start: Graph | None) -> Algorithm:
+    """First watches the robot do nothing, to learn its survival bonus and its scales."""
+    interface = engine.interface
+    graphs = [idle_graph(len(interface.actions)), *([start] if start else [])]
+    seeds = draw_seeds(_rng(settings, 0), _PROBE_EPISODES)
+    probe = engine.run(encode(graphs, len(interface.observations)), seeds, _PROBE_STEPS)
+    idle_reward = max(0.0, float(np.median(probe.returns[0] / probe.lengths[0])))
+    samples = np.nan_to_num(probe.samples[-1], posinf=0, neginf=0)
+    return ALGORITHMS[settings.algorithm](Problem(interface, settings, start, idle_reward, samples))
+
+
+def progress_of(record: Record, settings: Settings) -> float:
+    """The share that is spent of the budget that runs out first."""
+    counted = record.generation / settings.generations if settings.generations else 0
+    timed = record.seconds / (60 * settings.minutes) if settings.minutes else 0
+    return min(1.0, max(counted, timed))
+
+
+def generations(
+    engine: Engine, algorithm: Algorithm, settings: Settings, record: Record
+) -> Iterator[Record]:
+    """Go on from `record`. The clock keeps running while the caller handles each result."""
+    clock_zero = time.perf_counter() - record.seconds
+    kernel_zero = engine.kernel_seconds - record.kernel_seconds
+    while (progress := progress_of(record, settings)) < 1:
+        rng = _rng(settings, record.generation + 1)
+        trial = algorithm.ask(rng, progress)
+        rollouts = engine.run(trial.programs, trial.seeds, trial.steps, settings.early_termination)
+        if record.generation == 0 and rollouts.diverged.all():
+            raise diverged_error(settings)
+        algorithm.tell(rng, rollouts)
+        record = Record(
+            record.generation + 1,
+            *_summary(trial, rollouts),
+            trial.steps,
+            record.steps + int(rollouts.lengths.sum()),
+            round(time.perf_counter() - clock_zero, 4),
+            round(engine.kernel_seconds - kernel_zero, 4),
+        )
+        yield record
+
+
+def _rng(settings: Settings, generation: int) -> np.random.Generator:
+    """One for each generation, so that a checkpoint needs no generator's state."""
+    return np.random.default_rng([Stream.SEARCH, generation, settings.seed])
+
+
+def _summary(trial: Trial, rollouts: Rollouts) -> tuple[float | None, float | None, int]:
+    scores = np.where(rollouts.diverged.any(axis=1), -np.inf, np.median(rollouts.returns, axis=1))
+    members = scores if trial.members is None else scores[trial.members]
+    best, median = (round(float(x), 3) if x > -np.inf else None for x in (scores.max(), np.median(members)))
+    return best, median, trial.sizes[scores.argmax()]

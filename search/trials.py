@@ -1,0 +1,57 @@
+"""The ask-and-tell interface between an algorithm and the loop that runs it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.compiler.genomes import Genome
+from gpcompile.compiler.graph import Graph
+from gpcompile.compiler.policy import Equations, Interface
+from gpcompile.runtime.engine import Rollouts, Seeds
+from gpcompile.runtime.programs import Programs
+from gpcompile.search.settings import Settings
+
+Floats = NDArray[np.float64]
+Source = Genome | Equations
+
+
+class Problem(NamedTuple):
+    """All that an algorithm knows. It never sees the simulator."""
+
+    interface: Interface
+    settings: Settings
+    start: Graph | None
+    # What a step pays for doing nothing. It stands for the survival bonus on any robot.
+    idle_reward: float
+    samples: NDArray[np.float32]  # observations from episodes of the start, or of doing nothing
+
+
+class Trial(NamedTuple):
+    """One generation's episodes."""
+
+    programs: Programs
+    sizes: Sequence[int]  # each policy's operations
+    seeds: Seeds
+    steps: int
+    members: list[int] | None = None  # the population's policies, if some members share one
+
+
+class Algorithm(Protocol):
+    """`rng` is drawn anew for each generation, and `progress` runs from 0 to 1 over the budget."""
+
+    state: Any  # a struct of plain data and arrays: all that a checkpoint needs to go on
+
+    def ask(self, rng: np.random.Generator, progress: float) -> Trial: ...
+
+    def tell(self, rng: np.random.Generator, rollouts: Rollouts) -> None: ...
+
+    def contenders(self) -> list[Source]:
+        """The policies that deserve fresh episodes: the best so far, and the best of each size."""
+
+
+def shaped(rollouts: Rollouts, idle_reward: float, bonus: float) -> Floats:
+    """Each episode's score with a share of the survival bonus. A diverged one is below all."""
+    scores = rollouts.returns - (1 - bonus) * idle_reward * rollouts.lengths
+    return np.where(rollouts.diverged, -np.inf, scores)
