@@ -71,7 +71,7 @@ def bound_actions(
         inputs = {index: point(observations[:, index]) for index in read}
     results = {k: x for k, x in enumerate(propagate(graph, inputs, REWRITTEN)) if k in outputs}
     low, high = np.empty((2, len(observations), len(actions)))
-    surely_ok = np.isfinite(observations[:, read]).all(axis=1)
+    surely_ok = np.asarray(np.isfinite(observations[:, read]).all(axis=1))
     surely_failed = ~surely_ok
     for k, (output, signal) in enumerate(zip(graph.outputs, actions, strict=True)):
         low[:, k], high[:, k] = guarded_range(results[output], signal)

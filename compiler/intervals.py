@@ -107,11 +107,16 @@ def divide_itself(x: Interval) -> Interval:
 
 
 def exp(x: Interval) -> Interval:
-    """The error grows with the argument, since XLA turns exp(a) * exp(b) into exp(a + b)."""
+    """The error grows with the argument, since XLA turns exp(a) * exp(b) into exp(a + b).
+
+    Even exp(inf) may be only huge: XLA clamps the argument, and can fuse the multiplication that
+    would overflow into the next sum, so that inf - exp(inf) is inf.
+    """
 
     def end(value: Values, direction: int) -> Values:
         near = np.clip(value, -_EXP_REACH, _EXP_REACH)
-        return np.exp(np.where(np.isinf(value), value, near + direction * ULP * np.abs(near)))
+        exact = (value == -np.inf) | (direction * value == np.inf)
+        return np.exp(np.where(exact, value, near + direction * ULP * np.abs(near)))
 
     return Interval(end(x.low, -1), end(x.high, 1), x.nan)
 

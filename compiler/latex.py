@@ -15,6 +15,14 @@ from gpcompile.compiler.statements import Plan, operands_as_read
 
 _HOLE = sympy.Symbol("@")
 _WIDEST = 64  # characters of the plain equation; a longer sum is set one term a line
+_PATTERNS = {
+    "less": r"\left[%s < %s\right]",
+    "greater": r"\left[%s > %s\right]",
+    "min": r"\min\left(%s, %s\right)",
+    "max": r"\max\left(%s, %s\right)",
+    "div": r"\frac{%s}{%s}",
+    "group": r"\left(%s\right)",
+}
 
 
 class _Printer(LatexPrinter):  # type: ignore[misc]
@@ -23,17 +31,10 @@ class _Printer(LatexPrinter):  # type: ignore[misc]
     def _print_Symbol(self, symbol: Any) -> str:
         return str(symbol.name)
 
-    def _print_AppliedUndef(self, call: Any) -> str:
-        patterns = {
-            "less": r"\left[%s < %s\right]",
-            "greater": r"\left[%s > %s\right]",
-            "min": r"\min\left(%s, %s\right)",
-            "max": r"\max\left(%s, %s\right)",
-            "div": r"\frac{%s}{%s}",
-        }
-        return patterns[call.name] % tuple(map(self._print, call.args))
-
-    _print_less = _print_greater = _print_min = _print_max = _print_div = _print_AppliedUndef
+    def _print_Function(self, call: Any, exp: str | None = None) -> str:
+        if pattern := _PATTERNS.get(call.func.__name__):
+            return pattern % tuple(map(self._print, call.args))
+        return str(super()._print_Function(call, exp))
 
 
 def latex(listing: Listing) -> str:
@@ -73,6 +74,8 @@ def _values(plan: Plan) -> list[Any]:
 def _apply(op: str, operands: list[Any]) -> Any:
     """SymPy's own arithmetic would move signs and merge fractions, so it is put together here."""
     first, last = operands[0], operands[-1]
+    if (op in ("add", "sub") and last.is_Add) or (op == "mul" and last.is_Mul):
+        last = sympy.Function("group")(last)  # these brackets decide the rounding
     if op in ("add", "sub"):
         terms = first.args if first.is_Add else (first,)
         return sympy.Add(*terms, last if op == "add" else _negated(last))

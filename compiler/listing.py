@@ -97,7 +97,8 @@ class Listing:
         ]
 
     def notes(self) -> list[str]:
-        return [line for note in self.interface.notes for line in wrap(printable(note))]
+        notes = (" ".join(note.split()) for note in self.interface.notes)
+        return [line for note in notes for line in wrap(printable(note))]
 
     def evidence(self) -> list[str]:
         found = self.policy.evidence

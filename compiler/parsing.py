@@ -39,6 +39,8 @@ _HINTS = {
     "=": "Write one equation a line, and compare with < or >.",
     "<": "Put one of the comparisons in brackets.",
     ">": "Put one of the comparisons in brackets.",
+    ":": "An equation is written: name = expression",
+    ".": "Write functions without a prefix, such as sin(x).",
     "|": "Write abs(x) for an absolute value.",
     "[": "Observations are written i0, i1 and so on, and brackets are round.",
 }
@@ -87,7 +89,8 @@ def _split(text: str) -> Iterator[_Statement]:
     start = (0, 0)
     for number, line in enumerate(text.split("\n"), 1):
         for part in re.finditer(r"^[^;]*|(?<=;)[^;]*", line):
-            if "=" in part[0]:
+            # A first line such as "o1: i0" is a mistake. Skipping it would lose an action.
+            if "=" in part[0] or (not lines and re.match(r"\s*[oO]\d+\b", part[0])):
                 if lines:
                     yield _Statement("".join(lines).rstrip(), *start)
                 lines, start = [part[0]], (number, part.start())

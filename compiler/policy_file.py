@@ -75,7 +75,11 @@ def _decode(text: str) -> dict[str, Any]:
         document = json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
-        hint = "" if text.lstrip()[:1] in "{" else " To read equations, use `gpcompile import`."
+        hint = " JSON has no comments, and no comma after a last item."
+        if "{" not in text:
+            hint = (
+                " To read equations, use `gpcompile import`." if text.strip() else " It is empty."
+            )
         raise InputError(f"{place}: this is not valid JSON ({error.msg}).{hint}") from None
     except InputError:
         raise
@@ -97,8 +101,12 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return result
 
 
-def _check_version(version: object) -> None:
-    if type(version) is not int or version < 1:
+def _check_version(stated: object) -> None:
+    try:
+        version = msgspec.convert(stated, int, strict=False)
+    except msgspec.ValidationError:
+        version = 0
+    if version < 1:
         raise InputError(f'this is not a policy: it needs "format_version": {FORMAT_VERSION}.')
     if version > FORMAT_VERSION:
         raise InputError(
@@ -110,7 +118,7 @@ def _check_version(version: object) -> None:
 def _convert(document: dict[str, Any]) -> Policy:
     try:
         msgspec.json.encode(document)  # JSON can spell halves of characters that no file can hold
-        return msgspec.convert(document, Policy)
+        return msgspec.convert(document, Policy, strict=False)  # 3.0 and "3" are 3
     except (UnicodeEncodeError, RecursionError):
         raise InputError("it holds a broken \\u escape, or nests too deeply.") from None
     except msgspec.ValidationError as error:

@@ -49,7 +49,7 @@ def render(policy: Policy, target: str, file_name: str) -> dict[str, str]:
         import black  # a third of the time of an export, which C does not need
 
         source = fill(f"{target}.py.jinja", **context)
-        mode = black.Mode(target_versions={black.TargetVersion.PY310})
+        mode = black.Mode(target_versions={black.mode.TargetVersion.PY310})
         return {file_name: black.format_str(source, mode=mode)}
     stem = PurePath(file_name).stem
     context |= {"header": f"{stem}.h", "prefix": ascii_word(stem, "controller")}

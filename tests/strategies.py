@@ -33,6 +33,23 @@ def equations(text, observations=3, actions=1, bound=1e6):
     return policy_of(text, plain_interface(observations, actions, bound))
 
 
+def every_operator(kind):
+    """An action for each operator on (i0, i1), on (i0, i0) and on (0, i1)."""
+    genes = [(op, *pair) for op in OPERATORS for pair in [(0, 1), (0, 0), (2, 1)]]
+    if kind == "cgp":
+        nodes = tuple(CgpNode(*gene, 0.5) for gene in genes)
+        source = Cgp((0.0,), nodes, tuple(range(3, 3 + len(genes))))
+    elif kind == "lgp":
+        source = Lgp((0.0,), 0, tuple(LgpLine(3 + k, *gene) for k, gene in enumerate(genes)))
+    else:
+        names = ("i0", "i1", "0")
+        source = "\n".join(
+            f"o{k} = " + OPERATORS[op].spelling.equation.format(names[first], names[second])
+            for k, (op, first, second) in enumerate(genes)
+        )
+    return policy_of(source, plain_interface(2, len(genes), bound=3.0))
+
+
 operators = st.sampled_from([*OPERATORS, "add", "sub", "sub", "mul", "div"])
 ordinary = st.floats(-4, 4, width=32) | st.integers(-300, 300).map(lambda n: n / 100)
 finite = st.floats(width=32, allow_nan=False, allow_infinity=False)

@@ -21,7 +21,7 @@ def ordinary_cases(size: int, count: int, scales: Sequence[float] = _SCALES) -> 
     """Normal values at several scales, in three digits so that a person can type them."""
     generator = np.random.default_rng(0)
     values = np.round(generator.normal(size=(count, size)), 2)
-    return (values * np.resize(scales, (count, 1))).astype(np.float32)
+    return np.asarray(values * np.resize(scales, (count, 1)), np.float32)
 
 
 def cases_in_range(signals: Sequence[Signal], count: int) -> Table:
@@ -49,7 +49,7 @@ def edge_cases(actions_of: Callable[[Table], Table], starts: Table) -> Table:
 
     def watched(table: Table) -> Table:
         actions = actions_of(table)
-        return actions[pairs, pairs % actions.shape[1]]
+        return np.asarray(actions[pairs, pairs % actions.shape[1]])
 
     at_near, at_far = watched(near), watched(far)
     for _ in range(_HALVINGS):

@@ -71,7 +71,7 @@ def _run_python(
         plain, (actions, ok) = both(observations)
     plain, actions, ok = map(np.asarray, (plain, actions, ok))
     shape = (len(observations), len(interface.actions))
-    if (actions.shape, actions.dtype, ok.shape) != (shape, np.float32, shape[:1]):
+    if actions.shape != shape or actions.dtype != np.float32 or ok.shape != shape[:1]:
         raise CheckError(f"it returns {actions.dtype} {actions.shape}, not float32 {shape}.")
     # Where the two differ, act is the one to judge: it is what drives the robot.
     agree = np.array_equal(plain, actions)
@@ -120,7 +120,7 @@ def _run_c(
         main.write_text(harness, encoding="utf-8")
         observations.tofile(given)
         source = path.absolute()
-        options = ["-std=c99", "-O2", "-iquote", source.parent, "-o", program]
+        options: list[str | Path] = ["-std=c99", "-O2", "-iquote", source.parent, "-o", program]
         _call("it does not compile", [*compiler, *options, source, main, "-lm"])
         _call("it crashes", [program, given, got])
         facts, rows = np.split(np.fromfile(got, np.float32), [4 + n + m])

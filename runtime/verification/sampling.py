@@ -48,7 +48,7 @@ def largest_difference(old: Policy, new: Policy, ranges: Sequence[Signal]) -> Di
     """Search within `ranges`: at random, where actions turn sharply, then uphill."""
 
     def gaps(table: Table) -> Table:
-        return np.abs(interpret(new, table)[0] - interpret(old, table)[0])
+        return np.asarray(np.abs(interpret(new, table)[0] - interpret(old, table)[0]))
 
     starts = cases_in_range(ranges, _CASES)
     table = np.concatenate([starts, edge_cases(lambda rows: interpret(old, rows)[0], starts)])

@@ -22,10 +22,12 @@ from gpcompile.runtime.interpreter import interpret
 from gpcompile.runtime.verification.cases import Table, edge_cases, extreme_cases, ordinary_cases
 from gpcompile.runtime.verification.controllers import Outcome, run_controller
 
-ORDINARY = 1024  # cases; they come first, and only they count towards the shares below
-# An action is decided if its bound is tight in this share of cases, or else, where the bound says
-# too little, if the file's action is the interpreter's in nearly all of them.
-LEAST_TIGHT, LEAST_MATCHED = 0.25, 0.99
+# An action is decided if its bound is tight in LEAST_TIGHT ordinary cases. A policy that is
+# sensitive to rounding is given the larger number of cases to get there.
+ORDINARY_CASES, LEAST_TIGHT = (1024, 16_384), 256
+# Where the bound still says too little, the file must match the interpreter in this share of them.
+LEAST_MATCHED = 0.99
+_MOST_VALUES = 50_000_000  # cases times nodes, which the interpreter holds at once
 
 
 class Counterexample(Struct, frozen=True):
@@ -56,21 +58,31 @@ class Reference(NamedTuple):
     actions: Table
     ok: NDArray[np.bool_]
     bounds: ActionBounds
+    ordinary: int  # so many cases come first, and only they count towards a decision
 
 
-def reference_for(policy: Policy, observations: Table | None = None) -> Reference:
+def reference_for(policy: Policy) -> Reference:
     graph, size = graph_of(policy), len(policy.interface.observations)
-    if observations is None:
-        ordinary = ordinary_cases(size, ORDINARY)
-        edges = edge_cases(lambda table: interpret(policy, table)[0], ordinary)
-        observations = np.concatenate([ordinary, edges, extreme_cases(size, inputs_read(graph))])
-    bounds = bound_actions(graph, policy.interface.actions, observations)
-    return Reference(policy, observations, *interpret(policy, observations), bounds)
+    edges = edge_cases(lambda table: interpret(policy, table)[0], ordinary_cases(size, 1024))
+    awkward = np.concatenate([edges, extreme_cases(size, inputs_read(graph))])
+    for count in ORDINARY_CASES:
+        reference = reference_on(policy, ordinary_cases(size, count), awkward)
+        too_large = ORDINARY_CASES[-1] * (len(graph.nodes) + size) > _MOST_VALUES
+        if too_large or reference.bounds.tight[:count].sum(axis=0).min() >= LEAST_TIGHT:
+            break
+    return reference
+
+
+def reference_on(policy: Policy, ordinary: Table, awkward: Table) -> Reference:
+    observations = np.concatenate([ordinary, awkward])
+    bounds = bound_actions(graph_of(policy), policy.interface.actions, observations)
+    return Reference(policy, observations, *interpret(policy, observations), bounds, len(ordinary))
 
 
 def verify_file(reference: Reference, path: Path, label: str) -> Verdict:
     """Judge the controller at `path`, which the summary calls `label`."""
-    cases, tight = len(reference.observations), reference.bounds.tight[:ORDINARY].mean(axis=0)
+    cases, ordinary = len(reference.observations), reference.ordinary
+    tight = reference.bounds.tight[:ordinary].mean(axis=0)
 
     def verdict(passed: bool, text: str, example: Counterexample | None = None) -> Verdict:
         return Verdict(passed, f"{label} {text}", cases, float(tight.min()), example)
@@ -84,8 +96,8 @@ def verify_file(reference: Reference, path: Path, label: str) -> Verdict:
         return verdict(False, f"differs from the policy: {_tell(reference, example)}", example)
     if outcome.fault:
         return verdict(False, f"fails: {outcome.fault}")
-    matched = (np.abs(outcome.actions - reference.actions)[:ORDINARY] < TIGHT).mean(axis=0)
-    loose = [k for k, share in enumerate(tight) if share < LEAST_TIGHT]
+    matched = (np.abs(outcome.actions - reference.actions)[:ordinary] < TIGHT).mean(axis=0)
+    loose = [k for k, share in enumerate(tight) if share * ordinary < LEAST_TIGHT]
     worst = min(loose, key=lambda k: matched[k], default=int(tight.argmin()))
     bounded = f"the bound is tighter than 1e-4 in {_percent(tight[worst])} of ordinary cases"
     if loose:
@@ -110,7 +122,7 @@ def first_disagreement(reference: Reference, outcome: Outcome) -> int | None:
     if not wrong.any():
         return None
     gaps = np.abs(outcome.actions - reference.actions).max(axis=1)
-    ordinary = np.flatnonzero(wrong[:ORDINARY])
+    ordinary = np.flatnonzero(wrong[: reference.ordinary])
     return int(ordinary[gaps[ordinary].argmax()] if len(ordinary) else wrong.argmax())
 
 

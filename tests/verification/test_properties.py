@@ -7,28 +7,29 @@ from pathlib import Path
 import jinja2
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
-from strategies import SOURCES, observations, policies, policy_of
+from hypothesis import Phase, example, given, settings
+from strategies import SOURCES, every_operator, observations, policies, policy_of
 
 import gpcompile
 from gpcompile.compiler import graph, reduction, rendering
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.runtime.verification.cases import extreme_cases, ordinary_cases
 from gpcompile.runtime.verification.controllers import run_controller
-from gpcompile.runtime.verification.verifying import first_disagreement, reference_for
+from gpcompile.runtime.verification.verifying import first_disagreement, reference_on
 
-OBSERVATIONS = observations(4)
+OBSERVATIONS, NOTHING = observations(4), np.zeros((0, 4), np.float32)
 
 
 def cases_for(policy, drawn):
+    """Ordinary observations, and awkward ones."""
     size = len(policy.interface.observations)
     extreme = extreme_cases(size, list(range(size)))
-    return np.concatenate([ordinary_cases(size, 64), extreme, drawn[:, :size]])
+    return ordinary_cases(size, 64), np.concatenate([extreme, drawn[:, :size]])
 
 
 def hold_against_interpreter(policy, drawn, targets):
     """Returns the share of ordinary cases that the bound decided."""
-    reference = reference_for(policy, cases_for(policy, drawn))
+    reference = reference_on(policy, *cases_for(policy, drawn))
     for target in targets:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "law" + rendering.SUFFIXES[target])
@@ -43,7 +44,8 @@ def hold_against_interpreter(policy, drawn, targets):
 def check_controllers(kind, targets, **options):
     shares = []
 
-    @settings(**options)
+    @settings(max_examples=settings().max_examples // 4, **options)
+    @example(every_operator(kind), NOTHING)
     @given(policies(kind), OBSERVATIONS)
     def agree(policy, drawn):
         shares.append(hold_against_interpreter(policy, drawn, targets))
@@ -54,17 +56,17 @@ def check_controllers(kind, targets, **options):
 
 @pytest.mark.parametrize("kind", SOURCES)
 def test_every_target_agrees_with_the_interpreter(kind):
-    examples = settings().max_examples // 4
-    assert check_controllers(kind, rendering.TARGETS, max_examples=examples) > 0.9
+    assert check_controllers(kind, rendering.TARGETS) > 0.9
 
 
 def check_reduction(**options):
     """The reduction may not move an action by even one bit, so no bound is needed."""
 
-    @settings(**options)
+    @settings(max_examples=settings().max_examples * 4, **options)
+    @example(every_operator("cgp"), NOTHING)
     @given(policies(), OBSERVATIONS)
     def exact(policy, drawn):
-        cases = cases_for(policy, drawn)
+        cases = np.concatenate(cases_for(policy, drawn))
         reduced = policy_of("\n".join(gpcompile.show(policy).equations), policy.interface)
         np.testing.assert_array_equal(interpret(reduced, cases)[0], interpret(policy, cases)[0])
 
@@ -72,7 +74,7 @@ def check_reduction(**options):
 
 
 def test_the_reduced_equations_give_the_same_actions():
-    check_reduction(max_examples=4 * settings().max_examples)
+    check_reduction()
 
 
 def plant(monkeypatch, module, owner, name, old, new):
@@ -84,7 +86,8 @@ def plant(monkeypatch, module, owner, name, old, new):
     monkeypatch.setattr(owner, name, scope[name])
 
 
-NO_SHRINKING = {"max_examples": 1000, "phases": [Phase.generate], "report_multiple_bugs": False}
+# The same properties with the same number of examples, but stopping at the first failure.
+NO_SHRINKING = {"phases": [Phase.explicit, Phase.generate], "report_multiple_bugs": False}
 REDUCTION_FAULTS = {
     "weights are dropped": (reduction, reduction, "_express", "gene.weight == 1", "True"),
     "0 - x becomes x": (graph, graph.Builder, "_simplify", 'self.apply("neg", args[1])', "args[1]"),

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from gpcompile.compiler.drawing import draw
-from gpcompile.compiler.errors import InputError, unknown
+from gpcompile.compiler.errors import InputError, located, unknown
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.listing import Listing, wrap
 from gpcompile.compiler.policy import Policy
@@ -17,6 +17,8 @@ from gpcompile.compiler.proofs import Proof, Ranges, prove, with_ranges
 from gpcompile.compiler.rendering import SUFFIXES, fill, render
 from gpcompile.compiler.validation import validate
 from gpcompile.compiler.vendoring import existing_target, staleness, write_controller
+from gpcompile.runtime.tasks import describe
+from gpcompile.runtime.tasks.catalog import TASKS
 from gpcompile.runtime.verification.controllers import c_compiler
 from gpcompile.runtime.verification.sampling import Sample, sample
 from gpcompile.runtime.verification.verifying import Verdict, reference_for, verify_file
@@ -57,7 +59,12 @@ def load_policy(path: Policy | PathLike) -> Policy:
     if isinstance(path, Policy):
         validate(path)
         return path
-    return read_policy(Path(path, "policy.json") if os.path.isdir(path) else Path(path))
+    file = Path(path, "policy.json") if os.path.isdir(path) else Path(path)
+    policy = read_policy(file)
+    if (task := policy.interface.task) is not None and task in TASKS:
+        with located(file):
+            describe(task, policy.interface.backend)  # refuses a wrong backend
+    return policy
 
 
 def export(
