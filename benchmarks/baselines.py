@@ -1,5 +1,7 @@
 """Control steps per second of the two simulators that the native engine is compared with."""
 
+import json
+import sys
 import time
 
 import jax
@@ -10,6 +12,7 @@ import numpy as np
 
 from gpcompile.compiler.policy import Interface
 from gpcompile.runtime.engine import usable_cores
+from gpcompile.runtime.tasks import describe
 from gpcompile.runtime.tasks.brax_tasks import make_environment
 
 EPISODES = 500
@@ -59,3 +62,8 @@ def _fastest(work) -> float:
         work()
         times.append(time.perf_counter() - began)
     return min(times)
+
+
+if __name__ == "__main__":
+    chosen = describe(sys.argv[1])
+    print(json.dumps([brax_speed(chosen), mujoco_speed(chosen)]))

@@ -68,11 +68,11 @@ class XlaEngine:
     def _tables(self, programs: Programs) -> tuple[Any, Any, Any, Any]:
         """For each policy: its operations, its first registers, its outputs, and its length."""
         observations, actions = len(self.interface.observations), len(self.interface.actions)
-        while self._room <= programs.registers - observations:
-            self._room *= 4
         stops = np.flatnonzero(programs.code[:, 0] == STOP)
         stops = stops[np.searchsorted(stops, programs.entries)]
         lengths = (stops - actions - programs.entries).astype(np.int32)
+        while self._room <= max(lengths.max(), programs.registers - observations):
+            self._room *= 4
         rows = np.minimum(programs.entries[:, None] + np.arange(self._room), stops[:, None])
         code = programs.code[rows]
         # Past its end a short program repeats a harmless write to the last register.

@@ -28,8 +28,20 @@ def with_finite_constants(graph: Graph) -> Graph:
     return prune([spelt.get(str(node.value), node) for node in nodes], graph.outputs)[0]
 
 
+def with_tanh_on_constants(graph: Graph) -> Graph:
+    """Reduction folds the tanh of a constant action. This puts it back, to within rounding."""
+    nodes, outputs = list(graph.nodes), list(graph.outputs)
+    for action, node in enumerate(graph.nodes[k] for k in graph.outputs):
+        if node.op == "const" and abs(node.value) <= 1:
+            inner = float(np.arctanh(np.clip(node.value, -1 + 1e-9, 1 - 1e-9)))
+            nodes += [Node("const", (), inner), Node("tanh", (len(nodes),))]
+            outputs[action] = len(nodes) - 1
+    return prune(nodes, outputs)[0]
+
+
 def genome_of(graph: Graph, kind: str, observations: int) -> Genome:
     """An action that does not end in tanh gains one."""
+    graph = with_tanh_on_constants(graph)
     inner = [graph.nodes[k].args[0] if graph.nodes[k].op == "tanh" else k for k in graph.outputs]
     cgp = _cgp_of(prune(graph.nodes, inner)[0], observations)
     return cgp if kind == "cgp" else _lgp_of(cgp, observations)

@@ -3,12 +3,12 @@
 import msgspec
 import numpy as np
 
-from gpcompile.compiler.graph import Graph, count_operations
+from gpcompile.compiler.graph import count_operations
 from gpcompile.compiler.reduction import reduce_genome
 from gpcompile.runtime.engine import Rollouts
-from gpcompile.runtime.programs import encode
 from gpcompile.runtime.scoring import EPISODE_STEPS, draw_seeds
 from gpcompile.search import genes, selection
+from gpcompile.search.assembly import assemble
 from gpcompile.search.encoding import genome_of
 from gpcompile.search.genes import Genes
 from gpcompile.search.selection import Indices
@@ -23,7 +23,7 @@ class Scored(msgspec.Struct, frozen=True):
 
     genes: np.ndarray
     fitness: np.ndarray  # -inf if an episode diverged, or if it is over the size limit
-    sizes: np.ndarray
+    sizes: np.ndarray  # active nodes or lines, as in the paper
     contact: np.ndarray  # for each foot, the share of steps that it spent on the ground
 
     def take(self, rows: Indices) -> "Scored":
@@ -71,25 +71,28 @@ class Genetic:
     def ask(self, rng: np.random.Generator, progress: float) -> Trial:
         old = self.state.population
         self._genes = self.first_genes(rng) if old is None else self.next_genes(rng, old)
-        # Genomes that reduce to one graph would play the same episodes, so it plays them once.
-        distinct: dict[Graph, int] = {}
-        self._which = [distinct.setdefault(self.reduce(row), len(distinct)) for row in self._genes]
-        self._sizes = [count_operations(graph) for graph in distinct]
+        programs, self._which, self._active = assemble(self.space, self._genes, self.shape[1])
         seeds = draw_seeds(rng, self.settings.episodes)
         steps = self.settings.episode_steps or EPISODE_STEPS
-        return Trial(encode(list(distinct), self.shape[0]), self._sizes, seeds, steps, self._which)
 
-    def reduce(self, row: Genes) -> Graph:
-        return reduce_genome(genes.decode(self.space, row), *self.shape)
+        def size_of(program: int) -> int:
+            return self.operations(self._genes[np.argmax(self._which == program)])
+
+        return Trial(programs, size_of, seeds, steps, self._which)
+
+    def operations(self, row: Genes) -> int:
+        return count_operations(reduce_genome(genes.decode(self.space, row), *self.shape))
 
     def tell(self, rng: np.random.Generator, rollouts: Rollouts) -> None:
         scores = shaped(rollouts, self.problem.idle_reward, self.settings.survival_bonus or 0)
-        fitness = np.where(rollouts.diverged.any(axis=1), -np.inf, np.median(scores, axis=1))
-        sizes, limit = np.array(self._sizes), self.settings.max_operations
-        if limit is not None:
-            fitness[sizes > limit] = -np.inf
+        medians = np.where(rollouts.diverged.any(axis=1), -np.inf, np.median(scores, axis=1))
         contact = rollouts.touches.sum(axis=1) / rollouts.lengths.sum(axis=1)[:, None]
-        new = Scored(self._genes, *(x[self._which] for x in (fitness, sizes, contact)))
+        fitness, limit = medians[self._which], self.settings.max_operations
+        # Reduction can only shrink a genome, so few need it.
+        for k in np.flatnonzero(self._active > (np.inf if limit is None else limit)):
+            self._active[k] = size = self.operations(self._genes[k])
+            fitness[k] = fitness[k] if size <= (limit or 0) else -np.inf
+        new = Scored(self._genes, fitness, self._active, contact[self._which])
         seen = new.joined(self.state.front)
         front = seen.take(selection.front_of(seen.fitness, seen.sizes))
         self.state = State(self.survivors(self.state.population, new), front)

@@ -20,16 +20,20 @@ def tournaments(rng: np.random.Generator, fitness: Floats, count: int, size: int
 
 
 def pareto_order(fitness: Floats, sizes: ArrayLike) -> Indices:
-    """NSGA-II's order on high fitness and small size: by front, then the least crowded first."""
-    sound = np.isfinite(fitness)
-    costs = np.column_stack([-fitness, sizes])
+    """NSGA-II's order on high fitness and small size: by front, then the least crowded first.
+
+    Repeats go last, or copies of the empty policy would fill the first front.
+    """
+    costs, sound = np.column_stack([-fitness, sizes]), np.zeros(len(fitness), bool)
+    sound[np.unique(costs, axis=0, return_index=True)[1]] = True
+    sound &= np.isfinite(fitness)
     fronts, room = np.full(len(fitness), len(fitness)), np.zeros(len(fitness))
     if sound.any():
         fronts[sound] = moocore.pareto_rank(costs[sound])
     for front in np.unique(fronts[sound]):
         members = np.flatnonzero(sound & (fronts == front))
         room[members] = _crowding_distances(costs[members])
-    return np.lexsort([-room, fronts])
+    return np.lexsort([-fitness, -room, fronts])
 
 
 def _crowding_distances(costs: Floats) -> Floats:

@@ -90,16 +90,29 @@ def read_config(path: Path) -> dict[str, Any]:
     return values
 
 
+def batch_width(settings: Settings) -> int:
+    """How many episodes the XLA engine should run at once."""
+    if settings.algorithm in GENETIC:
+        return (settings.population or 1) * settings.episodes
+    return settings.population or 256
+
+
 def format_config(settings: Settings) -> str:
     return tomli_w.dumps(as_dict(settings))
 
 
 def as_dict(settings: Settings) -> dict[str, Any]:
     """Only what is set, and of that only what the run's algorithm reads."""
-    fields = Settings.__struct_fields__
-    unread = ("structure",) if settings.algorithm in GENETIC else fields[fields.index("episodes") :]
-    values = msgspec.to_builtins(settings).items()
+    values, unread = msgspec.to_builtins(settings).items(), _unread(settings.algorithm)
     return {key: value for key, value in values if value is not None and key not in unread}
+
+
+def _unread(algorithm: str) -> tuple[str, ...]:
+    fields = Settings.__struct_fields__
+    genetic_only = fields[fields.index("episodes") :]
+    if algorithm in GENETIC:
+        return ("structure",)
+    return genetic_only if algorithm == "default" else ("structure", *genetic_only)
 
 
 def resolve(given: Mapping[str, Any]) -> Settings:
@@ -120,6 +133,10 @@ def resolve(given: Mapping[str, Any]) -> Settings:
         filled["generations"] = task.generations if algorithm in GENETIC else _DEFAULT_GENERATIONS
     settings = _convert(filled | dict(given))
     tasks.describe(settings.task, settings.backend)
+    for key in _unread(settings.algorithm):
+        if key in given:
+            owners = "default" if key == "structure" else ", ".join(GENETIC)
+            raise InputError(f"{key} is a setting of {owners}, but the algorithm is {algorithm}.")
     _check_together(settings)
     return settings
 
@@ -150,12 +167,10 @@ def _lower(value: Any) -> Any:
 
 def _check_together(settings: Settings) -> None:
     if settings.algorithm not in GENETIC:
-        if settings.algorithm == "linear" and settings.structure != "grow":
-            raise InputError("structure is a setting of the default algorithm, not of linear.")
+        if not {"add", "mul"} <= set(settings.operators):
+            raise InputError(f"{settings.algorithm} builds weighted sums; operators needs add and mul.")
         return
     population = settings.population or 0
-    if settings.structure != "grow":
-        raise InputError(f"{settings.algorithm} always changes the structure; use the default.")
     if settings.algorithm == "ga" and settings.elites >= population:
         raise InputError(f"elites ({settings.elites}) must be fewer than population ({population}).")
     if population * settings.episodes > MAX_BATCH:

@@ -1,6 +1,6 @@
 """The ask-and-tell interface between an algorithm and the loop that runs it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -32,10 +32,10 @@ class Trial(NamedTuple):
     """One generation's episodes."""
 
     programs: Programs
-    sizes: Sequence[int]  # each policy's operations
+    size_of: Callable[[int], int]  # a policy's operations, by its number
     seeds: Seeds
     steps: int
-    members: list[int] | None = None  # the population's policies, if some members share one
+    members: NDArray[np.intp] | None = None  # the population's policies, if some members share one
 
 
 class Algorithm(Protocol):

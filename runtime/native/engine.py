@@ -1,6 +1,7 @@
 """The native engine's Python side: buffers, starts and threads."""
 
 import ctypes
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -36,7 +37,11 @@ class NativeEngine:
         self._library = machine.Library(compiled.objects, ["begin", "rollout"])
         self._begin = self._library.function("begin", ctypes.c_void_p, ctypes.c_void_p)
         self._rollout = self._library.function("rollout", *ARGUMENT_TYPES)
-        self._pool = ThreadPoolExecutor(self.threads)
+        # With a thread for every core, each keeps to its own. Generations are so short that a
+        # scheduler may otherwise leave two on one core, and another core idle.
+        cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+        pin = (lambda: os.sched_setaffinity(0, [cores.pop()])) if len(cores) == self.threads else None
+        self._pool = ThreadPoolExecutor(self.threads, initializer=pin)
 
     def run(self, programs: Programs, seeds: Seeds, steps: int, may_end: bool = True) -> Rollouts:
         distinct, which = np.unique(seeds, return_inverse=True)

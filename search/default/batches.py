@@ -38,7 +38,7 @@ class Batcher:
             constants=constants.reshape(len(models) * count, width),
         )
         seeds = np.tile(draw_seeds(rng, -(-count // GROUP)).repeat(GROUP)[:count], len(models))
-        return Trial(programs, np.repeat(self.sizes, count).tolist(), seeds[:, None], steps)
+        return Trial(programs, lambda k: self.sizes[k // count], seeds[:, None], steps)
 
 
 def relative(scores: Floats) -> Floats:

@@ -10,9 +10,9 @@ from gpcompile.search.default.scaling import deviation
 from gpcompile.search.trials import Floats
 
 # How often each kind of term is tried. "link" reads a value that exists, which costs the least.
+# div, log and exp are never grown: they can reach infinity, which a weight of 0 does not hide.
 _ODDS = {"link": 10, "mul": 8, "abs": 2, "sin": 1, "lt": 1, "min": 1, "max": 1, "tanh": 1}
-_RARE = 0.2
-_LINEAR = ("add", "sub", "neg")
+_ODDS |= {"cos": 0.2, "gt": 0.2, "sqrt": 0.2}
 
 
 def grow(
@@ -23,8 +23,8 @@ def grow(
     operators: Sequence[str],
 ) -> tuple[Model, list[float]]:
     """Add up to `count` terms after the model's own. Also returns the weights that are new."""
-    kinds = ["link", *(name for name in operators if name not in _LINEAR)]
-    odds = np.array([_ODDS.get(kind, _RARE) for kind in kinds])
+    kinds = [kind for kind in _ODDS if kind in ("link", *operators)]
+    odds = np.array([_ODDS[kind] for kind in kinds])
     varying = [k for k, value in values.items() if value.std() > 1e-6]
     nursery = _Nursery(model, values)
     for kind in rng.choice(kinds, count, p=odds / odds.sum()).tolist() if varying else ():
@@ -68,11 +68,9 @@ class _Nursery:
         knot, size = float(rng.choice(self.values[first])), float(deviation(self.values[first]))
         if kind == "mul":
             args = sorted(operands)
-        elif kind == "div":
-            args = operands
         elif OPERATORS[kind].arity == 2:
             args = [first, self.offset(knot)]
-        elif kind in ("abs", "sqrt", "log"):
+        elif kind in ("abs", "sqrt"):
             args = [self.offset(-knot, first)]
         else:
             args = [self.offset(-knot / size, first, 1 / size)]

@@ -44,7 +44,26 @@ def unit_steps(model: Model, values: dict[int, Floats]) -> Floats:
     return steps
 
 
+def novel_steps(model: Model, values: dict[int, Floats], known: int) -> Floats:
+    """Unit steps for the weights after the first `known`.
+
+    One that feeds an action moves the known weights too, so that it tries only what they cannot
+    already do. That is how a better term can take over from a rough one.
+    """
+    steps = unit_steps(model, values)
+    for unit, (numbers, sources) in weights_by_sum(model).items():
+        old, new = [k for k in numbers if k < known], [k for k in numbers if k >= known]
+        if unit in model.heads and old and new:
+            effects = np.array([values[source] for source in sources]).T @ steps[numbers]
+            before, added = effects[:, old], effects[:, new]
+            ridge = 0.01 * len(effects) * np.eye(len(old))
+            overlap = np.linalg.solve(before.T @ before + ridge, before.T @ added)
+            rest = np.sqrt(np.square(added - before @ overlap).mean(axis=0))
+            steps[:, new] = (steps[:, new] - steps[:, old] @ overlap) / np.maximum(rest, 0.2)
+    return steps[:, known:]
+
+
 def typical_step(covariance: Floats, steps: Floats) -> float:
-    """How many unit steps a Gaussian spans along a typical weight, when the others are held."""
-    precision = np.linalg.inv(covariance + np.diag(1e-9 * covariance.diagonal()))
-    return float(np.median(((precision @ steps) * steps).sum(axis=0)) ** -0.5)
+    """A Gaussian's root mean square deviation, in unit steps."""
+    inverse = np.linalg.inv(steps)
+    return float(np.sqrt(((inverse @ covariance) * inverse).sum(axis=1).mean()))

@@ -12,10 +12,10 @@ from gpcompile.runtime.programs import encode
 from gpcompile.runtime.scoring import EPISODE_STEPS, draw_seeds
 from gpcompile.search import selection
 from gpcompile.search.default import lines, plan, pruning, starting, strategy
-from gpcompile.search.default.batches import GROUP, Batcher, relative
+from gpcompile.search.default.batches import GROUP, Batcher
 from gpcompile.search.default.lines import Line
 from gpcompile.search.default.model import Model
-from gpcompile.search.encoding import source_of
+from gpcompile.search.encoding import source_of, with_tanh_on_constants
 from gpcompile.search.trials import Floats, Problem, Source, Trial, shaped
 
 _FINALISTS = 8
@@ -32,8 +32,10 @@ class State(Struct):
     population: int  # of all lines together
     left: int  # generations of tuning before the next check-up
     generation: int = 0
+    falls: bool = False  # whether the best line has been seen to end its episodes early
     round_began: tuple[int, float] = (0, 0.0)  # the generation and the progress
     checked: list[Checked] = []
+    anchor: Line | None = None  # the best line of the final size
 
 
 class DefaultSearch:
@@ -57,7 +59,7 @@ class DefaultSearch:
         if self.problem.start is None:
             first = starting.idle_model(self.observations, len(self.problem.interface.actions))
         else:
-            first = starting.model_of(self.problem.start, self.observations)
+            first = starting.model_of(with_tanh_on_constants(self.problem.start), self.observations)
         if self.structure == "keep":
             return first
         if self.structure == "prune":
@@ -77,9 +79,9 @@ class DefaultSearch:
         if not state.left:
             return self.check_up(rng)
         pairs = -(-self.each(len(state.lines)) // 2)
-        drawn = [strategy.sample(line.belief, rng, pairs) for line in state.lines]
-        weights, self._draws = zip(*drawn, strict=True)
-        steps = self.settings.episode_steps or plan.episode_steps(progress)
+        self._steps = [strategy.sample(line.belief, rng, pairs) for line in state.lines]
+        weights = [line.belief.mean + self._steps[k] for k, line in enumerate(state.lines)]
+        steps = self.settings.episode_steps or plan.episode_steps(progress, state.falls)
         return self.batcher.trial([line.model for line in state.lines], weights, rng, steps)
 
     def each(self, count: int) -> int:
@@ -93,7 +95,7 @@ class DefaultSearch:
         sizes = [count_operations(graph) for graph in self._graphs]
         seeds = draw_seeds(rng, min(self.each(len(sizes)), 256))
         steps = self.settings.episode_steps or EPISODE_STEPS
-        return Trial(encode(self._graphs, self.observations), sizes, seeds, steps)
+        return Trial(encode(self._graphs, self.observations), sizes.__getitem__, seeds, steps)
 
     def tell(self, rng: np.random.Generator, rollouts: Rollouts) -> None:
         state, bonus = self.state, self.settings.survival_bonus
@@ -103,14 +105,16 @@ class DefaultSearch:
         if not state.left:
             self.record(rollouts)
             means = scores.mean(axis=1).tolist()
+            falling = rollouts.ended[np.argmax(means)].mean() > 0.1
+            state.falls |= bool(falling) and self.progress > plan.HORIZON[0]
             self.begin_round(rng, [replace(x, score=means[k]) for k, x in enumerate(state.lines)])
             return
         state.left -= 1
         scores = scores.reshape(len(state.lines), -1)
         seen = rollouts.samples.reshape(*scores.shape, -1)
         for k, line in enumerate(state.lines):
-            line = lines.observe(line, scores[k], seen[k], self.progress < plan.PRUNING[0])
-            state.lines[k] = lines.learn(line, self._draws[k], relative(scores[k]), state.left)
+            line = lines.observed(line, scores[k], seen[k], self.progress < plan.PRUNING[0])
+            state.lines[k] = lines.tuned_once(line, self._steps[k], scores[k], state.left)
 
     def record(self, rollouts: Rollouts) -> None:
         checked = list(self.state.checked)
@@ -125,13 +129,28 @@ class DefaultSearch:
 
     def begin_round(self, rng: np.random.Generator, scored: list[Line]) -> None:
         state = self.state
-        alive = sorted(scored, key=lambda line: -line.score)[: plan.lines_alive(self.progress)]
+        alive = self.survivors(scored)
         pace = self.pace(len(alive))
         rounds = plan.ROUNDS * (2 if self.progress > plan.FRONT else 1)
         state.left = int(np.clip(1 / (pace * rounds), *plan.ROUND_LENGTH))
         ends = min(1.0, self.progress + pace * state.left)
         state.lines = [self.edited(rng, line, ends, self.each(len(alive))) for line in alive]
         state.round_began = state.generation, self.progress
+
+    def survivors(self, scored: list[Line]) -> list[Line]:
+        """The best lines. One that has fallen far behind gives its place to a copy of the leader."""
+        state = self.state
+        ranked = sorted(scored, key=lambda line: -line.score)
+        if plan.PRUNING[1] <= self.progress and state.round_began[1] <= plan.FRONT:
+            # At the final size, a line that has lost its gait can go back to the best so far.
+            if state.anchor is None or ranked[0].score > state.anchor.score:
+                state.anchor = ranked[0]
+            elif _far_behind(ranked[0], state.anchor) or self.progress > plan.FRONT:
+                ranked.insert(0, state.anchor)
+        alive = ranked[: min(len(scored), plan.lines_alive(self.progress, state.population))]
+        if self.progress >= plan.CULLS[-1] and _far_behind(alive[-1], alive[0]):
+            alive[-1] = alive[0]
+        return alive
 
     def pace(self, alive: int) -> float:
         """The progress that a generation will make. A timed run adapts its population to it."""
@@ -151,7 +170,7 @@ class DefaultSearch:
         """The line as it enters a round that will end at this progress."""
         line = lines.refreshed(line, plan.exploration(self.progress))
         if self.structure != "keep" and self.limit < MAX_OPERATIONS:
-            line = lines.shrinking(line, plan.size(ends, line.first_size, self.limit))
+            line = lines.shrinking(line, rng, plan.size(ends, line.first_size, self.limit))
         if self.structure == "grow" and plan.GROWTH[0] <= self.progress and ends <= plan.GROWTH[1]:
             count = int(np.clip(candidates // GROW, 4, 48))
             line = lines.grown(line, rng, count, self.settings.operators)
@@ -162,8 +181,13 @@ class DefaultSearch:
 
     def contenders(self) -> list[Source]:
         # A run that stops early may have nothing small enough yet, so each line is cut to size.
-        cut = [lines.settled(lines.shrinking(lines.settled(x), self.limit)) for x in self.state.lines]
+        rng, last = np.random.default_rng(self.settings.seed), map(lines.settled, self.state.lines)
+        cut = [lines.settled(lines.shrinking(line, rng, self.limit)) for line in last]
         return [x.source for x in self.state.checked] + [self.source(lines.snapshot(x)) for x in cut]
 
 
 GROW = 8
+
+
+def _far_behind(line: Line, leader: Line) -> bool:
+    return line.score < leader.score - plan.FAR_BEHIND * abs(leader.score)

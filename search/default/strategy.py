@@ -1,67 +1,50 @@
 """CMA-ES (Hansen, 2016) with mirrored samples, on a Gaussian that can gain and lose dimensions.
 
 The libraries fix the dimension. Here the covariance also says which weight will be missed least,
-and how the others should make up for it.
+and how the others should make up for it. The overall step size is set elsewhere: once tanh
+saturates, CMA-ES's own rule for it runs away.
 """
 
 import math
 
 import numpy as np
 from msgspec import Struct
-from scipy.linalg import solve_triangular
+from msgspec.structs import replace
 
 from gpcompile.search.selection import Indices, best_first
 from gpcompile.search.trials import Floats
 
-
-CMU = 1
+CMU = 3
 LR = 1
 
 
 class Gaussian(Struct, frozen=True):
-    """The covariance includes the step size. The paths are CMA-ES's two memories of recent steps."""
-
     mean: np.ndarray
     covariance: np.ndarray
-    path: np.ndarray
+    path: np.ndarray  # a fading sum of recent steps
 
 
-class Draw(Struct, frozen=True):
-    """`normals` became `steps`; the candidates are the mean plus each step, then minus it."""
-
-    normals: np.ndarray
-    steps: np.ndarray
-
-
-def gaussian(mean: Floats, covariance: Floats) -> Gaussian:
-    return Gaussian(mean, covariance, np.zeros(len(mean)))
+def sample(belief: Gaussian, rng: np.random.Generator, pairs: int) -> Floats:
+    """Steps to add to the mean. Each is followed by its opposite, and the first pair is zero."""
+    factor = np.linalg.cholesky(_definite(belief.covariance))
+    steps = rng.standard_normal((pairs, len(belief.mean))) @ factor.T
+    steps[0] = 0  # the mean itself shows what the others' perturbations cost
+    return np.stack([steps, -steps], axis=1).reshape(2 * pairs, len(belief.mean))
 
 
-def sample(belief: Gaussian, rng: np.random.Generator, pairs: int) -> tuple[Floats, Draw]:
-    size = len(belief.mean)
-    # The sliver added to the diagonal keeps rounding from making the matrix indefinite.
-    factor = np.linalg.cholesky(belief.covariance + np.diag(1e-9 * belief.covariance.diagonal()))
-    normals = rng.standard_normal((pairs, size))
-    normals[0] = 0  # the mean itself, to measure what the perturbations cost
-    steps = normals @ factor.T
-    return belief.mean + np.stack([steps, -steps], axis=1).reshape(-1, size), Draw(normals, steps)
-
-
-def update(belief: Gaussian, draw: Draw, scores: Floats) -> Gaussian:
-    n, shares = len(belief.mean), _shares(scores)
+def update(belief: Gaussian, steps: Floats, scores: Floats) -> Gaussian:
+    n, shares, steps = len(belief.mean), _shares(scores), steps[0::2]
     pull, weight = shares[0::2] - shares[1::2], shares[0::2] + shares[1::2]
     if not pull.any():
         return belief  # all tied
-    parents = 1 / np.square(shares).sum()
-    step, unit = pull @ draw.steps, 1 / np.linalg.norm(pull)
-
-    path_rate = (4 + parents / n) / (n + 4 + 2 * parents / n)
-    path = _remember(belief.path, path_rate, unit * step)
+    parents, move = 1 / np.square(shares).sum(), pull @ steps
+    rate = (4 + parents / n) / (n + 4 + 2 * parents / n) if n else 1
+    path = (1 - rate) * belief.path + math.sqrt(rate * (2 - rate)) * move / np.linalg.norm(pull)
     rank_one = 2 / ((n + 1.3) ** 2 + parents)
     rank_many = min(0.2, CMU * 2 * (parents - 1.75 + 1 / parents) / ((n + 2) ** 2 + parents))
-    rows = np.vstack([draw.steps * np.sqrt(rank_many * weight)[:, None], rank_one**0.5 * path])
+    rows = np.vstack([steps * np.sqrt(rank_many * weight)[:, None], math.sqrt(rank_one) * path])
     covariance = (1 - rank_one - rank_many) * belief.covariance + rows.T @ rows
-    return Gaussian(belief.mean + LR * step, covariance, path)
+    return Gaussian(belief.mean + LR * move, covariance, path)
 
 
 def _shares(scores: Floats) -> Floats:
@@ -74,27 +57,34 @@ def _shares(scores: Floats) -> Floats:
     return np.asarray((np.bincount(tie, shares) / counts)[tie])
 
 
-def _remember(path: Floats, rate: float, news: Floats) -> Floats:
-    return (1 - rate) * path + math.sqrt(rate * (2 - rate)) * news
+def decayed(belief: Gaussian, deviations: float) -> Gaussian:
+    """Pull every weight towards 0, so that one without use does not drift and seem to have one."""
+    sizes = np.sqrt(belief.covariance.diagonal())
+    pull = belief.covariance @ (np.clip(belief.mean / sizes, -1, 1) / sizes)
+    # Correlated weights add up their pulls, which must not outweigh the search's own moves.
+    length = math.sqrt(max(pull @ (np.clip(belief.mean / sizes, -1, 1) / sizes), 0))
+    limit = math.sqrt(len(sizes))
+    return replace(belief, mean=belief.mean - deviations * pull * limit / max(length, limit, 1))
 
 
-def moved(belief: Gaussian, which: Indices, values: Floats) -> Gaussian:
-    """Move some weights to these values, and the others by what best makes up for it."""
-    block = belief.covariance[np.ix_(which, which)]
-    block = block + np.diag(1e-9 * block.diagonal())
-    shift = belief.covariance[:, which] @ np.linalg.solve(block, values - belief.mean[which])
-    return Gaussian(belief.mean + shift, belief.covariance, belief.path)
+def faded(belief: Gaussian, which: Indices, share: float) -> Gaussian:
+    """Shrink some weights by a share, and move the others by what best makes up for it."""
+    block = _definite(belief.covariance[np.ix_(which, which)])
+    shift = belief.covariance[:, which] @ np.linalg.solve(block, belief.mean[which])
+    return replace(belief, mean=belief.mean - share * shift)
 
 
-def given(belief: Gaussian, which: Indices, values: Floats) -> Gaussian:
-    """Condition on these values, which leaves those weights without variance."""
-    block = belief.covariance[np.ix_(which, which)]
-    factor = np.linalg.cholesky(block + np.diag(1e-9 * block.diagonal()))
-    explained = solve_triangular(factor, belief.covariance[which], lower=True, check_finite=False)
-    covariance = belief.covariance - explained.T @ explained
-    return Gaussian(moved(belief, which, values).mean, covariance, belief.path)
+def given_zeros(belief: Gaussian, which: Indices) -> Gaussian:
+    """Condition on these weights being 0, which leaves them without variance."""
+    block, rows = _definite(belief.covariance[np.ix_(which, which)]), belief.covariance[which]
+    explained = np.linalg.solve(np.linalg.cholesky(block), rows)
+    return replace(faded(belief, which, 1), covariance=belief.covariance - explained.T @ explained)
 
 
 def only(belief: Gaussian, which: Indices) -> Gaussian:
-    covariance = belief.covariance[np.ix_(which, which)]
-    return Gaussian(belief.mean[which], covariance, belief.path[which])
+    return Gaussian(belief.mean[which], belief.covariance[np.ix_(which, which)], belief.path[which])
+
+
+def _definite(covariance: Floats) -> Floats:
+    """A sliver more on the diagonal keeps rounding from making the matrix indefinite."""
+    return covariance + np.diag(1e-9 * covariance.diagonal())

@@ -1,5 +1,132 @@
-"""The commands that simulate."""
+"""The commands that know tasks: tasks, evolve and evaluate."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
-COMMANDS: list[click.Command] = []
+import gpcompile
+from gpcompile.cli.common import json_option, print_json
+
+if TYPE_CHECKING:
+    from gpcompile.api.simulating import Run, TaskInfo
+    from gpcompile.compiler.policy import Evidence
+
+_INTERRUPTED = 130  # the exit status that shells give for Ctrl-C
+_BACKEND_HELP = "generalized, positional, spring or mjx."
+_ENGINE_HELP = "auto (xla on a GPU, otherwise native), native or xla."
+
+
+@click.command()
+@click.argument("task", required=False)
+@json_option
+def tasks(task: str | None, as_json: bool) -> None:
+    """List the tasks, or one task's observations and actions."""
+    found = gpcompile.tasks(task)
+    if as_json:
+        print_json(found)
+    elif task is not None:
+        _print_task(found[0])
+    else:
+        rows = [(x.name, len(x.observations), len(x.actions), x.backend, x.summary) for x in found]
+        _print_table(("task", "observations", "actions", "backend", "goal"), rows)
+
+
+@click.command()
+@click.argument("task")
+@click.option("--out", required=True, metavar="DIR", help="A new folder for the results.")
+@click.option("--minutes", type=float, help="Search for this long.")
+@click.option("--generations", type=int, help="Search for this many; a seed then repeats exactly.")
+@click.option("--max-operations", type=int, help="A hard limit on the size of the result.")
+@click.option("--from", "start", metavar="POLICY", help="Begin at this policy.")
+@click.option(
+    "--keep-structure", "structure", flag_value="keep", default=None,
+    help="With --from, tune only the constants.",
+)  # fmt: skip
+@click.option("--genome", metavar="NAME", help="cgp (the default) or lgp.")
+@click.option("--preset", metavar="NAME", help="default, or paper for the paper's exact GA.")
+@click.option("--algorithm", metavar="NAME", help="default, ga, nsga2, map-elites or linear.")
+@click.option("--backend", metavar="NAME", help=_BACKEND_HELP)
+@click.option("--engine", metavar="NAME", help=_ENGINE_HELP)
+@click.option("--seed", type=int, help="0 unless given.")
+@click.option("--threads", type=int, help="Cores for the native engine; all unless given.")
+@click.option("--config", metavar="FILE", help="A TOML file of settings; flags take precedence.")
+@click.option("--resume", is_flag=True, help="Go on with the run in --out.")
+@json_option
+def evolve(task: str, out: str, as_json: bool, **options: Any) -> None:
+    """Search for a policy, and write it with a verified controller."""
+    run = gpcompile.evolve(task, out, **options)
+    if as_json:
+        print_json(run)
+    else:
+        _print_run(run)
+    if not run.finished:
+        click.echo("Stopped early with the best so far. Go on with --resume.", err=True)
+        raise SystemExit(_INTERRUPTED)
+
+
+@click.command()
+@click.argument("policy")
+@click.option("--episodes", default=100, show_default=True)
+@click.option("--seed", default=0, show_default=True, help="Decides the starts.")
+@click.option("--engine", default="auto", metavar="NAME", help=_ENGINE_HELP)
+@click.option("--backend", metavar="NAME", help=_BACKEND_HELP)
+@click.option("--task", metavar="TASK", help="Another task with the same sizes.")
+@json_option
+def evaluate(policy: str, as_json: bool, **options: Any) -> None:
+    """Score a policy on whole episodes under the task's own reward."""
+    result = gpcompile.evaluate(policy, **options)
+    if as_json:
+        print_json(result)
+    else:
+        click.echo(f"{result.task}, {result.backend} physics, {result.engine} engine")
+        _print_evidence(result)
+
+
+def _print_task(task: "TaskInfo") -> None:
+    click.echo(f"{task.name}: {task.summary}.\n")
+    marks = {task.backend: " (default)"}
+    periods = [(name + marks.get(name, ""), f"{x:g} s") for name, x in task.periods.items()]
+    _print_table(("backend", "period"), periods)
+    for title, signals in (("observation", task.observations), ("action", task.actions)):
+        ranges = ["" if x.low is None else f"{x.low:g} to {x.high:g}" for x in signals]
+        click.echo()
+        rows = [(k, x.name, x.unit, ranges[k]) for k, x in enumerate(signals)]
+        _print_table(("index", title, "unit", "range"), rows)
+    for note in task.notes:
+        click.echo(f"\n{click.wrap_text(note)}")
+
+
+def _print_run(run: "Run") -> None:
+    rows = [
+        (x.operations, f"{x.evidence.mean:,.1f}", x.evidence.ended_early, x.path) for x in run.front
+    ]
+    _print_table(("operations", "mean return", "ended early", "policy"), rows)
+    click.echo(f"\nThe champion has {run.operations} operations:")
+    click.echo("".join(f"    {equation}\n" for equation in run.equations))
+    _print_evidence(run.evidence)
+    click.echo(f"Searched {run.generations:,} generations, {run.steps:,} steps, in {run.seconds:,.0f} s.")
+    click.echo(run.verification)
+
+
+def _print_evidence(evidence: "Evidence") -> None:
+    click.echo(
+        f"Mean return {evidence.mean:,.1f} over {evidence.episodes} fresh episodes; "
+        f"doing nothing scores {evidence.idle_mean:,.1f}.\n"
+        f"Median {evidence.median:,.1f}, worst {evidence.worst:,.1f}, best {evidence.best:,.1f}; "
+        f"{evidence.ended_early} ended early and {evidence.diverged} diverged."
+    )
+
+
+def _print_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*titles, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(str, row))
+    # Wide enough never to cut a path short; rich takes only the width that it needs.
+    Console(markup=False, highlight=False, emoji=False, width=1000).print(table)
+
+
+COMMANDS: list[click.Command] = [tasks, evolve, evaluate]

@@ -1,0 +1,47 @@
+"""What a person sees on stderr while a search runs."""
+
+import contextlib
+import datetime
+from collections.abc import Callable, Iterator
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from gpcompile.search.evolution import Record, progress_of
+from gpcompile.search.settings import Settings
+
+
+def notify(message: str) -> None:
+    Console(stderr=True).print(message, markup=False, highlight=False, soft_wrap=True)
+
+
+@contextlib.contextmanager
+def progress_bar(settings: Settings, shown: bool) -> Iterator[Callable[[Record], None]]:
+    """A live bar in a terminal; in a log, one line for each tenth of the run."""
+    console = Console(stderr=True)
+    live = shown and (console.is_terminal or console.is_jupyter)
+    columns = (BarColumn(bar_width=None), TextColumn("{task.description}"))
+    tenths_logged = 0
+    with Progress(*columns, console=console, disable=not live, refresh_per_second=4) as bar:
+        task = bar.add_task("starting", total=1)
+
+        def watch(record: Record) -> None:
+            nonlocal tenths_logged
+            share = progress_of(record, settings)
+            if live:
+                bar.update(task, completed=share, description=_status(record, share))
+            elif shown and int(10 * share) > tenths_logged:
+                tenths_logged = int(10 * share)
+                notify(f"{share:4.0%}  {_status(record, share)}")
+
+        yield watch
+
+
+def _status(record: Record, share: float) -> str:
+    best = "diverged" if record.best is None else f"{record.best:,.0f}"
+    speed = record.steps / max(record.seconds, 1e-9)
+    left = datetime.timedelta(seconds=round(record.seconds * (1 - share) / max(share, 1e-6)))
+    return (
+        f"gen {record.generation}  best {best}  size {record.operations}  "
+        f"{speed:,.0f} steps/s  {left} left"
+    )

@@ -1,0 +1,184 @@
+"""The functions that know tasks. JAX is loaded only once the input has been checked."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from gpcompile.api.compiling import export, load_policy, show, verify
+from gpcompile.compiler.errors import CheckError, InputError
+from gpcompile.compiler.files import PathLike
+from gpcompile.compiler.graph import count_operations
+from gpcompile.compiler.policy import Evidence, Policy, Signal, graph_of
+from gpcompile.compiler.policy_file import write_policy
+from gpcompile.compiler.validation import check_count
+from gpcompile.runtime import tasks as catalog
+from gpcompile.runtime.engine import check_engine, open_engine
+from gpcompile.runtime.scoring import gather_evidence
+
+MAX_EPISODES = 100_000
+
+
+class TaskInfo(Struct, frozen=True):
+    """`periods` has the seconds between actions on each backend; `backend` is the default."""
+
+    name: str
+    summary: str
+    backend: str
+    periods: dict[str, float]
+    observations: tuple[Signal, ...]
+    actions: tuple[Signal, ...]
+    notes: tuple[str, ...]
+
+
+class Evaluation(Evidence, frozen=True, kw_only=True):
+    """The evidence, with each episode's return and length."""
+
+    task: str
+    backend: str
+    returns: list[float]
+    lengths: list[int]
+
+
+class FrontEntry(Struct, frozen=True):
+    operations: int
+    evidence: Evidence
+    path: str
+
+
+class Run(Struct, frozen=True):
+    """What `evolve` delivers. The champion is the last of `front`; `policy` is its file.
+
+    `steps` and `seconds` are the search's, and `finished` is false if Ctrl-C ended it early.
+    """
+
+    policy: str
+    controller: str
+    operations: int
+    equations: list[str]
+    evidence: Evidence
+    front: list[FrontEntry]
+    verification: str
+    generations: int
+    steps: int
+    seconds: float
+    kernel_seconds: float
+    finished: bool
+
+
+def tasks(name: str | None = None) -> list[TaskInfo]:
+    """Every built-in task, or only the one with this name."""
+    found = []
+    for key in catalog.TASKS if name is None else [name.lower()]:
+        task, signals = catalog.find(key), catalog.describe(key)
+        facts = (task.summary, task.backend, task.periods, task.observations, signals.actions)
+        found.append(TaskInfo(key, *facts, task.notes))
+    return found
+
+
+def evolve(
+    task: str,
+    out: PathLike,
+    *,
+    start: Policy | PathLike | None = None,
+    config: PathLike | None = None,
+    resume: bool = False,
+    threads: int | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Run:
+    """Search for a policy, and write it with a verified controller into the folder `out`.
+
+    `settings` are the keys of a config file, such as `minutes`, `seed` or `max_operations`, and
+    take precedence over those in `config`. `start` is a policy to begin from. With `resume`, the
+    run in `out` goes on. `threads` limits the native engine's cores, and never changes a result.
+    """
+    from gpcompile.api.progress import notify, progress_bar
+    from gpcompile.search import requests, run_folder, running
+    from gpcompile.search.evolution import progress_of
+    from gpcompile.search.settings import batch_width, read_config
+
+    folder, origin = Path(out), None if start is None else load_policy(start)
+    given = read_config(Path(config)) if config is not None else {}
+    given |= {key: x for key, x in settings.items() if x is not None} | {"task": task.lower()}
+    check_count("threads", 1 if threads is None else threads, 1, 4096)
+    if resume:
+        resolved, origin = requests.resumed_request(folder, given, origin)
+    else:
+        resolved = requests.new_request(folder, given, origin)
+        run_folder.create(folder, resolved, origin)
+
+    simulator = catalog.load(resolved.task, resolved.backend)
+    width = batch_width(resolved)
+    engine = open_engine(simulator, resolved.engine, width=width, threads=threads, notify=notify)
+    with progress_bar(resolved, progress) as watch:
+        (champion, front), last = running.run(engine, folder, resolved, origin, watch)
+
+    policy, controller = folder / run_folder.POLICY, folder / run_folder.CONTROLLER
+    write_policy(champion, policy)
+    entries = [
+        FrontEntry(count_operations(graph_of(x)), x.evidence, str(path))
+        for x, path in zip(front, run_folder.write_front(folder, front), strict=True)
+        if x.evidence
+    ]
+    export(champion, controller)
+    verification = verify(champion, controller)
+    if not verification.passed:
+        raise CheckError(f"{verification.summary}\nThe policy is saved in {policy}.")
+    return Run(
+        policy=str(policy),
+        controller=str(controller),
+        operations=entries[-1].operations,
+        equations=show(champion).equations,
+        evidence=entries[-1].evidence,
+        front=entries,
+        verification=verification.summary,
+        generations=last.generation,
+        steps=last.steps,
+        seconds=last.seconds,
+        kernel_seconds=last.kernel_seconds,
+        finished=progress_of(last, resolved) == 1,
+    )
+
+
+def evaluate(
+    policy: Policy | PathLike,
+    *,
+    episodes: int = 100,
+    seed: int = 0,
+    engine: str = "auto",
+    backend: str | None = None,
+    task: str | None = None,
+) -> Evaluation:
+    """Score a policy on whole episodes under the task's own reward.
+
+    The same seed gives the same starts, for any policy and in either engine. `task` and
+    `backend` default to the policy's own.
+    """
+    from gpcompile.api.progress import notify
+    from gpcompile.search.requests import check_fit
+
+    loaded = load_policy(policy)
+    own = loaded.interface
+    name = task.lower() if task else own.task
+    if name is None:
+        raise InputError("the policy names no task. Give one with --task.")
+    backend = backend.lower() if backend else own.backend if name == own.task else None
+    interface = catalog.describe(name, backend)
+    check_fit(own, interface)
+    check_count("episodes", episodes, 1, MAX_EPISODES)
+    check_engine(engine)
+    if seed < 0:
+        raise InputError(f"the seed must be 0 or more, not {seed}.")
+
+    simulator = catalog.load(name, backend)
+    opened = open_engine(simulator, engine, width=min(2 * episodes, 4096), notify=notify)
+    (evidence,), rollouts = gather_evidence(opened, [graph_of(loaded)], episodes, seed)
+    return Evaluation(
+        **msgspec.structs.asdict(evidence),
+        task=name,
+        backend=str(interface.backend),
+        returns=rollouts.returns[0].tolist(),
+        lengths=rollouts.lengths[0].tolist(),
+    )

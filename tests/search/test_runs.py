@@ -1,0 +1,170 @@
+"""Whole searches, on tasks whose best policy is known."""
+
+import functools
+import json
+import os
+import signal
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from gpcompile.compiler.errors import CheckError, InputError
+from gpcompile.compiler.genomes import Cgp, Lgp
+from gpcompile.compiler.graph import count_operations
+from gpcompile.compiler.policy import Equations, graph_of
+from gpcompile.runtime.engine import open_engine
+from gpcompile.search import run_folder, running
+from gpcompile.search.settings import CHOICES, resolve
+from strategies import equations
+from toys import counter, imitation
+
+TARGETS = {
+    "linear": lambda x: 0.8 * x[1] - 0.4 * x[3],
+    "product": lambda x: 1.5 * x[0] * x[2] + 0.3 * x[1],
+    "kink": lambda x: 1.2 * jnp.abs(x[0] - 0.3) - 0.8,
+    "difference": lambda x: x[0] - x[2],
+}
+every_algorithm = pytest.mark.parametrize("algorithm", CHOICES["algorithm"])
+
+
+@functools.cache
+def engine_for(target, name="native", reckless=np.inf):
+    return open_engine(imitation(TARGETS[target], reckless=reckless), name, width=256)
+
+
+@pytest.fixture
+def search(tmp_path):
+    def run(engine, start=None, watch=lambda record: None, folder="run", **given):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        settings = resolve({"task": "hopper", **given})  # the engine decides what is simulated
+        return running.run(engine, tmp_path / folder, settings, start, watch)[0]
+
+    return run
+
+
+def size(policy):
+    return count_operations(graph_of(policy))
+
+
+def operators(policy):
+    return {node.op for node in graph_of(policy).nodes}
+
+
+@pytest.mark.parametrize(("genome", "kind"), [("cgp", Cgp), ("lgp", Lgp)])
+def test_the_default_finds_the_two_terms_that_matter(search, genome, kind):
+    champion, _ = search(engine_for("linear"), generations=200, max_operations=3, genome=genome)
+    assert isinstance(champion.source, kind)
+    assert sorted(champion.source.constants) == pytest.approx([-0.4, 0.8], abs=0.02)
+    assert champion.evidence.mean > -0.05 and champion.evidence.idle_mean < -10
+
+
+@pytest.mark.parametrize("target", ["product", "kink"])
+def test_structure_finds_what_a_linear_policy_cannot(search, target):
+    grown, _ = search(engine_for(target), generations=1000, max_operations=6)
+    assert grown.evidence.mean > -0.5 and size(grown) <= 6
+    for folder, given in [("a", {"algorithm": "linear"}), ("b", {"structure": "prune"})]:
+        plain, _ = search(engine_for(target), folder=folder, generations=200, **given)
+        assert plain.evidence.mean < -5
+
+
+def test_the_default_runs_on_the_xla_engine(search):
+    champion, _ = search(engine_for("linear", "xla"), generations=100, max_operations=3)
+    assert champion.evidence.engine == "xla" and champion.evidence.mean > -0.5
+
+
+@pytest.mark.parametrize("genome", ["cgp", "lgp"])
+@pytest.mark.parametrize("algorithm", ["ga", "nsga2", "map-elites"])
+def test_the_genetic_algorithms_find_an_exact_formula(search, algorithm, genome):
+    champion, _ = search(engine_for("difference"), algorithm=algorithm, genome=genome, generations=80)
+    assert champion.evidence.mean > -1e-6 and size(champion) == 1
+
+
+@every_algorithm
+@pytest.mark.parametrize(("limit", "generations"), [(0, 30), (2, 1), (2, 30)])
+def test_the_size_limit_holds_for_any_budget(search, algorithm, limit, generations):
+    given = {"algorithm": algorithm, "max_operations": limit, "generations": generations}
+    champion, front = search(engine_for("product"), **given)
+    assert front[-1] == champion and size(champion) <= limit
+
+
+def test_each_policy_on_the_front_is_larger_and_better_than_the_last(search):
+    _, front = search(engine_for("product"), generations=400, max_operations=6)
+    assert len(front) > 1
+    assert (np.diff([size(x) for x in front]) > 0).all()
+    assert (np.diff([x.evidence.mean for x in front]) > 0).all()
+
+
+@every_algorithm
+def test_a_policy_that_breaks_the_simulator_never_wins(search, algorithm):
+    champion, _ = search(engine_for("linear", reckless=0.5), algorithm=algorithm, generations=40)
+    assert champion.evidence.best <= 0 and champion.evidence.diverged <= 3
+
+
+@every_algorithm
+def test_a_search_stops_clearly_if_every_episode_diverges(search, algorithm):
+    with pytest.raises(CheckError, match=r"every episode .* diverged"):
+        search(open_engine(counter(breaks_on=5)), algorithm=algorithm, generations=10**6)
+
+
+def test_keeping_the_structure_tunes_only_the_constants(search):
+    start = equations("o0 = tanh(2 * abs(i0 - 0.1) - 0.5)", 4, bound=1.0)
+    champion, _ = search(engine_for("kink"), start, structure="keep", generations=150)
+    assert size(champion) == size(start) and "abs" in operators(champion)
+    assert sorted(champion.source.constants) == pytest.approx([-0.8, -0.3, 1.2], abs=0.02)
+
+
+def test_equations_without_tanh_stay_without(search):
+    start = equations("o0 = 0.5 * i1 - 0.5 * i3", 4, bound=1.0)
+    champion, _ = search(engine_for("linear"), start, structure="keep", generations=100)
+    assert isinstance(champion.source, Equations) and "tanh" not in operators(champion)
+    assert champion.evidence.mean > -0.5
+
+
+@pytest.mark.parametrize("algorithm", ["default", "ga", "nsga2", "map-elites"])
+def test_a_run_ends_no_worse_than_its_start(search, algorithm):
+    start = equations("o0 = tanh(1.5 * i0 * i2 + 0.3 * i1)", 4, bound=1.0)
+    champion, _ = search(engine_for("product"), start, algorithm=algorithm, generations=12)
+    assert champion.evidence.mean > -1e-6
+
+
+def test_shaping_never_reaches_a_reported_return(search):
+    given = {"episode_steps": 5, "survival_bonus": 0.0, "early_termination": False}
+    seen = []
+    champion, _ = search(open_engine(counter(ends_on=3)), watch=seen.append, generations=8, **given)
+    assert {(record.best, record.episode_steps) for record in seen} == {(5, 5)}
+    assert (champion.evidence.mean, champion.evidence.ended_early) == (3, 100)
+
+
+def test_minutes_are_honoured_to_within_a_generation(search):
+    seen = []
+    search(engine_for("linear"), watch=seen.append, minutes=0.01)
+    assert seen[-1].seconds >= 0.6 > max([0, *(record.seconds for record in seen[:-1])])
+
+
+@every_algorithm
+def test_an_interrupted_run_resumes_to_the_same_policy_and_history(search, tmp_path, algorithm):
+    def interrupt(record):
+        if record.generation == 23:
+            os.kill(os.getpid(), signal.SIGINT)
+
+    def history(folder):
+        lines = (tmp_path / folder / run_folder.HISTORY).read_text().splitlines()
+        return [json.loads(line) | {"seconds": 0, "kernel_seconds": 0} for line in lines]
+
+    engine, given = engine_for("product"), {"algorithm": algorithm, "generations": 60}
+    whole = search(engine, folder="whole", **given)
+    search(engine, folder="broken", watch=interrupt, **given)
+    assert len(history("broken")) == 23
+    with (tmp_path / "broken" / run_folder.HISTORY).open("a") as file:
+        file.write('{"generation": 24, "be')  # as a kill between two checkpoints leaves it
+    assert search(engine, folder="broken", **given) == whole
+    assert history("broken") == history("whole")
+
+
+def test_a_damaged_checkpoint_is_named(search, tmp_path):
+    search(engine_for("linear"), generations=3)
+    path = tmp_path / "run" / run_folder.CHECKPOINT
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(InputError, match=run_folder.CHECKPOINT):
+        search(engine_for("linear"), generations=3)
