@@ -14,7 +14,7 @@ from gpcompile.compiler.printing import shortest
 from gpcompile.compiler.statements import Plan, operands_as_read
 
 _HOLE = sympy.Symbol("@")
-_WIDEST = 64  # characters of the plain equation; a longer sum is set one term a line
+_WIDEST = 56  # characters of the plain equation; a longer sum is set one term a line
 _PATTERNS = {
     "less": r"\left[%s < %s\right]",
     "greater": r"\left[%s > %s\right]",
@@ -113,5 +113,7 @@ def _stacked(printer: _Printer, value: Any) -> str:
     terms = [printer.doprint(sympy.Add(_HOLE, term))[2:] for term in inner.args]
     terms[0] = terms[0].removeprefix("+ ")
     body = " \\\\\n".join(f"    &{term}" for term in terms)
-    frame = "@" if inner is value else str(printer.doprint(value.func(_HOLE)))
-    return frame.replace("@", f"\\begin{{aligned}}\n{body}\n  \\end{{aligned}}")
+    stack = f"\n{body}\n  \\end{{aligned}}"
+    if inner is value:
+        return rf"\begin{{aligned}}[t]{stack}"
+    return str(printer.doprint(value.func(_HOLE))).replace("@", rf"\begin{{aligned}}{stack}")

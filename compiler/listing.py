@@ -55,7 +55,7 @@ class Listing:
 
     def title(self) -> list[str]:
         interface = self.interface
-        subject = printable(interface.task) if interface.task else "no named task"
+        subject = printable(interface.task or "an unnamed task")
         physics = f" (Brax, {printable(interface.backend)} physics)" if interface.backend else ""
         period = f" Call it every {interface.period:g} s." if interface.period else ""
         return wrap(f"Controller for {subject}{physics}.{period}")

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,8 +79,9 @@ def parse_equations(
 
 def _refuse_oversize(text: str) -> None:
     """Count before parsing, which is a hundred times slower."""
-    operations = re.subn(r"[\w)](?<![\d.][eE])\s*[-+*/<>^(]", "", text)[1]
-    if max(operations, *(text.count(mark) // 3 for mark in "\n;(-+,")) > MAX_OPERATIONS:
+    marks = max(text.count(mark) for mark in "\n;(-+*/,")
+    operations = re.finditer(r"[\w)](?<![\d.][eE])\s*[-+*/<>^(]", text)
+    if marks > 3 * MAX_OPERATIONS or any(islice(operations, MAX_OPERATIONS, None)):
         raise InputError(f"the equations are past the limit of {MAX_OPERATIONS:,} operations.")
 
 

@@ -88,6 +88,7 @@ def _environment() -> jinja2.Environment:
         "as_tuple": lambda items: repr(tuple(items)),
     }
     environment.tests["any"] = any
+    environment.globals["zip"] = zip
     return environment
 
 

@@ -66,4 +66,5 @@ def largest_difference(old: Policy, new: Policy, ranges: Sequence[Signal]) -> Di
     largest, before, after = readable(np.array(values))
     name, mean = old.interface.actions[k].name, float(np.mean(found[:_CASES]))
     cases = len(table) + _ROUNDS * _NEIGHBOURS
-    return Difference(largest, name, before, after, readable(best), mean, cases)
+    observation = readable(best + 0)  # -0 becomes 0, which no operator tells apart
+    return Difference(largest, name, before, after, observation, mean, cases)

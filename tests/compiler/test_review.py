@@ -72,7 +72,7 @@ def latex_as_equations(latex):
         (r"\\left\|", "abs("),
         (r"\\right[|\])]", ")"),
         (r"\\left[\[(]", "("),
-        (r"\\(begin|end)\{aligned\}|\\\\|&", ""),
+        (r"\\(begin|end)\{aligned\}(\[t\])?|\\\\|&", ""),
         (r"\\cdot", "*"),
         (r"\\infty", "inf"),
         (r"e\^", "exp"),
