@@ -49,7 +49,9 @@ def main() -> None:
     options = parser.parse_args()
     budget = ["--generations", options.generations] if options.generations else []
 
-    print("| task | gpcompile | Brax | ratio | MuJoCo | ratio | in kernel | start | memory | time |")
+    print(
+        "| task | gpcompile | Brax | ratio | MuJoCo | ratio | in kernel | start | memory | time |"
+    )
     print("| --- " * 10 + "|")
     ratios, runs = [], {}
     for task in options.tasks:
@@ -61,7 +63,8 @@ def main() -> None:
         print(
             f"| {task} | {ours:,.0f} | {brax:,.0f} | {ours / brax:.0f} | {mujoco:,.0f} "
             f"| {ours / mujoco:.1f} | {run['kernel_seconds'] / run['seconds']:.0%} "
-            f"| {run['start_seconds']:.1f} s | {run['megabytes']:,.0f} MB | {run['seconds']:.0f} s |",
+            f"| {run['start_seconds']:.1f} s | {run['megabytes']:,.0f} MB "
+            f"| {run['seconds']:.0f} s |",
             flush=True,
         )
     print(f"\nGeometric mean against Brax: {math.prod(ratios) ** (1 / len(ratios)):.0f}")

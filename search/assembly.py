@@ -7,7 +7,7 @@ reduced, so they may repeat a little work; they compute the same actions but for
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from gpcompile.compiler.operators import OPERATORS
 from gpcompile.runtime.programs import OPCODES, OUTPUT, STOP, Programs
@@ -29,7 +29,7 @@ def assemble(space: Space, genes: Genes, actions: int) -> Assembly:
     # LGP's registers start at 0, which is the last constant minus itself.
     writable, constant = np.arange(space.inputs, registers), space.inputs - 1
     results = registers + np.arange(actions)
-    parts = [
+    parts: list[tuple[NDArray[np.int32], ArrayLike]] = [
         (_instructions(OPCODES["sub"], writable, constant, constant), unwritten[:, space.inputs :]),
         (lines, active),
         (_instructions(OPCODES["tanh"], results, outputs, outputs), True),
@@ -46,7 +46,7 @@ def assemble(space: Space, genes: Genes, actions: int) -> Assembly:
     programs = Programs(
         code=np.frombuffer(b"".join(numbers), np.int32).reshape(-1, 4),
         entries=np.cumsum(lengths, dtype=np.int32) - lengths,
-        constants=np.tile(np.float32(space.constants), (len(numbers), 1)),
+        constants=np.tile(np.array(space.constants, np.float32), (len(numbers), 1)),
         registers=registers + actions,
     )
     return Assembly(programs, np.array(which), active.sum(axis=1))

@@ -41,7 +41,9 @@ def choose(engine: Engine, contenders: Sequence[Policy], settings: Settings) -> 
     champion = next(k for k in front if _as_good(rollouts.returns[k], rollouts.returns[front[-1]]))
     chosen = [k for k in front if means[k] <= means[champion]]
     evidence, _ = gather_evidence(engine, [graphs[k] for k in chosen], count, settings.seed)
-    policies = [replace(distinct[graphs[k]], evidence=x) for k, x in zip(chosen, evidence, strict=True)]
+    policies = [
+        replace(distinct[graphs[k]], evidence=x) for k, x in zip(chosen, evidence, strict=True)
+    ]
     # The second set of episodes may show a smaller policy's place on the front to have been luck.
     kept = front_of([x.mean for x in evidence], range(len(chosen)))
     return Choice(policies[-1], [policies[k] for k in sorted({*kept, len(chosen) - 1})])

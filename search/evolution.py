@@ -93,5 +93,7 @@ def _rng(settings: Settings, generation: int) -> np.random.Generator:
 def _summary(trial: Trial, rollouts: Rollouts) -> tuple[float | None, float | None, int]:
     scores = np.where(rollouts.diverged.any(axis=1), -np.inf, np.median(rollouts.returns, axis=1))
     members = scores if trial.members is None else scores[trial.members]
-    best, median = (round(float(x), 3) if x > -np.inf else None for x in (scores.max(), np.median(members)))
+    best, median = (
+        round(float(x), 3) if x > -np.inf else None for x in (scores.max(), np.median(members))
+    )
     return best, median, trial.size_of(int(scores.argmax()))

@@ -94,7 +94,7 @@ def decode(space: Space, row: Genes) -> Genome:
 
 def embed(space: Space, rng: np.random.Generator, start: Genome) -> Genes:
     """A row that acts as `start` does, and whose other genes are random and inactive."""
-    row = random_genes(space, rng, 1)[0]
+    row: Genes = random_genes(space, rng, 1)[0]
     first_node = space.inputs - len(CONSTANTS)
 
     def moved(place: int) -> int:

@@ -38,8 +38,10 @@ def resumed_request(
     for key in given:
         if old.get(key) != new.get(key):
             began = f"{key} = {old[key]!r}" if key in old else f"no {key}"
-            raise InputError(f"the run in {folder} began with {began}, not {given[key]!r}. "
-                             "Resume it as it was, or start a new run --from its policy.")
+            raise InputError(
+                f"the run in {folder} began with {began}, not {given[key]!r}. "
+                "Resume it as it was, or start a new run --from its policy."
+            )
     if start is not None and (own_start is None or start.source != own_start.source):
         raise InputError(f"the run in {folder} did not begin from that policy. Leave out --from.")
     return settings, own_start

@@ -16,7 +16,12 @@ from gpcompile.compiler.policy_file import read_policy, write_policy
 from gpcompile.search.evolution import Record
 from gpcompile.search.settings import Settings, format_config
 
-CONFIG, START, CHECKPOINT, HISTORY = "config.toml", "start.json", "checkpoint.msgpack", "history.jsonl"
+CONFIG, START, CHECKPOINT, HISTORY = (
+    "config.toml",
+    "start.json",
+    "checkpoint.msgpack",
+    "history.jsonl",
+)
 POLICY, CONTROLLER, FRONT = "policy.json", "controller.py", "front"
 
 _CHECKPOINT_VERSION = 1
@@ -32,7 +37,9 @@ class _Checkpoint(msgspec.Struct):
 
 def check_unused(folder: Path) -> None:
     if (folder / CONFIG).is_file():
-        raise InputError(f"{folder} already holds a run. Continue it with --resume, or choose another --out.")
+        raise InputError(
+            f"{folder} already holds a run. Continue it with --resume, or choose another --out."
+        )
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise InputError(f"{folder} is in use. Choose a new or empty folder for --out.")
 
@@ -72,7 +79,9 @@ def restore(folder: Path, first_state: object) -> tuple[Record, Any]:
             record = checkpoint.record
             state = msgspec.msgpack.decode(checkpoint.state, type=type(state), ext_hook=_unpack)
         except (msgspec.DecodeError, ValueError, EOFError) as error:
-            raise InputError(f"cannot resume from {path}: {error}. Remove it to start again.") from None
+            raise InputError(
+                f"cannot resume from {path}: {error}. Remove it to start again."
+            ) from None
     with (folder / HISTORY).open("a+b") as history:
         history.seek(0)
         history.truncate(sum(len(history.readline()) for _ in range(record.generation)))

@@ -16,7 +16,7 @@ def best_first(fitness: Floats) -> Indices:
 
 def tournaments(rng: np.random.Generator, fitness: Floats, count: int, size: int) -> Indices:
     entrants = rng.integers(len(fitness), size=(count, size))
-    return entrants[np.arange(count), fitness[entrants].argmax(axis=1)]
+    return np.asarray(entrants[np.arange(count), fitness[entrants].argmax(axis=1)])
 
 
 def pareto_order(fitness: Floats, sizes: ArrayLike) -> Indices:

@@ -148,7 +148,9 @@ def _convert(values: Mapping[str, Any]) -> Settings:
     try:
         settings = msgspec.convert({key: _lower(x) for key, x in values.items()}, Settings)
     except msgspec.ValidationError as error:
-        expected, _, place = str(error).replace("`", "").replace(" | null", "").partition(" - at $.")
+        expected, _, place = (
+            str(error).replace("`", "").replace(" | null", "").partition(" - at $.")
+        )
         raise InputError(f"{place}: {expected[0].lower()}{expected[1:]}.") from None
     for key, known in CHOICES.items():
         if (value := getattr(settings, key)) not in (*known, None):
@@ -168,14 +170,20 @@ def _lower(value: Any) -> Any:
 def _check_together(settings: Settings) -> None:
     if settings.algorithm not in GENETIC:
         if not {"add", "mul"} <= set(settings.operators):
-            raise InputError(f"{settings.algorithm} builds weighted sums; operators needs add and mul.")
+            raise InputError(
+                f"{settings.algorithm} builds weighted sums; operators needs add and mul."
+            )
         return
     population = settings.population or 0
     if settings.algorithm == "ga" and settings.elites >= population:
-        raise InputError(f"elites ({settings.elites}) must be fewer than population ({population}).")
+        raise InputError(
+            f"elites ({settings.elites}) must be fewer than population ({population})."
+        )
     if population * settings.episodes > MAX_BATCH:
         raise InputError(f"population times episodes may be at most {MAX_BATCH:,}.")
     if population * max(settings.nodes, settings.lines, settings.tournament) > MAX_GENES:
-        raise InputError(f"population times nodes, lines or tournament may be at most {MAX_GENES:,}.")
+        raise InputError(
+            f"population times nodes, lines or tournament may be at most {MAX_GENES:,}."
+        )
     if settings.descriptors == "feet" and not tasks.find(settings.task).feet:
         raise InputError(f'{settings.task} has no feet; set descriptors = "size".')

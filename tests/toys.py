@@ -5,16 +5,16 @@ import functools
 import jax
 import jax.numpy as jnp
 import numpy as np
+from strategies import plain_interface
 
 from gpcompile.compiler.graph import Builder
 from gpcompile.runtime import tasks
 from gpcompile.runtime.engine import open_engine
 from gpcompile.runtime.simulator import Moment, Outcome, Simulator
-from strategies import plain_interface
 
 
 def toy(observations, actions, reset, step, feet=0):
-    """`reset(key)` gives an observation, and `step(observation, action)` the next and an Outcome."""
+    """`reset(key)` gives an observation; `step(observation, action)` the next and an Outcome."""
 
     def advance(moment, action):
         observation, outcome = step(moment.observation, action)

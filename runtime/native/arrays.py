@@ -131,6 +131,6 @@ def solve_lower(g: Scalars, lower: Nodes, right: Nodes, unit_diagonal: bool) -> 
     return x
 
 
-def _minus_products(g: Scalars, start: int, a: Nodes, b: Nodes) -> Term:
+def _minus_products(g: Scalars, start: Any, a: Nodes, b: Nodes) -> Term:
     products = reduce(g, "add", "f", elementwise(g, "mul", "f", a, b), [0])
     return Term(g, int(start)) - Term(g, int(products))

@@ -66,9 +66,7 @@ class Vectors:
         return self.builder.icmp_unsigned("!=", self.bits(mask), INT(0))
 
 
-def emit(
-    out: Vectors, g: Scalars, outputs: list[int], read: Callable[[int], Value]
-) -> list[Value]:
+def emit(out: Vectors, g: Scalars, outputs: list[int], read: Callable[[int], Value]) -> list[Value]:
     """Write the instructions that compute `outputs`; `read` gives the value of an input node."""
     writer = _Writer(out, Schedule(g, outputs), read)
     writer.scope(TOP)

@@ -40,7 +40,9 @@ class NativeEngine:
         # With a thread for every core, each keeps to its own. Generations are so short that a
         # scheduler may otherwise leave two on one core, and another core idle.
         cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-        pin = (lambda: os.sched_setaffinity(0, [cores.pop()])) if len(cores) == self.threads else None
+        pin = (
+            (lambda: os.sched_setaffinity(0, [cores.pop()])) if len(cores) == self.threads else None
+        )
         self._pool = ThreadPoolExecutor(self.threads, initializer=pin)
 
     def run(self, programs: Programs, seeds: Seeds, steps: int, may_end: bool = True) -> Rollouts:

@@ -40,7 +40,7 @@ def lower(g: Scalars, closed: ClosedJaxpr, args: Sequence[Nodes]) -> list[Nodes]
     jaxpr = closed.jaxpr
     values: dict[Any, Nodes] = dict(zip(jaxpr.invars, args, strict=True))
     for variable, value in zip(jaxpr.constvars, closed.consts, strict=True):
-        values[variable] = arrays.constants(g, value, variable.aval.dtype)  # type: ignore[attr-defined]
+        values[variable] = arrays.constants(g, value, variable.aval.dtype)
 
     def read(atom: Any) -> Nodes:
         if isinstance(atom, Literal):
@@ -90,7 +90,9 @@ def _broadcast(call: Call, x: Nodes) -> Nodes:
 
 def _slice(call: Call, x: Nodes) -> Nodes:
     p = call.params
-    return x[tuple(map(slice, p["start_indices"], p["limit_indices"], p["strides"] or [1] * x.ndim))]
+    return x[
+        tuple(map(slice, p["start_indices"], p["limit_indices"], p["strides"] or [1] * x.ndim))
+    ]
 
 
 def _block(call: Call, x: Nodes, starts: Sequence[Nodes], sizes: Sequence[int]) -> Any:

@@ -96,14 +96,16 @@ def _positions_read(g: Scalars, after: list[int], visible: int) -> list[int]:
 def _write(
     out: Vectors, g: Scalars, results: list[int], sources: dict[int, tuple[int, int]], target: int
 ) -> None:
-    """Fill a function. `sources` gives each input's argument and index. Bools are kept as 0 or 1."""
+    """Fill a function. `sources` has each input's argument and index. Bools are kept as 0 or 1."""
     b, pointers = out.builder, out.function.args
 
     def read(node: int) -> Value:
         (argument, index), kind = sources[node], g.nodes[node].kind
         if kind != "b":
             return out.load(pointers[argument], out.type(kind), index)
-        return b.fcmp_ordered(">", out.load(pointers[argument], out.floats, index), out.const("f", 0))
+        return b.fcmp_ordered(
+            ">", out.load(pointers[argument], out.floats, index), out.const("f", 0)
+        )
 
     stored = [g.op("cast", "f", x) if g.nodes[x].kind == "b" else x for x in results]
     for slot, value in enumerate(emit(out, g, stored, read)):

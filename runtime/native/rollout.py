@@ -58,7 +58,9 @@ class _Rollout:
         return self.b.fcmp_ordered(">", steps_left, self.out.const("f", 0))
 
     def cell(self, vectors: str, index: Value, lane: Value) -> Value:
-        return self.out.address(self.out.address(self.arg[vectors], self.out.floats, index), FLOAT, lane)
+        return self.out.address(
+            self.out.address(self.arg[vectors], self.out.floats, index), FLOAT, lane
+        )
 
     def row(self, table: str, index: Value, width: Value) -> Value:
         wide = ir.IntType(64)

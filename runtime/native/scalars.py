@@ -172,7 +172,9 @@ class Scalars:
             op, _, args, _ = self.nodes[after]
             if carry == flag:
                 return implies(after, flag) and after != flag
-            return after == carry or (op == "select" and args[2] == carry and implies(args[0], flag))
+            return after == carry or (
+                op == "select" and args[2] == carry and implies(args[0], flag)
+            )
 
         for k, flag in enumerate(carries):
             could_be = self.nodes[flag][:2] == ("carry", "b")

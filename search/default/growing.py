@@ -11,7 +11,7 @@ from gpcompile.search.trials import Floats
 
 # How often each kind of term is tried. "link" reads a value that exists, which costs the least.
 # div, log and exp are never grown: they can reach infinity, which a weight of 0 does not hide.
-_ODDS = {"link": 10, "mul": 8, "abs": 2, "sin": 1, "lt": 1, "min": 1, "max": 1, "tanh": 1}
+_ODDS = {"link": 10.0, "mul": 8, "abs": 2, "sin": 1, "lt": 1, "min": 1, "max": 1, "tanh": 1}
 _ODDS |= {"cos": 0.2, "gt": 0.2, "sqrt": 0.2}
 
 

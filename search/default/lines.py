@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gpcompile.compiler.graph import Graph
 from gpcompile.search.default import growing, pruning, strategy
 from gpcompile.search.default.batches import GROUP, relative
-from gpcompile.search.default.model import Model, Term, graph_with, tuned, unit_values
+from gpcompile.search.default.model import ONE, Model, Term, graph_with, tuned, unit_values
 from gpcompile.search.default.scaling import novel_steps, typical_step, unit_steps
 from gpcompile.search.default.strategy import Gaussian
 from gpcompile.search.trials import Floats
@@ -21,11 +21,11 @@ WARM_UP = 4  # generations that only watch, since a robot at rest misleads about
 _RENORMALISE_EVERY = 8  # generations
 _SAMPLES, _NEW_SAMPLES = 512, 32
 _DECAY = 0.11  # deviations a generation, over the square root of the number of candidates
-_SIGNIFICANT = 2.0  # deviations from 0 that a newborn term must reach to stay
+_PROOF = 3.0  # times further from 0 than chance would take it, for a young term to stay
 _REFRESH = 0.05  # the share of the covariance that each round renews
-_MOST_SPREAD = 0.6
+_MOST_SPREAD = 0.3  # wider steps drive tanh into saturation, where tuning stalls
+_DOUBLING = 50  # generations in which the step can double or halve
 _DIGITS = 4  # of each constant in a result
-KAPPA = 0.2
 
 
 class Line(Struct, frozen=True):
@@ -38,8 +38,10 @@ class Line(Struct, frozen=True):
     # For each generation of this round, from one start: the mean policy's score, and the mean
     # and the deviation of the candidates' scores.
     probes: tuple[tuple[float, float, float], ...] = ()
-    newborn: tuple[Term, ...] = ()
+    # Terms that are new or still rising, each with its deviations from 0 when the round began.
+    young: tuple[tuple[Term, float], ...] = ()
     fading: tuple[Term, ...] = ()  # their weights glide to 0 during this round
+    drift: float = 0.0  # the variance that blind selection would have added to a weight this round
     age: int = 0  # generations
     score: float = 0.0  # at the last check-up
 
@@ -73,7 +75,7 @@ def tuned_once(line: Line, steps: Floats, scores: Floats, left: int) -> Line:
     fading = set(line.fading)
     if which := [k for k, term in enumerate(tuned(line.model)) if term in fading]:
         belief = strategy.faded(belief, np.array(which), 1 / max(1, left - 1))
-    return replace(line, belief=belief)
+    return replace(line, belief=belief, drift=line.drift + 4 / len(scores))
 
 
 def refreshed(line: Line, bearable: float) -> Line:
@@ -86,8 +88,9 @@ def refreshed(line: Line, bearable: float) -> Line:
     step = line.step
     if line.probes:
         own, others, deviation = np.mean(line.probes, axis=0)
-        ratio = (bearable * abs(own) + KAPPA * deviation + 1e-9) / max(own - others, 1e-9)
-        step *= np.clip(ratio, 0.5, 2) ** min(1, ADAPT * len(line.probes))
+        # The deviation stands in for a score that is still near 0.
+        ratio = (bearable * abs(own) + 0.2 * deviation + 1e-9) / max(own - others, 1e-9)
+        step *= np.clip(ratio, 0.5, 2) ** min(1, len(line.probes) / _DOUBLING)
     step = float(np.clip(step, 1e-6, _step_for(_MOST_SPREAD, line.model)))
     steps, covariance = _steps(line, line.samples), line.belief.covariance
     scale = step / typical_step(covariance, steps)
@@ -96,20 +99,25 @@ def refreshed(line: Line, bearable: float) -> Line:
     return replace(line, belief=belief, step=step, probes=())
 
 
-ADAPT = 0.02
-
-
 def settled(line: Line) -> Line:
-    """End a round: make its cuts, and drop the newborn terms that came to nothing."""
+    """End a round: make its cuts, and judge its young terms against what chance would do."""
     model, belief = pruning.without(line.model, line.belief, dict.fromkeys(line.fading))
-    distances = pruning.deviations_from_zero(model, belief)
-    failed = [term for term in line.newborn if distances.get(term, np.inf) < _SIGNIFICANT]
-    model, belief = pruning.without(model, belief, failed)
-    return replace(line, model=model, belief=belief, newborn=(), fading=())
+    now, chance = pruning.deviations_from_zero(model, belief), line.drift**0.5
+    young = {term: before for term, before in line.young if term in now}
+    model, belief = pruning.without(model, belief, [x for x in young if now[x] < _PROOF * chance])
+    rising = [(x, now[x]) for x in young if now[x] >= max(young[x] + chance, _PROOF * chance)]
+    if young:  # offsets go last again, where readers expect them
+        order = np.argsort([term.source == ONE for term in tuned(model)], kind="stable")
+        terms = tuple(sorted(model.terms, key=lambda term: term.source == ONE))
+        model, belief = replace(model, terms=terms), strategy.only(belief, order)
+    return replace(line, model=model, belief=belief, young=tuple(rising), fading=(), drift=0.0)
 
 
-def shrinking(line: Line, rng: np.random.Generator, size: int) -> Line:
-    return replace(line, fading=tuple(pruning.choose_cuts(line.model, line.belief, size, rng)))
+def shrinking(line: Line, rng: np.random.Generator, size: int, spare_young: bool = False) -> Line:
+    """A term that is still rising has yet to show its worth, so it may go uncounted."""
+    young = line.young if spare_young else ()
+    model, belief = pruning.without(line.model, line.belief, dict(young))
+    return replace(line, young=young, fading=tuple(pruning.choose_cuts(model, belief, size, rng)))
 
 
 def grown(line: Line, rng: np.random.Generator, count: int, operators: Sequence[str]) -> Line:
@@ -118,9 +126,11 @@ def grown(line: Line, rng: np.random.Generator, count: int, operators: Sequence[
     model, weights = growing.grow(line.model, values, rng, count, operators)
     mean, extra = np.append(old.mean, weights), (0, len(weights))
     steps = line.step * novel_steps(model, unit_values(model, mean, line.samples), known)
-    belief = Gaussian(mean, np.pad(old.covariance, extra) + steps @ steps.T, np.pad(old.path, extra))
-    newborn = tuple(term for term in tuned(model)[known:] if term.into in model.heads)
-    return replace(line, model=model, belief=belief, newborn=newborn)
+    belief = Gaussian(
+        mean, np.pad(old.covariance, extra) + steps @ steps.T, np.pad(old.path, extra)
+    )
+    born = [(term, 0.0) for term in tuned(model)[known:] if term.into in model.heads]
+    return replace(line, model=model, belief=belief, young=(*line.young, *born))
 
 
 def snapshot(line: Line) -> Graph:

@@ -86,7 +86,8 @@ def template(model: Model) -> Graph:
         return len(nodes) - 1
 
     numbers = {term: k for k, term in enumerate(tuned(model))}
-    terms, where = terms_by_sum(model.terms), {}
+    terms = terms_by_sum(model.terms)
+    where: dict[int, int] = {}
 
     def add_up(parts: list[Term]) -> int:
         total = None

@@ -39,7 +39,7 @@ def without(model: Model, belief: Gaussian, cuts: Collection[Term]) -> tuple[Mod
 def choose_cuts(model: Model, belief: Gaussian, size: int, rng: np.random.Generator) -> list[Term]:
     """Those that lose the least for each operation saved, until the model has this size."""
     # The losses are rough guesses. A little chance lets rival lines try different cuts.
-    luck = dict(zip(model.terms, rng.lognormal(0, LUCK, len(model.terms)).tolist(), strict=True))
+    luck = dict(zip(model.terms, rng.lognormal(0, 0.5, len(model.terms)).tolist(), strict=True))
     cuts: list[Term] = []
     while (excess := size_of(model) - size) > 0:
         losses = _losses(model, belief)
@@ -49,9 +49,6 @@ def choose_cuts(model: Model, belief: Gaussian, size: int, rng: np.random.Genera
         model, belief = without(model, belief, batch)
         cuts += batch
     return cuts
-
-
-LUCK = 0.5
 
 
 def deviations_from_zero(model: Model, belief: Gaussian) -> dict[Term, float]:

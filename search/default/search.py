@@ -11,7 +11,7 @@ from gpcompile.runtime.engine import Rollouts
 from gpcompile.runtime.programs import encode
 from gpcompile.runtime.scoring import EPISODE_STEPS, draw_seeds
 from gpcompile.search import selection
-from gpcompile.search.default import lines, plan, pruning, starting, strategy
+from gpcompile.search.default import lines, plan, starting, strategy
 from gpcompile.search.default.batches import GROUP, Batcher
 from gpcompile.search.default.lines import Line
 from gpcompile.search.default.model import Model
@@ -106,7 +106,7 @@ class DefaultSearch:
             self.record(rollouts)
             means = scores.mean(axis=1).tolist()
             falling = rollouts.ended[np.argmax(means)].mean() > 0.1
-            state.falls |= bool(falling) and self.progress > plan.HORIZON[0]
+            state.falls |= bool(falling) and self.progress > plan.FALLS_COUNT
             self.begin_round(rng, [replace(x, score=means[k]) for k, x in enumerate(state.lines)])
             return
         state.left -= 1
@@ -131,14 +131,13 @@ class DefaultSearch:
         state = self.state
         alive = self.survivors(scored)
         pace = self.pace(len(alive))
-        rounds = plan.ROUNDS * (2 if self.progress > plan.FRONT else 1)
-        state.left = int(np.clip(1 / (pace * rounds), *plan.ROUND_LENGTH))
+        state.left = plan.round_length(self.progress, pace)
         ends = min(1.0, self.progress + pace * state.left)
         state.lines = [self.edited(rng, line, ends, self.each(len(alive))) for line in alive]
         state.round_began = state.generation, self.progress
 
     def survivors(self, scored: list[Line]) -> list[Line]:
-        """The best lines. One that has fallen far behind gives its place to a copy of the leader."""
+        """The best lines. One that is far behind gives its place to a copy of the leader."""
         state = self.state
         ranked = sorted(scored, key=lambda line: -line.score)
         if plan.PRUNING[1] <= self.progress and state.round_began[1] <= plan.FRONT:
@@ -169,11 +168,13 @@ class DefaultSearch:
     def edited(self, rng: np.random.Generator, line: Line, ends: float, candidates: int) -> Line:
         """The line as it enters a round that will end at this progress."""
         line = lines.refreshed(line, plan.exploration(self.progress))
+        grows = (
+            self.structure == "grow" and plan.GROWTH[0] <= self.progress <= ends <= plan.GROWTH[1]
+        )
         if self.structure != "keep" and self.limit < MAX_OPERATIONS:
-            line = lines.shrinking(line, rng, plan.size(ends, line.first_size, self.limit))
-        if self.structure == "grow" and plan.GROWTH[0] <= self.progress and ends <= plan.GROWTH[1]:
-            count = int(np.clip(candidates // GROW, 4, 48))
-            line = lines.grown(line, rng, count, self.settings.operators)
+            line = lines.shrinking(line, rng, plan.size(ends, line.first_size, self.limit), grows)
+        if grows:
+            line = lines.grown(line, rng, plan.births(candidates), self.settings.operators)
         return line
 
     def source(self, graph: Graph) -> Source:
@@ -183,10 +184,9 @@ class DefaultSearch:
         # A run that stops early may have nothing small enough yet, so each line is cut to size.
         rng, last = np.random.default_rng(self.settings.seed), map(lines.settled, self.state.lines)
         cut = [lines.settled(lines.shrinking(line, rng, self.limit)) for line in last]
-        return [x.source for x in self.state.checked] + [self.source(lines.snapshot(x)) for x in cut]
-
-
-GROW = 8
+        return [x.source for x in self.state.checked] + [
+            self.source(lines.snapshot(x)) for x in cut
+        ]
 
 
 def _far_behind(line: Line, leader: Line) -> bool:

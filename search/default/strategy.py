@@ -14,8 +14,7 @@ from msgspec.structs import replace
 from gpcompile.search.selection import Indices, best_first
 from gpcompile.search.trials import Floats
 
-CMU = 3
-LR = 1
+_HASTE = 3  # times the usual rate of learning the covariance, since the structure keeps changing
 
 
 class Gaussian(Struct, frozen=True):
@@ -41,10 +40,10 @@ def update(belief: Gaussian, steps: Floats, scores: Floats) -> Gaussian:
     rate = (4 + parents / n) / (n + 4 + 2 * parents / n) if n else 1
     path = (1 - rate) * belief.path + math.sqrt(rate * (2 - rate)) * move / np.linalg.norm(pull)
     rank_one = 2 / ((n + 1.3) ** 2 + parents)
-    rank_many = min(0.2, CMU * 2 * (parents - 1.75 + 1 / parents) / ((n + 2) ** 2 + parents))
+    rank_many = min(0.2, _HASTE * 2 * (parents - 1.75 + 1 / parents) / ((n + 2) ** 2 + parents))
     rows = np.vstack([steps * np.sqrt(rank_many * weight)[:, None], math.sqrt(rank_one) * path])
     covariance = (1 - rank_one - rank_many) * belief.covariance + rows.T @ rows
-    return Gaussian(belief.mean + LR * move, covariance, path)
+    return Gaussian(belief.mean + move, covariance, path)
 
 
 def _shares(scores: Floats) -> Floats:
@@ -60,11 +59,11 @@ def _shares(scores: Floats) -> Floats:
 def decayed(belief: Gaussian, deviations: float) -> Gaussian:
     """Pull every weight towards 0, so that one without use does not drift and seem to have one."""
     sizes = np.sqrt(belief.covariance.diagonal())
-    pull = belief.covariance @ (np.clip(belief.mean / sizes, -1, 1) / sizes)
+    slope = np.clip(belief.mean / sizes, -1, 1) / sizes
+    pull = belief.covariance @ slope
     # Correlated weights add up their pulls, which must not outweigh the search's own moves.
-    length = math.sqrt(max(pull @ (np.clip(belief.mean / sizes, -1, 1) / sizes), 0))
-    limit = math.sqrt(len(sizes))
-    return replace(belief, mean=belief.mean - deviations * pull * limit / max(length, limit, 1))
+    excess = math.sqrt(max(pull @ slope / max(len(sizes), 1), 1))
+    return replace(belief, mean=belief.mean - deviations * pull / excess)
 
 
 def faded(belief: Gaussian, which: Indices, share: float) -> Gaussian:

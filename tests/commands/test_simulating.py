@@ -118,11 +118,13 @@ def test_evolve_fails_if_its_controller_does_not_verify(here, monkeypatch):
 
 
 def test_a_persons_equations_are_tuned_in_place(here):
-    Path("idea.txt").write_text("slide = 2 * hinge_angle + 0.01 * hinge_velocity\n")
+    Path("idea.txt").write_text(
+        "slide = 2 * hinge_angle + 0.01 * hinge_velocity + 0.01 * slider_velocity\n"
+    )
     assert cli("import idea.txt --task inverted_pendulum -o idea.json").exit_code == 0
     before = gpcompile.evaluate("idea.json").mean
     result = json.loads(cli(f"{EVOLVE} --from idea.json --keep-structure --json --out run").stdout)
-    assert result["operations"] == 3 and result["evidence"]["mean"] > 1.5 * before
+    assert result["operations"] == 5 and result["evidence"]["mean"] > 1.5 * before
 
 
 @pytest.mark.parametrize(

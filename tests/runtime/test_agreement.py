@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from scipy.stats import ks_2samp
+from toys import brax_engine, random_linear_graphs, seeds
 
 from gpcompile.runtime import tasks
 from gpcompile.runtime.native.engine import NativeEngine
 from gpcompile.runtime.programs import encode
-from toys import brax_engine, random_linear_graphs, seeds
 
 # One task for each backend, a fluid, and the walker, whose inverse mass does not converge.
 CASES = [

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from strategies import SOURCES, equations, observations, plain_interface, policy_of
+from toys import toy
 
 from gpcompile.compiler.bounds import bound_actions
 from gpcompile.compiler.operators import OPERATORS
@@ -19,8 +21,6 @@ from gpcompile.runtime.simulator import Outcome
 from gpcompile.search import genes
 from gpcompile.search.assembly import assemble
 from gpcompile.search.settings import resolve
-from strategies import SOURCES, equations, observations, plain_interface, policy_of
-from toys import toy
 
 both = pytest.mark.parametrize("name", ["native", "xla"])
 policies = st.one_of(*(source(2, 2) for source in SOURCES.values())).map(

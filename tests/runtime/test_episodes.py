@@ -6,13 +6,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from toys import counter, linear_graph, seeds, toy
 
 from gpcompile.runtime.engine import open_engine
 from gpcompile.runtime.native.engine import NativeEngine
 from gpcompile.runtime.programs import encode
 from gpcompile.runtime.scoring import Stream, fresh_episodes, idle_graph
 from gpcompile.runtime.simulator import Outcome
-from toys import counter, linear_graph, seeds, toy
 
 IDLE = encode([idle_graph(1)], 2)
 both = pytest.mark.parametrize("name", ["native", "xla"])

@@ -4,13 +4,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from toys import seeds, toy
 
 from gpcompile.runtime.native.engine import NativeEngine
 from gpcompile.runtime.programs import encode
 from gpcompile.runtime.scoring import idle_graph
 from gpcompile.runtime.simulator import Outcome
 from gpcompile.runtime.tasks import brax_shortcuts, brax_tasks
-from toys import seeds, toy
 
 
 def natively(function, size, low, high, count=200):

@@ -7,18 +7,18 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 import pytest
+from toys import brax_engine, seeds
 
 from gpcompile.runtime import tasks
 from gpcompile.runtime.programs import encode
 from gpcompile.runtime.scoring import idle_graph
 from gpcompile.runtime.tasks.brax_tasks import make_environment
 from gpcompile.runtime.tasks.catalog import BACKENDS, TASKS
-from toys import brax_engine, seeds
 
 environment = functools.cache(make_environment)
 
 # Where the catalog's name is plainer than the model's.
-RENAMED = {"rootx": "forward", "rootz": "upward", "rooty": "torso", "free_body_rot": "torso"}
+RENAMED = {"rootx": "forward", "rootz": "upward", "rooty": "torso", "rot": "torso"}
 
 
 def joint_name(model, joint):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from strategies import equations, observations, plain_interface, policies, policy_of
 
 from gpcompile.compiler.graph import count_operations
 from gpcompile.compiler.operators import OPERATORS
@@ -14,7 +15,6 @@ from gpcompile.search.default.batches import GROUP, relative
 from gpcompile.search.default.model import Term, graph_with, tuned
 from gpcompile.search.default.strategy import Gaussian
 from gpcompile.search.encoding import source_of, with_finite_constants
-from strategies import equations, observations, plain_interface, policies, policy_of
 
 SAMPLES = np.random.default_rng(0).normal([0, 5, 0], [1, 0.5, 100], (500, 3)).astype(np.float32)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from strategies import cgp_genomes, observations, plain_interface, policies, policy_of
 
 from gpcompile.compiler.operators import PAPER_OPERATORS
 from gpcompile.compiler.policy import graph_of
@@ -15,7 +16,6 @@ from gpcompile.search.encoding import genome_of, source_of, with_finite_constant
 from gpcompile.search.genetic import Genetic, MapElites
 from gpcompile.search.settings import resolve
 from gpcompile.search.trials import Problem
-from strategies import cgp_genomes, observations, plain_interface, policies, policy_of
 
 kinds = pytest.mark.parametrize("kind", ["cgp", "lgp"])
 
@@ -120,7 +120,9 @@ def test_a_start_embedded_among_random_genes_acts_as_before(kind, genome, cases)
     embedded = policy_of(genes.decode(space, genes.embed(space, rng(), start)), policy.interface)
     validate(embedded)
     for other in (embedded, policy_of(source, policy.interface)):
-        np.testing.assert_allclose(interpret(other, cases)[0], interpret(policy, cases)[0], atol=1e-6)
+        np.testing.assert_allclose(
+            interpret(other, cases)[0], interpret(policy, cases)[0], atol=1e-6
+        )
 
 
 @given(st.sampled_from(["cgp", "lgp"]), policies(), st.data())

@@ -16,6 +16,7 @@ from gpcompile.compiler.validation import check_count
 from gpcompile.runtime import tasks as catalog
 from gpcompile.runtime.engine import check_engine, open_engine
 from gpcompile.runtime.scoring import gather_evidence
+from gpcompile.runtime.tasks.catalog import TASKS
 
 MAX_EPISODES = 100_000
 
@@ -70,7 +71,7 @@ class Run(Struct, frozen=True):
 def tasks(name: str | None = None) -> list[TaskInfo]:
     """Every built-in task, or only the one with this name."""
     found = []
-    for key in catalog.TASKS if name is None else [name.lower()]:
+    for key in TASKS if name is None else [name.lower()]:
         task, signals = catalog.find(key), catalog.describe(key)
         facts = (task.summary, task.backend, task.periods, task.observations, signals.actions)
         found.append(TaskInfo(key, *facts, task.notes))

@@ -105,7 +105,9 @@ def _print_run(run: "Run") -> None:
     click.echo(f"\nThe champion has {run.operations} operations:")
     click.echo("".join(f"    {equation}\n" for equation in run.equations))
     _print_evidence(run.evidence)
-    click.echo(f"Searched {run.generations:,} generations, {run.steps:,} steps, in {run.seconds:,.0f} s.")
+    click.echo(
+        f"Searched {run.generations:,} generations, {run.steps:,} steps, in {run.seconds:,.0f} s."
+    )
     click.echo(run.verification)
 
 
