@@ -16,7 +16,7 @@ from gpcompile.search import run_folder
 from gpcompile.search.champions import Choice, choose
 from gpcompile.search.encoding import source_of, with_finite_constants
 from gpcompile.search.evolution import Record, generations, make_algorithm
-from gpcompile.search.settings import Settings, as_dict
+from gpcompile.search.settings import Settings, as_dict, as_flags
 
 _SAVE_EVERY = 5.0  # seconds
 _LIBRARIES = ("gpcompile", "brax", "jax", "mujoco", "llvmlite", "numpy")
@@ -59,9 +59,11 @@ def run(
 
 
 def _provenance(settings: Settings, start: Policy | None) -> Provenance:
-    origin = f" --from {run_folder.START}" if start else ""
+    flags, complete = as_flags(settings)
+    flags += [] if complete else [f"--config {run_folder.CONFIG}"]
+    flags += [f"--from {run_folder.START}"] if start else []
     return Provenance(
-        command=f"gpcompile evolve {settings.task} --config {run_folder.CONFIG}{origin}",
+        command=" ".join(["gpcompile evolve", settings.task, *flags]),
         seed=settings.seed,
         settings=as_dict(settings),
         versions={name: importlib.metadata.version(name) for name in _LIBRARIES},

@@ -30,6 +30,17 @@ MAX_CONFIG_BYTES = 100_000
 MAX_BATCH = 1_000_000  # episodes in a generation
 MAX_GENES = 20_000_000  # in a population
 _DEFAULT_GENERATIONS = 2000
+# In an order in which each comes before those whose default depends on it.
+_FLAGS: tuple[str, ...] = (
+    "preset",
+    "algorithm",
+    "genome",
+    "backend",
+    "engine",
+    "minutes",
+    "generations",
+)
+_FLAGS += ("max_operations", "seed")
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1, le=100_000)]
@@ -105,6 +116,16 @@ def as_dict(settings: Settings) -> dict[str, Any]:
     """Only what is set, and of that only what the run's algorithm reads."""
     values, unread = msgspec.to_builtins(settings).items(), _unread(settings.algorithm)
     return {key: value for key, value in values if value is not None and key not in unread}
+
+
+def as_flags(settings: Settings) -> tuple[list[str], bool]:
+    """The fewest flags for these settings, and whether flags alone can express them all."""
+    given: dict[str, Any] = {"task": settings.task}
+    for key in _FLAGS:
+        if (value := getattr(settings, key)) != getattr(resolve(given), key):
+            given[key] = value
+    flags = [f"--{key.replace('_', '-')} {x}".removesuffix(".0") for key, x in given.items()]
+    return flags[1:], resolve(given) == settings
 
 
 def _unread(algorithm: str) -> tuple[str, ...]:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from gpcompile.compiler.graph import Graph
 from gpcompile.search.default import growing, pruning, strategy
 from gpcompile.search.default.batches import GROUP, relative
-from gpcompile.search.default.model import ONE, Model, Term, graph_with, tuned, unit_values
-from gpcompile.search.default.scaling import novel_steps, typical_step, unit_steps
+from gpcompile.search.default.model import ONE, Model, Term, graph_with, size_of, tuned, unit_values
+from gpcompile.search.default.scaling import novel_covariance, typical_step, unit_steps
 from gpcompile.search.default.strategy import Gaussian
 from gpcompile.search.trials import Floats
 
@@ -22,8 +22,8 @@ _RENORMALISE_EVERY = 8  # generations
 _SAMPLES, _NEW_SAMPLES = 512, 32
 _DECAY = 0.11  # deviations a generation, over the square root of the number of candidates
 _PROOF = 3.0  # times further from 0 than chance would take it, for a young term to stay
+_MOST_RISING = 3
 _REFRESH = 0.05  # the share of the covariance that each round renews
-_MOST_SPREAD = 0.3  # wider steps drive tanh into saturation, where tuning stalls
 _DOUBLING = 50  # generations in which the step can double or halve
 _DIGITS = 4  # of each constant in a result
 
@@ -33,6 +33,7 @@ class Line(Struct, frozen=True):
     belief: Gaussian
     step: float  # the Gaussian's intended size, in the unit steps of `scaling`
     first_size: int
+    products: bool  # whether it began with the products of the observations
     samples: np.ndarray  # recent observations
     normalised_for: np.ndarray  # the observations that the Gaussian was last fitted to
     # For each generation of this round, from one start: the mean policy's score, and the mean
@@ -44,13 +45,14 @@ class Line(Struct, frozen=True):
     drift: float = 0.0  # the variance that blind selection would have added to a weight this round
     age: int = 0  # generations
     score: float = 0.0  # at the last check-up
+    error: float = 0.0  # the standard error of that score
 
 
-def begin(model: Model, weights: Floats, samples: Samples, spread: float) -> Line:
+def begin(model: Model, weights: Floats, samples: Samples, spread: float, products: bool) -> Line:
     step = _step_for(spread, model)
     steps = step * unit_steps(model, unit_values(model, weights, samples))
     belief = Gaussian(weights, steps @ steps.T, np.zeros(len(weights)))
-    return Line(model, belief, step, pruning.size_of(model), samples, samples)
+    return Line(model, belief, step, size_of(model), products, samples, samples)
 
 
 def observed(line: Line, scores: Floats, seen: Samples, renormalise: bool) -> Line:
@@ -78,7 +80,12 @@ def tuned_once(line: Line, steps: Floats, scores: Floats, left: int) -> Line:
     return replace(line, belief=belief, drift=line.drift + 4 / len(scores))
 
 
-def refreshed(line: Line, bearable: float) -> Line:
+def scored(line: Line, scores: Floats) -> Line:
+    error = scores.std() / len(scores) ** 0.5 if np.isfinite(scores).all() else 0
+    return replace(line, score=float(scores.mean()), error=float(error))
+
+
+def refreshed(line: Line, bearable: float, most_spread: float) -> Line:
     """Size the steps so that they cost about a `bearable` share of the score.
 
     Also keep every direction open, since noise alone would shrink some of them to nothing.
@@ -91,7 +98,7 @@ def refreshed(line: Line, bearable: float) -> Line:
         # The deviation stands in for a score that is still near 0.
         ratio = (bearable * abs(own) + 0.2 * deviation + 1e-9) / max(own - others, 1e-9)
         step *= np.clip(ratio, 0.5, 2) ** min(1, len(line.probes) / _DOUBLING)
-    step = float(np.clip(step, 1e-6, _step_for(_MOST_SPREAD, line.model)))
+    step = float(np.clip(step, 1e-6, _step_for(most_spread, line.model)))
     steps, covariance = _steps(line, line.samples), line.belief.covariance
     scale = step / typical_step(covariance, steps)
     covariance = (1 - _REFRESH) * scale**2 * covariance + _REFRESH * step**2 * steps @ steps.T
@@ -106,11 +113,14 @@ def settled(line: Line) -> Line:
     young = {term: before for term, before in line.young if term in now}
     model, belief = pruning.without(model, belief, [x for x in young if now[x] < _PROOF * chance])
     rising = [(x, now[x]) for x in young if now[x] >= max(young[x] + chance, _PROOF * chance)]
+    rising.sort(key=lambda pair: -pair[1])
     if young:  # offsets go last again, where readers expect them
         order = np.argsort([term.source == ONE for term in tuned(model)], kind="stable")
         terms = tuple(sorted(model.terms, key=lambda term: term.source == ONE))
         model, belief = replace(model, terms=terms), strategy.only(belief, order)
-    return replace(line, model=model, belief=belief, young=tuple(rising), fading=(), drift=0.0)
+    return replace(
+        line, model=model, belief=belief, young=tuple(rising[:_MOST_RISING]), fading=(), drift=0.0
+    )
 
 
 def shrinking(line: Line, rng: np.random.Generator, size: int, spare_young: bool = False) -> Line:
@@ -125,10 +135,9 @@ def grown(line: Line, rng: np.random.Generator, count: int, operators: Sequence[
     values = unit_values(line.model, old.mean, line.samples)
     model, weights = growing.grow(line.model, values, rng, count, operators)
     mean, extra = np.append(old.mean, weights), (0, len(weights))
-    steps = line.step * novel_steps(model, unit_values(model, mean, line.samples), known)
-    belief = Gaussian(
-        mean, np.pad(old.covariance, extra) + steps @ steps.T, np.pad(old.path, extra)
-    )
+    steps = line.step * unit_steps(model, unit_values(model, mean, line.samples))
+    covariance = np.pad(old.covariance, extra) + novel_covariance(steps, known)
+    belief = Gaussian(mean, covariance, np.pad(old.path, extra))
     born = [(term, 0.0) for term in tuned(model)[known:] if term.into in model.heads]
     return replace(line, model=model, belief=belief, young=(*line.young, *born))
 

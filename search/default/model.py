@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from gpcompile.compiler.graph import Graph, Node, prune
+from gpcompile.compiler.graph import Graph, Node
 from gpcompile.compiler.operators import OPERATORS
 from gpcompile.search.trials import Floats
 
@@ -91,8 +91,7 @@ def template(model: Model) -> Graph:
 
     def add_up(parts: list[Term]) -> int:
         total = None
-        # A subtracted term goes late, where it needs no negation of its own.
-        for term in sorted(parts, key=lambda term: term.fixed < 0 and term is parts[0]):
+        for term in parts:
             value = where[term.source] if term.fixed else new("const", value=numbers[term])
             if not term.fixed and term.source != ONE:
                 value = new("mul", value, where[term.source])
@@ -109,7 +108,19 @@ def template(model: Model) -> Graph:
         else:
             where[k] = new(op, *(where[arg] for arg in args), value=k if op == "input" else 0)
     ends = zip(model.heads, model.squashed, strict=True)
-    return prune(nodes, [new("tanh", where[k]) if tanh else where[k] for k, tanh in ends])[0]
+    outputs = tuple(new("tanh", where[k]) if tanh else where[k] for k, tanh in ends)
+    return Graph(tuple(nodes), outputs)
+
+
+def size_of(model: Model) -> int:
+    """The operations of the model's graph. The reduction may save a few more."""
+    operators = sum(bool(unit.args) for unit in model.units.values())
+    return operators + sum(map(operations_in_sum, terms_by_sum(model.terms).values()))
+
+
+def operations_in_sum(terms: list[Term]) -> int:
+    products = sum(term.source != ONE and not term.fixed for term in terms)
+    return products + len(terms) - 1 + (terms[0].fixed < 0)
 
 
 def graph_with(model: Model, weights: Floats) -> Graph:

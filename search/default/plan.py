@@ -13,12 +13,11 @@ FIRST_LINES = (
     *((0.3, True), (0.1, True), (0.03, True)),
 )
 CULLS = (0.08, 0.18, 0.3)  # the worse half of the lines stops at each
-GROWTH = (0.1, 0.7)
+GROWTH = (0.1, 0.65)
 PRUNING = (0.3, 0.75)
 FRONT = 0.88  # from here on the policy shrinks below its limit, to offer smaller ones
 FALLS_COUNT = 0.2  # before this, every policy falls
 
-GENERATIONS = 1500  # a timed run sizes its population so as to make about this many
 POPULATION = (64, 128, 4096)  # a timed run's least, a counted run's, and a timed run's most
 LEAST_CANDIDATES = 32  # for one line
 FAR_BEHIND = 0.1  # as a share of the leader's score
@@ -29,10 +28,23 @@ def default_size(actions: int) -> int:
     return max(20, 10 * actions)
 
 
+def timed_generations(minutes: float) -> float:
+    """What a timed run sizes its population for. Under 40 ms each, the bookkeeping would show."""
+    return min(1500, 60 * minutes / 0.04)
+
+
 def lines_alive(progress: float, population: int) -> int:
     """A budget that affords a large population keeps several lines to the end."""
     halved = len(FIRST_LINES) >> sum(progress >= cull for cull in CULLS)
     return max(1, halved, min(4, round(population / 96)))
+
+
+def kinds_kept(progress: float) -> list[bool]:
+    """Whether the best line with products (True) and the best without stay, whatever their rank.
+
+    Products are slow to start. They can also lead while large, and then not survive pruning.
+    """
+    return [kind for kind, until in [(True, CULLS[-1]), (False, PRUNING[1])] if progress < until]
 
 
 def round_length(progress: float, pace: float) -> int:
@@ -42,7 +54,7 @@ def round_length(progress: float, pace: float) -> int:
 
 def births(candidates: int) -> int:
     """How many new terms a line can try in one round."""
-    return int(np.clip(candidates // 8, 4, 48))
+    return int(np.clip(candidates // 8, 4, 16))
 
 
 def episode_steps(progress: float, falls: bool) -> int:
@@ -57,7 +69,12 @@ def survival_bonus(progress: float) -> float:
 
 def exploration(progress: float) -> float:
     """The share of its score that a policy may lose to the search's perturbations."""
-    return float(np.interp(progress, (0.5, 0.9), (0.35, 0.07)))
+    return float(np.interp(progress, (0.5, 0.9), (0.2, 0.05)))
+
+
+def most_spread(progress: float) -> float:
+    """How much candidates' actions may differ. More drives tanh into saturation."""
+    return float(np.interp(progress, (0.5, 0.9), (0.3, 0.1)))
 
 
 def size(progress: float, first: int, limit: int) -> int:

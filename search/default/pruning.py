@@ -6,24 +6,19 @@ from collections.abc import Collection
 
 import numpy as np
 
-from gpcompile.compiler.graph import count_operations
 from gpcompile.search.default import strategy
 from gpcompile.search.default.model import (
     ONE,
     Model,
     Term,
     in_order,
-    template,
+    operations_in_sum,
+    size_of,
     terms_by_sum,
     tuned,
     with_terms,
 )
 from gpcompile.search.default.strategy import Gaussian
-
-
-def size_of(model: Model) -> int:
-    """At least the operations of the policy; the reduction may save a few more."""
-    return count_operations(template(model))
 
 
 def without(model: Model, belief: Gaussian, cuts: Collection[Term]) -> tuple[Model, Gaussian]:
@@ -78,7 +73,6 @@ def _owned_operations(model: Model) -> dict[int, int]:
     owned: dict[int, int] = {}
     for k in in_order(model, model.heads):
         if readers[k] == 1 and reads[k]:
-            products = sum(x.source != ONE and not x.fixed for x in terms[k])
-            own = 1 if model.units[k].args else products + len(terms[k]) - 1
+            own = 1 if model.units[k].args else operations_in_sum(terms[k])
             owned[k] = own + sum(owned.get(x, 0) for x in set(reads[k]))
     return owned

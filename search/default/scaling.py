@@ -7,6 +7,8 @@ import numpy as np
 from gpcompile.search.default.model import ONE, Model, tuned
 from gpcompile.search.trials import Floats
 
+_RIDGE = 0.1
+
 
 def deviation(values: Floats) -> Floats:
     """Along the last axis, with a floor so that what is nearly constant gets no huge weight."""
@@ -24,7 +26,7 @@ def weights_by_sum(model: Model) -> dict[int, tuple[list[int], list[int]]]:
 
 
 def unit_steps(model: Model, values: dict[int, Floats]) -> Floats:
-    """Column k changes weight k so that its sum varies by about 1, and keeps that sum's mean.
+    """Columns of changes to the weights. Each makes one sum vary by about 1, in a way of its own.
 
     Inside an operator, 1 stands for the sum's own size.
     """
@@ -39,28 +41,28 @@ def unit_steps(model: Model, values: dict[int, Floats]) -> Floats:
             block[offset, offset] = 1
         else:
             block = np.diag(1 / np.hypot(sizes, means))
-        own_size = np.hypot(deviation(values[unit]), values[unit].mean())
-        steps[np.ix_(numbers, numbers)] = block * (1 if unit in model.heads else own_size)
+        if unit in model.heads:
+            block = block @ _whitening(block.T @ features)
+        else:
+            block *= np.hypot(deviation(values[unit]), values[unit].mean())
+        steps[np.ix_(numbers, numbers)] = block
     return steps
 
 
-def novel_steps(model: Model, values: dict[int, Floats], known: int) -> Floats:
-    """Unit steps for the weights after the first `known`.
+def _whitening(features: Floats) -> Floats:
+    """Undo most of the features' correlation. Pruning then knows which can stand in for which."""
+    spreads, axes = np.linalg.eigh(features @ features.T / features.shape[1])
+    return np.asarray(axes / np.sqrt((spreads + _RIDGE) / (1 + _RIDGE)) @ axes.T)
 
-    One that feeds an action moves the known weights too, so that it tries only what they cannot
-    already do. That is how a better term can take over from a rough one.
+
+def novel_covariance(steps: Floats, known: int) -> Floats:
+    """The covariance that weights after the first `known` bring with them.
+
+    They move the known weights too, so as to try only what those cannot already do. That is how
+    a better term can take over from a rough one.
     """
-    steps = unit_steps(model, values)
-    for unit, (numbers, sources) in weights_by_sum(model).items():
-        old, new = [k for k in numbers if k < known], [k for k in numbers if k >= known]
-        if unit in model.heads and old and new:
-            effects = np.array([values[source] for source in sources]).T @ steps[numbers]
-            before, added = effects[:, old], effects[:, new]
-            ridge = 0.01 * len(effects) * np.eye(len(old))
-            overlap = np.linalg.solve(before.T @ before + ridge, before.T @ added)
-            rest = np.sqrt(np.square(added - before @ overlap).mean(axis=0))
-            steps[:, new] = (steps[:, new] - steps[:, old] @ overlap) / np.maximum(rest, 0.2)
-    return steps[:, known:]
+    new = steps @ steps[known:].T
+    return np.asarray(new @ np.linalg.solve(new[known:], new.T))
 
 
 def typical_step(covariance: Floats, steps: Floats) -> float:

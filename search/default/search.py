@@ -3,7 +3,6 @@ rounds comes one check-up: a generation that scores each line's mean policy on w
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
 from gpcompile.compiler.graph import Graph, count_operations
 from gpcompile.compiler.limits import MAX_OPERATIONS
@@ -46,11 +45,11 @@ class DefaultSearch:
         self.limit = self.size_limit()
         rng = np.random.default_rng(self.settings.seed)
         first = [
-            lines.begin(*self.first_model(rng, products), problem.samples, spread)
-            for spread, products in plan.FIRST_LINES
+            lines.begin(*self.first_model(rng, products), problem.samples, spread, products)
+            for spread, wanted in plan.FIRST_LINES
+            for products in [wanted and self.structure == "grow"]
         ]
         timed = self.settings.generations is None
-        self.adapts = timed and self.settings.population is None
         population = self.settings.population or plan.POPULATION[0 if timed else 1]
         self.state = State(first, population, left=lines.WARM_UP)
         self.batcher = Batcher(self.observations)
@@ -104,10 +103,9 @@ class DefaultSearch:
         state.generation += 1
         if not state.left:
             self.record(rollouts)
-            means = scores.mean(axis=1).tolist()
-            falling = rollouts.ended[np.argmax(means)].mean() > 0.1
+            falling = rollouts.ended[scores.mean(axis=1).argmax()].mean() > 0.1
             state.falls |= bool(falling) and self.progress > plan.FALLS_COUNT
-            self.begin_round(rng, [replace(x, score=means[k]) for k, x in enumerate(state.lines)])
+            self.begin_round(rng, list(map(lines.scored, state.lines, scores)))
             return
         state.left -= 1
         scores = scores.reshape(len(state.lines), -1)
@@ -149,6 +147,9 @@ class DefaultSearch:
         alive = ranked[: min(len(scored), plan.lines_alive(self.progress, state.population))]
         if self.progress >= plan.CULLS[-1] and _far_behind(alive[-1], alive[0]):
             alive[-1] = alive[0]
+        for products in plan.kinds_kept(self.progress):
+            if all(line.products != products for line in alive):
+                alive += [line for line in ranked if line.products == products][:1]
         return alive
 
     def pace(self, alive: int) -> float:
@@ -159,15 +160,17 @@ class DefaultSearch:
         if self.settings.generations is not None:
             return pace
         episodes = len(state.lines) * self.each(len(state.lines))
-        if self.adapts:
+        if self.settings.minutes and self.settings.population is None:
             least, _, most = plan.POPULATION
-            wanted = episodes * min(1 / (pace * plan.GENERATIONS), 2)
+            wanted = episodes * min(1 / (pace * plan.timed_generations(self.settings.minutes)), 2)
             state.population = int(np.clip(least * round(wanted / least), least, most))
         return pace * alive * self.each(alive) / episodes
 
     def edited(self, rng: np.random.Generator, line: Line, ends: float, candidates: int) -> Line:
         """The line as it enters a round that will end at this progress."""
-        line = lines.refreshed(line, plan.exploration(self.progress))
+        line = lines.refreshed(
+            line, plan.exploration(self.progress), plan.most_spread(self.progress)
+        )
         grows = (
             self.structure == "grow" and plan.GROWTH[0] <= self.progress <= ends <= plan.GROWTH[1]
         )
@@ -190,4 +193,4 @@ class DefaultSearch:
 
 
 def _far_behind(line: Line, leader: Line) -> bool:
-    return line.score < leader.score - plan.FAR_BEHIND * abs(leader.score)
+    return leader.score - line.score > max(plan.FAR_BEHIND * abs(leader.score), 2 * line.error)

@@ -169,8 +169,8 @@ def test_a_config_may_be_typed_loosely(here):
         b'\xef\xbb\xbf# Mine\r\n\r\nMax-Operations = 3\r\nGENOME = "LGP"\r\n'
     )
     gpcompile.evolve("inverted_pendulum", "run", config="my.toml", generations=1, seed=4)
-    settings = gpcompile.load_policy("run").provenance.settings
-    assert settings.items() >= {"max_operations": 3, "genome": "lgp", "seed": 4}.items()
+    command = gpcompile.load_policy("run").provenance.command
+    assert command.endswith("pendulum --genome lgp --generations 1 --max-operations 3 --seed 4")
 
 
 def test_a_used_folder_and_a_misfit_policy_are_refused_unharmed(finished, here):

@@ -12,7 +12,7 @@ from gpcompile.compiler.policy import graph_of
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.search.default import lines, plan, pruning, starting, strategy
 from gpcompile.search.default.batches import GROUP, relative
-from gpcompile.search.default.model import Term, graph_with, tuned
+from gpcompile.search.default.model import Term, graph_with, size_of, tuned
 from gpcompile.search.default.strategy import Gaussian
 from gpcompile.search.encoding import source_of, with_finite_constants
 
@@ -27,7 +27,7 @@ def actions_of(model, weights, interface, cases):
 def dense_line(seed, actions=2):
     model, weights = starting.widened(*starting.idle_model(3, actions), [[0, 1, 2]] * actions)
     weights = np.random.default_rng(seed).normal(0, 0.01, len(weights))
-    return lines.begin(model, weights, SAMPLES, 0.3)
+    return lines.begin(model, weights, SAMPLES, 0.3, False)
 
 
 @given(policies(), st.data())
@@ -43,7 +43,7 @@ def test_a_model_tunes_each_written_constant_and_nothing_else():
     policy = equations("lean = i0 + 0.31 * i1 - 2\no0 = tanh(4.2 * lean - i2 * abs(lean))")
     model, weights = starting.model_of(graph_of(policy), 3)
     assert sorted(weights) == pytest.approx([-2, 0.31, 4.2])
-    assert pruning.size_of(model) == count_operations(graph_of(policy))
+    assert size_of(model) == count_operations(graph_of(policy))
 
 
 @given(st.integers(0, 1000))
@@ -53,7 +53,7 @@ def test_growth_changes_no_action_and_pruning_reaches_any_size(seed):
     before, small = actions_of(line.model, line.belief.mean, interface, SAMPLES), line.first_size
     for _ in range(3):
         line = lines.grown(line, rng, 8, list(OPERATORS))
-    assert pruning.size_of(line.model) > small
+    assert size_of(line.model) == count_operations(lines.snapshot(line)) > small
     after = actions_of(line.model, line.belief.mean, interface, SAMPLES)
     np.testing.assert_allclose(after, before, atol=1e-6)
     assert strategy.sample(line.belief, rng, 3).shape == (6, len(tuned(line.model)))
