@@ -13,14 +13,14 @@ from gpcompile.runtime.engine import Engine
 from gpcompile.runtime.scoring import Stream, fresh_episodes, gather_evidence
 from gpcompile.search.selection import front_of
 from gpcompile.search.settings import Settings
-from gpcompile.search.trials import Floats
+from gpcompile.search.trials import floored, shaped
 
 _NEGLIGIBLE = 0.002  # a share of the return that is not worth one operation more
 
 
 class Choice(NamedTuple):
     champion: Policy
-    front: list[Policy]  # smallest first; each returns more than all before it
+    front: list[Policy]  # smallest first, and the champion last
 
 
 def choose(engine: Engine, contenders: Sequence[Policy], settings: Settings) -> Choice:
@@ -34,11 +34,11 @@ def choose(engine: Engine, contenders: Sequence[Policy], settings: Settings) -> 
     rollouts = fresh_episodes(engine, graphs, count, settings.seed, Stream.CHOOSING)
     if rollouts.diverged.all():
         raise diverged_error(settings)
-    # One that breaks the simulator is chosen only if all do, and then the one that does so least.
-    faults = rollouts.diverged.sum(axis=1)
-    means = np.where(faults == faults.min(), rollouts.returns.mean(axis=1), -np.inf)
+    means = floored(shaped(rollouts, 0, 1)).mean(axis=1)
+    means[rollouts.diverged.all(axis=1)] = -np.inf
     front = front_of(means, [count_operations(graph) for graph in graphs])
-    champion = next(k for k in front if _as_good(rollouts.returns[k], rollouts.returns[front[-1]]))
+    good_enough = means.max() - _NEGLIGIBLE * abs(means.max())
+    champion = next(k for k in front if means[k] >= good_enough)
     chosen = [k for k in front if means[k] <= means[champion]]
     evidence, _ = gather_evidence(engine, [graphs[k] for k in chosen], count, settings.seed)
     policies = [
@@ -47,10 +47,6 @@ def choose(engine: Engine, contenders: Sequence[Policy], settings: Settings) -> 
     # The second set of episodes may show a smaller policy's place on the front to have been luck.
     kept = front_of([x.mean for x in evidence], range(len(chosen)))
     return Choice(policies[-1], [policies[k] for k in sorted({*kept, len(chosen) - 1})])
-
-
-def _as_good(returns: Floats, best: Floats) -> bool:
-    return bool(returns.mean() >= best.mean() - _NEGLIGIBLE * abs(best.mean()))
 
 
 def diverged_error(settings: Settings) -> CheckError:

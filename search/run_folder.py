@@ -94,8 +94,9 @@ def write_front(folder: Path, front: Sequence[Policy]) -> list[Path]:
     for policy, path in zip(front, paths, strict=True):
         write_policy(policy, path)
     # An interrupted run leaves a front too, which this one replaces.
-    for stale in set((folder / FRONT).glob("[0-9][0-9][0-9].json")) - set(paths):
-        stale.unlink()
+    for path in set((folder / FRONT).glob("*.json")) - set(paths):
+        if path.stem.isdigit():
+            path.unlink()
     return paths
 
 

@@ -28,6 +28,7 @@ CHOICES = {
 }
 MAX_CONFIG_BYTES = 100_000
 MAX_BATCH = 1_000_000  # episodes in a generation
+MAX_DENSE = 1000  # weights of a dense linear policy, whose tuning costs their cube
 MAX_GENES = 20_000_000  # in a population
 _DEFAULT_GENERATIONS = 2000
 # In an order in which each comes before those whose default depends on it.
@@ -189,6 +190,9 @@ def _lower(value: Any) -> Any:
 
 
 def _check_together(settings: Settings) -> None:
+    task = tasks.find(settings.task)
+    if settings.algorithm == "linear" and len(task.observations) * len(task.actions) > MAX_DENSE:
+        raise InputError(f"linear tunes at most {MAX_DENSE:,} weights; {settings.task} needs more.")
     if settings.algorithm not in GENETIC:
         if not {"add", "mul"} <= set(settings.operators):
             raise InputError(
@@ -206,5 +210,5 @@ def _check_together(settings: Settings) -> None:
         raise InputError(
             f"population times nodes, lines or tournament may be at most {MAX_GENES:,}."
         )
-    if settings.descriptors == "feet" and not tasks.find(settings.task).feet:
+    if settings.descriptors == "feet" and not task.feet:
         raise InputError(f'{settings.task} has no feet; set descriptors = "size".')

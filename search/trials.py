@@ -51,6 +51,12 @@ class Algorithm(Protocol):
         """The policies that deserve fresh episodes: the best so far, and the best of each size."""
 
 
+def floored(scores: Floats) -> Floats:
+    """For averaging: a diverged episode counts as the worst of all that did not."""
+    sound = np.isfinite(scores)
+    return np.where(sound, scores, scores[sound].min() if sound.any() else -np.inf)
+
+
 def shaped(rollouts: Rollouts, idle_reward: float, bonus: float) -> Floats:
     """Each episode's score with a share of the survival bonus. A diverged one is below all."""
     scores = rollouts.returns - (1 - bonus) * idle_reward * rollouts.lengths

@@ -15,7 +15,7 @@ from gpcompile.search.default.batches import GROUP, Batcher
 from gpcompile.search.default.lines import Line
 from gpcompile.search.default.model import Model
 from gpcompile.search.encoding import source_of, with_tanh_on_constants
-from gpcompile.search.trials import Floats, Problem, Source, Trial, shaped
+from gpcompile.search.trials import Floats, Problem, Source, Trial, floored, shaped
 
 _FINALISTS = 8
 
@@ -44,10 +44,10 @@ class DefaultSearch:
         self.structure = "prune" if self.settings.algorithm == "linear" else self.settings.structure
         self.limit = self.size_limit()
         rng = np.random.default_rng(self.settings.seed)
+        starts = [(spread, rich and self.structure == "grow") for spread, rich in plan.FIRST_LINES]
         first = [
             lines.begin(*self.first_model(rng, products), problem.samples, spread, products)
-            for spread, wanted in plan.FIRST_LINES
-            for products in [wanted and self.structure == "grow"]
+            for spread, products in starts
         ]
         timed = self.settings.generations is None
         population = self.settings.population or plan.POPULATION[0 if timed else 1]
@@ -61,7 +61,7 @@ class DefaultSearch:
             first = starting.model_of(with_tanh_on_constants(self.problem.start), self.observations)
         if self.structure == "keep":
             return first
-        if self.structure == "prune":
+        if self.settings.algorithm == "linear":
             return starting.widened(*first, [list(range(self.observations))] * len(first[0].heads))
         return starting.roomy(*first, rng, products)
 
@@ -103,6 +103,7 @@ class DefaultSearch:
         state.generation += 1
         if not state.left:
             self.record(rollouts)
+            scores = floored(scores)
             falling = rollouts.ended[scores.mean(axis=1).argmax()].mean() > 0.1
             state.falls |= bool(falling) and self.progress > plan.FALLS_COUNT
             self.begin_round(rng, list(map(lines.scored, state.lines, scores)))
@@ -116,7 +117,7 @@ class DefaultSearch:
 
     def record(self, rollouts: Rollouts) -> None:
         checked = list(self.state.checked)
-        scores = shaped(rollouts, self.problem.idle_reward, 1).mean(axis=1)
+        scores = floored(shaped(rollouts, 0, 1)).mean(axis=1)
         for graph, score in zip(self._graphs, scores.tolist(), strict=True):
             if (size := count_operations(graph)) <= self.limit:
                 checked.append(Checked(self.source(graph), size, score))
@@ -168,12 +169,9 @@ class DefaultSearch:
 
     def edited(self, rng: np.random.Generator, line: Line, ends: float, candidates: int) -> Line:
         """The line as it enters a round that will end at this progress."""
-        line = lines.refreshed(
-            line, plan.exploration(self.progress), plan.most_spread(self.progress)
-        )
-        grows = (
-            self.structure == "grow" and plan.GROWTH[0] <= self.progress <= ends <= plan.GROWTH[1]
-        )
+        now = self.progress
+        line = lines.refreshed(line, plan.exploration(now), plan.most_spread(now))
+        grows = self.structure == "grow" and plan.GROWTH[0] <= now <= ends <= plan.GROWTH[1]
         if self.structure != "keep" and self.limit < MAX_OPERATIONS:
             line = lines.shrinking(line, rng, plan.size(ends, line.first_size, self.limit), grows)
         if grows:
@@ -187,9 +185,8 @@ class DefaultSearch:
         # A run that stops early may have nothing small enough yet, so each line is cut to size.
         rng, last = np.random.default_rng(self.settings.seed), map(lines.settled, self.state.lines)
         cut = [lines.settled(lines.shrinking(line, rng, self.limit)) for line in last]
-        return [x.source for x in self.state.checked] + [
-            self.source(lines.snapshot(x)) for x in cut
-        ]
+        latest = [self.source(lines.snapshot(line)) for line in cut]
+        return [checked.source for checked in self.state.checked] + latest
 
 
 def _far_behind(line: Line, leader: Line) -> bool:

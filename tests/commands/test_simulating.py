@@ -143,6 +143,7 @@ def test_a_persons_equations_are_tuned_in_place(here):
         ("hopper --preset paper --algorithm linear", "", "paper preset"),
         ("hopper --from missing.json", "", "cannot read missing.json"),
         ("hopper --from my.toml", "{", "not valid JSON"),
+        ("humanoid --algorithm linear", "", "at most 1,000 weights"),
         ("hopper --resume", "", "no run to resume"),
         ("hopper", "generatoins = 3", "my.toml: unknown key 'generatoins'. Did you mean"),
         ("hopper", 'operators = ["add", "sine"]', "Did you mean 'sin'?"),
