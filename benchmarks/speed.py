@@ -13,6 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from gpcompile.runtime.tasks import find
+
 TASKS = ("swimmer", "hopper", "walker2d", "halfcheetah", "ant")
 COMMAND = [sys.executable, "-c", "from gpcompile.cli import main; main()"]
 
@@ -44,27 +46,26 @@ def baselines(task: str) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", default=TASKS)
-    parser.add_argument("--generations", help="fewer than the paper's, for a quick look")
+    parser.add_argument("--minutes", help="stop a run here, short of the paper's generations")
     parser.add_argument("--save", type=Path, help="a JSON file for each run's whole result")
     options = parser.parse_args()
-    budget = ["--generations", options.generations] if options.generations else []
+    limit = ["--minutes", options.minutes] if options.minutes else []
 
-    print(
-        "| task | gpcompile | Brax | ratio | MuJoCo | ratio | in kernel | start | memory | time |"
-    )
+    print("| task | gpcompile | Brax | ratio | MuJoCo | ratio | in kernel | start | memory | run |")
     print("| --- " * 10 + "|")
     ratios, runs = [], {}
     for task in options.tasks:
         evolve(task, "--generations", "1")  # fills the cache
         brax, mujoco = baselines(task)
-        run = runs[task] = evolve(task, *budget)
+        whole = find(task).generations
+        run = runs[task] = evolve(task, "--generations", str(whole), *limit)
         ours = run["steps"] / run["seconds"]
         ratios.append(ours / brax)
         print(
             f"| {task} | {ours:,.0f} | {brax:,.0f} | {ours / brax:.0f} | {mujoco:,.0f} "
             f"| {ours / mujoco:.1f} | {run['kernel_seconds'] / run['seconds']:.0%} "
             f"| {run['start_seconds']:.1f} s | {run['megabytes']:,.0f} MB "
-            f"| {run['seconds']:.0f} s |",
+            f"| {run['generations']:,} of {whole:,} generations, {run['seconds']:.0f} s |",
             flush=True,
         )
     print(f"\nGeometric mean against Brax: {math.prod(ratios) ** (1 / len(ratios)):.0f}")
