@@ -1,0 +1,385 @@
+"""Controller for ant (Brax, spring physics). Call it every 0.05 s.
+
+Equations:
+    hip_4 = tanh(
+        -10.37 * torso_quat_x
+        - 5.509 * torso_quat_y
+        - 1.24 * torso_quat_z
+        - 0.7778 * ankle_1_angle
+        - 2.316 * hip_4_angle
+        - 0.2345 * torso_velocity_z
+        - 0.1789 * torso_spin_x
+        + 0.1315 * hip_1_velocity
+        - 0.2091 * hip_4_velocity
+    )
+    ankle_4 = tanh(
+        3.161 * torso_height
+        - 1.394 * hip_1_angle
+        + 0.5123 * ankle_1_angle
+        - 0.9 * hip_2_angle
+        - 2.414 * ankle_4_angle
+        + 0.1371 * hip_2_velocity
+        - 0.06373 * ankle_4_velocity
+    )
+    hip_1 = tanh(
+        -6.482 * torso_height
+        - 5.436 * torso_quat_x
+        + 11.93 * torso_quat_y
+        - 0.691 * torso_quat_z
+        - 2.644 * hip_1_angle
+        + 1.618 * ankle_1_angle
+        + 3.274 * ankle_3_angle
+        + 1.93 * hip_4_angle
+        + 0.4718 * torso_spin_y
+        - 0.1954 * torso_spin_z
+        - 0.191 * hip_1_velocity
+        + 6.089
+    )
+    ankle_1 = tanh(
+        5.016 * torso_quat_y
+        - 0.7924 * ankle_1_angle
+        - 0.3643 * hip_3_angle
+        + 0.3065 * torso_spin_y
+        + 0.8205
+    )
+    hip_2 = tanh(
+        -3.299 * torso_quat_y
+        - 0.4653 * ankle_1_angle
+        - 1.273 * hip_2_angle
+        + 1.478 * hip_3_angle
+        + 0.04464 * hip_1_velocity
+        - 0.1618 * hip_2_velocity
+        + 0.1255 * hip_3_velocity
+        + 0.09791 * hip_4_velocity
+    )
+    ankle_2 = tanh(
+        -0.4552 * ankle_1_angle
+        - 1.068 * ankle_2_angle
+        + 0.1754 * torso_velocity_z
+    )
+    hip_3 = tanh(
+        6.085 * torso_height
+        - 1.654 * hip_2_angle
+        + 0.3108 * torso_spin_x
+        - 0.05071 * hip_3_velocity
+        + 0.08864 * ankle_3_velocity
+        - 3.061
+    )
+    ankle_3 = tanh(
+        -1.787 * torso_quat_w
+        - 1.552 * torso_quat_z
+        - 2.879 * ankle_3_angle
+        - 1.22 * hip_4_angle
+        - 0.05909 * ankle_3_velocity
+    )
+
+How to read them:
+    Arithmetic is float32, in the order written.
+    An action that comes out as NaN becomes 0.
+
+Observations:
+    index  name              unit   range  used
+    0      torso_height      m      any    yes
+    1      torso_quat_w             any    yes
+    2      torso_quat_x             any    yes
+    3      torso_quat_y             any    yes
+    4      torso_quat_z             any    yes
+    5      hip_1_angle       rad    any    yes
+    6      ankle_1_angle     rad    any    yes
+    7      hip_2_angle       rad    any    yes
+    8      ankle_2_angle     rad    any    yes
+    9      hip_3_angle       rad    any    yes
+    10     ankle_3_angle     rad    any    yes
+    11     hip_4_angle       rad    any    yes
+    12     ankle_4_angle     rad    any    yes
+    13     torso_velocity_x  m/s    any    no
+    14     torso_velocity_y  m/s    any    no
+    15     torso_velocity_z  m/s    any    yes
+    16     torso_spin_x      rad/s  any    yes
+    17     torso_spin_y      rad/s  any    yes
+    18     torso_spin_z      rad/s  any    yes
+    19     hip_1_velocity    rad/s  any    yes
+    20     ankle_1_velocity  rad/s  any    no
+    21     hip_2_velocity    rad/s  any    yes
+    22     ankle_2_velocity  rad/s  any    no
+    23     hip_3_velocity    rad/s  any    yes
+    24     ankle_3_velocity  rad/s  any    yes
+    25     hip_4_velocity    rad/s  any    yes
+    26     ankle_4_velocity  rad/s  any    yes
+
+Actions:
+    index  name     range
+    0      hip_4    -1 to 1
+    1      ankle_4  -1 to 1
+    2      hip_1    -1 to 1
+    3      ankle_1  -1 to 1
+    4      hip_2    -1 to 1
+    5      ankle_2  -1 to 1
+    6      hip_3    -1 to 1
+    7      ankle_3  -1 to 1
+
+Observations that drive each action:
+    hip_4: torso_quat_x, torso_quat_y, torso_quat_z, ankle_1_angle, hip_4_angle,
+        torso_velocity_z, torso_spin_x, hip_1_velocity, hip_4_velocity
+    ankle_4: torso_height, hip_1_angle, ankle_1_angle, hip_2_angle, ankle_4_angle,
+        hip_2_velocity, ankle_4_velocity
+    hip_1: torso_height, torso_quat_x, torso_quat_y, torso_quat_z, hip_1_angle,
+        ankle_1_angle, ankle_3_angle, hip_4_angle, torso_spin_y, torso_spin_z,
+        hip_1_velocity
+    ankle_1: torso_quat_y, ankle_1_angle, hip_3_angle, torso_spin_y
+    hip_2: torso_quat_y, ankle_1_angle, hip_2_angle, hip_3_angle, hip_1_velocity,
+        hip_2_velocity, hip_3_velocity, hip_4_velocity
+    ankle_2: ankle_1_angle, ankle_2_angle, torso_velocity_z
+    hip_3: torso_height, hip_2_angle, torso_spin_x, hip_3_velocity, ankle_3_velocity
+    ankle_3: torso_quat_w, torso_quat_z, ankle_3_angle, hip_4_angle,
+        ankle_3_velocity
+
+Mean return 5546.1 over 100 fresh episodes; doing nothing scores 999.9.
+Median 5617.1, standard deviation 541.1, worst 243.4, best 5704.9.
+Episodes that ended early, as by a fall: 1. Simulations that diverged: 0.
+Simulated only: up to 1000 steps each, native engine, seed 0.
+
+Generated by gpcompile from policy sha256:798126b6b5eadf09; regenerate, do not edit.
+"""
+
+import jax.numpy as jnp
+
+OBSERVATIONS = (
+    "torso_height",
+    "torso_quat_w",
+    "torso_quat_x",
+    "torso_quat_y",
+    "torso_quat_z",
+    "hip_1_angle",
+    "ankle_1_angle",
+    "hip_2_angle",
+    "ankle_2_angle",
+    "hip_3_angle",
+    "ankle_3_angle",
+    "hip_4_angle",
+    "ankle_4_angle",
+    "torso_velocity_x",
+    "torso_velocity_y",
+    "torso_velocity_z",
+    "torso_spin_x",
+    "torso_spin_y",
+    "torso_spin_z",
+    "hip_1_velocity",
+    "ankle_1_velocity",
+    "hip_2_velocity",
+    "ankle_2_velocity",
+    "hip_3_velocity",
+    "ankle_3_velocity",
+    "hip_4_velocity",
+    "ankle_4_velocity",
+)
+ACTIONS = (
+    "hip_4",
+    "ankle_4",
+    "hip_1",
+    "ankle_1",
+    "hip_2",
+    "ankle_2",
+    "hip_3",
+    "ankle_3",
+)
+PERIOD = 0.05  # seconds between calls
+
+_USED = [
+    0,
+    1,
+    2,
+    3,
+    4,
+    5,
+    6,
+    7,
+    8,
+    9,
+    10,
+    11,
+    12,
+    15,
+    16,
+    17,
+    18,
+    19,
+    21,
+    23,
+    24,
+    25,
+    26,
+]  # the observations that are read
+
+
+def act(observation):
+    """Observations (..., 27) to float32 actions (..., 8), finite and in range."""
+    return act_checked(observation)[0]
+
+
+def act_checked(observation):
+    """Return (actions, ok). A NaN action or a non-finite used observation clears ok."""
+    observation = jnp.asarray(observation, dtype=jnp.float32)
+    if observation.shape[-1:] != (27,):
+        raise ValueError(f"expected shape (..., 27), got {observation.shape}")
+    batch = observation.shape[:-1]
+    observation = observation.reshape(-1, 27)
+
+    torso_height = observation[:, 0]
+    torso_quat_w = observation[:, 1]
+    torso_quat_x = observation[:, 2]
+    torso_quat_y = observation[:, 3]
+    torso_quat_z = observation[:, 4]
+    hip_1_angle = observation[:, 5]
+    ankle_1_angle = observation[:, 6]
+    hip_2_angle = observation[:, 7]
+    ankle_2_angle = observation[:, 8]
+    hip_3_angle = observation[:, 9]
+    ankle_3_angle = observation[:, 10]
+    hip_4_angle = observation[:, 11]
+    ankle_4_angle = observation[:, 12]
+    torso_velocity_z = observation[:, 15]
+    torso_spin_x = observation[:, 16]
+    torso_spin_y = observation[:, 17]
+    torso_spin_z = observation[:, 18]
+    hip_1_velocity = observation[:, 19]
+    hip_2_velocity = observation[:, 21]
+    hip_3_velocity = observation[:, 23]
+    ankle_3_velocity = observation[:, 24]
+    hip_4_velocity = observation[:, 25]
+    ankle_4_velocity = observation[:, 26]
+
+    hip_4 = jnp.tanh(
+        -10.37 * torso_quat_x
+        - 5.509 * torso_quat_y
+        - 1.24 * torso_quat_z
+        - 0.7778 * ankle_1_angle
+        - 2.316 * hip_4_angle
+        - 0.2345 * torso_velocity_z
+        - 0.1789 * torso_spin_x
+        + 0.1315 * hip_1_velocity
+        - 0.2091 * hip_4_velocity
+    )
+    ankle_4 = jnp.tanh(
+        3.161 * torso_height
+        - 1.394 * hip_1_angle
+        + 0.5123 * ankle_1_angle
+        - 0.9 * hip_2_angle
+        - 2.414 * ankle_4_angle
+        + 0.1371 * hip_2_velocity
+        - 0.06373 * ankle_4_velocity
+    )
+    hip_1 = jnp.tanh(
+        -6.482 * torso_height
+        - 5.436 * torso_quat_x
+        + 11.93 * torso_quat_y
+        - 0.691 * torso_quat_z
+        - 2.644 * hip_1_angle
+        + 1.618 * ankle_1_angle
+        + 3.274 * ankle_3_angle
+        + 1.93 * hip_4_angle
+        + 0.4718 * torso_spin_y
+        - 0.1954 * torso_spin_z
+        - 0.191 * hip_1_velocity
+        + 6.089
+    )
+    ankle_1 = jnp.tanh(
+        5.016 * torso_quat_y
+        - 0.7924 * ankle_1_angle
+        - 0.3643 * hip_3_angle
+        + 0.3065 * torso_spin_y
+        + 0.8205
+    )
+    hip_2 = jnp.tanh(
+        -3.299 * torso_quat_y
+        - 0.4653 * ankle_1_angle
+        - 1.273 * hip_2_angle
+        + 1.478 * hip_3_angle
+        + 0.04464 * hip_1_velocity
+        - 0.1618 * hip_2_velocity
+        + 0.1255 * hip_3_velocity
+        + 0.09791 * hip_4_velocity
+    )
+    ankle_2 = jnp.tanh(
+        -0.4552 * ankle_1_angle - 1.068 * ankle_2_angle + 0.1754 * torso_velocity_z
+    )
+    hip_3 = jnp.tanh(
+        6.085 * torso_height
+        - 1.654 * hip_2_angle
+        + 0.3108 * torso_spin_x
+        - 0.05071 * hip_3_velocity
+        + 0.08864 * ankle_3_velocity
+        - 3.061
+    )
+    ankle_3 = jnp.tanh(
+        -1.787 * torso_quat_w
+        - 1.552 * torso_quat_z
+        - 2.879 * ankle_3_angle
+        - 1.22 * hip_4_angle
+        - 0.05909 * ankle_3_velocity
+    )
+
+    action = jnp.stack(
+        [hip_4, ankle_4, hip_1, ankle_1, hip_2, ankle_2, hip_3, ankle_3], axis=1
+    )
+    ok = jnp.isfinite(observation[:, _USED]).all(axis=1)
+    failed = jnp.isnan(action)
+    ok &= ~failed.any(axis=1)
+    action = jnp.where(failed, jnp.float32(0), action)
+    return action.reshape(*batch, 8), ok.reshape(batch)
+
+
+def self_test():
+    """Raise AssertionError if this machine disagrees with the recorded vectors."""
+    for values, lowest, highest, expected_ok in _VECTORS:
+        observation = [0.0] * 27
+        for place, index in enumerate(_USED):
+            observation[index] = values[place]
+        action, ok = act_checked(observation)
+        inside = (jnp.float32(lowest) <= action) & (action <= jnp.float32(highest))
+        if not inside.all() or ok != expected_ok:
+            raise AssertionError(f"{observation} gave {action} with ok={ok}")
+
+
+# Values of the used observations, the lowest and highest right actions, and ok.
+# fmt: off
+_VECTORS = [
+    (
+        [0.69, 0.52, -0.16, -0.48, 0.02, -0.19, 0.57, -0.39, -0.05, 0.17, 0.82, 0.01,
+         -0.44, 0.51, 0.24, -0.5, 0.82, 0.97, 0.62, 0.8, -0.38, 0.46, 0.8],
+        [0.99872, 0.99952, 0.28502, -0.97822, 0.97344, -0.1161, 0.94501, -0.99736],
+        [0.99875, 0.99955, 0.28507, -0.97818, 0.97348, -0.11607, 0.94504, -0.99733],
+        True,
+    ),
+    (
+        [-0.017, 0.03, -0.1, -0.062, -0.033, -0.052, 0.027, -0.024, 0.075, 0.014,
+         -0.017, -0.02, 0.04, -0.016, 0.032, -0.091, -0.011, -0.048, -0.068, 0.006,
+         -0.003, 0.012, 0.051],
+        [0.89247, -0.05491, 0.99997, 0.42608, 0.24867, -0.09493, -0.99609, 0.07099],
+        [0.8925, -0.05488, 1.0, 0.42612, 0.2487, -0.0949, -0.99606, 0.07102],
+        True,
+    ),
+    (
+        [-0.0087, -0.0083, 0.0074, -0.0092, -0.0055, -0.0092, -0.0097, 0.0069, -0.0034,
+         -0.0068, -0.007, 0.0031, 0.0094, 0.0001, 0.008, 0.0, 0.0015, 0.0036, 0.0061,
+         0.0052, 0.0098, 0.0049, 0.0081],
+        [-0.02089, -0.0482, 0.99997, 0.65528, 0.01632, 0.00805, -0.99614, 0.03912],
+        [-0.02086, -0.04817, 1.0, 0.65531, 0.01635, 0.00808, -0.99611, 0.03916],
+        True,
+    ),
+    (
+        [0.81, -2.49, -0.33, -0.78, 2.7, -2.64, -0.54, -0.51, 1.38, -1.08, -1.77, -1.23,
+         -0.18, 2.7, 1.77, -1.35, 0.36, 1.14, 1.77, -0.33, -0.6, 1.62, -0.42],
+        [0.99998, 0.99998, -1.0, -0.99074, 0.94239, -0.63781, 0.99683, 0.99998],
+        [1.0, 1.0, -0.99998, -0.99071, 0.94243, -0.63778, 0.99686, 1.0],
+        True,
+    ),
+    (
+        [jnp.nan, -0.09, -0.35, -0.94, -0.91, -0.26, -0.58, 0.05, -0.62, -0.6, 0.35,
+         0.47, -0.38, 0.72, -0.49, -0.31, 0.42, -0.91, 0.87, -0.86, -0.08, 0.45, -0.91],
+        [0.99998, -1e-5, -1e-5, -0.99736, 0.97451, 0.78275, -1e-5, -0.00319],
+        [1.0, 1e-5, 1e-5, -0.99733, 0.97454, 0.78278, 1e-5, -0.00316],
+        False,
+    ),
+]
+# fmt: on
