@@ -69,7 +69,8 @@ def main() -> None:
             flush=True,
         )
     print(f"\nGeometric mean against Brax: {math.prod(ratios) ** (1 / len(ratios)):.0f}")
-    short, long = (evolve("inverted_pendulum", "--generations", n) for n in ("200", "2000"))
+    counts = ("1", "200", "2000")  # the first fills the cache
+    _, short, long = (evolve("inverted_pendulum", "--generations", count) for count in counts)
     print(
         f"Peak memory on inverted_pendulum: {short['megabytes']:,.0f} MB for 200 generations, "
         f"{long['megabytes']:,.0f} MB for 2,000"

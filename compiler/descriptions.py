@@ -2,6 +2,7 @@
 
 import re
 
+from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.policy import Interface, Signal
 
 _MARGIN = re.compile(r"^ \*( |$)", re.MULTILINE)  # of a C comment
@@ -13,6 +14,8 @@ def equations_in(text: str) -> str:
     """The equations of a description, on their own line numbers. Other text is left as it is."""
     plain = _MARGIN.sub("   ", text)
     start, end = _heading(plain, "Equations"), _heading(plain, "How to read them")
+    if end and not start and _heading(plain, "Rules"):
+        raise InputError("it holds prototypes, which are not equations. Use their policy.json.")
     if not start or not end:
         return text
     return "\n" * plain.count("\n", 0, start.end()) + plain[start.end() : end.start()]

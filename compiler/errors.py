@@ -24,6 +24,12 @@ def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f"unknown {what} {name!r}.{hint} Choose from: {listed}.")
 
 
+def plain_problem(error: Exception) -> str:
+    """What msgspec found wrong with a value, as "key: what was expected."."""
+    expected, _, place = str(error).replace("`", "").replace(" | null", "").partition(" - at $.")
+    return f"{place}: {expected[0].lower()}{expected[1:]}."
+
+
 @contextmanager
 def located(place: object) -> Iterator[None]:
     """Put `place`, such as a file's name, before the message of any InputError inside."""

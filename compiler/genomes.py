@@ -2,9 +2,18 @@
 
 In both, the inputs are the observations followed by the genome's constants, each result is
 multiplied by its weight, a unary operator ignores `second`, and each action goes through tanh.
+If there is a `stretch`, it has a gain and an offset for each action, to follow that tanh.
 """
 
 from msgspec import Struct
+
+Stretch = tuple[tuple[float, float], ...]
+
+
+class _Genome(
+    Struct, frozen=True, tag_field="kind", omit_defaults=True, forbid_unknown_fields=True
+):
+    constants: tuple[float, ...]
 
 
 class CgpNode(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
@@ -16,10 +25,10 @@ class CgpNode(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
     weight: float = 1.0
 
 
-class Cgp(Struct, frozen=True, tag="cgp", tag_field="kind", forbid_unknown_fields=True):
-    constants: tuple[float, ...]
+class Cgp(_Genome, frozen=True, tag="cgp"):
     nodes: tuple[CgpNode, ...]
     outputs: tuple[int, ...]
+    stretch: Stretch = ()
 
 
 class LgpLine(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
@@ -32,15 +41,15 @@ class LgpLine(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
     weight: float = 1.0
 
 
-class Lgp(Struct, frozen=True, tag="lgp", tag_field="kind", forbid_unknown_fields=True):
+class Lgp(_Genome, frozen=True, tag="lgp"):
     """Registers are the inputs (read only), `extra_registers` more, then one for each action.
 
     All but the inputs start at 0 on every control step.
     """
 
-    constants: tuple[float, ...]
     extra_registers: int
     lines: tuple[LgpLine, ...]
+    stretch: Stretch = ()
 
 
 Genome = Cgp | Lgp

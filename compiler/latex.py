@@ -11,6 +11,7 @@ from sympy.printing.latex import LatexPrinter, latex_escape
 from gpcompile.compiler.listing import Listing
 from gpcompile.compiler.operators import OPERATORS
 from gpcompile.compiler.printing import shortest
+from gpcompile.compiler.rule_listing import RuleListing
 from gpcompile.compiler.statements import Plan, operands_as_read
 
 _HOLE = sympy.Symbol("@")
@@ -50,6 +51,34 @@ def latex(listing: Listing) -> str:
         latex_escape(note).replace("<", "$<$").replace(">", "$>$") for note in listing.definitions()
     ]
     return "\n".join([r"\begin{align*}", " \\\\\n".join(rows), r"\end{align*}", *notes])
+
+
+def rules_latex(listing: RuleListing) -> str:
+    """The blend, and a table with a column for each rule. It needs only amsmath."""
+    source, plan = listing.table, listing.plan
+    table = [("$c_k$", None, *(rule.weight for rule in source.rules))]
+    states = zip(plan.observations, source.scales, *(x.state for x in source.rules), strict=True)
+    table += [(f"$s_k$: ${_name(name)}$", *values) for name, *values in states]
+    actions = zip(plan.actions, *(rule.action for rule in source.rules), strict=True)
+    table += [(f"$a_k$: ${_name(name)}$", None, *values) for name, *values in actions]
+    rows = [["", "scale", *(f"$k = {k + 1}$" for k in range(len(source.rules)))]]
+    rows += [[str(name), *map(_cell, values)] for name, *values in table]
+    return "\n".join([
+        r"\begin{align*}",
+        rf"  g_k &= c_k \exp\left(-{_cell(source.sharpness).strip('$')} \cdot"
+        r" \left\lVert (s - s_k) / \mathrm{scale} \right\rVert^2\right) \\",
+        r"  a &= \frac{\sum_k g_k a_k}{1 + \sum_k g_k}",
+        r"\end{align*}",
+        rf"\begin{{tabular}}{{l{'r' * (len(source.rules) + 1)}}}",
+        *("  " + " & ".join(row) + r" \\" for row in rows),
+        r"\end{tabular}",
+        "",
+        *map(latex_escape, listing.definitions()),
+    ])  # fmt: skip
+
+
+def _cell(value: float | None) -> str:
+    return "" if value is None else f"${'-' * (value < 0)}{_number(abs(value)).name}$"
 
 
 def _values(plan: Plan) -> list[Any]:

@@ -9,11 +9,12 @@ import msgspec
 
 from gpcompile.compiler.bounds import action_limits
 from gpcompile.compiler.graph import count_operations, drivers, inputs_read
-from gpcompile.compiler.guards import needed_guards
+from gpcompile.compiler.guards import Guards, needed_guards
 from gpcompile.compiler.operators import OPERATORS
 from gpcompile.compiler.policy import Policy, Signal, named_graph_of
 from gpcompile.compiler.printing import Statement, print_statements, shortest
 from gpcompile.compiler.statements import plan_statements
+from gpcompile.compiler.vectors import Vector, record_vectors
 
 WIDTH = 84  # of text in a comment, which leaves room for the comment's margin
 
@@ -21,13 +22,21 @@ WIDTH = 84  # of text in a comment, which leaves room for the comment's margin
 class Listing:
     """Everything that controllers and `show` say about a policy, as plain text."""
 
+    heading = "Equations"
+
     def __init__(self, policy: Policy) -> None:
         self.policy, self.interface = policy, policy.interface
         self.plan = plan_statements(named_graph_of(policy), policy.interface)
         self.graph = self.plan.graph
-        self.guards = needed_guards(self.graph, self.interface.actions)
         self.used = inputs_read(self.graph)
         self.operations = count_operations(self.graph)
+
+    @cached_property
+    def guards(self) -> Guards:
+        return needed_guards(self.graph, self.interface.actions)
+
+    def vectors(self) -> list[Vector]:
+        return record_vectors(self.graph, self.interface)
 
     def statements(self, language: str) -> list[Statement]:
         return print_statements(self.plan, language, self.guards.nodes)
@@ -49,19 +58,23 @@ class Listing:
     def digest(self) -> str:
         """Names what the controller computes and for what. Inactive genes do not change it."""
         limits = [action_limits(action) for action in self.interface.actions]
-        facts = [self.plan.observations, self.plan.actions, limits, list(map(str, self.equations))]
+        facts = [self.plan.observations, self.plan.actions, limits, self.equation_texts()]
         facts += [[self.interface.task, self.interface.backend]]
         return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()[:16]
 
     def title(self) -> list[str]:
         interface = self.interface
         subject = printable(interface.task or "an unnamed task")
-        physics = f" (Brax, {printable(interface.backend)} physics)" if interface.backend else ""
+        brax = interface.backend and interface.backend != "gymnasium"
+        physics = f" (Brax, {printable(str(interface.backend))} physics)" if brax else ""
         period = f" Call it every {interface.period:g} s." if interface.period else ""
         return wrap(f"Controller for {subject}{physics}.{period}")
 
     def size(self) -> str:
         return f"{self.operations:,} operation{'' if self.operations == 1 else 's'}"
+
+    def equation_texts(self) -> list[str]:
+        return list(map(str, self.equations))
 
     def equation_lines(self) -> list[str]:
         return [line for equation in self.equations for line in equation.lines(WIDTH - 4)]

@@ -8,7 +8,10 @@ from msgspec import Struct
 
 from gpcompile.compiler.genomes import Genome
 from gpcompile.compiler.graph import Graph, NamedGraph
+from gpcompile.compiler.prototypes import Prototypes, unrolled
 from gpcompile.compiler.reduction import reduce_equations, reduce_genome
+
+UNBOUNDED = 1e30  # a limit past this is a simulator's way to say that there is none
 
 
 class Signal(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -65,7 +68,7 @@ class Equations(Struct, frozen=True, tag="equations", tag_field="kind", forbid_u
 
 class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     interface: Interface
-    source: Genome | Equations
+    source: Genome | Equations | Prototypes
     evidence: Evidence | None = None
     provenance: Provenance
 
@@ -78,6 +81,8 @@ def named_graph_of(policy: Policy) -> NamedGraph:
     interface, source = policy.interface, policy.source
     if isinstance(source, Equations):
         return reduce_equations(as_written(source, interface))
+    if isinstance(source, Prototypes):
+        return NamedGraph(unrolled(source), {})
     return NamedGraph(
         reduce_genome(source, len(interface.observations), len(interface.actions)), {}
     )
@@ -90,6 +95,12 @@ def as_written(equations: Equations, interface: Interface) -> NamedGraph:
 
     observations, actions = names_of(interface.observations), names_of(interface.actions)
     return parse_equations("\n".join(equations.lines), observations, actions)
+
+
+def stretch_of(action: Signal) -> tuple[float, float]:
+    """The gain and the offset that take -1 and 1 to an action's bounds, if it has two."""
+    low, high = action.low or 0.0, action.high or 0.0
+    return ((high - low) / 2, (high + low) / 2) if max(-low, high) < UNBOUNDED else (1.0, 0.0)
 
 
 def names_of(signals: Iterable[Signal]) -> tuple[str, ...]:

@@ -12,11 +12,12 @@ from gpcompile.compiler.errors import InputError, located, unknown
 from gpcompile.compiler.files import read_text, write_output
 from gpcompile.compiler.genomes import Cgp, Lgp
 from gpcompile.compiler.policy import Equations, Evidence, Interface, Policy, Provenance, Signal
+from gpcompile.compiler.prototypes import Prototypes, Rule
 from gpcompile.compiler.validation import validate
 
 FORMAT_VERSION = 1
 
-_STRUCTS = (Policy, Interface, Signal, Cgp, Lgp, Equations, Evidence, Provenance)
+_STRUCTS = (Policy, Interface, Signal, Cgp, Lgp, Equations, Prototypes, Rule, Evidence, Provenance)
 _KEYS = sorted({key for struct in _STRUCTS for key in struct.__struct_fields__})
 
 
@@ -56,7 +57,7 @@ def _behaviour_digest(policy: Policy) -> str:
 
 
 def _lay_out(value: Any, indent: str) -> str:
-    """One line for each key, and within a list one line for each signal, gene or equation."""
+    """One line for each key, and within a list one line for each signal, gene, equation or rule."""
     inner = indent + "  "
     if isinstance(value, dict) and value:
         lines = [f"{inner}{_flat(key)}: {_lay_out(item, inner)}" for key, item in value.items()]

@@ -14,6 +14,8 @@ from gpcompile.compiler.names import identifiers
 from gpcompile.compiler.operators import OPERATORS
 from gpcompile.compiler.policy import Interface, Signal, names_of
 from gpcompile.compiler.printing import shortest
+from gpcompile.compiler.prototype_bounds import action_hull
+from gpcompile.compiler.prototypes import Mixture
 from gpcompile.compiler.statements import Plan
 from gpcompile.compiler.validation import validate_interface
 
@@ -77,6 +79,17 @@ def prove(plan: Plan, interface: Interface) -> Proof:
     ]
     nan, infinite = [x.nan for x in values], [x.holds_infinity() for x in values]
     return Proof(actions, _hazard(plan, nan), _hazard(plan, infinite))
+
+
+def prove_rules(plan: Plan, interface: Interface, mixture: Mixture) -> Proof:
+    """Intervals cannot see that an action is a weighted mean, so its range comes from that."""
+    proof, ends = prove(plan, interface), zip(*action_hull(mixture), strict=True)
+    ranges = map(_range, (Interval(low, high, np.False_) for low, high in ends), interface.actions)
+    actions = [
+        structs.replace(action, low=max(action.low, low), high=min(action.high, high))
+        for action, (low, high) in zip(proof.actions, ranges, strict=True)
+    ]
+    return structs.replace(proof, actions=actions)
 
 
 def _stated(signal: Signal) -> Interval:

@@ -14,7 +14,11 @@ def reduce_genome(genome: Genome, observations: int, actions: int) -> Graph:
         results = _reduce_cgp(builder, genome, inputs)
     else:
         results = _reduce_lgp(builder, genome, inputs, actions)
-    return builder.finish([builder.apply("tanh", result) for result in results])
+    results = [builder.apply("tanh", result) for result in results]
+    for k, (gain, offset) in enumerate(genome.stretch):
+        scaled = builder.apply("mul", builder.const(gain), results[k])
+        results[k] = builder.apply("add", scaled, builder.const(offset))
+    return builder.finish(results)
 
 
 def reduce_equations(written: NamedGraph) -> NamedGraph:

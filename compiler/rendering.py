@@ -11,11 +11,10 @@ import jinja2
 
 from gpcompile.compiler.bounds import action_limits
 from gpcompile.compiler.errors import InputError, unknown
-from gpcompile.compiler.listing import Listing
 from gpcompile.compiler.names import ascii_word
 from gpcompile.compiler.policy import Policy
 from gpcompile.compiler.printing import literal
-from gpcompile.compiler.vectors import record_vectors
+from gpcompile.compiler.rule_listing import RuleListing, listing_of
 
 SUFFIXES = {"jax": ".py", "numpy": ".py", "c": ".c"}
 TARGETS = tuple(SUFFIXES)
@@ -35,12 +34,13 @@ def render(policy: Policy, target: str, file_name: str) -> dict[str, str]:
         raise InputError(f"{file_name!r}: C cannot include a header so named. Use a plainer name.")
     if file_name in _HIDES_A_LIBRARY:
         raise InputError(f"{file_name} would hide a library that it needs. Use another name.")
-    listing = Listing(policy)
+    listing = listing_of(policy)
     context = {
         "listing": listing,
-        "statements": listing.statements(target),
+        "target": target,
+        "table": listing.table if isinstance(listing, RuleListing) else None,
         "limits": [action_limits(action) for action in policy.interface.actions],
-        "vectors": record_vectors(listing.graph, policy.interface),
+        "vectors": listing.vectors(),
         "literal": partial(literal, language=target),
         "numbers": lambda values: ", ".join(literal(value, target) for value in values),
         "banner": BANNER,
@@ -98,7 +98,7 @@ def _lines(lines: Iterable[str], indent: int = 0) -> str:
 
 def _packed(text: str, indent: int) -> str:
     """A long list of numbers, filled into indented lines."""
-    margin, hanging = " " * indent, "" if text[0].isdigit() else " "
+    margin, hanging = " " * indent, " " if text[0] in "[{" else ""
     return textwrap.fill(
         text,
         _LINE,

@@ -1,12 +1,21 @@
 """What a policy must satisfy beyond its types, so that nothing unchecked is ever run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from gpcompile.compiler.errors import InputError, located, unknown
 from gpcompile.compiler.genomes import Cgp, CgpNode, Lgp, LgpLine
-from gpcompile.compiler.limits import MAX_ACTIONS, MAX_FLOAT32, MAX_OBSERVATIONS, MAX_OPERATIONS
+from gpcompile.compiler.limits import (
+    MAX_ACTIONS,
+    MAX_FLOAT32,
+    MAX_OBSERVATIONS,
+    MAX_OPERATIONS,
+    MAX_RULE_NUMBERS,
+    MAX_RULE_VALUE,
+    MAX_RULES,
+)
 from gpcompile.compiler.operators import OPERATORS
 from gpcompile.compiler.policy import Equations, Interface, Policy, Signal, as_written
+from gpcompile.compiler.prototypes import Prototypes
 
 
 def validate(policy: Policy) -> None:
@@ -17,6 +26,12 @@ def validate(policy: Policy) -> None:
         with located("source.lines"):
             as_written(source, interface)
         return
+    if isinstance(source, Prototypes):
+        _check_prototypes(source, interface)
+        return
+    if len(source.stretch) not in (0, len(interface.actions)):
+        raise InputError("source.stretch needs a gain and an offset for each action.")
+    _check_floats("a gain or an offset", [x for pair in source.stretch for x in pair])
     check_count("constants", len(source.constants), 0, MAX_OPERATIONS)
     _check_floats("a constant", source.constants)
     inputs = len(interface.observations) + len(source.constants)
@@ -42,6 +57,29 @@ def validate_interface(interface: Interface) -> None:
 def check_count(what: str, count: int, least: int, most: int) -> None:
     if not least <= count <= most:
         raise InputError(f"the number of {what} must be from {least} to {most:,}, not {count:,}.")
+
+
+def check_rule_count(count: int, interface: Interface) -> None:
+    room = MAX_RULE_NUMBERS // (len(interface.observations) + len(interface.actions))
+    check_count("prototypes", count, 1, min(MAX_RULES, room))
+
+
+def _check_prototypes(source: Prototypes, interface: Interface) -> None:
+    def check(place: str, values: Sequence[float], count: int, least: float) -> None:
+        if len(values) != count:
+            raise InputError(f"source.{place} has {len(values)} numbers, but needs {count}.")
+        for value in values:
+            if not least <= value <= MAX_RULE_VALUE:
+                span = f"{least:g} to {MAX_RULE_VALUE:g}"
+                raise InputError(f"source.{place} holds {value}, which is outside {span}.")
+
+    check_rule_count(len(source.rules), interface)
+    check("sharpness", [source.sharpness], 1, 1 / MAX_RULE_VALUE)
+    check("scales", source.scales, len(interface.observations), 1 / MAX_RULE_VALUE)
+    for k, rule in enumerate(source.rules):
+        check(f"rules[{k}].weight", [rule.weight], 1, 0)
+        check(f"rules[{k}].action", rule.action, len(interface.actions), -MAX_RULE_VALUE)
+        check(f"rules[{k}].state", rule.state, len(interface.observations), -MAX_RULE_VALUE)
 
 
 def _check_floats(what: str, values: Iterable[float]) -> None:

@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gpcompile.compiler.bounds import action_limits, bound_actions
+from gpcompile.compiler.bounds import ActionBounds, action_limits, bound_actions
 from gpcompile.compiler.graph import Graph, inputs_read
 from gpcompile.compiler.policy import Interface, Signal
+from gpcompile.compiler.prototype_bounds import bound_mixture
+from gpcompile.compiler.prototypes import Mixture
 
 _SCALES = (1.0, 0.1, 0.01, 3.0)  # small ones too, since a saturated action hides its faults
 _TRIES = 8
@@ -31,7 +34,27 @@ def record_vectors(graph: Graph, interface: Interface) -> list[Vector]:
     for row, scale in zip(table, scales, strict=True):
         row[used] = [round(scale * round(2 * generator.random() - 1, 2), 4) for _ in used]
     table[-_TRIES:, used[:1]] = np.nan
-    bounds = bound_actions(graph, interface.actions, table)
+    return _best(table, used, bound_actions(graph, interface.actions, table), interface.actions)
+
+
+def record_rule_vectors(mixture: Mixture, interface: Interface) -> list[Vector]:
+    """Each is near a rule, since far from all of them any controller does nothing."""
+    (rules, size), generator = mixture.states.shape, random.Random(0)
+    widths = mixture.scales / math.sqrt(mixture.sharpness * size)
+    table = np.zeros(((len(_SCALES) + 1) * _TRIES, size), np.float32)
+    for k, row in enumerate(table):
+        moves = [2 * generator.random() - 1 for _ in range(size)]
+        near = mixture.states[k // _TRIES * rules // (len(_SCALES) + 1)] + widths * moves
+        row[:] = [float(f"{value:.4g}") for value in near]
+    table[-_TRIES:, 0] = np.nan
+    bounds = bound_mixture(mixture, interface.actions, table)
+    return _best(table, list(range(size)), bounds, interface.actions)
+
+
+def _best(
+    table: NDArray[np.float32], used: list[int], bounds: ActionBounds, actions: Sequence[Signal]
+) -> list[Vector]:
+    """From each group of tries, the one that says the most."""
     certain = bounds.surely_ok | bounds.surely_failed
     merit = (bounds.tight.sum(axis=1) + 1) * certain
     best = [
@@ -41,8 +64,8 @@ def record_vectors(graph: Graph, interface: Interface) -> list[Vector]:
     return [
         Vector(
             table[row, used].tolist(),
-            _outwards(bounds.low[row].tolist(), -1, interface.actions),
-            _outwards(bounds.high[row].tolist(), 1, interface.actions),
+            _outwards(bounds.low[row].tolist(), -1, actions),
+            _outwards(bounds.high[row].tolist(), 1, actions),
             bool(bounds.surely_ok[row]),
         )
         for row in (best if used else best[:1])

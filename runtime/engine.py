@@ -1,23 +1,22 @@
-"""The interface of an engine, and the choice between the two."""
+"""The interface of an engine, and the choice of one for a task."""
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.errors import unknown
+from gpcompile.compiler.errors import InputError, unknown
 from gpcompile.compiler.policy import Interface
+from gpcompile.runtime import notices, tasks
+from gpcompile.runtime.playing import Actor, Seeds, Trajectory
 from gpcompile.runtime.programs import Programs
 
 if TYPE_CHECKING:
     from gpcompile.runtime.simulator import Simulator
 
 ENGINES = ("auto", "native", "xla")
-
-# One seed is one start, in both engines: its halves are the words of a JAX key.
-Seeds = NDArray[np.uint64]
 
 
 class Rollouts(NamedTuple):
@@ -32,10 +31,12 @@ class Rollouts(NamedTuple):
     finals: NDArray[np.float32]  # the observation after the last step
 
     @classmethod
-    def from_tallies(cls, tallies: NDArray[np.float32], observations: int) -> "Rollouts":
+    def from_tallies(cls, tallies: NDArray[Any], observations: int) -> "Rollouts":
         """From the flattened fields of each episode's Tally, and then its last observation."""
         total, length, ended, diverged = np.moveaxis(tallies[..., :4], -1, 0)
-        rest = np.split(tallies[..., 4:], [-2 * observations, -observations], axis=-1)
+        rest = np.split(
+            np.asarray(tallies[..., 4:], np.float32), [-2 * observations, -observations], axis=-1
+        )
         return cls(total.astype(float), length.astype(int), ended > 0, diverged > 0, *rest)
 
 
@@ -43,10 +44,14 @@ class Engine(Protocol):
     name: str
     interface: Interface
     feet: int
+    episode_steps: int  # of a whole episode
     kernel_seconds: float  # wall time spent simulating, so far
 
     def run(self, programs: Programs, seeds: Seeds, steps: int, may_end: bool = True) -> Rollouts:
         """Run each policy from each seed. `seeds` is [episode], or [policy, episode]."""
+
+    def record(self, act: Actor, seeds: Seeds, noise: Any = None) -> list[Trajectory]:
+        """Whole episodes with every step kept. `noise` is a deviation for each action."""
 
 
 def key_words(seeds: Seeds) -> NDArray[np.uint32]:
@@ -57,9 +62,27 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def check_engine(name: str) -> None:
+def check_engine(name: str, interface: Interface | None = None) -> None:
     if name not in ENGINES:
         raise unknown("engine", name, ENGINES)
+    if interface and tasks.is_gymnasium(interface.task) and name != "auto":
+        raise InputError(f"{interface.task} runs in Gymnasium itself. Leave out --engine.")
+
+
+def engine_for(
+    interface: Interface, name: str = "auto", *, width: int = 512, threads: int | None = None
+) -> Engine:
+    """An engine for any kind of task. The options are those of `open_engine`."""
+    check_engine(name, interface)
+    task = str(interface.task)
+    if not tasks.is_gymnasium(task):
+        simulator = tasks.load(task, interface.backend)
+        return open_engine(simulator, name, width=width, threads=threads, notify=notices.notify)
+    from gpcompile.runtime.gymnasium_engine import GymnasiumEngine
+    from gpcompile.runtime.tasks.gymnasium_tasks import find_registered
+
+    found, spec = find_registered(task)
+    return GymnasiumEngine(interface, spec, found.episode_steps, threads)
 
 
 def open_engine(

@@ -13,6 +13,7 @@ from gpcompile.compiler.genomes import Cgp, CgpNode, Lgp, LgpLine
 from gpcompile.compiler.graph import Graph
 from gpcompile.compiler.operators import OPERATORS, Floats
 from gpcompile.compiler.policy import Equations, Policy, as_written
+from gpcompile.compiler.prototypes import Prototypes
 
 
 class _Value(NamedTuple):
@@ -48,12 +49,33 @@ def _run(policy: Policy, inputs: list[_Value]) -> list[_Value]:
     source = policy.source
     if isinstance(source, Equations):
         return _run_equations(as_written(source, policy.interface).graph, inputs)
+    if isinstance(source, Prototypes):
+        return _run_prototypes(source, inputs)
     values = inputs + [_Value(np.float32(constant)) for constant in source.constants]
     if isinstance(source, Cgp):
         results = _run_cgp(source, values)
     else:
         results = _run_lgp(source, values, len(policy.interface.actions))
-    return [_apply("tanh", result) for result in results]
+    results = [_apply("tanh", result) for result in results]
+    for k, (gain, offset) in enumerate(np.array(source.stretch, np.float32)):
+        results[k] = _Value(gain * results[k].number + offset, results[k].tainted)
+    return results
+
+
+def _run_prototypes(source: Prototypes, inputs: list[_Value]) -> list[_Value]:
+    """The paper's formula, one rule at a time, and in float64 on the float32 that a file holds."""
+
+    def stored(values: Any) -> Any:
+        return np.asarray(values, np.float32).astype(float)
+
+    seen = np.stack([x.number for x in inputs], axis=-1)
+    total, blend = np.ones((*seen.shape[:-1], 1)), 0.0
+    for rule in source.rules:
+        distance = np.linalg.norm((seen - stored(rule.state)) / stored(source.scales), axis=-1)
+        pull = stored(rule.weight) * np.exp(-stored(source.sharpness) * distance[..., None] ** 2)
+        total, blend = total + pull, blend + pull * stored(rule.action)
+    tainted = np.any([x.tainted for x in inputs], axis=0)
+    return [_Value(np.float32(x), tainted) for x in np.moveaxis(blend / total, -1, 0)]
 
 
 def _apply(op: str, *operands: _Value) -> _Value:

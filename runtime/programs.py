@@ -6,16 +6,19 @@ each action, whose target is the action's index, and a STOP.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.compiler.graph import Graph
 from gpcompile.compiler.operators import OPERATORS
+from gpcompile.runtime.playing import Actor
 
 OPCODES = {name: opcode for opcode, name in enumerate(OPERATORS)}
 OUTPUT, STOP = len(OPCODES), len(OPCODES) + 1
+_OPERATORS = tuple(OPERATORS.values())
 
 
 class Programs(NamedTuple):
@@ -50,6 +53,32 @@ def encode(graphs: Sequence[Graph], observations: int) -> Programs:
     return Programs(
         np.array(code, np.int32).reshape(-1, 4), np.array(entries, np.int32), constants, registers
     )
+
+
+def actor_of(programs: Programs, policies: NDArray[np.intp]) -> Actor:
+    """These policies in NumPy, one for each row of observations. It can be pickled."""
+    entries, stops = programs.entries[policies], np.flatnonzero(programs.code[:, 0] == STOP)
+    groups = []
+    for entry in np.unique(entries):
+        rows = np.flatnonzero(entries == entry)
+        code = programs.code[entry : stops[np.searchsorted(stops, entry)]].tolist()
+        groups.append((rows, code, list(programs.constants[policies[rows]].T)))
+    actions = sum(instruction[0] == OUTPUT for instruction in groups[0][1])
+    return partial(_act, groups, actions)
+
+
+def _act(groups: list[Any], count: int, observations: NDArray[np.float32]) -> NDArray[np.float32]:
+    actions = np.empty((len(observations), count), np.float32)
+    for rows, code, constants in groups:
+        registers = dict(enumerate([*observations[rows].T, *constants]))
+        for opcode, target, first, second in code:
+            if opcode == OUTPUT:
+                actions[rows, target] = registers[first]
+            elif (operator := _OPERATORS[opcode]).arity == 2:
+                registers[target] = operator.value(registers[first], registers[second])
+            else:
+                registers[target] = operator.value(registers[first])
+    return actions
 
 
 def _instructions(graph: Graph, first_constant: int, first_result: int) -> tuple[int, ...]:

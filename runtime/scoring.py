@@ -7,10 +7,9 @@ import numpy as np
 
 from gpcompile.compiler.graph import Graph, Node
 from gpcompile.compiler.policy import Evidence
-from gpcompile.runtime.engine import Engine, Rollouts, Seeds
+from gpcompile.runtime.engine import Engine, Rollouts
+from gpcompile.runtime.playing import Seeds
 from gpcompile.runtime.programs import encode
-
-EPISODE_STEPS = 1000  # Brax's default for every task
 
 
 class Stream(enum.IntEnum):
@@ -25,13 +24,16 @@ def draw_seeds(rng: np.random.Generator, count: int) -> Seeds:
     return rng.integers(2**64, size=count, dtype=np.uint64)
 
 
+def fresh_seeds(count: int, seed: int, stream: Stream) -> Seeds:
+    return draw_seeds(np.random.default_rng([stream, seed]), count)
+
+
 def fresh_episodes(
     engine: Engine, graphs: Sequence[Graph], episodes: int, seed: int, stream: Stream
 ) -> Rollouts:
     """Whole episodes under the task's own reward, from the same starts for every graph."""
     programs = encode(graphs, len(engine.interface.observations))
-    seeds = draw_seeds(np.random.default_rng([stream, seed]), episodes)
-    return engine.run(programs, seeds, EPISODE_STEPS)
+    return engine.run(programs, fresh_seeds(episodes, seed, stream), engine.episode_steps)
 
 
 def idle_graph(actions: int) -> Graph:
@@ -42,12 +44,12 @@ def gather_evidence(
     engine: Engine, graphs: Sequence[Graph], episodes: int, seed: int
 ) -> tuple[list[Evidence], Rollouts]:
     """Also returns the episodes behind the evidence; the last policy there does nothing."""
-    idle = idle_graph(len(engine.interface.actions))
+    idle, steps = idle_graph(len(engine.interface.actions)), engine.episode_steps
     rollouts = fresh_episodes(engine, [*graphs, idle], episodes, seed, Stream.REPORTING)
     evidence = [
         Evidence(
             episodes=episodes,
-            episode_steps=EPISODE_STEPS,
+            episode_steps=steps,
             seed=seed,
             engine=engine.name,
             mean=_tidy(returns.mean()),
@@ -55,7 +57,7 @@ def gather_evidence(
             deviation=_tidy(returns.std()),
             worst=_tidy(returns.min()),
             best=_tidy(returns.max()),
-            ended_early=int((rollouts.ended[k] & (rollouts.lengths[k] < EPISODE_STEPS)).sum()),
+            ended_early=int((rollouts.ended[k] & (rollouts.lengths[k] < steps)).sum()),
             diverged=int(rollouts.diverged[k].sum()),
             idle_mean=_tidy(rollouts.returns[-1].mean()),
         )

@@ -11,6 +11,7 @@ import jax
 from jax.typing import ArrayLike
 
 from gpcompile.compiler.policy import Interface
+from gpcompile.runtime.tasks.catalog import EPISODE_STEPS
 
 
 class Moment(NamedTuple):
@@ -37,6 +38,7 @@ class Simulator:
     fingerprint: str | None = None
     # Entered while the native engine traces, to swap in forms that suit vector lanes better.
     native_tracing: Callable[[], AbstractContextManager[object]] = nullcontext
+    episode_steps: int = EPISODE_STEPS
 
 
 def source_digest(files: Iterable[Path]) -> str:

@@ -1,16 +1,19 @@
 """The XLA engine: all episodes as one jitted, vmapped rollout. It is the one for a GPU."""
 
+import contextlib
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import NDArray
 
 from gpcompile.runtime import episodes
-from gpcompile.runtime.engine import Rollouts, Seeds, key_words
+from gpcompile.runtime.engine import Rollouts, key_words
+from gpcompile.runtime.playing import Actor, Seeds, Step, Trajectory, play, waves
 from gpcompile.runtime.programs import OPCODES, OUTPUT, STOP, Programs
 from gpcompile.runtime.simulator import Simulator
 
@@ -32,6 +35,7 @@ _OPERATORS: dict[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
     "min": jnp.minimum,
     "max": jnp.maximum,
 }
+_STEPPED = 4  # episodes side by side, when they are played one step at a time
 
 
 class XlaEngine:
@@ -41,7 +45,8 @@ class XlaEngine:
 
     def __init__(self, simulator: Simulator, width: int) -> None:
         self.interface, self.feet = simulator.interface, simulator.feet
-        self.kernel_seconds = 0.0
+        self.episode_steps, self.kernel_seconds = simulator.episode_steps, 0.0
+        self._stepper = _Stepper(simulator)
         self._rollout = jax.jit(functools.partial(_rollout, simulator))
         self._width = width
         self._room = 1024  # for the instructions and the registers of one policy
@@ -55,8 +60,7 @@ class XlaEngine:
         keys = key_words(np.pad(seeds.ravel(), (0, padding))).reshape(-1, self._width, 2)
         limits = np.pad(np.full(count, steps, np.float32), (0, padding)).reshape(-1, self._width)
         began = time.perf_counter()
-        # A GPU would otherwise multiply matrices with 10-bit mantissas, and change the physics.
-        with jax.enable_x64(False), jax.default_matmul_precision("highest"):
+        with _in_float32():
             tallies = np.concatenate([
                 self._rollout(code[p], registers[p], outputs[p], lengths.max(), key, limit, may_end)
                 for p, key, limit in zip(policies, keys, limits, strict=True)
@@ -64,6 +68,14 @@ class XlaEngine:
         self.kernel_seconds += time.perf_counter() - began
         tallies = tallies[:count].reshape(*shape, -1)
         return Rollouts.from_tallies(tallies, len(self.interface.observations))
+
+    def record(self, act: Actor, seeds: Seeds, noise: Any = None) -> list[Trajectory]:
+        began = time.perf_counter()
+        with _in_float32():
+            parts = [seeds[part] for part in waves(len(seeds), _STEPPED)]
+            played = [play(self._stepper, act, x, self.episode_steps, noise) for x in parts]
+        self.kernel_seconds += time.perf_counter() - began
+        return [trajectory for part in played for trajectory in part]
 
     def _tables(self, programs: Programs) -> tuple[Any, Any, Any, Any]:
         """For each policy: its operations, its first registers, its outputs, and its length."""
@@ -81,6 +93,41 @@ class XlaEngine:
         registers[:, observations:][:, : programs.constants.shape[1]] = programs.constants
         outputs = programs.code[stops[:, None] - actions + np.arange(actions), 2]
         return code, registers, outputs, lengths
+
+
+@contextlib.contextmanager
+def _in_float32() -> Iterator[None]:
+    """A GPU would otherwise multiply matrices with 10-bit mantissas, and change the physics."""
+    with jax.enable_x64(False), jax.default_matmul_precision("highest"):
+        yield
+
+
+class _Stepper:
+    def __init__(self, simulator: Simulator) -> None:
+        def advance(episode: episodes.Episode, wanted: jax.Array) -> tuple[Any, Step]:
+            episode = episode._replace(tally=episode.tally._replace(total=jnp.float32(0)))
+            moved = episodes.advance(simulator, episode, wanted)
+            after = jax.tree.map(
+                functools.partial(jnp.where, episode.steps_left > 0), moved, episode
+            )
+            tally, over = after.tally, after.steps_left <= 0
+            return after, Step(
+                after.moment.observation, tally.total, over, tally.ended > 0, tally.diverged > 0
+            )
+
+        self._begin = jax.jit(jax.vmap(functools.partial(episodes.begin, simulator), (0, 0, None)))
+        self._advance = jax.jit(jax.vmap(advance))
+
+    def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]:
+        self._count = len(seeds)
+        limits = np.where(np.arange(_STEPPED) < len(seeds), steps, 0).astype(np.float32)
+        self._episodes = self._begin(key_words(np.resize(seeds, _STEPPED)), limits, True)
+        return np.asarray(self._episodes.moment.observation)[: self._count]
+
+    def step(self, wanted: NDArray[np.float32]) -> Step:
+        wanted = np.resize(wanted, (_STEPPED, wanted.shape[1]))
+        self._episodes, step = self._advance(self._episodes, wanted)
+        return Step(*(np.asarray(field)[: self._count] for field in step))
 
 
 def _act(

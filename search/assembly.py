@@ -29,10 +29,16 @@ def assemble(space: Space, genes: Genes, actions: int) -> Assembly:
     # LGP's registers start at 0, which is the last constant minus itself.
     writable, constant = np.arange(space.inputs, registers), space.inputs - 1
     results = registers + np.arange(actions)
+    # The table of constants runs on past the registers, so that the genes keep their numbers.
+    unused = [0.0] * (registers + actions - space.inputs) if space.stretch else []
+    constants = [*space.constants, *unused, *np.ravel(space.stretch)]
+    gains = registers + actions + 2 * np.arange(actions)
     parts: list[tuple[NDArray[np.int32], ArrayLike]] = [
         (_instructions(OPCODES["sub"], writable, constant, constant), unwritten[:, space.inputs :]),
         (lines, active),
         (_instructions(OPCODES["tanh"], results, outputs, outputs), True),
+        (_instructions(OPCODES["mul"], results, gains, results), bool(space.stretch)),
+        (_instructions(OPCODES["add"], results, results, gains + 1), bool(space.stretch)),
         (_instructions(OUTPUT, np.arange(actions), results, results), True),
         (_instructions([STOP], 0, 0, 0), True),
     ]
@@ -46,8 +52,8 @@ def assemble(space: Space, genes: Genes, actions: int) -> Assembly:
     programs = Programs(
         code=np.frombuffer(b"".join(numbers), np.int32).reshape(-1, 4),
         entries=np.cumsum(lengths, dtype=np.int32) - lengths,
-        constants=np.tile(np.array(space.constants, np.float32), (len(numbers), 1)),
-        registers=registers + actions,
+        constants=np.tile(np.array(constants, np.float32), (len(numbers), 1)),
+        registers=registers + actions + 2 * len(space.stretch),
     )
     return Assembly(programs, np.array(which), active.sum(axis=1))
 

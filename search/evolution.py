@@ -48,10 +48,12 @@ def make_algorithm(engine: Engine, settings: Settings, start: Graph | None) -> A
     interface = engine.interface
     graphs = [idle_graph(len(interface.actions)), *([start] if start else [])]
     seeds = draw_seeds(_rng(settings, 0), _PROBE_EPISODES)
-    probe = engine.run(encode(graphs, len(interface.observations)), seeds, _PROBE_STEPS)
+    steps = min(_PROBE_STEPS, engine.episode_steps)
+    probe = engine.run(encode(graphs, len(interface.observations)), seeds, steps)
     idle_reward = max(0.0, float(np.median(probe.returns[0] / probe.lengths[0])))
     samples = np.nan_to_num(probe.samples[-1], posinf=0, neginf=0)
-    return ALGORITHMS[settings.algorithm](Problem(interface, settings, start, idle_reward, samples))
+    problem = Problem(interface, settings, start, idle_reward, samples, engine.episode_steps)
+    return ALGORITHMS[settings.algorithm](problem)
 
 
 def progress_of(record: Record, settings: Settings) -> float:

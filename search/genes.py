@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.genomes import Cgp, CgpNode, Genome, Lgp, LgpLine
+from gpcompile.compiler.genomes import Cgp, CgpNode, Genome, Lgp, LgpLine, Stretch
 from gpcompile.compiler.operators import OPERATORS
 from gpcompile.search.settings import Settings
 
@@ -30,6 +30,7 @@ class Space(NamedTuple):
     low: Genes  # each gene is drawn from low <= gene < high
     high: Genes
     rates: NDArray[np.float64]
+    stretch: Stretch = ()
 
 
 def make_space(settings: Settings, observations: int, actions: int, start: Genome | None) -> Space:
@@ -87,9 +88,9 @@ def decode(space: Space, row: Genes) -> Genome:
     if space.kind == "cgp":
         end = 3 * space.length
         nodes = map(CgpNode, map(name, genes[0:end:3]), genes[1:end:3], genes[2:end:3])
-        return Cgp(space.constants, tuple(nodes), tuple(genes[end:]))
+        return Cgp(space.constants, tuple(nodes), tuple(genes[end:]), space.stretch)
     lines = map(LgpLine, genes[0::4], map(name, genes[1::4]), genes[2::4], genes[3::4])
-    return Lgp(space.constants, space.extra_registers, tuple(lines))
+    return Lgp(space.constants, space.extra_registers, tuple(lines), space.stretch)
 
 
 def embed(space: Space, rng: np.random.Generator, start: Genome) -> Genes:

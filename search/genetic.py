@@ -6,13 +6,13 @@ import numpy as np
 from gpcompile.compiler.graph import count_operations
 from gpcompile.compiler.reduction import reduce_genome
 from gpcompile.runtime.engine import Rollouts
-from gpcompile.runtime.scoring import EPISODE_STEPS, draw_seeds
+from gpcompile.runtime.scoring import draw_seeds
 from gpcompile.search import genes, selection
 from gpcompile.search.assembly import assemble
 from gpcompile.search.encoding import genome_of
 from gpcompile.search.genes import Genes
 from gpcompile.search.selection import Indices
-from gpcompile.search.trials import Floats, Problem, Source, Trial, shaped
+from gpcompile.search.trials import Floats, Problem, Source, Trial, shaped, stretch_for
 
 _CELLS = 256  # about as many as MAP-Elites keeps, however many feet share them
 _FINALISTS = 10
@@ -47,7 +47,8 @@ class Genetic:
         self.count = problem.settings.population or 0
         self.shape = (len(problem.interface.observations), len(problem.interface.actions))
         self.start = problem.start and genome_of(problem.start, self.settings.genome, self.shape[0])
-        self.space = genes.make_space(self.settings, *self.shape, self.start)
+        space = genes.make_space(self.settings, *self.shape, self.start)
+        self.space = space._replace(stretch=stretch_for(problem.interface))
         self.state = State()
 
     def next_genes(self, rng: np.random.Generator, old: Scored) -> Genes:
@@ -73,7 +74,7 @@ class Genetic:
         self._genes = self.first_genes(rng) if old is None else self.next_genes(rng, old)
         programs, self._which, self._active = assemble(self.space, self._genes, self.shape[1])
         seeds = draw_seeds(rng, self.settings.episodes)
-        steps = self.settings.episode_steps or EPISODE_STEPS
+        steps = self.settings.episode_steps or self.problem.episode_steps
 
         def size_of(program: int) -> int:
             return self.operations(self._genes[np.argmax(self._which == program)])
@@ -89,7 +90,8 @@ class Genetic:
         contact = rollouts.touches.sum(axis=1) / rollouts.lengths.sum(axis=1)[:, None]
         fitness, limit = medians[self._which], self.settings.max_operations
         # Reduction can only shrink a genome, so few need it.
-        for k in np.flatnonzero(self._active > (np.inf if limit is None else limit)):
+        most = self._active + 3 * len(self.space.stretch)
+        for k in np.flatnonzero(most > (np.inf if limit is None else limit)):
             self._active[k] = size = self.operations(self._genes[k])
             fitness[k] = fitness[k] if size <= (limit or 0) else -np.inf
         new = Scored(self._genes, fitness, self._active, contact[self._which])

@@ -1,15 +1,18 @@
 """From what a user asks for to checked settings and a start, before any work is done."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.graph import count_operations
-from gpcompile.compiler.policy import Interface, Policy, graph_of
+from gpcompile.compiler.policy import Policy, graph_of
+from gpcompile.compiler.prototypes import Prototypes
 from gpcompile.runtime import tasks
+from gpcompile.runtime.transfer import check_bounds, check_sizes
 from gpcompile.search import run_folder
-from gpcompile.search.settings import Settings, as_dict, read_config, resolve
+from gpcompile.search.configs import Kind, read_config
+from gpcompile.search.settings import Settings, convert, resolve
 
 MAX_START_OPERATIONS = 2000  # tuning keeps a matrix with a row and a column for each constant
 
@@ -29,40 +32,48 @@ def new_request(folder: Path, given: Mapping[str, Any], start: Policy | None) ->
 def resumed_request(
     folder: Path, given: Mapping[str, Any], start: Policy | None
 ) -> tuple[Settings, Policy | None]:
-    """The run's own settings and start. What is given again must be the same."""
-    if not (folder / run_folder.CONFIG).is_file():
-        raise InputError(f"{folder} holds no run to resume. Leave out --resume to start one.")
-    stored, own_start = read_config(folder / run_folder.CONFIG), run_folder.read_start(folder)
-    settings = resolve({"task": given["task"]} | stored)
-    old, new = as_dict(settings), as_dict(resolve(stored | dict(given)))
-    for key in given:
-        if old.get(key) != new.get(key):
-            began = f"{key} = {old[key]!r}" if key in old else f"no {key}"
-            raise InputError(
-                f"the run in {folder} began with {began}, not {given[key]!r}. "
-                "Resume it as it was, or start a new run --from its policy."
-            )
+    """The run's own settings and start."""
+    settings = resumed_settings(folder, given, "evolve", convert, resolve)
+    own_start = run_folder.read_start(folder)
     if start is not None and (own_start is None or start.source != own_start.source):
         raise InputError(f"the run in {folder} did not begin from that policy. Leave out --from.")
     return settings, own_start
 
 
-def check_fit(own: Interface, task: Interface) -> None:
-    """A policy runs on any task that has its numbers of observations and actions."""
-    sizes = [(len(x.observations), len(x.actions)) for x in (own, task)]
-    if sizes[0] != sizes[1]:
-        has, needs = (f"{seen} observations and {done} actions" for seen, done in sizes)
-        raise InputError(f"the policy has {has}, but {task.task} has {needs}.")
-    for mine, theirs in zip(own.actions, task.actions, strict=True):
-        if (mine.low, mine.high) != (theirs.low, theirs.high):
+def resumed_settings(
+    folder: Path,
+    given: Mapping[str, Any],
+    verb: str,
+    check: Callable[[Mapping[str, Any]], Kind],
+    fill_in: Callable[[Mapping[str, Any]], Kind],
+) -> Kind:
+    """What is given again must be the same. Until that is known, no task's code is run."""
+    config = folder / run_folder.CONFIG
+    if not config.is_file():
+        raise InputError(f"{folder} holds no run to resume. Leave out --resume to start one.")
+    own_verb = "learn" if "prototypes" in read_config(config, dict) else "evolve"
+    if own_verb != verb:
+        raise InputError(
+            f"the run in {folder} is one of `gpcompile {own_verb}`. Resume it with that."
+        )
+    stored = {"task": given["task"]} | read_config(config, check)
+    old, new = check(stored), check(stored | dict(given))
+    for key in given:
+        if (value := getattr(old, key)) != getattr(new, key):
+            began = f"no {key}" if value is None else f"{key} = {value!r}"
             raise InputError(
-                f"the policy limits {mine.name} to [{mine.low}, {mine.high}], "
-                f"but {task.task} takes [{theirs.low}, {theirs.high}]."
+                f"the run in {folder} began with {began}, not {given[key]!r}. "
+                "Resume it as it was, or start a new run."
             )
+    return fill_in(stored)
 
 
 def _check_start(start: Policy, settings: Settings) -> None:
-    check_fit(start.interface, tasks.describe(settings.task, settings.backend))
+    if isinstance(start.source, Prototypes):
+        raise InputError("--from takes equations or a genome, and this policy holds prototypes.")
+    interface = tasks.describe(settings.task, settings.backend)
+    check_sizes(start.interface, interface)
+    check_bounds(start.interface, interface)
     graph = graph_of(start)
     size, limit = count_operations(graph), settings.max_operations
     if size > MAX_START_OPERATIONS:

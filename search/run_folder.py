@@ -1,12 +1,13 @@
 """The folder of a run: its settings, its checkpoint, its history and its results."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
+import tomli_w
 
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import read_bytes, write_output, write_whole
@@ -14,7 +15,6 @@ from gpcompile.compiler.graph import count_operations
 from gpcompile.compiler.policy import Policy, graph_of
 from gpcompile.compiler.policy_file import read_policy, write_policy
 from gpcompile.search.evolution import Record
-from gpcompile.search.settings import Settings, format_config
 
 CONFIG, START, CHECKPOINT, HISTORY = (
     "config.toml",
@@ -29,9 +29,12 @@ _MAX_CHECKPOINT_BYTES = 2**31
 _ARRAY = 1  # msgpack's extension code for an array, which is kept in NumPy's own .npy format
 
 
-class _Checkpoint(msgspec.Struct):
+Line = TypeVar("Line", bound=Record)
+
+
+class _Checkpoint(msgspec.Struct, Generic[Line]):
     format_version: int
-    record: Record
+    record: Line
     state: msgspec.Raw
 
 
@@ -44,14 +47,14 @@ def check_unused(folder: Path) -> None:
         raise InputError(f"{folder} is in use. Choose a new or empty folder for --out.")
 
 
-def create(folder: Path, settings: Settings, start: Policy | None) -> None:
+def create(folder: Path, settings: Mapping[str, Any], start: Policy | None = None) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot make the folder {folder}: {error.strerror}.") from None
     if start is not None:
         write_policy(start, folder / START)
-    write_output(folder / CONFIG, format_config(settings))
+    write_output(folder / CONFIG, tomli_w.dumps(settings))
 
 
 def read_start(folder: Path) -> Policy | None:
@@ -67,13 +70,13 @@ def save(folder: Path, records: Sequence[Record], state: object) -> None:
     write_whole(folder / CHECKPOINT, msgspec.msgpack.encode(checkpoint))
 
 
-def restore(folder: Path, first_state: object) -> tuple[Record, Any]:
+def restore(folder: Path, first_record: Line, first_state: object) -> tuple[Line, Any]:
     """The last record and state that were saved. Later lines of the history are dropped."""
-    path, record, state = folder / CHECKPOINT, Record(), first_state
+    path, record, state = folder / CHECKPOINT, first_record, first_state
     if path.exists():
         content = read_bytes(path, _MAX_CHECKPOINT_BYTES)
         try:
-            checkpoint = msgspec.msgpack.decode(content, type=_Checkpoint)
+            checkpoint = msgspec.msgpack.decode(content, type=_Checkpoint[type(record)])  # type: ignore[misc]
             if checkpoint.format_version > _CHECKPOINT_VERSION:
                 raise ValueError("a newer gpcompile wrote it")
             record = checkpoint.record

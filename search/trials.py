@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.genomes import Genome
+from gpcompile.compiler.genomes import Genome, Stretch
 from gpcompile.compiler.graph import Graph
-from gpcompile.compiler.policy import Equations, Interface
-from gpcompile.runtime.engine import Rollouts, Seeds
+from gpcompile.compiler.policy import Equations, Interface, stretch_of
+from gpcompile.runtime.engine import Rollouts
+from gpcompile.runtime.playing import Seeds
 from gpcompile.runtime.programs import Programs
 from gpcompile.search.settings import Settings
 
@@ -26,6 +27,14 @@ class Problem(NamedTuple):
     # What a step pays for doing nothing. It stands for the survival bonus on any robot.
     idle_reward: float
     samples: NDArray[np.float32]  # observations from episodes of the start, or of doing nothing
+    episode_steps: int  # of a whole episode
+
+
+def stretch_for(interface: Interface) -> Stretch:
+    """What takes tanh to each action's bounds, or nothing if they are all -1 and 1."""
+    stretch = tuple(map(stretch_of, interface.actions))
+    unit = all((x.low, x.high) == (-1, 1) for x in interface.actions)
+    return () if unit else stretch
 
 
 class Trial(NamedTuple):

@@ -27,3 +27,9 @@ def pytest_configure(config: pytest.Config) -> None:
         folder = tempfile.TemporaryDirectory(prefix="gpcompile-tests-")
         os.environ["GPCOMPILE_CACHE"] = folder.name
         config.add_cleanup(folder.cleanup)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

@@ -7,6 +7,7 @@ from hypothesis.extra.numpy import arrays
 from gpcompile.compiler.genomes import Cgp, CgpNode, Lgp, LgpLine
 from gpcompile.compiler.operators import ATOM, OPERATORS
 from gpcompile.compiler.policy import Equations, Interface, Policy, Provenance, Signal
+from gpcompile.compiler.prototypes import Prototypes, Rule
 
 
 def plain_interface(observations, actions, bound=1.0):
@@ -31,6 +32,16 @@ def policy_of(source, interface):
 def equations(text, observations=3, actions=1, bound=1e6):
     """The wide default bound lets a test see values as they are before the clip."""
     return policy_of(text, plain_interface(observations, actions, bound))
+
+
+TWO_RULES = policy_of(
+    Prototypes(
+        0.5,
+        (1.0, 2.0),
+        (Rule(3.0, (0.5, 0.0), (10.0, 20.0)), Rule(1.0, (-4.0, 0.25), (11.0, 24.0))),
+    ),
+    plain_interface(["height", "speed"], ["hip", "knee"]),
+)
 
 
 def every_operator(kind):
@@ -63,6 +74,10 @@ def observations(size, count=16):
     return arrays(np.float32, (count, size), elements=element)
 
 
+def _stretches(actions):
+    return st.just(()) | st.tuples(*[st.tuples(weights, ordinary)] * actions)
+
+
 def _earlier(count):
     """Leans to recent values. With uniform operands, few genes would be active."""
     return st.integers(1, min(count, 3)).map(lambda back: count - back) | st.integers(0, count - 1)
@@ -76,7 +91,7 @@ def cgp_genomes(draw, observations, actions):
         first, second = draw(_earlier(count)), draw(st.integers(0, count - 1))
         nodes.append(CgpNode(draw(operators), first, second, draw(weights)))
     outputs = tuple(draw(_earlier(inputs + len(nodes))) for _ in range(actions))
-    return Cgp(fixed, tuple(nodes), outputs)
+    return Cgp(fixed, tuple(nodes), outputs, draw(_stretches(actions)))
 
 
 @st.composite
@@ -86,7 +101,8 @@ def lgp_genomes(draw, observations, actions):
     registers = inputs + extra + actions
     target, operand = st.integers(inputs, registers - 1), st.integers(0, registers - 1)
     line = st.builds(LgpLine, target, operators, _earlier(registers), operand, weights)
-    return Lgp(fixed, extra, tuple(draw(st.lists(line, min_size=4, max_size=20))))
+    lines = tuple(draw(st.lists(line, min_size=4, max_size=20)))
+    return Lgp(fixed, extra, lines, draw(_stretches(actions)))
 
 
 @st.composite
@@ -119,7 +135,23 @@ SOURCES = {"cgp": cgp_genomes, "lgp": lgp_genomes, "equations": equation_texts}
 def policies(draw, kind=None):
     size, actions = draw(st.integers(2, 4)), draw(st.integers(1, 3))
     source = draw(SOURCES[kind or draw(st.sampled_from(list(SOURCES)))](size, actions))
+    return policy_of(source, draw(_interfaces(size, actions)))
+
+
+@st.composite
+def prototype_policies(draw):
+    size, actions = draw(st.integers(1, 4)), draw(st.integers(1, 3))
+    positive = st.sampled_from([1.0, 1.0, 0.01, 0.3, 7.0])
+    weight = st.floats(0, 8, width=32) | st.sampled_from([1.0, 1e-6, 300.0, 1e6])
+    rule = st.builds(Rule, weight, st.tuples(*[ordinary] * actions), st.tuples(*[ordinary] * size))
+    rules = tuple(draw(st.lists(rule, min_size=1, max_size=6)))
+    source = Prototypes(draw(positive), draw(st.tuples(*[positive] * size)), rules)
+    return policy_of(source, draw(_interfaces(size, actions)))
+
+
+@st.composite
+def _interfaces(draw, size, actions):
     bounds = st.sampled_from([(-1.0, 1.0), (-1.0, 1.0), (-0.4, 3.0), (0.25, 2.0)])
     signals = tuple(Signal(f"o{k}", "", *draw(bounds)) for k in range(actions))
     inputs = plain_interface(size, actions).observations
-    return policy_of(source, Interface(observations=inputs, actions=signals))
+    return Interface(observations=inputs, actions=signals)

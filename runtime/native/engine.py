@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.runtime.engine import Rollouts, Seeds, key_words, usable_cores
+from gpcompile.runtime.engine import Rollouts, key_words, usable_cores
 from gpcompile.runtime.native import cache, machine
+from gpcompile.runtime.native.physics import STEPS_LEFT, TALLY
 from gpcompile.runtime.native.rollout import ARGUMENT_TYPES, ARGUMENTS
+from gpcompile.runtime.playing import Actor, Seeds, Step, Trajectory, play, waves
 from gpcompile.runtime.programs import Programs
 from gpcompile.runtime.simulator import Simulator
 
@@ -31,11 +33,12 @@ class NativeEngine:
         self.interface, self.feet = simulator.interface, simulator.feet
         self.threads = threads or usable_cores()
         self.lanes = lanes or machine.host_lanes()
-        self.kernel_seconds = 0.0
+        self.episode_steps, self.kernel_seconds = simulator.episode_steps, 0.0
         compiled = cache.load_or_build(simulator, self.lanes, notify)
         self.layout = compiled.layout
-        self._library = machine.Library(compiled.objects, ["begin", "rollout"])
+        self._library = machine.Library(compiled.objects, ["begin", "advance", "rollout"])
         self._begin = self._library.function("begin", ctypes.c_void_p, ctypes.c_void_p)
+        self.advance = self._library.function("advance", ctypes.c_void_p, ctypes.c_void_p)
         self._rollout = self._library.function("rollout", *ARGUMENT_TYPES)
         # With a thread for every core, each keeps to its own. Generations are so short that a
         # scheduler may otherwise leave two on one core, and another core idle.
@@ -50,9 +53,16 @@ class NativeEngine:
         starts = self.starts(distinct, steps, may_end)
         return self.run_from(programs, starts, which.reshape(seeds.shape))
 
+    def record(self, act: Actor, seeds: Seeds, noise: Any = None) -> list[Trajectory]:
+        began, stepper = time.perf_counter(), _Stepper(self)
+        parts = [seeds[part] for part in waves(len(seeds), self.lanes)]
+        played = [play(stepper, act, x, self.episode_steps, noise) for x in parts]
+        self.kernel_seconds += time.perf_counter() - began
+        return [trajectory for part in played for trajectory in part]
+
     def starts(self, seeds: Seeds, steps: int, may_end: bool) -> NDArray[np.float32]:
         """[start, slot]"""
-        arguments, slots = self._vectors(4), self._vectors(len(self.layout.positions))
+        arguments, slots = self.vectors(4), self.vectors(len(self.layout.positions))
         arguments[2], arguments[3] = steps, may_end
         starts = np.empty((len(seeds), len(slots)), np.float32)
         for first in range(0, len(seeds), self.lanes):
@@ -93,14 +103,42 @@ class NativeEngine:
 
     def _scratch(self, programs: Programs) -> dict[str, Any]:
         return {
-            "slots": self._vectors(len(self.layout.positions)),
-            "registers": self._vectors(programs.registers),
-            "actions": self._vectors(self.layout.actions),
+            "slots": self.vectors(len(self.layout.positions)),
+            "registers": self.vectors(programs.registers),
+            "actions": self.vectors(self.layout.actions),
         }
 
-    def _vectors(self, count: int) -> NDArray[np.float32]:
+    def vectors(self, count: int) -> NDArray[np.float32]:
         """Zeros shaped [count, lane], on cache lines of their own."""
         size = count * self.lanes
         padded = np.zeros(size + 32, np.float32)
         first = -padded.ctypes.data % 64 // 4
         return padded[first : first + size].reshape(count, self.lanes)
+
+
+class _Stepper:
+    """Calls the kernel's `advance` directly, with one episode in each lane."""
+
+    def __init__(self, engine: NativeEngine) -> None:
+        self.engine, self.layout = engine, engine.layout
+        self.slots = engine.vectors(len(self.layout.positions))
+        self.actions = engine.vectors(self.layout.actions)
+        self.addresses = self.slots.ctypes.data, self.actions.ctypes.data
+
+    def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]:
+        self.count = len(seeds)
+        self.slots[:] = self.engine.starts(np.resize(seeds, self.engine.lanes), steps, True).T
+        self.slots[STEPS_LEFT, self.count :] = 0
+        return self._seen().observations
+
+    def step(self, wanted: NDArray[np.float32]) -> Step:
+        self.actions[:, : self.count] = wanted.T
+        self.slots[TALLY] = 0  # so that the total is this step's reward
+        self.engine.advance(*self.addresses)
+        return self._seen()
+
+    def _seen(self) -> Step:
+        slots = self.slots[: TALLY + self.layout.reported, : self.count].copy()
+        total, _, ended, diverged = slots[TALLY : TALLY + 4]
+        observations = slots[TALLY + self.layout.tally :].T
+        return Step(observations, total, slots[STEPS_LEFT] <= 0, ended > 0, diverged > 0)

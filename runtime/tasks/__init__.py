@@ -1,28 +1,63 @@
-"""Tasks by name. Describing one is cheap; only `load` imports JAX and Brax."""
+"""Tasks by name: one of Brax's, `gymnasium:ID`, or `path/to/file.py:Class`.
 
+Describing one of Brax's is cheap. Describing any other runs its code.
+"""
+
+import sys
 from typing import TYPE_CHECKING
 
 from gpcompile.compiler.errors import InputError, unknown
-from gpcompile.compiler.policy import Interface, Signal
+from gpcompile.compiler.policy import Interface
+from gpcompile.runtime.tasks import gymnasium_tasks
 from gpcompile.runtime.tasks.catalog import BACKENDS, TASKS, Task
 
 if TYPE_CHECKING:
     from gpcompile.runtime.simulator import Simulator
 
 
-def find(name: str) -> Task:
-    if name not in TASKS:
-        raise unknown("task", name, TASKS)
-    return TASKS[name]
+def is_gymnasium(name: str | None) -> bool:
+    return str(name).lower().startswith(gymnasium_tasks.PREFIX)
+
+
+def canonical(name: str) -> str:
+    """Letter case matters only in a path, a class or an ID."""
+    if is_gymnasium(name):
+        return gymnasium_tasks.PREFIX + name.partition(":")[2]
+    return name.lower() if name.lower() in TASKS else name
+
+
+def forget() -> None:
+    """Each command reads a user's task afresh, since it may have been edited since the last."""
+    gymnasium_tasks.find_registered.cache_clear()
+    if own_robots := sys.modules.get(f"{__name__}.own_robots"):
+        own_robots.forget()
+
+
+def find(name: str, backend: str | None = None) -> Task:
+    """`backend` matters only to a user's robot, which is made for one at a time."""
+    if name in TASKS:
+        return TASKS[name]
+    if is_gymnasium(name):
+        return gymnasium_tasks.find_registered(name).task
+    if name.rpartition(":")[0].lower().endswith(".py"):
+        from gpcompile.runtime.tasks.own_robots import find_robot
+
+        return find_robot(name, backend).task
+    if name.lower().endswith(".py"):
+        raise InputError(f"name the class too, as in {name}:MyRobot.")
+    others = "A task may also be gymnasium:ID or path/to/file.py:Class."
+    raise InputError(f"{unknown('task', name, TASKS)} {others}")
 
 
 def describe(name: str, backend: str | None = None) -> Interface:
     """What a controller for this task reads and writes, on its default backend or another."""
-    task = find(name)
+    task = find(name, backend)
     backend = task.backend if backend is None else backend
-    if backend not in BACKENDS:
-        raise unknown("backend", backend, task.periods)
     if backend not in task.periods:
+        if is_gymnasium(name):
+            raise InputError(f"{name} has its own physics. Leave out --backend.")
+        if backend not in BACKENDS:
+            raise unknown("backend", backend, task.periods)
         raise InputError(
             f"Brax has no {backend} backend for {name}. Choose from: {', '.join(task.periods)}."
         )
@@ -31,13 +66,18 @@ def describe(name: str, backend: str | None = None) -> Interface:
         backend=backend,
         period=task.periods[backend],
         observations=task.observations,
-        actions=tuple(Signal(action, "", -1.0, 1.0) for action in task.actions),
+        actions=task.actions,
         notes=task.notes,
     )
 
 
 def load(name: str, backend: str | None = None) -> "Simulator":
+    """A Brax environment, built in or the user's own, as JAX functions."""
     interface = describe(name, backend)
+    if name not in TASKS:
+        from gpcompile.runtime.tasks.own_robots import load_robot
+
+        return load_robot(interface)
     from gpcompile.runtime.tasks.brax_tasks import load_brax
 
-    return load_brax(interface, find(name).feet)
+    return load_brax(interface, TASKS[name].feet)

@@ -5,9 +5,9 @@ import functools
 import importlib.metadata
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,15 +16,21 @@ from gpcompile.compiler.policy import Interface
 from gpcompile.runtime.simulator import Moment, Outcome, Simulator, source_digest
 from gpcompile.runtime.tasks.brax_shortcuts import shortcuts
 
-# Search finds the flaws of a simulator, such as a walker that flies at 78 m/s. No real gait
-# of these robots comes near either limit.
-MAX_BODY_SPEED = 50.0  # m/s, averaged over the links
-MAX_JOINT_SPEED = 1000.0  # rad/s or m/s
 _GROUND_GAP = 0.005  # m; the positional backend leaves a standing foot just above the ground
 
 
+class SpeedLimits(NamedTuple):
+    """Search finds the flaws of a simulator, such as a walker that flies at 78 m/s.
+
+    No real gait of Brax's robots comes near either default.
+    """
+
+    body: float = 50.0  # m/s, averaged over the links
+    joint: float = 1000.0  # rad/s or m/s
+
+
 @contextlib.contextmanager
-def _without_notices() -> Iterator[None]:
+def without_notices() -> Iterator[None]:
     """Brax and MuJoCo announce warp, upkeep and old attributes; users can act on none of it."""
     import mujoco
 
@@ -39,7 +45,7 @@ def _without_notices() -> Iterator[None]:
 
 def make_environment(name: str | None, backend: str | None) -> Any:
     """Brax's own environment, without wrappers."""
-    with _without_notices():
+    with without_notices():
         from brax import envs
 
         # The model must be made of real arrays, even if we are first called during a trace.
@@ -50,18 +56,23 @@ def make_environment(name: str | None, backend: str | None) -> Any:
 def load_brax(interface: Interface, feet: tuple[int, ...]) -> Simulator:
     """Brax is imported only when a step is traced, which a cached kernel never needs."""
     environment = functools.cache(lambda: make_environment(interface.task, interface.backend))
+    return simulator_of(interface, environment, feet, SpeedLimits())
 
+
+def simulator_of(
+    interface: Interface, environment: Callable[[], Any], feet: tuple[int, ...], limits: SpeedLimits
+) -> Simulator:
     def reset(key: jax.Array) -> Moment:
-        with _without_notices():
+        with without_notices():
             state = environment().reset(key)
         return Moment(state.obs, state)
 
     def step(moment: Moment, action: jax.Array) -> tuple[Moment, Outcome]:
-        with _without_notices():
+        with without_notices():
             state = environment().step(moment.state, action)
             touching = _touching(environment().sys, state.pipeline_state, feet) if feet else ()
-        outcome = Outcome(state.reward, state.done, _is_plausible(state.pipeline_state), touching)
-        return Moment(state.obs, state), outcome
+        sound = _is_plausible(state.pipeline_state, limits)
+        return Moment(state.obs, state), Outcome(state.reward, state.done, sound, touching)
 
     @contextlib.contextmanager
     def native_tracing() -> Iterator[None]:
@@ -69,7 +80,7 @@ def load_brax(interface: Interface, feet: tuple[int, ...]) -> Simulator:
         with shortcuts():
             yield
 
-    fingerprint = repr((interface, feet, _sources()))
+    fingerprint = repr((interface, feet, limits, _sources()))
     return Simulator(interface, reset, step, len(feet), fingerprint, native_tracing)
 
 
@@ -85,16 +96,19 @@ def _sources() -> list[str]:
 def _touching(system: Any, physics: Any, feet: tuple[int, ...]) -> jax.Array:
     from brax import contact
 
-    contacts = contact.get(system, physics.x)
+    if (contacts := contact.get(system, physics.x)) is None:
+        return jnp.zeros(len(feet), bool)
     first, second = contacts.link_idx
     grounded = (first < 0) & (contacts.dist < _GROUND_GAP)  # the world is link -1
     return jnp.array([(grounded & (second == foot)).any() for foot in feet])
 
 
-def _is_plausible(physics: Any) -> jax.Array:
+def _is_plausible(physics: Any, limits: SpeedLimits) -> jax.Array:
+    if not hasattr(physics, "xd"):  # a user's own dynamics, without Brax's physics
+        return jnp.array(True)
     body_velocity = physics.xd.vel.mean(axis=0)
     return (
         jnp.isfinite(physics.q).all()
-        & (jnp.abs(physics.qd) < MAX_JOINT_SPEED).all()
-        & (jnp.square(body_velocity).sum() < MAX_BODY_SPEED**2)
+        & (jnp.abs(physics.qd) < limits.joint).all()
+        & (jnp.square(body_velocity).sum() < limits.body**2)
     )

@@ -4,22 +4,24 @@ The tables in Brax's docstrings are wrong in places, so these names follow the m
 move one joint or motor at a time to hold each name against the simulation.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from gpcompile.compiler.policy import Signal
 
 BACKENDS = ("generalized", "positional", "spring", "mjx")
+EPISODE_STEPS = 1000  # Brax's default for every task
 
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
     summary: str
     observations: tuple[Signal, ...]
-    actions: tuple[str, ...]  # Brax takes each in [-1, 1]
-    periods: dict[str, float]  # seconds between actions, for each backend that has the task
+    actions: tuple[Signal, ...]
+    periods: Mapping[str, float | None]  # seconds between actions, for each backend of the task
     backend: str = "generalized"
     generations: int = 1000  # the paper's, for its eight tasks
+    episode_steps: int = EPISODE_STEPS
     notes: tuple[str, ...] = ()
     feet: tuple[int, ...] = ()  # the links that are meant to touch the ground
 
@@ -35,6 +37,10 @@ def _each(
 ) -> tuple[Signal, ...]:
     low = None if limit is None else -limit
     return tuple(Signal(pattern.format(stem), unit, low, limit) for stem in stems)
+
+
+def _motors(names: Iterable[str]) -> tuple[Signal, ...]:
+    return _each(names, "{}", "", 1.0)
 
 
 def _planar(joints: tuple[str, ...], speed_limit: float | None) -> tuple[Signal, ...]:
@@ -119,7 +125,7 @@ TASKS = {
             Signal("slider_velocity", "m/s"),
             Signal("hinge_velocity", "rad/s"),
         ),
-        actions=("slide",),
+        actions=_motors(("slide",)),
         periods=_periods(0.04, 0.02),
         generations=10,
         notes=(_rescaled(3),),
@@ -133,7 +139,7 @@ TASKS = {
             Signal("slider_velocity", "m/s", -10.0, 10.0),
             *_each(("hinge", "hinge2"), "{}_velocity", "rad/s", 10.0),
         ),
-        actions=("slide",),
+        actions=_motors(("slide",)),
         periods=_periods(0.02),
         notes=(_CLIPPED,),
     ),
@@ -146,7 +152,7 @@ TASKS = {
             *_each("xy", "tip_velocity_{}", "m/s"),
             *_each("xyz", "tip_from_target_{}", "m"),
         ),
-        actions=("joint0", "joint1"),
+        actions=_motors(("joint0", "joint1")),
         periods=_periods(0.02),
         notes=(
             "Brax takes tip_velocity at a point 0.11 m along the world's x axis from the elbow, "
@@ -160,13 +166,13 @@ TASKS = {
             *_each("xy", "torso_velocity_{}", "m/s"),
             *_each(("torso", "rot2", "rot3"), "{}_velocity", "rad/s"),
         ),
-        actions=("rot2", "rot3"),
+        actions=_motors(("rot2", "rot3")),
         periods={"generalized": 0.04},
     ),
     "hopper": Task(
         summary="Hop forward on one leg",
         observations=_planar(_HOPPER, 10.0),
-        actions=_HOPPER,
+        actions=_motors(_HOPPER),
         feet=(3,),
         periods=_periods(0.008),
         generations=1500,
@@ -175,7 +181,7 @@ TASKS = {
     "walker2d": Task(
         summary="Walk forward on two legs",
         observations=_planar(_WALKER, 10.0),
-        actions=_WALKER,
+        actions=_motors(_WALKER),
         feet=(3, 6),
         periods=_periods(0.008),
         generations=1500,
@@ -184,7 +190,7 @@ TASKS = {
     "halfcheetah": Task(
         summary="Run forward on a back leg and a front leg",
         observations=_planar(_CHEETAH, None),
-        actions=_CHEETAH,
+        actions=_motors(_CHEETAH),
         feet=(3, 6),
         periods=_periods(0.05),
         backend="positional",
@@ -194,7 +200,7 @@ TASKS = {
     "ant": Task(
         summary="Walk forward on four legs",
         observations=_floating(_ANT),
-        actions=(*_ANT[6:], *_ANT[:6]),
+        actions=_motors((*_ANT[6:], *_ANT[:6])),
         feet=(2, 4, 6, 8),
         periods=_periods(0.05),
         backend="spring",
@@ -203,7 +209,7 @@ TASKS = {
     "humanoid": Task(
         summary="Walk forward upright",
         observations=_HUMANOID,
-        actions=_HUMANOID_MOTORS,
+        actions=_motors(_HUMANOID_MOTORS),
         feet=(4, 6),
         periods=_periods(0.015),
         notes=_HUMANOID_NOTES,
@@ -211,7 +217,7 @@ TASKS = {
     "humanoidstandup": Task(
         summary="Get up from the floor",
         observations=_HUMANOID,
-        actions=_HUMANOID_MOTORS,
+        actions=_motors(_HUMANOID_MOTORS),
         periods=_periods(0.015),
         notes=_HUMANOID_NOTES,
     ),
@@ -224,7 +230,7 @@ TASKS = {
             *_each("xyz", "object_{}", "m"),
             *_each("xyz", "goal_{}", "m"),
         ),
-        actions=_ARM,
+        actions=_motors(_ARM),
         periods=_periods(0.05),
         notes=(_rescaled(2),),
     ),

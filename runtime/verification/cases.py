@@ -7,12 +7,14 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.policy import Signal
+from gpcompile.compiler.policy import Policy, Signal
+from gpcompile.compiler.prototypes import Prototypes, mixture_of
 
 Table = NDArray[np.float32]
 
 _SCALES = (0.001, 0.01, 0.1, 0.3, 1, 1, 3, 10)
 _SPECIAL = (0, -0.0, 1, -1, 0.1, 1e-9, 1e-40, 100, -100, 3e38, -3e38, np.inf, -np.inf, np.nan)
+_RADII = (0.1, 0.5, 1, 1.5, 2, 2.5, 3)
 _PAIRS, _HALVINGS = 48, 16
 _EXAMPLES, _MOST_COLUMNS = 100, 24
 
@@ -24,8 +26,23 @@ def ordinary_cases(size: int, count: int, scales: Sequence[float] = _SCALES) -> 
     return np.asarray(values * np.resize(scales, (count, 1)), np.float32)
 
 
-def cases_in_range(signals: Sequence[Signal], count: int) -> Table:
-    """Ordinary cases inside the stated ranges. Half are spread over each whole range."""
+def telling_cases(policy: Policy, count: int) -> Table:
+    """Ordinary cases, but near the rules of a prototype policy: elsewhere it does nothing."""
+    size = len(policy.interface.observations)
+    if not isinstance(policy.source, Prototypes):
+        return ordinary_cases(size, count)
+    mixture = mixture_of(policy.source)
+    near, other = np.random.default_rng(1).choice(mixture.states, (2, count))
+    centres = near + np.resize([0, 0, 0.25, 0.5], (count, 1)) * (other - near)
+    widths = mixture.scales / np.sqrt(mixture.sharpness * size)
+    return np.asarray(centres + widths * ordinary_cases(size, count, _RADII), np.float32)
+
+
+def cases_in_range(policy: Policy, signals: Sequence[Signal], count: int) -> Table:
+    """Telling cases inside the stated ranges. For a graph, half are spread over each range."""
+    if isinstance(policy.source, Prototypes):
+        ends = np.array([(x.low, x.high) for x in signals], np.float32).T  # None becomes NaN
+        return np.asarray(np.fmin(np.fmax(telling_cases(policy, count), ends[0]), ends[1]))
     table = ordinary_cases(len(signals), count).astype(np.float64)
     generator = np.random.default_rng(1)
     for column, signal in zip(table.T, signals, strict=True):

@@ -39,7 +39,7 @@ class Difference(Struct, frozen=True):
 
 
 def sample(policy: Policy) -> Sample:
-    actions, ok = interpret(policy, cases_in_range(policy.interface.observations, _CASES))
+    actions, ok = interpret(policy, cases_in_range(policy, policy.interface.observations, _CASES))
     lowest, highest = readable(actions.min(axis=0)), readable(actions.max(axis=0))
     return Sample(_CASES, lowest, highest, int((~ok).sum()))
 
@@ -50,7 +50,8 @@ def largest_difference(old: Policy, new: Policy, ranges: Sequence[Signal]) -> Di
     def gaps(table: Table) -> Table:
         return np.asarray(np.abs(interpret(new, table)[0] - interpret(old, table)[0]))
 
-    starts = cases_in_range(ranges, _CASES)
+    starts = cases_in_range(old, ranges, _CASES)
+    starts[::2] = cases_in_range(new, ranges, _CASES)[::2]
     table = np.concatenate([starts, edge_cases(lambda rows: interpret(old, rows)[0], starts)])
     found = gaps(table).max(axis=1)
     best, low, high = table[found.argmax()], starts.min(axis=0), starts.max(axis=0)

@@ -18,8 +18,10 @@ from gpcompile.compiler.graph import inputs_read
 from gpcompile.compiler.listing import printable
 from gpcompile.compiler.policy import Policy, graph_of
 from gpcompile.compiler.printing import readable
+from gpcompile.compiler.prototype_bounds import bound_mixture
+from gpcompile.compiler.prototypes import Prototypes, mixture_of
 from gpcompile.runtime.interpreter import interpret
-from gpcompile.runtime.verification.cases import Table, edge_cases, extreme_cases, ordinary_cases
+from gpcompile.runtime.verification.cases import Table, edge_cases, extreme_cases, telling_cases
 from gpcompile.runtime.verification.controllers import Outcome, run_controller
 
 # An action is decided if its bound is tight in LEAST_TIGHT ordinary cases. A policy that is
@@ -63,10 +65,10 @@ class Reference(NamedTuple):
 
 def reference_for(policy: Policy) -> Reference:
     graph, size = graph_of(policy), len(policy.interface.observations)
-    edges = edge_cases(lambda table: interpret(policy, table)[0], ordinary_cases(size, 1024))
+    edges = edge_cases(lambda table: interpret(policy, table)[0], telling_cases(policy, 1024))
     awkward = np.concatenate([edges, extreme_cases(size, inputs_read(graph))])
     for count in ORDINARY_CASES:
-        reference = reference_on(policy, ordinary_cases(size, count), awkward)
+        reference = reference_on(policy, telling_cases(policy, count), awkward)
         too_large = ORDINARY_CASES[-1] * (len(graph.nodes) + size) > _MOST_VALUES
         if too_large or reference.bounds.tight[:count].sum(axis=0).min() >= LEAST_TIGHT:
             break
@@ -75,7 +77,10 @@ def reference_for(policy: Policy) -> Reference:
 
 def reference_on(policy: Policy, ordinary: Table, awkward: Table) -> Reference:
     observations = np.concatenate([ordinary, awkward])
-    bounds = bound_actions(graph_of(policy), policy.interface.actions, observations)
+    if isinstance(policy.source, Prototypes):
+        bounds = bound_mixture(mixture_of(policy.source), policy.interface.actions, observations)
+    else:
+        bounds = bound_actions(graph_of(policy), policy.interface.actions, observations)
     return Reference(policy, observations, *interpret(policy, observations), bounds, len(ordinary))
 
 

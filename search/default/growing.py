@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from gpcompile.compiler.operators import OPERATORS
 from gpcompile.search.default.model import ONE, Model, Term, Unit, in_order
@@ -45,7 +46,7 @@ class _Nursery:
         self.known = {unit: k for k, unit in model.units.items() if unit.args}
 
     def model(self) -> Model:
-        return Model(self.units, tuple(self.terms), self.old.heads, self.old.squashed)
+        return replace(self.old, units=self.units, terms=tuple(self.terms))
 
     def add_term(self, into: int, source: int, weight: float = 0.0, fixed: int = 0) -> None:
         if (into, source) not in self.links:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from gpcompile.compiler.graph import Graph, Node
@@ -37,6 +38,7 @@ class Model(Struct, frozen=True):
     terms: tuple[Term, ...]
     heads: tuple[int, ...]  # for each action, its sum
     squashed: tuple[bool, ...]  # whether tanh follows; a person's equations may have none
+    reaches: tuple[float, ...] = ()  # how far each sum must go to span its action, if not 1
 
 
 def tuned(model: Model) -> list[Term]:
@@ -67,11 +69,11 @@ def in_order(model: Model, roots: Iterable[int]) -> list[int]:
 
 def with_terms(model: Model, terms: Iterable[Term]) -> Model:
     """The model with these terms, less all that no action needs any more."""
-    draft = Model(model.units, tuple(terms), model.heads, model.squashed)
+    draft = replace(model, terms=tuple(terms))
     needed = set(in_order(draft, model.heads))
     units = {k: unit for k, unit in model.units.items() if k in needed or unit.op == "input"}
     kept = tuple(term for term in draft.terms if term.into in needed)
-    return Model(units, kept, model.heads, model.squashed)
+    return replace(model, units=units, terms=kept)
 
 
 def template(model: Model) -> Graph:

@@ -4,8 +4,6 @@ import math
 
 import numpy as np
 
-from gpcompile.runtime.scoring import EPISODE_STEPS
-
 # Rival lines start with different spreads of action, since robots differ in how much force they
 # bear. Those marked True also start with the products of the observations.
 FIRST_LINES = (
@@ -57,9 +55,10 @@ def births(candidates: int) -> int:
     return int(np.clip(candidates // 8, 4, 16))
 
 
-def episode_steps(progress: float, falls: bool) -> int:
+def episode_steps(progress: float, falls: bool, whole: int) -> int:
     """Short episodes find a gait cheaply. Whole ones make it last, and come early if it falls."""
-    return round(np.interp(progress, (0.2, 0.4) if falls else (0.65, 0.85), (250, EPISODE_STEPS)))
+    short = min(whole, max(250, whole / 4))
+    return round(np.interp(progress, (0.2, 0.4) if falls else (0.65, 0.85), (short, whole)))
 
 
 def survival_bonus(progress: float) -> float:

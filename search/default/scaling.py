@@ -28,7 +28,7 @@ def weights_by_sum(model: Model) -> dict[int, tuple[list[int], list[int]]]:
 def unit_steps(model: Model, values: dict[int, Floats]) -> Floats:
     """Columns of changes to the weights. Each makes one sum vary by about 1, in a way of its own.
 
-    Inside an operator, 1 stands for the sum's own size.
+    For an action, 1 stands for its reach. Inside an operator, it stands for the sum's own size.
     """
     steps = np.zeros((len(tuned(model)),) * 2)
     for unit, (numbers, sources) in weights_by_sum(model).items():
@@ -42,7 +42,8 @@ def unit_steps(model: Model, values: dict[int, Floats]) -> Floats:
         else:
             block = np.diag(1 / np.hypot(sizes, means))
         if unit in model.heads:
-            block = block @ _whitening(block.T @ features)
+            reach = model.reaches[model.heads.index(unit)] if model.reaches else 1
+            block = reach * block @ _whitening(block.T @ features)
         else:
             block *= np.hypot(deviation(values[unit]), values[unit].mean())
         steps[np.ix_(numbers, numbers)] = block

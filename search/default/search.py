@@ -3,19 +3,20 @@ rounds comes one check-up: a generation that scores each line's mean policy on w
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gpcompile.compiler.graph import Graph, count_operations
 from gpcompile.compiler.limits import MAX_OPERATIONS
 from gpcompile.runtime.engine import Rollouts
 from gpcompile.runtime.programs import encode
-from gpcompile.runtime.scoring import EPISODE_STEPS, draw_seeds
+from gpcompile.runtime.scoring import draw_seeds
 from gpcompile.search import selection
 from gpcompile.search.default import lines, plan, starting, strategy
 from gpcompile.search.default.batches import GROUP, Batcher
 from gpcompile.search.default.lines import Line
 from gpcompile.search.default.model import Model
 from gpcompile.search.encoding import source_of, with_tanh_on_constants
-from gpcompile.search.trials import Floats, Problem, Source, Trial, floored, shaped
+from gpcompile.search.trials import Floats, Problem, Source, Trial, floored, shaped, stretch_for
 
 _FINALISTS = 8
 
@@ -55,10 +56,16 @@ class DefaultSearch:
         self.batcher = Batcher(self.observations)
 
     def first_model(self, rng: np.random.Generator, products: bool) -> tuple[Model, Floats]:
-        if self.problem.start is None:
-            first = starting.idle_model(self.observations, len(self.problem.interface.actions))
+        start, stretch = self.problem.start, stretch_for(self.problem.interface)
+        if start is not None:
+            first = starting.model_of(with_tanh_on_constants(start), self.observations)
+        elif stretch:
+            first = starting.centred_model(self.observations, stretch)
         else:
-            first = starting.model_of(with_tanh_on_constants(self.problem.start), self.observations)
+            first = starting.idle_model(self.observations, len(self.problem.interface.actions))
+        pairs = zip(stretch, first[0].squashed, strict=False)
+        reaches = tuple(1 if tanh else gain or 1 for (gain, _), tanh in pairs)
+        first = replace(first[0], reaches=reaches), first[1]
         if self.structure == "keep":
             return first
         if self.settings.algorithm == "linear":
@@ -80,7 +87,8 @@ class DefaultSearch:
         pairs = -(-self.each(len(state.lines)) // 2)
         self._steps = [strategy.sample(line.belief, rng, pairs) for line in state.lines]
         weights = [line.belief.mean + self._steps[k] for k, line in enumerate(state.lines)]
-        steps = self.settings.episode_steps or plan.episode_steps(progress, state.falls)
+        whole = self.problem.episode_steps
+        steps = self.settings.episode_steps or plan.episode_steps(progress, state.falls, whole)
         return self.batcher.trial([line.model for line in state.lines], weights, rng, steps)
 
     def each(self, count: int) -> int:
@@ -93,7 +101,7 @@ class DefaultSearch:
         self._graphs = [lines.snapshot(line) for line in self.state.lines]
         sizes = [count_operations(graph) for graph in self._graphs]
         seeds = draw_seeds(rng, min(self.each(len(sizes)), 256))
-        steps = self.settings.episode_steps or EPISODE_STEPS
+        steps = self.settings.episode_steps or self.problem.episode_steps
         return Trial(encode(self._graphs, self.observations), sizes.__getitem__, seeds, steps)
 
     def tell(self, rng: np.random.Generator, rollouts: Rollouts) -> None:

@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 from msgspec.structs import replace
 
+from gpcompile.compiler.genomes import Stretch
 from gpcompile.compiler.graph import Graph, Node
 from gpcompile.search.default.model import ONE, Model, Term, Unit, terms_by_sum, tuned, with_terms
 from gpcompile.search.trials import Floats
@@ -17,6 +18,14 @@ def idle_model(observations: int, actions: int) -> tuple[Model, Floats]:
     heads = tuple(range(observations, observations + actions))
     units = dict.fromkeys(range(observations), Unit("input")) | dict.fromkeys(heads, Unit("sum"))
     return Model(units, (), heads, (True,) * actions), np.zeros(0)
+
+
+def centred_model(observations: int, stretch: Stretch) -> tuple[Model, Floats]:
+    """For bounds other than tanh's, the clip alone limits an action, which starts halfway."""
+    model, _ = idle_model(observations, len(stretch))
+    offsets = tuple(Term(head, ONE) for head in model.heads)
+    model = replace(model, terms=offsets, squashed=(False,) * len(stretch))
+    return model, np.array([offset for _, offset in stretch])
 
 
 def model_of(graph: Graph, observations: int) -> tuple[Model, Floats]:

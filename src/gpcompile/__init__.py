@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from gpcompile.api.compiling import show as show
     from gpcompile.api.compiling import verify as verify
     from gpcompile.api.importing import import_policy as import_policy
+    from gpcompile.api.learning import learn as learn
     from gpcompile.api.simulating import evaluate as evaluate
     from gpcompile.api.simulating import evolve as evolve
     from gpcompile.api.simulating import tasks as tasks
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "tasks": "api.simulating",
     "evolve": "api.simulating",
+    "learn": "api.learning",
     "evaluate": "api.simulating",
     "export": "api.compiling",
     "verify": "api.compiling",

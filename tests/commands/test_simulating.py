@@ -7,11 +7,10 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
+from command_line import cli
 
 import gpcompile
-from gpcompile.api import simulating
-from gpcompile.cli import main
+from gpcompile.api import compiling
 
 pytestmark = pytest.mark.xdist_group("pendulum")
 EVOLVE = "evolve inverted_pendulum --generations 120"
@@ -31,22 +30,12 @@ print("falls", int(falls.sum()))
 """
 
 
-def cli(line, *more):
-    return CliRunner().invoke(main, [*line.split(), *map(str, more)], catch_exceptions=False)
-
-
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs") / "run"
     result = cli(f"{EVOLVE} --json --threads 2 --out", folder)
     assert result.exit_code == 0, result.stderr
     return folder, json.loads(result.stdout), result.stderr
-
-
-@pytest.fixture
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
 
 
 def test_tasks_lists_all_and_describes_one():
@@ -108,11 +97,13 @@ def test_evaluate_repeats_the_evidence_and_runs_elsewhere(finished):
 
 
 def test_evolve_fails_if_its_controller_does_not_verify(here, monkeypatch):
+    export = compiling.export
+
     def faulty_export(policy, path):
-        gpcompile.export(policy, path)
+        export(policy, path)
         path.write_text(path.read_text().replace("jnp.tanh(", "jnp.sin("))
 
-    monkeypatch.setattr(simulating, "export", faulty_export)
+    monkeypatch.setattr(compiling, "export", faulty_export)
     result = cli(f"{EVOLVE} --out run")
     assert result.exit_code == 1 and "saved in run/policy.json" in result.stderr
 

@@ -105,3 +105,30 @@ def test_a_kernel_is_cached_and_a_damaged_one_is_rebuilt(tmp_path, monkeypatch):
     kernel.write_bytes(kernel.read_bytes()[:-100])
     assert (paid(3), len(builds)) == (3, 2)
     assert (paid(4), len(builds)) == (4, 3)
+
+
+@both
+@pytest.mark.parametrize(
+    ("options", "rewards", "flags"),
+    [
+        ({}, [1] * 6, (False, False)),
+        ({"ends_on": 3}, [1] * 3, (True, False)),
+        ({"breaks_on": 3}, [1, 1, 0], (False, True)),
+    ],
+)
+def test_recorded_episodes_have_every_step_of_those_that_are_run(name, options, rewards, flags):
+    engine = open_engine(dataclasses.replace(counter(**options), episode_steps=6), name, width=8)
+    played = engine.record(lambda seen: seen[:, :1], seeds(21))
+    finals = engine.run(IDLE, seeds(21), 6).finals[0]
+    np.testing.assert_array_equal([x.observations[-1] for x in played], finals)
+    for episode in played:
+        assert (episode.rewards.tolist(), (episode.ended, episode.diverged)) == (rewards, flags)
+        assert episode.actions.ravel().tolist() == list(range(len(rewards)))
+
+
+def test_an_episodes_noise_comes_from_its_own_seed():
+    engine, noise = open_engine(counter(), "native"), np.array([3.0])
+    many, one = (engine.record(lambda x: 0 * x[:, :1], x, noise) for x in (seeds(5), seeds(5)[3:]))
+    np.testing.assert_array_equal(many[3].actions, one[0].actions)
+    assert many[3].actions.std() == pytest.approx(3, rel=0.1)  # recorded before the clip
+    assert many[3].actions[0] != many[4].actions[0]

@@ -41,7 +41,7 @@ def test_backends_and_periods_are_brax_s(task):
 def test_each_action_is_named_after_the_joint_that_its_motor_turns(task):
     model = environment(task, "generalized").sys.mj_model
     turned = [joint_name(model, joint) for joint in model.actuator_trnid[:, 0]]
-    assert [x.replace("slider", "slide") for x in turned] == list(TASKS[task].actions)
+    assert [x.replace("slider", "slide") for x in turned] == [x.name for x in TASKS[task].actions]
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -97,8 +97,8 @@ def test_a_lucky_start_earns_no_rank_and_a_diverged_score_stays_last():
 
 def test_the_plan_ends_on_the_real_task_at_the_real_size():
     assert plan.survival_bonus(0) < plan.survival_bonus(plan.PRUNING[1]) == 1
-    assert plan.episode_steps(0.5, falls=False) < plan.episode_steps(0.5, falls=True) == 1000
-    assert plan.episode_steps(plan.FRONT, falls=False) == 1000
+    assert plan.episode_steps(0.5, False, 1000) < plan.episode_steps(0.5, True, 1000) == 1000
+    assert plan.episode_steps(plan.FRONT, False, 1000) == 1000
     sizes = [plan.size(progress, 400, 60) for progress in np.linspace(0, 1, 101)]
     assert sizes == sorted(sizes, reverse=True)
     assert (sizes[0], sizes[80]) == (400, 60) and sizes[-1] < 30

@@ -82,7 +82,7 @@ def test_a_tournament_of_three_favours_the_best_also_below_zero():
 
 def test_elites_are_the_best_by_median_and_are_scored_again():
     settings = paper(population=4, elites=2, episodes=3)
-    search = Genetic(Problem(plain_interface(11, 3), settings, None, 0, None))
+    search = Genetic(Problem(plain_interface(11, 3), settings, None, 0, None, 1000))
     assert len(search.ask(rng(), 0).programs.entries) == 4
     search.tell(rng(), rollouts([[0, 1, 900], [50, 50, np.nan], [3, 3, 0], [2, 2, 2]]))
     parents = search.state.population.genes
@@ -104,7 +104,7 @@ def test_the_front_has_no_larger_policy_that_is_no_better():
 
 def test_map_elites_keeps_a_weak_gait_that_is_different():
     settings = paper(algorithm="map-elites", population=4, episodes=1)
-    search = MapElites(Problem(plain_interface(11, 3), settings, None, 0, None))
+    search = MapElites(Problem(plain_interface(11, 3), settings, None, 0, None, 1000))
     search.ask(rng(), 0)
     search.tell(rng(), rollouts([[9], [8], [1], [7]], contact=[1, 0.99, 0.3, 1]))
     assert sorted(search.state.population.fitness) == [1, 9]

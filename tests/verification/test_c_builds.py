@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from strategies import equations, every_operator, plain_interface, policy_of
+from strategies import TWO_RULES, equations, every_operator, plain_interface, policy_of
 
 import gpcompile
 
@@ -13,14 +13,16 @@ STRICT = [
     *("-Wshadow", "-O2"),
 ]
 NAMES = ["lambda", "float", "sin", "hip angle", "θ", '"""', "*/ /* ??/", "y1", "index", "ends\\"]
-SOURCES = ["every.c", "2-leg.c", "idle.c"]
+SOURCES = ["every.c", "2-leg.c", "idle.c", "rules.c"]
 MAIN = """
 #include "2-leg.h"
 #include "every.h"
 #include "idle.h"
+#include "rules.h"
 int main(void)
 {
-    return !(every_self_test() && controller_2_leg_self_test() && idle_self_test());
+    return !(every_self_test() && controller_2_leg_self_test() && idle_self_test()
+             && rules_self_test());
 }
 """
 
@@ -30,7 +32,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("c")
     text = "o0 = " + " + ".join(f"i{k}" for k in range(len(NAMES)))
     awkward = policy_of(text, plain_interface(NAMES, ["*/"]))
-    policies = [every_operator("cgp"), awkward, equations("o0 = 0.5")]
+    policies = [every_operator("cgp"), awkward, equations("o0 = 0.5"), TWO_RULES]
     for policy, name in zip(policies, SOURCES, strict=True):
         gpcompile.export(policy, folder / name)
     (folder / "main.c").write_text(MAIN)

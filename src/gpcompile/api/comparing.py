@@ -13,6 +13,7 @@ from gpcompile.compiler.policy import Policy
 from gpcompile.compiler.printing import shortest
 from gpcompile.compiler.proofs import Ranges, with_ranges
 from gpcompile.compiler.rendering import fill
+from gpcompile.compiler.rule_listing import listing_of
 from gpcompile.compiler.vendoring import changed_lines
 from gpcompile.runtime.verification.sampling import Difference, largest_difference
 
@@ -66,7 +67,7 @@ def diff(
     """
     if episodes < 0 or episodes == 1:
         raise InputError(f"episodes must be at least 2, or 0 for no simulation, not {episodes}.")
-    before, after = Listing(load_policy(old)), Listing(load_policy(new))
+    before, after = listing_of(load_policy(old)), listing_of(load_policy(new))
     searched = with_ranges(before.interface, ranges or {}).observations
     difference = returns = None
     if _sizes(before) == _sizes(after):
@@ -89,9 +90,8 @@ def diff(
             f"{before.plan.observations[k]}={shortest(difference.observation[k])}" for k in used
         )
         observation = wrap(", ".join(values) or "any observation", 8)
-    text = fill(
-        "comparison.txt.jinja", **facts, same_task=same_task, at=observation, printable=printable
-    )
+    more = {"heading": after.heading, "same_task": same_task, "at": observation}
+    text = fill("comparison.txt.jinja", **facts, **more, printable=printable)
     return Comparison(**facts, text=text.rstrip())  # type: ignore[arg-type]
 
 

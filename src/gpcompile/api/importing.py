@@ -19,7 +19,7 @@ from gpcompile.compiler.printing import print_statements
 from gpcompile.compiler.proofs import Ranges, with_ranges
 from gpcompile.compiler.statements import plan_statements
 from gpcompile.compiler.validation import check_count, validate
-from gpcompile.runtime.tasks import describe
+from gpcompile.runtime.tasks import canonical, describe, forget
 
 Signals = int | Sequence[str]
 
@@ -87,7 +87,8 @@ def _stated_interface(
     if task is not None:
         if observations is not None or actions is not None:
             raise InputError("a task has its own signals. Leave out --observations and --actions.")
-        return describe(task, backend)
+        forget()
+        return describe(canonical(task), backend)
     if backend is not None:
         raise InputError("--backend needs --task.")
     return Interface(

@@ -3,20 +3,23 @@
 import contextlib
 import datetime
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from gpcompile.search.evolution import Record, progress_of
-from gpcompile.search.settings import Settings
+from gpcompile.runtime.notices import notify
+from gpcompile.search.evolution import Record
+from gpcompile.search.run_folder import Line
 
-
-def notify(message: str) -> None:
-    Console(stderr=True).print(message, markup=False, highlight=False, soft_wrap=True)
+if TYPE_CHECKING:
+    from gpcompile.search.prototypes.learning import Iteration
 
 
 @contextlib.contextmanager
-def progress_bar(settings: Settings, shown: bool) -> Iterator[Callable[[Record], None]]:
+def progress_bar(
+    share_of: Callable[[Line], float], status_of: Callable[[Line], str], shown: bool
+) -> Iterator[Callable[[Line], None]]:
     """A live bar in a terminal; in a log, one line for each tenth of the run."""
     console = Console(stderr=True)
     live = shown and (console.is_terminal or console.is_jupyter)
@@ -25,23 +28,29 @@ def progress_bar(settings: Settings, shown: bool) -> Iterator[Callable[[Record],
     with Progress(*columns, console=console, disable=not live, refresh_per_second=4) as bar:
         task = bar.add_task("starting", total=1)
 
-        def watch(record: Record) -> None:
+        def watch(record: Line) -> None:
             nonlocal tenths_logged
-            share = progress_of(record, settings)
+            share = share_of(record)
+            status = f"{status_of(record)}  {_pace(record, share)}"
             if live:
-                bar.update(task, completed=share, description=_status(record, share))
+                bar.update(task, completed=share, description=status)
             elif shown and int(10 * share) > tenths_logged:
                 tenths_logged = int(10 * share)
-                notify(f"{share:4.0%}  {_status(record, share)}")
+                notify(f"{share:4.0%}  {status}")
 
         yield watch
 
 
-def _status(record: Record, share: float) -> str:
+def search_status(record: Record) -> str:
     best = "diverged" if record.best is None else f"{record.best:,.0f}"
+    return f"gen {record.generation}  best {best}  size {record.operations}"
+
+
+def learning_status(record: "Iteration") -> str:
+    return f"iteration {record.generation}  return {record.mean:,.0f}  rules {record.prototypes}"
+
+
+def _pace(record: Record, share: float) -> str:
     speed = record.steps / max(record.seconds, 1e-9)
     left = datetime.timedelta(seconds=round(record.seconds * (1 - share) / max(share, 1e-6)))
-    return (
-        f"gen {record.generation}  best {best}  size {record.operations}  "
-        f"{speed:,.0f} steps/s  {left} left"
-    )
+    return f"{speed:,.0f} steps/s  {left} left"

@@ -1,22 +1,23 @@
 """The functions that know tasks. JAX is loaded only once the input has been checked."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from gpcompile.api.compiling import export, load_policy, show, verify
-from gpcompile.compiler.errors import CheckError, InputError
+from gpcompile.api.compiling import deliver, load_policy, show
+from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.graph import count_operations
 from gpcompile.compiler.policy import Evidence, Policy, Signal, graph_of
-from gpcompile.compiler.policy_file import write_policy
 from gpcompile.compiler.validation import check_count
 from gpcompile.runtime import tasks as catalog
-from gpcompile.runtime.engine import check_engine, open_engine
+from gpcompile.runtime.engine import engine_for
 from gpcompile.runtime.scoring import gather_evidence
 from gpcompile.runtime.tasks.catalog import TASKS
+from gpcompile.runtime.transfer import graph_for
 
 MAX_EPISODES = 100_000
 
@@ -27,7 +28,7 @@ class TaskInfo(Struct, frozen=True):
     name: str
     summary: str
     backend: str
-    periods: dict[str, float]
+    periods: dict[str, float | None]
     observations: tuple[Signal, ...]
     actions: tuple[Signal, ...]
     notes: tuple[str, ...]
@@ -69,13 +70,30 @@ class Run(Struct, frozen=True):
 
 
 def tasks(name: str | None = None) -> list[TaskInfo]:
-    """Every built-in task, or only the one with this name."""
-    found = []
-    for key in TASKS if name is None else [name.lower()]:
-        task, signals = catalog.find(key), catalog.describe(key)
-        facts = (task.summary, task.backend, task.periods, task.observations, signals.actions)
-        found.append(TaskInfo(key, *facts, task.notes))
-    return found
+    """Every built-in task, or only the one with this name, which may be of any kind."""
+    catalog.forget()
+    found = {x: catalog.find(x) for x in (TASKS if name is None else [catalog.canonical(name)])}
+    return [
+        TaskInfo(key, x.summary, x.backend, dict(x.periods), x.observations, x.actions, x.notes)
+        for key, x in found.items()
+    ]
+
+
+def gather_settings(
+    task: str,
+    config: PathLike | None,
+    check: Callable[[Mapping[str, Any]], object],
+    keywords: Mapping[str, Any],
+    threads: int | None,
+) -> dict[str, Any]:
+    """What the user gave for a run, with keywords taking precedence over the config file."""
+    from gpcompile.search.configs import read_config
+
+    catalog.forget()
+    check_count("threads", 1 if threads is None else threads, 1, 4096)
+    given = read_config(Path(config), check) if config is not None else {}
+    given |= {key: value for key, value in keywords.items() if value is not None}
+    return given | {"task": catalog.canonical(task)}
 
 
 def evolve(
@@ -93,40 +111,32 @@ def evolve(
 
     `settings` are the keys of a config file, such as `minutes`, `seed` or `max_operations`, and
     take precedence over those in `config`. `start` is a policy to begin from. With `resume`, the
-    run in `out` goes on. `threads` limits the native engine's cores, and never changes a result.
+    run in `out` goes on. `threads` limits the cores that simulate, and never changes a result.
     """
-    from gpcompile.api.progress import notify, progress_bar
+    from gpcompile.api.progress import progress_bar, search_status
     from gpcompile.search import requests, run_folder, running
     from gpcompile.search.evolution import progress_of
-    from gpcompile.search.settings import batch_width, read_config
+    from gpcompile.search.settings import as_dict, batch_width, convert
 
     folder, origin = Path(out), None if start is None else load_policy(start)
-    given = read_config(Path(config)) if config is not None else {}
-    given |= {key: x for key, x in settings.items() if x is not None} | {"task": task.lower()}
-    check_count("threads", 1 if threads is None else threads, 1, 4096)
+    given = gather_settings(task, config, convert, settings, threads)
     if resume:
         resolved, origin = requests.resumed_request(folder, given, origin)
     else:
         resolved = requests.new_request(folder, given, origin)
-        run_folder.create(folder, resolved, origin)
-
-    simulator = catalog.load(resolved.task, resolved.backend)
-    width = batch_width(resolved)
-    engine = open_engine(simulator, resolved.engine, width=width, threads=threads, notify=notify)
-    with progress_bar(resolved, progress) as watch:
+    interface = catalog.describe(resolved.task, resolved.backend)
+    engine = engine_for(interface, resolved.engine, width=batch_width(resolved), threads=threads)
+    if not resume:
+        run_folder.create(folder, as_dict(resolved), origin)
+    with progress_bar(lambda x: progress_of(x, resolved), search_status, progress) as watch:
         (champion, front), last = running.run(engine, folder, resolved, origin, watch)
 
     policy, controller = folder / run_folder.POLICY, folder / run_folder.CONTROLLER
-    write_policy(champion, policy)
     entries = [
         FrontEntry(count_operations(graph_of(x)), x.evidence, str(path))
         for x, path in zip(front, run_folder.write_front(folder, front), strict=True)
         if x.evidence
     ]
-    export(champion, controller)
-    verification = verify(champion, controller)
-    if not verification.passed:
-        raise CheckError(f"{verification.summary}\nThe policy is saved in {policy}.")
     return Run(
         policy=str(policy),
         controller=str(controller),
@@ -134,7 +144,7 @@ def evolve(
         equations=show(champion).equations,
         evidence=entries[-1].evidence,
         front=entries,
-        verification=verification.summary,
+        verification=deliver(champion, policy, controller),
         generations=last.generation,
         steps=last.steps,
         seconds=last.seconds,
@@ -157,25 +167,21 @@ def evaluate(
     The same seed gives the same starts, for any policy and in either engine. `task` and
     `backend` default to the policy's own.
     """
-    from gpcompile.api.progress import notify
-    from gpcompile.search.requests import check_fit
-
     loaded = load_policy(policy)
     own = loaded.interface
-    name = task.lower() if task else own.task
+    name = catalog.canonical(task) if task else own.task
     if name is None:
         raise InputError("the policy names no task. Give one with --task.")
-    backend = backend.lower() if backend else own.backend if name == own.task else None
-    interface = catalog.describe(name, backend)
-    check_fit(own, interface)
     check_count("episodes", episodes, 1, MAX_EPISODES)
-    check_engine(engine)
     if seed < 0:
         raise InputError(f"the seed must be 0 or more, not {seed}.")
+    catalog.forget()
+    backend = backend.lower() if backend else own.backend if name == own.task else None
+    interface = catalog.describe(name, backend)
+    graph = graph_for(loaded, interface)
 
-    simulator = catalog.load(name, backend)
-    opened = open_engine(simulator, engine, width=min(2 * episodes, 4096), notify=notify)
-    (evidence,), rollouts = gather_evidence(opened, [graph_of(loaded)], episodes, seed)
+    opened = engine_for(interface, engine.lower(), width=min(2 * episodes, 4096))
+    (evidence,), rollouts = gather_evidence(opened, [graph], episodes, seed)
     return Evaluation(
         **msgspec.structs.asdict(evidence),
         task=name,

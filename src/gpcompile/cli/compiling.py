@@ -79,7 +79,7 @@ def verify(policy: Path, file: Path | None, as_json: bool) -> None:
 @_range_option
 @json_option
 def show(policy: Path, as_json: bool, **options: Any) -> None:
-    """Print POLICY's equations and what can be proved about it, or draw its graph."""
+    """Print POLICY's equations and what can be proved about it, or draw it."""
     result = gpcompile.show(policy, **options)
     _report(result, result.text, as_json)
 
@@ -117,7 +117,7 @@ def import_(source: Path, output: Path, as_json: bool, **options: Any) -> None:
         listing = Listing(gpcompile.import_policy(source, output, **options))
     for warning in caught or ():
         click.echo(f"Warning: {warning.message}", err=True)
-    equations = list(map(str, listing.equations))
+    equations = listing.equation_texts()
     result = {"policy": output, "operations": listing.operations, "equations": equations}
     _report(result, f"Wrote {output} ({listing.size()}).", as_json)
 

@@ -1,4 +1,4 @@
-"""The commands that know tasks: tasks, evolve and evaluate."""
+"""The commands that know tasks: tasks, evolve, learn and evaluate."""
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -9,6 +9,7 @@ import gpcompile
 from gpcompile.cli.common import json_option, print_json
 
 if TYPE_CHECKING:
+    from gpcompile.api.learning import LearningRun
     from gpcompile.api.simulating import Run, TaskInfo
     from gpcompile.compiler.policy import Evidence
 
@@ -49,20 +50,46 @@ def tasks(task: str | None, as_json: bool) -> None:
 @click.option("--backend", metavar="NAME", help=_BACKEND_HELP)
 @click.option("--engine", metavar="NAME", help=_ENGINE_HELP)
 @click.option("--seed", type=int, help="0 unless given.")
-@click.option("--threads", type=int, help="Cores for the native engine; all unless given.")
+@click.option("--threads", type=int, help="Cores that simulate; all unless given.")
 @click.option("--config", metavar="FILE", help="A TOML file of settings; flags take precedence.")
 @click.option("--resume", is_flag=True, help="Go on with the run in --out.")
 @json_option
 def evolve(task: str, out: str, as_json: bool, **options: Any) -> None:
-    """Search for a policy, and write it with a verified controller."""
+    """Search for a policy, and write it with a verified controller.
+
+    TASK is one of Brax's, gymnasium:ID, or path/to/file.py:Class for your own robot.
+    """
     run = gpcompile.evolve(task, out, **options)
     if as_json:
         print_json(run)
     else:
         _print_run(run)
-    if not run.finished:
-        click.echo("Stopped early with the best so far. Go on with --resume.", err=True)
-        raise SystemExit(_INTERRUPTED)
+    _exit_unless(run.finished)
+
+
+@click.command()
+@click.argument("task")
+@click.option("--out", required=True, metavar="DIR", help="A new folder for the results.")
+@click.option("--prototypes", type=int, metavar="K", help="The most rules; 10 unless given.")
+@click.option("--steps", type=int, help="Steps of experience; 3,000,000 unless given.")
+@click.option("--backend", metavar="NAME", help=_BACKEND_HELP)
+@click.option("--engine", metavar="NAME", help="auto (native where it can), native or xla.")
+@click.option("--seed", type=int, help="0 unless given.")
+@click.option("--threads", type=int, help="Cores that simulate; all unless given.")
+@click.option("--config", metavar="FILE", help="A TOML file of settings; flags take precedence.")
+@click.option("--resume", is_flag=True, help="Go on with the run in --out.")
+@json_option
+def learn(task: str, out: str, as_json: bool, **options: Any) -> None:
+    """Learn a prototype policy: rules of the form "if close to this state, do this".
+
+    TASK is one of Brax's, gymnasium:ID, or path/to/file.py:Class for your own robot.
+    """
+    run = gpcompile.learn(task, out, **options)
+    if as_json:
+        print_json(run)
+    else:
+        _print_learning(run)
+    _exit_unless(run.finished)
 
 
 @click.command()
@@ -79,17 +106,29 @@ def evaluate(policy: str, as_json: bool, **options: Any) -> None:
     if as_json:
         print_json(result)
     else:
-        click.echo(f"{result.task}, {result.backend} physics, {result.engine} engine")
+        how = f", {result.backend} physics, {result.engine} engine"
+        click.echo(result.task + ("" if result.engine == "gymnasium" else how))
         _print_evidence(result)
 
 
+def _exit_unless(finished: bool) -> None:
+    if not finished:
+        click.echo("Stopped early with the best so far. Go on with --resume.", err=True)
+        raise SystemExit(_INTERRUPTED)
+
+
 def _print_task(task: "TaskInfo") -> None:
+    from gpcompile.compiler.listing import span
+
     click.echo(f"{task.name}: {task.summary}.\n")
     marks = {task.backend: " (default)"}
-    periods = [(name + marks.get(name, ""), f"{x:g} s") for name, x in task.periods.items()]
+    periods = [
+        (name + marks.get(name, ""), f"{x:g} s" if x else "not stated")
+        for name, x in task.periods.items()
+    ]
     _print_table(("backend", "period"), periods)
     for title, signals in (("observation", task.observations), ("action", task.actions)):
-        ranges = ["" if x.low is None else f"{x.low:g} to {x.high:g}" for x in signals]
+        ranges = [span(x.low, x.high).replace("any", "") for x in signals]
         click.echo()
         rows = [(k, x.name, x.unit, ranges[k]) for k, x in enumerate(signals)]
         _print_table(("index", title, "unit", "range"), rows)
@@ -107,6 +146,18 @@ def _print_run(run: "Run") -> None:
     _print_evidence(run.evidence)
     click.echo(
         f"Searched {run.generations:,} generations, {run.steps:,} steps, in {run.seconds:,.0f} s."
+    )
+    click.echo(run.verification)
+
+
+def _print_learning(run: "LearningRun") -> None:
+    click.echo(
+        f"The policy has {run.prototypes} prototypes. Read them with: gpcompile show {run.policy}"
+    )
+    _print_evidence(run.evidence)
+    click.echo(
+        f"Learned for {run.iterations:,} iterations, {run.steps:,} steps, in {run.seconds:,.0f} s, "
+        f"of which updates took {run.update_seconds:,.0f} s."
     )
     click.echo(run.verification)
 
@@ -131,4 +182,4 @@ def _print_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     Console(markup=False, highlight=False, emoji=False, width=1000).print(table)
 
 
-COMMANDS: list[click.Command] = [tasks, evolve, evaluate]
+COMMANDS: list[click.Command] = [tasks, evolve, learn, evaluate]

@@ -1,0 +1,73 @@
+"""Episodes played one step at a time from Python, for those who need to see every step."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+# One seed is one start. In both of Brax's engines, its halves are the words of a JAX key.
+Seeds = NDArray[np.uint64]
+# Observations [episode, n] to actions [episode, m], before the guard and the clip.
+Actor = Callable[[NDArray[np.float32]], NDArray[Any]]
+
+
+class Step(NamedTuple):
+    """Arrays with a row for each episode."""
+
+    observations: NDArray[np.float32]
+    rewards: NDArray[Any]
+    over: NDArray[np.bool_]  # for any reason, its time limit included
+    ended: NDArray[np.bool_]  # by the task, as by a fall
+    diverged: NDArray[np.bool_]
+
+
+class Stepper(Protocol):
+    """A few episodes side by side. One that is over keeps its observation and its flags."""
+
+    def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]: ...
+
+    def step(self, wanted: NDArray[np.float32]) -> Step: ...
+
+
+class Trajectory(NamedTuple):
+    observations: NDArray[np.float32]  # one more than there are steps
+    actions: NDArray[np.float32]  # as they were wanted, before the guard and the clip
+    rewards: NDArray[np.float64]
+    ended: bool
+    diverged: bool
+
+
+def play(
+    stepper: Stepper, act: Actor, seeds: Seeds, steps: int, noise: NDArray[Any] | None = None
+) -> list[Trajectory]:
+    """`noise` is each action's deviation. An episode draws it from its own seed."""
+    if noise is not None:
+        dice = [np.random.default_rng([int(seed), 1]) for seed in seeds]
+        shakes = noise * np.stack([x.standard_normal((steps, len(noise))) for x in dice], axis=1)
+    seen, wanted, taken = [stepper.reset(seeds, steps)], [], []
+    for time in range(steps):
+        with np.errstate(all="ignore"):  # infinities and NaN are values, which the guard handles
+            action = act(seen[-1]) if noise is None else act(seen[-1]) + shakes[time]
+            wanted.append(np.asarray(action, np.float32))
+        taken.append(stepper.step(wanted[-1]))
+        seen.append(taken[-1].observations)
+        if taken[-1].over.all():
+            break
+    observations, actions, last = np.array(seen), np.array(wanted), taken[-1]
+    rewards = np.array([step.rewards for step in taken], float)
+    lengths = 1 + np.array([step.over for step in taken]).argmax(axis=0)
+    return [
+        Trajectory(
+            observations[: length + 1, k],
+            actions[:length, k],
+            rewards[:length, k],
+            bool(last.ended[k]),
+            bool(last.diverged[k]),
+        )
+        for k, length in enumerate(lengths)
+    ]
+
+
+def waves(count: int, width: int) -> list[slice]:
+    return [slice(first, first + width) for first in range(0, count, width)]

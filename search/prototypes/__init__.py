@@ -1,0 +1,1 @@
+"""Learning prototype policies, after Akrour, Tateo and Peters."""

@@ -1,0 +1,70 @@
+"""Twin critics, and the advantages that they give."""
+
+import itertools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from scipy.signal import lfilter
+
+from gpcompile.compiler.prototypes import Floats
+from gpcompile.search.prototypes.minibatches import Schedule, descend
+
+_HIDDEN = (64, 64)
+_TANH_GAIN = 5 / 3
+_TRACE_DECAY = 0.95  # GAE's lambda
+_ADAM = optax.adam(3e-4)
+
+Layers = list[tuple[jax.Array, jax.Array]]
+
+
+class Critics(NamedTuple):
+    twins: tuple[Layers, Layers]
+    adam: Any
+
+
+def new_critics(rng: np.random.Generator, observations: int) -> Critics:
+    def layer(inputs: int, outputs: int) -> tuple[jax.Array, jax.Array]:
+        limit = (_TANH_GAIN if outputs > 1 else 1) * np.sqrt(6 / (inputs + outputs))  # Xavier's
+        matrix = rng.uniform(-limit, limit, (inputs, outputs))
+        return jnp.asarray(matrix, jnp.float32), jnp.zeros(outputs, jnp.float32)
+
+    shapes = list(itertools.pairwise((observations, *_HIDDEN, 1)))
+    twins = [layer(*x) for x in shapes], [layer(*x) for x in shapes]
+    return Critics(twins, _ADAM.init(twins))
+
+
+def _predict(layers: Layers, inputs: jax.Array) -> jax.Array:
+    for matrix, bias in layers[:-1]:
+        inputs = jnp.tanh(inputs @ matrix + bias)
+    return (inputs @ layers[-1][0] + layers[-1][1])[:, 0]
+
+
+@jax.jit
+def values(critics: Critics, inputs: jax.Array) -> jax.Array:
+    return jnp.minimum(*(_predict(layers, inputs) for layers in critics.twins))
+
+
+@jax.jit
+def fitted(critics: Critics, inputs: jax.Array, targets: jax.Array, schedule: Schedule) -> Critics:
+    def error(twins: tuple[Layers, Layers], rows: jax.Array) -> jax.Array:
+        first, second = (jnp.square(_predict(x, inputs[rows]) - targets[rows]) for x in twins)
+        return (first + second).mean()
+
+    def step(critics: Critics, rows: jax.Array) -> Critics:
+        changes, adam = _ADAM.update(jax.grad(error)(critics.twins, rows), critics.adam)
+        return Critics(optax.apply_updates(critics.twins, changes), adam)
+
+    return descend(step, critics, schedule)
+
+
+def advantages(rewards: Floats, worth: Floats, terminated: bool, discount: float) -> Floats:
+    """GAE for one episode. `worth` has a value for each observation, the last included.
+
+    An episode that only ran out of time would have gone on, so its last value counts.
+    """
+    following = np.append(worth[1:-1], 0 if terminated else worth[-1])
+    surprises = rewards + discount * following - worth[:-1]
+    return np.asarray(lfilter([1], [1, -discount * _TRACE_DECAY], surprises[::-1])[::-1])

@@ -1,0 +1,256 @@
+"""The learner's loop: sample whole episodes, fit the critics, improve the policy.
+
+Inside, each action counts in units of its reach, so that a deviation of 1 suits any bounds.
+"""
+
+import math
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from msgspec import Struct
+
+from gpcompile.compiler.errors import CheckError
+from gpcompile.compiler.graph import count_operations
+from gpcompile.compiler.limits import MAX_RULE_VALUE
+from gpcompile.compiler.policy import stretch_of
+from gpcompile.compiler.prototypes import Floats, Mixture, Prototypes, Rule, unrolled
+from gpcompile.runtime.engine import Engine
+from gpcompile.runtime.playing import Trajectory
+from gpcompile.runtime.scoring import Stream, draw_seeds
+from gpcompile.search.evolution import Record
+from gpcompile.search.prototypes import critics, improving
+from gpcompile.search.prototypes.improving import Batch, Learner, Terms
+from gpcompile.search.prototypes.minibatches import capacity_for, padded, shuffled
+from gpcompile.search.prototypes.settings import LearnSettings
+
+_POLICY_EPOCHS, _CRITIC_EPOCHS = 20, 10
+_DELETE_EVERY = 5  # iterations
+_ENTROPY_STEP = 0.00375  # for each action
+_UNIT_ENTROPY = 0.5 * math.log(2 * math.pi * math.e)  # of one action with a deviation of 1
+_MEMORY = 0.8  # of the smoothed training return
+_STAGES, _FINALISTS = 10, 3
+
+
+class Iteration(Record, frozen=True):
+    """A line of history.jsonl. Returns are those of the batch, with its exploration noise."""
+
+    mean: float | None = None
+    prototypes: int = 0
+    entropy: float = 0.0
+    kl: float = 0.0
+    update_seconds: float = 0.0
+
+
+class Snapshot(Struct, frozen=True):
+    score: float  # the smoothed training return
+    policy: Prototypes
+
+
+class State(Struct):
+    """`arrays` are the leaves of the learner and its critics, from the first batch on."""
+
+    arrays: list[np.ndarray] = []
+    scales: tuple[float, ...] = ()
+    centres: tuple[float, ...] = ()  # of the observations, for the critics
+    entropy_floor: float = -math.inf
+    episode_length: float = 0.0  # in the last batch
+    score: float | None = None
+    best: dict[int, Snapshot] = {}  # for each stage of the run
+
+
+class Learning:
+    def __init__(self, engine: Engine, settings: LearnSettings) -> None:
+        self.engine, self.settings, self.state = engine, settings, State()
+        self.size = len(engine.interface.observations)
+        stretches = map(stretch_of, engine.interface.actions)
+        self.reaches = np.array([gain + abs(offset) or 1 for gain, offset in stretches])
+        first = self.first_models(np.random.default_rng(0), np.zeros(self.size, np.float32))
+        self.layout = jax.tree.structure(first)
+
+    def first_models(
+        self, rng: np.random.Generator, observation: Any
+    ) -> tuple[Learner, critics.Critics]:
+        learner = improving.first_learner(observation, len(self.reaches), self.settings.prototypes)
+        return learner, critics.new_critics(rng, self.size)
+
+    def models(self) -> tuple[Learner, critics.Critics]:
+        return tuple(jax.tree.unflatten(self.layout, self.state.arrays))  # type: ignore[return-value]
+
+    def iterations(self, record: Iteration) -> Iterator[Iteration]:
+        """Go on from `record`, until the steps are spent."""
+        clock_zero = time.perf_counter() - record.seconds
+        while record.steps < self.settings.steps:
+            rng = np.random.default_rng([Stream.SEARCH, record.generation, self.settings.seed])
+            began = time.perf_counter()
+            episodes = self.sample(rng, self.settings.steps - record.steps)
+            sampled = time.perf_counter()
+            returns = np.array([x.rewards.sum() for x in episodes])
+            if self.state.arrays:
+                self.remember(float(returns.mean()), record.steps)
+            else:
+                self.begin(rng, episodes)
+            divergence = self.update(rng, episodes, record.generation)
+            now, learner = time.perf_counter(), self.models()[0]
+            rules = readable_rules(self.mixture())
+            record = Iteration(
+                generation=record.generation + 1,
+                best=round(float(returns.max()), 3),
+                median=round(float(np.median(returns)), 3),
+                operations=count_operations(unrolled(rules)),
+                episode_steps=self.engine.episode_steps,
+                steps=record.steps + sum(len(x.rewards) for x in episodes),
+                seconds=round(now - clock_zero, 4),
+                kernel_seconds=round(record.kernel_seconds + sampled - began, 4),
+                mean=round(float(returns.mean()), 3),
+                prototypes=len(rules.rules),
+                entropy=round(_entropy(learner), 5),
+                kl=round(divergence, 7),
+                update_seconds=round(record.update_seconds + now - sampled, 4),
+            )
+            yield record
+
+    def sample(self, rng: np.random.Generator, left: int) -> list[Trajectory]:
+        """Whole episodes, in rounds whose sizes never depend on the number of cores."""
+        state, whole = self.state, self.engine.episode_steps
+        act, noise = self.mixture().act, self.reaches
+        if state.arrays:
+            noise = noise * np.exp(self.models()[0].log_deviations)
+        episodes: list[Trajectory] = []
+        steps, length = 0, state.episode_length or whole
+        while (missing := min(self.settings.batch_steps, left) - steps) > 0:
+            count = math.ceil(missing / length)
+            episodes += self.engine.record(act, draw_seeds(rng, count), noise)
+            steps = sum(len(x.rewards) for x in episodes)
+            length = steps / len(episodes)
+        state.episode_length = length
+        return episodes
+
+    def begin(self, rng: np.random.Generator, episodes: list[Trajectory]) -> None:
+        """The first batch is pure noise. It fixes the scales, which may never change after."""
+        if all(x.diverged for x in episodes):
+            raise CheckError(
+                f"every episode of {self.settings.task} diverged: its state became NaN or "
+                "physically absurd. Try another backend."
+            )
+        seen = np.concatenate([_finite(x.observations[:-1]) for x in episodes])
+        scales = scales_for(seen) if self.settings.scales is None else self.settings.scales
+        self.state.scales = tuple(np.broadcast_to(scales, self.size).tolist())
+        self.state.centres = tuple(seen.mean(axis=0).tolist())
+        self.state.arrays = _leaves(self.first_models(rng, seen[0]))
+
+    def update(self, rng: np.random.Generator, episodes: list[Trajectory], iteration: int) -> float:
+        """Returns the mean KL divergence of the new policy from the old."""
+        state, settings = self.state, self.settings
+        learner, judges = self.models()
+        # Each episode's last observation has a row too, for its value, and is no sample.
+        seen = np.concatenate([_finite(x.observations) for x in episodes])
+        ends, capacity = np.cumsum([len(x.observations) for x in episodes]), capacity_for(len(seen))
+        rows = np.delete(np.arange(len(seen)), ends - 1)
+        inputs = (seen - state.centres) / state.scales
+        worth = np.asarray(critics.values(judges, padded(inputs, capacity)), float)
+        gains = np.concatenate([
+            critics.advantages(x.rewards, own, x.ended or x.diverged, settings.discount)
+            for x, own in zip(episodes, np.split(worth, ends), strict=False)
+        ])  # fmt: skip
+        taken = np.concatenate([x.actions for x in episodes]) / self.reaches
+        merits, shares = (
+            (gains - gains.mean()) / (gains.std() + 1e-8),
+            np.full(len(rows), 1 / len(rows)),
+        )
+        batch: Any = Batch(*(padded(x, capacity) for x in (seen[rows], taken, merits, shares)))
+
+        targets = padded(gains + worth[rows], capacity)
+        schedule = shuffled(rng, len(rows), capacity, _CRITIC_EPOCHS)
+        judges = critics.fitted(judges, padded(inputs[rows], capacity), targets, schedule)
+        step = (
+            _ENTROPY_STEP * len(self.reaches)
+            if settings.entropy_step is None
+            else settings.entropy_step
+        )
+        state.entropy_floor = next_floor(
+            state.entropy_floor, _entropy(learner), len(self.reaches), step
+        )
+        terms = Terms(
+            widths=np.float32(state.scales) / np.float32(math.sqrt(settings.sharpness)),
+            budget=np.float32(settings.kl_budget),
+            entropy_floor=np.float32(state.entropy_floor),
+            deletes=np.bool_(iteration % _DELETE_EVERY == 0),
+        )
+        schedules = tuple(shuffled(rng, len(rows), capacity, _POLICY_EPOCHS) for _ in range(2))
+        learner, divergence = improving.improved(learner, batch, terms, schedules)
+        # A ratio of likelihoods can overflow. Such an iteration teaches nothing, and is dropped.
+        if not all(np.isfinite(x).all() for x in _leaves((learner, judges))):
+            return 0.0
+        state.arrays = _leaves((learner, judges))
+        return float(divergence)
+
+    def mixture(self) -> Mixture:
+        """The mean policy, in the task's own units."""
+        if not self.state.arrays:
+            nothing = np.zeros(0), np.zeros((0, len(self.reaches))), np.zeros((0, self.size))
+            return Mixture(1.0, np.ones(self.size), *nothing)
+        slots: Any = self.models()[0].slots
+        kept = slots.weights > 0
+        table = slots.weights[kept], self.reaches * slots.actions[kept], slots.states[kept]
+        return Mixture(self.settings.sharpness, np.array(self.state.scales), *table)
+
+    def remember(self, mean: float, steps: int) -> None:
+        """Keep the policy that has just played, if it is the best of its stage."""
+        state, stage = self.state, _STAGES * steps // self.settings.steps
+        state.score = mean if state.score is None else _MEMORY * state.score + (1 - _MEMORY) * mean
+        if stage not in state.best or state.score > state.best[stage].score:
+            state.best[stage] = Snapshot(state.score, readable_rules(self.mixture()))
+
+    def contenders(self) -> list[Prototypes]:
+        ranked = sorted(self.state.best.values(), key=lambda snapshot: -snapshot.score)
+        return [readable_rules(self.mixture()), *(x.policy for x in ranked[:_FINALISTS])]
+
+
+def scales_for(seen: Any) -> Floats:
+    """Observations of order 1 stay as they are, as in the paper. Larger ones shrink."""
+    return np.array([_rounded(x, 2) for x in np.maximum(1, seen.std(axis=0))])
+
+
+def next_floor(floor: float, entropy: float, actions: int, step: float) -> float:
+    """None applies until half the first entropy is gone. From there it falls by `step` each time."""
+    if floor > -math.inf:
+        return floor - step
+    return entropy - step if entropy <= actions * _UNIT_ENTROPY / 2 else floor
+
+
+def readable_rules(mixture: Mixture) -> Prototypes:
+    """Rounded, so that what is scored is what a person will read."""
+    widths = mixture.scales / math.sqrt(mixture.sharpness)
+    decimals = (3 - np.floor(np.log10(widths))).astype(int).tolist()
+    rules = [
+        Rule(
+            _rounded(weight, 4),
+            tuple(_rounded(value, 4) for value in action),
+            tuple(
+                round(x, places) + 0.0 for x, places in zip(state.tolist(), decimals, strict=True)
+            ),
+        )
+        for weight, action, state in zip(
+            mixture.weights, mixture.actions, mixture.states, strict=True
+        )
+    ]
+    return Prototypes(mixture.sharpness, tuple(mixture.scales.tolist()), tuple(rules))
+
+
+def _rounded(value: Any, digits: int) -> float:
+    return float(f"{np.clip(value, -MAX_RULE_VALUE, MAX_RULE_VALUE):.{digits}g}")
+
+
+def _entropy(learner: Learner) -> float:
+    return float(np.sum(np.asarray(learner.log_deviations) + _UNIT_ENTROPY))
+
+
+def _finite(observations: Any) -> Any:
+    return np.nan_to_num(observations).clip(-MAX_RULE_VALUE, MAX_RULE_VALUE)
+
+
+def _leaves(tree: Any) -> list[np.ndarray]:
+    return [np.asarray(leaf) for leaf in jax.tree.leaves(tree)]

@@ -1,0 +1,40 @@
+"""A whole run of `learn`: the learner with its checkpoints, and the choice of what it delivers."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import jax
+
+from gpcompile.compiler.policy import Policy
+from gpcompile.compiler.prototypes import unrolled
+from gpcompile.runtime.engine import Engine
+from gpcompile.runtime.scoring import Stream, fresh_episodes, gather_evidence
+from gpcompile.search.checkpointing import run_saving
+from gpcompile.search.prototypes.learning import Iteration, Learning
+from gpcompile.search.prototypes.settings import LearnSettings, as_dict, as_flags
+from gpcompile.search.running import provenance_of
+from gpcompile.search.trials import floored, shaped
+
+
+def run(
+    engine: Engine, folder: Path, settings: LearnSettings, watch: Callable[[Iteration], None]
+) -> tuple[Policy, Iteration]:
+    """Begin or continue the run in `folder`. Ctrl-C ends it early, with the best so far."""
+    # An update is thousands of tiny steps, one after another, which a GPU would only slow down.
+    with jax.default_device(jax.devices("cpu")[0]), jax.enable_x64(False):
+        learning = Learning(engine, settings)
+        last = run_saving(folder, learning, Iteration(), learning.iterations, watch)
+    # Training returns had noise in their actions, so fresh episodes without it choose.
+    contenders = learning.contenders()
+    graphs, count = list(map(unrolled, contenders)), settings.fresh_episodes
+    rollouts = fresh_episodes(engine, graphs, -(-count // 2), settings.seed, Stream.CHOOSING)
+    best = int(floored(shaped(rollouts, 0, 1)).mean(axis=1).argmax())
+    (evidence,), _ = gather_evidence(engine, [graphs[best]], count, settings.seed)
+    provenance = provenance_of("learn", as_dict(settings), *as_flags(settings))
+    policy = Policy(
+        interface=engine.interface,
+        source=contenders[best],
+        evidence=evidence,
+        provenance=provenance,
+    )
+    return policy, last

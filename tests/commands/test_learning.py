@@ -1,0 +1,108 @@
+"""learn, and every other command on what it writes."""
+
+import json
+import os
+import signal
+import xml.etree.ElementTree as ElementTree
+from pathlib import Path
+
+import pytest
+from command_line import cli
+
+import gpcompile
+from gpcompile.search.prototypes.learning import Learning
+
+pytestmark = pytest.mark.xdist_group("learning")
+LEARN = "learn inverted_pendulum --prototypes 5 --steps 120000"
+
+
+def history(folder):
+    clocks = dict.fromkeys(("seconds", "kernel_seconds", "update_seconds"))
+    return [json.loads(x) | clocks for x in (folder / "history.jsonl").read_text().splitlines()]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs") / "run"
+    result = cli(f"{LEARN} --json --out", folder)
+    assert result.exit_code == 0, result.stderr
+    return folder, json.loads(result.stdout), result.stderr
+
+
+def test_it_learns_within_its_budgets_and_shows_progress(finished):
+    folder, result, progress = finished
+    assert result["evidence"]["mean"] > 4 * result["evidence"]["idle_mean"]
+    lines = history(folder)
+    assert all(0 < line["kl"] <= 0.015 + 1e-5 and 1 <= line["prototypes"] <= 5 for line in lines)
+    assert 120_000 <= lines[-1]["steps"] == result["steps"] and lines[-2]["steps"] < 120_000
+    assert all(word in progress for word in ("iteration", "return", "rules", "steps/s", "left"))
+    assert gpcompile.load_policy(folder).provenance.command == f"gpcompile {LEARN}"
+
+
+def test_an_interrupted_run_resumes_to_the_same_policy_and_history(finished, here, monkeypatch):
+    update = Learning.update
+
+    def interrupting(self, rng, episodes, iteration):
+        if iteration == 7:
+            os.kill(os.getpid(), signal.SIGINT)
+        return update(self, rng, episodes, iteration)
+
+    monkeypatch.setattr(Learning, "update", interrupting)
+    assert cli(f"{LEARN} --out run").exit_code == 130
+    assert len(history(here / "run")) == 8 and Path("run/controller.py").exists()
+    assert "not 6" in cli("learn inverted_pendulum --prototypes 6 --resume --out run").stderr
+    assert "gpcompile learn" in cli("evolve inverted_pendulum --resume --out run").stderr
+    assert cli("learn inverted_pendulum --resume --out run").exit_code == 0
+    assert history(here / "run") == history(finished[0])
+    assert Path("run/policy.json").read_text() == (finished[0] / "policy.json").read_text()
+
+
+def test_it_learns_in_gymnasium_within_the_bounds_whatever_the_cores(here):
+    runs = [
+        gpcompile.learn("gymnasium:gym_toys:Dial-v0", str(n), prototypes=5, steps=45_000, threads=n)
+        for n in (1, 2)
+    ]
+    assert runs[0].rules == runs[1].rules
+    assert runs[0].evidence.mean > 0.5 * runs[0].evidence.idle_mean  # both are negative
+
+
+def test_evaluate_repeats_the_evidence(finished):
+    folder, result, _ = finished
+    assert json.loads(cli("evaluate --json", folder).stdout).items() >= result["evidence"].items()
+
+
+def test_the_svg_has_memberships_that_fill_each_moment(finished):
+    folder, result, _ = finished
+    picture = ElementTree.fromstring(cli("show --format svg", folder).stdout)
+    curves = [
+        [float(point.split(",")[1]) for point in shape.get("points").split()]
+        for shape in picture.findall(".//{*}polygon")
+    ]
+    assert len(curves) == result["prototypes"] + 1
+    heights = [[curve[0] - y for y in curve[1:-1]] for curve in curves]
+    assert len(heights[0]) == gpcompile.evaluate(folder, episodes=1).lengths[0]
+    assert all(sum(moment) == pytest.approx(36, abs=0.3) for moment in zip(*heights, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "config", "said"),
+    [
+        ("hopper --prototypes 0", "", "prototypes must be from 1 to 256"),
+        ("humanoid --prototypes 100", "", "prototypes must be from 1 to 45"),
+        ("hopper --steps 0", "", "steps: expected int >= 1"),
+        ("hopper", "scales = [1, 2]", "scales has 2 numbers, but hopper has 11"),
+        ("hopper", "scales = 0", "my.toml: scales: expected"),
+        ("hopper", "sharpnes = 2", "Did you mean 'sharpness'?"),
+        ("hopper --resume", "", "no run to resume"),
+    ],
+)
+def test_bad_input_gets_one_message_and_leaves_nothing_behind(here, arguments, config, said):
+    Path("my.toml").write_text(config)
+    result = cli(f"learn {arguments} --config my.toml --out run")
+    assert result.exit_code == 2 and said in result.stderr and not Path("run").exists()
+
+
+def test_commands_for_equations_refuse_rules_plainly(finished, here):
+    folder, _, _ = finished
+    assert "holds prototypes" in cli("evolve inverted_pendulum --out run --from", folder).stderr
+    assert "holds prototypes" in cli("import -o again.json", folder / "controller.py").stderr

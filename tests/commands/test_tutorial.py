@@ -1,0 +1,41 @@
+"""The tutorial, word for word."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import gpcompile
+
+ROOT = Path(__file__).parents[2]
+
+
+def blocks(language):
+    text = (ROOT / "docs/tutorial.md").read_text()
+    return "".join(re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
+
+
+def test_it_shows_the_examples_own_files():
+    assert blocks("xml") == (ROOT / "examples/wheel/robot.xml").read_text()
+    assert blocks("python") == (ROOT / "examples/wheel/robot.py").read_text()
+
+
+def test_its_commands_lead_to_a_c_controller_that_balances(tmp_path):
+    folder = shutil.copytree(ROOT / "examples/wheel", tmp_path / "wheel")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    done = subprocess.run(
+        ["sh", "-ec", blocks("sh")],
+        cwd=folder,
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    evidence = gpcompile.load_policy(folder / "run").evidence
+    assert (evidence.engine, evidence.ended_early, evidence.episode_steps) == ("native", 0, 500)
+    assert evidence.mean > 480 > 5 * evidence.idle_mean
+    # The wheel must speed up towards the lean, so that its reaction rights the pole.
+    assert float(re.search(r"the command is (\S+)", done.stdout)[1]) > 0.1
+    assert done.stderr.count("Compiling") == 1 and "Warning" not in done.stderr
