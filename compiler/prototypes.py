@@ -51,8 +51,8 @@ class Mixture(NamedTuple):
         return np.asarray(pulls / (1 + pulls.sum(axis=-1, keepdims=True)))
 
     def act(self, observations: ArrayLike) -> Floats:
-        """Before the guard and the clip."""
-        return self.memberships(observations) @ self.actions
+        """Before the guard and the clip. A matrix product would round by the size of the batch."""
+        return np.asarray((self.memberships(observations)[..., None] * self.actions).sum(axis=-2))
 
 
 def mixture_of(source: Prototypes) -> Mixture:

@@ -54,16 +54,18 @@ class GymnasiumEngine:
             raise ValueError("Gymnasium does not define a step after the end of an episode")
         policies, seeds = np.broadcast_arrays(np.arange(len(programs.entries))[:, None], seeds)
         shape, policies, seeds = seeds.shape, policies.ravel(), seeds.ravel()
-        parts = waves(len(seeds), min(_LANES, -(-len(seeds) // self.threads)))
+        parts = self._shares(len(seeds))
         jobs = [(actor_of(programs, policies[part]), seeds[part], steps) for part in parts]
         tallies = np.concatenate(self._spread(_tally, jobs))
         return Rollouts.from_tallies(tallies.reshape(*shape, -1), len(self.interface.observations))
 
     def record(self, act: Actor, seeds: Seeds, noise: Any = None) -> list[Trajectory]:
-        # Episodes differ in length, so a few are shared out best one at a time.
-        parts = waves(len(seeds), int(np.clip(len(seeds) // (2 * self.threads), 1, _LANES)))
+        parts = self._shares(len(seeds))
         jobs = [(act, seeds[part], self.episode_steps, noise) for part in parts]
         return [trajectory for part in self._spread(_play, jobs) for trajectory in part]
+
+    def _shares(self, episodes: int) -> list[slice]:
+        return waves(episodes, min(_LANES, -(-episodes // self.threads)))
 
     def _spread(self, work: Callable[..., Result], jobs: Iterable[tuple[Any, ...]]) -> list[Result]:
         began = time.perf_counter()
@@ -108,13 +110,18 @@ def _environments(token: str) -> list[Any]:
 class _Stepper:
     def __init__(self, recipe: _Recipe, width: int) -> None:
         self.name, made = recipe.name, _environments(recipe.token)
+        # A Box2D world remembers earlier episodes through a reset, and a new one costs little.
+        if "box2d" in str(recipe.spec.entry_point):
+            made.clear()
         with blamed(self.name):
             made += [
                 gymnasium.make(recipe.spec, disable_env_checker=True)
                 for _ in range(len(made), width)
             ]
         self.lanes = [_Lane(environment) for environment in made[:width]]
-        self.vector = gymnasium.vector.SyncVectorEnv([lambda x=x: x for x in self.lanes])  # type: ignore[misc]
+        self.vector = gymnasium.vector.SyncVectorEnv(
+            [lambda x=x: x for x in self.lanes], copy=False
+        )  # type: ignore[misc]
         space: Any = self.vector.action_space
         self.low, self.high = space.low, space.high
 
@@ -140,7 +147,7 @@ class _Stepper:
         return Step(observations, np.where(sound, rewards, 0), self.over, self.ended, self.diverged)
 
     def _flat(self, observations: Any) -> NDArray[np.float32]:
-        return np.asarray(observations, np.float32).reshape(len(self.lanes), -1)
+        return np.array(observations, np.float32).reshape(len(self.lanes), -1)
 
 
 class _Lane(gymnasium.Wrapper[Any, Any, Any, Any]):

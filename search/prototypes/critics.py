@@ -14,7 +14,6 @@ from gpcompile.search.prototypes.minibatches import Schedule, descend
 
 _HIDDEN = (64, 64)
 _TANH_GAIN = 5 / 3
-_TRACE_DECAY = 0.95  # GAE's lambda
 _ADAM = optax.adam(3e-4)
 
 Layers = list[tuple[jax.Array, jax.Array]]
@@ -60,11 +59,13 @@ def fitted(critics: Critics, inputs: jax.Array, targets: jax.Array, schedule: Sc
     return descend(step, critics, schedule)
 
 
-def advantages(rewards: Floats, worth: Floats, terminated: bool, discount: float) -> Floats:
+def advantages(
+    rewards: Floats, worth: Floats, terminated: bool, discount: float, trace_decay: float
+) -> Floats:
     """GAE for one episode. `worth` has a value for each observation, the last included.
 
     An episode that only ran out of time would have gone on, so its last value counts.
     """
     following = np.append(worth[1:-1], 0 if terminated else worth[-1])
     surprises = rewards + discount * following - worth[:-1]
-    return np.asarray(lfilter([1], [1, -discount * _TRACE_DECAY], surprises[::-1])[::-1])
+    return np.asarray(lfilter([1], [1, -discount * trace_decay], surprises[::-1])[::-1])

@@ -16,19 +16,19 @@ from gpcompile.compiler.errors import CheckError
 from gpcompile.compiler.graph import count_operations
 from gpcompile.compiler.limits import MAX_RULE_VALUE
 from gpcompile.compiler.policy import stretch_of
-from gpcompile.compiler.prototypes import Floats, Mixture, Prototypes, Rule, unrolled
+from gpcompile.compiler.prototypes import Mixture, Prototypes, Rule, unrolled
 from gpcompile.runtime.engine import Engine
 from gpcompile.runtime.playing import Trajectory
 from gpcompile.runtime.scoring import Stream, draw_seeds
 from gpcompile.search.evolution import Record
 from gpcompile.search.prototypes import critics, improving
+from gpcompile.search.prototypes.defaults import rates_for, scales_for
 from gpcompile.search.prototypes.improving import Batch, Learner, Terms
 from gpcompile.search.prototypes.minibatches import capacity_for, padded, shuffled
 from gpcompile.search.prototypes.settings import LearnSettings
 
 _POLICY_EPOCHS, _CRITIC_EPOCHS = 20, 10
 _DELETE_EVERY = 5  # iterations
-_ENTROPY_STEP = 0.00375  # for each action
 _UNIT_ENTROPY = 0.5 * math.log(2 * math.pi * math.e)  # of one action with a deviation of 1
 _MEMORY = 0.8  # of the smoothed training return
 _STAGES, _FINALISTS = 10, 3
@@ -55,8 +55,9 @@ class State(Struct):
     arrays: list[np.ndarray] = []
     scales: tuple[float, ...] = ()
     centres: tuple[float, ...] = ()  # of the observations, for the critics
+    value_unit: float = 1.0  # what a critic's output of 1 stands for
     entropy_floor: float = -math.inf
-    episode_length: float = 0.0  # in the last batch
+    episode_length: float = 0.0  # in recent batches
     score: float | None = None
     best: dict[int, Snapshot] = {}  # for each stage of the run
 
@@ -64,6 +65,7 @@ class State(Struct):
 class Learning:
     def __init__(self, engine: Engine, settings: LearnSettings) -> None:
         self.engine, self.settings, self.state = engine, settings, State()
+        self.rates = rates_for(engine.interface, settings)
         self.size = len(engine.interface.observations)
         stretches = map(stretch_of, engine.interface.actions)
         self.reaches = np.array([gain + abs(offset) or 1 for gain, offset in stretches])
@@ -119,13 +121,12 @@ class Learning:
         if state.arrays:
             noise = noise * np.exp(self.models()[0].log_deviations)
         episodes: list[Trajectory] = []
-        steps, length = 0, state.episode_length or whole
-        while (missing := min(self.settings.batch_steps, left) - steps) > 0:
-            count = math.ceil(missing / length)
+        lengths = [state.episode_length or whole]
+        while (missing := min(self.settings.batch_steps, left) - sum(lengths[1:])) > 0:
+            count = math.ceil(missing / _typical(lengths))
             episodes += self.engine.record(act, draw_seeds(rng, count), noise)
-            steps = sum(len(x.rewards) for x in episodes)
-            length = steps / len(episodes)
-        state.episode_length = length
+            lengths[1:] = [len(x.rewards) for x in episodes]
+        state.episode_length = _typical(lengths)
         return episodes
 
     def begin(self, rng: np.random.Generator, episodes: list[Trajectory]) -> None:
@@ -139,6 +140,8 @@ class Learning:
         scales = scales_for(seen) if self.settings.scales is None else self.settings.scales
         self.state.scales = tuple(np.broadcast_to(scales, self.size).tolist())
         self.state.centres = tuple(seen.mean(axis=0).tolist())
+        reward = np.abs(np.concatenate([x.rewards for x in episodes])).mean()
+        self.state.value_unit = float(reward or 1) / max(1 - self.rates.discount, 0.001)
         self.state.arrays = _leaves(self.first_models(rng, seen[0]))
 
     def update(self, rng: np.random.Generator, episodes: list[Trajectory], iteration: int) -> float:
@@ -150,9 +153,11 @@ class Learning:
         ends, capacity = np.cumsum([len(x.observations) for x in episodes]), capacity_for(len(seen))
         rows = np.delete(np.arange(len(seen)), ends - 1)
         inputs = (seen - state.centres) / state.scales
-        worth = np.asarray(critics.values(judges, padded(inputs, capacity)), float)
+        worth = state.value_unit * np.asarray(
+            critics.values(judges, padded(inputs, capacity)), float
+        )
         gains = np.concatenate([
-            critics.advantages(x.rewards, own, x.ended or x.diverged, settings.discount)
+            critics.advantages(x.rewards, own, x.ended or x.diverged, *self.rates[:2])
             for x, own in zip(episodes, np.split(worth, ends), strict=False)
         ])  # fmt: skip
         taken = np.concatenate([x.actions for x in episodes]) / self.reaches
@@ -162,16 +167,11 @@ class Learning:
         )
         batch: Any = Batch(*(padded(x, capacity) for x in (seen[rows], taken, merits, shares)))
 
-        targets = padded(gains + worth[rows], capacity)
+        targets = padded((gains + worth[rows]) / state.value_unit, capacity)
         schedule = shuffled(rng, len(rows), capacity, _CRITIC_EPOCHS)
         judges = critics.fitted(judges, padded(inputs[rows], capacity), targets, schedule)
-        step = (
-            _ENTROPY_STEP * len(self.reaches)
-            if settings.entropy_step is None
-            else settings.entropy_step
-        )
         state.entropy_floor = next_floor(
-            state.entropy_floor, _entropy(learner), len(self.reaches), step
+            state.entropy_floor, _entropy(learner), len(self.reaches), self.rates.entropy_step
         )
         terms = Terms(
             widths=np.float32(state.scales) / np.float32(math.sqrt(settings.sharpness)),
@@ -209,11 +209,6 @@ class Learning:
         return [readable_rules(self.mixture()), *(x.policy for x in ranked[:_FINALISTS])]
 
 
-def scales_for(seen: Any) -> Floats:
-    """Observations of order 1 stay as they are, as in the paper. Larger ones shrink."""
-    return np.array([_rounded(x, 2) for x in np.maximum(1, seen.std(axis=0))])
-
-
 def next_floor(floor: float, entropy: float, actions: int, step: float) -> float:
     """None applies until half the first entropy is gone. From there it falls by `step` each time."""
     if floor > -math.inf:
@@ -238,6 +233,11 @@ def readable_rules(mixture: Mixture) -> Prototypes:
         )
     ]
     return Prototypes(mixture.sharpness, tuple(mixture.scales.tolist()), tuple(rules))
+
+
+def _typical(lengths: list[float]) -> float:
+    """Weighted by length. A plain mean would start far too many where only some fall early."""
+    return float(np.average(lengths, weights=lengths))
 
 
 def _rounded(value: Any, digits: int) -> float:

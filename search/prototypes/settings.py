@@ -32,7 +32,8 @@ class LearnSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
     batch_steps: Annotated[int, Meta(ge=64, le=1_000_000)] = 3000
     kl_budget: Annotated[float, Meta(ge=1e-4, le=1)] = 0.015
     entropy_step: Annotated[float, Meta(ge=0, le=10)] | None = None
-    discount: Annotated[float, Meta(ge=0, le=1)] = 0.99
+    discount: Annotated[float, Meta(ge=0, le=1)] | None = None
+    trace_decay: Annotated[float, Meta(ge=0, le=1)] | None = None
 
 
 def convert(values: Mapping[str, Any]) -> LearnSettings:

@@ -74,8 +74,10 @@ def test_deleting_keeps_its_budget_the_newcomers_and_one_rule(seed, budget):
 
 def test_advantages_bootstrap_at_a_time_limit_but_not_at_a_fall():
     rewards, worth, fade = np.array([1.0, 2.0]), np.array([10.0, 20.0, 40.0]), 0.5 * 0.95
-    assert critics.advantages(rewards, worth, True, 0.5) == pytest.approx([1 - 18 * fade, -18])
-    assert critics.advantages(rewards, worth, False, 0.5) == pytest.approx([1 + 2 * fade, 2])
+    assert critics.advantages(rewards, worth, True, 0.5, 0.95) == pytest.approx(
+        [1 - 18 * fade, -18]
+    )
+    assert critics.advantages(rewards, worth, False, 0.5, 0.95) == pytest.approx([1 + 2 * fade, 2])
 
 
 def test_the_entropy_floor_starts_at_half_and_then_falls_evenly():
