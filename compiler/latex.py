@@ -56,7 +56,7 @@ def latex(listing: Listing) -> str:
 def rules_latex(listing: RuleListing) -> str:
     """The blend, and a table with a column for each rule. It needs only amsmath."""
     source, plan = listing.table, listing.plan
-    table = [("$c_k$", None, *(rule.weight for rule in source.rules))]
+    table: list[tuple[Any, ...]] = [("$c_k$", None, *(rule.weight for rule in source.rules))]
     states = zip(plan.observations, source.scales, *(x.state for x in source.rules), strict=True)
     table += [(f"$s_k$: ${_name(name)}$", *values) for name, *values in states]
     actions = zip(plan.actions, *(rule.action for rule in source.rules), strict=True)

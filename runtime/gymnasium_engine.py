@@ -121,7 +121,7 @@ class _Stepper:
         self.lanes = [_Lane(environment) for environment in made[:width]]
         self.vector = gymnasium.vector.SyncVectorEnv(
             [lambda x=x: x for x in self.lanes], copy=False
-        )  # type: ignore[misc]
+        )
         space: Any = self.vector.action_space
         self.low, self.high = space.low, space.high
 

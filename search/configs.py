@@ -17,7 +17,7 @@ Kind = TypeVar("Kind", bound=msgspec.Struct)
 
 def read_config(path: Path, check: Callable[[Mapping[str, Any]], object]) -> dict[str, Any]:
     """Keys and names may be in any letter case, and keys may be spelt as their flags are."""
-    text = read_text(path, MAX_CONFIG_BYTES)
+    text = read_text(path, MAX_CONFIG_BYTES).replace("\N{NO-BREAK SPACE}", " ")  # from web pages
     with located(path):
         try:
             written = tomllib.loads(text)
@@ -42,7 +42,7 @@ def convert(
         if key not in kind.__struct_fields__:
             raise unknown("key", key, kind.__struct_fields__)
     try:
-        settings = msgspec.convert({key: _tidy(key, x) for key, x in values.items()}, kind)
+        settings = msgspec.convert({key: _tidy(key, x) for key, x in values.items()}, kind, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(plain_problem(error)) from None
     for key, known in choices.items():

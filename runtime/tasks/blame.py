@@ -8,7 +8,6 @@ from types import TracebackType
 
 from gpcompile.compiler.errors import InputError
 
-# Our folders lie side by side, in a checkout as in an installed package.
 _OURS = str(Path(__file__).parent.parent)
 _LIBRARIES = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 

@@ -79,7 +79,7 @@ class Learning:
         return learner, critics.new_critics(rng, self.size)
 
     def models(self) -> tuple[Learner, critics.Critics]:
-        return tuple(jax.tree.unflatten(self.layout, self.state.arrays))  # type: ignore[return-value]
+        return tuple(jax.tree.unflatten(self.layout, self.state.arrays))
 
     def iterations(self, record: Iteration) -> Iterator[Iteration]:
         """Go on from `record`, until the steps are spent."""
@@ -165,7 +165,7 @@ class Learning:
             (gains - gains.mean()) / (gains.std() + 1e-8),
             np.full(len(rows), 1 / len(rows)),
         )
-        batch: Any = Batch(*(padded(x, capacity) for x in (seen[rows], taken, merits, shares)))
+        batch = Batch._make(padded(x, capacity) for x in (seen[rows], taken, merits, shares))
 
         targets = padded((gains + worth[rows]) / state.value_unit, capacity)
         schedule = shuffled(rng, len(rows), capacity, _CRITIC_EPOCHS)
@@ -174,7 +174,7 @@ class Learning:
             state.entropy_floor, _entropy(learner), len(self.reaches), self.rates.entropy_step
         )
         terms = Terms(
-            widths=np.float32(state.scales) / np.float32(math.sqrt(settings.sharpness)),
+            widths=np.array(state.scales, np.float32) / np.float32(math.sqrt(settings.sharpness)),
             budget=np.float32(settings.kl_budget),
             entropy_floor=np.float32(state.entropy_floor),
             deletes=np.bool_(iteration % _DELETE_EVERY == 0),
@@ -210,7 +210,7 @@ class Learning:
 
 
 def next_floor(floor: float, entropy: float, actions: int, step: float) -> float:
-    """None applies until half the first entropy is gone. From there it falls by `step` each time."""
+    """None applies until half the first entropy is gone. Then it falls by `step` each time."""
     if floor > -math.inf:
         return floor - step
     return entropy - step if entropy <= actions * _UNIT_ENTROPY / 2 else floor

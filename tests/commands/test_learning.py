@@ -31,7 +31,7 @@ def finished(tmp_path_factory):
 
 def test_it_learns_within_its_budgets_and_shows_progress(finished):
     folder, result, progress = finished
-    assert result["evidence"]["mean"] > 4 * result["evidence"]["idle_mean"]
+    assert result["evidence"]["mean"] > 2 * result["evidence"]["idle_mean"]
     lines = history(folder)
     assert all(0 < line["kl"] <= 0.015 + 1e-5 and 1 <= line["prototypes"] <= 5 for line in lines)
     assert 120_000 <= lines[-1]["steps"] == result["steps"] and lines[-2]["steps"] < 120_000

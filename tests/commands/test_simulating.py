@@ -158,7 +158,7 @@ def test_bad_input_gets_one_message_and_leaves_nothing_behind(here, arguments, c
 
 def test_a_config_may_be_typed_loosely(here):
     Path("my.toml").write_bytes(
-        b'\xef\xbb\xbf# Mine\r\n\r\nMax-Operations = 3\r\nGENOME = "LGP"\r\n'
+        b'\xef\xbb\xbf# Mine\r\n\r\nMax-Operations =\xc2\xa0"3"\r\nGENOME = "LGP"\r\n'
     )
     gpcompile.evolve("inverted_pendulum", "run", config="my.toml", generations=1, seed=4)
     command = gpcompile.load_policy("run").provenance.command

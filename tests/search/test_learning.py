@@ -9,12 +9,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
+from strategies import plain_interface
 from toys import counter, imitation
 
 from gpcompile.compiler.errors import CheckError
 from gpcompile.runtime.engine import open_engine
 from gpcompile.search.prototypes import critics, improving
 from gpcompile.search.prototypes import projections as maths
+from gpcompile.search.prototypes.defaults import rates_for, scales_for
 from gpcompile.search.prototypes.improving import Batch
 from gpcompile.search.prototypes.learning import Iteration, Learning, next_floor
 from gpcompile.search.prototypes.projections import Old, States
@@ -113,3 +116,19 @@ def test_a_task_that_always_diverges_is_named():
     learning = Learning(open_engine(counter(breaks_on=2)), LearnSettings(task="toy", steps=64))
     with pytest.raises(CheckError, match="every episode of toy diverged"):
         next(learning.iterations(Iteration()))
+
+
+def test_observations_of_order_one_keep_their_scale_and_others_count_equally():
+    seen = np.random.default_rng(0).normal(size=(4000, 4))
+    assert scales_for(seen * [1, 0.9, 0.5, 0.05]).tolist() == [1, 1, 1, 1]
+    for sizes in ([10, 2, 0.5, 0.1], [0.01, 0.02, 0.03, 0.04]):
+        shares = (seen * sizes / scales_for(seen * sizes)).var(axis=0)
+        np.testing.assert_allclose(shares, 1.5 / 4, rtol=0.1)
+    assert scales_for(seen * [10, 2, 0.5, 0]).min() > 0.01
+
+
+def test_rates_are_the_papers_for_its_biped_unless_given():
+    biped = replace(plain_interface(24, 4), period=0.02)
+    assert rates_for(biped, LearnSettings(task="")) == pytest.approx((0.99, 0.95, 0.015))
+    faster = rates_for(replace(biped, period=0.008), LearnSettings(task="", entropy_step=0))
+    assert faster == pytest.approx((0.9984, 0.98, 0))
