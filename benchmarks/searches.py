@@ -41,10 +41,11 @@ def engine_for(task: str, backend: str):
     return open_engine(tasks.load(task, backend), "native", threads=1)
 
 
-def run(minutes: float, case: tuple[str, str, int]) -> tuple[float, int, float]:
+def run(minutes: float, limit: int | None, case: tuple[str, str, int]) -> tuple[float, int, float]:
     """The champion's mean return and operations, and the search's share of time in the kernel."""
     place, method, seed = case
     given = dict(zip(("task", "backend"), place.split(":"), strict=False))
+    given |= {} if method == "linear" else {"max_operations": limit}
     settings = resolve(given | METHODS[method] | {"minutes": minutes, "seed": seed})
     with tempfile.TemporaryDirectory() as folder:
         engine = engine_for(settings.task, settings.backend)
@@ -59,6 +60,7 @@ def main() -> None:
     parser.add_argument("tasks", nargs="+", metavar="TASK[:BACKEND]")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=["default", "paper"])
     parser.add_argument("--minutes", type=float, default=2)
+    parser.add_argument("--max-operations", type=int, help="for all but the dense linear policy")
     parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12, 13])
     options = parser.parse_args()
 
@@ -71,7 +73,7 @@ def main() -> None:
     print("| task | method | median return | each seed | median operations | in kernel |")
     print("| --- " * 6 + "|")
     with ProcessPoolExecutor(usable_cores(), context, take_a_core, (cores,)) as pool:
-        results = pool.map(functools.partial(run, options.minutes), cases)
+        results = pool.map(functools.partial(run, options.minutes, options.max_operations), cases)
         for place, method in rows:
             means, sizes, shares = zip(*itertools.islice(results, len(options.seeds)), strict=True)
             print(

@@ -42,7 +42,9 @@ def convert(
         if key not in kind.__struct_fields__:
             raise unknown("key", key, kind.__struct_fields__)
     try:
-        settings = msgspec.convert({key: _tidy(key, x) for key, x in values.items()}, kind, strict=False)
+        settings = msgspec.convert(
+            {key: _tidy(key, x) for key, x in values.items()}, kind, strict=False
+        )
     except msgspec.ValidationError as error:
         raise InputError(plain_problem(error)) from None
     for key, known in choices.items():

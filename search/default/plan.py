@@ -26,9 +26,12 @@ def default_size(actions: int) -> int:
     return max(20, 10 * actions)
 
 
-def timed_generations(minutes: float) -> float:
-    """What a timed run sizes its population for. Under 40 ms each, the bookkeeping would show."""
-    return min(1500, 60 * minutes / 0.04)
+def timed_generations(minutes: float, bookkeeping: float) -> float:
+    """What a timed run sizes its population for, given the search's own seconds on each.
+
+    Part of that cost grows with the population, so it can lengthen a generation only so far.
+    """
+    return min(1500, 60 * minutes / float(np.clip(bookkeeping / 0.13, 0.04, 0.12)))
 
 
 def lines_alive(progress: float, population: int) -> int:

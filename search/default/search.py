@@ -1,6 +1,10 @@
 """The default search as ask and tell. Generations of tuning come in rounds, and between two
 rounds comes one check-up: a generation that scores each line's mean policy on whole episodes."""
 
+import contextlib
+import time
+from collections.abc import Iterator
+
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,6 +23,7 @@ from gpcompile.search.encoding import source_of, with_tanh_on_constants
 from gpcompile.search.trials import Floats, Problem, Source, Trial, floored, shaped, stretch_for
 
 _FINALISTS = 8
+_CALLS_CLOCKED = 64  # enough to span a round
 
 
 class Checked(Struct, frozen=True):
@@ -54,6 +59,7 @@ class DefaultSearch:
         population = self.settings.population or plan.POPULATION[0 if timed else 1]
         self.state = State(first, population, left=lines.WARM_UP)
         self.batcher = Batcher(self.observations)
+        self.bookkeeping = 0.0  # seconds that a recent generation spent in `ask` and `tell`
 
     def first_model(self, rng: np.random.Generator, products: bool) -> tuple[Model, Floats]:
         start, stretch = self.problem.start, stretch_for(self.problem.interface)
@@ -80,7 +86,21 @@ class DefaultSearch:
         start = count_operations(self.problem.start) if self.problem.start else 0
         return max(start, plan.default_size(len(self.problem.interface.actions)))
 
+    @contextlib.contextmanager
+    def clocked(self) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self.bookkeeping += (2 * (time.perf_counter() - began) - self.bookkeeping) / _CALLS_CLOCKED
+
     def ask(self, rng: np.random.Generator, progress: float) -> Trial:
+        with self.clocked():
+            return self.propose(rng, progress)
+
+    def tell(self, rng: np.random.Generator, rollouts: Rollouts) -> None:
+        with self.clocked():
+            self.learn(rng, rollouts)
+
+    def propose(self, rng: np.random.Generator, progress: float) -> Trial:
         self.progress, state = progress, self.state
         if not state.left:
             return self.check_up(rng)
@@ -104,7 +124,7 @@ class DefaultSearch:
         steps = self.settings.episode_steps or self.problem.episode_steps
         return Trial(encode(self._graphs, self.observations), sizes.__getitem__, seeds, steps)
 
-    def tell(self, rng: np.random.Generator, rollouts: Rollouts) -> None:
+    def learn(self, rng: np.random.Generator, rollouts: Rollouts) -> None:
         state, bonus = self.state, self.settings.survival_bonus
         bonus = plan.survival_bonus(self.progress) if bonus is None else bonus
         scores = shaped(rollouts, self.problem.idle_reward, bonus)
@@ -171,7 +191,8 @@ class DefaultSearch:
         episodes = len(state.lines) * self.each(len(state.lines))
         if self.settings.minutes and self.settings.population is None:
             least, _, most = plan.POPULATION
-            wanted = episodes * min(1 / (pace * plan.timed_generations(self.settings.minutes)), 2)
+            generations = plan.timed_generations(self.settings.minutes, self.bookkeeping)
+            wanted = episodes * min(1 / (pace * generations), 2)
             state.population = int(np.clip(least * round(wanted / least), least, most))
         return pace * alive * self.each(alive) / episodes
 
