@@ -1,22 +1,25 @@
 #!/bin/sh
-# Evolves the gallery, or only the tasks that are named. Run it from the repository's root.
+# Makes the gallery, or only the folders that are named. Run it from the repository's root.
 set -eu
 chosen=" $* "
 
 gallery() {
     case $chosen in "  " | *" $1 "*) ;; *) return ;; esac
     run=$(mktemp -d)
-    gpcompile evolve "$@" --out "$run"
-    mkdir -p "generated/$1"
-    cp "$run/policy.json" "$run/controller.py" "generated/$1/"
+    folder=generated/$1
+    shift
+    gpcompile "$@" --out "$run"
+    mkdir -p "$folder"
+    cp "$run/policy.json" "$run/controller.py" "$folder/"
     rm -r "$run"
 }
 
-gallery inverted_pendulum --minutes 0.25 --max-operations 5
-gallery inverted_double_pendulum --minutes 0.25 --max-operations 12
-gallery reacher --minutes 1 --max-operations 30
-gallery swimmer --minutes 0.5 --max-operations 10
-gallery hopper --minutes 1 --max-operations 30
-gallery walker2d --minutes 2.5 --max-operations 60
-gallery halfcheetah --minutes 5 --max-operations 60
-gallery ant --minutes 2 --max-operations 100
+gallery inverted_pendulum evolve inverted_pendulum --minutes 0.25 --max-operations 5
+gallery inverted_double_pendulum evolve inverted_double_pendulum --minutes 0.25 --max-operations 12
+gallery reacher evolve reacher --minutes 1 --max-operations 30 --seed 1
+gallery swimmer evolve swimmer --minutes 0.5 --max-operations 10
+gallery hopper evolve hopper --minutes 1 --max-operations 30
+gallery walker2d evolve walker2d --minutes 2.5 --max-operations 60
+gallery halfcheetah evolve halfcheetah --minutes 5 --max-operations 60
+gallery ant evolve ant --minutes 2 --max-operations 100
+gallery bipedal_walker learn gymnasium:BipedalWalker-v3 --prototypes 10 --steps 2990000

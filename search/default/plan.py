@@ -31,7 +31,7 @@ def timed_generations(minutes: float, bookkeeping: float) -> float:
 
     Part of that cost grows with the population, so it can lengthen a generation only so far.
     """
-    return min(1500, 60 * minutes / float(np.clip(bookkeeping / 0.13, 0.04, 0.12)))
+    return min(1500, 60 * minutes / float(np.clip(bookkeeping / 0.1, 0.04, 0.15)))
 
 
 def lines_alive(progress: float, population: int) -> int:

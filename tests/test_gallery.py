@@ -1,0 +1,50 @@
+"""The gallery's files are current, and its claims are those of its policies."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import gpcompile
+from gpcompile.runtime.tasks.catalog import TASKS
+
+ROOT = Path(__file__).parent.parent
+GALLERY = ROOT / "generated"
+COMMANDS = re.findall(r"^gallery (\w+) (.*)$", (GALLERY / "evolve.sh").read_text(), re.MULTILINE)
+every_task = pytest.mark.parametrize("task", dict(COMMANDS))
+
+
+def test_the_gallery_has_the_papers_eight_tasks_and_the_biped():
+    folders = {path.parent.name for path in GALLERY.glob("*/policy.json")}
+    assert folders == set(dict(COMMANDS)) == {*list(TASKS)[:8], "bipedal_walker"}
+
+
+@every_task
+def test_a_controller_is_not_stale(task):
+    checked = gpcompile.export(GALLERY / task, GALLERY / task / "controller.py", check=True)
+    assert checked.passed, f"{checked.summary}\n{checked.diff}"
+
+
+@every_task
+def test_a_policy_is_as_the_committed_command_left_it(task):
+    policy = gpcompile.load_policy(GALLERY / task)
+    assert policy.evidence is not None  # an edit would void it
+    assert policy.provenance.command == f"gpcompile {dict(COMMANDS)[task]}"
+    operations = gpcompile.show(policy).operations
+    assert operations <= policy.provenance.settings.get("max_operations", operations)
+    row = rf"^\| \[{task}\]\S* \|[^|]*\| {operations} \|"
+    assert re.search(row, (GALLERY / "README.md").read_text(), re.MULTILINE)
+
+
+@every_task
+def test_a_policy_still_earns_its_return_on_other_episodes(task):
+    recorded = gpcompile.load_policy(GALLERY / task).evidence
+    again = gpcompile.evaluate(GALLERY / task, episodes=32, seed=99)
+    # A median of so few episodes can be off by most of a deviation.
+    assert again.median == pytest.approx(recorded.median, rel=0.03, abs=recorded.deviation)
+    assert again.diverged == 0
+
+
+def test_the_readme_shows_the_gallerys_hopper():
+    readme = "".join((ROOT / "README.md").read_text().split())
+    assert all("".join(x.split()) in readme for x in gpcompile.show(GALLERY / "hopper").equations)
