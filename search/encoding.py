@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpcompile.compiler.genomes import Cgp, CgpNode, Genome, Lgp, LgpLine
+from gpcompile.compiler.genomes import Cgp, CgpNode, Genome, Lgp, LgpLine, Stretch
 from gpcompile.compiler.graph import Graph, NamedGraph, Node, prune
 from gpcompile.compiler.policy import Equations, Interface
 from gpcompile.compiler.printing import print_statements
@@ -37,6 +37,21 @@ def with_tanh_on_constants(graph: Graph) -> Graph:
             nodes += [Node("const", (), inner), Node("tanh", (len(nodes),))]
             outputs[action] = len(nodes) - 1
     return prune(nodes, outputs)[0]
+
+
+def without_stretch(graph: Graph, stretch: Stretch) -> Graph:
+    """Where an action ends in this gain and offset, take them off: its genome will add them."""
+    outputs = list(graph.outputs)
+    for action, (gain, offset) in enumerate(stretch):
+        for op, constant in (("add", offset), ("mul", gain)):
+            node, wanted = (
+                graph.nodes[outputs[action]],
+                Node("const", (), float(np.float32(constant))),
+            )
+            others = [arg for arg in node.args if graph.nodes[arg] != wanted]
+            if node.op == op and len(others) == 1:
+                outputs[action] = others[0]
+    return prune(graph.nodes, outputs)[0]
 
 
 def genome_of(graph: Graph, kind: str, observations: int) -> Genome:

@@ -9,7 +9,7 @@ from gpcompile.runtime.engine import Rollouts
 from gpcompile.runtime.scoring import draw_seeds
 from gpcompile.search import genes, selection
 from gpcompile.search.assembly import assemble
-from gpcompile.search.encoding import genome_of
+from gpcompile.search.encoding import genome_of, without_stretch
 from gpcompile.search.genes import Genes
 from gpcompile.search.selection import Indices
 from gpcompile.search.trials import Floats, Problem, Source, Trial, shaped, stretch_for
@@ -46,9 +46,11 @@ class Genetic:
         self.problem, self.settings = problem, problem.settings
         self.count = problem.settings.population or 0
         self.shape = (len(problem.interface.observations), len(problem.interface.actions))
-        self.start = problem.start and genome_of(problem.start, self.settings.genome, self.shape[0])
+        stretch = stretch_for(problem.interface)
+        start = problem.start and without_stretch(problem.start, stretch)
+        self.start = start and genome_of(start, self.settings.genome, self.shape[0])
         space = genes.make_space(self.settings, *self.shape, self.start)
-        self.space = space._replace(stretch=stretch_for(problem.interface))
+        self.space = space._replace(stretch=stretch)
         self.state = State()
 
     def next_genes(self, rng: np.random.Generator, old: Scored) -> Genes:

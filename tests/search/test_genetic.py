@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from strategies import cgp_genomes, observations, plain_interface, policies, policy_of
 
 from gpcompile.compiler.operators import PAPER_OPERATORS
-from gpcompile.compiler.policy import graph_of
+from gpcompile.compiler.policy import Signal, graph_of
 from gpcompile.compiler.validation import validate
 from gpcompile.runtime.engine import Rollouts
 from gpcompile.runtime.interpreter import interpret
@@ -113,7 +114,7 @@ def test_map_elites_keeps_a_weak_gait_that_is_different():
 @kinds
 @given(cgp_genomes(3, 2), observations(3))
 def test_a_start_embedded_among_random_genes_acts_as_before(kind, genome, cases):
-    policy = policy_of(genome, plain_interface(3, 2))
+    policy = policy_of(replace(genome, stretch=()), plain_interface(3, 2))
     source = source_of(with_finite_constants(graph_of(policy)), kind, policy.interface)
     start = genome_of(with_finite_constants(graph_of(policy)), kind, 3)
     space = genes.make_space(paper(genome=kind), 3, 2, start)
@@ -123,6 +124,15 @@ def test_a_start_embedded_among_random_genes_acts_as_before(kind, genome, cases)
         np.testing.assert_allclose(
             interpret(other, cases)[0], interpret(policy, cases)[0], atol=1e-6
         )
+
+
+@kinds
+def test_a_start_that_is_stretched_onto_its_bounds_is_not_stretched_twice(kind):
+    interface = replace(plain_interface(2, 1), actions=(Signal("dial", "", 0, 6),))
+    start = graph_of(policy_of("dial = 3 * tanh(i0 - i1) + 3", interface))
+    search = Genetic(Problem(interface, paper(genome=kind), start, 0, None, 1000))
+    first = genes.decode(search.space, search.first_genes(rng())[0])
+    assert graph_of(policy_of(first, interface)) == start
 
 
 @given(st.sampled_from(["cgp", "lgp"]), policies(), st.data())

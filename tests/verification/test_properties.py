@@ -8,7 +8,7 @@ import jinja2
 import numpy as np
 import pytest
 from hypothesis import Phase, example, given, settings
-from strategies import SOURCES, every_operator, observations, policies, policy_of
+from strategies import SOURCES, equations, every_operator, observations, policies, policy_of
 
 import gpcompile
 from gpcompile.compiler import graph, reduction, rendering
@@ -64,6 +64,7 @@ def check_reduction(**options):
 
     @settings(max_examples=settings().max_examples * 4, **options)
     @example(every_operator("cgp"), NOTHING)
+    @example(equations("o0 = (i0 - i0) + 1\no1 = 0 * i1 + 1", actions=2), NOTHING)
     @given(policies(), OBSERVATIONS)
     def exact(policy, drawn):
         cases = np.concatenate(cases_for(policy, drawn))
@@ -113,7 +114,7 @@ def test_a_planted_fault_in_the_reduction_fails_the_controllers_too(monkeypatch)
     [
         ("jax", "python.py.jinja", "failed, {{ xp }}.float32(0)", "failed, {{ xp }}.float32(1)"),
         ("numpy", "python.py.jinja", "y == 0, {{ xp }}.float32(1)", "y == 0, {{ xp }}.float32(0)"),
-        ("c", "c.c.jinja", "ok && isfinite(", "ok && !isnan("),
+        ("c", "c.c.jinja", "ok && isfinite({{", "ok && !isnan({{"),
     ],
 )
 def test_a_planted_fault_in_a_template_fails_the_property(monkeypatch, target, template, old, new):
