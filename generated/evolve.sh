@@ -22,4 +22,4 @@ gallery hopper evolve hopper --minutes 1 --max-operations 30
 gallery walker2d evolve walker2d --minutes 2.5 --max-operations 60
 gallery halfcheetah evolve halfcheetah --minutes 5 --max-operations 60
 gallery ant evolve ant --minutes 2 --max-operations 100
-gallery bipedal_walker learn gymnasium:BipedalWalker-v3 --prototypes 10 --steps 2990000
+gallery bipedal_walker learn gymnasium:BipedalWalker-v3 --prototypes 10 --steps 2990000 --seed 1

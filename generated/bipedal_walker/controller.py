@@ -1,98 +1,98 @@
 """Controller for gymnasium:BipedalWalker-v3. Call it every 0.02 s.
 
 Rules:
-    Rule 1, weight 38.11: if close to
-        hull_angle=0.912, hull_velocity=0.02, forward_velocity=-0.086,
-        upward_velocity=0.004, hip1_angle=0.497, hip1_velocity=-1, knee1_angle=0.76,
-        knee1_velocity=-0.191, foot1_contact=0, hip2_angle=-0.432,
-        hip2_velocity=-0.851, knee2_angle=-0.453, knee2_velocity=0.14,
-        foot2_contact=1, lidar0=0.36, lidar1=0.364, lidar2=0.377, lidar3=0.4,
-        lidar4=0.436, lidar5=0.492, lidar6=0.579, lidar7=0.723, lidar8=0.993,
+    Rule 1, weight 13.61: if close to
+        hull_angle=-0.089, hull_velocity=-0.153, forward_velocity=0.3,
+        upward_velocity=0.041, hip1_angle=0.998, hip1_velocity=0.188,
+        knee1_angle=0.935, knee1_velocity=0, foot1_contact=0, hip2_angle=-0.737,
+        hip2_velocity=1, knee2_angle=0.65, knee2_velocity=-1, foot2_contact=0,
+        lidar0=0.37, lidar1=0.378, lidar2=0.394, lidar3=0.42, lidar4=0.458,
+        lidar5=0.522, lidar6=0.623, lidar7=0.806, lidar8=1, lidar9=1
+    do
+        hip1=1.655, knee1=-3.001, hip2=2.878, knee2=-1.894
+    Rule 2, weight 345.2: if close to
+        hull_angle=0.365, hull_velocity=0.089, forward_velocity=0.061,
+        upward_velocity=-0.205, hip1_angle=0.901, hip1_velocity=-0.743,
+        knee1_angle=0.569, knee1_velocity=1, foot1_contact=0, hip2_angle=-0.087,
+        hip2_velocity=-0.564, knee2_angle=-0.565, knee2_velocity=-0.38,
+        foot2_contact=1, lidar0=0.339, lidar1=0.343, lidar2=0.355, lidar3=0.377,
+        lidar4=0.411, lidar5=0.463, lidar6=0.546, lidar7=0.682, lidar8=0.936,
         lidar9=1
     do
-        hip1=1.9, knee1=3.659, hip2=-0.2412, knee2=6.247
-    Rule 2, weight 215.4: if close to
-        hull_angle=-0.016, hull_velocity=0.002, forward_velocity=-0.017,
-        upward_velocity=-0.002, hip1_angle=0.507, hip1_velocity=1,
-        knee1_angle=0.263, knee1_velocity=-1, foot1_contact=1, hip2_angle=0.05,
-        hip2_velocity=-0.001, knee2_angle=1.284, knee2_velocity=0.001,
-        foot2_contact=1, lidar0=0.463, lidar1=0.468, lidar2=0.485, lidar3=0.514,
-        lidar4=0.561, lidar5=0.633, lidar6=0.745, lidar7=0.931, lidar8=1, lidar9=1
+        hip1=0.2378, knee1=0.3945, hip2=0.1626, knee2=2.775
+    Rule 3, weight 1.939: if close to
+        hull_angle=-0.208, hull_velocity=0, forward_velocity=0.254,
+        upward_velocity=0.001, hip1_angle=1.127, hip1_velocity=0,
+        knee1_angle=-0.055, knee1_velocity=-1, foot1_contact=1, hip2_angle=0.008,
+        hip2_velocity=0.951, knee2_angle=-0.443, knee2_velocity=-1, foot2_contact=0,
+        lidar0=0.396, lidar1=0.406, lidar2=0.42, lidar3=0.454, lidar4=0.499,
+        lidar5=0.563, lidar6=0.666, lidar7=0.82, lidar8=1, lidar9=1
     do
-        hip1=2.011, knee1=1.194, hip2=-0.4057, knee2=-4.073
-    Rule 3, weight 4.27: if close to
-        hull_angle=0.396, hull_velocity=0.01, forward_velocity=0.051,
-        upward_velocity=0.065, hip1_angle=1.084, hip1_velocity=-0.253,
-        knee1_angle=-0.393, knee1_velocity=0.074, foot1_contact=1,
-        hip2_angle=-0.838, hip2_velocity=-0.835, knee2_angle=-0.068,
-        knee2_velocity=0.822, foot2_contact=1, lidar0=0.288, lidar1=0.292,
-        lidar2=0.304, lidar3=0.325, lidar4=0.355, lidar5=0.399, lidar6=0.459,
-        lidar7=0.566, lidar8=0.807, lidar9=1
+        hip1=-0.8185, knee1=0.02567, hip2=-0.8207, knee2=-0.4418
+    Rule 4, weight 96.04: if close to
+        hull_angle=0.107, hull_velocity=0.057, forward_velocity=0.164,
+        upward_velocity=-0.118, hip1_angle=1.131, hip1_velocity=0,
+        knee1_angle=-0.644, knee1_velocity=-1, foot1_contact=0, hip2_angle=0.116,
+        hip2_velocity=-0.145, knee2_angle=-0.603, knee2_velocity=0, foot2_contact=0,
+        lidar0=0.342, lidar1=0.345, lidar2=0.356, lidar3=0.378, lidar4=0.416,
+        lidar5=0.466, lidar6=0.543, lidar7=0.666, lidar8=0.908, lidar9=1
     do
-        hip1=3.658, knee1=3.28, hip2=-1.824, knee2=-0.6031
-    Rule 4, weight 44.79: if close to
-        hull_angle=0.273, hull_velocity=0.005, forward_velocity=-0.028,
-        upward_velocity=-0.043, hip1_angle=0.862, hip1_velocity=-1,
-        knee1_angle=0.984, knee1_velocity=1, foot1_contact=0, hip2_angle=-0.556,
-        hip2_velocity=0.837, knee2_angle=-0.451, knee2_velocity=-1, foot2_contact=0,
-        lidar0=0.276, lidar1=0.279, lidar2=0.289, lidar3=0.307, lidar4=0.335,
-        lidar5=0.378, lidar6=0.444, lidar7=0.555, lidar8=0.759, lidar9=1
+        hip1=3.433, knee1=2.363, hip2=-0.7284, knee2=2.316
+    Rule 5, weight 90.83: if close to
+        hull_angle=-0.127, hull_velocity=-0.015, forward_velocity=0.043,
+        upward_velocity=0.011, hip1_angle=1.059, hip1_velocity=0.037,
+        knee1_angle=-0.625, knee1_velocity=0.024, foot1_contact=1,
+        hip2_angle=-0.805, hip2_velocity=0, knee2_angle=0.142, knee2_velocity=1,
+        foot2_contact=0, lidar0=0.357, lidar1=0.362, lidar2=0.376, lidar3=0.401,
+        lidar4=0.438, lidar5=0.498, lidar6=0.583, lidar7=0.732, lidar8=1, lidar9=1
     do
-        hip1=0.01816, knee1=0.3329, hip2=0.2234, knee2=3.389
-    Rule 5, weight 15.84: if close to
-        hull_angle=0.861, hull_velocity=0.056, forward_velocity=0.045,
-        upward_velocity=-0.089, hip1_angle=0.985, hip1_velocity=-0.091,
-        knee1_angle=0.933, knee1_velocity=0, foot1_contact=0, hip2_angle=-0.835,
-        hip2_velocity=0, knee2_angle=0.376, knee2_velocity=1, foot2_contact=0,
-        lidar0=0.44, lidar1=0.445, lidar2=0.46, lidar3=0.488, lidar4=0.533,
-        lidar5=0.601, lidar6=0.707, lidar7=0.883, lidar8=1, lidar9=1
+        hip1=-2.142, knee1=0.355, hip2=2.978, knee2=-1.311
+    Rule 6, weight 25.35: if close to
+        hull_angle=0.094, hull_velocity=-0.003, forward_velocity=0.004,
+        upward_velocity=0.052, hip1_angle=1.111, hip1_velocity=0, knee1_angle=0.088,
+        knee1_velocity=-1, foot1_contact=0, hip2_angle=-0.236, hip2_velocity=1,
+        knee2_angle=0.08, knee2_velocity=-1, foot2_contact=0, lidar0=0.523,
+        lidar1=0.524, lidar2=0.535, lidar3=0.565, lidar4=0.611, lidar5=0.674,
+        lidar6=0.772, lidar7=0.975, lidar8=1, lidar9=1
     do
-        hip1=0.04916, knee1=0.9175, hip2=-0.2236, knee2=2.182
-    Rule 6, weight 49.76: if close to
-        hull_angle=0.085, hull_velocity=0.03, forward_velocity=0.011,
-        upward_velocity=-0.146, hip1_angle=0.911, hip1_velocity=1,
-        knee1_angle=-0.704, knee1_velocity=-1, foot1_contact=0, hip2_angle=0.041,
-        hip2_velocity=-1, knee2_angle=-0.691, knee2_velocity=-1, foot2_contact=0,
-        lidar0=0.42, lidar1=0.424, lidar2=0.439, lidar3=0.466, lidar4=0.508,
-        lidar5=0.574, lidar6=0.675, lidar7=0.843, lidar8=1, lidar9=1
+        hip1=-0.392, knee1=-0.004573, hip2=0.1717, knee2=-1.67
+    Rule 7, weight 56.31: if close to
+        hull_angle=0.104, hull_velocity=-0.131, forward_velocity=0.304,
+        upward_velocity=0.108, hip1_angle=1.099, hip1_velocity=0, knee1_angle=0.823,
+        knee1_velocity=-1, foot1_contact=0, hip2_angle=-0.811, hip2_velocity=0.098,
+        knee2_angle=0.646, knee2_velocity=1, foot2_contact=1, lidar0=0.36,
+        lidar1=0.367, lidar2=0.384, lidar3=0.41, lidar4=0.448, lidar5=0.508,
+        lidar6=0.606, lidar7=0.785, lidar8=1, lidar9=1
     do
-        hip1=0.6515, knee1=0.7428, hip2=-0.3734, knee2=0.1553
-    Rule 7, weight 94.39: if close to
-        hull_angle=0.003, hull_velocity=0, forward_velocity=-0.002,
-        upward_velocity=-0.016, hip1_angle=0.093, hip1_velocity=0.004,
-        knee1_angle=0.86, knee1_velocity=-0.002, foot1_contact=1, hip2_angle=0.033,
-        hip2_velocity=0.004, knee2_angle=0.853, knee2_velocity=-0.003,
-        foot2_contact=1, lidar0=0.441, lidar1=0.446, lidar2=0.461, lidar3=0.49,
-        lidar4=0.534, lidar5=0.602, lidar6=0.709, lidar7=0.886, lidar8=1, lidar9=1
+        hip1=0.07251, knee1=-0.9471, hip2=0.5478, knee2=-1.013
+    Rule 8, weight 119.8: if close to
+        hull_angle=-0.152, hull_velocity=-0.039, forward_velocity=-0.033,
+        upward_velocity=0.005, hip1_angle=0.578, hip1_velocity=0.328,
+        knee1_angle=0.407, knee1_velocity=0.27, foot1_contact=0, hip2_angle=0.45,
+        hip2_velocity=1, knee2_angle=0.879, knee2_velocity=-0.275, foot2_contact=0,
+        lidar0=0.484, lidar1=0.489, lidar2=0.506, lidar3=0.537, lidar4=0.586,
+        lidar5=0.661, lidar6=0.778, lidar7=0.972, lidar8=1, lidar9=1
     do
-        hip1=-1.344, knee1=-2.61, hip2=1.371, knee2=0.04011
-    Rule 8, weight 109: if close to
-        hull_angle=0.487, hull_velocity=0.078, forward_velocity=0.003,
-        upward_velocity=-0.01, hip1_angle=0.062, hip1_velocity=0.355,
-        knee1_angle=-0.6, knee1_velocity=0, foot1_contact=0, hip2_angle=-0.591,
-        hip2_velocity=-0.512, knee2_angle=0.691, knee2_velocity=-1, foot2_contact=0,
-        lidar0=0.474, lidar1=0.479, lidar2=0.496, lidar3=0.526, lidar4=0.574,
-        lidar5=0.648, lidar6=0.762, lidar7=0.952, lidar8=1, lidar9=1
+        hip1=2.378, knee1=-3.669, hip2=-2.81, knee2=-4.067
+    Rule 9, weight 56.07: if close to
+        hull_angle=0.277, hull_velocity=0.037, forward_velocity=-0.027,
+        upward_velocity=0.016, hip1_angle=0.968, hip1_velocity=-0.997,
+        knee1_angle=0.935, knee1_velocity=0, foot1_contact=0, hip2_angle=-0.809,
+        hip2_velocity=-0.083, knee2_angle=-0.241, knee2_velocity=-1,
+        foot2_contact=0, lidar0=0.259, lidar1=0.262, lidar2=0.271, lidar3=0.287,
+        lidar4=0.314, lidar5=0.354, lidar6=0.416, lidar7=0.52, lidar8=0.714,
+        lidar9=1
     do
-        hip1=0.6063, knee1=-0.03699, hip2=1.825, knee2=-2.855
-    Rule 9, weight 18.63: if close to
-        hull_angle=0.132, hull_velocity=0.057, forward_velocity=-0.009,
-        upward_velocity=-0.023, hip1_angle=0.754, hip1_velocity=1,
-        knee1_angle=0.065, knee1_velocity=-1, foot1_contact=0, hip2_angle=-0.102,
-        hip2_velocity=0.115, knee2_angle=0.702, knee2_velocity=-1, foot2_contact=0,
-        lidar0=0.475, lidar1=0.48, lidar2=0.497, lidar3=0.527, lidar4=0.575,
-        lidar5=0.649, lidar6=0.764, lidar7=0.954, lidar8=1, lidar9=1
+        hip1=1.358, knee1=-0.2656, hip2=3.604, knee2=0.494
+    Rule 10, weight 27.33: if close to
+        hull_angle=-0.037, hull_velocity=-0.032, forward_velocity=-0.029,
+        upward_velocity=-0.032, hip1_angle=0.595, hip1_velocity=1, knee1_angle=-0.1,
+        knee1_velocity=-1, foot1_contact=0, hip2_angle=0.473, hip2_velocity=1,
+        knee2_angle=-0.099, knee2_velocity=-1, foot2_contact=0, lidar0=0.449,
+        lidar1=0.454, lidar2=0.47, lidar3=0.498, lidar4=0.544, lidar5=0.613,
+        lidar6=0.722, lidar7=0.902, lidar8=1, lidar9=1
     do
-        hip1=-0.1613, knee1=-1.504, hip2=-0.6809, knee2=-4.269
-    Rule 10, weight 57.34: if close to
-        hull_angle=-0.065, hull_velocity=0.017, forward_velocity=0.116,
-        upward_velocity=0.079, hip1_angle=1.113, hip1_velocity=0, knee1_angle=0.113,
-        knee1_velocity=-0.781, foot1_contact=0, hip2_angle=0.023,
-        hip2_velocity=-0.662, knee2_angle=0.021, knee2_velocity=0.661,
-        foot2_contact=0, lidar0=0.42, lidar1=0.425, lidar2=0.439, lidar3=0.459,
-        lidar4=0.498, lidar5=0.563, lidar6=0.666, lidar7=0.844, lidar8=1, lidar9=1
-    do
-        hip1=0.2895, knee1=0.09142, hip2=-0.3047, knee2=-0.03603
+        hip1=1.201, knee1=0.294, hip2=-2.877, knee2=-0.834
     A rule's distance is the sum of (observation - state) ** 2.
     Its pull is weight * exp(-1 * distance).
     An action is sum(pull * the rule's action) / (1 + sum(pull)).
@@ -143,12 +143,12 @@ Observations that drive each action:
 
 Observations are in the environment's own normalised units.
 
-Mean return 241.2 over 100 fresh episodes; doing nothing scores -91.9.
-Median 252.6, standard deviation 48.5, worst -19.2, best 264.3.
-Episodes that ended early, as by a fall: 6. Simulations that diverged: 0.
-Simulated only: up to 1600 steps each, gymnasium engine, seed 0.
+Mean return 285.0 over 100 fresh episodes; doing nothing scores -91.9.
+Median 286.6, standard deviation 16.4, worst 123.8, best 292.0.
+Episodes that ended early, as by a fall: 100. Simulations that diverged: 0.
+Simulated only: up to 1600 steps each, gymnasium engine, seed 1.
 
-Generated by gpcompile from policy sha256:c68cf4b472cf040d; regenerate, do not edit.
+Generated by gpcompile from policy sha256:2d95a0df425bec7d; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
@@ -219,42 +219,43 @@ _SCALES = jnp.float32([
     1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0
 ])
 _WEIGHTS = jnp.float32([
-    38.11, 215.4, 4.27, 44.79, 15.84, 49.76, 94.39, 109.0, 18.63, 57.34
+    13.61, 345.2, 1.939, 96.04, 90.83, 25.35, 56.31, 119.8, 56.07, 27.33
 ])
 _STATES = jnp.float32([
-    [0.912, 0.02, -0.086, 0.004, 0.497, -1.0, 0.76, -0.191, 0.0, -0.432, -0.851, -0.453,
-     0.14, 1.0, 0.36, 0.364, 0.377, 0.4, 0.436, 0.492, 0.579, 0.723, 0.993, 1.0],
-    [-0.016, 0.002, -0.017, -0.002, 0.507, 1.0, 0.263, -1.0, 1.0, 0.05, -0.001, 1.284,
-     0.001, 1.0, 0.463, 0.468, 0.485, 0.514, 0.561, 0.633, 0.745, 0.931, 1.0, 1.0],
-    [0.396, 0.01, 0.051, 0.065, 1.084, -0.253, -0.393, 0.074, 1.0, -0.838, -0.835,
-     -0.068, 0.822, 1.0, 0.288, 0.292, 0.304, 0.325, 0.355, 0.399, 0.459, 0.566, 0.807,
+    [-0.089, -0.153, 0.3, 0.041, 0.998, 0.188, 0.935, 0.0, 0.0, -0.737, 1.0, 0.65, -1.0,
+     0.0, 0.37, 0.378, 0.394, 0.42, 0.458, 0.522, 0.623, 0.806, 1.0, 1.0],
+    [0.365, 0.089, 0.061, -0.205, 0.901, -0.743, 0.569, 1.0, 0.0, -0.087, -0.564,
+     -0.565, -0.38, 1.0, 0.339, 0.343, 0.355, 0.377, 0.411, 0.463, 0.546, 0.682, 0.936,
      1.0],
-    [0.273, 0.005, -0.028, -0.043, 0.862, -1.0, 0.984, 1.0, 0.0, -0.556, 0.837, -0.451,
-     -1.0, 0.0, 0.276, 0.279, 0.289, 0.307, 0.335, 0.378, 0.444, 0.555, 0.759, 1.0],
-    [0.861, 0.056, 0.045, -0.089, 0.985, -0.091, 0.933, 0.0, 0.0, -0.835, 0.0, 0.376,
-     1.0, 0.0, 0.44, 0.445, 0.46, 0.488, 0.533, 0.601, 0.707, 0.883, 1.0, 1.0],
-    [0.085, 0.03, 0.011, -0.146, 0.911, 1.0, -0.704, -1.0, 0.0, 0.041, -1.0, -0.691,
-     -1.0, 0.0, 0.42, 0.424, 0.439, 0.466, 0.508, 0.574, 0.675, 0.843, 1.0, 1.0],
-    [0.003, 0.0, -0.002, -0.016, 0.093, 0.004, 0.86, -0.002, 1.0, 0.033, 0.004, 0.853,
-     -0.003, 1.0, 0.441, 0.446, 0.461, 0.49, 0.534, 0.602, 0.709, 0.886, 1.0, 1.0],
-    [0.487, 0.078, 0.003, -0.01, 0.062, 0.355, -0.6, 0.0, 0.0, -0.591, -0.512, 0.691,
-     -1.0, 0.0, 0.474, 0.479, 0.496, 0.526, 0.574, 0.648, 0.762, 0.952, 1.0, 1.0],
-    [0.132, 0.057, -0.009, -0.023, 0.754, 1.0, 0.065, -1.0, 0.0, -0.102, 0.115, 0.702,
-     -1.0, 0.0, 0.475, 0.48, 0.497, 0.527, 0.575, 0.649, 0.764, 0.954, 1.0, 1.0],
-    [-0.065, 0.017, 0.116, 0.079, 1.113, 0.0, 0.113, -0.781, 0.0, 0.023, -0.662, 0.021,
-     0.661, 0.0, 0.42, 0.425, 0.439, 0.459, 0.498, 0.563, 0.666, 0.844, 1.0, 1.0],
+    [-0.208, 0.0, 0.254, 0.001, 1.127, 0.0, -0.055, -1.0, 1.0, 0.008, 0.951, -0.443,
+     -1.0, 0.0, 0.396, 0.406, 0.42, 0.454, 0.499, 0.563, 0.666, 0.82, 1.0, 1.0],
+    [0.107, 0.057, 0.164, -0.118, 1.131, 0.0, -0.644, -1.0, 0.0, 0.116, -0.145, -0.603,
+     0.0, 0.0, 0.342, 0.345, 0.356, 0.378, 0.416, 0.466, 0.543, 0.666, 0.908, 1.0],
+    [-0.127, -0.015, 0.043, 0.011, 1.059, 0.037, -0.625, 0.024, 1.0, -0.805, 0.0, 0.142,
+     1.0, 0.0, 0.357, 0.362, 0.376, 0.401, 0.438, 0.498, 0.583, 0.732, 1.0, 1.0],
+    [0.094, -0.003, 0.004, 0.052, 1.111, 0.0, 0.088, -1.0, 0.0, -0.236, 1.0, 0.08, -1.0,
+     0.0, 0.523, 0.524, 0.535, 0.565, 0.611, 0.674, 0.772, 0.975, 1.0, 1.0],
+    [0.104, -0.131, 0.304, 0.108, 1.099, 0.0, 0.823, -1.0, 0.0, -0.811, 0.098, 0.646,
+     1.0, 1.0, 0.36, 0.367, 0.384, 0.41, 0.448, 0.508, 0.606, 0.785, 1.0, 1.0],
+    [-0.152, -0.039, -0.033, 0.005, 0.578, 0.328, 0.407, 0.27, 0.0, 0.45, 1.0, 0.879,
+     -0.275, 0.0, 0.484, 0.489, 0.506, 0.537, 0.586, 0.661, 0.778, 0.972, 1.0, 1.0],
+    [0.277, 0.037, -0.027, 0.016, 0.968, -0.997, 0.935, 0.0, 0.0, -0.809, -0.083,
+     -0.241, -1.0, 0.0, 0.259, 0.262, 0.271, 0.287, 0.314, 0.354, 0.416, 0.52, 0.714,
+     1.0],
+    [-0.037, -0.032, -0.029, -0.032, 0.595, 1.0, -0.1, -1.0, 0.0, 0.473, 1.0, -0.099,
+     -1.0, 0.0, 0.449, 0.454, 0.47, 0.498, 0.544, 0.613, 0.722, 0.902, 1.0, 1.0],
 ])
 _RULE_ACTIONS = jnp.float32([
-    [1.9, 3.659, -0.2412, 6.247],
-    [2.011, 1.194, -0.4057, -4.073],
-    [3.658, 3.28, -1.824, -0.6031],
-    [0.01816, 0.3329, 0.2234, 3.389],
-    [0.04916, 0.9175, -0.2236, 2.182],
-    [0.6515, 0.7428, -0.3734, 0.1553],
-    [-1.344, -2.61, 1.371, 0.04011],
-    [0.6063, -0.03699, 1.825, -2.855],
-    [-0.1613, -1.504, -0.6809, -4.269],
-    [0.2895, 0.09142, -0.3047, -0.03603],
+    [1.655, -3.001, 2.878, -1.894],
+    [0.2378, 0.3945, 0.1626, 2.775],
+    [-0.8185, 0.02567, -0.8207, -0.4418],
+    [3.433, 2.363, -0.7284, 2.316],
+    [-2.142, 0.355, 2.978, -1.311],
+    [-0.392, -0.004573, 0.1717, -1.67],
+    [0.07251, -0.9471, 0.5478, -1.013],
+    [2.378, -3.669, -2.81, -4.067],
+    [1.358, -0.2656, 3.604, 0.494],
+    [1.201, 0.294, -2.877, -0.834],
 ])
 # fmt: on
 
@@ -301,41 +302,41 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [1.053, 0.1253, -0.1184, -0.09442, 0.5016, -1.039, 0.8759, -0.2713, -0.009554,
-         -0.398, -0.6844, -0.4511, 0.05094, 1.104, 0.4083, 0.2621, 0.5443, 0.5971,
-         0.5626, 0.6562, 0.5015, 0.8168, 1.156, 1.075],
-        [0.99999, 0.99999, -0.22022, 0.99999],
-        [1.0, 1.0, -0.22019, 1.0],
+        [0.05161, -0.04769, 0.2676, -0.05742, 1.003, 0.1492, 1.051, -0.0803, -0.009554,
+         -0.703, 1.167, 0.6519, -1.089, 0.1044, 0.4183, 0.2761, 0.5613, 0.6171, 0.5846,
+         0.6862, 0.5455, 0.8998, 1.163, 1.075],
+        [0.99999, -1.0, 0.86594, -1.0],
+        [1.0, -0.99999, 0.866, -0.99999],
         True,
     ),
     (
-        [0.5493, 0.03782, 0.01606, 0.0251, 1.166, -0.2864, -0.3268, -0.111, 0.9777,
-         -0.9363, -0.9747, -0.05674, 0.8168, 1.025, 0.3923, 0.4487, 0.3018, 0.2483,
-         0.3415, 0.5252, 0.6121, 0.6935, 0.6796, 1.204],
-        [0.99999, 0.99999, -1.0, 0.18319],
-        [1.0, 1.0, -0.99999, 0.18324],
+        [-0.05473, 0.02782, 0.2191, -0.0389, 1.209, -0.03338, 0.01122, -1.185, 0.9777,
+         -0.0903, 0.8113, -0.4317, -1.005, 0.02507, 0.5003, 0.5627, 0.4178, 0.3773,
+         0.4855, 0.6892, 0.8191, 0.9475, 0.8726, 1.204],
+        [0.5222, 0.39231, -0.44822, -0.56578],
+        [0.52225, 0.39236, -0.44818, -0.56573],
         True,
     ),
     (
-        [0.8912, 0.1289, 0.1696, 0.01627, 1.185, 0.009823, 1.099, -0.12, 0.01446,
-         -0.7947, 0.133, 0.3687, 1.119, -0.04549, 0.4753, 0.5884, 0.5817, 0.5521, 0.329,
-         0.4712, 0.7098, 0.7828, 0.8227, 1.147],
-        [0.07095, 0.78511, -0.19698, 0.99999],
-        [0.07099, 0.78515, -0.19695, 1.0],
+        [-0.09684, 0.0579, 0.1676, 0.1163, 1.259, 0.1378, -0.4593, -0.09598, 1.014,
+         -0.7647, 0.133, 0.1347, 1.119, -0.04549, 0.3923, 0.5054, 0.4977, 0.4651, 0.234,
+         0.3682, 0.5858, 0.6318, 0.8227, 1.147],
+        [-1.0, 0.3636, 0.99999, -1.0],
+        [-0.99999, 0.36363, 1.0, -0.99999],
         True,
     ),
     (
-        [-0.01601, 0.1784, -0.1479, -0.03134, 0.1491, -0.002823, 0.739, -0.2054, 1.081,
-         0.08147, -0.1969, 0.7708, 0.1067, 1.053, 0.4595, 0.3057, 0.5452, 0.4783,
-         0.6067, 0.7082, 0.5997, 0.993, 0.9102, 1.198],
-        [-0.63622, -1.0, 0.98808, -0.78661],
-        [-0.63618, -0.99999, 0.98812, -0.78657],
+        [0.08499, 0.04745, 0.1581, 0.09266, 1.155, -0.006823, 0.702, -1.203, 0.08124,
+         -0.7625, -0.1029, 0.5638, 1.11, 1.053, 0.3785, 0.2267, 0.4682, 0.3983, 0.5207,
+         0.6142, 0.4967, 0.892, 0.9102, 1.198],
+        [0.06611, -0.90518, 0.5483, -0.98092],
+        [0.06614, -0.90515, 0.54833, -0.98088],
         True,
     ),
     (
-        [jnp.nan, -0.1156, -0.03883, 0.08103, 0.8885, 0.8119, -0.06548, -1.004, -0.1518,
-         0.0495, 0.2924, 0.6284, -1.027, 0.02329, 0.3874, 0.4968, 0.375, 0.444, 0.5512,
-         0.6917, 0.7788, 0.8564, 0.8905, 0.8443],
+        [jnp.nan, -0.1356, -0.05683, 0.12, 1.102, -1.185, 0.8045, -0.004077, -0.1518,
+         -0.6575, 0.09437, -0.3146, -1.027, 0.02329, 0.1714, 0.2788, 0.149, 0.204,
+         0.2902, 0.3967, 0.4308, 0.4224, 0.6045, 0.8443],
         [-1e-5, -1e-5, -1e-5, -1e-5],
         [1e-5, 1e-5, 1e-5, 1e-5],
         False,
