@@ -33,7 +33,7 @@ def choose(engine: Engine, contenders: Sequence[Policy], settings: Settings) -> 
     graphs, count = list(distinct), settings.fresh_episodes
     rollouts = fresh_episodes(engine, graphs, count, settings.seed, Stream.CHOOSING)
     if rollouts.diverged.all():
-        raise diverged_error(settings)
+        raise diverged_error(settings.task)
     means = floored(shaped(rollouts, 0, 1)).mean(axis=1)
     means[rollouts.diverged.all(axis=1)] = -np.inf
     front = front_of(means, [count_operations(graph) for graph in graphs])
@@ -49,8 +49,8 @@ def choose(engine: Engine, contenders: Sequence[Policy], settings: Settings) -> 
     return Choice(policies[-1], [policies[k] for k in sorted({*kept, len(chosen) - 1})])
 
 
-def diverged_error(settings: Settings) -> CheckError:
+def diverged_error(task: str) -> CheckError:
     return CheckError(
-        f"every episode of {settings.task} diverged: its state became NaN or physically absurd. "
+        f"every episode of {task} diverged: its state became NaN or physically absurd. "
         "Try another backend."
     )

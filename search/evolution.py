@@ -74,7 +74,7 @@ def generations(
         trial = algorithm.ask(rng, progress)
         rollouts = engine.run(trial.programs, trial.seeds, trial.steps, settings.early_termination)
         if record.generation == 0 and rollouts.diverged.all():
-            raise diverged_error(settings)
+            raise diverged_error(settings.task)
         algorithm.tell(rng, rollouts)
         record = Record(
             record.generation + 1,

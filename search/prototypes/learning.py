@@ -12,7 +12,6 @@ import jax
 import numpy as np
 from msgspec import Struct
 
-from gpcompile.compiler.errors import CheckError
 from gpcompile.compiler.graph import count_operations
 from gpcompile.compiler.limits import MAX_RULE_VALUE
 from gpcompile.compiler.policy import stretch_of
@@ -20,6 +19,7 @@ from gpcompile.compiler.prototypes import Mixture, Prototypes, Rule, unrolled
 from gpcompile.runtime.engine import Engine
 from gpcompile.runtime.playing import Trajectory
 from gpcompile.runtime.scoring import Stream, draw_seeds
+from gpcompile.search.champions import diverged_error
 from gpcompile.search.evolution import Record
 from gpcompile.search.prototypes import critics, improving
 from gpcompile.search.prototypes.defaults import rates_for, scales_for
@@ -132,10 +132,7 @@ class Learning:
     def begin(self, rng: np.random.Generator, episodes: list[Trajectory]) -> None:
         """The first batch is pure noise. It fixes the scales, which may never change after."""
         if all(x.diverged for x in episodes):
-            raise CheckError(
-                f"every episode of {self.settings.task} diverged: its state became NaN or "
-                "physically absurd. Try another backend."
-            )
+            raise diverged_error(self.settings.task)
         seen = np.concatenate([_finite(x.observations[:-1]) for x in episodes])
         scales = scales_for(seen) if self.settings.scales is None else self.settings.scales
         self.state.scales = tuple(np.broadcast_to(scales, self.size).tolist())
@@ -181,10 +178,11 @@ class Learning:
         )
         schedules = tuple(shuffled(rng, len(rows), capacity, _POLICY_EPOCHS) for _ in range(2))
         learner, divergence = improving.improved(learner, batch, terms, schedules)
+        arrays = _leaves((learner, judges))
         # A ratio of likelihoods can overflow. Such an iteration teaches nothing, and is dropped.
-        if not all(np.isfinite(x).all() for x in _leaves((learner, judges))):
+        if not all(np.isfinite(x).all() for x in arrays):
             return 0.0
-        state.arrays = _leaves((learner, judges))
+        state.arrays = arrays
         return float(divergence)
 
     def mixture(self) -> Mixture:
