@@ -1,4 +1,4 @@
-"""The two ways in which a command fails on purpose."""
+"""The ways in which a command fails on purpose."""
 
 import difflib
 from collections.abc import Iterable, Iterator
@@ -9,6 +9,10 @@ _MOST_CHOICES = 40
 
 class InputError(ValueError):
     """What the user gave cannot be used. The message names the place and the fix."""
+
+
+class DiskError(InputError):
+    """A file could not be written, as on a full disk."""
 
 
 class CheckError(RuntimeError):
@@ -27,7 +31,15 @@ def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
 def plain_problem(error: Exception) -> str:
     """What msgspec found wrong with a value, as "key: what was expected."."""
     expected, _, place = str(error).replace("`", "").replace(" | null", "").partition(" - at $.")
-    return f"{place}: {expected[0].lower()}{expected[1:]}."
+    return f"{place}: {expected[0].lower()}{expected[1:]}.".removeprefix(": ")
+
+
+def check_version(stated: int, newest: int) -> None:
+    if stated > newest:
+        raise InputError(
+            f"its format version is {stated}, but this gpcompile reads up to version {newest}. "
+            "Upgrade gpcompile."
+        )
 
 
 @contextmanager
@@ -36,4 +48,4 @@ def located(place: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        raise type(error)(f"{place}: {error}") from None

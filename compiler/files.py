@@ -1,19 +1,30 @@
 """Reading users' files within a limit, and writing files whole or not at all."""
 
+import contextlib
 import io
 import os
+import re
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeVar
 
-from gpcompile.compiler.errors import InputError
+import msgspec
+
+from gpcompile.compiler.errors import DiskError, InputError, check_version, located, plain_problem
 from gpcompile.compiler.limits import MAX_FILE_BYTES
 
 PathLike = str | os.PathLike[str]
+Document = TypeVar("Document")
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
     """Replace `path` in one step, so that no reader and no crash sees half of it."""
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
+    draft = path.with_name(f".gpcompile-{uuid.uuid4().hex[:8]}.part")
     try:
         with draft.open("xb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
@@ -24,23 +35,38 @@ def write_whole(path: Path, content: str | bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def write_output(path: Path, content: str) -> None:
-    """Write to a place that a user chose, making its folder if need be."""
+def is_draft(path: Path) -> bool:
+    """Whether this is what a killed `write_whole` leaves behind."""
+    return bool(re.fullmatch(r"\.gpcompile-\w{8}\.part", path.name))
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
     try:
+        yield
+    except OSError as error:
+        raise DiskError(f"cannot write {path}: {error.strerror}.") from None
+
+
+def write_output(path: Path, content: str | bytes) -> None:
+    """Write to a place that a user chose, making its folder if need be."""
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         write_whole(path, content)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}.") from None
+
+
+def write_json(path: Path, document: object) -> None:
+    write_output(path, msgspec.json.format(msgspec.json.encode(document)) + b"\n")
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     """A user's file, unless it is missing or too large."""
     try:
         with path.open("rb") as file:
-            content = file.read(limit + 1)
+            content = b"" if (size := path.stat().st_size) > limit else file.read(limit + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}.") from None
-    if len(content) > limit:
+    if max(size, len(content)) > limit:
         raise InputError(f"{path} is larger than the limit of {limit:,} bytes.")
     return content
 
@@ -51,3 +77,14 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
         return io.TextIOWrapper(io.BytesIO(read_bytes(path, limit)), encoding="utf-8-sig").read()
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_json(path: Path, kind: type[Document], version: int, limit: int) -> Document:
+    """A file that gpcompile wrote, whose `format_version` is at most `version`."""
+    text = read_text(path, limit)
+    with located(path):
+        try:
+            check_version(msgspec.json.decode(text, type=_Versioned).format_version, version)
+            return msgspec.json.decode(text, type=kind)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise InputError(f"it is damaged: {plain_problem(error)}") from None

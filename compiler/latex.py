@@ -40,6 +40,8 @@ class _Printer(LatexPrinter):  # type: ignore[misc]
 
 def latex(listing: Listing) -> str:
     """An `align*` block and the notes on how to read it. It needs only amsmath."""
+    if isinstance(listing, RuleListing):
+        return _rules_latex(listing)
     printer = _Printer({"order": "none", "mul_symbol": r" \cdot "})
     with sympy.evaluate(False):
         rows = []
@@ -53,7 +55,7 @@ def latex(listing: Listing) -> str:
     return "\n".join([r"\begin{align*}", " \\\\\n".join(rows), r"\end{align*}", *notes])
 
 
-def rules_latex(listing: RuleListing) -> str:
+def _rules_latex(listing: RuleListing) -> str:
     """The blend, and a table with a column for each rule. It needs only amsmath."""
     source, plan = listing.table, listing.plan
     table: list[tuple[Any, ...]] = [("$c_k$", None, *(rule.weight for rule in source.rules))]

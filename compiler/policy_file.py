@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from gpcompile.compiler.errors import InputError, located, unknown
+from gpcompile.compiler.errors import InputError, check_version, located, unknown
 from gpcompile.compiler.files import read_text, write_output
 from gpcompile.compiler.genomes import Cgp, Lgp
 from gpcompile.compiler.policy import Equations, Evidence, Interface, Policy, Provenance, Signal
@@ -109,11 +109,7 @@ def _check_version(stated: object) -> None:
         version = 0
     if version < 1:
         raise InputError(f'this is not a policy: it needs "format_version": {FORMAT_VERSION}.')
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"its format version is {version}, but this gpcompile reads up to version "
-            f"{FORMAT_VERSION}. Upgrade gpcompile."
-        )
+    check_version(version, FORMAT_VERSION)
 
 
 def _convert(document: dict[str, Any]) -> Policy:

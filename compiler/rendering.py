@@ -74,7 +74,7 @@ def fill(template: str, **context: Any) -> str:
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("gpcompile.templates", ""),
-        autoescape=jinja2.select_autoescape(["svg.jinja"]),
+        autoescape=jinja2.select_autoescape(["svg.jinja", "html.jinja"]),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

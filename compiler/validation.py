@@ -59,6 +59,11 @@ def check_count(what: str, count: int, least: int, most: int) -> None:
         raise InputError(f"the number of {what} must be from {least} to {most:,}, not {count:,}.")
 
 
+def check_seed(seed: int) -> None:
+    if seed < 0:
+        raise InputError(f"the seed must be 0 or more, not {seed}.")
+
+
 def check_rule_count(count: int, interface: Interface) -> None:
     room = MAX_RULE_NUMBERS // (len(interface.observations) + len(interface.actions))
     check_count("prototypes", count, 1, min(MAX_RULES, room))

@@ -4,6 +4,7 @@ The policies go to the processes with their jobs, so nothing passes between them
 """
 
 import functools
+import multiprocessing
 import signal
 import time
 import uuid
@@ -45,7 +46,8 @@ class GymnasiumEngine:
         self, interface: Interface, spec: Any, episode_steps: int, threads: int | None = None
     ) -> None:
         self.interface, self.episode_steps = interface, episode_steps
-        self.threads = threads or usable_cores()
+        # A daemon, such as the usual worker of Dask, may start no processes.
+        self.threads = 1 if multiprocessing.current_process().daemon else threads or usable_cores()
         self.kernel_seconds = 0.0
         self._recipe = _Recipe(str(interface.task), spec, uuid.uuid4().hex)
 
@@ -73,7 +75,10 @@ class GymnasiumEngine:
             results = [work(self._recipe, *job) for job in jobs]
         else:
             pool = loky.get_reusable_executor(
-                self.threads, timeout=_IDLE_SECONDS, initializer=_ignore_ctrl_c, env=_ONE_THREAD
+                self.threads,
+                timeout=_IDLE_SECONDS,
+                initializer=_ignore_stop_requests,
+                env=_ONE_THREAD,
             )
             try:
                 results = [x.result() for x in [pool.submit(work, self._recipe, *j) for j in jobs]]
@@ -85,13 +90,15 @@ class GymnasiumEngine:
         return results
 
 
-def _ignore_ctrl_c() -> None:
+def _ignore_stop_requests() -> None:
     """The main process finishes its generation first, and needs these for that."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
 
 
 def _play(recipe: _Recipe, act: Actor, seeds: Seeds, *more: Any) -> list[Trajectory]:
-    return play(_Stepper(recipe, len(seeds)), act, seeds, *more)
+    stepper = GymnasiumStepper(recipe.name, _environments(recipe, len(seeds)))
+    return play(stepper, act, seeds, *more)
 
 
 def _tally(recipe: _Recipe, act: Actor, seeds: Seeds, steps: int) -> NDArray[np.float64]:
@@ -103,22 +110,25 @@ def _tally(recipe: _Recipe, act: Actor, seeds: Seeds, steps: int) -> NDArray[np.
 
 
 @functools.lru_cache(maxsize=1)
-def _environments(token: str) -> list[Any]:
+def _kept(token: str) -> list[Any]:
     return []
 
 
-class _Stepper:
-    def __init__(self, recipe: _Recipe, width: int) -> None:
-        self.name, made = recipe.name, _environments(recipe.token)
-        # A Box2D world remembers earlier episodes through a reset, and a new one costs little.
-        if "box2d" in str(recipe.spec.entry_point):
-            made.clear()
-        with blamed(self.name):
-            made += [
-                gymnasium.make(recipe.spec, disable_env_checker=True)
-                for _ in range(len(made), width)
-            ]
-        self.lanes = [_Lane(environment) for environment in made[:width]]
+def _environments(recipe: _Recipe, count: int) -> list[Any]:
+    made = _kept(recipe.token)
+    # A Box2D world remembers earlier episodes through a reset, and a new one costs little.
+    if "box2d" in str(recipe.spec.entry_point):
+        made.clear()
+    with blamed(recipe.name):
+        made += [
+            gymnasium.make(recipe.spec, disable_env_checker=True) for _ in range(len(made), count)
+        ]
+    return made[:count]
+
+
+class GymnasiumStepper:
+    def __init__(self, name: str, environments: list[Any]) -> None:
+        self.name, self.lanes = name, [_Lane(environment) for environment in environments]
         self.vector = gymnasium.vector.SyncVectorEnv(
             [lambda x=x: x for x in self.lanes], copy=False
         )

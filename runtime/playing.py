@@ -69,5 +69,13 @@ def play(
     ]
 
 
+def play_in_waves(
+    stepper: Stepper, width: int, act: Actor, seeds: Seeds, steps: int, noise: Any
+) -> list[Trajectory]:
+    """For more episodes than the `width` that the stepper has room for."""
+    parts = (play(stepper, act, seeds[part], steps, noise) for part in waves(len(seeds), width))
+    return [episode for part in parts for episode in part]
+
+
 def waves(count: int, width: int) -> list[slice]:
     return [slice(first, first + width) for first in range(0, count, width)]

@@ -55,13 +55,34 @@ def encode(graphs: Sequence[Graph], observations: int) -> Programs:
     )
 
 
+def stops_of(programs: Programs) -> NDArray[np.intp]:
+    """For each policy, the place of its STOP."""
+    stops = np.flatnonzero(programs.code[:, 0] == STOP)
+    return stops[np.searchsorted(stops, programs.entries)]
+
+
+def check_programs(programs: Programs, observations: int, actions: int) -> None:
+    """Machine code trusts every index, so a wrong one must end here, whatever made it."""
+    code, entries, constants, registers = programs
+    if not (
+        observations + constants.shape[1] <= registers
+        and len(constants) == len(entries)
+        and 0 <= entries.min() <= entries.max() < len(code)
+        and code.min() >= 0
+        and code[:, 0].max() == code[-1, 0] == STOP
+        and code[:, 2:].max() < registers
+        and (code[:, 1] < np.where(code[:, 0] == OUTPUT, actions, registers)).all()
+    ):
+        raise ValueError("a policy's instructions reach outside its registers or its code")
+
+
 def actor_of(programs: Programs, policies: NDArray[np.intp]) -> Actor:
     """These policies in NumPy, one for each row of observations. It can be pickled."""
-    entries, stops = programs.entries[policies], np.flatnonzero(programs.code[:, 0] == STOP)
+    entries, stops = programs.entries[policies], stops_of(programs)[policies]
     groups = []
     for entry in np.unique(entries):
         rows = np.flatnonzero(entries == entry)
-        code = programs.code[entry : stops[np.searchsorted(stops, entry)]].tolist()
+        code = programs.code[entry : stops[rows[0]]].tolist()
         groups.append((rows, code, list(programs.constants[policies[rows]].T)))
     actions = sum(instruction[0] == OUTPUT for instruction in groups[0][1])
     return partial(_act, groups, actions)

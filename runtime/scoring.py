@@ -4,12 +4,15 @@ import enum
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpcompile.compiler.graph import Graph, Node
 from gpcompile.compiler.policy import Evidence
 from gpcompile.runtime.engine import Engine, Rollouts
-from gpcompile.runtime.playing import Seeds
+from gpcompile.runtime.playing import Actor, Seeds, waves
 from gpcompile.runtime.programs import encode
+
+_HELD = 256
 
 
 class Stream(enum.IntEnum):
@@ -34,6 +37,12 @@ def fresh_episodes(
     """Whole episodes under the task's own reward, from the same starts for every graph."""
     programs = encode(graphs, len(engine.interface.observations))
     return engine.run(programs, fresh_seeds(episodes, seed, stream), engine.episode_steps)
+
+
+def played_returns(engine: Engine, act: Actor, seeds: Seeds) -> NDArray[np.float64]:
+    """The returns of a policy that is no graph. Few episodes are held at a time."""
+    parts = (engine.record(act, seeds[part]) for part in waves(len(seeds), _HELD))
+    return np.array([episode.rewards.sum() for part in parts for episode in part])
 
 
 def idle_graph(actions: int) -> Graph:

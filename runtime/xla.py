@@ -3,18 +3,19 @@
 import contextlib
 import functools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh, PartitionSpec
 from numpy.typing import NDArray
 
 from gpcompile.runtime import episodes
 from gpcompile.runtime.engine import Rollouts, key_words
-from gpcompile.runtime.playing import Actor, Seeds, Step, Trajectory, play, waves
-from gpcompile.runtime.programs import OPCODES, OUTPUT, STOP, Programs
+from gpcompile.runtime.playing import Actor, Seeds, Step, Trajectory, play_in_waves
+from gpcompile.runtime.programs import OPCODES, OUTPUT, Programs, stops_of
 from gpcompile.runtime.simulator import Simulator
 
 _OPERATORS: dict[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
@@ -39,16 +40,20 @@ _STEPPED = 4  # episodes side by side, when they are played one step at a time
 
 
 class XlaEngine:
-    """Episodes run `width` at a time, in arrays of fixed shapes, so that a run compiles once."""
+    """Episodes run `width` at a time, in arrays of fixed shapes, so that a run compiles once.
+
+    They are shared among `devices`: by default, all of this machine's.
+    """
 
     name = "xla"
 
-    def __init__(self, simulator: Simulator, width: int) -> None:
+    def __init__(self, simulator: Simulator, width: int, devices: Sequence[Any] = ()) -> None:
         self.interface, self.feet = simulator.interface, simulator.feet
         self.episode_steps, self.kernel_seconds = simulator.episode_steps, 0.0
         self._stepper = _Stepper(simulator)
-        self._rollout = jax.jit(functools.partial(_rollout, simulator))
-        self._width = width
+        devices = devices or jax.local_devices()
+        self._rollout = _sharded(simulator, Mesh(np.array(devices), "episodes"))
+        self._width = width + -width % len(devices)
         self._room = 1024  # for the instructions and the registers of one policy
 
     def run(self, programs: Programs, seeds: Seeds, steps: int, may_end: bool = True) -> Rollouts:
@@ -72,16 +77,14 @@ class XlaEngine:
     def record(self, act: Actor, seeds: Seeds, noise: Any = None) -> list[Trajectory]:
         began = time.perf_counter()
         with _in_float32():
-            parts = [seeds[part] for part in waves(len(seeds), _STEPPED)]
-            played = [play(self._stepper, act, x, self.episode_steps, noise) for x in parts]
+            played = play_in_waves(self._stepper, _STEPPED, act, seeds, self.episode_steps, noise)
         self.kernel_seconds += time.perf_counter() - began
-        return [trajectory for part in played for trajectory in part]
+        return played
 
     def _tables(self, programs: Programs) -> tuple[Any, Any, Any, Any]:
         """For each policy: its operations, its first registers, its outputs, and its length."""
         observations, actions = len(self.interface.observations), len(self.interface.actions)
-        stops = np.flatnonzero(programs.code[:, 0] == STOP)
-        stops = stops[np.searchsorted(stops, programs.entries)]
+        stops = stops_of(programs)
         lengths = (stops - actions - programs.entries).astype(np.int32)
         while self._room <= max(lengths.max(), programs.registers - observations):
             self._room *= 4
@@ -93,6 +96,20 @@ class XlaEngine:
         registers[:, observations:][:, : programs.constants.shape[1]] = programs.constants
         outputs = programs.code[stops[:, None] - actions + np.arange(actions), 2]
         return code, registers, outputs, lengths
+
+
+def _sharded(simulator: Simulator, mesh: Mesh) -> Callable[..., jax.Array]:
+    """Each device runs a loop of its own. One loop for all would make them talk at every step."""
+    split, whole = PartitionSpec("episodes"), PartitionSpec()  # type: ignore[no-untyped-call]
+    return jax.jit(
+        jax.shard_map(
+            functools.partial(_rollout, simulator),
+            mesh=mesh,
+            in_specs=(split, split, split, whole, split, split, whole),
+            out_specs=split,
+            check_vma=False,  # Brax's loops start from constants, which this check refuses
+        )
+    )
 
 
 @contextlib.contextmanager

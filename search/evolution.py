@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from msgspec import Struct
 
 from gpcompile.compiler.graph import Graph
 from gpcompile.runtime.engine import Engine, Rollouts
@@ -13,6 +12,7 @@ from gpcompile.runtime.scoring import Stream, draw_seeds, idle_graph
 from gpcompile.search.champions import diverged_error
 from gpcompile.search.default.search import DefaultSearch
 from gpcompile.search.genetic import Genetic, MapElites, Nsga2
+from gpcompile.search.history import Record, progress_of
 from gpcompile.search.settings import Settings
 from gpcompile.search.trials import Algorithm, Problem, Trial
 
@@ -26,23 +26,6 @@ ALGORITHMS: dict[str, Callable[[Problem], Algorithm]] = {
 _PROBE_EPISODES, _PROBE_STEPS = 128, 100
 
 
-class Record(Struct, frozen=True):
-    """One line of history.jsonl. The last three are running totals.
-
-    `best` and `median` are training returns: the task's own reward, but over few episodes of at
-    most `episode_steps`. They are None where an episode diverged.
-    """
-
-    generation: int = 0
-    best: float | None = None
-    median: float | None = None
-    operations: int = 0  # of the best
-    episode_steps: int = 0
-    steps: int = 0
-    seconds: float = 0.0
-    kernel_seconds: float = 0.0
-
-
 def make_algorithm(engine: Engine, settings: Settings, start: Graph | None) -> Algorithm:
     """First watches the robot do nothing, to learn its survival bonus and its scales."""
     interface = engine.interface
@@ -54,13 +37,6 @@ def make_algorithm(engine: Engine, settings: Settings, start: Graph | None) -> A
     samples = np.nan_to_num(probe.samples[-1], posinf=0, neginf=0)
     problem = Problem(interface, settings, start, idle_reward, samples, engine.episode_steps)
     return ALGORITHMS[settings.algorithm](problem)
-
-
-def progress_of(record: Record, settings: Settings) -> float:
-    """The share that is spent of the budget that runs out first."""
-    counted = record.generation / settings.generations if settings.generations else 0
-    timed = record.seconds / (60 * settings.minutes) if settings.minutes else 0
-    return min(1.0, max(counted, timed))
 
 
 def generations(

@@ -9,6 +9,7 @@ from gpcompile.compiler.graph import count_operations
 from gpcompile.compiler.policy import Policy, graph_of
 from gpcompile.compiler.prototypes import Prototypes
 from gpcompile.runtime import tasks
+from gpcompile.runtime.notices import notify
 from gpcompile.runtime.transfer import check_bounds, check_sizes
 from gpcompile.search import run_folder
 from gpcompile.search.configs import Kind, read_config
@@ -17,7 +18,18 @@ from gpcompile.search.settings import Settings, convert, resolve
 MAX_START_OPERATIONS = 2000  # tuning keeps a matrix with a row and a column for each constant
 
 
-def new_request(folder: Path, given: Mapping[str, Any], start: Policy | None) -> Settings:
+def goes_on(folder: Path, given: Mapping[str, Any], resume: bool) -> bool:
+    """Whether there is a run to resume. If it was killed before it had saved its settings, the
+    same command with --resume starts it; with no settings at all, that could be another run."""
+    if not resume or run_folder.holds_run(folder):
+        return resume
+    if len(given) == 1:
+        raise InputError(f"{folder} holds no run to resume. Leave out --resume to start one.")
+    notify(f"{folder} holds no run yet, so this one starts from the beginning.")
+    return False
+
+
+def new_request(given: Mapping[str, Any], start: Policy | None) -> Settings:
     if start is not None and start.interface.task == given["task"] and start.interface.backend:
         given = {"backend": start.interface.backend, **given}
     settings = resolve(given)
@@ -25,7 +37,6 @@ def new_request(folder: Path, given: Mapping[str, Any], start: Policy | None) ->
         _check_start(start, settings)
     elif settings.structure == "keep":
         raise InputError("there is no structure to keep without a policy; give one with --from.")
-    run_folder.check_unused(folder)
     return settings
 
 
@@ -49,8 +60,6 @@ def resumed_settings(
 ) -> Kind:
     """What is given again must be the same. Until that is known, no task's code is run."""
     config = folder / run_folder.CONFIG
-    if not config.is_file():
-        raise InputError(f"{folder} holds no run to resume. Leave out --resume to start one.")
     own_verb = "learn" if "prototypes" in read_config(config, dict) else "evolve"
     if own_verb != verb:
         raise InputError(

@@ -2,7 +2,6 @@
 
 import importlib.metadata
 import shlex
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,9 +14,10 @@ from gpcompile.runtime.scoring import idle_graph
 from gpcompile.runtime.tasks import is_gymnasium
 from gpcompile.search import run_folder
 from gpcompile.search.champions import Choice, choose
-from gpcompile.search.checkpointing import run_saving
+from gpcompile.search.checkpointing import Watch, identity_of, run_saving
 from gpcompile.search.encoding import source_of, with_finite_constants
-from gpcompile.search.evolution import Record, generations, make_algorithm
+from gpcompile.search.evolution import generations, make_algorithm
+from gpcompile.search.history import Record
 from gpcompile.search.settings import Settings, as_dict, as_flags
 
 _LIBRARIES = ("gpcompile", "brax", "jax", "mujoco", "llvmlite", "numpy")
@@ -29,15 +29,16 @@ def run(
     folder: Path,
     settings: Settings,
     start: Policy | None,
-    watch: Callable[[Record], None],
+    watch: Watch,
 ) -> tuple[Choice, Record]:
-    """Begin or continue the run in `folder`. Ctrl-C ends it early, with the best so far."""
+    """Begin or continue the run in `folder`. One that is stopped delivers the best so far."""
     interface = engine.interface
     start_graph = with_finite_constants(graph_of(start)) if start else None
     with threadpool_limits(1):  # so that rounding does not depend on the number of cores
         algorithm = make_algorithm(engine, settings, start_graph)
         loop = partial(generations, engine, algorithm, settings)
-        saved = run_saving(folder, algorithm, Record(), loop, watch)
+        identity = identity_of(settings, interface, start and start.source)
+        saved = run_saving(folder, identity, algorithm, Record(), loop, watch)
         sources = algorithm.contenders()
     # With these among the contenders, no result is worse than its start or than doing nothing.
     baselines = [start_graph] if start_graph else []

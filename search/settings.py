@@ -12,6 +12,7 @@ from gpcompile.compiler.operators import DEFAULT_OPERATORS, OPERATORS, PAPER_OPE
 from gpcompile.runtime import tasks
 from gpcompile.runtime.engine import ENGINES, check_engine
 from gpcompile.search import configs
+from gpcompile.search.configs import Count, Generations, Minutes, Seed, Share
 
 GENETIC = ("ga", "nsga2", "map-elites")
 CHOICES = {
@@ -38,9 +39,6 @@ _FLAGS = (
     "seed",
 )
 
-Share = Annotated[float, Meta(ge=0, le=1)]
-Count = Annotated[int, Meta(ge=1, le=100_000)]
-
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The keys of a config file; docs/reference.md explains each. None leaves it to the search."""
@@ -51,9 +49,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     algorithm: str = "default"
     genome: str = "cgp"
     engine: str = "auto"
-    seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
-    generations: Annotated[int, Meta(ge=1, le=10**9)] | None = None
-    minutes: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+    seed: Seed = 0
+    generations: Generations | None = None
+    minutes: Minutes | None = None
     max_operations: Annotated[int, Meta(ge=0, le=MAX_OPERATIONS)] | None = None
     operators: Annotated[tuple[str, ...], Meta(min_length=1)] = DEFAULT_OPERATORS
     population: Annotated[int, Meta(ge=4, le=100_000)] | None = None
@@ -86,8 +84,8 @@ def batch_width(settings: Settings) -> int:
 
 def as_dict(settings: Settings) -> dict[str, Any]:
     """Only what is set, and of that only what the run's algorithm reads."""
-    values, unread = msgspec.to_builtins(settings).items(), _unread(settings.algorithm)
-    return {key: value for key, value in values if value is not None and key not in unread}
+    unread = _unread(settings.algorithm)
+    return {key: value for key, value in configs.as_dict(settings).items() if key not in unread}
 
 
 def as_flags(settings: Settings) -> tuple[list[str], bool]:

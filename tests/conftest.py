@@ -21,6 +21,10 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--kills", type=int, default=2, help="for each command in test_kills.py")
+
+
 def pytest_configure(config: pytest.Config) -> None:
     # Parallel workers start later and inherit the variable, so each task is compiled once.
     if "GPCOMPILE_CACHE" not in os.environ:

@@ -14,8 +14,8 @@ from gpcompile.runtime.engine import Rollouts, key_words, usable_cores
 from gpcompile.runtime.native import cache, machine
 from gpcompile.runtime.native.physics import STEPS_LEFT, TALLY
 from gpcompile.runtime.native.rollout import ARGUMENT_TYPES, ARGUMENTS
-from gpcompile.runtime.playing import Actor, Seeds, Step, Trajectory, play, waves
-from gpcompile.runtime.programs import Programs
+from gpcompile.runtime.playing import Actor, Seeds, Step, Trajectory, play_in_waves
+from gpcompile.runtime.programs import Programs, check_programs
 from gpcompile.runtime.simulator import Simulator
 
 
@@ -54,11 +54,10 @@ class NativeEngine:
         return self.run_from(programs, starts, which.reshape(seeds.shape))
 
     def record(self, act: Actor, seeds: Seeds, noise: Any = None) -> list[Trajectory]:
-        began, stepper = time.perf_counter(), _Stepper(self)
-        parts = [seeds[part] for part in waves(len(seeds), self.lanes)]
-        played = [play(stepper, act, x, self.episode_steps, noise) for x in parts]
+        began = time.perf_counter()
+        played = play_in_waves(_Stepper(self), self.lanes, act, seeds, self.episode_steps, noise)
         self.kernel_seconds += time.perf_counter() - began
-        return [trajectory for part in played for trajectory in part]
+        return played
 
     def starts(self, seeds: Seeds, steps: int, may_end: bool) -> NDArray[np.float32]:
         """[start, slot]"""
@@ -76,6 +75,7 @@ class NativeEngine:
         self, programs: Programs, starts: NDArray[np.float32], which: NDArray[np.intp]
     ) -> Rollouts:
         """`which` is [episode] or [policy, episode], and picks rows of `starts`."""
+        check_programs(programs, self.layout.observations, self.layout.actions)
         policies = np.arange(len(programs.entries))[:, None]
         jobs = np.stack(np.broadcast_arrays(policies, which), axis=-1).astype(np.int32)
         tallies = np.zeros((*jobs.shape[:2], self.layout.reported), np.float32)

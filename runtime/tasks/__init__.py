@@ -4,7 +4,7 @@ Describing one of Brax's is cheap. Describing any other runs its code.
 """
 
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gpcompile.compiler.errors import InputError, unknown
 from gpcompile.compiler.policy import Interface
@@ -12,6 +12,8 @@ from gpcompile.runtime.tasks import gymnasium_tasks
 from gpcompile.runtime.tasks.catalog import BACKENDS, TASKS, Task
 
 if TYPE_CHECKING:
+    from gpcompile.runtime.playing import Actor, Seeds
+    from gpcompile.runtime.scenes import Film
     from gpcompile.runtime.simulator import Simulator
 
 
@@ -81,3 +83,24 @@ def load(name: str, backend: str | None = None) -> "Simulator":
     from gpcompile.runtime.tasks.brax_tasks import load_brax
 
     return load_brax(interface, TASKS[name].feet)
+
+
+def environment_of(interface: Interface) -> Any:
+    """The Brax environment itself, without wrappers."""
+    from gpcompile.runtime.tasks.brax_tasks import make_environment
+    from gpcompile.runtime.tasks.own_robots import find_robot
+
+    if interface.task in TASKS:
+        return make_environment(interface.task, interface.backend)
+    return find_robot(str(interface.task), interface.backend).environment
+
+
+def film(interface: Interface, act: "Actor", seeds: "Seeds") -> "Film":
+    """Play the episode of this one seed, and keep what it takes to draw it."""
+    if is_gymnasium(interface.task):
+        from gpcompile.runtime.tasks import gymnasium_films
+
+        return gymnasium_films.film(str(interface.task), act, seeds)
+    from gpcompile.runtime.tasks import brax_films
+
+    return brax_films.film(interface, act, seeds)

@@ -1,6 +1,7 @@
 """Observations to try: ordinary ones, ones where an action turns sharply, and extreme ones."""
 
 import tempfile
+import warnings
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
@@ -119,8 +120,9 @@ def _drawn(size: int) -> Table:
     def collect(row: list[float]) -> None:
         rows.append(row)
 
-    # Hypothesis would otherwise leave a cache in the user's working folder.
-    with tempfile.TemporaryDirectory() as folder:
+    # Hypothesis would otherwise leave a cache in the user's working folder. It also warns when
+    # another thread, such as Dask's, draws a random number meanwhile, which changes nothing here.
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         configuration.set_hypothesis_home_dir(folder)
         try:
             collect()

@@ -20,7 +20,7 @@ from gpcompile.runtime.engine import Engine
 from gpcompile.runtime.playing import Trajectory
 from gpcompile.runtime.scoring import Stream, draw_seeds
 from gpcompile.search.champions import diverged_error
-from gpcompile.search.evolution import Record
+from gpcompile.search.history import Iteration, progress_of
 from gpcompile.search.prototypes import critics, improving
 from gpcompile.search.prototypes.defaults import rates_for, scales_for
 from gpcompile.search.prototypes.improving import Batch, Learner, Terms
@@ -32,16 +32,6 @@ _DELETE_EVERY = 5  # iterations
 _UNIT_ENTROPY = 0.5 * math.log(2 * math.pi * math.e)  # of one action with a deviation of 1
 _MEMORY = 0.8  # of the smoothed training return
 _STAGES, _FINALISTS = 10, 3
-
-
-class Iteration(Record, frozen=True):
-    """A line of history.jsonl. Returns are those of the batch, with its exploration noise."""
-
-    mean: float | None = None
-    prototypes: int = 0
-    entropy: float = 0.0
-    kl: float = 0.0
-    update_seconds: float = 0.0
 
 
 class Snapshot(Struct, frozen=True):
@@ -82,16 +72,16 @@ class Learning:
         return tuple(jax.tree.unflatten(self.layout, self.state.arrays))
 
     def iterations(self, record: Iteration) -> Iterator[Iteration]:
-        """Go on from `record`, until the steps are spent."""
+        """Go on from `record`, until the budget is spent."""
         clock_zero = time.perf_counter() - record.seconds
-        while record.steps < self.settings.steps:
+        while (progress := progress_of(record, self.settings)) < 1:
             rng = np.random.default_rng([Stream.SEARCH, record.generation, self.settings.seed])
             began = time.perf_counter()
-            episodes = self.sample(rng, self.settings.steps - record.steps)
+            episodes = self.sample(rng, (self.settings.steps or math.inf) - record.steps)
             sampled = time.perf_counter()
             returns = np.array([x.rewards.sum() for x in episodes])
             if self.state.arrays:
-                self.remember(float(returns.mean()), record.steps)
+                self.remember(float(returns.mean()), progress)
             else:
                 self.begin(rng, episodes)
             divergence = self.update(rng, episodes, record.generation)
@@ -99,22 +89,19 @@ class Learning:
             rules = readable_rules(self.mixture())
             record = Iteration(
                 generation=record.generation + 1,
-                best=round(float(returns.max()), 3),
-                median=round(float(np.median(returns)), 3),
                 operations=count_operations(unrolled(rules)),
                 episode_steps=self.engine.episode_steps,
                 steps=record.steps + sum(len(x.rewards) for x in episodes),
                 seconds=round(now - clock_zero, 4),
                 kernel_seconds=round(record.kernel_seconds + sampled - began, 4),
-                mean=round(float(returns.mean()), 3),
                 prototypes=len(rules.rules),
                 entropy=round(_entropy(learner), 5),
                 kl=round(divergence, 7),
                 update_seconds=round(record.update_seconds + now - sampled, 4),
-            )
+            ).with_returns(returns)
             yield record
 
-    def sample(self, rng: np.random.Generator, left: int) -> list[Trajectory]:
+    def sample(self, rng: np.random.Generator, left: float) -> list[Trajectory]:
         """Whole episodes, in rounds whose sizes never depend on the number of cores."""
         state, whole = self.state, self.engine.episode_steps
         act, noise = self.mixture().act, self.reaches
@@ -195,9 +182,9 @@ class Learning:
         table = slots.weights[kept], self.reaches * slots.actions[kept], slots.states[kept]
         return Mixture(self.settings.sharpness, np.array(self.state.scales), *table)
 
-    def remember(self, mean: float, steps: int) -> None:
+    def remember(self, mean: float, progress: float) -> None:
         """Keep the policy that has just played, if it is the best of its stage."""
-        state, stage = self.state, _STAGES * steps // self.settings.steps
+        state, stage = self.state, int(_STAGES * progress)
         state.score = mean if state.score is None else _MEMORY * state.score + (1 - _MEMORY) * mean
         if stage not in state.best or state.score > state.best[stage].score:
             state.best[stage] = Snapshot(state.score, readable_rules(self.mixture()))

@@ -1,6 +1,5 @@
 """A whole run of `learn`: the learner with its checkpoints, and the choice of what it delivers."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import jax
@@ -9,21 +8,24 @@ from gpcompile.compiler.policy import Policy
 from gpcompile.compiler.prototypes import unrolled
 from gpcompile.runtime.engine import Engine
 from gpcompile.runtime.scoring import Stream, fresh_episodes, gather_evidence
-from gpcompile.search.checkpointing import run_saving
-from gpcompile.search.prototypes.learning import Iteration, Learning
-from gpcompile.search.prototypes.settings import LearnSettings, as_dict, as_flags
+from gpcompile.search.checkpointing import Watch, identity_of, run_saving
+from gpcompile.search.configs import as_dict
+from gpcompile.search.history import Iteration
+from gpcompile.search.prototypes.learning import Learning
+from gpcompile.search.prototypes.settings import LearnSettings, as_flags
 from gpcompile.search.running import provenance_of
 from gpcompile.search.trials import floored, shaped
 
 
 def run(
-    engine: Engine, folder: Path, settings: LearnSettings, watch: Callable[[Iteration], None]
+    engine: Engine, folder: Path, settings: LearnSettings, watch: Watch
 ) -> tuple[Policy, Iteration]:
-    """Begin or continue the run in `folder`. Ctrl-C ends it early, with the best so far."""
+    """Begin or continue the run in `folder`. One that is stopped delivers the best so far."""
     # An update is thousands of tiny steps, one after another, which a GPU would only slow down.
     with jax.default_device(jax.devices("cpu")[0]), jax.enable_x64(False):
         learning = Learning(engine, settings)
-        last = run_saving(folder, learning, Iteration(), learning.iterations, watch)
+        identity = identity_of(settings, engine.interface, None)
+        last = run_saving(folder, identity, learning, Iteration(), learning.iterations, watch)
     # Training returns had noise in their actions, so fresh episodes without it choose.
     contenders = learning.contenders()
     graphs, count = list(map(unrolled, contenders)), settings.fresh_episodes

@@ -11,8 +11,10 @@ from gpcompile.compiler.validation import check_rule_count
 from gpcompile.runtime import tasks
 from gpcompile.runtime.engine import ENGINES, check_engine
 from gpcompile.search import configs
+from gpcompile.search.configs import Count, Minutes, Seed, Share, Steps
 
-_FLAGS = ("prototypes", "backend", "engine", "steps", "seed")
+_FLAGS = ("prototypes", "backend", "engine", "minutes", "steps", "seed")
+_DEFAULT_STEPS = 3_000_000
 
 Positive = Annotated[float, Meta(ge=1e-6, le=1e6)]
 
@@ -24,16 +26,17 @@ class LearnSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
     backend: str | None = None
     engine: str = "auto"
     prototypes: int = 10
-    steps: Annotated[int, Meta(ge=1, le=10**12)] = 3_000_000
-    seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
-    fresh_episodes: Annotated[int, Meta(ge=1, le=100_000)] = 100
+    steps: Steps | None = None
+    minutes: Minutes | None = None
+    seed: Seed = 0
+    fresh_episodes: Count = 100
     sharpness: Positive = 1.0
     scales: tuple[Positive, ...] | Positive | None = None
     batch_steps: Annotated[int, Meta(ge=64, le=1_000_000)] = 3000
     kl_budget: Annotated[float, Meta(ge=1e-4, le=1)] = 0.015
     entropy_step: Annotated[float, Meta(ge=0, le=10)] | None = None
-    discount: Annotated[float, Meta(ge=0, le=1)] | None = None
-    trace_decay: Annotated[float, Meta(ge=0, le=1)] | None = None
+    discount: Share | None = None
+    trace_decay: Share | None = None
 
 
 def convert(values: Mapping[str, Any]) -> LearnSettings:
@@ -41,7 +44,7 @@ def convert(values: Mapping[str, Any]) -> LearnSettings:
 
 
 def resolve(given: Mapping[str, Any]) -> LearnSettings:
-    """Check what the user gave against the task, and fill in its backend."""
+    """Check what the user gave against the task, and fill in its backend and budget."""
     asked = convert(given)
     interface = tasks.describe(asked.task, asked.backend)
     check_engine(asked.engine, interface)
@@ -51,11 +54,8 @@ def resolve(given: Mapping[str, Any]) -> LearnSettings:
             f"scales has {len(asked.scales)} numbers, "
             f"but {asked.task} has {len(interface.observations)} observations."
         )
-    return msgspec.structs.replace(asked, backend=interface.backend)
-
-
-def as_dict(settings: LearnSettings) -> dict[str, Any]:
-    return {key: x for key, x in msgspec.to_builtins(settings).items() if x is not None}
+    steps = asked.steps or (None if asked.minutes else _DEFAULT_STEPS)
+    return msgspec.structs.replace(asked, backend=interface.backend, steps=steps)
 
 
 def as_flags(settings: LearnSettings) -> tuple[list[str], bool]:

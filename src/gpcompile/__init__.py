@@ -9,11 +9,14 @@ if TYPE_CHECKING:
     from gpcompile.api.compiling import load_policy as load_policy
     from gpcompile.api.compiling import show as show
     from gpcompile.api.compiling import verify as verify
+    from gpcompile.api.evolving import evolve as evolve
     from gpcompile.api.importing import import_policy as import_policy
     from gpcompile.api.learning import learn as learn
+    from gpcompile.api.replaying import replay as replay
+    from gpcompile.api.reporting import report as report
     from gpcompile.api.simulating import evaluate as evaluate
-    from gpcompile.api.simulating import evolve as evolve
     from gpcompile.api.simulating import tasks as tasks
+    from gpcompile.api.studying import study as study
     from gpcompile.compiler.errors import CheckError as CheckError
     from gpcompile.compiler.errors import InputError as InputError
     from gpcompile.compiler.policy import Policy as Policy
@@ -21,9 +24,12 @@ if TYPE_CHECKING:
 # Each name is loaded on first use, so that a command pays only for the libraries it needs.
 _HOMES = {
     "tasks": "api.simulating",
-    "evolve": "api.simulating",
+    "evolve": "api.evolving",
     "learn": "api.learning",
     "evaluate": "api.simulating",
+    "study": "api.studying",
+    "report": "api.reporting",
+    "replay": "api.replaying",
     "export": "api.compiling",
     "verify": "api.compiling",
     "show": "api.compiling",

@@ -7,18 +7,13 @@ import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 
 import pytest
-from command_line import cli
+from command_line import cli, history
 
 import gpcompile
 from gpcompile.search.prototypes.learning import Learning
 
 pytestmark = pytest.mark.xdist_group("learning")
 LEARN = "learn inverted_pendulum --prototypes 5 --steps 120000"
-
-
-def history(folder):
-    clocks = dict.fromkeys(("seconds", "kernel_seconds", "update_seconds"))
-    return [json.loads(x) | clocks for x in (folder / "history.jsonl").read_text().splitlines()]
 
 
 @pytest.fixture(scope="module")

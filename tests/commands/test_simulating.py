@@ -10,7 +10,7 @@ import pytest
 from command_line import cli
 
 import gpcompile
-from gpcompile.api import compiling
+from gpcompile.api import runs
 
 pytestmark = pytest.mark.xdist_group("pendulum")
 EVOLVE = "evolve inverted_pendulum --generations 120"
@@ -48,7 +48,8 @@ def test_tasks_lists_all_and_describes_one():
 def test_evolve_writes_a_whole_run_folder(finished):
     folder, result, progress = finished
     names = {"policy.json", "controller.py", "config.toml", "checkpoint.msgpack", "history.jsonl"}
-    assert {path.name for path in folder.iterdir()} == names | {"front"}
+    optional = {".lock", "checkpoint.earlier.msgpack"}
+    assert {path.name for path in folder.iterdir()} - optional == names | {"front"}
     history = [json.loads(line) for line in (folder / "history.jsonl").read_text().splitlines()]
     assert [line["generation"] for line in history] == list(range(1, 121))
     assert {"best", "median", "operations", "steps", "seconds"} <= set(history[0])
@@ -97,13 +98,13 @@ def test_evaluate_repeats_the_evidence_and_runs_elsewhere(finished):
 
 
 def test_evolve_fails_if_its_controller_does_not_verify(here, monkeypatch):
-    export = compiling.export
+    export = runs.export
 
     def faulty_export(policy, path):
         export(policy, path)
         path.write_text(path.read_text().replace("jnp.tanh(", "jnp.sin("))
 
-    monkeypatch.setattr(compiling, "export", faulty_export)
+    monkeypatch.setattr(runs, "export", faulty_export)
     result = cli(f"{EVOLVE} --out run")
     assert result.exit_code == 1 and "saved in run/policy.json" in result.stderr
 
@@ -174,7 +175,7 @@ def test_a_used_folder_and_a_misfit_policy_are_refused_unharmed(finished, here):
         ((f"{EVOLVE} --resume --seed 5 --out", folder), "began with seed = 0, not 5"),
         ((f"{EVOLVE} --out", here), "is in use"),
         ((f"{EVOLVE} --out notes",), "is in use"),
-        ((f"{EVOLVE} --out notes/run",), "cannot make the folder"),
+        ((f"{EVOLVE} --out notes/run",), "cannot write notes/run"),
         (("evolve hopper --out run --from", folder), "but hopper has 11 observations"),
         (("evaluate --task hopper", folder), "but hopper has 11 observations"),
         (("evaluate --episodes 0", folder), "episodes"),

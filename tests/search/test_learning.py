@@ -15,11 +15,12 @@ from toys import counter, imitation
 
 from gpcompile.compiler.errors import CheckError
 from gpcompile.runtime.engine import open_engine
+from gpcompile.search.history import Iteration
 from gpcompile.search.prototypes import critics, improving
 from gpcompile.search.prototypes import projections as maths
 from gpcompile.search.prototypes.defaults import rates_for, scales_for
 from gpcompile.search.prototypes.improving import Batch
-from gpcompile.search.prototypes.learning import Iteration, Learning, next_floor
+from gpcompile.search.prototypes.learning import Learning, next_floor
 from gpcompile.search.prototypes.projections import Old, States
 from gpcompile.search.prototypes.settings import LearnSettings
 

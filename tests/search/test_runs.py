@@ -1,22 +1,22 @@
 """Whole searches, on tasks whose best policy is known."""
 
 import functools
-import json
-import os
-import signal
+import threading
 
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from command_line import history
 from strategies import equations
 from toys import counter, imitation
 
-from gpcompile.compiler.errors import CheckError, InputError
+from gpcompile.compiler.errors import CheckError
 from gpcompile.compiler.genomes import Cgp, Lgp
 from gpcompile.compiler.graph import count_operations
 from gpcompile.compiler.policy import Equations, graph_of
 from gpcompile.runtime.engine import open_engine
 from gpcompile.search import run_folder, running
+from gpcompile.search.checkpointing import Watch
 from gpcompile.search.settings import CHOICES, resolve
 
 TARGETS = {
@@ -35,10 +35,16 @@ def engine_for(target, name="native", reckless=np.inf):
 
 @pytest.fixture
 def search(tmp_path):
-    def run(engine, start=None, watch=lambda record: None, folder="run", **given):
+    def run(engine, start=None, watch=lambda record: None, folder="run", stop_at=0, **given):
+        def show(record):
+            watch(record)
+            if record.generation == stop_at:
+                stop.set()
+
+        stop = threading.Event()
         (tmp_path / folder).mkdir(exist_ok=True)
         settings = resolve({"task": "hopper", **given})  # the engine decides what is simulated
-        return running.run(engine, tmp_path / folder, settings, start, watch)[0]
+        return running.run(engine, tmp_path / folder, settings, start, Watch(show, stop))[0]
 
     return run
 
@@ -146,28 +152,12 @@ def test_minutes_are_honoured_to_within_a_generation(search):
 
 
 @every_algorithm
-def test_an_interrupted_run_resumes_to_the_same_policy_and_history(search, tmp_path, algorithm):
-    def interrupt(record):
-        if record.generation == 23:
-            os.kill(os.getpid(), signal.SIGINT)
-
-    def history(folder):
-        lines = (tmp_path / folder / run_folder.HISTORY).read_text().splitlines()
-        return [json.loads(line) | {"seconds": 0, "kernel_seconds": 0} for line in lines]
-
+def test_a_stopped_run_resumes_to_the_same_policy_and_history(search, tmp_path, algorithm):
     engine, given = engine_for("product"), {"algorithm": algorithm, "generations": 60}
     whole = search(engine, folder="whole", **given)
-    search(engine, folder="broken", watch=interrupt, **given)
-    assert len(history("broken")) == 23
+    search(engine, folder="broken", stop_at=23, **given)
+    assert len(history(tmp_path / "broken")) == 23
     with (tmp_path / "broken" / run_folder.HISTORY).open("a") as file:
         file.write('{"generation": 24, "be')  # as a kill between two checkpoints leaves it
     assert search(engine, folder="broken", **given) == whole
-    assert history("broken") == history("whole")
-
-
-def test_a_damaged_checkpoint_is_named(search, tmp_path):
-    search(engine_for("linear"), generations=3)
-    path = tmp_path / "run" / run_folder.CHECKPOINT
-    path.write_bytes(path.read_bytes()[:-20])
-    with pytest.raises(InputError, match=run_folder.CHECKPOINT):
-        search(engine_for("linear"), generations=3)
+    assert history(tmp_path / "broken") == history(tmp_path / "whole")

@@ -6,19 +6,18 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from gpcompile.compiler.drawing import draw
-from gpcompile.compiler.errors import CheckError, InputError, located, unknown
+from gpcompile.compiler.errors import InputError, located, unknown
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.listing import wrap
 from gpcompile.compiler.policy import Policy
-from gpcompile.compiler.policy_file import read_policy, write_policy
+from gpcompile.compiler.policy_file import read_policy
 from gpcompile.compiler.printing import shortest
 from gpcompile.compiler.proofs import Proof, Ranges, prove, prove_rules, with_ranges
 from gpcompile.compiler.rendering import SUFFIXES, fill, render
 from gpcompile.compiler.rule_listing import RuleListing, listing_of
 from gpcompile.compiler.validation import validate
 from gpcompile.compiler.vendoring import existing_target, staleness, write_controller
-from gpcompile.runtime.tasks import describe, forget
+from gpcompile.runtime.tasks import describe
 from gpcompile.runtime.tasks.catalog import TASKS
 from gpcompile.runtime.verification.controllers import c_compiler
 from gpcompile.runtime.verification.sampling import Sample, sample
@@ -134,41 +133,14 @@ def show(
     else:
         proved = prove(listing.plan, loaded.interface)
     if format.lower() == "latex":
-        from gpcompile.compiler.latex import latex, rules_latex  # SymPy is slow to load
+        from gpcompile.compiler.latex import latex  # SymPy is slow to load
 
-        text = rules_latex(listing) if isinstance(listing, RuleListing) else latex(listing)
+        text = latex(listing)
     elif format.lower() == "svg":
-        text = _memberships(listing) if isinstance(listing, RuleListing) else draw(listing)
+        from gpcompile.analysis.pictures import picture_of
+
+        text = picture_of(listing)
     else:
         facts = {"listing": listing, "proved": proved, "sampled": sampled}
         text = fill("review.txt.jinja", **facts, shortest=shortest, wrap=wrap).rstrip()
     return Description(listing.operations, listing.equation_texts(), proved, sampled, text)
-
-
-def deliver(policy: Policy, policy_file: Path, controller: Path) -> str:
-    """Write a run's result with a verified controller, and return the verdict."""
-    write_policy(policy, policy_file)
-    export(policy, controller)
-    verification = verify(policy, controller)
-    if not verification.passed:
-        raise CheckError(f"{verification.summary}\nThe policy is saved in {policy_file}.")
-    return verification.summary
-
-
-def _memberships(listing: RuleListing) -> str:
-    """Plays the first of the episodes that `evaluate` plays by default."""
-    from gpcompile.compiler.membership_chart import chart
-    from gpcompile.runtime.engine import engine_for
-    from gpcompile.runtime.scoring import Stream, fresh_seeds
-    from gpcompile.runtime.transfer import check_bounds, check_sizes
-
-    own = listing.interface
-    if own.task is None:
-        raise InputError("memberships are drawn along an episode, but the policy names no task.")
-    forget()
-    interface = describe(own.task, own.backend)
-    check_sizes(own, interface)
-    check_bounds(own, interface)
-    engine = engine_for(interface, threads=1)
-    (episode,) = engine.record(listing.mixture.act, fresh_seeds(1, 0, Stream.REPORTING))
-    return chart(listing, episode.observations[:-1], episode.rewards.sum())

@@ -5,21 +5,25 @@ from typing import Any
 
 from msgspec import Struct
 
-from gpcompile.api.compiling import deliver
-from gpcompile.api.simulating import gather_settings
+from gpcompile.api.progress import learning_status
+from gpcompile.api.runs import deliver, gather_settings, holding, watching
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.policy import Evidence
 from gpcompile.compiler.prototypes import Prototypes
 from gpcompile.compiler.rule_listing import listing_of
 from gpcompile.runtime import tasks
 from gpcompile.runtime.engine import engine_for
+from gpcompile.search import requests, run_folder
+from gpcompile.search.configs import as_dict
+from gpcompile.search.history import progress_of
+from gpcompile.search.prototypes.settings import convert, resolve
 
 
 class LearningRun(Struct, frozen=True):
     """What `learn` delivers. `policy` and `controller` are files, and `rules` their text.
 
     `steps` and `seconds` are the learner's, and `update_seconds` the part not spent simulating.
-    `finished` is false if Ctrl-C ended the run early.
+    `finished` is false if a signal ended the run early.
     """
 
     policy: str
@@ -52,46 +56,35 @@ def learn(
     precedence over those in `config`. With `resume`, the run in `out` goes on. `threads` limits
     the cores that simulate.
     """
-    from gpcompile.api.progress import learning_status, progress_bar
-    from gpcompile.search import requests, run_folder
-    from gpcompile.search.prototypes.settings import as_dict, convert, resolve
-
     folder, given = Path(out), gather_settings(task, config, convert, settings, threads)
-    if resume:
+    if resume := requests.goes_on(folder, given, resume):
         resolved = requests.resumed_settings(folder, given, "learn", convert, resolve)
     else:
-        run_folder.check_unused(folder)
         resolved = resolve(given)
     # A batch is a few episodes, which a processor runs faster than a GPU.
     on_brax = resolved.engine == "auto" and not tasks.is_gymnasium(resolved.task)
     interface = tasks.describe(resolved.task, resolved.backend)
     name, width = "native" if on_brax else resolved.engine, min(2 * resolved.fresh_episodes, 4096)
-    engine = engine_for(interface, name, width=width, threads=threads)
-    if not resume:
-        run_folder.create(folder, as_dict(resolved))
+    with holding(folder, resume, as_dict(resolved)):
+        from gpcompile.search.prototypes import running
 
-    from gpcompile.search.prototypes import running
-
-    with progress_bar(
-        lambda x: min(1, x.steps / resolved.steps), learning_status, progress
-    ) as watch:
-        policy, last = running.run(engine, folder, resolved, watch)
+        engine = engine_for(interface, name, width=width, threads=threads)
+        with watching(resolved, learning_status, progress) as watch:
+            policy, last = running.run(engine, folder, resolved, watch)
+            verification = deliver(policy, folder)
     assert policy.evidence and isinstance(policy.source, Prototypes)
-    files, listing = (
-        (folder / run_folder.POLICY, folder / run_folder.CONTROLLER),
-        listing_of(policy),
-    )
+    listing = listing_of(policy)
     return LearningRun(
-        policy=str(files[0]),
-        controller=str(files[1]),
+        policy=str(folder / run_folder.POLICY),
+        controller=str(folder / run_folder.CONTROLLER),
         prototypes=len(policy.source.rules),
         operations=listing.operations,
         rules=listing.equation_texts(),
         evidence=policy.evidence,
-        verification=deliver(policy, *files),
+        verification=verification,
         iterations=last.generation,
         steps=last.steps,
         seconds=last.seconds,
         update_seconds=last.update_seconds,
-        finished=last.steps >= resolved.steps,
+        finished=progress_of(last, resolved) == 1,
     )

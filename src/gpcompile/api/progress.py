@@ -3,17 +3,12 @@
 import contextlib
 import datetime
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from gpcompile.runtime.notices import notify
-from gpcompile.search.evolution import Record
-from gpcompile.search.run_folder import Line
-
-if TYPE_CHECKING:
-    from gpcompile.search.prototypes.learning import Iteration
+from gpcompile.search.history import Iteration, Line, Record
 
 
 @contextlib.contextmanager
@@ -46,7 +41,7 @@ def search_status(record: Record) -> str:
     return f"gen {record.generation}  best {best}  size {record.operations}"
 
 
-def learning_status(record: "Iteration") -> str:
+def learning_status(record: Iteration) -> str:
     return f"iteration {record.generation}  return {record.mean:,.0f}  rules {record.prototypes}"
 
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from gpcompile.cli import compiling, simulating
+from gpcompile.cli import analysing, compiling, simulating
+from gpcompile.cli.common import INTERRUPTED
 from gpcompile.compiler.errors import CheckError, InputError
 
 
@@ -13,7 +14,7 @@ class _BadInput(click.ClickException):
 
 
 class _Commands(click.Group):
-    """Turns the product's two kinds of error into one message and an exit status."""
+    """Turns errors into one message and an exit status."""
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -22,11 +23,18 @@ class _Commands(click.Group):
             raise _BadInput(str(error)) from None
         except CheckError as error:
             raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise  # click ends quietly when a reader such as `head` has had enough
+        except OSError as error:  # such as a full temporary folder
+            raise _BadInput(str(error)) from None
+        except KeyboardInterrupt:
+            click.echo("Stopped.", err=True)
+            raise SystemExit(INTERRUPTED) from None
 
 
 @click.group(
     cls=_Commands,
-    commands=[*simulating.COMMANDS, *compiling.COMMANDS],
+    commands=[*simulating.COMMANDS, *compiling.COMMANDS, *analysing.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="gpcompile")

@@ -1,19 +1,19 @@
 """The commands that know tasks: tasks, evolve, learn and evaluate."""
 
-from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import gpcompile
-from gpcompile.cli.common import json_option, print_json
+from gpcompile.cli.common import exit_unless_finished, json_option, print_json, print_table
 
 if TYPE_CHECKING:
+    from gpcompile.api.evolving import Run
     from gpcompile.api.learning import LearningRun
-    from gpcompile.api.simulating import Run, TaskInfo
+    from gpcompile.api.simulating import TaskInfo
     from gpcompile.compiler.policy import Evidence
 
-_INTERRUPTED = 130  # the exit status that shells give for Ctrl-C
+_GO_ON = "Stopped early with the best so far. Go on with --resume."
 _BACKEND_HELP = "generalized, positional, spring or mjx."
 _ENGINE_HELP = "auto (xla on a GPU, otherwise native), native or xla."
 
@@ -30,7 +30,7 @@ def tasks(task: str | None, as_json: bool) -> None:
         _print_task(found[0])
     else:
         rows = [(x.name, len(x.observations), len(x.actions), x.backend, x.summary) for x in found]
-        _print_table(("task", "observations", "actions", "backend", "goal"), rows)
+        print_table(("task", "observations", "actions", "backend", "goal"), rows)
 
 
 @click.command()
@@ -64,14 +64,15 @@ def evolve(task: str, out: str, as_json: bool, **options: Any) -> None:
         print_json(run)
     else:
         _print_run(run)
-    _exit_unless(run.finished)
+    exit_unless_finished(run.finished, _GO_ON)
 
 
 @click.command()
 @click.argument("task")
 @click.option("--out", required=True, metavar="DIR", help="A new folder for the results.")
 @click.option("--prototypes", type=int, metavar="K", help="The most rules; 10 unless given.")
-@click.option("--steps", type=int, help="Steps of experience; 3,000,000 unless given.")
+@click.option("--steps", type=int, help="Steps of experience; 3,000,000 without --minutes.")
+@click.option("--minutes", type=float, help="Learn for this long.")
 @click.option("--backend", metavar="NAME", help=_BACKEND_HELP)
 @click.option("--engine", metavar="NAME", help="auto (native where it can), native or xla.")
 @click.option("--seed", type=int, help="0 unless given.")
@@ -89,7 +90,7 @@ def learn(task: str, out: str, as_json: bool, **options: Any) -> None:
         print_json(run)
     else:
         _print_learning(run)
-    _exit_unless(run.finished)
+    exit_unless_finished(run.finished, _GO_ON)
 
 
 @click.command()
@@ -111,12 +112,6 @@ def evaluate(policy: str, as_json: bool, **options: Any) -> None:
         _print_evidence(result)
 
 
-def _exit_unless(finished: bool) -> None:
-    if not finished:
-        click.echo("Stopped early with the best so far. Go on with --resume.", err=True)
-        raise SystemExit(_INTERRUPTED)
-
-
 def _print_task(task: "TaskInfo") -> None:
     from gpcompile.compiler.listing import span
 
@@ -126,12 +121,12 @@ def _print_task(task: "TaskInfo") -> None:
         (name + marks.get(name, ""), f"{x:g} s" if x else "not stated")
         for name, x in task.periods.items()
     ]
-    _print_table(("backend", "period"), periods)
+    print_table(("backend", "period"), periods)
     for title, signals in (("observation", task.observations), ("action", task.actions)):
         ranges = [span(x.low, x.high).replace("any", "") for x in signals]
         click.echo()
         rows = [(k, x.name, x.unit, ranges[k]) for k, x in enumerate(signals)]
-        _print_table(("index", title, "unit", "range"), rows)
+        print_table(("index", title, "unit", "range"), rows)
     for note in task.notes:
         click.echo(f"\n{click.wrap_text(note)}")
 
@@ -140,7 +135,7 @@ def _print_run(run: "Run") -> None:
     rows = [
         (x.operations, f"{x.evidence.mean:,.1f}", x.evidence.ended_early, x.path) for x in run.front
     ]
-    _print_table(("operations", "mean return", "ended early", "policy"), rows)
+    print_table(("operations", "mean return", "ended early", "policy"), rows)
     click.echo(f"\nThe champion has {run.operations} operations:")
     click.echo("".join(f"    {equation}\n" for equation in run.equations))
     _print_evidence(run.evidence)
@@ -169,17 +164,6 @@ def _print_evidence(evidence: "Evidence") -> None:
         f"Median {evidence.median:,.1f}, worst {evidence.worst:,.1f}, best {evidence.best:,.1f}; "
         f"{evidence.ended_early} ended early and {evidence.diverged} diverged."
     )
-
-
-def _print_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-
-    table = Table(*titles, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*map(str, row))
-    # Wide enough never to cut a path short; rich takes only the width that it needs.
-    Console(markup=False, highlight=False, emoji=False, width=1000).print(table)
 
 
 COMMANDS: list[click.Command] = [tasks, evolve, learn, evaluate]

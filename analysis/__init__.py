@@ -1,0 +1,1 @@
+"""Studies, statistics, reports and replays."""

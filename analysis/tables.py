@@ -1,0 +1,33 @@
+"""Tables of results, as people read them and as CSV."""
+
+import csv
+import io
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+Cell = str | int | float | None
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+class Table(NamedTuple):
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+
+def as_csv(table: Table) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\r\n").writerows(
+        [f"'{x}" if isinstance(x, str) and x.startswith(FORMULA_STARTS) else x for x in row]
+        for row in (table.columns, *table.rows)
+    )
+    return text.getvalue()
+
+
+def readable(cell: Cell) -> str:
+    """Whole numbers in full, and others to about four digits."""
+    if not isinstance(cell, float):
+        return "" if cell is None else f"{cell:,}" if isinstance(cell, int) else cell
+    return f"{cell:,.0f}" if 1000 <= abs(cell) < 1e15 and math.isfinite(cell) else f"{cell:.4g}"

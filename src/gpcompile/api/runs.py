@@ -1,0 +1,70 @@
+"""What `evolve` and `learn` share: settings, holding the folder, and delivering the result."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from gpcompile.api.compiling import export, verify
+from gpcompile.api.progress import progress_bar
+from gpcompile.compiler.errors import CheckError, DiskError
+from gpcompile.compiler.files import PathLike
+from gpcompile.compiler.policy import Policy
+from gpcompile.compiler.policy_file import write_policy
+from gpcompile.compiler.validation import check_count
+from gpcompile.runtime import tasks
+from gpcompile.search import run_folder
+from gpcompile.search.checkpointing import Watch
+from gpcompile.search.configs import read_config
+from gpcompile.search.history import progress_of
+from gpcompile.search.locking import locked
+from gpcompile.search.stopping import stop_requests
+
+
+def gather_settings(
+    task: str,
+    config: PathLike | None,
+    check: Callable[[Mapping[str, Any]], object],
+    keywords: Mapping[str, Any],
+    threads: int | None,
+) -> dict[str, Any]:
+    """What the user gave for a run, with keywords taking precedence over the config file."""
+    tasks.forget()
+    check_count("threads", 1 if threads is None else threads, 1, 4096)
+    given = read_config(Path(config), check) if config is not None else {}
+    given |= {key: value for key, value in keywords.items() if value is not None}
+    return given | {"task": tasks.canonical(task)}
+
+
+@contextlib.contextmanager
+def holding(
+    folder: Path, resume: bool, settings: Mapping[str, Any], start: Policy | None = None
+) -> Iterator[None]:
+    """Settings are saved before anything slow, so that even an early kill can be resumed."""
+    with locked(folder) if resume else run_folder.created(folder, settings, start):
+        try:
+            yield
+        except DiskError as error:
+            raise DiskError(f"{error} Once that is mended, go on with --resume.") from None
+
+
+@contextlib.contextmanager
+def watching(settings: Struct, status_of: Callable[[Any], str], shown: bool) -> Iterator[Watch]:
+    with (
+        stop_requests() as stop,
+        progress_bar(lambda record: progress_of(record, settings), status_of, shown) as show,
+    ):
+        yield Watch(show, stop)
+
+
+def deliver(policy: Policy, folder: Path) -> str:
+    """Write a run's result with a verified controller, and return the verdict."""
+    policy_file, controller = folder / run_folder.POLICY, folder / run_folder.CONTROLLER
+    write_policy(policy, policy_file)
+    export(policy, controller)
+    verification = verify(policy, controller)
+    if not verification.passed:
+        raise CheckError(f"{verification.summary}\nThe policy is saved in {policy_file}.")
+    return verification.summary
