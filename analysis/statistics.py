@@ -13,14 +13,14 @@ _MOST_EXACT = 200  # runs in a group; SciPy's exact test of a few against many i
 
 
 class Summary(Struct, frozen=True):
-    """The returns of one method's runs on one task. `low` and `high` are the quartiles."""
+    """The returns of one method's runs on one task."""
 
     task: str
     method: str
     runs: int
     median: float
-    low: float
-    high: float
+    lower_quartile: float
+    upper_quartile: float
     worst: float
     best: float
 

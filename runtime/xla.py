@@ -36,6 +36,8 @@ _OPERATORS: dict[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
     "min": jnp.minimum,
     "max": jnp.maximum,
 }
+# On a processor, XLA's older emitters compile Brax in half the time, to code that is as fast.
+_COMPILER_OPTIONS = {"xla_cpu_use_fusion_emitters": False}
 _STEPPED = 4  # episodes side by side, when they are played one step at a time
 
 
@@ -108,7 +110,8 @@ def _sharded(simulator: Simulator, mesh: Mesh) -> Callable[..., jax.Array]:
             in_specs=(split, split, split, whole, split, split, whole),
             out_specs=split,
             check_vma=False,  # Brax's loops start from constants, which this check refuses
-        )
+        ),
+        compiler_options=_COMPILER_OPTIONS,
     )
 
 
@@ -133,7 +136,7 @@ class _Stepper:
             )
 
         self._begin = jax.jit(jax.vmap(functools.partial(episodes.begin, simulator), (0, 0, None)))
-        self._advance = jax.jit(jax.vmap(advance))
+        self._advance = jax.jit(jax.vmap(advance), compiler_options=_COMPILER_OPTIONS)
 
     def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]:
         self._count = len(seeds)

@@ -2,9 +2,11 @@
 
 import contextlib
 import io
+import os
 import warnings
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import gymnasium
 import numpy as np
@@ -19,6 +21,11 @@ from gpcompile.runtime.tasks.blame import blamed
 from gpcompile.runtime.tasks.gymnasium_tasks import find_registered
 
 _PICTURE = (480, 360)  # at most
+_NO_SCREEN = {
+    "SDL_VIDEODRIVER": "dummy",
+    "SDL_AUDIODRIVER": "dummy",
+    "PYGAME_HIDE_SUPPORT_PROMPT": "1",
+}
 
 
 def film(name: str, act: Actor, seeds: Seeds) -> Film:
@@ -33,7 +40,7 @@ def film(name: str, act: Actor, seeds: Seeds) -> Film:
         frames.append(capture())
         return act(observations)
 
-    with contextlib.closing(environment):
+    with contextlib.closing(environment), mock.patch.dict(os.environ, _NO_SCREEN):
         stepper = GymnasiumStepper(name, [environment])
         (episode,) = play(stepper, act_on_camera, seeds, task.episode_steps)
         frames.append(capture())
@@ -82,7 +89,7 @@ def _biped_poses(robot: Any) -> Poses:
 
 
 def _biped_pose_of(observation: Any) -> Poses:
-    """The hull is at the origin. A knee's observation is its angle plus 1."""
+    """The hull is at the origin. A knee reads its angle plus 1, and the hips are off by 0.05."""
     from gymnasium.envs.box2d.bipedal_walker import LEG_DOWN, LEG_H
 
     def down(angle: float, length: float) -> Any:
@@ -90,7 +97,7 @@ def _biped_pose_of(observation: Any) -> Poses:
 
     hull = observation[0]
     poses = [_planar((0, 0), hull)]
-    for hip, knee in (observation[[4, 6]], observation[[9, 11]]):
+    for hip, knee in (observation[[4, 6]] - (0.05, 0), observation[[9, 11]] + (0.05, 0)):
         joint = down(hull, -LEG_DOWN)
         for angle in (hull + hip, hull + hip + knee - 1):
             poses.append(_planar(joint + down(angle, LEG_H / 2), angle))

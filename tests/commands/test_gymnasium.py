@@ -76,6 +76,7 @@ def test_known_tasks_have_real_names_and_their_own_bounds():
     (task,) = gpcompile.tasks("gymnasium:Pendulum-v1")
     assert [(x.name, x.low, x.high) for x in task.actions] == [("torque", -2, 2)]
     assert task.periods == {"gymnasium": 0.05}
+    pytest.importorskip("Box2D")
     assert "foot2_contact" in cli("tasks gymnasium:BipedalWalker-v3").stdout
 
 

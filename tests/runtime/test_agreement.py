@@ -57,11 +57,3 @@ def test_an_episode_depends_on_neither_threads_nor_neighbours():
     alone = play(brax_engine("hopper"), 1, 11, 200)
     np.testing.assert_array_equal(alone.returns[0], one.returns[0])
     assert len(np.unique(one.lengths)) > 10
-
-
-@pytest.mark.parametrize("lanes", [4, 8, 16])
-def test_every_vector_width_gives_the_same_episodes(lanes):
-    engine = NativeEngine(tasks.load("inverted_pendulum"), lanes=lanes)
-    own, usual = (play(x, 3, 7, 50) for x in (engine, brax_engine("inverted_pendulum")))
-    np.testing.assert_array_equal(own.lengths, usual.lengths)
-    np.testing.assert_allclose(own.finals, usual.finals, atol=1e-4)

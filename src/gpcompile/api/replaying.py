@@ -20,11 +20,9 @@ from gpcompile.runtime.transfer import graph_for
 
 
 class Replay(Struct, frozen=True):
-    """`total` is the return of the episode on the page."""
-
     page: str
     steps: int
-    total: float
+    episode_return: float
 
 
 def replay(

@@ -33,14 +33,14 @@ class StudyRun(Struct, frozen=True):
 
 
 class Study(Struct, frozen=True):
-    """`runs` has all that have ended, of which this call did `performed`; `returns` is their CSV.
+    """`runs` has all that have ended, of which this call did `performed`.
 
     `finished` is false if Ctrl-C or SIGTERM stopped the study before every run had ended.
     """
 
     runs: list[StudyRun]
     performed: int
-    returns: str
+    returns_file: str
     finished: bool
 
 

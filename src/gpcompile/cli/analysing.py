@@ -26,7 +26,8 @@ def study(file: str, out: str, as_json: bool, **options: Any) -> None:
             click.echo(f"{run.task}, {run.method}, seed {run.seed} failed: {run.error}")
         click.echo(
             f"Runs done: {len(result.runs) - len(failed):,}; failed: {len(failed):,}. "
-            f"Their returns are in {result.returns}.\nCompare them with: gpcompile report {out}"
+            f"Their returns are in {result.returns_file}.\n"
+            f"Compare them with: gpcompile report {out}"
         )
     exit_unless_finished(result.finished, "Stopped early. Run it again for what is missing.")
     if failed:
@@ -51,7 +52,10 @@ def report(source: str, output: str | None, assets: str | None, as_json: bool) -
     if as_json:
         print_json(result)
         return
-    groups = [(x.task, x.method, x.runs, x.median, x.low, x.high) for x in result.groups]
+    groups = [
+        (x.task, x.method, x.runs, x.median, x.lower_quartile, x.upper_quartile)
+        for x in result.groups
+    ]
     tests = [(x.task, x.a, x.b, x.p, x.adjusted_p, x.effect) for x in result.comparisons]
     for titles, rows in (
         (("task", "method", "runs", "median", "lower quartile", "upper quartile"), groups),
@@ -78,7 +82,9 @@ def replay(policy: str, output: str, as_json: bool, **options: Any) -> None:
     if as_json:
         print_json(result)
     else:
-        click.echo(f"Wrote {result.page}: {result.steps:,} steps, return {result.total:,.1f}.")
+        click.echo(
+            f"Wrote {result.page}: {result.steps:,} steps, return {result.episode_return:,.1f}."
+        )
 
 
 COMMANDS: list[click.Command] = [study, report, replay]

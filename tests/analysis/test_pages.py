@@ -1,0 +1,135 @@
+"""The report and the replay, in a real browser."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from command_line import cli
+from msgspec.structs import replace
+from playwright.sync_api import sync_playwright
+from strategies import policy_of
+
+import gpcompile
+from gpcompile.compiler.prototypes import Prototypes, Rule
+from gpcompile.runtime.tasks import describe
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+GALLERY = Path(__file__).parents[2] / "generated"
+HOSTILE = "<script>alert(1)</script>"
+pytestmark = [
+    pytest.mark.xdist_group("pages"),
+    pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium"),
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        flags = ["--disable-background-networking", "--disable-gpu"]
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+
+
+@pytest.fixture
+def visit(browser, here):
+    """Opens a page, and fails the test on any error, dialog or request that it makes."""
+    page, troubles = browser.new_page(), []
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda trouble: troubles.append(trouble))
+
+    def open_page(name):
+        own = (Path(name).absolute().as_uri(), "data:")
+        page.on("request", lambda x: x.url.startswith(own) or troubles.append(x))
+        page.goto(own[0])
+        return page
+
+    yield open_page
+    page.close()
+    assert troubles == []
+
+
+def picture(page, selector="#stage"):
+    return page.locator(selector).evaluate("canvas => canvas.toDataURL()")
+
+
+def check_it_plays(page):
+    page.locator("#clock", has_text="Step").wait_for()
+    page.locator("#scrub").fill("0")
+    first = picture(page)
+    page.click("#play")
+    page.locator("#clock", has_text=re.compile(r"Step \d\d")).wait_for()
+    assert picture(page) != first
+    page.locator("#scrub").fill("0")
+    page.wait_for_timeout(100)
+    assert picture(page) == first and page.inner_text("#play") == "Play"
+
+
+def test_a_report_shows_hostile_names_as_text(visit):
+    rows = (f"{HOSTILE},{name},{k},{k}\n" for name in (HOSTILE, "=1+1", "$x_$") for k in range(3))
+    Path("runs.csv").write_text("task,method,seed,return\n" + "".join(rows))
+    assert cli("report runs.csv").exit_code == 0
+    page = visit("report.html")
+    assert page.locator("script").count() == 0
+    for part in ("#returns svg", "#summary table", "#tests table"):
+        assert all(name in page.text_content(part) for name in (HOSTILE, "=1+1", "$x_$"))
+    with page.expect_download() as download:
+        page.click("#summary a")
+    assert ",'=1+1,3," in download.value.path().read_text()
+
+
+def test_a_runs_report_has_its_curves_measures_and_champion(visit):
+    run = gpcompile.evolve("inverted_pendulum", "run", preset="paper", generations=20)
+    assert cli("report run").exit_code == 0
+    page = visit("run/report.html")
+    for name in ("returns", "return-by-generation", "size-by-generation", "return-by-size"):
+        assert page.locator(f"#{name} svg").is_visible()
+    assert "φ" in page.inner_text("#readability") and f"{run.steps:,}" in page.inner_text("#cost")
+    assert run.equations[-1] in page.inner_text("#champions pre")
+    assert page.locator("#champions svg .action").count() == 2  # one is the legend's
+
+
+def test_a_replay_plays_pauses_and_scrubs(visit):
+    policy = gpcompile.load_policy(GALLERY / "inverted_pendulum")
+    named = [replace(x, name=HOSTILE, unit=HOSTILE) for x in policy.interface.actions]
+    policy = replace(policy, interface=replace(policy.interface, actions=tuple(named)))
+    played = gpcompile.replay(policy, "replay.html", seed=3)
+    assert (played.steps, played.episode_return) == (1000, 1000)
+    page = visit("replay.html")
+    check_it_plays(page)
+    assert gpcompile.show(policy).equations[-1] in page.inner_text("#law")
+    trace = picture(page, ".trace canvas")
+    page.locator("#scrub").fill("500")
+    assert "20.00 s, return so far 500.0" in page.inner_text("#clock")
+    assert picture(page, ".trace canvas") != trace
+
+
+def test_a_replay_of_prototypes_poses_each_and_marks_the_active_one(visit):
+    pytest.importorskip("Box2D")
+    assert cli("replay -o replay.html", GALLERY / "bipedal_walker").exit_code == 0
+    page = visit("replay.html")
+    check_it_plays(page)
+    assert len({picture(page, f".card:nth-child({k}) canvas") for k in range(1, 11)}) == 10
+    active = set()
+    for step in range(100, 160, 10):
+        page.locator("#scrub").fill(str(step))
+        shares = [int(x.rstrip("%")) for x in page.locator(".card output").all_inner_texts()]
+        assert page.inner_text(".active output") == f"{max(shares)}%"
+        active.add(page.inner_text(".active").partition(":")[0])
+    assert len(active) > 1
+
+
+def test_a_task_of_unknown_physics_is_replayed_from_its_own_pictures(visit):
+    rules = (Rule(1.0, (1.0,), (1.0, 0.0, 0.0)), Rule(1.0, (-1.0,), (-1.0, 0.0, 0.0)))
+    policy = policy_of(Prototypes(1.0, (1.0,) * 3, rules), describe("gymnasium:Pendulum-v1"))
+    played = gpcompile.replay(policy, "replay.html")
+    assert played.episode_return == pytest.approx(gpcompile.evaluate(policy, episodes=1).returns[0])
+    page = visit("replay.html")
+    check_it_plays(page)
+    assert "nearest" in page.inner_text("#rules")
+
+
+def test_a_task_without_a_picture_still_has_its_traces(visit):
+    gpcompile.replay(policy_of("o0 = 9 * i0", describe("gymnasium:gym_toys:Dial-v0")), "x.html")
+    page = visit("x.html")
+    page.locator("#scrub").fill("10")
+    assert 0 <= float(page.inner_text(".trace output")) <= 6

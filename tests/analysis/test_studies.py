@@ -1,0 +1,206 @@
+"""Studies: their files, their folders, and real clusters."""
+
+import json
+import os
+import signal
+import statistics
+from collections import Counter
+from pathlib import Path
+
+import distributed
+import numpy as np
+import pytest
+from command_line import cli, launch, results, wait_until
+
+import gpcompile
+from gpcompile.analysis.study_file import read_study
+from gpcompile.api import performing
+
+pytestmark = pytest.mark.xdist_group("studies")
+STUDIES = Path(__file__).parents[2] / "studies"
+STUDY = """
+tasks = ["inverted_pendulum"]
+seeds = 2
+episodes = 8
+generations = 30
+[methods.default]
+[methods."=1+1"]
+preset = "paper"
+genome = "lgp"
+"""
+ROBOT = """
+import jax, jax.numpy as jnp
+from brax.envs import Env, State
+
+class Aim(Env):
+    "Pays for an action of 3 + 2 * aim."
+    actions = (("dial", "", 0, 6),)
+    episode_steps, observation_size, action_size, backend = 4, 1, 1, "generalized"
+
+    def reset(self, rng):
+        return State(None, jax.random.uniform(rng, (1,), minval=-1), 0.0, 0.0)
+
+    def step(self, state, action):
+        return state.replace(obs=-state.obs, reward=-jnp.abs(action[0] - 3 - 2 * state.obs[0]))
+"""
+
+
+@pytest.fixture(scope="module")
+def serial(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    (file := folder / "study.toml").write_text(STUDY)
+    return file, folder / "out", gpcompile.study(file, folder / "out", workers=0)
+
+
+def study(text, *options):
+    Path("study.toml").write_text(text)
+    return cli("study study.toml --out out --workers 0 --json", *options)
+
+
+def test_the_papers_study_is_whole_and_the_small_one_gives_equal_time():
+    jobs = read_study(STUDIES / "paper.toml")
+    counts = Counter(job.method for job in jobs)
+    assert counts == dict.fromkeys(("cgp", "lgp", "ppo", "sac"), 80) | {
+        "cgp-nsga2": 20,
+        "lgp-nsga2": 20,
+    }
+    budgets = {
+        (x.task, x.method): x.settings.get("generations") or x.settings["steps"] for x in jobs
+    }
+    assert (budgets["ant", "lgp"], budgets["inverted_pendulum", "ppo"]) == (2500, 2_000_000)
+    small = read_study(STUDIES / "small.toml")
+    assert len(small) == 60 and {x.settings["minutes"] for x in small} == {1}
+    assert not any(x.settings.get("generations") or x.settings.get("steps") for x in small)
+
+
+def test_all_methods_are_scored_on_the_same_fresh_episodes(serial):
+    _, _, done = serial
+    assert len(done.runs) == done.performed == 4 and done.finished
+    for run in done.runs:
+        scored = gpcompile.evaluate(run.folder, episodes=8, seed=1_000_000)
+        assert json.loads(Path(run.folder, "result.json").read_text())["returns"] == scored.returns
+        assert run.mean == statistics.fmean(scored.returns)
+    assert "inverted_pendulum,'=1+1,1," in Path(done.returns_file).read_text()
+
+
+def test_a_report_of_the_folder_agrees_with_one_of_its_csv(serial, here):
+    _, folder, done = serial
+    whole, plain = (gpcompile.report(x, "page.html") for x in (folder, done.returns_file))
+    assert whole == plain and [x.method for x in whole.groups] == ["default", "=1+1"]
+
+
+def test_a_study_does_only_what_is_missing_and_outlives_a_failure(serial, here, monkeypatch):
+    evolve, started = performing.evolve, []
+
+    def failing_once(**settings):
+        started.append((settings["algorithm"], settings["seed"]))
+        if len(started) == 1:
+            raise MemoryError("no room")
+        return evolve(**settings)
+
+    monkeypatch.setattr(performing, "evolve", failing_once)
+    first = study(STUDY.replace("seeds = 2", "seeds = [0]"))
+    assert first.exit_code == 1
+    assert [x["error"] for x in json.loads(first.stdout)["runs"]] == ["MemoryError: no room", None]
+    assert "failed with MemoryError: no room" in cli("report out").stderr
+    assert study(STUDY).exit_code == 0 and started[2:] == [
+        ("default", 0),
+        ("default", 1),
+        ("ga", 1),
+    ]
+    assert json.loads(study(STUDY, "--resume").stdout)["performed"] == 0
+    for old, new, named in [
+        ("= 30", "= 31", "generations = 30, not 31"),
+        ("= 8", "= 9", "episodes = 8, not 9"),
+        ("default]", "default]\nmax_operations = 3", "max_operations = None, not 3"),
+    ]:
+        assert named in study(STUDY.replace(old, new)).stderr
+    assert results("out") == results(serial[1])
+
+
+def test_a_local_cluster_gives_the_serial_results_and_says_nothing_else(serial, tmp_path):
+    file, folder, _ = serial
+    process = launch("study --workers 2", file, "--out", tmp_path / "out")
+    _, said = process.communicate()
+    assert process.returncode == 0 and len(said.splitlines()) == 5, said
+    assert results(tmp_path / "out") == results(folder)
+
+
+def test_a_scheduler_gives_the_serial_results_though_a_worker_is_killed(serial, tmp_path):
+    file, folder, _ = serial
+    out = tmp_path / "out"
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=2, **options) as cluster:
+        process = launch("study", file, "--out", out, "--scheduler", cluster.scheduler_address)
+
+        def busy():
+            workers = list(cluster.scheduler.workers.values())
+            return any(out.rglob("result.json")) and [x.pid for x in workers if x.processing]
+
+        os.kill(victim := wait_until(busy)[0], signal.SIGKILL)
+        _, said = process.communicate()
+        assert victim not in [x.pid for x in cluster.scheduler.workers.values()]
+    assert process.returncode == 0, said
+    assert results(out) == results(folder)
+
+
+def test_ppo_sac_and_prototypes_learn_a_task_with_bounds_of_its_own(here):
+    Path("aim.py").write_text(ROBOT)
+    text = """
+    tasks = "aim.py:Aim"
+    seeds = [3]
+    methods.ppo = { steps = 12000 }
+    methods.sac = { steps = 3000, grad_updates_per_step = 3, discounting = 0.1 }
+    methods.few = { prototypes = 3, minutes = 0.001 }
+    """
+    result = study(text)
+    ppo, sac, few = json.loads(result.stdout)["runs"]
+    # The best constant scores -4.
+    assert ppo["mean"] > -1.5 and sac["mean"] > -1.5 and few["mean"] < 0, result.stderr
+    for run, layers in [(ppo, [32] * 4), (sac, [256] * 2)]:
+        weights = np.load(Path(run["folder"], "weights.npz")).values()
+        assert [x.shape[1] for x in weights if x.ndim == 2] == [*layers, 2]
+    assert json.loads(Path(ppo["folder"], "result.json").read_text())["steps"] == 12 * 1024
+    saved = gpcompile.report("out", assets="saved").files
+    assert "K = 3" in Path("saved/learning.svg").read_text() and "saved/cost.csv" in saved
+    assert 'class="membership"' in Path("out/report.html").read_text()
+
+
+def test_a_study_file_may_be_typed_loosely(here):
+    Path("a.toml").write_text('tasks = ["hopper"]\nseeds = 1\nminutes = 2\nmethods = ["PPO"]')
+    Path("b.toml").write_bytes(
+        b'\xef\xbb\xbfTASKS = "Hopper"\r\n\r\nSeeds = [0]\r\n[Methods.PPO]\r\nMinutes = "2"\r\n'
+    )
+    assert read_study(Path("a.toml")) == read_study(Path("b.toml"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("seeds = 2", "", "seeds"),
+        ("seeds = 2", "seed = 2", "Did you mean 'seeds'?"),
+        ("seeds = 2", "seeds = [1, 1]", "seed 1 is given twice"),
+        ("seeds = 2", "seeds = 9000", "at most 10,000 runs"),
+        ("inverted_pendulum", "hoper", "Did you mean 'hopper'?"),
+        ("methods.default", "methods.defualt", "Did you mean 'default'?"),
+        ("default]", "default]\nseed = 3", "set seeds at the top"),
+        ("default]", 'default]\ntasks = ["ant"]', "'ant' is not among"),
+        ("default]", 'default]\nalgorithm = "pppo"', "Did you mean 'ppo'?"),
+        ("default]", "ppo]\nnum_envs = 7", "multiple of num_envs"),
+        ("default]", "sac]\nunroll_length = 7", "not a setting of sac"),
+        ('"lgp"', '"lpg"', "method '=1+1': unknown genome"),
+        ("episodes = 8", 'backends.ant = "spring"', "'ant' is not among"),
+    ],
+)
+def test_a_bad_study_file_is_refused_before_any_work(here, old, new, message):
+    result = study(STUDY.replace(old, new))
+    assert result.exit_code == 2 and message in result.stderr and "study.toml" in result.stderr
+    assert not Path("out").exists()
+
+
+def test_a_folder_in_use_and_a_wrong_address_are_refused(serial, here):
+    Path("out").mkdir()
+    Path("out/notes").write_text("mine")
+    assert "is in use" in study(STUDY).stderr and os.listdir("out") == ["notes"]
+    result = cli("study study.toml --out new --scheduler nonsense://here")
+    assert result.exit_code == 2 and "no Dask scheduler answers" in result.stderr

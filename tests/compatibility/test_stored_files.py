@@ -1,0 +1,77 @@
+"""What the first release stored must open whole in every later one.
+
+Never change or rewrite anything in samples/. A new format version adds samples beside them.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from command_line import cli, history
+
+import gpcompile
+from gpcompile.compiler.policy_file import write_policy
+from gpcompile.search.configs import read_toml
+
+SAMPLES = Path(__file__).with_name("samples")
+EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
+
+
+@pytest.fixture(autouse=True)
+def copies(here):
+    shutil.copytree(SAMPLES, here, dirs_exist_ok=True)
+
+
+@pytest.mark.parametrize("kind", ["cgp", "lgp", "equations", "prototypes", "stretched"])
+def test_a_policy_keeps_every_field_and_its_actions(kind):
+    policy, controller = gpcompile.load_policy(f"{kind}.json"), {}
+    write_policy(policy, Path("again.json"))
+    stored, again = (json.loads(Path(x).read_text()) for x in (f"{kind}.json", "again.json"))
+    assert again.items() >= (stored | {"format_version": again["format_version"]}).items()
+    gpcompile.export(policy, "controller.py", target="numpy")
+    exec(Path("controller.py").read_text(), controller)
+    seen = np.array(EXPECTED["observations"])[:, : len(policy.interface.observations)]
+    np.testing.assert_allclose(controller["act"](seen), EXPECTED[kind], atol=1e-5)
+
+
+def test_what_users_import_still_imports():
+    stored = gpcompile.load_policy("equations.json").source
+    assert gpcompile.import_policy("equations.txt", task="inverted_pendulum").source == stored
+    assert gpcompile.import_policy("controller.c").source == stored
+    assert (
+        gpcompile.show(gpcompile.import_policy("genome.npy", config="config.yaml")).operations == 2
+    )
+
+
+def test_a_config_keeps_its_meaning():
+    gpcompile.evolve("inverted_pendulum", "new", config="evolve.toml")
+    assert read_toml(Path("new/config.toml")).items() >= read_toml(Path("evolve.toml")).items()
+
+
+@pytest.mark.parametrize(
+    ("verb", "name"),
+    [
+        ("evolve", "default"),
+        ("evolve", "map-elites"),
+        pytest.param("learn", "prototypes", marks=pytest.mark.xdist_group("learning")),
+    ],
+)
+def test_a_stopped_run_goes_on_from_its_checkpoint(verb, name):
+    folder = Path("stopped", name)
+    lines = (folder / "history.jsonl").read_text()
+    resumed = cli(f"{verb} inverted_pendulum --resume --out", folder)
+    assert resumed.exit_code == 0 and "Warning" not in resumed.stderr
+    # The lines hold the clock, so a run that began again would not repeat them.
+    assert (folder / "history.jsonl").read_text().startswith(lines)
+    assert len(history(folder)) > lines.count("\n") > 0
+
+
+def test_a_finished_run_and_a_study_open_whole():
+    assert gpcompile.verify("run", "run/controller.py").passed
+    assert gpcompile.report("run").groups[0].median == gpcompile.load_policy("run").evidence.mean
+    assert gpcompile.study("study.toml", "study", workers=0).performed == 0
+    for source in ("study", "returns.csv"):
+        medians = {x.method: x.median for x in gpcompile.report(source).groups}
+        assert medians == EXPECTED["medians"]
