@@ -52,7 +52,7 @@ Names = Annotated[list[str], Meta(min_length=1)]
 
 
 class _Study(Struct, kw_only=True, forbid_unknown_fields=True):
-    """The keys of a study file; docs/studies.md explains each."""
+    """The keys of a study file; docs/reference/studies.md explains each."""
 
     tasks: Names | str
     methods: Names | str | Annotated[dict[str, dict[str, Any]], Meta(min_length=1)]

@@ -12,14 +12,9 @@ import statistics
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
-from gpcompile.compiler.graph import count_operations
-from gpcompile.compiler.policy import graph_of
-from gpcompile.runtime import tasks
-from gpcompile.runtime.engine import open_engine, usable_cores
-from gpcompile.search import running
-from gpcompile.search.settings import resolve
+import gpcompile
+from gpcompile.runtime.engine import usable_cores
 
 METHODS = {
     "default": {},
@@ -36,23 +31,16 @@ def take_a_core(cores: multiprocessing.Queue) -> None:
         os.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[cores.get()]])
 
 
-@functools.cache
-def engine_for(task: str, backend: str):
-    return open_engine(tasks.load(task, backend), "native", threads=1)
-
-
 def run(minutes: float, limit: int | None, case: tuple[str, str, int]) -> tuple[float, int, float]:
     """The champion's mean return and operations, and the search's share of time in the kernel."""
     place, method, seed = case
     given = dict(zip(("task", "backend"), place.split(":"), strict=False))
     given |= {} if method == "linear" else {"max_operations": limit}
-    settings = resolve(given | METHODS[method] | {"minutes": minutes, "seed": seed})
     with tempfile.TemporaryDirectory() as folder:
-        engine = engine_for(settings.task, settings.backend)
-        (champion, _), last = running.run(engine, Path(folder), settings, None, lambda _: None)
-    size = count_operations(graph_of(champion))
-    print(*case, champion.evidence, size, file=sys.stderr, flush=True)
-    return champion.evidence.mean, size, last.kernel_seconds / last.seconds
+        given |= METHODS[method] | {"minutes": minutes, "seed": seed, "engine": "native"}
+        done = gpcompile.evolve(out=folder, threads=1, progress=False, **given)
+    print(*case, done.evidence, done.operations, file=sys.stderr, flush=True)
+    return done.evidence.mean, done.operations, done.kernel_seconds / done.seconds
 
 
 def main() -> None:

@@ -16,13 +16,14 @@ from pathlib import Path
 from gpcompile.runtime.tasks import find
 
 TASKS = ("swimmer", "hopper", "walker2d", "halfcheetah", "ant")
+PAPER = ("--preset", "paper")
 COMMAND = [sys.executable, "-c", "from gpcompile.cli import main; main()"]
 
 
 def evolve(task: str, *options: str) -> dict:
     """One run in a process of its own, with that process's wall time and peak memory."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
-        arguments = ["evolve", task, "--preset", "paper", "--engine", "native", *options]
+        arguments = ["evolve", task, "--engine", "native", *options]
         began = time.time()
         process = subprocess.Popen([*COMMAND, *arguments, "--out", folder, "--json"], stdout=output)
         # The history is opened just before the first generation.
@@ -55,10 +56,10 @@ def main() -> None:
     print("| --- " * 10 + "|")
     ratios, runs = [], {}
     for task in options.tasks:
-        evolve(task, "--generations", "1")  # fills the cache
+        evolve(task, *PAPER, "--generations", "1")  # fills the cache
         brax, mujoco = baselines(task)
         whole = find(task).generations
-        run = runs[task] = evolve(task, "--generations", str(whole), *limit)
+        run = runs[task] = evolve(task, *PAPER, "--generations", str(whole), *limit)
         ours = run["steps"] / run["seconds"]
         ratios.append(ours / brax)
         print(
@@ -69,12 +70,6 @@ def main() -> None:
             flush=True,
         )
     print(f"\nGeometric mean against Brax: {math.prod(ratios) ** (1 / len(ratios)):.0f}")
-    counts = ("1", "200", "2000")  # the first fills the cache
-    _, short, long = (evolve("inverted_pendulum", "--generations", count) for count in counts)
-    print(
-        f"Peak memory on inverted_pendulum: {short['megabytes']:,.0f} MB for 200 generations, "
-        f"{long['megabytes']:,.0f} MB for 2,000"
-    )
     if options.save:
         options.save.write_text(json.dumps(runs, indent=1))
 

@@ -13,7 +13,7 @@ from gpcompile.runtime.engine import Engine
 from gpcompile.runtime.scoring import Stream, fresh_episodes, gather_evidence
 from gpcompile.search.selection import front_of
 from gpcompile.search.settings import Settings
-from gpcompile.search.trials import floored, shaped
+from gpcompile.search.trials import Floats, floored, shaped
 
 _NEGLIGIBLE = 0.002  # a share of the return that is not worth one operation more
 
@@ -31,11 +31,7 @@ def choose(engine: Engine, contenders: Sequence[Policy], settings: Settings) -> 
         if count_operations(graph := graph_of(policy)) <= limit:
             distinct.setdefault(graph, policy)
     graphs, count = list(distinct), settings.fresh_episodes
-    rollouts = fresh_episodes(engine, graphs, count, settings.seed, Stream.CHOOSING)
-    if rollouts.diverged.all():
-        raise diverged_error(settings.task)
-    means = floored(shaped(rollouts, 0, 1)).mean(axis=1)
-    means[rollouts.diverged.all(axis=1)] = -np.inf
+    means = fresh_means(engine, graphs, count, settings.seed)
     front = front_of(means, [count_operations(graph) for graph in graphs])
     good_enough = means.max() - _NEGLIGIBLE * abs(means.max())
     champion = next(k for k in front if means[k] >= good_enough)
@@ -47,6 +43,15 @@ def choose(engine: Engine, contenders: Sequence[Policy], settings: Settings) -> 
     # The second set of episodes may show a smaller policy's place on the front to have been luck.
     kept = front_of([x.mean for x in evidence], range(len(chosen)))
     return Choice(policies[-1], [policies[k] for k in sorted({*kept, len(chosen) - 1})])
+
+
+def fresh_means(engine: Engine, graphs: Sequence[Graph], episodes: int, seed: int) -> Floats:
+    """For choosing among contenders. One that always diverges is below all others."""
+    rollouts = fresh_episodes(engine, graphs, episodes, seed, Stream.CHOOSING)
+    if rollouts.diverged.all():
+        raise diverged_error(str(engine.interface.task))
+    means = floored(shaped(rollouts, 0, 1)).mean(axis=1)
+    return np.where(rollouts.diverged.all(axis=1), -np.inf, means)
 
 
 def diverged_error(task: str) -> CheckError:

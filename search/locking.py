@@ -8,6 +8,7 @@ import filelock
 
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import is_draft, writing
+from gpcompile.runtime.notices import notify
 
 LOCK = ".lock"
 _PATIENCE = 1.0  # seconds; a process that was just killed may still be letting go
@@ -31,6 +32,8 @@ def locked(folder: Path) -> Iterator[None]:
             lock.acquire()
         except filelock.Timeout:
             raise InputError(f"another gpcompile is writing {folder}. Wait, or stop it.") from None
+        except NotImplementedError:  # as on some clusters' shared disks
+            notify(f"Warning: the disk of {folder} has no locks. Start no second process on it.")
     try:
         for draft in filter(is_draft, folder.rglob(".*.part")):
             draft.unlink(missing_ok=True)

@@ -152,9 +152,14 @@ def _integer_instruction(out: Vectors, op: str, kind: str, *args: Value) -> Valu
     if op == "abs":
         return b.select(b.icmp_signed("<", args[0], zero), b.sub(zero, args[0]), args[0])
     if op in ("div", "rem"):
-        # The processor would kill the process for a zero; XLA gives -1 and the dividend.
-        is_zero = b.icmp_signed("==", args[1], zero)
-        divisor = b.select(is_zero, out.const(kind, 1), args[1])
+        # The processor would kill the process for x / 0, and for the least integer over -1.
+        # XLA gives -1 and a remainder of x for the first, and takes the second as x / 1.
+        is_zero = risky = b.icmp_signed("==", args[1], zero)
+        if kind == "i":
+            ends = zip(args, (-(2**31), -1), strict=True)
+            overflows = b.and_(*(b.icmp_signed("==", x, out.const(kind, end)) for x, end in ends))
+            risky = b.or_(is_zero, overflows)
+        divisor = b.select(risky, out.const(kind, 1), args[1])
         result = getattr(b, ("s" if kind == "i" else "u") + op)(args[0], divisor)
         return b.select(is_zero, out.const(kind, -1) if op == "div" else args[0], result)
     return getattr(b, op)(*args)

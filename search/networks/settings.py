@@ -53,7 +53,7 @@ _DEFAULT_STEPS = 1_000_000
 
 
 class NetworkSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """docs/studies.md explains each."""
+    """docs/reference/studies.md explains each."""
 
     task: str
     backend: str | None = None

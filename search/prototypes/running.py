@@ -7,14 +7,14 @@ import jax
 from gpcompile.compiler.policy import Policy
 from gpcompile.compiler.prototypes import unrolled
 from gpcompile.runtime.engine import Engine
-from gpcompile.runtime.scoring import Stream, fresh_episodes, gather_evidence
+from gpcompile.runtime.scoring import gather_evidence
+from gpcompile.search.champions import fresh_means
 from gpcompile.search.checkpointing import Watch, identity_of, run_saving
 from gpcompile.search.configs import as_dict
 from gpcompile.search.history import Iteration
 from gpcompile.search.prototypes.learning import Learning
 from gpcompile.search.prototypes.settings import LearnSettings, as_flags
 from gpcompile.search.running import provenance_of
-from gpcompile.search.trials import floored, shaped
 
 
 def run(
@@ -29,8 +29,7 @@ def run(
     # Training returns had noise in their actions, so fresh episodes without it choose.
     contenders = learning.contenders()
     graphs, count = list(map(unrolled, contenders)), settings.fresh_episodes
-    rollouts = fresh_episodes(engine, graphs, -(-count // 2), settings.seed, Stream.CHOOSING)
-    best = int(floored(shaped(rollouts, 0, 1)).mean(axis=1).argmax())
+    best = int(fresh_means(engine, graphs, -(-count // 2), settings.seed).argmax())
     (evidence,), _ = gather_evidence(engine, [graphs[best]], count, settings.seed)
     provenance = provenance_of("learn", as_dict(settings), *as_flags(settings))
     policy = Policy(

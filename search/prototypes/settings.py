@@ -20,7 +20,7 @@ Positive = Annotated[float, Meta(ge=1e-6, le=1e6)]
 
 
 class LearnSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The keys of a config file; docs/prototypes.md explains each."""
+    """The keys of a config file; docs/reference/prototypes.md explains each."""
 
     task: str
     backend: str | None = None

@@ -37,45 +37,40 @@ READERS = {
     "study/study.json": ("report study",),
     "study/runs/inverted_pendulum/lgp/0/result.json": ("report study",),
 }
-AWKWARD = [
-    *(b"0", b"1", b"2", b"7", b"-1", b"0.5", b"300", b"1e-50", b"1e39", b"1e308", b"1e999"),
-    *(b"9223372036854775808", b"9" * 5000, b"nan", b"NaN", b"inf", b"-Infinity", b"null", b"true"),
-    *(b"", b'""', b'"x"', b"[]", b"{}", b"[[1]]", b"[" * 3000, b"(" * 3000, b"2026-01-01", b"\0"),
-    *(
-        b"\xff",
-        b"\\ud800",
-        b"\\u0000",
-        b"\xe2\x80\xae",
-        b"\xc2\xb2",
-        b'"',
-        b",",
-        b"\n",
-        b"=",
-        b"*a",
-    ),
-    *(b"slide", b"o0", b"i9", b"a" * 5000, b"../x", b"x.py:X", b"gymnasium:"),
+NUMBERS = [
+    *b"0 -0.0 1 2 3 7 -1 0.5 300 1e-50 1e-40 1e9 3e38 -3e38 1e39 1e308 -1e308 1e999".split(),
+    *b"nan NaN inf -Infinity null true 2147483648 9223372036854775808".split(),
+    *(b"9" * 400, b"9" * 5000),
 ]
-PIECES = re.compile(rb'("[^"\n]*"|[\w.-]+|\n)')
+WORDS = [
+    *b'"" "x" [] {} [[1]] 2026-01-01 \0 \xff \\ud800 \\u0000 \xe2\x80\xae " , = *a'.split(),
+    *b"\xc2\xb2 slide o0 i9 div log ../x x.py:X gymnasium: hopper spring".split(),
+    *(b"", b"\n", b"[" * 3000, b"(" * 3000, b"a" * 5000, *NUMBERS),
+]
+# Each splits a file so that every second piece can be replaced. Many changes to numbers and
+# to values still parse, and so reach the code behind the reader.
+SPLITTERS = {
+    "number": rb"((?<![\w.])-?\d[\d.e+-]*(?!\w))",
+    "value": rb'(?<=[:=,] )("[^"\n]*"|[\w.-]+|\[[^][\n]*\])(?![:\w])',
+    "word": rb'("[^"\n]*"|[\w.-]+|\n)',
+    "line": rb"(.*\n)",
+}
 
 
 @st.composite
 def damaged(draw, content):
-    for _ in range(draw(st.integers(1, 2))):
-        way = draw(st.sampled_from(["word"] * 5 + ["swap", "cut", "byte", "line"]))
-        dice = draw(st.randoms(use_true_random=True))  # Hypothesis would favour the first places
-        pieces = content.splitlines(True) if way == "line" else PIECES.split(content)
-        if way in ("cut", "byte") or len(pieces) < 2:
+    dice = draw(st.randoms(use_true_random=True))  # Hypothesis would favour the first places
+    for way in dice.choices([*SPLITTERS, "cut", "byte"], (6, 4, 2, 2, 1, 1), k=dice.randint(1, 2)):
+        pieces = re.split(SPLITTERS[way], content) if way in SPLITTERS else []
+        if len(pieces) < 2:
             place = dice.randint(0, len(content))
-            rest = dice.randbytes(1) + content[place + 1 :] if way == "byte" else b""
+            rest = b"" if way == "cut" else dice.randbytes(1) + content[place + 1 :]
             content = content[:place] + rest
             continue
-        if way == "line":
-            pieces[dice.randrange(len(pieces))] *= dice.choice([0, 2])
-        else:
-            place = dice.randrange(1, len(pieces), 2)
-            word = dice.choice(AWKWARD if way == "word" else pieces[1::2])
-            quoted = pieces[place][:1] == b'"' and dice.random() < 0.5
-            pieces[place] = b'"%s"' % word if quoted else word
+        old = pieces[place := dice.randrange(1, len(pieces), 2)]
+        choices = {"number": NUMBERS, "line": [b"", 2 * old]}.get(way)
+        new = dice.choice(choices or dice.choice([WORDS, WORDS, pieces[1::2]]))
+        pieces[place] = b'"%s"' % new if old[:1] == b'"' != new[:1] and dice.random() < 0.7 else new
         content = b"".join(pieces)
     return content
 
@@ -99,28 +94,34 @@ def without_long_work(here, monkeypatch):
     signal.signal(signal.SIGALRM, usual)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("name", READERS)
 def test_a_damaged_file_works_or_gets_one_message(here, name):
     # A folder's commands take ten times as long.
     cases = settings().max_examples // (10 if "/" in name else 1)
+    clean, worked = (SAMPLES / name).read_bytes(), []
 
-    @settings(max_examples=cases, phases=[Phase.generate])
-    @given(damaged((SAMPLES / name).read_bytes()))
-    def check(content):
+    def statuses(content):
         for path in here.iterdir():
             shutil.rmtree(path) if path.is_dir() else path.unlink()
-        for sample in {name.partition("/")[0], "genome.npy", "config.yaml"}:
-            (shutil.copytree if (SAMPLES / sample).is_dir() else shutil.copy)(
-                SAMPLES / sample, sample
-            )
+        for sample in (SAMPLES / x for x in {name.partition("/")[0], "genome.npy", "config.yaml"}):
+            (shutil.copytree if sample.is_dir() else shutil.copy)(sample, sample.name)
         Path(name).write_bytes(content)
         for line in READERS[name]:
             signal.alarm(PATIENCE)
             result = cli(line.format(name))  # which lets any other exception through
-            if result.exit_code and result.stderr != "Error: accepted\n":
-                assert result.exit_code == 2 and result.stderr.count("Error: ") == 1, result.stderr
+            status = 0 if result.stderr == "Error: accepted\n" else result.exit_code
+            assert status == 0 or (status, result.stderr.count("Error: ")) == (2, 1), result.stderr
+            yield status
 
+    @settings(max_examples=cases, phases=[Phase.generate])
+    @given(damaged(clean))
+    def check(content):
+        worked.append(not any([*statuses(content)]))
+
+    assert not any(statuses(clean))
     check()
+    print(f"{name}: {len(worked)} cases, of which {sum(worked)} worked")
 
 
 @pytest.mark.parametrize(

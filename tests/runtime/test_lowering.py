@@ -51,6 +51,12 @@ def halve_until_small(x):
     return jax.lax.while_loop(lambda y: jnp.abs(y).sum() > 0.5, lambda y: y / 2, x)
 
 
+def divide_awkward_integers(x):
+    dividends, divisors = jnp.where(x[:2] > 0, -(2**31), 7), x[2:].astype(int)
+    both = [function(dividends, divisors) for function in (jax.lax.div, jax.lax.rem)]
+    return jnp.concatenate(both).astype(float)
+
+
 def solve(x):
     matrix = x.reshape(2, 2) @ x.reshape(2, 2).T + jnp.eye(2)
     return jax.scipy.linalg.solve(matrix, x.reshape(2, 2), assume_a="pos")
@@ -60,6 +66,7 @@ def solve(x):
     "function",
     [
         halve_until_small,
+        divide_awkward_integers,
         solve,
         lambda x: jnp.arctan2(x, x[::-1]),
         lambda x: jax.lax.cond(x[0] > x[1], jnp.negative, jnp.square, x),

@@ -1,5 +1,6 @@
 """The commands that know tasks: tasks, evolve, learn and evaluate."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -16,6 +17,20 @@ if TYPE_CHECKING:
 _GO_ON = "Stopped early with the best so far. Go on with --resume."
 _BACKEND_HELP = "generalized, positional, spring or mjx."
 _ENGINE_HELP = "auto (xla on a GPU, otherwise native), native or xla."
+
+
+def _run_options(command: Callable[..., None]) -> Callable[..., None]:
+    options = [
+        click.option("--out", required=True, metavar="DIR", help="A new folder for the results."),
+        click.option("--resume", is_flag=True, help="Go on with the run in --out."),
+        click.option("--config", metavar="FILE", help="TOML settings; flags take precedence."),
+        click.option("--seed", type=int, help="0 unless given."),
+        click.option("--threads", type=int, help="Cores that simulate; all unless given."),
+        click.option("--backend", metavar="NAME", help=_BACKEND_HELP),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 @click.command()
@@ -35,7 +50,7 @@ def tasks(task: str | None, as_json: bool) -> None:
 
 @click.command()
 @click.argument("task")
-@click.option("--out", required=True, metavar="DIR", help="A new folder for the results.")
+@_run_options
 @click.option("--minutes", type=float, help="Search for this long.")
 @click.option("--generations", type=int, help="Search for this many; a seed then repeats exactly.")
 @click.option("--max-operations", type=int, help="A hard limit on the size of the result.")
@@ -47,12 +62,7 @@ def tasks(task: str | None, as_json: bool) -> None:
 @click.option("--genome", metavar="NAME", help="cgp (the default) or lgp.")
 @click.option("--preset", metavar="NAME", help="default, or paper for the paper's exact GA.")
 @click.option("--algorithm", metavar="NAME", help="default, ga, nsga2, map-elites or linear.")
-@click.option("--backend", metavar="NAME", help=_BACKEND_HELP)
 @click.option("--engine", metavar="NAME", help=_ENGINE_HELP)
-@click.option("--seed", type=int, help="0 unless given.")
-@click.option("--threads", type=int, help="Cores that simulate; all unless given.")
-@click.option("--config", metavar="FILE", help="A TOML file of settings; flags take precedence.")
-@click.option("--resume", is_flag=True, help="Go on with the run in --out.")
 @json_option
 def evolve(task: str, out: str, as_json: bool, **options: Any) -> None:
     """Search for a policy, and write it with a verified controller.
@@ -69,16 +79,11 @@ def evolve(task: str, out: str, as_json: bool, **options: Any) -> None:
 
 @click.command()
 @click.argument("task")
-@click.option("--out", required=True, metavar="DIR", help="A new folder for the results.")
+@_run_options
 @click.option("--prototypes", type=int, metavar="K", help="The most rules; 10 unless given.")
 @click.option("--steps", type=int, help="Steps of experience; 3,000,000 without --minutes.")
 @click.option("--minutes", type=float, help="Learn for this long.")
-@click.option("--backend", metavar="NAME", help=_BACKEND_HELP)
 @click.option("--engine", metavar="NAME", help="auto (native where it can), native or xla.")
-@click.option("--seed", type=int, help="0 unless given.")
-@click.option("--threads", type=int, help="Cores that simulate; all unless given.")
-@click.option("--config", metavar="FILE", help="A TOML file of settings; flags take precedence.")
-@click.option("--resume", is_flag=True, help="Go on with the run in --out.")
 @json_option
 def learn(task: str, out: str, as_json: bool, **options: Any) -> None:
     """Learn a prototype policy: rules of the form "if close to this state, do this".
