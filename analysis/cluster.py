@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from gpcompile.compiler.errors import CheckError, InputError
 from gpcompile.runtime.engine import usable_cores
 from gpcompile.runtime.notices import notify
+from gpcompile.search.stopping import stops_deferred
 
 Work = TypeVar("Work")
 Done = TypeVar("Done")
@@ -48,19 +49,32 @@ def completed(
     import distributed
 
     with _remote(scheduler) if scheduler else _local(workers) as client:
-        pending = {
-            client.submit(perform, job, pure=False, priority=-k): job for k, job in enumerate(jobs)
-        }
-        for future in distributed.as_completed(pending, loop=client.loop):
-            job = pending.pop(future)
-            if future.cancelled():
-                raise CheckError("the scheduler is gone. Run the study again for what is missing.")
-            try:
-                outcome = future.result()
-            except Exception as error:  # such as a run that has killed several workers
-                outcome = error
-            future.release()
-            yield job, outcome
+        # Dask gives up on a job after a few deaths, also if it only waited behind the deadly one.
+        suspects = []
+        for job, outcome in _outcomes(client, perform, jobs):
+            if isinstance(outcome, distributed.KilledWorker):
+                suspects.append(job)
+            else:
+                yield job, outcome
+        for job in suspects:
+            yield from _outcomes(client, perform, [job])
+
+
+def _outcomes(
+    client: Any, perform: Callable[[Work], Done], jobs: Sequence[Work]
+) -> Iterator[tuple[Work, Done | Exception]]:
+    import distributed
+
+    pending = {client.submit(perform, x, pure=False, priority=-k): x for k, x in enumerate(jobs)}
+    for future in distributed.as_completed(pending, loop=client.loop):
+        if future.cancelled():
+            raise CheckError("the scheduler is gone. Run the study again for what is missing.")
+        try:
+            outcome = future.result()
+        except Exception as error:
+            outcome = error
+        future.release()
+        yield pending.pop(future), outcome
 
 
 @contextlib.contextmanager
@@ -71,7 +85,7 @@ def _remote(address: str) -> Iterator[Any]:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
-    with client:
+    with distributed.utils.silence_logging_cmgr(logging.CRITICAL), client:
         if not client.nthreads():
             notify(f"Waiting for workers to join {address}.")
         yield client
@@ -86,21 +100,20 @@ def _local(workers: int) -> Iterator[Any]:
         def setup(self, worker: Any) -> None:
             _settle_in(int(worker.name), workers)
 
-    with (
-        dask.config.set(_LOCAL),
-        _without_main_module(),
-        distributed.LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            memory_limit=0,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
-        client.register_plugin(OwnCores())
+    with dask.config.set(_LOCAL), _without_main_module(), contextlib.ExitStack() as stack:
+        with stops_deferred():  # a cluster that is half made cannot be closed
+            cluster = distributed.LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                memory_limit=0,
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+                silence_logs=logging.CRITICAL,
+            )
+            stack.enter_context(cluster)
+            client = stack.enter_context(distributed.Client(cluster, set_as_default=False))
+            client.register_plugin(OwnCores())
         try:
             yield client
         except BaseException:

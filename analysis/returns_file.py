@@ -14,7 +14,7 @@ from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.files import read_text
 
 COLUMNS = ("task", "method", "seed", "return")
-MAX_ROWS = 50_000
+MAX_ROWS = 20_000
 MAX_NAME = 200  # characters
 MAX_RETURN = 1e100  # in size, so that no figure's arithmetic overflows
 
@@ -74,9 +74,9 @@ def read_returns(path: Path) -> list[Row]:
 def _cells_by_line(text: str) -> Iterator[tuple[int, list[str]]]:
     """The four cells of each row below the header."""
     lines = io.StringIO(text)
+    if text.count("\n") > 10 * MAX_ROWS:
+        raise InputError(f"it may have at most {MAX_ROWS:,} rows, and ten times as many lines.")
     above, separator, header = _find_header(lines)
-    if lines.getvalue().count("\n") > 4 * MAX_ROWS:
-        raise InputError(f"it may have at most {MAX_ROWS:,} rows.")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     rows = (row for row in reader if "".join(row).strip())
     places = [header.index(name) for name in COLUMNS]
@@ -105,7 +105,7 @@ def _find_header(lines: io.StringIO) -> tuple[int, str, list[str]]:
     written = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     for number, line in itertools.islice(written, _TITLE_LINES):
         for separator in _SEPARATORS:
-            cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))
+            cells = next(csv.reader([line[:20_000]], delimiter=separator, skipinitialspace=True))
             header = [cell.strip().lower() for cell in cells]
             lacking = min(lacking, [x for x in COLUMNS if x not in header], key=len)
             if not lacking:

@@ -2,9 +2,10 @@
 
 import csv
 import io
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
+
+from gpcompile.compiler.listing import printable
 
 Cell = str | int | float | None
 
@@ -28,6 +29,8 @@ def as_csv(table: Table) -> str:
 
 def readable(cell: Cell) -> str:
     """Whole numbers in full, and others to about four digits."""
-    if not isinstance(cell, float):
-        return "" if cell is None else f"{cell:,}" if isinstance(cell, int) else cell
-    return f"{cell:,.0f}" if 1000 <= abs(cell) < 1e15 and math.isfinite(cell) else f"{cell:.4g}"
+    if cell is None or isinstance(cell, str):
+        return printable(cell or "")
+    if isinstance(cell, int):
+        return f"{cell:,}"
+    return f"{cell:,.0f}" if 1000 <= abs(cell) < 1e15 else f"{cell:.4g}"

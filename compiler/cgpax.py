@@ -2,6 +2,7 @@
 
 import difflib
 import io
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from gpcompile.compiler.genomes import Cgp, CgpNode, Genome, Lgp, LgpLine
 from gpcompile.compiler.limits import (
     MAX_ACTIONS,
     MAX_CONFIG_BYTES,
+    MAX_NESTING,
     MAX_OBSERVATIONS,
     MAX_OPERATIONS,
 )
@@ -108,6 +110,9 @@ class _Config:
     """
 
     def __init__(self, text: str) -> None:
+        depths = accumulate(1 if mark in "[{" else -1 for mark in text if mark in "[]{}")
+        if max(depths, default=0) > MAX_NESTING:  # the parser's time grows with its square
+            raise InputError(f"it nests too deeply, past {MAX_NESTING} brackets.")
         try:
             root = yaml.compose(text, yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:

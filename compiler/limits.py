@@ -9,6 +9,6 @@ MAX_RULE_VALUE = 1e9  # of any of those numbers, so that no sum of pulls can ove
 MAX_POWER = 16  # in x ** n
 MAX_FILE_BYTES = 8_000_000
 MAX_CONFIG_BYTES = 100_000
-MAX_KEY_PARTS = 100  # of a dotted key in TOML
+MAX_NESTING = 100  # brackets in YAML, or parts of a dotted key in TOML
 MAX_CONTROLLER_BYTES = 64_000_000
 MAX_FLOAT32 = 3.4028235677973362e38  # the largest number that rounds to a finite float32

@@ -80,8 +80,10 @@ def parse_equations(
 def _refuse_oversize(text: str) -> None:
     """Count before parsing, which is a hundred times slower."""
     marks = max(text.count(mark) for mark in "\n;(-+*/,")
-    operations = re.finditer(r"[\w)](?<![\d.][eE])\s*[-+*/<>^(]", text)
-    if marks > 3 * MAX_OPERATIONS or any(islice(operations, MAX_OPERATIONS, None)):
+    operations = re.finditer(r"[\w)](?<![\d.][eE])\s*[-+*/<>^(]|-(?=-)", text)
+    powers = islice(re.finditer(r"(?:\^|\*\*) ?(\d\d?)", text), MAX_OPERATIONS)
+    room = MAX_OPERATIONS - sum(max(int(power[1]) - 2, 0) for power in powers)
+    if marks > 3 * MAX_OPERATIONS or room < 0 or any(islice(operations, room, None)):
         raise InputError(f"the equations are past the limit of {MAX_OPERATIONS:,} operations.")
 
 

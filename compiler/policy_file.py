@@ -11,6 +11,7 @@ import msgspec
 from gpcompile.compiler.errors import InputError, check_version, located, unknown
 from gpcompile.compiler.files import read_text, write_output
 from gpcompile.compiler.genomes import Cgp, Lgp
+from gpcompile.compiler.limits import MAX_OPERATIONS
 from gpcompile.compiler.policy import Equations, Evidence, Interface, Policy, Provenance, Signal
 from gpcompile.compiler.prototypes import Prototypes, Rule
 from gpcompile.compiler.validation import validate
@@ -72,6 +73,9 @@ def _flat(value: Any) -> str:
 
 
 def _decode(text: str) -> dict[str, Any]:
+    # Each gene is a list. To count them is far faster than to build them.
+    if text.count("[") + text.count("{") > 2 * MAX_OPERATIONS:
+        raise InputError(f"it has more lists than any policy within {MAX_OPERATIONS:,} genes.")
     try:
         document = json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:

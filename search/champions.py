@@ -11,6 +11,7 @@ from gpcompile.compiler.graph import Graph, count_operations
 from gpcompile.compiler.policy import Policy, graph_of
 from gpcompile.runtime.engine import Engine
 from gpcompile.runtime.scoring import Stream, fresh_episodes, gather_evidence
+from gpcompile.runtime.tasks import is_gymnasium
 from gpcompile.search.selection import front_of
 from gpcompile.search.settings import Settings
 from gpcompile.search.trials import Floats, floored, shaped
@@ -55,7 +56,7 @@ def fresh_means(engine: Engine, graphs: Sequence[Graph], episodes: int, seed: in
 
 
 def diverged_error(task: str) -> CheckError:
+    advice = "" if is_gymnasium(task) else " Try another backend."
     return CheckError(
-        f"every episode of {task} diverged: its state became NaN or physically absurd. "
-        "Try another backend."
+        f"every episode of {task} diverged: its state became NaN or physically absurd.{advice}"
     )

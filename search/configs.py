@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from gpcompile.compiler.errors import InputError, located, plain_problem, unknown
 from gpcompile.compiler.files import read_text
-from gpcompile.compiler.limits import MAX_CONFIG_BYTES, MAX_KEY_PARTS
+from gpcompile.compiler.limits import MAX_CONFIG_BYTES, MAX_NESTING
 from gpcompile.runtime import tasks
 
 Kind = TypeVar("Kind", bound=msgspec.Struct)
@@ -27,10 +27,8 @@ Steps = Annotated[int, Meta(ge=1, le=10**12)]
 def read_toml(path: Path) -> dict[str, Any]:
     text = read_text(path, MAX_CONFIG_BYTES).replace("\N{NO-BREAK SPACE}", " ")  # from web pages
     # tomllib's time and memory grow with the square of the parts of a key such as a.b.c.
-    if any(
-        line.count(".") > MAX_KEY_PARTS for line in re.sub(r"\d\.\d|\.\.", "", text).split("\n")
-    ):
-        raise InputError(f"{path}: a key may have at most {MAX_KEY_PARTS} parts.")
+    if any(line.count(".") > MAX_NESTING for line in re.sub(r"\d\.\d|\.\.", "", text).split("\n")):
+        raise InputError(f"{path}: a key may have at most {MAX_NESTING} parts.")
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:

@@ -6,6 +6,7 @@ import math
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from command_line import cli
 from strategies import equations, plain_interface, policy_of
 
@@ -13,6 +14,7 @@ from gpcompile.analysis.figures import resampled
 from gpcompile.analysis.readability import readability
 from gpcompile.analysis.returns_file import read_returns
 from gpcompile.analysis.statistics import mann_whitney
+from gpcompile.cli import main
 from gpcompile.compiler.genomes import Cgp, CgpNode, Lgp, LgpLine
 from gpcompile.compiler.policy import Policy, Provenance
 from gpcompile.search.history import Iteration
@@ -113,6 +115,12 @@ def test_names_stay_text_in_saved_tables_and_read_back_the_same(here):
     assert saved[0]["median"] == "-1.5"
     Path("again.csv").write_text(rows(**{x["method"]: [0] for x in saved}))
     assert [row.method for row in read_returns(Path("again.csv"))] == names
+
+
+def test_any_name_can_be_printed_and_none_steers_the_terminal(here):
+    Path("runs.csv").write_text(rows(**{"Zoë\x1b[2J": [1]}), encoding="utf-8")
+    printed = CliRunner(charset="ascii").invoke(main, ["report", "runs.csv"]).stdout_bytes
+    assert "Zoë\\x1b[2J".encode() in printed
 
 
 def test_a_report_replaces_only_its_own_files(here):

@@ -7,12 +7,14 @@ import statistics
 from collections import Counter
 from pathlib import Path
 
+import dask
 import distributed
 import numpy as np
 import pytest
 from command_line import cli, launch, results, wait_until
 
 import gpcompile
+from gpcompile.analysis import cluster
 from gpcompile.analysis.study_file import read_study
 from gpcompile.api import performing
 
@@ -130,18 +132,25 @@ def test_a_scheduler_gives_the_serial_results_though_a_worker_is_killed(serial, 
     file, folder, _ = serial
     out = tmp_path / "out"
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=2, **options) as cluster:
-        process = launch("study", file, "--out", out, "--scheduler", cluster.scheduler_address)
+    with distributed.LocalCluster(n_workers=2, **options) as own:
+        process = launch("study", file, "--out", out, "--scheduler", own.scheduler_address)
 
         def busy():
-            workers = list(cluster.scheduler.workers.values())
+            workers = list(own.scheduler.workers.values())
             return any(out.rglob("result.json")) and [x.pid for x in workers if x.processing]
 
         os.kill(victim := wait_until(busy)[0], signal.SIGKILL)
         _, said = process.communicate()
-        assert victim not in [x.pid for x in cluster.scheduler.workers.values()]
+        assert victim not in [x.pid for x in own.scheduler.workers.values()]
     assert process.returncode == 0, said
     assert results(out) == results(folder)
+
+
+def test_a_job_that_kills_its_worker_takes_no_other_with_it():
+    with dask.config.set({"distributed.scheduler.allowed-failures": 0}):
+        deadly, harmless = "__import__('os')._exit(1)", "1 + 1"
+        outcomes = dict(cluster.completed(eval, [deadly, harmless], None, 1))
+    assert isinstance(outcomes[deadly], distributed.KilledWorker) and outcomes[harmless] == 2
 
 
 def test_ppo_sac_and_prototypes_learn_a_task_with_bounds_of_its_own(here):

@@ -128,7 +128,9 @@ def test_a_damaged_file_works_or_gets_one_message(here, name):
     ("name", "content", "message"),
     [
         ("cgp.json", " " * 8_000_001, "larger than the limit"),
-        ("cgp.json", '{"a":' * 100_000, "nests too deeply"),
+        ("cgp.json", '{"a":' * 90_000, "nests too deeply"),
+        ("cgp.json", "[" + "[]," * 200_000, "more lists than any policy"),
+        ("equations.txt", "slide = " + "i0 ** 16 + " * 4000 + "1", "equations are past the limit"),
         ("equations.txt", "slide = " + "i0 + " * 60_000 + "1", "past the limit"),
         ("equations.txt", "a = b\nb = a\nslide = a", "Define a name before"),
         ("config.yaml", "a: " + "[" * 50_000, "nests too deeply"),
@@ -136,7 +138,7 @@ def test_a_damaged_file_works_or_gets_one_message(here, name):
         ("evolve.toml", "a." * 40_000 + "a = 1", "at most 100 parts"),
         ("study.toml", "[" + "1." * 40_000 + "1]", "at most 100 parts"),
         ("study.toml", "tasks = " + "[" * 50_000, "not valid TOML"),
-        ("returns.csv", "task,method,seed,return\n" + "a,b,1,2\n" * 50_001, "50,000 rows"),
+        ("returns.csv", "task,method,seed,return\n" + "a,b,1,2\n" * 20_001, "20,000 rows"),
     ],
     ids=lambda value: value[:20],
 )

@@ -51,10 +51,12 @@ def test_a_run_that_is_killed_ends_like_an_unbroken_one(here, request, name):
         assert results(f"run{runs}") == results("whole")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_stopped_run_delivers_its_best_and_holds_its_folder_until_then(here, number):
+@pytest.mark.parametrize(
+    ("number", "awaited"), [(signal.SIGINT, "config.toml"), (signal.SIGTERM, "checkpoint.msgpack")]
+)
+def test_a_stopped_run_delivers_its_best_and_holds_its_folder_until_then(here, number, awaited):
     process = launch(ENDLESS)
-    wait_until((here / "run/checkpoint.msgpack").exists)
+    wait_until((here / "run" / awaited).exists)
     with pytest.raises(gpcompile.InputError, match="another gpcompile is writing run"):
         gpcompile.evolve("inverted_pendulum", "run", resume=True)
     os.killpg(process.pid, number)

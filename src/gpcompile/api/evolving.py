@@ -1,13 +1,14 @@
 """Evolving a policy. JAX is loaded only once the input has been checked."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from gpcompile.api.compiling import load_policy
-from gpcompile.api.progress import search_status
-from gpcompile.api.runs import deliver, gather_settings, holding, watching
+from gpcompile.api.progress import progress_bar, search_status
+from gpcompile.api.runs import deliver, gather_settings, holding
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.graph import count_operations
 from gpcompile.compiler.listing import Listing
@@ -15,6 +16,7 @@ from gpcompile.compiler.policy import Evidence, Policy, graph_of
 from gpcompile.runtime import tasks
 from gpcompile.runtime.engine import engine_for
 from gpcompile.search import requests, run_folder
+from gpcompile.search.checkpointing import Watch
 from gpcompile.search.history import progress_of
 from gpcompile.search.settings import as_dict, batch_width, convert
 
@@ -69,12 +71,13 @@ def evolve(
     else:
         resolved = requests.new_request(given, origin)
     interface = tasks.describe(resolved.task, resolved.backend)
-    with holding(folder, resume, as_dict(resolved), origin):
+    with holding(folder, resume, as_dict(resolved), origin) as stop:
         from gpcompile.search import running
 
         width = batch_width(resolved)
         engine = engine_for(interface, resolved.engine, width=width, threads=threads)
-        with watching(resolved, search_status, progress) as watch:
+        with progress_bar(resolved, partial(search_status, resolved), progress) as show:
+            watch = Watch(show, stop)
             (champion, front), last = running.run(engine, folder, resolved, origin, watch)
             paths = run_folder.write_front(folder, front)
             verification = deliver(champion, folder)

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from gpcompile.api.progress import learning_status
-from gpcompile.api.runs import deliver, gather_settings, holding, watching
+from gpcompile.api.progress import learning_status, progress_bar
+from gpcompile.api.runs import deliver, gather_settings, holding
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.policy import Evidence
 from gpcompile.compiler.prototypes import Prototypes
@@ -14,6 +14,7 @@ from gpcompile.compiler.rule_listing import listing_of
 from gpcompile.runtime import tasks
 from gpcompile.runtime.engine import engine_for
 from gpcompile.search import requests, run_folder
+from gpcompile.search.checkpointing import Watch
 from gpcompile.search.configs import as_dict
 from gpcompile.search.history import progress_of
 from gpcompile.search.prototypes.settings import convert, resolve
@@ -65,11 +66,12 @@ def learn(
     on_brax = resolved.engine == "auto" and not tasks.is_gymnasium(resolved.task)
     interface = tasks.describe(resolved.task, resolved.backend)
     name, width = "native" if on_brax else resolved.engine, min(2 * resolved.fresh_episodes, 4096)
-    with holding(folder, resume, as_dict(resolved)):
+    with holding(folder, resume, as_dict(resolved)) as stop:
         from gpcompile.search.prototypes import running
 
         engine = engine_for(interface, name, width=width, threads=threads)
-        with watching(resolved, learning_status, progress) as watch:
+        with progress_bar(resolved, learning_status, progress) as show:
+            watch = Watch(show, stop)
             policy, last = running.run(engine, folder, resolved, watch)
             verification = deliver(policy, folder)
     assert policy.evidence and isinstance(policy.source, Prototypes)

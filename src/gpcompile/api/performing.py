@@ -51,7 +51,8 @@ def _search(job: Job, folder: Path) -> dict[str, Any]:
     resume = run_folder.holds_run(folder)
     try:
         run = evolve if job.kind == "evolve" else learn
-        run(out=folder, resume=resume, progress=False, **job.settings)
+        if not run(out=folder, resume=resume, progress=False, **job.settings).finished:
+            raise KeyboardInterrupt  # the run took a signal that was meant for the whole study
     except CheckError as error:
         # Verification can be undecided on a chaotic policy. To drop those would bias the study.
         if not (folder / run_folder.POLICY).is_file():

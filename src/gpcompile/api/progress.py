@@ -4,16 +4,19 @@ import contextlib
 import datetime
 from collections.abc import Callable, Iterator
 
+from msgspec import Struct
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from gpcompile.runtime.notices import notify
-from gpcompile.search.history import Iteration, Line, Record
+from gpcompile.search.default import plan
+from gpcompile.search.history import Iteration, Line, Record, progress_of
+from gpcompile.search.settings import Settings
 
 
 @contextlib.contextmanager
 def progress_bar(
-    share_of: Callable[[Line], float], status_of: Callable[[Line], str], shown: bool
+    settings: Struct, status_of: Callable[[Line], str], shown: bool
 ) -> Iterator[Callable[[Line], None]]:
     """A live bar in a terminal; in a log, one line for each tenth of the run."""
     console = Console(stderr=True)
@@ -25,7 +28,7 @@ def progress_bar(
 
         def watch(record: Line) -> None:
             nonlocal tenths_logged
-            share = share_of(record)
+            share = progress_of(record, settings)
             status = f"{status_of(record)}  {_pace(record, share)}"
             if live:
                 bar.update(task, completed=share, description=status)
@@ -36,9 +39,14 @@ def progress_bar(
         yield watch
 
 
-def search_status(record: Record) -> str:
+def search_status(settings: Settings, record: Record) -> str:
     best = "diverged" if record.best is None else f"{record.best:,.0f}"
-    return f"gen {record.generation}  best {best}  size {record.operations}"
+    # The returns fall in the default search's last phase, which would look like a failure.
+    shrinks = settings.algorithm == "default" and settings.structure != "keep"
+    label = (
+        "trying smaller ones:" if shrinks and progress_of(record, settings) > plan.FRONT else "best"
+    )
+    return f"gen {record.generation}  {label} {best}  size {record.operations}"
 
 
 def learning_status(record: Iteration) -> str:

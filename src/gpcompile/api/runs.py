@@ -1,14 +1,12 @@
 """What `evolve` and `learn` share: settings, holding the folder, and delivering the result."""
 
 import contextlib
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
-
 from gpcompile.api.compiling import export, verify
-from gpcompile.api.progress import progress_bar
 from gpcompile.compiler.errors import CheckError, DiskError
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.policy import Policy
@@ -16,9 +14,7 @@ from gpcompile.compiler.policy_file import write_policy
 from gpcompile.compiler.validation import check_count
 from gpcompile.runtime import tasks
 from gpcompile.search import run_folder
-from gpcompile.search.checkpointing import Watch
 from gpcompile.search.configs import read_config
-from gpcompile.search.history import progress_of
 from gpcompile.search.locking import locked
 from gpcompile.search.stopping import stop_requests
 
@@ -41,22 +37,17 @@ def gather_settings(
 @contextlib.contextmanager
 def holding(
     folder: Path, resume: bool, settings: Mapping[str, Any], start: Policy | None = None
-) -> Iterator[None]:
-    """Settings are saved before anything slow, so that even an early kill can be resumed."""
-    with locked(folder) if resume else run_folder.created(folder, settings, start):
+) -> Iterator[threading.Event]:
+    """Settings are saved before anything slow, so that even an early kill can be resumed.
+
+    Ctrl-C and SIGTERM set the event.
+    """
+    held = locked(folder) if resume else run_folder.created(folder, settings, start)
+    with stop_requests() as stop, held:
         try:
-            yield
+            yield stop
         except DiskError as error:
             raise DiskError(f"{error} Once that is mended, go on with --resume.") from None
-
-
-@contextlib.contextmanager
-def watching(settings: Struct, status_of: Callable[[Any], str], shown: bool) -> Iterator[Watch]:
-    with (
-        stop_requests() as stop,
-        progress_bar(lambda record: progress_of(record, settings), status_of, shown) as show,
-    ):
-        yield Watch(show, stop)
 
 
 def deliver(policy: Policy, folder: Path) -> str:

@@ -48,7 +48,7 @@ def report(source: str, output: str | None, assets: str | None, as_json: bool) -
 
     result = gpcompile.report(source, output, assets=assets)
     for line in result.missing:
-        click.echo(f"Warning: {line}", err=True)
+        click.echo(f"Warning: {readable(line)}", err=True)
     if as_json:
         print_json(result)
         return

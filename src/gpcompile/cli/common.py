@@ -23,7 +23,10 @@ def print_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in rows:
         table.add_row(*map(str, row))
     # Wide enough never to cut a path short; rich takes only the width that it needs.
-    Console(markup=False, highlight=False, emoji=False, width=1000).print(table)
+    console = Console(markup=False, highlight=False, emoji=False, width=1000)
+    with console.capture() as captured:
+        console.print(table)
+    click.echo(captured.get(), nl=False)  # which copes with a terminal that is set to ASCII
 
 
 def exit_unless_finished(finished: bool, advice: str) -> None:
