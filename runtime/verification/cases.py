@@ -4,6 +4,7 @@ import tempfile
 import warnings
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,9 +42,13 @@ def telling_cases(policy: Policy, count: int) -> Table:
 
 def cases_in_range(policy: Policy, signals: Sequence[Signal], count: int) -> Table:
     """Telling cases inside the stated ranges. For a graph, half are spread over each range."""
+    low, high = np.array([(x.low, x.high) for x in signals], float).T  # None becomes NaN
+
+    def clipped(table: Any) -> Table:
+        return np.asarray(np.fmin(np.fmax(table, low), high), np.float32)
+
     if isinstance(policy.source, Prototypes):
-        ends = np.array([(x.low, x.high) for x in signals], np.float32).T  # None becomes NaN
-        return np.asarray(np.fmin(np.fmax(telling_cases(policy, count), ends[0]), ends[1]))
+        return clipped(telling_cases(policy, count))
     table = ordinary_cases(len(signals), count).astype(np.float64)
     generator = np.random.default_rng(1)
     for column, signal in zip(table.T, signals, strict=True):
@@ -52,9 +57,8 @@ def cases_in_range(policy: Policy, signals: Sequence[Signal], count: int) -> Tab
             column[: count // 2] = signal.low + shares * (signal.high - signal.low)
         elif not (signal.low or 0) <= 0 <= (signal.high or 0):
             column += signal.low or signal.high
-        column[:] = np.clip(column, signal.low, signal.high)
-    table[-1] = [np.clip(0.0, signal.low, signal.high) for signal in signals]
-    return table.astype(np.float32)
+    table[-1] = 0
+    return clipped(table)
 
 
 def edge_cases(actions_of: Callable[[Table], Table], starts: Table) -> Table:

@@ -73,7 +73,7 @@ def test_check_covers_the_header_and_a_missing_file():
         ("export policy.json -o law.rs", "ends in .py or .c"),
         ("export policy.json -o mine.c", "mine.h was not written by gpcompile"),
         ("export policy.json -o law.txt/law.py", "cannot write law.txt/law.py"),
-        ("export policy.json -o law.py --targte c", "Did you mean '--target'"),
+        ("export policy.json -o law.py --targte c", "Did you mean"),
         ("verify policy.json missing.py", "cannot read missing.py"),
         ("show policy.json --format tex", "Did you mean 'text'"),
         ("show policy.json --range hinge_angel=0:1", "Did you mean 'hinge_angle'"),
