@@ -122,7 +122,7 @@ class Listing:
             f"doing nothing scores {found.idle_mean:.1f}.",
             f"Median {found.median:.1f}, standard deviation {found.deviation:.1f}, "
             f"worst {found.worst:.1f}, best {found.best:.1f}.",
-            f"Episodes that ended early, as by a fall: {found.ended_early}. "
+            f"Episodes that the task ended early: {found.ended_early}. "
             f"Simulations that diverged: {found.diverged}.",
             f"Simulated only: up to {found.episode_steps} steps each, "
             f"{printable(found.engine)} engine, seed {found.seed}.",

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import gpcompile
 from gpcompile.runtime.tasks.catalog import TASKS
@@ -45,6 +46,7 @@ def test_a_policy_still_earns_its_return_on_other_episodes(task):
     assert again.diverged == 0
 
 
-def test_the_readme_shows_the_gallerys_hopper():
-    readme = "".join((ROOT / "README.md").read_text().split())
-    assert all("".join(x.split()) in readme for x in gpcompile.show(GALLERY / "hopper").equations)
+def test_the_readmes_picture_is_of_the_gallerys_hopper():
+    with Image.open(ROOT / "docs/pictures/hopper.gif") as picture:
+        shown = picture.info["comment"].decode().splitlines()
+    assert shown == gpcompile.show(GALLERY / "hopper").equations, "run docs/pictures/record.py"

@@ -11,10 +11,11 @@ from playwright.sync_api import sync_playwright
 import gpcompile
 
 HERE = Path(__file__).parent
+HOPPER = HERE.parents[1] / "generated/hopper"
 STEPS = range(400, 800, 5)  # of 8 ms each
 
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-    gpcompile.replay(HERE.parents[1] / "generated/hopper", path := Path(folder, "replay.html"))
+    gpcompile.replay(HOPPER, path := Path(folder, "replay.html"))
     flags = ["--disable-background-networking"]
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
     page = browser.new_page(viewport={"width": 920, "height": 700})
@@ -28,4 +29,7 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         frames.append(Image.open(io.BytesIO(page.locator("main").screenshot())).convert("RGB"))
 palette = frames[0].quantize(96)
 first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
-first.save(HERE / "hopper.gif", save_all=True, append_images=rest, duration=40, loop=0)
+equations = "\n".join(gpcompile.show(HOPPER).equations)  # so that a test can tell when it is stale
+first.save(
+    HERE / "hopper.gif", save_all=True, append_images=rest, duration=40, loop=0, comment=equations
+)

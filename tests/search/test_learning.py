@@ -95,7 +95,9 @@ def test_whole_iterations_keep_every_promise_and_learn():
     engine, played = open_engine(imitation(lambda x: 2 * x[0], observations=2)), []
     record = engine.record
     engine.record = lambda *args: played.append(record(*args)) or played[-1]
-    settings = LearnSettings(task="toy", prototypes=5, batch_steps=600, entropy_step=0.02)
+    settings = LearnSettings(
+        task="toy", prototypes=5, steps=10**9, batch_steps=600, entropy_step=0.02
+    )
     learning, visited = Learning(engine, settings), set()
     before, deviation, lines = learning.mixture(), 1.0, []
     for line in itertools.islice(learning.iterations(Iteration()), 40):
