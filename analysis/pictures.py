@@ -12,7 +12,7 @@ from gpcompile.runtime.transfer import check_bounds, check_sizes
 
 
 def picture_of(listing: Listing) -> str:
-    """As SVG: its graph, or for prototypes their memberships along `evaluate`'s first episode."""
+    """As SVG: its graph, or for prototypes their memberships from `evaluate`'s first start on."""
     if not isinstance(listing, RuleListing):
         return draw(listing)
     own = listing.interface

@@ -40,7 +40,7 @@ class Interval(NamedTuple):
 
 
 def point(value: Values) -> Interval:
-    exact = np.float64(value)
+    exact = np.asarray(value, np.float64)[()]
     return Interval(exact, exact, np.isnan(exact))
 
 

@@ -54,7 +54,7 @@ class Operator:
 
 def _rounded_once(function: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
     """Work in float64: float32 routines differ between machines, and folded constants may not."""
-    return lambda x: np.float32(function(np.float64(x)))
+    return lambda x: np.float32(function(np.asarray(x, np.float64)))
 
 
 def _divide(x: Floats, y: Floats) -> Floats:

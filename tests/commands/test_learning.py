@@ -10,6 +10,9 @@ import pytest
 from command_line import cli, history
 
 import gpcompile
+from gpcompile.compiler.prototypes import mixture_of
+from gpcompile.runtime.engine import engine_for
+from gpcompile.runtime.scoring import Stream, fresh_seeds
 from gpcompile.search.prototypes.learning import Learning
 
 pytestmark = pytest.mark.xdist_group("learning")
@@ -75,7 +78,10 @@ def test_the_svg_has_memberships_that_fill_each_moment(finished):
     ]
     assert len(curves) == result["prototypes"] + 1
     heights = [[curve[0] - y for y in curve[1:-1]] for curve in curves]
-    assert len(heights[0]) == gpcompile.evaluate(folder, episodes=1).lengths[0]
+    # The picture's episode acts in float64, so it may last longer or shorter than evaluate's.
+    policy, start = gpcompile.load_policy(folder), fresh_seeds(1, 0, Stream.REPORTING)
+    (episode,) = engine_for(policy.interface).record(mixture_of(policy.source).act, start)
+    assert len(heights[0]) == len(episode.rewards)
     assert all(sum(moment) == pytest.approx(36, abs=0.3) for moment in zip(*heights, strict=True))
 
 
