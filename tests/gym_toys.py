@@ -8,9 +8,8 @@ from gymnasium.spaces import Box
 class Dial(gymnasium.Env):
     """Pays for an action near 3 + 2 * aim, and fails on one outside its bounds."""
 
-    observation_space = Box(-np.inf, np.inf, (2, 1), np.float64)
-
-    def __init__(self, ends_on=None, breaks_on=None, raises_on=None):
+    def __init__(self, ends_on=None, breaks_on=None, raises_on=None, shape=(2, 1)):
+        self.observation_space = Box(-np.inf, np.inf, shape, np.float64)
         self.action_space = Box(0, 6, (1,), np.float32)
         self.ends_on, self.breaks_on, self.raises_on = ends_on, breaks_on, raises_on
 
@@ -37,5 +36,6 @@ for name, options in {
     "Ends": {"ends_on": 3},
     "Breaks": {"breaks_on": 3},
     "Raises": {"raises_on": 3},
+    "Camera": {"shape": (96, 96, 3)},
 }.items():
     gymnasium.register(f"{name}-v0", Dial, max_episode_steps=10, kwargs=options)

@@ -39,6 +39,8 @@ def test_a_policy_is_as_the_committed_command_left_it(task):
 
 @every_task
 def test_a_policy_still_earns_its_return_on_other_episodes(task):
+    if task == "bipedal_walker":
+        pytest.importorskip("Box2D")
     recorded = gpcompile.load_policy(GALLERY / task).evidence
     again = gpcompile.evaluate(GALLERY / task, episodes=32, seed=99)
     # A median of so few episodes can be off by most of a deviation.

@@ -87,7 +87,7 @@ def test_known_tasks_have_real_names_and_their_own_bounds():
         ("learn gymnasium:FrozenLake-v1", "", "FlattenObservation"),
         ("learn gymnasium:Pendulm-v1", "", "Pendulum"),
         ("learn gymnasium:gone:Thing-v0", "", "No module named 'gone'"),
-        ("evolve gymnasium:CarRacing-v3", "", "observations must be from 1 to 4,096"),
+        ("evolve gymnasium:gym_toys:Camera-v0", "", "observations must be from 1 to 4,096"),
         ("evolve gymnasium:Pendulum-v1 --engine xla", "", "Leave out --engine"),
         ("learn gymnasium:Pendulum-v1 --backend spring", "", "Leave out --backend"),
         ("evolve gymnasium:Pendulum-v1", "early_termination = false", "must be true"),
