@@ -7,7 +7,7 @@ import numpy as np
 from gpcompile.compiler.graph import count_operations
 from gpcompile.runtime.programs import constants_of, encode
 from gpcompile.runtime.scoring import draw_seeds
-from gpcompile.search.default.model import Model, template
+from gpcompile.search.default.model import Model, bounded, template
 from gpcompile.search.trials import Floats, Trial
 
 GROUP = 16  # candidates that share a start, and are ranked by how they differ on it
@@ -32,7 +32,7 @@ class Batcher:
         count, width = len(weights[0]), self.programs.constants.shape[1]
         constants = np.zeros((len(models), count, width), np.float32)
         for block, own, order in zip(constants, weights, self.orders, strict=True):
-            block[:, np.flatnonzero(order >= 0)] = own[:, order[order >= 0]]
+            block[:, np.flatnonzero(order >= 0)] = bounded(own[:, order[order >= 0]])
         programs = self.programs._replace(
             entries=self.programs.entries.repeat(count),
             constants=constants.reshape(len(models) * count, width),

@@ -10,7 +10,16 @@ from numpy.typing import NDArray
 from gpcompile.compiler.graph import Graph
 from gpcompile.search.default import growing, pruning, strategy
 from gpcompile.search.default.batches import GROUP, relative
-from gpcompile.search.default.model import ONE, Model, Term, graph_with, size_of, tuned, unit_values
+from gpcompile.search.default.model import (
+    ONE,
+    Model,
+    Term,
+    bounded,
+    graph_with,
+    size_of,
+    tuned,
+    unit_values,
+)
 from gpcompile.search.default.scaling import novel_covariance, typical_step, unit_steps
 from gpcompile.search.default.strategy import Gaussian
 from gpcompile.search.trials import Floats
@@ -137,14 +146,14 @@ def grown(line: Line, rng: np.random.Generator, count: int, operators: Sequence[
     mean, extra = np.append(old.mean, weights), (0, len(weights))
     steps = line.step * unit_steps(model, unit_values(model, mean, line.samples))
     covariance = np.pad(old.covariance, extra) + novel_covariance(steps, known)
-    belief = Gaussian(mean, covariance, np.pad(old.path, extra))
+    belief = strategy.mended(Gaussian(mean, covariance, np.pad(old.path, extra)))
     born = [(term, 0.0) for term in tuned(model)[known:] if term.into in model.heads]
     return replace(line, model=model, belief=belief, young=(*line.young, *born))
 
 
 def snapshot(line: Line) -> Graph:
     """The mean policy, rounded, so that what is scored is what a person will read."""
-    rounded = [float(f"{weight:.{_DIGITS}g}") for weight in line.belief.mean.clip(-1e30, 1e30)]
+    rounded = [float(f"{weight:.{_DIGITS}g}") for weight in bounded(line.belief.mean)]
     return graph_with(line.model, np.array(rounded))
 
 
@@ -153,7 +162,7 @@ def _renormalised(line: Line) -> Line:
     old, new = _steps(line, line.normalised_for), _steps(line, line.samples)
     change, belief = np.linalg.solve(old.T, new.T).T, line.belief
     belief = Gaussian(belief.mean, change @ belief.covariance @ change.T, change @ belief.path)
-    return replace(line, belief=belief, normalised_for=line.samples)
+    return replace(line, belief=strategy.mended(belief), normalised_for=line.samples)
 
 
 def _steps(line: Line, samples: Samples) -> Floats:

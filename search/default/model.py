@@ -16,6 +16,7 @@ from gpcompile.compiler.operators import OPERATORS
 from gpcompile.search.trials import Floats
 
 ONE = -1  # the source of a sum's offset
+_LARGEST = 1e30
 
 
 class Unit(Struct, frozen=True, array_like=True):
@@ -148,4 +149,9 @@ def unit_values(model: Model, weights: Floats, samples: NDArray[np.float32]) -> 
 
 
 def finite(values: Floats) -> Floats:
-    return np.where(np.abs(values) < 1e30, values, 0).astype(float)
+    return np.where(np.abs(values) < _LARGEST, values, 0).astype(float)
+
+
+def bounded(weights: Floats) -> Floats:
+    """Within float32. Steps inside an operator grow with its operand, so weights can run away."""
+    return weights.clip(-_LARGEST, _LARGEST)

@@ -28,7 +28,8 @@ def without(model: Model, belief: Gaussian, cuts: Collection[Term]) -> tuple[Mod
     if which := [numbers[term] for term in cuts if term in numbers]:
         belief = strategy.given_zeros(belief, np.array(which))
     model = with_terms(model, [term for term in model.terms if term not in cuts])
-    return model, strategy.only(belief, np.array([numbers[term] for term in tuned(model)], int))
+    kept = np.array([numbers[term] for term in tuned(model)], int)
+    return model, strategy.mended(strategy.only(belief, kept))
 
 
 def choose_cuts(model: Model, belief: Gaussian, size: int, rng: np.random.Generator) -> list[Term]:

@@ -69,4 +69,5 @@ def novel_covariance(steps: Floats, known: int) -> Floats:
 def typical_step(covariance: Floats, steps: Floats) -> float:
     """A Gaussian's root mean square deviation, in unit steps."""
     inverse = np.linalg.inv(steps)
-    return float(np.sqrt(((inverse @ covariance) * inverse).sum(axis=1).mean()))
+    variance = ((inverse @ covariance) * inverse).sum(axis=1).mean()
+    return float(np.sqrt(abs(variance)))  # rounding can give it a sign

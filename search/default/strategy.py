@@ -15,6 +15,7 @@ from gpcompile.search.selection import Indices, best_first
 from gpcompile.search.trials import Floats
 
 _HASTE = 3  # times the usual rate of learning the covariance, since the structure keeps changing
+_LEAST_VARIANCE = 1e-100
 
 
 class Gaussian(Struct, frozen=True):
@@ -82,6 +83,16 @@ def given_zeros(belief: Gaussian, which: Indices) -> Gaussian:
 
 def only(belief: Gaussian, which: Indices) -> Gaussian:
     return Gaussian(belief.mean[which], belief.covariance[np.ix_(which, which)], belief.path[which])
+
+
+def mended(belief: Gaussian) -> Gaussian:
+    """Scales that are many digits apart can lose the correlations to rounding. They then go."""
+    try:
+        np.linalg.cholesky(_definite(belief.covariance))
+    except np.linalg.LinAlgError:
+        variances = np.abs(belief.covariance.diagonal()).clip(min=_LEAST_VARIANCE)
+        return replace(belief, covariance=np.diag(variances))
+    return belief
 
 
 def _definite(covariance: Floats) -> Floats:

@@ -11,7 +11,7 @@ from gpcompile.compiler.operators import OPERATORS
 from gpcompile.compiler.policy import graph_of
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.search.default import lines, plan, pruning, starting, strategy
-from gpcompile.search.default.batches import GROUP, relative
+from gpcompile.search.default.batches import GROUP, Batcher, relative
 from gpcompile.search.default.model import Term, graph_with, size_of, tuned
 from gpcompile.search.default.strategy import Gaussian
 from gpcompile.search.encoding import source_of, with_finite_constants
@@ -77,6 +77,19 @@ def test_pruning_takes_the_least_certain_weight_and_its_twin_makes_up_for_it():
     cuts = pruning.choose_cuts(model, belief, 4, np.random.default_rng(0))
     assert cuts == [Term(model.heads[0], 0)]
     assert pruning.without(model, belief, cuts)[1].mean == pytest.approx([5.495, 1e-3, 1])
+
+
+def test_a_covariance_that_rounding_broke_keeps_only_its_variances():
+    sound = Gaussian(np.ones(2), np.array([[4.0, 1], [1, 1]]), np.zeros(2))
+    assert strategy.mended(sound) is sound
+    broken = Gaussian(np.ones(2), np.array([[4.0, 3], [3, -1]]), np.zeros(2))
+    assert strategy.mended(broken).covariance.tolist() == [[4, 0], [0, 1]]
+
+
+def test_a_candidates_constants_stay_within_float32():
+    model, weights = dense_line(0, actions=1).model, np.array([[1e39, -1e300, 2, 0.5]])
+    trial = Batcher(3).trial([model], [weights], np.random.default_rng(0), 1)
+    assert sorted(trial.programs.constants[0]) == pytest.approx([-1e30, 0.5, 2, 1e30])
 
 
 def test_the_strategy_climbs_a_narrow_ridge():

@@ -123,6 +123,21 @@ def test_keeping_the_structure_tunes_only_the_constants(search):
     assert sorted(champion.source.constants) == pytest.approx([-0.8, -0.3, 1.2], abs=0.02)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "o0 = tanh(1e23 * abs(1e6 * i0 + 1e10) * i0 + 1e23 * sin(1e24 * i2 * i0 - 1e7))",
+        "o0 = tanh(1e15 * abs(1e17 * i2 + 1e12) * i3 + 1e13 * sin(1e20 * i1 * i1 - 1e27))",
+        "o0 = tanh(1e26 * abs(1e19 * i2 + 1e25) * i2 + 1e22 * sin(1e24 * i0 * i0 - 1e11))",
+        "o0 = tanh(1e8 * abs(1e7 * i3 + 1e16) * i2 + 1e18 * sin(1e21 * i0 * i1 - 1e8))",
+    ],
+)
+def test_the_search_recovers_from_weights_that_have_run_away(search, text):
+    champion, _ = search(engine_for("linear"), equations(text, 4, bound=1.0), generations=200)
+    assert champion.evidence.mean >= champion.evidence.idle_mean - 1
+
+
 def test_equations_without_tanh_stay_without(search):
     start = equations("o0 = 0.5 * i1 - 0.5 * i3", 4, bound=1.0)
     champion, _ = search(engine_for("linear"), start, structure="keep", generations=100)
