@@ -38,4 +38,5 @@ def test_its_commands_lead_to_a_c_controller_that_balances(tmp_path):
     assert evidence.mean > 480 > 5 * evidence.idle_mean
     # The wheel must speed up towards the lean, so that its reaction rights the pole.
     assert float(re.search(r"the command is (\S+)", done.stdout)[1]) > 0.1
-    assert done.stderr.count("Compiling") <= 1 and "Warning" not in done.stderr
+    # One kernel scores episodes, and the replay needs a second that also gives the poses.
+    assert done.stderr.count("Compiling") <= 2 and "Warning" not in done.stderr
