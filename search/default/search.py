@@ -30,6 +30,7 @@ class Checked(Struct, frozen=True):
     source: Source
     size: int
     score: float
+    diverged: bool = False  # in any episode of its check-up
 
 
 class State(Struct):
@@ -146,12 +147,14 @@ class DefaultSearch:
     def record(self, rollouts: Rollouts) -> None:
         checked = list(self.state.checked)
         scores = floored(shaped(rollouts, 0, 1)).mean(axis=1)
-        for graph, score in zip(self._graphs, scores.tolist(), strict=True):
+        diverged = [bool(episodes.any()) for episodes in rollouts.diverged]
+        for graph, score, broke in zip(self._graphs, scores.tolist(), diverged, strict=True):
             if (size := count_operations(graph)) <= self.limit:
-                checked.append(Checked(self.source(graph), size, score))
-        scores = np.array([x.score for x in checked])
-        front = selection.front_of(scores, [x.size for x in checked])
-        kept = {*front, *selection.best_first(scores)[:_FINALISTS]}
+                checked.append(Checked(self.source(graph), size, score, broke))
+        # Among good lines even the worst sound episode is good, so diverging costs too little
+        # here. The sound ones keep places of their own until the final choice.
+        sound = [k for k, x in enumerate(checked) if not x.diverged]
+        kept = _finalists(checked) | {sound[k] for k in _finalists([checked[k] for k in sound])}
         self.state.checked = [checked[k] for k in sorted(kept)]
 
     def begin_round(self, rng: np.random.Generator, scored: list[Line]) -> None:
@@ -216,6 +219,12 @@ class DefaultSearch:
         cut = [lines.settled(lines.shrinking(line, rng, self.limit)) for line in last]
         latest = [self.source(lines.snapshot(line)) for line in cut]
         return [checked.source for checked in self.state.checked] + latest
+
+
+def _finalists(checked: list[Checked]) -> set[int]:
+    scores = np.array([x.score for x in checked])
+    front = selection.front_of(scores, [x.size for x in checked])
+    return {*front, *selection.best_first(scores)[:_FINALISTS]}
 
 
 def _far_behind(line: Line, leader: Line) -> bool:

@@ -110,6 +110,16 @@ def test_a_policy_that_breaks_the_simulator_never_wins(search, algorithm):
     assert champion.evidence.best <= 0 and champion.evidence.diverged <= 3
 
 
+@pytest.mark.parametrize("algorithm", ["default", "linear"])
+def test_long_tuning_towards_divergence_does_not_displace_the_sound_policies(search, algorithm):
+    engine = engine_for("linear", reckless=0.5)  # the exact law diverges in about 18 of 100
+    champions = [
+        search(engine, algorithm=algorithm, generations=200, seed=seed, folder=str(seed))[0]
+        for seed in range(7)
+    ]
+    assert np.median([x.evidence.diverged for x in champions]) <= 3
+
+
 @every_algorithm
 def test_a_search_stops_clearly_if_every_episode_diverges(search, algorithm):
     with pytest.raises(CheckError, match=r"every episode .* diverged"):
