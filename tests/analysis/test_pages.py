@@ -84,7 +84,8 @@ def test_a_runs_report_has_its_curves_measures_and_champion(visit):
     for name in ("returns", "return-by-generation", "size-by-generation", "return-by-size"):
         assert page.locator(f"#{name} svg").is_visible()
     assert "φ" in page.inner_text("#readability") and f"{run.steps:,}" in page.inner_text("#cost")
-    assert run.equations[-1] in page.inner_text("#champions pre")
+    # The page wraps a long equation.
+    assert "".join(run.equations[-1].split()) in "".join(page.inner_text("#champions pre").split())
     assert page.locator("#champions svg .action").count() == 2  # one is the legend's
 
 

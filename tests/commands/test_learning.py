@@ -16,7 +16,8 @@ from gpcompile.runtime.scoring import Stream, fresh_seeds
 from gpcompile.search.prototypes.learning import Learning
 
 pytestmark = pytest.mark.xdist_group("learning")
-LEARN = "learn inverted_pendulum --prototypes 5 --steps 120000"
+# Another processor rounds differently, which acts like another seed, so the budget must do for any.
+LEARN = "learn inverted_pendulum --prototypes 10 --steps 360000"
 
 
 @pytest.fixture(scope="module")
@@ -31,14 +32,15 @@ def test_it_learns_within_its_budgets_and_shows_progress(finished):
     folder, result, progress = finished
     assert result["evidence"]["mean"] > 2 * result["evidence"]["idle_mean"]
     lines = history(folder)
-    assert all(0 < line["kl"] <= 0.015 + 1e-5 and 1 <= line["prototypes"] <= 5 for line in lines)
-    assert 120_000 <= lines[-1]["steps"] == result["steps"] and lines[-2]["steps"] < 120_000
+    assert all(0 < line["kl"] <= 0.015 + 1e-5 and 1 <= line["prototypes"] <= 10 for line in lines)
+    assert 360_000 <= lines[-1]["steps"] == result["steps"] and lines[-2]["steps"] < 360_000
     assert all(word in progress for word in ("iteration", "return", "rules", "steps/s", "left"))
     assert gpcompile.load_policy(folder).provenance.command == f"gpcompile {LEARN}"
 
 
-def test_an_interrupted_run_resumes_to_the_same_policy_and_history(finished, here, monkeypatch):
-    update = Learning.update
+def test_an_interrupted_run_resumes_to_the_same_policy_and_history(here, monkeypatch):
+    short, update = "learn inverted_pendulum --prototypes 10 --steps 45000", Learning.update
+    assert cli(f"{short} --out whole").exit_code == 0
 
     def interrupting(self, rng, episodes, iteration):
         if iteration == 7:
@@ -46,13 +48,13 @@ def test_an_interrupted_run_resumes_to_the_same_policy_and_history(finished, her
         return update(self, rng, episodes, iteration)
 
     monkeypatch.setattr(Learning, "update", interrupting)
-    assert cli(f"{LEARN} --out run").exit_code == 130
+    assert cli(f"{short} --out run").exit_code == 130
     assert len(history(here / "run")) == 8 and Path("run/controller.py").exists()
     assert "not 6" in cli("learn inverted_pendulum --prototypes 6 --resume --out run").stderr
     assert "gpcompile learn" in cli("evolve inverted_pendulum --resume --out run").stderr
     assert cli("learn inverted_pendulum --resume --out run").exit_code == 0
-    assert history(here / "run") == history(finished[0])
-    assert Path("run/policy.json").read_text() == (finished[0] / "policy.json").read_text()
+    assert history(here / "run") == history("whole")
+    assert Path("run/policy.json").read_text() == Path("whole/policy.json").read_text()
 
 
 def test_it_learns_in_gymnasium_within_the_bounds_whatever_the_cores(here):
@@ -82,7 +84,8 @@ def test_the_svg_has_memberships_that_fill_each_moment(finished):
     policy, start = gpcompile.load_policy(folder), fresh_seeds(1, 0, Stream.REPORTING)
     (episode,) = engine_for(policy.interface).record(mixture_of(policy.source).act, start)
     assert len(heights[0]) == len(episode.rewards)
-    assert all(sum(moment) == pytest.approx(36, abs=0.3) for moment in zip(*heights, strict=True))
+    rounding = 0.05 * len(curves)  # each height is written to a tenth of a pixel
+    assert all(sum(x) == pytest.approx(36, abs=rounding) for x in zip(*heights, strict=True))
 
 
 @pytest.mark.parametrize(

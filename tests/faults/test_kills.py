@@ -42,13 +42,15 @@ def test_a_run_that_is_killed_ends_like_an_unbroken_one(here, request, name):
     duration, runs = time.monotonic() - began, 0
     while kills:
         runs += 1
-        process = launch(f"{line} --out run{runs}")
+        began, process = time.monotonic(), launch(f"{line} --out run{runs}")
         while not ends_within(process, dice.uniform(0, duration) if kills else 600):
             # To kill only the first process leaves its workers to notice by themselves.
             dice.choice([os.kill, os.killpg])(process.pid, signal.SIGKILL)
             process.communicate()
             process, kills = launch(f"{line} --out run{runs} --resume"), kills - 1
         assert results(f"run{runs}") == results("whole")
+        # The first run may have had to compile, and a kill that comes too late tests nothing.
+        duration = min(duration, time.monotonic() - began)
 
 
 @pytest.mark.parametrize(
