@@ -9,16 +9,17 @@ from gpcompile.runtime import tasks
 from gpcompile.runtime.native.engine import NativeEngine
 from gpcompile.runtime.programs import encode
 
-# One task for each backend, a fluid, and the walker, whose inverse mass does not converge.
+
+def case(task, backend, *marks):
+    return pytest.param(task, backend, marks=[pytest.mark.xdist_group(task), *marks])
+
+
 CASES = [
-    pytest.param(task, backend, marks=pytest.mark.xdist_group(task))
-    for task, backend in [
-        ("hopper", "generalized"),
-        ("walker2d", "generalized"),
-        ("swimmer", "generalized"),
-        ("halfcheetah", "positional"),
-        ("ant", "spring"),
-    ]
+    case("hopper", "generalized"),
+    case("halfcheetah", "positional"),
+    case("ant", "spring"),
+    case("swimmer", "generalized", pytest.mark.slow),  # a fluid
+    case("walker2d", "generalized", pytest.mark.slow),  # its inverse mass does not converge
 ]
 
 

@@ -83,8 +83,8 @@ def test_feet_are_the_last_links_of_the_legs(task):
         ("inverted_double_pendulum", "generalized", "native"),
         ("reacher", "positional", "native"),
         ("pusher", "spring", "native"),
-        ("humanoid", "spring", "native"),
-        ("inverted_pendulum", "mjx", "xla"),
+        pytest.param("humanoid", "spring", "native", marks=pytest.mark.slow),
+        pytest.param("inverted_pendulum", "mjx", "xla", marks=pytest.mark.slow),
     ],
 )
 def test_other_tasks_and_backends_run(task, backend, engine):
