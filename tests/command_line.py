@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -20,8 +19,6 @@ def cli(line, *more):
 def launch(line, *more, **options):
     """In a process, and a process group, of its own."""
     command = [Path(sys.executable).with_name("gpcompile"), *line.split(), *map(str, more)]
-    # A shell starts a background job with Ctrl-C ignored, which a child would inherit.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     return subprocess.Popen(
         command,
         stdout=subprocess.PIPE,
