@@ -1,5 +1,6 @@
 """Settings for the whole suite: repeatable properties, and a cache of its own."""
 
+import gc
 import os
 import signal
 import tempfile
@@ -29,6 +30,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     # A shell starts a background job with Ctrl-C ignored, which tests and their children inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Tracing makes millions of lasting objects, which the usual threshold scans again and again.
+    gc.set_threshold(100_000)
     # Parallel workers start later and inherit the variable, so each task is compiled once.
     if "GPCOMPILE_CACHE" not in os.environ:
         folder = tempfile.TemporaryDirectory(prefix="gpcompile-tests-")

@@ -24,7 +24,9 @@ def step(state, _):
     state = task.step(state, controller.act(state.obs))
     return state, state.done
 play = lambda key: jax.lax.scan(step, task.reset(key), length=1000)[1].any()
-falls = jax.jit(jax.vmap(play))(jax.random.split(jax.random.PRNGKey(0), 8))
+quick_to_compile = {"xla_cpu_use_fusion_emitters": False}
+keys = jax.random.split(jax.random.PRNGKey(0), 8)
+falls = jax.jit(jax.vmap(play), compiler_options=quick_to_compile)(keys)
 assert "gpcompile" not in sys.modules
 print("falls", int(falls.sum()))
 """

@@ -16,8 +16,8 @@ def case(task, backend, *marks):
 
 CASES = [
     case("hopper", "generalized"),
-    case("halfcheetah", "positional"),
     case("ant", "spring"),
+    case("halfcheetah", "positional", pytest.mark.slow),
     case("swimmer", "generalized", pytest.mark.slow),  # a fluid
     case("walker2d", "generalized", pytest.mark.slow),  # its inverse mass does not converge
 ]

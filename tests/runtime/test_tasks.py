@@ -44,7 +44,9 @@ def test_each_action_is_named_after_the_joint_that_its_motor_turns(task):
     assert [x.replace("slider", "slide") for x in turned] == [x.name for x in TASKS[task].actions]
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize(
+    "task", [pytest.param(x, marks=pytest.mark.slow) if "humanoid" in x else x for x in TASKS]
+)
 def test_moving_one_joint_changes_the_observation_of_its_name(task):
     own = environment(task, "generalized")
     model, names = own.sys.mj_model, [signal.name for signal in TASKS[task].observations]
