@@ -1,5 +1,6 @@
 """What an engine needs from a task: two pure JAX functions."""
 
+import functools
 import hashlib
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
@@ -44,3 +45,12 @@ class Simulator:
 def source_digest(files: Iterable[Path]) -> str:
     """A digest of what these files hold, for a fingerprint."""
     return hashlib.sha256(b"\0".join(file.read_bytes() for file in sorted(files))).hexdigest()
+
+
+@functools.cache
+def own_digest() -> str:
+    """Of all our code that a kernel may depend on, wherever in these folders it moves."""
+    package = Path(__file__).parents[1]
+    return source_digest(
+        x for name in ("compiler", "runtime") for x in (package / name).rglob("*.py")
+    )

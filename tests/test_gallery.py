@@ -32,7 +32,10 @@ def test_a_policy_is_as_the_committed_command_left_it(task):
     assert policy.evidence is not None  # an edit would void it
     assert policy.provenance.command == f"gpcompile {dict(COMMANDS)[task]}"
     operations = gpcompile.show(policy).operations
-    assert operations <= policy.provenance.settings.get("max_operations", operations)
+    if task == "bipedal_walker":
+        assert len(policy.source.rules) <= policy.provenance.settings["prototypes"]
+    else:
+        assert operations <= policy.provenance.settings["max_operations"]
     row = rf"^\| \[{task}\]\S* \|[^|]*\| {operations} \|"
     assert re.search(row, (GALLERY / "README.md").read_text(), re.MULTILINE)
 

@@ -9,8 +9,9 @@ from strategies import plain_interface
 
 from gpcompile.compiler.graph import Builder
 from gpcompile.runtime import tasks
-from gpcompile.runtime.engine import open_engine
+from gpcompile.runtime.native.engine import NativeEngine
 from gpcompile.runtime.simulator import Moment, Outcome, Simulator
+from gpcompile.runtime.xla import XlaEngine
 
 
 def toy(observations, actions, reset, step, feet=0):
@@ -53,9 +54,14 @@ def imitation(target, observations=4, reckless=np.inf):
     return toy(observations, 1, reset, step, feet=1)
 
 
+def exactly(name, simulator, width=64):
+    """That engine and no other: the product's own choice falls back to XLA."""
+    return NativeEngine(simulator) if name == "native" else XlaEngine(simulator, width)
+
+
 @functools.cache
 def brax_engine(task, backend=None, name="native"):
-    return open_engine(tasks.load(task, backend), name, width=64)
+    return exactly(name, tasks.load(task, backend))
 
 
 def linear_graph(weights, offsets):

@@ -15,8 +15,7 @@ from gpcompile.compiler.files import write_whole
 from gpcompile.runtime.native import machine
 from gpcompile.runtime.native.physics import Layout, trace, write_physics
 from gpcompile.runtime.native.rollout import write_rollout
-from gpcompile.runtime.programs import OPCODES
-from gpcompile.runtime.simulator import Simulator, source_digest
+from gpcompile.runtime.simulator import Simulator, own_digest
 
 
 class Compiled(msgspec.Struct):
@@ -54,9 +53,6 @@ def load_or_build(simulator: Simulator, lanes: int, notify: Callable[[str], None
 
 
 def _key(fingerprint: str, lanes: int) -> str:
-    here = Path(__file__).parent
-    shared = [here.parent / f"{name}.py" for name in ("episodes", "programs", "simulator")]
-    ours = source_digest([*here.glob("*.py"), *shared])
     versions = [version(name) for name in ("jax", "llvmlite", "numpy")]
-    parts = (fingerprint, lanes, machine.host(), versions, ours, OPCODES)
+    parts = (fingerprint, lanes, machine.host(), versions, own_digest())
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

@@ -6,9 +6,10 @@ import traceback
 from pathlib import Path
 from types import TracebackType
 
+import gpcompile
 from gpcompile.compiler.errors import InputError
 
-_OURS = str(Path(__file__).parent.parent)
+_OURS = str(Path(gpcompile.__file__).parent)
 _LIBRARIES = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 
 

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -18,7 +17,7 @@ from gpcompile.runtime.engine import open_engine
 from gpcompile.runtime.notices import notify
 from gpcompile.runtime.playing import Actor, Seeds
 from gpcompile.runtime.scenes import Film, Poses, mujoco_poses, mujoco_scene
-from gpcompile.runtime.simulator import Moment, Outcome, Simulator, source_digest
+from gpcompile.runtime.simulator import Moment, Outcome, Simulator
 
 
 def _in_place(hidden: int) -> Callable[[Any], Any]:
@@ -69,7 +68,7 @@ def _with_poses(simulator: Simulator, links: int) -> Simulator:
         interface=replace(simulator.interface, observations=signals),
         reset=lambda key: shown(simulator.reset(key)),
         step=step,
-        fingerprint=f"{simulator.fingerprint}{source_digest([Path(__file__)])}",
+        fingerprint=simulator.fingerprint and f"{simulator.fingerprint} with poses",
     )
 
 

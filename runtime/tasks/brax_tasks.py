@@ -88,7 +88,7 @@ def _sources() -> list[str]:
     """All the code that a trace depends on, at a hundredth of the cost of tracing."""
     brax = Path(str(importlib.metadata.distribution("brax").locate_file("brax")))
     files = [*brax.rglob("*.py"), *brax.glob("envs/assets/*.xml")]
-    digest = source_digest([*files, *Path(__file__).parent.glob("brax_*.py")])
+    digest = source_digest(files)
     versions = [importlib.metadata.version(name) for name in ("mujoco", "mujoco-mjx", "jaxopt")]
     return [digest, *versions]
 

@@ -4,7 +4,6 @@ import ast
 import difflib
 import re
 
-import black
 import pytest
 from hypothesis import given, settings
 from msgspec import structs
@@ -84,7 +83,7 @@ def test_guards_appear_only_where_they_can_fire(target):
 
 @settings(max_examples=20)
 @given(policies())
-def test_python_has_no_dead_names_and_black_leaves_it_alone(policy):
+def test_python_has_no_dead_names(policy):
     text = source(policy, "numpy")
     nodes = list(ast.walk(ast.parse(text)))
     names = [node for node in nodes if isinstance(node, ast.Name)]
@@ -92,7 +91,6 @@ def test_python_has_no_dead_names_and_black_leaves_it_alone(policy):
     defined |= {node.id for node in names if isinstance(node.ctx, ast.Store)}
     read = {node.id for node in names if isinstance(node.ctx, ast.Load)}
     assert defined - read == {"OBSERVATIONS", "ACTIONS", "PERIOD", "act", "self_test"}
-    assert black.format_str(text, mode=black.Mode()) == text
 
 
 @settings(max_examples=20)

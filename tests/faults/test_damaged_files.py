@@ -121,7 +121,9 @@ def test_a_damaged_file_works_or_gets_one_message(here, name):
 
     assert not any(statuses(clean))
     check()
-    print(f"{name}: {len(worked)} cases, of which {sum(worked)} worked")
+    # Damage that never got past a reader, or that it never noticed, would test only half.
+    if "/" not in name:
+        assert 0 < sum(worked) < len(worked)
 
 
 @pytest.mark.parametrize(

@@ -9,12 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from strategies import SOURCES, equations, observations, plain_interface, policy_of
-from toys import toy
+from toys import exactly, toy
 
 from gpcompile.compiler.bounds import bound_actions
 from gpcompile.compiler.operators import OPERATORS
 from gpcompile.compiler.policy import graph_of
-from gpcompile.runtime.engine import open_engine
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.runtime.programs import encode
 from gpcompile.runtime.simulator import Outcome
@@ -37,7 +36,7 @@ def echo(name):
         lambda key: jax.lax.bitcast_convert_type(key, jnp.float32),
         lambda observation, action: (action, Outcome(0.0, False, True)),
     )
-    return open_engine(simulator, name, width=64)
+    return exactly(name, simulator)
 
 
 def actions_in(name, programs, cases):

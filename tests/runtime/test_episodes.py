@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from toys import counter, linear_graph, seeds, toy
+from toys import counter, exactly, linear_graph, seeds, toy
 
 from gpcompile.runtime.engine import open_engine
 from gpcompile.runtime.native.engine import NativeEngine
@@ -20,7 +20,7 @@ both = pytest.mark.parametrize("name", ["native", "xla"])
 
 @both
 def test_a_task_that_ends_on_step_three_returns_three(name):
-    engine = open_engine(counter(ends_on=3), name, width=8)
+    engine = exactly(name, counter(ends_on=3), 8)
     played = engine.run(IDLE, seeds(20), 10)
     assert engine.name == name
     assert (played.returns == 3).all() and (played.lengths == 3).all()
@@ -33,7 +33,7 @@ def test_a_task_that_ends_on_step_three_returns_three(name):
 
 @both
 def test_a_nan_state_ends_the_episode_unpaid_and_is_counted(name):
-    played = open_engine(counter(breaks_on=5), name, width=8).run(IDLE, seeds(3), 10)
+    played = exactly(name, counter(breaks_on=5), 8).run(IDLE, seeds(3), 10)
     assert (played.returns == 4).all() and (played.lengths == 5).all()
     assert played.diverged.all() and not played.ended.any()
     assert np.isfinite(played.samples).all()
@@ -41,7 +41,7 @@ def test_a_nan_state_ends_the_episode_unpaid_and_is_counted(name):
 
 @both
 def test_episodes_have_different_starts_that_the_seed_decides(name):
-    engine = open_engine(counter(ends_on=1), name, width=8)
+    engine = exactly(name, counter(ends_on=1), 8)
 
     def starts(seed, stream=Stream.REPORTING):
         return set(fresh_episodes(engine, [idle_graph(1)], 8, seed, stream).finals[0, :, 1])
@@ -117,7 +117,7 @@ def test_a_kernel_is_cached_and_a_damaged_one_is_rebuilt(tmp_path, monkeypatch):
     ],
 )
 def test_recorded_episodes_have_every_step_of_those_that_are_run(name, options, rewards, flags):
-    engine = open_engine(dataclasses.replace(counter(**options), episode_steps=6), name, width=8)
+    engine = exactly(name, dataclasses.replace(counter(**options), episode_steps=6), 8)
     played = engine.record(lambda seen: seen[:, :1], seeds(21))
     finals = engine.run(IDLE, seeds(21), 6).finals[0]
     np.testing.assert_array_equal([x.observations[-1] for x in played], finals)

@@ -90,8 +90,7 @@ def test_feet_are_the_last_links_of_the_legs(task):
     ],
 )
 def test_other_tasks_and_backends_run(task, backend, engine):
-    opened = brax_engine(task, backend)
+    opened = brax_engine(task, backend, engine)
     idle = encode([idle_graph(len(TASKS[task].actions))], len(TASKS[task].observations))
     played = opened.run(idle, seeds(4), 3)
-    assert opened.name == engine
     assert not played.diverged.any() and (played.lengths == 3).all()
