@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from gpcompile.analysis.pages import as_link
-from gpcompile.compiler.listing import Listing, printable
-from gpcompile.compiler.policy import UNBOUNDED, Interface
-from gpcompile.compiler.rendering import fill
-from gpcompile.compiler.rule_listing import RuleListing
-from gpcompile.runtime.scenes import Film
+from gpcompile.analysis.html import as_link
+from gpcompile.compiler.codegen.listing import Listing
+from gpcompile.compiler.codegen.prototype_listing import RuleListing
+from gpcompile.compiler.policy.policy import UNBOUNDED, Interface
+from gpcompile.compiler.templating import fill
+from gpcompile.compiler.text import printable
+from gpcompile.runtime.recording.scenes import Film
 
 _USUAL_PERIOD = 0.02  # s, for playing a task that states none
 
@@ -36,7 +37,7 @@ def page(listing: Listing, task: Interface, film: Film, seed: int) -> str:
     if isinstance(listing, RuleListing):
         data |= _prototypes(listing, film)
     return fill(
-        "replay.html.jinja",
+        "pages/replay.html.jinja",
         title=printable(str(task.task)),
         listing=listing,
         episode=episode,

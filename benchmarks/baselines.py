@@ -10,10 +10,10 @@ import mujoco
 import mujoco.rollout
 import numpy as np
 
-from gpcompile.compiler.policy import Interface
-from gpcompile.runtime.engine import usable_cores
+from gpcompile.compiler.policy.policy import Interface
+from gpcompile.runtime.engines.base import usable_cores
 from gpcompile.runtime.tasks import describe
-from gpcompile.runtime.tasks.brax_tasks import make_environment
+from gpcompile.runtime.tasks.brax.adapter import make_environment
 
 EPISODES = 500
 # Both start afresh this often, so that their robots are mostly upright, as in live steps.

@@ -14,7 +14,7 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 
 import gpcompile
-from gpcompile.runtime.engine import usable_cores
+from gpcompile.runtime.engines.base import usable_cores
 
 METHODS = {
     "default": {},

@@ -1,5 +1,7 @@
 """The largest inputs that are accepted. Anything larger is refused before work starts."""
 
+from gpcompile.compiler.errors import InputError
+
 MAX_OPERATIONS = 50_000  # genes of a genome, or operations in equations
 MAX_OBSERVATIONS = 4096
 MAX_ACTIONS = 1024
@@ -12,3 +14,13 @@ MAX_CONFIG_BYTES = 100_000
 MAX_NESTING = 100  # brackets in YAML, or parts of a dotted key in TOML
 MAX_CONTROLLER_BYTES = 64_000_000
 MAX_FLOAT32 = 3.4028235677973362e38  # the largest number that rounds to a finite float32
+
+
+def check_count(what: str, count: int, least: int, most: int) -> None:
+    if not least <= count <= most:
+        raise InputError(f"the number of {what} must be from {least} to {most:,}, not {count:,}.")
+
+
+def check_seed(seed: int) -> None:
+    if seed < 0:
+        raise InputError(f"the seed must be 0 or more, not {seed}.")

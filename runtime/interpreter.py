@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.genomes import Cgp, CgpNode, Lgp, LgpLine
-from gpcompile.compiler.graph import Graph
-from gpcompile.compiler.operators import OPERATORS, Floats
-from gpcompile.compiler.policy import Equations, Policy, as_written
-from gpcompile.compiler.prototypes import Prototypes
+from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.ir.operators import OPERATORS, Float32s
+from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Lgp, LgpLine
+from gpcompile.compiler.policy.policy import Equations, Policy, as_written
+from gpcompile.compiler.policy.prototypes import Prototypes
 
 
 class _Value(NamedTuple):
-    number: Floats
+    number: Float32s
     tainted: Any = False  # whether it was computed from an observation that is not finite
 
 

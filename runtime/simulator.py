@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import jax
 from jax.typing import ArrayLike
 
-from gpcompile.compiler.policy import Interface
-from gpcompile.runtime.tasks.catalog import EPISODE_STEPS
+from gpcompile.compiler.policy.policy import Interface
+from gpcompile.runtime.tasks.brax.catalog import EPISODE_STEPS
 
 
 class Moment(NamedTuple):

@@ -1,10 +1,10 @@
 """Running a policy on another task than its own."""
 
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.graph import Graph, Node
-from gpcompile.compiler.policy import Interface, Policy, Signal, graph_of, stretch_of
-from gpcompile.runtime.notices import notify
-from gpcompile.runtime.tasks.catalog import TASKS
+from gpcompile.compiler.ir.graph import Graph, Node
+from gpcompile.compiler.policy.policy import Interface, Policy, Signal, graph_of, stretch_of
+from gpcompile.runtime.log import notify
+from gpcompile.runtime.tasks.brax.catalog import TASKS
 
 
 def check_sizes(own: Interface, task: Interface) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gpcompile.analysis.study_file import read_study
+from gpcompile.analysis.study.spec import read_study
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "generated/README.md", *sorted(ROOT.glob("docs/**/*.md"))]

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import gpcompile
-from gpcompile.runtime.tasks.catalog import TASKS
+from gpcompile.runtime.tasks.brax.catalog import TASKS
 
 ROOT = Path(__file__).parent.parent
 GALLERY = ROOT / "generated"

@@ -7,14 +7,14 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from gpcompile.compiler.errors import InputError, unknown
-from gpcompile.compiler.policy import Interface
-from gpcompile.runtime.tasks import gymnasium_tasks
-from gpcompile.runtime.tasks.catalog import BACKENDS, TASKS, Task
+from gpcompile.compiler.policy.policy import Interface
+from gpcompile.runtime.tasks.brax.catalog import BACKENDS, TASKS, Task
+from gpcompile.runtime.tasks.gymnasium import adapter as gymnasium_tasks
 
 if TYPE_CHECKING:
-    from gpcompile.runtime.playing import Actor, Seeds
-    from gpcompile.runtime.scenes import Film
+    from gpcompile.runtime.recording.scenes import Film
     from gpcompile.runtime.simulator import Simulator
+    from gpcompile.runtime.trajectories import Actor, Seeds
 
 
 def is_gymnasium(name: str | None) -> bool:
@@ -42,7 +42,7 @@ def find(name: str, backend: str | None = None) -> Task:
     if is_gymnasium(name):
         return gymnasium_tasks.find_registered(name).task
     if name.rpartition(":")[0].lower().endswith(".py"):
-        from gpcompile.runtime.tasks.own_robots import find_robot
+        from gpcompile.runtime.tasks.custom.loader import find_robot
 
         return find_robot(name, backend).task
     if name.lower().endswith(".py"):
@@ -77,18 +77,18 @@ def load(name: str, backend: str | None = None) -> "Simulator":
     """A Brax environment, built in or the user's own, as JAX functions."""
     interface = describe(name, backend)
     if name not in TASKS:
-        from gpcompile.runtime.tasks.own_robots import load_robot
+        from gpcompile.runtime.tasks.custom.loader import load_robot
 
         return load_robot(interface)
-    from gpcompile.runtime.tasks.brax_tasks import load_brax
+    from gpcompile.runtime.tasks.brax.adapter import load_brax
 
     return load_brax(interface, TASKS[name].feet)
 
 
 def environment_of(interface: Interface) -> Any:
     """The Brax environment itself, without wrappers."""
-    from gpcompile.runtime.tasks.brax_tasks import make_environment
-    from gpcompile.runtime.tasks.own_robots import find_robot
+    from gpcompile.runtime.tasks.brax.adapter import make_environment
+    from gpcompile.runtime.tasks.custom.loader import find_robot
 
     if interface.task in TASKS:
         return make_environment(interface.task, interface.backend)
@@ -98,9 +98,9 @@ def environment_of(interface: Interface) -> Any:
 def film(interface: Interface, act: "Actor", seeds: "Seeds") -> "Film":
     """Play the episode of this one seed, and keep what it takes to draw it."""
     if is_gymnasium(interface.task):
-        from gpcompile.runtime.tasks import gymnasium_films
+        from gpcompile.runtime.recording import gymnasium as gymnasium_films
 
         return gymnasium_films.film(str(interface.task), act, seeds)
-    from gpcompile.runtime.tasks import brax_films
+    from gpcompile.runtime.recording import brax as brax_films
 
     return brax_films.film(interface, act, seeds)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.policy import Policy, Signal
-from gpcompile.compiler.prototypes import Prototypes, mixture_of
+from gpcompile.compiler.policy.policy import Policy, Signal
+from gpcompile.compiler.policy.prototypes import Prototypes, mixture_of
 
 Table = NDArray[np.float32]
 

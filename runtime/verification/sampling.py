@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from gpcompile.compiler.policy import Policy, Signal
-from gpcompile.compiler.printing import readable
+from gpcompile.compiler.policy.policy import Policy, Signal
+from gpcompile.compiler.text import short_floats
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.runtime.verification.cases import Table, cases_in_range, edge_cases
 
@@ -40,7 +40,7 @@ class Difference(Struct, frozen=True):
 
 def sample(policy: Policy) -> Sample:
     actions, ok = interpret(policy, cases_in_range(policy, policy.interface.observations, _CASES))
-    lowest, highest = readable(actions.min(axis=0)), readable(actions.max(axis=0))
+    lowest, highest = short_floats(actions.min(axis=0)), short_floats(actions.max(axis=0))
     return Sample(_CASES, lowest, highest, int((~ok).sum()))
 
 
@@ -64,8 +64,8 @@ def largest_difference(old: Policy, new: Policy, ranges: Sequence[Signal]) -> Di
         best = nearby[gaps(nearby).max(axis=1).argmax()]
     k = int(gaps(best).argmax())
     values = [gaps(best)[k], interpret(old, best)[0][k], interpret(new, best)[0][k]]
-    largest, before, after = readable(np.array(values))
+    largest, before, after = short_floats(np.array(values))
     name, mean = old.interface.actions[k].name, float(np.mean(found[:_CASES]))
     cases = len(table) + _ROUNDS * _NEIGHBOURS
-    observation = readable(best + 0)  # -0 becomes 0, which no operator tells apart
+    observation = short_floats(best + 0)  # -0 becomes 0, which no operator tells apart
     return Difference(largest, name, before, after, observation, mean, cases)

@@ -9,7 +9,7 @@ import numpy as np
 import optax
 from scipy.signal import lfilter
 
-from gpcompile.compiler.prototypes import Floats
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.prototypes.minibatches import Schedule, descend
 
 _HIDDEN = (64, 64)

@@ -4,17 +4,17 @@ from pathlib import Path
 
 import jax
 
-from gpcompile.compiler.policy import Policy
-from gpcompile.compiler.prototypes import unrolled
-from gpcompile.runtime.engine import Engine
-from gpcompile.runtime.scoring import gather_evidence
-from gpcompile.search.champions import fresh_means
-from gpcompile.search.checkpointing import Watch, identity_of, run_saving
-from gpcompile.search.configs import as_dict
-from gpcompile.search.history import Iteration
-from gpcompile.search.prototypes.learning import Learning
+from gpcompile.compiler.policy.policy import Policy
+from gpcompile.compiler.policy.prototypes import unrolled
+from gpcompile.runtime.engines.base import Engine
+from gpcompile.runtime.evaluation import gather_evidence
+from gpcompile.search.champion import fresh_means
+from gpcompile.search.prototypes.learner import Learning
 from gpcompile.search.prototypes.settings import LearnSettings, as_flags
-from gpcompile.search.running import provenance_of
+from gpcompile.search.runs.checkpoints import Watch, identity_of, run_saving
+from gpcompile.search.runs.config import as_dict
+from gpcompile.search.runs.history import Iteration
+from gpcompile.search.runs.run import provenance_of
 
 
 def run(

@@ -7,11 +7,11 @@ import msgspec
 from msgspec import Meta
 
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.validation import check_rule_count
+from gpcompile.compiler.policy.validation import check_rule_count
 from gpcompile.runtime import tasks
-from gpcompile.runtime.engine import ENGINES, check_engine
-from gpcompile.search import configs
-from gpcompile.search.configs import Count, Minutes, Seed, Share, Steps
+from gpcompile.runtime.engines.base import ENGINES, check_engine
+from gpcompile.search.runs import config as configs
+from gpcompile.search.runs.config import Count, Minutes, Seed, Share, Steps
 
 _FLAGS = ("prototypes", "backend", "engine", "minutes", "steps", "seed")
 _DEFAULT_STEPS = 3_000_000

@@ -5,13 +5,13 @@ import shutil
 from pathlib import Path
 
 import pytest
-from command_line import cli
 from msgspec.structs import replace
 from playwright.sync_api import sync_playwright
-from strategies import policy_of
+from support.command_line import cli
+from support.strategies import policy_of
 
 import gpcompile
-from gpcompile.compiler.prototypes import Prototypes, Rule
+from gpcompile.compiler.policy.prototypes import Prototypes, Rule
 from gpcompile.runtime.tasks import describe
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -130,7 +130,9 @@ def test_a_task_of_unknown_physics_is_replayed_from_its_own_pictures(visit):
 
 
 def test_a_task_without_a_picture_still_has_its_traces(visit):
-    gpcompile.replay(policy_of("o0 = 9 * i0", describe("gymnasium:gym_toys:Dial-v0")), "x.html")
+    gpcompile.replay(
+        policy_of("o0 = 9 * i0", describe("gymnasium:support.gym_toys:Dial-v0")), "x.html"
+    )
     page = visit("x.html")
     page.locator("#scrub").fill("10")
     assert 0 <= float(page.inner_text(".trace output")) <= 6

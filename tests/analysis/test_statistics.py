@@ -7,17 +7,17 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from command_line import cli
-from strategies import equations, plain_interface, policy_of
+from support.command_line import cli
+from support.strategies import equations, plain_interface, policy_of
 
-from gpcompile.analysis.figures import resampled
-from gpcompile.analysis.readability import readability
-from gpcompile.analysis.returns_file import read_returns
-from gpcompile.analysis.statistics import mann_whitney
+from gpcompile.analysis.report.figures import resampled
+from gpcompile.analysis.report.readability import readability
+from gpcompile.analysis.report.returns_csv import read_returns
+from gpcompile.analysis.report.statistics import mann_whitney
 from gpcompile.cli import main
-from gpcompile.compiler.genomes import Cgp, CgpNode, Lgp, LgpLine
-from gpcompile.compiler.policy import Policy, Provenance
-from gpcompile.search.history import Iteration
+from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Lgp, LgpLine
+from gpcompile.compiler.policy.policy import Policy, Provenance
+from gpcompile.search.runs.history import Iteration
 
 HEADER = "task,method,seed,return\n"
 CLEAN = HEADER + "hop,a,1,1200.5\nhop,a,2,-3\nhop,b,1,0.25\nhop,b,2,1e3\n"

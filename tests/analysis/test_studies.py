@@ -11,12 +11,12 @@ import dask
 import distributed
 import numpy as np
 import pytest
-from command_line import cli, launch, results, wait_until
+from support.command_line import cli, launch, results, wait_until
 
 import gpcompile
-from gpcompile.analysis import cluster
-from gpcompile.analysis.study_file import read_study
-from gpcompile.api import performing
+from gpcompile.analysis.study import cluster
+from gpcompile.analysis.study.spec import read_study
+from gpcompile.api import study_worker as performing
 
 pytestmark = pytest.mark.xdist_group("studies")
 STUDIES = Path(__file__).parents[2] / "studies"

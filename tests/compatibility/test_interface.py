@@ -11,11 +11,11 @@ from pathlib import Path
 import msgspec
 
 import gpcompile
-from gpcompile.analysis import study_file
+from gpcompile.analysis.study import spec as study_file
 from gpcompile.cli import main
-from gpcompile.search.networks.settings import NetworkSettings
+from gpcompile.search.evolution.settings import CHOICES, Settings
+from gpcompile.search.neural.settings import NetworkSettings
 from gpcompile.search.prototypes.settings import LearnSettings
-from gpcompile.search.settings import CHOICES, Settings
 
 RELEASED = Path(__file__).with_name("released.json")
 

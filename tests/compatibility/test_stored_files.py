@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from command_line import cli, history
+from support.command_line import cli, history
 
 import gpcompile
-from gpcompile.compiler.policy_file import write_policy
-from gpcompile.search.configs import read_toml
+from gpcompile.compiler.policy.storage import write_policy
+from gpcompile.search.runs.config import read_toml
 
 SAMPLES = Path(__file__).with_name("samples")
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())

@@ -8,7 +8,14 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from msgspec import structs
-from strategies import equations, every_operator, ordinary, plain_interface, policies, policy_of
+from support.strategies import (
+    equations,
+    every_operator,
+    ordinary,
+    plain_interface,
+    policies,
+    policy_of,
+)
 
 import gpcompile
 from gpcompile.runtime.interpreter import interpret

@@ -9,12 +9,14 @@ import signal
 from pathlib import Path
 
 import pytest
-from command_line import cli
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from support.command_line import cli
 
-from gpcompile.api import learning, runs, studying
-from gpcompile.api.compiling import Verification
+from gpcompile.api import learn as learning
+from gpcompile.api import runs
+from gpcompile.api import study as studying
+from gpcompile.api.verify import Verification
 from gpcompile.compiler.errors import CheckError
 
 SAMPLES = Path(__file__).parents[1] / "compatibility" / "samples"

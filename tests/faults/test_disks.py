@@ -7,17 +7,17 @@ import shutil
 from pathlib import Path
 
 import pytest
-from command_line import cli, history, results
-from strategies import equations
-from toys import brax_engine, seeds
+from support.command_line import cli, history, results
+from support.strategies import equations
+from support.toys import brax_engine, seeds
 
 from gpcompile.api import runs
-from gpcompile.compiler.policy import graph_of
+from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime import tasks
-from gpcompile.runtime.native import cache
-from gpcompile.runtime.native.engine import NativeEngine
-from gpcompile.runtime.programs import encode
-from gpcompile.search import checkpointing
+from gpcompile.runtime.bytecode import encode
+from gpcompile.runtime.engines.native import cache
+from gpcompile.runtime.engines.native.engine import NativeEngine
+from gpcompile.search.runs import checkpoints as checkpointing
 
 pytestmark = pytest.mark.xdist_group("disks")
 EVOLVE = "evolve inverted_pendulum --generations 3 --preset paper"

@@ -7,7 +7,7 @@ import subprocess
 import time
 
 import pytest
-from command_line import history, launch, results, wait_until
+from support.command_line import history, launch, results, wait_until
 
 import gpcompile
 

@@ -6,18 +6,19 @@ import threading
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from command_line import history
-from strategies import equations
-from toys import counter, imitation
+from support.command_line import history
+from support.strategies import equations
+from support.toys import counter, imitation
 
 from gpcompile.compiler.errors import CheckError
-from gpcompile.compiler.genomes import Cgp, Lgp
-from gpcompile.compiler.graph import count_operations
-from gpcompile.compiler.policy import Equations, graph_of
-from gpcompile.runtime.engine import open_engine
-from gpcompile.search import run_folder, running
-from gpcompile.search.checkpointing import Watch
-from gpcompile.search.settings import CHOICES, resolve
+from gpcompile.compiler.ir.graph import count_operations
+from gpcompile.compiler.policy.genomes import Cgp, Lgp
+from gpcompile.compiler.policy.policy import Equations, graph_of
+from gpcompile.runtime.engines.base import open_engine
+from gpcompile.search.evolution.settings import CHOICES, resolve
+from gpcompile.search.runs import folder as run_folder
+from gpcompile.search.runs import run as running
+from gpcompile.search.runs.checkpoints import Watch
 
 TARGETS = {
     "linear": lambda x: 0.8 * x[1] - 0.4 * x[3],

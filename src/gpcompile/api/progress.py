@@ -8,10 +8,10 @@ from msgspec import Struct
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from gpcompile.runtime.notices import notify
-from gpcompile.search.default import plan
-from gpcompile.search.history import Iteration, Line, Record, progress_of
-from gpcompile.search.settings import Settings
+from gpcompile.runtime.log import notify
+from gpcompile.search.evolution.grow_prune import schedule as plan
+from gpcompile.search.evolution.settings import Settings
+from gpcompile.search.runs.history import Iteration, Line, Record, progress_of
 
 
 @contextlib.contextmanager

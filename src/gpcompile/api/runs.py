@@ -6,17 +6,18 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from gpcompile.api.compiling import export, verify
+from gpcompile.api.export import export
+from gpcompile.api.verify import verify
 from gpcompile.compiler.errors import CheckError, DiskError
 from gpcompile.compiler.files import PathLike
-from gpcompile.compiler.policy import Policy
-from gpcompile.compiler.policy_file import write_policy
-from gpcompile.compiler.validation import check_count
+from gpcompile.compiler.limits import check_count
+from gpcompile.compiler.policy.policy import Policy
+from gpcompile.compiler.policy.storage import write_policy
 from gpcompile.runtime import tasks
-from gpcompile.search import run_folder
-from gpcompile.search.configs import read_config
-from gpcompile.search.locking import locked
-from gpcompile.search.stopping import stop_requests
+from gpcompile.search.runs import folder as run_folder
+from gpcompile.search.runs.config import read_config
+from gpcompile.search.runs.locking import locked
+from gpcompile.search.runs.signals import stop_requests
 
 
 def gather_settings(

@@ -4,8 +4,19 @@ from typing import Any
 
 import click
 
-from gpcompile.cli import analysing, compiling, simulating
 from gpcompile.cli.common import INTERRUPTED
+from gpcompile.cli.diff import diff
+from gpcompile.cli.evaluate import evaluate
+from gpcompile.cli.evolve import evolve
+from gpcompile.cli.export import export
+from gpcompile.cli.import_policy import import_
+from gpcompile.cli.learn import learn
+from gpcompile.cli.replay import replay
+from gpcompile.cli.report import report
+from gpcompile.cli.show import show
+from gpcompile.cli.study import study
+from gpcompile.cli.tasks import tasks
+from gpcompile.cli.verify import verify
 from gpcompile.compiler.errors import CheckError, InputError
 
 
@@ -34,7 +45,20 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*simulating.COMMANDS, *compiling.COMMANDS, *analysing.COMMANDS],
+    commands=[
+        tasks,
+        evolve,
+        learn,
+        evaluate,
+        export,
+        verify,
+        show,
+        diff,
+        import_,
+        study,
+        report,
+        replay,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="gpcompile")

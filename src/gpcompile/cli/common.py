@@ -1,9 +1,14 @@
 """What the commands share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
+
+if TYPE_CHECKING:
+    from gpcompile.compiler.policy.policy import Evidence
 
 INTERRUPTED = 130  # the exit status that shells give for Ctrl-C
 
@@ -33,3 +38,71 @@ def exit_unless_finished(finished: bool, advice: str) -> None:
     if not finished:
         click.echo(advice, err=True)
         raise SystemExit(INTERRUPTED)
+
+
+PATH = click.Path(path_type=Path, readable=False)  # the API reports what it cannot read
+
+
+def _ranges(
+    context: click.Context, option: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, tuple[float | None, float | None]]:
+    ranges = {}
+    for text in texts:
+        try:
+            name, span = text.rsplit("=", 1)
+            low, high = (float(end) if end.strip() else None for end in span.split(":"))
+        except ValueError:
+            raise click.BadParameter(f"write {text!r} as NAME=LOW:HIGH, like i0=-1:2.5.") from None
+        ranges[name.strip()] = (low, high)
+    return ranges
+
+
+range_option = click.option(
+    "--range",
+    "ranges",
+    metavar="NAME=LOW:HIGH",
+    multiple=True,
+    callback=_ranges,
+    help="State an observation's range. May be repeated, and an end may be left out.",
+)
+
+
+def print_result(result: object, text: str, as_json: bool, passed: bool = True) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        click.echo(text)
+    if not passed:
+        raise SystemExit(1)
+
+
+RESUME_ADVICE = "Stopped early with the best so far. Go on with --resume."
+
+
+BACKEND_HELP = "generalized, positional, spring or mjx."
+
+
+ENGINE_HELP = "auto (xla on a GPU, otherwise native), native or xla."
+
+
+def run_options(command: Callable[..., None]) -> Callable[..., None]:
+    options = [
+        click.option("--out", required=True, metavar="DIR", help="A new folder for the results."),
+        click.option("--resume", is_flag=True, help="Go on with the run in --out."),
+        click.option("--config", metavar="FILE", help="TOML settings; flags take precedence."),
+        click.option("--seed", type=int, help="0 unless given."),
+        click.option("--threads", type=int, help="Cores that simulate; all unless given."),
+        click.option("--backend", metavar="NAME", help=BACKEND_HELP),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def print_evidence(evidence: "Evidence") -> None:
+    click.echo(
+        f"Mean return {evidence.mean:,.1f} over {evidence.episodes} fresh episodes; "
+        f"doing nothing scores {evidence.idle_mean:,.1f}.\n"
+        f"Median {evidence.median:,.1f}, worst {evidence.worst:,.1f}, best {evidence.best:,.1f}; "
+        f"{evidence.ended_early} ended early and {evidence.diverged} diverged."
+    )

@@ -1,0 +1,183 @@
+"""What a report shows, given its runs, and the page that holds it."""
+
+import itertools
+import math
+import statistics
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec import structs
+
+from gpcompile.analysis.html import as_link
+from gpcompile.analysis.policy_picture import picture_of
+from gpcompile.analysis.report import figures
+from gpcompile.analysis.report.readability import readability
+from gpcompile.analysis.report.results import Groups, Run
+from gpcompile.analysis.report.statistics import LEVEL, Comparison, Summary
+from gpcompile.analysis.report.tables import Cell, Table, as_csv, format_cell
+from gpcompile.compiler.codegen.prototype_listing import listing_of
+from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.policy.prototypes import Prototypes
+from gpcompile.compiler.templating import fill
+from gpcompile.search.runs.history import Iteration
+
+_MEASURES = ("operations", "\N{GREEK SMALL LETTER RHO}_c", "edges", "φ", "network weights")
+
+
+class Exhibit(NamedTuple):
+    """A figure, as SVG, or a table. The page's template has the words for each name."""
+
+    name: str
+    content: str | Table
+
+    def as_file(self) -> tuple[str, str]:
+        if isinstance(self.content, Table):
+            return f"{self.name}.csv", as_csv(self.content)
+        return f"{self.name}.svg", self.content
+
+
+class _Champion(NamedTuple):
+    run: Run
+    size: str
+    equations: list[str]
+    picture: str
+    remark: str = ""
+
+
+def exhibits(
+    groups: Groups, summaries: Sequence[Summary], comparisons: Sequence[Comparison]
+) -> list[Exhibit]:
+    """All that the runs allow. A CSV has only returns."""
+    tests = [
+        (x.task, x.a, x.b, x.p, x.adjusted_p, "yes" if x.significant else "no", x.effect)
+        for x in comparisons
+    ]
+    quantiles = ("median", "lower quartile", "upper quartile", "worst", "best")
+    tables = {
+        "summary": Table(
+            ("task", "method", "runs", *quantiles), [*map(structs.astuple, summaries)]
+        ),
+        "tests": Table(("task", "a", "b", "p", "adjusted p", "significant", "effect"), tests),
+        **_tables_of_runs(groups),
+    }
+    return [*_figures(groups), *(Exhibit(name, x) for name, x in tables.items() if x.rows)]
+
+
+def page(title: str, groups: Groups, missing: Sequence[str], shown: Sequence[Exhibit]) -> str:
+    champions = {
+        (task, method): list(_champions(runs))
+        for task, methods in _where(groups, lambda run: run.policy).items()
+        for method, runs in methods.items()
+    }
+    return fill(
+        "pages/report.html.jinja",
+        title=title,
+        runs=sum(len(runs) for methods in groups.values() for runs in methods.values()),
+        missing=missing,
+        exhibits={exhibit.name: exhibit for exhibit in shown},
+        champions=champions,
+        level=LEVEL,
+        format_cell=format_cell,
+        as_link=as_link,
+    )
+
+
+def _figures(groups: Groups) -> Iterator[Exhibit]:
+    colours = figures.colours_for(groups)
+    traced = _where(groups, lambda run: run.history)
+    evolved = _where(traced, lambda run: run.policy and not _has_prototypes(run))
+    fronted, training = _where(groups, lambda run: run.front), "training return"
+    returns, sizes = (figures.curves("generation", read) for read in (_return, _size))
+    plans = [
+        ("returns", groups, figures.boxes, None, "return"),
+        ("return-by-generation", evolved, returns, "generation", training),
+        ("size-by-generation", evolved, sizes, "generation", "operations"),
+        ("return-by-time", traced, figures.curves("seconds", _return), "seconds", training),
+        ("return-by-size", fronted, figures.fronts, "operations", "return"),
+    ]
+    for name, own, paint, x, y in plans:
+        if own:
+            yield Exhibit(name, figures.figure(own, colours, paint, x, y))
+    if learned := _by_prototypes(_where(traced, _has_prototypes)):
+        paint, colours = figures.curves("steps", _return), figures.colours_for(learned)
+        yield Exhibit("learning", figures.figure(learned, colours, paint, "steps", training))
+
+
+def _return(line: Iteration) -> float | None:
+    """A search's best policy, or the mean of the one that a learner has."""
+    return line.mean if line.mean is not None else line.best
+
+
+def _size(line: Iteration) -> float:
+    return line.operations
+
+
+def _has_prototypes(run: Run) -> bool:
+    return run.policy is not None and isinstance(run.policy.source, Prototypes)
+
+
+def _by_prototypes(groups: Groups) -> Groups:
+    def label(run: Run) -> str:
+        assert run.policy
+        return f"K = {run.policy.provenance.settings.get('prototypes')} ({run.method})"
+
+    return {task: {label(x[0]): x for x in methods.values()} for task, methods in groups.items()}
+
+
+def _where(groups: Groups, test: Callable[[Run], object]) -> Groups:
+    kept: Groups = {}
+    for run in filter(test, _all_runs(groups)):
+        kept.setdefault(run.task, {}).setdefault(run.method, []).append(run)
+    return kept
+
+
+def _all_runs(groups: Groups) -> Iterator[Run]:
+    return (run for methods in groups.values() for runs in methods.values() for run in runs)
+
+
+def _tables_of_runs(groups: Groups) -> dict[str, Table]:
+    spent = ("steps", "seconds", "steps a second")
+    rows = [
+        (run.task, run.method, run.seed, run.value, *_measures(run), *_spent(run))
+        for run in _all_runs(groups)
+        if run.policy or run.history
+    ]
+    medians = [
+        (*names, *map(_median, list(zip(*own, strict=True))[4:]))
+        for names, own in itertools.groupby(rows, lambda row: row[:2])
+    ]
+    cut = 2 + len(_MEASURES)
+    return {
+        "readability": Table(("task", "method", *_MEASURES), [x[:cut] for x in medians]),
+        "cost": Table(("task", "method", *spent), [(*x[:2], *x[cut:]) for x in medians]),
+        "runs": Table(("task", "method", "seed", "return", *_MEASURES, *spent), rows),
+    }
+
+
+def _measures(run: Run) -> tuple[Cell, ...]:
+    return (*readability(run.policy), None) if run.policy else (*[None] * 4, run.parameters)
+
+
+def _spent(run: Run) -> tuple[Cell, ...]:
+    if not run.history:
+        return None, None, None
+    last = run.history[-1]
+    return last.steps, last.seconds, last.steps / last.seconds if last.seconds else None
+
+
+def _median(cells: Iterable[Cell]) -> float | None:
+    known = [x for x in cells if isinstance(x, int | float) and not math.isnan(x)]
+    return statistics.median(known) if known else None
+
+
+def _champions(runs: Sequence[Run]) -> Iterator[_Champion]:
+    """Best first. Memberships need an episode, so only the best has them."""
+    for rank, run in enumerate(sorted(runs, key=lambda run: -run.value)):
+        assert run.policy
+        listing, picture, remark = listing_of(run.policy), "", ""
+        if rank == 0 or not _has_prototypes(run):
+            try:
+                picture = picture_of(listing)
+            except InputError as error:
+                remark = f"Its memberships cannot be drawn here: {error}"
+        yield _Champion(run, listing.size(), listing.equation_lines(), picture, remark)

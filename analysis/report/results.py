@@ -1,0 +1,138 @@
+"""The runs that a report is about, from a run folder, a study's folder or a CSV."""
+
+import math
+import os
+import statistics
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from gpcompile.analysis.report.returns_csv import read_returns
+from gpcompile.analysis.study import folder as study_folder
+from gpcompile.analysis.study.spec import MAX_PAIRS, Job
+from gpcompile.compiler.errors import InputError, located
+from gpcompile.compiler.ir.graph import count_operations
+from gpcompile.compiler.policy.policy import Policy, graph_of
+from gpcompile.compiler.policy.prototypes import Prototypes
+from gpcompile.compiler.policy.storage import read_policy
+from gpcompile.search.runs import folder as run_folder
+from gpcompile.search.runs.history import Iteration
+
+MAX_TASKS, MAX_METHODS = 100, 50
+
+
+class Run(Struct, frozen=True):
+    """`value` is the run's mean return. A run without one has a `problem`, and a CSV no more."""
+
+    task: str
+    method: str
+    seed: str
+    value: float = math.nan
+    problem: str | None = None
+    history: list[Iteration] = []
+    front: list[tuple[int, float]] = []  # operations and mean return
+    policy: Policy | None = None
+    parameters: int | None = None  # of a network
+
+
+# For each task, each method's runs.
+Groups = dict[str, dict[str, list[Run]]]
+
+
+def read_runs(source: Path) -> list[Run]:
+    if not os.path.isdir(source):
+        return [Run(*row) for row in read_returns(source)]
+    if study_folder.holds_study(source):
+        return [_run_of_study(source, job) for job in study_folder.read_jobs(source)]
+    if os.path.isfile(source / run_folder.POLICY):
+        return [_single_run(source)]
+    if run_folder.holds_run(source):
+        raise InputError(f"the run in {source} has no policy yet. Finish it with --resume.")
+    raise InputError(f"{source} is the folder of neither a run nor a study.")
+
+
+def grouped(runs: Iterable[Run], source: Path) -> tuple[Groups, list[str]]:
+    """The runs that have a return, and a line about each that has none."""
+    everything: Groups = {}
+    for run in runs:
+        everything.setdefault(run.task, {}).setdefault(run.method, []).append(run)
+    with located(source):
+        _check_limits(everything)
+        groups = {
+            task: {method: _with_returns(own) for method, own in methods.items()}
+            for task, methods in everything.items()
+        }
+    return groups, [line for methods in everything.values() for line in _missing(methods)]
+
+
+def _check_limits(groups: Groups) -> None:
+    methods = {method for own in groups.values() for method in own}
+    pairs = sum(map(len, groups.values()))
+    if not groups:
+        raise InputError("it holds no runs.")
+    if len(groups) > MAX_TASKS or len(methods) > MAX_METHODS or pairs > MAX_PAIRS:
+        raise InputError(
+            f"a report takes at most {MAX_TASKS} tasks, {MAX_METHODS} methods and {MAX_PAIRS:,} "
+            f"pairs of them, not {len(groups):,}, {len(methods):,} and {pairs:,}."
+        )
+
+
+def _with_returns(runs: list[Run]) -> list[Run]:
+    if kept := [run for run in runs if run.problem is None]:
+        return kept
+    first = runs[0]
+    raise InputError(
+        f"no run of {first.method!r} on {first.task!r} has a return, so that group is empty "
+        f"(seed {first.seed}: {first.problem}). Complete it, or take it out."
+    )
+
+
+def _missing(methods: dict[str, list[Run]]) -> Iterable[str]:
+    """A seed counts as absent if another method has all of this one's, and that seed too."""
+    seeds = {method: dict.fromkeys(run.seed for run in runs) for method, runs in methods.items()}
+    for method, runs in methods.items():
+        own, name = seeds[method], f"{runs[0].task}, {method}"
+        fuller = (other for other in seeds.values() if own.keys() < other.keys())
+        if absent := [seed for seed in max(fuller, key=len, default=own) if seed not in own]:
+            yield f"{name}, seed {', '.join(absent)} is missing, though other methods have it."
+        yield from (f"{name}, seed {x.seed} is left out: {x.problem}." for x in runs if x.problem)
+
+
+def _run_of_study(study: Path, job: Job) -> Run:
+    names, folder = (job.task, job.method, str(job.seed)), study_folder.folder_of(study, job)
+    result = study_folder.read_result(study, job)
+    if result is None:
+        return Run(*names, problem="it has not been run")
+    if result.error is not None or not result.returns:
+        return Run(*names, problem=f"it failed with {str(result.error).rstrip('.')}")
+    return Run(
+        *names,
+        value=statistics.fmean(result.returns),
+        history=run_folder.read_history(folder),
+        front=result.front,
+        policy=None if job.kind == "train" else read_policy(folder / run_folder.POLICY),
+        parameters=result.parameters,
+    )
+
+
+def _single_run(folder: Path) -> Run:
+    policy = read_policy(folder / run_folder.POLICY)
+    if policy.evidence is None:
+        raise InputError(f"{folder / run_folder.POLICY} was edited or imported, so has no returns.")
+    smaller = map(read_policy, run_folder.front_paths(folder)[:-1])
+    front = [
+        (count_operations(graph_of(x)), x.evidence.mean) for x in (*smaller, policy) if x.evidence
+    ]
+    settings: dict[str, Any] = policy.provenance.settings
+    method = "prototypes" if isinstance(policy.source, Prototypes) else settings.get("algorithm")
+    return Run(
+        policy.interface.task or "no task",
+        str(method or "unknown"),
+        str(policy.provenance.seed),
+        policy.evidence.mean,
+        history=run_folder.read_history(folder),
+        front=front,
+        policy=policy,
+    )

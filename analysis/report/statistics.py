@@ -1,0 +1,77 @@
+"""Comparing methods. Each run is one sample, however many episodes scored it."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from gpcompile.analysis.report.results import Groups
+
+LEVEL = 0.05
+_MOST_EXACT = 200  # runs in a group; SciPy's exact test of a few against many is very slow
+
+
+class Summary(Struct, frozen=True):
+    """The returns of one method's runs on one task."""
+
+    task: str
+    method: str
+    runs: int
+    median: float
+    lower_quartile: float
+    upper_quartile: float
+    worst: float
+    best: float
+
+
+class Comparison(Struct, frozen=True):
+    """A two-sided Mann-Whitney test of the methods `a` and `b`.
+
+    `adjusted_p` has Bonferroni's correction for all the task's pairs. `effect` is Cliff's delta:
+    1 if every run of `a` beats every run of `b`, and -1 for the opposite.
+    """
+
+    task: str
+    a: str
+    b: str
+    p: float
+    adjusted_p: float
+    significant: bool
+    effect: float
+
+
+def summaries(groups: Groups) -> list[Summary]:
+    return [
+        Summary(
+            task,
+            method,
+            len(runs),
+            *np.percentile([x.value for x in runs], (50, 25, 75, 0, 100)).tolist(),
+        )
+        for task, methods in groups.items()
+        for method, runs in methods.items()
+    ]
+
+
+def comparisons(groups: Groups) -> list[Comparison]:
+    found = []
+    for task, methods in groups.items():
+        values = {method: [run.value for run in runs] for method, runs in methods.items()}
+        pairs = list(itertools.combinations(values, 2))
+        for a, b in pairs:
+            p, effect = mann_whitney(values[a], values[b])
+            adjusted = min(1.0, p * len(pairs))
+            found.append(Comparison(task, a, b, p, adjusted, adjusted < LEVEL, effect))
+    return found
+
+
+def mann_whitney(a: Sequence[float], b: Sequence[float]) -> tuple[float, float]:
+    """The p-value by SciPy's defaults, and Cliff's delta."""
+    from scipy.stats import mannwhitneyu  # slow to load, and a bad file never needs it
+
+    if len({*a, *b}) == 1:
+        return 1.0, 0.0  # the ranks have no variance, which some releases of SciPy divide by
+    method = "auto" if max(len(a), len(b)) <= _MOST_EXACT else "asymptotic"
+    test = mannwhitneyu(a, b, alternative="two-sided", method=method)
+    return float(test.pvalue), 2 * float(test.statistic) / (len(a) * len(b)) - 1

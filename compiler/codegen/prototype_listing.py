@@ -1,0 +1,93 @@
+"""A prototype policy made ready for readers: its rules, with real names."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from gpcompile.compiler.codegen.listing import Listing
+from gpcompile.compiler.codegen.self_test import Vector, record_rule_vectors
+from gpcompile.compiler.policy.policy import Policy
+from gpcompile.compiler.policy.prototypes import Prototypes, mixture_of
+from gpcompile.compiler.proof.bounds import action_limits
+from gpcompile.compiler.proof.guards import Guards
+from gpcompile.compiler.proof.prototype_bounds import action_hull
+from gpcompile.compiler.text import shortest, wrap
+
+
+def listing_of(policy: Policy) -> Listing:
+    if isinstance(policy.source, Prototypes):
+        return RuleListing(policy, policy.source)
+    return Listing(policy)
+
+
+class RuleListing(Listing):
+    heading = "Rules"
+
+    def __init__(self, policy: Policy, source: Prototypes) -> None:
+        super().__init__(policy)
+        self.table, self.mixture = source, mixture_of(source)
+
+    @cached_property
+    def guards(self) -> Guards:
+        ends = zip(
+            *action_hull(self.mixture), map(action_limits, self.interface.actions), strict=True
+        )
+        clip = tuple(bool(least < low or most > high) for least, most, (low, high) in ends)
+        return Guards(frozenset(), (True,) * len(clip), clip)
+
+    @cached_property
+    def operators(self) -> set[str]:
+        return set()  # the loop needs no operator's helper or definition
+
+    def vectors(self) -> list[Vector]:
+        return record_rule_vectors(self.mixture, self.interface)
+
+    def size(self) -> str:
+        count = len(self.table.rules)
+        return f"{count} prototype{'' if count == 1 else 's'}, {super().size()}"
+
+    def equation_texts(self) -> list[str]:
+        return [" ".join(filter(None, parts)) for parts in self._paragraphs()]
+
+    def equation_lines(self) -> list[str]:
+        lines = []
+        for parts in self._paragraphs():
+            for words, values in zip(parts[::2], parts[1::2], strict=True):
+                lines += [words, *("    " + line for line in wrap(values, 8))]
+        return lines
+
+    def definitions(self) -> list[str]:
+        return [
+            "All rules act at once, each by its pull. Far from all of them, actions are 0.",
+            "Following only the nearest rule would be another policy, and an untested one.",
+            "Arithmetic is float32.",
+            *super().definitions()[1:],
+        ]
+
+    def driver_lines(self) -> list[str]:
+        return ["Every observation drives every action."]
+
+    def _paragraphs(self) -> list[tuple[str, ...]]:
+        """Words and the values that follow them, in turn."""
+        seen, done = self.plan.observations, self.plan.actions
+        rules: list[tuple[str, ...]] = [
+            (
+                f"Rule {number}, weight {shortest(rule.weight)}: if close to",
+                _named(seen, rule.state),
+                "do",
+                _named(done, rule.action),
+            )
+            for number, rule in enumerate(self.table.rules, 1)
+        ]
+        scaled = set(self.table.scales) != {1}
+        offset = "((observation - state) / scale)" if scaled else "(observation - state)"
+        blend = [
+            (f"A rule's distance is the sum of {offset} ** 2.", ""),
+            (f"Its pull is weight * exp(-{shortest(self.table.sharpness)} * distance).", ""),
+            ("An action is sum(pull * the rule's action) / (1 + sum(pull)).", ""),
+        ]
+        scales = [("The scales are", _named(seen, self.table.scales))] if scaled else []
+        return [*rules, *blend, *scales]
+
+
+def _named(names: Sequence[str], values: Sequence[float]) -> str:
+    return ", ".join(f"{name}={shortest(x)}" for name, x in zip(names, values, strict=True))

@@ -1,0 +1,147 @@
+"""Where to cut a graph into statements, and what to call them.
+
+No choice here depends on a constant's value, so changing one moves and renames nothing.
+"""
+
+from collections import Counter
+from typing import NamedTuple
+
+from gpcompile.compiler.ir.graph import Graph, NamedGraph, Node
+from gpcompile.compiler.ir.identifiers import Namer, identifiers
+from gpcompile.compiler.ir.operators import OPERATORS, SUM
+from gpcompile.compiler.policy.policy import Interface, names_of
+
+_WIDEST_TERM = 68  # characters, so that a term fits on a line of its own in every target
+_MOST_TERMS = 32  # in one sum
+_CONSTANT_WIDTH = 7
+_NAME_WIDTH = 16
+
+
+class Plan(NamedTuple):
+    graph: Graph
+    observations: list[str]  # identifiers
+    actions: list[str]
+    names: dict[int, str]  # the nodes that have a statement
+    # (name, node) in order. A name that is not the node's own is an action that copies a value.
+    statements: list[tuple[str, int]]
+
+
+def plan_statements(named: NamedGraph, interface: Interface, keep_names: bool = False) -> Plan:
+    """Name shared and long values. With `keep_names`, also all that a person has named."""
+    graph = named.graph
+    inputs, actions = identifiers(names_of(interface.observations), names_of(interface.actions))
+    names: dict[int, str] = {}
+    for action, output in zip(actions, graph.outputs, strict=True):
+        if graph.nodes[output].args:
+            names.setdefault(output, action)
+    reads = Counter(arg for node in graph.nodes for arg in node.args)
+    cuts = {k for k, count in reads.items() if count > 1 and graph.nodes[k].args}
+    cuts |= set(names) | (set(named.names) if keep_names else set())
+    _cut_long_expressions(graph, inputs, cuts, preferred=set(named.names))
+
+    # Positions stay free, because equations may use them for signals.
+    positions = [f"i{k}" for k in range(len(inputs))] + [f"o{k}" for k in range(len(actions))]
+    namer, users = Namer(inputs + actions + positions), _users(graph)
+    for k in sorted(cuts - set(names), key=lambda k: (k not in named.names, k)):
+        owner = actions[users[k].bit_length() - 1] if users[k].bit_count() == 1 else "shared"
+        names[k] = namer.claim(named.names.get(k) or _describe(graph, k, inputs, owner))
+    return Plan(graph, inputs, actions, names, _in_order(graph, names, actions))
+
+
+def is_sum(node: Node) -> bool:
+    return bool(node.args) and OPERATORS[node.op].binding == SUM
+
+
+def operands_as_read(graph: Graph, k: int, named: set[int] | dict[int, str]) -> tuple[int, ...]:
+    """A node's operands, swapped where that is exact and reads better.
+
+    A weight goes before its value, and a + (b + c) is read as b + c + a, without brackets.
+    """
+    node = graph.nodes[k]
+    if node.op == "mul" and graph.nodes[node.args[1]].op == "const":
+        return node.args[::-1]
+    if node.op != "add":
+        return node.args
+    left, right = (is_sum(graph.nodes[arg]) and arg not in named for arg in node.args)
+    return node.args[::-1] if right and not left else node.args
+
+
+def _cut_long_expressions(
+    graph: Graph, inputs: list[str], cuts: set[int], preferred: set[int]
+) -> None:
+    """Add to `cuts` until each statement is one short term or a sum of them."""
+    widths, terms = [0] * len(graph.nodes), [1] * len(graph.nodes)
+
+    def width(arg: int) -> int:
+        return _NAME_WIDTH if arg in cuts else widths[arg]
+
+    for k, node in enumerate(graph.nodes):
+        if not node.args:
+            widths[k] = len(inputs[int(node.value)]) if node.op == "input" else _CONSTANT_WIDTH
+            continue
+        operator, args = OPERATORS[node.op], operands_as_read(graph, k, cuts)
+        own = len((operator.guard or operator).spelling.jax) - operator.arity
+        inline = [arg for arg in args if arg not in cuts and graph.nodes[arg].args]
+        if is_sum(node):
+            # A sum may be long, since it is laid out one term a line.
+            if terms[args[0]] == _MOST_TERMS or (args[0] in preferred and width(args[0]) > 40):
+                cuts.add(args[0])
+            if args[1] in inline and width(args[1]) > _WIDEST_TERM:
+                cuts.add(args[1])
+            terms[k] = 1 + (1 if args[0] in cuts else terms[args[0]])
+        elif not (k in cuts and len(args) == 1 and is_sum(graph.nodes[args[0]])):
+            for arg in sorted(inline, key=lambda arg: (arg not in preferred, -width(arg))):
+                if own + sum(map(width, args)) > _WIDEST_TERM:
+                    cuts.add(arg)
+        widths[k] = own + sum(map(width, args))
+
+
+def _users(graph: Graph) -> list[int]:
+    """For each node, a bit for each action that needs it."""
+    masks = [0] * len(graph.nodes)
+    for action, output in enumerate(graph.outputs):
+        masks[output] |= 1 << action
+    for k in reversed(range(len(masks))):
+        for arg in graph.nodes[k].args:
+            masks[arg] |= masks[k]
+    return masks
+
+
+def _describe(graph: Graph, k: int, inputs: list[str], owner: str) -> str:
+    """Such as `hip_angle_sin` or `knee_sum`: an observation, or else who uses it, and what it is.
+
+    Weights and offsets do not change what a value is, so they are looked through.
+    """
+    node, noun = _unadjusted(graph, graph.nodes[k])
+    if node.op == "const":
+        return "constant"
+    if node.op == "input":
+        return f"{inputs[int(node.value)]}_{noun}"
+    sources = {_unadjusted(graph, source)[0] for source in _varying(graph, node)}
+    if len(sources) == 1 and (source := sources.pop()).op == "input":
+        owner = inputs[int(source.value)]
+    return f"{owner}_{OPERATORS[node.op].noun}"
+
+
+def _varying(graph: Graph, node: Node) -> list[Node]:
+    return [graph.nodes[arg] for arg in node.args if graph.nodes[arg].op != "const"]
+
+
+def _unadjusted(graph: Graph, node: Node) -> tuple[Node, str]:
+    """The value under an offset and a weight, and a word for what they did to it."""
+    word = ""
+    for _ in range(2):
+        if node.op in ("add", "sub", "mul") and len(varying := _varying(graph, node)) == 1:
+            node, word = varying[0], word or ("scaled" if node.op == "mul" else "shifted")
+    return node, word
+
+
+def _in_order(graph: Graph, names: dict[int, str], actions: list[str]) -> list[tuple[str, int]]:
+    waiting, statements = sorted(names, reverse=True), []
+    for action, output in zip(actions, graph.outputs, strict=True):
+        while waiting and waiting[-1] <= output:
+            k = waiting.pop()
+            statements.append((names[k], k))
+        if names.get(output) != action:
+            statements.append((action, output))
+    return statements

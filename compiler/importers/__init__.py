@@ -1,0 +1,1 @@
+"""Reading policies from what people and other tools write."""

@@ -1,0 +1,136 @@
+"""policy.json: versioned, checked when read, and laid out so that a git diff reads well."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from gpcompile.compiler.errors import InputError, check_version, located, unknown
+from gpcompile.compiler.files import read_text, write_output
+from gpcompile.compiler.limits import MAX_OPERATIONS
+from gpcompile.compiler.policy.genomes import Cgp, Lgp
+from gpcompile.compiler.policy.policy import (
+    Equations,
+    Evidence,
+    Interface,
+    Policy,
+    Provenance,
+    Signal,
+)
+from gpcompile.compiler.policy.prototypes import Prototypes, Rule
+from gpcompile.compiler.policy.validation import validate
+
+FORMAT_VERSION = 1
+
+_STRUCTS = (Policy, Interface, Signal, Cgp, Lgp, Equations, Prototypes, Rule, Evidence, Provenance)
+_KEYS = sorted({key for struct in _STRUCTS for key in struct.__struct_fields__})
+
+
+def read_policy(path: Path) -> Policy:
+    """Read and validate a policy. Evidence is dropped if the policy was edited since."""
+    text = read_text(path)
+    with located(path):
+        document = _decode(text)
+        _check_version(document.pop("format_version", None))
+        measured = document.pop("evidence_is_for", None)
+        policy = _convert(document)
+        validate(policy)
+    if measured not in (None, _behaviour_digest(policy)):
+        return msgspec.structs.replace(policy, evidence=None)
+    return policy
+
+
+def write_policy(policy: Policy, path: Path) -> None:
+    """Write a policy whole or not at all. One that could not be read back is refused."""
+    validate(policy)
+    document: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    for key, value in msgspec.json.decode(msgspec.json.encode(policy)).items():
+        document[key] = value
+        if key == "evidence" and value:
+            document["evidence_is_for"] = _behaviour_digest(policy)
+    write_output(path, _lay_out(document, "") + "\n")
+
+
+def _behaviour_digest(policy: Policy) -> str:
+    """Covers all that decides the returns, and not names, notes or stated ranges."""
+    interface = policy.interface
+    bounds = [(signal.low, signal.high) for signal in interface.actions]
+    encoded = msgspec.json.encode([policy.source, interface.task, interface.backend, bounds])
+    # Reading every number as a float makes 1 and 1.0 the same.
+    canonical = json.dumps(json.loads(encoded, parse_int=float))
+    return hashlib.sha256(canonical.encode()).hexdigest()[:16]
+
+
+def _lay_out(value: Any, indent: str) -> str:
+    """One line for each key, and within a list one line for each signal, gene, equation or rule."""
+    inner = indent + "  "
+    if isinstance(value, dict) and value:
+        lines = [f"{inner}{_flat(key)}: {_lay_out(item, inner)}" for key, item in value.items()]
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+    if isinstance(value, list) and any(isinstance(item, dict | list | str) for item in value):
+        return "[\n" + ",\n".join(inner + _flat(item) for item in value) + f"\n{indent}]"
+    return _flat(value)
+
+
+def _flat(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _decode(text: str) -> dict[str, Any]:
+    # Each gene is a list. To count them is far faster than to build them.
+    if text.count("[") + text.count("{") > 2 * MAX_OPERATIONS:
+        raise InputError(f"it has more lists than any policy within {MAX_OPERATIONS:,} genes.")
+    try:
+        document = json.loads(text, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        hint = " JSON has no comments, and no comma after a last item."
+        if "{" not in text:
+            hint = (
+                " To read equations, use `gpcompile import`." if text.strip() else " It is empty."
+            )
+        raise InputError(f"{place}: this is not valid JSON ({error.msg}).{hint}") from None
+    except InputError:
+        raise
+    except (RecursionError, ValueError):
+        raise InputError(
+            "this is not a policy: it nests too deeply or a number is too long."
+        ) from None
+    if not isinstance(document, dict):
+        raise InputError("this is not a policy: it should hold one JSON object.")
+    return document
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in result:
+            raise InputError(f"the key {key!r} is given twice in one object. Remove one.")
+        result[key] = value
+    return result
+
+
+def _check_version(stated: object) -> None:
+    try:
+        version = msgspec.convert(stated, int, strict=False)
+    except msgspec.ValidationError:
+        version = 0
+    if version < 1:
+        raise InputError(f'this is not a policy: it needs "format_version": {FORMAT_VERSION}.')
+    check_version(version, FORMAT_VERSION)
+
+
+def _convert(document: dict[str, Any]) -> Policy:
+    try:
+        msgspec.json.encode(document)  # JSON can spell halves of characters that no file can hold
+        return msgspec.convert(document, Policy, strict=False)  # 3.0 and "3" are 3
+    except (UnicodeEncodeError, RecursionError):
+        raise InputError("it holds a broken \\u escape, or nests too deeply.") from None
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$.")
+        if key := re.search(r"unknown field `(.*)`", problem):
+            problem = str(unknown("key", key[1], _KEYS)).partition(" Choose from")[0]
+        raise InputError(f"{place.rstrip('`')}: {problem}" if place else problem) from None

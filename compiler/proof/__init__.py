@@ -1,0 +1,1 @@
+"""What interval arithmetic proves about a policy."""

@@ -1,0 +1,124 @@
+"""What each node of a graph can be, in any faithful float32 implementation."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.compiler.ir.graph import Graph, Node, inputs_read
+from gpcompile.compiler.ir.intervals import ULP, Interval, Values, point
+from gpcompile.compiler.ir.operators import OPERATORS
+from gpcompile.compiler.policy.policy import Signal
+
+TIGHT = 1e-4  # a narrower bound decides its case
+
+# Keeps products of ends inside float64, so that only a true infinity is ever infinite.
+_FAR = 1e100
+
+
+class Reach(NamedTuple):
+    """A magnitude under `tiny` may be flushed to 0, and one over `huge` may overflow."""
+
+    tiny: float
+    huge: float
+
+
+AS_WRITTEN = Reach(float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max))
+# XLA regroups products, which moves the place where they overflow. This leaves it room.
+REWRITTEN = Reach(1e-18, 1e18)
+
+
+class ActionBounds(NamedTuple):
+    """For a batch of observations: limits on the actions (cases, m) and on the flag (cases,)."""
+
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+    surely_ok: NDArray[np.bool_]
+    surely_failed: NDArray[np.bool_]
+
+    @property
+    def tight(self) -> NDArray[np.bool_]:
+        return self.high - self.low < TIGHT
+
+
+def propagate(
+    graph: Graph, inputs: Sequence[Interval] | dict[int, Interval], reach: Reach
+) -> Iterator[Interval]:
+    """Yield the interval of each node in order, holding only those that are still to be read."""
+    last_reader = {arg: k for k, node in enumerate(graph.nodes) for arg in node.args}
+    live: dict[int, Interval] = {}
+    for k, node in enumerate(graph.nodes):
+        with np.errstate(all="ignore"):
+            if node.op == "input":
+                live[k] = _spill(inputs[int(node.value)], AS_WRITTEN)
+            elif node.op == "const":
+                live[k] = _constant(node.value, reach)
+            else:
+                live[k] = _spill(_apply(node, [live[arg] for arg in node.args]), reach)
+        yield live[k]
+        for arg in node.args:
+            if last_reader[arg] == k:
+                live.pop(arg, None)
+
+
+def bound_actions(
+    graph: Graph, actions: Sequence[Signal], observations: NDArray[np.float32]
+) -> ActionBounds:
+    """Bound what a correct controller returns for observations of shape (cases, n)."""
+    read, outputs = inputs_read(graph), set(graph.outputs)
+    with np.errstate(invalid="ignore"):
+        inputs = {index: point(observations[:, index]) for index in read}
+    results = {k: x for k, x in enumerate(propagate(graph, inputs, REWRITTEN)) if k in outputs}
+    low, high = np.empty((2, len(observations), len(actions)))
+    surely_ok = np.asarray(np.isfinite(observations[:, read]).all(axis=1))
+    surely_failed = ~surely_ok
+    for k, (output, signal) in enumerate(zip(graph.outputs, actions, strict=True)):
+        low[:, k], high[:, k] = guarded_range(results[output], signal)
+        surely_ok &= ~results[output].nan
+        surely_failed |= np.isnan(results[output].low)
+    return ActionBounds(low, high, surely_ok, surely_failed)
+
+
+def guarded_range(result: Interval, action: Signal) -> tuple[Values, Values]:
+    """The ends of an action once NaN has become 0 and the clip has been applied."""
+    safe, limits = result.including(0, result.nan), action_limits(action)
+    return np.clip(safe.low, *limits), np.clip(safe.high, *limits)
+
+
+def action_limits(action: Signal) -> tuple[float, float]:
+    """An action's bounds as float32 holds them."""
+    return float(np.float32(action.low)), float(np.float32(action.high))
+
+
+def _constant(value: float, reach: Reach) -> Interval:
+    ordinary = value == 0 or reach.tiny <= abs(value) <= reach.huge
+    return point(value) if ordinary else _spill(point(value), reach)
+
+
+def _apply(node: Node, operands: list[Interval]) -> Interval:
+    operator = OPERATORS[node.op]
+    if operator.interval_on_itself and node.args[0] == node.args[1]:
+        low, high, nan = operator.interval_on_itself(operands[0])
+    else:
+        low, high, nan = operator.interval(*operands)
+    if operator.ulps:
+        error = operator.ulps * ULP
+        low = np.maximum(low * (1 - error * np.sign(low)), -operator.limit)
+        high = np.minimum(high * (1 + error * np.sign(high)), operator.limit)
+    return Interval(low, high, nan)
+
+
+def _spill(x: Interval, reach: Reach) -> Interval:
+    """Add the zeros and infinities that underflow and overflow may give, and keep the rest."""
+
+    def lowest(end: Values) -> Values:
+        end = np.where(end < -reach.huge, -np.inf, end)
+        end = np.where((end > _FAR) & (end < np.inf), _FAR, end)
+        end = np.where((end > 0) & (end < reach.tiny), 0.0, end)
+        return np.where((end < 0) & (end > -reach.tiny), -reach.tiny, end)
+
+    sizes = np.abs((x.low, x.high))
+    if not ((sizes > reach.huge) | ((sizes < reach.tiny) & (sizes > 0))).any():
+        return x
+    return Interval(lowest(x.low), -lowest(-x.high), x.nan)

@@ -1,0 +1,138 @@
+"""What interval arithmetic proves about a policy, for all observations in their stated ranges."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from msgspec import Struct, structs
+
+from gpcompile.compiler.codegen.statements import Plan
+from gpcompile.compiler.errors import unknown
+from gpcompile.compiler.ir.graph import drivers, inputs_read
+from gpcompile.compiler.ir.identifiers import identifiers
+from gpcompile.compiler.ir.intervals import Interval, Values
+from gpcompile.compiler.ir.operators import OPERATORS
+from gpcompile.compiler.policy.policy import Interface, Signal, names_of
+from gpcompile.compiler.policy.prototypes import Mixture
+from gpcompile.compiler.policy.validation import validate_interface
+from gpcompile.compiler.proof.bounds import AS_WRITTEN, action_limits, guarded_range, propagate
+from gpcompile.compiler.proof.prototype_bounds import action_hull
+from gpcompile.compiler.text import shortest
+
+Ranges = Mapping[str, tuple[float | None, float | None]]
+
+# One pass tries each of these as the limit of the observations that have no stated one.
+_LIMITS = np.array([AS_WRITTEN.huge, *(10.0**power for power in range(38, -1, -1))])
+_STEPS = 10_000  # ranges are reported to four decimals
+
+
+class ActionProof(Struct, frozen=True):
+    """An action stays from `low` to `high`, and no observation but its `drivers` affects it."""
+
+    name: str
+    low: float
+    high: float
+    drivers: list[str]
+
+
+class Hazard(Struct, frozen=True):
+    """Whether a NaN, or an infinity, can arise inside the policy.
+
+    If it is not ruled out, `safe_within` is a limit on the observations without a stated range
+    that would rule it out. Where there is none, `origins` says where it may first arise.
+    """
+
+    ruled_out: bool
+    safe_within: float | None
+    origins: list[str]
+
+
+class Proof(Struct, frozen=True):
+    actions: list[ActionProof]
+    nan: Hazard
+    infinity: Hazard
+
+
+def with_ranges(interface: Interface, ranges: Ranges) -> Interface:
+    """State ranges for observations, each given by its name, its identifier or as i0, i1, .."""
+    names, signals = names_of(interface.observations), list(interface.observations)
+    spellings = ([f"i{k}" for k in range(len(names))], names, identifiers(names, ())[0])
+    indices = {name: k for spelling in spellings for k, name in enumerate(spelling)}
+    for name, (low, high) in ranges.items():
+        if name not in indices:
+            raise unknown("observation", name, names)
+        signals[indices[name]] = structs.replace(signals[indices[name]], low=low, high=high)
+    stated = structs.replace(interface, observations=tuple(signals))
+    validate_interface(stated)
+    return stated
+
+
+def prove(plan: Plan, interface: Interface) -> Proof:
+    graph = plan.graph
+    inputs = {index: _stated(interface.observations[index]) for index in inputs_read(graph)}
+    values = list(propagate(graph, inputs, AS_WRITTEN))
+    actions = [
+        ActionProof(name, *_range(values[output], signal), [plan.observations[k] for k in read])
+        for name, signal, output, read in zip(
+            plan.actions, interface.actions, graph.outputs, drivers(graph), strict=True
+        )
+    ]
+    nan, infinite = [x.nan for x in values], [x.holds_infinity() for x in values]
+    return Proof(actions, _hazard(plan, nan), _hazard(plan, infinite))
+
+
+def prove_rules(plan: Plan, interface: Interface, mixture: Mixture) -> Proof:
+    """Intervals cannot see that an action is a weighted mean, so its range comes from that."""
+    proof, ends = prove(plan, interface), zip(*action_hull(mixture), strict=True)
+    ranges = map(_range, (Interval(low, high, np.False_) for low, high in ends), interface.actions)
+    actions = [
+        structs.replace(action, low=max(action.low, low), high=min(action.high, high))
+        for action, (low, high) in zip(proof.actions, ranges, strict=True)
+    ]
+    return structs.replace(proof, actions=actions)
+
+
+def _stated(signal: Signal) -> Interval:
+    low = -_LIMITS if signal.low is None else np.float64(np.float32(signal.low))
+    high = _LIMITS if signal.high is None else np.float64(np.float32(signal.high))
+    # A trial limit gives way to a stated end that lies beyond it.
+    low, high = (
+        (np.minimum(low, high), high) if signal.low is None else (low, np.maximum(low, high))
+    )
+    low, high = np.broadcast_arrays(low, high)
+    return Interval(low, high, np.False_)
+
+
+def _range(result: Interval, action: Signal) -> tuple[float, float]:
+    low, high = (float(np.ravel(end)[0]) for end in guarded_range(result, action))
+    if low < high:
+        least, most = action_limits(action)
+        low = max(math.floor(low * _STEPS) / _STEPS, least)
+        high = min(math.ceil(high * _STEPS) / _STEPS, most)
+    return float(shortest(low)), float(shortest(high))
+
+
+def _hazard(plan: Plan, possible: Sequence[Values]) -> Hazard:
+    table = np.empty((len(possible), len(_LIMITS)), bool)
+    for row, flags in zip(table, possible, strict=True):
+        row[:] = flags
+    safe = np.flatnonzero(~table.any(axis=0))
+    if len(safe):
+        return Hazard(bool(safe[0] == 0), float(f"{_LIMITS[safe[0]]:g}") if safe[0] else None, [])
+    owners, origins = _owners(plan), []
+    for k, node in enumerate(plan.graph.nodes):
+        if table[k, -1] and not table[list(node.args), -1].any():
+            what = "a constant"
+            if node.args:
+                what = OPERATORS[node.op].spelling.equation.format("x", "y")
+            origins.append(f"{what} in {owners[k]}")
+    return Hazard(False, None, list(dict.fromkeys(origins)))
+
+
+def _owners(plan: Plan) -> dict[int, str]:
+    """For each node, an equation in which it is written."""
+    owners = {k: name for name, k in plan.statements} | plan.names
+    for k in reversed(range(len(plan.graph.nodes))):
+        for arg in plan.graph.nodes[k].args:
+            owners.setdefault(arg, owners[k])
+    return owners

@@ -1,0 +1,51 @@
+"""What a prototype policy's actions can be, in any faithful float32 implementation.
+
+The bounds of a graph assume its order of summing. An array library chooses its own, so these
+hold for every order.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.compiler.ir.intervals import ULP, Floats
+from gpcompile.compiler.policy.policy import Signal
+from gpcompile.compiler.policy.prototypes import Mixture
+from gpcompile.compiler.proof.bounds import ActionBounds, action_limits
+
+_ROUNDING = 0.51 * ULP  # of one operation, with a little for the products of errors
+_FAR = 200.0  # an exponent past which a rule's pull is 0 in float32
+_FLUSHED = 1e-15  # all that underflow can lose, given the limits on a rule's numbers
+
+
+def bound_mixture(
+    mixture: Mixture, actions: Sequence[Signal], observations: NDArray[np.float32]
+) -> ActionBounds:
+    """Bound what a correct controller returns for observations of shape (cases, n)."""
+    rules, size = mixture.states.shape
+    with np.errstate(all="ignore"):
+        exponents = np.minimum(mixture.exponents(observations), _FAR)
+        shares = mixture.memberships(observations)
+    centre = shares @ mixture.actions
+    # An exponent takes one rounding for each term, and 22 for its division, square and exp.
+    doubts = shares * (np.expm1((size + 22) * _ROUNDING * exponents) + 10 * _ROUNDING)
+    # A pull that is off moves the action towards or away from its own rule's.
+    swings = np.abs(mixture.actions - centre[:, None])
+    error = np.einsum("ck,cka->ca", doubts, swings) / (1 - doubts.sum(axis=1, keepdims=True))
+    error += _summing_error(rules) * (shares @ np.abs(mixture.actions)) + _FLUSHED
+    limits = np.transpose([action_limits(action) for action in actions])
+    low, high = (np.clip(np.nan_to_num(end), *limits) for end in (centre - error, centre + error))
+    ok = np.asarray(np.isfinite(observations).all(axis=1))
+    return ActionBounds(low, high, ok, ~ok)
+
+
+def action_hull(mixture: Mixture) -> tuple[Floats, Floats]:
+    """The ends of each action before the clip: it is a weighted mean of the rules' and of 0."""
+    slack = 1 + _summing_error(len(mixture.actions))
+    return slack * mixture.actions.min(0, initial=0), slack * mixture.actions.max(0, initial=0)
+
+
+def _summing_error(rules: int) -> float:
+    """Relative: two sums over the rules, a product and a division."""
+    return (2 * rules + 10) * _ROUNDING

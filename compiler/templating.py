@@ -1,0 +1,64 @@
+"""Filling the templates."""
+
+import re
+import textwrap
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import jinja2
+
+_LINE = 88
+
+
+def fill(template: str, **context: Any) -> str:
+    return _environment().get_template(template).render(context)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("gpcompile.templates", ""),
+        autoescape=jinja2.select_autoescape(["svg.jinja", "html.jinja"]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "lines": _lines,
+        "packed": _packed,
+        "docstring": _docstring,
+        "comment": _comment,
+        "as_tuple": lambda items: repr(tuple(items)),
+    }
+    environment.tests["any"] = any
+    environment.globals["zip"] = zip
+    return environment
+
+
+def _lines(lines: Iterable[str], indent: int = 0) -> str:
+    return "\n".join(" " * indent + line for line in lines)
+
+
+def _packed(text: str, indent: int) -> str:
+    """A long list of numbers, filled into indented lines."""
+    margin, hanging = " " * indent, " " if text[0] in "[{" else ""
+    return textwrap.fill(
+        text,
+        _LINE,
+        initial_indent=margin,
+        subsequent_indent=margin + hanging,
+        break_on_hyphens=False,
+    )
+
+
+def _docstring(text: str) -> str:
+    """Text that cannot end the Python string that holds it."""
+    return text.replace("\\", "\\\\").replace('"', '\\"')
+
+
+def _comment(text: str) -> str:
+    """The inside of a C comment. The text cannot end it, nest another or form a trigraph."""
+    safe = re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", r"\\", text)
+    return "".join(f" * {line}".rstrip() + "\n" for line in safe.splitlines())

@@ -1,0 +1,49 @@
+"""Users' text and float32 numbers, as they are printed."""
+
+import math
+import textwrap
+
+import numpy as np
+from numpy.typing import NDArray
+
+WIDTH = 84  # of text in a comment, which leaves room for the comment's margin
+
+
+def printable(text: str) -> str:
+    """Users' text on one line, with control and direction characters spelt out."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def wrap(text: str, margin: int = 0, hanging: str = "") -> list[str]:
+    return textwrap.wrap(
+        text,
+        WIDTH - margin,
+        subsequent_indent=hanging,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def span(low: float | None, high: float | None) -> str:
+    if low is None:
+        return "any" if high is None else f"up to {shortest(high)}"
+    return f"from {shortest(low)}" if high is None else f"{shortest(low)} to {shortest(high)}"
+
+
+def shortest(value: float) -> str:
+    """The fewest digits that give this float32 back, whether read as float32 or as float64."""
+    single = np.float32(value)
+    if not math.isfinite(value):
+        return str(value)
+    text = np.format_float_scientific(single, unique=True, trim="-")
+    if np.float32(float(text)) != single:
+        text = f"{value:.8e}"  # the short form falls on a tie when it is rounded twice
+    mantissa, _, exponent = text.partition("e")
+    if -4 <= int(exponent) <= 5:
+        return repr(float(text)).removesuffix(".0")
+    return min(repr(float(text)).removesuffix(".0"), f"{mantissa}e{int(exponent)}", key=len)
+
+
+def short_floats(values: NDArray[np.float32]) -> list[float]:
+    """Float32 values as the shortest Python floats that mean the same."""
+    return [float(shortest(value)) for value in values.tolist()]

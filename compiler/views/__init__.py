@@ -1,0 +1,1 @@
+"""A policy as LaTeX and as pictures."""

@@ -1,0 +1,122 @@
+"""The active graph as an SVG block diagram.
+
+Each equation is a tree that flows from left to right. As in a circuit diagram, a value that is
+used elsewhere is joined by its name and not by a wire, so no wires cross at any size.
+"""
+
+from dataclasses import dataclass, field
+
+from gpcompile.compiler.codegen.listing import Listing
+from gpcompile.compiler.codegen.statements import Plan, is_sum, operands_as_read
+from gpcompile.compiler.ir.operators import ATOM, OPERATORS
+from gpcompile.compiler.templating import fill
+from gpcompile.compiler.text import printable, shortest
+
+_CHARACTER = 7.3  # pixels, in a 12 px monospaced font
+_PADDING, _GAP, _ROW, _MARGIN, _TOP = 18, 34, 30, 20, 84
+_TIMES, _MINUS = "\N{MULTIPLICATION SIGN}", "\N{MINUS SIGN}"
+_LEGEND = ("observation", "constant", "named value", "action")
+
+
+@dataclass
+class _Block:
+    label: str
+    kind: str = "operator"
+    sources: list["_Block"] = field(default_factory=list)
+    port: str = ""  # written on the wire that leaves it
+    x: int = 0
+    y: int = 0
+    bend: int = 0  # where its wire leaves its own row, clear of the blocks beside it
+
+    @property
+    def width(self) -> int:
+        return round(len(self.label) * _CHARACTER) + _PADDING
+
+
+def draw(listing: Listing) -> str:
+    plan, actions = listing.plan, set(listing.plan.actions)
+    roots = [
+        _Block(name, "action" if name in actions else "named", [_tree(plan, k, name)])
+        for name, k in plan.statements
+    ]
+    columns = [roots]
+    while sources := [source for block in columns[-1] for source in block.sources]:
+        columns.append(sources)
+    right, bottom = _place_columns(columns), _TOP
+    for root in roots:
+        bottom = _place_rows(root, bottom) + _ROW // 2
+    legend, x = [], _MARGIN
+    for label in _LEGEND:
+        legend.append(_Block(label, label.split()[0], x=x, y=_TOP - 34))
+        x += legend[-1].width + 8
+    title = f"{printable(listing.interface.task or 'policy')}: {listing.size()}"
+    width = max(right, x, _MARGIN + round(1.2 * _CHARACTER * len(title))) + _MARGIN
+    blocks = [block for column in columns for block in column] + legend
+    return fill(
+        "figures/graph.svg.jinja", title=title, blocks=blocks, width=width, height=bottom
+    ).rstrip()
+
+
+def _tree(plan: Plan, k: int, defining: str = "") -> _Block:
+    """Recursion is safe here, because long expressions were cut into statements."""
+    nodes = plan.graph.nodes
+    node = nodes[k]
+    if node.op == "input":
+        return _Block(plan.observations[int(node.value)], "observation")
+    if node.op == "const":
+        return _Block(_number(node.value), "constant")
+    if plan.names.get(k, defining) != defining:
+        return _Block(plan.names[k], "named")
+    args = operands_as_read(plan.graph, k, plan.names)
+    varying = [_tree(plan, arg) for arg in args if nodes[arg].op != "const"]
+    if is_sum(node):
+        first = varying[0]
+        if len(varying) == 1 and (node.op == "add" or nodes[args[1]].op == "const"):
+            offset = next(nodes[arg].value for arg in args if nodes[arg].op == "const")
+            sign = _MINUS if (offset < 0) == (node.op == "add") else "+"
+            return _Block(f"{sign} {_number(abs(offset))}", sources=varying)
+        if len(varying) == 2:
+            varying[1].port = _MINUS if node.op == "sub" else ""
+            terms = first.sources if first.label == "sum" and first.sources else [first]
+            return _Block("sum", sources=[*terms, varying[1]])
+    if node.op == "mul":
+        weight = f" {_number(nodes[args[0]].value)}" if len(varying) == 1 else ""
+        return _Block(_TIMES + weight, sources=varying)
+    operator, letters = OPERATORS[node.op], iter("xy")
+    if operator.binding == ATOM and len(varying) == operator.arity:
+        return _Block(node.op, sources=varying)
+    if len(varying) == 2:
+        varying[0].port, varying[1].port = "x", "y"
+    words = [_number(nodes[a].value) if nodes[a].op == "const" else next(letters) for a in args]
+    return _Block(operator.spelling.equation.format(*words), sources=varying)
+
+
+def _number(value: float) -> str:
+    return shortest(value).replace("-", _MINUS)
+
+
+def _place_columns(columns: list[list[_Block]]) -> int:
+    """Leaves line up on the left, and the rest by their distance from a result."""
+    leaves = [block for column in columns for block in column if not block.sources]
+    x = _MARGIN + max(leaf.width for leaf in leaves)
+    for leaf in leaves:
+        leaf.x = x - leaf.width
+    for column in reversed(columns):
+        inner = [block for block in column if block.sources]
+        for block in inner:
+            block.x = x + _GAP
+        x = max((block.x + block.width for block in inner), default=x)
+        for block in column:
+            block.bend = x
+    return x
+
+
+def _place_rows(block: _Block, top: int) -> int:
+    """Give each leaf a row from `top` down, and return the next free one."""
+    if not block.sources:
+        block.y = top + _ROW // 2
+        return top + _ROW
+    for source in block.sources:
+        top = _place_rows(source, top)
+    block.y = (block.sources[0].y + block.sources[-1].y) // 2
+    return top

@@ -1,0 +1,150 @@
+"""A policy's equations as LaTeX, through SymPy.
+
+Nothing is simplified: x - x is not 0 at infinity, and a reviewer needs the equations that run.
+"""
+
+from typing import Any
+
+import sympy
+from sympy.printing.latex import LatexPrinter, latex_escape
+
+from gpcompile.compiler.codegen.listing import Listing
+from gpcompile.compiler.codegen.prototype_listing import RuleListing
+from gpcompile.compiler.codegen.statements import Plan, operands_as_read
+from gpcompile.compiler.ir.operators import OPERATORS
+from gpcompile.compiler.text import shortest
+
+_HOLE = sympy.Symbol("@")
+_WIDEST = 56  # characters of the plain equation; a longer sum is set one term a line
+_PATTERNS = {
+    "less": r"\left[%s < %s\right]",
+    "greater": r"\left[%s > %s\right]",
+    "min": r"\min\left(%s, %s\right)",
+    "max": r"\max\left(%s, %s\right)",
+    "div": r"\frac{%s}{%s}",
+    "group": r"\left(%s\right)",
+}
+
+
+class _Printer(LatexPrinter):  # type: ignore[misc]
+    """A symbol's name is already LaTeX, and a comparison is an Iverson bracket."""
+
+    def _print_Symbol(self, symbol: Any) -> str:
+        return str(symbol.name)
+
+    def _print_Function(self, call: Any, exp: str | None = None) -> str:
+        if pattern := _PATTERNS.get(call.func.__name__):
+            return pattern % tuple(map(self._print, call.args))
+        return str(super()._print_Function(call, exp))
+
+
+def latex(listing: Listing) -> str:
+    """An `align*` block and the notes on how to read it. It needs only amsmath."""
+    if isinstance(listing, RuleListing):
+        return _rules_latex(listing)
+    printer = _Printer({"order": "none", "mul_symbol": r" \cdot "})
+    with sympy.evaluate(False):
+        rows = []
+        for equation, value in zip(listing.equations, _values(listing.plan), strict=True):
+            long = len(equation.phrase.text) > _WIDEST
+            text = _stacked(printer, value) if long else printer.doprint(value)
+            rows.append(f"  {_name(equation.name)} &= {text}")
+    notes = [
+        latex_escape(note).replace("<", "$<$").replace(">", "$>$") for note in listing.definitions()
+    ]
+    return "\n".join([r"\begin{align*}", " \\\\\n".join(rows), r"\end{align*}", *notes])
+
+
+def _rules_latex(listing: RuleListing) -> str:
+    """The blend, and a table with a column for each rule. It needs only amsmath."""
+    source, plan = listing.table, listing.plan
+    table: list[tuple[Any, ...]] = [("$c_k$", None, *(rule.weight for rule in source.rules))]
+    states = zip(plan.observations, source.scales, *(x.state for x in source.rules), strict=True)
+    table += [(f"$s_k$: ${_name(name)}$", *values) for name, *values in states]
+    actions = zip(plan.actions, *(rule.action for rule in source.rules), strict=True)
+    table += [(f"$a_k$: ${_name(name)}$", None, *values) for name, *values in actions]
+    rows = [["", "scale", *(f"$k = {k + 1}$" for k in range(len(source.rules)))]]
+    rows += [[str(name), *map(_cell, values)] for name, *values in table]
+    return "\n".join([
+        r"\begin{align*}",
+        rf"  g_k &= c_k \exp\left(-{_cell(source.sharpness).strip('$')} \cdot"
+        r" \left\lVert (s - s_k) / \mathrm{scale} \right\rVert^2\right) \\",
+        r"  a &= \frac{\sum_k g_k a_k}{1 + \sum_k g_k}",
+        r"\end{align*}",
+        rf"\begin{{tabular}}{{l{'r' * (len(source.rules) + 1)}}}",
+        *("  " + " & ".join(row) + r" \\" for row in rows),
+        r"\end{tabular}",
+        "",
+        *map(latex_escape, listing.definitions()),
+    ])  # fmt: skip
+
+
+def _cell(value: float | None) -> str:
+    return "" if value is None else f"${'-' * (value < 0)}{_number(abs(value)).name}$"
+
+
+def _values(plan: Plan) -> list[Any]:
+    """The right side of each statement."""
+    definitions: list[Any] = []
+    mentions: list[Any] = []
+    for k, node in enumerate(plan.graph.nodes):
+        if node.op == "input":
+            value = sympy.Symbol(_name(plan.observations[int(node.value)]))
+        elif node.op == "const":
+            value = _number(node.value)
+        else:
+            args = operands_as_read(plan.graph, k, plan.names)
+            value = _apply(node.op, [mentions[arg] for arg in args])
+        definitions.append(value)
+        mentions.append(sympy.Symbol(_name(plan.names[k])) if k in plan.names else value)
+    return [
+        definitions[k] if plan.names.get(k) == name else mentions[k] for name, k in plan.statements
+    ]
+
+
+def _apply(op: str, operands: list[Any]) -> Any:
+    """SymPy's own arithmetic would move signs and merge fractions, so it is put together here."""
+    first, last = operands[0], operands[-1]
+    if (op in ("add", "sub") and last.is_Add) or (op == "mul" and last.is_Mul):
+        last = sympy.Function("group")(last)  # these brackets decide the rounding
+    if op in ("add", "sub"):
+        terms = first.args if first.is_Add else (first,)
+        return sympy.Add(*terms, last if op == "add" else _negated(last))
+    if op == "mul":
+        return sympy.Mul(*(first.args if first.is_Mul else (first,)), last)
+    if op == "neg":
+        return _negated(first)
+    if op == "div":
+        return sympy.Function("div")(first, last)
+    return OPERATORS[op].symbolic(sympy, *operands)
+
+
+def _negated(value: Any) -> Any:
+    factors = value.args if value.is_Mul else (value,)
+    return sympy.Mul(*factors[1:]) if factors[0] == -1 else sympy.Mul(-1, *factors)
+
+
+def _number(value: float) -> Any:
+    """A symbol, which keeps the shortest digits where a SymPy Float would not."""
+    mantissa, _, exponent = shortest(abs(value)).partition("e")
+    text = {"inf": r"\infty", "nan": r"\mathrm{NaN}"}.get(mantissa, mantissa)
+    symbol = sympy.Symbol(text + (rf" \times 10^{{{exponent}}}" if exponent else ""))
+    return _negated(symbol) if value < 0 else symbol
+
+
+def _name(identifier: str) -> str:
+    return rf"\mathrm{{{latex_escape(identifier)}}}"
+
+
+def _stacked(printer: _Printer, value: Any) -> str:
+    """A sum, or a function of one, with one term a line."""
+    inner = value.args[0] if len(value.args) == 1 else value
+    if not inner.is_Add:
+        return str(printer.doprint(value))
+    terms = [printer.doprint(sympy.Add(_HOLE, term))[2:] for term in inner.args]
+    terms[0] = terms[0].removeprefix("+ ")
+    body = " \\\\\n".join(f"    &{term}" for term in terms)
+    stack = f"\n{body}\n  \\end{{aligned}}"
+    if inner is value:
+        return rf"\begin{{aligned}}[t]{stack}"
+    return str(printer.doprint(value.func(_HOLE))).replace("@", rf"\begin{{aligned}}{stack}")

@@ -1,0 +1,1 @@
+"""Engines run policies on tasks."""

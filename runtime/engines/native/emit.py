@@ -1,0 +1,165 @@
+"""Scalars as LLVM IR in which each one is a vector: one episode in each lane."""
+
+import struct
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+
+from gpcompile.runtime.kernel.graph import TOP, Scalars
+from gpcompile.runtime.kernel.schedule import Schedule
+
+Value = Any  # llvmlite has no annotations
+BOOL, INT, FLOAT, POINTER = ir.IntType(1), ir.IntType(32), ir.FloatType(), ir.PointerType()
+
+_ELEMENTS = {"f": FLOAT, "i": INT, "u": INT, "b": BOOL}
+_FLOAT_FLAGS = ("contract", "nsz")
+_COMPARISONS = {"lt": "<", "le": "<=", "eq": "=="}
+_INTRINSICS = {"sqrt": "sqrt", "abs": "fabs", "floor": "floor", "round": "roundeven"}
+_BITWISE = {"and": "and_", "or": "or_", "xor": "xor", "not": "not_", "shl": "shl", "shr": "lshr"}
+_CASTS = {"fi": "fptosi", "fu": "fptoui", "if": "sitofp", "uf": "uitofp"}
+
+
+class Vectors:
+    """An IR builder for one function, with what vector code needs beyond llvmlite's own."""
+
+    def __init__(self, module: Value, name: str, args: list[Value], lanes: int) -> None:
+        self.function = ir.Function(module, ir.FunctionType(ir.VoidType(), args), name)
+        self.builder = ir.IRBuilder(self.function.append_basic_block())
+        self.lanes = lanes
+        self.floats = self.type("f")
+
+    def type(self, kind: str) -> Value:
+        return ir.VectorType(_ELEMENTS[kind], self.lanes)
+
+    def const(self, kind: str, value: Any) -> Value:
+        text = f"0x{struct.pack('>d', value).hex()}" if kind == "f" else int(value)
+        constant = ir.FormattedConstant(self.type(kind), "")
+        constant.constant = f"splat ({_ELEMENTS[kind]} {text})"  # llvmlite has no splat
+        return constant
+
+    def address(self, base: Value, element: Value, index: Value) -> Value:
+        index = INT(index) if isinstance(index, int) else index
+        return self.builder.gep(base, [index], source_etype=element)
+
+    def load(self, base: Value, element: Value, index: Value = 0) -> Value:
+        return self.builder.load(self.address(base, element, index), typ=element, align=4)
+
+    def store(self, value: Value, base: Value, index: Value = 0) -> None:
+        self.builder.store(value, self.address(base, value.type, index), align=4)
+
+    def call(self, name: str, *args: Value) -> Value:
+        """Call a function whose result has the type of its first argument."""
+        module = self.function.module
+        if name not in module.globals:
+            ir.Function(module, ir.FunctionType(args[0].type, [x.type for x in args]), name)
+        return self.builder.call(module.globals[name], args)
+
+    def intrinsic(self, name: str, *args: Value) -> Value:
+        return self.call(f"llvm.{name}.v{self.lanes}f32", *args)
+
+    def bits(self, mask: Value) -> Value:
+        """One bit for each lane."""
+        return self.builder.zext(self.builder.bitcast(mask, ir.IntType(self.lanes)), INT)
+
+    def any(self, mask: Value) -> Value:
+        return self.builder.icmp_unsigned("!=", self.bits(mask), INT(0))
+
+
+def emit(out: Vectors, g: Scalars, outputs: list[int], read: Callable[[int], Value]) -> list[Value]:
+    """Write the instructions that compute `outputs`; `read` gives the value of an input node."""
+    writer = _Writer(out, Schedule(g, outputs), read)
+    writer.scope(TOP)
+    return [writer.values[node] for node in outputs]
+
+
+class _Writer:
+    def __init__(self, out: Vectors, schedule: Schedule, read: Callable[[int], Value]) -> None:
+        self.out, self.schedule, self.g, self.read = out, schedule, schedule.g, read
+        self.values: dict[int, Value] = {}
+
+    def scope(self, scope: int) -> None:
+        for step in self.schedule.steps[scope]:
+            if step < 0:
+                self.loop(-step)
+            elif self.g.nodes[step].op != "carry":
+                self.values[step] = self.node(step)
+
+    def loop(self, scope: int) -> None:
+        b, loop, positions = self.out.builder, self.g.loops[scope], self.schedule.carried[scope]
+        before = b.block
+        head, body, after = (b.append_basic_block() for _ in range(3))
+        b.branch(head)
+        b.position_at_end(head)
+        count = b.phi(INT)
+        count.add_incoming(INT(0), before)
+        for k in positions:
+            first = self.values[loop.inits[k]]
+            self.values[loop.carries[k]] = b.phi(first.type)
+            self.values[loop.carries[k]].add_incoming(first, before)
+        again = BOOL(1) if loop.length is None else b.icmp_signed("<", count, INT(loop.length))
+        if loop.flag is not None:
+            again = b.and_(again, self.out.any(self.values[loop.carries[loop.flag]]))
+        b.cbranch(again, body, after)
+        b.position_at_end(body)
+        self.scope(scope)
+        count.add_incoming(b.add(count, INT(1)), b.block)
+        for k in positions:
+            self.values[loop.carries[k]].add_incoming(self.values[loop.nexts[k]], b.block)
+        b.branch(head)
+        b.position_at_end(after)
+
+    def node(self, node: int) -> Value:
+        op, kind, args, tag = self.g.nodes[node]
+        if op == "const":
+            return self.out.const(kind, self.g.values[node])
+        if op == "result":
+            return self.values[self.g.loops[tag[0]].carries[tag[1]]]
+        if not args:
+            return self.read(node)
+        source = self.g.nodes[args[0]].kind
+        return _instruction(self.out, op, kind, source, *(self.values[arg] for arg in args))
+
+
+def _instruction(out: Vectors, op: str, kind: str, source: str, *args: Value) -> Value:
+    b = out.builder
+    compare = {"f": b.fcmp_ordered, "i": b.icmp_signed}.get(source, b.icmp_unsigned)
+    if op == "select":
+        return b.select(*args)
+    if op in _COMPARISONS:
+        return compare(_COMPARISONS[op], *args)
+    if op in ("min", "max"):
+        # One instruction on x86. A NaN in the first operand survives, so `clip` keeps it.
+        return b.select(compare("<" if op == "min" else ">", args[1], args[0]), args[1], args[0])
+    if op in _BITWISE:
+        if op == "not":
+            return b.xor(args[0], out.const(kind, -1))
+        return getattr(b, _BITWISE[op])(*args)
+    if op in ("cast", "bitcast"):
+        how = _CASTS.get(source + kind, "bitcast") if op == "cast" else "bitcast"
+        return getattr(b, how)(args[0], out.type(kind))
+    if kind == "f":
+        if op in _INTRINSICS:
+            return out.intrinsic(_INTRINSICS[op], *args)
+        return getattr(b, f"f{op}")(*args, flags=_FLOAT_FLAGS)
+    return _integer_instruction(out, op, kind, *args)
+
+
+def _integer_instruction(out: Vectors, op: str, kind: str, *args: Value) -> Value:
+    b, zero = out.builder, out.const(kind, 0)
+    if op == "neg":
+        return b.sub(zero, args[0])
+    if op == "abs":
+        return b.select(b.icmp_signed("<", args[0], zero), b.sub(zero, args[0]), args[0])
+    if op in ("div", "rem"):
+        # The processor would kill the process for x / 0, and for the least integer over -1.
+        # XLA gives -1 and a remainder of x for the first, and takes the second as x / 1.
+        is_zero = risky = b.icmp_signed("==", args[1], zero)
+        if kind == "i":
+            ends = zip(args, (-(2**31), -1), strict=True)
+            overflows = b.and_(*(b.icmp_signed("==", x, out.const(kind, end)) for x, end in ends))
+            risky = b.or_(is_zero, overflows)
+        divisor = b.select(risky, out.const(kind, 1), args[1])
+        result = getattr(b, ("s" if kind == "i" else "u") + op)(args[0], divisor)
+        return b.select(is_zero, out.const(kind, -1) if op == "div" else args[0], result)
+    return getattr(b, op)(*args)

@@ -1,0 +1,145 @@
+"""The native engine's Python side: buffers, starts and threads."""
+
+import ctypes
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.runtime.bytecode import Programs, check_programs
+from gpcompile.runtime.engines.base import Rollouts, key_words, usable_cores
+from gpcompile.runtime.engines.native import cache
+from gpcompile.runtime.engines.native import jit as machine
+from gpcompile.runtime.engines.native.physics import STEPS_LEFT, TALLY
+from gpcompile.runtime.engines.native.rollout import ARGUMENT_TYPES, ARGUMENTS
+from gpcompile.runtime.simulator import Simulator
+from gpcompile.runtime.trajectories import Actor, Seeds, Step, Trajectory, play_in_waves
+
+
+class NativeEngine:
+    name = "native"
+
+    def __init__(
+        self,
+        simulator: Simulator,
+        *,
+        threads: int | None = None,
+        lanes: int | None = None,
+        notify: Callable[[str], None] = lambda message: None,
+    ) -> None:
+        self.interface, self.feet = simulator.interface, simulator.feet
+        self.threads = threads or usable_cores()
+        self.lanes = lanes or machine.host_lanes()
+        self.episode_steps, self.kernel_seconds = simulator.episode_steps, 0.0
+        compiled = cache.load_or_build(simulator, self.lanes, notify)
+        self.layout = compiled.layout
+        self._library = machine.Library(compiled.objects, ["begin", "advance", "rollout"])
+        self._begin = self._library.function("begin", ctypes.c_void_p, ctypes.c_void_p)
+        self.advance = self._library.function("advance", ctypes.c_void_p, ctypes.c_void_p)
+        self._rollout = self._library.function("rollout", *ARGUMENT_TYPES)
+        # With a thread for every core, each keeps to its own. Generations are so short that a
+        # scheduler may otherwise leave two on one core, and another core idle.
+        cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+        pin = (
+            (lambda: os.sched_setaffinity(0, [cores.pop()])) if len(cores) == self.threads else None
+        )
+        self._pool = ThreadPoolExecutor(self.threads, initializer=pin)
+
+    def run(self, programs: Programs, seeds: Seeds, steps: int, may_end: bool = True) -> Rollouts:
+        distinct, which = np.unique(seeds, return_inverse=True)
+        starts = self.starts(distinct, steps, may_end)
+        return self.run_from(programs, starts, which.reshape(seeds.shape))
+
+    def record(self, act: Actor, seeds: Seeds, noise: Any = None) -> list[Trajectory]:
+        began = time.perf_counter()
+        played = play_in_waves(_Stepper(self), self.lanes, act, seeds, self.episode_steps, noise)
+        self.kernel_seconds += time.perf_counter() - began
+        return played
+
+    def starts(self, seeds: Seeds, steps: int, may_end: bool) -> NDArray[np.float32]:
+        """[start, slot]"""
+        arguments, slots = self.vectors(4), self.vectors(len(self.layout.positions))
+        arguments[2], arguments[3] = steps, may_end
+        starts = np.empty((len(seeds), len(slots)), np.float32)
+        for first in range(0, len(seeds), self.lanes):
+            words = key_words(seeds[first : first + self.lanes])
+            arguments.view(np.uint32)[:2, : len(words)] = words.T
+            self._begin(arguments.ctypes.data, slots.ctypes.data)
+            starts[first : first + self.lanes] = slots.T[: len(words)]
+        return starts
+
+    def run_from(
+        self, programs: Programs, starts: NDArray[np.float32], which: NDArray[np.intp]
+    ) -> Rollouts:
+        """`which` is [episode] or [policy, episode], and picks rows of `starts`."""
+        check_programs(programs, self.layout.observations, self.layout.actions)
+        policies = np.arange(len(programs.entries))[:, None]
+        jobs = np.stack(np.broadcast_arrays(policies, which), axis=-1).astype(np.int32)
+        tallies = np.zeros((*jobs.shape[:2], self.layout.reported), np.float32)
+        shared = {
+            "taken": np.zeros(1, np.int32),
+            "jobs": np.ascontiguousarray(jobs),
+            "starts": np.ascontiguousarray(starts, np.float32),
+            "code": np.ascontiguousarray(programs.code, np.int32),
+            "entries": np.ascontiguousarray(programs.entries, np.int32),
+            "constants": np.ascontiguousarray(programs.constants, np.float32),
+            "tallies": tallies,
+            "job_count": jobs.size // 2,
+            "constant_count": programs.constants.shape[1],
+        }
+        threads = min(self.threads, -(-jobs.size // 2 // self.lanes))
+        work = [shared | self._scratch(programs) for _ in range(threads)]
+        began = time.perf_counter()
+        list(self._pool.map(self._work, work))
+        self.kernel_seconds += time.perf_counter() - began
+        return Rollouts.from_tallies(tallies, self.layout.observations)
+
+    def _work(self, arguments: dict[str, Any]) -> None:
+        values = [arguments[name] for name in ARGUMENTS]
+        self._rollout(*(x.ctypes.data if isinstance(x, np.ndarray) else x for x in values))
+
+    def _scratch(self, programs: Programs) -> dict[str, Any]:
+        return {
+            "slots": self.vectors(len(self.layout.positions)),
+            "registers": self.vectors(programs.registers),
+            "actions": self.vectors(self.layout.actions),
+        }
+
+    def vectors(self, count: int) -> NDArray[np.float32]:
+        """Zeros shaped [count, lane], on cache lines of their own."""
+        size = count * self.lanes
+        padded = np.zeros(size + 32, np.float32)
+        first = -padded.ctypes.data % 64 // 4
+        return padded[first : first + size].reshape(count, self.lanes)
+
+
+class _Stepper:
+    """Calls the kernel's `advance` directly, with one episode in each lane."""
+
+    def __init__(self, engine: NativeEngine) -> None:
+        self.engine, self.layout = engine, engine.layout
+        self.slots = engine.vectors(len(self.layout.positions))
+        self.actions = engine.vectors(self.layout.actions)
+        self.addresses = self.slots.ctypes.data, self.actions.ctypes.data
+
+    def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]:
+        self.count = len(seeds)
+        self.slots[:] = self.engine.starts(np.resize(seeds, self.engine.lanes), steps, True).T
+        self.slots[STEPS_LEFT, self.count :] = 0
+        return self._seen().observations
+
+    def step(self, wanted: NDArray[np.float32]) -> Step:
+        self.actions[:, : self.count] = wanted.T
+        self.slots[TALLY] = 0  # so that the total is this step's reward
+        self.engine.advance(*self.addresses)
+        return self._seen()
+
+    def _seen(self) -> Step:
+        slots = self.slots[: TALLY + self.layout.reported, : self.count].copy()
+        total, _, ended, diverged = slots[TALLY : TALLY + 4]
+        observations = slots[TALLY + self.layout.tally :].T
+        return Step(observations, total, slots[STEPS_LEFT] <= 0, ended > 0, diverged > 0)

@@ -1,0 +1,187 @@
+"""The XLA engine: all episodes as one jitted, vmapped rollout. It is the one for a GPU."""
+
+import contextlib
+import functools
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, PartitionSpec
+from numpy.typing import NDArray
+
+from gpcompile.runtime import episodes
+from gpcompile.runtime.bytecode import OPCODES, OUTPUT, Programs, stops_of
+from gpcompile.runtime.engines.base import Rollouts, key_words
+from gpcompile.runtime.simulator import Simulator
+from gpcompile.runtime.trajectories import Actor, Seeds, Step, Trajectory, play_in_waves
+
+_OPERATORS: dict[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
+    "add": jnp.add,
+    "sub": jnp.subtract,
+    "mul": jnp.multiply,
+    "div": lambda x, y: jnp.where(y == 0, 1, x / y),
+    "abs": lambda x, y: jnp.abs(x),
+    "exp": lambda x, y: jnp.exp(x),
+    "sin": lambda x, y: jnp.sin(x),
+    "cos": lambda x, y: jnp.cos(x),
+    "log": lambda x, y: jnp.log(jnp.abs(x)),
+    "lt": lambda x, y: (x < y).astype(x.dtype),
+    "gt": lambda x, y: (x > y).astype(x.dtype),
+    "sqrt": lambda x, y: jnp.sqrt(jnp.abs(x)),
+    "neg": lambda x, y: -x,
+    "tanh": lambda x, y: jnp.tanh(x),
+    "min": jnp.minimum,
+    "max": jnp.maximum,
+}
+# On a processor, XLA's older emitters compile Brax in half the time, to code that is as fast.
+_COMPILER_OPTIONS = {"xla_cpu_use_fusion_emitters": False}
+_STEPPED = 4  # episodes side by side, when they are played one step at a time
+
+
+class XlaEngine:
+    """Episodes run `width` at a time, in arrays of fixed shapes, so that a run compiles once.
+
+    They are shared among `devices`: by default, all of this machine's.
+    """
+
+    name = "xla"
+
+    def __init__(self, simulator: Simulator, width: int, devices: Sequence[Any] = ()) -> None:
+        self.interface, self.feet = simulator.interface, simulator.feet
+        self.episode_steps, self.kernel_seconds = simulator.episode_steps, 0.0
+        self._stepper = _Stepper(simulator)
+        devices = devices or jax.local_devices()
+        self._rollout = _sharded(simulator, Mesh(np.array(devices), "episodes"))
+        self._width = width + -width % len(devices)
+        self._room = 1024  # for the instructions and the registers of one policy
+
+    def run(self, programs: Programs, seeds: Seeds, steps: int, may_end: bool = True) -> Rollouts:
+        policies, seeds = np.broadcast_arrays(np.arange(len(programs.entries))[:, None], seeds)
+        shape, count = seeds.shape, seeds.size
+        code, registers, outputs, lengths = self._tables(programs)
+        padding = -count % self._width
+        policies = np.pad(policies.ravel(), (0, padding)).reshape(-1, self._width)
+        keys = key_words(np.pad(seeds.ravel(), (0, padding))).reshape(-1, self._width, 2)
+        limits = np.pad(np.full(count, steps, np.float32), (0, padding)).reshape(-1, self._width)
+        began = time.perf_counter()
+        with _in_float32():
+            tallies = np.concatenate([
+                self._rollout(code[p], registers[p], outputs[p], lengths.max(), key, limit, may_end)
+                for p, key, limit in zip(policies, keys, limits, strict=True)
+            ])  # fmt: skip
+        self.kernel_seconds += time.perf_counter() - began
+        tallies = tallies[:count].reshape(*shape, -1)
+        return Rollouts.from_tallies(tallies, len(self.interface.observations))
+
+    def record(self, act: Actor, seeds: Seeds, noise: Any = None) -> list[Trajectory]:
+        began = time.perf_counter()
+        with _in_float32():
+            played = play_in_waves(self._stepper, _STEPPED, act, seeds, self.episode_steps, noise)
+        self.kernel_seconds += time.perf_counter() - began
+        return played
+
+    def _tables(self, programs: Programs) -> tuple[Any, Any, Any, Any]:
+        """For each policy: its operations, its first registers, its outputs, and its length."""
+        observations, actions = len(self.interface.observations), len(self.interface.actions)
+        stops = stops_of(programs)
+        lengths = (stops - actions - programs.entries).astype(np.int32)
+        while self._room <= max(lengths.max(), programs.registers - observations):
+            self._room *= 4
+        rows = np.minimum(programs.entries[:, None] + np.arange(self._room), stops[:, None])
+        code = programs.code[rows]
+        # Past its end a short program repeats a harmless write to the last register.
+        code[code[..., 0] >= OUTPUT] = (0, observations + self._room - 1, 0, 0)
+        registers = np.zeros((len(stops), observations + self._room), np.float32)
+        registers[:, observations:][:, : programs.constants.shape[1]] = programs.constants
+        outputs = programs.code[stops[:, None] - actions + np.arange(actions), 2]
+        return code, registers, outputs, lengths
+
+
+def _sharded(simulator: Simulator, mesh: Mesh) -> Callable[..., jax.Array]:
+    """Each device runs a loop of its own. One loop for all would make them talk at every step."""
+    split, whole = PartitionSpec("episodes"), PartitionSpec()  # type: ignore[no-untyped-call]
+    return jax.jit(
+        jax.shard_map(
+            functools.partial(_rollout, simulator),
+            mesh=mesh,
+            in_specs=(split, split, split, whole, split, split, whole),
+            out_specs=split,
+            check_vma=False,  # Brax's loops start from constants, which this check refuses
+        ),
+        compiler_options=_COMPILER_OPTIONS,
+    )
+
+
+@contextlib.contextmanager
+def _in_float32() -> Iterator[None]:
+    """A GPU would otherwise multiply matrices with 10-bit mantissas, and change the physics."""
+    with jax.enable_x64(False), jax.default_matmul_precision("highest"):
+        yield
+
+
+class _Stepper:
+    def __init__(self, simulator: Simulator) -> None:
+        def advance(episode: episodes.Episode, wanted: jax.Array) -> tuple[Any, Step]:
+            episode = episode._replace(tally=episode.tally._replace(total=jnp.float32(0)))
+            moved = episodes.advance(simulator, episode, wanted)
+            after = jax.tree.map(
+                functools.partial(jnp.where, episode.steps_left > 0), moved, episode
+            )
+            tally, over = after.tally, after.steps_left <= 0
+            return after, Step(
+                after.moment.observation, tally.total, over, tally.ended > 0, tally.diverged > 0
+            )
+
+        self._begin = jax.jit(jax.vmap(functools.partial(episodes.begin, simulator), (0, 0, None)))
+        self._advance = jax.jit(jax.vmap(advance), compiler_options=_COMPILER_OPTIONS)
+
+    def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]:
+        self._count = len(seeds)
+        limits = np.where(np.arange(_STEPPED) < len(seeds), steps, 0).astype(np.float32)
+        self._episodes = self._begin(key_words(np.resize(seeds, _STEPPED)), limits, True)
+        return np.asarray(self._episodes.moment.observation)[: self._count]
+
+    def step(self, wanted: NDArray[np.float32]) -> Step:
+        wanted = np.resize(wanted, (_STEPPED, wanted.shape[1]))
+        self._episodes, step = self._advance(self._episodes, wanted)
+        return Step(*(np.asarray(field)[: self._count] for field in step))
+
+
+def _act(
+    code: jax.Array, registers: jax.Array, outputs: jax.Array, length: Any, observation: jax.Array
+) -> jax.Array:
+    def execute(k: jax.Array, registers: jax.Array) -> jax.Array:
+        opcode, target, first, second = code[k]
+        results = [_OPERATORS[name](registers[first], registers[second]) for name in OPCODES]
+        return registers.at[target].set(jax.lax.select_n(opcode, *results))
+
+    registers = registers.at[: len(observation)].set(observation)
+    return jnp.asarray(jax.lax.fori_loop(0, length, execute, registers)[outputs])
+
+
+def _rollout(
+    simulator: Simulator,
+    code: jax.Array,
+    registers: jax.Array,
+    outputs: jax.Array,
+    length: jax.Array,
+    keys: jax.Array,
+    steps: jax.Array,
+    may_end: jax.Array,
+) -> jax.Array:
+    def play(
+        code: jax.Array, registers: jax.Array, outputs: jax.Array, key: jax.Array, steps: jax.Array
+    ) -> jax.Array:
+        def step(episode: episodes.Episode) -> episodes.Episode:
+            wanted = _act(code, registers, outputs, length, episode.moment.observation)
+            return episodes.advance(simulator, episode, wanted)
+
+        first = episodes.begin(simulator, key, steps, may_end)
+        # Under vmap this runs until the last episode is over, and holds the others still.
+        last = jax.lax.while_loop(lambda episode: episode.steps_left > 0, step, first)
+        return jnp.hstack([*last.tally, last.moment.observation])
+
+    return jax.vmap(play)(code, registers, outputs, keys, steps)

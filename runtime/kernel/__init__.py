@@ -1,0 +1,1 @@
+"""A simulator's JAX functions as a graph of scalar operations, for any target."""

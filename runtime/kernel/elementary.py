@@ -1,0 +1,238 @@
+"""Functions that processors lack, as plain arithmetic: libm would be called lane by lane."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.special
+from numpy.polynomial import Chebyshev, Polynomial
+
+from gpcompile.runtime.kernel.graph import Scalars
+
+
+@dataclass(frozen=True)
+class Term:
+    """A node with Python's operators, so that formulas read as formulas."""
+
+    g: Scalars
+    node: int
+
+    @property
+    def kind(self) -> str:
+        return self.g.nodes[self.node].kind
+
+    def like(self, other: "Term | float") -> "Term":
+        return other if isinstance(other, Term) else Term(self.g, self.g.const(self.kind, other))
+
+    def op(self, op: str, *others: "Term | float", kind: str | None = None) -> "Term":
+        args = [self.like(other).node for other in others]
+        return Term(self.g, self.g.op(op, kind or self.kind, self.node, *args))
+
+    def __add__(self, other: "Term | float") -> "Term":
+        return self.op("add", other)
+
+    def __sub__(self, other: "Term | float") -> "Term":
+        return self.op("sub", other)
+
+    def __rsub__(self, other: float) -> "Term":
+        return self.like(other) - self
+
+    def __mul__(self, other: "Term | float") -> "Term":
+        return self.op("mul", other)
+
+    def __truediv__(self, other: "Term | float") -> "Term":
+        return self.op("div", other)
+
+    def __rtruediv__(self, other: float) -> "Term":
+        return self.like(other) / self
+
+    def __neg__(self) -> "Term":
+        return self.op("neg")
+
+    def __abs__(self) -> "Term":
+        return self.op("abs")
+
+    def __lt__(self, other: "Term | float") -> "Term":
+        return self.op("lt", other, kind="b")
+
+    def __gt__(self, other: "Term | float") -> "Term":
+        return self.like(other) < self
+
+
+def _where(test: Term, yes: Term, no: Term | float) -> Term:
+    return test.op("select", yes, yes.like(no), kind=yes.kind)
+
+
+def _fit(function: Callable[[Any], Any], low: float, high: float, degree: int) -> list[float]:
+    series = Chebyshev.interpolate(function, degree, domain=[low, high])
+    return list(series.convert(kind=Polynomial).coef)
+
+
+def _fit_odd(function: Callable[[Any], Any], high: float, degree: int) -> list[float]:
+    """P such that function(x) = x + x^3 P(x^2), which keeps small values accurate."""
+    return _fit(lambda s: (function(np.sqrt(s)) / np.sqrt(s) - 1) / s, 0, high**2, degree)
+
+
+def _polynomial(x: Term, coefficients: list[float]) -> Term:
+    total = x.like(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = total * x + coefficient
+    return total
+
+
+def _odd(x: Term, coefficients: list[float]) -> Term:
+    return x * _polynomial(x * x, [1, *coefficients])
+
+
+_SIN = _fit_odd(np.sin, 1.6, 4)
+_COS = [1, *_fit(lambda s: (np.cos(np.sqrt(s)) - 1) / s, 0, 1.6**2, 4)]
+_ATAN = _fit_odd(np.arctan, 1, 8)
+_TANH = _fit_odd(np.tanh, 0.6, 5)
+_ATANH = _fit_odd(np.arctanh, 0.18, 3)
+_EXP = [1, *_fit(lambda r: np.expm1(r) / r, -0.35, 0.35, 5)]
+
+
+def _half_turns(x: Term, wave: Callable[[Term], Term]) -> Term:
+    """wave(x) for a wave that changes sign every pi."""
+    turns = (x * (1 / math.pi)).op("round")
+    # 3.140625 has few bits, so its product with `turns` is exact.
+    rest = x - turns * 3.140625 - turns * (math.pi - 3.140625)
+    sign = turns.op("cast", kind="i").op("shl", 31)
+    return wave(rest).op("bitcast", kind="i").op("xor", sign).op("bitcast", kind="f")
+
+
+def sin(x: Term) -> Term:
+    return _half_turns(x, lambda rest: _odd(rest, _SIN))
+
+
+def cos(x: Term) -> Term:
+    return _half_turns(x, lambda rest: _polynomial(rest * rest, _COS))
+
+
+def atan2(y: Term, x: Term) -> Term:
+    if y.g.values.get(y.node) == 0:
+        return _where(x < 0, x.like(math.pi), 0)  # common in planar robots
+    small, large = abs(y).op("min", abs(x)), abs(y).op("max", abs(x))
+    angle = _odd(small / large.op("max", 1e-37), _ATAN)
+    angle = _where(abs(x) < abs(y), math.pi / 2 - angle, angle)
+    angle = _where(x < 0, math.pi - angle, angle)
+    return _where(y < 0, -angle, angle)
+
+
+def _other_side(x: Term) -> Term:
+    return ((1 - x) * (x + 1)).op("sqrt")
+
+
+def exp(x: Term) -> Term:
+    x = x.op("max", -104).op("min", 89)
+    doublings = (x * (1 / math.log(2))).op("round")
+    rest = x - doublings * 0.693359375 - doublings * (math.log(2) - 0.693359375)
+    # In two factors, because 2**doublings alone may not be a normal float.
+    half = (doublings * 0.5).op("floor")
+    return _polynomial(rest, _EXP) * _power_of_two(half) * _power_of_two(doublings - half)
+
+
+def _power_of_two(whole: Term) -> Term:
+    return (whole.op("cast", kind="i") + 127).op("shl", 23).op("bitcast", kind="f")
+
+
+def log(x: Term) -> Term:
+    # Split x into 2**exponent * m with m in [sqrt(1/2), sqrt(2)).
+    bits = x.op("bitcast", kind="i")
+    exponent = (bits + (0x3F800000 - 0x3F3504F3)).op("shr", 23) - 127
+    m = (bits - exponent.op("shl", 23)).op("bitcast", kind="f")
+    value = exponent.op("cast", kind="f") * math.log(2) + _odd((m - 1) / (m + 1), _ATANH) * 2
+    outside = _where(x < 0, x.like(math.nan), _where(x < 1, x.like(-math.inf), x))
+    return _where((x > 0).op("and", x < math.inf), value, outside)
+
+
+def log1p(x: Term) -> Term:
+    return _where(abs(x) < 0.25, _odd(x / (x + 2), _ATANH) * 2, log(x + 1))
+
+
+def tanh(x: Term) -> Term:
+    """Exact at the infinities and NaN for NaN, so policies may use it too."""
+    far = 1 - 2 / (exp(abs(x) * 2) + 1)
+    return _where(abs(x) > 0.6, _where(x < 0, -far, far), _odd(x, _TANH))
+
+
+def power(x: Term, y: Term) -> Term:
+    exponent = y.g.values.get(y.node)
+    if exponent is not None and float(exponent).is_integer():
+        return whole_power(x, int(exponent))
+    return x.op("sqrt") if exponent == 0.5 else exp(y * log(x))
+
+
+def whole_power(x: Term, exponent: int) -> Term:
+    if exponent < 0:
+        return 1 / whole_power(x, -exponent)
+    if exponent == 0:
+        return x.like(1)
+    root = whole_power(x, exponent // 2)
+    return root * root * x if exponent % 2 else root * root
+
+
+def _erf_inv_ratio(w: Any) -> Any:
+    x = np.sqrt(-np.expm1(-w))
+    return scipy.special.erfinv(x) / x
+
+
+_ERF_INV_MIDDLE = _fit(lambda t: _erf_inv_ratio(t + 2.5), -2.5, 2.5, 10)
+_ERF_INV_TAILS = _fit(lambda t: _erf_inv_ratio((t + 3) ** 2), -0.8, 1.1, 10)
+
+
+def erf_inv(x: Term) -> Term:
+    """erfinv(x) / x is smooth in w = -log(1 - x^2), and nearly linear in sqrt(w) further out."""
+    w = -log((1 - x) * (x + 1))
+    tails = _polynomial(w.op("sqrt") - 3, _ERF_INV_TAILS)
+    return x * _where(w < 5, _polynomial(w - 2.5, _ERF_INV_MIDDLE), tails)
+
+
+def sign(x: Term) -> Term:
+    return _where(x > 0, x.like(1), _where(x < 0, x.like(-1), x))
+
+
+def threefry(key: tuple[Term, Term], counter: tuple[Term, Term]) -> tuple[Term, Term]:
+    """JAX's random number generator (Threefry-2x32), so that a seed means the same start."""
+    words = (*key, key[0].op("xor", key[1]).op("xor", 0x1BD11BDA))
+    a, b = counter[0] + key[0], counter[1] + key[1]
+    for group in range(1, 6):
+        for bits in (13, 15, 26, 6) if group % 2 else (17, 29, 16, 24):
+            a = a + b
+            b = b.op("shl", bits).op("or", b.op("shr", 32 - bits)).op("xor", a)
+        a, b = a + words[group % 3], b + words[(group + 1) % 3] + group
+    return a, b
+
+
+# For each JAX primitive: the formula, and the exact function for constant arguments.
+FUNCTIONS: dict[str, tuple[Callable[..., Term], Callable[..., Any]]] = {
+    "sin": (sin, np.sin),
+    "cos": (cos, np.cos),
+    "tan": (lambda x: sin(x) / cos(x), np.tan),
+    "atan2": (atan2, np.arctan2),
+    "atan": (lambda x: atan2(x, x.like(1)), np.arctan),
+    "asin": (lambda x: atan2(x, _other_side(x)), np.arcsin),
+    "acos": (lambda x: atan2(_other_side(x), x), np.arccos),
+    "exp": (exp, np.exp),
+    "log": (log, np.log),
+    "log1p": (log1p, np.log1p),
+    "tanh": (tanh, np.tanh),
+    "logistic": (lambda x: 1 / (exp(-x) + 1), scipy.special.expit),
+    "pow": (power, np.power),
+    "erf_inv": (erf_inv, scipy.special.erfinv),
+    "rsqrt": (lambda x: 1 / x.op("sqrt"), lambda x: 1 / np.sqrt(x)),
+    "square": (lambda x: x * x, np.square),
+    "ceil": (lambda x: -(-x).op("floor"), np.ceil),
+    "sign": (sign, np.sign),
+    "is_finite": (lambda x: abs(x) < math.inf, np.isfinite),
+}
+
+
+def apply_function(g: Scalars, name: str, kind: str, *args: int) -> int:
+    formula, exact = FUNCTIONS[name]
+    if all(arg in g.values for arg in args):
+        with np.errstate(all="ignore"):
+            return g.const(kind, exact(*(np.float64(g.values[arg]) for arg in args)))
+    return formula(*(Term(g, arg) for arg in args)).node

@@ -1,0 +1,193 @@
+"""A graph of scalar operations with loops, shared and simplified as it is built.
+
+Kinds are "f" (float32), "i" (int32), "u" (uint32), "b" (bool) and "k" (a random key).
+"""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpcompile.runtime.kernel.simplify import simplify
+
+DTYPES: dict[str, Any] = {"f": np.float32, "i": np.int32, "u": np.uint32, "b": np.bool_}
+TOP = 0  # the scope outside every loop
+
+Body = Callable[[list[int]], list[int]]
+# A guess about values that are carried from pass to pass. For each, the position of the first
+# value that always equals it, or None if it is always the constant that it starts as.
+Leaders = list[int | None]
+
+_FOLD: dict[str, Callable[..., Any]] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": lambda a, b: a / b if a.dtype.kind == "f" else np.trunc(a / b),
+    "rem": np.fmod,
+    "neg": np.negative,
+    "abs": np.abs,
+    "min": np.minimum,
+    "max": np.maximum,
+    "sqrt": np.sqrt,
+    "floor": np.floor,
+    "round": np.rint,
+    "lt": np.less,
+    "le": np.less_equal,
+    "eq": np.equal,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "not": np.invert,
+    "shl": np.left_shift,
+    "shr": lambda a, b: (a.view(np.uint32) >> b.view(np.uint32)).view(a.dtype),
+}
+_COMMUTATIVE = {"add", "mul", "and", "or", "xor", "eq"}
+
+
+class UnsupportedError(NotImplementedError):
+    """The task does something that the native engine cannot lower."""
+
+
+class Scalar(NamedTuple):
+    """`select` takes (test, if true, if false). Leaves keep what they stand for in `tag`."""
+
+    op: str
+    kind: str
+    args: tuple[int, ...] = ()
+    tag: Any = None
+
+
+@dataclass
+class Loop:
+    """Carries start as `inits` and become `nexts` on each pass; a "result" is a final carry."""
+
+    parent: int
+    inits: list[int]
+    carries: list[int]
+    nexts: list[int]
+    length: int | None
+    # The position of a carry whose being false makes a pass change nothing in that lane.
+    flag: int | None
+
+
+class Scalars:
+    def __init__(self) -> None:
+        self.nodes: list[Scalar] = []
+        self.scopes: list[int] = []  # the innermost loop in which each node varies
+        self.values: dict[int, Any] = {}  # of the constants
+        self.loops: dict[int, Loop] = {}
+        self._numbers: dict[Scalar, int] = {}
+        self._made: dict[tuple[str, str, tuple[int, ...]], int] = {}
+        self._open = [TOP]
+        self._loops_begun = 0
+
+    def leaf(self, op: str, kind: str, tag: Hashable, scope: int = TOP) -> int:
+        return self._share(Scalar(op, kind, (), tag), scope)
+
+    def const(self, kind: str, value: Any) -> int:
+        value = np.asarray(value).astype(DTYPES[kind])[()]
+        if value == 0:
+            value = DTYPES[kind](0)  # physics does not care for the sign of zero
+        node = self.leaf("const", kind, value.tobytes())
+        self.values[node] = value
+        return node
+
+    def op(self, op: str, kind: str, *args: int) -> int:
+        """The node for an operation whose result has this kind."""
+        key = (op, kind, args)
+        if key not in self._made:
+            self._made[key] = self._make(op, kind, args)
+        return self._made[key]
+
+    def _make(self, op: str, kind: str, args: tuple[int, ...]) -> int:
+        if op not in ("select", "key") and all(arg in self.values for arg in args):
+            return self._fold(op, kind, [self.values[arg] for arg in args])
+        if op in _COMMUTATIVE:
+            args = tuple(sorted(args, key=lambda arg: (arg in self.values, arg)))  # constant last
+        simpler = simplify(self, op, kind, args)
+        if simpler is not None:
+            return simpler
+        return self._share(Scalar(op, kind, args), max(self.scopes[arg] for arg in args))
+
+    def _fold(self, op: str, kind: str, values: list[Any]) -> int:
+        with np.errstate(all="ignore"):
+            if op == "bitcast":
+                return self.const(kind, values[0].view(DTYPES[kind]))
+            return self.const(kind, values[0] if op == "cast" else _FOLD[op](*values))
+
+    def _share(self, node: Scalar, scope: int) -> int:
+        number = self._numbers.setdefault(node, len(self.nodes))
+        if number == len(self.nodes):
+            self.nodes.append(node)
+            self.scopes.append(scope)
+        return number
+
+    def loop(self, body: Body, inits: list[int], length: int | None) -> list[int]:
+        """Apply `body` `length` times or, without a length, while its first value is true."""
+        if length == 0:
+            return inits
+        leaders, settled = self.first_guess(inits), False
+        while not settled:
+            self._loops_begun += 1
+            scope = self._loops_begun
+            carries = self.stand_ins("carry", inits, leaders, scope)
+            self._open.append(scope)
+            nexts = body(carries)
+            self._open.pop()
+            leaders, settled = better_guess(leaders, carries, nexts)
+        flag = 0 if length is None else self._find_flag(carries, nexts)
+        if flag is not None and (flag := leaders[flag]) is None:
+            if self.values[carries[0]]:
+                raise UnsupportedError("a loop that never ends")
+            return inits
+        parent = self._open[-1]
+        self.loops[scope] = Loop(parent, inits, carries, nexts, length, flag)
+        return [
+            init if k is None else self.leaf("result", self.nodes[init].kind, (scope, k), parent)
+            for init, k in zip(inits, leaders, strict=True)
+        ]
+
+    def first_guess(self, inits: list[int]) -> Leaders:
+        """The most hopeful guess: constants stay constant, and equal values stay equal."""
+        first: dict[int, int] = {}
+        return [None if x in self.values else first.setdefault(x, k) for k, x in enumerate(inits)]
+
+    def stand_ins(self, op: str, inits: list[int], leaders: Leaders, scope: int) -> list[int]:
+        """What one pass starts from, under a guess."""
+        if any(self.nodes[init].kind == "k" for init in inits):
+            raise UnsupportedError("a typed random key kept from one step to the next")
+        return [
+            init if k is None else self.leaf(op, self.nodes[init].kind, (scope, k), scope)
+            for init, k in zip(inits, leaders, strict=True)
+        ]
+
+    def _find_flag(self, carries: list[int], nexts: list[int]) -> int | None:
+        """Spot a `while` written as a scan around a `cond`, as jaxopt writes its solvers."""
+
+        def implies(test: int, flag: int) -> bool:
+            return test == flag or (self.nodes[test].op == "and" and flag in self.nodes[test].args)
+
+        def rests(flag: int, carry: int, after: int) -> bool:
+            op, _, args, _ = self.nodes[after]
+            if carry == flag:
+                return implies(after, flag) and after != flag
+            return after == carry or (
+                op == "select" and args[2] == carry and implies(args[0], flag)
+            )
+
+        for k, flag in enumerate(carries):
+            could_be = self.nodes[flag][:2] == ("carry", "b")
+            if could_be and all(rests(flag, *pair) for pair in zip(carries, nexts, strict=True)):
+                return k
+        return None
+
+
+def better_guess(leaders: Leaders, before: list[int], after: list[int]) -> tuple[Leaders, bool]:
+    """Part the values that one pass has told apart. If none were, induction proves the guess."""
+    first: dict[tuple[int, int], int] = {}
+    better = [
+        None if leader is None and old == new else first.setdefault((old, new), k)
+        for k, (leader, old, new) in enumerate(zip(leaders, before, after, strict=True))
+    ]
+    return better, better == leaders

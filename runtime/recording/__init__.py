@@ -1,0 +1,1 @@
+"""Playing an episode, and keeping what it takes to draw it."""

@@ -1,0 +1,1 @@
+"""A user's own Brax environment as a task."""

@@ -1,0 +1,151 @@
+"""Whether a controller file does what its policy does.
+
+Libraries round differently, and a division or comparison can turn one ulp into a whole action.
+So there is no fixed tolerance: each case gets its own bound, by interval arithmetic on the reduced
+graph. The interpreter inside it vouches for the reduction, and the file inside it for the rest.
+"""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from gpcompile.compiler.errors import CheckError
+from gpcompile.compiler.ir.graph import inputs_read
+from gpcompile.compiler.policy.policy import Policy, graph_of
+from gpcompile.compiler.policy.prototypes import Prototypes, mixture_of
+from gpcompile.compiler.proof.bounds import TIGHT, ActionBounds, bound_actions
+from gpcompile.compiler.proof.prototype_bounds import bound_mixture
+from gpcompile.compiler.text import printable, short_floats
+from gpcompile.runtime.interpreter import interpret
+from gpcompile.runtime.verification.cases import Table, edge_cases, extreme_cases, telling_cases
+from gpcompile.runtime.verification.runner import Outcome, run_controller
+
+# An action is decided if its bound is tight in LEAST_TIGHT ordinary cases. A policy that is
+# sensitive to rounding is given the larger number of cases to get there.
+ORDINARY_CASES, LEAST_TIGHT = (1024, 16_384), 256
+# Where the bound still says too little, the file must match the interpreter in this share of them.
+LEAST_MATCHED = 0.99
+_MOST_VALUES = 50_000_000  # cases times nodes, which the interpreter holds at once
+
+
+class Counterexample(Struct, frozen=True):
+    """An observation on which the file is wrong. JSON shows NaN and infinities as null."""
+
+    observation: list[float]
+    expected: list[float]
+    actual: list[float]
+    expected_ok: bool
+    actual_ok: bool
+
+
+class Verdict(Struct, frozen=True):
+    """`tight_share` is the share of ordinary cases bounded within 1e-4, for the worst action."""
+
+    passed: bool
+    summary: str
+    cases: int
+    tight_share: float
+    counterexample: Counterexample | None = None
+
+
+class Reference(NamedTuple):
+    """Cases, and what any correct controller for a policy may return for them."""
+
+    policy: Policy
+    observations: Table
+    actions: Table
+    ok: NDArray[np.bool_]
+    bounds: ActionBounds
+    ordinary: int  # so many cases come first, and only they count towards a decision
+
+
+def reference_for(policy: Policy) -> Reference:
+    graph, size = graph_of(policy), len(policy.interface.observations)
+    edges = edge_cases(lambda table: interpret(policy, table)[0], telling_cases(policy, 1024))
+    awkward = np.concatenate([edges, extreme_cases(size, inputs_read(graph))])
+    for count in ORDINARY_CASES:
+        reference = reference_on(policy, telling_cases(policy, count), awkward)
+        too_large = ORDINARY_CASES[-1] * (len(graph.nodes) + size) > _MOST_VALUES
+        if too_large or reference.bounds.tight[:count].sum(axis=0).min() >= LEAST_TIGHT:
+            break
+    return reference
+
+
+def reference_on(policy: Policy, ordinary: Table, awkward: Table) -> Reference:
+    observations = np.concatenate([ordinary, awkward])
+    if isinstance(policy.source, Prototypes):
+        bounds = bound_mixture(mixture_of(policy.source), policy.interface.actions, observations)
+    else:
+        bounds = bound_actions(graph_of(policy), policy.interface.actions, observations)
+    return Reference(policy, observations, *interpret(policy, observations), bounds, len(ordinary))
+
+
+def verify_file(reference: Reference, path: Path, label: str) -> Verdict:
+    """Judge the controller at `path`, which the summary calls `label`."""
+    cases, ordinary = len(reference.observations), reference.ordinary
+    tight = reference.bounds.tight[:ordinary].mean(axis=0)
+
+    def verdict(passed: bool, text: str, example: Counterexample | None = None) -> Verdict:
+        return Verdict(passed, f"{label} {text}", cases, float(tight.min()), example)
+
+    try:
+        outcome = run_controller(path, reference.policy.interface, reference.observations)
+    except CheckError as error:
+        return verdict(False, f"fails: {printable(str(error))}")
+    if (row := first_disagreement(reference, outcome)) is not None:
+        example = _counterexample(reference, outcome, row)
+        return verdict(False, f"differs from the policy: {_tell(reference, example)}", example)
+    if outcome.fault:
+        return verdict(False, f"fails: {outcome.fault}")
+    matched = (np.abs(outcome.actions - reference.actions)[:ordinary] < TIGHT).mean(axis=0)
+    loose = [k for k, share in enumerate(tight) if share * ordinary < LEAST_TIGHT]
+    worst = min(loose, key=lambda k: matched[k], default=int(tight.argmin()))
+    bounded = f"the bound is tighter than 1e-4 in {_percent(tight[worst])} of ordinary cases"
+    if loose:
+        name = printable(reference.policy.interface.actions[worst].name)
+        bounded = f"{name} is sensitive to rounding: {bounded}"
+        bounded += f", and it matches the interpreter within 1e-4 in {_percent(matched[worst])}"
+        if matched[worst] < LEAST_MATCHED:
+            return verdict(False, f"is undecided, because {bounded}.")
+    return verdict(True, f"agrees with the policy on {cases:,} observations; {bounded}.")
+
+
+def first_disagreement(reference: Reference, outcome: Outcome) -> int | None:
+    """The plainest case where the file or the interpreter is outside the bound."""
+    bounds = reference.bounds
+    wrong = np.zeros(len(reference.observations), bool)
+    for actions, ok in ((outcome.actions, outcome.ok), (reference.actions, reference.ok)):
+        wrong |= ~((bounds.low <= actions) & (actions <= bounds.high)).all(axis=1)
+        wrong |= ok & bounds.surely_failed
+    wrong |= ~outcome.ok & bounds.surely_ok
+    # The interpreter also flags a bad observation that the reduction proved idle, as in x < x.
+    wrong |= ~reference.ok & bounds.surely_ok & np.isfinite(reference.observations).all(axis=1)
+    if not wrong.any():
+        return None
+    gaps = np.abs(outcome.actions - reference.actions).max(axis=1)
+    ordinary = np.flatnonzero(wrong[: reference.ordinary])
+    return int(ordinary[gaps[ordinary].argmax()] if len(ordinary) else wrong.argmax())
+
+
+def _counterexample(reference: Reference, outcome: Outcome, row: int) -> Counterexample:
+    tables = (reference.observations, reference.actions, outcome.actions)
+    observation, expected, actual = (short_floats(table[row]) for table in tables)
+    return Counterexample(
+        observation, expected, actual, bool(reference.ok[row]), bool(outcome.ok[row])
+    )
+
+
+def _tell(reference: Reference, example: Counterexample) -> str:
+    k = int(np.abs(np.subtract(example.actual, example.expected)).argmax())
+    name = printable(reference.policy.interface.actions[k].name)
+    found = f"{name} is {example.actual[k]} where the policy gives {example.expected[k]}"
+    if example.actual == example.expected:
+        found = f"ok is {example.actual_ok} where the policy gives {example.expected_ok}"
+    return f"at the observation {example.observation}, {found}."
+
+
+def _percent(share: float) -> str:
+    return f"{int(share * 1000) / 10:g}%"  # rounded down, so that 100% means all

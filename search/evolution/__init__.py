@@ -1,0 +1,1 @@
+"""Evolving graphs, by ask and tell."""

@@ -1,0 +1,72 @@
+"""The ask-and-tell interface between an algorithm and the loop that runs it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.policy.genomes import Genome, Stretch
+from gpcompile.compiler.policy.policy import Equations, Interface, stretch_of
+from gpcompile.runtime.bytecode import Programs
+from gpcompile.runtime.engines.base import Rollouts
+from gpcompile.runtime.trajectories import Seeds
+from gpcompile.search.evolution.settings import Settings
+
+Source = Genome | Equations
+
+
+class Problem(NamedTuple):
+    """All that an algorithm knows. It never sees the simulator."""
+
+    interface: Interface
+    settings: Settings
+    start: Graph | None
+    # What a step pays for doing nothing. It stands for the survival bonus on any robot.
+    idle_reward: float
+    samples: NDArray[np.float32]  # observations from episodes of the start, or of doing nothing
+    episode_steps: int  # of a whole episode
+
+
+def stretch_for(interface: Interface) -> Stretch:
+    """What takes tanh to each action's bounds, or nothing if they are all -1 and 1."""
+    stretch = tuple(map(stretch_of, interface.actions))
+    unit = all((x.low, x.high) == (-1, 1) for x in interface.actions)
+    return () if unit else stretch
+
+
+class Trial(NamedTuple):
+    """One generation's episodes."""
+
+    programs: Programs
+    size_of: Callable[[int], int]  # a policy's operations, by its number
+    seeds: Seeds
+    steps: int
+    members: NDArray[np.intp] | None = None  # the population's policies, if some members share one
+
+
+class Algorithm(Protocol):
+    """`rng` is drawn anew for each generation, and `progress` runs from 0 to 1 over the budget."""
+
+    state: Any  # a struct of plain data and arrays: all that a checkpoint needs to go on
+
+    def ask(self, rng: np.random.Generator, progress: float) -> Trial: ...
+
+    def tell(self, rng: np.random.Generator, rollouts: Rollouts) -> None: ...
+
+    def contenders(self) -> list[Source]:
+        """The policies that deserve fresh episodes: the best so far, and the best of each size."""
+
+
+def floored(scores: Floats) -> Floats:
+    """For averaging: a diverged episode counts as the worst of all that did not."""
+    sound = np.isfinite(scores)
+    return np.where(sound, scores, scores[sound].min() if sound.any() else -np.inf)
+
+
+def shaped(rollouts: Rollouts, idle_reward: float, bonus: float) -> Floats:
+    """Each episode's score with a share of the survival bonus. A diverged one is below all."""
+    scores = rollouts.returns - (1 - bonus) * idle_reward * rollouts.lengths
+    return np.where(rollouts.diverged, -np.inf, scores)

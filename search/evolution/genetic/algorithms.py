@@ -1,0 +1,142 @@
+"""The algorithms that breed genomes: the paper's GA, NSGA-II and MAP-Elites."""
+
+import msgspec
+import numpy as np
+
+from gpcompile.compiler.ir.graph import count_operations
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.policy.reduction import reduce_genome
+from gpcompile.runtime.engines.base import Rollouts
+from gpcompile.runtime.evaluation import draw_seeds
+from gpcompile.search.evolution.ask_tell import Problem, Source, Trial, shaped, stretch_for
+from gpcompile.search.evolution.genetic import genes, selection
+from gpcompile.search.evolution.genetic.bytecode import assemble
+from gpcompile.search.evolution.genetic.genes import Genes
+from gpcompile.search.evolution.to_genome import genome_of, without_stretch
+from gpcompile.search.pareto import Indices, best_first, front_of, pareto_order
+
+_CELLS = 256  # about as many as MAP-Elites keeps, however many feet share them
+_FINALISTS = 10
+
+
+class Scored(msgspec.Struct, frozen=True):
+    """Genomes, one in each row of each array."""
+
+    genes: np.ndarray
+    fitness: np.ndarray  # -inf if an episode diverged, or if it is over the size limit
+    sizes: np.ndarray  # active nodes or lines, as in the paper
+    contact: np.ndarray  # for each foot, the share of steps that it spent on the ground
+
+    def take(self, rows: Indices) -> "Scored":
+        return Scored(*(column[rows] for column in msgspec.structs.astuple(self)))
+
+    def joined(self, other: "Scored | None") -> "Scored":
+        both = [msgspec.structs.astuple(x) for x in (self, other) if x is not None]
+        return Scored(*map(np.concatenate, zip(*both, strict=True)))
+
+
+class State(msgspec.Struct):
+    population: Scored | None = None
+    front: Scored | None = None  # the best seen so far of each size
+
+
+class Genetic:
+    """The paper's GA. The other two change only who is tried next and who stays."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.settings = problem, problem.settings
+        self.count = problem.settings.population or 0
+        self.shape = (len(problem.interface.observations), len(problem.interface.actions))
+        stretch = stretch_for(problem.interface)
+        start = problem.start and without_stretch(problem.start, stretch)
+        self.start = start and genome_of(start, self.settings.genome, self.shape[0])
+        space = genes.make_space(self.settings, *self.shape, self.start)
+        self.space = space._replace(stretch=stretch)
+        self.state = State()
+
+    def next_genes(self, rng: np.random.Generator, old: Scored) -> Genes:
+        elites = old.genes[best_first(old.fitness)[: self.settings.elites]]
+        # Elites go first, since they tend to last longest, and long episodes should start early.
+        return np.concatenate([elites, self.breed(rng, old, old.fitness, self.count - len(elites))])
+
+    def survivors(self, old: Scored | None, new: Scored) -> Scored:
+        return new
+
+    def breed(self, rng: np.random.Generator, old: Scored, merit: Floats, count: int) -> Genes:
+        parents = selection.tournaments(rng, merit, count, self.settings.tournament)
+        return genes.offspring(self.space, rng, old.genes[parents])
+
+    def first_genes(self, rng: np.random.Generator) -> Genes:
+        if self.start is None:
+            return genes.random_genes(self.space, rng, self.count)
+        row = genes.embed(self.space, rng, self.start)
+        return np.vstack([row, genes.mutate(self.space, rng, np.tile(row, (self.count - 1, 1)))])
+
+    def ask(self, rng: np.random.Generator, progress: float) -> Trial:
+        old = self.state.population
+        self._genes = self.first_genes(rng) if old is None else self.next_genes(rng, old)
+        programs, self._which, self._active = assemble(self.space, self._genes, self.shape[1])
+        seeds = draw_seeds(rng, self.settings.episodes)
+        steps = self.settings.episode_steps or self.problem.episode_steps
+
+        def size_of(program: int) -> int:
+            return self.operations(self._genes[np.argmax(self._which == program)])
+
+        return Trial(programs, size_of, seeds, steps, self._which)
+
+    def operations(self, row: Genes) -> int:
+        return count_operations(reduce_genome(genes.decode(self.space, row), *self.shape))
+
+    def tell(self, rng: np.random.Generator, rollouts: Rollouts) -> None:
+        scores = shaped(rollouts, self.problem.idle_reward, self.settings.survival_bonus or 0)
+        medians = np.where(rollouts.diverged.any(axis=1), -np.inf, np.median(scores, axis=1))
+        contact = rollouts.touches.sum(axis=1) / rollouts.lengths.sum(axis=1)[:, None]
+        fitness, limit = medians[self._which], self.settings.max_operations
+        # Reduction can only shrink a genome, so few need it.
+        most = self._active + 3 * len(self.space.stretch)
+        for k in np.flatnonzero(most > (np.inf if limit is None else limit)):
+            self._active[k] = size = self.operations(self._genes[k])
+            fitness[k] = fitness[k] if size <= (limit or 0) else -np.inf
+        new = Scored(self._genes, fitness, self._active, contact[self._which])
+        seen = new.joined(self.state.front)
+        front = seen.take(front_of(seen.fitness, seen.sizes))
+        self.state = State(self.survivors(self.state.population, new), front)
+
+    def contenders(self) -> list[Source]:
+        last = self.state.population
+        if last is None:
+            return []
+        # The front's scores are the luckiest of a whole run, so the last generation's own joins it.
+        best = best_first(last.fitness)[:_FINALISTS]
+        rows = np.concatenate([best, front_of(last.fitness, last.sizes)])
+        return [genes.decode(self.space, x) for x in last.take(rows).joined(self.state.front).genes]
+
+
+class Nsga2(Genetic):
+    """On return and size. Like the GA's elites, the parents are scored again."""
+
+    def next_genes(self, rng: np.random.Generator, old: Scored) -> Genes:
+        merit = -np.arange(len(old.genes), dtype=float)  # `survivors` left them in order
+        return np.concatenate([old.genes, self.breed(rng, old, merit, self.count)])
+
+    def survivors(self, old: Scored | None, new: Scored) -> Scored:
+        return new.take(pareto_order(new.fitness, new.sizes)[: self.count])
+
+
+class MapElites(Genetic):
+    """Keeps the best genome of each gait, told apart by foot contact, or else of each size."""
+
+    def next_genes(self, rng: np.random.Generator, old: Scored) -> Genes:
+        parents = rng.integers(len(old.genes), size=self.count)
+        return genes.offspring(self.space, rng, old.genes[parents])
+
+    def survivors(self, old: Scored | None, new: Scored) -> Scored:
+        both = new.joined(old)
+        both = both.take(best_first(both.fitness))
+        return both.take(np.unique(self.cells(both), axis=0, return_index=True)[1])
+
+    def cells(self, scored: Scored) -> Genes:
+        if self.settings.descriptors == "size":
+            return scored.sizes[:, None]
+        bins = max(2, round(_CELLS ** (1 / max(2, scored.contact.shape[1]))))
+        return np.asarray(np.minimum(scored.contact * bins, bins - 1), np.int64)

@@ -1,0 +1,121 @@
+"""Genomes as rows of bounded integers, and the paper's ways to vary a whole population at once."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.compiler.ir.operators import OPERATORS
+from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Genome, Lgp, LgpLine, Stretch
+from gpcompile.search.evolution.settings import Settings
+
+Genes = NDArray[np.int64]
+
+CONSTANTS = (0.1, 1.0)
+
+
+class Space(NamedTuple):
+    """A CGP row is (operator, first, second) for each node, then the outputs.
+
+    An LGP row is (target, operator, first, second) for each line.
+    """
+
+    kind: str
+    constants: tuple[float, ...]
+    operators: tuple[str, ...]
+    inputs: int
+    length: int  # nodes or lines
+    extra_registers: int
+    low: Genes  # each gene is drawn from low <= gene < high
+    high: Genes
+    rates: NDArray[np.float64]
+    stretch: Stretch = ()
+
+
+def make_space(settings: Settings, observations: int, actions: int, start: Genome | None) -> Space:
+    """With a start, there is room for it besides the usual number of genes."""
+    constants = (*(start.constants if start else ()), *CONSTANTS)
+    own = _instructions(start) if start else ()
+    inputs, allowed = observations + len(constants), len(settings.operators)
+    # Mutation draws only from the allowed operators, but a start may keep its others.
+    operators = (*settings.operators, *OPERATORS)
+    function, operand = (0, allowed, settings.function_mutation), settings.input_mutation
+    if settings.genome == "cgp":
+        length, extra = settings.nodes + len(own), 0
+        genes = [x for k in range(length) for x in (function, *[(0, inputs + k, operand)] * 2)]
+        genes += [(0, inputs + length, settings.output_mutation)] * actions
+    else:
+        length = settings.lines + len(own)
+        extra = settings.extra_registers + (start.extra_registers if isinstance(start, Lgp) else 0)
+        registers = inputs + extra + actions
+        target = (inputs, registers, settings.output_mutation)
+        genes = [target, function, *[(0, registers, operand)] * 2] * length
+    low, high, rates = map(np.array, zip(*genes, strict=True))
+    return Space(settings.genome, constants, operators, inputs, length, extra, low, high, rates)
+
+
+def random_genes(space: Space, rng: np.random.Generator, count: int) -> Genes:
+    return rng.integers(space.low, space.high, (count, len(space.low)))
+
+
+def mutate(space: Space, rng: np.random.Generator, genes: Genes) -> Genes:
+    """Int-flip mutation: each gene is drawn anew with its own probability."""
+    rows, columns = np.nonzero(rng.random(genes.shape) < space.rates)
+    mutated = genes.copy()
+    mutated[rows, columns] = rng.integers(space.low[columns], space.high[columns])
+    return mutated
+
+
+def cross(space: Space, rng: np.random.Generator, parents: Genes) -> Genes:
+    """One-point crossover between whole lines. Each pair of parents has two children."""
+    first, second = parents[0:-1:2], parents[1::2]
+    cuts = 4 * rng.integers(1, max(space.length, 2), (len(first), 1))
+    before = np.arange(parents.shape[1]) < cuts
+    children = parents.copy()
+    children[0:-1:2] = np.where(before, first, second)
+    children[1::2] = np.where(before, second, first)
+    return children
+
+
+def offspring(space: Space, rng: np.random.Generator, parents: Genes) -> Genes:
+    return mutate(space, rng, cross(space, rng, parents) if space.kind == "lgp" else parents)
+
+
+def decode(space: Space, row: Genes) -> Genome:
+    genes = row.tolist()
+    name = space.operators.__getitem__
+    if space.kind == "cgp":
+        end = 3 * space.length
+        nodes = map(CgpNode, map(name, genes[0:end:3]), genes[1:end:3], genes[2:end:3])
+        return Cgp(space.constants, tuple(nodes), tuple(genes[end:]), space.stretch)
+    lines = map(LgpLine, genes[0::4], map(name, genes[1::4]), genes[2::4], genes[3::4])
+    return Lgp(space.constants, space.extra_registers, tuple(lines), space.stretch)
+
+
+def embed(space: Space, rng: np.random.Generator, start: Genome) -> Genes:
+    """A row that acts as `start` does, and whose other genes are random and inactive."""
+    row: Genes = random_genes(space, rng, 1)[0]
+    first_node = space.inputs - len(CONSTANTS)
+
+    def moved(place: int) -> int:
+        if isinstance(start, Lgp) and place >= first_node + start.extra_registers:
+            place += space.extra_registers - start.extra_registers
+        return place + len(CONSTANTS) if place >= first_node else place
+
+    genes: list[int] = []
+    for gene in _instructions(start):
+        genes += [moved(gene.target)] if isinstance(gene, LgpLine) else []
+        genes += [space.operators.index(gene.op), moved(gene.first), moved(gene.second)]
+    if isinstance(start, Cgp):
+        row[: len(genes)] = genes
+        row[3 * space.length :] = [moved(output) for output in start.outputs]
+    else:
+        # The random lines come first, and write only a register that the start writes again.
+        row[0::4] = space.inputs
+        row[-len(genes) :] = genes
+    return row
+
+
+def _instructions(genome: Genome) -> Sequence[CgpNode | LgpLine]:
+    return genome.nodes if isinstance(genome, Cgp) else genome.lines

@@ -1,0 +1,49 @@
+"""Candidates as one trial. They differ only in constants, so lanes run them side by side."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpcompile.compiler.ir.graph import count_operations
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.runtime.bytecode import constants_of, encode
+from gpcompile.runtime.evaluation import draw_seeds
+from gpcompile.search.evolution.ask_tell import Trial
+from gpcompile.search.evolution.grow_prune.model import Model, bounded, template
+
+GROUP = 16  # candidates that share a start, and are ranked by how they differ on it
+
+
+class Batcher:
+    """Keeps the instructions of the last models, since they change only between rounds."""
+
+    def __init__(self, observations: int) -> None:
+        self.observations = observations
+        self.models: list[Model] = []
+
+    def trial(
+        self, models: list[Model], weights: Sequence[Floats], rng: np.random.Generator, steps: int
+    ) -> Trial:
+        """`weights` has one array [candidate, weight] for each model."""
+        if models != self.models:
+            graphs = [template(model) for model in models]
+            self.models, self.programs = models, encode(graphs, self.observations)
+            self.orders = [np.array(constants_of(graph), int) for graph in graphs]
+            self.sizes = [count_operations(graph) for graph in graphs]
+        count, width = len(weights[0]), self.programs.constants.shape[1]
+        constants = np.zeros((len(models), count, width), np.float32)
+        for block, own, order in zip(constants, weights, self.orders, strict=True):
+            block[:, np.flatnonzero(order >= 0)] = bounded(own[:, order[order >= 0]])
+        programs = self.programs._replace(
+            entries=self.programs.entries.repeat(count),
+            constants=constants.reshape(len(models) * count, width),
+        )
+        seeds = np.tile(draw_seeds(rng, -(-count // GROUP)).repeat(GROUP)[:count], len(models))
+        return Trial(programs, lambda k: self.sizes[k // count], seeds[:, None], steps)
+
+
+def relative(scores: Floats) -> Floats:
+    """Each score less the mean of those from the same start."""
+    sound, groups = np.isfinite(scores), np.arange(len(scores)) // GROUP
+    means = np.bincount(groups, np.where(sound, scores, 0)) / np.bincount(groups, sound).clip(1)
+    return np.asarray(scores - means[groups])

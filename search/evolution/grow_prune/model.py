@@ -1,0 +1,157 @@
+"""A policy graph in the form that suits tuning: operators between weighted sums.
+
+A model holds the structure. Its weights are a separate vector, one for each term that is not fixed.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from gpcompile.compiler.ir.graph import Graph, Node
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.ir.operators import OPERATORS
+
+ONE = -1  # the source of a sum's offset
+_LARGEST = 1e30
+
+
+class Unit(Struct, frozen=True, array_like=True):
+    """An "input" (the observation of its own number), a "sum", or an operator on other units."""
+
+    op: str
+    args: tuple[int, ...] = ()
+
+
+class Term(Struct, frozen=True, array_like=True):
+    """A weight times `source`, added into the unit `into`."""
+
+    into: int
+    source: int
+    fixed: int = 0  # 1 or -1 for a weight that is not tuned, which saves the multiplication
+
+
+class Model(Struct, frozen=True):
+    units: dict[int, Unit]
+    terms: tuple[Term, ...]
+    heads: tuple[int, ...]  # for each action, its sum
+    squashed: tuple[bool, ...]  # whether tanh follows; a person's equations may have none
+    reaches: tuple[float, ...] = ()  # how far each sum must go to span its action, if not 1
+
+
+def tuned(model: Model) -> list[Term]:
+    """The terms behind the weights, in order."""
+    return [term for term in model.terms if not term.fixed]
+
+
+def terms_by_sum(terms: Iterable[Term]) -> dict[int, list[Term]]:
+    grouped = defaultdict(list)
+    for term in terms:
+        grouped[term.into].append(term)
+    return grouped
+
+
+def in_order(model: Model, roots: Iterable[int]) -> list[int]:
+    """The units that the roots need, each after those that it reads."""
+    terms = terms_by_sum(model.terms)
+    done, stack = {ONE: None}, list(roots)
+    while stack:
+        unit = stack[-1]
+        reads = [] if unit in done else model.units[unit].args or [x.source for x in terms[unit]]
+        if waiting := [x for x in reads if x not in done]:
+            stack += waiting
+        else:
+            done[stack.pop()] = None
+    return list(done)[1:]
+
+
+def with_terms(model: Model, terms: Iterable[Term]) -> Model:
+    """The model with these terms, less all that no action needs any more."""
+    draft = replace(model, terms=tuple(terms))
+    needed = set(in_order(draft, model.heads))
+    units = {k: unit for k, unit in model.units.items() if k in needed or unit.op == "input"}
+    kept = tuple(term for term in draft.terms if term.into in needed)
+    return replace(model, units=units, terms=kept)
+
+
+def template(model: Model) -> Graph:
+    """The model's graph, in which each constant's value is the number of its weight.
+
+    An empty sum is the constant numbered -1.
+    """
+    nodes: list[Node] = []
+
+    def new(op: str, *args: int, value: float = 0) -> int:
+        nodes.append(Node(op, args, value))
+        return len(nodes) - 1
+
+    numbers = {term: k for k, term in enumerate(tuned(model))}
+    terms = terms_by_sum(model.terms)
+    where: dict[int, int] = {}
+
+    def add_up(parts: list[Term]) -> int:
+        total = None
+        for term in parts:
+            value = where[term.source] if term.fixed else new("const", value=numbers[term])
+            if not term.fixed and term.source != ONE:
+                value = new("mul", value, where[term.source])
+            if total is not None:
+                total = new("sub" if term.fixed < 0 else "add", total, value)
+            else:
+                total = new("neg", value) if term.fixed < 0 else value
+        return new("const", value=-1) if total is None else total
+
+    for k in in_order(model, model.heads):
+        op, args = model.units[k].op, model.units[k].args
+        if op == "sum":
+            where[k] = add_up(terms[k])
+        else:
+            where[k] = new(op, *(where[arg] for arg in args), value=k if op == "input" else 0)
+    ends = zip(model.heads, model.squashed, strict=True)
+    outputs = tuple(new("tanh", where[k]) if tanh else where[k] for k, tanh in ends)
+    return Graph(tuple(nodes), outputs)
+
+
+def size_of(model: Model) -> int:
+    """The operations of the model's graph. The reduction may save a few more."""
+    operators = sum(bool(unit.args) for unit in model.units.values())
+    return operators + sum(map(operations_in_sum, terms_by_sum(model.terms).values()))
+
+
+def operations_in_sum(terms: list[Term]) -> int:
+    products = sum(term.source != ONE and not term.fixed for term in terms)
+    return products + len(terms) - 1 + (terms[0].fixed < 0)
+
+
+def graph_with(model: Model, weights: Floats) -> Graph:
+    graph, values = template(model), [*weights.tolist(), 0.0]
+    nodes = (x._replace(value=values[int(x.value)]) if x.op == "const" else x for x in graph.nodes)
+    return Graph(tuple(nodes), graph.outputs)
+
+
+def unit_values(model: Model, weights: Floats, samples: NDArray[np.float32]) -> dict[int, Floats]:
+    """What each unit computes on sample observations. What is not finite counts as 0."""
+    values = dict(enumerate(samples.T.astype(float))) | {ONE: np.ones(len(samples))}
+    weight = dict(zip(tuned(model), weights.tolist(), strict=True))
+    terms = terms_by_sum(model.terms)
+    with np.errstate(all="ignore"):
+        for k in in_order(model, model.heads):
+            unit = model.units[k]
+            if unit.op == "sum":
+                parts = ((x.fixed or weight[x]) * values[x.source] for x in terms[k])
+                values[k] = finite(sum(parts, np.zeros(len(samples))))
+            elif unit.op != "input":
+                values[k] = finite(OPERATORS[unit.op].value(*(values[arg] for arg in unit.args)))
+    return values
+
+
+def finite(values: Floats) -> Floats:
+    return np.where(np.abs(values) < _LARGEST, values, 0).astype(float)
+
+
+def bounded(weights: Floats) -> Floats:
+    """Within float32. Steps inside an operator grow with its operand, so weights can run away."""
+    return weights.clip(-_LARGEST, _LARGEST)

@@ -1,0 +1,79 @@
+"""Which terms to give up. The search's covariance plays the inverse Hessian of Optimal Brain
+Surgeon: a weight that is few deviations from 0 will be missed little."""
+
+from collections import Counter
+from collections.abc import Collection
+
+import numpy as np
+
+from gpcompile.search.evolution.grow_prune import cma as strategy
+from gpcompile.search.evolution.grow_prune.cma import Gaussian
+from gpcompile.search.evolution.grow_prune.model import (
+    ONE,
+    Model,
+    Term,
+    in_order,
+    operations_in_sum,
+    size_of,
+    terms_by_sum,
+    tuned,
+    with_terms,
+)
+
+
+def without(model: Model, belief: Gaussian, cuts: Collection[Term]) -> tuple[Model, Gaussian]:
+    if not cuts:
+        return model, belief
+    numbers = {term: k for k, term in enumerate(tuned(model))}
+    if which := [numbers[term] for term in cuts if term in numbers]:
+        belief = strategy.given_zeros(belief, np.array(which))
+    model = with_terms(model, [term for term in model.terms if term not in cuts])
+    kept = np.array([numbers[term] for term in tuned(model)], int)
+    return model, strategy.mended(strategy.only(belief, kept))
+
+
+def choose_cuts(model: Model, belief: Gaussian, size: int, rng: np.random.Generator) -> list[Term]:
+    """Those that lose the least for each operation saved, until the model has this size."""
+    # The losses are rough guesses. A little chance lets rival lines try different cuts.
+    luck = dict(zip(model.terms, rng.lognormal(0, 0.5, len(model.terms)).tolist(), strict=True))
+    cuts: list[Term] = []
+    while (excess := size_of(model) - size) > 0:
+        losses = _losses(model, belief)
+        cheapest = sorted(losses, key=lambda term: losses[term] * luck[term])[: 1 + excess // 8]
+        # Cuts in different sums hardly affect each other, so a large excess goes several at a time.
+        batch = list({term.into: term for term in reversed(cheapest)}.values())
+        model, belief = without(model, belief, batch)
+        cuts += batch
+    return cuts
+
+
+def deviations_from_zero(model: Model, belief: Gaussian) -> dict[Term, float]:
+    distances = np.abs(belief.mean) / np.sqrt(belief.covariance.diagonal())
+    return dict(zip(tuned(model), distances.tolist(), strict=True))
+
+
+def _losses(model: Model, belief: Gaussian) -> dict[Term, float]:
+    distances = deviations_from_zero(model, belief)
+    terms, owned = terms_by_sum(model.terms), _owned_operations(model)
+    losses = {}
+    for term in model.terms:
+        # An operator keeps its operand, until the term that reads the operator goes.
+        others = (x is not term and x.source != ONE for x in terms[term.into])
+        if term.into in model.heads or any(others):
+            saved = 1 + (term.source != ONE and not term.fixed) + owned.get(term.source, 0)
+            # Nothing is known of a fixed term, so it goes last.
+            losses[term] = distances.get(term, 1e15) ** 2 / saved
+    return losses
+
+
+def _owned_operations(model: Model) -> dict[int, int]:
+    """For each unit with a single reader, the operations that would go with that reader."""
+    terms = terms_by_sum(model.terms)
+    reads = {k: unit.args or [x.source for x in terms[k]] for k, unit in model.units.items()}
+    readers = Counter([*model.heads, *(x for own in reads.values() for x in set(own))])
+    owned: dict[int, int] = {}
+    for k in in_order(model, model.heads):
+        if readers[k] == 1 and reads[k]:
+            own = 1 if model.units[k].args else operations_in_sum(terms[k])
+            owned[k] = own + sum(owned.get(x, 0) for x in set(reads[k]))
+    return owned

@@ -1,0 +1,73 @@
+"""Normalisation. It shapes the search's steps, so the weights themselves stay in raw units."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.search.evolution.grow_prune.model import ONE, Model, tuned
+
+_RIDGE = 0.1
+
+
+def deviation(values: Floats) -> Floats:
+    """Along the last axis, with a floor so that what is nearly constant gets no huge weight."""
+    floor = 0.02 * np.abs(values.mean(axis=-1)) + 1e-3
+    return np.asarray(np.hypot(values.std(axis=-1), floor))
+
+
+def weights_by_sum(model: Model) -> dict[int, tuple[list[int], list[int]]]:
+    """For each sum, the numbers of its weights and their sources."""
+    grouped: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    for number, term in enumerate(tuned(model)):
+        grouped[term.into][0].append(number)
+        grouped[term.into][1].append(term.source)
+    return grouped
+
+
+def unit_steps(model: Model, values: dict[int, Floats]) -> Floats:
+    """Columns of changes to the weights. Each makes one sum vary by about 1, in a way of its own.
+
+    For an action, 1 stands for its reach. Inside an operator, it stands for the sum's own size.
+    """
+    steps = np.zeros((len(tuned(model)),) * 2)
+    for unit, (numbers, sources) in weights_by_sum(model).items():
+        features = np.array([values[source] for source in sources])
+        means, sizes = features.mean(axis=1), deviation(features)
+        if ONE in sources:
+            offset = sources.index(ONE)
+            block = np.diag(1 / sizes)
+            block[offset] = -means / sizes
+            block[offset, offset] = 1
+        else:
+            block = np.diag(1 / np.hypot(sizes, means))
+        if unit in model.heads:
+            reach = model.reaches[model.heads.index(unit)] if model.reaches else 1
+            block = reach * block @ _whitening(block.T @ features)
+        else:
+            block *= np.hypot(deviation(values[unit]), values[unit].mean())
+        steps[np.ix_(numbers, numbers)] = block
+    return steps
+
+
+def _whitening(features: Floats) -> Floats:
+    """Undo most of the features' correlation. Pruning then knows which can stand in for which."""
+    spreads, axes = np.linalg.eigh(features @ features.T / features.shape[1])
+    return np.asarray(axes / np.sqrt((spreads + _RIDGE) / (1 + _RIDGE)) @ axes.T)
+
+
+def novel_covariance(steps: Floats, known: int) -> Floats:
+    """The covariance that weights after the first `known` bring with them.
+
+    They move the known weights too, so as to try only what those cannot already do. That is how
+    a better term can take over from a rough one.
+    """
+    new = steps @ steps[known:].T
+    return np.asarray(new @ np.linalg.solve(new[known:], new.T))
+
+
+def typical_step(covariance: Floats, steps: Floats) -> float:
+    """A Gaussian's root mean square deviation, in unit steps."""
+    inverse = np.linalg.inv(steps)
+    variance = ((inverse @ covariance) * inverse).sum(axis=1).mean()
+    return float(np.sqrt(abs(variance)))  # rounding can give it a sign

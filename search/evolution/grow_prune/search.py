@@ -1,0 +1,235 @@
+"""The default search as ask and tell. Generations of tuning come in rounds, and between two
+rounds comes one check-up: a generation that scores each line's mean policy on whole episodes."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gpcompile.compiler.ir.graph import Graph, count_operations
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.limits import MAX_OPERATIONS
+from gpcompile.runtime.bytecode import encode
+from gpcompile.runtime.engines.base import Rollouts
+from gpcompile.runtime.evaluation import draw_seeds
+from gpcompile.search.evolution.ask_tell import Problem, Source, Trial, floored, shaped, stretch_for
+from gpcompile.search.evolution.grow_prune import cma as strategy
+from gpcompile.search.evolution.grow_prune import initial as starting
+from gpcompile.search.evolution.grow_prune import lineage as lines
+from gpcompile.search.evolution.grow_prune import schedule as plan
+from gpcompile.search.evolution.grow_prune.batches import GROUP, Batcher
+from gpcompile.search.evolution.grow_prune.lineage import Line
+from gpcompile.search.evolution.grow_prune.model import Model
+from gpcompile.search.evolution.to_genome import source_of, with_tanh_on_constants
+from gpcompile.search.pareto import best_first, front_of
+
+_FINALISTS = 8
+_CALLS_CLOCKED = 64  # enough to span a round
+
+
+class Checked(Struct, frozen=True):
+    source: Source
+    size: int
+    score: float
+    diverged: bool = False  # in any episode of its check-up
+
+
+class State(Struct):
+    lines: list[Line]
+    population: int  # of all lines together
+    left: int  # generations of tuning before the next check-up
+    generation: int = 0
+    falls: bool = False  # whether the best line has been seen to end its episodes early
+    round_began: tuple[int, float] = (0, 0.0)  # the generation and the progress
+    checked: list[Checked] = []
+    anchor: Line | None = None  # the best line of the final size
+
+
+class DefaultSearch:
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.settings = problem, problem.settings
+        self.observations = len(problem.interface.observations)
+        self.structure = "prune" if self.settings.algorithm == "linear" else self.settings.structure
+        self.limit = self.size_limit()
+        rng = np.random.default_rng(self.settings.seed)
+        starts = [(spread, rich and self.structure == "grow") for spread, rich in plan.FIRST_LINES]
+        first = [
+            lines.begin(*self.first_model(rng, products), problem.samples, spread, products)
+            for spread, products in starts
+        ]
+        timed = self.settings.generations is None
+        population = self.settings.population or plan.POPULATION[0 if timed else 1]
+        self.state = State(first, population, left=lines.WARM_UP)
+        self.batcher = Batcher(self.observations)
+        self.bookkeeping = 0.0  # seconds that a recent generation spent in `ask` and `tell`
+
+    def first_model(self, rng: np.random.Generator, products: bool) -> tuple[Model, Floats]:
+        start, stretch = self.problem.start, stretch_for(self.problem.interface)
+        if start is not None:
+            first = starting.model_of(with_tanh_on_constants(start), self.observations)
+        elif stretch:
+            first = starting.centred_model(self.observations, stretch)
+        else:
+            first = starting.idle_model(self.observations, len(self.problem.interface.actions))
+        pairs = zip(stretch, first[0].squashed, strict=False)
+        reaches = tuple(1 if tanh else gain or 1 for (gain, _), tanh in pairs)
+        first = replace(first[0], reaches=reaches), first[1]
+        if self.structure == "keep":
+            return first
+        if self.settings.algorithm == "linear":
+            return starting.widened(*first, [list(range(self.observations))] * len(first[0].heads))
+        return starting.roomy(*first, rng, products)
+
+    def size_limit(self) -> int:
+        if self.settings.max_operations is not None:
+            return self.settings.max_operations
+        if self.settings.algorithm == "linear" or self.structure == "keep":
+            return MAX_OPERATIONS
+        start = count_operations(self.problem.start) if self.problem.start else 0
+        return max(start, plan.default_size(len(self.problem.interface.actions)))
+
+    @contextlib.contextmanager
+    def clocked(self) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self.bookkeeping += (2 * (time.perf_counter() - began) - self.bookkeeping) / _CALLS_CLOCKED
+
+    def ask(self, rng: np.random.Generator, progress: float) -> Trial:
+        with self.clocked():
+            return self.propose(rng, progress)
+
+    def tell(self, rng: np.random.Generator, rollouts: Rollouts) -> None:
+        with self.clocked():
+            self.learn(rng, rollouts)
+
+    def propose(self, rng: np.random.Generator, progress: float) -> Trial:
+        self.progress, state = progress, self.state
+        if not state.left:
+            return self.check_up(rng)
+        pairs = -(-self.each(len(state.lines)) // 2)
+        self._steps = [strategy.sample(line.belief, rng, pairs) for line in state.lines]
+        weights = [line.belief.mean + self._steps[k] for k, line in enumerate(state.lines)]
+        whole = self.problem.episode_steps
+        steps = self.settings.episode_steps or plan.episode_steps(progress, state.falls, whole)
+        return self.batcher.trial([line.model for line in state.lines], weights, rng, steps)
+
+    def each(self, count: int) -> int:
+        """The candidates of one line, among this many."""
+        share = GROUP * round(self.state.population / count / GROUP)
+        return min(max(share, plan.LEAST_CANDIDATES), self.state.population)
+
+    def check_up(self, rng: np.random.Generator) -> Trial:
+        self.state.lines = [lines.settled(line) for line in self.state.lines]
+        self._graphs = [lines.snapshot(line) for line in self.state.lines]
+        sizes = [count_operations(graph) for graph in self._graphs]
+        seeds = draw_seeds(rng, min(self.each(len(sizes)), 256))
+        steps = self.settings.episode_steps or self.problem.episode_steps
+        return Trial(encode(self._graphs, self.observations), sizes.__getitem__, seeds, steps)
+
+    def learn(self, rng: np.random.Generator, rollouts: Rollouts) -> None:
+        state, bonus = self.state, self.settings.survival_bonus
+        bonus = plan.survival_bonus(self.progress) if bonus is None else bonus
+        scores = shaped(rollouts, self.problem.idle_reward, bonus)
+        state.generation += 1
+        if not state.left:
+            self.record(rollouts)
+            scores = floored(scores)
+            falling = rollouts.ended[scores.mean(axis=1).argmax()].mean() > 0.1
+            state.falls |= bool(falling) and self.progress > plan.FALLS_COUNT
+            self.begin_round(rng, list(map(lines.scored, state.lines, scores)))
+            return
+        state.left -= 1
+        scores = scores.reshape(len(state.lines), -1)
+        seen = rollouts.samples.reshape(*scores.shape, -1)
+        for k, line in enumerate(state.lines):
+            line = lines.observed(line, scores[k], seen[k], self.progress < plan.PRUNING[0])
+            state.lines[k] = lines.tuned_once(line, self._steps[k], scores[k], state.left)
+
+    def record(self, rollouts: Rollouts) -> None:
+        checked = list(self.state.checked)
+        scores = floored(shaped(rollouts, 0, 1)).mean(axis=1)
+        diverged = [bool(episodes.any()) for episodes in rollouts.diverged]
+        for graph, score, broke in zip(self._graphs, scores.tolist(), diverged, strict=True):
+            if (size := count_operations(graph)) <= self.limit:
+                checked.append(Checked(self.source(graph), size, score, broke))
+        # Among good lines even the worst sound episode is good, so diverging costs too little
+        # here. The sound ones keep places of their own until the final choice.
+        sound = [k for k, x in enumerate(checked) if not x.diverged]
+        kept = _finalists(checked) | {sound[k] for k in _finalists([checked[k] for k in sound])}
+        self.state.checked = [checked[k] for k in sorted(kept)]
+
+    def begin_round(self, rng: np.random.Generator, scored: list[Line]) -> None:
+        state = self.state
+        alive = self.survivors(scored)
+        pace = self.pace(len(alive))
+        state.left = plan.round_length(self.progress, pace)
+        ends = min(1.0, self.progress + pace * state.left)
+        state.lines = [self.edited(rng, line, ends, self.each(len(alive))) for line in alive]
+        state.round_began = state.generation, self.progress
+
+    def survivors(self, scored: list[Line]) -> list[Line]:
+        """The best lines. One that is far behind gives its place to a copy of the leader."""
+        state = self.state
+        ranked = sorted(scored, key=lambda line: -line.score)
+        if plan.PRUNING[1] <= self.progress and state.round_began[1] <= plan.FRONT:
+            # At the final size, a line that has lost its gait can go back to the best so far.
+            if state.anchor is None or ranked[0].score > state.anchor.score:
+                state.anchor = ranked[0]
+            elif _far_behind(ranked[0], state.anchor) or self.progress > plan.FRONT:
+                ranked.insert(0, state.anchor)
+        alive = ranked[: min(len(scored), plan.lines_alive(self.progress, state.population))]
+        if self.progress >= plan.CULLS[-1] and _far_behind(alive[-1], alive[0]):
+            alive[-1] = alive[0]
+        for products in plan.kinds_kept(self.progress):
+            if all(line.products != products for line in alive):
+                alive += [line for line in ranked if line.products == products][:1]
+        return alive
+
+    def pace(self, alive: int) -> float:
+        """The progress that a generation will make. A timed run adapts its population to it."""
+        state = self.state
+        generation, progress = state.round_began
+        pace = max(self.progress - progress, 1e-12) / (state.generation - generation)
+        if self.settings.generations is not None:
+            return pace
+        episodes = len(state.lines) * self.each(len(state.lines))
+        if self.settings.minutes and self.settings.population is None:
+            least, _, most = plan.POPULATION
+            generations = plan.timed_generations(self.settings.minutes, self.bookkeeping)
+            wanted = episodes * min(1 / (pace * generations), 2)
+            state.population = int(np.clip(least * round(wanted / least), least, most))
+        return pace * alive * self.each(alive) / episodes
+
+    def edited(self, rng: np.random.Generator, line: Line, ends: float, candidates: int) -> Line:
+        """The line as it enters a round that will end at this progress."""
+        now = self.progress
+        line = lines.refreshed(line, plan.exploration(now), plan.most_spread(now))
+        grows = self.structure == "grow" and plan.GROWTH[0] <= now <= ends <= plan.GROWTH[1]
+        if self.structure != "keep" and self.limit < MAX_OPERATIONS:
+            line = lines.shrinking(line, rng, plan.size(ends, line.first_size, self.limit), grows)
+        if grows:
+            line = lines.grown(line, rng, plan.births(candidates), self.settings.operators)
+        return line
+
+    def source(self, graph: Graph) -> Source:
+        return source_of(graph, self.settings.genome, self.problem.interface)
+
+    def contenders(self) -> list[Source]:
+        # A run that stops early may have nothing small enough yet, so each line is cut to size.
+        rng, last = np.random.default_rng(self.settings.seed), map(lines.settled, self.state.lines)
+        cut = [lines.settled(lines.shrinking(line, rng, self.limit)) for line in last]
+        latest = [self.source(lines.snapshot(line)) for line in cut]
+        return [checked.source for checked in self.state.checked] + latest
+
+
+def _finalists(checked: list[Checked]) -> set[int]:
+    scores = np.array([x.score for x in checked])
+    front = front_of(scores, [x.size for x in checked])
+    return {*front, *best_first(scores)[:_FINALISTS]}
+
+
+def _far_behind(line: Line, leader: Line) -> bool:
+    return leader.score - line.score > max(plan.FAR_BEHIND * abs(leader.score), 2 * line.error)

@@ -1,0 +1,91 @@
+"""From a graph back to a genome: the opposite of reduction."""
+
+import numpy as np
+
+from gpcompile.compiler.codegen.expressions import print_statements
+from gpcompile.compiler.codegen.statements import plan_statements
+from gpcompile.compiler.ir.graph import Graph, NamedGraph, Node, prune
+from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Genome, Lgp, LgpLine, Stretch
+from gpcompile.compiler.policy.policy import Equations, Interface
+from gpcompile.compiler.policy.reduction import reduce_equations
+
+_ZERO = Node("const", (), 0.0)
+
+
+def source_of(graph: Graph, kind: str, interface: Interface) -> Genome | Equations:
+    """A genome if one can equal the graph. A person's actions without tanh need equations."""
+    if all(graph.nodes[k].op == "tanh" or graph.nodes[k] == _ZERO for k in graph.outputs):
+        return genome_of(graph, kind, len(interface.observations))
+    plan = plan_statements(reduce_equations(NamedGraph(graph, {})), interface)
+    return Equations(tuple(map(str, print_statements(plan, "equation", ()))))
+
+
+def with_finite_constants(graph: Graph) -> Graph:
+    """A genome holds only finite constants, so spell the others out: -inf is log(0)."""
+    nodes, zero = [*graph.nodes, _ZERO], len(graph.nodes)
+    nodes.append(Node("log", (zero,)))
+    spelt = {"-inf": nodes[-1], "inf": Node("neg", (zero + 1,)), "nan": Node("sin", (zero + 1,))}
+    return prune([spelt.get(str(node.value), node) for node in nodes], graph.outputs)[0]
+
+
+def with_tanh_on_constants(graph: Graph) -> Graph:
+    """Reduction folds the tanh of a constant action. This puts it back, to within rounding."""
+    nodes, outputs = list(graph.nodes), list(graph.outputs)
+    for action, node in enumerate(graph.nodes[k] for k in graph.outputs):
+        if node.op == "const" and abs(node.value) <= 1:
+            inner = float(np.arctanh(np.clip(node.value, -1 + 1e-9, 1 - 1e-9)))
+            nodes += [Node("const", (), inner), Node("tanh", (len(nodes),))]
+            outputs[action] = len(nodes) - 1
+    return prune(nodes, outputs)[0]
+
+
+def without_stretch(graph: Graph, stretch: Stretch) -> Graph:
+    """Where an action ends in this gain and offset, take them off: its genome will add them."""
+    outputs = list(graph.outputs)
+    for action, (gain, offset) in enumerate(stretch):
+        for op, constant in (("add", offset), ("mul", gain)):
+            node, wanted = (
+                graph.nodes[outputs[action]],
+                Node("const", (), float(np.float32(constant))),
+            )
+            others = [arg for arg in node.args if graph.nodes[arg] != wanted]
+            if node.op == op and len(others) == 1:
+                outputs[action] = others[0]
+    return prune(graph.nodes, outputs)[0]
+
+
+def genome_of(graph: Graph, kind: str, observations: int) -> Genome:
+    """An action that does not end in tanh gains one."""
+    graph = with_tanh_on_constants(graph)
+    inner = [graph.nodes[k].args[0] if graph.nodes[k].op == "tanh" else k for k in graph.outputs]
+    cgp = _cgp_of(prune(graph.nodes, inner)[0], observations)
+    return cgp if kind == "cgp" else _lgp_of(cgp, observations)
+
+
+def _cgp_of(graph: Graph, observations: int) -> Cgp:
+    constants = {x.value: None for x in graph.nodes if x.op == "const"}
+    places = {value: observations + k for k, value in enumerate(constants)}
+    nodes: list[CgpNode] = []
+    where: list[int] = []
+    for op, args, value in graph.nodes:
+        if args:
+            where.append(observations + len(places) + len(nodes))
+            nodes.append(CgpNode(op, where[args[0]], where[args[-1]]))
+        else:
+            where.append(int(value) if op == "input" else places[value])
+    return Cgp(tuple(map(_shortest, places)), tuple(nodes), tuple(where[k] for k in graph.outputs))
+
+
+def _lgp_of(cgp: Cgp, observations: int) -> Lgp:
+    """Each node gets a register of its own, with the number that it has in the CGP genome."""
+    inputs = observations + len(cgp.constants)
+    lines = [LgpLine(k, x.op, x.first, x.second) for k, x in enumerate(cgp.nodes, inputs)]
+    # An output register starts at 0, so adding to it copies.
+    outputs = enumerate(cgp.outputs, inputs + len(lines))
+    lines += [LgpLine(register, "add", value, register) for register, value in outputs]
+    return Lgp(cgp.constants, len(cgp.nodes), tuple(lines))
+
+
+def _shortest(value: float) -> float:
+    """The float with the fewest digits that is the same float32."""
+    return float(str(np.float32(value)))

@@ -1,0 +1,48 @@
+"""Ranking by score and by size. Higher is better, and -inf is below everything."""
+
+import moocore
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gpcompile.compiler.ir.intervals import Floats
+
+Indices = NDArray[np.intp]
+
+
+def best_first(fitness: Floats) -> Indices:
+    """Of equals the later wins. Offspring come last, so neutral changes spread."""
+    return np.argsort(fitness, kind="stable")[::-1]
+
+
+def pareto_order(fitness: Floats, sizes: ArrayLike) -> Indices:
+    """NSGA-II's order on high fitness and small size: by front, then the least crowded first.
+
+    Repeats go last, or copies of the empty policy would fill the first front.
+    """
+    costs, sound = np.column_stack([-fitness, sizes]), np.zeros(len(fitness), bool)
+    sound[np.unique(costs, axis=0, return_index=True)[1]] = True
+    sound &= np.isfinite(fitness)
+    fronts, room = np.full(len(fitness), len(fitness)), np.zeros(len(fitness))
+    if sound.any():
+        fronts[sound] = moocore.pareto_rank(costs[sound])
+    for front in np.unique(fronts[sound]):
+        members = np.flatnonzero(sound & (fronts == front))
+        room[members] = _crowding_distances(costs[members])
+    return np.lexsort([-fitness, -room, fronts])
+
+
+def _crowding_distances(costs: Floats) -> Floats:
+    # On a front of two objectives, sorting by one sorts by the other.
+    order = np.argsort(costs[:, 0], kind="stable")
+    spans = np.maximum(np.ptp(costs, axis=0), 1e-12)
+    distances = np.full(len(costs), np.inf)
+    distances[order[1:-1]] = (np.abs(costs[order[2:]] - costs[order[:-2]]) / spans).sum(axis=1)
+    return distances
+
+
+def front_of(scores: ArrayLike, sizes: ArrayLike) -> Indices:
+    """Those that score more than every other of their size or less, smallest first."""
+    values = np.asarray(scores, float)
+    order = np.lexsort([-values, np.asarray(sizes)])
+    best_before = np.maximum.accumulate([-np.inf, *values[order][:-1]])
+    return order[values[order] > best_before]

@@ -1,0 +1,242 @@
+"""The learner's loop: sample whole episodes, fit the critics, improve the policy.
+
+Inside, each action counts in units of its reach, so that a deviation of 1 suits any bounds.
+"""
+
+import math
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from msgspec import Struct
+
+from gpcompile.compiler.ir.graph import count_operations
+from gpcompile.compiler.limits import MAX_RULE_VALUE
+from gpcompile.compiler.policy.policy import stretch_of
+from gpcompile.compiler.policy.prototypes import Mixture, Prototypes, Rule, unrolled
+from gpcompile.runtime.engines.base import Engine
+from gpcompile.runtime.evaluation import Stream, draw_seeds
+from gpcompile.runtime.trajectories import Trajectory
+from gpcompile.search.champion import diverged_error
+from gpcompile.search.prototypes import critics
+from gpcompile.search.prototypes import update as improving
+from gpcompile.search.prototypes.heuristics import rates_for, scales_for
+from gpcompile.search.prototypes.minibatches import capacity_for, padded, shuffled
+from gpcompile.search.prototypes.settings import LearnSettings
+from gpcompile.search.prototypes.update import Batch, Learner, Terms
+from gpcompile.search.runs.history import Iteration, progress_of
+
+_POLICY_EPOCHS, _CRITIC_EPOCHS = 20, 10
+_DELETE_EVERY = 5  # iterations
+_UNIT_ENTROPY = 0.5 * math.log(2 * math.pi * math.e)  # of one action with a deviation of 1
+_MEMORY = 0.8  # of the smoothed training return
+_STAGES, _FINALISTS = 10, 3
+
+
+class Snapshot(Struct, frozen=True):
+    score: float  # the smoothed training return
+    policy: Prototypes
+
+
+class State(Struct):
+    """`arrays` are the leaves of the learner and its critics, from the first batch on."""
+
+    arrays: list[np.ndarray] = []
+    scales: tuple[float, ...] = ()
+    centres: tuple[float, ...] = ()  # of the observations, for the critics
+    value_unit: float = 1.0  # what a critic's output of 1 stands for
+    entropy_floor: float = -math.inf
+    episode_length: float = 0.0  # in recent batches
+    score: float | None = None
+    best: dict[int, Snapshot] = {}  # for each stage of the run
+
+
+class Learning:
+    def __init__(self, engine: Engine, settings: LearnSettings) -> None:
+        self.engine, self.settings, self.state = engine, settings, State()
+        self.rates = rates_for(engine.interface, settings)
+        self.size = len(engine.interface.observations)
+        stretches = map(stretch_of, engine.interface.actions)
+        self.reaches = np.array([gain + abs(offset) or 1 for gain, offset in stretches])
+        first = self.first_models(np.random.default_rng(0), np.zeros(self.size, np.float32))
+        self.layout = jax.tree.structure(first)
+
+    def first_models(
+        self, rng: np.random.Generator, observation: Any
+    ) -> tuple[Learner, critics.Critics]:
+        learner = improving.first_learner(observation, len(self.reaches), self.settings.prototypes)
+        return learner, critics.new_critics(rng, self.size)
+
+    def models(self) -> tuple[Learner, critics.Critics]:
+        return tuple(jax.tree.unflatten(self.layout, self.state.arrays))
+
+    def iterations(self, record: Iteration) -> Iterator[Iteration]:
+        """Go on from `record`, until the budget is spent."""
+        clock_zero = time.perf_counter() - record.seconds
+        while (progress := progress_of(record, self.settings)) < 1:
+            rng = np.random.default_rng([Stream.SEARCH, record.generation, self.settings.seed])
+            began = time.perf_counter()
+            episodes = self.sample(rng, (self.settings.steps or math.inf) - record.steps)
+            sampled = time.perf_counter()
+            returns = np.array([x.rewards.sum() for x in episodes])
+            if self.state.arrays:
+                self.remember(float(returns.mean()), progress)
+            else:
+                self.begin(rng, episodes)
+            divergence = self.update(rng, episodes, record.generation)
+            now, learner = time.perf_counter(), self.models()[0]
+            rules = readable_rules(self.mixture())
+            record = Iteration(
+                generation=record.generation + 1,
+                operations=count_operations(unrolled(rules)),
+                episode_steps=self.engine.episode_steps,
+                steps=record.steps + sum(len(x.rewards) for x in episodes),
+                seconds=round(now - clock_zero, 4),
+                kernel_seconds=round(record.kernel_seconds + sampled - began, 4),
+                prototypes=len(rules.rules),
+                entropy=round(_entropy(learner), 5),
+                kl=round(divergence, 7),
+                update_seconds=round(record.update_seconds + now - sampled, 4),
+            ).with_returns(returns)
+            yield record
+
+    def sample(self, rng: np.random.Generator, left: float) -> list[Trajectory]:
+        """Whole episodes, in rounds whose sizes never depend on the number of cores."""
+        state, whole = self.state, self.engine.episode_steps
+        act, noise = self.mixture().act, self.reaches
+        if state.arrays:
+            noise = noise * np.exp(self.models()[0].log_deviations)
+        episodes: list[Trajectory] = []
+        lengths = [state.episode_length or whole]
+        while (missing := min(self.settings.batch_steps, left) - sum(lengths[1:])) > 0:
+            count = math.ceil(missing / _typical(lengths))
+            episodes += self.engine.record(act, draw_seeds(rng, count), noise)
+            lengths[1:] = [len(x.rewards) for x in episodes]
+        state.episode_length = _typical(lengths)
+        return episodes
+
+    def begin(self, rng: np.random.Generator, episodes: list[Trajectory]) -> None:
+        """The first batch is pure noise. It fixes the scales, which may never change after."""
+        if all(x.diverged for x in episodes):
+            raise diverged_error(self.settings.task)
+        seen = np.concatenate([_finite(x.observations[:-1]) for x in episodes])
+        scales = scales_for(seen) if self.settings.scales is None else self.settings.scales
+        self.state.scales = tuple(np.broadcast_to(scales, self.size).tolist())
+        self.state.centres = tuple(seen.mean(axis=0).tolist())
+        reward = np.abs(np.concatenate([x.rewards for x in episodes])).mean()
+        self.state.value_unit = float(reward or 1) / max(1 - self.rates.discount, 0.001)
+        self.state.arrays = _leaves(self.first_models(rng, seen[0]))
+
+    def update(self, rng: np.random.Generator, episodes: list[Trajectory], iteration: int) -> float:
+        """Returns the mean KL divergence of the new policy from the old."""
+        state, settings = self.state, self.settings
+        learner, judges = self.models()
+        # Each episode's last observation has a row too, for its value, and is no sample.
+        seen = np.concatenate([_finite(x.observations) for x in episodes])
+        ends, capacity = np.cumsum([len(x.observations) for x in episodes]), capacity_for(len(seen))
+        rows = np.delete(np.arange(len(seen)), ends - 1)
+        inputs = (seen - state.centres) / state.scales
+        worth = state.value_unit * np.asarray(
+            critics.values(judges, padded(inputs, capacity)), float
+        )
+        gains = np.concatenate([
+            critics.advantages(x.rewards, own, x.ended or x.diverged, *self.rates[:2])
+            for x, own in zip(episodes, np.split(worth, ends), strict=False)
+        ])  # fmt: skip
+        taken = np.concatenate([x.actions for x in episodes]) / self.reaches
+        merits, shares = (
+            (gains - gains.mean()) / (gains.std() + 1e-8),
+            np.full(len(rows), 1 / len(rows)),
+        )
+        batch = Batch._make(padded(x, capacity) for x in (seen[rows], taken, merits, shares))
+
+        targets = padded((gains + worth[rows]) / state.value_unit, capacity)
+        schedule = shuffled(rng, len(rows), capacity, _CRITIC_EPOCHS)
+        judges = critics.fitted(judges, padded(inputs[rows], capacity), targets, schedule)
+        state.entropy_floor = next_floor(
+            state.entropy_floor, _entropy(learner), len(self.reaches), self.rates.entropy_step
+        )
+        terms = Terms(
+            widths=np.array(state.scales, np.float32) / np.float32(math.sqrt(settings.sharpness)),
+            budget=np.float32(settings.kl_budget),
+            entropy_floor=np.float32(state.entropy_floor),
+            deletes=np.bool_(iteration % _DELETE_EVERY == 0),
+        )
+        schedules = tuple(shuffled(rng, len(rows), capacity, _POLICY_EPOCHS) for _ in range(2))
+        learner, divergence = improving.improved(learner, batch, terms, schedules)
+        arrays = _leaves((learner, judges))
+        # A ratio of likelihoods can overflow. Such an iteration teaches nothing, and is dropped.
+        if not all(np.isfinite(x).all() for x in arrays):
+            return 0.0
+        state.arrays = arrays
+        return float(divergence)
+
+    def mixture(self) -> Mixture:
+        """The mean policy, in the task's own units."""
+        if not self.state.arrays:
+            nothing = np.zeros(0), np.zeros((0, len(self.reaches))), np.zeros((0, self.size))
+            return Mixture(1.0, np.ones(self.size), *nothing)
+        slots: Any = self.models()[0].slots
+        kept = slots.weights > 0
+        table = slots.weights[kept], self.reaches * slots.actions[kept], slots.states[kept]
+        return Mixture(self.settings.sharpness, np.array(self.state.scales), *table)
+
+    def remember(self, mean: float, progress: float) -> None:
+        """Keep the policy that has just played, if it is the best of its stage."""
+        state, stage = self.state, int(_STAGES * progress)
+        state.score = mean if state.score is None else _MEMORY * state.score + (1 - _MEMORY) * mean
+        if stage not in state.best or state.score > state.best[stage].score:
+            state.best[stage] = Snapshot(state.score, readable_rules(self.mixture()))
+
+    def contenders(self) -> list[Prototypes]:
+        ranked = sorted(self.state.best.values(), key=lambda snapshot: -snapshot.score)
+        return [readable_rules(self.mixture()), *(x.policy for x in ranked[:_FINALISTS])]
+
+
+def next_floor(floor: float, entropy: float, actions: int, step: float) -> float:
+    """None applies until half the first entropy is gone. Then it falls by `step` each time."""
+    if floor > -math.inf:
+        return floor - step
+    return entropy - step if entropy <= actions * _UNIT_ENTROPY / 2 else floor
+
+
+def readable_rules(mixture: Mixture) -> Prototypes:
+    """Rounded, so that what is scored is what a person will read."""
+    widths = mixture.scales / math.sqrt(mixture.sharpness)
+    decimals = (3 - np.floor(np.log10(widths))).astype(int).tolist()
+    rules = [
+        Rule(
+            _rounded(weight, 4),
+            tuple(_rounded(value, 4) for value in action),
+            tuple(
+                round(x, places) + 0.0 for x, places in zip(state.tolist(), decimals, strict=True)
+            ),
+        )
+        for weight, action, state in zip(
+            mixture.weights, mixture.actions, mixture.states, strict=True
+        )
+    ]
+    return Prototypes(mixture.sharpness, tuple(mixture.scales.tolist()), tuple(rules))
+
+
+def _typical(lengths: list[float]) -> float:
+    """Weighted by length. A plain mean would start far too many where only some fall early."""
+    return float(np.average(lengths, weights=lengths))
+
+
+def _rounded(value: Any, digits: int) -> float:
+    return float(f"{np.clip(value, -MAX_RULE_VALUE, MAX_RULE_VALUE):.{digits}g}")
+
+
+def _entropy(learner: Learner) -> float:
+    return float(np.sum(np.asarray(learner.log_deviations) + _UNIT_ENTROPY))
+
+
+def _finite(observations: Any) -> Any:
+    return np.nan_to_num(observations).clip(-MAX_RULE_VALUE, MAX_RULE_VALUE)
+
+
+def _leaves(tree: Any) -> list[np.ndarray]:
+    return [np.asarray(leaf) for leaf in jax.tree.leaves(tree)]

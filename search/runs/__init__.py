@@ -1,0 +1,1 @@
+"""Runs: their settings, their loop and their folders."""

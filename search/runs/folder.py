@@ -1,0 +1,124 @@
+"""The folder of a run: its settings, its history and its results."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import tomli_w
+
+from gpcompile.compiler.errors import CheckError, DiskError, InputError, plain_problem
+from gpcompile.compiler.files import read_bytes, write_output, writing
+from gpcompile.compiler.ir.graph import count_operations
+from gpcompile.compiler.policy.policy import Policy, graph_of
+from gpcompile.compiler.policy.storage import read_policy, write_policy
+from gpcompile.runtime.log import notify
+from gpcompile.search.runs.history import Iteration, Record
+from gpcompile.search.runs.locking import LOCK, check_empty, locked
+
+CONFIG, START, HISTORY = "config.toml", "start.json", "history.jsonl"
+CHECKPOINT, EARLIER_CHECKPOINT = "checkpoint.msgpack", "checkpoint.earlier.msgpack"
+POLICY, CONTROLLER, FRONT = "policy.json", "controller.py", "front"
+
+_MAX_HISTORY_BYTES = 2**31
+
+
+def holds_run(folder: Path) -> bool:
+    return os.path.isfile(folder / CONFIG)
+
+
+def check_unused(folder: Path, start: Policy | None = None) -> None:
+    if holds_run(folder):
+        raise InputError(
+            f"{folder} already holds a run. Continue it with --resume, or choose another --out."
+        )
+    # The start is written first, so a kill may have left it alone.
+    check_empty(folder, [START] if start is not None and read_start(folder) == start else [])
+
+
+@contextlib.contextmanager
+def created(folder: Path, settings: Mapping[str, Any], start: Policy | None) -> Iterator[None]:
+    """Hold a new run's folder. A run that is refused before any work leaves nothing in the way."""
+    check_unused(folder, start)
+    existing = {path for path in (folder, folder / START) if path.exists()}
+    with locked(folder):
+        check_unused(folder, start)  # another process may have come and gone since
+        if start is not None:
+            write_policy(start, folder / START)
+        write_output(folder / CONFIG, tomli_w.dumps(settings))
+        try:
+            yield
+        except (InputError, CheckError) as error:
+            if not (isinstance(error, DiskError) or (folder / CHECKPOINT).exists()):
+                for path in {folder / x for x in (HISTORY, CONFIG, START, LOCK)} - existing:
+                    path.unlink(missing_ok=True)
+                if folder not in existing and not any(folder.iterdir()):
+                    folder.rmdir()
+            raise
+
+
+def read_start(folder: Path) -> Policy | None:
+    return read_policy(folder / START) if os.path.exists(folder / START) else None
+
+
+def extend_history(folder: Path, records: Sequence[Record]) -> None:
+    with writing(folder / HISTORY), (folder / HISTORY).open("ab") as history:
+        history.write(msgspec.json.Encoder().encode_lines(records))
+        history.flush()
+        os.fsync(history.fileno())  # before the checkpoint that relies on it
+
+
+def cut_history(folder: Path, generation: int) -> None:
+    """Drop the lines after this generation's, which a resumed run will write again."""
+    decoder, size, reached = msgspec.json.Decoder(Record), 0, 0
+    with writing(folder / HISTORY), (folder / HISTORY).open("a+b") as history:
+        history.seek(0)
+        with contextlib.suppress(ValueError, RecursionError):
+            for line in history:
+                if (
+                    not line.endswith(b"\n")
+                    or (own := decoder.decode(line).generation) > generation
+                ):
+                    break
+                size, reached = size + len(line), own
+        history.truncate(size)
+    if reached < generation:
+        notify(f"Warning: {folder / HISTORY} has lost generations {reached + 1} to {generation}.")
+
+
+def read_history(folder: Path) -> list[Iteration]:
+    """A last line that is not whole, as while the run goes on, is left out."""
+    path, decoder = folder / HISTORY, msgspec.json.Decoder(Iteration)
+    lines = read_bytes(path, _MAX_HISTORY_BYTES).rpartition(b"\n")[0] if path.exists() else b""
+    try:
+        return decoder.decode_lines(lines)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {plain_problem(error)}") from None
+
+
+def front_paths(folder: Path) -> list[Path]:
+    """Smallest first."""
+    paths = [path for path in (folder / FRONT).glob("*.json") if path.stem.isdecimal()]
+    return sorted(paths, key=lambda path: int(path.stem))
+
+
+def write_front(folder: Path, front: Sequence[Policy]) -> list[Path]:
+    paths = [folder / FRONT / f"{count_operations(graph_of(x)):03}.json" for x in front]
+    for policy, path in zip(front, paths, strict=True):
+        write_policy(policy, path)
+    # An interrupted run leaves a front too, which this one replaces.
+    for path in set(front_paths(folder)) - set(paths):
+        path.unlink()
+    return paths
+
+
+def results_in(folder: Path) -> dict[str, bytes]:
+    """The files of a finished run by name, without those that only serve to resume it."""
+    paths = [*folder.iterdir(), *front_paths(folder)]
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes()
+        for path in paths
+        if path.is_file() and path.name not in (LOCK, CHECKPOINT, EARLIER_CHECKPOINT)
+    }

@@ -1,0 +1,42 @@
+"""Taking a folder for results: never one that is in use, and only one process at a time."""
+
+import contextlib
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import filelock
+
+from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.files import is_draft, writing
+from gpcompile.runtime.log import notify
+
+LOCK = ".lock"
+_PATIENCE = 1.0  # seconds; a process that was just killed may still be letting go
+
+
+def check_empty(folder: Path, apart_from: Collection[str] = ()) -> None:
+    """What a process leaves that was killed at its very start does not count."""
+    with writing(folder):
+        entries = folder.iterdir() if folder.is_dir() else [folder] if folder.exists() else []
+        if any(x.name not in (LOCK, *apart_from) and not is_draft(x) for x in entries):
+            raise InputError(f"{folder} is in use. Choose a new or empty folder for --out.")
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Makes the folder if need be. The system frees the lock however its holder ends."""
+    lock = filelock.FileLock(folder / LOCK, timeout=_PATIENCE)
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"another gpcompile is writing {folder}. Wait, or stop it.") from None
+        except NotImplementedError:  # as on some clusters' shared disks
+            notify(f"Warning: the disk of {folder} has no locks. Start no second process on it.")
+    try:
+        for draft in filter(is_draft, folder.rglob(".*.part")):
+            draft.unlink(missing_ok=True)
+        yield
+    finally:
+        lock.release()

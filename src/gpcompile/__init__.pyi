@@ -1,0 +1,16 @@
+from .api.diff import diff as diff
+from .api.evaluate import evaluate as evaluate
+from .api.evolve import evolve as evolve
+from .api.export import export as export
+from .api.import_policy import import_policy as import_policy
+from .api.learn import learn as learn
+from .api.load_policy import load_policy as load_policy
+from .api.replay import replay as replay
+from .api.report import report as report
+from .api.show import show as show
+from .api.study import study as study
+from .api.tasks import tasks as tasks
+from .api.verify import verify as verify
+from .compiler.errors import CheckError as CheckError
+from .compiler.errors import InputError as InputError
+from .compiler.policy.policy import Policy as Policy

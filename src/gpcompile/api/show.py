@@ -1,0 +1,57 @@
+"""Showing a policy."""
+
+from msgspec import Struct, structs
+
+from gpcompile.api.load_policy import load_policy
+from gpcompile.compiler.codegen.prototype_listing import RuleListing, listing_of
+from gpcompile.compiler.errors import unknown
+from gpcompile.compiler.files import PathLike
+from gpcompile.compiler.policy.policy import Policy
+from gpcompile.compiler.proof.proofs import Proof, Ranges, prove, prove_rules, with_ranges
+from gpcompile.compiler.templating import fill
+from gpcompile.compiler.text import shortest, wrap
+from gpcompile.runtime.verification.sampling import Sample, sample
+
+FORMATS = ("text", "latex", "svg")
+
+
+class Description(Struct, frozen=True):
+    """`equations` are exact, one to a string. `text` is the whole in the format asked for."""
+
+    operations: int
+    equations: list[str]
+    proved: Proof
+    sampled: Sample
+    text: str
+
+
+def show(
+    policy: Policy | PathLike, *, format: str = "text", ranges: Ranges | None = None
+) -> Description:
+    """A policy's equations and size, what is proved about it, and what was only sampled.
+
+    `format` is "text", "latex" or "svg". `ranges` states (low, high) for observations by name,
+    in place of the policy's own; None leaves an end open. The SVG of a prototype policy shows
+    its memberships along an episode, so that alone simulates the task.
+    """
+    if format.lower() not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    loaded = load_policy(policy)
+    loaded = structs.replace(loaded, interface=with_ranges(loaded.interface, ranges or {}))
+    listing, sampled = listing_of(loaded), sample(loaded)
+    if isinstance(listing, RuleListing):
+        proved = prove_rules(listing.plan, loaded.interface, listing.mixture)
+    else:
+        proved = prove(listing.plan, loaded.interface)
+    if format.lower() == "latex":
+        from gpcompile.compiler.views.latex import latex  # SymPy is slow to load
+
+        text = latex(listing)
+    elif format.lower() == "svg":
+        from gpcompile.analysis.policy_picture import picture_of
+
+        text = picture_of(listing)
+    else:
+        facts = {"listing": listing, "proved": proved, "sampled": sampled}
+        text = fill("text/show.txt.jinja", **facts, shortest=shortest, wrap=wrap).rstrip()
+    return Description(listing.operations, listing.equation_texts(), proved, sampled, text)

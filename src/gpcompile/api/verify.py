@@ -1,0 +1,48 @@
+"""Verifying a controller."""
+
+import tempfile
+from pathlib import Path
+
+from msgspec import Struct
+
+from gpcompile.api.export import export
+from gpcompile.api.load_policy import load_policy
+from gpcompile.compiler.codegen.targets import SUFFIXES
+from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.files import PathLike
+from gpcompile.compiler.policy.policy import Policy
+from gpcompile.runtime.verification.runner import c_compiler
+from gpcompile.runtime.verification.verify import Verdict, reference_for, verify_file
+
+
+class Verification(Struct, frozen=True):
+    """One verdict for each file that was run, and one line of `summary` for each."""
+
+    passed: bool
+    summary: str
+    verdicts: list[Verdict]
+
+
+def verify(policy: Policy | PathLike, file: PathLike | None = None) -> Verification:
+    """Run a controller file and hold its actions against the policy's interpreter.
+
+    The file is executed, so give only one that you trust. Without `file`, a fresh controller is
+    checked for each target; C is left out, and the summary says so, if there is no compiler.
+    """
+    reference, remarks = reference_for(load_policy(policy)), []
+    if file is not None:
+        verdicts = [verify_file(reference, Path(file), str(file))]
+    else:
+        targets, verdicts = dict(SUFFIXES), []
+        try:
+            c_compiler()
+        except InputError as error:
+            del targets["c"]
+            remarks.append(f"The c controller was not checked: {error}")
+        with tempfile.TemporaryDirectory() as folder:
+            for target, suffix in targets.items():
+                path = Path(folder, f"controller{suffix}")
+                export(reference.policy, path, target=target)
+                verdicts.append(verify_file(reference, path, f"The {target} controller"))
+    summary = "\n".join([verdict.summary for verdict in verdicts] + remarks)
+    return Verification(all(verdict.passed for verdict in verdicts), summary, verdicts)

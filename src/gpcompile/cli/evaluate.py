@@ -1,0 +1,27 @@
+"""gpcompile evaluate"""
+
+from typing import Any
+
+import click
+
+import gpcompile
+from gpcompile.cli.common import BACKEND_HELP, ENGINE_HELP, json_option, print_evidence, print_json
+
+
+@click.command()
+@click.argument("policy")
+@click.option("--episodes", default=100, show_default=True)
+@click.option("--seed", default=0, show_default=True, help="Decides the starts.")
+@click.option("--engine", default="auto", metavar="NAME", help=ENGINE_HELP)
+@click.option("--backend", metavar="NAME", help=BACKEND_HELP)
+@click.option("--task", metavar="TASK", help="Another task with the same sizes.")
+@json_option
+def evaluate(policy: str, as_json: bool, **options: Any) -> None:
+    """Score a policy on whole episodes under the task's own reward."""
+    result = gpcompile.evaluate(policy, **options)
+    if as_json:
+        print_json(result)
+    else:
+        how = f", {result.backend} physics, {result.engine} engine"
+        click.echo(result.task + ("" if result.engine == "gymnasium" else how))
+        print_evidence(result)

@@ -1,0 +1,63 @@
+"""gpcompile evolve"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import gpcompile
+from gpcompile.cli.common import (
+    ENGINE_HELP,
+    RESUME_ADVICE,
+    exit_unless_finished,
+    json_option,
+    print_evidence,
+    print_json,
+    print_table,
+    run_options,
+)
+
+if TYPE_CHECKING:
+    from gpcompile.api.evolve import Run
+
+
+@click.command()
+@click.argument("task")
+@run_options
+@click.option("--minutes", type=float, help="Search for this long.")
+@click.option("--generations", type=int, help="Search for this many; a seed then repeats exactly.")
+@click.option("--max-operations", type=int, help="A hard limit on the size of the result.")
+@click.option("--from", "start", metavar="POLICY", help="Begin at this policy.")
+@click.option(
+    "--keep-structure", "structure", flag_value="keep", default=None,
+    help="With --from, tune only the constants.",
+)  # fmt: skip
+@click.option("--genome", metavar="NAME", help="cgp (the default) or lgp.")
+@click.option("--preset", metavar="NAME", help="default, or paper for the paper's exact GA.")
+@click.option("--algorithm", metavar="NAME", help="default, ga, nsga2, map-elites or linear.")
+@click.option("--engine", metavar="NAME", help=ENGINE_HELP)
+@json_option
+def evolve(task: str, out: str, as_json: bool, **options: Any) -> None:
+    """Search for a policy, and write it with a verified controller.
+
+    TASK is one of Brax's, gymnasium:ID, or path/to/file.py:Class for your own robot.
+    """
+    run = gpcompile.evolve(task, out, **options)
+    if as_json:
+        print_json(run)
+    else:
+        _print_run(run)
+    exit_unless_finished(run.finished, RESUME_ADVICE)
+
+
+def _print_run(run: "Run") -> None:
+    rows = [
+        (x.operations, f"{x.evidence.mean:,.1f}", x.evidence.ended_early, x.path) for x in run.front
+    ]
+    print_table(("operations", "mean return", "ended early", "policy"), rows)
+    click.echo(f"\nThe champion has {run.operations} operations:")
+    click.echo("".join(f"    {equation}\n" for equation in run.equations))
+    print_evidence(run.evidence)
+    click.echo(
+        f"Searched {run.generations:,} generations, {run.steps:,} steps, in {run.seconds:,.0f} s."
+    )
+    click.echo(run.verification)

@@ -1,0 +1,51 @@
+"""gpcompile learn"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import gpcompile
+from gpcompile.cli.common import (
+    RESUME_ADVICE,
+    exit_unless_finished,
+    json_option,
+    print_evidence,
+    print_json,
+    run_options,
+)
+
+if TYPE_CHECKING:
+    from gpcompile.api.learn import LearningRun
+
+
+@click.command()
+@click.argument("task")
+@run_options
+@click.option("--prototypes", type=int, metavar="K", help="The most rules; 10 unless given.")
+@click.option("--steps", type=int, help="Steps of experience; 3,000,000 without --minutes.")
+@click.option("--minutes", type=float, help="Learn for this long.")
+@click.option("--engine", metavar="NAME", help="auto (native where it can), native or xla.")
+@json_option
+def learn(task: str, out: str, as_json: bool, **options: Any) -> None:
+    """Learn a prototype policy: rules of the form "if close to this state, do this".
+
+    TASK is one of Brax's, gymnasium:ID, or path/to/file.py:Class for your own robot.
+    """
+    run = gpcompile.learn(task, out, **options)
+    if as_json:
+        print_json(run)
+    else:
+        _print_learning(run)
+    exit_unless_finished(run.finished, RESUME_ADVICE)
+
+
+def _print_learning(run: "LearningRun") -> None:
+    click.echo(
+        f"The policy has {run.prototypes} prototypes. Read them with: gpcompile show {run.policy}"
+    )
+    print_evidence(run.evidence)
+    click.echo(
+        f"Learned for {run.iterations:,} iterations, {run.steps:,} steps, in {run.seconds:,.0f} s, "
+        f"of which updates took {run.update_seconds:,.0f} s."
+    )
+    click.echo(run.verification)

@@ -1,0 +1,26 @@
+"""gpcompile replay"""
+
+from typing import Any
+
+import click
+
+import gpcompile
+from gpcompile.cli.common import json_option, print_json
+
+
+@click.command()
+@click.argument("policy")
+@click.option("-o", "--output", required=True, metavar="PAGE.html")
+@click.option("--seed", default=0, show_default=True, help="The first start that evaluate takes.")
+@click.option("--backend", metavar="NAME", help="Other physics than the policy's own.")
+@click.option("--task", metavar="TASK", help="Another task with the same sizes.")
+@json_option
+def replay(policy: str, output: str, as_json: bool, **options: Any) -> None:
+    """Play one episode of POLICY on an offline page, beside its equations and actions."""
+    result = gpcompile.replay(policy, output, **options)
+    if as_json:
+        print_json(result)
+    else:
+        click.echo(
+            f"Wrote {result.page}: {result.steps:,} steps, return {result.episode_return:,.1f}."
+        )

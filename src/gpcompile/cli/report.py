@@ -1,0 +1,41 @@
+"""gpcompile report"""
+
+import click
+
+import gpcompile
+from gpcompile.cli.common import json_option, print_json, print_table
+
+
+@click.command()
+@click.argument("source")
+@click.option("-o", "--output", metavar="PAGE.html", help="Default: report.html in a folder.")
+@click.option("--assets", metavar="DIR", help="Also save figures as SVG and tables as CSV here.")
+@json_option
+def report(source: str, output: str | None, assets: str | None, as_json: bool) -> None:
+    """Compare methods on one offline page.
+
+    SOURCE is a run folder, a study's folder, or a CSV of task,method,seed,return.
+    """
+    from gpcompile.analysis.report.tables import format_cell
+
+    result = gpcompile.report(source, output, assets=assets)
+    for line in result.missing:
+        click.echo(f"Warning: {format_cell(line)}", err=True)
+    if as_json:
+        print_json(result)
+        return
+    groups = [
+        (x.task, x.method, x.runs, x.median, x.lower_quartile, x.upper_quartile)
+        for x in result.groups
+    ]
+    tests = [(x.task, x.a, x.b, x.p, x.adjusted_p, x.effect) for x in result.comparisons]
+    for titles, rows in (
+        (("task", "method", "runs", "median", "lower quartile", "upper quartile"), groups),
+        (("task", "a", "b", "p", "adjusted p", "effect"), tests),
+    ):
+        if rows:
+            print_table(titles, [[format_cell(cell) for cell in row] for row in rows])
+            click.echo()
+    click.echo(
+        f"Wrote {result.page}" + (f", and its figures and tables in {assets}." if assets else ".")
+    )

@@ -1,0 +1,18 @@
+"""gpcompile verify"""
+
+from pathlib import Path
+
+import click
+
+import gpcompile
+from gpcompile.cli.common import PATH, json_option, print_result
+
+
+@click.command()
+@click.argument("policy", type=PATH)
+@click.argument("file", type=PATH, required=False)
+@json_option
+def verify(policy: Path, file: Path | None, as_json: bool) -> None:
+    """Run a controller FILE and hold it against POLICY. Without FILE, try every target."""
+    result = gpcompile.verify(policy, file)
+    print_result(result, result.summary, as_json, result.passed)

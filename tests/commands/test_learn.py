@@ -1,0 +1,114 @@
+"""learn, and every other command on what it writes."""
+
+import json
+import os
+import signal
+import xml.etree.ElementTree as ElementTree
+from pathlib import Path
+
+import pytest
+from support.command_line import cli, history
+
+import gpcompile
+from gpcompile.compiler.policy.prototypes import mixture_of
+from gpcompile.runtime.engines.base import engine_for
+from gpcompile.runtime.evaluation import Stream, fresh_seeds
+from gpcompile.search.prototypes.learner import Learning
+
+pytestmark = pytest.mark.xdist_group("learning")
+# Another processor rounds differently, which acts like another seed, so the budget must do for any.
+LEARN = "learn inverted_pendulum --prototypes 10 --steps 360000"
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs") / "run"
+    result = cli(f"{LEARN} --json --out", folder)
+    assert result.exit_code == 0, result.stderr
+    return folder, json.loads(result.stdout), result.stderr
+
+
+def test_it_learns_within_its_budgets_and_shows_progress(finished):
+    folder, result, progress = finished
+    assert result["evidence"]["mean"] > 2 * result["evidence"]["idle_mean"]
+    lines = history(folder)
+    assert all(0 < line["kl"] <= 0.015 + 1e-5 and 1 <= line["prototypes"] <= 10 for line in lines)
+    assert 360_000 <= lines[-1]["steps"] == result["steps"] and lines[-2]["steps"] < 360_000
+    assert all(word in progress for word in ("iteration", "return", "rules", "steps/s", "left"))
+    assert gpcompile.load_policy(folder).provenance.command == f"gpcompile {LEARN}"
+
+
+def test_an_interrupted_run_resumes_to_the_same_policy_and_history(here, monkeypatch):
+    short, update = "learn inverted_pendulum --prototypes 10 --steps 45000", Learning.update
+    assert cli(f"{short} --out whole").exit_code == 0
+
+    def interrupting(self, rng, episodes, iteration):
+        if iteration == 7:
+            os.kill(os.getpid(), signal.SIGINT)
+        return update(self, rng, episodes, iteration)
+
+    monkeypatch.setattr(Learning, "update", interrupting)
+    assert cli(f"{short} --out run").exit_code == 130
+    assert len(history(here / "run")) == 8 and Path("run/controller.py").exists()
+    assert "not 6" in cli("learn inverted_pendulum --prototypes 6 --resume --out run").stderr
+    assert "gpcompile learn" in cli("evolve inverted_pendulum --resume --out run").stderr
+    assert cli("learn inverted_pendulum --resume --out run").exit_code == 0
+    assert history(here / "run") == history("whole")
+    assert Path("run/policy.json").read_text() == Path("whole/policy.json").read_text()
+
+
+def test_it_learns_in_gymnasium_within_the_bounds_whatever_the_cores(here):
+    runs = [
+        gpcompile.learn(
+            "gymnasium:support.gym_toys:Dial-v0", str(n), prototypes=5, steps=45_000, threads=n
+        )
+        for n in (1, 2)
+    ]
+    assert runs[0].rules == runs[1].rules
+    assert runs[0].evidence.mean > 0.5 * runs[0].evidence.idle_mean  # both are negative
+
+
+def test_evaluate_repeats_the_evidence(finished):
+    folder, result, _ = finished
+    assert json.loads(cli("evaluate --json", folder).stdout).items() >= result["evidence"].items()
+
+
+def test_the_svg_has_memberships_that_fill_each_moment(finished):
+    folder, result, _ = finished
+    picture = ElementTree.fromstring(cli("show --format svg", folder).stdout)
+    curves = [
+        [float(point.split(",")[1]) for point in shape.get("points").split()]
+        for shape in picture.findall(".//{*}polygon")
+    ]
+    assert len(curves) == result["prototypes"] + 1
+    heights = [[curve[0] - y for y in curve[1:-1]] for curve in curves]
+    # The picture's episode acts in float64, so it may last longer or shorter than evaluate's.
+    policy, start = gpcompile.load_policy(folder), fresh_seeds(1, 0, Stream.REPORTING)
+    (episode,) = engine_for(policy.interface).record(mixture_of(policy.source).act, start)
+    assert len(heights[0]) == len(episode.rewards)
+    rounding = 0.05 * len(curves)  # each height is written to a tenth of a pixel
+    assert all(sum(x) == pytest.approx(36, abs=rounding) for x in zip(*heights, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "config", "said"),
+    [
+        ("hopper --prototypes 0", "", "prototypes must be from 1 to 256"),
+        ("humanoid --prototypes 100", "", "prototypes must be from 1 to 45"),
+        ("hopper --steps 0", "", "steps: expected int >= 1"),
+        ("hopper", "scales = [1, 2]", "scales has 2 numbers, but hopper has 11"),
+        ("hopper", "scales = 0", "my.toml: scales: expected"),
+        ("hopper", "sharpnes = 2", "Did you mean 'sharpness'?"),
+        ("hopper --resume", "", "no run to resume"),
+    ],
+)
+def test_bad_input_gets_one_message_and_leaves_nothing_behind(here, arguments, config, said):
+    Path("my.toml").write_text(config)
+    result = cli(f"learn {arguments} --config my.toml --out run")
+    assert result.exit_code == 2 and said in result.stderr and not Path("run").exists()
+
+
+def test_commands_for_equations_refuse_rules_plainly(finished, here):
+    folder, _, _ = finished
+    assert "holds prototypes" in cli("evolve inverted_pendulum --out run --from", folder).stderr
+    assert "holds prototypes" in cli("import -o again.json", folder / "controller.py").stderr

@@ -1,0 +1,134 @@
+"""What an episode is, in both engines."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from support.toys import counter, exactly, linear_graph, seeds, toy
+
+from gpcompile.runtime.bytecode import encode
+from gpcompile.runtime.engines.base import open_engine
+from gpcompile.runtime.engines.native.engine import NativeEngine
+from gpcompile.runtime.evaluation import Stream, fresh_episodes, idle_graph
+from gpcompile.runtime.simulator import Outcome
+
+IDLE = encode([idle_graph(1)], 2)
+both = pytest.mark.parametrize("name", ["native", "xla"])
+
+
+@both
+def test_a_task_that_ends_on_step_three_returns_three(name):
+    engine = exactly(name, counter(ends_on=3), 8)
+    played = engine.run(IDLE, seeds(20), 10)
+    assert engine.name == name
+    assert (played.returns == 3).all() and (played.lengths == 3).all()
+    assert played.ended.all() and not played.diverged.any()
+
+    unending = engine.run(IDLE, seeds(20), 10, may_end=False)
+    assert (unending.returns == 10).all() and not unending.ended.any()
+    assert (unending.touches == 2).all()
+
+
+@both
+def test_a_nan_state_ends_the_episode_unpaid_and_is_counted(name):
+    played = exactly(name, counter(breaks_on=5), 8).run(IDLE, seeds(3), 10)
+    assert (played.returns == 4).all() and (played.lengths == 5).all()
+    assert played.diverged.all() and not played.ended.any()
+    assert np.isfinite(played.samples).all()
+
+
+@both
+def test_episodes_have_different_starts_that_the_seed_decides(name):
+    engine = exactly(name, counter(ends_on=1), 8)
+
+    def starts(seed, stream=Stream.REPORTING):
+        return set(fresh_episodes(engine, [idle_graph(1)], 8, seed, stream).finals[0, :, 1])
+
+    assert len(starts(0)) == 8
+    assert starts(0) == starts(0)
+    assert not starts(0) & starts(1)
+    assert not starts(0) & starts(0, Stream.CHOOSING)
+
+
+def test_the_sample_is_equally_likely_to_come_from_any_step():
+    played = open_engine(counter(), "native").run(IDLE, seeds(4000), 10)
+    counts = np.bincount(played.samples[0, :, 0].astype(int), minlength=10)
+    assert len(counts) == 10 and counts.min() > 330 and counts.max() < 470
+
+
+def test_an_unknown_primitive_falls_back_to_xla_with_one_warning():
+    def step(observation, action):
+        return observation, Outcome(jnp.sort(observation)[0], False, True)
+
+    messages = []
+    simulator = toy(2, 1, lambda key: jax.random.uniform(key, (2,)), step)
+    engine = open_engine(simulator, "native", width=4, notify=messages.append)
+    played = engine.run(IDLE, seeds(4), 1)
+    assert engine.name == "xla"
+    assert len(messages) == 1 and "'sort'" in messages[0]
+    np.testing.assert_array_equal(played.returns, played.finals.min(axis=-1))
+
+
+def test_auto_picks_xla_only_for_a_gpu(monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
+    assert open_engine(counter()).name == "native"
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert open_engine(counter()).name == "xla"
+
+
+def test_xla_compiles_once_for_batches_of_any_size_and_structure():
+    traces, simulator = [], counter()
+
+    def step(moment, action):
+        traces.append(1)
+        return simulator.step(moment, action)
+
+    engine = open_engine(dataclasses.replace(simulator, step=step), "xla", width=8)
+    engine.run(IDLE, seeds(3), 5)
+    first = len(traces)
+    engine.run(encode([linear_graph([[1, 2]], [3]), idle_graph(1)], 2), seeds(11), 7)
+    assert len(traces) == first
+
+
+def test_a_kernel_is_cached_and_a_damaged_one_is_rebuilt(tmp_path, monkeypatch):
+    monkeypatch.setenv("GPCOMPILE_CACHE", str(tmp_path))
+    builds = []
+
+    def paid(ends_on):
+        simulator = dataclasses.replace(counter(ends_on), fingerprint=str(ends_on))
+        return NativeEngine(simulator, notify=builds.append).run(IDLE, seeds(1), 9).returns.item()
+
+    assert (paid(3), paid(3), len(builds)) == (3, 3, 1)
+    (kernel,) = tmp_path.iterdir()
+    kernel.write_bytes(kernel.read_bytes()[:-100])
+    assert (paid(3), len(builds)) == (3, 2)
+    assert (paid(4), len(builds)) == (4, 3)
+
+
+@both
+@pytest.mark.parametrize(
+    ("options", "rewards", "flags"),
+    [
+        ({}, [1] * 6, (False, False)),
+        ({"ends_on": 3}, [1] * 3, (True, False)),
+        ({"breaks_on": 3}, [1, 1, 0], (False, True)),
+    ],
+)
+def test_recorded_episodes_have_every_step_of_those_that_are_run(name, options, rewards, flags):
+    engine = exactly(name, dataclasses.replace(counter(**options), episode_steps=6), 8)
+    played = engine.record(lambda seen: seen[:, :1], seeds(21))
+    finals = engine.run(IDLE, seeds(21), 6).finals[0]
+    np.testing.assert_array_equal([x.observations[-1] for x in played], finals)
+    for episode in played:
+        assert (episode.rewards.tolist(), (episode.ended, episode.diverged)) == (rewards, flags)
+        assert episode.actions.ravel().tolist() == list(range(len(rewards)))
+
+
+def test_an_episodes_noise_comes_from_its_own_seed():
+    engine, noise = open_engine(counter(), "native"), np.array([3.0])
+    many, one = (engine.record(lambda x: 0 * x[:, :1], x, noise) for x in (seeds(5), seeds(5)[3:]))
+    np.testing.assert_array_equal(many[3].actions, one[0].actions)
+    assert many[3].actions.std() == pytest.approx(3, rel=0.1)  # recorded before the clip
+    assert many[3].actions[0] != many[4].actions[0]

@@ -1,0 +1,96 @@
+"""The catalog against Brax's models: sizes, periods, and what each name stands for."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+import pytest
+from support.toys import brax_engine, seeds
+
+from gpcompile.runtime import tasks
+from gpcompile.runtime.bytecode import encode
+from gpcompile.runtime.evaluation import idle_graph
+from gpcompile.runtime.tasks.brax.adapter import make_environment
+from gpcompile.runtime.tasks.brax.catalog import BACKENDS, TASKS
+
+environment = functools.cache(make_environment)
+
+# Where the catalog's name is plainer than the model's.
+RENAMED = {"rootx": "forward", "rootz": "upward", "rooty": "torso", "rot": "torso"}
+
+
+def joint_name(model, joint):
+    name = mujoco.mj_id2name(model, mujoco.mjtObj.mjOBJ_JOINT, joint)
+    return RENAMED.get(name, name.removesuffix("_joint").removeprefix("r_"))
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_backends_and_periods_are_brax_s(task):
+    for backend in BACKENDS:
+        if backend in TASKS[task].periods:
+            period = tasks.describe(task, backend).period
+            assert float(environment(task, backend).dt) == pytest.approx(period)
+        else:
+            with pytest.raises(ValueError, match="backend"):
+                environment(task, backend)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_each_action_is_named_after_the_joint_that_its_motor_turns(task):
+    model = environment(task, "generalized").sys.mj_model
+    turned = [joint_name(model, joint) for joint in model.actuator_trnid[:, 0]]
+    assert [x.replace("slider", "slide") for x in turned] == [x.name for x in TASKS[task].actions]
+
+
+@pytest.mark.parametrize(
+    "task", [pytest.param(x, marks=pytest.mark.slow) if "humanoid" in x else x for x in TASKS]
+)
+def test_moving_one_joint_changes_the_observation_of_its_name(task):
+    own = environment(task, "generalized")
+    model, names = own.sys.mj_model, [signal.name for signal in TASKS[task].observations]
+    extra = [jnp.zeros(own.action_size)] if task.startswith("humanoid") else []
+    observe = jax.jit(lambda q, qd: own._get_obs(own.pipeline_init(q, qd), *extra))
+    q, qd = own.sys.init_q, jnp.zeros(model.nv)
+    rest, checked = observe(q, qd), set()
+    assert len(rest) == len(names)
+    for joint in np.flatnonzero(model.jnt_type != mujoco.mjtJoint.mjJNT_FREE):
+        moved = observe(q.at[model.jnt_qposadr[joint]].add(0.25), qd) - rest
+        sped = observe(q, qd.at[model.jnt_dofadr[joint]].add(0.25)) - rest
+        effects = {
+            "angle": (moved, 0.25),
+            "position": (moved, 0.25),
+            "sin": (moved, np.sin(0.25)),
+            "cos": (moved, np.cos(0.25) - 1),
+            "velocity": (sped, 0.25),
+        }
+        for ending, (change, expected) in effects.items():
+            if (name := f"{joint_name(model, joint)}_{ending}") in names:
+                assert change[names.index(name)] == pytest.approx(expected, abs=1e-5), name
+                checked.add(name)
+    assert checked == {name for name in names if name.rpartition("_")[2] in effects}
+
+
+@pytest.mark.parametrize("task", [name for name, task in TASKS.items() if task.feet])
+def test_feet_are_the_last_links_of_the_legs(task):
+    system = environment(task, "generalized").sys
+    ends = set(range(system.num_links())) - set(system.link_parents)
+    assert set(TASKS[task].feet) == {k for k in ends if "arm" not in system.link_names[k]}
+
+
+@pytest.mark.parametrize(
+    ("task", "backend", "engine"),
+    [
+        ("inverted_double_pendulum", "generalized", "native"),
+        ("reacher", "positional", "native"),
+        ("pusher", "spring", "native"),
+        pytest.param("humanoid", "spring", "native", marks=pytest.mark.slow),
+        pytest.param("inverted_pendulum", "mjx", "xla", marks=pytest.mark.slow),
+    ],
+)
+def test_other_tasks_and_backends_run(task, backend, engine):
+    opened = brax_engine(task, backend, engine)
+    idle = encode([idle_graph(len(TASKS[task].actions))], len(TASKS[task].observations))
+    played = opened.run(idle, seeds(4), 3)
+    assert not played.diverged.any() and (played.lengths == 3).all()

@@ -1,0 +1,85 @@
+"""Tiny simulators whose right answers are known, and helpers to run things on them."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from gpcompile.compiler.ir.graph import Builder
+from gpcompile.runtime import tasks
+from gpcompile.runtime.engines.native.engine import NativeEngine
+from gpcompile.runtime.engines.xla import XlaEngine
+from gpcompile.runtime.simulator import Moment, Outcome, Simulator
+from support.strategies import plain_interface
+
+
+def toy(observations, actions, reset, step, feet=0):
+    """`reset(key)` gives an observation; `step(observation, action)` the next and an Outcome."""
+
+    def advance(moment, action):
+        observation, outcome = step(moment.observation, action)
+        return Moment(observation, ()), outcome
+
+    interface = plain_interface(observations, actions)
+    return Simulator(interface, lambda key: Moment(reset(key), ()), advance, feet)
+
+
+def counter(ends_on=np.inf, breaks_on=np.inf):
+    """Pays 1 a step. The observation is the number of steps so far, then a random start."""
+
+    def step(observation, action):
+        count = observation[0] + 1
+        after = observation.at[0].set(jnp.where(count == breaks_on, jnp.nan, count))
+        return after, Outcome(1.0, count >= ends_on, True, [count % 4 == 0])
+
+    return toy(2, 1, lambda key: jnp.array([0.0, jax.random.uniform(key)]), step, feet=1)
+
+
+def imitation(target, observations=4, reckless=np.inf):
+    """Shows a random point for one step, and pays for an action near tanh(target(point)).
+
+    An action above `reckless` pays hugely and makes the state NaN.
+    """
+
+    def step(observation, action):
+        reward = -100 * jnp.square(action[0] - jnp.tanh(target(observation)))
+        broken = action[0] > reckless
+        after = jnp.where(broken, jnp.nan, observation)
+        return after, Outcome(jnp.where(broken, 1e6, reward), True, True, [action[0] > 0])
+
+    def reset(key):
+        return jax.random.uniform(key, (observations,), minval=-1, maxval=1)
+
+    return toy(observations, 1, reset, step, feet=1)
+
+
+def exactly(name, simulator, width=64):
+    """That engine and no other: the product's own choice falls back to XLA."""
+    return NativeEngine(simulator) if name == "native" else XlaEngine(simulator, width)
+
+
+@functools.cache
+def brax_engine(task, backend=None, name="native"):
+    return exactly(name, tasks.load(task, backend))
+
+
+def linear_graph(weights, offsets):
+    builder, outputs = Builder(), []
+    for row, offset in zip(weights, offsets, strict=True):
+        total = builder.const(offset)
+        for index, weight in enumerate(row):
+            term = builder.apply("mul", builder.const(weight), builder.input(index))
+            total = builder.apply("add", total, term)
+        outputs.append(builder.apply("tanh", total))
+    return builder.finish(outputs)
+
+
+def random_linear_graphs(interface, count, scale=0.1):
+    shape = (count, len(interface.actions), len(interface.observations) + 1)
+    drawn = scale * np.random.default_rng(0).standard_normal(shape)
+    return [linear_graph(own[:, 1:], own[:, 0]) for own in drawn]
+
+
+def seeds(count):
+    return np.random.default_rng(count).integers(2**64, size=count, dtype=np.uint64)
