@@ -1,7 +1,7 @@
 """The one picture that shows how a policy works."""
 
 from gpcompile.compiler.codegen.listing import Listing
-from gpcompile.compiler.codegen.prototype_listing import RuleListing
+from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.views.block_diagram import draw
 from gpcompile.compiler.views.membership_chart import chart
@@ -13,7 +13,7 @@ from gpcompile.runtime.transfer import check_bounds, check_sizes
 
 def picture_of(listing: Listing) -> str:
     """As SVG: its graph, or for prototypes their memberships from `evaluate`'s first start on."""
-    if not isinstance(listing, RuleListing):
+    if not isinstance(listing, PrototypeListing):
         return draw(listing)
     own = listing.interface
     if own.task is None:

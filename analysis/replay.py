@@ -6,16 +6,16 @@ import numpy as np
 
 from gpcompile.analysis.html import as_link
 from gpcompile.compiler.codegen.listing import Listing
-from gpcompile.compiler.codegen.prototype_listing import RuleListing
+from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
 from gpcompile.compiler.policy.policy import UNBOUNDED, Interface
 from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import printable
-from gpcompile.runtime.recording.scenes import Film
+from gpcompile.runtime.recording.scenes import Recording
 
 _USUAL_PERIOD = 0.02  # s, for playing a task that states none
 
 
-def page(listing: Listing, task: Interface, film: Film, seed: int) -> str:
+def page(listing: Listing, task: Interface, film: Recording, seed: int) -> str:
     episode, scene = film.episode, film.scene
     low, high = np.array([(x.low, x.high) for x in task.actions], float).T
     actions = np.where(np.isnan(episode.actions), 0, episode.actions).clip(low, high)
@@ -34,7 +34,7 @@ def page(listing: Listing, task: Interface, film: Film, seed: int) -> str:
         data |= {"shapes": shapes, "ground": scene.ground, "poses": _rounded(film.frames)}
     elif isinstance(film.frames, list):
         data["pictures"] = [as_link(picture, "image/webp") for picture in film.frames]
-    if isinstance(listing, RuleListing):
+    if isinstance(listing, PrototypeListing):
         data |= _prototypes(listing, film)
     return fill(
         "pages/replay.html.jinja",
@@ -46,7 +46,7 @@ def page(listing: Listing, task: Interface, film: Film, seed: int) -> str:
     )
 
 
-def _prototypes(listing: RuleListing, film: Film) -> dict[str, Any]:
+def _prototypes(listing: PrototypeListing, film: Recording) -> dict[str, Any]:
     """Where a state does not give a pose, the episode's nearest moment stands in for it."""
     mixture, seen = listing.mixture, np.nan_to_num(film.episode.observations)
     facts = {"memberships": _rounded(mixture.memberships(seen))}

@@ -5,9 +5,9 @@ from gpcompile.compiler.errors import InputError
 MAX_OPERATIONS = 50_000  # genes of a genome, or operations in equations
 MAX_OBSERVATIONS = 4096
 MAX_ACTIONS = 1024
-MAX_RULES = 256  # of a prototype policy
-MAX_RULE_NUMBERS = 12_000  # its rules, times its observations and actions together
-MAX_RULE_VALUE = 1e9  # of any of those numbers, so that no sum of pulls can overflow
+MAX_PROTOTYPES = 256  # of a prototype policy
+MAX_PROTOTYPE_NUMBERS = 12_000  # its prototypes, times its observations and actions together
+MAX_PROTOTYPE_VALUE = 1e9  # of any of those numbers, so that no sum of pulls can overflow
 MAX_POWER = 16  # in x ** n
 MAX_FILE_BYTES = 8_000_000
 MAX_CONFIG_BYTES = 100_000

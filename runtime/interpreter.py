@@ -63,17 +63,19 @@ def _run(policy: Policy, inputs: list[_Value]) -> list[_Value]:
 
 
 def _run_prototypes(source: Prototypes, inputs: list[_Value]) -> list[_Value]:
-    """The paper's formula, one rule at a time, and in float64 on the float32 that a file holds."""
+    """The paper's formula, term by term, in float64 on the float32 that a file holds."""
 
     def stored(values: Any) -> Any:
         return np.asarray(values, np.float32).astype(float)
 
     seen = np.stack([x.number for x in inputs], axis=-1)
     total, blend = np.ones((*seen.shape[:-1], 1)), 0.0
-    for rule in source.rules:
-        distance = np.linalg.norm((seen - stored(rule.state)) / stored(source.scales), axis=-1)
-        pull = stored(rule.weight) * np.exp(-stored(source.sharpness) * distance[..., None] ** 2)
-        total, blend = total + pull, blend + pull * stored(rule.action)
+    for prototype in source.rules:
+        distance = np.linalg.norm((seen - stored(prototype.state)) / stored(source.scales), axis=-1)
+        pull = stored(prototype.weight) * np.exp(
+            -stored(source.sharpness) * distance[..., None] ** 2
+        )
+        total, blend = total + pull, blend + pull * stored(prototype.action)
     tainted = np.any([x.tainted for x in inputs], axis=0)
     return [_Value(np.float32(x), tainted) for x in np.moveaxis(blend / total, -1, 0)]
 

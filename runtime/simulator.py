@@ -15,25 +15,25 @@ from gpcompile.compiler.policy.policy import Interface
 from gpcompile.runtime.tasks.brax.catalog import EPISODE_STEPS
 
 
-class Moment(NamedTuple):
-    """One episode at one time. `state` is any tree of arrays."""
+class EnvState(NamedTuple):
+    """One episode at one time. `data` is any tree of arrays."""
 
     observation: jax.Array
-    state: Any
+    data: Any
 
 
 class Outcome(NamedTuple):
     reward: jax.Array
     done: jax.Array  # the task has ended the episode
-    sound: jax.Array  # the state is physically possible
+    valid: jax.Array  # the state is physically possible
     touching: ArrayLike | tuple[()] = ()  # for each foot, whether it is on the ground
 
 
 @dataclass(frozen=True)
 class Simulator:
     interface: Interface
-    reset: Callable[[jax.Array], Moment]  # takes a raw key: two uint32
-    step: Callable[[Moment, jax.Array], tuple[Moment, Outcome]]
+    reset: Callable[[jax.Array], EnvState]  # takes a raw key: two uint32
+    step: Callable[[EnvState, jax.Array], tuple[EnvState, Outcome]]
     feet: int = 0
     # Changes whenever `reset` or `step` might. With it, a cached kernel loads without tracing.
     fingerprint: str | None = None

@@ -27,12 +27,12 @@ class Stepper(Protocol):
 
     def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]: ...
 
-    def step(self, wanted: NDArray[np.float32]) -> Step: ...
+    def step(self, raw_action: NDArray[np.float32]) -> Step: ...
 
 
 class Trajectory(NamedTuple):
     observations: NDArray[np.float32]  # one more than there are steps
-    actions: NDArray[np.float32]  # as they were wanted, before the guard and the clip
+    actions: NDArray[np.float32]  # raw: before the guard and the clip
     rewards: NDArray[np.float64]
     ended: bool
     diverged: bool
@@ -43,18 +43,20 @@ def play(
 ) -> list[Trajectory]:
     """`noise` is each action's deviation. An episode draws it from its own seed."""
     if noise is not None:
-        dice = [np.random.default_rng([int(seed), 1]) for seed in seeds]
-        shakes = noise * np.stack([x.standard_normal((steps, len(noise))) for x in dice], axis=1)
-    seen, wanted, taken = [stepper.reset(seeds, steps)], [], []
+        rng = [np.random.default_rng([int(seed), 1]) for seed in seeds]
+        perturbations = noise * np.stack(
+            [x.standard_normal((steps, len(noise))) for x in rng], axis=1
+        )
+    seen, raw_action, taken = [stepper.reset(seeds, steps)], [], []
     for time in range(steps):
         with np.errstate(all="ignore"):  # infinities and NaN are values, which the guard handles
-            action = act(seen[-1]) if noise is None else act(seen[-1]) + shakes[time]
-            wanted.append(np.asarray(action, np.float32))
-        taken.append(stepper.step(wanted[-1]))
+            action = act(seen[-1]) if noise is None else act(seen[-1]) + perturbations[time]
+            raw_action.append(np.asarray(action, np.float32))
+        taken.append(stepper.step(raw_action[-1]))
         seen.append(taken[-1].observations)
         if taken[-1].over.all():
             break
-    observations, actions, last = np.array(seen), np.array(wanted), taken[-1]
+    observations, actions, last = np.array(seen), np.array(raw_action), taken[-1]
     rewards = np.array([step.rewards for step in taken], float)
     lengths = 1 + np.array([step.over for step in taken]).argmax(axis=0)
     return [

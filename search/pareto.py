@@ -19,14 +19,14 @@ def pareto_order(fitness: Floats, sizes: ArrayLike) -> Indices:
 
     Repeats go last, or copies of the empty policy would fill the first front.
     """
-    costs, sound = np.column_stack([-fitness, sizes]), np.zeros(len(fitness), bool)
-    sound[np.unique(costs, axis=0, return_index=True)[1]] = True
-    sound &= np.isfinite(fitness)
+    costs, valid = np.column_stack([-fitness, sizes]), np.zeros(len(fitness), bool)
+    valid[np.unique(costs, axis=0, return_index=True)[1]] = True
+    valid &= np.isfinite(fitness)
     fronts, room = np.full(len(fitness), len(fitness)), np.zeros(len(fitness))
-    if sound.any():
-        fronts[sound] = moocore.pareto_rank(costs[sound])
-    for front in np.unique(fronts[sound]):
-        members = np.flatnonzero(sound & (fronts == front))
+    if valid.any():
+        fronts[valid] = moocore.pareto_rank(costs[valid])
+    for front in np.unique(fronts[valid]):
+        members = np.flatnonzero(valid & (fronts == front))
         room[members] = _crowding_distances(costs[members])
     return np.lexsort([-fitness, -room, fronts])
 

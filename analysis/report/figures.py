@@ -13,13 +13,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from gpcompile.analysis.report.results import Groups, Run
+from gpcompile.analysis.report.results import Groups, RunResult
 from gpcompile.compiler.text import printable
 from gpcompile.search.pareto import front_of
 from gpcompile.search.runs.history import Iteration
 
 # Draws one method's runs in this colour, at this place among the task's methods.
-Painter = Callable[[Axes, Sequence[Run], str, int], None]
+Painter = Callable[[Axes, Sequence[RunResult], str, int], None]
 Reading = Callable[[Iteration], float | None]
 
 # Okabe and Ito's, which stay apart for colour-blind readers, and then Tableau's.
@@ -83,7 +83,7 @@ def _label(name: str) -> str:
     return printable(name if len(name) <= 40 else f"{name[:18]}..{name[-20:]}")
 
 
-def boxes(axes: Axes, runs: Sequence[Run], colour: str, place: int) -> None:
+def boxes(axes: Axes, runs: Sequence[RunResult], colour: str, place: int) -> None:
     values, line = [run.value for run in runs], {"color": colour}
     axes.boxplot(
         values,
@@ -104,7 +104,7 @@ def boxes(axes: Axes, runs: Sequence[Run], colour: str, place: int) -> None:
 def curves(along: str, read: Reading) -> Painter:
     """The median and quartiles over runs, against a field of the history."""
 
-    def paint(axes: Axes, runs: Sequence[Run], colour: str, place: int) -> None:
+    def paint(axes: Axes, runs: Sequence[RunResult], colour: str, place: int) -> None:
         grid, values = resampled([run.history for run in runs], along, read)
         low, median, high = np.nanpercentile(values, (25, 50, 75), axis=0)
         axes.fill_between(grid, low, high, color=colour, alpha=0.2, linewidth=0)
@@ -130,7 +130,7 @@ def resampled(
     return grid, values
 
 
-def fronts(axes: Axes, runs: Sequence[Run], colour: str, place: int) -> None:
+def fronts(axes: Axes, runs: Sequence[RunResult], colour: str, place: int) -> None:
     """Every run's smaller policies, its champion, and the Pareto front of them all."""
     sizes, returns = np.array([point for run in runs for point in run.front]).T
     best = front_of(returns, sizes.astype(int).tolist())

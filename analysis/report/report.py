@@ -12,8 +12,8 @@ from gpcompile.analysis.html import as_link
 from gpcompile.analysis.policy_picture import picture_of
 from gpcompile.analysis.report import figures
 from gpcompile.analysis.report.readability import readability
-from gpcompile.analysis.report.results import Groups, Run
-from gpcompile.analysis.report.statistics import LEVEL, Comparison, Summary
+from gpcompile.analysis.report.results import Groups, RunResult
+from gpcompile.analysis.report.statistics import LEVEL, RankTest, Summary
 from gpcompile.analysis.report.tables import Cell, Table, as_csv, format_cell
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.errors import InputError
@@ -37,7 +37,7 @@ class Exhibit(NamedTuple):
 
 
 class _Champion(NamedTuple):
-    run: Run
+    run: RunResult
     size: str
     equations: list[str]
     picture: str
@@ -45,7 +45,7 @@ class _Champion(NamedTuple):
 
 
 def exhibits(
-    groups: Groups, summaries: Sequence[Summary], comparisons: Sequence[Comparison]
+    groups: Groups, summaries: Sequence[Summary], comparisons: Sequence[RankTest]
 ) -> list[Exhibit]:
     """All that the runs allow. A CSV has only returns."""
     tests = [
@@ -112,26 +112,26 @@ def _size(line: Iteration) -> float:
     return line.operations
 
 
-def _has_prototypes(run: Run) -> bool:
+def _has_prototypes(run: RunResult) -> bool:
     return run.policy is not None and isinstance(run.policy.source, Prototypes)
 
 
 def _by_prototypes(groups: Groups) -> Groups:
-    def label(run: Run) -> str:
+    def label(run: RunResult) -> str:
         assert run.policy
         return f"K = {run.policy.provenance.settings.get('prototypes')} ({run.method})"
 
     return {task: {label(x[0]): x for x in methods.values()} for task, methods in groups.items()}
 
 
-def _where(groups: Groups, test: Callable[[Run], object]) -> Groups:
+def _where(groups: Groups, test: Callable[[RunResult], object]) -> Groups:
     kept: Groups = {}
     for run in filter(test, _all_runs(groups)):
         kept.setdefault(run.task, {}).setdefault(run.method, []).append(run)
     return kept
 
 
-def _all_runs(groups: Groups) -> Iterator[Run]:
+def _all_runs(groups: Groups) -> Iterator[RunResult]:
     return (run for methods in groups.values() for runs in methods.values() for run in runs)
 
 
@@ -154,11 +154,11 @@ def _tables_of_runs(groups: Groups) -> dict[str, Table]:
     }
 
 
-def _measures(run: Run) -> tuple[Cell, ...]:
+def _measures(run: RunResult) -> tuple[Cell, ...]:
     return (*readability(run.policy), None) if run.policy else (*[None] * 4, run.parameters)
 
 
-def _spent(run: Run) -> tuple[Cell, ...]:
+def _spent(run: RunResult) -> tuple[Cell, ...]:
     if not run.history:
         return None, None, None
     last = run.history[-1]
@@ -170,7 +170,7 @@ def _median(cells: Iterable[Cell]) -> float | None:
     return statistics.median(known) if known else None
 
 
-def _champions(runs: Sequence[Run]) -> Iterator[_Champion]:
+def _champions(runs: Sequence[RunResult]) -> Iterator[_Champion]:
     """Best first. Memberships need an episode, so only the best has them."""
     for rank, run in enumerate(sorted(runs, key=lambda run: -run.value)):
         assert run.policy

@@ -23,7 +23,7 @@ from gpcompile.search.runs.history import Iteration
 MAX_TASKS, MAX_METHODS = 100, 50
 
 
-class Run(Struct, frozen=True):
+class RunResult(Struct, frozen=True):
     """`value` is the run's mean return. A run without one has a `problem`, and a CSV no more."""
 
     task: str
@@ -38,12 +38,12 @@ class Run(Struct, frozen=True):
 
 
 # For each task, each method's runs.
-Groups = dict[str, dict[str, list[Run]]]
+Groups = dict[str, dict[str, list[RunResult]]]
 
 
-def read_runs(source: Path) -> list[Run]:
+def read_runs(source: Path) -> list[RunResult]:
     if not os.path.isdir(source):
-        return [Run(*row) for row in read_returns(source)]
+        return [RunResult(*row) for row in read_returns(source)]
     if study_folder.holds_study(source):
         return [_run_of_study(source, job) for job in study_folder.read_jobs(source)]
     if os.path.isfile(source / run_folder.POLICY):
@@ -53,7 +53,7 @@ def read_runs(source: Path) -> list[Run]:
     raise InputError(f"{source} is the folder of neither a run nor a study.")
 
 
-def grouped(runs: Iterable[Run], source: Path) -> tuple[Groups, list[str]]:
+def grouped(runs: Iterable[RunResult], source: Path) -> tuple[Groups, list[str]]:
     """The runs that have a return, and a line about each that has none."""
     everything: Groups = {}
     for run in runs:
@@ -79,7 +79,7 @@ def _check_limits(groups: Groups) -> None:
         )
 
 
-def _with_returns(runs: list[Run]) -> list[Run]:
+def _with_returns(runs: list[RunResult]) -> list[RunResult]:
     if kept := [run for run in runs if run.problem is None]:
         return kept
     first = runs[0]
@@ -89,7 +89,7 @@ def _with_returns(runs: list[Run]) -> list[Run]:
     )
 
 
-def _missing(methods: dict[str, list[Run]]) -> Iterable[str]:
+def _missing(methods: dict[str, list[RunResult]]) -> Iterable[str]:
     """A seed counts as absent if another method has all of this one's, and that seed too."""
     seeds = {method: dict.fromkeys(run.seed for run in runs) for method, runs in methods.items()}
     for method, runs in methods.items():
@@ -100,14 +100,14 @@ def _missing(methods: dict[str, list[Run]]) -> Iterable[str]:
         yield from (f"{name}, seed {x.seed} is left out: {x.problem}." for x in runs if x.problem)
 
 
-def _run_of_study(study: Path, job: Job) -> Run:
+def _run_of_study(study: Path, job: Job) -> RunResult:
     names, folder = (job.task, job.method, str(job.seed)), study_folder.folder_of(study, job)
     result = study_folder.read_result(study, job)
     if result is None:
-        return Run(*names, problem="it has not been run")
+        return RunResult(*names, problem="it has not been run")
     if result.error is not None or not result.returns:
-        return Run(*names, problem=f"it failed with {str(result.error).rstrip('.')}")
-    return Run(
+        return RunResult(*names, problem=f"it failed with {str(result.error).rstrip('.')}")
+    return RunResult(
         *names,
         value=statistics.fmean(result.returns),
         history=run_folder.read_history(folder),
@@ -117,7 +117,7 @@ def _run_of_study(study: Path, job: Job) -> Run:
     )
 
 
-def _single_run(folder: Path) -> Run:
+def _single_run(folder: Path) -> RunResult:
     policy = read_policy(folder / run_folder.POLICY)
     if policy.evidence is None:
         raise InputError(f"{folder / run_folder.POLICY} was edited or imported, so has no returns.")
@@ -127,7 +127,7 @@ def _single_run(folder: Path) -> Run:
     ]
     settings: dict[str, Any] = policy.provenance.settings
     method = "prototypes" if isinstance(policy.source, Prototypes) else settings.get("algorithm")
-    return Run(
+    return RunResult(
         policy.interface.task or "no task",
         str(method or "unknown"),
         str(policy.provenance.seed),

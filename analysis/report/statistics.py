@@ -25,7 +25,7 @@ class Summary(Struct, frozen=True):
     best: float
 
 
-class Comparison(Struct, frozen=True):
+class RankTest(Struct, frozen=True):
     """A two-sided Mann-Whitney test of the methods `a` and `b`.
 
     `adjusted_p` has Bonferroni's correction for all the task's pairs. `effect` is Cliff's delta:
@@ -54,7 +54,7 @@ def summaries(groups: Groups) -> list[Summary]:
     ]
 
 
-def comparisons(groups: Groups) -> list[Comparison]:
+def comparisons(groups: Groups) -> list[RankTest]:
     found = []
     for task, methods in groups.items():
         values = {method: [run.value for run in runs] for method, runs in methods.items()}
@@ -62,7 +62,7 @@ def comparisons(groups: Groups) -> list[Comparison]:
         for a, b in pairs:
             p, effect = mann_whitney(values[a], values[b])
             adjusted = min(1.0, p * len(pairs))
-            found.append(Comparison(task, a, b, p, adjusted, adjusted < LEVEL, effect))
+            found.append(RankTest(task, a, b, p, adjusted, adjusted < LEVEL, effect))
     return found
 
 

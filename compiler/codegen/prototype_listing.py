@@ -1,4 +1,4 @@
-"""A prototype policy made ready for readers: its rules, with real names."""
+"""A prototype policy made ready for readers: its prototypes, with real names."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -15,12 +15,12 @@ from gpcompile.compiler.text import shortest, wrap
 
 def listing_of(policy: Policy) -> Listing:
     if isinstance(policy.source, Prototypes):
-        return RuleListing(policy, policy.source)
+        return PrototypeListing(policy, policy.source)
     return Listing(policy)
 
 
-class RuleListing(Listing):
-    heading = "Rules"
+class PrototypeListing(Listing):
+    heading = "Prototypes"
 
     def __init__(self, policy: Policy, source: Prototypes) -> None:
         super().__init__(policy)
@@ -57,8 +57,8 @@ class RuleListing(Listing):
 
     def definitions(self) -> list[str]:
         return [
-            "All rules act at once, each by its pull. Far from all of them, actions are 0.",
-            "Following only the nearest rule would be another policy, and an untested one.",
+            "All prototypes act at once, each by its pull. Far from all of them, actions are 0.",
+            "Following only the nearest prototype would be another policy, and an untested one.",
             "Arithmetic is float32.",
             *super().definitions()[1:],
         ]
@@ -68,25 +68,25 @@ class RuleListing(Listing):
 
     def _paragraphs(self) -> list[tuple[str, ...]]:
         """Words and the values that follow them, in turn."""
-        seen, done = self.plan.observations, self.plan.actions
-        rules: list[tuple[str, ...]] = [
+        inputs, outputs = self.plan.observations, self.plan.actions
+        prototypes: list[tuple[str, ...]] = [
             (
-                f"Rule {number}, weight {shortest(rule.weight)}: if close to",
-                _named(seen, rule.state),
+                f"Prototype {number}, weight {shortest(prototype.weight)}: if close to",
+                _named(inputs, prototype.state),
                 "do",
-                _named(done, rule.action),
+                _named(outputs, prototype.action),
             )
-            for number, rule in enumerate(self.table.rules, 1)
+            for number, prototype in enumerate(self.table.rules, 1)
         ]
         scaled = set(self.table.scales) != {1}
         offset = "((observation - state) / scale)" if scaled else "(observation - state)"
         blend = [
-            (f"A rule's distance is the sum of {offset} ** 2.", ""),
+            (f"A prototype's distance is the sum of {offset} ** 2.", ""),
             (f"Its pull is weight * exp(-{shortest(self.table.sharpness)} * distance).", ""),
-            ("An action is sum(pull * the rule's action) / (1 + sum(pull)).", ""),
+            ("An action is sum(pull * the prototype's action) / (1 + sum(pull)).", ""),
         ]
-        scales = [("The scales are", _named(seen, self.table.scales))] if scaled else []
-        return [*rules, *blend, *scales]
+        scales = [("The scales are", _named(inputs, self.table.scales))] if scaled else []
+        return [*prototypes, *blend, *scales]
 
 
 def _named(names: Sequence[str], values: Sequence[float]) -> str:

@@ -38,13 +38,13 @@ def record_vectors(graph: Graph, interface: Interface) -> list[Vector]:
 
 
 def record_rule_vectors(mixture: Mixture, interface: Interface) -> list[Vector]:
-    """Each is near a rule, since far from all of them any controller does nothing."""
-    (rules, size), generator = mixture.states.shape, random.Random(0)
+    """Each is near a prototype, since far from all of them any controller does nothing."""
+    (prototypes, size), generator = mixture.states.shape, random.Random(0)
     widths = mixture.scales / math.sqrt(mixture.sharpness * size)
     table = np.zeros(((len(_SCALES) + 1) * _TRIES, size), np.float32)
     for k, row in enumerate(table):
         moves = [2 * generator.random() - 1 for _ in range(size)]
-        near = mixture.states[k // _TRIES * rules // (len(_SCALES) + 1)] + widths * moves
+        near = mixture.states[k // _TRIES * prototypes // (len(_SCALES) + 1)] + widths * moves
         row[:] = [float(f"{value:.4g}") for value in near]
     table[-_TRIES:, 0] = np.nan
     bounds = bound_mixture(mixture, interface.actions, table)

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import PurePath
 
 from gpcompile.compiler.codegen.expressions import literal
-from gpcompile.compiler.codegen.prototype_listing import RuleListing, listing_of
+from gpcompile.compiler.codegen.prototype_listing import PrototypeListing, listing_of
 from gpcompile.compiler.errors import InputError, unknown
 from gpcompile.compiler.ir.identifiers import ascii_word
 from gpcompile.compiler.policy.policy import Policy
@@ -33,7 +33,7 @@ def render(policy: Policy, target: str, file_name: str) -> dict[str, str]:
     context = {
         "listing": listing,
         "target": target,
-        "table": listing.table if isinstance(listing, RuleListing) else None,
+        "table": listing.table if isinstance(listing, PrototypeListing) else None,
         "limits": [action_limits(action) for action in policy.interface.actions],
         "vectors": listing.vectors(),
         "literal": partial(literal, language=target),

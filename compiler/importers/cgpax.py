@@ -24,7 +24,7 @@ from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Genome, Lgp, LgpLine
 from gpcompile.compiler.text import short_floats
 
 
-class Layout(NamedTuple):
+class GenomeLayout(NamedTuple):
     solver: str
     observations: int
     actions: int
@@ -33,7 +33,7 @@ class Layout(NamedTuple):
     constants: tuple[float, ...]
 
 
-def read_layout(path: Path) -> Layout:
+def read_layout(path: Path) -> GenomeLayout:
     text = read_text(path, MAX_CONFIG_BYTES)
     with located(path):
         config = _Config(text)
@@ -44,7 +44,7 @@ def read_layout(path: Path) -> Layout:
             raise InputError(
                 "a recursive genome keeps state between steps, and controllers do not."
             )
-        layout = Layout(
+        layout = GenomeLayout(
             solver,
             config.count("n_in_env", 1, MAX_OBSERVATIONS),
             config.count("n_out", 1, MAX_ACTIONS),
@@ -58,7 +58,7 @@ def read_layout(path: Path) -> Layout:
         return layout
 
 
-def read_genome(path: Path, layout: Layout) -> Genome:
+def read_genome(path: Path, layout: GenomeLayout) -> Genome:
     """The genome as it is stored. Validating the policy checks where its genes point."""
     content, n = read_bytes(path), layout.size
     with located(path):

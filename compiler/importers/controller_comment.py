@@ -14,7 +14,7 @@ def equations_in(text: str) -> str:
     """The equations of a description, on their own line numbers. Other text is left as it is."""
     plain = _MARGIN.sub("   ", text)
     start, end = _heading(plain, "Equations"), _heading(plain, "How to read them")
-    if end and not start and _heading(plain, "Rules"):
+    if end and not start and _heading(plain, "(Prototypes|Rules)"):
         raise InputError("it holds prototypes, which are not equations. Use their policy.json.")
     if not start or not end:
         return text

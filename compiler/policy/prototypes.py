@@ -1,8 +1,8 @@
-"""Prototype policies: rules of the form "if close to this state, do this", blended.
+"""Prototype policies: a blend of entries of the form "if close to this state, do this".
 
 distance = sum(((observation - state) / scales) ** 2)
 pull = weight * exp(-sharpness * distance)
-action = sum(pull * rule's action) / (1 + sum(pull))
+action = sum(pull * prototype's action) / (1 + sum(pull))
 """
 
 from functools import partial, reduce
@@ -16,7 +16,7 @@ from gpcompile.compiler.ir.graph import Builder, Graph
 from gpcompile.compiler.ir.intervals import Floats
 
 
-class Rule(Struct, frozen=True, forbid_unknown_fields=True):
+class Prototype(Struct, frozen=True, forbid_unknown_fields=True):
     weight: float
     action: tuple[float, ...]
     state: tuple[float, ...]  # the prototype
@@ -27,11 +27,11 @@ class Prototypes(
 ):
     sharpness: float
     scales: tuple[float, ...]  # one for each observation
-    rules: tuple[Rule, ...]
+    rules: tuple[Prototype, ...]
 
 
 class Mixture(NamedTuple):
-    """A prototype policy as arrays, with a row for each rule. It computes in float64."""
+    """A prototype policy as arrays, with a row for each prototype. It computes in float64."""
 
     sharpness: float
     scales: Floats
@@ -40,12 +40,12 @@ class Mixture(NamedTuple):
     states: Floats
 
     def exponents(self, observations: ArrayLike) -> Floats:
-        """Observations (..., n) to sharpness times distance (..., rules)."""
+        """Observations (..., n) to sharpness times distance (..., prototypes)."""
         offsets = (np.asarray(observations)[..., None, :] - self.states) / self.scales
         return np.asarray(self.sharpness * np.einsum("...n,...n", offsets, offsets))
 
     def memberships(self, observations: ArrayLike) -> Floats:
-        """Each rule's share of the action. What is left of 1 belongs to doing nothing."""
+        """Each prototype's share of the action. What is left of 1 belongs to doing nothing."""
         pulls = self.weights * np.exp(-self.exponents(observations))
         return np.asarray(pulls / (1 + pulls.sum(axis=-1, keepdims=True)))
 
@@ -58,7 +58,10 @@ def mixture_of(source: Prototypes) -> Mixture:
     def exact(values: ArrayLike) -> Floats:
         return np.asarray(values, np.float32).astype(float)
 
-    columns = zip(*((rule.weight, rule.action, rule.state) for rule in source.rules), strict=True)
+    columns = zip(
+        *((prototype.weight, prototype.action, prototype.state) for prototype in source.rules),
+        strict=True,
+    )
     return Mixture(float(exact(source.sharpness)), exact(source.scales), *map(exact, columns))
 
 
@@ -73,15 +76,15 @@ def unrolled(source: Prototypes) -> Graph:
         offset = apply("div", gap, const(source.scales[index]))
         return apply("mul", offset, offset)
 
-    def pull(rule: Rule) -> int:
-        distance = total(square_offset(*place) for place in enumerate(rule.state))
+    def pull(prototype: Prototype) -> int:
+        distance = total(square_offset(*place) for place in enumerate(prototype.state))
         closeness = apply("exp", apply("mul", const(-source.sharpness), distance))
-        return apply("mul", const(rule.weight), closeness)
+        return apply("mul", const(prototype.weight), closeness)
 
-    pulls = [pull(rule) for rule in source.rules]
+    pulls = [pull(prototype) for prototype in source.rules]
     divisor = total([const(1), *pulls])
     sums = [
         total(apply("mul", const(value), x) for value, x in zip(column, pulls, strict=True))
-        for column in zip(*(rule.action for rule in source.rules), strict=True)
+        for column in zip(*(prototype.action for prototype in source.rules), strict=True)
     ]
     return builder.finish([apply("div", x, divisor) for x in sums])

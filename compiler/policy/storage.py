@@ -20,12 +20,23 @@ from gpcompile.compiler.policy.policy import (
     Provenance,
     Signal,
 )
-from gpcompile.compiler.policy.prototypes import Prototypes, Rule
+from gpcompile.compiler.policy.prototypes import Prototype, Prototypes
 from gpcompile.compiler.policy.validation import validate
 
 FORMAT_VERSION = 1
 
-_STRUCTS = (Policy, Interface, Signal, Cgp, Lgp, Equations, Prototypes, Rule, Evidence, Provenance)
+_STRUCTS = (
+    Policy,
+    Interface,
+    Signal,
+    Cgp,
+    Lgp,
+    Equations,
+    Prototypes,
+    Prototype,
+    Evidence,
+    Provenance,
+)
 _KEYS = sorted({key for struct in _STRUCTS for key in struct.__struct_fields__})
 
 
@@ -65,7 +76,7 @@ def _behaviour_digest(policy: Policy) -> str:
 
 
 def _lay_out(value: Any, indent: str) -> str:
-    """One line for each key, and within a list one line for each signal, gene, equation or rule."""
+    """One line for each key, and within a list one line for each signal, gene or the like."""
     inner = indent + "  "
     if isinstance(value, dict) and value:
         lines = [f"{inner}{_flat(key)}: {_lay_out(item, inner)}" for key, item in value.items()]

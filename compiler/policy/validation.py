@@ -9,9 +9,9 @@ from gpcompile.compiler.limits import (
     MAX_FLOAT32,
     MAX_OBSERVATIONS,
     MAX_OPERATIONS,
-    MAX_RULE_NUMBERS,
-    MAX_RULE_VALUE,
-    MAX_RULES,
+    MAX_PROTOTYPE_NUMBERS,
+    MAX_PROTOTYPE_VALUE,
+    MAX_PROTOTYPES,
     check_count,
 )
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Lgp, LgpLine
@@ -55,9 +55,9 @@ def validate_interface(interface: Interface) -> None:
         _check_range("action", signal)
 
 
-def check_rule_count(count: int, interface: Interface) -> None:
-    room = MAX_RULE_NUMBERS // (len(interface.observations) + len(interface.actions))
-    check_count("prototypes", count, 1, min(MAX_RULES, room))
+def check_prototype_count(count: int, interface: Interface) -> None:
+    room = MAX_PROTOTYPE_NUMBERS // (len(interface.observations) + len(interface.actions))
+    check_count("prototypes", count, 1, min(MAX_PROTOTYPES, room))
 
 
 def _check_prototypes(source: Prototypes, interface: Interface) -> None:
@@ -65,17 +65,19 @@ def _check_prototypes(source: Prototypes, interface: Interface) -> None:
         if len(values) != count:
             raise InputError(f"source.{place} has {len(values)} numbers, but needs {count}.")
         for value in values:
-            if not least <= value <= MAX_RULE_VALUE:
-                span = f"{least:g} to {MAX_RULE_VALUE:g}"
+            if not least <= value <= MAX_PROTOTYPE_VALUE:
+                span = f"{least:g} to {MAX_PROTOTYPE_VALUE:g}"
                 raise InputError(f"source.{place} holds {value}, which is outside {span}.")
 
-    check_rule_count(len(source.rules), interface)
-    check("sharpness", [source.sharpness], 1, 1 / MAX_RULE_VALUE)
-    check("scales", source.scales, len(interface.observations), 1 / MAX_RULE_VALUE)
-    for k, rule in enumerate(source.rules):
-        check(f"rules[{k}].weight", [rule.weight], 1, 0)
-        check(f"rules[{k}].action", rule.action, len(interface.actions), -MAX_RULE_VALUE)
-        check(f"rules[{k}].state", rule.state, len(interface.observations), -MAX_RULE_VALUE)
+    check_prototype_count(len(source.rules), interface)
+    check("sharpness", [source.sharpness], 1, 1 / MAX_PROTOTYPE_VALUE)
+    check("scales", source.scales, len(interface.observations), 1 / MAX_PROTOTYPE_VALUE)
+    for k, prototype in enumerate(source.rules):
+        check(f"rules[{k}].weight", [prototype.weight], 1, 0)
+        check(f"rules[{k}].action", prototype.action, len(interface.actions), -MAX_PROTOTYPE_VALUE)
+        check(
+            f"rules[{k}].state", prototype.state, len(interface.observations), -MAX_PROTOTYPE_VALUE
+        )
 
 
 def _check_floats(what: str, values: Iterable[float]) -> None:

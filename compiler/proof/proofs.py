@@ -81,7 +81,7 @@ def prove(plan: Plan, interface: Interface) -> Proof:
     return Proof(actions, _hazard(plan, nan), _hazard(plan, infinite))
 
 
-def prove_rules(plan: Plan, interface: Interface, mixture: Mixture) -> Proof:
+def prove_prototypes(plan: Plan, interface: Interface, mixture: Mixture) -> Proof:
     """Intervals cannot see that an action is a weighted mean, so its range comes from that."""
     proof, ends = prove(plan, interface), zip(*action_hull(mixture), strict=True)
     ranges = map(_range, (Interval(low, high, np.False_) for low, high in ends), interface.actions)

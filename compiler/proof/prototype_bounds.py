@@ -15,25 +15,25 @@ from gpcompile.compiler.policy.prototypes import Mixture
 from gpcompile.compiler.proof.bounds import ActionBounds, action_limits
 
 _ROUNDING = 0.51 * ULP  # of one operation, with a little for the products of errors
-_FAR = 200.0  # an exponent past which a rule's pull is 0 in float32
-_FLUSHED = 1e-15  # all that underflow can lose, given the limits on a rule's numbers
+_FAR = 200.0  # an exponent past which a prototype's pull is 0 in float32
+_FLUSHED = 1e-15  # all that underflow can lose, given the limits on a prototype's numbers
 
 
 def bound_mixture(
     mixture: Mixture, actions: Sequence[Signal], observations: NDArray[np.float32]
 ) -> ActionBounds:
     """Bound what a correct controller returns for observations of shape (cases, n)."""
-    rules, size = mixture.states.shape
+    prototypes, size = mixture.states.shape
     with np.errstate(all="ignore"):
         exponents = np.minimum(mixture.exponents(observations), _FAR)
         shares = mixture.memberships(observations)
     centre = shares @ mixture.actions
     # An exponent takes one rounding for each term, and 22 for its division, square and exp.
     doubts = shares * (np.expm1((size + 22) * _ROUNDING * exponents) + 10 * _ROUNDING)
-    # A pull that is off moves the action towards or away from its own rule's.
+    # A pull that is off moves the action towards or away from its own prototype's.
     swings = np.abs(mixture.actions - centre[:, None])
     error = np.einsum("ck,cka->ca", doubts, swings) / (1 - doubts.sum(axis=1, keepdims=True))
-    error += _summing_error(rules) * (shares @ np.abs(mixture.actions)) + _FLUSHED
+    error += _summing_error(prototypes) * (shares @ np.abs(mixture.actions)) + _FLUSHED
     limits = np.transpose([action_limits(action) for action in actions])
     low, high = (np.clip(np.nan_to_num(end), *limits) for end in (centre - error, centre + error))
     ok = np.asarray(np.isfinite(observations).all(axis=1))
@@ -41,11 +41,11 @@ def bound_mixture(
 
 
 def action_hull(mixture: Mixture) -> tuple[Floats, Floats]:
-    """The ends of each action before the clip: it is a weighted mean of the rules' and of 0."""
+    """The ends of each action before the clip: a weighted mean of the prototypes' and of 0."""
     slack = 1 + _summing_error(len(mixture.actions))
     return slack * mixture.actions.min(0, initial=0), slack * mixture.actions.max(0, initial=0)
 
 
-def _summing_error(rules: int) -> float:
-    """Relative: two sums over the rules, a product and a division."""
-    return (2 * rules + 10) * _ROUNDING
+def _summing_error(prototypes: int) -> float:
+    """Relative: two sums over the prototypes, a product and a division."""
+    return (2 * prototypes + 10) * _ROUNDING

@@ -9,7 +9,7 @@ import sympy
 from sympy.printing.latex import LatexPrinter, latex_escape
 
 from gpcompile.compiler.codegen.listing import Listing
-from gpcompile.compiler.codegen.prototype_listing import RuleListing
+from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
 from gpcompile.compiler.codegen.statements import Plan, operands_as_read
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.text import shortest
@@ -40,8 +40,8 @@ class _Printer(LatexPrinter):  # type: ignore[misc]
 
 def latex(listing: Listing) -> str:
     """An `align*` block and the notes on how to read it. It needs only amsmath."""
-    if isinstance(listing, RuleListing):
-        return _rules_latex(listing)
+    if isinstance(listing, PrototypeListing):
+        return _prototypes_latex(listing)
     printer = _Printer({"order": "none", "mul_symbol": r" \cdot "})
     with sympy.evaluate(False):
         rows = []
@@ -55,13 +55,15 @@ def latex(listing: Listing) -> str:
     return "\n".join([r"\begin{align*}", " \\\\\n".join(rows), r"\end{align*}", *notes])
 
 
-def _rules_latex(listing: RuleListing) -> str:
-    """The blend, and a table with a column for each rule. It needs only amsmath."""
+def _prototypes_latex(listing: PrototypeListing) -> str:
+    """The blend, and a table with a column for each prototype. It needs only amsmath."""
     source, plan = listing.table, listing.plan
-    table: list[tuple[Any, ...]] = [("$c_k$", None, *(rule.weight for rule in source.rules))]
+    table: list[tuple[Any, ...]] = [
+        ("$c_k$", None, *(prototype.weight for prototype in source.rules))
+    ]
     states = zip(plan.observations, source.scales, *(x.state for x in source.rules), strict=True)
     table += [(f"$s_k$: ${_name(name)}$", *values) for name, *values in states]
-    actions = zip(plan.actions, *(rule.action for rule in source.rules), strict=True)
+    actions = zip(plan.actions, *(prototype.action for prototype in source.rules), strict=True)
     table += [(f"$a_k$: ${_name(name)}$", None, *values) for name, *values in actions]
     rows = [["", "scale", *(f"$k = {k + 1}$" for k in range(len(source.rules)))]]
     rows += [[str(name), *map(_cell, values)] for name, *values in table]

@@ -1,9 +1,9 @@
-"""A prototype policy's memberships along an episode, as an SVG with one strip for each rule."""
+"""A prototype policy's memberships along an episode, as an SVG with one strip for each."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpcompile.compiler.codegen.prototype_listing import RuleListing
+from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
 from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import printable
 
@@ -11,11 +11,11 @@ _LEFT, _WIDTH, _TOP, _HEIGHT, _GAP = 150, 1000, 64, 36, 10
 _MOST_POINTS = 2000
 
 
-def chart(listing: RuleListing, observations: ArrayLike, total: float) -> str:
+def chart(listing: PrototypeListing, observations: ArrayLike, total: float) -> str:
     """`observations` (steps, n) are those of one episode, whose return was `total`."""
     shares = listing.mixture.memberships(observations)
     columns = np.column_stack([shares, 1 - shares.sum(axis=1)]).T
-    labels = [f"rule {k}" for k in range(1, len(columns))] + ["no rule"]
+    labels = [f"prototype {k}" for k in range(1, len(columns))] + ["no prototype"]
     last, period = max(len(shares) - 1, 1), listing.interface.period
     steps = np.arange(0, len(shares), -(-len(shares) // _MOST_POINTS))
     across, strips = _LEFT + _WIDTH * steps / last, []

@@ -1,7 +1,7 @@
 """Controller for gymnasium:BipedalWalker-v3. Call it every 0.02 s.
 
-Rules:
-    Rule 1, weight 13.61: if close to
+Prototypes:
+    Prototype 1, weight 13.61: if close to
         hull_angle=-0.089, hull_velocity=-0.153, forward_velocity=0.3,
         upward_velocity=0.041, hip1_angle=0.998, hip1_velocity=0.188,
         knee1_angle=0.935, knee1_velocity=0, foot1_contact=0, hip2_angle=-0.737,
@@ -10,7 +10,7 @@ Rules:
         lidar5=0.522, lidar6=0.623, lidar7=0.806, lidar8=1, lidar9=1
     do
         hip1=1.655, knee1=-3.001, hip2=2.878, knee2=-1.894
-    Rule 2, weight 345.2: if close to
+    Prototype 2, weight 345.2: if close to
         hull_angle=0.365, hull_velocity=0.089, forward_velocity=0.061,
         upward_velocity=-0.205, hip1_angle=0.901, hip1_velocity=-0.743,
         knee1_angle=0.569, knee1_velocity=1, foot1_contact=0, hip2_angle=-0.087,
@@ -20,7 +20,7 @@ Rules:
         lidar9=1
     do
         hip1=0.2378, knee1=0.3945, hip2=0.1626, knee2=2.775
-    Rule 3, weight 1.939: if close to
+    Prototype 3, weight 1.939: if close to
         hull_angle=-0.208, hull_velocity=0, forward_velocity=0.254,
         upward_velocity=0.001, hip1_angle=1.127, hip1_velocity=0,
         knee1_angle=-0.055, knee1_velocity=-1, foot1_contact=1, hip2_angle=0.008,
@@ -29,7 +29,7 @@ Rules:
         lidar5=0.563, lidar6=0.666, lidar7=0.82, lidar8=1, lidar9=1
     do
         hip1=-0.8185, knee1=0.02567, hip2=-0.8207, knee2=-0.4418
-    Rule 4, weight 96.04: if close to
+    Prototype 4, weight 96.04: if close to
         hull_angle=0.107, hull_velocity=0.057, forward_velocity=0.164,
         upward_velocity=-0.118, hip1_angle=1.131, hip1_velocity=0,
         knee1_angle=-0.644, knee1_velocity=-1, foot1_contact=0, hip2_angle=0.116,
@@ -38,7 +38,7 @@ Rules:
         lidar5=0.466, lidar6=0.543, lidar7=0.666, lidar8=0.908, lidar9=1
     do
         hip1=3.433, knee1=2.363, hip2=-0.7284, knee2=2.316
-    Rule 5, weight 90.83: if close to
+    Prototype 5, weight 90.83: if close to
         hull_angle=-0.127, hull_velocity=-0.015, forward_velocity=0.043,
         upward_velocity=0.011, hip1_angle=1.059, hip1_velocity=0.037,
         knee1_angle=-0.625, knee1_velocity=0.024, foot1_contact=1,
@@ -47,7 +47,7 @@ Rules:
         lidar4=0.438, lidar5=0.498, lidar6=0.583, lidar7=0.732, lidar8=1, lidar9=1
     do
         hip1=-2.142, knee1=0.355, hip2=2.978, knee2=-1.311
-    Rule 6, weight 25.35: if close to
+    Prototype 6, weight 25.35: if close to
         hull_angle=0.094, hull_velocity=-0.003, forward_velocity=0.004,
         upward_velocity=0.052, hip1_angle=1.111, hip1_velocity=0, knee1_angle=0.088,
         knee1_velocity=-1, foot1_contact=0, hip2_angle=-0.236, hip2_velocity=1,
@@ -56,7 +56,7 @@ Rules:
         lidar6=0.772, lidar7=0.975, lidar8=1, lidar9=1
     do
         hip1=-0.392, knee1=-0.004573, hip2=0.1717, knee2=-1.67
-    Rule 7, weight 56.31: if close to
+    Prototype 7, weight 56.31: if close to
         hull_angle=0.104, hull_velocity=-0.131, forward_velocity=0.304,
         upward_velocity=0.108, hip1_angle=1.099, hip1_velocity=0, knee1_angle=0.823,
         knee1_velocity=-1, foot1_contact=0, hip2_angle=-0.811, hip2_velocity=0.098,
@@ -65,7 +65,7 @@ Rules:
         lidar6=0.606, lidar7=0.785, lidar8=1, lidar9=1
     do
         hip1=0.07251, knee1=-0.9471, hip2=0.5478, knee2=-1.013
-    Rule 8, weight 119.8: if close to
+    Prototype 8, weight 119.8: if close to
         hull_angle=-0.152, hull_velocity=-0.039, forward_velocity=-0.033,
         upward_velocity=0.005, hip1_angle=0.578, hip1_velocity=0.328,
         knee1_angle=0.407, knee1_velocity=0.27, foot1_contact=0, hip2_angle=0.45,
@@ -74,7 +74,7 @@ Rules:
         lidar5=0.661, lidar6=0.778, lidar7=0.972, lidar8=1, lidar9=1
     do
         hip1=2.378, knee1=-3.669, hip2=-2.81, knee2=-4.067
-    Rule 9, weight 56.07: if close to
+    Prototype 9, weight 56.07: if close to
         hull_angle=0.277, hull_velocity=0.037, forward_velocity=-0.027,
         upward_velocity=0.016, hip1_angle=0.968, hip1_velocity=-0.997,
         knee1_angle=0.935, knee1_velocity=0, foot1_contact=0, hip2_angle=-0.809,
@@ -84,7 +84,7 @@ Rules:
         lidar9=1
     do
         hip1=1.358, knee1=-0.2656, hip2=3.604, knee2=0.494
-    Rule 10, weight 27.33: if close to
+    Prototype 10, weight 27.33: if close to
         hull_angle=-0.037, hull_velocity=-0.032, forward_velocity=-0.029,
         upward_velocity=-0.032, hip1_angle=0.595, hip1_velocity=1, knee1_angle=-0.1,
         knee1_velocity=-1, foot1_contact=0, hip2_angle=0.473, hip2_velocity=1,
@@ -93,13 +93,13 @@ Rules:
         lidar6=0.722, lidar7=0.902, lidar8=1, lidar9=1
     do
         hip1=1.201, knee1=0.294, hip2=-2.877, knee2=-0.834
-    A rule's distance is the sum of (observation - state) ** 2.
+    A prototype's distance is the sum of (observation - state) ** 2.
     Its pull is weight * exp(-1 * distance).
-    An action is sum(pull * the rule's action) / (1 + sum(pull)).
+    An action is sum(pull * the prototype's action) / (1 + sum(pull)).
 
 How to read them:
-    All rules act at once, each by its pull. Far from all of them, actions are 0.
-    Following only the nearest rule would be another policy, and an untested one.
+    All prototypes act at once, each by its pull. Far from all of them, actions are 0.
+    Following only the nearest prototype would be another policy, and an untested one.
     Arithmetic is float32.
     An action that comes out as NaN becomes 0.
     Last, each action is clipped to its range.
@@ -148,7 +148,7 @@ Median 286.6, standard deviation 16.4, worst 123.8, best 292.0.
 Episodes that the task ended early: 100. Simulations that diverged: 0.
 Simulated only: up to 1600 steps each, gymnasium engine, seed 1.
 
-Generated by gpcompile from policy sha256:2d95a0df425bec7d; regenerate, do not edit.
+Generated by gpcompile from policy sha256:375bbf12445bb51d; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
@@ -211,7 +211,7 @@ _USED = [
 _LOW = [-1.0, -1.0, -1.0, -1.0]
 _HIGH = [1.0, 1.0, 1.0, 1.0]
 
-# The rules above, one to a row.
+# The prototypes above, one to a row.
 # fmt: off
 _SHARPNESS = 1.0
 _SCALES = jnp.float32([
@@ -245,7 +245,7 @@ _STATES = jnp.float32([
     [-0.037, -0.032, -0.029, -0.032, 0.595, 1.0, -0.1, -1.0, 0.0, 0.473, 1.0, -0.099,
      -1.0, 0.0, 0.449, 0.454, 0.47, 0.498, 0.544, 0.613, 0.722, 0.902, 1.0, 1.0],
 ])
-_RULE_ACTIONS = jnp.float32([
+_PROTOTYPE_ACTIONS = jnp.float32([
     [1.655, -3.001, 2.878, -1.894],
     [0.2378, 0.3945, 0.1626, 2.775],
     [-0.8185, 0.02567, -0.8207, -0.4418],
@@ -276,7 +276,7 @@ def act_checked(observation):
     offsets = (observation[:, None] - _STATES) / _SCALES
     distances = (offsets * offsets).sum(axis=2)
     pulls = (_WEIGHTS * jnp.exp(-_SHARPNESS * distances))[:, :, None]
-    action = (pulls * _RULE_ACTIONS).sum(axis=1) / (1 + pulls.sum(axis=1))
+    action = (pulls * _PROTOTYPE_ACTIONS).sum(axis=1) / (1 + pulls.sum(axis=1))
 
     ok = jnp.isfinite(observation[:, _USED]).all(axis=1)
     failed = jnp.isnan(action)

@@ -32,11 +32,11 @@ class Rollouts(NamedTuple):
     finals: NDArray[np.float32]  # the observation after the last step
 
     @classmethod
-    def from_tallies(cls, tallies: NDArray[Any], observations: int) -> "Rollouts":
-        """From the flattened fields of each episode's Tally, and then its last observation."""
-        total, length, ended, diverged = np.moveaxis(tallies[..., :4], -1, 0)
+    def from_stats(cls, stats: NDArray[Any], observations: int) -> "Rollouts":
+        """From each episode's flattened EpisodeStats, and then its last observation."""
+        total, length, ended, diverged = np.moveaxis(stats[..., :4], -1, 0)
         rest = np.split(
-            np.asarray(tallies[..., 4:], np.float32), [-2 * observations, -observations], axis=-1
+            np.asarray(stats[..., 4:], np.float32), [-2 * observations, -observations], axis=-1
         )
         return cls(total.astype(float), length.astype(int), ended > 0, diverged > 0, *rest)
 

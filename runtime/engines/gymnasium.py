@@ -20,7 +20,7 @@ from gpcompile.compiler.errors import CheckError
 from gpcompile.compiler.policy.policy import Interface
 from gpcompile.runtime.bytecode import Programs, actor_of
 from gpcompile.runtime.engines.base import Rollouts, usable_cores
-from gpcompile.runtime.tasks.user_errors import blamed
+from gpcompile.runtime.tasks.user_errors import user_code
 from gpcompile.runtime.trajectories import Actor, Seeds, Step, Trajectory, play, waves
 
 _LANES = 16
@@ -58,8 +58,8 @@ class GymnasiumEngine:
         shape, policies, seeds = seeds.shape, policies.ravel(), seeds.ravel()
         parts = self._shares(len(seeds))
         jobs = [(actor_of(programs, policies[part]), seeds[part], steps) for part in parts]
-        tallies = np.concatenate(self._spread(_tally, jobs))
-        return Rollouts.from_tallies(tallies.reshape(*shape, -1), len(self.interface.observations))
+        stats = np.concatenate(self._spread(_play_for_stats, jobs))
+        return Rollouts.from_stats(stats.reshape(*shape, -1), len(self.interface.observations))
 
     def record(self, act: Actor, seeds: Seeds, noise: Any = None) -> list[Trajectory]:
         parts = self._shares(len(seeds))
@@ -101,7 +101,7 @@ def _play(recipe: _Recipe, act: Actor, seeds: Seeds, *more: Any) -> list[Traject
     return play(stepper, act, seeds, *more)
 
 
-def _tally(recipe: _Recipe, act: Actor, seeds: Seeds, steps: int) -> NDArray[np.float64]:
+def _play_for_stats(recipe: _Recipe, act: Actor, seeds: Seeds, steps: int) -> NDArray[np.float64]:
     rows = []
     for seed, x in zip(seeds.tolist(), _play(recipe, act, seeds, steps), strict=True):
         counts = [x.rewards.sum(), len(x.rewards), x.ended, x.diverged]
@@ -119,7 +119,7 @@ def _environments(recipe: _Recipe, count: int) -> list[Any]:
     # A Box2D world remembers earlier episodes through a reset, and a new one costs little.
     if "box2d" in str(recipe.spec.entry_point):
         made.clear()
-    with blamed(recipe.name):
+    with user_code(recipe.name):
         made += [
             gymnasium.make(recipe.spec, disable_env_checker=True) for _ in range(len(made), count)
         ]
@@ -138,23 +138,23 @@ class GymnasiumStepper:
     def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]:
         self.steps_left = steps
         self.over, self.ended, self.diverged = np.zeros((3, len(seeds)), bool)
-        with blamed(self.name):
+        with user_code(self.name):
             return self._flat(self.vector.reset(seed=seeds.tolist())[0])
 
-    def step(self, wanted: NDArray[np.float32]) -> Step:
-        actions = np.where(np.isnan(wanted), 0, wanted).reshape(self.low.shape)
+    def step(self, raw_action: NDArray[np.float32]) -> Step:
+        actions = np.where(np.isnan(raw_action), 0, raw_action).reshape(self.low.shape)
         actions = actions if self.low.dtype.kind == "f" else np.rint(actions)
         actions = np.minimum(np.maximum(actions, self.low), self.high).astype(self.low.dtype)
-        with blamed(self.name):
+        with user_code(self.name):
             seen, rewards, terminated, truncated, _ = self.vector.step(actions)
         observations, self.steps_left = self._flat(seen), self.steps_left - 1
-        sound = np.isfinite(rewards) & np.isfinite(observations).all(axis=1)
-        self.diverged = self.diverged | ~sound
-        self.ended = self.ended | (terminated & sound)
+        valid = np.isfinite(rewards) & np.isfinite(observations).all(axis=1)
+        self.diverged = self.diverged | ~valid
+        self.ended = self.ended | (terminated & valid)
         self.over = self.over | self.ended | self.diverged | truncated | (not self.steps_left)
         for lane, over in zip(self.lanes, self.over.tolist(), strict=True):
             lane.held = over
-        return Step(observations, np.where(sound, rewards, 0), self.over, self.ended, self.diverged)
+        return Step(observations, np.where(valid, rewards, 0), self.over, self.ended, self.diverged)
 
     def _flat(self, observations: Any) -> NDArray[np.float32]:
         return np.array(observations, np.float32).reshape(len(self.lanes), -1)

@@ -68,13 +68,13 @@ class XlaEngine:
         limits = np.pad(np.full(count, steps, np.float32), (0, padding)).reshape(-1, self._width)
         began = time.perf_counter()
         with _in_float32():
-            tallies = np.concatenate([
+            stats = np.concatenate([
                 self._rollout(code[p], registers[p], outputs[p], lengths.max(), key, limit, may_end)
                 for p, key, limit in zip(policies, keys, limits, strict=True)
             ])  # fmt: skip
         self.kernel_seconds += time.perf_counter() - began
-        tallies = tallies[:count].reshape(*shape, -1)
-        return Rollouts.from_tallies(tallies, len(self.interface.observations))
+        stats = stats[:count].reshape(*shape, -1)
+        return Rollouts.from_stats(stats, len(self.interface.observations))
 
     def record(self, act: Actor, seeds: Seeds, noise: Any = None) -> list[Trajectory]:
         began = time.perf_counter()
@@ -124,15 +124,15 @@ def _in_float32() -> Iterator[None]:
 
 class _Stepper:
     def __init__(self, simulator: Simulator) -> None:
-        def advance(episode: episodes.Episode, wanted: jax.Array) -> tuple[Any, Step]:
-            episode = episode._replace(tally=episode.tally._replace(total=jnp.float32(0)))
-            moved = episodes.advance(simulator, episode, wanted)
+        def advance(episode: episodes.Episode, raw_action: jax.Array) -> tuple[Any, Step]:
+            episode = episode._replace(stats=episode.stats._replace(total=jnp.float32(0)))
+            moved = episodes.advance(simulator, episode, raw_action)
             after = jax.tree.map(
                 functools.partial(jnp.where, episode.steps_left > 0), moved, episode
             )
-            tally, over = after.tally, after.steps_left <= 0
+            stats, over = after.stats, after.steps_left <= 0
             return after, Step(
-                after.moment.observation, tally.total, over, tally.ended > 0, tally.diverged > 0
+                after.state.observation, stats.total, over, stats.ended > 0, stats.diverged > 0
             )
 
         self._begin = jax.jit(jax.vmap(functools.partial(episodes.begin, simulator), (0, 0, None)))
@@ -142,11 +142,11 @@ class _Stepper:
         self._count = len(seeds)
         limits = np.where(np.arange(_STEPPED) < len(seeds), steps, 0).astype(np.float32)
         self._episodes = self._begin(key_words(np.resize(seeds, _STEPPED)), limits, True)
-        return np.asarray(self._episodes.moment.observation)[: self._count]
+        return np.asarray(self._episodes.state.observation)[: self._count]
 
-    def step(self, wanted: NDArray[np.float32]) -> Step:
-        wanted = np.resize(wanted, (_STEPPED, wanted.shape[1]))
-        self._episodes, step = self._advance(self._episodes, wanted)
+    def step(self, raw_action: NDArray[np.float32]) -> Step:
+        raw_action = np.resize(raw_action, (_STEPPED, raw_action.shape[1]))
+        self._episodes, step = self._advance(self._episodes, raw_action)
         return Step(*(np.asarray(field)[: self._count] for field in step))
 
 
@@ -176,12 +176,12 @@ def _rollout(
         code: jax.Array, registers: jax.Array, outputs: jax.Array, key: jax.Array, steps: jax.Array
     ) -> jax.Array:
         def step(episode: episodes.Episode) -> episodes.Episode:
-            wanted = _act(code, registers, outputs, length, episode.moment.observation)
-            return episodes.advance(simulator, episode, wanted)
+            raw_action = _act(code, registers, outputs, length, episode.state.observation)
+            return episodes.advance(simulator, episode, raw_action)
 
         first = episodes.begin(simulator, key, steps, may_end)
         # Under vmap this runs until the last episode is over, and holds the others still.
         last = jax.lax.while_loop(lambda episode: episode.steps_left > 0, step, first)
-        return jnp.hstack([*last.tally, last.moment.observation])
+        return jnp.hstack([*last.stats, last.state.observation])
 
     return jax.vmap(play)(code, registers, outputs, keys, steps)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.runtime.kernel.elementary import Term
-from gpcompile.runtime.kernel.graph import DTYPES, Scalars, UnsupportedError
+from gpcompile.runtime.kernel.elementary import Expr
+from gpcompile.runtime.kernel.graph import DTYPES, ScalarGraph, UnsupportedError
 
 Nodes = NDArray[np.int64]
 
@@ -24,7 +24,7 @@ def kind_of(dtype: Any) -> str:
     raise UnsupportedError(f"arrays of {dtype}")
 
 
-def constants(g: Scalars, values: Any, dtype: Any) -> Nodes:
+def constants(g: ScalarGraph, values: Any, dtype: Any) -> Nodes:
     kind = kind_of(dtype)
     if kind == "k":
         raise UnsupportedError("a constant typed random key")
@@ -39,7 +39,7 @@ def each(make: Callable[..., int], *arrays: Nodes | int) -> Nodes:
     return np.array(made, np.int64).reshape(spread[0].shape)
 
 
-def elementwise(g: Scalars, op: str, kind: str, *arrays: Nodes | int) -> Nodes:
+def elementwise(g: ScalarGraph, op: str, kind: str, *arrays: Nodes | int) -> Nodes:
     return each(functools.partial(g.op, op, kind), *arrays)
 
 
@@ -54,7 +54,7 @@ def unflatten(nodes: list[int], like: Sequence[Any]) -> list[Nodes]:
     ]
 
 
-def reduce(g: Scalars, op: str, kind: str, array: Nodes, axes: Sequence[int]) -> Nodes:
+def reduce(g: ScalarGraph, op: str, kind: str, array: Nodes, axes: Sequence[int]) -> Nodes:
     kept = [size for axis, size in enumerate(array.shape) if axis not in axes]
     count = math.prod(array.shape[axis] for axis in axes)
     if count == 0:
@@ -63,7 +63,7 @@ def reduce(g: Scalars, op: str, kind: str, array: Nodes, axes: Sequence[int]) ->
     return np.asarray(functools.reduce(functools.partial(elementwise, g, op, kind), rows))
 
 
-def dot(g: Scalars, kind: str, a: Nodes, b: Nodes, dimensions: Any) -> Nodes:
+def dot(g: ScalarGraph, kind: str, a: Nodes, b: Nodes, dimensions: Any) -> Nodes:
     """`dot_general`, with its batch and free axes each flattened to one."""
 
     def arrange(x: Nodes, summed: Sequence[int], batch: Sequence[int]) -> Nodes:
@@ -89,7 +89,7 @@ def pad(array: Nodes, filler: Nodes, config: Sequence[tuple[int, int, int]]) -> 
     return array
 
 
-def known(g: Scalars, indices: Nodes) -> Nodes:
+def known(g: ScalarGraph, indices: Nodes) -> Nodes:
     if not all(node in g.values for node in indices.flat):
         raise UnsupportedError("an array index that depends on the state")
     return each(lambda node: int(g.values[node]), indices)
@@ -114,23 +114,23 @@ def windows(
         yield position, block, [part.start for part in block] == starts.tolist()
 
 
-def cholesky(g: Scalars, matrix: Nodes) -> Nodes:
+def cholesky(g: ScalarGraph, matrix: Nodes) -> Nodes:
     lower = np.full(matrix.shape, g.const("f", 0), np.int64)
     for i, j in zip(*np.tril_indices(len(matrix)), strict=True):
         rest = _minus_products(g, matrix[i, j], lower[i, :j], lower[j, :j])
-        lower[i, j] = (rest.op("sqrt") if i == j else rest / Term(g, int(lower[j, j]))).node
+        lower[i, j] = (rest.op("sqrt") if i == j else rest / Expr(g, int(lower[j, j]))).node
     return lower
 
 
-def solve_lower(g: Scalars, lower: Nodes, right: Nodes, unit_diagonal: bool) -> Nodes:
+def solve_lower(g: ScalarGraph, lower: Nodes, right: Nodes, unit_diagonal: bool) -> Nodes:
     """x such that lower @ x = right, by forward substitution."""
     x = right.copy()
     for i, column in np.ndindex(*right.shape):
         rest = _minus_products(g, right[i, column], lower[i, :i], x[:i, column])
-        x[i, column] = (rest if unit_diagonal else rest / Term(g, int(lower[i, i]))).node
+        x[i, column] = (rest if unit_diagonal else rest / Expr(g, int(lower[i, i]))).node
     return x
 
 
-def _minus_products(g: Scalars, start: Any, a: Nodes, b: Nodes) -> Term:
+def _minus_products(g: ScalarGraph, start: Any, a: Nodes, b: Nodes) -> Expr:
     products = reduce(g, "add", "f", elementwise(g, "mul", "f", a, b), [0])
-    return Term(g, int(start)) - Term(g, int(products))
+    return Expr(g, int(start)) - Expr(g, int(products))

@@ -9,59 +9,59 @@ import numpy as np
 import scipy.special
 from numpy.polynomial import Chebyshev, Polynomial
 
-from gpcompile.runtime.kernel.graph import Scalars
+from gpcompile.runtime.kernel.graph import ScalarGraph
 
 
 @dataclass(frozen=True)
-class Term:
+class Expr:
     """A node with Python's operators, so that formulas read as formulas."""
 
-    g: Scalars
+    g: ScalarGraph
     node: int
 
     @property
     def kind(self) -> str:
         return self.g.nodes[self.node].kind
 
-    def like(self, other: "Term | float") -> "Term":
-        return other if isinstance(other, Term) else Term(self.g, self.g.const(self.kind, other))
+    def like(self, other: "Expr | float") -> "Expr":
+        return other if isinstance(other, Expr) else Expr(self.g, self.g.const(self.kind, other))
 
-    def op(self, op: str, *others: "Term | float", kind: str | None = None) -> "Term":
+    def op(self, op: str, *others: "Expr | float", kind: str | None = None) -> "Expr":
         args = [self.like(other).node for other in others]
-        return Term(self.g, self.g.op(op, kind or self.kind, self.node, *args))
+        return Expr(self.g, self.g.op(op, kind or self.kind, self.node, *args))
 
-    def __add__(self, other: "Term | float") -> "Term":
+    def __add__(self, other: "Expr | float") -> "Expr":
         return self.op("add", other)
 
-    def __sub__(self, other: "Term | float") -> "Term":
+    def __sub__(self, other: "Expr | float") -> "Expr":
         return self.op("sub", other)
 
-    def __rsub__(self, other: float) -> "Term":
+    def __rsub__(self, other: float) -> "Expr":
         return self.like(other) - self
 
-    def __mul__(self, other: "Term | float") -> "Term":
+    def __mul__(self, other: "Expr | float") -> "Expr":
         return self.op("mul", other)
 
-    def __truediv__(self, other: "Term | float") -> "Term":
+    def __truediv__(self, other: "Expr | float") -> "Expr":
         return self.op("div", other)
 
-    def __rtruediv__(self, other: float) -> "Term":
+    def __rtruediv__(self, other: float) -> "Expr":
         return self.like(other) / self
 
-    def __neg__(self) -> "Term":
+    def __neg__(self) -> "Expr":
         return self.op("neg")
 
-    def __abs__(self) -> "Term":
+    def __abs__(self) -> "Expr":
         return self.op("abs")
 
-    def __lt__(self, other: "Term | float") -> "Term":
+    def __lt__(self, other: "Expr | float") -> "Expr":
         return self.op("lt", other, kind="b")
 
-    def __gt__(self, other: "Term | float") -> "Term":
+    def __gt__(self, other: "Expr | float") -> "Expr":
         return self.like(other) < self
 
 
-def _where(test: Term, yes: Term, no: Term | float) -> Term:
+def _where(test: Expr, yes: Expr, no: Expr | float) -> Expr:
     return test.op("select", yes, yes.like(no), kind=yes.kind)
 
 
@@ -75,14 +75,14 @@ def _fit_odd(function: Callable[[Any], Any], high: float, degree: int) -> list[f
     return _fit(lambda s: (function(np.sqrt(s)) / np.sqrt(s) - 1) / s, 0, high**2, degree)
 
 
-def _polynomial(x: Term, coefficients: list[float]) -> Term:
+def _polynomial(x: Expr, coefficients: list[float]) -> Expr:
     total = x.like(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         total = total * x + coefficient
     return total
 
 
-def _odd(x: Term, coefficients: list[float]) -> Term:
+def _odd(x: Expr, coefficients: list[float]) -> Expr:
     return x * _polynomial(x * x, [1, *coefficients])
 
 
@@ -94,7 +94,7 @@ _ATANH = _fit_odd(np.arctanh, 0.18, 3)
 _EXP = [1, *_fit(lambda r: np.expm1(r) / r, -0.35, 0.35, 5)]
 
 
-def _half_turns(x: Term, wave: Callable[[Term], Term]) -> Term:
+def _half_turns(x: Expr, wave: Callable[[Expr], Expr]) -> Expr:
     """wave(x) for a wave that changes sign every pi."""
     turns = (x * (1 / math.pi)).op("round")
     # 3.140625 has few bits, so its product with `turns` is exact.
@@ -103,15 +103,15 @@ def _half_turns(x: Term, wave: Callable[[Term], Term]) -> Term:
     return wave(rest).op("bitcast", kind="i").op("xor", sign).op("bitcast", kind="f")
 
 
-def sin(x: Term) -> Term:
+def sin(x: Expr) -> Expr:
     return _half_turns(x, lambda rest: _odd(rest, _SIN))
 
 
-def cos(x: Term) -> Term:
+def cos(x: Expr) -> Expr:
     return _half_turns(x, lambda rest: _polynomial(rest * rest, _COS))
 
 
-def atan2(y: Term, x: Term) -> Term:
+def atan2(y: Expr, x: Expr) -> Expr:
     if y.g.values.get(y.node) == 0:
         return _where(x < 0, x.like(math.pi), 0)  # common in planar robots
     small, large = abs(y).op("min", abs(x)), abs(y).op("max", abs(x))
@@ -121,11 +121,11 @@ def atan2(y: Term, x: Term) -> Term:
     return _where(y < 0, -angle, angle)
 
 
-def _other_side(x: Term) -> Term:
+def _other_side(x: Expr) -> Expr:
     return ((1 - x) * (x + 1)).op("sqrt")
 
 
-def exp(x: Term) -> Term:
+def exp(x: Expr) -> Expr:
     x = x.op("max", -104).op("min", 89)
     doublings = (x * (1 / math.log(2))).op("round")
     rest = x - doublings * 0.693359375 - doublings * (math.log(2) - 0.693359375)
@@ -134,11 +134,11 @@ def exp(x: Term) -> Term:
     return _polynomial(rest, _EXP) * _power_of_two(half) * _power_of_two(doublings - half)
 
 
-def _power_of_two(whole: Term) -> Term:
+def _power_of_two(whole: Expr) -> Expr:
     return (whole.op("cast", kind="i") + 127).op("shl", 23).op("bitcast", kind="f")
 
 
-def log(x: Term) -> Term:
+def log(x: Expr) -> Expr:
     # Split x into 2**exponent * m with m in [sqrt(1/2), sqrt(2)).
     bits = x.op("bitcast", kind="i")
     exponent = (bits + (0x3F800000 - 0x3F3504F3)).op("shr", 23) - 127
@@ -148,24 +148,24 @@ def log(x: Term) -> Term:
     return _where((x > 0).op("and", x < math.inf), value, outside)
 
 
-def log1p(x: Term) -> Term:
+def log1p(x: Expr) -> Expr:
     return _where(abs(x) < 0.25, _odd(x / (x + 2), _ATANH) * 2, log(x + 1))
 
 
-def tanh(x: Term) -> Term:
+def tanh(x: Expr) -> Expr:
     """Exact at the infinities and NaN for NaN, so policies may use it too."""
     far = 1 - 2 / (exp(abs(x) * 2) + 1)
     return _where(abs(x) > 0.6, _where(x < 0, -far, far), _odd(x, _TANH))
 
 
-def power(x: Term, y: Term) -> Term:
+def power(x: Expr, y: Expr) -> Expr:
     exponent = y.g.values.get(y.node)
     if exponent is not None and float(exponent).is_integer():
         return whole_power(x, int(exponent))
     return x.op("sqrt") if exponent == 0.5 else exp(y * log(x))
 
 
-def whole_power(x: Term, exponent: int) -> Term:
+def whole_power(x: Expr, exponent: int) -> Expr:
     if exponent < 0:
         return 1 / whole_power(x, -exponent)
     if exponent == 0:
@@ -183,18 +183,18 @@ _ERF_INV_MIDDLE = _fit(lambda t: _erf_inv_ratio(t + 2.5), -2.5, 2.5, 10)
 _ERF_INV_TAILS = _fit(lambda t: _erf_inv_ratio((t + 3) ** 2), -0.8, 1.1, 10)
 
 
-def erf_inv(x: Term) -> Term:
+def erf_inv(x: Expr) -> Expr:
     """erfinv(x) / x is smooth in w = -log(1 - x^2), and nearly linear in sqrt(w) further out."""
     w = -log((1 - x) * (x + 1))
     tails = _polynomial(w.op("sqrt") - 3, _ERF_INV_TAILS)
     return x * _where(w < 5, _polynomial(w - 2.5, _ERF_INV_MIDDLE), tails)
 
 
-def sign(x: Term) -> Term:
+def sign(x: Expr) -> Expr:
     return _where(x > 0, x.like(1), _where(x < 0, x.like(-1), x))
 
 
-def threefry(key: tuple[Term, Term], counter: tuple[Term, Term]) -> tuple[Term, Term]:
+def threefry(key: tuple[Expr, Expr], counter: tuple[Expr, Expr]) -> tuple[Expr, Expr]:
     """JAX's random number generator (Threefry-2x32), so that a seed means the same start."""
     words = (*key, key[0].op("xor", key[1]).op("xor", 0x1BD11BDA))
     a, b = counter[0] + key[0], counter[1] + key[1]
@@ -207,7 +207,7 @@ def threefry(key: tuple[Term, Term], counter: tuple[Term, Term]) -> tuple[Term, 
 
 
 # For each JAX primitive: the formula, and the exact function for constant arguments.
-FUNCTIONS: dict[str, tuple[Callable[..., Term], Callable[..., Any]]] = {
+FUNCTIONS: dict[str, tuple[Callable[..., Expr], Callable[..., Any]]] = {
     "sin": (sin, np.sin),
     "cos": (cos, np.cos),
     "tan": (lambda x: sin(x) / cos(x), np.tan),
@@ -230,9 +230,9 @@ FUNCTIONS: dict[str, tuple[Callable[..., Term], Callable[..., Any]]] = {
 }
 
 
-def apply_function(g: Scalars, name: str, kind: str, *args: int) -> int:
+def apply_function(g: ScalarGraph, name: str, kind: str, *args: int) -> int:
     formula, exact = FUNCTIONS[name]
     if all(arg in g.values for arg in args):
         with np.errstate(all="ignore"):
             return g.const(kind, exact(*(np.float64(g.values[arg]) for arg in args)))
-    return formula(*(Term(g, arg) for arg in args)).node
+    return formula(*(Expr(g, arg) for arg in args)).node

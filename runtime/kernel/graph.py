@@ -17,7 +17,7 @@ TOP = 0  # the scope outside every loop
 Body = Callable[[list[int]], list[int]]
 # A guess about values that are carried from pass to pass. For each, the position of the first
 # value that always equals it, or None if it is always the constant that it starts as.
-Leaders = list[int | None]
+Classes = list[int | None]
 
 _FOLD: dict[str, Callable[..., Any]] = {
     "add": np.add,
@@ -71,7 +71,7 @@ class Loop:
     flag: int | None
 
 
-class Scalars:
+class ScalarGraph:
     def __init__(self) -> None:
         self.nodes: list[Scalar] = []
         self.scopes: list[int] = []  # the innermost loop in which each node varies
@@ -127,17 +127,17 @@ class Scalars:
         """Apply `body` `length` times or, without a length, while its first value is true."""
         if length == 0:
             return inits
-        leaders, settled = self.first_guess(inits), False
+        classes, settled = self.initial_classes(inits), False
         while not settled:
             self._loops_begun += 1
             scope = self._loops_begun
-            carries = self.stand_ins("carry", inits, leaders, scope)
+            carries = self.placeholders("carry", inits, classes, scope)
             self._open.append(scope)
             nexts = body(carries)
             self._open.pop()
-            leaders, settled = better_guess(leaders, carries, nexts)
+            classes, settled = refine(classes, carries, nexts)
         flag = 0 if length is None else self._find_flag(carries, nexts)
-        if flag is not None and (flag := leaders[flag]) is None:
+        if flag is not None and (flag := classes[flag]) is None:
             if self.values[carries[0]]:
                 raise UnsupportedError("a loop that never ends")
             return inits
@@ -145,21 +145,21 @@ class Scalars:
         self.loops[scope] = Loop(parent, inits, carries, nexts, length, flag)
         return [
             init if k is None else self.leaf("result", self.nodes[init].kind, (scope, k), parent)
-            for init, k in zip(inits, leaders, strict=True)
+            for init, k in zip(inits, classes, strict=True)
         ]
 
-    def first_guess(self, inits: list[int]) -> Leaders:
+    def initial_classes(self, inits: list[int]) -> Classes:
         """The most hopeful guess: constants stay constant, and equal values stay equal."""
         first: dict[int, int] = {}
         return [None if x in self.values else first.setdefault(x, k) for k, x in enumerate(inits)]
 
-    def stand_ins(self, op: str, inits: list[int], leaders: Leaders, scope: int) -> list[int]:
+    def placeholders(self, op: str, inits: list[int], classes: Classes, scope: int) -> list[int]:
         """What one pass starts from, under a guess."""
         if any(self.nodes[init].kind == "k" for init in inits):
             raise UnsupportedError("a typed random key kept from one step to the next")
         return [
             init if k is None else self.leaf(op, self.nodes[init].kind, (scope, k), scope)
-            for init, k in zip(inits, leaders, strict=True)
+            for init, k in zip(inits, classes, strict=True)
         ]
 
     def _find_flag(self, carries: list[int], nexts: list[int]) -> int | None:
@@ -183,11 +183,11 @@ class Scalars:
         return None
 
 
-def better_guess(leaders: Leaders, before: list[int], after: list[int]) -> tuple[Leaders, bool]:
+def refine(classes: Classes, before: list[int], after: list[int]) -> tuple[Classes, bool]:
     """Part the values that one pass has told apart. If none were, induction proves the guess."""
     first: dict[tuple[int, int], int] = {}
     better = [
-        None if leader is None and old == new else first.setdefault((old, new), k)
-        for k, (leader, old, new) in enumerate(zip(leaders, before, after, strict=True))
+        None if representative is None and old == new else first.setdefault((old, new), k)
+        for k, (representative, old, new) in enumerate(zip(classes, before, after, strict=True))
     ]
-    return better, better == leaders
+    return better, better == classes

@@ -13,18 +13,18 @@ from gpcompile.runtime.kernel import arrays
 from gpcompile.runtime.kernel.arrays import Nodes, each, elementwise, flatten, unflatten
 from gpcompile.runtime.kernel.elementary import (
     FUNCTIONS,
-    Term,
+    Expr,
     apply_function,
     threefry,
     whole_power,
 )
-from gpcompile.runtime.kernel.graph import Scalars, UnsupportedError
+from gpcompile.runtime.kernel.graph import ScalarGraph, UnsupportedError
 
 
 class Call(NamedTuple):
     """One equation, as a rule sees it. `kind` and `shape` are those of its first result."""
 
-    g: Scalars
+    g: ScalarGraph
     name: str
     params: dict[str, Any]
     kind: str
@@ -35,7 +35,7 @@ class Call(NamedTuple):
         return elementwise(self.g, op, self.kind, *operands)
 
 
-def lower(g: Scalars, closed: ClosedJaxpr, args: Sequence[Nodes]) -> list[Nodes]:
+def lower(g: ScalarGraph, closed: ClosedJaxpr, args: Sequence[Nodes]) -> list[Nodes]:
     """Evaluate a jaxpr on arrays of node numbers."""
     jaxpr = closed.jaxpr
     values: dict[Any, Nodes] = dict(zip(jaxpr.invars, args, strict=True))
@@ -163,7 +163,7 @@ def _linear_solve(call: Call, *args: Nodes) -> list[Nodes]:
     return lower(call.g, call.params["jaxprs"].solve, own)
 
 
-def _choose(g: Scalars, index: Nodes, *cases: Nodes) -> Nodes:
+def _choose(g: ScalarGraph, index: Nodes, *cases: Nodes) -> Nodes:
     def choose(which: int, *options: int) -> int:
         chosen, kind, which_kind = options[0], g.nodes[options[0]].kind, g.nodes[which].kind
         for k, option in enumerate(options[1:], 1):
@@ -223,24 +223,24 @@ def _while(call: Call, *args: Nodes) -> list[Nodes]:
     return unflatten(g.loop(body, [goes_on(carry), *flatten(carry)], None)[1:], carry)
 
 
-def _hash(g: Scalars, key: int, counter: int) -> tuple[Term, Term]:
+def _hash(g: ScalarGraph, key: int, counter: int) -> tuple[Expr, Expr]:
     if not jax.config.jax_threefry_partitionable:  # type: ignore[attr-defined]
         raise UnsupportedError("jax_threefry_partitionable=False")
-    high, low = (Term(g, word) for word in g.nodes[key].args)
-    return threefry((high, low), (high.like(0), Term(g, counter)))
+    high, low = (Expr(g, word) for word in g.nodes[key].args)
+    return threefry((high, low), (high.like(0), Expr(g, counter)))
 
 
-def _derive_key(g: Scalars, key: int, counter: int) -> int:
+def _derive_key(g: ScalarGraph, key: int, counter: int) -> int:
     high, low = _hash(g, key, counter)
     return g.op("key", "k", high.node, low.node)
 
 
-def _random_word(g: Scalars, key: int, counter: int) -> int:
+def _random_word(g: ScalarGraph, key: int, counter: int) -> int:
     high, low = _hash(g, key, counter)
     return high.op("xor", low).node
 
 
-def _draw(make: Callable[[Scalars, int, int], int], call: Call, keys: Nodes) -> Nodes:
+def _draw(make: Callable[[ScalarGraph, int, int], int], call: Call, keys: Nodes) -> Nodes:
     counters = arrays.constants(call.g, range(math.prod(call.params["shape"])), np.uint32)
     return each(functools.partial(make, call.g), keys[..., None], counters).reshape(call.shape)
 
@@ -287,7 +287,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "clamp": lambda call, low, x, high: call.op("min", call.op("max", x, low), high),
     "select_n": lambda call, index, *cases: _choose(call.g, index, *cases),
     "integer_pow": lambda call, x: each(
-        lambda node: whole_power(Term(call.g, node), call.params["y"]).node, x
+        lambda node: whole_power(Expr(call.g, node), call.params["y"]).node, x
     ),
     # Reductions and linear algebra.
     **{f"reduce_{op}": _reduction(op) for op in ("and", "or", "min", "max")},

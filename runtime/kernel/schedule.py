@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from gpcompile.runtime.kernel.graph import TOP, Scalars
+from gpcompile.runtime.kernel.graph import TOP, ScalarGraph
 
 
-def needed(g: Scalars, outputs: Iterable[int]) -> set[int]:
+def needed(g: ScalarGraph, outputs: Iterable[int]) -> set[int]:
     found: set[int] = set()
     stack = list(outputs)
     while stack:
@@ -27,7 +27,7 @@ def needed(g: Scalars, outputs: Iterable[int]) -> set[int]:
 class Schedule:
     """For each scope, its steps in order: a node's number, or minus a loop's."""
 
-    def __init__(self, g: Scalars, outputs: list[int]) -> None:
+    def __init__(self, g: ScalarGraph, outputs: list[int]) -> None:
         self.g = g
         self.carried: dict[int, list[int]] = defaultdict(list)  # loop -> positions
         for node in sorted(needed(g, outputs)):

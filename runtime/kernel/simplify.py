@@ -9,26 +9,26 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gpcompile.runtime.kernel.graph import Scalars
+    from gpcompile.runtime.kernel.graph import ScalarGraph
 
 
-def simplify(g: "Scalars", op: str, kind: str, args: tuple[int, ...]) -> int | None:
+def simplify(g: "ScalarGraph", op: str, kind: str, args: tuple[int, ...]) -> int | None:
     rule = _RULES.get(op)
     return None if rule is None else rule(g, kind, *args)
 
 
-def _inside(g: "Scalars", op: str, node: int) -> int | None:
+def _inside(g: "ScalarGraph", op: str, node: int) -> int | None:
     """The operand of `node`, if `node` is the unary `op`."""
     return g.nodes[node].args[0] if g.nodes[node].op == op else None
 
 
-def _is_indicator(g: "Scalars", node: int) -> bool:
+def _is_indicator(g: "ScalarGraph", node: int) -> bool:
     """Whether `node` is a choice between two constants, as a bool made a number is."""
     op, _, args, _ = g.nodes[node]
     return op == "select" and args[1] in g.values and args[2] in g.values
 
 
-def _into_indicator(g: "Scalars", op: str, kind: str, *args: int) -> int | None:
+def _into_indicator(g: "ScalarGraph", op: str, kind: str, *args: int) -> int | None:
     """f(c ? 1 : 0, 3) -> c ? f(1, 3) : f(0, 3), whose branches fold."""
     varying = [arg for arg in args if arg not in g.values]
     if len(varying) != 1 or not _is_indicator(g, varying[0]):
@@ -41,7 +41,7 @@ def _into_indicator(g: "Scalars", op: str, kind: str, *args: int) -> int | None:
 # Signs move outwards, where sums absorb them, so that a * b and -a * b share their product.
 
 
-def _add(g: "Scalars", kind: str, a: int, b: int) -> int | None:
+def _add(g: "ScalarGraph", kind: str, a: int, b: int) -> int | None:
     if g.values.get(b) == 0:
         return a
     if b in g.values and math.isinf(g.values[b]):
@@ -53,7 +53,7 @@ def _add(g: "Scalars", kind: str, a: int, b: int) -> int | None:
     return _into_indicator(g, "add", kind, a, b)
 
 
-def _sub(g: "Scalars", kind: str, a: int, b: int) -> int | None:
+def _sub(g: "ScalarGraph", kind: str, a: int, b: int) -> int | None:
     if a == b:
         return g.const(kind, 0)
     if b in g.values or g.nodes[b].op == "neg":
@@ -69,7 +69,7 @@ def _sub(g: "Scalars", kind: str, a: int, b: int) -> int | None:
     return _into_indicator(g, "sub", kind, a, b)
 
 
-def _mul(g: "Scalars", kind: str, a: int, b: int) -> int | None:
+def _mul(g: "ScalarGraph", kind: str, a: int, b: int) -> int | None:
     factor = g.values.get(b)
     if factor == 0:
         return b
@@ -91,7 +91,7 @@ def _mul(g: "Scalars", kind: str, a: int, b: int) -> int | None:
     return None
 
 
-def _div(g: "Scalars", kind: str, a: int, b: int) -> int | None:
+def _div(g: "ScalarGraph", kind: str, a: int, b: int) -> int | None:
     if g.values.get(a) == 0 or g.values.get(b) == 1:
         return a
     if kind != "f":
@@ -103,19 +103,19 @@ def _div(g: "Scalars", kind: str, a: int, b: int) -> int | None:
     return _into_indicator(g, "div", kind, a, b)
 
 
-def _neg(g: "Scalars", kind: str, a: int) -> int | None:
+def _neg(g: "ScalarGraph", kind: str, a: int) -> int | None:
     positive = _inside(g, "neg", a)
     return _into_indicator(g, "neg", kind, a) if positive is None else positive
 
 
-def _abs(g: "Scalars", kind: str, a: int) -> int | None:
+def _abs(g: "ScalarGraph", kind: str, a: int) -> int | None:
     op, _, args, _ = g.nodes[a]
     if kind == "u" or op in ("abs", "sqrt"):
         return a
     return g.op("abs", kind, args[0]) if op == "neg" else _into_indicator(g, "abs", kind, a)
 
 
-def _min(g: "Scalars", kind: str, a: int, b: int) -> int | None:
+def _min(g: "ScalarGraph", kind: str, a: int, b: int) -> int | None:
     if a in g.values:
         return g.op("min", kind, b, a)
     if a == b or g.values.get(b) == math.inf:
@@ -126,13 +126,13 @@ def _min(g: "Scalars", kind: str, a: int, b: int) -> int | None:
     return None
 
 
-def _max(g: "Scalars", kind: str, a: int, b: int) -> int | None:
+def _max(g: "ScalarGraph", kind: str, a: int, b: int) -> int | None:
     if a in g.values:
         return g.op("max", kind, b, a)
     return a if a == b or g.values.get(b) == -math.inf else None
 
 
-def _select(g: "Scalars", kind: str, test: int, yes: int, no: int) -> int | None:
+def _select(g: "ScalarGraph", kind: str, test: int, yes: int, no: int) -> int | None:
     if test in g.values:
         return yes if g.values[test] else no
     if yes == no:
@@ -158,19 +158,19 @@ def _select(g: "Scalars", kind: str, test: int, yes: int, no: int) -> int | None
     return None
 
 
-def _and(g: "Scalars", kind: str, a: int, b: int) -> int | None:
+def _and(g: "ScalarGraph", kind: str, a: int, b: int) -> int | None:
     if kind == "b" and b in g.values:
         return a if g.values[b] else b
     return a if a == b else None
 
 
-def _or(g: "Scalars", kind: str, a: int, b: int) -> int | None:
+def _or(g: "ScalarGraph", kind: str, a: int, b: int) -> int | None:
     if kind == "b" and b in g.values:
         return b if g.values[b] else a
     return a if a == b else None
 
 
-def _cast(g: "Scalars", kind: str, a: int) -> int | None:
+def _cast(g: "ScalarGraph", kind: str, a: int) -> int | None:
     source = g.nodes[a].kind
     if source == kind:
         return a

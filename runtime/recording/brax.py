@@ -15,8 +15,8 @@ from gpcompile.compiler.policy.policy import Interface, Signal
 from gpcompile.runtime import tasks
 from gpcompile.runtime.engines.base import open_engine
 from gpcompile.runtime.log import notify
-from gpcompile.runtime.recording.scenes import Film, Poses, mujoco_poses, mujoco_scene
-from gpcompile.runtime.simulator import Moment, Outcome, Simulator
+from gpcompile.runtime.recording.scenes import Poses, Recording, mujoco_poses, mujoco_scene
+from gpcompile.runtime.simulator import EnvState, Outcome, Simulator
 from gpcompile.runtime.trajectories import Actor, Seeds
 
 
@@ -35,11 +35,11 @@ _JOINTS: dict[str | None, Callable[[Any], Any]] = {
 }
 
 
-def film(interface: Interface, act: Actor, seeds: Seeds) -> Film:
+def film(interface: Interface, act: Actor, seeds: Seeds) -> Recording:
     simulator = tasks.load(str(interface.task), interface.backend)
     system = getattr(tasks.environment_of(interface), "sys", None)
     if (model := getattr(system, "mj_model", None)) is None:  # a user's own dynamics
-        return Film(open_engine(simulator, "native", notify=notify).record(act, seeds)[0])
+        return Recording(open_engine(simulator, "native", notify=notify).record(act, seeds)[0])
     size, links = len(interface.observations), model.nbody - 1
     engine = open_engine(_with_poses(simulator, links), "native", threads=1, notify=notify)
     (episode,) = engine.record(lambda seen: act(seen[:, :size]), seeds)
@@ -47,19 +47,19 @@ def film(interface: Interface, act: Actor, seeds: Seeds) -> Film:
     pose_of = partial(_pose_of, model, interface.task) if interface.task in _JOINTS else None
     scene = mujoco_scene(model)._replace(pose_of=pose_of)
     frames = poses.reshape(len(poses), links, 7).astype(float)
-    return Film(episode._replace(observations=seen), scene, frames)
+    return Recording(episode._replace(observations=seen), scene, frames)
 
 
 def _with_poses(simulator: Simulator, links: int) -> Simulator:
     """An engine reports only observations, so the poses travel at their end."""
 
-    def shown(moment: Moment) -> Moment:
-        place = moment.state.pipeline_state.x
+    def shown(state: EnvState) -> EnvState:
+        place = state.data.pipeline_state.x
         poses = jnp.hstack([place.pos, place.rot]).ravel()
-        return Moment(jnp.hstack([moment.observation, poses]), moment.state)
+        return EnvState(jnp.hstack([state.observation, poses]), state.data)
 
-    def step(moment: Moment, action: jax.Array) -> tuple[Moment, Outcome]:
-        after, outcome = simulator.step(moment, action)
+    def step(state: EnvState, action: jax.Array) -> tuple[EnvState, Outcome]:
+        after, outcome = simulator.step(state, action)
         return shown(after), outcome
 
     signals = simulator.interface.observations + (Signal("pose"),) * (7 * links)

@@ -15,9 +15,16 @@ from PIL import Image
 from gpcompile.compiler.errors import InputError
 from gpcompile.runtime.engines.gymnasium import GymnasiumStepper
 from gpcompile.runtime.log import notify
-from gpcompile.runtime.recording.scenes import Film, Poses, Scene, Shape, mujoco_poses, mujoco_scene
+from gpcompile.runtime.recording.scenes import (
+    Poses,
+    Recording,
+    Scene,
+    Shape,
+    mujoco_poses,
+    mujoco_scene,
+)
 from gpcompile.runtime.tasks.gymnasium.adapter import find_registered
-from gpcompile.runtime.tasks.user_errors import blamed
+from gpcompile.runtime.tasks.user_errors import user_code
 from gpcompile.runtime.trajectories import Actor, Seeds, play
 
 _PICTURE = (480, 360)  # at most
@@ -28,9 +35,9 @@ _NO_SCREEN = {
 }
 
 
-def film(name: str, act: Actor, seeds: Seeds) -> Film:
+def film(name: str, act: Actor, seeds: Seeds) -> Recording:
     task, spec = find_registered(name)
-    with blamed(name), warnings.catch_warnings(action="ignore"):
+    with user_code(name), warnings.catch_warnings(action="ignore"):
         environment = gymnasium.make(spec, disable_env_checker=True)
     robot: Any = environment.unwrapped
     scene_of, capture = _camera(robot)
@@ -45,8 +52,8 @@ def film(name: str, act: Actor, seeds: Seeds) -> Film:
         (episode,) = play(stepper, act_on_camera, seeds, task.episode_steps)
         frames.append(capture())
         if scene_of is not None:
-            return Film(episode, scene_of(), np.array(frames))
-    return Film(episode, None, frames if all(frames) else None)
+            return Recording(episode, scene_of(), np.array(frames))
+    return Recording(episode, None, frames if all(frames) else None)
 
 
 def _camera(robot: Any) -> tuple[Callable[[], Scene] | None, Callable[[], Any]]:
@@ -64,7 +71,7 @@ def _picture(robot: Any) -> bytes | None:
     if robot.render_mode != "rgb_array":
         return None
     try:
-        with blamed(robot.spec.id), warnings.catch_warnings(action="ignore"):
+        with user_code(robot.spec.id), warnings.catch_warnings(action="ignore"):
             picture = Image.fromarray(robot.render())
     except InputError as error:  # as when pygame is not installed
         notify(f"Warning: the replay has no picture of the robot. {error}")

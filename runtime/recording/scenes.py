@@ -30,7 +30,7 @@ class Scene(NamedTuple):
     pose_of: Callable[[NDArray[Any]], Poses] | None = None
 
 
-class Film(NamedTuple):
+class Recording(NamedTuple):
     """One episode, with a frame for each observation: poses in a scene, pictures, or neither."""
 
     episode: Trajectory

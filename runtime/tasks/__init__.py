@@ -12,7 +12,7 @@ from gpcompile.runtime.tasks.brax.catalog import BACKENDS, TASKS, Task
 from gpcompile.runtime.tasks.gymnasium import adapter as gymnasium_tasks
 
 if TYPE_CHECKING:
-    from gpcompile.runtime.recording.scenes import Film
+    from gpcompile.runtime.recording.scenes import Recording
     from gpcompile.runtime.simulator import Simulator
     from gpcompile.runtime.trajectories import Actor, Seeds
 
@@ -95,7 +95,7 @@ def environment_of(interface: Interface) -> Any:
     return find_robot(str(interface.task), interface.backend).environment
 
 
-def film(interface: Interface, act: "Actor", seeds: "Seeds") -> "Film":
+def film(interface: Interface, act: "Actor", seeds: "Seeds") -> "Recording":
     """Play the episode of this one seed, and keep what it takes to draw it."""
     if is_gymnasium(interface.task):
         from gpcompile.runtime.recording import gymnasium as gymnasium_films

@@ -13,7 +13,7 @@ _OURS = str(Path(gpcompile.__file__).parent)
 _LIBRARIES = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 
 
-class blamed:
+class user_code:
     """A context, written as a class because it is entered on every step."""
 
     def __init__(self, task: str) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gpcompile.compiler.policy.policy import Policy, Signal
 from gpcompile.compiler.policy.prototypes import Prototypes, mixture_of
 
-Table = NDArray[np.float32]
+Cases = NDArray[np.float32]
 
 _SCALES = (0.001, 0.01, 0.1, 0.3, 1, 1, 3, 10)
 _SPECIAL = (0, -0.0, 1, -1, 0.1, 1e-9, 1e-40, 100, -100, 3e38, -3e38, np.inf, -np.inf, np.nan)
@@ -21,15 +21,15 @@ _PAIRS, _HALVINGS = 48, 16
 _EXAMPLES, _MOST_COLUMNS = 100, 24
 
 
-def ordinary_cases(size: int, count: int, scales: Sequence[float] = _SCALES) -> Table:
+def ordinary_cases(size: int, count: int, scales: Sequence[float] = _SCALES) -> Cases:
     """Normal values at several scales, in three digits so that a person can type them."""
     generator = np.random.default_rng(0)
     values = np.round(generator.normal(size=(count, size)), 2)
     return np.asarray(values * np.resize(scales, (count, 1)), np.float32)
 
 
-def telling_cases(policy: Policy, count: int) -> Table:
-    """Ordinary cases, but near the rules of a prototype policy: elsewhere it does nothing."""
+def informative_cases(policy: Policy, count: int) -> Cases:
+    """Ordinary cases, but near the prototypes of a prototype policy: elsewhere it does nothing."""
     size = len(policy.interface.observations)
     if not isinstance(policy.source, Prototypes):
         return ordinary_cases(size, count)
@@ -40,15 +40,15 @@ def telling_cases(policy: Policy, count: int) -> Table:
     return np.asarray(centres + widths * ordinary_cases(size, count, _RADII), np.float32)
 
 
-def cases_in_range(policy: Policy, signals: Sequence[Signal], count: int) -> Table:
+def cases_in_range(policy: Policy, signals: Sequence[Signal], count: int) -> Cases:
     """Telling cases inside the stated ranges. For a graph, half are spread over each range."""
     low, high = np.array([(x.low, x.high) for x in signals], float).T  # None becomes NaN
 
-    def clipped(table: Any) -> Table:
+    def clipped(table: Any) -> Cases:
         return np.asarray(np.fmin(np.fmax(table, low), high), np.float32)
 
     if isinstance(policy.source, Prototypes):
-        return clipped(telling_cases(policy, count))
+        return clipped(informative_cases(policy, count))
     table = ordinary_cases(len(signals), count).astype(np.float64)
     generator = np.random.default_rng(1)
     for column, signal in zip(table.T, signals, strict=True):
@@ -61,7 +61,7 @@ def cases_in_range(policy: Policy, signals: Sequence[Signal], count: int) -> Tab
     return clipped(table)
 
 
-def edge_cases(actions_of: Callable[[Table], Table], starts: Table) -> Table:
+def edge_cases(actions_of: Callable[[Cases], Cases], starts: Cases) -> Cases:
     """Bisect between pairs of `starts` towards the steepest change in one action.
 
     Random cases miss a threshold that has moved a little, or the thin part of a steep tanh.
@@ -69,7 +69,7 @@ def edge_cases(actions_of: Callable[[Table], Table], starts: Table) -> Table:
     near, far = np.random.default_rng(0).choice(starts, (2, _PAIRS))
     pairs, visited = np.arange(_PAIRS), []
 
-    def watched(table: Table) -> Table:
+    def watched(table: Cases) -> Cases:
         actions = actions_of(table)
         return np.asarray(actions[pairs, pairs % actions.shape[1]])
 
@@ -87,7 +87,7 @@ def edge_cases(actions_of: Callable[[Table], Table], starts: Table) -> Table:
     return np.concatenate(visited)
 
 
-def extreme_cases(size: int, used: Sequence[int]) -> Table:
+def extreme_cases(size: int, used: Sequence[int]) -> Cases:
     """Zeros, denormals, huge values, infinities and NaN: everywhere, in one place, and mixed."""
     everywhere = np.repeat(np.array(_SPECIAL, np.float32)[:, None], size, axis=1)
     # Each used observation is NaN once and infinite once; other special values go round.
@@ -104,7 +104,7 @@ def extreme_cases(size: int, used: Sequence[int]) -> Table:
 
 
 @lru_cache(maxsize=8)
-def _drawn(size: int) -> Table:
+def _drawn(size: int) -> Cases:
     """Hypothesis's choice of awkward floats. They are judged as one batch, which is far faster."""
     import hypothesis
     from hypothesis import configuration, strategies

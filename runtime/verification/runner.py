@@ -23,7 +23,7 @@ from gpcompile.compiler.templating import fill
 _PATIENCE = 600  # seconds for a compiler or a compiled controller
 
 
-class Outcome(NamedTuple):
+class ControllerOutput(NamedTuple):
     """What a controller returned, and the first fault in the rest of its file."""
 
     actions: NDArray[np.float32]
@@ -31,7 +31,9 @@ class Outcome(NamedTuple):
     fault: str | None
 
 
-def run_controller(path: Path, interface: Interface, observations: NDArray[np.float32]) -> Outcome:
+def run_controller(
+    path: Path, interface: Interface, observations: NDArray[np.float32]
+) -> ControllerOutput:
     """Run a file on observations (cases, n). Raises CheckError if it does not build or run."""
     text = read_controller(path)
     if target_of(path.name, text) == "c":
@@ -56,7 +58,7 @@ def c_compiler() -> list[str]:
 
 def _run_python(
     module: dict[str, Any], interface: Interface, observations: NDArray[np.float32]
-) -> Outcome:
+) -> ControllerOutput:
     for name in ("act", "act_checked", "self_test"):
         if name not in module:
             raise CheckError(f"it has no function {name}.")
@@ -76,7 +78,7 @@ def _run_python(
         raise CheckError(f"it returns {actions.dtype} {actions.shape}, not float32 {shape}.")
     # Where the two differ, act is the one to judge: it is what drives the robot.
     agree = np.array_equal(plain, actions)
-    return Outcome(plain, ok, _python_fault(module, interface, agree))
+    return ControllerOutput(plain, ok, _python_fault(module, interface, agree))
 
 
 def _python_fault(module: dict[str, Any], interface: Interface, agree: bool) -> str | None:
@@ -99,7 +101,7 @@ def _python_fault(module: dict[str, Any], interface: Interface, agree: bool) -> 
 
 def _run_c(
     path: Path, text: str, interface: Interface, observations: NDArray[np.float32]
-) -> Outcome:
+) -> ControllerOutput:
     compiler = c_compiler()
     entry = re.search(r"\bbool\s+(\w+)_act\s*\(", text)
     header = re.search(r'^#include "(.+)"', text, re.MULTILINE)
@@ -132,7 +134,7 @@ def _run_c(
     elif not facts[3]:
         fault = "its self-test fails."
     table = rows.reshape(-1, m + 1)
-    return Outcome(table[:, :m], table[:, m] == 1, fault)
+    return ControllerOutput(table[:, :m], table[:, m] == 1, fault)
 
 
 def _call(failure: str, command: list[str | Path]) -> None:

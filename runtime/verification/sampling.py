@@ -8,7 +8,7 @@ from msgspec import Struct
 from gpcompile.compiler.policy.policy import Policy, Signal
 from gpcompile.compiler.text import short_floats
 from gpcompile.runtime.interpreter import interpret
-from gpcompile.runtime.verification.cases import Table, cases_in_range, edge_cases
+from gpcompile.runtime.verification.cases import Cases, cases_in_range, edge_cases
 
 _CASES = 2048
 _ROUNDS, _NEIGHBOURS = 12, 256
@@ -47,7 +47,7 @@ def sample(policy: Policy) -> Sample:
 def largest_difference(old: Policy, new: Policy, ranges: Sequence[Signal]) -> Difference:
     """Search within `ranges`: at random, where actions turn sharply, then uphill."""
 
-    def gaps(table: Table) -> Table:
+    def gaps(table: Cases) -> Cases:
         return np.asarray(np.abs(interpret(new, table)[0] - interpret(old, table)[0]))
 
     starts = cases_in_range(old, ranges, _CASES)

@@ -20,8 +20,8 @@ from gpcompile.compiler.proof.bounds import TIGHT, ActionBounds, bound_actions
 from gpcompile.compiler.proof.prototype_bounds import bound_mixture
 from gpcompile.compiler.text import printable, short_floats
 from gpcompile.runtime.interpreter import interpret
-from gpcompile.runtime.verification.cases import Table, edge_cases, extreme_cases, telling_cases
-from gpcompile.runtime.verification.runner import Outcome, run_controller
+from gpcompile.runtime.verification.cases import Cases, edge_cases, extreme_cases, informative_cases
+from gpcompile.runtime.verification.runner import ControllerOutput, run_controller
 
 # An action is decided if its bound is tight in LEAST_TIGHT ordinary cases. A policy that is
 # sensitive to rounding is given the larger number of cases to get there.
@@ -55,8 +55,8 @@ class Reference(NamedTuple):
     """Cases, and what any correct controller for a policy may return for them."""
 
     policy: Policy
-    observations: Table
-    actions: Table
+    observations: Cases
+    actions: Cases
     ok: NDArray[np.bool_]
     bounds: ActionBounds
     ordinary: int  # so many cases come first, and only they count towards a decision
@@ -64,17 +64,17 @@ class Reference(NamedTuple):
 
 def reference_for(policy: Policy) -> Reference:
     graph, size = graph_of(policy), len(policy.interface.observations)
-    edges = edge_cases(lambda table: interpret(policy, table)[0], telling_cases(policy, 1024))
+    edges = edge_cases(lambda table: interpret(policy, table)[0], informative_cases(policy, 1024))
     awkward = np.concatenate([edges, extreme_cases(size, inputs_read(graph))])
     for count in ORDINARY_CASES:
-        reference = reference_on(policy, telling_cases(policy, count), awkward)
+        reference = reference_on(policy, informative_cases(policy, count), awkward)
         too_large = ORDINARY_CASES[-1] * (len(graph.nodes) + size) > _MOST_VALUES
         if too_large or reference.bounds.tight[:count].sum(axis=0).min() >= LEAST_TIGHT:
             break
     return reference
 
 
-def reference_on(policy: Policy, ordinary: Table, awkward: Table) -> Reference:
+def reference_on(policy: Policy, ordinary: Cases, awkward: Cases) -> Reference:
     observations = np.concatenate([ordinary, awkward])
     if isinstance(policy.source, Prototypes):
         bounds = bound_mixture(mixture_of(policy.source), policy.interface.actions, observations)
@@ -92,15 +92,15 @@ def verify_file(reference: Reference, path: Path, label: str) -> Verdict:
         return Verdict(passed, f"{label} {text}", cases, float(tight.min()), example)
 
     try:
-        outcome = run_controller(path, reference.policy.interface, reference.observations)
+        output = run_controller(path, reference.policy.interface, reference.observations)
     except CheckError as error:
         return verdict(False, f"fails: {printable(str(error))}")
-    if (row := first_disagreement(reference, outcome)) is not None:
-        example = _counterexample(reference, outcome, row)
+    if (row := first_disagreement(reference, output)) is not None:
+        example = _counterexample(reference, output, row)
         return verdict(False, f"differs from the policy: {_tell(reference, example)}", example)
-    if outcome.fault:
-        return verdict(False, f"fails: {outcome.fault}")
-    matched = (np.abs(outcome.actions - reference.actions)[:ordinary] < TIGHT).mean(axis=0)
+    if output.fault:
+        return verdict(False, f"fails: {output.fault}")
+    matched = (np.abs(output.actions - reference.actions)[:ordinary] < TIGHT).mean(axis=0)
     loose = [k for k, share in enumerate(tight) if share * ordinary < LEAST_TIGHT]
     worst = min(loose, key=lambda k: matched[k], default=int(tight.argmin()))
     bounded = f"the bound is tighter than 1e-4 in {_percent(tight[worst])} of ordinary cases"
@@ -113,28 +113,28 @@ def verify_file(reference: Reference, path: Path, label: str) -> Verdict:
     return verdict(True, f"agrees with the policy on {cases:,} observations; {bounded}.")
 
 
-def first_disagreement(reference: Reference, outcome: Outcome) -> int | None:
+def first_disagreement(reference: Reference, output: ControllerOutput) -> int | None:
     """The plainest case where the file or the interpreter is outside the bound."""
     bounds = reference.bounds
     wrong = np.zeros(len(reference.observations), bool)
-    for actions, ok in ((outcome.actions, outcome.ok), (reference.actions, reference.ok)):
+    for actions, ok in ((output.actions, output.ok), (reference.actions, reference.ok)):
         wrong |= ~((bounds.low <= actions) & (actions <= bounds.high)).all(axis=1)
         wrong |= ok & bounds.surely_failed
-    wrong |= ~outcome.ok & bounds.surely_ok
+    wrong |= ~output.ok & bounds.surely_ok
     # The interpreter also flags a bad observation that the reduction proved idle, as in x < x.
     wrong |= ~reference.ok & bounds.surely_ok & np.isfinite(reference.observations).all(axis=1)
     if not wrong.any():
         return None
-    gaps = np.abs(outcome.actions - reference.actions).max(axis=1)
+    gaps = np.abs(output.actions - reference.actions).max(axis=1)
     ordinary = np.flatnonzero(wrong[: reference.ordinary])
     return int(ordinary[gaps[ordinary].argmax()] if len(ordinary) else wrong.argmax())
 
 
-def _counterexample(reference: Reference, outcome: Outcome, row: int) -> Counterexample:
-    tables = (reference.observations, reference.actions, outcome.actions)
+def _counterexample(reference: Reference, output: ControllerOutput, row: int) -> Counterexample:
+    tables = (reference.observations, reference.actions, output.actions)
     observation, expected, actual = (short_floats(table[row]) for table in tables)
     return Counterexample(
-        observation, expected, actual, bool(reference.ok[row]), bool(outcome.ok[row])
+        observation, expected, actual, bool(reference.ok[row]), bool(output.ok[row])
     )
 
 

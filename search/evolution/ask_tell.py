@@ -62,8 +62,8 @@ class Algorithm(Protocol):
 
 def floored(scores: Floats) -> Floats:
     """For averaging: a diverged episode counts as the worst of all that did not."""
-    sound = np.isfinite(scores)
-    return np.where(sound, scores, scores[sound].min() if sound.any() else -np.inf)
+    valid = np.isfinite(scores)
+    return np.where(valid, scores, scores[valid].min() if valid.any() else -np.inf)
 
 
 def shaped(rollouts: Rollouts, idle_reward: float, bonus: float) -> Floats:

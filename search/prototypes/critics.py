@@ -10,7 +10,7 @@ import optax
 from scipy.signal import lfilter
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.search.prototypes.minibatches import Schedule, descend
+from gpcompile.search.prototypes.minibatches import Minibatches, descend
 
 _HIDDEN = (64, 64)
 _TANH_GAIN = 5 / 3
@@ -42,12 +42,14 @@ def _predict(layers: Layers, inputs: jax.Array) -> jax.Array:
 
 
 @jax.jit
-def values(critics: Critics, inputs: jax.Array) -> jax.Array:
+def estimate(critics: Critics, inputs: jax.Array) -> jax.Array:
     return jnp.minimum(*(_predict(layers, inputs) for layers in critics.twins))
 
 
 @jax.jit
-def fitted(critics: Critics, inputs: jax.Array, targets: jax.Array, schedule: Schedule) -> Critics:
+def fitted(
+    critics: Critics, inputs: jax.Array, targets: jax.Array, schedule: Minibatches
+) -> Critics:
     def error(twins: tuple[Layers, Layers], rows: jax.Array) -> jax.Array:
         first, second = (jnp.square(_predict(x, inputs[rows]) - targets[rows]) for x in twins)
         return (first + second).mean()
@@ -59,13 +61,13 @@ def fitted(critics: Critics, inputs: jax.Array, targets: jax.Array, schedule: Sc
     return descend(step, critics, schedule)
 
 
-def advantages(
-    rewards: Floats, worth: Floats, terminated: bool, discount: float, trace_decay: float
+def gae(
+    rewards: Floats, values: Floats, terminated: bool, discount: float, trace_decay: float
 ) -> Floats:
-    """GAE for one episode. `worth` has a value for each observation, the last included.
+    """GAE for one episode. `values` has a value for each observation, the last included.
 
     An episode that only ran out of time would have gone on, so its last value counts.
     """
-    following = np.append(worth[1:-1], 0 if terminated else worth[-1])
-    surprises = rewards + discount * following - worth[:-1]
-    return np.asarray(lfilter([1], [1, -discount * trace_decay], surprises[::-1])[::-1])
+    following = np.append(values[1:-1], 0 if terminated else values[-1])
+    td_errors = rewards + discount * following - values[:-1]
+    return np.asarray(lfilter([1], [1, -discount * trace_decay], td_errors[::-1])[::-1])

@@ -10,7 +10,7 @@ from gpcompile.search.prototypes.settings import LearnSettings
 
 _PAPERS_PERIOD = 0.02  # s, that of its biped
 _ORDER_ONE = 1.25  # the largest deviation of an observation that needs no scaling
-_SCALED_VARIANCE = 1.5  # of all observations together; more makes each rule more local
+_SCALED_VARIANCE = 1.5  # of all observations together; more makes each prototype more local
 
 
 class Rates(NamedTuple):

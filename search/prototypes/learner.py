@@ -13,19 +13,19 @@ import numpy as np
 from msgspec import Struct
 
 from gpcompile.compiler.ir.graph import count_operations
-from gpcompile.compiler.limits import MAX_RULE_VALUE
+from gpcompile.compiler.limits import MAX_PROTOTYPE_VALUE
 from gpcompile.compiler.policy.policy import stretch_of
-from gpcompile.compiler.policy.prototypes import Mixture, Prototypes, Rule, unrolled
+from gpcompile.compiler.policy.prototypes import Mixture, Prototype, Prototypes, unrolled
 from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.evaluation import Stream, draw_seeds
 from gpcompile.runtime.trajectories import Trajectory
 from gpcompile.search.champion import diverged_error
-from gpcompile.search.prototypes import critics
-from gpcompile.search.prototypes import update as improving
+from gpcompile.search.prototypes import update
+from gpcompile.search.prototypes.critics import Critics, estimate, fitted, gae, new_critics
 from gpcompile.search.prototypes.heuristics import rates_for, scales_for
 from gpcompile.search.prototypes.minibatches import capacity_for, padded, shuffled
 from gpcompile.search.prototypes.settings import LearnSettings
-from gpcompile.search.prototypes.update import Batch, Learner, Terms
+from gpcompile.search.prototypes.update import Batch, Constraints, Learner
 from gpcompile.search.runs.history import Iteration, progress_of
 
 _POLICY_EPOCHS, _CRITIC_EPOCHS = 20, 10
@@ -40,7 +40,7 @@ class Snapshot(Struct, frozen=True):
     policy: Prototypes
 
 
-class State(Struct):
+class LearnerState(Struct):
     """`arrays` are the leaves of the learner and its critics, from the first batch on."""
 
     arrays: list[np.ndarray] = []
@@ -53,9 +53,9 @@ class State(Struct):
     best: dict[int, Snapshot] = {}  # for each stage of the run
 
 
-class Learning:
+class PrototypeLearner:
     def __init__(self, engine: Engine, settings: LearnSettings) -> None:
-        self.engine, self.settings, self.state = engine, settings, State()
+        self.engine, self.settings, self.state = engine, settings, LearnerState()
         self.rates = rates_for(engine.interface, settings)
         self.size = len(engine.interface.observations)
         stretches = map(stretch_of, engine.interface.actions)
@@ -63,13 +63,11 @@ class Learning:
         first = self.first_models(np.random.default_rng(0), np.zeros(self.size, np.float32))
         self.layout = jax.tree.structure(first)
 
-    def first_models(
-        self, rng: np.random.Generator, observation: Any
-    ) -> tuple[Learner, critics.Critics]:
-        learner = improving.first_learner(observation, len(self.reaches), self.settings.prototypes)
-        return learner, critics.new_critics(rng, self.size)
+    def first_models(self, rng: np.random.Generator, observation: Any) -> tuple[Learner, Critics]:
+        learner = update.first_learner(observation, len(self.reaches), self.settings.prototypes)
+        return learner, new_critics(rng, self.size)
 
-    def models(self) -> tuple[Learner, critics.Critics]:
+    def models(self) -> tuple[Learner, Critics]:
         return tuple(jax.tree.unflatten(self.layout, self.state.arrays))
 
     def iterations(self, record: Iteration) -> Iterator[Iteration]:
@@ -87,15 +85,15 @@ class Learning:
                 self.begin(rng, episodes)
             divergence = self.update(rng, episodes, record.generation)
             now, learner = time.perf_counter(), self.models()[0]
-            rules = readable_rules(self.mixture())
+            prototypes = rounded_prototypes(self.mixture())
             record = Iteration(
                 generation=record.generation + 1,
-                operations=count_operations(unrolled(rules)),
+                operations=count_operations(unrolled(prototypes)),
                 episode_steps=self.engine.episode_steps,
                 steps=record.steps + sum(len(x.rewards) for x in episodes),
                 seconds=round(now - clock_zero, 4),
                 kernel_seconds=round(record.kernel_seconds + sampled - began, 4),
-                prototypes=len(rules.rules),
+                prototypes=len(prototypes.rules),
                 entropy=round(_entropy(learner), 5),
                 kl=round(divergence, 7),
                 update_seconds=round(record.update_seconds + now - sampled, 4),
@@ -132,41 +130,39 @@ class Learning:
     def update(self, rng: np.random.Generator, episodes: list[Trajectory], iteration: int) -> float:
         """Returns the mean KL divergence of the new policy from the old."""
         state, settings = self.state, self.settings
-        learner, judges = self.models()
+        learner, critics = self.models()
         # Each episode's last observation has a row too, for its value, and is no sample.
         seen = np.concatenate([_finite(x.observations) for x in episodes])
         ends, capacity = np.cumsum([len(x.observations) for x in episodes]), capacity_for(len(seen))
         rows = np.delete(np.arange(len(seen)), ends - 1)
         inputs = (seen - state.centres) / state.scales
-        worth = state.value_unit * np.asarray(
-            critics.values(judges, padded(inputs, capacity)), float
-        )
-        gains = np.concatenate([
-            critics.advantages(x.rewards, own, x.ended or x.diverged, *self.rates[:2])
-            for x, own in zip(episodes, np.split(worth, ends), strict=False)
+        values = state.value_unit * np.asarray(estimate(critics, padded(inputs, capacity)), float)
+        advantages = np.concatenate([
+            gae(x.rewards, own, x.ended or x.diverged, *self.rates[:2])
+            for x, own in zip(episodes, np.split(values, ends), strict=False)
         ])  # fmt: skip
         taken = np.concatenate([x.actions for x in episodes]) / self.reaches
-        merits, shares = (
-            (gains - gains.mean()) / (gains.std() + 1e-8),
+        standardised, shares = (
+            (advantages - advantages.mean()) / (advantages.std() + 1e-8),
             np.full(len(rows), 1 / len(rows)),
         )
-        batch = Batch._make(padded(x, capacity) for x in (seen[rows], taken, merits, shares))
+        batch = Batch._make(padded(x, capacity) for x in (seen[rows], taken, standardised, shares))
 
-        targets = padded((gains + worth[rows]) / state.value_unit, capacity)
+        targets = padded((advantages + values[rows]) / state.value_unit, capacity)
         schedule = shuffled(rng, len(rows), capacity, _CRITIC_EPOCHS)
-        judges = critics.fitted(judges, padded(inputs[rows], capacity), targets, schedule)
+        critics = fitted(critics, padded(inputs[rows], capacity), targets, schedule)
         state.entropy_floor = next_floor(
             state.entropy_floor, _entropy(learner), len(self.reaches), self.rates.entropy_step
         )
-        terms = Terms(
+        terms = Constraints(
             widths=np.array(state.scales, np.float32) / np.float32(math.sqrt(settings.sharpness)),
             budget=np.float32(settings.kl_budget),
             entropy_floor=np.float32(state.entropy_floor),
             deletes=np.bool_(iteration % _DELETE_EVERY == 0),
         )
         schedules = tuple(shuffled(rng, len(rows), capacity, _POLICY_EPOCHS) for _ in range(2))
-        learner, divergence = improving.improved(learner, batch, terms, schedules)
-        arrays = _leaves((learner, judges))
+        learner, divergence = update.improved(learner, batch, terms, schedules)
+        arrays = _leaves((learner, critics))
         # A ratio of likelihoods can overflow. Such an iteration teaches nothing, and is dropped.
         if not all(np.isfinite(x).all() for x in arrays):
             return 0.0
@@ -188,11 +184,11 @@ class Learning:
         state, stage = self.state, int(_STAGES * progress)
         state.score = mean if state.score is None else _MEMORY * state.score + (1 - _MEMORY) * mean
         if stage not in state.best or state.score > state.best[stage].score:
-            state.best[stage] = Snapshot(state.score, readable_rules(self.mixture()))
+            state.best[stage] = Snapshot(state.score, rounded_prototypes(self.mixture()))
 
     def contenders(self) -> list[Prototypes]:
         ranked = sorted(self.state.best.values(), key=lambda snapshot: -snapshot.score)
-        return [readable_rules(self.mixture()), *(x.policy for x in ranked[:_FINALISTS])]
+        return [rounded_prototypes(self.mixture()), *(x.policy for x in ranked[:_FINALISTS])]
 
 
 def next_floor(floor: float, entropy: float, actions: int, step: float) -> float:
@@ -202,12 +198,12 @@ def next_floor(floor: float, entropy: float, actions: int, step: float) -> float
     return entropy - step if entropy <= actions * _UNIT_ENTROPY / 2 else floor
 
 
-def readable_rules(mixture: Mixture) -> Prototypes:
+def rounded_prototypes(mixture: Mixture) -> Prototypes:
     """Rounded, so that what is scored is what a person will read."""
     widths = mixture.scales / math.sqrt(mixture.sharpness)
     decimals = (3 - np.floor(np.log10(widths))).astype(int).tolist()
-    rules = [
-        Rule(
+    prototypes = [
+        Prototype(
             _rounded(weight, 4),
             tuple(_rounded(value, 4) for value in action),
             tuple(
@@ -218,7 +214,7 @@ def readable_rules(mixture: Mixture) -> Prototypes:
             mixture.weights, mixture.actions, mixture.states, strict=True
         )
     ]
-    return Prototypes(mixture.sharpness, tuple(mixture.scales.tolist()), tuple(rules))
+    return Prototypes(mixture.sharpness, tuple(mixture.scales.tolist()), tuple(prototypes))
 
 
 def _typical(lengths: list[float]) -> float:
@@ -227,7 +223,7 @@ def _typical(lengths: list[float]) -> float:
 
 
 def _rounded(value: Any, digits: int) -> float:
-    return float(f"{np.clip(value, -MAX_RULE_VALUE, MAX_RULE_VALUE):.{digits}g}")
+    return float(f"{np.clip(value, -MAX_PROTOTYPE_VALUE, MAX_PROTOTYPE_VALUE):.{digits}g}")
 
 
 def _entropy(learner: Learner) -> float:
@@ -235,7 +231,7 @@ def _entropy(learner: Learner) -> float:
 
 
 def _finite(observations: Any) -> Any:
-    return np.nan_to_num(observations).clip(-MAX_RULE_VALUE, MAX_RULE_VALUE)
+    return np.nan_to_num(observations).clip(-MAX_PROTOTYPE_VALUE, MAX_PROTOTYPE_VALUE)
 
 
 def _leaves(tree: Any) -> list[np.ndarray]:

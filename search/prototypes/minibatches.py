@@ -13,7 +13,7 @@ _LEAST_CAPACITY = 8192
 Carried = TypeVar("Carried")
 
 
-class Schedule(NamedTuple):
+class Minibatches(NamedTuple):
     rows: Any  # [minibatch, SIZE]: places in the batch
     count: Any  # only so many minibatches are real
 
@@ -29,14 +29,14 @@ def padded(array: NDArray[Any], capacity: int) -> NDArray[np.float32]:
     return result
 
 
-def shuffled(rng: np.random.Generator, rows: int, capacity: int, epochs: int) -> Schedule:
+def shuffled(rng: np.random.Generator, rows: int, capacity: int, epochs: int) -> Minibatches:
     order = np.concatenate([rng.permutation(rows) for _ in range(epochs)]).astype(np.int32)
     table = np.resize(order, (epochs * capacity // SIZE, SIZE))
-    return Schedule(table, np.int32(-(-len(order) // SIZE)))
+    return Minibatches(table, np.int32(-(-len(order) // SIZE)))
 
 
 def descend(
-    step: Callable[[Carried, jax.Array], Carried], first: Carried, schedule: Schedule
+    step: Callable[[Carried, jax.Array], Carried], first: Carried, schedule: Minibatches
 ) -> Carried:
     last: Carried = jax.lax.fori_loop(
         0, schedule.count, lambda k, carried: step(carried, schedule.rows[k]), first

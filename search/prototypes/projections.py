@@ -1,4 +1,4 @@
-"""A Gaussian policy around a mixture of rules, and its projections back into a KL budget.
+"""A Gaussian policy around a mixture of prototypes, and its projections back into a KL budget.
 
 The policy that collected the batch is `old`. Gradients flow through the projections, so a branch
 that is not taken gets harmless inputs: `where` alone would let its NaN into them.
@@ -15,21 +15,21 @@ _SLACK = 1e-6
 
 
 class Old(NamedTuple):
-    weights: jax.Array  # [rule]
-    actions: jax.Array  # [rule, action]
+    weights: jax.Array  # [prototype]
+    actions: jax.Array  # [prototype, action]
     deviations: jax.Array  # [action]
 
 
 class States(NamedTuple):
     """A batch or a minibatch, as the projections see it."""
 
-    kernels: jax.Array  # [state, rule]: exp(-sharpness * distance)
+    kernels: jax.Array  # [state, prototype]: exp(-sharpness * distance)
     old_means: jax.Array  # [state, action]
     shares: jax.Array  # [state]: they sum to 1, and are 0 for padding
 
 
 def magnitude(raw: jax.Array) -> jax.Array:
-    """abs with a slope of +1 at 0, without which a new rule could never grow."""
+    """abs with a slope of +1 at 0, without which a new prototype could never grow."""
     return jnp.where(raw >= 0, raw, -raw)
 
 

@@ -9,7 +9,7 @@ from gpcompile.compiler.policy.prototypes import unrolled
 from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.evaluation import gather_evidence
 from gpcompile.search.champion import fresh_means
-from gpcompile.search.prototypes.learner import Learning
+from gpcompile.search.prototypes.learner import PrototypeLearner
 from gpcompile.search.prototypes.settings import LearnSettings, as_flags
 from gpcompile.search.runs.checkpoints import Watch, identity_of, run_saving
 from gpcompile.search.runs.config import as_dict
@@ -23,7 +23,7 @@ def run(
     """Begin or continue the run in `folder`. One that is stopped delivers the best so far."""
     # An update is thousands of tiny steps, one after another, which a GPU would only slow down.
     with jax.default_device(jax.devices("cpu")[0]), jax.enable_x64(False):
-        learning = Learning(engine, settings)
+        learning = PrototypeLearner(engine, settings)
         identity = identity_of(settings, engine.interface, None)
         last = run_saving(folder, identity, learning, Iteration(), learning.iterations, watch)
     # Training returns had noise in their actions, so fresh episodes without it choose.

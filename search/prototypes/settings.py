@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.policy.validation import check_rule_count
+from gpcompile.compiler.policy.validation import check_prototype_count
 from gpcompile.runtime import tasks
 from gpcompile.runtime.engines.base import ENGINES, check_engine
 from gpcompile.search.runs import config as configs
@@ -48,7 +48,7 @@ def resolve(given: Mapping[str, Any]) -> LearnSettings:
     asked = convert(given)
     interface = tasks.describe(asked.task, asked.backend)
     check_engine(asked.engine, interface)
-    check_rule_count(asked.prototypes, interface)
+    check_prototype_count(asked.prototypes, interface)
     if isinstance(asked.scales, tuple) and len(asked.scales) != len(interface.observations):
         raise InputError(
             f"scales has {len(asked.scales)} numbers, "

@@ -1,6 +1,6 @@
-"""One iteration's change to the policy: add rules, train weights, delete, train actions.
+"""One iteration's change to the policy: add prototypes, train weights, delete, train actions.
 
-There are always as many slots as the budget allows rules, so that shapes stay fixed under jit.
+There are always as many slots as the budget allows prototypes, so that shapes stay fixed under jit.
 A free slot has a weight of 0, and no gradient reaches it.
 """
 
@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import optax
 
 from gpcompile.search.prototypes import projections as maths
-from gpcompile.search.prototypes.minibatches import SIZE, Schedule, descend
+from gpcompile.search.prototypes.minibatches import SIZE, Minibatches, descend
 from gpcompile.search.prototypes.projections import Old, States
 
 # Shares of the KL budget that the policy may have used up after each stage.
@@ -20,7 +20,7 @@ _WEIGHT_ADAM, _ACTION_ADAM, _NOISE_ADAM = optax.adam(0.1), optax.adam(1e-3), opt
 
 
 class Slots(NamedTuple):
-    """Each field has a row for each slot. So has Adam's state, which a new rule starts afresh."""
+    """A row for each slot, also in Adam's state, which a new prototype starts afresh."""
 
     used: jax.Array
     states: jax.Array
@@ -43,7 +43,7 @@ class Batch(NamedTuple):
     shares: jax.Array  # 1 / the number of samples, and 0 for padding
 
 
-class Terms(NamedTuple):
+class Constraints(NamedTuple):
     """What an iteration must keep to."""
 
     widths: Any  # each observation's scale over the square root of the sharpness
@@ -53,7 +53,7 @@ class Terms(NamedTuple):
 
 
 def first_learner(observation: jax.Array, actions: int, slots: int) -> Learner:
-    """One rule that does nothing, at the first observation, and a deviation of 1."""
+    """One prototype that does nothing, at the first observation, and a deviation of 1."""
     first, noise = jnp.arange(slots) == 0, jnp.zeros(actions)
     table = _fresh(jnp.tile(observation, (slots, 1)), jnp.zeros((slots, actions)))
     table = table._replace(used=first, weights=first.astype(jnp.float32))
@@ -65,20 +65,20 @@ def kernels_of(slots: Slots, observations: jax.Array, widths: jax.Array) -> jax.
     return jnp.where(slots.used, jnp.exp(-distances), 0)
 
 
-def with_new_rules(slots: Slots, batch: Batch) -> Slots:
+def with_new_prototypes(slots: Slots, batch: Batch) -> Slots:
     """Fill the free slots from the best samples, with weights of 0, which changes no action."""
-    merits = jnp.where(batch.shares > 0, batch.advantages, -jnp.inf)
-    best = jax.lax.top_k(merits, len(slots.used))[1]
+    advantages = jnp.where(batch.shares > 0, batch.advantages, -jnp.inf)
+    best = jax.lax.top_k(advantages, len(slots.used))[1]
     rows = best[jnp.cumsum(~slots.used) - 1]
     new = _fresh(batch.observations[rows], batch.actions[rows])
     filled = ~slots.used & (batch.shares[rows] > 0)
     return Slots(*jax.vmap(_either)(filled, new, slots))
 
 
-def without_idle_rules(states: States, old: Old, slots: Slots, budget: jax.Array) -> Slots:
+def without_idle_prototypes(states: States, old: Old, slots: Slots, budget: jax.Array) -> Slots:
     """Free slots, the least active first, for as long as the actions move little enough.
 
-    A rule that had no weight when the batch was collected has had no chance yet, and stays.
+    A prototype that had no weight when the batch was collected has had no chance yet, and stays.
     """
     pulls = states.kernels * slots.weights
     order = jnp.argsort(states.shares @ (pulls / (1 + pulls.sum(1, keepdims=True))))
@@ -95,27 +95,27 @@ def without_idle_rules(states: States, old: Old, slots: Slots, budget: jax.Array
 
 @jax.jit
 def improved(
-    learner: Learner, batch: Batch, terms: Terms, schedules: tuple[Schedule, Schedule]
+    learner: Learner, batch: Batch, terms: Constraints, schedules: tuple[Minibatches, Minibatches]
 ) -> tuple[Learner, jax.Array]:
     """The next policy, and its mean KL divergence from this one over the batch."""
-    slots = with_new_rules(learner.slots, batch)
+    slots = with_new_prototypes(learner.slots, batch)
     old = Old(slots.weights, slots.actions, jnp.exp(learner.log_deviations))
     kernels = kernels_of(slots, batch.observations, terms.widths)
     states = States(kernels, maths.means(kernels, old.weights, old.actions), batch.shares)
     likelihoods = maths.log_likelihoods(batch.actions, states.old_means, old.deviations)
-    evidence = _Evidence(states, old, batch, likelihoods)
+    experience = _Experience(states, old, batch, likelihoods)
 
-    slots = _with_trained_weights(slots, evidence, WEIGHTS_SHARE * terms.budget, schedules[0])
-    pruned = without_idle_rules(states, old, slots, DELETING_SHARE * terms.budget)
+    slots = _with_trained_weights(slots, experience, WEIGHTS_SHARE * terms.budget, schedules[0])
+    pruned = without_idle_prototypes(states, old, slots, DELETING_SHARE * terms.budget)
     learner = learner._replace(slots=_either(terms.deletes, pruned, slots))
-    learner = _with_trained_actions(learner, evidence, terms, schedules[1])
+    learner = _with_trained_actions(learner, experience, terms, schedules[1])
 
     centres = maths.means(kernels, learner.slots.weights, learner.slots.actions)
     spread = maths.spread_change(old, jnp.exp(learner.log_deviations))
     return learner, maths.shift(states, old, centres) + spread
 
 
-class _Evidence(NamedTuple):
+class _Experience(NamedTuple):
     states: States
     old: Old
     batch: Batch
@@ -133,14 +133,16 @@ class _Evidence(NamedTuple):
 
 
 def _with_trained_weights(
-    slots: Slots, evidence: _Evidence, budget: jax.Array, schedule: Schedule
+    slots: Slots, experience: _Experience, budget: jax.Array, schedule: Minibatches
 ) -> Slots:
-    old = evidence.old
+    old = experience.old
 
     def loss(raw: jax.Array, rows: jax.Array) -> jax.Array:
-        part = evidence.part(rows)
+        part = experience.part(rows)
         weights = maths.project_weights(part, old, maths.magnitude(raw), budget)
-        return evidence.loss(rows, maths.means(part.kernels, weights, old.actions), old.deviations)
+        return experience.loss(
+            rows, maths.means(part.kernels, weights, old.actions), old.deviations
+        )
 
     def step(carried: tuple[jax.Array, Any], rows: jax.Array) -> tuple[jax.Array, Any]:
         raw, adam = carried
@@ -148,24 +150,24 @@ def _with_trained_weights(
         return raw + change, adam
 
     raw, adam = descend(step, (slots.weights, slots.weight_adam), schedule)
-    weights = maths.project_weights(evidence.states, old, maths.magnitude(raw), budget)
+    weights = maths.project_weights(experience.states, old, maths.magnitude(raw), budget)
     return slots._replace(weights=weights, weight_adam=adam)
 
 
 def _with_trained_actions(
-    learner: Learner, evidence: _Evidence, terms: Terms, schedule: Schedule
+    learner: Learner, experience: _Experience, terms: Constraints, schedule: Minibatches
 ) -> Learner:
-    old, slots = evidence.old, learner.slots
-    anchor = maths.means(evidence.states.kernels, slots.weights, old.actions)
-    anchor_shifts = maths.state_shifts(evidence.states, old, anchor)
+    old, slots = experience.old, learner.slots
+    anchor = maths.means(experience.states.kernels, slots.weights, old.actions)
+    anchor_shifts = maths.state_shifts(experience.states, old, anchor)
 
     def project(states: States, actions: jax.Array, noise: jax.Array) -> maths.Projected:
         limits = terms.budget, terms.entropy_floor
         return maths.project_gaussian(states, old, slots.weights, actions, jnp.exp(noise), *limits)
 
     def loss(actions: jax.Array, noise: jax.Array, rows: jax.Array) -> jax.Array:
-        projected = project(evidence.part(rows), actions, noise)
-        return evidence.loss(rows, projected.means, projected.deviations)
+        projected = project(experience.part(rows), actions, noise)
+        return experience.loss(rows, projected.means, projected.deviations)
 
     def step(carried: tuple[Any, ...], rows: jax.Array) -> Any:
         actions, noise, action_adam, noise_adam = carried
@@ -178,7 +180,7 @@ def _with_trained_actions(
 
     first = slots.actions, learner.log_deviations, slots.action_adam, learner.noise_adam
     actions, noise, action_adam, noise_adam = descend(step, first, schedule)
-    last = project(evidence.states, actions, noise)
+    last = project(experience.states, actions, noise)
     slots = slots._replace(actions=last.actions, action_adam=action_adam)
     return Learner(slots, jnp.log(last.deviations), noise_adam)
 

@@ -18,7 +18,7 @@ from gpcompile.compiler.policy.policy import Interface
 from gpcompile.runtime.log import notify
 from gpcompile.search.runs import folder as run_folder
 from gpcompile.search.runs.folder import CHECKPOINT, EARLIER_CHECKPOINT
-from gpcompile.search.runs.history import Line, Record
+from gpcompile.search.runs.history import AnyRecord, Record
 
 _VERSION = 1
 _MAX_BYTES = 2**31
@@ -64,16 +64,16 @@ def run_saving(
     folder: Path,
     identity: dict[str, Any],
     worker: Stateful,
-    first: Line,
-    loop: Callable[[Line], Iterator[Line]],
+    first: AnyRecord,
+    loop: Callable[[AnyRecord], Iterator[AnyRecord]],
     watch: Watch,
-) -> Line:
+) -> AnyRecord:
     """Restore `worker`, and let `loop` go on from the last record that was saved."""
     # BLAS threads would spin on the engine's cores, and make rounding depend on their number.
     with threadpool_limits(1):
         last, worker.state = _restore(folder, identity, first, worker.state)
         run_folder.cut_history(folder, last.generation)
-        unsaved: list[Line] = []
+        unsaved: list[AnyRecord] = []
         due = time.perf_counter() + _SAVE_EVERY
         for last in loop(last):  # noqa: B020
             unsaved.append(last)
@@ -101,7 +101,9 @@ def _save(folder: Path, identity: dict[str, Any], records: Sequence[Record], sta
         write_whole(path, msgspec.msgpack.encode(envelope))
 
 
-def _restore(folder: Path, identity: dict[str, Any], record: Line, state: Any) -> tuple[Line, Any]:
+def _restore(
+    folder: Path, identity: dict[str, Any], record: AnyRecord, state: Any
+) -> tuple[AnyRecord, Any]:
     """From the newest checkpoint that is whole. Before the first one comes the run's beginning."""
     newest, earlier = folder / CHECKPOINT, folder / EARLIER_CHECKPOINT
     found = _read(newest)

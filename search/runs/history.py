@@ -38,7 +38,7 @@ class Iteration(Record, frozen=True):
         return structs.replace(self, **{key: round(float(x), 3) for key, x in found.items()})
 
 
-Line = TypeVar("Line", bound=Record)
+AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
 def progress_of(record: Record, settings: Struct) -> float:

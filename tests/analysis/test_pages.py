@@ -11,7 +11,7 @@ from support.command_line import cli
 from support.strategies import policy_of
 
 import gpcompile
-from gpcompile.compiler.policy.prototypes import Prototypes, Rule
+from gpcompile.compiler.policy.prototypes import Prototype, Prototypes
 from gpcompile.runtime.tasks import describe
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -120,7 +120,7 @@ def test_a_replay_of_prototypes_poses_each_and_marks_the_active_one(visit):
 
 
 def test_a_task_of_unknown_physics_is_replayed_from_its_own_pictures(visit):
-    rules = (Rule(1.0, (1.0,), (1.0, 0.0, 0.0)), Rule(1.0, (-1.0,), (-1.0, 0.0, 0.0)))
+    rules = (Prototype(1.0, (1.0,), (1.0, 0.0, 0.0)), Prototype(1.0, (-1.0,), (-1.0, 0.0, 0.0)))
     policy = policy_of(Prototypes(1.0, (1.0,) * 3, rules), describe("gymnasium:Pendulum-v1"))
     played = gpcompile.replay(policy, "replay.html")
     assert played.episode_return == pytest.approx(gpcompile.evaluate(policy, episodes=1).returns[0])

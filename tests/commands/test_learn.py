@@ -13,7 +13,7 @@ import gpcompile
 from gpcompile.compiler.policy.prototypes import mixture_of
 from gpcompile.runtime.engines.base import engine_for
 from gpcompile.runtime.evaluation import Stream, fresh_seeds
-from gpcompile.search.prototypes.learner import Learning
+from gpcompile.search.prototypes.learner import PrototypeLearner
 
 pytestmark = pytest.mark.xdist_group("learning")
 # Another processor rounds differently, which acts like another seed, so the budget must do for any.
@@ -39,7 +39,7 @@ def test_it_learns_within_its_budgets_and_shows_progress(finished):
 
 
 def test_an_interrupted_run_resumes_to_the_same_policy_and_history(here, monkeypatch):
-    short, update = "learn inverted_pendulum --prototypes 10 --steps 45000", Learning.update
+    short, update = "learn inverted_pendulum --prototypes 10 --steps 45000", PrototypeLearner.update
     assert cli(f"{short} --out whole").exit_code == 0
 
     def interrupting(self, rng, episodes, iteration):
@@ -47,7 +47,7 @@ def test_an_interrupted_run_resumes_to_the_same_policy_and_history(here, monkeyp
             os.kill(os.getpid(), signal.SIGINT)
         return update(self, rng, episodes, iteration)
 
-    monkeypatch.setattr(Learning, "update", interrupting)
+    monkeypatch.setattr(PrototypeLearner, "update", interrupting)
     assert cli(f"{short} --out run").exit_code == 130
     assert len(history(here / "run")) == 8 and Path("run/controller.py").exists()
     assert "not 6" in cli("learn inverted_pendulum --prototypes 6 --resume --out run").stderr

@@ -61,18 +61,18 @@ SPLITTERS = {
 
 @st.composite
 def damaged(draw, content):
-    dice = draw(st.randoms(use_true_random=True))  # Hypothesis would favour the first places
-    for way in dice.choices([*SPLITTERS, "cut", "byte"], (6, 4, 2, 2, 1, 1), k=dice.randint(1, 2)):
+    rng = draw(st.randoms(use_true_random=True))  # Hypothesis would favour the first places
+    for way in rng.choices([*SPLITTERS, "cut", "byte"], (6, 4, 2, 2, 1, 1), k=rng.randint(1, 2)):
         pieces = re.split(SPLITTERS[way], content) if way in SPLITTERS else []
         if len(pieces) < 2:
-            place = dice.randint(0, len(content))
-            rest = b"" if way == "cut" else dice.randbytes(1) + content[place + 1 :]
+            place = rng.randint(0, len(content))
+            rest = b"" if way == "cut" else rng.randbytes(1) + content[place + 1 :]
             content = content[:place] + rest
             continue
-        old = pieces[place := dice.randrange(1, len(pieces), 2)]
+        old = pieces[place := rng.randrange(1, len(pieces), 2)]
         choices = {"number": NUMBERS, "line": [b"", 2 * old]}.get(way)
-        new = dice.choice(choices or dice.choice([WORDS, WORDS, pieces[1::2]]))
-        pieces[place] = b'"%s"' % new if old[:1] == b'"' != new[:1] and dice.random() < 0.7 else new
+        new = rng.choice(choices or rng.choice([WORDS, WORDS, pieces[1::2]]))
+        pieces[place] = b'"%s"' % new if old[:1] == b'"' != new[:1] and rng.random() < 0.7 else new
         content = b"".join(pieces)
     return content
 

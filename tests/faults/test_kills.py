@@ -32,7 +32,7 @@ def ends_within(process, seconds):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_run_that_is_killed_ends_like_an_unbroken_one(here, request, name):
-    kills, line, dice = request.config.getoption("kills"), COMMANDS[name], random.Random(0)
+    kills, line, rng = request.config.getoption("kills"), COMMANDS[name], random.Random(0)
     if name in ("ga", "learn") and kills < 10:
         pytest.skip("only in a soak")
     (here / "study.toml").write_text(STUDY)
@@ -43,9 +43,9 @@ def test_a_run_that_is_killed_ends_like_an_unbroken_one(here, request, name):
     while kills:
         runs += 1
         began, process = time.monotonic(), launch(f"{line} --out run{runs}")
-        while not ends_within(process, dice.uniform(0, duration) if kills else 600):
+        while not ends_within(process, rng.uniform(0, duration) if kills else 600):
             # To kill only the first process leaves its workers to notice by themselves.
-            dice.choice([os.kill, os.killpg])(process.pid, signal.SIGKILL)
+            rng.choice([os.kill, os.killpg])(process.pid, signal.SIGKILL)
             process.communicate()
             process, kills = launch(f"{line} --out run{runs} --resume"), kills - 1
         assert results(f"run{runs}") == results("whole")

@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import arrays
 from gpcompile.compiler.ir.operators import ATOM, OPERATORS
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Lgp, LgpLine
 from gpcompile.compiler.policy.policy import Equations, Interface, Policy, Provenance, Signal
-from gpcompile.compiler.policy.prototypes import Prototypes, Rule
+from gpcompile.compiler.policy.prototypes import Prototype, Prototypes
 
 
 def plain_interface(observations, actions, bound=1.0):
@@ -34,11 +34,11 @@ def equations(text, observations=3, actions=1, bound=1e6):
     return policy_of(text, plain_interface(observations, actions, bound))
 
 
-TWO_RULES = policy_of(
+TWO_PROTOTYPES = policy_of(
     Prototypes(
         0.5,
         (1.0, 2.0),
-        (Rule(3.0, (0.5, 0.0), (10.0, 20.0)), Rule(1.0, (-4.0, 0.25), (11.0, 24.0))),
+        (Prototype(3.0, (0.5, 0.0), (10.0, 20.0)), Prototype(1.0, (-4.0, 0.25), (11.0, 24.0))),
     ),
     plain_interface(["height", "speed"], ["hip", "knee"]),
 )
@@ -143,7 +143,9 @@ def prototype_policies(draw):
     size, actions = draw(st.integers(1, 4)), draw(st.integers(1, 3))
     positive = st.sampled_from([1.0, 1.0, 0.01, 0.3, 7.0])
     weight = st.floats(0, 8, width=32) | st.sampled_from([1.0, 1e-6, 300.0, 1e6])
-    rule = st.builds(Rule, weight, st.tuples(*[ordinary] * actions), st.tuples(*[ordinary] * size))
+    rule = st.builds(
+        Prototype, weight, st.tuples(*[ordinary] * actions), st.tuples(*[ordinary] * size)
+    )
     rules = tuple(draw(st.lists(rule, min_size=1, max_size=6)))
     source = Prototypes(draw(positive), draw(st.tuples(*[positive] * size)), rules)
     return policy_of(source, draw(_interfaces(size, actions)))

@@ -10,19 +10,19 @@ from gpcompile.compiler.ir.graph import Builder
 from gpcompile.runtime import tasks
 from gpcompile.runtime.engines.native.engine import NativeEngine
 from gpcompile.runtime.engines.xla import XlaEngine
-from gpcompile.runtime.simulator import Moment, Outcome, Simulator
+from gpcompile.runtime.simulator import EnvState, Outcome, Simulator
 from support.strategies import plain_interface
 
 
 def toy(observations, actions, reset, step, feet=0):
     """`reset(key)` gives an observation; `step(observation, action)` the next and an Outcome."""
 
-    def advance(moment, action):
-        observation, outcome = step(moment.observation, action)
-        return Moment(observation, ()), outcome
+    def advance(state, action):
+        observation, outcome = step(state.observation, action)
+        return EnvState(observation, ()), outcome
 
     interface = plain_interface(observations, actions)
-    return Simulator(interface, lambda key: Moment(reset(key), ()), advance, feet)
+    return Simulator(interface, lambda key: EnvState(reset(key), ()), advance, feet)
 
 
 def counter(ends_on=np.inf, breaks_on=np.inf):

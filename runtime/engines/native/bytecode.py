@@ -9,7 +9,7 @@ from gpcompile.runtime.bytecode import OPCODES, OUTPUT, STOP
 from gpcompile.runtime.engines.native.control_flow import each_lane, repeat_while, variable
 from gpcompile.runtime.engines.native.emit import INT, Value, Vectors, emit
 from gpcompile.runtime.kernel import elementary as functions
-from gpcompile.runtime.kernel.graph import Scalars
+from gpcompile.runtime.kernel.graph import ScalarGraph
 
 
 def run_program(
@@ -50,8 +50,8 @@ def _libm(name: str, out: Vectors, x: Value, mask: Value) -> Value:
 
 def _tanh(out: Vectors, x: Value) -> Value:
     """Every action ends in one, so it is worth having as vector arithmetic."""
-    g = Scalars()
-    result = functions.tanh(functions.Term(g, g.leaf("argument", "f", 0)))
+    g = ScalarGraph()
+    result = functions.tanh(functions.Expr(g, g.leaf("argument", "f", 0)))
     return emit(out, g, [result.node], lambda node: x)[0]
 
 

@@ -1,4 +1,4 @@
-"""Scalars as LLVM IR in which each one is a vector: one episode in each lane."""
+"""ScalarGraph as LLVM IR in which each one is a vector: one episode in each lane."""
 
 import struct
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from gpcompile.runtime.kernel.graph import TOP, Scalars
+from gpcompile.runtime.kernel.graph import TOP, ScalarGraph
 from gpcompile.runtime.kernel.schedule import Schedule
 
 Value = Any  # llvmlite has no annotations
@@ -66,7 +66,9 @@ class Vectors:
         return self.builder.icmp_unsigned("!=", self.bits(mask), INT(0))
 
 
-def emit(out: Vectors, g: Scalars, outputs: list[int], read: Callable[[int], Value]) -> list[Value]:
+def emit(
+    out: Vectors, g: ScalarGraph, outputs: list[int], read: Callable[[int], Value]
+) -> list[Value]:
     """Write the instructions that compute `outputs`; `read` gives the value of an input node."""
     writer = _Writer(out, Schedule(g, outputs), read)
     writer.scope(TOP)

@@ -14,7 +14,7 @@ from gpcompile.runtime.bytecode import Programs, check_programs
 from gpcompile.runtime.engines.base import Rollouts, key_words, usable_cores
 from gpcompile.runtime.engines.native import cache
 from gpcompile.runtime.engines.native import jit as machine
-from gpcompile.runtime.engines.native.physics import STEPS_LEFT, TALLY
+from gpcompile.runtime.engines.native.physics import STATS, STEPS_LEFT
 from gpcompile.runtime.engines.native.rollout import ARGUMENT_TYPES, ARGUMENTS
 from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.trajectories import Actor, Seeds, Step, Trajectory, play_in_waves
@@ -79,7 +79,7 @@ class NativeEngine:
         check_programs(programs, self.layout.observations, self.layout.actions)
         policies = np.arange(len(programs.entries))[:, None]
         jobs = np.stack(np.broadcast_arrays(policies, which), axis=-1).astype(np.int32)
-        tallies = np.zeros((*jobs.shape[:2], self.layout.reported), np.float32)
+        stats = np.zeros((*jobs.shape[:2], self.layout.reported), np.float32)
         shared = {
             "taken": np.zeros(1, np.int32),
             "jobs": np.ascontiguousarray(jobs),
@@ -87,7 +87,7 @@ class NativeEngine:
             "code": np.ascontiguousarray(programs.code, np.int32),
             "entries": np.ascontiguousarray(programs.entries, np.int32),
             "constants": np.ascontiguousarray(programs.constants, np.float32),
-            "tallies": tallies,
+            "stats": stats,
             "job_count": jobs.size // 2,
             "constant_count": programs.constants.shape[1],
         }
@@ -96,7 +96,7 @@ class NativeEngine:
         began = time.perf_counter()
         list(self._pool.map(self._work, work))
         self.kernel_seconds += time.perf_counter() - began
-        return Rollouts.from_tallies(tallies, self.layout.observations)
+        return Rollouts.from_stats(stats, self.layout.observations)
 
     def _work(self, arguments: dict[str, Any]) -> None:
         values = [arguments[name] for name in ARGUMENTS]
@@ -132,14 +132,14 @@ class _Stepper:
         self.slots[STEPS_LEFT, self.count :] = 0
         return self._seen().observations
 
-    def step(self, wanted: NDArray[np.float32]) -> Step:
-        self.actions[:, : self.count] = wanted.T
-        self.slots[TALLY] = 0  # so that the total is this step's reward
+    def step(self, raw_action: NDArray[np.float32]) -> Step:
+        self.actions[:, : self.count] = raw_action.T
+        self.slots[STATS] = 0  # so that the total is this step's reward
         self.engine.advance(*self.addresses)
         return self._seen()
 
     def _seen(self) -> Step:
-        slots = self.slots[: TALLY + self.layout.reported, : self.count].copy()
-        total, _, ended, diverged = slots[TALLY : TALLY + 4]
-        observations = slots[TALLY + self.layout.tally :].T
+        slots = self.slots[: STATS + self.layout.reported, : self.count].copy()
+        total, _, ended, diverged = slots[STATS : STATS + 4]
+        observations = slots[STATS + self.layout.stats :].T
         return Step(observations, total, slots[STEPS_LEFT] <= 0, ended > 0, diverged > 0)

@@ -13,23 +13,23 @@ import numpy as np
 from gpcompile.runtime import episodes
 from gpcompile.runtime.engines.native.emit import POINTER, Value, Vectors, emit
 from gpcompile.runtime.kernel.arrays import flatten, unflatten
-from gpcompile.runtime.kernel.graph import TOP, Scalars, better_guess
+from gpcompile.runtime.kernel.graph import TOP, ScalarGraph, refine
 from gpcompile.runtime.kernel.lowering import lower
 from gpcompile.runtime.kernel.schedule import needed
 from gpcompile.runtime.simulator import Simulator
 
-STEPS_LEFT, TALLY = 0, 2  # the first slots follow the fields of an Episode
+STEPS_LEFT, STATS = 0, 2  # the first slots follow the fields of an Episode
 
 
 class Layout(NamedTuple):
     observations: int
     actions: int
-    tally: int  # how many slots the tally takes; the observation comes right after
+    stats: int  # how many slots the stats takes; the observation comes right after
     positions: list[int]  # for each slot, its place among the flattened numbers of an Episode
 
     @property
     def reported(self) -> int:
-        return self.tally + self.observations
+        return self.stats + self.observations
 
 
 class Traced(NamedTuple):
@@ -53,20 +53,20 @@ def write_physics(module: Value, traced: Traced, lanes: int) -> Layout:
 
     `begin` takes four vectors: the two words of the key, the steps, and whether it may end early.
     """
-    g = Scalars()
+    g = ScalarGraph()
     arguments = [g.leaf("argument", kind, k) for k, kind in enumerate("uufb")]
     starts = flatten(lower(g, traced.begin, unflatten(arguments, traced.begin.in_avals)))
     actions = [g.leaf("action", "f", k) for k in range(traced.advance.in_avals[-1].size)]
-    tally = sum(leaf.size for leaf in traced.episode.tally)
-    observations = traced.episode.moment.observation.size
-    visible = TALLY + tally + observations  # the rollout reads these, so each has its own slot
+    stats = sum(leaf.size for leaf in traced.episode.stats)
+    observations = traced.episode.state.observation.size
+    visible = STATS + stats + observations  # the rollout reads these, so each has its own slot
 
-    leaders, settled = [*range(visible), *g.first_guess(starts)[visible:]], False
+    classes, settled = [*range(visible), *g.initial_classes(starts)[visible:]], False
     while not settled:
-        before = g.stand_ins("slot", starts, leaders, TOP)
+        before = g.placeholders("slot", starts, classes, TOP)
         inputs = unflatten(before + actions, traced.advance.in_avals)
         after = flatten(lower(g, traced.advance, inputs))
-        leaders, settled = better_guess(leaders, before, after)
+        classes, settled = refine(classes, before, after)
     positions = _positions_read(g, after, visible)
 
     # A lane without an episode stands still, so that it never keeps a solver busy.
@@ -80,10 +80,10 @@ def write_physics(module: Value, traced: Traced, lanes: int) -> Layout:
     out = Vectors(module, "advance", [POINTER, POINTER], lanes)
     sources = {node: (0, slot) for node, slot in slot_of.items()}
     _write(out, g, kept, sources | {node: (1, k) for k, node in enumerate(actions)}, target=0)
-    return Layout(observations, len(actions), tally, positions)
+    return Layout(observations, len(actions), stats, positions)
 
 
-def _positions_read(g: Scalars, after: list[int], visible: int) -> list[int]:
+def _positions_read(g: ScalarGraph, after: list[int], visible: int) -> list[int]:
     positions: set[int] = set()
     more = set(range(visible))
     while more:
@@ -94,7 +94,11 @@ def _positions_read(g: Scalars, after: list[int], visible: int) -> list[int]:
 
 
 def _write(
-    out: Vectors, g: Scalars, results: list[int], sources: dict[int, tuple[int, int]], target: int
+    out: Vectors,
+    g: ScalarGraph,
+    results: list[int],
+    sources: dict[int, tuple[int, int]],
+    target: int,
 ) -> None:
     """Fill a function. `sources` has each input's argument and index. Bools are kept as 0 or 1."""
     b, pointers = out.builder, out.function.args

@@ -13,7 +13,7 @@ from gpcompile.runtime.engines.native.control_flow import (
     variable,
 )
 from gpcompile.runtime.engines.native.emit import FLOAT, INT, POINTER, Value, Vectors
-from gpcompile.runtime.engines.native.physics import STEPS_LEFT, TALLY, Layout
+from gpcompile.runtime.engines.native.physics import STATS, STEPS_LEFT, Layout
 
 _POINTERS = (
     "taken",  # int: how many jobs the threads have taken
@@ -22,7 +22,7 @@ _POINTERS = (
     "code",  # the next three are those of a Programs
     "entries",
     "constants",
-    "tallies",  # float [job, reported]: each tally and last observation
+    "stats",  # float [job, reported]: each stats and last observation
     "slots",  # the last three are this thread's own: [slot, lane], [register, lane], [action, lane]
     "registers",
     "actions",
@@ -99,7 +99,7 @@ class _Rollout:
         """Run each distinct program once, for all the lanes that have it."""
         out, b, arg = self.out, self.b, self.arg
         with count_to(out, INT(self.layout.observations)) as k:
-            slot = b.add(k, INT(TALLY + self.layout.tally))
+            slot = b.add(k, INT(STATS + self.layout.stats))
             out.store(out.load(arg["slots"], out.floats, slot), arg["registers"], k)
         waiting = variable(out, out.bits(live))
         with repeat_while(out, lambda: b.icmp_unsigned("!=", b.load(waiting), INT(0))):
@@ -113,6 +113,6 @@ class _Rollout:
 
     def report(self, lane: Value) -> None:
         out, b, width = self.out, self.b, INT(self.layout.reported)
-        row = self.row("tallies", b.extract_element(b.load(self.job_in), lane), width)
+        row = self.row("stats", b.extract_element(b.load(self.job_in), lane), width)
         with count_to(out, width) as k:
-            out.store(out.load(self.cell("slots", b.add(k, INT(TALLY)), lane), FLOAT), row, k)
+            out.store(out.load(self.cell("slots", b.add(k, INT(STATS)), lane), FLOAT), row, k)

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 
 from gpcompile.compiler.policy.policy import Interface
-from gpcompile.runtime.simulator import Moment, Outcome, Simulator, source_digest
+from gpcompile.runtime.simulator import EnvState, Outcome, Simulator, source_digest
 from gpcompile.runtime.tasks.brax.patches import shortcuts
 
 _GROUND_GAP = 0.005  # m; the positional backend leaves a standing foot just above the ground
@@ -62,17 +62,17 @@ def load_brax(interface: Interface, feet: tuple[int, ...]) -> Simulator:
 def simulator_of(
     interface: Interface, environment: Callable[[], Any], feet: tuple[int, ...], limits: SpeedLimits
 ) -> Simulator:
-    def reset(key: jax.Array) -> Moment:
+    def reset(key: jax.Array) -> EnvState:
         with without_notices():
             state = environment().reset(key)
-        return Moment(state.obs, state)
+        return EnvState(state.obs, state)
 
-    def step(moment: Moment, action: jax.Array) -> tuple[Moment, Outcome]:
+    def step(state: EnvState, action: jax.Array) -> tuple[EnvState, Outcome]:
         with without_notices():
-            state = environment().step(moment.state, action)
+            state = environment().step(state.data, action)
             touching = _touching(environment().sys, state.pipeline_state, feet) if feet else ()
-        sound = _is_plausible(state.pipeline_state, limits)
-        return Moment(state.obs, state), Outcome(state.reward, state.done, sound, touching)
+        valid = _is_plausible(state.pipeline_state, limits)
+        return EnvState(state.obs, state), Outcome(state.reward, state.done, valid, touching)
 
     @contextlib.contextmanager
     def native_tracing() -> Iterator[None]:

@@ -45,20 +45,20 @@ def read_declarations(
     except msgspec.ValidationError as error:
         raise InputError(plain_problem(error)) from None
     system = getattr(environment, "sys", None)
-    seen = _signals("observations", declared.observations, [f"i{k}" for k in range(observations)])
-    done = tuple(
+    inputs = _signals("observations", declared.observations, [f"i{k}" for k in range(observations)])
+    outputs = tuple(
         replace(x, low=-1.0 if x.low is None else x.low, high=1.0 if x.high is None else x.high)
         for x in _signals("actions", declared.actions, _motor_names(system, actions))
     )
-    validate_interface(Interface(observations=seen, actions=done, period=period))
+    validate_interface(Interface(observations=inputs, actions=outputs, period=period))
     links = list(getattr(system, "link_names", ()))
     for foot in declared.feet:
         if foot not in links:
             raise unknown("body", foot, links)
     task = Task(
         summary="Your own robot",
-        observations=seen,
-        actions=done,
+        observations=inputs,
+        actions=outputs,
         periods={backend: period},
         backend=backend,
         episode_steps=declared.episode_steps,

@@ -17,12 +17,12 @@ from gpcompile.compiler.errors import InputError, located, unknown
 from gpcompile.compiler.files import read_bytes
 from gpcompile.compiler.policy.policy import Interface
 from gpcompile.runtime.log import notify
-from gpcompile.runtime.simulator import Moment, Simulator
+from gpcompile.runtime.simulator import EnvState, Simulator
 from gpcompile.runtime.tasks.brax import adapter as brax_tasks
 from gpcompile.runtime.tasks.brax.adapter import SpeedLimits, without_notices
 from gpcompile.runtime.tasks.brax.catalog import Task
 from gpcompile.runtime.tasks.custom.declarations import read_declarations
-from gpcompile.runtime.tasks.user_errors import blamed
+from gpcompile.runtime.tasks.user_errors import user_code
 
 _KEY = np.zeros(2, np.uint32)
 
@@ -50,8 +50,8 @@ def find_robot(name: str, backend: str | None) -> Robot:
         if not any(x.name == "backend" or x.kind is x.VAR_KEYWORD for x in parameters.values()):
             raise InputError(f"{name} takes no backend argument; it uses {usual.task.backend}.")
     arguments = {"backend": backend or "generalized"} if backend or required else {}
-    with blamed(name), without_notices(), jax.enable_x64(False):
-        environment = _Blamed(name, made_by(**arguments))
+    with user_code(name), without_notices(), jax.enable_x64(False):
+        environment = _Checked(name, made_by(**arguments))
         actions, used = int(environment.action_size), str(environment.backend)
         period = getattr(environment, "dt", None)
         period = None if period is None else float(f"{float(period):.6g}")
@@ -68,11 +68,11 @@ def load_robot(interface: Interface) -> Simulator:
     task, environment, limits = find_robot(str(interface.task), interface.backend)
     simulator = brax_tasks.simulator_of(interface, lambda: environment, task.feet, limits)
 
-    def first_step(key: jax.Array, action: jax.Array) -> tuple[Moment, object]:
+    def first_step(key: jax.Array, action: jax.Array) -> tuple[EnvState, object]:
         before = simulator.reset(key)
         after, outcome = simulator.step(before, action)
         with located(interface.task):
-            _check_alike(before.state, after.state)
+            _check_alike(before.data, after.data)
         return after, outcome
 
     # Their code may read any module or file. What it computes is all in the lowered text.
@@ -98,7 +98,7 @@ def _class_of(name: str) -> type:
     sys.path += [] if str(path.parent) in sys.path else [str(path.parent)]
     module = sys.modules["gpcompile_robot"] = types.ModuleType("gpcompile_robot")
     module.__file__ = str(path)
-    with blamed(name), without_notices():
+    with user_code(name), without_notices():
         exec(compile(source, path, "exec"), vars(module))
     found = {
         key: value
@@ -114,7 +114,7 @@ def _class_of(name: str) -> type:
         raise unknown("class", wanted, usable)
 
 
-class _Blamed:
+class _Checked:
     """The user's environment, with its results checked and its errors shown as its own."""
 
     def __init__(self, name: str, environment: Any) -> None:
@@ -124,13 +124,13 @@ class _Blamed:
         return getattr(self._environment, attribute)
 
     def reset(self, key: jax.Array) -> Any:
-        with blamed(self._name):
+        with user_code(self._name):
             return self._checked("reset", self._environment.reset(key))
 
     def step(self, state: Any, action: jax.Array) -> Any:
         # A step may change its state's dictionaries in place, as Brax's own do.
         state = jax.tree.map(lambda leaf: leaf, state)
-        with blamed(self._name):
+        with user_code(self._name):
             return self._checked("step", self._environment.step(state, action))
 
     def _checked(self, method: str, state: Any) -> Any:

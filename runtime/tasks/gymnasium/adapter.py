@@ -16,7 +16,7 @@ from gpcompile.compiler.text import shortest
 from gpcompile.runtime.log import notify
 from gpcompile.runtime.tasks.brax.catalog import EPISODE_STEPS, Task
 from gpcompile.runtime.tasks.gymnasium.signals import KNOWN, Names
-from gpcompile.runtime.tasks.user_errors import blamed
+from gpcompile.runtime.tasks.user_errors import user_code
 
 PREFIX, BACKEND = "gymnasium:", "gymnasium"
 _LARGEST = float(np.finfo(np.float32).max)
@@ -44,7 +44,7 @@ def _make(name: str) -> Any:
 
     module, _, identifier = name.removeprefix(PREFIX).rpartition(":")
     # Gymnasium says that a version is old, which a user who names it knows.
-    with blamed(name), warnings.catch_warnings(action="ignore"):
+    with user_code(name), warnings.catch_warnings(action="ignore"):
         try:
             if module:
                 notify(f"Importing {module} and running its code.")
@@ -59,21 +59,24 @@ def _make(name: str) -> Any:
 
 def _describe(environment: Any) -> Task:
     spec = environment.spec
-    seen = _limits("observation", environment.observation_space, MAX_OBSERVATIONS)
-    done = _limits("action", environment.action_space, MAX_ACTIONS)
+    inputs = _limits("observation", environment.observation_space, MAX_OBSERVATIONS)
+    outputs = _limits("action", environment.action_space, MAX_ACTIONS)
     names = KNOWN.get(spec.name) if spec.namespace is None else None
-    if names is None or (len(names.observations), len(names.actions)) != (len(seen), len(done)):
-        names = Names(_numbered("i", len(seen)), _numbered("o", len(done)))
+    if names is None or (len(names.observations), len(names.actions)) != (
+        len(inputs),
+        len(outputs),
+    ):
+        names = Names(_numbered("i", len(inputs)), _numbered("o", len(outputs)))
     period = getattr(environment.unwrapped, "dt", names.period)
     return Task(
         summary=f"Gymnasium's {spec.id}",
         observations=tuple(
             replace(x, low=_stated(low), high=_stated(high))
-            for x, (low, high) in zip(names.observations, seen, strict=True)
+            for x, (low, high) in zip(names.observations, inputs, strict=True)
         ),
         actions=tuple(
             replace(x, low=low, high=high)
-            for x, (low, high) in zip(names.actions, done, strict=True)
+            for x, (low, high) in zip(names.actions, outputs, strict=True)
         ),
         periods={BACKEND: float(f"{period:.7g}") if isinstance(period, float) else None},
         backend=BACKEND,

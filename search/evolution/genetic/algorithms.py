@@ -35,7 +35,7 @@ class Scored(msgspec.Struct, frozen=True):
         return Scored(*map(np.concatenate, zip(*both, strict=True)))
 
 
-class State(msgspec.Struct):
+class GeneticState(msgspec.Struct):
     population: Scored | None = None
     front: Scored | None = None  # the best seen so far of each size
 
@@ -52,7 +52,7 @@ class Genetic:
         self.start = start and genome_of(start, self.settings.genome, self.shape[0])
         space = genes.make_space(self.settings, *self.shape, self.start)
         self.space = space._replace(stretch=stretch)
-        self.state = State()
+        self.state = GeneticState()
 
     def next_genes(self, rng: np.random.Generator, old: Scored) -> Genes:
         elites = old.genes[best_first(old.fitness)[: self.settings.elites]]
@@ -100,7 +100,7 @@ class Genetic:
         new = Scored(self._genes, fitness, self._active, contact[self._which])
         seen = new.joined(self.state.front)
         front = seen.take(front_of(seen.fitness, seen.sizes))
-        self.state = State(self.survivors(self.state.population, new), front)
+        self.state = GeneticState(self.survivors(self.state.population, new), front)
 
     def contenders(self) -> list[Source]:
         last = self.state.population

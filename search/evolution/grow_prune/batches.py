@@ -44,6 +44,6 @@ class Batcher:
 
 def relative(scores: Floats) -> Floats:
     """Each score less the mean of those from the same start."""
-    sound, groups = np.isfinite(scores), np.arange(len(scores)) // GROUP
-    means = np.bincount(groups, np.where(sound, scores, 0)) / np.bincount(groups, sound).clip(1)
+    valid, groups = np.isfinite(scores), np.arange(len(scores)) // GROUP
+    means = np.bincount(groups, np.where(valid, scores, 0)) / np.bincount(groups, valid).clip(1)
     return np.asarray(scores - means[groups])

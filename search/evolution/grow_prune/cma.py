@@ -14,7 +14,9 @@ from msgspec.structs import replace
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.pareto import Indices, best_first
 
-_HASTE = 3  # times the usual rate of learning the covariance, since the structure keeps changing
+_LEARNING_RATE_FACTOR = (
+    3  # times the usual rate of learning the covariance, since the structure keeps changing
+)
 _LEAST_VARIANCE = 1e-100
 
 
@@ -24,27 +26,31 @@ class Gaussian(Struct, frozen=True):
     path: np.ndarray  # a fading sum of recent steps
 
 
-def sample(belief: Gaussian, rng: np.random.Generator, pairs: int) -> Floats:
+def sample(distribution: Gaussian, rng: np.random.Generator, pairs: int) -> Floats:
     """Steps to add to the mean. Each is followed by its opposite, and the first pair is zero."""
-    factor = np.linalg.cholesky(_definite(belief.covariance))
-    steps = rng.standard_normal((pairs, len(belief.mean))) @ factor.T
+    factor = np.linalg.cholesky(_definite(distribution.covariance))
+    steps = rng.standard_normal((pairs, len(distribution.mean))) @ factor.T
     steps[0] = 0  # the mean itself shows what the others' perturbations cost
-    return np.stack([steps, -steps], axis=1).reshape(2 * pairs, len(belief.mean))
+    return np.stack([steps, -steps], axis=1).reshape(2 * pairs, len(distribution.mean))
 
 
-def update(belief: Gaussian, steps: Floats, scores: Floats) -> Gaussian:
-    n, shares, steps = len(belief.mean), _shares(scores), steps[0::2]
+def update(distribution: Gaussian, steps: Floats, scores: Floats) -> Gaussian:
+    n, shares, steps = len(distribution.mean), _shares(scores), steps[0::2]
     pull, weight = shares[0::2] - shares[1::2], shares[0::2] + shares[1::2]
     if not pull.any():
-        return belief  # all tied
+        return distribution  # all tied
     parents, move = 1 / np.square(shares).sum(), pull @ steps
     rate = (4 + parents / n) / (n + 4 + 2 * parents / n) if n else 1
-    path = (1 - rate) * belief.path + math.sqrt(rate * (2 - rate)) * move / np.linalg.norm(pull)
+    path = (1 - rate) * distribution.path + math.sqrt(rate * (2 - rate)) * move / np.linalg.norm(
+        pull
+    )
     rank_one = 2 / ((n + 1.3) ** 2 + parents)
-    rank_many = min(0.2, _HASTE * 2 * (parents - 1.75 + 1 / parents) / ((n + 2) ** 2 + parents))
+    rank_many = min(
+        0.2, _LEARNING_RATE_FACTOR * 2 * (parents - 1.75 + 1 / parents) / ((n + 2) ** 2 + parents)
+    )
     rows = np.vstack([steps * np.sqrt(rank_many * weight)[:, None], math.sqrt(rank_one) * path])
-    covariance = (1 - rank_one - rank_many) * belief.covariance + rows.T @ rows
-    return Gaussian(belief.mean + move, covariance, path)
+    covariance = (1 - rank_one - rank_many) * distribution.covariance + rows.T @ rows
+    return Gaussian(distribution.mean + move, covariance, path)
 
 
 def _shares(scores: Floats) -> Floats:
@@ -57,42 +63,51 @@ def _shares(scores: Floats) -> Floats:
     return np.asarray((np.bincount(tie, shares) / counts)[tie])
 
 
-def decayed(belief: Gaussian, deviations: float) -> Gaussian:
+def decayed(distribution: Gaussian, deviations: float) -> Gaussian:
     """Pull every weight towards 0, so that one without use does not drift and seem to have one."""
-    sizes = np.sqrt(belief.covariance.diagonal())
-    slope = np.clip(belief.mean / sizes, -1, 1) / sizes
-    pull = belief.covariance @ slope
+    sizes = np.sqrt(distribution.covariance.diagonal())
+    slope = np.clip(distribution.mean / sizes, -1, 1) / sizes
+    pull = distribution.covariance @ slope
     # Correlated weights add up their pulls, which must not outweigh the search's own moves.
     excess = math.sqrt(max(pull @ slope / max(len(sizes), 1), 1))
-    return replace(belief, mean=belief.mean - deviations * pull / excess)
+    return replace(distribution, mean=distribution.mean - deviations * pull / excess)
 
 
-def faded(belief: Gaussian, which: Indices, share: float) -> Gaussian:
+def faded(distribution: Gaussian, which: Indices, share: float) -> Gaussian:
     """Shrink some weights by a share, and move the others by what best makes up for it."""
-    block = _definite(belief.covariance[np.ix_(which, which)])
-    shift = belief.covariance[:, which] @ np.linalg.solve(block, belief.mean[which])
-    return replace(belief, mean=belief.mean - share * shift)
+    block = _definite(distribution.covariance[np.ix_(which, which)])
+    shift = distribution.covariance[:, which] @ np.linalg.solve(block, distribution.mean[which])
+    return replace(distribution, mean=distribution.mean - share * shift)
 
 
-def given_zeros(belief: Gaussian, which: Indices) -> Gaussian:
+def given_zeros(distribution: Gaussian, which: Indices) -> Gaussian:
     """Condition on these weights being 0, which leaves them without variance."""
-    block, rows = _definite(belief.covariance[np.ix_(which, which)]), belief.covariance[which]
+    block, rows = (
+        _definite(distribution.covariance[np.ix_(which, which)]),
+        distribution.covariance[which],
+    )
     explained = np.linalg.solve(np.linalg.cholesky(block), rows)
-    return replace(faded(belief, which, 1), covariance=belief.covariance - explained.T @ explained)
+    return replace(
+        faded(distribution, which, 1), covariance=distribution.covariance - explained.T @ explained
+    )
 
 
-def only(belief: Gaussian, which: Indices) -> Gaussian:
-    return Gaussian(belief.mean[which], belief.covariance[np.ix_(which, which)], belief.path[which])
+def only(distribution: Gaussian, which: Indices) -> Gaussian:
+    return Gaussian(
+        distribution.mean[which],
+        distribution.covariance[np.ix_(which, which)],
+        distribution.path[which],
+    )
 
 
-def mended(belief: Gaussian) -> Gaussian:
+def repair_covariance(distribution: Gaussian) -> Gaussian:
     """Scales that are many digits apart can lose the correlations to rounding. They then go."""
     try:
-        np.linalg.cholesky(_definite(belief.covariance))
+        np.linalg.cholesky(_definite(distribution.covariance))
     except np.linalg.LinAlgError:
-        variances = np.abs(belief.covariance.diagonal()).clip(min=_LEAST_VARIANCE)
-        return replace(belief, covariance=np.diag(variances))
-    return belief
+        variances = np.abs(distribution.covariance.diagonal()).clip(min=_LEAST_VARIANCE)
+        return replace(distribution, covariance=np.diag(variances))
+    return distribution
 
 
 def _definite(covariance: Floats) -> Floats:

@@ -27,17 +27,17 @@ def grow(
     kinds = [kind for kind in _ODDS if kind in ("link", *operators)]
     odds = np.array([_ODDS[kind] for kind in kinds])
     varying = [k for k, value in values.items() if value.std() > 1e-6]
-    nursery = _Nursery(model, values)
+    builder = _ModelBuilder(model, values)
     for kind in rng.choice(kinds, count, p=odds / odds.sum()).tolist() if varying else ():
         head = model.heads[rng.integers(len(model.heads))]
         operands = [varying[k] for k in rng.integers(len(varying), size=2)]
         # An action may read another's sum, so that joints share a phase, but never in a circle.
-        if head not in in_order(nursery.model(), operands):
-            nursery.add_term(head, nursery.feature(kind, operands, rng))
-    return nursery.model(), nursery.weights
+        if head not in in_order(builder.model(), operands):
+            builder.add_term(head, builder.feature(kind, operands, rng))
+    return builder.model(), builder.weights
 
 
-class _Nursery:
+class _ModelBuilder:
     def __init__(self, model: Model, values: dict[int, Floats]) -> None:
         self.old, self.values = model, values
         self.units, self.terms = dict(model.units), list(model.terms)

@@ -92,7 +92,7 @@ def _scaling(nodes: tuple[Node, ...], node: Node) -> tuple[int, float] | None:
     return None
 
 
-def widened(model: Model, weights: Floats, inputs: list[list[int]]) -> tuple[Model, Floats]:
+def with_inputs(model: Model, weights: Floats, inputs: list[list[int]]) -> tuple[Model, Floats]:
     """Give each action these observations and an offset, with weights that change nothing yet."""
     known, existing = dict(zip(tuned(model), weights, strict=True)), terms_by_sum(model.terms)
     terms = [term for term in model.terms if term.into not in model.heads]
@@ -106,7 +106,7 @@ def widened(model: Model, weights: Floats, inputs: list[list[int]]) -> tuple[Mod
     return wider, np.array([known[term] for term in tuned(wider)])
 
 
-def roomy(
+def widen(
     model: Model, weights: Floats, rng: np.random.Generator, products: bool
 ) -> tuple[Model, Floats]:
     """Widen by as many observations as tuning can bear, and then perhaps by their products.
@@ -119,4 +119,4 @@ def roomy(
     extra = {k: Unit("mul", pair) for k, pair in enumerate(pairs, max(model.units) + 1)}
     choices = [[*rng.permutation(inputs), *rng.permutation(list(extra))] for _ in model.heads]
     model = replace(model, units=model.units | extra)
-    return widened(model, weights, [sorted(map(int, own[:room])) for own in choices])
+    return with_inputs(model, weights, [sorted(map(int, own[:room])) for own in choices])

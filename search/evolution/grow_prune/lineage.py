@@ -1,17 +1,15 @@
-"""One line of descent: a model, a Gaussian over its weights, and the edits that they undergo."""
+"""A lineage: a model, a Gaussian over its weights, and the edits that they undergo."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.search.evolution.grow_prune import cma as strategy
-from gpcompile.search.evolution.grow_prune import growth as growing
-from gpcompile.search.evolution.grow_prune import pruning
+from gpcompile.search.evolution.grow_prune import cma, growth, pruning
 from gpcompile.search.evolution.grow_prune.batches import GROUP, relative
 from gpcompile.search.evolution.grow_prune.cma import Gaussian
 from gpcompile.search.evolution.grow_prune.model import (
@@ -39,9 +37,9 @@ _DOUBLING = 50  # generations in which the step can double or halve
 _DIGITS = 4  # of each constant in a result
 
 
-class Line(Struct, frozen=True):
+class Lineage(Struct, frozen=True):
     model: Model
-    belief: Gaussian
+    distribution: Gaussian = field(name="belief")  # as checkpoints spell it
     step: float  # the Gaussian's intended size, in the unit steps of `scaling`
     first_size: int
     products: bool  # whether it began with the products of the observations
@@ -59,116 +57,139 @@ class Line(Struct, frozen=True):
     error: float = 0.0  # the standard error of that score
 
 
-def begin(model: Model, weights: Floats, samples: Samples, spread: float, products: bool) -> Line:
+def begin(
+    model: Model, weights: Floats, samples: Samples, spread: float, products: bool
+) -> Lineage:
     step = _step_for(spread, model)
     steps = step * unit_steps(model, unit_values(model, weights, samples))
-    belief = Gaussian(weights, steps @ steps.T, np.zeros(len(weights)))
-    return Line(model, belief, step, size_of(model), products, samples, samples)
+    distribution = Gaussian(weights, steps @ steps.T, np.zeros(len(weights)))
+    return Lineage(model, distribution, step, size_of(model), products, samples, samples)
 
 
-def observed(line: Line, scores: Floats, seen: Samples, renormalise: bool) -> Line:
+def observed(lineage: Lineage, scores: Floats, seen: Samples, renormalise: bool) -> Lineage:
     """Note what a generation saw, and what its perturbations cost."""
     own, others = scores[0], scores[2:GROUP]
     if np.isfinite(scores[:GROUP]).all():
         probe = float(own), float(others.mean()), float(others.std())
-        line = replace(line, probes=(*line.probes, probe))
-    samples = np.concatenate([seen[:: max(1, len(seen) // _NEW_SAMPLES)], line.samples])
-    line = replace(line, samples=samples[:_SAMPLES], age=line.age + 1)
-    due = line.age <= WARM_UP or line.age % _RENORMALISE_EVERY == 0
-    return _renormalised(line) if renormalise and due else line
+        lineage = replace(lineage, probes=(*lineage.probes, probe))
+    samples = np.concatenate([seen[:: max(1, len(seen) // _NEW_SAMPLES)], lineage.samples])
+    lineage = replace(lineage, samples=samples[:_SAMPLES], age=lineage.age + 1)
+    due = lineage.age <= WARM_UP or lineage.age % _RENORMALISE_EVERY == 0
+    return _renormalised(lineage) if renormalise and due else lineage
 
 
-def tuned_once(line: Line, steps: Floats, scores: Floats, left: int) -> Line:
+def tuned_once(lineage: Lineage, steps: Floats, scores: Floats, left: int) -> Lineage:
     """One generation's update, with `left` more to come in this round."""
-    if line.age <= WARM_UP:
-        return line
-    belief = strategy.update(line.belief, steps, relative(scores))
-    if belief is not line.belief:
-        belief = strategy.decayed(belief, _DECAY / len(scores) ** 0.5)
-    fading = set(line.fading)
-    if which := [k for k, term in enumerate(tuned(line.model)) if term in fading]:
-        belief = strategy.faded(belief, np.array(which), 1 / max(1, left - 1))
-    return replace(line, belief=belief, drift=line.drift + 4 / len(scores))
+    if lineage.age <= WARM_UP:
+        return lineage
+    distribution = cma.update(lineage.distribution, steps, relative(scores))
+    if distribution is not lineage.distribution:
+        distribution = cma.decayed(distribution, _DECAY / len(scores) ** 0.5)
+    fading = set(lineage.fading)
+    if which := [k for k, term in enumerate(tuned(lineage.model)) if term in fading]:
+        distribution = cma.faded(distribution, np.array(which), 1 / max(1, left - 1))
+    return replace(lineage, distribution=distribution, drift=lineage.drift + 4 / len(scores))
 
 
-def scored(line: Line, scores: Floats) -> Line:
+def scored(lineage: Lineage, scores: Floats) -> Lineage:
     error = scores.std() / len(scores) ** 0.5 if np.isfinite(scores).all() else 0
-    return replace(line, score=float(scores.mean()), error=float(error))
+    return replace(lineage, score=float(scores.mean()), error=float(error))
 
 
-def refreshed(line: Line, bearable: float, most_spread: float) -> Line:
+def refreshed(lineage: Lineage, bearable: float, most_spread: float) -> Lineage:
     """Size the steps so that they cost about a `bearable` share of the score.
 
     Also keep every direction open, since noise alone would shrink some of them to nothing.
     """
-    if not len(line.belief.mean):
-        return line
-    step = line.step
-    if line.probes:
-        own, others, deviation = np.mean(line.probes, axis=0)
+    if not len(lineage.distribution.mean):
+        return lineage
+    step = lineage.step
+    if lineage.probes:
+        own, others, deviation = np.mean(lineage.probes, axis=0)
         # The deviation stands in for a score that is still near 0.
         ratio = (bearable * abs(own) + 0.2 * deviation + 1e-9) / max(own - others, 1e-9)
-        step *= np.clip(ratio, 0.5, 2) ** min(1, len(line.probes) / _DOUBLING)
-    step = float(np.clip(step, 1e-6, _step_for(most_spread, line.model)))
-    steps, covariance = _steps(line, line.samples), line.belief.covariance
+        step *= np.clip(ratio, 0.5, 2) ** min(1, len(lineage.probes) / _DOUBLING)
+    step = float(np.clip(step, 1e-6, _step_for(most_spread, lineage.model)))
+    steps, covariance = _steps(lineage, lineage.samples), lineage.distribution.covariance
     scale = step / typical_step(covariance, steps)
     covariance = (1 - _REFRESH) * scale**2 * covariance + _REFRESH * step**2 * steps @ steps.T
-    belief = Gaussian(line.belief.mean, covariance, scale * line.belief.path)
-    return replace(line, belief=belief, step=step, probes=())
+    distribution = Gaussian(
+        lineage.distribution.mean, covariance, scale * lineage.distribution.path
+    )
+    return replace(lineage, distribution=distribution, step=step, probes=())
 
 
-def settled(line: Line) -> Line:
+def settled(lineage: Lineage) -> Lineage:
     """End a round: make its cuts, and judge its young terms against what chance would do."""
-    model, belief = pruning.without(line.model, line.belief, dict.fromkeys(line.fading))
-    now, chance = pruning.deviations_from_zero(model, belief), line.drift**0.5
-    young = {term: before for term, before in line.young if term in now}
-    model, belief = pruning.without(model, belief, [x for x in young if now[x] < _PROOF * chance])
+    model, distribution = pruning.without(
+        lineage.model, lineage.distribution, dict.fromkeys(lineage.fading)
+    )
+    now, chance = pruning.deviations_from_zero(model, distribution), lineage.drift**0.5
+    young = {term: before for term, before in lineage.young if term in now}
+    model, distribution = pruning.without(
+        model, distribution, [x for x in young if now[x] < _PROOF * chance]
+    )
     rising = [(x, now[x]) for x in young if now[x] >= max(young[x] + chance, _PROOF * chance)]
     rising.sort(key=lambda pair: -pair[1])
     if young:  # offsets go last again, where readers expect them
         order = np.argsort([term.source == ONE for term in tuned(model)], kind="stable")
         terms = tuple(sorted(model.terms, key=lambda term: term.source == ONE))
-        model, belief = replace(model, terms=terms), strategy.only(belief, order)
+        model, distribution = replace(model, terms=terms), cma.only(distribution, order)
     return replace(
-        line, model=model, belief=belief, young=tuple(rising[:_MOST_RISING]), fading=(), drift=0.0
+        lineage,
+        model=model,
+        distribution=distribution,
+        young=tuple(rising[:_MOST_RISING]),
+        fading=(),
+        drift=0.0,
     )
 
 
-def shrinking(line: Line, rng: np.random.Generator, size: int, spare_young: bool = False) -> Line:
+def shrinking(
+    lineage: Lineage, rng: np.random.Generator, size: int, spare_young: bool = False
+) -> Lineage:
     """A term that is still rising has yet to show its worth, so it may go uncounted."""
-    young = line.young if spare_young else ()
-    model, belief = pruning.without(line.model, line.belief, dict(young))
-    return replace(line, young=young, fading=tuple(pruning.choose_cuts(model, belief, size, rng)))
+    young = lineage.young if spare_young else ()
+    model, distribution = pruning.without(lineage.model, lineage.distribution, dict(young))
+    return replace(
+        lineage, young=young, fading=tuple(pruning.choose_cuts(model, distribution, size, rng))
+    )
 
 
-def grown(line: Line, rng: np.random.Generator, count: int, operators: Sequence[str]) -> Line:
-    old, known = line.belief, len(line.belief.mean)
-    values = unit_values(line.model, old.mean, line.samples)
-    model, weights = growing.grow(line.model, values, rng, count, operators)
+def grown(
+    lineage: Lineage, rng: np.random.Generator, count: int, operators: Sequence[str]
+) -> Lineage:
+    old, known = lineage.distribution, len(lineage.distribution.mean)
+    values = unit_values(lineage.model, old.mean, lineage.samples)
+    model, weights = growth.grow(lineage.model, values, rng, count, operators)
     mean, extra = np.append(old.mean, weights), (0, len(weights))
-    steps = line.step * unit_steps(model, unit_values(model, mean, line.samples))
+    steps = lineage.step * unit_steps(model, unit_values(model, mean, lineage.samples))
     covariance = np.pad(old.covariance, extra) + novel_covariance(steps, known)
-    belief = strategy.mended(Gaussian(mean, covariance, np.pad(old.path, extra)))
+    distribution = cma.repair_covariance(Gaussian(mean, covariance, np.pad(old.path, extra)))
     born = [(term, 0.0) for term in tuned(model)[known:] if term.into in model.heads]
-    return replace(line, model=model, belief=belief, young=(*line.young, *born))
+    return replace(lineage, model=model, distribution=distribution, young=(*lineage.young, *born))
 
 
-def snapshot(line: Line) -> Graph:
+def snapshot(lineage: Lineage) -> Graph:
     """The mean policy, rounded, so that what is scored is what a person will read."""
-    rounded = [float(f"{weight:.{_DIGITS}g}") for weight in bounded(line.belief.mean)]
-    return graph_with(line.model, np.array(rounded))
+    rounded = [float(f"{weight:.{_DIGITS}g}") for weight in bounded(lineage.distribution.mean)]
+    return graph_with(lineage.model, np.array(rounded))
 
 
-def _renormalised(line: Line) -> Line:
+def _renormalised(lineage: Lineage) -> Lineage:
     """Follow the observations' scales, which change as the robot starts to move."""
-    old, new = _steps(line, line.normalised_for), _steps(line, line.samples)
-    change, belief = np.linalg.solve(old.T, new.T).T, line.belief
-    belief = Gaussian(belief.mean, change @ belief.covariance @ change.T, change @ belief.path)
-    return replace(line, belief=strategy.mended(belief), normalised_for=line.samples)
+    old, new = _steps(lineage, lineage.normalised_for), _steps(lineage, lineage.samples)
+    change, distribution = np.linalg.solve(old.T, new.T).T, lineage.distribution
+    distribution = Gaussian(
+        distribution.mean, change @ distribution.covariance @ change.T, change @ distribution.path
+    )
+    return replace(
+        lineage, distribution=cma.repair_covariance(distribution), normalised_for=lineage.samples
+    )
 
 
-def _steps(line: Line, samples: Samples) -> Floats:
-    return unit_steps(line.model, unit_values(line.model, line.belief.mean, samples))
+def _steps(lineage: Lineage, samples: Samples) -> Floats:
+    return unit_steps(lineage.model, unit_values(lineage.model, lineage.distribution.mean, samples))
 
 
 def _step_for(spread: float, model: Model) -> float:

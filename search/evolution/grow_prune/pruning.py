@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from gpcompile.search.evolution.grow_prune import cma as strategy
+from gpcompile.search.evolution.grow_prune import cma
 from gpcompile.search.evolution.grow_prune.cma import Gaussian
 from gpcompile.search.evolution.grow_prune.model import (
     ONE,
@@ -21,39 +21,41 @@ from gpcompile.search.evolution.grow_prune.model import (
 )
 
 
-def without(model: Model, belief: Gaussian, cuts: Collection[Term]) -> tuple[Model, Gaussian]:
+def without(model: Model, distribution: Gaussian, cuts: Collection[Term]) -> tuple[Model, Gaussian]:
     if not cuts:
-        return model, belief
+        return model, distribution
     numbers = {term: k for k, term in enumerate(tuned(model))}
     if which := [numbers[term] for term in cuts if term in numbers]:
-        belief = strategy.given_zeros(belief, np.array(which))
+        distribution = cma.given_zeros(distribution, np.array(which))
     model = with_terms(model, [term for term in model.terms if term not in cuts])
     kept = np.array([numbers[term] for term in tuned(model)], int)
-    return model, strategy.mended(strategy.only(belief, kept))
+    return model, cma.repair_covariance(cma.only(distribution, kept))
 
 
-def choose_cuts(model: Model, belief: Gaussian, size: int, rng: np.random.Generator) -> list[Term]:
+def choose_cuts(
+    model: Model, distribution: Gaussian, size: int, rng: np.random.Generator
+) -> list[Term]:
     """Those that lose the least for each operation saved, until the model has this size."""
-    # The losses are rough guesses. A little chance lets rival lines try different cuts.
+    # The losses are rough guesses. A little chance lets rival lineages try different cuts.
     luck = dict(zip(model.terms, rng.lognormal(0, 0.5, len(model.terms)).tolist(), strict=True))
     cuts: list[Term] = []
     while (excess := size_of(model) - size) > 0:
-        losses = _losses(model, belief)
+        losses = _losses(model, distribution)
         cheapest = sorted(losses, key=lambda term: losses[term] * luck[term])[: 1 + excess // 8]
         # Cuts in different sums hardly affect each other, so a large excess goes several at a time.
         batch = list({term.into: term for term in reversed(cheapest)}.values())
-        model, belief = without(model, belief, batch)
+        model, distribution = without(model, distribution, batch)
         cuts += batch
     return cuts
 
 
-def deviations_from_zero(model: Model, belief: Gaussian) -> dict[Term, float]:
-    distances = np.abs(belief.mean) / np.sqrt(belief.covariance.diagonal())
+def deviations_from_zero(model: Model, distribution: Gaussian) -> dict[Term, float]:
+    distances = np.abs(distribution.mean) / np.sqrt(distribution.covariance.diagonal())
     return dict(zip(tuned(model), distances.tolist(), strict=True))
 
 
-def _losses(model: Model, belief: Gaussian) -> dict[Term, float]:
-    distances = deviations_from_zero(model, belief)
+def _losses(model: Model, distribution: Gaussian) -> dict[Term, float]:
+    distances = deviations_from_zero(model, distribution)
     terms, owned = terms_by_sum(model.terms), _owned_operations(model)
     losses = {}
     for term in model.terms:

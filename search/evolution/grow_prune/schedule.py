@@ -4,20 +4,20 @@ import math
 
 import numpy as np
 
-# Rival lines start with different spreads of action, since robots differ in how much force they
+# Rival lineages start with different spreads of action, since robots differ in how much force they
 # bear. Those marked True also start with the products of the observations.
-FIRST_LINES = (
+FIRST_LINEAGES = (
     *((0.3, False), (0.3, False), (0.3, False), (0.1, False), (0.03, False)),
     *((0.3, True), (0.1, True), (0.03, True)),
 )
-CULLS = (0.08, 0.18, 0.3)  # the worse half of the lines stops at each
+CULLS = (0.08, 0.18, 0.3)  # the worse half of the lineages stops at each
 GROWTH = (0.1, 0.65)
 PRUNING = (0.3, 0.75)
 FRONT = 0.88  # from here on the policy shrinks below its limit, to offer smaller ones
 FALLS_COUNT = 0.2  # before this, every policy falls
 
 POPULATION = (64, 128, 4096)  # a timed run's least, a counted run's, and a timed run's most
-LEAST_CANDIDATES = 32  # for one line
+LEAST_CANDIDATES = 32  # for one lineage
 FAR_BEHIND = 0.1  # as a share of the leader's score
 
 
@@ -34,14 +34,14 @@ def timed_generations(minutes: float, bookkeeping: float) -> float:
     return min(1500, 60 * minutes / float(np.clip(bookkeeping / 0.1, 0.04, 0.15)))
 
 
-def lines_alive(progress: float, population: int) -> int:
-    """A budget that affords a large population keeps several lines to the end."""
-    halved = len(FIRST_LINES) >> sum(progress >= cull for cull in CULLS)
+def lineages_alive(progress: float, population: int) -> int:
+    """A budget that affords a large population keeps several lineages to the end."""
+    halved = len(FIRST_LINEAGES) >> sum(progress >= cull for cull in CULLS)
     return max(1, halved, min(4, round(population / 96)))
 
 
 def kinds_kept(progress: float) -> list[bool]:
-    """Whether the best line with products (True) and the best without stay, whatever their rank.
+    """Whether the best lineage with products (True) and the best without stay, whatever their rank.
 
     Products are slow to start. They can also lead while large, and then not survive pruning.
     """
@@ -54,7 +54,7 @@ def round_length(progress: float, pace: float) -> int:
 
 
 def births(candidates: int) -> int:
-    """How many new terms a line can try in one round."""
+    """How many new terms a lineage can try in one round."""
     return int(np.clip(candidates // 8, 4, 16))
 
 

@@ -1,12 +1,12 @@
 """The default search as ask and tell. Generations of tuning come in rounds, and between two
-rounds comes one check-up: a generation that scores each line's mean policy on whole episodes."""
+rounds comes one check-up: a generation that scores each lineage's mean policy on whole episodes."""
 
 import contextlib
 import time
 from collections.abc import Iterator
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from gpcompile.compiler.ir.graph import Graph, count_operations
@@ -16,12 +16,10 @@ from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.evaluation import draw_seeds
 from gpcompile.search.evolution.ask_tell import Problem, Source, Trial, floored, shaped, stretch_for
-from gpcompile.search.evolution.grow_prune import cma as strategy
-from gpcompile.search.evolution.grow_prune import initial as starting
-from gpcompile.search.evolution.grow_prune import lineage as lines
-from gpcompile.search.evolution.grow_prune import schedule as plan
+from gpcompile.search.evolution.grow_prune import cma, initial, schedule
+from gpcompile.search.evolution.grow_prune import lineage as descent
 from gpcompile.search.evolution.grow_prune.batches import GROUP, Batcher
-from gpcompile.search.evolution.grow_prune.lineage import Line
+from gpcompile.search.evolution.grow_prune.lineage import Lineage
 from gpcompile.search.evolution.grow_prune.model import Model
 from gpcompile.search.evolution.to_genome import source_of, with_tanh_on_constants
 from gpcompile.search.pareto import best_first, front_of
@@ -37,15 +35,15 @@ class Checked(Struct, frozen=True):
     diverged: bool = False  # in any episode of its check-up
 
 
-class State(Struct):
-    lines: list[Line]
-    population: int  # of all lines together
+class GrowPruneState(Struct):
+    lineages: list[Lineage] = field(name="lines")  # as checkpoints spell it
+    population: int  # of all lineages together
     left: int  # generations of tuning before the next check-up
     generation: int = 0
-    falls: bool = False  # whether the best line has been seen to end its episodes early
+    falls: bool = False  # whether the best lineage has been seen to end its episodes early
     round_began: tuple[int, float] = (0, 0.0)  # the generation and the progress
     checked: list[Checked] = []
-    anchor: Line | None = None  # the best line of the final size
+    anchor: Lineage | None = None  # the best lineage of the final size
 
 
 class DefaultSearch:
@@ -55,33 +53,37 @@ class DefaultSearch:
         self.structure = "prune" if self.settings.algorithm == "linear" else self.settings.structure
         self.limit = self.size_limit()
         rng = np.random.default_rng(self.settings.seed)
-        starts = [(spread, rich and self.structure == "grow") for spread, rich in plan.FIRST_LINES]
+        starts = [
+            (spread, rich and self.structure == "grow") for spread, rich in schedule.FIRST_LINEAGES
+        ]
         first = [
-            lines.begin(*self.first_model(rng, products), problem.samples, spread, products)
+            descent.begin(*self.first_model(rng, products), problem.samples, spread, products)
             for spread, products in starts
         ]
         timed = self.settings.generations is None
-        population = self.settings.population or plan.POPULATION[0 if timed else 1]
-        self.state = State(first, population, left=lines.WARM_UP)
+        population = self.settings.population or schedule.POPULATION[0 if timed else 1]
+        self.state = GrowPruneState(first, population, left=descent.WARM_UP)
         self.batcher = Batcher(self.observations)
         self.bookkeeping = 0.0  # seconds that a recent generation spent in `ask` and `tell`
 
     def first_model(self, rng: np.random.Generator, products: bool) -> tuple[Model, Floats]:
         start, stretch = self.problem.start, stretch_for(self.problem.interface)
         if start is not None:
-            first = starting.model_of(with_tanh_on_constants(start), self.observations)
+            first = initial.model_of(with_tanh_on_constants(start), self.observations)
         elif stretch:
-            first = starting.centred_model(self.observations, stretch)
+            first = initial.centred_model(self.observations, stretch)
         else:
-            first = starting.idle_model(self.observations, len(self.problem.interface.actions))
+            first = initial.idle_model(self.observations, len(self.problem.interface.actions))
         pairs = zip(stretch, first[0].squashed, strict=False)
         reaches = tuple(1 if tanh else gain or 1 for (gain, _), tanh in pairs)
         first = replace(first[0], reaches=reaches), first[1]
         if self.structure == "keep":
             return first
         if self.settings.algorithm == "linear":
-            return starting.widened(*first, [list(range(self.observations))] * len(first[0].heads))
-        return starting.roomy(*first, rng, products)
+            return initial.with_inputs(
+                *first, [list(range(self.observations))] * len(first[0].heads)
+            )
+        return initial.widen(*first, rng, products)
 
     def size_limit(self) -> int:
         if self.settings.max_operations is not None:
@@ -89,7 +91,7 @@ class DefaultSearch:
         if self.settings.algorithm == "linear" or self.structure == "keep":
             return MAX_OPERATIONS
         start = count_operations(self.problem.start) if self.problem.start else 0
-        return max(start, plan.default_size(len(self.problem.interface.actions)))
+        return max(start, schedule.default_size(len(self.problem.interface.actions)))
 
     @contextlib.contextmanager
     def clocked(self) -> Iterator[None]:
@@ -109,21 +111,25 @@ class DefaultSearch:
         self.progress, state = progress, self.state
         if not state.left:
             return self.check_up(rng)
-        pairs = -(-self.each(len(state.lines)) // 2)
-        self._steps = [strategy.sample(line.belief, rng, pairs) for line in state.lines]
-        weights = [line.belief.mean + self._steps[k] for k, line in enumerate(state.lines)]
+        pairs = -(-self.each(len(state.lineages)) // 2)
+        self._steps = [cma.sample(lineage.distribution, rng, pairs) for lineage in state.lineages]
+        weights = [
+            lineage.distribution.mean + self._steps[k] for k, lineage in enumerate(state.lineages)
+        ]
         whole = self.problem.episode_steps
-        steps = self.settings.episode_steps or plan.episode_steps(progress, state.falls, whole)
-        return self.batcher.trial([line.model for line in state.lines], weights, rng, steps)
+        steps = self.settings.episode_steps or schedule.episode_steps(progress, state.falls, whole)
+        return self.batcher.trial(
+            [lineage.model for lineage in state.lineages], weights, rng, steps
+        )
 
     def each(self, count: int) -> int:
-        """The candidates of one line, among this many."""
+        """The candidates of one lineage, among this many."""
         share = GROUP * round(self.state.population / count / GROUP)
-        return min(max(share, plan.LEAST_CANDIDATES), self.state.population)
+        return min(max(share, schedule.LEAST_CANDIDATES), self.state.population)
 
     def check_up(self, rng: np.random.Generator) -> Trial:
-        self.state.lines = [lines.settled(line) for line in self.state.lines]
-        self._graphs = [lines.snapshot(line) for line in self.state.lines]
+        self.state.lineages = [descent.settled(lineage) for lineage in self.state.lineages]
+        self._graphs = [descent.snapshot(lineage) for lineage in self.state.lineages]
         sizes = [count_operations(graph) for graph in self._graphs]
         seeds = draw_seeds(rng, min(self.each(len(sizes)), 256))
         steps = self.settings.episode_steps or self.problem.episode_steps
@@ -131,22 +137,24 @@ class DefaultSearch:
 
     def learn(self, rng: np.random.Generator, rollouts: Rollouts) -> None:
         state, bonus = self.state, self.settings.survival_bonus
-        bonus = plan.survival_bonus(self.progress) if bonus is None else bonus
+        bonus = schedule.survival_bonus(self.progress) if bonus is None else bonus
         scores = shaped(rollouts, self.problem.idle_reward, bonus)
         state.generation += 1
         if not state.left:
             self.record(rollouts)
             scores = floored(scores)
             falling = rollouts.ended[scores.mean(axis=1).argmax()].mean() > 0.1
-            state.falls |= bool(falling) and self.progress > plan.FALLS_COUNT
-            self.begin_round(rng, list(map(lines.scored, state.lines, scores)))
+            state.falls |= bool(falling) and self.progress > schedule.FALLS_COUNT
+            self.begin_round(rng, list(map(descent.scored, state.lineages, scores)))
             return
         state.left -= 1
-        scores = scores.reshape(len(state.lines), -1)
+        scores = scores.reshape(len(state.lineages), -1)
         seen = rollouts.samples.reshape(*scores.shape, -1)
-        for k, line in enumerate(state.lines):
-            line = lines.observed(line, scores[k], seen[k], self.progress < plan.PRUNING[0])
-            state.lines[k] = lines.tuned_once(line, self._steps[k], scores[k], state.left)
+        for k, lineage in enumerate(state.lineages):
+            lineage = descent.observed(
+                lineage, scores[k], seen[k], self.progress < schedule.PRUNING[0]
+            )
+            state.lineages[k] = descent.tuned_once(lineage, self._steps[k], scores[k], state.left)
 
     def record(self, rollouts: Rollouts) -> None:
         checked = list(self.state.checked)
@@ -155,37 +163,39 @@ class DefaultSearch:
         for graph, score, broke in zip(self._graphs, scores.tolist(), diverged, strict=True):
             if (size := count_operations(graph)) <= self.limit:
                 checked.append(Checked(self.source(graph), size, score, broke))
-        # Among good lines even the worst sound episode is good, so diverging costs too little
-        # here. The sound ones keep places of their own until the final choice.
-        sound = [k for k, x in enumerate(checked) if not x.diverged]
-        kept = _finalists(checked) | {sound[k] for k in _finalists([checked[k] for k in sound])}
+        # Among good lineages even the worst valid episode is good, so diverging costs too little
+        # here. The valid ones keep places of their own until the final choice.
+        valid = [k for k, x in enumerate(checked) if not x.diverged]
+        kept = _finalists(checked) | {valid[k] for k in _finalists([checked[k] for k in valid])}
         self.state.checked = [checked[k] for k in sorted(kept)]
 
-    def begin_round(self, rng: np.random.Generator, scored: list[Line]) -> None:
+    def begin_round(self, rng: np.random.Generator, scored: list[Lineage]) -> None:
         state = self.state
         alive = self.survivors(scored)
         pace = self.pace(len(alive))
-        state.left = plan.round_length(self.progress, pace)
+        state.left = schedule.round_length(self.progress, pace)
         ends = min(1.0, self.progress + pace * state.left)
-        state.lines = [self.edited(rng, line, ends, self.each(len(alive))) for line in alive]
+        state.lineages = [
+            self.edited(rng, lineage, ends, self.each(len(alive))) for lineage in alive
+        ]
         state.round_began = state.generation, self.progress
 
-    def survivors(self, scored: list[Line]) -> list[Line]:
-        """The best lines. One that is far behind gives its place to a copy of the leader."""
+    def survivors(self, scored: list[Lineage]) -> list[Lineage]:
+        """The best lineages. One that is far behind gives its place to a copy of the leader."""
         state = self.state
-        ranked = sorted(scored, key=lambda line: -line.score)
-        if plan.PRUNING[1] <= self.progress and state.round_began[1] <= plan.FRONT:
-            # At the final size, a line that has lost its gait can go back to the best so far.
+        ranked = sorted(scored, key=lambda lineage: -lineage.score)
+        if schedule.PRUNING[1] <= self.progress and state.round_began[1] <= schedule.FRONT:
+            # At the final size, a lineage that has lost its gait can go back to the best so far.
             if state.anchor is None or ranked[0].score > state.anchor.score:
                 state.anchor = ranked[0]
-            elif _far_behind(ranked[0], state.anchor) or self.progress > plan.FRONT:
+            elif _far_behind(ranked[0], state.anchor) or self.progress > schedule.FRONT:
                 ranked.insert(0, state.anchor)
-        alive = ranked[: min(len(scored), plan.lines_alive(self.progress, state.population))]
-        if self.progress >= plan.CULLS[-1] and _far_behind(alive[-1], alive[0]):
+        alive = ranked[: min(len(scored), schedule.lineages_alive(self.progress, state.population))]
+        if self.progress >= schedule.CULLS[-1] and _far_behind(alive[-1], alive[0]):
             alive[-1] = alive[0]
-        for products in plan.kinds_kept(self.progress):
-            if all(line.products != products for line in alive):
-                alive += [line for line in ranked if line.products == products][:1]
+        for products in schedule.kinds_kept(self.progress):
+            if all(lineage.products != products for lineage in alive):
+                alive += [lineage for lineage in ranked if lineage.products == products][:1]
         return alive
 
     def pace(self, alive: int) -> float:
@@ -195,33 +205,42 @@ class DefaultSearch:
         pace = max(self.progress - progress, 1e-12) / (state.generation - generation)
         if self.settings.generations is not None:
             return pace
-        episodes = len(state.lines) * self.each(len(state.lines))
+        episodes = len(state.lineages) * self.each(len(state.lineages))
         if self.settings.minutes and self.settings.population is None:
-            least, _, most = plan.POPULATION
-            generations = plan.timed_generations(self.settings.minutes, self.bookkeeping)
+            least, _, most = schedule.POPULATION
+            generations = schedule.timed_generations(self.settings.minutes, self.bookkeeping)
             wanted = episodes * min(1 / (pace * generations), 2)
             state.population = int(np.clip(least * round(wanted / least), least, most))
         return pace * alive * self.each(alive) / episodes
 
-    def edited(self, rng: np.random.Generator, line: Line, ends: float, candidates: int) -> Line:
-        """The line as it enters a round that will end at this progress."""
+    def edited(
+        self, rng: np.random.Generator, lineage: Lineage, ends: float, candidates: int
+    ) -> Lineage:
+        """The lineage as it enters a round that will end at this progress."""
         now = self.progress
-        line = lines.refreshed(line, plan.exploration(now), plan.most_spread(now))
-        grows = self.structure == "grow" and plan.GROWTH[0] <= now <= ends <= plan.GROWTH[1]
+        lineage = descent.refreshed(lineage, schedule.exploration(now), schedule.most_spread(now))
+        grows = self.structure == "grow" and schedule.GROWTH[0] <= now <= ends <= schedule.GROWTH[1]
         if self.structure != "keep" and self.limit < MAX_OPERATIONS:
-            line = lines.shrinking(line, rng, plan.size(ends, line.first_size, self.limit), grows)
+            lineage = descent.shrinking(
+                lineage, rng, schedule.size(ends, lineage.first_size, self.limit), grows
+            )
         if grows:
-            line = lines.grown(line, rng, plan.births(candidates), self.settings.operators)
-        return line
+            lineage = descent.grown(
+                lineage, rng, schedule.births(candidates), self.settings.operators
+            )
+        return lineage
 
     def source(self, graph: Graph) -> Source:
         return source_of(graph, self.settings.genome, self.problem.interface)
 
     def contenders(self) -> list[Source]:
-        # A run that stops early may have nothing small enough yet, so each line is cut to size.
-        rng, last = np.random.default_rng(self.settings.seed), map(lines.settled, self.state.lines)
-        cut = [lines.settled(lines.shrinking(line, rng, self.limit)) for line in last]
-        latest = [self.source(lines.snapshot(line)) for line in cut]
+        # A run that stops early may have nothing small enough yet, so each lineage is cut to size.
+        rng, last = (
+            np.random.default_rng(self.settings.seed),
+            map(descent.settled, self.state.lineages),
+        )
+        cut = [descent.settled(descent.shrinking(lineage, rng, self.limit)) for lineage in last]
+        latest = [self.source(descent.snapshot(lineage)) for lineage in cut]
         return [checked.source for checked in self.state.checked] + latest
 
 
@@ -231,5 +250,7 @@ def _finalists(checked: list[Checked]) -> set[int]:
     return {*front, *best_first(scores)[:_FINALISTS]}
 
 
-def _far_behind(line: Line, leader: Line) -> bool:
-    return leader.score - line.score > max(plan.FAR_BEHIND * abs(leader.score), 2 * line.error)
+def _far_behind(lineage: Lineage, leader: Lineage) -> bool:
+    return leader.score - lineage.score > max(
+        schedule.FAR_BEHIND * abs(leader.score), 2 * lineage.error
+    )

@@ -11,13 +11,13 @@ from rich.progress import BarColumn, Progress, TextColumn
 from gpcompile.runtime.log import notify
 from gpcompile.search.evolution.grow_prune import schedule as plan
 from gpcompile.search.evolution.settings import Settings
-from gpcompile.search.runs.history import Iteration, Line, Record, progress_of
+from gpcompile.search.runs.history import AnyRecord, Iteration, Record, progress_of
 
 
 @contextlib.contextmanager
 def progress_bar(
-    settings: Struct, status_of: Callable[[Line], str], shown: bool
-) -> Iterator[Callable[[Line], None]]:
+    settings: Struct, status_of: Callable[[AnyRecord], str], shown: bool
+) -> Iterator[Callable[[AnyRecord], None]]:
     """A live bar in a terminal; in a log, one line for each tenth of the run."""
     console = Console(stderr=True)
     live = shown and (console.is_terminal or console.is_jupyter)
@@ -26,7 +26,7 @@ def progress_bar(
     with Progress(*columns, console=console, disable=not live, refresh_per_second=4) as bar:
         task = bar.add_task("starting", total=1)
 
-        def watch(record: Line) -> None:
+        def watch(record: AnyRecord) -> None:
             nonlocal tenths_logged
             share = progress_of(record, settings)
             status = f"{status_of(record)}  {_pace(record, share)}"

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from gpcompile.analysis.html import check_page
 from gpcompile.analysis.report.results import grouped, read_runs
-from gpcompile.analysis.report.statistics import Comparison, Summary, comparisons, summaries
+from gpcompile.analysis.report.statistics import RankTest, Summary, comparisons, summaries
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike, write_output
 
@@ -19,7 +19,7 @@ class Report(Struct, frozen=True):
 
     page: str
     groups: list[Summary]
-    comparisons: list[Comparison]
+    comparisons: list[RankTest]
     missing: list[str]
     files: list[str]
 

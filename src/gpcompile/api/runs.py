@@ -48,7 +48,7 @@ def holding(
         try:
             yield stop
         except DiskError as error:
-            raise DiskError(f"{error} Once that is mended, go on with --resume.") from None
+            raise DiskError(f"{error} Once that is fixed, go on with --resume.") from None
 
 
 def deliver(policy: Policy, folder: Path) -> str:

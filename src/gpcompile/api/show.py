@@ -3,11 +3,11 @@
 from msgspec import Struct, structs
 
 from gpcompile.api.load_policy import load_policy
-from gpcompile.compiler.codegen.prototype_listing import RuleListing, listing_of
+from gpcompile.compiler.codegen.prototype_listing import PrototypeListing, listing_of
 from gpcompile.compiler.errors import unknown
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.policy.policy import Policy
-from gpcompile.compiler.proof.proofs import Proof, Ranges, prove, prove_rules, with_ranges
+from gpcompile.compiler.proof.proofs import Proof, Ranges, prove, prove_prototypes, with_ranges
 from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import shortest, wrap
 from gpcompile.runtime.verification.sampling import Sample, sample
@@ -39,8 +39,8 @@ def show(
     loaded = load_policy(policy)
     loaded = structs.replace(loaded, interface=with_ranges(loaded.interface, ranges or {}))
     listing, sampled = listing_of(loaded), sample(loaded)
-    if isinstance(listing, RuleListing):
-        proved = prove_rules(listing.plan, loaded.interface, listing.mixture)
+    if isinstance(listing, PrototypeListing):
+        proved = prove_prototypes(listing.plan, loaded.interface, listing.mixture)
     else:
         proved = prove(listing.plan, loaded.interface)
     if format.lower() == "latex":

@@ -81,9 +81,9 @@ def test_auto_picks_xla_only_for_a_gpu(monkeypatch):
 def test_xla_compiles_once_for_batches_of_any_size_and_structure():
     traces, simulator = [], counter()
 
-    def step(moment, action):
+    def step(state, action):
         traces.append(1)
-        return simulator.step(moment, action)
+        return simulator.step(state, action)
 
     engine = open_engine(dataclasses.replace(simulator, step=step), "xla", width=8)
     engine.run(IDLE, seeds(3), 5)

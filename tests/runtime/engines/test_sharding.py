@@ -21,9 +21,9 @@ def compare_four_devices_with_one():
     rollout, used = sharded._rollout, set()
 
     def watched(*arguments):
-        tallies = rollout(*arguments)
-        used.update((x.device, len(x.data)) for x in tallies.addressable_shards)
-        return tallies
+        stats = rollout(*arguments)
+        used.update((x.device, len(x.data)) for x in stats.addressable_shards)
+        return stats
 
     sharded._rollout = watched
     four, one = (engine.run(programs, seeds(3), 200) for engine in (sharded, single))

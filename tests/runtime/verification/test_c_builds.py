@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from support.strategies import TWO_RULES, equations, every_operator, plain_interface, policy_of
+from support.strategies import TWO_PROTOTYPES, equations, every_operator, plain_interface, policy_of
 
 import gpcompile
 
@@ -32,7 +32,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("c")
     text = "o0 = " + " + ".join(f"i{k}" for k in range(len(NAMES)))
     awkward = policy_of(text, plain_interface(NAMES, ["*/"]))
-    policies = [every_operator("cgp"), awkward, equations("o0 = 0.5"), TWO_RULES]
+    policies = [every_operator("cgp"), awkward, equations("o0 = 0.5"), TWO_PROTOTYPES]
     for policy, name in zip(policies, SOURCES, strict=True):
         gpcompile.export(policy, folder / name)
     (folder / "main.c").write_text(MAIN)

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from msgspec.structs import replace
-from support.strategies import TWO_RULES, observations, prototype_policies
+from support.strategies import TWO_PROTOTYPES, observations, prototype_policies
 
 import gpcompile
 from gpcompile.compiler.policy.policy import graph_of
@@ -19,13 +19,13 @@ from gpcompile.compiler.policy.prototypes import mixture_of
 from gpcompile.compiler.policy.storage import write_policy
 from gpcompile.runtime.bytecode import actor_of, encode
 from gpcompile.runtime.interpreter import interpret
-from gpcompile.runtime.verification.cases import telling_cases
+from gpcompile.runtime.verification.cases import informative_cases
 from gpcompile.runtime.verification.verify import reference_for
 
 
 @given(prototype_policies(), observations(4))
 def test_memberships_are_shares_and_the_order_of_rules_is_idle(policy, drawn):
-    cases = telling_cases(policy, 32)
+    cases = informative_cases(policy, 32)
     cases = np.concatenate([cases, np.nan_to_num(drawn[:, : cases.shape[1]])])
     mixture = mixture_of(policy.source)
     shares = mixture.memberships(cases)
@@ -63,8 +63,8 @@ def test_actions_are_those_worked_by_hand(expect_everywhere):
     blend = [(near * 0.5 - far * 4) / (1 + near + far), far * 0.25 / (1 + near + far)]
     cases = [[10, 20], [11, 24], [-50, 0], [3e38, -3e38]]
     expected = [blend, [-1, 0.25 / (2 + 3 * far)], [0, 0], [0, 0]]
-    expect_everywhere(TWO_RULES, cases, expected, rtol=1e-5)
-    expect_everywhere(TWO_RULES, [[np.nan, 20], [10, np.inf]], np.zeros((2, 2)), ok=False)
+    expect_everywhere(TWO_PROTOTYPES, cases, expected, rtol=1e-5)
+    expect_everywhere(TWO_PROTOTYPES, [[np.nan, 20], [10, np.inf]], np.zeros((2, 2)), ok=False)
 
 
 @pytest.mark.parametrize(
@@ -78,17 +78,17 @@ def test_actions_are_those_worked_by_hand(expect_everywhere):
     ],
 )
 def test_a_small_edit_shows_although_the_rules_are_far_from_zero(exported, target, old, new):
-    path = exported(TWO_RULES, target)
+    path = exported(TWO_PROTOTYPES, target)
     assert old in path.read_text()
     path.write_text(path.read_text().replace(old, new))
-    (verdict,) = gpcompile.verify(TWO_RULES, path).verdicts
+    (verdict,) = gpcompile.verify(TWO_PROTOTYPES, path).verdicts
     assert verdict.counterexample is not None
 
 
 def test_the_controller_is_a_table_that_lists_its_rules_and_needs_no_jax(exported):
-    path = exported(TWO_RULES, "numpy")
+    path = exported(TWO_PROTOTYPES, "numpy")
     words = " ".join(path.read_text().split())
-    assert "Rule 2, weight 1: if close to height=11, speed=24 do hip=-4, knee=0.25" in words
+    assert "Prototype 2, weight 1: if close to height=11, speed=24 do hip=-4, knee=0.25" in words
     assert words.count("np.exp(") == 1
     check = f"import sys, {path.stem} as c; c.self_test(); assert 'jax' not in sys.modules"
     subprocess.run([sys.executable, "-c", check], cwd=path.parent, check=True)
@@ -97,13 +97,13 @@ def test_the_controller_is_a_table_that_lists_its_rules_and_needs_no_jax(exporte
 def test_show_and_diff_speak_of_rules():
     assert (
         r"$s_k$: $\mathrm{speed}$ & $2$ & $20$ & $24$"
-        in gpcompile.show(TWO_RULES, format="latex").text
+        in gpcompile.show(TWO_PROTOTYPES, format="latex").text
     )
-    knee = gpcompile.show(TWO_RULES).proved.actions[1]
+    knee = gpcompile.show(TWO_PROTOTYPES).proved.actions[1]
     assert (knee.low, knee.high) == (0, pytest.approx(0.25, abs=2e-4))
-    first, second = TWO_RULES.source.rules
-    edited = replace(TWO_RULES.source, rules=(first, replace(second, action=(-4.0, 0.75))))
-    compared = gpcompile.diff(TWO_RULES, replace(TWO_RULES, source=edited))
+    first, second = TWO_PROTOTYPES.source.rules
+    edited = replace(TWO_PROTOTYPES.source, rules=(first, replace(second, action=(-4.0, 0.75))))
+    compared = gpcompile.diff(TWO_PROTOTYPES, replace(TWO_PROTOTYPES, source=edited))
     assert [x for x in compared.equations if x[0] == "+"] == ["+    hip=-4, knee=0.75"]
     assert compared.difference.action == "knee" and 0.22 < compared.difference.largest < 0.25
 
@@ -122,8 +122,8 @@ def test_show_and_diff_speak_of_rules():
 )
 def test_a_broken_table_is_refused_with_its_place(change, said):
     with tempfile.TemporaryDirectory() as folder:
-        write_policy(TWO_RULES, path := Path(folder, "policy.json"))
-        assert gpcompile.load_policy(path) == TWO_RULES
+        write_policy(TWO_PROTOTYPES, path := Path(folder, "policy.json"))
+        assert gpcompile.load_policy(path) == TWO_PROTOTYPES
         document = json.loads(path.read_text())
         path.write_text(json.dumps(document | {"source": document["source"] | change}))
         with pytest.raises(gpcompile.InputError, match=said):

@@ -10,11 +10,8 @@ from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime.interpreter import interpret
-from gpcompile.search.evolution.grow_prune import cma as strategy
-from gpcompile.search.evolution.grow_prune import initial as starting
-from gpcompile.search.evolution.grow_prune import lineage as lines
-from gpcompile.search.evolution.grow_prune import pruning
-from gpcompile.search.evolution.grow_prune import schedule as plan
+from gpcompile.search.evolution.grow_prune import cma, initial, pruning, schedule
+from gpcompile.search.evolution.grow_prune import lineage as descent
 from gpcompile.search.evolution.grow_prune.batches import GROUP, Batcher, relative
 from gpcompile.search.evolution.grow_prune.cma import Gaussian
 from gpcompile.search.evolution.grow_prune.model import Term, graph_with, size_of, tuned
@@ -28,16 +25,16 @@ def actions_of(model, weights, interface, cases):
     return interpret(policy_of(source, interface), cases)[0]
 
 
-def dense_line(seed, actions=2):
-    model, weights = starting.widened(*starting.idle_model(3, actions), [[0, 1, 2]] * actions)
+def dense_lineage(seed, actions=2):
+    model, weights = initial.with_inputs(*initial.idle_model(3, actions), [[0, 1, 2]] * actions)
     weights = np.random.default_rng(seed).normal(0, 0.01, len(weights))
-    return lines.begin(model, weights, SAMPLES, 0.3, False)
+    return descent.begin(model, weights, SAMPLES, 0.3, False)
 
 
 @given(policies(), st.data())
 def test_a_model_of_a_policy_has_its_actions(policy, data):
     size = len(policy.interface.observations)
-    model, weights = starting.model_of(with_finite_constants(graph_of(policy)), size)
+    model, weights = initial.model_of(with_finite_constants(graph_of(policy)), size)
     cases = data.draw(observations(size))
     own = actions_of(model, weights, policy.interface, cases)
     np.testing.assert_array_equal(own, interpret(policy, cases)[0])
@@ -45,64 +42,72 @@ def test_a_model_of_a_policy_has_its_actions(policy, data):
 
 def test_a_model_tunes_each_written_constant_and_nothing_else():
     policy = equations("lean = i0 + 0.31 * i1 - 2\no0 = tanh(4.2 * lean - i2 * abs(lean))")
-    model, weights = starting.model_of(graph_of(policy), 3)
+    model, weights = initial.model_of(graph_of(policy), 3)
     assert sorted(weights) == pytest.approx([-2, 0.31, 4.2])
     assert size_of(model) == count_operations(graph_of(policy))
 
 
 @given(st.integers(0, 1000))
 def test_growth_changes_no_action_and_pruning_reaches_any_size(seed):
-    line, rng = dense_line(seed), np.random.default_rng(seed)
+    lineage, rng = dense_lineage(seed), np.random.default_rng(seed)
     interface = plain_interface(3, 2)
-    before, small = actions_of(line.model, line.belief.mean, interface, SAMPLES), line.first_size
+    before, small = (
+        actions_of(lineage.model, lineage.distribution.mean, interface, SAMPLES),
+        lineage.first_size,
+    )
     for _ in range(3):
-        line = lines.grown(line, rng, 8, list(OPERATORS))
-    assert size_of(line.model) == count_operations(lines.snapshot(line)) > small
-    after = actions_of(line.model, line.belief.mean, interface, SAMPLES)
+        lineage = descent.grown(lineage, rng, 8, list(OPERATORS))
+    assert size_of(lineage.model) == count_operations(descent.snapshot(lineage)) > small
+    after = actions_of(lineage.model, lineage.distribution.mean, interface, SAMPLES)
     np.testing.assert_allclose(after, before, atol=1e-6)
-    assert strategy.sample(line.belief, rng, 3).shape == (6, len(tuned(line.model)))
+    assert cma.sample(lineage.distribution, rng, 3).shape == (6, len(tuned(lineage.model)))
     size = seed % 30
-    cut = lines.settled(lines.shrinking(line, rng, size))
-    assert count_operations(lines.snapshot(cut)) <= size
+    cut = descent.settled(descent.shrinking(lineage, rng, size))
+    assert count_operations(descent.snapshot(cut)) <= size
 
 
 def test_steps_move_an_action_alike_whatever_an_observations_scale_or_offset():
-    line = dense_line(0, actions=1)
-    steps = strategy.sample(line.belief, np.random.default_rng(0), 2000)
+    lineage = dense_lineage(0, actions=1)
+    steps = cma.sample(lineage.distribution, np.random.default_rng(0), 2000)
     np.testing.assert_allclose(steps.std(axis=0)[:3] * SAMPLES.std(axis=0), 0.15, rtol=0.1)
     assert (steps[:, :3] @ SAMPLES.T + steps[:, 3:]).std() == pytest.approx(0.3, rel=0.1)
 
 
 def test_pruning_takes_the_least_certain_weight_and_its_twin_makes_up_for_it():
-    model = dense_line(0, actions=1).model
+    model = dense_lineage(0, actions=1).model
     # Only the sum of the first two weights matters. The third is tiny, but exactly so.
     covariance = np.array([[1, -0.99, 0, 0], [-0.99, 1, 0, 0], [0, 0, 1e-10, 0], [0, 0, 0, 1e-4]])
-    belief = Gaussian(np.array([0.5, 5, 1e-3, 1]), covariance, np.zeros(4))
-    cuts = pruning.choose_cuts(model, belief, 4, np.random.default_rng(0))
+    distribution = Gaussian(np.array([0.5, 5, 1e-3, 1]), covariance, np.zeros(4))
+    cuts = pruning.choose_cuts(model, distribution, 4, np.random.default_rng(0))
     assert cuts == [Term(model.heads[0], 0)]
-    assert pruning.without(model, belief, cuts)[1].mean == pytest.approx([5.495, 1e-3, 1])
+    assert pruning.without(model, distribution, cuts)[1].mean == pytest.approx([5.495, 1e-3, 1])
 
 
 def test_a_covariance_that_rounding_broke_keeps_only_its_variances():
-    sound = Gaussian(np.ones(2), np.array([[4.0, 1], [1, 1]]), np.zeros(2))
-    assert strategy.mended(sound) is sound
+    valid = Gaussian(np.ones(2), np.array([[4.0, 1], [1, 1]]), np.zeros(2))
+    assert cma.repair_covariance(valid) is valid
     broken = Gaussian(np.ones(2), np.array([[4.0, 3], [3, -1]]), np.zeros(2))
-    assert strategy.mended(broken).covariance.tolist() == [[4, 0], [0, 1]]
+    assert cma.repair_covariance(broken).covariance.tolist() == [[4, 0], [0, 1]]
 
 
 def test_a_candidates_constants_stay_within_float32():
-    model, weights = dense_line(0, actions=1).model, np.array([[1e39, -1e300, 2, 0.5]])
+    model, weights = dense_lineage(0, actions=1).model, np.array([[1e39, -1e300, 2, 0.5]])
     trial = Batcher(3).trial([model], [weights], np.random.default_rng(0), 1)
     assert sorted(trial.programs.constants[0]) == pytest.approx([-1e30, 0.5, 2, 1e30])
 
 
 def test_the_strategy_climbs_a_narrow_ridge():
-    rng, belief = np.random.default_rng(0), Gaussian(np.zeros(4), 0.01 * np.eye(4), np.zeros(4))
+    rng, distribution = (
+        np.random.default_rng(0),
+        Gaussian(np.zeros(4), 0.01 * np.eye(4), np.zeros(4)),
+    )
     for _ in range(200):
-        steps = strategy.sample(belief, rng, 16)
-        x = belief.mean + steps
-        belief = strategy.update(belief, steps, -((x[:, 0] - 1) ** 2) - 1e3 * np.var(x, axis=1))
-    np.testing.assert_allclose(belief.mean, 1, atol=0.01)
+        steps = cma.sample(distribution, rng, 16)
+        x = distribution.mean + steps
+        distribution = cma.update(
+            distribution, steps, -((x[:, 0] - 1) ** 2) - 1e3 * np.var(x, axis=1)
+        )
+    np.testing.assert_allclose(distribution.mean, 1, atol=0.01)
 
 
 def test_a_lucky_start_earns_no_rank_and_a_diverged_score_stays_last():
@@ -113,9 +118,11 @@ def test_a_lucky_start_earns_no_rank_and_a_diverged_score_stays_last():
 
 
 def test_the_plan_ends_on_the_real_task_at_the_real_size():
-    assert plan.survival_bonus(0) < plan.survival_bonus(plan.PRUNING[1]) == 1
-    assert plan.episode_steps(0.5, False, 1000) < plan.episode_steps(0.5, True, 1000) == 1000
-    assert plan.episode_steps(plan.FRONT, False, 1000) == 1000
-    sizes = [plan.size(progress, 400, 60) for progress in np.linspace(0, 1, 101)]
+    assert schedule.survival_bonus(0) < schedule.survival_bonus(schedule.PRUNING[1]) == 1
+    assert (
+        schedule.episode_steps(0.5, False, 1000) < schedule.episode_steps(0.5, True, 1000) == 1000
+    )
+    assert schedule.episode_steps(schedule.FRONT, False, 1000) == 1000
+    sizes = [schedule.size(progress, 400, 60) for progress in np.linspace(0, 1, 101)]
     assert sizes == sorted(sizes, reverse=True)
     assert (sizes[0], sizes[80]) == (400, 60) and sizes[-1] < 30

@@ -19,7 +19,7 @@ from gpcompile.search.prototypes import critics
 from gpcompile.search.prototypes import projections as maths
 from gpcompile.search.prototypes import update as improving
 from gpcompile.search.prototypes.heuristics import rates_for, scales_for
-from gpcompile.search.prototypes.learner import Learning, next_floor
+from gpcompile.search.prototypes.learner import PrototypeLearner, next_floor
 from gpcompile.search.prototypes.projections import Old, States
 from gpcompile.search.prototypes.settings import LearnSettings
 from gpcompile.search.prototypes.update import Batch
@@ -27,7 +27,7 @@ from gpcompile.search.runs.history import Iteration
 
 pytestmark = pytest.mark.xdist_group("learning")
 seeds = st.integers(0, 2**32 - 1)
-add, delete = jax.jit(improving.with_new_rules), jax.jit(improving.without_idle_rules)
+add, delete = jax.jit(improving.with_new_prototypes), jax.jit(improving.without_idle_prototypes)
 
 
 def drawn(seed):
@@ -78,11 +78,9 @@ def test_deleting_keeps_its_budget_the_newcomers_and_one_rule(seed, budget):
 
 
 def test_advantages_bootstrap_at_a_time_limit_but_not_at_a_fall():
-    rewards, worth, fade = np.array([1.0, 2.0]), np.array([10.0, 20.0, 40.0]), 0.5 * 0.95
-    assert critics.advantages(rewards, worth, True, 0.5, 0.95) == pytest.approx(
-        [1 - 18 * fade, -18]
-    )
-    assert critics.advantages(rewards, worth, False, 0.5, 0.95) == pytest.approx([1 + 2 * fade, 2])
+    rewards, values, fade = np.array([1.0, 2.0]), np.array([10.0, 20.0, 40.0]), 0.5 * 0.95
+    assert critics.gae(rewards, values, True, 0.5, 0.95) == pytest.approx([1 - 18 * fade, -18])
+    assert critics.gae(rewards, values, False, 0.5, 0.95) == pytest.approx([1 + 2 * fade, 2])
 
 
 def test_the_entropy_floor_starts_at_half_and_then_falls_evenly():
@@ -99,7 +97,7 @@ def test_whole_iterations_keep_every_promise_and_learn():
     settings = LearnSettings(
         task="toy", prototypes=5, steps=10**9, batch_steps=600, entropy_step=0.02
     )
-    learning, visited = Learning(engine, settings), set()
+    learning, visited = PrototypeLearner(engine, settings), set()
     before, deviation, lines = learning.mixture(), 1.0, []
     for line in itertools.islice(learning.iterations(Iteration()), 40):
         seen = np.array([x.observations[0] for part in played for x in part])
@@ -117,7 +115,9 @@ def test_whole_iterations_keep_every_promise_and_learn():
 
 
 def test_a_task_that_always_diverges_is_named():
-    learning = Learning(open_engine(counter(breaks_on=2)), LearnSettings(task="toy", steps=64))
+    learning = PrototypeLearner(
+        open_engine(counter(breaks_on=2)), LearnSettings(task="toy", steps=64)
+    )
     with pytest.raises(CheckError, match="every episode of toy diverged"):
         next(learning.iterations(Iteration()))
 
