@@ -1,22 +1,23 @@
 """What the HTML pages share."""
 
 import base64
-import os
 from pathlib import Path
 
 from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.generated_files import check_replaceable, sealed, write_sealed
 
-_MARK = b'<meta name="generator" content="gpcompile">'  # from templates/pages/page.html.jinja
+_MARK = '<meta name="generator" content="gpcompile">'  # from the pages' template
 
 
 def check_page(path: Path) -> None:
-    """Called before any work. A page that gpcompile did not write is never replaced."""
+    """Called before any work. A page that a person made or edited is never replaced."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: a page's name ends in .html.")
-    if os.path.isfile(path):
-        with path.open("rb") as file:
-            if (head := file.read(1000)) and _MARK not in head:
-                raise InputError(f"{path} is not gpcompile's own. Move it, or use another name.")
+    check_replaceable(path, _MARK)
+
+
+def write_page(path: Path, text: str) -> None:
+    write_sealed({path: sealed(text, "<!-- gpcompile checksum: {} -->\n")}, _MARK)
 
 
 def as_link(content: str | bytes, media_type: str) -> str:

@@ -1,27 +1,36 @@
 """The one picture that shows how a policy works."""
 
+import numpy as np
+
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
 from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.log import notify
 from gpcompile.compiler.views.block_diagram import draw
 from gpcompile.compiler.views.membership_chart import chart
-from gpcompile.runtime import tasks
-from gpcompile.runtime.engines.base import engine_for
+from gpcompile.runtime.bytecode import actor_of, encode
+from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.evaluation import Stream, fresh_seeds
-from gpcompile.runtime.transfer import check_bounds, check_sizes
+from gpcompile.runtime.tasks import task_of
+from gpcompile.runtime.tasks.trust import UntrustedError
+from gpcompile.runtime.transfer import as_read_by, graph_for
 
 
-def picture_of(listing: Listing) -> str:
+def picture_of(listing: Listing, trust: bool = False) -> str:
     """As SVG: its graph, or for prototypes their memberships from `evaluate`'s first start on."""
     if not isinstance(listing, PrototypeListing):
         return draw(listing)
-    own = listing.interface
-    if own.task is None:
+    if listing.interface.task is None:
         raise InputError("memberships are drawn along an episode, but the policy names no task.")
-    tasks.forget()
-    interface = tasks.describe(own.task, own.backend)
-    check_sizes(own, interface)
-    check_bounds(own, interface)
-    engine = engine_for(interface, threads=1)
-    (episode,) = engine.record(listing.mixture.act, fresh_seeds(1, 0, Stream.REPORTING))
-    return chart(listing, episode.observations[:-1], episode.rewards.sum())
+    try:
+        task = task_of(listing.policy, trust=trust)
+    except UntrustedError as error:
+        notify(
+            f"Note: the memberships are drawn at the prototypes, and not along an episode. {error}"
+        )
+        return chart(listing, listing.mixture.states, None)
+    programs = encode([graph_for(listing.policy, task)], len(task.interface.observations))
+    engine, act = open_engine(task, threads=1, few=True), actor_of(programs, np.zeros(1, np.intp))
+    (episode,) = engine.record(act, fresh_seeds(1, 0, Stream.REPORTING))
+    seen = as_read_by(listing.policy, task.interface, episode.observations[:-1])
+    return chart(listing, seen, episode.rewards.sum())

@@ -7,18 +7,20 @@ import numpy as np
 from gpcompile.analysis.html import as_link
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
-from gpcompile.compiler.policy.policy import UNBOUNDED, Interface
+from gpcompile.compiler.limits import UNBOUNDED
+from gpcompile.compiler.policy.policy import Interface, guard
 from gpcompile.compiler.templating import fill
-from gpcompile.compiler.text import printable
+from gpcompile.compiler.text import task_label
 from gpcompile.runtime.recording.scenes import Recording
+from gpcompile.runtime.transfer import as_read_by, wiring
 
 _USUAL_PERIOD = 0.02  # s, for playing a task that states none
 
 
-def page(listing: Listing, task: Interface, film: Recording, seed: int) -> str:
-    episode, scene = film.episode, film.scene
+def page(listing: Listing, task: Interface, recording: Recording, seed: int) -> str:
+    episode, scene = recording.episode, recording.scene
     low, high = np.array([(x.low, x.high) for x in task.actions], float).T
-    actions = np.where(np.isnan(episode.actions), 0, episode.actions).clip(low, high)
+    actions = guard(np, episode.actions, task.actions)
     # An action without bounds is drawn between the most that it reached.
     low = np.where(low > -UNBOUNDED, low, actions.min(axis=0) - 1e-3)
     high = np.where(high < UNBOUNDED, high, actions.max(axis=0) + 1e-3)
@@ -31,26 +33,35 @@ def page(listing: Listing, task: Interface, film: Recording, seed: int) -> str:
     }
     if scene is not None:
         shapes = [x._asdict() | {"points": _rounded(x.points)} for x in scene.shapes]
-        data |= {"shapes": shapes, "ground": scene.ground, "poses": _rounded(film.frames)}
-    elif isinstance(film.frames, list):
-        data["pictures"] = [as_link(picture, "image/webp") for picture in film.frames]
+        data |= {"shapes": shapes, "ground": scene.ground, "poses": _rounded(recording.frames)}
+    elif isinstance(recording.frames, list):
+        data["pictures"] = [as_link(picture, "image/webp") for picture in recording.frames]
     if isinstance(listing, PrototypeListing):
-        data |= _prototypes(listing, film)
+        data |= _prototypes(listing, task, recording)
     return fill(
         "pages/replay.html.jinja",
-        title=printable(str(task.task)),
+        title=task_label(str(task.task)),
         listing=listing,
+        actions=[
+            listing.plan.actions[k] for k in wiring(listing.interface, listing.used, task).actions
+        ],
         episode=episode,
         seed=seed,
         data=data,
     )
 
 
-def _prototypes(listing: PrototypeListing, film: Recording) -> dict[str, Any]:
+def _prototypes(listing: PrototypeListing, task: Interface, recording: Recording) -> dict[str, Any]:
     """Where a state does not give a pose, the episode's nearest moment stands in for it."""
-    mixture, seen = listing.mixture, np.nan_to_num(film.episode.observations)
+    mixture, observations = listing.mixture, np.nan_to_num(recording.episode.observations)
+    seen = as_read_by(listing.policy, task, observations)
+    in_order = np.array_equal(seen, observations)
     facts = {"memberships": _rounded(mixture.memberships(seen))}
-    if film.scene is not None and (pose_of := film.scene.pose_of) is not None:
+    if (
+        in_order
+        and recording.scene is not None
+        and (pose_of := recording.scene.pose_of) is not None
+    ):
         return facts | {"prototypes": _rounded([pose_of(state) for state in mixture.states])}
     return facts | {"nearest": mixture.exponents(seen).argmin(axis=0).tolist()}
 

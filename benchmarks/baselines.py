@@ -12,7 +12,7 @@ import numpy as np
 
 from gpcompile.compiler.policy.policy import Interface
 from gpcompile.runtime.engines.base import usable_cores
-from gpcompile.runtime.tasks import describe
+from gpcompile.runtime.tasks import resolve
 from gpcompile.runtime.tasks.brax.adapter import make_environment
 
 EPISODES = 500
@@ -65,5 +65,5 @@ def _fastest(work) -> float:
 
 
 if __name__ == "__main__":
-    chosen = describe(sys.argv[1])
+    chosen = resolve(sys.argv[1]).interface
     print(json.dumps([brax_speed(chosen), mujoco_speed(chosen)]))

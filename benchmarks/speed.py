@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from gpcompile.runtime.tasks import find
+from gpcompile.runtime.tasks import resolve
 
 TASKS = ("swimmer", "hopper", "walker2d", "halfcheetah", "ant")
 PAPER = ("--preset", "paper")
@@ -58,7 +58,7 @@ def main() -> None:
     for task in options.tasks:
         evolve(task, *PAPER, "--generations", "1")  # fills the cache
         brax, mujoco = baselines(task)
-        whole = find(task).generations
+        whole = resolve(task).generations
         run = runs[task] = evolve(task, *PAPER, "--generations", str(whole), *limit)
         ours = run["steps"] / run["seconds"]
         ratios.append(ours / brax)

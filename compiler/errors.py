@@ -1,6 +1,7 @@
 """The ways in which a command fails on purpose."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -9,6 +10,10 @@ _MOST_CHOICES = 40
 
 class InputError(ValueError):
     """What the user gave cannot be used. The message names the place and the fix."""
+
+    def __init__(self, message: str) -> None:
+        # A message may quote a name or a number, which a file can make as long as itself.
+        super().__init__(re.sub(r"(\S{60})\S{240,}(\S{20})", r"\1..\2", message))
 
 
 class DiskError(InputError):
@@ -22,7 +27,7 @@ class CheckError(RuntimeError):
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one that is."""
     choices = list(known)
-    nearest = difflib.get_close_matches(name.lower(), choices, n=1)
+    nearest = difflib.get_close_matches(name[:200].lower(), choices, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     listed = ", ".join(choices[:_MOST_CHOICES]) + (", .." if choices[_MOST_CHOICES:] else "")
     return InputError(f"unknown {what} {name!r}.{hint} Choose from: {listed}.")

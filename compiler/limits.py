@@ -8,12 +8,15 @@ MAX_ACTIONS = 1024
 MAX_PROTOTYPES = 256  # of a prototype policy
 MAX_PROTOTYPE_NUMBERS = 12_000  # its prototypes, times its observations and actions together
 MAX_PROTOTYPE_VALUE = 1e9  # of any of those numbers, so that no sum of pulls can overflow
+MAX_EPISODES = 100_000
 MAX_POWER = 16  # in x ** n
 MAX_FILE_BYTES = 8_000_000
 MAX_CONFIG_BYTES = 100_000
 MAX_NESTING = 100  # brackets in YAML, or parts of a dotted key in TOML
 MAX_CONTROLLER_BYTES = 64_000_000
 MAX_FLOAT32 = 3.4028235677973362e38  # the largest number that rounds to a finite float32
+NO_BOUND = 3.4028235e38  # the bound of an action that has none: the largest float32
+UNBOUNDED = 1e30  # a limit past this is a simulator's way to say that there is none
 
 
 def check_count(what: str, count: int, least: int, most: int) -> None:

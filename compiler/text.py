@@ -1,10 +1,13 @@
 """Users' text and float32 numbers, as they are printed."""
 
 import math
+import re
 import textwrap
 
 import numpy as np
 from numpy.typing import NDArray
+
+from gpcompile.compiler.limits import UNBOUNDED
 
 WIDTH = 84  # of text in a comment, which leaves room for the comment's margin
 
@@ -25,6 +28,7 @@ def wrap(text: str, margin: int = 0, hanging: str = "") -> list[str]:
 
 
 def span(low: float | None, high: float | None) -> str:
+    low, high = (x if x is not None and abs(x) < UNBOUNDED else None for x in (low, high))
     if low is None:
         return "any" if high is None else f"up to {shortest(high)}"
     return f"from {shortest(low)}" if high is None else f"{shortest(low)} to {shortest(high)}"
@@ -47,3 +51,8 @@ def shortest(value: float) -> str:
 def short_floats(values: NDArray[np.float32]) -> list[float]:
     """Float32 values as the shortest Python floats that mean the same."""
     return [float(shortest(value)) for value in values.tolist()]
+
+
+def task_label(task: str) -> str:
+    """A task's name for a file that will be shared, so without the folders of its path."""
+    return printable(re.split(r"[/\\]", task)[-1] if re.search(r"(?i)\.py:\w+$", task) else task)

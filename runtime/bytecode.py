@@ -107,6 +107,7 @@ def _instructions(graph: Graph, first_constant: int, first_result: int) -> tuple
     where: list[int] = []
     constant, result = first_constant, first_result
     for op, args, value in graph.nodes:
+        assert len(args) <= 2, "an instruction has room for two operands"
         if op == "input":
             where.append(int(value))
         elif op == "const":

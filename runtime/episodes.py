@@ -1,4 +1,4 @@
-"""What an episode is. Both engines run these two functions, so they cannot disagree on it."""
+"""What an episode is. Every engine runs these two functions, so none can disagree on it."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from gpcompile.compiler.policy.policy import guard
 from gpcompile.runtime.simulator import EnvState, Simulator
 
 
@@ -15,6 +16,7 @@ class EpisodeStats(NamedTuple):
     total: jax.Array
     length: jax.Array
     ended: jax.Array  # 1 if the task ended it
+    succeeded: jax.Array  # 1 if it did so at the goal
     diverged: jax.Array  # 1 if its last step was not valid; that step earns nothing
     touches: jax.Array  # for each foot, the steps after which it was on the ground
     sample: jax.Array  # one of the observations that the policy saw, each equally likely
@@ -30,19 +32,14 @@ class Episode(NamedTuple):
 
 def begin(simulator: Simulator, key: jax.Array, steps: jax.Array, may_end: jax.Array) -> Episode:
     state, zero = simulator.reset(key), jnp.float32(0)
-    stats = EpisodeStats(zero, zero, zero, zero, jnp.zeros(simulator.feet), state.observation)
+    stats = EpisodeStats(zero, zero, zero, zero, zero, jnp.zeros(simulator.feet), state.observation)
     return Episode(steps, may_end, stats, state, key[0] ^ key[1])
-
-
-def guard(simulator: Simulator, raw_action: jax.Array) -> jax.Array:
-    """The guard of every controller: NaN becomes 0, and each action is clipped to its bounds."""
-    low, high = np.array([(x.low, x.high) for x in simulator.interface.actions], np.float32).T
-    return jnp.clip(jnp.where(jnp.isnan(raw_action), 0, raw_action), low, high)
 
 
 def advance(simulator: Simulator, episode: Episode, raw_action: jax.Array) -> Episode:
     """One control step of an episode that is not over."""
-    state, outcome = simulator.step(episode.state, guard(simulator, raw_action))
+    action = guard(jnp, raw_action, simulator.interface.actions)
+    state, outcome = simulator.step(episode.state, action)
     valid = outcome.valid & jnp.isfinite(outcome.reward) & jnp.isfinite(state.observation).all()
     ended = valid & episode.may_end & jnp.asarray(outcome.done, bool)
     before = episode.stats
@@ -54,6 +51,7 @@ def advance(simulator: Simulator, episode: Episode, raw_action: jax.Array) -> Ep
         total=before.total + jnp.where(valid, outcome.reward, 0),
         length=before.length + 1,
         ended=ended.astype(jnp.float32),
+        succeeded=(ended & jnp.asarray(outcome.succeeded, bool)).astype(jnp.float32),
         diverged=(~valid).astype(jnp.float32),
         touches=before.touches + jnp.asarray(outcome.touching, jnp.float32),
         sample=jnp.where(replaces, episode.state.observation, before.sample),

@@ -1,18 +1,22 @@
 """Fresh episodes: the only source of a return that is reported."""
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gpcompile.compiler.ir.graph import Graph, Node
-from gpcompile.compiler.policy.policy import Evidence
+from gpcompile.compiler.ir.graph import Builder, Graph
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.limits import UNBOUNDED
+from gpcompile.compiler.policy.policy import Evidence, bounds_of
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines.base import Engine, Rollouts
+from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Actor, Seeds, waves
 
 _HELD = 256
+
+Player = Graph | Actor
 
 
 class Stream(enum.IntEnum):
@@ -27,34 +31,75 @@ def draw_seeds(rng: np.random.Generator, count: int) -> Seeds:
     return rng.integers(2**64, size=count, dtype=np.uint64)
 
 
+def generator(seed: int, generation: int) -> np.random.Generator:
+    """One for each generation of a search, so that a checkpoint needs no generator's state."""
+    return np.random.default_rng([Stream.SEARCH, generation, seed])
+
+
 def fresh_seeds(count: int, seed: int, stream: Stream) -> Seeds:
     return draw_seeds(np.random.default_rng([stream, seed]), count)
 
 
 def fresh_episodes(
-    engine: Engine, graphs: Sequence[Graph], episodes: int, seed: int, stream: Stream
+    engine: Engine, players: Sequence[Player], episodes: int, seed: int, stream: Stream
 ) -> Rollouts:
-    """Whole episodes under the task's own reward, from the same starts for every graph."""
-    programs = encode(graphs, len(engine.interface.observations))
-    return engine.run(programs, fresh_seeds(episodes, seed, stream), engine.episode_steps)
+    """Whole episodes under the task's own reward, from the same starts for every player.
+
+    An episode that diverged has no return of its own, and what it had earned would pay wherever
+    steps cost. It gets the worst of: its player's other episodes; those of doing nothing and of
+    holding every action at either bound; and its own, had it gone on losing at the same rate.
+    """
+    seeds = fresh_seeds(episodes, seed, stream)
+    played = _play(engine, players, seeds)
+    if not played.diverged.any():
+        return played
+    ends = np.transpose([bounds_of(action) for action in engine.interface.actions])
+    constants = [np.zeros(ends.shape[1]), *np.where(np.abs(ends) < UNBOUNDED, ends, 0)]
+    references = _play(engine, list(map(constant_graph, constants)), seeds)
+    own, known = (np.where(x.diverged, np.inf, x.returns) for x in (played, references))
+    floor = np.minimum(own.min(axis=1, keepdims=True), known.min())
+    whole = played.returns * engine.episode_steps / np.maximum(played.lengths - 1, 1)
+    charged = np.minimum(floor, np.minimum(played.returns, whole))
+    return played._replace(returns=np.where(played.diverged, charged, played.returns))
 
 
-def played_returns(engine: Engine, act: Actor, seeds: Seeds) -> NDArray[np.float64]:
-    """The returns of a policy that is no graph. Few episodes are held at a time."""
-    parts = (engine.record(act, seeds[part]) for part in waves(len(seeds), _HELD))
-    return np.array([episode.rewards.sum() for part in parts for episode in part])
+def comparable_returns(rollouts: Rollouts) -> Floats:
+    """For ranking players against each other: no diverged episode is above any other's."""
+    return np.where(rollouts.diverged, rollouts.returns.min(), rollouts.returns)
+
+
+def _play(engine: Engine, players: Sequence[Player], seeds: Seeds) -> Rollouts:
+    graphs = [player for player in players if isinstance(player, Graph)]
+    if len(graphs) == len(players):
+        programs = encode(graphs, len(engine.interface.observations))
+        return engine.run(programs, seeds, engine.episode_steps)
+    return Rollouts.joined((_play_stepwise(engine, player, seeds) for player in players), axis=0)
+
+
+def _play_stepwise(engine: Engine, player: Player, seeds: Seeds) -> Rollouts:
+    """Few episodes are held at a time."""
+    assert not isinstance(player, Graph), "graphs and actors do not play together"
+    parts = [seeds[part] for part in waves(len(seeds), _HELD)]
+    played = (Rollouts.from_trajectories(engine.record(player, part), part) for part in parts)
+    return Rollouts.joined(played, axis=1)
+
+
+def constant_graph(actions: Iterable[float]) -> Graph:
+    builder = Builder()
+    return builder.finish([builder.const(value) for value in actions])
 
 
 def idle_graph(actions: int) -> Graph:
-    return Graph((Node("const", (), 0.0),), (0,) * actions)
+    return constant_graph([0.0] * actions)
 
 
 def gather_evidence(
-    engine: Engine, graphs: Sequence[Graph], episodes: int, seed: int
+    task: Task, engine: Engine, graphs: Sequence[Graph], episodes: int, seed: int
 ) -> tuple[list[Evidence], Rollouts]:
     """Also returns the episodes behind the evidence; the last policy there does nothing."""
     idle, steps = idle_graph(len(engine.interface.actions)), engine.episode_steps
     rollouts = fresh_episodes(engine, [*graphs, idle], episodes, seed, Stream.REPORTING)
+    early = rollouts.ended & (rollouts.lengths < steps)
     evidence = [
         Evidence(
             episodes=episodes,
@@ -66,9 +111,11 @@ def gather_evidence(
             deviation=_tidy(returns.std()),
             worst=_tidy(returns.min()),
             best=_tidy(returns.max()),
-            ended_early=int((rollouts.ended[k] & (rollouts.lengths[k] < steps)).sum()),
+            ended_early=int(early[k].sum()),
             diverged=int(rollouts.diverged[k].sum()),
             idle_mean=_tidy(rollouts.returns[-1].mean()),
+            reached_goal=int((early & rollouts.succeeded)[k].sum()),
+            task_files=task.version.files,
         )
         for k, returns in enumerate(rollouts.returns[:-1])
     ]

@@ -1,6 +1,7 @@
 """The reference meaning of a policy: its source, run step by step, inactive parts and all.
 
-This shares nothing with the reduction but the operator table, so that agreement means something.
+This shares nothing with the reduction but the operators and the guard, so that their
+agreement means something.
 """
 
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.ir.operators import OPERATORS, Float32s
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Lgp, LgpLine
-from gpcompile.compiler.policy.policy import Equations, Policy, as_written
+from gpcompile.compiler.policy.policy import Equations, Policy, as_written, guard
 from gpcompile.compiler.policy.prototypes import Prototypes
 
 
@@ -38,11 +39,10 @@ def interpret(
         results = _run(policy, inputs)
     actions = np.empty((*table.shape[:-1], len(results)), np.float32)
     ok = np.ones(table.shape[:-1], bool)
-    for k, (result, signal) in enumerate(zip(results, interface.actions, strict=True)):
-        failed = np.isnan(result.number)
-        actions[..., k] = np.clip(np.where(failed, 0, result.number), signal.low, signal.high)
-        ok &= ~(failed | result.tainted)
-    return actions, ok
+    for k, result in enumerate(results):
+        actions[..., k] = result.number
+        ok &= ~(np.isnan(result.number) | result.tainted)
+    return guard(np, actions, interface.actions), ok
 
 
 def _run(policy: Policy, inputs: list[_Value]) -> list[_Value]:

@@ -1,56 +1,56 @@
 """What an engine needs from a task: two pure JAX functions."""
 
-import functools
-import hashlib
-from collections.abc import Callable, Iterable
+import dataclasses
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
-
-import jax
-from jax.typing import ArrayLike
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpcompile.compiler.policy.policy import Interface
-from gpcompile.runtime.tasks.brax.catalog import EPISODE_STEPS
+
+if TYPE_CHECKING:
+    import jax
+
+EPISODE_STEPS = 1000  # Brax's default for every task
 
 
 class EnvState(NamedTuple):
     """One episode at one time. `data` is any tree of arrays."""
 
-    observation: jax.Array
+    observation: "jax.Array"
     data: Any
 
 
 class Outcome(NamedTuple):
-    reward: jax.Array
-    done: jax.Array  # the task has ended the episode
-    valid: jax.Array  # the state is physically possible
-    touching: ArrayLike | tuple[()] = ()  # for each foot, whether it is on the ground
+    reward: "jax.Array"
+    done: "jax.Array"  # the task has ended the episode
+    valid: "jax.Array"  # the state is physically possible
+    touching: Any = ()  # for each foot, whether it is on the ground
+    succeeded: Any = False  # if it is done: the goal was reached
 
 
 @dataclass(frozen=True)
 class Simulator:
     interface: Interface
-    reset: Callable[[jax.Array], EnvState]  # takes a raw key: two uint32
-    step: Callable[[EnvState, jax.Array], tuple[EnvState, Outcome]]
+    reset: Callable[["jax.Array"], EnvState]  # takes a raw key: two uint32
+    step: Callable[[EnvState, "jax.Array"], tuple[EnvState, Outcome]]
     feet: int = 0
-    # Changes whenever `reset` or `step` might. With it, a cached kernel loads without tracing.
-    fingerprint: str | None = None
-    # Entered while the native engine traces, to swap in forms that suit vector lanes better.
-    native_tracing: Callable[[], AbstractContextManager[object]] = nullcontext
     episode_steps: int = EPISODE_STEPS
+    # Entered while a kernel is traced, to swap in forms that suit vector lanes better.
+    kernel_tracing: Callable[[], AbstractContextManager[object]] = nullcontext
+    # For drawing: MuJoCo's model if there is one, and from `EnvState.data` its bodies' poses.
+    model: Callable[[], Any] = lambda: None
+    poses: Callable[[Any], Any] = lambda data: None
+    # Changes whenever `reset` or `step` might. With it, a cached kernel loads without tracing.
+    # No copy inherits it, or one with another `step` would load this one's kernel.
+    fingerprint: str | None = field(default=None, init=False)
 
+    def identified(self, fingerprint: str | None) -> "Simulator":
+        copy = dataclasses.replace(self)
+        object.__setattr__(copy, "fingerprint", fingerprint)
+        return copy
 
-def source_digest(files: Iterable[Path]) -> str:
-    """A digest of what these files hold, for a fingerprint."""
-    return hashlib.sha256(b"\0".join(file.read_bytes() for file in sorted(files))).hexdigest()
-
-
-@functools.cache
-def own_digest() -> str:
-    """Of all our code that a kernel may depend on, wherever in these folders it moves."""
-    package = Path(__file__).parents[1]
-    return source_digest(
-        x for name in ("compiler", "runtime") for x in (package / name).rglob("*.py")
-    )
+    def wrapped(self, tag: str, **changes: Any) -> "Simulator":
+        """A simulator derived from this one. `tag` must say all that the changes depend on."""
+        fingerprint = self.fingerprint and f"{self.fingerprint}, {tag}"
+        return dataclasses.replace(self, **changes).identified(fingerprint)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-# One seed is one start. In both of Brax's engines, its halves are the words of a JAX key.
+# One seed is one start. In the JAX engines, its halves are the words of a JAX key.
 Seeds = NDArray[np.uint64]
 # Observations [episode, n] to actions [episode, m], before the guard and the clip.
 Actor = Callable[[NDArray[np.float32]], NDArray[Any]]
@@ -19,6 +19,7 @@ class Step(NamedTuple):
     rewards: NDArray[Any]
     over: NDArray[np.bool_]  # for any reason, its time limit included
     ended: NDArray[np.bool_]  # by the task, as by a fall
+    succeeded: NDArray[np.bool_]  # at its goal
     diverged: NDArray[np.bool_]
 
 
@@ -35,6 +36,7 @@ class Trajectory(NamedTuple):
     actions: NDArray[np.float32]  # raw: before the guard and the clip
     rewards: NDArray[np.float64]
     ended: bool
+    succeeded: bool
     diverged: bool
 
 
@@ -43,20 +45,20 @@ def play(
 ) -> list[Trajectory]:
     """`noise` is each action's deviation. An episode draws it from its own seed."""
     if noise is not None:
-        rng = [np.random.default_rng([int(seed), 1]) for seed in seeds]
+        rngs = [np.random.default_rng([int(seed), 1]) for seed in seeds]
         perturbations = noise * np.stack(
-            [x.standard_normal((steps, len(noise))) for x in rng], axis=1
+            [x.standard_normal((steps, len(noise))) for x in rngs], axis=1
         )
-    seen, raw_action, taken = [stepper.reset(seeds, steps)], [], []
+    seen, raw_actions, taken = [stepper.reset(seeds, steps)], [], []
     for time in range(steps):
         with np.errstate(all="ignore"):  # infinities and NaN are values, which the guard handles
             action = act(seen[-1]) if noise is None else act(seen[-1]) + perturbations[time]
-            raw_action.append(np.asarray(action, np.float32))
-        taken.append(stepper.step(raw_action[-1]))
+            raw_actions.append(np.asarray(action, np.float32))
+        taken.append(stepper.step(raw_actions[-1]))
         seen.append(taken[-1].observations)
         if taken[-1].over.all():
             break
-    observations, actions, last = np.array(seen), np.array(raw_action), taken[-1]
+    observations, actions, last = np.array(seen), np.array(raw_actions), taken[-1]
     rewards = np.array([step.rewards for step in taken], float)
     lengths = 1 + np.array([step.over for step in taken]).argmax(axis=0)
     return [
@@ -65,6 +67,7 @@ def play(
             actions[:length, k],
             rewards[:length, k],
             bool(last.ended[k]),
+            bool(last.succeeded[k]),
             bool(last.diverged[k]),
         )
         for k, length in enumerate(lengths)

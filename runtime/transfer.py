@@ -1,59 +1,150 @@
-"""Running a policy on another task than its own."""
+"""Connecting a policy to a task, or to another policy's signals."""
 
-from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.ir.graph import Graph, Node
-from gpcompile.compiler.policy.policy import Interface, Policy, Signal, graph_of, stretch_of
-from gpcompile.runtime.log import notify
-from gpcompile.runtime.tasks.brax.catalog import TASKS
+import math
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpcompile.compiler.errors import InputError, unknown
+from gpcompile.compiler.ir.graph import Builder, Graph, inputs_read, prune
+from gpcompile.compiler.ir.identifiers import ascii_word
+from gpcompile.compiler.log import notify
+from gpcompile.compiler.policy.policy import (
+    Interface,
+    Policy,
+    Signal,
+    are_numbered,
+    bounds_of,
+    graph_of,
+    names_of,
+    stretch_of,
+)
+from gpcompile.runtime.tasks import is_normalised
+from gpcompile.runtime.tasks.task import Task
 
 
-def check_sizes(own: Interface, task: Interface) -> None:
-    sizes = [(len(x.observations), len(x.actions)) for x in (own, task)]
-    if sizes[0] != sizes[1]:
-        has, needs = (f"{seen} observations and {done} actions" for seen, done in sizes)
-        raise InputError(f"the policy has {has}, but {task.task} has {needs}.")
+class Wiring(NamedTuple):
+    observations: list[int | None]  # for each of the policy's, the other side's; None if unread
+    actions: list[int]  # for each of the other side's, the policy's
 
 
-def check_bounds(own: Interface, task: Interface) -> None:
-    for mine, theirs in zip(own.actions, task.actions, strict=True):
-        if _ends(mine) != _ends(theirs):
+def wiring(own: Interface, read: Collection[int], other: Interface) -> Wiring:
+    """By name where both sides name their signals, and otherwise by position.
+
+    `read` are the observations that the policy uses.
+    """
+    owner = other.task or "the other policy"
+    numbered = any(are_numbered(x.observations) for x in (own, other))
+    sizes = [(len(x.observations), len(x.actions)) for x in (own, other)]
+    if sizes[0][1] != sizes[1][1] or (numbered and sizes[0] != sizes[1]):
+        has, needs = (f"{inputs} observations and {outputs} actions" for inputs, outputs in sizes)
+        raise InputError(f"the policy has {has}, but {owner} has {needs}.")
+    inputs = [
+        None
+        if k not in read
+        else k
+        if numbered
+        else _place(signal, other.observations, "observation", owner)
+        for k, signal in enumerate(own.observations)
+    ]
+    outputs = list(range(len(own.actions)))
+    if len(outputs) > 1 and not any(are_numbered(x.actions) for x in (own, other)):
+        outputs = [_place(signal, other.actions, "action", owner) for signal in own.actions]
+        if len(set(outputs)) < len(outputs):
+            raise InputError("each of the policy's actions needs a name of its own.")
+    return Wiring(inputs, np.argsort(outputs).tolist())
+
+
+def _place(signal: Signal, others: Sequence[Signal], what: str, owner: str) -> int:
+    """A name may be in another letter case, or spelt as a controller spells it."""
+    names = names_of(others)
+    for spell in (str, lambda name: ascii_word(name, "value").lower()):
+        found = [k for k, name in enumerate(names) if spell(name) == spell(signal.name)]
+        if len(found) == 1:
+            unit = others[found[0]].unit
+            if signal.unit and unit and signal.unit != unit:
+                raise InputError(
+                    f"the policy has {signal.name} in {signal.unit}, but {owner} in {unit}."
+                )
+            return found[0]
+    raise InputError(
+        f"{owner} lacks one of the policy's signals: {unknown(what, signal.name, names)} "
+        "Rename it in the policy. To go by position, name them i0, i1, .. and o0, o1, .."
+    )
+
+
+def rewired(graph: Graph, wires: Wiring) -> Graph:
+    nodes = [
+        node._replace(value=wires.observations[int(node.value)] or 0)
+        if node.op == "input"
+        else node
+        for node in graph.nodes
+    ]
+    return prune(nodes, [graph.outputs[k] for k in wires.actions])[0]
+
+
+def as_read_by(policy: Policy, task: Interface, observations: Any) -> Any:
+    """A task's observations (..., n), in the policy's order."""
+    wires = wiring(policy.interface, inputs_read(graph_of(policy)), task)
+    return observations[..., [place or 0 for place in wires.observations]]
+
+
+def start_for(policy: Policy, task: Task) -> Graph:
+    """The policy as a search on this task may begin from it: its own clip must not matter."""
+    graph = graph_of(policy)
+    wires = wiring(policy.interface, inputs_read(graph), task.interface)
+    for k, theirs in zip(wires.actions, task.interface.actions, strict=True):
+        mine = policy.interface.actions[k]
+        if not _covers(mine, theirs):
             raise InputError(
-                f"the policy limits {mine.name} to {_ends(mine)}, "
-                f"but {task.task} takes {_ends(theirs)}."
+                f"the policy limits {mine.name} to {list(bounds_of(mine))}, "
+                f"but {task.name} takes {list(bounds_of(theirs))}."
             )
+    return rewired(graph, wires)
 
 
-def graph_for(policy: Policy, task: Interface) -> Graph:
+def graph_for(policy: Policy, task: Task) -> Graph:
     """The policy's controller, own guard and clip included, as it would drive this task.
 
-    In Brax's tasks, -1 to 1 stands for a motor's whole range. So between one of them and another
-    simulator, one range is stretched onto the other.
+    Where -1 to 1 stands for a motor's whole range on only one side, as between one of Brax's
+    tasks and another simulator, one range is stretched onto the other.
     """
-    own, graph = policy.interface, graph_of(policy)
-    check_sizes(own, task)
-    if own.period and task.period and own.period != task.period:
-        notify(f"Note: the policy is for a period of {own.period:g} s, not {task.period:g} s.")
-    if list(map(_ends, own.actions)) == list(map(_ends, task.actions)):
+    own, graph, target = policy.interface, graph_of(policy), task.interface
+    wires = wiring(own, inputs_read(graph), target)
+    graph, actions = rewired(graph, wires), [own.actions[k] for k in wires.actions]
+    if own.period and target.period and own.period != target.period:
+        notify(f"Note: the policy is for a period of {own.period:g} s, not {target.period:g} s.")
+    if list(map(bounds_of, actions)) == list(map(bounds_of, target.actions)):
         return graph
-    stretches = own.task is not None and (own.task in TASKS) != (task.task in TASKS)
+    stretches = own.task is not None and is_normalised(own.task) != task.normalised
     if stretches:
-        notify(f"Note: each action's range is stretched onto that of {task.task}.")
-    nodes, outputs = list(graph.nodes), []
-
-    def apply(op: str, value: int, constant: float) -> int:
-        nodes.extend([Node("const", (), constant), Node(op, (value, len(nodes)))])
-        return len(nodes) - 1
-
-    for value, mine, theirs in zip(graph.outputs, own.actions, task.actions, strict=True):
-        low, high = _ends(mine)
-        value = apply("min", apply("max", value, low), high)
+        notify(f"Note: each action's range is stretched onto that of {task.name}.")
+    builder = Builder()
+    values = builder.copy(graph)
+    outputs = []
+    for output, mine, theirs in zip(graph.outputs, actions, target.actions, strict=True):
+        value = _guarded(builder, values[output], *bounds_of(mine))
         if stretches:
             (old_gain, old_offset), (gain, offset) = stretch_of(mine), stretch_of(theirs)
-            scaled = apply("mul", apply("sub", value, old_offset), gain / (old_gain or 1))
-            value = apply("add", scaled, offset)
+            value = builder.apply("sub", value, builder.const(old_offset))
+            value = builder.apply("mul", value, builder.const(gain / (old_gain or 1)))
+            value = builder.apply("add", value, builder.const(offset))
         outputs.append(value)
-    return Graph(tuple(nodes), tuple(outputs))
+    return builder.finish(outputs)
 
 
-def _ends(action: Signal) -> list[float]:
-    return [action.low or 0.0, action.high or 0.0]
+def _guarded(builder: Builder, raw: int, low: float, high: float) -> int:
+    """The controller's guard, in its own operators. Only a division can stop a NaN: x / 0 is 1."""
+    apply, const = builder.apply, builder.const
+    clipped = apply("min", apply("max", raw, const(low)), const(high))
+    is_number = apply("lt", clipped, const(math.inf))
+    # For a number this is clipped + 0, and for NaN it is 1 + (rest - 1).
+    rest = min(max(0.0, low), high)
+    correction = apply("mul", apply("sub", const(1), is_number), const(rest - 1))
+    return apply("add", apply("div", clipped, is_number), correction)
+
+
+def _covers(mine: Signal, theirs: Signal) -> bool:
+    (low, high), (least, most) = bounds_of(mine), bounds_of(theirs)
+    return low <= least and most <= high

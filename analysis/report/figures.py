@@ -15,8 +15,8 @@ from matplotlib.lines import Line2D
 
 from gpcompile.analysis.report.results import Groups, RunResult
 from gpcompile.compiler.text import printable
+from gpcompile.search.history import Iteration
 from gpcompile.search.pareto import front_of
-from gpcompile.search.runs.history import Iteration
 
 # Draws one method's runs in this colour, at this place among the task's methods.
 Painter = Callable[[Axes, Sequence[RunResult], str, int], None]

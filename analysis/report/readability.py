@@ -3,12 +3,11 @@
 import statistics
 from typing import NamedTuple
 
-from gpcompile.compiler.ir.graph import Graph, count_operations, prune
-from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.compiler.policy.genomes import Cgp, Genome, Lgp
+from gpcompile.compiler.ir.graph import Graph, count_operations, without_final_tanh
+from gpcompile.compiler.policy.genomes import Cgp, Lgp
 from gpcompile.compiler.policy.policy import Policy, graph_of
+from gpcompile.compiler.policy.reduction import active_genes
 from gpcompile.search.evolution.grow_prune.schedule import default_size
-from gpcompile.search.evolution.settings import GENETIC
 
 _ARITHMETIC = ("add", "sub", "mul", "div", "neg")
 
@@ -31,7 +30,7 @@ class _Counts(NamedTuple):
 
 def readability(policy: Policy) -> Readability:
     graph = graph_of(policy)
-    inner = _without_final_tanh(graph)
+    inner = without_final_tanh(graph)  # the paper's equations leave it out
     edges = sum(len(node.args) for node in inner.nodes) + len(inner.outputs)
     operations = count_operations(graph)
     return Readability(operations, _complexity_used(policy, operations), edges, phi(inner))
@@ -51,40 +50,16 @@ def phi(graph: Graph) -> float:
     )
 
 
-def _without_final_tanh(graph: Graph) -> Graph:
-    """The paper's equations leave it out, and so does our count of operations."""
-    inner = [graph.nodes[k].args[0] if graph.nodes[k].op == "tanh" else k for k in graph.outputs]
-    return prune(graph.nodes, inner)[0]
-
-
 def _complexity_used(policy: Policy, operations: int) -> float | None:
     """Active genes over all genes. The default search has a limit of operations in their place."""
     settings, source = policy.provenance.settings, policy.source
-    if settings.get("algorithm") in GENETIC and isinstance(source, Cgp | Lgp):
+    if ("nodes" in settings or "lines" in settings) and isinstance(source, Cgp | Lgp):
         genes = source.nodes if isinstance(source, Cgp) else source.lines
-        used = _active_genes(
-            source, len(policy.interface.observations), len(policy.interface.actions)
-        )
+        sizes = len(policy.interface.observations), len(policy.interface.actions)
+        used = len(active_genes(source, *sizes))
         room = settings.get("nodes" if isinstance(source, Cgp) else "lines")
         return used / max(len(genes), room if isinstance(room, int) else 0, 1)
     if settings.get("algorithm") == "default":
         room = settings.get("max_operations", default_size(len(policy.interface.actions)))
         return operations / max(operations, room if isinstance(room, int) else 0, 1)
     return None
-
-
-def _active_genes(genome: Genome, observations: int, actions: int) -> int:
-    inputs = observations + len(genome.constants)
-    if isinstance(genome, Cgp):
-        genes = [(k, x.op, x.first, x.second) for k, x in enumerate(genome.nodes, inputs)]
-        needed = set(genome.outputs)
-    else:
-        genes = [(x.target, x.op, x.first, x.second) for x in genome.lines]
-        needed = {inputs + genome.extra_registers + k for k in range(actions)}
-    active = 0
-    for target, op, *operands in reversed(genes):
-        if target in needed:
-            needed.remove(target)
-            needed.update(operands[: OPERATORS[op].arity])
-            active += 1
-    return active

@@ -12,14 +12,14 @@ from gpcompile.analysis.html import as_link
 from gpcompile.analysis.policy_picture import picture_of
 from gpcompile.analysis.report import figures
 from gpcompile.analysis.report.readability import readability
-from gpcompile.analysis.report.results import Groups, RunResult
+from gpcompile.analysis.report.results import Groups, RunResult, divergences
 from gpcompile.analysis.report.statistics import LEVEL, RankTest, Summary
-from gpcompile.analysis.report.tables import Cell, Table, as_csv, format_cell
+from gpcompile.analysis.tables import Cell, Table, as_csv, format_cell
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.compiler.templating import fill
-from gpcompile.search.runs.history import Iteration
+from gpcompile.search.history import Iteration
 
 _MEASURES = ("operations", "\N{GREEK SMALL LETTER RHO}_c", "edges", "φ", "network weights")
 
@@ -63,9 +63,11 @@ def exhibits(
     return [*_figures(groups), *(Exhibit(name, x) for name, x in tables.items() if x.rows)]
 
 
-def page(title: str, groups: Groups, missing: Sequence[str], shown: Sequence[Exhibit]) -> str:
+def page(
+    title: str, groups: Groups, missing: Sequence[str], shown: Sequence[Exhibit], trust: bool
+) -> str:
     champions = {
-        (task, method): list(_champions(runs))
+        (task, method): list(_champions(runs, trust))
         for task, methods in _where(groups, lambda run: run.policy).items()
         for method, runs in methods.items()
     }
@@ -74,6 +76,7 @@ def page(title: str, groups: Groups, missing: Sequence[str], shown: Sequence[Exh
         title=title,
         runs=sum(len(runs) for methods in groups.values() for runs in methods.values()),
         missing=missing,
+        diverged=divergences(groups),
         exhibits={exhibit.name: exhibit for exhibit in shown},
         champions=champions,
         level=LEVEL,
@@ -170,14 +173,14 @@ def _median(cells: Iterable[Cell]) -> float | None:
     return statistics.median(known) if known else None
 
 
-def _champions(runs: Sequence[RunResult]) -> Iterator[_Champion]:
+def _champions(runs: Sequence[RunResult], trust: bool) -> Iterator[_Champion]:
     """Best first. Memberships need an episode, so only the best has them."""
     for rank, run in enumerate(sorted(runs, key=lambda run: -run.value)):
         assert run.policy
         listing, picture, remark = listing_of(run.policy), "", ""
         if rank == 0 or not _has_prototypes(run):
             try:
-                picture = picture_of(listing)
+                picture = picture_of(listing, trust)
             except InputError as error:
                 remark = f"Its memberships cannot be drawn here: {error}"
         yield _Champion(run, listing.size(), listing.equation_lines(), picture, remark)

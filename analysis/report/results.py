@@ -17,8 +17,10 @@ from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.policy.policy import Policy, graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.compiler.policy.storage import read_policy
+from gpcompile.compiler.text import task_label
+from gpcompile.runtime.tasks import with_evidence_checked
+from gpcompile.search.history import Iteration
 from gpcompile.search.runs import folder as run_folder
-from gpcompile.search.runs.history import Iteration
 
 MAX_TASKS, MAX_METHODS = 100, 50
 
@@ -35,6 +37,7 @@ class RunResult(Struct, frozen=True):
     front: list[tuple[int, float]] = []  # operations and mean return
     policy: Policy | None = None
     parameters: int | None = None  # of a network
+    diverged: int = 0  # of the episodes behind `value`
 
 
 # For each task, each method's runs.
@@ -65,6 +68,17 @@ def grouped(runs: Iterable[RunResult], source: Path) -> tuple[Groups, list[str]]
             for task, methods in everything.items()
         }
     return groups, [line for methods in everything.values() for line in _missing(methods)]
+
+
+def divergences(groups: Groups) -> list[str]:
+    return [
+        f"{run.task}, {run.method}, seed {run.seed}: the simulation diverged in {run.diverged:,} "
+        "episodes, each of which counts as the worst."
+        for methods in groups.values()
+        for runs in methods.values()
+        for run in runs
+        if run.diverged
+    ]
 
 
 def _check_limits(groups: Groups) -> None:
@@ -114,11 +128,12 @@ def _run_of_study(study: Path, job: Job) -> RunResult:
         front=result.front,
         policy=None if job.kind == "train" else read_policy(folder / run_folder.POLICY),
         parameters=result.parameters,
+        diverged=result.diverged,
     )
 
 
 def _single_run(folder: Path) -> RunResult:
-    policy = read_policy(folder / run_folder.POLICY)
+    policy = with_evidence_checked(read_policy(folder / run_folder.POLICY))
     if policy.evidence is None:
         raise InputError(f"{folder / run_folder.POLICY} was edited or imported, so has no returns.")
     smaller = map(read_policy, run_folder.front_paths(folder)[:-1])
@@ -128,11 +143,12 @@ def _single_run(folder: Path) -> RunResult:
     settings: dict[str, Any] = policy.provenance.settings
     method = "prototypes" if isinstance(policy.source, Prototypes) else settings.get("algorithm")
     return RunResult(
-        policy.interface.task or "no task",
+        task_label(policy.interface.task or "no task"),
         str(method or "unknown"),
         str(policy.provenance.seed),
         policy.evidence.mean,
         history=run_folder.read_history(folder),
         front=front,
         policy=policy,
+        diverged=policy.evidence.diverged,
     )

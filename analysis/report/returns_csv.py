@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from gpcompile.analysis.report.tables import FORMULA_STARTS
+from gpcompile.analysis.tables import FORMULA_STARTS
 from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.files import read_text
 

@@ -1,6 +1,7 @@
 """Comparing methods. Each run is one sample, however many episodes scored it."""
 
 import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ from msgspec import Struct
 from gpcompile.analysis.report.results import Groups
 
 LEVEL = 0.05
-_MOST_EXACT = 200  # runs in a group; SciPy's exact test of a few against many is very slow
+_FEW, _MOST_EXACT = 8, 200  # runs in the smaller and the larger group of an exact test
 
 
 class Summary(Struct, frozen=True):
@@ -67,11 +68,25 @@ def comparisons(groups: Groups) -> list[RankTest]:
 
 
 def mann_whitney(a: Sequence[float], b: Sequence[float]) -> tuple[float, float]:
-    """The p-value by SciPy's defaults, and Cliff's delta."""
-    from scipy.stats import mannwhitneyu  # slow to load, and a bad file never needs it
+    """The p-value, and Cliff's delta. It is exact if a group has at most eight runs."""
+    from scipy.stats import mannwhitneyu, rankdata  # slow to load, and a bad file never needs it
 
     if len({*a, *b}) == 1:
         return 1.0, 0.0  # the ranks have no variance, which some releases of SciPy divide by
-    method = "auto" if max(len(a), len(b)) <= _MOST_EXACT else "asymptotic"
-    test = mannwhitneyu(a, b, alternative="two-sided", method=method)
-    return float(test.pvalue), 2 * float(test.statistic) / (len(a) * len(b)) - 1
+    test = mannwhitneyu(a, b, alternative="two-sided", method="asymptotic")
+    few, many = sorted((a, b), key=len)
+    if len(few) <= _FEW and len(many) <= _MOST_EXACT:
+        p = _exact_p((2 * rankdata([*few, *many])).astype(int).tolist(), len(few))
+    else:  # with many ties, the approximation can fall below what any outcome could give
+        p = max(float(test.pvalue), 2 / math.comb(len(a) + len(b), len(a)))
+    return p, 2 * float(test.statistic) / (len(a) * len(b)) - 1
+
+
+def _exact_p(ranks: list[int], size: int) -> float:
+    """Over every way to give `size` of the ranks to one group. SciPy's assumes that none tie."""
+    ways = np.zeros((size + 1, size * max(ranks) + 1))  # by the ranks taken, and by their sum
+    ways[0, 0] = 1
+    for rank in ranks:
+        ways[1:, rank:] += ways[:-1, :-rank].copy()
+    sums, own = ways[size], sum(ranks[:size])
+    return min(1.0, float(2 * min(sums[: own + 1].sum(), sums[own:].sum()) / sums.sum()))

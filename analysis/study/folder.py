@@ -4,15 +4,26 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gpcompile.analysis.study.spec import Job
+from gpcompile.analysis.tables import Table, as_csv
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.files import read_json, write_json, write_output
+from gpcompile.compiler.files import read_json, read_text, write_json, write_output
+from gpcompile.compiler.generated_files import (
+    CHECKSUMS,
+    edited_error,
+    is_listed,
+    set_aside,
+    write_listed,
+)
+from gpcompile.search.methods import first_difference
 from gpcompile.search.runs.locking import check_empty
 
 MANIFEST, RESULT, RETURNS = "study.json", "result.json", "returns.csv"
@@ -32,6 +43,7 @@ class Result(Struct, frozen=True, kw_only=True):
     parameters: int | None = None  # of a network
     steps: int = 0
     seconds: float = 0.0
+    diverged: int = 0  # of the episodes behind `returns`
 
 
 class Delivery(NamedTuple):
@@ -74,44 +86,91 @@ def check_usable(study: Path) -> None:
 
 def begin(study: Path, jobs: Sequence[Job]) -> list[Job]:
     """Record what the study consists of, and return the runs that are missing or failed."""
-    missing = []
+    earlier = {folder_of(study, x): x for x in _earlier_jobs(study)}
+    _check_returns_file(study, earlier.values())
+    listed, missing, stale = [], [], []
     for job in jobs:
-        try:
-            result = read_result(study, job)
-        except InputError:  # a damaged result is as good as none
-            result = None
-        if result is None or result.error is not None:
+        # Its checkpoints are found by its settings, as they were spelt when it began.
+        if (old := earlier.get(folder_of(study, job))) and not _difference(old, job):
+            job = replace(job, settings=old.settings)
+        elif old:
+            stale.append(scratch_of(study, old))
+        listed.append(job)
+        if (result := _readable_result(study, job)) is None or result.error is not None:
             missing.append(job)
-        else:
-            _check_same(study, result.job, job)
-    write_json(study / MANIFEST, _Manifest(_VERSION, list(jobs)))
+        elif difference := _difference(result.job, job):
+            raise InputError(f"{study} has the run {job} {difference}, or choose another --out.")
+    for path in stale:
+        shutil.rmtree(path, ignore_errors=True)
+    write_json(study / MANIFEST, _Manifest(_VERSION, listed))
     return missing
 
 
-def _check_same(study: Path, old: Job, new: Job) -> None:
-    before, now = (
-        x.settings | {"the study's episodes": x.episodes, "episode_seed": x.episode_seed}
-        for x in (old, new)
-    )
-    for key, value in before.items():
-        if now.get(key) != value:
-            raise InputError(
-                f"{study} has the run {old} with {key} = {value!r}, not {now.get(key)!r}. "
-                "Set it back, rename the method, or choose another --out."
-            )
+def _earlier_jobs(study: Path) -> list[Job]:
+    try:
+        return read_jobs(study)
+    except InputError:  # there is none yet, or it is damaged; each result names its own job
+        return []
+
+
+def _readable_result(study: Path, job: Job) -> Result | None:
+    try:
+        return read_result(study, job)
+    except InputError:
+        return None
+
+
+def _difference(old: Job, new: Job) -> str | None:
+    scoring = [
+        ("the study's episodes", old.episodes, new.episodes),
+        ("episode_seed", old.episode_seed, new.episode_seed),
+    ]
+    for key, was, now in filter(None, [first_difference(old.settings, new.settings), *scoring]):
+        if was != now:
+            return f"with {key} = {was!r}, not {now!r}. Set it back, rename the method"
+    if not old.task_version.matches(new.task_version):
+        return "from before its task was edited. Set the task back"
+    return None
 
 
 def save(study: Path, delivery: Delivery) -> None:
     """The result goes last, so that a run with a result is whole."""
-    job = delivery.result.job
+    result, folder = delivery.result, folder_of(study, delivery.result.job)
+    if (folder / RESULT).exists() and _readable_result(study, result.job) is None:
+        set_aside(folder)
     for name, content in delivery.files.items():
-        write_output(folder_of(study, job) / name, content)
-    write_json(folder_of(study, job) / RESULT, delivery.result)
-    shutil.rmtree(scratch_of(study, job), ignore_errors=True)
+        write_output(folder / name, content)
+    write_json(folder / RESULT, result)
+    if result.error is None:  # after a passing error, the checkpoints are worth keeping
+        shutil.rmtree(scratch_of(study, result.job), ignore_errors=True)
 
 
 def tidy(study: Path) -> None:
+    """For a study that has no run left to do."""
     shutil.rmtree(study / _UNFINISHED, ignore_errors=True)
+
+
+def write_returns(study: Path, results: Iterable[Result]) -> Path:
+    write_listed(study / RETURNS, _returns_text(results))
+    return study / RETURNS
+
+
+def mean_of(result: Result) -> float | None:
+    return statistics.fmean(result.returns) if result.returns else None
+
+
+def _returns_text(results: Iterable[Result]) -> str:
+    rows = [(x.job.task, x.job.method, x.job.seed, mean_of(x)) for x in results]
+    return as_csv(Table(("task", "method", "seed", "return"), rows))
+
+
+def _check_returns_file(study: Path, jobs: Iterable[Job]) -> None:
+    """Where the folder has no checksums, the file must hold nothing that its results do not."""
+    if is_listed(path := study / RETURNS):
+        return
+    own = _returns_text(filter(None, (_readable_result(study, job) for job in jobs)))
+    if (study / CHECKSUMS).exists() or not {*read_text(path).splitlines()} <= {*own.splitlines()}:
+        raise edited_error(path)
 
 
 def read_jobs(study: Path) -> list[Job]:

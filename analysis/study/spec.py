@@ -2,33 +2,29 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 
-from gpcompile.compiler.errors import InputError, located, unknown
+from gpcompile.compiler.errors import InputError, located, plain_problem, unknown
 from gpcompile.runtime import tasks
-from gpcompile.search.evolution import settings as evolving
-from gpcompile.search.neural import settings as training
-from gpcompile.search.prototypes import settings as learning
-from gpcompile.search.runs import config as configs
-from gpcompile.search.runs.config import Count, Generations, Minutes, Seed, Steps
+from gpcompile.runtime.tasks.task import Task, TaskVersion
+from gpcompile.search.method import Command, Count, Generations, Minutes, Seed, Steps
+from gpcompile.search.methods import METHODS, method_for, resolve
+from gpcompile.search.runs.config import read_toml, tidy_keys
+
+Keys = TypeVar("Keys", bound=Struct)
 
 MAX_RUNS = 10_000
 MAX_PAIRS = 1000  # of a task and a method
 
-Kind = Literal["evolve", "learn", "train"]
-
-# A method with one of these names needs no settings.
-METHODS: dict[str, dict[str, str]] = {
-    "default": {},
+# A method with one of these names, or with that of an algorithm, needs no settings.
+PRESETS: dict[str, dict[str, str]] = {
     "paper": {"preset": "paper"},
     "cgp": {"preset": "paper", "genome": "cgp"},
     "lgp": {"preset": "paper", "genome": "lgp"},
-    **{x: {"algorithm": x} for x in (*evolving.GENETIC, "linear", "prototypes", "ppo", "sac")},
 }
-_ALGORITHMS = (*evolving.CHOICES["algorithm"], "prototypes", *training.ALGORITHMS)
 _BUDGETS = ("minutes", "generations", "steps")
 _OF_THE_STUDY = {"task": "tasks", "seed": "seeds", "backend": "backends"}
 
@@ -39,10 +35,11 @@ class Job(Struct, frozen=True):
     task: str
     method: str
     seed: int
-    kind: Kind
+    kind: Command
     settings: dict[str, Any]
     episodes: int
     episode_seed: int
+    task_version: TaskVersion = TaskVersion()
 
     def __str__(self) -> str:
         return f"{self.task}, {self.method}, seed {self.seed}"
@@ -65,11 +62,11 @@ class _Study(Struct, kw_only=True, forbid_unknown_fields=True):
     steps: Steps | None = None
 
 
-def read_study(path: Path) -> list[Job]:
+def read_study(path: Path, trust: bool = False) -> list[Job]:
     """Seed by seed, so that a study that is stopped halfway has covered every method."""
-    written = configs.read_toml(path)
+    written = read_toml(path)
     with located(path):
-        study = configs.checked(configs.tidy_keys(written), _Study)
+        study = _checked(tidy_keys(written), _Study)
         names = _distinct("task", [tasks.canonical(x) for x in _listed(study.tasks)])
         seeds = range(study.seeds) if isinstance(study.seeds, int) else study.seeds
         _distinct("seed", list(map(str, seeds)))
@@ -79,9 +76,8 @@ def read_study(path: Path) -> list[Job]:
         if len(names) * len(methods) * len(seeds) > MAX_RUNS:
             raise InputError(f"a study may have at most {MAX_RUNS:,} runs.")
         backends = {_among(names, x): backend.lower() for x, backend in study.backends.items()}
-        for name in names:
-            tasks.describe(name, backends.get(name))
-        plans = [plan for method in methods for plan in _plans(study, method, names, backends)]
+        resolved = {x: tasks.resolve(x, backends.get(x), trust=trust) for x in names}
+        plans = [plan for method in methods for plan in _plans(study, method, resolved)]
     plans.sort(key=lambda plan: names.index(plan.task))
     return [
         msgspec.structs.replace(plan, seed=seed, settings=plan.settings | {"seed": seed})
@@ -90,25 +86,33 @@ def read_study(path: Path) -> list[Job]:
     ]
 
 
-def _plans(study: _Study, method: str, names: list[str], backends: Mapping[str, str]) -> list[Job]:
+def _plans(study: _Study, method: str, resolved: Mapping[str, Task]) -> list[Job]:
     """The method's job on each of its tasks, at seed 0."""
+    names = list(resolved)
+    named = {name: {"algorithm": name} for name in METHODS} | PRESETS
     with located(f"method {method!r}"):
-        table = configs.tidy_keys(study.methods[method]) if isinstance(study.methods, dict) else {}
-        own = configs.checked({"tasks": table.pop("tasks", names)}, _OwnTasks).tasks
+        table = tidy_keys(study.methods[method]) if isinstance(study.methods, dict) else {}
+        own = _checked({"tasks": table.pop("tasks", names)}, _OwnTasks).tasks
         for key in table.keys() & _OF_THE_STUDY:
             raise InputError(f"{key} is the same for all; set {_OF_THE_STUDY[key]} at the top.")
-        if not table and method.lower() not in METHODS:
+        if not table and method.lower() not in named:
             advice = "A method of another name needs settings, as in [methods.NAME]."
-            raise InputError(f"{unknown('method', method, METHODS)} {advice}")
-        kind, given = _kind_of(METHODS.get(method.lower(), {}) | table)
+            raise InputError(f"{unknown('method', method, named)} {advice}")
+        given = named.get(method.lower(), {}) | table
+        if given.get("algorithm") == "default" and "algorithm" not in table:
+            del given["algorithm"]  # so that its other settings may imply another
+        algorithm = method_for(given)
         if not given.keys() & _BUDGETS:
-            budgets = ("minutes", "generations" if kind == "evolve" else "steps")
+            budgets = (key for key in _BUDGETS if key in algorithm.settings.__struct_fields__)
             given |= {key: x for key in budgets if (x := getattr(study, key)) is not None}
         jobs = []
-        for task in dict.fromkeys(_among(names, x) for x in _listed(own)):
-            place = {"task": task} | ({"backend": backends[task]} if task in backends else {})
-            settings = _resolved(kind, given | place)
-            jobs.append(Job(task, method, 0, kind, settings, study.episodes, study.episode_seed))
+        for name in dict.fromkeys(_among(names, x) for x in _listed(own)):
+            settings = resolve(algorithm, given | {"task": name}, resolved[name])
+            stored = msgspec.json.decode(msgspec.json.encode(settings))  # as when read again
+            episodes = study.episodes, study.episode_seed
+            jobs.append(
+                Job(name, method, 0, algorithm.command, stored, *episodes, resolved[name].version)
+            )
     return jobs
 
 
@@ -116,24 +120,14 @@ class _OwnTasks(Struct):
     tasks: Names | str
 
 
-def _kind_of(given: dict[str, Any]) -> tuple[Kind, dict[str, Any]]:
-    algorithm = str(given.get("algorithm", "prototypes" if "prototypes" in given else "default"))
-    if algorithm.lower() not in _ALGORITHMS:
-        raise unknown("algorithm", algorithm, _ALGORITHMS)
-    if algorithm.lower() == "prototypes":
-        return "learn", {key: value for key, value in given.items() if key != "algorithm"}
-    return "train" if algorithm.lower() in training.ALGORITHMS else "evolve", given
-
-
-def _resolved(kind: Kind, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Every key is there, unset ones as None, so that a change to any of them shows."""
-    if kind == "evolve":
-        settings = evolving.as_dict(evolving.resolve(given))
-        settings = dict.fromkeys(evolving.Settings.__struct_fields__) | settings
-    else:
-        resolved = (learning if kind == "learn" else training).resolve(given)
-        settings = msgspec.structs.asdict(resolved)
-    return dict(msgspec.json.decode(msgspec.json.encode(settings)))  # as it is when read again
+def _checked(values: Mapping[str, Any], kind: type[Keys]) -> Keys:
+    for key in values:
+        if key not in kind.__struct_fields__:
+            raise unknown("key", key, kind.__struct_fields__)
+    try:
+        return msgspec.convert(values, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(plain_problem(error)) from None
 
 
 def _listed(names: str | list[str] | Mapping[str, Any]) -> list[str]:

@@ -1,14 +1,19 @@
 """Statements as text in each language: literals, brackets and line breaks."""
 
-import math
-from collections.abc import Container
+from collections.abc import Callable, Container
 from typing import NamedTuple
 
 from gpcompile.compiler.codegen.statements import Plan, operands_as_read
-from gpcompile.compiler.ir.operators import ATOM, COMPARISON, OPERATORS, SIGN, SUM
+from gpcompile.compiler.ir.operators import ATOM, COMPARISON, OPERATORS, SIGN, SUM, Spelling
 from gpcompile.compiler.text import shortest
 
-_PREFIXES = {"equation": "", "jax": "jnp.", "numpy": "np."}
+
+class Language(NamedTuple):
+    pick: Callable[[Spelling], str]  # its own form of an operator, or of an operator's helper
+    literal: Callable[[float], str]
+
+
+EQUATIONS = Language(lambda spelling: spelling.equation, shortest)
 
 
 class Phrase(NamedTuple):
@@ -39,35 +44,28 @@ class Statement(NamedTuple):
         return [f"{before}{self.name} = {phrase.opening}", *body, phrase.closing + after]
 
 
-def literal(value: float, language: str) -> str:
+def float_literal(value: float) -> str:
+    """A finite value, spelt so that no language takes it for an integer."""
     text = shortest(value)
-    if not math.isfinite(value):
-        if language == "c":
-            return text.replace("inf", "INFINITY").replace("nan", "NAN")
-        return ("-" if value < 0 else "") + _PREFIXES[language] + text.lstrip("-")
-    if language == "equation":
-        return text
-    text += ".0" if text.lstrip("-").isdigit() else ""
-    if language == "numpy" and abs(value) > 3e38:
-        return f"np.float32({text})"  # NumPy 1 would widen the arithmetic to hold it
-    return text + "f" if language == "c" else text
+    return f"{text}.0" if text.lstrip("-").isdigit() else text
 
 
-def print_statements(plan: Plan, language: str, guarded: Container[int] = ()) -> list[Statement]:
-    """Spell a plan in `language`, a field of `Spelling`. Nodes in `guarded` get their guards."""
+def print_statements(
+    plan: Plan, language: Language = EQUATIONS, guarded: Container[int] = ()
+) -> list[Statement]:
+    """Nodes in `guarded` get their guards."""
     definitions: list[Phrase] = []
     mentions: list[Phrase] = []
     for k, node in enumerate(plan.graph.nodes):
         if node.op == "input":
             phrase = Phrase(plan.observations[int(node.value)])
         elif node.op == "const":
-            text = literal(node.value, language)
+            text = language.literal(node.value)
             phrase = Phrase(text, SIGN, negative=True) if text[0] == "-" else Phrase(text)
         else:
-            operator = OPERATORS[node.op]
-            spelling = (operator.guard if operator.guard and k in guarded else operator).spelling
+            pattern = language.pick(OPERATORS[node.op].spelt(k in guarded))
             operands = [mentions[arg] for arg in operands_as_read(plan.graph, k, plan.names)]
-            phrase = _combine(node.op, getattr(spelling, language), operands)
+            phrase = _combine(node.op, pattern, operands)
         definitions.append(phrase)
         mentions.append(Phrase(plan.names[k]) if k in plan.names else phrase)
     return [

@@ -5,26 +5,36 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
-from gpcompile.compiler.codegen.expressions import Statement, print_statements
+from gpcompile.compiler.codegen.aiming import Region
+from gpcompile.compiler.codegen.expressions import Language, Statement, print_statements
 from gpcompile.compiler.codegen.self_test import Vector, record_vectors
-from gpcompile.compiler.codegen.statements import plan_statements
+from gpcompile.compiler.codegen.statements import owners, plan_statements
 from gpcompile.compiler.ir.graph import count_operations, drivers, inputs_read
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.compiler.policy.policy import Policy, Signal, named_graph_of
-from gpcompile.compiler.proof.bounds import action_limits
+from gpcompile.compiler.policy.policy import Evidence, Policy, Signal, named_graph_of
+from gpcompile.compiler.policy.prototypes import Prototypes
+from gpcompile.compiler.proof.bounds import ActionBounds, action_limits, bound_actions
 from gpcompile.compiler.proof.guards import Guards, needed_guards
-from gpcompile.compiler.text import WIDTH, printable, span, wrap
+from gpcompile.compiler.proof.proofs import Proof, prove
+from gpcompile.compiler.text import WIDTH, printable, span, task_label, wrap
+
+_OUTDATED = "These returns may no longer hold: {} was edited after they were measured."
 
 
 class Listing:
     """Everything that controllers and `show` say about a policy, as plain text."""
 
     heading = "Equations"
+    table: Prototypes | None = None  # where the controller is a table and a loop
 
     def __init__(self, policy: Policy) -> None:
         self.policy, self.interface = policy, policy.interface
-        self.plan = plan_statements(named_graph_of(policy), policy.interface)
+        self.plan = plan_statements(
+            named_graph_of(policy.source, policy.interface), policy.interface
+        )
         self.graph = self.plan.graph
         self.used = inputs_read(self.graph)
         self.operations = count_operations(self.graph)
@@ -34,14 +44,28 @@ class Listing:
         return needed_guards(self.graph, self.interface.actions)
 
     def vectors(self) -> list[Vector]:
-        return record_vectors(self.graph, self.interface)
+        return record_vectors(
+            self.graph, self.interface.actions, self.guards.clip, self.bounds, self.region()
+        )
 
-    def statements(self, language: str) -> list[Statement]:
+    def region(self) -> Region:
+        """Where observations make the policy act."""
+        size = len(self.interface.observations)
+        return Region(np.zeros((1, size)), np.ones(size))
+
+    def bounds(self, observations: NDArray[np.float32]) -> ActionBounds:
+        """What any correct controller returns for observations of shape (cases, n)."""
+        return bound_actions(self.graph, self.interface.actions, observations)
+
+    def prove(self) -> Proof:
+        return prove(self.graph, self.interface, owners(self.plan))
+
+    def statements(self, language: Language) -> list[Statement]:
         return print_statements(self.plan, language, self.guards.nodes)
 
     @cached_property
     def equations(self) -> list[Statement]:
-        return self.statements("equation")
+        return print_statements(self.plan)
 
     @cached_property
     def operators(self) -> set[str]:
@@ -62,9 +86,9 @@ class Listing:
 
     def title(self) -> list[str]:
         interface = self.interface
-        subject = printable(interface.task or "an unnamed task")
-        brax = interface.backend and interface.backend != "gymnasium"
-        physics = f" (Brax, {printable(str(interface.backend))} physics)" if brax else ""
+        subject = task_label(interface.task or "an unnamed task")
+        named = interface.backend and not subject.startswith(f"{interface.backend}:")
+        physics = f" ({printable(str(interface.backend))} physics)" if named else ""
         period = f" Call it every {interface.period:g} s." if interface.period else ""
         return wrap(f"Controller for {subject}{physics}.{period}")
 
@@ -81,6 +105,8 @@ class Listing:
         """What a reader must know beyond ordinary arithmetic."""
         notes = ["Arithmetic is float32, in the order written."]
         notes += [x.definition for x in OPERATORS.values() if x.name in self.operators]
+        if any(OPERATORS[name].flushes for name in self.operators):
+            notes.append("For these, a number smaller than 1.2e-38 counts as 0.")
         if any(self.guards.nan):
             notes.append("An action that comes out as NaN becomes 0.")
         if any(self.guards.clip):
@@ -120,11 +146,18 @@ class Listing:
             f"doing nothing scores {found.idle_mean:.1f}.",
             f"Median {found.median:.1f}, standard deviation {found.deviation:.1f}, "
             f"worst {found.worst:.1f}, best {found.best:.1f}.",
-            f"Episodes that the task ended early: {found.ended_early}. "
-            f"Simulations that diverged: {found.diverged}.",
+            f"Of these episodes, {endings(found)}.",
             f"Simulated only: up to {found.episode_steps} steps each, "
             f"{printable(found.engine)} engine, seed {found.seed}.",
+            *(line for x in found.edited_since for line in wrap(_OUTDATED.format(printable(x)))),
         ]
+
+
+def endings(evidence: Evidence) -> str:
+    """Without a goal to reach, an early end is whatever the task means by it: mostly a fall."""
+    goals, others = evidence.reached_goal, evidence.ended_early - evidence.reached_goal
+    early = f"{goals} reached the goal, {others} failed" if goals else f"{others} ended early"
+    return f"{early} and {evidence.diverged} diverged"
 
 
 def _table(signals: Sequence[Signal], identifiers: list[str], used: list[str]) -> list[str]:

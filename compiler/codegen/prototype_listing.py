@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.compiler.codegen.aiming import Region
 from gpcompile.compiler.codegen.listing import Listing
-from gpcompile.compiler.codegen.self_test import Vector, record_rule_vectors
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.policy.prototypes import Prototypes, mixture_of
-from gpcompile.compiler.proof.bounds import action_limits
+from gpcompile.compiler.proof.bounds import ActionBounds, action_limits
 from gpcompile.compiler.proof.guards import Guards
-from gpcompile.compiler.proof.prototype_bounds import action_hull
+from gpcompile.compiler.proof.proofs import Proof, within_hull
+from gpcompile.compiler.proof.prototype_bounds import action_hull, bound_mixture
 from gpcompile.compiler.text import shortest, wrap
 
 
@@ -24,7 +28,8 @@ class PrototypeListing(Listing):
 
     def __init__(self, policy: Policy, source: Prototypes) -> None:
         super().__init__(policy)
-        self.table, self.mixture = source, mixture_of(source)
+        self.table: Prototypes = source
+        self.mixture = mixture_of(source)
 
     @cached_property
     def guards(self) -> Guards:
@@ -38,8 +43,18 @@ class PrototypeListing(Listing):
     def operators(self) -> set[str]:
         return set()  # the loop needs no operator's helper or definition
 
-    def vectors(self) -> list[Vector]:
-        return record_rule_vectors(self.mixture, self.interface)
+    def region(self) -> Region:
+        """Far from all prototypes, any controller does nothing."""
+        mixture = self.mixture
+        return Region(
+            mixture.states, mixture.scales / np.sqrt(mixture.sharpness * len(mixture.scales))
+        )
+
+    def bounds(self, observations: NDArray[np.float32]) -> ActionBounds:
+        return bound_mixture(self.mixture, self.interface.actions, observations)
+
+    def prove(self) -> Proof:
+        return within_hull(super().prove(), self.interface, self.mixture)
 
     def size(self) -> str:
         count = len(self.table.rules)

@@ -1,22 +1,23 @@
-"""The test vectors that a controller carries for its self-test."""
+"""The test vectors that a controller carries: few, and chosen to catch every mutant that can be."""
 
 import math
-import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.ir.graph import Graph, inputs_read
-from gpcompile.compiler.policy.policy import Interface, Signal
-from gpcompile.compiler.policy.prototypes import Mixture
-from gpcompile.compiler.proof.bounds import ActionBounds, action_limits, bound_actions
-from gpcompile.compiler.proof.prototype_bounds import bound_mixture
+from gpcompile.compiler.codegen.aiming import Aimer, Region
+from gpcompile.compiler.codegen.mutants import Mutant, mutant_actions, mutants_of
+from gpcompile.compiler.ir.graph import Graph, Node, inputs_read
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.policy.policy import Signal
+from gpcompile.compiler.proof.bounds import ActionBounds, action_limits
 
-_SCALES = (1.0, 0.1, 0.01, 3.0)  # small ones too, since a saturated action hides its faults
-_TRIES = 8
-_STEPS = 100_000  # limits are recorded to five decimals
+_CASES = 64  # in a round
+_PATIENCE = 8  # rounds that may catch nothing new
+# These keep the work linear in the size of a policy. From 1,000 operations on, they bind.
+_NODES_TIMES_MUTANTS, _NODES_TIMES_ROUNDS = 25_000_000, 30_000
 
 
 class Vector(NamedTuple):
@@ -26,55 +27,89 @@ class Vector(NamedTuple):
     ok: bool
 
 
-def record_vectors(graph: Graph, interface: Interface) -> list[Vector]:
-    """One vector at each scale, and one with a NaN. They are the same on every machine."""
-    used, generator = inputs_read(graph), random.Random(0)
-    scales = [scale for scale in (*_SCALES, 1.0) for _ in range(_TRIES)]
-    table = np.zeros((len(scales), len(interface.observations)), np.float32)
-    for row, scale in zip(table, scales, strict=True):
-        row[used] = [round(scale * round(2 * generator.random() - 1, 2), 4) for _ in used]
-    table[-_TRIES:, used[:1]] = np.nan
-    return _best(table, used, bound_actions(graph, interface.actions, table), interface.actions)
+class _Cases(NamedTuple):
+    """A row for each observation, with what a right controller may return for it."""
+
+    observations: NDArray[np.float32]
+    lowest: Floats
+    highest: Floats
+    ok: NDArray[np.bool_]
+
+    def take(self, rows: Sequence[int]) -> "_Cases":
+        return _Cases._make(column[list(rows)] for column in self)
 
 
-def record_rule_vectors(mixture: Mixture, interface: Interface) -> list[Vector]:
-    """Each is near a prototype, since far from all of them any controller does nothing."""
-    (prototypes, size), generator = mixture.states.shape, random.Random(0)
-    widths = mixture.scales / math.sqrt(mixture.sharpness * size)
-    table = np.zeros(((len(_SCALES) + 1) * _TRIES, size), np.float32)
-    for k, row in enumerate(table):
-        moves = [2 * generator.random() - 1 for _ in range(size)]
-        near = mixture.states[k // _TRIES * prototypes // (len(_SCALES) + 1)] + widths * moves
-        row[:] = [float(f"{value:.4g}") for value in near]
-    table[-_TRIES:, 0] = np.nan
-    bounds = bound_mixture(mixture, interface.actions, table)
-    return _best(table, list(range(size)), bounds, interface.actions)
-
-
-def _best(
-    table: NDArray[np.float32], used: list[int], bounds: ActionBounds, actions: Sequence[Signal]
+def record_vectors(
+    graph: Graph,
+    actions: Sequence[Signal],
+    clipped: Sequence[bool],
+    bounds_for: Callable[[NDArray[np.float32]], ActionBounds],
+    region: Region,
 ) -> list[Vector]:
-    """From each group of tries, the one that says the most."""
-    certain = bounds.surely_ok | bounds.surely_failed
-    merit = (bounds.tight.sum(axis=1) + 1) * certain
-    best = [
-        start + int(merit[start : start + _TRIES].argmax())
-        for start in range(0, len(table), _TRIES)
-    ]
+    """The last has only NaN in it."""
+    used, whole = inputs_read(graph), _with_clips(graph, actions, clipped)
+    mutants = mutants_of(whole)
+    mutants = mutants[:: 1 + len(mutants) * len(whole.nodes) // _NODES_TIMES_MUTANTS | 1]
+    aimer, surviving, idle, found = Aimer(whole, region), mutants, 0, []
+    with np.errstate(all="ignore"):
+        for _ in range(max(2, _NODES_TIMES_ROUNDS // len(whole.nodes))):
+            table = aimer.cases([x.node for x in surviving] or [0], _CASES)
+            cases = _certain(table, bounds_for(table), actions)
+            caught = _caught(whole, surviving, cases)
+            found.append(cases.take(_cover(caught)))
+            idle = 0 if caught.any() else idle + 1
+            surviving = [x for x, row in zip(surviving, caught, strict=True) if not row.any()]
+            if not surviving or idle == _PATIENCE:
+                break
+        cases = _Cases._make(map(np.concatenate, zip(*found, strict=True)))
+        cases = cases.take(_cover(_caught(whole, mutants, cases)))
+        last = np.zeros((2, len(region.widths)), np.float32)
+        last[0, used], last[1, used] = region.centres[0, used], np.nan
+        last = last[1:] if len(cases.ok) or not used else last
+        ending = _certain(last, bounds_for(last), actions)
     return [
-        Vector(
-            table[row, used].tolist(),
-            _outwards(bounds.low[row].tolist(), -1, actions),
-            _outwards(bounds.high[row].tolist(), 1, actions),
-            bool(bounds.surely_ok[row]),
-        )
-        for row in (best if used else best[:1])
-        if certain[row]
+        Vector(values[used].tolist(), lowest.tolist(), highest.tolist(), bool(ok))
+        for part in (cases, ending)
+        for values, lowest, highest, ok in zip(*part, strict=True)
     ]
 
 
-def _outwards(ends: list[float], direction: int, actions: Sequence[Signal]) -> list[float]:
-    """Round away from the interval, with a step to spare for a small target's maths library."""
-    steps = [direction * (math.ceil(direction * end * _STEPS) + 1) for end in ends]
-    limits = map(action_limits, actions)
-    return [min(max(n / _STEPS, low), high) for n, (low, high) in zip(steps, limits, strict=True)]
+def _with_clips(graph: Graph, actions: Sequence[Signal], clipped: Sequence[bool]) -> Graph:
+    """The bounds are constants of the controller too."""
+    nodes, outputs = list(graph.nodes), list(graph.outputs)
+    for k in np.flatnonzero(clipped).tolist():
+        for op, limit in zip(("max", "min"), action_limits(actions[k]), strict=True):
+            nodes += [Node("const", (), limit), Node(op, (outputs[k], len(nodes)))]
+            outputs[k] = len(nodes) - 1
+    return Graph(tuple(nodes), tuple(outputs))
+
+
+def _certain(table: NDArray[np.float32], bounds: ActionBounds, actions: Sequence[Signal]) -> _Cases:
+    """Those whose `ok` is known. Limits are rounded outwards to five decimals, or more for a
+    narrow action, with a step to spare for a small target's maths library."""
+    low, high = np.transpose([action_limits(action) for action in actions])
+    digits = [5 - min(0, math.floor(math.log10(span or 1))) for span in (high - low).tolist()]
+    steps = np.array([float(10**count) for count in digits])
+    lowest = np.clip((np.floor(bounds.low * steps) - 1) / steps, low, high)
+    highest = np.clip((np.ceil(bounds.high * steps) + 1) / steps, low, high)
+    known = np.flatnonzero(bounds.surely_ok | bounds.surely_failed)
+    return _Cases(table, lowest, highest, bounds.surely_ok).take(known.tolist())
+
+
+def _caught(graph: Graph, mutants: Sequence[Mutant], cases: _Cases) -> NDArray[np.bool_]:
+    """[mutant, case]. A mutant rounds in its own way, so it must miss by as much again."""
+    actions, slack = (
+        mutant_actions(graph, mutants, cases.observations),
+        cases.highest - cases.lowest,
+    )
+    outside = (actions < cases.lowest - slack) | (actions > cases.highest + slack)
+    return np.asarray((outside | (np.isnan(actions) & cases.ok[:, None])).any(axis=2))
+
+
+def _cover(caught: NDArray[np.bool_]) -> list[int]:
+    """Few cases that catch all that any does: each time, the one that catches the most."""
+    chosen: list[int] = []
+    while caught.any():
+        chosen.append(int(caught.sum(axis=0).argmax()))
+        caught = caught[~caught[:, chosen[-1]]]
+    return chosen

@@ -80,7 +80,7 @@ def _cut_long_expressions(
             widths[k] = len(inputs[int(node.value)]) if node.op == "input" else _CONSTANT_WIDTH
             continue
         operator, args = OPERATORS[node.op], operands_as_read(graph, k, cuts)
-        own = len((operator.guard or operator).spelling.jax) - operator.arity
+        own = len(operator.spelt(guarded=True).array) - operator.arity
         inline = [arg for arg in args if arg not in cuts and graph.nodes[arg].args]
         if is_sum(node):
             # A sum may be long, since it is laid out one term a line.
@@ -145,3 +145,12 @@ def _in_order(graph: Graph, names: dict[int, str], actions: list[str]) -> list[t
         if names.get(output) != action:
             statements.append((action, output))
     return statements
+
+
+def owners(plan: Plan) -> dict[int, str]:
+    """For each node, an equation in which it is written."""
+    owners = {k: name for name, k in plan.statements} | plan.names
+    for k in reversed(range(len(plan.graph.nodes))):
+        for arg in plan.graph.nodes[k].args:
+            owners.setdefault(arg, owners[k])
+    return owners

@@ -4,9 +4,8 @@ import difflib
 from collections.abc import Iterable
 from pathlib import Path
 
-from gpcompile.compiler.codegen.targets import BANNER, target_of
-from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.files import read_text, write_output
+from gpcompile.compiler.codegen.targets import target_of
+from gpcompile.compiler.files import read_text
 from gpcompile.compiler.limits import MAX_CONTROLLER_BYTES
 
 
@@ -16,16 +15,7 @@ def read_controller(path: Path) -> str:
 
 def existing_target(path: Path) -> str:
     """The target that `path` calls for, so that exporting again keeps a NumPy file NumPy."""
-    return target_of(path.name, _current(path))
-
-
-def write_controller(texts: dict[Path, str]) -> None:
-    """Write every file, or none if that would replace something that a person wrote."""
-    for path in texts:
-        if (current := _current(path)).strip() and BANNER not in current:
-            raise InputError(f"{path} was not written by gpcompile. Move it, or use another name.")
-    for path, text in texts.items():
-        write_output(path, text)
+    return target_of(path.name, _current(path)).name
 
 
 def staleness(texts: dict[Path, str]) -> str:

@@ -4,10 +4,12 @@ import difflib
 import io
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
+import msgspec
 import numpy as np
 import yaml
+from msgspec import Meta
 from numpy.typing import NDArray
 
 from gpcompile.compiler.errors import InputError, located, unknown
@@ -141,17 +143,21 @@ class _Config:
         return first
 
     def count(self, key: str, least: int, most: int) -> int:
-        word = self.word(key).removesuffix(".0")
-        if not (word.isdecimal() and len(word) < 10 and least <= int(word) <= most):
-            raise self.error(key, f"it must be a whole number from {least} to {most:,}")
-        return int(word)
+        try:
+            return int(
+                msgspec.convert(
+                    self.word(key), Annotated[int, Meta(ge=least, le=most)], strict=False
+                )
+            )
+        except msgspec.ValidationError:
+            raise self.error(key, f"it must be a whole number from {least} to {most:,}") from None
 
     def flag(self, key: str, default: bool) -> bool:
-        words = yaml.SafeLoader.bool_values | {"1": True, "0": False}
         word = self.word(key, str(default)).lower()
-        if word not in words:
-            raise self.error(key, "it must be true or false")
-        return bool(words[word])
+        try:
+            return msgspec.convert(yaml.SafeLoader.bool_values.get(word, word), bool, strict=False)
+        except msgspec.ValidationError:
+            raise self.error(key, "it must be true or false") from None
 
     def error(self, key: str, problem: str) -> InputError:
         node = self.entries[key][-1]

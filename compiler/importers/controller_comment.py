@@ -2,11 +2,27 @@
 
 import re
 
+from gpcompile.compiler.codegen.targets.base import BANNER
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.policy.policy import Interface, Signal
+from gpcompile.compiler.generated_files import is_intact
+from gpcompile.compiler.limits import NO_BOUND
+from gpcompile.compiler.policy.equations import parse_equations
+from gpcompile.compiler.policy.policy import Interface, Signal, names_of
+from gpcompile.compiler.policy.reduction import reduce_equations
 
 _MARGIN = re.compile(r"^ \*( |$)", re.MULTILINE)  # of a C comment
-_RANGE = re.compile(r"  (-?\d[\d.]*(?:e[-+]?\d+)?) to (-?\d[\d.]*(?:e[-+]?\d+)?)(?:  |$)")
+_NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
+_RANGE = re.compile(
+    rf"  (?:({_NUMBER}) to ({_NUMBER})|from ({_NUMBER})|up to ({_NUMBER})|any)(?=$|  +')"
+)
+_BODY = re.compile(r"(?:reshape\(-1, \d+\)|action\[\]\)\n\{)(.*?)\n +action(?:\[0\])? =", re.DOTALL)
+_AS_EQUATIONS = {
+    r"observation\[(?::, )?(\d+)\]": r"read_\1_",
+    r"full\(\s*len\(observation\),([^,]*),[^)]*\)": r"(\1)",
+    r"\bj?np\.(float32)?|const float|\(void\)observation|,(?=\s*\))": "",
+    r"\b(\d[\d.]*(?:e[-+]?\d+)?)f\b": r"\1",
+    "INFINITY": "inf",
+}.items()
 _ROW = re.compile(r"\s*\d+\s+(\w+)")
 
 
@@ -22,19 +38,52 @@ def equations_in(text: str) -> str:
 
 
 def interface_in(text: str) -> Interface | None:
-    """The names and action bounds in a description's tables, if the text has them."""
+    """The period, the names and the action bounds of a description, if the text is one."""
     plain = _MARGIN.sub("", text)
     observations, actions = _rows(plain, "Observations"), _rows(plain, "Actions")
-    bounds = [found for row in actions if (found := _RANGE.search(row.string))]
-    if not observations or not actions or len(bounds) != len(actions):
+    ranges = [found for row in actions if (found := _RANGE.search(row.string))]
+    if not observations or not actions or len(ranges) != len(actions):
         return None
+    period = re.search(rf"Call\s+it\s+every\s+({_NUMBER})\s+s\.", plain)
     return Interface(
+        period=float(period[1]) if period else None,
         observations=tuple(Signal(row[1]) for row in observations),
         actions=tuple(
-            Signal(row[1], "", float(ends[1]), float(ends[2]))
-            for row, ends in zip(actions, bounds, strict=True)
+            Signal(row[1], "", float(x[1] or x[3] or -NO_BOUND), float(x[2] or x[4] or NO_BOUND))
+            for row, x in zip(actions, ranges, strict=True)
         ),
     )
+
+
+def check_unedited(text: str) -> None:
+    """The comment of a controller is worth reading only while its code does the same."""
+    if BANNER not in text or (intact := is_intact(text)):
+        return
+    if intact is False or not _code_agrees(text):
+        raise InputError(
+            "it was edited since it was exported, so its code and its comment may differ. "
+            "Copy the equations that you mean into a file of their own, and import that."
+        )
+
+
+def _code_agrees(text: str) -> bool:
+    """For a controller without a checksum: its statements, read as equations."""
+    interface, body = interface_in(text), _BODY.search(text.partition(BANNER)[2])
+    if interface is None or body is None:
+        return False
+    code = body[1]
+    for pattern, plain in _AS_EQUATIONS:
+        code = re.sub(pattern, plain, code)
+    observations, actions = names_of(interface.observations), names_of(interface.actions)
+    places = tuple(f"read_{k}_" for k in range(len(observations)))
+    try:
+        graphs = [
+            reduce_equations(parse_equations(equations, inputs, actions)).graph
+            for equations, inputs in ((equations_in(text), observations), (code, places))
+        ]
+    except InputError:
+        return False
+    return repr(graphs[0]) == repr(graphs[1])  # as text, so that NaN equals NaN
 
 
 def _heading(text: str, words: str) -> re.Match[str] | None:

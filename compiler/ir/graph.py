@@ -1,7 +1,7 @@
 """The graph that every kind of policy reduces to, and that every target and engine reads."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,9 +36,19 @@ class NamedGraph(NamedTuple):
 
 def count_operations(graph: Graph) -> int:
     """The size of a policy: its operator nodes, without each action's final tanh."""
+    return sum(node.op in OPERATORS for node in graph.nodes) - len(final_tanhs(graph))
+
+
+def final_tanhs(graph: Graph) -> set[int]:
+    """The tanh nodes that only end actions."""
     read = {arg for node in graph.nodes for arg in node.args}
-    final = {k for k in graph.outputs if graph.nodes[k].op == "tanh" and k not in read}
-    return sum(node.op in OPERATORS for node in graph.nodes) - len(final)
+    return {k for k in graph.outputs if graph.nodes[k].op == "tanh" and k not in read}
+
+
+def without_final_tanh(graph: Graph) -> Graph:
+    """Each action as it is before its tanh, if it has one."""
+    inner = [graph.nodes[k].args[0] if graph.nodes[k].op == "tanh" else k for k in graph.outputs]
+    return prune(graph.nodes, inner)[0]
 
 
 def inputs_read(graph: Graph) -> list[int]:
@@ -102,6 +112,18 @@ class Builder:
         # a + b and b + a round alike, so they are one node; the first spelling is kept.
         key = (op, *sorted(args)) if op in ("add", "mul") else (op, *args)
         return self._share(key, Node(op, args))
+
+    def copy(self, graph: Graph, fixed: Mapping[int, float] | None = None) -> list[int]:
+        """The number here of each of the graph's nodes. `fixed` gives some inputs a value."""
+        built: list[int] = []
+        for op, args, value in graph.nodes:
+            if op == "input" and int(value) not in (fixed or {}):
+                built.append(self.input(int(value)))
+            elif args:
+                built.append(self.apply(op, *[built[arg] for arg in args]))
+            else:
+                built.append(self.const(fixed[int(value)] if fixed and op == "input" else value))
+        return built
 
     def finish(self, outputs: Sequence[int]) -> Graph:
         return prune(self.nodes, outputs)[0]

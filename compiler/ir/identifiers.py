@@ -5,6 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from gpcompile.compiler.ir.operators import OPERATORS
+
 _C_WORDS = """
     alignas alignof and_eq asm auto bitand bitor bool case catch char compl concept const consteval
     constexpr constinit const_cast decltype default delete do double dynamic_cast enum explicit
@@ -14,14 +16,15 @@ _C_WORDS = """
     throw true typedef typeid typename typeof typeof_unqual union unsigned using virtual void
     volatile wchar_t xor xor_eq co_await co_return co_yield char8_t char16_t char32_t
     double_t float_t errno i386 linux unix math_errhandling signgam
-    cosf expf fabsf isfinite isnan logf sinf sqrtf tanhf
+    isfinite isnan
 """
 _TEMPLATE_WORDS = """
-    act act_checked action batch clip divide failed greater jnp len less maximum minimum np
+    act act_checked action batch clip failed jnp len np
     observation ok self_test zero_if_nan ValueError
 """
-_EQUATION_WORDS = "abs cos exp inf log max min nan pi sin sqrt tanh"
+_EQUATION_WORDS = "inf nan pi"
 _RESERVED = frozenset([*keyword.kwlist, *f"{_C_WORDS}{_TEMPLATE_WORDS}{_EQUATION_WORDS}".split()])
+_RESERVED |= {name for operator in OPERATORS.values() for name in operator.function_names()}
 _LONGEST = 48
 
 

@@ -1,5 +1,6 @@
-"""The operator table: the one place that says what each operator means."""
+"""The operator table. A row is all that any engine, target, proof or search knows of one."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,13 +16,16 @@ Float32s = Any
 # How tightly an operator holds its operands where it is written as a symbol.
 COMPARISON, SUM, PRODUCT, SIGN, ATOM = range(5)
 
+# XLA and many processors flush what is smaller to 0. Where that could turn a whole action, as in
+# a guard or a comparison, the operator does so itself, and every target then agrees.
+TINY = 2.0**-126
+
 
 class Spelling(NamedTuple):
-    """Format strings, with one `{}` for each operand."""
+    """In equations, in JAX (from which NumPy's follows) and in C."""
 
     equation: str
-    jax: str
-    numpy: str
+    array: str
     c: str
 
 
@@ -36,12 +40,12 @@ class Guard(NamedTuple):
 class Operator:
     name: str
     arity: int
-    # Float32 in, float32 out. Callers silence NumPy's warnings: infinities and NaN are values.
-    value: Callable[..., Float32s]
+    # Its meaning. The first argument is NumPy, jax.numpy, or an engine's stand-in for them.
+    formula: Callable[..., Any]
     interval: Callable[..., Interval]
-    # Takes the sympy module first, since loading it here would slow every command.
-    symbolic: Callable[..., Any]
-    spelling: Spelling
+    # Takes the sympy module first, since loading it here would slow every command. Or LaTeX.
+    symbolic: Callable[..., Any] | str
+    spelling: Spelling  # format strings, with one `{}` for each operand
     noun: str  # what to call its result
     binding: int = ATOM
     ulps: int = 0  # how far a maths library or a compiler's rewrite may be from the exact result
@@ -49,117 +53,163 @@ class Operator:
     # A tighter rule for when both operands are the same value.
     interval_on_itself: Callable[[Interval], Interval] | None = None
     guard: Guard | None = None
+    helper: Spelling | None = None  # the source of a function that its spelling calls
     definition: str = ""  # for readers, where the meaning is not the usual one
+    flushes: bool = False  # whether an operand under TINY counts as 0
+    # How often the default search tries it. 0 if it can reach infinity, which no weight hides.
+    growth_odds: float = 0
+
+    def value(self, *operands: Float32s) -> Float32s:
+        """In NumPy. Callers silence its warnings: infinities and NaN are values."""
+        if self.ulps < _LIBRARY_ULPS:
+            return self.formula(np, *operands)[()]
+        # In float64: float32 routines differ between machines, and folded constants may not.
+        return np.float32(self.formula(np, *(np.asarray(x, np.float64) for x in operands)))
+
+    def spelt(self, guarded: bool) -> Spelling:
+        return (self.guard if self.guard and guarded else self).spelling
+
+    def function_names(self) -> set[str]:
+        """What equations and controllers call it."""
+        patterns = (*self.spelling, *self.spelt(True))
+        return {found[1] for x in patterns if (found := re.match(r"(?:jnp\.)?(\w+)\(", x))}
 
 
-def _rounded_once(function: Callable[[Float32s], Float32s]) -> Callable[[Float32s], Float32s]:
-    """Work in float64: float32 routines differ between machines, and folded constants may not."""
-    return lambda x: np.float32(function(np.asarray(x, np.float64)))
-
-
-def _divide(x: Float32s, y: Float32s) -> Float32s:
-    return np.where(y == 0, np.float32(1), x / y)[()]
+_LIBRARY_ULPS = 4
 
 
 def _symbol(pattern: str) -> Spelling:
-    return Spelling(pattern, pattern, pattern, pattern)
+    return Spelling(pattern, pattern, pattern)
 
 
-def _helper(pattern: str, name: str) -> Spelling:
-    """A symbol in equations, and in code a function that the templates define."""
-    return _symbol(name + "({}, {})")._replace(equation=pattern)
+def _call(pattern: str, name: str) -> Spelling:
+    """One thing in equations, and in code a call of the operator's helper."""
+    call = f"{name}({', '.join(['{}'] * pattern.count('{}'))})"
+    return Spelling(pattern, call, call)
 
 
 def _function(name: str, c_name: str) -> Spelling:
-    return Spelling(*(call + "({})" for call in (name, f"jnp.{name}", f"np.{name}", c_name)))
+    return Spelling(*(call + "({})" for call in (name, f"jnp.{name}", c_name)))
 
 
-def _extreme(name: str, full_name: str) -> Spelling:
-    calls = (name, f"jnp.{full_name}", f"np.{full_name}", full_name)
-    return Spelling(*(call + "({}, {})" for call in calls))
+def _helper(name: str, parameters: str, array: str, c: str) -> Spelling:
+    typed = ", ".join(f"float {x}" for x in parameters)
+    return Spelling(
+        "",
+        f"def {name}({', '.join(parameters)}):\n    return {array}" if array else "",
+        f"static float {name}({typed})\n{{\n    return {c};\n}}",
+    )
 
 
-_ABS = _function("abs", "fabsf")
+def _less(xp: Any, x: Any, y: Any) -> Any:
+    normal = xp.maximum(xp.abs(x), xp.abs(y)) >= TINY
+    return xp.where((x < y) & normal, xp.float32(1), xp.float32(0))
 
 
-def _of_size(plain: Spelling) -> Guard:
-    return Guard(Spelling(*map(str.format, plain, _ABS)), risky=lambda x: bool(x.low < 0))
+def _comparison(name: str, symbol: str) -> Spelling:
+    normal = "(jnp.maximum(abs(x), abs(y)) >= 2**-126)"
+    return _helper(
+        name,
+        "xy",
+        f"((x {symbol} y) & {normal}).astype(jnp.float32)",
+        f"x {symbol} y && (fabsf(x) >= FLT_MIN || fabsf(y) >= FLT_MIN) ? 1.0f : 0.0f",
+    )
 
-
-_LOG, _SQRT = _function("log", "logf"), _function("sqrt", "sqrtf")
 
 # fmt: off
 _TABLE = (
     Operator(
-        "add", 2, np.add, intervals.add, lambda s, x, y: x + y,
+        "add", 2, lambda xp, x, y: x + y, intervals.add, lambda s, x, y: x + y,
         _symbol("{} + {}"), "sum", binding=SUM,
     ),
     Operator(
-        "sub", 2, np.subtract, intervals.subtract, lambda s, x, y: x - y,
+        "sub", 2, lambda xp, x, y: x - y, intervals.subtract, lambda s, x, y: x - y,
         _symbol("{} - {}"), "gap", binding=SUM, interval_on_itself=intervals.subtract_itself,
     ),
     Operator(
-        "mul", 2, np.multiply, intervals.multiply, lambda s, x, y: x * y,
+        "mul", 2, lambda xp, x, y: x * y, intervals.multiply, lambda s, x, y: x * y,
         _symbol("{} * {}"), "product", binding=PRODUCT, ulps=1,
-        interval_on_itself=intervals.square,
+        interval_on_itself=intervals.square, growth_odds=8,
     ),
     Operator(
-        "div", 2, _divide, intervals.divide, lambda s, x, y: x / y,
-        _symbol("{} / {}"), "ratio", binding=PRODUCT, ulps=3,
+        "div", 2, lambda xp, x, y: xp.where(xp.abs(y) < TINY, xp.float32(1), x / y),
+        intervals.divide, r"\frac{%s}{%s}", _symbol("{} / {}"), "ratio", binding=PRODUCT, ulps=3,
         interval_on_itself=intervals.divide_itself,
-        guard=Guard(_helper("{} / {}", "divide"), risky=lambda y: bool(y.holds(0))),
-        definition="x / y is 1 when y is 0.",
+        guard=Guard(_call("{} / {}", "divide"), risky=lambda y: bool(y.holds(0))),
+        helper=_helper(
+            "divide", "xy", "jnp.where(abs(y) < 2**-126, jnp.float32(1), x / y)",
+            "fabsf(y) < FLT_MIN ? 1.0f : x / y",
+        ),
+        definition="x / y is 1 when y is 0.", flushes=True,
     ),
-    Operator("abs", 1, np.abs, intervals.absolute, lambda s, x: s.Abs(x), _ABS, "size"),
     Operator(
-        "exp", 1, _rounded_once(np.exp), intervals.exp, lambda s, x: s.exp(x),
+        "abs", 1, lambda xp, x: xp.abs(x), intervals.absolute, lambda s, x: s.Abs(x),
+        _function("abs", "fabsf"), "size", growth_odds=2,
+    ),
+    Operator(
+        "exp", 1, lambda xp, x: xp.exp(x), intervals.exp, lambda s, x: s.exp(x),
         _function("exp", "expf"), "exp", ulps=4,
     ),
     Operator(
-        "sin", 1, _rounded_once(np.sin), intervals.wave(np.sin, np.pi / 2), lambda s, x: s.sin(x),
-        _function("sin", "sinf"), "sin", ulps=4, limit=1,
+        "sin", 1, lambda xp, x: xp.sin(x), intervals.wave(np.sin, np.pi / 2),
+        lambda s, x: s.sin(x), _function("sin", "sinf"), "sin", ulps=4, limit=1, growth_odds=1,
     ),
     Operator(
-        "cos", 1, _rounded_once(np.cos), intervals.wave(np.cos, 0), lambda s, x: s.cos(x),
-        _function("cos", "cosf"), "cos", ulps=4, limit=1,
+        "cos", 1, lambda xp, x: xp.cos(x), intervals.wave(np.cos, 0), lambda s, x: s.cos(x),
+        _function("cos", "cosf"), "cos", ulps=4, limit=1, growth_odds=0.2,
     ),
     Operator(
-        "log", 1, _rounded_once(lambda x: np.log(np.abs(x))), intervals.rising_with_size(np.log),
-        lambda s, x: s.log(s.Abs(x)), _LOG, "log", ulps=4, guard=_of_size(_LOG),
-        definition="log(x) is the natural logarithm of abs(x), and log(0) is -inf.",
+        "log", 1, lambda xp, x: xp.log(xp.where(xp.abs(x) < TINY, xp.float32(0), xp.abs(x))),
+        intervals.rising_with_size(np.log), lambda s, x: s.log(s.Abs(x)),
+        _function("log", "logf"), "log", ulps=4,
+        guard=Guard(_call("log({})", "log_abs"), risky=lambda x: bool(x.low <= 0)),
+        helper=_helper(
+            "log_abs", "x", "jnp.log(jnp.where(abs(x) < 2**-126, jnp.float32(0), abs(x)))",
+            "logf(fabsf(x) < FLT_MIN ? 0.0f : fabsf(x))",
+        ),
+        definition="log(x) is the natural logarithm of abs(x), and log(0) is -inf.", flushes=True,
     ),
     Operator(
-        "lt", 2, lambda x, y: np.float32(x < y), intervals.less,
-        lambda s, x, y: s.Function("less")(x, y),
-        _helper("{} < {}", "less"), "test", binding=COMPARISON,
+        "lt", 2, _less, intervals.less, r"\left[%s < %s\right]", _call("{} < {}", "less"), "test",
+        binding=COMPARISON, helper=_comparison("less", "<"), flushes=True, growth_odds=1,
         definition="x < y is 1 when true and otherwise 0, also when either side is NaN.",
     ),
     Operator(
-        "gt", 2, lambda x, y: np.float32(x > y), intervals.greater,
-        lambda s, x, y: s.Function("greater")(x, y),
-        _helper("{} > {}", "greater"), "test", binding=COMPARISON,
+        "gt", 2, lambda xp, x, y: _less(xp, y, x), intervals.greater, r"\left[%s > %s\right]",
+        _call("{} > {}", "greater"), "test", binding=COMPARISON,
+        helper=_comparison("greater", ">"), flushes=True, growth_odds=0.2,
         definition="x > y is 1 when true and otherwise 0, also when either side is NaN.",
     ),
     Operator(
-        "sqrt", 1, lambda x: np.sqrt(np.abs(x)), intervals.rising_with_size(np.sqrt),
-        lambda s, x: s.sqrt(s.Abs(x)), _SQRT, "root", ulps=2, guard=_of_size(_SQRT),
-        definition="sqrt(x) is the square root of abs(x).",
+        "sqrt", 1, lambda xp, x: xp.sqrt(xp.abs(x)), intervals.rising_with_size(np.sqrt),
+        lambda s, x: s.sqrt(s.Abs(x)), _function("sqrt", "sqrtf"), "root", ulps=2,
+        guard=Guard(
+            Spelling("sqrt({})", "jnp.sqrt(jnp.abs({}))", "sqrtf(fabsf({}))"),
+            risky=lambda x: bool(x.low < 0),
+        ),
+        definition="sqrt(x) is the square root of abs(x).", growth_odds=0.2,
     ),
     Operator(
-        "neg", 1, np.negative, intervals.negate, lambda s, x: -x,
+        "neg", 1, lambda xp, x: -x, intervals.negate, lambda s, x: -x,
         _symbol("-{}"), "negative", binding=SIGN,
     ),
     Operator(
-        "tanh", 1, _rounded_once(np.tanh), intervals.rising(np.tanh), lambda s, x: s.tanh(x),
-        _function("tanh", "tanhf"), "tanh", ulps=8, limit=1,
+        "tanh", 1, lambda xp, x: xp.tanh(x), intervals.rising(np.tanh), lambda s, x: s.tanh(x),
+        _function("tanh", "tanhf"), "tanh", ulps=8, limit=1, growth_odds=1,
     ),
     Operator(
-        "min", 2, np.minimum, intervals.minimum, lambda s, x, y: s.Function("min")(x, y),
-        _extreme("min", "minimum"), "min", definition="min(x, y) is NaN when x or y is NaN.",
+        "min", 2, lambda xp, x, y: xp.minimum(x, y), intervals.minimum,
+        r"\min\left(%s, %s\right)",
+        Spelling("min({}, {})", "jnp.minimum({}, {})", "minimum({}, {})"), "min",
+        helper=_helper("minimum", "xy", "", "x < y || isnan(x) ? x : y"),
+        definition="min(x, y) is NaN when x or y is NaN.", growth_odds=1,
     ),
     Operator(
-        "max", 2, np.maximum, intervals.maximum, lambda s, x, y: s.Function("max")(x, y),
-        _extreme("max", "maximum"), "max", definition="max(x, y) is NaN when x or y is NaN.",
+        "max", 2, lambda xp, x, y: xp.maximum(x, y), intervals.maximum,
+        r"\max\left(%s, %s\right)",
+        Spelling("max({}, {})", "jnp.maximum({}, {})", "maximum({}, {})"), "max",
+        helper=_helper("maximum", "xy", "", "x > y || isnan(x) ? x : y"),
+        definition="max(x, y) is NaN when x or y is NaN.", growth_odds=1,
     ),
 )
 # fmt: on
@@ -167,6 +217,6 @@ _TABLE = (
 OPERATORS = {operator.name: operator for operator in _TABLE}
 
 # The order is that of cgpax's function genes. The paper lists all but the last.
-DEFAULT_OPERATORS = tuple(OPERATORS)[:12]
-PAPER_OPERATORS = DEFAULT_OPERATORS[:11]
+PAPER_OPERATORS = ("add", "sub", "mul", "div", "abs", "exp", "sin", "cos", "log", "lt", "gt")
+DEFAULT_OPERATORS = (*PAPER_OPERATORS, "sqrt")
 CGPAX_CONSTANTS = (0.1, 1.0)  # the inputs that follow the observations there

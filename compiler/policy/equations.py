@@ -1,11 +1,11 @@
 """Equations as text to a graph. The text is parsed, never evaluated."""
 
+import functools
+import itertools
 import math
 import re
-from collections.abc import Iterator
 from functools import cache
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
@@ -15,48 +15,46 @@ from gpcompile.compiler.ir.graph import NamedGraph, Node, prune
 from gpcompile.compiler.ir.identifiers import identifiers
 from gpcompile.compiler.ir.operators import ATOM, CGPAX_CONSTANTS, OPERATORS
 from gpcompile.compiler.limits import MAX_ACTIONS, MAX_FLOAT32, MAX_OPERATIONS, MAX_POWER
+from gpcompile.compiler.policy.equation_text import EquationText, split_equations
 
 # An LALR parser keeps its own stack. Python's `ast` gives up at 200 nested brackets.
 _GRAMMAR = r"""
     start: NAME "=" test
-    ?test: sum | sum "<" sum -> lt | sum ">" sum -> gt
+    ?test: sum (COMPARISON sum)*
     ?sum: product | sum "+" product -> add | sum "-" product -> sub
     ?product: signed | product "*" signed -> mul | product "/" signed -> div
     ?signed: power | "-" signed -> neg | "+" signed
     ?power: atom | atom POWER signed
     ?atom: NUMBER | NAME | "(" test ")" | (NAME | BARS) "(" test ("," test)* ")" -> call
+    COMPARISON: "<" | ">"
     POWER: "**" | "^"
     BARS: "|.|"
     NAME: /[^\W\d]\w*/
     NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?/
     %ignore /\s+|\\\n/
 """
-_TYPESET = str.maketrans("\u2212\u2013\u00d7\u00b7\u22c5\u00f7", "--***/")
 _FUNCTIONS = [name for name, operator in OPERATORS.items() if operator.binding == ATOM]
-_SYNONYMS = {"|.|": "abs", "ln": "log"}
+# Controllers' names for them, and those of cgpax and of textbooks.
+_SYNONYMS = {word: x.name for x in OPERATORS.values() for word in x.function_names()}
+_SYNONYMS |= {"|.|": "abs", "ln": "log", "sgn": "sign"}
+_REWRITES = {
+    "clip": "min(max(x, low), high)",
+    "cosh": "(exp(x) + exp(-x)) / 2",
+    "log10": "log(x) / log(10)",
+    "log2": "log(x) / log(2)",
+    "pow": "x ^ 3",
+    "sinh": "(exp(x) - exp(-x)) / 2",
+    "tan": "sin(x) / cos(x)",
+}
 _CONSTANTS = {"pi": math.pi, "\u03c0": math.pi, "inf": math.inf, "nan": math.nan}
 _HINTS = {
     ",": "Write decimals with a point, and one equation a line.",
     "=": "Write one equation a line, and compare with < or >.",
-    "<": "Put one of the comparisons in brackets.",
-    ">": "Put one of the comparisons in brackets.",
     ":": "An equation is written: name = expression",
     ".": "Write functions without a prefix, such as sin(x).",
     "|": "Write abs(x) for an absolute value.",
     "[": "Observations are written i0, i1 and so on, and brackets are round.",
 }
-
-
-class _Statement(NamedTuple):
-    text: str
-    line: int
-    column: int
-
-    def error(self, offset: int | None, message: object) -> InputError:
-        before = self.text[:offset]
-        column = len(before) - before.rfind("\n") + (0 if "\n" in before else self.column)
-        line = self.line + before.count("\n")
-        return InputError(f"line {line}, column {column}: {message}")
 
 
 def parse_equations(
@@ -66,9 +64,7 @@ def parse_equations(
 
     `cgpax` adds what that tool leaves out: two constant inputs, and a tanh on each action.
     """
-    text = re.sub("#.*", "", text).translate(_TYPESET)
-    _refuse_oversize(text)
-    statements = list(_split(text))
+    statements = split_equations(text, (*observations, *(actions or ())))
     if not statements:
         raise InputError("there are no equations. Write one a line, such as: o0 = i0 - 2 * i1")
     reader = _Reader(observations, actions, cgpax)
@@ -77,41 +73,12 @@ def parse_equations(
     return reader.finish()
 
 
-def _refuse_oversize(text: str) -> None:
-    """Count before parsing, which is a hundred times slower."""
-    marks = max(text.count(mark) for mark in "\n;(-+*/,")
-    operations = re.finditer(r"[\w)](?<![\d.][eE])\s*[-+*/<>^(]|-(?=-)", text)
-    powers = islice(re.finditer(r"(?:\^|\*\*) ?(\d\d?)", text), MAX_OPERATIONS)
-    room = MAX_OPERATIONS - sum(max(int(power[1]) - 2, 0) for power in powers)
-    if marks > 3 * MAX_OPERATIONS or room < 0 or any(islice(operations, room, None)):
-        raise InputError(f"the equations are past the limit of {MAX_OPERATIONS:,} operations.")
-
-
-def _split(text: str) -> Iterator[_Statement]:
-    """A statement runs to the next line or semicolon part that holds "=". A title is skipped."""
-    lines: list[str] = []
-    start = (0, 0)
-    for number, line in enumerate(text.split("\n"), 1):
-        for part in re.finditer(r"^[^;]*|(?<=;)[^;]*", line):
-            # A first line such as "o1: i0" is a mistake. Skipping it would lose an action.
-            if "=" in part[0] or (not lines and re.match(r"\s*[oO]\d+\b", part[0])):
-                if lines:
-                    yield _Statement("".join(lines).rstrip(), *start)
-                lines, start = [part[0]], (number, part.start())
-            elif lines:
-                lines.append((";" if part.start() and part[0].strip() else "") + part[0])
-        if lines:
-            lines.append("\n")
-    if lines:
-        yield _Statement("".join(lines).rstrip(), *start)
-
-
 @cache
 def _parser() -> Lark:
     return Lark(_GRAMMAR, parser="lalr", lexer="basic")
 
 
-def _parse(statement: _Statement) -> Tree[Token]:
+def _parse(statement: EquationText) -> Tree[Token]:
     try:
         return _parser().parse(statement.text)
     except UnexpectedCharacters as error:
@@ -125,10 +92,20 @@ def _parse(statement: _Statement) -> Tree[Token]:
         offset, found = error.token.start_pos, str(error.token)
         hint = _HINTS.get(found, "")
         if "EQUAL" in error.expected:
-            hint = "An equation is written: name = expression"
+            hint = "An equation is written: name = expression. A remark needs # before it."
         elif "STAR" in error.expected and error.token.type in ("NAME", "NUMBER", "LPAR"):
             hint = "An operator such as * is missing before it, or a # before a comment."
     raise statement.error(offset, f"unexpected {found!r}. {hint}".strip())
+
+
+def _unknown_function(name: str) -> object:
+    """The nearest spelling to a real function that we lack would be another law."""
+    known, lower = [*_FUNCTIONS, "sign"], name.lower()
+    if lower in _REWRITES:
+        return f"there is no function {name}. Write it as in: {_REWRITES[lower]}"
+    if hasattr(math, lower) or lower in np.__all__ or lower in ("sat", "sigmoid", "sech"):
+        return f"there is no function {name}. There are: {', '.join(known)}."
+    return unknown("function", name, known)
 
 
 class _Reader:
@@ -152,7 +129,7 @@ class _Reader:
         self.defined: dict[str, int] = {}
         self.results: dict[int, int] = {}
 
-    def read(self, statement: _Statement) -> None:
+    def read(self, statement: EquationText) -> None:
         self.statement = statement
         tree = _parse(statement)
         name: Any = tree.children[0]
@@ -194,7 +171,7 @@ class _Reader:
                 values.append(self._number(item) if item.type == "NUMBER" else self._name(item))
                 continue
             operands = item.children[1:] if item.data == "call" else item.children
-            operands = operands[::2] if item.data == "power" else operands
+            operands = operands[::2] if item.data in ("power", "test") else operands
             if ready:
                 values[-len(operands) :] = [self._combine(item, values[-len(operands) :])]
             else:
@@ -206,19 +183,31 @@ class _Reader:
             return self._call(tree.children[0], args)
         if tree.data == "power":
             return self._power(tree.children[1], *args)
+        if tree.data == "test":
+            return self._chain(tree.children[1::2], args)
         if tree.data == "neg" and getattr(tree.children[0], "type", "") == "NUMBER":
             return self._const(-self.nodes[args[0]].value)
         return self._apply(str(tree.data), *args)
 
     def _call(self, name: Token, args: list[int]) -> int:
         op = _SYNONYMS.get(name.lower(), name.lower())
-        if op not in _FUNCTIONS:
-            raise self._error(name, unknown("function", str(name), _FUNCTIONS))
-        arity = OPERATORS[op].arity
+        if op not in ("sign", *_SYNONYMS.values()):
+            raise self._error(name, _unknown_function(str(name)))
+        arity = 1 if op == "sign" else OPERATORS[op].arity
         if len(args) != arity:
             wanted = "one argument" if arity == 1 else "two arguments"
             raise self._error(name, f"{op} takes {wanted}, not {len(args)}.")
+        if op == "sign":
+            return self._apply(
+                "sub", *(self._apply(x, *args, self._const(0)) for x in ("gt", "lt"))
+            )
         return self._apply(op, *args)
+
+    def _chain(self, symbols: list[Token], args: list[int]) -> int:
+        """a < x < b holds where both of its comparisons do."""
+        pairs = zip(symbols, itertools.pairwise(args), strict=True)
+        tests = [self._apply("lt" if symbol == "<" else "gt", *pair) for symbol, pair in pairs]
+        return functools.reduce(functools.partial(self._apply, "mul"), tests)
 
     def _power(self, symbol: Token, base: int, exponent: int) -> int:
         node = self.nodes[exponent]

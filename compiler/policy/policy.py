@@ -1,17 +1,17 @@
 """A policy: its source, the interface that it was made for, and what is known about it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 from msgspec import Struct
 
 from gpcompile.compiler.ir.graph import Graph, NamedGraph
+from gpcompile.compiler.limits import UNBOUNDED
 from gpcompile.compiler.policy.genomes import Genome
 from gpcompile.compiler.policy.prototypes import Prototypes, unrolled
 from gpcompile.compiler.policy.reduction import reduce_equations, reduce_genome
-
-UNBOUNDED = 1e30  # a limit past this is a simulator's way to say that there is none
 
 
 class Signal(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -49,6 +49,9 @@ class Evidence(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ended_early: int  # episodes that the task ended, such as by a fall
     diverged: int  # episodes cut off because the simulation stopped making sense
     idle_mean: float  # the mean return of all-zero actions, from the same starts
+    reached_goal: int = 0  # of those that ended early, where the task tells a success
+    task_files: dict[str, str] = {}  # the digest of each file of a user's task, by its path from it
+    edited_since: tuple[str, ...] = ()  # those that were found changed when the policy was opened
 
 
 class Provenance(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -74,11 +77,10 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 def graph_of(policy: Policy) -> Graph:
-    return named_graph_of(policy).graph
+    return named_graph_of(policy.source, policy.interface).graph
 
 
-def named_graph_of(policy: Policy) -> NamedGraph:
-    interface, source = policy.interface, policy.source
+def named_graph_of(source: Genome | Equations | Prototypes, interface: Interface) -> NamedGraph:
     if isinstance(source, Equations):
         return reduce_equations(as_written(source, interface))
     if isinstance(source, Prototypes):
@@ -97,10 +99,25 @@ def as_written(equations: Equations, interface: Interface) -> NamedGraph:
     return parse_equations("\n".join(equations.lines), observations, actions)
 
 
+def bounds_of(action: Signal) -> tuple[float, float]:
+    return action.low or 0.0, action.high or 0.0
+
+
 def stretch_of(action: Signal) -> tuple[float, float]:
     """The gain and the offset that take -1 and 1 to an action's bounds, if it has two."""
-    low, high = action.low or 0.0, action.high or 0.0
+    low, high = bounds_of(action)
     return ((high - low) / 2, (high + low) / 2) if max(-low, high) < UNBOUNDED else (1.0, 0.0)
+
+
+def guard(xp: Any, raw_action: Any, actions: Sequence[Signal]) -> Any:
+    """What ends every controller: NaN becomes 0, and each action is clipped to its bounds."""
+    low, high = np.array([(x.low, x.high) for x in actions], np.float32).T
+    return xp.minimum(xp.maximum(xp.where(xp.isnan(raw_action), 0, raw_action), low), high)
+
+
+def are_numbered(signals: Sequence[Signal]) -> bool:
+    """Whether these have only their places for names, as i0, i1, .. or o0, o1, .."""
+    return all(x.name in (f"i{k}", f"o{k}") for k, x in enumerate(signals))
 
 
 def names_of(signals: Iterable[Signal]) -> tuple[str, ...]:

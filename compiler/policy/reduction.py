@@ -1,8 +1,11 @@
 """From a genome or from equations to the active graph."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 from gpcompile.compiler.ir.graph import Builder, Graph, NamedGraph, prune
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Genome, Lgp, LgpLine
+from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Genome, LgpLine
 
 
 def reduce_genome(genome: Genome, observations: int, actions: int) -> Graph:
@@ -10,10 +13,11 @@ def reduce_genome(genome: Genome, observations: int, actions: int) -> Graph:
     builder = Builder()
     inputs = [builder.input(index) for index in range(observations)]
     inputs += [builder.const(value) for value in genome.constants]
-    if isinstance(genome, Cgp):
-        results = _reduce_cgp(builder, genome, inputs)
-    else:
-        results = _reduce_lgp(builder, genome, inputs, actions)
+    # A register that no active line writes holds 0.
+    values = defaultdict(lambda: builder.const(0), enumerate(inputs))
+    for target, gene in active_genes(genome, observations, actions):
+        values[target] = _express(builder, gene, values)
+    results = [values[output] for output in _outputs(genome, len(inputs), actions)]
     results = [builder.apply("tanh", result) for result in results]
     for k, (gain, offset) in enumerate(genome.stretch):
         scaled = builder.apply("mul", builder.const(gain), results[k])
@@ -24,14 +28,7 @@ def reduce_genome(genome: Genome, observations: int, actions: int) -> Graph:
 def reduce_equations(written: NamedGraph) -> NamedGraph:
     """Fold and share as for a genome, and keep the names of the values that remain."""
     builder = Builder()
-    built: list[int] = []
-    for node in written.graph.nodes:
-        if node.op == "input":
-            built.append(builder.input(int(node.value)))
-        elif node.op == "const":
-            built.append(builder.const(node.value))
-        else:
-            built.append(builder.apply(node.op, *[built[arg] for arg in node.args]))
+    built = builder.copy(written.graph)
     graph, numbers = prune(builder.nodes, [built[output] for output in written.graph.outputs])
     names = {numbers[built[k]]: name for k, name in written.names.items() if built[k] in numbers}
     return NamedGraph(graph, {k: name for k, name in names.items() if graph.nodes[k].args})
@@ -46,30 +43,26 @@ def _express(builder: Builder, gene: CgpNode | LgpLine, values: dict[int, int]) 
     return result if gene.weight == 1 else builder.apply("mul", builder.const(gene.weight), result)
 
 
-def _reduce_cgp(builder: Builder, genome: Cgp, inputs: list[int]) -> list[int]:
-    numbered = list(enumerate(genome.nodes, len(inputs)))
-    active = set(genome.outputs)
-    for number, node in reversed(numbered):
-        if number in active:
-            active.update(_operands(node))
-    values = dict(enumerate(inputs))
-    for number, node in numbered:
-        if number in active:
-            values[number] = _express(builder, node, values)
-    return [values[output] for output in genome.outputs]
+def _outputs(genome: Genome, inputs: int, actions: int) -> Sequence[int]:
+    if isinstance(genome, Cgp):
+        return genome.outputs
+    return range(inputs + genome.extra_registers, inputs + genome.extra_registers + actions)
 
 
-def _reduce_lgp(builder: Builder, genome: Lgp, inputs: list[int], actions: int) -> list[int]:
-    first_output = len(inputs) + genome.extra_registers
-    outputs = range(first_output, first_output + actions)
-    needed, active = set(outputs), []
-    for line in reversed(genome.lines):
-        if line.target in needed:
-            needed.remove(line.target)
-            needed.update(_operands(line))
-            active.append(line)
-    # What is still needed at the top was never written.
-    registers = dict.fromkeys(needed, builder.const(0)) | dict(enumerate(inputs))
-    for line in reversed(active):
-        registers[line.target] = _express(builder, line, registers)
-    return [registers[output] for output in outputs]
+def active_genes(
+    genome: Genome, observations: int, actions: int
+) -> list[tuple[int, CgpNode | LgpLine]]:
+    """The genes that the actions need, in order, each with the value or register that it writes."""
+    inputs = observations + len(genome.constants)
+    genes: list[tuple[int, CgpNode | LgpLine]] = (
+        list(enumerate(genome.nodes, inputs))
+        if isinstance(genome, Cgp)
+        else [(line.target, line) for line in genome.lines]
+    )
+    needed, active = set(_outputs(genome, inputs, actions)), []
+    for target, gene in reversed(genes):
+        if target in needed:
+            needed.remove(target)
+            needed.update(_operands(gene))
+            active.append((target, gene))
+    return active[::-1]

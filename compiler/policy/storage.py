@@ -9,7 +9,8 @@ from typing import Any
 import msgspec
 
 from gpcompile.compiler.errors import InputError, check_version, located, unknown
-from gpcompile.compiler.files import read_text, write_output
+from gpcompile.compiler.files import read_text
+from gpcompile.compiler.generated_files import sealed, write_sealed
 from gpcompile.compiler.limits import MAX_OPERATIONS
 from gpcompile.compiler.policy.genomes import Cgp, Lgp
 from gpcompile.compiler.policy.policy import (
@@ -23,7 +24,8 @@ from gpcompile.compiler.policy.policy import (
 from gpcompile.compiler.policy.prototypes import Prototype, Prototypes
 from gpcompile.compiler.policy.validation import validate
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+POLICY_MARK = r'"format_version": \d+,\s*"interface"'
 
 _STRUCTS = (
     Policy,
@@ -45,13 +47,14 @@ def read_policy(path: Path) -> Policy:
     text = read_text(path)
     with located(path):
         document = _decode(text)
-        _check_version(document.pop("format_version", None))
+        version = _checked_version(document.pop("format_version", None))
         measured = document.pop("evidence_is_for", None)
+        document.pop("checksum", None)
         policy = _convert(document)
         validate(policy)
-    if measured not in (None, _behaviour_digest(policy)):
-        return msgspec.structs.replace(policy, evidence=None)
-    return policy
+    if policy.evidence is None or measured in _digests_that_vouch(policy, version):
+        return policy
+    return msgspec.structs.replace(policy, evidence=None)
 
 
 def write_policy(policy: Policy, path: Path) -> None:
@@ -61,15 +64,39 @@ def write_policy(policy: Policy, path: Path) -> None:
     for key, value in msgspec.json.decode(msgspec.json.encode(policy)).items():
         document[key] = value
         if key == "evidence" and value:
-            document["evidence_is_for"] = _behaviour_digest(policy)
-    write_output(path, _lay_out(document, "") + "\n")
+            document["evidence_is_for"] = _digest(policy, _wiring(policy.interface))
+    text = sealed(_lay_out(document, "").removesuffix("\n}"), ',\n  "checksum": "{}"\n}\n')
+    write_sealed({path: text}, POLICY_MARK)
 
 
-def _behaviour_digest(policy: Policy) -> str:
-    """Covers all that decides the returns, and not names, notes or stated ranges."""
+def _digests_that_vouch(policy: Policy, version: int) -> list[str]:
+    """Signals that had only numbers may have been given names since, each in its own place."""
+    if version == 1:
+        return [_digest(policy, [])]
+    period, *named = _wiring(policy.interface)
+    readings = [[period]]
+    for signals, letter in zip(named, "io", strict=True):
+        numbered = [(f"{letter}{k}", "") for k in range(len(signals))]
+        moved = any(
+            re.fullmatch(r"[io]\d+", name) and name != number
+            for (name, _), (number, _) in zip(signals, numbered, strict=True)
+        )
+        readings = [[*x, own] for x in readings for own in [signals, numbered][: 2 - moved]]
+    return [_digest(policy, wiring) for wiring in readings]
+
+
+def _wiring(interface: Interface) -> list[Any]:
+    sides = (interface.observations, interface.actions)
+    return [interface.period, *([(x.name, x.unit) for x in signals] for signals in sides)]
+
+
+def _digest(policy: Policy, wiring: list[Any]) -> str:
+    """Covers all that decides the returns, and not notes or stated ranges."""
     interface = policy.interface
     bounds = [(signal.low, signal.high) for signal in interface.actions]
-    encoded = msgspec.json.encode([policy.source, interface.task, interface.backend, bounds])
+    encoded = msgspec.json.encode(
+        [policy.source, interface.task, interface.backend, bounds, *wiring]
+    )
     # Reading every number as a float makes 1 and 1.0 the same.
     canonical = json.dumps(json.loads(encoded, parse_int=float))
     return hashlib.sha256(canonical.encode()).hexdigest()[:16]
@@ -124,7 +151,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return result
 
 
-def _check_version(stated: object) -> None:
+def _checked_version(stated: object) -> int:
     try:
         version = msgspec.convert(stated, int, strict=False)
     except msgspec.ValidationError:
@@ -132,6 +159,7 @@ def _check_version(stated: object) -> None:
     if version < 1:
         raise InputError(f'this is not a policy: it needs "format_version": {FORMAT_VERSION}.')
     check_version(version, FORMAT_VERSION)
+    return version
 
 
 def _convert(document: dict[str, Any]) -> Policy:

@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from msgspec import Struct, structs
 
-from gpcompile.compiler.codegen.statements import Plan
 from gpcompile.compiler.errors import unknown
-from gpcompile.compiler.ir.graph import drivers, inputs_read
+from gpcompile.compiler.ir.graph import Graph, drivers, inputs_read
 from gpcompile.compiler.ir.identifiers import identifiers
 from gpcompile.compiler.ir.intervals import Interval, Values
 from gpcompile.compiler.ir.operators import OPERATORS
@@ -67,23 +66,24 @@ def with_ranges(interface: Interface, ranges: Ranges) -> Interface:
     return stated
 
 
-def prove(plan: Plan, interface: Interface) -> Proof:
-    graph = plan.graph
+def prove(graph: Graph, interface: Interface, owners: Mapping[int, str]) -> Proof:
+    """`owners` has, for each node, an equation in which it is written."""
     inputs = {index: _stated(interface.observations[index]) for index in inputs_read(graph)}
     values = list(propagate(graph, inputs, AS_WRITTEN))
+    reads, names = identifiers(names_of(interface.observations), names_of(interface.actions))
     actions = [
-        ActionProof(name, *_range(values[output], signal), [plan.observations[k] for k in read])
+        ActionProof(name, *_range(values[output], signal), [reads[k] for k in read])
         for name, signal, output, read in zip(
-            plan.actions, interface.actions, graph.outputs, drivers(graph), strict=True
+            names, interface.actions, graph.outputs, drivers(graph), strict=True
         )
     ]
     nan, infinite = [x.nan for x in values], [x.holds_infinity() for x in values]
-    return Proof(actions, _hazard(plan, nan), _hazard(plan, infinite))
+    return Proof(actions, _hazard(graph, owners, nan), _hazard(graph, owners, infinite))
 
 
-def prove_prototypes(plan: Plan, interface: Interface, mixture: Mixture) -> Proof:
+def within_hull(proof: Proof, interface: Interface, mixture: Mixture) -> Proof:
     """Intervals cannot see that an action is a weighted mean, so its range comes from that."""
-    proof, ends = prove(plan, interface), zip(*action_hull(mixture), strict=True)
+    ends = zip(*action_hull(mixture), strict=True)
     ranges = map(_range, (Interval(low, high, np.False_) for low, high in ends), interface.actions)
     actions = [
         structs.replace(action, low=max(action.low, low), high=min(action.high, high))
@@ -112,27 +112,18 @@ def _range(result: Interval, action: Signal) -> tuple[float, float]:
     return float(shortest(low)), float(shortest(high))
 
 
-def _hazard(plan: Plan, possible: Sequence[Values]) -> Hazard:
+def _hazard(graph: Graph, owners: Mapping[int, str], possible: Sequence[Values]) -> Hazard:
     table = np.empty((len(possible), len(_LIMITS)), bool)
     for row, flags in zip(table, possible, strict=True):
         row[:] = flags
     safe = np.flatnonzero(~table.any(axis=0))
     if len(safe):
         return Hazard(bool(safe[0] == 0), float(f"{_LIMITS[safe[0]]:g}") if safe[0] else None, [])
-    owners, origins = _owners(plan), []
-    for k, node in enumerate(plan.graph.nodes):
+    origins = []
+    for k, node in enumerate(graph.nodes):
         if table[k, -1] and not table[list(node.args), -1].any():
             what = "a constant"
             if node.args:
                 what = OPERATORS[node.op].spelling.equation.format("x", "y")
             origins.append(f"{what} in {owners[k]}")
     return Hazard(False, None, list(dict.fromkeys(origins)))
-
-
-def _owners(plan: Plan) -> dict[int, str]:
-    """For each node, an equation in which it is written."""
-    owners = {k: name for name, k in plan.statements} | plan.names
-    for k in reversed(range(len(plan.graph.nodes))):
-        for arg in plan.graph.nodes[k].args:
-            owners.setdefault(arg, owners[k])
-    return owners

@@ -10,7 +10,7 @@ from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.statements import Plan, is_sum, operands_as_read
 from gpcompile.compiler.ir.operators import ATOM, OPERATORS
 from gpcompile.compiler.templating import fill
-from gpcompile.compiler.text import printable, shortest
+from gpcompile.compiler.text import shortest, task_label
 
 _CHARACTER = 7.3  # pixels, in a 12 px monospaced font
 _PADDING, _GAP, _ROW, _MARGIN, _TOP = 18, 34, 30, 20, 84
@@ -49,7 +49,7 @@ def draw(listing: Listing) -> str:
     for label in _LEGEND:
         legend.append(_Block(label, label.split()[0], x=x, y=_TOP - 34))
         x += legend[-1].width + 8
-    title = f"{printable(listing.interface.task or 'policy')}: {listing.size()}"
+    title = f"{task_label(listing.interface.task or 'policy')}: {listing.size()}"
     width = max(right, x, _MARGIN + round(1.2 * _CHARACTER * len(title))) + _MARGIN
     blocks = [block for column in columns for block in column] + legend
     return fill(

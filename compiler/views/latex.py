@@ -9,21 +9,15 @@ import sympy
 from sympy.printing.latex import LatexPrinter, latex_escape
 
 from gpcompile.compiler.codegen.listing import Listing
-from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
 from gpcompile.compiler.codegen.statements import Plan, operands_as_read
 from gpcompile.compiler.ir.operators import OPERATORS
+from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.compiler.text import shortest
 
 _HOLE = sympy.Symbol("@")
 _WIDEST = 56  # characters of the plain equation; a longer sum is set one term a line
-_PATTERNS = {
-    "less": r"\left[%s < %s\right]",
-    "greater": r"\left[%s > %s\right]",
-    "min": r"\min\left(%s, %s\right)",
-    "max": r"\max\left(%s, %s\right)",
-    "div": r"\frac{%s}{%s}",
-    "group": r"\left(%s\right)",
-}
+_PATTERNS = {x.name: x.symbolic for x in OPERATORS.values() if isinstance(x.symbolic, str)}
+_PATTERNS["group"] = r"\left(%s\right)"
 
 
 class _Printer(LatexPrinter):  # type: ignore[misc]
@@ -40,8 +34,8 @@ class _Printer(LatexPrinter):  # type: ignore[misc]
 
 def latex(listing: Listing) -> str:
     """An `align*` block and the notes on how to read it. It needs only amsmath."""
-    if isinstance(listing, PrototypeListing):
-        return _prototypes_latex(listing)
+    if listing.table:
+        return _prototypes_latex(listing, listing.table)
     printer = _Printer({"order": "none", "mul_symbol": r" \cdot "})
     with sympy.evaluate(False):
         rows = []
@@ -55,9 +49,9 @@ def latex(listing: Listing) -> str:
     return "\n".join([r"\begin{align*}", " \\\\\n".join(rows), r"\end{align*}", *notes])
 
 
-def _prototypes_latex(listing: PrototypeListing) -> str:
+def _prototypes_latex(listing: Listing, source: Prototypes) -> str:
     """The blend, and a table with a column for each prototype. It needs only amsmath."""
-    source, plan = listing.table, listing.plan
+    plan = listing.plan
     table: list[tuple[Any, ...]] = [
         ("$c_k$", None, *(prototype.weight for prototype in source.rules))
     ]
@@ -116,9 +110,10 @@ def _apply(op: str, operands: list[Any]) -> Any:
         return sympy.Mul(*(first.args if first.is_Mul else (first,)), last)
     if op == "neg":
         return _negated(first)
-    if op == "div":
-        return sympy.Function("div")(first, last)
-    return OPERATORS[op].symbolic(sympy, *operands)
+    symbolic = OPERATORS[op].symbolic
+    return (
+        sympy.Function(op)(*operands) if isinstance(symbolic, str) else symbolic(sympy, *operands)
+    )
 
 
 def _negated(value: Any) -> Any:

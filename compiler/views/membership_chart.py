@@ -5,18 +5,18 @@ from numpy.typing import ArrayLike
 
 from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
 from gpcompile.compiler.templating import fill
-from gpcompile.compiler.text import printable
+from gpcompile.compiler.text import task_label
 
 _LEFT, _WIDTH, _TOP, _HEIGHT, _GAP = 150, 1000, 64, 36, 10
 _MOST_POINTS = 2000
 
 
-def chart(listing: PrototypeListing, observations: ArrayLike, total: float) -> str:
-    """`observations` (steps, n) are those of one episode, whose return was `total`."""
+def chart(listing: PrototypeListing, observations: ArrayLike, total: float | None) -> str:
+    """`observations` (steps, n) are those of one episode, if there is a return, `total`."""
     shares = listing.mixture.memberships(observations)
     columns = np.column_stack([shares, 1 - shares.sum(axis=1)]).T
     labels = [f"prototype {k}" for k in range(1, len(columns))] + ["no prototype"]
-    last, period = max(len(shares) - 1, 1), listing.interface.period
+    last, period = max(len(shares) - 1, 1), None if total is None else listing.interface.period
     steps = np.arange(0, len(shares), -(-len(shares) // _MOST_POINTS))
     across, strips = _LEFT + _WIDTH * steps / last, []
     for row, (label, values) in enumerate(zip(labels, columns, strict=True)):
@@ -30,11 +30,11 @@ def chart(listing: PrototypeListing, observations: ArrayLike, total: float) -> s
     ticks = [(round(_LEFT + _WIDTH * x / span, 1), f"{x:g}") for x in _round_values(span)]
     return fill(
         "figures/memberships.svg.jinja",
-        title=f"{printable(listing.interface.task or 'policy')}: {listing.size()}",
+        title=f"{task_label(listing.interface.task or 'policy')}: {listing.size()}",
         total=total,
         strips=strips,
         ticks=ticks,
-        unit="seconds" if period else "steps",
+        unit="seconds" if period else "prototypes, from 0" if total is None else "steps",
         frame={"left": _LEFT, "width": _WIDTH, "height": _HEIGHT},
     ).rstrip()
 

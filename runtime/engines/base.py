@@ -1,23 +1,16 @@
-"""The interface of an engine, and the choice of one for a task."""
+"""The interface of an engine."""
 
+import math
 import os
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.errors import InputError, unknown
 from gpcompile.compiler.policy.policy import Interface
-from gpcompile.runtime import log as notices
-from gpcompile.runtime import tasks
 from gpcompile.runtime.bytecode import Programs
 from gpcompile.runtime.trajectories import Actor, Seeds, Trajectory
-
-if TYPE_CHECKING:
-    from gpcompile.runtime.simulator import Simulator
-
-ENGINES = ("auto", "native", "xla")
 
 
 class Rollouts(NamedTuple):
@@ -26,19 +19,50 @@ class Rollouts(NamedTuple):
     returns: NDArray[np.float64]
     lengths: NDArray[np.int64]
     ended: NDArray[np.bool_]
+    succeeded: NDArray[np.bool_]  # ended at the goal
     diverged: NDArray[np.bool_]
     touches: NDArray[np.float32]  # for each foot, the steps that it spent on the ground
     samples: NDArray[np.float32]  # the observation at a random step
     finals: NDArray[np.float32]  # the observation after the last step
 
     @classmethod
-    def from_stats(cls, stats: NDArray[Any], observations: int) -> "Rollouts":
-        """From each episode's flattened EpisodeStats, and then its last observation."""
-        total, length, ended, diverged = np.moveaxis(stats[..., :4], -1, 0)
-        rest = np.split(
-            np.asarray(stats[..., 4:], np.float32), [-2 * observations, -observations], axis=-1
+    def from_stats(cls, stats: Mapping[str, NDArray[Any]], shape: tuple[int, ...]) -> "Rollouts":
+        """From the fields of EpisodeStats and the last "observation", each [episode, ..]."""
+        fields = {
+            name: np.reshape(x, (*shape, np.size(x) // math.prod(shape)))
+            for name, x in stats.items()
+        }
+        return cls(
+            returns=fields["total"][..., 0].astype(float),
+            lengths=fields["length"][..., 0].astype(int),
+            ended=fields["ended"][..., 0] > 0,
+            succeeded=fields["succeeded"][..., 0] > 0,
+            diverged=fields["diverged"][..., 0] > 0,
+            touches=fields["touches"].astype(np.float32),
+            samples=fields["sample"].astype(np.float32),
+            finals=fields["observation"].astype(np.float32),
         )
-        return cls(total.astype(float), length.astype(int), ended > 0, diverged > 0, *rest)
+
+    @classmethod
+    def from_trajectories(cls, episodes: Sequence[Trajectory], seeds: Seeds) -> "Rollouts":
+        """As those of one policy."""
+        steps = [seed % len(x.rewards) for seed, x in zip(seeds.tolist(), episodes, strict=True)]
+        stats = {
+            "total": [x.rewards.sum() for x in episodes],
+            "length": [len(x.rewards) for x in episodes],
+            **{
+                key: [getattr(x, key) for x in episodes]
+                for key in ("ended", "succeeded", "diverged")
+            },
+            "touches": [],
+            "sample": [x.observations[k] for x, k in zip(episodes, steps, strict=True)],
+            "observation": [x.observations[-1] for x in episodes],
+        }
+        return cls.from_stats({key: np.array(x) for key, x in stats.items()}, (1, len(episodes)))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Rollouts"], axis: int) -> "Rollouts":
+        return cls._make(np.concatenate(field, axis) for field in zip(*parts, strict=True))
 
 
 class Engine(Protocol):
@@ -61,53 +85,3 @@ def key_words(seeds: Seeds) -> NDArray[np.uint32]:
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def check_engine(name: str, interface: Interface | None = None) -> None:
-    if name not in ENGINES:
-        raise unknown("engine", name, ENGINES)
-    if interface and tasks.is_gymnasium(interface.task) and name != "auto":
-        raise InputError(f"{interface.task} runs in Gymnasium itself. Leave out --engine.")
-
-
-def engine_for(
-    interface: Interface, name: str = "auto", *, width: int = 512, threads: int | None = None
-) -> Engine:
-    """An engine for any kind of task. The options are those of `open_engine`."""
-    check_engine(name, interface)
-    task = str(interface.task)
-    if not tasks.is_gymnasium(task):
-        simulator = tasks.load(task, interface.backend)
-        return open_engine(simulator, name, width=width, threads=threads, notify=notices.notify)
-    from gpcompile.runtime.engines.gymnasium import GymnasiumEngine
-    from gpcompile.runtime.tasks.gymnasium.adapter import find_registered
-
-    found, spec = find_registered(task)
-    return GymnasiumEngine(interface, spec, found.episode_steps, threads)
-
-
-def open_engine(
-    simulator: "Simulator",
-    name: str = "auto",
-    *,
-    width: int = 512,
-    threads: int | None = None,
-    notify: Callable[[str], None] = lambda message: None,
-) -> Engine:
-    """`auto` is `xla` when JAX sees a GPU, and otherwise `native`.
-
-    `width` is how many episodes `xla` runs at once, and `threads` how many cores `native` uses.
-    """
-    check_engine(name)
-    import jax
-
-    from gpcompile.runtime.engines.native.engine import NativeEngine
-    from gpcompile.runtime.engines.xla import XlaEngine
-    from gpcompile.runtime.kernel.graph import UnsupportedError
-
-    if name == "native" or (name == "auto" and jax.default_backend() == "cpu"):
-        try:
-            return NativeEngine(simulator, threads=threads, notify=notify)
-        except UnsupportedError as error:
-            notify(f"Warning: the native engine cannot lower {error}; using the slower xla engine.")
-    return XlaEngine(simulator, width)

@@ -12,32 +12,15 @@ import numpy as np
 from jax.sharding import Mesh, PartitionSpec
 from numpy.typing import NDArray
 
+from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.runtime import episodes
-from gpcompile.runtime.bytecode import OPCODES, OUTPUT, Programs, stops_of
+from gpcompile.runtime.bytecode import OUTPUT, Programs, stops_of
 from gpcompile.runtime.engines.base import Rollouts, key_words
 from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.trajectories import Actor, Seeds, Step, Trajectory, play_in_waves
 
-_OPERATORS: dict[str, Callable[[jax.Array, jax.Array], jax.Array]] = {
-    "add": jnp.add,
-    "sub": jnp.subtract,
-    "mul": jnp.multiply,
-    "div": lambda x, y: jnp.where(y == 0, 1, x / y),
-    "abs": lambda x, y: jnp.abs(x),
-    "exp": lambda x, y: jnp.exp(x),
-    "sin": lambda x, y: jnp.sin(x),
-    "cos": lambda x, y: jnp.cos(x),
-    "log": lambda x, y: jnp.log(jnp.abs(x)),
-    "lt": lambda x, y: (x < y).astype(x.dtype),
-    "gt": lambda x, y: (x > y).astype(x.dtype),
-    "sqrt": lambda x, y: jnp.sqrt(jnp.abs(x)),
-    "neg": lambda x, y: -x,
-    "tanh": lambda x, y: jnp.tanh(x),
-    "min": jnp.minimum,
-    "max": jnp.maximum,
-}
 # On a processor, XLA's older emitters compile Brax in half the time, to code that is as fast.
-_COMPILER_OPTIONS = {"xla_cpu_use_fusion_emitters": False}
+COMPILER_OPTIONS = {"xla_cpu_use_fusion_emitters": False}
 _STEPPED = 4  # episodes side by side, when they are played one step at a time
 
 
@@ -67,18 +50,18 @@ class XlaEngine:
         keys = key_words(np.pad(seeds.ravel(), (0, padding))).reshape(-1, self._width, 2)
         limits = np.pad(np.full(count, steps, np.float32), (0, padding)).reshape(-1, self._width)
         began = time.perf_counter()
-        with _in_float32():
-            stats = np.concatenate([
+        with in_float32():
+            parts = [
                 self._rollout(code[p], registers[p], outputs[p], lengths.max(), key, limit, may_end)
                 for p, key, limit in zip(policies, keys, limits, strict=True)
-            ])  # fmt: skip
+            ]
+            stats = jax.tree.map(lambda *columns: np.concatenate(columns)[:count], *parts)
         self.kernel_seconds += time.perf_counter() - began
-        stats = stats[:count].reshape(*shape, -1)
-        return Rollouts.from_stats(stats, len(self.interface.observations))
+        return Rollouts.from_stats(stats, shape)
 
     def record(self, act: Actor, seeds: Seeds, noise: Any = None) -> list[Trajectory]:
         began = time.perf_counter()
-        with _in_float32():
+        with in_float32():
             played = play_in_waves(self._stepper, _STEPPED, act, seeds, self.episode_steps, noise)
         self.kernel_seconds += time.perf_counter() - began
         return played
@@ -100,7 +83,7 @@ class XlaEngine:
         return code, registers, outputs, lengths
 
 
-def _sharded(simulator: Simulator, mesh: Mesh) -> Callable[..., jax.Array]:
+def _sharded(simulator: Simulator, mesh: Mesh) -> Callable[..., dict[str, jax.Array]]:
     """Each device runs a loop of its own. One loop for all would make them talk at every step."""
     split, whole = PartitionSpec("episodes"), PartitionSpec()  # type: ignore[no-untyped-call]
     return jax.jit(
@@ -111,12 +94,12 @@ def _sharded(simulator: Simulator, mesh: Mesh) -> Callable[..., jax.Array]:
             out_specs=split,
             check_vma=False,  # Brax's loops start from constants, which this check refuses
         ),
-        compiler_options=_COMPILER_OPTIONS,
+        compiler_options=COMPILER_OPTIONS,
     )
 
 
 @contextlib.contextmanager
-def _in_float32() -> Iterator[None]:
+def in_float32() -> Iterator[None]:
     """A GPU would otherwise multiply matrices with 10-bit mantissas, and change the physics."""
     with jax.enable_x64(False), jax.default_matmul_precision("highest"):
         yield
@@ -131,12 +114,11 @@ class _Stepper:
                 functools.partial(jnp.where, episode.steps_left > 0), moved, episode
             )
             stats, over = after.stats, after.steps_left <= 0
-            return after, Step(
-                after.state.observation, stats.total, over, stats.ended > 0, stats.diverged > 0
-            )
+            flags = (x > 0 for x in (stats.ended, stats.succeeded, stats.diverged))
+            return after, Step(after.state.observation, stats.total, over, *flags)
 
         self._begin = jax.jit(jax.vmap(functools.partial(episodes.begin, simulator), (0, 0, None)))
-        self._advance = jax.jit(jax.vmap(advance), compiler_options=_COMPILER_OPTIONS)
+        self._advance = jax.jit(jax.vmap(advance), compiler_options=COMPILER_OPTIONS)
 
     def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]:
         self._count = len(seeds)
@@ -155,7 +137,8 @@ def _act(
 ) -> jax.Array:
     def execute(k: jax.Array, registers: jax.Array) -> jax.Array:
         opcode, target, first, second = code[k]
-        results = [_OPERATORS[name](registers[first], registers[second]) for name in OPCODES]
+        operands = registers[first], registers[second]
+        results = [x.formula(jnp, *operands[: x.arity]) for x in OPERATORS.values()]
         return registers.at[target].set(jax.lax.select_n(opcode, *results))
 
     registers = registers.at[: len(observation)].set(observation)
@@ -171,10 +154,10 @@ def _rollout(
     keys: jax.Array,
     steps: jax.Array,
     may_end: jax.Array,
-) -> jax.Array:
+) -> dict[str, jax.Array]:
     def play(
         code: jax.Array, registers: jax.Array, outputs: jax.Array, key: jax.Array, steps: jax.Array
-    ) -> jax.Array:
+    ) -> dict[str, jax.Array]:
         def step(episode: episodes.Episode) -> episodes.Episode:
             raw_action = _act(code, registers, outputs, length, episode.state.observation)
             return episodes.advance(simulator, episode, raw_action)
@@ -182,6 +165,6 @@ def _rollout(
         first = episodes.begin(simulator, key, steps, may_end)
         # Under vmap this runs until the last episode is over, and holds the others still.
         last = jax.lax.while_loop(lambda episode: episode.steps_left > 0, step, first)
-        return jnp.hstack([*last.stats, last.state.observation])
+        return last.stats._asdict() | {"observation": last.state.observation}
 
     return jax.vmap(play)(code, registers, outputs, keys, steps)

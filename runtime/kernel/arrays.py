@@ -1,9 +1,8 @@
 """Array operations on arrays of node numbers. Those that only move data leave no node behind."""
 
 import functools
-import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,6 +42,21 @@ def elementwise(g: ScalarGraph, op: str, kind: str, *arrays: Nodes | int) -> Nod
     return each(functools.partial(g.op, op, kind), *arrays)
 
 
+def choose(g: ScalarGraph, index: Nodes | int, *cases: Nodes | int) -> Nodes:
+    """`select_n`: a bool picks the second of two cases, and a number its own."""
+    if np.ndim(index) == 0 and g.nodes[int(index)][:2] == ("const", "b"):
+        return np.broadcast_arrays(*cases)[int(g.values[int(index)])]
+
+    def one(which: int, *options: int) -> int:
+        chosen, kind, which_kind = options[0], g.nodes[options[0]].kind, g.nodes[which].kind
+        for k, option in enumerate(options[1:], 1):
+            is_it = which if which_kind == "b" else g.op("eq", "b", which, g.const(which_kind, k))
+            chosen = g.op("select", kind, is_it, option, chosen)
+        return chosen
+
+    return each(one, index, *cases)
+
+
 def flatten(arrays: Sequence[Nodes]) -> list[int]:
     return [node for array in arrays for node in np.ravel(array).tolist()]
 
@@ -58,9 +72,20 @@ def reduce(g: ScalarGraph, op: str, kind: str, array: Nodes, axes: Sequence[int]
     kept = [size for axis, size in enumerate(array.shape) if axis not in axes]
     count = math.prod(array.shape[axis] for axis in axes)
     if count == 0:
-        return np.full(kept, g.const(kind, op in ("and", "mul")), np.int64)
+        return np.full(kept, g.const(kind, _identity(op, kind)), np.int64)
     rows = np.moveaxis(array, axes, range(len(axes))).reshape(count, *kept)
     return np.asarray(functools.reduce(functools.partial(elementwise, g, op, kind), rows))
+
+
+def _identity(op: str, kind: str) -> Any:
+    if op in ("min", "max") and kind != "b":
+        ends = (
+            (-np.inf, np.inf)
+            if kind == "f"
+            else (np.iinfo(DTYPES[kind]).min, np.iinfo(DTYPES[kind]).max)
+        )
+        return ends[op == "min"]
+    return np.array(-1).astype(DTYPES[kind]) if op in ("and", "min") else op == "mul"
 
 
 def dot(g: ScalarGraph, kind: str, a: Nodes, b: Nodes, dimensions: Any) -> Nodes:
@@ -72,6 +97,7 @@ def dot(g: ScalarGraph, kind: str, a: Nodes, b: Nodes, dimensions: Any) -> Nodes
         return x.transpose(*summed, *batch, *free).reshape(sizes)
 
     (summed_a, summed_b), (batch_a, batch_b) = dimensions
+    a, b = (elementwise(g, "cast", kind, x) for x in (a, b))  # JAX allows other types here
     a, b = arrange(a, summed_a, batch_a), arrange(b, summed_b, batch_b)
     return reduce(g, "add", kind, elementwise(g, "mul", kind, a[..., None], b[..., None, :]), [0])
 
@@ -89,32 +115,8 @@ def pad(array: Nodes, filler: Nodes, config: Sequence[tuple[int, int, int]]) -> 
     return array
 
 
-def known(g: ScalarGraph, indices: Nodes) -> Nodes:
-    if not all(node in g.values for node in indices.flat):
-        raise UnsupportedError("an array index that depends on the state")
-    return each(lambda node: int(g.values[node]), indices)
-
-
-def window(shape: Sequence[int], starts: Sequence[int], sizes: Sequence[int]) -> tuple[slice, ...]:
-    """The block at `starts`, moved if need be to lie inside `shape`, as XLA does."""
-    inside = np.clip(np.array(starts, int), 0, np.subtract(shape, sizes).astype(int))
-    return tuple(slice(start, start + size) for start, size in zip(inside, sizes, strict=True))
-
-
-def windows(
-    shape: Sequence[int], indices: Nodes, sizes: Sequence[int], axes: Sequence[int], batches: Any
-) -> Iterator[tuple[tuple[int, ...], tuple[slice, ...], bool]]:
-    """For each index vector of a gather or scatter: its position, its block, and if that fits."""
-    for position in itertools.product(*map(range, indices.shape[:-1])):
-        starts = np.zeros(len(shape), int)
-        starts[list(axes)] = indices[position]
-        for operand_axis, index_axis in zip(*batches, strict=True):
-            starts[operand_axis] = position[index_axis]
-        block = window(shape, starts.tolist(), sizes)
-        yield position, block, [part.start for part in block] == starts.tolist()
-
-
 def cholesky(g: ScalarGraph, matrix: Nodes) -> Nodes:
+    """Where JAX fills a whole factor with NaN, this has it from the failing pivot on."""
     lower = np.full(matrix.shape, g.const("f", 0), np.int64)
     for i, j in zip(*np.tril_indices(len(matrix)), strict=True):
         rest = _minus_products(g, matrix[i, j], lower[i, :j], lower[j, :j])

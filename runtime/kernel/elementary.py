@@ -57,6 +57,9 @@ class Expr:
     def __lt__(self, other: "Expr | float") -> "Expr":
         return self.op("lt", other, kind="b")
 
+    def equals(self, other: "Expr | float") -> "Expr":
+        return self.op("eq", other, kind="b")
+
     def __gt__(self, other: "Expr | float") -> "Expr":
         return self.like(other) < self
 
@@ -94,29 +97,37 @@ _ATANH = _fit_odd(np.arctanh, 0.18, 3)
 _EXP = [1, *_fit(lambda r: np.expm1(r) / r, -0.35, 0.35, 5)]
 
 
+def _low_bits(whole: Expr, offset: int = 0) -> Expr:
+    """Adding 1.5 * 2**23 leaves a whole number in the last bits. A cast would need a guard."""
+    return (whole + (1.5 * 2**23 + offset)).op("bitcast", kind="i")
+
+
 def _half_turns(x: Expr, wave: Callable[[Expr], Expr]) -> Expr:
-    """wave(x) for a wave that changes sign every pi."""
+    """wave(x) for a wave that changes sign every pi, up to FAR_ANGLE."""
     turns = (x * (1 / math.pi)).op("round")
     # 3.140625 has few bits, so its product with `turns` is exact.
     rest = x - turns * 3.140625 - turns * (math.pi - 3.140625)
-    sign = turns.op("cast", kind="i").op("shl", 31)
+    sign = _low_bits(turns).op("shl", 31)
     return wave(rest).op("bitcast", kind="i").op("xor", sign).op("bitcast", kind="f")
 
 
 def sin(x: Expr) -> Expr:
-    return _half_turns(x, lambda rest: _odd(rest, _SIN))
+    return x.op("far_sin", _half_turns(x, lambda rest: _odd(rest, _SIN)))
 
 
 def cos(x: Expr) -> Expr:
-    return _half_turns(x, lambda rest: _polynomial(rest * rest, _COS))
+    return x.op("far_cos", _half_turns(x, lambda rest: _polynomial(rest * rest, _COS)))
 
 
 def atan2(y: Expr, x: Expr) -> Expr:
     if y.g.values.get(y.node) == 0:
         return _where(x < 0, x.like(math.pi), 0)  # common in planar robots
-    small, large = abs(y).op("min", abs(x)), abs(y).op("max", abs(x))
-    angle = _odd(small / large.op("max", 1e-37), _ATAN)
-    angle = _where(abs(x) < abs(y), math.pi / 2 - angle, angle)
+    steep = abs(x) < abs(y)
+    small, large = _where(steep, abs(x), abs(y)), _where(steep, abs(y), abs(x))
+    # Two zeros and two infinities have no ratio.
+    ratio = _where(small.equals(large), (large > 0).op("cast", kind="f"), small / large)
+    angle = _odd(ratio, _ATAN)
+    angle = _where(steep, math.pi / 2 - angle, angle)
     angle = _where(x < 0, math.pi - angle, angle)
     return _where(y < 0, -angle, angle)
 
@@ -135,7 +146,7 @@ def exp(x: Expr) -> Expr:
 
 
 def _power_of_two(whole: Expr) -> Expr:
-    return (whole.op("cast", kind="i") + 127).op("shl", 23).op("bitcast", kind="f")
+    return _low_bits(whole, 127).op("shl", 23).op("bitcast", kind="f")
 
 
 def log(x: Expr) -> Expr:
@@ -159,10 +170,17 @@ def tanh(x: Expr) -> Expr:
 
 
 def power(x: Expr, y: Expr) -> Expr:
+    """With the special cases of C's pow."""
+    y = y.op("cast", kind="f")
     exponent = y.g.values.get(y.node)
     if exponent is not None and float(exponent).is_integer():
         return whole_power(x, int(exponent))
-    return x.op("sqrt") if exponent == 0.5 else exp(y * log(x))
+    if exponent == 0.5:
+        return x.op("sqrt")
+    size = _where(abs(x).equals(1).op("or", y.equals(0)), x.like(1), exp(y * log(abs(x))))
+    whole, even = (z.op("floor").equals(z) for z in (y, y * 0.5))
+    undefined = _where(x.equals(-math.inf), size, math.nan)
+    return _where(x < 0, _where(even, size, _where(whole, -size, undefined)), size)
 
 
 def whole_power(x: Expr, exponent: int) -> Expr:
@@ -187,7 +205,7 @@ def erf_inv(x: Expr) -> Expr:
     """erfinv(x) / x is smooth in w = -log(1 - x^2), and nearly linear in sqrt(w) further out."""
     w = -log((1 - x) * (x + 1))
     tails = _polynomial(w.op("sqrt") - 3, _ERF_INV_TAILS)
-    return x * _where(w < 5, _polynomial(w - 2.5, _ERF_INV_MIDDLE), tails)
+    return x * _where(w < 5, _polynomial(w - 2.5, _ERF_INV_MIDDLE), _where(w < math.inf, tails, w))
 
 
 def sign(x: Expr) -> Expr:
@@ -232,7 +250,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Expr], Callable[..., Any]]] = {
 
 def apply_function(g: ScalarGraph, name: str, kind: str, *args: int) -> int:
     formula, exact = FUNCTIONS[name]
-    if all(arg in g.values for arg in args):
+    if kind == "f" and all(arg in g.values for arg in args):
         with np.errstate(all="ignore"):
             return g.const(kind, exact(*(np.float64(g.values[arg]) for arg in args)))
     return formula(*(Expr(g, arg) for arg in args)).node

@@ -12,6 +12,7 @@ import numpy as np
 from gpcompile.runtime.kernel.simplify import simplify
 
 DTYPES: dict[str, Any] = {"f": np.float32, "i": np.int32, "u": np.uint32, "b": np.bool_}
+FAR_ANGLE = 8192.0
 TOP = 0  # the scope outside every loop
 
 Body = Callable[[list[int]], list[int]]
@@ -23,8 +24,9 @@ _FOLD: dict[str, Callable[..., Any]] = {
     "add": np.add,
     "sub": np.subtract,
     "mul": np.multiply,
-    "div": lambda a, b: a / b if a.dtype.kind == "f" else np.trunc(a / b),
-    "rem": np.fmod,
+    # For integers, XLA has x / 0 as -1 with a remainder of x.
+    "div": lambda a, b: a / b if a.dtype.kind == "f" else np.int64(a / b if b else -1),
+    "rem": lambda a, b: np.fmod(a, b) if a.dtype.kind == "f" or b else a,
     "neg": np.negative,
     "abs": np.abs,
     "min": np.minimum,
@@ -41,7 +43,10 @@ _FOLD: dict[str, Callable[..., Any]] = {
     "not": np.invert,
     "shl": np.left_shift,
     "shr": lambda a, b: (a.view(np.uint32) >> b.view(np.uint32)).view(a.dtype),
+    "sar": lambda a, b: (a.view(np.int32) >> b.view(np.int32)).view(a.dtype),
 }
+_ON_BOOLS = {"add": "or", "max": "or", "mul": "and", "min": "and"}
+_MOST_NODES = 3_000_000  # a humanoid takes a sixth of it
 _COMMUTATIVE = {"add", "mul", "and", "or", "xor", "eq"}
 
 
@@ -50,7 +55,10 @@ class UnsupportedError(NotImplementedError):
 
 
 class Scalar(NamedTuple):
-    """`select` takes (test, if true, if false). Leaves keep what they stand for in `tag`."""
+    """`select` takes (test, if true, if false). Leaves keep what they stand for in `tag`.
+
+    `far_sin` and `far_cos` take (x, a value): they give that value, or from FAR_ANGLE on libm's.
+    """
 
     op: str
     kind: str
@@ -101,6 +109,7 @@ class ScalarGraph:
         return self._made[key]
 
     def _make(self, op: str, kind: str, args: tuple[int, ...]) -> int:
+        op = _ON_BOOLS.get(op, op) if kind == "b" else op
         if op not in ("select", "key") and all(arg in self.values for arg in args):
             return self._fold(op, kind, [self.values[arg] for arg in args])
         if op in _COMMUTATIVE:
@@ -114,11 +123,16 @@ class ScalarGraph:
         with np.errstate(all="ignore"):
             if op == "bitcast":
                 return self.const(kind, values[0].view(DTYPES[kind]))
+            if op == "cast" and kind in "iu" and values[0].dtype.kind == "f":  # it saturates
+                ends = np.iinfo(DTYPES[kind])
+                return self.const(kind, np.nan_to_num(float(values[0])).clip(ends.min, ends.max))
             return self.const(kind, values[0] if op == "cast" else _FOLD[op](*values))
 
     def _share(self, node: Scalar, scope: int) -> int:
         number = self._numbers.setdefault(node, len(self.nodes))
         if number == len(self.nodes):
+            if number == _MOST_NODES:
+                raise UnsupportedError(f"a step of over {_MOST_NODES:,} operations")
             self.nodes.append(node)
             self.scopes.append(scope)
         return number

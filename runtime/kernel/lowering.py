@@ -1,4 +1,8 @@
-"""From a jaxpr to scalars: a table with one rule for each JAX primitive."""
+"""From a jaxpr to scalars: a table with one rule for each JAX primitive.
+
+On operands that vary, each rule gives what JAX does, NaN and infinities included, but for rounding,
+the sign of zero and numbers under 1e-38. `simplify` takes more liberties with constants.
+"""
 
 import functools
 import math
@@ -9,8 +13,8 @@ import jax
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Literal
 
-from gpcompile.runtime.kernel import arrays
-from gpcompile.runtime.kernel.arrays import Nodes, each, elementwise, flatten, unflatten
+from gpcompile.runtime.kernel import arrays, indexing, ordering
+from gpcompile.runtime.kernel.arrays import Nodes, choose, each, elementwise, flatten, unflatten
 from gpcompile.runtime.kernel.elementary import (
     FUNCTIONS,
     Expr,
@@ -95,28 +99,27 @@ def _slice(call: Call, x: Nodes) -> Nodes:
     ]
 
 
-def _block(call: Call, x: Nodes, starts: Sequence[Nodes], sizes: Sequence[int]) -> Any:
-    return arrays.window(x.shape, arrays.known(call.g, np.array(starts)).tolist(), sizes)
+def _dynamic_slice(call: Call, x: Nodes, *starts: Nodes) -> Nodes:
+    return indexing.read(call.g, x, indexing.window(call.g, x.shape, flatten(starts), call.shape))
 
 
 def _update_slice(call: Call, x: Nodes, update: Nodes, *starts: Nodes) -> Nodes:
-    result = x.copy()
-    result[_block(call, x, starts, update.shape)] = update
+    where = indexing.window(call.g, x.shape, flatten(starts), update.shape)
+    indexing.write(call.g, result := x.copy(), where, lambda old: update)
     return result
 
 
 def _gather(call: Call, x: Nodes, indices: Nodes) -> Nodes:
-    numbers, sizes = call.params["dimension_numbers"], call.params["slice_sizes"]
+    g, numbers, sizes = call.g, call.params["dimension_numbers"], call.params["slice_sizes"]
     batches = (numbers.operand_batching_dims, numbers.start_indices_batching_dims)
     fills = call.params["mode"] == jax.lax.GatherScatterMode.FILL_OR_DROP
     result = np.empty(call.shape, np.int64)
     blocks = np.moveaxis(result, numbers.offset_dims, range(-len(numbers.offset_dims), 0))
-    places = arrays.known(call.g, indices)
-    for at, block, fits in arrays.windows(x.shape, places, sizes, numbers.start_index_map, batches):
-        if fits or not fills:
-            blocks[at] = x[block].reshape(blocks[at].shape)
-        else:
-            blocks[at] = call.g.const(call.kind, call.params["fill_value"])
+    for at, where in indexing.windows(g, x.shape, indices, sizes, numbers.start_index_map, batches):
+        block = indexing.read(g, x, where).reshape(blocks[at].shape)
+        if fills and not g.values.get(where.fits):
+            block = choose(g, where.fits, g.const(call.kind, call.params["fill_value"]), block)
+        blocks[at] = block
     return result
 
 
@@ -128,13 +131,50 @@ def _scatter(op: str | None, call: Call, x: Nodes, indices: Nodes, updates: Node
     blocks = np.moveaxis(updates, spans, range(-len(spans), 0))
     thin, widths = (*numbers.inserted_window_dims, *batches[0]), [updates.shape[k] for k in spans]
     sizes = [1 if axis in thin else widths.pop(0) for axis in range(x.ndim)]
-    result, places = x.copy(), arrays.known(call.g, indices)
-    axes = numbers.scatter_dims_to_operand_dims
-    for at, block, fits in arrays.windows(x.shape, places, sizes, axes, batches):
-        if fits or clips:
-            update = blocks[at].reshape(sizes)
-            result[block] = update if op is None else call.op(op, result[block], update)
+    result, axes = x.copy(), numbers.scatter_dims_to_operand_dims
+
+    def combined(update: Nodes, old: Nodes) -> Nodes:
+        return update if op is None else call.op(op, old, update)
+
+    for at, where in indexing.windows(call.g, x.shape, indices, sizes, axes, batches):
+        update = functools.partial(combined, blocks[at].reshape(sizes))
+        indexing.write(call.g, result, where, update, clips)
     return result
+
+
+def _sort(call: Call, *xs: Nodes) -> list[Nodes]:
+    axis = call.params["dimension"]
+    columns = [np.moveaxis(x, axis, 0) for x in xs]
+    ordered = ordering.sort(call.g, columns, call.params["num_keys"], len(columns[0]))
+    return [np.moveaxis(x, 0, axis) for x in ordered]
+
+
+def _top_k(call: Call, x: Nodes) -> list[Nodes]:
+    rows = np.moveaxis(x, axis := call.params.get("axis", -1), 0)
+    places = arrays.constants(call.g, np.indices(rows.shape)[0], np.int32)
+    ordered = ordering.sort(call.g, [rows, places], 1, call.params["k"], descending=True)
+    return [np.moveaxis(column, 0, axis) for column in ordered]
+
+
+def _arg_extreme(call: Call, x: Nodes) -> Nodes:
+    rows = np.moveaxis(x, call.params["axes"][0], 0)
+    return ordering.arg_extreme(call.g, call.kind, rows, call.name == "argmax")
+
+
+def _cumulative(op: str, call: Call, x: Nodes) -> Nodes:
+    step, axis = -1 if call.params["reverse"] else 1, call.params["axis"]
+    rows = np.array(np.moveaxis(x, axis, 0)[::step])
+    for k in range(1, len(rows)):
+        rows[k] = call.op(op, rows[k - 1], rows[k])
+    return np.moveaxis(rows[::step], 0, axis)
+
+
+def _shift(op: str, call: Call, x: Nodes, amount: Nodes) -> Nodes:
+    """A processor's shift is undefined from 32 on, where XLA's shifts every bit out."""
+    g = call.g
+    within = elementwise(g, "lt", "b", elementwise(g, "cast", "u", amount), g.const("u", 32))
+    shifted = call.op(op, x, choose(g, within, g.const(call.kind, 31), amount))
+    return shifted if op == "sar" else choose(g, within, g.const(call.kind, 0), shifted)
 
 
 def _each_matrix(function: Callable[..., Nodes], *stacks: Nodes) -> Nodes:
@@ -163,23 +203,12 @@ def _linear_solve(call: Call, *args: Nodes) -> list[Nodes]:
     return lower(call.g, call.params["jaxprs"].solve, own)
 
 
-def _choose(g: ScalarGraph, index: Nodes, *cases: Nodes) -> Nodes:
-    def choose(which: int, *options: int) -> int:
-        chosen, kind, which_kind = options[0], g.nodes[options[0]].kind, g.nodes[which].kind
-        for k, option in enumerate(options[1:], 1):
-            is_it = which if which_kind == "b" else g.op("eq", "b", which, g.const(which_kind, k))
-            chosen = g.op("select", kind, is_it, option, chosen)
-        return chosen
-
-    return each(choose, index, *cases)
-
-
 def _cond(call: Call, index: Nodes, *args: Nodes) -> list[Nodes]:
     g, branches = call.g, call.params["branches"]
     if int(index) in g.values:
         return lower(g, branches[g.values[int(index)]], args)
     results = [lower(g, branch, args) for branch in branches]
-    return [_choose(g, index, *cases) for cases in zip(*results, strict=True)]
+    return [choose(g, index, *cases) for cases in zip(*results, strict=True)]
 
 
 def _scan(call: Call, *args: Nodes) -> list[Nodes]:
@@ -208,19 +237,19 @@ def _while(call: Call, *args: Nodes) -> list[Nodes]:
     first, second = p["cond_nconsts"], p["cond_nconsts"] + p["body_nconsts"]
     carry = args[second:]
 
-    def goes_on(values: Sequence[Nodes]) -> int:
+    def continues(values: Sequence[Nodes]) -> int:
         return int(lower(g, p["cond_jaxpr"], [*args[:first], *values])[0])
 
     def body(nodes: list[int]) -> list[int]:
         active, old = np.array(nodes[0]), unflatten(nodes[1:], carry)
         new = lower(g, p["body_jaxpr"], [*args[first:second], *old])
         kept = [
-            _choose(g, active, before, after) if used else after
+            choose(g, active, before, after) if used else after
             for before, after, used in zip(old, new, call.used, strict=True)
         ]
-        return [g.op("and", "b", nodes[0], goes_on(new)), *flatten(kept)]
+        return [g.op("and", "b", nodes[0], continues(new)), *flatten(kept)]
 
-    return unflatten(g.loop(body, [goes_on(carry), *flatten(carry)], None)[1:], carry)
+    return unflatten(g.loop(body, [continues(carry), *flatten(carry)], None)[1:], carry)
 
 
 def _hash(g: ScalarGraph, key: int, counter: int) -> tuple[Expr, Expr]:
@@ -269,14 +298,16 @@ def _function(call: Call, *operands: Nodes) -> Nodes:
     return each(functools.partial(apply_function, call.g, call.name, call.kind), *operands)
 
 
+_CUMULATIVE = {"sum": "add", "prod": "mul", "min": "min", "max": "max"}
 _SAME_NAME = "add sub mul rem neg abs min max sqrt floor lt le eq and or xor not"
 
 RULES: dict[str, Callable[..., Any]] = {
     **{name: _direct(name) for name in _SAME_NAME.split()},
     **dict.fromkeys(FUNCTIONS, _function),
     "add_any": _direct("add"),
-    "shift_left": _direct("shl"),
-    "shift_right_logical": _direct("shr"),
+    "shift_left": functools.partial(_shift, "shl"),
+    "shift_right_logical": functools.partial(_shift, "shr"),
+    "shift_right_arithmetic": functools.partial(_shift, "sar"),
     "convert_element_type": _direct("cast"),
     "bitcast_convert_type": _direct("bitcast"),
     "div": _divide,
@@ -285,7 +316,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "ge": lambda call, a, b: call.op("le", b, a),
     "ne": lambda call, a, b: call.op("not", call.op("eq", a, b)),
     "clamp": lambda call, low, x, high: call.op("min", call.op("max", x, low), high),
-    "select_n": lambda call, index, *cases: _choose(call.g, index, *cases),
+    "select_n": lambda call, index, *cases: choose(call.g, index, *cases),
     "integer_pow": lambda call, x: each(
         lambda node: whole_power(Expr(call.g, node), call.params["y"]).node, x
     ),
@@ -293,6 +324,11 @@ RULES: dict[str, Callable[..., Any]] = {
     **{f"reduce_{op}": _reduction(op) for op in ("and", "or", "min", "max")},
     "reduce_sum": _reduction("add"),
     "reduce_prod": _reduction("mul"),
+    **{f"cum{name}": functools.partial(_cumulative, op) for name, op in _CUMULATIVE.items()},
+    "argmin": _arg_extreme,
+    "argmax": _arg_extreme,
+    "sort": _sort,
+    "top_k": _top_k,
     "dot_general": lambda call, a, b: arrays.dot(
         call.g, call.kind, a, b, call.params["dimension_numbers"]
     ).reshape(call.shape),
@@ -318,12 +354,11 @@ RULES: dict[str, Callable[..., Any]] = {
     ),
     "broadcast_in_dim": _broadcast,
     "slice": _slice,
-    "dynamic_slice": lambda call, x, *starts: x[_block(call, x, starts, call.shape)],
+    "dynamic_slice": _dynamic_slice,
     "dynamic_update_slice": _update_slice,
     "gather": _gather,
     "scatter": functools.partial(_scatter, None),
-    "scatter-add": functools.partial(_scatter, "add"),
-    "scatter-mul": functools.partial(_scatter, "mul"),
+    **{f"scatter-{op}": functools.partial(_scatter, op) for op in ("add", "mul", "min", "max")},
     # Control flow.
     "jit": _inline("jaxpr"),
     "closed_call": _inline("call_jaxpr"),

@@ -1,7 +1,7 @@
 """Rewrites for physics. Each rule returns a simpler node, or None to decline.
 
-They assume finite values and allow a change in rounding, which would be wrong for a policy.
-An episode whose state stops being finite is ended by a check of its own.
+They assume finite values, as in 0 * x = 0, and allow a change in rounding. That would be wrong
+for a policy. An episode whose state stops being finite is ended by a check of its own.
 """
 
 import math
@@ -92,7 +92,7 @@ def _mul(g: "ScalarGraph", kind: str, a: int, b: int) -> int | None:
 
 
 def _div(g: "ScalarGraph", kind: str, a: int, b: int) -> int | None:
-    if g.values.get(a) == 0 or g.values.get(b) == 1:
+    if (g.values.get(a) == 0 and kind == "f") or g.values.get(b) == 1:
         return a
     if kind != "f":
         return None
@@ -170,6 +170,12 @@ def _or(g: "ScalarGraph", kind: str, a: int, b: int) -> int | None:
     return a if a == b else None
 
 
+def _eq(g: "ScalarGraph", kind: str, a: int, b: int) -> int | None:
+    if a == b and g.nodes[a].kind != "f":
+        return g.const(kind, True)
+    return _into_indicator(g, "eq", kind, a, b)
+
+
 def _cast(g: "ScalarGraph", kind: str, a: int) -> int | None:
     source = g.nodes[a].kind
     if source == kind:
@@ -197,5 +203,5 @@ _RULES: dict[str, Callable[..., int | None]] = {
     "not": lambda g, kind, a: _inside(g, "not", a),
     "lt": lambda g, kind, a, b: _into_indicator(g, "lt", kind, a, b),
     "le": lambda g, kind, a, b: _into_indicator(g, "le", kind, a, b),
-    "eq": lambda g, kind, a, b: _into_indicator(g, "eq", kind, a, b),
+    "eq": _eq,
 }

@@ -1,4 +1,4 @@
-"""Filming an episode of a Gymnasium task: from its physics if we know it, or else as pictures."""
+"""Recording an episode of a Gymnasium task: from its physics if we know it, or else as pictures."""
 
 import contextlib
 import io
@@ -8,13 +8,12 @@ from collections.abc import Callable
 from typing import Any
 from unittest import mock
 
-import gymnasium
 import numpy as np
 from PIL import Image
 
 from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.log import notify
 from gpcompile.runtime.engines.gymnasium import GymnasiumStepper
-from gpcompile.runtime.log import notify
 from gpcompile.runtime.recording.scenes import (
     Poses,
     Recording,
@@ -23,7 +22,8 @@ from gpcompile.runtime.recording.scenes import (
     mujoco_poses,
     mujoco_scene,
 )
-from gpcompile.runtime.tasks.gymnasium.adapter import find_registered
+from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
+from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.tasks.user_errors import user_code
 from gpcompile.runtime.trajectories import Actor, Seeds, play
 
@@ -35,10 +35,9 @@ _NO_SCREEN = {
 }
 
 
-def film(name: str, act: Actor, seeds: Seeds) -> Recording:
-    task, spec = find_registered(name)
-    with user_code(name), warnings.catch_warnings(action="ignore"):
-        environment = gymnasium.make(spec, disable_env_checker=True)
+def record(task: Task, act: Actor, seeds: Seeds) -> Recording:
+    assert task.environment is not None
+    environment = task.environment.make()
     robot: Any = environment.unwrapped
     scene_of, capture = _camera(robot)
     frames = []
@@ -47,8 +46,14 @@ def film(name: str, act: Actor, seeds: Seeds) -> Recording:
         frames.append(capture())
         return act(observations)
 
-    with contextlib.closing(environment), mock.patch.dict(os.environ, _NO_SCREEN):
-        stepper = GymnasiumStepper(name, [environment])
+    with (
+        contextlib.closing(environment),
+        mock.patch.dict(os.environ, _NO_SCREEN),
+        mujoco_warnings(),
+    ):
+        stepper = GymnasiumStepper(
+            task.name, task.environment, task.interface.actions, [environment]
+        )
         (episode,) = play(stepper, act_on_camera, seeds, task.episode_steps)
         frames.append(capture())
         if scene_of is not None:

@@ -1,106 +1,83 @@
-"""Tasks by name: one of Brax's, `gymnasium:ID`, or `path/to/file.py:Class`.
+"""Tasks by name. A command resolves its task once, and passes the `Task` on."""
 
-Describing one of Brax's is cheap. Describing any other runs its code.
-"""
+import os
 
-import sys
-from typing import TYPE_CHECKING, Any
+from msgspec.structs import replace
 
 from gpcompile.compiler.errors import InputError, unknown
-from gpcompile.compiler.policy.policy import Interface
-from gpcompile.runtime.tasks.brax.catalog import BACKENDS, TASKS, Task
-from gpcompile.runtime.tasks.gymnasium import adapter as gymnasium_tasks
+from gpcompile.compiler.policy.policy import Interface, Policy
+from gpcompile.runtime.tasks.brax import kind as brax
+from gpcompile.runtime.tasks.brax.catalog import TASKS
+from gpcompile.runtime.tasks.custom import kind as custom
+from gpcompile.runtime.tasks.gymnasium import adapter as gymnasium
+from gpcompile.runtime.tasks.task import Task, TaskKind
+from gpcompile.runtime.tasks.trust import file_digest
 
-if TYPE_CHECKING:
-    from gpcompile.runtime.recording.scenes import Recording
-    from gpcompile.runtime.simulator import Simulator
-    from gpcompile.runtime.trajectories import Actor, Seeds
+KINDS = [brax.KIND, gymnasium.KIND, custom.KIND]
 
 
-def is_gymnasium(name: str | None) -> bool:
-    return str(name).lower().startswith(gymnasium_tasks.PREFIX)
+def kind_of(name: str) -> TaskKind | None:
+    return next((kind for kind in KINDS if kind.canonical(name)), None)
 
 
 def canonical(name: str) -> str:
     """Letter case matters only in a path, a class or an ID."""
-    if is_gymnasium(name):
-        return gymnasium_tasks.PREFIX + name.partition(":")[2]
-    return name.lower() if name.lower() in TASKS else name
+    return next(filter(None, (kind.canonical(name) for kind in KINDS)), name)
 
 
-def forget() -> None:
-    """Each command reads a user's task afresh, since it may have been edited since the last."""
-    gymnasium_tasks.find_registered.cache_clear()
-    if own_robots := sys.modules.get(f"{__name__}.own_robots"):
-        own_robots.forget()
+def resolve(name: str, backend: str | None = None, *, trust: bool = True) -> Task:
+    """A task on its default backend or another. A user's own is read afresh each time.
+
+    `trust` is false for a name that only a data file gave. Its code then runs only if this user
+    has run the very same files before.
+    """
+    if (kind := kind_of(name)) is None:
+        others = " or ".join(kind.form for kind in KINDS[1:])
+        raise InputError(f"{unknown('task', name, TASKS)} A task may also be {others}.")
+    return kind.resolve(canonical(name), backend and backend.lower(), trust)
 
 
-def find(name: str, backend: str | None = None) -> Task:
-    """`backend` matters only to a user's robot, which is made for one at a time."""
-    if name in TASKS:
-        return TASKS[name]
-    if is_gymnasium(name):
-        return gymnasium_tasks.find_registered(name).task
-    if name.rpartition(":")[0].lower().endswith(".py"):
-        from gpcompile.runtime.tasks.custom.loader import find_robot
-
-        return find_robot(name, backend).task
-    if name.lower().endswith(".py"):
-        raise InputError(f"name the class too, as in {name}:MyRobot.")
-    others = "A task may also be gymnasium:ID or path/to/file.py:Class."
-    raise InputError(f"{unknown('task', name, TASKS)} {others}")
+def is_normalised(name: str) -> bool:
+    """Whether -1 to 1 stands for a motor's whole range. It runs no code to find out."""
+    kind = kind_of(name)
+    return kind is not None and kind.folder is None and resolve(name).normalised
 
 
-def describe(name: str, backend: str | None = None) -> Interface:
-    """What a controller for this task reads and writes, on its default backend or another."""
-    task = find(name, backend)
-    backend = task.backend if backend is None else backend
-    if backend not in task.periods:
-        if is_gymnasium(name):
-            raise InputError(f"{name} has its own physics. Leave out --backend.")
-        if backend not in BACKENDS:
-            raise unknown("backend", backend, task.periods)
-        raise InputError(
-            f"Brax has no {backend} backend for {name}. Choose from: {', '.join(task.periods)}."
-        )
-    return Interface(
-        task=name,
-        backend=backend,
-        period=task.periods[backend],
-        observations=task.observations,
-        actions=task.actions,
-        notes=task.notes,
-    )
+def task_of(
+    policy: Policy, name: str | None = None, backend: str | None = None, *, trust: bool = False
+) -> Task:
+    """The task to run a policy on: the one that the caller names, or else its own."""
+    own = policy.interface
+    wanted = canonical(name) if name else own.task
+    if wanted is None:
+        raise InputError("the policy names no task. Give one with --task.")
+    backend = backend or (own.backend if wanted == own.task else None)
+    return resolve(wanted, backend, trust=trust or bool(name))
 
 
-def load(name: str, backend: str | None = None) -> "Simulator":
-    """A Brax environment, built in or the user's own, as JAX functions."""
-    interface = describe(name, backend)
-    if name not in TASKS:
-        from gpcompile.runtime.tasks.custom.loader import load_robot
-
-        return load_robot(interface)
-    from gpcompile.runtime.tasks.brax.adapter import load_brax
-
-    return load_brax(interface, TASKS[name].feet)
-
-
-def environment_of(interface: Interface) -> Any:
-    """The Brax environment itself, without wrappers."""
-    from gpcompile.runtime.tasks.brax.adapter import make_environment
-    from gpcompile.runtime.tasks.custom.loader import find_robot
-
-    if interface.task in TASKS:
-        return make_environment(interface.task, interface.backend)
-    return find_robot(str(interface.task), interface.backend).environment
+def with_evidence_checked(policy: Policy) -> Policy:
+    """Hold a stored policy against its task, as far as that runs no code."""
+    own, evidence = policy.interface, policy.evidence
+    if own.task is None or (kind := kind_of(own.task)) is None:
+        return policy
+    if kind.folder is None:
+        rewired = _is_rewired(own, kind.resolve(canonical(own.task), own.backend, False).interface)
+        return replace(policy, evidence=None) if rewired else policy
+    if not (evidence and evidence.task_files and (folder := kind.folder(own.task))):
+        return policy
+    # A policy is often vendored without its task, so a file that is absent says nothing.
+    edited = [
+        name
+        for name, recorded in evidence.task_files.items()
+        if os.path.isfile(folder / name) and file_digest(folder / name) != recorded
+    ]
+    return replace(policy, evidence=replace(evidence, edited_since=tuple(edited)))
 
 
-def film(interface: Interface, act: "Actor", seeds: "Seeds") -> "Recording":
-    """Play the episode of this one seed, and keep what it takes to draw it."""
-    if is_gymnasium(interface.task):
-        from gpcompile.runtime.recording import gymnasium as gymnasium_films
-
-        return gymnasium_films.film(str(interface.task), act, seeds)
-    from gpcompile.runtime.recording import brax as brax_films
-
-    return brax_films.film(interface, act, seeds)
+def _is_rewired(own: Interface, task: Interface) -> bool:
+    """The digest of format 1 does not cover the period or the order of the signals."""
+    for ours, theirs in ((own.observations, task.observations), (own.actions, task.actions)):
+        places = {signal.name: k for k, signal in enumerate(theirs)}
+        if any(places.get(signal.name, k) != k for k, signal in enumerate(ours)):
+            return True
+    return own.period != task.period

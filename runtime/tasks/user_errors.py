@@ -3,14 +3,12 @@
 import site
 import sysconfig
 import traceback
-from pathlib import Path
 from types import TracebackType
 
-import gpcompile
 from gpcompile.compiler.errors import InputError
+from gpcompile.runtime.digests import PACKAGE
 
-_OURS = str(Path(gpcompile.__file__).parent)
-_LIBRARIES = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+LIBRARIES = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 
 
 class user_code:
@@ -32,7 +30,7 @@ def _message(task: str, error: BaseException) -> str:
         place, source, said = f"{error.filename}, line {error.lineno}", error.text, error.msg
     else:
         frames = traceback.extract_tb(error.__traceback__)
-        theirs = [x for x in frames if not x.filename.startswith((_OURS, "<", *_LIBRARIES))]
+        theirs = [x for x in frames if not x.filename.startswith((str(PACKAGE), "<", *LIBRARIES))]
         frame = (theirs or frames)[-1]
         place, source = f"{frame.filename}, line {frame.lineno}, in {frame.name}", frame.line
         # JAX goes on for a page about where a traced value came from.

@@ -1,24 +1,39 @@
 """Observations to try: ordinary ones, ones where an action turns sharply, and extreme ones."""
 
-import tempfile
-import warnings
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.policy.policy import Policy, Signal
-from gpcompile.compiler.policy.prototypes import Prototypes, mixture_of
+from gpcompile.compiler.policy.prototypes import Prototypes
 
 Cases = NDArray[np.float32]
 
 _SCALES = (0.001, 0.01, 0.1, 0.3, 1, 1, 3, 10)
-_SPECIAL = (0, -0.0, 1, -1, 0.1, 1e-9, 1e-40, 100, -100, 3e38, -3e38, np.inf, -np.inf, np.nan)
+_SPECIAL = (
+    0,
+    -0.0,
+    1,
+    -1,
+    0.1,
+    1e-9,
+    1e-40,
+    90,
+    -90,
+    100,
+    -100,
+    3e38,
+    -3e38,
+    np.inf,
+    -np.inf,
+    np.nan,
+)
 _RADII = (0.1, 0.5, 1, 1.5, 2, 2.5, 3)
 _PAIRS, _HALVINGS = 48, 16
-_EXAMPLES, _MOST_COLUMNS = 100, 24
+_MIXED = 100
 
 
 def ordinary_cases(size: int, count: int, scales: Sequence[float] = _SCALES) -> Cases:
@@ -33,10 +48,9 @@ def informative_cases(policy: Policy, count: int) -> Cases:
     size = len(policy.interface.observations)
     if not isinstance(policy.source, Prototypes):
         return ordinary_cases(size, count)
-    mixture = mixture_of(policy.source)
-    near, other = np.random.default_rng(1).choice(mixture.states, (2, count))
+    states, widths = listing_of(policy).region()
+    near, other = np.random.default_rng(1).choice(states, (2, count))
     centres = near + np.resize([0, 0, 0.25, 0.5], (count, 1)) * (other - near)
-    widths = mixture.scales / np.sqrt(mixture.sharpness * size)
     return np.asarray(centres + widths * ordinary_cases(size, count, _RADII), np.float32)
 
 
@@ -97,40 +111,13 @@ def extreme_cases(size: int, used: Sequence[int]) -> Cases:
     alone[np.arange(len(alone)), columns] = values
     unused = ordinary_cases(size, 8)
     unused[:, np.setdiff1d(np.arange(size), used)] = np.nan
-    drawn = _drawn(min(size, _MOST_COLUMNS))
-    mixed = drawn[:, np.arange(size) % drawn.shape[1]]
     large = ordinary_cases(size, 128, (30, 100, 1e3, 1e5))
-    return np.concatenate([large, alone, unused, everywhere, mixed])
+    return np.concatenate([large, alone, unused, everywhere, _mixed(size)])
 
 
-@lru_cache(maxsize=8)
-def _drawn(size: int) -> Cases:
-    """Hypothesis's choice of awkward floats. They are judged as one batch, which is far faster."""
-    import hypothesis
-    from hypothesis import configuration, strategies
-
-    rows: list[list[float]] = []
-    element = strategies.floats(width=32) | strategies.floats(-4, 4, width=32)
-
-    @hypothesis.settings(
-        max_examples=_EXAMPLES,
-        database=None,
-        derandomize=True,
-        deadline=None,
-        phases=[hypothesis.Phase.generate],
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
-    @hypothesis.given(strategies.lists(element, min_size=size, max_size=size))
-    def collect(row: list[float]) -> None:
-        rows.append(row)
-
-    # Hypothesis would otherwise leave a cache in the user's working folder. It also warns when
-    # another thread, such as Dask's, draws a random number meanwhile, which changes nothing here.
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-        configuration.set_hypothesis_home_dir(folder)
-        try:
-            collect()
-        finally:
-            configuration.set_hypothesis_home_dir(None)
-    with np.errstate(invalid="ignore"):
-        return np.array(rows, np.float32)
+def _mixed(size: int) -> Cases:
+    """Each value is ordinary, special, or any pattern of bits."""
+    rng, shape = np.random.default_rng(2), (_MIXED, size)
+    anything = rng.integers(2**32, size=shape, dtype=np.uint32).view(np.float32)
+    kinds = [rng.uniform(-4, 4, shape).astype("f"), rng.choice(np.array(_SPECIAL, "f"), shape)]
+    return np.choose(rng.choice(3, shape, p=(0.5, 0.25, 0.25)), [*kinds, anything])

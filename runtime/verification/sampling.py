@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from gpcompile.compiler.policy.policy import Policy, Signal
+from gpcompile.compiler.ir.graph import inputs_read
+from gpcompile.compiler.policy.policy import Policy, Signal, graph_of
 from gpcompile.compiler.text import short_floats
 from gpcompile.runtime.interpreter import interpret
+from gpcompile.runtime.transfer import wiring
 from gpcompile.runtime.verification.cases import Cases, cases_in_range, edge_cases
 
 _CASES = 2048
@@ -45,13 +47,23 @@ def sample(policy: Policy) -> Sample:
 
 
 def largest_difference(old: Policy, new: Policy, ranges: Sequence[Signal]) -> Difference:
-    """Search within `ranges`: at random, where actions turn sharply, then uphill."""
+    """Search within `ranges`: at random, where actions turn sharply, then uphill.
+
+    Observations are the old policy's. Raises InputError if the new one cannot be wired to them.
+    """
+    wires = wiring(new.interface, inputs_read(graph_of(new)), old.interface)
+    places = [place or 0 for place in wires.observations]
+
+    def new_actions(table: Cases) -> Cases:
+        return interpret(new, table[..., places])[0][..., wires.actions]
 
     def gaps(table: Cases) -> Cases:
-        return np.asarray(np.abs(interpret(new, table)[0] - interpret(old, table)[0]))
+        return np.asarray(np.abs(new_actions(table) - interpret(old, table)[0].astype(float)))
 
     starts = cases_in_range(old, ranges, _CASES)
-    starts[::2] = cases_in_range(new, ranges, _CASES)[::2]
+    read = [k for k, place in enumerate(wires.observations) if place is not None]
+    theirs = cases_in_range(new, [ranges[place] for place in places], _CASES)
+    starts[::2, [places[k] for k in read]] = theirs[::2, read]
     table = np.concatenate([starts, edge_cases(lambda rows: interpret(old, rows)[0], starts)])
     found = gaps(table).max(axis=1)
     best, low, high = table[found.argmax()], starts.min(axis=0), starts.max(axis=0)
@@ -63,7 +75,7 @@ def largest_difference(old: Policy, new: Policy, ranges: Sequence[Signal]) -> Di
         nearby[0] = best
         best = nearby[gaps(nearby).max(axis=1).argmax()]
     k = int(gaps(best).argmax())
-    values = [gaps(best)[k], interpret(old, best)[0][k], interpret(new, best)[0][k]]
+    values = [gaps(best)[k], interpret(old, best)[0][k], new_actions(best)[k]]
     largest, before, after = short_floats(np.array(values))
     name, mean = old.interface.actions[k].name, float(np.mean(found[:_CASES]))
     cases = len(table) + _ROUNDS * _NEIGHBOURS

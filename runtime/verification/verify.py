@@ -9,19 +9,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 from numpy.typing import NDArray
 
+from gpcompile.compiler.codegen.prototype_listing import listing_of
+from gpcompile.compiler.codegen.targets import target_of
+from gpcompile.compiler.codegen.targets.base import ControllerOutput
+from gpcompile.compiler.codegen.vendoring import read_controller
 from gpcompile.compiler.errors import CheckError
 from gpcompile.compiler.ir.graph import inputs_read
-from gpcompile.compiler.policy.policy import Policy, graph_of
-from gpcompile.compiler.policy.prototypes import Prototypes, mixture_of
-from gpcompile.compiler.proof.bounds import TIGHT, ActionBounds, bound_actions
-from gpcompile.compiler.proof.prototype_bounds import bound_mixture
+from gpcompile.compiler.policy.policy import Interface, Policy, graph_of
+from gpcompile.compiler.proof.bounds import TIGHT, ActionBounds
 from gpcompile.compiler.text import printable, short_floats
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.runtime.verification.cases import Cases, edge_cases, extreme_cases, informative_cases
-from gpcompile.runtime.verification.runner import ControllerOutput, run_controller
 
 # An action is decided if its bound is tight in LEAST_TIGHT ordinary cases. A policy that is
 # sensitive to rounding is given the larger number of cases to get there.
@@ -49,6 +50,7 @@ class Verdict(Struct, frozen=True):
     cases: int
     tight_share: float
     counterexample: Counterexample | None = None
+    undecided: bool = False  # it did not pass, but neither was it shown to be wrong
 
 
 class Reference(NamedTuple):
@@ -76,11 +78,13 @@ def reference_for(policy: Policy) -> Reference:
 
 def reference_on(policy: Policy, ordinary: Cases, awkward: Cases) -> Reference:
     observations = np.concatenate([ordinary, awkward])
-    if isinstance(policy.source, Prototypes):
-        bounds = bound_mixture(mixture_of(policy.source), policy.interface.actions, observations)
-    else:
-        bounds = bound_actions(graph_of(policy), policy.interface.actions, observations)
+    bounds = listing_of(policy).bounds(observations)
     return Reference(policy, observations, *interpret(policy, observations), bounds, len(ordinary))
+
+
+def run_controller(path: Path, interface: Interface, observations: Cases) -> ControllerOutput:
+    """Run a file on observations (cases, n). Raises CheckError if it does not build or run."""
+    return target_of(path.name, read_controller(path)).run(path, interface, observations)
 
 
 def verify_file(reference: Reference, path: Path, label: str) -> Verdict:
@@ -109,7 +113,9 @@ def verify_file(reference: Reference, path: Path, label: str) -> Verdict:
         bounded = f"{name} is sensitive to rounding: {bounded}"
         bounded += f", and it matches the interpreter within 1e-4 in {_percent(matched[worst])}"
         if matched[worst] < LEAST_MATCHED:
-            return verdict(False, f"is undecided, because {bounded}.")
+            return structs.replace(
+                verdict(False, f"is undecided, because {bounded}."), undecided=True
+            )
     return verdict(True, f"agrees with the policy on {cases:,} observations; {bounded}.")
 
 

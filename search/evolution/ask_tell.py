@@ -13,7 +13,6 @@ from gpcompile.compiler.policy.policy import Equations, Interface, stretch_of
 from gpcompile.runtime.bytecode import Programs
 from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.trajectories import Seeds
-from gpcompile.search.evolution.settings import Settings
 
 Source = Genome | Equations
 
@@ -22,12 +21,13 @@ class Problem(NamedTuple):
     """All that an algorithm knows. It never sees the simulator."""
 
     interface: Interface
-    settings: Settings
+    settings: Any  # the algorithm's own
     start: Graph | None
     # What a step pays for doing nothing. It stands for the survival bonus on any robot.
     idle_reward: float
     samples: NDArray[np.float32]  # observations from episodes of the start, or of doing nothing
     episode_steps: int  # of a whole episode
+    dead: tuple[int, ...] = ()  # observations that nothing has been seen to move
 
 
 def stretch_for(interface: Interface) -> Stretch:

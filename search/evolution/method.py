@@ -1,71 +1,155 @@
-"""The loop of a search: ask, simulate, tell, until the budget is spent."""
+"""An ask-and-tell algorithm as a method: ask, simulate, tell."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.ir.graph import Graph, count_operations, inputs_read
+from gpcompile.compiler.ir.operators import OPERATORS
+from gpcompile.compiler.policy.policy import named_graph_of, stretch_of
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines.base import Engine, Rollouts
-from gpcompile.runtime.evaluation import Stream, draw_seeds, idle_graph
-from gpcompile.search.champion import diverged_error
-from gpcompile.search.evolution.ask_tell import Algorithm, Problem, Trial
-from gpcompile.search.evolution.genetic.algorithms import Genetic, MapElites, Nsga2
-from gpcompile.search.evolution.grow_prune.search import DefaultSearch
-from gpcompile.search.evolution.settings import Settings
-from gpcompile.search.runs.history import Record, progress_of
+from gpcompile.runtime.evaluation import (
+    Stream,
+    constant_graph,
+    draw_seeds,
+    fresh_episodes,
+    generator,
+    idle_graph,
+)
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.search.champion import fresh_means
+from gpcompile.search.dead_sensors import dead_sensors, without_sensors
+from gpcompile.search.evolution.ask_tell import Algorithm, Problem, Source, Trial
+from gpcompile.search.evolution.settings import EvolutionSettings, keeps_structure
+from gpcompile.search.evolution.to_genome import source_of, with_finite_constants
+from gpcompile.search.history import Record
+from gpcompile.search.method import Method
 
-ALGORITHMS: dict[str, Callable[[Problem], Algorithm]] = {
-    "default": DefaultSearch,
-    "linear": DefaultSearch,
-    "ga": Genetic,
-    "nsga2": Nsga2,
-    "map-elites": MapElites,
-}
 _PROBE_EPISODES, _PROBE_STEPS = 128, 100
+_PUSHES = 16  # constant actions that the probe tries, to see which sensors can move
+_FLAGS = "preset algorithm genome backend engine minutes generations max_operations seed"
 
 
-def make_algorithm(engine: Engine, settings: Settings, start: Graph | None) -> Algorithm:
-    """First watches the robot do nothing, to learn its survival bonus and its scales."""
-    interface = engine.interface
-    graphs = [idle_graph(len(interface.actions)), *([start] if start else [])]
-    seeds = draw_seeds(_rng(settings, 0), _PROBE_EPISODES)
-    steps = min(_PROBE_STEPS, engine.episode_steps)
-    probe = engine.run(encode(graphs, len(interface.observations)), seeds, steps)
-    idle_reward = max(0.0, float(np.median(probe.returns[0] / probe.lengths[0])))
-    samples = np.nan_to_num(probe.samples[-1], posinf=0, neginf=0)
-    problem = Problem(interface, settings, start, idle_reward, samples, engine.episode_steps)
-    return ALGORITHMS[settings.algorithm](problem)
+def evolution_method(name: str, algorithm: Callable[[Problem], Algorithm], **fields: Any) -> Method:
+    choices = {
+        "preset": ("default", "paper"),
+        "genome": ("cgp", "lgp"),
+        "operators": tuple(OPERATORS),
+        **fields.pop("choices", {}),
+    }
+    start = partial(Evolution, algorithm)
+    return Method(
+        name, "evolve", start=start, choices=choices, flags=tuple(_FLAGS.split()), **fields
+    )
 
 
-def generations(
-    engine: Engine, algorithm: Algorithm, settings: Settings, record: Record
-) -> Iterator[Record]:
-    """Go on from `record`. The clock keeps running while the caller handles each result."""
-    clock_zero = time.perf_counter() - record.seconds
-    kernel_zero = engine.kernel_seconds - record.kernel_seconds
-    while (progress := progress_of(record, settings)) < 1:
-        rng = _rng(settings, record.generation + 1)
-        trial = algorithm.ask(rng, progress)
-        rollouts = engine.run(trial.programs, trial.seeds, trial.steps, settings.early_termination)
-        if record.generation == 0 and rollouts.diverged.all():
-            raise diverged_error(settings.task)
-        algorithm.tell(rng, rollouts)
-        record = Record(
-            record.generation + 1,
-            *_summary(trial, rollouts),
-            trial.steps,
-            record.steps + int(rollouts.lengths.sum()),
-            round(time.perf_counter() - clock_zero, 4),
-            round(engine.kernel_seconds - kernel_zero, 4),
+class Evolution:
+    def __init__(
+        self,
+        algorithm: Callable[[Problem], Algorithm],
+        task: Task,
+        engine: Engine,
+        settings: EvolutionSettings,
+        start: Graph | None,
+    ) -> None:
+        self.task, self.engine, self.settings = task, engine, settings
+        self.start = start and with_finite_constants(start)
+        self.algorithm = algorithm(self.probe())
+
+    @property
+    def state(self) -> Any:
+        return self.algorithm.state
+
+    @state.setter
+    def state(self, state: Any) -> None:
+        self.algorithm.state = state
+
+    def probe(self) -> Problem:
+        """Watches the robot do nothing, to learn its survival bonus and its scales."""
+        interface, rng = self.task.interface, generator(self.settings.seed, 0)
+        graphs = [idle_graph(len(interface.actions)), *([self.start] if self.start else [])]
+        seeds, size = draw_seeds(rng, _PROBE_EPISODES), len(interface.observations)
+        steps = min(_PROBE_STEPS, self.task.episode_steps)
+        idle = self.engine.run(encode(graphs, size), seeds, steps)
+        idle_reward = max(0.0, float(np.median(idle.returns[0] / idle.lengths[0])))
+        samples = np.nan_to_num(idle.samples[-1], posinf=0, neginf=0)
+        gains, offsets = np.transpose([stretch_of(action) for action in interface.actions])
+        pushes = offsets + gains * rng.uniform(-1, 1, (_PUSHES, len(gains)))
+        programs = encode(list(map(constant_graph, pushes)), size)
+        pushed = dead_sensors(self.engine.run(programs, seeds.reshape(_PUSHES, -1), steps))
+        dead = tuple(sorted(dead_sensors(idle).keys() & pushed))
+        return Problem(
+            interface,
+            self.settings,
+            self.start,
+            idle_reward,
+            samples,
+            self.task.episode_steps,
+            dead,
         )
-        yield record
 
+    def step(self, rng: np.random.Generator, progress: float, last: Record) -> Record:
+        trial = self.algorithm.ask(rng, progress)
+        rollouts = self.engine.run(
+            trial.programs, trial.seeds, trial.steps, self.settings.early_termination
+        )
+        # A few starts may all be bad ones, so the task is given up only if many are.
+        if last.generation == 0 and rollouts.diverged.all():
+            fresh_means(
+                self.task,
+                self.engine,
+                [idle_graph(len(self.task.interface.actions))],
+                self.settings,
+            )
+        self.algorithm.tell(rng, rollouts)
+        steps = last.steps + int(rollouts.lengths.sum())
+        return Record(0, *_summary(trial, rollouts), episode_steps=trial.steps, steps=steps)
 
-def _rng(settings: Settings, generation: int) -> np.random.Generator:
-    """One for each generation, so that a checkpoint needs no generator's state."""
-    return np.random.default_rng([Stream.SEARCH, generation, settings.seed])
+    def contenders(self) -> list[Source]:
+        """With its start and doing nothing among them, no result is worse than those."""
+        interface, settings = self.task.interface, self.settings
+        baselines = [self.start] if self.start else []
+        baselines += [] if keeps_structure(settings) else [idle_graph(len(interface.actions))]
+        sources = self.algorithm.contenders()
+        sources += [source_of(graph, settings.genome, interface) for graph in baselines]
+        limit = np.inf if settings.max_operations is None else settings.max_operations
+        graphs = {x: named_graph_of(x, interface).graph for x in sources}
+        return self.without_dead_sensors(
+            {x: y for x, y in graphs.items() if count_operations(y) <= limit}
+        )
+
+    def without_dead_sensors(self, graphs: dict[Source, Graph]) -> list[Source]:
+        """Each contender gives way to its twin that reads none, unless that is clearly worse."""
+        settings, own = self.settings, inputs_read(self.start) if self.start else []
+
+        def play(players: list[Graph]) -> Rollouts:
+            return fresh_episodes(
+                self.engine, players, settings.fresh_episodes, settings.seed, Stream.SEARCH
+            )
+
+        # A few episodes show most sensors to be alive, and then nothing more need be played.
+        sources, listed = list(graphs), list(graphs.values())
+        few = fresh_episodes(self.engine, listed, 4, settings.seed, Stream.SEARCH)
+        suspects = dead_sensors(few).keys() - own
+        affected = [k for k, graph in enumerate(listed) if suspects & {*inputs_read(graph)}]
+        if not affected:
+            return sources
+        before = play([listed[k] for k in affected])
+        dead = {k: value for k, value in dead_sensors(before).items() if k in suspects}
+        twins = [with_finite_constants(without_sensors(listed[k], dead)) for k in affected]
+        changes = play(twins).returns - before.returns
+        doubts = 3 * changes.std(axis=1) / np.sqrt(changes.shape[1]) + 1e-4 * np.abs(
+            before.returns
+        ).mean(axis=1)
+        for k, twin, change, doubt in zip(
+            affected, twins, changes.mean(axis=1), doubts, strict=True
+        ):
+            if change >= -doubt and dead.keys() & {*inputs_read(listed[k])}:
+                sources[k] = source_of(twin, settings.genome, self.task.interface)
+        return sources
 
 
 def _summary(trial: Trial, rollouts: Rollouts) -> tuple[float | None, float | None, int]:

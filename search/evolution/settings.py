@@ -1,68 +1,45 @@
-"""Everything that decides what an evolution does."""
+"""Everything that decides what an evolution does. docs/reference.md explains each key."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any
 
-import msgspec
 from msgspec import Meta
 
-from gpcompile.compiler.errors import InputError, unknown
-from gpcompile.compiler.ir.operators import DEFAULT_OPERATORS, OPERATORS, PAPER_OPERATORS
+from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.ir.graph import Graph, count_operations
+from gpcompile.compiler.ir.operators import DEFAULT_OPERATORS, PAPER_OPERATORS
 from gpcompile.compiler.limits import MAX_OPERATIONS
-from gpcompile.runtime import tasks
-from gpcompile.runtime.engines.base import ENGINES, check_engine
-from gpcompile.search.runs import config as configs
-from gpcompile.search.runs.config import Count, Generations, Minutes, Seed, Share
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.search.method import Count, Generations, RunSettings, Share
 
-GENETIC = ("ga", "nsga2", "map-elites")
-CHOICES = {
-    "preset": ("default", "paper"),
-    "algorithm": ("default", *GENETIC, "linear"),
-    "genome": ("cgp", "lgp"),
-    "engine": ENGINES,
-    "structure": ("grow", "prune", "keep"),
-    "descriptors": ("feet", "size"),
-}
 MAX_BATCH = 1_000_000  # episodes in a generation
 MAX_DENSE = 1000  # weights of a dense linear policy, whose tuning costs their cube
 MAX_GENES = 20_000_000  # in a population
+MAX_START_OPERATIONS = 2000  # tuning keeps a matrix with a row and a column for each constant
 _DEFAULT_GENERATIONS = 2000
-_FLAGS = (
-    "preset",
-    "algorithm",
-    "genome",
-    "backend",
-    "engine",
-    "minutes",
-    "generations",
-    "max_operations",
-    "seed",
-)
 
 
-class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The keys of a config file; docs/reference.md explains each. None leaves it to the search."""
+class EvolutionSettings(RunSettings, frozen=True, kw_only=True):
+    """None leaves it to the search."""
 
-    task: str
-    backend: str | None = None
     preset: str = "default"
-    algorithm: str = "default"
     genome: str = "cgp"
-    engine: str = "auto"
-    seed: Seed = 0
     generations: Generations | None = None
-    minutes: Minutes | None = None
     max_operations: Annotated[int, Meta(ge=0, le=MAX_OPERATIONS)] | None = None
     operators: Annotated[tuple[str, ...], Meta(min_length=1)] = DEFAULT_OPERATORS
     population: Annotated[int, Meta(ge=4, le=100_000)] | None = None
-    fresh_episodes: Count = 100
     # Shaping, for the search alone.
     episode_steps: Count | None = None
     survival_bonus: Share | None = None
     early_termination: bool = True
-    # For the default search.
+
+
+class GrowPruneSettings(EvolutionSettings, frozen=True, kw_only=True):
     structure: str = "grow"
-    # For the genetic algorithms; the values are the paper's.
+
+
+class GeneticSettings(EvolutionSettings, frozen=True, kw_only=True):
+    """The values are the paper's."""
+
     episodes: Count = 5
     elites: Annotated[int, Meta(ge=0)] = 10
     tournament: Count = 3
@@ -75,78 +52,49 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     descriptors: str | None = None
 
 
-def batch_width(settings: Settings) -> int:
-    """How many episodes the XLA engine should run at once."""
-    if settings.algorithm in GENETIC:
-        return (settings.population or 1) * settings.episodes
-    return settings.population or 256
+def keeps_structure(settings: EvolutionSettings) -> bool:
+    return isinstance(settings, GrowPruneSettings) and settings.structure == "keep"
 
 
-def as_dict(settings: Settings) -> dict[str, Any]:
-    """Only what is set, and of that only what the run's algorithm reads."""
-    unread = _unread(settings.algorithm)
-    return {key: value for key, value in configs.as_dict(settings).items() if key not in unread}
+def tuning_defaults(asked: EvolutionSettings, task: Task) -> dict[str, Any]:
+    return {} if asked.minutes else {"generations": _DEFAULT_GENERATIONS}
 
 
-def as_flags(settings: Settings) -> tuple[list[str], bool]:
-    """The fewest flags for these settings, and whether flags alone can express them all."""
-    return configs.fewest_flags(settings, _FLAGS, resolve, settings.task)
-
-
-def _unread(algorithm: str) -> tuple[str, ...]:
-    fields = Settings.__struct_fields__
-    genetic_only = fields[fields.index("episodes") :]
-    if algorithm in GENETIC:
-        return ("structure",)
-    return genetic_only if algorithm == "default" else ("structure", *genetic_only)
-
-
-def resolve(given: Mapping[str, Any]) -> Settings:
-    """Check what the user gave, and fill in the rest from the preset and the task."""
-    asked = convert(given)
-    task = tasks.find(asked.task, asked.backend)
-    filled: dict[str, Any] = {"backend": task.backend}
+def genetic_defaults(asked: GeneticSettings, task: Task) -> dict[str, Any]:
+    filled: dict[str, Any] = {
+        "population": 100,
+        "episode_steps": task.episode_steps,
+        "survival_bonus": 1.0,
+    }
     if asked.preset == "paper":
-        filled |= {"algorithm": "ga", "operators": PAPER_OPERATORS}
-    algorithm = asked.algorithm if "algorithm" in given else filled.get("algorithm", "default")
-    if algorithm in GENETIC:
-        filled |= {"population": 100, "episode_steps": task.episode_steps, "survival_bonus": 1.0}
-    elif asked.preset == "paper":
-        raise InputError(f"the paper preset is for {', '.join(GENETIC)}, not for {algorithm}.")
-    if algorithm == "map-elites":
+        filled["operators"] = PAPER_OPERATORS
+    if asked.algorithm == "map-elites":
         filled["descriptors"] = "feet" if task.feet else "size"
-    if asked.minutes is None:
-        filled["generations"] = task.generations if algorithm in GENETIC else _DEFAULT_GENERATIONS
-    settings = convert(filled | dict(given))
-    check_engine(settings.engine, tasks.describe(settings.task, settings.backend))
-    for key in _unread(settings.algorithm):
-        if key in given:
-            owners = "default" if key == "structure" else ", ".join(GENETIC)
-            raise InputError(f"{key} is a setting of {owners}, but the algorithm is {algorithm}.")
-    _check_together(settings)
-    return settings
+    return filled if asked.minutes else filled | {"generations": task.generations}
 
 
-def convert(values: Mapping[str, Any]) -> Settings:
-    settings = configs.convert(values, Settings, CHOICES)
-    for name in settings.operators:
-        if name not in OPERATORS:
-            raise unknown("operator", name, OPERATORS)
-    return settings
+def check_tuning(settings: EvolutionSettings, task: Task, start: Graph | None) -> None:
+    """For the default search and for `linear`."""
+    name, keeps = settings.algorithm, keeps_structure(settings)
+    if settings.preset == "paper":
+        raise InputError(f"the paper preset is for the genetic algorithms, not for {name}.")
+    if not {"add", "mul"} <= set(settings.operators):
+        raise InputError(f"{name} builds weighted sums; operators needs add and mul.")
+    if (
+        name == "linear"
+        and len(task.interface.observations) * len(task.interface.actions) > MAX_DENSE
+    ):
+        raise InputError(f"linear tunes at most {MAX_DENSE:,} weights; {task.name} needs more.")
+    if name == "linear" and start is not None:
+        raise InputError("linear always starts from doing nothing; use the default with --from.")
+    if keeps and start is None:
+        raise InputError("there is no structure to keep without a policy; give one with --from.")
+    if keeps and start is not None and not any(node.op == "const" for node in start.nodes):
+        raise InputError("the policy has no constants to tune. Write a factor such as 0.99 * x.")
+    _check_shared(settings, task, start, can_shrink=not keeps)
 
 
-def _check_together(settings: Settings) -> None:
-    task = tasks.find(settings.task, settings.backend)
-    if tasks.is_gymnasium(settings.task) and not settings.early_termination:
-        raise InputError("Gymnasium has no step after the end, so early_termination must be true.")
-    if settings.algorithm == "linear" and len(task.observations) * len(task.actions) > MAX_DENSE:
-        raise InputError(f"linear tunes at most {MAX_DENSE:,} weights; {settings.task} needs more.")
-    if settings.algorithm not in GENETIC:
-        if not {"add", "mul"} <= set(settings.operators):
-            raise InputError(
-                f"{settings.algorithm} builds weighted sums; operators needs add and mul."
-            )
-        return
+def check_genetic(settings: GeneticSettings, task: Task, start: Graph | None) -> None:
     population = settings.population or 0
     if settings.algorithm == "ga" and settings.elites >= population:
         raise InputError(
@@ -159,4 +107,20 @@ def _check_together(settings: Settings) -> None:
             f"population times nodes, lines or tournament may be at most {MAX_GENES:,}."
         )
     if settings.descriptors == "feet" and not task.feet:
-        raise InputError(f'{settings.task} has no feet; set descriptors = "size".')
+        raise InputError(f'{task.name} has no feet; set descriptors = "size".')
+    _check_shared(settings, task, start, can_shrink=False)
+
+
+def _check_shared(
+    settings: EvolutionSettings, task: Task, start: Graph | None, can_shrink: bool
+) -> None:
+    if task.simulator is None and not settings.early_termination:
+        raise InputError("Gymnasium has no step after the end, so early_termination must be true.")
+    size, limit = count_operations(start) if start else 0, settings.max_operations
+    if size > MAX_START_OPERATIONS:
+        raise InputError(f"--from takes at most {MAX_START_OPERATIONS:,} operations, not {size:,}.")
+    if limit is not None and size > limit and not can_shrink:
+        raise InputError(
+            f"the policy has {size} operations, more than the limit of {limit}. "
+            "Only the default algorithm, free to change the structure, can shrink it."
+        )

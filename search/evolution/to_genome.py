@@ -4,10 +4,11 @@ import numpy as np
 
 from gpcompile.compiler.codegen.expressions import print_statements
 from gpcompile.compiler.codegen.statements import plan_statements
-from gpcompile.compiler.ir.graph import Graph, NamedGraph, Node, prune
+from gpcompile.compiler.ir.graph import Graph, NamedGraph, Node, prune, without_final_tanh
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Genome, Lgp, LgpLine, Stretch
 from gpcompile.compiler.policy.policy import Equations, Interface
 from gpcompile.compiler.policy.reduction import reduce_equations
+from gpcompile.compiler.text import shortest
 
 _ZERO = Node("const", (), 0.0)
 
@@ -17,7 +18,7 @@ def source_of(graph: Graph, kind: str, interface: Interface) -> Genome | Equatio
     if all(graph.nodes[k].op == "tanh" or graph.nodes[k] == _ZERO for k in graph.outputs):
         return genome_of(graph, kind, len(interface.observations))
     plan = plan_statements(reduce_equations(NamedGraph(graph, {})), interface)
-    return Equations(tuple(map(str, print_statements(plan, "equation", ()))))
+    return Equations(tuple(map(str, print_statements(plan))))
 
 
 def with_finite_constants(graph: Graph) -> Graph:
@@ -56,9 +57,7 @@ def without_stretch(graph: Graph, stretch: Stretch) -> Graph:
 
 def genome_of(graph: Graph, kind: str, observations: int) -> Genome:
     """An action that does not end in tanh gains one."""
-    graph = with_tanh_on_constants(graph)
-    inner = [graph.nodes[k].args[0] if graph.nodes[k].op == "tanh" else k for k in graph.outputs]
-    cgp = _cgp_of(prune(graph.nodes, inner)[0], observations)
+    cgp = _cgp_of(without_final_tanh(with_tanh_on_constants(graph)), observations)
     return cgp if kind == "cgp" else _lgp_of(cgp, observations)
 
 
@@ -73,7 +72,11 @@ def _cgp_of(graph: Graph, observations: int) -> Cgp:
             nodes.append(CgpNode(op, where[args[0]], where[args[-1]]))
         else:
             where.append(int(value) if op == "input" else places[value])
-    return Cgp(tuple(map(_shortest, places)), tuple(nodes), tuple(where[k] for k in graph.outputs))
+    return Cgp(
+        tuple(float(shortest(x)) for x in places),
+        tuple(nodes),
+        tuple(where[k] for k in graph.outputs),
+    )
 
 
 def _lgp_of(cgp: Cgp, observations: int) -> Lgp:
@@ -84,8 +87,3 @@ def _lgp_of(cgp: Cgp, observations: int) -> Lgp:
     outputs = enumerate(cgp.outputs, inputs + len(lines))
     lines += [LgpLine(register, "add", value, register) for register, value in outputs]
     return Lgp(cgp.constants, len(cgp.nodes), tuple(lines))
-
-
-def _shortest(value: float) -> float:
-    """The float with the fewest digits that is the same float32."""
-    return float(str(np.float32(value)))

@@ -1,35 +1,19 @@
 """Everything that decides what a run of PPO or SAC does. The keys are Brax's own."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any
 
-import msgspec
 from msgspec import Meta
 
 from gpcompile.compiler.errors import InputError
-from gpcompile.runtime import tasks
-from gpcompile.search.runs import config as configs
-from gpcompile.search.runs.config import Count, Minutes, Seed, Share, Steps
+from gpcompile.compiler.ir.graph import Graph
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.search.method import Count, RunSettings, Share, Steps
 
-ALGORITHMS = ("ppo", "sac")
 MAX_SAMPLES = 20_000_000  # steps held at once, in a batch or a replay buffer
 
 Rate = Annotated[float, Meta(ge=0, le=1e6)]
 Size = Annotated[int, Meta(ge=1, le=MAX_SAMPLES)]
 
-# The paper's batches are made for a GPU: a processor would need minutes for one update of PPO.
-_SMALL: dict[str, dict[str, Any]] = {
-    "ppo": {
-        "num_envs": 64, "batch_size": 8, "num_minibatches": 8, "unroll_length": 16,
-        "num_updates_per_batch": 4, "learning_rate": 1e-3, "entropy_cost": 1e-3,
-        "discounting": 0.97, "reward_scaling": 1,
-    },
-    "sac": {
-        "num_envs": 16, "batch_size": 64, "grad_updates_per_step": 4, "learning_rate": 1e-3,
-        "discounting": 0.99, "reward_scaling": 5, "min_replay_size": 1024,
-        "max_replay_size": 1_048_576,
-    },
-}  # fmt: skip
 _PAPERS_SAC = {
     "steps": 7_864_320, "num_envs": 128, "batch_size": 128, "grad_updates_per_step": 32,
     "learning_rate": 6e-4, "discounting": 0.997, "reward_scaling": 5, "min_replay_size": 8192,
@@ -52,57 +36,38 @@ _PAPERS_PPO = {
 _DEFAULT_STEPS = 1_000_000
 
 
-class NetworkSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """docs/reference/studies.md explains each."""
+class NetworkSettings(RunSettings, frozen=True, kw_only=True):
+    """The defaults suit a processor, which would need minutes for one of the paper's batches."""
 
-    task: str
-    backend: str | None = None
-    algorithm: str
     preset: str = "default"
-    seed: Seed = 0
     steps: Steps | None = None
-    minutes: Minutes | None = None
-    fresh_episodes: Count = 100
-    # From here on, each goes to Brax's trainer as it is.
-    num_envs: Count | None = None
-    batch_size: Count | None = None
-    learning_rate: Rate | None = None
-    discounting: Share | None = None
-    reward_scaling: Rate | None = None
-    num_minibatches: Count | None = None
-    unroll_length: Count | None = None
-    num_updates_per_batch: Count | None = None
-    entropy_cost: Rate | None = None
-    grad_updates_per_step: Count | None = None
-    min_replay_size: Size | None = None
-    max_replay_size: Size | None = None
+    learning_rate: Rate = 1e-3
 
 
-def trainer_options(settings: NetworkSettings) -> dict[str, Any]:
-    return {key: getattr(settings, key) for key in _SMALL[settings.algorithm]}
+class PpoSettings(NetworkSettings, frozen=True, kw_only=True):
+    num_envs: Count = 64
+    batch_size: Count = 8
+    discounting: Share = 0.97
+    reward_scaling: Rate = 1.0
+    num_minibatches: Count = 8
+    unroll_length: Count = 16
+    num_updates_per_batch: Count = 4
+    entropy_cost: Rate = 1e-3
 
 
-def convert(values: Mapping[str, Any]) -> NetworkSettings:
-    choices = {"algorithm": ALGORITHMS, "preset": ("default", "paper")}
-    return configs.convert(values, NetworkSettings, choices)
+class SacSettings(NetworkSettings, frozen=True, kw_only=True):
+    num_envs: Count = 16
+    batch_size: Count = 64
+    discounting: Share = 0.99
+    reward_scaling: Rate = 5.0
+    grad_updates_per_step: Count = 4
+    min_replay_size: Size = 1024
+    max_replay_size: Size = 1_048_576
 
 
-def resolve(given: Mapping[str, Any]) -> NetworkSettings:
-    """Check what the user gave, and fill in the rest from the preset and the task."""
-    asked = convert(given)
-    if tasks.is_gymnasium(asked.task):
-        raise InputError(f"{asked.algorithm} is Brax's trainer, so it cannot run {asked.task}.")
-    own = _SMALL[asked.algorithm]
-    for key in given:
-        if key not in own and any(key in options for options in _SMALL.values()):
-            raise InputError(f"{key} is not a setting of {asked.algorithm}.")
-    filled = {"steps": _DEFAULT_STEPS} | (_papers(asked) if asked.preset == "paper" else own)
-    if asked.minutes is not None:
-        del filled["steps"]
-    filled["backend"] = tasks.describe(asked.task, asked.backend).backend
-    settings = convert(filled | dict(given))
-    _check_batches(settings.algorithm, trainer_options(settings))
-    return settings
+def network_defaults(asked: NetworkSettings, task: Task) -> dict[str, Any]:
+    filled = {"steps": _DEFAULT_STEPS} | (_papers(asked) if asked.preset == "paper" else {})
+    return {key: value for key, value in filled.items() if key != "steps" or not asked.minutes}
 
 
 def _papers(asked: NetworkSettings) -> dict[str, Any]:
@@ -114,15 +79,19 @@ def _papers(asked: NetworkSettings) -> dict[str, Any]:
     return row | {"num_minibatches": 32, "learning_rate": 3e-4}
 
 
-def _check_batches(algorithm: str, options: Mapping[str, Any]) -> None:
-    if algorithm == "ppo":
-        rows = options["batch_size"] * options["num_minibatches"]
-        if rows % options["num_envs"]:
+def check_network(settings: PpoSettings | SacSettings, task: Task, start: Graph | None) -> None:
+    if task.simulator is None:
+        raise InputError(
+            f"{settings.algorithm} trains on JAX's physics, so it cannot run {task.name}."
+        )
+    if isinstance(settings, PpoSettings):
+        rows = settings.batch_size * settings.num_minibatches
+        if rows % settings.num_envs:
             raise InputError("batch_size times num_minibatches must be a multiple of num_envs.")
-        samples = rows * options["unroll_length"]
+        samples = rows * settings.unroll_length
     else:
-        if max(options["min_replay_size"], options["num_envs"]) > options["max_replay_size"]:
+        if max(settings.min_replay_size, settings.num_envs) > settings.max_replay_size:
             raise InputError("max_replay_size must be at least min_replay_size and num_envs.")
-        samples = options["batch_size"] * options["grad_updates_per_step"]
+        samples = settings.batch_size * settings.grad_updates_per_step
     if samples > MAX_SAMPLES:
         raise InputError(f"one update may use at most {MAX_SAMPLES:,} steps, not {samples:,}.")

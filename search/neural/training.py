@@ -1,155 +1,149 @@
-"""Brax's own PPO and SAC, run to a budget of steps or of time.
+"""PPO or SAC as an optimizer. Its whole state, the episodes included, goes into checkpoints."""
 
-Their default networks are the paper's: four layers of 32 with SiLU, and two of 256 with ReLU.
-"""
-
-import contextlib
 import functools
-import importlib
 import math
-import time
-from collections.abc import Callable
-from typing import Any, NamedTuple
-from unittest import mock
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from msgspec import Struct
 
-from gpcompile.compiler.policy.policy import stretch_of
-from gpcompile.runtime.engines.base import Engine
-from gpcompile.runtime.evaluation import Stream, fresh_seeds, played_returns
-from gpcompile.runtime.tasks import environment_of
+from gpcompile.runtime.engines.base import Engine, key_words
+from gpcompile.runtime.engines.xla import COMPILER_OPTIONS, in_float32
+from gpcompile.runtime.evaluation import (
+    Stream,
+    comparable_returns,
+    draw_seeds,
+    fresh_episodes,
+    generator,
+)
 from gpcompile.runtime.tasks.brax.adapter import without_notices
-from gpcompile.runtime.trajectories import Actor
-from gpcompile.search.neural.settings import NetworkSettings, trainer_options
-from gpcompile.search.runs.history import Iteration, progress_of
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.search.divergence import worst_reward
+from gpcompile.search.history import Iteration
+from gpcompile.search.method import Network
+from gpcompile.search.neural.settings import PpoSettings, SacSettings
+from gpcompile.search.pareto import best_first
+
+with without_notices():
+    from brax.training.acme import running_statistics
+
+    from gpcompile.search.neural.environments import VectorEnv
+    from gpcompile.search.neural.ppo import Ppo
+    from gpcompile.search.neural.sac import Sac
 
 _EPOCH_STEPS = 1024  # at least; the budget is looked at between epochs
-_EPOCHS = 10**9  # more than any budget allows, since the trainers cannot stop on time themselves
-_COMPILING_EPOCHS = 2  # these are off the clock: JAX compiles an epoch up to twice
-_MARKS, _MARK_EPISODES, _FINALISTS = 20, 16, 3
+_STAGES, _SCREENING_EPISODES, _FINALISTS = 20, 16, 3
+_PROBE_EPISODES = 4
 
 
-class Network(NamedTuple):
-    act: Actor
-    weights: list[np.ndarray]  # of the observations' normaliser, and then of the policy
-    parameters: int  # of the policy
-    history: list[Iteration]
+class NetworkState(Struct):
+    arrays: list[np.ndarray]  # the leaves of the trainer's state and of the episodes
+    snapshots: dict[int, list[np.ndarray]]  # for each stage of the run, its last policy
 
 
-class _BudgetSpentError(Exception):
-    pass
-
-
-def train(engine: Engine, settings: NetworkSettings) -> Network:
-    """Like a search, it delivers whichever of its best and its last does best on fresh episodes."""
-    with without_notices():
-        from brax.envs import training as wrappers
-        from brax.training import acting
-
-        trainer = importlib.import_module(f"brax.training.agents.{settings.algorithm}.train")
-    options, watcher = trainer_options(settings), _Watcher(engine, settings)
-    devices = math.gcd(jax.local_device_count(), options["num_envs"], options["batch_size"])
-    # SAC has no hook for its weights but the evaluator, whose episodes would also cost it time.
-    with (
-        mock.patch.object(acting, "Evaluator", watcher.as_evaluator),
-        contextlib.suppress(_BudgetSpentError),
-        without_notices(),
-        jax.enable_x64(False),
-    ):
-        trainer.train(
-            environment=_Stretched(environment_of(engine.interface), watcher.stretch),
-            wrap_env_fn=wrappers.wrap,
-            episode_length=engine.episode_steps,
-            num_timesteps=watcher.first_steps + _EPOCHS * watcher.epoch_steps,
-            num_evals=_EPOCHS + 1,
-            normalize_observations=True,
-            deterministic_eval=True,
-            max_devices_per_host=devices,
-            seed=settings.seed,
-            **options,
+class NetworkTrainer:
+    def __init__(self, task: Task, engine: Engine, settings: PpoSettings | SacSettings) -> None:
+        assert task.simulator is not None
+        self.task, self.engine, self.settings = task, engine, settings
+        self.env = VectorEnv(task.simulator, settings.num_envs, settings.discounting)
+        self.agent: Any = (
+            Ppo(self.env, settings)
+            if isinstance(settings, PpoSettings)
+            else Sac(self.env, settings)
         )
-    return watcher.best()
-
-
-class _Stretched:
-    """An environment whose actions run from -1 to 1, as the networks' do."""
-
-    def __init__(self, environment: Any, stretch: Callable[[Any], Any]) -> None:
-        self._environment, self._stretch = environment, stretch
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._environment, name)
-
-    def step(self, state: Any, action: jax.Array) -> Any:
-        return self._environment.step(state, self._stretch(action))
-
-
-class _Watcher:
-    """Keeps the clock and the history. A trainer calls it once before, and after each epoch."""
-
-    def __init__(self, engine: Engine, settings: NetworkSettings) -> None:
-        self.engine, self.settings = engine, settings
-        self.gains, self.offsets = np.array([*map(stretch_of, engine.interface.actions)], "f").T
-        options = trainer_options(settings)
-        if settings.algorithm == "ppo":
-            update = options["batch_size"] * options["num_minibatches"] * options["unroll_length"]
-        else:
-            update = options["num_envs"]
-        self.epoch_steps = update * math.ceil(_EPOCH_STEPS / update)
-        self.first_steps = update * math.ceil(options.get("min_replay_size", 0) / update)
-        self.epochs, self.seconds, self.left_at = -1, 0.0, 0.0
-        self.history: list[Iteration] = []
-        self.snapshots: list[tuple[float, Any]] = []
-
-    def stretch(self, action: Any) -> Any:
-        return self.gains * action + self.offsets
-
-    def as_evaluator(self, environment: Any, make_policy: Any, **options: Any) -> "_Watcher":
-        def act(weights: Any, observations: Any) -> Any:
-            return self.stretch(make_policy(weights)(observations, jax.random.PRNGKey(0))[0])
-
-        self.act = jax.jit(act)
-        return self
-
-    def run_evaluation(self, weights: Any, training_metrics: Any) -> dict[str, float]:
-        self.epochs += 1
-        if self.epochs > _COMPILING_EPOCHS:
-            self.seconds += time.perf_counter() - self.left_at
-        record = Iteration(
-            generation=self.epochs,
-            episode_steps=self.engine.episode_steps,
-            steps=self.first_steps + self.epochs * self.epoch_steps,
-            seconds=round(self.seconds, 4),
+        self.iterations = math.ceil(_EPOCH_STEPS / self.agent.steps)
+        self.snapshots: dict[int, list[np.ndarray]] = {}
+        rng, actions = generator(settings.seed, 0), task.interface.actions
+        centre, reach = self.env.stretch(0), self.env.stretch(1) - self.env.stretch(0)
+        noisy = engine.record(
+            lambda x: np.broadcast_to(centre, (len(x), len(actions))),
+            draw_seeds(rng, _PROBE_EPISODES),
+            reach,
         )
-        marked = progress_of(self.history[-1], self.settings) if self.history else -1
-        progress = progress_of(record, self.settings)
-        if self.epochs and int(_MARKS * progress) > int(_MARKS * marked):
-            self.mark(record, weights[:2])
-        if self.epochs and progress == 1:
-            raise _BudgetSpentError
-        self.left_at = time.perf_counter()
-        return {}
+        self.worst, key = np.float32(worst_reward(noisy)), _key(rng)
+        with in_float32():
+            self.carried = jax.jit(self._first, compiler_options=COMPILER_OPTIONS)(key)
+            epoch = jax.jit(self._epoch, donate_argnums=0, compiler_options=COMPILER_OPTIONS)
+            self.epoch = epoch.lower(self.carried, key, self.worst).compile()
+        self.act = jax.jit(self._act)
 
-    def mark(self, record: Iteration, weights: Any) -> None:
-        weights = jax.tree.map(jax.numpy.array, weights)  # the trainer reuses its buffers
-        returns = self.returns(weights, _MARK_EPISODES, Stream.SEARCH)
-        self.history.append(record.with_returns(returns))
-        best = sorted(self.snapshots, key=lambda snapshot: -snapshot[0])[:_FINALISTS]
-        self.snapshots = [*best, (float(returns.mean()), weights)]
+    @property
+    def state(self) -> NetworkState:
+        """A replay buffer is mostly empty at first, and its zeros are not worth saving."""
+        arrays = [np.asarray(leaf) for leaf in jax.tree.leaves(self.carried)]
+        return NetworkState([_trimmed(x) if x.ndim == 2 else x for x in arrays], self.snapshots)
 
-    def returns(self, weights: Any, episodes: int, stream: Stream) -> Any:
-        seeds = fresh_seeds(episodes, self.settings.seed, stream)
-        return played_returns(self.engine, functools.partial(self.act, weights), seeds)
+    @state.setter
+    def state(self, state: NetworkState) -> None:
+        leaves, structure = jax.tree.flatten(self.carried)
+        arrays = [
+            jnp.array(np.pad(x, [(0, len(like) - len(x)), (0, 0)]) if x.ndim == 2 else x)
+            for x, like in zip(state.arrays, leaves, strict=True)
+        ]
+        self.carried, self.snapshots = jax.tree.unflatten(structure, arrays), state.snapshots
 
-    def best(self) -> Network:
-        count = self.settings.fresh_episodes
-        weights = max(
-            (weights for _, weights in self.snapshots),
-            key=lambda x: self.returns(x, count, Stream.CHOOSING).mean(),
+    def step(self, rng: np.random.Generator, progress: float, last: Iteration) -> Iteration:
+        """Its returns are those of the training episodes that ended meanwhile, if any did."""
+        with in_float32():
+            self.carried = self.epoch(self.carried, _key(rng), self.worst)
+        self.snapshots[int(_STAGES * progress)] = [
+            np.array(x) for x in jax.tree.leaves(self._policy())
+        ]
+        returns = np.array(self.carried[1].last_returns)
+        steps = last.steps + self.iterations * self.agent.steps
+        record = Iteration(episode_steps=self.task.episode_steps, steps=steps)
+        ended = returns[~np.isnan(returns)]
+        return record.with_returns(ended) if len(ended) else record
+
+    def contenders(self) -> list[Network]:
+        """The last policy, and the three that do best in a few episodes without noise."""
+        networks = [self._network(leaves) for leaves in self.snapshots.values()]
+        acts = [network.act for network in networks]
+        played = fresh_episodes(
+            self.engine, acts, _SCREENING_EPISODES, self.settings.seed, Stream.SEARCH
         )
-        normaliser, policy = weights
-        layers = [np.asarray(leaf) for leaf in jax.tree.leaves(policy)]
-        arrays = [np.asarray(normaliser.mean), np.asarray(normaliser.std), *layers]
-        size = sum(layer.size for layer in layers)
-        return Network(functools.partial(self.act, weights), arrays, size, self.history)
+        best = best_first(comparable_returns(played).mean(axis=1))[:_FINALISTS]
+        return [networks[k] for k in sorted({*best.tolist(), len(networks) - 1})]
+
+    def _policy(self) -> Any:
+        return self.carried[0].normaliser, self.carried[0].policy
+
+    def _network(self, leaves: list[np.ndarray]) -> Network:
+        weights = jax.tree.unflatten(jax.tree.structure(self._policy()), leaves)
+        layers = jax.tree.leaves(weights[1])
+        act = functools.partial(self.act, jax.device_put(weights))
+        return Network(act, [weights[0].mean, weights[0].std, *layers], sum(x.size for x in layers))
+
+    def _act(self, weights: Any, observations: Any) -> Any:
+        with jax.default_matmul_precision("highest"):
+            policy = self.agent.make_policy(weights, deterministic=True)
+            return self.env.stretch(policy(observations, jax.random.PRNGKey(0))[0])
+
+    def _first(self, key: jax.Array) -> Any:
+        keys, size = jax.random.split(key), len(self.task.interface.observations)
+        state = self.agent.init(keys[0], running_statistics.init_state(jnp.zeros(size)))
+        return _strong((state, self.env.reset(keys[1])))
+
+    def _epoch(self, carried: Any, key: jax.Array, worst: jax.Array) -> Any:
+        state, envs = carried
+        envs = envs._replace(last_returns=jnp.full_like(envs.last_returns, jnp.nan))
+
+        def iterate(carried: Any, key: jax.Array) -> tuple[Any, None]:
+            return _strong(self.agent.iterate(*carried, key, worst)), None
+
+        return jax.lax.scan(iterate, (state, envs), jax.random.split(key, self.iterations))[0]
+
+
+def _trimmed(rows: np.ndarray) -> np.ndarray:
+    return rows[: np.flatnonzero(rows.any(axis=1)).max(initial=-1) + 1]
+
+
+def _strong(tree: Any) -> Any:
+    """Without weak types, which a checkpoint would lose."""
+    return jax.tree.map(lambda x: jnp.asarray(x, jnp.result_type(x)), tree)
+
+
+def _key(rng: np.random.Generator) -> Any:
+    return key_words(draw_seeds(rng, 1))[0]

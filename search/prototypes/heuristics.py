@@ -40,4 +40,5 @@ def scales_for(seen: Any) -> Floats:
         return np.ones(len(deviations))
     floor = 0.01 * deviations.mean() + 1e-6
     scales = np.maximum(deviations, floor) * np.sqrt(len(deviations) / _SCALED_VARIANCE)
+    scales[deviations < 1e-6] = max(1, scales.max())  # on a real robot, a dead sensor has a bias
     return np.array([float(f"{scale:.2g}") for scale in scales.clip(max=1e6)])

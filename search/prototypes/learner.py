@@ -1,8 +1,9 @@
-"""The learner's loop: sample whole episodes, fit the critics, improve the policy.
+"""One iteration of the learner: sample whole episodes, fit the critics, improve the policy.
 
 Inside, each action counts in units of its reach, so that a deviation of 1 suits any bounds.
 """
 
+import contextlib
 import math
 import time
 from collections.abc import Iterator
@@ -17,16 +18,19 @@ from gpcompile.compiler.limits import MAX_PROTOTYPE_VALUE
 from gpcompile.compiler.policy.policy import stretch_of
 from gpcompile.compiler.policy.prototypes import Mixture, Prototype, Prototypes, unrolled
 from gpcompile.runtime.engines.base import Engine
-from gpcompile.runtime.evaluation import Stream, draw_seeds
+from gpcompile.runtime.engines.xla import in_float32
+from gpcompile.runtime.evaluation import draw_seeds
+from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Trajectory
 from gpcompile.search.champion import diverged_error
+from gpcompile.search.divergence import divergence_penalty, worst_reward
+from gpcompile.search.history import Iteration
 from gpcompile.search.prototypes import update
 from gpcompile.search.prototypes.critics import Critics, estimate, fitted, gae, new_critics
 from gpcompile.search.prototypes.heuristics import rates_for, scales_for
 from gpcompile.search.prototypes.minibatches import capacity_for, padded, shuffled
 from gpcompile.search.prototypes.settings import LearnSettings
 from gpcompile.search.prototypes.update import Batch, Constraints, Learner
-from gpcompile.search.runs.history import Iteration, progress_of
 
 _POLICY_EPOCHS, _CRITIC_EPOCHS = 20, 10
 _DELETE_EVERY = 5  # iterations
@@ -54,13 +58,14 @@ class LearnerState(Struct):
 
 
 class PrototypeLearner:
-    def __init__(self, engine: Engine, settings: LearnSettings) -> None:
-        self.engine, self.settings, self.state = engine, settings, LearnerState()
+    def __init__(self, task: Task, engine: Engine, settings: LearnSettings) -> None:
+        self.task, self.engine, self.settings, self.state = task, engine, settings, LearnerState()
         self.rates = rates_for(engine.interface, settings)
         self.size = len(engine.interface.observations)
         stretches = map(stretch_of, engine.interface.actions)
         self.reaches = np.array([gain + abs(offset) or 1 for gain, offset in stretches])
-        first = self.first_models(np.random.default_rng(0), np.zeros(self.size, np.float32))
+        with _on_the_processor():
+            first = self.first_models(np.random.default_rng(0), np.zeros(self.size, np.float32))
         self.layout = jax.tree.structure(first)
 
     def first_models(self, rng: np.random.Generator, observation: Any) -> tuple[Learner, Critics]:
@@ -70,35 +75,34 @@ class PrototypeLearner:
     def models(self) -> tuple[Learner, Critics]:
         return tuple(jax.tree.unflatten(self.layout, self.state.arrays))
 
-    def iterations(self, record: Iteration) -> Iterator[Iteration]:
-        """Go on from `record`, until the budget is spent."""
-        clock_zero = time.perf_counter() - record.seconds
-        while (progress := progress_of(record, self.settings)) < 1:
-            rng = np.random.default_rng([Stream.SEARCH, record.generation, self.settings.seed])
-            began = time.perf_counter()
-            episodes = self.sample(rng, (self.settings.steps or math.inf) - record.steps)
-            sampled = time.perf_counter()
-            returns = np.array([x.rewards.sum() for x in episodes])
+    def step(self, rng: np.random.Generator, progress: float, last: Iteration) -> Iteration:
+        episodes = self.sample(rng, (self.settings.steps or math.inf) - last.steps)
+        began, worst = time.perf_counter(), worst_reward(episodes)
+        returns = np.array([self.charged(x, worst, 1).rewards.sum() for x in episodes])
+        episodes = [self.charged(x, worst, self.rates.discount) for x in episodes]
+        with _on_the_processor():
             if self.state.arrays:
                 self.remember(float(returns.mean()), progress)
             else:
                 self.begin(rng, episodes)
-            divergence = self.update(rng, episodes, record.generation)
-            now, learner = time.perf_counter(), self.models()[0]
-            prototypes = rounded_prototypes(self.mixture())
-            record = Iteration(
-                generation=record.generation + 1,
-                operations=count_operations(unrolled(prototypes)),
-                episode_steps=self.engine.episode_steps,
-                steps=record.steps + sum(len(x.rewards) for x in episodes),
-                seconds=round(now - clock_zero, 4),
-                kernel_seconds=round(record.kernel_seconds + sampled - began, 4),
-                prototypes=len(prototypes.rules),
-                entropy=round(_entropy(learner), 5),
-                kl=round(divergence, 7),
-                update_seconds=round(record.update_seconds + now - sampled, 4),
-            ).with_returns(returns)
-            yield record
+            divergence = self.update(rng, episodes, last.generation)
+        prototypes = rounded_prototypes(self.mixture())
+        return Iteration(
+            operations=count_operations(unrolled(prototypes)),
+            episode_steps=self.engine.episode_steps,
+            steps=last.steps + sum(len(x.rewards) for x in episodes),
+            prototypes=len(prototypes.rules),
+            entropy=round(_entropy(self.models()[0]), 5),
+            kl=round(divergence, 7),
+            update_seconds=round(last.update_seconds + time.perf_counter() - began, 4),
+        ).with_returns(returns)
+
+    def charged(self, episode: Trajectory, worst: float, discount: float) -> Trajectory:
+        if not episode.diverged:
+            return episode
+        left = self.engine.episode_steps - len(episode.rewards) + 1
+        penalty = divergence_penalty(worst, left, discount)
+        return episode._replace(rewards=np.append(episode.rewards[:-1], penalty))
 
     def sample(self, rng: np.random.Generator, left: float) -> list[Trajectory]:
         """Whole episodes, in rounds whose sizes never depend on the number of cores."""
@@ -118,7 +122,7 @@ class PrototypeLearner:
     def begin(self, rng: np.random.Generator, episodes: list[Trajectory]) -> None:
         """The first batch is pure noise. It fixes the scales, which may never change after."""
         if all(x.diverged for x in episodes):
-            raise diverged_error(self.settings.task)
+            raise diverged_error(self.task)
         seen = np.concatenate([_finite(x.observations[:-1]) for x in episodes])
         scales = scales_for(seen) if self.settings.scales is None else self.settings.scales
         self.state.scales = tuple(np.broadcast_to(scales, self.size).tolist())
@@ -189,6 +193,17 @@ class PrototypeLearner:
     def contenders(self) -> list[Prototypes]:
         ranked = sorted(self.state.best.values(), key=lambda snapshot: -snapshot.score)
         return [rounded_prototypes(self.mixture()), *(x.policy for x in ranked[:_FINALISTS])]
+
+
+@contextlib.contextmanager
+def _on_the_processor() -> Iterator[None]:
+    """An update is thousands of tiny steps, one after another, which a GPU would only slow down."""
+    try:
+        device = jax.devices("cpu")[0]
+    except RuntimeError:  # JAX_PLATFORMS leaves the processor out
+        device = None
+    with jax.default_device(device), in_float32():
+        yield
 
 
 def next_floor(floor: float, entropy: float, actions: int, step: float) -> float:

@@ -11,16 +11,15 @@ import tomli_w
 
 from gpcompile.compiler.errors import CheckError, DiskError, InputError, plain_problem
 from gpcompile.compiler.files import read_bytes, write_output, writing
-from gpcompile.compiler.ir.graph import count_operations
-from gpcompile.compiler.policy.policy import Policy, graph_of
+from gpcompile.compiler.log import notify
+from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.policy.storage import read_policy, write_policy
-from gpcompile.runtime.log import notify
-from gpcompile.search.runs.history import Iteration, Record
+from gpcompile.search.history import Iteration, Record
 from gpcompile.search.runs.locking import LOCK, check_empty, locked
 
 CONFIG, START, HISTORY = "config.toml", "start.json", "history.jsonl"
 CHECKPOINT, EARLIER_CHECKPOINT = "checkpoint.msgpack", "checkpoint.earlier.msgpack"
-POLICY, CONTROLLER, FRONT = "policy.json", "controller.py", "front"
+POLICY, CONTROLLER, FRONT, WEIGHTS = "policy.json", "controller.py", "front", "weights.npz"
 
 _MAX_HISTORY_BYTES = 2**31
 
@@ -104,21 +103,13 @@ def front_paths(folder: Path) -> list[Path]:
     return sorted(paths, key=lambda path: int(path.stem))
 
 
-def write_front(folder: Path, front: Sequence[Policy]) -> list[Path]:
-    paths = [folder / FRONT / f"{count_operations(graph_of(x)):03}.json" for x in front]
-    for policy, path in zip(front, paths, strict=True):
-        write_policy(policy, path)
-    # An interrupted run leaves a front too, which this one replaces.
-    for path in set(front_paths(folder)) - set(paths):
-        path.unlink()
-    return paths
-
-
 def results_in(folder: Path) -> dict[str, bytes]:
     """The files of a finished run by name, without those that only serve to resume it."""
     paths = [*folder.iterdir(), *front_paths(folder)]
     return {
         path.relative_to(folder).as_posix(): path.read_bytes()
         for path in paths
-        if path.is_file() and path.name not in (LOCK, CHECKPOINT, EARLIER_CHECKPOINT)
+        if path.is_file()
+        and path.name not in (LOCK, CHECKPOINT, EARLIER_CHECKPOINT)
+        and ".bak" not in path.name
     }

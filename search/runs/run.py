@@ -1,65 +1,130 @@
-"""A whole run: the search with its checkpoints, and then the choice of what it delivers."""
+"""A whole run of any method: its folder, its budget and clock, its choice and its delivery."""
 
+import contextlib
 import importlib.metadata
 import shlex
-from functools import partial
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
-from gpcompile.compiler.policy.policy import Policy, Provenance, graph_of
+from gpcompile.compiler.errors import DiskError
+from gpcompile.compiler.policy.policy import Policy, Provenance
+from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.engines.base import Engine
-from gpcompile.runtime.evaluation import idle_graph
-from gpcompile.runtime.tasks import is_gymnasium
-from gpcompile.search.champion import Choice, choose
-from gpcompile.search.evolution.method import generations, make_algorithm
-from gpcompile.search.evolution.settings import Settings, as_dict, as_flags
-from gpcompile.search.evolution.to_genome import source_of, with_finite_constants
+from gpcompile.runtime.evaluation import generator
+from gpcompile.runtime.transfer import start_for
+from gpcompile.runtime.verification.verify import Verdict
+from gpcompile.search import methods
+from gpcompile.search.champion import choose, fresh_means
+from gpcompile.search.history import Record, progress_of
+from gpcompile.search.method import Contender, Network
 from gpcompile.search.runs import folder as run_folder
-from gpcompile.search.runs.checkpoints import Watch, identity_of, run_saving
-from gpcompile.search.runs.history import Record
+from gpcompile.search.runs.checkpoints import Checkpoints, Watch, identity_of
+from gpcompile.search.runs.delivery import check_unedited, deliver_network, deliver_policy
+from gpcompile.search.runs.locking import locked
+from gpcompile.search.runs.resume import Request
+from gpcompile.search.runs.signals import stop_requests
 
-_LIBRARIES = ("gpcompile", "brax", "jax", "mujoco", "llvmlite", "numpy")
-_GYMNASIUM_LIBRARIES = ("gpcompile", "gymnasium", "jax", "numpy")
+
+class RunResults(NamedTuple):
+    """A run that was stopped has the best so far. Only a policy has a front and a verdict."""
+
+    champion: Policy | Network
+    last: Any  # the method's own kind of Record
+    finished: bool
+    front: Sequence[tuple[Policy, Path]] = ()  # for `evolve`: smallest first, and the champion last
+    verdict: Verdict | None = None
 
 
 def run(
-    engine: Engine,
+    request: Request,
     folder: Path,
-    settings: Settings,
-    start: Policy | None,
-    watch: Watch,
-) -> tuple[Choice, Record]:
-    """Begin or continue the run in `folder`. One that is stopped delivers the best so far."""
-    interface = engine.interface
-    start_graph = with_finite_constants(graph_of(start)) if start else None
-    with threadpool_limits(1):  # so that rounding does not depend on the number of cores
-        algorithm = make_algorithm(engine, settings, start_graph)
-        loop = partial(generations, engine, algorithm, settings)
-        identity = identity_of(settings, interface, start and start.source)
-        saved = run_saving(folder, identity, algorithm, Record(), loop, watch)
-        sources = algorithm.contenders()
-    # With these among the contenders, no result is worse than its start or than doing nothing.
-    baselines = [start_graph] if start_graph else []
-    baselines += [] if settings.structure == "keep" else [idle_graph(len(interface.actions))]
-    sources += [source_of(graph, settings.genome, interface) for graph in baselines]
-    flags, complete = as_flags(settings)
+    threads: int | None = None,
+    display: contextlib.AbstractContextManager[Callable[[Any], None]] | None = None,
+) -> RunResults:
+    """Begin or continue the run in `folder`. `display` gives a function to show each record to."""
+    method, task, settings = request[:3]
+    with open_run(request, folder) as stop:
+        width = method.width(settings) if method.width else min(2 * settings.fresh_episodes, 4096)
+        engine = open_engine(
+            task, settings.engine, width=width, threads=threads, few=not method.width
+        )
+        with display or contextlib.nullcontext(lambda record: None) as show:
+            contenders, last = search(request, engine, folder, Watch(show, stop))
+        finished = progress_of(last, settings) == 1
+        if networks := [x for x in contenders if isinstance(x, Network)]:
+            best = networks[fresh_means(task, engine, [x.act for x in networks], settings).argmax()]
+            deliver_network(best, folder)
+            return RunResults(best, last, finished)
+        champion, front = choose(task, engine, as_policies(request, contenders), settings)
+        front = front if method.command == "evolve" else []
+        paths, verdict = deliver_policy(champion, front, folder)
+        return RunResults(champion, last, finished, list(zip(front, paths, strict=True)), verdict)
+
+
+@contextlib.contextmanager
+def open_run(request: Request, folder: Path) -> Iterator[threading.Event]:
+    """Settings are saved before anything slow, so that even an early kill can be resumed.
+
+    Ctrl-C and SIGTERM set the event.
+    """
+    settings = methods.as_dict(request.settings)
+    held = locked(folder) if request.resume else run_folder.created(folder, settings, request.start)
+    with stop_requests() as stop, held:
+        check_unedited(folder)
+        try:
+            yield stop
+        except DiskError as error:
+            raise DiskError(f"{error} Fix that, and go on with --resume.") from None
+
+
+def search(
+    request: Request, engine: Engine, folder: Path, watch: Watch
+) -> tuple[Sequence[Contender], Record]:
+    """Step the method from its last checkpoint, until the budget is spent or a stop is asked."""
+    method, task, settings, start, _ = request
+    # BLAS threads would spin on the engine's cores, and make rounding depend on their number.
+    with threadpool_limits(1):
+        optimizer = method.start(task, engine, settings, start_for(start, task) if start else None)
+        checkpoints = Checkpoints(folder, identity_of(settings, task, start and start.source))
+        last = checkpoints.restore(optimizer, method.record())
+        clock_zero = time.perf_counter() - last.seconds
+        kernel_zero = engine.kernel_seconds - last.kernel_seconds
+        while (progress := progress_of(last, settings)) < 1:
+            generation = last.generation + 1
+            last = replace(
+                optimizer.step(generator(settings.seed, generation), progress, last),
+                generation=generation,
+                seconds=round(time.perf_counter() - clock_zero, 4),
+                kernel_seconds=round(engine.kernel_seconds - kernel_zero, 4),
+            )
+            checkpoints.note(last, optimizer)
+            watch.show(last)
+            if watch.stop.is_set():
+                break
+        checkpoints.save(optimizer)
+        return optimizer.contenders(), last
+
+
+def as_policies(request: Request, contenders: Sequence[Contender]) -> list[Policy]:
+    method, task, settings, start, _ = request
+    flags, complete = methods.fewest_flags(settings, task)
     flags += [f"--from {run_folder.START}"] if start else []
-    provenance = provenance_of("evolve", as_dict(settings), flags, complete)
-    contenders = [Policy(interface=interface, source=x, provenance=provenance) for x in sources]
-    return choose(engine, contenders, settings), saved
-
-
-def provenance_of(
-    verb: str, settings: dict[str, Any], flags: list[str], complete: bool
-) -> Provenance:
-    """`complete` says whether the flags express all the settings."""
-    flags = flags if complete else [*flags, f"--config {run_folder.CONFIG}"]
-    libraries = _GYMNASIUM_LIBRARIES if is_gymnasium(settings["task"]) else _LIBRARIES
-    return Provenance(
-        command=" ".join(["gpcompile", verb, shlex.quote(settings["task"]), *flags]),
-        seed=settings["seed"],
-        settings=settings,
+    flags += [] if complete else [f"--config {run_folder.CONFIG}"]
+    libraries = ("gpcompile", *task.libraries, "jax", "numpy")
+    provenance = Provenance(
+        command=" ".join(["gpcompile", method.command, shlex.quote(task.name), *flags]),
+        seed=settings.seed,
+        settings=methods.as_dict(settings),
         versions={name: importlib.metadata.version(name) for name in libraries},
     )
+    return [
+        Policy(interface=task.interface, source=source, provenance=provenance)
+        for source in contenders
+        if not isinstance(source, Network)
+    ]

@@ -12,7 +12,6 @@ from support.strategies import policy_of
 
 import gpcompile
 from gpcompile.compiler.policy.prototypes import Prototype, Prototypes
-from gpcompile.runtime.tasks import describe
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 GALLERY = Path(__file__).parents[2] / "generated"

@@ -17,7 +17,7 @@ from gpcompile.analysis.report.statistics import mann_whitney
 from gpcompile.cli import main
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Lgp, LgpLine
 from gpcompile.compiler.policy.policy import Policy, Provenance
-from gpcompile.search.runs.history import Iteration
+from gpcompile.search.history import Iteration
 
 HEADER = "task,method,seed,return\n"
 CLEAN = HEADER + "hop,a,1,1200.5\nhop,a,2,-3\nhop,b,1,0.25\nhop,b,2,1e3\n"

@@ -16,7 +16,6 @@ from support.command_line import cli, launch, results, wait_until
 import gpcompile
 from gpcompile.analysis.study import cluster
 from gpcompile.analysis.study.spec import read_study
-from gpcompile.api import study_worker as performing
 
 pytestmark = pytest.mark.xdist_group("studies")
 STUDIES = Path(__file__).parents[2] / "studies"

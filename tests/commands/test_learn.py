@@ -11,7 +11,6 @@ from support.command_line import cli, history
 
 import gpcompile
 from gpcompile.compiler.policy.prototypes import mixture_of
-from gpcompile.runtime.engines.base import engine_for
 from gpcompile.runtime.evaluation import Stream, fresh_seeds
 from gpcompile.search.prototypes.learner import PrototypeLearner
 

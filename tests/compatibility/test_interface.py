@@ -13,7 +13,6 @@ import msgspec
 import gpcompile
 from gpcompile.analysis.study import spec as study_file
 from gpcompile.cli import main
-from gpcompile.search.evolution.settings import CHOICES, Settings
 from gpcompile.search.neural.settings import NetworkSettings
 from gpcompile.search.prototypes.settings import LearnSettings
 

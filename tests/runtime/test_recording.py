@@ -5,7 +5,6 @@ import pytest
 from support.toys import seeds
 
 from gpcompile.runtime import tasks
-from gpcompile.runtime.recording import brax as brax_films
 from gpcompile.runtime.tasks.brax.adapter import make_environment
 
 

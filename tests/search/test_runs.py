@@ -14,8 +14,7 @@ from gpcompile.compiler.errors import CheckError
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.policy.genomes import Cgp, Lgp
 from gpcompile.compiler.policy.policy import Equations, graph_of
-from gpcompile.runtime.engines.base import open_engine
-from gpcompile.search.evolution.settings import CHOICES, resolve
+from gpcompile.runtime.engines import open_engine
 from gpcompile.search.runs import folder as run_folder
 from gpcompile.search.runs import run as running
 from gpcompile.search.runs.checkpoints import Watch

@@ -3,13 +3,20 @@
 Unlike physics, this is strict IEEE arithmetic: an operator means what the operator table says.
 """
 
+import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 
+import numpy as np
+
+from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.runtime.bytecode import OPCODES, OUTPUT, STOP
 from gpcompile.runtime.engines.native.control_flow import each_lane, repeat_while, variable
 from gpcompile.runtime.engines.native.emit import INT, Value, Vectors, emit
-from gpcompile.runtime.kernel import elementary as functions
+from gpcompile.runtime.kernel import elementary
 from gpcompile.runtime.kernel.graph import ScalarGraph
+
+_INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "minimum": "minimum", "maximum": "maximum"}
 
 
 def run_program(
@@ -33,52 +40,81 @@ def run_program(
             if opcode == OUTPUT:
                 out.store(b.select(mask, x, out.load(actions, out.floats, target)), actions, target)
             else:
-                out.store(_OPERATORS[name](out, x, y, mask), registers, target)
+                operator, xp = OPERATORS[name], _Namespace(out, mask)
+                operands = [_Lanes(xp, value) for value in (x, y)[: operator.arity]]
+                out.store(operator.formula(xp, *operands).value, registers, target)
             b.branch(done)
         b.position_at_end(done)
         b.store(b.add(b.load(at), INT(4)), at)
 
 
-def _libm(name: str, out: Vectors, x: Value, mask: Value) -> Value:
-    """Evolved programs feed these any float, so they get libm's full range, lane by lane."""
-    b, result = out.builder, variable(out, x)
-    with each_lane(out, out.bits(mask)) as lane:
-        value = out.call(name, b.extract_element(x, lane))
-        b.store(b.insert_element(b.load(result), value, lane), result)
-    return b.load(result)
+@dataclass(frozen=True)
+class _Lanes:
+    """A vector with Python's operators, for the formulas of the operator table."""
+
+    xp: "_Namespace"
+    value: Value
+
+    def _with(self, instruction: str, other: "_Lanes | float", *before: str) -> "_Lanes":
+        make = getattr(self.xp.out.builder, instruction)
+        return _Lanes(self.xp, make(*before, self.value, self.xp.float32(other).value))
+
+    def __add__(self, other: "_Lanes | float") -> "_Lanes":
+        return self._with("fadd", other)
+
+    def __sub__(self, other: "_Lanes | float") -> "_Lanes":
+        return self._with("fsub", other)
+
+    def __mul__(self, other: "_Lanes | float") -> "_Lanes":
+        return self._with("fmul", other)
+
+    def __truediv__(self, other: "_Lanes | float") -> "_Lanes":
+        return self._with("fdiv", other)
+
+    def __and__(self, other: "_Lanes") -> "_Lanes":
+        return self._with("and_", other)
+
+    def __lt__(self, other: "_Lanes | float") -> "_Lanes":
+        return self._with("fcmp_ordered", other, "<")
+
+    def __ge__(self, other: "_Lanes | float") -> "_Lanes":
+        return self._with("fcmp_ordered", other, ">=")
+
+    def __neg__(self) -> "_Lanes":
+        return _Lanes(self.xp, self.xp.out.builder.fneg(self.value))
 
 
-def _tanh(out: Vectors, x: Value) -> Value:
-    """Every action ends in one, so it is worth having as vector arithmetic."""
-    g = ScalarGraph()
-    result = functions.tanh(functions.Expr(g, g.leaf("argument", "f", 0)))
-    return emit(out, g, [result.node], lambda node: x)[0]
+class _Namespace:
+    """Stands in for NumPy. A function that it does not know is libm's."""
 
+    def __init__(self, out: Vectors, mask: Value) -> None:
+        self.out, self.mask = out, mask
 
-def _divide(out: Vectors, x: Value, y: Value) -> Value:
-    b = out.builder
-    return b.select(b.fcmp_ordered("==", y, out.const("f", 0)), out.const("f", 1), b.fdiv(x, y))
+    def __getattr__(self, name: str) -> Callable[..., _Lanes]:
+        if name in _INTRINSICS:
+            return lambda *xs: _Lanes(
+                self, self.out.intrinsic(_INTRINSICS[name], *(x.value for x in xs))
+            )
+        return functools.partial(self._libm, f"{name}f")
 
+    def float32(self, x: _Lanes | float) -> _Lanes:
+        return (
+            x if isinstance(x, _Lanes) else _Lanes(self, self.out.const("f", float(np.float32(x))))
+        )
 
-def _less(out: Vectors, x: Value, y: Value) -> Value:
-    return out.builder.uitofp(out.builder.fcmp_ordered("<", x, y), out.floats)
+    def where(self, test: _Lanes, yes: _Lanes, no: _Lanes) -> _Lanes:
+        return _Lanes(self, self.out.builder.select(test.value, yes.value, no.value))
 
+    def tanh(self, x: _Lanes) -> _Lanes:
+        """Every action ends in one, so it is worth having as vector arithmetic."""
+        g = ScalarGraph()
+        result = elementary.tanh(elementary.Expr(g, g.leaf("argument", "f", 0)))
+        return _Lanes(self, emit(self.out, g, [result.node], lambda node: x.value)[0])
 
-_OPERATORS: dict[str, Callable[[Vectors, Value, Value, Value], Value]] = {
-    "add": lambda out, x, y, mask: out.builder.fadd(x, y),
-    "sub": lambda out, x, y, mask: out.builder.fsub(x, y),
-    "mul": lambda out, x, y, mask: out.builder.fmul(x, y),
-    "div": lambda out, x, y, mask: _divide(out, x, y),
-    "abs": lambda out, x, y, mask: out.intrinsic("fabs", x),
-    "exp": lambda out, x, y, mask: _libm("expf", out, x, mask),
-    "sin": lambda out, x, y, mask: _libm("sinf", out, x, mask),
-    "cos": lambda out, x, y, mask: _libm("cosf", out, x, mask),
-    "log": lambda out, x, y, mask: _libm("logf", out, out.intrinsic("fabs", x), mask),
-    "lt": lambda out, x, y, mask: _less(out, x, y),
-    "gt": lambda out, x, y, mask: _less(out, y, x),
-    "sqrt": lambda out, x, y, mask: out.intrinsic("sqrt", out.intrinsic("fabs", x)),
-    "neg": lambda out, x, y, mask: out.builder.fneg(x),
-    "tanh": lambda out, x, y, mask: _tanh(out, x),
-    "min": lambda out, x, y, mask: out.intrinsic("minimum", x, y),
-    "max": lambda out, x, y, mask: out.intrinsic("maximum", x, y),
-}
+    def _libm(self, name: str, *xs: _Lanes) -> _Lanes:
+        """Evolved programs feed these any float, so they get libm's full range, lane by lane."""
+        out, b, result = self.out, self.out.builder, variable(self.out, xs[0].value)
+        with each_lane(out, out.bits(self.mask)) as lane:
+            value = out.call(name, *(b.extract_element(x.value, lane) for x in xs))
+            b.store(b.insert_element(b.load(result), value, lane), result)
+        return _Lanes(self, b.load(result))

@@ -4,9 +4,10 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 
-from gpcompile.runtime.kernel.graph import TOP, ScalarGraph
+from gpcompile.runtime.kernel.graph import FAR_ANGLE, TOP, ScalarGraph
 from gpcompile.runtime.kernel.schedule import Schedule
 
 Value = Any  # llvmlite has no annotations
@@ -16,8 +17,17 @@ _ELEMENTS = {"f": FLOAT, "i": INT, "u": INT, "b": BOOL}
 _FLOAT_FLAGS = ("contract", "nsz")
 _COMPARISONS = {"lt": "<", "le": "<=", "eq": "=="}
 _INTRINSICS = {"sqrt": "sqrt", "abs": "fabs", "floor": "floor", "round": "roundeven"}
-_BITWISE = {"and": "and_", "or": "or_", "xor": "xor", "not": "not_", "shl": "shl", "shr": "lshr"}
-_CASTS = {"fi": "fptosi", "fu": "fptoui", "if": "sitofp", "uf": "uitofp"}
+_BITWISE = {
+    "and": "and_",
+    "or": "or_",
+    "xor": "xor",
+    "not": "not_",
+    "shl": "shl",
+    "shr": "lshr",
+    "sar": "ashr",
+}
+_CASTS = {"if": "sitofp", "uf": "uitofp"}
+_SATURATING = {"i": "fptosi", "u": "fptoui"}
 
 
 class Vectors:
@@ -48,11 +58,15 @@ class Vectors:
     def store(self, value: Value, base: Value, index: Value = 0) -> None:
         self.builder.store(value, self.address(base, value.type, index), align=4)
 
-    def call(self, name: str, *args: Value) -> Value:
-        """Call a function whose result has the type of its first argument."""
+    def call(self, name: str, *args: Value, result: Value = None) -> Value:
+        """Call a function that returns the type `result`, or else that of its first argument."""
         module = self.function.module
         if name not in module.globals:
-            ir.Function(module, ir.FunctionType(args[0].type, [x.type for x in args]), name)
+            ir.Function(
+                module,
+                ir.FunctionType(args[0].type if result is None else result, [x.type for x in args]),
+                name,
+            )
         return self.builder.call(module.globals[name], args)
 
     def intrinsic(self, name: str, *args: Value) -> Value:
@@ -119,8 +133,27 @@ class _Writer:
             return self.values[self.g.loops[tag[0]].carries[tag[1]]]
         if not args:
             return self.read(node)
-        source = self.g.nodes[args[0]].kind
-        return _instruction(self.out, op, kind, source, *(self.values[arg] for arg in args))
+        operands = [self.values[arg] for arg in args]
+        if op in ("far_sin", "far_cos"):
+            return _far_wave(self.out, op.removeprefix("far_"), *operands)
+        result = _instruction(self.out, op, kind, self.g.nodes[args[0]].kind, *operands)
+        if op in ("min", "max") and kind == "f" and np.isnan(self.g.values.get(args[1], np.nan)):
+            b = self.out.builder
+            return b.select(b.fcmp_unordered("uno", operands[1], operands[1]), operands[1], result)
+        return result
+
+
+def _far_wave(out: Vectors, name: str, x: Value, near: Value) -> Value:
+    """libm works lane by lane, so it is called only if a lane needs it."""
+    b = out.builder
+    far = b.fcmp_ordered(">=", out.intrinsic("fabs", x), out.const("f", FAR_ANGLE))
+    before = b.block
+    with b.if_then(out.any(far), likely=False):
+        exact, rare = b.select(far, out.intrinsic(name, x), near), b.block
+    result = b.phi(near.type)
+    result.add_incoming(near, before)
+    result.add_incoming(exact, rare)
+    return result
 
 
 def _instruction(out: Vectors, op: str, kind: str, source: str, *args: Value) -> Value:
@@ -131,12 +164,15 @@ def _instruction(out: Vectors, op: str, kind: str, source: str, *args: Value) ->
     if op in _COMPARISONS:
         return compare(_COMPARISONS[op], *args)
     if op in ("min", "max"):
-        # One instruction on x86. A NaN in the first operand survives, so `clip` keeps it.
+        # One instruction on x86. It keeps a NaN on the left; the caller sees to the right.
         return b.select(compare("<" if op == "min" else ">", args[1], args[0]), args[1], args[0])
     if op in _BITWISE:
         if op == "not":
             return b.xor(args[0], out.const(kind, -1))
         return getattr(b, _BITWISE[op])(*args)
+    if op == "cast" and source == "f":
+        name = f"llvm.{_SATURATING[kind]}.sat.v{out.lanes}i32.v{out.lanes}f32"
+        return out.call(name, *args, result=out.type(kind))
     if op in ("cast", "bitcast"):
         how = _CASTS.get(source + kind, "bitcast") if op == "cast" else "bitcast"
         return getattr(b, how)(args[0], out.type(kind))

@@ -3,7 +3,6 @@
 import ctypes
 import os
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -12,9 +11,7 @@ from numpy.typing import NDArray
 
 from gpcompile.runtime.bytecode import Programs, check_programs
 from gpcompile.runtime.engines.base import Rollouts, key_words, usable_cores
-from gpcompile.runtime.engines.native import cache
-from gpcompile.runtime.engines.native import jit as machine
-from gpcompile.runtime.engines.native.physics import STATS, STEPS_LEFT
+from gpcompile.runtime.engines.native import cache, jit
 from gpcompile.runtime.engines.native.rollout import ARGUMENT_TYPES, ARGUMENTS
 from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.trajectories import Actor, Seeds, Step, Trajectory, play_in_waves
@@ -29,15 +26,14 @@ class NativeEngine:
         *,
         threads: int | None = None,
         lanes: int | None = None,
-        notify: Callable[[str], None] = lambda message: None,
     ) -> None:
         self.interface, self.feet = simulator.interface, simulator.feet
         self.threads = threads or usable_cores()
-        self.lanes = lanes or machine.host_lanes()
+        self.lanes = lanes or jit.host_lanes()
         self.episode_steps, self.kernel_seconds = simulator.episode_steps, 0.0
-        compiled = cache.load_or_build(simulator, self.lanes, notify)
+        compiled = cache.load_or_build(simulator, self.lanes)
         self.layout = compiled.layout
-        self._library = machine.Library(compiled.objects, ["begin", "advance", "rollout"])
+        self._library = jit.Library(compiled.objects, ["begin", "advance", "rollout"])
         self._begin = self._library.function("begin", ctypes.c_void_p, ctypes.c_void_p)
         self.advance = self._library.function("advance", ctypes.c_void_p, ctypes.c_void_p)
         self._rollout = self._library.function("rollout", *ARGUMENT_TYPES)
@@ -62,7 +58,7 @@ class NativeEngine:
 
     def starts(self, seeds: Seeds, steps: int, may_end: bool) -> NDArray[np.float32]:
         """[start, slot]"""
-        arguments, slots = self.vectors(4), self.vectors(len(self.layout.positions))
+        arguments, slots = self.vectors(4), self.vectors(self.layout.slots)
         arguments[2], arguments[3] = steps, may_end
         starts = np.empty((len(seeds), len(slots)), np.float32)
         for first in range(0, len(seeds), self.lanes):
@@ -96,7 +92,7 @@ class NativeEngine:
         began = time.perf_counter()
         list(self._pool.map(self._work, work))
         self.kernel_seconds += time.perf_counter() - began
-        return Rollouts.from_stats(stats, self.layout.observations)
+        return Rollouts.from_stats(self.layout.named(stats), jobs.shape[:2])
 
     def _work(self, arguments: dict[str, Any]) -> None:
         values = [arguments[name] for name in ARGUMENTS]
@@ -104,7 +100,7 @@ class NativeEngine:
 
     def _scratch(self, programs: Programs) -> dict[str, Any]:
         return {
-            "slots": self.vectors(len(self.layout.positions)),
+            "slots": self.vectors(self.layout.slots),
             "registers": self.vectors(programs.registers),
             "actions": self.vectors(self.layout.actions),
         }
@@ -122,24 +118,23 @@ class _Stepper:
 
     def __init__(self, engine: NativeEngine) -> None:
         self.engine, self.layout = engine, engine.layout
-        self.slots = engine.vectors(len(self.layout.positions))
+        self.slots = engine.vectors(self.layout.slots)
         self.actions = engine.vectors(self.layout.actions)
         self.addresses = self.slots.ctypes.data, self.actions.ctypes.data
 
     def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]:
         self.count = len(seeds)
         self.slots[:] = self.engine.starts(np.resize(seeds, self.engine.lanes), steps, True).T
-        self.slots[STEPS_LEFT, self.count :] = 0
+        self.slots[self.layout.first("steps_left"), self.count :] = 0
         return self._seen().observations
 
     def step(self, raw_action: NDArray[np.float32]) -> Step:
         self.actions[:, : self.count] = raw_action.T
-        self.slots[STATS] = 0  # so that the total is this step's reward
+        self.slots[self.layout.first("total")] = 0  # so that the total is this step's reward
         self.engine.advance(*self.addresses)
         return self._seen()
 
     def _seen(self) -> Step:
-        slots = self.slots[: STATS + self.layout.reported, : self.count].copy()
-        total, _, ended, diverged = slots[STATS : STATS + 4]
-        observations = slots[STATS + self.layout.stats :].T
-        return Step(observations, total, slots[STEPS_LEFT] <= 0, ended > 0, diverged > 0)
+        own = self.layout.named(self.slots[: self.layout.reported, : self.count].T.copy())
+        flags = (own[name][:, 0] > 0 for name in ("ended", "succeeded", "diverged"))
+        return Step(own["observation"], own["total"][:, 0], own["steps_left"][:, 0] <= 0, *flags)

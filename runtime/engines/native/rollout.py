@@ -13,7 +13,7 @@ from gpcompile.runtime.engines.native.control_flow import (
     variable,
 )
 from gpcompile.runtime.engines.native.emit import FLOAT, INT, POINTER, Value, Vectors
-from gpcompile.runtime.engines.native.physics import STATS, STEPS_LEFT, Layout
+from gpcompile.runtime.kernel.build import Layout
 
 _POINTERS = (
     "taken",  # int: how many jobs the threads have taken
@@ -22,7 +22,7 @@ _POINTERS = (
     "code",  # the next three are those of a Programs
     "entries",
     "constants",
-    "stats",  # float [job, reported]: each stats and last observation
+    "stats",  # float [job, reported]: the named slots, as each episode ends
     "slots",  # the last three are this thread's own: [slot, lane], [register, lane], [action, lane]
     "registers",
     "actions",
@@ -60,7 +60,9 @@ class _Rollout:
         b.ret_void()
 
     def live(self) -> Value:
-        steps_left = self.out.load(self.arg["slots"], self.out.floats, STEPS_LEFT)
+        steps_left = self.out.load(
+            self.arg["slots"], self.out.floats, self.layout.first("steps_left")
+        )
         return self.b.fcmp_ordered(">", steps_left, self.out.const("f", 0))
 
     def cell(self, vectors: str, index: Value, lane: Value) -> Value:
@@ -85,7 +87,7 @@ class _Rollout:
         # A lane without a job still computes, so it gets the first job's harmless start.
         details = self.row("jobs", b.select(exists, job, INT(0)), INT(2))
         policy, start = out.load(details, INT, 0), out.load(details, INT, 1)
-        slots, constants = INT(len(self.layout.positions)), arg["constant_count"]
+        slots, constants = INT(self.layout.slots), arg["constant_count"]
         self.fill_lane("slots", 0, lane, self.row("starts", start, slots), slots)
         own = self.row("constants", policy, constants)
         self.fill_lane("registers", self.layout.observations, lane, own, constants)
@@ -93,13 +95,13 @@ class _Rollout:
         for vector, value in ((self.job_in, job), (self.entry_in, entry)):
             b.store(b.insert_element(b.load(vector), value, lane), vector)
         with b.if_then(b.not_(exists)):
-            out.store(FLOAT(0), self.cell("slots", STEPS_LEFT, lane))
+            out.store(FLOAT(0), self.cell("slots", self.layout.first("steps_left"), lane))
 
     def act(self, live: Value) -> None:
         """Run each distinct program once, for all the lanes that have it."""
         out, b, arg = self.out, self.b, self.arg
         with count_to(out, INT(self.layout.observations)) as k:
-            slot = b.add(k, INT(STATS + self.layout.stats))
+            slot = b.add(k, INT(self.layout.first("observation")))
             out.store(out.load(arg["slots"], out.floats, slot), arg["registers"], k)
         waiting = variable(out, out.bits(live))
         with repeat_while(out, lambda: b.icmp_unsigned("!=", b.load(waiting), INT(0))):
@@ -115,4 +117,4 @@ class _Rollout:
         out, b, width = self.out, self.b, INT(self.layout.reported)
         row = self.row("stats", b.extract_element(b.load(self.job_in), lane), width)
         with count_to(out, width) as k:
-            out.store(out.load(self.cell("slots", b.add(k, INT(STATS)), lane), FLOAT), row, k)
+            out.store(out.load(self.cell("slots", k, lane), FLOAT), row, k)

@@ -1,22 +1,15 @@
-"""Brax environments as simulators."""
+"""Brax environments as simulators. JAX and Brax are loaded only once they are traced."""
 
 import contextlib
-import functools
-import importlib.metadata
 import io
 import warnings
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
-
 from gpcompile.compiler.policy.policy import Interface
-from gpcompile.runtime.simulator import EnvState, Outcome, Simulator, source_digest
-from gpcompile.runtime.tasks.brax.patches import shortcuts
-
-_GROUND_GAP = 0.005  # m; the positional backend leaves a standing foot just above the ground
+from gpcompile.runtime.digests import digest
+from gpcompile.runtime.simulator import EPISODE_STEPS, EnvState, Outcome, Simulator
+from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 
 
 class SpeedLimits(NamedTuple):
@@ -31,84 +24,66 @@ class SpeedLimits(NamedTuple):
 
 @contextlib.contextmanager
 def without_notices() -> Iterator[None]:
-    """Brax and MuJoCo announce warp, upkeep and old attributes; users can act on none of it."""
-    import mujoco
-
-    handler = mujoco.get_mju_user_warning()
-    mujoco.set_mju_user_warning(lambda message: None)
-    try:
-        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-            yield
-    finally:
-        mujoco.set_mju_user_warning(handler)
+    """Brax and MJX announce warp, upkeep and old attributes, on every import and every model."""
+    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+        yield
 
 
-def make_environment(name: str | None, backend: str | None) -> Any:
+def make_environment(name: str, backend: str) -> Any:
     """Brax's own environment, without wrappers."""
-    with without_notices():
+    import jax
+
+    with without_notices(), mujoco_warnings():
         from brax import envs
 
         # The model must be made of real arrays, even if we are first called during a trace.
-        with jax.ensure_compile_time_eval():
+        with jax.ensure_compile_time_eval(), jax.enable_x64(False):
             return envs.get_environment(name, backend=backend)
 
 
-def load_brax(interface: Interface, feet: tuple[int, ...]) -> Simulator:
-    """Brax is imported only when a step is traced, which a cached kernel never needs."""
-    environment = functools.cache(lambda: make_environment(interface.task, interface.backend))
-    return simulator_of(interface, environment, feet, SpeedLimits())
-
-
 def simulator_of(
-    interface: Interface, environment: Callable[[], Any], feet: tuple[int, ...], limits: SpeedLimits
+    interface: Interface,
+    environment: Callable[[], Any],
+    feet: tuple[int, ...],
+    limits: SpeedLimits,
+    episode_steps: int = EPISODE_STEPS,
 ) -> Simulator:
-    def reset(key: jax.Array) -> EnvState:
+    def reset(key: Any) -> EnvState:
         with without_notices():
             state = environment().reset(key)
         return EnvState(state.obs, state)
 
-    def step(state: EnvState, action: jax.Array) -> tuple[EnvState, Outcome]:
+    def step(before: EnvState, action: Any) -> tuple[EnvState, Outcome]:
+        from gpcompile.runtime.tasks.brax import physics
+
         with without_notices():
-            state = environment().step(state.data, action)
-            touching = _touching(environment().sys, state.pipeline_state, feet) if feet else ()
-        valid = _is_plausible(state.pipeline_state, limits)
-        return EnvState(state.obs, state), Outcome(state.reward, state.done, valid, touching)
+            state = environment().step(before.data, action)
+            touching = (
+                physics.touching(environment().sys, state.pipeline_state, feet) if feet else ()
+            )
+            valid = physics.is_plausible(state.pipeline_state, *limits)
+        succeeded = (state.metrics | state.info).get("is_success", False)
+        return EnvState(state.obs, state), Outcome(
+            state.reward, state.done, valid, touching, succeeded
+        )
 
     @contextlib.contextmanager
-    def native_tracing() -> Iterator[None]:
+    def kernel_tracing() -> Iterator[None]:
+        from gpcompile.runtime.tasks.brax.patches import shortcuts
+
         environment()
         with shortcuts():
             yield
 
-    fingerprint = repr((interface, feet, limits, _sources()))
-    return Simulator(interface, reset, step, len(feet), fingerprint, native_tracing)
+    def poses(state: Any) -> Any:
+        from gpcompile.runtime.tasks.brax import physics
 
+        return physics.poses(state.pipeline_state)
 
-def _sources() -> list[str]:
-    """All the code that a trace depends on, at a hundredth of the cost of tracing."""
-    brax = Path(str(importlib.metadata.distribution("brax").locate_file("brax")))
-    files = [*brax.rglob("*.py"), *brax.glob("envs/assets/*.xml")]
-    digest = source_digest(files)
-    versions = [importlib.metadata.version(name) for name in ("mujoco", "mujoco-mjx", "jaxopt")]
-    return [digest, *versions]
+    def model() -> Any:
+        return getattr(getattr(environment(), "sys", None), "mj_model", None)
 
-
-def _touching(system: Any, physics: Any, feet: tuple[int, ...]) -> jax.Array:
-    from brax import contact
-
-    if (contacts := contact.get(system, physics.x)) is None:
-        return jnp.zeros(len(feet), bool)
-    first, second = contacts.link_idx
-    grounded = (first < 0) & (contacts.dist < _GROUND_GAP)  # the world is link -1
-    return jnp.array([(grounded & (second == foot)).any() for foot in feet])
-
-
-def _is_plausible(physics: Any, limits: SpeedLimits) -> jax.Array:
-    if not hasattr(physics, "xd"):  # a user's own dynamics, without Brax's physics
-        return jnp.array(True)
-    body_velocity = physics.xd.vel.mean(axis=0)
-    return (
-        jnp.isfinite(physics.q).all()
-        & (jnp.abs(physics.qd) < limits.joint).all()
-        & (jnp.square(body_velocity).sum() < limits.body**2)
+    simulator = Simulator(
+        interface, reset, step, len(feet), episode_steps, kernel_tracing, model, poses
     )
+    return simulator.identified(digest(interface, feet, limits))

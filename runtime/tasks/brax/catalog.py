@@ -10,18 +10,16 @@ from dataclasses import dataclass
 from gpcompile.compiler.policy.policy import Signal
 
 BACKENDS = ("generalized", "positional", "spring", "mjx")
-EPISODE_STEPS = 1000  # Brax's default for every task
 
 
 @dataclass(frozen=True, kw_only=True)
-class Task:
+class BraxTask:
     summary: str
     observations: tuple[Signal, ...]
     actions: tuple[Signal, ...]
     periods: Mapping[str, float | None]  # seconds between actions, for each backend of the task
     backend: str = "generalized"
     generations: int = 1000  # the paper's, for its eight tasks
-    episode_steps: int = EPISODE_STEPS
     notes: tuple[str, ...] = ()
     feet: tuple[int, ...] = ()  # the links that are meant to touch the ground
 
@@ -117,7 +115,7 @@ _HUMANOID_NOTES = (
 )
 
 TASKS = {
-    "inverted_pendulum": Task(
+    "inverted_pendulum": BraxTask(
         summary="Balance a pole on a cart",
         observations=(
             Signal("slider_position", "m"),
@@ -130,7 +128,7 @@ TASKS = {
         generations=10,
         notes=(_rescaled(3),),
     ),
-    "inverted_double_pendulum": Task(
+    "inverted_double_pendulum": BraxTask(
         summary="Balance a jointed pole on a cart",
         observations=(
             Signal("slider_position", "m"),
@@ -143,7 +141,7 @@ TASKS = {
         periods=_periods(0.02),
         notes=(_CLIPPED,),
     ),
-    "reacher": Task(
+    "reacher": BraxTask(
         summary="Move the tip of a two-joint arm to a target",
         observations=(
             *_each(("joint0", "joint1"), "{}_cos", "", 1.0),
@@ -159,7 +157,7 @@ TASKS = {
             "so it is the true tip's only while the forearm points that way.",
         ),
     ),
-    "swimmer": Task(
+    "swimmer": BraxTask(
         summary="Swim forward with three links",
         observations=(
             *_each(("torso", "rot2", "rot3"), "{}_angle", "rad"),
@@ -169,7 +167,7 @@ TASKS = {
         actions=_motors(("rot2", "rot3")),
         periods={"generalized": 0.04},
     ),
-    "hopper": Task(
+    "hopper": BraxTask(
         summary="Hop forward on one leg",
         observations=_planar(_HOPPER, 10.0),
         actions=_motors(_HOPPER),
@@ -178,7 +176,7 @@ TASKS = {
         generations=1500,
         notes=(_CLIPPED,),
     ),
-    "walker2d": Task(
+    "walker2d": BraxTask(
         summary="Walk forward on two legs",
         observations=_planar(_WALKER, 10.0),
         actions=_motors(_WALKER),
@@ -187,7 +185,7 @@ TASKS = {
         generations=1500,
         notes=(_CLIPPED,),
     ),
-    "halfcheetah": Task(
+    "halfcheetah": BraxTask(
         summary="Run forward on a back leg and a front leg",
         observations=_planar(_CHEETAH, None),
         actions=_motors(_CHEETAH),
@@ -197,7 +195,7 @@ TASKS = {
         generations=500,
         notes=("torso_height is measured from the torso's starting height of 0.7 m.",),
     ),
-    "ant": Task(
+    "ant": BraxTask(
         summary="Walk forward on four legs",
         observations=_floating(_ANT),
         actions=_motors((*_ANT[6:], *_ANT[:6])),
@@ -206,7 +204,7 @@ TASKS = {
         backend="spring",
         generations=2500,
     ),
-    "humanoid": Task(
+    "humanoid": BraxTask(
         summary="Walk forward upright",
         observations=_HUMANOID,
         actions=_motors(_HUMANOID_MOTORS),
@@ -214,14 +212,14 @@ TASKS = {
         periods=_periods(0.015),
         notes=_HUMANOID_NOTES,
     ),
-    "humanoidstandup": Task(
+    "humanoidstandup": BraxTask(
         summary="Get up from the floor",
         observations=_HUMANOID,
         actions=_motors(_HUMANOID_MOTORS),
         periods=_periods(0.015),
         notes=_HUMANOID_NOTES,
     ),
-    "pusher": Task(
+    "pusher": BraxTask(
         summary="Push an object to a goal with a seven-joint arm",
         observations=(
             *_each(_ARM, "{}_angle", "rad"),

@@ -44,7 +44,7 @@ def refine_inverse(matrix: jax.Array, guess: jax.Array, passes: int = 10) -> jax
     """
     identity = jnp.eye(len(matrix))
 
-    def goes_on(carry: Any) -> Any:
+    def continues(carry: Any) -> Any:
         count, *_, finished = carry
         return (count < passes) & ~finished
 
@@ -61,7 +61,7 @@ def refine_inverse(matrix: jax.Array, guess: jax.Array, passes: int = 10) -> jax
     error = jnp.linalg.norm(residual)
     guess = jnp.where(error > 1, 0.5 * matrix.T / jnp.square(matrix).sum(), guess)
     first = (0, guess, residual, jnp.float32(1), error < _CLOSE, False)
-    return jnp.asarray(jax.lax.while_loop(goes_on, refine, first)[1])
+    return jnp.asarray(jax.lax.while_loop(continues, refine, first)[1])
 
 
 def constraint_force(system: Any, state: Any) -> jax.Array:

@@ -1,6 +1,6 @@
 """The optional attributes with which a user's environment describes itself."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -8,10 +8,12 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from gpcompile.compiler.errors import InputError, plain_problem, unknown
-from gpcompile.compiler.policy.policy import Interface, Signal
-from gpcompile.compiler.policy.validation import validate_interface
+from gpcompile.compiler.policy.policy import Interface, Signal, bounds_of
+from gpcompile.runtime.simulator import EPISODE_STEPS
 from gpcompile.runtime.tasks.brax.adapter import SpeedLimits
-from gpcompile.runtime.tasks.brax.catalog import EPISODE_STEPS, Task
+from gpcompile.runtime.tasks.custom.motors import Drive
+
+_RESCALED = "The simulator scales or shifts the actions to get the motor commands."
 
 Speed = Annotated[float, Meta(gt=0)]
 
@@ -33,10 +35,17 @@ class _Declared(Struct):
     max_joint_speed: Speed = SpeedLimits().joint
 
 
+class Declarations(NamedTuple):
+    interface: Interface
+    episode_steps: int
+    feet: tuple[int, ...]  # links
+    limits: SpeedLimits
+
+
 def read_declarations(
-    environment: Any, observations: int, actions: int, backend: str, period: float | None
-) -> tuple[Task, SpeedLimits]:
-    """`observations` and `actions` are the numbers of them that the environment really has."""
+    environment: Any, observations: int, drives: list[list[Drive]] | None
+) -> Declarations:
+    """`drives` says how each action reaches the model's motors, if there are any."""
     given = {
         x: getattr(environment, x) for x in _Declared.__struct_fields__ if hasattr(environment, x)
     }
@@ -44,28 +53,53 @@ def read_declarations(
         declared = msgspec.convert(msgspec.to_builtins(given, enc_hook=_plain), _Declared)
     except msgspec.ValidationError as error:
         raise InputError(plain_problem(error)) from None
-    system = getattr(environment, "sys", None)
+    system, notes = getattr(environment, "sys", None), declared.notes
     inputs = _signals("observations", declared.observations, [f"i{k}" for k in range(observations)])
-    outputs = tuple(
-        replace(x, low=-1.0 if x.low is None else x.low, high=1.0 if x.high is None else x.high)
-        for x in _signals("actions", declared.actions, _motor_names(system, actions))
+    outputs = _signals(
+        "actions", declared.actions, _motor_names(system, int(environment.action_size))
     )
-    validate_interface(Interface(observations=inputs, actions=outputs, period=period))
+    if drives is None:  # the class's own dynamics get the action as it is
+        outputs = tuple(_within(x, -1.0, 1.0) for x in outputs)
+    else:
+        outputs = tuple(map(_bounded, outputs, drives))
+        notes += () if all(x[:2] == (1, 0) for own in drives for x in own) else (_RESCALED,)
     links = list(getattr(system, "link_names", ()))
     for foot in declared.feet:
         if foot not in links:
             raise unknown("body", foot, links)
-    task = Task(
-        summary="Your own robot",
-        observations=inputs,
-        actions=outputs,
-        periods={backend: period},
-        backend=backend,
-        episode_steps=declared.episode_steps,
-        notes=declared.notes,
-        feet=tuple(map(links.index, declared.feet)),
+    return Declarations(
+        Interface(observations=inputs, actions=outputs, notes=notes),
+        declared.episode_steps,
+        tuple(map(links.index, declared.feet)),
+        SpeedLimits(declared.max_body_speed, declared.max_joint_speed),
     )
-    return task, SpeedLimits(declared.max_body_speed, declared.max_joint_speed)
+
+
+def _within(action: Signal, low: float, high: float) -> Signal:
+    """With these for the bounds that it does not declare."""
+    return replace(
+        action,
+        low=low if action.low is None else action.low,
+        high=high if action.high is None else action.high,
+    )
+
+
+def _bounded(action: Signal, drives: list[Drive]) -> Signal:
+    """No wider than what still changes a motor's command: the rest would never be simulated."""
+    ends = [end for drive in drives for end in drive.reach()] or [-np.inf, np.inf]
+    low, high = bounds_of(_within(action, min(ends), max(ends)))
+    if np.isinf([low, high]).any():
+        cause = "its motor has no ctrlrange" if drives else "it does not go straight to a motor"
+        raise InputError(
+            f"the bounds of the action {action.name!r} cannot be found out, since {cause}. "
+            f"Declare them in the class, as in: actions = [({action.name!r}, 'N m', -2, 2)]"
+        )
+    if low <= high and (high < min(ends) or low > max(ends)):
+        raise InputError(
+            f"the action {action.name!r} is declared from {low:g} to {high:g}, but its motor "
+            f"responds only from {min(ends):g} to {max(ends):g}."
+        )
+    return replace(action, low=max(low, min(ends)), high=min(high, max(ends)))
 
 
 def _plain(value: Any) -> Any:

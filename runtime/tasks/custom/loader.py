@@ -1,104 +1,85 @@
-"""A user's own Brax environment, named as path/to/file.py:Class. Only this module runs it."""
+"""Loading a user's class, and holding it to all that a task must be."""
 
+import contextlib
 import dataclasses
 import functools
-import hashlib
 import inspect
+import os
 import sys
 import types
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from msgspec.structs import replace
 
 from gpcompile.compiler.errors import InputError, located, unknown
 from gpcompile.compiler.files import read_bytes
-from gpcompile.compiler.policy.policy import Interface
-from gpcompile.runtime.log import notify
-from gpcompile.runtime.simulator import EnvState, Simulator
-from gpcompile.runtime.tasks.brax import adapter as brax_tasks
-from gpcompile.runtime.tasks.brax.adapter import SpeedLimits, without_notices
-from gpcompile.runtime.tasks.brax.catalog import Task
+from gpcompile.compiler.limits import MAX_ACTIONS, check_count
+from gpcompile.compiler.log import notify
+from gpcompile.compiler.policy.policy import bounds_of, names_of
+from gpcompile.compiler.policy.validation import validate_interface
+from gpcompile.runtime.digests import digest, toolchain_digest
+from gpcompile.runtime.tasks.brax.adapter import simulator_of, without_notices
+from gpcompile.runtime.tasks.brax.kind import LIBRARIES
+from gpcompile.runtime.tasks.custom import fidelity
 from gpcompile.runtime.tasks.custom.declarations import read_declarations
+from gpcompile.runtime.tasks.custom.motors import drives_of
+from gpcompile.runtime.tasks.custom.purity import traced_twice
+from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
+from gpcompile.runtime.tasks.task import Task, TaskVersion
+from gpcompile.runtime.tasks.trust import imported_modules, running_code
 from gpcompile.runtime.tasks.user_errors import user_code
 
-_KEY = np.zeros(2, np.uint32)
+_MODULE = "gpcompile_robot"
 
 
-class Robot(NamedTuple):
-    task: Task
-    environment: Any
-    limits: SpeedLimits
-
-
-def forget() -> None:
-    for cached in (find_robot, _class_of):
-        cached.cache_clear()
-
-
-@functools.cache
-def find_robot(name: str, backend: str | None) -> Robot:
-    """The class gets `backend=` only if it has no default, or if another than that is wanted."""
-    made_by = _class_of(name)
-    parameters = inspect.signature(made_by).parameters
-    required = "backend" in parameters and parameters["backend"].default is inspect.Parameter.empty
-    if backend is not None and not required:
-        if (usual := find_robot(name, None)).task.backend == backend:
-            return usual
-        if not any(x.name == "backend" or x.kind is x.VAR_KEYWORD for x in parameters.values()):
-            raise InputError(f"{name} takes no backend argument; it uses {usual.task.backend}.")
-    arguments = {"backend": backend or "generalized"} if backend or required else {}
-    with user_code(name), without_notices(), jax.enable_x64(False):
-        environment = _Checked(name, made_by(**arguments))
-        actions, used = int(environment.action_size), str(environment.backend)
-        period = getattr(environment, "dt", None)
-        period = None if period is None else float(f"{float(period):.6g}")
-        first = jax.eval_shape(environment.reset, _KEY)
-    if backend not in (None, used):
-        raise InputError(f"{name} was asked for the {backend} backend, but uses {used}.")
-    with located(name):
-        task, limits = read_declarations(environment, first.obs.size, actions, used, period)
-    return Robot(task, environment, limits)
-
-
-def load_robot(interface: Interface) -> Simulator:
-    """Traces a whole step, so that a fault in it shows before any work starts."""
-    task, environment, limits = find_robot(str(interface.task), interface.backend)
-    simulator = brax_tasks.simulator_of(interface, lambda: environment, task.feet, limits)
-
-    def first_step(key: jax.Array, action: jax.Array) -> tuple[EnvState, object]:
-        before = simulator.reset(key)
-        after, outcome = simulator.step(before, action)
-        with located(interface.task):
-            _check_alike(before.data, after.data)
-        return after, outcome
-
-    # Their code may read any module or file. What it computes is all in the lowered text.
-    with jax.enable_x64(False):
-        text = jax.jit(first_step).lower(_KEY, np.zeros(len(task.actions), np.float32)).as_text()
-    digest = hashlib.sha256(text.encode()).hexdigest()
-    fingerprint = f"{simulator.fingerprint}{digest}"
-    return dataclasses.replace(simulator, fingerprint=fingerprint, episode_steps=task.episode_steps)
-
-
-@functools.cache
-def _class_of(name: str) -> type:
-    file, _, wanted = name.rpartition(":")
+def load(name: str, backend: str | None, trust: bool) -> Task:
+    """Every fault in the class shows here, before any work starts."""
+    file = name.rpartition(":")[0]
     try:
         source = read_bytes(Path(file))
     except InputError as error:
         raise InputError(f"{error} A robot's path counts from the current folder.") from None
-    path = Path(file).absolute()
-    notify(f"Loading {path} and running its code.")
+    path = Path(os.path.abspath(file))
     with without_notices():
-        from brax.envs import Env
-    # Like a script, it may import its neighbours, but they never hide an installed package.
-    sys.path += [] if str(path.parent) in sys.path else [str(path.parent)]
-    module = sys.modules["gpcompile_robot"] = types.ModuleType("gpcompile_robot")
+        import brax.envs  # noqa: F401  # before the watch on imports begins
+    with running_code(name, path.parent, trust) as sources, contextlib.ExitStack() as stack:
+        sources.admit(path, source)
+        notify(f"Loading {path} and running its code.")
+        warn = functools.cache(lambda message: notify(f"Warning: MuJoCo says: {message}"))
+        for context in (
+            _beside(path), without_notices(), mujoco_warnings(warn), jax.enable_x64(False),
+            fidelity.checked_loading(),
+        ):  # fmt: skip
+            stack.enter_context(context)
+        own, usual = _faithful(name, _class_of(name, path, source), backend)
+        task, trace = _task_of(name, own, usual, {_MODULE, *imported_modules()})
+        return dataclasses.replace(
+            task, version=TaskVersion(sources.digests(), trace, toolchain_digest())
+        )
+
+
+@contextlib.contextmanager
+def _beside(path: Path) -> Iterator[None]:
+    """Like a script, it may import its neighbours, but they never hide an installed package."""
+    sys.path.append(str(path.parent))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(path.parent))
+
+
+def _class_of(name: str, path: Path, source: bytes) -> type:
+    from brax.envs import Env
+
+    file, _, wanted = name.rpartition(":")
+    module = sys.modules[_MODULE] = types.ModuleType(_MODULE)
     module.__file__ = str(path)
-    with user_code(name), without_notices():
+    with user_code(name):
         exec(compile(source, path, "exec"), vars(module))
     found = {
         key: value
@@ -112,6 +93,90 @@ def _class_of(name: str) -> type:
         raise InputError(f"{file} has no class {wanted!r} that derives from brax.envs.Env.")
     with located(file):
         raise unknown("class", wanted, usable)
+
+
+def _faithful(name: str, made_by: type, backend: str | None) -> tuple[Any, str]:
+    """An instance whose physics leaves out no part of its model, and the class's own backend.
+
+    The class gets `backend=` only if it has no default, or if another than that is wanted.
+    """
+    from brax.envs import PipelineEnv
+
+    parameters = inspect.signature(made_by).parameters
+    required = "backend" in parameters and parameters["backend"].default is inspect.Parameter.empty
+    takes = any(x.name == "backend" or x.kind is x.VAR_KEYWORD for x in parameters.values())
+
+    def make(**arguments: str) -> tuple[Any, str, list[str]]:
+        with user_code(name):
+            own = made_by(**arguments)
+            used, pipeline = str(own.backend), isinstance(own.unwrapped, PipelineEnv)
+        return own, used, fidelity.lost_parts(own, own.unwrapped._backend) if pipeline else []
+
+    own, used, lost = make(backend=backend or "generalized") if required else make()
+    usual = "generalized" if required else used
+    if backend not in (None, used):
+        if not takes:
+            raise InputError(f"{name} takes no backend argument; it uses {used}.")
+        own, used, lost = make(backend=str(backend))
+        if used != backend:
+            raise InputError(f"{name} was asked for the {backend} backend, but uses {used}.")
+    if lost and takes and backend is None and used != "mjx":
+        other, other_used, other_lost = make(backend="mjx")
+        if other_used == "mjx" and not other_lost:
+            notify(f"Note: {name} runs on mjx, since {used} would ignore {_listed(lost)}.")
+            return other, usual
+    _refuse_loss(name, own, used, lost)
+    return own, usual
+
+
+def _refuse_loss(name: str, own: Any, backend: str, lost: list[str]) -> None:
+    if lost:
+        on_mjx = lost if backend == "mjx" else fidelity.lost_parts(own, "mjx")
+        advice = "Use the mjx backend, in the class or with --backend."
+        if on_mjx:
+            advice = f"No backend simulates all of it, so take out {_listed(on_mjx)}."
+        raise InputError(f"{name}: the {backend} backend would ignore {_listed(lost)}. {advice}")
+
+
+def _listed(parts: list[str]) -> str:
+    return "; ".join(parts[:5]) + ("; and more" if parts[5:] else "")
+
+
+def _task_of(name: str, own: Any, usual: str, modules: set[str]) -> tuple[Task, str]:
+    """Also returns a digest of all that it computes."""
+    environment = _Checked(name, own)
+    with user_code(name):
+        backend, period = str(own.backend), getattr(own, "dt", None)
+        period = None if period is None else float(f"{float(period):.6g}")
+        check_count("actions", int(own.action_size), 1, MAX_ACTIONS)
+    with located(name):
+        state, computed = traced_twice(environment, own, modules)
+        physics = fidelity.backend_of(state.pipeline_state)
+        lost = fidelity.lost_parts(own, physics) if physics else []
+    _refuse_loss(name, own, str(physics), lost)  # for a class that calls the physics itself
+    with located(name):
+        model, system = fidelity.model_of(own)
+        drives = None
+        if physics and model.nu:
+            ranges = fidelity.control_ranges(own, physics) if system else ()
+            drives = drives_of(environment, state, ranges)
+        declared = read_declarations(own, state.obs.size, drives)
+        interface = replace(declared.interface, task=name, backend=backend, period=period)
+        validate_interface(interface)
+    steps = declared.episode_steps
+    simulator = simulator_of(interface, lambda: environment, declared.feet, declared.limits, steps)
+    task = Task(
+        summary="Your own robot",
+        interface=interface,
+        periods={backend: period},
+        usual_backend=usual,
+        libraries=LIBRARIES,
+        simulator=simulator.wrapped(computed),
+        episode_steps=steps,
+    )
+    signals = [names_of(interface.observations), names_of(interface.actions)]
+    bounds = list(map(bounds_of, interface.actions))
+    return task, digest(computed, signals, bounds, period, declared[1:])
 
 
 class _Checked:
@@ -136,7 +201,7 @@ class _Checked:
     def _checked(self, method: str, state: Any) -> Any:
         from brax.envs import State
 
-        said = f"{self._name}: {method} must return"
+        said = f"its {method} must return"
         if not isinstance(state, State):
             raise InputError(f"{said} a brax.envs.State, not {type(state).__name__}.")
         if not isinstance(state.obs, jax.Array | np.ndarray) or state.obs.ndim != 1:
@@ -147,16 +212,3 @@ class _Checked:
         reward, done = (jnp.asarray(x, jnp.float32).reshape(()) for x in (state.reward, state.done))
         state = state.replace(obs=jnp.asarray(state.obs, jnp.float32), reward=reward, done=done)
         return jax.tree.map(jnp.asarray, state)
-
-
-def _check_alike(before: Any, after: Any) -> None:
-    first, later = (
-        {jax.tree_util.keystr(path): f"{x.dtype}{list(x.shape)}" for path, x in leaves}
-        for leaves in map(jax.tree.leaves_with_path, (before, after))
-    )
-    for place in first | later:
-        if first.get(place) != later.get(place):
-            raise InputError(
-                f"state{place} is {first.get(place, 'missing')} after reset, but "
-                f"{later.get(place, 'missing')} after step. Make the two alike."
-            )

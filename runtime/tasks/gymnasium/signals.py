@@ -1,5 +1,6 @@
 """Gymnasium names no signals, so these are the names for its own continuous tasks."""
 
+import math
 from typing import NamedTuple
 
 from gpcompile.compiler.policy.policy import Signal
@@ -11,6 +12,7 @@ class Names(NamedTuple):
     actions: tuple[Signal, ...]
     period: float | None = None  # where the environment has no `dt`
     notes: tuple[str, ...] = ()
+    goal_reward: float = math.inf  # an episode that ends with a reward above this has succeeded
 
 
 def _signals(names: str) -> tuple[Signal, ...]:
@@ -34,6 +36,7 @@ _BIPED = Names(
     _signals("hip1 knee1 hip2 knee2"),
     0.02,
     _OWN_UNITS,
+    goal_reward=-100,  # which is what a fall pays
 )
 
 # A version with other sizes than these gets numbered names.
@@ -42,12 +45,13 @@ KNOWN = {
         (*_signals("angle_cos angle_sin"), Signal("angular_velocity", "rad/s")),
         (Signal("torque", "N m"),),
     ),
-    "MountainCarContinuous": Names(_signals("position velocity"), _signals("force")),
+    "MountainCarContinuous": Names(_signals("position velocity"), _signals("force"), goal_reward=0),
     "LunarLanderContinuous": Names(
         _signals("x y velocity_x velocity_y angle angular_velocity leg1_contact leg2_contact"),
         _signals("main_engine side_engines"),
         0.02,
         _OWN_UNITS,
+        goal_reward=0,
     ),
     "BipedalWalker": _BIPED,
     "BipedalWalkerHardcore": _BIPED,

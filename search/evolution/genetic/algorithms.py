@@ -12,6 +12,8 @@ from gpcompile.search.evolution.ask_tell import Problem, Source, Trial, shaped, 
 from gpcompile.search.evolution.genetic import genes, selection
 from gpcompile.search.evolution.genetic.bytecode import assemble
 from gpcompile.search.evolution.genetic.genes import Genes
+from gpcompile.search.evolution.method import evolution_method
+from gpcompile.search.evolution.settings import GeneticSettings, check_genetic, genetic_defaults
 from gpcompile.search.evolution.to_genome import genome_of, without_stretch
 from gpcompile.search.pareto import Indices, best_first, front_of, pareto_order
 
@@ -95,8 +97,7 @@ class Genetic:
         # Reduction can only shrink a genome, so few need it.
         most = self._active + 3 * len(self.space.stretch)
         for k in np.flatnonzero(most > (np.inf if limit is None else limit)):
-            self._active[k] = size = self.operations(self._genes[k])
-            fitness[k] = fitness[k] if size <= (limit or 0) else -np.inf
+            fitness[k] = fitness[k] if self.operations(self._genes[k]) <= limit else -np.inf
         new = Scored(self._genes, fitness, self._active, contact[self._which])
         seen = new.joined(self.state.front)
         front = seen.take(front_of(seen.fitness, seen.sizes))
@@ -140,3 +141,17 @@ class MapElites(Genetic):
             return scored.sizes[:, None]
         bins = max(2, round(_CELLS ** (1 / max(2, scored.contact.shape[1]))))
         return np.asarray(np.minimum(scored.contact * bins, bins - 1), np.int64)
+
+
+GA, NSGA2, MAP_ELITES = (
+    evolution_method(
+        name,
+        algorithm,
+        settings=GeneticSettings,
+        defaults=genetic_defaults,
+        check=check_genetic,
+        choices={"descriptors": ("feet", "size")},
+        width=lambda settings: settings.population * settings.episodes,
+    )
+    for name, algorithm in (("ga", Genetic), ("nsga2", Nsga2), ("map-elites", MapElites))
+)

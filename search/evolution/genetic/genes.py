@@ -6,13 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.ir.operators import OPERATORS
+from gpcompile.compiler.ir.operators import CGPAX_CONSTANTS, OPERATORS
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Genome, Lgp, LgpLine, Stretch
-from gpcompile.search.evolution.settings import Settings
+from gpcompile.search.evolution.settings import GeneticSettings
 
 Genes = NDArray[np.int64]
-
-CONSTANTS = (0.1, 1.0)
 
 
 class Space(NamedTuple):
@@ -33,9 +31,11 @@ class Space(NamedTuple):
     stretch: Stretch = ()
 
 
-def make_space(settings: Settings, observations: int, actions: int, start: Genome | None) -> Space:
+def make_space(
+    settings: GeneticSettings, observations: int, actions: int, start: Genome | None
+) -> Space:
     """With a start, there is room for it besides the usual number of genes."""
-    constants = (*(start.constants if start else ()), *CONSTANTS)
+    constants = (*(start.constants if start else ()), *CGPAX_CONSTANTS)
     own = _instructions(start) if start else ()
     inputs, allowed = observations + len(constants), len(settings.operators)
     # Mutation draws only from the allowed operators, but a start may keep its others.
@@ -96,12 +96,12 @@ def decode(space: Space, row: Genes) -> Genome:
 def embed(space: Space, rng: np.random.Generator, start: Genome) -> Genes:
     """A row that acts as `start` does, and whose other genes are random and inactive."""
     row: Genes = random_genes(space, rng, 1)[0]
-    first_node = space.inputs - len(CONSTANTS)
+    first_node = space.inputs - len(CGPAX_CONSTANTS)
 
     def moved(place: int) -> int:
         if isinstance(start, Lgp) and place >= first_node + start.extra_registers:
             place += space.extra_registers - start.extra_registers
-        return place + len(CONSTANTS) if place >= first_node else place
+        return place + len(CGPAX_CONSTANTS) if place >= first_node else place
 
     genes: list[int] = []
     for gene in _instructions(start):

@@ -11,9 +11,7 @@ from gpcompile.search.evolution.grow_prune.model import ONE, Model, Term, Unit, 
 from gpcompile.search.evolution.grow_prune.scaling import deviation
 
 # How often each kind of term is tried. "link" reads a value that exists, which costs the least.
-# div, log and exp are never grown: they can reach infinity, which a weight of 0 does not hide.
-_ODDS = {"link": 10.0, "mul": 8, "abs": 2, "sin": 1, "lt": 1, "min": 1, "max": 1, "tanh": 1}
-_ODDS |= {"cos": 0.2, "gt": 0.2, "sqrt": 0.2}
+_ODDS = {"link": 10.0} | {x.name: x.growth_odds for x in OPERATORS.values() if x.growth_odds}
 
 
 def grow(

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 from msgspec.structs import replace
 
-from gpcompile.compiler.ir.graph import Graph, Node
+from gpcompile.compiler.ir.graph import Graph, Node, final_tanhs
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.genomes import Stretch
 from gpcompile.search.evolution.grow_prune.model import (
@@ -14,6 +14,7 @@ from gpcompile.search.evolution.grow_prune.model import (
     Model,
     Term,
     Unit,
+    live_inputs,
     terms_by_sum,
     tuned,
     with_terms,
@@ -76,7 +77,8 @@ def model_of(graph: Graph, observations: int) -> tuple[Model, Floats]:
             units[unit(k)] = Unit(node.op, tuple(map(unit, node.args)))
     for k, found in sums.items():
         add_sum(unit(k), found)
-    squashed = tuple(nodes[k].op == "tanh" and readers[k] == 1 for k in graph.outputs)
+    final = final_tanhs(graph)
+    squashed = tuple(k in final and readers[k] == 1 for k in graph.outputs)
     heads = tuple(observations + len(nodes) + action for action in range(len(squashed)))
     for head, k, tanh in zip(heads, graph.outputs, squashed, strict=True):
         add_sum(head, parts(nodes[k].args[0] if tanh else k, True))
@@ -113,7 +115,7 @@ def widen(
 
     What does not fit can still be found later, by growth.
     """
-    inputs = [k for k, unit in model.units.items() if unit.op == "input"]
+    inputs = live_inputs(model)
     room = _MOST_WEIGHTS // len(model.heads)
     pairs = list(itertools.combinations_with_replacement(inputs[:room], 2)) if products else []
     extra = {k: Unit("mul", pair) for k, pair in enumerate(pairs, max(model.units) + 1)}

@@ -40,11 +40,18 @@ class Model(Struct, frozen=True):
     heads: tuple[int, ...]  # for each action, its sum
     squashed: tuple[bool, ...]  # whether tanh follows; a person's equations may have none
     reaches: tuple[float, ...] = ()  # how far each sum must go to span its action, if not 1
+    dead: tuple[
+        int, ...
+    ] = ()  # inputs that never move, so that nothing says what they should weigh
 
 
 def tuned(model: Model) -> list[Term]:
     """The terms behind the weights, in order."""
     return [term for term in model.terms if not term.fixed]
+
+
+def live_inputs(model: Model) -> list[int]:
+    return [k for k, unit in model.units.items() if unit.op == "input" and k not in model.dead]
 
 
 def terms_by_sum(terms: Iterable[Term]) -> dict[int, list[Term]]:

@@ -8,6 +8,7 @@ from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.evolution.grow_prune.model import ONE, Model, tuned
 
 _RIDGE = 0.1
+_UNTUNED = 1e4  # as a deviation: it leaves a person's gain on a dead sensor as they wrote it
 
 
 def deviation(values: Floats) -> Floats:
@@ -34,6 +35,7 @@ def unit_steps(model: Model, values: dict[int, Floats]) -> Floats:
     for unit, (numbers, sources) in weights_by_sum(model).items():
         features = np.array([values[source] for source in sources])
         means, sizes = features.mean(axis=1), deviation(features)
+        sizes[np.isin(sources, model.dead)] = _UNTUNED
         if ONE in sources:
             offset = sources.index(ONE)
             block = np.diag(1 / sizes)

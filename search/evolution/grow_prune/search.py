@@ -20,8 +20,17 @@ from gpcompile.search.evolution.grow_prune import cma, initial, schedule
 from gpcompile.search.evolution.grow_prune import lineage as descent
 from gpcompile.search.evolution.grow_prune.batches import GROUP, Batcher
 from gpcompile.search.evolution.grow_prune.lineage import Lineage
-from gpcompile.search.evolution.grow_prune.model import Model
+from gpcompile.search.evolution.grow_prune.model import Model, live_inputs
+from gpcompile.search.evolution.method import evolution_method
+from gpcompile.search.evolution.settings import (
+    EvolutionSettings,
+    GrowPruneSettings,
+    check_tuning,
+    tuning_defaults,
+)
 from gpcompile.search.evolution.to_genome import source_of, with_tanh_on_constants
+from gpcompile.search.history import Record, progress_of
+from gpcompile.search.method import generation_status
 from gpcompile.search.pareto import best_first, front_of
 
 _FINALISTS = 8
@@ -76,18 +85,16 @@ class DefaultSearch:
             first = initial.idle_model(self.observations, len(self.problem.interface.actions))
         pairs = zip(stretch, first[0].squashed, strict=False)
         reaches = tuple(1 if tanh else gain or 1 for (gain, _), tanh in pairs)
-        first = replace(first[0], reaches=reaches), first[1]
+        first = replace(first[0], reaches=reaches, dead=self.problem.dead), first[1]
         if self.structure == "keep":
             return first
         if self.settings.algorithm == "linear":
-            return initial.with_inputs(
-                *first, [list(range(self.observations))] * len(first[0].heads)
-            )
+            return initial.with_inputs(*first, [live_inputs(first[0])] * len(first[0].heads))
         return initial.widen(*first, rng, products)
 
     def size_limit(self) -> int:
         if self.settings.max_operations is not None:
-            return self.settings.max_operations
+            return int(self.settings.max_operations)
         if self.settings.algorithm == "linear" or self.structure == "keep":
             return MAX_OPERATIONS
         start = count_operations(self.problem.start) if self.problem.start else 0
@@ -254,3 +261,26 @@ def _far_behind(lineage: Lineage, leader: Lineage) -> bool:
     return leader.score - lineage.score > max(
         schedule.FAR_BEHIND * abs(leader.score), 2 * lineage.error
     )
+
+
+def _status(settings: GrowPruneSettings, record: Record) -> str:
+    """The returns fall in the last phase, which would look like a failure."""
+    text = generation_status(settings, record)
+    shrinks = settings.structure != "keep" and progress_of(record, settings) > schedule.FRONT
+    return text.replace("best", "trying smaller ones:") if shrinks else text
+
+
+_SHARED = {
+    "defaults": tuning_defaults,
+    "check": check_tuning,
+    "width": lambda settings: settings.population or 256,
+}
+DEFAULT = evolution_method(
+    "default",
+    DefaultSearch,
+    settings=GrowPruneSettings,
+    choices={"structure": ("grow", "prune", "keep")},
+    status=_status,
+    **_SHARED,
+)
+LINEAR = evolution_method("linear", DefaultSearch, settings=EvolutionSettings, **_SHARED)

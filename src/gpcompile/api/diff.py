@@ -1,8 +1,8 @@
 """How two policies differ: in text, in size, in action and in return."""
 
 import math
-import statistics
 
+import numpy as np
 from msgspec import Struct
 
 from gpcompile.api.load_policy import load_policy
@@ -11,10 +11,17 @@ from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.codegen.vendoring import changed_lines
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
+from gpcompile.compiler.limits import MAX_EPISODES, check_count, check_seed
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.proof.proofs import Ranges, with_ranges
 from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import printable, shortest, wrap
+from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.evaluation import Stream, comparable_returns, fresh_episodes
+from gpcompile.runtime.tasks import task_of
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.runtime.tasks.trust import UntrustedError
+from gpcompile.runtime.transfer import graph_for, wiring
 from gpcompile.runtime.verification.sampling import Difference, largest_difference
 
 
@@ -22,6 +29,7 @@ class PairedReturns(Struct, frozen=True):
     """Returns from the same starts. `change` is the mean of new - old, give or take `margin`.
 
     The margin is a 95% t interval over episodes. It speaks of these two policies alone.
+    An episode that diverged counts as the worst of either policy, and is worse than any other.
     """
 
     backend: str | None
@@ -34,13 +42,15 @@ class PairedReturns(Struct, frozen=True):
     margin: float
     better: int
     worse: int
+    old_diverged: int
+    new_diverged: int
 
 
 class Comparison(Struct, frozen=True):
     """`equations` and `interface` are lines of a unified diff, and empty where nothing changed.
 
-    `difference` is None if the policies have other numbers of signals; `returns` is None unless
-    they have the same task.
+    `difference` is None if the policies have other signals; `returns` is None unless they have
+    the same task, and it may be run.
     """
 
     equations: list[str]
@@ -60,21 +70,34 @@ def diff(
     episodes: int = 100,
     seed: int = 0,
     engine: str = "auto",
+    trust: bool = False,
 ) -> Comparison:
     """Compare two policies. With `episodes=0` nothing is simulated and JAX is not loaded.
 
     Actions are compared within the old policy's ranges, which `ranges` replaces by name.
+    A task's own code runs only with `trust`, or if this user has run the same files before.
     """
     if episodes < 0 or episodes == 1:
         raise InputError(f"episodes must be at least 2, or 0 for no simulation, not {episodes}.")
+    check_count("episodes", episodes, 0, MAX_EPISODES)
+    check_seed(seed)
     before, after = listing_of(load_policy(old)), listing_of(load_policy(new))
     searched = with_ranges(before.interface, ranges or {}).observations
     difference = returns = None
-    if _sizes(before) == _sizes(after):
+    skipped = {"actions": "", "returns": "no episodes were asked for."}
+    try:
         difference = largest_difference(before.policy, after.policy, searched)
-    same_task = before.interface.task is not None and before.interface.task == after.interface.task
-    if same_task and episodes:
-        returns = _paired_returns(before.policy, after.policy, episodes, seed, engine)
+    except InputError as error:
+        skipped["actions"] = str(error)
+    if before.interface.task is None or before.interface.task != after.interface.task:
+        skipped["returns"] = "the policies do not share a task."
+    elif episodes:
+        try:
+            task = task_of(before.policy, trust=trust)
+        except UntrustedError as error:
+            skipped["returns"] = str(error)
+        else:
+            returns = _paired_returns(task, before.policy, after.policy, episodes, seed, engine)
     facts = {
         "equations": changed_lines(before.equation_lines(), after.equation_lines()),
         "interface": changed_lines(_interface_lines(before), _interface_lines(after), context=0),
@@ -85,18 +108,13 @@ def diff(
     }
     observation = []
     if difference:
-        used = sorted({*before.used, *after.used})
-        values = (
-            f"{before.plan.observations[k]}={shortest(difference.observation[k])}" for k in used
-        )
+        names = zip(before.plan.observations, difference.observation, strict=True)
+        read = {*before.used, *wiring(after.interface, after.used, before.interface).observations}
+        values = (f"{name}={shortest(x)}" for k, (name, x) in enumerate(names) if k in read)
         observation = wrap(", ".join(values) or "any observation", 8)
-    more = {"heading": after.heading, "same_task": same_task, "at": observation}
+    more = {"heading": after.heading, "skipped": skipped, "at": observation}
     text = fill("text/diff.txt.jinja", **facts, **more, printable=printable)
     return Comparison(**facts, text=text.rstrip())  # type: ignore[arg-type]
-
-
-def _sizes(listing: Listing) -> tuple[int, int]:
-    return len(listing.interface.observations), len(listing.interface.actions)
 
 
 def _interface_lines(listing: Listing) -> list[str]:
@@ -105,21 +123,27 @@ def _interface_lines(listing: Listing) -> list[str]:
 
 
 def _paired_returns(
-    old: Policy, new: Policy, episodes: int, seed: int, engine: str
+    task: Task, old: Policy, new: Policy, episodes: int, seed: int, engine: str
 ) -> PairedReturns:
+    """Both on the old policy's backend, or the starts would not be the same."""
     from scipy.special import stdtrit
 
-    from gpcompile.api.evaluate import evaluate
-
-    backend = old.interface.backend  # for both, or the starts would not be the same
-    before, after = (
-        list(evaluate(policy, episodes=episodes, seed=seed, engine=engine, backend=backend).returns)
-        for policy in (old, new)
-    )
-    changes = [y - x for x, y in zip(before, after, strict=True)]
-    margin = float(stdtrit(episodes - 1, 0.975)) * statistics.stdev(changes) / math.sqrt(episodes)
-    old_mean, new_mean, change = map(statistics.fmean, (before, after, changes))
-    better, worse = sum(x > 0 for x in changes), sum(x < 0 for x in changes)
+    graphs = [graph_for(policy, task) for policy in (old, new)]
+    opened = open_engine(task, engine.lower(), width=min(2 * episodes, 4096))
+    played = fresh_episodes(opened, graphs, episodes, seed, Stream.REPORTING)
+    before, after = comparable_returns(played)
+    changes, ranks = after - before, np.where(played.diverged, -np.inf, played.returns)
     return PairedReturns(
-        backend, seed, before, after, old_mean, new_mean, change, margin, better, worse
+        backend=task.interface.backend,
+        seed=seed,
+        old=before.tolist(),
+        new=after.tolist(),
+        old_mean=float(before.mean()),
+        new_mean=float(after.mean()),
+        change=float(changes.mean()),
+        margin=float(stdtrit(episodes - 1, 0.975) * changes.std(ddof=1) / math.sqrt(episodes)),
+        better=int((ranks[1] > ranks[0]).sum()),
+        worse=int((ranks[1] < ranks[0]).sum()),
+        old_diverged=int(played.diverged[0].sum()),
+        new_diverged=int(played.diverged[1].sum()),
     )

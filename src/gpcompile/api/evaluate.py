@@ -3,16 +3,13 @@
 import msgspec
 
 from gpcompile.api.load_policy import load_policy
-from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
-from gpcompile.compiler.limits import check_count, check_seed
-from gpcompile.compiler.policy.policy import Evidence, Interface, Policy
-from gpcompile.runtime import tasks as catalog
-from gpcompile.runtime.engines.base import engine_for
+from gpcompile.compiler.limits import MAX_EPISODES, check_count, check_seed
+from gpcompile.compiler.policy.policy import Evidence, Policy
+from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.evaluation import gather_evidence
+from gpcompile.runtime.tasks import task_of
 from gpcompile.runtime.transfer import graph_for
-
-MAX_EPISODES = 100_000
 
 
 class Evaluation(Evidence, frozen=True, kw_only=True):
@@ -32,36 +29,25 @@ def evaluate(
     engine: str = "auto",
     backend: str | None = None,
     task: str | None = None,
+    trust: bool = False,
 ) -> Evaluation:
     """Score a policy on whole episodes under the task's own reward.
 
     The same seed gives the same starts, for any policy and in either engine. `task` and
-    `backend` default to the policy's own.
+    `backend` default to the policy's own. `trust` lets the code of a task run that only the
+    policy names.
     """
     loaded = load_policy(policy)
     check_count("episodes", episodes, 1, MAX_EPISODES)
     check_seed(seed)
-    interface = task_for(loaded, task, backend)
-    graph = graph_for(loaded, interface)
-
-    opened = engine_for(interface, engine.lower(), width=min(2 * episodes, 4096))
-    (evidence,), rollouts = gather_evidence(opened, [graph], episodes, seed)
+    resolved = task_of(loaded, task, backend, trust=trust)
+    graph, interface = graph_for(loaded, resolved), resolved.interface
+    opened = open_engine(resolved, engine.lower(), width=min(2 * episodes, 4096))
+    (evidence,), rollouts = gather_evidence(resolved, opened, [graph], episodes, seed)
     return Evaluation(
         **msgspec.structs.asdict(evidence),
         task=str(interface.task),
         backend=str(interface.backend),
         returns=rollouts.returns[0].tolist(),
         lengths=rollouts.lengths[0].tolist(),
-    )
-
-
-def task_for(policy: Policy, task: str | None, backend: str | None) -> Interface:
-    """The task to run a policy on: the one that is given, or else its own."""
-    own = policy.interface
-    name = catalog.canonical(task) if task else own.task
-    if name is None:
-        raise InputError("the policy names no task. Give one with --task.")
-    catalog.forget()
-    return catalog.describe(
-        name, backend.lower() if backend else own.backend if name == own.task else None
     )

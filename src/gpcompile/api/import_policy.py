@@ -1,19 +1,16 @@
 """Making a policy from equations, from a controller's docstring, or from cgpax's files."""
 
-import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
 from msgspec import structs
 
-from gpcompile.compiler.codegen.expressions import print_statements
-from gpcompile.compiler.codegen.statements import plan_statements
 from gpcompile.compiler.errors import InputError, located
-from gpcompile.compiler.files import PathLike, read_text
-from gpcompile.compiler.importers.controller_comment import equations_in, interface_in
-from gpcompile.compiler.limits import MAX_ACTIONS, MAX_OBSERVATIONS, check_count
+from gpcompile.compiler.files import PathLike
+from gpcompile.compiler.generated_files import check_replaceable
+from gpcompile.compiler.importers.equations import read_equations, settled
+from gpcompile.compiler.limits import MAX_ACTIONS, MAX_OBSERVATIONS, NO_BOUND, check_count
 from gpcompile.compiler.policy.genomes import Genome
 from gpcompile.compiler.policy.policy import (
     Equations,
@@ -23,10 +20,10 @@ from gpcompile.compiler.policy.policy import (
     Signal,
     names_of,
 )
-from gpcompile.compiler.policy.storage import read_policy, write_policy
+from gpcompile.compiler.policy.storage import POLICY_MARK, read_policy, write_policy
 from gpcompile.compiler.policy.validation import validate
 from gpcompile.compiler.proof.proofs import Ranges, with_ranges
-from gpcompile.runtime.tasks import canonical, describe, forget
+from gpcompile.runtime import tasks
 
 Signals = int | Sequence[str]
 
@@ -48,7 +45,8 @@ def import_policy(
     `source` holds equations, or is a generated controller, or is cgpax's genome.npy with its
     `config`. Give a `task`, or else `observations` and perhaps `actions`, each a count or names.
     `cgpax` adds the tanh and the two constant inputs that its equation files leave out.
-    `ranges` states (low, high) for observations by name. Only an earlier import is overwritten.
+    `ranges` states (low, high) for observations, and bounds for actions, by name. Only an earlier
+    import is overwritten, and only if it was not edited.
     """
     path = Path(source)
     if output is not None:
@@ -60,14 +58,14 @@ def import_policy(
     elif path.suffix.lower() == ".npy":
         raise InputError(f"{path} is a genome. Give its run's config.yaml with --config.")
     else:
-        body, interface = _read_equations(path, stated, cgpax)
+        body, interface = read_equations(path, stated, cgpax)
     provenance = Provenance(
         command="import",
         settings={"cgpax": cgpax or config is not None},
         versions={"gpcompile": version("gpcompile")},
     )
     policy = Policy(
-        interface=with_ranges(interface, ranges or {}), source=body, provenance=provenance
+        interface=_with_ranges(interface, ranges or {}), source=body, provenance=provenance
     )
     with located(path):
         validate(policy)
@@ -79,12 +77,15 @@ def import_policy(
 def _refuse_to_replace(output: Path) -> None:
     if not output.exists() or (output.is_file() and not output.stat().st_size):
         return
-    with suppress(InputError):
-        if read_policy(output).provenance.command == "import":
-            return
-    raise InputError(
-        f"{output} exists and is not an imported policy. Move it, or use another name."
-    )
+    try:
+        imported = read_policy(output).provenance.command == "import"
+    except InputError:
+        imported = False
+    if not imported:
+        raise InputError(
+            f"{output} exists and is not an imported policy. Move it, or use another name."
+        )
+    check_replaceable(output, POLICY_MARK)
 
 
 def _stated_interface(
@@ -94,8 +95,7 @@ def _stated_interface(
     if task is not None:
         if observations is not None or actions is not None:
             raise InputError("a task has its own signals. Leave out --observations and --actions.")
-        forget()
-        return describe(canonical(task), backend)
+        return tasks.resolve(task, backend).interface
     if backend is not None:
         raise InputError("--backend needs --task.")
     return Interface(
@@ -108,8 +108,9 @@ def _observations(signals: Signals) -> tuple[Signal, ...]:
     return tuple(map(Signal, _names(signals, "observations", "i", MAX_OBSERVATIONS)))
 
 
-def _actions(signals: Signals) -> tuple[Signal, ...]:
-    return tuple(Signal(x, "", -1.0, 1.0) for x in _names(signals, "actions", "o", MAX_ACTIONS))
+def _actions(signals: Signals, bound: float | None = None) -> tuple[Signal, ...]:
+    names = _names(signals, "actions", "o", MAX_ACTIONS)
+    return tuple(Signal(name, "", bound and -bound, bound) for name in names)
 
 
 def _names(signals: Signals, what: str, letter: str, most: int) -> list[str]:
@@ -123,17 +124,22 @@ def _names(signals: Signals, what: str, letter: str, most: int) -> list[str]:
     return list(signals)
 
 
-def _settle(stated: Interface, found: Interface, path: Path) -> Interface:
-    """Take from the file the signals that the options left open or only counted."""
-    settled = stated
-    for what, letter in (("observations", "i"), ("actions", "o")):
-        given, own = getattr(stated, what), getattr(found, what)
-        if given and len(given) != len(own):
-            wanted = f"{stated.task} has" if stated.task else "the options give"
-            raise InputError(f"{path} has {len(own)} {what}, but {wanted} {len(given)}.")
-        if all(signal.name == f"{letter}{k}" for k, signal in enumerate(given)):
-            settled = structs.replace(settled, **{what: own})
-    return settled
+def _with_ranges(interface: Interface, ranges: Ranges) -> Interface:
+    """A range for an action is its bounds."""
+    actions, others = list(interface.actions), {}
+    places = {f"o{k}": k for k in range(len(actions))} | {x.name: k for k, x in enumerate(actions)}
+    for name, (low, high) in ranges.items():
+        if name not in places or name in names_of(interface.observations):
+            others[name] = low, high
+        elif interface.task is not None:
+            raise InputError(f"{interface.task} has its own bounds for {name}. Leave out --range.")
+        else:
+            ends = {
+                "low": -NO_BOUND if low is None else low,
+                "high": NO_BOUND if high is None else high,
+            }
+            actions[places[name]] = structs.replace(actions[places[name]], **ends)
+    return with_ranges(structs.replace(interface, actions=tuple(actions)), others)
 
 
 def _read_cgpax(path: Path, config: Path, stated: Interface) -> tuple[Genome, Interface]:
@@ -144,37 +150,6 @@ def _read_cgpax(path: Path, config: Path, stated: Interface) -> tuple[Genome, In
 
     layout = read_layout(config)
     own = Interface(
-        observations=_observations(layout.observations), actions=_actions(layout.actions)
+        observations=_observations(layout.observations), actions=_actions(layout.actions, 1.0)
     )
-    return read_genome(path, layout), _settle(stated, own, config)
-
-
-def _read_equations(path: Path, stated: Interface, cgpax: bool) -> tuple[Equations, Interface]:
-    from gpcompile.compiler.policy.equations import parse_equations  # genomes need no parser
-
-    text = read_text(path)
-    described = interface_in(text)
-    interface = _settle(stated, described, path) if described else stated
-    if not interface.observations:
-        raise InputError(f"say what {path} reads, with --task TASK or --observations N.")
-    with located(path):
-        names = names_of(interface.observations), names_of(interface.actions) or None
-        written = parse_equations(equations_in(text), *names, cgpax)
-    if not interface.actions:
-        interface = structs.replace(interface, actions=_actions(len(written.graph.outputs)))
-    _warn_about_cgpax(text, interface, cgpax)
-    # Printed afresh, so that comments, spacing and the order of lines leave no trace.
-    statements = print_statements(plan_statements(written, interface, keep_names=True), "equation")
-    return Equations(tuple(map(str, statements))), interface
-
-
-def _warn_about_cgpax(text: str, interface: Interface, cgpax: bool) -> None:
-    n = len(interface.observations)
-    if cgpax and interface.task:
-        warnings.warn(
-            f"i{n} and i{n + 1} are read as 0.1 and 1: {interface.task} has {n} observations. "
-            "A policy from Brax v1 may count them differently; import it with --observations.",
-            stacklevel=4,
-        )
-    if not cgpax and "|.|" in text:
-        warnings.warn("|.| is cgpax's spelling. Without --cgpax, no tanh is added.", stacklevel=4)
+    return read_genome(path, layout), settled(stated, own, config)

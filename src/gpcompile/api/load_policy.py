@@ -8,8 +8,7 @@ from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.policy.storage import read_policy
 from gpcompile.compiler.policy.validation import validate
-from gpcompile.runtime.tasks import describe
-from gpcompile.runtime.tasks.brax.catalog import TASKS
+from gpcompile.runtime.tasks import with_evidence_checked
 
 
 def load_policy(path: Policy | PathLike) -> Policy:
@@ -19,7 +18,5 @@ def load_policy(path: Policy | PathLike) -> Policy:
         return path
     file = Path(path, "policy.json") if os.path.isdir(path) else Path(path)
     policy = read_policy(file)
-    if (task := policy.interface.task) is not None and task in TASKS:
-        with located(file):
-            describe(task, policy.interface.backend)  # refuses a wrong backend
-    return policy
+    with located(file):
+        return with_evidence_checked(policy)

@@ -8,16 +8,14 @@ from msgspec import Struct
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from gpcompile.runtime.log import notify
-from gpcompile.search.evolution.grow_prune import schedule as plan
-from gpcompile.search.evolution.settings import Settings
-from gpcompile.search.runs.history import AnyRecord, Iteration, Record, progress_of
+from gpcompile.compiler.log import notify
+from gpcompile.search.history import Record, progress_of
 
 
 @contextlib.contextmanager
 def progress_bar(
-    settings: Struct, status_of: Callable[[AnyRecord], str], shown: bool
-) -> Iterator[Callable[[AnyRecord], None]]:
+    settings: Struct, status_of: Callable[[Record], str], shown: bool
+) -> Iterator[Callable[[Record], None]]:
     """A live bar in a terminal; in a log, one line for each tenth of the run."""
     console = Console(stderr=True)
     live = shown and (console.is_terminal or console.is_jupyter)
@@ -26,7 +24,7 @@ def progress_bar(
     with Progress(*columns, console=console, disable=not live, refresh_per_second=4) as bar:
         task = bar.add_task("starting", total=1)
 
-        def watch(record: AnyRecord) -> None:
+        def watch(record: Record) -> None:
             nonlocal tenths_logged
             share = progress_of(record, settings)
             status = f"{status_of(record)}  {_pace(record, share)}"
@@ -37,20 +35,6 @@ def progress_bar(
                 notify(f"{share:4.0%}  {status}")
 
         yield watch
-
-
-def search_status(settings: Settings, record: Record) -> str:
-    best = "diverged" if record.best is None else f"{record.best:,.0f}"
-    # The returns fall in the default search's last phase, which would look like a failure.
-    shrinks = settings.algorithm == "default" and settings.structure != "keep"
-    label = (
-        "trying smaller ones:" if shrinks and progress_of(record, settings) > plan.FRONT else "best"
-    )
-    return f"gen {record.generation}  {label} {best}  size {record.operations}"
-
-
-def learning_status(record: Iteration) -> str:
-    return f"iteration {record.generation}  return {record.mean:,.0f}  rules {record.prototypes}"
 
 
 def _pace(record: Record, share: float) -> str:

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gpcompile.analysis.html import check_page
-from gpcompile.analysis.report.results import grouped, read_runs
+from gpcompile.analysis.html import check_page, write_page
+from gpcompile.analysis.report.results import divergences, grouped, read_runs
 from gpcompile.analysis.report.statistics import RankTest, Summary, comparisons, summaries
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.files import PathLike, write_output
+from gpcompile.compiler.files import PathLike
+from gpcompile.compiler.generated_files import is_listed, write_listed
 
 _PAGE = "report.html"
 
@@ -22,15 +23,21 @@ class Report(Struct, frozen=True):
     comparisons: list[RankTest]
     missing: list[str]
     files: list[str]
+    diverged: list[str]  # a line for each run in whose episodes the simulation diverged
 
 
 def report(
-    source: PathLike, output: PathLike | None = None, *, assets: PathLike | None = None
+    source: PathLike,
+    output: PathLike | None = None,
+    *,
+    assets: PathLike | None = None,
+    trust: bool = False,
 ) -> Report:
     """Write one offline page about a run folder, a study's folder or a CSV of returns.
 
     `output` defaults to report.html, in the folder if `source` is one. With `assets`, each figure
-    is also saved in that folder as SVG, and each table as CSV.
+    is also saved in that folder as SVG, and each table as CSV. `trust` lets a task's own code run,
+    to draw the memberships of prototypes along an episode.
     """
     source = Path(source)
     page = Path(output or (source / _PAGE if os.path.isdir(source) else _PAGE))
@@ -46,7 +53,9 @@ def report(
         files = {Path(assets, name): text for name, text in (x.as_file() for x in exhibits)}
     if source.resolve() in (path.resolve() for path in files):
         raise InputError(f"a table would replace {source}. Choose another folder for --assets.")
-    write_output(page, reporting.page(source.resolve().name, groups, missing, exhibits))
+    for path in (path for path in files if not is_listed(path)):
+        raise InputError(f"{path} is not as gpcompile wrote it. Move it, or choose other --assets.")
+    write_page(page, reporting.page(source.resolve().name, groups, missing, exhibits, trust))
     for path, text in files.items():
-        write_output(path, text)
-    return Report(str(page), summed, compared, missing, list(map(str, files)))
+        write_listed(path, text)
+    return Report(str(page), summed, compared, missing, list(map(str, files)), divergences(groups))

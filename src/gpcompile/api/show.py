@@ -3,11 +3,11 @@
 from msgspec import Struct, structs
 
 from gpcompile.api.load_policy import load_policy
-from gpcompile.compiler.codegen.prototype_listing import PrototypeListing, listing_of
+from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.errors import unknown
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.policy.policy import Policy
-from gpcompile.compiler.proof.proofs import Proof, Ranges, prove, prove_prototypes, with_ranges
+from gpcompile.compiler.proof.proofs import Proof, Ranges, with_ranges
 from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import shortest, wrap
 from gpcompile.runtime.verification.sampling import Sample, sample
@@ -26,23 +26,25 @@ class Description(Struct, frozen=True):
 
 
 def show(
-    policy: Policy | PathLike, *, format: str = "text", ranges: Ranges | None = None
+    policy: Policy | PathLike,
+    *,
+    format: str = "text",
+    ranges: Ranges | None = None,
+    trust: bool = False,
 ) -> Description:
     """A policy's equations and size, what is proved about it, and what was only sampled.
 
     `format` is "text", "latex" or "svg". `ranges` states (low, high) for observations by name,
     in place of the policy's own; None leaves an end open. The SVG of a prototype policy shows
-    its memberships along an episode, so that alone simulates the task.
+    its memberships along an episode, so that alone simulates the task, and needs `trust` to run
+    code that only the policy names.
     """
     if format.lower() not in FORMATS:
         raise unknown("format", format, FORMATS)
     loaded = load_policy(policy)
     loaded = structs.replace(loaded, interface=with_ranges(loaded.interface, ranges or {}))
     listing, sampled = listing_of(loaded), sample(loaded)
-    if isinstance(listing, PrototypeListing):
-        proved = prove_prototypes(listing.plan, loaded.interface, listing.mixture)
-    else:
-        proved = prove(listing.plan, loaded.interface)
+    proved = listing.prove()
     if format.lower() == "latex":
         from gpcompile.compiler.views.latex import latex  # SymPy is slow to load
 
@@ -50,7 +52,7 @@ def show(
     elif format.lower() == "svg":
         from gpcompile.analysis.policy_picture import picture_of
 
-        text = picture_of(listing)
+        text = picture_of(listing, trust)
     else:
         facts = {"listing": listing, "proved": proved, "sampled": sampled}
         text = fill("text/show.txt.jinja", **facts, shortest=shortest, wrap=wrap).rstrip()

@@ -7,17 +7,16 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gpcompile.analysis.report.tables import Table, as_csv
 from gpcompile.analysis.study import cluster
 from gpcompile.analysis.study import folder as study_folder
 from gpcompile.analysis.study.folder import Delivery, Result
 from gpcompile.analysis.study.spec import Job, read_study
-from gpcompile.api.study_worker import failure, perform
+from gpcompile.analysis.study.worker import failure, perform
+from gpcompile.analysis.study.workers import default_workers, on_workers
 from gpcompile.compiler.errors import DiskError, InputError
-from gpcompile.compiler.files import PathLike, write_output
+from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import check_count
-from gpcompile.runtime import tasks
-from gpcompile.runtime.log import notify
+from gpcompile.compiler.log import notify
 from gpcompile.search.runs.locking import locked
 from gpcompile.search.runs.signals import terminated_as_interrupted
 
@@ -31,6 +30,7 @@ class StudyRun(Struct, frozen=True):
     folder: str
     mean: float | None
     error: str | None
+    diverged: int  # episodes, each of which counts as the worst
 
 
 class Study(Struct, frozen=True):
@@ -52,19 +52,20 @@ def study(
     scheduler: str | None = None,
     workers: int | None = None,
     progress: bool = True,
+    trust: bool = False,
 ) -> Study:
     """Do those runs of the study `file` that the folder `out` lacks, or has as failed.
 
     They run on the Dask `scheduler` at this address, or else on `workers` local processes, by
-    default one for each core. With 0 workers they run in this process, and need no Dask.
+    default one for each core. With 0 workers they run in this process. `trust` lets the code
+    of tasks run that only the file names.
     """
     if scheduler and workers is not None:
         raise InputError("a scheduler has its own workers. Leave out --workers.")
-    count = cluster.default_workers() if workers is None else workers
+    count = workers if workers is not None else 1 if scheduler else default_workers()
     check_count("workers", count, 0, 4096)
-    tasks.forget()
-    folder, jobs, performed = Path(out), read_study(Path(file)), 0
-    if count:
+    folder, jobs, performed = Path(out), read_study(Path(file), trust), 0
+    if scheduler:
         cluster.check_installed()
     study_folder.check_usable(folder)
     with locked(folder):
@@ -81,12 +82,11 @@ def study(
                 performed += 1
                 if progress:
                     notify(f"{performed}/{len(missing)}  {_outcome(delivery.result)}")
+        results = list(filter(None, (study_folder.read_result(folder, job) for job in jobs)))
+        if sum(result.error is None for result in results) == len(jobs):
             study_folder.tidy(folder)
-        results = (study_folder.read_result(folder, job) for job in jobs)
-        runs = [_run_of(folder, result) for result in results if result]
-        rows = [(x.task, x.method, x.seed, x.mean) for x in runs]
-        returns = folder / study_folder.RETURNS
-        write_output(returns, as_csv(Table(("task", "method", "seed", "return"), rows)))
+        returns = study_folder.write_returns(folder, results)
+    runs = [_run_of(folder, result) for result in results]
     return Study(runs, performed, str(returns), performed == len(missing))
 
 
@@ -97,7 +97,10 @@ def _deliveries(
     if not (workers and jobs):
         yield from map(_Work.do, work)
         return
-    ended = cluster.completed(_Work.do, work, scheduler, min(workers, len(jobs)))
+    if scheduler:
+        ended = cluster.on_scheduler(_Work.do, work, scheduler)
+    else:
+        ended = on_workers(_Work.do, work, min(workers, len(jobs)))
     with contextlib.closing(ended):
         for piece, outcome in ended:
             if isinstance(outcome, DiskError) and not scheduler:
@@ -114,12 +117,13 @@ class _Work(Struct, frozen=True):
 
 
 def _run_of(folder: Path, result: Result) -> StudyRun:
-    job, mean = result.job, statistics.fmean(result.returns) if result.returns else None
+    job, mean = result.job, study_folder.mean_of(result)
     place = str(study_folder.folder_of(folder, job))
-    return StudyRun(job.task, job.method, job.seed, place, mean, result.error)
+    return StudyRun(job.task, job.method, job.seed, place, mean, result.error, result.diverged)
 
 
 def _outcome(result: Result) -> str:
     if result.error is not None:
         return f"{result.job} failed: {result.error}"
-    return f"{result.job}: return {statistics.fmean(result.returns):,.1f}"
+    diverged = f"; {result.diverged:,} episodes diverged" if result.diverged else ""
+    return f"{result.job}: return {statistics.fmean(result.returns):,.1f}{diverged}"

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from gpcompile.compiler.policy.policy import Signal
-from gpcompile.runtime import tasks as catalog
+from gpcompile.runtime.tasks import resolve
 from gpcompile.runtime.tasks.brax.catalog import TASKS
 
 
@@ -21,9 +21,16 @@ class TaskInfo(Struct, frozen=True):
 
 def tasks(name: str | None = None) -> list[TaskInfo]:
     """Every built-in task, or only the one with this name, which may be of any kind."""
-    catalog.forget()
-    found = {x: catalog.find(x) for x in (TASKS if name is None else [catalog.canonical(name)])}
     return [
-        TaskInfo(key, x.summary, x.backend, dict(x.periods), x.observations, x.actions, x.notes)
-        for key, x in found.items()
+        TaskInfo(
+            task.name,
+            task.summary,
+            str(own.backend),
+            dict(task.periods),
+            own.observations,
+            own.actions,
+            own.notes,
+        )
+        for task in map(resolve, TASKS if name is None else [name])
+        for own in [task.interface]
     ]

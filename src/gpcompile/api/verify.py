@@ -7,11 +7,10 @@ from msgspec import Struct
 
 from gpcompile.api.export import export
 from gpcompile.api.load_policy import load_policy
-from gpcompile.compiler.codegen.targets import SUFFIXES
+from gpcompile.compiler.codegen.targets import TARGETS
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.policy.policy import Policy
-from gpcompile.runtime.verification.runner import c_compiler
 from gpcompile.runtime.verification.verify import Verdict, reference_for, verify_file
 
 
@@ -33,16 +32,16 @@ def verify(policy: Policy | PathLike, file: PathLike | None = None) -> Verificat
     if file is not None:
         verdicts = [verify_file(reference, Path(file), str(file))]
     else:
-        targets, verdicts = dict(SUFFIXES), []
-        try:
-            c_compiler()
-        except InputError as error:
-            del targets["c"]
-            remarks.append(f"The c controller was not checked: {error}")
-        with tempfile.TemporaryDirectory() as folder:
-            for target, suffix in targets.items():
-                path = Path(folder, f"controller{suffix}")
-                export(reference.policy, path, target=target)
-                verdicts.append(verify_file(reference, path, f"The {target} controller"))
+        verdicts = []
+        for target in TARGETS.values():
+            try:
+                target.check_tools()
+            except InputError as error:
+                remarks.append(f"The {target.name} controller was not checked: {error}")
+                continue
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder, f"controller{target.suffix}")
+                export(reference.policy, path, target=target.name)
+                verdicts.append(verify_file(reference, path, f"The {target.name} controller"))
     summary = "\n".join([verdict.summary for verdict in verdicts] + remarks)
     return Verification(all(verdict.passed for verdict in verdicts), summary, verdicts)

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 INTERRUPTED = 130  # the exit status that shells give for Ctrl-C
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+trust_option = click.option(
+    "--trust", is_flag=True, help="Run the code of a task that only a file names."
+)
 
 
 def print_json(result: object) -> None:
@@ -63,7 +66,7 @@ range_option = click.option(
     metavar="NAME=LOW:HIGH",
     multiple=True,
     callback=_ranges,
-    help="State an observation's range. May be repeated, and an end may be left out.",
+    help="State a signal's range. May be repeated, and an end may be left out.",
 )
 
 
@@ -100,9 +103,11 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def print_evidence(evidence: "Evidence") -> None:
+    from gpcompile.compiler.codegen.listing import endings
+
     click.echo(
         f"Mean return {evidence.mean:,.1f} over {evidence.episodes} fresh episodes; "
         f"doing nothing scores {evidence.idle_mean:,.1f}.\n"
         f"Median {evidence.median:,.1f}, worst {evidence.worst:,.1f}, best {evidence.best:,.1f}; "
-        f"{evidence.ended_early} ended early and {evidence.diverged} diverged."
+        f"{endings(evidence)}."
     )

@@ -5,7 +5,14 @@ from typing import Any
 import click
 
 import gpcompile
-from gpcompile.cli.common import BACKEND_HELP, ENGINE_HELP, json_option, print_evidence, print_json
+from gpcompile.cli.common import (
+    BACKEND_HELP,
+    ENGINE_HELP,
+    json_option,
+    print_evidence,
+    print_json,
+    trust_option,
+)
 
 
 @click.command()
@@ -14,7 +21,8 @@ from gpcompile.cli.common import BACKEND_HELP, ENGINE_HELP, json_option, print_e
 @click.option("--seed", default=0, show_default=True, help="Decides the starts.")
 @click.option("--engine", default="auto", metavar="NAME", help=ENGINE_HELP)
 @click.option("--backend", metavar="NAME", help=BACKEND_HELP)
-@click.option("--task", metavar="TASK", help="Another task with the same sizes.")
+@click.option("--task", metavar="TASK", help="Another task with the same signals.")
+@trust_option
 @json_option
 def evaluate(policy: str, as_json: bool, **options: Any) -> None:
     """Score a policy on whole episodes under the task's own reward."""

@@ -21,13 +21,13 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("task")
 @run_options
-@click.option("--prototypes", type=int, metavar="K", help="The most rules; 10 unless given.")
+@click.option("--prototypes", type=int, metavar="K", help="At most; 10 unless given.")
 @click.option("--steps", type=int, help="Steps of experience; 3,000,000 without --minutes.")
 @click.option("--minutes", type=float, help="Learn for this long.")
 @click.option("--engine", metavar="NAME", help="auto (native where it can), native or xla.")
 @json_option
 def learn(task: str, out: str, as_json: bool, **options: Any) -> None:
-    """Learn a prototype policy: rules of the form "if close to this state, do this".
+    """Learn a prototype policy, of the form "if close to this state, do this".
 
     TASK is one of Brax's, gymnasium:ID, or path/to/file.py:Class for your own robot.
     """

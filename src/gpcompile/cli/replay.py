@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import gpcompile
-from gpcompile.cli.common import json_option, print_json
+from gpcompile.cli.common import json_option, print_json, trust_option
 
 
 @click.command()
@@ -13,7 +13,8 @@ from gpcompile.cli.common import json_option, print_json
 @click.option("-o", "--output", required=True, metavar="PAGE.html")
 @click.option("--seed", default=0, show_default=True, help="The first start that evaluate takes.")
 @click.option("--backend", metavar="NAME", help="Other physics than the policy's own.")
-@click.option("--task", metavar="TASK", help="Another task with the same sizes.")
+@click.option("--task", metavar="TASK", help="Another task with the same signals.")
+@trust_option
 @json_option
 def replay(policy: str, output: str, as_json: bool, **options: Any) -> None:
     """Play one episode of POLICY on an offline page, beside its equations and actions."""
@@ -21,6 +22,6 @@ def replay(policy: str, output: str, as_json: bool, **options: Any) -> None:
     if as_json:
         print_json(result)
     else:
-        click.echo(
-            f"Wrote {result.page}: {result.steps:,} steps, return {result.episode_return:,.1f}."
-        )
+        ending = " The simulation diverged there." if result.diverged else ""
+        played = f"{result.steps:,} steps, return {result.episode_return:,.1f}"
+        click.echo(f"Wrote {result.page}: {played}.{ending}")

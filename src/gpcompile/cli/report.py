@@ -3,23 +3,24 @@
 import click
 
 import gpcompile
-from gpcompile.cli.common import json_option, print_json, print_table
+from gpcompile.cli.common import json_option, print_json, print_table, trust_option
 
 
 @click.command()
 @click.argument("source")
 @click.option("-o", "--output", metavar="PAGE.html", help="Default: report.html in a folder.")
 @click.option("--assets", metavar="DIR", help="Also save figures as SVG and tables as CSV here.")
+@trust_option
 @json_option
-def report(source: str, output: str | None, assets: str | None, as_json: bool) -> None:
+def report(source: str, output: str | None, assets: str | None, trust: bool, as_json: bool) -> None:
     """Compare methods on one offline page.
 
     SOURCE is a run folder, a study's folder, or a CSV of task,method,seed,return.
     """
-    from gpcompile.analysis.report.tables import format_cell
+    from gpcompile.analysis.tables import format_cell
 
-    result = gpcompile.report(source, output, assets=assets)
-    for line in result.missing:
+    result = gpcompile.report(source, output, assets=assets, trust=trust)
+    for line in [*result.missing, *result.diverged]:
         click.echo(f"Warning: {format_cell(line)}", err=True)
     if as_json:
         print_json(result)

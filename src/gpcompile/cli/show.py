@@ -6,13 +6,14 @@ from typing import Any
 import click
 
 import gpcompile
-from gpcompile.cli.common import PATH, json_option, print_result, range_option
+from gpcompile.cli.common import PATH, json_option, print_result, range_option, trust_option
 
 
 @click.command()
 @click.argument("policy", type=PATH)
 @click.option("--format", metavar="text|latex|svg", default="text", help="Default: text.")
 @range_option
+@trust_option
 @json_option
 def show(policy: Path, as_json: bool, **options: Any) -> None:
     """Print POLICY's equations and what can be proved about it, or draw it."""

@@ -10,9 +10,8 @@ from msgspec import structs
 from support.strategies import equations, every_operator, plain_interface, policies, policy_of
 
 import gpcompile
-from gpcompile.compiler.codegen.targets import SUFFIXES, TARGETS, render
+from gpcompile.compiler.codegen.targets import TARGETS, render
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode
-from gpcompile.runtime.tasks import describe
 
 HOPPER = """
 thigh = tanh((i2 + 0.31) * 1.24 + i10 * -0.0712 + 0.4 * sin(2.1 * i3 + -0.5) + 3.3 * (i0 + -1.21))

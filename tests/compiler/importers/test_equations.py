@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support.strategies import equation_texts, equations, finite, observations, policies
 
 import gpcompile
-from gpcompile.compiler.codegen.targets import SUFFIXES, TARGETS
+from gpcompile.compiler.codegen.targets import TARGETS
 from gpcompile.compiler.limits import MAX_FILE_BYTES, MAX_OPERATIONS
 from gpcompile.compiler.policy.policy import graph_of, names_of
 from gpcompile.runtime.interpreter import interpret

@@ -9,7 +9,6 @@ import gpcompile
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode
 from gpcompile.compiler.policy.policy import Evidence
 from gpcompile.compiler.policy.storage import read_policy, write_policy
-from gpcompile.runtime.tasks import describe
 
 EVIDENCE = Evidence(
     episodes=100,

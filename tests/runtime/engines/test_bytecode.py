@@ -19,7 +19,6 @@ from gpcompile.runtime.interpreter import interpret
 from gpcompile.runtime.simulator import Outcome
 from gpcompile.search.evolution.genetic import genes
 from gpcompile.search.evolution.genetic.bytecode import assemble
-from gpcompile.search.evolution.settings import resolve
 
 both = pytest.mark.parametrize("name", ["native", "xla"])
 policies = st.one_of(*(source(2, 2) for source in SOURCES.values())).map(

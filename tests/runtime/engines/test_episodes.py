@@ -9,7 +9,7 @@ import pytest
 from support.toys import counter, exactly, linear_graph, seeds, toy
 
 from gpcompile.runtime.bytecode import encode
-from gpcompile.runtime.engines.base import open_engine
+from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.engines.native.engine import NativeEngine
 from gpcompile.runtime.evaluation import Stream, fresh_episodes, idle_graph
 from gpcompile.runtime.simulator import Outcome

@@ -3,7 +3,7 @@ import pytest
 
 import gpcompile
 from gpcompile.runtime.interpreter import interpret
-from gpcompile.runtime.verification.runner import run_controller
+from gpcompile.runtime.verification.verify import run_controller
 
 FILES = {"jax": "law_jax.py", "numpy": "law_numpy.py", "c": "law.c"}
 

@@ -13,7 +13,7 @@ import gpcompile
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.policy.policy import Interface, Signal, graph_of
 from gpcompile.runtime.interpreter import interpret
-from gpcompile.runtime.verification.runner import run_controller
+from gpcompile.runtime.verification.verify import run_controller
 
 
 def test_constants_that_nearly_cancel_keep_their_digits(expect_everywhere):

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import gpcompile
-from gpcompile.runtime.verification.runner import c_compiler
+from gpcompile.compiler.codegen.targets.c import c_compiler
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 

@@ -17,8 +17,7 @@ from gpcompile.compiler.ir import graph
 from gpcompile.compiler.policy import reduction
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.runtime.verification.cases import extreme_cases, ordinary_cases
-from gpcompile.runtime.verification.runner import run_controller
-from gpcompile.runtime.verification.verify import first_disagreement, reference_on
+from gpcompile.runtime.verification.verify import first_disagreement, reference_on, run_controller
 
 OBSERVATIONS, NOTHING = observations(4), np.zeros((0, 4), np.float32)
 

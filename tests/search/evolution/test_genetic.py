@@ -15,7 +15,6 @@ from gpcompile.runtime.interpreter import interpret
 from gpcompile.search.evolution.ask_tell import Problem
 from gpcompile.search.evolution.genetic import genes, selection
 from gpcompile.search.evolution.genetic.algorithms import Genetic, MapElites
-from gpcompile.search.evolution.settings import resolve
 from gpcompile.search.evolution.to_genome import genome_of, source_of, with_finite_constants
 from gpcompile.search.pareto import front_of, pareto_order
 
@@ -42,7 +41,12 @@ def test_the_preset_holds_the_papers_numbers():
     s = paper()
     assert (s.algorithm, s.population, s.elites, s.tournament) == ("ga", 100, 10, 3)
     assert (s.episodes, s.episode_steps, s.survival_bonus) == (5, 1000, 1)
-    assert (s.nodes, s.lines, s.extra_registers, genes.CONSTANTS) == (50, 15, 5, (0.1, 1))
+    assert (s.nodes, s.lines, s.extra_registers, genes.make_space(s, 11, 3, None).constants) == (
+        50,
+        15,
+        5,
+        (0.1, 1),
+    )
     assert s.operators == PAPER_OPERATORS and "sqrt" not in s.operators
     budgets = {"inverted_pendulum": 10, "halfcheetah": 500, "swimmer": 1000, "ant": 2500}
     assert {task: paper(task=task).generations for task in budgets} == budgets

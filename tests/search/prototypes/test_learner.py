@@ -14,7 +14,8 @@ from support.strategies import plain_interface
 from support.toys import counter, imitation
 
 from gpcompile.compiler.errors import CheckError
-from gpcompile.runtime.engines.base import open_engine
+from gpcompile.runtime.engines import open_engine
+from gpcompile.search.history import Iteration
 from gpcompile.search.prototypes import critics
 from gpcompile.search.prototypes import projections as maths
 from gpcompile.search.prototypes import update as improving
@@ -23,7 +24,6 @@ from gpcompile.search.prototypes.learner import PrototypeLearner, next_floor
 from gpcompile.search.prototypes.projections import Old, States
 from gpcompile.search.prototypes.settings import LearnSettings
 from gpcompile.search.prototypes.update import Batch
-from gpcompile.search.runs.history import Iteration
 
 pytestmark = pytest.mark.xdist_group("learning")
 seeds = st.integers(0, 2**32 - 1)

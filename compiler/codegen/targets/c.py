@@ -1,49 +1,46 @@
-"""Loading and running controller files, the way their users would."""
+"""The C99 target: a source file and its header."""
 
+import math
 import os
 import re
-import runpy
 import shlex
 import shutil
 import subprocess
 import tempfile
-from pathlib import Path
-from typing import Any, NamedTuple
+from pathlib import Path, PurePath
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.codegen.targets import target_of
-from gpcompile.compiler.codegen.vendoring import read_controller
+from gpcompile.compiler.codegen.expressions import Language, float_literal
+from gpcompile.compiler.codegen.listing import Listing
+from gpcompile.compiler.codegen.targets.base import ControllerOutput, Target, template_context
 from gpcompile.compiler.errors import CheckError, InputError
-from gpcompile.compiler.ir.identifiers import identifiers
+from gpcompile.compiler.files import read_text
+from gpcompile.compiler.ir.identifiers import ascii_word, identifiers
+from gpcompile.compiler.limits import MAX_CONTROLLER_BYTES
 from gpcompile.compiler.policy.policy import Interface, names_of
 from gpcompile.compiler.templating import fill
 
 _PATIENCE = 600  # seconds for a compiler or a compiled controller
 
 
-class ControllerOutput(NamedTuple):
-    """What a controller returned, and the first fault in the rest of its file."""
-
-    actions: NDArray[np.float32]
-    ok: NDArray[np.bool_]
-    fault: str | None
+def _literal(value: float) -> str:
+    if not math.isfinite(value):
+        return str(value).replace("inf", "INFINITY").replace("nan", "NAN")
+    return float_literal(value) + "f"
 
 
-def run_controller(
-    path: Path, interface: Interface, observations: NDArray[np.float32]
-) -> ControllerOutput:
-    """Run a file on observations (cases, n). Raises CheckError if it does not build or run."""
-    text = read_controller(path)
-    if target_of(path.name, text) == "c":
-        return _run_c(path, text, interface, observations)
-    try:
-        return _run_python(runpy.run_path(str(path)), interface, observations)
-    except CheckError:
-        raise
-    except (Exception, SystemExit) as error:  # an edited file can raise anything
-        raise CheckError(f"it does not run: {type(error).__name__}: {error}") from None
+def _render(listing: Listing, file_name: str) -> dict[str, str]:
+    if re.search(r"""["'\\?]""", file_name) or not file_name.isprintable():
+        raise InputError(f"{file_name!r}: C cannot include a header so named. Use a plainer name.")
+    stem = PurePath(file_name).stem
+    context = template_context(listing, Language(lambda spelling: spelling.c, _literal))
+    context |= {"header": f"{stem}.h", "prefix": ascii_word(stem, "controller")}
+    return {
+        file_name: fill("controllers/controller.c.jinja", **context),
+        f"{stem}.h": fill("controllers/controller.h.jinja", **context),
+    }
 
 
 def c_compiler() -> list[str]:
@@ -56,53 +53,8 @@ def c_compiler() -> list[str]:
     raise InputError(f"no C compiler was found ({tried}). Install one, or set CC to its path.")
 
 
-def _run_python(
-    module: dict[str, Any], interface: Interface, observations: NDArray[np.float32]
-) -> ControllerOutput:
-    for name in ("act", "act_checked", "self_test"):
-        if name not in module:
-            raise CheckError(f"it has no function {name}.")
-
-    def both(batch: Any) -> Any:
-        return module["act"](batch), module["act_checked"](batch)
-
-    if "jnp" in module:
-        import jax
-
-        plain, (actions, ok) = jax.jit(jax.vmap(both))(observations)
-    else:
-        plain, (actions, ok) = both(observations)
-    plain, actions, ok = map(np.asarray, (plain, actions, ok))
-    shape = (len(observations), len(interface.actions))
-    if actions.shape != shape or actions.dtype != np.float32 or ok.shape != shape[:1]:
-        raise CheckError(f"it returns {actions.dtype} {actions.shape}, not float32 {shape}.")
-    # Where the two differ, act is the one to judge: it is what drives the robot.
-    agree = np.array_equal(plain, actions)
-    return ControllerOutput(plain, ok, _python_fault(module, interface, agree))
-
-
-def _python_fault(module: dict[str, Any], interface: Interface, agree: bool) -> str | None:
-    expected = {
-        "OBSERVATIONS": names_of(interface.observations),
-        "ACTIONS": names_of(interface.actions),
-        "PERIOD": interface.period,
-    }
-    for name, value in expected.items():
-        if module.get(name) != value:
-            return f"its {name} is {module.get(name)!r}, but the policy's is {value!r}."
-    if not agree:
-        return "act and act_checked return different actions."
-    try:
-        module["self_test"]()
-    except AssertionError as error:
-        return f"its self-test fails: {error}"
-    return None
-
-
-def _run_c(
-    path: Path, text: str, interface: Interface, observations: NDArray[np.float32]
-) -> ControllerOutput:
-    compiler = c_compiler()
+def _run(path: Path, interface: Interface, observations: NDArray[np.float32]) -> ControllerOutput:
+    text, compiler = read_text(path, MAX_CONTROLLER_BYTES), c_compiler()
     entry = re.search(r"\bbool\s+(\w+)_act\s*\(", text)
     header = re.search(r'^#include "(.+)"', text, re.MULTILINE)
     if not entry or not header:
@@ -145,3 +97,6 @@ def _call(failure: str, command: list[str | Path]) -> None:
     if done.returncode:
         errors = [line for line in done.stderr.splitlines() if "error" in line]
         raise CheckError(f"{failure}: {errors[0] if errors else f'exit status {done.returncode}'}")
+
+
+C = Target("c", ".c", "/* {} */", _render, _run, c_compiler, libraries=("float", "math", "stdbool"))

@@ -1,6 +1,6 @@
 """The lines of history.jsonl, and how much of a budget they show to be spent."""
 
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from msgspec import Struct, structs
@@ -36,9 +36,6 @@ class Iteration(Record, frozen=True):
     def with_returns(self, returns: NDArray[Any]) -> Self:
         found = {"best": returns.max(), "median": np.median(returns), "mean": returns.mean()}
         return structs.replace(self, **{key: round(float(x), 3) for key, x in found.items()})
-
-
-AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
 def progress_of(record: Record, settings: Struct) -> float:

@@ -1,0 +1,73 @@
+"""One run of a study, as a worker does it."""
+
+import sys
+import tempfile
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpcompile.analysis.study.folder import Delivery, Result
+from gpcompile.analysis.study.spec import Job
+from gpcompile.compiler.errors import CheckError, DiskError, InputError
+from gpcompile.compiler.ir.graph import count_operations
+from gpcompile.compiler.log import notify
+from gpcompile.compiler.policy.policy import graph_of
+from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.evaluation import Player, Stream, fresh_episodes
+from gpcompile.search.method import Network
+from gpcompile.search.runs import folder as run_folder
+from gpcompile.search.runs.resume import make_request
+from gpcompile.search.runs.run import run
+
+_ONE_AT_A_TIME = threading.Lock()  # a run uses all of its process's cores, and patches Brax
+
+
+def perform(job: Job, scratch: Path | None = None) -> Delivery:
+    """An earlier try goes on from its checkpoints in `scratch`. A failure becomes the result."""
+    with _ONE_AT_A_TIME, tempfile.TemporaryDirectory(prefix="gpcompile-") as temporary:
+        folder = scratch or Path(temporary)
+        try:
+            return Delivery(_result(job, folder), run_folder.results_in(folder))
+        except DiskError:
+            raise
+        except Exception as error:
+            return failure(job, error)
+        finally:
+            if job.kind == "train" and "jax" in sys.modules:
+                sys.modules["jax"].clear_caches()  # a worker lives for many runs
+
+
+def failure(job: Job, error: Exception) -> Delivery:
+    return Delivery(Result(job=job, error=f"{type(error).__name__}: {error}"), {})
+
+
+def _result(job: Job, folder: Path) -> Result:
+    given = {key: value for key, value in job.settings.items() if value is not None}
+    request = make_request(job.kind, folder, given, None, run_folder.holds_run(folder))
+    if not job.task_version.matches(request.task.version):
+        raise InputError(f"{job.task} is not what it was where and when the study began.")
+    champion, last, finished, front, verdict = run(request, folder)
+    if not finished:
+        raise KeyboardInterrupt  # the run took a signal that was meant for the whole study
+    if verdict and not verdict.passed:
+        if not verdict.undecided:
+            raise CheckError(verdict.summary)
+        # That can happen to a chaotic policy. To drop those would bias the study.
+        notify(f"Warning: {job}: {verdict.summary}")
+    policies = [] if isinstance(champion, Network) else [*(x for x, _ in front[:-1]), champion]
+    graphs = list(map(graph_of, policies))
+    players: Sequence[Player] = [champion.act] if isinstance(champion, Network) else graphs
+    # The same engine scores every method, whichever one it trained on.
+    judge = open_engine(request.task, few=True)
+    played = fresh_episodes(judge, players, job.episodes, job.episode_seed, Stream.REPORTING)
+    return Result(
+        job=job,
+        returns=played.returns[-1].tolist(),
+        front=list(
+            zip(map(count_operations, graphs), played.returns.mean(axis=1).tolist(), strict=False)
+        ),
+        parameters=champion.parameters if isinstance(champion, Network) else None,
+        steps=last.steps,
+        seconds=last.seconds,
+        diverged=int(played.diverged[-1].sum()),
+    )

@@ -1,0 +1,37 @@
+"""The targets that a policy can be exported to."""
+
+import re
+from pathlib import PurePath
+
+from gpcompile.compiler.codegen.prototype_listing import listing_of
+from gpcompile.compiler.codegen.targets import c, python
+from gpcompile.compiler.codegen.targets.base import Target
+from gpcompile.compiler.errors import InputError, unknown
+from gpcompile.compiler.generated_files import sealed
+from gpcompile.compiler.policy.policy import Policy
+
+# Of those with one suffix, the first is the default.
+TARGETS = {target.name: target for target in (python.JAX, python.NUMPY, c.C)}
+
+
+def render(policy: Policy, name: str, file_name: str) -> dict[str, str]:
+    """The text of each file of a controller, by name: `file_name`, and for C also its header."""
+    if name not in TARGETS:
+        raise unknown("target", name, TARGETS)
+    target = TARGETS[name]
+    if PurePath(file_name).suffix != target.suffix:
+        raise InputError(f"{file_name}: a {name} controller's name ends in {target.suffix}.")
+    if PurePath(file_name).stem in target.libraries:
+        raise InputError(f"{file_name} would hide a library that it needs. Use another name.")
+    ending = f"\n{target.comment.format('gpcompile checksum: {}')}\n"
+    files = target.render(listing_of(policy), file_name)
+    return {own: sealed(text, ending) for own, text in files.items()}
+
+
+def target_of(file_name: str, text: str = "") -> Target:
+    """The target that a file's name, and its text if it exists, call for."""
+    fitting = [x for x in TARGETS.values() if x.suffix == PurePath(file_name).suffix]
+    if not fitting:
+        suffixes = " or ".join(dict.fromkeys(x.suffix for x in TARGETS.values()))
+        raise InputError(f"{file_name}: a controller's name ends in {suffixes}.")
+    return next((x for x in fitting if re.search(x.signature, text, re.MULTILINE)), fitting[0])

@@ -1,0 +1,101 @@
+"""A file of equations, or the opening comment of a controller, as a policy's source."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from msgspec import structs
+
+from gpcompile.compiler.codegen.expressions import print_statements
+from gpcompile.compiler.codegen.statements import plan_statements
+from gpcompile.compiler.errors import InputError, located
+from gpcompile.compiler.files import read_text
+from gpcompile.compiler.importers.controller_comment import (
+    check_unedited,
+    equations_in,
+    interface_in,
+)
+from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.limits import NO_BOUND
+from gpcompile.compiler.policy.equations import parse_equations
+from gpcompile.compiler.policy.policy import (
+    Equations,
+    Interface,
+    Signal,
+    are_numbered,
+    bounds_of,
+    names_of,
+)
+from gpcompile.compiler.proof.guards import needed_guards
+
+
+def read_equations(path: Path, stated: Interface, cgpax: bool) -> tuple[Equations, Interface]:
+    """`stated` is what the caller knows: it may lack signals, and actions may lack bounds."""
+    text = read_text(path)
+    described = interface_in(text)
+    interface = settled(stated, described, path) if described else stated
+    if not interface.observations:
+        raise InputError(f"say what {path} reads, with --task TASK or --observations N.")
+    with located(path):
+        equations = equations_in(text)
+        check_unedited(text)
+        names = names_of(interface.observations), names_of(interface.actions) or None
+        written = parse_equations(equations, *names, cgpax)
+    if not interface.actions or interface.actions[0].low is None:
+        interface = structs.replace(interface, actions=_unclipped(written.graph, interface.actions))
+    _warn_about_cgpax(text, interface, cgpax)
+    # Printed afresh, so that comments, spacing and the order of lines leave no trace.
+    statements = print_statements(plan_statements(written, interface, keep_names=True))
+    return Equations(tuple(map(str, statements))), interface
+
+
+def settled(stated: Interface, found: Interface, path: Path) -> Interface:
+    """Take from the file what the options left open or only counted, and keep its clip."""
+    sides = {}
+    for what in ("observations", "actions"):
+        given, own = getattr(stated, what), getattr(found, what)
+        if given and len(given) != len(own):
+            wanted = f"{stated.task} has" if stated.task else "the options give"
+            raise InputError(f"{path} has {len(own)} {what}, but {wanted} {len(given)}.")
+        sides[what] = own if are_numbered(given) and not stated.task else given
+    by_name = {action.name: action for action in found.actions}
+    actions = [
+        _narrowed(given, by_name.get(given.name, own))
+        for given, own in zip(sides["actions"], found.actions, strict=True)
+    ]
+    return structs.replace(
+        stated,
+        period=stated.period or found.period,
+        observations=sides["observations"],
+        actions=tuple(actions),
+    )
+
+
+def _narrowed(given: Signal, own: Signal) -> Signal:
+    ends = (
+        bounds_of(own) if given.low is None else np.clip(bounds_of(own), *bounds_of(given)).tolist()
+    )
+    return structs.replace(given, low=ends[0], high=ends[1])
+
+
+def _unclipped(graph: Graph, actions: Sequence[Signal]) -> tuple[Signal, ...]:
+    """Bounds that change no action: -1 and 1 for one that stays within them, and else none."""
+    names = names_of(actions) or [f"o{k}" for k in range(len(graph.outputs))]
+    unit = [Signal(name, "", -1.0, 1.0) for name in names]
+    return tuple(
+        Signal(action.name, "", -NO_BOUND, NO_BOUND) if leaves else action
+        for action, leaves in zip(unit, needed_guards(graph, unit).clip, strict=True)
+    )
+
+
+def _warn_about_cgpax(text: str, interface: Interface, cgpax: bool) -> None:
+    n = len(interface.observations)
+    if cgpax and interface.task:
+        warnings.warn(
+            f"i{n} and i{n + 1} are read as 0.1 and 1: {interface.task} has {n} observations. "
+            "A policy from Brax v1 may count them differently; import it with --observations.",
+            stacklevel=4,
+        )
+    if not cgpax and "|.|" in text:
+        warnings.warn("|.| is cgpax's spelling. Without --cgpax, no tanh is added.", stacklevel=4)

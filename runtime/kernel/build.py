@@ -1,0 +1,134 @@
+"""A simulator as two functions over a graph of scalars, for any target to print.
+
+Both work on *slots*, one for each number that an episode carries from step to step. Numbers that
+stay constant, always equal another or are never read again get no slot.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.runtime import episodes
+from gpcompile.runtime.kernel.arrays import flatten, unflatten
+from gpcompile.runtime.kernel.graph import TOP, ScalarGraph, refine
+from gpcompile.runtime.kernel.lowering import lower
+from gpcompile.runtime.kernel.schedule import needed
+from gpcompile.runtime.simulator import Simulator
+
+
+class Layout(NamedTuple):
+    actions: int
+    slots: int
+    # The first slot and the size of "steps_left", of "observation" and of each of EpisodeStats.
+    fields: dict[str, tuple[int, int]]
+
+    @property
+    def reported(self) -> int:
+        """The named slots come first."""
+        return sum(size for _, size in self.fields.values())
+
+    @property
+    def observations(self) -> int:
+        return self.fields["observation"][1]
+
+    def first(self, name: str) -> int:
+        return self.fields[name][0]
+
+    def named(self, slots: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        """Slots along the last axis, as a view for each field."""
+        return {name: slots[..., at : at + size] for name, (at, size) in self.fields.items()}
+
+
+class Function(NamedTuple):
+    """Inputs and results are 32 bits each. A bool among them is the float 0 or 1."""
+
+    inputs: dict[int, tuple[str, int]]  # for each leaf: "argument", "slot" or "action", and which
+    results: list[int]  # the node for each slot
+
+
+class Kernel(NamedTuple):
+    graph: ScalarGraph
+    begin: Function  # its arguments: the two words of the key, the steps, and if it may end early
+    advance: Function  # from slots and actions; an episode that is over stands still
+    layout: Layout
+
+
+def build_kernel(simulator: Simulator) -> Kernel:
+    """Raises UnsupportedError for what cannot be lowered."""
+    begin, advance, episode = _trace(simulator)
+    g = ScalarGraph()
+    arguments = [g.leaf("argument", kind, k) for k, kind in enumerate("uufb")]
+    starts = flatten(lower(g, begin, unflatten(arguments, begin.in_avals)))
+    actions = [g.leaf("action", "f", k) for k in range(len(simulator.interface.actions))]
+    named = _named_positions(episode)
+    visible = [position for own in named.values() for position in own]
+
+    # An engine reads the named ones, so each has a slot of its own.
+    classes, settled = g.initial_classes(starts), False
+    for position in visible:
+        classes[position] = position
+    while not settled:
+        before = g.placeholders("slot", starts, classes, TOP)
+        after = flatten(lower(g, advance, unflatten(before + actions, advance.in_avals)))
+        classes, settled = refine(classes, before, after)
+    positions = [*visible, *sorted(_positions_read(g, after, visible) - set(visible))]
+
+    # A lane without an episode stands still, so that it never keeps a solver busy.
+    live = g.op("lt", "b", g.const("f", 0), before[named["steps_left"][0]])
+    kept = [g.op("select", g.nodes[after[k]].kind, live, after[k], before[k]) for k in positions]
+    inputs = {before[position]: ("slot", slot) for slot, position in enumerate(positions)}
+    inputs |= {node: ("action", k) for k, node in enumerate(actions)}
+    sizes = list(map(len, named.values()))
+    fields = {name: (sum(sizes[:k]), sizes[k]) for k, name in enumerate(named)}
+    return Kernel(
+        g,
+        _function(
+            g, {x: ("argument", k) for k, x in enumerate(arguments)}, [starts[k] for k in positions]
+        ),
+        _function(g, inputs, kept),
+        Layout(len(actions), len(positions), fields),
+    )
+
+
+def _trace(simulator: Simulator) -> tuple[Any, Any, Any]:
+    """The jaxprs of `begin` and `advance`, and the shapes of an Episode."""
+    key, action = np.zeros(2, np.uint32), np.zeros(len(simulator.interface.actions), np.float32)
+    with jax.enable_x64(False), simulator.kernel_tracing():
+        begin, episode = jax.make_jaxpr(
+            functools.partial(episodes.begin, simulator), return_shape=True
+        )(key, np.float32(0), True)
+        advance = jax.make_jaxpr(functools.partial(episodes.advance, simulator))(episode, action)
+    return begin, advance, episode
+
+
+def _named_positions(episode: Any) -> dict[str, list[int]]:
+    """Where each field lies among the flattened numbers of an Episode."""
+    leaves, structure = jax.tree.flatten(episode)
+    ends = np.cumsum([leaf.size for leaf in leaves]).tolist()
+    spans = [range(end - leaf.size, end) for leaf, end in zip(leaves, ends, strict=True)]
+    own = jax.tree.unflatten(structure, spans)
+    named = {
+        "steps_left": own.steps_left,
+        **own.stats._asdict(),
+        "observation": own.state.observation,
+    }
+    return {name: list(span) for name, span in named.items()}
+
+
+def _positions_read(g: ScalarGraph, after: list[int], visible: list[int]) -> set[int]:
+    positions: set[int] = set()
+    more = set(visible)
+    while more:
+        positions |= more
+        nodes = [g.nodes[node] for node in needed(g, (after[k] for k in more))]
+        more = {node.tag[1] for node in nodes if node.op == "slot"} - positions
+    return positions
+
+
+def _function(g: ScalarGraph, inputs: dict[int, tuple[str, int]], results: list[int]) -> Function:
+    return Function(
+        inputs, [g.op("cast", "f", x) if g.nodes[x].kind == "b" else x for x in results]
+    )

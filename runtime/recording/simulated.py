@@ -1,0 +1,59 @@
+"""Recording an episode of a task that has a simulator."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+from msgspec.structs import replace
+
+from gpcompile.compiler.policy.policy import Signal
+from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.recording.scenes import Poses, Recording, mujoco_poses, mujoco_scene
+from gpcompile.runtime.simulator import EnvState, Outcome, Simulator
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.runtime.trajectories import Actor, Seeds
+
+
+def record(task: Task, act: Actor, seeds: Seeds) -> Recording:
+    assert task.simulator is not None
+    if (model := task.simulator.model()) is None:  # a user's own dynamics
+        return Recording(open_engine(task, few=True).record(act, seeds)[0])
+    size, links = len(task.interface.observations), model.nbody - 1
+    posed = dataclasses.replace(task, simulator=_with_poses(task.simulator, links))
+    (episode,) = open_engine(posed, threads=1, few=True).record(lambda x: act(x[:, :size]), seeds)
+    seen, poses = np.split(episode.observations, [size], axis=1)
+    scene = mujoco_scene(model)._replace(pose_of=task.pose and partial(_pose_of, model, task.pose))
+    frames = poses.reshape(len(poses), links, 7).astype(float)
+    return Recording(episode._replace(observations=seen), scene, frames)
+
+
+def _with_poses(simulator: Simulator, links: int) -> Simulator:
+    """An engine reports only observations, so the poses travel at their end."""
+
+    def shown(state: EnvState) -> EnvState:
+        return EnvState(
+            jnp.hstack([state.observation, simulator.poses(state.data).ravel()]), state.data
+        )
+
+    def step(state: EnvState, action: jax.Array) -> tuple[EnvState, Outcome]:
+        own = state._replace(observation=state.observation[: -7 * links])
+        after, outcome = simulator.step(own, action)
+        return shown(after), outcome
+
+    signals = simulator.interface.observations + (Signal("pose"),) * (7 * links)
+    return simulator.wrapped(
+        "with poses",
+        interface=replace(simulator.interface, observations=signals),
+        reset=lambda key: shown(simulator.reset(key)),
+        step=step,
+    )
+
+
+def _pose_of(model: Any, pose: Callable[[Any, Any], None], observation: Any) -> Poses:
+    pose(data := mujoco.MjData(model), observation)
+    return mujoco_poses(data)

@@ -1,0 +1,1 @@
+"""What tasks on a MuJoCo model share."""

@@ -1,0 +1,18 @@
+"""For learners. An episode that simply ended where it diverged would escape its costs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gpcompile.runtime.trajectories import Trajectory
+
+
+def worst_reward(episodes: Sequence[Trajectory]) -> float:
+    """Of any step, and at most 0."""
+    return float(min(episode.rewards.min(initial=0) for episode in episodes))
+
+
+def divergence_penalty(worst: float, steps_left: Any, discount: float, xp: Any = np) -> Any:
+    """The reward of a step that diverged: as if it and all that were left had been the worst."""
+    return worst * xp.minimum(steps_left, 1 / max(1 - discount, 1e-9))

@@ -1,0 +1,36 @@
+"""PPO and SAC as methods."""
+
+from typing import Any
+
+from gpcompile.compiler.ir.graph import Graph
+from gpcompile.runtime.engines.base import Engine
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.search.history import Iteration
+from gpcompile.search.method import Method, Optimizer
+from gpcompile.search.neural.settings import (
+    PpoSettings,
+    SacSettings,
+    check_network,
+    network_defaults,
+)
+
+
+def _start(task: Task, engine: Engine, settings: Any, start: Graph | None) -> Optimizer:
+    from gpcompile.search.neural.training import NetworkTrainer  # which loads JAX
+
+    return NetworkTrainer(task, engine, settings)
+
+
+PPO, SAC = (
+    Method(
+        name,
+        "train",
+        settings,
+        _start,
+        network_defaults,
+        check_network,
+        choices={"preset": ("default", "paper")},
+        record=Iteration,
+    )
+    for name, settings in (("ppo", PpoSettings), ("sac", SacSettings))
+)
