@@ -8,6 +8,9 @@ import tempfile
 import pytest
 from hypothesis import HealthCheck, settings
 
+from gpcompile.runtime.verification.verify import Verdict
+from gpcompile.search.runs import delivery
+
 settings.register_profile(
     "quick",
     max_examples=50,
@@ -43,3 +46,10 @@ def pytest_configure(config: pytest.Config) -> None:
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def unverified(monkeypatch):
+    """For tests of many short runs, whose time would all go to checking each controller."""
+    monkeypatch.setattr(delivery, "reference_for", lambda policy: None)
+    monkeypatch.setattr(delivery, "verify_file", lambda *_: Verdict(True, "", 0, 1.0))

@@ -1,5 +1,5 @@
 /*
- * Controller for inverted_pendulum (Brax, generalized physics). Call it every 0.04 s.
+ * Controller for inverted_pendulum (generalized physics). Call it every 0.04 s.
  *
  * Equations:
  *     slide = tanh(
@@ -76,39 +76,21 @@ bool balance_self_test(void)
         float lowest[BALANCE_ACTIONS];
         float highest[BALANCE_ACTIONS];
         bool ok;
-    } vectors[5] = {
+    } vectors[2] = {
         {
-            {0.69f, 0.52f, -0.16f, -0.48f},
-            {0.72217f},
-            {0.7222f},
+            {0.1417f, 0.06796f, 0.3042f, -0.01959f},
+            {0.18645f},
+            {0.18648f},
             true,
         },
         {
-            {-0.048f, 0.061f, 0.01f, -0.097f},
-            {0.08357f},
-            {0.0836f},
-            true,
-        },
-        {
-            {0.0018f, -0.0011f, 0.0019f, -0.0023f},
-            {-0.00258f},
-            {-0.00255f},
-            true,
-        },
-        {
-            {1.77f, -2.52f, 0.69f, -0.09f},
-            {-0.99988f},
-            {-0.99985f},
-            true,
-        },
-        {
-            {NAN, -0.58f, 0.6f, 0.87f},
+            {NAN, NAN, NAN, NAN},
             {-1e-5f},
             {1e-5f},
             false,
         },
     };
-    for (int v = 0; v < 5; v++) {
+    for (int v = 0; v < 2; v++) {
         float observation[BALANCE_OBSERVATIONS] = {0.0f};
         float action[BALANCE_ACTIONS];
         for (int k = 0; k < 4; k++) {
@@ -125,3 +107,5 @@ bool balance_self_test(void)
     }
     return true;
 }
+
+/* gpcompile checksum: 07724772cb57a5ee */

@@ -1,4 +1,4 @@
-"""Controller for inverted_pendulum (Brax, generalized physics). Call it every 0.04 s.
+"""Controller for inverted_pendulum (generalized physics). Call it every 0.04 s.
 
 Equations:
     slide = tanh(
@@ -69,7 +69,7 @@ def act_checked(observation):
     failed = np.isnan(action)
     ok &= ~failed.any(axis=1)
     action = np.where(failed, np.float32(0), action)
-    return action.reshape(*batch, 1), ok.reshape(batch)
+    return action.reshape(*batch, 1), ok.reshape(batch) if batch else bool(ok[0])
 
 
 def self_test():
@@ -88,34 +88,18 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [0.69, 0.52, -0.16, -0.48],
-        [0.72217],
-        [0.7222],
+        [0.1417, 0.06796, 0.3042, -0.01959],
+        [0.18645],
+        [0.18648],
         True,
     ),
     (
-        [-0.048, 0.061, 0.01, -0.097],
-        [0.08357],
-        [0.0836],
-        True,
-    ),
-    (
-        [0.0018, -0.0011, 0.0019, -0.0023],
-        [-0.00258],
-        [-0.00255],
-        True,
-    ),
-    (
-        [1.77, -2.52, 0.69, -0.09],
-        [-0.99988],
-        [-0.99985],
-        True,
-    ),
-    (
-        [np.nan, -0.58, 0.6, 0.87],
+        [np.nan, np.nan, np.nan, np.nan],
         [-1e-5],
         [1e-5],
         False,
     ),
 ]
 # fmt: on
+
+# gpcompile checksum: 6cc5c64e6587e47d

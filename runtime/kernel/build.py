@@ -85,10 +85,10 @@ def build_kernel(simulator: Simulator) -> Kernel:
     fields = {name: (sum(sizes[:k]), sizes[k]) for k, name in enumerate(named)}
     return Kernel(
         g,
-        _function(
+        function_of(
             g, {x: ("argument", k) for k, x in enumerate(arguments)}, [starts[k] for k in positions]
         ),
-        _function(g, inputs, kept),
+        function_of(g, inputs, kept),
         Layout(len(actions), len(positions), fields),
     )
 
@@ -128,7 +128,7 @@ def _positions_read(g: ScalarGraph, after: list[int], visible: list[int]) -> set
     return positions
 
 
-def _function(g: ScalarGraph, inputs: dict[int, tuple[str, int]], results: list[int]) -> Function:
+def function_of(g: ScalarGraph, inputs: dict[int, tuple[str, int]], results: list[int]) -> Function:
     return Function(
         inputs, [g.op("cast", "f", x) if g.nodes[x].kind == "b" else x for x in results]
     )

@@ -12,6 +12,7 @@ from support.strategies import policy_of
 
 import gpcompile
 from gpcompile.compiler.policy.prototypes import Prototype, Prototypes
+from gpcompile.runtime import tasks
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 GALLERY = Path(__file__).parents[2] / "generated"
@@ -120,7 +121,9 @@ def test_a_replay_of_prototypes_poses_each_and_marks_the_active_one(visit):
 
 def test_a_task_of_unknown_physics_is_replayed_from_its_own_pictures(visit):
     rules = (Prototype(1.0, (1.0,), (1.0, 0.0, 0.0)), Prototype(1.0, (-1.0,), (-1.0, 0.0, 0.0)))
-    policy = policy_of(Prototypes(1.0, (1.0,) * 3, rules), describe("gymnasium:Pendulum-v1"))
+    policy = policy_of(
+        Prototypes(1.0, (1.0,) * 3, rules), tasks.resolve("gymnasium:Pendulum-v1").interface
+    )
     played = gpcompile.replay(policy, "replay.html")
     assert played.episode_return == pytest.approx(gpcompile.evaluate(policy, episodes=1).returns[0])
     page = visit("replay.html")
@@ -130,7 +133,8 @@ def test_a_task_of_unknown_physics_is_replayed_from_its_own_pictures(visit):
 
 def test_a_task_without_a_picture_still_has_its_traces(visit):
     gpcompile.replay(
-        policy_of("o0 = 9 * i0", describe("gymnasium:support.gym_toys:Dial-v0")), "x.html"
+        policy_of("o0 = 9 * i0", tasks.resolve("gymnasium:support.gym_toys:Dial-v0").interface),
+        "x.html",
     )
     page = visit("x.html")
     page.locator("#scrub").fill("10")

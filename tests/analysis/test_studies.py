@@ -14,8 +14,9 @@ import pytest
 from support.command_line import cli, launch, results, wait_until
 
 import gpcompile
-from gpcompile.analysis.study import cluster
+from gpcompile.analysis.study import cluster, worker
 from gpcompile.analysis.study.spec import read_study
+from gpcompile.analysis.study.workers import on_workers
 
 pytestmark = pytest.mark.xdist_group("studies")
 STUDIES = Path(__file__).parents[2] / "studies"
@@ -29,6 +30,7 @@ generations = 30
 preset = "paper"
 genome = "lgp"
 """
+LOOPBACK = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 ROBOT = """
 import jax, jax.numpy as jnp
 from brax.envs import Env, State
@@ -55,7 +57,7 @@ def serial(tmp_path_factory):
 
 def study(text, *options):
     Path("study.toml").write_text(text)
-    return cli("study study.toml --out out --workers 0 --json", *options)
+    return cli("study study.toml --out out --workers 0 --json --trust", *options)
 
 
 def test_the_papers_study_is_whole_and_the_small_one_gives_equal_time():
@@ -91,15 +93,15 @@ def test_a_report_of_the_folder_agrees_with_one_of_its_csv(serial, here):
 
 
 def test_a_study_does_only_what_is_missing_and_outlives_a_failure(serial, here, monkeypatch):
-    evolve, started = performing.evolve, []
+    run, started = worker.run, []
 
-    def failing_once(**settings):
-        started.append((settings["algorithm"], settings["seed"]))
+    def failing_once(request, folder):
+        started.append((request.settings.algorithm, request.settings.seed))
         if len(started) == 1:
             raise MemoryError("no room")
-        return evolve(**settings)
+        return run(request, folder)
 
-    monkeypatch.setattr(performing, "evolve", failing_once)
+    monkeypatch.setattr(worker, "run", failing_once)
     first = study(STUDY.replace("seeds = 2", "seeds = [0]"))
     assert first.exit_code == 1
     assert [x["error"] for x in json.loads(first.stdout)["runs"]] == ["MemoryError: no room", None]
@@ -130,8 +132,7 @@ def test_a_local_cluster_gives_the_serial_results_and_says_nothing_else(serial, 
 def test_a_scheduler_gives_the_serial_results_though_a_worker_is_killed(serial, tmp_path):
     file, folder, _ = serial
     out = tmp_path / "out"
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=2, **options) as own:
+    with distributed.LocalCluster(n_workers=2, **LOOPBACK) as own:
         process = launch("study", file, "--out", out, "--scheduler", own.scheduler_address)
 
         def busy():
@@ -145,11 +146,21 @@ def test_a_scheduler_gives_the_serial_results_though_a_worker_is_killed(serial, 
     assert results(out) == results(folder)
 
 
+DEADLY, HARMLESS = "__import__('os')._exit(1)", "1 + 1"
+
+
 def test_a_job_that_kills_its_worker_takes_no_other_with_it():
-    with dask.config.set({"distributed.scheduler.allowed-failures": 0}):
-        deadly, harmless = "__import__('os')._exit(1)", "1 + 1"
-        outcomes = dict(cluster.completed(eval, [deadly, harmless], None, 1))
-    assert isinstance(outcomes[deadly], distributed.KilledWorker) and outcomes[harmless] == 2
+    outcomes = dict(on_workers(eval, [DEADLY, HARMLESS], 1))
+    assert "its worker died 3 times" in str(outcomes[DEADLY]) and outcomes[HARMLESS] == 2
+
+
+def test_on_a_scheduler_too():
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        distributed.LocalCluster(n_workers=1, **LOOPBACK) as own,
+    ):
+        outcomes = dict(cluster.on_scheduler(eval, [DEADLY, HARMLESS], own.scheduler_address))
+    assert isinstance(outcomes[DEADLY], distributed.KilledWorker) and outcomes[HARMLESS] == 2
 
 
 def test_ppo_sac_and_prototypes_learn_a_task_with_bounds_of_its_own(here):
@@ -195,7 +206,7 @@ def test_a_study_file_may_be_typed_loosely(here):
         ("default]", 'default]\ntasks = ["ant"]', "'ant' is not among"),
         ("default]", 'default]\nalgorithm = "pppo"', "Did you mean 'ppo'?"),
         ("default]", "ppo]\nnum_envs = 7", "multiple of num_envs"),
-        ("default]", "sac]\nunroll_length = 7", "not a setting of sac"),
+        ("default]", "sac]\nunroll_length = 7", "is a setting of ppo, but the algorithm is sac"),
         ('"lgp"', '"lpg"', "method '=1+1': unknown genome"),
         ("episodes = 8", 'backends.ant = "spring"', "'ant' is not among"),
     ],
@@ -209,6 +220,6 @@ def test_a_bad_study_file_is_refused_before_any_work(here, old, new, message):
 def test_a_folder_in_use_and_a_wrong_address_are_refused(serial, here):
     Path("out").mkdir()
     Path("out/notes").write_text("mine")
-    assert "is in use" in study(STUDY).stderr and os.listdir("out") == ["notes"]
+    assert "is not an empty folder" in study(STUDY).stderr and os.listdir("out") == ["notes"]
     result = cli("study study.toml --out new --scheduler nonsense://here")
     assert result.exit_code == 2 and "no Dask scheduler answers" in result.stderr

@@ -10,7 +10,8 @@ import pytest
 from support.command_line import cli
 
 import gpcompile
-from gpcompile.api import runs
+from gpcompile.compiler.codegen.targets import render
+from gpcompile.search.runs import delivery
 
 pytestmark = pytest.mark.xdist_group("pendulum")
 EVOLVE = "evolve inverted_pendulum --generations 120"
@@ -100,13 +101,10 @@ def test_evaluate_repeats_the_evidence_and_runs_elsewhere(finished):
 
 
 def test_evolve_fails_if_its_controller_does_not_verify(here, monkeypatch):
-    export = runs.export
+    def faulty(*arguments):
+        return {name: x.replace("jnp.tanh(", "jnp.sin(") for name, x in render(*arguments).items()}
 
-    def faulty_export(policy, path):
-        export(policy, path)
-        path.write_text(path.read_text().replace("jnp.tanh(", "jnp.sin("))
-
-    monkeypatch.setattr(runs, "export", faulty_export)
+    monkeypatch.setattr(delivery, "render", faulty)
     result = cli(f"{EVOLVE} --out run")
     assert result.exit_code == 1 and "saved in run/policy.json" in result.stderr
 
@@ -175,8 +173,8 @@ def test_a_used_folder_and_a_misfit_policy_are_refused_unharmed(finished, here):
     for arguments, message in [
         ((f"{EVOLVE} --out", folder), "--resume"),
         ((f"{EVOLVE} --resume --seed 5 --out", folder), "began with seed = 0, not 5"),
-        ((f"{EVOLVE} --out", here), "is in use"),
-        ((f"{EVOLVE} --out notes",), "is in use"),
+        ((f"{EVOLVE} --out", here), "is not an empty folder"),
+        ((f"{EVOLVE} --out notes",), "is not an empty folder"),
         ((f"{EVOLVE} --out notes/run",), "cannot write notes/run"),
         (("evolve hopper --out run --from", folder), "but hopper has 11 observations"),
         (("evaluate --task hopper", folder), "but hopper has 11 observations"),

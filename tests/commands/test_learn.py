@@ -11,7 +11,9 @@ from support.command_line import cli, history
 
 import gpcompile
 from gpcompile.compiler.policy.prototypes import mixture_of
+from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.evaluation import Stream, fresh_seeds
+from gpcompile.runtime.tasks import task_of
 from gpcompile.search.prototypes.learner import PrototypeLearner
 
 pytestmark = pytest.mark.xdist_group("learning")
@@ -33,7 +35,9 @@ def test_it_learns_within_its_budgets_and_shows_progress(finished):
     lines = history(folder)
     assert all(0 < line["kl"] <= 0.015 + 1e-5 and 1 <= line["prototypes"] <= 10 for line in lines)
     assert 360_000 <= lines[-1]["steps"] == result["steps"] and lines[-2]["steps"] < 360_000
-    assert all(word in progress for word in ("iteration", "return", "rules", "steps/s", "left"))
+    assert all(
+        word in progress for word in ("iteration", "return", "prototypes", "steps/s", "left")
+    )
     assert gpcompile.load_policy(folder).provenance.command == f"gpcompile {LEARN}"
 
 
@@ -83,7 +87,7 @@ def test_the_svg_has_memberships_that_fill_each_moment(finished):
     heights = [[curve[0] - y for y in curve[1:-1]] for curve in curves]
     # The picture's episode acts in float64, so it may last longer or shorter than evaluate's.
     policy, start = gpcompile.load_policy(folder), fresh_seeds(1, 0, Stream.REPORTING)
-    (episode,) = engine_for(policy.interface).record(mixture_of(policy.source).act, start)
+    (episode,) = open_engine(task_of(policy), few=True).record(mixture_of(policy.source).act, start)
     assert len(heights[0]) == len(episode.rewards)
     rounding = 0.05 * len(curves)  # each height is written to a tenth of a pixel
     assert all(sum(x) == pytest.approx(36, abs=rounding) for x in zip(*heights, strict=True))
@@ -107,7 +111,7 @@ def test_bad_input_gets_one_message_and_leaves_nothing_behind(here, arguments, c
     assert result.exit_code == 2 and said in result.stderr and not Path("run").exists()
 
 
-def test_commands_for_equations_refuse_rules_plainly(finished, here):
+def test_commands_for_equations_refuse_prototypes_plainly(finished, here):
     folder, _, _ = finished
     assert "holds prototypes" in cli("evolve inverted_pendulum --out run --from", folder).stderr
     assert "holds prototypes" in cli("import -o again.json", folder / "controller.py").stderr

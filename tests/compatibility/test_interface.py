@@ -11,10 +11,10 @@ from pathlib import Path
 import msgspec
 
 import gpcompile
-from gpcompile.analysis.study import spec as study_file
+from gpcompile.analysis.study import spec
 from gpcompile.cli import main
-from gpcompile.search.neural.settings import NetworkSettings
-from gpcompile.search.prototypes.settings import LearnSettings
+from gpcompile.runtime.engines import ENGINES
+from gpcompile.search.methods import METHODS, methods_of
 
 RELEASED = Path(__file__).with_name("released.json")
 
@@ -61,10 +61,14 @@ def command_promises():
 
 
 def setting_promises():
-    for kind in (Settings, LearnSettings, NetworkSettings, study_file._Study):
-        yield from (f"{kind.__name__} key: {key}" for key in kind.__struct_fields__)
-    for key, names in (CHOICES | {"method": study_file.METHODS}).items():
-        yield from (f"{key} = {name}" for name in names)
+    labels = {"evolve": "Settings", "learn": "LearnSettings", "train": "NetworkSettings"}
+    for method in METHODS.values():
+        yield from (f"{labels[method.command]} key: {x}" for x in method.settings.__struct_fields__)
+        yield from (f"{key} = {name}" for key, names in method.choices.items() for name in names)
+    yield from (f"_Study key: {key}" for key in spec._Study.__struct_fields__)
+    yield from (f"algorithm = {name}" for name in methods_of("evolve"))
+    yield from (f"engine = {name}" for name in ENGINES)
+    yield from (f"method = {name}" for name in METHODS | spec.PRESETS)
 
 
 def promises():

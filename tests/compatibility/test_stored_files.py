@@ -29,7 +29,9 @@ def test_a_policy_keeps_every_field_and_its_actions(kind):
     policy, controller = gpcompile.load_policy(f"{kind}.json"), {}
     write_policy(policy, Path("again.json"))
     stored, again = (json.loads(Path(x).read_text()) for x in (f"{kind}.json", "again.json"))
-    assert again.items() >= (stored | {"format_version": again["format_version"]}).items()
+    assert gpcompile.load_policy("again.json") == policy
+    for key in stored.keys() - {"format_version", "evidence_is_for"}:
+        assert again[key].items() >= stored[key].items() if stored[key] else not again[key]
     gpcompile.export(policy, "controller.py", target="numpy")
     exec(Path("controller.py").read_text(), controller)
     seen = np.array(EXPECTED["observations"])[:, : len(policy.interface.observations)]

@@ -13,10 +13,8 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from support.command_line import cli
 
-from gpcompile.api import learn as learning
 from gpcompile.api import runs
 from gpcompile.api import study as studying
-from gpcompile.api.verify import Verification
 from gpcompile.compiler.errors import CheckError
 
 SAMPLES = Path(__file__).parents[1] / "compatibility" / "samples"
@@ -78,7 +76,7 @@ def damaged(draw, content):
 
 
 @pytest.fixture(autouse=True)
-def without_long_work(here, monkeypatch):
+def without_long_work(here, monkeypatch, unverified):
     """Learning and studies stop once their settings are accepted, and a run is not verified."""
 
     def accepted(*arguments):
@@ -87,9 +85,11 @@ def without_long_work(here, monkeypatch):
     def hanging(*arguments):
         pytest.fail("the command hangs")
 
-    monkeypatch.setattr(learning, "holding", accepted)
+    def unless_learning(request, *rest, run=runs.run):
+        return (accepted if request.method.command == "learn" else run)(request, *rest)
+
+    monkeypatch.setattr(runs, "run", unless_learning)
     monkeypatch.setattr(studying, "locked", accepted)
-    monkeypatch.setattr(runs, "verify", lambda *_: Verification(True, "", []))
     usual = signal.signal(signal.SIGALRM, hanging)
     yield
     signal.alarm(0)

@@ -11,13 +11,12 @@ from support.command_line import cli, history, results
 from support.strategies import equations
 from support.toys import brax_engine, seeds
 
-from gpcompile.api import runs
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime import tasks
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines.native import cache
 from gpcompile.runtime.engines.native.engine import NativeEngine
-from gpcompile.search.runs import checkpoints as checkpointing
+from gpcompile.search.runs import checkpoints
 
 pytestmark = pytest.mark.xdist_group("disks")
 EVOLVE = "evolve inverted_pendulum --generations 3 --preset paper"
@@ -26,8 +25,8 @@ NEWEST, EARLIER = Path("run/checkpoint.msgpack"), Path("run/checkpoint.earlier.m
 
 @pytest.fixture(autouse=True)
 def saving_every_generation(here, monkeypatch):
-    monkeypatch.setattr(checkpointing, "_SAVE_EVERY", 0)
-    monkeypatch.setattr(checkpointing, "_SAVING_SHARE", 1e9)
+    monkeypatch.setattr(checkpoints, "_SAVE_EVERY", 0)
+    monkeypatch.setattr(checkpoints, "_SAVING_SHARE", 1e9)
 
 
 @pytest.fixture
@@ -43,15 +42,11 @@ def flip_a_bit(path):
 
 
 @pytest.mark.parametrize("line", [EVOLVE, "study study.toml --workers 0"])
-def test_a_disk_that_fills_at_any_write_loses_nothing(monkeypatch, line):
+def test_a_disk_that_fills_at_any_write_loses_nothing(monkeypatch, unverified, line):
     Path("study.toml").write_text(
         'tasks="inverted_pendulum"\nmethods="cgp"\nseeds=1\ngenerations=2'
     )
     assert cli(f"{line} --out whole").exit_code == 0
-    verification = runs.verify(
-        next(Path("whole").rglob("policy.json")), next(Path("whole").rglob("*.py"))
-    )
-    monkeypatch.setattr(runs, "verify", lambda *_: verification)  # it would take most of the time
     for room in itertools.count():
         writes = itertools.count()
 
@@ -114,12 +109,12 @@ def test_a_kill_before_the_settings_were_saved_leaves_a_usable_folder(whole):
 
 
 def test_a_damaged_or_unwritable_kernel_cache_costs_only_a_rebuild(here, monkeypatch):
-    simulator, builds = tasks.load("inverted_pendulum"), []
-    compiled = cache.load_or_build(simulator, brax_engine("inverted_pendulum").lanes, print)
+    simulator, builds = tasks.resolve("inverted_pendulum").simulator, []
+    compiled = cache.load_or_build(simulator, brax_engine("inverted_pendulum").lanes)
     monkeypatch.setattr(cache, "build", lambda *_: builds.append(1) or compiled)
     monkeypatch.setenv("GPCOMPILE_CACHE", "cache")
     NativeEngine(simulator)
-    flip_a_bit(next(here.glob("cache/*")))
+    flip_a_bit(next(here.glob("cache/*.kernel")))
     NativeEngine(simulator)
     NativeEngine(simulator)
     assert len(builds) == 2

@@ -5,7 +5,9 @@ import pytest
 from support.toys import seeds
 
 from gpcompile.runtime import tasks
+from gpcompile.runtime.recording import record
 from gpcompile.runtime.tasks.brax.adapter import make_environment
+from gpcompile.runtime.tasks.brax.kind import JOINTS
 
 
 def assert_same_pose(read, true, tolerance):
@@ -17,17 +19,24 @@ def assert_same_pose(read, true, tolerance):
 
 @pytest.mark.parametrize("name", ["inverted_double_pendulum", "reacher", "hopper"])
 def test_on_brax(name):
-    interface = tasks.describe(name)
-    film = tasks.film(interface, lambda seen: np.full((1, len(interface.actions)), 0.3), seeds(1))
-    assert len(film.frames) == len(film.episode.observations) > 4 and film.scene.shapes
-    assert np.abs(film.frames[4] - film.frames[0]).max() > 0.01
-    assert_same_pose(film.scene.pose_of(film.episode.observations[4]), film.frames[4], 1e-3)
+    task = tasks.resolve(name)
+    recording = record(task, lambda seen: np.full((1, len(task.interface.actions)), 0.3), seeds(1))
+    assert (
+        len(recording.frames) == len(recording.episode.observations) > 4 and recording.scene.shapes
+    )
+    assert np.abs(recording.frames[4] - recording.frames[0]).max() > 0.01
+    assert_same_pose(
+        recording.scene.pose_of(recording.episode.observations[4]), recording.frames[4], 1e-3
+    )
 
 
 @pytest.mark.parametrize("name", ["swimmer", "walker2d", "halfcheetah", "ant", "humanoid"])
 def test_the_other_robots_positions_stand_where_their_names_say(name):
-    interface, model = tasks.describe(name), make_environment(name, "generalized").sys.mj_model
-    labels = brax_films._JOINTS[name]([x.name for x in interface.observations])[: model.nq]
+    interface, model = (
+        tasks.resolve(name).interface,
+        make_environment(name, "generalized").sys.mj_model,
+    )
+    labels = JOINTS[name]([x.name for x in interface.observations])[: model.nq]
     seen = [x.name for x in interface.observations if "velocity" in x.name or "spin" in x.name]
     following = interface.observations[model.nq - labels.count(0)]
     assert not set(labels) & set(seen) and following.name in seen
@@ -35,16 +44,18 @@ def test_the_other_robots_positions_stand_where_their_names_say(name):
 
 def test_on_gymnasiums_biped():
     pytest.importorskip("Box2D")
-    interface = tasks.describe("gymnasium:BipedalWalker-v3")
-    film = tasks.film(interface, lambda seen: np.array([[0.1, -0.1, -0.1, 0.1]]), seeds(1))
-    read, true = film.scene.pose_of(film.episode.observations[50]), film.frames[50]
+    task = tasks.resolve("gymnasium:BipedalWalker-v3")
+    recording = record(task, lambda seen: np.array([[0.1, -0.1, -0.1, 0.1]]), seeds(1))
+    read, true = recording.scene.pose_of(recording.episode.observations[50]), recording.frames[50]
     read[:, 2] += true[0, 2]
     assert_same_pose(read, true, 0.02)  # Box2D's joints give a little
 
 
-def test_gymnasiums_mujoco_is_filmed_without_a_screen():
-    film = tasks.film(
-        tasks.describe("gymnasium:Hopper-v5"), lambda seen: np.zeros((1, 3)), seeds(1)
+def test_gymnasiums_mujoco_is_recorded_without_a_screen():
+    recording = record(
+        tasks.resolve("gymnasium:Hopper-v5"), lambda seen: np.zeros((1, 3)), seeds(1)
     )
-    assert len(film.scene.shapes) == 4 and film.scene.ground
-    assert film.frames[-1, 0, 2] == pytest.approx(film.episode.observations[-1, 0], abs=0.01)
+    assert len(recording.scene.shapes) == 4 and recording.scene.ground
+    assert recording.frames[-1, 0, 2] == pytest.approx(
+        recording.episode.observations[-1, 0], abs=0.01
+    )

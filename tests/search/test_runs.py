@@ -8,16 +8,18 @@ import numpy as np
 import pytest
 from support.command_line import history
 from support.strategies import equations
-from support.toys import counter, imitation
+from support.toys import as_task, counter, exactly, imitation
 
 from gpcompile.compiler.errors import CheckError
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.policy.genomes import Cgp, Lgp
 from gpcompile.compiler.policy.policy import Equations, graph_of
-from gpcompile.runtime.engines import open_engine
+from gpcompile.search import methods
+from gpcompile.search.champion import choose
 from gpcompile.search.runs import folder as run_folder
 from gpcompile.search.runs import run as running
 from gpcompile.search.runs.checkpoints import Watch
+from gpcompile.search.runs.resume import Request
 
 TARGETS = {
     "linear": lambda x: 0.8 * x[1] - 0.4 * x[3],
@@ -25,26 +27,45 @@ TARGETS = {
     "kink": lambda x: 1.2 * jnp.abs(x[0] - 0.3) - 0.8,
     "difference": lambda x: x[0] - x[2],
 }
-every_algorithm = pytest.mark.parametrize("algorithm", CHOICES["algorithm"])
+every_algorithm = pytest.mark.parametrize("algorithm", methods.methods_of("evolve"))
+
+
+def opened(simulator, name="native"):
+    task = as_task(simulator)
+    return task, exactly(name, task.simulator, 256)
 
 
 @functools.cache
 def engine_for(target, name="native", reckless=np.inf):
-    return open_engine(imitation(TARGETS[target], reckless=reckless), name, width=256)
+    return opened(imitation(TARGETS[target], reckless=reckless), name)
 
 
 @pytest.fixture
-def search(tmp_path):
-    def run(engine, start=None, watch=lambda record: None, folder="run", stop_at=0, **given):
+def contenders(tmp_path):
+    """The request, and what its search proposes."""
+
+    def run(toy, start=None, watch=lambda record: None, folder="run", stop_at=0, **given):
         def show(record):
             watch(record)
             if record.generation == stop_at:
                 stop.set()
 
-        stop = threading.Event()
+        (task, engine), stop = toy, threading.Event()
         (tmp_path / folder).mkdir(exist_ok=True)
-        settings = resolve({"task": "hopper", **given})  # the engine decides what is simulated
-        return running.run(engine, tmp_path / folder, settings, start, Watch(show, stop))[0]
+        method, given = methods.method_for(given), given | {"task": task.name}
+        settings = methods.resolve(method, given, task, start and graph_of(start))
+        request = Request(method, task, settings, start)
+        found, _ = running.search(request, engine, tmp_path / folder, Watch(show, stop))
+        return request, running.as_policies(request, found)
+
+    return run
+
+
+@pytest.fixture
+def search(contenders):
+    def run(toy, *arguments, **options):
+        request, policies = contenders(toy, *arguments, **options)
+        return choose(*toy, policies, request.settings)
 
     return run
 
@@ -123,7 +144,7 @@ def test_long_tuning_towards_divergence_does_not_displace_the_sound_policies(sea
 @every_algorithm
 def test_a_search_stops_clearly_if_every_episode_diverges(search, algorithm):
     with pytest.raises(CheckError, match=r"every episode .* diverged"):
-        search(open_engine(counter(breaks_on=5)), algorithm=algorithm, generations=10**6)
+        search(opened(counter(breaks_on=5)), algorithm=algorithm, generations=10**6)
 
 
 def test_keeping_the_structure_tunes_only_the_constants(search):
@@ -165,7 +186,7 @@ def test_a_run_ends_no_worse_than_its_start(search, algorithm):
 def test_shaping_never_reaches_a_reported_return(search):
     given = {"episode_steps": 5, "survival_bonus": 0.0, "early_termination": False}
     seen = []
-    champion, _ = search(open_engine(counter(ends_on=3)), watch=seen.append, generations=8, **given)
+    champion, _ = search(opened(counter(ends_on=3)), watch=seen.append, generations=8, **given)
     assert {(record.best, record.episode_steps) for record in seen} == {(5, 5)}
     assert (champion.evidence.mean, champion.evidence.ended_early) == (3, 100)
 

@@ -5,12 +5,15 @@ import functools
 import jax
 import jax.numpy as jnp
 import numpy as np
+from msgspec.structs import replace
 
 from gpcompile.compiler.ir.graph import Builder
 from gpcompile.runtime import tasks
 from gpcompile.runtime.engines.native.engine import NativeEngine
 from gpcompile.runtime.engines.xla import XlaEngine
 from gpcompile.runtime.simulator import EnvState, Outcome, Simulator
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.search import methods
 from support.strategies import plain_interface
 
 
@@ -54,6 +57,24 @@ def imitation(target, observations=4, reckless=np.inf):
     return toy(observations, 1, reset, step, feet=1)
 
 
+def as_task(simulator):
+    interface = replace(simulator.interface, task="toy", backend="own")
+    return Task(
+        summary="A toy",
+        interface=interface,
+        periods={"own": None},
+        usual_backend="own",
+        libraries=(),
+        simulator=simulator.wrapped("named", interface=interface),
+        episode_steps=simulator.episode_steps,
+    )
+
+
+def settings_for(task, **given):
+    given |= {"task": task.name}
+    return methods.resolve(methods.method_for(given), given, task)
+
+
 def exactly(name, simulator, width=64):
     """That engine and no other: the product's own choice falls back to XLA."""
     return NativeEngine(simulator) if name == "native" else XlaEngine(simulator, width)
@@ -61,7 +82,7 @@ def exactly(name, simulator, width=64):
 
 @functools.cache
 def brax_engine(task, backend=None, name="native"):
-    return exactly(name, tasks.load(task, backend))
+    return exactly(name, tasks.resolve(task, backend).simulator)
 
 
 def linear_graph(weights, offsets):

@@ -16,7 +16,7 @@ import numpy as np
 _INERT = re.compile(
     r"\w+_(\w*(adr|num)|(body|root|weld|parent|tree|jnt|mocap|data|mat|trn|obj\d?|ref|actuator)id"
     r"|(invweight|acc|length|M)0|user|group|rgba|sameframe|simple|subtreemass|aabb|rbound|width"
-    r"|signature|noise|dynprm|actrange|lengthrange)"
+    r"|signature|ctrlspec|noise|dynprm|actrange|lengthrange)"
     r"|body_(contype|conaffinity|margin)|dof_(length|solref|solimp)|jnt_actfrcrange"
 )
 _RIGID = """
@@ -115,7 +115,7 @@ def _elements(model: Any, known: set[str], edited: Any) -> Iterator[str]:
             yield _label(model, kind, 0)
     # Where there are none of these, or no sensor can be read, their details are beside the point.
     skipped = {"tendon", "eq", "pair", "sensor"} if "sensor_type" not in known else set()
-    for field in dir(model):
+    for field in (x for x in dir(model) if "_" in x):
         kind, _, attribute = field.partition("_")
         if kind not in _ELEMENTS.keys() - skipped or field in known or _INERT.fullmatch(field):
             continue

@@ -12,6 +12,7 @@ from support.strategies import equations, every_operator, plain_interface, polic
 import gpcompile
 from gpcompile.compiler.codegen.targets import TARGETS, render
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode
+from gpcompile.runtime import tasks
 
 HOPPER = """
 thigh = tanh((i2 + 0.31) * 1.24 + i10 * -0.0712 + 0.4 * sin(2.1 * i3 + -0.5) + 3.3 * (i0 + -1.21))
@@ -21,7 +22,7 @@ foot = 0
 
 
 def source(policy, target):
-    name = f"law{SUFFIXES[target]}"
+    name = f"law{TARGETS[target].suffix}"
     return render(policy, target, name)[name]
 
 
@@ -40,7 +41,7 @@ def test_a_typical_policy_reads_as_weighted_sums():
         + 3.3 * (torso_height - 1.21)
     )
     leg = jnp.tanh(-0.8 * thigh_angle_shifted + leg_angle_sin)
-""" in code(policy_of(HOPPER, describe("hopper")), "jax")
+""" in code(policy_of(HOPPER, tasks.resolve("hopper").interface), "jax")
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -48,7 +49,7 @@ def test_changing_a_constant_changes_only_its_lines_and_the_evidence(target):
     old, new = (
         re.split(r"_VECTORS = |vectors\[\d\] =", source(policy, target))[0].splitlines()
         for policy in (
-            policy_of(HOPPER.replace("0.0712", value), describe("hopper"))
+            policy_of(HOPPER.replace("0.0712", value), tasks.resolve("hopper").interface)
             for value in ("0.0712", "123.45678")
         )
     )
@@ -71,7 +72,7 @@ def test_inactive_genes_leave_no_trace():
 def test_guards_appear_only_where_they_can_fire(target):
     guards = {
         "divide(": ("tanh(i0 / i1)", "tanh(i0 / (2 + sin(i1)))"),
-        "abs": ("tanh(sqrt(i0))", "tanh(sqrt(i0 * i0) + log(exp(i1)))"),
+        "abs": ("tanh(sqrt(i0))", "tanh(sqrt(i0 * i0) + log(1 + exp(i1)))"),
         "clip(": ("2 * sin(i0)", "0.5 * sin(i0)"),
         "isnan(": ("tanh(i0)", "tanh(i0 < i1)"),
     }

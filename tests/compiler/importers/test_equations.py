@@ -120,13 +120,13 @@ def test_cgpax_adds_its_constants_and_its_tanh(read):
 @given(equation_texts(3, 2), observations(3))
 def test_tidying_on_import_changes_no_action(read, text, cases):
     typed = equations(text, 3, 2, bound=1)
-    tidied = read(text, observations=3)
+    tidied = read(text, observations=3, ranges={"o0": (-1, 1), "o1": (-1, 1)})
     np.testing.assert_equal(interpret(tidied, cases), interpret(typed, cases))
 
 
-@given(policies(), st.sampled_from(TARGETS), observations(4))
+@given(policies(), st.sampled_from(list(TARGETS)), observations(4))
 def test_a_controllers_own_equations_import_to_the_same_actions(folder, policy, target, cases):
-    path = folder / f"law{SUFFIXES[target]}"
+    path = folder / f"law{TARGETS[target].suffix}"
     gpcompile.export(policy, path, target=target)
     cases = cases[:, : len(policy.interface.observations)]
     again = gpcompile.import_policy(path)

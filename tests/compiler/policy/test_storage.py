@@ -9,6 +9,7 @@ import gpcompile
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode
 from gpcompile.compiler.policy.policy import Evidence
 from gpcompile.compiler.policy.storage import read_policy, write_policy
+from gpcompile.runtime import tasks
 
 EVIDENCE = Evidence(
     episodes=100,
@@ -25,13 +26,16 @@ EVIDENCE = Evidence(
     idle_mean=23.5,
 )
 GENOME = Cgp((0.5,), (CgpNode("sin", 1, 0, 2.5), CgpNode("add", 5, 3)), (6,))
-POLICY = structs.replace(policy_of(GENOME, describe("inverted_pendulum")), evidence=EVIDENCE)
+POLICY = structs.replace(
+    policy_of(GENOME, tasks.resolve("inverted_pendulum").interface), evidence=EVIDENCE
+)
 
 
 @pytest.fixture
 def edited(tmp_path):
     def read(old, new):
-        write_policy(POLICY, path := tmp_path / "policy.json")
+        (path := tmp_path / "policy.json").unlink(missing_ok=True)
+        write_policy(POLICY, path)
         text = path.read_text()
         assert old in text
         path.write_bytes(text.replace(old, new).encode())
@@ -57,7 +61,7 @@ def test_each_gene_has_a_line_of_its_own(tmp_path):
     [
         ("\n", "\r\n"),
         ('{\n  "format', '\ufeff{"format'),
-        ('"format_version": 1', '"format_version": 1.0'),
+        ('"format_version": 2', '"format_version": 2.0'),
         ("1, 0, 2.5", '1.0, "0", "2.5"'),
     ],
 )
@@ -80,11 +84,11 @@ def test_the_controller_states_the_evidence_and_the_period():
     ("old", "new", "message"),
     [
         (
-            'version": 1',
             'version": 2',
-            "format version is 2, but this gpcompile reads up to version 1",
+            'version": 3',
+            "format version is 3, but this gpcompile reads up to version 2",
         ),
-        ('"format_version": 1,', "", 'it needs "format_version"'),
+        ('"format_version": 2,', "", 'it needs "format_version"'),
         ('"sin"', '"sinn"', "unknown operator 'sinn'. Did you mean 'sin'?"),
         ('"period"', '"periode"', "unknown key 'periode'. Did you mean 'period'?"),
         ('"generalized"', '"Generalised"', "Did you mean 'generalized'?"),

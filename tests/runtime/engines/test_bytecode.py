@@ -9,11 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.strategies import SOURCES, equations, observations, plain_interface, policy_of
-from support.toys import exactly, toy
+from support.toys import exactly, settings_for, toy
 
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.compiler.proof.bounds import bound_actions
+from gpcompile.runtime import tasks
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.runtime.simulator import Outcome
@@ -56,8 +57,8 @@ def test_a_mixed_population_acts_within_each_policys_bound(name, population, cas
 @both
 @pytest.mark.parametrize("kind", ["cgp", "lgp"])
 def test_an_assembled_population_acts_as_its_genomes_do(name, kind):
-    rng, settings = np.random.default_rng(0), {"task": "hopper", "algorithm": "ga", "genome": kind}
-    space = genes.make_space(resolve(settings), 2, 2, None)
+    settings = settings_for(tasks.resolve("hopper"), algorithm="ga", genome=kind)
+    rng, space = np.random.default_rng(0), genes.make_space(settings, 2, 2, None)
     rows = np.tile(genes.random_genes(space, rng, 150), (2, 1))
     programs, which, _ = assemble(space, rows, 2)
     assert len(programs.entries) <= 150
@@ -71,7 +72,9 @@ def test_an_assembled_population_acts_as_its_genomes_do(name, kind):
 @both
 @pytest.mark.parametrize("operator", OPERATORS)
 def test_each_operator_matches_the_interpreter_at_the_edges(name, operator):
-    edges = np.array([0, -0.0, 0.3, -0.7, 2.5, -40, 1e6, 1e-9, np.inf, -np.inf, np.nan], np.float32)
+    edges = np.array(
+        [0, -0.0, 0.3, -0.7, 2.5, -40, 1e6, 1e-9, -1e-40, np.inf, -np.inf, np.nan], np.float32
+    )
     cases = np.stack(np.meshgrid(edges, edges), axis=-1).reshape(-1, 2)
     value = OPERATORS[operator].spelling.equation.format("i0", "i1")
     policy = equations(f"x = {value}\no0 = x\no1 = 0.5 + 0.01 * x", 2, 2, bound=1.0)

@@ -3,10 +3,10 @@
 import dataclasses
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
-from support.toys import counter, exactly, linear_graph, seeds, toy
+from scipy.special import gammaln
+from support.toys import as_task, counter, exactly, linear_graph, seeds, toy
 
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines import open_engine
@@ -53,29 +53,31 @@ def test_episodes_have_different_starts_that_the_seed_decides(name):
 
 
 def test_the_sample_is_equally_likely_to_come_from_any_step():
-    played = open_engine(counter(), "native").run(IDLE, seeds(4000), 10)
+    played = NativeEngine(counter()).run(IDLE, seeds(4000), 10)
     counts = np.bincount(played.samples[0, :, 0].astype(int), minlength=10)
     assert len(counts) == 10 and counts.min() > 330 and counts.max() < 470
 
 
-def test_an_unknown_primitive_falls_back_to_xla_with_one_warning():
+def test_an_unknown_primitive_falls_back_to_xla_with_one_warning(tmp_path, monkeypatch, capsys):
     def step(observation, action):
-        return observation, Outcome(jnp.sort(observation)[0], False, True)
+        return observation, Outcome(jax.lax.lgamma(observation[0]), False, True)
 
-    messages = []
-    simulator = toy(2, 1, lambda key: jax.random.uniform(key, (2,)), step)
-    engine = open_engine(simulator, "native", width=4, notify=messages.append)
-    played = engine.run(IDLE, seeds(4), 1)
-    assert engine.name == "xla"
-    assert len(messages) == 1 and "'sort'" in messages[0]
-    np.testing.assert_array_equal(played.returns, played.finals.min(axis=-1))
+    monkeypatch.setenv("GPCOMPILE_CACHE", str(tmp_path))
+    task = as_task(toy(2, 1, lambda key: jax.random.uniform(key, (2,)), step).identified("lgamma"))
+    engine = open_engine(task, "native", width=4)
+    played, said = engine.run(IDLE, seeds(4), 1), capsys.readouterr().err
+    assert engine.name == "xla" and said.count("Warning") == 1 and "'lgamma'" in said
+    np.testing.assert_allclose(played.returns, gammaln(played.finals[..., 0]), atol=1e-5)
+    # The failure is kept, so it is not traced for again.
+    assert open_engine(task, "native").name == "xla"
+    assert "Compiling" in said and "Compiling" not in capsys.readouterr().err
 
 
 def test_auto_picks_xla_only_for_a_gpu(monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
-    assert open_engine(counter()).name == "native"
+    assert open_engine(as_task(counter())).name == "native"
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert open_engine(counter()).name == "xla"
+    assert open_engine(as_task(counter())).name == "xla"
 
 
 def test_xla_compiles_once_for_batches_of_any_size_and_structure():
@@ -85,26 +87,39 @@ def test_xla_compiles_once_for_batches_of_any_size_and_structure():
         traces.append(1)
         return simulator.step(state, action)
 
-    engine = open_engine(dataclasses.replace(simulator, step=step), "xla", width=8)
+    engine = exactly("xla", simulator.wrapped("counted", step=step), 8)
     engine.run(IDLE, seeds(3), 5)
     first = len(traces)
     engine.run(encode([linear_graph([[1, 2]], [3]), idle_graph(1)], 2), seeds(11), 7)
     assert len(traces) == first
 
 
-def test_a_kernel_is_cached_and_a_damaged_one_is_rebuilt(tmp_path, monkeypatch):
+def test_a_kernel_is_cached_and_a_damaged_one_is_rebuilt(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("GPCOMPILE_CACHE", str(tmp_path))
-    builds = []
 
-    def paid(ends_on):
-        simulator = dataclasses.replace(counter(ends_on), fingerprint=str(ends_on))
-        return NativeEngine(simulator, notify=builds.append).run(IDLE, seeds(1), 9).returns.item()
+    def paid_and_built(ends_on):
+        engine = NativeEngine(counter(ends_on).identified(str(ends_on)))
+        return engine.run(IDLE, seeds(1), 9).returns.item(), "Compiling" in capsys.readouterr().err
 
-    assert (paid(3), paid(3), len(builds)) == (3, 3, 1)
-    (kernel,) = tmp_path.iterdir()
+    assert (paid_and_built(3), paid_and_built(3)) == ((3, True), (3, False))
+    (kernel,) = tmp_path.glob("*.kernel")
     kernel.write_bytes(kernel.read_bytes()[:-100])
-    assert (paid(3), len(builds)) == (3, 2)
-    assert (paid(4), len(builds)) == (4, 3)
+    assert (paid_and_built(3), paid_and_built(4)) == ((3, True), (4, True))
+
+
+def test_a_wrapper_never_loads_the_kernel_of_what_it_wraps():
+    plain, step = counter(3).identified("ends on 3"), counter(5).step
+    wrapped, copied = plain.wrapped("longer", step=step), dataclasses.replace(plain, step=step)
+    paid = [NativeEngine(x).run(IDLE, seeds(1), 9).returns.item() for x in (plain, wrapped, copied)]
+    assert paid == [3, 5, 5] and counter().wrapped("of no fingerprint").fingerprint is None
+
+
+@both
+def test_a_task_stays_float32_where_jax_is_set_to_64_bits(name):
+    with jax.enable_x64(True):
+        played = exactly(name, counter(ends_on=3), 8).run(IDLE, seeds(2), 9)
+    usual = exactly(name, counter(ends_on=3), 8).run(IDLE, seeds(2), 9)
+    np.testing.assert_array_equal(played.finals, usual.finals)
 
 
 @both
@@ -127,7 +142,7 @@ def test_recorded_episodes_have_every_step_of_those_that_are_run(name, options, 
 
 
 def test_an_episodes_noise_comes_from_its_own_seed():
-    engine, noise = open_engine(counter(), "native"), np.array([3.0])
+    engine, noise = NativeEngine(counter()), np.array([3.0])
     many, one = (engine.record(lambda x: 0 * x[:, :1], x, noise) for x in (seeds(5), seeds(5)[3:]))
     np.testing.assert_array_equal(many[3].actions, one[0].actions)
     assert many[3].actions.std() == pytest.approx(3, rel=0.1)  # recorded before the clip

@@ -7,8 +7,7 @@ from support.toys import brax_engine, random_linear_graphs, seeds
 
 from gpcompile.runtime import tasks
 from gpcompile.runtime.bytecode import encode
-from gpcompile.runtime.engines.native import cache
-from gpcompile.runtime.engines.native import jit as machine
+from gpcompile.runtime.engines.native import cache, jit
 from gpcompile.runtime.engines.native.engine import NativeEngine
 
 TASK = "inverted_double_pendulum"
@@ -25,10 +24,10 @@ def play(engine):
     [(4, "x86-64", "+sse2"), (8, "haswell", "+avx,+avx2,+fma"), (16, "haswell", "+avx,+avx2,+fma")],
 )
 def test_every_vector_width_gives_the_same_episodes(monkeypatch, lanes, processor, features):
-    usual, (triple, _, own) = play(brax_engine(TASK)), machine.host()
+    usual, (triple, _, own) = play(brax_engine(TASK)), jit.host()
     if set(features.split(",")) <= set(own.split(",")):  # then this machine can run that one's code
-        monkeypatch.setattr(machine, "host", lambda: (triple, processor, features))
-    other = play(NativeEngine(tasks.load(TASK), lanes=lanes))
+        monkeypatch.setattr(jit, "host", lambda: (triple, processor, features))
+    other = play(NativeEngine(tasks.resolve(TASK).simulator, lanes=lanes))
     np.testing.assert_array_equal(other.lengths, usual.lengths)
     np.testing.assert_allclose(other.finals, usual.finals, atol=1e-4)
 
@@ -36,8 +35,8 @@ def test_every_vector_width_gives_the_same_episodes(monkeypatch, lanes, processo
 def test_a_kernel_compiles_for_aarch64(monkeypatch):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    monkeypatch.setattr(machine, "host", lambda: ("aarch64-unknown-linux-gnu", "generic", "+neon"))
-    assert machine.host_lanes() == 4
-    for code in cache.build(tasks.load(TASK), 4).objects:
+    monkeypatch.setattr(jit, "host", lambda: ("aarch64-unknown-linux-gnu", "generic", "+neon"))
+    assert jit.host_lanes() == 4
+    for code in cache.build(tasks.resolve(TASK).simulator, 4).objects:
         assert code[:4] == b"\x7fELF" and int.from_bytes(code[18:20], "little") == AARCH64
         assert len(code) > 2000

@@ -15,14 +15,14 @@ def compare_four_devices_with_one():
     from gpcompile.runtime.bytecode import encode
     from gpcompile.runtime.engines.xla import XlaEngine
 
-    simulator = tasks.load("inverted_pendulum", "spring")
+    simulator = tasks.resolve("inverted_pendulum", "spring").simulator
     programs = encode(random_linear_graphs(simulator.interface, 7, scale=1), 4)
     sharded, single = XlaEngine(simulator, 15), XlaEngine(simulator, 4, jax.devices()[:1])
     rollout, used = sharded._rollout, set()
 
     def watched(*arguments):
         stats = rollout(*arguments)
-        used.update((x.device, len(x.data)) for x in stats.addressable_shards)
+        used.update((x.device, len(x.data)) for x in stats["total"].addressable_shards)
         return stats
 
     sharded._rollout = watched

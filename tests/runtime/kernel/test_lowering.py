@@ -10,8 +10,7 @@ from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines.native.engine import NativeEngine
 from gpcompile.runtime.evaluation import idle_graph
 from gpcompile.runtime.simulator import Outcome
-from gpcompile.runtime.tasks.brax import adapter as brax_tasks
-from gpcompile.runtime.tasks.brax import patches as brax_shortcuts
+from gpcompile.runtime.tasks.brax import adapter, patches
 
 
 def natively(function, size, low, high, count=200):
@@ -85,26 +84,26 @@ def test_primitives_mean_what_they_mean_in_jax(function):
 
 @pytest.mark.parametrize("drift", [0, 1e-3, 0.05, 3])
 def test_the_inverse_is_brax_s_also_when_it_restarts(drift):
-    brax_tasks.make_environment("inverted_pendulum", "generalized")
+    adapter.make_environment("inverted_pendulum", "generalized")
     from brax import math
 
     root, noise = np.random.default_rng(0).standard_normal((2, 6, 6))
     matrix = jnp.array(root @ root.T + 3 * np.eye(6))
     guess = jnp.linalg.inv(matrix) * (1 + drift * noise)
-    ours, theirs = brax_shortcuts.refine_inverse(matrix, guess), math.inv_approximate(matrix, guess)
+    ours, theirs = patches.refine_inverse(matrix, guess), math.inv_approximate(matrix, guess)
     np.testing.assert_allclose(ours, theirs, atol=1e-6)
     for x in (jnp.zeros(3), jnp.full(3, 1e-9), noise[0]):
-        np.testing.assert_allclose(brax_shortcuts.safe_norm(x), math.safe_norm(x), rtol=1e-6)
+        np.testing.assert_allclose(patches.safe_norm(x), math.safe_norm(x), rtol=1e-6)
 
 
 def test_the_contact_force_is_brax_s():
-    system = brax_tasks.make_environment("hopper", "generalized").sys
+    system = adapter.make_environment("hopper", "generalized").sys
     from brax.generalized import constraint, pipeline
 
     # The foot is in the ground and the knee is past its limit.
     q = system.init_q.at[1].add(-0.06).at[4].set(0.05)
     state = jax.jit(pipeline.init)(system, q, jnp.linspace(-1, 1, 6))
     theirs = jax.jit(lambda state: constraint.force(system, state))(state)
-    ours = jax.jit(lambda state: brax_shortcuts.constraint_force(system, state))(state)
+    ours = jax.jit(lambda state: patches.constraint_force(system, state))(state)
     assert np.abs(theirs).max() > 10
     np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3)

@@ -30,7 +30,7 @@ def joint_name(model, joint):
 def test_backends_and_periods_are_brax_s(task):
     for backend in BACKENDS:
         if backend in TASKS[task].periods:
-            period = tasks.describe(task, backend).period
+            period = tasks.resolve(task, backend).interface.period
             assert float(environment(task, backend).dt) == pytest.approx(period)
         else:
             with pytest.raises(ValueError, match="backend"):

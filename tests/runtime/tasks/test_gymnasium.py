@@ -52,7 +52,8 @@ def test_truncation_termination_and_divergence_are_told_apart(name, length, ende
     off_by_one = equations("o0 = 2 * i0 + 4", observations=2)
     scored = gpcompile.evaluate(off_by_one, task=TOY(name), episodes=5)
     assert (set(scored.lengths), scored.ended_early, scored.diverged) == ({length}, ended, diverged)
-    assert scored.mean == pytest.approx(-length + bool(diverged))  # a broken step pays nothing
+    # An episode that diverged counts as a whole one at the same cost a step.
+    assert scored.mean == pytest.approx(-10 if diverged else -length)
 
 
 @pytest.mark.parametrize(("wild", "tame"), [("1e9", "6"), ("-5", "0"), ("sin(log(0 * i0))", "0")])
@@ -66,7 +67,7 @@ def test_evolve_finds_the_law_and_does_not_depend_on_the_cores(here):
     for threads in (1, 2):
         line = f"evolve {TOY('Dial')} --generations 40 --json --threads {threads} --out {threads}"
         result = cli(line)
-        assert "Importing support.gym_toys" in result.stderr
+        assert "Imported support.gym_toys" in result.stderr
     evidence = json.loads(result.stdout)["evidence"]
     assert evidence["mean"] > -2 and evidence["idle_mean"] < -25
     assert Path("1/policy.json").read_text() == Path("2/policy.json").read_text()

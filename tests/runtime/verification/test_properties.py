@@ -1,5 +1,6 @@
 """Every kind of policy, in every target, against the interpreter. Planted faults must show."""
 
+import dataclasses
 import inspect
 import tempfile
 from pathlib import Path
@@ -12,8 +13,9 @@ from support.strategies import SOURCES, equations, every_operator, observations,
 
 import gpcompile
 from gpcompile.compiler import templating
-from gpcompile.compiler.codegen import targets as rendering
+from gpcompile.compiler.codegen.targets import TARGETS
 from gpcompile.compiler.ir import graph
+from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.policy import reduction
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.runtime.verification.cases import extreme_cases, ordinary_cases
@@ -34,7 +36,7 @@ def hold_against_interpreter(policy, drawn, targets):
     reference = reference_on(policy, *cases_for(policy, drawn))
     for target in targets:
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "law" + rendering.SUFFIXES[target])
+            path = Path(folder, "law" + TARGETS[target].suffix)
             gpcompile.export(policy, path, target=target)
             outcome = run_controller(path, policy.interface, reference.observations)
         row = first_disagreement(reference, outcome)
@@ -58,7 +60,7 @@ def check_controllers(kind, targets, **options):
 
 @pytest.mark.parametrize("kind", SOURCES)
 def test_every_target_agrees_with_the_interpreter(kind):
-    assert check_controllers(kind, rendering.TARGETS) > 0.9
+    assert check_controllers(kind, TARGETS) > 0.9
 
 
 def check_reduction(**options):
@@ -120,12 +122,6 @@ def test_a_planted_fault_in_the_reduction_fails_the_controllers_too(monkeypatch)
             "failed, {{ xp }}.float32(0)",
             "failed, {{ xp }}.float32(1)",
         ),
-        (
-            "numpy",
-            "controllers/base.py.jinja",
-            "y == 0, {{ xp }}.float32(1)",
-            "y == 0, {{ xp }}.float32(0)",
-        ),
         ("c", "controllers/controller.c.jinja", "ok && isfinite({{", "ok && !isnan({{"),
     ],
 )
@@ -138,3 +134,12 @@ def test_a_planted_fault_in_a_template_fails_the_property(monkeypatch, target, t
     monkeypatch.setattr(templating, "_environment", lambda: overlay)
     with pytest.raises(AssertionError, match=f"{target} disagrees"):
         check_controllers("equations", [target], **NO_SHRINKING)
+
+
+def test_a_planted_fault_in_an_operators_helper_fails_the_property(monkeypatch):
+    divide = OPERATORS["div"]
+    faulty = divide.helper._replace(array=divide.helper.array.replace("32(1)", "32(0)"))
+    assert faulty != divide.helper
+    monkeypatch.setitem(OPERATORS, "div", dataclasses.replace(divide, helper=faulty))
+    with pytest.raises(AssertionError, match="numpy disagrees"):
+        check_controllers("equations", ["numpy"], **NO_SHRINKING)

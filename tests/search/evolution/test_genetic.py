@@ -6,10 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 from support.strategies import cgp_genomes, observations, plain_interface, policies, policy_of
+from support.toys import settings_for
 
 from gpcompile.compiler.ir.operators import PAPER_OPERATORS
 from gpcompile.compiler.policy.policy import Signal, graph_of
 from gpcompile.compiler.policy.validation import validate
+from gpcompile.runtime import tasks
 from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.search.evolution.ask_tell import Problem
@@ -21,8 +23,8 @@ from gpcompile.search.pareto import front_of, pareto_order
 kinds = pytest.mark.parametrize("kind", ["cgp", "lgp"])
 
 
-def paper(**changes):
-    return resolve({"task": "hopper", "preset": "paper", **changes})
+def paper(task="hopper", **changes):
+    return settings_for(tasks.resolve(task), preset="paper", **changes)
 
 
 def rng():
@@ -34,7 +36,8 @@ def rollouts(returns, contact=0.0):
     returns = np.array(returns, float)
     broken, lengths = np.isnan(returns), np.full(returns.shape, 10)
     touches = 10 * np.broadcast_to(np.reshape(contact, (-1, 1, 1)), (*returns.shape, 1))
-    return Rollouts(np.where(broken, 1e9, returns), lengths, broken & False, broken, touches, 0, 0)
+    never = broken & False
+    return Rollouts(np.where(broken, 1e9, returns), lengths, never, never, broken, touches, 0, 0)
 
 
 def test_the_preset_holds_the_papers_numbers():

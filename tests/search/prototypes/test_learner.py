@@ -1,6 +1,5 @@
 """The steps of one iteration of the prototype learner."""
 
-import itertools
 import math
 
 import jax
@@ -11,14 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 from support.strategies import plain_interface
-from support.toys import counter, imitation
+from support.toys import as_task, counter, imitation, settings_for
 
 from gpcompile.compiler.errors import CheckError
 from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.evaluation import generator
 from gpcompile.search.history import Iteration
-from gpcompile.search.prototypes import critics
+from gpcompile.search.prototypes import critics, update
 from gpcompile.search.prototypes import projections as maths
-from gpcompile.search.prototypes import update as improving
 from gpcompile.search.prototypes.heuristics import rates_for, scales_for
 from gpcompile.search.prototypes.learner import PrototypeLearner, next_floor
 from gpcompile.search.prototypes.projections import Old, States
@@ -27,14 +26,14 @@ from gpcompile.search.prototypes.update import Batch
 
 pytestmark = pytest.mark.xdist_group("learning")
 seeds = st.integers(0, 2**32 - 1)
-add, delete = jax.jit(improving.with_new_prototypes), jax.jit(improving.without_idle_prototypes)
+add, delete = jax.jit(update.with_new_prototypes), jax.jit(update.without_idle_prototypes)
 
 
 def drawn(seed):
     """Six slots, some of them free, and a batch whose last rows are padding."""
     rng = np.random.default_rng(seed)
     used = np.append(True, rng.random(5) < 0.6)
-    slots = improving.first_learner(jnp.zeros(2), 1, 6).slots._replace(
+    slots = update.first_learner(jnp.zeros(2), 1, 6).slots._replace(
         used=used,
         states=np.float32(rng.normal(size=(6, 2))),
         actions=np.float32(rng.normal(size=(6, 1))),
@@ -45,7 +44,7 @@ def drawn(seed):
 
 
 def means_of(slots, batch):
-    kernels = improving.kernels_of(slots, batch.observations, 1.0)
+    kernels = update.kernels_of(slots, batch.observations, 1.0)
     return kernels, maths.means(kernels, slots.weights, slots.actions)
 
 
@@ -91,35 +90,34 @@ def test_the_entropy_floor_starts_at_half_and_then_falls_evenly():
 
 
 def test_whole_iterations_keep_every_promise_and_learn():
-    engine, played = open_engine(imitation(lambda x: 2 * x[0], observations=2)), []
+    task, played = as_task(imitation(lambda x: 2 * x[0], observations=2)), []
+    engine = open_engine(task)
     record = engine.record
     engine.record = lambda *args: played.append(record(*args)) or played[-1]
-    settings = LearnSettings(
-        task="toy", prototypes=5, steps=10**9, batch_steps=600, entropy_step=0.02
-    )
-    learning, visited = PrototypeLearner(engine, settings), set()
-    before, deviation, lines = learning.mixture(), 1.0, []
-    for line in itertools.islice(learning.iterations(Iteration()), 40):
+    settings = settings_for(task, prototypes=5, steps=10**9, batch_steps=600, entropy_step=0.02)
+    learner, visited = PrototypeLearner(task, engine, settings), set()
+    before, deviation, lines = learner.mixture(), 1.0, []
+    for k in range(40):
+        line = learner.step(generator(0, k + 1), 0, Iteration(k))
         seen = np.array([x.observations[0] for part in played for x in part])
         visited |= set(map(tuple, seen.tolist()))
-        after, spread = learning.mixture(), math.exp(learning.models()[0].log_deviations[0])
+        after, spread = learner.mixture(), math.exp(learner.models()[0].log_deviations[0])
         moved = np.square(after.act(seen) - before.act(seen)).mean()
         kl = math.log(deviation / spread) + (spread**2 + moved) / (2 * deviation**2) - 0.5
         assert kl <= settings.kl_budget + 1e-5 and kl == pytest.approx(line.kl, abs=1e-5)
-        assert line.entropy >= learning.state.entropy_floor - 1e-4
+        assert line.entropy >= learner.state.entropy_floor - 1e-4
         assert 1 <= len(after.states) <= 5 and set(map(tuple, after.states.tolist())) <= visited
         before, deviation = after, spread
         lines.append(line)
         played.clear()
-    assert learning.state.entropy_floor > -math.inf and lines[-1].mean > lines[0].mean / 4
+    assert learner.state.entropy_floor > -math.inf and lines[-1].mean > lines[0].mean / 4
 
 
 def test_a_task_that_always_diverges_is_named():
-    learning = PrototypeLearner(
-        open_engine(counter(breaks_on=2)), LearnSettings(task="toy", steps=64)
-    )
+    task = as_task(counter(breaks_on=2))
+    learner = PrototypeLearner(task, open_engine(task), settings_for(task, prototypes=2, steps=64))
     with pytest.raises(CheckError, match="every episode of toy diverged"):
-        next(learning.iterations(Iteration()))
+        learner.step(generator(0, 1), 0, Iteration())
 
 
 def test_observations_of_order_one_keep_their_scale_and_others_count_equally():
@@ -133,6 +131,10 @@ def test_observations_of_order_one_keep_their_scale_and_others_count_equally():
 
 def test_rates_are_the_papers_for_its_biped_unless_given():
     biped = replace(plain_interface(24, 4), period=0.02)
-    assert rates_for(biped, LearnSettings(task="")) == pytest.approx((0.99, 0.95, 0.015))
-    faster = rates_for(replace(biped, period=0.008), LearnSettings(task="", entropy_step=0))
+    assert rates_for(biped, LearnSettings(task="", algorithm="")) == pytest.approx(
+        (0.99, 0.95, 0.015)
+    )
+    faster = rates_for(
+        replace(biped, period=0.008), LearnSettings(task="", algorithm="", entropy_step=0)
+    )
     assert faster == pytest.approx((0.9984, 0.98, 0))
