@@ -58,6 +58,7 @@ def test_a_kind_of_task(gains):
 class GuessSettings(RunSettings, frozen=True, kw_only=True):
     generations: Generations | None = None
     spread: float = 1.0
+    notes: str = ""
 
 
 class Guesses(msgspec.Struct):
@@ -84,10 +85,11 @@ class Guessing:
 def test_a_search_method(gains, monkeypatch, unverified):
     method = Method("guess", "evolve", GuessSettings, Guessing, lambda *_: {"generations": 50})
     monkeypatch.setitem(METHODS, "guess", method)
-    Path("my.toml").write_text("spread = 0.5")
+    Path("my.toml").write_text('spread = 0.5\nnotes = "Runs/PPO"')
     for again in ("", "--resume"):
         result = cli(f"evolve gain:0.7 --algorithm guess --config my.toml --json --out run {again}")
         assert json.loads(result.stdout)["evidence"]["mean"] > -1
+    assert gpcompile.load_policy("run").provenance.settings["notes"] == "Runs/PPO"
     Path("study.toml").write_text('tasks = "gain:0.7"\nmethods = "guess"\nseeds = 2')
     assert all(x.mean > -1 for x in gpcompile.study("study.toml", "out", workers=0).runs)
     assert gpcompile.report("out").groups[0].runs == 2

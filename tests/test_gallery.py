@@ -49,6 +49,8 @@ def test_a_policy_still_earns_its_return_on_other_episodes(task):
     # A median of so few episodes can be off by most of a deviation.
     assert again.median == pytest.approx(recorded.median, rel=0.03, abs=recorded.deviation)
     assert again.diverged == 0
+    if task == "bipedal_walker":  # which ends early at its goal too
+        assert again.reached_goal == sum(x > 250 for x in again.returns) > 24
 
 
 def test_the_readmes_picture_is_of_the_gallerys_hopper():

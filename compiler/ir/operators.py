@@ -107,11 +107,12 @@ def _less(xp: Any, x: Any, y: Any) -> Any:
 
 
 def _comparison(name: str, symbol: str) -> Spelling:
+    """Not with `astype`: XLA would turn a product with that into a choice, and NaN * 0 into 0."""
     normal = "(jnp.maximum(abs(x), abs(y)) >= 2**-126)"
     return _helper(
         name,
         "xy",
-        f"((x {symbol} y) & {normal}).astype(jnp.float32)",
+        f"jnp.where((x {symbol} y) & {normal}, jnp.float32(1), jnp.float32(0))",
         f"x {symbol} y && (fabsf(x) >= FLT_MIN || fabsf(y) >= FLT_MIN) ? 1.0f : 0.0f",
     )
 

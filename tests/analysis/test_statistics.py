@@ -54,6 +54,12 @@ def test_ties_follow_the_normal_approximation():
     assert mann_whitney([1000] * 10, [1000] * 4) == (1, 0)
 
 
+def test_few_runs_with_ties_get_the_exact_p_value():
+    # Of the 20 ways to rank three and three, one on each side separates them wholly.
+    assert mann_whitney([1000] * 3, [5] * 3) == pytest.approx((2 / 20, 1))
+    assert mann_whitney([1, 1, 2], [1, 2, 2])[0] == 1
+
+
 def test_missing_runs_are_named_and_left_out(here):
     result = report(rows(a=(1, "NaN", "", 4), b=(5, 6, 7)))
     found = json.loads(result.stdout)
@@ -125,7 +131,7 @@ def test_any_name_can_be_printed_and_none_steers_the_terminal(here):
 
 def test_a_report_replaces_only_its_own_files(here):
     Path("mine.html").write_text("<p>mine")
-    assert "not gpcompile's own" in report(CLEAN, "-o", "mine.html").stderr
+    assert "not written by gpcompile" in report(CLEAN, "-o", "mine.html").stderr
     assert "ends in .html" in report(CLEAN, "-o", "runs.csv").stderr
     Path("tests.csv").write_text(CLEAN)
     assert "would replace tests.csv" in cli("report tests.csv --assets .").stderr

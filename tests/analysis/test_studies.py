@@ -10,13 +10,18 @@ from pathlib import Path
 import dask
 import distributed
 import numpy as np
+import psutil
 import pytest
 from support.command_line import cli, launch, results, wait_until
 
 import gpcompile
-from gpcompile.analysis.study import cluster, worker
+from gpcompile.analysis.study import cluster, worker, workers
 from gpcompile.analysis.study.spec import read_study
 from gpcompile.analysis.study.workers import on_workers
+from gpcompile.runtime.verification.verify import Verdict
+from gpcompile.search.evolution.method import Evolution
+from gpcompile.search.methods import first_difference
+from gpcompile.search.runs import delivery
 
 pytestmark = pytest.mark.xdist_group("studies")
 STUDIES = Path(__file__).parents[2] / "studies"
@@ -121,9 +126,13 @@ def test_a_study_does_only_what_is_missing_and_outlives_a_failure(serial, here, 
     assert results("out") == results(serial[1])
 
 
-def test_a_local_cluster_gives_the_serial_results_and_says_nothing_else(serial, tmp_path):
+def test_local_workers_give_the_serial_results_and_open_no_port(serial, tmp_path):
     file, folder, _ = serial
     process = launch("study --workers 2", file, "--out", tmp_path / "out")
+    wait_until(lambda: any(tmp_path.glob("out/unfinished/*/config.toml")))
+    family = [owner := psutil.Process(process.pid), *owner.children(recursive=True)]
+    # With no socket, there is nothing that another user of the machine could connect to.
+    assert len(family) > 2 and [x.net_connections("inet") for x in family] == [[]] * len(family)
     _, said = process.communicate()
     assert process.returncode == 0 and len(said.splitlines()) == 5, said
     assert results(tmp_path / "out") == results(folder)
@@ -144,6 +153,53 @@ def test_a_scheduler_gives_the_serial_results_though_a_worker_is_killed(serial, 
         assert victim not in [x.pid for x in own.scheduler.workers.values()]
     assert process.returncode == 0, said
     assert results(out) == results(folder)
+
+
+ONE_RUN = 'tasks = "inverted_pendulum"\nmethods = "cgp"\nseeds = 1\ngenerations = 3'
+
+
+@pytest.mark.parametrize(
+    ("verdict", "status"),
+    [(Verdict(False, "differs", 1, 1.0), 1), (Verdict(False, "unsure", 1, 1.0, undecided=True), 0)],
+)
+def test_a_controller_that_differs_fails_its_run_and_an_undecided_one_does_not(
+    here, monkeypatch, unverified, verdict, status
+):
+    monkeypatch.setattr(delivery, "verify_file", lambda *_: verdict)
+    result = study(ONE_RUN)
+    assert result.exit_code == status and verdict.summary in result.stderr
+
+
+def test_a_run_that_fails_halfway_is_not_scored_and_keeps_its_work(here, monkeypatch, unverified):
+    step, steps = Evolution.step, []
+
+    def faltering(self, rng, progress, last):
+        steps.append(last.generation)
+        if len(steps) == 1:
+            os.kill(os.getpid(), signal.SIGINT)  # so that it delivers a half-trained policy
+        if len(steps) == 2:
+            raise gpcompile.CheckError("a process died")
+        return step(self, rng, progress, last)
+
+    monkeypatch.setattr(Evolution, "step", faltering)
+    assert study(ONE_RUN).exit_code == 130 and any(here.rglob("policy.json"))
+    (failed,) = json.loads(study(ONE_RUN).stdout)["runs"]
+    assert (failed["mean"], failed["error"]) == (None, "CheckError: a process died")
+    assert study(ONE_RUN).exit_code == 0 and steps == [0, 1, 1, 2]
+
+
+def test_a_setting_that_old_runs_lack_counts_as_its_default():
+    old = {"task": "hopper", "algorithm": "ga"}
+    assert first_difference(old, old | {"tournament": 3}) is None
+    assert first_difference(old, old | {"tournament": 5}) == ("tournament", 3, 5)
+
+
+@pytest.mark.parametrize(("backend", "expected"), [("cpu", 7), ("gpu", 1)])
+def test_only_a_plugin_that_has_a_device_leaves_one_worker(monkeypatch, backend, expected):
+    monkeypatch.setattr("importlib.metadata.entry_points", lambda group: ["a plugin"])
+    monkeypatch.setattr(workers, "_WHICH_BACKEND", f"print({backend!r})")
+    monkeypatch.setattr(workers, "usable_cores", lambda: 7)
+    assert workers.default_workers() == expected
 
 
 DEADLY, HARMLESS = "__import__('os')._exit(1)", "1 + 1"
@@ -170,12 +226,12 @@ def test_ppo_sac_and_prototypes_learn_a_task_with_bounds_of_its_own(here):
     seeds = [3]
     methods.ppo = { steps = 12000 }
     methods.sac = { steps = 3000, grad_updates_per_step = 3, discounting = 0.1 }
-    methods.few = { prototypes = 3, minutes = 0.001 }
+    methods.few = { prototypes = 3, steps = 6000, batch_steps = 300 }
     """
     result = study(text)
     ppo, sac, few = json.loads(result.stdout)["runs"]
-    # The best constant scores -4.
-    assert ppo["mean"] > -1.5 and sac["mean"] > -1.5 and few["mean"] < 0, result.stderr
+    # The best constant scores -4. Doing nothing, where the prototypes begin, scores -12.
+    assert ppo["mean"] > -1.5 and sac["mean"] > -1.5 and few["mean"] > -11, result.stderr
     for run, layers in [(ppo, [32] * 4), (sac, [256] * 2)]:
         weights = np.load(Path(run["folder"], "weights.npz")).values()
         assert [x.shape[1] for x in weights if x.ndim == 2] == [*layers, 2]

@@ -10,10 +10,6 @@ import pytest
 from support.command_line import cli, history
 
 import gpcompile
-from gpcompile.compiler.policy.prototypes import mixture_of
-from gpcompile.runtime.engines import open_engine
-from gpcompile.runtime.evaluation import Stream, fresh_seeds
-from gpcompile.runtime.tasks import task_of
 from gpcompile.search.prototypes.learner import PrototypeLearner
 
 pytestmark = pytest.mark.xdist_group("learning")
@@ -85,10 +81,7 @@ def test_the_svg_has_memberships_that_fill_each_moment(finished):
     ]
     assert len(curves) == result["prototypes"] + 1
     heights = [[curve[0] - y for y in curve[1:-1]] for curve in curves]
-    # The picture's episode acts in float64, so it may last longer or shorter than evaluate's.
-    policy, start = gpcompile.load_policy(folder), fresh_seeds(1, 0, Stream.REPORTING)
-    (episode,) = open_engine(task_of(policy), few=True).record(mixture_of(policy.source).act, start)
-    assert len(heights[0]) == len(episode.rewards)
+    assert [len(heights[0])] == gpcompile.evaluate(folder, episodes=1).lengths
     rounding = 0.05 * len(curves)  # each height is written to a tenth of a pixel
     assert all(sum(x) == pytest.approx(36, abs=rounding) for x in zip(*heights, strict=True))
 

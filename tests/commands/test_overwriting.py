@@ -15,7 +15,7 @@ STUDY = "study study.toml --out out --workers 0"
 @pytest.fixture(autouse=True)
 def project(here, unverified):
     Path("law.txt").write_text("slide = tanh(2 * hinge_angle + 0.36 * hinge_velocity)")
-    Path("runs.csv").write_text("task,method,seed,return\nhop,a,1,3")
+    Path("runs.csv").write_text("task,method,seed,return\nhop,a,1,3\nhop,b,1,4")
     Path("study.toml").write_text(
         'tasks="inverted_pendulum"\nmethods="cgp"\nseeds=1\ngenerations=1'
     )
@@ -56,17 +56,15 @@ def test_its_own_file_is_replaced_only_until_it_is_edited(line, file, old, new):
 
 def test_assets_spare_a_users_file_of_the_same_name():
     Path("figs").mkdir()
-    Path("figs/runs.csv").write_text("mine")
+    Path("figs/tests.csv").write_text("mine")
     before, result = snapshot(), cli("report runs.csv --assets figs")
-    assert result.exit_code == 2 and "figs/runs.csv" in result.stderr and snapshot() == before
+    assert result.exit_code == 2 and "figs/tests.csv" in result.stderr and snapshot() == before
 
 
 def test_a_controller_without_a_checksum_is_kept_aside_or_refused_if_it_shows_an_edit():
     old = (SAMPLES / "controller.c").read_text()
     head, _, code = old.partition("do not edit.")
-    Path("edited.c").write_text(
-        f"{head}do not edit.{code.replace(' * hinge_angle', ' / hinge_angle')}"
-    )
+    Path("edited.c").write_text(f"{head}do not edit.{code.replace('tanhf(', 'sinf(')}")
     for line in ("export policy.json -o edited.c", "import edited.c -o again.json"):
         assert "was edited since" in cli(line).stderr
     shutil.copy(SAMPLES / "controller.c", "law.c")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.command_line import cli, history
+from support.command_line import cli, history, results
 
 import gpcompile
 from gpcompile.compiler.policy.storage import write_policy
@@ -77,3 +77,29 @@ def test_a_finished_run_and_a_study_open_whole():
     for source in ("study", "returns.csv"):
         medians = {x.method: x.median for x in gpcompile.report(source).groups}
         assert medians == EXPECTED["medians"]
+
+
+def test_evidence_of_format_1_is_dropped_too_if_its_period_is_edited():
+    path = Path("run/policy.json")
+    path.write_text(path.read_text().replace('"period": 0.04', '"period": 0.02'))
+    assert gpcompile.load_policy(path).evidence is None
+
+
+def test_a_stopped_run_of_a_users_robot_goes_on_and_keeps_what_it_had_delivered(monkeypatch):
+    monkeypatch.chdir("own_robot")
+    lines, policy = (Path("run", x).read_text() for x in ("history.jsonl", "policy.json"))
+    assert gpcompile.load_policy("run").evidence is not None
+    assert gpcompile.evolve("dial.py:Dial", "run", resume=True).finished
+    assert Path("run/history.jsonl").read_text().startswith(lines)
+    assert len(history("run")) > lines.count("\n")
+    assert Path("run/policy.json.bak").read_text() == policy
+
+
+@pytest.mark.xdist_group("learning")
+def test_a_stopped_study_goes_on_from_its_checkpoint():
+    (begun,) = Path("stopped_study/study/unfinished").glob("*/history.jsonl")
+    lines, done = begun.read_text(), results("stopped_study/study/runs")
+    study = gpcompile.study("stopped_study/study.toml", "stopped_study/study", workers=0)
+    assert study.performed == 1 and [run.error for run in study.runs] == [None, None]
+    assert Path(study.runs[1].folder, "history.jsonl").read_text().startswith(lines)
+    assert results("stopped_study/study/runs").items() > done.items()

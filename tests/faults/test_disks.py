@@ -12,7 +12,7 @@ from support.strategies import equations
 from support.toys import brax_engine, seeds
 
 from gpcompile.compiler.policy.policy import graph_of
-from gpcompile.runtime import tasks
+from gpcompile.runtime import digests, tasks
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines.native import cache
 from gpcompile.runtime.engines.native.engine import NativeEngine
@@ -24,7 +24,7 @@ NEWEST, EARLIER = Path("run/checkpoint.msgpack"), Path("run/checkpoint.earlier.m
 
 
 @pytest.fixture(autouse=True)
-def saving_every_generation(here, monkeypatch):
+def saving_every_generation(here, monkeypatch, unverified):
     monkeypatch.setattr(checkpoints, "_SAVE_EVERY", 0)
     monkeypatch.setattr(checkpoints, "_SAVING_SHARE", 1e9)
 
@@ -42,7 +42,7 @@ def flip_a_bit(path):
 
 
 @pytest.mark.parametrize("line", [EVOLVE, "study study.toml --workers 0"])
-def test_a_disk_that_fills_at_any_write_loses_nothing(monkeypatch, unverified, line):
+def test_a_disk_that_fills_at_any_write_loses_nothing(monkeypatch, line):
     Path("study.toml").write_text(
         'tasks="inverted_pendulum"\nmethods="cgp"\nseeds=1\ngenerations=2'
     )
@@ -131,3 +131,25 @@ def test_an_instruction_out_of_range_never_reaches_the_kernel(place, value):
     programs.code[place] = value
     with pytest.raises(ValueError, match="reach outside"):
         brax_engine("inverted_pendulum").run(programs, seeds(1), 1)
+
+
+@pytest.mark.parametrize("number", [errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOSYS])
+def test_a_disk_without_locks_can_be_used_again_and_again(monkeypatch, number):
+    def refuse(*arguments):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    assert "has no locks" in cli(f"{EVOLVE} --out run").stderr
+    Path("run/.lock").write_text("as another host's killed process would leave it")
+    assert cli(f"{EVOLVE} --resume --out run").exit_code == 0
+
+
+@pytest.mark.parametrize("file", ["runtime/a/b/deep.py", "compiler/ir/operators.py"])
+def test_a_kernels_key_covers_our_source_wherever_it_lies(here, monkeypatch, file):
+    monkeypatch.setattr(digests, "PACKAGE", here)
+    Path(file).parent.mkdir(parents=True)
+    keys = set()
+    for text in ("a = 1", "a = 2"):
+        Path(file).write_text(text)
+        keys.add(digests.toolchain_digest.__wrapped__())
+    assert len(keys) == 2

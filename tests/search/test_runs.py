@@ -117,6 +117,13 @@ def test_the_size_limit_holds_for_any_budget(search, algorithm, limit, generatio
     assert front[-1] == champion and size(champion) <= limit
 
 
+@every_algorithm
+def test_each_algorithm_searches_within_the_limit_and_is_not_merely_cut_to_it(search, algorithm):
+    seen, given = [], {"algorithm": algorithm, "max_operations": 2, "generations": 30}
+    champion, _ = search(engine_for("linear"), watch=seen.append, **given)
+    assert seen[-1].operations <= 2 and champion.evidence.mean > 0.35 * champion.evidence.idle_mean
+
+
 def test_each_policy_on_the_front_is_larger_and_better_than_the_last(search):
     _, front = search(engine_for("product"), generations=400, max_operations=6)
     assert len(front) > 1
@@ -128,7 +135,8 @@ def test_each_policy_on_the_front_is_larger_and_better_than_the_last(search):
 @every_algorithm
 def test_a_policy_that_breaks_the_simulator_never_wins(search, algorithm):
     champion, _ = search(engine_for("linear", reckless=0.5), algorithm=algorithm, generations=40)
-    assert champion.evidence.best <= 0 and champion.evidence.diverged <= 3
+    assert champion.evidence.mean > champion.evidence.idle_mean + 5
+    assert champion.evidence.diverged <= 3
 
 
 @pytest.mark.parametrize("algorithm", ["default", "linear"])
@@ -164,8 +172,11 @@ def test_keeping_the_structure_tunes_only_the_constants(search):
         "o0 = tanh(1e8 * abs(1e7 * i3 + 1e16) * i2 + 1e18 * sin(1e21 * i0 * i1 - 1e8))",
     ],
 )
-def test_the_search_recovers_from_weights_that_have_run_away(search, text):
-    champion, _ = search(engine_for("linear"), equations(text, 4, bound=1.0), generations=200)
+def test_weights_that_have_run_away_do_not_break_the_search(search, text):
+    start, seen = equations(text, 4, bound=1.0), []
+    champion, _ = search(engine_for("linear"), start, seen.append, generations=200)
+    assert None not in [record.best for record in seen]
+    assert seen[-1].best > seen[0].best + 10 and seen[-1].operations < seen[0].operations
     assert champion.evidence.mean >= champion.evidence.idle_mean - 1
 
 
@@ -179,8 +190,13 @@ def test_equations_without_tanh_stay_without(search):
 @pytest.mark.parametrize("algorithm", ["default", "ga", "nsga2", "map-elites"])
 def test_a_run_ends_no_worse_than_its_start(search, algorithm):
     start = equations("o0 = tanh(1.5 * i0 * i2 + 0.3 * i1)", 4, bound=1.0)
-    champion, _ = search(engine_for("product"), start, algorithm=algorithm, generations=12)
+    seen = []
+    champion, _ = search(
+        engine_for("product"), start, seen.append, algorithm=algorithm, generations=12
+    )
     assert champion.evidence.mean > -1e-6
+    # The start is a contender anyway, so the algorithm's own best must hold on to it too.
+    assert min(record.best for record in seen) > -0.01
 
 
 def test_shaping_never_reaches_a_reported_return(search):

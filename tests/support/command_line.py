@@ -53,6 +53,6 @@ def results(folder):
             found[name] = history(path.parent)
         elif path.name == "result.json":
             found[name] = json.loads(path.read_text()) | {"seconds": None}
-        elif path.is_file() and path.suffix != ".msgpack" and path.name != ".lock":
+        elif path.is_file() and path.suffix != ".msgpack" and not path.name.startswith("."):
             found[name] = path.read_bytes()
     return found

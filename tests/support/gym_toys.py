@@ -39,3 +39,33 @@ for name, options in {
     "Camera": {"shape": (96, 96, 3)},
 }.items():
     gymnasium.register(f"{name}-v0", Dial, max_episode_steps=10, kwargs=options)
+
+
+class Unseeded(Dial):
+    def observe(self):
+        self.np_random = np.random.default_rng()
+        return super().observe()
+
+
+class SmallSeeds(Dial):
+    def reset(self, *, seed=None, options=None):
+        np.random.RandomState(seed)  # which takes 32 bits
+        return super().reset(seed=seed)
+
+
+class Notched(Dial):
+    def __init__(self):
+        super().__init__()
+        self.action_space = Box(0, 6, (1,), np.int64)
+
+
+class Goal(Dial):
+    """Ends at once, and succeeds if the aim is positive."""
+
+    def step(self, action):
+        return *super().step(action)[:2], True, False, {"is_success": self.aim > 0}
+
+
+for kind in (Unseeded, SmallSeeds, Notched, Goal):
+    gymnasium.register(f"{kind.__name__}-v0", kind, max_episode_steps=10)
+gymnasium.register("Nested-v0", lambda: gymnasium.make("Dial-v0"))

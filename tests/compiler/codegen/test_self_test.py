@@ -25,7 +25,7 @@ def slips(text):
     start = text.index("reshape(-1", start) + 15 if text.startswith("def", start) else start
     end = text.index("def act(" if "_STATES" in text else "\n    action = ", start)
     for found in re.finditer(
-        r"(?<![\w.])\d+\.\d+(?!e)|(?<= )[-+*/](?= )|[a-z]+\(", text[start:end]
+        r"(?<![\w.])\d+\.\d+(?![\de])|(?<= )[-+*/](?= )|[a-z_]+\(", text[start:end]
     ):
         old = found[0]
         numbers = old[0].isdigit() and [f"({gain * float(old)})" for gain in (-1, 0.9, 1.1)]

@@ -39,6 +39,8 @@ def read(folder):
         "o1=.5*(i2+i3);o0=tanh(i0-2.*i1);",
         "Balance law, version 2\n\n" + CLEAN,
         CLEAN.upper(),
+        CLEAN.replace("\n", "; // a gain of 2\n"),
+        "/* was:\no0 = i3\n*/\n% o1 = 0\n// old law; o1 = i0\n" + CLEAN,
         CLEAN.replace("-", "\N{MINUS SIGN}").replace("*", "\N{MULTIPLICATION SIGN}"),
         CLEAN.replace(" ", "\N{NO-BREAK SPACE}\t"),
         CLEAN.replace(" - ", "\n    - ").replace(" + ", " + \\\n"),
@@ -77,6 +79,15 @@ def test_named_intermediates_give_the_same_graph(read):
         ("o0 = max(i0)", "max takes two arguments"),
         ("o0 = 1e-50", "too small for float32"),
         ("# nothing", "there are no equations"),
+        ("// old law; o0 = i1", "there are no equations"),
+        ("if i0 > 0:\n    o0 = 1", "line 1, column 1: equations have no conditions"),
+        ("o0 = 1\nelse\no0 = 2", "no conditions"),
+        ("o0 = 1 if i0 > 0 else 2", "(x > 0) * a"),
+        ("o0 = i0 > 0 ? 1 : 2", "no conditions"),
+        ("for k in range(3):\n    o0 = i0", "line 1"),
+        ("i0 + 2 * i1\no0 = i2", "line 1"),
+        ("o0 = i0 // 2", "could divide or start a comment"),
+        ("o0 = i0 /* gain", "not closed"),
     ],
 )
 def test_mistakes_are_refused_with_their_place(read, text, message):
@@ -84,6 +95,27 @@ def test_mistakes_are_refused_with_their_place(read, text, message):
         read(text)
     assert "law.txt: " in str(error.value)
     assert message in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("0.1 < i0 < 0.5", [0, 0, 1, 0]),
+        ("0.5 > i0 > 0.1", [0, 0, 1, 0]),
+        ("sign(i0)", [-1, 0, 1, 1]),
+        ("i0\N{SUPERSCRIPT TWO}", [4, 0, 0.0625, 9]),
+        ("30 * i0 + 5", [-55, 5, 12.5, 95]),  # in its own units, so not clipped to -1 and 1
+    ],
+)
+def test_a_law_is_read_as_its_writer_meant(read, typed, expected):
+    policy = read(f"o0 = {typed}", observations=1)
+    assert interpret(policy, [[-2], [0], [0.25], [3]])[0].ravel().tolist() == expected
+
+
+def test_an_error_does_not_repeat_a_huge_number(read):
+    with pytest.raises(gpcompile.InputError, match="too large") as error:
+        read("o0 = " + "9" * 700_000)
+    assert len(str(error.value)) < 400
 
 
 def test_oversize_files_are_refused_before_parsing(read):

@@ -74,6 +74,18 @@ def test_evidence_survives_a_stated_range_but_not_a_changed_gene(edited):
     assert edited("2.5]", "2.6]").evidence is None
 
 
+def test_nor_a_changed_period_name_unit_or_order(edited):
+    position = '{"name": "slider_position", "unit": "m"},\n      '
+    angle = '{"name": "hinge_angle", "unit": "rad"},\n      '
+    for old, new in [
+        ('"period": 0.04', '"period": 0.02'),
+        (position + angle, angle + position),
+        ('"unit": "rad"}', '"unit": "deg"}'),
+        ('"high": 1.0', '"high": 0.5'),
+    ]:
+        assert edited(old, new).evidence is None, new
+
+
 def test_the_controller_states_the_evidence_and_the_period():
     text = gpcompile.show(POLICY).text
     assert "Call it every 0.04 s." in text

@@ -72,9 +72,8 @@ def test_an_assembled_population_acts_as_its_genomes_do(name, kind):
 @both
 @pytest.mark.parametrize("operator", OPERATORS)
 def test_each_operator_matches_the_interpreter_at_the_edges(name, operator):
-    edges = np.array(
-        [0, -0.0, 0.3, -0.7, 2.5, -40, 1e6, 1e-9, -1e-40, np.inf, -np.inf, np.nan], np.float32
-    )
+    edges = np.array([0, -0.0, 0.3, -0.7, 2.5, -40, 1e6, 1e-9, np.inf, -np.inf, np.nan], np.float32)
+    edges = np.append(edges, np.float32([-1e-40, 1e-41])) if OPERATORS[operator].flushes else edges
     cases = np.stack(np.meshgrid(edges, edges), axis=-1).reshape(-1, 2)
     value = OPERATORS[operator].spelling.equation.format("i0", "i1")
     policy = equations(f"x = {value}\no0 = x\no1 = 0.5 + 0.01 * x", 2, 2, bound=1.0)

@@ -1,6 +1,7 @@
 """The catalog against Brax's models: sizes, periods, and what each name stands for."""
 
 import functools
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -70,6 +71,21 @@ def test_moving_one_joint_changes_the_observation_of_its_name(task):
                 assert change[names.index(name)] == pytest.approx(expected, abs=1e-5), name
                 checked.add(name)
     assert checked == {name for name in names if name.rpartition("_")[2] in effects}
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_minus_one_to_one_is_each_motors_whole_range(task):
+    own, commands = environment(task, "generalized"), []
+
+    def stop(state, ctrl):
+        commands.append(ctrl)
+        raise StopIteration
+
+    with mock.patch.object(own, "pipeline_step", stop):
+        for end in (-1, 1):
+            with pytest.raises(StopIteration):
+                own.step(mock.MagicMock(), end * np.ones(own.action_size))
+    np.testing.assert_allclose(np.transpose(commands), own.sys.actuator.ctrl_range, atol=1e-6)
 
 
 @pytest.mark.parametrize("task", [name for name, task in TASKS.items() if task.feet])

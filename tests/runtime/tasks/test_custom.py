@@ -64,7 +64,7 @@ def test_an_edit_to_a_module_that_it_reads_never_meets_a_stale_kernel(idle):
     Path("Robot.py").write_text(ROBOT.replace("- 3 -", "- float(Path('goal').read_text()) -"))
     for goal, expected in [(3, -1), (2, -5)]:
         Path("goal").write_text(str(goal))
-        assert gpcompile.evaluate(idle).mean == pytest.approx(expected, abs=1e-4)
+        assert gpcompile.evaluate(idle, trust=True).mean == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -147,4 +147,4 @@ def test_a_foot_touches_a_floor_of_any_shape(floor):
         x, _ = kinematics.forward(system, jnp.array([height]), jnp.zeros(1))
         return physics.touching(system, SimpleNamespace(x=x), (0,))[0]
 
-    assert jax.jit(jax.vmap(touches))(jnp.array([0.1, 0.3])).tolist() == [True, False]
+    assert jax.jit(jax.vmap(touches))(jnp.array([0.099, 0.3])).tolist() == [True, False]

@@ -5,12 +5,17 @@ import json
 from pathlib import Path
 
 import gymnasium
+import numpy as np
 import pytest
 from support.command_line import cli
 from support.strategies import equations, plain_interface, policy_of
+from support.toys import seeds
 
 import gpcompile
-from gpcompile.runtime.evaluation import Stream, fresh_seeds
+from gpcompile.runtime import tasks
+from gpcompile.runtime.bytecode import encode
+from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.evaluation import Stream, fresh_seeds, idle_graph
 from gpcompile.runtime.interpreter import interpret
 
 pytestmark = pytest.mark.xdist_group("gymnasium")
@@ -73,6 +78,22 @@ def test_evolve_finds_the_law_and_does_not_depend_on_the_cores(here):
     assert Path("1/policy.json").read_text() == Path("2/policy.json").read_text()
 
 
+@pytest.mark.parametrize("name", ["SmallSeeds", "Nested"])
+def test_an_environment_with_other_habits_runs_in_the_workers(name):
+    engine = open_engine(tasks.resolve(TOY(name)), threads=2)
+    played = engine.run(encode([idle_graph(1)], 2), seeds(8), 10)
+    assert (played.lengths == 10).all() and len(np.unique(played.returns)) == 8
+
+
+def test_reaching_the_goal_is_told_from_failing():
+    scored = gpcompile.evaluate(equations("o0 = 3", 2), task=TOY("Goal"), episodes=40)
+    assert scored.ended_early == 40 and 10 < scored.reached_goal < 30
+
+
+def test_mujoco_leaves_no_log_behind(here):
+    assert cli("tasks gymnasium:HalfCheetah-v5").exit_code == 0 and not any(here.iterdir())
+
+
 def test_known_tasks_have_real_names_and_their_own_bounds():
     (task,) = gpcompile.tasks("gymnasium:Pendulum-v1")
     assert [(x.name, x.low, x.high) for x in task.actions] == [("torque", -2, 2)]
@@ -89,6 +110,8 @@ def test_known_tasks_have_real_names_and_their_own_bounds():
         ("learn gymnasium:Pendulm-v1", "", "Pendulum"),
         ("learn gymnasium:gone:Thing-v0", "", "No module named 'gone'"),
         ("evolve gymnasium:support.gym_toys:Camera-v0", "", "observations must be from 1 to 4,096"),
+        (f"evolve {TOY('Unseeded')}", "", "gives different episodes for one seed"),
+        (f"evolve {TOY('Notched')}", "", "its actions are int64"),
         ("evolve gymnasium:Pendulum-v1 --engine xla", "", "Leave out --engine"),
         ("learn gymnasium:Pendulum-v1 --backend spring", "", "Leave out --backend"),
         ("evolve gymnasium:Pendulum-v1", "early_termination = false", "must be true"),

@@ -52,6 +52,21 @@ def test_the_jax_controller_works_under_jit_and_vmap_and_on_batches(exported):
         np.testing.assert_array_equal(function(table), table[..., :1] - 2 * table[..., 2:])
 
 
+def test_a_subnormal_counts_as_zero_where_it_could_turn_an_action(expect_everywhere):
+    policy = equations("x = exp(i0); o0 = -1 / x; o1 = x > 0; o2 = log(x)", 1, 3, bound=100.0)
+    expect_everywhere(policy, [[-90], [-80]], [[1, 0, -100], [-100, 1, -80]])
+
+
+def test_a_comparison_that_is_false_does_not_hide_a_nan(expect_everywhere):
+    policy = equations("o0 = 0.5 + i0 * (0 < i0); o1 = 0.5 + (i0 > 1) * i0", 1, 2)
+    expect_everywhere(policy, [[nan], [-inf], [-1]], [[0, 0], [0, 0], [0.5, 0.5]], [0, 0, 1])
+
+
+def test_numpys_flag_for_one_observation_is_a_plain_bool(exported):
+    act_checked = runpy.run_path(str(exported(equations("o0 = i0", 1), "numpy")))["act_checked"]
+    assert act_checked([1])[1] is True and act_checked([nan])[1] is False
+
+
 def test_literals_are_floats(expect_everywhere, exported):
     policy = equations("o0 = i0 * 3 + 1/2; o1 = 1e10 * i0", 1, 2, bound=1e12)
     expect_everywhere(policy, [[2]], [[6.5, 2e10]])

@@ -1,4 +1,5 @@
 import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from support.strategies import equations
 
 import gpcompile
 from gpcompile.runtime.interpreter import interpret
+from gpcompile.runtime.verification.verify import reference_for
 
 POLICY = equations("o0 = tanh(1.24 * i0 - 0.4 * sin(i1) + (i2 > 0.3) / i1)", bound=1)
 TARGETS = ["jax", "numpy", "c"]
@@ -101,3 +103,11 @@ def test_a_missing_compiler_is_said_clearly(exported, monkeypatch):
     with pytest.raises(gpcompile.InputError, match="no C compiler was found"):
         gpcompile.verify(POLICY, exported(POLICY, "c"))
     assert "c controller was not checked" in gpcompile.verify(POLICY).summary
+
+
+def test_its_cases_are_the_same_whatever_else_is_loaded(here, monkeypatch):
+    before = reference_for(POLICY).observations
+    Path("mine.py").write_text("CONSTANTS = [0.123, 45.6, -7.89]")
+    monkeypatch.syspath_prepend(here)
+    __import__("mine")
+    np.testing.assert_array_equal(reference_for(POLICY).observations, before)

@@ -107,6 +107,19 @@ def test_nsga2_orders_by_front_and_then_by_room():
     assert set(order[:2]) == {0, 3} and order[2:] == [2, 1, 4, 5]
 
 
+def test_sizes_stay_in_one_unit_under_a_limit():
+    def sizes(**limit):
+        settings = paper(algorithm="nsga2", population=50, episodes=1, **limit)
+        search = Genetic(Problem(plain_interface(11, 3), settings, None, 0, None, 1000))
+        trial = search.ask(rng(), 0)
+        search.tell(rng(), rollouts(np.zeros((len(trial.programs.entries), 1))))
+        return search.state.population
+
+    free, limited = sizes(), sizes(max_operations=5)
+    np.testing.assert_array_equal(limited.sizes, free.sizes)
+    assert 0 < np.isinf(limited.fitness).sum() < 50
+
+
 def test_the_front_has_no_larger_policy_that_is_no_better():
     assert front_of([3, 5, 5, -np.inf, 9, 4], [2, 4, 6, 0, 8, 4]).tolist() == [0, 1, 4]
 

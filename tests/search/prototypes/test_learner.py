@@ -138,3 +138,13 @@ def test_rates_are_the_papers_for_its_biped_unless_given():
         replace(biped, period=0.008), LearnSettings(task="", algorithm="", entropy_step=0)
     )
     assert faster == pytest.approx((0.9984, 0.98, 0))
+
+
+def test_it_starts_where_jax_has_no_processor(monkeypatch):
+    def only_cuda(platform):
+        raise RuntimeError(f"Unknown backend {platform}")
+
+    monkeypatch.setattr(jax, "devices", only_cuda)
+    task = as_task(counter())
+    learner = PrototypeLearner(task, open_engine(task), settings_for(task, prototypes=2))
+    assert learner.mixture().act(np.ones((1, 2))).tolist() == [[0]]
