@@ -18,7 +18,9 @@ demo: install
 	@echo
 	@cat demo/controller.py
 
+# Tests start many processes, which should not each have to compile our source.
 test: install
+	$(BIN)/python -m compileall -q analysis compiler runtime search src
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 test-oldest: install

@@ -5,6 +5,7 @@ import os
 import signal
 import tempfile
 
+import jax
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -26,8 +27,13 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def _compile_quickly(on):
+    jax.config.update("jax_disable_most_optimizations", on)
+    os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = str(on)
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--kills", type=int, default=2, help="for each command in test_kills.py")
+    parser.addoption("--kills", type=int, default=1, help="for each command in test_kills.py")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -35,6 +41,9 @@ def pytest_configure(config: pytest.Config) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # Tracing makes millions of lasting objects, which the usual threshold scans again and again.
     gc.set_threshold(100_000)
+    # Most of what XLA compiles here runs for milliseconds. The fixture `optimised` is for the rest.
+    _compile_quickly(True)
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or its threads spin on the other worker's core
     # Parallel workers start later and inherit the variable, so each task is compiled once.
     if "GPCOMPILE_CACHE" not in os.environ:
         folder = tempfile.TemporaryDirectory(prefix="gpcompile-tests-")
@@ -53,3 +62,11 @@ def unverified(monkeypatch):
     """For tests of many short runs, whose time would all go to checking each controller."""
     monkeypatch.setattr(delivery, "reference_for", lambda policy: None)
     monkeypatch.setattr(delivery, "verify_file", lambda *_: Verdict(True, "", 0, 1.0))
+
+
+@pytest.fixture(scope="module")
+def optimised():
+    """XLA as users have it: for long runs, and where its rewrites are what is tested."""
+    _compile_quickly(False)
+    yield
+    _compile_quickly(True)

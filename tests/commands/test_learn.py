@@ -4,15 +4,21 @@ import json
 import os
 import signal
 import xml.etree.ElementTree as ElementTree
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support.command_line import cli, history
+from support.toys import brax_engine
 
 import gpcompile
+from gpcompile.compiler.policy.policy import graph_of
+from gpcompile.runtime.bytecode import actor_of, encode
+from gpcompile.runtime.evaluation import Stream, fresh_seeds
 from gpcompile.search.prototypes.learner import PrototypeLearner
 
-pytestmark = pytest.mark.xdist_group("learning")
+pytestmark = [pytest.mark.xdist_group("learning"), pytest.mark.usefixtures("optimised")]
 # Another processor rounds differently, which acts like another seed, so the budget must do for any.
 LEARN = "learn inverted_pendulum --prototypes 10 --steps 360000"
 
@@ -57,14 +63,11 @@ def test_an_interrupted_run_resumes_to_the_same_policy_and_history(here, monkeyp
 
 
 def test_it_learns_in_gymnasium_within_the_bounds_whatever_the_cores(here):
-    runs = [
-        gpcompile.learn(
-            "gymnasium:support.gym_toys:Dial-v0", str(n), prototypes=5, steps=45_000, threads=n
-        )
-        for n in (1, 2)
-    ]
-    assert runs[0].rules == runs[1].rules
-    assert runs[0].evidence.mean > 0.5 * runs[0].evidence.idle_mean  # both are negative
+    learn = partial(gpcompile.learn, "gymnasium:support.gym_toys:Dial-v0", prototypes=5)
+    evidence = learn("long", steps=45_000, threads=1).evidence
+    assert evidence.mean > 0.5 * evidence.idle_mean  # both are negative
+    one, two = (learn(str(n), steps=9000, threads=n) for n in (1, 2))
+    assert one.rules == two.rules and history("1") == history("2")
 
 
 def test_evaluate_repeats_the_evidence(finished):
@@ -81,7 +84,11 @@ def test_the_svg_has_memberships_that_fill_each_moment(finished):
     ]
     assert len(curves) == result["prototypes"] + 1
     heights = [[curve[0] - y for y in curve[1:-1]] for curve in curves]
-    assert [len(heights[0])] == gpcompile.evaluate(folder, episodes=1).lengths
+    # The picture's episode acts in NumPy, so it may last longer or shorter than evaluate's.
+    policy, start = gpcompile.load_policy(folder), fresh_seeds(1, 0, Stream.REPORTING)
+    act = actor_of(encode([graph_of(policy)], 4), np.zeros(1, int))
+    (episode,) = brax_engine("inverted_pendulum").record(act, start)
+    assert len(heights[0]) == len(episode.rewards)
     rounding = 0.05 * len(curves)  # each height is written to a tenth of a pixel
     assert all(sum(x) == pytest.approx(36, abs=rounding) for x in zip(*heights, strict=True))
 

@@ -20,7 +20,7 @@ EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
 
 
 @pytest.fixture(autouse=True)
-def copies(here):
+def copies(here, optimised):
     shutil.copytree(SAMPLES, here, dirs_exist_ok=True)
 
 

@@ -2,55 +2,70 @@
 
 import os
 import random
+import shutil
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
-from support.command_line import history, launch, results, wait_until
+from support.command_line import cli, history, launch, results, wait_until
 
 import gpcompile
 
 STUDY = 'tasks = "inverted_pendulum"\nmethods = ["default", "lgp"]\nseeds = 1\ngenerations = 150'
 COMMANDS = {
-    "default": "evolve inverted_pendulum --generations 400 --max-operations 4",
+    "default": "evolve inverted_pendulum --generations 200 --max-operations 4",
     "ga": "evolve inverted_pendulum --generations 150 --preset paper",
-    "learn": "learn inverted_pendulum --prototypes 3 --steps 30000",
+    "learn": "learn inverted_pendulum --prototypes 10 --steps 30000",
     "study": "study study.toml --workers 1",
 }
+SAVING_OFTEN = [
+    sys.executable,
+    "-c",
+    "from gpcompile.search.runs import checkpoints; checkpoints._SAVE_EVERY = 0\n"
+    "from gpcompile.cli import main; main()",
+]
 ENDLESS = "evolve inverted_pendulum --generations 1000000 --out run"
 
 
-def ends_within(process, seconds):
-    try:
-        _, said = process.communicate(timeout=seconds)
-    except subprocess.TimeoutExpired:
-        return False
-    assert process.returncode == 0 and "Warning" not in said, said
-    return True
+def completed(line):
+    """In this process, which has loaded and compiled all that it needs."""
+    result = cli(line.replace("--workers 1", "--workers 0"))
+    assert result.exit_code == 0 and "Warning" not in result.stderr, result.stderr
 
 
-@pytest.mark.parametrize("name", COMMANDS)
-def test_a_run_that_is_killed_ends_like_an_unbroken_one(here, request, name):
-    kills, line, rng = request.config.getoption("kills"), COMMANDS[name], random.Random(0)
-    if name in ("ga", "learn") and kills < 10:
-        pytest.skip("only in a soak")
+@pytest.mark.parametrize(
+    "name",
+    ["default", "ga", "study", pytest.param("learn", marks=pytest.mark.xdist_group("learning"))],
+)
+def test_a_run_that_is_killed_ends_like_an_unbroken_one(here, request, optimised, name):
+    line, rng = COMMANDS[name], random.Random(name)
     (here / "study.toml").write_text(STUDY)
-    gpcompile.evolve("inverted_pendulum", "warm", generations=1)
-    began = time.monotonic()
-    assert ends_within(launch(f"{line} --out whole"), 600)
-    duration, runs = time.monotonic() - began, 0
-    while kills:
-        runs += 1
-        began, process = time.monotonic(), launch(f"{line} --out run{runs}")
-        while not ends_within(process, rng.uniform(0, duration) if kills else 600):
-            # To kill only the first process leaves its workers to notice by themselves.
-            rng.choice([os.kill, os.killpg])(process.pid, signal.SIGKILL)
-            process.communicate()
-            process, kills = launch(f"{line} --out run{runs} --resume"), kills - 1
-        assert results(f"run{runs}") == results("whole")
-        # The first run may have had to compile, and a kill that comes too late tests nothing.
-        duration = min(duration, time.monotonic() - began)
+    completed(f"{line} --out whole")
+
+    def kill(process):
+        # To kill only the first process leaves its workers to notice by themselves.
+        rng.choice([os.kill, os.killpg])(process.pid, signal.SIGKILL)
+        process.communicate()
+
+    began, process = time.monotonic(), launch(f"{line} --out run", program=SAVING_OFTEN)
+    wait_until(lambda: any(here.glob("run/**/checkpoint.msgpack")))
+    kill(process)
+    duration = 2 * (time.monotonic() - began)
+    assert len([*here.glob("run/**/policy.json")]) < len([*here.glob("whole/**/policy.json")])
+    # A soak goes on to kill it at any moment, also as it resumes, and begins again when it is done.
+    for _ in range(request.config.getoption("kills") - 1):
+        process = launch(f"{line} --out run --resume")
+        try:
+            _, said = process.communicate(timeout=rng.uniform(0, duration))
+        except subprocess.TimeoutExpired:
+            kill(process)
+        else:
+            assert "Warning" not in said and results("run") == results("whole"), said
+            shutil.rmtree("run")
+    completed(f"{line} --out run --resume")
+    assert results("run") == results("whole")
 
 
 @pytest.mark.parametrize(

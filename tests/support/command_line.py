@@ -11,14 +11,16 @@ from click.testing import CliRunner
 
 from gpcompile.cli import main
 
+PROGRAM = (Path(sys.executable).with_name("gpcompile"),)
+
 
 def cli(line, *more):
     return CliRunner().invoke(main, [*line.split(), *map(str, more)], catch_exceptions=False)
 
 
-def launch(line, *more, **options):
+def launch(line, *more, program=PROGRAM):
     """In a process, and a process group, of its own."""
-    command = [Path(sys.executable).with_name("gpcompile"), *line.split(), *map(str, more)]
+    command = [*program, *line.split(), *map(str, more)]
     return subprocess.Popen(
         command,
         stdout=subprocess.PIPE,
@@ -26,7 +28,6 @@ def launch(line, *more, **options):
         text=True,
         start_new_session=True,
         env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])},
-        **options,
     )
 
 

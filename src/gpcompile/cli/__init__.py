@@ -1,5 +1,7 @@
 """The `gpcompile` command."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
@@ -67,3 +69,6 @@ def main() -> None:
 
     The exit status is 0 for success, 1 for a check that failed and 2 for bad input.
     """
+    # Tracing makes millions of lasting objects, which would be scanned over and over, and at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)

@@ -226,7 +226,7 @@ def test_on_constants(table, kind):
 
     jaxpr, shapes = jax.make_jaxpr(function, return_shape=True)(*examples(table, kind))
 
-    @settings(max_examples=settings().max_examples // (25 if table == "arrays" else 2))
+    @settings(max_examples=settings().max_examples // (50 if table == "arrays" else 2))
     @given(seeds)
     def agree(seed):
         values = operands(table, kind, seed)

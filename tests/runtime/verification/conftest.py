@@ -8,6 +8,11 @@ from gpcompile.runtime.verification.verify import run_controller
 FILES = {"jax": "law_jax.py", "numpy": "law_numpy.py", "c": "law.c"}
 
 
+@pytest.fixture(autouse=True)
+def as_users_have_it(optimised):
+    pass
+
+
 @pytest.fixture
 def exported(tmp_path):
     def export(policy, target):
