@@ -3,9 +3,9 @@
 import gc
 import os
 import signal
+import sys
 import tempfile
 
-import jax
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -28,8 +28,9 @@ settings.load_profile("quick")
 
 
 def _compile_quickly(on):
-    jax.config.update("jax_disable_most_optimizations", on)
     os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = str(on)
+    if jax := sys.modules.get("jax"):  # which reads the variable only as it loads
+        jax.config.update("jax_disable_most_optimizations", on)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -40,7 +41,7 @@ def pytest_configure(config: pytest.Config) -> None:
     # A shell starts a background job with Ctrl-C ignored, which tests and their children inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # Tracing makes millions of lasting objects, which the usual threshold scans again and again.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     # Most of what XLA compiles here runs for milliseconds. The fixture `optimised` is for the rest.
     _compile_quickly(True)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or its threads spin on the other worker's core
@@ -70,3 +71,7 @@ def optimised():
     _compile_quickly(False)
     yield
     _compile_quickly(True)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # all that the libraries have made so far is there to stay

@@ -46,7 +46,7 @@ _FOLD: dict[str, Callable[..., Any]] = {
     "sar": lambda a, b: (a.view(np.int32) >> b.view(np.int32)).view(a.dtype),
 }
 _ON_BOOLS = {"add": "or", "max": "or", "mul": "and", "min": "and"}
-_MOST_NODES = 3_000_000  # a humanoid takes a sixth of it
+_MOST_NODES = 3_000_000  # Brax's walker2d takes 100,000
 _COMMUTATIVE = {"add", "mul", "and", "or", "xor", "eq"}
 
 

@@ -225,7 +225,7 @@ def test_ppo_sac_and_prototypes_learn_a_task_with_bounds_of_its_own(here):
     tasks = "aim.py:Aim"
     seeds = [3]
     methods.ppo = { steps = 12000 }
-    methods.sac = { steps = 3000, grad_updates_per_step = 3, discounting = 0.1 }
+    methods.sac = { steps = 2000, grad_updates_per_step = 3, discounting = 0.1 }
     methods.few = { prototypes = 3, steps = 6000, batch_steps = 300 }
     """
     result = study(text)

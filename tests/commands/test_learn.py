@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.command_line import cli, history
+from support.command_line import SMALL_BATCHES, cli, history
 from support.toys import brax_engine
 
 import gpcompile
@@ -20,13 +20,13 @@ from gpcompile.search.prototypes.learner import PrototypeLearner
 
 pytestmark = [pytest.mark.xdist_group("learning"), pytest.mark.usefixtures("optimised")]
 # Another processor rounds differently, which acts like another seed, so the budget must do for any.
-LEARN = "learn inverted_pendulum --prototypes 10 --steps 360000"
+LEARN = "learn inverted_pendulum --prototypes 10 --steps 80000"
 
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs") / "run"
-    result = cli(f"{LEARN} --json --out", folder)
+    result = cli(f"{LEARN} --json --out", folder, "--config", SMALL_BATCHES)
     assert result.exit_code == 0, result.stderr
     return folder, json.loads(result.stdout), result.stderr
 
@@ -36,16 +36,19 @@ def test_it_learns_within_its_budgets_and_shows_progress(finished):
     assert result["evidence"]["mean"] > 2 * result["evidence"]["idle_mean"]
     lines = history(folder)
     assert all(0 < line["kl"] <= 0.015 + 1e-5 and 1 <= line["prototypes"] <= 10 for line in lines)
-    assert 360_000 <= lines[-1]["steps"] == result["steps"] and lines[-2]["steps"] < 360_000
+    assert 80_000 <= lines[-1]["steps"] == result["steps"] and lines[-2]["steps"] < 80_000
     assert all(
         word in progress for word in ("iteration", "return", "prototypes", "steps/s", "left")
     )
-    assert gpcompile.load_policy(folder).provenance.command == f"gpcompile {LEARN}"
+    assert (
+        gpcompile.load_policy(folder).provenance.command
+        == f"gpcompile {LEARN} --config config.toml"
+    )
 
 
 def test_an_interrupted_run_resumes_to_the_same_policy_and_history(here, monkeypatch):
-    short, update = "learn inverted_pendulum --prototypes 10 --steps 45000", PrototypeLearner.update
-    assert cli(f"{short} --out whole").exit_code == 0
+    short, update = "learn inverted_pendulum --prototypes 10 --steps 12000", PrototypeLearner.update
+    assert cli(f"{short} --out whole --config", SMALL_BATCHES).exit_code == 0
 
     def interrupting(self, rng, episodes, iteration):
         if iteration == 7:
@@ -53,7 +56,7 @@ def test_an_interrupted_run_resumes_to_the_same_policy_and_history(here, monkeyp
         return update(self, rng, episodes, iteration)
 
     monkeypatch.setattr(PrototypeLearner, "update", interrupting)
-    assert cli(f"{short} --out run").exit_code == 130
+    assert cli(f"{short} --out run --config", SMALL_BATCHES).exit_code == 130
     assert len(history(here / "run")) == 8 and Path("run/controller.py").exists()
     assert "not 6" in cli("learn inverted_pendulum --prototypes 6 --resume --out run").stderr
     assert "gpcompile learn" in cli("evolve inverted_pendulum --resume --out run").stderr
@@ -63,10 +66,12 @@ def test_an_interrupted_run_resumes_to_the_same_policy_and_history(here, monkeyp
 
 
 def test_it_learns_in_gymnasium_within_the_bounds_whatever_the_cores(here):
-    learn = partial(gpcompile.learn, "gymnasium:support.gym_toys:Dial-v0", prototypes=5)
-    evidence = learn("long", steps=45_000, threads=1).evidence
+    learn = partial(
+        gpcompile.learn, "gymnasium:support.gym_toys:Dial-v0", prototypes=5, batch_steps=600
+    )
+    evidence = learn("long", steps=12_000, threads=1).evidence
     assert evidence.mean > 0.5 * evidence.idle_mean  # both are negative
-    one, two = (learn(str(n), steps=9000, threads=n) for n in (1, 2))
+    one, two = (learn(str(n), steps=2400, threads=n) for n in (1, 2))
     assert one.rules == two.rules and history("1") == history("2")
 
 

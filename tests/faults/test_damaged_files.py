@@ -33,7 +33,8 @@ READERS = {
     "learn.toml": ("learn inverted_pendulum --config {} --out new",),
     "study.toml": ("study {} --out new",),
     "returns.csv": ("report {}",),
-    **{f"run/{x}": ON_A_RUN for x in ("config.toml", "history.jsonl", "checkpoint.msgpack")},
+    **{f"run/{x}": ON_A_RUN for x in ("config.toml", "history.jsonl")},
+    "run/checkpoint.msgpack": ON_A_RUN[1:],  # which a report does not read
     "study/study.json": ("report study",),
     "study/runs/inverted_pendulum/lgp/0/result.json": ("report study",),
 }

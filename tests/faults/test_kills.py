@@ -9,7 +9,7 @@ import sys
 import time
 
 import pytest
-from support.command_line import cli, history, launch, results, wait_until
+from support.command_line import SMALL_BATCHES, cli, history, launch, results, wait_until
 
 import gpcompile
 
@@ -17,7 +17,7 @@ STUDY = 'tasks = "inverted_pendulum"\nmethods = ["default", "lgp"]\nseeds = 1\ng
 COMMANDS = {
     "default": "evolve inverted_pendulum --generations 200 --max-operations 4",
     "ga": "evolve inverted_pendulum --generations 150 --preset paper",
-    "learn": "learn inverted_pendulum --prototypes 10 --steps 30000",
+    "learn": "learn inverted_pendulum --prototypes 10 --steps 12000 --config small.toml",
     "study": "study study.toml --workers 1",
 }
 SAVING_OFTEN = [
@@ -42,6 +42,7 @@ def completed(line):
 def test_a_run_that_is_killed_ends_like_an_unbroken_one(here, request, optimised, name):
     line, rng = COMMANDS[name], random.Random(name)
     (here / "study.toml").write_text(STUDY)
+    shutil.copy(SMALL_BATCHES, "small.toml")
     completed(f"{line} --out whole")
 
     def kill(process):

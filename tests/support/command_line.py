@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 from gpcompile.cli import main
 
+SMALL_BATCHES = Path(__file__).with_name("small_batches.toml")
 PROGRAM = (Path(sys.executable).with_name("gpcompile"),)
 
 

@@ -1,5 +1,7 @@
 """The native engine for other processors than this one."""
 
+import functools
+
 import llvmlite.binding as llvm
 import numpy as np
 import pytest
@@ -9,9 +11,24 @@ from gpcompile.runtime import tasks
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines.native import cache, jit
 from gpcompile.runtime.engines.native.engine import NativeEngine
+from gpcompile.runtime.kernel.build import build_kernel
 
 TASK = "inverted_double_pendulum"
 AARCH64 = 183  # ELF's number for it
+
+
+pytestmark = pytest.mark.xdist_group(TASK)
+
+
+@pytest.fixture(autouse=True)
+def traced_once(monkeypatch):
+    """A kernel knows no target, so one serves them all."""
+    monkeypatch.setattr(cache, "build_kernel", lambda simulator: kernel())
+
+
+@functools.cache
+def kernel():
+    return build_kernel(tasks.resolve(TASK).simulator)
 
 
 def play(engine):

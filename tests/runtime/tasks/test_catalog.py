@@ -52,7 +52,14 @@ def test_moving_one_joint_changes_the_observation_of_its_name(task):
     own = environment(task, "generalized")
     model, names = own.sys.mj_model, [signal.name for signal in TASKS[task].observations]
     extra = [jnp.zeros(own.action_size)] if task.startswith("humanoid") else []
-    observe = jax.jit(lambda q, qd: own._get_obs(own.pipeline_init(q, qd), *extra))
+
+    @jax.jit
+    def observe(q, qd):
+        from brax import base, kinematics
+
+        posed = base.State(q, qd, *kinematics.forward(own.sys, q, qd), None)
+        return own._get_obs(own.pipeline_init(q, qd) if extra else posed, *extra)
+
     q, qd = own.sys.init_q, jnp.zeros(model.nv)
     rest, checked = observe(q, qd), set()
     assert len(rest) == len(names)

@@ -145,14 +145,13 @@ def test_a_chain_1000_deep(expect_everywhere):
     expect_everywhere(policy, [[0.25], [600]], [[0.25], [100]])
 
 
-@pytest.mark.parametrize("target", ["jax", "numpy", "c"])
-def test_10000_operations(exported, target):
+def test_10000_operations(exported):
     terms = " + ".join(f"abs(i0 - {k})" for k in range(1, 3334))
     policy = equations(f"o0 = 0.5 * ({terms}) - i0", 1, bound=1e7)
     assert count_operations(graph_of(policy)) == 10_000
-    path, zero = exported(policy, target), np.zeros((1, 1), np.float32)
-    if target == "c":
-        actions = run_controller(path, policy.interface, zero).actions
-    else:
-        actions = runpy.run_path(str(path))["act"](zero)  # jit at this size is in the benchmark
-    assert actions.tolist() == [[3333 * 3334 / 4]]  # whole numbers under 2**24 sum exactly
+    zero, expected = np.zeros((1, 1), np.float32), [[3333 * 3334 / 4]]  # exact, being under 2**24
+    assert (
+        run_controller(exported(policy, "c"), policy.interface, zero).actions.tolist() == expected
+    )
+    for target in ("jax", "numpy"):  # jit at this size is in the benchmark
+        assert runpy.run_path(str(exported(policy, target)))["act"](zero).tolist() == expected
