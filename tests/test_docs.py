@@ -8,7 +8,7 @@ import pytest
 from gpcompile.analysis.study.spec import read_study
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "generated/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [*ROOT.glob("*.md"), ROOT / "generated/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -27,4 +27,4 @@ def test_the_example_of_a_study_means_what_it_says(tmp_path):
     jobs = read_study(file)
     budgets = {job.method: (job.kind, job.settings["minutes"]) for job in jobs}
     assert len(jobs) == 35
-    assert budgets["tiny"] == ("evolve", 2) and budgets["five-rules"] == ("learn", None)
+    assert budgets["tiny"] == ("evolve", 2) and budgets["five-prototypes"] == ("learn", None)
