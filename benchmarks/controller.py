@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import gpcompile
+from gpcompile.compiler.codegen.targets.base import _vectors_of
 
 # Thirty operations, in the shape that evolution favours.
 EQUATIONS = """
@@ -186,6 +187,7 @@ def growth(folder):
             taken = seconds(gpcompile.import_policy, source, policy, observations=3)
             print(f"{shape.__name__:12}{operations:11,}{taken:8.2f}", end="")
             for target, name in files.items():
+                _vectors_of.cache_clear()  # as in a command of its own
                 print(
                     f"{seconds(gpcompile.export, policy, folder / name, target=target):14.2f}",
                     end="",

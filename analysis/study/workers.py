@@ -20,7 +20,7 @@ import loky
 import psutil
 
 from gpcompile.compiler.errors import CheckError
-from gpcompile.runtime.engines.base import usable_cores
+from gpcompile.runtime.engines.base import allow_worker_restarts, usable_cores
 from gpcompile.search.runs.signals import stops_deferred
 
 Work = TypeVar("Work")
@@ -45,6 +45,7 @@ def on_workers(
     perform: Callable[[Work], Done], jobs: Sequence[Work], count: int
 ) -> Generator[tuple[Work, Done | Exception], None, None]:
     """Each job with its result, as it ends. A worker that dies is replaced, and its job retried."""
+    allow_worker_restarts()
     waiting = collections.deque((job, 1) for job in jobs)
     # A pool for each worker, so that a death is blamed on that one's job alone.
     pools: dict[int, Any] = {}

@@ -41,6 +41,8 @@ def mutants_of(graph: Graph) -> list[Mutant]:
             found += [Mutant(k, op, place, -1.0), Mutant(k, "keep", place)]
             if graph.nodes[arg].op == "const":
                 found += [Mutant(k, op, place, *change) for change in _OFF_BY_A_TENTH]
+        if OPERATORS[op].binding == SUM:  # x + -2 is written x - 2, and its slip is x * 2
+            found += [Mutant(k, other, 1, -1.0) for other in ("mul", "div")]
         if OPERATORS[op].flushes:  # for the constants in its helper: a 0 that no longer counts
             found.append(Mutant(k, op, len(args) - 1, 1.0, 1e-30))
     return found

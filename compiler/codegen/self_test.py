@@ -16,8 +16,9 @@ from gpcompile.compiler.proof.bounds import ActionBounds, action_limits
 
 _CASES = 64  # in a round
 _PATIENCE = 8  # rounds that may catch nothing new
-# These keep the work linear in the size of a policy. From 1,000 operations on, they bind.
-_NODES_TIMES_MUTANTS, _NODES_TIMES_ROUNDS = 25_000_000, 30_000
+# These keep the work linear in the size of a policy. They bind from about 1,000 operations on,
+# or from 300 that are nested in each other.
+_NODES_TIMES_MUTANTS, _NODES_TIMES_ROUNDS, _DEPTH_TIMES_TRIALS = 25_000_000, 30_000, 10_000_000
 
 
 class Vector(NamedTuple):
@@ -52,7 +53,7 @@ def record_vectors(
     mutants = mutants[:: 1 + len(mutants) * len(whole.nodes) // _NODES_TIMES_MUTANTS | 1]
     aimer, surviving, idle, found = Aimer(whole, region), mutants, 0, []
     with np.errstate(all="ignore"):
-        for _ in range(max(2, _NODES_TIMES_ROUNDS // len(whole.nodes))):
+        for _ in range(_rounds(whole, len(mutants))):
             table = aimer.cases([x.node for x in surviving] or [0], _CASES)
             cases = _certain(table, bounds_for(table), actions)
             caught = _caught(whole, surviving, cases)
@@ -72,6 +73,15 @@ def record_vectors(
         for part in (cases, ending)
         for values, lowest, highest, ok in zip(*part, strict=True)
     ]
+
+
+def _rounds(graph: Graph, mutants: int) -> int:
+    """A round runs the whole graph a few times, and for each mutant all that lies after it."""
+    depths: list[int] = []
+    for node in graph.nodes:
+        depths.append(1 + max((depths[arg] for arg in node.args), default=0))
+    by_depth = _DEPTH_TIMES_TRIALS // (max(depths) * max(mutants, 1))
+    return max(2, min(by_depth, _NODES_TIMES_ROUNDS // len(depths)))
 
 
 def _with_clips(graph: Graph, actions: Sequence[Signal], clipped: Sequence[bool]) -> Graph:

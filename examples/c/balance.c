@@ -78,9 +78,9 @@ bool balance_self_test(void)
         bool ok;
     } vectors[2] = {
         {
-            {0.1417f, 0.06796f, 0.3042f, -0.01959f},
-            {0.18645f},
-            {0.18648f},
+            {0.2045f, 0.05038f, 0.2672f, -0.02632f},
+            {0.15064f},
+            {0.15067f},
             true,
         },
         {
@@ -108,4 +108,4 @@ bool balance_self_test(void)
     return true;
 }
 
-/* gpcompile checksum: 07724772cb57a5ee */
+/* gpcompile checksum: f9e88a975db98e9c */

@@ -88,9 +88,9 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [0.1417, 0.06796, 0.3042, -0.01959],
-        [0.18645],
-        [0.18648],
+        [0.2045, 0.05038, 0.2672, -0.02632],
+        [0.15064],
+        [0.15067],
         True,
     ),
     (
@@ -102,4 +102,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 6cc5c64e6587e47d
+# gpcompile checksum: cf1fe851704a35ea

@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -85,3 +86,8 @@ def key_words(seeds: Seeds) -> NDArray[np.uint32]:
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def allow_worker_restarts() -> None:
+    """loky replaces a process that was idle or has grown. That is fine, but it warns of it."""
+    warnings.filterwarnings("ignore", "A worker .* while some jobs", module="loky")

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from gpcompile.compiler.errors import CheckError
 from gpcompile.compiler.policy.policy import Signal, guard
 from gpcompile.runtime.bytecode import Programs, actor_of
-from gpcompile.runtime.engines.base import Rollouts, usable_cores
+from gpcompile.runtime.engines.base import Rollouts, allow_worker_restarts, usable_cores
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 from gpcompile.runtime.tasks.task import EnvRecipe, Task
 from gpcompile.runtime.tasks.user_errors import user_code
@@ -79,6 +79,7 @@ class GymnasiumEngine:
         if self.threads == 1:
             results = [work(self._source, *job) for job in jobs]
         else:
+            allow_worker_restarts()
             pool = loky.get_reusable_executor(
                 self.threads,
                 timeout=_IDLE_SECONDS,

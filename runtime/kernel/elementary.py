@@ -176,7 +176,7 @@ def power(x: Expr, y: Expr) -> Expr:
     if exponent is not None and float(exponent).is_integer():
         return whole_power(x, int(exponent))
     if exponent == 0.5:
-        return x.op("sqrt")
+        return _where(x.equals(-math.inf), x.like(math.inf), x.op("sqrt"))
     size = _where(abs(x).equals(1).op("or", y.equals(0)), x.like(1), exp(y * log(abs(x))))
     whole, even = (z.op("floor").equals(z) for z in (y, y * 0.5))
     undefined = _where(x.equals(-math.inf), size, math.nan)
@@ -238,7 +238,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Expr], Callable[..., Any]]] = {
     "log1p": (log1p, np.log1p),
     "tanh": (tanh, np.tanh),
     "logistic": (lambda x: 1 / (exp(-x) + 1), scipy.special.expit),
-    "pow": (power, np.power),
+    "pow": (power, lambda x, y: np.power(abs(x) if np.isinf(x) and y % 1 else x, y)),
     "erf_inv": (erf_inv, scipy.special.erfinv),
     "rsqrt": (lambda x: 1 / x.op("sqrt"), lambda x: 1 / np.sqrt(x)),
     "square": (lambda x: x * x, np.square),

@@ -210,6 +210,13 @@ def test_a_job_that_kills_its_worker_takes_no_other_with_it():
     assert "its worker died 3 times" in str(outcomes[DEADLY]) and outcomes[HARMLESS] == 2
 
 
+def test_a_worker_that_has_grown_is_replaced_without_a_word(recwarn):
+    grows = "__import__('os').__dict__.update(kept=b'x' * 2**29) or __import__('time').sleep(1.1)"
+    pid = "__import__('os').getpid()"
+    first, _, last = (outcome for _, outcome in on_workers(eval, [pid, grows, pid], 1))
+    assert first != last and not recwarn.list
+
+
 def test_on_a_scheduler_too():
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 0}),

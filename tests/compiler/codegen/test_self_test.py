@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from support.strategies import TWO_PROTOTYPES, policies
+from hypothesis import Phase, example, given, settings
+from support.strategies import TWO_PROTOTYPES, equations, policies
 
 import gpcompile
 from gpcompile.compiler.codegen.targets import render
@@ -16,7 +16,8 @@ from gpcompile.runtime.verification.cases import ordinary_cases
 
 GALLERY = Path(__file__).parents[3] / "generated"
 SWAPS = {"+": "-*", "-": "+*", "*": "/+", "/": "*", "sin(": ["cos("], "cos(": ["sin("]}
-SWAPS |= {"tanh(": ["sin("], "minimum(": ["maximum("], "less(": ["greater("], "abs(": ["sqrt("]}
+SWAPS |= {"tanh(": ["sin("], "minimum(": ["maximum("], "abs(": ["sqrt("]}
+SWAPS |= {f"{x}(": [f"(lambda x, y: {x}(y, x))("] for x in ("less", "greater", "divide")}
 
 
 def slips(text):
@@ -65,7 +66,8 @@ def test_on_the_gallery(name):
     assert missed == [] and caught > 15
 
 
-@settings(max_examples=settings().max_examples // 2)
+@settings(max_examples=settings().max_examples // 2, phases=[Phase.explicit, Phase.generate])
+@example(equations("o0 = i0 - -3.5e16; o1 = -2.23 < i1 + -1e18", 2, 2, bound=1.0))
 @given(policies("equations"))
 def test_on_any_equations(policy):
     assert unnoticed(policy)[0] == []
