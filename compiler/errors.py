@@ -27,8 +27,9 @@ class CheckError(RuntimeError):
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one that is."""
     choices = list(known)
-    nearest = difflib.get_close_matches(name[:200].lower(), choices, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    spellings = {choice.lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(name[:200].lower(), spellings, n=1)
+    hint = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
     listed = ", ".join(choices[:_MOST_CHOICES]) + (", .." if choices[_MOST_CHOICES:] else "")
     return InputError(f"unknown {what} {name!r}.{hint} Choose from: {listed}.")
 

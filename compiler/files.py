@@ -88,3 +88,9 @@ def read_json(path: Path, kind: type[Document], version: int, limit: int) -> Doc
             return msgspec.json.decode(text, type=kind)
         except (msgspec.DecodeError, RecursionError) as error:
             raise InputError(f"it is damaged: {plain_problem(error)}") from None
+
+
+def relative_path(path: Path, folder: Path) -> str:
+    """Between the real folders, since .. does not lead back out of a link."""
+    real = os.path.join(os.path.realpath(path.parent), path.name)
+    return Path(os.path.relpath(real, os.path.realpath(folder))).as_posix()

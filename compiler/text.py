@@ -55,4 +55,9 @@ def short_floats(values: NDArray[np.float32]) -> list[float]:
 
 def task_label(task: str) -> str:
     """A task's name for a file that will be shared, so without the folders of its path."""
-    return printable(re.split(r"[/\\]", task)[-1] if re.search(r"(?i)\.py:\w+$", task) else task)
+    is_path = is_task_file(task) or re.search(r"(?i)\.py:\w+$", task)
+    return printable(re.split(r"[/\\]", task)[-1] if is_path else task)
+
+
+def is_task_file(task: str | None) -> bool:
+    return (task or "").lower().endswith(".toml")

@@ -8,7 +8,7 @@ import numpy as np
 from gpcompile.compiler.ir.graph import Builder, Graph
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.limits import UNBOUNDED
-from gpcompile.compiler.policy.policy import Evidence, bounds_of
+from gpcompile.compiler.policy.policy import Evidence, Interface, bounds_of, rests_of
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.tasks.task import Task
@@ -54,7 +54,7 @@ def fresh_episodes(
     if not played.diverged.any():
         return played
     ends = np.transpose([bounds_of(action) for action in engine.interface.actions])
-    constants = [np.zeros(ends.shape[1]), *np.where(np.abs(ends) < UNBOUNDED, ends, 0)]
+    constants = [rests_of(engine.interface.actions), *np.where(np.abs(ends) < UNBOUNDED, ends, 0)]
     references = _play(engine, list(map(constant_graph, constants)), seeds)
     own, known = (np.where(x.diverged, np.inf, x.returns) for x in (played, references))
     floor = np.minimum(own.min(axis=1, keepdims=True), known.min())
@@ -89,15 +89,15 @@ def constant_graph(actions: Iterable[float]) -> Graph:
     return builder.finish([builder.const(value) for value in actions])
 
 
-def idle_graph(actions: int) -> Graph:
-    return constant_graph([0.0] * actions)
+def idle_graph(interface: Interface) -> Graph:
+    return constant_graph(rests_of(interface.actions))
 
 
 def gather_evidence(
     task: Task, engine: Engine, graphs: Sequence[Graph], episodes: int, seed: int
 ) -> tuple[list[Evidence], Rollouts]:
     """Also returns the episodes behind the evidence; the last policy there does nothing."""
-    idle, steps = idle_graph(len(engine.interface.actions)), engine.episode_steps
+    idle, steps = idle_graph(engine.interface), engine.episode_steps
     rollouts = fresh_episodes(engine, [*graphs, idle], episodes, seed, Stream.REPORTING)
     early = rollouts.ended & (rollouts.lengths < steps)
     evidence = [

@@ -84,3 +84,7 @@ def play_in_waves(
 
 def waves(count: int, width: int) -> list[slice]:
     return [slice(first, first + width) for first in range(0, count, width)]
+
+
+def key_words(seeds: Seeds) -> NDArray[np.uint32]:
+    return np.stack([seeds >> np.uint64(32), seeds], axis=-1).astype(np.uint32)

@@ -115,7 +115,7 @@ def graph_for(policy: Policy, task: Task) -> Graph:
     graph, actions = rewired(graph, wires), [own.actions[k] for k in wires.actions]
     if own.period and target.period and own.period != target.period:
         notify(f"Note: the policy is for a period of {own.period:g} s, not {target.period:g} s.")
-    if list(map(bounds_of, actions)) == list(map(bounds_of, target.actions)):
+    if _guards(actions) == _guards(target.actions):
         return graph
     stretches = own.task is not None and is_normalised(own.task) != task.normalised
     if stretches:
@@ -124,7 +124,7 @@ def graph_for(policy: Policy, task: Task) -> Graph:
     values = builder.copy(graph)
     outputs = []
     for output, mine, theirs in zip(graph.outputs, actions, target.actions, strict=True):
-        value = _guarded(builder, values[output], *bounds_of(mine))
+        value = _guarded(builder, values[output], mine)
         if stretches:
             (old_gain, old_offset), (gain, offset) = stretch_of(mine), stretch_of(theirs)
             value = builder.apply("sub", value, builder.const(old_offset))
@@ -134,15 +134,18 @@ def graph_for(policy: Policy, task: Task) -> Graph:
     return builder.finish(outputs)
 
 
-def _guarded(builder: Builder, raw: int, low: float, high: float) -> int:
-    """The controller's guard, in its own operators. Only a division can stop a NaN: x / 0 is 1."""
-    apply, const = builder.apply, builder.const
+def _guards(actions: Sequence[Signal]) -> list[tuple[float, ...]]:
+    return [(*bounds_of(action), action.rest or 0) for action in actions]
+
+
+def _guarded(builder: Builder, raw: int, action: Signal) -> int:
+    """The controller's guard, in its own operators."""
+    apply, const, (low, high) = builder.apply, builder.const, bounds_of(action)
     clipped = apply("min", apply("max", raw, const(low)), const(high))
     is_number = apply("lt", clipped, const(math.inf))
-    # For a number this is clipped + 0, and for NaN it is 1 + (rest - 1).
-    rest = min(max(0.0, low), high)
-    correction = apply("mul", apply("sub", const(1), is_number), const(rest - 1))
-    return apply("add", apply("div", clipped, is_number), correction)
+    rest = const(min(max(action.rest or 0.0, low), high))
+    otherwise = apply("mul", apply("sub", const(1), is_number), rest)
+    return apply("add", apply("where", is_number, clipped), otherwise)
 
 
 def _covers(mine: Signal, theirs: Signal) -> bool:

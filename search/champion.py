@@ -16,12 +16,12 @@ from gpcompile.runtime.evaluation import (
     Stream,
     comparable_returns,
     fresh_episodes,
-    gather_evidence,
     idle_graph,
 )
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.search.method import RunSettings
 from gpcompile.search.pareto import front_of
+from gpcompile.search.second_opinion import checked_evidence
 
 _NEGLIGIBLE = 0.002  # of the lead over doing nothing: not worth one operation more
 
@@ -32,11 +32,11 @@ class Choice(NamedTuple):
 
 
 def choose(
-    task: Task, engine: Engine, contenders: Sequence[Policy], settings: RunSettings
+    task: Task, engine: Engine, contenders: Sequence[Policy], settings: RunSettings, threads: int | None = None
 ) -> Choice:
     """Choose on one set of fresh episodes, and measure the evidence on another."""
     distinct = {graph_of(policy): policy for policy in reversed(contenders)}
-    graphs, idle = list(distinct)[::-1], idle_graph(len(task.interface.actions))
+    graphs, idle = list(distinct)[::-1], idle_graph(task.interface)
     means = fresh_means(task, engine, [*graphs, idle], settings)
     means, idle_mean = means[:-1], means[-1] if np.isfinite(means[-1]) else means.max()
     if not np.isfinite(means.max()):
@@ -45,7 +45,7 @@ def choose(
     good_enough = means.max() - _NEGLIGIBLE * abs(means.max() - idle_mean)
     champion = next(k for k in front if means[k] >= good_enough)
     chosen = [graphs[k] for k in front if means[k] <= means[champion]]
-    evidence, _ = gather_evidence(task, engine, chosen, settings.fresh_episodes, settings.seed)
+    evidence = checked_evidence(task, engine, chosen, settings, threads)
     policies = [
         replace(distinct[graph], evidence=x) for graph, x in zip(chosen, evidence, strict=True)
     ]

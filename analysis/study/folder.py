@@ -14,6 +14,8 @@ from msgspec.structs import replace
 
 from gpcompile.analysis.study.spec import Job
 from gpcompile.analysis.tables import Table, as_csv
+from gpcompile.compiler.policy.storage import read_policy, with_task, write_policy
+from gpcompile.compiler.text import is_task_file
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import read_json, read_text, write_json, write_output
 from gpcompile.compiler.generated_files import (
@@ -140,6 +142,9 @@ def save(study: Path, delivery: Delivery) -> None:
         set_aside(folder)
     for name, content in delivery.files.items():
         write_output(folder / name, content)
+        if name.endswith(".json") and is_task_file(task := result.job.task):
+            # Its path counted from the worker's folder.
+            write_policy(with_task(read_policy(folder / name), task), folder / name)
     write_json(folder / RESULT, result)
     if result.error is None:  # after a passing error, the checkpoints are worth keeping
         shutil.rmtree(scratch_of(study, result.job), ignore_errors=True)

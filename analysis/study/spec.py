@@ -12,7 +12,7 @@ from gpcompile.runtime import tasks
 from gpcompile.runtime.tasks.task import Task, TaskVersion
 from gpcompile.search.method import Command, Count, Generations, Minutes, Seed, Steps
 from gpcompile.search.methods import METHODS, method_for, resolve
-from gpcompile.search.runs.config import read_toml, tidy_keys
+from gpcompile.compiler.toml_files import read_toml, tidy_keys
 
 Keys = TypeVar("Keys", bound=Struct)
 

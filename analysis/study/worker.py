@@ -58,7 +58,8 @@ def _result(job: Job, folder: Path) -> Result:
     graphs = list(map(graph_of, policies))
     players: Sequence[Player] = [champion.act] if isinstance(champion, Network) else graphs
     # The same engine scores every method, whichever one it trained on.
-    judge = open_engine(request.task, few=True)
+    # For a task file that is MuJoCo itself, so that no flaw of a faster one can decide a study.
+    judge = open_engine(request.task, "mujoco" if request.task.mujoco else "auto", few=True)
     played = fresh_episodes(judge, players, job.episodes, job.episode_seed, Stream.REPORTING)
     return Result(
         job=job,

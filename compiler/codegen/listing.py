@@ -14,12 +14,12 @@ from gpcompile.compiler.codegen.self_test import Vector, record_vectors
 from gpcompile.compiler.codegen.statements import owners, plan_statements
 from gpcompile.compiler.ir.graph import count_operations, drivers, inputs_read
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.compiler.policy.policy import Evidence, Policy, Signal, named_graph_of
+from gpcompile.compiler.policy.policy import Evidence, Policy, Signal, named_graph_of, rests_of
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.compiler.proof.bounds import ActionBounds, action_limits, bound_actions
 from gpcompile.compiler.proof.guards import Guards, needed_guards
 from gpcompile.compiler.proof.proofs import Proof, prove
-from gpcompile.compiler.text import WIDTH, printable, span, task_label, wrap
+from gpcompile.compiler.text import WIDTH, is_task_file, printable, shortest, span, task_label, wrap
 
 _OUTDATED = "These returns may no longer hold: {} was edited after they were measured."
 
@@ -38,6 +38,8 @@ class Listing:
         self.graph = self.plan.graph
         self.used = inputs_read(self.graph)
         self.operations = count_operations(self.graph)
+        rests = rests_of(self.interface.actions)
+        self.rests = rests if any(rests) else []
 
     @cached_property
     def guards(self) -> Guards:
@@ -81,7 +83,8 @@ class Listing:
         """Names what the controller computes and for what. Inactive genes do not change it."""
         limits = [action_limits(action) for action in self.interface.actions]
         facts = [self.plan.observations, self.plan.actions, limits, self.equation_texts()]
-        facts += [[self.interface.task, self.interface.backend]]
+        task = self.interface.task  # a task file's path changes with the current folder
+        facts += [[task_label(str(task)) if is_task_file(task) else task, self.interface.backend, *self.rests]]
         return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()[:16]
 
     def title(self) -> list[str]:
@@ -108,7 +111,8 @@ class Listing:
         if any(OPERATORS[name].flushes for name in self.operators):
             notes.append("For these, a number smaller than 1.2e-38 counts as 0.")
         if any(self.guards.nan):
-            notes.append("An action that comes out as NaN becomes 0.")
+            rest = "its rest" if self.rests else "0"
+            notes.append(f"An action that comes out as NaN becomes {rest}.")
         if any(self.guards.clip):
             notes.append("Last, each action is clipped to its range.")
         return [note for note in notes if note]
@@ -149,6 +153,7 @@ class Listing:
             f"Of these episodes, {endings(found)}.",
             f"Simulated only: up to {found.episode_steps} steps each, "
             f"{printable(found.engine)} engine, seed {found.seed}.",
+            *wrap(second_opinion(found)),
             *(line for x in found.edited_since for line in wrap(_OUTDATED.format(printable(x)))),
         ]
 
@@ -160,6 +165,13 @@ def endings(evidence: Evidence) -> str:
     return f"{early} and {evidence.diverged} diverged"
 
 
+def second_opinion(evidence: Evidence) -> str:
+    if (other := evidence.second_opinion) is None:
+        return ""
+    verdict = "agrees" if other.agrees else "disagrees"
+    return f"The {printable(other.engine)} engine {verdict}, with a mean return of {other.mean:.1f}."
+
+
 def _table(signals: Sequence[Signal], identifiers: list[str], used: list[str]) -> list[str]:
     """Columns of text under their headings, without those that are empty throughout."""
     names = zip(signals, identifiers, strict=True)
@@ -168,6 +180,7 @@ def _table(signals: Sequence[Signal], identifiers: list[str], used: list[str]) -
         "name": identifiers,
         "unit": [printable(signal.unit) for signal in signals],
         "range": [span(signal.low, signal.high) for signal in signals],
+        "rest": [shortest(x) for x in rests_of(signals) if any(own.rest for own in signals)],
         "used": used,
         "stands for": ["" if x.name == word else f"'{printable(x.name)}'" for x, word in names],
     }

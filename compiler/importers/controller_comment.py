@@ -13,7 +13,8 @@ from gpcompile.compiler.policy.reduction import reduce_equations
 _MARGIN = re.compile(r"^ \*( |$)", re.MULTILINE)  # of a C comment
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 _RANGE = re.compile(
-    rf"  (?:({_NUMBER}) to ({_NUMBER})|from ({_NUMBER})|up to ({_NUMBER})|any)(?=$|  +')"
+    rf"  (?:({_NUMBER}) to ({_NUMBER})|from ({_NUMBER})|up to ({_NUMBER})|any)"
+    rf"(?:  +({_NUMBER}))?(?=$|  +')"
 )
 _BODY = re.compile(r"(?:reshape\(-1, \d+\)|action\[\]\)\n\{)(.*?)\n +action(?:\[0\])? =", re.DOTALL)
 _AS_EQUATIONS = {
@@ -49,10 +50,14 @@ def interface_in(text: str) -> Interface | None:
         period=float(period[1]) if period else None,
         observations=tuple(Signal(row[1]) for row in observations),
         actions=tuple(
-            Signal(row[1], "", float(x[1] or x[3] or -NO_BOUND), float(x[2] or x[4] or NO_BOUND))
-            for row, x in zip(actions, ranges, strict=True)
+            _action(row[1], found) for row, found in zip(actions, ranges, strict=True)
         ),
     )
+
+
+def _action(name: str, found: re.Match[str]) -> Signal:
+    low, high = float(found[1] or found[3] or -NO_BOUND), float(found[2] or found[4] or NO_BOUND)
+    return Signal(name, "", low, high, float(found[5] or 0) or None)
 
 
 def check_unedited(text: str) -> None:

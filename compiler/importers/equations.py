@@ -76,7 +76,8 @@ def _narrowed(given: Signal, own: Signal) -> Signal:
     ends = (
         bounds_of(own) if given.low is None else np.clip(bounds_of(own), *bounds_of(given)).tolist()
     )
-    return structs.replace(given, low=ends[0], high=ends[1])
+    rest = own.rest and float(np.clip(own.rest, *ends))
+    return structs.replace(given, low=ends[0], high=ends[1], rest=rest)
 
 
 def _unclipped(graph: Graph, actions: Sequence[Signal]) -> tuple[Signal, ...]:

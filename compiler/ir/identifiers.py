@@ -20,7 +20,7 @@ _C_WORDS = """
 """
 _TEMPLATE_WORDS = """
     act act_checked action batch clip failed jnp len np
-    observation ok self_test zero_if_nan ValueError
+    observation ok rest_if_nan self_test zero_if_nan ValueError
 """
 _EQUATION_WORDS = "inf nan pi"
 _RESERVED = frozenset([*keyword.kwlist, *f"{_C_WORDS}{_TEMPLATE_WORDS}{_EQUATION_WORDS}".split()])

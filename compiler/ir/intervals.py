@@ -16,6 +16,7 @@ Values = Any
 Floats = NDArray[np.float64]
 
 ULP = 2.0**-23  # the widest relative gap between neighbouring float32 values
+TURN = float(np.float32(2 * np.pi))
 _NEARLY_ZERO = 1e-200
 _EXP_REACH = 200.0  # far outside float32, well inside float64
 
@@ -160,3 +161,29 @@ def minimum(x: Interval, y: Interval) -> Interval:
 
 def maximum(x: Interval, y: Interval) -> Interval:
     return negate(minimum(negate(x), negate(y)))
+
+
+def at_most(x: Interval, y: Interval) -> Interval:
+    return _choice((x.high > y.low) | x.nan | y.nan, x.low <= y.high, np.False_)
+
+
+def gate(test: Interval, x: Interval) -> Interval:
+    opens = (test.low < 0) | (test.high > 0)
+    low, high = (np.where(opens, end, np.nan) for end in x[:2])
+    return Interval(low, high, x.nan & opens).including(0, test.holds(0) | test.nan)
+
+
+def angle(y: Interval, x: Interval) -> Interval:
+    """Between its corners, unless the box holds a piece of the negative x axis, where it jumps."""
+    corners = _hull([np.arctan2(a + 0.0, b + 0.0) for a in y[:2] for b in x[:2]], x.nan | y.nan)
+    jumps = (x.low < 0) & (y.low < 0) & (y.high >= 0)
+    origin = x.holds(0) & y.holds(0)
+    return corners.including(-np.pi, jumps).including(np.pi, jumps).including(0, origin)
+
+
+def wrapped(x: Interval) -> Interval:
+    low, high = (np.fmod(end, TURN) for end in x[:2])
+    low, high = (end - TURN * np.sign(end) * (np.abs(end) > TURN / 2) for end in (low, high))
+    jumps = (x.high - x.low > TURN / 2) | (low > high)
+    ends = _hull([low, high], x.nan | x.holds_infinity())
+    return ends.including(-TURN / 2, jumps).including(TURN / 2, jumps)

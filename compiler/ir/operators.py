@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpcompile.compiler.ir import intervals
-from gpcompile.compiler.ir.intervals import Interval
+from gpcompile.compiler.ir.intervals import TURN, Interval
 
 # A float32 scalar or array.
 Float32s = Any
@@ -104,6 +104,45 @@ def _helper(name: str, parameters: str, array: str, c: str) -> Spelling:
 def _less(xp: Any, x: Any, y: Any) -> Any:
     normal = xp.maximum(xp.abs(x), xp.abs(y)) >= TINY
     return xp.where((x < y) & normal, xp.float32(1), xp.float32(0))
+
+
+def _at_most(xp: Any, x: Any, y: Any) -> Any:
+    return xp.where(_flushed(xp, y) >= _flushed(xp, x), xp.float32(1), xp.float32(0))
+
+
+def _flushed(xp: Any, x: Any) -> Any:
+    """This also takes the sign off a zero."""
+    return xp.where(xp.abs(x) < TINY, xp.float32(0), x)
+
+
+def _wrap(xp: Any, x: Any) -> Any:
+    """Every step of it is exact."""
+    rest = xp.fmod(x, xp.float32(TURN))
+    return xp.where(rest < -TURN / 2, rest + TURN, xp.where(-rest < -TURN / 2, rest - TURN, rest))
+
+
+def _inclusive(name: str, symbol: str) -> Spelling:
+    tiny = "(jnp.maximum(abs(x), abs(y)) < 2**-126)"
+    return _helper(
+        name,
+        "xy",
+        f"jnp.where((x {symbol} y) | {tiny}, jnp.float32(1), jnp.float32(0))",
+        f"x {symbol} y || (fabsf(x) < FLT_MIN && fabsf(y) < FLT_MIN) ? 1.0f : 0.0f",
+    )
+
+
+_WRAP = Spelling(
+    "",
+    """def wrap_angle(x):
+    rest, turn = jnp.fmod(x, jnp.float32(6.2831855)), jnp.float32(6.2831855)
+    return jnp.where(abs(rest) > turn / 2, rest - jnp.sign(rest) * turn, rest)""",
+    """static float wrap_angle(float x)
+{
+    const float turn = 6.2831855f;
+    const float rest = fmodf(x, turn);
+    return fabsf(rest) > turn / 2.0f ? rest - copysignf(turn, rest) : rest;
+}""",
+)
 
 
 def _comparison(name: str, symbol: str) -> Spelling:
@@ -211,6 +250,43 @@ _TABLE = (
         Spelling("max({}, {})", "jnp.maximum({}, {})", "maximum({}, {})"), "max",
         helper=_helper("maximum", "xy", "", "x > y || isnan(x) ? x : y"),
         definition="max(x, y) is NaN when x or y is NaN.", growth_odds=1,
+    ),
+    Operator(
+        "le", 2, _at_most, intervals.at_most, r"\left[%s \le %s\right]",
+        _call("{} <= {}", "at_most"), "test", binding=COMPARISON,
+        helper=_inclusive("at_most", "<="), flushes=True,
+        definition="x <= y is 1 when true and otherwise 0, also when either side is NaN.",
+    ),
+    Operator(
+        "ge", 2, lambda xp, x, y: _at_most(xp, y, x), lambda x, y: intervals.at_most(y, x),
+        r"\left[%s \ge %s\right]", _call("{} >= {}", "at_least"), "test", binding=COMPARISON,
+        helper=_inclusive("at_least", ">="), flushes=True,
+        definition="x >= y is 1 when true and otherwise 0, also when either side is NaN.",
+    ),
+    Operator(
+        "where", 2, lambda xp, x, y: xp.where(xp.abs(x) >= TINY, y, xp.float32(0)), intervals.gate,
+        r"\mathrm{where}\left(%s, %s, 0\right)", _call("where({}, {}, 0)", "only_if"), "choice",
+        helper=_helper(
+            "only_if", "xy", "jnp.where(abs(x) >= 2**-126, y, jnp.float32(0))",
+            "fabsf(x) >= FLT_MIN ? y : 0.0f",
+        ),
+        definition="where(x, y, 0) is 0 when x is 0 or NaN, and otherwise y.", flushes=True,
+    ),
+    Operator(
+        "atan2", 2, lambda xp, y, x: xp.arctan2(_flushed(xp, y), _flushed(xp, x)), intervals.angle,
+        r"\mathrm{atan2}\left(%s, %s\right)", _call("atan2({}, {})", "angle_of"), "angle",
+        ulps=4, limit=TURN / 2, flushes=True,
+        helper=_helper(
+            "angle_of", "yx",
+            "jnp.arctan2(*(jnp.where(abs(z) < 2**-126, jnp.float32(0), z) for z in (y, x)))",
+            "atan2f(fabsf(y) < FLT_MIN ? 0.0f : y, fabsf(x) < FLT_MIN ? 0.0f : x)",
+        ),
+        definition="atan2(y, x) is the angle of the point (x, y), and atan2(0, 0) is 0.",
+    ),
+    Operator(
+        "wrap", 1, _wrap, intervals.wrapped, r"\mathrm{wrap}\left(%s\right)",
+        _call("wrap({})", "wrap_angle"), "wrapped", helper=_WRAP,
+        definition="wrap(x) takes whole turns off x, to leave an angle from -pi to pi.",
     ),
 )
 # fmt: on

@@ -15,6 +15,8 @@ from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.limits import MAX_OPERATIONS
 
 _TYPESET = str.maketrans("\u2212\u2013\u00d7\u00b7\u22c5\u00f7", "--***/")
+_TYPESET |= {0x2264: "<=", 0x2265: ">="}
+DEFINES = re.compile(r"(?<![<>!=])=(?!=)")
 _SUPERSCRIPTS = "\u207b\u207a\u2070\u00b9\u00b2\u00b3\u2074\u2075\u2076\u2077\u2078\u2079"
 _PLAIN_DIGITS = str.maketrans(_SUPERSCRIPTS, "-+0123456789")
 _COMMENT = re.compile(r"#.*|//.*|^[ \t]*%.*|/\*(?s:.*?)(\*/|\Z)", re.MULTILINE)
@@ -23,8 +25,7 @@ _OPERAND = re.compile(r"//[-+( \t]*([\w.]+)[ \t]*($|[-+*/^;()<>#])")
 _CONDITIONS = {"if", "elif", "elseif", "else", "then", "when", "unless", "while", "otherwise"}
 _STARTS_CODE = {*keyword.kwlist, "begin", "case", "do", "end", "function", "let", "loop", "switch"}
 _CONDITION_ADVICE = (
-    "equations have no conditions or loops. A comparison is 1 or 0, so multiply by it, "
-    "as in: u = (x > 0) * a + (1 - (x > 0)) * b"
+    "equations have no conditions or loops. Choose with where, as in: u = where(x > 0, a, b)"
 )
 
 
@@ -40,13 +41,13 @@ class EquationText(NamedTuple):
         return InputError(f"line {line}, column {column}: {message}")
 
 
-def split_equations(text: str, signals: Collection[str]) -> list[EquationText]:
-    """`signals` are the names of the observations and the actions."""
+def split_equations(text: str, signals: Collection[str], titled: bool = True) -> list[EquationText]:
+    """`signals` are the names of the observations and the actions. If `titled`, one may come first."""
     _refuse_oversize(_COMMENT.sub("", text))
     names = {name.lower() for name in (*signals, *re.findall(r"\b(\w+)[ \t]*=", text))}
     text = _without_comments(text, names).translate(_TYPESET)
     text = re.sub(rf"(?:\b\w+?|\))[{_SUPERSCRIPTS}]+", partial(_as_power, names), text)
-    return list(_split(text, names))
+    return list(_split(text, names, titled))
 
 
 def _without_comments(text: str, names: Collection[str]) -> str:
@@ -89,7 +90,7 @@ def _refuse_oversize(text: str) -> None:
         raise InputError(f"the equations are past the limit of {MAX_OPERATIONS:,} operations.")
 
 
-def _split(text: str, names: Collection[str]) -> Iterator[EquationText]:
+def _split(text: str, names: Collection[str], titled: bool) -> Iterator[EquationText]:
     """An equation runs to the next line or semicolon part that holds "="."""
     lines: list[str] = []
     start = (0, 0)
@@ -97,9 +98,9 @@ def _split(text: str, names: Collection[str]) -> Iterator[EquationText]:
         for part in re.finditer(r"^[^;]*|(?<=;)[^;]*", line):
             here = EquationText(part[0], number, part.start())
             _refuse_conditions(here, names)
-            if not lines and _is_title(part[0], names):
+            if not lines and (_is_title(part[0], names) if titled else not part[0].strip()):
                 continue
-            if "=" in part[0] or not lines:
+            if DEFINES.search(part[0]) or not lines:
                 if lines:
                     yield EquationText("".join(lines).rstrip(), *start)
                 lines, start = [part[0]], (number, part.start())

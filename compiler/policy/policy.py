@@ -21,6 +21,7 @@ class Signal(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     unit: str = ""
     low: float | None = None
     high: float | None = None
+    rest: float | None = None  # of an action: what "doing nothing" means, if that is not 0
 
 
 class Interface(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -32,6 +33,14 @@ class Interface(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     observations: tuple[Signal, ...]
     actions: tuple[Signal, ...]  # each has both bounds
     notes: tuple[str, ...] = ()  # what the simulator does that a real robot must do too
+
+
+class Opinion(Struct, frozen=True, forbid_unknown_fields=True):
+    """The mean return from the same starts on another engine."""
+
+    engine: str
+    mean: float
+    agrees: bool
 
 
 class Evidence(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -48,10 +57,11 @@ class Evidence(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     best: float
     ended_early: int  # episodes that the task ended, such as by a fall
     diverged: int  # episodes cut off because the simulation stopped making sense
-    idle_mean: float  # the mean return of all-zero actions, from the same starts
+    idle_mean: float  # the mean return of the actions at rest, from the same starts
     reached_goal: int = 0  # of those that ended early, where the task tells a success
     task_files: dict[str, str] = {}  # the digest of each file of a user's task, by its path from it
     edited_since: tuple[str, ...] = ()  # those that were found changed when the policy was opened
+    second_opinion: Opinion | None = None
 
 
 class Provenance(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -103,6 +113,11 @@ def bounds_of(action: Signal) -> tuple[float, float]:
     return action.low or 0.0, action.high or 0.0
 
 
+def rests_of(actions: Iterable[Signal]) -> list[float]:
+    """As float32 holds them, and before the clip."""
+    return [float(np.float32(action.rest or 0)) for action in actions]
+
+
 def stretch_of(action: Signal) -> tuple[float, float]:
     """The gain and the offset that take -1 and 1 to an action's bounds, if it has two."""
     low, high = bounds_of(action)
@@ -110,9 +125,10 @@ def stretch_of(action: Signal) -> tuple[float, float]:
 
 
 def guard(xp: Any, raw_action: Any, actions: Sequence[Signal]) -> Any:
-    """What ends every controller: NaN becomes 0, and each action is clipped to its bounds."""
+    """What ends every controller: NaN becomes `rest`, and each action is clipped to its bounds."""
     low, high = np.array([(x.low, x.high) for x in actions], np.float32).T
-    return xp.minimum(xp.maximum(xp.where(xp.isnan(raw_action), 0, raw_action), low), high)
+    rests = np.array(rests_of(actions), np.float32)
+    return xp.minimum(xp.maximum(xp.where(xp.isnan(raw_action), rests, raw_action), low), high)
 
 
 def are_numbered(signals: Sequence[Signal]) -> bool:

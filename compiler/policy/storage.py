@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from gpcompile.compiler.errors import InputError, check_version, located, unknown
-from gpcompile.compiler.files import read_text
+from gpcompile.compiler.files import read_text, relative_path
 from gpcompile.compiler.generated_files import sealed, write_sealed
 from gpcompile.compiler.limits import MAX_OPERATIONS
 from gpcompile.compiler.policy.genomes import Cgp, Lgp
@@ -17,12 +17,14 @@ from gpcompile.compiler.policy.policy import (
     Equations,
     Evidence,
     Interface,
+    Opinion,
     Policy,
     Provenance,
     Signal,
 )
 from gpcompile.compiler.policy.prototypes import Prototype, Prototypes
 from gpcompile.compiler.policy.validation import validate
+from gpcompile.compiler.text import is_task_file, task_label
 
 FORMAT_VERSION = 2
 POLICY_MARK = r'"format_version": \d+,\s*"interface"'
@@ -37,6 +39,7 @@ _STRUCTS = (
     Prototypes,
     Prototype,
     Evidence,
+    Opinion,
     Provenance,
 )
 _KEYS = sorted({key for struct in _STRUCTS for key in struct.__struct_fields__})
@@ -52,14 +55,15 @@ def read_policy(path: Path) -> Policy:
         document.pop("checksum", None)
         policy = _convert(document)
         validate(policy)
-    if policy.evidence is None or measured in _digests_that_vouch(policy, version):
-        return policy
-    return msgspec.structs.replace(policy, evidence=None)
+    if policy.evidence and measured not in _digests_that_vouch(policy, version):
+        policy = msgspec.structs.replace(policy, evidence=None)
+    return _rebased(policy, path.resolve().parent, Path())
 
 
 def write_policy(policy: Policy, path: Path) -> None:
     """Write a policy whole or not at all. One that could not be read back is refused."""
     validate(policy)
+    policy = _rebased(policy, Path(), path.parent)
     document: dict[str, Any] = {"format_version": FORMAT_VERSION}
     for key, value in msgspec.json.decode(msgspec.json.encode(policy)).items():
         document[key] = value
@@ -67,6 +71,18 @@ def write_policy(policy: Policy, path: Path) -> None:
             document["evidence_is_for"] = _digest(policy, _wiring(policy.interface))
     text = sealed(_lay_out(document, "").removesuffix("\n}"), ',\n  "checksum": "{}"\n}\n')
     write_sealed({path: text}, POLICY_MARK)
+
+
+def with_task(policy: Policy, task: str) -> Policy:
+    return msgspec.structs.replace(
+        policy, interface=msgspec.structs.replace(policy.interface, task=task)
+    )
+
+
+def _rebased(policy: Policy, old: Path, new: Path) -> Policy:
+    """On disk, a task file's path counts from the policy. In memory, from the current folder."""
+    task = str(policy.interface.task)
+    return with_task(policy, relative_path(old / task, new)) if is_task_file(task) else policy
 
 
 def _digests_that_vouch(policy: Policy, version: int) -> list[str]:
@@ -93,10 +109,10 @@ def _wiring(interface: Interface) -> list[Any]:
 def _digest(policy: Policy, wiring: list[Any]) -> str:
     """Covers all that decides the returns, and not notes or stated ranges."""
     interface = policy.interface
-    bounds = [(signal.low, signal.high) for signal in interface.actions]
-    encoded = msgspec.json.encode(
-        [policy.source, interface.task, interface.backend, bounds, *wiring]
-    )
+    bounds = [(x.low, x.high, *([x.rest] if x.rest else [])) for x in interface.actions]
+    # A task file may move, since the evidence holds a digest of what is in it.
+    task = task_label(str(interface.task)) if is_task_file(interface.task) else interface.task
+    encoded = msgspec.json.encode([policy.source, task, interface.backend, bounds, *wiring])
     # Reading every number as a float makes 1 and 1.0 the same.
     canonical = json.dumps(json.loads(encoded, parse_int=float))
     return hashlib.sha256(canonical.encode()).hexdigest()[:16]

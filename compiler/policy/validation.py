@@ -53,6 +53,8 @@ def validate_interface(interface: Interface) -> None:
         if signal.low is None or signal.high is None:
             raise InputError(f"action {signal.name!r} needs both bounds, low and high.")
         _check_range("action", signal)
+        if signal.rest is not None and not signal.low <= signal.rest <= signal.high:
+            raise InputError(f"action {signal.name!r} rests at {signal.rest}, outside its bounds.")
 
 
 def check_prototype_count(count: int, interface: Interface) -> None:

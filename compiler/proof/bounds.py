@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gpcompile.compiler.ir.graph import Graph, Node, inputs_read
 from gpcompile.compiler.ir.intervals import ULP, Interval, Values, point
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.compiler.policy.policy import Signal
+from gpcompile.compiler.policy.policy import Signal, rests_of
 
 TIGHT = 1e-4  # a narrower bound decides its case
 
@@ -81,8 +81,8 @@ def bound_actions(
 
 
 def guarded_range(result: Interval, action: Signal) -> tuple[Values, Values]:
-    """The ends of an action once NaN has become 0 and the clip has been applied."""
-    safe, limits = result.including(0, result.nan), action_limits(action)
+    """The ends of an action once NaN has become `rest` and the clip has been applied."""
+    safe, limits = result.including(*rests_of([action]), result.nan), action_limits(action)
     return np.clip(safe.low, *limits), np.clip(safe.high, *limits)
 
 

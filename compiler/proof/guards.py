@@ -8,7 +8,7 @@ import numpy as np
 from gpcompile.compiler.ir.graph import Graph, inputs_read
 from gpcompile.compiler.ir.intervals import Interval
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.compiler.policy.policy import Signal
+from gpcompile.compiler.policy.policy import Signal, rests_of
 from gpcompile.compiler.proof.bounds import AS_WRITTEN, action_limits, propagate
 
 _ANYTHING = Interval(np.float64(-np.inf), np.float64(np.inf), np.True_)
@@ -27,7 +27,8 @@ def needed_guards(graph: Graph, actions: Sequence[Signal]) -> Guards:
         for k, node in enumerate(graph.nodes)
         if node.args and (guard := OPERATORS[node.op].guard) and guard.risky(values[node.args[-1]])
     )
-    results = [values[output].including(0, values[output].nan) for output in graph.outputs]
+    pairs = zip(graph.outputs, rests_of(actions), strict=True)
+    results = [values[output].including(rest, values[output].nan) for output, rest in pairs]
     limits = map(action_limits, actions)
     clip = [
         bool(x.low < low or x.high > high) for x, (low, high) in zip(results, limits, strict=True)

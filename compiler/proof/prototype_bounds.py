@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.intervals import ULP, Floats
-from gpcompile.compiler.policy.policy import Signal
+from gpcompile.compiler.policy.policy import Signal, rests_of
 from gpcompile.compiler.policy.prototypes import Mixture
 from gpcompile.compiler.proof.bounds import ActionBounds, action_limits
 
@@ -35,7 +35,8 @@ def bound_mixture(
     error = np.einsum("ck,cka->ca", doubts, swings) / (1 - doubts.sum(axis=1, keepdims=True))
     error += _summing_error(prototypes) * (shares @ np.abs(mixture.actions)) + _FLUSHED
     limits = np.transpose([action_limits(action) for action in actions])
-    low, high = (np.clip(np.nan_to_num(end), *limits) for end in (centre - error, centre + error))
+    ends = (np.where(np.isnan(x), rests_of(actions), x) for x in (centre - error, centre + error))
+    low, high = (np.clip(end, *limits) for end in ends)
     ok = np.asarray(np.isfinite(observations).all(axis=1))
     return ActionBounds(low, high, ok, ~ok)
 

@@ -80,10 +80,6 @@ class Engine(Protocol):
         """Whole episodes with every step kept. `noise` is a deviation for each action."""
 
 
-def key_words(seeds: Seeds) -> NDArray[np.uint32]:
-    return np.stack([seeds >> np.uint64(32), seeds], axis=-1).astype(np.uint32)
-
-
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.runtime import episodes
 from gpcompile.runtime.bytecode import OUTPUT, Programs, stops_of
-from gpcompile.runtime.engines.base import Rollouts, key_words
+from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.simulator import Simulator
-from gpcompile.runtime.trajectories import Actor, Seeds, Step, Trajectory, play_in_waves
+from gpcompile.runtime.trajectories import Actor, Seeds, Step, Trajectory, key_words, play_in_waves
 
 # On a processor, XLA's older emitters compile Brax in half the time, to code that is as fast.
 COMPILER_OPTIONS = {"xla_cpu_use_fusion_emitters": False}

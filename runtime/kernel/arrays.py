@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.runtime.kernel.elementary import Expr
+from gpcompile.runtime.kernel.expr import Expr
 from gpcompile.runtime.kernel.graph import DTYPES, ScalarGraph, UnsupportedError
 
 Nodes = NDArray[np.int64]

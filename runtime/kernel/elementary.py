@@ -2,70 +2,14 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import scipy.special
 from numpy.polynomial import Chebyshev, Polynomial
 
+from gpcompile.runtime.kernel.expr import Expr, where
 from gpcompile.runtime.kernel.graph import ScalarGraph
-
-
-@dataclass(frozen=True)
-class Expr:
-    """A node with Python's operators, so that formulas read as formulas."""
-
-    g: ScalarGraph
-    node: int
-
-    @property
-    def kind(self) -> str:
-        return self.g.nodes[self.node].kind
-
-    def like(self, other: "Expr | float") -> "Expr":
-        return other if isinstance(other, Expr) else Expr(self.g, self.g.const(self.kind, other))
-
-    def op(self, op: str, *others: "Expr | float", kind: str | None = None) -> "Expr":
-        args = [self.like(other).node for other in others]
-        return Expr(self.g, self.g.op(op, kind or self.kind, self.node, *args))
-
-    def __add__(self, other: "Expr | float") -> "Expr":
-        return self.op("add", other)
-
-    def __sub__(self, other: "Expr | float") -> "Expr":
-        return self.op("sub", other)
-
-    def __rsub__(self, other: float) -> "Expr":
-        return self.like(other) - self
-
-    def __mul__(self, other: "Expr | float") -> "Expr":
-        return self.op("mul", other)
-
-    def __truediv__(self, other: "Expr | float") -> "Expr":
-        return self.op("div", other)
-
-    def __rtruediv__(self, other: float) -> "Expr":
-        return self.like(other) / self
-
-    def __neg__(self) -> "Expr":
-        return self.op("neg")
-
-    def __abs__(self) -> "Expr":
-        return self.op("abs")
-
-    def __lt__(self, other: "Expr | float") -> "Expr":
-        return self.op("lt", other, kind="b")
-
-    def equals(self, other: "Expr | float") -> "Expr":
-        return self.op("eq", other, kind="b")
-
-    def __gt__(self, other: "Expr | float") -> "Expr":
-        return self.like(other) < self
-
-
-def _where(test: Expr, yes: Expr, no: Expr | float) -> Expr:
-    return test.op("select", yes, yes.like(no), kind=yes.kind)
 
 
 def _fit(function: Callable[[Any], Any], low: float, high: float, degree: int) -> list[float]:
@@ -121,15 +65,15 @@ def cos(x: Expr) -> Expr:
 
 def atan2(y: Expr, x: Expr) -> Expr:
     if y.g.values.get(y.node) == 0:
-        return _where(x < 0, x.like(math.pi), 0)  # common in planar robots
+        return where(x < 0, x.like(math.pi), 0)  # common in planar robots
     steep = abs(x) < abs(y)
-    small, large = _where(steep, abs(x), abs(y)), _where(steep, abs(y), abs(x))
+    small, large = where(steep, abs(x), abs(y)), where(steep, abs(y), abs(x))
     # Two zeros and two infinities have no ratio.
-    ratio = _where(small.equals(large), (large > 0).op("cast", kind="f"), small / large)
+    ratio = where(small.equals(large), (large > 0).op("cast", kind="f"), small / large)
     angle = _odd(ratio, _ATAN)
-    angle = _where(steep, math.pi / 2 - angle, angle)
-    angle = _where(x < 0, math.pi - angle, angle)
-    return _where(y < 0, -angle, angle)
+    angle = where(steep, math.pi / 2 - angle, angle)
+    angle = where(x < 0, math.pi - angle, angle)
+    return where(y < 0, -angle, angle)
 
 
 def _other_side(x: Expr) -> Expr:
@@ -155,18 +99,18 @@ def log(x: Expr) -> Expr:
     exponent = (bits + (0x3F800000 - 0x3F3504F3)).op("shr", 23) - 127
     m = (bits - exponent.op("shl", 23)).op("bitcast", kind="f")
     value = exponent.op("cast", kind="f") * math.log(2) + _odd((m - 1) / (m + 1), _ATANH) * 2
-    outside = _where(x < 0, x.like(math.nan), _where(x < 1, x.like(-math.inf), x))
-    return _where((x > 0).op("and", x < math.inf), value, outside)
+    outside = where(x < 0, x.like(math.nan), where(x < 1, x.like(-math.inf), x))
+    return where((x > 0).op("and", x < math.inf), value, outside)
 
 
 def log1p(x: Expr) -> Expr:
-    return _where(abs(x) < 0.25, _odd(x / (x + 2), _ATANH) * 2, log(x + 1))
+    return where(abs(x) < 0.25, _odd(x / (x + 2), _ATANH) * 2, log(x + 1))
 
 
 def tanh(x: Expr) -> Expr:
     """Exact at the infinities and NaN for NaN, so policies may use it too."""
     far = 1 - 2 / (exp(abs(x) * 2) + 1)
-    return _where(abs(x) > 0.6, _where(x < 0, -far, far), _odd(x, _TANH))
+    return where(abs(x) > 0.6, where(x < 0, -far, far), _odd(x, _TANH))
 
 
 def power(x: Expr, y: Expr) -> Expr:
@@ -176,11 +120,11 @@ def power(x: Expr, y: Expr) -> Expr:
     if exponent is not None and float(exponent).is_integer():
         return whole_power(x, int(exponent))
     if exponent == 0.5:
-        return _where(x.equals(-math.inf), x.like(math.inf), x.op("sqrt"))
-    size = _where(abs(x).equals(1).op("or", y.equals(0)), x.like(1), exp(y * log(abs(x))))
+        return where(x.equals(-math.inf), x.like(math.inf), x.op("sqrt"))
+    size = where(abs(x).equals(1).op("or", y.equals(0)), x.like(1), exp(y * log(abs(x))))
     whole, even = (z.op("floor").equals(z) for z in (y, y * 0.5))
-    undefined = _where(x.equals(-math.inf), size, math.nan)
-    return _where(x < 0, _where(even, size, _where(whole, -size, undefined)), size)
+    undefined = where(x.equals(-math.inf), size, math.nan)
+    return where(x < 0, where(even, size, where(whole, -size, undefined)), size)
 
 
 def whole_power(x: Expr, exponent: int) -> Expr:
@@ -205,11 +149,11 @@ def erf_inv(x: Expr) -> Expr:
     """erfinv(x) / x is smooth in w = -log(1 - x^2), and nearly linear in sqrt(w) further out."""
     w = -log((1 - x) * (x + 1))
     tails = _polynomial(w.op("sqrt") - 3, _ERF_INV_TAILS)
-    return x * _where(w < 5, _polynomial(w - 2.5, _ERF_INV_MIDDLE), _where(w < math.inf, tails, w))
+    return x * where(w < 5, _polynomial(w - 2.5, _ERF_INV_MIDDLE), where(w < math.inf, tails, w))
 
 
 def sign(x: Expr) -> Expr:
-    return _where(x > 0, x.like(1), _where(x < 0, x.like(-1), x))
+    return where(x > 0, x.like(1), where(x < 0, x.like(-1), x))
 
 
 def threefry(key: tuple[Expr, Expr], counter: tuple[Expr, Expr]) -> tuple[Expr, Expr]:

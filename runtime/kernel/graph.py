@@ -58,6 +58,7 @@ class Scalar(NamedTuple):
     """`select` takes (test, if true, if false). Leaves keep what they stand for in `tag`.
 
     `far_sin` and `far_cos` take (x, a value): they give that value, or from FAR_ANGLE on libm's.
+    `when` takes (test, value, otherwise), and its tag is shared by those that were made together.
     """
 
     op: str
@@ -77,6 +78,7 @@ class Loop:
     length: int | None
     # The position of a carry whose being false makes a pass change nothing in that lane.
     flag: int | None
+    last: int | None  # if it always makes all of its passes, a node that is true in the last
 
 
 class ScalarGraph:
@@ -87,6 +89,7 @@ class ScalarGraph:
         self.loops: dict[int, Loop] = {}
         self._numbers: dict[Scalar, int] = {}
         self._made: dict[tuple[str, str, tuple[int, ...]], int] = {}
+        self._groups: dict[tuple[int, ...], int] = {}
         self._open = [TOP]
         self._loops_begun = 0
 
@@ -137,8 +140,26 @@ class ScalarGraph:
             self.scopes.append(scope)
         return number
 
-    def loop(self, body: Body, inits: list[int], length: int | None) -> list[int]:
-        """Apply `body` `length` times or, without a length, while its first value is true."""
+    def when(self, test: int, values: list[int], otherwise: list[int]) -> list[int]:
+        """`values`, with a promise that they equal `otherwise` wherever `test` is false.
+
+        If it is false in every lane, a target may skip all that only the values need.
+        """
+        if test in self.values:
+            return values if self.values[test] else otherwise
+        group = self._groups.setdefault(key := (test, *values, *otherwise), len(self._groups))
+        scope = max(self.scopes[node] for node in key)
+        return [
+            self._share(Scalar("when", self.nodes[new].kind, (test, new, old), group), scope)
+            if new != old
+            else old
+            for new, old in zip(values, otherwise, strict=True)
+        ]
+
+    def loop(
+        self, body: Body, inits: list[int], length: int | None, flagged: bool = False
+    ) -> list[int]:
+        """Apply `body` `length` times. If `flagged`, only while its first value is true."""
         if length == 0:
             return inits
         classes, settled = self.initial_classes(inits), False
@@ -150,13 +171,15 @@ class ScalarGraph:
             nexts = body(carries)
             self._open.pop()
             classes, settled = refine(classes, carries, nexts)
-        flag = 0 if length is None else self._find_flag(carries, nexts)
+        flag = 0 if flagged else self._find_flag(carries, nexts)
         if flag is not None and (flag := classes[flag]) is None:
-            if self.values[carries[0]]:
+            if not self.values[carries[0]]:
+                return inits
+            if length is None:
                 raise UnsupportedError("a loop that never ends")
-            return inits
         parent = self._open[-1]
-        self.loops[scope] = Loop(parent, inits, carries, nexts, length, flag)
+        last = self.leaf("last", "b", scope, scope) if flag is None else None
+        self.loops[scope] = Loop(parent, inits, carries, nexts, length, flag, last)
         return [
             init if k is None else self.leaf("result", self.nodes[init].kind, (scope, k), parent)
             for init, k in zip(inits, classes, strict=True)

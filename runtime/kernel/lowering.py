@@ -17,11 +17,11 @@ from gpcompile.runtime.kernel import arrays, indexing, ordering
 from gpcompile.runtime.kernel.arrays import Nodes, choose, each, elementwise, flatten, unflatten
 from gpcompile.runtime.kernel.elementary import (
     FUNCTIONS,
-    Expr,
     apply_function,
     threefry,
     whole_power,
 )
+from gpcompile.runtime.kernel.expr import Expr
 from gpcompile.runtime.kernel.graph import ScalarGraph, UnsupportedError
 
 
@@ -216,7 +216,7 @@ def _scan(call: Call, *args: Nodes) -> list[Nodes]:
     fixed, carried = p["num_consts"], p["num_carry"]
     consts, carry, rows = args[:fixed], list(args[fixed : fixed + carried]), args[fixed + carried :]
     stacked = p["jaxpr"].out_avals[carried:]
-    if not rows and not stacked:
+    if not rows and not stacked and p["length"] != 1:
 
         def body(nodes: list[int]) -> list[int]:
             return flatten(lower(g, p["jaxpr"], [*consts, *unflatten(nodes, carry)]))
@@ -249,7 +249,17 @@ def _while(call: Call, *args: Nodes) -> list[Nodes]:
         ]
         return [g.op("and", "b", nodes[0], continues(new)), *flatten(kept)]
 
-    return unflatten(g.loop(body, [continues(carry), *flatten(carry)], None)[1:], carry)
+    return unflatten(g.loop(body, [continues(carry), *flatten(carry)], None, True)[1:], carry)
+
+
+def _scalar_call(call: Call, *args: Nodes) -> list[Nodes]:
+    wrap = np.frompyfunc(functools.partial(Expr, call.g), 1, 1)
+    return [
+        np.reshape([x.node for x in np.ravel(result)], shape).astype(np.int64)
+        for result, shape in zip(
+            call.params["function"](*map(wrap, args)), call.params["shapes"], strict=True
+        )
+    ]
 
 
 def _hash(g: ScalarGraph, key: int, counter: int) -> tuple[Expr, Expr]:
@@ -365,6 +375,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "custom_jvp_call": _inline("call_jaxpr"),
     "custom_vjp_call": _inline("call_jaxpr"),
     "platform_index": lambda call: call.g.const("i", call.params["platforms"].index(None)),
+    "scalar_call": _scalar_call,
     "cond": _cond,
     "scan": _scan,
     "while": _while,

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from gpcompile.runtime.kernel.graph import TOP, ScalarGraph
+from gpcompile.runtime.kernel.guards import ALWAYS, Guard, guards_of, when_groups
 
 
 def needed(g: ScalarGraph, outputs: Iterable[int]) -> set[int]:
@@ -24,28 +26,45 @@ def needed(g: ScalarGraph, outputs: Iterable[int]) -> set[int]:
     return found
 
 
+class Block(NamedTuple):
+    """Nodes that are skipped together. A `when` among them is then its `otherwise`."""
+
+    guard: Guard
+    nodes: list[int]
+
+
 class Schedule:
-    """For each scope, its steps in order: a node's number, or minus a loop's."""
+    """For each scope, its steps in order: a node's number, minus a loop's, or a block."""
 
     def __init__(self, g: ScalarGraph, outputs: list[int]) -> None:
-        self.g = g
+        self.g, nodes = g, needed(g, outputs)
+        self.guards, self.groups = guards_of(g, nodes, outputs), when_groups(g, nodes)
+        self.tests = {test for guard in self.guards.values() for test in guard}
         self.carried: dict[int, list[int]] = defaultdict(list)  # loop -> positions
-        for node in sorted(needed(g, outputs)):
+        for node in sorted(nodes):
             if g.nodes[node].op == "carry":
                 self.carried[g.nodes[node].tag[0]].append(g.nodes[node].tag[1])
-        self.steps: dict[int, list[int]] = {}
+        self.steps: dict[int, list[int | Block]] = {}
+        self.shared = set(outputs)  # nodes that are read outside their own block
         self._reads: dict[int, list[int]] = {}  # loop -> what it needs from outside
         for scope in sorted(self.carried, reverse=True):  # inner loops first
             loop, positions = g.loops[scope], self.carried[scope]
-            outside = self._order(scope, [loop.nexts[k] for k in positions])
-            self._reads[scope] = outside + [loop.inits[k] for k in positions]
+            self.shared.update(nexts := [loop.nexts[k] for k in positions])
+            self._reads[scope] = self._order(scope, nexts) + [loop.inits[k] for k in positions]
         self._order(TOP, outputs)
 
-    def _operands(self, step: int) -> Iterator[int]:
+    def _together(self, step: int) -> list[int]:
+        is_when = step >= 0 and self.g.nodes[step].op == "when"
+        return self.groups[self.g.nodes[step].tag] if is_when else [step]
+
+    def _operands(self, step: int) -> list[int]:
         if step < 0:
-            return iter(self._reads[-step])
-        op, _, args, tag = self.g.nodes[step]
-        return iter([-tag[0]] if op == "result" else args)
+            return self._reads[-step]
+        op, _, _, tag = self.g.nodes[step]
+        if op == "result":
+            return [-tag[0]]
+        args = [self.g.nodes[node].args for node in self._together(step)]
+        return [*sorted(self.guards.get(step, ())), *(arg for own in args for arg in own)]
 
     def _order(self, scope: int, roots: list[int]) -> list[int]:
         """Depth first, so that a value is used soon after it is made and needs no spill."""
@@ -59,10 +78,38 @@ class Schedule:
                 if (finished := stack.pop()[0]) is not None:
                     steps.append(finished)
                 continue
-            seen.add(step)
+            seen.update(self._together(step))
             if step >= 0 and self.g.scopes[step] != scope:
-                outside.append(step)
+                outside += self._together(step)
             else:
-                stack.append((step, self._operands(step)))
-        self.steps[scope] = steps
+                stack.append((step, iter(self._operands(step))))
+        self.steps[scope] = self._in_blocks(steps)
         return outside
+
+    def _in_blocks(self, steps: list[int]) -> list[int | Block]:
+        """A guarded node waits until something else reads it, so that blocks are few and long."""
+        done: list[int | Block] = []
+        waiting: dict[Guard, dict[int, None]] = defaultdict(dict)
+
+        def close(guard: Guard) -> None:
+            done.append(Block(guard, list(waiting.pop(guard))))
+
+        for step in steps:
+            guard, nodes = self.guards.get(step, ALWAYS), self._together(step)
+            is_when = step >= 0 and self.g.nodes[step].op == "when"
+            fallbacks = {self.g.nodes[node].args[2] for node in nodes if is_when}
+            for operand in self._operands(step):
+                own = self.guards.get(operand, ALWAYS)
+                if operand in waiting.get(own, ()) and (own != guard or operand in fallbacks):
+                    close(own)
+            self.shared.update(x for x in self._operands(step) if x not in waiting.get(guard, ()))
+            if not guard:
+                done.append(step)
+                continue
+            waiting[guard] |= dict.fromkeys(nodes)
+            if is_when:
+                self.shared.update(nodes)
+                close(guard)
+        for guard in list(waiting):
+            close(guard)
+        return done

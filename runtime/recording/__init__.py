@@ -7,7 +7,11 @@ from gpcompile.runtime.trajectories import Actor, Seeds
 
 def record(task: Task, act: Actor, seeds: Seeds) -> Recording:
     """The episode of this one seed."""
-    if task.simulator is None:
+    if task.mujoco:
+        from gpcompile.runtime.recording import mujoco
+
+        return mujoco.record(task, act, seeds)
+    if task.environment:
         from gpcompile.runtime.recording import gymnasium
 
         return gymnasium.record(task, act, seeds)

@@ -9,11 +9,13 @@ from gpcompile.compiler.policy.policy import Interface, Policy
 from gpcompile.runtime.tasks.brax import kind as brax
 from gpcompile.runtime.tasks.brax.catalog import TASKS
 from gpcompile.runtime.tasks.custom import kind as custom
+from gpcompile.runtime.tasks.file import kind as file
 from gpcompile.runtime.tasks.gymnasium import adapter as gymnasium
+from gpcompile.runtime.tasks.playground import kind as playground
 from gpcompile.runtime.tasks.task import Task, TaskKind
 from gpcompile.runtime.tasks.trust import file_digest
 
-KINDS = [brax.KIND, gymnasium.KIND, custom.KIND]
+KINDS = [brax.KIND, file.KIND, gymnasium.KIND, playground.KIND, custom.KIND]
 
 
 def kind_of(name: str) -> TaskKind | None:

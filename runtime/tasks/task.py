@@ -36,9 +36,17 @@ class EnvRecipe(NamedTuple):
     reusable: bool = True  # whether a reset forgets earlier episodes
 
 
+class MujocoRecipe(NamedTuple):
+    """How a task runs on MuJoCo's C library."""
+
+    stepper: Callable[[bool], Any]  # from whether episodes may end early; it can be pickled
+    obstacle: str  # what keeps it off the JAX engines, if anything does
+    drawn: Callable[[], Any]  # its model with the meshes that are only for looks
+
+
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    """It has either a `simulator`, for any of the JAX engines, or an `environment`."""
+    """It has a `simulator` for the JAX engines, or `mujoco`, or both; or else an `environment`."""
 
     summary: str
     interface: Interface
@@ -47,6 +55,7 @@ class Task:
     libraries: tuple[str, ...]  # whose versions its returns depend on
     simulator: Simulator | None = None
     environment: EnvRecipe | None = None
+    mujoco: MujocoRecipe | None = None
     episode_steps: int = EPISODE_STEPS
     generations: int = 1000  # the paper's, for its eight tasks
     normalised: bool = False  # whether -1 to 1 stands for a motor's whole range

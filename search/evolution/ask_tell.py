@@ -33,7 +33,7 @@ class Problem(NamedTuple):
 def stretch_for(interface: Interface) -> Stretch:
     """What takes tanh to each action's bounds, or nothing if they are all -1 and 1."""
     stretch = tuple(map(stretch_of, interface.actions))
-    unit = all((x.low, x.high) == (-1, 1) for x in interface.actions)
+    unit = all((x.low, x.high) == (-1, 1) and not x.rest for x in interface.actions)
     return () if unit else stretch
 
 

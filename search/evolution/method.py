@@ -70,7 +70,7 @@ class Evolution:
     def probe(self) -> Problem:
         """Watches the robot do nothing, to learn its survival bonus and its scales."""
         interface, rng = self.task.interface, generator(self.settings.seed, 0)
-        graphs = [idle_graph(len(interface.actions)), *([self.start] if self.start else [])]
+        graphs = [idle_graph(interface), *([self.start] if self.start else [])]
         seeds, size = draw_seeds(rng, _PROBE_EPISODES), len(interface.observations)
         steps = min(_PROBE_STEPS, self.task.episode_steps)
         idle = self.engine.run(encode(graphs, size), seeds, steps)
@@ -101,7 +101,7 @@ class Evolution:
             fresh_means(
                 self.task,
                 self.engine,
-                [idle_graph(len(self.task.interface.actions))],
+                [idle_graph(self.task.interface)],
                 self.settings,
             )
         self.algorithm.tell(rng, rollouts)
@@ -112,7 +112,7 @@ class Evolution:
         """With its start and doing nothing among them, no result is worse than those."""
         interface, settings = self.task.interface, self.settings
         baselines = [self.start] if self.start else []
-        baselines += [] if keeps_structure(settings) else [idle_graph(len(interface.actions))]
+        baselines += [] if keeps_structure(settings) else [idle_graph(interface)]
         sources = self.algorithm.contenders()
         sources += [source_of(graph, settings.genome, interface) for graph in baselines]
         limit = np.inf if settings.max_operations is None else settings.max_operations

@@ -114,7 +114,7 @@ def check_genetic(settings: GeneticSettings, task: Task, start: Graph | None) ->
 def _check_shared(
     settings: EvolutionSettings, task: Task, start: Graph | None, can_shrink: bool
 ) -> None:
-    if task.simulator is None and not settings.early_termination:
+    if task.environment and not settings.early_termination:
         raise InputError("Gymnasium has no step after the end, so early_termination must be true.")
     size, limit = count_operations(start) if start else 0, settings.max_operations
     if size > MAX_START_OPERATIONS:

@@ -61,7 +61,7 @@ def run(
             best = networks[fresh_means(task, engine, [x.act for x in networks], settings).argmax()]
             deliver_network(best, folder)
             return RunResults(best, last, finished)
-        champion, front = choose(task, engine, as_policies(request, contenders), settings)
+        champion, front = choose(task, engine, as_policies(request, contenders), settings, threads)
         front = front if method.command == "evolve" else []
         paths, verdict = deliver_policy(champion, front, folder)
         return RunResults(champion, last, finished, list(zip(front, paths, strict=True)), verdict)

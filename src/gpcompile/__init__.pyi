@@ -3,6 +3,7 @@ from .api.evaluate import evaluate as evaluate
 from .api.evolve import evolve as evolve
 from .api.export import export as export
 from .api.import_policy import import_policy as import_policy
+from .api.init import init as init
 from .api.learn import learn as learn
 from .api.load_policy import load_policy as load_policy
 from .api.replay import replay as replay

@@ -28,7 +28,7 @@ def native(function, *examples):
 
     def call(*batches):
         given, got = _aligned(len(leaves)), _aligned(len(results))
-        given[:] = np.hstack([_words(x).reshape(LANES, -1) for x in batches]).T
+        given[:] = np.hstack([_words(x).reshape(LANES, x[0].size) for x in batches]).T
         library.function("run", ctypes.c_void_p, ctypes.c_void_p)(
             given.ctypes.data, got.ctypes.data
         )

@@ -14,6 +14,7 @@ from gpcompile.runtime.bytecode import OPCODES, OUTPUT, STOP
 from gpcompile.runtime.engines.native.control_flow import each_lane, repeat_while, variable
 from gpcompile.runtime.engines.native.emit import INT, Value, Vectors, emit
 from gpcompile.runtime.kernel import elementary
+from gpcompile.runtime.kernel.expr import Expr
 from gpcompile.runtime.kernel.graph import ScalarGraph
 
 _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "minimum": "minimum", "maximum": "maximum"}
@@ -95,7 +96,7 @@ class _Namespace:
             return lambda *xs: _Lanes(
                 self, self.out.intrinsic(_INTRINSICS[name], *(x.value for x in xs))
             )
-        return functools.partial(self._libm, f"{name}f")
+        return functools.partial(self._libm, f"{name.replace('arc', 'a')}f")
 
     def float32(self, x: _Lanes | float) -> _Lanes:
         return (
@@ -108,7 +109,7 @@ class _Namespace:
     def tanh(self, x: _Lanes) -> _Lanes:
         """Every action ends in one, so it is worth having as vector arithmetic."""
         g = ScalarGraph()
-        result = elementary.tanh(elementary.Expr(g, g.leaf("argument", "f", 0)))
+        result = elementary.tanh(Expr(g, g.leaf("argument", "f", 0)))
         return _Lanes(self, emit(self.out, g, [result.node], lambda node: x.value)[0])
 
     def _libm(self, name: str, *xs: _Lanes) -> _Lanes:

@@ -1,5 +1,6 @@
 """ScalarGraph as LLVM IR in which each one is a vector: one episode in each lane."""
 
+import functools
 import struct
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from llvmlite import ir
 
 from gpcompile.runtime.kernel.graph import FAR_ANGLE, TOP, ScalarGraph
-from gpcompile.runtime.kernel.schedule import Schedule
+from gpcompile.runtime.kernel.schedule import Block, Schedule
 
 Value = Any  # llvmlite has no annotations
 BOOL, INT, FLOAT, POINTER = ir.IntType(1), ir.IntType(32), ir.FloatType(), ir.PointerType()
@@ -86,20 +87,50 @@ def emit(
     """Write the instructions that compute `outputs`; `read` gives the value of an input node."""
     writer = _Writer(out, Schedule(g, outputs), read)
     writer.scope(TOP)
-    return [writer.values[node] for node in outputs]
+    return [writer.get(node) for node in outputs]
 
 
 class _Writer:
+    """Masks are kept 32 bits wide. Between blocks, LLVM would pack and unpack narrower ones."""
+
     def __init__(self, out: Vectors, schedule: Schedule, read: Callable[[int], Value]) -> None:
         self.out, self.schedule, self.g, self.read = out, schedule, schedule.g, read
         self.values: dict[int, Value] = {}
+        self.anywhere: dict[int, Value] = {}  # for each test, whether it holds in any lane
+        self.masks: dict[tuple[int, Value], Value] = {}
+
+    def get(self, node: int) -> Value:
+        if self.g.nodes[node].kind != "b":
+            return self.values[node]
+        b = self.out.builder
+        if (node, b.block) not in self.masks:
+            zero = self.out.const("i", 0)
+            self.masks[node, b.block] = b.icmp_signed("<", self.values[node], zero)
+        return self.masks[node, b.block]
 
     def scope(self, scope: int) -> None:
         for step in self.schedule.steps[scope]:
-            if step < 0:
+            if isinstance(step, Block):
+                self.block(step)
+            elif step < 0:
                 self.loop(-step)
-            elif self.g.nodes[step].op != "carry":
-                self.values[step] = self.node(step)
+            else:
+                self.node(step)
+
+    def block(self, block: Block) -> None:
+        b, before = self.out.builder, self.out.builder.block
+        with b.if_then(functools.reduce(b.and_, map(self.anywhere.get, sorted(block.guard)))):
+            for node in block.nodes:
+                self.node(node)
+            inside = b.block
+        for node in filter(self.schedule.shared.__contains__, block.nodes):
+            value, (op, _, args, _) = self.values[node], self.g.nodes[node]
+            skipped = self.values[args[2]] if op == "when" else value.type(ir.Undefined)
+            self.values[node] = b.phi(value.type)
+            self.values[node].add_incoming(skipped, before)
+            self.values[node].add_incoming(value, inside)
+        for node in block.nodes:
+            self.note_test(node)
 
     def loop(self, scope: int) -> None:
         b, loop, positions = self.out.builder, self.g.loops[scope], self.schedule.carried[scope]
@@ -109,31 +140,51 @@ class _Writer:
         b.position_at_end(head)
         count = b.phi(INT)
         count.add_incoming(INT(0), before)
-        for k in positions:
-            first = self.values[loop.inits[k]]
-            self.values[loop.carries[k]] = b.phi(first.type)
-            self.values[loop.carries[k]].add_incoming(first, before)
+        phis = {k: b.phi(self.values[loop.inits[k]].type) for k in positions}
+        for k, phi in phis.items():
+            phi.add_incoming(self.values[loop.inits[k]], before)
+            self.values[loop.carries[k]] = phi
         again = BOOL(1) if loop.length is None else b.icmp_signed("<", count, INT(loop.length))
         if loop.flag is not None:
-            again = b.and_(again, self.out.any(self.values[loop.carries[loop.flag]]))
+            again = b.and_(again, self.out.any(self.get(loop.carries[loop.flag])))
         b.cbranch(again, body, after)
         b.position_at_end(body)
+        if loop.last is not None and loop.length:
+            self.anywhere[loop.last] = b.icmp_signed("==", count, INT(loop.length - 1))
         self.scope(scope)
         count.add_incoming(b.add(count, INT(1)), b.block)
-        for k in positions:
-            self.values[loop.carries[k]].add_incoming(self.values[loop.nexts[k]], b.block)
+        for k, phi in phis.items():
+            phi.add_incoming(self.values[loop.nexts[k]], b.block)
         b.branch(head)
         b.position_at_end(after)
 
-    def node(self, node: int) -> Value:
+    def node(self, node: int) -> None:
         op, kind, args, tag = self.g.nodes[node]
+        if op == "last":
+            return
         if op == "const":
-            return self.out.const(kind, self.g.values[node])
-        if op == "result":
-            return self.values[self.g.loops[tag[0]].carries[tag[1]]]
-        if not args:
-            return self.read(node)
-        operands = [self.values[arg] for arg in args]
+            value = self.g.values[node]
+            self.values[node] = self.out.const(*(("i", -int(value)) if kind == "b" else (kind, value)))
+        elif op == "result":
+            self.values[node] = self.values[self.g.loops[tag[0]].carries[tag[1]]]
+        elif op == "when":
+            self.values[node] = self.values[args[1]]
+            return
+        elif op != "carry":
+            value = self.computed(node) if args else self.read(node)
+            if kind == "b":
+                self.masks[node, self.out.builder.block] = value
+                value = self.out.builder.sext(value, self.out.type("i"))
+            self.values[node] = value
+        self.note_test(node)
+
+    def note_test(self, node: int) -> None:
+        if node in self.schedule.tests:
+            self.anywhere[node] = self.out.any(self.get(node))
+
+    def computed(self, node: int) -> Value:
+        op, kind, args, _ = self.g.nodes[node]
+        operands = list(map(self.get, args))
         if op in ("far_sin", "far_cos"):
             return _far_wave(self.out, op.removeprefix("far_"), *operands)
         result = _instruction(self.out, op, kind, self.g.nodes[args[0]].kind, *operands)

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.runtime.bytecode import Programs, check_programs
-from gpcompile.runtime.engines.base import Rollouts, key_words, usable_cores
+from gpcompile.runtime.engines.base import Rollouts, usable_cores
 from gpcompile.runtime.engines.native import cache, jit
 from gpcompile.runtime.engines.native.rollout import ARGUMENT_TYPES, ARGUMENTS
 from gpcompile.runtime.simulator import Simulator
-from gpcompile.runtime.trajectories import Actor, Seeds, Step, Trajectory, play_in_waves
+from gpcompile.runtime.trajectories import Actor, Seeds, Step, Trajectory, key_words, play_in_waves
 
 
 class NativeEngine:

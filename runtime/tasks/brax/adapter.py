@@ -69,10 +69,11 @@ def simulator_of(
 
     @contextlib.contextmanager
     def kernel_tracing() -> Iterator[None]:
-        from gpcompile.runtime.tasks.brax.patches import shortcuts
-
         environment()
-        with shortcuts():
+        with without_notices():
+            from gpcompile.runtime.tasks.brax.patches import shortcuts
+            from gpcompile.runtime.tasks.mjx import patches
+        with shortcuts(), patches.shortcuts():
             yield
 
     def poses(state: Any) -> Any:
@@ -81,7 +82,7 @@ def simulator_of(
         return physics.poses(state.pipeline_state)
 
     def model() -> Any:
-        return getattr(getattr(environment(), "sys", None), "mj_model", None)
+        return getattr(getattr(environment(), "sys", environment()), "mj_model", None)
 
     simulator = Simulator(
         interface, reset, step, len(feet), episode_steps, kernel_tracing, model, poses

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from gpcompile.compiler.errors import InputError, plain_problem, unknown
+from gpcompile.compiler.limits import MAX_EPISODE_STEPS
 from gpcompile.compiler.policy.policy import Interface, Signal, bounds_of
 from gpcompile.runtime.simulator import EPISODE_STEPS
 from gpcompile.runtime.tasks.brax.adapter import SpeedLimits
@@ -28,7 +29,7 @@ class _Entry(Struct, array_like=True, forbid_unknown_fields=True):
 class _Declared(Struct):
     observations: list[str | _Entry] | None = None
     actions: list[str | _Entry] | None = None
-    episode_steps: Annotated[int, Meta(ge=1, le=100_000)] = EPISODE_STEPS
+    episode_steps: Annotated[int, Meta(ge=1, le=MAX_EPISODE_STEPS)] = EPISODE_STEPS
     feet: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     max_body_speed: Speed = SpeedLimits().body

@@ -59,7 +59,7 @@ def drives_of(environment: Any, state: Any, ranges: Any) -> list[list[Drive]]:
     tangled: set[int] = set()
     for k, command in enumerate(commands):
         sources = needed(g, [command]) & drives.keys()
-        if (drive := _drive(g, command)) is None:
+        if not sources or (drive := drive_of(g, command)) is None:
             tangled |= sources
         else:
             drives[sources.pop()].append(drive.clipped(*ranges[k % len(ranges)]))
@@ -84,12 +84,13 @@ def _commands(g: ScalarGraph, environment: Any, state: Any, actions: list[int]) 
     return flatten(lower(g, jaxpr, unflatten(actions + others, jaxpr.in_avals)))
 
 
-def _drive(g: ScalarGraph, node: int) -> Drive | None:
+def drive_of(g: ScalarGraph, node: int) -> Drive | None:
+    """None unless the node is a gain, an offset and a clip of a single leaf."""
     op, _, args, _ = g.nodes[node]
-    if op == "action":
+    if op in ("action", "slot"):
         return Drive()
     varying = [arg for arg in args if arg not in g.values]
-    if len(varying) != 1 or (inner := _drive(g, varying[0])) is None:
+    if len(varying) != 1 or (inner := drive_of(g, varying[0])) is None:
         return None
     constant = next((float(g.values[arg]) for arg in args if arg in g.values), 0.0)
     match op:

@@ -2,13 +2,14 @@
 
 import itertools
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
 from gpcompile.compiler.ir.graph import Graph, Node, final_tanhs
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.policy.genomes import Stretch
+from gpcompile.compiler.policy.policy import Signal, stretch_of
 from gpcompile.search.evolution.grow_prune.model import (
     ONE,
     Model,
@@ -29,12 +30,13 @@ def idle_model(observations: int, actions: int) -> tuple[Model, Floats]:
     return Model(units, (), heads, (True,) * actions), np.zeros(0)
 
 
-def centred_model(observations: int, stretch: Stretch) -> tuple[Model, Floats]:
-    """For bounds other than tanh's, the clip alone limits an action, which starts halfway."""
-    model, _ = idle_model(observations, len(stretch))
+def centred_model(observations: int, actions: Sequence[Signal]) -> tuple[Model, Floats]:
+    """For bounds other than tanh's, the clip alone limits an action. It starts at its rest, or
+    halfway if that is at a bound, where half of all changes would do nothing."""
+    model, _ = idle_model(observations, len(actions))
     offsets = tuple(Term(head, ONE) for head in model.heads)
-    model = replace(model, terms=offsets, squashed=(False,) * len(stretch))
-    return model, np.array([offset for _, offset in stretch])
+    model = replace(model, terms=offsets, squashed=(False,) * len(actions))
+    return model, np.array([x.rest if x.rest not in (None, x.low, x.high) else stretch_of(x)[1] for x in actions])
 
 
 def model_of(graph: Graph, observations: int) -> tuple[Model, Floats]:

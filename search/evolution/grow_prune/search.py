@@ -80,7 +80,7 @@ class DefaultSearch:
         if start is not None:
             first = initial.model_of(with_tanh_on_constants(start), self.observations)
         elif stretch:
-            first = initial.centred_model(self.observations, stretch)
+            first = initial.centred_model(self.observations, self.problem.interface.actions)
         else:
             first = initial.idle_model(self.observations, len(self.problem.interface.actions))
         pairs = zip(stretch, first[0].squashed, strict=False)

@@ -1,14 +1,23 @@
 """Listing tasks."""
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from gpcompile.compiler.policy.policy import Signal
 from gpcompile.runtime.tasks import resolve
 from gpcompile.runtime.tasks.brax.catalog import TASKS
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.evaluation import Stream, fresh_episodes, idle_graph
+
+_EPISODES = 16
 
 
 class TaskInfo(Struct, frozen=True):
-    """`periods` has the seconds between actions on each backend; `backend` is the default."""
+    """`periods` has the seconds between actions on each backend; `backend` is the default.
+
+    The last three are for a task file: its engine, what keeps it off the native one, and the mean
+    return of doing nothing.
+    """
 
     name: str
     summary: str
@@ -17,20 +26,36 @@ class TaskInfo(Struct, frozen=True):
     observations: tuple[Signal, ...]
     actions: tuple[Signal, ...]
     notes: tuple[str, ...]
+    engine: str | None = None
+    obstacle: str | None = None
+    rest_return: float | None = None
 
 
 def tasks(name: str | None = None) -> list[TaskInfo]:
     """Every built-in task, or only the one with this name, which may be of any kind."""
-    return [
-        TaskInfo(
-            task.name,
-            task.summary,
-            str(own.backend),
-            dict(task.periods),
-            own.observations,
-            own.actions,
-            own.notes,
-        )
-        for task in map(resolve, TASKS if name is None else [name])
-        for own in [task.interface]
-    ]
+    return [_info(resolve(x)) for x in (TASKS if name is None else [name])]
+
+
+def _info(task: Task) -> TaskInfo:
+    own = task.interface
+    info = TaskInfo(
+        task.name,
+        task.summary,
+        str(own.backend),
+        dict(task.periods),
+        own.observations,
+        own.actions,
+        own.notes,
+    )
+    if task.mujoco is None:
+        return info
+    engine, idle = open_engine(task, "mujoco", threads=1), idle_graph(own)
+    # A huge model is slow even to watch.
+    episodes = _EPISODES if not task.mujoco.obstacle else 2
+    returns = fresh_episodes(engine, [idle], episodes, 0, Stream.REPORTING).returns
+    return structs.replace(
+        info,
+        engine="mujoco" if task.mujoco.obstacle else "native",
+        obstacle=task.mujoco.obstacle or None,
+        rest_return=float(returns.mean()),
+    )

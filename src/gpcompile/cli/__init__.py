@@ -12,6 +12,7 @@ from gpcompile.cli.evaluate import evaluate
 from gpcompile.cli.evolve import evolve
 from gpcompile.cli.export import export
 from gpcompile.cli.import_policy import import_
+from gpcompile.cli.init import init
 from gpcompile.cli.learn import learn
 from gpcompile.cli.replay import replay
 from gpcompile.cli.report import report
@@ -48,6 +49,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
+        init,
         tasks,
         evolve,
         learn,

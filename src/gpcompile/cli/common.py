@@ -85,7 +85,7 @@ RESUME_ADVICE = "Stopped early with the best so far. Go on with --resume."
 BACKEND_HELP = "generalized, positional, spring or mjx."
 
 
-ENGINE_HELP = "auto (xla on a GPU, otherwise native), native or xla."
+ENGINE_HELP = "auto (xla on a GPU, otherwise native), native, xla or mujoco."
 
 
 def run_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -103,7 +103,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def print_evidence(evidence: "Evidence") -> None:
-    from gpcompile.compiler.codegen.listing import endings
+    from gpcompile.compiler.codegen.listing import endings, second_opinion
 
     click.echo(
         f"Mean return {evidence.mean:,.1f} over {evidence.episodes} fresh episodes; "
@@ -111,3 +111,5 @@ def print_evidence(evidence: "Evidence") -> None:
         f"Median {evidence.median:,.1f}, worst {evidence.worst:,.1f}, best {evidence.best:,.1f}; "
         f"{endings(evidence)}."
     )
+    if evidence.second_opinion:
+        click.echo(second_opinion(evidence))

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 def evolve(task: str, out: str, as_json: bool, **options: Any) -> None:
     """Search for a policy, and write it with a verified controller.
 
-    TASK is one of Brax's, gymnasium:ID, or path/to/file.py:Class for your own robot.
+    TASK is a task file, one of Brax's, playground:NAME, gymnasium:ID or path/to/file.py:Class.
     """
     run = gpcompile.evolve(task, out, **options)
     if as_json:

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 def learn(task: str, out: str, as_json: bool, **options: Any) -> None:
     """Learn a prototype policy, of the form "if close to this state, do this".
 
-    TASK is one of Brax's, gymnasium:ID, or path/to/file.py:Class for your own robot.
+    TASK is a task file, one of Brax's, playground:NAME, gymnasium:ID or path/to/file.py:Class.
     """
     run = gpcompile.learn(task, out, **options)
     if as_json:

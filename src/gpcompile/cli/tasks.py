@@ -15,18 +15,18 @@ if TYPE_CHECKING:
 @click.argument("task", required=False)
 @json_option
 def tasks(task: str | None, as_json: bool) -> None:
-    """List the tasks, or one task's observations and actions."""
+    """List the tasks, or check one and show its observations and actions."""
     found = gpcompile.tasks(task)
     if as_json:
         print_json(found)
     elif task is not None:
-        _print_task(found[0])
+        print_task(found[0])
     else:
         rows = [(x.name, len(x.observations), len(x.actions), x.backend, x.summary) for x in found]
         print_table(("task", "observations", "actions", "backend", "goal"), rows)
 
 
-def _print_task(task: "TaskInfo") -> None:
+def print_task(task: "TaskInfo") -> None:
     from gpcompile.compiler.text import span
 
     click.echo(f"{task.name}: {task.summary}.\n")
@@ -40,6 +40,14 @@ def _print_task(task: "TaskInfo") -> None:
         ranges = [span(x.low, x.high).replace("any", "") for x in signals]
         click.echo()
         rows = [(k, x.name, x.unit, ranges[k]) for k, x in enumerate(signals)]
-        print_table(("index", title, "unit", "range"), rows)
+        if any(x.rest is not None for x in signals):
+            rests = [(*row, f"{x.rest:g}") for row, x in zip(rows, signals, strict=True)]
+            print_table(("index", title, "unit", "range", "rest"), rests)
+        else:
+            print_table(("index", title, "unit", "range"), rows)
+    if task.engine:
+        cause = f", since it has {task.obstacle}" if task.obstacle else ""
+        click.echo(f"\nIt runs on the {task.engine} engine{cause}.")
+        click.echo(f"With every action at rest, the mean return is {task.rest_return:,.1f}.")
     for note in task.notes:
         click.echo(f"\n{click.wrap_text(note)}")

@@ -1,0 +1,29 @@
+"""Recording an episode of a task file. MuJoCo's own engine plays it, which needs no compile."""
+
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from gpcompile.runtime.recording.scenes import Recording, mujoco_poses, mujoco_scene
+from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.runtime.trajectories import Actor, Seeds, play
+
+
+def record(task: Task, act: Actor, seeds: Seeds) -> Recording:
+    assert task.mujoco is not None
+    stepper, frames = task.mujoco.stepper(True), []
+
+    def note_poses() -> None:
+        mujoco.mj_kinematics(stepper.model, stepper.lanes[0])
+        frames.append(mujoco_poses(stepper.lanes[0]))
+
+    def watched(observations: Any) -> Any:
+        note_poses()
+        return act(observations)
+
+    with mujoco_warnings():
+        (episode,) = play(stepper, watched, seeds, task.episode_steps)
+        note_poses()
+    return Recording(episode, mujoco_scene(task.mujoco.drawn()), np.array(frames))

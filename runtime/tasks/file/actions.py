@@ -1,0 +1,145 @@
+"""A task file's actions: the model's actuators, chosen and narrowed, and those that it adds."""
+
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+
+from gpcompile.compiler.errors import InputError, unknown
+from gpcompile.compiler.policy.policy import Signal
+from gpcompile.runtime.tasks.file.model import Draft
+from gpcompile.runtime.tasks.file.schema import Action, TaskFile
+from gpcompile.runtime.tasks.mujoco.names import actuator_names, as_word, joint_unit, label_of
+
+_FOR_JOINTS = ("torque", "kp", "kd", "kv", "speed", "armature")
+_FORCES = {"rad": "N m", "m": "N"}
+
+
+class Motors(NamedTuple):
+    signals: tuple[Signal, ...]
+    actuators: list[int]  # the one behind each action
+    rest: Any  # of every actuator, also those that no action drives
+
+
+def add_actuators(file: TaskFile, draft: Draft, model: Any) -> bool:
+    """`model` is the draft as it stands. Returns whether there were any to add."""
+    joints = {label_of(model, "joint", k): k for k in range(model.njnt) if joint_unit(model, k)}
+    added = {name: action for name, action in file.actions.items() if action.joint is not None}
+    specs = {joint.id: joint for joint in draft.spec.joints}
+    for name, action in added.items():
+        with file.at("actions", name):
+            if (joint := joints.get(as_word(str(action.joint)))) is None:
+                raise unknown("hinge or slide", str(action.joint), joints)
+            if as_word(name) in actuator_names(model):
+                raise InputError(f"the model has an actuator {name} already. Use another name.")
+            specs[joint].name = specs[joint].name or label_of(model, "joint", joint)
+            _add(draft, name, action, specs[joint], model, joint)
+    return bool(added)
+
+
+def _add(draft: Draft, name: str, action: Action, joint: Any, model: Any, index: int) -> None:
+    effort = float(np.abs(model.jnt_actfrcrange[index]).min()) if model.jnt_actfrclimited[index] else 0
+    torque = action.torque or effort
+    if torque > effort > 0:
+        raise InputError(f"a torque of {torque:g} is past the joint's own limit of {effort:g}.")
+    if (action.kv and action.kp) or (action.kd is not None and not action.kp):
+        raise InputError("give kp and kd for a position servo, or kv for a velocity servo.")
+    if not torque and (action.speed or not (action.kp or action.kv)):
+        raise InputError(f"the joint has no limit on its effort, so give {name} a torque.")
+    fastest = draft.speed_limits.get(joint.name, 0)
+    if action.kp:
+        reach = model.jnt_range[index] if model.jnt_limited[index] else None
+    else:
+        reach = (-most, most) if (most := fastest if action.kv else torque) else None
+    actuator = draft.spec.add_actuator(default=mujoco.MjSpec().default)
+    actuator.name, actuator.target, actuator.trntype = name, joint.name, mujoco.mjtTrn.mjTRN_JOINT
+    actuator.ctrlrange = _narrowed(name, action, reach)
+    actuator.ctrllimited, actuator.forcelimited = True, bool(torque)
+    actuator.forcerange = (-torque, torque)
+    if gain := action.kp or action.kv:
+        actuator.gainprm[0], actuator.biastype = gain, mujoco.mjtBias.mjBIAS_AFFINE
+        actuator.biasprm[:3] = 0, -(action.kp or 0), -(action.kd or action.kv or 0)
+    if draft.is_urdf and (action.kd or action.kv):  # Euler would take these explicitly, and shake
+        draft.spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    joint.armature += action.armature or 0
+    if action.speed:  # back-EMF
+        joint.damping = joint.damping + torque / action.speed * _first(joint.damping)
+
+
+def _first(damping: Any) -> Any:
+    """Later MuJoCos have a polynomial there, whose first term is the linear one."""
+    return np.eye(np.size(damping))[0] if np.ndim(damping) else 1
+
+
+def _narrowed(name: str, action: Action, reach: Any) -> tuple[float, float]:
+    least, most = (-np.inf, np.inf) if reach is None else map(float, reach)
+    low, high = least if action.low is None else action.low, most if action.high is None else action.high
+    if np.isinf([low, high]).any():
+        raise InputError(
+            f"the action {name} has no range. Give its actuator a ctrlrange, or write under "
+            f"[actions]: {name} = {{ low = -1, high = 1 }}"
+        )
+    if low >= high:
+        raise InputError(f"the action {name} has low {low:g}, which is not below high {high:g}.")
+    if low < least - 1e-6 or high > most + 1e-6:
+        raise InputError(
+            f"the action {name} is from {low:g} to {high:g}, which passes the model's own limits "
+            f"of {least:g} to {most:g}."
+        )
+    return low, high
+
+
+def motors_of(file: TaskFile, model: Any, start: Any, keyed: int) -> Motors:
+    """`start` is MuJoCo's data there. The first `keyed` actuators have a keyframe's ctrl in it."""
+    names = actuator_names(model)
+    if not names:
+        raise InputError(
+            'the model has no actuators. Add them under [actions], as in: drive = { joint = '
+            '"wheel", torque = 0.5 }'
+        )
+    ends = np.where(model.actuator_ctrllimited[:, None], model.actuator_ctrlrange, [-np.inf, np.inf])
+    holding = np.where(_are_position_servos(model), start.actuator_length, 0)
+    rest = np.where(np.arange(model.nu) < keyed, start.ctrl, holding).clip(*ends.T)
+    chosen = dict.fromkeys(names, Action()) if file.settings.actions is None else file.actions
+    signals, actuators = [], []
+    for name, action in chosen.items():
+        with file.at("actions", name):
+            if names.count(as_word(name)) != 1:
+                twice = InputError(f"two actuators are written {name}. Rename one in the model.")
+                raise twice if as_word(name) in names else unknown("actuator", name, names)
+            for key in (x for x in _FOR_JOINTS if getattr(action, x) and action.joint is None):
+                raise InputError(f"{key} is for an action that is added. Name its joint too.")
+            actuators.append(k := names.index(as_word(name)))
+            low, high = _narrowed(name, action, ends[k])
+            if action.rest is not None and not low <= action.rest <= high:
+                raise InputError(f"{name} rests at {action.rest:g}, outside {low:g} to {high:g}.")
+            own = np.clip(float(f"{rest[k] if action.rest is None else action.rest:.7g}"), low, high)
+            rest[k] = own
+            unit = _unit(model, k) if action.unit is None else action.unit
+            signals.append(Signal(name, unit, low, high, float(own)))
+    return Motors(tuple(signals), actuators, rest)
+
+
+def _are_position_servos(model: Any) -> Any:
+    gain = model.actuator_gainprm[:, 0]
+    affine = model.actuator_biastype == int(mujoco.mjtBias.mjBIAS_AFFINE)
+    integrates = model.actuator_dyntype == int(mujoco.mjtDyn.mjDYN_INTEGRATOR)
+    return affine & ~integrates & (gain != 0) & (model.actuator_biasprm[:, 1] == -gain)
+
+
+def _unit(model: Any, k: int) -> str:
+    """Only where ctrl is plainly a joint's force, position or speed."""
+    plain = (
+        model.actuator_trntype[k] == int(mujoco.mjtTrn.mjTRN_JOINT)
+        and model.actuator_gear[k, 0] == 1
+        and model.actuator_gaintype[k] == int(mujoco.mjtGain.mjGAIN_FIXED)
+        and model.actuator_dyntype[k] != int(mujoco.mjtDyn.mjDYN_INTEGRATOR)
+    )
+    unit, gain = plain and joint_unit(model, model.actuator_trnid[k, 0]), model.actuator_gainprm[k, 0]
+    if not unit:
+        return ""
+    if model.actuator_biastype[k] == int(mujoco.mjtBias.mjBIAS_NONE):
+        return _FORCES[unit] if gain == 1 else ""
+    if _are_position_servos(model)[k]:
+        return unit
+    return f"{unit}/s" if list(model.actuator_biasprm[k, :3]) == [0, 0, -gain] else ""

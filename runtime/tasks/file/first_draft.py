@@ -1,0 +1,144 @@
+"""A first task file for a model: stay at the start, or come back to it."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+
+from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.files import relative_path
+from gpcompile.compiler.templating import fill
+from gpcompile.runtime.tasks.file.model import Draft, read_model, timestep_for
+from gpcompile.runtime.tasks.file.quantities import ANGLES, Quantities
+from gpcompile.runtime.tasks.file.start import euler_angles
+from gpcompile.runtime.tasks.mujoco.names import actuator_names, joint_unit, label_of
+
+_PERIOD, _SECONDS = 0.01, 5
+_MOST_JOINTS = 64  # that are observed, and that get a motor
+_NUDGE = 0.1  # rad or m, either way, at the start
+_FREE, _BALL = int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_BALL)
+
+
+class _Parts(NamedTuple):
+    observations: dict[str, str]
+    misses: list[str]  # each is 0 at the start
+    speeds: list[str]
+    fails: list[str]
+    start: dict[str, tuple[float, float]]
+
+
+def first_draft(model_path: Path, folder: Path, free: bool) -> str:
+    """The text of a task file for `folder`. With `free`, the base stands loose on a floor."""
+    draft = read_model(model_path, free, free, None)
+    draft.spec.option.timestep = timestep = timestep_for(draft, _PERIOD)
+    model = draft.compile()
+    data, keyframe = mujoco.MjData(model), model.key(0).name if model.nkey else ""
+    mujoco.mj_resetDataKeyframe(model, data, 0 if keyframe else -1)
+    mujoco.mj_forward(model, data)
+    parts, names = _Parts({}, [], [], [], {}), Quantities(model)
+    for joint in range(min(model.njnt, _MOST_JOINTS)):
+        if model.jnt_type[joint] == _FREE:
+            _free_body(parts, names, data, joint, lifted=free)
+        else:
+            _joint(parts, names, data, joint)
+    if not parts.observations:
+        raise InputError(f"{model_path} has no joint, so nothing in it can move.")
+    actions = _actions(draft, model, data)
+    taken = {*actions, *actuator_names(model), "time", "miss", "motion", "reward"}
+    return fill(
+        "text/task.toml.jinja",
+        model=relative_path(model_path, folder),
+        period=timestep * max(1, round(_PERIOD / timestep)),
+        seconds=_SECONDS,
+        is_urdf=draft.is_urdf,
+        free=free,
+        keyframe=keyframe,
+        actions=actions,
+        actuators=actuator_names(model)[:_MOST_JOINTS],
+        sensors=[names.spelling("sensor", k, "[0]") for k in range(min(model.nsensor, 4))],
+        **parts._replace(
+            observations={f"{x}_seen" if x in taken else x: y for x, y in parts.observations.items()}
+        )._asdict(),
+        string=lambda text: json.dumps(text, ensure_ascii=False),
+        key=lambda name: name if re.fullmatch(r"\w+", name, re.ASCII) else f'"{name}"',
+        number=_number,
+    )
+
+
+def _number(value: float) -> str:
+    return f"{round(value, 9) + 0:.7g}"
+
+
+def _less(name: str, value: float) -> str:
+    rounded = round(value, 4)
+    return f"{name} {'-' if rounded > 0 else '+'} {_number(abs(rounded))}" if rounded else name
+
+
+def _joint(parts: _Parts, names: Quantities, data: Any, joint: int) -> None:
+    model = names.model
+    if model.jnt_type[joint] == _BALL:
+        body = model.jnt_bodyid[joint]
+        for part in ("gx", "gy", "gz", "wx", "wy", "wz"):
+            parts.observations[f"{label_of(model, 'body', body)}_{part}"] = names.spelling("body", body, part)
+        parts.speeds.extend(names.spelling("body", body, f"w{axis}") for axis in "xyz")
+        return
+    word, unit = label_of(model, "joint", joint), joint_unit(model, joint)
+    position, speed = (names.spelling("joint", joint, part) for part in ("qpos", "qvel"))
+    word = f"joint_{word}" if word[0].isdigit() else word
+    own, ends = data.qpos[model.jnt_qposadr[joint]], model.jnt_range[joint]
+    nudge = min(_NUDGE, np.ptp(ends) / 20) if model.jnt_limited[joint] else _NUDGE * (unit == "rad")
+    middle = np.clip(own, ends[0] + nudge, ends[1] - nudge) if model.jnt_limited[joint] else own
+    name = f"{word}_{'angle' if unit == 'rad' else 'position'}"
+    parts.observations.update({name: _less(position, own), f"{word}_speed": speed})
+    parts.misses.append(name)
+    parts.speeds.append(f"{word}_speed")
+    if nudge:
+        parts.start[position] = (middle - nudge * 0.99, middle + nudge * 0.99)
+
+
+def _free_body(parts: _Parts, names: Quantities, data: Any, joint: int, lifted: bool) -> None:
+    model, body = names.model, names.model.jnt_bodyid[joint]
+    alone = np.count_nonzero(model.jnt_type == _FREE) == 1
+    prefix = "" if alone else re.sub(r"^(?=\d)", "body_", label_of(model, "body", body)) + "_"
+    place = data.xpos[body] + [0, 0, lifted * max(-data.contact.dist.min(initial=0), 0)]
+    # One that touches nothing flies, and can be put anywhere near. Others keep their footing.
+    flies = not (lifted or (model.geom_contype | model.geom_conaffinity).any())
+    pose = dict(zip((*"xyz", *ANGLES), (*place, *euler_angles(data.xquat[body])), strict=True))
+    for part, value in pose.items():
+        name = names.spelling("body", body, part)
+        offset = _less(name, value)
+        parts.observations[prefix + part] = f"wrap({offset})" if part in ANGLES and offset != name else offset
+        parts.misses.append(prefix + part)
+        if flies:
+            reach = _NUDGE * (2 if part in ANGLES else 5)
+            parts.start[name] = (value - reach, value + reach)
+        elif part == "z" and lifted:
+            parts.start[name] = (value, value + 0.01)
+    for part in ("vx", "vy", "vz", "wx", "wy", "wz"):
+        parts.observations[prefix + part] = names.spelling("body", body, part)
+        parts.speeds.append(prefix + part)
+    if not parts.fails:
+        parts.fails.append(f"max({', '.join(f'abs({prefix}{axis})' for axis in 'xyz')}) > 2")
+        parts.fails.append(f"max(abs({prefix}roll), abs({prefix}pitch)) > 1")
+
+
+def _actions(draft: Draft, model: Any, data: Any) -> dict[str, tuple[dict[str, Any], bool]]:
+    """Each with its keys, and whether those are a guess. None if the model's own will do."""
+    if model.nu:
+        limited = dict(zip(actuator_names(model), model.actuator_ctrllimited, strict=True))
+        guess = {"low": -1, "high": 1}
+        return {} if all(limited.values()) else {x: ({} if y else guess, not y) for x, y in limited.items()}
+    actions: dict[str, tuple[dict[str, Any], bool]] = {}
+    for joint in [k for k in range(model.njnt) if joint_unit(model, k)][:_MOST_JOINTS]:
+        word, dof = label_of(model, "joint", joint), model.jnt_dofadr[joint]
+        known = bool(model.jnt_actfrclimited[joint]) and model.jnt_actfrcrange[joint, 1] > 0
+        # Enough to hold it against gravity, and to speed it up by 20 rad/s or m/s in a second.
+        enough = float(f"{2 * abs(data.qfrc_bias[dof]) + 20 * model.dof_M0[dof]:.1g}")
+        name = re.sub(r"^(?=\d)", "joint_", word) + "_motor"
+        actions[name] = ({"joint": word} | ({} if known else {"torque": enough}), not known)
+    if not actions:
+        raise InputError(f"{draft.path} has no actuator, and no hinge or slide to put one on.")
+    return actions

@@ -1,0 +1,162 @@
+"""From a task file to a task. Every fault in the file or its model shows here, before a compile."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from gpcompile.compiler.errors import InputError, located
+from gpcompile.compiler.files import relative_path
+from gpcompile.compiler.limits import MAX_EPISODE_STEPS, MAX_SUBSTEPS, check_count
+from gpcompile.compiler.policy.policy import Interface, rests_of
+from gpcompile.compiler.policy.validation import validate_interface
+from gpcompile.runtime.digests import digest, toolchain_digest
+from gpcompile.runtime.simulator import Simulator
+from gpcompile.runtime.tasks.brax.adapter import without_notices
+from gpcompile.runtime.tasks.file.actions import add_actuators, motors_of
+from gpcompile.runtime.tasks.file.equations import read_equations
+from gpcompile.runtime.tasks.file.kind import BACKEND
+from gpcompile.runtime.tasks.file.model import Draft, read_model, timestep_for
+from gpcompile.runtime.tasks.file.on_mujoco import MujocoStepper
+from gpcompile.runtime.tasks.file.quantities import Quantities
+from gpcompile.runtime.tasks.file.scenario import Scenario
+from gpcompile.runtime.tasks.file.schema import TaskFile, whole_steps
+from gpcompile.runtime.tasks.file.start import keyframe_data, read_start
+from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
+from gpcompile.runtime.tasks.mujoco.obstacles import obstacle_of
+from gpcompile.runtime.tasks.task import MujocoRecipe, Task, TaskVersion
+from gpcompile.runtime.tasks.trust import file_digest
+
+_TRIED_STARTS = 16
+
+
+def load(path: Path) -> Task:
+    file = TaskFile(path)
+    with located(path), mujoco_warnings():
+        draft, scenario = _scenario_of(file)
+        with file.at("seconds"):
+            steps = max(1, round(min(file.settings.seconds / scenario.period, 1e15)))
+            check_count("control steps in an episode", steps, 1, MAX_EPISODE_STEPS)
+        interface = Interface(
+            task=relative_path(path, Path()),
+            backend=BACKEND,
+            period=scenario.period,
+            observations=scenario.equations.observations,
+            actions=scenario.motors.signals,
+        )
+        validate_interface(interface)
+        _try_out(file, scenario)
+    model = scenario.model
+    addresses = scenario.fields_read().get("sensordata", [])
+    obstacle = obstacle_of(model, np.searchsorted(model.sensor_adr, addresses, "right") - 1)
+    computed = digest(_model_digest(model), _plain(scenario[1:]), steps)
+    files = {relative_path(x, path.parent): file_digest(x) for x in (path, *draft.files)}
+    drawn = functools.cache(lambda: _drafted(file, looks=True)[1])
+    return Task(
+        summary=f"A task on {os.path.basename(file.settings.model)}",
+        interface=interface,
+        periods={BACKEND: scenario.period},
+        usual_backend=BACKEND,
+        libraries=("mujoco", "llvmlite"),
+        simulator=None if obstacle else _simulator(interface, scenario, steps).identified(computed),
+        mujoco=MujocoRecipe(functools.partial(MujocoStepper, scenario), obstacle, drawn),
+        episode_steps=steps,
+        version=TaskVersion(files, computed, toolchain_digest()),
+    )
+
+
+def _drafted(file: TaskFile, looks: bool = False) -> tuple[Draft, Any, int]:
+    """Also the compiled model, and how many of its actuators are its own."""
+    own = file.settings
+    with file.at("model"):
+        path = file.path.parent / own.model.replace("\\", "/")
+        draft = read_model(path, own.free, own.floor, own.self_collision, looks)
+        draft.spec.option.timestep = own.timestep or timestep_for(draft, own.period)
+        model = draft.compile()
+        if model.nu != len(draft.spec.actuators):
+            raise InputError(f"{path} has an actuator with several inputs, which is not supported.")
+    return draft, draft.compile() if add_actuators(file, draft, model) else model, model.nu
+
+
+def _scenario_of(file: TaskFile) -> tuple[Draft, Scenario]:
+    draft, model, own_actuators = _drafted(file)
+    period, quantities, commands = file.settings.period, Quantities(model), []
+    with file.at("period"):
+        substeps = whole_steps("the period", period, "time steps", model.opt.timestep)
+        check_count("time steps in a period", substeps, 1, MAX_SUBSTEPS)
+    for name, draw in file.commands.items():
+        with file.at("commands", name):
+            commands.append((draw, max(1, round(min(draw.every / period, 1e9))) if draw.every else 0))
+    start = read_start(file, quantities, data := keyframe_data(file, model))
+    for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_tendon, mujoco.mj_transmission):
+        stage(model, data)
+    # A keyframe that leaves out ctrl has zeros there, which would pull every servo off its pose.
+    keyed = any(x.name == file.settings.keyframe and len(x.ctrl) and data.ctrl.any() for x in draft.spec.keys)
+    motors = motors_of(file, model, data, own_actuators * keyed)
+    equations = read_equations(file, quantities, motors.signals)
+    return draft, Scenario(model, period, substeps, start, motors, commands, equations)
+
+
+def _try_out(file: TaskFile, scenario: Scenario) -> None:
+    stepper = MujocoStepper(scenario)
+    count = _TRIED_STARTS if scenario.model.nv < 500 else 2
+    stepper.reset(np.arange(count, dtype=np.uint64), 2)
+    observations, rewards, failing = stepper.evaluate()
+    names = [("observations", x.name) for x in scenario.equations.observations] + [("reward",)]
+    for keys, values in zip(names, [*observations.T, rewards], strict=True):
+        for value in values[~np.isfinite(values)][:1]:
+            with file.at(*keys):
+                raise InputError(f"{keys[-1]} is {value} at the start, but must be finite.")
+    step = stepper.step(np.tile(np.float32(rests_of(scenario.motors.signals)), (count, 1)))
+    if step.diverged.all():
+        raise InputError("the simulation diverges in its first step. Try a shorter timestep.")
+    if (failing & step.over).all():
+        with file.at("fails"):
+            raise InputError("fails is true from the start, so every episode would end at once.")
+
+
+def _model_digest(model: Any) -> str:
+    """Without the paths of its assets, which change with the folder."""
+    fields = [x for x in dir(model) if not x.startswith("_") and "path" not in x]
+    arrays = [getattr(model, name) for name in fields]
+    options = [getattr(model.opt, name) for name in dir(model.opt) if not name.startswith("_")]
+    return digest(*(x.tobytes() for x in arrays if isinstance(x, np.ndarray)), options)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return _plain(list(value.items()))
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_plain(item) for item in value]
+    return repr(value)
+
+
+def _simulator(interface: Interface, scenario: Scenario, steps: int) -> Simulator:
+    @functools.cache
+    def task() -> Any:
+        with without_notices():
+            from gpcompile.runtime.tasks.file.on_mjx import MjxTask
+
+        return MjxTask(scenario)
+
+    @contextlib.contextmanager
+    def kernel_tracing() -> Iterator[None]:
+        task()
+        from gpcompile.runtime.tasks.mjx.patches import shortcuts
+
+        with shortcuts():
+            yield
+
+    return Simulator(
+        interface,
+        without_notices()(lambda key: task().reset(key)),
+        without_notices()(lambda state, action: task().step(state, action)),
+        episode_steps=steps,
+        kernel_tracing=kernel_tracing,
+        model=lambda: scenario.model,
+    )

@@ -1,0 +1,109 @@
+"""What a task file's episode is, for NumPy and JAX alike: one seed gives one start on any engine.
+
+`xp` is the array module. Every array may have further axes in front.
+"""
+
+import itertools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpcompile.compiler.ir.operators import OPERATORS
+from gpcompile.runtime.tasks.file.actions import Motors
+from gpcompile.runtime.tasks.file.equations import Equations
+from gpcompile.runtime.tasks.file.schema import Draw
+from gpcompile.runtime.tasks.file.start import Start
+
+FASTEST = 1e4  # rad/s or m/s of any joint; past it, a simulation has diverged
+
+
+class Scenario(NamedTuple):
+    """Plain data, so that it can be sent to another process."""
+
+    model: Any
+    period: float
+    substeps: int
+    start: Start
+    motors: Motors
+    commands: list[tuple[Draw, int]]  # each with the steps that it lasts, or 0 for all
+    equations: Equations
+
+    def fields_read(self) -> dict[str, list[int]]:
+        fields: dict[str, list[int]] = {}
+        for node in self.equations.graph.nodes:
+            if node.op == "input":
+                field, index = self.equations.readings[int(node.value)]
+                fields.setdefault(field, []).append(index)
+        return fields
+
+
+def first_state(xp: Any, start: Start, key: Any) -> tuple[Any, Any]:
+    """qpos and qvel. A key is two uint32."""
+    state = {name: list(np.float32(start.fixed[name])) for name in ("qpos", "qvel")}
+    streams = itertools.count()
+
+    def drawn(draw: Draw) -> Any:
+        return _uniform(xp, draw, key, next(streams), 0)
+
+    for field, index, draw in start.drawn:
+        state[field][index] = drawn(draw)
+    for at, moves, angles, velocity in start.turns:
+        (cr, sr), (cp, sp), (cy, sy) = ((xp.cos(x / 2), xp.sin(x / 2)) for x in map(drawn, angles))
+        w, x = cr * cp * cy + sr * sp * sy, sr * cp * cy - cr * sp * sy
+        y, z = cr * sp * cy + sr * cp * sy, cr * cp * sy - sr * sp * cy
+        state["qpos"][at + 3 : at + 7] = w, x, y, z
+        if velocity:
+            axis, local = (_stacked(xp, own, key) for own in ([x, y, z], list(map(drawn, velocity))))
+            world = local + 2 * xp.cross(axis, xp.cross(axis, local) + xp.asarray(w)[..., None] * local)
+            state["qvel"][moves : moves + 3] = [world[..., k] for k in range(3)]
+    return _stacked(xp, state["qpos"], key), _stacked(xp, state["qvel"], key)
+
+
+def evaluated(
+    xp: Any, scenario: Scenario, read: Callable[[str, int], Any], key: Any, steps: Any, action: Any
+) -> tuple[Any, Any, Any]:
+    """The observations, the reward and whether it fails, after `steps` (uint32) control steps.
+
+    `read` gives an entry of MuJoCo's data.
+    """
+
+    def given(field: str, index: int) -> Any:
+        if field == "command":
+            draw, lasts = scenario.commands[index]
+            # In floats, since vector lanes cannot divide whole numbers.
+            turn = ((steps.astype(xp.float32) + 0.5) * (1 / lasts)).astype(xp.uint32) if lasts else 0
+            return _uniform(xp, draw, key, 2**16 + index, turn)
+        if field == "time":
+            return steps.astype(xp.float32) * xp.float32(scenario.period)
+        return action[..., index] if field == "action" else read(field, index)
+
+    graph, values = scenario.equations.graph, list[Any]()
+    for op, args, value in graph.nodes:
+        if args:
+            values.append(OPERATORS[op].formula(xp, *(values[arg] for arg in args)))
+        elif op == "input":
+            values.append(given(*scenario.equations.readings[int(value)]))
+        else:
+            values.append(xp.float32(value))
+    outputs = _stacked(xp, [values[k] for k in graph.outputs], key)
+    return outputs[..., :-2], outputs[..., -2], outputs[..., -1] > 0
+
+
+def _stacked(xp: Any, values: list[Any], key: Any) -> Any:
+    return xp.stack(xp.broadcast_arrays(key[..., 0], *values)[1:], axis=-1).astype(xp.float32)
+
+
+def _uniform(xp: Any, draw: Draw, key: Any, stream: int, turn: Any) -> Any:
+    if draw.low == draw.high:
+        return xp.float32(draw.low)
+    bits = _mixed(_mixed(_mixed(key[..., 0] + np.uint32(stream)) ^ key[..., 1]) + xp.uint32(turn))
+    share = (bits >> 8).astype(xp.int32).astype(xp.float32) * 2.0**-24
+    return draw.low + (draw.high - draw.low) * share
+
+
+def _mixed(x: Any) -> Any:
+    """MurmurHash3's finaliser: each bit of the result depends on all of x."""
+    x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)
+    x = (x ^ (x >> 13)) * np.uint32(0xC2B2AE35)
+    return x ^ (x >> 16)

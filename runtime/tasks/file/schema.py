@@ -1,0 +1,191 @@
+"""The keys of a task file, and the lines that they stand on."""
+
+import contextlib
+import math
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from gpcompile.compiler.errors import InputError, located, plain_problem, unknown
+from gpcompile.compiler.toml_files import parse_toml, tidy_keys, toml_text
+
+Keys = TypeVar("Keys", bound=Struct)
+Number = Annotated[float, Meta(ge=-1e30, le=1e30)]
+Positive = Annotated[float, Meta(gt=0, le=1e30)]
+Gain = Annotated[float, Meta(ge=0, le=1e30)]
+Text = str | float  # of an expression
+
+_CONDITIONS = ("conditions", "noise", "bias", "resolution", "wraps")
+_KEY = r"""(?:[\w\s.-]|"[^"\n]*"|'[^'\n]*')"""
+_PARTS = re.compile(
+    rf"^[ \t]*\[(?P<table>{_KEY}+)\]|^[ \t]*(?P<key>[\w\"'][^=\n#]*)=|"
+    r"""\"\"\"(?s:.*?)\"\"\"|'{3}(?s:.*?)'{3}|"[^"\n]*"|'[^'\n]*'|#.*""",
+    re.MULTILINE,
+)
+
+
+class Observation(Struct):
+    value: Text
+    unit: str | None = None
+
+
+class Action(Struct):
+    joint: str | None = None
+    torque: Positive | None = None
+    kp: Positive | None = None
+    kd: Gain | None = None
+    kv: Positive | None = None
+    speed: Positive | None = None
+    armature: Gain | None = None
+    low: Number | None = None
+    high: Number | None = None
+    rest: Number | None = None
+    unit: str | None = None
+
+
+class Draw(Struct):
+    """Evenly from `low` to `high`: once an episode, or anew after `every` so many seconds."""
+
+    low: Number
+    high: Number
+    every: Positive | None = None
+
+
+class Settings(Struct, kw_only=True):
+    model: str
+    period: Positive
+    seconds: Positive
+    reward: Text
+    fails: str | list[str] = []
+    timestep: Positive | None = None
+    free: bool = False
+    floor: bool = False
+    self_collision: bool | None = None
+    keyframe: str | None = None
+    observations: dict[str, Any]
+    actions: dict[str, Any] | None = None
+    start: dict[str, Any] = {}
+    commands: dict[str, Any] = {}
+
+
+class TaskFile:
+    def __init__(self, path: Path) -> None:
+        self.path, self.text = path, toml_text(path)
+        self._offsets = dict(reversed(list(_offsets(self.text))))
+        with located(path):
+            self._read(parse_toml(self.text, 'reward = "exp(-pole.qpos^2)"'))
+
+    def _read(self, written: dict[str, Any]) -> None:
+        self.settings = own = self._checked(written, Settings)
+        self.observations = {
+            name: self._checked(x if isinstance(x, dict) else {"value": x}, Observation, "observations", name)
+            for name, x in self._entries("observations")
+        }
+        self.actions = {x: self._checked(y, Action, "actions", x) for x, y in self._entries("actions")}
+        self.commands = {x: self._draw(y, "commands", x) for x, y in self._entries("commands")}
+        start = dict(self._entries("start"))
+        for key in [key for key in start if key.lower() == "keyframe"]:
+            own.keyframe = str(start.pop(key))
+        self.start = {x: self._draw(y, "start", x) for x, y in _flattened(start)}
+
+    @contextlib.contextmanager
+    def at(self, *keys: str) -> Iterator[None]:
+        """Errors inside get the line of this key."""
+        offset = self._offset(keys)
+        line = "" if offset is None else f"line {self.text.count(chr(10), 0, offset) + 1}"
+        with located(line) if line else contextlib.nullcontext():
+            yield
+
+    def placed(self, value: Text, *keys: str) -> str:
+        """An expression after as many lines and columns as stand before it in the file."""
+        text, offset = str(value).strip(), self._offset(keys) or 0
+        found = self.text.find(text.partition("\n")[0], self.text.find("=", offset))
+        before = self.text[: offset if found < 0 else found]
+        return "\n" * before.count("\n") + " " * len(before.rpartition("\n")[2]) + text
+
+    def _offset(self, keys: tuple[str, ...]) -> int | None:
+        paths = (_tidy(".".join(keys[:count])) for count in range(len(keys), 0, -1))
+        return next((self._offsets[path] for path in paths if path in self._offsets), None)
+
+    def _entries(self, table: str) -> Iterator[tuple[str, Any]]:
+        for name, value in (getattr(self.settings, table) or {}).items():
+            is_setting = name.lower() in ("model", "period", "seconds", "reward", "fails")
+            if is_setting or (isinstance(value, bool) and name.lower() in Settings.__struct_fields__):
+                with self.at(table, name):
+                    raise InputError(f"{name} stands under [{table}]. Move it above all tables.")
+            yield name, value
+
+    def _checked(self, written: Any, kind: type[Keys], *keys: str) -> Keys:
+        with self.at(*keys):
+            if not isinstance(written, dict):
+                raise InputError(f"write {keys[-1]} as in: {keys[-1]} = {{ low = -1, high = 1 }}")
+            values = tidy_keys(written)
+        fields = {field.name: field for field in msgspec.structs.fields(kind)}
+        for key, value in values.items():
+            with self.at(*keys, key):
+                if key in _CONDITIONS:
+                    raise InputError(f"{key} cannot be simulated by this version. Take it out.")
+                if key not in fields:
+                    raise unknown("key", key, fields)
+                try:
+                    values[key] = msgspec.convert(value, fields[key].type, strict=False)
+                except msgspec.ValidationError as error:
+                    raise InputError(f"{key}: {plain_problem(error)}") from None
+        for key in (x for x, field in fields.items() if field.required and x not in values):
+            misplaced = [path for path in self._offsets if path.endswith(f".{key}") and not keys]
+            with self.at(*misplaced[:1] or keys):
+                advice = " Move it above all tables." if misplaced else ""
+                raise InputError(f"{'.'.join((*keys[1:], key))} is missing.{advice}")
+        return kind(**values)
+
+    def _draw(self, written: Any, *keys: str) -> Draw:
+        if not isinstance(written, dict):
+            ends = written if isinstance(written, list) else [written] * 2
+            if len(ends) != 2:
+                with self.at(*keys):
+                    raise InputError(f"{keys[-1]} must be one number, or two, as in [-0.1, 0.1].")
+            written = dict(zip(("low", "high"), ends, strict=True))
+        draw = self._checked(written, Draw, *keys)
+        with self.at(*keys):
+            if draw.low > draw.high:
+                raise InputError(f"{keys[-1]} has low {draw.low:g} above high {draw.high:g}.")
+            if draw.every and keys[0] == "start":
+                raise InputError("a start is drawn only once. Take out every.")
+        return draw
+
+
+def whole_steps(what: str, seconds: float, unit: str, step: float) -> int:
+    count = max(1, round(min(seconds / step, 1e15)))
+    if not math.isclose(count * step, seconds, rel_tol=1e-5):
+        raise InputError(
+            f"{what} is {seconds:g} s, which is no whole number of {unit} of {step:g} s. "
+            f"The nearest is {count * step:g}."
+        )
+    return count
+
+
+def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Without its quotes, TOML takes pole.qpos for a table."""
+    for key, value in table.items():
+        if isinstance(value, dict) and not {"low", "high"} & tidy_keys(value).keys():
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _offsets(text: str) -> Iterator[tuple[str, int]]:
+    """Of each table and key. tomllib keeps no positions."""
+    table = ""
+    for part in _PARTS.finditer(text):
+        if part["table"]:
+            table = part["table"] + "."
+        if part["table"] or part["key"]:
+            yield _tidy(part["table"] or table + part["key"]), part.start()
+
+
+def _tidy(path: str) -> str:
+    return re.sub(r"""[\s"']""", "", path).lower().replace("-", "_")

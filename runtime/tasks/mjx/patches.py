@@ -1,0 +1,92 @@
+"""What replaces parts of MJX while the native engine traces a step.
+
+The tests hold whole steps against MuJoCo's C engine, beside MJX as it comes.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import jax
+import jax.numpy as jnp
+from mujoco import mjx
+from mujoco.mjx._src import collision_driver, derivative, forward, math, smooth, solver, support
+
+from gpcompile.runtime.kernel.expr import Exprs
+from gpcompile.runtime.kernel.scalar_call import scalar_call
+from gpcompile.runtime.tasks.mjx import solver as newton
+from gpcompile.runtime.tasks.mjx.collisions import COLLIDERS
+from gpcompile.runtime.tasks.mjx.equalities import with_drift
+from gpcompile.runtime.tasks.mjx.kinematics import kinematics
+from gpcompile.runtime.tasks.mjx.linalg import solve_symmetric
+
+# JAX would otherwise reuse a jitted function's trace from the other side of the patches.
+_patched = jax.make_user_context(False)
+_solve = solver.solve
+
+
+@contextlib.contextmanager
+def shortcuts() -> Iterator[None]:
+    colliders = {tuple(mjx.GeomType[x] for x in pair): own for pair, own in COLLIDERS.items()}
+    with (
+        _patched(True),
+        mock.patch.dict(collision_driver._COLLISION_FUNC, colliders),
+        # A model may tell MJX to keep only its deepest contacts. MuJoCo keeps all, and so do we.
+        mock.patch.object(collision_driver, "_numeric", lambda model, name: -1),
+        mock.patch.multiple(smooth, kinematics=kinematics, factor_m=lambda m, d: d, solve_m=_solve_m),
+        mock.patch.multiple(forward, euler=_euler, implicit=_implicit),
+        mock.patch.object(solver, "solve", _solve_constraints),
+        mock.patch.object(math, "norm", _norm),
+    ):
+        yield
+
+
+def _norm(x: jax.Array, axis: Any = None) -> jax.Array:
+    """Without the detour that keeps gradients finite."""
+    return jnp.sqrt(jnp.square(x).sum(axis))
+
+
+def _solved(matrix: jax.Array, right: jax.Array) -> jax.Array:
+    return scalar_call(lambda *x: [solve_symmetric(*x)], [right.shape], matrix, right)[0]
+
+
+def _solve_m(m: Any, d: Any, x: jax.Array) -> jax.Array:
+    return _solved(support.full_m(m, d), x)
+
+
+def _solve_constraints(m: Any, d: Any) -> Any:
+    d = with_drift(m, d)
+    if m.opt.solver != mjx.SolverType.NEWTON:
+        return _solve(m, d)
+    warm = not m.opt.disableflags & mjx.DisableBit.WARMSTART
+    return newton.solve(m, d, support.full_m(m, d), warm)
+
+
+def _euler(m: Any, d: Any) -> Any:
+    """As in C, the acceleration stands unless there is damping to take implicitly."""
+
+    def damped(qacc: Exprs, implicit: Exprs, damping: Exprs) -> list[Exprs]:
+        return [implicit if any(x.value != 0 for x in damping) else qacc]
+
+    qacc = d.qacc
+    if not m.opt.disableflags & (mjx.DisableBit.EULERDAMP | mjx.DisableBit.DAMPER):
+        implicit = _implicit_qacc(m, d, -jnp.diag(m.dof_damping))
+        (qacc,) = scalar_call(damped, [qacc.shape], qacc, implicit, m.dof_damping)
+    return forward._advance(m, d, d.act_dot, qacc)
+
+
+def _implicit(m: Any, d: Any) -> Any:
+    """As in C, a motor at the limit of its force does not damp."""
+    low, high = m.actuator_forcerange.T
+    free = ~m.actuator_forcelimited | ((low < d.actuator_force) & (d.actuator_force < high))
+    gains = {x: getattr(m, x) * free[:, None] for x in ("actuator_gainprm", "actuator_biasprm")}
+    slopes = derivative.deriv_smooth_vel(m.replace(**gains), d)
+    qacc = d.qacc if slopes is None else _implicit_qacc(m, d, slopes)
+    return forward._advance(m, d, d.act_dot, qacc)
+
+
+def _implicit_qacc(m: Any, d: Any, slopes: jax.Array) -> jax.Array:
+    """`slopes` are those of the forces over the velocities."""
+    matrix = support.full_m(m, d) - m.opt.timestep * slopes
+    return _solved(matrix, d.qfrc_smooth + d.qfrc_constraint)

@@ -1,0 +1,167 @@
+"""Names for a Playground task's signals, found by following each one to the model's data."""
+
+import contextlib
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+from unittest import mock
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+from mujoco import mjx
+
+from gpcompile.compiler.policy.policy import Interface, Signal
+from gpcompile.runtime.kernel.arrays import constants, flatten, kind_of, unflatten
+from gpcompile.runtime.kernel.graph import ScalarGraph
+from gpcompile.runtime.kernel.lowering import lower
+from gpcompile.runtime.kernel.schedule import needed
+from gpcompile.runtime.tasks.brax.adapter import without_notices
+from gpcompile.runtime.tasks.custom.motors import Drive, drive_of
+from gpcompile.runtime.tasks.mujoco.names import actuator_names, joint_unit, name_of
+
+_OWNERS = {"x": "body", "site_x": "site", "geom_x": "geom"}
+
+
+class _Source(NamedTuple):
+    owner: str
+    part: str
+    unit: str = ""
+
+
+def interface_of(environment: Any) -> Interface:
+    model, g = environment.mj_model, ScalarGraph()
+    motors = actuator_names(model)
+    actions = [g.leaf("action", "f", k) for k in range(environment.action_size)]
+    sources, seen, ctrl = _followed(g, environment, actions)
+    drives = {
+        action: (motor, drive)
+        for motor, node in zip(motors, ctrl, strict=True)
+        if (drive := drive_of(g, node))
+        for action in needed(g, [node]) & {*actions}
+    }
+    names = [drives[x][0] if x in drives else f"o{k}" for k, x in enumerate(actions)]
+    sources |= {node: _Source("last", name) for node, name in zip(actions, names, strict=True)}
+    sources |= {
+        node: _Source("last", names[int(x.part)])
+        for node, x in sources.items()
+        if x.owner == "last_act" and int(x.part) < len(names)
+    }
+    found = [_signal(g, node, sources) for node in seen]
+    counts = Counter([*(signal.name for signal, _ in found), *names])
+    observations = [
+        x if x.name and counts[x.name] == 1 else Signal(f"i{k}") for k, (x, _) in enumerate(found)
+    ]
+    shifted = [(x.name, drive) for x, (_, drive) in zip(observations, found, strict=True) if drive]
+    return Interface(
+        period=float(f"{environment.dt:.6g}"),
+        observations=tuple(observations),
+        actions=tuple(Signal(name, "", -1.0, 1.0) for name in names),
+        notes=(
+            *_note("From the reading x, the task computes", shifted),
+            *_note("From the action x, the task sets each motor's ctrl", list(drives.values())),
+        ),
+    )
+
+
+def _note(opening: str, drives: list[tuple[str, Drive]]) -> Iterator[str]:
+    formulas = [
+        f"{name} = {f'{x.gain:g} ' * (x.gain != 1)}x" + f" {x.offset:+g}" * (x.offset != 0)
+        for name, x in drives
+        if x[:2] != (1, 0)
+    ]
+    if formulas:
+        yield f"{opening}: {'; '.join(formulas)}."
+
+
+def _followed(
+    g: ScalarGraph, environment: Any, actions: list[int]
+) -> tuple[dict[int, _Source], list[int], list[int]]:
+    """One step in which physics stands still: its leaves, its observations and its ctrl."""
+
+    def step(state: Any, action: Any) -> Any:
+        after = environment.step(state, action)
+        return after.obs, after.pipeline_state.ctrl
+
+    with _without_physics_or_noise(), without_notices(), jax.enable_x64(False):
+        state = jax.eval_shape(environment.reset, np.zeros(2, np.uint32))
+        jaxpr = jax.make_jaxpr(step)(state, np.zeros(len(actions), np.float32))
+    sources, given = {}, []
+    for path, leaf in jax.tree.leaves_with_path(state):
+        if kind_of(leaf.dtype) != "f":
+            given += flatten([constants(g, np.ones(leaf.shape), leaf.dtype)])
+            continue
+        words = re.findall(r"\w+", jax.tree_util.keystr(path))
+        for index in np.ndindex(leaf.shape):
+            given.append(g.leaf("slot", "f", len(given)))
+            sources[given[-1]] = _source(environment.mj_model, words, index)
+    seen, ctrl = lower(g, jaxpr, unflatten(given + actions, jaxpr.in_avals))
+    return sources, seen.tolist(), ctrl.tolist()
+
+
+@contextlib.contextmanager
+def _without_physics_or_noise() -> Iterator[None]:
+    from mujoco_playground._src import mjx_env
+
+    def middle(key: Any, shape: Any = (), dtype: Any = float, minval: Any = 0, maxval: Any = 1) -> Any:
+        return jnp.broadcast_to((jnp.asarray(minval) + jnp.asarray(maxval)) / 2, shape)
+
+    with (
+        mock.patch.multiple(mjx, step=lambda m, d: d, forward=lambda m, d: d),
+        mock.patch.object(mjx_env, "step", lambda m, d, ctrl, n_substeps=1: d.replace(ctrl=ctrl)),
+        mock.patch.object(jax.random, "uniform", middle),
+    ):
+        yield
+
+
+def _source(model: Any, path: list[str], index: tuple[int, ...]) -> _Source:
+    field = path[-1]
+    if path[0] == "info" and len(path) == 2:
+        return _Source(field, "_".join(map(str, index)))
+    if path[:-1] != ["pipeline_state"]:
+        return _Source("", "")
+    if field in ("qpos", "qvel"):
+        return _of_joint(model, field, index[0])
+    if field == "sensordata":
+        sensor = int(np.searchsorted(model.sensor_adr, index[0], "right")) - 1
+        k, size = index[0] - model.sensor_adr[sensor], model.sensor_dim[sensor]
+        part = "" if size == 1 else "xyz"[k] if size == 3 else str(k)
+        return _Source(name_of(model, "sensor", sensor), part)
+    if (kind := _OWNERS.get(field[:-3])) and field.endswith(("pos", "mat")):
+        part = "".join("xyz"[k] for k in index[1:])
+        return _Source(name_of(model, kind, index[0]), part, "m" * field.endswith("pos"))
+    return _Source("", "")
+
+
+def _of_joint(model: Any, field: str, address: int) -> _Source:
+    firsts = model.jnt_qposadr if field == "qpos" else model.jnt_dofadr
+    joint = int(np.searchsorted(firsts, address, "right")) - 1
+    name, unit = name_of(model, "joint", joint), joint_unit(model, joint)
+    if model.jnt_type[joint] < int(mujoco.mjtJoint.mjJNT_SLIDE):
+        owner = name or name_of(model, "body", model.jnt_bodyid[joint])
+        return _Source(owner, f"{field}_{address - firsts[joint]}")
+    return _Source(name, field, unit + "/s" * (field == "qvel"))
+
+
+def _signal(g: ScalarGraph, node: int, sources: dict[int, _Source]) -> tuple[Signal, Drive | None]:
+    """Without a name unless it comes from one number, or is the way from one point to another."""
+    own = [sources[leaf] for leaf in needed(g, [node]) & sources.keys()]
+    if not all(x.owner for x in own):
+        return Signal(""), None
+    if len(own) == 1:
+        (owner, part, unit), drive = own[0], drive_of(g, node)
+        if drive and drive[:2] == (-1, 0) and re.fullmatch("z[xyz]", part):
+            return Signal(f"{owner}_g{part[1]}"), None  # the direction of gravity
+        shape = "" if drive else g.nodes[node].op.removeprefix("far_")
+        shape = shape if shape in ("", "sin", "cos") else "shaped"
+        name = "_".join(filter(None, (owner, part, shape)))
+        return Signal(name, unit if drive and drive.gain == 1 else ""), drive
+    op, _, args, _ = g.nodes[node]
+    ends = g.nodes[args[0]].args[::-1] if op == "neg" and g.nodes[args[0]].op == "sub" else args
+    if op in ("sub", "neg") and len(ends) == 2 and {*ends} <= sources.keys():
+        to, start = (sources[end] for end in ends)
+        if to[1:] == start[1:]:
+            return Signal(f"{start.owner}_to_{to.owner}_{to.part}", to.unit), None
+    return Signal(""), None
