@@ -23,7 +23,9 @@ def toml_text(path: Path) -> str:
 
 def parse_toml(text: str, example: str) -> dict[str, Any]:
     # tomllib's time and memory grow with the square of the parts of a key such as a.b.c.
-    if re.search(rf"""\.(?:[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*\.){{{MAX_NESTING}}}""", text):
+    if re.search(
+        rf"""\.(?:[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*\.){{{MAX_NESTING}}}""", text
+    ):
         raise InputError(f"a key may have at most {MAX_NESTING} parts.")
     try:
         return tomllib.loads(text)
@@ -39,5 +41,3 @@ def tidy_keys(written: Mapping[str, Any]) -> dict[str, Any]:
             raise InputError(f"{key} is set twice.")
         values[key] = value
     return values
-
-

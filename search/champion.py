@@ -32,7 +32,11 @@ class Choice(NamedTuple):
 
 
 def choose(
-    task: Task, engine: Engine, contenders: Sequence[Policy], settings: RunSettings, threads: int | None = None
+    task: Task,
+    engine: Engine,
+    contenders: Sequence[Policy],
+    settings: RunSettings,
+    threads: int | None = None,
 ) -> Choice:
     """Choose on one set of fresh episodes, and measure the evidence on another."""
     distinct = {graph_of(policy): policy for policy in reversed(contenders)}

@@ -42,6 +42,7 @@ def pytest_configure(config: pytest.Config) -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     # Tracing makes millions of lasting objects, which the usual threshold scans again and again.
     gc.set_threshold(500_000)
+    sys.modules.setdefault("warp", None)  # as the command line does
     # Most of what XLA compiles here runs for milliseconds. The fixture `optimised` is for the rest.
     _compile_quickly(True)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or its threads spin on the other worker's core

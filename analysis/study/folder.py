@@ -14,8 +14,6 @@ from msgspec.structs import replace
 
 from gpcompile.analysis.study.spec import Job
 from gpcompile.analysis.tables import Table, as_csv
-from gpcompile.compiler.policy.storage import read_policy, with_task, write_policy
-from gpcompile.compiler.text import is_task_file
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import read_json, read_text, write_json, write_output
 from gpcompile.compiler.generated_files import (
@@ -25,6 +23,8 @@ from gpcompile.compiler.generated_files import (
     set_aside,
     write_listed,
 )
+from gpcompile.compiler.policy.storage import read_policy, with_task, write_policy
+from gpcompile.compiler.text import is_task_file
 from gpcompile.search.methods import first_difference
 from gpcompile.search.runs.locking import check_empty
 

@@ -8,11 +8,11 @@ import msgspec
 from msgspec import Meta, Struct
 
 from gpcompile.compiler.errors import InputError, located, plain_problem, unknown
+from gpcompile.compiler.toml_files import read_toml, tidy_keys
 from gpcompile.runtime import tasks
 from gpcompile.runtime.tasks.task import Task, TaskVersion
 from gpcompile.search.method import Command, Count, Generations, Minutes, Seed, Steps
 from gpcompile.search.methods import METHODS, method_for, resolve
-from gpcompile.compiler.toml_files import read_toml, tidy_keys
 
 Keys = TypeVar("Keys", bound=Struct)
 

@@ -84,7 +84,13 @@ class Listing:
         limits = [action_limits(action) for action in self.interface.actions]
         facts = [self.plan.observations, self.plan.actions, limits, self.equation_texts()]
         task = self.interface.task  # a task file's path changes with the current folder
-        facts += [[task_label(str(task)) if is_task_file(task) else task, self.interface.backend, *self.rests]]
+        facts += [
+            [
+                task_label(str(task)) if is_task_file(task) else task,
+                self.interface.backend,
+                *self.rests,
+            ]
+        ]
         return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()[:16]
 
     def title(self) -> list[str]:
@@ -169,7 +175,9 @@ def second_opinion(evidence: Evidence) -> str:
     if (other := evidence.second_opinion) is None:
         return ""
     verdict = "agrees" if other.agrees else "disagrees"
-    return f"The {printable(other.engine)} engine {verdict}, with a mean return of {other.mean:.1f}."
+    return (
+        f"The {printable(other.engine)} engine {verdict}, with a mean return of {other.mean:.1f}."
+    )
 
 
 def _table(signals: Sequence[Signal], identifiers: list[str], used: list[str]) -> list[str]:

@@ -49,9 +49,7 @@ def interface_in(text: str) -> Interface | None:
     return Interface(
         period=float(period[1]) if period else None,
         observations=tuple(Signal(row[1]) for row in observations),
-        actions=tuple(
-            _action(row[1], found) for row, found in zip(actions, ranges, strict=True)
-        ),
+        actions=tuple(_action(row[1], found) for row, found in zip(actions, ranges, strict=True)),
     )
 
 

@@ -14,8 +14,10 @@ from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.limits import MAX_OPERATIONS
 
-_TYPESET = str.maketrans("\u2212\u2013\u00d7\u00b7\u22c5\u00f7", "--***/")
-_TYPESET |= {0x2264: "<=", 0x2265: ">="}
+_TYPESET = str.maketrans("\u2212\u2013\u00d7\u00b7\u22c5\u00f7", "--***/") | {
+    0x2264: "<=",
+    0x2265: ">=",
+}
 DEFINES = re.compile(r"(?<![<>!=])=(?!=)")
 _SUPERSCRIPTS = "\u207b\u207a\u2070\u00b9\u00b2\u00b3\u2074\u2075\u2076\u2077\u2078\u2079"
 _PLAIN_DIGITS = str.maketrans(_SUPERSCRIPTS, "-+0123456789")
@@ -42,7 +44,7 @@ class EquationText(NamedTuple):
 
 
 def split_equations(text: str, signals: Collection[str], titled: bool = True) -> list[EquationText]:
-    """`signals` are the names of the observations and the actions. If `titled`, one may come first."""
+    """`signals` are the observations' and actions' names. If `titled`, a title may come first."""
     _refuse_oversize(_COMMENT.sub("", text))
     names = {name.lower() for name in (*signals, *re.findall(r"\b(\w+)[ \t]*=", text))}
     text = _without_comments(text, names).translate(_TYPESET)

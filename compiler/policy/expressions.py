@@ -36,7 +36,13 @@ _GRAMMAR = r"""
 """
 _COMPARISONS = {"<": "lt", ">": "gt", "<=": "le", ">=": "ge"}
 # The fewest and the most arguments of those that are no single operator.
-_COMPOSED = {"sign": (1, 1), "clip": (3, 3), "where": (3, 3), "min": (2, math.inf), "max": (2, math.inf)}
+_COMPOSED = {
+    "sign": (1, 1),
+    "clip": (3, 3),
+    "where": (3, 3),
+    "min": (2, math.inf),
+    "max": (2, math.inf),
+}
 FUNCTIONS = list({x.name: None for x in OPERATORS.values() if x.binding == ATOM} | _COMPOSED)
 # Controllers' names for them, and those of cgpax and of textbooks.
 _SYNONYMS = {word: x.name for x in OPERATORS.values() for word in x.function_names()}
@@ -130,11 +136,15 @@ class ExpressionReader:
             return _parser(self.names).parse(statement.text, start).children
         except UnexpectedCharacters as error:
             offset, found = error.pos_in_stream, error.char
-            hint = _HINTS.get(found, "Equations hold only numbers, names, arithmetic and functions.")
+            hint = _HINTS.get(
+                found, "Equations hold only numbers, names, arithmetic and functions."
+            )
         except UnexpectedToken as error:
             if error.token.type == "$END":
                 unclosed = statement.text.count("(") > statement.text.count(")")
-                problem = "a bracket is not closed." if unclosed else "the equation is not finished."
+                problem = (
+                    "a bracket is not closed." if unclosed else "the equation is not finished."
+                )
                 raise statement.error(None, problem) from None
             offset, found = error.token.start_pos, str(error.token)
             hint = _HINTS.get(found, "")
@@ -220,9 +230,7 @@ class ExpressionReader:
         node = self.nodes[exponent]
         if node.op != "const" or node.value not in range(-MAX_POWER, MAX_POWER + 1):
             allowed = f"a whole number from -{MAX_POWER} to {MAX_POWER}"
-            raise self.error(
-                symbol, f"a power must be {allowed}. Use sqrt, exp or log for others."
-            )
+            raise self.error(symbol, f"a power must be {allowed}. Use sqrt, exp or log for others.")
         result = base if node.value else self.const(1)
         for _ in range(abs(int(node.value)) - 1):
             result = self.apply("mul", result, base)
@@ -234,4 +242,3 @@ class ExpressionReader:
         if np.float32(float(token)) == 0 and re.match(r"[0.]*[1-9]", token):
             raise self.error(token, f"{token} is too small for float32, which ends at 1e-45.")
         return self.const(float(token))
-

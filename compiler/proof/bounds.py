@@ -82,7 +82,7 @@ def bound_actions(
 
 def guarded_range(result: Interval, action: Signal) -> tuple[Values, Values]:
     """The ends of an action once NaN has become `rest` and the clip has been applied."""
-    safe, limits = result.including(*rests_of([action]), result.nan), action_limits(action)
+    safe, limits = result.including(rests_of([action])[0], result.nan), action_limits(action)
     return np.clip(safe.low, *limits), np.clip(safe.high, *limits)
 
 

@@ -36,7 +36,9 @@ def gymnasium_engine(task: Task, threads: int | None = None) -> ProcessEngine:
 def _stepper(source: _Source, count: int, may_end: bool) -> "GymnasiumStepper":
     if not may_end:
         raise ValueError("Gymnasium does not define a step after the end of an episode")
-    return GymnasiumStepper(source.name, source.recipe, source.actions, _environments(source, count))
+    return GymnasiumStepper(
+        source.name, source.recipe, source.actions, _environments(source, count)
+    )
 
 
 @functools.lru_cache(maxsize=1)

@@ -105,5 +105,7 @@ def _play(
         return play(make(len(seeds), may_end), act, seeds, *more)
 
 
-def _play_for_stats(make: MakeStepper, may_end: bool, act: Actor, seeds: Seeds, steps: int) -> Rollouts:
+def _play_for_stats(
+    make: MakeStepper, may_end: bool, act: Actor, seeds: Seeds, steps: int
+) -> Rollouts:
     return Rollouts.from_trajectories(_play(make, may_end, act, seeds, steps), seeds)

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import batching
 
-_PRIMITIVE = Primitive("scalar_call")
+_PRIMITIVE: Any = Primitive("scalar_call")
 _PRIMITIVE.multiple_results = True
 
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from msgspec import Struct
 
-from gpcompile.runtime.engines.base import Engine, key_words
+from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.engines.xla import COMPILER_OPTIONS, in_float32
 from gpcompile.runtime.evaluation import (
     Stream,
@@ -20,6 +20,7 @@ from gpcompile.runtime.evaluation import (
 )
 from gpcompile.runtime.tasks.brax.adapter import without_notices
 from gpcompile.runtime.tasks.task import Task
+from gpcompile.runtime.trajectories import key_words
 from gpcompile.search.divergence import worst_reward
 from gpcompile.search.history import Iteration
 from gpcompile.search.method import Network

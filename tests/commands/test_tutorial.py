@@ -12,14 +12,15 @@ import gpcompile
 ROOT = Path(__file__).parents[2]
 
 
-def blocks(language):
-    text = (ROOT / "docs/tutorial.md").read_text()
+def blocks(language, page="tutorial.md"):
+    text = (ROOT / "docs" / page).read_text()
     return "".join(re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
 
 
 def test_it_shows_the_examples_own_files():
     assert blocks("xml") == (ROOT / "examples/wheel/robot.xml").read_text()
-    assert blocks("python") == (ROOT / "examples/wheel/robot.py").read_text()
+    assert blocks("toml") == (ROOT / "examples/wheel/wheel.toml").read_text()
+    assert blocks("python", "reference/tasks.md") == (ROOT / "examples/wheel/robot.py").read_text()
 
 
 def test_its_commands_lead_to_a_c_controller_that_balances(tmp_path):
@@ -38,5 +39,13 @@ def test_its_commands_lead_to_a_c_controller_that_balances(tmp_path):
     assert evidence.mean > 480 > 5 * evidence.idle_mean
     # The wheel must speed up towards the lean, so that its reaction rights the pole.
     assert float(re.search(r"the command is (\S+)", done.stdout)[1]) > 0.1
-    # One kernel scores episodes, and the replay needs a second that also gives the poses.
-    assert done.stderr.count("Compiling") <= 2 and "Warning" not in done.stderr
+    assert evidence.second_opinion.agrees and "The mujoco engine agrees" in done.stdout
+    assert done.stderr.count("Compiling") == 1 and "Warning" not in done.stderr
+
+
+def test_the_class_in_the_reference_is_the_same_task(tmp_path):
+    (law := tmp_path / "law.txt").write_text("torque = 10 * lean + lean_rate + 0.02 * wheel_speed")
+    policy = gpcompile.import_policy(law, task=str(ROOT / "examples/wheel/wheel.toml"))
+    own = gpcompile.evaluate(policy, engine="mujoco", episodes=16)
+    other = gpcompile.evaluate(policy, task=f"{ROOT}/examples/wheel/robot.py:Wheel", episodes=16)
+    assert own.mean > 480 and abs(own.mean - other.mean) < 3

@@ -13,7 +13,7 @@ from support.command_line import cli, history, results
 
 import gpcompile
 from gpcompile.compiler.policy.storage import write_policy
-from gpcompile.search.runs.config import read_toml
+from gpcompile.compiler.toml_files import read_toml
 
 SAMPLES = Path(__file__).with_name("samples")
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())

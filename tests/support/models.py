@@ -58,7 +58,9 @@ _EQUALITIES = """
   <body name="load" pos=".3 0 .9"><freejoint/><geom size=".04"/></body>
   <body name="tool" pos=".6 .2 1"><freejoint/><geom size=".02"/></body>
 </worldbody>
-<tendon><fixed name="sum"><joint joint="hip" coef="1"/><joint joint="knee" coef="1"/></fixed></tendon>
+<tendon>
+  <fixed name="sum"><joint joint="hip" coef="1"/><joint joint="knee" coef="1"/></fixed>
+</tendon>
 <equality>
   <connect body1="load" body2="upper" anchor="0 0 .1"/><weld body1="tool" body2="hand"/>
   <joint joint1="rail" joint2="hip" polycoef="0 .1 .05 0 0"/><tendon tendon1="sum" solref=".1 1"/>
@@ -80,7 +82,9 @@ def _tumbling(geoms, option="", mutual=0):
         for k, geom in enumerate(geoms)
     )
     numbers = range(len(geoms))
-    spring = '<spatial stiffness="40" springlength="0"><site site="s0"/><site site="s{}"/></spatial>'
+    spring = (
+        '<spatial stiffness="40" springlength="0"><site site="s0"/><site site="s{}"/></spatial>'
+    )
     motors = (f'<motor site="s{k}" gear="1 0 1 .02 .03 0" ctrlrange="-3 3"/>' for k in numbers)
     return f"""<mujoco><option {option}/>
     <worldbody><geom type="plane" size="0 0 1" condim="1" euler="0 2 0"/>{bodies}</worldbody>

@@ -164,7 +164,9 @@ class _Writer:
             return
         if op == "const":
             value = self.g.values[node]
-            self.values[node] = self.out.const(*(("i", -int(value)) if kind == "b" else (kind, value)))
+            self.values[node] = self.out.const(
+                *(("i", -int(value)) if kind == "b" else (kind, value))
+            )
         elif op == "result":
             self.values[node] = self.values[self.g.loops[tag[0]].carries[tag[1]]]
         elif op == "when":

@@ -12,7 +12,7 @@ from gpcompile.compiler.limits import MAX_EPISODE_STEPS
 from gpcompile.compiler.policy.policy import Interface, Signal, bounds_of
 from gpcompile.runtime.simulator import EPISODE_STEPS
 from gpcompile.runtime.tasks.brax.adapter import SpeedLimits
-from gpcompile.runtime.tasks.custom.motors import Drive
+from gpcompile.runtime.tasks.drives import Drive
 
 _RESCALED = "The simulator scales or shifts the actions to get the motor commands."
 
@@ -57,7 +57,9 @@ def read_declarations(
     system, notes = getattr(environment, "sys", None), declared.notes
     inputs = _signals("observations", declared.observations, [f"i{k}" for k in range(observations)])
     outputs = _signals(
-        "actions", declared.actions, _motor_names(system, int(environment.action_size))
+        "actions",
+        declared.actions,
+        _motor_names(system or environment, int(environment.action_size)),
     )
     if drives is None:  # the class's own dynamics get the action as it is
         outputs = tuple(_within(x, -1.0, 1.0) for x in outputs)

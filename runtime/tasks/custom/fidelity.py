@@ -51,12 +51,25 @@ def lost_parts(environment: Any, backend: str) -> list[str]:
     if model is None:
         raise InputError("its model cannot be checked. Keep Brax's System in self.sys.")
     edits = _unread_edits(model, system, backend) if system else []
-    return [*ignored_parts(model, backend, system), *edits]
+    unread = _unread_sensors(model) if backend == "mjx" else []
+    return [*ignored_parts(model, backend, system), *edits, *unread]
+
+
+def _unread_sensors(model: Any) -> list[str]:
+    """MJX leaves them at 0."""
+    from mujoco.mjx._src.constraint import make_efc_type
+
+    late = (model.sensor_needstage == int(mujoco.mjtStage.mjSTAGE_ACC)).any()
+    unread = late and not make_efc_type(model).size
+    return ["sensors of acceleration or force, in a model without limits or contacts"] * int(unread)
 
 
 def control_ranges(environment: Any, backend: str | None) -> Any:
     """[motor, 2], infinite where there is no limit."""
-    _, system = model_of(environment)
+    model, system = model_of(environment)
+    if system is None:
+        limited = model.actuator_ctrllimited[:, None]
+        return np.where(limited, model.actuator_ctrlrange, [-np.inf, np.inf])
     return np.asarray(system.actuator_ctrlrange if backend == "mjx" else system.actuator.ctrl_range)
 
 

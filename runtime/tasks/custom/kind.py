@@ -1,4 +1,4 @@
-"""A user's own Brax environment, named as path/to/file.py:Class."""
+"""A user's own Brax or Playground environment, named as path/to/file.py:Class."""
 
 from pathlib import Path
 

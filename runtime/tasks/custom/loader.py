@@ -46,7 +46,7 @@ def load(name: str, backend: str | None, trust: bool) -> Task:
         raise InputError(f"{error} A robot's path counts from the current folder.") from None
     path = Path(os.path.abspath(file))
     with without_notices():
-        import brax.envs  # noqa: F401  # before the watch on imports begins
+        import brax.envs  # before the watch on imports begins
     with running_code(name, path.parent, trust) as sources, contextlib.ExitStack() as stack:
         sources.admit(path, source)
         notify(f"Loading {path} and running its code.")
@@ -56,7 +56,9 @@ def load(name: str, backend: str | None, trust: bool) -> Task:
             fidelity.checked_loading(),
         ):  # fmt: skip
             stack.enter_context(context)
-        own, usual = _faithful(name, _class_of(name, path, source), backend)
+        made_by = _class_of(name, path, source)
+        is_brax = issubclass(made_by, brax.envs.Env)
+        own, usual = (_faithful if is_brax else _of_playground)(name, made_by, backend)
         task, trace = _task_of(name, own, usual, {_MODULE, *imported_modules()})
         return dataclasses.replace(
             task, version=TaskVersion(sources.digests(), trace, toolchain_digest())
@@ -81,16 +83,19 @@ def _class_of(name: str, path: Path, source: bytes) -> type:
     module.__file__ = str(path)
     with user_code(name):
         exec(compile(source, path, "exec"), vars(module))
+    bases = (Env, getattr(sys.modules.get("mujoco_playground"), "MjxEnv", Env))
     found = {
         key: value
         for key, value in vars(module).items()
-        if inspect.isclass(value) and issubclass(value, Env)
+        if inspect.isclass(value) and issubclass(value, bases)
     }
     if wanted in found:
         return found[wanted]
     usable = [key for key, value in found.items() if not inspect.isabstract(value)]
     if wanted in vars(module) or not usable:
-        raise InputError(f"{file} has no class {wanted!r} that derives from brax.envs.Env.")
+        raise InputError(
+            f"{file} has no class {wanted!r} that derives from brax.envs.Env or an MjxEnv."
+        )
     with located(file):
         raise unknown("class", wanted, usable)
 
@@ -129,6 +134,26 @@ def _faithful(name: str, made_by: type, backend: str | None) -> tuple[Any, str]:
     return own, usual
 
 
+def _of_playground(name: str, made_by: type, backend: str | None) -> tuple[Any, str]:
+    from gpcompile.runtime.tasks.playground.adapter import AsBrax
+    from gpcompile.runtime.tasks.playground.loading import offline
+    from gpcompile.runtime.tasks.playground.signals import interface_of
+
+    if backend not in (None, AsBrax.backend):
+        raise InputError(f"{name} runs only on {AsBrax.backend}. Leave out --backend.")
+    parameters = inspect.signature(made_by).parameters
+    config = parameters["config"].default if "config" in parameters else None
+    chooses = "config_overrides" in parameters and hasattr(config, "impl")
+    with user_code(name), offline():
+        made = made_by(**{"config_overrides": {"impl": "jax"}} if chooses else {})
+    with located(name):
+        own = AsBrax(made)
+    if not hasattr(made, "observations"):
+        with user_code(name):
+            own.observations = [(x.name, x.unit) for x in interface_of(own).observations]
+    return own, own.backend
+
+
 def _refuse_loss(name: str, own: Any, backend: str, lost: list[str]) -> None:
     if lost:
         on_mjx = lost if backend == "mjx" else fidelity.lost_parts(own, "mjx")
@@ -150,16 +175,15 @@ def _task_of(name: str, own: Any, usual: str, modules: set[str]) -> tuple[Task, 
         period = None if period is None else float(f"{float(period):.6g}")
         check_count("actions", int(own.action_size), 1, MAX_ACTIONS)
     with located(name):
-        state, computed = traced_twice(environment, own, modules)
+        state, computed = traced_twice(environment, getattr(own, "playground", own), modules)
         physics = fidelity.backend_of(state.pipeline_state)
         lost = fidelity.lost_parts(own, physics) if physics else []
     _refuse_loss(name, own, str(physics), lost)  # for a class that calls the physics itself
     with located(name):
-        model, system = fidelity.model_of(own)
+        model, _ = fidelity.model_of(own)
         drives = None
         if physics and model.nu:
-            ranges = fidelity.control_ranges(own, physics) if system else ()
-            drives = drives_of(environment, state, ranges)
+            drives = drives_of(environment, state, fidelity.control_ranges(own, physics))
         declared = read_declarations(own, state.obs.size, drives)
         interface = replace(declared.interface, task=name, backend=backend, period=period)
         validate_interface(interface)

@@ -38,7 +38,9 @@ def add_actuators(file: TaskFile, draft: Draft, model: Any) -> bool:
 
 
 def _add(draft: Draft, name: str, action: Action, joint: Any, model: Any, index: int) -> None:
-    effort = float(np.abs(model.jnt_actfrcrange[index]).min()) if model.jnt_actfrclimited[index] else 0
+    effort = (
+        float(np.abs(model.jnt_actfrcrange[index]).min()) if model.jnt_actfrclimited[index] else 0
+    )
     torque = action.torque or effort
     if torque > effort > 0:
         raise InputError(f"a torque of {torque:g} is past the joint's own limit of {effort:g}.")
@@ -63,17 +65,15 @@ def _add(draft: Draft, name: str, action: Action, joint: Any, model: Any, index:
         draft.spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     joint.armature += action.armature or 0
     if action.speed:  # back-EMF
-        joint.damping = joint.damping + torque / action.speed * _first(joint.damping)
-
-
-def _first(damping: Any) -> Any:
-    """Later MuJoCos have a polynomial there, whose first term is the linear one."""
-    return np.eye(np.size(damping))[0] if np.ndim(damping) else 1
+        joint.damping[0] += torque / action.speed
 
 
 def _narrowed(name: str, action: Action, reach: Any) -> tuple[float, float]:
     least, most = (-np.inf, np.inf) if reach is None else map(float, reach)
-    low, high = least if action.low is None else action.low, most if action.high is None else action.high
+    low, high = (
+        least if action.low is None else action.low,
+        most if action.high is None else action.high,
+    )
     if np.isinf([low, high]).any():
         raise InputError(
             f"the action {name} has no range. Give its actuator a ctrlrange, or write under "
@@ -94,10 +94,12 @@ def motors_of(file: TaskFile, model: Any, start: Any, keyed: int) -> Motors:
     names = actuator_names(model)
     if not names:
         raise InputError(
-            'the model has no actuators. Add them under [actions], as in: drive = { joint = '
+            "the model has no actuators. Add them under [actions], as in: drive = { joint = "
             '"wheel", torque = 0.5 }'
         )
-    ends = np.where(model.actuator_ctrllimited[:, None], model.actuator_ctrlrange, [-np.inf, np.inf])
+    ends = np.where(
+        model.actuator_ctrllimited[:, None], model.actuator_ctrlrange, [-np.inf, np.inf]
+    )
     holding = np.where(_are_position_servos(model), start.actuator_length, 0)
     rest = np.where(np.arange(model.nu) < keyed, start.ctrl, holding).clip(*ends.T)
     chosen = dict.fromkeys(names, Action()) if file.settings.actions is None else file.actions
@@ -113,7 +115,9 @@ def motors_of(file: TaskFile, model: Any, start: Any, keyed: int) -> Motors:
             low, high = _narrowed(name, action, ends[k])
             if action.rest is not None and not low <= action.rest <= high:
                 raise InputError(f"{name} rests at {action.rest:g}, outside {low:g} to {high:g}.")
-            own = np.clip(float(f"{rest[k] if action.rest is None else action.rest:.7g}"), low, high)
+            own = np.clip(
+                float(f"{rest[k] if action.rest is None else action.rest:.7g}"), low, high
+            )
             rest[k] = own
             unit = _unit(model, k) if action.unit is None else action.unit
             signals.append(Signal(name, unit, low, high, float(own)))
@@ -135,7 +139,10 @@ def _unit(model: Any, k: int) -> str:
         and model.actuator_gaintype[k] == int(mujoco.mjtGain.mjGAIN_FIXED)
         and model.actuator_dyntype[k] != int(mujoco.mjtDyn.mjDYN_INTEGRATOR)
     )
-    unit, gain = plain and joint_unit(model, model.actuator_trnid[k, 0]), model.actuator_gainprm[k, 0]
+    unit, gain = (
+        plain and joint_unit(model, model.actuator_trnid[k, 0]),
+        model.actuator_gainprm[k, 0],
+    )
     if not unit:
         return ""
     if model.actuator_biastype[k] == int(mujoco.mjtBias.mjBIAS_NONE):

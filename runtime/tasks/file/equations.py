@@ -18,7 +18,7 @@ from gpcompile.runtime.tasks.mujoco.names import as_word
 
 class Equations(NamedTuple):
     graph: Graph  # its outputs: each observation, the reward, and whether the episode fails
-    # For each input, a field and a place in it: of MjData, or "touches", "action", "command", "time".
+    # For each input, a place in a field: one of MjData, "touches", "action", "command" or "time".
     readings: list[tuple[str, int]]
     observations: tuple[Signal, ...]
 
@@ -38,7 +38,9 @@ def read_equations(file: TaskFile, quantities: Quantities, actions: Sequence[Sig
         outputs.append(node := reader.single(observation.value, "observations", name))
         with file.at("observations", name):
             reader.define(name, node, "an observation")
-        signals.append(Signal(name, reader.unit_of(node) if observation.unit is None else observation.unit))
+        signals.append(
+            Signal(name, reader.unit_of(node) if observation.unit is None else observation.unit)
+        )
     outputs += [reader.reward(), reader.failure()]
     builder = Builder()
     built = builder.copy(written := prune(reader.nodes, outputs)[0])
@@ -126,7 +128,11 @@ class _Reader(ExpressionReader):
                 node = node_of(quantity, self.quantities.model, self, self.read)
                 self.units[node] = quantity.unit
                 return node
-            spellings = [name] if name in self.defined else [x for x in self.defined if x.lower() == name.lower()]
+            spellings = (
+                [name]
+                if name in self.defined
+                else [x for x in self.defined if x.lower() == name.lower()]
+            )
             if len(spellings) == 1:
                 return self.defined[spellings[0]][0]
             if name.lower() in CONSTANTS:

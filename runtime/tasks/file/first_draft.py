@@ -60,7 +60,9 @@ def first_draft(model_path: Path, folder: Path, free: bool) -> str:
         actuators=actuator_names(model)[:_MOST_JOINTS],
         sensors=[names.spelling("sensor", k, "[0]") for k in range(min(model.nsensor, 4))],
         **parts._replace(
-            observations={f"{x}_seen" if x in taken else x: y for x, y in parts.observations.items()}
+            observations={
+                f"{x}_seen" if x in taken else x: y for x, y in parts.observations.items()
+            }
         )._asdict(),
         string=lambda text: json.dumps(text, ensure_ascii=False),
         key=lambda name: name if re.fullmatch(r"\w+", name, re.ASCII) else f'"{name}"',
@@ -82,7 +84,9 @@ def _joint(parts: _Parts, names: Quantities, data: Any, joint: int) -> None:
     if model.jnt_type[joint] == _BALL:
         body = model.jnt_bodyid[joint]
         for part in ("gx", "gy", "gz", "wx", "wy", "wz"):
-            parts.observations[f"{label_of(model, 'body', body)}_{part}"] = names.spelling("body", body, part)
+            parts.observations[f"{label_of(model, 'body', body)}_{part}"] = names.spelling(
+                "body", body, part
+            )
         parts.speeds.extend(names.spelling("body", body, f"w{axis}") for axis in "xyz")
         return
     word, unit = label_of(model, "joint", joint), joint_unit(model, joint)
@@ -110,7 +114,9 @@ def _free_body(parts: _Parts, names: Quantities, data: Any, joint: int, lifted: 
     for part, value in pose.items():
         name = names.spelling("body", body, part)
         offset = _less(name, value)
-        parts.observations[prefix + part] = f"wrap({offset})" if part in ANGLES and offset != name else offset
+        parts.observations[prefix + part] = (
+            f"wrap({offset})" if part in ANGLES and offset != name else offset
+        )
         parts.misses.append(prefix + part)
         if flies:
             reach = _NUDGE * (2 if part in ANGLES else 5)
@@ -130,13 +136,23 @@ def _actions(draft: Draft, model: Any, data: Any) -> dict[str, tuple[dict[str, A
     if model.nu:
         limited = dict(zip(actuator_names(model), model.actuator_ctrllimited, strict=True))
         guess = {"low": -1, "high": 1}
-        return {} if all(limited.values()) else {x: ({} if y else guess, not y) for x, y in limited.items()}
+        return (
+            {}
+            if all(limited.values())
+            else {x: ({} if y else guess, not y) for x, y in limited.items()}
+        )
     actions: dict[str, tuple[dict[str, Any], bool]] = {}
     for joint in [k for k in range(model.njnt) if joint_unit(model, k)][:_MOST_JOINTS]:
         word, dof = label_of(model, "joint", joint), model.jnt_dofadr[joint]
         known = bool(model.jnt_actfrclimited[joint]) and model.jnt_actfrcrange[joint, 1] > 0
         # Enough to hold it against gravity, and to speed it up by 20 rad/s or m/s in a second.
-        enough = float(f"{2 * abs(data.qfrc_bias[dof]) + 20 * model.dof_M0[dof]:.1g}")
+        enough = 2 * abs(data.qfrc_bias[dof]) + 20 * model.dof_M0[dof]
+        body = model.jnt_bodyid[joint]
+        if model.jnt_type[model.body_jntadr[root := model.body_rootid[body]]] == _FREE:
+            # A wheel or a leg carries half of the robot.
+            lever = model.geom_rbound[model.geom_bodyid == body].max(initial=0)
+            enough += 5 * model.body_subtreemass[root] * lever
+        enough = float(f"{enough:.1g}")
         name = re.sub(r"^(?=\d)", "joint_", word) + "_motor"
         actions[name] = ({"joint": word} | ({} if known else {"torque": enough}), not known)
     if not actions:

@@ -21,7 +21,7 @@ def _resolve(name: str, backend: str | None, trust: bool) -> Task:
         raise InputError(f"{name} has MuJoCo's physics. Leave out --backend.")
     from gpcompile.runtime.tasks.file.loader import load  # which loads MuJoCo
 
-    return load(Path(name))
+    return load(Path(name), BACKEND)
 
 
 KIND = TaskKind("path/to/task.toml", _canonical, _resolve, lambda name: Path(os.path.dirname(name)))

@@ -20,7 +20,6 @@ from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.tasks.brax.adapter import without_notices
 from gpcompile.runtime.tasks.file.actions import add_actuators, motors_of
 from gpcompile.runtime.tasks.file.equations import read_equations
-from gpcompile.runtime.tasks.file.kind import BACKEND
 from gpcompile.runtime.tasks.file.model import Draft, read_model, timestep_for
 from gpcompile.runtime.tasks.file.on_mujoco import MujocoStepper
 from gpcompile.runtime.tasks.file.quantities import Quantities
@@ -35,7 +34,7 @@ from gpcompile.runtime.tasks.trust import file_digest
 _TRIED_STARTS = 16
 
 
-def load(path: Path) -> Task:
+def load(path: Path, backend: str) -> Task:
     file = TaskFile(path)
     with located(path), mujoco_warnings():
         draft, scenario = _scenario_of(file)
@@ -44,7 +43,7 @@ def load(path: Path) -> Task:
             check_count("control steps in an episode", steps, 1, MAX_EPISODE_STEPS)
         interface = Interface(
             task=relative_path(path, Path()),
-            backend=BACKEND,
+            backend=backend,
             period=scenario.period,
             observations=scenario.equations.observations,
             actions=scenario.motors.signals,
@@ -60,8 +59,8 @@ def load(path: Path) -> Task:
     return Task(
         summary=f"A task on {os.path.basename(file.settings.model)}",
         interface=interface,
-        periods={BACKEND: scenario.period},
-        usual_backend=BACKEND,
+        periods={backend: scenario.period},
+        usual_backend=backend,
         libraries=("mujoco", "llvmlite"),
         simulator=None if obstacle else _simulator(interface, scenario, steps).identified(computed),
         mujoco=MujocoRecipe(functools.partial(MujocoStepper, scenario), obstacle, drawn),
@@ -91,12 +90,17 @@ def _scenario_of(file: TaskFile) -> tuple[Draft, Scenario]:
         check_count("time steps in a period", substeps, 1, MAX_SUBSTEPS)
     for name, draw in file.commands.items():
         with file.at("commands", name):
-            commands.append((draw, max(1, round(min(draw.every / period, 1e9))) if draw.every else 0))
+            commands.append(
+                (draw, max(1, round(min(draw.every / period, 1e9))) if draw.every else 0)
+            )
     start = read_start(file, quantities, data := keyframe_data(file, model))
     for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_tendon, mujoco.mj_transmission):
         stage(model, data)
     # A keyframe that leaves out ctrl has zeros there, which would pull every servo off its pose.
-    keyed = any(x.name == file.settings.keyframe and len(x.ctrl) and data.ctrl.any() for x in draft.spec.keys)
+    keyed = any(
+        x.name == file.settings.keyframe and len(x.ctrl) and data.ctrl.any()
+        for x in draft.spec.keys
+    )
     motors = motors_of(file, model, data, own_actuators * keyed)
     equations = read_equations(file, quantities, motors.signals)
     return draft, Scenario(model, period, substeps, start, motors, commands, equations)
@@ -112,7 +116,9 @@ def _try_out(file: TaskFile, scenario: Scenario) -> None:
         for value in values[~np.isfinite(values)][:1]:
             with file.at(*keys):
                 raise InputError(f"{keys[-1]} is {value} at the start, but must be finite.")
-    step = stepper.step(np.tile(np.float32(rests_of(scenario.motors.signals)), (count, 1)))
+    step = stepper.step(
+        np.tile(np.array(rests_of(scenario.motors.signals), np.float32), (count, 1))
+    )
     if step.diverged.all():
         raise InputError("the simulation diverges in its first step. Try a shorter timestep.")
     if (failing & step.over).all():

@@ -74,14 +74,16 @@ class MjxTask:
             for stage in (mjx.kinematics, mjx.com_pos, mjx.com_vel):
                 data = stage(self.model, data)
 
-        def read(field: str, index: int) -> jax.Array:
+        def read(field: str, index: int) -> Any:
             if field != "touches":
                 return jnp.ravel(getattr(data, field))[index]
             contact = data._impl.contact
             own = (jnp.array(self.mj_model.geom_bodyid)[contact.geom] == index).any(axis=1)
             return jnp.float32((own & (contact.dist < contact.includemargin)).any())
 
-        seen, reward, fails = evaluated(jnp, self.scenario, read, episode.key, episode.steps, action)
+        seen, reward, fails = evaluated(
+            jnp, self.scenario, read, episode.key, episode.steps, action
+        )
         valid = (jnp.abs(episode.physics.qvel) < FASTEST).all()
         return EnvState(seen, episode), Outcome(reward, fails, valid)
 

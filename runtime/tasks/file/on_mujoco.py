@@ -22,10 +22,14 @@ class MujocoStepper:
 
     def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]:
         own, count = self.scenario, len(seeds)
-        self.lanes = self.lanes[:count] + [mujoco.MjData(self.model) for _ in seeds[len(self.lanes) :]]
+        self.lanes = self.lanes[:count] + [
+            mujoco.MjData(self.model) for _ in seeds[len(self.lanes) :]
+        ]
         self.keys, self.steps, self.limit = key_words(seeds), np.uint32(0), steps
         self.over, self.ended, self.diverged = np.zeros((3, count), bool)
-        for data, qpos, qvel in zip(self.lanes, *first_state(np, own.start, self.keys), strict=True):
+        for data, qpos, qvel in zip(
+            self.lanes, *first_state(np, own.start, self.keys), strict=True
+        ):
             mujoco.mj_resetData(self.model, data)
             for name, value in (own.start.fixed | {"qpos": qpos, "qvel": qvel}).items():
                 getattr(data, name)[:] = value
@@ -38,8 +42,8 @@ class MujocoStepper:
         self.broken = np.zeros(count, bool)
         self._advance(0)
         self.action = np.tile(np.float32(own.motors.rest[own.motors.actuators]), (count, 1))
-        self.observations: NDArray[np.float32] = self.evaluate()[0]
-        return self.observations
+        self.observations, *_ = self.evaluate()
+        return np.asarray(self.observations)
 
     def step(self, raw_action: NDArray[np.float32]) -> Step:
         motors, live = self.scenario.motors, ~self.over

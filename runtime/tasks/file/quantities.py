@@ -37,7 +37,11 @@ class Quantities:
     def find(self, name: str) -> Quantity:
         *path, part = name.replace("[", ".[").split(".")
         kind, owner = path[0].lower() if len(path) == 2 else "", path[-1] if path else ""
-        spellings = [owner] if owner in self._owners else [x for x in self._owners if x.lower() == owner.lower()]
+        spellings = (
+            [owner]
+            if owner in self._owners
+            else [x for x in self._owners if x.lower() == owner.lower()]
+        )
         owners = [x for word in spellings for x in self._owners[word] if kind in ("", x[0])]
         found = [
             Quantity(*own, part.lower(), parts[part.lower()])
@@ -61,7 +65,9 @@ class Quantities:
 
     def spellings(self, word: str) -> list[str]:
         """Of all that can be read of the parts with this name."""
-        return [self.spelling(*x, part) for x in self._owners.get(word, ()) for part in self._parts(*x)]
+        return [
+            self.spelling(*x, part) for x in self._owners.get(word, ()) for part in self._parts(*x)
+        ]
 
     def _parts(self, kind: str, index: int) -> dict[str, str]:
         """With their units."""
@@ -111,7 +117,11 @@ def node_of(
         """MuJoCo's is at the centre of mass of the whole tree."""
         i, j = (k + 1) % 3, (k + 2) % 3
         arm = {
-            n: apply("sub", read(f"{prefix}xpos", 3 * index + n), read("subtree_com", 3 * model.body_rootid[body] + n))
+            n: apply(
+                "sub",
+                read(f"{prefix}xpos", 3 * index + n),
+                read("subtree_com", 3 * model.body_rootid[body] + n),
+            )
             for n in (i, j)
         }
         turning = [apply("mul", read("cvel", 6 * body + a), arm[b]) for a, b in ((i, j), (j, i))]
@@ -121,7 +131,9 @@ def node_of(
         level = apply("sqrt", apply("add", *(apply("mul", mat(2, k), mat(2, k)) for k in (1, 2))))
         return apply("atan2", apply("neg", mat(2, 0)), level)
     if part in ANGLES:
-        return apply("atan2", *((mat(2, 1), mat(2, 2)) if part == "roll" else (mat(1, 0), mat(0, 0))))
+        return apply(
+            "atan2", *((mat(2, 1), mat(2, 2)) if part == "roll" else (mat(1, 0), mat(0, 0)))
+        )
     vector, axis = part[:-1], _AXES.index(part[-1])
     if vector in ("", "v"):
         return velocity(axis) if vector else read(f"{prefix}xpos", 3 * index + axis)

@@ -40,7 +40,7 @@ class Scenario(NamedTuple):
 
 def first_state(xp: Any, start: Start, key: Any) -> tuple[Any, Any]:
     """qpos and qvel. A key is two uint32."""
-    state = {name: list(np.float32(start.fixed[name])) for name in ("qpos", "qvel")}
+    state = {name: list(start.fixed[name].astype(np.float32)) for name in ("qpos", "qvel")}
     streams = itertools.count()
 
     def drawn(draw: Draw) -> Any:
@@ -54,8 +54,12 @@ def first_state(xp: Any, start: Start, key: Any) -> tuple[Any, Any]:
         y, z = cr * sp * cy + sr * cp * sy, cr * cp * sy - sr * sp * cy
         state["qpos"][at + 3 : at + 7] = w, x, y, z
         if velocity:
-            axis, local = (_stacked(xp, own, key) for own in ([x, y, z], list(map(drawn, velocity))))
-            world = local + 2 * xp.cross(axis, xp.cross(axis, local) + xp.asarray(w)[..., None] * local)
+            axis, local = (
+                _stacked(xp, own, key) for own in ([x, y, z], list(map(drawn, velocity)))
+            )
+            world = local + 2 * xp.cross(
+                axis, xp.cross(axis, local) + xp.asarray(w)[..., None] * local
+            )
             state["qvel"][moves : moves + 3] = [world[..., k] for k in range(3)]
     return _stacked(xp, state["qpos"], key), _stacked(xp, state["qvel"], key)
 
@@ -72,7 +76,9 @@ def evaluated(
         if field == "command":
             draw, lasts = scenario.commands[index]
             # In floats, since vector lanes cannot divide whole numbers.
-            turn = ((steps.astype(xp.float32) + 0.5) * (1 / lasts)).astype(xp.uint32) if lasts else 0
+            turn = (
+                ((steps.astype(xp.float32) + 0.5) * (1 / lasts)).astype(xp.uint32) if lasts else 0
+            )
             return _uniform(xp, draw, key, 2**16 + index, turn)
         if field == "time":
             return steps.astype(xp.float32) * xp.float32(scenario.period)

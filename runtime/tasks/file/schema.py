@@ -82,10 +82,14 @@ class TaskFile:
     def _read(self, written: dict[str, Any]) -> None:
         self.settings = own = self._checked(written, Settings)
         self.observations = {
-            name: self._checked(x if isinstance(x, dict) else {"value": x}, Observation, "observations", name)
+            name: self._checked(
+                x if isinstance(x, dict) else {"value": x}, Observation, "observations", name
+            )
             for name, x in self._entries("observations")
         }
-        self.actions = {x: self._checked(y, Action, "actions", x) for x, y in self._entries("actions")}
+        self.actions = {
+            x: self._checked(y, Action, "actions", x) for x, y in self._entries("actions")
+        }
         self.commands = {x: self._draw(y, "commands", x) for x, y in self._entries("commands")}
         start = dict(self._entries("start"))
         for key in [key for key in start if key.lower() == "keyframe"]:
@@ -114,7 +118,9 @@ class TaskFile:
     def _entries(self, table: str) -> Iterator[tuple[str, Any]]:
         for name, value in (getattr(self.settings, table) or {}).items():
             is_setting = name.lower() in ("model", "period", "seconds", "reward", "fails")
-            if is_setting or (isinstance(value, bool) and name.lower() in Settings.__struct_fields__):
+            if is_setting or (
+                isinstance(value, bool) and name.lower() in Settings.__struct_fields__
+            ):
                 with self.at(table, name):
                     raise InputError(f"{name} stands under [{table}]. Move it above all tables.")
             yield name, value

@@ -38,7 +38,11 @@ def keyframe_data(file: TaskFile, model: Any) -> Any:
         known = [model.key(k).name for k in range(model.nkey)]
         with file.at("start", "keyframe"):
             if name not in known:
-                raise unknown("keyframe", name, known) if known else InputError("the model has no keyframe.")
+                raise (
+                    unknown("keyframe", name, known)
+                    if known
+                    else InputError("the model has no keyframe.")
+                )
         mujoco.mj_resetDataKeyframe(model, data, known.index(name))
     return data
 

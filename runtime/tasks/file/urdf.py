@@ -12,7 +12,9 @@ _MESH_TYPES = (".stl", ".obj", ".msh")
 def prepared(robot: Element, folder: Path, collides: bool) -> tuple[str, list[Path]]:
     """Its text, and the meshes that it still needs."""
     if any("xacro" in element.tag for element in robot.iter()):
-        raise InputError("it is a xacro file. Expand it first, as in: xacro robot.xacro > robot.urdf")
+        raise InputError(
+            "it is a xacro file. Expand it first, as in: xacro robot.xacro > robot.urdf"
+        )
     compiler = _child(_child(robot, "mujoco"), "compiler")
     folders = [folder / compiler.attrib.pop("meshdir", ""), folder]
     compiler.attrib |= {"fusestatic": "false", "strippath": "false"}
@@ -32,7 +34,9 @@ def prepared(robot: Element, folder: Path, collides: bool) -> tuple[str, list[Pa
                 link.remove(collision)
             else:
                 problem = "is not STL or OBJ, which MuJoCo reads" if file else "cannot be found"
-                raise InputError(f"the collision mesh {name} of the link {link.get('name')} {problem}.")
+                raise InputError(
+                    f"the collision mesh {name} of the link {link.get('name')} {problem}."
+                )
     return ElementTree.tostring(robot, "unicode"), files
 
 

@@ -88,8 +88,8 @@ def _capsule_capsule(first: _Geom, second: _Geom) -> _Contacts:
     (radius, half), (other_radius, other_half) = first.size[:2], second.size[:2]
     cosine, on_a, on_b = a @ b, a @ apart, b @ apart
     # The nearest points of two lines, and then of each segment to the point on the other.
-    sine_squared = 1 - cosine * cosine
-    s = where(sine_squared > 1e-6, (on_a - cosine * on_b) / sine_squared, 0).clip(-half, half)
+    across = a - b * cosine  # its square keeps digits that 1 - cosine^2 would lose
+    s = ((across @ apart) / (across @ across).op("max", 1e-12)).clip(-half, half)
     t = (cosine * s - on_b).clip(-other_half, other_half)
     s = (cosine * t + on_a).clip(-half, half)
     gap = apart + b * t - a * s

@@ -72,7 +72,9 @@ def _groups(m: Any, layout: Any, arrays: Arrays) -> Iterator[Rows]:
         yield _rows(arrays, always, [k], functools.partial(_dry_friction, arrays.frictionloss[k]))
     if limits < contacts:
         yield _limits(arrays, range(limits, contacts))
-    for k, (first, dim) in enumerate(zip(layout.contact.efc_address, layout.contact.dim, strict=True)):
+    for k, (first, dim) in enumerate(
+        zip(layout.contact.efc_address, layout.contact.dim, strict=True)
+    ):
         test = _touching(m, arrays, k)
         if dim > 1 and int(m.opt.cone) == int(mujoco.mjtCone.mjCONE_ELLIPTIC):
             law = functools.partial(_cone, arrays.friction[k, : dim - 1], arrays.impratio)
@@ -88,9 +90,13 @@ def _rows(arrays: Arrays, test: Expr, addresses: Sequence[int], law: Law) -> Row
         key = (*arrays.jacobian[k], arrays.aref[k]) if law is _one_sided else k
         alike.setdefault(key, []).append(k)
     merged, kept = list(alike.values()), [own[0] for own in alike.values()]
-    dofs = [j for j, column in enumerate(arrays.jacobian[kept].T) if any(x.value != 0 for x in column)]
+    dofs = [
+        j for j, column in enumerate(arrays.jacobian[kept].T) if any(x.value != 0 for x in column)
+    ]
     weights = np.array([arrays.weights[own].sum() for own in merged])
-    return Rows(test, merged, dofs, arrays.jacobian[np.ix_(kept, dofs)], arrays.aref[kept], weights, law)
+    return Rows(
+        test, merged, dofs, arrays.jacobian[np.ix_(kept, dofs)], arrays.aref[kept], weights, law
+    )
 
 
 def _limits(arrays: Arrays, addresses: range) -> Rows:
@@ -113,11 +119,11 @@ def _touching(m: Any, arrays: Arrays, contact: int) -> Expr:
     apart = arrays.geom_xpos[pair[0]] - arrays.geom_xpos[pair[1]]
     reach = arrays.geom_rbound[pair].sum() + margin
     near = apart @ apart < reach * reach
-    (test,) = when(near, [test & near], [test.like(False)])
-    return test
+    narrowed: Expr = when(near, [test & near], [test.like(False)])[0]
+    return narrowed
 
 
-def _diagonal(values: Sequence[Expr]) -> Exprs:
+def _diagonal(values: Exprs) -> Exprs:
     matrix = np.full((len(values), len(values)), values[0].like(0))
     np.fill_diagonal(matrix, values)
     return matrix

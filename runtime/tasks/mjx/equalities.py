@@ -13,12 +13,14 @@ def with_drift(m: Any, d: Any) -> Any:
     if m.opt.disableflags & mjx.DisableBit.EQUALITY:
         return d
     kinds = (mjx.EqType.CONNECT, mjx.EqType.WELD)
-    drifts = [_drift(m, d, k) * d.eq_active[k] for x in kinds for k in np.flatnonzero(m.eq_type == x)]
+    drifts = [
+        _drift(m, d, k) * d.eq_active[k] for x in kinds for k in np.flatnonzero(m.eq_type == x)
+    ]
     drift = jnp.concatenate([jnp.zeros(0), *drifts])
     return d.tree_replace({"_impl.efc_aref": d._impl.efc_aref.at[: len(drift)].add(-drift)})
 
 
-def _drift(m: Any, d: Any, k: int) -> Any:
+def _drift(m: Any, d: Any, k: Any) -> Any:
     ends, data = np.array([m.eq_obj1id[k], m.eq_obj2id[k]]), m.eq_data[k]
     is_weld = m.eq_type[k] == mjx.EqType.WELD
     if m.eq_objtype[k] == mjx.ObjType.SITE:
@@ -36,6 +38,8 @@ def _drift(m: Any, d: Any, k: int) -> Any:
     # The error's rate is inverse(q2) * (w1 - w2) * q1 / 2, and each of the three factors changes.
     q1, q2 = map(math.quat_mul, d.xquat[bodies], turns)
     w1, w2 = (jnp.hstack([0, spin]) for spin in d.cvel[bodies, :3])
-    middle = jnp.hstack([0, angular]) + (math.quat_mul(w1 - w2, w1) - math.quat_mul(w2, w1 - w2)) / 2
+    middle = (
+        jnp.hstack([0, angular]) + (math.quat_mul(w1 - w2, w1) - math.quat_mul(w2, w1 - w2)) / 2
+    )
     turning = math.quat_mul(math.quat_mul(math.quat_inv(q2), middle), q1)[1:]
     return jnp.hstack([linear, turning * data[10] / 2])

@@ -99,4 +99,6 @@ def _matrix(quat: Exprs) -> Exprs:
 
 
 def _product(p: Exprs, q: Exprs) -> Exprs:
-    return np.array([p[0] * q[0] - p[1:] @ q[1:], *(q[1:] * p[0] + p[1:] * q[0] + cross(p[1:], q[1:]))])
+    return np.array(
+        [p[0] * q[0] - p[1:] @ q[1:], *(q[1:] * p[0] + p[1:] * q[0] + cross(p[1:], q[1:]))]
+    )

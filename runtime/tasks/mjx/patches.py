@@ -22,7 +22,7 @@ from gpcompile.runtime.tasks.mjx.kinematics import kinematics
 from gpcompile.runtime.tasks.mjx.linalg import solve_symmetric
 
 # JAX would otherwise reuse a jitted function's trace from the other side of the patches.
-_patched = jax.make_user_context(False)
+_patched = jax.make_user_context(False)  # type: ignore[no-untyped-call]
 _solve = solver.solve
 
 
@@ -34,7 +34,9 @@ def shortcuts() -> Iterator[None]:
         mock.patch.dict(collision_driver._COLLISION_FUNC, colliders),
         # A model may tell MJX to keep only its deepest contacts. MuJoCo keeps all, and so do we.
         mock.patch.object(collision_driver, "_numeric", lambda model, name: -1),
-        mock.patch.multiple(smooth, kinematics=kinematics, factor_m=lambda m, d: d, solve_m=_solve_m),
+        mock.patch.multiple(
+            smooth, kinematics=kinematics, factor_m=lambda m, d: d, solve_m=_solve_m
+        ),
         mock.patch.multiple(forward, euler=_euler, implicit=_implicit),
         mock.patch.object(solver, "solve", _solve_constraints),
         mock.patch.object(math, "norm", _norm),

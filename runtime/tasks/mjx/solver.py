@@ -17,12 +17,14 @@ from gpcompile.runtime.tasks.mjx.linalg import solve_symmetric
 
 _FLAT = 1e-4  # of the slope at the start of a line search: what counts as none
 _ROUNDING = 1e-6
+_NEGLIGIBLE = 1e-7  # of the costs: a step that gains less is the last
 _AMPLE = 20  # iterations, within which the solver converges from any start
 
 
 class _Problem(NamedTuple):
     mass: Exprs
     qfrc_smooth: Exprs
+    energy: Expr  # of the smooth acceleration, as a scale for costs
     groups: list[Rows]
     ls_iterations: int
 
@@ -41,9 +43,11 @@ def _solve(
     m: Any, layout: Any, mass: Exprs, qfrc_smooth: Exprs, smooth: Exprs, warm: Exprs, *arrays: Any
 ) -> list[Exprs]:
     groups, zero = groups_of(m, layout, Arrays(*arrays)), smooth[0].like(0)
-    problem = _Problem(mass, qfrc_smooth, groups, int(m.opt.ls_iterations))
+    problem = _Problem(mass, qfrc_smooth, qfrc_smooth @ smooth, groups, int(m.opt.ls_iterations))
     acting = functools.reduce(operator.or_, (rows.test for rows in groups), zero < 0)
-    start = when(acting, where_each(acting & _is_better(problem, warm, smooth), warm, smooth), smooth)
+    start = when(
+        acting, where_each(acting & _is_better(problem, warm, smooth), warm, smooth), smooth
+    )
     step = functools.partial(_newton_step, problem)
     qacc = when(acting, repeat(step, [acting, *start], int(m.opt.iterations))[1:], smooth)
     qfrc, force = np.full(len(qacc), zero), np.full(layout.nefc, zero)
@@ -87,30 +91,36 @@ def _newton_step(problem: _Problem, live: Expr, *values: Expr) -> list[Expr]:
         place = np.ix_([*rows.dofs, -1], rows.dofs)
         system[place] = when(rows.test, new.flat, system[place].flat).reshape(new.shape)
     search = -solve_symmetric(system[:-1], system[-1])
-    length = _line_search(problem, live, qacc, search, residual @ search, system[-1] @ search)
-    return [live & ~length.equals(1), *where_each(live, qacc + search * length, qacc)]
+    slope = system[-1] @ search
+    length, is_minimum = _line_search(problem, live, qacc, search, residual @ search, slope)
+    # A cone's cost is no quadratic, and at a kink rounding can swing a row to and fro.
+    gains = -slope > (qacc @ (problem.mass @ qacc) + problem.energy) * _NEGLIGIBLE
+    return [live & gains & ~is_minimum, *where_each(live, qacc + search * length, qacc)]
 
 
 def _line_search(
     problem: _Problem, live: Expr, qacc: Exprs, search: Exprs, smooth_slope: Expr, first: Expr
-) -> Expr:
-    """Newton's method on the slope, within a bracket. Exactly 1 if the whole step is right."""
+) -> tuple[Expr, Expr]:
+    """Newton's method on the slope, within a bracket. Also says if that is the whole minimum."""
     smooth_bend = search @ (problem.mass @ search)
     flat = abs(first) * _FLAT + abs(smooth_slope) * _ROUNDING
 
-    def refine(going: Expr, length: Expr, low: Expr, high: Expr) -> list[Expr]:
-        slope, bend = totals = [smooth_slope + length * smooth_bend, smooth_bend]
+    def refine(going: Expr, length: Expr, low: Expr, high: Expr, _: Expr) -> list[Expr]:
+        totals = np.array([smooth_slope + length * smooth_bend, smooth_bend, length.like(0)])
         for rows in problem.groups:
-            rate = rows.jacobian @ search[rows.dofs]
-            forces, stiffness = rows.response(rows.x(qacc) + rate * length)
-            more = [slope - forces @ rate, bend + (stiffness * np.outer(rate, rate)).sum()]
-            slope, bend = totals = list(when(rows.test, more, totals))
+            x, rate = rows.x(qacc), rows.jacobian @ search[rows.dofs]
+            forces, stiffness = rows.response(x + rate * length)
+            changes = abs(stiffness - rows.response(x)[1]).trace()
+            more = [-(forces @ rate), (stiffness * np.outer(rate, rate)).sum(), changes]
+            totals = when(rows.test, totals + more, totals)
+        slope, bend, changes = totals
         going &= abs(slope) > flat
         low, high = where(slope < 0, length, low), where(slope < 0, high, length)
-        guess = length - slope / bend
-        guess = where((guess > low) & (guess < high), guess, (low + high.op("min", low * 3 + 1)) * 0.5)
-        return [going, where(going, guess, length), low, high]
+        guess, middle = length - slope / bend, (low + high.op("min", low * 3 + 1)) * 0.5
+        guess = where((guess > low) & (guess < high), guess, middle)
+        return [going, where(going, guess, length), low, high, changes]
 
-    ends = [first.like(x) for x in (1, 0, 1e30)]
-    length: Expr = repeat(refine, [live & (first < 0), *ends], 2 * problem.ls_iterations)[1]
-    return length
+    start = [live, *(first.like(x) for x in (1, 0, 1e30, 0))]
+    _, length, _, _, changes = repeat(refine, start, max(2 * problem.ls_iterations, 1))
+    # If no row has changed its zone, the cost was the very quadratic that the step solved.
+    return length, length.equals(1) & changes.equals(0)

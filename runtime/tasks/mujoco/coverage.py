@@ -86,6 +86,12 @@ def ignored_parts(model: Any, backend: str, edited: Any = None) -> list[str]:
     known = _SIMULATED[backend]
     parts = [*_options(model, known), *_elements(model, known, edited)]
     parts += [f"the model's {x}" for x in ("flex", "plugin") if getattr(model, f"n{x}") > 0]
+    springs, dampers = (
+        bool(model.opt.disableflags & int(bit))
+        for bit in (mujoco.mjtDisableBit.mjDSBL_SPRING, mujoco.mjtDisableBit.mjDSBL_DAMPER)
+    )
+    if backend == "mjx" and springs != dampers:  # it then drops all passive forces
+        parts.append(f"the flag {'spring' if springs else 'damper'} without the other")
     return list(dict.fromkeys(parts if backend == "mjx" else [*parts, *_beyond_brax(model)]))
 
 

@@ -96,7 +96,9 @@ def _pairs(model: Any) -> Iterator[tuple[list[int], int]]:
         first, second = welds = model.body_weldid[bodies]
         parents = model.body_weldid[model.body_parentid[welds]]
         related = filters and welds.all() and (first == parents[1] or second == parents[0])
-        if not (first == second or related or (bodies[0] << 16) + bodies[1] in model.exclude_signature):
+        if not (
+            first == second or related or (bodies[0] << 16) + bodies[1] in model.exclude_signature
+        ):
             yield geoms, int(model.geom_condim[geoms].max())
 
 
@@ -104,7 +106,9 @@ def _dofs(model: Any, body: int) -> set[int]:
     """Those that move it."""
     found: set[int] = set()
     while body:
-        found.update(range(model.body_dofadr[body], model.body_dofadr[body] + model.body_dofnum[body]))
+        found.update(
+            range(model.body_dofadr[body], model.body_dofadr[body] + model.body_dofnum[body])
+        )
         body = model.body_parentid[body]
     return found
 

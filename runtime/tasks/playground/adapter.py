@@ -13,15 +13,19 @@ _WHOLE = "playground_obs"  # where `info` keeps all of the observations, which a
 
 class AsBrax:
     backend = "mjx"
+    observations: Any
 
     def __init__(self, environment: Any, name: str = "") -> None:
-        self.unwrapped, self.name = environment, name
+        self.unwrapped = self.playground = environment
+        self.name = name
         config = environment._config
         if config.get("action_repeat", 1) != 1 or config.get("vision", False):
-            raise InputError("its config asks for action_repeat or vision, which are not supported.")
+            raise InputError(
+                "its config asks for action_repeat or vision, which are not supported."
+            )
         if environment.mjx_model.impl.value != "jax":
             raise InputError('its model is for Warp. Make it with mjx.put_model(.., impl="jax").')
-        if "episode_length" in config:
+        if "episode_length" in config and not hasattr(environment, "episode_steps"):
             self.episode_steps = config.episode_length
 
     def __getattr__(self, attribute: str) -> Any:
@@ -43,7 +47,9 @@ def _as_brax(state: Any) -> Any:
     from brax.envs import State
 
     if isinstance(state.obs, Mapping) and "state" not in state.obs:
-        raise InputError(f"its observations are {', '.join(state.obs)}, but a policy reads 'state'.")
+        raise InputError(
+            f"its observations are {', '.join(state.obs)}, but a policy reads 'state'."
+        )
     seen = state.obs["state"] if isinstance(state.obs, Mapping) else state.obs
     reward, done = (jnp.asarray(x, jnp.float32) for x in (state.reward, state.done))
     info = state.info | {_WHOLE: state.obs}

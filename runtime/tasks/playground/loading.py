@@ -28,7 +28,7 @@ def load(name: str) -> AsBrax:
         raise unknown("Playground task", name, registry.ALL_ENVS)
     name = spellings[name.lower()]
     # The model must be made of real arrays, even if we are first called during a trace.
-    with _offline(), mujoco_warnings(), jax.ensure_compile_time_eval(), jax.enable_x64(False):
+    with offline(), mujoco_warnings(), jax.ensure_compile_time_eval(), jax.enable_x64(False):
         try:
             environment = registry.load(name, config_overrides={"impl": "jax"})
         except (ValueError, OSError, NotImplementedError) as error:
@@ -40,7 +40,7 @@ def load(name: str) -> AsBrax:
 
 
 @contextlib.contextmanager
-def _offline() -> Iterator[None]:
+def offline() -> Iterator[None]:
     with (
         mock.patch.object(mjx_env, "ensure_menagerie_exists", lambda: None),
         mock.patch.object(mujoco.MjModel, "from_xml_string", _without_missing_looks),

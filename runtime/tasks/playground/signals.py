@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
+from msgspec import structs
 from mujoco import mjx
 
 from gpcompile.compiler.policy.policy import Interface, Signal
@@ -19,7 +20,7 @@ from gpcompile.runtime.kernel.graph import ScalarGraph
 from gpcompile.runtime.kernel.lowering import lower
 from gpcompile.runtime.kernel.schedule import needed
 from gpcompile.runtime.tasks.brax.adapter import without_notices
-from gpcompile.runtime.tasks.custom.motors import Drive, drive_of
+from gpcompile.runtime.tasks.drives import Drive, drive_of
 from gpcompile.runtime.tasks.mujoco.names import actuator_names, joint_unit, name_of
 
 _OWNERS = {"x": "body", "site_x": "site", "geom_x": "geom"}
@@ -50,7 +51,11 @@ def interface_of(environment: Any) -> Interface:
         if x.owner == "last_act" and int(x.part) < len(names)
     }
     found = [_signal(g, node, sources) for node in seen]
-    counts = Counter([*(signal.name for signal, _ in found), *names])
+    # A sensor may have the name of a motor.
+    found = [
+        (structs.replace(x, name=f"{x.name}_sensor") if x.name in names else x, y) for x, y in found
+    ]
+    counts = Counter(signal.name for signal, _ in found)
     observations = [
         x if x.name and counts[x.name] == 1 else Signal(f"i{k}") for k, (x, _) in enumerate(found)
     ]
@@ -105,7 +110,9 @@ def _followed(
 def _without_physics_or_noise() -> Iterator[None]:
     from mujoco_playground._src import mjx_env
 
-    def middle(key: Any, shape: Any = (), dtype: Any = float, minval: Any = 0, maxval: Any = 1) -> Any:
+    def middle(
+        key: Any, shape: Any = (), dtype: Any = float, minval: Any = 0, maxval: Any = 1
+    ) -> Any:
         return jnp.broadcast_to((jnp.asarray(minval) + jnp.asarray(maxval)) / 2, shape)
 
     with (

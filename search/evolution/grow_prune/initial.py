@@ -36,7 +36,9 @@ def centred_model(observations: int, actions: Sequence[Signal]) -> tuple[Model, 
     model, _ = idle_model(observations, len(actions))
     offsets = tuple(Term(head, ONE) for head in model.heads)
     model = replace(model, terms=offsets, squashed=(False,) * len(actions))
-    return model, np.array([x.rest if x.rest not in (None, x.low, x.high) else stretch_of(x)[1] for x in actions])
+    return model, np.array(
+        [x.rest if x.rest not in (None, x.low, x.high) else stretch_of(x)[1] for x in actions]
+    )
 
 
 def model_of(graph: Graph, observations: int) -> tuple[Model, Floats]:

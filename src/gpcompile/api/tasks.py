@@ -3,11 +3,11 @@
 from msgspec import Struct, structs
 
 from gpcompile.compiler.policy.policy import Signal
+from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.evaluation import Stream, fresh_episodes, idle_graph
 from gpcompile.runtime.tasks import resolve
 from gpcompile.runtime.tasks.brax.catalog import TASKS
 from gpcompile.runtime.tasks.task import Task
-from gpcompile.runtime.engines import open_engine
-from gpcompile.runtime.evaluation import Stream, fresh_episodes, idle_graph
 
 _EPISODES = 16
 

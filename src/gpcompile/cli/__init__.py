@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 from typing import Any
 
 import click
@@ -74,3 +75,5 @@ def main() -> None:
     # Tracing makes millions of lasting objects, which would be scanned over and over, and at exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Playground installs Warp, which MJX would spend seconds loading, and which no engine uses.
+    sys.modules.setdefault("warp", None)  # type: ignore[arg-type]

@@ -182,3 +182,29 @@ def test_constants_survive_bit_for_bit_in_their_shortest_spelling(value):
     if len(digits) > 1:
         with np.errstate(over="ignore"):
             assert np.float32(f"{value:.{len(digits) - 2}e}") != np.float32(value)
+
+
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        ("clip(x, -1, y)", lambda x, y: np.minimum(np.maximum(x, -1), y)),
+        ("wrap(3 * x)", lambda x, y: np.angle(np.exp(3j * x))),
+        ("atan2(y, x)", lambda x, y: np.arctan2(y, x)),
+        ("(x <= y) + 2 * (x \u2265 1)", lambda x, y: (x <= y) + 2 * (x >= 1)),
+        ("x > 0 or y > 0 and not x < -1", lambda x, y: (x > 0) | ((y > 0) & ~(x < -1))),
+        ("x AND y", lambda x, y: (x != 0) & (y != 0)),
+        ("-1 <= x < 2", lambda x, y: (x >= -1) & (x < 2)),
+        ("where(x, log(x), y)", lambda x, y: np.where(x, np.log(np.abs(x) + (x == 0)), y)),
+        (
+            "min(x, y, 1) + max(x, 0, y, -x)",
+            lambda x, y: np.min([x, y, x * 0 + 1], 0) + np.max([abs(x), y], 0),
+        ),
+    ],
+)
+def test_logic_angles_and_choices(text, meaning, tmp_path):
+    (file := tmp_path / "law.txt").write_text(f"u = {text}", encoding="utf-8")
+    policy = gpcompile.import_policy(file, observations=["x", "y"], actions=["u"])
+    x, y = np.reshape(np.meshgrid(*[[-2.5, -1, 0, 0.5, 1, 2]] * 2), (2, -1))
+    actions, ok = interpret(policy, np.column_stack([x, y]))
+    np.testing.assert_allclose(actions[:, 0], meaning(x, y), atol=1e-6)
+    assert ok.all()

@@ -11,10 +11,10 @@ from support.toys import as_task, counter, exactly, linear_graph, seeds, toy
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.engines.native.engine import NativeEngine
-from gpcompile.runtime.evaluation import Stream, fresh_episodes, idle_graph
+from gpcompile.runtime.evaluation import Stream, constant_graph, fresh_episodes
 from gpcompile.runtime.simulator import Outcome
 
-IDLE = encode([idle_graph(1)], 2)
+IDLE = encode([constant_graph([0])], 2)
 both = pytest.mark.parametrize("name", ["native", "xla"])
 
 
@@ -44,7 +44,7 @@ def test_episodes_have_different_starts_that_the_seed_decides(name):
     engine = exactly(name, counter(ends_on=1), 8)
 
     def starts(seed, stream=Stream.REPORTING):
-        return set(fresh_episodes(engine, [idle_graph(1)], 8, seed, stream).finals[0, :, 1])
+        return set(fresh_episodes(engine, [constant_graph([0])], 8, seed, stream).finals[0, :, 1])
 
     assert len(starts(0)) == 8
     assert starts(0) == starts(0)
@@ -90,7 +90,7 @@ def test_xla_compiles_once_for_batches_of_any_size_and_structure():
     engine = exactly("xla", simulator.wrapped("counted", step=step), 8)
     engine.run(IDLE, seeds(3), 5)
     first = len(traces)
-    engine.run(encode([linear_graph([[1, 2]], [3]), idle_graph(1)], 2), seeds(11), 7)
+    engine.run(encode([linear_graph([[1, 2]], [3]), constant_graph([0])], 2), seeds(11), 7)
     assert len(traces) == first
 
 

@@ -8,7 +8,7 @@ from support.toys import seeds, toy
 
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines.native.engine import NativeEngine
-from gpcompile.runtime.evaluation import idle_graph
+from gpcompile.runtime.evaluation import constant_graph
 from gpcompile.runtime.simulator import Outcome
 from gpcompile.runtime.tasks.brax import adapter, patches
 
@@ -21,7 +21,7 @@ def natively(function, size, low, high, count=200):
         lambda key: jax.random.uniform(key, (size,), minval=low, maxval=high),
         lambda x, action: (jnp.ravel(function(x)), Outcome(0.0, False, True)),
     )
-    played = NativeEngine(simulator).run(encode([idle_graph(1)], size), seeds(count), 1)
+    played = NativeEngine(simulator).run(encode([constant_graph([0])], size), seeds(count), 1)
     return played.samples[0], played.finals[0]
 
 

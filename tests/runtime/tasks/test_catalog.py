@@ -12,7 +12,7 @@ from support.toys import brax_engine, seeds
 
 from gpcompile.runtime import tasks
 from gpcompile.runtime.bytecode import encode
-from gpcompile.runtime.evaluation import idle_graph
+from gpcompile.runtime.evaluation import constant_graph
 from gpcompile.runtime.tasks.brax.adapter import make_environment
 from gpcompile.runtime.tasks.brax.catalog import BACKENDS, TASKS
 
@@ -114,6 +114,6 @@ def test_feet_are_the_last_links_of_the_legs(task):
 )
 def test_other_tasks_and_backends_run(task, backend, engine):
     opened = brax_engine(task, backend, engine)
-    idle = encode([idle_graph(len(TASKS[task].actions))], len(TASKS[task].observations))
+    idle = encode([constant_graph([0] * len(TASKS[task].actions))], len(TASKS[task].observations))
     played = opened.run(idle, seeds(4), 3)
     assert not played.diverged.any() and (played.lengths == 3).all()

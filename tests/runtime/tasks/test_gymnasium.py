@@ -15,7 +15,7 @@ import gpcompile
 from gpcompile.runtime import tasks
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines import open_engine
-from gpcompile.runtime.evaluation import Stream, fresh_seeds, idle_graph
+from gpcompile.runtime.evaluation import Stream, constant_graph, fresh_seeds
 from gpcompile.runtime.interpreter import interpret
 
 pytestmark = pytest.mark.xdist_group("gymnasium")
@@ -81,7 +81,7 @@ def test_evolve_finds_the_law_and_does_not_depend_on_the_cores(here):
 @pytest.mark.parametrize("name", ["SmallSeeds", "Nested"])
 def test_an_environment_with_other_habits_runs_in_the_workers(name):
     engine = open_engine(tasks.resolve(TOY(name)), threads=2)
-    played = engine.run(encode([idle_graph(1)], 2), seeds(8), 10)
+    played = engine.run(encode([constant_graph([0])], 2), seeds(8), 10)
     assert (played.lengths == 10).all() and len(np.unique(played.returns)) == 8
 
 

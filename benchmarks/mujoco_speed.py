@@ -1,0 +1,60 @@
+"""Whole evolutions on MuJoCo's physics, beside its C engine and MJX under XLA, on the same cores.
+
+Run it on an idle machine: python benchmarks/mujoco_speed.py [TASK ...]
+"""
+
+import argparse
+import json
+import math
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from speed import evolve
+
+ROBOTS = Path(__file__).parents[1] / "examples/robots"
+PLAYGROUND = """
+    CartpoleSwingup AcrobotSwingup ReacherHard FingerSpin CheetahRun HopperHop WalkerWalk
+    Go1JoystickFlatTerrain
+"""
+TASKS = [str(ROBOTS / f"{name}.toml") for name in ("furuta", "quadrotor", "balancer")]
+TASKS += [f"playground:{name}" for name in PLAYGROUND.split()]
+
+
+def baselines(task: str) -> list[float]:
+    script = Path(__file__).with_name("mujoco_baselines.py")
+    return json.loads(subprocess.check_output([sys.executable, script, task]).splitlines()[-1])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tasks", nargs="*", default=TASKS)
+    parser.add_argument("--minutes", default="0.5", help="of each evolution")
+    options = parser.parse_args()
+    print("| task | gpcompile | C | ratio | XLA | ratio | in kernel | cold | warm | memory |")
+    print("| --- " * 10 + "|")
+    ratios = []
+    for task in options.tasks:
+        with tempfile.TemporaryDirectory() as cache:
+            os.environ["GPCOMPILE_CACHE"] = cache
+            (config := Path(cache, "few.toml")).write_text("fresh_episodes = 4")
+            cold = evolve(task, "--generations", "1", "--config", str(config))
+            run = evolve(task, "--minutes", options.minutes, "--config", str(config))
+            c, xla = baselines(task)
+        ours = run["steps"] / run["seconds"]
+        ratios.append((ours / c, ours / xla))
+        print(
+            f"| {Path(task.rpartition(':')[2]).stem} | {ours:,.0f} | {c:,.0f} | {ours / c:.0f} "
+            f"| {xla:,.0f} | {ours / xla:.0f} | {run['kernel_seconds'] / run['seconds']:.0%} "
+            f"| {cold['start_seconds']:.0f} s | {run['start_seconds']:.1f} s "
+            f"| {max(cold['megabytes'], run['megabytes']):,.0f} MB |",
+            flush=True,
+        )
+    means = (math.prod(column) ** (1 / len(column)) for column in zip(*ratios, strict=True))
+    print("\nGeometric means: {:.0f} times C, and {:.0f} times XLA".format(*means))
+
+
+if __name__ == "__main__":
+    main()
