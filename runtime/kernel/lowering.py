@@ -254,11 +254,11 @@ def _while(call: Call, *args: Nodes) -> list[Nodes]:
 
 def _scalar_call(call: Call, *args: Nodes) -> list[Nodes]:
     wrap = np.frompyfunc(functools.partial(Expr, call.g), 1, 1)
+    with np.errstate(all="ignore"):  # NumPy would warn of constants that fold to NaN
+        results = call.params["function"](*map(wrap, args))
     return [
         np.reshape([x.node for x in np.ravel(result)], shape).astype(np.int64)
-        for result, shape in zip(
-            call.params["function"](*map(wrap, args)), call.params["shapes"], strict=True
-        )
+        for result, shape in zip(results, call.params["shapes"], strict=True)
     ]
 
 

@@ -81,6 +81,8 @@ def latex_as_equations(latex):
         (r"\\left[\[(]", "("),
         (r"\\(begin|end)\{aligned\}(\[t\])?|\\\\|&", ""),
         (r"\\cdot", "*"),
+        (r"\\le ", "<= "),
+        (r"\\ge ", ">= "),
         (r"\\infty", "inf"),
         (r"e\^", "exp"),
         (r"\\(sin|cos|tanh|log|sqrt|min|max)", r"\1"),

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -74,7 +75,8 @@ def timestep_for(draft: Draft, period: float) -> float:
 
 @contextlib.contextmanager
 def _refusals(path: Path) -> Iterator[None]:
-    with located(path), mujoco_warnings(_warn):
+    with located(path), mujoco_warnings(_warn), warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
         try:
             yield
         except InputError:
@@ -82,6 +84,8 @@ def _refusals(path: Path) -> Iterator[None]:
         except (ValueError, mujoco.FatalError) as error:
             cause = " ".join(str(error).removeprefix("Error: ").split()).rstrip(".")
             raise InputError(f"MuJoCo refuses it: {cause}.") from None
+    for warning in said:
+        _warn(str(warning.message))
 
 
 @functools.cache

@@ -82,7 +82,7 @@ def test_named_intermediates_give_the_same_graph(read):
         ("// old law; o0 = i1", "there are no equations"),
         ("if i0 > 0:\n    o0 = 1", "line 1, column 1: equations have no conditions"),
         ("o0 = 1\nelse\no0 = 2", "no conditions"),
-        ("o0 = 1 if i0 > 0 else 2", "(x > 0) * a"),
+        ("o0 = 1 if i0 > 0 else 2", "where(x > 0, a, b)"),
         ("o0 = i0 > 0 ? 1 : 2", "no conditions"),
         ("for k in range(3):\n    o0 = i0", "line 1"),
         ("i0 + 2 * i1\no0 = i2", "line 1"),

@@ -67,7 +67,8 @@ def test_a_cortex_m4_build_needs_only_float_maths_and_no_ram(folder):
     run(folder, "arm-none-eabi-gcc", "-std=c99", *STRICT, *target, "-c", "every.c", "-o", "arm.o")
     symbols = [line.split()[-2:] for line in run(folder, "arm-none-eabi-nm", "arm.o").splitlines()]
     needed = {name for kind, name in symbols if kind == "U"}
-    assert {"sinf", "tanhf"} <= needed <= {"sinf", "cosf", "expf", "logf", "sqrtf", "tanhf"}
+    maths = {"sinf", "cosf", "expf", "logf", "sqrtf", "tanhf", "atan2f", "fmodf"}
+    assert {"sinf", "tanhf"} <= needed <= maths
     assert {kind for kind, _ in symbols} <= set("UTtr")
 
 

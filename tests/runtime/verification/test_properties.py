@@ -119,8 +119,8 @@ def test_a_planted_fault_in_the_reduction_fails_the_controllers_too(monkeypatch)
         (
             "jax",
             "controllers/base.py.jinja",
-            "failed, {{ xp }}.float32(0)",
-            "failed, {{ xp }}.float32(1)",
+            "listing.rests else 0",
+            "listing.rests else 1",
         ),
         ("c", "controllers/controller.c.jinja", "ok && isfinite({{", "ok && !isnan({{"),
     ],
