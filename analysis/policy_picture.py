@@ -1,14 +1,12 @@
 """The one picture that shows how a policy works."""
 
-import numpy as np
-
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.log import notify
 from gpcompile.compiler.views.block_diagram import draw
 from gpcompile.compiler.views.membership_chart import chart
-from gpcompile.runtime.bytecode import actor_of, encode
+from gpcompile.runtime.bytecode import actor_of
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.evaluation import Stream, fresh_seeds
 from gpcompile.runtime.tasks import task_of
@@ -29,8 +27,8 @@ def picture_of(listing: Listing, trust: bool = False) -> str:
             f"Note: the memberships are drawn at the prototypes, and not along an episode. {error}"
         )
         return chart(listing, listing.mixture.states, None)
-    programs = encode([graph_for(listing.policy, task)], len(task.interface.observations))
-    engine, act = open_engine(task, threads=1, few=True), actor_of(programs, np.zeros(1, np.intp))
+    act = actor_of(graph_for(listing.policy, task), len(task.interface.observations))
+    engine = open_engine(task, threads=1, few=True)
     (episode,) = engine.record(act, fresh_seeds(1, 0, Stream.REPORTING))
     seen = as_read_by(listing.policy, task.interface, episode.observations[:-1])
     return chart(listing, seen, episode.rewards.sum())

@@ -8,7 +8,7 @@ from gpcompile.analysis.html import as_link
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
 from gpcompile.compiler.limits import UNBOUNDED
-from gpcompile.compiler.policy.policy import Interface, guard
+from gpcompile.compiler.policy.interface import Interface, guard
 from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import task_label
 from gpcompile.runtime.recording.scenes import Recording

@@ -10,7 +10,7 @@ import mujoco
 import mujoco.rollout
 import numpy as np
 
-from gpcompile.compiler.policy.policy import Interface
+from gpcompile.compiler.policy.interface import Interface
 from gpcompile.runtime.engines.base import usable_cores
 from gpcompile.runtime.tasks import resolve
 from gpcompile.runtime.tasks.brax.adapter import make_environment

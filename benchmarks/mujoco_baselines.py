@@ -11,7 +11,7 @@ import mujoco
 import mujoco.rollout
 import numpy as np
 
-from gpcompile.compiler.policy.policy import guard, rests_of, stretch_of
+from gpcompile.compiler.policy.interface import guard, rests_of, stretch_of
 from gpcompile.runtime.engines.base import usable_cores
 from gpcompile.runtime.tasks import resolve
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gpcompile.compiler.limits import UNBOUNDED
 
+WRAPPING = "rate and lowpass take the short way round for the angles"
 WIDTH = 84  # of text in a comment, which leaves room for the comment's margin
 
 

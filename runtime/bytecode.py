@@ -3,21 +3,24 @@
 A program is a list of instructions `(opcode, target, first, second)` on registers: the
 observations, then the policy's constants, then one for each result. It ends with one OUTPUT for
 each action, whose target is the action's index, and a STOP.
+
+Each episode also has cells of memory, which start at 0. A LOAD reads the cell `first`, and an
+OUTPUT past the actions writes one. A STOP's target is the number of cells that its program has. If
+it has any, a NaN action or a cell that is not finite makes every action NaN and every cell 0.
 """
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpcompile.compiler.ir.expansion import expanded
 from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.runtime.trajectories import Actor
 
 OPCODES = {name: opcode for opcode, name in enumerate(OPERATORS)}
-OUTPUT, STOP = len(OPCODES), len(OPCODES) + 1
+LOAD, OUTPUT, STOP = range(len(OPCODES), len(OPCODES) + 3)
 _OPERATORS = tuple(OPERATORS.values())
 
 
@@ -28,13 +31,16 @@ class Programs(NamedTuple):
     entries: NDArray[np.int32]  # [policy]: its first instruction
     constants: NDArray[np.float32]  # [policy, constant]
     registers: int
+    cells: int = 0  # the most that any has
 
 
 def constants_of(graph: Graph) -> list[float]:
-    return [node.value for node in graph.nodes if node.op == "const"]
+    """A "weight" is a constant that a search will fill in, and whose value is its number."""
+    return [node.value for node in graph.nodes if node.op in ("const", "weight")]
 
 
 def encode(graphs: Sequence[Graph], observations: int) -> Programs:
+    graphs = list(map(expanded, graphs))
     values = [constants_of(graph) for graph in graphs]
     constants = np.zeros((len(graphs), max(map(len, values))), np.float32)
     for row, own in zip(constants, values, strict=True):
@@ -50,9 +56,8 @@ def encode(graphs: Sequence[Graph], observations: int) -> Programs:
             code += instructions
         entries.append(known[instructions])
     registers = first_result + max(map(len, known)) // 4
-    return Programs(
-        np.array(code, np.int32).reshape(-1, 4), np.array(entries, np.int32), constants, registers
-    )
+    table, cells = np.array(code, np.int32).reshape(-1, 4), max(x[-3] for x in known)
+    return Programs(table, np.array(entries, np.int32), constants, registers, cells)
 
 
 def stops_of(programs: Programs) -> NDArray[np.intp]:
@@ -63,7 +68,7 @@ def stops_of(programs: Programs) -> NDArray[np.intp]:
 
 def check_programs(programs: Programs, observations: int, actions: int) -> None:
     """Machine code trusts every index, so a wrong one must end here, whatever made it."""
-    code, entries, constants, registers = programs
+    code, entries, constants, registers, cells = programs
     if not (
         observations + constants.shape[1] <= registers
         and len(constants) == len(entries)
@@ -71,52 +76,82 @@ def check_programs(programs: Programs, observations: int, actions: int) -> None:
         and code.min() >= 0
         and code[:, 0].max() == code[-1, 0] == STOP
         and code[:, 2:].max() < registers
-        and (code[:, 1] < np.where(code[:, 0] == OUTPUT, actions, registers)).all()
+        and (
+            code[:, 1]
+            < np.select(
+                [code[:, 0] == OUTPUT, code[:, 0] == STOP], [actions + cells, cells + 1], registers
+            )
+        ).all()
+        and (code[code[:, 0] == LOAD, 2] < cells).all()
     ):
         raise ValueError("a policy's instructions reach outside its registers or its code")
 
 
-def actor_of(programs: Programs, policies: NDArray[np.intp]) -> Actor:
-    """These policies in NumPy, one for each row of observations. It can be pickled."""
-    entries, stops = programs.entries[policies], stops_of(programs)[policies]
-    groups = []
-    for entry in np.unique(entries):
-        rows = np.flatnonzero(entries == entry)
-        code = programs.code[entry : stops[rows[0]]].tolist()
-        groups.append((rows, code, list(programs.constants[policies[rows]].T)))
-    actions = sum(instruction[0] == OUTPUT for instruction in groups[0][1])
-    return partial(_act, groups, actions)
+class ProgramActor:
+    """Policies in NumPy, one for each row of observations. It can be pickled."""
+
+    def __init__(self, programs: Programs, policies: NDArray[np.intp], actions: int) -> None:
+        entries, stops = programs.entries[policies], stops_of(programs)[policies]
+        self.actions, self.cells, self.groups = actions, programs.cells, []
+        for entry in np.unique(entries):
+            rows = np.flatnonzero(entries == entry)
+            code = programs.code[entry : stops[rows[0]] + 1].tolist()
+            # One policy alone plays any number of episodes.
+            own = slice(None) if len(policies) == 1 else rows
+            self.groups.append((own, code, list(programs.constants[policies[rows]].T)))
+        self.reset()
+
+    def reset(self) -> None:
+        self.memories: list[NDArray[np.float32]] = []  # after each call
+
+    def __call__(self, observations: NDArray[np.float32]) -> NDArray[np.float32]:
+        outputs = np.zeros((len(observations), self.actions + self.cells), np.float32)
+        memory = self.memories[-1] if self.memories else outputs[:, self.actions :].copy()
+        for rows, (*code, (_, cells, _, _)), constants in self.groups:
+            registers = dict(enumerate([*observations[rows].T, *constants]))
+            for opcode, target, first, second in code:
+                if opcode == OUTPUT:
+                    outputs[rows, target] = registers[first]
+                elif opcode == LOAD:
+                    registers[target] = memory[rows, first]
+                elif (operator := _OPERATORS[opcode]).arity == 2:
+                    registers[target] = operator.value(registers[first], registers[second])
+                else:
+                    registers[target] = operator.value(registers[first])
+            if cells:
+                outputs[rows] = np.hstack(settled(np, *np.hsplit(outputs[rows], [self.actions])))
+        self.memories += [outputs[:, self.actions :]] if self.cells else []
+        return outputs[:, : self.actions]
 
 
-def _act(groups: list[Any], count: int, observations: NDArray[np.float32]) -> NDArray[np.float32]:
-    actions = np.empty((len(observations), count), np.float32)
-    for rows, code, constants in groups:
-        registers = dict(enumerate([*observations[rows].T, *constants]))
-        for opcode, target, first, second in code:
-            if opcode == OUTPUT:
-                actions[rows, target] = registers[first]
-            elif (operator := _OPERATORS[opcode]).arity == 2:
-                registers[target] = operator.value(registers[first], registers[second])
-            else:
-                registers[target] = operator.value(registers[first])
-    return actions
+def settled(xp: Any, actions: Any, cells: Any, has_cells: Any = True) -> tuple[Any, Any]:
+    """What a STOP does."""
+    fails = has_cells & (xp.isnan(actions).any(axis=-1) | ~xp.isfinite(cells).all(axis=-1))
+    return xp.where(fails[..., None], xp.nan, actions), xp.where(fails[..., None], 0, cells)
+
+
+def actor_of(graph: Graph, observations: int) -> ProgramActor:
+    return ProgramActor(encode([graph], observations), np.zeros(1, np.intp), len(graph.outputs))
 
 
 def _instructions(graph: Graph, first_constant: int, first_result: int) -> tuple[int, ...]:
     code: list[int] = []
     where: list[int] = []
+    cells: list[int] = []  # the node that each takes
     constant, result = first_constant, first_result
     for op, args, value in graph.nodes:
         assert len(args) <= 2, "an instruction has room for two operands"
         if op == "input":
             where.append(int(value))
-        elif op == "const":
+        elif op in ("const", "weight"):
             where.append(constant)
             constant += 1
         else:
-            code += (OPCODES[op], result, where[args[0]], where[args[-1]])
+            operands = (where[args[0]], where[args[-1]]) if args else (len(cells), 0)
+            cells += [] if args else [value]
+            code += (OPCODES.get(op, LOAD), result, *operands)
             where.append(result)
             result += 1
-    for action, output in enumerate(graph.outputs):
+    for action, output in enumerate([*graph.outputs, *cells]):
         code += (OUTPUT, action, where[output], where[output])
-    return (*code, STOP, 0, 0, 0)
+    return (*code, STOP, len(cells), 0, 0)

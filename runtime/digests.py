@@ -1,16 +1,22 @@
 """Digests of code, and the folder for what is kept by them."""
 
+import contextlib
 import functools
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib.metadata import distribution, version
 from pathlib import Path
+from typing import TypeVar
 
+import msgspec
 import platformdirs
 
 import gpcompile
+from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.files import write_output
 
+Kept = TypeVar("Kept")
 PACKAGE = Path(gpcompile.__file__).parent
 
 
@@ -35,3 +41,16 @@ def toolchain_digest() -> str:
     theirs = [*brax.rglob("*.py"), *brax.glob("envs/assets/*.xml")]
     libraries = ("brax", "jax", "jaxopt", "llvmlite", "mujoco", "mujoco-mjx", "numpy")
     return digest(source_digest(ours), source_digest(theirs), *map(version, libraries))
+
+
+def cached(key: str | None, kind: type[Kept], make: Callable[[], Kept]) -> Kept:
+    """For what only a slow import can tell. Without a key, nothing is kept."""
+    if key is None:
+        return make()
+    path = cache_folder() / f"{digest(key, kind.__name__, toolchain_digest())}.json"
+    with contextlib.suppress(OSError, ValueError):
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    made = make()
+    with contextlib.suppress(InputError):
+        write_output(path, msgspec.json.encode(made))
+    return made

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from gpcompile.compiler.policy.policy import guard
+from gpcompile.compiler.policy.interface import guard
 from gpcompile.runtime.simulator import EnvState, Simulator
 
 
@@ -20,6 +20,7 @@ class EpisodeStats(NamedTuple):
     diverged: jax.Array  # 1 if its last step was not valid; that step earns nothing
     touches: jax.Array  # for each foot, the steps after which it was on the ground
     sample: jax.Array  # one of the observations that the policy saw, each equally likely
+    resampled: jax.Array  # 1 if that is the one of the last step
 
 
 class Episode(NamedTuple):
@@ -32,7 +33,9 @@ class Episode(NamedTuple):
 
 def begin(simulator: Simulator, key: jax.Array, steps: jax.Array, may_end: jax.Array) -> Episode:
     state, zero = simulator.reset(key), jnp.float32(0)
-    stats = EpisodeStats(zero, zero, zero, zero, zero, jnp.zeros(simulator.feet), state.observation)
+    stats = EpisodeStats(
+        zero, zero, zero, zero, zero, jnp.zeros(simulator.feet), state.observation, zero
+    )
     return Episode(steps, may_end, stats, state, key[0] ^ key[1])
 
 
@@ -55,6 +58,7 @@ def advance(simulator: Simulator, episode: Episode, raw_action: jax.Array) -> Ep
         diverged=(~valid).astype(jnp.float32),
         touches=before.touches + jnp.asarray(outcome.touching, jnp.float32),
         sample=jnp.where(replaces, episode.state.observation, before.sample),
+        resampled=replaces.astype(jnp.float32),
     )
     steps_left = jnp.where(ended | ~valid, 0, episode.steps_left - 1)
     return Episode(steps_left, episode.may_end, stats, state, rng)

@@ -8,7 +8,8 @@ import numpy as np
 from gpcompile.compiler.ir.graph import Builder, Graph
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.limits import UNBOUNDED
-from gpcompile.compiler.policy.policy import Evidence, Interface, bounds_of, rests_of
+from gpcompile.compiler.policy.interface import Interface, bounds_of, rests_of
+from gpcompile.compiler.policy.policy import Evidence
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.tasks.task import Task
@@ -116,6 +117,7 @@ def gather_evidence(
             idle_mean=_tidy(rollouts.returns[-1].mean()),
             reached_goal=int((early & rollouts.succeeded)[k].sum()),
             task_files=task.version.files,
+            conditions=task.conditions,
         )
         for k, returns in enumerate(rollouts.returns[:-1])
     ]

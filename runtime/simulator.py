@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gpcompile.compiler.policy.policy import Interface
+from gpcompile.compiler.policy.interface import Interface
 
 if TYPE_CHECKING:
     import jax

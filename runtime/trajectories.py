@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 # One seed is one start. In the JAX engines, its halves are the words of a JAX key.
 Seeds = NDArray[np.uint64]
-# Observations [episode, n] to actions [episode, m], before the guard and the clip.
+# Observations [episode, n] to actions [episode, m], before the guard and the clip. One that has
+# memory also has a method `reset`.
 Actor = Callable[[NDArray[np.float32]], NDArray[Any]]
 
 
@@ -49,6 +50,7 @@ def play(
         perturbations = noise * np.stack(
             [x.standard_normal((steps, len(noise))) for x in rngs], axis=1
         )
+    getattr(act, "reset", list)()
     seen, raw_actions, taken = [stepper.reset(seeds, steps)], [], []
     for time in range(steps):
         with np.errstate(all="ignore"):  # infinities and NaN are values, which the guard handles

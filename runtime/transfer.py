@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpcompile.compiler.errors import InputError, unknown
-from gpcompile.compiler.ir.graph import Builder, Graph, inputs_read, prune
+from gpcompile.compiler.ir.expansion import expanded
+from gpcompile.compiler.ir.graph import FILTERS, Builder, Graph, has_memory, inputs_read, prune
 from gpcompile.compiler.ir.identifiers import ascii_word
 from gpcompile.compiler.log import notify
-from gpcompile.compiler.policy.policy import (
+from gpcompile.compiler.policy.interface import (
     Interface,
-    Policy,
     Signal,
     are_numbered,
     bounds_of,
-    graph_of,
     names_of,
     stretch_of,
 )
+from gpcompile.compiler.policy.policy import Policy, graph_of
 from gpcompile.runtime.tasks import is_normalised
 from gpcompile.runtime.tasks.task import Task
 
@@ -81,6 +81,12 @@ def rewired(graph: Graph, wires: Wiring) -> Graph:
         else node
         for node in graph.nodes
     ]
+    nodes = [
+        x._replace(value=(wires.actions.index(x.value[0]), *x.value[1:]))
+        if x.op == "prev_action"
+        else x
+        for x in nodes
+    ]
     return prune(nodes, [graph.outputs[k] for k in wires.actions])[0]
 
 
@@ -101,6 +107,8 @@ def start_for(policy: Policy, task: Task) -> Graph:
                 f"the policy limits {mine.name} to {list(bounds_of(mine))}, "
                 f"but {task.name} takes {list(bounds_of(theirs))}."
             )
+    if any(x.op in FILTERS and x.value != task.interface.period for x in graph.nodes):
+        raise InputError(f"the policy's filters are for another period than that of {task.name}.")
     return rewired(graph, wires)
 
 
@@ -121,10 +129,10 @@ def graph_for(policy: Policy, task: Task) -> Graph:
     if stretches:
         notify(f"Note: each action's range is stretched onto that of {task.name}.")
     builder = Builder()
-    values = builder.copy(graph)
+    values = builder.copy(graph := expanded(graph))
     outputs = []
     for output, mine, theirs in zip(graph.outputs, actions, target.actions, strict=True):
-        value = _guarded(builder, values[output], mine)
+        value = _guarded(builder, values[output], mine, has_memory(graph))
         if stretches:
             (old_gain, old_offset), (gain, offset) = stretch_of(mine), stretch_of(theirs)
             value = builder.apply("sub", value, builder.const(old_offset))
@@ -138,10 +146,12 @@ def _guards(actions: Sequence[Signal]) -> list[tuple[float, ...]]:
     return [(*bounds_of(action), action.rest or 0) for action in actions]
 
 
-def _guarded(builder: Builder, raw: int, action: Signal) -> int:
-    """The controller's guard, in its own operators."""
+def _guarded(builder: Builder, raw: int, action: Signal, keeps_nan: bool) -> int:
+    """The controller's guard, in its own operators. With memory, an engine must see a NaN."""
     apply, const, (low, high) = builder.apply, builder.const, bounds_of(action)
     clipped = apply("min", apply("max", raw, const(low)), const(high))
+    if keeps_nan:
+        return clipped
     is_number = apply("lt", clipped, const(math.inf))
     rest = const(min(max(action.rest or 0.0, low), high))
     otherwise = apply("mul", apply("sub", const(1), is_number), rest)

@@ -10,6 +10,7 @@ from gpcompile.compiler.errors import CheckError
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.policy import Policy, graph_of
+from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.evaluation import (
     Player,
@@ -18,6 +19,7 @@ from gpcompile.runtime.evaluation import (
     fresh_episodes,
     idle_graph,
 )
+from gpcompile.runtime.stress import SHORT, find_margins
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.search.method import RunSettings
 from gpcompile.search.pareto import front_of
@@ -75,3 +77,19 @@ def diverged_error(task: Task) -> CheckError:
     return CheckError(
         f"every episode of {task.name} diverged: its state became NaN or physically absurd.{advice}"
     )
+
+
+def with_margins(
+    task: Task, engine: Engine, champion: Policy, settings: RunSettings, threads: int | None
+) -> Policy:
+    """The short form of `stress`, for a task on a model."""
+    if task.varying is None or task.environment or champion.evidence is None:
+        return champion
+    if champion.evidence.engine != engine.name:  # MuJoCo has overruled it
+        engine = open_engine(task, champion.evidence.engine, threads=threads)
+    # MuJoCo's own engine is slow, so there it is shorter still.
+    episodes, kinds = (8, SHORT[:2]) if engine.name == "mujoco" else (16, SHORT)
+    episodes = max(2, min(episodes, settings.fresh_episodes))
+    found = find_margins(task, engine, graph_of(champion), episodes, settings.seed, kinds, threads)
+    margins = tuple(margin for margin in found.margins if not margin.note)
+    return replace(champion, evidence=replace(champion.evidence, margins=margins))

@@ -35,6 +35,7 @@ class RunSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     seed: Seed = 0
     minutes: Minutes | None = None
     fresh_episodes: Count = 100
+    conditions: dict[str, Any] | None = None  # on top of the task's own
 
 
 class Network(NamedTuple):

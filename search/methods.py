@@ -7,6 +7,7 @@ import msgspec
 
 from gpcompile.compiler.errors import InputError, plain_problem, unknown
 from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.policy.conditions import as_table, read_conditions
 from gpcompile.runtime.engines import ENGINES, check_engine
 from gpcompile.runtime.tasks import canonical
 from gpcompile.runtime.tasks.task import Task
@@ -72,7 +73,8 @@ def convert(method: Method, values: Mapping[str, Any]) -> Any:
                 raise unknown(
                     key.removesuffix("s") if isinstance(value, tuple) else key, name, known
                 )
-    return msgspec.structs.replace(settings, task=canonical(settings.task))
+    conditions = as_table(read_conditions(settings.conditions or {})) or None
+    return msgspec.structs.replace(settings, task=canonical(settings.task), conditions=conditions)
 
 
 def resolve(
@@ -99,7 +101,7 @@ def fewest_flags(settings: RunSettings, task: Task) -> tuple[list[str], bool]:
         return msgspec.structs.replace(implied, backend=given.get("backend", task.usual_backend))
 
     given: dict[str, Any] = {"task": settings.task}
-    for key in method.flags:
+    for key in (x for x in method.flags if x in settings.__struct_fields__):
         # The number of prototypes is the first thing that a reader asks.
         if (value := getattr(settings, key)) != getattr(meaning(given), key) or key == method.name:
             given[key] = value

@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from gpcompile.compiler.errors import InputError, located, plain_problem, unknown
-from gpcompile.compiler.toml_files import read_toml, tidy_keys
+from gpcompile.compiler.policy.conditions import conditions_in
+from gpcompile.compiler.toml_files import TomlFile, tidy_keys
 from gpcompile.runtime import tasks
 from gpcompile.runtime.tasks.task import Task, TaskVersion
 from gpcompile.search.method import Command, Count, Generations, Minutes, Seed, Steps
@@ -26,7 +27,12 @@ PRESETS: dict[str, dict[str, str]] = {
     "lgp": {"preset": "paper", "genome": "lgp"},
 }
 _BUDGETS = ("minutes", "generations", "steps")
-_OF_THE_STUDY = {"task": "tasks", "seed": "seeds", "backend": "backends"}
+_OF_THE_STUDY = {
+    "task": "tasks",
+    "seed": "seeds",
+    "backend": "backends",
+    "conditions": "conditions",
+}
 
 
 class Job(Struct, frozen=True):
@@ -55,6 +61,7 @@ class _Study(Struct, kw_only=True, forbid_unknown_fields=True):
     methods: Names | str | Annotated[dict[str, dict[str, Any]], Meta(min_length=1)]
     seeds: Annotated[int, Meta(ge=1, le=MAX_RUNS)] | Annotated[list[Seed], Meta(min_length=1)]
     backends: dict[str, str] = {}
+    conditions: dict[str, Any] = {}
     episodes: Count = 100
     episode_seed: Seed = 1_000_000  # far from runs' own seeds, whose episodes shaped their fronts
     minutes: Minutes | None = None
@@ -64,9 +71,10 @@ class _Study(Struct, kw_only=True, forbid_unknown_fields=True):
 
 def read_study(path: Path, trust: bool = False) -> list[Job]:
     """Seed by seed, so that a study that is stopped halfway has covered every method."""
-    written = read_toml(path)
+    file = TomlFile(path, 'tasks = ["hopper"]')
     with located(path):
-        study = _checked(tidy_keys(written), _Study)
+        study = _checked(tidy_keys(file.values), _Study)
+        conditions = conditions_in(file, study.conditions, "conditions")
         names = _distinct("task", [tasks.canonical(x) for x in _listed(study.tasks)])
         seeds = range(study.seeds) if isinstance(study.seeds, int) else study.seeds
         _distinct("seed", list(map(str, seeds)))
@@ -76,7 +84,9 @@ def read_study(path: Path, trust: bool = False) -> list[Job]:
         if len(names) * len(methods) * len(seeds) > MAX_RUNS:
             raise InputError(f"a study may have at most {MAX_RUNS:,} runs.")
         backends = {_among(names, x): backend.lower() for x, backend in study.backends.items()}
-        resolved = {x: tasks.resolve(x, backends.get(x), trust=trust) for x in names}
+        resolved = {
+            x: tasks.resolve(x, backends.get(x), trust=trust, conditions=conditions) for x in names
+        }
         plans = [plan for method in methods for plan in _plans(study, method, resolved)]
     plans.sort(key=lambda plan: names.index(plan.task))
     return [
@@ -107,7 +117,9 @@ def _plans(study: _Study, method: str, resolved: Mapping[str, Task]) -> list[Job
             given |= {key: x for key in budgets if (x := getattr(study, key)) is not None}
         jobs = []
         for name in dict.fromkeys(_among(names, x) for x in _listed(own)):
-            settings = resolve(algorithm, given | {"task": name}, resolved[name])
+            settings = resolve(
+                algorithm, given | {"task": name, "conditions": study.conditions}, resolved[name]
+            )
             stored = msgspec.json.decode(msgspec.json.encode(settings))  # as when read again
             episodes = study.episodes, study.episode_seed
             jobs.append(

@@ -16,7 +16,7 @@ from gpcompile.compiler.ir.graph import Graph, inputs_read
 from gpcompile.compiler.ir.intervals import Floats
 
 _SCALES = (1, 0.1, 1, 3, 0.01, 1, 10, 0.3, 1, 100, 1, 0.001, 1, 3, 1000, 0.3)
-_SWITCHES = ("tanh", "lt", "gt", "min", "max")
+_SWITCHES = ("tanh", "lt", "gt", "le", "ge", "min", "max")
 _MOST_AIMS, _NEWTON_STEPS, _DIGITS = 8, 4, 4
 _PROBE = 0.02  # of a case's scale, for finite differences
 

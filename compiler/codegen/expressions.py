@@ -3,7 +3,10 @@
 from collections.abc import Callable, Container
 from typing import NamedTuple
 
-from gpcompile.compiler.codegen.statements import Plan, operands_as_read
+from gpcompile.compiler.codegen.statements import Plan, operands_as_read, plan_definition
+from gpcompile.compiler.ir.expansion import SINCE
+from gpcompile.compiler.ir.filters import SPELLINGS
+from gpcompile.compiler.ir.graph import Node, definitions_of
 from gpcompile.compiler.ir.operators import ATOM, COMPARISON, OPERATORS, SIGN, SUM, Spelling
 from gpcompile.compiler.text import shortest
 
@@ -11,6 +14,9 @@ from gpcompile.compiler.text import shortest
 class Language(NamedTuple):
     pick: Callable[[Spelling], str]  # its own form of an operator, or of an operator's helper
     literal: Callable[[float], str]
+    # Code has these: what goes before a definition's name, and a constant as its argument.
+    prefix: str | None = None
+    argument: str = "{}"
 
 
 EQUATIONS = Language(lambda spelling: spelling.equation, shortest)
@@ -54,33 +60,105 @@ def print_statements(
     plan: Plan, language: Language = EQUATIONS, guarded: Container[int] = ()
 ) -> list[Statement]:
     """Nodes in `guarded` get their guards."""
-    definitions: list[Phrase] = []
-    mentions: list[Phrase] = []
-    for k, node in enumerate(plan.graph.nodes):
-        if node.op == "input":
-            phrase = Phrase(plan.observations[int(node.value)])
-        elif node.op == "const":
-            text = language.literal(node.value)
-            phrase = Phrase(text, SIGN, negative=True) if text[0] == "-" else Phrase(text)
-        else:
-            pattern = language.pick(OPERATORS[node.op].spelt(k in guarded))
-            operands = [mentions[arg] for arg in operands_as_read(plan.graph, k, plan.names)]
-            phrase = _combine(node.op, pattern, operands)
-        definitions.append(phrase)
-        mentions.append(Phrase(plan.names[k]) if k in plan.names else phrase)
+    definitions, mentions = _phrases(plan, language, guarded)
     return [
         Statement(name, k, definitions[k] if plan.names.get(k) == name else mentions[k])
         for name, k in plan.statements
     ]
 
 
+def print_equations(plan: Plan) -> list[Statement]:
+    """The definitions, each as one expression, and then the statements."""
+    lines = []
+    for definition in definitions_of(plan.graph):
+        own = plan_definition(definition, plan.words)
+        phrase = _phrases(own._replace(names={}), EQUATIONS, ())[0][own.graph.outputs[0]]
+        name = f"{plan.words[f'{definition.name}()']}({', '.join(own.observations)})"
+        lines.append(Statement(name, -1, phrase))
+    return lines + print_statements(plan)
+
+
+def print_updates(plan: Plan, language: Language, guarded: Container[int], clip: str) -> list[str]:
+    """For each cell, the code for its next value. `clip` takes a value and its two bounds."""
+    mentions, updates = _phrases(plan, language, guarded)[1], []
+    for k in plan.cells:
+        op, args, value = Node("const") if k == SINCE else plan.graph.nodes[k]
+        if op == "const":
+            updates.append(language.literal(1))
+        elif op == "prev_action":
+            updates.append(clip.format(plan.actions[value[0]], *map(language.literal, value[1:])))
+        elif op == "phase":
+            updates.append(f"{plan.words[op]}({mentions[args[0]].text}, {plan.names[k]})")
+        else:
+            updates.append(mentions[value if op == "prev" else args[0] if "rate" in op else k].text)
+    return updates
+
+
+def _phrases(
+    plan: Plan, language: Language, guarded: Container[int]
+) -> tuple[list[Phrase], list[Phrase]]:
+    """For each node: what defines it, and what stands for it elsewhere."""
+    definitions: list[Phrase] = []
+    mentions: list[Phrase] = []
+    for k, node in enumerate(plan.graph.nodes):
+        if not node.args or (node.op == "phase" and language.prefix is not None):
+            phrase = _leaf(plan, language, k)
+        else:
+            args = operands_as_read(plan.graph, k, plan.names)
+            operands = [mentions[arg] for arg in args]
+            if node.op in OPERATORS:
+                pattern = language.pick(OPERATORS[node.op].spelt(k in guarded))
+            else:
+                pattern = _call_pattern(plan, language, k)
+            phrase = _combine(node.op, pattern, operands)
+        definitions.append(phrase)
+        mentions.append(Phrase(plan.names[k]) if k in plan.names else phrase)
+    return definitions, mentions
+
+
+def _leaf(plan: Plan, language: Language, k: int) -> Phrase:
+    op, _, value = plan.graph.nodes[k]
+    if op == "input":
+        return Phrase(plan.observations[int(value)])
+    if op == "const":
+        text = language.literal(value)
+        return Phrase(text, SIGN, negative=True) if text[0] == "-" else Phrase(text)
+    if language.prefix is not None:
+        return Phrase(plan.cells[k])
+    return Phrase(f"prev({recalled_name(plan, k)})")
+
+
+def recalled_name(plan: Plan, k: int) -> str:
+    """What stands inside a prev."""
+    op, _, value = plan.graph.nodes[k]
+    if op == "prev_action":
+        return plan.actions[int(value[0])]
+    return plan.names.get(value) or _leaf(plan, EQUATIONS, value).text
+
+
+def _call_pattern(plan: Plan, language: Language, k: int) -> str:
+    op, args, value = plan.graph.nodes[k]
+    places = [language.argument if plan.graph.nodes[x].op == "const" else "{}" for x in args]
+    if op == "call":
+        name = (language.prefix or "") + plan.words[f"{value.name}()"]
+    elif language.prefix is None:
+        name = SPELLINGS[op].word
+    else:
+        name, shares = plan.words[op], SPELLINGS[op].parameters.endswith("since")
+        places += [plan.cells[k], *([plan.cells[SINCE]] if shares else [])]
+    return f"{name}({', '.join(places)})"
+
+
 def _combine(op: str, pattern: str, operands: list[Phrase]) -> Phrase:
     first, last = operands[0], operands[-1]
     if pattern.endswith(")"):
         text = pattern.format(*(operand.text for operand in operands))
-        opening, *_, closing = pattern.split("{}")
-        if len(operands) == 2:
-            return Phrase(text, ATOM, (f"{first.text},", last.text), opening, closing)
+        opening, *between, closing = pattern.split("{}")
+        if len(operands) > 1:
+            parts = (
+                x.text + after.rstrip() for x, after in zip(operands, [*between, ""], strict=True)
+            )
+            return Phrase(text, ATOM, tuple(parts), opening, closing)
         return Phrase(text, ATOM, _terms(first) or (first.text,), opening, closing)
     binding = OPERATORS[op].binding
     # Equal binding on the right keeps its brackets: float arithmetic does not regroup.

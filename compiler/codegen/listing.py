@@ -9,18 +9,50 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.compiler.codegen.aiming import Region
-from gpcompile.compiler.codegen.expressions import Language, Statement, print_statements
+from gpcompile.compiler.codegen.evidence_text import endings, margins_in_words, second_opinion
+from gpcompile.compiler.codegen.expressions import (
+    Language,
+    Statement,
+    print_equations,
+    print_statements,
+)
 from gpcompile.compiler.codegen.self_test import Vector, record_vectors
-from gpcompile.compiler.codegen.statements import owners, plan_statements
-from gpcompile.compiler.ir.graph import count_operations, drivers, inputs_read
+from gpcompile.compiler.codegen.statements import Plan, owners, plan_definition, plan_statements
+from gpcompile.compiler.ir.expansion import SINCE, as_function, expand
+from gpcompile.compiler.ir.filters import PREV, SPELLINGS
+from gpcompile.compiler.ir.graph import (
+    RECALLS,
+    count_operations,
+    definitions_of,
+    drivers,
+    inputs_read,
+)
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.compiler.policy.policy import Evidence, Policy, Signal, named_graph_of, rests_of
+from gpcompile.compiler.limits import NO_BOUND
+from gpcompile.compiler.policy.conditions import in_words
+from gpcompile.compiler.policy.interface import Signal, rests_of
+from gpcompile.compiler.policy.policy import Policy, named_graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.compiler.proof.bounds import ActionBounds, action_limits, bound_actions
+from gpcompile.compiler.proof.cells import bound_step
 from gpcompile.compiler.proof.guards import Guards, needed_guards
 from gpcompile.compiler.proof.proofs import Proof, prove
-from gpcompile.compiler.text import WIDTH, is_task_file, printable, shortest, span, task_label, wrap
+from gpcompile.compiler.text import (
+    WIDTH,
+    WRAPPING,
+    is_task_file,
+    printable,
+    shortest,
+    span,
+    task_label,
+    wrap,
+)
 
+_ANY = Signal("", "", -NO_BOUND, NO_BOUND)
+_MEMORY = (
+    "A call whose ok is false gives every action its rest. After a reading that is not finite, "
+    "the memory stays as it was. After a NaN or an overflow inside, it starts anew."
+)
 _OUTDATED = "These returns may no longer hold: {} was edited after they were measured."
 
 
@@ -38,45 +70,89 @@ class Listing:
         self.graph = self.plan.graph
         self.used = inputs_read(self.graph)
         self.operations = count_operations(self.graph)
+        self.expansion = expand(self.graph, folds=False)
+        # From the observations and the cells to the actions and the next cells.
+        self.function = as_function(self.expansion.graph, len(self.interface.observations))
+        self.cells = list(self.plan.cells.values())
+        self.since = list(self.plan.cells).index(SINCE) if SINCE in self.plan.cells else None
         rests = rests_of(self.interface.actions)
         self.rests = rests if any(rests) else []
 
     @cached_property
     def guards(self) -> Guards:
-        return needed_guards(self.graph, self.interface.actions)
+        actions = self.function._replace(outputs=self.expansion.graph.outputs)
+        found = needed_guards(actions, self.interface.actions)
+        guarded = (k for k, x in enumerate(self.expansion.values) if x in found.nodes)
+        return found._replace(nodes=frozenset(guarded))
+
+    @cached_property
+    def own_functions(self) -> list[tuple[str, Plan, frozenset[int]]]:
+        """Each definition's name, its plan, and the nodes in it that need their guards."""
+        found = []
+        for definition in definitions_of(self.graph):
+            inner = expand(definition.body, folds=False)
+            risky = needed_guards(inner.graph, [_ANY]).nodes
+            guarded = frozenset(k for k, x in enumerate(inner.values) if x in risky)
+            words = self.plan.words
+            found.append(
+                (words[f"{definition.name}()"], plan_definition(definition, words), guarded)
+            )
+        return found
 
     def vectors(self) -> list[Vector]:
+        """With memory, cells follow the observations in each, and their updates the actions."""
+
+        def bounds(table: NDArray[np.float32]) -> ActionBounds:
+            # A call that fails inside shows nothing of the equations.
+            found, unusable = self.bounds(table), np.isnan(table).any(axis=1)
+            return found._replace(surely_failed=found.surely_failed & (unusable | (not self.cells)))
+
+        outputs = [*self.interface.actions, *[_ANY] * len(self.cells)]
+        clipped = [*self.guards.clip, *[False] * len(self.cells)]
         return record_vectors(
-            self.graph, self.interface.actions, self.guards.clip, self.bounds, self.region()
+            self.function, outputs, clipped, bounds, self.region(), len(self.cells)
         )
 
     def region(self) -> Region:
         """Where observations make the policy act."""
         size = len(self.interface.observations)
-        return Region(np.zeros((1, size)), np.ones(size))
+        centres = np.zeros((1 + (self.since is not None), size + len(self.cells)))
+        if self.since is not None:
+            centres[0, size + self.since] = 2
+        return Region(centres, np.ones(centres.shape[1]))
 
     def bounds(self, observations: NDArray[np.float32]) -> ActionBounds:
-        """What any correct controller returns for observations of shape (cases, n)."""
-        return bound_actions(self.graph, self.interface.actions, observations)
+        """What any correct controller returns for rows of observations, and then of cells."""
+        if self.cells:
+            return bound_step(self.function, self.interface.actions, observations, self.since)
+        return bound_actions(self.function, self.interface.actions, observations)
 
     def prove(self) -> Proof:
-        return prove(self.graph, self.interface, owners(self.plan))
+        equations = owners(self.plan)
+        own = {k: equations.get(x, "a prev") for k, x in enumerate(self.expansion.origins)}
+        return prove(self.function, self.interface, own, drivers(self.graph), self.since)
 
     def statements(self, language: Language) -> list[Statement]:
         return print_statements(self.plan, language, self.guards.nodes)
 
     @cached_property
     def equations(self) -> list[Statement]:
-        return print_statements(self.plan)
+        return print_equations(self.plan)
 
     @cached_property
     def operators(self) -> set[str]:
         """The operators in use, leaving out those whose guard is nowhere needed."""
+        plans = [(self.plan, self.guards.nodes), *(own[1:] for own in self.own_functions)]
         return {
             node.op
-            for k, node in enumerate(self.graph.nodes)
-            if node.args and (k in self.guards.nodes or not OPERATORS[node.op].guard)
+            for plan, guarded in plans
+            for k, node in enumerate(plan.graph.nodes)
+            if node.op in OPERATORS and (k in guarded or not OPERATORS[node.op].guard)
         }
+
+    @cached_property
+    def filters(self) -> list[str]:
+        return [op for op in SPELLINGS if any(node.op == op for node in self.graph.nodes)]
 
     @cached_property
     def digest(self) -> str:
@@ -91,6 +167,7 @@ class Listing:
                 *self.rests,
             ]
         ]
+        facts += [[self.interface.period, *self.filters]] if self.filters else []
         return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()[:16]
 
     def title(self) -> list[str]:
@@ -116,12 +193,22 @@ class Listing:
         notes += [x.definition for x in OPERATORS.values() if x.name in self.operators]
         if any(OPERATORS[name].flushes for name in self.operators):
             notes.append("For these, a number smaller than 1.2e-38 counts as 0.")
-        if any(self.guards.nan):
+        if self.cells:
+            notes += [line for note in self._memory_notes() for line in wrap(note, 4, "    ")]
+        elif any(self.guards.nan):
             rest = "its rest" if self.rests else "0"
             notes.append(f"An action that comes out as NaN becomes {rest}.")
         if any(self.guards.clip):
             notes.append("Last, each action is clipped to its range.")
         return [note for note in notes if note]
+
+    def _memory_notes(self) -> list[str]:
+        nodes = self.graph.nodes
+        notes = [PREV] if any(node.op in RECALLS for node in nodes) else []
+        notes += dict.fromkeys(SPELLINGS[op].definition for op in self.filters)
+        angles = {nodes[x.args[0]].value for x in nodes if x.op.startswith("angle_")}
+        names = ", ".join(self.plan.observations[k] for k in sorted(angles))
+        return [*notes, *([f"{WRAPPING} {names}."] if names else []), _MEMORY]
 
     def observation_table(self) -> list[str]:
         used = set(self.used)
@@ -160,24 +247,10 @@ class Listing:
             f"Simulated only: up to {found.episode_steps} steps each, "
             f"{printable(found.engine)} engine, seed {found.seed}.",
             *wrap(second_opinion(found)),
+            *wrap(f"Conditions: {in_words(found.conditions)}." * bool(found.conditions), 0, "    "),
+            *wrap(margins_in_words(found.margins), 0, "    "),
             *(line for x in found.edited_since for line in wrap(_OUTDATED.format(printable(x)))),
         ]
-
-
-def endings(evidence: Evidence) -> str:
-    """Without a goal to reach, an early end is whatever the task means by it: mostly a fall."""
-    goals, others = evidence.reached_goal, evidence.ended_early - evidence.reached_goal
-    early = f"{goals} reached the goal, {others} failed" if goals else f"{others} ended early"
-    return f"{early} and {evidence.diverged} diverged"
-
-
-def second_opinion(evidence: Evidence) -> str:
-    if (other := evidence.second_opinion) is None:
-        return ""
-    verdict = "agrees" if other.agrees else "disagrees"
-    return (
-        f"The {printable(other.engine)} engine {verdict}, with a mean return of {other.mean:.1f}."
-    )
 
 
 def _table(signals: Sequence[Signal], identifiers: list[str], used: list[str]) -> list[str]:

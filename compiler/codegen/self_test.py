@@ -11,7 +11,7 @@ from gpcompile.compiler.codegen.aiming import Aimer, Region
 from gpcompile.compiler.codegen.mutants import Mutant, mutant_actions, mutants_of
 from gpcompile.compiler.ir.graph import Graph, Node, inputs_read
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.policy.policy import Signal
+from gpcompile.compiler.policy.interface import Signal
 from gpcompile.compiler.proof.bounds import ActionBounds, action_limits
 
 _CASES = 64  # in a round
@@ -46,8 +46,9 @@ def record_vectors(
     clipped: Sequence[bool],
     bounds_for: Callable[[NDArray[np.float32]], ActionBounds],
     region: Region,
+    cells: int = 0,
 ) -> list[Vector]:
-    """The last has only NaN in it."""
+    """The last has only NaN for its observations. The last inputs are `cells`."""
     used, whole = inputs_read(graph), _with_clips(graph, actions, clipped)
     mutants = mutants_of(whole)
     mutants = mutants[:: 1 + len(mutants) * len(whole.nodes) // _NODES_TIMES_MUTANTS | 1]
@@ -66,6 +67,7 @@ def record_vectors(
         cases = cases.take(_cover(_caught(whole, mutants, cases)))
         last = np.zeros((2, len(region.widths)), np.float32)
         last[0, used], last[1, used] = region.centres[0, used], np.nan
+        last[1, len(region.widths) - cells :] = 1.5
         last = last[1:] if len(cases.ok) or not used else last
         ending = _certain(last, bounds_for(last), actions)
     return [

@@ -3,18 +3,33 @@
 No choice here depends on a constant's value, so changing one moves and renames nothing.
 """
 
+import builtins
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
-from gpcompile.compiler.ir.graph import Graph, NamedGraph, Node
+from gpcompile.compiler.ir.expansion import SINCE, expand
+from gpcompile.compiler.ir.filters import SPELLINGS
+from gpcompile.compiler.ir.graph import (
+    FILTERS,
+    RECALLS,
+    Definition,
+    Graph,
+    NamedGraph,
+    Node,
+    definitions_of,
+    has_memory,
+)
 from gpcompile.compiler.ir.identifiers import Namer, identifiers
-from gpcompile.compiler.ir.operators import OPERATORS, SUM
-from gpcompile.compiler.policy.policy import Interface, names_of
+from gpcompile.compiler.ir.operators import OPERATORS, SUM, Operator, Spelling
+from gpcompile.compiler.policy.interface import Interface, names_of
 
 _WIDEST_TERM = 68  # characters, so that a term fits on a line of its own in every target
 _MOST_TERMS = 32  # in one sum
 _CONSTANT_WIDTH = 7
 _NAME_WIDTH = 16
+# A definition is a function beside these.
+_TAKEN = {*dir(builtins), "initial_state", "step", "step_checked", "reset", "state", "jax", "numpy"}
 
 
 class Plan(NamedTuple):
@@ -24,32 +39,91 @@ class Plan(NamedTuple):
     names: dict[int, str]  # the nodes that have a statement
     # (name, node) in order. A name that is not the node's own is an action that copies a value.
     statements: list[tuple[str, int]]
+    cells: dict[int, str]  # by the node that each belongs to, or SINCE
+    # What code calls each definition (as "name()"), each filter, and memory's other words.
+    words: dict[str, str]
 
 
 def plan_statements(named: NamedGraph, interface: Interface, keep_names: bool = False) -> Plan:
     """Name shared and long values. With `keep_names`, also all that a person has named."""
-    graph = named.graph
     inputs, actions = identifiers(names_of(interface.observations), names_of(interface.actions))
-    names: dict[int, str] = {}
+    # Positions stay free, because equations may use them for signals.
+    positions = [f"i{k}" for k in range(len(inputs))] + [f"o{k}" for k in range(len(actions))]
+    namer, graph = Namer(inputs + actions + positions), named.graph
+    own = [x.op for x in graph.nodes if x.op in FILTERS] + [
+        "state",
+        "next_state",
+        "sensed",
+    ] * has_memory(graph)
+    words = {x: namer.claim(x) for x in dict.fromkeys(own)}
+    for name in (x.name for x in definitions_of(graph)):
+        words[f"{name}()"] = namer.claim(f"{name}_law" if name in _TAKEN else name)
+    return _planned(named, inputs, actions, namer, words, keep_names)
+
+
+def plan_definition(definition: Definition, words: dict[str, str]) -> Plan:
+    """Its one action is its result."""
+    namer, body = Namer(words.values()), definition.body
+    inputs = list(map(namer.claim, definition.parameters))
+    return _planned(NamedGraph(body, {}), inputs, [namer.claim("result")], namer, words, False)
+
+
+def _planned(
+    named: NamedGraph,
+    inputs: list[str],
+    actions: list[str],
+    namer: Namer,
+    words: dict[str, str],
+    keep_names: bool,
+) -> Plan:
+    graph, names = named.graph, dict[int, str]()
+    # prev of an action's name would be the clipped value.
+    stored = {node.value for node in graph.nodes if node.op == "prev"}
     for action, output in zip(actions, graph.outputs, strict=True):
-        if graph.nodes[output].args:
+        if graph.nodes[output].args and output not in stored:
             names.setdefault(output, action)
+    stored |= {x.args[0] for x in graph.nodes if x.op.endswith("rate")}
     reads = Counter(arg for node in graph.nodes for arg in node.args)
     cuts = {k for k, count in reads.items() if count > 1 and graph.nodes[k].args}
     cuts |= set(names) | (set(named.names) if keep_names else set())
+    cuts |= {k for k in stored if graph.nodes[k].op not in ("input", "const")}
+    cuts |= {k for k, node in enumerate(graph.nodes) if node.op in FILTERS}
     _cut_long_expressions(graph, inputs, cuts, preferred=set(named.names))
 
-    # Positions stay free, because equations may use them for signals.
-    positions = [f"i{k}" for k in range(len(inputs))] + [f"o{k}" for k in range(len(actions))]
-    namer, users = Namer(inputs + actions + positions), _users(graph)
+    users = _users(graph)
     for k in sorted(cuts - set(names), key=lambda k: (k not in named.names, k)):
         owner = actions[users[k].bit_length() - 1] if users[k].bit_count() == 1 else "shared"
         names[k] = namer.claim(named.names.get(k) or _describe(graph, k, inputs, owner))
-    return Plan(graph, inputs, actions, names, _in_order(graph, names, actions))
+    plan = Plan(graph, inputs, actions, names, _in_order(graph, names, actions), {}, words)
+    for k in expand(graph).cells if has_memory(graph) else ():
+        plan.cells[k] = namer.claim(_cell_name(plan, k))
+    return plan
+
+
+def _cell_name(plan: Plan, k: int) -> str:
+    if k == SINCE:
+        return "since"
+    op, args, value = plan.graph.nodes[k]
+    if op == "prev_action":
+        return f"last_{plan.actions[value[0]]}"
+    source = value if op == "prev" else args[0] if op.endswith("rate") else k
+    own = plan.graph.nodes[source]
+    name = plan.observations[own.value] if own.op == "input" else plan.names.get(source, "constant")
+    return f"{'next' if op == 'phase' else 'last'}_{name}"
+
+
+def row_of(node: Node) -> Operator:
+    """Its row of the operator table, or what printing needs of one for a call or a filter."""
+    if node.op in OPERATORS:
+        return OPERATORS[node.op]
+    word = node.value.name if node.op == "call" else SPELLINGS[node.op].word
+    pattern = f"{word}({', '.join(['{}'] * len(node.args))})"
+    spelling = Spelling(pattern, pattern, pattern)
+    return replace(OPERATORS["abs"], name=word, arity=len(node.args), spelling=spelling, noun=word)
 
 
 def is_sum(node: Node) -> bool:
-    return bool(node.args) and OPERATORS[node.op].binding == SUM
+    return bool(node.args) and row_of(node).binding == SUM
 
 
 def operands_as_read(graph: Graph, k: int, named: set[int] | dict[int, str]) -> tuple[int, ...]:
@@ -79,7 +153,7 @@ def _cut_long_expressions(
         if not node.args:
             widths[k] = len(inputs[int(node.value)]) if node.op == "input" else _CONSTANT_WIDTH
             continue
-        operator, args = OPERATORS[node.op], operands_as_read(graph, k, cuts)
+        operator, args = row_of(node), operands_as_read(graph, k, cuts)
         own = len(operator.spelt(guarded=True).array) - operator.arity
         inline = [arg for arg in args if arg not in cuts and graph.nodes[arg].args]
         if is_sum(node):
@@ -115,12 +189,14 @@ def _describe(graph: Graph, k: int, inputs: list[str], owner: str) -> str:
     node, noun = _unadjusted(graph, graph.nodes[k])
     if node.op == "const":
         return "constant"
+    if node.op in RECALLS:
+        return f"{owner}_earlier"
     if node.op == "input":
         return f"{inputs[int(node.value)]}_{noun}"
     sources = {_unadjusted(graph, source)[0] for source in _varying(graph, node)}
     if len(sources) == 1 and (source := sources.pop()).op == "input":
         owner = inputs[int(source.value)]
-    return f"{owner}_{OPERATORS[node.op].noun}"
+    return f"{owner}_{row_of(node).noun}"
 
 
 def _varying(graph: Graph, node: Node) -> list[Node]:
@@ -144,7 +220,7 @@ def _in_order(graph: Graph, names: dict[int, str], actions: list[str]) -> list[t
             statements.append((names[k], k))
         if names.get(output) != action:
             statements.append((action, output))
-    return statements
+    return statements + [(names[k], k) for k in reversed(waiting)]  # that only a prev reads
 
 
 def owners(plan: Plan) -> dict[int, str]:

@@ -2,13 +2,16 @@
 
 import re
 
+from msgspec import structs
+
 from gpcompile.compiler.codegen.targets.base import BANNER
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.generated_files import is_intact
 from gpcompile.compiler.limits import NO_BOUND
 from gpcompile.compiler.policy.equations import parse_equations
-from gpcompile.compiler.policy.policy import Interface, Signal, names_of
+from gpcompile.compiler.policy.interface import Interface, Signal
 from gpcompile.compiler.policy.reduction import reduce_equations
+from gpcompile.compiler.text import WRAPPING
 
 _MARGIN = re.compile(r"^ \*( |$)", re.MULTILINE)  # of a C comment
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
@@ -46,9 +49,11 @@ def interface_in(text: str) -> Interface | None:
     if not observations or not actions or len(ranges) != len(actions):
         return None
     period = re.search(rf"Call\s+it\s+every\s+({_NUMBER})\s+s\.", plain)
+    angles = re.search(rf"{WRAPPING}([\w,\s]+)\.".replace(" ", r"\s+"), plain)
+    wrapping = re.findall(r"\w+", angles[1]) if angles else []
     return Interface(
         period=float(period[1]) if period else None,
-        observations=tuple(Signal(row[1]) for row in observations),
+        observations=tuple(Signal(row[1], wraps=row[1] in wrapping) for row in observations),
         actions=tuple(_action(row[1], found) for row, found in zip(actions, ranges, strict=True)),
     )
 
@@ -77,12 +82,12 @@ def _code_agrees(text: str) -> bool:
     code = body[1]
     for pattern, plain in _AS_EQUATIONS:
         code = re.sub(pattern, plain, code)
-    observations, actions = names_of(interface.observations), names_of(interface.actions)
-    places = tuple(f"read_{k}_" for k in range(len(observations)))
+    places = tuple(Signal(f"read_{k}_") for k in range(len(interface.observations)))
+    in_code = structs.replace(interface, observations=places)
     try:
         graphs = [
-            reduce_equations(parse_equations(equations, inputs, actions)).graph
-            for equations, inputs in ((equations_in(text), observations), (code, places))
+            reduce_equations(parse_equations(*pair)).graph
+            for pair in ((equations_in(text), interface), (code, in_code))
         ]
     except InputError:
         return False

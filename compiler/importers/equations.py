@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from msgspec import structs
 
-from gpcompile.compiler.codegen.expressions import print_statements
+from gpcompile.compiler.codegen.expressions import print_equations
 from gpcompile.compiler.codegen.statements import plan_statements
 from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.files import read_text
@@ -16,17 +16,12 @@ from gpcompile.compiler.importers.controller_comment import (
     equations_in,
     interface_in,
 )
+from gpcompile.compiler.ir.expansion import as_function, expanded
 from gpcompile.compiler.ir.graph import Graph
-from gpcompile.compiler.limits import NO_BOUND
+from gpcompile.compiler.limits import MAX_OBSERVATIONS, NO_BOUND
 from gpcompile.compiler.policy.equations import parse_equations
-from gpcompile.compiler.policy.policy import (
-    Equations,
-    Interface,
-    Signal,
-    are_numbered,
-    bounds_of,
-    names_of,
-)
+from gpcompile.compiler.policy.interface import Interface, Signal, are_numbered, bounds_of, names_of
+from gpcompile.compiler.policy.policy import Equations
 from gpcompile.compiler.proof.guards import needed_guards
 
 
@@ -40,13 +35,12 @@ def read_equations(path: Path, stated: Interface, cgpax: bool) -> tuple[Equation
     with located(path):
         equations = equations_in(text)
         check_unedited(text)
-        names = names_of(interface.observations), names_of(interface.actions) or None
-        written = parse_equations(equations, *names, cgpax)
+        written = parse_equations(equations, interface, cgpax)
     if not interface.actions or interface.actions[0].low is None:
         interface = structs.replace(interface, actions=_unclipped(written.graph, interface.actions))
     _warn_about_cgpax(text, interface, cgpax)
     # Printed afresh, so that comments, spacing and the order of lines leave no trace.
-    statements = print_statements(plan_statements(written, interface, keep_names=True))
+    statements = print_equations(plan_statements(written, interface, keep_names=True))
     return Equations(tuple(map(str, statements))), interface
 
 
@@ -59,6 +53,7 @@ def settled(stated: Interface, found: Interface, path: Path) -> Interface:
             wanted = f"{stated.task} has" if stated.task else "the options give"
             raise InputError(f"{path} has {len(own)} {what}, but {wanted} {len(given)}.")
         sides[what] = own if are_numbered(given) and not stated.task else given
+    wrapping = {x.name for x in found.observations if x.wraps}
     by_name = {action.name: action for action in found.actions}
     actions = [
         _narrowed(given, by_name.get(given.name, own))
@@ -67,7 +62,10 @@ def settled(stated: Interface, found: Interface, path: Path) -> Interface:
     return structs.replace(
         stated,
         period=stated.period or found.period,
-        observations=sides["observations"],
+        observations=tuple(
+            structs.replace(x, wraps=True) if x.name in wrapping else x
+            for x in sides["observations"]
+        ),
         actions=tuple(actions),
     )
 
@@ -84,9 +82,11 @@ def _unclipped(graph: Graph, actions: Sequence[Signal]) -> tuple[Signal, ...]:
     """Bounds that change no action: -1 and 1 for one that stays within them, and else none."""
     names = names_of(actions) or [f"o{k}" for k in range(len(graph.outputs))]
     unit = [Signal(name, "", -1.0, 1.0) for name in names]
+    function = as_function(expanded(graph), MAX_OBSERVATIONS)
+    function = function._replace(outputs=function.outputs[: len(unit)])
     return tuple(
         Signal(action.name, "", -NO_BOUND, NO_BOUND) if leaves else action
-        for action, leaves in zip(unit, needed_guards(graph, unit).clip, strict=True)
+        for action, leaves in zip(unit, needed_guards(function, unit).clip, strict=True)
     )
 
 

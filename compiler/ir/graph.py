@@ -2,7 +2,9 @@
 
 import struct
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,11 +12,25 @@ from gpcompile.compiler.ir.operators import OPERATORS
 
 
 class Node(NamedTuple):
-    """An operator on earlier nodes, an "input" (`value` is its index) or a "const"."""
+    """An operator on earlier nodes, an "input" (`value` is its index) or a "const".
+
+    `expansion.py` reduces these others to operators and "prev":
+
+    - "call": `value` is a Definition.
+    - One of FILTERS: `value` is the period.
+    - "prev" has no arguments, and is what the node numbered `value` was at the last call. That
+      node may come later, so the order of the nodes stays one that can be run.
+    - "prev_action" is the same for an action after its clip: `value` is (action, low, high).
+    """
 
     op: str
     args: tuple[int, ...] = ()
-    value: float = 0
+    value: Any = 0
+
+
+# With their number of arguments. The two for angles take the short way round.
+FILTERS = {"rate": 1, "lowpass": 2, "integral": 2, "phase": 1, "angle_rate": 1, "angle_lowpass": 2}
+RECALLS = ("prev", "prev_action")
 
 
 class Graph(NamedTuple):
@@ -34,9 +50,51 @@ class NamedGraph(NamedTuple):
     names: dict[int, str]
 
 
+@dataclass(frozen=True)
+class Definition:
+    """A user's own operator. Its body's inputs are its parameters, and it has no memory."""
+
+    name: str
+    parameters: tuple[str, ...]
+    body: Graph = field(hash=False)
+
+    @cached_property
+    def operations(self) -> int:
+        return sum(map(_operations, self.body.nodes))
+
+
 def count_operations(graph: Graph) -> int:
     """The size of a policy: its operator nodes, without each action's final tanh."""
-    return sum(node.op in OPERATORS for node in graph.nodes) - len(final_tanhs(graph))
+    return sum(map(_operations, graph.nodes)) - len(final_tanhs(graph))
+
+
+def _operations(node: Node) -> int:
+    return int(
+        node.value.operations if node.op == "call" else bool(node.args) or node.op in RECALLS
+    )
+
+
+def has_memory(graph: Graph) -> bool:
+    return any(node.op in FILTERS or node.op in RECALLS for node in graph.nodes)
+
+
+def definitions_of(graph: Graph) -> list[Definition]:
+    """Each after those that it uses."""
+    found: dict[str, Definition] = {}
+
+    def visit(nodes: Sequence[Node]) -> None:
+        for own in (node.value for node in nodes if node.op == "call"):
+            if own.name not in found:
+                visit(own.body.nodes)
+                found[own.name] = own
+
+    visit(graph.nodes)
+    return list(found.values())
+
+
+def recalled(graph: Graph, node: Node) -> int:
+    """The node whose last value one of RECALLS gives."""
+    return int(node.value if node.op == "prev" else graph.outputs[node.value[0]])
 
 
 def final_tanhs(graph: Graph) -> set[int]:
@@ -58,11 +116,14 @@ def inputs_read(graph: Graph) -> list[int]:
 
 def drivers(graph: Graph) -> list[list[int]]:
     """For each action, the indices of the observations that can affect it."""
-    masks: list[int] = []
-    for node in graph.nodes:
-        masks.append(1 << int(node.value) if node.op == "input" else 0)
-        for arg in node.args:
-            masks[-1] |= masks[arg]
+    masks, settled = [0] * len(graph.nodes), False
+    recalls = {k: recalled(graph, x) for k, x in enumerate(graph.nodes) if x.op in RECALLS}
+    while not settled:
+        for k, node in enumerate(graph.nodes):
+            masks[k] |= 1 << int(node.value) if node.op == "input" else 0
+            for arg in (recalls[k],) if k in recalls else node.args:
+                masks[k] |= masks[arg]
+        settled = all(masks[k] | masks[source] == masks[k] for k, source in recalls.items())
     read = inputs_read(graph)
     return [[index for index in read if masks[output] >> index & 1] for output in graph.outputs]
 
@@ -74,22 +135,36 @@ def prune(nodes: Sequence[Node], outputs: Sequence[int]) -> tuple[Graph, dict[in
     """
     numbers: dict[int, int] = {}
     kept: list[Node] = []
-    stack = list(reversed(outputs))
-    while stack:
-        node = nodes[stack[-1]]
-        waiting = [arg for arg in reversed(node.args) if arg not in numbers]
-        if waiting:
-            stack += waiting
-        elif (old := stack.pop()) not in numbers:
-            numbers[old] = len(kept)
-            kept.append(Node(node.op, tuple([numbers[arg] for arg in node.args]), node.value))
+    prevs: dict[int, int] = {}  # by the node that each recalls
+    roots = list(outputs)
+    for root in roots:  # which grows by what each prev recalls
+        stack = [root]
+        while stack:
+            node = nodes[stack[-1]]
+            waiting = [arg for arg in reversed(node.args) if arg not in numbers]
+            if waiting:
+                stack += waiting
+            elif (old := stack.pop()) not in numbers:
+                numbers[old] = (
+                    prevs.setdefault(node.value, len(kept)) if node.op == "prev" else len(kept)
+                )
+                if numbers[old] == len(kept):
+                    kept.append(Node(node.op, tuple([numbers[x] for x in node.args]), node.value))
+                    roots += [node.value] if node.op == "prev" else []
+    for source, k in prevs.items():
+        kept[k] = Node("prev", (), numbers[source])
     return Graph(tuple(kept), tuple(numbers[output] for output in outputs)), numbers
 
 
 class Builder:
-    """Makes a graph, sharing equal nodes and folding constants, without changing any value."""
+    """Makes a graph, sharing equal nodes and folding constants, without changing any value.
 
-    def __init__(self) -> None:
+    If it `keeps_reads`, no operand is dropped, as in x < x. With memory, what is read decides
+    which readings and cells can make a call fail.
+    """
+
+    def __init__(self, keeps_reads: bool = False) -> None:
+        self.keeps_reads = keeps_reads
         self.nodes: list[Node] = []
         self._numbers: dict[object, int] = {}
 
@@ -115,15 +190,32 @@ class Builder:
 
     def copy(self, graph: Graph, fixed: Mapping[int, float] | None = None) -> list[int]:
         """The number here of each of the graph's nodes. `fixed` gives some inputs a value."""
+        self.keeps_reads |= has_memory(graph)
         built: list[int] = []
-        for op, args, value in graph.nodes:
-            if op == "input" and int(value) not in (fixed or {}):
-                built.append(self.input(int(value)))
-            elif args:
-                built.append(self.apply(op, *[built[arg] for arg in args]))
+        for node in graph.nodes:
+            if node.op == "input" and fixed and int(node.value) in fixed:
+                built.append(self.const(fixed[int(node.value)]))
             else:
-                built.append(self.const(fixed[int(value)] if fixed and op == "input" else value))
+                built.append(self.add(node._replace(args=tuple([built[x] for x in node.args]))))
+        for node, number in zip(graph.nodes, built, strict=True):
+            if node.op == "prev":
+                self.feed(number, built[node.value])
         return built
+
+    def add(self, node: Node) -> int:
+        """Of any kind. A "prev" is new each time, and must then be fed."""
+        op, args, value = node
+        if op in OPERATORS:
+            return self.apply(op, *args)
+        if op in ("input", "const"):
+            return self.input(int(value)) if op == "input" else self.const(value)
+        if op == "call" and all(self.nodes[arg].op == "const" for arg in args):
+            given = {k: self.nodes[arg].value for k, arg in enumerate(args)}
+            return self.copy(value.body, given)[int(value.body.outputs[0])]
+        return self._share(object() if op == "prev" else node, node)
+
+    def feed(self, prev: int, source: int) -> None:
+        self.nodes[prev] = Node("prev", (), source)
 
     def finish(self, outputs: Sequence[int]) -> Graph:
         return prune(self.nodes, outputs)[0]
@@ -144,7 +236,7 @@ class Builder:
             return args[0]
         if op in ("add", "sub") and first == _ZERO:
             return args[1] if op == "add" else self.apply("neg", args[1])
-        if op == "div" and last == _ZERO:
+        if op == "div" and last == _ZERO and not self.keeps_reads:
             return self.const(1)  # the guard always fires, whatever the dividend
         if op in ("mul", "div") and last == _ONE:
             return args[0]  # x * 1 and x / 1 are exact
@@ -156,7 +248,7 @@ class Builder:
             return args[0]  # never negative
         if op in ("abs", "log", "sqrt") and first.op in ("abs", "neg"):
             return self.apply(op, first.args[0])  # these drop the sign themselves
-        if op in ("lt", "gt") and args[0] == args[1]:
+        if op in ("lt", "gt") and args[0] == args[1] and not self.keeps_reads:
             return self.const(0)  # false for NaN too
         if op in ("min", "max") and args[0] == args[1]:
             return args[0]

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 from lark import Token
 
 from gpcompile.compiler.errors import InputError, unknown
@@ -10,40 +11,43 @@ from gpcompile.compiler.ir.identifiers import identifiers
 from gpcompile.compiler.ir.operators import CGPAX_CONSTANTS
 from gpcompile.compiler.limits import MAX_ACTIONS
 from gpcompile.compiler.policy.equation_text import EquationText, split_equations
-from gpcompile.compiler.policy.expressions import CONSTANTS, FUNCTIONS, ExpressionReader
+from gpcompile.compiler.policy.expressions import CONSTANTS, FUNCTIONS
+from gpcompile.compiler.policy.interface import Interface, bounds_of, names_of
+from gpcompile.compiler.policy.programs import ProgramReader
 
 
-def parse_equations(
-    text: str, observations: tuple[str, ...], actions: tuple[str, ...] | None, cgpax: bool = False
-) -> NamedGraph:
-    """The graph that the text spells. Without `actions`, they are o0 up to the highest defined.
+def parse_equations(text: str, interface: Interface, cgpax: bool = False) -> NamedGraph:
+    """The graph that the text spells. Without any actions, they are o0 up to the highest defined.
 
     `cgpax` adds what that tool leaves out: two constant inputs, and a tanh on each action.
     """
-    statements = split_equations(text, (*observations, *(actions or ())))
+    statements = split_equations(text, names_of((*interface.observations, *interface.actions)))
     if not statements:
         raise InputError("there are no equations. Write one a line, such as: o0 = i0 - 2 * i1")
-    reader = _Reader(observations, actions, cgpax)
+    reader = _Reader(interface, cgpax)
+    reader.assigned = {x.text.partition("=")[0].strip() for x in statements}
     for statement in statements:
         reader.read(statement)
     return reader.finish()
 
 
-class _Reader(ExpressionReader):
+class _Reader(ProgramReader):
     """Turns statements into nodes, one after the other."""
 
-    def __init__(
-        self, observations: tuple[str, ...], actions: tuple[str, ...] | None, cgpax: bool
-    ) -> None:
-        super().__init__()
-        self.cgpax, self.actions, self.size = cgpax, actions, len(observations)
-        self.inputs, self.outputs = identifiers(observations, actions or ())
+    assigned: set[str]  # anywhere in the text
+
+    def __init__(self, interface: Interface, cgpax: bool) -> None:
+        super().__init__(interface.period)
+        observations, actions = names_of(interface.observations), names_of(interface.actions)
+        self.cgpax, self.actions, self.size = cgpax, interface.actions, len(observations)
+        self.angles = {k for k, signal in enumerate(interface.observations) if signal.wraps}
+        self.inputs, self.outputs = identifiers(observations, actions)
         self.nodes = [Node("input", (), index) for index in range(self.size)]
         for value in CGPAX_CONSTANTS if cgpax else ():
             self.const(value)
         # Each way to write a signal. Where they clash, its identifier wins over a position.
         self.signals = {f"i{k}": ("i", k) for k in range(len(self.nodes))}
-        for kind, names in (("o", actions or ()), ("i", observations)):
+        for kind, names in (("o", actions), ("i", observations)):
             self.signals |= {name: (kind, k) for k, name in enumerate(names)}
         for kind, words in (("o", self.outputs), ("i", self.inputs)):
             self.signals |= {word: (kind, k) for k, word in enumerate(words)}
@@ -53,6 +57,8 @@ class _Reader(ExpressionReader):
 
     def read(self, statement: EquationText) -> None:
         name, value = self.equation(statement)
+        if value is None:
+            return
         kind, index = self._signal(name)
         if kind == "i":
             raise self.error(name, f"{name} is an observation. Give this value another name.")
@@ -70,17 +76,28 @@ class _Reader(ExpressionReader):
                 name = f"{self.outputs[index]} (o{index})" if self.outputs else f"o{index}"
                 raise self.statement.error(None, f"there is no equation for the action {name}.")
         results = [self.results[index] for index in range(count)]
+        self.close()
         if self.cgpax:
             results = [self.apply("tanh", result) for result in results]
         graph, numbers = prune(self.nodes, results)
         names = {
             numbers[k]: name
-            for name, k in reversed(self.defined.items())
+            for name, k in [
+                *((x, k) for k, x in self.uses.items()),
+                *reversed(self.defined.items()),
+            ]
             if k in numbers and self.nodes[k].op != "input"
         }
         return NamedGraph(graph, names)
 
-    def lookup(self, name: Token) -> int:
+    def last_action(self, name: Token) -> Node | None:
+        kind, index = ("", 0) if name in self.defined else self._signal(name, any_case=True)
+        if kind != "o" or index not in self.results:
+            return None
+        bounds = bounds_of(self.actions[index]) if self.actions else (0, 0)
+        return Node("prev_action", (), (index, *(float(np.float32(x)) for x in bounds)))
+
+    def value_of(self, name: Token) -> int:
         if name in self.defined:
             return self.defined[name]
         kind, index = self._signal(name, any_case=True)
@@ -90,11 +107,11 @@ class _Reader(ExpressionReader):
             return self.results[index]
         if name.lower() in CONSTANTS:
             return self.const(CONSTANTS[name.lower()])
-        if kind == "o" or name in FUNCTIONS:
-            problem = (
-                "is used before it is defined" if kind else "needs brackets around its argument"
-            )
-            raise self.error(name, f"{name} {problem}.")
+        if kind == "o" or name in self.assigned:
+            advice = f"For its value at the last call, write prev({name})."
+            raise self.error(name, f"{name} is used before it is defined. {advice}")
+        if name in (*FUNCTIONS, *self.other_functions()):
+            raise self.error(name, f"{name} needs brackets around its argument.")
         error = unknown("name", str(name), [*self.inputs, *self.defined])
         raise self.error(name, f"{error} Define a name before using it.")
 

@@ -17,7 +17,7 @@ from gpcompile.compiler.policy.equation_text import EquationText
 
 # An LALR parser keeps its own stack. Python's `ast` gives up at 200 nested brackets.
 _GRAMMAR = r"""
-    equation: NAME "=" either
+    equation: NAME ("(" NAME ("," NAME)* ")")? "=" either
     expression: either
     ?either: both | either "or"i both
     ?both: opposite | both "and"i opposite
@@ -77,7 +77,11 @@ def _parser(names: str) -> Lark:
     return Lark(grammar, parser="lalr", lexer="basic", start=["equation", "expression"])
 
 
-def _unknown_function(name: str) -> object:
+def is_function(name: str) -> bool:
+    return name.lower() in _SYNONYMS or name.lower() in _COMPOSED
+
+
+def _unknown_function(name: str, others: list[str]) -> object:
     """The nearest spelling to a real function that we lack would be another law."""
     lower = name.lower()
     if lower in _REWRITES:
@@ -85,8 +89,8 @@ def _unknown_function(name: str) -> object:
     if "." in name:
         return _HINTS["."]
     if hasattr(math, lower) or lower in np.__all__ or lower in ("sat", "sigmoid", "sech"):
-        return f"there is no function {name}. There are: {', '.join(FUNCTIONS)}."
-    return unknown("function", name, FUNCTIONS)
+        return f"there is no function {name}. There are: {', '.join(FUNCTIONS + others)}."
+    return unknown("function", name, FUNCTIONS + others)
 
 
 class ExpressionReader:
@@ -103,23 +107,28 @@ class ExpressionReader:
     def lookup(self, name: Token) -> int:
         raise NotImplementedError
 
-    def equation(self, statement: EquationText) -> tuple[Token, int]:
-        """The name on the left, and the node on the right."""
-        name, value = self._parse(statement, "equation")
-        return name, self._evaluate(value)
+    def special(self, call: Any) -> int | None:
+        """The node for a call whose arguments are not simply evaluated, if this is one."""
+        return None
+
+    def other_functions(self) -> list[str]:
+        return []
 
     def expression(self, statement: EquationText) -> int:
-        return self._evaluate(*self._parse(statement, "expression"))
+        return self.evaluate(*self.parse(statement, "expression"))
 
     def const(self, value: float) -> int:
         self.nodes.append(Node("const", (), float(np.float32(value))))
         return len(self.nodes) - 1
 
     def apply(self, op: str, *args: int) -> int:
-        self.operations += 1
+        return self.add(Node(op, args))
+
+    def add(self, node: Node, operations: int = 1) -> int:
+        self.operations += operations
         if self.operations > MAX_OPERATIONS:
             raise self.statement.error(0, f"past the limit of {MAX_OPERATIONS:,} operations.")
-        self.nodes.append(Node(op, args))
+        self.nodes.append(node)
         return len(self.nodes) - 1
 
     def is_test(self, node: int) -> bool:
@@ -130,7 +139,7 @@ class ExpressionReader:
     def error(self, token: Token, message: object) -> InputError:
         return self.statement.error(token.start_pos, message)
 
-    def _parse(self, statement: EquationText, start: str) -> list[Any]:
+    def parse(self, statement: EquationText, start: str) -> list[Any]:
         self.statement = statement
         try:
             return _parser(self.names).parse(statement.text, start).children
@@ -154,7 +163,7 @@ class ExpressionReader:
                 hint = "An operator such as * is missing before it, or a # before a comment."
         raise statement.error(offset, f"unexpected {found!r}. {hint}".strip())
 
-    def _evaluate(self, root: Tree[Token] | Token) -> int:
+    def evaluate(self, root: Tree[Token] | Token) -> int:
         """Add an expression's nodes from left to right, without recursion."""
         values: list[int] = []
         stack: list[tuple[Any, bool]] = [(root, False)]
@@ -162,6 +171,9 @@ class ExpressionReader:
             item, ready = stack.pop()
             if isinstance(item, Token):
                 values.append(self._number(item) if item.type == "NUMBER" else self.lookup(item))
+                continue
+            if item.data == "call" and not ready and (node := self.special(item)) is not None:
+                values.append(node)
                 continue
             operands = item.children[1:] if item.data == "call" else item.children
             operands = operands[::2] if item.data in ("power", "test") else operands
@@ -173,7 +185,7 @@ class ExpressionReader:
 
     def _combine(self, tree: Any, args: list[int]) -> int:
         if tree.data == "call":
-            return self._call(tree.children[0], args)
+            return self.call(tree.children[0], args)
         if tree.data == "power":
             return self._power(tree.children[1], *args)
         if tree.data == "test":
@@ -184,17 +196,20 @@ class ExpressionReader:
             return self.const(-self.nodes[args[0]].value)
         return self.apply(str(tree.data), *args)
 
-    def _call(self, name: Token, args: list[int]) -> int:
+    def call(self, name: Token, args: list[int]) -> int:
         op = _SYNONYMS.get(name.lower(), name.lower())
-        if op not in (*_COMPOSED, *_SYNONYMS.values()):
-            raise self.error(name, _unknown_function(str(name)))
+        if not is_function(name):
+            raise self.error(name, _unknown_function(str(name), self.other_functions()))
         composed = op in _COMPOSED and name != "only_if"
         least, most = _COMPOSED[op] if composed else (OPERATORS[op].arity,) * 2
-        if not least <= len(args) <= most:
-            wanted = ("one argument", "two arguments", "three arguments")[least - 1]
-            more = " or more" * (most > least)
-            raise self.error(name, f"{op} takes {wanted}{more}, not {len(args)}.")
+        self.check_count(name, op, len(args), least, most)
         return self._composed(op, *args) if composed else self.apply(op, *args)
+
+    def check_count(self, name: Token, op: str, count: int, least: int, most: float = 0) -> None:
+        if not least <= count <= max(least, most):
+            words = {1: "one argument", 2: "two arguments", 3: "three arguments"}
+            wanted = words.get(least, f"{least} arguments") + " or more" * (most > least)
+            raise self.error(name, f"{op} takes {wanted}, not {count}.")
 
     def _composed(self, op: str, first: int, *others: int) -> int:
         if op == "sign":

@@ -3,20 +3,23 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from gpcompile.compiler.ir.graph import Builder, Graph, NamedGraph, prune
+from gpcompile.compiler.ir.graph import Builder, Graph, NamedGraph, Node, prune
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Genome, LgpLine
+from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Genome, LgpLine, cell_count
 
 
 def reduce_genome(genome: Genome, observations: int, actions: int) -> Graph:
     """The smallest graph we can prove to give the genome's actions, final tanh included."""
-    builder = Builder()
+    builder = Builder(keeps_reads=cell_count(genome) > 0)
     inputs = [builder.input(index) for index in range(observations)]
     inputs += [builder.const(value) for value in genome.constants]
+    cells = [builder.add(Node("prev")) for _ in range(cell_count(genome))]
     # A register that no active line writes holds 0.
-    values = defaultdict(lambda: builder.const(0), enumerate(inputs))
+    values = defaultdict(lambda: builder.const(0), enumerate(inputs + cells))
     for target, gene in active_genes(genome, observations, actions):
         values[target] = _express(builder, gene, values)
+    for cell, source in zip(cells, _stored(genome, len(inputs)), strict=True):
+        builder.feed(cell, values[source])
     results = [values[output] for output in _outputs(genome, len(inputs), actions)]
     results = [builder.apply("tanh", result) for result in results]
     for k, (gain, offset) in enumerate(genome.stretch):
@@ -46,7 +49,13 @@ def _express(builder: Builder, gene: CgpNode | LgpLine, values: dict[int, int]) 
 def _outputs(genome: Genome, inputs: int, actions: int) -> Sequence[int]:
     if isinstance(genome, Cgp):
         return genome.outputs
-    return range(inputs + genome.extra_registers, inputs + genome.extra_registers + actions)
+    first = inputs + genome.cells + genome.extra_registers
+    return range(first, first + actions)
+
+
+def _stored(genome: Genome, inputs: int) -> Sequence[int]:
+    """For each cell, the value or register that it takes."""
+    return genome.cells if isinstance(genome, Cgp) else range(inputs, inputs + genome.cells)
 
 
 def active_genes(
@@ -55,14 +64,18 @@ def active_genes(
     """The genes that the actions need, in order, each with the value or register that it writes."""
     inputs = observations + len(genome.constants)
     genes: list[tuple[int, CgpNode | LgpLine]] = (
-        list(enumerate(genome.nodes, inputs))
+        list(enumerate(genome.nodes, inputs + cell_count(genome)))
         if isinstance(genome, Cgp)
         else [(line.target, line) for line in genome.lines]
     )
-    needed, active = set(_outputs(genome, inputs, actions)), []
-    for target, gene in reversed(genes):
-        if target in needed:
-            needed.remove(target)
-            needed.update(_operands(gene))
-            active.append((target, gene))
-    return active[::-1]
+    stored, live = dict(enumerate(_stored(genome, inputs), inputs)), set[int]()
+    while True:  # until no further cell turns out to be read
+        needed, active = {*_outputs(genome, inputs, actions), *(stored[k] for k in live)}, []
+        for target, gene in reversed(genes):
+            if target in needed:
+                needed.remove(target)
+                needed.update(_operands(gene))
+                active.append((target, gene))
+        if needed & stored.keys() <= live:
+            return active[::-1]
+        live |= needed & stored.keys()

@@ -12,15 +12,16 @@ from gpcompile.compiler.errors import InputError, check_version, located, unknow
 from gpcompile.compiler.files import read_text, relative_path
 from gpcompile.compiler.generated_files import sealed, write_sealed
 from gpcompile.compiler.limits import MAX_OPERATIONS
+from gpcompile.compiler.policy.conditions import Condition
 from gpcompile.compiler.policy.genomes import Cgp, Lgp
+from gpcompile.compiler.policy.interface import Interface, Signal
 from gpcompile.compiler.policy.policy import (
     Equations,
     Evidence,
-    Interface,
+    Margin,
     Opinion,
     Policy,
     Provenance,
-    Signal,
 )
 from gpcompile.compiler.policy.prototypes import Prototype, Prototypes
 from gpcompile.compiler.policy.validation import validate
@@ -40,6 +41,8 @@ _STRUCTS = (
     Prototype,
     Evidence,
     Opinion,
+    Margin,
+    Condition,
     Provenance,
 )
 _KEYS = sorted({key for struct in _STRUCTS for key in struct.__struct_fields__})
@@ -112,7 +115,8 @@ def _digest(policy: Policy, wiring: list[Any]) -> str:
     bounds = [(x.low, x.high, *([x.rest] if x.rest else [])) for x in interface.actions]
     # A task file may move, since the evidence holds a digest of what is in it.
     task = task_label(str(interface.task)) if is_task_file(interface.task) else interface.task
-    encoded = msgspec.json.encode([policy.source, task, interface.backend, bounds, *wiring])
+    more = [*interface.conditions, *(k for k, x in enumerate(interface.observations) if x.wraps)]
+    encoded = msgspec.json.encode([policy.source, task, interface.backend, bounds, *wiring, *more])
     # Reading every number as a float makes 1 and 1.0 the same.
     canonical = json.dumps(json.loads(encoded, parse_int=float))
     return hashlib.sha256(canonical.encode()).hexdigest()[:16]

@@ -6,6 +6,7 @@ from gpcompile.compiler.errors import InputError, located, unknown
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.limits import (
     MAX_ACTIONS,
+    MAX_CELLS,
     MAX_FLOAT32,
     MAX_OBSERVATIONS,
     MAX_OPERATIONS,
@@ -14,8 +15,10 @@ from gpcompile.compiler.limits import (
     MAX_PROTOTYPES,
     check_count,
 )
-from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Lgp, LgpLine
-from gpcompile.compiler.policy.policy import Equations, Interface, Policy, Signal, as_written
+from gpcompile.compiler.policy.conditions import checked
+from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Lgp, LgpLine, cell_count
+from gpcompile.compiler.policy.interface import Interface, Signal
+from gpcompile.compiler.policy.policy import Equations, Policy, as_written
 from gpcompile.compiler.policy.prototypes import Prototypes
 
 
@@ -35,6 +38,7 @@ def validate(policy: Policy) -> None:
     _check_floats("a gain or an offset", [x for pair in source.stretch for x in pair])
     check_count("constants", len(source.constants), 0, MAX_OPERATIONS)
     _check_floats("a constant", source.constants)
+    check_count("cells", cell_count(source), 0, MAX_CELLS)
     inputs = len(interface.observations) + len(source.constants)
     if isinstance(source, Cgp):
         _check_cgp(source, inputs, len(interface.actions))
@@ -45,8 +49,9 @@ def validate(policy: Policy) -> None:
 def validate_interface(interface: Interface) -> None:
     check_count("observations", len(interface.observations), 1, MAX_OBSERVATIONS)
     check_count("actions", len(interface.actions), 1, MAX_ACTIONS)
-    if interface.period is not None and not 1e-9 <= interface.period <= 1e9:
-        raise InputError(f"the period must be a positive time in seconds, not {interface.period}.")
+    check_period(interface.period)
+    for condition in interface.conditions:
+        checked(condition)
     for signal in interface.observations:
         _check_range("observation", signal)
     for signal in interface.actions:
@@ -55,6 +60,11 @@ def validate_interface(interface: Interface) -> None:
         _check_range("action", signal)
         if signal.rest is not None and not signal.low <= signal.rest <= signal.high:
             raise InputError(f"action {signal.name!r} rests at {signal.rest}, outside its bounds.")
+
+
+def check_period(period: float | None) -> None:
+    if period is not None and not 1e-9 <= period <= 1e9:
+        raise InputError(f"the period must be a positive time in seconds, not {period}.")
 
 
 def check_prototype_count(count: int, interface: Interface) -> None:
@@ -106,21 +116,23 @@ def _check_gene(gene: CgpNode | LgpLine, readable: int, what: str) -> None:
 
 def _check_cgp(genome: Cgp, inputs: int, actions: int) -> None:
     check_count("nodes", len(genome.nodes), 0, MAX_OPERATIONS)
+    inputs += len(genome.cells)
     for k, node in enumerate(genome.nodes):
         with located(f"source.nodes[{k}], which is value {inputs + k}"):
             _check_gene(node, inputs + k, "inputs and earlier nodes")
     if len(genome.outputs) != actions:
         raise InputError(f"source.outputs has {len(genome.outputs)} entries for {actions} actions.")
     last = inputs + len(genome.nodes) - 1
-    for k, output in enumerate(genome.outputs):
-        if not 0 <= output <= last:
-            raise InputError(f"source.outputs[{k}] is {output}, but values run from 0 to {last}.")
+    for name in ("outputs", "cells"):
+        for k, value in enumerate(getattr(genome, name)):
+            if not 0 <= value <= last:
+                raise InputError(f"source.{name}[{k}] is {value}, but values run from 0 to {last}.")
 
 
 def _check_lgp(genome: Lgp, inputs: int, actions: int) -> None:
     check_count("lines", len(genome.lines), 0, MAX_OPERATIONS)
     check_count("extra registers", genome.extra_registers, 0, MAX_OPERATIONS)
-    registers = inputs + genome.extra_registers + actions
+    registers = inputs + genome.cells + genome.extra_registers + actions
     for k, line in enumerate(genome.lines):
         with located(f"source.lines[{k}]"):
             _check_gene(line, registers, "registers")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gpcompile.compiler.ir.graph import Graph, Node, inputs_read
 from gpcompile.compiler.ir.intervals import ULP, Interval, Values, point
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.compiler.policy.policy import Signal, rests_of
+from gpcompile.compiler.policy.interface import Signal, rests_of
 
 TIGHT = 1e-4  # a narrower bound decides its case
 

@@ -8,7 +8,7 @@ import numpy as np
 from gpcompile.compiler.ir.graph import Graph, inputs_read
 from gpcompile.compiler.ir.intervals import Interval
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.compiler.policy.policy import Signal, rests_of
+from gpcompile.compiler.policy.interface import Signal, rests_of
 from gpcompile.compiler.proof.bounds import AS_WRITTEN, action_limits, propagate
 
 _ANYTHING = Interval(np.float64(-np.inf), np.float64(np.inf), np.True_)

@@ -1,5 +1,6 @@
 """What interval arithmetic proves about a policy, for all observations in their stated ranges."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 
@@ -7,14 +8,15 @@ import numpy as np
 from msgspec import Struct, structs
 
 from gpcompile.compiler.errors import unknown
-from gpcompile.compiler.ir.graph import Graph, drivers, inputs_read
+from gpcompile.compiler.ir.graph import Graph, inputs_read
 from gpcompile.compiler.ir.identifiers import identifiers
 from gpcompile.compiler.ir.intervals import Interval, Values
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.compiler.policy.policy import Interface, Signal, names_of
+from gpcompile.compiler.policy.interface import Interface, Signal, names_of
 from gpcompile.compiler.policy.prototypes import Mixture
 from gpcompile.compiler.policy.validation import validate_interface
 from gpcompile.compiler.proof.bounds import AS_WRITTEN, action_limits, guarded_range, propagate
+from gpcompile.compiler.proof.cells import cell_intervals
 from gpcompile.compiler.proof.prototype_bounds import action_hull
 from gpcompile.compiler.text import shortest
 
@@ -66,16 +68,27 @@ def with_ranges(interface: Interface, ranges: Ranges) -> Interface:
     return stated
 
 
-def prove(graph: Graph, interface: Interface, owners: Mapping[int, str]) -> Proof:
-    """`owners` has, for each node, an equation in which it is written."""
-    inputs = {index: _stated(interface.observations[index]) for index in inputs_read(graph)}
+def prove(
+    graph: Graph,
+    interface: Interface,
+    owners: Mapping[int, str],
+    drivers: list[list[int]],
+    since: int | None,
+) -> Proof:
+    """`graph` has its cells as inputs and outputs. `owners` has an equation for each node."""
+    size, cells = len(interface.observations), len(graph.outputs) - len(interface.actions)
+    inputs = {k: _stated(interface.observations[k]) for k in inputs_read(graph) if k < size}
+    inputs |= cell_intervals(graph, inputs, size, cells, since)
     values = list(propagate(graph, inputs, AS_WRITTEN))
+    ends = [values[output] for output in graph.outputs]
+    if cells:  # a fault anywhere puts every action at rest
+        faults = [x.nan | x.holds_infinity() for x in values]
+        failing = functools.reduce(np.logical_or, (faults[k] for k in graph.outputs))
+        ends = [x._replace(nan=failing) for x in ends]
     reads, names = identifiers(names_of(interface.observations), names_of(interface.actions))
     actions = [
-        ActionProof(name, *_range(values[output], signal), [reads[k] for k in read])
-        for name, signal, output, read in zip(
-            names, interface.actions, graph.outputs, drivers(graph), strict=True
-        )
+        ActionProof(name, *_range(result, signal), [reads[k] for k in read])
+        for name, signal, result, read in zip(names, interface.actions, ends, drivers, strict=False)
     ]
     nan, infinite = [x.nan for x in values], [x.holds_infinity() for x in values]
     return Proof(actions, _hazard(graph, owners, nan), _hazard(graph, owners, infinite))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.intervals import ULP, Floats
-from gpcompile.compiler.policy.policy import Signal, rests_of
+from gpcompile.compiler.policy.interface import Signal, rests_of
 from gpcompile.compiler.policy.prototypes import Mixture
 from gpcompile.compiler.proof.bounds import ActionBounds, action_limits
 

@@ -6,9 +6,11 @@ used elsewhere is joined by its name and not by a wire, so no wires cross at any
 
 from dataclasses import dataclass, field
 
+from gpcompile.compiler.codegen.expressions import recalled_name
 from gpcompile.compiler.codegen.listing import Listing
-from gpcompile.compiler.codegen.statements import Plan, is_sum, operands_as_read
-from gpcompile.compiler.ir.operators import ATOM, OPERATORS
+from gpcompile.compiler.codegen.statements import Plan, is_sum, operands_as_read, row_of
+from gpcompile.compiler.ir.graph import RECALLS
+from gpcompile.compiler.ir.operators import ATOM
 from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import shortest, task_label
 
@@ -67,6 +69,8 @@ def _tree(plan: Plan, k: int, defining: str = "") -> _Block:
         return _Block(_number(node.value), "constant")
     if plan.names.get(k, defining) != defining:
         return _Block(plan.names[k], "named")
+    if node.op in RECALLS:
+        return _Block(f"prev({recalled_name(plan, k)})", "named")
     args = operands_as_read(plan.graph, k, plan.names)
     varying = [_tree(plan, arg) for arg in args if nodes[arg].op != "const"]
     if is_sum(node):
@@ -82,11 +86,13 @@ def _tree(plan: Plan, k: int, defining: str = "") -> _Block:
     if node.op == "mul":
         weight = f" {_number(nodes[args[0]].value)}" if len(varying) == 1 else ""
         return _Block(_TIMES + weight, sources=varying)
-    operator, letters = OPERATORS[node.op], iter("xy")
-    if operator.binding == ATOM and len(varying) == operator.arity:
-        return _Block(node.op, sources=varying)
-    if len(varying) == 2:
-        varying[0].port, varying[1].port = "x", "y"
+    ports = "xy" if len(varying) < 3 else [f"x{k + 1}" for k in range(len(varying))]
+    operator, letters = row_of(node), iter(ports)
+    is_plain = operator.arity == 1 or node.op in ("min", "max")
+    if operator.binding == ATOM and is_plain and len(varying) == operator.arity:
+        return _Block(operator.name, sources=varying)
+    for block, port in zip(varying, ports if len(varying) > 1 else (), strict=False):
+        block.port = port
     words = [_number(nodes[a].value) if nodes[a].op == "const" else next(letters) for a in args]
     return _Block(operator.spelling.equation.format(*words), sources=varying)
 

@@ -3,13 +3,16 @@
 Nothing is simplified: x - x is not 0 at infinity, and a reviewer needs the equations that run.
 """
 
+import re
 from typing import Any
 
 import sympy
 from sympy.printing.latex import LatexPrinter, latex_escape
 
+from gpcompile.compiler.codegen.expressions import recalled_name
 from gpcompile.compiler.codegen.listing import Listing
-from gpcompile.compiler.codegen.statements import Plan, operands_as_read
+from gpcompile.compiler.codegen.statements import Plan, operands_as_read, row_of
+from gpcompile.compiler.ir.graph import RECALLS
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.compiler.text import shortest
@@ -29,6 +32,8 @@ class _Printer(LatexPrinter):  # type: ignore[misc]
     def _print_Function(self, call: Any, exp: str | None = None) -> str:
         if pattern := _PATTERNS.get(call.func.__name__):
             return pattern % tuple(map(self._print, call.args))
+        if call.func.__name__.startswith("\\"):
+            return rf"{call.func.__name__}\left({', '.join(map(self._print, call.args))}\right)"
         return str(super()._print_Function(call, exp))
 
 
@@ -39,10 +44,12 @@ def latex(listing: Listing) -> str:
     printer = _Printer({"order": "none", "mul_symbol": r" \cdot "})
     with sympy.evaluate(False):
         rows = []
-        for equation, value in zip(listing.equations, _values(listing.plan), strict=True):
+        values = [_values(x._replace(names={}))[-1] for _, x, _ in listing.own_functions]
+        for equation, value in zip(listing.equations, values + _values(listing.plan), strict=True):
             long = len(equation.phrase.text) > _WIDEST
             text = _stacked(printer, value) if long else printer.doprint(value)
-            rows.append(f"  {_name(equation.name)} &= {text}")
+            left = re.sub(r"\w+", lambda word: _name(word[0]), equation.name)
+            rows.append(f"  {left} &= {text}")
     notes = [
         latex_escape(note).replace("<", "$<$").replace(">", "$>$") for note in listing.definitions()
     ]
@@ -88,6 +95,11 @@ def _values(plan: Plan) -> list[Any]:
             value = sympy.Symbol(_name(plan.observations[int(node.value)]))
         elif node.op == "const":
             value = _number(node.value)
+        elif node.op in RECALLS:
+            value = sympy.Symbol(rf"{_name('prev')}\left({_name(recalled_name(plan, k))}\right)")
+        elif node.op not in OPERATORS:
+            word = plan.words[f"{node.value.name}()"] if node.op == "call" else row_of(node).name
+            value = sympy.Function(_name(word))(*(mentions[arg] for arg in node.args))
         else:
             args = operands_as_read(plan.graph, k, plan.names)
             value = _apply(node.op, [mentions[arg] for arg in args])

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.policy.policy import Interface
+from gpcompile.compiler.policy.interface import Interface
 from gpcompile.runtime.bytecode import Programs
 from gpcompile.runtime.trajectories import Actor, Seeds, Trajectory
 
 
 class Rollouts(NamedTuple):
-    """Arrays shaped [policy, episode]; the last three have one further axis."""
+    """Arrays shaped [policy, episode]; the last four have one further axis."""
 
     returns: NDArray[np.float64]
     lengths: NDArray[np.int64]
@@ -25,10 +25,11 @@ class Rollouts(NamedTuple):
     touches: NDArray[np.float32]  # for each foot, the steps that it spent on the ground
     samples: NDArray[np.float32]  # the observation at a random step
     finals: NDArray[np.float32]  # the observation after the last step
+    memories: NDArray[np.float32]  # the policy's cells after it saw the sample
 
     @classmethod
     def from_stats(cls, stats: Mapping[str, NDArray[Any]], shape: tuple[int, ...]) -> "Rollouts":
-        """From the fields of EpisodeStats and the last "observation", each [episode, ..]."""
+        """From EpisodeStats' fields, "memory" and the last "observation", each [episode, ..]."""
         fields = {
             name: np.reshape(x, (*shape, np.size(x) // math.prod(shape)))
             for name, x in stats.items()
@@ -42,11 +43,14 @@ class Rollouts(NamedTuple):
             touches=fields["touches"].astype(np.float32),
             samples=fields["sample"].astype(np.float32),
             finals=fields["observation"].astype(np.float32),
+            memories=fields["memory"].astype(np.float32),
         )
 
     @classmethod
-    def from_trajectories(cls, episodes: Sequence[Trajectory], seeds: Seeds) -> "Rollouts":
-        """As those of one policy."""
+    def from_trajectories(
+        cls, episodes: Sequence[Trajectory], seeds: Seeds, memories: Sequence[Any] = ()
+    ) -> "Rollouts":
+        """As those of one policy. `memories` are [step][episode, cell]."""
         steps = [seed % len(x.rewards) for seed, x in zip(seeds.tolist(), episodes, strict=True)]
         stats = {
             "total": [x.rewards.sum() for x in episodes],
@@ -56,6 +60,7 @@ class Rollouts(NamedTuple):
                 for key in ("ended", "succeeded", "diverged")
             },
             "touches": [],
+            "memory": [memories[step][k] for k, step in enumerate(steps)] if memories else [],
             "sample": [x.observations[k] for x, k in zip(episodes, steps, strict=True)],
             "observation": [x.observations[-1] for x in episodes],
         }

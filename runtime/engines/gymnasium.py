@@ -9,11 +9,11 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.policy.policy import Signal, guard
+from gpcompile.compiler.policy.interface import Signal, guard
 from gpcompile.runtime.engines.processes import ProcessEngine
 from gpcompile.runtime.tasks.task import EnvRecipe, Task
 from gpcompile.runtime.tasks.user_errors import user_code
-from gpcompile.runtime.trajectories import Seeds, Step
+from gpcompile.runtime.trajectories import Seeds, Step, key_words
 
 _LANES = 16
 
@@ -67,12 +67,26 @@ class GymnasiumStepper:
     def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]:
         self.steps_left = steps
         self.over, self.ended, self.diverged = np.zeros((3, len(seeds)), bool)
+        setup, self.keys, self.steps = (
+            self.recipe.setup,
+            key_words(seeds),
+            np.zeros((len(seeds), 1)),
+        )
+        rests = guard(
+            np, np.full((len(seeds), len(self.actions)), np.nan, np.float32), self.actions
+        )
+        self.sent = [rests] * (setup.history + 1)  # the newest first
+        self.delays = np.broadcast_to(setup.delay(np, self.keys)[0], len(seeds)).astype(int)
         with user_code(self.name):
-            own = [seed % 2**self.recipe.seed_bits for seed in seeds.tolist()]
-            return self._flat(self.vector.reset(seed=own)[0])
+            bits = min(self.recipe.seed_bits, 32 if setup.probes else 64)
+            return self._flat(self.vector.reset(seed=[x % 2**bits for x in seeds.tolist()])[0])
 
     def step(self, raw_action: NDArray[np.float32]) -> Step:
-        actions = guard(np, raw_action, self.actions).reshape(self.low.shape)
+        self.sent = [guard(np, raw_action, self.actions), *self.sent[:-1]]
+        self.steps = self.steps + ~self.over[:, None]
+        actions = np.array(self.sent)[self.delays, np.arange(len(self.lanes))].reshape(
+            self.low.shape
+        )
         # A float64 bound may lie a rounding inside its float32.
         actions = np.minimum(np.maximum(actions, self.low), self.high).astype(self.low.dtype)
         with user_code(self.name):
@@ -89,7 +103,8 @@ class GymnasiumStepper:
         return Step(observations, paid, self.over, self.ended, succeeded, self.diverged)
 
     def _flat(self, observations: Any) -> NDArray[np.float32]:
-        return np.array(observations, np.float32).reshape(len(self.lanes), -1)
+        truth = np.array(observations, np.float32).reshape(len(self.lanes), -1)
+        return np.asarray(self.recipe.setup.measured(np, self.keys, self.steps, truth), np.float32)
 
 
 class _Lane(gymnasium.Wrapper[Any, Any, Any, Any]):

@@ -14,7 +14,7 @@ import loky
 import numpy as np
 
 from gpcompile.compiler.errors import CheckError
-from gpcompile.runtime.bytecode import Programs, actor_of
+from gpcompile.runtime.bytecode import ProgramActor, Programs
 from gpcompile.runtime.engines.base import Rollouts, allow_worker_restarts, usable_cores
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 from gpcompile.runtime.tasks.task import Task
@@ -44,8 +44,11 @@ class ProcessEngine:
     def run(self, programs: Programs, seeds: Seeds, steps: int, may_end: bool = True) -> Rollouts:
         policies, seeds = np.broadcast_arrays(np.arange(len(programs.entries))[:, None], seeds)
         shape, policies, seeds = seeds.shape, policies.ravel(), seeds.ravel()
-        parts = self._shares(len(seeds))
-        jobs = [(may_end, actor_of(programs, policies[part]), seeds[part], steps) for part in parts]
+        parts, actions = self._shares(len(seeds)), len(self.interface.actions)
+        jobs = [
+            (may_end, ProgramActor(programs, policies[part], actions), seeds[part], steps)
+            for part in parts
+        ]
         played = Rollouts.joined(self._spread(_play_for_stats, jobs), axis=1)
         return Rollouts._make(x.reshape(*shape, *x.shape[2:]) for x in played)
 
@@ -106,6 +109,6 @@ def _play(
 
 
 def _play_for_stats(
-    make: MakeStepper, may_end: bool, act: Actor, seeds: Seeds, steps: int
+    make: MakeStepper, may_end: bool, act: ProgramActor, seeds: Seeds, steps: int
 ) -> Rollouts:
-    return Rollouts.from_trajectories(_play(make, may_end, act, seeds, steps), seeds)
+    return Rollouts.from_trajectories(_play(make, may_end, act, seeds, steps), seeds, act.memories)

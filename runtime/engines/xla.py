@@ -4,7 +4,7 @@ import contextlib
 import functools
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.runtime import episodes
-from gpcompile.runtime.bytecode import OUTPUT, Programs, stops_of
+from gpcompile.runtime.bytecode import LOAD, OPCODES, OUTPUT, Programs, settled, stops_of
 from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.trajectories import Actor, Seeds, Step, Trajectory, key_words, play_in_waves
@@ -40,11 +40,12 @@ class XlaEngine:
         self._rollout = _sharded(simulator, Mesh(np.array(devices), "episodes"))
         self._width = width + -width % len(devices)
         self._room = 1024  # for the instructions and the registers of one policy
+        self._cells = 0
 
     def run(self, programs: Programs, seeds: Seeds, steps: int, may_end: bool = True) -> Rollouts:
         policies, seeds = np.broadcast_arrays(np.arange(len(programs.entries))[:, None], seeds)
         shape, count = seeds.shape, seeds.size
-        code, registers, outputs, lengths = self._tables(programs)
+        tables, lengths = self._tables(programs)
         padding = -count % self._width
         policies = np.pad(policies.ravel(), (0, padding)).reshape(-1, self._width)
         keys = key_words(np.pad(seeds.ravel(), (0, padding))).reshape(-1, self._width, 2)
@@ -52,12 +53,12 @@ class XlaEngine:
         began = time.perf_counter()
         with in_float32():
             parts = [
-                self._rollout(code[p], registers[p], outputs[p], lengths.max(), key, limit, may_end)
+                self._rollout(_Tables(*(x[p] for x in tables)), lengths.max(), key, limit, may_end)
                 for p, key, limit in zip(policies, keys, limits, strict=True)
             ]
             stats = jax.tree.map(lambda *columns: np.concatenate(columns)[:count], *parts)
         self.kernel_seconds += time.perf_counter() - began
-        return Rollouts.from_stats(stats, shape)
+        return Rollouts.from_stats(stats | {"memory": stats["memory"][:, : programs.cells]}, shape)
 
     def record(self, act: Actor, seeds: Seeds, noise: Any = None) -> list[Trajectory]:
         began = time.perf_counter()
@@ -66,21 +67,40 @@ class XlaEngine:
         self.kernel_seconds += time.perf_counter() - began
         return played
 
-    def _tables(self, programs: Programs) -> tuple[Any, Any, Any, Any]:
-        """For each policy: its operations, its first registers, its outputs, and its length."""
+    def _tables(self, programs: Programs) -> tuple["_Tables", Any]:
+        """Also each policy's length. The last registers are a 0, a spare one, and the cells."""
         observations, actions = len(self.interface.observations), len(self.interface.actions)
-        stops = stops_of(programs)
-        lengths = (stops - actions - programs.entries).astype(np.int32)
-        while self._room <= max(lengths.max(), programs.registers - observations):
+        while self._room <= max(
+            (stops_of(programs) - programs.entries).max(), programs.registers - observations
+        ):
             self._room *= 4
+        while self._cells < programs.cells:
+            self._cells = 2 * self._cells or 4
+        stops, zero = stops_of(programs), observations + self._room
         rows = np.minimum(programs.entries[:, None] + np.arange(self._room), stops[:, None])
-        code = programs.code[rows]
-        # Past its end a short program repeats a harmless write to the last register.
-        code[code[..., 0] >= OUTPUT] = (0, observations + self._room - 1, 0, 0)
-        registers = np.zeros((len(stops), observations + self._room), np.float32)
+        code, outputs = programs.code[rows], np.full((len(stops), actions + self._cells), zero)
+        policy, at = np.nonzero(code[..., 0] == OUTPUT)
+        outputs[policy, code[policy, at, 1]] = code[policy, at, 2]
+        lengths = np.count_nonzero(code[..., 0] < OUTPUT, axis=1)
+        loads = code[..., 0] == LOAD
+        code[loads, 2:] = code[loads, 2:3] * [1, 0] + [zero + 2, zero]
+        code[loads, 0] = OPCODES["add"]
+        # Past its end a short program repeats a harmless write.
+        code[code[..., 0] >= OUTPUT] = (0, zero + 1, 0, 0)
+        registers = np.zeros((len(stops), zero + 2), np.float32)
         registers[:, observations:][:, : programs.constants.shape[1]] = programs.constants
-        outputs = programs.code[stops[:, None] - actions + np.arange(actions), 2]
-        return code, registers, outputs, lengths
+        return _Tables(code, registers, outputs, programs.code[stops, 1] > 0), lengths.astype(
+            np.int32
+        )
+
+
+class _Tables(NamedTuple):
+    """With a row for each policy."""
+
+    code: Any
+    registers: Any  # as a call begins
+    outputs: Any  # the register of each action, and then of each cell
+    has_cells: Any
 
 
 def _sharded(simulator: Simulator, mesh: Mesh) -> Callable[..., dict[str, jax.Array]]:
@@ -90,7 +110,7 @@ def _sharded(simulator: Simulator, mesh: Mesh) -> Callable[..., dict[str, jax.Ar
         jax.shard_map(
             functools.partial(_rollout, simulator),
             mesh=mesh,
-            in_specs=(split, split, split, whole, split, split, whole),
+            in_specs=(split, whole, split, split, whole),
             out_specs=split,
             check_vma=False,  # Brax's loops start from constants, which this check refuses
         ),
@@ -132,39 +152,38 @@ class _Stepper:
         return Step(*(np.asarray(field)[: self._count] for field in step))
 
 
-def _act(
-    code: jax.Array, registers: jax.Array, outputs: jax.Array, length: Any, observation: jax.Array
-) -> jax.Array:
+def _act(own: _Tables, length: Any, observation: jax.Array, memory: jax.Array) -> tuple[Any, Any]:
     def execute(k: jax.Array, registers: jax.Array) -> jax.Array:
-        opcode, target, first, second = code[k]
+        opcode, target, first, second = own.code[k]
         operands = registers[first], registers[second]
         results = [x.formula(jnp, *operands[: x.arity]) for x in OPERATORS.values()]
         return registers.at[target].set(jax.lax.select_n(opcode, *results))
 
-    registers = registers.at[: len(observation)].set(observation)
-    return jnp.asarray(jax.lax.fori_loop(0, length, execute, registers)[outputs])
+    registers = jnp.hstack([own.registers.at[: len(observation)].set(observation), memory])
+    outputs = jax.lax.fori_loop(0, length, execute, registers)[own.outputs]
+    actions, updates = jnp.split(outputs, [len(outputs) - len(memory)])
+    return settled(jnp, actions, updates, own.has_cells)
 
 
 def _rollout(
     simulator: Simulator,
-    code: jax.Array,
-    registers: jax.Array,
-    outputs: jax.Array,
+    tables: _Tables,
     length: jax.Array,
     keys: jax.Array,
     steps: jax.Array,
     may_end: jax.Array,
 ) -> dict[str, jax.Array]:
-    def play(
-        code: jax.Array, registers: jax.Array, outputs: jax.Array, key: jax.Array, steps: jax.Array
-    ) -> dict[str, jax.Array]:
-        def step(episode: episodes.Episode) -> episodes.Episode:
-            raw_action = _act(code, registers, outputs, length, episode.state.observation)
-            return episodes.advance(simulator, episode, raw_action)
+    def play(own: _Tables, key: jax.Array, steps: jax.Array) -> dict[str, jax.Array]:
+        def step(carry: tuple[episodes.Episode, Any, Any]) -> tuple[episodes.Episode, Any, Any]:
+            episode, memory, sampled = carry
+            raw_action, memory = _act(own, length, episode.state.observation, memory)
+            episode = episodes.advance(simulator, episode, raw_action)
+            return episode, memory, jnp.where(episode.stats.resampled > 0, memory, sampled)
 
-        first = episodes.begin(simulator, key, steps, may_end)
+        empty = jnp.zeros(len(own.outputs) - len(simulator.interface.actions))
+        first = episodes.begin(simulator, key, steps, may_end), empty, empty
         # Under vmap this runs until the last episode is over, and holds the others still.
-        last = jax.lax.while_loop(lambda episode: episode.steps_left > 0, step, first)
-        return last.stats._asdict() | {"observation": last.state.observation}
+        last, _, sampled = jax.lax.while_loop(lambda carry: carry[0].steps_left > 0, step, first)
+        return last.stats._asdict() | {"observation": last.state.observation, "memory": sampled}
 
-    return jax.vmap(play)(code, registers, outputs, keys, steps)
+    return jax.vmap(play)(tables, keys, steps)

@@ -1,7 +1,8 @@
 """A simulator as two functions over a graph of scalars, for any target to print.
 
 Both work on *slots*, one for each number that an episode carries from step to step. Numbers that
-stay constant, always equal another or are never read again get no slot.
+stay constant, always equal another or are never read again get no slot. Those that follow from
+what is fixed for an episode get one.
 """
 
 import functools
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from gpcompile.runtime import episodes
 from gpcompile.runtime.kernel.arrays import flatten, unflatten
 from gpcompile.runtime.kernel.graph import TOP, ScalarGraph, refine
+from gpcompile.runtime.kernel.hoisting import hoist
 from gpcompile.runtime.kernel.lowering import lower
 from gpcompile.runtime.kernel.schedule import needed
 from gpcompile.runtime.simulator import Simulator
@@ -78,18 +80,25 @@ def build_kernel(simulator: Simulator) -> Kernel:
 
     # A lane without an episode stands still, so that it never keeps a solver busy.
     live = g.op("lt", "b", g.const("f", 0), before[named["steps_left"][0]])
-    kept = [g.op("select", g.nodes[after[k]].kind, live, after[k], before[k]) for k in positions]
-    inputs = {before[position]: ("slot", slot) for slot, position in enumerate(positions)}
+    firsts = {before[k]: starts[k] for k in positions}  # by the leaf of each slot
+    kept = {
+        before[k]: g.op("select", g.nodes[after[k]].kind, live, after[k], before[k])
+        for k in positions
+    }
+    firsts |= hoist(g, kept.values(), {leaf: firsts[leaf] for leaf, x in kept.items() if x == leaf})
+    read = needed(g, (x for leaf, x in kept.items() if x != leaf))
+    slots = [leaf for k, leaf in enumerate(firsts) if k < len(visible) or leaf in read]
+    inputs = {leaf: ("slot", slot) for slot, leaf in enumerate(slots)}
     inputs |= {node: ("action", k) for k, node in enumerate(actions)}
     sizes = list(map(len, named.values()))
     fields = {name: (sum(sizes[:k]), sizes[k]) for k, name in enumerate(named)}
     return Kernel(
         g,
         function_of(
-            g, {x: ("argument", k) for k, x in enumerate(arguments)}, [starts[k] for k in positions]
+            g, {x: ("argument", k) for k, x in enumerate(arguments)}, [firsts[x] for x in slots]
         ),
-        function_of(g, inputs, kept),
-        Layout(len(actions), len(positions), fields),
+        function_of(g, inputs, [kept.get(leaf, leaf) for leaf in slots]),
+        Layout(len(actions), len(slots), fields),
     )
 
 

@@ -16,7 +16,7 @@ def record(task: Task, act: Actor, seeds: Seeds) -> Recording:
     stepper, frames = task.mujoco.stepper(True), []
 
     def note_poses() -> None:
-        mujoco.mj_kinematics(stepper.model, stepper.lanes[0])
+        mujoco.mj_kinematics(stepper.models[0], stepper.lanes[0])
         frames.append(mujoco_poses(stepper.lanes[0]))
 
     def watched(observations: Any) -> Any:

@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 from msgspec.structs import replace
 
-from gpcompile.compiler.policy.policy import Signal
+from gpcompile.compiler.policy.interface import Signal
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.recording.scenes import Poses, Recording, mujoco_poses, mujoco_scene
 from gpcompile.runtime.simulator import EnvState, Outcome, Simulator

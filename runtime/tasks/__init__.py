@@ -1,11 +1,22 @@
 """Tasks by name. A command resolves its task once, and passes the `Task` on."""
 
+import dataclasses
 import os
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from gpcompile.compiler.errors import InputError, unknown
-from gpcompile.compiler.policy.policy import Interface, Policy
+from gpcompile.compiler.policy.conditions import (
+    Condition,
+    ConditionSource,
+    lines_in,
+    merged,
+    read_conditions,
+)
+from gpcompile.compiler.policy.interface import Interface
+from gpcompile.compiler.policy.policy import Policy
+from gpcompile.compiler.text import is_task_file
 from gpcompile.runtime.tasks.brax import kind as brax
 from gpcompile.runtime.tasks.brax.catalog import TASKS
 from gpcompile.runtime.tasks.custom import kind as custom
@@ -27,16 +38,26 @@ def canonical(name: str) -> str:
     return next(filter(None, (kind.canonical(name) for kind in KINDS)), name)
 
 
-def resolve(name: str, backend: str | None = None, *, trust: bool = True) -> Task:
+def resolve(
+    name: str,
+    backend: str | None = None,
+    *,
+    trust: bool = True,
+    conditions: Sequence[Condition] = (),
+) -> Task:
     """A task on its default backend or another. A user's own is read afresh each time.
 
     `trust` is false for a name that only a data file gave. Its code then runs only if this user
-    has run the very same files before.
+    has run the very same files before. `conditions` override the task's own.
     """
     if (kind := kind_of(name)) is None:
         others = " or ".join(kind.form for kind in KINDS[1:])
         raise InputError(f"{unknown('task', name, TASKS)} A task may also be {others}.")
-    return kind.resolve(canonical(name), backend and backend.lower(), trust)
+    task = kind.resolve(canonical(name), backend and backend.lower(), trust)
+    if not conditions:
+        return task
+    interface = replace(task.interface, conditions=tuple(conditions))
+    return dataclasses.replace(task.under(merged(task.conditions, conditions)), interface=interface)
 
 
 def is_normalised(name: str) -> bool:
@@ -46,15 +67,32 @@ def is_normalised(name: str) -> bool:
 
 
 def task_of(
-    policy: Policy, name: str | None = None, backend: str | None = None, *, trust: bool = False
+    policy: Policy,
+    name: str | None = None,
+    backend: str | None = None,
+    *,
+    trust: bool = False,
+    conditions: ConditionSource | None = None,
 ) -> Task:
-    """The task to run a policy on: the one that the caller names, or else its own."""
+    """The task to run a policy on: the one that the caller names, or else its own.
+
+    On its own task, it meets the conditions that it was given, unless the caller gives others.
+    """
     own = policy.interface
     wanted = canonical(name) if name else own.task
     if wanted is None:
         raise InputError("the policy names no task. Give one with --task.")
-    backend = backend or (own.backend if wanted == own.task else None)
-    return resolve(wanted, backend, trust=trust or bool(name))
+    same = is_same_task(wanted, own.task)
+    given = own.conditions * same if conditions is None else read_conditions(conditions)
+    with lines_in(conditions):
+        backend = backend or (own.backend if same else None)
+        return resolve(wanted, backend, trust=trust or bool(name), conditions=given)
+
+
+def is_same_task(name: str, other: str | None) -> bool:
+    if is_task_file(name) and is_task_file(other):
+        return os.path.realpath(name) == os.path.realpath(str(other))
+    return name == other
 
 
 def with_evidence_checked(policy: Policy) -> Policy:

@@ -1,13 +1,16 @@
 """A task, as every command sees it once its name has been resolved."""
 
-from collections.abc import Callable, Mapping
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from gpcompile.compiler.policy.policy import Interface
+from gpcompile.compiler.policy.conditions import Condition, refusal
+from gpcompile.compiler.policy.interface import Interface
+from gpcompile.runtime.conditions.setup import NO_CONDITIONS, Setup, Subject, make_setup
 from gpcompile.runtime.simulator import EPISODE_STEPS, Simulator
 
 
@@ -34,6 +37,7 @@ class EnvRecipe(NamedTuple):
     succeeded: Callable[[float, Mapping[str, Any]], bool]
     seed_bits: int = 64  # as many as it takes
     reusable: bool = True  # whether a reset forgets earlier episodes
+    setup: Setup = NO_CONDITIONS
 
 
 class MujocoRecipe(NamedTuple):
@@ -42,6 +46,14 @@ class MujocoRecipe(NamedTuple):
     stepper: Callable[[bool], Any]  # from whether episodes may end early; it can be pickled
     obstacle: str  # what keeps it off the JAX engines, if anything does
     drawn: Callable[[], Any]  # its model with the meshes that are only for looks
+    size: int  # of its model, in bytes
+
+
+class Varying(NamedTuple):
+    """How a task takes conditions."""
+
+    subject: Callable[[], Subject]
+    under: Callable[[Setup], dict[str, Any]]  # the fields of the task that then change
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +68,8 @@ class Task:
     simulator: Simulator | None = None
     environment: EnvRecipe | None = None
     mujoco: MujocoRecipe | None = None
+    varying: Varying | None = None
+    conditions: tuple[Condition, ...] = ()  # all that hold: its own, and its interface's
     episode_steps: int = EPISODE_STEPS
     generations: int = 1000  # the paper's, for its eight tasks
     normalised: bool = False  # whether -1 to 1 stands for a motor's whole range
@@ -70,6 +84,16 @@ class Task:
     @property
     def feet(self) -> int:
         return self.simulator.feet if self.simulator else 0
+
+    def under(self, conditions: Sequence[Condition], probes: Sequence[Condition] = ()) -> "Task":
+        """With these in place of any others. Raises ConditionError for one that it cannot take."""
+        if self.varying is None:
+            raise refusal([*conditions, *probes][0], f"{self.name} takes no conditions.")
+        setup = make_setup(
+            self.varying.subject(), self.interface, self.episode_steps, conditions, probes
+        )
+        held = tuple(x for x in conditions if x.kind in setup.ranges)
+        return dataclasses.replace(self, conditions=held, **self.varying.under(setup))
 
 
 class TaskKind(NamedTuple):

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.compiler.codegen.prototype_listing import listing_of
-from gpcompile.compiler.policy.policy import Policy, Signal
+from gpcompile.compiler.policy.interface import Signal
+from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.policy.prototypes import Prototypes
 
 Cases = NDArray[np.float32]

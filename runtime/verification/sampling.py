@@ -5,14 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from gpcompile.compiler.ir.graph import inputs_read
-from gpcompile.compiler.policy.policy import Policy, Signal, graph_of
+from gpcompile.compiler.ir.graph import has_memory, inputs_read
+from gpcompile.compiler.policy.interface import Signal
+from gpcompile.compiler.policy.policy import Policy, graph_of
 from gpcompile.compiler.text import short_floats
-from gpcompile.runtime.interpreter import interpret
+from gpcompile.runtime.interpreter import interpret, interpret_calls
 from gpcompile.runtime.transfer import wiring
 from gpcompile.runtime.verification.cases import Cases, cases_in_range, edge_cases
 
 _CASES = 2048
+_CALLS = 32  # in a sequence, for a policy with memory
 _ROUNDS, _NEIGHBOURS = 12, 256
 
 
@@ -38,10 +40,16 @@ class Difference(Struct, frozen=True):
     observation: list[float]
     mean: float
     cases: int
+    # With memory: the observations of the calls since the reset, before `observation`.
+    earlier: list[list[float]] = []
 
 
 def sample(policy: Policy) -> Sample:
-    actions, ok = interpret(policy, cases_in_range(policy, policy.interface.observations, _CASES))
+    cases = cases_in_range(policy, policy.interface.observations, _CASES)
+    actions, ok = interpret_calls(
+        policy, cases.reshape(_CALLS if _remembers(policy) else 1, -1, cases.shape[1])
+    )
+    actions = actions.reshape(_CASES, -1)
     lowest, highest = short_floats(actions.min(axis=0)), short_floats(actions.max(axis=0))
     return Sample(_CASES, lowest, highest, int((~ok).sum()))
 
@@ -56,6 +64,9 @@ def largest_difference(old: Policy, new: Policy, ranges: Sequence[Signal]) -> Di
 
     def new_actions(table: Cases) -> Cases:
         return interpret(new, table[..., places])[0][..., wires.actions]
+
+    if _remembers(old) or _remembers(new):
+        return _over_sequences(old, new, ranges, places, wires.actions)
 
     def gaps(table: Cases) -> Cases:
         return np.asarray(np.abs(new_actions(table) - interpret(old, table)[0].astype(float)))
@@ -81,3 +92,23 @@ def largest_difference(old: Policy, new: Policy, ranges: Sequence[Signal]) -> Di
     cases = len(table) + _ROUNDS * _NEIGHBOURS
     observation = short_floats(best + 0)  # -0 becomes 0, which no operator tells apart
     return Difference(largest, name, before, after, observation, mean, cases)
+
+
+def _over_sequences(
+    old: Policy, new: Policy, ranges: Sequence[Signal], places: list[int], order: list[int]
+) -> Difference:
+    """Readings glide from one random case to another, as a robot's would."""
+    ends = cases_in_range(old, ranges, 2 * _CASES // _CALLS).reshape(2, -1, len(ranges))
+    sequences = np.asarray(np.round(np.linspace(ends[0], ends[1], _CALLS), 4), np.float32)
+    before = interpret_calls(old, sequences)[0]
+    after = interpret_calls(new, sequences[..., places])[0][..., order]
+    gaps = np.abs(after - before.astype(float))
+    call, sequence, k = at = np.unravel_index(gaps.argmax(), gaps.shape)
+    values = short_floats(np.array([gaps[at], before[at], after[at]]))
+    *earlier, last = (short_floats(row + 0) for row in sequences[: call + 1, sequence])
+    name, mean = old.interface.actions[k].name, float(gaps.max(axis=2).mean())
+    return Difference(values[0], name, values[1], values[2], last, mean, _CASES, earlier)
+
+
+def _remembers(policy: Policy) -> bool:
+    return has_memory(graph_of(policy))

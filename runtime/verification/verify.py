@@ -17,12 +17,20 @@ from gpcompile.compiler.codegen.targets import target_of
 from gpcompile.compiler.codegen.targets.base import ControllerOutput
 from gpcompile.compiler.codegen.vendoring import read_controller
 from gpcompile.compiler.errors import CheckError
-from gpcompile.compiler.ir.graph import inputs_read
-from gpcompile.compiler.policy.policy import Interface, Policy, graph_of
+from gpcompile.compiler.ir.graph import has_memory, inputs_read
+from gpcompile.compiler.policy.interface import Interface
+from gpcompile.compiler.policy.policy import Policy, graph_of
 from gpcompile.compiler.proof.bounds import TIGHT, ActionBounds
 from gpcompile.compiler.text import printable, short_floats
-from gpcompile.runtime.interpreter import interpret
+from gpcompile.runtime.interpreter import interpret, interpret_calls
 from gpcompile.runtime.verification.cases import Cases, edge_cases, extreme_cases, informative_cases
+from gpcompile.runtime.verification.sequences import (
+    as_single_calls,
+    one_call,
+    played,
+    sequences_for,
+    single_calls,
+)
 
 # An action is decided if its bound is tight in LEAST_TIGHT ordinary cases. A policy that is
 # sensitive to rounding is given the larger number of cases to get there.
@@ -33,7 +41,10 @@ _MOST_VALUES = 50_000_000  # cases times nodes, which the interpreter holds at o
 
 
 class Counterexample(Struct, frozen=True):
-    """An observation on which the file is wrong. JSON shows NaN and infinities as null."""
+    """An observation on which the file is wrong. JSON shows NaN and infinities as null.
+
+    With memory, the state follows the observation, and the next state the actions.
+    """
 
     observation: list[float]
     expected: list[float]
@@ -62,10 +73,14 @@ class Reference(NamedTuple):
     ok: NDArray[np.bool_]
     bounds: ActionBounds
     ordinary: int  # so many cases come first, and only they count towards a decision
+    # With memory, cells follow the observations and the actions, and these are played too.
+    sequences: Cases | None = None
 
 
 def reference_for(policy: Policy) -> Reference:
     graph, size = graph_of(policy), len(policy.interface.observations)
+    if has_memory(graph):
+        return reference_with_memory(policy, sequences_for(size))
     edges = edge_cases(lambda table: interpret(policy, table)[0], informative_cases(policy, 1024))
     awkward = np.concatenate([edges, extreme_cases(size, inputs_read(graph))])
     for count in ORDINARY_CASES:
@@ -82,6 +97,38 @@ def reference_on(policy: Policy, ordinary: Cases, awkward: Cases) -> Reference:
     return Reference(policy, observations, *interpret(policy, observations), bounds, len(ordinary))
 
 
+def reference_with_memory(policy: Policy, sequences: Cases) -> Reference:
+    listing = listing_of(policy)
+    for own, truth in zip(
+        played(listing, sequences), interpret_calls(policy, sequences), strict=True
+    ):
+        if not np.array_equal(own, truth):
+            raise CheckError("the policy's reduced graph differs from its source. This is a bug.")
+    for count in ORDINARY_CASES:
+        ordinary, awkward = single_calls(listing, count)
+        given = np.vstack([ordinary, awkward])
+        bounds = listing.bounds(given)
+        if bounds.tight[:count].sum(axis=0).min() >= LEAST_TIGHT:
+            break
+    return Reference(policy, given, *one_call(listing, given), bounds, count, sequences)
+
+
+def run_with_memory(reference: Reference, path: Path) -> tuple[Reference, ControllerOutput]:
+    """The reference gains the calls of the sequences, each from the file's own state."""
+    listing, sequences = listing_of(reference.policy), reference.sequences
+    if (run := target_of(path.name, read_controller(path)).run_steps) is None or sequences is None:
+        raise CheckError("its target cannot take a policy with memory.")
+    output = run(path, listing.interface, listing.cells, reference.observations, sequences)
+    given = as_single_calls(reference.observations, sequences, output.actions)
+    # A state that is not finite has shown in the call that left it.
+    given[:, sequences.shape[-1] :] = np.nan_to_num(given[:, sequences.shape[-1] :])
+    actions, ok = one_call(listing, given)
+    whole = reference._replace(
+        observations=given, actions=actions, ok=ok, bounds=listing.bounds(given)
+    )
+    return whole, output
+
+
 def run_controller(path: Path, interface: Interface, observations: Cases) -> ControllerOutput:
     """Run a file on observations (cases, n). Raises CheckError if it does not build or run."""
     return target_of(path.name, read_controller(path)).run(path, interface, observations)
@@ -96,7 +143,11 @@ def verify_file(reference: Reference, path: Path, label: str) -> Verdict:
         return Verdict(passed, f"{label} {text}", cases, float(tight.min()), example)
 
     try:
-        output = run_controller(path, reference.policy.interface, reference.observations)
+        if reference.sequences is None:
+            output = run_controller(path, reference.policy.interface, reference.observations)
+        else:
+            reference, output = run_with_memory(reference, path)
+            cases = len(reference.observations)
     except CheckError as error:
         return verdict(False, f"fails: {printable(str(error))}")
     if (row := first_disagreement(reference, output)) is not None:
@@ -109,16 +160,18 @@ def verify_file(reference: Reference, path: Path, label: str) -> Verdict:
     worst = min(loose, key=lambda k: matched[k], default=int(tight.argmin()))
     bounded = f"the bound is tighter than 1e-4 in {_percent(tight[worst])} of ordinary cases"
     if loose:
-        name = printable(reference.policy.interface.actions[worst].name)
+        name = _name_of(reference, worst)
         bounded = f"{name} is sensitive to rounding: {bounded}"
         bounded += f", and it matches the interpreter within 1e-4 in {_percent(matched[worst])}"
         if matched[worst] < LEAST_MATCHED:
             return structs.replace(
                 verdict(False, f"is undecided, because {bounded}."), undecided=True
             )
-    return verdict(True, f"agrees with the policy on {cases:,} observations; {bounded}.")
+    what = "observations" if reference.sequences is None else "calls, alone and in sequences"
+    return verdict(True, f"agrees with the policy on {cases:,} {what}; {bounded}.")
 
 
+@np.errstate(all="ignore")  # a wrong file may return anything
 def first_disagreement(reference: Reference, output: ControllerOutput) -> int | None:
     """The plainest case where the file or the interpreter is outside the bound."""
     bounds = reference.bounds
@@ -146,11 +199,20 @@ def _counterexample(reference: Reference, output: ControllerOutput, row: int) ->
 
 def _tell(reference: Reference, example: Counterexample) -> str:
     k = int(np.abs(np.subtract(example.actual, example.expected)).argmax())
-    name = printable(reference.policy.interface.actions[k].name)
+    name = _name_of(reference, k)
     found = f"{name} is {example.actual[k]} where the policy gives {example.expected[k]}"
     if example.actual == example.expected:
         found = f"ok is {example.actual_ok} where the policy gives {example.expected_ok}"
-    return f"at the observation {example.observation}, {found}."
+    size = len(reference.policy.interface.observations)
+    state = f" and the state {example.observation[size:]}" * (reference.sequences is not None)
+    return f"at the observation {example.observation[:size]}{state}, {found}."
+
+
+def _name_of(reference: Reference, output: int) -> str:
+    actions = reference.policy.interface.actions
+    if output < len(actions):
+        return printable(actions[output].name)
+    return f"the next state's {listing_of(reference.policy).cells[output - len(actions)]}"
 
 
 def _percent(share: float) -> str:

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.genomes import Genome, Stretch
-from gpcompile.compiler.policy.policy import Equations, Interface, stretch_of
+from gpcompile.compiler.policy.interface import Interface, stretch_of
+from gpcompile.compiler.policy.policy import Equations
 from gpcompile.runtime.bytecode import Programs
 from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.trajectories import Seeds
@@ -28,6 +29,8 @@ class Problem(NamedTuple):
     samples: NDArray[np.float32]  # observations from episodes of the start, or of doing nothing
     episode_steps: int  # of a whole episode
     dead: tuple[int, ...] = ()  # observations that nothing has been seen to move
+    # Plays one program as `samples` were played. Its cells follow the observations.
+    sample: Callable[[Programs], NDArray[np.float32]] = lambda programs: np.zeros((0, 0), "f")
 
 
 def stretch_for(interface: Interface) -> Stretch:

@@ -8,8 +8,9 @@ import numpy as np
 
 from gpcompile.compiler.ir.graph import Graph, count_operations, inputs_read
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.compiler.policy.policy import named_graph_of, stretch_of
-from gpcompile.runtime.bytecode import encode
+from gpcompile.compiler.policy.interface import stretch_of
+from gpcompile.compiler.policy.policy import named_graph_of
+from gpcompile.runtime.bytecode import Programs, encode
 from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.evaluation import (
     Stream,
@@ -30,7 +31,7 @@ from gpcompile.search.method import Method
 
 _PROBE_EPISODES, _PROBE_STEPS = 128, 100
 _PUSHES = 16  # constant actions that the probe tries, to see which sensors can move
-_FLAGS = "preset algorithm genome backend engine minutes generations max_operations seed"
+_FLAGS = "preset algorithm genome backend engine minutes generations max_operations memory seed"
 
 
 def evolution_method(name: str, algorithm: Callable[[Problem], Algorithm], **fields: Any) -> Method:
@@ -81,6 +82,13 @@ class Evolution:
         programs = encode(list(map(constant_graph, pushes)), size)
         pushed = dead_sensors(self.engine.run(programs, seeds.reshape(_PUSHES, -1), steps))
         dead = tuple(sorted(dead_sensors(idle).keys() & pushed))
+
+        def sample(programs: Programs) -> Any:
+            played = self.engine.run(programs, seeds, steps)
+            return np.nan_to_num(
+                np.hstack([played.samples[0], played.memories[0]]), posinf=0, neginf=0
+            )
+
         return Problem(
             interface,
             self.settings,
@@ -89,6 +97,7 @@ class Evolution:
             samples,
             self.task.episode_steps,
             dead,
+            sample,
         )
 
     def step(self, rng: np.random.Generator, progress: float, last: Record) -> Record:

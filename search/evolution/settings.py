@@ -50,6 +50,7 @@ class GeneticSettings(EvolutionSettings, frozen=True, kw_only=True):
     function_mutation: Share = 0.1
     output_mutation: Share = 0.3
     descriptors: str | None = None
+    memory: Annotated[int, Meta(ge=0, le=100)] = 0  # cells
 
 
 def keeps_structure(settings: EvolutionSettings) -> bool:

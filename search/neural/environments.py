@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from brax.training.types import Transition
 
-from gpcompile.compiler.policy.policy import stretch_of
+from gpcompile.compiler.policy.interface import stretch_of
 from gpcompile.runtime import episodes
 from gpcompile.runtime.simulator import Simulator
 from gpcompile.search.divergence import divergence_penalty

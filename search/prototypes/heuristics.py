@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.policy.policy import Interface
+from gpcompile.compiler.policy.interface import Interface
 from gpcompile.search.prototypes.settings import LearnSettings
 
 _PAPERS_PERIOD = 0.02  # s, that of its biped

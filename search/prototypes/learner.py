@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.limits import MAX_PROTOTYPE_VALUE
-from gpcompile.compiler.policy.policy import stretch_of
+from gpcompile.compiler.policy.interface import stretch_of
 from gpcompile.compiler.policy.prototypes import Mixture, Prototype, Prototypes, unrolled
 from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.engines.xla import in_float32

@@ -4,13 +4,17 @@ from pathlib import Path
 from typing import Any
 
 from gpcompile.compiler.errors import InputError, located
-from gpcompile.compiler.toml_files import read_toml, tidy_keys
+from gpcompile.compiler.policy.conditions import as_table, conditions_in
+from gpcompile.compiler.toml_files import TomlFile, tidy_keys
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    written = read_toml(path)
+    file = TomlFile(path, 'engine = "xla"')
     with located(path):
-        for key, value in written.items():
-            if isinstance(value, dict):
+        values = tidy_keys(file.values)
+        for key, value in values.items():
+            if key == "conditions":
+                values[key] = as_table(conditions_in(file, value, key))
+            elif isinstance(value, dict):
                 raise InputError(f"settings go at the top level; remove the line [{key}].")
-        return tidy_keys(written)
+        return values

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.log import notify
+from gpcompile.compiler.policy.conditions import as_table, read_conditions
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.runtime import tasks
@@ -31,13 +32,19 @@ def make_request(
     """The task that runs is always the one that the caller gives, never one that a file names."""
     if resume := should_resume(folder, given, resume):
         given, start = _stored_settings(command, folder, given), _stored_start(folder, start)
-    elif start is not None and start.interface.task == given["task"] and start.interface.backend:
-        given = {"backend": start.interface.backend, **given}
+    elif start is not None and tasks.is_same_task(given["task"], start.interface.task):
+        own = {
+            "backend": start.interface.backend,
+            "conditions": as_table(start.interface.conditions),
+        }
+        given = {key: value for key, value in own.items() if value} | dict(given)
     if start is not None and isinstance(start.source, Prototypes):
         raise InputError("--from takes equations or a genome, and this policy holds prototypes.")
     method = methods.method_for(given, command)
     asked = methods.convert(method, given)
-    task = tasks.resolve(asked.task, asked.backend)
+    task = tasks.resolve(
+        asked.task, asked.backend, conditions=read_conditions(asked.conditions or {})
+    )
     settings = methods.resolve(method, given, task, start_for(start, task) if start else None)
     return Request(method, task, settings, start, resume)
 

@@ -20,7 +20,7 @@ from gpcompile.runtime.evaluation import generator
 from gpcompile.runtime.transfer import start_for
 from gpcompile.runtime.verification.verify import Verdict
 from gpcompile.search import methods
-from gpcompile.search.champion import choose, fresh_means
+from gpcompile.search.champion import choose, fresh_means, with_margins
 from gpcompile.search.history import Record, progress_of
 from gpcompile.search.method import Contender, Network
 from gpcompile.search.runs import folder as run_folder
@@ -62,6 +62,8 @@ def run(
             deliver_network(best, folder)
             return RunResults(best, last, finished)
         champion, front = choose(task, engine, as_policies(request, contenders), settings, threads)
+        if finished:
+            front[-1] = champion = with_margins(task, engine, champion, settings, threads)
         front = front if method.command == "evolve" else []
         paths, verdict = deliver_policy(champion, front, folder)
         return RunResults(champion, last, finished, list(zip(front, paths, strict=True)), verdict)

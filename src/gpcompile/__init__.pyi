@@ -9,6 +9,7 @@ from .api.load_policy import load_policy as load_policy
 from .api.replay import replay as replay
 from .api.report import report as report
 from .api.show import show as show
+from .api.stress import stress as stress
 from .api.study import study as study
 from .api.tasks import tasks as tasks
 from .api.verify import verify as verify

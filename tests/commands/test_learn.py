@@ -7,14 +7,13 @@ import xml.etree.ElementTree as ElementTree
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pytest
 from support.command_line import SMALL_BATCHES, cli, history
 from support.toys import brax_engine
 
 import gpcompile
 from gpcompile.compiler.policy.policy import graph_of
-from gpcompile.runtime.bytecode import actor_of, encode
+from gpcompile.runtime.bytecode import actor_of
 from gpcompile.runtime.evaluation import Stream, fresh_seeds
 from gpcompile.search.prototypes.learner import PrototypeLearner
 
@@ -91,7 +90,7 @@ def test_the_svg_has_memberships_that_fill_each_moment(finished):
     heights = [[curve[0] - y for y in curve[1:-1]] for curve in curves]
     # The picture's episode acts in NumPy, so it may last longer or shorter than evaluate's.
     policy, start = gpcompile.load_policy(folder), fresh_seeds(1, 0, Stream.REPORTING)
-    act = actor_of(encode([graph_of(policy)], 4), np.zeros(1, int))
+    act = actor_of(graph_of(policy), 4)
     (episode,) = brax_engine("inverted_pendulum").record(act, start)
     assert len(heights[0]) == len(episode.rewards)
     rounding = 0.05 * len(curves)  # each height is written to a tenth of a pixel

@@ -9,8 +9,8 @@ from support.strategies import plain_interface, policy_of
 from support.toys import as_task, counter
 
 import gpcompile
-from gpcompile.compiler.policy.policy import Signal, guard
-from gpcompile.runtime.bytecode import actor_of, encode
+from gpcompile.compiler.policy.interface import Signal, guard
+from gpcompile.runtime.bytecode import actor_of
 from gpcompile.runtime.transfer import graph_for
 
 NAMED = plain_interface(["angle", "rate", "spare"], ["hip", "knee"], 100.0)
@@ -19,7 +19,7 @@ LAW = policy_of("hip = angle\nknee = 2 * rate", NAMED)
 
 def actions_on(policy, interface, observation):
     task = dataclasses.replace(as_task(counter()), interface=replace(interface, task="other"))
-    act = actor_of(encode([graph_for(policy, task)], len(observation)), np.zeros(1, int))
+    act = actor_of(graph_for(policy, task), len(observation))
     with np.errstate(all="ignore"):
         return guard(np, act(np.float32([observation])), interface.actions)[0].tolist()
 

@@ -6,7 +6,8 @@ from hypothesis.extra.numpy import arrays
 
 from gpcompile.compiler.ir.operators import ATOM, OPERATORS
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Lgp, LgpLine
-from gpcompile.compiler.policy.policy import Equations, Interface, Policy, Provenance, Signal
+from gpcompile.compiler.policy.interface import Interface, Signal
+from gpcompile.compiler.policy.policy import Equations, Policy, Provenance
 from gpcompile.compiler.policy.prototypes import Prototype, Prototypes
 
 

@@ -24,7 +24,9 @@ def render(policy: Policy, name: str, file_name: str) -> dict[str, str]:
     if PurePath(file_name).stem in target.libraries:
         raise InputError(f"{file_name} would hide a library that it needs. Use another name.")
     ending = f"\n{target.comment.format('gpcompile checksum: {}')}\n"
-    files = target.render(listing_of(policy), file_name)
+    if (listing := listing_of(policy)).cells and target.run_steps is None:
+        raise InputError(f"the {name} target cannot take a policy with memory.")
+    files = target.render(listing, file_name)
     return {own: sealed(text, ending) for own, text in files.items()}
 
 

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path, PurePath
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,7 @@ from gpcompile.compiler.errors import CheckError, InputError
 from gpcompile.compiler.files import read_text
 from gpcompile.compiler.ir.identifiers import ascii_word, identifiers
 from gpcompile.compiler.limits import MAX_CONTROLLER_BYTES
-from gpcompile.compiler.policy.policy import Interface, names_of
+from gpcompile.compiler.policy.interface import Interface, names_of
 from gpcompile.compiler.templating import fill
 
 _PATIENCE = 600  # seconds for a compiler or a compiled controller
@@ -35,8 +36,11 @@ def _render(listing: Listing, file_name: str) -> dict[str, str]:
     if re.search(r"""["'\\?]""", file_name) or not file_name.isprintable():
         raise InputError(f"{file_name!r}: C cannot include a header so named. Use a plainer name.")
     stem = PurePath(file_name).stem
-    context = template_context(listing, Language(lambda spelling: spelling.c, _literal))
-    context |= {"header": f"{stem}.h", "prefix": ascii_word(stem, "controller")}
+    prefix = ascii_word(stem, "controller")
+    context = template_context(
+        listing, Language(lambda spelling: spelling.c, _literal, f"{prefix}_")
+    )
+    context |= {"header": f"{stem}.h", "prefix": prefix}
     return {
         file_name: fill("controllers/controller.c.jinja", **context),
         f"{stem}.h": fill("controllers/controller.h.jinja", **context),
@@ -54,11 +58,33 @@ def c_compiler() -> list[str]:
 
 
 def _run(path: Path, interface: Interface, observations: NDArray[np.float32]) -> ControllerOutput:
+    return _in_harness(path, interface, [], observations)
+
+
+def _run_steps(
+    path: Path, interface: Interface, cells: list[str], singles: Any, sequences: Any
+) -> ControllerOutput:
+    """Each row ends in what to do with the state first: 0 keep it, 1 reset it, 2 set it."""
+    calls, count, size = sequences.shape
+    rows = np.zeros((count, calls, size + len(cells) + 1), np.float32)
+    rows[..., :size], rows[:, 0, -1] = sequences.swapaxes(0, 1), 1
+    table = np.vstack([np.pad(singles, ((0, 0), (0, 1)), constant_values=2), *rows])
+    actions, ok, fault = _in_harness(path, interface, cells, table)
+    order = np.r_[
+        : len(singles), len(singles) + np.arange(count * calls).reshape(count, calls).T.ravel()
+    ]
+    return ControllerOutput(actions[order], ok[order], fault)
+
+
+def _in_harness(
+    path: Path, interface: Interface, cells: list[str], observations: NDArray[np.float32]
+) -> ControllerOutput:
     text, compiler = read_text(path, MAX_CONTROLLER_BYTES), c_compiler()
-    entry = re.search(r"\bbool\s+(\w+)_act\s*\(", text)
+    function = "step" if cells else "act"
+    entry = re.search(rf"\bbool\s+(\w+)_{function}\s*\(", text)
     header = re.search(r'^#include "(.+)"', text, re.MULTILINE)
     if not entry or not header:
-        raise CheckError("it has no function NAME_act, or does not include its header.")
+        raise CheckError(f"it has no function NAME_{function}, or does not include its header.")
     inputs, outputs = identifiers(names_of(interface.observations), names_of(interface.actions))
     n, m = len(inputs), len(outputs)
     constants = [f"observation_{name}" for name in inputs] + [f"action_{name}" for name in outputs]
@@ -69,6 +95,7 @@ def _run(path: Path, interface: Interface, observations: NDArray[np.float32]) ->
         observations=n,
         actions=m,
         constants=constants,
+        cells=cells,
     )
     with tempfile.TemporaryDirectory() as folder:
         main, program, given, got = (Path(folder, x) for x in ("main.c", "main.exe", "in", "out"))
@@ -85,8 +112,8 @@ def _run(path: Path, interface: Interface, observations: NDArray[np.float32]) ->
         fault = "the sizes, indices or period in its header are not the policy's."
     elif not facts[3]:
         fault = "its self-test fails."
-    table = rows.reshape(-1, m + 1)
-    return ControllerOutput(table[:, :m], table[:, m] == 1, fault)
+    table = rows.reshape(len(observations), -1)
+    return ControllerOutput(table[:, :-1], table[:, -1] == 1, fault)
 
 
 def _call(failure: str, command: list[str | Path]) -> None:
@@ -99,4 +126,13 @@ def _call(failure: str, command: list[str | Path]) -> None:
         raise CheckError(f"{failure}: {errors[0] if errors else f'exit status {done.returncode}'}")
 
 
-C = Target("c", ".c", "/* {} */", _render, _run, c_compiler, libraries=("float", "math", "stdbool"))
+C = Target(
+    "c",
+    ".c",
+    "/* {} */",
+    _render,
+    _run,
+    _run_steps,
+    c_compiler,
+    libraries=("float", "math", "stdbool"),
+)

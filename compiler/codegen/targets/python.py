@@ -2,6 +2,7 @@
 
 import math
 import runpy
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from gpcompile.compiler.codegen.expressions import Language, float_literal
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.targets.base import ControllerOutput, Target, template_context
 from gpcompile.compiler.errors import CheckError
-from gpcompile.compiler.policy.policy import Interface, names_of
+from gpcompile.compiler.policy.interface import Interface, names_of
 from gpcompile.compiler.templating import fill
 
 
@@ -28,15 +29,17 @@ def _literal(xp: str, value: float) -> str:
 def _render(name: str, xp: str, listing: Listing, file_name: str) -> dict[str, str]:
     import black  # a third of the time of an export, which C does not need
 
-    language = Language(lambda x: x.array.replace("jnp.", f"{xp}."), partial(_literal, xp))
+    # A constant argument stays float32, where Python would compute in doubles, or raise.
+    spell, argument = (lambda x: x.array.replace("jnp.", f"{xp}.")), f"{xp}.float32({{}})"
+    language = Language(spell, partial(_literal, xp), "", argument)
     source = fill(f"controllers/{name}.py.jinja", **template_context(listing, language))
     mode = black.Mode(target_versions={black.mode.TargetVersion.PY310})
     return {file_name: black.format_str(source, mode=mode)}
 
 
-def _run(path: Path, interface: Interface, observations: NDArray[np.float32]) -> ControllerOutput:
+def _run(run: Callable[..., ControllerOutput], path: Path, *arguments: Any) -> ControllerOutput:
     try:
-        return _run_module(runpy.run_path(str(path)), interface, observations)
+        return run(runpy.run_path(str(path)), *arguments)
     except CheckError:
         raise
     except (Exception, SystemExit) as error:  # an edited file can raise anything
@@ -68,6 +71,41 @@ def _run_module(
     return ControllerOutput(plain, ok, _first_fault(module, interface, agree))
 
 
+def _run_steps(
+    module: dict[str, Any], interface: Interface, cells: list[str], singles: Any, sequences: Any
+) -> ControllerOutput:
+    for name in ("initial_state", "step", "step_checked", "self_test"):
+        if name not in module:
+            raise CheckError(f"it has no function {name}.")
+
+    def both(observation: Any, state: Any) -> Any:
+        return module["step"](observation, state), module["step_checked"](observation, state)
+
+    call, size, rows, oks, agree = both, sequences.shape[-1], [], [], True
+    if "jnp" in module:
+        import jax
+
+        call = jax.jit(jax.vmap(both))
+    # All calls have one shape, so that JAX compiles once.
+    width = sequences.shape[1]
+    batches = np.resize(singles, (-(-len(singles) // width), width, singles.shape[1]))
+    first = np.tile(module["initial_state"](), (width, 1))
+    steps = [*((x[:, :size], x[:, size:]) for x in batches), (sequences[0], first)]
+    state = first
+    for observation, given in [*steps, *((x, None) for x in sequences[1:])]:
+        (actions, state), (*checked, ok) = call(observation, state if given is None else given)
+        rows.append(np.hstack([actions, state]))
+        oks.append(np.asarray(ok))
+        agree &= np.array_equal(rows[-1], np.hstack(checked))
+    table, shape = np.vstack(rows), (width, len(interface.actions) + len(cells))
+    if rows[0].shape != shape or table.dtype != np.float32:
+        raise CheckError(f"it returns {table.dtype} {rows[0].shape} in all, not float32 {shape}.")
+    kept = np.r_[: len(singles), len(batches) * width : len(table)]
+    return ControllerOutput(
+        table[kept], np.hstack(oks)[kept], _first_fault(module, interface, agree)
+    )
+
+
 def _first_fault(module: dict[str, Any], interface: Interface, agree: bool) -> str | None:
     expected = {
         "OBSERVATIONS": names_of(interface.observations),
@@ -78,7 +116,7 @@ def _first_fault(module: dict[str, Any], interface: Interface, agree: bool) -> s
         if module.get(name) != value:
             return f"its {name} is {module.get(name)!r}, but the policy's is {value!r}."
     if not agree:
-        return "act and act_checked return different actions."
+        return "its checked and its plain function return different actions."
     try:
         module["self_test"]()
     except AssertionError as error:
@@ -89,7 +127,14 @@ def _first_fault(module: dict[str, Any], interface: Interface, agree: bool) -> s
 def _target(name: str, xp: str) -> Target:
     render, signature = partial(_render, name, xp), rf"^import \S+ as {xp}$"
     return Target(
-        name, ".py", "# {}", render, _run, signature=signature, libraries=("jax", "numpy")
+        name,
+        ".py",
+        "# {}",
+        render,
+        partial(_run, _run_module),
+        partial(_run, _run_steps),
+        signature=signature,
+        libraries=("jax", "numpy"),
     )
 
 

@@ -10,8 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.runtime.bytecode import OPCODES, OUTPUT, STOP
-from gpcompile.runtime.engines.native.control_flow import each_lane, repeat_while, variable
+from gpcompile.runtime.bytecode import LOAD, OPCODES, OUTPUT, STOP
+from gpcompile.runtime.engines.native.control_flow import (
+    count_to,
+    each_lane,
+    repeat_while,
+    variable,
+)
 from gpcompile.runtime.engines.native.emit import INT, Value, Vectors, emit
 from gpcompile.runtime.kernel import elementary
 from gpcompile.runtime.kernel.expr import Expr
@@ -21,9 +26,18 @@ _INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "minimum": "minimum", "maximum": "
 
 
 def run_program(
-    out: Vectors, code: Value, entry: Value, registers: Value, actions: Value, mask: Value
+    out: Vectors,
+    code: Value,
+    entry: Value,
+    registers: Value,
+    actions: Value,
+    count: int,
+    mask: Value,
 ) -> None:
-    """Run one program in all lanes, and keep its actions in those of `mask`."""
+    """Run one program in all lanes, and keep its outputs in those of `mask`.
+
+    The cells follow the `count` actions. Registers would not do, since every program writes them.
+    """
     b = out.builder
     at = variable(out, b.mul(entry, INT(4)))
 
@@ -35,11 +49,15 @@ def run_program(
         x, y = (out.load(registers, out.floats, field(k)) for k in (2, 3))
         done = b.append_basic_block()
         switch = b.switch(field(0), done)
-        for name, opcode in (*OPCODES.items(), ("output", OUTPUT)):
+        for name, opcode in (*OPCODES.items(), ("load", LOAD), ("output", OUTPUT)):
             b.position_at_end(b.append_basic_block())
             switch.add_case(INT(opcode), b.block)
             if opcode == OUTPUT:
                 out.store(b.select(mask, x, out.load(actions, out.floats, target)), actions, target)
+            elif opcode == LOAD:
+                out.store(
+                    out.load(actions, out.floats, b.add(field(2), INT(count))), registers, target
+                )
             else:
                 operator, xp = OPERATORS[name], _Namespace(out, mask)
                 operands = [_Lanes(xp, value) for value in (x, y)[: operator.arity]]
@@ -47,6 +65,23 @@ def run_program(
             b.branch(done)
         b.position_at_end(done)
         b.store(b.add(b.load(at), INT(4)), at)
+    with b.if_then(b.icmp_signed(">", cells := field(1), INT(0))):
+        _settle(out, actions, count, cells, mask)
+
+
+def _settle(out: Vectors, outputs: Value, count: int, cells: Value, mask: Value) -> None:
+    """What a STOP does."""
+    b, nan = out.builder, out.const("f", np.nan)
+    # x - x is NaN just where x is not finite, and a sum keeps every NaN.
+    faults = variable(out, out.const("f", 0))
+    with count_to(out, cells) as k:
+        cell = out.load(outputs, out.floats, b.add(k, INT(count)))
+        b.store(b.fadd(b.load(faults), b.fsub(cell, cell)), faults)
+    values = [b.load(faults), *(out.load(outputs, out.floats, k) for k in range(count))]
+    fails = b.and_(mask, functools.reduce(b.or_, (b.fcmp_unordered("uno", x, x) for x in values)))
+    with b.if_then(out.any(fails), likely=False), count_to(out, b.add(cells, INT(count))) as k:
+        fresh = b.select(b.icmp_signed("<", k, INT(count)), nan, out.const("f", 0))
+        out.store(b.select(fails, fresh, out.load(outputs, out.floats, k)), outputs, k)
 
 
 @dataclass(frozen=True)
@@ -111,6 +146,11 @@ class _Namespace:
         g = ScalarGraph()
         result = elementary.tanh(Expr(g, g.leaf("argument", "f", 0)))
         return _Lanes(self, emit(self.out, g, [result.node], lambda node: x.value)[0])
+
+    def fmod(self, x: _Lanes, y: _Lanes) -> _Lanes:
+        """Most angles are within a turn already."""
+        far = self.out.builder.fcmp_unordered(">=", self.abs(x).value, self.abs(y).value)
+        return _Namespace(self.out, self.out.builder.and_(self.mask, far))._libm("fmodf", x, y)
 
     def _libm(self, name: str, *xs: _Lanes) -> _Lanes:
         """Evolved programs feed these any float, so they get libm's full range, lane by lane."""

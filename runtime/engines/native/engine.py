@@ -76,6 +76,7 @@ class NativeEngine:
         policies = np.arange(len(programs.entries))[:, None]
         jobs = np.stack(np.broadcast_arrays(policies, which), axis=-1).astype(np.int32)
         stats = np.zeros((*jobs.shape[:2], self.layout.reported), np.float32)
+        memories = np.zeros((*jobs.shape[:2], programs.cells), np.float32)
         shared = {
             "taken": np.zeros(1, np.int32),
             "jobs": np.ascontiguousarray(jobs),
@@ -84,6 +85,8 @@ class NativeEngine:
             "entries": np.ascontiguousarray(programs.entries, np.int32),
             "constants": np.ascontiguousarray(programs.constants, np.float32),
             "stats": stats,
+            "memories": memories,
+            "cell_count": programs.cells,
             "job_count": jobs.size // 2,
             "constant_count": programs.constants.shape[1],
         }
@@ -92,7 +95,7 @@ class NativeEngine:
         began = time.perf_counter()
         list(self._pool.map(self._work, work))
         self.kernel_seconds += time.perf_counter() - began
-        return Rollouts.from_stats(self.layout.named(stats), jobs.shape[:2])
+        return Rollouts.from_stats(self.layout.named(stats) | {"memory": memories}, jobs.shape[:2])
 
     def _work(self, arguments: dict[str, Any]) -> None:
         values = [arguments[name] for name in ARGUMENTS]
@@ -102,7 +105,7 @@ class NativeEngine:
         return {
             "slots": self.vectors(self.layout.slots),
             "registers": self.vectors(programs.registers),
-            "actions": self.vectors(self.layout.actions),
+            "actions": self.vectors(self.layout.actions + 2 * programs.cells),
         }
 
     def vectors(self, count: int) -> NDArray[np.float32]:

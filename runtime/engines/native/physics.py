@@ -26,6 +26,9 @@ def write_function(
             return out.load(pointers[array], out.type(kind), index)
         return b.fcmp_ordered(">", out.load(pointers[array], out.floats, index), out.const("f", 0))
 
-    for slot, value in enumerate(emit(out, g, function.results, read)):
+    changed = {
+        k: x for k, x in enumerate(function.results) if function.inputs.get(x) != ("slot", k)
+    }
+    for slot, value in zip(changed, emit(out, g, list(changed.values()), read), strict=True):
         out.store(value, pointers["slot"], slot)
     b.ret_void()

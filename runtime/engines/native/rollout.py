@@ -23,11 +23,12 @@ _POINTERS = (
     "entries",
     "constants",
     "stats",  # float [job, reported]: the named slots, as each episode ends
-    "slots",  # the last three are this thread's own: [slot, lane], [register, lane], [action, lane]
+    "memories",  # float [job, cell]: the cells that go with the sample among those
+    "slots",  # the last three are this thread's own, with a vector for each
     "registers",
-    "actions",
+    "actions",  # and then the cells, and then those that go with the sample
 )
-_COUNTS = ("job_count", "constant_count")
+_COUNTS = ("job_count", "constant_count", "cell_count")
 ARGUMENTS = (*_POINTERS, *_COUNTS)
 ARGUMENT_TYPES = (*[ctypes.c_void_p] * len(_POINTERS), *[ctypes.c_int32] * len(_COUNTS))
 
@@ -54,6 +55,7 @@ class _Rollout:
             was_live = self.live()
             self.act(was_live)
             b.call(self.advance, [self.arg["slots"], self.arg["actions"]])
+            self.sample_cells(was_live)
             with each_lane(out, b.xor(out.bits(was_live), out.bits(self.live()))) as lane:
                 self.report(lane)
                 self.refill(lane)
@@ -64,6 +66,17 @@ class _Rollout:
             self.arg["slots"], self.out.floats, self.layout.first("steps_left")
         )
         return self.b.fcmp_ordered(">", steps_left, self.out.const("f", 0))
+
+    def sample_cells(self, was_live: Value) -> None:
+        out, b, cells = self.out, self.b, self.arg["cell_count"]
+        flag = out.load(self.arg["slots"], out.floats, self.layout.first("resampled"))
+        resampled = b.and_(was_live, b.fcmp_ordered(">", flag, out.const("f", 0)))
+        with b.if_then(out.any(resampled), likely=False), count_to(out, cells) as k:
+            own = b.add(k, INT(self.layout.actions))
+            new, old = (
+                out.load(self.arg["actions"], out.floats, x) for x in (own, b.add(own, cells))
+            )
+            out.store(b.select(resampled, new, old), self.arg["actions"], b.add(own, cells))
 
     def cell(self, vectors: str, index: Value, lane: Value) -> Value:
         return self.out.address(
@@ -91,6 +104,8 @@ class _Rollout:
         self.fill_lane("slots", 0, lane, self.row("starts", start, slots), slots)
         own = self.row("constants", policy, constants)
         self.fill_lane("registers", self.layout.observations, lane, own, constants)
+        with count_to(out, arg["cell_count"]) as k:
+            out.store(FLOAT(0), self.cell("actions", b.add(k, INT(self.layout.actions)), lane))
         entry = out.load(arg["entries"], INT, policy)
         for vector, value in ((self.job_in, job), (self.entry_in, entry)):
             b.store(b.insert_element(b.load(vector), value, lane), vector)
@@ -110,11 +125,18 @@ class _Rollout:
             zeros = out.type("i")(None)
             spread = b.shuffle_vector(b.insert_element(zeros, entry, INT(0)), zeros, zeros)
             mask = b.and_(live, b.icmp_signed("==", entries, spread))
-            run_program(out, arg["code"], entry, arg["registers"], arg["actions"], mask)
+            run_program(
+                out, arg["code"], entry, arg["registers"], arg["actions"], self.layout.actions, mask
+            )
             b.store(b.xor(b.load(waiting), out.bits(mask)), waiting)
 
     def report(self, lane: Value) -> None:
         out, b, width = self.out, self.b, INT(self.layout.reported)
-        row = self.row("stats", b.extract_element(b.load(self.job_in), lane), width)
+        job, cells = b.extract_element(b.load(self.job_in), lane), self.arg["cell_count"]
         with count_to(out, width) as k:
-            out.store(out.load(self.cell("slots", k, lane), FLOAT), row, k)
+            out.store(
+                out.load(self.cell("slots", k, lane), FLOAT), self.row("stats", job, width), k
+            )
+        with count_to(out, cells) as k:
+            kept = self.cell("actions", b.add(b.add(k, cells), INT(self.layout.actions)), lane)
+            out.store(out.load(kept, FLOAT), self.row("memories", job, cells), k)

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from gpcompile.compiler.policy.policy import Interface
+from gpcompile.compiler.policy.interface import Interface
 from gpcompile.runtime.digests import digest
 from gpcompile.runtime.simulator import EPISODE_STEPS, EnvState, Outcome, Simulator
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings

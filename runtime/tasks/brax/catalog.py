@@ -7,7 +7,7 @@ move one joint or motor at a time to hold each name against the simulation.
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from gpcompile.compiler.policy.policy import Signal
+from gpcompile.compiler.policy.interface import Signal
 
 BACKENDS = ("generalized", "positional", "spring", "mjx")
 

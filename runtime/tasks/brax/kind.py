@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from gpcompile.compiler.errors import InputError, unknown
-from gpcompile.compiler.policy.policy import Interface
+from gpcompile.compiler.policy.interface import Interface
 from gpcompile.runtime.tasks.brax.adapter import SpeedLimits, make_environment, simulator_of
 from gpcompile.runtime.tasks.brax.catalog import BACKENDS, TASKS
+from gpcompile.runtime.tasks.brax.varying import varying_of
 from gpcompile.runtime.tasks.task import Task, TaskKind
 
 LIBRARIES = ("brax", "mujoco", "llvmlite")
@@ -48,12 +49,14 @@ def _resolve(name: str, backend: str | None, trust: bool) -> Task:
         notes=entry.notes,
     )
     environment = functools.cache(lambda: make_environment(name, backend))
+    simulator = simulator_of(interface, environment, entry.feet, SpeedLimits())
     return Task(
         summary=entry.summary,
         interface=interface,
         periods=entry.periods,
         libraries=LIBRARIES,
-        simulator=simulator_of(interface, environment, entry.feet, SpeedLimits()),
+        simulator=simulator,
+        varying=varying_of(simulator, environment),
         generations=entry.generations,
         usual_backend=entry.backend,
         normalised=True,

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from gpcompile.compiler.errors import InputError, plain_problem, unknown
 from gpcompile.compiler.limits import MAX_EPISODE_STEPS
-from gpcompile.compiler.policy.policy import Interface, Signal, bounds_of
+from gpcompile.compiler.policy.interface import Interface, Signal, bounds_of
 from gpcompile.runtime.simulator import EPISODE_STEPS
 from gpcompile.runtime.tasks.brax.adapter import SpeedLimits
 from gpcompile.runtime.tasks.drives import Drive
@@ -118,7 +118,7 @@ def _signals(
     if len(entries) != len(otherwise):
         raise InputError(f"it names {len(entries)} {what}, but has {len(otherwise)}.")
     signals = tuple(
-        Signal(x) if isinstance(x, str) else Signal(x.name, x.unit, *map(_end, (x.low, x.high)))
+        Signal(x) if isinstance(x, str) else Signal(x.name, x.unit, _end(x.low), _end(x.high))
         for x in entries
     )
     if len({signal.name for signal in signals} - {""}) < len(signals):

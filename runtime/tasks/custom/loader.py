@@ -20,11 +20,12 @@ from gpcompile.compiler.errors import InputError, located, unknown
 from gpcompile.compiler.files import read_bytes
 from gpcompile.compiler.limits import MAX_ACTIONS, check_count
 from gpcompile.compiler.log import notify
-from gpcompile.compiler.policy.policy import bounds_of, names_of
+from gpcompile.compiler.policy.interface import bounds_of, names_of
 from gpcompile.compiler.policy.validation import validate_interface
 from gpcompile.runtime.digests import digest, toolchain_digest
 from gpcompile.runtime.tasks.brax.adapter import simulator_of, without_notices
 from gpcompile.runtime.tasks.brax.kind import LIBRARIES
+from gpcompile.runtime.tasks.brax.varying import varying_of
 from gpcompile.runtime.tasks.custom import fidelity
 from gpcompile.runtime.tasks.custom.declarations import read_declarations
 from gpcompile.runtime.tasks.custom.motors import drives_of
@@ -195,7 +196,8 @@ def _task_of(name: str, own: Any, usual: str, modules: set[str]) -> tuple[Task, 
         periods={backend: period},
         usual_backend=usual,
         libraries=LIBRARIES,
-        simulator=simulator.wrapped(computed),
+        simulator=(simulator := simulator.wrapped(computed)),
+        varying=varying_of(simulator, lambda: environment),
         episode_steps=steps,
     )
     signals = [names_of(interface.observations), names_of(interface.actions)]

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 from gpcompile.compiler.errors import InputError, unknown
-from gpcompile.compiler.policy.policy import Signal
+from gpcompile.compiler.policy.interface import Signal
 from gpcompile.runtime.tasks.file.model import Draft
 from gpcompile.runtime.tasks.file.schema import Action, TaskFile
 from gpcompile.runtime.tasks.mujoco.names import actuator_names, as_word, joint_unit, label_of

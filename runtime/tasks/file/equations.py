@@ -7,17 +7,21 @@ from typing import NamedTuple
 from lark import Token
 
 from gpcompile.compiler.errors import InputError, unknown
+from gpcompile.compiler.ir.expansion import expanded
 from gpcompile.compiler.ir.graph import Builder, Graph, Node, prune
 from gpcompile.compiler.policy.equation_text import DEFINES, EquationText, split_equations
-from gpcompile.compiler.policy.expressions import CONSTANTS, ExpressionReader
-from gpcompile.compiler.policy.policy import Signal
+from gpcompile.compiler.policy.expressions import CONSTANTS
+from gpcompile.compiler.policy.interface import Signal
+from gpcompile.compiler.policy.programs import ProgramReader
 from gpcompile.runtime.tasks.file.quantities import Quantities, node_of
 from gpcompile.runtime.tasks.file.schema import TaskFile, Text
 from gpcompile.runtime.tasks.mujoco.names import as_word
 
 
 class Equations(NamedTuple):
-    graph: Graph  # its outputs: each observation, the reward, and whether the episode fails
+    graph: (
+        Graph  # expanded. Its outputs: each observation, the reward, and whether the episode fails
+    )
     # For each input, a place in a field: one of MjData, "touches", "action", "command" or "time".
     readings: list[tuple[str, int]]
     observations: tuple[Signal, ...]
@@ -36,23 +40,24 @@ def read_equations(file: TaskFile, quantities: Quantities, actions: Sequence[Sig
     outputs, signals = [], []
     for name, (observation) in file.observations.items():
         outputs.append(node := reader.single(observation.value, "observations", name))
+        reader.angles |= {node} if observation.wraps else set()
         with file.at("observations", name):
             reader.define(name, node, "an observation")
-        signals.append(
-            Signal(name, reader.unit_of(node) if observation.unit is None else observation.unit)
-        )
+        unit = reader.unit_of(node) if observation.unit is None else observation.unit
+        signals.append(Signal(name, unit, wraps=observation.wraps))
     outputs += [reader.reward(), reader.failure()]
+    reader.close()
     builder = Builder()
-    built = builder.copy(written := prune(reader.nodes, outputs)[0])
+    built = builder.copy(written := expanded(prune(reader.nodes, outputs)[0]))
     graph = builder.finish([built[k] for k in written.outputs])
     return Equations(graph, list(reader.readings), tuple(signals))
 
 
-class _Reader(ExpressionReader):
+class _Reader(ProgramReader):
     names = r"[^\W\d]\w*(\.\w+)*(\[[0-9]+\])?"
 
     def __init__(self, file: TaskFile, quantities: Quantities) -> None:
-        super().__init__()
+        super().__init__(file.settings.period)
         self.file, self.quantities = file, quantities
         self.readings: dict[tuple[str, int], int] = {}
         self.defined: dict[str, tuple[int, str]] = {}  # with what each is, for messages
@@ -98,13 +103,15 @@ class _Reader(ExpressionReader):
             return self.expression(statements[0])
         for statement in statements:
             name, node = self.equation(statement)
+            if node is None:
+                continue
             try:
                 if name != as_word(name):
                     raise InputError(f"{name} is the model's. Give this value another name.")
                 self.define(name, node, "a line of the reward")
             except InputError as error:
                 raise self.error(name, error) from None
-        if name.lower() != "reward":
+        if name.lower() != "reward" or node is None:
             raise self.error(name, f"the last line must define reward, not {name}.")
         return node
 
@@ -121,7 +128,7 @@ class _Reader(ExpressionReader):
         touches = op == "input" and list(self.readings)[int(value)][0] == "touches"
         return touches or super().is_test(node)
 
-    def lookup(self, name: Token) -> int:
+    def value_of(self, name: Token) -> int:
         try:
             if name != as_word(name):
                 quantity = self.quantities.find(name)

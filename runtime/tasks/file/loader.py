@@ -13,8 +13,11 @@ import numpy as np
 from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.files import relative_path
 from gpcompile.compiler.limits import MAX_EPISODE_STEPS, MAX_SUBSTEPS, check_count
-from gpcompile.compiler.policy.policy import Interface, rests_of
+from gpcompile.compiler.policy.conditions import lines_in
+from gpcompile.compiler.policy.interface import Interface, rests_of
 from gpcompile.compiler.policy.validation import validate_interface
+from gpcompile.runtime.conditions.factors import subject_of
+from gpcompile.runtime.conditions.setup import Setup
 from gpcompile.runtime.digests import digest, toolchain_digest
 from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.tasks.brax.adapter import without_notices
@@ -27,8 +30,9 @@ from gpcompile.runtime.tasks.file.scenario import Scenario
 from gpcompile.runtime.tasks.file.schema import TaskFile, whole_steps
 from gpcompile.runtime.tasks.file.start import keyframe_data, read_start
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
+from gpcompile.runtime.tasks.mujoco.names import part_names
 from gpcompile.runtime.tasks.mujoco.obstacles import obstacle_of
-from gpcompile.runtime.tasks.task import MujocoRecipe, Task, TaskVersion
+from gpcompile.runtime.tasks.task import MujocoRecipe, Task, TaskVersion, Varying
 from gpcompile.runtime.tasks.trust import file_digest
 
 _TRIED_STARTS = 16
@@ -53,20 +57,30 @@ def load(path: Path, backend: str) -> Task:
     model = scenario.model
     addresses = scenario.fields_read().get("sensordata", [])
     obstacle = obstacle_of(model, np.searchsorted(model.sensor_adr, addresses, "right") - 1)
-    computed = digest(_model_digest(model), _plain(scenario[1:]), steps)
+    computed = digest(_model_digest(model), _plain(scenario[1:-1]), steps)
     files = {relative_path(x, path.parent): file_digest(x) for x in (path, *draft.files)}
     drawn = functools.cache(lambda: _drafted(file, looks=True)[1])
-    return Task(
+
+    def under(setup: Setup) -> dict[str, Any]:
+        own, size = scenario._replace(setup=setup), mujoco.mj_sizeModel(model)
+        simulator = _simulator(interface, own, steps).identified(computed + setup.identity)
+        return {
+            "simulator": None if obstacle else simulator,
+            "mujoco": MujocoRecipe(functools.partial(MujocoStepper, own), obstacle, drawn, size),
+        }
+
+    task = Task(
         summary=f"A task on {os.path.basename(file.settings.model)}",
         interface=interface,
         periods={backend: scenario.period},
         usual_backend=backend,
         libraries=("mujoco", "llvmlite"),
-        simulator=None if obstacle else _simulator(interface, scenario, steps).identified(computed),
-        mujoco=MujocoRecipe(functools.partial(MujocoStepper, scenario), obstacle, drawn),
+        varying=Varying(lambda: subject_of(model, scenario.substeps, part_names(model)), under),
         episode_steps=steps,
-        version=TaskVersion(files, computed, toolchain_digest()),
+        version=TaskVersion(files, digest(computed, file.conditions), toolchain_digest()),
     )
+    with lines_in(path):
+        return task.under(file.conditions)
 
 
 def _drafted(file: TaskFile, looks: bool = False) -> tuple[Draft, Any, int]:
@@ -109,8 +123,8 @@ def _scenario_of(file: TaskFile) -> tuple[Draft, Scenario]:
 def _try_out(file: TaskFile, scenario: Scenario) -> None:
     stepper = MujocoStepper(scenario)
     count = _TRIED_STARTS if scenario.model.nv < 500 else 2
-    stepper.reset(np.arange(count, dtype=np.uint64), 2)
-    observations, rewards, failing = stepper.evaluate()
+    observations = stepper.reset(np.arange(count, dtype=np.uint64), 2)
+    rewards, failing = stepper.first_rewards, stepper.first_failures
     names = [("observations", x.name) for x in scenario.equations.observations] + [("reward",)]
     for keys, values in zip(names, [*observations.T, rewards], strict=True):
         for value in values[~np.isfinite(values)][:1]:

@@ -9,6 +9,8 @@ import mujoco
 import numpy as np
 from mujoco import mjx
 
+from gpcompile.runtime.conditions.factors import free_dof
+from gpcompile.runtime.conditions.on_mjx import delayed_steps, drawn_factors, scaled
 from gpcompile.runtime.kernel.graph import UnsupportedError
 from gpcompile.runtime.simulator import EnvState, Outcome
 from gpcompile.runtime.tasks.file.scenario import FASTEST, Scenario, evaluated, first_state
@@ -28,6 +30,9 @@ class Episode(NamedTuple):
     physics: Physics
     key: jax.Array
     steps: jax.Array
+    memory: jax.Array  # of the equations
+    history: jax.Array  # the last actions, the newest first
+    factors: dict[str, jax.Array]
 
 
 class MjxTask:
@@ -41,20 +46,29 @@ class MjxTask:
                 raise UnsupportedError(f"what MJX refuses ({str(error).rstrip('.')})") from None
 
     def reset(self, key: jax.Array) -> EnvState:
-        start, motors = self.scenario.start, self.scenario.motors
-        qpos, qvel = first_state(jnp, start, key)
-        physics = Physics(qpos, qvel, jnp.float32(start.fixed["act"]), 0 * qvel, jnp.float32(0))
-        rest = jnp.float32(motors.rest[motors.actuators])
-        return self._read(Episode(physics, key, jnp.uint32(0)), rest)[0]
+        own, setup = self.scenario, self.scenario.setup
+        qpos, qvel = first_state(jnp, own.start, setup.start_key(jnp, key))
+        physics = Physics(qpos, qvel, jnp.float32(own.start.fixed["act"]), 0 * qvel, jnp.float32(0))
+        rest = jnp.float32(own.motors.rest[own.motors.actuators])
+        history, factors = jnp.tile(rest, (setup.history, 1)), drawn_factors(setup, own.model, key)
+        first = Episode(physics, key, jnp.uint32(0), jnp.zeros(own.cells), history, factors)
+        return self._read(first, rest, rest)[0]
 
     def step(self, state: EnvState, action: jax.Array) -> tuple[EnvState, Outcome]:
-        def substep(physics: Physics, _: None) -> tuple[Physics, None]:
-            data = mjx.step(self.model, self._data(physics, action))
-            return Physics(*(getattr(data, name) for name in Physics._fields)), None
+        episode, setup = state.data, self.scenario.setup
+        physics, model = episode.physics, scaled(self.model, episode.factors)
 
-        physics, key, steps = state.data
-        physics, _ = jax.lax.scan(substep, physics, length=self.scenario.substeps)
-        return self._read(Episode(physics, key, steps + 1), action)
+        def substep(physics: Physics, applied: jax.Array) -> Physics:
+            data = mjx.step(model, self._data(physics, applied))
+            return Physics(*(getattr(data, name) for name in Physics._fields))
+
+        if "push" in setup.ranges:
+            dof, kick = free_dof(self.mj_model) or 0, setup.kick(jnp, episode.key, episode.steps)
+            physics = physics._replace(qvel=physics.qvel.at[dof : dof + 2].add(kick))
+        sent = jnp.vstack([action, episode.history])
+        physics, applied = delayed_steps(setup, episode.key, sent, physics, substep)
+        episode = episode._replace(physics=physics, steps=episode.steps + 1, history=sent[:-1])
+        return self._read(episode, action, applied)
 
     def _data(self, physics: Physics, action: jax.Array) -> Any:
         start, motors = self.scenario.start, self.scenario.motors
@@ -63,16 +77,19 @@ class MjxTask:
         data = mjx.make_data(self.mj_model, impl="jax")
         return data.replace(ctrl=ctrl, **mocap, **physics._asdict())
 
-    def _read(self, episode: Episode, action: jax.Array) -> tuple[EnvState, Outcome]:
+    def _read(
+        self, episode: Episode, action: jax.Array, applied: jax.Array
+    ) -> tuple[EnvState, Outcome]:
         """A step leaves positions and sensors one time step old. What is not read costs nothing."""
-        data, fields = self._data(episode.physics, action), self.scenario.fields_read().keys()
+        model = scaled(self.model, episode.factors)
+        data, fields = self._data(episode.physics, applied), self.scenario.fields_read().keys()
         if fields & {"sensordata", "touches"}:
-            data = mjx.forward(self.model, data)
+            data = mjx.forward(model, data)
             if not data._impl.nefc:  # MJX then leaves out accelerometers and their like
-                data = mjx.sensor_acc(self.model, data)
+                data = mjx.sensor_acc(model, data)
         elif fields - {"qpos", "qvel", "action", "command", "time"}:
             for stage in (mjx.kinematics, mjx.com_pos, mjx.com_vel):
-                data = stage(self.model, data)
+                data = stage(model, data)
 
         def read(field: str, index: int) -> Any:
             if field != "touches":
@@ -81,11 +98,11 @@ class MjxTask:
             own = (jnp.array(self.mj_model.geom_bodyid)[contact.geom] == index).any(axis=1)
             return jnp.float32((own & (contact.dist < contact.includemargin)).any())
 
-        seen, reward, fails = evaluated(
-            jnp, self.scenario, read, episode.key, episode.steps, action
+        seen, reward, fails, memory = evaluated(
+            jnp, self.scenario, read, episode.key, episode.steps, action, episode.memory
         )
         valid = (jnp.abs(episode.physics.qvel) < FASTEST).all()
-        return EnvState(seen, episode), Outcome(reward, fails, valid)
+        return EnvState(seen, episode._replace(memory=memory)), Outcome(reward, fails, valid)
 
 
 def _as_mjx_needs(scenario: Scenario) -> Any:

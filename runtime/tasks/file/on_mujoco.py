@@ -7,7 +7,8 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.policy.policy import guard
+from gpcompile.compiler.policy.interface import guard
+from gpcompile.runtime.conditions.factors import free_dof, varied_model
 from gpcompile.runtime.tasks.file.scenario import FASTEST, Scenario, evaluated, first_state
 from gpcompile.runtime.trajectories import Seeds, Step, key_words
 
@@ -18,43 +19,44 @@ class MujocoStepper:
     def __init__(self, scenario: Scenario, may_end: bool = True) -> None:
         self.scenario, self.may_end, self.model = scenario, may_end, scenario.model
         self.fields = scenario.fields_read()
-        self.lanes: list[Any] = []
 
     def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]:
-        own, count = self.scenario, len(seeds)
-        self.lanes = self.lanes[:count] + [
-            mujoco.MjData(self.model) for _ in seeds[len(self.lanes) :]
-        ]
+        own, setup, count = self.scenario, self.scenario.setup, len(seeds)
         self.keys, self.steps, self.limit = key_words(seeds), np.uint32(0), steps
-        self.over, self.ended, self.diverged = np.zeros((3, count), bool)
-        for data, qpos, qvel in zip(
-            self.lanes, *first_state(np, own.start, self.keys), strict=True
-        ):
-            mujoco.mj_resetData(self.model, data)
+        self.models = [varied_model(self.model, setup, key) for key in self.keys]
+        self.lanes = list(map(mujoco.MjData, self.models))
+        self.over, self.ended, self.diverged, self.broken = np.zeros((4, count), bool)
+        starts = first_state(np, own.start, setup.start_key(np, self.keys))
+        for data, qpos, qvel in zip(self.lanes, *starts, strict=True):
             for name, value in (own.start.fixed | {"qpos": qpos, "qvel": qvel}).items():
                 getattr(data, name)[:] = value
-            data.ctrl[:] = own.motors.rest
         self.views = {
             field: [getattr(data, field).reshape(-1) for data in self.lanes]
             for field in {*self.fields, "qvel", "ctrl"} - {"touches", "action", "command", "time"}
         }
         self.warnings = [data.warning.number for data in self.lanes]
-        self.broken = np.zeros(count, bool)
+        self.sent = np.tile(own.motors.rest, (setup.history + 2, count, 1))  # the newest first
+        self.delays = np.transpose([np.broadcast_to(x, count) for x in setup.delay(np, self.keys)])
         self._advance(0)
-        self.action = np.tile(np.float32(own.motors.rest[own.motors.actuators]), (count, 1))
-        self.observations, *_ = self.evaluate()
+        self.action = np.float32(self.sent[0][:, own.motors.actuators])
+        self.memory = np.zeros((count, own.cells), np.float32)
+        self.observations, self.first_rewards, self.first_failures = self._evaluate()
         return np.asarray(self.observations)
 
     def step(self, raw_action: NDArray[np.float32]) -> Step:
-        motors, live = self.scenario.motors, ~self.over
+        motors, setup, live = self.scenario.motors, self.scenario.setup, ~self.over
         self.action = guard(np, raw_action, motors.signals)
-        ctrl = np.tile(motors.rest, (len(live), 1))
-        ctrl[:, motors.actuators] = self.action
-        for view, own in zip(self.views["ctrl"], ctrl, strict=True):
-            view[:] = own
+        self.sent[1:] = self.sent[:-1]
+        self.sent[0][:, motors.actuators] = self.action
+        if "push" in setup.ranges:
+            dof = free_dof(self.model) or 0
+            for qvel, kick in zip(
+                self.views["qvel"], setup.kick(np, self.keys, self.steps), strict=True
+            ):
+                qvel[dof : dof + 2] += kick
         self._advance(self.scenario.substeps)
         self.steps += np.uint32(1)
-        observations, rewards, fails = self.evaluate()
+        observations, rewards, fails = self._evaluate()
         # A warning means that MuJoCo has begun anew after a NaN, or has had no room for a contact.
         valid = (np.abs(self.views["qvel"]) < FASTEST).all(axis=1) & ~np.any(self.warnings, axis=1)
         valid &= np.isfinite(rewards) & np.isfinite(observations).all(axis=1) & ~self.broken
@@ -65,8 +67,7 @@ class MujocoStepper:
         paid, goal = np.where(live & valid, rewards, 0), np.zeros(len(live), bool)
         return Step(self.observations, paid, self.over, self.ended, goal, self.diverged)
 
-    def evaluate(self) -> tuple[Any, Any, Any]:
-        """The observations, the rewards and which episodes fail, as things stand."""
+    def _evaluate(self) -> tuple[Any, Any, Any]:
         with np.errstate(all="ignore"):
             tables = {field: np.array(views, np.float32) for field, views in self.views.items()}
             if "touches" in self.fields:
@@ -75,16 +76,24 @@ class MujocoStepper:
             def read(field: str, index: int) -> Any:
                 return tables[field][:, index]
 
-            return evaluated(np, self.scenario, read, self.keys, self.steps, self.action)
+            seen, rewards, fails, self.memory = evaluated(
+                np, self.scenario, read, self.keys, self.steps, self.action, self.memory
+            )
+        return np.asarray(seen, np.float32), rewards, fails
 
     def _advance(self, substeps: int) -> None:
-        model, is_stale = self.model, bool(self.fields.keys() - _CURRENT)
+        is_stale, delays = bool(self.fields.keys() - _CURRENT), self.delays.astype(int).tolist()
         for lane in np.flatnonzero(~self.over).tolist():
-            self.broken[lane] = True
+            model, data, ctrl = self.models[lane], self.lanes[lane], self.views["ctrl"][lane]
+            (periods, more), self.broken[lane] = delays[lane], True
             with contextlib.suppress(mujoco.FatalError):
-                mujoco.mj_step(model, self.lanes[lane], substeps)
+                if more := min(more, substeps):
+                    ctrl[:] = self.sent[periods + 1, lane]
+                    mujoco.mj_step(model, data, more)
+                ctrl[:] = self.sent[periods, lane]
+                mujoco.mj_step(model, data, substeps - more)
                 if is_stale:
-                    mujoco.mj_forward(model, self.lanes[lane])
+                    mujoco.mj_forward(model, data)
                 self.broken[lane] = False
 
     def _touches(self, data: Any) -> NDArray[np.float32]:

@@ -9,7 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpcompile.compiler.ir.expansion import cells_of
 from gpcompile.compiler.ir.operators import OPERATORS
+from gpcompile.runtime.conditions.draws import uniform, whole_part
+from gpcompile.runtime.conditions.setup import NO_CONDITIONS, Setup
 from gpcompile.runtime.tasks.file.actions import Motors
 from gpcompile.runtime.tasks.file.equations import Equations
 from gpcompile.runtime.tasks.file.schema import Draw
@@ -28,6 +31,11 @@ class Scenario(NamedTuple):
     motors: Motors
     commands: list[tuple[Draw, int]]  # each with the steps that it lasts, or 0 for all
     equations: Equations
+    setup: Setup = NO_CONDITIONS
+
+    @property
+    def cells(self) -> int:
+        return len(cells_of(self.equations.graph))
 
     def fields_read(self) -> dict[str, list[int]]:
         fields: dict[str, list[int]] = {}
@@ -64,36 +72,46 @@ def first_state(xp: Any, start: Start, key: Any) -> tuple[Any, Any]:
     return _stacked(xp, state["qpos"], key), _stacked(xp, state["qvel"], key)
 
 
-def evaluated(
-    xp: Any, scenario: Scenario, read: Callable[[str, int], Any], key: Any, steps: Any, action: Any
-) -> tuple[Any, Any, Any]:
-    """The observations, the reward and whether it fails, after `steps` (uint32) control steps.
+class Reading(NamedTuple):
+    observations: Any  # as the sensors have them
+    reward: Any
+    fails: Any
+    memory: Any  # of the equations, for the next step
 
-    `read` gives an entry of MuJoCo's data.
-    """
+
+def evaluated(
+    xp: Any,
+    scenario: Scenario,
+    read: Callable[[str, int], Any],
+    key: Any,
+    steps: Any,
+    action: Any,
+    memory: Any,
+) -> Reading:
+    """After `steps` (uint32) control steps. `read` gives an entry of MuJoCo's data."""
 
     def given(field: str, index: int) -> Any:
         if field == "command":
             draw, lasts = scenario.commands[index]
-            # In floats, since vector lanes cannot divide whole numbers.
-            turn = (
-                ((steps.astype(xp.float32) + 0.5) * (1 / lasts)).astype(xp.uint32) if lasts else 0
-            )
-            return _uniform(xp, draw, key, 2**16 + index, turn)
+            turn = whole_part(xp, steps, lasts) if lasts else 0
+            return _uniform(xp, draw, scenario.setup.start_key(xp, key), 2**16 + index, turn)
         if field == "time":
-            return steps.astype(xp.float32) * xp.float32(scenario.period)
+            return steps.astype(xp.int32).astype(xp.float32) * xp.float32(scenario.period)
         return action[..., index] if field == "action" else read(field, index)
 
-    graph, values = scenario.equations.graph, list[Any]()
-    for op, args, value in graph.nodes:
+    graph, readings, observations = scenario.equations
+    cells, values = cells_of(graph), list[Any]()
+    for k, (op, args, value) in enumerate(graph.nodes):
         if args:
             values.append(OPERATORS[op].formula(xp, *(values[arg] for arg in args)))
-        elif op == "input":
-            values.append(given(*scenario.equations.readings[int(value)]))
-        else:
+        elif op == "const":
             values.append(xp.float32(value))
-    outputs = _stacked(xp, [values[k] for k in graph.outputs], key)
-    return outputs[..., :-2], outputs[..., -2], outputs[..., -1] > 0
+        else:
+            values.append(given(*readings[value]) if op == "input" else memory[..., cells.index(k)])
+    ends = [*graph.outputs, *(graph.nodes[k].value for k in cells)]
+    outputs, size = _stacked(xp, [values[k] for k in ends], key), len(observations)
+    seen = scenario.setup.measured(xp, key, steps, outputs[..., :size])
+    return Reading(seen, outputs[..., size], outputs[..., size + 1] > 0, outputs[..., size + 2 :])
 
 
 def _stacked(xp: Any, values: list[Any], key: Any) -> Any:
@@ -101,15 +119,4 @@ def _stacked(xp: Any, values: list[Any], key: Any) -> Any:
 
 
 def _uniform(xp: Any, draw: Draw, key: Any, stream: int, turn: Any) -> Any:
-    if draw.low == draw.high:
-        return xp.float32(draw.low)
-    bits = _mixed(_mixed(_mixed(key[..., 0] + np.uint32(stream)) ^ key[..., 1]) + xp.uint32(turn))
-    share = (bits >> 8).astype(xp.int32).astype(xp.float32) * 2.0**-24
-    return draw.low + (draw.high - draw.low) * share
-
-
-def _mixed(x: Any) -> Any:
-    """MurmurHash3's finaliser: each bit of the result depends on all of x."""
-    x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)
-    x = (x ^ (x >> 13)) * np.uint32(0xC2B2AE35)
-    return x ^ (x >> 16)
+    return draw.low + (draw.high - draw.low) * uniform(xp, key, [stream], turn)[..., 0]

@@ -1,8 +1,6 @@
 """The keys of a task file, and the lines that they stand on."""
 
-import contextlib
 import math
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -11,7 +9,14 @@ import msgspec
 from msgspec import Meta, Struct
 
 from gpcompile.compiler.errors import InputError, located, plain_problem, unknown
-from gpcompile.compiler.toml_files import parse_toml, tidy_keys, toml_text
+from gpcompile.compiler.policy.conditions import (
+    OF_SENSORS,
+    Condition,
+    conditions_in,
+    entries,
+    merged,
+)
+from gpcompile.compiler.toml_files import TomlFile, tidy_keys
 
 Keys = TypeVar("Keys", bound=Struct)
 Number = Annotated[float, Meta(ge=-1e30, le=1e30)]
@@ -19,18 +24,14 @@ Positive = Annotated[float, Meta(gt=0, le=1e30)]
 Gain = Annotated[float, Meta(ge=0, le=1e30)]
 Text = str | float  # of an expression
 
-_CONDITIONS = ("conditions", "noise", "bias", "resolution", "wraps")
-_KEY = r"""(?:[\w\s.-]|"[^"\n]*"|'[^'\n]*')"""
-_PARTS = re.compile(
-    rf"^[ \t]*\[(?P<table>{_KEY}+)\]|^[ \t]*(?P<key>[\w\"'][^=\n#]*)=|"
-    r"""\"\"\"(?s:.*?)\"\"\"|'{3}(?s:.*?)'{3}|"[^"\n]*"|'[^'\n]*'|#.*""",
-    re.MULTILINE,
-)
-
 
 class Observation(Struct):
     value: Text
     unit: str | None = None
+    wraps: bool = False
+    bias: Any = None
+    noise: Any = None
+    resolution: Any = None
 
 
 class Action(Struct):
@@ -70,14 +71,14 @@ class Settings(Struct, kw_only=True):
     actions: dict[str, Any] | None = None
     start: dict[str, Any] = {}
     commands: dict[str, Any] = {}
+    conditions: dict[str, Any] = {}
 
 
-class TaskFile:
+class TaskFile(TomlFile):
     def __init__(self, path: Path) -> None:
-        self.path, self.text = path, toml_text(path)
-        self._offsets = dict(reversed(list(_offsets(self.text))))
+        super().__init__(path, 'reward = "exp(-pole.qpos^2)"')
         with located(path):
-            self._read(parse_toml(self.text, 'reward = "exp(-pole.qpos^2)"'))
+            self._read(self.values)
 
     def _read(self, written: dict[str, Any]) -> None:
         self.settings = own = self._checked(written, Settings)
@@ -91,29 +92,17 @@ class TaskFile:
             x: self._checked(y, Action, "actions", x) for x, y in self._entries("actions")
         }
         self.commands = {x: self._draw(y, "commands", x) for x, y in self._entries("commands")}
+        sensors: list[Condition] = []
+        for name, observation in self.observations.items():
+            for kind in (x for x in OF_SENSORS if getattr(observation, x) is not None):
+                with self.at("observations", name, kind):
+                    sensors += entries(f"{name}.{kind}", getattr(observation, kind))
+        general = conditions_in(self, dict(self._entries("conditions")), "conditions")
+        self.conditions = merged([*general, *sensors])
         start = dict(self._entries("start"))
         for key in [key for key in start if key.lower() == "keyframe"]:
             own.keyframe = str(start.pop(key))
         self.start = {x: self._draw(y, "start", x) for x, y in _flattened(start)}
-
-    @contextlib.contextmanager
-    def at(self, *keys: str) -> Iterator[None]:
-        """Errors inside get the line of this key."""
-        offset = self._offset(keys)
-        line = "" if offset is None else f"line {self.text.count(chr(10), 0, offset) + 1}"
-        with located(line) if line else contextlib.nullcontext():
-            yield
-
-    def placed(self, value: Text, *keys: str) -> str:
-        """An expression after as many lines and columns as stand before it in the file."""
-        text, offset = str(value).strip(), self._offset(keys) or 0
-        found = self.text.find(text.partition("\n")[0], self.text.find("=", offset))
-        before = self.text[: offset if found < 0 else found]
-        return "\n" * before.count("\n") + " " * len(before.rpartition("\n")[2]) + text
-
-    def _offset(self, keys: tuple[str, ...]) -> int | None:
-        paths = (_tidy(".".join(keys[:count])) for count in range(len(keys), 0, -1))
-        return next((self._offsets[path] for path in paths if path in self._offsets), None)
 
     def _entries(self, table: str) -> Iterator[tuple[str, Any]]:
         for name, value in (getattr(self.settings, table) or {}).items():
@@ -133,8 +122,6 @@ class TaskFile:
         fields = {field.name: field for field in msgspec.structs.fields(kind)}
         for key, value in values.items():
             with self.at(*keys, key):
-                if key in _CONDITIONS:
-                    raise InputError(f"{key} cannot be simulated by this version. Take it out.")
                 if key not in fields:
                     raise unknown("key", key, fields)
                 try:
@@ -181,17 +168,3 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield from _flattened(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
-
-
-def _offsets(text: str) -> Iterator[tuple[str, int]]:
-    """Of each table and key. tomllib keeps no positions."""
-    table = ""
-    for part in _PARTS.finditer(text):
-        if part["table"]:
-            table = part["table"] + "."
-        if part["table"] or part["key"]:
-            yield _tidy(part["table"] or table + part["key"]), part.start()
-
-
-def _tidy(path: str) -> str:
-    return re.sub(r"""[\s"']""", "", path).lower().replace("-", "_")

@@ -24,12 +24,14 @@ from gpcompile.compiler.limits import (
     check_count,
 )
 from gpcompile.compiler.log import notify
-from gpcompile.compiler.policy.policy import Interface, Signal, guard
+from gpcompile.compiler.policy.conditions import FACTORS
+from gpcompile.compiler.policy.interface import Interface, Signal, guard
 from gpcompile.compiler.text import shortest
+from gpcompile.runtime.conditions.setup import Subject
 from gpcompile.runtime.simulator import EPISODE_STEPS
 from gpcompile.runtime.tasks.gymnasium.signals import KNOWN, Names
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
-from gpcompile.runtime.tasks.task import EnvRecipe, Task, TaskKind, TaskVersion
+from gpcompile.runtime.tasks.task import EnvRecipe, Task, TaskKind, TaskVersion, Varying
 from gpcompile.runtime.tasks.trust import running_code
 from gpcompile.runtime.tasks.user_errors import user_code
 
@@ -74,7 +76,19 @@ def _resolve(name: str, backend: str | None, trust: bool) -> Task:
         with contextlib.closing(_make(name, "", identifier)) as environment, located(name):
             task = _describe(name, module, environment)
         recipe = _checked_seeding(task)
-        return dataclasses.replace(task, environment=recipe, version=TaskVersion(sources.digests()))
+        varying = Varying(
+            lambda: _subject(task), lambda setup: {"environment": recipe._replace(setup=setup)}
+        )
+        version = TaskVersion(sources.digests())
+        return dataclasses.replace(task, environment=recipe, varying=varying, version=version)
+
+
+def _subject(task: Task) -> Subject:
+    """Only its sensors and whole periods of delay can be reached from outside."""
+    refusals = dict.fromkeys((*FACTORS, "push"), "Gymnasium keeps its physics to itself")
+    return Subject(
+        1, {}, {}, refusals | ({} if task.interface.period else {"delay": "it has no period"})
+    )
 
 
 @contextlib.contextmanager

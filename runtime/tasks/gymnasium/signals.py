@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from gpcompile.compiler.policy.policy import Signal
+from gpcompile.compiler.policy.interface import Signal
 from gpcompile.runtime.tasks.brax.catalog import TASKS
 
 

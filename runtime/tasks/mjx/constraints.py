@@ -25,6 +25,7 @@ class Rows(NamedTuple):
     aref: Exprs
     weights: Exprs  # efc_D
     law: Law
+    saturates: bool = False  # at both ends, with the same stiffness in each
 
     def x(self, qacc: Exprs) -> Exprs:
         return self.jacobian @ qacc[self.dofs] - self.aref
@@ -69,7 +70,8 @@ def _groups(m: Any, layout: Any, arrays: Arrays) -> Iterator[Rows]:
     for k in range(frictions):
         yield _rows(arrays, always, [k], _equality)
     for k in range(frictions, limits):
-        yield _rows(arrays, always, [k], functools.partial(_dry_friction, arrays.frictionloss[k]))
+        law = functools.partial(_dry_friction, arrays.frictionloss[k])
+        yield _rows(arrays, always, [k], law)._replace(saturates=True)
     if limits < contacts:
         yield _limits(arrays, range(limits, contacts))
     for k, (first, dim) in enumerate(

@@ -110,7 +110,10 @@ def _line_search(
         for rows in problem.groups:
             x, rate = rows.x(qacc), rows.jacobian @ search[rows.dofs]
             forces, stiffness = rows.response(x + rate * length)
-            changes = abs(stiffness - rows.response(x)[1]).trace()
+            old_forces, old_stiffness = rows.response(x)
+            changes = abs(stiffness - old_stiffness).trace()
+            if rows.saturates:
+                changes = where(forces @ old_forces < 0, changes + 1, changes)
             more = [-(forces @ rate), (stiffness * np.outer(rate, rate)).sum(), changes]
             totals = when(rows.test, totals + more, totals)
         slope, bend, changes = totals

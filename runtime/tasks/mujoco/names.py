@@ -32,6 +32,12 @@ def actuator_names(model: Any) -> list[str]:
     return [own[k] or (x if x and counts[x] == 1 else f"actuator_{k}") for k, x in enumerate(names)]
 
 
+def part_names(model: Any) -> dict[str, list[str]]:
+    counts = {"body": model.nbody, "joint": model.njnt}
+    names = {kind: [label_of(model, kind, k) for k in range(n)] for kind, n in counts.items()}
+    return names | {"actuator": actuator_names(model)}
+
+
 def _driven(model: Any, actuator: int) -> str:
     kind = _TRANSMISSIONS.get(mujoco.mjtTrn(model.actuator_trntype[actuator]).name[6:])
     return label_of(model, kind, model.actuator_trnid[actuator, 0]) if kind else ""

@@ -1,6 +1,5 @@
 """playground:NAME. Loading Playground takes seconds, so what describes a task is cached."""
 
-import contextlib
 import functools
 import importlib.util
 from pathlib import Path
@@ -9,10 +8,10 @@ from typing import Any
 import msgspec
 
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.files import write_whole
-from gpcompile.compiler.policy.policy import Interface
-from gpcompile.runtime.digests import cache_folder, digest, source_digest, toolchain_digest
+from gpcompile.compiler.policy.interface import Interface
+from gpcompile.runtime.digests import cached, digest, source_digest
 from gpcompile.runtime.tasks.brax.adapter import SpeedLimits, simulator_of, without_notices
+from gpcompile.runtime.tasks.brax.varying import varying_of
 from gpcompile.runtime.tasks.task import Task, TaskKind
 
 PREFIX, BACKEND = "playground:", "mjx"
@@ -38,16 +37,17 @@ def _resolve(name: str, backend: str | None, trust: bool) -> Task:
     sources = (x for kind in ("py", "xml") for x in folder.rglob(f"*.{kind}"))
     fingerprint = digest(name.lower(), source_digest(sources))
     environment = functools.cache(lambda: _environment(name))
-    path = cache_folder() / f"{digest(fingerprint, toolchain_digest())}.task"
-    interface, steps = msgspec.structs.astuple(_cached(path) or _described(environment(), path))
-    simulator = simulator_of(interface, environment, (), SpeedLimits(), steps)
+    described = cached(fingerprint, Description, lambda: _described(environment()))
+    interface, steps = described.interface, described.episode_steps
+    simulator = simulator_of(interface, environment, (), SpeedLimits(), steps).wrapped(fingerprint)
     return Task(
         summary="One of MuJoCo Playground's",
         interface=interface,
         periods={BACKEND: interface.period},
         usual_backend=BACKEND,
         libraries=("playground", "mujoco", "llvmlite"),
-        simulator=simulator.wrapped(fingerprint),
+        simulator=simulator,
+        varying=varying_of(simulator, environment),
         episode_steps=steps,
     )
 
@@ -59,23 +59,12 @@ def _environment(name: str) -> Any:
         return load(name.removeprefix(PREFIX))
 
 
-def _cached(path: Path) -> Description | None:
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=Description)
-    except (OSError, ValueError):
-        return None
-
-
-def _described(environment: Any, path: Path) -> Description:
+def _described(environment: Any) -> Description:
     from gpcompile.runtime.tasks.playground.signals import interface_of
 
     interface = interface_of(environment)
     interface = msgspec.structs.replace(interface, task=PREFIX + environment.name, backend=BACKEND)
-    description = Description(interface, environment.episode_steps)
-    with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(path, msgspec.json.encode(description))
-    return description
+    return Description(interface, environment.episode_steps)
 
 
 KIND = TaskKind("playground:NAME", _canonical, _resolve, lambda name: None)

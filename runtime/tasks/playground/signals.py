@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import structs
 from mujoco import mjx
 
-from gpcompile.compiler.policy.policy import Interface, Signal
+from gpcompile.compiler.policy.interface import Interface, Signal
 from gpcompile.runtime.kernel.arrays import constants, flatten, kind_of, unflatten
 from gpcompile.runtime.kernel.graph import ScalarGraph
 from gpcompile.runtime.kernel.lowering import lower

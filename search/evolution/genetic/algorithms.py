@@ -95,7 +95,7 @@ class Genetic:
         contact = rollouts.touches.sum(axis=1) / rollouts.lengths.sum(axis=1)[:, None]
         fitness, limit = medians[self._which], self.settings.max_operations
         # Reduction can only shrink a genome, so few need it.
-        most = self._active + 3 * len(self.space.stretch)
+        most = self._active + 3 * len(self.space.stretch) + self.space.cells
         for k in np.flatnonzero(most > (np.inf if limit is None else limit)):
             fitness[k] = fitness[k] if self.operations(self._genes[k]) <= limit else -np.inf
         new = Scored(self._genes, fitness, self._active, contact[self._which])

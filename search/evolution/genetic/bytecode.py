@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.runtime.bytecode import OPCODES, OUTPUT, STOP, Programs
+from gpcompile.runtime.bytecode import LOAD, OPCODES, OUTPUT, STOP, Programs
 from gpcompile.search.evolution.genetic.genes import Genes, Space
 from gpcompile.search.pareto import Indices
 
@@ -24,23 +24,31 @@ class Assembly(NamedTuple):
 
 
 def assemble(space: Space, genes: Genes, actions: int) -> Assembly:
-    lines, outputs, registers = _lines(space, genes, actions)
-    active, unwritten = _active(lines, outputs, registers)
+    lines, ends, registers = _lines(space, genes, actions)
+    outputs, stored, cells = ends[:, :actions], ends[:, actions:], np.arange(space.cells)
+    live = np.zeros(stored.shape, bool)
+    while True:  # until no further cell turns out to be read
+        roots = np.hstack([outputs, np.where(live, stored, outputs[:, :1])])
+        active, unwritten = _active(lines, roots, registers)
+        if (live == (live := unwritten[:, space.inputs + cells])).all():
+            break
     # LGP's registers start at 0, which is the last constant minus itself.
-    writable, constant = np.arange(space.inputs, registers), space.inputs - 1
+    writable, constant = np.arange(space.inputs + space.cells, registers), space.inputs - 1
     results = registers + np.arange(actions)
     # The table of constants runs on past the registers, so that the genes keep their numbers.
     unused = [0.0] * (registers + actions - space.inputs) if space.stretch else []
     constants = [*space.constants, *unused, *np.ravel(space.stretch)]
     gains = registers + actions + 2 * np.arange(actions)
     parts: list[tuple[NDArray[np.int32], ArrayLike]] = [
-        (_instructions(OPCODES["sub"], writable, constant, constant), unwritten[:, space.inputs :]),
+        (_instructions(OPCODES["sub"], writable, constant, constant), unwritten[:, writable]),
+        (_instructions(LOAD, space.inputs + cells, cells, 0), live),
         (lines, active),
         (_instructions(OPCODES["tanh"], results, outputs, outputs), True),
         (_instructions(OPCODES["mul"], results, gains, results), bool(space.stretch)),
         (_instructions(OPCODES["add"], results, results, gains + 1), bool(space.stretch)),
         (_instructions(OUTPUT, np.arange(actions), results, results), True),
-        (_instructions([STOP], 0, 0, 0), True),
+        (_instructions(OUTPUT, actions + cells, stored, stored), live),
+        (_instructions(STOP, space.cells * live.any(axis=1, keepdims=True), 0, 0), True),
     ]
     count = len(genes)
     table = np.hstack([np.broadcast_to(code, (count, *code.shape[-2:])) for code, _ in parts])
@@ -54,6 +62,7 @@ def assemble(space: Space, genes: Genes, actions: int) -> Assembly:
         entries=np.cumsum(lengths, dtype=np.int32) - lengths,
         constants=np.tile(np.array(constants, np.float32), (len(numbers), 1)),
         registers=registers + actions + 2 * len(space.stretch),
+        cells=space.cells,
     )
     return Assembly(programs, np.array(which), active.sum(axis=1))
 
@@ -63,14 +72,16 @@ def _instructions(*fields: object) -> NDArray[np.int32]:
 
 
 def _lines(space: Space, genes: Genes, actions: int) -> tuple[NDArray[np.int32], Genes, int]:
-    """Every gene's instruction, the registers of the outputs, and the number of registers."""
+    """Every gene's instruction, the registers of the outputs and cells, and how many there are."""
     if space.kind == "cgp":
-        registers, outputs = space.inputs + space.length, genes[:, -actions:]
-        function, first, second = genes[:, :-actions].reshape(len(genes), -1, 3).transpose(2, 0, 1)
-        target = np.arange(space.inputs, registers)
+        registers = space.inputs + space.cells + space.length
+        nodes, outputs = np.hsplit(genes, [3 * space.length])
+        function, first, second = nodes.reshape(len(genes), -1, 3).transpose(2, 0, 1)
+        target = np.arange(registers - space.length, registers)
     else:
-        registers = space.inputs + space.extra_registers + actions
-        outputs = np.tile(np.arange(registers - actions, registers), (len(genes), 1))
+        registers = space.inputs + space.cells + space.extra_registers + actions
+        ends = np.r_[registers - actions : registers, space.inputs : space.inputs + space.cells]
+        outputs = np.tile(ends, (len(genes), 1))
         target, function, first, second = genes.reshape(len(genes), -1, 4).transpose(2, 0, 1)
     opcodes, arities = np.array([(OPCODES[x], OPERATORS[x].arity) for x in space.operators]).T
     second = np.where(arities[function] == 1, first, second)

@@ -7,14 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.operators import CGPAX_CONSTANTS, OPERATORS
-from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Genome, Lgp, LgpLine, Stretch
+from gpcompile.compiler.policy.genomes import (
+    Cgp,
+    CgpNode,
+    Genome,
+    Lgp,
+    LgpLine,
+    Stretch,
+    cell_count,
+)
 from gpcompile.search.evolution.settings import GeneticSettings
 
 Genes = NDArray[np.int64]
 
 
 class Space(NamedTuple):
-    """A CGP row is (operator, first, second) for each node, then the outputs.
+    """A CGP row is (operator, first, second) for each node, then the outputs, then the cells.
 
     An LGP row is (target, operator, first, second) for each line.
     """
@@ -29,6 +37,7 @@ class Space(NamedTuple):
     high: Genes
     rates: NDArray[np.float64]
     stretch: Stretch = ()
+    cells: int = 0
 
 
 def make_space(
@@ -41,18 +50,21 @@ def make_space(
     # Mutation draws only from the allowed operators, but a start may keep its others.
     operators = (*settings.operators, *OPERATORS)
     function, operand = (0, allowed, settings.function_mutation), settings.input_mutation
+    cells = max(settings.memory, cell_count(start) if start else 0)
     if settings.genome == "cgp":
-        length, extra = settings.nodes + len(own), 0
-        genes = [x for k in range(length) for x in (function, *[(0, inputs + k, operand)] * 2)]
-        genes += [(0, inputs + length, settings.output_mutation)] * actions
+        length, extra, first = settings.nodes + len(own), 0, inputs + cells
+        genes = [x for k in range(length) for x in (function, *[(0, first + k, operand)] * 2)]
+        genes += [(0, first + length, settings.output_mutation)] * (actions + cells)
     else:
         length = settings.lines + len(own)
         extra = settings.extra_registers + (start.extra_registers if isinstance(start, Lgp) else 0)
-        registers = inputs + extra + actions
+        registers = inputs + cells + extra + actions
         target = (inputs, registers, settings.output_mutation)
         genes = [target, function, *[(0, registers, operand)] * 2] * length
     low, high, rates = map(np.array, zip(*genes, strict=True))
-    return Space(settings.genome, constants, operators, inputs, length, extra, low, high, rates)
+    return Space(
+        settings.genome, constants, operators, inputs, length, extra, low, high, rates, cells=cells
+    )
 
 
 def random_genes(space: Space, rng: np.random.Generator, count: int) -> Genes:
@@ -88,20 +100,30 @@ def decode(space: Space, row: Genes) -> Genome:
     if space.kind == "cgp":
         end = 3 * space.length
         nodes = map(CgpNode, map(name, genes[0:end:3]), genes[1:end:3], genes[2:end:3])
-        return Cgp(space.constants, tuple(nodes), tuple(genes[end:]), space.stretch)
+        last = len(genes) - space.cells
+        return Cgp(
+            space.constants,
+            tuple(nodes),
+            tuple(genes[end:last]),
+            space.stretch,
+            tuple(genes[last:]),
+        )
     lines = map(LgpLine, genes[0::4], map(name, genes[1::4]), genes[2::4], genes[3::4])
-    return Lgp(space.constants, space.extra_registers, tuple(lines), space.stretch)
+    return Lgp(space.constants, space.extra_registers, tuple(lines), space.stretch, space.cells)
 
 
 def embed(space: Space, rng: np.random.Generator, start: Genome) -> Genes:
     """A row that acts as `start` does, and whose other genes are random and inactive."""
     row: Genes = random_genes(space, rng, 1)[0]
-    first_node = space.inputs - len(CGPAX_CONSTANTS)
+    first_cell = space.inputs - len(CGPAX_CONSTANTS)
+    first_node = first_cell + cell_count(start)
 
     def moved(place: int) -> int:
+        shift = len(CGPAX_CONSTANTS) * (place >= first_cell)
+        shift += (space.cells - cell_count(start)) * (place >= first_node)
         if isinstance(start, Lgp) and place >= first_node + start.extra_registers:
-            place += space.extra_registers - start.extra_registers
-        return place + len(CGPAX_CONSTANTS) if place >= first_node else place
+            shift += space.extra_registers - start.extra_registers
+        return place + shift
 
     genes: list[int] = []
     for gene in _instructions(start):
@@ -109,10 +131,11 @@ def embed(space: Space, rng: np.random.Generator, start: Genome) -> Genes:
         genes += [space.operators.index(gene.op), moved(gene.first), moved(gene.second)]
     if isinstance(start, Cgp):
         row[: len(genes)] = genes
-        row[3 * space.length :] = [moved(output) for output in start.outputs]
+        ends = [moved(place) for place in (*start.outputs, *start.cells)]
+        row[3 * space.length :][: len(ends)] = ends
     else:
         # The random lines come first, and write only a register that the start writes again.
-        row[0::4] = space.inputs
+        row[0::4] = space.inputs + space.cells
         row[-len(genes) :] = genes
     return row
 

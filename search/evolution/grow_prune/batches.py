@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gpcompile.compiler.ir.graph import count_operations
+from gpcompile.compiler.ir.expansion import expanded
+from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.runtime.bytecode import constants_of, encode
+from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.evaluation import draw_seeds
 from gpcompile.search.evolution.ask_tell import Trial
-from gpcompile.search.evolution.grow_prune.model import Model, bounded, template
+from gpcompile.search.evolution.grow_prune.model import Model, bounded, size_of, template
 
 GROUP = 16  # candidates that share a start, and are ranked by how they differ on it
 
@@ -26,12 +28,12 @@ class Batcher:
     ) -> Trial:
         """`weights` has one array [candidate, weight] for each model."""
         if models != self.models:
-            graphs = [template(model) for model in models]
+            self.sizes = list(map(size_of, models))
+            graphs = [expanded(template(model)) for model in models]
             self.models, self.programs = models, encode(graphs, self.observations)
-            self.orders = [np.array(constants_of(graph), int) for graph in graphs]
-            self.sizes = [count_operations(graph) for graph in graphs]
+            self.orders = list(map(_weight_numbers, graphs))
         count, width = len(weights[0]), self.programs.constants.shape[1]
-        constants = np.zeros((len(models), count, width), np.float32)
+        constants = self.programs.constants[:, None].repeat(count, axis=1)
         for block, own, order in zip(constants, weights, self.orders, strict=True):
             block[:, np.flatnonzero(order >= 0)] = bounded(own[:, order[order >= 0]])
         programs = self.programs._replace(
@@ -40,6 +42,12 @@ class Batcher:
         )
         seeds = np.tile(draw_seeds(rng, -(-count // GROUP)).repeat(GROUP)[:count], len(models))
         return Trial(programs, lambda k: self.sizes[k // count], seeds[:, None], steps)
+
+
+def _weight_numbers(graph: Graph) -> NDArray[np.intp]:
+    """For each of its constants; -1 for one that is no weight."""
+    leaves = (x for x in graph.nodes if x.op in ("const", "weight"))
+    return np.array([x.value if x.op == "weight" else -1 for x in leaves], int)
 
 
 def relative(scores: Floats) -> Floats:

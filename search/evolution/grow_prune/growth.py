@@ -53,7 +53,7 @@ class _ModelBuilder:
             self.weights += [] if fixed else [weight]
 
     def add_unit(self, unit: Unit) -> int:
-        number = self.known.get(unit, max(self.units) + 1)
+        number = self.known.get(unit, max([*self.units, *self.old.memory]) + 1)
         self.units[number] = unit
         if unit.args:
             self.known[unit] = number

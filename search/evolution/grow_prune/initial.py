@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from gpcompile.compiler.ir.graph import Graph, Node, final_tanhs
+from gpcompile.compiler.ir.graph import FILTERS, RECALLS, Graph, Node, final_tanhs
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.policy.policy import Signal, stretch_of
+from gpcompile.compiler.policy.interface import Signal, stretch_of
 from gpcompile.search.evolution.grow_prune.model import (
     ONE,
     Model,
@@ -44,7 +44,8 @@ def centred_model(observations: int, actions: Sequence[Signal]) -> tuple[Model, 
 def model_of(graph: Graph, observations: int) -> tuple[Model, Floats]:
     """A model with the graph's own structure, and its constants as the weights."""
     nodes = graph.nodes
-    readers = Counter([*graph.outputs, *(arg for node in nodes for arg in node.args)])
+    stored = [node.value for node in nodes if node.op == "prev"]
+    readers = Counter([*graph.outputs, *stored, *(arg for node in nodes for arg in node.args)])
     units = dict.fromkeys(range(observations), Unit("input"))
     weights: dict[Term, float] = {}
     sums: dict[int, list[tuple[int, float | None, int]]] = {}  # node -> (source, constant, sign)
@@ -77,7 +78,7 @@ def model_of(graph: Graph, observations: int) -> tuple[Model, Floats]:
             sums[k] = parts(node.args[0], True) + parts(node.args[1], False, sign)
         elif (scaled := _scaling(nodes, node)) is not None:
             sums[k] = [(unit(scaled[0]), scaled[1], 1)]
-        elif node.args:
+        elif node.op != "input":
             units[unit(k)] = Unit(node.op, tuple(map(unit, node.args)))
     for k, found in sums.items():
         add_sum(unit(k), found)
@@ -86,7 +87,12 @@ def model_of(graph: Graph, observations: int) -> tuple[Model, Floats]:
     heads = tuple(observations + len(nodes) + action for action in range(len(squashed)))
     for head, k, tanh in zip(heads, graph.outputs, squashed, strict=True):
         add_sum(head, parts(nodes[k].args[0] if tanh else k, True))
-    model = with_terms(Model(units, (), heads, squashed), weights)
+    memory = {
+        unit(k): unit(value) if op == "prev" else value
+        for k, (op, _, value) in enumerate(nodes)
+        if op in FILTERS or op in RECALLS
+    }
+    model = with_terms(Model(units, (), heads, squashed, memory=memory), weights)
     return model, np.array([weights[term] for term in tuned(model)])
 
 
@@ -122,7 +128,9 @@ def widen(
     inputs = live_inputs(model)
     room = _MOST_WEIGHTS // len(model.heads)
     pairs = list(itertools.combinations_with_replacement(inputs[:room], 2)) if products else []
-    extra = {k: Unit("mul", pair) for k, pair in enumerate(pairs, max(model.units) + 1)}
+    extra = {
+        k: Unit("mul", pair) for k, pair in enumerate(pairs, max([*model.units, *model.memory]) + 1)
+    }
     choices = [[*rng.permutation(inputs), *rng.permutation(list(extra))] for _ in model.heads]
     model = replace(model, units=model.units | extra)
     return with_inputs(model, weights, [sorted(map(int, own[:room])) for own in choices])

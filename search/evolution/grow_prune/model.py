@@ -5,13 +5,14 @@ A model holds the structure. Its weights are a separate vector, one for each ter
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from gpcompile.compiler.ir.graph import Graph, Node
+from gpcompile.compiler.ir.graph import Graph, Node, prune
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.ir.operators import OPERATORS
 
@@ -43,6 +44,9 @@ class Model(Struct, frozen=True):
     dead: tuple[
         int, ...
     ] = ()  # inputs that never move, so that nothing says what they should weigh
+    # For each unit with memory that the search began with, its node's value: for a prev, the unit
+    # that it recalls. Episodes report what these units were, after the observations.
+    memory: dict[int, Any] = {}
 
 
 def tuned(model: Model) -> list[Term]:
@@ -75,23 +79,33 @@ def in_order(model: Model, roots: Iterable[int]) -> list[int]:
     return list(done)[1:]
 
 
+def active_units(model: Model) -> list[int]:
+    """In order: those that the actions need, now or through a prev."""
+    roots = list(model.heads)
+    while True:
+        order = in_order(model, roots)
+        if not (more := {model.memory[k] for k in order if model.units[k].op == "prev"} - {*order}):
+            return order
+        roots += sorted(more)
+
+
 def with_terms(model: Model, terms: Iterable[Term]) -> Model:
     """The model with these terms, less all that no action needs any more."""
     draft = replace(model, terms=tuple(terms))
-    needed = set(in_order(draft, model.heads))
+    needed = set(active_units(draft))
     units = {k: unit for k, unit in model.units.items() if k in needed or unit.op == "input"}
     kept = tuple(term for term in draft.terms if term.into in needed)
     return replace(model, units=units, terms=kept)
 
 
 def template(model: Model) -> Graph:
-    """The model's graph, in which each constant's value is the number of its weight.
+    """The model's graph, with a "weight" that has its number in place of each constant.
 
-    An empty sum is the constant numbered -1.
+    Its first cells keep the values of the units with memory, so that episodes report those.
     """
-    nodes: list[Node] = []
+    nodes = [Node("prev")] * len(model.memory)
 
-    def new(op: str, *args: int, value: float = 0) -> int:
+    def new(op: str, *args: int, value: Any = 0) -> int:
         nodes.append(Node(op, args, value))
         return len(nodes) - 1
 
@@ -102,21 +116,28 @@ def template(model: Model) -> Graph:
     def add_up(parts: list[Term]) -> int:
         total = None
         for term in parts:
-            value = where[term.source] if term.fixed else new("const", value=numbers[term])
+            value = where[term.source] if term.fixed else new("weight", value=numbers[term])
             if not term.fixed and term.source != ONE:
                 value = new("mul", value, where[term.source])
             if total is not None:
                 total = new("sub" if term.fixed < 0 else "add", total, value)
             else:
                 total = new("neg", value) if term.fixed < 0 else value
-        return new("const", value=-1) if total is None else total
+        return new("const") if total is None else total
 
-    for k in in_order(model, model.heads):
+    for k in active_units(model):
         op, args = model.units[k].op, model.units[k].args
         if op == "sum":
             where[k] = add_up(terms[k])
+        elif op == "prev":
+            where[k] = list(model.memory).index(k)
         else:
-            where[k] = new(op, *(where[arg] for arg in args), value=k if op == "input" else 0)
+            value = k if op == "input" else model.memory.get(k, 0)
+            value = tuple(value) if isinstance(value, list) else value  # as a checkpoint has it
+            where[k] = new(op, *(where[arg] for arg in args), value=value)
+    for cell, (k, value) in enumerate(model.memory.items()):
+        is_prev = k in where and model.units[k].op == "prev"
+        nodes[cell] = Node("prev", (), where[value] if is_prev else where.get(k, cell))
     ends = zip(model.heads, model.squashed, strict=True)
     outputs = tuple(new("tanh", where[k]) if tanh else where[k] for k, tanh in ends)
     return Graph(tuple(nodes), outputs)
@@ -124,7 +145,7 @@ def template(model: Model) -> Graph:
 
 def size_of(model: Model) -> int:
     """The operations of the model's graph. The reduction may save a few more."""
-    operators = sum(bool(unit.args) for unit in model.units.values())
+    operators = sum(unit.op not in ("input", "sum") for unit in model.units.values())
     return operators + sum(map(operations_in_sum, terms_by_sum(model.terms).values()))
 
 
@@ -134,23 +155,25 @@ def operations_in_sum(terms: list[Term]) -> int:
 
 
 def graph_with(model: Model, weights: Floats) -> Graph:
-    graph, values = template(model), [*weights.tolist(), 0.0]
-    nodes = (x._replace(value=values[int(x.value)]) if x.op == "const" else x for x in graph.nodes)
-    return Graph(tuple(nodes), graph.outputs)
+    graph, values = template(model), weights.tolist()
+    nodes = [Node("const", (), values[x.value]) if x.op == "weight" else x for x in graph.nodes]
+    return prune(nodes, graph.outputs)[0] if model.memory else Graph(tuple(nodes), graph.outputs)
 
 
 def unit_values(model: Model, weights: Floats, samples: NDArray[np.float32]) -> dict[int, Floats]:
     """What each unit computes on sample observations. What is not finite counts as 0."""
-    values = dict(enumerate(samples.T.astype(float))) | {ONE: np.ones(len(samples))}
+    sampled = [*range(samples.shape[1] - len(model.memory)), *model.memory]
+    columns = zip(sampled, samples.T.astype(float), strict=True)
+    values = {k: x for k, x in columns if k in model.units} | {ONE: np.ones(len(samples))}
     weight = dict(zip(tuned(model), weights.tolist(), strict=True))
     terms = terms_by_sum(model.terms)
     with np.errstate(all="ignore"):
-        for k in in_order(model, model.heads):
+        for k in active_units(model):
             unit = model.units[k]
             if unit.op == "sum":
                 parts = ((x.fixed or weight[x]) * values[x.source] for x in terms[k])
                 values[k] = finite(sum(parts, np.zeros(len(samples))))
-            elif unit.op != "input":
+            elif k not in values:
                 values[k] = finite(OPERATORS[unit.op].value(*(values[arg] for arg in unit.args)))
     return values
 

@@ -12,7 +12,7 @@ from gpcompile.search.evolution.grow_prune.model import (
     ONE,
     Model,
     Term,
-    in_order,
+    active_units,
     operations_in_sum,
     size_of,
     terms_by_sum,
@@ -72,9 +72,10 @@ def _owned_operations(model: Model) -> dict[int, int]:
     """For each unit with a single reader, the operations that would go with that reader."""
     terms = terms_by_sum(model.terms)
     reads = {k: unit.args or [x.source for x in terms[k]] for k, unit in model.units.items()}
-    readers = Counter([*model.heads, *(x for own in reads.values() for x in set(own))])
+    recalled = [model.memory[k] for k, unit in model.units.items() if unit.op == "prev"]
+    readers = Counter([*model.heads, *recalled, *(x for own in reads.values() for x in set(own))])
     owned: dict[int, int] = {}
-    for k in in_order(model, model.heads):
+    for k in active_units(model):
         if readers[k] == 1 and reads[k]:
             own = 1 if model.units[k].args else operations_in_sum(terms[k])
             owned[k] = own + sum(owned.get(x, 0) for x in set(reads[k]))

@@ -28,7 +28,7 @@ from gpcompile.search.evolution.settings import (
     check_tuning,
     tuning_defaults,
 )
-from gpcompile.search.evolution.to_genome import source_of, with_tanh_on_constants
+from gpcompile.search.evolution.to_genome import source_of, tunable
 from gpcompile.search.history import Record, progress_of
 from gpcompile.search.method import generation_status
 from gpcompile.search.pareto import best_first, front_of
@@ -65,10 +65,14 @@ class DefaultSearch:
         starts = [
             (spread, rich and self.structure == "grow") for spread, rich in schedule.FIRST_LINEAGES
         ]
-        first = [
-            descent.begin(*self.first_model(rng, products), problem.samples, spread, products)
-            for spread, products in starts
-        ]
+        first = []
+        for spread, products in starts:
+            model, weights = self.first_model(rng, products)
+            samples = problem.samples
+            if model.memory:  # their scales show only in episodes of the model itself
+                trial = Batcher(self.observations).trial([model], [weights[None]], rng, 0)
+                samples = problem.sample(trial.programs)[:, : self.observations + len(model.memory)]
+            first.append(descent.begin(model, weights, samples, spread, products))
         timed = self.settings.generations is None
         population = self.settings.population or schedule.POPULATION[0 if timed else 1]
         self.state = GrowPruneState(first, population, left=descent.WARM_UP)
@@ -78,7 +82,7 @@ class DefaultSearch:
     def first_model(self, rng: np.random.Generator, products: bool) -> tuple[Model, Floats]:
         start, stretch = self.problem.start, stretch_for(self.problem.interface)
         if start is not None:
-            first = initial.model_of(with_tanh_on_constants(start), self.observations)
+            first = initial.model_of(tunable(start), self.observations)
         elif stretch:
             first = initial.centred_model(self.observations, self.problem.interface.actions)
         else:
@@ -156,7 +160,8 @@ class DefaultSearch:
             return
         state.left -= 1
         scores = scores.reshape(len(state.lineages), -1)
-        seen = rollouts.samples.reshape(*scores.shape, -1)
+        watched = rollouts.memories[..., : len(state.lineages[0].model.memory)]
+        seen = np.concatenate([rollouts.samples, watched], axis=-1).reshape(*scores.shape, -1)
         for k, lineage in enumerate(state.lineages):
             lineage = descent.observed(
                 lineage, scores[k], seen[k], self.progress < schedule.PRUNING[0]

@@ -12,6 +12,7 @@ from gpcompile.compiler.codegen.vendoring import changed_lines
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import MAX_EPISODES, check_count, check_seed
+from gpcompile.compiler.policy.conditions import in_words
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.proof.proofs import Ranges, with_ranges
 from gpcompile.compiler.templating import fill
@@ -111,7 +112,8 @@ def diff(
         names = zip(before.plan.observations, difference.observation, strict=True)
         read = {*before.used, *wiring(after.interface, after.used, before.interface).observations}
         values = (f"{name}={shortest(x)}" for k, (name, x) in enumerate(names) if k in read)
-        observation = wrap(", ".join(values) or "any observation", 8)
+        calls = f" (call {len(difference.earlier) + 1} of a sequence)" * bool(difference.earlier)
+        observation = wrap((", ".join(values) or "any observation") + calls, 8)
     more = {"heading": after.heading, "skipped": skipped, "at": observation}
     text = fill("text/diff.txt.jinja", **facts, **more, printable=printable)
     return Comparison(**facts, text=text.rstrip())  # type: ignore[arg-type]
@@ -119,7 +121,8 @@ def diff(
 
 def _interface_lines(listing: Listing) -> list[str]:
     rows = listing.observation_table() + listing.action_table()
-    return listing.title() + [" ".join(row.split()) for row in rows] + listing.notes()
+    given = [f"Conditions: {in_words(x)}" for x in [listing.interface.conditions] if x]
+    return listing.title() + given + [" ".join(row.split()) for row in rows] + listing.notes()
 
 
 def _paired_returns(

@@ -5,6 +5,7 @@ import msgspec
 from gpcompile.api.load_policy import load_policy
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import MAX_EPISODES, check_count, check_seed
+from gpcompile.compiler.policy.conditions import ConditionSource
 from gpcompile.compiler.policy.policy import Evidence, Policy
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.evaluation import gather_evidence
@@ -29,18 +30,20 @@ def evaluate(
     engine: str = "auto",
     backend: str | None = None,
     task: str | None = None,
+    conditions: ConditionSource | None = None,
     trust: bool = False,
 ) -> Evaluation:
     """Score a policy on whole episodes under the task's own reward.
 
     The same seed gives the same starts, for any policy and in either engine. `task` and
-    `backend` default to the policy's own. `trust` lets the code of a task run that only the
+    `backend` default to the policy's own, and so do `conditions`, a table or its file.
+    `trust` lets the code of a task run that only the
     policy names.
     """
     loaded = load_policy(policy)
     check_count("episodes", episodes, 1, MAX_EPISODES)
     check_seed(seed)
-    resolved = task_of(loaded, task, backend, trust=trust)
+    resolved = task_of(loaded, task, backend, trust=trust, conditions=conditions)
     graph, interface = graph_for(loaded, resolved), resolved.interface
     opened = open_engine(resolved, engine.lower(), width=min(2 * episodes, 4096))
     (evidence,), rollouts = gather_evidence(resolved, opened, [graph], episodes, seed)

@@ -12,16 +12,10 @@ from gpcompile.compiler.generated_files import check_replaceable
 from gpcompile.compiler.importers.equations import read_equations, settled
 from gpcompile.compiler.limits import MAX_ACTIONS, MAX_OBSERVATIONS, NO_BOUND, check_count
 from gpcompile.compiler.policy.genomes import Genome
-from gpcompile.compiler.policy.policy import (
-    Equations,
-    Interface,
-    Policy,
-    Provenance,
-    Signal,
-    names_of,
-)
+from gpcompile.compiler.policy.interface import Interface, Signal, names_of
+from gpcompile.compiler.policy.policy import Equations, Policy, Provenance
 from gpcompile.compiler.policy.storage import POLICY_MARK, read_policy, write_policy
-from gpcompile.compiler.policy.validation import validate
+from gpcompile.compiler.policy.validation import check_period, validate
 from gpcompile.compiler.proof.proofs import Ranges, with_ranges
 from gpcompile.runtime import tasks
 
@@ -37,6 +31,7 @@ def import_policy(
     observations: Signals | None = None,
     actions: Signals | None = None,
     ranges: Ranges | None = None,
+    period: float | None = None,
     cgpax: bool = False,
     config: PathLike | None = None,
 ) -> Policy:
@@ -46,12 +41,18 @@ def import_policy(
     `config`. Give a `task`, or else `observations` and perhaps `actions`, each a count or names.
     `cgpax` adds the tanh and the two constant inputs that its equation files leave out.
     `ranges` states (low, high) for observations, and bounds for actions, by name. Only an earlier
-    import is overwritten, and only if it was not edited.
+    import is overwritten, and only if it was not edited. `period` is the seconds between calls,
+    which filters need where there is no task.
     """
     path = Path(source)
     if output is not None:
         _refuse_to_replace(Path(output))
     stated = _stated_interface(task, backend, observations, actions)
+    if period is not None:
+        if stated.period not in (None, period):
+            raise InputError(f"{stated.task} has its own period. Leave out --period.")
+        check_period(period)
+        stated = structs.replace(stated, period=period)
     body: Genome | Equations
     if config is not None:
         body, interface = _read_cgpax(path, Path(config), stated)

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
 from msgspec import Struct
 
 from gpcompile.analysis.html import check_page, write_page
@@ -11,8 +10,9 @@ from gpcompile.api.load_policy import load_policy
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import check_seed
+from gpcompile.compiler.policy.conditions import ConditionSource
 from gpcompile.compiler.policy.policy import Policy
-from gpcompile.runtime.bytecode import actor_of, encode
+from gpcompile.runtime.bytecode import actor_of
 from gpcompile.runtime.evaluation import Stream, fresh_seeds
 from gpcompile.runtime.recording import record
 from gpcompile.runtime.tasks import task_of
@@ -33,19 +33,21 @@ def replay(
     seed: int = 0,
     backend: str | None = None,
     task: str | None = None,
+    conditions: ConditionSource | None = None,
     trust: bool = False,
 ) -> Replay:
     """Write an offline page that plays one episode, from the first start of `evaluate`'s `seed`.
 
-    `task` and `backend` default to the policy's own.
+    `task` and `backend` default to the policy's own, and so do `conditions`, a table or its file.
+
     `trust` lets the code of a task run that only the policy names.
     """
     loaded, path = load_policy(policy), Path(output)
     check_page(path)
     check_seed(seed)
-    resolved = task_of(loaded, task, backend, trust=trust)
-    programs = encode([graph_for(loaded, resolved)], len(resolved.interface.observations))
-    act, listing = actor_of(programs, np.zeros(1, np.intp)), listing_of(loaded)
+    resolved = task_of(loaded, task, backend, trust=trust, conditions=conditions)
+    act = actor_of(graph_for(loaded, resolved), len(resolved.interface.observations))
+    listing = listing_of(loaded)
     recording = record(resolved, act, fresh_seeds(1, seed, Stream.REPORTING))
     write_page(path, page(listing, resolved.interface, recording, seed))
     rewards, diverged = recording.episode.rewards, recording.episode.diverged

@@ -9,6 +9,7 @@ from gpcompile.api.progress import progress_bar
 from gpcompile.compiler.errors import CheckError, located
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import check_count
+from gpcompile.compiler.policy.conditions import as_table, lines_in, read_conditions
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.runtime import tasks
 from gpcompile.search.method import Command
@@ -39,7 +40,12 @@ def perform_run(
         with located(config):
             check_values(given, command)
     given |= {key: value for key, value in settings.items() if value is not None}
-    request = make_request(command, folder, given | {"task": tasks.canonical(task)}, start, resume)
+    if (source := settings.get("conditions")) is not None:
+        given["conditions"] = as_table(read_conditions(source))
+    with lines_in(source, config):
+        request = make_request(
+            command, folder, given | {"task": tasks.canonical(task)}, start, resume
+        )
     status = partial(request.method.status, request.settings)
     results = run(request, folder, threads, progress_bar(request.settings, status, progress))
     assert results.verdict and isinstance(results.champion, Policy)

@@ -2,7 +2,7 @@
 
 from msgspec import Struct, structs
 
-from gpcompile.compiler.policy.policy import Signal
+from gpcompile.compiler.policy.interface import Signal
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.evaluation import Stream, fresh_episodes, idle_graph
 from gpcompile.runtime.tasks import resolve

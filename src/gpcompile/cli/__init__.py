@@ -18,6 +18,7 @@ from gpcompile.cli.learn import learn
 from gpcompile.cli.replay import replay
 from gpcompile.cli.report import report
 from gpcompile.cli.show import show
+from gpcompile.cli.stress import stress
 from gpcompile.cli.study import study
 from gpcompile.cli.tasks import tasks
 from gpcompile.cli.verify import verify
@@ -55,6 +56,7 @@ class _Commands(click.Group):
         evolve,
         learn,
         evaluate,
+        stress,
         export,
         verify,
         show,

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 INTERRUPTED = 130  # the exit status that shells give for Ctrl-C
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+conditions_option = click.option(
+    "--conditions", metavar="FILE", help="Delay, noise and the like, on top of the task's own."
+)
 trust_option = click.option(
     "--trust", is_flag=True, help="Run the code of a task that only a file names."
 )
@@ -96,6 +99,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--seed", type=int, help="0 unless given."),
         click.option("--threads", type=int, help="Cores that simulate; all unless given."),
         click.option("--backend", metavar="NAME", help=BACKEND_HELP),
+        conditions_option,
     ]
     for option in reversed(options):
         command = option(command)
@@ -103,7 +107,8 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def print_evidence(evidence: "Evidence") -> None:
-    from gpcompile.compiler.codegen.listing import endings, second_opinion
+    from gpcompile.compiler.codegen.evidence_text import endings, margins_in_words, second_opinion
+    from gpcompile.compiler.policy.conditions import in_words
 
     click.echo(
         f"Mean return {evidence.mean:,.1f} over {evidence.episodes} fresh episodes; "
@@ -111,5 +116,8 @@ def print_evidence(evidence: "Evidence") -> None:
         f"Median {evidence.median:,.1f}, worst {evidence.worst:,.1f}, best {evidence.best:,.1f}; "
         f"{endings(evidence)}."
     )
-    if evidence.second_opinion:
-        click.echo(second_opinion(evidence))
+    conditions = f"Conditions: {in_words(evidence.conditions)}." * bool(evidence.conditions)
+    for line in filter(
+        None, (conditions, second_opinion(evidence), margins_in_words(evidence.margins))
+    ):
+        click.echo(line)

@@ -8,6 +8,7 @@ import gpcompile
 from gpcompile.cli.common import (
     BACKEND_HELP,
     ENGINE_HELP,
+    conditions_option,
     json_option,
     print_evidence,
     print_json,
@@ -22,6 +23,7 @@ from gpcompile.cli.common import (
 @click.option("--engine", default="auto", metavar="NAME", help=ENGINE_HELP)
 @click.option("--backend", metavar="NAME", help=BACKEND_HELP)
 @click.option("--task", metavar="TASK", help="Another task with the same signals.")
+@conditions_option
 @trust_option
 @json_option
 def evaluate(policy: str, as_json: bool, **options: Any) -> None:

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     "--keep-structure", "structure", flag_value="keep", default=None,
     help="With --from, tune only the constants.",
 )  # fmt: skip
+@click.option("--memory", type=int, metavar="N", help="Cells of memory for a genetic algorithm.")
 @click.option("--genome", metavar="NAME", help="cgp (the default) or lgp.")
 @click.option("--preset", metavar="NAME", help="default, or paper for the paper's exact GA.")
 @click.option("--algorithm", metavar="NAME", help="default, ga, nsga2, map-elites or linear.")

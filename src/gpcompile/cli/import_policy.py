@@ -29,6 +29,7 @@ def _signals(
 @click.option("--observations", metavar="N|A,B,..", callback=_signals, help="A count, or names.")
 @click.option("--actions", metavar="N|A,B,..", callback=_signals, help="Default: o0, o1, ..")
 @range_option
+@click.option("--period", type=float, metavar="S", help="Seconds between calls, without a task.")
 @click.option("--cgpax", is_flag=True, help="Add cgpax's hidden tanh and constant inputs.")
 @click.option("--config", type=PATH, help="The config.yaml that goes with a genome.npy.")
 @json_option

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import gpcompile
-from gpcompile.cli.common import json_option, print_json, trust_option
+from gpcompile.cli.common import conditions_option, json_option, print_json, trust_option
 
 
 @click.command()
@@ -14,6 +14,7 @@ from gpcompile.cli.common import json_option, print_json, trust_option
 @click.option("--seed", default=0, show_default=True, help="The first start that evaluate takes.")
 @click.option("--backend", metavar="NAME", help="Other physics than the policy's own.")
 @click.option("--task", metavar="TASK", help="Another task with the same signals.")
+@conditions_option
 @trust_option
 @json_option
 def replay(policy: str, output: str, as_json: bool, **options: Any) -> None:

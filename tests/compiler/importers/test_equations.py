@@ -9,7 +9,8 @@ from support.strategies import equation_texts, equations, finite, observations, 
 import gpcompile
 from gpcompile.compiler.codegen.targets import TARGETS
 from gpcompile.compiler.limits import MAX_FILE_BYTES, MAX_OPERATIONS
-from gpcompile.compiler.policy.policy import graph_of, names_of
+from gpcompile.compiler.policy.interface import names_of
+from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime.interpreter import interpret
 
 CLEAN = "o0 = tanh(i0 - 2 * i1)\no1 = 0.5 * (i2 + i3)\n"
@@ -64,7 +65,7 @@ def test_named_intermediates_give_the_same_graph(read):
         ('o0 = __import__("os")', "line 1, column 17: unexpected '\"'"),
         ("o0 = exit(1)", "line 1, column 6: unknown function 'exit'"),
         ("o0 = i0\no2 = i1", "line 2, column 8: there is no equation for the action o1"),
-        ("o0 = 2 * lean\nlean = i0", "line 1, column 10: unknown name 'lean'"),
+        ("o0 = 2 * lean\nlean = i0", "line 1, column 10: lean is used before it is defined"),
         ("o0 = o1\no1 = i0", "line 1, column 6: o1 is used before it is defined"),
         ("o0 = i4", "line 1, column 6: i4 does not exist: there are 4 observations"),
         ("\no0 = sinn(i0)", "line 2, column 6: unknown function 'sinn'. Did you mean 'sin'?"),

@@ -11,7 +11,8 @@ from support.strategies import equations, plain_interface, policy_of
 
 import gpcompile
 from gpcompile.compiler.ir.graph import count_operations
-from gpcompile.compiler.policy.policy import Interface, Signal, graph_of
+from gpcompile.compiler.policy.interface import Interface, Signal
+from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.runtime.verification.verify import run_controller
 

@@ -1,18 +1,16 @@
 """Every kind of policy, in every target, against the interpreter. Planted faults must show."""
 
 import dataclasses
-import inspect
 import tempfile
 from pathlib import Path
 
-import jinja2
 import numpy as np
 import pytest
-from hypothesis import Phase, example, given, settings
+from hypothesis import example, given, settings
+from support.planting import NO_SHRINKING, plant, plant_in_template
 from support.strategies import SOURCES, equations, every_operator, observations, policies, policy_of
 
 import gpcompile
-from gpcompile.compiler import templating
 from gpcompile.compiler.codegen.targets import TARGETS
 from gpcompile.compiler.ir import graph
 from gpcompile.compiler.ir.operators import OPERATORS
@@ -82,17 +80,6 @@ def test_the_reduced_equations_give_the_same_actions():
     check_reduction()
 
 
-def plant(monkeypatch, module, owner, name, old, new):
-    """Replace a function by a copy with one change to its source."""
-    source = inspect.getsource(getattr(owner, name))
-    assert source.count(old) == 1
-    scope = dict(vars(module))
-    exec(inspect.cleandoc("\n" + source.replace(old, new)), scope)
-    monkeypatch.setattr(owner, name, scope[name])
-
-
-# The same properties with the same number of examples, but stopping at the first failure.
-NO_SHRINKING = {"phases": [Phase.explicit, Phase.generate], "report_multiple_bugs": False}
 REDUCTION_FAULTS = {
     "weights are dropped": (reduction, reduction, "_express", "gene.weight == 1", "True"),
     "0 - x becomes x": (graph, graph.Builder, "_simplify", 'self.apply("neg", args[1])', "args[1]"),
@@ -126,12 +113,7 @@ def test_a_planted_fault_in_the_reduction_fails_the_controllers_too(monkeypatch)
     ],
 )
 def test_a_planted_fault_in_a_template_fails_the_property(monkeypatch, target, template, old, new):
-    environment = templating._environment()
-    source = environment.loader.get_source(environment, template)[0]
-    assert source.count(old) == 1
-    faulty = jinja2.DictLoader({template: source.replace(old, new)})
-    overlay = environment.overlay(loader=jinja2.ChoiceLoader([faulty, environment.loader]))
-    monkeypatch.setattr(templating, "_environment", lambda: overlay)
+    plant_in_template(monkeypatch, template, old, new)
     with pytest.raises(AssertionError, match=f"{target} disagrees"):
         check_controllers("equations", [target], **NO_SHRINKING)
 

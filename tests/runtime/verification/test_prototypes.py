@@ -17,7 +17,7 @@ import gpcompile
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.compiler.policy.prototypes import mixture_of
 from gpcompile.compiler.policy.storage import write_policy
-from gpcompile.runtime.bytecode import actor_of, encode
+from gpcompile.runtime.bytecode import actor_of
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.runtime.verification.cases import informative_cases
 from gpcompile.runtime.verification.verify import reference_for
@@ -41,7 +41,7 @@ def test_memberships_are_shares_and_the_order_of_rules_is_idle(policy, drawn):
 @given(prototype_policies())
 def test_what_the_engines_run_is_within_the_controllers_bound(policy):
     reference, size = reference_for(policy), len(policy.interface.observations)
-    act = actor_of(encode([graph_of(policy)], size), np.zeros(len(reference.actions), int))
+    act = actor_of(graph_of(policy), size)
     with np.errstate(all="ignore"):
         wanted = np.nan_to_num(act(reference.observations))
     actions = np.clip(wanted, *np.float32([(x.low, x.high) for x in policy.interface.actions]).T)

@@ -9,7 +9,8 @@ from support.strategies import cgp_genomes, observations, plain_interface, polic
 from support.toys import settings_for
 
 from gpcompile.compiler.ir.operators import PAPER_OPERATORS
-from gpcompile.compiler.policy.policy import Signal, graph_of
+from gpcompile.compiler.policy.interface import Signal
+from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.compiler.policy.validation import validate
 from gpcompile.runtime import tasks
 from gpcompile.runtime.engines.base import Rollouts

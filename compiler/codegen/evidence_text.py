@@ -1,0 +1,50 @@
+"""Evidence in words."""
+
+from collections.abc import Sequence
+
+from gpcompile.compiler.policy.conditions import amount
+from gpcompile.compiler.policy.policy import Evidence, Margin
+from gpcompile.compiler.text import printable
+
+
+def endings(evidence: Evidence) -> str:
+    """Without a goal to reach, an early end is whatever the task means by it: mostly a fall."""
+    goals, others = evidence.reached_goal, evidence.ended_early - evidence.reached_goal
+    early = f"{goals} reached the goal, {others} failed" if goals else f"{others} ended early"
+    return f"{early} and {evidence.diverged} diverged"
+
+
+def second_opinion(evidence: Evidence) -> str:
+    if (other := evidence.second_opinion) is None:
+        return ""
+    verdict = "agrees" if other.agrees else "disagrees"
+    return (
+        f"The {printable(other.engine)} engine {verdict}, with a mean return of {other.mean:.1f}."
+    )
+
+
+def margins_in_words(margins: Sequence[Margin]) -> str:
+    measured = [margin for margin in margins if not margin.note]
+    held = "; ".join(map(_held, measured))
+    return f"It holds {held}. Past that, it loses a fifth of its lead over doing nothing." * bool(
+        held
+    )
+
+
+def end_texts(margin: Margin) -> tuple[str, str]:
+    assert margin.tried is not None
+    kind = margin.condition.rpartition(".")[2]
+    low, high = (
+        amount(kind, tried if end is None else end, margin.unit) + beyond * (end is None)
+        for end, tried, beyond in zip(
+            (margin.low, margin.high), margin.tried, (" or less", " or more"), strict=True
+        )
+    )
+    return low, high
+
+
+def _held(margin: Margin) -> str:
+    name, (low, high) = printable(margin.condition), end_texts(margin)
+    if margin.low != 0:
+        return f"{name} from {low} to {high}"
+    return f"{high} of {name}" if margin.high is None else f"up to {high} of {name}"

@@ -1,0 +1,64 @@
+"""What a controller reads and writes."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from gpcompile.compiler.limits import UNBOUNDED
+from gpcompile.compiler.policy.conditions import Condition
+
+
+class Signal(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """One observation or action. A missing `low` or `high` means no stated limit."""
+
+    name: str
+    unit: str = ""
+    low: float | None = None
+    high: float | None = None
+    rest: float | None = None  # of an action: what "doing nothing" means, if that is not 0
+    wraps: bool = False  # of an observation: it is an angle that jumps by a whole turn
+
+
+class Interface(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What a controller reads and writes. Equations imported without a task have no `task`."""
+
+    task: str | None = None
+    backend: str | None = None
+    period: float | None = None  # seconds between calls
+    observations: tuple[Signal, ...]
+    actions: tuple[Signal, ...]  # each has both bounds
+    notes: tuple[str, ...] = ()  # what the simulator does that a real robot must do too
+    conditions: tuple[Condition, ...] = ()  # that were given on top of the task's own
+
+
+def bounds_of(action: Signal) -> tuple[float, float]:
+    return action.low or 0.0, action.high or 0.0
+
+
+def rests_of(actions: Iterable[Signal]) -> list[float]:
+    """As float32 holds them, and before the clip."""
+    return [float(np.float32(action.rest or 0)) for action in actions]
+
+
+def stretch_of(action: Signal) -> tuple[float, float]:
+    """The gain and the offset that take -1 and 1 to an action's bounds, if it has two."""
+    low, high = bounds_of(action)
+    return ((high - low) / 2, (high + low) / 2) if max(-low, high) < UNBOUNDED else (1.0, 0.0)
+
+
+def guard(xp: Any, raw_action: Any, actions: Sequence[Signal]) -> Any:
+    """What ends every controller: NaN becomes `rest`, and each action is clipped to its bounds."""
+    low, high = np.array([(x.low, x.high) for x in actions], np.float32).T
+    rests = np.array(rests_of(actions), np.float32)
+    return xp.minimum(xp.maximum(xp.where(xp.isnan(raw_action), rests, raw_action), low), high)
+
+
+def are_numbered(signals: Sequence[Signal]) -> bool:
+    """Whether these have only their places for names, as i0, i1, .. or o0, o1, .."""
+    return all(x.name in (f"i{k}", f"o{k}") for k, x in enumerate(signals))
+
+
+def names_of(signals: Iterable[Signal]) -> tuple[str, ...]:
+    return tuple(signal.name for signal in signals)

@@ -1,0 +1,84 @@
+"""Memory in proofs. What holds for one call from any finite cells holds, by induction, for all."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.compiler.ir.graph import Graph, inputs_read
+from gpcompile.compiler.ir.intervals import Interval, point
+from gpcompile.compiler.policy.interface import Signal, rests_of
+from gpcompile.compiler.proof.bounds import (
+    AS_WRITTEN,
+    REWRITTEN,
+    ActionBounds,
+    action_limits,
+    propagate,
+)
+
+_NARROWINGS = 4
+_MOST_PERIODS = 2.0**24  # where a float32 stops counting
+
+
+def cell_intervals(
+    function: Graph, observations: Mapping[int, Interval], first: int, count: int, since: int | None
+) -> dict[int, Interval]:
+    """By input, from the `first` on. Each pass narrows what is already known to hold."""
+    most = AS_WRITTEN.huge
+    cells = dict.fromkeys(range(first, first + count), Interval(-most, most, np.False_))
+    for _ in range(_NARROWINGS if count else 0):
+        values = list(propagate(function, {**observations, **cells}, AS_WRITTEN))
+        for k, output in zip(cells, function.outputs[-count:], strict=True):
+            low, high, _ = values[output].including(0, True)
+            cells[k] = Interval(
+                np.maximum(low, cells[k].low), np.minimum(high, cells[k].high), np.False_
+            )
+        if since is not None:
+            cells[first + since] = Interval(np.float64(0), np.float64(_MOST_PERIODS), np.False_)
+    return cells
+
+
+def failed_call(
+    actions: Sequence[Signal],
+    cells: NDArray[np.float32],
+    sensed: NDArray[np.bool_],
+    since: int | None,
+) -> NDArray[np.float32]:
+    """The actions and then the cells, where `ok` is false.
+
+    A bad reading leaves the cells as they are. Any other fault may lie in them, so they start anew.
+    """
+    rests = np.clip(rests_of(actions), *np.transpose(list(map(action_limits, actions))))
+    kept = np.where(sensed[:, None], np.float32(0), cells)
+    if since is not None:
+        kept[:, since] += kept[:, since] >= 1
+    return np.hstack([np.tile(rests.astype(np.float32), (len(cells), 1)), kept])
+
+
+def bound_step(
+    function: Graph, actions: Sequence[Signal], table: NDArray[np.float32], since: int | None
+) -> ActionBounds:
+    """For rows of observations and then cells: bounds on the actions and then the next cells."""
+    size, read = table.shape[1] - (len(function.outputs) - len(actions)), inputs_read(function)
+    with np.errstate(invalid="ignore"):
+        inputs = {index: point(table[:, index]) for index in read}
+    outputs = set(function.outputs)
+    values = {k: x for k, x in enumerate(propagate(function, inputs, REWRITTEN)) if k in outputs}
+    sensed = np.asarray(np.isfinite(table[:, [k for k in read if k < size]]).all(axis=1))
+    surely_ok, surely_failed = sensed.copy(), ~sensed
+    low, high = np.empty((2, len(table), len(function.outputs)))
+    for k, result in enumerate(values[output] for output in function.outputs):
+        is_cell = k >= len(actions)
+        limits = (-AS_WRITTEN.huge, AS_WRITTEN.huge) if is_cell else action_limits(actions[k])
+        low[:, k], high[:, k] = (np.clip(end, *limits) for end in result[:2])
+        surely_ok &= ~(result.nan | (is_cell & result.holds_infinity()))
+        surely_failed |= np.isnan(result.low) | (is_cell & ~result.holds_finite())
+    failed = failed_call(actions, table[:, size:], sensed, since)
+    flushed = np.where(np.abs(failed) < np.finfo(np.float32).tiny, 0, failed)
+
+    def either(end: NDArray[np.float64], widest: np.ufunc) -> NDArray[np.float64]:
+        kept = widest(failed, flushed)
+        unsure = np.where(surely_ok[:, None], end, widest(end, kept))
+        return np.where(surely_failed[:, None], kept, unsure)
+
+    return ActionBounds(either(low, np.fmin), either(high, np.fmax), surely_ok, surely_failed)

@@ -1,0 +1,1 @@
+"""Conditions as each episode meets them, written once for NumPy and JAX."""

@@ -1,0 +1,216 @@
+"""Conditions on an environment of Brax or Playground, whose own code stays as it is.
+
+Sensors wrap the environment. The rest acts where it hands its ctrl to the physics.
+"""
+
+import contextlib
+import functools
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+from unittest import mock
+
+import numpy as np
+from msgspec.structs import replace
+
+from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.policy.conditions import FACTORS, OF_SENSORS
+from gpcompile.compiler.policy.interface import rests_of
+from gpcompile.runtime.conditions.setup import Setup, Subject
+from gpcompile.runtime.digests import cached
+from gpcompile.runtime.simulator import EnvState, Outcome, Simulator
+from gpcompile.runtime.tasks.task import Varying
+
+_ON_PHYSICS = ("delay", *FACTORS, "push")
+_IGNORED = {
+    "generalized": ("joint_friction",),
+    **dict.fromkeys(("spring", "positional"), ("mass", "damping", "joint_friction")),
+}
+# Takes the physics' state, its model, the ctrl, and a function for one time step of all three.
+_Hook = Callable[[Any, Any, Any, Callable[[Any, Any, Any], Any]], Any]
+
+
+class _Varied(NamedTuple):
+    inner: EnvState  # with the true observation
+    key: Any
+    steps: Any
+    factors: dict[str, Any]
+    history: Any  # the last ctrls, the newest first
+
+
+def varying_of(simulator: Simulator, environment: Callable[[], Any]) -> Varying:
+    def subject() -> Subject:
+        return cached(simulator.fingerprint, Subject, lambda: _subject(simulator, environment()))
+
+    return Varying(
+        functools.cache(subject), lambda setup: {"simulator": _under(simulator, environment, setup)}
+    )
+
+
+def _subject(simulator: Simulator, environment: Any) -> Subject:
+    from gpcompile.runtime.conditions.factors import subject_of
+    from gpcompile.runtime.tasks.mujoco.names import part_names
+
+    own, model = environment.unwrapped, simulator.model()
+    substeps = getattr(own, "_n_frames", None) or getattr(own, "n_substeps", None)
+    if model is None or not substeps or not _steps_plainly(simulator, environment, substeps):
+        cause = "its step does not hand its ctrl once to pipeline_step or to mjx_env.step"
+        return Subject(1, {}, {}, dict.fromkeys(_ON_PHYSICS, cause))
+    subject, backend = subject_of(model, substeps, part_names(model)), _backend(environment)
+    cause = f"the {backend} backend does not simulate it as the model says; use mjx"
+    return replace(
+        subject, refusals=subject.refusals | dict.fromkeys(_IGNORED.get(backend, ()), cause)
+    )
+
+
+def _backend(environment: Any) -> str:
+    return str(getattr(environment.unwrapped, "_backend", "mjx"))
+
+
+def _steps_plainly(simulator: Simulator, environment: Any, substeps: int) -> bool:
+    import jax
+
+    def first_ctrl(key: Any) -> Any:
+        return _ctrl_at_rest(simulator, environment, simulator.reset(key), substeps)
+
+    try:
+        jax.eval_shape(first_ctrl, np.zeros(2, np.uint32))
+    except (InputError, jax.errors.UnexpectedTracerError):  # as from inside a loop of its own
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def _hooked(environment: Any, substeps: int, hook: _Hook) -> Iterator[None]:
+    from brax.envs import PipelineEnv
+    from mujoco import mjx
+
+    calls = []
+
+    def on_brax(own: Any, state: Any, ctrl: Any) -> Any:
+        calls.append(own._n_frames)
+        return hook(
+            state, own.sys, ctrl, lambda x, sys, u: own._pipeline.step(sys, x, u, own._debug)
+        )
+
+    def on_playground(model: Any, data: Any, action: Any, n_substeps: int = 1) -> Any:
+        calls.append(n_substeps)
+        return hook(data, model, action, lambda x, own, u: mjx.step(own, x.replace(ctrl=u)))
+
+    with (
+        mock.patch.object(PipelineEnv, "pipeline_step", on_brax)
+        if isinstance(environment.unwrapped, PipelineEnv)
+        else mock.patch("mujoco_playground._src.mjx_env.step", on_playground)
+    ):
+        yield
+    if calls != [substeps]:
+        raise InputError("its step does not run its physics once, as conditions need.")
+
+
+def _ctrl_at_rest(simulator: Simulator, environment: Any, state: EnvState, substeps: int) -> Any:
+    import jax.numpy as jnp
+
+    sent = []
+
+    def note(physics: Any, model: Any, ctrl: Any, step: Any) -> Any:
+        sent.append(ctrl)
+        return physics
+
+    with _hooked(environment, substeps, note):
+        simulator.step(state, jnp.float32(np.array(rests_of(simulator.interface.actions))))
+    return jnp.asarray(sent[0], jnp.float32) + 0
+
+
+def _under(simulator: Simulator, environment: Callable[[], Any], setup: Setup) -> Simulator:
+    on_physics = bool(setup.ranges.keys() - OF_SENSORS)
+
+    def seen(own: _Varied) -> EnvState:
+        import jax.numpy as jnp
+
+        return EnvState(setup.measured(jnp, own.key, own.steps, own.inner.observation), own)
+
+    def reset(key: Any) -> EnvState:
+        import jax.numpy as jnp
+
+        factors, history, own = {}, None, environment().unwrapped
+        with contextlib.ExitStack() as stack:
+            if on_physics:
+                from gpcompile.runtime.conditions.on_mjx import drawn_factors
+
+                factors = drawn_factors(setup, simulator.model(), key)
+            if factors and hasattr(own, "sys"):  # Brax keeps a mass matrix from its reset on
+                stack.enter_context(
+                    mock.patch.object(own, "sys", _scaled(environment(), own.sys, factors))
+                )
+            inner = simulator.reset(setup.start_key(jnp, key))
+        if on_physics:
+            history = jnp.tile(
+                _ctrl_at_rest(simulator, environment(), inner, setup.substeps), (setup.history, 1)
+            )
+        return seen(_Varied(inner, key, jnp.uint32(0), factors, history))
+
+    def step(state: EnvState, action: Any) -> tuple[EnvState, Outcome]:
+        import jax.numpy as jnp
+
+        own, histories = state.data, [state.data.history]
+
+        def vary(physics: Any, model: Any, ctrl: Any, one: Any) -> Any:
+            from gpcompile.runtime.conditions.on_mjx import delayed_steps
+
+            sent, model = (
+                jnp.vstack([ctrl, own.history]),
+                _scaled(environment(), model, own.factors),
+            )
+            histories.append(sent[:-1])
+            if "push" in setup.ranges:
+                physics = _pushed(physics, simulator.model(), setup.kick(jnp, own.key, own.steps))
+            return delayed_steps(setup, own.key, sent, physics, lambda x, u: one(x, model, u))[0]
+
+        with (
+            _hooked(environment(), setup.substeps, vary) if on_physics else contextlib.nullcontext()
+        ):
+            inner, outcome = simulator.step(own.inner, action)
+        return seen(own._replace(inner=inner, steps=own.steps + 1, history=histories[-1])), outcome
+
+    return simulator.wrapped(
+        setup.identity, reset=reset, step=step, poses=lambda data: simulator.poses(data.inner.data)
+    )
+
+
+def _scaled(environment: Any, model: Any, factors: dict[str, Any]) -> Any:
+    """Brax's own backends read their own copies of MuJoCo's fields."""
+    from gpcompile.runtime.conditions.on_mjx import scaled
+
+    if _backend(environment) == "mjx":
+        return scaled(model, factors)
+    twins = {x: factors[x] for x in ["geom_friction"] if x in factors}
+    if "body_mass" in factors:
+        twins["link.inertia.mass"] = mass = factors["body_mass"][1:]
+        twins["link.inertia.i"] = mass[:, None, None]
+        twins["link.invweight"] = factors["body_invweight0"][1:, 0]
+        twins["dof.invweight"] = factors["dof_invweight0"]
+    if "dof_damping" in factors:
+        twins["dof.damping"] = factors["dof_damping"]
+    if (strength := factors.get("actuator_forcerange")) is not None:
+        twins |= {f"actuator.{name}": strength[:, 0] for name in ("gain", "bias_q", "bias_qd")}
+        twins["actuator.force_range"] = strength
+    return model.tree_replace({x: operator.attrgetter(x)(model) * own for x, own in twins.items()})
+
+
+def _pushed(physics: Any, model: Any, kick: Any) -> Any:
+    import jax.numpy as jnp
+
+    from gpcompile.runtime.conditions.factors import free_dof
+
+    dof = free_dof(model) or 0
+    changes = {
+        x: getattr(physics, x).at[dof : dof + 2].add(kick)
+        for x in ("qvel", "qd")
+        if hasattr(physics, x)
+    }
+    if hasattr(physics, "xd_i"):  # in maximal coordinates, each link has a velocity of its own
+        moved = model.body_rootid[1:, None] == model.body_rootid[model.dof_bodyid[dof]]
+        for name in ("xd", "xd_i"):
+            own = getattr(physics, name)
+            changes[name] = own.replace(vel=own.vel + moved * jnp.append(kick, 0))
+    return physics.replace(**changes)

@@ -1,0 +1,78 @@
+"""Whether a controller with memory does what its policy does.
+
+Rounding adds up in memory, so long sequences cannot be compared. Each call is judged alone instead:
+from the state that the file itself had, its actions and its next state must lie within bounds.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.compiler.codegen.listing import Listing
+from gpcompile.compiler.codegen.mutants import node_values
+from gpcompile.compiler.policy.interface import guard
+from gpcompile.compiler.proof.cells import failed_call
+from gpcompile.runtime.verification.cases import Cases, extreme_cases, ordinary_cases
+
+CALLS, SEQUENCES = 200, 64
+_BAD_SHARE = 0.03
+
+
+def single_calls(listing: Listing, count: int) -> tuple[Cases, Cases]:
+    """Ordinary ones and awkward ones, from states that a controller can be in."""
+    size, cells = len(listing.interface.observations), len(listing.cells)
+    ordinary = ordinary_cases(size + cells, count)
+    awkward = extreme_cases(size + cells, listing.used)
+    awkward[:, size:] = np.nan_to_num(awkward[:, size:], nan=0.5)
+    for table in (ordinary, awkward) if listing.since is not None else ():
+        table[:, size + (listing.since or 0)] = np.resize([1, 1, 0, 1, 3], len(table))
+    return ordinary, awkward
+
+
+def sequences_for(size: int, count: int = SEQUENCES) -> Cases:
+    """(calls, count, n). Readings drift, and in half of the sequences a few are bad."""
+    rng, shape = np.random.default_rng(3), (CALLS, count, size)
+    drift = np.cumsum(rng.normal(scale=0.1, size=shape), axis=0) + rng.normal(size=shape[1:])
+    table = np.asarray(np.round(drift, 3) * np.resize([1, 0.1, 0.01, 3], (count, 1)), np.float32)
+    bad = (rng.random(shape) < _BAD_SHARE / size) & (np.arange(count)[:, None] >= count // 2)
+    bad[1:] |= bad[:-1] & (rng.random(bad[1:].shape) < 0.5)
+    table[bad] = rng.choice(np.array([np.nan, np.nan, np.inf, -np.inf, 3e38], "f"), bad.sum())
+    return table
+
+
+@np.errstate(all="ignore")
+def one_call(listing: Listing, given: Cases) -> tuple[Cases, NDArray[np.bool_]]:
+    """The reduced graph in NumPy: the actions and the next cells, and `ok`."""
+    actions, size = listing.interface.actions, len(listing.interface.observations)
+    values = node_values(listing.function, given)
+    outputs = np.column_stack(
+        [np.broadcast_to(values[k], len(given)) for k in listing.function.outputs]
+    )
+    raw, cells = np.hsplit(outputs, [len(actions)])
+    sensed = np.asarray(np.isfinite(given[:, listing.used]).all(axis=1))
+    ok = sensed & ~np.isnan(raw).any(axis=1) & np.isfinite(cells).all(axis=1)
+    failed = failed_call(actions, given[:, size:], sensed, listing.since)
+    return np.where(ok[:, None], np.hstack([guard(np, raw, actions), cells]), failed), ok
+
+
+def played(listing: Listing, sequences: Cases) -> tuple[Any, Any]:
+    """The reduced graph's actions and `ok` along sequences."""
+    count = len(listing.interface.actions)
+    cells, calls = np.zeros((sequences.shape[1], len(listing.cells)), np.float32), []
+    for observations in sequences:
+        results, ok = one_call(listing, np.hstack([observations, cells]))
+        cells = results[:, count:]
+        calls.append((results[:, :count], ok))
+    actions, oks = zip(*calls, strict=True)
+    return np.array(actions), np.array(oks)
+
+
+def as_single_calls(singles: Cases, sequences: Cases, results: Cases) -> Cases:
+    """What each call of a file was given. In a sequence, that is the state that it last left."""
+    calls, count, size = sequences.shape
+    cells = results[len(singles) :, size - singles.shape[1] :].reshape(calls, count, -1)
+    before = np.concatenate([np.zeros_like(cells[:1]), cells[:-1]])
+    return np.vstack(
+        [singles, np.concatenate([sequences, before], axis=2).reshape(calls * count, -1)]
+    )

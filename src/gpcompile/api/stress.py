@@ -1,0 +1,61 @@
+"""How wrong the model may be."""
+
+from pathlib import Path
+
+from msgspec import structs
+
+from gpcompile.api.load_policy import load_policy
+from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.files import PathLike
+from gpcompile.compiler.generated_files import check_replaceable, sealed, write_sealed
+from gpcompile.compiler.limits import check_count, check_seed
+from gpcompile.compiler.policy.conditions import ConditionSource
+from gpcompile.compiler.policy.policy import Policy
+from gpcompile.compiler.text import task_label
+from gpcompile.compiler.views.margin_chart import margin_chart
+from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.stress import Margins, find_margins
+from gpcompile.runtime.tasks import task_of
+from gpcompile.runtime.transfer import graph_for
+
+_MARK = "gpcompile checksum"
+
+
+class Stress(Margins, frozen=True):
+    task: str
+    episodes: int  # for each value that was tried
+    picture: str | None
+
+
+def stress(
+    policy: Policy | PathLike,
+    output: PathLike | None = None,
+    *,
+    episodes: int = 32,
+    seed: int = 0,
+    engine: str = "auto",
+    backend: str | None = None,
+    task: str | None = None,
+    conditions: ConditionSource | None = None,
+    trust: bool = False,
+) -> Stress:
+    """For each condition, how far it can go before the return loses a fifth of its lead.
+
+    The lead is over doing nothing. `output` is an SVG file for a picture of it. The other
+    arguments are as for `evaluate`.
+    """
+    loaded, path = load_policy(policy), None if output is None else Path(output)
+    check_count("episodes", episodes, 2, 10_000)
+    check_seed(seed)
+    if path and path.suffix.lower() != ".svg":
+        raise InputError(f"{path}: the picture's name ends in .svg.")
+    if path:
+        check_replaceable(path, _MARK)
+    resolved = task_of(loaded, task, backend, trust=trust, conditions=conditions)
+    graph, opened = graph_for(loaded, resolved), open_engine(resolved, engine.lower())
+    found = find_margins(resolved, opened, graph, episodes, seed)
+    if path:
+        chart = margin_chart(f"Margins on {task_label(resolved.name)}", found.margins)
+        write_sealed({path: sealed(chart, f"<!-- {_MARK}: {{}} -->\n")}, _MARK)
+    picture = None if path is None else str(path)
+    return Stress(**structs.asdict(found), task=resolved.name, episodes=episodes, picture=picture)

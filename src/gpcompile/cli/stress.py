@@ -1,0 +1,57 @@
+"""gpcompile stress"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import gpcompile
+from gpcompile.cli.common import (
+    BACKEND_HELP,
+    ENGINE_HELP,
+    PATH,
+    conditions_option,
+    json_option,
+    print_json,
+    print_table,
+    trust_option,
+)
+
+if TYPE_CHECKING:
+    from gpcompile.compiler.policy.policy import Margin
+
+
+@click.command()
+@click.argument("policy")
+@click.option("-o", "--output", type=PATH, help="An SVG file for a picture of the margins.")
+@click.option("--episodes", default=32, show_default=True, help="For each value that is tried.")
+@click.option("--seed", default=0, show_default=True, help="Decides the starts.")
+@click.option("--engine", default="auto", metavar="NAME", help=ENGINE_HELP)
+@click.option("--backend", metavar="NAME", help=BACKEND_HELP)
+@click.option("--task", metavar="TASK", help="Another task with the same signals.")
+@conditions_option
+@trust_option
+@json_option
+def stress(policy: str, as_json: bool, **options: Any) -> None:
+    """Find how far each condition can go before a policy fails."""
+    result = gpcompile.stress(policy, **options)
+    if as_json:
+        print_json(result)
+        return
+    click.echo(
+        f"The mean return is {result.mean:,.1f}, and doing nothing scores {result.idle_mean:,.1f}. "
+        f"Under {result.threshold:,.1f} it fails.\n"
+    )
+    print_table(("condition", "trained on", "holds from", "to", ""), map(_row, result.margins))
+
+
+def _row(margin: "Margin") -> tuple[str, ...]:
+    from gpcompile.compiler.codegen.evidence_text import end_texts
+    from gpcompile.compiler.policy.conditions import amount
+    from gpcompile.compiler.text import printable
+
+    kind = margin.condition.rpartition(".")[2]
+    trained = " to ".join(dict.fromkeys(amount(kind, x, margin.unit) for x in margin.trained or ()))
+    if margin.note:
+        return printable(margin.condition), trained, "", "", margin.note
+    remark = "met no limit" if margin.high is None and not margin.low else ""
+    return printable(margin.condition), trained, *end_texts(margin), remark

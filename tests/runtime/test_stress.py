@@ -1,0 +1,76 @@
+"""Margins against what control theory gives."""
+
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from support.command_line import cli
+
+import gpcompile
+
+pytestmark = pytest.mark.usefixtures("here")
+
+MODEL = """<mujoco><option timestep="0.01" integrator="RK4"/><worldbody><body name="cart">
+  <joint name="slide" type="slide" axis="1 0 0"/><geom size=".1" mass="1"/></body></worldbody>
+  <actuator><motor name="force" joint="slide" ctrlrange="-1000 1000"/></actuator></mujoco>"""
+TASK = """model = "cart.xml"
+period = 0.01
+seconds = 100
+reward = "abs(slide.qpos) < 0.05"
+[observations]
+x = { value = "slide.qpos", unit = "m" }
+v = "slide.qvel"
+[start]
+"slide.qpos" = [0.06, 0.1]
+"""
+
+
+def policy_for(law):
+    for name, text in {"cart.xml": MODEL, "task.toml": TASK, "law.txt": law}.items():
+        Path(name).write_text(text)
+    return gpcompile.import_policy("law.txt", "policy.json", task="task.toml")
+
+
+@pytest.mark.parametrize(("kp", "kd"), [(25, 5), (100, 14), (9, 2)])
+def test_the_margins_of_a_linear_loop(kp, kd):
+    found = gpcompile.stress(policy_for(f"force = -{kp} * x - {kd} * v"), episodes=4)
+    margins = {margin.condition: margin for margin in found.margins}
+    crossover = np.sqrt((kd**2 + np.sqrt(kd**4 + 4 * kp**2)) / 2)
+    # Holding an action for a period is half a period of delay itself.
+    delay = np.arctan(kd * crossover / kp) / crossover - 0.005
+    assert margins["delay"].low == 0 and delay - 0.01 <= margins["delay"].high <= delay + 0.01
+    for name, limit in (("x.bias", 0.05), ("v.bias", 0.05 * kp / kd)):
+        assert (
+            0.6 * limit <= margins[name].high <= limit
+            and 0.6 * limit <= -margins[name].low <= limit
+        )
+    assert (margins["mass"].low, margins["mass"].high) == (None, None) and not margins["mass"].note
+    assert "no damping" in margins["damping"].note and "no free body" in margins["push"].note
+
+
+def test_a_policy_without_a_lead_has_no_margins():
+    margins = gpcompile.stress(policy_for("force = 0.001 * x"), episodes=4).margins
+    assert margins and all("no lead" in margin.note for margin in margins)
+
+
+def test_the_table_the_json_and_the_picture():
+    policy_for("force = -25 * x - 5 * v")
+    Path("rough.toml").write_text("delay = [0, 0.02]")
+    line = "stress policy.json --episodes 4 --conditions rough.toml"
+    delay = json.loads(cli(f"{line} --json").stdout)["margins"][0]
+    assert (delay["condition"], delay["low"], delay["trained"]) == ("delay", 0, [0, 0.02])
+    held = f"{1000 * delay['high']:.0f} ms"
+    (row,) = (x for x in cli(f"{line} -o margins.svg").stdout.splitlines() if x.startswith("delay"))
+    assert held in row and "20 ms" in row
+    assert held in list(ElementTree.parse("margins.svg").getroot().itertext())
+
+
+def test_a_run_ends_with_its_margins_in_the_docstring():
+    policy_for("force = -25 * x - 5 * v")
+    line = "evolve task.toml --out run --from policy.json --keep-structure --generations 1"
+    assert cli(line).exit_code == 0
+    (delay,) = (x for x in gpcompile.load_policy("run").evidence.margins if x.condition == "delay")
+    words = " ".join(Path("run/controller.py").read_text().split())
+    assert delay.high > 0 and f"holds up to {1000 * delay.high:.0f} ms of delay" in words

@@ -1,0 +1,168 @@
+"""Programs with memory, over sequences of calls: the interpreter, the engines and every target."""
+
+import functools
+import tempfile
+from pathlib import Path
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from support.memory import EVERYTHING, KINDS, policies_with_memory, timed
+from support.planting import NO_SHRINKING, plant, plant_in_template
+from support.toys import exactly, toy
+
+import gpcompile
+from gpcompile.compiler.codegen.targets import TARGETS
+from gpcompile.compiler.errors import CheckError
+from gpcompile.compiler.ir import expansion
+from gpcompile.compiler.policy.policy import graph_of
+from gpcompile.runtime import bytecode
+from gpcompile.runtime.interpreter import interpret_calls
+from gpcompile.runtime.simulator import Outcome
+from gpcompile.runtime.verification.sequences import CALLS, sequences_for
+from gpcompile.runtime.verification.verify import (
+    first_disagreement,
+    reference_with_memory,
+    run_with_memory,
+)
+
+SEQUENCES = sequences_for(2, 8)
+ENGINES = ("native", "xla")
+
+
+def test_the_sequences_are_long_and_have_bad_readings():
+    bad = ~np.isfinite(SEQUENCES).all(axis=2)
+    assert len(SEQUENCES) == 200 and bad.sum() > 10 and (bad[1:] & bad[:-1]).any()
+
+
+def readings(xp, count):
+    """Exact in any arithmetic. An episode cannot go on past a NaN, but these overflow inside."""
+    saws = [count * step - 4 * xp.floor(count * step / 4) - 2 for step in (0.375, 0.0625)]
+    return xp.stack([xp.where(count == 60, 1e30, saws[0]), saws[1]], axis=-1)
+
+
+@functools.cache
+def engine_named(name):
+    def step(observation, action):
+        count = observation[2:] + 1
+        reward = action[0] + 0.37 * action[1]
+        return jnp.hstack([readings(jnp, count[0]), count]), Outcome(reward, False, True)
+
+    return exactly(name, toy(3, 2, lambda key: jnp.array([-2.0, -2.0, 0.0]), step))
+
+
+def hold_engines(policy, engines):
+    calls = np.float32(readings(np, np.arange(CALLS, dtype=np.float32)))
+    actions = interpret_calls(policy, calls)[0]
+    # Beside one without memory, and with more episodes than lanes, so that lanes are used again.
+    programs = bytecode.encode([graph_of(timed("o0 = i0\no1 = i1")), graph_of(policy)], 3)
+    for name in engines:
+        for steps in (3, CALLS):
+            returns = (
+                engine_named(name).run(programs, np.arange(40, dtype=np.uint64), steps).returns
+            )
+            expected = (actions[:steps] @ [1, 0.37]).sum()
+            np.testing.assert_allclose(returns[1], expected, atol=2e-3, err_msg=f"{name} disagrees")
+    actor = bytecode.actor_of(graph_of(policy), 2)
+    with np.errstate(all="ignore"):
+        played = np.clip(np.nan_to_num([actor(call[None])[0] for call in calls]), -1, 1)
+    np.testing.assert_array_equal(played, actions, err_msg="the actor disagrees")
+
+
+def hold_targets(policy, targets):
+    reference = reference_with_memory(policy, SEQUENCES)
+    for target in targets:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "law" + TARGETS[target].suffix)
+            gpcompile.export(policy, path, target=target)
+            whole, output = run_with_memory(reference, path)
+            row = first_disagreement(whole, output)
+            assert row is None, f"{target} disagrees at {whole.observations[row]}"
+            assert output.fault is None, f"{target} disagrees: {output.fault}"
+            again = gpcompile.import_policy(path)
+        np.testing.assert_equal(
+            interpret_calls(again, SEQUENCES), interpret_calls(policy, SEQUENCES)
+        )
+        assert gpcompile.show(again).equations == gpcompile.show(policy).equations
+    return whole.bounds.tight[len(reference.observations) :].mean()
+
+
+def check(kind, targets, engines, **options):
+    shares = []
+
+    @settings(max_examples=settings().max_examples // 8, **options)
+    @example((timed(EVERYTHING), True))
+    @given(st.booleans().flatmap(lambda x: st.tuples(policies_with_memory(kind, x), st.just(x))))
+    def agree(drawn):
+        policy, exact = drawn
+        shares.append(hold_targets(policy, targets) if targets else 1)
+        if exact:
+            hold_engines(policy, engines)
+
+    agree()
+    return np.mean(shares)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_engines_targets_and_docstrings_agree_with_the_interpreter(kind):
+    assert check(kind, TARGETS, ENGINES) > 0.85
+
+
+@given(policies_with_memory(exact=True))
+def test_more_programs_on_the_engines(policy):
+    hold_engines(policy, ENGINES)
+
+
+_STORE = "{{ next_state }}.{{ name }} = {{ update }};"
+TEMPLATE_FAULTS = {
+    "a cell keeps its value": (
+        "c",
+        _STORE,
+        _STORE.replace("update", "update if loop.first else name"),
+    ),
+    "reset leaves a cell": (
+        "c",
+        "state->{{ name }} = 0.0f;",
+        "state->{{ name }} *= {{ loop.last | int }};",
+    ),
+    "a bad reading is stored": ("c", "    if (ok) {", "    if (ok || !{{ sensed }}) {"),
+    "a gap is not counted": ("c", "+= 1.0f;", "+= 0.0f;"),
+    "the first state is not 0": ("numpy", "{{ xp }}.zeros({{ c }}", "{{ xp }}.ones({{ c }}"),
+    "the cells are in another order": (
+        "jax",
+        ') | join(", ") }}]\n    {{ next_state }} = {{ xp',
+        ') | reverse | join(", ") }}]\n    {{ next_state }} = {{ xp',
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", TEMPLATE_FAULTS)
+def test_a_planted_fault_in_a_template_fails_the_property(monkeypatch, fault):
+    target, *change = TEMPLATE_FAULTS[fault]
+    plant_in_template(
+        monkeypatch, f"controllers/step.{'c' if target == 'c' else 'py'}.jinja", *change
+    )
+    with pytest.raises(AssertionError, match=f"{target} disagrees"):
+        check("equations", [target], [], **NO_SHRINKING)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("integral", "return y, y", "return last, y"),  # read before its update
+        ("integral", "return y, y", "return y, total"),  # it winds up
+        ("rate", 'self.apply("max", self.since, self.const(1))', "self.const(1)"),  # a spike
+    ],
+)
+def test_a_planted_fault_in_a_filter_fails_the_property(monkeypatch, name, old, new):
+    plant(monkeypatch, expansion, expansion._Expander, name, old, new)
+    with pytest.raises(CheckError, match="differs from its source"):
+        check("equations", ["numpy"], [], **NO_SHRINKING)
+
+
+def test_a_planted_fault_in_the_bytecode_fails_the_property(monkeypatch):
+    plant(monkeypatch, bytecode, bytecode, "_instructions", "*cells])", "*cells[::-1]])")
+    with pytest.raises(AssertionError, match="native disagrees"):
+        check("equations", [], ["native"], **NO_SHRINKING)
