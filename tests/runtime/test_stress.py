@@ -27,15 +27,16 @@ v = "slide.qvel"
 """
 
 
-def policy_for(law):
-    for name, text in {"cart.xml": MODEL, "task.toml": TASK, "law.txt": law}.items():
+def policy_for(law, seconds=4):
+    task = TASK.replace("100", str(seconds))
+    for name, text in {"cart.xml": MODEL, "task.toml": task, "law.txt": law}.items():
         Path(name).write_text(text)
     return gpcompile.import_policy("law.txt", "policy.json", task="task.toml")
 
 
 @pytest.mark.parametrize(("kp", "kd"), [(25, 5), (100, 14), (9, 2)])
 def test_the_margins_of_a_linear_loop(kp, kd):
-    found = gpcompile.stress(policy_for(f"force = -{kp} * x - {kd} * v"), episodes=4)
+    found = gpcompile.stress(policy_for(f"force = -{kp} * x - {kd} * v", 100), episodes=4)
     margins = {margin.condition: margin for margin in found.margins}
     crossover = np.sqrt((kd**2 + np.sqrt(kd**4 + 4 * kp**2)) / 2)
     # Holding an action for a period is half a period of delay itself.
