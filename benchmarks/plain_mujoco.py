@@ -123,7 +123,9 @@ class Controller:
     def __init__(self, source: Path) -> None:
         with tempfile.TemporaryDirectory() as folder:
             built = Path(folder, "controller.so")
-            subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", built, "-lm"], check=True)
+            subprocess.run(
+                ["cc", "-O2", "-shared", "-fPIC", source, "-o", built, "-lm"], check=True
+            )
             self.library, self.name = ctypes.CDLL(str(built)), source.stem
         self.has_memory = hasattr(self.library, f"{self.name}_step")
         self.state = np.zeros(1024, np.float32)

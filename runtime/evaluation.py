@@ -4,6 +4,7 @@ import enum
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.graph import Builder, Graph
 from gpcompile.compiler.ir.intervals import Floats
@@ -81,7 +82,10 @@ def _play_stepwise(engine: Engine, player: Player, seeds: Seeds) -> Rollouts:
     """Few episodes are held at a time."""
     assert not isinstance(player, Graph), "graphs and actors do not play together"
     parts = [seeds[part] for part in waves(len(seeds), _HELD)]
-    played = (Rollouts.from_trajectories(engine.record(player, part), part) for part in parts)
+    actions = engine.interface.actions
+    played = (
+        Rollouts.from_trajectories(engine.record(player, part), part, actions) for part in parts
+    )
     return Rollouts.joined(played, axis=1)
 
 
@@ -118,10 +122,17 @@ def gather_evidence(
             reached_goal=int((early & rollouts.succeeded)[k].sum()),
             task_files=task.version.files,
             conditions=task.conditions,
+            at_limits=_per_step(rollouts.limited[k], rollouts.lengths[k]),
+            mean_changes=_per_step(rollouts.changes[k], rollouts.lengths[k] - 1),
         )
         for k, returns in enumerate(rollouts.returns[:-1])
     ]
     return evidence, rollouts
+
+
+def _per_step(sums: NDArray[np.float32], steps: NDArray[np.int64]) -> tuple[float, ...]:
+    means = np.nan_to_num(sums).sum(axis=0, dtype=float) / max(steps.sum(), 1)
+    return tuple(float(f"{x:.3g}") for x in means)
 
 
 def _tidy(value: np.floating) -> float:

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from gpcompile.runtime.verification.verify import Verdict
-from gpcompile.search.runs import delivery
+from gpcompile.search.runs import delivery, run
 
 settings.register_profile(
     "quick",
@@ -64,6 +64,15 @@ def unverified(monkeypatch):
     """For tests of many short runs, whose time would all go to checking each controller."""
     monkeypatch.setattr(delivery, "reference_for", lambda policy: None)
     monkeypatch.setattr(delivery, "verify_file", lambda *_: Verdict(True, "", 0, 1.0))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def real_margins():
+    """A run's margins cost a second kernel, so in this process it has none. Gives the function."""
+    real = run.with_margins
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(run, "with_margins", lambda task, engine, champion, *more: champion)
+        yield real
 
 
 @pytest.fixture(scope="module")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from gpcompile.compiler.policy.conditions import amount
+from gpcompile.compiler.policy.interface import Signal
 from gpcompile.compiler.policy.policy import Evidence, Margin
 from gpcompile.compiler.text import printable
 
@@ -21,6 +22,18 @@ def second_opinion(evidence: Evidence) -> str:
     return (
         f"The {printable(other.engine)} engine {verdict}, with a mean return of {other.mean:.1f}."
     )
+
+
+def efforts(evidence: Evidence, actions: Sequence[Signal]) -> list[str]:
+    """What each motor is asked to follow."""
+    return [
+        f"{printable(action.name)} is at a limit in {share:.0%} of steps, and moves by "
+        f"{change:g} {printable(action.unit)}".rstrip()
+        + " a step."
+        for action, share, change in zip(
+            actions, evidence.at_limits, evidence.mean_changes, strict=False
+        )
+    ]
 
 
 def margins_in_words(margins: Sequence[Margin]) -> str:

@@ -9,7 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.compiler.codegen.aiming import Region
-from gpcompile.compiler.codegen.evidence_text import endings, margins_in_words, second_opinion
+from gpcompile.compiler.codegen.evidence_text import (
+    efforts,
+    endings,
+    margins_in_words,
+    second_opinion,
+)
 from gpcompile.compiler.codegen.expressions import (
     Language,
     Statement,
@@ -246,6 +251,7 @@ class Listing:
             f"Of these episodes, {endings(found)}.",
             f"Simulated only: up to {found.episode_steps} steps each, "
             f"{printable(found.engine)} engine, seed {found.seed}.",
+            *(line for x in efforts(found, self.interface.actions) for line in wrap(x, 0, "    ")),
             *wrap(second_opinion(found)),
             *wrap(f"Conditions: {in_words(found.conditions)}." * bool(found.conditions), 0, "    "),
             *wrap(margins_in_words(found.margins), 0, "    "),

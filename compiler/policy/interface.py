@@ -55,6 +55,15 @@ def guard(xp: Any, raw_action: Any, actions: Sequence[Signal]) -> Any:
     return xp.minimum(xp.maximum(xp.where(xp.isnan(raw_action), rests, raw_action), low), high)
 
 
+def at_limits(action: Any, actions: Sequence[Signal]) -> Any:
+    """Within a hundredth of its range from a bound, since tanh never quite gets there."""
+    low, high = np.array([bounds_of(x) for x in actions]).T
+    near = 0.02 * np.array([stretch_of(x)[0] for x in actions])
+    return (action <= (low + near).astype(np.float32)) | (
+        action >= (high - near).astype(np.float32)
+    )
+
+
 def are_numbered(signals: Sequence[Signal]) -> bool:
     """Whether these have only their places for names, as i0, i1, .. or o0, o1, .."""
     return all(x.name in (f"i{k}", f"o{k}") for k, x in enumerate(signals))

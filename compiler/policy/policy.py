@@ -58,6 +58,8 @@ class Evidence(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     second_opinion: Opinion | None = None
     conditions: tuple[Condition, ...] = ()  # all that held
     margins: tuple[Margin, ...] = ()
+    at_limits: tuple[float, ...] = ()  # for each action, the share of steps
+    mean_changes: tuple[float, ...] = ()  # for each action, from one call to the next
 
 
 class Provenance(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

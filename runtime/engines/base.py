@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.policy.interface import Interface
+from gpcompile.compiler.policy.interface import Interface, Signal, at_limits, guard
 from gpcompile.runtime.bytecode import Programs
 from gpcompile.runtime.trajectories import Actor, Seeds, Trajectory
 
 
 class Rollouts(NamedTuple):
-    """Arrays shaped [policy, episode]; the last four have one further axis."""
+    """Arrays shaped [policy, episode]; the last six have one further axis."""
 
     returns: NDArray[np.float64]
     lengths: NDArray[np.int64]
@@ -23,6 +23,8 @@ class Rollouts(NamedTuple):
     succeeded: NDArray[np.bool_]  # ended at the goal
     diverged: NDArray[np.bool_]
     touches: NDArray[np.float32]  # for each foot, the steps that it spent on the ground
+    limited: NDArray[np.float32]  # for each action, the steps that it spent at a limit
+    changes: NDArray[np.float32]  # for each action, the sum of its absolute changes
     samples: NDArray[np.float32]  # the observation at a random step
     finals: NDArray[np.float32]  # the observation after the last step
     memories: NDArray[np.float32]  # the policy's cells after it saw the sample
@@ -41,6 +43,8 @@ class Rollouts(NamedTuple):
             succeeded=fields["succeeded"][..., 0] > 0,
             diverged=fields["diverged"][..., 0] > 0,
             touches=fields["touches"].astype(np.float32),
+            limited=fields["limited"].astype(np.float32),
+            changes=fields["changes"].astype(np.float32),
             samples=fields["sample"].astype(np.float32),
             finals=fields["observation"].astype(np.float32),
             memories=fields["memory"].astype(np.float32),
@@ -48,10 +52,15 @@ class Rollouts(NamedTuple):
 
     @classmethod
     def from_trajectories(
-        cls, episodes: Sequence[Trajectory], seeds: Seeds, memories: Sequence[Any] = ()
+        cls,
+        episodes: Sequence[Trajectory],
+        seeds: Seeds,
+        actions: Sequence[Signal],
+        memories: Sequence[Any] = (),
     ) -> "Rollouts":
         """As those of one policy. `memories` are [step][episode, cell]."""
         steps = [seed % len(x.rewards) for seed, x in zip(seeds.tolist(), episodes, strict=True)]
+        sent = [guard(np, x.actions, actions) for x in episodes]
         stats = {
             "total": [x.rewards.sum() for x in episodes],
             "length": [len(x.rewards) for x in episodes],
@@ -60,6 +69,8 @@ class Rollouts(NamedTuple):
                 for key in ("ended", "succeeded", "diverged")
             },
             "touches": [],
+            "limited": [at_limits(x, actions).sum(axis=0) for x in sent],
+            "changes": [np.abs(np.diff(x, axis=0)).sum(axis=0) for x in sent],
             "memory": [memories[step][k] for k, step in enumerate(steps)] if memories else [],
             "sample": [x.observations[k] for x, k in zip(episodes, steps, strict=True)],
             "observation": [x.observations[-1] for x in episodes],

@@ -7,13 +7,14 @@ import contextlib
 import multiprocessing
 import signal
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import loky
 import numpy as np
 
 from gpcompile.compiler.errors import CheckError
+from gpcompile.compiler.policy.interface import Signal
 from gpcompile.runtime.bytecode import ProgramActor, Programs
 from gpcompile.runtime.engines.base import Rollouts, allow_worker_restarts, usable_cores
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
@@ -44,9 +45,15 @@ class ProcessEngine:
     def run(self, programs: Programs, seeds: Seeds, steps: int, may_end: bool = True) -> Rollouts:
         policies, seeds = np.broadcast_arrays(np.arange(len(programs.entries))[:, None], seeds)
         shape, policies, seeds = seeds.shape, policies.ravel(), seeds.ravel()
-        parts, actions = self._shares(len(seeds)), len(self.interface.actions)
+        parts, actions = self._shares(len(seeds)), self.interface.actions
         jobs = [
-            (may_end, ProgramActor(programs, policies[part], actions), seeds[part], steps)
+            (
+                may_end,
+                ProgramActor(programs, policies[part], len(actions)),
+                seeds[part],
+                steps,
+                actions,
+            )
             for part in parts
         ]
         played = Rollouts.joined(self._spread(_play_for_stats, jobs), axis=1)
@@ -109,6 +116,12 @@ def _play(
 
 
 def _play_for_stats(
-    make: MakeStepper, may_end: bool, act: ProgramActor, seeds: Seeds, steps: int
+    make: MakeStepper,
+    may_end: bool,
+    act: ProgramActor,
+    seeds: Seeds,
+    steps: int,
+    actions: Sequence[Signal],
 ) -> Rollouts:
-    return Rollouts.from_trajectories(_play(make, may_end, act, seeds, steps), seeds, act.memories)
+    played = _play(make, may_end, act, seeds, steps)
+    return Rollouts.from_trajectories(played, seeds, actions, act.memories)

@@ -76,7 +76,8 @@ def test_it_learns_in_gymnasium_within_the_bounds_whatever_the_cores(here):
 
 def test_evaluate_repeats_the_evidence(finished):
     folder, result, _ = finished
-    assert json.loads(cli("evaluate --json", folder).stdout).items() >= result["evidence"].items()
+    expected = result["evidence"] | {"margins": []}  # those are for `stress` to repeat
+    assert json.loads(cli("evaluate --json", folder).stdout).items() >= expected.items()
 
 
 def test_the_svg_has_memberships_that_fill_each_moment(finished):

@@ -40,7 +40,8 @@ def test_its_commands_lead_to_a_c_controller_that_balances(tmp_path):
     # The wheel must speed up towards the lean, so that its reaction rights the pole.
     assert float(re.search(r"the command is (\S+)", done.stdout)[1]) > 0.1
     assert evidence.second_opinion.agrees and "The mujoco engine agrees" in done.stdout
-    assert done.stderr.count("Compiling") == 1 and "Warning" not in done.stderr
+    # Once for the search and all later commands, and once for the margins.
+    assert done.stderr.count("Compiling") == 2 and "Warning" not in done.stderr
 
 
 def test_the_class_in_the_reference_is_the_same_task(tmp_path):

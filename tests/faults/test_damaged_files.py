@@ -137,7 +137,7 @@ def test_a_damaged_file_works_or_gets_one_message(here, name):
         ("cgp.json", "[" + "[]," * 200_000, "more lists than any policy"),
         ("equations.txt", "slide = " + "i0 ** 16 + " * 4000 + "1", "equations are past the limit"),
         ("equations.txt", "slide = " + "i0 + " * 60_000 + "1", "past the limit"),
-        ("equations.txt", "a = b\nb = a\nslide = a", "Define a name before"),
+        ("equations.txt", "a = b\nb = a\nslide = a", "used before it is defined"),
         ("config.yaml", "a: " + "[" * 50_000, "nests too deeply"),
         ("evolve.toml", "#" * 100_001, "larger than the limit"),
         ("evolve.toml", "a." * 40_000 + "a = 1", "at most 100 parts"),

@@ -68,9 +68,12 @@ def test_the_table_the_json_and_the_picture():
     assert held in list(ElementTree.parse("margins.svg").getroot().itertext())
 
 
-def test_a_run_ends_with_its_margins_in_the_docstring():
+def test_a_run_ends_with_its_margins_in_the_docstring(monkeypatch, real_margins):
+    monkeypatch.setattr("gpcompile.search.runs.run.with_margins", real_margins)
     policy_for("force = -25 * x - 5 * v")
-    line = "evolve task.toml --out run --from policy.json --keep-structure --generations 1"
+    line = (
+        "evolve task.toml --out run --from policy.json --keep-structure --generations 1 --threads 1"
+    )
     assert cli(line).exit_code == 0
     (delay,) = (x for x in gpcompile.load_policy("run").evidence.margins if x.condition == "delay")
     words = " ".join(Path("run/controller.py").read_text().split())

@@ -117,7 +117,8 @@ def print_evidence(evidence: "Evidence") -> None:
         f"{endings(evidence)}."
     )
     conditions = f"Conditions: {in_words(evidence.conditions)}." * bool(evidence.conditions)
-    for line in filter(
-        None, (conditions, second_opinion(evidence), margins_in_words(evidence.margins))
-    ):
-        click.echo(line)
+    shares = ", ".join(f"{x:.0%}" for x in evidence.at_limits)
+    changes = ", ".join(f"{x:g}" for x in evidence.mean_changes)
+    motors = f"Steps at a limit, by action: {shares}. Mean change a step: {changes}."
+    lines = motors, conditions, second_opinion(evidence), margins_in_words(evidence.margins)
+    click.echo("\n".join(filter(None, lines)))

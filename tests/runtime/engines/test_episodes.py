@@ -74,6 +74,7 @@ def test_an_unknown_primitive_falls_back_to_xla_with_one_warning(tmp_path, monke
 
 
 def test_auto_picks_xla_only_for_a_gpu(monkeypatch):
+    monkeypatch.setattr("gpcompile.runtime.engines.entry_points", lambda group: ["a plugin"])
     monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
     assert open_engine(as_task(counter())).name == "native"
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")

@@ -38,7 +38,9 @@ def rollouts(returns, contact=0.0):
     broken, lengths = np.isnan(returns), np.full(returns.shape, 10)
     touches = 10 * np.broadcast_to(np.reshape(contact, (-1, 1, 1)), (*returns.shape, 1))
     never = broken & False
-    return Rollouts(np.where(broken, 1e9, returns), lengths, never, never, broken, touches, 0, 0)
+    return Rollouts(
+        np.where(broken, 1e9, returns), lengths, never, never, broken, touches, *[0] * 5
+    )
 
 
 def test_the_preset_holds_the_papers_numbers():

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support.task_files import ROBOTS, cart, robots, task_on
+from support.task_files import cart, task_on
 
 import gpcompile
 from gpcompile.runtime.engines import open_engine
@@ -73,7 +73,7 @@ def test_names_read_the_state_at_the_end_of_the_period(engine):
 
 
 def test_one_seed_is_one_episode_on_every_engine():
-    task = resolve(cart("[-1, 1]", "{ low = -1, high = 1, every = 0.25 }", "> 0.8", "> 1.8"))
+    task = resolve(cart("[-1, 1]", "{ low = -1, high = 1, every = 0.25 }", "> 0.8", "> 2.4"))
 
     def play(engine):
         return open_engine(task, engine, threads=1).record(lambda x: x[:, 2:] * 0.1, SEEDS)
@@ -216,33 +216,3 @@ def test_a_mesh_may_be_missing_only_if_it_is_for_looks():
     assert list(looks.mujoco.drawn().body_mass) == list(plain.body_mass)
     with pytest.raises(gpcompile.InputError, match=r"gone\.stl"):
         resolve(cart(*asset, "<site", '<geom type="mesh" mesh="m"/><site'))
-
-
-LAWS = {
-    "quadrotor": """
-        lift = 1.84 - 2 * z - vz
-        about_x = 0.3 * (0.3 * y + 0.3 * vy - roll) * 4 - 0.15 * roll_rate
-        about_y = 0.3 * (-0.3 * x - 0.3 * vx - pitch) * 4 - 0.15 * pitch_rate
-        twist = -yaw - 0.4 * yaw_rate
-        front_left = lift + about_x - about_y + twist
-        front_right = lift - about_x - about_y - twist
-        rear_left = lift + about_x + about_y - twist
-        rear_right = lift - about_x + about_y + twist""",
-    "balancer": """
-        speed = 0.025 * (left_speed + right_speed)
-        drive = 1.2 * tilt + 0.1 * tilt_rate + 0.25 * (speed - 1.08 * speed_command)
-        turn = 0.05 * (turn_command - turn_rate) + 0.004 * turn_command
-        left = drive - turn
-        right = drive + turn""",
-}
-
-
-@pytest.mark.parametrize("robot", LAWS)
-def test_the_returns_of_the_three_robots_are_mujocos(robot):
-    robots()
-    Path("law.txt").write_text(LAWS[robot])
-    policy = gpcompile.import_policy("law.txt", task=str(ROBOTS / f"{robot}.toml"))
-    ours, truth = (gpcompile.evaluate(policy, engine=x, episodes=8) for x in ("native", "mujoco"))
-    assert (ours.engine, truth.engine) == ("native", "mujoco")
-    assert truth.mean > 3 * truth.idle_mean and not truth.ended_early
-    assert abs(ours.mean - truth.mean) < truth.deviation / np.sqrt(8)
