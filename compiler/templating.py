@@ -30,6 +30,7 @@ def _environment() -> jinja2.Environment:
         "packed": _packed,
         "docstring": _docstring,
         "comment": _comment,
+        "inert": _inert,
         "as_tuple": lambda items: repr(tuple(items)),
     }
     environment.tests["any"] = any
@@ -58,7 +59,11 @@ def _docstring(text: str) -> str:
     return text.replace("\\", "\\\\").replace('"', '\\"')
 
 
+def _inert(text: str) -> str:
+    """In a C comment, it cannot end that, nest another or form a trigraph."""
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", r"\\", text)
+
+
 def _comment(text: str) -> str:
-    """The inside of a C comment. The text cannot end it, nest another or form a trigraph."""
-    safe = re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", r"\\", text)
-    return "".join(f" * {line}".rstrip() + "\n" for line in safe.splitlines())
+    """The inside of a C comment of many lines."""
+    return "".join(f" * {line}".rstrip() + "\n" for line in _inert(text).splitlines())

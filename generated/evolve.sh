@@ -23,3 +23,6 @@ gallery walker2d evolve walker2d --minutes 2.5 --max-operations 60
 gallery halfcheetah evolve halfcheetah --minutes 5 --max-operations 60
 gallery ant evolve ant --minutes 2 --max-operations 100
 gallery bipedal_walker learn gymnasium:BipedalWalker-v3 --prototypes 10 --steps 2990000 --seed 1
+gallery hopper_robust evolve hopper --minutes 2 --max-operations 30 --conditions generated/conditions/8ms.toml
+gallery walker2d_robust evolve walker2d --minutes 4 --max-operations 60 --conditions generated/conditions/8ms.toml
+gallery ant_robust evolve ant --minutes 2.5 --max-operations 100 --conditions generated/conditions/50ms.toml

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gpcompile.compiler.ir.graph import Builder, Graph
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.limits import UNBOUNDED
-from gpcompile.compiler.policy.interface import Interface, bounds_of, rests_of
+from gpcompile.compiler.policy.interface import Interface, Signal, bounds_of, rests_of, stretch_of
 from gpcompile.compiler.policy.policy import Evidence
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines.base import Engine, Rollouts
@@ -138,3 +138,10 @@ def _per_step(sums: NDArray[np.float32], steps: NDArray[np.int64]) -> tuple[floa
 def _tidy(value: np.floating) -> float:
     """Returns are summed in float32, so further digits would be noise."""
     return float(f"{value:.7g}")
+
+
+def roughness(rollouts: Rollouts, actions: Sequence[Signal]) -> Floats:
+    """For each episode: 0 if no action moves, and 1 if all go from bound to bound in every step."""
+    ranges = np.array([2 * stretch_of(action)[0] or 1 for action in actions])
+    shares = np.nan_to_num(rollouts.changes / ranges).mean(axis=-1) / rollouts.lengths
+    return np.asarray(np.minimum(shares, 1))

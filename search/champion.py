@@ -11,13 +11,14 @@ from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.policy import Policy, graph_of
 from gpcompile.runtime.engines import open_engine
-from gpcompile.runtime.engines.base import Engine
+from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.evaluation import (
     Player,
     Stream,
     comparable_returns,
     fresh_episodes,
     idle_graph,
+    roughness,
 )
 from gpcompile.runtime.stress import SHORT, find_margins
 from gpcompile.runtime.tasks.task import Task
@@ -43,14 +44,18 @@ def choose(
     """Choose on one set of fresh episodes, and measure the evidence on another."""
     distinct = {graph_of(policy): policy for policy in reversed(contenders)}
     graphs, idle = list(distinct)[::-1], idle_graph(task.interface)
-    means = fresh_means(task, engine, [*graphs, idle], settings)
+    played = _fresh(task, engine, [*graphs, idle], settings)
+    means, returns = _means(played), comparable_returns(played)
     means, idle_mean = means[:-1], means[-1] if np.isfinite(means[-1]) else means.max()
     if not np.isfinite(means.max()):
         raise diverged_error(task)
-    front = front_of(means, [count_operations(graph) for graph in graphs])
-    good_enough = means.max() - _NEGLIGIBLE * abs(means.max() - idle_mean)
-    champion = next(k for k in front if means[k] >= good_enough)
-    chosen = [graphs[k] for k in front if means[k] <= means[champion]]
+    sizes, rough = list(map(count_operations, graphs)), roughness(played, task.interface.actions)
+    # The one-standard-error rule, on differences from the same starts.
+    errors = (returns[:-1] - returns[means.argmax()]).std(axis=1) / np.sqrt(returns.shape[1])
+    alike = means >= means.max() - np.maximum(errors, _NEGLIGIBLE * abs(means.max() - idle_mean))
+    champion = min(np.flatnonzero(alike), key=lambda k: (sizes[k], rough[k].mean()))
+    smaller = [k for k in front_of(means, sizes) if sizes[k] < sizes[champion]]
+    chosen = [graphs[k] for k in (*smaller, champion)]
     evidence = checked_evidence(task, engine, chosen, settings, threads)
     policies = [
         replace(distinct[graph], evidence=x) for graph, x in zip(chosen, evidence, strict=True)
@@ -64,11 +69,21 @@ def fresh_means(
     task: Task, engine: Engine, players: Sequence[Player], settings: RunSettings
 ) -> Floats:
     """For choosing among contenders. One that always diverges is below all others."""
+    return _means(_fresh(task, engine, players, settings))
+
+
+def _fresh(
+    task: Task, engine: Engine, players: Sequence[Player], settings: RunSettings
+) -> Rollouts:
     played = fresh_episodes(
         engine, players, settings.fresh_episodes, settings.seed, Stream.CHOOSING
     )
     if played.diverged.all():
         raise diverged_error(task)
+    return played
+
+
+def _means(played: Rollouts) -> Floats:
     return np.where(played.diverged.all(axis=1), -np.inf, comparable_returns(played).mean(axis=1))
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gpcompile.compiler.codegen.statements import Plan, operands_as_read, plan_definition
 from gpcompile.compiler.ir.expansion import SINCE
 from gpcompile.compiler.ir.filters import SPELLINGS
-from gpcompile.compiler.ir.graph import Node, definitions_of
+from gpcompile.compiler.ir.graph import Graph, Node, definitions_of
 from gpcompile.compiler.ir.operators import ATOM, COMPARISON, OPERATORS, SIGN, SUM, Spelling
 from gpcompile.compiler.text import shortest
 
@@ -67,12 +67,17 @@ def print_statements(
     ]
 
 
+def print_expression(graph: Graph, inputs: list[str], words: dict[str, str]) -> Phrase:
+    """Its first output, with every value written in place. `words` are as in a Plan."""
+    return _phrases(Plan(graph, inputs, [], {}, [], {}, words), EQUATIONS, ())[0][graph.outputs[0]]
+
+
 def print_equations(plan: Plan) -> list[Statement]:
     """The definitions, each as one expression, and then the statements."""
     lines = []
     for definition in definitions_of(plan.graph):
         own = plan_definition(definition, plan.words)
-        phrase = _phrases(own._replace(names={}), EQUATIONS, ())[0][own.graph.outputs[0]]
+        phrase = print_expression(own.graph, own.observations, plan.words)
         name = f"{plan.words[f'{definition.name}()']}({', '.join(own.observations)})"
         lines.append(Statement(name, -1, phrase))
     return lines + print_statements(plan)

@@ -1,6 +1,7 @@
 """A policy made ready for readers: its statements, its guards and what is said about it."""
 
 import hashlib
+import textwrap
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -35,7 +36,7 @@ from gpcompile.compiler.ir.graph import (
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.limits import NO_BOUND
 from gpcompile.compiler.policy.conditions import in_words
-from gpcompile.compiler.policy.interface import Signal, rests_of
+from gpcompile.compiler.policy.interface import Signal, names_of, rests_of
 from gpcompile.compiler.policy.policy import Policy, named_graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.compiler.proof.bounds import ActionBounds, action_limits, bound_actions
@@ -69,9 +70,8 @@ class Listing:
 
     def __init__(self, policy: Policy) -> None:
         self.policy, self.interface = policy, policy.interface
-        self.plan = plan_statements(
-            named_graph_of(policy.source, policy.interface), policy.interface
-        )
+        self.named = named_graph_of(policy.source, policy.interface)
+        self.plan = plan_statements(self.named, policy.interface)
         self.graph = self.plan.graph
         self.used = inputs_read(self.graph)
         self.operations = count_operations(self.graph)
@@ -190,7 +190,30 @@ class Listing:
         return list(map(str, self.equations))
 
     def equation_lines(self) -> list[str]:
-        return [line for equation in self.equations for line in equation.lines(WIDTH - 4)]
+        return [
+            line
+            for equation in self.equations
+            for line in (*self.remarks(equation.name, "# {}"), *equation.lines(WIDTH - 4))
+        ]
+
+    def remarks(self, name: str, form: str) -> list[str]:
+        """The lines of a person's comment on a statement or a definition, each in this form."""
+        text = " ".join(self._comments.get(name.partition("(")[0], "").split())
+        return [form.format(line) for line in textwrap.wrap(printable(text), WIDTH - 10)]
+
+    @cached_property
+    def _comments(self) -> dict[str, str]:
+        """By the names of the code. One on a definition that is written out opens the equations."""
+        plan, actions = self.plan, names_of(self.interface.actions)
+        names = {name: plan.names[k] for k, name in self.named.names.items()} | plan.words
+        for k, (own, word) in enumerate(zip(actions, plan.actions, strict=True)):
+            names |= dict.fromkeys((own, word, f"o{k}"), word)
+        found = dict[str, str]()
+        for key, text in self.policy.comments.items():
+            if key in names or key.endswith("()"):
+                name = names.get(key, self.equations[0].name.partition("(")[0])
+                found[name] = f"{found.get(name, '')} {text if key in names else f'{key}: {text}'}"
+        return found
 
     def definitions(self) -> list[str]:
         """What a reader must know beyond ordinary arithmetic."""

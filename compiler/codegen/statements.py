@@ -44,8 +44,8 @@ class Plan(NamedTuple):
     words: dict[str, str]
 
 
-def plan_statements(named: NamedGraph, interface: Interface, keep_names: bool = False) -> Plan:
-    """Name shared and long values. With `keep_names`, also all that a person has named."""
+def plan_statements(named: NamedGraph, interface: Interface) -> Plan:
+    """Name shared and long values, and all that a person has named."""
     inputs, actions = identifiers(names_of(interface.observations), names_of(interface.actions))
     # Positions stay free, because equations may use them for signals.
     positions = [f"i{k}" for k in range(len(inputs))] + [f"o{k}" for k in range(len(actions))]
@@ -58,14 +58,14 @@ def plan_statements(named: NamedGraph, interface: Interface, keep_names: bool = 
     words = {x: namer.claim(x) for x in dict.fromkeys(own)}
     for name in (x.name for x in definitions_of(graph)):
         words[f"{name}()"] = namer.claim(f"{name}_law" if name in _TAKEN else name)
-    return _planned(named, inputs, actions, namer, words, keep_names)
+    return _planned(named, inputs, actions, namer, words)
 
 
 def plan_definition(definition: Definition, words: dict[str, str]) -> Plan:
     """Its one action is its result."""
     namer, body = Namer(words.values()), definition.body
     inputs = list(map(namer.claim, definition.parameters))
-    return _planned(NamedGraph(body, {}), inputs, [namer.claim("result")], namer, words, False)
+    return _planned(NamedGraph(body, {}), inputs, [namer.claim("result")], namer, words)
 
 
 def _planned(
@@ -74,7 +74,6 @@ def _planned(
     actions: list[str],
     namer: Namer,
     words: dict[str, str],
-    keep_names: bool,
 ) -> Plan:
     graph, names = named.graph, dict[int, str]()
     # prev of an action's name would be the clipped value.
@@ -85,10 +84,10 @@ def _planned(
     stored |= {x.args[0] for x in graph.nodes if x.op.endswith("rate")}
     reads = Counter(arg for node in graph.nodes for arg in node.args)
     cuts = {k for k, count in reads.items() if count > 1 and graph.nodes[k].args}
-    cuts |= set(names) | (set(named.names) if keep_names else set())
+    cuts |= {*names, *named.names}
     cuts |= {k for k in stored if graph.nodes[k].op not in ("input", "const")}
     cuts |= {k for k, node in enumerate(graph.nodes) if node.op in FILTERS}
-    _cut_long_expressions(graph, inputs, cuts, preferred=set(named.names))
+    _cut_long_expressions(graph, inputs, cuts)
 
     users = _users(graph)
     for k in sorted(cuts - set(names), key=lambda k: (k not in named.names, k)):
@@ -140,9 +139,7 @@ def operands_as_read(graph: Graph, k: int, named: set[int] | dict[int, str]) -> 
     return node.args[::-1] if right and not left else node.args
 
 
-def _cut_long_expressions(
-    graph: Graph, inputs: list[str], cuts: set[int], preferred: set[int]
-) -> None:
+def _cut_long_expressions(graph: Graph, inputs: list[str], cuts: set[int]) -> None:
     """Add to `cuts` until each statement is one short term or a sum of them."""
     widths, terms = [0] * len(graph.nodes), [1] * len(graph.nodes)
 
@@ -158,13 +155,13 @@ def _cut_long_expressions(
         inline = [arg for arg in args if arg not in cuts and graph.nodes[arg].args]
         if is_sum(node):
             # A sum may be long, since it is laid out one term a line.
-            if terms[args[0]] == _MOST_TERMS or (args[0] in preferred and width(args[0]) > 40):
+            if terms[args[0]] == _MOST_TERMS:
                 cuts.add(args[0])
             if args[1] in inline and width(args[1]) > _WIDEST_TERM:
                 cuts.add(args[1])
             terms[k] = 1 + (1 if args[0] in cuts else terms[args[0]])
         elif not (k in cuts and len(args) == 1 and is_sum(graph.nodes[args[0]])):
-            for arg in sorted(inline, key=lambda arg: (arg not in preferred, -width(arg))):
+            for arg in sorted(inline, key=lambda arg: -width(arg)):
                 if own + sum(map(width, args)) > _WIDEST_TERM:
                     cuts.add(arg)
         widths[k] = own + sum(map(width, args))

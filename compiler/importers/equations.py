@@ -19,14 +19,17 @@ from gpcompile.compiler.importers.controller_comment import (
 from gpcompile.compiler.ir.expansion import as_function, expanded
 from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.limits import MAX_OBSERVATIONS, NO_BOUND
-from gpcompile.compiler.policy.equations import parse_equations
+from gpcompile.compiler.policy.comments import comments_in
+from gpcompile.compiler.policy.equations import EquationReader
 from gpcompile.compiler.policy.interface import Interface, Signal, are_numbered, bounds_of, names_of
 from gpcompile.compiler.policy.policy import Equations
 from gpcompile.compiler.proof.guards import needed_guards
 
 
-def read_equations(path: Path, stated: Interface, cgpax: bool) -> tuple[Equations, Interface]:
-    """`stated` is what the caller knows: it may lack signals, and actions may lack bounds."""
+def read_equations(
+    path: Path, stated: Interface, cgpax: bool
+) -> tuple[Equations, Interface, dict[str, str]]:
+    """With their comments. `stated` is what the caller knows: it may lack signals, or bounds."""
     text = read_text(path)
     described = interface_in(text)
     interface = settled(stated, described, path) if described else stated
@@ -35,13 +38,15 @@ def read_equations(path: Path, stated: Interface, cgpax: bool) -> tuple[Equation
     with located(path):
         equations = equations_in(text)
         check_unedited(text)
-        written = parse_equations(equations, interface, cgpax)
+        written = (reader := EquationReader(interface, cgpax)).read_all(equations)
     if not interface.actions or interface.actions[0].low is None:
         interface = structs.replace(interface, actions=_unclipped(written.graph, interface.actions))
     _warn_about_cgpax(text, interface, cgpax)
-    # Printed afresh, so that comments, spacing and the order of lines leave no trace.
-    statements = print_equations(plan_statements(written, interface, keep_names=True))
-    return Equations(tuple(map(str, statements))), interface
+    if (reader.uses or reader.fixed) and not cgpax:  # no graph says those, and tuning needs them
+        lines = [" ".join(x.text.replace("\\\n", " ").split()) for x in reader.statements]
+    else:  # printed afresh, so that spacing and the order of lines leave no trace
+        lines = list(map(str, print_equations(plan_statements(written, interface))))
+    return Equations(tuple(lines)), interface, comments_in(equations)
 
 
 def settled(stated: Interface, found: Interface, path: Path) -> Interface:

@@ -1,7 +1,7 @@
 """The graph that every kind of policy reduces to, and that every target and engine reads."""
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -167,6 +167,7 @@ class Builder:
         self.keeps_reads = keeps_reads
         self.nodes: list[Node] = []
         self._numbers: dict[object, int] = {}
+        self._named: set[int] = set()
 
     def input(self, index: int) -> int:
         return self._share(index, Node("input", (), index))
@@ -178,7 +179,7 @@ class Builder:
 
     def apply(self, op: str, *args: int) -> int:
         operands = [self.nodes[arg] for arg in args]
-        if all(operand.op == "const" for operand in operands):
+        if all(operand.op == "const" for operand in operands) and self._named.isdisjoint(args):
             with np.errstate(all="ignore"):
                 return self.const(OPERATORS[op].value(*(np.float32(x.value) for x in operands)))
         simpler = self._simplify(op, args, operands)
@@ -188,13 +189,21 @@ class Builder:
         key = (op, *sorted(args)) if op in ("add", "mul") else (op, *args)
         return self._share(key, Node(op, args))
 
-    def copy(self, graph: Graph, fixed: Mapping[int, float] | None = None) -> list[int]:
-        """The number here of each of the graph's nodes. `fixed` gives some inputs a value."""
+    def copy(
+        self, graph: Graph, fixed: Mapping[int, float] | None = None, named: Container[int] = ()
+    ) -> list[int]:
+        """The number here of each of the graph's nodes. `fixed` gives some inputs a value.
+
+        A constant that is `named` stays apart from others of its value, and is folded into none.
+        """
         self.keeps_reads |= has_memory(graph)
         built: list[int] = []
-        for node in graph.nodes:
+        for k, node in enumerate(graph.nodes):
             if node.op == "input" and fixed and int(node.value) in fixed:
                 built.append(self.const(fixed[int(node.value)]))
+            elif node.op == "const" and k in named:
+                built.append(self._share(object(), node))
+                self._named.add(built[-1])
             else:
                 built.append(self.add(node._replace(args=tuple([built[x] for x in node.args]))))
         for node, number in zip(graph.nodes, built, strict=True):

@@ -21,7 +21,7 @@ _TYPESET = str.maketrans("\u2212\u2013\u00d7\u00b7\u22c5\u00f7", "--***/") | {
 DEFINES = re.compile(r"(?<![<>!=])=(?!=)")
 _SUPERSCRIPTS = "\u207b\u207a\u2070\u00b9\u00b2\u00b3\u2074\u2075\u2076\u2077\u2078\u2079"
 _PLAIN_DIGITS = str.maketrans(_SUPERSCRIPTS, "-+0123456789")
-_COMMENT = re.compile(r"#.*|//.*|^[ \t]*%.*|/\*(?s:.*?)(\*/|\Z)", re.MULTILINE)
+COMMENT = re.compile(r"#.*|//.*|^[ \t]*%.*|/\*(?s:.*?)(\*/|\Z)", re.MULTILINE)
 # What may follow // where it divides: one operand, and then the end or an operator.
 _OPERAND = re.compile(r"//[-+( \t]*([\w.]+)[ \t]*($|[-+*/^;()<>#])")
 _CONDITIONS = {"if", "elif", "elseif", "else", "then", "when", "unless", "while", "otherwise"}
@@ -45,7 +45,7 @@ class EquationText(NamedTuple):
 
 def split_equations(text: str, signals: Collection[str], titled: bool = True) -> list[EquationText]:
     """`signals` are the observations' and actions' names. If `titled`, a title may come first."""
-    _refuse_oversize(_COMMENT.sub("", text))
+    _refuse_oversize(COMMENT.sub("", text))
     names = {name.lower() for name in (*signals, *re.findall(r"\b(\w+)[ \t]*=", text))}
     text = _without_comments(text, names).translate(_TYPESET)
     text = re.sub(rf"(?:\b\w+?|\))[{_SUPERSCRIPTS}]+", partial(_as_power, names), text)
@@ -67,7 +67,7 @@ def _without_comments(text: str, names: Collection[str]) -> str:
             raise EquationText(text, 1, 0).error(start, problem)
         return re.sub(r"[^\n]", " ", comment[0]) if comment[1] else ""
 
-    return _COMMENT.sub(blank, text)
+    return COMMENT.sub(blank, text)
 
 
 def _is_value(word: str, names: Collection[str]) -> bool:

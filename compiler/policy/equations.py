@@ -21,25 +21,17 @@ def parse_equations(text: str, interface: Interface, cgpax: bool = False) -> Nam
 
     `cgpax` adds what that tool leaves out: two constant inputs, and a tanh on each action.
     """
-    statements = split_equations(text, names_of((*interface.observations, *interface.actions)))
-    if not statements:
-        raise InputError("there are no equations. Write one a line, such as: o0 = i0 - 2 * i1")
-    reader = _Reader(interface, cgpax)
-    reader.assigned = {x.text.partition("=")[0].strip() for x in statements}
-    for statement in statements:
-        reader.read(statement)
-    return reader.finish()
+    return EquationReader(interface, cgpax).read_all(text)
 
 
-class _Reader(ProgramReader):
+class EquationReader(ProgramReader):
     """Turns statements into nodes, one after the other."""
 
-    assigned: set[str]  # anywhere in the text
-
-    def __init__(self, interface: Interface, cgpax: bool) -> None:
+    def __init__(self, interface: Interface, cgpax: bool = False) -> None:
         super().__init__(interface.period)
         observations, actions = names_of(interface.observations), names_of(interface.actions)
         self.cgpax, self.actions, self.size = cgpax, interface.actions, len(observations)
+        self.signal_names = *observations, *actions
         self.angles = {k for k, signal in enumerate(interface.observations) if signal.wraps}
         self.inputs, self.outputs = identifiers(observations, actions)
         self.nodes = [Node("input", (), index) for index in range(self.size)]
@@ -54,6 +46,14 @@ class _Reader(ProgramReader):
         self.any_case = {name.lower(): signal for name, signal in self.signals.items()}
         self.defined: dict[str, int] = {}
         self.results: dict[int, int] = {}
+
+    def read_all(self, text: str) -> NamedGraph:
+        self.statements = split_equations(text, self.signal_names)
+        if not self.statements:
+            raise InputError("there are no equations. Write one a line, such as: o0 = i0 - 2 * i1")
+        for statement in self.statements:
+            self.read(statement)
+        return self.finish()
 
     def read(self, statement: EquationText) -> None:
         name, value = self.equation(statement)
@@ -80,6 +80,7 @@ class _Reader(ProgramReader):
         if self.cgpax:
             results = [self.apply("tanh", result) for result in results]
         graph, numbers = prune(self.nodes, results)
+        self.numbers = numbers  # of the nodes that are in the graph
         names = {
             numbers[k]: name
             for name, k in [
@@ -107,7 +108,7 @@ class _Reader(ProgramReader):
             return self.results[index]
         if name.lower() in CONSTANTS:
             return self.const(CONSTANTS[name.lower()])
-        if kind == "o" or name in self.assigned:
+        if kind == "o" or any(name == x.text.partition("=")[0].strip() for x in self.statements):
             advice = f"For its value at the last call, write prev({name})."
             raise self.error(name, f"{name} is used before it is defined. {advice}")
         if name in (*FUNCTIONS, *self.other_functions()):

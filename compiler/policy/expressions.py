@@ -28,6 +28,8 @@ _GRAMMAR = r"""
     ?signed: power | "-" signed -> neg | "+" signed
     ?power: atom | atom POWER signed
     ?atom: NUMBER | NAME | "(" either ")" | (NAME | BARS) "(" either ("," either)* ")" -> call
+        | HOLE | HOLE "(" either ("," either)* ")" -> call
+    HOLE: "?"
     COMPARISON: "<=" | ">=" | "<" | ">"
     POWER: "**" | "^"
     BARS: "|.|"
@@ -111,6 +113,12 @@ class ExpressionReader:
         """The node for a call whose arguments are not simply evaluated, if this is one."""
         return None
 
+    def hole(self, mark: Token, args: list[int] | None = None) -> int:
+        raise self.error(mark, "? is a hole, which only a sketch may have: evolve --sketch FILE.")
+
+    def negative(self, number: int) -> int:
+        return self.const(-self.nodes[number].value)
+
     def other_functions(self) -> list[str]:
         return []
 
@@ -170,7 +178,8 @@ class ExpressionReader:
         while stack:
             item, ready = stack.pop()
             if isinstance(item, Token):
-                values.append(self._number(item) if item.type == "NUMBER" else self.lookup(item))
+                read = self.number if item.type == "NUMBER" else self.lookup
+                values.append(self.hole(item) if item == "?" else read(item))
                 continue
             if item.data == "call" and not ready and (node := self.special(item)) is not None:
                 values.append(node)
@@ -185,7 +194,7 @@ class ExpressionReader:
 
     def _combine(self, tree: Any, args: list[int]) -> int:
         if tree.data == "call":
-            return self.call(tree.children[0], args)
+            return (self.hole if tree.children[0] == "?" else self.call)(tree.children[0], args)
         if tree.data == "power":
             return self._power(tree.children[1], *args)
         if tree.data == "test":
@@ -193,7 +202,7 @@ class ExpressionReader:
         if tree.data in ("either", "both", "negation"):
             return self._logic(str(tree.data), args)
         if tree.data == "neg" and getattr(tree.children[0], "type", "") == "NUMBER":
-            return self.const(-self.nodes[args[0]].value)
+            return self.negative(args[0])
         return self.apply(str(tree.data), *args)
 
     def call(self, name: Token, args: list[int]) -> int:
@@ -251,7 +260,7 @@ class ExpressionReader:
             result = self.apply("mul", result, base)
         return self.apply("div", self.const(1), result) if node.value < 0 else result
 
-    def _number(self, token: Token) -> int:
+    def number(self, token: Token) -> int:
         if float(token) > MAX_FLOAT32:
             raise self.error(token, f"{token} is too large for float32, which ends at 3.4e38.")
         if np.float32(float(token)) == 0 and re.match(r"[0.]*[1-9]", token):

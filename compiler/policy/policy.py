@@ -80,6 +80,7 @@ class Equations(Struct, frozen=True, tag="equations", tag_field="kind", forbid_u
 class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     interface: Interface
     source: Genome | Equations | Prototypes
+    comments: dict[str, str] = {}  # a person's, by the name of the equation that each is about
     evidence: Evidence | None = None
     provenance: Provenance
 

@@ -10,7 +10,7 @@ from gpcompile.compiler.limits import MAX_CELLS, MAX_DEFINITION_DEPTH
 from gpcompile.compiler.policy.equation_text import EquationText
 from gpcompile.compiler.policy.expressions import ExpressionReader, is_function
 
-_WORDS = ("prev", "rate", "lowpass", "integral", "phase")
+_WORDS = ("prev", "rate", "lowpass", "integral", "phase", "fixed")
 _POSITIVE = {"lowpass": "time constant", "integral": "limit"}
 
 
@@ -26,12 +26,16 @@ class _Defined(NamedTuple):
 class ProgramReader(ExpressionReader):
     """A subclass gives `value_of` in place of `lookup`, and calls `close` after the last line."""
 
+    writes_out = False  # every definition at each use, even those that could be functions
+
     def __init__(self, period: float | None) -> None:
         super().__init__()
         self.period, self.angles = period, set[int]()  # the nodes that wrap
         self.uses: dict[int, str] = {}  # of the definitions that were written out
-        self._definitions: dict[str, _Defined] = {}
-        self._arguments: dict[str, int] = {}
+        self.used: set[str] = set()
+        self.fixed: list[int] = []  # the nodes that no search may tune
+        self.definitions: dict[str, _Defined] = {}
+        self.arguments: dict[str, int] = {}
         self._defining, self._depth, self._cells = "", 0, 0
         self._recalls: list[tuple[int, Any, EquationText, dict[str, int]]] = []
 
@@ -52,18 +56,16 @@ class ProgramReader(ExpressionReader):
     def close(self) -> None:
         """What a prev recalls may be defined after it."""
         for node, tree, statement, arguments in self._recalls:  # which may grow
-            self.statement, self._arguments = statement, arguments
-            is_name = (
-                isinstance(tree, Token) and tree.type == "NAME" and tree not in self._arguments
-            )
+            self.statement, self.arguments = statement, arguments
+            is_name = isinstance(tree, Token) and tree.type == "NAME" and tree not in self.arguments
             own = self.last_action(tree) if is_name else None
             self.nodes[node] = own or Node("prev", (), self.evaluate(tree))
 
     def lookup(self, name: Token) -> int:
-        return self._arguments[name] if name in self._arguments else self.value_of(name)
+        return self.arguments[name] if name in self.arguments else self.value_of(name)
 
     def other_functions(self) -> list[str]:
-        return [*_WORDS, *self._definitions]
+        return [*_WORDS, *self.definitions]
 
     def special(self, call: Any) -> int | None:
         name, *arguments = call.children
@@ -71,17 +73,20 @@ class ProgramReader(ExpressionReader):
             return None
         self.check_count(name, "prev", len(arguments), 1)
         node = self._remember(name, Node("prev", (), len(self.nodes)))
-        self._recalls.append((node, arguments[0], self.statement, self._arguments))
+        self._recalls.append((node, arguments[0], self.statement, self.arguments))
         return node
 
     def call(self, name: Token, args: list[int]) -> int:
         if name == self._defining:
             raise self.error(name, f"{name} uses itself. For its last value, write prev(..).")
-        if name in self._definitions:
-            return self._use(name, self._definitions[name], args)
+        if name in self.definitions:
+            return self._use(name, self.definitions[name], args)
         if (op := name.lower()) not in _WORDS:
             return super().call(name, args)
-        self.check_count(name, op, len(args), FILTERS[op])
+        self.check_count(name, op, len(args), FILTERS.get(op, 1))
+        if op == "fixed":
+            self.fixed += args
+            return args[0]
         if self.period is None:
             raise self.error(name, f"{op} needs the period. Give --period SECONDS, or --task.")
         if op in _POSITIVE and (value := self._constant(args[1])) is not None and not value > 0:
@@ -100,7 +105,7 @@ class ProgramReader(ExpressionReader):
         return float(last.value) if last.op == "const" else None
 
     def _define(self, name: Token, parameters: list[Token], body: Any) -> None:
-        if is_function(name) or name.lower() in _WORDS or name in self._definitions:
+        if is_function(name) or name.lower() in _WORDS or name in self.definitions:
             raise self.error(name, f"there is a function {name} already. Use another name.")
         names = list(map(str, parameters))
         if len(set(names)) < len(names):
@@ -114,15 +119,17 @@ class ProgramReader(ExpressionReader):
         graph, self._defining = _reduced(self.nodes, result), ""
         read = {node.value for node in graph.nodes if node.op == "input"}
         pure = None
-        if read == set(range(-len(names), 0)) and not has_memory(graph):
+        is_whole = all(node.op != "hole" for node in graph.nodes)
+        if is_whole and read == set(range(-len(names), 0)) and not has_memory(graph):
             nodes = (x._replace(value=-1 - x.value) if x.op == "input" else x for x in graph.nodes)
             pure = Definition(str(name), tuple(names), Graph(tuple(nodes), graph.outputs))
-        self._definitions[name] = _Defined(self.statement, names, body, self._depth + 1, pure)
+        self.definitions[name] = _Defined(self.statement, names, body, self._depth + 1, pure)
 
     def _use(self, name: Token, defined: _Defined, args: list[int]) -> int:
         self.check_count(name, str(name), len(args), len(defined.parameters))
         self._depth = max(self._depth, defined.depth)
-        if defined.pure:
+        self.used.add(str(name))
+        if defined.pure and not self.writes_out:
             return self.add(
                 Node("call", tuple(args), defined.pure), max(defined.pure.operations, 1)
             )
@@ -133,13 +140,13 @@ class ProgramReader(ExpressionReader):
         return result
 
     def _inside(self, statement: EquationText, body: Any, arguments: dict[str, int]) -> int:
-        outer, self.statement, self._arguments = (
-            (self.statement, self._arguments),
+        outer, self.statement, self.arguments = (
+            (self.statement, self.arguments),
             statement,
             arguments,
         )
         result = self.evaluate(body)
-        self.statement, self._arguments = outer
+        self.statement, self.arguments = outer
         return result
 
 

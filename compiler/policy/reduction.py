@@ -31,10 +31,15 @@ def reduce_genome(genome: Genome, observations: int, actions: int) -> Graph:
 def reduce_equations(written: NamedGraph) -> NamedGraph:
     """Fold and share as for a genome, and keep the names of the values that remain."""
     builder = Builder()
-    built = builder.copy(written.graph)
+    built = builder.copy(written.graph, named=written.names)
     graph, numbers = prune(builder.nodes, [built[output] for output in written.graph.outputs])
-    names = {numbers[built[k]]: name for k, name in written.names.items() if built[k] in numbers}
-    return NamedGraph(graph, {k: name for k, name in names.items() if graph.nodes[k].args})
+    names = {
+        numbers[built[k]]: name
+        for k, name in written.names.items()
+        if built[k] in numbers
+        and (builder.nodes[built[k]].args or written.graph.nodes[k].op == "const")
+    }
+    return NamedGraph(graph, names)
 
 
 def _operands(gene: CgpNode | LgpLine) -> tuple[int, ...]:

@@ -69,7 +69,8 @@ def write_policy(policy: Policy, path: Path) -> None:
     policy = _rebased(policy, Path(), path.parent)
     document: dict[str, Any] = {"format_version": FORMAT_VERSION}
     for key, value in msgspec.json.decode(msgspec.json.encode(policy)).items():
-        document[key] = value
+        if value != {}:  # as most policies' comments are
+            document[key] = value
         if key == "evidence" and value:
             document["evidence_is_for"] = _digest(policy, _wiring(policy.interface))
     text = sealed(_lay_out(document, "").removesuffix("\n}"), ',\n  "checksum": "{}"\n}\n')

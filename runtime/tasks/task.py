@@ -13,6 +13,8 @@ from gpcompile.compiler.policy.interface import Interface
 from gpcompile.runtime.conditions.setup import NO_CONDITIONS, Setup, Subject, make_setup
 from gpcompile.runtime.simulator import EPISODE_STEPS, Simulator
 
+ROBOT_MEMORY = 16  # cells, for the kinds of task that stand for real robots
+
 
 class TaskVersion(Struct, frozen=True):
     """Tells whether a user's task was edited. A task that is installed has an empty one."""
@@ -72,6 +74,7 @@ class Task:
     conditions: tuple[Condition, ...] = ()  # all that hold: its own, and its interface's
     episode_steps: int = EPISODE_STEPS
     generations: int = 1000  # the paper's, for its eight tasks
+    memory: int = 0  # the cells that the default search may use, unless it is told
     normalised: bool = False  # whether -1 to 1 stands for a motor's whole range
     version: TaskVersion = field(default_factory=TaskVersion)
     # From an observation to MuJoCo's data, for a robot whose observations hold its pose.

@@ -29,8 +29,9 @@ class Problem(NamedTuple):
     samples: NDArray[np.float32]  # observations from episodes of the start, or of doing nothing
     episode_steps: int  # of a whole episode
     dead: tuple[int, ...] = ()  # observations that nothing has been seen to move
-    # Plays one program as `samples` were played. Its cells follow the observations.
-    sample: Callable[[Programs], NDArray[np.float32]] = lambda programs: np.zeros((0, 0), "f")
+    # Plays one episode of so many steps for each policy, off the budget.
+    play: Callable[[Programs, int], Any] = lambda programs, steps: None
+    speed: float = 0.0  # the engine's steps in a second, roughly
 
 
 def stretch_for(interface: Interface) -> Stretch:

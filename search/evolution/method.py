@@ -9,7 +9,7 @@ import numpy as np
 from gpcompile.compiler.ir.graph import Graph, count_operations, inputs_read
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.policy.interface import stretch_of
-from gpcompile.compiler.policy.policy import named_graph_of
+from gpcompile.compiler.policy.policy import Equations, named_graph_of
 from gpcompile.runtime.bytecode import Programs, encode
 from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.evaluation import (
@@ -31,7 +31,9 @@ from gpcompile.search.method import Method
 
 _PROBE_EPISODES, _PROBE_STEPS = 128, 100
 _PUSHES = 16  # constant actions that the probe tries, to see which sensors can move
-_FLAGS = "preset algorithm genome backend engine minutes generations max_operations memory seed"
+_FLAGS = (
+    "preset algorithm genome backend engine minutes generations steps max_operations memory seed"
+)
 
 
 def evolution_method(name: str, algorithm: Callable[[Problem], Algorithm], **fields: Any) -> Method:
@@ -80,25 +82,17 @@ class Evolution:
         gains, offsets = np.transpose([stretch_of(action) for action in interface.actions])
         pushes = offsets + gains * rng.uniform(-1, 1, (_PUSHES, len(gains)))
         programs = encode(list(map(constant_graph, pushes)), size)
-        pushed = dead_sensors(self.engine.run(programs, seeds.reshape(_PUSHES, -1), steps))
-        dead = tuple(sorted(dead_sensors(idle).keys() & pushed))
+        began = self.engine.kernel_seconds
+        pushed = self.engine.run(programs, seeds.reshape(_PUSHES, -1), steps)
+        speed = pushed.lengths.sum() / max(self.engine.kernel_seconds - began, 1e-9)
+        dead = tuple(sorted(dead_sensors(idle).keys() & dead_sensors(pushed)))
 
-        def sample(programs: Programs) -> Any:
-            played = self.engine.run(programs, seeds, steps)
-            return np.nan_to_num(
-                np.hstack([played.samples[0], played.memories[0]]), posinf=0, neginf=0
-            )
+        def play(programs: Programs, steps: int) -> Rollouts:
+            starts = draw_seeds(generator(self.settings.seed, 0), len(programs.entries))
+            return self.engine.run(programs, starts[:, None], steps)
 
-        return Problem(
-            interface,
-            self.settings,
-            self.start,
-            idle_reward,
-            samples,
-            self.task.episode_steps,
-            dead,
-            sample,
-        )
+        facts = idle_reward, samples, self.task.episode_steps, dead
+        return Problem(interface, self.settings, self.start, *facts, play, float(speed))
 
     def step(self, rng: np.random.Generator, progress: float, last: Record) -> Record:
         trial = self.algorithm.ask(rng, progress)
@@ -121,14 +115,16 @@ class Evolution:
         """With its start and doing nothing among them, no result is worse than those."""
         interface, settings = self.task.interface, self.settings
         baselines = [self.start] if self.start else []
-        baselines += [] if keeps_structure(settings) else [idle_graph(interface)]
+        is_sketched = getattr(settings, "sketch", None) and not self.start
+        baselines += [] if keeps_structure(settings) or is_sketched else [idle_graph(interface)]
         sources = self.algorithm.contenders()
+        if self.start and (text := getattr(settings, "sketch", None)):  # which has its names
+            sources.append(Equations(tuple(text.splitlines())))
         sources += [source_of(graph, settings.genome, interface) for graph in baselines]
         limit = np.inf if settings.max_operations is None else settings.max_operations
         graphs = {x: named_graph_of(x, interface).graph for x in sources}
-        return self.without_dead_sensors(
-            {x: y for x, y in graphs.items() if count_operations(y) <= limit}
-        )
+        graphs = {x: y for x, y in graphs.items() if count_operations(y) <= limit}
+        return list(graphs) if is_sketched else self.without_dead_sensors(graphs)
 
     def without_dead_sensors(self, graphs: dict[Source, Graph]) -> list[Source]:
         """Each contender gives way to its twin that reads none, unless that is clearly worse."""

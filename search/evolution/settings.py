@@ -8,14 +8,19 @@ from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.ir.graph import Graph, count_operations
 from gpcompile.compiler.ir.operators import DEFAULT_OPERATORS, PAPER_OPERATORS
 from gpcompile.compiler.limits import MAX_OPERATIONS
+from gpcompile.compiler.policy.sketches import Sketch, parse_sketch, sketch_size
 from gpcompile.runtime.tasks.task import Task
-from gpcompile.search.method import Count, Generations, RunSettings, Share
+from gpcompile.search.method import Count, Generations, RunSettings, Share, Steps
 
 MAX_BATCH = 1_000_000  # episodes in a generation
 MAX_DENSE = 1000  # weights of a dense linear policy, whose tuning costs their cube
 MAX_GENES = 20_000_000  # in a population
 MAX_START_OPERATIONS = 2000  # tuning keeps a matrix with a row and a column for each constant
+MAX_SKETCH = 40_000  # characters, so that a run's config can hold it
 _DEFAULT_GENERATIONS = 2000
+_NOTHING_TO_TUNE = "there are no constants to tune. Write a factor such as 0.99 * x."
+
+Cells = Annotated[int, Meta(ge=0, le=100)]
 
 
 class EvolutionSettings(RunSettings, frozen=True, kw_only=True):
@@ -24,6 +29,7 @@ class EvolutionSettings(RunSettings, frozen=True, kw_only=True):
     preset: str = "default"
     genome: str = "cgp"
     generations: Generations | None = None
+    steps: Steps | None = None
     max_operations: Annotated[int, Meta(ge=0, le=MAX_OPERATIONS)] | None = None
     operators: Annotated[tuple[str, ...], Meta(min_length=1)] = DEFAULT_OPERATORS
     population: Annotated[int, Meta(ge=4, le=100_000)] | None = None
@@ -35,6 +41,8 @@ class EvolutionSettings(RunSettings, frozen=True, kw_only=True):
 
 class GrowPruneSettings(EvolutionSettings, frozen=True, kw_only=True):
     structure: str = "grow"
+    memory: Cells = 0
+    sketch: Annotated[str, Meta(max_length=MAX_SKETCH)] | None = None  # its text
 
 
 class GeneticSettings(EvolutionSettings, frozen=True, kw_only=True):
@@ -50,7 +58,7 @@ class GeneticSettings(EvolutionSettings, frozen=True, kw_only=True):
     function_mutation: Share = 0.1
     output_mutation: Share = 0.3
     descriptors: str | None = None
-    memory: Annotated[int, Meta(ge=0, le=100)] = 0  # cells
+    memory: Cells = 0
 
 
 def keeps_structure(settings: EvolutionSettings) -> bool:
@@ -58,7 +66,10 @@ def keeps_structure(settings: EvolutionSettings) -> bool:
 
 
 def tuning_defaults(asked: EvolutionSettings, task: Task) -> dict[str, Any]:
-    return {} if asked.minutes else {"generations": _DEFAULT_GENERATIONS}
+    filled = {"memory": task.memory} if isinstance(asked, GrowPruneSettings) else {}
+    return (
+        filled if asked.minutes or asked.steps else filled | {"generations": _DEFAULT_GENERATIONS}
+    )
 
 
 def genetic_defaults(asked: GeneticSettings, task: Task) -> dict[str, Any]:
@@ -71,7 +82,7 @@ def genetic_defaults(asked: GeneticSettings, task: Task) -> dict[str, Any]:
         filled["operators"] = PAPER_OPERATORS
     if asked.algorithm == "map-elites":
         filled["descriptors"] = "feet" if task.feet else "size"
-    return filled if asked.minutes else filled | {"generations": task.generations}
+    return filled if asked.minutes or asked.steps else filled | {"generations": task.generations}
 
 
 def check_tuning(settings: EvolutionSettings, task: Task, start: Graph | None) -> None:
@@ -88,11 +99,27 @@ def check_tuning(settings: EvolutionSettings, task: Task, start: Graph | None) -
         raise InputError(f"linear tunes at most {MAX_DENSE:,} weights; {task.name} needs more.")
     if name == "linear" and start is not None:
         raise InputError("linear always starts from doing nothing; use the default with --from.")
-    if keeps and start is None:
+    if text := getattr(settings, "sketch", None):
+        _check_sketch(parse_sketch(text, task.interface), settings, start is None or keeps)
+    elif keeps and start is None:
         raise InputError("there is no structure to keep without a policy; give one with --from.")
-    if keeps and start is not None and not any(node.op == "const" for node in start.nodes):
-        raise InputError("the policy has no constants to tune. Write a factor such as 0.99 * x.")
+    elif keeps and start is not None and not any(node.op == "const" for node in start.nodes):
+        raise InputError(_NOTHING_TO_TUNE)
     _check_shared(settings, task, start, can_shrink=not keeps)
+
+
+def _check_sketch(sketch: Sketch, settings: EvolutionSettings, is_kept: bool) -> None:
+    size, limit = sketch_size(sketch), settings.max_operations
+    if sketch.holes and keeps_structure(settings):
+        raise InputError("a hole has no structure to keep. Leave out --keep-structure.")
+    if is_kept and not sketch.holes and not sketch.constants:
+        raise InputError(_NOTHING_TO_TUNE)
+    if size > MAX_START_OPERATIONS:
+        raise InputError(
+            f"a start takes at most {MAX_START_OPERATIONS:,} operations, not {size:,}."
+        )
+    if is_kept and not keeps_structure(settings) and limit is not None and size > limit:
+        raise InputError(f"the sketch alone has {size} operations, more than the limit of {limit}.")
 
 
 def check_genetic(settings: GeneticSettings, task: Task, start: Graph | None) -> None:

@@ -1,5 +1,7 @@
 """From a graph back to a genome: the opposite of reduction."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from gpcompile.compiler.codegen.expressions import print_equations
@@ -15,25 +17,26 @@ from gpcompile.compiler.text import shortest
 _ZERO = Node("const", (), 0.0)
 
 
-def source_of(graph: Graph, kind: str, interface: Interface) -> Genome | Equations:
-    """A genome if one can equal the graph. Filters, and actions without tanh, need equations."""
+def source_of(
+    graph: Graph, kind: str, interface: Interface, names: Mapping[int, str] = {}
+) -> Genome | Equations:
+    """A genome if one can say it all. Names, filters and actions without tanh need equations."""
     squashed = all(graph.nodes[k].op == "tanh" or graph.nodes[k] == _ZERO for k in graph.outputs)
-    if squashed and is_expanded(graph):
+    if squashed and is_expanded(graph) and not names:
         return genome_of(graph, kind, len(interface.observations))
-    reduced = _with_positive_sizes(reduce_equations(NamedGraph(graph, {})).graph)
-    return Equations(
-        tuple(map(str, print_equations(plan_statements(NamedGraph(reduced, {}), interface))))
-    )
+    reduced = with_positive_sizes(reduce_equations(NamedGraph(graph, dict(names))))
+    return Equations(tuple(map(str, print_equations(plan_statements(reduced, interface)))))
 
 
-def _with_positive_sizes(graph: Graph) -> Graph:
+def with_positive_sizes(named: NamedGraph) -> NamedGraph:
     """Tuning may take a time constant or a limit through 0. Only its size counts."""
-    nodes = list(graph.nodes)
-    for k, (op, args, value) in enumerate(graph.nodes):
+    nodes = list(named.graph.nodes)
+    for k, (op, args, value) in enumerate(named.graph.nodes):
         if FILTERS.get(op) == 2 and nodes[args[1]].op == "const" and nodes[args[1]].value <= 0:
             nodes.append(Node("const", (), float(np.float32(-nodes[args[1]].value or 1e-30))))
             nodes[k] = Node(op, (args[0], len(nodes) - 1), value)
-    return prune(nodes, graph.outputs)[0]
+    graph, numbers = prune(nodes, named.graph.outputs)
+    return NamedGraph(graph, {numbers[k]: x for k, x in named.names.items() if k in numbers})
 
 
 def tunable(graph: Graph) -> Graph:

@@ -1,5 +1,6 @@
 """From what a user asks for to a checked request, new or resumed, before any work is done."""
 
+import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,12 +8,13 @@ from typing import Any, NamedTuple
 from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.log import notify
 from gpcompile.compiler.policy.conditions import as_table, read_conditions
-from gpcompile.compiler.policy.policy import Policy
+from gpcompile.compiler.policy.policy import Equations, Policy, named_graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.runtime import tasks
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.transfer import start_for
 from gpcompile.search import methods
+from gpcompile.search.evolution.settings import MAX_SKETCH
 from gpcompile.search.method import Command, Method
 from gpcompile.search.runs import folder as run_folder
 from gpcompile.search.runs.config import read_config
@@ -45,8 +47,25 @@ def make_request(
     task = tasks.resolve(
         asked.task, asked.backend, conditions=read_conditions(asked.conditions or {})
     )
-    settings = methods.resolve(method, given, task, start_for(start, task) if start else None)
+    graph = start_for(start, task) if start else None
+    if start and not resume and "sketch" in asked.__struct_fields__:
+        if asked.sketch not in (None, text := _as_text(start, task)):
+            raise InputError("a search begins at --from or at --sketch. Leave out one.")
+        given = dict(given) | ({"sketch": text} if text else {})
+    settings = methods.resolve(method, given, task, graph)
     return Request(method, task, settings, start, resume)
+
+
+def _as_text(start: Policy, task: Task) -> str | None:
+    """Equations that mean the same on this task go on as a sketch, which keeps their names."""
+    if (
+        isinstance(start.source, Equations)
+        and len(text := "\n".join(start.source.lines)) <= MAX_SKETCH
+    ):
+        with contextlib.suppress(InputError):  # as for signals with other names
+            if named_graph_of(start.source, task.interface).graph == start_for(start, task):
+                return text
+    return None
 
 
 def should_resume(folder: Path, given: Mapping[str, Any], resume: bool) -> bool:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from gpcompile.compiler.errors import DiskError
+from gpcompile.compiler.policy.comments import comments_in
 from gpcompile.compiler.policy.policy import Policy, Provenance
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.engines.base import Engine
@@ -125,8 +126,9 @@ def as_policies(request: Request, contenders: Sequence[Contender]) -> list[Polic
         settings=methods.as_dict(settings),
         versions={name: importlib.metadata.version(name) for name in libraries},
     )
+    comments = start.comments if start else comments_in(getattr(settings, "sketch", None) or "")
     return [
-        Policy(interface=task.interface, source=source, provenance=provenance)
+        Policy(interface=task.interface, source=source, comments=comments, provenance=provenance)
         for source in contenders
         if not isinstance(source, Network)
     ]

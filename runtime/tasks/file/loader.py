@@ -32,7 +32,7 @@ from gpcompile.runtime.tasks.file.start import keyframe_data, read_start
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 from gpcompile.runtime.tasks.mujoco.names import part_names
 from gpcompile.runtime.tasks.mujoco.obstacles import obstacle_of
-from gpcompile.runtime.tasks.task import MujocoRecipe, Task, TaskVersion, Varying
+from gpcompile.runtime.tasks.task import ROBOT_MEMORY, MujocoRecipe, Task, TaskVersion, Varying
 from gpcompile.runtime.tasks.trust import file_digest
 
 _TRIED_STARTS = 16
@@ -77,6 +77,7 @@ def load(path: Path, backend: str) -> Task:
         libraries=("mujoco", "llvmlite"),
         varying=Varying(lambda: subject_of(model, scenario.substeps, part_names(model)), under),
         episode_steps=steps,
+        memory=ROBOT_MEMORY,
         version=TaskVersion(files, digest(computed, file.conditions), toolchain_digest()),
     )
     with lines_in(path):

@@ -12,7 +12,7 @@ from gpcompile.compiler.policy.interface import Interface
 from gpcompile.runtime.digests import cached, digest, source_digest
 from gpcompile.runtime.tasks.brax.adapter import SpeedLimits, simulator_of, without_notices
 from gpcompile.runtime.tasks.brax.varying import varying_of
-from gpcompile.runtime.tasks.task import Task, TaskKind
+from gpcompile.runtime.tasks.task import ROBOT_MEMORY, Task, TaskKind
 
 PREFIX, BACKEND = "playground:", "mjx"
 
@@ -49,6 +49,7 @@ def _resolve(name: str, backend: str | None, trust: bool) -> Task:
         simulator=simulator,
         varying=varying_of(simulator, environment),
         episode_steps=steps,
+        memory=ROBOT_MEMORY,
     )
 
 

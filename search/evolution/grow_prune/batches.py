@@ -1,6 +1,6 @@
 """Candidates as one trial. They differ only in constants, so lanes run them side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,9 @@ GROUP = 16  # candidates that share a start, and are ranked by how they differ o
 class Batcher:
     """Keeps the instructions of the last models, since they change only between rounds."""
 
-    def __init__(self, observations: int) -> None:
-        self.observations = observations
+    def __init__(self, observations: int, whole: Callable[[Model], Graph] = template) -> None:
+        """`whole` gives the policy around a model, with its weights as in `template`."""
+        self.observations, self.whole = observations, whole
         self.models: list[Model] = []
 
     def trial(
@@ -29,7 +30,7 @@ class Batcher:
         """`weights` has one array [candidate, weight] for each model."""
         if models != self.models:
             self.sizes = list(map(size_of, models))
-            graphs = [expanded(template(model)) for model in models]
+            graphs = [expanded(self.whole(model)) for model in models]
             self.models, self.programs = models, encode(graphs, self.observations)
             self.orders = list(map(_weight_numbers, graphs))
         count, width = len(weights[0]), self.programs.constants.shape[1]

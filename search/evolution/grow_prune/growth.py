@@ -7,7 +7,16 @@ from msgspec.structs import replace
 
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.search.evolution.grow_prune.model import ONE, Model, Term, Unit, in_order
+from gpcompile.search.evolution.grow_prune.model import (
+    ONE,
+    Model,
+    Term,
+    Unit,
+    fresh_unit,
+    in_order,
+    may_read,
+    open_heads,
+)
 from gpcompile.search.evolution.grow_prune.scaling import deviation
 
 # How often each kind of term is tried. "link" reads a value that exists, which costs the least.
@@ -25,17 +34,19 @@ def grow(
     kinds = [kind for kind in _ODDS if kind in ("link", *operators)]
     odds = np.array([_ODDS[kind] for kind in kinds])
     varying = [k for k, value in values.items() if value.std() > 1e-6]
-    builder = _ModelBuilder(model, values)
-    for kind in rng.choice(kinds, count, p=odds / odds.sum()).tolist() if varying else ():
-        head = model.heads[rng.integers(len(model.heads))]
-        operands = [varying[k] for k in rng.integers(len(varying), size=2)]
+    builder, heads = ModelBuilder(model, values), open_heads(model)
+    for kind in rng.choice(kinds, count, p=odds / odds.sum()).tolist() if heads else ():
+        head = heads[rng.integers(len(heads))]
+        if not (readable := may_read(model, head, varying)):
+            continue
+        operands = [readable[k] for k in rng.integers(len(readable), size=2)]
         # An action may read another's sum, so that joints share a phase, but never in a circle.
         if head not in in_order(builder.model(), operands):
             builder.add_term(head, builder.feature(kind, operands, rng))
     return builder.model(), builder.weights
 
 
-class _ModelBuilder:
+class ModelBuilder:
     def __init__(self, model: Model, values: dict[int, Floats]) -> None:
         self.old, self.values = model, values
         self.units, self.terms = dict(model.units), list(model.terms)
@@ -53,7 +64,7 @@ class _ModelBuilder:
             self.weights += [] if fixed else [weight]
 
     def add_unit(self, unit: Unit) -> int:
-        number = self.known.get(unit, max([*self.units, *self.old.memory]) + 1)
+        number = self.known.get(unit, fresh_unit(self.model()))
         self.units[number] = unit
         if unit.args:
             self.known[unit] = number

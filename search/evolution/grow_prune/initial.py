@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,7 +15,9 @@ from gpcompile.search.evolution.grow_prune.model import (
     Model,
     Term,
     Unit,
-    live_inputs,
+    fresh_unit,
+    may_read,
+    open_heads,
     terms_by_sum,
     tuned,
     with_terms,
@@ -41,8 +43,13 @@ def centred_model(observations: int, actions: Sequence[Signal]) -> tuple[Model, 
     )
 
 
-def model_of(graph: Graph, observations: int) -> tuple[Model, Floats]:
-    """A model with the graph's own structure, and its constants as the weights."""
+def model_of(
+    graph: Graph, observations: int, names: Mapping[int, str] = {}
+) -> tuple[Model, Floats]:
+    """A model with the graph's own structure, and its constants as the weights.
+
+    A node with a name stays a unit of its own, so a named constant is one weight.
+    """
     nodes = graph.nodes
     stored = [node.value for node in nodes if node.op == "prev"]
     readers = Counter([*graph.outputs, *stored, *(arg for node in nodes for arg in node.args)])
@@ -56,7 +63,8 @@ def model_of(graph: Graph, observations: int) -> tuple[Model, Floats]:
     def parts(k: int, first: bool, sign: int = 1) -> list[tuple[int, float | None, int]]:
         """Open up a sum only where that neither regroups nor repeats any arithmetic."""
         own = sums.get(k, [])
-        if nodes[k].op == "const" or (own and readers[k] == 1 and (first or len(own) == 1)):
+        opens = nodes[k].op == "const" or (own and readers[k] == 1 and (first or len(own) == 1))
+        if opens and k not in names:
             return [(source, constant, sign * old) for source, constant, old in own]
         return [(unit(k), None, sign)]
 
@@ -76,7 +84,7 @@ def model_of(graph: Graph, observations: int) -> tuple[Model, Floats]:
         elif node.op in ("add", "sub"):
             sign = 1 if node.op == "add" else -1
             sums[k] = parts(node.args[0], True) + parts(node.args[1], False, sign)
-        elif (scaled := _scaling(nodes, node)) is not None:
+        elif (scaled := _scaling(nodes, node, names)) is not None:
             sums[k] = [(unit(scaled[0]), scaled[1], 1)]
         elif node.op != "input":
             units[unit(k)] = Unit(node.op, tuple(map(unit, node.args)))
@@ -92,14 +100,17 @@ def model_of(graph: Graph, observations: int) -> tuple[Model, Floats]:
         for k, (op, _, value) in enumerate(nodes)
         if op in FILTERS or op in RECALLS
     }
-    model = with_terms(Model(units, (), heads, squashed, memory=memory), weights)
+    own = {unit(k): name for k, name in names.items()}
+    model = with_terms(Model(units, (), heads, squashed, memory=memory, names=own), weights)
     return model, np.array([weights[term] for term in tuned(model)])
 
 
-def _scaling(nodes: tuple[Node, ...], node: Node) -> tuple[int, float] | None:
+def _scaling(
+    nodes: tuple[Node, ...], node: Node, names: Container[int]
+) -> tuple[int, float] | None:
     """The operand and the factor, if the node multiplies by a constant."""
     for factor, other in (node.args, node.args[::-1]) if node.op == "mul" else ():
-        if nodes[factor].op == "const":
+        if nodes[factor].op == "const" and factor not in names:
             return other, nodes[factor].value
     return None
 
@@ -107,8 +118,9 @@ def _scaling(nodes: tuple[Node, ...], node: Node) -> tuple[int, float] | None:
 def with_inputs(model: Model, weights: Floats, inputs: list[list[int]]) -> tuple[Model, Floats]:
     """Give each action these observations and an offset, with weights that change nothing yet."""
     known, existing = dict(zip(tuned(model), weights, strict=True)), terms_by_sum(model.terms)
-    terms = [term for term in model.terms if term.into not in model.heads]
-    for head, sources in zip(model.heads, inputs, strict=True):
+    heads = open_heads(model)
+    terms = [term for term in model.terms if term.into not in heads]
+    for head, sources in zip(heads, inputs, strict=True):
         own = dict.fromkeys([*(term.source for term in existing[head]), *sources, ONE], 0.0)
         for term in existing[head]:
             own[term.source] += term.fixed or known[term]
@@ -119,18 +131,18 @@ def with_inputs(model: Model, weights: Floats, inputs: list[list[int]]) -> tuple
 
 
 def widen(
-    model: Model, weights: Floats, rng: np.random.Generator, products: bool
+    model: Model, weights: Floats, sources: Sequence[int], rng: np.random.Generator, products: bool
 ) -> tuple[Model, Floats]:
-    """Widen by as many observations as tuning can bear, and then perhaps by their products.
+    """Widen by as many of these units as tuning can bear, and then perhaps by their products.
 
     What does not fit can still be found later, by growth.
     """
-    inputs = live_inputs(model)
-    room = _MOST_WEIGHTS // len(model.heads)
-    pairs = list(itertools.combinations_with_replacement(inputs[:room], 2)) if products else []
-    extra = {
-        k: Unit("mul", pair) for k, pair in enumerate(pairs, max([*model.units, *model.memory]) + 1)
-    }
-    choices = [[*rng.permutation(inputs), *rng.permutation(list(extra))] for _ in model.heads]
-    model = replace(model, units=model.units | extra)
-    return with_inputs(model, weights, [sorted(map(int, own[:room])) for own in choices])
+    heads = open_heads(model)
+    room, known, chosen = _MOST_WEIGHTS // len(heads), dict[Unit, int](), []
+    first = fresh_unit(model)
+    for own in (may_read(model, head, sources) for head in heads):
+        pairs = itertools.combinations_with_replacement(own[:room], 2) if products else ()
+        extra = [known.setdefault(Unit("mul", pair), first + len(known)) for pair in pairs]
+        chosen.append(sorted(map(int, [*rng.permutation(own), *rng.permutation(extra)][:room])))
+    model = replace(model, units=model.units | {k: unit for unit, k in known.items()})
+    return with_inputs(model, weights, chosen)

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.ir.graph import NamedGraph
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.evolution.grow_prune import cma, growth, pruning
 from gpcompile.search.evolution.grow_prune.batches import GROUP, relative
@@ -17,7 +17,7 @@ from gpcompile.search.evolution.grow_prune.model import (
     Model,
     Term,
     bounded,
-    graph_with,
+    named_graph_with,
     size_of,
     tuned,
     unit_values,
@@ -42,7 +42,7 @@ class Lineage(Struct, frozen=True):
     distribution: Gaussian = field(name="belief")  # as checkpoints spell it
     step: float  # the Gaussian's intended size, in the unit steps of `scaling`
     first_size: int
-    products: bool  # whether it began with the products of the observations
+    products: bool  # whether it began as more than a linear law
     samples: np.ndarray  # recent observations
     normalised_for: np.ndarray  # the observations that the Gaussian was last fitted to
     # For each generation of this round, from one start: the mean policy's score, and the mean
@@ -60,10 +60,17 @@ class Lineage(Struct, frozen=True):
 def begin(
     model: Model, weights: Floats, samples: Samples, spread: float, products: bool
 ) -> Lineage:
-    step = _step_for(spread, model)
+    step = step_for(spread, model)
     steps = step * unit_steps(model, unit_values(model, weights, samples))
     distribution = Gaussian(weights, steps @ steps.T, np.zeros(len(weights)))
     return Lineage(model, distribution, step, size_of(model), products, samples, samples)
+
+
+def adopted(model: Model, distribution: Gaussian, samples: Samples) -> Lineage:
+    """From a restart that has been tuned already."""
+    steps = unit_steps(model, unit_values(model, distribution.mean, samples))
+    step = typical_step(distribution.covariance, steps)
+    return Lineage(model, distribution, step, size_of(model), True, samples, samples, age=WARM_UP)
 
 
 def observed(lineage: Lineage, scores: Floats, seen: Samples, renormalise: bool) -> Lineage:
@@ -109,7 +116,7 @@ def refreshed(lineage: Lineage, bearable: float, most_spread: float) -> Lineage:
         # The deviation stands in for a score that is still near 0.
         ratio = (bearable * abs(own) + 0.2 * deviation + 1e-9) / max(own - others, 1e-9)
         step *= np.clip(ratio, 0.5, 2) ** min(1, len(lineage.probes) / _DOUBLING)
-    step = float(np.clip(step, 1e-6, _step_for(most_spread, lineage.model)))
+    step = float(np.clip(step, 1e-6, step_for(most_spread, lineage.model)))
     steps, covariance = _steps(lineage, lineage.samples), lineage.distribution.covariance
     scale = step / typical_step(covariance, steps)
     covariance = (1 - _REFRESH) * scale**2 * covariance + _REFRESH * step**2 * steps @ steps.T
@@ -170,10 +177,10 @@ def grown(
     return replace(lineage, model=model, distribution=distribution, young=(*lineage.young, *born))
 
 
-def snapshot(lineage: Lineage) -> Graph:
+def snapshot(lineage: Lineage) -> NamedGraph:
     """The mean policy, rounded, so that what is scored is what a person will read."""
     rounded = [float(f"{weight:.{_DIGITS}g}") for weight in bounded(lineage.distribution.mean)]
-    return graph_with(lineage.model, np.array(rounded))
+    return named_graph_with(lineage.model, np.array(rounded))
 
 
 def _renormalised(lineage: Lineage) -> Lineage:
@@ -192,6 +199,6 @@ def _steps(lineage: Lineage, samples: Samples) -> Floats:
     return unit_steps(lineage.model, unit_values(lineage.model, lineage.distribution.mean, samples))
 
 
-def _step_for(spread: float, model: Model) -> float:
+def step_for(spread: float, model: Model) -> float:
     """The step on each weight at which the candidates' actions differ by about `spread`."""
     return float(spread / np.sqrt(max(1, len(tuned(model)) / len(model.heads))))

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from gpcompile.compiler.ir.graph import Graph, Node, prune
+from gpcompile.compiler.ir.graph import Graph, NamedGraph, Node, prune
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.ir.operators import OPERATORS
 
@@ -35,18 +35,42 @@ class Term(Struct, frozen=True, array_like=True):
     fixed: int = 0  # 1 or -1 for a weight that is not tuned, which saves the multiplication
 
 
+class Gap(Struct, frozen=True, array_like=True):
+    """A hole of a sketch: the inputs that its head may read, and how often it is used."""
+
+    inputs: tuple[int, ...]
+    uses: int = 1
+
+
 class Model(Struct, frozen=True):
     units: dict[int, Unit]
     terms: tuple[Term, ...]
     heads: tuple[int, ...]  # for each action, its sum
     squashed: tuple[bool, ...]  # whether tanh follows; a person's equations may have none
     reaches: tuple[float, ...] = ()  # how far each sum must go to span its action, if not 1
-    dead: tuple[
-        int, ...
-    ] = ()  # inputs that never move, so that nothing says what they should weigh
+    dead: tuple[int, ...] = ()  # inputs that never move, so nothing says what they should weigh
     # For each unit with memory that the search began with, its node's value: for a prev, the unit
     # that it recalls. Episodes report what these units were, after the observations.
     memory: dict[int, Any] = {}
+    spans: dict[int, float] = {}  # the reach of a hidden sum, where it may be 0 at first
+    names: dict[int, str] = {}  # that a person gave to units
+    # In a sketch, each head is one of these holes, or else a constant.
+    gaps: dict[int, Gap] | None = None
+    given: int = 0  # the operations of the sketch itself
+    costs: dict[str, int] = {}  # those of its definitions, by their units' op
+
+
+def open_heads(model: Model) -> list[int]:
+    """Those that may gain and lose terms."""
+    return list(model.heads if model.gaps is None else model.gaps)
+
+
+def may_read(model: Model, head: int, units: Iterable[int]) -> list[int]:
+    if model.gaps is None:
+        return list(units)
+    own = set(model.gaps[head].inputs)
+    read = {k: {x for x in in_order(model, [k]) if model.units[x].op == "input"} for k in units}
+    return [k for k, inputs in read.items() if inputs and inputs <= own]
 
 
 def tuned(model: Model) -> list[Term]:
@@ -103,6 +127,10 @@ def template(model: Model) -> Graph:
 
     Its first cells keep the values of the units with memory, so that episodes report those.
     """
+    return _template(model).graph
+
+
+def _template(model: Model) -> NamedGraph:
     nodes = [Node("prev")] * len(model.memory)
 
     def new(op: str, *args: int, value: Any = 0) -> int:
@@ -140,13 +168,22 @@ def template(model: Model) -> Graph:
         nodes[cell] = Node("prev", (), where[value] if is_prev else where.get(k, cell))
     ends = zip(model.heads, model.squashed, strict=True)
     outputs = tuple(new("tanh", where[k]) if tanh else where[k] for k, tanh in ends)
-    return Graph(tuple(nodes), outputs)
+    names = {where[k]: name for k, name in model.names.items() if k in where}
+    return NamedGraph(Graph(tuple(nodes), outputs), names)
 
 
 def size_of(model: Model) -> int:
     """The operations of the model's graph. The reduction may save a few more."""
-    operators = sum(unit.op not in ("input", "sum") for unit in model.units.values())
-    return operators + sum(map(operations_in_sum, terms_by_sum(model.terms).values()))
+    terms = terms_by_sum(model.terms)
+
+    def size(units: Iterable[int]) -> int:
+        ops = {k: model.units[k].op for k in units}
+        operators = sum(model.costs.get(op, 1) for op in ops.values() if op not in ("input", "sum"))
+        return operators + sum(operations_in_sum(terms[k]) for k in ops if k in terms)
+
+    if model.gaps is None:
+        return size(model.units)
+    return model.given + sum(x.uses * size(in_order(model, [k])) for k, x in model.gaps.items())
 
 
 def operations_in_sum(terms: list[Term]) -> int:
@@ -155,9 +192,14 @@ def operations_in_sum(terms: list[Term]) -> int:
 
 
 def graph_with(model: Model, weights: Floats) -> Graph:
-    graph, values = template(model), weights.tolist()
+    return named_graph_with(model, weights).graph
+
+
+def named_graph_with(model: Model, weights: Floats) -> NamedGraph:
+    (graph, names), values = _template(model), weights.tolist()
     nodes = [Node("const", (), values[x.value]) if x.op == "weight" else x for x in graph.nodes]
-    return prune(nodes, graph.outputs)[0] if model.memory else Graph(tuple(nodes), graph.outputs)
+    pruned, numbers = prune(nodes, graph.outputs)
+    return NamedGraph(pruned, {numbers[k]: name for k, name in names.items() if k in numbers})
 
 
 def unit_values(model: Model, weights: Floats, samples: NDArray[np.float32]) -> dict[int, Floats]:
@@ -185,3 +227,8 @@ def finite(values: Floats) -> Floats:
 def bounded(weights: Floats) -> Floats:
     """Within float32. Steps inside an operator grow with its operand, so weights can run away."""
     return weights.clip(-_LARGEST, _LARGEST)
+
+
+def fresh_unit(model: Model) -> int:
+    """A number that no unit has had of which anything is still kept."""
+    return max([*model.units, *model.memory, *model.spans, *model.names]) + 1

@@ -13,6 +13,7 @@ from gpcompile.search.evolution.grow_prune.model import (
     Model,
     Term,
     active_units,
+    open_heads,
     operations_in_sum,
     size_of,
     terms_by_sum,
@@ -39,8 +40,7 @@ def choose_cuts(
     # The losses are rough guesses. A little chance lets rival lineages try different cuts.
     luck = dict(zip(model.terms, rng.lognormal(0, 0.5, len(model.terms)).tolist(), strict=True))
     cuts: list[Term] = []
-    while (excess := size_of(model) - size) > 0:
-        losses = _losses(model, distribution)
+    while (excess := size_of(model) - size) > 0 and (losses := _losses(model, distribution)):
         cheapest = sorted(losses, key=lambda term: losses[term] * luck[term])[: 1 + excess // 8]
         # Cuts in different sums hardly affect each other, so a large excess goes several at a time.
         batch = list({term.into: term for term in reversed(cheapest)}.values())
@@ -57,14 +57,21 @@ def deviations_from_zero(model: Model, distribution: Gaussian) -> dict[Term, flo
 def _losses(model: Model, distribution: Gaussian) -> dict[Term, float]:
     distances = deviations_from_zero(model, distribution)
     terms, owned = terms_by_sum(model.terms), _owned_operations(model)
-    losses = {}
+
+    def fixed_loss(term: Term) -> float:
+        """A switch or an integrator does nothing once its own sum is 0. Of others, who knows?"""
+        sums = [k for k in model.units[term.source].args if k in model.spans]
+        squares = (sum(distances.get(x, 0) ** 2 for x in terms[k]) for k in sums)
+        return min(squares, default=1e30)
+
+    losses, heads = {}, set(open_heads(model))
     for term in model.terms:
         # An operator keeps its operand, until the term that reads the operator goes.
         others = (x is not term and x.source != ONE for x in terms[term.into])
-        if term.into in model.heads or any(others):
+        if term.into in heads or any(others):
             saved = 1 + (term.source != ONE and not term.fixed) + owned.get(term.source, 0)
-            # Nothing is known of a fixed term, so it goes last.
-            losses[term] = distances.get(term, 1e15) ** 2 / saved
+            own = distances[term] ** 2 if term in distances else fixed_loss(term)
+            losses[term] = own / saved
     return losses
 
 

@@ -29,7 +29,8 @@ def weights_by_sum(model: Model) -> dict[int, tuple[list[int], list[int]]]:
 def unit_steps(model: Model, values: dict[int, Floats]) -> Floats:
     """Columns of changes to the weights. Each makes one sum vary by about 1, in a way of its own.
 
-    For an action, 1 stands for its reach. Inside an operator, it stands for the sum's own size.
+    For an action, 1 stands for its reach. Inside an operator, it stands for the sum's own size,
+    and at least for its span.
     """
     steps = np.zeros((len(tuned(model)),) * 2)
     for unit, (numbers, sources) in weights_by_sum(model).items():
@@ -46,6 +47,9 @@ def unit_steps(model: Model, values: dict[int, Floats]) -> Floats:
         if unit in model.heads:
             reach = model.reaches[model.heads.index(unit)] if model.reaches else 1
             block = reach * block @ _whitening(block.T @ features)
+        elif unit in model.spans:
+            span = max(model.spans[unit], 0.5 * float(deviation(values[unit])))
+            block = span * block @ _whitening(block.T @ features)
         else:
             block *= np.hypot(deviation(values[unit]), values[unit].mean())
         steps[np.ix_(numbers, numbers)] = block

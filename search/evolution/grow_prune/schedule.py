@@ -4,12 +4,17 @@ import math
 
 import numpy as np
 
+EPISODES_FOR_A_RACE = 200_000  # in the whole budget
+RACE = 0.35  # the phases below are shares of what is left after it
+RESTARTS = 8  # side by side
+
 # Rival lineages start with different spreads of action, since robots differ in how much force they
 # bear. Those marked True also start with the products of the observations.
 FIRST_LINEAGES = (
     *((0.3, False), (0.3, False), (0.3, False), (0.1, False), (0.03, False)),
     *((0.3, True), (0.1, True), (0.03, True)),
 )
+FRESH = ((0.3, False), (0.1, False))  # beside the winners of a race
 CULLS = (0.08, 0.18, 0.3)  # the worse half of the lineages stops at each
 GROWTH = (0.1, 0.65)
 PRUNING = (0.3, 0.75)
@@ -18,6 +23,7 @@ FALLS_COUNT = 0.2  # before this, every policy falls
 
 POPULATION = (64, 128, 4096)  # a timed run's least, a counted run's, and a timed run's most
 LEAST_CANDIDATES = 32  # for one lineage
+SMOOTHNESS = 0.1  # of the return: what it costs to swing from bound to bound in every step
 FAR_BEHIND = 0.1  # as a share of the leader's score
 
 
@@ -26,18 +32,18 @@ def default_size(actions: int) -> int:
     return max(20, 10 * actions)
 
 
-def timed_generations(minutes: float, bookkeeping: float) -> float:
-    """What a timed run sizes its population for, given the search's own seconds on each.
+def planned_generations(minutes: float, bookkeeping: float) -> float:
+    """What a run sizes its population for, given the search's own seconds on each.
 
     Part of that cost grows with the population, so it can lengthen a generation only so far.
     """
     return min(1500, 60 * minutes / float(np.clip(bookkeeping / 0.1, 0.04, 0.15)))
 
 
-def lineages_alive(progress: float, population: int) -> int:
+def lineages_alive(progress: float, population: int, raced: bool) -> int:
     """A budget that affords a large population keeps several lineages to the end."""
     halved = len(FIRST_LINEAGES) >> sum(progress >= cull for cull in CULLS)
-    return max(1, halved, min(4, round(population / 96)))
+    return max(1, halved, min(8 if raced else 4, round(population / 96)))
 
 
 def kinds_kept(progress: float) -> list[bool]:

@@ -1,26 +1,29 @@
-"""The default search as ask and tell. Generations of tuning come in rounds, and between two
-rounds comes one check-up: a generation that scores each lineage's mean policy on whole episodes."""
+"""The default search as ask and tell. A large budget begins with a race of restarts.
+
+Then generations of tuning come in rounds, and between two rounds comes one check-up: a generation
+that scores each lineage's mean policy on whole episodes.
+"""
 
 import contextlib
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct, field
-from msgspec.structs import replace
 
-from gpcompile.compiler.ir.graph import Graph, count_operations
-from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.limits import MAX_OPERATIONS
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines.base import Rollouts
-from gpcompile.runtime.evaluation import draw_seeds
-from gpcompile.search.evolution.ask_tell import Problem, Source, Trial, floored, shaped, stretch_for
-from gpcompile.search.evolution.grow_prune import cma, initial, schedule
+from gpcompile.runtime.evaluation import draw_seeds, roughness
+from gpcompile.search.evolution.ask_tell import Problem, Source, Trial, floored, shaped
+from gpcompile.search.evolution.grow_prune import cma, restarts, schedule
 from gpcompile.search.evolution.grow_prune import lineage as descent
 from gpcompile.search.evolution.grow_prune.batches import GROUP, Batcher
 from gpcompile.search.evolution.grow_prune.lineage import Lineage
-from gpcompile.search.evolution.grow_prune.model import Model, live_inputs
+from gpcompile.search.evolution.grow_prune.model import size_of
+from gpcompile.search.evolution.grow_prune.restarts import Race, Restart
+from gpcompile.search.evolution.grow_prune.start import Start
 from gpcompile.search.evolution.method import evolution_method
 from gpcompile.search.evolution.settings import (
     EvolutionSettings,
@@ -28,7 +31,6 @@ from gpcompile.search.evolution.settings import (
     check_tuning,
     tuning_defaults,
 )
-from gpcompile.search.evolution.to_genome import source_of, tunable
 from gpcompile.search.history import Record, progress_of
 from gpcompile.search.method import generation_status
 from gpcompile.search.pareto import best_first, front_of
@@ -53,56 +55,34 @@ class GrowPruneState(Struct):
     round_began: tuple[int, float] = (0, 0.0)  # the generation and the progress
     checked: list[Checked] = []
     anchor: Lineage | None = None  # the best lineage of the final size
+    race: Race | None = None  # while it is on, there are no lineages
+    origin: float = 0.0  # the share of the budget that it took
 
 
 class DefaultSearch:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.settings = problem, problem.settings
         self.observations = len(problem.interface.observations)
-        self.structure = "prune" if self.settings.algorithm == "linear" else self.settings.structure
-        self.limit = self.size_limit()
-        rng = np.random.default_rng(self.settings.seed)
-        starts = [
-            (spread, rich and self.structure == "grow") for spread, rich in schedule.FIRST_LINEAGES
-        ]
-        first = []
-        for spread, products in starts:
-            model, weights = self.first_model(rng, products)
-            samples = problem.samples
-            if model.memory:  # their scales show only in episodes of the model itself
-                trial = Batcher(self.observations).trial([model], [weights[None]], rng, 0)
-                samples = problem.sample(trial.programs)[:, : self.observations + len(model.memory)]
-            first.append(descent.begin(model, weights, samples, spread, products))
-        timed = self.settings.generations is None
-        population = self.settings.population or schedule.POPULATION[0 if timed else 1]
-        self.state = GrowPruneState(first, population, left=descent.WARM_UP)
-        self.batcher = Batcher(self.observations)
-        self.bookkeeping = 0.0  # seconds that a recent generation spent in `ask` and `tell`
-
-    def first_model(self, rng: np.random.Generator, products: bool) -> tuple[Model, Floats]:
-        start, stretch = self.problem.start, stretch_for(self.problem.interface)
-        if start is not None:
-            first = initial.model_of(tunable(start), self.observations)
-        elif stretch:
-            first = initial.centred_model(self.observations, self.problem.interface.actions)
+        self.start = Start(problem, np.random.default_rng(self.settings.seed))
+        self.frame, self.structure, self.limit = (
+            self.start.frame,
+            self.start.structure,
+            self.start.limit,
+        )
+        self.batcher = Batcher(self.observations, self.frame.whole)
+        counted = self.settings.generations is not None
+        population = self.settings.population or schedule.POPULATION[counted]
+        self.state = GrowPruneState([], population, left=descent.WARM_UP)
+        rng = np.random.default_rng([self.settings.seed, 1])
+        if self.start.races():
+            self.state.race = race = Race([])
+            count = (
+                max(1, population // schedule.LEAST_CANDIDATES) if counted else schedule.RESTARTS
+            )
+            race.running = [self.start.restart(race, rng) for _ in range(count)]
         else:
-            first = initial.idle_model(self.observations, len(self.problem.interface.actions))
-        pairs = zip(stretch, first[0].squashed, strict=False)
-        reaches = tuple(1 if tanh else gain or 1 for (gain, _), tanh in pairs)
-        first = replace(first[0], reaches=reaches, dead=self.problem.dead), first[1]
-        if self.structure == "keep":
-            return first
-        if self.settings.algorithm == "linear":
-            return initial.with_inputs(*first, [live_inputs(first[0])] * len(first[0].heads))
-        return initial.widen(*first, rng, products)
-
-    def size_limit(self) -> int:
-        if self.settings.max_operations is not None:
-            return int(self.settings.max_operations)
-        if self.settings.algorithm == "linear" or self.structure == "keep":
-            return MAX_OPERATIONS
-        start = count_operations(self.problem.start) if self.problem.start else 0
-        return max(start, schedule.default_size(len(self.problem.interface.actions)))
+            self.state.lineages = self.start.lineages(rng)
+        self.bookkeeping = 0.0  # seconds that a recent generation spent in `ask` and `tell`
 
     @contextlib.contextmanager
     def clocked(self) -> Iterator[None]:
@@ -119,19 +99,31 @@ class DefaultSearch:
             self.learn(rng, rollouts)
 
     def propose(self, rng: np.random.Generator, progress: float) -> Trial:
-        self.progress, state = progress, self.state
+        state, whole = self.state, self.problem.episode_steps
+        if state.race and progress >= schedule.RACE:
+            self.end_race(rng, progress)
+        self.progress = 0 if state.race else (progress - state.origin) / (1 - state.origin)
+        if state.race:
+            steps = self.settings.episode_steps or whole
+            return self.candidates(rng, state.race.running, schedule.LEAST_CANDIDATES, steps)
         if not state.left:
             return self.check_up(rng)
-        pairs = -(-self.each(len(state.lineages)) // 2)
-        self._steps = [cma.sample(lineage.distribution, rng, pairs) for lineage in state.lineages]
-        weights = [
-            lineage.distribution.mean + self._steps[k] for k, lineage in enumerate(state.lineages)
-        ]
-        whole = self.problem.episode_steps
-        steps = self.settings.episode_steps or schedule.episode_steps(progress, state.falls, whole)
-        return self.batcher.trial(
-            [lineage.model for lineage in state.lineages], weights, rng, steps
-        )
+        # What won the race on whole episodes may need all of one, as a swing-up does.
+        steps = whole if state.origin else schedule.episode_steps(self.progress, state.falls, whole)
+        count = self.each(len(state.lineages))
+        return self.candidates(rng, state.lineages, count, self.settings.episode_steps or steps)
+
+    def candidates(
+        self, rng: np.random.Generator, parents: Sequence[Lineage | Restart], count: int, steps: int
+    ) -> Trial:
+        self._steps = [cma.sample(x.distribution, rng, -(-count // 2)) for x in parents]
+        weights = [x.distribution.mean + own for x, own in zip(parents, self._steps, strict=True)]
+        return self.batcher.trial([x.model for x in parents], weights, rng, steps)
+
+    def end_race(self, rng: np.random.Generator, progress: float) -> None:
+        state = self.state
+        state.lineages = self.start.lineages(rng, state.race)
+        state.race, state.origin, state.round_began = None, progress, (state.generation, 0.0)
 
     def each(self, count: int) -> int:
         """The candidates of one lineage, among this many."""
@@ -140,17 +132,28 @@ class DefaultSearch:
 
     def check_up(self, rng: np.random.Generator) -> Trial:
         self.state.lineages = [descent.settled(lineage) for lineage in self.state.lineages]
-        self._graphs = [descent.snapshot(lineage) for lineage in self.state.lineages]
-        sizes = [count_operations(graph) for graph in self._graphs]
+        self._means = [descent.snapshot(lineage) for lineage in self.state.lineages]
+        graphs = [self.frame.graph(mean.graph) for mean in self._means]
+        self._sizes = sizes = [size_of(lineage.model) for lineage in self.state.lineages]
         seeds = draw_seeds(rng, min(self.each(len(sizes)), 256))
         steps = self.settings.episode_steps or self.problem.episode_steps
-        return Trial(encode(self._graphs, self.observations), sizes.__getitem__, seeds, steps)
+        return Trial(encode(graphs, self.observations), sizes.__getitem__, seeds, steps)
 
     def learn(self, rng: np.random.Generator, rollouts: Rollouts) -> None:
         state, bonus = self.state, self.settings.survival_bonus
         bonus = schedule.survival_bonus(self.progress) if bonus is None else bonus
         scores = shaped(rollouts, self.problem.idle_reward, bonus)
+        scores -= (
+            schedule.SMOOTHNESS
+            * np.abs(rollouts.returns).mean()
+            * roughness(rollouts, self.problem.interface.actions)
+        )
         state.generation += 1
+        if race := state.race:
+            rows = scores.reshape(len(race.running), -1)
+            race.running = list(map(restarts.tuned_once, race.running, self._steps, rows))
+            restarts.judge(race, lambda: self.start.restart(race, rng))
+            return
         if not state.left:
             self.record(rollouts)
             scores = floored(scores)
@@ -160,21 +163,24 @@ class DefaultSearch:
             return
         state.left -= 1
         scores = scores.reshape(len(state.lineages), -1)
-        watched = rollouts.memories[..., : len(state.lineages[0].model.memory)]
-        seen = np.concatenate([rollouts.samples, watched], axis=-1).reshape(*scores.shape, -1)
+        count, renormalises = scores.shape[1], self.progress < schedule.PRUNING[0]
         for k, lineage in enumerate(state.lineages):
-            lineage = descent.observed(
-                lineage, scores[k], seen[k], self.progress < schedule.PRUNING[0]
+            own = slice(k * count, (k + 1) * count)
+            seen = self.frame.seen(
+                rollouts.samples[own, 0], rollouts.memories[own, 0], lineage.model
             )
+            lineage = descent.observed(lineage, scores[k], seen, renormalises)
             state.lineages[k] = descent.tuned_once(lineage, self._steps[k], scores[k], state.left)
 
     def record(self, rollouts: Rollouts) -> None:
         checked = list(self.state.checked)
         scores = floored(shaped(rollouts, 0, 1)).mean(axis=1)
         diverged = [bool(episodes.any()) for episodes in rollouts.diverged]
-        for graph, score, broke in zip(self._graphs, scores.tolist(), diverged, strict=True):
-            if (size := count_operations(graph)) <= self.limit:
-                checked.append(Checked(self.source(graph), size, score, broke))
+        for mean, size, score, broke in zip(
+            self._means, self._sizes, scores.tolist(), diverged, strict=True
+        ):
+            if size <= self.limit:
+                checked.append(Checked(self.frame.source(mean), size, score, broke))
         # Among good lineages even the worst valid episode is good, so diverging costs too little
         # here. The valid ones keep places of their own until the final choice.
         valid = [k for k, x in enumerate(checked) if not x.diverged]
@@ -202,7 +208,12 @@ class DefaultSearch:
                 state.anchor = ranked[0]
             elif _far_behind(ranked[0], state.anchor) or self.progress > schedule.FRONT:
                 ranked.insert(0, state.anchor)
-        alive = ranked[: min(len(scored), schedule.lineages_alive(self.progress, state.population))]
+        alive = ranked[
+            : min(
+                len(scored),
+                schedule.lineages_alive(self.progress, state.population, bool(state.origin)),
+            )
+        ]
         if self.progress >= schedule.CULLS[-1] and _far_behind(alive[-1], alive[0]):
             alive[-1] = alive[0]
         for products in schedule.kinds_kept(self.progress):
@@ -211,16 +222,17 @@ class DefaultSearch:
         return alive
 
     def pace(self, alive: int) -> float:
-        """The progress that a generation will make. A timed run adapts its population to it."""
+        """The progress of a generation. Unless those are counted, the population adapts to it."""
         state = self.state
         generation, progress = state.round_began
         pace = max(self.progress - progress, 1e-12) / (state.generation - generation)
         if self.settings.generations is not None:
             return pace
         episodes = len(state.lineages) * self.each(len(state.lineages))
-        if self.settings.minutes and self.settings.population is None:
+        if self.settings.population is None:
             least, _, most = schedule.POPULATION
-            generations = schedule.timed_generations(self.settings.minutes, self.bookkeeping)
+            minutes = (1 - state.origin) * (self.settings.minutes or math.inf)
+            generations = schedule.planned_generations(minutes, self.bookkeeping)
             wanted = episodes * min(1 / (pace * generations), 2)
             state.population = int(np.clip(least * round(wanted / least), least, most))
         return pace * alive * self.each(alive) / episodes
@@ -242,17 +254,12 @@ class DefaultSearch:
             )
         return lineage
 
-    def source(self, graph: Graph) -> Source:
-        return source_of(graph, self.settings.genome, self.problem.interface)
-
     def contenders(self) -> list[Source]:
         # A run that stops early may have nothing small enough yet, so each lineage is cut to size.
-        rng, last = (
-            np.random.default_rng(self.settings.seed),
-            map(descent.settled, self.state.lineages),
-        )
+        rng, state = np.random.default_rng(self.settings.seed), self.state
+        last = map(descent.settled, state.lineages or self.start.lineages(rng, state.race))
         cut = [descent.settled(descent.shrinking(lineage, rng, self.limit)) for lineage in last]
-        latest = [self.source(descent.snapshot(lineage)) for lineage in cut]
+        latest = [self.frame.source(descent.snapshot(lineage)) for lineage in cut]
         return [checked.source for checked in self.state.checked] + latest
 
 

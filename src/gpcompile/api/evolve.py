@@ -54,9 +54,9 @@ def evolve(
     """Search for a policy, and write it with a verified controller into the folder `out`.
 
     `settings` are the keys of a config file, such as `minutes`, `seed` or `max_operations`, and
-    take precedence over those in `config`. `conditions` is a table or its file.
-    `start` is a policy to begin from. With `resume`, the
-    run in `out` goes on. `threads` limits the cores that simulate, and never changes a result.
+    take precedence over those in `config`. `conditions` is a table or its file, and `sketch` a
+    file. `start` is a policy to begin from. With `resume`, the run in `out` goes on. `threads`
+    limits the cores that simulate, and never changes a result.
     """
     folder, origin = Path(out), None if start is None else load_policy(start)
     champion, results, verification = perform_run(

@@ -54,19 +54,23 @@ def import_policy(
         check_period(period)
         stated = structs.replace(stated, period=period)
     body: Genome | Equations
+    comments: dict[str, str] = {}
     if config is not None:
         body, interface = _read_cgpax(path, Path(config), stated)
     elif path.suffix.lower() == ".npy":
         raise InputError(f"{path} is a genome. Give its run's config.yaml with --config.")
     else:
-        body, interface = read_equations(path, stated, cgpax)
+        body, interface, comments = read_equations(path, stated, cgpax)
     provenance = Provenance(
         command="import",
         settings={"cgpax": cgpax or config is not None},
         versions={"gpcompile": version("gpcompile")},
     )
     policy = Policy(
-        interface=_with_ranges(interface, ranges or {}), source=body, provenance=provenance
+        interface=_with_ranges(interface, ranges or {}),
+        source=body,
+        comments=comments,
+        provenance=provenance,
     )
     with located(path):
         validate(policy)

@@ -7,10 +7,11 @@ from typing import Any
 
 from gpcompile.api.progress import progress_bar
 from gpcompile.compiler.errors import CheckError, located
-from gpcompile.compiler.files import PathLike
+from gpcompile.compiler.files import PathLike, read_text
 from gpcompile.compiler.limits import check_count
 from gpcompile.compiler.policy.conditions import as_table, lines_in, read_conditions
 from gpcompile.compiler.policy.policy import Policy
+from gpcompile.compiler.policy.sketches import parse_sketch
 from gpcompile.runtime import tasks
 from gpcompile.search.method import Command
 from gpcompile.search.methods import check_values
@@ -42,6 +43,15 @@ def perform_run(
     given |= {key: value for key, value in settings.items() if value is not None}
     if (source := settings.get("conditions")) is not None:
         given["conditions"] = as_table(read_conditions(source))
+    # A config holds a sketch's text, or the name of its file.
+    sketch = settings.get("sketch")
+    if sketch is None and config and "=" not in str(given.get("sketch", "=")):
+        sketch = Path(config).parent / str(given["sketch"])
+    if sketch is not None:
+        given["sketch"] = read_text(Path(sketch))
+        interface = tasks.resolve(task, given.get("backend")).interface
+        with located(sketch):
+            parse_sketch(given["sketch"], interface)
     with lines_in(source, config):
         request = make_request(
             command, folder, given | {"task": tasks.canonical(task)}, start, resume

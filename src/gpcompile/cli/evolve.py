@@ -25,13 +25,15 @@ if TYPE_CHECKING:
 @run_options
 @click.option("--minutes", type=float, help="Search for this long.")
 @click.option("--generations", type=int, help="Search for this many; a seed then repeats exactly.")
+@click.option("--steps", type=int, help="Or for this many control steps, which repeats too.")
+@click.option("--sketch", metavar="FILE", help="Equations with holes (?) for the search to fill.")
 @click.option("--max-operations", type=int, help="A hard limit on the size of the result.")
 @click.option("--from", "start", metavar="POLICY", help="Begin at this policy.")
 @click.option(
     "--keep-structure", "structure", flag_value="keep", default=None,
     help="With --from, tune only the constants.",
 )  # fmt: skip
-@click.option("--memory", type=int, metavar="N", help="Cells of memory for a genetic algorithm.")
+@click.option("--memory", type=int, metavar="N", help="The most filters, integrators and clocks.")
 @click.option("--genome", metavar="NAME", help="cgp (the default) or lgp.")
 @click.option("--preset", metavar="NAME", help="default, or paper for the paper's exact GA.")
 @click.option("--algorithm", metavar="NAME", help="default, ga, nsga2, map-elites or linear.")

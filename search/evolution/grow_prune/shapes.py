@@ -1,0 +1,214 @@
+"""First models with structure: features of the observations, switches, clocks and integrators.
+
+Nothing here knows a task. The units of its signals, and how they move under random feedback,
+decide which features there are. Chance decides the rest, and the results keep what works.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.search.evolution.grow_prune.frames import Frame
+from gpcompile.search.evolution.grow_prune.growth import ModelBuilder
+from gpcompile.search.evolution.grow_prune.initial import widen
+from gpcompile.search.evolution.grow_prune.lineage import step_for
+from gpcompile.search.evolution.grow_prune.model import (
+    Model,
+    Unit,
+    live_inputs,
+    may_read,
+    open_heads,
+    tuned,
+    unit_values,
+)
+from gpcompile.search.evolution.grow_prune.scaling import unit_steps
+
+Samples = NDArray[np.float32]
+# Plays a model with these weights, one episode for each row, and gives what it saw in each.
+Watch = Callable[[Model, Floats], Samples]
+
+_SURVEYED = 256  # episodes
+_WIDE = 2.0  # rad: an angle that swings so far gets its sine and cosine
+_MEASURED = 0.6  # a rate that correlates so with a sensor is one that the robot has already
+_HERTZ = (0.5, 4)
+_MOST_WEIGHTS = 160
+_OFFERS = 4  # of each of a person's operators
+
+
+class Features(NamedTuple):
+    model: Model  # which has their units, though nothing reads them yet
+    weights: Floats
+    plain: list[int]  # the inputs, rates, and a person's operators
+    waves: dict[int, list[int]]  # for each wide angle, its sine and cosine
+    samples: Samples  # under random feedback
+    cells: int  # of memory that are left
+    period: float
+
+
+class Recipe(Struct, frozen=True, array_like=True):
+    sources: tuple[int, ...]
+    blocks: tuple[str, ...]
+    spread: float  # of the first candidates' actions
+
+
+def survey(
+    first: tuple[Model, Floats],
+    frame: Frame,
+    operators: Sequence[str],
+    cells: int,
+    watch: Watch,
+    rng: np.random.Generator,
+) -> Features:
+    (model, weights), period = first, frame.interface.period or 0
+    inputs, cells = live_inputs(model), cells - len(model.memory) if period else 0
+    units = {k: frame.signals[k].unit for k in inputs}
+    builder = _Shaper(model, weights)
+    rates = [
+        builder.watched("angle_rate" if frame.signals[k].wraps else "rate", (k,), period)
+        for k in inputs
+        if units[k] in ("rad", "m") and cells > 0
+    ]
+    offers = [x for op, count in frame.operators.items() for x in builder.offers(op, count, rng)]
+    model, weights = builder.result()
+    dense = widen(model, weights, [*inputs, *rates, *offers], rng, False)
+    samples = watch(dense[0], np.tile(dense[1], (_SURVEYED, 1)))
+    for _ in range(2):  # the scales of a robot at rest are far too small
+        steps = unit_steps(dense[0], unit_values(*dense, samples))
+        shakes = rng.standard_normal((_SURVEYED, len(steps))) @ steps.T
+        samples = watch(dense[0], dense[1] + step_for(1, dense[0]) * shakes)
+    columns = dict(zip([*range(len(frame.signals)), *model.memory], samples.T, strict=True))
+    speeds = [columns[k] for k in inputs if units[k].endswith("/s")]
+    rates = [k for k in rates if not any(_alike(columns[k], x) for x in speeds)][: max(cells, 0)]
+    waves = {
+        k: [builder.add_unit(Unit(op, (k,))) for op in ("sin", "cos")]
+        for k in inputs
+        if units[k] == "rad" and np.ptp(columns[k]) > _WIDE and {"sin", "cos"} <= set(operators)
+    }
+    plain = [*inputs, *rates, *offers]
+    return Features(*builder.result(), plain, waves, samples, cells - len(rates), period)
+
+
+def _alike(a: Floats, b: Floats) -> bool:
+    return bool(a.std() and b.std() and abs(np.corrcoef(a, b)[0, 1]) > _MEASURED)
+
+
+def random_recipe(features: Features, operators: Sequence[str], rng: np.random.Generator) -> Recipe:
+    sources = list(features.plain)
+    for angle, waves in features.waves.items() if rng.random() < 0.7 else ():
+        if rng.random() < 0.6:
+            sources = [k for k in sources if k != angle] + waves
+    choices = [(), ("switch",), ("switch", "product"), ("product",), ("product",) * 2]
+    choices += [("neuron",) * count for count in (2, 3, 5)]
+    blocks = choices[rng.integers(len(choices))]
+    if features.cells > 0 and rng.random() < 0.5:
+        clocks = {"sin", "cos"} <= set(operators) and rng.random() < 0.5
+        blocks = ("clock" if clocks else "integral", *(blocks if rng.random() < 0.3 else ()))
+    spread = float(np.exp(rng.uniform(np.log(0.15), np.log(3))))
+    return Recipe(tuple(sources), blocks, spread)
+
+
+def shaped_model(
+    features: Features, recipe: Recipe, rng: np.random.Generator
+) -> tuple[Model, Floats, Samples]:
+    """It acts as the first model does. Also gives samples, with columns for its new memory."""
+    base = widen(features.model, features.weights, recipe.sources, rng, False)
+    builder, cells = _Shaper(*base), features.cells
+    heads = open_heads(base[0])
+    # The actions share their hidden units, and each hole has its own.
+    for group in [heads] if base[0].gaps is None else [[head] for head in heads]:
+        sources = [x.source for x in base[0].terms if x.into == group[0]]
+        uses = 1 if base[0].gaps is None else base[0].gaps[group[0]].uses
+        for block in recipe.blocks if len(sources) > 1 else ():
+            needed = uses * {"clock": 1, "integral": len(group)}.get(block, 0)
+            if len(builder.weights) < _MOST_WEIGHTS and needed <= max(cells, 0):
+                getattr(builder, block)(group, sources, features.period, rng)
+                cells -= needed
+    model, weights = builder.result()
+    added = len(model.memory) - len(base[0].memory)
+    samples = np.hstack(
+        [features.samples, rng.uniform(-np.pi, np.pi, (len(features.samples), added))]
+    )
+    # A hidden unit begins in a random direction, and its weight in an action at 0.
+    for unit in builder.random:
+        own = np.array([term.into == unit for term in tuned(model)])
+        steps = unit_steps(model, unit_values(model, weights, samples))[:, own]
+        weights = weights + steps @ rng.standard_normal(own.sum()) / np.sqrt(own.sum())
+    return model, weights, samples
+
+
+class _Shaper(ModelBuilder):
+    """Each block takes the heads that it serves, the units that it may read, and the period."""
+
+    def __init__(self, model: Model, weights: Floats) -> None:
+        super().__init__(model, {})
+        self.weights, self.random = weights.tolist(), list[int]()
+
+    def result(self) -> tuple[Model, Floats]:
+        return self.model(), np.array(self.weights)
+
+    def watched(self, op: str, args: tuple[int, ...], value: float = 0) -> int:
+        number = self.add_unit(Unit(op, args))
+        self.old = replace(self.old, memory=self.old.memory | {number: value})
+        return number
+
+    def offers(self, op: str, count: int, rng: np.random.Generator) -> list[int]:
+        """A person's operator on an input, and then on constants or further inputs."""
+        found = []
+        for head in open_heads(self.old):
+            inputs = may_read(self.old, head, live_inputs(self.old))
+            for first in rng.permutation(inputs)[:_OFFERS].tolist():
+                others = (
+                    int(rng.choice(inputs)) if rng.random() < 0.5 else self.offset(0.3)
+                    for _ in range(count - 1)
+                )
+                found.append(self.watched(op, (first, *others)))
+        return found
+
+    def hidden(self, sources: Sequence[int], span: float, random: bool = True) -> int:
+        number = self.add_unit(Unit("sum"))
+        for source in sources:
+            self.add_term(number, source)
+        self.old = replace(self.old, spans=self.old.spans | {number: span})
+        self.random += [number] * random
+        return number
+
+    def reach(self, head: int) -> float:
+        return self.old.reaches[self.old.heads.index(head)] if self.old.reaches else 1
+
+    def offer(self, heads: Sequence[int], unit: Unit) -> None:
+        for head in heads:
+            self.add_term(head, self.add_unit(unit))
+
+    def neuron(self, heads: Sequence[int], sources: Sequence[int], *_: object) -> None:
+        self.offer(heads, Unit("tanh", (self.hidden(sources, 1),)))
+
+    def product(self, heads: Sequence[int], sources: Sequence[int], *_: object) -> None:
+        self.offer(heads, Unit("mul", (self.hidden(sources, 1), self.hidden(sources, 1))))
+
+    def switch(self, heads: Sequence[int], sources: Sequence[int], *_: object) -> None:
+        """A law plus or minus another, by the side of a gate."""
+        gate = self.add_unit(Unit("tanh", (self.hidden(sources, 3),)))
+        for head in heads:
+            other = self.hidden(sources, self.reach(head), random=False)
+            self.add_term(head, self.add_unit(Unit("mul", (gate, other))), fixed=1)
+
+    def integral(
+        self, heads: Sequence[int], sources: Sequence[int], period: float, *_: object
+    ) -> None:
+        for head in heads:
+            reach = self.reach(head)
+            args = self.hidden(sources, 0.5 * reach, random=False), self.offset(0.5 * reach)
+            self.add_term(head, self.watched("integral", args, period), fixed=1)
+
+    def clock(
+        self, heads: Sequence[int], _: object, period: float, rng: np.random.Generator
+    ) -> None:
+        hertz = min(float(np.exp(rng.uniform(*np.log(_HERTZ)))), 0.1 / period)
+        phase = self.watched("phase", (self.offset(hertz),), period)
+        for op in ("sin", "cos"):
+            self.offer(heads, Unit(op, (phase,)))
