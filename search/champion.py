@@ -27,6 +27,7 @@ from gpcompile.search.pareto import front_of
 from gpcompile.search.second_opinion import checked_evidence
 
 _NEGLIGIBLE = 0.002  # of the lead over doing nothing: not worth one operation more
+_CHOOSING, _MOST_EPISODES = 0.04, 2000  # a share of the steps of the search
 
 
 class Choice(NamedTuple):
@@ -40,11 +41,17 @@ def choose(
     contenders: Sequence[Policy],
     settings: RunSettings,
     threads: int | None = None,
+    spent: int = 0,
 ) -> Choice:
-    """Choose on one set of fresh episodes, and measure the evidence on another."""
+    """Choose on one set of fresh episodes, and measure the evidence on another.
+
+    A search that has `spent` many steps can afford more episodes, which show smaller differences.
+    """
     distinct = {graph_of(policy): policy for policy in reversed(contenders)}
     graphs, idle = list(distinct)[::-1], idle_graph(task.interface)
-    played = _fresh(task, engine, [*graphs, idle], settings)
+    affordable = min(int(_CHOOSING * spent) // (len(graphs) * task.episode_steps), _MOST_EPISODES)
+    choosing = replace(settings, fresh_episodes=max(settings.fresh_episodes, affordable))
+    played = _fresh(task, engine, [*graphs, idle], choosing)
     means, returns = _means(played), comparable_returns(played)
     means, idle_mean = means[:-1], means[-1] if np.isfinite(means[-1]) else means.max()
     if not np.isfinite(means.max()):
@@ -53,6 +60,9 @@ def choose(
     # The one-standard-error rule, on differences from the same starts.
     errors = (returns[:-1] - returns[means.argmax()]).std(axis=1) / np.sqrt(returns.shape[1])
     alike = means >= means.max() - np.maximum(errors, _NEGLIGIBLE * abs(means.max() - idle_mean))
+    # Rare falls widen the error, which must not be what lets a policy pass.
+    falls = ((played.ended & ~played.succeeded) | played.diverged).sum(axis=1)[:-1]
+    alike &= falls <= falls[means.argmax()]
     champion = min(np.flatnonzero(alike), key=lambda k: (sizes[k], rough[k].mean()))
     smaller = [k for k in front_of(means, sizes) if sizes[k] < sizes[champion]]
     chosen = [graphs[k] for k in (*smaller, champion)]

@@ -24,7 +24,7 @@ class Problem(NamedTuple):
     interface: Interface
     settings: Any  # the algorithm's own
     start: Graph | None
-    # What a step pays for doing nothing. It stands for the survival bonus on any robot.
+    # The least that a step pays for doing nothing. It stands for the survival bonus on any robot.
     idle_reward: float
     samples: NDArray[np.float32]  # observations from episodes of the start, or of doing nothing
     episode_steps: int  # of a whole episode

@@ -77,7 +77,7 @@ class Evolution:
         seeds, size = draw_seeds(rng, _PROBE_EPISODES), len(interface.observations)
         steps = min(_PROBE_STEPS, self.task.episode_steps)
         idle = self.engine.run(encode(graphs, size), seeds, steps)
-        idle_reward = max(0.0, float(np.median(idle.returns[0] / idle.lengths[0])))
+        idle_reward = max(0.0, float(np.min(idle.returns[0] / idle.lengths[0])))
         samples = np.nan_to_num(idle.samples[-1], posinf=0, neginf=0)
         gains, offsets = np.transpose([stretch_of(action) for action in interface.actions])
         pushes = offsets + gains * rng.uniform(-1, 1, (_PUSHES, len(gains)))

@@ -30,6 +30,7 @@ from gpcompile.search.prototypes.critics import Critics, estimate, fitted, gae, 
 from gpcompile.search.prototypes.heuristics import rates_for, scales_for
 from gpcompile.search.prototypes.minibatches import capacity_for, padded, shuffled
 from gpcompile.search.prototypes.settings import LearnSettings
+from gpcompile.search.prototypes.swaps import Table, find_swap
 from gpcompile.search.prototypes.update import Batch, Constraints, Learner
 
 _POLICY_EPOCHS, _CRITIC_EPOCHS = 20, 10
@@ -55,6 +56,7 @@ class LearnerState(Struct):
     episode_length: float = 0.0  # in recent batches
     score: float | None = None
     best: dict[int, Snapshot] = {}  # for each stage of the run
+    swap_count: float = math.inf  # how many prototypes the next swap tries to move
 
 
 class PrototypeLearner:
@@ -165,13 +167,26 @@ class PrototypeLearner:
             deletes=np.bool_(iteration % _DELETE_EVERY == 0),
         )
         schedules = tuple(shuffled(rng, len(rows), capacity, _POLICY_EPOCHS) for _ in range(2))
-        learner, divergence = update.improved(learner, batch, terms, schedules)
+        places = learner.slots.states
+        if settings.swaps and iteration % 2:
+            places = self.swapped(rng, learner, seen[rows], terms)
+        learner, divergence = update.improved(learner, places, batch, terms, schedules)
         arrays = _leaves((learner, critics))
         # A ratio of likelihoods can overflow. Such an iteration teaches nothing, and is dropped.
         if not all(np.isfinite(x).all() for x in arrays):
             return 0.0
         state.arrays = arrays
         return float(divergence)
+
+    def swapped(self, rng: np.random.Generator, learner: Any, seen: Any, terms: Constraints) -> Any:
+        """The slots' states, of which some may have moved to states of the batch."""
+        slots, budget = learner.slots, update.SWAPPING_SHARE * float(terms.budget)
+        used, places = np.flatnonzero(slots.weights > 0), np.array(slots.states)
+        actions = slots.actions[used] / np.exp(learner.log_deviations)
+        table = Table(places[used] / terms.widths, actions, slots.weights[used])
+        swap = find_swap(table, seen / terms.widths, budget, self.state.swap_count, rng)
+        places[used[swap.slots]], self.state.swap_count = seen[swap.rows], float(swap.count)
+        return places
 
     def mixture(self) -> Mixture:
         """The mean policy, in the task's own units."""

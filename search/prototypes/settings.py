@@ -21,3 +21,4 @@ class LearnSettings(RunSettings, frozen=True, kw_only=True):
     entropy_step: Annotated[float, Meta(ge=0, le=10)] | None = None
     discount: Share | None = None
     trace_decay: Share | None = None
+    swaps: bool = True

@@ -15,7 +15,7 @@ from gpcompile.search.prototypes.minibatches import SIZE, Minibatches, descend
 from gpcompile.search.prototypes.projections import Old, States
 
 # Shares of the KL budget that the policy may have used up after each stage.
-WEIGHTS_SHARE, DELETING_SHARE = 1 / 2, 2 / 3
+WEIGHTS_SHARE, SWAPPING_SHARE, DELETING_SHARE = 1 / 2, 1 / 2, 2 / 3
 _WEIGHT_ADAM, _ACTION_ADAM, _NOISE_ADAM = optax.adam(0.1), optax.adam(1e-3), optax.adam(1e-3)
 
 
@@ -95,17 +95,34 @@ def without_idle_prototypes(states: States, old: Old, slots: Slots, budget: jax.
 
 @jax.jit
 def improved(
-    learner: Learner, batch: Batch, terms: Constraints, schedules: tuple[Minibatches, Minibatches]
+    learner: Learner,
+    places: jax.Array,
+    batch: Batch,
+    terms: Constraints,
+    schedules: tuple[Minibatches, Minibatches],
 ) -> tuple[Learner, jax.Array]:
-    """The next policy, and its mean KL divergence from this one over the batch."""
-    slots = with_new_prototypes(learner.slots, batch)
+    """The next policy, and its mean KL divergence from this one over the batch.
+
+    `places` are the prototypes' states after a swap. Their weights then stay as they are, since
+    the bounds on those hold only for prototypes that have not moved.
+    """
+    swapped = (places != learner.slots.states).any()
+    slots = with_new_prototypes(learner.slots._replace(states=places), batch)
     old = Old(slots.weights, slots.actions, jnp.exp(learner.log_deviations))
-    kernels = kernels_of(slots, batch.observations, terms.widths)
-    states = States(kernels, maths.means(kernels, old.weights, old.actions), batch.shares)
+    before, kernels = (
+        kernels_of(x, batch.observations, terms.widths) for x in (learner.slots, slots)
+    )
+    states = States(kernels, maths.means(before, old.weights, old.actions), batch.shares)
     likelihoods = maths.log_likelihoods(batch.actions, states.old_means, old.deviations)
     experience = _Experience(states, old, batch, likelihoods)
 
-    slots = _with_trained_weights(slots, experience, WEIGHTS_SHARE * terms.budget, schedules[0])
+    slots = jax.lax.cond(
+        swapped,
+        lambda: slots,
+        lambda: _with_trained_weights(
+            slots, experience, WEIGHTS_SHARE * terms.budget, schedules[0]
+        ),
+    )
     pruned = without_idle_prototypes(states, old, slots, DELETING_SHARE * terms.budget)
     learner = learner._replace(slots=_either(terms.deletes, pruned, slots))
     learner = _with_trained_actions(learner, experience, terms, schedules[1])

@@ -62,7 +62,8 @@ def run(
             best = networks[fresh_means(task, engine, [x.act for x in networks], settings).argmax()]
             deliver_network(best, folder)
             return RunResults(best, last, finished)
-        champion, front = choose(task, engine, as_policies(request, contenders), settings, threads)
+        policies = as_policies(request, contenders)
+        champion, front = choose(task, engine, policies, settings, threads, last.steps)
         if finished:
             front[-1] = champion = with_margins(task, engine, champion, settings, threads)
         front = front if method.command == "evolve" else []

@@ -3,17 +3,19 @@
 import functools
 import threading
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from support.command_line import history
 from support.strategies import equations
-from support.toys import as_task, counter, exactly, imitation
+from support.toys import as_task, counter, exactly, imitation, settings_for, toy
 
 from gpcompile.compiler.errors import CheckError
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.policy.genomes import Cgp, Lgp
 from gpcompile.compiler.policy.policy import Equations, graph_of
+from gpcompile.runtime.simulator import Outcome
 from gpcompile.search import methods
 from gpcompile.search.champion import choose
 from gpcompile.search.runs import folder as run_folder
@@ -197,6 +199,28 @@ def test_a_run_ends_no_worse_than_its_start(search, algorithm):
     assert champion.evidence.mean > -1e-6
     # The start is a contender anyway, so the algorithm's own best must hold on to it too.
     assert min(record.best for record in seen) > -0.01
+
+
+def test_a_smaller_policy_cannot_pass_as_an_equal_by_falling_now_and_then():
+    def step(observation, action):
+        falls = (action[0] < 0.5) & (observation[0] < 0.01)
+        return observation, Outcome(1.0 + 0.005 * (action[0] < 0.5), falls, True)
+
+    task, engine = opened(toy(1, 1, lambda key: jax.random.uniform(key, (1,)), step))
+    policies = [equations(x, 1, bound=1.0) for x in ("o0 = 0", "o0 = 0.6 + 0.1 * i0")]
+    chosen = choose(task, engine, policies, settings_for(task, fresh_episodes=300)).champion
+    assert size(chosen) == 2 and chosen.evidence.ended_early == 0
+
+
+def test_of_two_that_score_alike_the_champion_is_the_smaller_and_then_the_smoother():
+    def step(observation, action):
+        return -observation, Outcome(1.0, False, True)
+
+    task, engine = opened(toy(1, 1, lambda key: jnp.ones(1), step))
+    laws = [equations(f"o0 = {x}", 1, bound=1.0) for x in ("0.01 * i0 + 0.5", "i0 / 2", "i0 / 9")]
+    chosen = choose(task, engine, laws, settings_for(task, fresh_episodes=4)).champion
+    assert chosen.source == laws[2].source
+    assert chosen.evidence.mean_changes == pytest.approx([2 / 9], rel=0.02)
 
 
 def test_shaping_never_reaches_a_reported_return(search):

@@ -55,6 +55,8 @@ class Lineage(Struct, frozen=True):
     age: int = 0  # generations
     score: float = 0.0  # at the last check-up
     error: float = 0.0  # the standard error of that score
+    raced: bool = False  # whether it won a race, and so has a head start
+    integrates: bool = False  # whether it has been given integrators
 
 
 def begin(
@@ -70,7 +72,9 @@ def adopted(model: Model, distribution: Gaussian, samples: Samples) -> Lineage:
     """From a restart that has been tuned already."""
     steps = unit_steps(model, unit_values(model, distribution.mean, samples))
     step = typical_step(distribution.covariance, steps)
-    return Lineage(model, distribution, step, size_of(model), True, samples, samples, age=WARM_UP)
+    return Lineage(
+        model, distribution, step, size_of(model), True, samples, samples, age=WARM_UP, raced=True
+    )
 
 
 def observed(lineage: Lineage, scores: Floats, seen: Samples, renormalise: bool) -> Lineage:
@@ -166,15 +170,23 @@ def shrinking(
 def grown(
     lineage: Lineage, rng: np.random.Generator, count: int, operators: Sequence[str]
 ) -> Lineage:
-    old, known = lineage.distribution, len(lineage.distribution.mean)
-    values = unit_values(lineage.model, old.mean, lineage.samples)
+    values = unit_values(lineage.model, lineage.distribution.mean, lineage.samples)
     model, weights = growth.grow(lineage.model, values, rng, count, operators)
+    born = [(x, 0.0) for x in tuned(model)[len(tuned(lineage.model)) :] if x.into in model.heads]
+    return replace(extended(lineage, model, weights), young=(*lineage.young, *born))
+
+
+def extended(lineage: Lineage, model: Model, weights: Sequence[float]) -> Lineage:
+    """On a model with further terms after its own, which have these weights."""
+    old, cells = lineage.distribution, [(0, 0), (0, len(model.memory) - len(lineage.model.memory))]
+    samples, before = (np.pad(x, cells) for x in (lineage.samples, lineage.normalised_for))
     mean, extra = np.append(old.mean, weights), (0, len(weights))
-    steps = lineage.step * unit_steps(model, unit_values(model, mean, lineage.samples))
-    covariance = np.pad(old.covariance, extra) + novel_covariance(steps, known)
+    steps = lineage.step * unit_steps(model, unit_values(model, mean, samples))
+    covariance = np.pad(old.covariance, extra) + novel_covariance(steps, len(old.mean))
     distribution = cma.repair_covariance(Gaussian(mean, covariance, np.pad(old.path, extra)))
-    born = [(term, 0.0) for term in tuned(model)[known:] if term.into in model.heads]
-    return replace(lineage, model=model, distribution=distribution, young=(*lineage.young, *born))
+    return replace(
+        lineage, model=model, distribution=distribution, samples=samples, normalised_for=before
+    )
 
 
 def snapshot(lineage: Lineage) -> NamedGraph:

@@ -25,7 +25,7 @@ from gpcompile.search.evolution.grow_prune.shapes import (
 )
 
 _RUNGS = (50, 125, 250)  # generations
-_WINNERS = 6
+_WINNERS = 5
 _SMOOTHING = 0.1
 _COOLING = 0.99  # of the covariance, in each generation
 
@@ -40,6 +40,8 @@ class Restart(Struct, frozen=True):
 
 class Race(Struct):
     running: list[Restart]
+    steps: int  # of an episode
+    candidates: int  # of each restart
     rungs: dict[int, list[float]] = {}  # the scores that were had at each
     finished: list[Restart] = []  # the best of them
 
@@ -50,6 +52,7 @@ def new_restart(
     recipe = random_recipe(features, operators, rng)
     if race.finished and rng.random() < 0.5:
         recipe = race.finished[min(rng.geometric(0.5), len(race.finished)) - 1].recipe
+        recipe = replace(recipe, spread=recipe.spread * rng.lognormal(0, 0.5))
     model, weights, samples = shaped_model(features, recipe, rng)
     steps = (
         recipe.spread
@@ -94,4 +97,4 @@ def judge(race: Race, new: Callable[[], Restart]) -> None:
 
 
 def best_of(restarts: Sequence[Restart]) -> list[Restart]:
-    return sorted(restarts, key=lambda restart: -restart.score)[:_WINNERS]
+    return sorted(restarts, key=lambda x: (x.age < _RUNGS[0], -x.score))[:_WINNERS]

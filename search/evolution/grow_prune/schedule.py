@@ -5,8 +5,11 @@ import math
 import numpy as np
 
 EPISODES_FOR_A_RACE = 200_000  # in the whole budget
+GAINS_FOR_A_RACE = 30  # of a linear law; with more, a short search says little of a shape
 RACE = 0.35  # the phases below are shares of what is left after it
 RESTARTS = 8  # side by side
+_GENERATIONS_IN_A_RACE = 10_000  # of all restarts together, so about a hundred of those
+_SHORT = 250  # steps
 
 # Rival lineages start with different spreads of action, since robots differ in how much force they
 # bear. Those marked True also start with the products of the observations.
@@ -14,7 +17,7 @@ FIRST_LINEAGES = (
     *((0.3, False), (0.3, False), (0.3, False), (0.1, False), (0.03, False)),
     *((0.3, True), (0.1, True), (0.03, True)),
 )
-FRESH = ((0.3, False), (0.1, False))  # beside the winners of a race
+FRESH = ((0.3, False), (0.1, False), (0.3, True), (0.1, True))  # beside the winners of a race
 CULLS = (0.08, 0.18, 0.3)  # the worse half of the lineages stops at each
 GROWTH = (0.1, 0.65)
 PRUNING = (0.3, 0.75)
@@ -25,6 +28,16 @@ POPULATION = (64, 128, 4096)  # a timed run's least, a counted run's, and a time
 LEAST_CANDIDATES = 32  # for one lineage
 SMOOTHNESS = 0.1  # of the return: what it costs to swing from bound to bound in every step
 FAR_BEHIND = 0.1  # as a share of the leader's score
+
+
+def race_plan(budget: float, whole: int) -> tuple[int, int]:
+    """The steps of an episode and the candidates of a restart, for a budget of so many steps.
+
+    Breadth comes first, then whole episodes, and then less noise.
+    """
+    each = RACE * budget / _GENERATIONS_IN_A_RACE
+    steps = int(np.clip(each / LEAST_CANDIDATES, min(whole, _SHORT), whole))
+    return steps, LEAST_CANDIDATES * int(np.clip(each / steps / LEAST_CANDIDATES, 1, 4))
 
 
 def default_size(actions: int) -> int:
@@ -66,13 +79,25 @@ def births(candidates: int) -> int:
 
 def episode_steps(progress: float, falls: bool, whole: int) -> int:
     """Short episodes find a gait cheaply. Whole ones make it last, and come early if it falls."""
-    short = min(whole, max(250, whole / 4))
+    short = min(whole, max(_SHORT, whole / 4))
     return round(np.interp(progress, (0.2, 0.4) if falls else (0.65, 0.85), (short, whole)))
 
 
 def survival_bonus(progress: float) -> float:
     """With the whole bonus a robot learns to stand still, and with none to end its episode."""
     return float(np.interp(progress, (0.3, 0.5), (0.3, 1)))
+
+
+def caution(progress: float, before: float, falling: bool) -> float:
+    """After one more round: a Lagrange multiplier on lasting to the end."""
+    if progress >= PRUNING[1] or progress < FALLS_COUNT:
+        return before
+    return float(np.clip(before * (1.15 if falling else 0.9), 1, 20))
+
+
+def fall_cost(progress: float) -> float:
+    """In whole episodes' survival bonus. Without it, a dive just before the end costs nothing."""
+    return float(np.interp(progress, (0.45, 0.65), (0, 1)))
 
 
 def exploration(progress: float) -> float:

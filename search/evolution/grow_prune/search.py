@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from msgspec import Struct, field
 
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.limits import MAX_OPERATIONS
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines.base import Rollouts
@@ -52,6 +53,7 @@ class GrowPruneState(Struct):
     left: int  # generations of tuning before the next check-up
     generation: int = 0
     falls: bool = False  # whether the best lineage has been seen to end its episodes early
+    caution: float = 1.0  # a factor on the survival bonus, which grows for as long as it does
     round_began: tuple[int, float] = (0, 0.0)  # the generation and the progress
     checked: list[Checked] = []
     anchor: Lineage | None = None  # the best lineage of the final size
@@ -74,14 +76,8 @@ class DefaultSearch:
         population = self.settings.population or schedule.POPULATION[counted]
         self.state = GrowPruneState([], population, left=descent.WARM_UP)
         rng = np.random.default_rng([self.settings.seed, 1])
-        if self.start.races():
-            self.state.race = race = Race([])
-            count = (
-                max(1, population // schedule.LEAST_CANDIDATES) if counted else schedule.RESTARTS
-            )
-            race.running = [self.start.restart(race, rng) for _ in range(count)]
-        else:
-            self.state.lineages = self.start.lineages(rng)
+        self.state.race = self.start.race(rng)
+        self.state.lineages = [] if self.state.race else self.start.lineages(rng)
         self.bookkeeping = 0.0  # seconds that a recent generation spent in `ask` and `tell`
 
     @contextlib.contextmanager
@@ -103,9 +99,8 @@ class DefaultSearch:
         if state.race and progress >= schedule.RACE:
             self.end_race(rng, progress)
         self.progress = 0 if state.race else (progress - state.origin) / (1 - state.origin)
-        if state.race:
-            steps = self.settings.episode_steps or whole
-            return self.candidates(rng, state.race.running, schedule.LEAST_CANDIDATES, steps)
+        if race := state.race:
+            return self.candidates(rng, race.running, race.candidates, race.steps)
         if not state.left:
             return self.check_up(rng)
         # What won the race on whole episodes may need all of one, as a swing-up does.
@@ -139,15 +134,18 @@ class DefaultSearch:
         steps = self.settings.episode_steps or self.problem.episode_steps
         return Trial(encode(graphs, self.observations), sizes.__getitem__, seeds, steps)
 
+    def scores(self, rollouts: Rollouts) -> Floats:
+        """What search climbs. Only the task's own reward decides among its results."""
+        problem, bonus, fall = self.problem, self.settings.survival_bonus, 0.0
+        if bonus is None:
+            bonus = schedule.survival_bonus(self.progress) * self.state.caution
+            fall = schedule.fall_cost(self.progress) * problem.idle_reward * problem.episode_steps
+        rough = np.abs(rollouts.returns).mean() * roughness(rollouts, problem.interface.actions)
+        costs = schedule.SMOOTHNESS * rough + fall * (rollouts.ended & ~rollouts.succeeded)
+        return np.asarray(shaped(rollouts, problem.idle_reward, bonus) - costs)
+
     def learn(self, rng: np.random.Generator, rollouts: Rollouts) -> None:
-        state, bonus = self.state, self.settings.survival_bonus
-        bonus = schedule.survival_bonus(self.progress) if bonus is None else bonus
-        scores = shaped(rollouts, self.problem.idle_reward, bonus)
-        scores -= (
-            schedule.SMOOTHNESS
-            * np.abs(rollouts.returns).mean()
-            * roughness(rollouts, self.problem.interface.actions)
-        )
+        state, scores = self.state, self.scores(rollouts)
         state.generation += 1
         if race := state.race:
             rows = scores.reshape(len(race.running), -1)
@@ -157,9 +155,16 @@ class DefaultSearch:
         if not state.left:
             self.record(rollouts)
             scores = floored(scores)
-            falling = rollouts.ended[scores.mean(axis=1).argmax()].mean() > 0.1
+            falling = (rollouts.ended & ~rollouts.succeeded)[
+                scores.mean(axis=1).argmax()
+            ].mean() > 0.1
             state.falls |= bool(falling) and self.progress > schedule.FALLS_COUNT
-            self.begin_round(rng, list(map(descent.scored, state.lineages, scores)))
+            state.caution = schedule.caution(self.progress, state.caution, bool(falling))
+            scored = list(map(descent.scored, state.lineages, scores))
+            if schedule.GROWTH[0] <= self.progress <= schedule.GROWTH[1]:
+                own = (Rollouts._make(x[k] for x in rollouts) for k in range(len(scored)))
+                scored = list(map(self.start.with_integrators, scored, own))
+            self.begin_round(rng, scored)
             return
         state.left -= 1
         scores = scores.reshape(len(state.lineages), -1)
@@ -217,8 +222,9 @@ class DefaultSearch:
         if self.progress >= schedule.CULLS[-1] and _far_behind(alive[-1], alive[0]):
             alive[-1] = alive[0]
         for products in schedule.kinds_kept(self.progress):
-            if all(lineage.products != products for lineage in alive):
-                alive += [lineage for lineage in ranked if lineage.products == products][:1]
+            own = [x for x in ranked if x.products == products and not x.raced]
+            if own and all(x is not own[0] for x in alive):
+                alive.append(own[0])
         return alive
 
     def pace(self, alive: int) -> float:

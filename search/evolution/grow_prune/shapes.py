@@ -4,6 +4,7 @@ Nothing here knows a task. The units of its signals, and how they move under ran
 decide which features there are. Chance decides the rest, and the results keep what works.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -18,8 +19,10 @@ from gpcompile.search.evolution.grow_prune.growth import ModelBuilder
 from gpcompile.search.evolution.grow_prune.initial import widen
 from gpcompile.search.evolution.grow_prune.lineage import step_for
 from gpcompile.search.evolution.grow_prune.model import (
+    ONE,
     Model,
     Unit,
+    in_order,
     live_inputs,
     may_read,
     open_heads,
@@ -35,15 +38,19 @@ Watch = Callable[[Model, Floats], Samples]
 _SURVEYED = 256  # episodes
 _WIDE = 2.0  # rad: an angle that swings so far gets its sine and cosine
 _MEASURED = 0.6  # a rate that correlates so with a sensor is one that the robot has already
-_HERTZ = (0.5, 4)
+_HERTZ = (0.5, 8)
+_SPREADS = (0.07, 3)
 _MOST_WEIGHTS = 160
+_FEW = 3  # speeds, of which all products are worth trying
 _OFFERS = 4  # of each of a person's operators
 
 
 class Features(NamedTuple):
     model: Model  # which has their units, though nothing reads them yet
     weights: Floats
-    plain: list[int]  # the inputs, rates, and a person's operators
+    plain: list[int]  # the inputs, a person's operators, and rates if no speed is measured
+    rates: list[int]  # the others
+    energies: list[int]  # products of speeds
     waves: dict[int, list[int]]  # for each wide angle, its sine and cosine
     samples: Samples  # under random feedback
     cells: int  # of memory that are left
@@ -82,49 +89,60 @@ def survey(
         shakes = rng.standard_normal((_SURVEYED, len(steps))) @ steps.T
         samples = watch(dense[0], dense[1] + step_for(1, dense[0]) * shakes)
     columns = dict(zip([*range(len(frame.signals)), *model.memory], samples.T, strict=True))
-    speeds = [columns[k] for k in inputs if units[k].endswith("/s")]
-    rates = [k for k in rates if not any(_alike(columns[k], x) for x in speeds)][: max(cells, 0)]
+    speeds = [k for k in inputs if units[k].endswith("/s")]
+    likeness = {
+        k: max((correlation(columns[k], columns[x]) for x in speeds), default=0) for k in rates
+    }
+    missing = max(0, min(cells, len(rates) - len(speeds)))
+    rates = sorted(
+        k for k in sorted(rates, key=likeness.__getitem__)[:missing] if likeness[k] < _MEASURED
+    )
+    moving = speeds or rates
+    pairs = itertools.combinations_with_replacement(moving if len(moving) <= _FEW else (), 2)
+    energies = [builder.add_unit(Unit("mul", pair)) for pair in pairs]
     waves = {
         k: [builder.add_unit(Unit(op, (k,))) for op in ("sin", "cos")]
         for k in inputs
         if units[k] == "rad" and np.ptp(columns[k]) > _WIDE and {"sin", "cos"} <= set(operators)
     }
-    plain = [*inputs, *rates, *offers]
-    return Features(*builder.result(), plain, waves, samples, cells - len(rates), period)
+    plain, cells = [*inputs, *([] if speeds else rates), *offers], cells - len(rates)
+    rates = rates if speeds else []
+    return Features(*builder.result(), plain, rates, energies, waves, samples, cells, period)
 
 
-def _alike(a: Floats, b: Floats) -> bool:
-    return bool(a.std() and b.std() and abs(np.corrcoef(a, b)[0, 1]) > _MEASURED)
+def correlation(a: Floats, b: Floats) -> float:
+    """Without its sign, and 0 where either is constant."""
+    with np.errstate(all="ignore"):
+        return float(np.nan_to_num(abs(np.corrcoef(a, b)[0, 1])))
 
 
 def random_recipe(features: Features, operators: Sequence[str], rng: np.random.Generator) -> Recipe:
-    sources = list(features.plain)
+    sources = features.plain + features.rates * (rng.random() < 0.5)
     for angle, waves in features.waves.items() if rng.random() < 0.7 else ():
         if rng.random() < 0.6:
             sources = [k for k in sources if k != angle] + waves
-    choices = [(), ("switch",), ("switch", "product"), ("product",), ("product",) * 2]
+    choices = [(), ("pairs",), ("switch",), ("switch", "product"), ("product",), ("product",) * 2]
     choices += [("neuron",) * count for count in (2, 3, 5)]
     blocks = choices[rng.integers(len(choices))]
-    if features.cells > 0 and rng.random() < 0.5:
-        clocks = {"sin", "cos"} <= set(operators) and rng.random() < 0.5
-        blocks = ("clock" if clocks else "integral", *(blocks if rng.random() < 0.3 else ()))
-    spread = float(np.exp(rng.uniform(np.log(0.15), np.log(3))))
-    return Recipe(tuple(sources), blocks, spread)
+    if blocks not in ((), ("pairs",)) and rng.random() < 0.35:
+        sources = sources + features.energies
+    if features.cells > 0 and {"sin", "cos"} <= set(operators) and rng.random() < 0.35:
+        blocks = ("clock", *(blocks if rng.random() < 0.3 else ()))
+    return Recipe(tuple(sources), blocks, float(np.exp(rng.uniform(*np.log(_SPREADS)))))
 
 
 def shaped_model(
     features: Features, recipe: Recipe, rng: np.random.Generator
 ) -> tuple[Model, Floats, Samples]:
     """It acts as the first model does. Also gives samples, with columns for its new memory."""
-    base = widen(features.model, features.weights, recipe.sources, rng, False)
+    base = widen(features.model, features.weights, recipe.sources, rng, "pairs" in recipe.blocks)
     builder, cells = _Shaper(*base), features.cells
-    heads = open_heads(base[0])
+    heads, blocks = open_heads(base[0]), [x for x in recipe.blocks if x != "pairs"]
     # The actions share their hidden units, and each hole has its own.
     for group in [heads] if base[0].gaps is None else [[head] for head in heads]:
         sources = [x.source for x in base[0].terms if x.into == group[0]]
-        uses = 1 if base[0].gaps is None else base[0].gaps[group[0]].uses
-        for block in recipe.blocks if len(sources) > 1 else ():
-            needed = uses * {"clock": 1, "integral": len(group)}.get(block, 0)
+        for block in blocks if len(sources) > 1 else ():
+            needed = _uses(base[0], group[0]) * (block == "clock")
             if len(builder.weights) < _MOST_WEIGHTS and needed <= max(cells, 0):
                 getattr(builder, block)(group, sources, features.period, rng)
                 cells -= needed
@@ -139,6 +157,32 @@ def shaped_model(
         steps = unit_steps(model, unit_values(model, weights, samples))[:, own]
         weights = weights + steps @ rng.standard_normal(own.sum()) / np.sqrt(own.sum())
     return model, weights, samples
+
+
+def with_integrators(
+    model: Model, sources: Sequence[int], cells: int, period: float
+) -> tuple[Model, list[float]]:
+    """One for each action, of a sum that is 0 so far. Gives only the weights that are new."""
+    builder = _Shaper(model, np.zeros(0))
+    for head in open_heads(model):
+        if (own := may_read(model, head, sources)) and _uses(model, head) <= cells:
+            reach = 0.5 * builder.reach(head)
+            args = builder.hidden([*own, ONE], reach, random=False), builder.offset(reach)
+            builder.add_term(head, builder.watched("integral", args, period), fixed=1)
+            cells -= _uses(model, head)
+    return builder.model(), builder.weights
+
+
+def cells_of(model: Model) -> int:
+    if model.gaps is None:
+        return len(model.memory.keys() & model.units)
+    return sum(
+        x.uses * len(model.memory.keys() & in_order(model, [k])) for k, x in model.gaps.items()
+    )
+
+
+def _uses(model: Model, head: int) -> int:
+    return 1 if model.gaps is None else model.gaps[head].uses
 
 
 class _Shaper(ModelBuilder):
@@ -197,18 +241,10 @@ class _Shaper(ModelBuilder):
             other = self.hidden(sources, self.reach(head), random=False)
             self.add_term(head, self.add_unit(Unit("mul", (gate, other))), fixed=1)
 
-    def integral(
-        self, heads: Sequence[int], sources: Sequence[int], period: float, *_: object
-    ) -> None:
-        for head in heads:
-            reach = self.reach(head)
-            args = self.hidden(sources, 0.5 * reach, random=False), self.offset(0.5 * reach)
-            self.add_term(head, self.watched("integral", args, period), fixed=1)
-
     def clock(
         self, heads: Sequence[int], _: object, period: float, rng: np.random.Generator
     ) -> None:
-        hertz = min(float(np.exp(rng.uniform(*np.log(_HERTZ)))), 0.1 / period)
+        hertz = min(float(np.exp(rng.uniform(*np.log(_HERTZ)))), 0.2 / period)
         phase = self.watched("phase", (self.offset(hertz),), period)
         for op in ("sin", "cos"):
             self.offer(heads, Unit(op, (phase,)))

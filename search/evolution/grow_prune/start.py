@@ -10,17 +10,19 @@ from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.limits import MAX_OPERATIONS
 from gpcompile.compiler.policy.reduction import reduce_equations
 from gpcompile.compiler.policy.sketches import parse_sketch
+from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.search.evolution.ask_tell import Problem, stretch_for
 from gpcompile.search.evolution.grow_prune import initial, restarts, schedule, shapes
 from gpcompile.search.evolution.grow_prune import lineage as descent
 from gpcompile.search.evolution.grow_prune.batches import Batcher
 from gpcompile.search.evolution.grow_prune.frames import Frame, SketchFrame
 from gpcompile.search.evolution.grow_prune.lineage import Lineage, Samples
-from gpcompile.search.evolution.grow_prune.model import Model, live_inputs
+from gpcompile.search.evolution.grow_prune.model import Model, live_inputs, may_read, open_heads
 from gpcompile.search.evolution.grow_prune.restarts import Race, Restart
 from gpcompile.search.evolution.to_genome import tunable
 
 _WATCHED, _WATCHED_STEPS = 128, 400
+_LASTING = 0.4  # the correlation of a reading within an episode with the one at its end
 
 
 class Start:
@@ -66,16 +68,28 @@ class Start:
         start = count_operations(self.problem.start) if self.problem.start else 0
         return max(start, schedule.default_size(len(self.problem.interface.actions)))
 
-    def races(self) -> bool:
+    def race(self, rng: np.random.Generator) -> Race | None:
         """Only a budget with room for many restarts gains from them."""
         settings, whole = self.settings, self.settings.episode_steps or self.problem.episode_steps
-        budgets = [
-            (settings.generations or np.inf) * (settings.population or schedule.POPULATION[1]),
-            (settings.steps or np.inf) / whole,
-            60 * (settings.minutes or np.inf) * self.problem.speed / whole,
-        ]
+        population = settings.population or schedule.POPULATION[1]
+        budget = min(
+            (settings.generations or np.inf) * population * whole,
+            settings.steps or np.inf,
+            60 * settings.minutes * self.problem.speed if settings.minutes else np.inf,
+        )
         is_open = self.structure == "grow" and self.problem.start is None
-        return bool(is_open and min(budgets) >= schedule.EPISODES_FOR_A_RACE)
+        if not is_open or budget < schedule.EPISODES_FOR_A_RACE * whole:
+            return None
+        model = self.first[0]
+        gains = sum(len(may_read(model, head, live_inputs(model))) for head in open_heads(model))
+        if gains > schedule.GAINS_FOR_A_RACE:
+            return None
+        race, count = Race([], *schedule.race_plan(budget, whole)), schedule.RESTARTS
+        if settings.generations is not None:
+            race = Race([], whole, schedule.LEAST_CANDIDATES)
+            count = max(1, population // race.candidates)
+        race.running = [self.restart(race, rng) for _ in range(count)]
+        return race
 
     def watch(self, model: Model, weights: Floats, steps: int = _WATCHED_STEPS) -> Samples:
         batcher = Batcher(len(self.problem.interface.observations), self.frame.whole)
@@ -99,18 +113,16 @@ class Start:
             means = np.tile(winner.distribution.mean, (_WATCHED, 1))
             seen = self.watch(winner.model, means, self.problem.episode_steps)
             found.append(descent.adopted(winner.model, winner.distribution, seen))
-        for k, (spread, products) in enumerate(schedule.FRESH if race else schedule.FIRST_LINEAGES):
+        for spread, products in schedule.FRESH if race else schedule.FIRST_LINEAGES:
             products &= self.structure == "grow"
-            model, weights = self._fresh(rng, products, integrates=k == 1)
+            model, weights = self._fresh(rng, products)
             samples = self.problem.samples
             if model.memory or model.gaps is not None:  # their scales show only in its own episodes
                 samples = self.watch(model, np.tile(weights, (_WATCHED, 1)), 100)
             found.append(descent.begin(model, weights, samples, spread, products))
         return found
 
-    def _fresh(
-        self, rng: np.random.Generator, products: bool, integrates: bool
-    ) -> tuple[Model, Floats]:
+    def _fresh(self, rng: np.random.Generator, products: bool) -> tuple[Model, Floats]:
         inputs = live_inputs(self.first[0])
         if self.structure == "keep":
             return self.first
@@ -118,10 +130,20 @@ class Start:
             return initial.with_inputs(*self.first, [inputs] * len(self.first[0].heads))
         if not self.cells and not self.frame.operators:
             return initial.widen(*self.first, inputs, rng, products)
-        model, weights, plain, waves, *_ = self.features
-        if integrates:
-            return shapes.shaped_model(
-                self.features, shapes.Recipe(tuple(plain), ("integral",), 0), rng
-            )[:2]
-        sources = plain + [wave for own in waves.values() for wave in own] * products
-        return initial.widen(model, weights, sources, rng, products)
+        known = self.features
+        sources = known.plain + ([] if products else known.rates)
+        return initial.widen(known.model, known.weights, sources, rng, products)
+
+    def with_integrators(self, lineage: Lineage, played: Rollouts) -> Lineage:
+        """Once its episodes settle, each on offsets of its own, integrators may remove those."""
+        model, interface = lineage.model, self.problem.interface
+        cells = self.cells - shapes.cells_of(model) if interface.period else 0
+        if lineage.integrates or cells <= 0 or (played.ended | played.diverged).mean() > 0.1:
+            return lineage
+        pairs = zip(interface.observations, played.samples.T, played.finals.T, strict=True)
+        passing = [x for x, sample, final in pairs if shapes.correlation(sample, final) < _LASTING]
+        if len(passing) == len(interface.observations):
+            return lineage
+        sources = [k for k in live_inputs(model) if self.frame.signals[k] not in passing]
+        wider = shapes.with_integrators(model, sources, cells, interface.period or 0)
+        return replace(descent.extended(lineage, *wider), integrates=True)
