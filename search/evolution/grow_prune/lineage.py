@@ -34,6 +34,7 @@ _PROOF = 3.0  # times further from 0 than chance would take it, for a young term
 _MOST_RISING = 3
 _REFRESH = 0.05  # the share of the covariance that each round renews
 _DOUBLING = 50  # generations in which the step can double or halve
+_RUIN = 0.2  # of the score
 _DIGITS = 4  # of each constant in a result
 
 
@@ -56,6 +57,8 @@ class Lineage(Struct, frozen=True):
     score: float = 0.0  # at the last check-up
     error: float = 0.0  # the standard error of that score
     raced: bool = False  # whether it won a race, and so has a head start
+    uncut: "Lineage | None" = None  # as it was before this round's cuts
+    regrets: tuple[Term, ...] = ()  # each cut that was taken back, as often as it was
     integrates: bool = False  # whether it has been given integrators
 
 
@@ -162,9 +165,17 @@ def shrinking(
     """A term that is still rising has yet to show its worth, so it may go uncounted."""
     young = lineage.young if spare_young else ()
     model, distribution = pruning.without(lineage.model, lineage.distribution, dict(young))
-    return replace(
-        lineage, young=young, fading=tuple(pruning.choose_cuts(model, distribution, size, rng))
-    )
+    cuts = pruning.choose_cuts(model, distribution, size, rng, lineage.regrets)
+    uncut = replace(lineage, uncut=None, fading=tuple(cuts)) if cuts else None
+    return replace(lineage, young=young, fading=tuple(cuts), uncut=uncut)
+
+
+def unless_ruined(lineage: Lineage) -> Lineage:
+    """Cuts that ruined it are taken back, since a swing-up that is lost is seldom found again."""
+    old = lineage.uncut
+    if old and old.score - lineage.score > max(_RUIN * abs(old.score), 3 * old.error):
+        return replace(old, fading=(), regrets=old.regrets + old.fading)
+    return replace(lineage, uncut=None)
 
 
 def grown(

@@ -2,7 +2,7 @@
 Surgeon: a weight that is few deviations from 0 will be missed little."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from gpcompile.search.evolution.grow_prune.model import (
     with_terms,
 )
 
+_REGRET = 10.0  # a factor on the loss of a cut that was taken back
+
 
 def without(model: Model, distribution: Gaussian, cuts: Collection[Term]) -> tuple[Model, Gaussian]:
     if not cuts:
@@ -34,11 +36,17 @@ def without(model: Model, distribution: Gaussian, cuts: Collection[Term]) -> tup
 
 
 def choose_cuts(
-    model: Model, distribution: Gaussian, size: int, rng: np.random.Generator
+    model: Model,
+    distribution: Gaussian,
+    size: int,
+    rng: np.random.Generator,
+    regrets: Sequence[Term] = (),
 ) -> list[Term]:
     """Those that lose the least for each operation saved, until the model has this size."""
     # The losses are rough guesses. A little chance lets rival lineages try different cuts.
     luck = dict(zip(model.terms, rng.lognormal(0, 0.5, len(model.terms)).tolist(), strict=True))
+    for term in luck.keys() & regrets:
+        luck[term] *= _REGRET ** regrets.count(term)
     cuts: list[Term] = []
     while (excess := size_of(model) - size) > 0 and (losses := _losses(model, distribution)):
         cheapest = sorted(losses, key=lambda term: losses[term] * luck[term])[: 1 + excess // 8]

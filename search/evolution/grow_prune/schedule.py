@@ -54,9 +54,12 @@ def planned_generations(minutes: float, bookkeeping: float) -> float:
 
 
 def lineages_alive(progress: float, population: int, raced: bool) -> int:
-    """A budget that affords a large population keeps several lineages to the end."""
+    """A budget that affords a large population keeps several lineages to the end.
+
+    So does a race, since a score does not tell which of its shapes will bear pruning.
+    """
     halved = len(FIRST_LINEAGES) >> sum(progress >= cull for cull in CULLS)
-    return max(1, halved, min(8 if raced else 4, round(population / 96)))
+    return max(1, halved, min(4, round(population / 96)), 5 * (raced and progress < PRUNING[1]))
 
 
 def kinds_kept(progress: float) -> list[bool]:
@@ -116,3 +119,10 @@ def size(progress: float, first: int, limit: int) -> int:
         return math.floor(np.interp(progress, (FRONT, 1), (limit, 0.3 * limit)))
     left = np.interp(progress, PRUNING, (1, 0))
     return round(limit + (max(first, 2 * limit) - limit) * left**3)
+
+
+def gentle_size(now: float, ends: float, size: int, limit: int) -> int:
+    """For a lineage that has fallen behind `size`: even steps, which still end at the limit."""
+    if ends >= PRUNING[1]:
+        return 0
+    return size - max(2, round((size - limit) * (ends - now) / (PRUNING[1] - now)))

@@ -161,6 +161,8 @@ class DefaultSearch:
             state.falls |= bool(falling) and self.progress > schedule.FALLS_COUNT
             state.caution = schedule.caution(self.progress, state.caution, bool(falling))
             scored = list(map(descent.scored, state.lineages, scores))
+            if self.progress < schedule.PRUNING[1]:
+                scored = list(map(descent.unless_ruined, scored))
             if schedule.GROWTH[0] <= self.progress <= schedule.GROWTH[1]:
                 own = (Rollouts._make(x[k] for x in rollouts) for k in range(len(scored)))
                 scored = list(map(self.start.with_integrators, scored, own))
@@ -251,9 +253,12 @@ class DefaultSearch:
         lineage = descent.refreshed(lineage, schedule.exploration(now), schedule.most_spread(now))
         grows = self.structure == "grow" and schedule.GROWTH[0] <= now <= ends <= schedule.GROWTH[1]
         if self.structure != "keep" and self.limit < MAX_OPERATIONS:
-            lineage = descent.shrinking(
-                lineage, rng, schedule.size(ends, lineage.first_size, self.limit), grows
-            )
+            size = schedule.size(ends, lineage.first_size, self.limit)
+            if lineage.regrets:
+                size = max(
+                    size, schedule.gentle_size(now, ends, size_of(lineage.model), self.limit)
+                )
+            lineage = descent.shrinking(lineage, rng, size, grows)
         if grows:
             lineage = descent.grown(
                 lineage, rng, schedule.births(candidates), self.settings.operators

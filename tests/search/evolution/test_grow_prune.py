@@ -83,6 +83,20 @@ def test_pruning_takes_the_least_certain_weight_and_its_twin_makes_up_for_it():
     assert pruning.without(model, distribution, cuts)[1].mean == pytest.approx([5.495, 1e-3, 1])
 
 
+def test_cuts_that_ruin_a_lineage_are_taken_back_and_others_come_next():
+    rng, lineage = np.random.default_rng(0), descent.scored(dense_lineage(0), np.full(4, 100.0))
+    cutting = descent.shrinking(lineage, rng, lineage.first_size - 2)
+    mild, ruined = (
+        descent.unless_ruined(descent.scored(descent.settled(cutting), np.full(4, score)))
+        for score in (90.0, 10.0)
+    )
+    assert size_of(mild.model) < size_of(ruined.model) == lineage.first_size
+    assert (ruined.score, ruined.regrets) == (100, cutting.fading)
+    regrets = 5 * cutting.fading
+    again = pruning.choose_cuts(lineage.model, lineage.distribution, 10, rng, regrets)
+    assert again and not {*again} & {*regrets}
+
+
 def test_a_covariance_that_rounding_broke_keeps_only_its_variances():
     valid = Gaussian(np.ones(2), np.array([[4.0, 1], [1, 1]]), np.zeros(2))
     assert cma.repair_covariance(valid) is valid

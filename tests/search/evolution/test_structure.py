@@ -32,7 +32,7 @@ def task(joint, bounds, reward, seconds, rest):
 def pendulum():
     """Its motor holds half of its weight, so it must swing to get up."""
     start = '[start]\n"j.qpos" = [-0.1, 0.1]'
-    return task('axis="0 1 0"', "-0.5 0.5", "exp(-4 * (1 + cos(x)))", 2.5, start)
+    return task('axis="0 1 0"', "-0.5 0.5", "exp(-4 * (1 + cos(x)) - 0.02 * v^2)", 2.5, start)
 
 
 @pytest.mark.xdist_group("swing-up")
@@ -40,7 +40,7 @@ def test_a_race_finds_a_swing_up_and_a_linear_law_does_not():
     options = {"steps": 60_000_000, "max_operations": 24, "threads": 1, **QUIET}
     run = gpcompile.evolve(pendulum(), "run", **options)
     linear = gpcompile.evolve(pendulum(), "linear", structure="prune", **options)
-    assert run.evidence.mean > 150 > 1.3 * linear.evidence.mean
+    assert run.evidence.mean > 150 > 3 * linear.evidence.mean
 
 
 @pytest.mark.xdist_group("swing-up")
@@ -86,7 +86,7 @@ def test_an_unknown_load_gets_an_integrator():
     """Delay keeps the gain low, so without one the mass hangs too high or too low."""
     conditions = "[conditions]\nmass = [0.5, 1.5]\ndelay = 0.08"
     path = task('type="slide"', "0 25", "exp(-10 * abs(x))", 4, conditions)
-    options = {"generations": 400, "threads": 1, **QUIET}
+    options = {"steps": 40_000_000, "threads": 1, **QUIET}
     run, without = (gpcompile.evolve(path, f"run{k}", memory=k, **options) for k in (None, 0))
     assert "integral(" in str(run.equations) and "integral(" not in str(without.equations)
     assert run.evidence.mean > 1.2 * without.evidence.mean
