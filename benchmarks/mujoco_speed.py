@@ -10,8 +10,10 @@ import os
 import subprocess
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 
+import tomli_w
 from speed import evolve
 
 ROBOTS = Path(__file__).parents[1] / "examples/robots"
@@ -28,6 +30,18 @@ def baselines(task: str) -> list[float]:
     return json.loads(subprocess.check_output([sys.executable, script, task]).splitlines()[-1])
 
 
+def without_conditions(task: str, folder: str) -> str:
+    """The C engine would get none, so nor does anything else."""
+    if not task.endswith(".toml"):
+        return task
+    keys = tomllib.loads(Path(task).read_text())
+    keys |= {"model": str(Path(task).resolve().parent / keys["model"]), "conditions": {}}
+    for name, entry in keys["observations"].items():
+        keys["observations"][name] = entry if isinstance(entry, str) else entry["value"]
+    (path := Path(folder, Path(task).name)).write_text(tomli_w.dumps(keys))
+    return str(path)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", default=TASKS)
@@ -36,9 +50,9 @@ def main() -> None:
     print("| task | gpcompile | C | ratio | XLA | ratio | in kernel | cold | warm | memory |")
     print("| --- " * 10 + "|")
     ratios = []
-    for task in options.tasks:
+    for name in options.tasks:
         with tempfile.TemporaryDirectory() as cache:
-            os.environ["GPCOMPILE_CACHE"] = cache
+            os.environ["GPCOMPILE_CACHE"], task = cache, without_conditions(name, cache)
             (config := Path(cache, "few.toml")).write_text("fresh_episodes = 4")
             cold = evolve(task, "--generations", "1", "--config", str(config))
             run = evolve(task, "--minutes", options.minutes, "--config", str(config))

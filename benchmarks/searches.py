@@ -1,4 +1,4 @@
-"""Compare searches at equal wall time. Each run has one core to itself, several at a time.
+"""Compare searches at equal wall time or steps. Each run has one core to itself, several at a time.
 
 python benchmarks/searches.py --minutes 2 --methods default paper -- hopper ant:positional
 """
@@ -31,13 +31,14 @@ def take_a_core(cores: multiprocessing.Queue) -> None:
         os.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[cores.get()]])
 
 
-def run(minutes: float, limit: int | None, case: tuple[str, str, int]) -> tuple[float, int, float]:
+def run(budget: dict, limit: int | None, case: tuple[str, str, int]) -> tuple[float, int, float]:
     """The champion's mean return and operations, and the search's share of time in the kernel."""
     place, method, seed = case
-    given = dict(zip(("task", "backend"), place.split(":"), strict=False))
+    parts = [place] if place.startswith("playground:") else place.split(":")
+    given = dict(zip(("task", "backend"), parts, strict=False))
     given |= {} if method == "linear" else {"max_operations": limit}
     with tempfile.TemporaryDirectory() as folder:
-        given |= METHODS[method] | {"minutes": minutes, "seed": seed, "engine": "native"}
+        given |= METHODS[method] | budget | {"seed": seed, "engine": "native"}
         done = gpcompile.evolve(out=folder, threads=1, progress=False, **given)
     print(*case, done.evidence, done.operations, file=sys.stderr, flush=True)
     return done.evidence.mean, done.operations, done.kernel_seconds / done.seconds
@@ -48,10 +49,12 @@ def main() -> None:
     parser.add_argument("tasks", nargs="+", metavar="TASK[:BACKEND]")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=["default", "paper"])
     parser.add_argument("--minutes", type=float, default=2)
+    parser.add_argument("--steps", type=int, help="in place of minutes")
     parser.add_argument("--max-operations", type=int, help="for all but the dense linear policy")
     parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12, 13])
     options = parser.parse_args()
 
+    budget = {"steps": options.steps} if options.steps else {"minutes": options.minutes}
     context = multiprocessing.get_context("spawn")
     cores = context.Queue()
     for core in range(usable_cores()):
@@ -61,7 +64,7 @@ def main() -> None:
     print("| task | method | median return | each seed | median operations | in kernel |")
     print("| --- " * 6 + "|")
     with ProcessPoolExecutor(usable_cores(), context, take_a_core, (cores,)) as pool:
-        results = pool.map(functools.partial(run, options.minutes, options.max_operations), cases)
+        results = pool.map(functools.partial(run, budget, options.max_operations), cases)
         for place, method in rows:
             means, sizes, shares = zip(*itertools.islice(results, len(options.seeds)), strict=True)
             print(

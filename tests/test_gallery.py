@@ -7,17 +7,20 @@ import pytest
 from PIL import Image
 
 import gpcompile
+from gpcompile.compiler.policy.conditions import read_conditions
 from gpcompile.runtime.tasks.brax.catalog import TASKS
 
 ROOT = Path(__file__).parent.parent
 GALLERY = ROOT / "generated"
-COMMANDS = re.findall(r"^gallery (\w+) (.*)$", (GALLERY / "evolve.sh").read_text(), re.MULTILINE)
-every_task = pytest.mark.parametrize("task", dict(COMMANDS))
+COMMANDS = dict(re.findall(r"^gallery (\w+) (.*)$", (GALLERY / "evolve.sh").read_text(), re.M))
+every_task = pytest.mark.parametrize("task", COMMANDS)
+# The others each need a kernel of their own.
+COMPILED_ANYWAY = {*list(TASKS)[:8], "bipedal_walker", "furuta", "quadrotor", "balancer"}
 
 
-def test_the_gallery_has_the_papers_eight_tasks_and_the_biped():
+def test_the_gallery_has_a_folder_for_each_command_and_the_papers_eight_tasks():
     folders = {path.parent.name for path in GALLERY.glob("*/policy.json")}
-    assert folders == set(dict(COMMANDS)) == {*list(TASKS)[:8], "bipedal_walker"}
+    assert folders == set(COMMANDS) >= {*list(TASKS)[:8], "bipedal_walker"}
 
 
 @every_task
@@ -30,7 +33,14 @@ def test_a_controller_is_not_stale(task):
 def test_a_policy_is_as_the_committed_command_left_it(task):
     policy = gpcompile.load_policy(GALLERY / task)
     assert policy.evidence is not None  # an edit would void it
-    assert policy.provenance.command == f"gpcompile {dict(COMMANDS)[task]}"
+    # A run keeps what a file gave it in its own config.
+    command, _, conditions = COMMANDS[task].partition(" --conditions ")
+    assert policy.provenance.command == f"gpcompile {command}" + " --config config.toml" * bool(
+        conditions
+    )
+    assert policy.interface.conditions == read_conditions(ROOT / conditions if conditions else {})
+    if "playground:" in command or ".toml" in command:
+        assert (GALLERY / task / "replay.html").is_file() and not policy.evidence.edited_since
     operations = gpcompile.show(policy).operations
     if task == "bipedal_walker":
         assert len(policy.source.rules) <= policy.provenance.settings["prototypes"]
@@ -40,7 +50,10 @@ def test_a_policy_is_as_the_committed_command_left_it(task):
     assert re.search(row, (GALLERY / "README.md").read_text(), re.MULTILINE)
 
 
-@every_task
+@pytest.mark.parametrize(
+    "task",
+    [x if x in COMPILED_ANYWAY else pytest.param(x, marks=pytest.mark.slow) for x in COMMANDS],
+)
 def test_a_policy_still_earns_its_return_on_other_episodes(task):
     if task == "bipedal_walker":
         pytest.importorskip("Box2D")
@@ -53,7 +66,9 @@ def test_a_policy_still_earns_its_return_on_other_episodes(task):
         assert again.reached_goal == sum(x > 250 for x in again.returns) > 24
 
 
-def test_the_readmes_picture_is_of_the_gallerys_hopper():
-    with Image.open(ROOT / "docs/pictures/hopper.gif") as picture:
-        shown = picture.info["comment"].decode().splitlines()
-    assert shown == gpcompile.show(GALLERY / "hopper").equations, "run docs/pictures/record.py"
+def test_the_readme_shows_the_gallerys_pendulum():
+    equations = gpcompile.show(GALLERY / "furuta").equations
+    with Image.open(ROOT / "docs/pictures/furuta.gif") as picture:
+        assert picture.info["comment"].decode().splitlines() == equations, "run its record.py"
+    readme = " ".join((ROOT / "README.md").read_text().split())
+    assert all(x in readme for x in equations) and f"gpcompile {COMMANDS['furuta']}" in readme

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from gpcompile.compiler.errors import InputError, located, plain_problem, unknown
-from gpcompile.compiler.policy.conditions import conditions_in
+from gpcompile.compiler.policy.conditions import conditions_in, lines_in
 from gpcompile.compiler.toml_files import TomlFile, tidy_keys
 from gpcompile.runtime import tasks
 from gpcompile.runtime.tasks.task import Task, TaskVersion
@@ -84,9 +84,11 @@ def read_study(path: Path, trust: bool = False) -> list[Job]:
         if len(names) * len(methods) * len(seeds) > MAX_RUNS:
             raise InputError(f"a study may have at most {MAX_RUNS:,} runs.")
         backends = {_among(names, x): backend.lower() for x, backend in study.backends.items()}
-        resolved = {
-            x: tasks.resolve(x, backends.get(x), trust=trust, conditions=conditions) for x in names
-        }
+        resolved = {x: tasks.resolve(x, backends.get(x), trust=trust) for x in names}
+    with lines_in(path):
+        for x in names if conditions else ():
+            resolved[x] = tasks.resolve(x, backends.get(x), trust=trust, conditions=conditions)
+    with located(path):
         plans = [plan for method in methods for plan in _plans(study, method, resolved)]
     plans.sort(key=lambda plan: names.index(plan.task))
     return [
@@ -113,7 +115,8 @@ def _plans(study: _Study, method: str, resolved: Mapping[str, Task]) -> list[Job
             del given["algorithm"]  # so that its other settings may imply another
         algorithm = method_for(given)
         if not given.keys() & _BUDGETS:
-            budgets = (key for key in _BUDGETS if key in algorithm.settings.__struct_fields__)
+            # A learner's steps would end a search, which takes a thousand times as many, at once.
+            budgets = "minutes", "generations" if algorithm.command == "evolve" else "steps"
             given |= {key: x for key in budgets if (x := getattr(study, key)) is not None}
         jobs = []
         for name in dict.fromkeys(_among(names, x) for x in _listed(own)):

@@ -1,4 +1,4 @@
-"""Records the README's picture from a replay of the gallery's hopper. It needs Chromium."""
+"""Records the README's picture from a replay of the gallery's furuta. It needs Chromium."""
 
 import io
 import shutil
@@ -11,11 +11,11 @@ from playwright.sync_api import sync_playwright
 import gpcompile
 
 HERE = Path(__file__).parent
-HOPPER = HERE.parents[1] / "generated/hopper"
-STEPS = range(400, 800, 5)  # of 8 ms each
+POLICY = HERE.parents[1] / "generated/furuta"
+STEPS = range(0, 300, 3)  # of 10 ms each
 
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-    gpcompile.replay(HOPPER, path := Path(folder, "replay.html"))
+    gpcompile.replay(POLICY, path := Path(folder, "replay.html"))
     flags = ["--disable-background-networking"]
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
     page = browser.new_page(viewport={"width": 920, "height": 700})
@@ -26,10 +26,10 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     frames = []
     for step in STEPS:
         page.locator("#scrub").evaluate("(x, step) => { x.value = step; x.oninput() }", step)
-        frames.append(Image.open(io.BytesIO(page.locator("main").screenshot())).convert("RGB"))
+        frames.append(Image.open(io.BytesIO(page.locator("#stage").screenshot())).convert("RGB"))
 palette = frames[0].quantize(96)
 first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
-equations = "\n".join(gpcompile.show(HOPPER).equations)  # so that a test can tell when it is stale
+equations = "\n".join(gpcompile.show(POLICY).equations)  # so that a test can tell when it is stale
 first.save(
-    HERE / "hopper.gif", save_all=True, append_images=rest, duration=40, loop=0, comment=equations
+    HERE / "furuta.gif", save_all=True, append_images=rest, duration=30, loop=0, comment=equations
 )

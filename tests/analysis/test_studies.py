@@ -6,6 +6,7 @@ import signal
 import statistics
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import dask
 import distributed
@@ -54,10 +55,11 @@ class Aim(Env):
 
 
 @pytest.fixture(scope="module")
-def serial(tmp_path_factory):
+def serial(tmp_path_factory, real_margins):
     folder = tmp_path_factory.mktemp("study")
     (file := folder / "study.toml").write_text(STUDY)
-    return file, folder / "out", gpcompile.study(file, folder / "out", workers=0)
+    with mock.patch("gpcompile.search.runs.run.with_margins", real_margins):  # as workers have
+        return file, folder / "out", gpcompile.study(file, folder / "out", workers=0)
 
 
 def study(text, *options):
@@ -286,3 +288,10 @@ def test_a_folder_in_use_and_a_wrong_address_are_refused(serial, here):
     assert "is not an empty folder" in study(STUDY).stderr and os.listdir("out") == ["notes"]
     result = cli("study study.toml --out new --scheduler nonsense://here")
     assert result.exit_code == 2 and "no Dask scheduler answers" in result.stderr
+
+
+def test_a_condition_that_a_task_cannot_take_is_refused_with_its_line(here):
+    refused = study(
+        'tasks = "swimmer"\nseeds = 1\nmethods = "default"\n[conditions]\njoint_friction = 2'
+    )
+    assert refused.exit_code == 2 and "study.toml: line 5: joint_friction" in refused.stderr

@@ -103,3 +103,26 @@ def test_a_stopped_study_goes_on_from_its_checkpoint():
     assert study.performed == 1 and [run.error for run in study.runs] == [None, None]
     assert Path(study.runs[1].folder, "history.jsonl").read_text().startswith(lines)
     assert results("stopped_study/study/runs").items() > done.items()
+
+
+@pytest.mark.parametrize("kind", ["cgp", "lgp", "equations"])
+def test_a_policy_of_format_2_keeps_every_field_and_its_sequence_of_actions(kind):
+    policy, controller = gpcompile.load_policy(path := Path(f"format2/{kind}.json")), {}
+    write_policy(policy, again := path.with_name("again.json"))
+    stored, written = (json.loads(x.read_text()) for x in (path, again))
+    for key in stored.keys() - {"format_version", "evidence_is_for", "checksum"}:
+        assert written[key].items() >= stored[key].items() if stored[key] else not written[key]
+    gpcompile.export(policy, "controller.py", target="numpy")
+    exec(Path("controller.py").read_text(), controller)
+    expected = json.loads(Path("format2/expected.json").read_text())
+    state = controller["initial_state"]()
+    for seen, action in zip(expected["observations"], expected[kind], strict=True):
+        found, state = controller["step"](seen, state)
+        np.testing.assert_allclose(found, action, atol=1e-5)
+
+
+def test_evidence_of_format_2_opens_with_its_conditions_and_its_task_file():
+    policy = gpcompile.load_policy("format2/equations.json")
+    assert policy.evidence.conditions and policy.evidence.margins and policy.comments
+    assert policy.evidence.second_opinion.agrees and not policy.evidence.edited_since
+    assert Path(policy.interface.task).is_file()

@@ -161,7 +161,7 @@ class DefaultSearch:
             state.falls |= bool(falling) and self.progress > schedule.FALLS_COUNT
             state.caution = schedule.caution(self.progress, state.caution, bool(falling))
             scored = list(map(descent.scored, state.lineages, scores))
-            if self.progress < schedule.PRUNING[1]:
+            if 2 * self.progress - state.round_began[1] < schedule.PRUNING[1]:  # a round is left
                 scored = list(map(descent.unless_ruined, scored))
             if schedule.GROWTH[0] <= self.progress <= schedule.GROWTH[1]:
                 own = (Rollouts._make(x[k] for x in rollouts) for k in range(len(scored)))

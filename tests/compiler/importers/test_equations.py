@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from support.strategies import equation_texts, equations, finite, observations, policies
 
 import gpcompile
@@ -48,7 +49,7 @@ def read(folder):
     ],
 )
 def test_untidy_files_give_the_same_policy(read, text):
-    assert read(text) == read(CLEAN)
+    assert replace(read(text), comments={}) == read(CLEAN)
 
 
 def test_named_intermediates_give_the_same_graph(read):

@@ -3,10 +3,12 @@
 from pathlib import Path
 
 import pytest
+from support.command_line import cli
 from support.memory import EVERYTHING, timed
 
 import gpcompile
 from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.policy.storage import write_policy
 
 pytestmark = pytest.mark.usefixtures("here")
 _DOUBLINGS = "\n".join(f"f{k + 1}(x) = f{k}(f{k}(f{k}(f{k}(x))))" for k in range(12))
@@ -75,3 +77,10 @@ def test_diff_sees_memory_and_the_period():
         imported("u = x"),
     ):
         assert gpcompile.diff(law, other).difference.largest > 0.01
+
+
+@pytest.mark.parametrize("form", ["text", "latex", "svg"])
+def test_every_view_keeps_the_words_of_memory(form, tmp_path):
+    write_policy(timed(EVERYTHING), path := tmp_path / "policy.json")
+    shown = cli(f"show --format {form}", path).stdout
+    assert all(x in shown for x in ("prev", "rate", "lowpass", "integral", "phase", "deadband"))
