@@ -28,7 +28,7 @@ def picture_of(listing: Listing, trust: bool = False) -> str:
         )
         return chart(listing, listing.mixture.states, None)
     act = actor_of(graph_for(listing.policy, task), len(task.interface.observations))
-    engine = open_engine(task, threads=1, few=True)
+    engine = open_engine(task, threads=1)
     (episode,) = engine.record(act, fresh_seeds(1, 0, Stream.REPORTING))
     seen = as_read_by(listing.policy, task.interface, episode.observations[:-1])
     return chart(listing, seen, episode.rewards.sum())

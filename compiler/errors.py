@@ -24,6 +24,10 @@ class CheckError(RuntimeError):
     """The input was fine, but a check on the result failed."""
 
 
+class DeviceError(CheckError):
+    """A GPU failed at its work."""
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one that is."""
     choices = list(known)

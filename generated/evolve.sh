@@ -24,9 +24,9 @@ gallery acrobot_swingup evolve playground:AcrobotSwingup --steps 6000000000 --ma
 gallery ball_in_cup evolve playground:BallInCup --steps 100000000 --max-operations 20
 gallery reacher_hard evolve playground:ReacherHard --steps 2000000000 --max-operations 40
 gallery finger_spin evolve playground:FingerSpin --steps 1000000000 --max-operations 30
-gallery cheetah_run evolve playground:CheetahRun --steps 900000000 --max-operations 100
-gallery walker_walk evolve playground:WalkerWalk --steps 500000000 --max-operations 120
-gallery hopper_hop evolve playground:HopperHop --steps 700000000 --max-operations 80
+gallery cheetah_run evolve playground:CheetahRun --steps 300000000 --max-operations 100
+gallery walker_walk evolve playground:WalkerWalk --steps 200000000 --max-operations 120
+gallery hopper_hop evolve playground:HopperHop --steps 600000000 --max-operations 80
 
 gallery inverted_pendulum evolve inverted_pendulum --minutes 0.25 --max-operations 5
 gallery inverted_double_pendulum evolve inverted_double_pendulum --minutes 0.25 --max-operations 12

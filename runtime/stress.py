@@ -70,8 +70,9 @@ def find_margins(
     threshold, found = mean - _LOSS * (mean - idle), dict[str, Margin]()
     if probes:
         spreads = np.nan_to_num(played.samples[0].std(axis=0))
-        name = engine.name if engine.name != "gymnasium" else "auto"
-        probing = open_engine(task.under(task.conditions, probes), name, threads=threads)
+        # A trial has too few episodes to be worth a second compile for a GPU.
+        name = {"gymnasium": "auto", "cuda": "native"}.get(engine.name, engine.name)
+        probing = open_engine(task.under(task.conditions, probes), name, width=512, threads=threads)
         trial = _Trial(probing, graph, episodes, seed, threshold, float(played.returns.min()))
         found = _searched(task, trial, probes, [_ladder(task, x, spreads) for x in probes])
     margins = [

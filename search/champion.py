@@ -111,7 +111,7 @@ def with_margins(
     if task.varying is None or task.environment or champion.evidence is None:
         return champion
     if champion.evidence.engine != engine.name:  # MuJoCo has overruled it
-        engine = open_engine(task, champion.evidence.engine, threads=threads)
+        engine = open_engine(task, champion.evidence.engine, width=32, threads=threads)
     # MuJoCo's own engine is slow, so there it is shorter still.
     episodes, kinds = (8, SHORT[:2]) if engine.name == "mujoco" else (16, SHORT)
     episodes = max(2, min(episodes, settings.fresh_episodes))

@@ -46,6 +46,8 @@ def pytest_configure(config: pytest.Config) -> None:
     # Most of what XLA compiles here runs for milliseconds. The fixture `optimised` is for the rest.
     _compile_quickly(True)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or its threads spin on the other worker's core
+    if config.option.markexpr != "gpu":  # or `auto` might take one
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     # Parallel workers start later and inherit the variable, so each task is compiled once.
     if "GPCOMPILE_CACHE" not in os.environ:
         folder = tempfile.TemporaryDirectory(prefix="gpcompile-tests-")
@@ -85,3 +87,27 @@ def optimised():
 
 def pytest_collection_finish():
     gc.freeze()  # all that the libraries have made so far is there to stay
+
+
+@pytest.fixture
+def name(request):
+    """Of an engine, as an indirect parameter."""
+    if request.param == "cuda":
+        request.getfixturevalue("stand_in")
+    return request.param
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """NVIDIA's driver, as far as the product can tell."""
+    pytest.importorskip("cuda.bindings")
+    from support import stand_in
+
+    driver = stand_in.installed()
+    if not driver.is_the_only_one:
+        pytest.skip("the real driver is loaded")
+    driver.reset()
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    monkeypatch.setattr(stand_in.ptx, "to_ptx", stand_in.remembering)
+    yield driver
+    assert not driver.broken_rules and not driver.stack

@@ -6,6 +6,8 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec import Struct
+
 from gpcompile.analysis.study.folder import Delivery, Result
 from gpcompile.analysis.study.spec import Job
 from gpcompile.compiler.errors import CheckError, DiskError, InputError
@@ -13,19 +15,43 @@ from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.log import notify
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.engines.cuda.sharing import side_by_side
 from gpcompile.runtime.evaluation import Player, Stream, fresh_episodes
+from gpcompile.runtime.trajectories import waves
 from gpcompile.search.method import Network
 from gpcompile.search.runs import folder as run_folder
 from gpcompile.search.runs.resume import make_request
 from gpcompile.search.runs.run import run
 
 _ONE_AT_A_TIME = threading.Lock()  # a run uses all of its process's cores, and patches Brax
+_MOST_SHARING = 32
 
 
-def perform(job: Job, scratch: Path | None = None) -> Delivery:
-    """An earlier try goes on from its checkpoints in `scratch`. A failure becomes the result."""
-    with _ONE_AT_A_TIME, tempfile.TemporaryDirectory(prefix="gpcompile-") as temporary:
-        folder = scratch or Path(temporary)
+class Work(Struct, frozen=True):
+    job: Job
+    scratch: Path | None = None  # an earlier try goes on from its checkpoints there
+
+
+def in_groups(work: Sequence[Work]) -> list[list[Work]]:
+    """For a GPU: a task's evolutions go together, but for timed ones, which need it whole."""
+    groups: dict[object, list[Work]] = {}
+    for k, piece in enumerate(work):
+        job = piece.job
+        shares = job.kind == "evolve" and not job.settings.get("minutes")
+        groups.setdefault((job.task, job.method) if shares else k, []).append(piece)
+    return [x[part] for x in groups.values() for part in waves(len(x), _MOST_SHARING)]
+
+
+def perform(group: Sequence[Work]) -> list[Delivery]:
+    """A failure becomes the result."""
+    with _ONE_AT_A_TIME:
+        return side_by_side(_perform, group) if group[1:] else [_perform(group[0])]
+
+
+def _perform(work: Work) -> Delivery:
+    job = work.job
+    with tempfile.TemporaryDirectory(prefix="gpcompile-") as temporary:
+        folder = work.scratch or Path(temporary)
         try:
             return Delivery(_result(job, folder), run_folder.results_in(folder))
         except DiskError:
@@ -59,7 +85,7 @@ def _result(job: Job, folder: Path) -> Result:
     players: Sequence[Player] = [champion.act] if isinstance(champion, Network) else graphs
     # The same engine scores every method, whichever one it trained on.
     # For a task file that is MuJoCo itself, so that no flaw of a faster one can decide a study.
-    judge = open_engine(request.task, "mujoco" if request.task.mujoco else "auto", few=True)
+    judge = open_engine(request.task, "mujoco" if request.task.mujoco else "auto")
     played = fresh_episodes(judge, players, job.episodes, job.episode_seed, Stream.REPORTING)
     return Result(
         job=job,

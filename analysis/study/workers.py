@@ -20,6 +20,7 @@ import loky
 import psutil
 
 from gpcompile.compiler.errors import CheckError
+from gpcompile.runtime.engines.accelerated import has_gpu
 from gpcompile.runtime.engines.base import allow_worker_restarts, usable_cores
 from gpcompile.search.runs.signals import stops_deferred
 
@@ -31,7 +32,9 @@ _WHICH_BACKEND = "import jax; print(jax.default_backend())"
 
 
 def default_workers() -> int:
-    """One for each core. With a GPU, one in all, since JAX takes most of its memory."""
+    """One for each core. With an accelerator, one in all, since processes take turns on it."""
+    if has_gpu():
+        return 1
     if not importlib.metadata.entry_points(group="jax_plugins"):
         return usable_cores()
     # A plugin may have no device. Asking here would leave this process holding one that it has.

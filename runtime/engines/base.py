@@ -86,6 +86,7 @@ class Engine(Protocol):
     name: str
     interface: Interface
     feet: int
+    width: int  # episodes that take no longer together than one alone; 1 on a processor
     episode_steps: int  # of a whole episode
     kernel_seconds: float  # wall time spent simulating, so far
 

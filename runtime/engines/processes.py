@@ -30,7 +30,7 @@ MakeStepper = Callable[[int, bool], Stepper]
 
 
 class ProcessEngine:
-    feet = 0
+    feet, width = 0, 1
 
     def __init__(
         self, name: str, task: Task, make: MakeStepper, lanes: int, threads: int | None = None

@@ -6,6 +6,7 @@ what is fixed for an episode get one.
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -55,7 +56,11 @@ class Kernel(NamedTuple):
     graph: ScalarGraph
     begin: Function  # its arguments: the two words of the key, the steps, and if it may end early
     advance: Function  # from slots and actions; an episode that is over stands still
+    advance_live: Function  # the same, for a target that never steps an episode that is over
     layout: Layout
+
+
+Trace = Callable[[Simulator], Kernel]  # `build_kernel`, or what has its result already
 
 
 def build_kernel(simulator: Simulator) -> Kernel:
@@ -98,8 +103,14 @@ def build_kernel(simulator: Simulator) -> Kernel:
             g, {x: ("argument", k) for k, x in enumerate(arguments)}, [firsts[x] for x in slots]
         ),
         function_of(g, inputs, [kept.get(leaf, leaf) for leaf in slots]),
+        function_of(g, inputs, [_if_live(g, live, kept.get(leaf, leaf)) for leaf in slots]),
         Layout(len(actions), len(slots), fields),
     )
+
+
+def _if_live(g: ScalarGraph, live: int, node: int) -> int:
+    op, _, args, _ = g.nodes[node]
+    return args[1] if op == "select" and args[0] == live else node
 
 
 def _trace(simulator: Simulator) -> tuple[Any, Any, Any]:

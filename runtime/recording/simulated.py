@@ -22,10 +22,10 @@ from gpcompile.runtime.trajectories import Actor, Seeds
 def record(task: Task, act: Actor, seeds: Seeds) -> Recording:
     assert task.simulator is not None
     if (model := task.simulator.model()) is None:  # a user's own dynamics
-        return Recording(open_engine(task, few=True).record(act, seeds)[0])
+        return Recording(open_engine(task).record(act, seeds)[0])
     size, links = len(task.interface.observations), model.nbody - 1
     posed = dataclasses.replace(task, simulator=_with_poses(task.simulator, links))
-    (episode,) = open_engine(posed, threads=1, few=True).record(lambda x: act(x[:, :size]), seeds)
+    (episode,) = open_engine(posed, threads=1).record(lambda x: act(x[:, :size]), seeds)
     seen, poses = np.split(episode.observations, [size], axis=1)
     scene = mujoco_scene(model)._replace(pose_of=task.pose and partial(_pose_of, model, task.pose))
     frames = poses.reshape(len(poses), links, 7).astype(float)

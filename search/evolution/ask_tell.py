@@ -32,6 +32,8 @@ class Problem(NamedTuple):
     # Plays one episode of so many steps for each policy, off the budget.
     play: Callable[[Programs, int], Any] = lambda programs, steps: None
     speed: float = 0.0  # the engine's steps in a second, roughly
+    width: int = 1  # the engine's: episodes that take no longer together than one alone
+    sparse: bool = False  # whether most of what is tried blindly earns the same
 
 
 def stretch_for(interface: Interface) -> Stretch:

@@ -12,6 +12,7 @@ from gpcompile.compiler.policy.interface import stretch_of
 from gpcompile.compiler.policy.policy import Equations, named_graph_of
 from gpcompile.runtime.bytecode import Programs, encode
 from gpcompile.runtime.engines.base import Engine, Rollouts
+from gpcompile.runtime.engines.trials import speed_of
 from gpcompile.runtime.evaluation import (
     Stream,
     constant_graph,
@@ -85,6 +86,9 @@ class Evolution:
         began = self.engine.kernel_seconds
         pushed = self.engine.run(programs, seeds.reshape(_PUSHES, -1), steps)
         speed = pushed.lengths.sum() / max(self.engine.kernel_seconds - began, 1e-9)
+        width = self.engine.width
+        sparse = bool((pushed.returns == pushed.returns.min()).mean() > 0.5)
+        speed = speed_of(self.engine, width) if width > _PROBE_EPISODES else speed
         dead = tuple(sorted(dead_sensors(idle).keys() & dead_sensors(pushed)))
 
         def play(programs: Programs, steps: int) -> Rollouts:
@@ -92,7 +96,9 @@ class Evolution:
             return self.engine.run(programs, starts[:, None], steps)
 
         facts = idle_reward, samples, self.task.episode_steps, dead
-        return Problem(interface, self.settings, self.start, *facts, play, float(speed))
+        return Problem(
+            interface, self.settings, self.start, *facts, play, float(speed), width, sparse
+        )
 
     def step(self, rng: np.random.Generator, progress: float, last: Record) -> Record:
         trial = self.algorithm.ask(rng, progress)

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from gpcompile.runtime.engines.base import Engine
-from gpcompile.runtime.engines.xla import COMPILER_OPTIONS, in_float32
+from gpcompile.runtime.engines.xla.compiling import COMPILER_OPTIONS, in_float32
 from gpcompile.runtime.evaluation import (
     Stream,
     comparable_returns,

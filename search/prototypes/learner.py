@@ -18,7 +18,7 @@ from gpcompile.compiler.limits import MAX_PROTOTYPE_VALUE
 from gpcompile.compiler.policy.interface import stretch_of
 from gpcompile.compiler.policy.prototypes import Mixture, Prototype, Prototypes, unrolled
 from gpcompile.runtime.engines.base import Engine
-from gpcompile.runtime.engines.xla import in_float32
+from gpcompile.runtime.engines.xla.compiling import in_float32
 from gpcompile.runtime.evaluation import draw_seeds
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Trajectory

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
-from gpcompile.compiler.errors import DiskError
+from gpcompile.compiler.errors import DeviceError, DiskError
 from gpcompile.compiler.policy.comments import comments_in
 from gpcompile.compiler.policy.policy import Policy, Provenance
 from gpcompile.runtime.engines import open_engine
@@ -51,10 +51,8 @@ def run(
     """Begin or continue the run in `folder`. `display` gives a function to show each record to."""
     method, task, settings = request[:3]
     with open_run(request, folder) as stop:
-        width = method.width(settings) if method.width else min(2 * settings.fresh_episodes, 4096)
-        engine = open_engine(
-            task, settings.engine, width=width, threads=threads, few=not method.width
-        )
+        width = method.width(settings) if method.width else min(2 * settings.fresh_episodes, 256)
+        engine = open_engine(task, settings.engine, width=width, threads=threads)
         with display or contextlib.nullcontext(lambda record: None) as show:
             contenders, last = search(request, engine, folder, Watch(show, stop))
         finished = progress_of(last, settings) == 1
@@ -85,6 +83,8 @@ def open_run(request: Request, folder: Path) -> Iterator[threading.Event]:
             yield stop
         except DiskError as error:
             raise DiskError(f"{error} Fix that, and go on with --resume.") from None
+        except DeviceError as error:
+            raise DeviceError(f"{error} Go on from the last checkpoint with --resume.") from None
 
 
 def search(

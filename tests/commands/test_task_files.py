@@ -10,7 +10,7 @@ from support.command_line import SMALL_BATCHES, cli
 from support.task_files import cart, robots, task_on
 
 import gpcompile
-from gpcompile.runtime.engines.native import cache
+from gpcompile.runtime.engines.native import engine as native
 from gpcompile.runtime.kernel.graph import UnsupportedError
 from gpcompile.runtime.tasks import resolve
 from gpcompile.runtime.tasks.file import on_mjx
@@ -89,7 +89,7 @@ def test_where_mujoco_disagrees_its_figure_is_the_evidence(monkeypatch):
     ids=range(5),
 )
 def test_what_mjx_cannot_take_runs_on_mujoco(old, new, obstacle, monkeypatch):
-    monkeypatch.setattr(cache, "build", None)
+    monkeypatch.setattr(native, "build", None)
     Path("law.txt").write_text("force = 30 * angle")
     gpcompile.import_policy("law.txt", "law.json", task=cart(old, new))
     done = cli("evaluate law.json --episodes 1 --json")
@@ -103,7 +103,7 @@ def test_what_cannot_be_lowered_runs_on_mujoco(monkeypatch):
     def refuse(*arguments):
         raise UnsupportedError("the JAX primitive 'odd'")
 
-    monkeypatch.setattr(cache, "load_or_build", refuse)
+    monkeypatch.setattr(native, "kernel_for", refuse)
     assert gpcompile.evolve(cart(), "run", **QUICK | {"generations": 1}).evidence.engine == "mujoco"
 
 

@@ -1,6 +1,7 @@
 """Full disks, and files that were damaged or edited between a stop and a resume."""
 
 import errno
+import functools
 import itertools
 import os
 import shutil
@@ -14,8 +15,9 @@ from support.toys import brax_engine, seeds
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime import digests, tasks
 from gpcompile.runtime.bytecode import encode
-from gpcompile.runtime.engines.native import cache
+from gpcompile.runtime.engines.native import engine as native
 from gpcompile.runtime.engines.native.engine import NativeEngine
+from gpcompile.runtime.kernel.build import build_kernel
 from gpcompile.search.runs import checkpoints
 
 pytestmark = pytest.mark.xdist_group("disks")
@@ -110,17 +112,18 @@ def test_a_kill_before_the_settings_were_saved_leaves_a_usable_folder(whole):
 
 def test_a_damaged_or_unwritable_kernel_cache_costs_only_a_rebuild(here, monkeypatch):
     simulator, builds = tasks.resolve("inverted_pendulum").simulator, []
-    compiled = cache.load_or_build(simulator, brax_engine("inverted_pendulum").lanes)
-    monkeypatch.setattr(cache, "build", lambda *_: builds.append(1) or compiled)
+    compiled = native.build(build_kernel(simulator), brax_engine("inverted_pendulum").lanes)
+    monkeypatch.setattr(native, "build", lambda *_: builds.append(1) or compiled)
     monkeypatch.setenv("GPCOMPILE_CACHE", "cache")
-    NativeEngine(simulator)
+    engine = functools.partial(NativeEngine, simulator, trace=lambda _: None)
+    engine()
     flip_a_bit(next(here.glob("cache/*.kernel")))
-    NativeEngine(simulator)
-    NativeEngine(simulator)
+    engine()
+    engine()
     assert len(builds) == 2
     Path("file").touch()
     monkeypatch.setenv("GPCOMPILE_CACHE", "file/cache")  # even root cannot write there
-    NativeEngine(simulator)
+    engine()
     assert len(builds) == 3
 
 

@@ -9,8 +9,10 @@ from msgspec.structs import replace
 
 from gpcompile.compiler.ir.graph import Builder
 from gpcompile.runtime import tasks
+from gpcompile.runtime.engines.cuda.driver import find_gpus
+from gpcompile.runtime.engines.cuda.engine import CudaEngine
 from gpcompile.runtime.engines.native.engine import NativeEngine
-from gpcompile.runtime.engines.xla import XlaEngine
+from gpcompile.runtime.engines.xla.engine import XlaEngine
 from gpcompile.runtime.simulator import EnvState, Outcome, Simulator
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.search import methods
@@ -77,6 +79,8 @@ def settings_for(task, **given):
 
 def exactly(name, simulator, width=64):
     """That engine and no other: the product's own choice falls back to XLA."""
+    if name == "cuda":
+        return CudaEngine(simulator, find_gpus(), NativeEngine(simulator))
     return NativeEngine(simulator) if name == "native" else XlaEngine(simulator, width)
 
 

@@ -73,6 +73,10 @@ class Vectors:
     def intrinsic(self, name: str, *args: Value) -> Value:
         return self.call(f"llvm.{name}.v{self.lanes}f32", *args)
 
+    def wave(self, name: str, x: Value) -> Value:
+        """libm's "sin" or "cos"."""
+        return self.intrinsic(name, x)
+
     def bits(self, mask: Value) -> Value:
         """One bit for each lane."""
         return self.builder.zext(self.builder.bitcast(mask, ir.IntType(self.lanes)), INT)
@@ -202,7 +206,7 @@ def _far_wave(out: Vectors, name: str, x: Value, near: Value) -> Value:
     far = b.fcmp_ordered(">=", out.intrinsic("fabs", x), out.const("f", FAR_ANGLE))
     before = b.block
     with b.if_then(out.any(far), likely=False):
-        exact, rare = b.select(far, out.intrinsic(name, x), near), b.block
+        exact, rare = b.select(far, out.wave(name, x), near), b.block
     result = b.phi(near.type)
     result.add_incoming(near, before)
     result.add_incoming(exact, rare)

@@ -7,18 +7,30 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numpy.typing import NDArray
 
 from gpcompile.runtime.bytecode import Programs, check_programs
 from gpcompile.runtime.engines.base import Rollouts, usable_cores
-from gpcompile.runtime.engines.native import cache, jit
-from gpcompile.runtime.engines.native.rollout import ARGUMENT_TYPES, ARGUMENTS
+from gpcompile.runtime.engines.cache import Compiled, kernel_for
+from gpcompile.runtime.engines.native import jit
+from gpcompile.runtime.engines.native.physics import write_physics
+from gpcompile.runtime.engines.native.rollout import ARGUMENT_TYPES, ARGUMENTS, write_rollout
+from gpcompile.runtime.kernel.build import Kernel, Trace, build_kernel
 from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.trajectories import Actor, Seeds, Step, Trajectory, key_words, play_in_waves
 
 
+def build(kernel: Kernel, lanes: int) -> Compiled:
+    physics, rollout = ir.Module(), ir.Module()
+    write_physics(physics, kernel, lanes)
+    write_rollout(rollout, kernel.layout, lanes)
+    objects = [jit.compile_object(physics, False), jit.compile_object(rollout, True)]
+    return Compiled(kernel.layout, objects)
+
+
 class NativeEngine:
-    name = "native"
+    name, width = "native", 1
 
     def __init__(
         self,
@@ -26,12 +38,18 @@ class NativeEngine:
         *,
         threads: int | None = None,
         lanes: int | None = None,
+        trace: Trace = build_kernel,
     ) -> None:
         self.interface, self.feet = simulator.interface, simulator.feet
         self.threads = threads or usable_cores()
         self.lanes = lanes or jit.host_lanes()
         self.episode_steps, self.kernel_seconds = simulator.episode_steps, 0.0
-        compiled = cache.load_or_build(simulator, self.lanes)
+        compiled = kernel_for(
+            simulator,
+            (self.lanes, jit.host()),
+            "this processor",
+            lambda: build(trace(simulator), self.lanes),
+        )
         self.layout = compiled.layout
         self._library = jit.Library(compiled.objects, ["begin", "advance", "rollout"])
         self._begin = self._library.function("begin", ctypes.c_void_p, ctypes.c_void_p)

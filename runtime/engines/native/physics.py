@@ -1,6 +1,6 @@
 """A kernel's functions as vector code, with a vector for each input and each slot."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from gpcompile.runtime.engines.native.emit import POINTER, Value, Vectors, emit
 from gpcompile.runtime.kernel.build import Function, Kernel
@@ -16,9 +16,17 @@ def write_physics(module: Value, kernel: Kernel, lanes: int) -> None:
 def write_function(
     module: Value, name: str, arrays: Sequence[str], g: ScalarGraph, function: Function, lanes: int
 ) -> None:
-    """It takes a pointer to each of the `arrays`, and writes the slots."""
+    """It takes a pointer to each of the `arrays`."""
     out = Vectors(module, name, [POINTER] * len(arrays), lanes)
-    b, pointers = out.builder, dict(zip(arrays, out.function.args, strict=True))
+    write_body(out, dict(zip(arrays, out.function.args, strict=True)), g, function)
+    out.builder.ret_void()
+
+
+def write_body(
+    out: Vectors, pointers: Mapping[str, Value], g: ScalarGraph, function: Function
+) -> None:
+    """It reads its inputs from these arrays, and writes the slots."""
+    b = out.builder
 
     def read(node: int) -> Value:
         (array, index), kind = function.inputs[node], g.nodes[node].kind
@@ -31,4 +39,3 @@ def write_function(
     }
     for slot, value in zip(changed, emit(out, g, list(changed.values()), read), strict=True):
         out.store(value, pointers["slot"], slot)
-    b.ret_void()

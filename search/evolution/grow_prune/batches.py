@@ -25,7 +25,12 @@ class Batcher:
         self.models: list[Model] = []
 
     def trial(
-        self, models: list[Model], weights: Sequence[Floats], rng: np.random.Generator, steps: int
+        self,
+        models: list[Model],
+        weights: Sequence[Floats],
+        rng: np.random.Generator,
+        steps: int,
+        episodes: int = 1,
     ) -> Trial:
         """`weights` has one array [candidate, weight] for each model."""
         if models != self.models:
@@ -41,8 +46,9 @@ class Batcher:
             entries=self.programs.entries.repeat(count),
             constants=constants.reshape(len(models) * count, width),
         )
-        seeds = np.tile(draw_seeds(rng, -(-count // GROUP)).repeat(GROUP)[:count], len(models))
-        return Trial(programs, lambda k: self.sizes[k // count], seeds[:, None], steps)
+        starts = draw_seeds(rng, -(-count // GROUP) * episodes).reshape(-1, episodes)
+        seeds = np.tile(starts.repeat(GROUP, axis=0)[:count], (len(models), 1))
+        return Trial(programs, lambda k: self.sizes[k // count], seeds, steps)
 
 
 def _weight_numbers(graph: Graph) -> NDArray[np.intp]:

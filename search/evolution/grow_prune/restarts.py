@@ -44,6 +44,7 @@ class Race(Struct):
     candidates: int  # of each restart
     rungs: dict[int, list[float]] = {}  # the scores that were had at each
     finished: list[Restart] = []  # the best of them
+    episodes: int = 1  # of each candidate
 
 
 def new_restart(

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from gpcompile.search.evolution.grow_prune.breadth import LEAST_CANDIDATES, MOST_GENERATIONS
+
 EPISODES_FOR_A_RACE = 200_000  # in the whole budget
 GAINS_FOR_A_RACE = 30  # of a linear law; with more, a short search says little of a shape
 RACE = 0.35  # the phases below are shares of what is left after it
@@ -24,8 +26,6 @@ PRUNING = (0.3, 0.75)
 FRONT = 0.88  # from here on the policy shrinks below its limit, to offer smaller ones
 FALLS_COUNT = 0.2  # before this, every policy falls
 
-POPULATION = (64, 128, 4096)  # a timed run's least, a counted run's, and a timed run's most
-LEAST_CANDIDATES = 32  # for one lineage
 SMOOTHNESS = 0.1  # of the return: what it costs to swing from bound to bound in every step
 FAR_BEHIND = 0.1  # as a share of the leader's score
 
@@ -50,15 +50,15 @@ def planned_generations(minutes: float, bookkeeping: float) -> float:
 
     Part of that cost grows with the population, so it can lengthen a generation only so far.
     """
-    return min(1500, 60 * minutes / float(np.clip(bookkeeping / 0.1, 0.04, 0.15)))
+    return min(MOST_GENERATIONS, 60 * minutes / float(np.clip(bookkeeping / 0.1, 0.04, 0.15)))
 
 
-def lineages_alive(progress: float, population: int, raced: bool) -> int:
+def lineages_alive(progress: float, population: int, raced: bool, islands: int) -> int:
     """A budget that affords a large population keeps several lineages to the end.
 
     So does a race, since a score does not tell which of its shapes will bear pruning.
     """
-    halved = len(FIRST_LINEAGES) >> sum(progress >= cull for cull in CULLS)
+    halved = (islands * len(FIRST_LINEAGES)) >> sum(progress >= cull for cull in CULLS)
     return max(1, halved, min(4, round(population / 96)), 5 * (raced and progress < PRUNING[1]))
 
 
@@ -108,9 +108,9 @@ def exploration(progress: float) -> float:
     return float(np.interp(progress, (0.5, 0.9), (0.2, 0.05)))
 
 
-def most_spread(progress: float) -> float:
-    """How much candidates' actions may differ. More drives tanh into saturation."""
-    return float(np.interp(progress, (0.5, 0.9), (0.3, 0.1)))
+def most_spread(progress: float, may_end: bool) -> float:
+    """How much candidates' actions may differ. Wild ones find gaits, if no fall ends an episode."""
+    return float(np.interp(progress, (0.5, 0.9), (0.3, 0.1) if may_end else (2, 0.7)))
 
 
 def size(progress: float, first: int, limit: int) -> int:

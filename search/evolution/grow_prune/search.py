@@ -20,7 +20,8 @@ from gpcompile.runtime.evaluation import draw_seeds, roughness
 from gpcompile.search.evolution.ask_tell import Problem, Source, Trial, floored, shaped
 from gpcompile.search.evolution.grow_prune import cma, restarts, schedule
 from gpcompile.search.evolution.grow_prune import lineage as descent
-from gpcompile.search.evolution.grow_prune.batches import GROUP, Batcher
+from gpcompile.search.evolution.grow_prune.batches import Batcher
+from gpcompile.search.evolution.grow_prune.breadth import job_width
 from gpcompile.search.evolution.grow_prune.lineage import Lineage
 from gpcompile.search.evolution.grow_prune.model import size_of
 from gpcompile.search.evolution.grow_prune.restarts import Race, Restart
@@ -37,6 +38,7 @@ from gpcompile.search.method import generation_status
 from gpcompile.search.pareto import best_first, front_of
 
 _FINALISTS = 8
+_CHECKED = 256  # episodes of each lineage in a check-up, unless the engine has room for more
 _CALLS_CLOCKED = 64  # enough to span a round
 
 
@@ -53,6 +55,7 @@ class GrowPruneState(Struct):
     left: int  # generations of tuning before the next check-up
     generation: int = 0
     falls: bool = False  # whether the best lineage has been seen to end its episodes early
+    may_end: bool = False  # whether any policy has
     caution: float = 1.0  # a factor on the survival bonus, which grows for as long as it does
     round_began: tuple[int, float] = (0, 0.0)  # the generation and the progress
     checked: list[Checked] = []
@@ -72,8 +75,8 @@ class DefaultSearch:
             self.start.limit,
         )
         self.batcher = Batcher(self.observations, self.frame.whole)
-        counted = self.settings.generations is not None
-        population = self.settings.population or schedule.POPULATION[counted]
+        self.breadth = self.start.breadth
+        population = self.breadth.least
         self.state = GrowPruneState([], population, left=descent.WARM_UP)
         rng = np.random.default_rng([self.settings.seed, 1])
         self.state.race = self.start.race(rng)
@@ -100,37 +103,45 @@ class DefaultSearch:
             self.end_race(rng, progress)
         self.progress = 0 if state.race else (progress - state.origin) / (1 - state.origin)
         if race := state.race:
-            return self.candidates(rng, race.running, race.candidates, race.steps)
+            return self.candidates(rng, race.running, (race.candidates, race.episodes), race.steps)
         if not state.left:
             return self.check_up(rng)
         # What won the race on whole episodes may need all of one, as a swing-up does.
         steps = whole if state.origin else schedule.episode_steps(self.progress, state.falls, whole)
-        count = self.each(len(state.lineages))
-        return self.candidates(rng, state.lineages, count, self.settings.episode_steps or steps)
+        dealt = self.dealt(len(state.lineages))
+        return self.candidates(rng, state.lineages, dealt, self.settings.episode_steps or steps)
 
     def candidates(
-        self, rng: np.random.Generator, parents: Sequence[Lineage | Restart], count: int, steps: int
+        self,
+        rng: np.random.Generator,
+        parents: Sequence[Lineage | Restart],
+        dealt: tuple[int, int],
+        steps: int,
     ) -> Trial:
+        count, episodes = dealt
         self._steps = [cma.sample(x.distribution, rng, -(-count // 2)) for x in parents]
         weights = [x.distribution.mean + own for x, own in zip(parents, self._steps, strict=True)]
-        return self.batcher.trial([x.model for x in parents], weights, rng, steps)
+        return self.batcher.trial([x.model for x in parents], weights, rng, steps, episodes)
 
     def end_race(self, rng: np.random.Generator, progress: float) -> None:
         state = self.state
         state.lineages = self.start.lineages(rng, state.race)
         state.race, state.origin, state.round_began = None, progress, (state.generation, 0.0)
 
-    def each(self, count: int) -> int:
-        """The candidates of one lineage, among this many."""
-        share = GROUP * round(self.state.population / count / GROUP)
-        return min(max(share, schedule.LEAST_CANDIDATES), self.state.population)
+    def dealt(self, lineages: int) -> tuple[int, int]:
+        return self.breadth.dealt(self.state.population, lineages)
+
+    def episodes(self, lineages: int) -> int:
+        """In a generation of tuning."""
+        return lineages * math.prod(self.dealt(lineages))
 
     def check_up(self, rng: np.random.Generator) -> Trial:
         self.state.lineages = [descent.settled(lineage) for lineage in self.state.lineages]
         self._means = [descent.snapshot(lineage) for lineage in self.state.lineages]
         graphs = [self.frame.graph(mean.graph) for mean in self._means]
         self._sizes = sizes = [size_of(lineage.model) for lineage in self.state.lineages]
-        seeds = draw_seeds(rng, min(self.each(len(sizes)), 256))
+        most = max(_CHECKED, min(self.breadth.least, self.problem.width) // len(sizes))
+        seeds = draw_seeds(rng, min(math.prod(self.dealt(len(sizes))), most))
         steps = self.settings.episode_steps or self.problem.episode_steps
         return Trial(encode(graphs, self.observations), sizes.__getitem__, seeds, steps)
 
@@ -147,8 +158,9 @@ class DefaultSearch:
     def learn(self, rng: np.random.Generator, rollouts: Rollouts) -> None:
         state, scores = self.state, self.scores(rollouts)
         state.generation += 1
+        state.may_end |= bool(rollouts.ended.any())
         if race := state.race:
-            rows = scores.reshape(len(race.running), -1)
+            rows = _of_candidates(scores).reshape(len(race.running), -1)
             race.running = list(map(restarts.tuned_once, race.running, self._steps, rows))
             restarts.judge(race, lambda: self.start.restart(race, rng))
             return
@@ -169,7 +181,7 @@ class DefaultSearch:
             self.begin_round(rng, scored)
             return
         state.left -= 1
-        scores = scores.reshape(len(state.lineages), -1)
+        scores = _of_candidates(scores).reshape(len(state.lineages), -1)
         count, renormalises = scores.shape[1], self.progress < schedule.PRUNING[0]
         for k, lineage in enumerate(state.lineages):
             own = slice(k * count, (k + 1) * count)
@@ -201,7 +213,7 @@ class DefaultSearch:
         state.left = schedule.round_length(self.progress, pace)
         ends = min(1.0, self.progress + pace * state.left)
         state.lineages = [
-            self.edited(rng, lineage, ends, self.each(len(alive))) for lineage in alive
+            self.edited(rng, lineage, ends, self.dealt(len(alive))[0]) for lineage in alive
         ]
         state.round_began = state.generation, self.progress
 
@@ -218,7 +230,9 @@ class DefaultSearch:
         alive = ranked[
             : min(
                 len(scored),
-                schedule.lineages_alive(self.progress, state.population, bool(state.origin)),
+                schedule.lineages_alive(
+                    self.progress, state.population, bool(state.origin), self.breadth.islands
+                ),
             )
         ]
         if self.progress >= schedule.CULLS[-1] and _far_behind(alive[-1], alive[0]):
@@ -236,21 +250,22 @@ class DefaultSearch:
         pace = max(self.progress - progress, 1e-12) / (state.generation - generation)
         if self.settings.generations is not None:
             return pace
-        episodes = len(state.lineages) * self.each(len(state.lineages))
+        episodes = self.episodes(len(state.lineages))
         if self.settings.population is None:
-            least, _, most = schedule.POPULATION
+            least, most = self.breadth[:2]
             minutes = (1 - state.origin) * (self.settings.minutes or math.inf)
             generations = schedule.planned_generations(minutes, self.bookkeeping)
             wanted = episodes * min(1 / (pace * generations), 2)
             state.population = int(np.clip(least * round(wanted / least), least, most))
-        return pace * alive * self.each(alive) / episodes
+        return pace * alive * math.prod(self.dealt(alive)) / episodes
 
     def edited(
         self, rng: np.random.Generator, lineage: Lineage, ends: float, candidates: int
     ) -> Lineage:
         """The lineage as it enters a round that will end at this progress."""
-        now = self.progress
-        lineage = descent.refreshed(lineage, schedule.exploration(now), schedule.most_spread(now))
+        now, may_end = self.progress, self.state.may_end
+        spread = schedule.most_spread(now, may_end)
+        lineage = descent.refreshed(lineage, schedule.exploration(now), spread)
         grows = self.structure == "grow" and schedule.GROWTH[0] <= now <= ends <= schedule.GROWTH[1]
         if self.structure != "keep" and self.limit < MAX_OPERATIONS:
             size = schedule.size(ends, lineage.first_size, self.limit)
@@ -272,6 +287,11 @@ class DefaultSearch:
         cut = [descent.settled(descent.shrinking(lineage, rng, self.limit)) for lineage in last]
         latest = [self.frame.source(descent.snapshot(lineage)) for lineage in cut]
         return [checked.source for checked in self.state.checked] + latest
+
+
+def _of_candidates(scores: Floats) -> Floats:
+    """One that diverged in all of its episodes stays below all others."""
+    return np.where(np.isfinite(scores).any(axis=1), floored(scores).mean(axis=1), -np.inf)
 
 
 def _finalists(checked: list[Checked]) -> set[int]:
@@ -296,7 +316,7 @@ def _status(settings: GrowPruneSettings, record: Record) -> str:
 _SHARED = {
     "defaults": tuning_defaults,
     "check": check_tuning,
-    "width": lambda settings: settings.population or 256,
+    "width": job_width,
 }
 DEFAULT = evolution_method(
     "default",

@@ -15,6 +15,7 @@ from gpcompile.search.evolution.ask_tell import Problem, stretch_for
 from gpcompile.search.evolution.grow_prune import initial, restarts, schedule, shapes
 from gpcompile.search.evolution.grow_prune import lineage as descent
 from gpcompile.search.evolution.grow_prune.batches import Batcher
+from gpcompile.search.evolution.grow_prune.breadth import COUNTED, LEAST_CANDIDATES, breadth_of
 from gpcompile.search.evolution.grow_prune.frames import Frame, SketchFrame
 from gpcompile.search.evolution.grow_prune.lineage import Lineage, Samples
 from gpcompile.search.evolution.grow_prune.model import Model, live_inputs, may_read, open_heads
@@ -28,6 +29,7 @@ _LASTING = 0.4  # the correlation of a reading within an episode with the one at
 class Start:
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
         self.problem, self.settings, self.rng = problem, problem.settings, rng
+        self.breadth = breadth_of(self.settings, problem.width)
         self.linear = self.settings.algorithm == "linear"
         self.structure = "prune" if self.linear else self.settings.structure
         self.cells = 0 if self.linear or self.structure != "grow" else self.settings.memory
@@ -71,22 +73,30 @@ class Start:
     def race(self, rng: np.random.Generator) -> Race | None:
         """Only a budget with room for many restarts gains from them."""
         settings, whole = self.settings, self.settings.episode_steps or self.problem.episode_steps
-        population = settings.population or schedule.POPULATION[1]
+        population = settings.population or COUNTED
         budget = min(
             (settings.generations or np.inf) * population * whole,
             settings.steps or np.inf,
             60 * settings.minutes * self.problem.speed if settings.minutes else np.inf,
         )
+        # A wide engine's further episodes come with each generation, and buy no more of those.
+        least = 1 if settings.population else self.breadth.least
+        budget /= max(1, least / (schedule.RESTARTS * LEAST_CANDIDATES))
         is_open = self.structure == "grow" and self.problem.start is None
         if not is_open or budget < schedule.EPISODES_FOR_A_RACE * whole:
             return None
         model = self.first[0]
         gains = sum(len(may_read(model, head, live_inputs(model))) for head in open_heads(model))
-        if gains > schedule.GAINS_FOR_A_RACE:
+        if gains > schedule.GAINS_FOR_A_RACE and not self.problem.sparse:
             return None
-        race, count = Race([], *schedule.race_plan(budget, whole)), schedule.RESTARTS
+        race, count = (
+            Race([], *schedule.race_plan(budget, whole)),
+            schedule.RESTARTS * self.breadth.islands,
+        )
+        if least > count * race.candidates:
+            race.candidates, race.episodes = self.breadth.dealt(least, count)
         if settings.generations is not None:
-            race = Race([], whole, schedule.LEAST_CANDIDATES)
+            race = Race([], whole, LEAST_CANDIDATES)
             count = max(1, population // race.candidates)
         race.running = [self.restart(race, rng) for _ in range(count)]
         return race
@@ -113,7 +123,9 @@ class Start:
             means = np.tile(winner.distribution.mean, (_WATCHED, 1))
             seen = self.watch(winner.model, means, self.problem.episode_steps)
             found.append(descent.adopted(winner.model, winner.distribution, seen))
-        for spread, products in schedule.FRESH if race else schedule.FIRST_LINEAGES:
+        for spread, products in self.breadth.islands * (
+            schedule.FRESH if race else schedule.FIRST_LINEAGES
+        ):
             products &= self.structure == "grow"
             model, weights = self._fresh(rng, products)
             samples = self.problem.samples

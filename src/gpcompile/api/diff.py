@@ -132,7 +132,7 @@ def _paired_returns(
     from scipy.special import stdtrit
 
     graphs = [graph_for(policy, task) for policy in (old, new)]
-    opened = open_engine(task, engine.lower(), width=min(2 * episodes, 4096))
+    opened = open_engine(task, engine.lower(), width=2 * episodes)
     played = fresh_episodes(opened, graphs, episodes, seed, Stream.REPORTING)
     before, after = comparable_returns(played)
     changes, ranks = after - before, np.where(played.diverged, -np.inf, played.returns)

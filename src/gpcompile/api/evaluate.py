@@ -45,7 +45,7 @@ def evaluate(
     check_seed(seed)
     resolved = task_of(loaded, task, backend, trust=trust, conditions=conditions)
     graph, interface = graph_for(loaded, resolved), resolved.interface
-    opened = open_engine(resolved, engine.lower(), width=min(2 * episodes, 4096))
+    opened = open_engine(resolved, engine.lower(), width=2 * episodes)
     (evidence,), rollouts = gather_evidence(resolved, opened, [graph], episodes, seed)
     return Evaluation(
         **msgspec.structs.asdict(evidence),

@@ -52,7 +52,10 @@ def stress(
     if path:
         check_replaceable(path, _MARK)
     resolved = task_of(loaded, task, backend, trust=trust, conditions=conditions)
-    graph, opened = graph_for(loaded, resolved), open_engine(resolved, engine.lower())
+    graph, opened = (
+        graph_for(loaded, resolved),
+        open_engine(resolved, engine.lower(), width=2 * episodes),
+    )
     found = find_margins(resolved, opened, graph, episodes, seed)
     if path:
         chart = margin_chart(f"Margins on {task_label(resolved.name)}", found.margins)

@@ -1,6 +1,7 @@
 """Running a study."""
 
 import contextlib
+import itertools
 import statistics
 from collections.abc import Generator, Sequence
 from pathlib import Path
@@ -11,12 +12,13 @@ from gpcompile.analysis.study import cluster
 from gpcompile.analysis.study import folder as study_folder
 from gpcompile.analysis.study.folder import Delivery, Result
 from gpcompile.analysis.study.spec import Job, read_study
-from gpcompile.analysis.study.worker import failure, perform
+from gpcompile.analysis.study.worker import Work, failure, in_groups, perform
 from gpcompile.analysis.study.workers import default_workers, on_workers
 from gpcompile.compiler.errors import DiskError, InputError
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import check_count
 from gpcompile.compiler.log import notify
+from gpcompile.runtime.engines.accelerated import has_gpu
 from gpcompile.search.runs.locking import locked
 from gpcompile.search.runs.signals import terminated_as_interrupted
 
@@ -93,27 +95,22 @@ def study(
 def _deliveries(
     folder: Path, jobs: Sequence[Job], scheduler: str | None, workers: int
 ) -> Generator[Delivery, None, None]:
-    work = [_Work(job, None if scheduler else study_folder.scratch_of(folder, job)) for job in jobs]
+    work = [Work(job, None if scheduler else study_folder.scratch_of(folder, job)) for job in jobs]
+    groups = in_groups(work) if workers and not scheduler and has_gpu() else [[x] for x in work]
     if not (workers and jobs):
-        yield from map(_Work.do, work)
+        yield from itertools.chain.from_iterable(map(perform, groups))
         return
     if scheduler:
-        ended = cluster.on_scheduler(_Work.do, work, scheduler)
+        ended = cluster.on_scheduler(perform, groups, scheduler)
     else:
-        ended = on_workers(_Work.do, work, min(workers, len(jobs)))
+        ended = on_workers(perform, groups, min(workers, len(groups)))
     with contextlib.closing(ended):
-        for piece, outcome in ended:
+        for group, outcome in ended:
             if isinstance(outcome, DiskError) and not scheduler:
                 raise outcome
-            yield failure(piece.job, outcome) if isinstance(outcome, Exception) else outcome
-
-
-class _Work(Struct, frozen=True):
-    job: Job
-    scratch: Path | None
-
-    def do(self) -> Delivery:
-        return perform(self.job, self.scratch)
+            if isinstance(outcome, Exception):
+                outcome = [failure(x.job, outcome) for x in group]
+            yield from outcome
 
 
 def _run_of(folder: Path, result: Result) -> StudyRun:

@@ -88,7 +88,7 @@ RESUME_ADVICE = "Stopped early with the best so far. Go on with --resume."
 BACKEND_HELP = "generalized, positional, spring or mjx."
 
 
-ENGINE_HELP = "auto (xla on a GPU, otherwise native), native, xla or mujoco."
+ENGINE_HELP = "auto (the fastest for the job), native, cuda, xla or mujoco."
 
 
 def run_options(command: Callable[..., None]) -> Callable[..., None]:

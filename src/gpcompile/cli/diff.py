@@ -6,7 +6,14 @@ from typing import Any
 import click
 
 import gpcompile
-from gpcompile.cli.common import PATH, json_option, print_result, range_option, trust_option
+from gpcompile.cli.common import (
+    ENGINE_HELP,
+    PATH,
+    json_option,
+    print_result,
+    range_option,
+    trust_option,
+)
 
 
 @click.command()
@@ -15,7 +22,7 @@ from gpcompile.cli.common import PATH, json_option, print_result, range_option, 
 @range_option
 @click.option("--episodes", default=100, show_default=True, help="Paired episodes; 0 for none.")
 @click.option("--seed", default=0, show_default=True, help="Picks the episodes' starts.")
-@click.option("--engine", metavar="auto|native|xla", default="auto", help="Default: auto.")
+@click.option("--engine", default="auto", metavar="NAME", help=ENGINE_HELP)
 @trust_option
 @json_option
 def diff(old: Path, new: Path, as_json: bool, **options: Any) -> None:

@@ -21,7 +21,7 @@ from gpcompile.runtime.simulator import Outcome
 from gpcompile.search.evolution.genetic import genes
 from gpcompile.search.evolution.genetic.bytecode import assemble
 
-both = pytest.mark.parametrize("name", ["native", "xla"])
+every = pytest.mark.parametrize("name", ["native", "cuda", "xla"], indirect=True)
 policies = st.one_of(*(source(2, 2) for source in SOURCES.values())).map(
     lambda source: policy_of(source, plain_interface(2, 2))
 )
@@ -44,7 +44,7 @@ def actions_in(name, programs, cases):
     return echo(name).run(programs, high << np.uint64(32) | low, 1).finals
 
 
-@both
+@every
 @given(st.lists(policies, min_size=1, max_size=4), observations(2, 5))
 def test_a_mixed_population_acts_within_each_policys_bound(name, population, cases):
     programs = encode([graph_of(policy) for policy in population], 2)
@@ -54,7 +54,7 @@ def test_a_mixed_population_acts_within_each_policys_bound(name, population, cas
             assert ((bounds.low <= result) & (result <= bounds.high)).all()
 
 
-@both
+@every
 @pytest.mark.parametrize("kind", ["cgp", "lgp"])
 def test_an_assembled_population_acts_as_its_genomes_do(name, kind):
     settings = settings_for(tasks.resolve("hopper"), algorithm="ga", genome=kind)
@@ -69,7 +69,7 @@ def test_an_assembled_population_acts_as_its_genomes_do(name, kind):
     assert (np.abs(errors) < 1e-5).mean() > 0.99
 
 
-@both
+@every
 @pytest.mark.parametrize("operator", OPERATORS)
 def test_each_operator_matches_the_interpreter_at_the_edges(name, operator):
     edges = np.array([0, -0.0, 0.3, -0.7, 2.5, -40, 1e6, 1e-9, np.inf, -np.inf, np.nan], np.float32)

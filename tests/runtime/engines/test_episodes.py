@@ -1,4 +1,4 @@
-"""What an episode is, in both engines."""
+"""What an episode is, in each engine."""
 
 import dataclasses
 
@@ -15,10 +15,10 @@ from gpcompile.runtime.evaluation import Stream, constant_graph, fresh_episodes
 from gpcompile.runtime.simulator import Outcome
 
 IDLE = encode([constant_graph([0])], 2)
-both = pytest.mark.parametrize("name", ["native", "xla"])
+every = pytest.mark.parametrize("name", ["native", "cuda", "xla"], indirect=True)
 
 
-@both
+@every
 def test_a_task_that_ends_on_step_three_returns_three(name):
     engine = exactly(name, counter(ends_on=3), 8)
     played = engine.run(IDLE, seeds(20), 10)
@@ -31,7 +31,7 @@ def test_a_task_that_ends_on_step_three_returns_three(name):
     assert (unending.touches == 2).all()
 
 
-@both
+@every
 def test_a_nan_state_ends_the_episode_unpaid_and_is_counted(name):
     played = exactly(name, counter(breaks_on=5), 8).run(IDLE, seeds(3), 10)
     assert (played.returns == 4).all() and (played.lengths == 5).all()
@@ -39,7 +39,7 @@ def test_a_nan_state_ends_the_episode_unpaid_and_is_counted(name):
     assert np.isfinite(played.samples).all()
 
 
-@both
+@every
 def test_episodes_have_different_starts_that_the_seed_decides(name):
     engine = exactly(name, counter(ends_on=1), 8)
 
@@ -71,14 +71,6 @@ def test_an_unknown_primitive_falls_back_to_xla_with_one_warning(tmp_path, monke
     # The failure is kept, so it is not traced for again.
     assert open_engine(task, "native").name == "xla"
     assert "Compiling" in said and "Compiling" not in capsys.readouterr().err
-
-
-def test_auto_picks_xla_only_for_a_gpu(monkeypatch):
-    monkeypatch.setattr("gpcompile.runtime.engines.entry_points", lambda group: ["a plugin"])
-    monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
-    assert open_engine(as_task(counter())).name == "native"
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert open_engine(as_task(counter())).name == "xla"
 
 
 def test_xla_compiles_once_for_batches_of_any_size_and_structure():
@@ -115,7 +107,7 @@ def test_a_wrapper_never_loads_the_kernel_of_what_it_wraps():
     assert paid == [3, 5, 5] and counter().wrapped("of no fingerprint").fingerprint is None
 
 
-@both
+@every
 def test_a_task_stays_float32_where_jax_is_set_to_64_bits(name):
     with jax.enable_x64(True):
         played = exactly(name, counter(ends_on=3), 8).run(IDLE, seeds(2), 9)
@@ -123,7 +115,7 @@ def test_a_task_stays_float32_where_jax_is_set_to_64_bits(name):
     np.testing.assert_array_equal(played.finals, usual.finals)
 
 
-@both
+@every
 @pytest.mark.parametrize(
     ("options", "rewards", "flags"),
     [

@@ -9,8 +9,8 @@ from support.toys import brax_engine, random_linear_graphs, seeds
 
 from gpcompile.runtime import tasks
 from gpcompile.runtime.bytecode import encode
-from gpcompile.runtime.engines.native import cache, jit
-from gpcompile.runtime.engines.native.engine import NativeEngine
+from gpcompile.runtime.engines.native import jit
+from gpcompile.runtime.engines.native.engine import NativeEngine, build
 from gpcompile.runtime.kernel.build import build_kernel
 
 TASK = "inverted_double_pendulum"
@@ -20,14 +20,9 @@ AARCH64 = 183  # ELF's number for it
 pytestmark = pytest.mark.xdist_group(TASK)
 
 
-@pytest.fixture(autouse=True)
-def traced_once(monkeypatch):
-    """A kernel knows no target, so one serves them all."""
-    monkeypatch.setattr(cache, "build_kernel", lambda simulator: kernel())
-
-
 @functools.cache
 def kernel():
+    """It knows no target, so one serves them all."""
     return build_kernel(tasks.resolve(TASK).simulator)
 
 
@@ -44,7 +39,7 @@ def test_every_vector_width_gives_the_same_episodes(monkeypatch, lanes, processo
     usual, (triple, _, own) = play(brax_engine(TASK)), jit.host()
     if set(features.split(",")) <= set(own.split(",")):  # then this machine can run that one's code
         monkeypatch.setattr(jit, "host", lambda: (triple, processor, features))
-    other = play(NativeEngine(tasks.resolve(TASK).simulator, lanes=lanes))
+    other = play(NativeEngine(tasks.resolve(TASK).simulator, lanes=lanes, trace=lambda _: kernel()))
     np.testing.assert_array_equal(other.lengths, usual.lengths)
     np.testing.assert_allclose(other.finals, usual.finals, atol=1e-4)
 
@@ -54,6 +49,6 @@ def test_a_kernel_compiles_for_aarch64(monkeypatch):
     llvm.initialize_all_asmprinters()
     monkeypatch.setattr(jit, "host", lambda: ("aarch64-unknown-linux-gnu", "generic", "+neon"))
     assert jit.host_lanes() == 4
-    for code in cache.build(tasks.resolve(TASK).simulator, 4).objects:
+    for code in build(kernel(), 4).objects:
         assert code[:4] == b"\x7fELF" and int.from_bytes(code[18:20], "little") == AARCH64
         assert len(code) > 2000

@@ -15,7 +15,7 @@ def compare_four_devices_with_one(name):
 
     from gpcompile.runtime import tasks
     from gpcompile.runtime.bytecode import encode
-    from gpcompile.runtime.engines.xla import XlaEngine
+    from gpcompile.runtime.engines.xla.engine import XlaEngine
     from gpcompile.runtime.simulator import Outcome
 
     def step(seen, action):
@@ -29,14 +29,14 @@ def compare_four_devices_with_one(name):
     simulator = simulator if name == "toy" else tasks.resolve(name, "spring").simulator
     programs = encode(random_linear_graphs(simulator.interface, 7, scale=1), 4)
     sharded, single = XlaEngine(simulator, 15), XlaEngine(simulator, 4, jax.devices()[:1])
-    rollout, used = sharded._rollout, set()
+    advance, used = sharded._advance, set()
 
     def watched(*arguments):
-        stats = rollout(*arguments)
-        used.update((x.device, len(x.data)) for x in stats["total"].addressable_shards)
-        return stats
+        state, named = advance(*arguments)
+        used.update((x.device, len(x.data)) for x in named["total"].addressable_shards)
+        return state, named
 
-    sharded._rollout = watched
+    sharded._advance = watched
     four, one = (engine.run(programs, seeds(3), 200) for engine in (sharded, single))
     assert used == {(device, 4) for device in jax.devices()} and len(used) == 4
     assert len(np.unique(one.returns)) > 5

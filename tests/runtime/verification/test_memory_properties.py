@@ -29,7 +29,7 @@ from gpcompile.runtime.verification.verify import (
 )
 
 SEQUENCES = sequences_for(2, 8)
-ENGINES = ("native", "xla")
+ENGINES = ("native", "cuda", "xla")
 
 
 def test_the_sequences_are_long_and_have_bad_readings():
@@ -106,10 +106,11 @@ def check(kind, targets, engines, **options):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_engines_targets_and_docstrings_agree_with_the_interpreter(kind):
+def test_engines_targets_and_docstrings_agree_with_the_interpreter(kind, stand_in):
     assert check(kind, TARGETS, ENGINES) > 0.85
 
 
+@pytest.mark.usefixtures("stand_in")
 @given(policies_with_memory(exact=True))
 def test_more_programs_on_the_engines(policy):
     hold_engines(policy, ENGINES)

@@ -8,7 +8,7 @@ from support.command_line import cli
 from support.task_files import TASK, cart
 
 import gpcompile
-from gpcompile.runtime.engines.native import cache
+from gpcompile.runtime.engines.native import engine as native
 from gpcompile.runtime.tasks import resolve
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -60,7 +60,7 @@ ACTIONS = "[actions]\n{}\n[start]".format
     ],
 )
 def test_the_cause_is_named(old, new, message, monkeypatch):
-    monkeypatch.setattr(cache, "build", None)
+    monkeypatch.setattr(native, "build", None)
     done = cli(f"evolve {cart(old, new)} --out run")
     assert done.exit_code == 2 and re.search(f"task.toml: .*{message}", done.stderr), done.stderr
     assert not Path("run").exists() and not Path("MUJOCO_LOG.TXT").exists()

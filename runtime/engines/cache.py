@@ -1,23 +1,22 @@
 """Compiled kernels on disk. A missing, damaged or read-only cache costs only a rebuild."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any, TypeVar
 
 import filelock
 import msgspec
-from llvmlite import ir
 
 from gpcompile.compiler.files import write_whole
 from gpcompile.compiler.log import notify
 from gpcompile.runtime.digests import cache_folder, digest, toolchain_digest
-from gpcompile.runtime.engines.native import jit
-from gpcompile.runtime.engines.native.physics import write_physics
-from gpcompile.runtime.engines.native.rollout import write_rollout
 from gpcompile.runtime.envelopes import enclosed, opened
-from gpcompile.runtime.kernel.build import Layout, build_kernel
+from gpcompile.runtime.kernel.build import Layout
 from gpcompile.runtime.kernel.graph import UnsupportedError
 from gpcompile.runtime.simulator import Simulator
+
+Built = TypeVar("Built")
 
 
 class Compiled(msgspec.Struct):
@@ -25,45 +24,42 @@ class Compiled(msgspec.Struct):
     objects: list[bytes]
 
 
-def build(simulator: Simulator, lanes: int) -> Compiled:
-    kernel, physics, rollout = build_kernel(simulator), ir.Module(), ir.Module()
-    write_physics(physics, kernel, lanes)
-    write_rollout(rollout, kernel.layout, lanes)
-    objects = [jit.compile_object(physics, False), jit.compile_object(rollout, True)]
-    return Compiled(kernel.layout, objects)
-
-
-def load_or_build(simulator: Simulator, lanes: int) -> Compiled:
-    """That a task cannot be lowered is kept too, since finding it out takes as long."""
+def kernel_for(
+    simulator: Simulator, target: object, place: str, build: Callable[[], Compiled]
+) -> Compiled:
+    """`target` is all that `build` depends on besides the task, and `place` says it in words."""
     if simulator.fingerprint is None:
-        return build(simulator, lanes)
-    path = (
-        cache_folder()
-        / f"{digest(simulator.fingerprint, lanes, jit.host(), toolchain_digest())}.kernel"
-    )
-    if (found := _read(path)) is None:
-        notify(f"Compiling {simulator.interface.task} for this processor.")
+        return build()
+    key = digest(simulator.fingerprint, target, toolchain_digest())
+    return load_or_build(key, Compiled, build, f"Compiling {simulator.interface.task} for {place}.")
+
+
+def load_or_build(key: str, kind: type[Built], build: Callable[[], Built], note: str = "") -> Built:
+    """That a task cannot be lowered is kept too, since finding it out takes as long."""
+    path = cache_folder() / f"{key}.kernel"
+    if (found := _read(path, kind)) is None:
+        if note:
+            notify(note)
         with _alone(path):
-            found = _read(path) or _built_and_saved(simulator, lanes, path)
+            found = _read(path, kind) or _built_and_saved(build, path)
     if isinstance(found, str):
         raise UnsupportedError(found)
     return found
 
 
-def _read(path: Path) -> Compiled | str | None:
+def _read(path: Path, kind: type[Built]) -> Built | str | None:
     try:
         envelope = opened(path.read_bytes())
     except OSError:
         return None
-    return (
-        None if envelope is None else msgspec.msgpack.decode(envelope.content, type=Compiled | str)
-    )
+    either: Any = kind | str
+    return None if envelope is None else msgspec.msgpack.decode(envelope.content, type=either)
 
 
-def _built_and_saved(simulator: Simulator, lanes: int, path: Path) -> Compiled | str:
-    result: Compiled | str
+def _built_and_saved(build: Callable[[], Built], path: Path) -> Built | str:
+    result: Built | str
     try:
-        result = build(simulator, lanes)
+        result = build()
     except UnsupportedError as error:
         result = str(error)
     with contextlib.suppress(OSError):

@@ -1,0 +1,95 @@
+"""Engines on a GPU or a TPU: opening one, and whether it would beat the processor."""
+
+import functools
+import importlib.util
+import os
+
+from gpcompile.compiler.errors import DeviceError
+from gpcompile.compiler.log import notify
+from gpcompile.runtime.engines.base import Engine
+from gpcompile.runtime.engines.cuda import driver
+from gpcompile.runtime.engines.cuda.engine import CudaEngine
+from gpcompile.runtime.engines.cuda.sharing import decided_once, runs_sharing
+from gpcompile.runtime.engines.native.engine import NativeEngine
+from gpcompile.runtime.engines.trials import first_disagreement, speed_of
+from gpcompile.runtime.kernel.build import Trace, build_kernel
+from gpcompile.runtime.kernel.graph import UnsupportedError
+from gpcompile.runtime.simulator import Simulator
+
+_NARROW = 1024  # episodes at a time. With fewer, a GPU is not worth a compile.
+_TIMED = 64  # episodes for each core
+
+
+def open_cuda(simulator: Simulator, threads: int | None, trace: Trace = build_kernel) -> Engine:
+    gpus, once = driver.find_gpus(), _once(trace, simulator)
+    return _checked(simulator, gpus, NativeEngine(simulator, threads=threads, trace=once), once)
+
+
+def fastest(simulator: Simulator, width: int, threads: int | None) -> Engine:
+    """The native engine, or what is faster on `width` episodes at a time."""
+    once, together = _once(build_kernel, simulator), width * runs_sharing()
+    native = NativeEngine(simulator, threads=threads, trace=once)
+    try:
+        other = _accelerated(simulator, width, native, once) if together >= _NARROW else None
+        if other and decided_once(lambda: _faster(other, together, native, width)) == other.name:
+            return other
+    except UnsupportedError as error:
+        notify(f"Note: running on the native engine, since cuda cannot take {error}.")
+    except (driver.NoGpuError, DeviceError) as error:
+        notify(f"Note: running on the native engine, since {error}")
+    return native
+
+
+def _accelerated(simulator: Simulator, width: int, native: Engine, trace: Trace) -> Engine | None:
+    if _has_tpu():
+        from gpcompile.runtime.engines.xla.engine import XlaEngine
+
+        return XlaEngine(simulator, width)
+    return _checked(simulator, driver.find_gpus(), native, trace) if may_have_gpu() else None
+
+
+def _faster(other: Engine, together: int, native: NativeEngine, width: int) -> str:
+    lead = speed_of(other, min(together, other.width))
+    lead /= speed_of(native, min(width, _TIMED * native.threads))
+    best, worst = (other.name, native.name) if lead > 1 else (native.name, other.name)
+    times = max(lead, 1 / lead)
+    notify(f"Running on the {best} engine: {times:.1f} times as fast as {worst} on this job.")
+    return best
+
+
+def may_have_gpu() -> bool:
+    """Not if the user has hidden them all, in the usual way."""
+    return os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1") and driver.is_installed()
+
+
+def _once(trace: Trace, own: Simulator) -> Trace:
+    """Two engines then share one tracing, which takes most of a compile."""
+    kernel = functools.cache(lambda: trace(own))
+    return lambda simulator: kernel()
+
+
+def _checked(
+    simulator: Simulator,
+    gpus: list[driver.Gpu],
+    native: Engine,
+    trace: Trace,
+) -> Engine:
+    engine = CudaEngine(simulator, gpus, native, trace)
+    if field := first_disagreement(engine, native):
+        raise DeviceError(f"the cuda engine's {field} differ from the native engine's.")
+    return engine
+
+
+def has_gpu() -> bool:
+    try:
+        return may_have_gpu() and bool(driver.find_gpus())
+    except driver.NoGpuError:
+        return False
+
+
+def _has_tpu() -> bool:
+    if importlib.util.find_spec("libtpu") is None:
+        return False
+    import jax
+
+    return jax.default_backend() == "tpu"

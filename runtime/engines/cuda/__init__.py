@@ -1,0 +1,1 @@
+"""The cuda engine: one thread of an NVIDIA GPU plays one episode."""

@@ -1,0 +1,84 @@
+"""The interpreter for programs, in JAX.
+
+A loop whose length XLA does not know asks the host after every pass. So a call runs a fixed
+number of instructions, and the host queues as many calls as the longest program needs.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.compiler.ir.operators import OPERATORS
+from gpcompile.runtime.bytecode import LOAD, OPCODES, OUTPUT, Programs, settled, stops_of
+
+CHUNK = 16  # instructions
+
+
+class Room(NamedTuple):
+    """The sizes of the arrays. They grow seldom, since each size is compiled."""
+
+    instructions: int = 4096
+    registers: int = 256
+    cells: int = 0
+
+    def holding(self, programs: Programs) -> "Room":
+        needs = len(programs.code), programs.registers, programs.cells
+        return Room(*(max(own, power_of_two(x)) for own, x in zip(self, needs, strict=True)))
+
+
+class Tables(NamedTuple):
+    """With a row for each policy."""
+
+    registers: Any  # as an episode begins. After a program's own come a 0, a spare and the cells.
+    entry: Any
+    stop: Any
+    outputs: Any  # the register of each action, and then of each cell
+    has_cells: Any
+
+
+def power_of_two(least: int) -> int:
+    return least and 1 << (least - 1).bit_length()
+
+
+def tables_of(
+    programs: Programs, room: Room, observations: int, actions: int
+) -> tuple[NDArray[np.int32], Tables]:
+    """Also the instructions, of which all that is left to do is an operator's."""
+    code, zero, stops = programs.code.copy(), room.registers, stops_of(programs)
+    last, which = np.unique(stops, return_inverse=True)
+    outputs = np.full((len(last), actions + room.cells), zero, np.int32)
+    at = np.flatnonzero(code[: last[-1], 0] == OUTPUT)
+    own = np.searchsorted(last, at)
+    firsts = np.zeros(len(last), int)
+    firsts[which] = programs.entries
+    at, own = (x[at >= firsts[own]] for x in (at, own))  # not those of a program that no policy has
+    outputs[own, code[at, 1]] = code[at, 2]
+    loads = code[:, 0] == LOAD
+    code[loads, 2:] = code[loads, 2:3] * [1, 0] + [zero + 2, zero]
+    code[loads, 0] = OPCODES["add"]
+    code[code[:, 0] >= OUTPUT] = (0, zero + 1, 0, 0)  # harmless, so a short program repeats it
+    registers = np.zeros((len(stops), zero + 2 + room.cells), np.float32)
+    registers[:, observations:][:, : programs.constants.shape[1]] = programs.constants
+    ends = (x.astype(np.int32) for x in (programs.entries, stops))
+    tables = Tables(registers, *ends, outputs[which], programs.code[stops, 1] > 0)
+    return np.pad(code, [(0, room.instructions - len(code)), (0, 0)]), tables
+
+
+def act(
+    code: jax.Array, first: jax.Array, own: Tables, observation: jax.Array, memory: jax.Array
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """One chunk, for one episode: its registers, and after the last its actions and its cells."""
+
+    def execute(k: jax.Array, registers: jax.Array) -> jax.Array:
+        opcode, target, x, y = code[jnp.minimum(own.entry + first + k, own.stop)]
+        operands = registers[x], registers[y]
+        results = [op.formula(jnp, *operands[: op.arity]) for op in OPERATORS.values()]
+        return registers.at[target].set(jax.lax.select_n(opcode, *results))
+
+    kept = own.registers[len(observation) : len(own.registers) - len(memory)]
+    registers = jax.lax.fori_loop(0, CHUNK, execute, jnp.hstack([observation, kept, memory]))
+    actions, updates = jnp.split(registers[own.outputs], [len(own.outputs) - len(memory)])
+    return registers, *settled(jnp, actions, updates, own.has_cells)

@@ -1,0 +1,30 @@
+"""How XLA is to compile."""
+
+import contextlib
+from collections.abc import Iterator
+
+import jax
+from jax.experimental.compilation_cache import compilation_cache
+
+from gpcompile.runtime.digests import cache_folder
+
+COMPILER_OPTIONS = {
+    # On a processor, XLA's older emitters compile Brax in half the time, to code that is as fast.
+    "xla_cpu_use_fusion_emitters": False,
+    # On a GPU, atomic sums and kernels that are picked by timing would round anew in each run.
+    "xla_gpu_exclude_nondeterministic_ops": True,
+    "xla_gpu_autotune_level": 0,
+}
+
+
+@contextlib.contextmanager
+def in_float32() -> Iterator[None]:
+    """A GPU would otherwise multiply matrices with 10-bit mantissas, and change the physics."""
+    with jax.enable_x64(False), jax.default_matmul_precision("highest"):
+        yield
+
+
+def keep_compiled_code() -> None:
+    """Beside our kernels, unless the user has told JAX of another place."""
+    if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+        compilation_cache.set_cache_dir(str(cache_folder() / "xla"))

@@ -1,0 +1,156 @@
+"""Which engine a command gets, and what it says when there is no GPU to use."""
+
+import ctypes.util
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.command_line import PROGRAM, cli, results
+from support.springs import springs
+from support.toys import as_task
+
+import gpcompile
+from gpcompile.analysis.study import worker
+from gpcompile.analysis.study.spec import read_study
+from gpcompile.runtime.engines import accelerated, open_engine
+from gpcompile.runtime.engines.cuda import driver, sharing
+from gpcompile.runtime.engines.cuda.engine import CudaEngine
+
+pytestmark = pytest.mark.xdist_group("springs")
+EVALUATE = f"evaluate {Path(gpcompile.__file__).parent}/generated/inverted_pendulum --json"
+EVOLVE = "evolve inverted_pendulum --engine cuda --generations 12 --config small.toml --out"
+
+TROUBLES = {
+    "too old: it runs CUDA 12.4": {"version": 12_040},
+    "finds no GPU": {"gpus": []},
+    "older than Turing": {"gpus": [((6, 1), 4)]},
+    "too little free memory": {"room": 1000},
+    "too little free": {"full": {0}},
+}
+
+
+def timed(monkeypatch, **speeds):
+    monkeypatch.setattr(accelerated, "speed_of", lambda engine, episodes: speeds[engine.name])
+
+
+def lines(said):
+    return [x for x in said.splitlines() if not x.startswith("Compiling")]
+
+
+@pytest.mark.parametrize("cause", TROUBLES)
+def test_without_a_usable_gpu_cuda_is_refused_and_auto_goes_on(stand_in, cause):
+    vars(stand_in).update(TROUBLES[cause])
+    refused, done = cli(EVALUATE, "--engine", "cuda"), cli(EVALUATE, "--episodes", 512)
+    assert (refused.exit_code, done.exit_code) == (2, 0)
+    assert json.loads(done.stdout)["engine"] == "native"
+    for said in (refused.stderr, done.stderr):
+        assert len(lines(said)) == 1 and cause in said
+
+
+@pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="this machine has a driver")
+def test_no_driver_is_one_line():
+    pytest.importorskip("cuda.bindings")
+    command = [*PROGRAM, *EVALUATE.split(), "--engine", "cuda"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 2 and done.stderr.count("\n") == 1
+    assert "driver is not installed" in done.stderr
+
+
+def test_without_the_extra_only_asking_for_cuda_says_so(monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    monkeypatch.setattr(driver, "is_installed", lambda: False)
+    assert "'gpcompile[cuda]'" in cli(EVALUATE, "--engine", "cuda").stderr
+    assert not lines(cli(EVALUATE, "--episodes", 512).stderr)
+
+
+@pytest.mark.parametrize(("speed", "expected"), [(5, "cuda"), (0.2, "native")])
+def test_auto_takes_the_faster_and_says_which(stand_in, monkeypatch, capsys, speed, expected):
+    timed(monkeypatch, cuda=speed, native=1)
+    assert open_engine(as_task(springs()), width=4096).name == expected
+    assert f"on the {expected} engine: 5.0 times as fast" in capsys.readouterr().err
+    stand_in.calls.clear()
+    assert open_engine(as_task(springs()), width=200).name == "native" and not stand_in.calls
+
+
+def test_auto_times_a_tpu_too(monkeypatch):
+    timed(monkeypatch, xla=2, native=1)
+    monkeypatch.setattr(accelerated, "_has_tpu", lambda: True)
+    assert open_engine(as_task(springs()), width=4096).name == "xla"
+
+
+@pytest.mark.parametrize("field", ["returns", "finals", "memories"])
+def test_an_engine_that_differs_from_the_native_one_is_left(stand_in, monkeypatch, capsys, field):
+    def wrong(*arguments, run=CudaEngine.run):
+        played = run(*arguments)
+        return played._replace(**{field: 1.05 * getattr(played, field) + 0.02})
+
+    timed(monkeypatch, cuda=9, native=1)
+    monkeypatch.setattr(CudaEngine, "run", wrong)
+    assert open_engine(as_task(springs()), width=4096).name == "native"
+    assert f"{field} differ" in capsys.readouterr().err
+    assert cli(EVALUATE, "--engine", "cuda").exit_code == 1
+
+
+def test_a_fault_in_a_launch_loses_nothing_that_resume_needs(
+    stand_in, here, monkeypatch, unverified
+):
+    def faulting(engine, *arguments, run=CudaEngine.run):
+        if Path("broken/history.jsonl").exists() and len(results("broken")["history.jsonl"]) == 7:
+            stand_in.launches_left = 0
+        return run(engine, *arguments)
+
+    Path("small.toml").write_text("population = 32\nepisode_steps = 20\nfresh_episodes = 2")
+    monkeypatch.setattr("gpcompile.search.runs.checkpoints._SAVE_EVERY", 0)
+    monkeypatch.setattr("gpcompile.search.runs.checkpoints._SAVING_SHARE", np.inf)
+    assert cli(EVOLVE, "whole").exit_code == 0
+    with monkeypatch.context() as patch:
+        patch.setattr(CudaEngine, "run", faulting)
+        failed = cli(EVOLVE, "broken")
+    assert failed.exit_code == 1 and "CUDA_ERROR_ILLEGAL_ADDRESS" in failed.stderr
+    assert "--resume" in failed.stderr
+    stand_in.reset()
+    stand_in.stack.clear()
+    assert cli(EVOLVE, "broken", "--resume").exit_code == 0
+    assert results("broken") == results("whole")
+    assert gpcompile.load_policy("whole").evidence.engine == "cuda"
+
+
+STUDY = """tasks = ["inverted_pendulum"]
+seeds = [0, 1, 2]
+episodes = 2
+[methods.counted]
+algorithm = "ga"
+engine = "cuda"
+population = 12
+generations = 4
+episode_steps = 20
+fresh_episodes = 2
+[methods.timed]
+minutes = 1
+"""
+
+
+def test_a_study_runs_its_seeds_on_one_gpu_at_once(stand_in, here, unverified):
+    Path("study.toml").write_text(STUDY)
+    groups = worker.in_groups([worker.Work(job) for job in read_study(Path("study.toml"), False)])
+    assert sorted(map(len, groups)) == [1, 1, 1, 3]
+    together = max(groups, key=len)
+    alone = [worker.perform([x])[0].result for x in together]
+    stand_in.launches.clear()
+    shared = [x.result for x in worker.perform(together)]
+    assert [(x.returns, x.steps, x.error) for x in shared] == [
+        (x.returns, x.steps, None) for x in alone
+    ]
+    streams = [x["stream"] for x in stand_in.launches]
+    assert len(set(streams)) == 3 and np.count_nonzero(np.diff(streams)) > 2
+
+
+def test_runs_that_share_a_gpu_get_the_same_engine(stand_in, monkeypatch):
+    speeds = iter([9, 1, 1, 9])
+    monkeypatch.setattr(accelerated, "speed_of", lambda engine, episodes: next(speeds))
+    opened = sharing.side_by_side(
+        lambda x: open_engine(x, width=600).name, [as_task(springs())] * 2
+    )
+    assert opened == ["cuda", "cuda"]
