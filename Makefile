@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-oldest lint
+.PHONY: install demo test test-oldest lint gpu
 
 install: .venv/installed
 
@@ -33,3 +33,18 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p gpcompile
 	$(BIN)/lint-imports
+
+# The tests and the benchmark that need an NVIDIA GPU. With KERNELS, a folder that
+# benchmarks/gpu_kernels.py filled elsewhere, it uses PYTHON as it is and installs nothing.
+SECONDS ?= 30
+ifdef KERNELS
+gpu: export PYTHONPATH := src:$(PYTHONPATH)
+gpu:
+	KERNELS=$(KERNELS) $(PYTHON) -m pytest --noconftest -m gpu tests/gpu
+	$(PYTHON) benchmarks/gpu.py $(KERNELS) --seconds $(SECONDS)
+else
+gpu: install
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev,cuda]'
+	$(BIN)/python benchmarks/gpu_kernels.py kernels
+	$(MAKE) gpu KERNELS=kernels PYTHON=$(BIN)/python
+endif

@@ -46,8 +46,7 @@ def pytest_configure(config: pytest.Config) -> None:
     # Most of what XLA compiles here runs for milliseconds. The fixture `optimised` is for the rest.
     _compile_quickly(True)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or its threads spin on the other worker's core
-    if config.option.markexpr != "gpu":  # or `auto` might take one
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # or `auto` might take a GPU
     # Parallel workers start later and inherit the variable, so each task is compiled once.
     if "GPCOMPILE_CACHE" not in os.environ:
         folder = tempfile.TemporaryDirectory(prefix="gpcompile-tests-")
