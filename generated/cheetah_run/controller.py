@@ -2,71 +2,60 @@
 
 Equations:
     bthigh = tanh(
-        6.755 * rootz_qpos
-        + 1.052 * rooty_qpos
-        - 1.3 * bfoot_qpos
-        + 2.437 * rootz_qvel
-        + 0.2167 * bthigh_qvel
-        + 0.1315 * bshin_qvel
-        + 0.1256 * ffoot_qvel
-        + 1.4
+        -2.556 * rooty_qpos
+        - 5.937 * ffoot_qpos
+        + 0.3511 * rootx_qvel
+        + 4.139 * rootz_qvel
+        - 2.186 * rooty_qvel
+        - 0.4651 * fthigh_qvel
+        - 0.3171 * fshin_qvel
+        - 146.8 * (rootz_qpos * ffoot_qpos)
+        - 9.222 * (ffoot_qpos * rootz_qvel)
+        + 1.153 * (rootz_qvel * rooty_qvel)
+        - 2.081
     )
     bshin = tanh(
-        -18.36 * rootz_qpos
-        + 1.649 * bthigh_qpos
-        - 4.994 * bshin_qpos
-        - 3.33 * bfoot_qpos
-        + 1.136 * fthigh_qpos
-        - 2.604 * fshin_qpos
-        + 5.427 * ffoot_qpos
-        + 0.6763 * rootz_qvel
-        - 0.05187 * fthigh_qvel
-        - 0.07204 * fshin_qvel
-        - 1.572
+        -48.75 * rootz_qpos
+        - 10.25 * bshin_qpos
+        + 12.67 * ffoot_qpos
+        - 1.107 * rootx_qvel
+        + 2.853 * rootz_qvel
+        - 78.86 * (rootz_qpos * fthigh_qpos)
+        + 10.6 * (rootz_qpos * rooty_qvel)
+        + 3.447 * (rooty_qpos * bthigh_qpos)
     )
     bfoot = tanh(
-        4.162 * rooty_qpos
-        + 4.626 * bthigh_qpos
-        + 3.048 * bshin_qpos
-        - 2.65 * bfoot_qpos
-        + 2.572 * fshin_qpos
-        - 0.237 * rootx_qvel
-        - 0.36 * rootz_qvel
-        - 0.2347 * rooty_qvel
-        + 0.2011 * bthigh_qvel
-        - 0.04468 * ffoot_qvel
-        - 1.178
+        14.03 * rootz_qpos
+        + 6.825 * bthigh_qpos
+        + 4.413 * bshin_qpos
+        + 0.613 * bthigh_qvel
+        - 0.1155 * bfoot_qvel
+        + 0.717 * (bfoot_qpos * fshin_qvel)
+        - 0.3913 * (rootz_qvel * fshin_qvel)
     )
     fthigh = tanh(
-        0.9412 * rooty_qpos
-        + 1.259 * bshin_qpos
-        + 1.439 * bfoot_qpos
-        + 0.6833 * fthigh_qpos
-        + 1.84 * fshin_qpos
-        - 2.444 * ffoot_qpos
-        + 0.6713 * rootz_qvel
-        - 0.612 * rooty_qvel
-        + 0.1218
+        3.782 * rooty_qpos
+        + 8.255 * fshin_qpos
+        - 0.2201 * fthigh_qvel
+        + 0.2712 * ffoot_qvel
+        + 1.45 * (rooty_qpos * fthigh_qvel)
     )
+    shared_product = ffoot_qpos * rootx_qvel
     fshin = tanh(
-        6.556 * rootz_qpos
-        - 4.657 * bthigh_qpos
-        + 1.534 * bfoot_qpos
-        - 4.007 * ffoot_qpos
-        + 1.849 * rootz_qvel
-        - 0.04882 * bfoot_qvel
-        + 3.152
+        -5.478 * bthigh_qpos
+        + 1.101 * rootx_qvel
+        + 0.6912 * (fthigh_qpos * bshin_qvel)
+        + 0.9317 * shared_product
+        - 0.06373 * (rootx_qvel * bfoot_qvel)
+        - 0.1651 * (rooty_qvel * bfoot_qvel)
+        - 5.496
     )
     ffoot = tanh(
-        2.257 * rootz_qpos
-        + 1.259 * rooty_qpos
-        + 1.186 * fthigh_qpos
-        + 1.997 * fshin_qpos
-        + 0.4009 * rootx_qvel
-        + 0.128 * bthigh_qvel
-        - 0.06218 * bfoot_qvel
-        + 0.07463 * fthigh_qvel
-        - 0.09221 * ffoot_qvel
+        -4.916 * bfoot_qpos
+        - 9.081 * (rootz_qpos * rootx_qvel)
+        - 2.321 * (bthigh_qpos * rootx_qvel)
+        - 2.307 * shared_product
+        - 1.188
     )
 
 How to read them:
@@ -103,33 +92,32 @@ Actions:
     5      ffoot   -1 to 1
 
 Observations that drive each action:
-    bthigh: rootz_qpos, rooty_qpos, bfoot_qpos, rootz_qvel, bthigh_qvel, bshin_qvel,
-        ffoot_qvel
-    bshin: rootz_qpos, bthigh_qpos, bshin_qpos, bfoot_qpos, fthigh_qpos, fshin_qpos,
-        ffoot_qpos, rootz_qvel, fthigh_qvel, fshin_qvel
-    bfoot: rooty_qpos, bthigh_qpos, bshin_qpos, bfoot_qpos, fshin_qpos, rootx_qvel,
-        rootz_qvel, rooty_qvel, bthigh_qvel, ffoot_qvel
-    fthigh: rooty_qpos, bshin_qpos, bfoot_qpos, fthigh_qpos, fshin_qpos, ffoot_qpos,
-        rootz_qvel, rooty_qvel
-    fshin: rootz_qpos, bthigh_qpos, bfoot_qpos, ffoot_qpos, rootz_qvel, bfoot_qvel
-    ffoot: rootz_qpos, rooty_qpos, fthigh_qpos, fshin_qpos, rootx_qvel, bthigh_qvel,
-        bfoot_qvel, fthigh_qvel, ffoot_qvel
+    bthigh: rootz_qpos, rooty_qpos, ffoot_qpos, rootx_qvel, rootz_qvel, rooty_qvel,
+        fthigh_qvel, fshin_qvel
+    bshin: rootz_qpos, rooty_qpos, bthigh_qpos, bshin_qpos, fthigh_qpos, ffoot_qpos,
+        rootx_qvel, rootz_qvel, rooty_qvel
+    bfoot: rootz_qpos, bthigh_qpos, bshin_qpos, bfoot_qpos, rootz_qvel, bthigh_qvel,
+        bfoot_qvel, fshin_qvel
+    fthigh: rooty_qpos, fshin_qpos, fthigh_qvel, ffoot_qvel
+    fshin: bthigh_qpos, fthigh_qpos, ffoot_qpos, rootx_qvel, rooty_qvel, bshin_qvel,
+        bfoot_qvel
+    ffoot: rootz_qpos, bthigh_qpos, bfoot_qpos, ffoot_qpos, rootx_qvel
 
-Mean return 476.6 over 100 fresh episodes; doing nothing scores 0.1.
-Median 516.5, standard deviation 115.8, worst 141.2, best 612.8.
+Mean return 744.7 over 100 fresh episodes; doing nothing scores 0.1.
+Median 760.6, standard deviation 79.6, worst 55.4, best 810.3.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
-bthigh is at a limit in 69% of steps, and moves by 0.108 a step.
-bshin is at a limit in 32% of steps, and moves by 0.15 a step.
-bfoot is at a limit in 53% of steps, and moves by 0.104 a step.
-fthigh is at a limit in 38% of steps, and moves by 0.106 a step.
-fshin is at a limit in 43% of steps, and moves by 0.161 a step.
-ffoot is at a limit in 44% of steps, and moves by 0.109 a step.
-It holds up to 0 ms of delay; mass from 0.8x to 1.06x; strength from 0.975x to
-    1.06x; friction from 0.75x to 1.38x. Past that, it loses a fifth of its lead
+bthigh is at a limit in 86% of steps, and moves by 0.122 a step.
+bshin is at a limit in 88% of steps, and moves by 0.115 a step.
+bfoot is at a limit in 78% of steps, and moves by 0.212 a step.
+fthigh is at a limit in 55% of steps, and moves by 0.242 a step.
+fshin is at a limit in 88% of steps, and moves by 0.213 a step.
+ffoot is at a limit in 86% of steps, and moves by 0.113 a step.
+It holds up to 0 ms of delay; mass from 0.825x to 1.19x; strength from 0.925x to
+    1.19x; friction from 0.812x to 1.38x. Past that, it loses a fifth of its lead
     over doing nothing.
 
-Generated by gpcompile from policy sha256:2adbe312093d19af; regenerate, do not edit.
+Generated by gpcompile from policy sha256:6db56f1b007b1e49; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
@@ -209,71 +197,60 @@ def act_checked(observation):
     ffoot_qvel = observation[:, 16]
 
     bthigh = jnp.tanh(
-        6.755 * rootz_qpos
-        + 1.052 * rooty_qpos
-        - 1.3 * bfoot_qpos
-        + 2.437 * rootz_qvel
-        + 0.2167 * bthigh_qvel
-        + 0.1315 * bshin_qvel
-        + 0.1256 * ffoot_qvel
-        + 1.4
+        -2.556 * rooty_qpos
+        - 5.937 * ffoot_qpos
+        + 0.3511 * rootx_qvel
+        + 4.139 * rootz_qvel
+        - 2.186 * rooty_qvel
+        - 0.4651 * fthigh_qvel
+        - 0.3171 * fshin_qvel
+        - 146.8 * (rootz_qpos * ffoot_qpos)
+        - 9.222 * (ffoot_qpos * rootz_qvel)
+        + 1.153 * (rootz_qvel * rooty_qvel)
+        - 2.081
     )
     bshin = jnp.tanh(
-        -18.36 * rootz_qpos
-        + 1.649 * bthigh_qpos
-        - 4.994 * bshin_qpos
-        - 3.33 * bfoot_qpos
-        + 1.136 * fthigh_qpos
-        - 2.604 * fshin_qpos
-        + 5.427 * ffoot_qpos
-        + 0.6763 * rootz_qvel
-        - 0.05187 * fthigh_qvel
-        - 0.07204 * fshin_qvel
-        - 1.572
+        -48.75 * rootz_qpos
+        - 10.25 * bshin_qpos
+        + 12.67 * ffoot_qpos
+        - 1.107 * rootx_qvel
+        + 2.853 * rootz_qvel
+        - 78.86 * (rootz_qpos * fthigh_qpos)
+        + 10.6 * (rootz_qpos * rooty_qvel)
+        + 3.447 * (rooty_qpos * bthigh_qpos)
     )
     bfoot = jnp.tanh(
-        4.162 * rooty_qpos
-        + 4.626 * bthigh_qpos
-        + 3.048 * bshin_qpos
-        - 2.65 * bfoot_qpos
-        + 2.572 * fshin_qpos
-        - 0.237 * rootx_qvel
-        - 0.36 * rootz_qvel
-        - 0.2347 * rooty_qvel
-        + 0.2011 * bthigh_qvel
-        - 0.04468 * ffoot_qvel
-        - 1.178
+        14.03 * rootz_qpos
+        + 6.825 * bthigh_qpos
+        + 4.413 * bshin_qpos
+        + 0.613 * bthigh_qvel
+        - 0.1155 * bfoot_qvel
+        + 0.717 * (bfoot_qpos * fshin_qvel)
+        - 0.3913 * (rootz_qvel * fshin_qvel)
     )
     fthigh = jnp.tanh(
-        0.9412 * rooty_qpos
-        + 1.259 * bshin_qpos
-        + 1.439 * bfoot_qpos
-        + 0.6833 * fthigh_qpos
-        + 1.84 * fshin_qpos
-        - 2.444 * ffoot_qpos
-        + 0.6713 * rootz_qvel
-        - 0.612 * rooty_qvel
-        + 0.1218
+        3.782 * rooty_qpos
+        + 8.255 * fshin_qpos
+        - 0.2201 * fthigh_qvel
+        + 0.2712 * ffoot_qvel
+        + 1.45 * (rooty_qpos * fthigh_qvel)
     )
+    shared_product = ffoot_qpos * rootx_qvel
     fshin = jnp.tanh(
-        6.556 * rootz_qpos
-        - 4.657 * bthigh_qpos
-        + 1.534 * bfoot_qpos
-        - 4.007 * ffoot_qpos
-        + 1.849 * rootz_qvel
-        - 0.04882 * bfoot_qvel
-        + 3.152
+        -5.478 * bthigh_qpos
+        + 1.101 * rootx_qvel
+        + 0.6912 * (fthigh_qpos * bshin_qvel)
+        + 0.9317 * shared_product
+        - 0.06373 * (rootx_qvel * bfoot_qvel)
+        - 0.1651 * (rooty_qvel * bfoot_qvel)
+        - 5.496
     )
     ffoot = jnp.tanh(
-        2.257 * rootz_qpos
-        + 1.259 * rooty_qpos
-        + 1.186 * fthigh_qpos
-        + 1.997 * fshin_qpos
-        + 0.4009 * rootx_qvel
-        + 0.128 * bthigh_qvel
-        - 0.06218 * bfoot_qvel
-        + 0.07463 * fthigh_qvel
-        - 0.09221 * ffoot_qvel
+        -4.916 * bfoot_qpos
+        - 9.081 * (rootz_qpos * rootx_qvel)
+        - 2.321 * (bthigh_qpos * rootx_qvel)
+        - 2.307 * shared_product
+        - 1.188
     )
 
     action = jnp.stack([bthigh, bshin, bfoot, fthigh, fshin, ffoot], axis=1)
@@ -300,10 +277,10 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [-0.08598, -0.5622, 0.8221, -0.4612, 0.3871, -0.1947, 0.6584, 0.005944, 0.4091,
-         -0.009308, 0.1298, 1.405, -0.2202, 0.1445, 0.5777, 0.4044, 0.9097],
-        [0.09135, 0.38644, -0.32317, 0.49844, -0.60087, 0.44313],
-        [0.09138, 0.38648, -0.32313, 0.49847, -0.60083, 0.44316],
+        [-0.1457, 0.7513, -0.872, 2.21, -0.2048, -0.3934, -0.4378, 1.048, 0.4057, 2.035,
+         -2.334, -2.836, -0.903, -1.288, 1.51, 0.9366, -0.2832],
+        [-0.27638, -0.08822, -0.61437, 0.43267, -0.0936, 0.19332],
+        [-0.2763, -0.08815, -0.61434, 0.4327, -0.09356, 0.19336],
         True,
     ),
     (
@@ -317,4 +294,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: a8ebe6782e4e8142
+# gpcompile checksum: 5c2676da2b626384
