@@ -27,7 +27,7 @@ gallery finger_spin evolve playground:FingerSpin --steps 1000000000 --max-operat
 gallery cheetah_run evolve playground:CheetahRun --steps 300000000 --max-operations 100
 gallery walker_walk evolve playground:WalkerWalk --steps 200000000 --max-operations 120
 gallery hopper_hop evolve playground:HopperHop --steps 600000000 --max-operations 80
-gallery go1 evolve playground:Go1JoystickFlatTerrain --steps 80000000 --max-operations 300 --sketch generated/sketches/trot.txt
+gallery go1 evolve playground:Go1JoystickFlatTerrain --steps 120000000 --max-operations 300 --sketch generated/sketches/trot.txt
 
 gallery inverted_pendulum evolve inverted_pendulum --minutes 0.25 --max-operations 5
 gallery inverted_double_pendulum evolve inverted_double_pendulum --minutes 0.25 --max-operations 12

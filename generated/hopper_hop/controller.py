@@ -1,49 +1,79 @@
 """Controller for playground:HopperHop (mjx physics). Call it every 0.02 s.
 
 Equations:
-    waist = tanh(8.936 * rootz_qpos + 20.74)
-    touch_heel_shaped_integral = integral(
-        -0.004495 * touch_heel_shaped + 0.4623,
-        0.03031
+    rooty_qpos_cos = cos(rooty_qpos)
+    shared_tanh = tanh(-35.75 * rootz_qpos + 2.715 * hip_qvel + 7.842 * knee_qvel)
+    hip_qpos_cos = cos(hip_qpos)
+    waist_sum = -3.011 * rooty_qpos_cos + 3.152 * hip_qpos_cos
+    waist = tanh(
+        2.064 * rootx_qvel
+        - 1.082 * rootz_qvel
+        + 0.6538 * knee_qvel
+        - 0.6737 * rooty_qpos_cos
+        + shared_tanh * waist_sum
     )
-    hip = tanh(15.24 * rootz_qpos + touch_heel_shaped_integral + 29.31)
-    touch_heel_shaped_integral_2 = integral(
-        0.1465 * touch_heel_shaped - 0.2967,
-        0.4131
+    hip_sum = (
+        -13.27 * waist_qpos
+        - 12.38 * ankle_qpos
+        + 15.63 * rooty_qpos_cos
+        - 20.71 * hip_qpos_cos
     )
+    hip = tanh(
+        23.48 * rootz_qpos
+        - 7.852 * waist_qpos
+        + 0.806 * knee_qpos
+        + 0.5018 * hip_qvel
+        - 0.3921 * knee_qvel
+        + 0.8506 * touch_toe_shaped
+        + shared_tanh * hip_sum
+        + 15.54
+    )
+    hip_qpos_sin = sin(hip_qpos)
+    knee_sum = 0.75 * knee_qpos - 1.922 * sin(rooty_qpos) - 3.63 * rooty_qpos_cos
     knee = tanh(
-        -13.06 * rootz_qpos
-        + 0.5347 * rooty_qpos
-        - 0.7205 * touch_heel_shaped
-        + touch_heel_shaped_integral_2
-        - 28.41
+        2.576 * rootz_qvel
+        + 0.4876 * rooty_qvel
+        + 0.2851 * hip_qvel
+        - 3.874 * rooty_qpos_cos
+        - 2.728 * hip_qpos_sin
+        + shared_tanh * knee_sum
     )
-    ankle = tanh(-23.51 * rootz_qpos - 0.6803 * rooty_qpos - 42.12)
+    ankle_sum = (
+        -4.86 * ankle_qpos
+        + 0.3899 * knee_qvel
+        - 1.451 * ankle_qvel
+        + 12 * hip_qpos_sin
+    )
+    ankle = tanh(
+        1.039 * rootz_qvel
+        - 1.147 * rooty_qvel
+        - 1.174 * hip_qvel
+        + 0.06929 * knee_qvel
+        + shared_tanh * ankle_sum
+        + 4.87
+    )
 
 How to read them:
     Arithmetic is float32, in the order written.
-    integral(x, limit) adds up period * x, this call's too, within -limit to limit.
-    A call whose ok is false gives every action its rest. After a reading that is
-        not finite, the memory stays as it was. After a NaN or an overflow inside,
-        it starts anew.
+    An action that comes out as NaN becomes 0.
 
 Observations:
     index  name               unit   range  used
     0      rootz_qpos         m      any    yes
     1      rooty_qpos         rad    any    yes
-    2      waist_qpos         rad    any    no
-    3      hip_qpos           rad    any    no
-    4      knee_qpos          rad    any    no
-    5      ankle_qpos         rad    any    no
-    6      rootx_qvel         m/s    any    no
-    7      rootz_qvel         m/s    any    no
-    8      rooty_qvel         rad/s  any    no
+    2      waist_qpos         rad    any    yes
+    3      hip_qpos           rad    any    yes
+    4      knee_qpos          rad    any    yes
+    5      ankle_qpos         rad    any    yes
+    6      rootx_qvel         m/s    any    yes
+    7      rootz_qvel         m/s    any    yes
+    8      rooty_qvel         rad/s  any    yes
     9      waist_qvel         rad/s  any    no
-    10     hip_qvel           rad/s  any    no
-    11     knee_qvel          rad/s  any    no
-    12     ankle_qvel         rad/s  any    no
-    13     touch_toe_shaped          any    no
-    14     touch_heel_shaped         any    yes
+    10     hip_qvel           rad/s  any    yes
+    11     knee_qvel          rad/s  any    yes
+    12     ankle_qvel         rad/s  any    yes
+    13     touch_toe_shaped          any    yes
+    14     touch_heel_shaped         any    no
 
 Actions:
     index  name   range
@@ -53,21 +83,28 @@ Actions:
     3      ankle  -1 to 1
 
 Observations that drive each action:
-    waist: rootz_qpos
-    hip: rootz_qpos, touch_heel_shaped
-    knee: rootz_qpos, rooty_qpos, touch_heel_shaped
-    ankle: rootz_qpos, rooty_qpos
+    waist: rootz_qpos, rooty_qpos, hip_qpos, rootx_qvel, rootz_qvel, hip_qvel,
+        knee_qvel
+    hip: rootz_qpos, rooty_qpos, waist_qpos, hip_qpos, knee_qpos, ankle_qpos,
+        hip_qvel, knee_qvel, touch_toe_shaped
+    knee: rootz_qpos, rooty_qpos, hip_qpos, knee_qpos, rootz_qvel, rooty_qvel,
+        hip_qvel, knee_qvel
+    ankle: rootz_qpos, hip_qpos, ankle_qpos, rootz_qvel, rooty_qvel, hip_qvel,
+        knee_qvel, ankle_qvel
 
-Mean return 1.1 over 100 fresh episodes; doing nothing scores 0.1.
-Median 0.0, standard deviation 2.9, worst 0.0, best 18.3.
+Mean return 149.6 over 100 fresh episodes; doing nothing scores 0.1.
+Median 152.6, standard deviation 20.4, worst 0.0, best 176.6.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
-waist is at a limit in 100% of steps, and moves by 0 a step.
-hip is at a limit in 100% of steps, and moves by 0 a step.
-knee is at a limit in 100% of steps, and moves by 0 a step.
-ankle is at a limit in 100% of steps, and moves by 0 a step.
+waist is at a limit in 43% of steps, and moves by 0.146 a step.
+hip is at a limit in 96% of steps, and moves by 0.151 a step.
+knee is at a limit in 54% of steps, and moves by 0.193 a step.
+ankle is at a limit in 74% of steps, and moves by 0.233 a step.
+It holds up to 15 ms of delay; mass from 0.717x to 1.22x; strength from 0.875x to
+    1.22x; friction from 0.438x to 3x. Past that, it loses a fifth of its lead over
+    doing nothing.
 
-Generated by gpcompile from policy sha256:b7e1900a6b904593; regenerate, do not edit.
+Generated by gpcompile from policy sha256:1c68340712cf36bd; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
@@ -90,129 +127,128 @@ OBSERVATIONS = (
     "touch_heel_shaped",
 )
 ACTIONS = ("waist", "hip", "knee", "ankle")
-STATE = ("last_touch_heel_shaped_integral", "last_touch_heel_shaped_integral_2")
 PERIOD = 0.02  # seconds between calls
 
-_USED = [0, 1, 14]  # the observations that are read
-_REST = [0.0, 0.0, 0.0, 0.0]
+_USED = [0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 11, 12, 13]  # the observations that are read
 
 
-def initial_state():
-    """The memory before the first call. Take it anew whenever the motors are enabled."""
-    return jnp.zeros(2, jnp.float32)
+def act(observation):
+    """Observations (..., 15) to float32 actions (..., 4), finite and in range."""
+    return act_checked(observation)[0]
 
 
-def step(observation, state):
-    """Observations (..., 15) and a state to (actions, the next state), all finite."""
-    return step_checked(observation, state)[:2]
-
-
-def step_checked(observation, state):
-    """Return (actions, the next state, ok). Without ok, every action is at rest."""
+def act_checked(observation):
+    """Return (actions, ok). A NaN action or a non-finite used observation clears ok."""
     observation = jnp.asarray(observation, dtype=jnp.float32)
     if observation.shape[-1:] != (15,):
         raise ValueError(f"expected shape (..., 15), got {observation.shape}")
     batch = observation.shape[:-1]
     observation = observation.reshape(-1, 15)
-    state = jnp.asarray(state, dtype=jnp.float32)
-    state = jnp.broadcast_to(state, (*batch, 2)).reshape(-1, 2)
 
     rootz_qpos = observation[:, 0]
     rooty_qpos = observation[:, 1]
-    touch_heel_shaped = observation[:, 14]
-    last_touch_heel_shaped_integral = state[:, 0]
-    last_touch_heel_shaped_integral_2 = state[:, 1]
+    waist_qpos = observation[:, 2]
+    hip_qpos = observation[:, 3]
+    knee_qpos = observation[:, 4]
+    ankle_qpos = observation[:, 5]
+    rootx_qvel = observation[:, 6]
+    rootz_qvel = observation[:, 7]
+    rooty_qvel = observation[:, 8]
+    hip_qvel = observation[:, 10]
+    knee_qvel = observation[:, 11]
+    ankle_qvel = observation[:, 12]
+    touch_toe_shaped = observation[:, 13]
 
-    waist = jnp.tanh(8.936 * rootz_qpos + 20.74)
-    touch_heel_shaped_integral = integral(
-        -0.004495 * touch_heel_shaped + 0.4623,
-        jnp.float32(0.03031),
-        last_touch_heel_shaped_integral,
+    rooty_qpos_cos = jnp.cos(rooty_qpos)
+    shared_tanh = jnp.tanh(-35.75 * rootz_qpos + 2.715 * hip_qvel + 7.842 * knee_qvel)
+    hip_qpos_cos = jnp.cos(hip_qpos)
+    waist_sum = -3.011 * rooty_qpos_cos + 3.152 * hip_qpos_cos
+    waist = jnp.tanh(
+        2.064 * rootx_qvel
+        - 1.082 * rootz_qvel
+        + 0.6538 * knee_qvel
+        - 0.6737 * rooty_qpos_cos
+        + shared_tanh * waist_sum
     )
-    hip = jnp.tanh(15.24 * rootz_qpos + touch_heel_shaped_integral + 29.31)
-    touch_heel_shaped_integral_2 = integral(
-        0.1465 * touch_heel_shaped - 0.2967,
-        jnp.float32(0.4131),
-        last_touch_heel_shaped_integral_2,
+    hip_sum = (
+        -13.27 * waist_qpos
+        - 12.38 * ankle_qpos
+        + 15.63 * rooty_qpos_cos
+        - 20.71 * hip_qpos_cos
     )
+    hip = jnp.tanh(
+        23.48 * rootz_qpos
+        - 7.852 * waist_qpos
+        + 0.806 * knee_qpos
+        + 0.5018 * hip_qvel
+        - 0.3921 * knee_qvel
+        + 0.8506 * touch_toe_shaped
+        + shared_tanh * hip_sum
+        + 15.54
+    )
+    hip_qpos_sin = jnp.sin(hip_qpos)
+    knee_sum = 0.75 * knee_qpos - 1.922 * jnp.sin(rooty_qpos) - 3.63 * rooty_qpos_cos
     knee = jnp.tanh(
-        -13.06 * rootz_qpos
-        + 0.5347 * rooty_qpos
-        - 0.7205 * touch_heel_shaped
-        + touch_heel_shaped_integral_2
-        - 28.41
+        2.576 * rootz_qvel
+        + 0.4876 * rooty_qvel
+        + 0.2851 * hip_qvel
+        - 3.874 * rooty_qpos_cos
+        - 2.728 * hip_qpos_sin
+        + shared_tanh * knee_sum
     )
-    ankle = jnp.tanh(-23.51 * rootz_qpos - 0.6803 * rooty_qpos - 42.12)
+    ankle_sum = (
+        -4.86 * ankle_qpos
+        + 0.3899 * knee_qvel
+        - 1.451 * ankle_qvel
+        + 12.0 * hip_qpos_sin
+    )
+    ankle = jnp.tanh(
+        1.039 * rootz_qvel
+        - 1.147 * rooty_qvel
+        - 1.174 * hip_qvel
+        + 0.06929 * knee_qvel
+        + shared_tanh * ankle_sum
+        + 4.87
+    )
 
     action = jnp.stack([waist, hip, knee, ankle], axis=1)
-    next_state = [touch_heel_shaped_integral, touch_heel_shaped_integral_2]
-    next_state = jnp.stack(
-        [jnp.full(len(observation), x, jnp.float32) for x in next_state], axis=1
-    )
-
-    sensed = jnp.isfinite(observation[:, _USED]).all(axis=1)
-    ok = sensed & ~jnp.isnan(action).any(axis=1) & jnp.isfinite(next_state).all(axis=1)
-    action = jnp.where(ok[:, None], action, jnp.float32(_REST))
-    # A bad reading leaves the memory as it was. Any other fault may lie in it.
-    state = jnp.where(sensed[:, None], jnp.float32(0), state)
-    state = jnp.where(ok[:, None], next_state, state)
-    return action.reshape(*batch, 4), state.reshape(*batch, 2), ok.reshape(batch)
-
-
-def integral(x, limit, last):
-    return jnp.minimum(jnp.maximum(last + PERIOD * x, -abs(limit)), abs(limit))
+    ok = jnp.isfinite(observation[:, _USED]).all(axis=1)
+    failed = jnp.isnan(action)
+    ok &= ~failed.any(axis=1)
+    action = jnp.where(failed, jnp.float32(0), action)
+    return action.reshape(*batch, 4), ok.reshape(batch)
 
 
 def self_test():
     """Raise AssertionError if this machine disagrees with the recorded vectors."""
-    if initial_state().any():
-        raise AssertionError("the state does not start at 0")
     for values, lowest, highest, expected_ok in _VECTORS:
         observation = [0.0] * 15
         for place, index in enumerate(_USED):
             observation[index] = values[place]
-        action, state, ok = step_checked(observation, values[len(_USED) :])
-        action = jnp.concatenate([action, state])
+        action, ok = act_checked(observation)
         inside = (jnp.float32(lowest) <= action) & (action <= jnp.float32(highest))
         if not inside.all() or ok != expected_ok:
             raise AssertionError(f"{observation} gave {action} with ok={ok}")
 
 
 # Values of the used observations, the lowest and highest right actions, and ok.
-# The state follows the observations, and the next state the actions.
 # fmt: off
 _VECTORS = [
     (
-        [-1.903, -0.1207, -1.853, -0.008178, -0.1343],
-        [0.99884, 0.29997, -0.98469, 0.99102, 0.00122, -0.14568],
-        [0.99888, 0.30002, -0.98466, 0.99105, 0.00125, -0.14565],
+        [-0.3362, 1.754, 1.508, 0.7229, 0.2634, -1.616, 0.7471, 0.4391, 0.7642, 0.06828,
+         -1.585, 0.2707, 0.04394],
+        [-0.45516, 0.65205, 0.57327, 0.75656],
+        [-0.45509, 0.65226, 0.57331, 0.75668],
         True,
     ),
     (
-        [-4.497, -101.5, -34.13, -0.04318, -48.85],
-        [-1.0, -1.0, 0.2225, 0.99998, -0.03032, -0.41312],
-        [-0.99998, -0.99998, 0.22261, 1.0, -0.03029, -0.41309],
-        True,
-    ),
-    (
-        [-2.15, 12.62, 10.11, -0.03683, 11.56],
-        [0.91, -0.99814, -0.42541, -0.1576, -0.02851, 0.41309],
-        [0.91003, -0.9981, -0.42534, -0.15752, -0.02848, 0.41312],
-        True,
-    ),
-    (
-        [-2.103, 11.82, 7.988, 3.464, -2.132],
-        [0.96012, -0.99119, -0.6602, -0.6167, 0.03029, -0.41312],
-        [0.96015, -0.99116, -0.66014, -0.61664, 0.03032, -0.41309],
-        True,
-    ),
-    (
-        [jnp.nan, jnp.nan, jnp.nan, 1.5, 1.5],
-        [-1e-5, -1e-5, -1e-5, -1e-5, 1.49999, 1.49999],
-        [1e-5, 1e-5, 1e-5, 1e-5, 1.50001, 1.50001],
+        [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
+         jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan],
+        [-1e-5, -1e-5, -1e-5, -1e-5],
+        [1e-5, 1e-5, 1e-5, 1e-5],
         False,
     ),
 ]
 # fmt: on
 
-# gpcompile checksum: 772f7b0f68263f88
+# gpcompile checksum: 139a3d479da5b58a

@@ -2,80 +2,66 @@
 
 Equations:
     right_hip = tanh(
-        -0.4821 * torso_xx
-        - 0.8536 * right_thigh_xx
-        + 0.8105 * right_thigh_xz
-        + 1.186 * right_leg_xx
-        - 1.623 * right_leg_xz
-        + 0.8034 * right_foot_xz
-        - 0.494 * left_thigh_xz
-        - 0.5819 * left_leg_xx
-        - 0.1394 * rootz_qvel
-        - 0.4802 * rootx_qvel
-        - 0.07122 * rooty_qvel
-        + 0.09371 * left_hip_qvel
-        + 0.4934
+        -2.89 * torso_xx
+        - 6.633 * torso_xz
+        - 1.871 * right_thigh_xx
+        + 7.162 * right_leg_xz
+        - 7.072 * right_foot_xx
+        + 8.834 * left_thigh_xx
+        + 2.213 * left_foot_xx
+        - 1.011 * rootx_qvel
+        - 0.2307 * right_knee_qvel
+        + 0.04209 * right_ankle_qvel
+        + 0.1495 * left_knee_qvel
     )
     right_knee = tanh(
-        0.7262 * torso_xx
-        - 1.539 * torso_xz
-        + 1.318 * right_thigh_xx
-        + 0.7361 * right_thigh_xz
-        + 0.2875 * right_leg_xz
-        - 1.596 * left_thigh_xx
-        + 1.726 * left_thigh_xz
-        + 2.238 * left_leg_xx
-        - 0.3886 * left_leg_xz
-        + 1.074 * torso_zz
-        - 0.1814 * rootz_qvel
-        - 0.06316 * rooty_qvel
-        + 0.03174 * left_hip_qvel
-        + 0.05219 * left_ankle_qvel
+        7.924 * torso_xz
+        - 6.298 * right_thigh_xz
+        + 3.586 * right_foot_xx
+        - 10.19 * left_thigh_xx
+        - 5.524 * left_leg_xx
+        - 1.613 * rootz_qvel
+        + 1.928 * rootx_qvel
+        - 0.1747 * right_hip_qvel
+        - 0.133 * right_knee_qvel
+        - 0.142 * left_knee_qvel
     )
     right_ankle = tanh(
-        -0.09837 * torso_xx
-        + 0.5651 * right_thigh_xx
-        + 0.7211 * left_thigh_xx
-        + 0.2181 * rootx_qvel
-        - 0.06012 * right_ankle_qvel
-        + 0.03593 * left_hip_qvel
-        + 0.02716 * left_knee_qvel
+        -2.308 * torso_xx
+        - 4.258 * right_thigh_xz
+        + 3.834 * left_thigh_xx
+        - 0.2064 * left_hip_qvel
     )
     left_hip = tanh(
-        -1.63 * torso_xz
-        - 0.4423 * right_thigh_xx
-        + 1.936 * right_thigh_xz
-        + 1.271 * right_leg_xx
-        + 0.9158 * right_leg_xz
-        - 0.39 * left_foot_xx
-        - 0.2617 * rootz_qvel
-        - 0.2949 * rootx_qvel
-        + 0.04658 * right_hip_qvel
-        + 0.1289 * right_knee_qvel
-        - 0.06601 * left_knee_qvel
-        + 0.5682
+        -4.386 * right_thigh_xx
+        + 2.127 * right_leg_xx
+        + 4.214 * right_leg_xz
+        - 5.326 * left_leg_xx
+        - 5.371 * left_leg_xz
+        - 0.7245 * rooty_qvel
+        + 0.3489 * right_hip_qvel
+        + 0.1129 * right_knee_qvel
     )
     left_knee = tanh(
-        1.111 * torso_xx
-        - 0.3714 * right_thigh_xz
-        + 0.4948 * right_leg_xx
-        + 0.7293 * right_leg_xz
-        - 1.173 * right_foot_xx
-        - 1.181 * left_thigh_xz
-        + 0.9574 * left_foot_xz
-        - 0.4143 * rootx_qvel
-        - 0.06551 * rooty_qvel
-        + 0.08446 * right_hip_qvel
-        - 0.05908 * left_hip_qvel
-        - 0.04714 * left_knee_qvel
-        - 1.566
+        4.759 * torso_xx
+        - 2.296 * right_thigh_xx
+        + 13.83 * left_thigh_xx
+        - 2.572 * left_thigh_xz
+        - 5.876 * left_leg_xx
+        - 1.59 * rootz_qvel
+        - 2.594 * rootx_qvel
+        - 0.4263 * rooty_qvel
+        + 0.159 * right_hip_qvel
+        + 0.07193 * right_knee_qvel
+        - 0.1609 * left_knee_qvel
+        - 5.623
     )
     left_ankle = tanh(
-        0.719 * torso_xx
-        + 0.3244 * torso_xz
-        - 0.2045 * right_leg_xx
-        - 0.3197 * left_leg_xz
-        + 0.2666 * left_foot_xx
+        2.444 * torso_xx
+        + 3.602 * right_thigh_xx
+        + 4.94 * right_thigh_xz
+        - 2.567 * left_thigh_xz
+        + 1.838 * rootz_qvel
     )
 
 How to read them:
@@ -91,14 +77,14 @@ Observations:
     4      right_leg_xx             any    yes
     5      right_leg_xz             any    yes
     6      right_foot_xx            any    yes
-    7      right_foot_xz            any    yes
+    7      right_foot_xz            any    no
     8      left_thigh_xx            any    yes
     9      left_thigh_xz            any    yes
     10     left_leg_xx              any    yes
     11     left_leg_xz              any    yes
     12     left_foot_xx             any    yes
-    13     left_foot_xz             any    yes
-    14     torso_zz                 any    yes
+    13     left_foot_xz             any    no
+    14     torso_zz                 any    no
     15     rootz_qvel        m/s    any    yes
     16     rootx_qvel        m/s    any    yes
     17     rooty_qvel        rad/s  any    yes
@@ -107,7 +93,7 @@ Observations:
     20     right_ankle_qvel  rad/s  any    yes
     21     left_hip_qvel     rad/s  any    yes
     22     left_knee_qvel    rad/s  any    yes
-    23     left_ankle_qvel   rad/s  any    yes
+    23     left_ankle_qvel   rad/s  any    no
 
 Actions:
     index  name         range
@@ -119,37 +105,34 @@ Actions:
     5      left_ankle   -1 to 1
 
 Observations that drive each action:
-    right_hip: torso_xx, right_thigh_xx, right_thigh_xz, right_leg_xx, right_leg_xz,
-        right_foot_xz, left_thigh_xz, left_leg_xx, rootz_qvel, rootx_qvel,
-        rooty_qvel, left_hip_qvel
-    right_knee: torso_xx, torso_xz, right_thigh_xx, right_thigh_xz, right_leg_xz,
-        left_thigh_xx, left_thigh_xz, left_leg_xx, left_leg_xz, torso_zz,
-        rootz_qvel, rooty_qvel, left_hip_qvel, left_ankle_qvel
-    right_ankle: torso_xx, right_thigh_xx, left_thigh_xx, rootx_qvel,
-        right_ankle_qvel, left_hip_qvel, left_knee_qvel
-    left_hip: torso_xz, right_thigh_xx, right_thigh_xz, right_leg_xx, right_leg_xz,
-        left_foot_xx, rootz_qvel, rootx_qvel, right_hip_qvel, right_knee_qvel,
+    right_hip: torso_xx, torso_xz, right_thigh_xx, right_leg_xz, right_foot_xx,
+        left_thigh_xx, left_foot_xx, rootx_qvel, right_knee_qvel, right_ankle_qvel,
         left_knee_qvel
-    left_knee: torso_xx, right_thigh_xz, right_leg_xx, right_leg_xz, right_foot_xx,
-        left_thigh_xz, left_foot_xz, rootx_qvel, rooty_qvel, right_hip_qvel,
-        left_hip_qvel, left_knee_qvel
-    left_ankle: torso_xx, torso_xz, right_leg_xx, left_leg_xz, left_foot_xx
+    right_knee: torso_xz, right_thigh_xz, right_foot_xx, left_thigh_xx, left_leg_xx,
+        rootz_qvel, rootx_qvel, right_hip_qvel, right_knee_qvel, left_knee_qvel
+    right_ankle: torso_xx, right_thigh_xz, left_thigh_xx, left_hip_qvel
+    left_hip: right_thigh_xx, right_leg_xx, right_leg_xz, left_leg_xx, left_leg_xz,
+        rooty_qvel, right_hip_qvel, right_knee_qvel
+    left_knee: torso_xx, right_thigh_xx, left_thigh_xx, left_thigh_xz, left_leg_xx,
+        rootz_qvel, rootx_qvel, rooty_qvel, right_hip_qvel, right_knee_qvel,
+        left_knee_qvel
+    left_ankle: torso_xx, right_thigh_xx, right_thigh_xz, left_thigh_xz, rootz_qvel
 
-Mean return 747.1 over 100 fresh episodes; doing nothing scores 20.5.
-Median 777.3, standard deviation 112.6, worst 40.4, best 812.6.
+Mean return 946.5 over 100 fresh episodes; doing nothing scores 20.5.
+Median 957.1, standard deviation 44.9, worst 753.9, best 996.6.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
-right_hip is at a limit in 13% of steps, and moves by 0.119 a step.
-right_knee is at a limit in 57% of steps, and moves by 0.0849 a step.
-right_ankle is at a limit in 2% of steps, and moves by 0.122 a step.
-left_hip is at a limit in 21% of steps, and moves by 0.135 a step.
-left_knee is at a limit in 3% of steps, and moves by 0.129 a step.
-left_ankle is at a limit in 0% of steps, and moves by 0.0213 a step.
-It holds up to 27.5 ms of delay; mass from 0.75x to 1.25x; strength from 0.825x to
-    1.22x; friction from 0.141x to 6x. Past that, it loses a fifth of its lead over
-    doing nothing.
+right_hip is at a limit in 81% of steps, and moves by 0.152 a step.
+right_knee is at a limit in 52% of steps, and moves by 0.163 a step.
+right_ankle is at a limit in 87% of steps, and moves by 0.0135 a step.
+left_hip is at a limit in 66% of steps, and moves by 0.149 a step.
+left_knee is at a limit in 21% of steps, and moves by 0.308 a step.
+left_ankle is at a limit in 69% of steps, and moves by 0.161 a step.
+It holds up to 22.5 ms of delay; mass from 0.375x to 1.19x; strength from 0.85x to
+    2.62x; friction from 0.0625x or less to 7.5x. Past that, it loses a fifth of its
+    lead over doing nothing.
 
-Generated by gpcompile from policy sha256:8f7357ecb73503e9; regenerate, do not edit.
+Generated by gpcompile from policy sha256:a3287fe420e19658; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
@@ -198,14 +181,11 @@ _USED = [
     4,
     5,
     6,
-    7,
     8,
     9,
     10,
     11,
     12,
-    13,
-    14,
     15,
     16,
     17,
@@ -214,7 +194,6 @@ _USED = [
     20,
     21,
     22,
-    23,
 ]  # the observations that are read
 
 
@@ -238,14 +217,11 @@ def act_checked(observation):
     right_leg_xx = observation[:, 4]
     right_leg_xz = observation[:, 5]
     right_foot_xx = observation[:, 6]
-    right_foot_xz = observation[:, 7]
     left_thigh_xx = observation[:, 8]
     left_thigh_xz = observation[:, 9]
     left_leg_xx = observation[:, 10]
     left_leg_xz = observation[:, 11]
     left_foot_xx = observation[:, 12]
-    left_foot_xz = observation[:, 13]
-    torso_zz = observation[:, 14]
     rootz_qvel = observation[:, 15]
     rootx_qvel = observation[:, 16]
     rooty_qvel = observation[:, 17]
@@ -254,83 +230,68 @@ def act_checked(observation):
     right_ankle_qvel = observation[:, 20]
     left_hip_qvel = observation[:, 21]
     left_knee_qvel = observation[:, 22]
-    left_ankle_qvel = observation[:, 23]
 
     right_hip = jnp.tanh(
-        -0.4821 * torso_xx
-        - 0.8536 * right_thigh_xx
-        + 0.8105 * right_thigh_xz
-        + 1.186 * right_leg_xx
-        - 1.623 * right_leg_xz
-        + 0.8034 * right_foot_xz
-        - 0.494 * left_thigh_xz
-        - 0.5819 * left_leg_xx
-        - 0.1394 * rootz_qvel
-        - 0.4802 * rootx_qvel
-        - 0.07122 * rooty_qvel
-        + 0.09371 * left_hip_qvel
-        + 0.4934
+        -2.89 * torso_xx
+        - 6.633 * torso_xz
+        - 1.871 * right_thigh_xx
+        + 7.162 * right_leg_xz
+        - 7.072 * right_foot_xx
+        + 8.834 * left_thigh_xx
+        + 2.213 * left_foot_xx
+        - 1.011 * rootx_qvel
+        - 0.2307 * right_knee_qvel
+        + 0.04209 * right_ankle_qvel
+        + 0.1495 * left_knee_qvel
     )
     right_knee = jnp.tanh(
-        0.7262 * torso_xx
-        - 1.539 * torso_xz
-        + 1.318 * right_thigh_xx
-        + 0.7361 * right_thigh_xz
-        + 0.2875 * right_leg_xz
-        - 1.596 * left_thigh_xx
-        + 1.726 * left_thigh_xz
-        + 2.238 * left_leg_xx
-        - 0.3886 * left_leg_xz
-        + 1.074 * torso_zz
-        - 0.1814 * rootz_qvel
-        - 0.06316 * rooty_qvel
-        + 0.03174 * left_hip_qvel
-        + 0.05219 * left_ankle_qvel
+        7.924 * torso_xz
+        - 6.298 * right_thigh_xz
+        + 3.586 * right_foot_xx
+        - 10.19 * left_thigh_xx
+        - 5.524 * left_leg_xx
+        - 1.613 * rootz_qvel
+        + 1.928 * rootx_qvel
+        - 0.1747 * right_hip_qvel
+        - 0.133 * right_knee_qvel
+        - 0.142 * left_knee_qvel
     )
     right_ankle = jnp.tanh(
-        -0.09837 * torso_xx
-        + 0.5651 * right_thigh_xx
-        + 0.7211 * left_thigh_xx
-        + 0.2181 * rootx_qvel
-        - 0.06012 * right_ankle_qvel
-        + 0.03593 * left_hip_qvel
-        + 0.02716 * left_knee_qvel
+        -2.308 * torso_xx
+        - 4.258 * right_thigh_xz
+        + 3.834 * left_thigh_xx
+        - 0.2064 * left_hip_qvel
     )
     left_hip = jnp.tanh(
-        -1.63 * torso_xz
-        - 0.4423 * right_thigh_xx
-        + 1.936 * right_thigh_xz
-        + 1.271 * right_leg_xx
-        + 0.9158 * right_leg_xz
-        - 0.39 * left_foot_xx
-        - 0.2617 * rootz_qvel
-        - 0.2949 * rootx_qvel
-        + 0.04658 * right_hip_qvel
-        + 0.1289 * right_knee_qvel
-        - 0.06601 * left_knee_qvel
-        + 0.5682
+        -4.386 * right_thigh_xx
+        + 2.127 * right_leg_xx
+        + 4.214 * right_leg_xz
+        - 5.326 * left_leg_xx
+        - 5.371 * left_leg_xz
+        - 0.7245 * rooty_qvel
+        + 0.3489 * right_hip_qvel
+        + 0.1129 * right_knee_qvel
     )
     left_knee = jnp.tanh(
-        1.111 * torso_xx
-        - 0.3714 * right_thigh_xz
-        + 0.4948 * right_leg_xx
-        + 0.7293 * right_leg_xz
-        - 1.173 * right_foot_xx
-        - 1.181 * left_thigh_xz
-        + 0.9574 * left_foot_xz
-        - 0.4143 * rootx_qvel
-        - 0.06551 * rooty_qvel
-        + 0.08446 * right_hip_qvel
-        - 0.05908 * left_hip_qvel
-        - 0.04714 * left_knee_qvel
-        - 1.566
+        4.759 * torso_xx
+        - 2.296 * right_thigh_xx
+        + 13.83 * left_thigh_xx
+        - 2.572 * left_thigh_xz
+        - 5.876 * left_leg_xx
+        - 1.59 * rootz_qvel
+        - 2.594 * rootx_qvel
+        - 0.4263 * rooty_qvel
+        + 0.159 * right_hip_qvel
+        + 0.07193 * right_knee_qvel
+        - 0.1609 * left_knee_qvel
+        - 5.623
     )
     left_ankle = jnp.tanh(
-        0.719 * torso_xx
-        + 0.3244 * torso_xz
-        - 0.2045 * right_leg_xx
-        - 0.3197 * left_leg_xz
-        + 0.2666 * left_foot_xx
+        2.444 * torso_xx
+        + 3.602 * right_thigh_xx
+        + 4.94 * right_thigh_xz
+        - 2.567 * left_thigh_xz
+        + 1.838 * rootz_qvel
     )
 
     action = jnp.stack(
@@ -359,17 +320,17 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [0.5073, 0.1587, 0.009381, -0.2888, -0.1489, 0.07525, -0.3534, 0.4321, -0.1798,
-         -0.1844, -0.4486, -0.2426, 0.3822, -0.2535, 0.5985, 0.1398, -0.5308, 0.1301,
-         0.7579, 0.0209, -0.1066, 0.08022, -0.5667, 0.494],
-        [0.56554, -0.34337, -0.28778, -0.31655, -0.22314, 0.55537],
-        [0.56557, -0.34334, -0.28775, -0.31652, -0.2231, 0.5554],
+        [-0.07596, 0.595, 0.2997, 0.3135, -0.009868, 0.6656, 0.3495, 0.2199, -0.6319,
+         0.3666, -0.1189, 0.3138, -0.9981, -0.7849, 1.085, 0.7259, 0.5703, 0.9358,
+         0.6986, 0.1564],
+        [0.87851, -0.38035, -0.43064, -0.30315, -0.70065, 0.97713],
+        [0.87855, -0.38031, -0.43061, -0.30311, -0.70061, 0.97716],
         True,
     ),
     (
         [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
          jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
-         jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan],
+         jnp.nan, jnp.nan, jnp.nan, jnp.nan],
         [-1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5],
         [1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5],
         False,
@@ -377,4 +338,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 75ff60dbd161f817
+# gpcompile checksum: deb7b6ca1843978f
