@@ -34,10 +34,15 @@ def test_a_policy_is_as_the_committed_command_left_it(task):
     policy = gpcompile.load_policy(GALLERY / task)
     assert policy.evidence is not None  # an edit would void it
     # A run keeps what a file gave it in its own config.
-    command, _, conditions = COMMANDS[task].partition(" --conditions ")
+    command, flag, file = re.match(
+        r"(.*?)(?: --(conditions|sketch) (.*))?$", COMMANDS[task]
+    ).groups()
     assert policy.provenance.command == f"gpcompile {command}" + " --config config.toml" * bool(
-        conditions
+        flag
     )
+    if flag == "sketch":
+        assert policy.provenance.settings["sketch"] == (ROOT / file).read_text()
+    conditions = flag == "conditions" and file
     assert policy.interface.conditions == read_conditions(ROOT / conditions if conditions else {})
     if "playground:" in command or ".toml" in command:
         assert (GALLERY / task / "replay.html").is_file() and not policy.evidence.edited_since

@@ -37,18 +37,19 @@ def open_engine(
         return gymnasium_engine(task, threads)
     if task.simulator is None or name == "mujoco":
         return _on_mujoco(task, threads, task.mujoco.obstacle if task.mujoco else "")
-    if name != "xla":
-        from gpcompile.runtime.engines.accelerated import fastest, open_cuda
+    from gpcompile.runtime.engines.accelerated import fastest, note_missing_gpu, open_cuda
 
-        try:
-            if name == "cuda":
-                return open_cuda(task.simulator, threads)
+    try:
+        if name == "cuda":
+            return open_cuda(task.simulator, threads)
+        if name != "xla":
             return fastest(task.simulator, width if name == "auto" else 0, threads)
-        except UnsupportedError as error:
-            if task.mujoco:
-                return _on_mujoco(task, threads, str(error))
-            own = "native" if name == "auto" else name
-            notify(f"Warning: the {own} engine cannot lower {error}; using the slower xla engine.")
+        note_missing_gpu()
+    except UnsupportedError as error:
+        if task.mujoco:
+            return _on_mujoco(task, threads, str(error))
+        own = "native" if name == "auto" else name
+        notify(f"Warning: the {own} engine cannot lower {error}; using the slower xla engine.")
     from gpcompile.runtime.engines.xla.engine import XlaEngine
 
     return XlaEngine(task.simulator, width)

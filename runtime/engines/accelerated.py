@@ -87,6 +87,15 @@ def has_gpu() -> bool:
         return False
 
 
+def note_missing_gpu() -> None:
+    """For the xla engine, whose user may expect one."""
+    try:
+        if may_have_gpu() and not _has_tpu():
+            driver.find_gpus()
+    except driver.NoGpuError as error:
+        notify(f"Note: xla runs on the processor, since {error}")
+
+
 def _has_tpu() -> bool:
     if importlib.util.find_spec("libtpu") is None:
         return False

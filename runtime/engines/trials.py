@@ -12,7 +12,7 @@ from gpcompile.runtime.trajectories import Seeds
 
 _STARTS, _STEPS = 25, 3  # rounding parts longer episodes
 _CLOSE, _MOST = 1e-2, 0.9  # a contact that begins a step sooner can part a few even so
-_TIMED_STEPS = 40
+_TIMED_STEPS = 200
 
 
 def first_disagreement(engine: Engine, reference: Engine) -> str | None:

@@ -185,7 +185,7 @@ class PrototypeLearner:
         actions = slots.actions[used] / np.exp(learner.log_deviations)
         table = Table(places[used] / terms.widths, actions, slots.weights[used])
         swap = find_swap(table, seen / terms.widths, budget, self.state.swap_count, rng)
-        places[used[swap.slots]], self.state.swap_count = seen[swap.rows], float(swap.count)
+        places[used[swap.slots]], self.state.swap_count = seen[swap.rows], float(swap.next_count)
         return places
 
     def mixture(self) -> Mixture:

@@ -27,7 +27,7 @@ class Table(NamedTuple):
 class Swap(NamedTuple):
     slots: NDArray[np.intp]
     rows: NDArray[np.intp]  # of the batch: where those prototypes go
-    count: float  # how many to move at once next time
+    next_count: float  # how many to move at once
 
 
 def find_swap(

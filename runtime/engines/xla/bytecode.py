@@ -62,8 +62,8 @@ def tables_of(
     code[code[:, 0] >= OUTPUT] = (0, zero + 1, 0, 0)  # harmless, so a short program repeats it
     registers = np.zeros((len(stops), zero + 2 + room.cells), np.float32)
     registers[:, observations:][:, : programs.constants.shape[1]] = programs.constants
-    ends = (x.astype(np.int32) for x in (programs.entries, stops))
-    tables = Tables(registers, *ends, outputs[which], programs.code[stops, 1] > 0)
+    entry, stop = (x.astype(np.int32) for x in (programs.entries, stops))
+    tables = Tables(registers, entry, stop, outputs[which], programs.code[stops, 1] > 0)
     return np.pad(code, [(0, room.instructions - len(code)), (0, 0)]), tables
 
 

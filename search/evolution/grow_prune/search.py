@@ -176,8 +176,8 @@ class DefaultSearch:
             if 2 * self.progress - state.round_began[1] < schedule.PRUNING[1]:  # a round is left
                 scored = list(map(descent.unless_ruined, scored))
             if schedule.GROWTH[0] <= self.progress <= schedule.GROWTH[1]:
-                own = (Rollouts._make(x[k] for x in rollouts) for k in range(len(scored)))
-                scored = list(map(self.start.with_integrators, scored, own))
+                played = (Rollouts._make(x[k] for x in rollouts) for k in range(len(scored)))
+                scored = list(map(self.start.with_integrators, scored, played))
             self.begin_round(rng, scored)
             return
         state.left -= 1

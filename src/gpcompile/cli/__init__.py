@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import logging
 import sys
 from typing import Any
 
@@ -79,3 +80,11 @@ def main() -> None:
     atexit.register(gc.freeze)
     # Playground installs Warp, which MJX would spend seconds loading, and which no engine uses.
     sys.modules.setdefault("warp", None)  # type: ignore[arg-type]
+    logging.getLogger("jax._src.xla_bridge").addFilter(_is_news)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """JAX's plugin prints a traceback where no GPU can be used. An engine says why in one line."""
+    from gpcompile.runtime.engines.accelerated import has_gpu
+
+    return "cuda" not in record.getMessage().lower() or has_gpu()

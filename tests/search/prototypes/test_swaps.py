@@ -29,8 +29,8 @@ def test_a_swap_keeps_its_budget_and_raises_the_contrast(seed, budget):
     )
     assert 0.5 * np.square(new - old).sum(axis=1).mean() < budget
     assert len(set(swap.slots)) == len(set(swap.rows)) == len(swap.slots)
-    assert contrast(after) > contrast(before) if len(swap.slots) else swap.count == 1
-    assert budget < 1 or len(swap.slots) == swap.count == 5
+    assert contrast(after) > contrast(before) if len(swap.slots) else swap.next_count == 1
+    assert budget < 1 or len(swap.slots) == swap.next_count == 5
 
 
 def test_contrast_is_the_nearest_kernel_less_the_mean_of_the_nearest_three():

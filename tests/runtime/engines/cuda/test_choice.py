@@ -2,7 +2,9 @@
 
 import ctypes.util
 import json
+import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -50,12 +52,22 @@ def test_without_a_usable_gpu_cuda_is_refused_and_auto_goes_on(stand_in, cause):
 
 
 @pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="this machine has a driver")
-def test_no_driver_is_one_line():
+def test_no_driver_is_one_line_also_where_jaxs_plugin_fails(tmp_path):
     pytest.importorskip("cuda.bindings")
+    (plugins := tmp_path / "jax_plugins").mkdir()
+    (plugins / "xla_cuda13.py").write_text("def initialize(): raise RuntimeError('cuInit failed')")
     command = [*PROGRAM, *EVALUATE.split(), "--engine", "cuda"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 2 and done.stderr.count("\n") == 1
+    own = {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    own |= {"GPCOMPILE_CACHE": str(tmp_path)}  # so that the task is loaded, with JAX
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | own)
+    assert done.returncode == 2 and done.stderr.count("\n") == 1, done.stderr
     assert "driver is not installed" in done.stderr
+
+
+def test_xla_says_when_it_has_only_the_processor(stand_in, capsys):
+    stand_in.version = 12_040
+    assert open_engine(as_task(springs()), "xla").width == 1
+    assert "on the processor, since NVIDIA's driver is too old" in capsys.readouterr().err
 
 
 def test_without_the_extra_only_asking_for_cuda_says_so(monkeypatch):
