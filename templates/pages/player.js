@@ -8,7 +8,7 @@ const steps = episode.returns.length - 1;
 
 // The last frame may be that of a simulation that blew up.
 const samples = episode.poses?.filter((_, k) => k < steps && k % Math.ceil(steps / 200) === 0);
-const view = samples && firstView(samples);
+const view = samples && firstView(episode.shapes, samples);
 const stageFrame = samples && framing(episode.shapes, samples);
 const pictures = (episode.pictures ?? []).map((source) => Object.assign(new Image(), { src: source }));
 

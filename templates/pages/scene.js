@@ -1,4 +1,4 @@
-// Draws the shapes of runtime/scenes.py on a canvas, without perspective.
+// Draws the shapes of runtime/recording/scenes.py on a canvas, without perspective.
 
 const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#56b4e9", "#cc79a7", "#7c6bb1"];
 const WORLD = [0, 0, 0, 1, 0, 0, 0];
@@ -51,8 +51,10 @@ function framing(shapes, frames) {
 }
 
 // From the side or from above for a robot that moves in a plane, and otherwise at a slant.
-function firstView(frames) {
-  const moves = (k) => frames[0].some((_, body) => extent(frames.map((poses) => poses[body][k])) > 0.02);
+// Its shapes tell, since a pendulum swings about an origin that stays in place.
+function firstView(shapes, frames) {
+  const points = frames.map((poses) => shapes.flatMap((shape) => placed(shape, poses)));
+  const moves = (k) => points[0].some((_, n) => extent(points.map((own) => own[n][k])) > 0.02);
   if (!moves(1)) return { yaw: 0, pitch: 0 };
   return moves(2) ? { yaw: -0.5, pitch: 0.5 } : { yaw: 0, pitch: Math.PI / 2 };
 }

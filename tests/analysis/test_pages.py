@@ -104,6 +104,15 @@ def test_a_replay_plays_pauses_and_scrubs(visit):
     assert picture(page, ".trace canvas") != trace
 
 
+@pytest.mark.parametrize(
+    ("name", "pitch"),
+    [("furuta", 0.5), ("balancer", 0.5), ("walker_walk", 0), ("reacher_hard", 1.57)],
+)
+def test_a_replay_begins_with_a_view_that_shows_the_motion(visit, name, pitch):
+    page = visit(GALLERY / name / "replay.html")
+    assert page.evaluate("view.pitch") == pytest.approx(pitch, abs=0.01)
+
+
 def test_a_replay_of_prototypes_poses_each_and_marks_the_active_one(visit):
     pytest.importorskip("Box2D")
     assert cli("replay -o replay.html", GALLERY / "bipedal_walker").exit_code == 0
