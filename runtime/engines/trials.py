@@ -19,8 +19,8 @@ def first_disagreement(engine: Engine, reference: Engine) -> str | None:
     """The first field of Rollouts in which too many episodes differ."""
     programs = _programs(engine.interface, (0.0, 0.3, -0.2))
     ours, theirs = (x.run(programs, _seeds(_STARTS), _STEPS) for x in (engine, reference))
-    for name, *fields in zip(Rollouts._fields, ours, theirs, strict=True):
-        a, b = (np.atleast_3d(x).astype(float) for x in fields)
+    for name in Rollouts._fields:
+        a, b = (np.atleast_3d(getattr(x, name)).astype(float) for x in (ours, theirs))
         if np.isclose(a, b, _CLOSE, _CLOSE, equal_nan=True).all(axis=-1).mean() < _MOST:
             return name
     return None
