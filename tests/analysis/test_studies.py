@@ -99,7 +99,10 @@ def test_a_report_of_the_folder_agrees_with_one_of_its_csv(serial, here):
     assert whole == plain and [x.method for x in whole.groups] == ["default", "=1+1"]
 
 
-def test_a_study_does_only_what_is_missing_and_outlives_a_failure(serial, here, monkeypatch):
+def test_a_study_does_only_what_is_missing_and_outlives_a_failure(
+    serial, here, monkeypatch, real_margins
+):
+    monkeypatch.setattr("gpcompile.search.runs.run.with_margins", real_margins)
     run, started = worker.run, []
 
     def failing_once(request, folder):

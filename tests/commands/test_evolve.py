@@ -125,7 +125,7 @@ def test_a_persons_equations_are_tuned_in_place(here):
         ("hoper", "", "Did you mean 'hopper'?"),
         ("hopper --backend sprng", "", "Did you mean 'spring'?"),
         ("swimmer --backend spring", "", "no spring backend"),
-        ("hopper --engine cuda", "", "unknown engine"),
+        ("hopper --engine cude", "", "Did you mean 'cuda'?"),
         ("hopper --algorithm nsga", "", "Did you mean 'nsga2'?"),
         ("hopper --minutes 0", "", "minutes: expected float > 0"),
         ("hopper --minutes nan", "", "minutes: expected"),

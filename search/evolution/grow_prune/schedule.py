@@ -108,9 +108,13 @@ def exploration(progress: float) -> float:
     return float(np.interp(progress, (0.5, 0.9), (0.2, 0.05)))
 
 
-def most_spread(progress: float, may_end: bool) -> float:
-    """How much candidates' actions may differ. Wild ones find gaits, if no fall ends an episode."""
-    return float(np.interp(progress, (0.5, 0.9), (0.3, 0.1) if may_end else (2, 0.7)))
+def most_spread(progress: float, is_wild: bool) -> float:
+    """How much candidates' actions may differ.
+
+    Wild ones find gaits, where no fall ends an episode. On a motor with limits of its own, they
+    find a switch from limit to limit, and no regulator.
+    """
+    return float(np.interp(progress, (0.5, 0.9), (2, 0.7) if is_wild else (0.3, 0.1)))
 
 
 def size(progress: float, first: int, limit: int) -> int:
