@@ -21,7 +21,7 @@ def picture_of(listing: Listing, trust: bool = False) -> str:
     if listing.interface.task is None:
         raise InputError("memberships are drawn along an episode, but the policy names no task.")
     try:
-        task = task_of(listing.policy, trust=trust)
+        task = task_of(listing.interface, trust=trust)
     except UntrustedError as error:
         notify(
             f"Note: the memberships are drawn at the prototypes, and not along an episode. {error}"

@@ -8,16 +8,17 @@ from gpcompile.analysis.html import as_link
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
 from gpcompile.compiler.limits import UNBOUNDED
-from gpcompile.compiler.policy.interface import Interface, guard
+from gpcompile.compiler.policy.interface import Interface, guard, names_of
 from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import task_label
+from gpcompile.runtime.networks.reading import Network
 from gpcompile.runtime.recording.scenes import Recording
 from gpcompile.runtime.transfer import as_read_by, wiring
 
 _USUAL_PERIOD = 0.02  # s, for playing a task that states none
 
 
-def page(listing: Listing, task: Interface, recording: Recording, seed: int) -> str:
+def page(law: Listing | Network, task: Interface, recording: Recording, seed: int) -> str:
     episode, scene = recording.episode, recording.scene
     low, high = np.array([(x.low, x.high) for x in task.actions], float).T
     actions = guard(np, episode.actions, task.actions)
@@ -36,15 +37,19 @@ def page(listing: Listing, task: Interface, recording: Recording, seed: int) -> 
         data |= {"shapes": shapes, "ground": scene.ground, "poses": _rounded(recording.frames)}
     elif isinstance(recording.frames, list):
         data["pictures"] = [as_link(picture, "image/webp") for picture in recording.frames]
-    if isinstance(listing, PrototypeListing):
-        data |= _prototypes(listing, task, recording)
+    if isinstance(law, PrototypeListing):
+        data |= _prototypes(law, task, recording)
+    if isinstance(law, Network):
+        names, listing = list(names_of(task.actions)), None
+    else:
+        names = [law.plan.actions[k] for k in wiring(law.interface, law.used, task).actions]
+        listing = law
     return fill(
         "pages/replay.html.jinja",
         title=task_label(str(task.task)),
         listing=listing,
-        actions=[
-            listing.plan.actions[k] for k in wiring(listing.interface, listing.used, task).actions
-        ],
+        network=None if listing else law,
+        actions=names,
         episode=episode,
         seed=seed,
         data=data,

@@ -68,13 +68,14 @@ def is_listed(path: Path) -> bool:
     return not text.strip() or _entry(path, text) in _current(path.with_name(CHECKSUMS))
 
 
-def write_listed(path: Path, text: str) -> None:
+def write_listed(path: Path, content: str | bytes) -> None:
     """The list goes first, and holds the old text too, so that a kill strands no file."""
     listing = path.with_name(CHECKSUMS)
+    text = content if isinstance(content, str) else content.decode(errors="replace")
     others = [x for x in _current(listing).splitlines(True) if not x.endswith(f" {path.name}\n")]
     own = dict.fromkeys(_entry(path, x) for x in (_current(path), text))
     write_output(listing, "".join([*others, *own]))
-    write_output(path, text)
+    write_output(path, content)
 
 
 def edited_error(path: Path) -> InputError:

@@ -11,7 +11,7 @@ from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.limits import UNBOUNDED
 from gpcompile.compiler.policy.interface import Interface, Signal, bounds_of, rests_of, stretch_of
 from gpcompile.compiler.policy.policy import Evidence
-from gpcompile.runtime.bytecode import encode
+from gpcompile.runtime.bytecode import actor_of, encode
 from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Actor, Seeds, waves
@@ -75,18 +75,27 @@ def _play(engine: Engine, players: Sequence[Player], seeds: Seeds) -> Rollouts:
     if len(graphs) == len(players):
         programs = encode(graphs, len(engine.interface.observations))
         return engine.run(programs, seeds, engine.episode_steps)
-    return Rollouts.joined((_play_stepwise(engine, player, seeds) for player in players), axis=0)
+    each = (play_one(engine, player, seeds) for player in players)
+    # An actor's episodes have neither of these.
+    alike = (x._replace(touches=x.touches[..., :0], memories=x.memories[..., :0]) for x in each)
+    return Rollouts.joined(alike, axis=0)
 
 
-def _play_stepwise(engine: Engine, player: Player, seeds: Seeds) -> Rollouts:
-    """Few episodes are held at a time."""
-    assert not isinstance(player, Graph), "graphs and actors do not play together"
+def play_one(engine: Engine, player: Player, seeds: Seeds) -> Rollouts:
+    """Of an actor's episodes, few are held at a time."""
+    if isinstance(player, Graph):
+        return _play(engine, [player], seeds)
     parts = [seeds[part] for part in waves(len(seeds), _HELD)]
     actions = engine.interface.actions
     played = (
         Rollouts.from_trajectories(engine.record(player, part), part, actions) for part in parts
     )
     return Rollouts.joined(played, axis=1)
+
+
+def as_actor(player: Player, task: Task) -> Actor:
+    size = len(task.interface.observations)
+    return actor_of(player, size) if isinstance(player, Graph) else player
 
 
 def constant_graph(actions: Iterable[float]) -> Graph:
@@ -99,11 +108,11 @@ def idle_graph(interface: Interface) -> Graph:
 
 
 def gather_evidence(
-    task: Task, engine: Engine, graphs: Sequence[Graph], episodes: int, seed: int
+    task: Task, engine: Engine, players: Sequence[Player], episodes: int, seed: int
 ) -> tuple[list[Evidence], Rollouts]:
     """Also returns the episodes behind the evidence; the last policy there does nothing."""
     idle, steps = idle_graph(engine.interface), engine.episode_steps
-    rollouts = fresh_episodes(engine, [*graphs, idle], episodes, seed, Stream.REPORTING)
+    rollouts = fresh_episodes(engine, [*players, idle], episodes, seed, Stream.REPORTING)
     early = rollouts.ended & (rollouts.lengths < steps)
     evidence = [
         Evidence(

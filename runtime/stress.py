@@ -12,12 +12,19 @@ from msgspec import Struct
 
 from gpcompile.compiler.ir.graph import Graph, inputs_read
 from gpcompile.compiler.policy.conditions import FACTORS, KINDS, OF_SENSORS, Condition
+from gpcompile.compiler.policy.interface import names_of
 from gpcompile.compiler.policy.policy import Margin
-from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.conditions.setup import probe_word
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.engines.base import Engine
-from gpcompile.runtime.evaluation import Stream, fresh_episodes, fresh_seeds, idle_graph
+from gpcompile.runtime.evaluation import (
+    Player,
+    Stream,
+    fresh_episodes,
+    fresh_seeds,
+    idle_graph,
+    play_one,
+)
 from gpcompile.runtime.tasks.task import Task
 
 SHORT = ("delay", "mass", "strength", "friction")
@@ -50,7 +57,7 @@ class _Ladder(NamedTuple):
 def find_margins(
     task: Task,
     engine: Engine,
-    graph: Graph,
+    player: Player,
     episodes: int,
     seed: int,
     kinds: Sequence[str] = KINDS,
@@ -58,7 +65,7 @@ def find_margins(
 ) -> Margins:
     """`engine` is open on the task as it is."""
     played = fresh_episodes(
-        engine, [graph, idle_graph(task.interface)], episodes, seed, Stream.REPORTING
+        engine, [player, idle_graph(task.interface)], episodes, seed, Stream.REPORTING
     )
     (mean, idle), gaps = played.returns.mean(axis=1).tolist(), np.subtract(*played.returns)
     leads = gaps.mean() > 2 * gaps.std() / np.sqrt(episodes) + 1e-6 * abs(idle)
@@ -66,14 +73,14 @@ def find_margins(
         task.varying.subject().refusals if task.varying else dict.fromkeys(kinds, "it takes none")
     )
     notes = refusals if leads else dict.fromkeys(kinds, _NO_LEAD)
-    probes = [x for x in _probes(task, graph, kinds) if x.kind not in notes]
+    probes = [x for x in _probes(task, player, kinds) if x.kind not in notes]
     threshold, found = mean - _LOSS * (mean - idle), dict[str, Margin]()
     if probes:
         spreads = np.nan_to_num(played.samples[0].std(axis=0))
         # A trial has too few episodes to be worth a second compile for a GPU.
         name = {"gymnasium": "auto", "cuda": "native"}.get(engine.name, engine.name)
         probing = open_engine(task.under(task.conditions, probes), name, width=512, threads=threads)
-        trial = _Trial(probing, graph, episodes, seed, threshold, float(played.returns.min()))
+        trial = _Trial(probing, player, episodes, seed, threshold, float(played.returns.min()))
         found = _searched(task, trial, probes, [_ladder(task, x, spreads) for x in probes])
     margins = [
         margin
@@ -87,7 +94,7 @@ def find_margins(
     return Margins(mean, idle, threshold, engine.name, margins)
 
 
-def _probes(task: Task, graph: Graph, kinds: Sequence[str]) -> list[Condition]:
+def _probes(task: Task, player: Player, kinds: Sequence[str]) -> list[Condition]:
     period, steps = task.interface.period or 0, task.episode_steps
     trained = max((x.high for x in task.conditions if x.kind == "delay"), default=0)
     longest = min(max(_MOST_PERIODS * period, 2 * trained), steps * period)
@@ -95,7 +102,8 @@ def _probes(task: Task, graph: Graph, kinds: Sequence[str]) -> list[Condition]:
         "delay": Condition("delay", 0, longest),
         "push": Condition("push", 0, 0, every=min(_PUSH_SECONDS, steps * period / 2)),
     }
-    sensors = [task.interface.observations[k].name for k in inputs_read(graph)]
+    names = names_of(task.interface.observations)
+    sensors = [names[k] for k in inputs_read(player)] if isinstance(player, Graph) else names
     return [
         own.get(kind, Condition(kind, 0, 0, part))
         for kind in kinds
@@ -153,7 +161,7 @@ def _search(origin: float, rungs: Sequence[float], whole: bool) -> _Search:
 
 class _Trial(NamedTuple):
     engine: Engine
-    graph: Graph
+    player: Player
     episodes: int
     seed: int
     threshold: float
@@ -163,9 +171,8 @@ class _Trial(NamedTuple):
         """Each is the number of a probe, and its value."""
         starts = fresh_seeds(self.episodes, self.seed, Stream.REPORTING) & np.uint64(2**32 - 1)
         words = np.array([probe_word(*own) for own in tries], np.uint64)
-        programs = encode([self.graph], len(self.engine.interface.observations))
         seeds = (words[:, None] << np.uint64(32) | starts).ravel()
-        played = self.engine.run(programs, seeds, self.engine.episode_steps)
+        played = play_one(self.engine, self.player, seeds)
         returns = np.where(played.diverged, np.minimum(played.returns, self.worst), played.returns)
         return list(returns.reshape(len(tries), -1).mean(axis=1) >= self.threshold)
 
@@ -215,4 +222,4 @@ def _margin(
     low, high, least, most = (
         x if x is None else float(f"{x * scale:.4g}") for x in (*ends, *furthest)
     )
-    return Margin(probe.key, low, high, ladder.unit, trained, (least or 0, most or 0))
+    return Margin(probe.key, low, high, ladder.unit, trained, (least or 0.0, most or 0.0))

@@ -1,6 +1,6 @@
 """Episodes played one step at a time from Python, for those who need to see every step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -25,9 +25,12 @@ class Step(NamedTuple):
 
 
 class Stepper(Protocol):
-    """A few episodes side by side. One that is over keeps its observation and its flags."""
+    """Episodes side by side. One that is over keeps its observation and its flags, and earns 0."""
 
     def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]: ...
+
+    def restart(self, which: NDArray[np.intp], seeds: Seeds) -> NDArray[np.float32]:
+        """New episodes in these places, while the others go on. Gives their observations."""
 
     def step(self, raw_action: NDArray[np.float32]) -> Step: ...
 
@@ -79,9 +82,22 @@ def play(
 def play_in_waves(
     stepper: Stepper, width: int, act: Actor, seeds: Seeds, steps: int, noise: Any
 ) -> list[Trajectory]:
-    """For more episodes than the `width` that the stepper has room for."""
+    """At most `width` episodes at a time."""
     parts = (play(stepper, act, seeds[part], steps, noise) for part in waves(len(seeds), width))
     return [episode for part in parts for episode in part]
+
+
+def as_table(episodes: Sequence[Trajectory]) -> NDArray[np.float32]:
+    """What was acted on, as [step, episode, n]. An episode that is over repeats its last."""
+    steps = np.arange(max(len(x.rewards) for x in episodes))
+    return np.stack([x.observations[steps.clip(max=len(x.rewards) - 1)] for x in episodes], axis=1)
+
+
+def followed(act: Actor, table: NDArray[np.float32]) -> NDArray[np.float32]:
+    """What an actor would have asked for, had it seen those episodes."""
+    getattr(act, "reset", list)()
+    with np.errstate(all="ignore"):
+        return np.array([act(rows) for rows in table], np.float32)
 
 
 def waves(count: int, width: int) -> list[slice]:

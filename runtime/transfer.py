@@ -121,25 +121,39 @@ def graph_for(policy: Policy, task: Task) -> Graph:
     own, graph, target = policy.interface, graph_of(policy), task.interface
     wires = wiring(own, inputs_read(graph), target)
     graph, actions = rewired(graph, wires), [own.actions[k] for k in wires.actions]
-    if own.period and target.period and own.period != target.period:
-        notify(f"Note: the policy is for a period of {own.period:g} s, not {target.period:g} s.")
+    note_period(own, target)
     if _guards(actions) == _guards(target.actions):
         return graph
-    stretches = own.task is not None and is_normalised(own.task) != task.normalised
-    if stretches:
-        notify(f"Note: each action's range is stretched onto that of {task.name}.")
+    stretches = stretches_for(own, actions, task)
     builder = Builder()
     values = builder.copy(graph := expanded(graph))
     outputs = []
-    for output, mine, theirs in zip(graph.outputs, actions, target.actions, strict=True):
+    for k, (output, mine) in enumerate(zip(graph.outputs, actions, strict=True)):
         value = _guarded(builder, values[output], mine, has_memory(graph))
-        if stretches:
-            (old_gain, old_offset), (gain, offset) = stretch_of(mine), stretch_of(theirs)
-            value = builder.apply("sub", value, builder.const(old_offset))
-            value = builder.apply("mul", value, builder.const(gain / (old_gain or 1)))
-            value = builder.apply("add", value, builder.const(offset))
+        for op, constant in (
+            zip(("sub", "mul", "add"), stretches[k], strict=True) if stretches else ()
+        ):
+            value = builder.apply(op, value, builder.const(constant))
         outputs.append(value)
     return builder.finish(outputs)
+
+
+def note_period(own: Interface, task: Interface) -> None:
+    if own.period and task.period and own.period != task.period:
+        notify(f"Note: the policy is for a period of {own.period:g} s, not {task.period:g} s.")
+
+
+def stretches_for(
+    own: Interface, actions: Sequence[Signal], task: Task
+) -> list[tuple[float, float, float]]:
+    """For each action, what to subtract, multiply by and add; or nothing, if none is stretched."""
+    if _guards(actions) == _guards(task.interface.actions):
+        return []
+    if own.task is None or is_normalised(own.task) == task.normalised:
+        return []
+    notify(f"Note: each action's range is stretched onto that of {task.name}.")
+    pairs = zip(map(stretch_of, actions), map(stretch_of, task.interface.actions), strict=True)
+    return [(middle, gain / (old or 1), offset) for (old, middle), (gain, offset) in pairs]
 
 
 def _guards(actions: Sequence[Signal]) -> list[tuple[float, ...]]:

@@ -13,6 +13,6 @@ def worst_reward(episodes: Sequence[Trajectory]) -> float:
     return float(min(episode.rewards.min(initial=0) for episode in episodes))
 
 
-def divergence_penalty(worst: float, steps_left: Any, discount: float, xp: Any = np) -> Any:
+def divergence_penalty(worst: Any, steps_left: Any, discount: float) -> Any:
     """The reward of a step that diverged: as if it and all that were left had been the worst."""
-    return worst * xp.minimum(steps_left, 1 / max(1 - discount, 1e-9))
+    return worst * np.minimum(steps_left, 1 / max(1 - discount, 1e-9))

@@ -11,8 +11,8 @@ from gpcompile.compiler.policy.genomes import Genome
 from gpcompile.compiler.policy.policy import Equations
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.runtime.engines.base import Engine
+from gpcompile.runtime.networks.perceptron import Perceptron
 from gpcompile.runtime.tasks.task import Task
-from gpcompile.runtime.trajectories import Actor
 from gpcompile.search.history import Record
 
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -22,7 +22,7 @@ Minutes = Annotated[float, Meta(gt=0, le=1e6)]
 Generations = Annotated[int, Meta(ge=1, le=10**9)]
 Steps = Annotated[int, Meta(ge=1, le=10**12)]
 
-Command = Literal["evolve", "learn", "train"]  # the last runs only in studies
+Command = Literal["evolve", "learn"]
 
 
 class RunSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -38,13 +38,7 @@ class RunSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     conditions: dict[str, Any] | None = None  # on top of the task's own
 
 
-class Network(NamedTuple):
-    act: Actor
-    weights: list[np.ndarray]  # of the observations' normaliser, and then of the policy
-    parameters: int  # of the policy
-
-
-Contender = Genome | Equations | Prototypes | Network
+Contender = Genome | Equations | Prototypes | Perceptron
 
 
 class Optimizer(Protocol):

@@ -103,9 +103,12 @@ def fewest_flags(settings: RunSettings, task: Task) -> tuple[list[str], bool]:
     given: dict[str, Any] = {"task": settings.task}
     for key in (x for x in method.flags if x in settings.__struct_fields__):
         # The number of prototypes is the first thing that a reader asks.
-        if (value := getattr(settings, key)) != getattr(meaning(given), key) or key == method.name:
+        value = getattr(settings, key)
+        if value not in (None, getattr(meaning(given), key)) or key == method.name:
             given[key] = value
-    flags = [f"--{key.replace('_', '-')} {x}".removesuffix(".0") for key, x in given.items()]
+    spelt = {"algorithm": "method"} if method.command == "learn" else {}
+    words = (f"--{spelt.get(key, key).replace('_', '-')} {x}" for key, x in given.items())
+    flags = [word.removesuffix(".0") for word in words]
     return flags[1:], meaning(given) == settings
 
 

@@ -18,6 +18,7 @@ from gpcompile.compiler.policy.policy import Policy, graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.compiler.policy.storage import read_policy
 from gpcompile.compiler.text import task_label
+from gpcompile.runtime.networks.reading import Network, network_path, read_network
 from gpcompile.runtime.tasks import with_evidence_checked
 from gpcompile.search.history import Iteration
 from gpcompile.search.runs import folder as run_folder
@@ -51,6 +52,8 @@ def read_runs(source: Path) -> list[RunResult]:
         return [_run_of_study(source, job) for job in study_folder.read_jobs(source)]
     if os.path.isfile(source / run_folder.POLICY):
         return [_single_run(source)]
+    if path := network_path(source):
+        return [_network_run(read_network(path))]
     if run_folder.holds_run(source):
         raise InputError(f"the run in {source} has no policy yet. Finish it with --resume.")
     raise InputError(f"{source} is the folder of neither a run nor a study.")
@@ -126,7 +129,7 @@ def _run_of_study(study: Path, job: Job) -> RunResult:
         value=statistics.fmean(result.returns),
         history=run_folder.read_history(folder),
         front=result.front,
-        policy=None if job.kind == "train" else read_policy(folder / run_folder.POLICY),
+        policy=None if result.parameters else read_policy(folder / run_folder.POLICY),
         parameters=result.parameters,
         diverged=result.diverged,
     )
@@ -135,7 +138,9 @@ def _run_of_study(study: Path, job: Job) -> RunResult:
 def _single_run(folder: Path) -> RunResult:
     policy = with_evidence_checked(read_policy(folder / run_folder.POLICY))
     if policy.evidence is None:
-        raise InputError(f"{folder / run_folder.POLICY} was edited or imported, so has no returns.")
+        raise InputError(
+            f"{folder / run_folder.POLICY} was edited or never run, so has no returns."
+        )
     smaller = map(read_policy, run_folder.front_paths(folder)[:-1])
     front = [
         (count_operations(graph_of(x)), x.evidence.mean) for x in (*smaller, policy) if x.evidence
@@ -151,4 +156,19 @@ def _single_run(folder: Path) -> RunResult:
         front=front,
         policy=policy,
         diverged=policy.evidence.diverged,
+    )
+
+
+def _network_run(network: Network) -> RunResult:
+    label = network.label
+    if not (label and label.evidence and label.provenance):
+        raise InputError(f"{network.path} was not learned by gpcompile, so has no returns.")
+    return RunResult(
+        task_label(str(label.interface.task)),
+        str(label.provenance.settings.get("algorithm")),
+        str(label.provenance.seed),
+        label.evidence.mean,
+        history=run_folder.read_history(network.path.parent),
+        parameters=network.parameters,
+        diverged=label.evidence.diverged,
     )

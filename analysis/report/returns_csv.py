@@ -1,8 +1,6 @@
 """A CSV of task,method,seed,return, as programs and spreadsheets save it."""
 
-import csv
 import io
-import itertools
 import math
 import re
 from collections.abc import Iterator
@@ -10,6 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpcompile.analysis.tables import FORMULA_STARTS
+from gpcompile.compiler.csv_files import (
+    NO_VALUE,
+    decimal_mark,
+    plain,
+    possible_headers,
+    rows_below,
+    value_of,
+)
 from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.files import read_text
 
@@ -17,15 +23,6 @@ COLUMNS = ("task", "method", "seed", "return")
 MAX_ROWS = 20_000
 MAX_NAME = 200  # characters
 MAX_RETURN = 1e100  # in size, so that no figure's arithmetic overflows
-
-_SEPARATORS = ",;\t|"
-_TITLE_LINES = 100  # at most, above the header
-_NO_VALUE = {"", "-", "nan", "na", "n/a", "#n/a", "null", "none", "inf", "-inf", "+inf"}
-# For each decimal mark, a number whose thousands may be set off by the other mark.
-_NUMBERS = {
-    mark: re.compile(rf"[+-]?([1-9]\d{{0,2}}([{other}]\d{{3}})+|\d*)([{mark}]\d*)?(e[+-]?\d+)?")
-    for mark, other in (".,", ",.")
-}
 
 
 class Row(NamedTuple):
@@ -40,13 +37,10 @@ def read_returns(path: Path) -> list[Row]:
     """Names that differ only in letter case are one, under their first spelling."""
     text = read_text(path)
     with located(path):
-        try:
-            cells = dict(_cells_by_line(text))
-        except csv.Error as error:
-            raise InputError(f"this is not valid CSV: {error}.") from None
-        numbers = {line: _plain(row[3]) for line, row in cells.items()}
-        numbers = {line: x for line, x in numbers.items() if x not in _NO_VALUE}
-        mark = _decimal_mark(numbers)
+        cells = dict(_cells_by_line(text))
+        numbers = {line: plain(row[3]) for line, row in cells.items()}
+        numbers = {line: x for line, x in numbers.items() if x not in NO_VALUE}
+        mark = decimal_mark(numbers.items(), "return")
         tasks: dict[str, str] = {}
         methods: dict[str, str] = {}
         first_lines: dict[tuple[str, ...], int] = {}
@@ -77,19 +71,11 @@ def _cells_by_line(text: str) -> Iterator[tuple[int, list[str]]]:
     if text.count("\n") > 10 * MAX_ROWS:
         raise InputError(f"it may have at most {MAX_ROWS:,} rows, and ten times as many lines.")
     above, separator, header = _find_header(lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    rows = (row for row in reader if "".join(row).strip())
     places = [header.index(name) for name in COLUMNS]
-    for count, row in enumerate(rows):
-        line = above + reader.line_num
+    for count, (line, row) in enumerate(rows_below(lines, above, separator, len(header))):
         if count == MAX_ROWS:
             raise InputError(f"it may have at most {MAX_ROWS:,} rows.")
-        if "".join(row[len(header) :]).strip():
-            raise InputError(
-                f"line {line} has more cells than the header. "
-                f"Put quotes around any name or number that holds {separator!r}."
-            )
-        own = [_unescaped(row[k].strip()) if k < len(row) else "" for k in places]
+        own = [_unescaped(row[k]) for k in places]
         if tuple(x.lower() for x in own) == COLUMNS:
             continue  # files that were joined repeat their header
         for name, cell in zip(COLUMNS, own, strict=True):
@@ -102,16 +88,13 @@ def _cells_by_line(text: str) -> Iterator[tuple[int, list[str]]]:
 
 def _find_header(lines: io.StringIO) -> tuple[int, str, list[str]]:
     lacking = list(COLUMNS)
-    written = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
-    for number, line in itertools.islice(written, _TITLE_LINES):
-        for separator in _SEPARATORS:
-            cells = next(csv.reader([line[:20_000]], delimiter=separator, skipinitialspace=True))
-            header = [cell.strip().lower() for cell in cells]
-            lacking = min(lacking, [x for x in COLUMNS if x not in header], key=len)
-            if not lacking:
-                for name in (x for x in COLUMNS if header.count(x) > 1):
-                    raise InputError(f"line {number} has two columns named {name}. Remove one.")
-                return number, separator, header
+    for number, separator, cells in possible_headers(lines):
+        header = [cell.lower() for cell in cells]
+        lacking = min(lacking, [x for x in COLUMNS if x not in header], key=len)
+        if not lacking:
+            for name in (x for x in COLUMNS if header.count(x) > 1):
+                raise InputError(f"line {number} has two columns named {name}. Remove one.")
+            return number, separator, header
     raise InputError(
         f"it needs a header with the columns {', '.join(COLUMNS)}, but lacks {', '.join(lacking)}."
     )
@@ -122,32 +105,8 @@ def _unescaped(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and cell[1:].startswith(FORMULA_STARTS) else cell
 
 
-def _plain(number: str) -> str:
-    ungrouped = re.sub(r"(?<=\d)[\s'_](?=\d{3}(?!\d))", "", number)
-    return ungrouped.replace("\N{MINUS SIGN}", "-").lower()
-
-
-def _decimal_mark(numbers: dict[int, str]) -> str:
-    """The one that fits every number of the file."""
-    marks = set(_NUMBERS)
-    for line, number in numbers.items():
-        fitting = {mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(number)}
-        if not fitting or not re.match(r"[+-]?[.,]?\d", number):
-            raise InputError(f"line {line}: the return {number!r} is not a number.")
-        if not (marks := marks & fitting):
-            raise InputError(f"line {line}: {number} has another decimal mark than earlier lines.")
-    if len(marks) > 1:
-        for line, number in numbers.items():
-            if "," in number:
-                raise InputError(
-                    f"line {line}: the comma in {number} could mark decimals or thousands. "
-                    "Save the returns with a decimal point, and no mark for thousands."
-                )
-    return max(marks)  # the point, if both fit
-
-
 def _value(number: str, mark: str, line: int) -> float:
-    value = float(number.replace("," if mark == "." else ".", "").replace(",", "."))
+    value = value_of(number, mark)
     if abs(value) > MAX_RETURN:
         raise InputError(f"line {line}: the return {number} is beyond ±{MAX_RETURN:g}.")
     return value

@@ -7,7 +7,7 @@ import shutil
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -25,6 +25,8 @@ from gpcompile.compiler.generated_files import (
 )
 from gpcompile.compiler.policy.storage import read_policy, with_task, write_policy
 from gpcompile.compiler.text import is_task_file
+from gpcompile.runtime.networks.label import label_of, set_label
+from gpcompile.runtime.networks.reading import NETWORK
 from gpcompile.search.methods import first_difference
 from gpcompile.search.runs.locking import check_empty
 
@@ -32,6 +34,16 @@ MANIFEST, RESULT, RETURNS = "study.json", "result.json", "returns.csv"
 _RUNS, _UNFINISHED = "runs", "unfinished"
 _VERSION = 1
 _MAX_BYTES = 64_000_000
+_FORMER_DEFAULTS: dict[str, dict[str, float]] = {
+    "ppo": {
+        "steps": 1_000_000,
+        "num_envs": 64,
+        "batch_size": 8,
+        "num_minibatches": 8,
+        "discounting": 0.97,
+    },
+    "sac": {"num_envs": 16, "batch_size": 64, "grad_updates_per_step": 4},
+}
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -94,7 +106,7 @@ def begin(study: Path, jobs: Sequence[Job]) -> list[Job]:
     for job in jobs:
         # Its checkpoints are found by its settings, as they were spelt when it began.
         if (old := earlier.get(folder_of(study, job))) and not _difference(old, job):
-            job = replace(job, settings=old.settings)
+            job = replace(job, settings=old.settings, kind=old.kind)
         elif old:
             stale.append(scratch_of(study, old))
         listed.append(job)
@@ -127,12 +139,23 @@ def _difference(old: Job, new: Job) -> str | None:
         ("the study's episodes", old.episodes, new.episodes),
         ("episode_seed", old.episode_seed, new.episode_seed),
     ]
-    for key, was, now in filter(None, [first_difference(old.settings, new.settings), *scoring]):
+    for key, was, now in filter(
+        None, [first_difference(_migrated(old, new), new.settings), *scoring]
+    ):
         if was != now:
             return f"with {key} = {was!r}, not {now!r}. Set it back, rename the method"
     if not old.task_version.matches(new.task_version):
         return "from before its task was edited. Set the task back"
     return None
+
+
+def _migrated(old: Job, new: Job) -> dict[str, Any]:
+    """PPO and SAC have other defaults than in version 0.1.0, which is no change of the user's."""
+    if old.kind != "train" or old.settings["algorithm"] != new.settings["algorithm"]:
+        return old.settings
+    former = _FORMER_DEFAULTS[new.settings["algorithm"]]
+    stated = {key: x for key, x in old.settings.items() if (key, x) not in former.items()}
+    return new.settings | stated
 
 
 def save(study: Path, delivery: Delivery) -> None:
@@ -142,12 +165,24 @@ def save(study: Path, delivery: Delivery) -> None:
         set_aside(folder)
     for name, content in delivery.files.items():
         write_output(folder / name, content)
-        if name.endswith(".json") and is_task_file(task := result.job.task):
-            # Its path counted from the worker's folder.
-            write_policy(with_task(read_policy(folder / name), task), folder / name)
+        if is_task_file(result.job.task):
+            _set_task(folder / name, result.job.task)
     write_json(folder / RESULT, result)
     if result.error is None:  # after a passing error, the checkpoints are worth keeping
         shutil.rmtree(scratch_of(study, result.job), ignore_errors=True)
+
+
+def _set_task(path: Path, task: str) -> None:
+    """A task file's path counted from the worker's folder."""
+    if path.suffix == ".json":
+        write_policy(with_task(read_policy(path), task), path)
+    elif path.name == NETWORK:
+        import onnx
+
+        label = label_of(model := onnx.load(path), path.parent)
+        assert label is not None
+        set_label(model, replace(label, interface=replace(label.interface, task=task)), path.parent)
+        write_output(path, model.SerializeToString())
 
 
 def tidy(study: Path) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -41,7 +41,7 @@ class Job(Struct, frozen=True):
     task: str
     method: str
     seed: int
-    kind: Command
+    kind: Command | Literal["train"]  # the last is PPO or SAC, as version 0.1.0 stored them
     settings: dict[str, Any]
     episodes: int
     episode_seed: int

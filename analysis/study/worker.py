@@ -17,8 +17,9 @@ from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.engines.cuda.sharing import side_by_side
 from gpcompile.runtime.evaluation import Player, Stream, fresh_episodes
+from gpcompile.runtime.networks.perceptron import Perceptron
 from gpcompile.runtime.trajectories import waves
-from gpcompile.search.method import Network
+from gpcompile.search.methods import method_for
 from gpcompile.search.runs import folder as run_folder
 from gpcompile.search.runs.resume import make_request
 from gpcompile.search.runs.run import run
@@ -59,7 +60,7 @@ def _perform(work: Work) -> Delivery:
         except Exception as error:
             return failure(job, error)
         finally:
-            if job.kind == "train" and "jax" in sys.modules:
+            if job.kind == "learn" and "jax" in sys.modules:
                 sys.modules["jax"].clear_caches()  # a worker lives for many runs
 
 
@@ -69,10 +70,12 @@ def failure(job: Job, error: Exception) -> Delivery:
 
 def _result(job: Job, folder: Path) -> Result:
     given = {key: value for key, value in job.settings.items() if value is not None}
-    request = make_request(job.kind, folder, given, None, run_folder.holds_run(folder))
+    request = make_request(
+        method_for(given).command, folder, given, None, run_folder.holds_run(folder)
+    )
     if not job.task_version.matches(request.task.version):
         raise InputError(f"{job.task} is not what it was where and when the study began.")
-    champion, last, finished, front, verdict = run(request, folder)
+    champion, _, last, finished, front, verdict = run(request, folder)
     if not finished:
         raise KeyboardInterrupt  # the run took a signal that was meant for the whole study
     if verdict and not verdict.passed:
@@ -80,9 +83,9 @@ def _result(job: Job, folder: Path) -> Result:
             raise CheckError(verdict.summary)
         # That can happen to a chaotic policy. To drop those would bias the study.
         notify(f"Warning: {job}: {verdict.summary}")
-    policies = [] if isinstance(champion, Network) else [*(x for x, _ in front[:-1]), champion]
+    policies = [] if isinstance(champion, Perceptron) else [*(x for x, _ in front[:-1]), champion]
     graphs = list(map(graph_of, policies))
-    players: Sequence[Player] = [champion.act] if isinstance(champion, Network) else graphs
+    players: Sequence[Player] = [champion] if isinstance(champion, Perceptron) else graphs
     # The same engine scores every method, whichever one it trained on.
     # For a task file that is MuJoCo itself, so that no flaw of a faster one can decide a study.
     judge = open_engine(request.task, "mujoco" if request.task.mujoco else "auto")
@@ -93,7 +96,7 @@ def _result(job: Job, folder: Path) -> Result:
         front=list(
             zip(map(count_operations, graphs), played.returns.mean(axis=1).tolist(), strict=False)
         ),
-        parameters=champion.parameters if isinstance(champion, Network) else None,
+        parameters=champion.parameters if isinstance(champion, Perceptron) else None,
         steps=last.steps,
         seconds=last.seconds,
         diverged=int(played.diverged[-1].sum()),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gpcompile.compiler.policy.conditions import amount
 from gpcompile.compiler.policy.interface import Signal
-from gpcompile.compiler.policy.policy import Evidence, Margin
+from gpcompile.compiler.policy.policy import Evidence, Fit, Margin
 from gpcompile.compiler.text import printable
 
 
@@ -33,6 +33,20 @@ def efforts(evidence: Evidence, actions: Sequence[Signal]) -> list[str]:
         for action, share, change in zip(
             actions, evidence.at_limits, evidence.mean_changes, strict=False
         )
+    ]
+
+
+def fit_in_words(fit: Fit, actions: Sequence[Signal]) -> list[str]:
+    return [
+        f"This law was fitted to the log {printable(fit.log)}, and has never been in a loop: it "
+        "has driven neither a robot nor a simulation. Its limits are those that the log shows.",
+        f"The log has {fit.rows:,} whole rows. Left out: {fit.dropped:,} with a value missing, "
+        f"and {fit.gaps:,} gaps in time. On its last {fit.held_out:,}, which were held out:",
+        *(
+            f"{printable(x.name)} misses by {error:g}{f' {printable(x.unit)}'.rstrip()} (root mean "
+            f"square), where its own deviation is {deviation:g}."
+            for x, error, deviation in zip(actions, fit.errors, fit.deviations, strict=False)
+        ),
     ]
 
 

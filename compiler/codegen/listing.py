@@ -13,6 +13,7 @@ from gpcompile.compiler.codegen.aiming import Region
 from gpcompile.compiler.codegen.evidence_text import (
     efforts,
     endings,
+    fit_in_words,
     margins_in_words,
     second_opinion,
 )
@@ -264,6 +265,8 @@ class Listing:
 
     def evidence(self) -> list[str]:
         found = self.policy.evidence
+        if found is None and (fit := self.policy.fit):
+            return [x for line in fit_in_words(fit, self.interface.actions) for x in wrap(line)]
         if found is None:
             return ["No returns are recorded for this policy."]
         return [

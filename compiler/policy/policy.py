@@ -62,6 +62,18 @@ class Evidence(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     mean_changes: tuple[float, ...] = ()  # for each action, from one call to the next
 
 
+class Fit(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How well a law follows the last stretch of a log, which had no part in finding it."""
+
+    log: str  # its file's name
+    rows: int
+    held_out: int  # of those
+    dropped: int  # further rows, with a value missing
+    gaps: int  # in time
+    errors: tuple[float, ...]  # for each action, the root mean square
+    deviations: tuple[float, ...]  # of each action itself
+
+
 class Provenance(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """How the policy came to be."""
 
@@ -82,6 +94,7 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     source: Genome | Equations | Prototypes
     comments: dict[str, str] = {}  # a person's, by the name of the equation that each is about
     evidence: Evidence | None = None
+    fit: Fit | None = None
     provenance: Provenance
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from gpcompile.compiler.errors import InputError, check_version, located, unknown
 from gpcompile.compiler.files import read_text, relative_path
@@ -18,6 +19,7 @@ from gpcompile.compiler.policy.interface import Interface, Signal
 from gpcompile.compiler.policy.policy import (
     Equations,
     Evidence,
+    Fit,
     Margin,
     Opinion,
     Policy,
@@ -40,6 +42,7 @@ _STRUCTS = (
     Prototypes,
     Prototype,
     Evidence,
+    Fit,
     Opinion,
     Margin,
     Condition,
@@ -58,35 +61,35 @@ def read_policy(path: Path) -> Policy:
         document.pop("checksum", None)
         policy = _convert(document)
         validate(policy)
-    if policy.evidence and measured not in _digests_that_vouch(policy, version):
-        policy = msgspec.structs.replace(policy, evidence=None)
-    return _rebased(policy, path.resolve().parent, Path())
+    if (policy.evidence or policy.fit) and measured not in _digests_that_vouch(policy, version):
+        policy = replace(policy, evidence=None, fit=None)
+    return replace(policy, interface=rebased(policy.interface, path.resolve().parent, Path()))
 
 
 def write_policy(policy: Policy, path: Path) -> None:
     """Write a policy whole or not at all. One that could not be read back is refused."""
     validate(policy)
-    policy = _rebased(policy, Path(), path.parent)
+    policy = replace(policy, interface=rebased(policy.interface, Path(), path.parent))
     document: dict[str, Any] = {"format_version": FORMAT_VERSION}
     for key, value in msgspec.json.decode(msgspec.json.encode(policy)).items():
-        if value != {}:  # as most policies' comments are
+        if (key, value) not in (("comments", {}), ("fit", None)):
             document[key] = value
-        if key == "evidence" and value:
+        if key in ("evidence", "fit") and value:
             document["evidence_is_for"] = _digest(policy, _wiring(policy.interface))
     text = sealed(_lay_out(document, "").removesuffix("\n}"), ',\n  "checksum": "{}"\n}\n')
     write_sealed({path: text}, POLICY_MARK)
 
 
 def with_task(policy: Policy, task: str) -> Policy:
-    return msgspec.structs.replace(
-        policy, interface=msgspec.structs.replace(policy.interface, task=task)
-    )
+    return replace(policy, interface=replace(policy.interface, task=task))
 
 
-def _rebased(policy: Policy, old: Path, new: Path) -> Policy:
+def rebased(interface: Interface, old: Path, new: Path) -> Interface:
     """On disk, a task file's path counts from the policy. In memory, from the current folder."""
-    task = str(policy.interface.task)
-    return with_task(policy, relative_path(old / task, new)) if is_task_file(task) else policy
+    task = str(interface.task)
+    return (
+        replace(interface, task=relative_path(old / task, new)) if is_task_file(task) else interface
+    )
 
 
 def _digests_that_vouch(policy: Policy, version: int) -> list[str]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gpcompile.compiler.policy.interface import Interface, Signal, at_limits, guard
 from gpcompile.runtime.bytecode import Programs
-from gpcompile.runtime.trajectories import Actor, Seeds, Trajectory
+from gpcompile.runtime.trajectories import Actor, Seeds, Stepper, Trajectory
 
 
 class Rollouts(NamedTuple):
@@ -95,6 +95,9 @@ class Engine(Protocol):
 
     def record(self, act: Actor, seeds: Seeds, noise: Any = None) -> list[Trajectory]:
         """Whole episodes with every step kept. `noise` is a deviation for each action."""
+
+    def stepper(self, count: int) -> Stepper:
+        """For so many episodes side by side, which this process steps."""
 
 
 def usable_cores() -> int:

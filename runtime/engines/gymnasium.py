@@ -65,37 +65,46 @@ class GymnasiumStepper:
         self.low, self.high = space.low, space.high
 
     def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]:
-        self.steps_left = steps
-        self.over, self.ended, self.diverged = np.zeros((3, len(seeds)), bool)
-        setup, self.keys, self.steps = (
-            self.recipe.setup,
-            key_words(seeds),
-            np.zeros((len(seeds), 1)),
+        count, self.limit = len(seeds), steps
+        self.over, self.ended, self.diverged = np.zeros((3, count), bool)
+        self.keys, self.steps = key_words(seeds), np.zeros((count, 1))
+        # The newest first. NaN stands for rest.
+        shape = self.recipe.setup.history + 1, count, len(self.actions)
+        self.sent = np.full(shape, np.nan, np.float32)
+        return self._begin(np.arange(count), seeds)
+
+    def restart(self, which: NDArray[np.intp], seeds: Seeds) -> NDArray[np.float32]:
+        for k in () if self.recipe.reusable else which:
+            self.lanes[k].env = self.recipe.make()
+        self.over, self.ended, self.diverged = flags = np.array(
+            [self.over, self.ended, self.diverged]
         )
-        rests = guard(
-            np, np.full((len(seeds), len(self.actions)), np.nan, np.float32), self.actions
-        )
-        self.sent = [rests] * (setup.history + 1)  # the newest first
-        self.delays = np.broadcast_to(setup.delay(np, self.keys)[0], len(seeds)).astype(int)
+        flags[:, which], self.sent[:, which] = False, np.nan
+        self.keys[which], self.steps[which] = key_words(seeds), 0
+        return self._begin(which, seeds)
+
+    def _begin(self, which: NDArray[np.intp], seeds: Seeds) -> NDArray[np.float32]:
+        setup, count = self.recipe.setup, len(self.lanes)
+        self.delays = np.broadcast_to(setup.delay(np, self.keys)[0], count).astype(int)
+        bits = min(self.recipe.seed_bits, 32 if setup.probes else 64)
+        given = {k: x % 2**bits for k, x in zip(which.tolist(), seeds.tolist(), strict=True)}
         with user_code(self.name):
-            bits = min(self.recipe.seed_bits, 32 if setup.probes else 64)
-            return self._flat(self.vector.reset(seed=[x % 2**bits for x in seeds.tolist()])[0])
+            return self._flat(self.vector.reset(seed=list(map(given.get, range(count))))[0])[which]
 
     def step(self, raw_action: NDArray[np.float32]) -> Step:
-        self.sent = [guard(np, raw_action, self.actions), *self.sent[:-1]]
+        self.sent = np.concatenate([raw_action[None], self.sent[:-1]])
         self.steps = self.steps + ~self.over[:, None]
-        actions = np.array(self.sent)[self.delays, np.arange(len(self.lanes))].reshape(
-            self.low.shape
-        )
+        due = self.sent[self.delays, np.arange(len(self.lanes))]
+        actions = guard(np, due, self.actions).reshape(self.low.shape)
         # A float64 bound may lie a rounding inside its float32.
         actions = np.minimum(np.maximum(actions, self.low), self.high).astype(self.low.dtype)
         with user_code(self.name):
             seen, rewards, terminated, truncated, _ = self.vector.step(actions)
-        observations, self.steps_left = self._flat(seen), self.steps_left - 1
+        observations, late = self._flat(seen), self.steps[:, 0] >= self.limit
         valid = np.isfinite(rewards) & np.isfinite(observations).all(axis=1)
         self.diverged = self.diverged | ~valid
         self.ended = self.ended | (terminated & valid)
-        self.over = self.over | self.ended | self.diverged | truncated | (not self.steps_left)
+        self.over = self.over | self.ended | self.diverged | truncated | late
         for lane, over in zip(self.lanes, self.over.tolist(), strict=True):
             lane.held = over
         succeeded = self.ended & [lane.succeeded for lane in self.lanes]
@@ -119,7 +128,7 @@ class _Lane(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         if seed is not None:
-            self.observation, _ = self.env.reset(seed=seed)
+            self.observation, self.held = self.env.reset(seed=seed)[0], False
         return self.observation, {}
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:

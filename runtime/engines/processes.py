@@ -64,6 +64,9 @@ class ProcessEngine:
         jobs = [(True, act, seeds[part], self.episode_steps, noise) for part in parts]
         return [trajectory for part in self._spread(_play, jobs) for trajectory in part]
 
+    def stepper(self, count: int) -> Stepper:
+        return self._make(count, True)
+
     def _shares(self, episodes: int) -> list[slice]:
         return waves(episodes, min(self._lanes, -(-episodes // self.threads)))
 

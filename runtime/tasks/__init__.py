@@ -67,7 +67,7 @@ def is_normalised(name: str) -> bool:
 
 
 def task_of(
-    policy: Policy,
+    own: Interface | None,
     name: str | None = None,
     backend: str | None = None,
     *,
@@ -78,7 +78,7 @@ def task_of(
 
     On its own task, it meets the conditions that it was given, unless the caller gives others.
     """
-    own = policy.interface
+    own = own or Interface(observations=(), actions=())
     wanted = canonical(name) if name else own.task
     if wanted is None:
         raise InputError("the policy names no task. Give one with --task.")

@@ -100,7 +100,7 @@ def check_tuning(settings: EvolutionSettings, task: Task, start: Graph | None) -
     if name == "linear" and start is not None:
         raise InputError("linear always starts from doing nothing; use the default with --from.")
     if text := getattr(settings, "sketch", None):
-        _check_sketch(parse_sketch(text, task.interface), settings, start is None or keeps)
+        check_sketch_size(parse_sketch(text, task.interface), settings, start is None or keeps)
     elif keeps and start is None:
         raise InputError("there is no structure to keep without a policy; give one with --from.")
     elif keeps and start is not None and not any(node.op == "const" for node in start.nodes):
@@ -108,7 +108,7 @@ def check_tuning(settings: EvolutionSettings, task: Task, start: Graph | None) -
     _check_shared(settings, task, start, can_shrink=not keeps)
 
 
-def _check_sketch(sketch: Sketch, settings: EvolutionSettings, is_kept: bool) -> None:
+def check_sketch_size(sketch: Sketch, settings: EvolutionSettings, is_kept: bool) -> None:
     size, limit = sketch_size(sketch), settings.max_operations
     if sketch.holes and keeps_structure(settings):
         raise InputError("a hole has no structure to keep. Leave out --keep-structure.")

@@ -1,1 +1,1 @@
-"""PPO and SAC, the neural baselines of a study."""
+"""PPO and SAC."""

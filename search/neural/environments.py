@@ -1,80 +1,102 @@
 """Episodes side by side for PPO and SAC. One that is over gives way to a fresh start."""
 
-from functools import partial
+import time
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from brax.training.types import Transition
+from msgspec import Struct
+from numpy.typing import NDArray
 
-from gpcompile.compiler.policy.interface import stretch_of
-from gpcompile.runtime import episodes
-from gpcompile.runtime.simulator import Simulator
+from gpcompile.runtime.engines.base import Engine
+from gpcompile.runtime.evaluation import draw_seeds
+from gpcompile.runtime.networks.perceptron import Rows, Senses
+from gpcompile.runtime.trajectories import Seeds, Step
 from gpcompile.search.divergence import divergence_penalty
 
 
-class VectorState(NamedTuple):
-    episodes: Any
-    returns: jax.Array  # of each episode so far
-    last_returns: jax.Array  # of the one before it, or NaN if that has been reported
+class Transitions(NamedTuple):
+    """Arrays with a row for each episode. After an end, `next_features` are the new start's."""
+
+    features: Rows
+    reward: Rows
+    discount: Rows  # 0 where the episode is over
+    truncation: Rows  # 1 where only its time ran out
+    next_features: Rows
 
 
-class VectorEnv(NamedTuple):
-    simulator: Simulator
-    size: int
-    discount: float
+class Running(Struct):
+    """Episodes under way. Not every simulator can be saved, but each can play them again."""
 
-    def stretch(self, action: Any) -> Any:
-        """A network's actions run from -1 to 1."""
-        gains, offsets = np.array([*map(stretch_of, self.simulator.interface.actions)], "f").T
-        return gains * action + offsets
+    seeds: np.ndarray
+    ages: np.ndarray
+    actions: np.ndarray  # [age, episode, action]
 
-    def reset(self, key: jax.Array) -> VectorState:
-        return VectorState(self._begin(key), jnp.zeros(self.size), jnp.full(self.size, jnp.nan))
 
-    def step(
-        self, state: VectorState, policy: Any, key: jax.Array, worst: Any
-    ) -> tuple[VectorState, Any]:
-        """Also gives the transitions, as Brax's losses take them. `worst` is a step's reward."""
-        action_key, reset_key = jax.random.split(key)
-        before = state.episodes._replace(
-            stats=state.episodes.stats._replace(total=jnp.zeros(self.size))
+class VectorEnv:
+    """Actions run from -1 to 1. `worst` is the least reward of a step."""
+
+    def __init__(
+        self, engine: Engine, senses: Senses, seeds: Seeds, discount: float, worst: float
+    ) -> None:
+        self.engine, self.senses, self.discount, self.worst = engine, senses, discount, worst
+        self.size, self.stepper = len(seeds), engine.stepper(len(seeds))
+        self.gains, self.offsets = senses.stretch()
+        longest = -(-engine.episode_steps // senses.repeat)
+        self.actions = np.zeros((longest, self.size, len(self.gains)), np.float32)
+        self.finished: list[float] = []  # returns, until somebody takes them
+        self._reset(seeds)
+
+    @property
+    def state(self) -> Running:
+        return Running(self.seeds, self.ages, self.actions[: self.ages.max()])
+
+    @state.setter
+    def state(self, state: Running) -> None:
+        self._reset(state.seeds)
+        for left in range(len(state.actions), 0, -1):
+            # A younger episode joins later. Until then, what its place plays does not matter.
+            self._advance(state.actions[(state.ages - left).clip(0), np.arange(self.size)])
+            joining = np.flatnonzero(state.ages == left - 1)
+            self._restart(joining, state.seeds[joining])
+
+    def step(self, action: Rows, rng: np.random.Generator) -> Transitions:
+        features, began = self.features, time.perf_counter()
+        step = self._advance(action)
+        over = np.flatnonzero(step.over)
+        steps_left = len(self.actions) - self.ages + 1
+        lost = np.where(step.diverged, self.worst * self.senses.repeat, 0)
+        self.finished += (self.returns + lost * steps_left)[over].tolist()
+        self._restart(over, draw_seeds(rng, len(over)))
+        self.engine.kernel_seconds += time.perf_counter() - began
+        reward = step.rewards + divergence_penalty(lost, steps_left, self.discount)
+        timed_out = step.over & ~step.ended & ~step.diverged
+        reward, discount, truncation = np.array([reward, ~step.over, timed_out], np.float32)
+        return Transitions(features, reward, discount, truncation, self.features)
+
+    def _reset(self, seeds: Seeds) -> None:
+        self.seeds, self.ages, self.returns = (
+            seeds.copy(),
+            np.zeros(self.size, int),
+            np.zeros(self.size),
         )
-        action, extras = policy(before.state.observation, action_key)
-        after = jax.vmap(partial(episodes.advance, self.simulator))(before, self.stretch(action))
-        over, diverged = after.steps_left <= 0, after.stats.diverged > 0
-        penalty = divergence_penalty(worst, before.steps_left, self.discount, jnp)
-        reward = jnp.where(diverged, penalty, after.stats.total)
-        truncated = over & ~diverged & (after.stats.ended == 0)
-        returns = state.returns + jnp.where(diverged, worst * before.steps_left, reward)
+        self.seen = self.stepper.reset(seeds, self.engine.episode_steps).copy()
+        self.features = self._first_features(self.seen).copy()
 
-        def restarted() -> Any:
-            return jax.tree.map(
-                jax.vmap(jnp.where),
-                jax.tree.map(lambda _: over, after),
-                self._begin(reset_key),
-                after,
-            )
+    def _advance(self, action: Rows) -> Step:
+        sent = self.gains * action + self.offsets
+        steps = [self.stepper.step(sent) for _ in range(self.senses.repeat)]
+        rewards, seen = np.sum([x.rewards for x in steps], axis=0), steps[-1].observations.copy()
+        self.actions[self.ages, np.arange(self.size)] = action
+        self.ages, self.returns = self.ages + 1, self.returns + rewards
+        with np.errstate(all="ignore"):  # an episode that diverged is about to be replaced
+            self.features, self.seen = self.senses.features(seen, self.seen, action), seen
+        return steps[-1]._replace(rewards=rewards)
 
-        after = jax.lax.cond(over.any(), restarted, lambda: after)
-        transition = Transition(
-            observation=before.state.observation,
-            action=action,
-            reward=reward,
-            discount=1 - over.astype(jnp.float32),
-            next_observation=after.state.observation,
-            extras={
-                "policy_extras": extras,
-                "state_extras": {"truncation": truncated.astype(jnp.float32)},
-            },
-        )
-        last_returns = jnp.where(over, returns, state.last_returns)
-        return VectorState(after, jnp.where(over, 0, returns), last_returns), transition
+    def _restart(self, which: NDArray[np.intp], seeds: Seeds) -> None:
+        if len(which):
+            self.seeds[which], self.ages[which], self.returns[which] = seeds, 0, 0
+            self.seen[which] = self.stepper.restart(which, seeds)
+            self.features[which] = self._first_features(self.seen[which])
 
-    def _begin(self, key: jax.Array) -> Any:
-        begin = partial(episodes.begin, self.simulator)
-        steps = jnp.float32(self.simulator.episode_steps)
-        return jax.vmap(begin, (0, None, None))(
-            jax.random.split(key, self.size), steps, jnp.array(True)
-        )
+    def _first_features(self, seen: Rows) -> Any:
+        return self.senses.features(seen, seen, np.zeros((len(seen), len(self.gains)), np.float32))

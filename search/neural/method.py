@@ -21,16 +21,25 @@ def _start(task: Task, engine: Engine, settings: Any, start: Graph | None) -> Op
     return NetworkTrainer(task, engine, settings)
 
 
+def _status(settings: Any, record: Iteration) -> str:
+    """Episodes are long, and often none has ended in an iteration."""
+    return f"{record.steps:,} steps" + (
+        "" if record.mean is None else f"  return {record.mean:,.0f}"
+    )
+
+
 PPO, SAC = (
     Method(
         name,
-        "train",
+        "learn",
         settings,
         _start,
         network_defaults,
         check_network,
         choices={"preset": ("default", "paper")},
+        flags=("algorithm", "backend", "engine", "minutes", "steps", "seed"),
         record=Iteration,
+        status=_status,
     )
     for name, settings in (("ppo", PpoSettings), ("sac", SacSettings))
 )

@@ -1,67 +1,116 @@
-"""PPO on Brax's networks and loss. Its default network is the paper's: four layers of 32."""
+"""PPO on Brax's networks and loss."""
 
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
-from brax.training.acme import running_statistics
 from brax.training.agents.ppo import losses, networks
+from brax.training.types import Transition
 
-from gpcompile.search.neural.environments import VectorEnv, VectorState
+from gpcompile.runtime.engines.xla.compiling import COMPILER_OPTIONS
+from gpcompile.search.neural.acting import Experience, Moments, sampled, weights_of
+from gpcompile.search.neural.environments import Transitions, VectorEnv
 from gpcompile.search.neural.settings import PpoSettings
+
+_VALUE = 3.0  # what a typical reward is worth for ever, once it is scaled
+_LARGEST_GRADIENT = 1.0
 
 
 class PpoState(NamedTuple):
-    normaliser: Any
     params: Any
     adam: Any
 
-    @property
-    def policy(self) -> Any:
-        return self.params.policy
-
 
 class Ppo:
-    def __init__(self, env: VectorEnv, settings: PpoSettings) -> None:
-        self.env, self.settings, interface = env, settings, env.simulator.interface
-        self.networks = networks.make_ppo_networks(
-            len(interface.observations), len(interface.actions), running_statistics.normalize
-        )
-        self.make_policy = networks.make_inference_fn(self.networks)
-        self.adam = optax.adam(settings.learning_rate)
-        self.steps = settings.batch_size * settings.num_minibatches * settings.unroll_length
+    activation = "silu"
 
-    def init(self, key: jax.Array, normaliser: Any) -> PpoState:
+    def __init__(self, env: VectorEnv, settings: PpoSettings, key: jax.Array) -> None:
+        self.env, self.settings, self.plain = env, settings, settings.preset == "paper"
+        self.networks = networks.make_ppo_networks(
+            env.senses.size,
+            len(env.gains),
+            policy_hidden_layer_sizes=settings.policy_layers,
+            value_hidden_layer_sizes=settings.value_layers,
+        )
+        clip = optax.identity() if self.plain else optax.clip_by_global_norm(_LARGEST_GRADIENT)
+        self.adam = optax.chain(clip, optax.scale_by_adam())
+        self.steps = settings.batch_size * settings.num_minibatches * settings.unroll_length
+        self.state = jax.jit(self._first)(key)
+        shape = self.steps // env.size, env.size
+        flags, rows, raw = (
+            np.zeros((*shape, *more), np.float32)
+            for more in ([], [env.senses.size], [len(env.gains)])
+        )
+        example = Transitions._make([rows, flags, flags, flags, rows]), raw
+        update = jax.jit(self._update, compiler_options=COMPILER_OPTIONS)
+        self.update = update.lower(self.state, *example, key, np.float32(0)).compile()
+
+    @property
+    def policy(self) -> Any:
+        return self.state.params.policy
+
+    def iterate(
+        self, kept: Experience, rng: np.random.Generator, key: Any, progress: float
+    ) -> None:
+        weights, played = weights_of(self.policy, kept.features, self.activation), []
+        for _ in range(self.steps // self.env.size):
+            raw = sampled(weights, self.env.features, rng)
+            played.append((*self.env.step(np.tanh(raw), rng), raw))
+        *columns, raw = map(np.array, zip(*played, strict=True))
+        data = Transitions(*columns)
+        kept.features = kept.features.updated(data.features)
+        kept.rewards = kept.rewards.updated(data.reward)
+        data = data._replace(
+            features=(data.features - weights.mean) / weights.deviation,
+            next_features=(data.next_features - weights.mean) / weights.deviation,
+            reward=data.reward * self._reward_scale(kept.rewards),
+        )
+        rate = np.float32(self.settings.learning_rate * (1 if self.plain else 1 - progress))
+        self.state = self.update(self.state, data, raw, key, rate)
+
+    def _reward_scale(self, own: Moments) -> np.float32:
+        """So that one small value network suits rewards of any size."""
+        horizon = 1 / max(1 - self.settings.discounting, 1e-3)
+        typical = np.sqrt(own.mean[0] ** 2 + own.squares[0] / own.count)
+        return np.float32(1 if self.plain else _VALUE / horizon / max(typical, 1e-9))
+
+    def _first(self, key: jax.Array) -> PpoState:
         keys = jax.random.split(key)
         params = losses.PPONetworkParams(
             self.networks.policy_network.init(keys[0]), self.networks.value_network.init(keys[1])
         )
-        return PpoState(normaliser, params, self.adam.init(params))
+        return PpoState(params, self.adam.init(params))
 
-    def iterate(
-        self, state: PpoState, envs: VectorState, key: jax.Array, worst: Any
-    ) -> tuple[PpoState, VectorState]:
-        settings, (acting_key, learning_key) = self.settings, jax.random.split(key)
-        policy = self.make_policy((state.normaliser, state.policy))
-        keys = jax.random.split(acting_key, self.steps // self.env.size)
-        envs, data = jax.lax.scan(
-            lambda envs, key: self.env.step(envs, policy, key, worst), envs, keys
-        )
-
+    def _update(
+        self, state: PpoState, data: Transitions, raw: Any, key: jax.Array, rate: Any
+    ) -> PpoState:
         def as_unrolls(x: jax.Array) -> jax.Array:
             """From [time, env] to [unroll, time within it]."""
-            return jnp.swapaxes(x, 0, 1).reshape(-1, settings.unroll_length, *x.shape[2:])
+            return jnp.swapaxes(x, 0, 1).reshape(-1, self.settings.unroll_length, *x.shape[2:])
 
-        data = jax.tree.map(as_unrolls, data)
-        state = state._replace(
-            normaliser=running_statistics.update(state.normaliser, data.observation)
+        logits = self.networks.policy_network.apply(None, state.params.policy, data.features)
+        log_prob = self.networks.parametric_action_distribution.log_prob(logits, raw)
+        extras = {
+            "policy_extras": {
+                "raw_action": raw,
+                "log_prob": log_prob,
+                "distribution_params": logits,
+            },
+            "state_extras": {"truncation": data.truncation},
+        }
+        batch = Transition(
+            data.features, raw, data.reward, data.discount, data.next_features, extras
         )
-        keys = jax.random.split(learning_key, settings.num_updates_per_batch)
-        return jax.lax.scan(partial(self._epoch, data), state, keys)[0], envs
+        keys = jax.random.split(key, self.settings.num_updates_per_batch)
+        epoch = partial(self._epoch, jax.tree.map(as_unrolls, batch), rate)
+        return jax.lax.scan(epoch, state, keys)[0]
 
-    def _epoch(self, data: Any, state: PpoState, key: jax.Array) -> tuple[PpoState, None]:
+    def _epoch(
+        self, data: Any, rate: Any, state: PpoState, key: jax.Array
+    ) -> tuple[PpoState, None]:
         settings, (order_key, loss_key) = self.settings, jax.random.split(key)
         loss = partial(
             losses.compute_ppo_loss,
@@ -74,10 +123,10 @@ class Ppo:
         def descend(state: PpoState, minibatch: Any) -> tuple[PpoState, None]:
             rows, key = minibatch
             own = jax.tree.map(lambda x: x[rows], data)
-            slopes, _ = jax.grad(loss, has_aux=True)(state.params, state.normaliser, own, key)
-            changes, adam = self.adam.update(slopes, state.adam)
+            slopes, _ = jax.grad(loss, has_aux=True)(state.params, None, own, key)
+            steps, adam = self.adam.update(slopes, state.adam)
             return PpoState(
-                state.normaliser, optax.apply_updates(state.params, changes), adam
+                jax.tree.map(lambda x, y: x - rate * y, state.params, steps), adam
             ), None
 
         rows = jax.random.permutation(order_key, len(data.reward)).reshape(-1, settings.batch_size)

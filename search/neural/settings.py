@@ -1,5 +1,6 @@
-"""Everything that decides what a run of PPO or SAC does. The keys are Brax's own."""
+"""Everything that decides what a run of PPO or SAC does. Most keys are Brax's own."""
 
+import math
 from typing import Annotated, Any
 
 from msgspec import Meta
@@ -13,6 +14,7 @@ MAX_SAMPLES = 20_000_000  # steps held at once, in a batch or a replay buffer
 
 Rate = Annotated[float, Meta(ge=0, le=1e6)]
 Size = Annotated[int, Meta(ge=1, le=MAX_SAMPLES)]
+Layers = Annotated[tuple[Annotated[int, Meta(ge=1, le=2048)], ...], Meta(max_length=8)]
 
 _PAPERS_SAC = {
     "steps": 7_864_320, "num_envs": 128, "batch_size": 128, "grad_updates_per_step": 32,
@@ -33,7 +35,8 @@ _PAPERS_PPO = {
     "halfcheetah": (50_000_000, 2048, 512, 20, 8, 1e-3, 0.95, 1),
     "ant": (50_000_000, 4096, 2048, 5, 4, 1e-2, 0.97, 10),
 }
-_DEFAULT_STEPS = 1_000_000
+_PAPERS_LAYERS = {"ppo": ((32,) * 4, (256,) * 5), "sac": ((256, 256), (256, 256))}
+_DEFAULT_STEPS = {"ppo": 10_000_000, "sac": 1_000_000}
 
 
 class NetworkSettings(RunSettings, frozen=True, kw_only=True):
@@ -42,48 +45,61 @@ class NetworkSettings(RunSettings, frozen=True, kw_only=True):
     preset: str = "default"
     steps: Steps | None = None
     learning_rate: Rate = 1e-3
+    discounting: Share = 0.99
+    action_repeat: Annotated[int, Meta(ge=1, le=100)] = 1
+    recall: bool = False
 
 
 class PpoSettings(NetworkSettings, frozen=True, kw_only=True):
-    num_envs: Count = 64
-    batch_size: Count = 8
-    discounting: Share = 0.97
+    policy_layers: Layers = (32,) * 4
+    value_layers: Layers = (64, 64)
+    num_envs: Count = 256
+    batch_size: Count = 32
     reward_scaling: Rate = 1.0
-    num_minibatches: Count = 8
+    num_minibatches: Count = 16
     unroll_length: Count = 16
     num_updates_per_batch: Count = 4
     entropy_cost: Rate = 1e-3
 
 
 class SacSettings(NetworkSettings, frozen=True, kw_only=True):
-    num_envs: Count = 16
-    batch_size: Count = 64
-    discounting: Share = 0.99
+    policy_layers: Layers = (64, 64)
+    value_layers: Layers = (64, 64)
+    num_envs: Count = 32
+    batch_size: Count = 128
     reward_scaling: Rate = 5.0
-    grad_updates_per_step: Count = 4
+    grad_updates_per_step: Count = 8
     min_replay_size: Size = 1024
     max_replay_size: Size = 1_048_576
 
 
-def network_defaults(asked: NetworkSettings, task: Task) -> dict[str, Any]:
-    filled = {"steps": _DEFAULT_STEPS} | (_papers(asked) if asked.preset == "paper" else {})
+def network_defaults(asked: PpoSettings | SacSettings, task: Task) -> dict[str, Any]:
+    filled = {"steps": _DEFAULT_STEPS[asked.algorithm], "recall": task.mujoco is not None}
+    if isinstance(asked, PpoSettings):
+        most = 32 if task.simulator is None else 256  # where Python steps each one, few are as fast
+        while most * task.episode_steps > MAX_SAMPLES:
+            most //= 2
+        filled["num_envs"] = math.gcd(most, asked.batch_size * asked.num_minibatches)
+    filled |= _papers(asked) if asked.preset == "paper" else {}
     return {key: value for key, value in filled.items() if key != "steps" or not asked.minutes}
 
 
 def _papers(asked: NetworkSettings) -> dict[str, Any]:
+    layers = dict(
+        zip(("policy_layers", "value_layers"), _PAPERS_LAYERS[asked.algorithm], strict=True)
+    )
     if asked.algorithm == "sac":
-        return _PAPERS_SAC
+        return _PAPERS_SAC | layers
     if asked.task not in _PAPERS_PPO:
         raise InputError(f"the paper has no settings of PPO for {asked.task}. Leave out preset.")
     row = dict(zip(_PPO_COLUMNS, _PAPERS_PPO[asked.task], strict=True))
-    return row | {"num_minibatches": 32, "learning_rate": 3e-4}
+    repeat = 4 if asked.task == "reacher" else 1
+    return row | layers | {"num_minibatches": 32, "learning_rate": 3e-4, "action_repeat": repeat}
 
 
 def check_network(settings: PpoSettings | SacSettings, task: Task, start: Graph | None) -> None:
-    if task.simulator is None:
-        raise InputError(
-            f"{settings.algorithm} trains on JAX's physics, so it cannot run {task.name}."
-        )
+    if settings.num_envs * task.episode_steps > MAX_SAMPLES:
+        raise InputError(f"num_envs times an episode's steps may be at most {MAX_SAMPLES:,}.")
     if isinstance(settings, PpoSettings):
         rows = settings.batch_size * settings.num_minibatches
         if rows % settings.num_envs:

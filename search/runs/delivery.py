@@ -8,13 +8,21 @@ import numpy as np
 
 from gpcompile.compiler.codegen.targets import render
 from gpcompile.compiler.codegen.targets.base import BANNER
-from gpcompile.compiler.files import write_output
-from gpcompile.compiler.generated_files import check_replaceable, keep_if_unsealed, write_sealed
+from gpcompile.compiler.generated_files import (
+    check_replaceable,
+    edited_error,
+    is_listed,
+    keep_if_unsealed,
+    write_listed,
+    write_sealed,
+)
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.policy.policy import Policy, graph_of
 from gpcompile.compiler.policy.storage import POLICY_MARK, write_policy
+from gpcompile.runtime.networks.label import Label, set_label
+from gpcompile.runtime.networks.perceptron import Perceptron
+from gpcompile.runtime.networks.reading import NETWORK
 from gpcompile.runtime.verification.verify import Verdict, reference_for, verify_file
-from gpcompile.search.method import Network
 from gpcompile.search.runs.folder import CONTROLLER, FRONT, POLICY, WEIGHTS, front_paths
 
 
@@ -23,6 +31,9 @@ def check_unedited(folder: Path) -> None:
     for path in (folder / POLICY, *front_paths(folder)):
         check_replaceable(path, POLICY_MARK)
     check_replaceable(folder / CONTROLLER, BANNER)
+    for path in (folder / NETWORK, folder / WEIGHTS):
+        if not is_listed(path):
+            raise edited_error(path)
 
 
 def deliver_policy(
@@ -42,7 +53,11 @@ def deliver_policy(
     return paths, verify_file(reference_for(champion), controller, str(controller))
 
 
-def deliver_network(network: Network, folder: Path) -> None:
-    weights = io.BytesIO()
-    np.savez(weights, *network.weights)
-    write_output(folder / WEIGHTS, weights.getvalue())
+def deliver_network(network: Perceptron, label: Label, folder: Path) -> None:
+    from gpcompile.runtime.networks.writing import as_onnx
+
+    check_unedited(folder)
+    set_label(model := as_onnx(network), label, folder)
+    write_listed(folder / NETWORK, model.SerializeToString())
+    np.savez(weights := io.BytesIO(), *network.weights.arrays())
+    write_listed(folder / WEIGHTS, weights.getvalue())

@@ -82,6 +82,8 @@ def should_resume(folder: Path, given: Mapping[str, Any], resume: bool) -> bool:
 def _stored_settings(command: Command, folder: Path, given: Mapping[str, Any]) -> dict[str, Any]:
     """What is given again, the task included, must be the same."""
     stored = {"task": given["task"]} | read_config(config := folder / run_folder.CONFIG)
+    if "log" in stored:
+        raise InputError(f"the run in {folder} was fitted to a log alone. Start a new run.")
     with located(config):
         methods.convert(method := methods.method_for(stored), stored)
     if method.command != command:

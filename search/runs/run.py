@@ -14,28 +14,32 @@ from threadpoolctl import threadpool_limits
 
 from gpcompile.compiler.errors import DeviceError, DiskError
 from gpcompile.compiler.policy.comments import comments_in
-from gpcompile.compiler.policy.policy import Policy, Provenance
+from gpcompile.compiler.policy.policy import Evidence, Policy, Provenance
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.evaluation import generator
+from gpcompile.runtime.networks.label import Label
+from gpcompile.runtime.networks.perceptron import Perceptron
 from gpcompile.runtime.transfer import start_for
 from gpcompile.runtime.verification.verify import Verdict
 from gpcompile.search import methods
 from gpcompile.search.champion import choose, fresh_means, with_margins
 from gpcompile.search.history import Record, progress_of
-from gpcompile.search.method import Contender, Network
+from gpcompile.search.method import Contender
 from gpcompile.search.runs import folder as run_folder
 from gpcompile.search.runs.checkpoints import Checkpoints, Watch, identity_of
 from gpcompile.search.runs.delivery import check_unedited, deliver_network, deliver_policy
 from gpcompile.search.runs.locking import locked
 from gpcompile.search.runs.resume import Request
 from gpcompile.search.runs.signals import stop_requests
+from gpcompile.search.second_opinion import checked_evidence
 
 
 class RunResults(NamedTuple):
     """A run that was stopped has the best so far. Only a policy has a front and a verdict."""
 
-    champion: Policy | Network
+    champion: Policy | Perceptron
+    evidence: Evidence
     last: Any  # the method's own kind of Record
     finished: bool
     front: Sequence[tuple[Policy, Path]] = ()  # for `evolve`: smallest first, and the champion last
@@ -56,17 +60,20 @@ def run(
         with display or contextlib.nullcontext(lambda record: None) as show:
             contenders, last = search(request, engine, folder, Watch(show, stop))
         finished = progress_of(last, settings) == 1
-        if networks := [x for x in contenders if isinstance(x, Network)]:
-            best = networks[fresh_means(task, engine, [x.act for x in networks], settings).argmax()]
-            deliver_network(best, folder)
-            return RunResults(best, last, finished)
+        if networks := [x for x in contenders if isinstance(x, Perceptron)]:
+            best = networks[fresh_means(task, engine, networks, settings).argmax()]
+            (evidence,) = checked_evidence(task, engine, [best], settings, threads)
+            deliver_network(best, Label(task.interface, evidence, provenance_of(request)), folder)
+            return RunResults(best, evidence, last, finished)
         policies = as_policies(request, contenders)
         champion, front = choose(task, engine, policies, settings, threads, last.steps)
         if finished:
             front[-1] = champion = with_margins(task, engine, champion, settings, threads)
         front = front if method.command == "evolve" else []
         paths, verdict = deliver_policy(champion, front, folder)
-        return RunResults(champion, last, finished, list(zip(front, paths, strict=True)), verdict)
+        assert champion.evidence is not None
+        entries = list(zip(front, paths, strict=True))
+        return RunResults(champion, champion.evidence, last, finished, entries, verdict)
 
 
 @contextlib.contextmanager
@@ -115,21 +122,26 @@ def search(
         return optimizer.contenders(), last
 
 
-def as_policies(request: Request, contenders: Sequence[Contender]) -> list[Policy]:
+def provenance_of(request: Request) -> Provenance:
     method, task, settings, start, _ = request
     flags, complete = methods.fewest_flags(settings, task)
     flags += [f"--from {run_folder.START}"] if start else []
     flags += [] if complete else [f"--config {run_folder.CONFIG}"]
     libraries = ("gpcompile", *task.libraries, "jax", "numpy")
-    provenance = Provenance(
+    return Provenance(
         command=" ".join(["gpcompile", method.command, shlex.quote(task.name), *flags]),
         seed=settings.seed,
         settings=methods.as_dict(settings),
         versions={name: importlib.metadata.version(name) for name in libraries},
     )
+
+
+def as_policies(request: Request, contenders: Sequence[Contender]) -> list[Policy]:
+    _, task, settings, start, _ = request
+    provenance = provenance_of(request)
     comments = start.comments if start else comments_in(getattr(settings, "sketch", None) or "")
     return [
         Policy(interface=task.interface, source=source, comments=comments, provenance=provenance)
         for source in contenders
-        if not isinstance(source, Network)
+        if not isinstance(source, Perceptron)
     ]

@@ -1,4 +1,5 @@
 from .api.diff import diff as diff
+from .api.distill import distill as distill
 from .api.evaluate import evaluate as evaluate
 from .api.evolve import evolve as evolve
 from .api.export import export as export

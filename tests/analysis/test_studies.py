@@ -236,18 +236,20 @@ def test_ppo_sac_and_prototypes_learn_a_task_with_bounds_of_its_own(here):
     text = """
     tasks = "aim.py:Aim"
     seeds = [3]
-    methods.ppo = { steps = 12000 }
-    methods.sac = { steps = 2000, grad_updates_per_step = 3, discounting = 0.1 }
+    methods.ppo = { steps = 24000, num_minibatches = 8, batch_size = 8 }
+    methods.sac = { steps = 5000, discounting = 0.1 }
     methods.few = { prototypes = 3, steps = 6000, batch_steps = 300 }
     """
     result = study(text)
     ppo, sac, few = json.loads(result.stdout)["runs"]
     # The best constant scores -4. Doing nothing, where the prototypes begin, scores -12.
     assert ppo["mean"] > -1.5 and sac["mean"] > -1.5 and few["mean"] > -11, result.stderr
-    for run, layers in [(ppo, [32] * 4), (sac, [256] * 2)]:
+    for run, layers in [(ppo, [32] * 4), (sac, [64] * 2)]:
         weights = np.load(Path(run["folder"], "weights.npz")).values()
         assert [x.shape[1] for x in weights if x.ndim == 2] == [*layers, 2]
-    assert json.loads(Path(ppo["folder"], "result.json").read_text())["steps"] == 12 * 1024
+        again = gpcompile.evaluate(run["folder"], seed=1_000_000, trust=True)
+        assert again.mean == pytest.approx(run["mean"], abs=1e-4)
+    assert json.loads(Path(ppo["folder"], "result.json").read_text())["steps"] == 24 * 1024
     saved = gpcompile.report("out", assets="saved").files
     assert "K = 3" in Path("saved/learning.svg").read_text() and "saved/cost.csv" in saved
     assert 'class="membership"' in Path("out/report.html").read_text()

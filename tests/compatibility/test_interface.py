@@ -61,9 +61,10 @@ def command_promises():
 
 
 def setting_promises():
-    labels = {"evolve": "Settings", "learn": "LearnSettings", "train": "NetworkSettings"}
+    labels = {"prototypes": "LearnSettings", "ppo": "NetworkSettings", "sac": "NetworkSettings"}
     for method in METHODS.values():
-        yield from (f"{labels[method.command]} key: {x}" for x in method.settings.__struct_fields__)
+        label = labels.get(method.name, "Settings")
+        yield from (f"{label} key: {x}" for x in method.settings.__struct_fields__)
         yield from (f"{key} = {name}" for key, names in method.choices.items() for name in names)
     yield from (f"_Study key: {key}" for key in spec._Study.__struct_fields__)
     yield from (f"algorithm = {name}" for name in methods_of("evolve"))

@@ -16,7 +16,7 @@ from gpcompile.runtime.engines.cuda.sharing import giving_way
 from gpcompile.runtime.engines.registers import with_registers_reused
 from gpcompile.runtime.kernel.build import Kernel, Trace, build_kernel
 from gpcompile.runtime.simulator import Simulator
-from gpcompile.runtime.trajectories import Actor, Seeds, Trajectory, key_words
+from gpcompile.runtime.trajectories import Actor, Seeds, Stepper, Trajectory, key_words
 
 _LAUNCH_SECONDS = 0.2  # a desktop's watchdog allows 2
 _FIRST_PASSES, _GROWTH = 8, 4
@@ -63,6 +63,9 @@ class CudaEngine:
         played = self.on_cpu.record(act, seeds, noise)
         self.kernel_seconds += time.perf_counter() - began
         return played
+
+    def stepper(self, count: int) -> Stepper:
+        return self.on_cpu.stepper(count)
 
     def _play(
         self, programs: Programs, jobs: NDArray[Any], stats: NDArray[Any], counts: dict[str, int]

@@ -20,6 +20,9 @@ from gpcompile.runtime.kernel.build import Kernel, Trace, build_kernel
 from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.trajectories import Actor, Seeds, Step, Trajectory, key_words, play_in_waves
 
+_RECORDED = 256  # episodes at a time
+_WORTH_THREADS = 1e-3  # seconds of one step of them all
+
 
 def build(kernel: Kernel, lanes: int) -> Compiled:
     physics, rollout = ir.Module(), ir.Module()
@@ -61,7 +64,7 @@ class NativeEngine:
         pin = (
             (lambda: os.sched_setaffinity(0, [cores.pop()])) if len(cores) == self.threads else None
         )
-        self._pool = ThreadPoolExecutor(self.threads, initializer=pin)
+        self.pool = ThreadPoolExecutor(self.threads, initializer=pin)
 
     def run(self, programs: Programs, seeds: Seeds, steps: int, may_end: bool = True) -> Rollouts:
         distinct, which = np.unique(seeds, return_inverse=True)
@@ -70,9 +73,12 @@ class NativeEngine:
 
     def record(self, act: Actor, seeds: Seeds, noise: Any = None) -> list[Trajectory]:
         began = time.perf_counter()
-        played = play_in_waves(_Stepper(self), self.lanes, act, seeds, self.episode_steps, noise)
+        played = play_in_waves(_Stepper(self), _RECORDED, act, seeds, self.episode_steps, noise)
         self.kernel_seconds += time.perf_counter() - began
         return played
+
+    def stepper(self, count: int) -> "_Stepper":
+        return _Stepper(self)
 
     def starts(self, seeds: Seeds, steps: int, may_end: bool) -> NDArray[np.float32]:
         """[start, slot]"""
@@ -111,7 +117,7 @@ class NativeEngine:
         threads = min(self.threads, -(-jobs.size // 2 // self.lanes))
         work = [shared | self._scratch(programs) for _ in range(threads)]
         began = time.perf_counter()
-        list(self._pool.map(self._work, work))
+        list(self.pool.map(self._work, work))
         self.kernel_seconds += time.perf_counter() - began
         return Rollouts.from_stats(self.layout.named(stats) | {"memory": memories}, jobs.shape[:2])
 
@@ -135,27 +141,46 @@ class NativeEngine:
 
 
 class _Stepper:
-    """Calls the kernel's `advance` directly, with one episode in each lane."""
+    """Calls the kernel's `advance` directly, on blocks with one episode in each lane."""
 
     def __init__(self, engine: NativeEngine) -> None:
-        self.engine, self.layout = engine, engine.layout
-        self.slots = engine.vectors(self.layout.slots)
-        self.actions = engine.vectors(self.layout.actions)
-        self.addresses = self.slots.ctypes.data, self.actions.ctypes.data
+        self.engine, self.layout, self.seconds = engine, engine.layout, 0.0
 
     def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]:
-        self.count = len(seeds)
-        self.slots[:] = self.engine.starts(np.resize(seeds, self.engine.lanes), steps, True).T
-        self.slots[self.layout.first("steps_left"), self.count :] = 0
-        return self._seen().observations
+        self.count, self.steps, lanes = len(seeds), steps, self.engine.lanes
+        blocks = -(-self.count // lanes)
+        self.slots, self.actions = (
+            self.engine.vectors(blocks * size).reshape(blocks, size, lanes)
+            for size in (self.layout.slots, self.layout.actions)
+        )
+        pairs = zip(self.slots, self.actions, strict=True)
+        self.addresses = [(slots.ctypes.data, actions.ctypes.data) for slots, actions in pairs]
+        # A lane without an episode still computes, so it gets a harmless start.
+        seen = self.restart(np.arange(blocks * lanes), np.resize(seeds, blocks * lanes))
+        self.slots[-1, self.layout.first("steps_left"), (self.count - 1) % lanes + 1 :] = 0
+        self.places = np.divmod(np.arange(self.count), lanes)
+        return seen[: self.count]
+
+    def restart(self, which: NDArray[np.intp], seeds: Seeds) -> NDArray[np.float32]:
+        block, lane = np.divmod(which, self.engine.lanes)
+        self.slots[block, :, lane] = starts = self.engine.starts(seeds, self.steps, True)
+        return self.layout.named(starts)["observation"]
 
     def step(self, raw_action: NDArray[np.float32]) -> Step:
-        self.actions[:, : self.count] = raw_action.T
-        self.slots[self.layout.first("total")] = 0  # so that the total is this step's reward
-        self.engine.advance(*self.addresses)
-        return self._seen()
-
-    def _seen(self) -> Step:
-        own = self.layout.named(self.slots[: self.layout.reported, : self.count].T.copy())
+        (block, lane), threads = self.places, self.engine.threads
+        self.actions[block, :, lane] = raw_action
+        self.slots[:, self.layout.first("total")] = 0  # so that the total is this step's reward
+        live = np.flatnonzero((self.slots[:, self.layout.first("steps_left")] > 0).any(axis=1))
+        began = time.perf_counter()
+        if threads > 1 and len(live) > 1 and self.seconds > _WORTH_THREADS:
+            list(self.engine.pool.map(self._advance, np.array_split(live, threads)))
+        else:
+            self._advance(live)
+        self.seconds = time.perf_counter() - began
+        own = self.layout.named(self.slots[block, : self.layout.reported, lane])
         flags = (own[name][:, 0] > 0 for name in ("ended", "succeeded", "diverged"))
         return Step(own["observation"], own["total"][:, 0], own["steps_left"][:, 0] <= 0, *flags)
+
+    def _advance(self, blocks: NDArray[np.intp]) -> None:
+        for block in blocks.tolist():
+            self.engine.advance(*self.addresses[block])

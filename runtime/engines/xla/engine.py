@@ -1,6 +1,7 @@
 """The xla engine's loop. The host queues each step's work, and stays a few steps ahead of it."""
 
 import collections
+import functools
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,13 +16,14 @@ from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.engines.registers import with_registers_reused
 from gpcompile.runtime.engines.xla.bytecode import CHUNK, Room, Tables, act, power_of_two, tables_of
 from gpcompile.runtime.engines.xla.compiling import COMPILER_OPTIONS, in_float32, keep_compiled_code
-from gpcompile.runtime.engines.xla.physics import STEPPED, Physics, Stepper, physics_of
+from gpcompile.runtime.engines.xla.physics import Physics, Stepper, physics_of
 from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.trajectories import Actor, Seeds, Trajectory, key_words, play_in_waves, waves
 
 # Episodes at once. Padding costs a processor as much as work, and an accelerator nothing.
 _ON_PROCESSOR, _FILLING, _MOST = 256, 8192, 65_536
 _AHEAD = 4  # steps
+_FEW, _MANY = 4, 50  # episodes side by side, when every step is recorded
 _SPLIT, _WHOLE = PartitionSpec("episodes"), PartitionSpec()  # type: ignore[no-untyped-call]
 
 
@@ -46,7 +48,8 @@ class XlaEngine:
     ) -> None:
         self.interface, self.feet = simulator.interface, simulator.feet
         self.episode_steps, self.kernel_seconds = simulator.episode_steps, 0.0
-        self._stepper, self._room = Stepper(simulator), Room()
+        self._room, self._recorder = Room(), functools.cache(self.stepper)
+        self._simulator = simulator
         self._mesh = Mesh(np.array(devices or jax.local_devices()), "episodes")
         count, wide = self._mesh.size, is_accelerator(self._mesh.devices[0])
         self.width = count * _FILLING if wide else 1
@@ -94,11 +97,13 @@ class XlaEngine:
         return Rollouts.from_stats(stats | {"memory": stats["memory"][:, : programs.cells]}, shape)
 
     def record(self, act: Actor, seeds: Seeds, noise: Any = None) -> list[Trajectory]:
-        began = time.perf_counter()
-        with in_float32():
-            played = play_in_waves(self._stepper, STEPPED, act, seeds, self.episode_steps, noise)
+        began, width = time.perf_counter(), _FEW if len(seeds) <= 4 * _FEW else _MANY
+        played = play_in_waves(self._recorder(width), width, act, seeds, self.episode_steps, noise)
         self.kernel_seconds += time.perf_counter() - began
         return played
+
+    def stepper(self, count: int) -> Stepper:
+        return Stepper(self._simulator, count)
 
     def _play(self, code: Any, tables: Tables, starts: tuple[Any, ...]) -> dict[str, jax.Array]:
         steps, firsts = int(starts[1].max()), range(0, (tables.stop - tables.entry).max(), CHUNK)

@@ -10,11 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.runtime import episodes
-from gpcompile.runtime.engines.xla.compiling import COMPILER_OPTIONS
+from gpcompile.runtime.engines.xla.compiling import COMPILER_OPTIONS, in_float32
 from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.trajectories import Seeds, Step, key_words
-
-STEPPED = 4  # episodes side by side, when they are played one step at a time
 
 
 class Physics(NamedTuple):
@@ -50,7 +48,13 @@ def _if_live(simulator: Simulator, episode: episodes.Episode, raw_action: jax.Ar
 
 
 class Stepper:
-    def __init__(self, simulator: Simulator) -> None:
+    """For at most `size` episodes, which is the one shape that it compiles for."""
+
+    def __init__(self, simulator: Simulator, size: int) -> None:
+        def restart(old: Any, chosen: jax.Array, key: jax.Array, steps: jax.Array) -> Any:
+            new = episodes.begin(simulator, key, steps, jnp.array(True))
+            return jax.tree.map(functools.partial(jnp.where, chosen), new, old)
+
         def advance(episode: episodes.Episode, raw_action: jax.Array) -> tuple[Any, Step]:
             episode = episode._replace(stats=episode.stats._replace(total=jnp.float32(0)))
             after = _if_live(simulator, episode, raw_action)
@@ -58,16 +62,26 @@ class Stepper:
             flags = (x > 0 for x in (stats.ended, stats.succeeded, stats.diverged))
             return after, Step(after.state.observation, stats.total, over, *flags)
 
+        self._size, self._restart = size, jax.jit(jax.vmap(restart, (0, 0, 0, None)))
         self._begin = jax.jit(jax.vmap(functools.partial(episodes.begin, simulator), (0, 0, None)))
         self._advance = jax.jit(jax.vmap(advance), compiler_options=COMPILER_OPTIONS)
 
+    @in_float32()
     def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]:
-        self._count = len(seeds)
-        limits = np.where(np.arange(STEPPED) < len(seeds), steps, 0).astype(np.float32)
-        self._episodes = self._begin(key_words(np.resize(seeds, STEPPED)), limits, True)
+        self._count, self._steps = len(seeds), np.float32(steps)
+        limits = np.where(np.arange(self._size) < len(seeds), steps, 0).astype(np.float32)
+        self._episodes = self._begin(key_words(np.resize(seeds, self._size)), limits, True)
         return np.asarray(self._episodes.state.observation)[: self._count]
 
+    @in_float32()
+    def restart(self, which: NDArray[np.intp], seeds: Seeds) -> NDArray[np.float32]:
+        chosen, keys = np.zeros(self._size, bool), np.zeros((self._size, 2), np.uint32)
+        chosen[which], keys[which] = True, key_words(seeds)
+        self._episodes = self._restart(self._episodes, chosen, keys, self._steps)
+        return np.asarray(self._episodes.state.observation)[which]
+
+    @in_float32()
     def step(self, raw_action: NDArray[np.float32]) -> Step:
-        raw_action = np.resize(raw_action, (STEPPED, raw_action.shape[1]))
+        raw_action = np.resize(raw_action, (self._size, raw_action.shape[1]))
         self._episodes, step = self._advance(self._episodes, raw_action)
         return Step(*(np.asarray(field)[: self._count] for field in step))

@@ -13,6 +13,17 @@ from gpcompile.runtime.tasks.file.scenario import FASTEST, Scenario, evaluated, 
 from gpcompile.runtime.trajectories import Seeds, Step, key_words
 
 _CURRENT = {"qpos", "qvel", "action", "command", "time"}  # the rest is stale after mj_step
+_ARRAYS = (
+    "keys",
+    "steps",
+    "over",
+    "ended",
+    "diverged",
+    "broken",
+    "delays",
+    "memory",
+    "observations",
+)
 
 
 class MujocoStepper:
@@ -22,7 +33,7 @@ class MujocoStepper:
 
     def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]:
         own, setup, count = self.scenario, self.scenario.setup, len(seeds)
-        self.keys, self.steps, self.limit = key_words(seeds), np.uint32(0), steps
+        self.keys, self.steps, self.limit = key_words(seeds), np.zeros(count, np.uint32), steps
         self.models = [varied_model(self.model, setup, key) for key in self.keys]
         self.lanes = list(map(mujoco.MjData, self.models))
         self.over, self.ended, self.diverged, self.broken = np.zeros((4, count), bool)
@@ -43,6 +54,26 @@ class MujocoStepper:
         self.observations, self.first_rewards, self.first_failures = self._evaluate()
         return np.asarray(self.observations)
 
+    def restart(self, which: NDArray[np.intp], seeds: Seeds) -> NDArray[np.float32]:
+        new = MujocoStepper(self.scenario, self.may_end)
+        observations = new.reset(seeds, self.limit)
+        for name in _ARRAYS:  # as copies, since a Step may hold the old ones
+            setattr(self, name, own := getattr(self, name).copy())
+            own[which] = getattr(new, name)
+        self.sent[:, which] = new.sent
+        for ours, theirs in zip(self._lists(), new._lists(), strict=True):
+            for lane, item in zip(which, theirs, strict=True):
+                ours[lane] = item
+        return observations
+
+    def _lists(self) -> list[list[Any]]:
+        return [
+            self.models,
+            self.lanes,
+            self.warnings,
+            *map(self.views.__getitem__, sorted(self.views)),
+        ]
+
     def step(self, raw_action: NDArray[np.float32]) -> Step:
         motors, setup, live = self.scenario.motors, self.scenario.setup, ~self.over
         self.action = guard(np, raw_action, motors.signals)
@@ -51,7 +82,7 @@ class MujocoStepper:
         if "push" in setup.ranges:
             dof = free_dof(self.model) or 0
             for qvel, kick in zip(
-                self.views["qvel"], setup.kick(np, self.keys, self.steps), strict=True
+                self.views["qvel"], setup.kick(np, self.keys, self.steps[:, None]), strict=True
             ):
                 qvel[dof : dof + 2] += kick
         self._advance(self.scenario.substeps)

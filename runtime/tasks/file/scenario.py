@@ -89,11 +89,12 @@ def evaluated(
     memory: Any,
 ) -> Reading:
     """After `steps` (uint32) control steps. `read` gives an entry of MuJoCo's data."""
+    turns = steps[..., None] if steps.ndim else steps  # each episode may have its own
 
     def given(field: str, index: int) -> Any:
         if field == "command":
             draw, lasts = scenario.commands[index]
-            turn = whole_part(xp, steps, lasts) if lasts else 0
+            turn = whole_part(xp, turns, lasts) if lasts else 0
             return _uniform(xp, draw, scenario.setup.start_key(xp, key), 2**16 + index, turn)
         if field == "time":
             return steps.astype(xp.int32).astype(xp.float32) * xp.float32(scenario.period)
@@ -110,7 +111,7 @@ def evaluated(
             values.append(given(*readings[value]) if op == "input" else memory[..., cells.index(k)])
     ends = [*graph.outputs, *(graph.nodes[k].value for k in cells)]
     outputs, size = _stacked(xp, [values[k] for k in ends], key), len(observations)
-    seen = scenario.setup.measured(xp, key, steps, outputs[..., :size])
+    seen = scenario.setup.measured(xp, key, turns, outputs[..., :size])
     return Reading(seen, outputs[..., size], outputs[..., size + 1] > 0, outputs[..., size + 2 :])
 
 

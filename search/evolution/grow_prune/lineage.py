@@ -201,9 +201,14 @@ def extended(lineage: Lineage, model: Model, weights: Sequence[float]) -> Lineag
 
 
 def snapshot(lineage: Lineage) -> NamedGraph:
-    """The mean policy, rounded, so that what is scored is what a person will read."""
-    rounded = [float(f"{weight:.{_DIGITS}g}") for weight in bounded(lineage.distribution.mean)]
-    return named_graph_with(lineage.model, np.array(rounded))
+    """The mean policy."""
+    return rounded_graph(lineage.model, lineage.distribution.mean)
+
+
+def rounded_graph(model: Model, weights: Floats) -> NamedGraph:
+    """So that what is scored is what a person will read."""
+    rounded = [float(f"{weight:.{_DIGITS}g}") for weight in bounded(weights)]
+    return named_graph_with(model, np.array(rounded))
 
 
 def _renormalised(lineage: Lineage) -> Lineage:

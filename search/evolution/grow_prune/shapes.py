@@ -74,7 +74,7 @@ def survey(
     (model, weights), period = first, frame.interface.period or 0
     inputs, cells = live_inputs(model), cells - len(model.memory) if period else 0
     units = {k: frame.signals[k].unit for k in inputs}
-    builder = _Shaper(model, weights)
+    builder = Shaper(model, weights)
     rates = [
         builder.watched("angle_rate" if frame.signals[k].wraps else "rate", (k,), period)
         for k in inputs
@@ -136,7 +136,7 @@ def shaped_model(
 ) -> tuple[Model, Floats, Samples]:
     """It acts as the first model does. Also gives samples, with columns for its new memory."""
     base = widen(features.model, features.weights, recipe.sources, rng, "pairs" in recipe.blocks)
-    builder, cells = _Shaper(*base), features.cells
+    builder, cells = Shaper(*base), features.cells
     heads, blocks = open_heads(base[0]), [x for x in recipe.blocks if x != "pairs"]
     # The actions share their hidden units, and each hole has its own.
     for group in [heads] if base[0].gaps is None else [[head] for head in heads]:
@@ -146,24 +146,20 @@ def shaped_model(
             if len(builder.weights) < _MOST_WEIGHTS and needed <= max(cells, 0):
                 getattr(builder, block)(group, sources, features.period, rng)
                 cells -= needed
-    model, weights = builder.result()
-    added = len(model.memory) - len(base[0].memory)
+    added = len(builder.old.memory) - len(base[0].memory)
     samples = np.hstack(
         [features.samples, rng.uniform(-np.pi, np.pi, (len(features.samples), added))]
     )
-    # A hidden unit begins in a random direction, and its weight in an action at 0.
-    for unit in builder.random:
-        own = np.array([term.into == unit for term in tuned(model)])
-        steps = unit_steps(model, unit_values(model, weights, samples))[:, own]
-        weights = weights + steps @ rng.standard_normal(own.sum()) / np.sqrt(own.sum())
-    return model, weights, samples
+    return *builder.turned(
+        lambda model, weights: unit_values(model, weights, samples), rng
+    ), samples
 
 
 def with_integrators(
     model: Model, sources: Sequence[int], cells: int, period: float
 ) -> tuple[Model, list[float]]:
     """One for each action, of a sum that is 0 so far. Gives only the weights that are new."""
-    builder = _Shaper(model, np.zeros(0))
+    builder = Shaper(model, np.zeros(0))
     for head in open_heads(model):
         if (own := may_read(model, head, sources)) and _uses(model, head) <= cells:
             reach = 0.5 * builder.reach(head)
@@ -185,7 +181,7 @@ def _uses(model: Model, head: int) -> int:
     return 1 if model.gaps is None else model.gaps[head].uses
 
 
-class _Shaper(ModelBuilder):
+class Shaper(ModelBuilder):
     """Each block takes the heads that it serves, the units that it may read, and the period."""
 
     def __init__(self, model: Model, weights: Floats) -> None:
@@ -194,6 +190,17 @@ class _Shaper(ModelBuilder):
 
     def result(self) -> tuple[Model, Floats]:
         return self.model(), np.array(self.weights)
+
+    def turned(
+        self, values: Callable[[Model, Floats], dict[int, Floats]], rng: np.random.Generator
+    ) -> tuple[Model, Floats]:
+        """A hidden unit begins in a random direction, and its weight in an action at 0."""
+        model, weights = self.result()
+        for unit in self.random:
+            own = np.array([term.into == unit for term in tuned(model)])
+            steps = unit_steps(model, values(model, weights))[:, own]
+            weights = weights + steps @ rng.standard_normal(own.sum()) / np.sqrt(own.sum())
+        return model, weights
 
     def watched(self, op: str, args: tuple[int, ...], value: float = 0) -> int:
         number = self.add_unit(Unit(op, args))

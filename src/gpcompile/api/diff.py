@@ -1,11 +1,21 @@
 """How two policies differ: in text, in size, in action and in return."""
 
-import math
+import re
+from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
 from msgspec import Struct
 
-from gpcompile.api.load_policy import load_policy
+from gpcompile.analysis.comparison import (
+    MarginChange,
+    PairedReturns,
+    Witness,
+    margin_changes,
+    margin_row,
+    paired_returns,
+    visited_difference,
+)
+from gpcompile.api.players import interface_of, load_either, operations_of, player_for
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.codegen.vendoring import changed_lines
@@ -13,45 +23,26 @@ from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import MAX_EPISODES, check_count, check_seed
 from gpcompile.compiler.policy.conditions import in_words
+from gpcompile.compiler.policy.interface import names_of
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.proof.proofs import Ranges, with_ranges
 from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import printable, shortest, wrap
 from gpcompile.runtime.engines import open_engine
-from gpcompile.runtime.evaluation import Stream, comparable_returns, fresh_episodes
-from gpcompile.runtime.tasks import task_of
+from gpcompile.runtime.networks.reading import Network
+from gpcompile.runtime.tasks import is_same_task, task_of
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.tasks.trust import UntrustedError
-from gpcompile.runtime.transfer import graph_for, wiring
+from gpcompile.runtime.transfer import wiring
 from gpcompile.runtime.verification.sampling import Difference, largest_difference
-
-
-class PairedReturns(Struct, frozen=True):
-    """Returns from the same starts. `change` is the mean of new - old, give or take `margin`.
-
-    The margin is a 95% t interval over episodes. It speaks of these two policies alone.
-    An episode that diverged counts as the worst of either policy, and is worse than any other.
-    """
-
-    backend: str | None
-    seed: int
-    old: list[float]
-    new: list[float]
-    old_mean: float
-    new_mean: float
-    change: float
-    margin: float
-    better: int
-    worse: int
-    old_diverged: int
-    new_diverged: int
 
 
 class Comparison(Struct, frozen=True):
     """`equations` and `interface` are lines of a unified diff, and empty where nothing changed.
 
     `difference` is None if the policies have other signals; `returns` is None unless they have
-    the same task, and it may be run.
+    the same task, and it may be run. So is `visited`. `regressions` says in which ways the new
+    one is worse.
     """
 
     equations: list[str]
@@ -61,6 +52,10 @@ class Comparison(Struct, frozen=True):
     difference: Difference | None
     returns: PairedReturns | None
     text: str
+    visited: Witness | None = None
+    margins: list[MarginChange] = []
+    regressions: list[str] = []
+    markdown: str = ""
 
 
 def diff(
@@ -71,82 +66,114 @@ def diff(
     episodes: int = 100,
     seed: int = 0,
     engine: str = "auto",
+    task: str | None = None,
+    margins: bool = True,
     trust: bool = False,
+    fail_if_worse: bool = False,
 ) -> Comparison:
-    """Compare two policies. With `episodes=0` nothing is simulated and JAX is not loaded.
+    """Compare two policies or networks. With `episodes=0` nothing runs, and JAX is not loaded.
 
     Actions are compared within the old policy's ranges, which `ranges` replaces by name.
     A task's own code runs only with `trust`, or if this user has run the same files before.
+    With `fail_if_worse`, it is an error if no episodes can be played.
     """
     if episodes < 0 or episodes == 1:
         raise InputError(f"episodes must be at least 2, or 0 for no simulation, not {episodes}.")
     check_count("episodes", episodes, 0, MAX_EPISODES)
     check_seed(seed)
-    before, after = listing_of(load_policy(old)), listing_of(load_policy(new))
-    searched = with_ranges(before.interface, ranges or {}).observations
-    difference = returns = None
-    skipped = {"actions": "", "returns": "no episodes were asked for."}
+    before, after = both = load_either(old), load_either(new)
+    listings = [listing_of(x) for x in both if isinstance(x, Policy)]
+    facts, shown = _as_written(listings, ranges or {}) if listings[1:] else _unreadable()
+    facts |= {"old_operations": operations_of(before), "new_operations": operations_of(after)}
+    facts |= {"returns": None, "visited": None, "margins": [], "regressions": []}
+    resolved = _shared_task(both, task, trust) if episodes else "no episodes were asked for."
+    if isinstance(resolved, str):
+        if fail_if_worse:
+            raise InputError(f"nothing shows whether the new policy is worse: {resolved}")
+        shown["no_returns"] = resolved
+    else:
+        players = [player_for(x, resolved) for x in both]
+        opened = open_engine(resolved, engine.lower(), width=2 * episodes)
+        facts["returns"], regressions = paired_returns(resolved, opened, players, episodes, seed)
+        facts["visited"] = witness = visited_difference(resolved, opened, players, seed)
+        shown["visited_at"] = _readings(
+            names_of(resolved.interface.observations), witness.observation
+        )
+        if margins and resolved.varying and not resolved.environment:
+            facts["margins"] = margin_changes(resolved, opened, players, seed)
+        shrunk = (margin_row(x) for x in facts["margins"] if x.shrunk)
+        facts["regressions"] = regressions + [
+            f"its {x} margin is {now}, and was {was}" for x, was, now in shrunk
+        ]
+    shown |= {
+        "margin_rows": list(map(margin_row, facts["margins"])),
+        "printable": printable,
+        "as_code": _as_code,
+    }
+    text, markdown = (
+        fill(f"text/diff.{x}.jinja", **facts, **shown).rstrip() for x in ("txt", "md")
+    )
+    return Comparison(**facts, text=text, markdown=markdown)
+
+
+def _shared_task(both: Sequence[Policy | Network], name: str | None, trust: bool) -> Task | str:
+    """Or why there is none. It is on the old policy's backend, so that the starts are the same."""
+    stated = [own for own in map(interface_of, both) if own]
+    first = stated[0] if stated else None
+    if not name and not (first and first.task and is_same_task(first.task, stated[-1].task)):
+        return "the policies do not share a task. Name one with --task."
+    try:
+        return task_of(first, name, trust=trust)
+    except UntrustedError as error:
+        return str(error)
+
+
+def _unreadable() -> tuple[dict[str, Any], dict[str, Any]]:
+    facts: dict[str, Any] = {"equations": [], "interface": [], "difference": None}
+    return facts, {"heading": "", "at": [], "no_actions": "", "fence": ""}
+
+
+def _as_written(
+    listings: Sequence[Listing], ranges: Ranges
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What needs no task: the facts, and what only the text shows."""
+    before, after = listings
+    searched, shown = (
+        with_ranges(before.interface, ranges).observations,
+        dict[str, Any](at=[], no_actions=""),
+    )
     try:
         difference = largest_difference(before.policy, after.policy, searched)
     except InputError as error:
-        skipped["actions"] = str(error)
-    if before.interface.task is None or before.interface.task != after.interface.task:
-        skipped["returns"] = "the policies do not share a task."
-    elif episodes:
-        try:
-            task = task_of(before.policy, trust=trust)
-        except UntrustedError as error:
-            skipped["returns"] = str(error)
-        else:
-            returns = _paired_returns(task, before.policy, after.policy, episodes, seed, engine)
-    facts = {
-        "equations": changed_lines(before.equation_lines(), after.equation_lines()),
-        "interface": changed_lines(_interface_lines(before), _interface_lines(after), context=0),
-        "old_operations": before.operations,
-        "new_operations": after.operations,
-        "difference": difference,
-        "returns": returns,
-    }
-    observation = []
+        difference, shown["no_actions"] = None, str(error)
     if difference:
-        names = zip(before.plan.observations, difference.observation, strict=True)
         read = {*before.used, *wiring(after.interface, after.used, before.interface).observations}
-        values = (f"{name}={shortest(x)}" for k, (name, x) in enumerate(names) if k in read)
+        names = [name * (k in read) for k, name in enumerate(before.plan.observations)]
         calls = f" (call {len(difference.earlier) + 1} of a sequence)" * bool(difference.earlier)
-        observation = wrap((", ".join(values) or "any observation") + calls, 8)
-    more = {"heading": after.heading, "skipped": skipped, "at": observation}
-    text = fill("text/diff.txt.jinja", **facts, **more, printable=printable)
-    return Comparison(**facts, text=text.rstrip())  # type: ignore[arg-type]
+        shown["at"] = _readings(names, difference.observation, calls)
+    equations = changed_lines(before.equation_lines(), after.equation_lines())
+    interface = changed_lines(_interface_lines(before), _interface_lines(after), context=0)
+    shown |= {"heading": after.heading, "fence": _fence("".join(equations + interface), 3)}
+    return {"equations": equations, "interface": interface, "difference": difference}, shown
+
+
+def _readings(names: Sequence[str], values: Sequence[float], ending: str = "") -> list[str]:
+    pairs = (
+        f"{printable(name)}={shortest(x)}" for name, x in zip(names, values, strict=True) if name
+    )
+    return wrap((", ".join(pairs) or "any observation") + ending, 8)
+
+
+def _fence(text: str, least: int) -> str:
+    """More backticks than any run in the text, so that it stays text."""
+    return "`" * max([least, *(len(x) + 1 for x in re.findall("`+", text))])
+
+
+def _as_code(text: str) -> str:
+    return f"{(fence := _fence(text, 1))} {printable(text)} {fence}"
 
 
 def _interface_lines(listing: Listing) -> list[str]:
     rows = listing.observation_table() + listing.action_table()
     given = [f"Conditions: {in_words(x)}" for x in [listing.interface.conditions] if x]
     return listing.title() + given + [" ".join(row.split()) for row in rows] + listing.notes()
-
-
-def _paired_returns(
-    task: Task, old: Policy, new: Policy, episodes: int, seed: int, engine: str
-) -> PairedReturns:
-    """Both on the old policy's backend, or the starts would not be the same."""
-    from scipy.special import stdtrit
-
-    graphs = [graph_for(policy, task) for policy in (old, new)]
-    opened = open_engine(task, engine.lower(), width=2 * episodes)
-    played = fresh_episodes(opened, graphs, episodes, seed, Stream.REPORTING)
-    before, after = comparable_returns(played)
-    changes, ranks = after - before, np.where(played.diverged, -np.inf, played.returns)
-    return PairedReturns(
-        backend=task.interface.backend,
-        seed=seed,
-        old=before.tolist(),
-        new=after.tolist(),
-        old_mean=float(before.mean()),
-        new_mean=float(after.mean()),
-        change=float(changes.mean()),
-        margin=float(stdtrit(episodes - 1, 0.975) * changes.std(ddof=1) / math.sqrt(episodes)),
-        better=int((ranks[1] > ranks[0]).sum()),
-        worse=int((ranks[1] < ranks[0]).sum()),
-        old_diverged=int(played.diverged[0].sum()),
-        new_diverged=int(played.diverged[1].sum()),
-    )

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from gpcompile.api.load_policy import load_policy
+from gpcompile.api.players import interface_of, load_either, player_for
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import MAX_EPISODES, check_count, check_seed
 from gpcompile.compiler.policy.conditions import ConditionSource
@@ -10,7 +10,6 @@ from gpcompile.compiler.policy.policy import Evidence, Policy
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.evaluation import gather_evidence
 from gpcompile.runtime.tasks import task_of
-from gpcompile.runtime.transfer import graph_for
 
 
 class Evaluation(Evidence, frozen=True, kw_only=True):
@@ -33,20 +32,20 @@ def evaluate(
     conditions: ConditionSource | None = None,
     trust: bool = False,
 ) -> Evaluation:
-    """Score a policy on whole episodes under the task's own reward.
+    """Score a policy or an ONNX network on whole episodes under the task's own reward.
 
     The same seed gives the same starts, for any policy and in either engine. `task` and
     `backend` default to the policy's own, and so do `conditions`, a table or its file.
     `trust` lets the code of a task run that only the
     policy names.
     """
-    loaded = load_policy(policy)
+    loaded = load_either(policy)
     check_count("episodes", episodes, 1, MAX_EPISODES)
     check_seed(seed)
-    resolved = task_of(loaded, task, backend, trust=trust, conditions=conditions)
-    graph, interface = graph_for(loaded, resolved), resolved.interface
+    resolved = task_of(interface_of(loaded), task, backend, trust=trust, conditions=conditions)
+    player, interface = player_for(loaded, resolved), resolved.interface
     opened = open_engine(resolved, engine.lower(), width=2 * episodes)
-    (evidence,), rollouts = gather_evidence(resolved, opened, [graph], episodes, seed)
+    (evidence,), rollouts = gather_evidence(resolved, opened, [player], episodes, seed)
     return Evaluation(
         **msgspec.structs.asdict(evidence),
         task=str(interface.task),

@@ -59,7 +59,7 @@ def evolve(
     limits the cores that simulate, and never changes a result.
     """
     folder, origin = Path(out), None if start is None else load_policy(start)
-    champion, results, verification = perform_run(
+    results = perform_run(
         "evolve",
         task,
         folder,
@@ -70,6 +70,7 @@ def evolve(
         threads=threads,
         progress=progress,
     )
+    assert isinstance(results.champion, Policy) and results.verdict
     entries = [
         FrontEntry(count_operations(graph_of(x)), x.evidence, str(path))
         for x, path in results.front
@@ -79,10 +80,10 @@ def evolve(
         policy=str(folder / run_folder.POLICY),
         controller=str(folder / run_folder.CONTROLLER),
         operations=entries[-1].operations,
-        equations=Listing(champion).equation_texts(),
+        equations=Listing(results.champion).equation_texts(),
         evidence=entries[-1].evidence,
         front=entries,
-        verification=verification,
+        verification=results.verdict.summary,
         generations=results.last.generation,
         steps=results.last.steps,
         seconds=results.last.seconds,

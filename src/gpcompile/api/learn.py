@@ -1,4 +1,4 @@
-"""Learning a prototype policy."""
+"""Learning a prototype policy or a network."""
 
 from pathlib import Path
 from typing import Any
@@ -8,8 +8,9 @@ from msgspec import Struct
 from gpcompile.api.runs import perform_run
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.files import PathLike
-from gpcompile.compiler.policy.policy import Evidence
+from gpcompile.compiler.policy.policy import Evidence, Policy
 from gpcompile.compiler.policy.prototypes import Prototypes
+from gpcompile.runtime.networks.reading import NETWORK, read_network
 from gpcompile.search.runs import folder as run_folder
 
 
@@ -34,34 +35,63 @@ class LearningRun(Struct, frozen=True):
     finished: bool
 
 
+class NetworkRun(Struct, frozen=True):
+    """What `learn` delivers for PPO and SAC. `network` is the ONNX file. The rest is as above."""
+
+    network: str
+    parameters: int
+    operations: int
+    evidence: Evidence
+    iterations: int
+    steps: int
+    seconds: float
+    update_seconds: float
+    finished: bool
+
+
 def learn(
     task: str,
     out: PathLike,
     *,
+    method: str | None = None,
     config: PathLike | None = None,
     resume: bool = False,
     threads: int | None = None,
     progress: bool = True,
     **settings: Any,
-) -> LearningRun:
+) -> LearningRun | NetworkRun:
     """Learn prototypes, of the form "if close to this state, do this", into the folder `out`.
 
+    With the `method` "ppo" or "sac", learn a network.
     `settings` are the keys of a config file, such as `prototypes`, `steps` or `seed`, and take
     precedence over those in `config`. With `resume`, the run in `out` goes on. `threads` limits
     the cores that simulate.
     """
     folder = Path(out)
-    policy, results, verification = perform_run(
+    results = perform_run(
         "learn",
         task,
         folder,
-        settings,
+        settings | ({"algorithm": method} if method else {}),
         config=config,
         resume=resume,
         threads=threads,
         progress=progress,
     )
-    assert policy.evidence and isinstance(policy.source, Prototypes)
+    policy, last = results.champion, results.last
+    shared = {
+        "evidence": results.evidence,
+        "iterations": last.generation,
+        "steps": last.steps,
+        "seconds": last.seconds,
+        "finished": results.finished,
+    }
+    if not isinstance(policy, Policy):
+        network = read_network(folder / NETWORK)
+        sizes = network.parameters, network.operations
+        updating = round(last.seconds - last.kernel_seconds, 4)
+        return NetworkRun(str(network.path), *sizes, update_seconds=updating, **shared)
+    assert isinstance(policy.source, Prototypes) and results.verdict
     listing = listing_of(policy)
     return LearningRun(
         policy=str(folder / run_folder.POLICY),
@@ -69,11 +99,7 @@ def learn(
         prototypes=len(policy.source.rules),
         operations=listing.operations,
         rules=listing.equation_texts(),
-        evidence=policy.evidence,
-        verification=verification,
-        iterations=results.last.generation,
-        steps=results.last.steps,
-        seconds=results.last.seconds,
-        update_seconds=results.last.update_seconds,
-        finished=results.finished,
+        verification=results.verdict.summary,
+        update_seconds=last.update_seconds,
+        **shared,
     )

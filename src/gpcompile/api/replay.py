@@ -6,17 +6,15 @@ from msgspec import Struct
 
 from gpcompile.analysis.html import check_page, write_page
 from gpcompile.analysis.replay import page
-from gpcompile.api.load_policy import load_policy
+from gpcompile.api.players import interface_of, load_either, player_for
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import check_seed
 from gpcompile.compiler.policy.conditions import ConditionSource
 from gpcompile.compiler.policy.policy import Policy
-from gpcompile.runtime.bytecode import actor_of
-from gpcompile.runtime.evaluation import Stream, fresh_seeds
+from gpcompile.runtime.evaluation import Stream, as_actor, fresh_seeds
 from gpcompile.runtime.recording import record
 from gpcompile.runtime.tasks import task_of
-from gpcompile.runtime.transfer import graph_for
 
 
 class Replay(Struct, frozen=True):
@@ -42,13 +40,13 @@ def replay(
 
     `trust` lets the code of a task run that only the policy names.
     """
-    loaded, path = load_policy(policy), Path(output)
+    loaded, path = load_either(policy), Path(output)
     check_page(path)
     check_seed(seed)
-    resolved = task_of(loaded, task, backend, trust=trust, conditions=conditions)
-    act = actor_of(graph_for(loaded, resolved), len(resolved.interface.observations))
-    listing = listing_of(loaded)
+    resolved = task_of(interface_of(loaded), task, backend, trust=trust, conditions=conditions)
+    act = as_actor(player_for(loaded, resolved), resolved)
+    law = listing_of(loaded) if isinstance(loaded, Policy) else loaded
     recording = record(resolved, act, fresh_seeds(1, seed, Stream.REPORTING))
-    write_page(path, page(listing, resolved.interface, recording, seed))
+    write_page(path, page(law, resolved.interface, recording, seed))
     rewards, diverged = recording.episode.rewards, recording.episode.diverged
     return Replay(str(path), len(rewards), float(rewards.sum()), diverged)

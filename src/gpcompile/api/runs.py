@@ -10,9 +10,11 @@ from gpcompile.compiler.errors import CheckError, located
 from gpcompile.compiler.files import PathLike, read_text
 from gpcompile.compiler.limits import check_count
 from gpcompile.compiler.policy.conditions import as_table, lines_in, read_conditions
+from gpcompile.compiler.policy.interface import Interface
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.policy.sketches import parse_sketch
 from gpcompile.runtime import tasks
+from gpcompile.runtime.verification.verify import Verdict
 from gpcompile.search.method import Command
 from gpcompile.search.methods import check_values
 from gpcompile.search.runs.config import read_config
@@ -32,9 +34,26 @@ def perform_run(
     resume: bool,
     threads: int | None,
     progress: bool,
-) -> tuple[Policy, RunResults, str]:
-    """The champion, all results, and the verdict. `settings` take precedence over `config`."""
+) -> RunResults:
+    """`settings` take precedence over `config`."""
     check_count("threads", 1 if threads is None else threads, 1, 4096)
+    given, sketch = given_settings(command, settings, config)
+    if sketch is not None:
+        check_sketch(sketch, given, tasks.resolve(task, given.get("backend")).interface)
+    with lines_in(settings.get("conditions"), config):
+        request = make_request(
+            command, folder, given | {"task": tasks.canonical(task)}, start, resume
+        )
+    status = partial(request.method.status, request.settings)
+    results = run(request, folder, threads, progress_bar(request.settings, status, progress))
+    check_verdict(results.verdict, folder)
+    return results
+
+
+def given_settings(
+    command: Command, settings: Mapping[str, Any], config: PathLike | None
+) -> tuple[dict[str, Any], PathLike | None]:
+    """With what their files hold in place of the names. Also gives the file of the sketch."""
     given = {}
     if config is not None:
         given = read_config(Path(config))
@@ -47,18 +66,14 @@ def perform_run(
     sketch = settings.get("sketch")
     if sketch is None and config and "=" not in str(given.get("sketch", "=")):
         sketch = Path(config).parent / str(given["sketch"])
-    if sketch is not None:
-        given["sketch"] = read_text(Path(sketch))
-        interface = tasks.resolve(task, given.get("backend")).interface
-        with located(sketch):
-            parse_sketch(given["sketch"], interface)
-    with lines_in(source, config):
-        request = make_request(
-            command, folder, given | {"task": tasks.canonical(task)}, start, resume
-        )
-    status = partial(request.method.status, request.settings)
-    results = run(request, folder, threads, progress_bar(request.settings, status, progress))
-    assert results.verdict and isinstance(results.champion, Policy)
-    if not results.verdict.passed:
-        raise CheckError(f"{results.verdict.summary}\nThe policy is saved in {folder / POLICY}.")
-    return results.champion, results, results.verdict.summary
+    return given | ({} if sketch is None else {"sketch": read_text(Path(sketch))}), sketch
+
+
+def check_sketch(file: PathLike, given: Mapping[str, Any], interface: Interface) -> None:
+    with located(file):
+        parse_sketch(given["sketch"], interface)
+
+
+def check_verdict(verdict: Verdict | None, folder: Path) -> None:
+    if verdict and not verdict.passed:
+        raise CheckError(f"{verdict.summary}\nThe policy is saved in {folder / POLICY}.")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from gpcompile.api.load_policy import load_policy
+from gpcompile.api.players import interface_of, load_either, player_for
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.generated_files import check_replaceable, sealed, write_sealed
@@ -16,7 +16,6 @@ from gpcompile.compiler.views.margin_chart import margin_chart
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.stress import Margins, find_margins
 from gpcompile.runtime.tasks import task_of
-from gpcompile.runtime.transfer import graph_for
 
 _MARK = "gpcompile checksum"
 
@@ -44,19 +43,17 @@ def stress(
     The lead is over doing nothing. `output` is an SVG file for a picture of it. The other
     arguments are as for `evaluate`.
     """
-    loaded, path = load_policy(policy), None if output is None else Path(output)
+    loaded, path = load_either(policy), None if output is None else Path(output)
     check_count("episodes", episodes, 2, 10_000)
     check_seed(seed)
     if path and path.suffix.lower() != ".svg":
         raise InputError(f"{path}: the picture's name ends in .svg.")
     if path:
         check_replaceable(path, _MARK)
-    resolved = task_of(loaded, task, backend, trust=trust, conditions=conditions)
-    graph, opened = (
-        graph_for(loaded, resolved),
-        open_engine(resolved, engine.lower(), width=2 * episodes),
-    )
-    found = find_margins(resolved, opened, graph, episodes, seed)
+    resolved = task_of(interface_of(loaded), task, backend, trust=trust, conditions=conditions)
+    player = player_for(loaded, resolved)
+    opened = open_engine(resolved, engine.lower(), width=2 * episodes)
+    found = find_margins(resolved, opened, player, episodes, seed)
     if path:
         chart = margin_chart(f"Margins on {task_label(resolved.name)}", found.margins)
         write_sealed({path: sealed(chart, f"<!-- {_MARK}: {{}} -->\n")}, _MARK)

@@ -10,6 +10,7 @@ import click
 
 from gpcompile.cli.common import INTERRUPTED
 from gpcompile.cli.diff import diff
+from gpcompile.cli.distill import distill
 from gpcompile.cli.evaluate import evaluate
 from gpcompile.cli.evolve import evolve
 from gpcompile.cli.export import export
@@ -56,6 +57,7 @@ class _Commands(click.Group):
         tasks,
         evolve,
         learn,
+        distill,
         evaluate,
         stress,
         export,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
@@ -101,9 +101,38 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--backend", metavar="NAME", help=BACKEND_HELP),
         conditions_option,
     ]
+    return _with_options(command, options)
+
+
+def search_options(command: Callable[..., None]) -> Callable[..., None]:
+    options = [
+        click.option("--minutes", type=float, help="Search for this long."),
+        click.option(
+            "--generations", type=int, help="Search for this many; a seed then repeats exactly."
+        ),
+        click.option(
+            "--steps", type=int, help="Or for this many control steps, which repeats too."
+        ),
+        click.option(
+            "--sketch", metavar="FILE", help="Equations with holes (?) for the search to fill."
+        ),
+        click.option("--max-operations", type=int, help="A hard limit on the size of the result."),
+        click.option(
+            "--memory", type=int, metavar="N", help="The most filters, integrators and clocks."
+        ),
+    ]
+    return _with_options(command, options)
+
+
+def _with_options(command: Callable[..., None], options: Sequence[Any]) -> Callable[..., None]:
     for option in reversed(options):
         command = option(command)
     return command
+
+
+def print_champion(operations: int, equations: Sequence[str]) -> None:
+    click.echo(f"\nThe champion has {operations} operations:")
+    click.echo("".join(f"    {equation}\n" for equation in equations))
 
 
 def print_evidence(evidence: "Evidence") -> None:

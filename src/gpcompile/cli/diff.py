@@ -23,9 +23,14 @@ from gpcompile.cli.common import (
 @click.option("--episodes", default=100, show_default=True, help="Paired episodes; 0 for none.")
 @click.option("--seed", default=0, show_default=True, help="Picks the episodes' starts.")
 @click.option("--engine", default="auto", metavar="NAME", help=ENGINE_HELP)
+@click.option("--task", metavar="TASK", help="To run both on; their own unless given.")
+@click.option("--no-margins", "margins", flag_value=False, default=True, help="Saves a compile.")
+@click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
+@click.option("--fail-if-worse", is_flag=True, help="Exit with 1 if NEW is measurably worse.")
 @trust_option
 @json_option
-def diff(old: Path, new: Path, as_json: bool, **options: Any) -> None:
-    """Compare two policies: equations, size, actions and returns."""
+def diff(old: Path, new: Path, markdown: bool, as_json: bool, **options: Any) -> None:
+    """Compare two policies or networks: equations, size, actions, returns and margins."""
     result = gpcompile.diff(old, new, **options)
-    print_result(result, result.text, as_json)
+    passed = not (options["fail_if_worse"] and result.regressions)
+    print_result(result, result.markdown if markdown else result.text, as_json, passed)

@@ -10,10 +10,12 @@ from gpcompile.cli.common import (
     RESUME_ADVICE,
     exit_unless_finished,
     json_option,
+    print_champion,
     print_evidence,
     print_json,
     print_table,
     run_options,
+    search_options,
 )
 
 if TYPE_CHECKING:
@@ -23,17 +25,12 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("task")
 @run_options
-@click.option("--minutes", type=float, help="Search for this long.")
-@click.option("--generations", type=int, help="Search for this many; a seed then repeats exactly.")
-@click.option("--steps", type=int, help="Or for this many control steps, which repeats too.")
-@click.option("--sketch", metavar="FILE", help="Equations with holes (?) for the search to fill.")
-@click.option("--max-operations", type=int, help="A hard limit on the size of the result.")
+@search_options
 @click.option("--from", "start", metavar="POLICY", help="Begin at this policy.")
 @click.option(
     "--keep-structure", "structure", flag_value="keep", default=None,
     help="With --from, tune only the constants.",
 )  # fmt: skip
-@click.option("--memory", type=int, metavar="N", help="The most filters, integrators and clocks.")
 @click.option("--genome", metavar="NAME", help="cgp (the default) or lgp.")
 @click.option("--preset", metavar="NAME", help="default, or paper for the paper's exact GA.")
 @click.option("--algorithm", metavar="NAME", help="default, ga, nsga2, map-elites or linear.")
@@ -57,8 +54,7 @@ def _print_run(run: "Run") -> None:
         (x.operations, f"{x.evidence.mean:,.1f}", x.evidence.ended_early, x.path) for x in run.front
     ]
     print_table(("operations", "mean return", "ended early", "policy"), rows)
-    click.echo(f"\nThe champion has {run.operations} operations:")
-    click.echo("".join(f"    {equation}\n" for equation in run.equations))
+    print_champion(run.operations, run.equations)
     print_evidence(run.evidence)
     click.echo(
         f"Searched {run.generations:,} generations, {run.steps:,} steps, in {run.seconds:,.0f} s."

@@ -6,6 +6,7 @@ import click
 
 import gpcompile
 from gpcompile.cli.common import (
+    ENGINE_HELP,
     RESUME_ADVICE,
     exit_unless_finished,
     json_option,
@@ -15,19 +16,20 @@ from gpcompile.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from gpcompile.api.learn import LearningRun
+    from gpcompile.api.learn import LearningRun, NetworkRun
 
 
 @click.command()
 @click.argument("task")
 @run_options
+@click.option("--method", metavar="NAME", help="prototypes (the default), ppo or sac.")
 @click.option("--prototypes", type=int, metavar="K", help="At most; 10 unless given.")
-@click.option("--steps", type=int, help="Steps of experience; 3,000,000 without --minutes.")
+@click.option("--steps", type=int, help="Learn from this many steps of experience.")
 @click.option("--minutes", type=float, help="Learn for this long.")
-@click.option("--engine", metavar="NAME", help="auto (native where it can), native or xla.")
+@click.option("--engine", metavar="NAME", help=ENGINE_HELP)
 @json_option
 def learn(task: str, out: str, as_json: bool, **options: Any) -> None:
-    """Learn a prototype policy, of the form "if close to this state, do this".
+    """Learn a prototype policy, of the form "if close to this state, do this", or a network.
 
     TASK is a task file, one of Brax's, playground:NAME, gymnasium:ID or path/to/file.py:Class.
     """
@@ -39,13 +41,20 @@ def learn(task: str, out: str, as_json: bool, **options: Any) -> None:
     exit_unless_finished(run.finished, RESUME_ADVICE)
 
 
-def _print_learning(run: "LearningRun") -> None:
-    click.echo(
-        f"The policy has {run.prototypes} prototypes. Read them with: gpcompile show {run.policy}"
-    )
+def _print_learning(run: "LearningRun | NetworkRun") -> None:
+    from gpcompile.api.learn import LearningRun
+
+    if isinstance(run, LearningRun):
+        first = f"The policy has {run.prototypes} prototypes. Read them with: "
+        first += f"gpcompile show {run.policy}"
+        last = run.verification
+    else:
+        first = f"The network has {run.parameters:,} parameters, and {run.operations:,} operations."
+        last = f"Wrote {run.network}. `gpcompile distill` turns it into equations."
+    click.echo(first)
     print_evidence(run.evidence)
     click.echo(
         f"Learned for {run.iterations:,} iterations, {run.steps:,} steps, in {run.seconds:,.0f} s, "
         f"of which updates took {run.update_seconds:,.0f} s."
     )
-    click.echo(run.verification)
+    click.echo(last)

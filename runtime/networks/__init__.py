@@ -1,0 +1,1 @@
+"""Neural networks as policies: our own in NumPy, and any in ONNX."""

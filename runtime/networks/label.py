@@ -1,0 +1,42 @@
+"""What an ONNX file of ours says about itself, in its metadata."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from gpcompile.compiler.errors import InputError, check_version, plain_problem
+from gpcompile.compiler.policy.interface import Interface
+from gpcompile.compiler.policy.policy import Evidence, Provenance
+from gpcompile.compiler.policy.storage import rebased
+from gpcompile.compiler.policy.validation import validate_interface
+
+_KEY, _VERSION = "gpcompile", 1
+
+
+class Label(msgspec.Struct, frozen=True):
+    interface: Interface
+    evidence: Evidence | None = None
+    provenance: Provenance | None = None
+    format_version: int = _VERSION
+
+
+def set_label(model: Any, label: Label, folder: Path) -> None:
+    """For a file in `folder`, from which a task file's path counts."""
+    own = replace(label, interface=rebased(label.interface, Path(), folder))
+    del model.metadata_props[:]
+    model.metadata_props.add(key=_KEY, value=msgspec.json.encode(own).decode())
+
+
+def label_of(model: Any, folder: Path) -> Label | None:
+    text = next((x.value for x in model.metadata_props if x.key == _KEY), None)
+    if text is None:
+        return None
+    try:
+        label = msgspec.json.decode(text, type=Label)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"its metadata {_KEY!r} is damaged: {plain_problem(error)}") from None
+    check_version(label.format_version, _VERSION)
+    validate_interface(label.interface)
+    return replace(label, interface=rebased(label.interface, folder.resolve(), Path()))

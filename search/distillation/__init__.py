@@ -1,0 +1,1 @@
+"""Equations that do as a teacher does: by regression, and with a task by DAgger."""

@@ -1,0 +1,83 @@
+"""DAgger (Ross et al., 2011): the student drives, and the teacher says what it would have done."""
+
+import time
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from gpcompile.compiler.policy.interface import guard, stretch_of
+from gpcompile.compiler.policy.policy import named_graph_of
+from gpcompile.runtime.bytecode import actor_of
+from gpcompile.runtime.engines.base import Engine
+from gpcompile.runtime.evaluation import Stream, comparable_returns, draw_seeds, fresh_episodes
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.runtime.trajectories import Actor, Trajectory, as_table, followed
+from gpcompile.search.champion import diverged_error
+from gpcompile.search.distillation.least_squares import Demonstrations, Regression
+from gpcompile.search.distillation.structure import Student
+from gpcompile.search.evolution.ask_tell import Source
+from gpcompile.search.evolution.grow_prune.model import size_of
+from gpcompile.search.evolution.settings import GrowPruneSettings
+
+_ROUNDS = 6
+_STEPS = 12_000  # that each round adds, as whole episodes would give them
+_NOISE = 0.1  # on the teacher's own actions, so that it shows how it recovers
+_JUDGED = 32  # episodes
+
+
+def imitate(
+    task: Task,
+    engine: Engine,
+    teacher: Actor,
+    remembers: bool,
+    settings: GrowPruneSettings,
+    seconds: float,
+    show: Callable[[str], object],
+) -> Source:
+    """The student that earns the most. It begins nothing new after so many `seconds`."""
+    interface, deadline = task.interface, time.perf_counter() + seconds
+    rng, count = np.random.default_rng([settings.seed, 3]), max(8, _STEPS // task.episode_steps)
+    # Without memory only some of the rows are ever run, so more of them cost little.
+    count *= 1 if remembers or settings.sketch else 3
+    noise = _NOISE * np.array([stretch_of(x)[0] for x in interface.actions])
+    parts = [_labelled(task, teacher, engine.record(teacher, draw_seeds(rng, count), noise))]
+    student = Student(interface, settings, parts[0], settings.memory * remembers)
+    last, best = student.first, None
+    for turn in range(_ROUNDS):
+        data = Demonstrations._make(
+            [*(np.concatenate([x[k] for x in parts]) for k in range(3)), True]
+        )
+        regression = Regression(student.frame, data, np.ones(len(data.firsts), bool))
+        plain = student.grown(regression, student.first)
+        wide = [plain[-1], *([student.grown(regression, last)[-1]] if turn else [])]
+        if student.recipes and time.perf_counter() < deadline:
+            half = min(plain, key=lambda x: abs(size_of(x.model) - student.limit / 2))
+            wide.append(
+                student.bent(regression, half, student.recipes[turn % len(student.recipes)])
+            )
+        fits = [x for own in wide for x in student.pruned(regression, own, student.limit // 2)]
+        sources = [student.source(regression, x) for x in fits]
+        graphs = [named_graph_of(x, interface).graph for x in sources]
+        played = fresh_episodes(engine, graphs, _JUDGED, settings.seed, Stream.SEARCH)
+        means = comparable_returns(played).mean(axis=1)
+        k = int(means.argmax())
+        last = fits[k].model, fits[k].distribution.mean
+        best = (means[k], sources[k]) if best is None or means[k] > best[0] else best
+        show(f"Imitating, round {turn + 1}: return {means[k]:,.0f}, size {size_of(fits[k].model)}")
+        if time.perf_counter() > deadline:
+            break
+        driver = actor_of(graphs[k], len(interface.observations))
+        parts.append(_labelled(task, teacher, engine.record(driver, draw_seeds(rng, count))))
+    assert best is not None
+    return best[1]
+
+
+def _labelled(task: Task, teacher: Actor, episodes: Sequence[Trajectory]) -> Demonstrations:
+    seen, actions = as_table(episodes), task.interface.actions
+    labels = guard(np, followed(teacher, seen), actions)
+    lengths = np.array([len(x.rewards) * (not x.diverged) for x in episodes])
+    if not lengths.any():
+        raise diverged_error(task)
+    steps = np.broadcast_to(np.arange(len(seen)), (len(episodes), len(seen)))
+    live = steps < lengths[:, None]
+    return Demonstrations(seen.swapaxes(0, 1)[live], labels.swapaxes(0, 1)[live], steps[live] == 0)

@@ -1,0 +1,83 @@
+"""Laws of every size for some demonstrations. A model grows past the limit, and is then pruned."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.policy.interface import Interface
+from gpcompile.search.distillation.least_squares import Demonstrations, Fitted, Regression
+from gpcompile.search.distillation.terms import (
+    Room,
+    tidied,
+    with_blocks,
+    with_limits_met,
+    with_more_terms,
+)
+from gpcompile.search.evolution.ask_tell import Problem, Source
+from gpcompile.search.evolution.grow_prune import initial, pruning
+from gpcompile.search.evolution.grow_prune.lineage import rounded_graph
+from gpcompile.search.evolution.grow_prune.model import Model, open_heads, size_of
+from gpcompile.search.evolution.grow_prune.start import Start
+from gpcompile.search.evolution.settings import GrowPruneSettings
+
+# What is tried on top of plain terms.
+RECIPES = (("neuron",) * 3, ("switch",), ("neuron",) * 5, ("product",), ("switch", "product"))
+_ROUNDS = 16  # of adding terms, at most
+_PAST_LIMIT = 1.5
+_SHRINKING = 0.92  # of the size, in one step
+
+
+class Student:
+    """The space of laws that the settings allow."""
+
+    def __init__(
+        self, interface: Interface, settings: GrowPruneSettings, data: Demonstrations, cells: int
+    ) -> None:
+        self.rng = np.random.default_rng([settings.seed, 2])
+        samples = self.rng.permutation(data.observations)[:512]
+        dead = tuple(np.flatnonzero(np.ptp(data.observations, axis=0) == 0).tolist())
+        start = Start(Problem(interface, settings, None, 0, samples, 0, dead), self.rng)
+        self.frame, self.limit, (model, weights) = start.frame, start.limit, start.first
+        if not data.from_reset:  # whoever wrote that controller ended it in a clip
+            model = replace(model, squashed=(False,) * len(model.heads))
+        self.first = initial.with_inputs(model, weights, [[]] * len(open_heads(model)))
+        # In a loop of its own, a student would use an integrator as a clock, to follow the teacher.
+        self.room = Room(settings.operators, cells, integrals=not data.from_reset)
+        self.recipes = [x for x in RECIPES if open_heads(model) and "tanh" in settings.operators]
+
+    def grown(
+        self, regression: Regression, begin: tuple[Model, Floats], errors_only: bool = False
+    ) -> list[Fitted]:
+        """Each model on the way."""
+        found, room = [regression.fitted(*begin, 30)], self.room._replace(errors_only=errors_only)
+        while len(found) <= _ROUNDS and size_of(found[-1].model) < _PAST_LIMIT * self.limit:
+            if not open_heads((last := found[-1]).model):
+                break
+            wider = with_more_terms(regression, last, room, 1 + self.limit // 24, self.rng)
+            if wider[0].terms == last.model.terms:
+                break
+            found.append(regression.fitted(*wider, 5))
+        return found
+
+    def bent(self, regression: Regression, plain: Fitted, blocks: Sequence[str]) -> Fitted:
+        return regression.fitted(*with_blocks(regression, plain, blocks, self.rng), 25)
+
+    def pruned(self, regression: Regression, fit: Fitted, least: int = 0) -> Iterator[Fitted]:
+        """Those within the limit, down to about `least` operations."""
+        while True:
+            if (size := size_of(fit.model)) <= self.limit:
+                yield fit
+            wanted = (
+                max(int(0.75 * size), self.limit) if size > self.limit else int(_SHRINKING * size)
+            )
+            cuts = pruning.choose_cuts(fit.model, fit.distribution, wanted, self.rng)
+            if size <= least or not cuts:
+                return
+            model, distribution = pruning.without(fit.model, fit.distribution, cuts)
+            fit = regression.fitted(tidied(model), distribution.mean, 4)
+
+    def source(self, regression: Regression, fit: Fitted) -> Source:
+        weights = with_limits_met(regression, fit.model, fit.distribution.mean)
+        return self.frame.source(rounded_graph(fit.model, weights))

@@ -1,0 +1,178 @@
+"""Which terms to add: forward selection among features of the observations."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.search.distillation.least_squares import RIDGE, Fitted, Regression
+from gpcompile.search.evolution.grow_prune import growth
+from gpcompile.search.evolution.grow_prune.model import (
+    ONE,
+    Model,
+    Term,
+    Unit,
+    in_order,
+    live_inputs,
+    may_read,
+    open_heads,
+    terms_by_sum,
+    tuned,
+    with_terms,
+)
+from gpcompile.search.evolution.grow_prune.shapes import Shaper, cells_of, correlation
+
+_OFFERED, _GROWN = 240, 48  # terms that are tried at once: of features, and at random
+_FEW = 6  # observations, of which differences are worth trying
+_SMOOTHING = 4  # periods, at first
+_WORTH = 0.002  # of the loss, for one more term
+_MOST_SOURCES = 12  # of a hidden unit
+_PLAIN = ("input", "rate", "angle_rate", "lowpass", "sin", "cos")
+
+
+class Room(NamedTuple):
+    operators: Sequence[str]
+    cells: int
+    integrals: bool
+    errors_only: bool = False  # whether filters take only differences, as in a textbook
+
+
+def with_more_terms(
+    regression: Regression, old: Fitted, room: Room, count: int, rng: np.random.Generator
+) -> tuple[Model, Floats]:
+    """With up to `count` more, at 0. Each is the one that explains the most of what is left."""
+    wide, weights, offered = _offers(regression, old, room, rng)
+    gram, slope, _, loss = regression.linearised(wide, weights)
+    numbers, chosen = {term: k for k, term in enumerate(tuned(wide))}, list[Term]()
+    gram[np.diag_indices_from(gram)] += RIDGE
+    first = gram.diagonal().copy()
+
+    def eliminate(k: int) -> None:
+        """What is left to the others once this weight may move: a Schur complement."""
+        nonlocal gram, slope
+        if gram[k, k] > 1e-9 * first[k]:
+            shares = gram[k] / gram[k, k]
+            gram, slope = gram - np.outer(shares, gram[k]), slope - shares * slope[k]
+
+    def having(terms: list[Term]) -> Model:
+        left_out = set(offered) - set(terms)
+        return with_terms(wide, [x for x in wide.terms if x not in left_out])
+
+    for term in tuned(old.model):
+        eliminate(numbers[term])
+    places = np.array([numbers[term] for term in offered], int)
+    costs = np.array(
+        [2.0 + len({*in_order(wide, [x.source])} - old.model.units.keys()) for x in offered]
+    )
+    while len(chosen) < count and np.isfinite(costs).any():
+        gains = slope[places] ** 2 / np.maximum(gram.diagonal()[places], 1e-6 * first[places])
+        best = int(np.where(np.isfinite(costs), gains / np.sqrt(costs), -1).argmax())
+        if gains[best] < _WORTH * loss + 1e-10:
+            break
+        costs[best] = np.inf
+        if cells_of(having([*chosen, offered[best]])) <= max(room.cells, cells_of(old.model)):
+            chosen.append(offered[best])
+            eliminate(places[best])
+    model = tidied(having(chosen))
+    return model, weights[[numbers[term] for term in tuned(model)]]
+
+
+def tidied(model: Model) -> Model:
+    """Without the cells of filters that have gone."""
+    return replace(model, memory={k: x for k, x in model.memory.items() if k in model.units})
+
+
+def _offers(
+    regression: Regression, old: Fitted, room: Room, rng: np.random.Generator
+) -> tuple[Model, Floats, list[Term]]:
+    values, heads = regression.values(old.model, old.distribution.mean), open_heads(old.model)
+    grown, more = growth.grow(old.model, values, rng, _GROWN, room.operators)
+    builder = Shaper(grown, np.append(old.distribution.mean, more))
+    features, inputs = _features(builder, regression, values, room), live_inputs(old.model)
+    for sources in (inputs, features):
+        pairs = [(head, k) for head in heads for k in may_read(builder.model(), head, sources)]
+        for k in rng.permutation(len(pairs))[:_OFFERED]:
+            builder.add_term(*pairs[k])
+    model, weights = builder.result()
+    known = dict(zip(tuned(model), weights, strict=True))
+    model = tidied(with_terms(model, model.terms))
+    offered = [x for x in model.terms if x.into in heads and x not in set(old.model.terms)]
+    return model, np.array([known[term] for term in tuned(model)]), offered
+
+
+def _features(
+    builder: Shaper, regression: Regression, values: dict[int, Floats], room: Room
+) -> list[int]:
+    frame, inputs = regression.frame, live_inputs(builder.old)
+    period, signals, found = (
+        frame.interface.period or 0,
+        {k: values[k] for k in inputs},
+        list[int](),
+    )
+    for k in (k for k in inputs if frame.signals[k].unit == "rad" and np.ptp(values[k]) > 1):
+        found += [builder.add_unit(Unit(op, (k,))) for op in ("sin", "cos") if op in room.operators]
+    # Such as a set point and its measurement.
+    for a, b in itertools.combinations(inputs if len(inputs) <= _FEW else (), 2):
+        if (
+            frame.signals[a].unit == frame.signals[b].unit
+            and correlation(values[a], values[b]) > 0.3
+        ):
+            found.append(error := _difference(builder, a, b))
+            signals[error] = values[a] - values[b]
+    signals = {k: x for k, x in signals.items() if not (room.errors_only and k in inputs)}
+    for k, own in signals.items() if room.cells and period else ():
+        wraps = k in inputs and frame.signals[k].wraps
+        found.append(rate := builder.watched("angle_rate" if wraps else "rate", (k,), period))
+        for source in [rate] if wraps else [k, rate]:
+            tau = builder.offset(_SMOOTHING * period)
+            found.append(builder.watched("lowpass", (source, tau), period))
+        if room.integrals and not wraps:
+            # Out of reach for now. `with_limits_met` brings it in.
+            never = float(np.abs(own).max() * period * len(regression.kept) + 1)
+            if not any(x.op == "integral" and x.args[0] == k for x in builder.units.values()):
+                found.append(builder.watched("integral", (k, builder.offset(never)), period))
+    return found
+
+
+def _difference(builder: Shaper, a: int, b: int) -> int:
+    for k, terms in terms_by_sum(builder.terms).items():
+        if terms == [Term(k, a, 1), Term(k, b, -1)]:
+            return k
+    number = builder.add_unit(Unit("sum"))
+    builder.add_term(number, a, fixed=1)
+    builder.add_term(number, b, fixed=-1)
+    return number
+
+
+def with_limits_met(regression: Regression, model: Model, weights: Floats) -> Floats:
+    """An integrator that the data never show at a limit may go half as far again as it went."""
+    values, numbers = regression.values(model, weights), {x: k for k, x in enumerate(tuned(model))}
+    weights = weights.copy()
+    for k, unit in model.units.items():
+        if unit.op == "integral" and (place := numbers.get(Term(unit.args[1], ONE))) is not None:
+            reached = float(f"{1.5 * np.abs(values[k]).max():.2g}")
+            weights[place] = min(abs(weights[place]), reached or np.inf)
+    return weights
+
+
+def with_blocks(
+    regression: Regression, old: Fitted, blocks: Sequence[str], rng: np.random.Generator
+) -> tuple[Model, Floats]:
+    """With hidden units in random directions, which change no action yet."""
+    model, builder = old.model, Shaper(old.model, old.distribution.mean)
+    heads, strength = open_heads(model), dict.fromkeys(live_inputs(model), 0.0)
+    values = regression.values(model, old.distribution.mean)
+    for term, weight in zip(tuned(model), old.distribution.mean, strict=True):
+        if term.into in heads and term.source != ONE and model.units[term.source].op in _PLAIN:
+            strength[term.source] = (
+                strength.get(term.source, 0) + abs(weight) * values[term.source].std()
+            )
+    ranked = sorted(strength, key=lambda k: -strength[k])
+    for group in [heads] if model.gaps is None else [[head] for head in heads]:
+        if sources := may_read(model, group[0], ranked)[:_MOST_SOURCES]:
+            for block in blocks:
+                getattr(builder, block)(group, [*sources, ONE])
+    return builder.turned(regression.values, rng)

@@ -1,0 +1,64 @@
+"""gpcompile distill"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import gpcompile
+from gpcompile.cli.common import (
+    ENGINE_HELP,
+    RESUME_ADVICE,
+    exit_unless_finished,
+    json_option,
+    print_champion,
+    print_evidence,
+    print_json,
+    print_table,
+    run_options,
+    search_options,
+    trust_option,
+)
+
+if TYPE_CHECKING:
+    from gpcompile.api.distill import Distillation
+
+
+@click.command()
+@click.argument("teacher")
+@run_options
+@click.option(
+    "--task", metavar="TASK", help="To imitate and search on; the teacher's own unless given."
+)
+@click.option("--actions", default="", metavar="NAMES", help="A log's output columns, with commas.")
+@click.option("--period", type=float, metavar="S", help="Between a log's rows, if it has no time.")
+@search_options
+@click.option("--engine", metavar="NAME", help=ENGINE_HELP)
+@trust_option
+@json_option
+def distill(teacher: str, out: str, as_json: bool, **options: Any) -> None:
+    """Find small equations that do as TEACHER does: NETWORK.onnx, a policy, or LOG.csv."""
+    run = gpcompile.distill(teacher, out, **options)
+    if as_json:
+        print_json(run)
+    else:
+        _print_run(run)
+    exit_unless_finished(run.finished, RESUME_ADVICE)
+
+
+def _print_run(run: "Distillation") -> None:
+    from gpcompile.compiler.codegen.evidence_text import fit_in_words
+
+    rows = [(x.operations, f"{x.evidence.mean:,.1f}", x.path) for x in run.front if x.evidence]
+    rows += [(x.operations, ", ".join(map(str, x.fit.errors)), x.path) for x in run.front if x.fit]
+    print_table(("operations", "held-out error" if run.fit else "mean return", "policy"), rows)
+    print_champion(run.operations, run.equations)
+    if run.evidence:
+        print_evidence(run.evidence)
+    if run.fit:
+        click.echo(
+            "\n".join(fit_in_words(run.fit, gpcompile.load_policy(run.policy).interface.actions))
+        )
+    if own := run.teacher:
+        kept = "" if own.kept is None else f" The champion keeps {own.kept:.0%} of its lead."
+        click.echo(f"The teacher scores {own.mean:,.1f} with {own.operations:,} operations.{kept}")
+    click.echo(run.verification)
