@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from gpcompile.compiler.errors import InputError
 
 NO_VALUE = {"", "-", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "inf", "-inf", "+inf"}
+NO_VALUE |= {"#div/0!", "#num!", "#value!"}
 
 _TITLE_LINES = 100  # at most, above the header
 # For each decimal mark, a number whose thousands may be set off by the other mark.

@@ -95,6 +95,7 @@ def stamped(k, line):
         in_lines(lambda k, x: f"{k or ''},{k or 'sample'},{x},{'auto' if k else 'mode'}"),
         in_lines(lambda k, x: f"{10 * k if k else 'time_ms'},{x.partition(',')[2]}"),
         in_lines(stamped),
+        lambda x: x.replace("\n5.30", "\n# 1, 2\n5.30"),
     ],
 )
 def test_a_log_as_people_save_it_reads_as_a_clean_one(saved):
@@ -125,6 +126,7 @@ def test_a_log_as_people_save_it_reads_as_a_clean_one(saved):
             "--actions force",
             "time_s or time_ms",
         ),
+        (in_lines(lambda k, x: f"{x},{'3 V' if k else 'u'}"), "--actions force", "'3 v' is not"),
         (lambda x: x[:900], "--actions force", "It needs 50"),
         (lambda x: x.splitlines()[0], "--actions force", "no rows"),
         (lambda x: "", "--actions force", "needs a header"),
