@@ -60,6 +60,7 @@ class Lineage(Struct, frozen=True):
     uncut: "Lineage | None" = None  # as it was before this round's cuts
     regrets: tuple[Term, ...] = ()  # each cut that was taken back, as often as it was
     integrates: bool = False  # whether it has been given integrators
+    settles: bool = False  # whether its readings then ended far smaller than they had been
 
 
 def begin(

@@ -103,9 +103,12 @@ def fall_cost(progress: float) -> float:
     return float(np.interp(progress, (0.45, 0.65), (0, 1)))
 
 
-def exploration(progress: float) -> float:
-    """The share of its score that a policy may lose to the search's perturbations."""
-    return float(np.interp(progress, (0.5, 0.9), (0.2, 0.05)))
+def exploration(progress: float, settles: bool) -> float:
+    """The share of its score that a policy may lose to the search's perturbations.
+
+    What is left to gain for one that settles is small, and would drown in them.
+    """
+    return float(np.interp(progress, (0.5, 0.9), (0.04, 0.01) if settles else (0.2, 0.05)))
 
 
 def most_spread(progress: float, is_wild: bool) -> float:

@@ -106,8 +106,10 @@ class DefaultSearch:
             return self.candidates(rng, race.running, (race.candidates, race.episodes), race.steps)
         if not state.left:
             return self.check_up(rng)
-        # What won the race on whole episodes may need all of one, as a swing-up does.
-        steps = whole if state.origin else schedule.episode_steps(self.progress, state.falls, whole)
+        # What won the race on whole episodes may need all of one, as a swing-up does. And only
+        # a whole one shows what an integrator is worth.
+        steps = schedule.episode_steps(self.progress, state.falls, whole)
+        steps = whole if state.origin or any(x.settles for x in state.lineages) else steps
         dealt = self.dealt(len(state.lineages))
         return self.candidates(rng, state.lineages, dealt, self.settings.episode_steps or steps)
 
@@ -265,7 +267,7 @@ class DefaultSearch:
         """The lineage as it enters a round that will end at this progress."""
         now, is_wild = self.progress, all(lineage.model.squashed) and not self.state.may_end
         spread = schedule.most_spread(now, is_wild)
-        lineage = descent.refreshed(lineage, schedule.exploration(now), spread)
+        lineage = descent.refreshed(lineage, schedule.exploration(now, lineage.settles), spread)
         grows = self.structure == "grow" and schedule.GROWTH[0] <= now <= ends <= schedule.GROWTH[1]
         if self.structure != "keep" and self.limit < MAX_OPERATIONS:
             size = schedule.size(ends, lineage.first_size, self.limit)

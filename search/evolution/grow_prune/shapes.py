@@ -5,7 +5,7 @@ decide which features there are. Chance decides the rest, and the results keep w
 """
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -156,12 +156,17 @@ def shaped_model(
 
 
 def with_integrators(
-    model: Model, sources: Sequence[int], cells: int, period: float
+    model: Model, caps: Mapping[int, float], cells: int, period: float
 ) -> tuple[Model, list[float]]:
-    """One for each action, of a sum that is 0 so far. Gives only the weights that are new."""
-    builder = Shaper(model, np.zeros(0))
+    """One for each action, of a sum that is 0 so far. Gives only the weights that are new.
+
+    `caps` has the units that they may read, each with a size past which it counts no more, or 0.
+    """
+    builder, sources = Shaper(model, np.zeros(0)), dict[int, int]()
     for head in open_heads(model):
-        if (own := may_read(model, head, sources)) and _uses(model, head) <= cells:
+        if (own := may_read(model, head, caps)) and _uses(model, head) <= cells:
+            sources |= {k: builder.capped(k, caps[k]) for k in own if k not in sources}
+            own = [sources[k] for k in own]
             reach = 0.5 * builder.reach(head)
             args = builder.hidden([*own, ONE], reach, random=False), builder.offset(reach)
             builder.add_term(head, builder.watched("integral", args, period), fixed=1)
@@ -227,6 +232,12 @@ class Shaper(ModelBuilder):
         self.old = replace(self.old, spans=self.old.spans | {number: span})
         self.random += [number] * random
         return number
+
+    def capped(self, source: int, size: float) -> int:
+        if not size:
+            return source
+        self.add_term(scaled := self.add_unit(Unit("sum")), source, 1 / size)
+        return self.add_unit(Unit("tanh", (scaled,)))
 
     def reach(self, head: int) -> float:
         return self.old.reaches[self.old.heads.index(head)] if self.old.reaches else 1

@@ -1,5 +1,6 @@
 """Where the default search begins: at doing nothing, at a policy or at a sketch."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.limits import MAX_OPERATIONS
+from gpcompile.compiler.policy.interface import Signal
 from gpcompile.compiler.policy.reduction import reduce_equations
 from gpcompile.compiler.policy.sketches import parse_sketch
 from gpcompile.runtime.engines.base import Rollouts
@@ -24,6 +26,7 @@ from gpcompile.search.evolution.to_genome import tunable
 
 _WATCHED, _WATCHED_STEPS = 128, 400
 _LASTING = 0.4  # the correlation of a reading within an episode with the one at its end
+_CAP = 2.0  # times an offset
 
 
 class Start:
@@ -152,10 +155,29 @@ class Start:
         cells = self.cells - shapes.cells_of(model) if interface.period else 0
         if lineage.integrates or cells <= 0 or (played.ended | played.diverged).mean() > 0.1:
             return lineage
-        pairs = zip(interface.observations, played.samples.T, played.finals.T, strict=True)
-        passing = [x for x, sample, final in pairs if shapes.correlation(sample, final) < _LASTING]
-        if len(passing) == len(interface.observations):
+        lasting = _lasting(interface.observations, played)
+        if not lasting:
             return lineage
-        sources = [k for k in live_inputs(model) if self.frame.signals[k] not in passing]
+        signals, passing = self.frame.signals, set(interface.observations) - lasting.keys()
+        sources = {
+            k: lasting.get(signals[k], 0) for k in live_inputs(model) if signals[k] not in passing
+        }
         wider = shapes.with_integrators(model, sources, cells, interface.period or 0)
-        return replace(descent.extended(lineage, *wider), integrates=True)
+        return replace(
+            descent.extended(lineage, *wider), integrates=True, settles=any(lasting.values())
+        )
+
+
+def _lasting(signals: Sequence[Signal], played: Rollouts) -> dict[Signal, float]:
+    """The readings that settle on an offset of each episode's own.
+
+    One that is far larger on its way there would wind an integrator up. It comes with the size
+    at which to cap it, and the others with 0.
+    """
+    found = {}
+    for signal, sample, final in zip(signals, played.samples.T, played.finals.T, strict=True):
+        ranks = (np.unique(x, return_inverse=True)[1].astype(float) for x in (sample, final))
+        if shapes.correlation(*ranks) >= _LASTING:
+            offset, passing = (float(np.sqrt(np.mean(np.square(x)))) for x in (final, sample))
+            found[signal] = _CAP * offset * (passing > _CAP * offset)
+    return found
