@@ -1,60 +1,61 @@
 """Controller for quadrotor.toml (mjx physics). Call it every 0.01 s.
 
 Equations:
-    front_left_sum = 1.072 * x - 1.602 * z + 0.6078 * vx
-    front_left_integral = integral(front_left_sum, 0.8616)
+    y_tanh = tanh(7.808 * y)
+    front_left_integral = integral(0.1487 * y_tanh - 2.078 * z, 0.8246)
     front_left = (
-        1.76 * x
-        - 5.489 * z
-        + 1.452 * vx
-        - 1.351 * vz
-        + 2.74 * pitch
-        + 0.4397 * pitch_rate
+        2.002 * y
+        - 3.873 * z
+        + 1.049 * vy
+        - 1.159 * vz
+        - 2.433 * roll
+        - 0.3714 * roll_rate
         + front_left_integral
-        + 1.849
+        + 1.786
     )
+    front_right_sum = -0.0769 * y_tanh - 1.535 * z + 0.2275 * yaw
+    front_right_integral = integral(front_right_sum, 0.9232)
     front_right = (
-        0.7166 * x
-        - 0.4667 * y
-        - 2.994 * z
-        + 0.9021 * vx
-        - 0.8037 * vy
-        - 0.9238 * vz
-        + 3.181 * yaw
-        + 0.4783 * roll_rate
-        + 0.4377 * pitch_rate
-        + 2.846 * yaw_rate
-        + 1.834
+        1.47 * x
+        - 2.406 * y
+        - 3.989 * z
+        + 0.6694 * vx
+        - 1.138 * vy
+        - 1.014 * vz
+        + 2.799 * roll
+        + 1.917 * pitch
+        + 0.6954 * yaw
+        + 0.2711 * roll_rate
+        + 0.1924 * pitch_rate
+        + 0.6909 * yaw_rate
+        + front_right_integral
+        + 1.826
     )
-    z_integral = integral(-0.8301 * z, 0.7109)
+    rear_left_integral = integral(-0.4013 * z + 0.6728 * yaw, 0.8252)
     rear_left = (
-        -1.783 * x
-        + 2.38 * y
-        - 4.638 * z
-        - 0.5841 * vx
-        + 0.9769 * vy
-        - 1.284 * vz
-        - 3.205 * roll
-        - 2.07 * pitch
-        + 1.4 * yaw
-        - 0.1174 * roll_rate
-        - 0.1373 * pitch_rate
-        + 1.25 * yaw_rate
-        + z_integral
-        + 1.837
+        -0.7484 * x
+        - 2.72 * z
+        - 0.5939 * vx
+        - 0.5445 * vz
+        - 1.06 * pitch
+        + 2.169 * yaw
+        - 0.2761 * roll_rate
+        - 0.3358 * pitch_rate
+        + 1.981 * yaw_rate
+        + rear_left_integral
+        + 1.888
     )
-    z_integral_2 = integral(-1.39 * z, 0.7008)
+    rear_right_sum = -0.2058 * tanh(9.166 * x) - 1.772 * z
+    rear_right_integral = integral(rear_right_sum, 0.8679)
     rear_right = (
-        -0.4295 * x
-        - 2.827 * y
-        - 6.522 * z
-        - 1.499 * vy
-        - 1.63 * vz
-        + 3.059 * roll
-        + 0.438 * roll_rate
-        - 0.1449 * yaw_rate
-        + z_integral_2
-        + 1.865
+        -2.601 * x
+        - 3.931 * z
+        - 1.359 * vx
+        - 1.101 * vz
+        - 2.957 * pitch
+        - 0.3998 * pitch_rate
+        + rear_right_integral
+        + 1.813
     )
 
 How to read them:
@@ -88,29 +89,29 @@ Actions:
     3      rear_right   0 to 4  1.84
 
 Observations that drive each action:
-    front_left: x, z, vx, vz, pitch, pitch_rate
-    front_right: x, y, z, vx, vy, vz, yaw, roll_rate, pitch_rate, yaw_rate
-    rear_left: x, y, z, vx, vy, vz, roll, pitch, yaw, roll_rate, pitch_rate,
+    front_left: y, z, vy, vz, roll, roll_rate
+    front_right: x, y, z, vx, vy, vz, roll, pitch, yaw, roll_rate, pitch_rate,
         yaw_rate
-    rear_right: x, y, z, vy, vz, roll, roll_rate, yaw_rate
+    rear_left: x, z, vx, vz, pitch, yaw, roll_rate, pitch_rate, yaw_rate
+    rear_right: x, z, vx, vz, pitch, pitch_rate
 
-Mean return 721.3 over 100 fresh episodes; doing nothing scores 29.1.
-Median 720.7, standard deviation 17.3, worst 667.9, best 760.0.
+Mean return 724.5 over 100 fresh episodes; doing nothing scores 29.1.
+Median 723.7, standard deviation 15.9, worst 685.5, best 774.5.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 800 steps each, native engine, seed 0.
-front_left is at a limit in 1% of steps, and moves by 0.0642 a step.
-front_right is at a limit in 0% of steps, and moves by 0.0842 a step.
-rear_left is at a limit in 1% of steps, and moves by 0.0658 a step.
-rear_right is at a limit in 1% of steps, and moves by 0.0734 a step.
-The mujoco engine agrees, with a mean return of 721.3.
+front_left is at a limit in 0% of steps, and moves by 0.0504 a step.
+front_right is at a limit in 0% of steps, and moves by 0.0579 a step.
+rear_left is at a limit in 0% of steps, and moves by 0.0566 a step.
+rear_right is at a limit in 1% of steps, and moves by 0.0563 a step.
+The mujoco engine agrees, with a mean return of 724.5.
 Conditions: delay 0 ms to 10 ms; mass 0.8x to 1.2x; strength 0.95x to 1.05x; x.noise
     0.005; y.noise 0.005; z.noise 0.005; vx.noise 0.02; vy.noise 0.02; vz.noise
     0.02; roll.noise 0.005; pitch.noise 0.005; yaw.noise 0.005; roll_rate.noise
     0.02; pitch_rate.noise 0.02; yaw_rate.noise 0.02.
-It holds up to 15 ms of delay; mass from 0.583x to 1.34x; strength from 0.717x to
-    1.69x. Past that, it loses a fifth of its lead over doing nothing.
+It holds up to 15 ms of delay; mass from 0.521x to 1.34x; strength from 0.733x to
+    1.81x. Past that, it loses a fifth of its lead over doing nothing.
 
-Generated by gpcompile from policy sha256:e6f9f05594ecd3eb; regenerate, do not edit.
+Generated by gpcompile from policy sha256:79f0aceeee5d62c0; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
@@ -130,7 +131,12 @@ OBSERVATIONS = (
     "yaw_rate",
 )
 ACTIONS = ("front_left", "front_right", "rear_left", "rear_right")
-STATE = ("last_front_left_integral", "last_z_integral", "last_z_integral_2")
+STATE = (
+    "last_front_left_integral",
+    "last_front_right_integral",
+    "last_rear_left_integral",
+    "last_rear_right_integral",
+)
 PERIOD = 0.01  # seconds between calls
 
 _USED = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]  # the observations that are read
@@ -141,7 +147,7 @@ _REST = [1.84, 1.84, 1.84, 1.84]
 
 def initial_state():
     """The memory before the first call. Take it anew whenever the motors are enabled."""
-    return jnp.zeros(3, jnp.float32)
+    return jnp.zeros(4, jnp.float32)
 
 
 def step(observation, state):
@@ -157,7 +163,7 @@ def step_checked(observation, state):
     batch = observation.shape[:-1]
     observation = observation.reshape(-1, 12)
     state = jnp.asarray(state, dtype=jnp.float32)
-    state = jnp.broadcast_to(state, (*batch, 3)).reshape(-1, 3)
+    state = jnp.broadcast_to(state, (*batch, 4)).reshape(-1, 4)
 
     x = observation[:, 0]
     y = observation[:, 1]
@@ -172,69 +178,82 @@ def step_checked(observation, state):
     pitch_rate = observation[:, 10]
     yaw_rate = observation[:, 11]
     last_front_left_integral = state[:, 0]
-    last_z_integral = state[:, 1]
-    last_z_integral_2 = state[:, 2]
+    last_front_right_integral = state[:, 1]
+    last_rear_left_integral = state[:, 2]
+    last_rear_right_integral = state[:, 3]
 
-    front_left_sum = 1.072 * x - 1.602 * z + 0.6078 * vx
+    y_tanh = jnp.tanh(7.808 * y)
     front_left_integral = integral(
-        front_left_sum, jnp.float32(0.8616), last_front_left_integral
+        0.1487 * y_tanh - 2.078 * z, jnp.float32(0.8246), last_front_left_integral
     )
     front_left = (
-        1.76 * x
-        - 5.489 * z
-        + 1.452 * vx
-        - 1.351 * vz
-        + 2.74 * pitch
-        + 0.4397 * pitch_rate
+        2.002 * y
+        - 3.873 * z
+        + 1.049 * vy
+        - 1.159 * vz
+        - 2.433 * roll
+        - 0.3714 * roll_rate
         + front_left_integral
-        + 1.849
+        + 1.786
+    )
+    front_right_sum = -0.0769 * y_tanh - 1.535 * z + 0.2275 * yaw
+    front_right_integral = integral(
+        front_right_sum, jnp.float32(0.9232), last_front_right_integral
     )
     front_right = (
-        0.7166 * x
-        - 0.4667 * y
-        - 2.994 * z
-        + 0.9021 * vx
-        - 0.8037 * vy
-        - 0.9238 * vz
-        + 3.181 * yaw
-        + 0.4783 * roll_rate
-        + 0.4377 * pitch_rate
-        + 2.846 * yaw_rate
-        + 1.834
+        1.47 * x
+        - 2.406 * y
+        - 3.989 * z
+        + 0.6694 * vx
+        - 1.138 * vy
+        - 1.014 * vz
+        + 2.799 * roll
+        + 1.917 * pitch
+        + 0.6954 * yaw
+        + 0.2711 * roll_rate
+        + 0.1924 * pitch_rate
+        + 0.6909 * yaw_rate
+        + front_right_integral
+        + 1.826
     )
-    z_integral = integral(-0.8301 * z, jnp.float32(0.7109), last_z_integral)
+    rear_left_integral = integral(
+        -0.4013 * z + 0.6728 * yaw, jnp.float32(0.8252), last_rear_left_integral
+    )
     rear_left = (
-        -1.783 * x
-        + 2.38 * y
-        - 4.638 * z
-        - 0.5841 * vx
-        + 0.9769 * vy
-        - 1.284 * vz
-        - 3.205 * roll
-        - 2.07 * pitch
-        + 1.4 * yaw
-        - 0.1174 * roll_rate
-        - 0.1373 * pitch_rate
-        + 1.25 * yaw_rate
-        + z_integral
-        + 1.837
+        -0.7484 * x
+        - 2.72 * z
+        - 0.5939 * vx
+        - 0.5445 * vz
+        - 1.06 * pitch
+        + 2.169 * yaw
+        - 0.2761 * roll_rate
+        - 0.3358 * pitch_rate
+        + 1.981 * yaw_rate
+        + rear_left_integral
+        + 1.888
     )
-    z_integral_2 = integral(-1.39 * z, jnp.float32(0.7008), last_z_integral_2)
+    rear_right_sum = -0.2058 * jnp.tanh(9.166 * x) - 1.772 * z
+    rear_right_integral = integral(
+        rear_right_sum, jnp.float32(0.8679), last_rear_right_integral
+    )
     rear_right = (
-        -0.4295 * x
-        - 2.827 * y
-        - 6.522 * z
-        - 1.499 * vy
-        - 1.63 * vz
-        + 3.059 * roll
-        + 0.438 * roll_rate
-        - 0.1449 * yaw_rate
-        + z_integral_2
-        + 1.865
+        -2.601 * x
+        - 3.931 * z
+        - 1.359 * vx
+        - 1.101 * vz
+        - 2.957 * pitch
+        - 0.3998 * pitch_rate
+        + rear_right_integral
+        + 1.813
     )
 
     action = jnp.stack([front_left, front_right, rear_left, rear_right], axis=1)
-    next_state = [front_left_integral, z_integral, z_integral_2]
+    next_state = [
+        front_left_integral,
+        front_right_integral,
+        rear_left_integral,
+        rear_right_integral,
+    ]
     next_state = jnp.stack(
         [jnp.full(len(observation), x, jnp.float32) for x in next_state], axis=1
     )
@@ -246,7 +265,7 @@ def step_checked(observation, state):
     # A bad reading leaves the memory as it was. Any other fault may lie in it.
     state = jnp.where(sensed[:, None], jnp.float32(0), state)
     state = jnp.where(ok[:, None], next_state, state)
-    return action.reshape(*batch, 4), state.reshape(*batch, 3), ok.reshape(batch)
+    return action.reshape(*batch, 4), state.reshape(*batch, 4), ok.reshape(batch)
 
 
 def integral(x, limit, last):
@@ -273,41 +292,55 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [-0.1551, 0.02392, 0.07463, 0.1957, -0.2836, -0.27, -0.6371, -0.0804, -0.06594,
-         0.01047, -0.1878, 0.05025, -0.3014, 0.01595, 0.2053],
-        [1.20935, 1.99819, 3.99836, 0.49513, -0.30308, 0.01532, 0.20425],
-        [1.20938, 1.99823, 3.9984, 0.49517, -0.30305, 0.01535, 0.20428],
+        [0.2663, 0.1464, -0.2226, -0.2107, -0.8679, 1.465, -0.5453, -0.2252, 0.4395,
+         0.2186, -0.09584, -0.04126, 0.397, 0.7142, 0.3058, -0.5053],
+        [1.98121, 1.1922, 3.01333, 0.8696, 0.40282, 0.71797, 0.30964, -0.5034],
+        [1.98124, 1.19224, 3.01336, 0.86964, 0.40285, 0.718, 0.30967, -0.50337],
         True,
     ),
     (
-        [-2.852, 2.433, -4.229, 7.488, -7.751, 0.0, -6.339, -1.939, 0.0, 0.5381,
-         -0.2465, -9.989, -1.492, -8.729, -5.835],
-        [3.99999, 0.0, 3.99999, 3.99999, -0.86161, -0.71092, -0.70082],
-        [4.0, 1e-5, 4.0, 4.0, -0.86158, -0.71089, -0.70079],
+        [-628.7, 0.0, 375.0, -569.0, 894.7, 461.7, -492.1, -573.4, 36.4, 0.0, 0.0,
+         -150.6, -251.7, -72.85, -444.7, 0.0],
+        [3.99999, 0.0, 0.0, 3.99999, -0.82461, -0.92322, -0.82522, -0.86792],
+        [4.0, 1e-5, 1e-5, 4.0, -0.82458, -0.92319, -0.82519, -0.86789],
         True,
     ),
     (
-        [-31.32, 0.0, 31.84, -20.55, 99.86, -29.62, 44.28, 27.52, 0.0, 95.25, 0.0,
-         52.91, 0.0, 0.0, -70.46],
-        [0.0, 3.99999, 0.0, 0.0, -0.86161, -0.26432, -0.70082],
-        [1e-5, 4.0, 1e-5, 1e-5, -0.86158, -0.26429, -0.70079],
+        [-0.364, -0.1715, -0.8717, 0.3849, 0.1332, -0.4692, 0.0465, -0.8121, 0.1519,
+         0.8586, -0.3629, 0.0, -0.7364, 0.4327, -0.4212, -0.6336],
+        [3.99999, 3.99999, 3.99999, 3.99999, -0.7196, 0.44708, -0.41669, -0.61612],
+        [4.0, 4.0, 4.0, 4.0, -0.71957, 0.44711, -0.41666, -0.61609],
         True,
     ),
     (
-        [-2.053, 0.3277, 0.5357, 0.5963, 0.1503, -1.081, 2.918, 2.158, -2.487, -2.038,
-         -0.7675, 0.8955, 3.157, 2.779, 2.858],
-        [3.99999, 0.0, 0.0, 3.99999, 0.86158, 0.71089, 0.70079],
-        [4.0, 1e-5, 1e-5, 4.0, 0.86161, 0.71092, 0.70082],
+        [1.356, -6.074, 8.084, -11.5, 4.382, -2.186, 4.085, 8.615, -6.493, 0.8026,
+         3.807, 1.443, -7.468, 8.267, 0.8422, 8.064],
+        [0.0, 2.02188, 0.0, 0.0, -0.82461, 0.92319, 0.76606, 0.86789],
+        [1e-5, 2.02199, 1e-5, 1e-5, -0.82458, 0.92322, 0.76609, 0.86792],
+        True,
+    ),
+    (
+        [0.1044, 0.169, 0.0, -0.4157, -0.5183, -0.7994, -0.9671, 0.8591, 0.3398, 0.5703,
+         -0.4365, 0.0, 0.0, -0.02874, 0.955, 0.753],
+        [3.99999, 1.91325, 3.13271, 1.37214, 0.00127, -0.02865, 0.82519, 0.75146],
+        [4.0, 1.91329, 3.13274, 1.37217, 0.0013, -0.02862, 0.82522, 0.75149],
+        True,
+    ),
+    (
+        [0.8031, 2.416, 2.602, 4.044, -2.024, -1.988, 0.6463, -5.051, -1.667, 3.822,
+         4.92, 3.277, 1.336, -2.931, -3.68, 0.9757],
+        [0.0, 0.0, 0.0, 0.02533, 0.82458, -0.92322, -0.82522, 0.86789],
+        [1e-5, 1e-5, 1e-5, 0.02539, 0.82461, -0.92319, -0.82519, 0.86792],
         True,
     ),
     (
         [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
-         jnp.nan, jnp.nan, jnp.nan, jnp.nan, 1.5, 1.5, 1.5],
-        [1.83999, 1.83999, 1.83999, 1.83999, 1.49999, 1.49999, 1.49999],
-        [1.84002, 1.84002, 1.84002, 1.84002, 1.50001, 1.50001, 1.50001],
+         jnp.nan, jnp.nan, jnp.nan, jnp.nan, 1.5, 1.5, 1.5, 1.5],
+        [1.83999, 1.83999, 1.83999, 1.83999, 1.49999, 1.49999, 1.49999, 1.49999],
+        [1.84002, 1.84002, 1.84002, 1.84002, 1.50001, 1.50001, 1.50001, 1.50001],
         False,
     ),
 ]
 # fmt: on
 
-# gpcompile checksum: d7108dcc3af98884
+# gpcompile checksum: 6e4fc3cdecbd8394

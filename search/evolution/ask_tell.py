@@ -34,6 +34,7 @@ class Problem(NamedTuple):
     speed: float = 0.0  # the engine's steps in a second, roughly
     width: int = 1  # the engine's: episodes that take no longer together than one alone
     sparse: bool = False  # whether most of what is tried blindly earns the same
+    costly: bool = False  # whether any of it earns less than nothing
 
 
 def stretch_for(interface: Interface) -> Stretch:

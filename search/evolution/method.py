@@ -96,9 +96,8 @@ class Evolution:
             return self.engine.run(programs, starts[:, None], steps)
 
         facts = idle_reward, samples, self.task.episode_steps, dead
-        return Problem(
-            interface, self.settings, self.start, *facts, play, float(speed), width, sparse
-        )
+        more = play, float(speed), width, sparse, bool(pushed.returns.min() < 0)
+        return Problem(interface, self.settings, self.start, *facts, *more)
 
     def step(self, rng: np.random.Generator, progress: float, last: Record) -> Record:
         trial = self.algorithm.ask(rng, progress)

@@ -114,8 +114,8 @@ def exploration(progress: float, settles: bool) -> float:
 def most_spread(progress: float, is_wild: bool) -> float:
     """How much candidates' actions may differ.
 
-    Wild ones find gaits, where no fall ends an episode. On a motor with limits of its own, they
-    find a switch from limit to limit, and no regulator.
+    Wild ones find gaits, where they cost nothing and no fall ends an episode. On a motor with
+    limits of its own, they find a switch from limit to limit, and no regulator.
     """
     return float(np.interp(progress, (0.5, 0.9), (2, 0.7) if is_wild else (0.3, 0.1)))
 

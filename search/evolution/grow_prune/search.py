@@ -265,8 +265,8 @@ class DefaultSearch:
         self, rng: np.random.Generator, lineage: Lineage, ends: float, candidates: int
     ) -> Lineage:
         """The lineage as it enters a round that will end at this progress."""
-        now, is_wild = self.progress, all(lineage.model.squashed) and not self.state.may_end
-        spread = schedule.most_spread(now, is_wild)
+        now, is_risky = self.progress, self.state.may_end or self.problem.costly
+        spread = schedule.most_spread(now, all(lineage.model.squashed) and not is_risky)
         lineage = descent.refreshed(lineage, schedule.exploration(now, lineage.settles), spread)
         grows = self.structure == "grow" and schedule.GROWTH[0] <= now <= ends <= schedule.GROWTH[1]
         if self.structure != "keep" and self.limit < MAX_OPERATIONS:
