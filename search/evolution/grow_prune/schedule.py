@@ -7,7 +7,7 @@ import numpy as np
 from gpcompile.search.evolution.grow_prune.breadth import LEAST_CANDIDATES, MOST_GENERATIONS
 
 EPISODES_FOR_A_RACE = 200_000  # in the whole budget
-GAINS_FOR_A_RACE = 30  # of a linear law; with more, a short search says little of a shape
+GAINS_FOR_A_RACE = 16  # of a linear law; with more, a short search says little of a shape
 RACE = 0.35  # the phases below are shares of what is left after it
 RESTARTS = 8  # side by side
 _GENERATIONS_IN_A_RACE = 10_000  # of all restarts together, so about a hundred of those
