@@ -15,7 +15,10 @@ GALLERY = ROOT / "generated"
 COMMANDS = dict(re.findall(r"^gallery (\w+) (.*)$", (GALLERY / "evolve.sh").read_text(), re.M))
 every_task = pytest.mark.parametrize("task", COMMANDS)
 # The others each need a kernel of their own.
-COMPILED_ANYWAY = {*list(TASKS)[:8], "bipedal_walker", "furuta", "quadrotor", "balancer"}
+COMPILED_ANYWAY = {*list(TASKS)[:8], "furuta", "quadrotor", "balancer"} - {
+    "halfcheetah",
+    "walker2d",
+}
 
 
 def test_the_gallery_has_a_folder_for_each_command_and_the_papers_eight_tasks():

@@ -119,6 +119,7 @@ def test_a_wrong_name_says_what_to_type(idle, arguments, said):
     assert result.exit_code == 2 and said in result.stderr
 
 
+@pytest.mark.slow
 def test_on_mjx_it_behaves_as_on_generalized(here):
     shutil.copytree(WHEEL, here, dirs_exist_ok=True)
     Path("law.txt").write_text("torque = 6 * lean + 0.8 * lean_rate + 0.01 * wheel_speed")

@@ -146,6 +146,7 @@ def test_a_chain_1000_deep(expect_everywhere):
     expect_everywhere(policy, [[0.25], [600]], [[0.25], [100]])
 
 
+@pytest.mark.slow
 def test_10000_operations(exported):
     terms = " + ".join(f"abs(i0 - {k})" for k in range(1, 3334))
     policy = equations(f"o0 = 0.5 * ({terms}) - i0", 1, bound=1e7)
