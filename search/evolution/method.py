@@ -96,8 +96,10 @@ class Evolution:
             return self.engine.run(programs, starts[:, None], steps)
 
         facts = idle_reward, samples, self.task.episode_steps, dead
-        more = play, float(speed), width, sparse, bool(pushed.returns.min() < 0)
-        return Problem(interface, self.settings, self.start, *facts, *more)
+        rewards = sparse, bool(pushed.returns.min() < 0)
+        return Problem(
+            interface, self.settings, self.start, *facts, play, float(speed), width, *rewards
+        )
 
     def step(self, rng: np.random.Generator, progress: float, last: Record) -> Record:
         trial = self.algorithm.ask(rng, progress)
