@@ -138,7 +138,7 @@ def test_names_and_comments_survive_tuning(structure):
 
 
 def test_without_a_sketch_search_finds_the_rates_unless_it_may_have_no_memory():
-    options = {"generations": 200, "threads": 1, "progress": False}
+    options = {"generations": 500, "threads": 1, "progress": False}
     run, without = (gpcompile.evolve(twins(), f"run{k}", memory=k, **options) for k in (None, 0))
     assert "rate(x)" in str(run.equations) and run.evidence.mean > 60 > 2 * without.evidence.mean
     assert "def act(" in Path(without.controller).read_text()
