@@ -10,7 +10,7 @@ import optax
 from brax.training.agents.ppo import losses, networks
 from brax.training.types import Transition
 
-from gpcompile.runtime.engines.xla.compiling import COMPILER_OPTIONS
+from gpcompile.runtime.engines.xla.compiling import REPEATABLE
 from gpcompile.search.neural.acting import Experience, Moments, sampled, weights_of
 from gpcompile.search.neural.environments import Transitions, VectorEnv
 from gpcompile.search.neural.settings import PpoSettings
@@ -45,7 +45,7 @@ class Ppo:
             for more in ([], [env.senses.size], [len(env.gains)])
         )
         example = Transitions._make([rows, flags, flags, flags, rows]), raw
-        update = jax.jit(self._update, compiler_options=COMPILER_OPTIONS)
+        update = jax.jit(self._update, compiler_options=REPEATABLE)
         self.update = update.lower(self.state, *example, key, np.float32(0)).compile()
 
     @property

@@ -9,7 +9,7 @@ import optax
 from brax.training.agents.sac import losses, networks
 from brax.training.types import Transition
 
-from gpcompile.runtime.engines.xla.compiling import COMPILER_OPTIONS
+from gpcompile.runtime.engines.xla.compiling import REPEATABLE
 from gpcompile.search.neural.acting import Experience, sampled, weights_of
 from gpcompile.search.neural.environments import VectorEnv
 from gpcompile.search.neural.settings import SacSettings
@@ -48,7 +48,7 @@ class Sac:
         self.cuts = np.cumsum([size, size, actions, 1, 1]).tolist()
         self.shape = settings.grad_updates_per_step, settings.batch_size
         rows, scale = np.zeros((*self.shape, self.cuts[-1] + 1), "f"), np.ones(size, "f")
-        update = jax.jit(self._update, compiler_options=COMPILER_OPTIONS)
+        update = jax.jit(self._update, compiler_options=REPEATABLE)
         self.update = update.lower(self.state, rows, scale, scale, key).compile()
 
     @property

@@ -8,13 +8,10 @@ from jax.experimental.compilation_cache import compilation_cache
 
 from gpcompile.runtime.digests import cache_folder
 
-COMPILER_OPTIONS = {
-    # On a processor, XLA's older emitters compile Brax in half the time, to code that is as fast.
-    "xla_cpu_use_fusion_emitters": False,
-    # On a GPU, atomic sums and kernels that are picked by timing would round anew in each run.
-    "xla_gpu_exclude_nondeterministic_ops": True,
-    "xla_gpu_autotune_level": 0,
-}
+# On a GPU, atomic sums and kernels that are picked by timing would round anew in each run.
+REPEATABLE = {"xla_gpu_exclude_nondeterministic_ops": True, "xla_gpu_autotune_level": 0}
+# For physics. On a processor, the older emitters compile Brax in half the time, to code as fast.
+COMPILER_OPTIONS = REPEATABLE | {"xla_cpu_use_fusion_emitters": False}
 
 
 @contextlib.contextmanager
