@@ -51,7 +51,7 @@ def imitate(
         plain = student.grown(regression, student.first)
         wide = [plain[-1], *([student.grown(regression, last)[-1]] if turn else [])]
         if student.recipes and time.perf_counter() < deadline:
-            half = min(plain, key=lambda x: abs(size_of(x.model) - student.limit / 2))
+            half = student.halfway(plain)
             wide.append(
                 student.bent(regression, half, student.recipes[turn % len(student.recipes)])
             )
@@ -64,7 +64,7 @@ def imitate(
         last = fits[k].model, fits[k].distribution.mean
         best = (means[k], sources[k]) if best is None or means[k] > best[0] else best
         show(f"Imitating, round {turn + 1}: return {means[k]:,.0f}, size {size_of(fits[k].model)}")
-        if time.perf_counter() > deadline:
+        if turn == _ROUNDS - 1 or time.perf_counter() > deadline:
             break
         driver = actor_of(graphs[k], len(interface.observations))
         parts.append(_labelled(task, teacher, engine.record(driver, draw_seeds(rng, count))))

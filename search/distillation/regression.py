@@ -44,7 +44,7 @@ def fit_log(log: Log, settings: GrowPruneSettings) -> list[Law]:
             x for own in path[:-1] for x in student.pruned(fitting, own, size_of(own.model) - 4)
         ]
         fits += student.pruned(fitting, path[-1])
-    half = min(path, key=lambda x: abs(size_of(x.model) - student.limit / 2))
+    half = student.halfway(path)
     for blocks in student.recipes if path[-1].loss > _EXACT else ():
         if (bent := student.bent(fitting, half, blocks)).loss < (1 - _ALIKE) * half.loss:
             fits += student.pruned(fitting, bent, student.limit // 2)

@@ -61,6 +61,10 @@ class Student:
             found.append(regression.fitted(*wider, 5))
         return found
 
+    def halfway(self, path: Sequence[Fitted]) -> Fitted:
+        """The one that leaves about half of the limit for hidden units."""
+        return min(path, key=lambda x: abs(size_of(x.model) - self.limit / 2))
+
     def bent(self, regression: Regression, plain: Fitted, blocks: Sequence[str]) -> Fitted:
         return regression.fitted(*with_blocks(regression, plain, blocks, self.rng), 25)
 

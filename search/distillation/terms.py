@@ -99,7 +99,8 @@ def _offers(
     model, weights = builder.result()
     known = dict(zip(tuned(model), weights, strict=True))
     model = tidied(with_terms(model, model.terms))
-    offered = [x for x in model.terms if x.into in heads and x not in set(old.model.terms)]
+    had = set(old.model.terms)
+    offered = [x for x in model.terms if x.into in heads and x not in had]
     return model, np.array([known[term] for term in tuned(model)]), offered
 
 
