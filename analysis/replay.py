@@ -7,30 +7,27 @@ import numpy as np
 from gpcompile.analysis.html import as_link
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
-from gpcompile.compiler.limits import UNBOUNDED
-from gpcompile.compiler.policy.interface import Interface, guard, names_of
+from gpcompile.compiler.limits import MAX_REVIEWED_OPERATIONS, UNBOUNDED
+from gpcompile.compiler.policy.interface import Interface, Signal, guard, names_of
+from gpcompile.compiler.policy.terms import Term, read_terms
 from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import task_label
 from gpcompile.runtime.networks.reading import Network
 from gpcompile.runtime.recording.scenes import Recording
 from gpcompile.runtime.transfer import as_read_by, wiring
+from gpcompile.runtime.visits import Visits, node_values
 
 _USUAL_PERIOD = 0.02  # s, for playing a task that states none
+_MOST_TRACES = 64
 
 
 def page(law: Listing | Network, task: Interface, recording: Recording, seed: int) -> str:
     episode, scene = recording.episode, recording.scene
-    low, high = np.array([(x.low, x.high) for x in task.actions], float).T
     actions = guard(np, episode.actions, task.actions)
-    # An action without bounds is drawn between the most that it reached.
-    low = np.where(low > -UNBOUNDED, low, actions.min(axis=0) - 1e-3)
-    high = np.where(high < UNBOUNDED, high, actions.max(axis=0) + 1e-3)
     data: dict[str, Any] = {
         "period": task.period or _USUAL_PERIOD,
         "timed": task.period is not None,
         "returns": _rounded(np.cumsum([0, *episode.rewards])),
-        "actions": _rounded(actions.T),
-        "bounds": _rounded(np.column_stack([low, high])),
     }
     if scene is not None:
         shapes = [x._asdict() | {"points": _rounded(x.points)} for x in scene.shapes]
@@ -39,21 +36,74 @@ def page(law: Listing | Network, task: Interface, recording: Recording, seed: in
         data["pictures"] = [as_link(picture, "image/webp") for picture in recording.frames]
     if isinstance(law, PrototypeListing):
         data |= _prototypes(law, task, recording)
-    if isinstance(law, Network):
-        names, listing = list(names_of(task.actions)), None
-    else:
-        names = [law.plan.actions[k] for k in wiring(law.interface, law.used, task).actions]
-        listing = law
+    names, seen, equations = names_of(task.actions), episode.observations[:-1], None
+    sensors = {k: (x, x.name) for k, x in enumerate(task.observations)}
+    if isinstance(law, Listing):
+        wires = wiring(law.interface, law.used, task)
+        names = tuple(law.plan.actions[k] for k in wires.actions)
+        places = {wires.observations[k] or 0: law.plan.observations[k] for k in law.used}
+        sensors = {k: (task.observations[k], name) for k, name in places.items()}
+        equations, data["terms"] = _equations(law, as_read_by(law.policy, task, seen))
+    traces = {
+        "Actions": list(map(_trace, task.actions, names, actions.T)),
+        "Observations": [_trace(*own, seen[:, k]) for k, own in sensors.items()][:_MOST_TRACES],
+    }
+    data["traces"] = [trace for own in traces.values() for trace in own]
     return fill(
         "pages/replay.html.jinja",
         title=task_label(str(task.task)),
-        listing=listing,
-        network=None if listing else law,
-        actions=names,
+        listing=law if isinstance(law, Listing) else None,
+        network=law if isinstance(law, Network) else None,
+        equations=equations,
+        traces=traces,
         episode=episode,
         seed=seed,
         data=data,
     )
+
+
+def _trace(signal: Signal, name: str, values: Any) -> dict[str, Any]:
+    """Its axis runs between its limits, or else between the most that it reached."""
+    values = np.nan_to_num(values, posinf=0, neginf=0)
+    stated = [x is not None and abs(x) < UNBOUNDED for x in (signal.low, signal.high)]
+    ends = np.where(stated, [signal.low or 0, signal.high or 0], [values.min(), values.max()])
+    return {
+        "name": name,
+        "unit": signal.unit,
+        "values": _digits(values, 4),
+        "ends": [float(f"{x:.3g}") for x in ends],
+        "limits": stated,
+    }
+
+
+def _equations(listing: Listing, seen: Any) -> tuple[list[list[tuple[str, int | None]]], Any]:
+    """Each equation in pieces, of which a term has a number; and each term's values."""
+    texts = listing.equation_texts()
+    if listing.table or listing.operations > MAX_REVIEWED_OPERATIONS:
+        return [[(text, None)] for text in texts], []
+    written, equations, terms = read_terms(texts, listing.interface), [], list[Term]()
+    for statement in written.statements:
+        pieces, done = list[tuple[str, int | None]](), 0
+        is_definition = "(" in statement.text.partition("=")[0]
+        for (own, start, end), parts in () if is_definition else written.sums:
+            if own == statement and start >= done:  # a sum inside another stays part of its term
+                pieces.append((statement.text[done:start], None))
+                for k, term in enumerate(parts):
+                    text = statement.text[term.span.start - (k > 0) : term.span.end].strip()
+                    pieces.append((text, len(terms)))
+                    terms.append(term)
+                done = end
+        equations.append([x for x in (*pieces, (statement.text[done:], None)) if x[0]])
+    visits = Visits(np.nan_to_num(seen)[:, None], np.ones((len(seen), 1), bool))
+    values = node_values(written.graph, visits, [term.edges[0][1] for term in terms])
+    signs = [-1 if term.negative else 1 for term in terms]
+    return equations, [_digits(x, 3) for x in (values * signs).T]
+
+
+def _digits(values: Any, count: int) -> list[float]:
+    """So many of the largest, which keeps the page small."""
+    size = np.abs(values := np.asarray(values, float)).max(initial=1e-12)
+    return list((values.round(count - 1 - int(np.floor(np.log10(size)))) + 0).tolist())
 
 
 def _prototypes(listing: PrototypeListing, task: Interface, recording: Recording) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from gpcompile.compiler.errors import InputError
 
 MAX_OPERATIONS = 50_000  # genes of a genome, or operations in equations
+MAX_REVIEWED_OPERATIONS = 2000  # of equations that are explained or tidied, term by term
 MAX_OBSERVATIONS = 4096
 MAX_ACTIONS = 1024
 MAX_PROTOTYPES = 256  # of a prototype policy

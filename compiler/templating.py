@@ -8,6 +8,8 @@ from typing import Any
 
 import jinja2
 
+from gpcompile.compiler.text import printable
+
 _LINE = 88
 
 
@@ -31,6 +33,8 @@ def _environment() -> jinja2.Environment:
         "docstring": _docstring,
         "comment": _comment,
         "inert": _inert,
+        "printable": printable,
+        "repr": repr,
         "as_tuple": lambda items: repr(tuple(items)),
     }
     environment.tests["any"] = any

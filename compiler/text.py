@@ -3,6 +3,7 @@
 import math
 import re
 import textwrap
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,13 @@ def wrap(text: str, margin: int = 0, hanging: str = "") -> list[str]:
         break_long_words=False,
         break_on_hyphens=False,
     )
+
+
+def aligned(columns: Mapping[str, Sequence[str]]) -> list[str]:
+    """Columns of text under their headings, without those that are empty throughout."""
+    kept = [[heading, *cells] for heading, cells in columns.items() if any(cells)]
+    widths = [min(max(map(len, column)), WIDTH) for column in kept]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*kept, strict=True)]
 
 
 def span(low: float | None, high: float | None) -> str:

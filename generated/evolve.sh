@@ -1,43 +1,55 @@
 #!/bin/sh
 # Makes the gallery, or only the folders that are named. Run it from the repository's root.
+# With --from-policies it skips the searches, and with --files also all that simulates a policy anew.
 set -eu
+mode=
+case ${1:-} in --*) mode=$1 && shift ;; esac
 chosen=" $* "
 
+# Its name, the steps for a longer look for dead terms than a run takes, and its search.
 gallery() {
     case $chosen in "  " | *" $1 "*) ;; *) return ;; esac
-    folder=generated/$1
+    folder=generated/$1 steps=$2
     run=$folder.run # as deep as the folder, since a policy finds its task file from where it lies
-    shift
-    gpcompile "$@" --out "$run"
-    mkdir -p "$folder"
-    cp "$run/policy.json" "$run/controller.py" "$folder/"
+    shift 2
+    if [ -z "$mode" ]; then
+        gpcompile "$@" --out "$run"
+        mkdir -p "$folder"
+        cp "$run/policy.json" "$folder/"
+        rm -r "$run"
+    fi
+    case $mode$1 in
+        --files*) ;;
+        *evolve) gpcompile tidy "$folder" -o "$folder/policy.json" --steps "$steps" ;;
+        *learn) gpcompile explain "$folder" --save ;;
+    esac
+    gpcompile export "$folder" -o "$folder/controller.py"
     case $2 in *.toml | playground:*) gpcompile replay "$folder" -o "$folder/replay.html" ;; esac
-    rm -r "$run"
 }
 
-gallery furuta evolve examples/robots/furuta.toml --steps 600000000 --max-operations 50
-gallery quadrotor evolve examples/robots/quadrotor.toml --steps 400000000 --max-operations 120
-gallery balancer evolve examples/robots/balancer.toml --steps 120000000 --max-operations 50
-gallery pendulum_swingup evolve playground:PendulumSwingup --steps 1500000000 --max-operations 20
-gallery cartpole_swingup evolve playground:CartpoleSwingup --steps 600000000 --max-operations 30
-gallery acrobot_swingup evolve playground:AcrobotSwingup --steps 6000000000 --max-operations 50
-gallery ball_in_cup evolve playground:BallInCup --steps 100000000 --max-operations 20
-gallery reacher_hard evolve playground:ReacherHard --steps 2000000000 --max-operations 40
-gallery finger_spin evolve playground:FingerSpin --steps 1000000000 --max-operations 30
-gallery cheetah_run evolve playground:CheetahRun --steps 300000000 --max-operations 100
-gallery walker_walk evolve playground:WalkerWalk --steps 200000000 --max-operations 120
-gallery hopper_hop evolve playground:HopperHop --steps 600000000 --max-operations 80
-gallery go1 evolve playground:Go1JoystickFlatTerrain --steps 120000000 --max-operations 300 --sketch generated/sketches/trot.txt
+gallery furuta 60000000 evolve examples/robots/furuta.toml --steps 600000000 --max-operations 50
+gallery quadrotor 100000000 evolve examples/robots/quadrotor.toml --steps 400000000 --max-operations 120
+gallery balancer 30000000 evolve examples/robots/balancer.toml --steps 120000000 --max-operations 50
+gallery pendulum_swingup 300000000 evolve playground:PendulumSwingup --steps 1500000000 --max-operations 20
+gallery cartpole_swingup 100000000 evolve playground:CartpoleSwingup --steps 600000000 --max-operations 30
+gallery acrobot_swingup 600000000 evolve playground:AcrobotSwingup --steps 6000000000 --max-operations 50
+gallery ball_in_cup 30000000 evolve playground:BallInCup --steps 100000000 --max-operations 20
+gallery reacher_hard 300000000 evolve playground:ReacherHard --steps 2000000000 --max-operations 40
+gallery finger_spin 100000000 evolve playground:FingerSpin --steps 1000000000 --max-operations 30
+gallery cheetah_run 100000000 evolve playground:CheetahRun --steps 300000000 --max-operations 100
+gallery walker_walk 25000000 evolve playground:WalkerWalk --steps 200000000 --max-operations 120
+gallery hopper_hop 50000000 evolve playground:HopperHop --steps 600000000 --max-operations 80
+gallery go1 20000000 evolve playground:Go1JoystickFlatTerrain --steps 120000000 --max-operations 300 --sketch generated/sketches/trot.txt
 
-gallery inverted_pendulum evolve inverted_pendulum --minutes 0.25 --max-operations 5
-gallery inverted_double_pendulum evolve inverted_double_pendulum --minutes 0.25 --max-operations 12
-gallery reacher evolve reacher --minutes 1 --max-operations 30 --seed 1
-gallery swimmer evolve swimmer --minutes 0.5 --max-operations 10
-gallery hopper evolve hopper --minutes 1 --max-operations 30
-gallery walker2d evolve walker2d --minutes 2.5 --max-operations 60
-gallery halfcheetah evolve halfcheetah --minutes 5 --max-operations 60
-gallery ant evolve ant --minutes 2 --max-operations 100
-gallery bipedal_walker learn gymnasium:BipedalWalker-v3 --prototypes 10 --steps 2990000 --seed 1
-gallery hopper_robust evolve hopper --minutes 2 --max-operations 30 --conditions generated/conditions/8ms.toml
-gallery walker2d_robust evolve walker2d --minutes 4 --max-operations 60 --conditions generated/conditions/8ms.toml
-gallery ant_robust evolve ant --steps 300000000 --max-operations 100 --conditions generated/conditions/50ms.toml
+gallery inverted_pendulum 10000000 evolve inverted_pendulum --minutes 0.25 --max-operations 5
+gallery inverted_double_pendulum 10000000 evolve inverted_double_pendulum --minutes 0.25 --max-operations 12
+gallery reacher 100000000 evolve reacher --minutes 1 --max-operations 30 --seed 1
+gallery swimmer 10000000 evolve swimmer --minutes 0.5 --max-operations 10
+gallery hopper 10000000 evolve hopper --minutes 1 --max-operations 30
+gallery walker2d 6000000 evolve walker2d --minutes 2.5 --max-operations 60
+gallery halfcheetah 8000000 evolve halfcheetah --minutes 5 --max-operations 60
+gallery ant 20000000 evolve ant --minutes 2 --max-operations 100
+gallery bipedal_walker 0 learn gymnasium:BipedalWalker-v3 --prototypes 10 --steps 2990000 --seed 1
+gallery hopper_robust 20000000 evolve hopper --minutes 2 --max-operations 30 --conditions generated/conditions/8ms.toml
+gallery walker2d_robust 6000000 evolve walker2d --minutes 4 --max-operations 60 --conditions generated/conditions/8ms.toml
+gallery ant_robust 15000000 evolve ant --steps 300000000 --max-operations 100 --conditions generated/conditions/50ms.toml

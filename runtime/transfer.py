@@ -1,7 +1,7 @@
 """Connecting a policy to a task, or to another policy's signals."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,13 +118,24 @@ def graph_for(policy: Policy, task: Task) -> Graph:
     Where -1 to 1 stands for a motor's whole range on only one side, as between one of Brax's
     tasks and another simulator, one range is stretched onto the other.
     """
-    own, graph, target = policy.interface, graph_of(policy), task.interface
-    wires = wiring(own, inputs_read(graph), target)
-    graph, actions = rewired(graph, wires), [own.actions[k] for k in wires.actions]
-    note_period(own, target)
-    if _guards(actions) == _guards(target.actions):
-        return graph
+    graph = graph_of(policy)
+    return adapter_for(policy.interface, inputs_read(graph), task)(graph)
+
+
+def adapter_for(own: Interface, read: Collection[int], task: Task) -> Callable[[Graph], Graph]:
+    """What `graph_for` does, for any graph that reads no more than these observations."""
+    wires = wiring(own, read, task.interface)
+    actions = [own.actions[k] for k in wires.actions]
+    note_period(own, task.interface)
+    if _guards(actions) == _guards(task.interface.actions):
+        return lambda graph: rewired(graph, wires)
     stretches = stretches_for(own, actions, task)
+    return lambda graph: _with_guards(rewired(graph, wires), actions, stretches)
+
+
+def _with_guards(
+    graph: Graph, actions: Sequence[Signal], stretches: Sequence[tuple[float, float, float]]
+) -> Graph:
     builder = Builder()
     values = builder.copy(graph := expanded(graph))
     outputs = []

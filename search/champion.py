@@ -1,6 +1,6 @@
 """Choosing what a run delivers. Training scores are lucky, so none of them counts here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from gpcompile.runtime.evaluation import (
 )
 from gpcompile.runtime.stress import SHORT, find_margins
 from gpcompile.runtime.tasks.task import Task
+from gpcompile.runtime.transfer import graph_for
 from gpcompile.search.method import RunSettings
 from gpcompile.search.pareto import front_of
 from gpcompile.search.second_opinion import checked_evidence
@@ -42,10 +43,12 @@ def choose(
     settings: RunSettings,
     threads: int | None = None,
     spent: int = 0,
+    polish: Callable[[Policy], Policy] = lambda policy: policy,
 ) -> Choice:
     """Choose on one set of fresh episodes, and measure the evidence on another.
 
     A search that has `spent` many steps can afford more episodes, which show smaller differences.
+    `polish` edits the champion, before its evidence is measured.
     """
     distinct = {graph_of(policy): policy for policy in reversed(contenders)}
     graphs, idle = list(distinct)[::-1], idle_graph(task.interface)
@@ -64,12 +67,11 @@ def choose(
     falls = ((played.ended & ~played.succeeded) | played.diverged).sum(axis=1)[:-1]
     alike &= falls <= falls[means.argmax()]
     champion = min(np.flatnonzero(alike), key=lambda k: (sizes[k], rough[k].mean()))
-    smaller = [k for k in front_of(means, sizes) if sizes[k] < sizes[champion]]
-    chosen = [graphs[k] for k in (*smaller, champion)]
-    evidence = checked_evidence(task, engine, chosen, settings, threads)
-    policies = [
-        replace(distinct[graph], evidence=x) for graph, x in zip(chosen, evidence, strict=True)
-    ]
+    best = polish(distinct[graphs[champion]])
+    size = count_operations(graph_of(best))
+    chosen = [*(distinct[graphs[k]] for k in front_of(means, sizes) if sizes[k] < size), best]
+    evidence = checked_evidence(task, engine, list(map(graph_of, chosen)), settings, threads)
+    policies = [replace(policy, evidence=x) for policy, x in zip(chosen, evidence, strict=True)]
     # The second set of episodes may show a smaller policy's place on the front to have been luck.
     kept = front_of([x.mean for x in evidence], range(len(chosen)))
     return Choice(policies[-1], [policies[k] for k in sorted({*kept, len(chosen) - 1})])
@@ -115,6 +117,8 @@ def with_margins(
     # MuJoCo's own engine is slow, so there it is shorter still.
     episodes, kinds = (8, SHORT[:2]) if engine.name == "mujoco" else (16, SHORT)
     episodes = max(2, min(episodes, settings.fresh_episodes))
-    found = find_margins(task, engine, graph_of(champion), episodes, settings.seed, kinds, threads)
+    found = find_margins(
+        task, engine, graph_for(champion, task), episodes, settings.seed, kinds, threads
+    )
     margins = tuple(margin for margin in found.margins if not margin.note)
     return replace(champion, evidence=replace(champion.evidence, margins=margins))

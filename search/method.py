@@ -73,5 +73,6 @@ class Method(NamedTuple):
     choices: Mapping[str, Sequence[str]] = {}  # for the keys that take names
     flags: tuple[str, ...] = ()  # the keys that have one, each before any that depends on it
     width: Callable[[Any], int] | None = None  # episodes at once; None if only a few
+    tidies: bool = False  # whether its champion's equations are tidied
     record: type[Record] = Record
     status: Callable[[Any, Any], str] = generation_status  # for the progress bar

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from gpcompile.runtime.verification.verify import Verdict
-from gpcompile.search.runs import delivery, run
+from gpcompile.search.runs import delivery, finishing, run
 
 settings.register_profile(
     "quick",
@@ -74,6 +74,21 @@ def real_margins():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(run, "with_margins", lambda task, engine, champion, *more: champion)
         yield real
+
+
+@pytest.fixture(scope="session", autouse=True)
+def unfinished():
+    """Nor are champions tidied and reviewed here, which takes longer than a test's search."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(run, "tidied_champion", lambda request, engine, spent, champion: champion)
+        patch.setattr(run, "reviewed_front", lambda request, engine, front: list(front))
+        yield
+
+
+@pytest.fixture
+def finished(monkeypatch):
+    for name in ("tidied_champion", "reviewed_front"):
+        monkeypatch.setattr(run, name, getattr(finishing, name))
 
 
 @pytest.fixture(scope="module")

@@ -35,6 +35,7 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
+_IDLE: Any = {"color": "#6b7280", "linestyle": ":", "linewidth": 1.2}
 _POINTS = 150  # of a curve
 _MOST_DOTS = 200  # beside a box
 _COLUMNS = 3
@@ -48,7 +49,7 @@ def colours_for(groups: Groups) -> dict[str, str]:
 def figure(groups: Groups, colours: dict[str, str], paint: Painter, x: str | None, y: str) -> str:
     """Without a label `x`, the methods stand along that axis."""
     columns = min(_COLUMNS, len(groups))
-    rows = math.ceil(len(groups) / columns)
+    rows, shows_idle = math.ceil(len(groups) / columns), False
     # A name may hold letters that the font lacks. The browser finds its own for them.
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
         whole = Figure((max(5.5, 3.7 * columns), 2.9 * rows + 0.4), layout="constrained")
@@ -58,14 +59,24 @@ def figure(groups: Groups, colours: dict[str, str], paint: Painter, x: str | Non
             axes.set_axisbelow(True)
             for place, (method, runs) in enumerate(methods.items()):
                 paint(axes, runs, colours[method], place)
+            idle = [
+                run.idle_mean
+                for runs in methods.values()
+                for run in runs
+                if run.idle_mean is not None
+            ]
+            if idle and y.endswith("return"):
+                axes.axhline(float(np.mean(idle)), **_IDLE)
+                shows_idle = True
             if x is None:
                 labels = list(map(_label, methods))
                 slant: dict[str, Any] = {"rotation": 35, "ha": "right"}
                 crowded = len(labels) * max(map(len, labels)) > 40
                 axes.set_xticks(range(len(labels)), labels, **(slant if crowded else {}))
                 axes.set_xlim(-0.6, len(labels) - 0.4)
-        if x is not None:
-            _add_legend(whole, {m: colours[m] for own in groups.values() for m in own})
+        named = {m: colours[m] for own in groups.values() for m in own if x is not None}
+        if named or shows_idle:
+            _add_legend(whole, named, shows_idle)
         text = io.StringIO()
         whole.savefig(
             text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
@@ -73,9 +84,10 @@ def figure(groups: Groups, colours: dict[str, str], paint: Painter, x: str | Non
     return text.getvalue()[text.getvalue().index("<svg") :]
 
 
-def _add_legend(whole: Figure, colours: dict[str, str]) -> None:
+def _add_legend(whole: Figure, colours: dict[str, str], shows_idle: bool) -> None:
     keys = [Line2D([], [], color=colour, linewidth=3) for colour in colours.values()]
-    labels = list(map(_label, colours))
+    keys += [Line2D([], [], **_IDLE)] * shows_idle
+    labels = list(map(_label, colours)) + ["doing nothing"] * shows_idle
     whole.legend(keys, labels, loc="outside lower center", ncols=min(6, len(keys)), frameon=False)
 
 
@@ -111,6 +123,25 @@ def curves(along: str, read: Reading) -> Painter:
         axes.plot(grid, median, color=colour, marker="o" if len(grid) == 1 else None)
 
     return paint
+
+
+def against_time(axes: Axes, runs: Sequence[RunResult], colour: str, place: int) -> None:
+    """The median and quartiles of what each run had then, and a dot for each one's result."""
+    ends = np.array([(run.history[-1].seconds, run.value) for run in runs])
+    tracks = [
+        np.array([*((x.seconds, x.mean) for x in run.curve if x.seconds < end[0]), end]).T
+        for run, end in zip(runs, ends, strict=True)
+    ]
+    grid = np.unique(np.concatenate([track[0] for track in tracks]))
+    grid = grid[grid >= max(track[0, 0] for track in tracks)]  # once every run has a value
+    low, median, high = np.percentile([np.interp(grid, *x) for x in tracks], (25, 50, 75), axis=0)
+    axes.fill_between(grid, low, high, color=colour, alpha=0.2, linewidth=0)
+    axes.plot(grid, median, color=colour)
+    axes.plot(*ends.T, "o", color=colour, markersize=4)
+    sizes = [x for run in runs if (x := run.operations or (run.front and run.front[-1][0]))]
+    if sizes:  # a legend of its own in each panel, since sizes differ by task
+        axes.plot([], [], color=colour, label=f"{np.median(sizes):,.0f}")
+        axes.legend(title="operations", fontsize=7, title_fontsize=7, loc="best", framealpha=0.7)
 
 
 def resampled(

@@ -49,7 +49,15 @@ def exhibits(
 ) -> list[Exhibit]:
     """All that the runs allow. A CSV has only returns."""
     tests = [
-        (x.task, x.a, x.b, x.p, x.adjusted_p, "yes" if x.significant else "no", x.effect)
+        (
+            x.task,
+            x.a,
+            x.b,
+            x.p,
+            x.adjusted_p,
+            "too few runs" if x.too_few else "yes" if x.significant else "no",
+            x.effect,
+        )
         for x in comparisons
     ]
     quantiles = ("median", "lower quartile", "upper quartile", "worst", "best")
@@ -64,7 +72,12 @@ def exhibits(
 
 
 def page(
-    title: str, groups: Groups, missing: Sequence[str], shown: Sequence[Exhibit], trust: bool
+    title: str,
+    groups: Groups,
+    missing: Sequence[str],
+    too_few: Sequence[str],
+    shown: Sequence[Exhibit],
+    trust: bool,
 ) -> str:
     champions = {
         (task, method): list(_champions(runs, trust))
@@ -76,6 +89,7 @@ def page(
         title=title,
         runs=sum(len(runs) for methods in groups.values() for runs in methods.values()),
         missing=missing,
+        too_few=too_few,
         diverged=divergences(groups),
         exhibits={exhibit.name: exhibit for exhibit in shown},
         champions=champions,
@@ -91,11 +105,15 @@ def _figures(groups: Groups) -> Iterator[Exhibit]:
     evolved = _where(traced, lambda run: run.policy and not _has_prototypes(run))
     fronted, training = _where(groups, lambda run: run.front), "training return"
     returns, sizes = (figures.curves("generation", read) for read in (_return, _size))
+    whole = {
+        task: {method: list(map(_on_whole_episodes, runs)) for method, runs in methods.items()}
+        for task, methods in evolved.items()
+    }
     plans = [
         ("returns", groups, figures.boxes, None, "return"),
-        ("return-by-generation", evolved, returns, "generation", training),
+        ("return-by-generation", whole, returns, "generation", training),
         ("size-by-generation", evolved, sizes, "generation", "operations"),
-        ("return-by-time", traced, figures.curves("seconds", _return), "seconds", training),
+        ("return-by-time", traced, figures.against_time, "seconds", "return"),
         ("return-by-size", fronted, figures.fronts, "operations", "return"),
     ]
     for name, own, paint, x, y in plans:
@@ -109,6 +127,17 @@ def _figures(groups: Groups) -> Iterator[Exhibit]:
 def _return(line: Iteration) -> float | None:
     """A search's best policy, or the mean of the one that a learner has."""
     return line.mean if line.mean is not None else line.best
+
+
+def _on_whole_episodes(run: RunResult) -> RunResult:
+    """The default search also plays short ones, whose returns would not compare."""
+    longest = max(line.episode_steps for line in run.history)
+    return structs.replace(run, history=[x for x in run.history if x.episode_steps == longest])
+
+
+def _budget(run: RunResult) -> str:
+    limits = ((key, run.settings.get(key)) for key in ("minutes", "generations", "steps"))
+    return " or ".join(f"{format_cell(x)} {key}" for key, x in limits if x)
 
 
 def _size(line: Iteration) -> float:
@@ -152,13 +181,20 @@ def _tables_of_runs(groups: Groups) -> dict[str, Table]:
     cut = 2 + len(_MEASURES)
     return {
         "readability": Table(("task", "method", *_MEASURES), [x[:cut] for x in medians]),
-        "cost": Table(("task", "method", *spent), [(*x[:2], *x[cut:]) for x in medians]),
+        "cost": Table(
+            ("task", "method", *spent, "budget"),
+            [(*x[:2], *x[cut:], _budget(groups[str(x[0])][str(x[1])][0])) for x in medians],
+        ),
         "runs": Table(("task", "method", "seed", "return", *_MEASURES, *spent), rows),
     }
 
 
 def _measures(run: RunResult) -> tuple[Cell, ...]:
-    return (*readability(run.policy), None) if run.policy else (*[None] * 4, run.parameters)
+    return (
+        (*readability(run.policy), None)
+        if run.policy
+        else (run.operations, *[None] * 3, run.parameters)
+    )
 
 
 def _spent(run: RunResult) -> tuple[Cell, ...]:

@@ -22,6 +22,7 @@ from gpcompile.runtime.networks.reading import Network, network_path, read_netwo
 from gpcompile.runtime.tasks import with_evidence_checked
 from gpcompile.search.history import Iteration
 from gpcompile.search.runs import folder as run_folder
+from gpcompile.search.runs.folder import Point
 
 MAX_TASKS, MAX_METHODS = 100, 50
 
@@ -39,6 +40,10 @@ class RunResult(Struct, frozen=True):
     policy: Policy | None = None
     parameters: int | None = None  # of a network
     diverged: int = 0  # of the episodes behind `value`
+    curve: list[Point] = []
+    idle_mean: float | None = None
+    settings: dict[str, Any] = {}
+    operations: int | None = None  # of a network
 
 
 # For each task, each method's runs.
@@ -124,14 +129,21 @@ def _run_of_study(study: Path, job: Job) -> RunResult:
         return RunResult(*names, problem="it has not been run")
     if result.error is not None or not result.returns:
         return RunResult(*names, problem=f"it failed with {str(result.error).rstrip('.')}")
+    policy = None if result.parameters else read_policy(folder / run_folder.POLICY)
+    network = read_network(path) if (path := network_path(folder)) else None
+    own = policy or (network.label if network else None)
     return RunResult(
         *names,
         value=statistics.fmean(result.returns),
         history=run_folder.read_history(folder),
         front=result.front,
-        policy=None if result.parameters else read_policy(folder / run_folder.POLICY),
+        policy=policy,
         parameters=result.parameters,
         diverged=result.diverged,
+        curve=run_folder.read_curve(folder),
+        idle_mean=own.evidence.idle_mean if own and own.evidence else None,
+        settings=job.settings,
+        operations=network.operations if network else None,
     )
 
 
@@ -156,6 +168,9 @@ def _single_run(folder: Path) -> RunResult:
         front=front,
         policy=policy,
         diverged=policy.evidence.diverged,
+        curve=run_folder.read_curve(folder),
+        idle_mean=policy.evidence.idle_mean,
+        settings=settings,
     )
 
 
@@ -171,4 +186,8 @@ def _network_run(network: Network) -> RunResult:
         history=run_folder.read_history(network.path.parent),
         parameters=network.parameters,
         diverged=label.evidence.diverged,
+        curve=run_folder.read_curve(network.path.parent),
+        idle_mean=label.evidence.idle_mean,
+        settings=label.provenance.settings,
+        operations=network.operations,
     )

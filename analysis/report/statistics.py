@@ -30,7 +30,8 @@ class RankTest(Struct, frozen=True):
     """A two-sided Mann-Whitney test of the methods `a` and `b`.
 
     `adjusted_p` has Bonferroni's correction for all the task's pairs. `effect` is Cliff's delta:
-    1 if every run of `a` beats every run of `b`, and -1 for the opposite.
+    1 if every run of `a` beats every run of `b`, and -1 for the opposite. `too_few` says that
+    with these numbers of runs, no outcome at all could be significant.
     """
 
     task: str
@@ -40,6 +41,7 @@ class RankTest(Struct, frozen=True):
     adjusted_p: float
     significant: bool
     effect: float
+    too_few: bool
 
 
 def summaries(groups: Groups) -> list[Summary]:
@@ -63,7 +65,10 @@ def comparisons(groups: Groups) -> list[RankTest]:
         for a, b in pairs:
             p, effect = mann_whitney(values[a], values[b])
             adjusted = min(1.0, p * len(pairs))
-            found.append(RankTest(task, a, b, p, adjusted, adjusted < LEVEL, effect))
+            least = 2 * len(pairs) / math.comb(len(values[a]) + len(values[b]), len(values[a]))
+            found.append(
+                RankTest(task, a, b, p, adjusted, adjusted < LEVEL, effect, least >= LEVEL)
+            )
     return found
 
 

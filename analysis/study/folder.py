@@ -41,8 +41,10 @@ _FORMER_DEFAULTS: dict[str, dict[str, float]] = {
         "batch_size": 8,
         "num_minibatches": 8,
         "discounting": 0.97,
+        "learning_rate": 1e-3,
+        "num_updates_per_batch": 4,
     },
-    "sac": {"num_envs": 16, "batch_size": 64, "grad_updates_per_step": 4},
+    "sac": {"num_envs": 16, "batch_size": 64, "grad_updates_per_step": 4, "learning_rate": 1e-3},
 }
 
 

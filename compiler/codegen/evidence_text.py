@@ -7,6 +7,8 @@ from gpcompile.compiler.policy.interface import Signal
 from gpcompile.compiler.policy.policy import Evidence, Fit, Margin
 from gpcompile.compiler.text import printable
 
+CHATTER = 0.2  # a share of calls: a swing there and back in every ten
+
 
 def endings(evidence: Evidence) -> str:
     """Without a goal to reach, an early end is whatever the task means by it: mostly a fall."""
@@ -30,8 +32,13 @@ def efforts(evidence: Evidence, actions: Sequence[Signal]) -> list[str]:
         f"{printable(action.name)} is at a limit in {share:.0%} of steps, and moves by "
         f"{change:g} {printable(action.unit)}".rstrip()
         + " a step."
-        for action, share, change in zip(
-            actions, evidence.at_limits, evidence.mean_changes, strict=False
+        + f" It chatters: {turns:.0%} of calls turn a swing back." * (turns >= CHATTER)
+        for action, share, change, turns in zip(
+            actions,
+            evidence.at_limits,
+            evidence.mean_changes,
+            evidence.reversals or [0] * len(actions),
+            strict=False,
         )
     ]
 
@@ -68,6 +75,16 @@ def end_texts(margin: Margin) -> tuple[str, str]:
         )
     )
     return low, high
+
+
+def margin_cells(margin: Margin) -> tuple[str, ...]:
+    """Its condition, what was trained on, its two ends, and a remark."""
+    kind = margin.condition.rpartition(".")[2]
+    trained = " to ".join(dict.fromkeys(amount(kind, x, margin.unit) for x in margin.trained or ()))
+    if margin.note:
+        return printable(margin.condition), trained, "", "", margin.note
+    remark = "met no limit" if margin.high is None and not margin.low else ""
+    return printable(margin.condition), trained, *end_texts(margin), remark
 
 
 def _held(margin: Margin) -> str:

@@ -2,7 +2,6 @@
 
 import hashlib
 import textwrap
-from collections.abc import Sequence
 from functools import cached_property
 
 import msgspec
@@ -23,7 +22,14 @@ from gpcompile.compiler.codegen.expressions import (
     print_equations,
     print_statements,
 )
+from gpcompile.compiler.codegen.ports import own_ports
 from gpcompile.compiler.codegen.self_test import Vector, record_vectors
+from gpcompile.compiler.codegen.signal_text import (
+    mapping_lines,
+    meanings,
+    signal_table,
+    visited_table,
+)
 from gpcompile.compiler.codegen.statements import Plan, owners, plan_definition, plan_statements
 from gpcompile.compiler.ir.expansion import SINCE, as_function, expand
 from gpcompile.compiler.ir.filters import PREV, SPELLINGS
@@ -37,6 +43,7 @@ from gpcompile.compiler.ir.graph import (
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.limits import NO_BOUND
 from gpcompile.compiler.policy.conditions import in_words
+from gpcompile.compiler.policy.envelope import envelope_of
 from gpcompile.compiler.policy.interface import Signal, names_of, rests_of
 from gpcompile.compiler.policy.policy import Policy, named_graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
@@ -49,8 +56,6 @@ from gpcompile.compiler.text import (
     WRAPPING,
     is_task_file,
     printable,
-    shortest,
-    span,
     task_label,
     wrap,
 )
@@ -83,6 +88,9 @@ class Listing:
         self.since = list(self.plan.cells).index(SINCE) if SINCE in self.plan.cells else None
         rests = rests_of(self.interface.actions)
         self.rests = rests if any(rests) else []
+        self.envelope = envelope_of(policy, self.used)
+        self.ports = own_ports(self.interface)  # which a mapping replaces
+        self.in_flash = False  # whether C says where tables go on an AVR
 
     @cached_property
     def guards(self) -> Guards:
@@ -242,10 +250,20 @@ class Listing:
     def observation_table(self) -> list[str]:
         used = set(self.used)
         remarks = ["yes" if k in used else "no" for k in range(len(self.plan.observations))]
-        return _table(self.interface.observations, self.plan.observations, remarks)
+        return signal_table(self.interface.observations, self.plan.observations, remarks)
 
     def action_table(self) -> list[str]:
-        return _table(self.interface.actions, self.plan.actions, [])
+        return signal_table(self.interface.actions, self.plan.actions, [])
+
+    def meanings(self) -> list[str]:
+        used = {self.plan.observations[k]: self.interface.observations[k] for k in self.used}
+        return meanings(used | dict(zip(self.plan.actions, self.interface.actions, strict=True)))
+
+    def visited_table(self) -> list[str]:
+        return visited_table(self.policy, self.plan.observations, self.used)
+
+    def mapping_lines(self) -> list[str]:
+        return mapping_lines(self.ports, self.plan.observations, self.plan.actions)
 
     @cached_property
     def drivers(self) -> list[list[str]]:
@@ -283,20 +301,3 @@ class Listing:
             *wrap(margins_in_words(found.margins), 0, "    "),
             *(line for x in found.edited_since for line in wrap(_OUTDATED.format(printable(x)))),
         ]
-
-
-def _table(signals: Sequence[Signal], identifiers: list[str], used: list[str]) -> list[str]:
-    """Columns of text under their headings, without those that are empty throughout."""
-    names = zip(signals, identifiers, strict=True)
-    columns = {
-        "index": [str(k) for k in range(len(signals))],
-        "name": identifiers,
-        "unit": [printable(signal.unit) for signal in signals],
-        "range": [span(signal.low, signal.high) for signal in signals],
-        "rest": [shortest(x) for x in rests_of(signals) if any(own.rest for own in signals)],
-        "used": used,
-        "stands for": ["" if x.name == word else f"'{printable(x.name)}'" for x, word in names],
-    }
-    kept = [[heading, *cells] for heading, cells in columns.items() if any(cells)]
-    widths = [min(max(map(len, column)), WIDTH) for column in kept]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*kept, strict=True)]

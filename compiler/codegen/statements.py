@@ -30,6 +30,7 @@ _CONSTANT_WIDTH = 7
 _NAME_WIDTH = 16
 # A definition is a function beside these.
 _TAKEN = {*dir(builtins), "initial_state", "step", "step_checked", "reset", "state", "jax", "numpy"}
+_TAKEN |= {"act_named", "step_named", "in_envelope", "in_envelope_named", "as_array", "by_name"}
 
 
 class Plan(NamedTuple):
@@ -193,7 +194,11 @@ def _describe(graph: Graph, k: int, inputs: list[str], owner: str) -> str:
     sources = {_unadjusted(graph, source)[0] for source in _varying(graph, node)}
     if len(sources) == 1 and (source := sources.pop()).op == "input":
         owner = inputs[int(source.value)]
-    return f"{owner}_{row_of(node).noun}"
+    # Only the sign of its last weight would tell a weighted sum from a difference.
+    is_weighted = is_sum(node) and any(
+        graph.nodes[x].op in ("add", "sub", "mul") for x in node.args
+    )
+    return f"{owner}_{'sum' if is_weighted else row_of(node).noun}"
 
 
 def _varying(graph: Graph, node: Node) -> list[Node]:

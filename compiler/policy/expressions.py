@@ -74,9 +74,10 @@ _HINTS = {
 
 
 @functools.cache
-def _parser(names: str) -> Lark:
+def _parser(names: str, positions: bool) -> Lark:
     grammar = f"{_GRAMMAR}NAME: /{names}/"
-    return Lark(grammar, parser="lalr", lexer="basic", start=["equation", "expression"])
+    starts = ["equation", "expression"]
+    return Lark(grammar, parser="lalr", lexer="basic", start=starts, propagate_positions=positions)
 
 
 def is_function(name: str) -> bool:
@@ -99,6 +100,7 @@ class ExpressionReader:
     """Adds nodes as they are written. A subclass says what names stand for."""
 
     names = r"[^\W\d]\w*"
+    positions = False  # whether trees know where in the text they lie
     statement: EquationText  # the one that is being read
 
     def __init__(self) -> None:
@@ -150,7 +152,7 @@ class ExpressionReader:
     def parse(self, statement: EquationText, start: str) -> list[Any]:
         self.statement = statement
         try:
-            return _parser(self.names).parse(statement.text, start).children
+            return _parser(self.names, self.positions).parse(statement.text, start).children
         except UnexpectedCharacters as error:
             offset, found = error.pos_in_stream, error.char
             hint = _HINTS.get(
@@ -187,12 +189,12 @@ class ExpressionReader:
             operands = item.children[1:] if item.data == "call" else item.children
             operands = operands[::2] if item.data in ("power", "test") else operands
             if ready:
-                values[-len(operands) :] = [self._combine(item, values[-len(operands) :])]
+                values[-len(operands) :] = [self.combine(item, values[-len(operands) :])]
             else:
                 stack += [(item, True), *((operand, False) for operand in reversed(operands))]
         return values[0]
 
-    def _combine(self, tree: Any, args: list[int]) -> int:
+    def combine(self, tree: Any, args: list[int]) -> int:
         if tree.data == "call":
             return (self.hole if tree.children[0] == "?" else self.call)(tree.children[0], args)
         if tree.data == "power":

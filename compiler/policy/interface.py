@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gpcompile.compiler.limits import UNBOUNDED
 from gpcompile.compiler.policy.conditions import Condition
@@ -19,6 +20,8 @@ class Signal(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     high: float | None = None
     rest: float | None = None  # of an action: what "doing nothing" means, if that is not 0
     wraps: bool = False  # of an observation: it is an angle that jumps by a whole turn
+    gear: str = ""  # of an action without a unit: what 1 gives at its joint, as in "200 N m"
+    meaning: str = ""  # for readers: its frame and its zero, where the model knows them
 
 
 class Interface(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -71,3 +74,14 @@ def are_numbered(signals: Sequence[Signal]) -> bool:
 
 def names_of(signals: Iterable[Signal]) -> tuple[str, ...]:
     return tuple(signal.name for signal in signals)
+
+
+def described_by(own: Interface, task: Interface) -> Interface:
+    """With what the task says of the signals that are its own but for that."""
+
+    def described(signals: Sequence[Signal], others: Sequence[Signal]) -> tuple[Signal, ...]:
+        known = {replace(x, gear="", meaning=""): x for x in others}
+        return tuple(known.get(x, x) for x in signals)
+
+    observations = described(own.observations, task.observations)
+    return replace(own, observations=observations, actions=described(own.actions, task.actions))

@@ -37,6 +37,16 @@ class Margin(Struct, frozen=True, forbid_unknown_fields=True):
     note: str = ""
 
 
+class Visited(Struct, frozen=True, forbid_unknown_fields=True):
+    """The least and the most that each observation was."""
+
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    # How near those that are used came to being 0 all at once: the largest of them, as a share of
+    # its own extreme, where that was least. A sine and its cosine keep it from 0.
+    clearance: float = 0.0
+
+
 class Evidence(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Returns over fresh episodes under the task's own reward."""
 
@@ -60,6 +70,9 @@ class Evidence(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     margins: tuple[Margin, ...] = ()
     at_limits: tuple[float, ...] = ()  # for each action, the share of steps
     mean_changes: tuple[float, ...] = ()  # for each action, from one call to the next
+    reversals: tuple[float, ...] = ()  # for each action, the share of calls that turn a swing back
+    visited: Visited | None = None
+    stuck: tuple[float | None, ...] = ()  # the mean return with each used observation at its mean
 
 
 class Fit(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -72,6 +85,7 @@ class Fit(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     gaps: int  # in time
     errors: tuple[float, ...]  # for each action, the root mean square
     deviations: tuple[float, ...]  # of each action itself
+    visited: Visited | None = None  # in the whole log
 
 
 class Provenance(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -24,6 +24,7 @@ from gpcompile.compiler.policy.policy import (
     Opinion,
     Policy,
     Provenance,
+    Visited,
 )
 from gpcompile.compiler.policy.prototypes import Prototype, Prototypes
 from gpcompile.compiler.policy.validation import validate
@@ -45,6 +46,7 @@ _STRUCTS = (
     Fit,
     Opinion,
     Margin,
+    Visited,
     Condition,
     Provenance,
 )

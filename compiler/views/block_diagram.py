@@ -4,7 +4,8 @@ Each equation is a tree that flows from left to right. As in a circuit diagram, 
 used elsewhere is joined by its name and not by a wire, so no wires cross at any size.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from gpcompile.compiler.codegen.expressions import recalled_name
 from gpcompile.compiler.codegen.listing import Listing
@@ -19,6 +20,8 @@ _PADDING, _GAP, _ROW, _MARGIN, _TOP = 18, 34, 30, 20, 84
 _TIMES, _MINUS = "\N{MULTIPLICATION SIGN}", "\N{MINUS SIGN}"
 _LEGEND = ("observation", "constant", "named value", "action")
 
+Shares = Mapping[tuple[int, int], float]  # by a node and its operand
+
 
 @dataclass
 class _Block:
@@ -26,6 +29,7 @@ class _Block:
     kind: str = "operator"
     sources: list["_Block"] = field(default_factory=list)
     port: str = ""  # written on the wire that leaves it
+    share: float | None = None  # of an action, that flows along that wire
     x: int = 0
     y: int = 0
     bend: int = 0  # where its wire leaves its own row, clear of the blocks beside it
@@ -35,12 +39,16 @@ class _Block:
         return round(len(self.label) * _CHARACTER) + _PADDING
 
 
-def draw(listing: Listing) -> str:
-    plan, actions = listing.plan, set(listing.plan.actions)
+def draw(listing: Listing, shares: Shares | None = None) -> str:
+    """With `shares`, a wire is as wide as what it carries."""
+    plan, actions, shares = listing.plan, set(listing.plan.actions), shares or {}
     roots = [
-        _Block(name, "action" if name in actions else "named", [_tree(plan, k, name)])
+        _Block(name, "action" if name in actions else "named", [_tree(plan, shares, k, name)])
         for name, k in plan.statements
     ]
+    for (name, k), root in zip(plan.statements, roots, strict=True) if shares else ():
+        flows = sum(x for (_, operand), x in shares.items() if operand == k)
+        root.sources[0].share = min(flows + (name in actions), 1)
     columns = [roots]
     while sources := [source for block in columns[-1] for source in block.sources]:
         columns.append(sources)
@@ -59,7 +67,7 @@ def draw(listing: Listing) -> str:
     ).rstrip()
 
 
-def _tree(plan: Plan, k: int, defining: str = "") -> _Block:
+def _tree(plan: Plan, shares: Shares, k: int, defining: str = "") -> _Block:
     """Recursion is safe here, because long expressions were cut into statements."""
     nodes = plan.graph.nodes
     node = nodes[k]
@@ -72,7 +80,11 @@ def _tree(plan: Plan, k: int, defining: str = "") -> _Block:
     if node.op in RECALLS:
         return _Block(f"prev({recalled_name(plan, k)})", "named")
     args = operands_as_read(plan.graph, k, plan.names)
-    varying = [_tree(plan, arg) for arg in args if nodes[arg].op != "const"]
+    varying = [
+        replace(_tree(plan, shares, arg), share=shares.get((k, arg)))
+        for arg in args
+        if nodes[arg].op != "const"
+    ]
     if is_sum(node):
         first = varying[0]
         if len(varying) == 1 and (node.op == "add" or nodes[args[1]].op == "const"):

@@ -30,7 +30,18 @@ class _Source(NamedTuple):
 def gymnasium_engine(task: Task, threads: int | None = None) -> ProcessEngine:
     assert task.environment is not None
     source = _Source(task.name, task.environment, task.interface.actions, uuid.uuid4().hex)
-    return ProcessEngine("gymnasium", task, functools.partial(_stepper, source), _LANES, threads)
+    return _GymnasiumEngine(task, source, threads)
+
+
+class _GymnasiumEngine(ProcessEngine):
+    def __init__(self, task: Task, source: _Source, threads: int | None) -> None:
+        super().__init__("gymnasium", task, functools.partial(_stepper, source), _LANES, threads)
+        self.source = source
+
+    def stepper(self, count: int) -> "GymnasiumStepper":
+        """On environments of its own, since other episodes may be played between its steps."""
+        name, recipe, actions, _ = self.source
+        return GymnasiumStepper(name, recipe, actions, [recipe.make() for _ in range(count)])
 
 
 def _stepper(source: _Source, count: int, may_end: bool) -> "GymnasiumStepper":

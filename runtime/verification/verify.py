@@ -12,9 +12,11 @@ import numpy as np
 from msgspec import Struct, structs
 from numpy.typing import NDArray
 
+from gpcompile.compiler.codegen.ports import Ports, mapping_in
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.codegen.targets import target_of
 from gpcompile.compiler.codegen.targets.base import ControllerOutput
+from gpcompile.compiler.codegen.targets.named import cases_for
 from gpcompile.compiler.codegen.vendoring import read_controller
 from gpcompile.compiler.errors import CheckError
 from gpcompile.compiler.ir.graph import has_memory, inputs_read
@@ -134,7 +136,24 @@ def run_controller(path: Path, interface: Interface, observations: Cases) -> Con
     return target_of(path.name, read_controller(path)).run(path, interface, observations)
 
 
-def verify_file(reference: Reference, path: Path, label: str) -> Verdict:
+def named_fault(reference: Reference, path: Path, ports: Ports | None) -> str | None:
+    """A file without named functions needs none, unless there is a mapping."""
+    text, listing = read_controller(path), listing_of(reference.policy)
+    stated, check = mapping_in(text), target_of(path.name, text).check_named
+    if ports and stated != ports.mapping:
+        return "it was not exported with this mapping."
+    if stated and not ports:
+        return "it was exported with a mapping. Give that with --mapping."
+    if check is None or not (ports or "in_envelope_named" in text):
+        return None
+    listing.ports = ports or listing.ports
+    ordinary = reference.observations[:, : len(listing.interface.observations)]
+    return check(path, listing, cases_for(listing, ordinary))
+
+
+def verify_file(
+    reference: Reference, path: Path, label: str, ports: Ports | None = None
+) -> Verdict:
     """Judge the controller at `path`, which the summary calls `label`."""
     cases, ordinary = len(reference.observations), reference.ordinary
     tight = reference.bounds.tight[:ordinary].mean(axis=0)
@@ -148,13 +167,14 @@ def verify_file(reference: Reference, path: Path, label: str) -> Verdict:
         else:
             reference, output = run_with_memory(reference, path)
             cases = len(reference.observations)
+        fault = output.fault or named_fault(reference, path, ports)
     except CheckError as error:
         return verdict(False, f"fails: {printable(str(error))}")
     if (row := first_disagreement(reference, output)) is not None:
         example = _counterexample(reference, output, row)
         return verdict(False, f"differs from the policy: {_tell(reference, example)}", example)
-    if output.fault:
-        return verdict(False, f"fails: {output.fault}")
+    if fault:
+        return verdict(False, f"fails: {fault}")
     matched = (np.abs(output.actions - reference.actions)[:ordinary] < TIGHT).mean(axis=0)
     loose = [k for k, share in enumerate(tight) if share * ordinary < LEAST_TIGHT]
     worst = min(loose, key=lambda k: matched[k], default=int(tight.argmin()))

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.ir.graph import count_operations
+from gpcompile.compiler.ir.graph import count_operations, inputs_read
+from gpcompile.compiler.policy.envelope import visited_in
 from gpcompile.compiler.policy.policy import Fit, named_graph_of
 from gpcompile.search.distillation.least_squares import Fitted, Regression
 from gpcompile.search.distillation.logs import Log
@@ -77,7 +78,7 @@ def _stretches(log: Log, settings: GrowPruneSettings) -> list[NDArray[np.bool_]]
 
 def _judged(log: Log, judging: Regression, source: Source) -> Fit:
     """The law as it is printed."""
-    errors = judging.errors_of(named_graph_of(source, log.interface).graph)
+    errors = judging.errors_of(graph := named_graph_of(source, log.interface).graph)
     sizes, spreads = (
         np.sqrt(np.square(errors, dtype=float).mean(axis=0)),
         judging.targets.std(axis=0),
@@ -90,4 +91,5 @@ def _judged(log: Log, judging: Regression, source: Source) -> Fit:
         gaps=log.gaps,
         errors=tuple(float(f"{x:.3g}") for x in sizes),
         deviations=tuple(float(f"{x:.3g}") for x in spreads),
+        visited=visited_in(log.data.observations, inputs_read(graph)),
     )

@@ -24,7 +24,11 @@ def source_of(
     squashed = all(graph.nodes[k].op == "tanh" or graph.nodes[k] == _ZERO for k in graph.outputs)
     if squashed and is_expanded(graph) and not names:
         return genome_of(graph, kind, len(interface.observations))
-    reduced = with_positive_sizes(reduce_equations(NamedGraph(graph, dict(names))))
+    return equations_of(NamedGraph(graph, dict(names)), interface)
+
+
+def equations_of(named: NamedGraph, interface: Interface) -> Equations:
+    reduced = with_positive_sizes(reduce_equations(named))
     return Equations(tuple(map(str, print_equations(plan_statements(reduced, interface)))))
 
 

@@ -29,6 +29,7 @@ class Running(Struct):
 
     seeds: np.ndarray
     ages: np.ndarray
+    limits: np.ndarray  # the age at which each is cut short
     actions: np.ndarray  # [age, episode, action]
 
 
@@ -45,10 +46,18 @@ class VectorEnv:
         self.actions = np.zeros((longest, self.size, len(self.gains)), np.float32)
         self.finished: list[float] = []  # returns, until somebody takes them
         self._reset(seeds)
+        self.limits = np.full(self.size, longest)
+
+    def stagger(self) -> None:
+        """Cut the first episodes short, each at another age.
+
+        Where nothing ends one early, a batch would otherwise hold only one moment of them all.
+        """
+        self.limits = -(-self.limits * np.arange(1, self.size + 1) // self.size)
 
     @property
     def state(self) -> Running:
-        return Running(self.seeds, self.ages, self.actions[: self.ages.max()])
+        return Running(self.seeds, self.ages, self.limits, self.actions[: self.ages.max()])
 
     @state.setter
     def state(self, state: Running) -> None:
@@ -58,19 +67,21 @@ class VectorEnv:
             self._advance(state.actions[(state.ages - left).clip(0), np.arange(self.size)])
             joining = np.flatnonzero(state.ages == left - 1)
             self._restart(joining, state.seeds[joining])
+        self.limits = state.limits
 
     def step(self, action: Rows, rng: np.random.Generator) -> Transitions:
         features, began = self.features, time.perf_counter()
         step = self._advance(action)
-        over = np.flatnonzero(step.over)
+        stops = step.over | (self.ages >= self.limits)
+        over, self.limits = np.flatnonzero(stops), np.where(stops, len(self.actions), self.limits)
         steps_left = len(self.actions) - self.ages + 1
         lost = np.where(step.diverged, self.worst * self.senses.repeat, 0)
-        self.finished += (self.returns + lost * steps_left)[over].tolist()
+        self.finished += (self.returns + lost * steps_left)[step.over].tolist()
         self._restart(over, draw_seeds(rng, len(over)))
         self.engine.kernel_seconds += time.perf_counter() - began
         reward = step.rewards + divergence_penalty(lost, steps_left, self.discount)
-        timed_out = step.over & ~step.ended & ~step.diverged
-        reward, discount, truncation = np.array([reward, ~step.over, timed_out], np.float32)
+        timed_out = stops & ~step.ended & ~step.diverged
+        reward, discount, truncation = np.array([reward, ~stops, timed_out], np.float32)
         return Transitions(features, reward, discount, truncation, self.features)
 
     def _reset(self, seeds: Seeds) -> None:

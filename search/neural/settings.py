@@ -44,7 +44,6 @@ class NetworkSettings(RunSettings, frozen=True, kw_only=True):
 
     preset: str = "default"
     steps: Steps | None = None
-    learning_rate: Rate = 1e-3
     discounting: Share = 0.99
     action_repeat: Annotated[int, Meta(ge=1, le=100)] = 1
     recall: bool = False
@@ -53,19 +52,21 @@ class NetworkSettings(RunSettings, frozen=True, kw_only=True):
 class PpoSettings(NetworkSettings, frozen=True, kw_only=True):
     policy_layers: Layers = (32,) * 4
     value_layers: Layers = (64, 64)
+    learning_rate: Rate = 3e-3
     num_envs: Count = 256
     batch_size: Count = 32
     reward_scaling: Rate = 1.0
     num_minibatches: Count = 16
     unroll_length: Count = 16
-    num_updates_per_batch: Count = 4
+    num_updates_per_batch: Count = 2
     entropy_cost: Rate = 1e-3
 
 
 class SacSettings(NetworkSettings, frozen=True, kw_only=True):
     policy_layers: Layers = (64, 64)
     value_layers: Layers = (64, 64)
-    num_envs: Count = 32
+    learning_rate: Rate = 2e-3
+    num_envs: Count = 64
     batch_size: Count = 128
     reward_scaling: Rate = 5.0
     grad_updates_per_step: Count = 8

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from msgspec import Struct
 
-from gpcompile.runtime.engines.base import Engine
+from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.engines.xla.compiling import in_float32
 from gpcompile.runtime.evaluation import (
     Stream,
@@ -65,6 +65,8 @@ class NetworkTrainer:
         self.experience = Experience(features, Moments.empty(1), np.zeros(0, np.float32))
         seeds = draw_seeds(rng, settings.num_envs)
         self.env = VectorEnv(engine, senses, seeds, settings.discounting, worst_reward(noisy))
+        if settings.preset != "paper":
+            self.env.stagger()
         with in_float32():
             self.agent: Any = (
                 Ppo(self.env, settings, _key(rng))
@@ -72,6 +74,7 @@ class NetworkTrainer:
                 else Sac(self.env, settings, _key(rng))
             )
         self.snapshots: dict[int, list[np.ndarray]] = {}
+        self.screened: dict[int, Rollouts] = {}
 
     @property
     def state(self) -> NetworkState:
@@ -92,7 +95,8 @@ class NetworkTrainer:
             for _ in range(iterations):
                 self.agent.iterate(self.experience, rng, _key(rng), progress)
         weights = weights_of(self.agent.policy, self.experience.features, self.agent.activation)
-        self.snapshots[int(_STAGES * progress)] = weights.arrays()
+        self.snapshots[stage := int(_STAGES * progress)] = weights.arrays()
+        self.screened.pop(stage, None)
         steps = last.steps + iterations * self.agent.steps * self.settings.action_repeat
         record = Iteration(episode_steps=self.task.episode_steps, steps=steps)
         ended, self.env.finished = self.env.finished, []
@@ -101,9 +105,12 @@ class NetworkTrainer:
     def contenders(self) -> list[Perceptron]:
         """The last policy, and the three that do best in a few episodes without noise."""
         networks = list(map(self._network, self.snapshots.values()))
-        played = fresh_episodes(
-            self.engine, networks, _SCREENING_EPISODES, self.settings.seed, Stream.SEARCH
-        )
+        for stage, network in zip(self.snapshots, networks, strict=True):
+            if stage not in self.screened:
+                self.screened[stage] = fresh_episodes(
+                    self.engine, [network], _SCREENING_EPISODES, self.settings.seed, Stream.SEARCH
+                )
+        played = Rollouts.joined(map(self.screened.__getitem__, self.snapshots), axis=0)
         best = best_first(comparable_returns(played).mean(axis=1))[:_FINALISTS]
         return [networks[k] for k in sorted({*best.tolist(), len(networks) - 1})]
 

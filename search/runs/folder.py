@@ -17,11 +17,19 @@ from gpcompile.compiler.policy.storage import read_policy, write_policy
 from gpcompile.search.history import Iteration, Record
 from gpcompile.search.runs.locking import LOCK, check_empty, locked
 
-CONFIG, START, HISTORY = "config.toml", "start.json", "history.jsonl"
+CONFIG, START, HISTORY, CURVE = "config.toml", "start.json", "history.jsonl", "curve.jsonl"
 CHECKPOINT, EARLIER_CHECKPOINT = "checkpoint.msgpack", "checkpoint.earlier.msgpack"
 POLICY, CONTROLLER, FRONT, WEIGHTS = "policy.json", "controller.py", "front", "weights.npz"
 
 _MAX_HISTORY_BYTES = 2**31
+
+
+class Point(msgspec.Struct, frozen=True):
+    """The mean return of what a run would have delivered, had it been stopped then."""
+
+    seconds: float
+    steps: int
+    mean: float
 
 
 def holds_run(folder: Path) -> bool:
@@ -51,7 +59,7 @@ def created(folder: Path, settings: Mapping[str, Any], start: Policy | None) -> 
             yield
         except (InputError, CheckError) as error:
             if not (isinstance(error, DiskError) or (folder / CHECKPOINT).exists()):
-                for path in {folder / x for x in (HISTORY, CONFIG, START, LOCK)} - existing:
+                for path in {folder / x for x in (HISTORY, CURVE, CONFIG, START, LOCK)} - existing:
                     path.unlink(missing_ok=True)
                 if folder not in existing and not any(folder.iterdir()):
                     folder.rmdir()
@@ -95,6 +103,18 @@ def read_history(folder: Path) -> list[Iteration]:
         return decoder.decode_lines(lines)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is damaged: {plain_problem(error)}") from None
+
+
+def read_curve(folder: Path) -> list[Point]:
+    """Without torn lines, and without the points that a resumed run went back behind."""
+    path, points = folder / CURVE, list[Point]()
+    for line in read_bytes(path, _MAX_HISTORY_BYTES).splitlines() if path.exists() else ():
+        with contextlib.suppress(ValueError, RecursionError):
+            point = msgspec.json.decode(line, type=Point)
+            while points and points[-1].seconds >= point.seconds:
+                points.pop()
+            points.append(point)
+    return points
 
 
 def front_paths(folder: Path) -> list[Path]:

@@ -6,6 +6,7 @@ import shlex
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,7 +29,9 @@ from gpcompile.search.history import Record, progress_of
 from gpcompile.search.method import Contender
 from gpcompile.search.runs import folder as run_folder
 from gpcompile.search.runs.checkpoints import Checkpoints, Watch, identity_of
+from gpcompile.search.runs.curve import Curve
 from gpcompile.search.runs.delivery import check_unedited, deliver_network, deliver_policy
+from gpcompile.search.runs.finishing import reviewed_front, tidied_champion
 from gpcompile.search.runs.locking import locked
 from gpcompile.search.runs.resume import Request
 from gpcompile.search.runs.signals import stop_requests
@@ -66,9 +69,11 @@ def run(
             deliver_network(best, Label(task.interface, evidence, provenance_of(request)), folder)
             return RunResults(best, evidence, last, finished)
         policies = as_policies(request, contenders)
-        champion, front = choose(task, engine, policies, settings, threads, last.steps)
+        polish = partial(tidied_champion, request, engine, last.steps * finished)
+        champion, front = choose(task, engine, policies, settings, threads, last.steps, polish)
         if finished:
-            front[-1] = champion = with_margins(task, engine, champion, settings, threads)
+            front = reviewed_front(request, engine, front)
+            front[-1] = champion = with_margins(task, engine, front[-1], settings, threads)
         front = front if method.command == "evolve" else []
         paths, verdict = deliver_policy(champion, front, folder)
         assert champion.evidence is not None
@@ -106,6 +111,7 @@ def search(
         last = checkpoints.restore(optimizer, method.record())
         clock_zero = time.perf_counter() - last.seconds
         kernel_zero = engine.kernel_seconds - last.kernel_seconds
+        curve = Curve(folder, engine, settings.seed)
         while (progress := progress_of(last, settings)) < 1:
             generation = last.generation + 1
             last = replace(
@@ -118,6 +124,7 @@ def search(
             watch.show(last)
             if watch.stop.is_set():
                 break
+            clock_zero += curve.note(last, progress_of(last, settings), optimizer)
         checkpoints.save(optimizer)
         return optimizer.contenders(), last
 

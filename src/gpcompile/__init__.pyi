@@ -2,6 +2,7 @@ from .api.diff import diff as diff
 from .api.distill import distill as distill
 from .api.evaluate import evaluate as evaluate
 from .api.evolve import evolve as evolve
+from .api.explain import explain as explain
 from .api.export import export as export
 from .api.import_policy import import_policy as import_policy
 from .api.init import init as init
@@ -13,6 +14,7 @@ from .api.show import show as show
 from .api.stress import stress as stress
 from .api.study import study as study
 from .api.tasks import tasks as tasks
+from .api.tidy import tidy as tidy
 from .api.verify import verify as verify
 from .compiler.errors import CheckError as CheckError
 from .compiler.errors import InputError as InputError

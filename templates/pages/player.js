@@ -4,6 +4,10 @@ const [stage, play, scrub, speed, clock] = ["stage", "play", "scrub", "speed", "
 const episode = JSON.parse(document.getElementById("episode").textContent);
 const traces = [...document.querySelectorAll(".trace")];
 const cards = [...document.querySelectorAll(".card")];
+const terms = [...document.querySelectorAll(".term output")];
+const peaks = terms.map((_, k) => episode.terms[k].reduce((most, x) => Math.max(most, Math.abs(x)), 1e-30));
+const equationOf = terms.map((output) => output.closest(".equation"));
+const reaches = equationOf.map((own) => Math.max(...peaks.filter((_, k) => equationOf[k] === own)));
 const steps = episode.returns.length - 1;
 
 // The last frame may be that of a simulation that blew up.
@@ -38,12 +42,23 @@ function drawCards() {
 
 function drawTrace(row, k, step) {
   const { pen, width, height } = penFor(row.querySelector("canvas"));
-  const [low, high] = episode.bounds[k];
+  const { values, ends: [low, high], limits } = episode.traces[k];
   const across = (time) => (width * time) / steps;
   const down = (value) => height - 3 - ((height - 6) * (value - low)) / (high - low || 1);
-  trace(pen, episode.actions[k].map((value, time) => [across(time), down(value)]), "#0072b2", 1);
+  const level = (value, colour) => trace(pen, [[0, down(value)], [width, down(value)]], colour, 1);
+  if (low < 0 && 0 < high) level(0, "#d1d5db");
+  [low, high].forEach((end, side) => limits[side] && level(end, "#fca5a5"));
+  trace(pen, values.map((value, time) => [across(time), down(value)]), "#0072b2", 1);
   trace(pen, [[across(step), 0], [across(step), height]], "#d55e00", 2);
-  row.querySelector("output").value = episode.actions[k][Math.min(step, steps - 1)].toFixed(3);
+  row.querySelector("output").value = values[Math.min(step, steps - 1)];
+}
+
+// A bar runs from the middle, and is full at the most that any term of the equation reaches.
+function showTerm(output, k, step) {
+  const value = episode.terms[k][Math.min(step, steps - 1)];
+  const [from, to] = [50, 50 + (50 * value) / reaches[k]].sort((a, b) => a - b);
+  output.value = value;
+  output.style.background = `linear-gradient(to right, #e9ebef ${from}%, ${value < 0 ? "#fdba74" : "#93c5fd"} 0 ${to}%, #e9ebef 0)`;
 }
 
 function show() {
@@ -53,6 +68,7 @@ function show() {
   clock.textContent = `Step ${step}, ${time}return so far ${episode.returns[step].toFixed(1)}`;
   drawMoment(stage, step);
   traces.forEach((row, k) => drawTrace(row, k, step));
+  terms.forEach((output, k) => showTerm(output, k, step));
   cards.forEach((card, k) => {
     const shares = episode.memberships[step];
     card.querySelector("output").value = `${Math.round(100 * shares[k])}%`;

@@ -51,6 +51,8 @@ def results(folder):
     found = {}
     for path in Path(folder).rglob("*"):
         name = str(path.relative_to(folder))
+        if path.name == "curve.jsonl":  # whose points the clock decides
+            continue
         if path.name == "history.jsonl":
             found[name] = history(path.parent)
         elif path.name == "result.json":

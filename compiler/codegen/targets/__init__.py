@@ -3,6 +3,7 @@
 import re
 from pathlib import PurePath
 
+from gpcompile.compiler.codegen.ports import Ports
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.codegen.targets import c, python
 from gpcompile.compiler.codegen.targets.base import Target
@@ -14,7 +15,9 @@ from gpcompile.compiler.policy.policy import Policy
 TARGETS = {target.name: target for target in (python.JAX, python.NUMPY, c.C)}
 
 
-def render(policy: Policy, name: str, file_name: str) -> dict[str, str]:
+def render(
+    policy: Policy, name: str, file_name: str, ports: Ports | None = None, in_flash: bool = False
+) -> dict[str, str]:
     """The text of each file of a controller, by name: `file_name`, and for C also its header."""
     if name not in TARGETS:
         raise unknown("target", name, TARGETS)
@@ -26,6 +29,7 @@ def render(policy: Policy, name: str, file_name: str) -> dict[str, str]:
     ending = f"\n{target.comment.format('gpcompile checksum: {}')}\n"
     if (listing := listing_of(policy)).cells and target.run_steps is None:
         raise InputError(f"the {name} target cannot take a policy with memory.")
+    listing.ports, listing.in_flash = ports or listing.ports, in_flash
     files = target.render(listing, file_name)
     return {own: sealed(text, ending) for own, text in files.items()}
 

@@ -12,6 +12,7 @@ from gpcompile.compiler.codegen.expressions import Language, print_statements, p
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.codegen.self_test import Vector
+from gpcompile.compiler.codegen.signal_text import from_robot, to_robot
 from gpcompile.compiler.ir.filters import SPELLINGS
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.policy.interface import Interface, rests_of
@@ -43,6 +44,8 @@ class Target(NamedTuple):
     check_tools: Callable[[], object] = lambda: None  # raises InputError if `run` lacks one
     signature: str = ""  # a pattern that tells its files from others with this suffix
     libraries: tuple[str, ...] = ()  # which a file of the same name would hide
+    # Takes rows of observations too, and gives the first fault in a file's named functions.
+    check_named: Callable[[Path, Listing, NDArray[np.float32]], str | None] | None = None
 
 
 def template_context(listing: Listing, language: Language) -> dict[str, Any]:
@@ -71,6 +74,8 @@ def template_context(listing: Listing, language: Language) -> dict[str, Any]:
         "literal": language.literal,
         "numbers": lambda values: ", ".join(map(language.literal, values)),
         "banner": BANNER,
+        "from_robot": lambda port, reading: from_robot(port, reading, language.literal),
+        "to_robot": lambda port, action: to_robot(port, action, language.literal),
     }
 
 

@@ -7,6 +7,8 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Container
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -15,13 +17,16 @@ from numpy.typing import NDArray
 
 from gpcompile.compiler.codegen.expressions import Language, float_literal
 from gpcompile.compiler.codegen.listing import Listing
+from gpcompile.compiler.codegen.ports import Port
 from gpcompile.compiler.codegen.targets.base import ControllerOutput, Target, template_context
+from gpcompile.compiler.codegen.targets.named import MISWIRED, first_fault, readings_for
 from gpcompile.compiler.errors import CheckError, InputError
 from gpcompile.compiler.files import read_text
 from gpcompile.compiler.ir.identifiers import ascii_word, identifiers
 from gpcompile.compiler.limits import MAX_CONTROLLER_BYTES
-from gpcompile.compiler.policy.interface import Interface, names_of
+from gpcompile.compiler.policy.interface import Interface, Signal, bounds_of, names_of
 from gpcompile.compiler.templating import fill
+from gpcompile.compiler.text import WIDTH, printable, span
 
 _PATIENCE = 600  # seconds for a compiler or a compiled controller
 
@@ -40,11 +45,48 @@ def _render(listing: Listing, file_name: str) -> dict[str, str]:
     context = template_context(
         listing, Language(lambda spelling: spelling.c, _literal, f"{prefix}_")
     )
-    context |= {"header": f"{stem}.h", "prefix": prefix}
+    context |= {"header": f"{stem}.h", "prefix": prefix, "signatures": _signatures(listing, prefix)}
+    context["field_remark"] = partial(field_remark, set(listing.used))
     return {
         file_name: fill("controllers/controller.c.jinja", **context),
         f"{stem}.h": fill("controllers/controller.h.jinja", **context),
     }
+
+
+def _signatures(listing: Listing, prefix: str) -> dict[str, str]:
+    state = f"{prefix}_state *{listing.plan.words.get('state')}"
+    observation = f"const float observation[{prefix.upper()}_OBSERVATIONS]"
+    action = f"float action[{prefix.upper()}_ACTIONS]"
+    reading, command = f"const {prefix}_observation *reading", f"{prefix}_action *command"
+    parameters = {
+        "act": (observation, action),
+        "act_named": (reading, command),
+        "step": (state, observation, action),
+        "step_named": (state, reading, command),
+        "in_envelope": (observation,),
+        "in_envelope_named": (reading,),
+    }
+
+    def signature(name: str, own: tuple[str, ...]) -> str:
+        line = f"bool {prefix}_{name}({', '.join(own)})"
+        return (
+            line
+            if len(line) <= WIDTH
+            else f"bool {prefix}_{name}(\n    " + ",\n    ".join(own) + ")"
+        )
+
+    return {name: signature(name, own) for name, own in parameters.items()}
+
+
+def field_remark(used: Container[int], port: Port, signal: Signal, is_action: bool) -> str:
+    """Its unit, and for an action its range and its gear."""
+    if not is_action:
+        return printable(
+            ", ".join(filter(None, (port.unit, "not used" * (port.place not in used))))
+        )
+    low, high = sorted(float(f"{port.gain * x + port.zero:.6g}") for x in bounds_of(signal))
+    gear = signal.gear and port[3:] == (signal.unit, 1, 0) and f"1 gives {signal.gear}"
+    return printable(", ".join(filter(None, (port.unit, span(low, high), gear or ""))))
 
 
 def c_compiler() -> list[str]:
@@ -76,36 +118,55 @@ def _run_steps(
     return ControllerOutput(actions[order], ok[order], fault)
 
 
-def _in_harness(
-    path: Path, interface: Interface, cells: list[str], observations: NDArray[np.float32]
-) -> ControllerOutput:
-    text, compiler = read_text(path, MAX_CONTROLLER_BYTES), c_compiler()
-    function = "step" if cells else "act"
+def _names_in(path: Path, has_cells: bool) -> dict[str, str]:
+    """A controller's prefix and its header."""
+    text, function = read_text(path, MAX_CONTROLLER_BYTES), "step" if has_cells else "act"
     entry = re.search(rf"\bbool\s+(\w+)_{function}\s*\(", text)
     header = re.search(r'^#include "(.+)"', text, re.MULTILINE)
     if not entry or not header:
         raise CheckError(f"it has no function NAME_{function}, or does not include its header.")
+    return {"prefix": entry[1], "header": header[1]}
+
+
+def _harnessed(path: Path, harness: str, rows: NDArray[np.float32], level: str) -> Any:
+    """The floats that the harness writes when it is given these."""
+    with tempfile.TemporaryDirectory() as folder:
+        main, program, given, got = (Path(folder, x) for x in ("main.c", "main.exe", "in", "out"))
+        main.write_text(harness, encoding="utf-8")
+        rows.tofile(given)
+        source = path.absolute()
+        options: list[str | Path] = ["-std=c99", level, "-iquote", source.parent, "-o", program]
+        _call("it does not compile", [*c_compiler(), *options, source, main, "-lm"])
+        _call("it crashes", [program, given, got])
+        return np.fromfile(got, np.float32)
+
+
+def _check_named(path: Path, listing: Listing, rows: NDArray[np.float32]) -> str | None:
+    readings, seen = readings_for(listing.ports, rows)
+    facts = {"ports": listing.ports, "cells": listing.cells, "size": rows.shape[1]}
+    names = _names_in(path, bool(listing.cells))
+    harness = fill("controllers/named_harness.c.jinja", **facts, **names)
+    got = _harnessed(path, harness, np.hstack([seen, readings]), "-O0").reshape(len(rows), -1)
+    if not got[:, 0].all():
+        return MISWIRED
+    return first_fault(listing, seen, got[:, 3::2], got[:, 4::2], got[:, 1], got[:, 2])
+
+
+def _in_harness(
+    path: Path, interface: Interface, cells: list[str], observations: NDArray[np.float32]
+) -> ControllerOutput:
     inputs, outputs = identifiers(names_of(interface.observations), names_of(interface.actions))
     n, m = len(inputs), len(outputs)
     constants = [f"observation_{name}" for name in inputs] + [f"action_{name}" for name in outputs]
     harness = fill(
         "controllers/harness.c.jinja",
-        header=header[1],
-        prefix=entry[1],
+        **_names_in(path, bool(cells)),
         observations=n,
         actions=m,
         constants=constants,
         cells=cells,
     )
-    with tempfile.TemporaryDirectory() as folder:
-        main, program, given, got = (Path(folder, x) for x in ("main.c", "main.exe", "in", "out"))
-        main.write_text(harness, encoding="utf-8")
-        observations.tofile(given)
-        source = path.absolute()
-        options: list[str | Path] = ["-std=c99", "-O2", "-iquote", source.parent, "-o", program]
-        _call("it does not compile", [*compiler, *options, source, main, "-lm"])
-        _call("it crashes", [program, given, got])
-        facts, rows = np.split(np.fromfile(got, np.float32), [4 + n + m])
+    facts, rows = np.split(_harnessed(path, harness, observations, "-O2"), [4 + n + m])
     expected = np.array([n, m, interface.period or 0, 1, *range(n), *range(m)], np.float32)
     fault = None
     if not np.array_equal(np.delete(facts, 3), np.delete(expected, 3)):
@@ -135,4 +196,5 @@ C = Target(
     _run_steps,
     c_compiler,
     libraries=("float", "math", "stdbool"),
+    check_named=_check_named,
 )

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from gpcompile.compiler.codegen.expressions import Language, float_literal
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.targets.base import ControllerOutput, Target, template_context
+from gpcompile.compiler.codegen.targets.named import MISWIRED, first_fault, readings_for
 from gpcompile.compiler.errors import CheckError
 from gpcompile.compiler.policy.interface import Interface, names_of
 from gpcompile.compiler.templating import fill
@@ -32,12 +33,16 @@ def _render(name: str, xp: str, listing: Listing, file_name: str) -> dict[str, s
     # A constant argument stays float32, where Python would compute in doubles, or raise.
     spell, argument = (lambda x: x.array.replace("jnp.", f"{xp}.")), f"{xp}.float32({{}})"
     language = Language(spell, partial(_literal, xp), "", argument)
-    source = fill(f"controllers/{name}.py.jinja", **template_context(listing, language))
+    ports, interface = listing.ports, listing.interface
+    own = names_of([*interface.observations, *interface.actions])
+    context = template_context(listing, language)
+    context["renamed"] = own != tuple(x.name for x in (*ports.observations, *ports.actions))
+    source = fill(f"controllers/{name}.py.jinja", **context)
     mode = black.Mode(target_versions={black.mode.TargetVersion.PY310})
     return {file_name: black.format_str(source, mode=mode)}
 
 
-def _run(run: Callable[..., ControllerOutput], path: Path, *arguments: Any) -> ControllerOutput:
+def _run(run: Callable[..., Any], path: Path, *arguments: Any) -> Any:
     try:
         return run(runpy.run_path(str(path)), *arguments)
     except CheckError:
@@ -124,6 +129,42 @@ def _first_fault(module: dict[str, Any], interface: Interface, agree: bool) -> s
     return None
 
 
+def _check_named(module: dict[str, Any], listing: Listing, rows: NDArray[np.float32]) -> str | None:
+    """The checked function has been judged, so a stand-in shows what goes in and out of it."""
+    verb, ports, passed = "step" if listing.cells else "act", listing.ports, []
+    for name in (f"{verb}_named", "in_envelope", "in_envelope_named"):
+        if name not in module:
+            raise CheckError(f"it has no function {name}.")
+    readings, seen = readings_for(ports, rows)
+    actions = np.random.default_rng(0).normal(size=(len(rows), len(ports.actions))).astype("f")
+    state, ok = [np.arange(3.0)] * bool(listing.cells), np.arange(len(rows)) % 2 == 0
+
+    def stand_in(observation: Any, *state: Any) -> Any:
+        passed.append(observation)
+        return actions, *(x + 1 for x in state), ok
+
+    def probe(readings: Any, seen: Any) -> Any:
+        named = {x.name: readings[:, k] for k, x in enumerate(ports.observations)}
+        inside = module["in_envelope"](seen), module["in_envelope_named"](**named)
+        return module[f"{verb}_named"](*state, **named), passed[-1], inside
+
+    module[f"{verb}_named"].__globals__[f"{verb}_checked"] = stand_in
+    if "jnp" in module:
+        import jax
+
+        probe = jax.jit(probe)
+    (commands, *rest), given, inside = probe(readings, seen)
+    used, wanted = listing.used, [*(x + 1 for x in state), ok]
+    if not (
+        commands.keys() == {x.name for x in ports.actions}
+        and np.allclose(np.asarray(given)[:, used], seen[:, used], 1e-6, 1e-30, equal_nan=True)
+        and all(np.array_equal(*pair) for pair in zip(rest, wanted, strict=True))
+    ):
+        return MISWIRED
+    sent = np.column_stack([commands[x.name] for x in ports.actions])
+    return first_fault(listing, seen, actions, sent, *inside)
+
+
 def _target(name: str, xp: str) -> Target:
     render, signature = partial(_render, name, xp), rf"^import \S+ as {xp}$"
     return Target(
@@ -135,6 +176,7 @@ def _target(name: str, xp: str) -> Target:
         partial(_run, _run_steps),
         signature=signature,
         libraries=("jax", "numpy"),
+        check_named=partial(_run, _check_named),
     )
 
 

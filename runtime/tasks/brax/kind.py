@@ -10,6 +10,7 @@ from gpcompile.compiler.errors import InputError, unknown
 from gpcompile.compiler.policy.interface import Interface
 from gpcompile.runtime.tasks.brax.adapter import SpeedLimits, make_environment, simulator_of
 from gpcompile.runtime.tasks.brax.catalog import BACKENDS, TASKS
+from gpcompile.runtime.tasks.brax.meanings import actions_of, observations_of
 from gpcompile.runtime.tasks.brax.varying import varying_of
 from gpcompile.runtime.tasks.task import Task, TaskKind
 
@@ -44,8 +45,8 @@ def _resolve(name: str, backend: str | None, trust: bool) -> Task:
         task=name,
         backend=backend,
         period=entry.periods[backend],
-        observations=entry.observations,
-        actions=entry.actions,
+        observations=observations_of(name),
+        actions=actions_of(name, backend),
         notes=entry.notes,
     )
     environment = functools.cache(lambda: make_environment(name, backend))

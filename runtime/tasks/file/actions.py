@@ -9,10 +9,16 @@ from gpcompile.compiler.errors import InputError, unknown
 from gpcompile.compiler.policy.interface import Signal
 from gpcompile.runtime.tasks.file.model import Draft
 from gpcompile.runtime.tasks.file.schema import Action, TaskFile
-from gpcompile.runtime.tasks.mujoco.names import actuator_names, as_word, joint_unit, label_of
+from gpcompile.runtime.tasks.mujoco.names import (
+    actuator_names,
+    are_position_servos,
+    as_word,
+    ctrl_effect,
+    joint_unit,
+    label_of,
+)
 
 _FOR_JOINTS = ("torque", "kp", "kd", "kv", "speed", "armature")
-_FORCES = {"rad": "N m", "m": "N"}
 
 
 class Motors(NamedTuple):
@@ -100,7 +106,7 @@ def motors_of(file: TaskFile, model: Any, start: Any, keyed: int) -> Motors:
     ends = np.where(
         model.actuator_ctrllimited[:, None], model.actuator_ctrlrange, [-np.inf, np.inf]
     )
-    holding = np.where(_are_position_servos(model), start.actuator_length, 0)
+    holding = np.where(are_position_servos(model), start.actuator_length, 0)
     rest = np.where(np.arange(model.nu) < keyed, start.ctrl, holding).clip(*ends.T)
     chosen = dict.fromkeys(names, Action()) if file.settings.actions is None else file.actions
     signals, actuators = [], []
@@ -119,34 +125,8 @@ def motors_of(file: TaskFile, model: Any, start: Any, keyed: int) -> Motors:
                 float(f"{rest[k] if action.rest is None else action.rest:.7g}"), low, high
             )
             rest[k] = own
-            unit = _unit(model, k) if action.unit is None else action.unit
-            signals.append(Signal(name, unit, low, high, float(own)))
+            size, at_joint = ctrl_effect(model, k)
+            unit = at_joint * (size == 1) if action.unit is None else action.unit
+            gear = f"{size:g} {at_joint}" if at_joint and size != 1 else ""
+            signals.append(Signal(name, unit, low, high, float(own), gear=gear))
     return Motors(tuple(signals), actuators, rest)
-
-
-def _are_position_servos(model: Any) -> Any:
-    gain = model.actuator_gainprm[:, 0]
-    affine = model.actuator_biastype == int(mujoco.mjtBias.mjBIAS_AFFINE)
-    integrates = model.actuator_dyntype == int(mujoco.mjtDyn.mjDYN_INTEGRATOR)
-    return affine & ~integrates & (gain != 0) & (model.actuator_biasprm[:, 1] == -gain)
-
-
-def _unit(model: Any, k: int) -> str:
-    """Only where ctrl is plainly a joint's force, position or speed."""
-    plain = (
-        model.actuator_trntype[k] == int(mujoco.mjtTrn.mjTRN_JOINT)
-        and model.actuator_gear[k, 0] == 1
-        and model.actuator_gaintype[k] == int(mujoco.mjtGain.mjGAIN_FIXED)
-        and model.actuator_dyntype[k] != int(mujoco.mjtDyn.mjDYN_INTEGRATOR)
-    )
-    unit, gain = (
-        plain and joint_unit(model, model.actuator_trnid[k, 0]),
-        model.actuator_gainprm[k, 0],
-    )
-    if not unit:
-        return ""
-    if model.actuator_biastype[k] == int(mujoco.mjtBias.mjBIAS_NONE):
-        return _FORCES[unit] if gain == 1 else ""
-    if _are_position_servos(model)[k]:
-        return unit
-    return f"{unit}/s" if list(model.actuator_biasprm[k, :3]) == [0, 0, -gain] else ""

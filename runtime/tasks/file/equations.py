@@ -13,7 +13,7 @@ from gpcompile.compiler.policy.equation_text import DEFINES, EquationText, split
 from gpcompile.compiler.policy.expressions import CONSTANTS
 from gpcompile.compiler.policy.interface import Signal
 from gpcompile.compiler.policy.programs import ProgramReader
-from gpcompile.runtime.tasks.file.quantities import Quantities, node_of
+from gpcompile.runtime.tasks.file.quantities import Quantities, Quantity, node_of
 from gpcompile.runtime.tasks.file.schema import TaskFile, Text
 from gpcompile.runtime.tasks.mujoco.names import as_word
 
@@ -39,12 +39,14 @@ def read_equations(file: TaskFile, quantities: Quantities, actions: Sequence[Sig
             reader.define(name, reader.read("command", k), "a command")
     outputs, signals = [], []
     for name, (observation) in file.observations.items():
+        reader.mentioned = {}
         outputs.append(node := reader.single(observation.value, "observations", name))
         reader.angles |= {node} if observation.wraps else set()
         with file.at("observations", name):
             reader.define(name, node, "an observation")
         unit = reader.unit_of(node) if observation.unit is None else observation.unit
-        signals.append(Signal(name, unit, wraps=observation.wraps))
+        meaning = reader.meaning(node)
+        signals.append(Signal(name, unit, wraps=observation.wraps, meaning=meaning))
     outputs += [reader.reward(), reader.failure()]
     reader.close()
     builder = Builder()
@@ -62,6 +64,7 @@ class _Reader(ProgramReader):
         self.readings: dict[tuple[str, int], int] = {}
         self.defined: dict[str, tuple[int, str]] = {}  # with what each is, for messages
         self.units: dict[int, str] = {}
+        self.mentioned: dict[int, Quantity] = {}  # by node, in the observation that is being read
 
     def read(self, field: str, index: int) -> int:
         if (key := (field, int(index))) not in self.readings:
@@ -83,6 +86,17 @@ class _Reader(ProgramReader):
                 break
             node = varying[0]
         return self.units.get(node, "")
+
+    def meaning(self, node: int) -> str:
+        """Of the observation that was just read."""
+        frames = {
+            self.quantities.spelling(*x[:3]): self.quantities.frame(x)
+            for x in self.mentioned.values()
+        }
+        if node in self.mentioned and len(frames) == 1:
+            return ", ".join(frames.popitem())
+        where = "; ".join(f"{name} is {frame}" for name, frame in frames.items())
+        return f"{' '.join(self.statement.text.split())}, where {where}" if where else ""
 
     def statements(self, text: Text, *keys: str) -> list[EquationText]:
         found = split_equations(self.file.placed(text, *keys), self.defined, titled=False)
@@ -133,7 +147,7 @@ class _Reader(ProgramReader):
             if name != as_word(name):
                 quantity = self.quantities.find(name)
                 node = node_of(quantity, self.quantities.model, self, self.read)
-                self.units[node] = quantity.unit
+                self.units[node], self.mentioned[node] = quantity.unit, quantity
                 return node
             spellings = (
                 [name]

@@ -9,13 +9,20 @@ import numpy as np
 
 from gpcompile.compiler.errors import InputError, unknown
 from gpcompile.compiler.policy.expressions import ExpressionReader
-from gpcompile.runtime.tasks.mujoco.names import joint_unit, label_of
+from gpcompile.runtime.tasks.mujoco.names import joint_frame, joint_unit, label_of, sensor_frame
 
 _AXES = "xyz"
 _VECTORS = {"": "m", "v": "m/s", "local_v": "m/s", "w": "rad/s", "g": ""}
 ANGLES = ("roll", "pitch", "yaw")
 _OF_FRAMES = {prefix + axis: unit for prefix, unit in _VECTORS.items() for axis in _AXES}
 _OF_FRAMES |= dict.fromkeys(ANGLES, "rad")
+_FRAMES = {
+    "": "in the world's frame",
+    "v": "in the world's frame",
+    "local_v": "along its own axis",
+    "w": "about its own axis",
+    "g": "the direction of gravity along its own axis",
+}
 _COUNTS = {"joint": "njnt", "body": "nbody", "site": "nsite", "sensor": "nsensor"}
 
 
@@ -62,6 +69,17 @@ class Quantities:
         word = label_of(self.model, kind, index)
         rivals = [own for own in self._owners[word] if part in self._parts(*own)]
         return f"{kind}." * (len(rivals) > 1 or word[0].isdigit()) + _joined(word, part)
+
+    def frame(self, quantity: Quantity) -> str:
+        """What it is measured against, in words."""
+        kind, index, part, _ = quantity
+        if kind == "joint":
+            return joint_frame(self.model, index, part)
+        if kind == "sensor":
+            return sensor_frame(self.model, index)
+        if part in ANGLES:
+            return "a Z-Y-X angle from the world's frame"
+        return "1 in contact and else 0" if part == "touches" else _FRAMES[part[:-1]]
 
     def spellings(self, word: str) -> list[str]:
         """Of all that can be read of the parts with this name."""

@@ -7,6 +7,7 @@ from typing import Any
 import mujoco
 
 _TRANSMISSIONS = {"JOINT": "joint", "JOINTINPARENT": "joint", "TENDON": "tendon", "SITE": "site"}
+_FORCES = {"rad": "N m", "m": "N"}
 
 
 def as_word(name: str) -> str:
@@ -47,3 +48,42 @@ def joint_unit(model: Any, joint: int) -> str:
     """Empty for a ball joint or a free one."""
     kinds = {int(mujoco.mjtJoint.mjJNT_SLIDE): "m", int(mujoco.mjtJoint.mjJNT_HINGE): "rad"}
     return kinds.get(int(model.jnt_type[joint]), "")
+
+
+def are_position_servos(model: Any) -> Any:
+    gain = model.actuator_gainprm[:, 0]
+    affine = model.actuator_biastype == int(mujoco.mjtBias.mjBIAS_AFFINE)
+    integrates = model.actuator_dyntype == int(mujoco.mjtDyn.mjDYN_INTEGRATOR)
+    return affine & ~integrates & (gain != 0) & (model.actuator_biasprm[:, 1] == -gain)
+
+
+def ctrl_effect(model: Any, k: int) -> tuple[float, str]:
+    """What a ctrl of 1 is at its joint. The unit is empty unless it is a force or a target."""
+    gain, gear = float(model.actuator_gainprm[k, 0]), float(model.actuator_gear[k, 0])
+    plain = (
+        model.actuator_trntype[k] == int(mujoco.mjtTrn.mjTRN_JOINT)
+        and model.actuator_gaintype[k] == int(mujoco.mjtGain.mjGAIN_FIXED)
+        and model.actuator_dyntype[k] != int(mujoco.mjtDyn.mjDYN_INTEGRATOR)
+    )
+    if not (unit := plain and gain and gear and joint_unit(model, model.actuator_trnid[k, 0])):
+        return 1, ""
+    if model.actuator_biastype[k] == int(mujoco.mjtBias.mjBIAS_NONE):
+        return gain * gear, _FORCES[unit]
+    if are_position_servos(model)[k]:
+        return 1 / gear, unit
+    return (
+        (1 / gear, f"{unit}/s") if list(model.actuator_biasprm[k, :3]) == [0, 0, -gain] else (1, "")
+    )
+
+
+def joint_frame(model: Any, joint: int, field: str) -> str:
+    """In words, for the qpos or the qvel of a hinge or a slide."""
+    way = "about" if joint_unit(model, joint) == "rad" else "along"
+    axis = ", ".join(f"{x + 0:.3g}" for x in model.jnt_axis[joint].round(6))
+    zero = f", and {model.qpos0[model.jnt_qposadr[joint]]:g} in the model's own pose"
+    return f"relative to the parent body {way} ({axis})" + zero * (field == "qpos")
+
+
+def sensor_frame(model: Any, sensor: int) -> str:
+    kind = mujoco.mjtSensor(model.sensor_type[sensor]).name.removeprefix("mjSENS_").lower()
+    return f"as MuJoCo's {kind} sensor reads it"

@@ -21,15 +21,26 @@ from gpcompile.runtime.kernel.lowering import lower
 from gpcompile.runtime.kernel.schedule import needed
 from gpcompile.runtime.tasks.brax.adapter import without_notices
 from gpcompile.runtime.tasks.drives import Drive, drive_of
-from gpcompile.runtime.tasks.mujoco.names import actuator_names, joint_unit, name_of
+from gpcompile.runtime.tasks.mujoco.names import (
+    actuator_names,
+    ctrl_effect,
+    joint_frame,
+    joint_unit,
+    name_of,
+    sensor_frame,
+)
 
 _OWNERS = {"x": "body", "site_x": "site", "geom_x": "geom"}
+_IN_THE_WORLD = "in the world's frame"
+_ROTATION = "the row and column of its rotation matrix into the world's frame"
+_GRAVITY = "the direction of gravity along its own axis"
 
 
 class _Source(NamedTuple):
     owner: str
     part: str
     unit: str = ""
+    meaning: str = ""
 
 
 def interface_of(environment: Any) -> Interface:
@@ -63,12 +74,24 @@ def interface_of(environment: Any) -> Interface:
     return Interface(
         period=float(f"{environment.dt:.6g}"),
         observations=tuple(observations),
-        actions=tuple(Signal(name, "", -1.0, 1.0) for name in names),
+        actions=tuple(
+            _action(model, name, drives.get(x)) for name, x in zip(names, actions, strict=True)
+        ),
         notes=(
             *_note("From the reading x, the task computes", shifted),
             *_note("From the action x, the task sets each motor's ctrl", list(drives.values())),
         ),
     )
+
+
+def _action(model: Any, name: str, driven: tuple[str, Drive] | None) -> Signal:
+    plain = Signal(name, "", -1.0, 1.0)
+    size, unit = ctrl_effect(model, actuator_names(model).index(name)) if driven else (1, "")
+    if not (driven and unit):
+        return plain
+    if driven[1].offset:
+        return structs.replace(plain, meaning=f"sets a ctrl whose unit is {size:g} {unit}")
+    return structs.replace(plain, gear=f"{size * driven[1].gain:g} {unit}")
 
 
 def _note(opening: str, drives: list[tuple[str, Drive]]) -> Iterator[str]:
@@ -135,10 +158,11 @@ def _source(model: Any, path: list[str], index: tuple[int, ...]) -> _Source:
         sensor = int(np.searchsorted(model.sensor_adr, index[0], "right")) - 1
         k, size = index[0] - model.sensor_adr[sensor], model.sensor_dim[sensor]
         part = "" if size == 1 else "xyz"[k] if size == 3 else str(k)
-        return _Source(name_of(model, "sensor", sensor), part)
+        return _Source(name_of(model, "sensor", sensor), part, "", sensor_frame(model, sensor))
     if (kind := _OWNERS.get(field[:-3])) and field.endswith(("pos", "mat")):
         part = "".join("xyz"[k] for k in index[1:])
-        return _Source(name_of(model, kind, index[0]), part, "m" * field.endswith("pos"))
+        unit, meaning = ("m", _IN_THE_WORLD) if field.endswith("pos") else ("", _ROTATION)
+        return _Source(name_of(model, kind, index[0]), part, unit, meaning)
     return _Source("", "")
 
 
@@ -149,7 +173,7 @@ def _of_joint(model: Any, field: str, address: int) -> _Source:
     if model.jnt_type[joint] < int(mujoco.mjtJoint.mjJNT_SLIDE):
         owner = name or name_of(model, "body", model.jnt_bodyid[joint])
         return _Source(owner, f"{field}_{address - firsts[joint]}")
-    return _Source(name, field, unit + "/s" * (field == "qvel"))
+    return _Source(name, field, unit + "/s" * (field == "qvel"), joint_frame(model, joint, field))
 
 
 def _signal(g: ScalarGraph, node: int, sources: dict[int, _Source]) -> tuple[Signal, Drive | None]:
@@ -158,17 +182,21 @@ def _signal(g: ScalarGraph, node: int, sources: dict[int, _Source]) -> tuple[Sig
     if not all(x.owner for x in own):
         return Signal(""), None
     if len(own) == 1:
-        (owner, part, unit), drive = own[0], drive_of(g, node)
+        (owner, part, unit, meaning), drive = own[0], drive_of(g, node)
         if drive and drive[:2] == (-1, 0) and re.fullmatch("z[xyz]", part):
-            return Signal(f"{owner}_g{part[1]}"), None  # the direction of gravity
+            return Signal(f"{owner}_g{part[1]}", meaning=_GRAVITY), None
         shape = "" if drive else g.nodes[node].op.removeprefix("far_")
         shape = shape if shape in ("", "sin", "cos") else "shaped"
         name = "_".join(filter(None, (owner, part, shape)))
-        return Signal(name, unit if drive and drive.gain == 1 else ""), drive
+        if meaning and not (drive and drive[:2] == (1, 0)):
+            meaning = f"computed from a reading that is {meaning}"
+        return Signal(name, unit if drive and drive.gain == 1 else "", meaning=meaning), drive
     op, _, args, _ = g.nodes[node]
     ends = g.nodes[args[0]].args[::-1] if op == "neg" and g.nodes[args[0]].op == "sub" else args
     if op in ("sub", "neg") and len(ends) == 2 and {*ends} <= sources.keys():
         to, start = (sources[end] for end in ends)
         if to[1:] == start[1:]:
-            return Signal(f"{start.owner}_to_{to.owner}_{to.part}", to.unit), None
+            return Signal(
+                f"{start.owner}_to_{to.owner}_{to.part}", to.unit, meaning=to.meaning
+            ), None
     return Signal(""), None

@@ -319,6 +319,7 @@ _SHARED = {
     "defaults": tuning_defaults,
     "check": check_tuning,
     "width": job_width,
+    "tidies": True,
 }
 DEFAULT = evolution_method(
     "default",

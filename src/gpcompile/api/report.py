@@ -55,7 +55,10 @@ def report(
         raise InputError(f"a table would replace {source}. Choose another folder for --assets.")
     for path in (path for path in files if not is_listed(path)):
         raise InputError(f"{path} is not as gpcompile wrote it. Move it, or choose other --assets.")
-    write_page(page, reporting.page(source.resolve().name, groups, missing, exhibits, trust))
+    too_few = list(dict.fromkeys(x.task for x in compared if x.too_few))
+    write_page(
+        page, reporting.page(source.resolve().name, groups, missing, too_few, exhibits, trust)
+    )
     for path, text in files.items():
         write_listed(path, text)
     return Report(str(page), summed, compared, missing, list(map(str, files)), divergences(groups))

@@ -6,13 +6,14 @@ from gpcompile.api.load_policy import load_policy
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.errors import unknown
 from gpcompile.compiler.files import PathLike
+from gpcompile.compiler.policy.interface import bounds_of
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.proof.proofs import Proof, Ranges, with_ranges
 from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import shortest, wrap
 from gpcompile.runtime.verification.sampling import Sample, sample
 
-FORMATS = ("text", "latex", "svg")
+FORMATS = ("text", "simplified", "latex", "svg")
 
 
 class Description(Struct, frozen=True):
@@ -34,10 +35,10 @@ def show(
 ) -> Description:
     """A policy's equations and size, what is proved about it, and what was only sampled.
 
-    `format` is "text", "latex" or "svg". `ranges` states (low, high) for observations by name,
-    in place of the policy's own; None leaves an end open. The SVG of a prototype policy shows
-    its memberships along an episode, so that alone simulates the task, and needs `trust` to run
-    code that only the policy names.
+    `format` is "text", "simplified", "latex" or "svg". `ranges` states (low, high) for
+    observations by name, in place of the policy's own; None leaves an end open. The SVG of a
+    prototype policy shows its memberships along an episode, so that alone simulates the task, and
+    needs `trust` to run code that only the policy names.
     """
     if format.lower() not in FORMATS:
         raise unknown("format", format, FORMATS)
@@ -49,11 +50,18 @@ def show(
         from gpcompile.compiler.views.latex import latex  # SymPy is slow to load
 
         text = latex(listing)
+    elif format.lower() == "simplified":
+        from gpcompile.compiler.views.simplified import simplified
+
+        text = simplified(listing)
     elif format.lower() == "svg":
         from gpcompile.analysis.policy_picture import picture_of
 
         text = picture_of(listing, trust)
     else:
-        facts = {"listing": listing, "proved": proved, "sampled": sampled}
+        limits = [
+            tuple(float(shortest(end)) for end in bounds_of(x)) for x in loaded.interface.actions
+        ]
+        facts = {"listing": listing, "limits": limits, "proved": proved, "sampled": sampled}
         text = fill("text/show.txt.jinja", **facts, shortest=shortest, wrap=wrap).rstrip()
     return Description(listing.operations, listing.equation_texts(), proved, sampled, text)

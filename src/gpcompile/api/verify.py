@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from gpcompile.api.export import export
+from gpcompile.api.export import export, ports_from
 from gpcompile.api.load_policy import load_policy
 from gpcompile.compiler.codegen.targets import TARGETS
 from gpcompile.compiler.errors import InputError
@@ -22,15 +22,19 @@ class Verification(Struct, frozen=True):
     verdicts: list[Verdict]
 
 
-def verify(policy: Policy | PathLike, file: PathLike | None = None) -> Verification:
+def verify(
+    policy: Policy | PathLike, file: PathLike | None = None, *, mapping: PathLike | None = None
+) -> Verification:
     """Run a controller file and hold its actions against the policy's interpreter.
 
     The file is executed, so give only one that you trust. Without `file`, a fresh controller is
     checked for each target; C is left out, and the summary says so, if there is no compiler.
+    `mapping` is the file that the controller was exported with.
     """
-    reference, remarks = reference_for(load_policy(policy)), []
+    ports = ports_from(mapping, loaded := load_policy(policy))
+    reference, remarks = reference_for(loaded), []
     if file is not None:
-        verdicts = [verify_file(reference, Path(file), str(file))]
+        verdicts = [verify_file(reference, Path(file), str(file), ports)]
     else:
         verdicts = []
         for target in TARGETS.values():
@@ -41,7 +45,9 @@ def verify(policy: Policy | PathLike, file: PathLike | None = None) -> Verificat
                 continue
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder, f"controller{target.suffix}")
-                export(reference.policy, path, target=target.name)
-                verdicts.append(verify_file(reference, path, f"The {target.name} controller"))
+                export(reference.policy, path, target=target.name, mapping=mapping)
+                verdicts.append(
+                    verify_file(reference, path, f"The {target.name} controller", ports)
+                )
     summary = "\n".join([verdict.summary for verdict in verdicts] + remarks)
     return Verification(all(verdict.passed for verdict in verdicts), summary, verdicts)

@@ -13,6 +13,7 @@ from gpcompile.cli.diff import diff
 from gpcompile.cli.distill import distill
 from gpcompile.cli.evaluate import evaluate
 from gpcompile.cli.evolve import evolve
+from gpcompile.cli.explain import explain
 from gpcompile.cli.export import export
 from gpcompile.cli.import_policy import import_
 from gpcompile.cli.init import init
@@ -23,6 +24,7 @@ from gpcompile.cli.show import show
 from gpcompile.cli.stress import stress
 from gpcompile.cli.study import study
 from gpcompile.cli.tasks import tasks
+from gpcompile.cli.tidy import tidy
 from gpcompile.cli.verify import verify
 from gpcompile.compiler.errors import CheckError, InputError
 
@@ -60,9 +62,11 @@ class _Commands(click.Group):
         distill,
         evaluate,
         stress,
+        explain,
         export,
         verify,
         show,
+        tidy,
         diff,
         import_,
         study,

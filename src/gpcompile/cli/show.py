@@ -11,7 +11,9 @@ from gpcompile.cli.common import PATH, json_option, print_result, range_option, 
 
 @click.command()
 @click.argument("policy", type=PATH)
-@click.option("--format", metavar="text|latex|svg", default="text", help="Default: text.")
+@click.option(
+    "--format", metavar="text|simplified|latex|svg", default="text", help="Default: text."
+)
 @range_option
 @trust_option
 @json_option

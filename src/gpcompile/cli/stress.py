@@ -1,6 +1,6 @@
 """gpcompile stress"""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -16,9 +16,6 @@ from gpcompile.cli.common import (
     trust_option,
 )
 
-if TYPE_CHECKING:
-    from gpcompile.compiler.policy.policy import Margin
-
 
 @click.command()
 @click.argument("policy")
@@ -33,6 +30,8 @@ if TYPE_CHECKING:
 @json_option
 def stress(policy: str, as_json: bool, **options: Any) -> None:
     """Find how far each condition can go before a policy fails."""
+    from gpcompile.compiler.codegen.evidence_text import margin_cells  # which loads NumPy
+
     result = gpcompile.stress(policy, **options)
     if as_json:
         print_json(result)
@@ -41,17 +40,6 @@ def stress(policy: str, as_json: bool, **options: Any) -> None:
         f"The mean return is {result.mean:,.1f}, and doing nothing scores {result.idle_mean:,.1f}. "
         f"Under {result.threshold:,.1f} it fails.\n"
     )
-    print_table(("condition", "trained on", "holds from", "to", ""), map(_row, result.margins))
-
-
-def _row(margin: "Margin") -> tuple[str, ...]:
-    from gpcompile.compiler.codegen.evidence_text import end_texts
-    from gpcompile.compiler.policy.conditions import amount
-    from gpcompile.compiler.text import printable
-
-    kind = margin.condition.rpartition(".")[2]
-    trained = " to ".join(dict.fromkeys(amount(kind, x, margin.unit) for x in margin.trained or ()))
-    if margin.note:
-        return printable(margin.condition), trained, "", "", margin.note
-    remark = "met no limit" if margin.high is None and not margin.low else ""
-    return printable(margin.condition), trained, *end_texts(margin), remark
+    print_table(
+        ("condition", "trained on", "holds from", "to", ""), map(margin_cells, result.margins)
+    )

@@ -1,0 +1,1 @@
+"""What a reviewer needs to know of a policy, from its episodes."""

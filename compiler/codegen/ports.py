@@ -1,0 +1,145 @@
+"""The signals of a controller's named interface: the policy's own, or a robot's from a mapping."""
+
+import hashlib
+import math
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from gpcompile.compiler.codegen.units import factor_between
+from gpcompile.compiler.errors import InputError, located, plain_problem, unknown
+from gpcompile.compiler.ir.identifiers import identifiers
+from gpcompile.compiler.policy.interface import Interface, Signal, names_of
+from gpcompile.compiler.toml_files import TomlFile, tidy_keys
+
+_EXAMPLE = 'height = { name = "z", unit = "mm" }'
+_SIDES = ("observations", "actions")
+_LEAST, _MOST = 1e-20, 1e20
+
+
+class Port(NamedTuple):
+    """An observation is gain * (reading - zero), and a command is gain * action + zero."""
+
+    place: int  # of the policy's signal
+    name: str
+    word: str  # as an identifier
+    unit: str
+    gain: float = 1.0
+    zero: float = 0.0
+
+
+class Ports(NamedTuple):
+    observations: list[Port]
+    actions: list[Port]
+    mapping: str = ""  # its digest, if there is one
+
+
+class _Entry(msgspec.Struct, forbid_unknown_fields=True):
+    name: str | None = None
+    unit: str | None = None
+    sign: float = 1
+    zero: float = 0
+    scale: float | None = None
+
+
+def own_ports(interface: Interface) -> Ports:
+    """Signals that share a name go by their identifiers."""
+
+    def ports(signals: Sequence[Signal], words: list[str]) -> list[Port]:
+        names = own if len(set(own := names_of(signals))) == len(own) else words
+        return [Port(k, names[k], words[k], x.unit) for k, x in enumerate(signals)]
+
+    words = identifiers(names_of(interface.observations), names_of(interface.actions))
+    return Ports(ports(interface.observations, words[0]), ports(interface.actions, words[1]))
+
+
+def mapping_in(controller: str) -> str:
+    """The digest of the mapping that a controller was exported with, if any."""
+    found = re.search(r"(?m)^(?: \* )?The named functions .*sha256:(\w+)\):$", controller)
+    return found[1] if found else ""
+
+
+def read_mapping(path: Path, interface: Interface, used: Collection[int]) -> Ports:
+    """It needs every action, and the observations that are `used`."""
+    file, own = TomlFile(path, _EXAMPLE), own_ports(interface)
+    with located(path):
+        tables = tidy_keys(file.values)
+        for key in (x for x in tables if x not in _SIDES):
+            raise InputError(f"{unknown('table', key, _SIDES)} Signals go under one of those.")
+        needs = used, range(len(interface.actions))
+        readings, commands = (
+            _side(file, side, tables.get(side, {}), getattr(interface, side), ports, needed)
+            for side, ports, needed in zip(_SIDES, own[:2], needs, strict=False)
+        )
+    readings = [x._replace(gain=1 / x.gain) for x in readings] or own.observations
+    sides = [
+        [
+            x._replace(word=word, gain=float(np.float32(x.gain)), zero=float(np.float32(x.zero)))
+            for x, word in zip(ports, identifiers(tuple(x.name for x in ports), ())[0], strict=True)
+        ]
+        for ports in (readings, commands)
+    ]
+    return Ports(sides[0], sides[1], hashlib.sha256(repr(sides).encode()).hexdigest()[:12])
+
+
+def _side(
+    file: TomlFile,
+    side: str,
+    table: Any,
+    signals: Sequence[Signal],
+    own: list[Port],
+    needed: Collection[int],
+) -> list[Port]:
+    """Each gain takes the policy's value to the robot's."""
+    if not isinstance(table, dict):
+        raise InputError(f"write [{side}], and under it lines like: {_EXAMPLE}")
+    found: dict[int, Port] = {}
+    for key, value in table.items():
+        with file.at(side, key):
+            if (k := _place(key, own, side[:-1])) in found:
+                raise InputError(f"the policy's {own[k].name} is mapped twice.")
+            with located(key):
+                port = _port(own[k], signals[k], value)
+            for other in (x for x in found.values() if x.name.casefold() == port.name.casefold()):
+                both = f"{own[other.place].name} and {own[k].name}"
+                raise InputError(f"the robot's {port.name} is used twice, for {both}.")
+            found[k] = port
+    if missing := [own[k].name for k in needed if k not in found]:
+        raise InputError(f"[{side}] lacks {', '.join(missing)}, which the policy needs.")
+    return [found[k] for k in sorted(found)]
+
+
+def _place(key: str, own: list[Port], what: str) -> int:
+    for spell in (str, str.casefold):
+        found = [x.place for x in own if spell(key.strip()) in (spell(x.name), spell(x.word))]
+        if len(found) == 1:
+            return found[0]
+    error = unknown(what, key, [x.name for x in own])
+    raise InputError(f"{error} The policy's name goes on the left, and the robot's on the right.")
+
+
+def _port(own: Port, signal: Signal, value: Any) -> Port:
+    values = tidy_keys(value) if isinstance(value, dict) else {"name": value}
+    for key in (x for x in values if x not in _Entry.__struct_fields__):
+        raise unknown("key", key, _Entry.__struct_fields__)
+    try:
+        entry = msgspec.convert(values, _Entry, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(plain_problem(error)) from None
+    if not (name := (own.name if entry.name is None else entry.name).strip()):
+        raise InputError("the robot's signal needs a name.")
+    if entry.sign not in (1, -1):
+        raise InputError(f"sign is 1 or -1, not {entry.sign:g}. For another factor, give scale.")
+    unit = (entry.unit or "").strip()
+    is_label = entry.scale is not None and not (signal.unit or signal.gear)
+    factor = factor_between(signal, unit) if unit and not is_label else 1
+    gain = entry.sign * factor * (1 if entry.scale is None else entry.scale)
+    if not (_LEAST < abs(gain) < _MOST and math.fabs(entry.zero) < _MOST):
+        raise InputError(f"its factor must be from {_LEAST:g} to {_MOST:g}, and its zero finite.")
+    if entry.scale not in (None, 1) and not is_label and (unit or signal.unit):
+        unit = f"{unit or signal.unit} / {entry.scale:g}"
+    return Port(own.place, name, "", unit or signal.unit, gain, entry.zero)

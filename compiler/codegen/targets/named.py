@@ -1,0 +1,56 @@
+"""What every target's named functions and envelope must do."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.compiler.codegen.listing import Listing
+from gpcompile.compiler.codegen.ports import Ports
+
+Rows = NDArray[np.float32]
+
+MISWIRED = "its named functions do not pass each signal on as they should."
+_ORDINARY, _MOST_ENDS = 64, 256
+
+
+@np.errstate(all="ignore")
+def cases_for(listing: Listing, ordinary: Rows) -> Rows:
+    """Some ordinary observations, and those on either side of each end of the envelope."""
+    rows, used = [ordinary[:_ORDINARY], np.zeros_like(ordinary[:1])], listing.used
+    rows.append(np.nan * rows[-1])
+    if listing.envelope:
+        low, high = (np.array(x, float) for x in listing.envelope[:2])
+        shares = np.random.default_rng(0).uniform(0.01, 0.99, (_ORDINARY, len(used)))
+        ends = np.tile(shares[:1], (4, min(len(used), _MOST_ENDS), 1))
+        for own, share in zip(ends, (-1e-3, 1e-3, 1 - 1e-3, 1 + 1e-3), strict=True):
+            np.fill_diagonal(own, share)
+        rows.append(np.zeros((len(shares := np.vstack([shares, *ends])), rows[0].shape[1]), "f"))
+        rows[-1][:, used] = low + (high - low) * shares
+    return np.vstack(rows)
+
+
+@np.errstate(all="ignore")
+def readings_for(ports: Ports, rows: Rows) -> tuple[Rows, Rows]:
+    """What a robot would read there, and the observations that those readings make."""
+    places = [x.place for x in ports.observations]
+    gains, zeros = np.array([(x.gain, x.zero) for x in ports.observations], np.float32).T
+    readings, seen = rows[:, places] / gains + zeros, np.zeros_like(rows)
+    seen[:, places] = gains * (readings - zeros)
+    return readings, seen
+
+
+@np.errstate(all="ignore")
+def first_fault(
+    listing: Listing, seen: Rows, actions: Rows, commands: Any, inside: Any, inside_named: Any
+) -> str | None:
+    """A policy without an envelope may be one that was read back from the file, so any will do."""
+    gains, zeros = np.array([(x.gain, x.zero) for x in listing.ports.actions], np.float32).T
+    wanted, room = gains * actions + zeros, 4e-7 * (np.abs(gains * actions) + np.abs(zeros)) + 1e-37
+    is_right = (commands == wanted) | (np.abs(commands - wanted) <= room)
+    if not (is_right.all() and np.array_equal(inside, inside_named)):
+        return MISWIRED
+    envelope = listing.envelope
+    if envelope and not np.array_equal(inside, envelope.holds(seen[:, listing.used])):
+        return "its in_envelope is not that of the policy's evidence. Export it again."
+    return None

@@ -1,0 +1,72 @@
+"""A ROS 2 node for the gallery's rotary pendulum. furuta.py beside it comes from:
+
+gpcompile export generated/furuta -o examples/ros2/furuta.py --target numpy \\
+    --mapping examples/ros2/mapping.toml
+
+It starts disabled. After any fault it sends no torque until it is enabled again.
+"""
+
+import furuta
+import rclpy
+from rclpy.node import Node
+from rclpy.qos import qos_profile_sensor_data
+from rclpy.time import Time
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool, Float64MultiArray
+
+JOINTS = ("arm_joint", "pole_joint")
+OLDEST = furuta.PERIOD  # of a reading; the policy was trained with up to one period of delay
+JITTER = 0.25 * furuta.PERIOD  # a rate is a change over the period, so a late call skews it
+
+
+class Controller(Node):
+    def __init__(self):
+        super().__init__("furuta_controller")
+        furuta.self_test()
+        self.get_logger().info(f"policy {furuta.POLICY_HASH}")
+        self.enabled, self.state, self.last_call, self.reading = False, None, None, None
+        self.efforts = self.create_publisher(Float64MultiArray, "effort_controller/commands", 1)
+        self.create_subscription(JointState, "joint_states", self.sense, qos_profile_sensor_data)
+        self.create_subscription(Bool, "~/enable", self.enable, 1)
+        self.create_timer(furuta.PERIOD, self.control)
+
+    def sense(self, message):
+        """Other drivers may publish other joints on the same topic."""
+        positions = dict(zip(message.name, message.position, strict=False))
+        if all(name in positions for name in JOINTS):
+            stamp = Time.from_msg(message.header.stamp).nanoseconds / 1e9
+            self.reading = stamp, {name: positions[name] for name in JOINTS}
+
+    def enable(self, message):
+        if message.data and not self.enabled:
+            self.state, self.last_call = furuta.initial_state(), None
+        self.enabled = message.data
+
+    def control(self):
+        now, torque = self.get_clock().now().nanoseconds / 1e9, 0.0
+        if self.enabled and not (fault := self.fault(now)):
+            actions, self.state, ok = furuta.step_named(self.state, **self.reading[1])
+            torque, fault = float(actions["arm_joint"]), not ok and "the equations failed"
+        if self.enabled and fault:
+            self.enabled = False
+            self.get_logger().error(f"disabled: {fault}")
+        self.last_call = now
+        self.efforts.publish(Float64MultiArray(data=[torque]))
+
+    def fault(self, now):
+        if self.reading is None or abs(now - self.reading[0]) > OLDEST:
+            return "the reading is stale"
+        if self.last_call is not None and abs(now - self.last_call - furuta.PERIOD) > JITTER:
+            return f"the period was {now - self.last_call:.4f} s"
+        if not furuta.in_envelope_named(**self.reading[1]):
+            return f"{self.reading[1]} is far from all that the policy was tested on"
+        return None
+
+
+def main():
+    rclpy.init()
+    rclpy.spin(Controller())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,54 @@
+"""What a run would have delivered at each time, on fresh whole episodes.
+
+Training returns cannot be compared between methods: a search's are lucky and may be of short
+episodes, and a learner's have its exploration noise.
+"""
+
+import time
+from pathlib import Path
+
+import msgspec
+
+from gpcompile.compiler.files import writing
+from gpcompile.compiler.policy.policy import named_graph_of
+from gpcompile.runtime.engines.base import Engine
+from gpcompile.runtime.evaluation import Player, Stream, comparable_returns, fresh_episodes
+from gpcompile.runtime.networks.perceptron import Perceptron
+from gpcompile.search.history import Record
+from gpcompile.search.method import Optimizer
+from gpcompile.search.runs.folder import CURVE, Point
+
+_POINTS, _FIRST_SECONDS = 20, 2.0
+_MOST_SHARE = 0.03  # of the run's time
+_CHOOSING, _REPORTING = 4, 16  # episodes
+
+
+class Curve:
+    def __init__(self, folder: Path, engine: Engine, seed: int) -> None:
+        self.path, self.engine, self.seed = folder / CURVE, engine, seed
+        self.progress, self.seconds = 0.0, _FIRST_SECONDS  # at which the next point is due
+
+    def note(self, record: Record, progress: float, optimizer: Optimizer) -> float:
+        """Adds a point if one is due. Gives the seconds that this took, which are off the clock."""
+        if not self.progress <= progress < 1 or record.seconds < self.seconds:
+            return 0.0
+        began, kernel_seconds = time.perf_counter(), self.engine.kernel_seconds
+        players = [
+            x if isinstance(x, Perceptron) else named_graph_of(x, self.engine.interface).graph
+            for x in optimizer.contenders()
+        ]
+        if players:
+            point = Point(record.seconds, record.steps, self._best_mean(players))
+            with writing(self.path), self.path.open("ab") as file:
+                file.write(b"\n" + msgspec.json.encode(point))  # after a torn line too
+        spent, self.engine.kernel_seconds = time.perf_counter() - began, kernel_seconds
+        self.progress = progress + min(progress, 1 / _POINTS)
+        self.seconds = record.seconds + spent / _MOST_SHARE
+        return spent
+
+    def _best_mean(self, players: list[Player]) -> float:
+        if players[1:]:
+            played = fresh_episodes(self.engine, players, _CHOOSING, self.seed, Stream.SEARCH)
+            players = [players[comparable_returns(played).mean(axis=1).argmax()]]
+        played = fresh_episodes(self.engine, players, _REPORTING, self.seed, Stream.REPORTING)
+        return round(float(played.returns.mean()), 3)

@@ -1,0 +1,1 @@
+"""Equations as an engineer would write them, at no cost to the return."""

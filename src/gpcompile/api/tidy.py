@@ -1,0 +1,84 @@
+"""Tidying a policy's equations."""
+
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gpcompile.api.load_policy import load_policy
+from gpcompile.compiler.codegen.listing import Listing
+from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.files import PathLike
+from gpcompile.compiler.generated_files import check_replaceable
+from gpcompile.compiler.ir.graph import count_operations
+from gpcompile.compiler.limits import MAX_REVIEWED_OPERATIONS, check_count, check_seed
+from gpcompile.compiler.policy.interface import described_by
+from gpcompile.compiler.policy.policy import Evidence, Policy, graph_of
+from gpcompile.compiler.policy.prototypes import Prototypes
+from gpcompile.compiler.policy.storage import POLICY_MARK, write_policy
+from gpcompile.runtime.ablation import Ablation
+from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.tasks import task_of
+from gpcompile.search.champion import with_margins
+from gpcompile.search.method import RunSettings
+from gpcompile.search.review import with_review
+from gpcompile.search.second_opinion import checked_evidence
+from gpcompile.search.tidying.tidy import Scope, tidied
+
+_EPISODES = {True: 10_000, False: 500}  # by whether the physics is compiled
+
+
+class Tidied(Struct, frozen=True):
+    """`mean_before` is from the same starts as the evidence."""
+
+    policy: str
+    operations: int
+    operations_before: int
+    equations: list[str]
+    evidence: Evidence
+    mean_before: float
+
+
+def tidy(
+    policy: Policy | PathLike,
+    output: PathLike,
+    *,
+    steps: int | None = None,
+    seed: int = 0,
+    trust: bool = False,
+) -> Tidied:
+    """Write the policy to `output` without its dead terms, centred, ordered and rounded.
+
+    A search does this to its champion. Each edit is tried on the policy's own task, in about
+    `steps` control steps in all, and the result gets new evidence.
+    """
+    loaded, path = load_policy(policy), Path(output)
+    if isinstance(loaded.source, Prototypes):
+        raise InputError("this policy holds prototypes, which have no terms to tidy.")
+    if loaded.interface.task is None:
+        raise InputError("the policy names no task to try edits on. Import it with --task.")
+    check_count(
+        "operations", size := count_operations(graph_of(loaded)), 0, MAX_REVIEWED_OPERATIONS
+    )
+    check_count("steps", 1 if steps is None else steps, 1, 10**12)
+    check_seed(seed)
+    check_replaceable(path, POLICY_MARK)
+    task = task_of(loaded.interface, trust=trust)
+    loaded = replace(loaded, interface=described_by(loaded.interface, task.interface))
+    ablation = Ablation(task, engine := open_engine(task), loaded)
+    budget = steps or _EPISODES[ablation.is_fast] * task.episode_steps
+    result = tidied(ablation, loaded, seed, budget, Scope())
+    settings = RunSettings(task=task.name, algorithm="tidy", seed=seed)
+    players = [ablation.adapted(graph_of(x)) for x in (loaded, result)]
+    before, evidence = checked_evidence(task, engine, players, settings, None)
+    flags = f" --steps {steps}" * bool(steps) + f" --seed {seed}" * bool(seed)
+    origin = replace(
+        loaded.provenance, command=f"{loaded.provenance.command}; gpcompile tidy{flags}"
+    )
+    result = with_review(task, engine, replace(result, evidence=evidence, provenance=origin))
+    write_policy(result := with_margins(task, engine, result, settings, None), path)
+    assert result.evidence is not None
+    listing = Listing(result)
+    return Tidied(
+        str(path), listing.operations, size, listing.equation_texts(), result.evidence, before.mean
+    )

@@ -1,0 +1,30 @@
+"""gpcompile tidy"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import gpcompile
+from gpcompile.cli.common import PATH, json_option, print_evidence, print_json, trust_option
+
+
+@click.command()
+@click.argument("policy", type=PATH)
+@click.option("-o", "--output", type=PATH, required=True, metavar="POLICY.json")
+@click.option("--steps", type=int, help="Control steps to try edits in; more can tell more apart.")
+@click.option("--seed", default=0, show_default=True, help="Decides the starts.")
+@trust_option
+@json_option
+def tidy(policy: Path, output: Path, as_json: bool, **options: Any) -> None:
+    """Drop POLICY's dead terms, and centre, order and round the rest."""
+    result = gpcompile.tidy(policy, output, **options)
+    if as_json:
+        print_json(result)
+        return
+    click.echo("".join(f"    {equation}\n" for equation in result.equations))
+    click.echo(
+        f"Wrote {result.policy}, with {result.operations} operations. It had "
+        f"{result.operations_before}, and scored {result.mean_before:,.1f} from the same starts."
+    )
+    print_evidence(result.evidence)

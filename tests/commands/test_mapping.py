@@ -1,0 +1,162 @@
+"""The named functions, the envelope, and a robot's own signals."""
+
+import math
+import runpy
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+from support.command_line import cli
+from support.strategies import policy_of
+
+import gpcompile
+from gpcompile.compiler.policy.interface import Interface, Signal
+from gpcompile.compiler.policy.storage import write_policy
+
+INTERFACE = Interface(
+    observations=(
+        Signal("height", "m"),
+        Signal("tilt", "rad"),
+        Signal("spin", "rad/s"),
+        Signal("spare"),
+    ),
+    actions=(Signal("knee", "", -1.0, 1.0, gear="200 N m"), Signal("hip", "rad", -2.0, 2.0)),
+)
+POLICY = policy_of("knee = 2 * (height - 1) + tilt\nhip = 0.5 * spin - tilt", INTERFACE)
+MAPPING = """
+[observations]
+height = { name = "z", unit = "mm" }
+tilt = { name = "imu/pitch", unit = "deg", sign = -1, zero = 90 }
+spin = { name = "wheel", unit = "rpm" }
+
+[actions]
+knee = { name = "knee_torque", unit = "N m" }
+hip = { name = "servo", unit = "turn / 4096", zero = 2048 }
+"""
+READINGS = {"z": 1100, "imu/pitch": 80, "wheel": 15}
+COMMANDS = {
+    "knee_torque": 200 * (0.2 + math.pi / 18),
+    "servo": 2048 + 4096 * (1 / 8 - 1 / 36),
+}
+
+
+@pytest.fixture(autouse=True)
+def files(here):
+    write_policy(POLICY, Path("policy.json"))
+    Path("map.toml").write_text(MAPPING)
+
+
+def exported(mapping=None, target="numpy"):
+    gpcompile.export(POLICY, "c.py", target=target, mapping=mapping)
+    return runpy.run_path("c.py")
+
+
+def test_a_call_by_names_takes_no_wrong_or_missing_one():
+    act = exported()["act_named"]
+    assert act(tilt=0.25, height=1, spin=1) == ({"knee": 0.25, "hip": 0.25}, True)
+    with pytest.raises(TypeError, match=r"unknown readings \['hieght'\], missing \['height'\]"):
+        act(tilt=0, hieght=1, spin=0)
+
+
+@pytest.mark.parametrize("target", ["numpy", "jax"])
+def test_python_converts_names_units_signs_and_zeros(target):
+    actions, ok = exported("map.toml", target)["act_named"](**READINGS)
+    assert ok and {key: float(x) for key, x in actions.items()} == pytest.approx(COMMANDS, 1e-5)
+    assert gpcompile.verify(POLICY, "c.py", mapping="map.toml").passed
+
+
+def test_c_converts_them_too():
+    gpcompile.export(POLICY, "leg.c", mapping="map.toml")
+    Path("main.c").write_text(
+        '#include <stdio.h>\n#include "leg.h"\nint main(void) { leg_action out;'
+        "const leg_observation in = {.wheel = 15, .z = 1100, .imu_pitch = 80};"
+        'leg_act_named(&in, &out); printf("%f %f", out.knee_torque, out.servo); }'
+    )
+    subprocess.run(["cc", "-Wall", "-Werror", "main.c", "leg.c", "-lm"], check=True)
+    printed = subprocess.check_output(["./a.out"]).split()
+    assert list(map(float, printed)) == pytest.approx(list(COMMANDS.values()), 1e-5)
+    assert "float knee_torque; /* N m, -200 to 200 */" in Path("leg.h").read_text()
+    assert cli("verify policy.json leg.c --mapping map.toml").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("leg.c", "0.001f * reading->z", "0.01f * reading->z"),
+        ("leg.c", "- 90.0f", "+ 90.0f"),
+        ("leg.c", "200.0f * action[0]", "200.0f * action[1]"),
+        ("leg.py", "0.001 * values[0]", "0.001 * values[2]"),
+        ("leg.py", "+ 2048.0", "+ 2047.0"),
+    ],
+)
+def test_verify_finds_a_slip_in_the_mapping(name, old, new):
+    gpcompile.export(POLICY, name, mapping="map.toml", target="numpy" if "py" in name else "c")
+    text = Path(name).read_text()
+    assert old in text
+    Path(name).write_text(text.replace(old, new))
+    assert "named functions" in gpcompile.verify(POLICY, name, mapping="map.toml").summary
+
+
+def test_a_mapping_is_never_dropped_or_swapped_in_silence():
+    exported("map.toml")
+    assert "--mapping" in cli("verify policy.json c.py").stdout
+    assert "--mapping" in cli("export policy.json -o c.py").stderr
+    Path("map.toml").write_text(MAPPING.replace('"mm"', '"cm"'))
+    assert "not exported with this" in cli("verify policy.json c.py --mapping map.toml").stdout
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('spin = { name = "wheel", unit = "rpm" }', "", "lacks spin"),
+        ("hip = ", "# ", "lacks hip"),
+        ('"wheel"', '"Z"', "Z is used twice, for height and spin"),
+        ("spin = ", "Height = ", "height is mapped twice"),
+        ('"mm"', '"deg"', "line 3: height: m and deg are unlike"),
+        ('"rpm"', '"Hz"', "rad/s and Hz are unlike"),
+        ('"deg"', '"%"', "rad and % are unlike"),
+        ('"N m"', '"N"', "200 N m and N are unlike"),
+        ('"mm"', '"furlongz"', "no unit that is known"),
+        ('"mm"', '"9^9^9^9"', "no unit that is known"),
+        ("height = ", "z = ", "unknown observation 'z'"),
+        ("sign = -1", "sign = 2", "sign is 1 or -1"),
+        ("zero = 90", "zero = nan", "zero finite"),
+        ("zero = 90", "offset = 90", "unknown key 'offset'"),
+        ("[actions]", 'spare = { unit = "V" }\n[actions]', "Give scale"),
+        ("[actions]", "[motors]", "unknown table 'motors'"),
+    ],
+)
+def test_a_bad_mapping_is_refused_by_name(old, new, message):
+    Path("map.toml").write_text(MAPPING.replace(old, new))
+    result = cli("export policy.json -o leg.c --mapping map.toml")
+    assert result.exit_code == 2 and message in result.stderr and not Path("leg.c").exists()
+
+
+def test_a_mapping_as_people_type_it_means_the_same():
+    text = MAPPING.replace("[observations]", "[Observations]").replace("height", "HEIGHT")
+    text = text.replace("name", "Name").replace("= -1", '= "-1"').replace("\n", "\r\n\r\n")
+    Path("typed.toml").write_text("\ufeff# The leg\n" + text, newline="")
+    exported("map.toml")
+    assert gpcompile.export(POLICY, "c.py", mapping="typed.toml", check=True).passed
+
+
+@pytest.mark.parametrize(
+    "text", ['*/ #error "x" /*', '"""\nraise SystemExit #', "\\", "{0} %s ??/"]
+)
+def test_names_and_units_stay_text(text):
+    odd = replace(INTERFACE.observations[3], name=text, unit=text, meaning=text)
+    policy = replace(
+        POLICY, interface=replace(INTERFACE, observations=(*INTERFACE.observations[:3], odd))
+    )
+    quoted = "".join(f"\\u{ord(x):04x}" for x in text)
+    Path("map.toml").write_text(MAPPING.replace("imu/pitch", quoted))
+    for name, target in (("leg.c", "c"), ("leg.py", "numpy")):
+        for mapping in (None, "map.toml"):
+            gpcompile.export(policy, name, target=target, mapping=mapping)
+            assert gpcompile.verify(policy, name, mapping=mapping).passed
+
+
+def test_without_recorded_episodes_nothing_is_in_the_envelope():
+    assert not exported()["in_envelope"](np.zeros((3, 4))).any()

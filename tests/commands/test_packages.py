@@ -1,0 +1,101 @@
+"""export --package"""
+
+import runpy
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from support.command_line import cli
+
+import gpcompile
+from gpcompile.compiler.codegen.prototype_listing import listing_of
+
+ROOT = Path(__file__).parents[2]
+GALLERY = ROOT / "generated"
+PROJECT = """
+cmake_minimum_required(VERSION 3.13)
+project(robot LANGUAGES CXX)
+enable_testing()
+add_compile_options(-Wall -Wextra -Werror -ffast-math)
+add_subdirectory(furuta)
+add_subdirectory(leg)
+add_executable(robot main.cpp)
+target_link_libraries(robot PRIVATE furuta leg::leg)
+add_test(NAME robot COMMAND robot)
+"""
+MAIN = """
+#include <furuta.h>
+#include <leg.h>
+int main() {
+    furuta_state state; furuta_observation reading = {0, 0}; furuta_action command;
+    furuta_reset(&state);
+    return !(furuta_step_named(&state, &reading, &command) && leg_self_test());
+}
+"""
+
+
+def needs(*programs):
+    return pytest.mark.skipif(not all(map(shutil.which, programs)), reason=f"needs {programs}")
+
+
+def ctest(source, *options):
+    for command in (
+        ["cmake", "-S", source, "-B", "build", *options],
+        ["cmake", "--build", "build"],
+    ):
+        subprocess.run(command, check=True, capture_output=True)
+    return subprocess.run(["ctest"], cwd="build", capture_output=True, text=True).stdout
+
+
+@needs("cmake")
+def test_the_cmake_package_builds_alone_and_its_test_can_fail(here):
+    assert cli("export -o furuta --package cmake", GALLERY / "furuta").exit_code == 0
+    assert "0 tests failed out of 1" in ctest("furuta")
+    source = Path("furuta/src/furuta.c")
+    source.write_text(source.read_text().replace("(x - last) /", "(last - x) /"))
+    assert "1 tests failed out of 1" in ctest("furuta")
+    assert cli("export -o furuta --package cmake --check", GALLERY / "furuta").exit_code == 1
+    assert "edited" in cli("export -o furuta --package cmake", GALLERY / "furuta").stderr
+
+
+@needs("cmake", "c++")
+def test_two_packages_work_in_a_project_without_c(here):
+    gpcompile.export(GALLERY / "furuta", "furuta", package="cmake")
+    gpcompile.export(GALLERY / "bipedal_walker", "leg", package="cmake")
+    Path("CMakeLists.txt").write_text(PROJECT)
+    Path("main.cpp").write_text(MAIN)
+    assert "0 tests failed out of 3" in ctest(".", "-DCMAKE_C_COMPILER=/none")
+
+
+@needs("arduino-builder", "simavr")
+@pytest.mark.parametrize("name", ["furuta", "bipedal_walker"])
+def test_a_sketch_links_for_an_uno_and_the_self_test_passes_there(here, name):
+    firmware, library = runpy.run_path(ROOT / "benchmarks/firmware.py"), here / "libraries/law"
+    gpcompile.export(GALLERY / name, library, package="arduino")
+    flash, ram = firmware["sizes"](firmware["build_sketch"](library, here / "build"))
+    assert flash < 32_256 and ram < 300  # the biped's tables alone have over 1,000
+    assert firmware["on_avr"](library, listing_of(gpcompile.load_policy(GALLERY / name)))[-1] == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("-o law --package meson", "unknown package"),
+        ("-o law.c --package cmake", "is a folder"),
+        ("-o math --package arduino", "cannot be called math"),
+        ("-o law --package cmake --target jax", "Leave out --target"),
+    ],
+)
+def test_bad_options_write_nothing(here, line, message):
+    result = cli(f"export {line}", GALLERY / "swimmer")
+    assert result.exit_code == 2 and message in result.stderr and not list(here.iterdir())
+
+
+def test_a_folders_name_is_no_code_and_a_persons_own_project_is_kept(here):
+    files = gpcompile.export(GALLERY / "swimmer", "a b)${x}", package="cmake").files
+    assert "add_library(a_b_x STATIC src/a_b_x.c)" in Path(files[2]).read_text()
+    Path("robot").mkdir()
+    Path("robot/CMakeLists.txt").write_text("project(robot)")
+    assert cli("export -o robot --package cmake", GALLERY / "swimmer").exit_code == 2
+    assert [x.name for x in Path("robot").iterdir()] == ["CMakeLists.txt"]

@@ -1,0 +1,78 @@
+"""Tidying, by the command and at the end of a run."""
+
+import json
+from pathlib import Path
+
+import pytest
+from support.command_line import cli
+from support.planted import pendulum_policy
+from support.strategies import policy_of
+from support.toys import as_task, imitation
+
+import gpcompile
+from gpcompile.compiler.codegen.listing import Listing
+from gpcompile.compiler.policy.sketches import parse_sketch
+from gpcompile.runtime.ablation import Ablation
+from gpcompile.runtime.engines import open_engine
+from gpcompile.search.tidying.tidy import Scope, tidied
+
+GALLERY = Path(__file__).parents[2] / "generated"
+
+
+@pytest.fixture(scope="module")
+def tidy():
+    """On a task that pays for tanh(2 * i0 - 0.5 * i1 + 0.3), and so for every digit of that."""
+    task = as_task(imitation(lambda x: 2 * x[0] - 0.5 * x[1] + 0.3))
+    engine = open_engine(task)
+
+    def lines_of(text, sketch=None, sums=True):
+        policy = policy_of(text, task.interface)
+        scope = Scope(sums, sketch and parse_sketch(sketch, task.interface))
+        return list(
+            tidied(Ablation(task, engine, policy), policy, 0, 20_000_000, scope).source.lines
+        )
+
+    return lines_of
+
+
+def test_what_costs_nothing_goes_and_the_rest_is_ordered_and_rounded(tidy):
+    text = "idle = 3e-6 * i3\no0 = tanh(0.30001 - 0.49999 * i1 + 1e-6 * i2 + idle + 2.00002 * i0)"
+    assert tidy(text) == ["o0 = tanh(2 * i0 - 0.5 * i1 + 0.3)"]
+
+
+def test_a_constant_in_disguise_joins_the_offset(tidy):
+    (line,) = tidy("o0 = tanh(2 * i0 - 0.5 * i1 + 0.7 * cos(1e-4 * i2) - 0.4)")
+    assert line == "o0 = tanh(2 * i0 - 0.5 * i1 + 0.3)"
+
+
+def test_digits_that_matter_stay(tidy):
+    text = "o0 = tanh(2 * i0 - 0.5 * i1 + 0.3 + 1234.5 * i2 - fixed(1234.5) * i2)"
+    assert tidy(text, sums=False) == [text]
+
+
+def test_a_persons_own_terms_and_fixed_numbers_stay(tidy):
+    sketch = "o0 = tanh(1e-6 * i3 + fixed(0.300001) + ?(i0, i1, i2))"
+    text = sketch.replace("?(i0, i1, i2)", "(-0.50001 * i1 + 1e-6 * i2 + 2.00001 * i0)")
+    assert tidy(text, sketch) == ["o0 = tanh(1e-6 * i3 + fixed(0.300001) + (2 * i0 - 0.5 * i1))"]
+
+
+def test_the_command_writes_new_evidence_and_leaves_its_input(here):
+    policy = pendulum_policy("+ 1e-4 * sin(hinge_angle)")
+    result = gpcompile.tidy(policy, "tidy.json", steps=400_000)
+    saved = gpcompile.load_policy("tidy.json")
+    assert result.evidence.mean == result.mean_before == 1000 and "sin" not in result.equations[0]
+    assert result.operations < result.operations_before
+    assert saved.evidence == result.evidence and Listing(saved).envelope
+
+
+def test_prototypes_are_refused(here):
+    result = cli("tidy -o x.json", GALLERY / "bipedal_walker")
+    assert result.exit_code == 2 and "prototypes" in result.stderr
+
+
+def test_a_run_scores_what_it_prints_and_every_policy_has_an_envelope(here, finished):
+    run = gpcompile.evolve("inverted_pendulum", "run", generations=150, progress=False)
+    assert run.evidence.mean == gpcompile.evaluate("run").mean
+    assert all(x.evidence.visited for x in run.front) and any(run.evidence.stuck)
+    constants = json.loads(Path(run.policy).read_text())["source"]["constants"]
+    assert all(float(f"{x:.3g}") == x for x in constants)
