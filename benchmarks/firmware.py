@@ -49,7 +49,7 @@ int main(void) {
     }
     for (p = &__heap_start; *p == 0xa5; p++) {}
     say(64UL * most), say(top - p), say(law_self_test());
-    cli(), sleep_enable(), sleep_cpu();
+    cli(); sleep_enable(); sleep_cpu();
 }
 """
 LINKED = """

@@ -6,7 +6,7 @@ mode=
 case ${1:-} in --*) mode=$1 && shift ;; esac
 chosen=" $* "
 
-# Its name, the steps for a longer look for dead terms than a run takes, and its search.
+# Its name, the steps of each further pass of tidying, and its search.
 gallery() {
     case $chosen in "  " | *" $1 "*) ;; *) return ;; esac
     folder=generated/$1 steps=$2
@@ -20,7 +20,10 @@ gallery() {
     fi
     case $mode$1 in
         --files*) ;;
-        *evolve) gpcompile tidy "$folder" -o "$folder/policy.json" --steps "$steps" ;;
+        *evolve)
+            for pass in $(echo "$steps" | tr , ' '); do
+                gpcompile tidy "$folder" -o "$folder/policy.json" --steps "$pass"
+            done ;;
         *learn) gpcompile explain "$folder" --save ;;
     esac
     gpcompile export "$folder" -o "$folder/controller.py"
@@ -28,18 +31,18 @@ gallery() {
 }
 
 gallery furuta 60000000 evolve examples/robots/furuta.toml --steps 600000000 --max-operations 50
-gallery quadrotor 100000000 evolve examples/robots/quadrotor.toml --steps 400000000 --max-operations 120
+gallery quadrotor 100000000,50000000 evolve examples/robots/quadrotor.toml --steps 400000000 --max-operations 120
 gallery balancer 30000000 evolve examples/robots/balancer.toml --steps 120000000 --max-operations 50
 gallery pendulum_swingup 300000000 evolve playground:PendulumSwingup --steps 1500000000 --max-operations 20
 gallery cartpole_swingup 100000000 evolve playground:CartpoleSwingup --steps 600000000 --max-operations 30
 gallery acrobot_swingup 600000000 evolve playground:AcrobotSwingup --steps 6000000000 --max-operations 50
-gallery ball_in_cup 30000000 evolve playground:BallInCup --steps 100000000 --max-operations 20
+gallery ball_in_cup 30000000,5000000 evolve playground:BallInCup --steps 100000000 --max-operations 20
 gallery reacher_hard 300000000 evolve playground:ReacherHard --steps 2000000000 --max-operations 40
-gallery finger_spin 100000000 evolve playground:FingerSpin --steps 1000000000 --max-operations 30
+gallery finger_spin 60000000 evolve playground:FingerSpin --steps 1000000000 --max-operations 30
 gallery cheetah_run 100000000 evolve playground:CheetahRun --steps 300000000 --max-operations 100
 gallery walker_walk 25000000 evolve playground:WalkerWalk --steps 200000000 --max-operations 120
 gallery hopper_hop 50000000 evolve playground:HopperHop --steps 600000000 --max-operations 80
-gallery go1 20000000 evolve playground:Go1JoystickFlatTerrain --steps 120000000 --max-operations 300 --sketch generated/sketches/trot.txt
+gallery go1 16000000 evolve playground:Go1JoystickFlatTerrain --steps 120000000 --max-operations 300 --sketch generated/sketches/trot.txt
 
 gallery inverted_pendulum 10000000 evolve inverted_pendulum --minutes 0.25 --max-operations 5
 gallery inverted_double_pendulum 10000000 evolve inverted_double_pendulum --minutes 0.25 --max-operations 12

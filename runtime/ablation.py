@@ -101,7 +101,7 @@ def with_stuck(graph: Graph, stuck: int | None, value: float = 0) -> Graph:
     nodes = list(graph.nodes)
     for k, node in enumerate(graph.nodes):
         if node.op == "input":
-            gain, offset, n = (*((0, value) if node.value == stuck else (1, 0)), len(nodes))
+            (gain, offset), n = (0.0, value) if node.value == stuck else (1.0, 0.0), len(nodes)
             nodes += [node, Node("const", (), gain), Node("mul", (n, n + 1))]
             nodes.append(Node("const", (), offset))
             nodes[k] = Node("add", (n + 2, n + 3))

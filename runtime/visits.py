@@ -48,7 +48,7 @@ def node_values(graph: Graph, visits: Visits, nodes: Sequence[int] | None = None
         values = np.vstack([act(rows)[live] for rows, live in zip(*visits, strict=True)])
     else:
         values = act(visits.rows)
-    return np.nan_to_num(values[:, len(graph.outputs) :], posinf=0, neginf=0).astype(float)
+    return np.asarray(np.nan_to_num(values[:, len(graph.outputs) :], posinf=0, neginf=0), float)
 
 
 def spreads_of(values: Floats) -> Floats:

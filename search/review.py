@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from gpcompile.compiler.policy.envelope import visited_in
 from gpcompile.compiler.policy.policy import Evidence, Policy
 from gpcompile.runtime.ablation import Ablation, with_stuck
+from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.evaluation import Stream, fresh_seeds
 from gpcompile.runtime.tasks.task import Task
@@ -20,6 +21,8 @@ _STUCK_EPISODES = 16
 def with_review(task: Task, engine: Engine, policy: Policy, is_champion: bool = True) -> Policy:
     """The smaller policies of a front get only what one batch of episodes shows."""
     assert policy.evidence is not None
+    if policy.evidence.engine != engine.name:  # MuJoCo has overruled it
+        engine = open_engine(task, policy.evidence.engine, threads=getattr(engine, "threads", None))
     ablation, evidence = Ablation(task, engine, policy), policy.evidence
     episodes, visits = recorded(ablation, evidence, is_champion)
     count = min(evidence.episodes, _STUCK_EPISODES if ablation.is_fast else 4) * is_champion

@@ -1,6 +1,7 @@
 """The gallery's files are current, and its claims are those of its policies."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,9 @@ from gpcompile.runtime.tasks.brax.catalog import TASKS
 
 ROOT = Path(__file__).parent.parent
 GALLERY = ROOT / "generated"
-COMMANDS = dict(re.findall(r"^gallery (\w+) (.*)$", (GALLERY / "evolve.sh").read_text(), re.M))
+COMMANDS = dict(
+    re.findall(r"^gallery (\w+) [\d,]+ (.*)$", (GALLERY / "evolve.sh").read_text(), re.M)
+)
 every_task = pytest.mark.parametrize("task", COMMANDS)
 # The others each need a kernel of their own.
 COMPILED_ANYWAY = {*list(TASKS)[:8], "furuta", "quadrotor", "balancer"} - {
@@ -40,9 +43,10 @@ def test_a_policy_is_as_the_committed_command_left_it(task):
     command, flag, file = re.match(
         r"(.*?)(?: --(conditions|sketch) (.*))?$", COMMANDS[task]
     ).groups()
-    assert policy.provenance.command == f"gpcompile {command}" + " --config config.toml" * bool(
-        flag
-    )
+    search, *tidyings = policy.provenance.command.split("; ")
+    assert search == f"gpcompile {command}" + " --config config.toml" * bool(flag)
+    steps = re.search(rf"gallery {task} (\S+)", (GALLERY / "evolve.sh").read_text())[1].split(",")
+    assert tidyings == [f"gpcompile tidy --steps {x}" for x in steps if x != "0"]
     if flag == "sketch":
         assert policy.provenance.settings["sketch"] == (ROOT / file).read_text()
     conditions = flag == "conditions" and file
@@ -72,6 +76,18 @@ def test_a_policy_still_earns_its_return_on_other_episodes(task):
     assert again.diverged == 0
     if task == "bipedal_walker":  # which ends early at its goal too
         assert again.reached_goal == sum(x > 250 for x in again.returns) > 24
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        x if x in ("furuta", "hopper", "reacher") else pytest.param(x, marks=pytest.mark.slow)
+        for x in COMMANDS
+    ],
+)
+def test_an_envelope_holds_fresh_episodes_and_no_reading_in_a_wrong_unit(task):
+    inside, caught = runpy.run_path(ROOT / "benchmarks/review.py")["envelope_figures"](task, 32)
+    assert inside >= 0.999 and all(caught.values())
 
 
 def test_the_readme_shows_the_gallerys_pendulum():

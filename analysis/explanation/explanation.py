@@ -60,7 +60,7 @@ class Measures(Struct, frozen=True, kw_only=True):
 
 
 def measure(
-    listing: Listing, ablation: Ablation, count: int, seed: int
+    listing: Listing, ablation: Ablation, count: int, whole: int, seed: int
 ) -> tuple[Measures, Visits, float]:
     """Each variant plays `count` episodes, and the policy itself `whole`.
 
@@ -90,7 +90,7 @@ def measure(
                 strict=True,
             )
         ],
-        terms=[] if is_table else term_uses(listing, visits.sampled(), trial),
+        terms=[] if is_table else term_uses(listing, visits, trial),
         prototypes=rule_uses(listing, visits.sampled(), trial)
         if isinstance(listing, PrototypeListing)
         else [],

@@ -40,9 +40,11 @@ def gains_of(listing: Listing, visits: Visits) -> Gains:
     memory = [k for k, x in enumerate(nodes) if x.op in FILTERS or x.op in RECALLS]
     names = {k: plan.names.get(k) or f"prev({recalled_name(plan, k)})" for k in memory}
     fed = {
-        k: nodes[k].value if nodes[k].op == "prev" else (*nodes[k].args, None)[0] for k in memory
+        k: x
+        for k in memory
+        for x in ([nodes[k].value] if nodes[k].op == "prev" else nodes[k].args[:1])
     }
-    fed = {k: x for k, x in fed.items() if x is not None and nodes[x].op not in ("input", "const")}
+    fed = {k: x for k, x in fed.items() if nodes[x].op not in ("input", "const")}
     late = visits.live & (2 * visits.live.cumsum(axis=0) > visits.live.sum(axis=0))
     values = node_values(listing.graph, visits._replace(live=late).sampled(), inputs + memory)
     cut = list(nodes)

@@ -10,19 +10,18 @@ from msgspec.structs import replace
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
 from gpcompile.compiler.ir.graph import Graph
-from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.ir.shares import edge_shares
 from gpcompile.compiler.policy.policy import Equations, named_graph_of
 from gpcompile.compiler.policy.prototypes import unrolled
-from gpcompile.compiler.policy.terms import WHOLE, Term, read_terms, with_terms
+from gpcompile.compiler.policy.terms import read_terms, with_terms
 from gpcompile.runtime.ablation import Ablation, Loss
+from gpcompile.runtime.effects import Effects
 from gpcompile.runtime.trajectories import Seeds
-from gpcompile.runtime.visits import Visits, node_values, spreads_of
-from gpcompile.search.tidying.arranging import values_of
+from gpcompile.runtime.visits import Visits, node_values
+from gpcompile.search.tidying.importance import FAINT, importances
 
-_NOTHING = 0.001  # of the return, or of the lead over doing nothing if that is less
-_FAINT = 0.01  # of an action: a term that small is dead unless episodes show otherwise
-_STEADY = 0.05  # a deviation, as a share of the mean
+_NOTHING = 0.0015  # of the return, or of the lead over doing nothing if that is less
+_FAINT = FAINT / 2  # so that what tidying has left is not called dead by chance
+_ENOUGH = 16  # episodes to clear a term that does something: it may prevent a rare fall
 _DOUBTS = 3  # times that the episodes are doubled for a loss that may be chance
 
 Verdict = Literal["needed", "unclear", "dead", "constant"]
@@ -58,21 +57,21 @@ class RuleUse(Struct, frozen=True):
 
 
 class Trial(NamedTuple):
-    """`seeds` has more than the first `count`, for the losses that those leave in doubt."""
+    """`seeds` has more than the first `episodes`, for the losses that those leave in doubt."""
 
     ablation: Ablation
     seeds: Seeds
-    count: int
+    episodes: int
     scale: float
 
     def losses(self, variants: Sequence[Graph], first: Graph) -> list[Loss]:
-        room = 2 * self.count * (len(variants) + 1)
+        room = 2 * self.episodes * (len(variants) + 1)
         return self.ablation.losses(
-            first, variants, self.seeds, self.count, room, lambda x: self.verdict(x) == "unclear"
+            first, variants, self.seeds, self.episodes, room, lambda x: self.verdict(x) == "unclear"
         )
 
     def verdict(self, loss: Loss, is_faint: bool = False) -> Verdict:
-        if loss.mean + 2 * loss.error <= _NOTHING * self.scale:
+        if loss.mean + 2 * loss.error <= _NOTHING * self.scale and self.episodes >= _ENOUGH:
             return "dead"
         if loss.mean > max((3 if is_faint else 2) * loss.error, _NOTHING * self.scale):
             return "needed"
@@ -85,38 +84,25 @@ def episodes_for_doubts(count: int) -> int:
 
 def term_uses(listing: Listing, visits: Visits, trial: Trial) -> list[TermUse]:
     written = read_terms(listing.equation_texts(), listing.interface)
-    values = node_values(written.graph, visits)
-    edges = edge_shares(written.graph, spreads_of(values).tolist())
-    # With each value's size in place of its spread, they tell what an offset does too.
-    sizes = edge_shares(written.graph, np.abs(values).mean(axis=0).tolist())
-    terms, own = written.terms, [values_of(term, values) for term in written.terms]
-    steady = [
-        k for k, x in enumerate(own) if not terms[k].is_number and x.std() < _STEADY * abs(x.mean())
-    ]
-    edits = [(term, "") for term in terms] + [(terms[k], f"{own[k].mean():.7g}") for k in steady]
+    weighed = importances(written, node_values(written.graph, visits.sampled()))
+    edits = [(term, "") for term in weighed]
+    edits += [(term, f"{x.mean:.7g}") for term, x in weighed.items() if x.is_steady]
     texts = (Equations(tuple(with_terms(written, dict([edit])))) for edit in edits)
-    losses = trial.losses(
-        [named_graph_of(x, listing.interface).graph for x in texts], listing.graph
-    )
-    held, uses = dict(zip(steady, losses[len(terms) :], strict=True)), []
-    for k, (term, loss) in enumerate(zip(terms, losses, strict=False)):
-        shares, size = (_shares(term, x, written.graph) for x in (edges, sizes))
-        verdict = trial.verdict(loss, max(shares.max(), size.max()) < _FAINT)
-        if k in held and verdict != "dead":
-            is_constant = trial.verdict(held[k], shares.max() < _FAINT) == "dead"
-            verdict = "constant" if is_constant else verdict
-        actions = [listing.plan.actions[x] for x in np.flatnonzero(size + shares)]
-        figures = *_rounded(shares.max(), own[k].mean()), *_rounded(*loss)
+    graphs = [named_graph_of(x, listing.interface).graph for x in texts]
+    effects, found = Effects(visits, listing.interface.actions), {}
+    for edit, graph, loss in zip(edits, graphs, trial.losses(graphs, listing.graph), strict=True):
+        share = weighed[edit[0]].varying.max() if edit[1] else weighed[edit[0]].most
+        # A small share may still decide where an action that is mostly at a limit turns over.
+        is_faint = share < _FAINT and effects.between(listing.graph, graph) < _FAINT / 2
+        found[edit] = loss, trial.verdict(loss, is_faint)
+    steady, uses = {term for (term, text), (_, x) in found.items() if text and x == "dead"}, []
+    for term in weighed:
+        (loss, verdict), share = found[term, ""], weighed[term].varying.max()
+        verdict = "constant" if term in steady and verdict != "dead" else verdict
+        actions = [listing.plan.actions[k] for k in np.flatnonzero(weighed[term].size)]
+        figures = *_rounded(share, weighed[term].mean), *_rounded(*loss)
         uses.append(TermUse(term.equation, term.text, actions, *figures, verdict))
     return uses
-
-
-def _shares(term: Term, edges: dict[tuple[int, int], Floats], graph: Graph) -> Floats:
-    """For each action."""
-    if term.edges[0][0] == WHOLE:
-        node = term.edges[0][1]
-        return np.array([node in (k, *graph.nodes[k].args) for k in graph.outputs], float)
-    return np.asarray(np.minimum(sum(edges[edge] for edge in term.edges), 1))
 
 
 def rule_uses(listing: PrototypeListing, visits: Visits, trial: Trial) -> list[RuleUse]:

@@ -133,7 +133,7 @@ def _sections(measures: Measures) -> Iterator[Section]:
         "change a call": [f"{x.mean_change:g}" for x in motors],
         "reversals": [f"{x.reversals:.0%}" + ", chatters" * x.chatters for x in motors],
     })  # fmt: skip
-    note = "Past these, it loses a fifth of its lead over doing nothing. `stress` tries more."
+    note = "Past these, it loses a fifth of its lead over doing nothing."
     cells = map(list, zip(*map(margin_cells, measures.margins), strict=True))
     headings = "condition", "trained on", "holds from", "to", " "
     yield Section("margins", "Margins", note, dict(zip(headings, cells, strict=True)))

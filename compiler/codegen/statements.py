@@ -85,6 +85,7 @@ def _planned(
     stored |= {x.args[0] for x in graph.nodes if x.op.endswith("rate")}
     reads = Counter(arg for node in graph.nodes for arg in node.args)
     cuts = {k for k, count in reads.items() if count > 1 and graph.nodes[k].args}
+    cuts -= {k for k in cuts if _is_weighted_reading(graph, k)}  # equal weights are only chance
     cuts |= {*names, *named.names}
     cuts |= {k for k in stored if graph.nodes[k].op not in ("input", "const")}
     cuts |= {k for k, node in enumerate(graph.nodes) if node.op in FILTERS}
@@ -98,6 +99,11 @@ def _planned(
     for k in expand(graph).cells if has_memory(graph) else ():
         plan.cells[k] = namer.claim(_cell_name(plan, k))
     return plan
+
+
+def _is_weighted_reading(graph: Graph, k: int) -> bool:
+    op, args, _ = graph.nodes[k]
+    return op == "mul" and {graph.nodes[arg].op for arg in args} == {"const", "input"}
 
 
 def _cell_name(plan: Plan, k: int) -> str:

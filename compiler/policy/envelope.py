@@ -31,7 +31,8 @@ def visited_in(rows: Any, used: Sequence[int]) -> Visited:
     low, high = rows.min(axis=0), rows.max(axis=0)
     sizes = np.abs(rows[:, used]) / np.maximum(-low, high)[used].clip(1e-30)
     clearance = round(float(sizes.max(axis=1, initial=0).min()), 2)
-    return Visited(*map(tuple, _outwards(low, high)), clearance)
+    least, most = _outwards(low, high)
+    return Visited(tuple(least), tuple(most), clearance)
 
 
 def visited_by(policy: Policy) -> Visited | None:

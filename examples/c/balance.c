@@ -13,15 +13,22 @@
  *     An action that comes out as NaN becomes 0.
  *
  * Observations:
- *     index  name             unit   range  used
- *     0      slider_position  m      any    yes
- *     1      hinge_angle      rad    any    yes
- *     2      slider_velocity  m/s    any    yes
- *     3      hinge_velocity   rad/s  any    yes
+ *     index  name             unit   used
+ *     0      slider_position  m      yes
+ *     1      hinge_angle      rad    yes
+ *     2      slider_velocity  m/s    yes
+ *     3      hinge_velocity   rad/s  yes
  *
  * Actions:
  *     index  name   range
  *     0      slide  -1 to 1
+ *
+ * Frames, zeros and gears:
+ *     slider_position: along the rail, and 0 in the model's own pose.
+ *     hinge_angle: relative to the parent link, and 0 in the model's own pose.
+ *     slider_velocity: in the world's frame.
+ *     hinge_velocity: relative to the parent link.
+ *     slide: 1 gives 300 N at the joint.
  *
  * Observations that drive each action:
  *     slide: slider_position, hinge_angle, slider_velocity, hinge_velocity
@@ -43,7 +50,9 @@
 
 static float zero_if_nan(float x) { return isnan(x) ? 0.0f : x; }
 
-bool balance_act(const float observation[], float action[])
+bool balance_act(
+    const float observation[BALANCE_OBSERVATIONS],
+    float action[BALANCE_ACTIONS])
 {
     const float slider_position = observation[0];
     const float hinge_angle = observation[1];
@@ -64,6 +73,37 @@ bool balance_act(const float observation[], float action[])
     ok = ok && isfinite(slider_velocity);
     ok = ok && isfinite(hinge_velocity);
     ok = ok && !isnan(slide);
+    return ok;
+}
+
+bool balance_in_envelope(const float observation[BALANCE_OBSERVATIONS])
+{
+    (void)observation;
+    return false;
+}
+
+static void balance_as_array(const balance_observation *reading, float observation[])
+{
+    observation[0] = reading->slider_position;
+    observation[1] = reading->hinge_angle;
+    observation[2] = reading->slider_velocity;
+    observation[3] = reading->hinge_velocity;
+}
+
+bool balance_in_envelope_named(const balance_observation *reading)
+{
+    float observation[BALANCE_OBSERVATIONS] = {0.0f};
+    balance_as_array(reading, observation);
+    return balance_in_envelope(observation);
+}
+
+bool balance_act_named(const balance_observation *reading, balance_action *command)
+{
+    float observation[BALANCE_OBSERVATIONS] = {0.0f};
+    float action[BALANCE_ACTIONS];
+    balance_as_array(reading, observation);
+    const bool ok = balance_act(observation, action);
+    command->slide = action[0];
     return ok;
 }
 
@@ -110,4 +150,4 @@ bool balance_self_test(void)
     return true;
 }
 
-/* gpcompile checksum: 67c3b5a660913ba7 */
+/* gpcompile checksum: e0d4d48846368fbf */

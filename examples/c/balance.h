@@ -12,6 +12,7 @@
 
 #define BALANCE_OBSERVATIONS 4
 #define BALANCE_ACTIONS 1
+#define BALANCE_POLICY_HASH "9dfef185a58d1652"
 #define BALANCE_PERIOD 0.04f /* seconds between calls */
 
 /* Indices into the observation. */
@@ -27,6 +28,19 @@ enum {
     BALANCE_ACTION_SLIDE = 0
 };
 
+/* The observation by name. */
+typedef struct {
+    float slider_position; /* m */
+    float hinge_angle; /* rad */
+    float slider_velocity; /* m/s */
+    float hinge_velocity; /* rad/s */
+} balance_observation;
+
+/* The action by name. */
+typedef struct {
+    float slide; /* -1 to 1, 1 gives 300 N */
+} balance_action;
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -36,7 +50,16 @@ extern "C" {
  * which are always finite and in range. Returns false if an action was NaN or a used
  * observation was not finite. Allocates nothing and keeps no state.
  */
-bool balance_act(const float observation[], float action[]);
+bool balance_act(
+    const float observation[BALANCE_OBSERVATIONS],
+    float action[BALANCE_ACTIONS]);
+
+/* The same by name. */
+bool balance_act_named(const balance_observation *reading, balance_action *command);
+
+/* Always false: nothing records what this policy was tested on. */
+bool balance_in_envelope(const float observation[BALANCE_OBSERVATIONS]);
+bool balance_in_envelope_named(const balance_observation *reading);
 
 /* Returns false if this build disagrees with the recorded vectors. */
 bool balance_self_test(void);
@@ -47,4 +70,4 @@ bool balance_self_test(void);
 
 #endif
 
-/* gpcompile checksum: 2fe5abb87350dbd5 */
+/* gpcompile checksum: 92ddadbe9ace8514 */

@@ -7,29 +7,27 @@
 
 #include "balance.h"
 
-static bool sense(float observation[])
+static bool sense(balance_observation *reading)
 {
-    return scanf("%f %f %f %f",
-                 &observation[BALANCE_OBSERVATION_SLIDER_POSITION],
-                 &observation[BALANCE_OBSERVATION_HINGE_ANGLE],
-                 &observation[BALANCE_OBSERVATION_SLIDER_VELOCITY],
-                 &observation[BALANCE_OBSERVATION_HINGE_VELOCITY]) == BALANCE_OBSERVATIONS;
+    return scanf("%f %f %f %f", &reading->slider_position, &reading->hinge_angle,
+                 &reading->slider_velocity, &reading->hinge_velocity) == 4;
 }
 
 int main(void)
 {
-    float observation[BALANCE_OBSERVATIONS], action[BALANCE_ACTIONS];
+    balance_observation reading;
+    balance_action command;
     if (!balance_self_test()) {
         puts("This build disagrees with the recorded vectors.");
         return 1;
     }
-    while (sense(observation)) {
-        if (!balance_act(observation, action)) {
+    while (sense(&reading)) {
+        if (!balance_act_named(&reading, &command)) {
             puts("A sensor or the controller failed; stopping.");
             return 1;
         }
         /* The factor is in the comment at the top of balance.c. */
-        printf("%.4f\n", (double)(3.0f * action[BALANCE_ACTION_SLIDE]));
+        printf("%.4f\n", (double)(3.0f * command.slide));
     }
     return 0;
 }

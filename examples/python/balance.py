@@ -12,15 +12,22 @@ How to read them:
     An action that comes out as NaN becomes 0.
 
 Observations:
-    index  name             unit   range  used
-    0      slider_position  m      any    yes
-    1      hinge_angle      rad    any    yes
-    2      slider_velocity  m/s    any    yes
-    3      hinge_velocity   rad/s  any    yes
+    index  name             unit   used
+    0      slider_position  m      yes
+    1      hinge_angle      rad    yes
+    2      slider_velocity  m/s    yes
+    3      hinge_velocity   rad/s  yes
 
 Actions:
     index  name   range
     0      slide  -1 to 1
+
+Frames, zeros and gears:
+    slider_position: along the rail, and 0 in the model's own pose.
+    hinge_angle: relative to the parent link, and 0 in the model's own pose.
+    slider_velocity: in the world's frame.
+    hinge_velocity: relative to the parent link.
+    slide: 1 gives 300 N at the joint.
 
 Observations that drive each action:
     slide: slider_position, hinge_angle, slider_velocity, hinge_velocity
@@ -37,6 +44,7 @@ import numpy as np
 OBSERVATIONS = ("slider_position", "hinge_angle", "slider_velocity", "hinge_velocity")
 ACTIONS = ("slide",)
 PERIOD = 0.04  # seconds between calls
+POLICY_HASH = "9dfef185a58d1652"
 
 _USED = [0, 1, 2, 3]  # the observations that are read
 
@@ -74,6 +82,39 @@ def act_checked(observation):
     return action.reshape(*batch, 1), ok.reshape(batch) if batch else bool(ok[0])
 
 
+def act_named(**readings):
+    """Return (a dict of actions, ok), with each signal by its name."""
+    action, ok = act_checked(_as_array(readings))
+    return _by_name(action), ok
+
+
+def in_envelope(observation):
+    """Always false: nothing records what this policy was tested on."""
+    observation = np.asarray(observation, dtype=np.float32)
+    if observation.shape[-1:] != (4,):
+        raise ValueError(f"expected shape (..., 4), got {observation.shape}")
+    return np.full(observation.shape[:-1], False)
+
+
+def in_envelope_named(**readings):
+    return in_envelope(_as_array(readings))
+
+
+def _as_array(readings):
+    """A reading that the policy does not use may be left out."""
+    names = OBSERVATIONS
+    needed = [names[index] for index in _USED]
+    unknown, missing = readings.keys() - names, set(needed) - readings.keys()
+    if unknown or missing:
+        raise TypeError(f"unknown readings {sorted(unknown)}, missing {sorted(missing)}")
+    values = [np.asarray(readings.get(name, 0), np.float32) for name in names]
+    return np.stack(np.broadcast_arrays(*values), axis=-1)
+
+
+def _by_name(action):
+    return {name: action[..., index][()] for index, name in enumerate(ACTIONS)}
+
+
 def self_test():
     """Raise AssertionError if this machine disagrees with the recorded vectors."""
     for values, lowest, highest, expected_ok in _VECTORS:
@@ -104,4 +145,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: b757ddc5b7e9a292
+# gpcompile checksum: b874ce15d36b748a

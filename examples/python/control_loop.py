@@ -33,11 +33,10 @@ def main():
     balance.self_test()  # once at start-up, on the machine that will run it
     robot = CartPole()
     for _ in range(round(10 / balance.PERIOD)):
-        readings = robot.sense()
-        action, ok = balance.act_checked([readings[name] for name in balance.OBSERVATIONS])
+        actions, ok = balance.act_named(**robot.sense())
         if not ok:
             raise SystemExit("A sensor or the controller failed; stopping.")
-        robot.drive(3 * action[0], balance.PERIOD)  # the factor is in the controller's docstring
+        robot.drive(3 * actions["slide"], balance.PERIOD)  # the factor is in its docstring
     print(f"After 10 s the pole leans {robot.sense()['hinge_angle']:.4f} rad.")
 
 

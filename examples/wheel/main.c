@@ -4,13 +4,12 @@
 
 int main(void)
 {
-    float observation[WHEEL_OBSERVATIONS] = {0.0f};
-    float action[WHEEL_ACTIONS];
+    const wheel_observation reading = {.lean = 0.05f, .lean_rate = 0.0f, .wheel_speed = 0.0f};
+    wheel_action command;
 
-    observation[WHEEL_OBSERVATION_LEAN] = 0.05f;
-    if (!wheel_self_test() || !wheel_act(observation, action)) {
+    if (!wheel_self_test() || !wheel_in_envelope_named(&reading) || !wheel_act_named(&reading, &command)) {
         return 1;
     }
-    printf("Leaning 0.05 rad, the command is %.3f\n", (double)action[WHEEL_ACTION_TORQUE]);
+    printf("Leaning 0.05 rad, the command is %.3f\n", (double)command.torque);
     return 0;
 }

@@ -2,75 +2,72 @@
 
 Equations:
     hip_4 = tanh(
-        -10.37 * torso_quat_x
-        - 5.509 * torso_quat_y
-        - 1.24 * torso_quat_z
-        - 0.7778 * ankle_1_angle
-        - 2.316 * hip_4_angle
-        - 0.2345 * torso_velocity_z
-        - 0.1789 * torso_spin_x
-        + 0.1315 * hip_1_velocity
-        - 0.2091 * hip_4_velocity
+        -2.3 * hip_4_angle
+        - 0.21 * hip_4_velocity
+        - 10.4 * torso_quat_x
+        + 0.13 * hip_1_velocity
+        - 5.5 * torso_quat_y
+        - 0.23 * torso_velocity_z
+        - 0.78 * ankle_1_angle
+        - 0.18 * torso_spin_x
+        - 1.2 * torso_quat_z
     )
     ankle_4 = tanh(
-        3.161 * torso_height
-        - 1.394 * hip_1_angle
-        + 0.5123 * ankle_1_angle
+        -2.41 * ankle_4_angle
+        - 1.4 * hip_1_angle
+        + 3.16 * torso_height
+        + 0.137 * hip_2_velocity
         - 0.9 * hip_2_angle
-        - 2.414 * ankle_4_angle
-        + 0.1371 * hip_2_velocity
-        - 0.06373 * ankle_4_velocity
+        - 0.064 * ankle_4_velocity
+        + 0.51 * ankle_1_angle
     )
     hip_1 = tanh(
-        -6.482 * torso_height
-        - 5.436 * torso_quat_x
-        + 11.93 * torso_quat_y
-        - 0.691 * torso_quat_z
-        - 2.644 * hip_1_angle
-        + 1.618 * ankle_1_angle
-        + 3.274 * ankle_3_angle
+        -2.64 * hip_1_angle
+        - 6.48 * torso_height
         + 1.93 * hip_4_angle
-        + 0.4718 * torso_spin_y
-        - 0.1954 * torso_spin_z
-        - 0.191 * hip_1_velocity
-        + 6.089
+        - 0.19 * hip_1_velocity
+        + 12 * torso_quat_y
+        + 1.62 * ankle_1_angle
+        + 0.47 * torso_spin_y
+        + 3.27 * ankle_3_angle
+        - 5.4 * torso_quat_x
+        - 0.2 * torso_spin_z
+        - 0.7 * torso_quat_z
+        + 6.09
     )
     ankle_1 = tanh(
-        5.016 * torso_quat_y
-        - 0.7924 * ankle_1_angle
-        - 0.3643 * hip_3_angle
-        + 0.3065 * torso_spin_y
-        + 0.8205
+        5 * torso_quat_y
+        + 0.3 * torso_spin_y
+        - 0.8 * (ankle_1_angle - 1.03)
+        - 0.36 * hip_3_angle
     )
     hip_2 = tanh(
-        -3.299 * torso_quat_y
-        - 0.4653 * ankle_1_angle
-        - 1.273 * hip_2_angle
-        + 1.478 * hip_3_angle
-        + 0.04464 * hip_1_velocity
-        - 0.1618 * hip_2_velocity
-        + 0.1255 * hip_3_velocity
-        + 0.09791 * hip_4_velocity
+        1.48 * hip_3_angle
+        + 0.125 * hip_3_velocity
+        - 0.16 * hip_2_velocity
+        - 1.27 * hip_2_angle
+        + 0.098 * hip_4_velocity
+        - 3.3 * torso_quat_y
+        + 0.045 * hip_1_velocity
+        - 0.47 * ankle_1_angle
     )
     ankle_2 = tanh(
-        -0.4552 * ankle_1_angle
-        - 1.068 * ankle_2_angle
-        + 0.1754 * torso_velocity_z
+        0.18 * torso_velocity_z
+        - 0.46 * ankle_1_angle
+        - 1.07 * ankle_2_angle
     )
     hip_3 = tanh(
-        6.085 * torso_height
-        - 1.654 * hip_2_angle
-        + 0.3108 * torso_spin_x
-        - 0.05071 * hip_3_velocity
-        + 0.08864 * ankle_3_velocity
-        - 3.061
+        6.1 * (torso_height - 0.503)
+        - 1.65 * hip_2_angle
+        + 0.3 * torso_spin_x
+        - 0.05 * hip_3_velocity
+        + 0.09 * ankle_3_velocity
     )
     ankle_3 = tanh(
-        -1.787 * torso_quat_w
-        - 1.552 * torso_quat_z
-        - 2.879 * ankle_3_angle
-        - 1.22 * hip_4_angle
-        - 0.05909 * ankle_3_velocity
+        -1.22 * hip_4_angle
+        - 2.9 * (ankle_3_angle + 0.616)
+        - 0.06 * ankle_3_velocity
+        - 1.6 * torso_quat_z
     )
 
 How to read them:
@@ -78,34 +75,34 @@ How to read them:
     An action that comes out as NaN becomes 0.
 
 Observations:
-    index  name              unit   range  used
-    0      torso_height      m      any    yes
-    1      torso_quat_w             any    yes
-    2      torso_quat_x             any    yes
-    3      torso_quat_y             any    yes
-    4      torso_quat_z             any    yes
-    5      hip_1_angle       rad    any    yes
-    6      ankle_1_angle     rad    any    yes
-    7      hip_2_angle       rad    any    yes
-    8      ankle_2_angle     rad    any    yes
-    9      hip_3_angle       rad    any    yes
-    10     ankle_3_angle     rad    any    yes
-    11     hip_4_angle       rad    any    yes
-    12     ankle_4_angle     rad    any    yes
-    13     torso_velocity_x  m/s    any    no
-    14     torso_velocity_y  m/s    any    no
-    15     torso_velocity_z  m/s    any    yes
-    16     torso_spin_x      rad/s  any    yes
-    17     torso_spin_y      rad/s  any    yes
-    18     torso_spin_z      rad/s  any    yes
-    19     hip_1_velocity    rad/s  any    yes
-    20     ankle_1_velocity  rad/s  any    no
-    21     hip_2_velocity    rad/s  any    yes
-    22     ankle_2_velocity  rad/s  any    no
-    23     hip_3_velocity    rad/s  any    yes
-    24     ankle_3_velocity  rad/s  any    yes
-    25     hip_4_velocity    rad/s  any    yes
-    26     ankle_4_velocity  rad/s  any    yes
+    index  name              unit   used
+    0      torso_height      m      yes
+    1      torso_quat_w             no
+    2      torso_quat_x             yes
+    3      torso_quat_y             yes
+    4      torso_quat_z             yes
+    5      hip_1_angle       rad    yes
+    6      ankle_1_angle     rad    yes
+    7      hip_2_angle       rad    yes
+    8      ankle_2_angle     rad    yes
+    9      hip_3_angle       rad    yes
+    10     ankle_3_angle     rad    yes
+    11     hip_4_angle       rad    yes
+    12     ankle_4_angle     rad    yes
+    13     torso_velocity_x  m/s    no
+    14     torso_velocity_y  m/s    no
+    15     torso_velocity_z  m/s    yes
+    16     torso_spin_x      rad/s  yes
+    17     torso_spin_y      rad/s  yes
+    18     torso_spin_z      rad/s  yes
+    19     hip_1_velocity    rad/s  yes
+    20     ankle_1_velocity  rad/s  no
+    21     hip_2_velocity    rad/s  yes
+    22     ankle_2_velocity  rad/s  no
+    23     hip_3_velocity    rad/s  yes
+    24     ankle_3_velocity  rad/s  yes
+    25     hip_4_velocity    rad/s  yes
+    26     ankle_4_velocity  rad/s  yes
 
 Actions:
     index  name     range
@@ -117,6 +114,20 @@ Actions:
     5      ankle_2  -1 to 1
     6      hip_3    -1 to 1
     7      ankle_3  -1 to 1
+
+Frames, zeros and gears:
+    torso_height: upwards in the world's frame.
+    torso_quat_x, torso_quat_y, torso_quat_z: the torso's orientation in the world's
+        frame, and (1, 0, 0, 0) when level.
+    hip_1_angle, ankle_1_angle, hip_2_angle, ankle_2_angle, hip_3_angle,
+        ankle_3_angle, hip_4_angle, ankle_4_angle: relative to the parent link, and
+        0 in the model's own pose.
+    torso_velocity_z: in the world's frame.
+    torso_spin_x, torso_spin_y, torso_spin_z: about the torso's own axis.
+    hip_1_velocity, hip_2_velocity, hip_3_velocity, ankle_3_velocity,
+        hip_4_velocity, ankle_4_velocity: relative to the parent link.
+    hip_4, ankle_4, hip_1, ankle_1, hip_2, ankle_2, hip_3, ankle_3: 1 gives 150 N m
+        at the joint.
 
 Observations that drive each action:
     hip_4: torso_quat_x, torso_quat_y, torso_quat_z, ankle_1_angle, hip_4_angle,
@@ -131,15 +142,56 @@ Observations that drive each action:
         hip_2_velocity, hip_3_velocity, hip_4_velocity
     ankle_2: ankle_1_angle, ankle_2_angle, torso_velocity_z
     hip_3: torso_height, hip_2_angle, torso_spin_x, hip_3_velocity, ankle_3_velocity
-    ankle_3: torso_quat_w, torso_quat_z, ankle_3_angle, hip_4_angle,
-        ankle_3_velocity
+    ankle_3: torso_quat_z, ankle_3_angle, hip_4_angle, ankle_3_velocity
 
-Mean return 5546.1 over 100 fresh episodes; doing nothing scores 999.9.
-Median 5617.1, standard deviation 541.1, worst 243.4, best 5704.9.
-Of these episodes, 1 ended early and 0 diverged.
+Mean return 5586.6 over 100 fresh episodes; doing nothing scores 999.9.
+Median 5613.9, standard deviation 112.0, worst 4971.1, best 5683.6.
+Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
+hip_4 is at a limit in 0% of steps, and moves by 0.303 a step. It chatters: 37% of
+    calls turn a swing back.
+ankle_4 is at a limit in 0% of steps, and moves by 0.312 a step. It chatters: 42% of
+    calls turn a swing back.
+hip_1 is at a limit in 8% of steps, and moves by 0.333 a step. It chatters: 24% of
+    calls turn a swing back.
+ankle_1 is at a limit in 0% of steps, and moves by 0.183 a step. It chatters: 23% of
+    calls turn a swing back.
+hip_2 is at a limit in 0% of steps, and moves by 0.268 a step. It chatters: 34% of
+    calls turn a swing back.
+ankle_2 is at a limit in 0% of steps, and moves by 0.0991 a step.
+hip_3 is at a limit in 0% of steps, and moves by 0.248 a step. It chatters: 23% of
+    calls turn a swing back.
+ankle_3 is at a limit in 0% of steps, and moves by 0.18 a step. It chatters: 32% of
+    calls turn a swing back.
+It holds up to 5 ms of delay; strength from 0.9x to 1.09x; friction from 0.812x to
+    1.38x. Past that, it loses a fifth of its lead over doing nothing.
 
-Generated by gpcompile from policy sha256:798126b6b5eadf09; regenerate, do not edit.
+What it has read, which in_envelope goes by:
+    observation       visited          return if stuck at its mean
+    torso_height      0.291 to 0.921   1136
+    torso_quat_x      -0.131 to 0.156  2287
+    torso_quat_y      -0.215 to 0.227  3563
+    torso_quat_z      -0.8 to 0.782    4063
+    hip_1_angle       -0.727 to 0.832  1247
+    ankle_1_angle     0.332 to 1.4     1478
+    hip_2_angle       -0.758 to 0.664  441.9
+    ankle_2_angle     -1.1 to -0.373   5524
+    hip_3_angle       -0.921 to 0.971  990.7
+    ankle_3_angle     -1.1 to -0.361   413
+    hip_4_angle       -0.863 to 0.645  1938
+    ankle_4_angle     0.255 to 1.37    632.5
+    torso_velocity_z  -2.7 to 2.21     5120
+    torso_spin_x      -1.94 to 2.56    5027
+    torso_spin_y      -1.87 to 2.97    3388
+    torso_spin_z      -6.02 to 5.79    5294
+    hip_1_velocity    -8.56 to 9.75    1779
+    hip_2_velocity    -8.75 to 6.36    1142
+    hip_3_velocity    -10.4 to 12.5    650.7
+    ankle_3_velocity  -4.73 to 7.55    4693
+    hip_4_velocity    -7.47 to 7.19    1401
+    ankle_4_velocity  -8.9 to 7.79     3819
+
+Generated by gpcompile from policy sha256:9f677f9804bba9ad; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
@@ -184,10 +236,10 @@ ACTIONS = (
     "ankle_3",
 )
 PERIOD = 0.05  # seconds between calls
+POLICY_HASH = "9f677f9804bba9ad"
 
 _USED = [
     0,
-    1,
     2,
     3,
     4,
@@ -226,7 +278,6 @@ def act_checked(observation):
     observation = observation.reshape(-1, 27)
 
     torso_height = observation[:, 0]
-    torso_quat_w = observation[:, 1]
     torso_quat_x = observation[:, 2]
     torso_quat_y = observation[:, 3]
     torso_quat_z = observation[:, 4]
@@ -250,73 +301,70 @@ def act_checked(observation):
     ankle_4_velocity = observation[:, 26]
 
     hip_4 = jnp.tanh(
-        -10.37 * torso_quat_x
-        - 5.509 * torso_quat_y
-        - 1.24 * torso_quat_z
-        - 0.7778 * ankle_1_angle
-        - 2.316 * hip_4_angle
-        - 0.2345 * torso_velocity_z
-        - 0.1789 * torso_spin_x
-        + 0.1315 * hip_1_velocity
-        - 0.2091 * hip_4_velocity
+        -2.3 * hip_4_angle
+        - 0.21 * hip_4_velocity
+        - 10.4 * torso_quat_x
+        + 0.13 * hip_1_velocity
+        - 5.5 * torso_quat_y
+        - 0.23 * torso_velocity_z
+        - 0.78 * ankle_1_angle
+        - 0.18 * torso_spin_x
+        - 1.2 * torso_quat_z
     )
     ankle_4 = jnp.tanh(
-        3.161 * torso_height
-        - 1.394 * hip_1_angle
-        + 0.5123 * ankle_1_angle
+        -2.41 * ankle_4_angle
+        - 1.4 * hip_1_angle
+        + 3.16 * torso_height
+        + 0.137 * hip_2_velocity
         - 0.9 * hip_2_angle
-        - 2.414 * ankle_4_angle
-        + 0.1371 * hip_2_velocity
-        - 0.06373 * ankle_4_velocity
+        - 0.064 * ankle_4_velocity
+        + 0.51 * ankle_1_angle
     )
     hip_1 = jnp.tanh(
-        -6.482 * torso_height
-        - 5.436 * torso_quat_x
-        + 11.93 * torso_quat_y
-        - 0.691 * torso_quat_z
-        - 2.644 * hip_1_angle
-        + 1.618 * ankle_1_angle
-        + 3.274 * ankle_3_angle
+        -2.64 * hip_1_angle
+        - 6.48 * torso_height
         + 1.93 * hip_4_angle
-        + 0.4718 * torso_spin_y
-        - 0.1954 * torso_spin_z
-        - 0.191 * hip_1_velocity
-        + 6.089
+        - 0.19 * hip_1_velocity
+        + 12.0 * torso_quat_y
+        + 1.62 * ankle_1_angle
+        + 0.47 * torso_spin_y
+        + 3.27 * ankle_3_angle
+        - 5.4 * torso_quat_x
+        - 0.2 * torso_spin_z
+        - 0.7 * torso_quat_z
+        + 6.09
     )
     ankle_1 = jnp.tanh(
-        5.016 * torso_quat_y
-        - 0.7924 * ankle_1_angle
-        - 0.3643 * hip_3_angle
-        + 0.3065 * torso_spin_y
-        + 0.8205
+        5.0 * torso_quat_y
+        + 0.3 * torso_spin_y
+        - 0.8 * (ankle_1_angle - 1.03)
+        - 0.36 * hip_3_angle
     )
     hip_2 = jnp.tanh(
-        -3.299 * torso_quat_y
-        - 0.4653 * ankle_1_angle
-        - 1.273 * hip_2_angle
-        + 1.478 * hip_3_angle
-        + 0.04464 * hip_1_velocity
-        - 0.1618 * hip_2_velocity
-        + 0.1255 * hip_3_velocity
-        + 0.09791 * hip_4_velocity
+        1.48 * hip_3_angle
+        + 0.125 * hip_3_velocity
+        - 0.16 * hip_2_velocity
+        - 1.27 * hip_2_angle
+        + 0.098 * hip_4_velocity
+        - 3.3 * torso_quat_y
+        + 0.045 * hip_1_velocity
+        - 0.47 * ankle_1_angle
     )
     ankle_2 = jnp.tanh(
-        -0.4552 * ankle_1_angle - 1.068 * ankle_2_angle + 0.1754 * torso_velocity_z
+        0.18 * torso_velocity_z - 0.46 * ankle_1_angle - 1.07 * ankle_2_angle
     )
     hip_3 = jnp.tanh(
-        6.085 * torso_height
-        - 1.654 * hip_2_angle
-        + 0.3108 * torso_spin_x
-        - 0.05071 * hip_3_velocity
-        + 0.08864 * ankle_3_velocity
-        - 3.061
+        6.1 * (torso_height - 0.503)
+        - 1.65 * hip_2_angle
+        + 0.3 * torso_spin_x
+        - 0.05 * hip_3_velocity
+        + 0.09 * ankle_3_velocity
     )
     ankle_3 = jnp.tanh(
-        -1.787 * torso_quat_w
-        - 1.552 * torso_quat_z
-        - 2.879 * ankle_3_angle
-        - 1.22 * hip_4_angle
-        - 0.05909 * ankle_3_velocity
+        -1.22 * hip_4_angle
+        - 2.9 * (ankle_3_angle + 0.616)
+        - 0.06 * ankle_3_velocity
+        - 1.6 * torso_quat_z
     )
 
     action = jnp.stack(
@@ -327,6 +375,52 @@ def act_checked(observation):
     ok &= ~failed.any(axis=1)
     action = jnp.where(failed, jnp.float32(0), action)
     return action.reshape(*batch, 8), ok.reshape(batch)
+
+
+def act_named(**readings):
+    """Return (a dict of actions, ok), with each signal by its name."""
+    action, ok = act_checked(_as_array(readings))
+    return _by_name(action), ok
+
+
+def in_envelope(observation):
+    """Whether the used observations are near those that the policy was tested on."""
+    observation = jnp.asarray(observation, dtype=jnp.float32)
+    if observation.shape[-1:] != (27,):
+        raise ValueError(f"expected shape (..., 27), got {observation.shape}")
+    used = observation[..., _USED]
+    # fmt: off
+    low = jnp.float32([
+        0.164, -0.189, -0.304, -1.12, -1.04, 0.166, -1.05, -1.25, -1.31, -1.25, -1.17,
+        0.127, -3.69, -2.85, -2.85, -8.39, -12.3, -11.8, -15.0, -7.2, -10.5, -12.3
+    ])
+    high = jnp.float32([
+        1.05, 0.214, 0.316, 1.1, 1.15, 1.62, 0.95, -0.226, 1.36, -0.212, 0.948, 1.6,
+        3.2, 3.47, 3.95, 8.16, 13.5, 9.4, 17.1, 10.1, 10.2, 11.2
+    ])
+    # fmt: on
+    return ((low <= used) & (used <= high)).all(axis=-1)
+
+
+def in_envelope_named(**readings):
+    return in_envelope(_as_array(readings))
+
+
+def _as_array(readings):
+    """A reading that the policy does not use may be left out."""
+    names = OBSERVATIONS
+    needed = [names[index] for index in _USED]
+    unknown, missing = readings.keys() - names, set(needed) - readings.keys()
+    if unknown or missing:
+        raise TypeError(
+            f"unknown readings {sorted(unknown)}, missing {sorted(missing)}"
+        )
+    values = [jnp.asarray(readings.get(name, 0), jnp.float32) for name in names]
+    return jnp.stack(jnp.broadcast_arrays(*values), axis=-1)
+
+
+def _by_name(action):
+    return {name: action[..., index][()] for index, name in enumerate(ACTIONS)}
 
 
 def self_test():
@@ -345,17 +439,17 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [0.5333, 0.9683, 0.5413, -0.1181, -1.704, 0.3713, 0.7633, -0.2653, -0.5564,
-         -0.3818, 0.9216, -1.253, 0.6907, 0.1999, -0.5435, -1.072, -1.135, -0.8956,
-         0.5456, -1.455, -0.4855, -1.878, -0.9897],
-        [-0.21289, 0.26221, 0.19502, -0.51258, -0.59598, 0.27459, 0.45003, -0.17973],
-        [-0.21286, 0.26225, 0.19507, -0.51255, -0.59595, 0.27463, 0.45007, -0.17969],
+        [0.5644, 0.4956, -0.1076, -1.627, 0.3926, 0.7629, -0.1218, -0.5505, -0.2495,
+         0.8508, -1.181, 0.6637, 0.2429, -0.3933, -1.106, -1.154, -0.9512, 0.4647,
+         -1.387, -0.4683, -1.819, -1.123],
+        [-0.21228, 0.26229, 0.1955, -0.51265, -0.59597, 0.27458, 0.45, -0.17965],
+        [-0.21224, 0.26232, 0.19555, -0.51262, -0.59594, 0.27461, 0.45003, -0.17961],
         True,
     ),
     (
         [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
          jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
-         jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan],
+         jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan],
         [-1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5],
         [1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5],
         False,
@@ -363,4 +457,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: a715e2a352727e37
+# gpcompile checksum: 1b404557cd14b72d

@@ -2,73 +2,73 @@
 
 Equations:
     hip_4 = tanh(
-        -1.473 * torso_quat_x
-        - 1.005 * hip_4_angle
-        - 0.09745 * torso_velocity_x
-        - 0.2121 * torso_spin_y
-        + 0.06989 * hip_1_velocity
-        - 0.02276 * hip_2_velocity
-        - 0.04869 * hip_4_velocity
+        -1 * hip_4_angle
+        + 0.07 * hip_1_velocity
+        - 0.049 * hip_4_velocity
         - 0.085 * ankle_4_velocity
-        - 0.5945
+        - 0.023 * hip_2_velocity
+        - 0.097 * torso_velocity_x
+        - 0.21 * torso_spin_y
+        - 1.5 * torso_quat_x
+        - 0.595
     )
     ankle_4 = tanh(
-        -0.1215 * torso_velocity_z
-        + 0.3436 * torso_spin_x
-        + 0.2216 * torso_spin_y
-        + 0.0233 * hip_2_velocity
+        0.34 * torso_spin_x
+        + 0.023 * hip_2_velocity
+        + 0.22 * torso_spin_y
+        - 0.12 * torso_velocity_z
     )
     hip_1 = tanh(
-        -0.8385 * torso_quat_z
-        - 1.081 * hip_1_angle
-        + 0.8568 * ankle_1_angle
-        + 0.253 * hip_2_angle
-        + 0.1107 * torso_velocity_x
-        - 0.3158 * torso_spin_x
-        - 0.08867 * hip_1_velocity
-        - 0.02685 * hip_3_velocity
-        + 0.05628 * hip_4_velocity
+        -1.08 * hip_1_angle
+        - 0.089 * hip_1_velocity
+        + 0.056 * hip_4_velocity
+        - 0.027 * hip_3_velocity
+        - 0.32 * torso_spin_x
+        + 0.25 * hip_2_angle
+        + 0.86 * ankle_1_angle
+        + 0.111 * torso_velocity_x
+        - 0.84 * torso_quat_z
     )
     ankle_1 = tanh(
-        -0.2086 * ankle_1_angle
-        + 0.6174 * hip_2_angle
-        - 0.0856 * ankle_1_velocity
-        + 0.02841 * hip_4_velocity
-        - 0.01798 * (torso_quat_w * hip_3_velocity)
+        0.62 * hip_2_angle
+        - 0.086 * ankle_1_velocity
+        - 0.018 * (torso_quat_w * hip_3_velocity)
+        + 0.028 * hip_4_velocity
+        - 0.21 * ankle_1_angle
     )
     hip_2 = tanh(
-        -0.8346 * torso_height
-        - 0.176 * ankle_1_angle
-        - 0.621 * hip_2_angle
-        + 0.8507 * ankle_4_angle
-        - 0.06974 * torso_velocity_x
-        - 0.04612 * ankle_1_velocity
-        + 0.1109 * hip_3_velocity
-        - 0.01551 * hip_4_velocity
+        0.111 * hip_3_velocity
+        - 0.62 * hip_2_angle
+        + 0.85 * ankle_4_angle
+        - 0.046 * ankle_1_velocity
+        - 0.016 * hip_4_velocity
+        - 0.07 * torso_velocity_x
+        - 0.83 * torso_height
+        - 0.18 * ankle_1_angle
     )
     ankle_2 = tanh(
-        -0.5553 * ankle_2_angle
-        + 0.1679 * torso_spin_y
-        + 0.0197 * hip_1_velocity
-        - 0.024 * hip_2_velocity
-        - 0.03315 * ankle_2_velocity
-        + 0.05243 * ankle_4_velocity
-        - 0.3843 * (torso_quat_w * torso_quat_w)
+        -0.024 * hip_2_velocity
+        + 0.052 * ankle_4_velocity
+        + 0.02 * hip_1_velocity
+        + 0.17 * torso_spin_y
+        - 0.555 * ankle_2_angle
+        - 0.033 * ankle_2_velocity
+        - 0.384 * (torso_quat_w * torso_quat_w)
     )
     hip_3 = tanh(
-        -0.5183 * torso_height
-        - 0.6887 * hip_1_angle
-        - 1.033 * ankle_2_angle
-        - 0.7465 * hip_3_angle
-        + 0.08183 * torso_spin_y
-        + 0.09213 * hip_2_velocity
-        - 0.05026 * hip_4_velocity
+        0.092 * hip_2_velocity
+        - 0.75 * hip_3_angle
+        - 0.69 * hip_1_angle
+        - 0.05 * hip_4_velocity
+        - 1.03 * ankle_2_angle
+        - 0.52 * torso_height
+        + 0.08 * torso_spin_y
     )
     ankle_3 = tanh(
-        -0.2436 * ankle_3_angle
-        - 0.1974 * torso_spin_x
-        + 0.2612 * torso_spin_y
-        - 0.03872 * hip_4_velocity
+        -0.039 * hip_4_velocity
+        - 0.2 * torso_spin_x
+        + 0.26 * torso_spin_y
+        - 0.24 * ankle_3_angle
     )
 
 How to read them:
@@ -76,34 +76,34 @@ How to read them:
     An action that comes out as NaN becomes 0.
 
 Observations:
-    index  name              unit   range  used
-    0      torso_height      m      any    yes
-    1      torso_quat_w             any    yes
-    2      torso_quat_x             any    yes
-    3      torso_quat_y             any    no
-    4      torso_quat_z             any    yes
-    5      hip_1_angle       rad    any    yes
-    6      ankle_1_angle     rad    any    yes
-    7      hip_2_angle       rad    any    yes
-    8      ankle_2_angle     rad    any    yes
-    9      hip_3_angle       rad    any    yes
-    10     ankle_3_angle     rad    any    yes
-    11     hip_4_angle       rad    any    yes
-    12     ankle_4_angle     rad    any    yes
-    13     torso_velocity_x  m/s    any    yes
-    14     torso_velocity_y  m/s    any    no
-    15     torso_velocity_z  m/s    any    yes
-    16     torso_spin_x      rad/s  any    yes
-    17     torso_spin_y      rad/s  any    yes
-    18     torso_spin_z      rad/s  any    no
-    19     hip_1_velocity    rad/s  any    yes
-    20     ankle_1_velocity  rad/s  any    yes
-    21     hip_2_velocity    rad/s  any    yes
-    22     ankle_2_velocity  rad/s  any    yes
-    23     hip_3_velocity    rad/s  any    yes
-    24     ankle_3_velocity  rad/s  any    no
-    25     hip_4_velocity    rad/s  any    yes
-    26     ankle_4_velocity  rad/s  any    yes
+    index  name              unit   used
+    0      torso_height      m      yes
+    1      torso_quat_w             yes
+    2      torso_quat_x             yes
+    3      torso_quat_y             no
+    4      torso_quat_z             yes
+    5      hip_1_angle       rad    yes
+    6      ankle_1_angle     rad    yes
+    7      hip_2_angle       rad    yes
+    8      ankle_2_angle     rad    yes
+    9      hip_3_angle       rad    yes
+    10     ankle_3_angle     rad    yes
+    11     hip_4_angle       rad    yes
+    12     ankle_4_angle     rad    yes
+    13     torso_velocity_x  m/s    yes
+    14     torso_velocity_y  m/s    no
+    15     torso_velocity_z  m/s    yes
+    16     torso_spin_x      rad/s  yes
+    17     torso_spin_y      rad/s  yes
+    18     torso_spin_z      rad/s  no
+    19     hip_1_velocity    rad/s  yes
+    20     ankle_1_velocity  rad/s  yes
+    21     hip_2_velocity    rad/s  yes
+    22     ankle_2_velocity  rad/s  yes
+    23     hip_3_velocity    rad/s  yes
+    24     ankle_3_velocity  rad/s  no
+    25     hip_4_velocity    rad/s  yes
+    26     ankle_4_velocity  rad/s  yes
 
 Actions:
     index  name     range
@@ -115,6 +115,21 @@ Actions:
     5      ankle_2  -1 to 1
     6      hip_3    -1 to 1
     7      ankle_3  -1 to 1
+
+Frames, zeros and gears:
+    torso_height: upwards in the world's frame.
+    torso_quat_w, torso_quat_x, torso_quat_z: the torso's orientation in the world's
+        frame, and (1, 0, 0, 0) when level.
+    hip_1_angle, ankle_1_angle, hip_2_angle, ankle_2_angle, hip_3_angle,
+        ankle_3_angle, hip_4_angle, ankle_4_angle: relative to the parent link, and
+        0 in the model's own pose.
+    torso_velocity_x, torso_velocity_z: in the world's frame.
+    torso_spin_x, torso_spin_y: about the torso's own axis.
+    hip_1_velocity, ankle_1_velocity, hip_2_velocity, ankle_2_velocity,
+        hip_3_velocity, hip_4_velocity, ankle_4_velocity: relative to the parent
+        link.
+    hip_4, ankle_4, hip_1, ankle_1, hip_2, ankle_2, hip_3, ankle_3: 1 gives 150 N m
+        at the joint.
 
 Observations that drive each action:
     hip_4: torso_quat_x, hip_4_angle, torso_velocity_x, torso_spin_y,
@@ -132,23 +147,54 @@ Observations that drive each action:
         hip_2_velocity, hip_4_velocity
     ankle_3: ankle_3_angle, torso_spin_x, torso_spin_y, hip_4_velocity
 
-Mean return 5191.5 over 100 fresh episodes; doing nothing scores 999.9.
-Median 5307.1, standard deviation 590.6, worst 235.1, best 5650.4.
+Mean return 5178.5 over 100 fresh episodes; doing nothing scores 999.9.
+Median 5298.1, standard deviation 540.4, worst 1136.1, best 5666.9.
 Of these episodes, 1 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
-hip_4 is at a limit in 0% of steps, and moves by 0.178 a step.
-ankle_4 is at a limit in 0% of steps, and moves by 0.202 a step.
+hip_4 is at a limit in 0% of steps, and moves by 0.179 a step. It chatters: 21% of
+    calls turn a swing back.
+ankle_4 is at a limit in 0% of steps, and moves by 0.2 a step. It chatters: 32% of
+    calls turn a swing back.
 hip_1 is at a limit in 0% of steps, and moves by 0.183 a step.
-ankle_1 is at a limit in 0% of steps, and moves by 0.155 a step.
+ankle_1 is at a limit in 0% of steps, and moves by 0.155 a step. It chatters: 21% of
+    calls turn a swing back.
 hip_2 is at a limit in 0% of steps, and moves by 0.273 a step.
-ankle_2 is at a limit in 0% of steps, and moves by 0.121 a step.
+ankle_2 is at a limit in 0% of steps, and moves by 0.122 a step. It chatters: 25% of
+    calls turn a swing back.
 hip_3 is at a limit in 0% of steps, and moves by 0.262 a step.
-ankle_3 is at a limit in 0% of steps, and moves by 0.135 a step.
+ankle_3 is at a limit in 0% of steps, and moves by 0.137 a step. It chatters: 34% of
+    calls turn a swing back.
 Conditions: delay 0 ms to 50 ms; noise 0.01.
-It holds up to 50 ms of delay; strength from 0.925x to 1.03x; friction from 0.812x
-    to 1.62x. Past that, it loses a fifth of its lead over doing nothing.
+It holds up to 50 ms of delay; strength from 0.925x to 1.03x; friction from 0.75x to
+    1.62x. Past that, it loses a fifth of its lead over doing nothing.
 
-Generated by gpcompile from policy sha256:64a6b95640cb0ab8; regenerate, do not edit.
+What it has read, which in_envelope goes by:
+    observation       visited          return if stuck at its mean
+    torso_height      0.303 to 1.01    5127
+    torso_quat_w      -0.932 to 1.12   5195
+    torso_quat_x      -0.365 to 0.24   4764
+    torso_quat_z      -1.03 to 1.02    3702
+    hip_1_angle       -0.895 to 1.01   3145
+    ankle_1_angle     0.358 to 1.25    4870
+    hip_2_angle       -0.979 to 0.909  951
+    ankle_2_angle     -1.25 to -0.365  4196
+    hip_3_angle       -0.903 to 0.999  2961
+    ankle_3_angle     -1.34 to -0.338  5078
+    hip_4_angle       -0.97 to 0.792   4517
+    ankle_4_angle     0.321 to 1.39    5011
+    torso_velocity_x  -4.51 to 6.53    3948
+    torso_velocity_z  -2.57 to 2.11    4655
+    torso_spin_x      -2.35 to 2.39    2829
+    torso_spin_y      -2 to 2.43       2824
+    hip_1_velocity    -9.54 to 11.2    870.7
+    ankle_1_velocity  -7.15 to 4.64    4672
+    hip_2_velocity    -14.2 to 11.4    988.5
+    ankle_2_velocity  -4.39 to 5.97    5042
+    hip_3_velocity    -14.4 to 12.7    986.5
+    hip_4_velocity    -12.4 to 9.28    1334
+    ankle_4_velocity  -6.09 to 6.89    4008
+
+Generated by gpcompile from policy sha256:417606e8413e4b95; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
@@ -193,6 +239,7 @@ ACTIONS = (
     "ankle_3",
 )
 PERIOD = 0.05  # seconds between calls
+POLICY_HASH = "417606e8413e4b95"
 
 _USED = [
     0,
@@ -259,73 +306,73 @@ def act_checked(observation):
     ankle_4_velocity = observation[:, 26]
 
     hip_4 = jnp.tanh(
-        -1.473 * torso_quat_x
-        - 1.005 * hip_4_angle
-        - 0.09745 * torso_velocity_x
-        - 0.2121 * torso_spin_y
-        + 0.06989 * hip_1_velocity
-        - 0.02276 * hip_2_velocity
-        - 0.04869 * hip_4_velocity
+        -1.0 * hip_4_angle
+        + 0.07 * hip_1_velocity
+        - 0.049 * hip_4_velocity
         - 0.085 * ankle_4_velocity
-        - 0.5945
+        - 0.023 * hip_2_velocity
+        - 0.097 * torso_velocity_x
+        - 0.21 * torso_spin_y
+        - 1.5 * torso_quat_x
+        - 0.595
     )
     ankle_4 = jnp.tanh(
-        -0.1215 * torso_velocity_z
-        + 0.3436 * torso_spin_x
-        + 0.2216 * torso_spin_y
-        + 0.0233 * hip_2_velocity
+        0.34 * torso_spin_x
+        + 0.023 * hip_2_velocity
+        + 0.22 * torso_spin_y
+        - 0.12 * torso_velocity_z
     )
     hip_1 = jnp.tanh(
-        -0.8385 * torso_quat_z
-        - 1.081 * hip_1_angle
-        + 0.8568 * ankle_1_angle
-        + 0.253 * hip_2_angle
-        + 0.1107 * torso_velocity_x
-        - 0.3158 * torso_spin_x
-        - 0.08867 * hip_1_velocity
-        - 0.02685 * hip_3_velocity
-        + 0.05628 * hip_4_velocity
+        -1.08 * hip_1_angle
+        - 0.089 * hip_1_velocity
+        + 0.056 * hip_4_velocity
+        - 0.027 * hip_3_velocity
+        - 0.32 * torso_spin_x
+        + 0.25 * hip_2_angle
+        + 0.86 * ankle_1_angle
+        + 0.111 * torso_velocity_x
+        - 0.84 * torso_quat_z
     )
     ankle_1 = jnp.tanh(
-        -0.2086 * ankle_1_angle
-        + 0.6174 * hip_2_angle
-        - 0.0856 * ankle_1_velocity
-        + 0.02841 * hip_4_velocity
-        - 0.01798 * (torso_quat_w * hip_3_velocity)
+        0.62 * hip_2_angle
+        - 0.086 * ankle_1_velocity
+        - 0.018 * (torso_quat_w * hip_3_velocity)
+        + 0.028 * hip_4_velocity
+        - 0.21 * ankle_1_angle
     )
     hip_2 = jnp.tanh(
-        -0.8346 * torso_height
-        - 0.176 * ankle_1_angle
-        - 0.621 * hip_2_angle
-        + 0.8507 * ankle_4_angle
-        - 0.06974 * torso_velocity_x
-        - 0.04612 * ankle_1_velocity
-        + 0.1109 * hip_3_velocity
-        - 0.01551 * hip_4_velocity
+        0.111 * hip_3_velocity
+        - 0.62 * hip_2_angle
+        + 0.85 * ankle_4_angle
+        - 0.046 * ankle_1_velocity
+        - 0.016 * hip_4_velocity
+        - 0.07 * torso_velocity_x
+        - 0.83 * torso_height
+        - 0.18 * ankle_1_angle
     )
     ankle_2 = jnp.tanh(
-        -0.5553 * ankle_2_angle
-        + 0.1679 * torso_spin_y
-        + 0.0197 * hip_1_velocity
-        - 0.024 * hip_2_velocity
-        - 0.03315 * ankle_2_velocity
-        + 0.05243 * ankle_4_velocity
-        - 0.3843 * (torso_quat_w * torso_quat_w)
+        -0.024 * hip_2_velocity
+        + 0.052 * ankle_4_velocity
+        + 0.02 * hip_1_velocity
+        + 0.17 * torso_spin_y
+        - 0.555 * ankle_2_angle
+        - 0.033 * ankle_2_velocity
+        - 0.384 * (torso_quat_w * torso_quat_w)
     )
     hip_3 = jnp.tanh(
-        -0.5183 * torso_height
-        - 0.6887 * hip_1_angle
-        - 1.033 * ankle_2_angle
-        - 0.7465 * hip_3_angle
-        + 0.08183 * torso_spin_y
-        + 0.09213 * hip_2_velocity
-        - 0.05026 * hip_4_velocity
+        0.092 * hip_2_velocity
+        - 0.75 * hip_3_angle
+        - 0.69 * hip_1_angle
+        - 0.05 * hip_4_velocity
+        - 1.03 * ankle_2_angle
+        - 0.52 * torso_height
+        + 0.08 * torso_spin_y
     )
     ankle_3 = jnp.tanh(
-        -0.2436 * ankle_3_angle
-        - 0.1974 * torso_spin_x
-        + 0.2612 * torso_spin_y
-        - 0.03872 * hip_4_velocity
+        -0.039 * hip_4_velocity
+        - 0.2 * torso_spin_x
+        + 0.26 * torso_spin_y
+        - 0.24 * ankle_3_angle
     )
 
     action = jnp.stack(
@@ -336,6 +383,52 @@ def act_checked(observation):
     ok &= ~failed.any(axis=1)
     action = jnp.where(failed, jnp.float32(0), action)
     return action.reshape(*batch, 8), ok.reshape(batch)
+
+
+def act_named(**readings):
+    """Return (a dict of actions, ok), with each signal by its name."""
+    action, ok = act_checked(_as_array(readings))
+    return _by_name(action), ok
+
+
+def in_envelope(observation):
+    """Whether the used observations are near those that the policy was tested on."""
+    observation = jnp.asarray(observation, dtype=jnp.float32)
+    if observation.shape[-1:] != (27,):
+        raise ValueError(f"expected shape (..., 27), got {observation.shape}")
+    used = observation[..., _USED]
+    # fmt: off
+    low = jnp.float32([
+        0.16, -1.35, -0.487, -1.45, -1.28, 0.179, -1.36, -1.43, -1.29, -1.55, -1.33,
+        0.16, -6.73, -3.51, -3.31, -2.89, -13.7, -9.52, -19.4, -6.47, -19.9, -16.8, -8.7
+    ])
+    high = jnp.float32([
+        1.16, 1.54, 0.362, 1.44, 1.4, 1.43, 1.29, -0.186, 1.39, -0.169, 1.15, 1.61,
+        8.75, 3.05, 3.35, 3.32, 15.4, 7.01, 16.6, 8.05, 18.2, 13.7, 9.5
+    ])
+    # fmt: on
+    return ((low <= used) & (used <= high)).all(axis=-1)
+
+
+def in_envelope_named(**readings):
+    return in_envelope(_as_array(readings))
+
+
+def _as_array(readings):
+    """A reading that the policy does not use may be left out."""
+    names = OBSERVATIONS
+    needed = [names[index] for index in _USED]
+    unknown, missing = readings.keys() - names, set(needed) - readings.keys()
+    if unknown or missing:
+        raise TypeError(
+            f"unknown readings {sorted(unknown)}, missing {sorted(missing)}"
+        )
+    values = [jnp.asarray(readings.get(name, 0), jnp.float32) for name in names]
+    return jnp.stack(jnp.broadcast_arrays(*values), axis=-1)
+
+
+def _by_name(action):
+    return {name: action[..., index][()] for index, name in enumerate(ACTIONS)}
 
 
 def self_test():
@@ -354,11 +447,11 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [2.285, -0.7235, 1.963, 1.283, -0.6177, 2.192, -0.656, -0.5971, -0.8025, 2.657,
-         -2.168, 0.4183, -6.524, 0.8836, 0.4405, 1.391, -1.099, -3.244, -3.594, -0.8822,
-         2.556, -4.883, -5.97],
-        [-0.21294, 0.26222, 0.19425, -0.59803, -0.51231, 0.14378, 0.4503, -0.17984],
-        [-0.21291, 0.26225, 0.19428, -0.598, -0.51228, 0.14381, 0.45033, -0.17981],
+        [-1.3, -0.4279, -2.086, -2.63, 1.781, 0.3083, 0.6738, 0.05471, -1.12, -4.058,
+         2.691, -1.587, -0.5455, 1.165, 2.345, -0.8987, 0.05247, 1.823, 1.094, -1.431,
+         0.756, -1.169, -1.901],
+        [0.27475, 0.45018, -0.18022, 0.16771, -0.59559, -0.3188, 0.30765, 0.30664],
+        [0.27479, 0.45021, -0.18018, 0.16774, -0.59555, -0.31876, 0.30768, 0.30667],
         True,
     ),
     (
@@ -372,4 +465,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 65cb8e9970228764
+# gpcompile checksum: 3d1a5f77ee569645

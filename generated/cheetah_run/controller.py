@@ -2,59 +2,56 @@
 
 Equations:
     bthigh = tanh(
-        -2.556 * rooty_qpos
-        - 5.937 * ffoot_qpos
-        + 0.3511 * rootx_qvel
-        + 4.139 * rootz_qvel
-        - 2.186 * rooty_qvel
-        - 0.4651 * fthigh_qvel
+        -2.186 * rooty_qvel
         - 0.3171 * fshin_qvel
+        - 0.4651 * fthigh_qvel
         - 146.8 * (rootz_qpos * ffoot_qpos)
+        - 5.937 * ffoot_qpos
+        + 4.139 * rootz_qvel
         - 9.222 * (ffoot_qpos * rootz_qvel)
         + 1.153 * (rootz_qvel * rooty_qvel)
-        - 2.081
+        + 0.3511 * (rootx_qvel - 5.927)
+        - 2.556 * rooty_qpos
     )
     bshin = tanh(
-        -48.75 * rootz_qpos
+        12.67 * ffoot_qpos
+        - 48.75 * rootz_qpos
         - 10.25 * bshin_qpos
-        + 12.67 * ffoot_qpos
         - 1.107 * rootx_qvel
         + 2.853 * rootz_qvel
-        - 78.86 * (rootz_qpos * fthigh_qpos)
         + 10.6 * (rootz_qpos * rooty_qvel)
-        + 3.447 * (rooty_qpos * bthigh_qpos)
+        - 78.86 * (rootz_qpos * fthigh_qpos)
     )
     bfoot = tanh(
-        14.03 * rootz_qpos
+        0.613 * bthigh_qvel
         + 6.825 * bthigh_qpos
-        + 4.413 * bshin_qpos
-        + 0.613 * bthigh_qvel
-        - 0.1155 * bfoot_qvel
         + 0.717 * (bfoot_qpos * fshin_qvel)
         - 0.3913 * (rootz_qvel * fshin_qvel)
+        - 0.1155 * bfoot_qvel
+        + 4.413 * bshin_qpos
+        + 14.03 * rootz_qpos
     )
     fthigh = tanh(
-        3.782 * rooty_qpos
-        + 8.255 * fshin_qpos
-        - 0.2201 * fthigh_qvel
+        8.255 * fshin_qpos
         + 0.2712 * ffoot_qvel
+        - 0.2201 * fthigh_qvel
         + 1.45 * (rooty_qpos * fthigh_qvel)
     )
     shared_product = ffoot_qpos * rootx_qvel
     fshin = tanh(
-        -5.478 * bthigh_qpos
+        -0.06373 * (rootx_qvel * bfoot_qvel)
+        + 0.9317 * shared_product
+        - 0.1651 * (rooty_qvel * bfoot_qvel)
+        - 5.478 * bthigh_qpos
         + 1.101 * rootx_qvel
         + 0.6912 * (fthigh_qpos * bshin_qvel)
-        + 0.9317 * shared_product
-        - 0.06373 * (rootx_qvel * bfoot_qvel)
-        - 0.1651 * (rooty_qvel * bfoot_qvel)
         - 5.496
     )
     ffoot = tanh(
-        -4.916 * bfoot_qpos
-        - 9.081 * (rootz_qpos * rootx_qvel)
-        - 2.321 * (bthigh_qpos * rootx_qvel)
+        -2.321 * (bthigh_qpos * rootx_qvel)
         - 2.307 * shared_product
+        - 9.081 * (rootz_qpos * rootx_qvel)
+        - 4.916 * bfoot_qpos
         - 1.188
     )
 
@@ -63,24 +60,24 @@ How to read them:
     An action that comes out as NaN becomes 0.
 
 Observations:
-    index  name         unit   range  used
-    0      rootz_qpos   m      any    yes
-    1      rooty_qpos   rad    any    yes
-    2      bthigh_qpos  rad    any    yes
-    3      bshin_qpos   rad    any    yes
-    4      bfoot_qpos   rad    any    yes
-    5      fthigh_qpos  rad    any    yes
-    6      fshin_qpos   rad    any    yes
-    7      ffoot_qpos   rad    any    yes
-    8      rootx_qvel   m/s    any    yes
-    9      rootz_qvel   m/s    any    yes
-    10     rooty_qvel   rad/s  any    yes
-    11     bthigh_qvel  rad/s  any    yes
-    12     bshin_qvel   rad/s  any    yes
-    13     bfoot_qvel   rad/s  any    yes
-    14     fthigh_qvel  rad/s  any    yes
-    15     fshin_qvel   rad/s  any    yes
-    16     ffoot_qvel   rad/s  any    yes
+    index  name         unit   used
+    0      rootz_qpos   m      yes
+    1      rooty_qpos   rad    yes
+    2      bthigh_qpos  rad    yes
+    3      bshin_qpos   rad    yes
+    4      bfoot_qpos   rad    yes
+    5      fthigh_qpos  rad    yes
+    6      fshin_qpos   rad    yes
+    7      ffoot_qpos   rad    yes
+    8      rootx_qvel   m/s    yes
+    9      rootz_qvel   m/s    yes
+    10     rooty_qvel   rad/s  yes
+    11     bthigh_qvel  rad/s  yes
+    12     bshin_qvel   rad/s  yes
+    13     bfoot_qvel   rad/s  yes
+    14     fthigh_qvel  rad/s  yes
+    15     fshin_qvel   rad/s  yes
+    16     ffoot_qvel   rad/s  yes
 
 Actions:
     index  name    range
@@ -91,11 +88,26 @@ Actions:
     4      fshin   -1 to 1
     5      ffoot   -1 to 1
 
+Frames, zeros and gears:
+    rootz_qpos: relative to the parent body along (0, 0, 1), and 0 in the model's
+        own pose.
+    rooty_qpos, bthigh_qpos, bshin_qpos, bfoot_qpos, fthigh_qpos, fshin_qpos,
+        ffoot_qpos: relative to the parent body about (0, 1, 0), and 0 in the
+        model's own pose.
+    rootx_qvel: relative to the parent body along (1, 0, 0).
+    rootz_qvel: relative to the parent body along (0, 0, 1).
+    rooty_qvel, bthigh_qvel, bshin_qvel, bfoot_qvel, fthigh_qvel, fshin_qvel,
+        ffoot_qvel: relative to the parent body about (0, 1, 0).
+    bthigh: 1 gives 120 N m at the joint.
+    bshin, fthigh: 1 gives 90 N m at the joint.
+    bfoot, fshin: 1 gives 60 N m at the joint.
+    ffoot: 1 gives 30 N m at the joint.
+
 Observations that drive each action:
     bthigh: rootz_qpos, rooty_qpos, ffoot_qpos, rootx_qvel, rootz_qvel, rooty_qvel,
         fthigh_qvel, fshin_qvel
-    bshin: rootz_qpos, rooty_qpos, bthigh_qpos, bshin_qpos, fthigh_qpos, ffoot_qpos,
-        rootx_qvel, rootz_qvel, rooty_qvel
+    bshin: rootz_qpos, bshin_qpos, fthigh_qpos, ffoot_qpos, rootx_qvel, rootz_qvel,
+        rooty_qvel
     bfoot: rootz_qpos, bthigh_qpos, bshin_qpos, bfoot_qpos, rootz_qvel, bthigh_qvel,
         bfoot_qvel, fshin_qvel
     fthigh: rooty_qpos, fshin_qpos, fthigh_qvel, ffoot_qvel
@@ -103,21 +115,41 @@ Observations that drive each action:
         bfoot_qvel
     ffoot: rootz_qpos, bthigh_qpos, bfoot_qpos, ffoot_qpos, rootx_qvel
 
-Mean return 744.7 over 100 fresh episodes; doing nothing scores 0.1.
-Median 760.6, standard deviation 79.6, worst 55.4, best 810.3.
+Mean return 747.0 over 100 fresh episodes; doing nothing scores 0.1.
+Median 752.4, standard deviation 23.2, worst 637.3, best 779.8.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
-bthigh is at a limit in 86% of steps, and moves by 0.122 a step.
+bthigh is at a limit in 87% of steps, and moves by 0.123 a step.
 bshin is at a limit in 88% of steps, and moves by 0.115 a step.
-bfoot is at a limit in 78% of steps, and moves by 0.212 a step.
-fthigh is at a limit in 55% of steps, and moves by 0.242 a step.
-fshin is at a limit in 88% of steps, and moves by 0.213 a step.
-ffoot is at a limit in 86% of steps, and moves by 0.113 a step.
-It holds up to 0 ms of delay; mass from 0.825x to 1.19x; strength from 0.925x to
-    1.19x; friction from 0.812x to 1.38x. Past that, it loses a fifth of its lead
-    over doing nothing.
+bfoot is at a limit in 76% of steps, and moves by 0.214 a step.
+fthigh is at a limit in 55% of steps, and moves by 0.251 a step.
+fshin is at a limit in 88% of steps, and moves by 0.218 a step.
+ffoot is at a limit in 87% of steps, and moves by 0.113 a step.
+It holds up to 0 ms of delay; mass from 0.733x to 1.19x; strength from 0.9x to
+    1.31x; friction from 0.75x to 1.5x. Past that, it loses a fifth of its lead over
+    doing nothing.
 
-Generated by gpcompile from policy sha256:6db56f1b007b1e49; regenerate, do not edit.
+What it has read, which in_envelope goes by:
+    observation  visited          return if stuck at its mean
+    rootz_qpos   -0.593 to 0.514  58.65
+    rooty_qpos   -0.524 to 9.92   648.8
+    bthigh_qpos  -0.726 to 1.04   130.2
+    bshin_qpos   -0.949 to 0.909  193.8
+    bfoot_qpos   -1.2 to 0.932    679.4
+    fthigh_qpos  -1.12 to 0.282   366.5
+    fshin_qpos   -0.964 to 1.09   252.5
+    ffoot_qpos   -0.632 to 0.665  55.71
+    rootx_qvel   -3.59 to 10.8    438.5
+    rootz_qvel   -4.16 to 4.21    85.23
+    rooty_qvel   -10.5 to 10.7    364.1
+    bthigh_qvel  -23.4 to 22.5    244.4
+    bshin_qvel   -30 to 30.6      632.9
+    bfoot_qvel   -31 to 31.9      298.4
+    fthigh_qvel  -22.4 to 30.3    92.46
+    fshin_qvel   -30.5 to 30.1    183.6
+    ffoot_qvel   -18.8 to 23.4    631.2
+
+Generated by gpcompile from policy sha256:12c93e5992f4cb32; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
@@ -143,6 +175,7 @@ OBSERVATIONS = (
 )
 ACTIONS = ("bthigh", "bshin", "bfoot", "fthigh", "fshin", "ffoot")
 PERIOD = 0.01  # seconds between calls
+POLICY_HASH = "12c93e5992f4cb32"
 
 _USED = [
     0,
@@ -197,59 +230,56 @@ def act_checked(observation):
     ffoot_qvel = observation[:, 16]
 
     bthigh = jnp.tanh(
-        -2.556 * rooty_qpos
-        - 5.937 * ffoot_qpos
-        + 0.3511 * rootx_qvel
-        + 4.139 * rootz_qvel
-        - 2.186 * rooty_qvel
-        - 0.4651 * fthigh_qvel
+        -2.186 * rooty_qvel
         - 0.3171 * fshin_qvel
+        - 0.4651 * fthigh_qvel
         - 146.8 * (rootz_qpos * ffoot_qpos)
+        - 5.937 * ffoot_qpos
+        + 4.139 * rootz_qvel
         - 9.222 * (ffoot_qpos * rootz_qvel)
         + 1.153 * (rootz_qvel * rooty_qvel)
-        - 2.081
+        + 0.3511 * (rootx_qvel - 5.927)
+        - 2.556 * rooty_qpos
     )
     bshin = jnp.tanh(
-        -48.75 * rootz_qpos
+        12.67 * ffoot_qpos
+        - 48.75 * rootz_qpos
         - 10.25 * bshin_qpos
-        + 12.67 * ffoot_qpos
         - 1.107 * rootx_qvel
         + 2.853 * rootz_qvel
-        - 78.86 * (rootz_qpos * fthigh_qpos)
         + 10.6 * (rootz_qpos * rooty_qvel)
-        + 3.447 * (rooty_qpos * bthigh_qpos)
+        - 78.86 * (rootz_qpos * fthigh_qpos)
     )
     bfoot = jnp.tanh(
-        14.03 * rootz_qpos
+        0.613 * bthigh_qvel
         + 6.825 * bthigh_qpos
-        + 4.413 * bshin_qpos
-        + 0.613 * bthigh_qvel
-        - 0.1155 * bfoot_qvel
         + 0.717 * (bfoot_qpos * fshin_qvel)
         - 0.3913 * (rootz_qvel * fshin_qvel)
+        - 0.1155 * bfoot_qvel
+        + 4.413 * bshin_qpos
+        + 14.03 * rootz_qpos
     )
     fthigh = jnp.tanh(
-        3.782 * rooty_qpos
-        + 8.255 * fshin_qpos
-        - 0.2201 * fthigh_qvel
+        8.255 * fshin_qpos
         + 0.2712 * ffoot_qvel
+        - 0.2201 * fthigh_qvel
         + 1.45 * (rooty_qpos * fthigh_qvel)
     )
     shared_product = ffoot_qpos * rootx_qvel
     fshin = jnp.tanh(
-        -5.478 * bthigh_qpos
+        -0.06373 * (rootx_qvel * bfoot_qvel)
+        + 0.9317 * shared_product
+        - 0.1651 * (rooty_qvel * bfoot_qvel)
+        - 5.478 * bthigh_qpos
         + 1.101 * rootx_qvel
         + 0.6912 * (fthigh_qpos * bshin_qvel)
-        + 0.9317 * shared_product
-        - 0.06373 * (rootx_qvel * bfoot_qvel)
-        - 0.1651 * (rooty_qvel * bfoot_qvel)
         - 5.496
     )
     ffoot = jnp.tanh(
-        -4.916 * bfoot_qpos
-        - 9.081 * (rootz_qpos * rootx_qvel)
-        - 2.321 * (bthigh_qpos * rootx_qvel)
+        -2.321 * (bthigh_qpos * rootx_qvel)
         - 2.307 * shared_product
+        - 9.081 * (rootz_qpos * rootx_qvel)
+        - 4.916 * bfoot_qpos
         - 1.188
     )
 
@@ -259,6 +289,52 @@ def act_checked(observation):
     ok &= ~failed.any(axis=1)
     action = jnp.where(failed, jnp.float32(0), action)
     return action.reshape(*batch, 6), ok.reshape(batch)
+
+
+def act_named(**readings):
+    """Return (a dict of actions, ok), with each signal by its name."""
+    action, ok = act_checked(_as_array(readings))
+    return _by_name(action), ok
+
+
+def in_envelope(observation):
+    """Whether the used observations are near those that the policy was tested on."""
+    observation = jnp.asarray(observation, dtype=jnp.float32)
+    if observation.shape[-1:] != (17,):
+        raise ValueError(f"expected shape (..., 17), got {observation.shape}")
+    used = observation[..., _USED]
+    # fmt: off
+    low = jnp.float32([
+        -0.815, -2.63, -1.09, -1.33, -1.63, -1.41, -1.38, -0.893, -6.48, -5.84, -14.8,
+        -32.7, -42.2, -43.7, -33.0, -42.7, -27.3
+    ])
+    high = jnp.float32([
+        0.736, 12.1, 1.4, 1.29, 1.36, 0.564, 1.51, 0.926, 13.7, 5.89, 15.0, 31.8, 42.8,
+        44.6, 40.9, 42.3, 31.9
+    ])
+    # fmt: on
+    return ((low <= used) & (used <= high)).all(axis=-1)
+
+
+def in_envelope_named(**readings):
+    return in_envelope(_as_array(readings))
+
+
+def _as_array(readings):
+    """A reading that the policy does not use may be left out."""
+    names = OBSERVATIONS
+    needed = [names[index] for index in _USED]
+    unknown, missing = readings.keys() - names, set(needed) - readings.keys()
+    if unknown or missing:
+        raise TypeError(
+            f"unknown readings {sorted(unknown)}, missing {sorted(missing)}"
+        )
+    values = [jnp.asarray(readings.get(name, 0), jnp.float32) for name in names]
+    return jnp.stack(jnp.broadcast_arrays(*values), axis=-1)
+
+
+def _by_name(action):
+    return {name: action[..., index][()] for index, name in enumerate(ACTIONS)}
 
 
 def self_test():
@@ -277,10 +353,10 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [-0.1457, 0.7513, -0.872, 2.21, -0.2048, -0.3934, -0.4378, 1.048, 0.4057, 2.035,
-         -2.334, -2.836, -0.903, -1.288, 1.51, 0.9366, -0.2832],
-        [-0.27638, -0.08822, -0.61437, 0.43267, -0.0936, 0.19332],
-        [-0.2763, -0.08815, -0.61434, 0.4327, -0.09356, 0.19336],
+        [-0.07497, 0.015, -1.07, 1.765, -0.6265, 0.5354, -0.08268, 0.4475, -0.7524,
+         1.33, -0.79, 1.035, 0.9539, -1.662, -0.4287, 0.6815, 0.7143],
+        [0.37963, -0.33293, -0.37999, -0.38319, -0.61698, 0.28013],
+        [0.37968, -0.33287, -0.37994, -0.38316, -0.61695, 0.28016],
         True,
     ),
     (
@@ -294,4 +370,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 5c2676da2b626384
+# gpcompile checksum: ab90f96203038441

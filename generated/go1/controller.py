@@ -3,103 +3,67 @@ s.
 
 Equations:
     # A leg folds while it swings.
-    fold(b) = 0.9255 * max(b, 0)
-    shared_gap = 0.1307 * imu_gy - 0.0073 * gyro_x + 4.409e-6
-    shared_integral = integral(shared_gap, 0.3982)
+    fold(b) = 0.93 * max(b, 0)
+    shared_integral = integral(0.13 * imu_gy - 0.007 * gyro_x, 0.4)
     out = (
-        -0.06939 * command_1
-        + 0.1086 * imu_gy
-        + 0.02539 * gyro_x
+        -0.07 * command_1
         + shared_integral
-        - 0.003058
-        + 0.1751 * (local_linvel_y - command_1)
+        + 0.025 * gyro_x
+        + 0.11 * imu_gy
+        + 0.18 * (local_linvel_y - command_1)
     )
-    command_2_integral = integral(-0.0003661 * command_2 - 0.002331, 0.4714)
-    twist = -0.2012 * command_2 + 0.2851 * gyro_z + command_2_integral + 0.01179
+    command_2_integral = integral(-0.00037 * command_2 - 0.0023, 0.47)
+    twist = 0.29 * gyro_z - 0.2 * command_2 + command_2_integral + 0.012
     shared_sum = out + twist
     command_0_size = abs(command_0)
     shared_sum_2 = command_0_size + abs(command_1) + abs(command_2)
     moving = min(1, 10 * shared_sum_2)
-    width = -0.04639 * moving
-    aside = 0.1379 * command_1 + 0.05203 * local_linvel_y
-    command_2_integral_2 = integral(0.001546 * command_2 + 0.0005125, 0.1664)
-    turn = (
-        0.08792 * command_2
-        - 0.09175 * gyro_z
-        + command_2_integral_2
-        - 0.0115
-        + 0.03628 * command_2
-    )
-    swerve = 1.129 * turn
+    width = -0.046 * moving
+    aside = 0.14 * command_1 + 0.05 * local_linvel_y
+    turn = -0.09 * gyro_z + 0.09 * command_2 - 0.012 + 0.036 * command_2
+    swerve = 1.1 * turn
     # A trot. Diagonal legs swing together, on one clock, and all stand still
     # without a command.
     clock = phase(3.81)
-    sway = moving * sin(clock + 1.77)
-    front = (aside + swerve) * sway
+    sweep = moving * sin(clock + 1.8)
+    front = (aside + swerve) * sweep
     fr_hip = shared_sum - width - front
-    follow = 0.1628
+    follow = 0.16
     beat = moving * sin(clock)
     first = fold(beat)
-    shared_sum_3 = -0.1597 * imu_gx + 0.02775 * gyro_y - 0.02531
+    shared_sum_3 = 0.028 * gyro_y - 0.16 * imu_gx - 0.025
     # Where they land, and how the body is kept level.
     back = (
-        0.1673 * command_0
-        - 0.1764 * local_linvel_x
-        + 0.08725 * gyro_y
+        0.17 * command_0
+        - 0.18 * local_linvel_x
+        + 0.09 * gyro_y
         + moving * shared_sum_3
     )
     first_thigh = follow * first + back
     # How far the feet travel.
     ahead = (
-        0.2776 * command_0
-        + 0.07242
-        + (0.07376 * command_0 - 0.1085 * local_linvel_x - 0.09414)
+        0.28 * command_0
+        + 0.07
+        + (-0.11 * local_linvel_x + 0.074 * command_0 - 0.09)
     )
-    sweep = moving * sin(clock + 1.81)
-    bend = 0.08687 * beat
+    bend = 0.09 * beat
     right = (ahead + turn) * sweep + bend
-    spread = moving * (0.05018 * command_0 - 0.07403)
+    spread = moving * (0.05 * command_0 - 0.074)
     fr_thigh = first_thigh + right + spread
-    shared_integral_2 = integral(-0.008553 * command_0_size + 0.01108, 0.6789)
-    shared_sum_4 = (
-        -0.005908 * command_0_size
-        - 0.2099 * local_linvel_z
-        + shared_integral_2
-        + 0.04978
-    )
-    rise = 0.4352 * moving - 0.305 * local_linvel_z + moving * shared_sum_4
-    pitch = (
-        -0.1614 * command_0
-        + 0.111 * local_linvel_x
-        + 0.05553 * imu_gx
-        - 0.05237
-        + 0.04419 * gyro_y
-    )
+    shared_integral_2 = integral(-0.0086 * command_0_size + 0.011, 0.7)
+    shared_sum_4 = shared_integral_2 - 0.2 * local_linvel_z + 0.05
+    rise = 0.44 * moving - 0.3 * local_linvel_z + moving * shared_sum_4
+    pitch = -0.16 * command_0 + 0.11 * local_linvel_x - 0.05 + 0.044 * gyro_y
     shared_sum_5 = rise + pitch
-    gyro_x_integral = integral(0.01102 * gyro_x + 0.0001925, 0.8397)
-    shared_sum_6 = (
-        -0.2519 * command_1
-        + 0.446 * local_linvel_y
-        - 0.0439 * gyro_x
-        + gyro_x_integral
-        + 0.01665
-    )
-    roll = 1.636 * imu_gy - 0.05186 * gyro_x + shared_sum_6
-    shared_product = command_0 * beat
-    shared_sum_7 = (
-        -0.02326 * beat
-        - 0.04926 * sweep
-        + 0.03142 * shared_product
-        - 0.001481
-    )
-    shared_integral_3 = integral(shared_sum_7, 0.7379)
+    shared_sum_6 = 0.45 * local_linvel_y - 0.25 * command_1 - 0.044 * gyro_x + 0.017
+    roll = 1.6 * imu_gy - 0.05 * gyro_x + shared_sum_6
+    shared_integral_3 = integral(-0.0015, 0.74)
     kick = (
-        -0.2142 * beat
-        + 0.4104 * sweep
-        + 0.005892 * shared_product
+        0.41 * sweep
+        - 0.21 * beat
         + shared_integral_3
-        + 0.008851
-        + 0.07522 * command_0 * sweep
+        + 0.009
+        + 0.075 * command_0 * sweep
     )
     fr_calf = shared_sum_5 - roll - first + kick
     fl_hip = shared_sum + width + front
@@ -108,15 +72,15 @@ Equations:
     left = (ahead - turn) * sweep + bend
     fl_thigh = second_thigh - left + spread
     fl_calf = shared_sum_5 + roll - second - kick
-    shared_gap_2 = out - twist
-    rear = (aside - swerve) * sway
-    rr_hip = shared_gap_2 - width + rear
+    shared_sum_7 = out - twist
+    rear = (aside - swerve) * sweep
+    rr_hip = shared_sum_7 - width + rear
     rr_thigh = second_thigh - right - spread
-    shared_gap_3 = rise - pitch
-    rr_calf = shared_gap_3 - roll - second - kick
-    rl_hip = shared_gap_2 + width - rear
+    shared_sum_8 = rise - pitch
+    rr_calf = shared_sum_8 - roll - second - kick
+    rl_hip = shared_sum_7 + width - rear
     rl_thigh = first_thigh + left - spread
-    rl_calf = shared_gap_3 + roll - first + kick
+    rl_calf = shared_sum_8 + roll - first + kick
 
 How to read them:
     Arithmetic is float32, in the order written.
@@ -131,55 +95,55 @@ How to read them:
     Last, each action is clipped to its range.
 
 Observations:
-    index  name                 unit   range  used  stands for
-    0      local_linvel_x              any    yes
-    1      local_linvel_y              any    yes
-    2      local_linvel_z              any    yes
-    3      gyro_x                      any    yes
-    4      gyro_y                      any    yes
-    5      gyro_z                      any    yes
-    6      imu_gx                      any    yes
-    7      imu_gy                      any    yes
-    8      imu_gz                      any    no
-    9      fr_hip_joint_qpos    rad    any    no    'FR_hip_joint_qpos'
-    10     fr_thigh_joint_qpos  rad    any    no    'FR_thigh_joint_qpos'
-    11     fr_calf_joint_qpos   rad    any    no    'FR_calf_joint_qpos'
-    12     fl_hip_joint_qpos    rad    any    no    'FL_hip_joint_qpos'
-    13     fl_thigh_joint_qpos  rad    any    no    'FL_thigh_joint_qpos'
-    14     fl_calf_joint_qpos   rad    any    no    'FL_calf_joint_qpos'
-    15     rr_hip_joint_qpos    rad    any    no    'RR_hip_joint_qpos'
-    16     rr_thigh_joint_qpos  rad    any    no    'RR_thigh_joint_qpos'
-    17     rr_calf_joint_qpos   rad    any    no    'RR_calf_joint_qpos'
-    18     rl_hip_joint_qpos    rad    any    no    'RL_hip_joint_qpos'
-    19     rl_thigh_joint_qpos  rad    any    no    'RL_thigh_joint_qpos'
-    20     rl_calf_joint_qpos   rad    any    no    'RL_calf_joint_qpos'
-    21     fr_hip_joint_qvel    rad/s  any    no    'FR_hip_joint_qvel'
-    22     fr_thigh_joint_qvel  rad/s  any    no    'FR_thigh_joint_qvel'
-    23     fr_calf_joint_qvel   rad/s  any    no    'FR_calf_joint_qvel'
-    24     fl_hip_joint_qvel    rad/s  any    no    'FL_hip_joint_qvel'
-    25     fl_thigh_joint_qvel  rad/s  any    no    'FL_thigh_joint_qvel'
-    26     fl_calf_joint_qvel   rad/s  any    no    'FL_calf_joint_qvel'
-    27     rr_hip_joint_qvel    rad/s  any    no    'RR_hip_joint_qvel'
-    28     rr_thigh_joint_qvel  rad/s  any    no    'RR_thigh_joint_qvel'
-    29     rr_calf_joint_qvel   rad/s  any    no    'RR_calf_joint_qvel'
-    30     rl_hip_joint_qvel    rad/s  any    no    'RL_hip_joint_qvel'
-    31     rl_thigh_joint_qvel  rad/s  any    no    'RL_thigh_joint_qvel'
-    32     rl_calf_joint_qvel   rad/s  any    no    'RL_calf_joint_qvel'
-    33     last_FR_hip                 any    no
-    34     last_FR_thigh               any    no
-    35     last_FR_calf                any    no
-    36     last_FL_hip                 any    no
-    37     last_FL_thigh               any    no
-    38     last_FL_calf                any    no
-    39     last_RR_hip                 any    no
-    40     last_RR_thigh               any    no
-    41     last_RR_calf                any    no
-    42     last_RL_hip                 any    no
-    43     last_RL_thigh               any    no
-    44     last_RL_calf                any    no
-    45     command_0                   any    yes
-    46     command_1                   any    yes
-    47     command_2                   any    yes
+    index  name                 unit   used  stands for
+    0      local_linvel_x              yes
+    1      local_linvel_y              yes
+    2      local_linvel_z              yes
+    3      gyro_x                      yes
+    4      gyro_y                      yes
+    5      gyro_z                      yes
+    6      imu_gx                      yes
+    7      imu_gy                      yes
+    8      imu_gz                      no
+    9      fr_hip_joint_qpos    rad    no    'FR_hip_joint_qpos'
+    10     fr_thigh_joint_qpos  rad    no    'FR_thigh_joint_qpos'
+    11     fr_calf_joint_qpos   rad    no    'FR_calf_joint_qpos'
+    12     fl_hip_joint_qpos    rad    no    'FL_hip_joint_qpos'
+    13     fl_thigh_joint_qpos  rad    no    'FL_thigh_joint_qpos'
+    14     fl_calf_joint_qpos   rad    no    'FL_calf_joint_qpos'
+    15     rr_hip_joint_qpos    rad    no    'RR_hip_joint_qpos'
+    16     rr_thigh_joint_qpos  rad    no    'RR_thigh_joint_qpos'
+    17     rr_calf_joint_qpos   rad    no    'RR_calf_joint_qpos'
+    18     rl_hip_joint_qpos    rad    no    'RL_hip_joint_qpos'
+    19     rl_thigh_joint_qpos  rad    no    'RL_thigh_joint_qpos'
+    20     rl_calf_joint_qpos   rad    no    'RL_calf_joint_qpos'
+    21     fr_hip_joint_qvel    rad/s  no    'FR_hip_joint_qvel'
+    22     fr_thigh_joint_qvel  rad/s  no    'FR_thigh_joint_qvel'
+    23     fr_calf_joint_qvel   rad/s  no    'FR_calf_joint_qvel'
+    24     fl_hip_joint_qvel    rad/s  no    'FL_hip_joint_qvel'
+    25     fl_thigh_joint_qvel  rad/s  no    'FL_thigh_joint_qvel'
+    26     fl_calf_joint_qvel   rad/s  no    'FL_calf_joint_qvel'
+    27     rr_hip_joint_qvel    rad/s  no    'RR_hip_joint_qvel'
+    28     rr_thigh_joint_qvel  rad/s  no    'RR_thigh_joint_qvel'
+    29     rr_calf_joint_qvel   rad/s  no    'RR_calf_joint_qvel'
+    30     rl_hip_joint_qvel    rad/s  no    'RL_hip_joint_qvel'
+    31     rl_thigh_joint_qvel  rad/s  no    'RL_thigh_joint_qvel'
+    32     rl_calf_joint_qvel   rad/s  no    'RL_calf_joint_qvel'
+    33     last_FR_hip                 no
+    34     last_FR_thigh               no
+    35     last_FR_calf                no
+    36     last_FL_hip                 no
+    37     last_FL_thigh               no
+    38     last_FL_calf                no
+    39     last_RR_hip                 no
+    40     last_RR_thigh               no
+    41     last_RR_calf                no
+    42     last_RL_hip                 no
+    43     last_RL_thigh               no
+    44     last_RL_calf                no
+    45     command_0                   yes
+    46     command_1                   yes
+    47     command_2                   yes
 
 Actions:
     index  name      range    stands for
@@ -196,27 +160,35 @@ Actions:
     10     rl_thigh  -1 to 1  'RL_thigh'
     11     rl_calf   -1 to 1  'RL_calf'
 
+Frames, zeros and gears:
+    local_linvel_x, local_linvel_y, local_linvel_z: as MuJoCo's velocimeter sensor
+        reads it.
+    gyro_x, gyro_y, gyro_z: as MuJoCo's gyro sensor reads it.
+    imu_gx, imu_gy: the direction of gravity along its own axis.
+    fr_hip, fr_thigh, fr_calf, fl_hip, fl_thigh, fl_calf, rr_hip, rr_thigh, rr_calf,
+        rl_hip, rl_thigh, rl_calf: sets a ctrl whose unit is 1 rad.
+
 Observations that drive each action:
     fr_hip: local_linvel_y, gyro_x, gyro_z, imu_gy, command_0, command_1, command_2
     fr_thigh: local_linvel_x, gyro_y, gyro_z, imu_gx, command_0, command_1,
         command_2
-    fr_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gx,
-        imu_gy, command_0, command_1, command_2
+    fr_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gy,
+        command_0, command_1, command_2
     fl_hip: local_linvel_y, gyro_x, gyro_z, imu_gy, command_0, command_1, command_2
     fl_thigh: local_linvel_x, gyro_y, gyro_z, imu_gx, command_0, command_1,
         command_2
-    fl_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gx,
-        imu_gy, command_0, command_1, command_2
+    fl_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gy,
+        command_0, command_1, command_2
     rr_hip: local_linvel_y, gyro_x, gyro_z, imu_gy, command_0, command_1, command_2
     rr_thigh: local_linvel_x, gyro_y, gyro_z, imu_gx, command_0, command_1,
         command_2
-    rr_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gx,
-        imu_gy, command_0, command_1, command_2
+    rr_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gy,
+        command_0, command_1, command_2
     rl_hip: local_linvel_y, gyro_x, gyro_z, imu_gy, command_0, command_1, command_2
     rl_thigh: local_linvel_x, gyro_y, gyro_z, imu_gx, command_0, command_1,
         command_2
-    rl_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gx,
-        imu_gy, command_0, command_1, command_2
+    rl_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gy,
+        command_0, command_1, command_2
 
 From the reading x, the task computes: FR_hip_joint_qpos = x -0.1;
 FR_thigh_joint_qpos = x -0.9; FR_calf_joint_qpos = x +1.8; FL_hip_joint_qpos = x
@@ -228,27 +200,41 @@ From the action x, the task sets each motor's ctrl: FR_hip = 0.5 x +0.1; FR_thig
 FL_calf = 0.5 x -1.8; RR_hip = 0.5 x +0.1; RR_thigh = 0.5 x +0.9; RR_calf = 0.5 x
 -1.8; RL_hip = 0.5 x -0.1; RL_thigh = 0.5 x +0.9; RL_calf = 0.5 x -1.8.
 
-Mean return 22.6 over 100 fresh episodes; doing nothing scores 17.5.
-Median 23.2, standard deviation 5.7, worst 0.1, best 31.3.
+Mean return 22.5 over 100 fresh episodes; doing nothing scores 17.5.
+Median 23.3, standard deviation 5.9, worst 0.1, best 31.3.
 Of these episodes, 5 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
-FR_hip is at a limit in 0% of steps, and moves by 0.061 a step.
-FR_thigh is at a limit in 0% of steps, and moves by 0.0926 a step.
-FR_calf is at a limit in 13% of steps, and moves by 0.269 a step.
-FL_hip is at a limit in 0% of steps, and moves by 0.0614 a step.
-FL_thigh is at a limit in 0% of steps, and moves by 0.0932 a step.
-FL_calf is at a limit in 14% of steps, and moves by 0.261 a step.
-RR_hip is at a limit in 0% of steps, and moves by 0.0609 a step.
-RR_thigh is at a limit in 0% of steps, and moves by 0.0933 a step.
-RR_calf is at a limit in 18% of steps, and moves by 0.25 a step.
-RL_hip is at a limit in 0% of steps, and moves by 0.0625 a step.
-RL_thigh is at a limit in 0% of steps, and moves by 0.0909 a step.
-RL_calf is at a limit in 19% of steps, and moves by 0.248 a step.
-It holds up to 8 ms of delay; mass from 0.542x to 1.16x; strength from 0.85x to
-    1.09x; friction from 0.75x to 2.5x. Past that, it loses a fifth of its lead over
+FR_hip is at a limit in 0% of steps, and moves by 0.0621 a step.
+FR_thigh is at a limit in 0% of steps, and moves by 0.0938 a step.
+FR_calf is at a limit in 13% of steps, and moves by 0.268 a step.
+FL_hip is at a limit in 0% of steps, and moves by 0.0621 a step.
+FL_thigh is at a limit in 0% of steps, and moves by 0.0935 a step.
+FL_calf is at a limit in 14% of steps, and moves by 0.259 a step.
+RR_hip is at a limit in 0% of steps, and moves by 0.0617 a step.
+RR_thigh is at a limit in 0% of steps, and moves by 0.094 a step.
+RR_calf is at a limit in 18% of steps, and moves by 0.248 a step.
+RL_hip is at a limit in 0% of steps, and moves by 0.0636 a step.
+RL_thigh is at a limit in 0% of steps, and moves by 0.0919 a step.
+RL_calf is at a limit in 19% of steps, and moves by 0.246 a step.
+It holds up to 8 ms of delay; mass from 0.583x to 1.16x; strength from 0.875x to
+    1.22x; friction from 0.75x to 2.5x. Past that, it loses a fifth of its lead over
     doing nothing.
 
-Generated by gpcompile from policy sha256:488339595867e762; regenerate, do not edit.
+What it has read, which in_envelope goes by:
+    observation     visited          return if stuck at its mean
+    local_linvel_x  -1.63 to 1.77    6.943
+    local_linvel_y  -1.5 to 1.55     16.49
+    local_linvel_z  -0.682 to 1.86   21.79
+    gyro_x          -7.96 to 8.25    22.06
+    gyro_y          -5.6 to 5.33     20.17
+    gyro_z          -3.49 to 5.22    9.873
+    imu_gx          -0.96 to 0.85    21.75
+    imu_gy          -0.987 to 1.04   21.76
+    command_0       -1.5 to 1.5      16.02
+    command_1       -0.798 to 0.799  20.09
+    command_2       -1.2 to 1.2      20.77
+
+Generated by gpcompile from policy sha256:0ea33c1dfddb8ea9; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
@@ -320,13 +306,12 @@ ACTIONS = (
 STATE = (
     "last_shared_integral",
     "last_command_2_integral",
-    "last_command_2_integral_2",
     "next_clock",
     "last_shared_integral_2",
-    "last_gyro_x_integral",
     "last_shared_integral_3",
 )
 PERIOD = 0.02  # seconds between calls
+POLICY_HASH = "0ea33c1dfddb8ea9"
 
 _USED = [0, 1, 2, 3, 4, 5, 6, 7, 45, 46, 47]  # the observations that are read
 _LOW = [-1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0]
@@ -336,7 +321,7 @@ _REST = [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
 
 def initial_state():
     """The memory before the first call. Take it anew whenever the motors are enabled."""
-    return jnp.zeros(7, jnp.float32)
+    return jnp.zeros(5, jnp.float32)
 
 
 def step(observation, state):
@@ -352,7 +337,7 @@ def step_checked(observation, state):
     batch = observation.shape[:-1]
     observation = observation.reshape(-1, 48)
     state = jnp.asarray(state, dtype=jnp.float32)
-    state = jnp.broadcast_to(state, (*batch, 7)).reshape(-1, 7)
+    state = jnp.broadcast_to(state, (*batch, 5)).reshape(-1, 5)
 
     local_linvel_x = observation[:, 0]
     local_linvel_y = observation[:, 1]
@@ -367,117 +352,73 @@ def step_checked(observation, state):
     command_2 = observation[:, 47]
     last_shared_integral = state[:, 0]
     last_command_2_integral = state[:, 1]
-    last_command_2_integral_2 = state[:, 2]
-    next_clock = state[:, 3]
-    last_shared_integral_2 = state[:, 4]
-    last_gyro_x_integral = state[:, 5]
-    last_shared_integral_3 = state[:, 6]
+    next_clock = state[:, 2]
+    last_shared_integral_2 = state[:, 3]
+    last_shared_integral_3 = state[:, 4]
 
-    shared_gap = 0.1307 * imu_gy - 0.0073 * gyro_x + 4.409e-6
-    shared_integral = integral(shared_gap, jnp.float32(0.3982), last_shared_integral)
+    shared_integral = integral(
+        0.13 * imu_gy - 0.007 * gyro_x, jnp.float32(0.4), last_shared_integral
+    )
     out = (
-        -0.06939 * command_1
-        + 0.1086 * imu_gy
-        + 0.02539 * gyro_x
+        -0.07 * command_1
         + shared_integral
-        - 0.003058
-        + 0.1751 * (local_linvel_y - command_1)
+        + 0.025 * gyro_x
+        + 0.11 * imu_gy
+        + 0.18 * (local_linvel_y - command_1)
     )
     command_2_integral = integral(
-        -0.0003661 * command_2 - 0.002331, jnp.float32(0.4714), last_command_2_integral
+        -0.00037 * command_2 - 0.0023, jnp.float32(0.47), last_command_2_integral
     )
-    twist = -0.2012 * command_2 + 0.2851 * gyro_z + command_2_integral + 0.01179
+    twist = 0.29 * gyro_z - 0.2 * command_2 + command_2_integral + 0.012
     shared_sum = out + twist
     command_0_size = jnp.abs(command_0)
     shared_sum_2 = command_0_size + jnp.abs(command_1) + jnp.abs(command_2)
     moving = jnp.minimum(1.0, 10.0 * shared_sum_2)
-    width = -0.04639 * moving
-    aside = 0.1379 * command_1 + 0.05203 * local_linvel_y
-    command_2_integral_2 = integral(
-        0.001546 * command_2 + 0.0005125, jnp.float32(0.1664), last_command_2_integral_2
-    )
-    turn = (
-        0.08792 * command_2
-        - 0.09175 * gyro_z
-        + command_2_integral_2
-        - 0.0115
-        + 0.03628 * command_2
-    )
-    swerve = 1.129 * turn
+    width = -0.046 * moving
+    aside = 0.14 * command_1 + 0.05 * local_linvel_y
+    turn = -0.09 * gyro_z + 0.09 * command_2 - 0.012 + 0.036 * command_2
+    swerve = 1.1 * turn
     # A trot. Diagonal legs swing together, on one clock, and all stand still
     # without a command.
     clock = next_clock
-    sway = moving * jnp.sin(clock + 1.77)
-    front = (aside + swerve) * sway
+    sweep = moving * jnp.sin(clock + 1.8)
+    front = (aside + swerve) * sweep
     fr_hip = shared_sum - width - front
-    follow = jnp.full(len(observation), 0.1628, jnp.float32)
+    follow = jnp.full(len(observation), 0.16, jnp.float32)
     beat = moving * jnp.sin(clock)
     first = fold(beat)
-    shared_sum_3 = -0.1597 * imu_gx + 0.02775 * gyro_y - 0.02531
+    shared_sum_3 = 0.028 * gyro_y - 0.16 * imu_gx - 0.025
     # Where they land, and how the body is kept level.
     back = (
-        0.1673 * command_0
-        - 0.1764 * local_linvel_x
-        + 0.08725 * gyro_y
-        + moving * shared_sum_3
+        0.17 * command_0 - 0.18 * local_linvel_x + 0.09 * gyro_y + moving * shared_sum_3
     )
     first_thigh = follow * first + back
     # How far the feet travel.
     ahead = (
-        0.2776 * command_0
-        + 0.07242
-        + (0.07376 * command_0 - 0.1085 * local_linvel_x - 0.09414)
+        0.28 * command_0 + 0.07 + (-0.11 * local_linvel_x + 0.074 * command_0 - 0.09)
     )
-    sweep = moving * jnp.sin(clock + 1.81)
-    bend = 0.08687 * beat
+    bend = 0.09 * beat
     right = (ahead + turn) * sweep + bend
-    spread = moving * (0.05018 * command_0 - 0.07403)
+    spread = moving * (0.05 * command_0 - 0.074)
     fr_thigh = first_thigh + right + spread
     shared_integral_2 = integral(
-        -0.008553 * command_0_size + 0.01108,
-        jnp.float32(0.6789),
-        last_shared_integral_2,
+        -0.0086 * command_0_size + 0.011, jnp.float32(0.7), last_shared_integral_2
     )
-    shared_sum_4 = (
-        -0.005908 * command_0_size
-        - 0.2099 * local_linvel_z
-        + shared_integral_2
-        + 0.04978
-    )
-    rise = 0.4352 * moving - 0.305 * local_linvel_z + moving * shared_sum_4
-    pitch = (
-        -0.1614 * command_0
-        + 0.111 * local_linvel_x
-        + 0.05553 * imu_gx
-        - 0.05237
-        + 0.04419 * gyro_y
-    )
+    shared_sum_4 = shared_integral_2 - 0.2 * local_linvel_z + 0.05
+    rise = 0.44 * moving - 0.3 * local_linvel_z + moving * shared_sum_4
+    pitch = -0.16 * command_0 + 0.11 * local_linvel_x - 0.05 + 0.044 * gyro_y
     shared_sum_5 = rise + pitch
-    gyro_x_integral = integral(
-        0.01102 * gyro_x + 0.0001925, jnp.float32(0.8397), last_gyro_x_integral
-    )
-    shared_sum_6 = (
-        -0.2519 * command_1
-        + 0.446 * local_linvel_y
-        - 0.0439 * gyro_x
-        + gyro_x_integral
-        + 0.01665
-    )
-    roll = 1.636 * imu_gy - 0.05186 * gyro_x + shared_sum_6
-    shared_product = command_0 * beat
-    shared_sum_7 = (
-        -0.02326 * beat - 0.04926 * sweep + 0.03142 * shared_product - 0.001481
-    )
+    shared_sum_6 = 0.45 * local_linvel_y - 0.25 * command_1 - 0.044 * gyro_x + 0.017
+    roll = 1.6 * imu_gy - 0.05 * gyro_x + shared_sum_6
     shared_integral_3 = integral(
-        shared_sum_7, jnp.float32(0.7379), last_shared_integral_3
+        jnp.float32(-0.0015), jnp.float32(0.74), last_shared_integral_3
     )
     kick = (
-        -0.2142 * beat
-        + 0.4104 * sweep
-        + 0.005892 * shared_product
+        0.41 * sweep
+        - 0.21 * beat
         + shared_integral_3
-        + 0.008851
-        + 0.07522 * command_0 * sweep
+        + 0.009
+        + 0.075 * command_0 * sweep
     )
     fr_calf = shared_sum_5 - roll - first + kick
     fl_hip = shared_sum + width + front
@@ -486,15 +427,15 @@ def step_checked(observation, state):
     left = (ahead - turn) * sweep + bend
     fl_thigh = second_thigh - left + spread
     fl_calf = shared_sum_5 + roll - second - kick
-    shared_gap_2 = out - twist
-    rear = (aside - swerve) * sway
-    rr_hip = shared_gap_2 - width + rear
+    shared_sum_7 = out - twist
+    rear = (aside - swerve) * sweep
+    rr_hip = shared_sum_7 - width + rear
     rr_thigh = second_thigh - right - spread
-    shared_gap_3 = rise - pitch
-    rr_calf = shared_gap_3 - roll - second - kick
-    rl_hip = shared_gap_2 + width - rear
+    shared_sum_8 = rise - pitch
+    rr_calf = shared_sum_8 - roll - second - kick
+    rl_hip = shared_sum_7 + width - rear
     rl_thigh = first_thigh + left - spread
-    rl_calf = shared_gap_3 + roll - first + kick
+    rl_calf = shared_sum_8 + roll - first + kick
 
     action = jnp.stack(
         [
@@ -516,10 +457,8 @@ def step_checked(observation, state):
     next_state = [
         shared_integral,
         command_2_integral,
-        command_2_integral_2,
         phase(3.81, clock),
         shared_integral_2,
-        gyro_x_integral,
         shared_integral_3,
     ]
     next_state = jnp.stack(
@@ -533,12 +472,56 @@ def step_checked(observation, state):
     # A bad reading leaves the memory as it was. Any other fault may lie in it.
     state = jnp.where(sensed[:, None], jnp.float32(0), state)
     state = jnp.where(ok[:, None], next_state, state)
-    return action.reshape(*batch, 12), state.reshape(*batch, 7), ok.reshape(batch)
+    return action.reshape(*batch, 12), state.reshape(*batch, 5), ok.reshape(batch)
+
+
+def step_named(state, /, **readings):
+    """Return (a dict of actions, the next state, ok), with each signal by its name."""
+    action, state, ok = step_checked(_as_array(readings), state)
+    return _by_name(action), state, ok
+
+
+def in_envelope(observation):
+    """Whether the used observations are near those that the policy was tested on."""
+    observation = jnp.asarray(observation, dtype=jnp.float32)
+    if observation.shape[-1:] != (48,):
+        raise ValueError(f"expected shape (..., 48), got {observation.shape}")
+    used = observation[..., _USED]
+    # fmt: off
+    low = jnp.float32([
+        -2.32, -2.12, -1.2, -11.3, -7.8, -5.24, -1.33, -1.4, -2.11, -1.12, -1.69
+    ])
+    high = jnp.float32([
+        2.46, 2.17, 2.38, 11.6, 7.53, 6.97, 1.22, 1.45, 2.11, 1.12, 1.69
+    ])
+    # fmt: on
+    return ((low <= used) & (used <= high)).all(axis=-1)
+
+
+def in_envelope_named(**readings):
+    return in_envelope(_as_array(readings))
+
+
+def _as_array(readings):
+    """A reading that the policy does not use may be left out."""
+    names = OBSERVATIONS
+    needed = [names[index] for index in _USED]
+    unknown, missing = readings.keys() - names, set(needed) - readings.keys()
+    if unknown or missing:
+        raise TypeError(
+            f"unknown readings {sorted(unknown)}, missing {sorted(missing)}"
+        )
+    values = [jnp.asarray(readings.get(name, 0), jnp.float32) for name in names]
+    return jnp.stack(jnp.broadcast_arrays(*values), axis=-1)
+
+
+def _by_name(action):
+    return {name: action[..., index][()] for index, name in enumerate(ACTIONS)}
 
 
 def fold(b):
     # A leg folds while it swings.
-    return 0.9255 * jnp.maximum(b, 0.0)
+    return 0.93 * jnp.maximum(b, 0.0)
 
 
 def integral(x, limit, last):
@@ -574,133 +557,95 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [-0.1958, 0.03606, 0.1964, 0.1634, -0.3031, -0.1418, 0.3673, 0.0496, -0.2335,
-         -0.04242, 0.0971, -0.1139, 0.457, 0.09222, 0.3031, -0.006024, 0.01262,
-         -0.2204],
-        [0.26331, -0.11827, 0.0089, 0.37296, -0.07374, 0.40926, -0.56122, -0.08349,
-         0.22493, -0.43764, -0.12802, 0.31089, -0.11381, 0.45694, 0.09222, 0.78186,
-         -0.00586, 0.01264, -0.22147],
-        [0.26334, -0.11824, 0.00894, 0.37299, -0.07371, 0.40929, -0.56118, -0.08346,
-         0.22496, -0.43761, -0.12799, 0.31092, -0.11378, 0.45697, 0.09225, 0.78189,
-         -0.00583, 0.01267, -0.22144],
+        [-0.2921, 0.1128, 0.05752, 0.2421, -0.04886, -0.1364, 0.159, -0.3802, -0.09654,
+         -0.3978, 0.3429, 0.1763, -0.2271, 0.2825, -0.02435, -0.06388],
+        [-0.0161, -0.01362, 0.81059, -0.11198, -0.06684, -0.33335, 0.54319, 0.01499,
+         0.73206, 0.62188, 0.06821, 0.02052, 0.17526, -0.22716, 0.76126, -0.02416,
+         -0.06393],
+        [-0.01607, -0.01359, 0.81062, -0.11194, -0.06681, -0.33331, 0.54322, 0.01502,
+         0.73209, 0.62191, 0.06824, 0.02055, 0.17529, -0.22713, 0.76129, -0.02413,
+         -0.06389],
         True,
     ),
     (
-        [72.49, 18.85, -28.11, -13.23, 2.18, 27.59, 20.32, -11.14, 46.67, 25.05, 46.52,
-         -6.812, 15.38, -62.43, -14.38, 3.297, -20.38, 42.54],
-        [-1.0, -1.0, 0.99999, -1.0, -1.0, -0.20792, -1.0, -1.0, 0.99999, -1.0, -1.0,
-         -1.0, -0.39822, 0.47138, -0.16642, -1.33487, 0.67889, -0.83971, 0.73789],
-        [-0.99999, -0.99999, 1.0, -0.99999, -0.99999, -0.20782, -0.99999, -0.99999, 1.0,
-         -0.99999, -0.99999, -0.99999, -0.39819, 0.47141, -0.16639, -1.33483, 0.67892,
-         -0.83968, 0.73792],
+        [-4.112, -3.372, -12.79, 13.52, 0.4188, -12.45, 18.75, 7.892, -4.387, -3.577,
+         4.523, -21.99, 6.114, 5.885, -3.151, -5.776],
+        [-1.0, -1.0, -1.0, -1.0, -0.42278, 0.99999, 0.99999, -1.0, -1.0, 0.99999, -1.0,
+         0.99999, -0.40002, 0.46998, 0.08058, -0.70001, -0.74002],
+        [-0.99999, -0.99999, -0.99999, -0.99999, -0.42274, 1.0, 1.0, -0.99999, -0.99999,
+         1.0, -0.99999, 1.0, -0.39999, 0.47001, 0.08061, -0.69998, -0.73999],
         True,
     ),
     (
-        [720.8, 607.0, 493.0, -953.7, -946.0, -377.1, -51.09, 819.5, -625.1, 0.0,
-         -397.6, 0.0, 0.0, 0.0, -185.5, -411.5, 854.7, 578.0],
-        [0.99999, -1.0, -1.0, 0.99999, -1.0, 0.99999, 0.99999, -1.0, -1.0, 0.99999,
-         -1.0, 0.99999, 0.39819, 0.00285, -0.0123, -2.80888, -0.67892, 0.83968,
-         0.73789],
-        [1.0, -0.99999, -0.99999, 1.0, -0.99999, 1.0, 1.0, -0.99999, -0.99999, 1.0,
-         -0.99999, 1.0, 0.39822, 0.00288, -0.01227, -2.80881, -0.67889, 0.83971,
-         0.73792],
+        [-12.0, -6.171, -3.424, 0.274, 1.616, 9.588, -7.8, -1.337, -6.008, -4.316,
+         -3.056, 0.9033, 5.24, 5.724, 2.351, -5.421],
+        [0.99999, 0.15594, 0.99999, 0.99999, 0.99999, -1.0, -1.0, 0.99999, 0.99999,
+         -1.0, 0.99999, -1.0, 0.39999, 0.46998, -0.08042, 0.69998, -0.74002],
+        [1.0, 0.15598, 1.0, 1.0, 1.0, -0.99999, -0.99999, 1.0, 1.0, -0.99999, 1.0,
+         -0.99999, 0.40002, 0.47001, -0.08039, 0.70001, -0.73999],
         True,
     ),
     (
-        [0.0, 1.389, 0.0, -1.164, -1.167, 2.236, -1.643, 0.3744, -0.02415, 0.0, -0.0142,
-         -1.327, -1.185, 1.462, -0.3774, -0.4873, -2.877, -1.168],
-        [0.04646, -0.09974, -1.0, 0.0211, -0.03095, 0.74104, -0.26045, 0.06628, 0.08274,
-         -0.39492, -0.00251, 0.16727, -0.39822, -0.47141, 0.16639, 0.10136, -0.4871,
-         -0.83971, -0.73792],
-        [0.04649, -0.09971, -0.99999, 0.02113, -0.03092, 0.74107, -0.26042, 0.06631,
-         0.08277, -0.39489, -0.00248, 0.1673, -0.39819, -0.47138, 0.16642, 0.10139,
-         -0.48707, -0.83968, -0.73789],
+        [-0.03763, 0.003031, 0.02349, -0.0001183, -0.002874, 0.0364, -0.02311, -0.0255,
+         -0.00269, -0.003629, -0.001776, 0.03177, -0.02253, -0.0003105, -0.03096,
+         0.006727],
+        [0.03576, -0.00424, 0.04543, 0.02557, -0.00158, -0.09365, 0.03504, 0.01287,
+         0.05705, 0.02496, 0.01021, 0.11006, 0.03169, -0.02259, 0.47845, -0.03076,
+         0.00668],
+        [0.03579, -0.00421, 0.04546, 0.0256, -0.00155, -0.09362, 0.03507, 0.0129,
+         0.05708, 0.02499, 0.01024, 0.11009, 0.03172, -0.02256, 0.47848, -0.03073,
+         0.00671],
         True,
     ),
     (
-        [-514.5, -693.2, -613.3, 59.11, 345.4, -62.88, 942.0, -516.3, 380.8, -751.6,
-         132.5, -201.4, 456.9, 799.8, 532.1, 667.4, -925.5, -356.4],
-        [-1.0, 0.99999, 0.99999, -1.0, 0.99999, -1.0, 0.99999, 0.99999, 0.99999,
-         0.99999, -1.0, -1.0, -0.39822, 0.47138, 0.16639, -1.49209, 0.67889, -0.83971,
-         -0.73792],
-        [-0.99999, 1.0, 1.0, -0.99999, 1.0, -0.99999, 1.0, 1.0, 1.0, 1.0, -0.99999,
-         -0.99999, -0.39819, 0.47141, 0.16642, -1.49193, 0.67892, -0.83968, -0.73789],
+        [-22.15, 39.5, 26.82, 90.58, 0.0, -70.4, -82.86, 61.93, 56.82, -17.73, 49.52,
+         -18.3, -82.25, 10.12, 0.0, -49.42],
+        [-1.0, 0.99999, -1.0, -1.0, 0.99999, 0.99999, 0.99999, 0.99999, -1.0, 0.99999,
+         0.99999, 0.99999, -0.40002, -0.47001, -1.96761, -0.00957, -0.74002],
+        [-0.99999, 1.0, -0.99999, -0.99999, 1.0, 1.0, 1.0, 1.0, -0.99999, 1.0, 1.0, 1.0,
+         -0.39999, -0.46998, -1.96758, -0.00954, -0.73999],
         True,
     ),
     (
-        [-2.979, 6.012, -2.699, -4.646, -8.127, -4.386, -0.5704, 6.35, 0.0, 0.01518,
-         9.272, 0.0, -3.999, 9.123, -2.215, 3.95, 0.0, 9.058],
-        [-0.92831, -1.0, -1.0, -1.0, -0.78198, 0.99999, 0.99999, 0.71275, -1.0, 0.99999,
-         0.21577, 0.99999, 0.01726, -0.47141, 0.16639, -1.73624, 0.67889, -0.00104,
-         0.73789],
-        [-0.92826, -0.99999, -0.99999, -0.99999, -0.78195, 1.0, 1.0, 0.71279, -0.99999,
-         1.0, 0.2158, 1.0, 0.01729, -0.47138, 0.16642, -1.73621, 0.67892, -0.00101,
-         0.73792],
+        [3.868, 9.906, 0.5243, -5.201, -9.5, -5.014, -2.576, -2.335, -7.13, 13.34,
+         -1.488, -0.00834, -5.138, 9.977, 2.644, 5.801],
+        [-1.0, -1.0, 0.99999, -1.0, -1.0, -1.0, -1.0, -1.0, 0.50137, 0.99999, 0.0279,
+         -1.0, -0.0137, -0.47001, -2.11061, 0.69998, 0.73999],
+        [-0.99999, -0.99999, 1.0, -0.99999, -0.99999, -0.99999, -0.99999, -0.99999,
+         0.50142, 1.0, 0.02794, -0.99999, -0.01367, -0.46998, -2.11058, 0.70001,
+         0.74002],
         True,
     ),
     (
-        [-0.06774, 0.03062, 0.0, -0.006738, -0.05111, -0.06821, -0.07792, 0.0, 0.0,
-         -0.046, 0.04704, 0.09244, -0.05025, 0.01523, 0.01841, 0.0, -0.05538, 0.09055],
-        [0.06961, -0.0693, 0.84597, 0.00716, -0.049, -0.09194, 0.19582, 0.06025,
-         0.06668, 0.15063, 0.03995, 0.95324, 0.09243, -0.05031, 0.01523, 0.49717,
-         0.00021, -0.05539, 0.08961],
-        [0.06965, -0.06927, 0.846, 0.00719, -0.04897, -0.09191, 0.19585, 0.06028,
-         0.06672, 0.15066, 0.03998, 0.95328, 0.09246, -0.05028, 0.01526, 0.4972,
-         0.00024, -0.05536, 0.08964],
+        [1069.0, -131.8, -1045.0, -704.0, 69.76, 601.3, -532.8, 976.6, 776.7, -34.7,
+         638.4, 392.7, -0.4643, -336.1, -422.3, -294.5],
+        [0.99999, -1.0, -1.0, 0.99999, 0.99999, 0.99999, 0.99999, 0.99999, -1.0, -1.0,
+         -1.0, 0.99999, 0.39999, -0.46909, -2.61245, -0.70001, -0.74002],
+        [1.0, -0.99999, -0.99999, 1.0, 1.0, 1.0, 1.0, 1.0, -0.99999, -0.99999, -0.99999,
+         1.0, 0.40002, -0.46906, -2.61234, -0.69998, -0.73999],
         True,
     ),
     (
-        [-45.67, -8.911, -19.66, -50.32, 1.173, 0.0, 0.0, 4.994, -99.46, 0.0, 20.08,
-         17.75, 0.0, -96.63, 39.3, 62.74, 1.961, -33.21],
-        [-1.0, -1.0, 0.99999, -1.0, -1.0, 0.99999, 0.99999, -1.0, -1.0, 0.99999,
-         0.99999, 0.99999, 0.39819, -0.00021, -0.16642, 2.07965, 0.67889, 0.83968,
-         -0.73792],
-        [-0.99999, -0.99999, 1.0, -0.99999, -0.99999, 1.0, 1.0, -0.99999, -0.99999, 1.0,
-         1.0, 1.0, 0.39822, -0.00018, -0.16639, 2.07968, 0.67892, 0.83971, -0.73789],
-        True,
-    ),
-    (
-        [-2.092, 0.0, -3.12, 8.966, -4.149, -5.08, 1.663, -4.839, -7.702, 4.481, -5.932,
-         -6.478, -3.604, 6.337, 0.0, 0.0, 0.0, 0.0],
-        [-1.0, -1.0, 0.99999, -1.0, 0.16916, -1.0, -0.30009, 0.99999, 0.99999, -1.0,
-         -1.0, -1.0, -0.39822, -0.47141, 0.16639, 0.47876, -0.00111, 0.00196, -0.001],
-        [-0.99999, -0.99999, 1.0, -0.99999, 0.1692, -0.99999, -0.30005, 1.0, 1.0,
-         -0.99999, -0.99999, -0.99999, -0.39819, -0.47138, 0.16642, 0.47879, -0.00108,
-         0.00199, -0.00097],
-        True,
-    ),
-    (
-        [2.807, 0.8591, -0.8093, 0.8238, -0.4984, -0.8334, -2.957, -0.07707, -1.74,
-         -0.4016, 0.6048, -0.666, -2.162, -1.901, 1.114, -1.043, -0.5451, 0.4623],
-        [-0.90233, -0.55292, 0.31303, -1.0, -0.43924, -0.01102, 0.73003, -0.10519,
-         -0.22082, 0.62755, -0.21887, -0.89244, -0.39822, -0.47141, -0.16642, 1.59276,
-         -0.67892, -0.54493, 0.46064],
-        [-0.9023, -0.55289, 0.31306, -0.99999, -0.4392, -0.01099, 0.73006, -0.10515,
-         -0.22079, 0.62758, -0.21884, -0.8924, -0.39819, -0.47138, -0.16639, 1.59279,
-         -0.67889, -0.5449, 0.46067],
-        True,
-    ),
-    (
-        [-0.6858, -0.7056, -1.498, -4.795, -4.309, -3.365, -0.1274, 0.6317, 0.526,
-         4.659, 2.432, 4.074, -0.4553, -3.686, -4.281, -1.242, -7.212, -0.7371],
-        [-1.0, -0.54002, -1.0, -1.0, -0.53951, 0.54386, 0.94899, 0.0938, 0.99999,
-         0.99422, 0.0933, -1.0, 0.39819, -0.45538, -0.16642, 2.48095, -0.67892,
-         -0.83971, -0.73665],
-        [-0.99999, -0.53998, -0.99999, -0.99999, -0.53948, 0.54389, 0.94903, 0.09383,
-         1.0, 0.99425, 0.09333, -0.99999, 0.39822, -0.45535, -0.16639, 2.48098,
-         -0.67889, -0.83968, -0.73662],
+        [-0.1962, -0.2703, 0.1096, -0.08592, -0.1144, -0.09808, -0.09101, -0.1189,
+         0.1931, -0.1902, 0.3625, -0.2066, 0.2737, 0.4433, 0.1492, -0.1456],
+        [0.00229, 0.17023, 0.42276, -0.07937, -0.08022, 0.13246, -0.42993, -0.01803,
+         0.82598, -0.38598, 0.23243, 0.15929, -0.20691, 0.27364, 0.92206, 0.14937,
+         -0.14565],
+        [0.00233, 0.17026, 0.4228, -0.07933, -0.08019, 0.13249, -0.4299, -0.018,
+         0.82601, -0.38595, 0.23246, 0.15932, -0.20688, 0.27367, 0.92209, 0.1494,
+         -0.14561],
         True,
     ),
     (
         [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
-         jnp.nan, jnp.nan, jnp.nan, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5],
+         jnp.nan, jnp.nan, jnp.nan, 1.5, 1.5, 1.5, 1.5, 1.5],
         [-1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5,
-         -1e-5, 1.49999, 1.49999, 1.49999, 1.49999, 1.49999, 1.49999, 1.49999],
+         -1e-5, 1.49999, 1.49999, 1.49999, 1.49999, 1.49999],
         [1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5,
-         1.50001, 1.50001, 1.50001, 1.50001, 1.50001, 1.50001, 1.50001],
+         1.50001, 1.50001, 1.50001, 1.50001, 1.50001],
         False,
     ),
 ]
 # fmt: on
 
-# gpcompile checksum: aa5e52c58dd4ffeb
+# gpcompile checksum: 3134936ea974f16c

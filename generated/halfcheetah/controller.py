@@ -2,73 +2,66 @@
 
 Equations:
     bthigh = tanh(
-        -16.45 * torso_height
-        - 2.379 * bthigh_angle
-        - 4.452 * fthigh_angle
-        - 0.8891 * fshin_angle
-        - 0.5175 * torso_velocity
-        - 0.2252 * bthigh_velocity
+        -2.38 * bthigh_angle
+        - 0.225 * bthigh_velocity
+        - 4.45 * fthigh_angle
+        - 16.5 * torso_height
+        - 0.52 * torso_velocity
+        - 0.2 * fthigh_velocity
         - 0.113 * bshin_velocity
-        - 0.2012 * fthigh_velocity
-        - 0.06122 * fshin_velocity
-        - 1.518
+        - 0.9 * fshin_angle
+        - 0.06 * fshin_velocity
+        - 1.52
     )
     bshin = tanh(
-        6.924 * torso_height
-        + 1.817 * torso_angle
-        - 0.4765 * bshin_angle
-        + 1.924 * fthigh_angle
-        + 1.073 * fshin_angle
-        - 0.0791 * bthigh_velocity
-        - 0.1728 * bshin_velocity
-        - 0.07427 * bfoot_velocity
-        + 2.04
+        -0.173 * bshin_velocity
+        + 1.07 * fshin_angle
+        - 0.08 * bthigh_velocity
+        + 1.9 * fthigh_angle
+        + 7 * (torso_height + 0.295)
+        - 0.074 * bfoot_velocity
+        - 0.48 * bshin_angle
+        + 1.8 * torso_angle
     )
     bfoot = tanh(
-        -1.104 * bfoot_angle
-        - 1.306 * ffoot_angle
-        - 0.07269 * bfoot_velocity
-        - 0.04073 * fshin_velocity
+        -0.04 * fshin_velocity
+        - 0.073 * bfoot_velocity
+        - 1.1 * (bfoot_angle - 0.6)
     )
     fthigh = tanh(
-        -9.242 * torso_height
-        + 4.798 * torso_angle
-        + 0.8058 * bthigh_angle
-        - 3.349 * fthigh_angle
-        - 0.06419 * fthigh_velocity
-        - 0.7712
+        -3.3 * fthigh_angle
+        + 0.8 * bthigh_angle
+        - 9.2 * torso_height
+        + 5 * torso_angle
+        - 0.064 * fthigh_velocity
+        - 0.77
     )
-    fshin = tanh(
-        4.792 * torso_angle
-        + 1.233 * bthigh_angle
-        - 0.496 * fshin_angle
-        - 0.3852
-    )
-    ffoot = tanh(-4.557 * ffoot_angle - 2.805)
+    fshin = tanh(1.23 * bthigh_angle + 5 * torso_angle - 0.5 * fshin_angle - 0.39)
+    ffoot = -0.4462436
 
 How to read them:
     Arithmetic is float32, in the order written.
     An action that comes out as NaN becomes 0.
 
 Observations:
-    index  name              unit   range  used
-    0      torso_height      m      any    yes
-    1      torso_angle       rad    any    yes
-    2      bthigh_angle      rad    any    yes
-    3      bshin_angle       rad    any    yes
-    4      bfoot_angle       rad    any    yes
-    5      fthigh_angle      rad    any    yes
-    6      fshin_angle       rad    any    yes
-    7      ffoot_angle       rad    any    yes
-    8      forward_velocity  m/s    any    no
-    9      upward_velocity   m/s    any    no
-    10     torso_velocity    rad/s  any    yes
-    11     bthigh_velocity   rad/s  any    yes
-    12     bshin_velocity    rad/s  any    yes
-    13     bfoot_velocity    rad/s  any    yes
-    14     fthigh_velocity   rad/s  any    yes
-    15     fshin_velocity    rad/s  any    yes
-    16     ffoot_velocity    rad/s  any    no
+    index  name              unit   used
+    0      torso_height      m      yes
+    1      torso_angle       rad    yes
+    2      bthigh_angle      rad    yes
+    3      bshin_angle       rad    yes
+    4      bfoot_angle       rad    yes
+    5      fthigh_angle      rad    yes
+    6      fshin_angle       rad    yes
+    7      ffoot_angle       rad    no
+    8      forward_velocity  m/s    no
+    9      upward_velocity   m/s    no
+    10     torso_velocity    rad/s  yes
+    11     bthigh_velocity   rad/s  yes
+    12     bshin_velocity    rad/s  yes
+    13     bfoot_velocity    rad/s  yes
+    14     fthigh_velocity   rad/s  yes
+    15     fshin_velocity    rad/s  yes
+    16     ffoot_velocity    rad/s  no
 
 Actions:
     index  name    range
@@ -79,24 +72,62 @@ Actions:
     4      fshin   -1 to 1
     5      ffoot   -1 to 1
 
+Frames, zeros and gears:
+    torso_height: upwards in the world's frame.
+    torso_angle, bthigh_angle, bshin_angle, bfoot_angle, fthigh_angle, fshin_angle:
+        relative to the parent link, and 0 in the model's own pose.
+    torso_velocity, bthigh_velocity, bshin_velocity, bfoot_velocity,
+        fthigh_velocity, fshin_velocity: relative to the parent link.
+    bthigh, fthigh: 1 gives 120 N m at the joint.
+    bshin: 1 gives 90 N m at the joint.
+    bfoot: 1 gives 60 N m at the joint.
+    fshin, ffoot: 1 gives 100 N m at the joint.
+
 Observations that drive each action:
     bthigh: torso_height, bthigh_angle, fthigh_angle, fshin_angle, torso_velocity,
         bthigh_velocity, bshin_velocity, fthigh_velocity, fshin_velocity
     bshin: torso_height, torso_angle, bshin_angle, fthigh_angle, fshin_angle,
         bthigh_velocity, bshin_velocity, bfoot_velocity
-    bfoot: bfoot_angle, ffoot_angle, bfoot_velocity, fshin_velocity
+    bfoot: bfoot_angle, bfoot_velocity, fshin_velocity
     fthigh: torso_height, torso_angle, bthigh_angle, fthigh_angle, fthigh_velocity
     fshin: torso_angle, bthigh_angle, fshin_angle
-    ffoot: ffoot_angle
+    ffoot: none, it is constant
 
 torso_height is measured from the torso's starting height of 0.7 m.
 
-Mean return 4140.1 over 100 fresh episodes; doing nothing scores -2.0.
-Median 4139.7, standard deviation 33.7, worst 3964.8, best 4222.0.
+Mean return 4138.9 over 100 fresh episodes; doing nothing scores -2.2.
+Median 4139.5, standard deviation 26.4, worst 4065.9, best 4187.3.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
+bthigh is at a limit in 17% of steps, and moves by 0.441 a step. It chatters: 40% of
+    calls turn a swing back.
+bshin is at a limit in 11% of steps, and moves by 0.386 a step. It chatters: 38% of
+    calls turn a swing back.
+bfoot is at a limit in 0% of steps, and moves by 0.35 a step. It chatters: 44% of
+    calls turn a swing back.
+fthigh is at a limit in 26% of steps, and moves by 0.352 a step.
+fshin is at a limit in 3% of steps, and moves by 0.328 a step.
+ffoot is at a limit in 0% of steps, and moves by 0 a step.
+It holds up to 3.125 ms of delay; strength from 0.9x to 1.12x; friction from 0.312x
+    to 4.5x. Past that, it loses a fifth of its lead over doing nothing.
 
-Generated by gpcompile from policy sha256:d039565cd24ac30e; regenerate, do not edit.
+What it has read, which in_envelope goes by:
+    observation      visited           return if stuck at its mean
+    torso_height     -0.388 to 0.0999  2066
+    torso_angle      -0.291 to 0.367   220.8
+    bthigh_angle     -0.584 to 1.2     432.8
+    bshin_angle      -0.714 to 0.866   3605
+    bfoot_angle      -0.409 to 0.848   3811
+    fthigh_angle     -0.535 to 0.732   -165
+    fshin_angle      -1.33 to 0.897    530.8
+    torso_velocity   -6.36 to 3.93     2910
+    bthigh_velocity  -19.5 to 28       984.5
+    bshin_velocity   -18.3 to 18.3     419.9
+    bfoot_velocity   -15.1 to 13.6     3380
+    fthigh_velocity  -11.2 to 9.15     2165
+    fshin_velocity   -22.3 to 15.3     3048
+
+Generated by gpcompile from policy sha256:fb4096d052699986; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
@@ -122,23 +153,9 @@ OBSERVATIONS = (
 )
 ACTIONS = ("bthigh", "bshin", "bfoot", "fthigh", "fshin", "ffoot")
 PERIOD = 0.05  # seconds between calls
+POLICY_HASH = "fb4096d052699986"
 
-_USED = [
-    0,
-    1,
-    2,
-    3,
-    4,
-    5,
-    6,
-    7,
-    10,
-    11,
-    12,
-    13,
-    14,
-    15,
-]  # the observations that are read
+_USED = [0, 1, 2, 3, 4, 5, 6, 10, 11, 12, 13, 14, 15]  # the observations that are read
 
 
 def act(observation):
@@ -161,7 +178,6 @@ def act_checked(observation):
     bfoot_angle = observation[:, 4]
     fthigh_angle = observation[:, 5]
     fshin_angle = observation[:, 6]
-    ffoot_angle = observation[:, 7]
     torso_velocity = observation[:, 10]
     bthigh_velocity = observation[:, 11]
     bshin_velocity = observation[:, 12]
@@ -170,46 +186,40 @@ def act_checked(observation):
     fshin_velocity = observation[:, 15]
 
     bthigh = jnp.tanh(
-        -16.45 * torso_height
-        - 2.379 * bthigh_angle
-        - 4.452 * fthigh_angle
-        - 0.8891 * fshin_angle
-        - 0.5175 * torso_velocity
-        - 0.2252 * bthigh_velocity
+        -2.38 * bthigh_angle
+        - 0.225 * bthigh_velocity
+        - 4.45 * fthigh_angle
+        - 16.5 * torso_height
+        - 0.52 * torso_velocity
+        - 0.2 * fthigh_velocity
         - 0.113 * bshin_velocity
-        - 0.2012 * fthigh_velocity
-        - 0.06122 * fshin_velocity
-        - 1.518
+        - 0.9 * fshin_angle
+        - 0.06 * fshin_velocity
+        - 1.52
     )
     bshin = jnp.tanh(
-        6.924 * torso_height
-        + 1.817 * torso_angle
-        - 0.4765 * bshin_angle
-        + 1.924 * fthigh_angle
-        + 1.073 * fshin_angle
-        - 0.0791 * bthigh_velocity
-        - 0.1728 * bshin_velocity
-        - 0.07427 * bfoot_velocity
-        + 2.04
+        -0.173 * bshin_velocity
+        + 1.07 * fshin_angle
+        - 0.08 * bthigh_velocity
+        + 1.9 * fthigh_angle
+        + 7.0 * (torso_height + 0.295)
+        - 0.074 * bfoot_velocity
+        - 0.48 * bshin_angle
+        + 1.8 * torso_angle
     )
     bfoot = jnp.tanh(
-        -1.104 * bfoot_angle
-        - 1.306 * ffoot_angle
-        - 0.07269 * bfoot_velocity
-        - 0.04073 * fshin_velocity
+        -0.04 * fshin_velocity - 0.073 * bfoot_velocity - 1.1 * (bfoot_angle - 0.6)
     )
     fthigh = jnp.tanh(
-        -9.242 * torso_height
-        + 4.798 * torso_angle
-        + 0.8058 * bthigh_angle
-        - 3.349 * fthigh_angle
-        - 0.06419 * fthigh_velocity
-        - 0.7712
+        -3.3 * fthigh_angle
+        + 0.8 * bthigh_angle
+        - 9.2 * torso_height
+        + 5.0 * torso_angle
+        - 0.064 * fthigh_velocity
+        - 0.77
     )
-    fshin = jnp.tanh(
-        4.792 * torso_angle + 1.233 * bthigh_angle - 0.496 * fshin_angle - 0.3852
-    )
-    ffoot = jnp.tanh(-4.557 * ffoot_angle - 2.805)
+    fshin = jnp.tanh(1.23 * bthigh_angle + 5.0 * torso_angle - 0.5 * fshin_angle - 0.39)
+    ffoot = jnp.full(len(observation), -0.4462436, jnp.float32)
 
     action = jnp.stack([bthigh, bshin, bfoot, fthigh, fshin, ffoot], axis=1)
     ok = jnp.isfinite(observation[:, _USED]).all(axis=1)
@@ -217,6 +227,51 @@ def act_checked(observation):
     ok &= ~failed.any(axis=1)
     action = jnp.where(failed, jnp.float32(0), action)
     return action.reshape(*batch, 6), ok.reshape(batch)
+
+
+def act_named(**readings):
+    """Return (a dict of actions, ok), with each signal by its name."""
+    action, ok = act_checked(_as_array(readings))
+    return _by_name(action), ok
+
+
+def in_envelope(observation):
+    """Whether the used observations are near those that the policy was tested on."""
+    observation = jnp.asarray(observation, dtype=jnp.float32)
+    if observation.shape[-1:] != (17,):
+        raise ValueError(f"expected shape (..., 17), got {observation.shape}")
+    used = observation[..., _USED]
+    # fmt: off
+    low = jnp.float32([
+        -0.486, -0.423, -0.943, -1.04, -0.662, -0.79, -1.78, -8.43, -29.1, -25.7, -20.9,
+        -15.3, -29.9
+    ])
+    high = jnp.float32([
+        0.198, 0.499, 1.56, 1.19, 1.11, 0.987, 1.35, 6.0, 37.6, 25.7, 19.4, 13.3, 22.9
+    ])
+    # fmt: on
+    return ((low <= used) & (used <= high)).all(axis=-1)
+
+
+def in_envelope_named(**readings):
+    return in_envelope(_as_array(readings))
+
+
+def _as_array(readings):
+    """A reading that the policy does not use may be left out."""
+    names = OBSERVATIONS
+    needed = [names[index] for index in _USED]
+    unknown, missing = readings.keys() - names, set(needed) - readings.keys()
+    if unknown or missing:
+        raise TypeError(
+            f"unknown readings {sorted(unknown)}, missing {sorted(missing)}"
+        )
+    values = [jnp.asarray(readings.get(name, 0), jnp.float32) for name in names]
+    return jnp.stack(jnp.broadcast_arrays(*values), axis=-1)
+
+
+def _by_name(action):
+    return {name: action[..., index][()] for index, name in enumerate(ACTIONS)}
 
 
 def self_test():
@@ -235,20 +290,20 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [-0.6559, -0.06403, 0.6754, -0.04456, 1.212, 1.861, -0.7735, -0.4535, 0.2304,
-         -2.069, 0.7232, 1.381, -0.5701, -1.204],
-        [0.47824, 0.0899, -0.66244, -0.58384, 0.48107, -0.62819],
-        [0.47828, 0.08994, -0.66241, -0.58381, 0.4811, -0.62816],
+        [-0.08727, -0.03849, 0.1061, 1.238, 1.01, -0.22, 0.4749, 0.7197, 0.6222, 0.449,
+         1.183, 0.6999, -0.7809],
+        [-0.41289, 0.58215, -0.46693, 0.54166, -0.59761, -0.44626],
+        [-0.41286, 0.58218, -0.4669, 0.54169, -0.59758, -0.44623],
         True,
     ),
     (
         [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
-         jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan],
-        [-1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5],
-        [1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5],
+         jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan],
+        [-1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -0.44626],
+        [1e-5, 1e-5, 1e-5, 1e-5, 1e-5, -0.44623],
         False,
     ),
 ]
 # fmt: on
 
-# gpcompile checksum: 751056ab3b224670
+# gpcompile checksum: d0ccb5b3f0adb0f2

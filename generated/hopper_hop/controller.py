@@ -1,55 +1,54 @@
 """Controller for playground:HopperHop (mjx physics). Call it every 0.02 s.
 
 Equations:
-    rooty_qpos_cos = cos(rooty_qpos)
-    shared_tanh = tanh(-35.75 * rootz_qpos + 2.715 * hip_qvel + 7.842 * knee_qvel)
+    shared_tanh = tanh(7.8 * knee_qvel + 2.7 * hip_qvel - 36 * rootz_qpos)
     hip_qpos_cos = cos(hip_qpos)
-    waist_sum = -3.011 * rooty_qpos_cos + 3.152 * hip_qpos_cos
+    rooty_qpos_cos = cos(rooty_qpos)
+    waist_sum = 3.15 * hip_qpos_cos - 3.01 * rooty_qpos_cos
     waist = tanh(
-        2.064 * rootx_qvel
-        - 1.082 * rootz_qvel
-        + 0.6538 * knee_qvel
-        - 0.6737 * rooty_qpos_cos
+        0.654 * knee_qvel
+        + 2.06 * rootx_qvel
+        - 1.08 * rootz_qvel
         + shared_tanh * waist_sum
+        - 0.67 * rooty_qpos_cos
     )
     hip_sum = (
-        -13.27 * waist_qpos
-        - 12.38 * ankle_qpos
-        + 15.63 * rooty_qpos_cos
-        - 20.71 * hip_qpos_cos
+        -20.7 * hip_qpos_cos
+        + 16 * rooty_qpos_cos
+        - 13.3 * waist_qpos
+        - 12.4 * ankle_qpos
     )
     hip = tanh(
-        23.48 * rootz_qpos
-        - 7.852 * waist_qpos
-        + 0.806 * knee_qpos
-        + 0.5018 * hip_qvel
-        - 0.3921 * knee_qvel
-        + 0.8506 * touch_toe_shaped
-        + shared_tanh * hip_sum
-        + 15.54
+        shared_tanh * hip_sum
+        + 23 * (rootz_qpos + 0.66)
+        - 8 * waist_qpos
+        + 0.5 * hip_qvel
+        + 0.85 * touch_toe_shaped
+        - 0.4 * knee_qvel
+        + 0.8 * knee_qpos
     )
+    knee_sum = -3.63 * rooty_qpos_cos - 1.9 * sin(rooty_qpos) + 0.75 * knee_qpos
     hip_qpos_sin = sin(hip_qpos)
-    knee_sum = 0.75 * knee_qpos - 1.922 * sin(rooty_qpos) - 3.63 * rooty_qpos_cos
     knee = tanh(
-        2.576 * rootz_qvel
-        + 0.4876 * rooty_qvel
-        + 0.2851 * hip_qvel
-        - 3.874 * rooty_qpos_cos
-        - 2.728 * hip_qpos_sin
+        -3.87 * rooty_qpos_cos
+        + 2.58 * rootz_qvel
+        + 0.49 * rooty_qvel
         + shared_tanh * knee_sum
+        - 2.7 * hip_qpos_sin
+        + 0.285 * hip_qvel
     )
     ankle_sum = (
-        -4.86 * ankle_qpos
-        + 0.3899 * knee_qvel
-        - 1.451 * ankle_qvel
-        + 12 * hip_qpos_sin
+        12 * hip_qpos_sin
+        - 1.45 * ankle_qvel
+        - 4.86 * ankle_qpos
+        + 0.39 * knee_qvel
     )
     ankle = tanh(
-        1.039 * rootz_qvel
-        - 1.147 * rooty_qvel
+        shared_tanh * ankle_sum
         - 1.174 * hip_qvel
-        + 0.06929 * knee_qvel
-        + shared_tanh * ankle_sum
+        - 1.15 * rooty_qvel
+        + 1.04 * rootz_qvel
+        + 0.07 * knee_qvel
         + 4.87
     )
 
@@ -58,22 +57,22 @@ How to read them:
     An action that comes out as NaN becomes 0.
 
 Observations:
-    index  name               unit   range  used
-    0      rootz_qpos         m      any    yes
-    1      rooty_qpos         rad    any    yes
-    2      waist_qpos         rad    any    yes
-    3      hip_qpos           rad    any    yes
-    4      knee_qpos          rad    any    yes
-    5      ankle_qpos         rad    any    yes
-    6      rootx_qvel         m/s    any    yes
-    7      rootz_qvel         m/s    any    yes
-    8      rooty_qvel         rad/s  any    yes
-    9      waist_qvel         rad/s  any    no
-    10     hip_qvel           rad/s  any    yes
-    11     knee_qvel          rad/s  any    yes
-    12     ankle_qvel         rad/s  any    yes
-    13     touch_toe_shaped          any    yes
-    14     touch_heel_shaped         any    no
+    index  name               unit   used
+    0      rootz_qpos         m      yes
+    1      rooty_qpos         rad    yes
+    2      waist_qpos         rad    yes
+    3      hip_qpos           rad    yes
+    4      knee_qpos          rad    yes
+    5      ankle_qpos         rad    yes
+    6      rootx_qvel         m/s    yes
+    7      rootz_qvel         m/s    yes
+    8      rooty_qvel         rad/s  yes
+    9      waist_qvel         rad/s  no
+    10     hip_qvel           rad/s  yes
+    11     knee_qvel          rad/s  yes
+    12     ankle_qvel         rad/s  yes
+    13     touch_toe_shaped          yes
+    14     touch_heel_shaped         no
 
 Actions:
     index  name   range
@@ -81,6 +80,21 @@ Actions:
     1      hip    -1 to 1
     2      knee   -1 to 1
     3      ankle  -1 to 1
+
+Frames, zeros and gears:
+    rootz_qpos: relative to the parent body along (0, 0, 1), and 0 in the model's
+        own pose.
+    rooty_qpos, waist_qpos, hip_qpos, knee_qpos, ankle_qpos: relative to the parent
+        body about (0, 1, 0), and 0 in the model's own pose.
+    rootx_qvel: relative to the parent body along (1, 0, 0).
+    rootz_qvel: relative to the parent body along (0, 0, 1).
+    rooty_qvel, hip_qvel, knee_qvel, ankle_qvel: relative to the parent body about
+        (0, 1, 0).
+    touch_toe_shaped: computed from a reading that is as MuJoCo's touch sensor reads
+        it.
+    waist, knee: 1 gives 30 N m at the joint.
+    hip: 1 gives 40 N m at the joint.
+    ankle: 1 gives 10 N m at the joint.
 
 Observations that drive each action:
     waist: rootz_qpos, rooty_qpos, hip_qpos, rootx_qvel, rootz_qvel, hip_qvel,
@@ -92,19 +106,35 @@ Observations that drive each action:
     ankle: rootz_qpos, hip_qpos, ankle_qpos, rootz_qvel, rooty_qvel, hip_qvel,
         knee_qvel, ankle_qvel
 
-Mean return 149.6 over 100 fresh episodes; doing nothing scores 0.1.
-Median 152.6, standard deviation 20.4, worst 0.0, best 176.6.
+Mean return 151.8 over 100 fresh episodes; doing nothing scores 0.1.
+Median 155.0, standard deviation 19.5, worst 0.0, best 177.1.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
 waist is at a limit in 43% of steps, and moves by 0.146 a step.
-hip is at a limit in 96% of steps, and moves by 0.151 a step.
-knee is at a limit in 54% of steps, and moves by 0.193 a step.
+hip is at a limit in 96% of steps, and moves by 0.148 a step.
+knee is at a limit in 55% of steps, and moves by 0.198 a step.
 ankle is at a limit in 74% of steps, and moves by 0.233 a step.
-It holds up to 15 ms of delay; mass from 0.717x to 1.22x; strength from 0.875x to
-    1.22x; friction from 0.438x to 3x. Past that, it loses a fifth of its lead over
+It holds up to 15 ms of delay; mass from 0.733x to 1.19x; strength from 0.875x to
+    1.28x; friction from 0.469x to 3x. Past that, it loses a fifth of its lead over
     doing nothing.
 
-Generated by gpcompile from policy sha256:1c68340712cf36bd; regenerate, do not edit.
+What it has read, which in_envelope goes by:
+    observation       visited           return if stuck at its mean
+    rootz_qpos        -0.967 to 0.0372  40.41
+    rooty_qpos        -6.83 to 6.56     0.0475
+    waist_qpos        -0.669 to 0.675   65.65
+    hip_qpos          -2.96 to 0.415    1.897
+    knee_qpos         -0.121 to 2.8     139.5
+    ankle_qpos        -0.881 to 0.933   72.26
+    rootx_qvel        -3.18 to 3.09     94.49
+    rootz_qvel        -5.08 to 2.91     33.64
+    rooty_qvel        -21.8 to 23.2     29.15
+    hip_qvel          -28 to 32.3       18.71
+    knee_qvel         -28.4 to 24.2     33.44
+    ankle_qvel        -14.2 to 20.8     114
+    touch_toe_shaped  0 to 8.15         137.7
+
+Generated by gpcompile from policy sha256:545df28515f11dcf; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
@@ -128,6 +158,7 @@ OBSERVATIONS = (
 )
 ACTIONS = ("waist", "hip", "knee", "ankle")
 PERIOD = 0.02  # seconds between calls
+POLICY_HASH = "545df28515f11dcf"
 
 _USED = [0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 11, 12, 13]  # the observations that are read
 
@@ -159,55 +190,51 @@ def act_checked(observation):
     ankle_qvel = observation[:, 12]
     touch_toe_shaped = observation[:, 13]
 
-    rooty_qpos_cos = jnp.cos(rooty_qpos)
-    shared_tanh = jnp.tanh(-35.75 * rootz_qpos + 2.715 * hip_qvel + 7.842 * knee_qvel)
+    shared_tanh = jnp.tanh(7.8 * knee_qvel + 2.7 * hip_qvel - 36.0 * rootz_qpos)
     hip_qpos_cos = jnp.cos(hip_qpos)
-    waist_sum = -3.011 * rooty_qpos_cos + 3.152 * hip_qpos_cos
+    rooty_qpos_cos = jnp.cos(rooty_qpos)
+    waist_sum = 3.15 * hip_qpos_cos - 3.01 * rooty_qpos_cos
     waist = jnp.tanh(
-        2.064 * rootx_qvel
-        - 1.082 * rootz_qvel
-        + 0.6538 * knee_qvel
-        - 0.6737 * rooty_qpos_cos
+        0.654 * knee_qvel
+        + 2.06 * rootx_qvel
+        - 1.08 * rootz_qvel
         + shared_tanh * waist_sum
+        - 0.67 * rooty_qpos_cos
     )
     hip_sum = (
-        -13.27 * waist_qpos
-        - 12.38 * ankle_qpos
-        + 15.63 * rooty_qpos_cos
-        - 20.71 * hip_qpos_cos
+        -20.7 * hip_qpos_cos
+        + 16.0 * rooty_qpos_cos
+        - 13.3 * waist_qpos
+        - 12.4 * ankle_qpos
     )
     hip = jnp.tanh(
-        23.48 * rootz_qpos
-        - 7.852 * waist_qpos
-        + 0.806 * knee_qpos
-        + 0.5018 * hip_qvel
-        - 0.3921 * knee_qvel
-        + 0.8506 * touch_toe_shaped
-        + shared_tanh * hip_sum
-        + 15.54
+        shared_tanh * hip_sum
+        + 23.0 * (rootz_qpos + 0.66)
+        - 8.0 * waist_qpos
+        + 0.5 * hip_qvel
+        + 0.85 * touch_toe_shaped
+        - 0.4 * knee_qvel
+        + 0.8 * knee_qpos
     )
+    knee_sum = -3.63 * rooty_qpos_cos - 1.9 * jnp.sin(rooty_qpos) + 0.75 * knee_qpos
     hip_qpos_sin = jnp.sin(hip_qpos)
-    knee_sum = 0.75 * knee_qpos - 1.922 * jnp.sin(rooty_qpos) - 3.63 * rooty_qpos_cos
     knee = jnp.tanh(
-        2.576 * rootz_qvel
-        + 0.4876 * rooty_qvel
-        + 0.2851 * hip_qvel
-        - 3.874 * rooty_qpos_cos
-        - 2.728 * hip_qpos_sin
+        -3.87 * rooty_qpos_cos
+        + 2.58 * rootz_qvel
+        + 0.49 * rooty_qvel
         + shared_tanh * knee_sum
+        - 2.7 * hip_qpos_sin
+        + 0.285 * hip_qvel
     )
     ankle_sum = (
-        -4.86 * ankle_qpos
-        + 0.3899 * knee_qvel
-        - 1.451 * ankle_qvel
-        + 12.0 * hip_qpos_sin
+        12.0 * hip_qpos_sin - 1.45 * ankle_qvel - 4.86 * ankle_qpos + 0.39 * knee_qvel
     )
     ankle = jnp.tanh(
-        1.039 * rootz_qvel
-        - 1.147 * rooty_qvel
+        shared_tanh * ankle_sum
         - 1.174 * hip_qvel
-        + 0.06929 * knee_qvel
-        + shared_tanh * ankle_sum
+        - 1.15 * rooty_qvel
+        + 1.04 * rootz_qvel
+        + 0.07 * knee_qvel
         + 4.87
     )
 
@@ -217,6 +244,56 @@ def act_checked(observation):
     ok &= ~failed.any(axis=1)
     action = jnp.where(failed, jnp.float32(0), action)
     return action.reshape(*batch, 4), ok.reshape(batch)
+
+
+def act_named(**readings):
+    """Return (a dict of actions, ok), with each signal by its name."""
+    action, ok = act_checked(_as_array(readings))
+    return _by_name(action), ok
+
+
+def in_envelope(observation):
+    """Whether the used observations are near those that the policy was tested on."""
+    observation = jnp.asarray(observation, dtype=jnp.float32)
+    if observation.shape[-1:] != (15,):
+        raise ValueError(f"expected shape (..., 15), got {observation.shape}")
+    used = observation[..., _USED]
+    # fmt: off
+    low = jnp.float32([
+        -1.17, -9.52, -0.939, -3.64, -0.709, -1.25, -4.44, -6.69, -30.9, -40.1, -39.0,
+        -21.3, -1.64
+    ])
+    high = jnp.float32([
+        0.24, 9.25, 0.945, 1.1, 3.39, 1.3, 4.35, 4.52, 32.3, 44.4, 34.8, 27.9, 9.79
+    ])
+    floor = jnp.float32([
+        0.106371, 0.751301, 0.074251, 0.325601, 0.308001, 0.102631, 0.349801, 0.558801,
+        2.552, 3.553, 3.124, 2.288, 0.896501
+    ])
+    # fmt: on
+    alive = (abs(used) >= floor).any(axis=-1)  # they were never all near 0 at once
+    return ((low <= used) & (used <= high)).all(axis=-1) & alive
+
+
+def in_envelope_named(**readings):
+    return in_envelope(_as_array(readings))
+
+
+def _as_array(readings):
+    """A reading that the policy does not use may be left out."""
+    names = OBSERVATIONS
+    needed = [names[index] for index in _USED]
+    unknown, missing = readings.keys() - names, set(needed) - readings.keys()
+    if unknown or missing:
+        raise TypeError(
+            f"unknown readings {sorted(unknown)}, missing {sorted(missing)}"
+        )
+    values = [jnp.asarray(readings.get(name, 0), jnp.float32) for name in names]
+    return jnp.stack(jnp.broadcast_arrays(*values), axis=-1)
+
+
+def _by_name(action):
+    return {name: action[..., index][()] for index, name in enumerate(ACTIONS)}
 
 
 def self_test():
@@ -235,10 +312,10 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [-0.3362, 1.754, 1.508, 0.7229, 0.2634, -1.616, 0.7471, 0.4391, 0.7642, 0.06828,
-         -1.585, 0.2707, 0.04394],
-        [-0.45516, 0.65205, 0.57327, 0.75656],
-        [-0.45509, 0.65226, 0.57331, 0.75668],
+        [-0.3199, -1.489, 2.187, 1.149, 2.346, -1.097, 1.674, 1.479, 2.344, -0.9342,
+         -1.205, 2.862, -0.4379],
+        [0.54224, 0.49874, 0.55739, 0.24071],
+        [0.54229, 0.49902, 0.55746, 0.2409],
         True,
     ),
     (
@@ -251,4 +328,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 139a3d479da5b58a
+# gpcompile checksum: 9780ed4342a8abd5

@@ -1,61 +1,57 @@
 """Controller for quadrotor.toml (mjx physics). Call it every 0.01 s.
 
 Equations:
-    y_tanh = tanh(7.808 * y)
-    front_left_integral = integral(0.1487 * y_tanh - 2.078 * z, 0.8246)
+    front_left_sum = -2 * z + 0.15 * tanh(8 * y)
+    front_left_integral = integral(front_left_sum, 0.8)
     front_left = (
-        2.002 * y
-        - 3.873 * z
-        + 1.049 * vy
-        - 1.159 * vz
-        - 2.433 * roll
-        - 0.3714 * roll_rate
-        + front_left_integral
-        + 1.786
+        front_left_integral
+        + vy
+        + 2 * y
+        - 2.4 * roll
+        - 4 * z
+        - 0.37 * roll_rate
+        - 1.2 * vz
+        + 1.8
     )
-    front_right_sum = -0.0769 * y_tanh - 1.535 * z + 0.2275 * yaw
-    front_right_integral = integral(front_right_sum, 0.9232)
+    front_right_integral = integral(-1.5 * z + 0.23 * yaw, 0.9)
     front_right = (
-        1.47 * x
-        - 2.406 * y
-        - 3.989 * z
-        + 0.6694 * vx
-        - 1.138 * vy
-        - 1.014 * vz
-        + 2.799 * roll
-        + 1.917 * pitch
-        + 0.6954 * yaw
-        + 0.2711 * roll_rate
-        + 0.1924 * pitch_rate
-        + 0.6909 * yaw_rate
+        -2.4 * y
+        - 1.1 * vy
+        + 2.8 * roll
         + front_right_integral
-        + 1.826
+        - 4 * z
+        + 1.5 * x
+        + 0.7 * vx
+        + 0.27 * roll_rate
+        + 2 * pitch
+        - vz
+        + 0.2 * pitch_rate
+        + 0.7 * yaw_rate
+        + 1.83
     )
-    rear_left_integral = integral(-0.4013 * z + 0.6728 * yaw, 0.8252)
+    yaw_integral = integral(0.7 * yaw, 0.8)
     rear_left = (
-        -0.7484 * x
-        - 2.72 * z
-        - 0.5939 * vx
-        - 0.5445 * vz
-        - 1.06 * pitch
-        + 2.169 * yaw
-        - 0.2761 * roll_rate
-        - 0.3358 * pitch_rate
-        + 1.981 * yaw_rate
-        + rear_left_integral
-        + 1.888
+        2 * yaw_rate
+        + yaw_integral
+        + 2.2 * yaw
+        - 0.34 * pitch_rate
+        - 0.28 * roll_rate
+        - 2.7 * z
+        - 0.6 * vx
+        - 1.1 * pitch
+        + 1.9
     )
-    rear_right_sum = -0.2058 * tanh(9.166 * x) - 1.772 * z
-    rear_right_integral = integral(rear_right_sum, 0.8679)
+    rear_right_sum = -1.8 * z - 0.2 * tanh(9 * x)
+    rear_right_integral = integral(rear_right_sum, 0.9)
     rear_right = (
-        -2.601 * x
-        - 3.931 * z
-        - 1.359 * vx
-        - 1.101 * vz
-        - 2.957 * pitch
-        - 0.3998 * pitch_rate
+        -1.4 * vx
+        - 2.6 * x
         + rear_right_integral
-        + 1.813
+        - 3 * pitch
+        - 4 * z
+        - 0.4 * pitch_rate
+        - 1.1 * vz
+        + 1.8
     )
 
 How to read them:
@@ -67,19 +63,19 @@ How to read them:
     Last, each action is clipped to its range.
 
 Observations:
-    index  name        unit   range  used
-    0      x           m      any    yes
-    1      y           m      any    yes
-    2      z           m      any    yes
-    3      vx          m/s    any    yes
-    4      vy          m/s    any    yes
-    5      vz          m/s    any    yes
-    6      roll        rad    any    yes
-    7      pitch       rad    any    yes
-    8      yaw         rad    any    yes
-    9      roll_rate   rad/s  any    yes
-    10     pitch_rate  rad/s  any    yes
-    11     yaw_rate    rad/s  any    yes
+    index  name        unit   used
+    0      x           m      yes
+    1      y           m      yes
+    2      z           m      yes
+    3      vx          m/s    yes
+    4      vy          m/s    yes
+    5      vz          m/s    yes
+    6      roll        rad    yes
+    7      pitch       rad    yes
+    8      yaw         rad    yes
+    9      roll_rate   rad/s  yes
+    10     pitch_rate  rad/s  yes
+    11     yaw_rate    rad/s  yes
 
 Actions:
     index  name         range   rest
@@ -88,30 +84,59 @@ Actions:
     2      rear_left    0 to 4  1.84
     3      rear_right   0 to 4  1.84
 
+Frames, zeros and gears:
+    x: frame.x, in the world's frame.
+    y: frame.y, in the world's frame.
+    z: frame.z - 1, where frame.z is in the world's frame.
+    vx: frame.vx, in the world's frame.
+    vy: frame.vy, in the world's frame.
+    vz: frame.vz, in the world's frame.
+    roll: frame.roll, a Z-Y-X angle from the world's frame.
+    pitch: frame.pitch, a Z-Y-X angle from the world's frame.
+    yaw: frame.yaw, a Z-Y-X angle from the world's frame.
+    roll_rate: gyro.x, as MuJoCo's gyro sensor reads it.
+    pitch_rate: gyro.y, as MuJoCo's gyro sensor reads it.
+    yaw_rate: gyro.z, as MuJoCo's gyro sensor reads it.
+
 Observations that drive each action:
     front_left: y, z, vy, vz, roll, roll_rate
     front_right: x, y, z, vx, vy, vz, roll, pitch, yaw, roll_rate, pitch_rate,
         yaw_rate
-    rear_left: x, z, vx, vz, pitch, yaw, roll_rate, pitch_rate, yaw_rate
+    rear_left: z, vx, pitch, yaw, roll_rate, pitch_rate, yaw_rate
     rear_right: x, z, vx, vz, pitch, pitch_rate
 
-Mean return 724.5 over 100 fresh episodes; doing nothing scores 29.1.
-Median 723.7, standard deviation 15.9, worst 685.5, best 774.5.
+Mean return 720.3 over 100 fresh episodes; doing nothing scores 29.1.
+Median 720.8, standard deviation 17.6, worst 666.9, best 769.7.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 800 steps each, native engine, seed 0.
-front_left is at a limit in 0% of steps, and moves by 0.0504 a step.
-front_right is at a limit in 0% of steps, and moves by 0.0579 a step.
-rear_left is at a limit in 0% of steps, and moves by 0.0566 a step.
-rear_right is at a limit in 1% of steps, and moves by 0.0563 a step.
-The mujoco engine agrees, with a mean return of 724.5.
+front_left is at a limit in 0% of steps, and moves by 0.0507 a step.
+front_right is at a limit in 1% of steps, and moves by 0.0579 a step.
+rear_left is at a limit in 0% of steps, and moves by 0.0555 a step.
+rear_right is at a limit in 0% of steps, and moves by 0.0574 a step.
+The mujoco engine agrees, with a mean return of 720.3.
 Conditions: delay 0 ms to 10 ms; mass 0.8x to 1.2x; strength 0.95x to 1.05x; x.noise
     0.005; y.noise 0.005; z.noise 0.005; vx.noise 0.02; vy.noise 0.02; vz.noise
     0.02; roll.noise 0.005; pitch.noise 0.005; yaw.noise 0.005; roll_rate.noise
     0.02; pitch_rate.noise 0.02; yaw_rate.noise 0.02.
-It holds up to 15 ms of delay; mass from 0.521x to 1.34x; strength from 0.733x to
-    1.81x. Past that, it loses a fifth of its lead over doing nothing.
+It holds up to 15 ms of delay; mass from 0.542x to 1.38x; strength from 0.717x to
+    1.75x. Past that, it loses a fifth of its lead over doing nothing.
 
-Generated by gpcompile from policy sha256:79f0aceeee5d62c0; regenerate, do not edit.
+What it has read, which in_envelope goes by:
+    observation  visited         return if stuck at its mean
+    x            -1.03 to 1.03   474.1
+    y            -1.01 to 1.01   400.7
+    z            -2.48 to 0.506  414.1
+    vx           -2.68 to 3.39   150.7
+    vy           -2.98 to 2.51   137
+    vz           -4.96 to 1.74   187.7
+    roll         -3.12 to 1.4    47.45
+    pitch        -1.47 to 0.976  56.21
+    yaw          -0.631 to 2.24  681.2
+    roll_rate    -10.4 to 12.1   20.37
+    pitch_rate   -11 to 9.75     24.98
+    yaw_rate     -2.13 to 1.8    65.25
+
+Generated by gpcompile from policy sha256:c0412a88f7f07ea0; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
@@ -134,10 +159,11 @@ ACTIONS = ("front_left", "front_right", "rear_left", "rear_right")
 STATE = (
     "last_front_left_integral",
     "last_front_right_integral",
-    "last_rear_left_integral",
+    "last_yaw_integral",
     "last_rear_right_integral",
 )
 PERIOD = 0.01  # seconds between calls
+POLICY_HASH = "c0412a88f7f07ea0"
 
 _USED = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]  # the observations that are read
 _LOW = [0.0, 0.0, 0.0, 0.0]
@@ -179,79 +205,73 @@ def step_checked(observation, state):
     yaw_rate = observation[:, 11]
     last_front_left_integral = state[:, 0]
     last_front_right_integral = state[:, 1]
-    last_rear_left_integral = state[:, 2]
+    last_yaw_integral = state[:, 2]
     last_rear_right_integral = state[:, 3]
 
-    y_tanh = jnp.tanh(7.808 * y)
+    front_left_sum = -2.0 * z + 0.15 * jnp.tanh(8.0 * y)
     front_left_integral = integral(
-        0.1487 * y_tanh - 2.078 * z, jnp.float32(0.8246), last_front_left_integral
+        front_left_sum, jnp.float32(0.8), last_front_left_integral
     )
     front_left = (
-        2.002 * y
-        - 3.873 * z
-        + 1.049 * vy
-        - 1.159 * vz
-        - 2.433 * roll
-        - 0.3714 * roll_rate
-        + front_left_integral
-        + 1.786
+        front_left_integral
+        + vy
+        + 2.0 * y
+        - 2.4 * roll
+        - 4.0 * z
+        - 0.37 * roll_rate
+        - 1.2 * vz
+        + 1.8
     )
-    front_right_sum = -0.0769 * y_tanh - 1.535 * z + 0.2275 * yaw
     front_right_integral = integral(
-        front_right_sum, jnp.float32(0.9232), last_front_right_integral
+        -1.5 * z + 0.23 * yaw, jnp.float32(0.9), last_front_right_integral
     )
     front_right = (
-        1.47 * x
-        - 2.406 * y
-        - 3.989 * z
-        + 0.6694 * vx
-        - 1.138 * vy
-        - 1.014 * vz
-        + 2.799 * roll
-        + 1.917 * pitch
-        + 0.6954 * yaw
-        + 0.2711 * roll_rate
-        + 0.1924 * pitch_rate
-        + 0.6909 * yaw_rate
+        -2.4 * y
+        - 1.1 * vy
+        + 2.8 * roll
         + front_right_integral
-        + 1.826
+        - 4.0 * z
+        + 1.5 * x
+        + 0.7 * vx
+        + 0.27 * roll_rate
+        + 2.0 * pitch
+        - vz
+        + 0.2 * pitch_rate
+        + 0.7 * yaw_rate
+        + 1.83
     )
-    rear_left_integral = integral(
-        -0.4013 * z + 0.6728 * yaw, jnp.float32(0.8252), last_rear_left_integral
-    )
+    yaw_integral = integral(0.7 * yaw, jnp.float32(0.8), last_yaw_integral)
     rear_left = (
-        -0.7484 * x
-        - 2.72 * z
-        - 0.5939 * vx
-        - 0.5445 * vz
-        - 1.06 * pitch
-        + 2.169 * yaw
-        - 0.2761 * roll_rate
-        - 0.3358 * pitch_rate
-        + 1.981 * yaw_rate
-        + rear_left_integral
-        + 1.888
+        2.0 * yaw_rate
+        + yaw_integral
+        + 2.2 * yaw
+        - 0.34 * pitch_rate
+        - 0.28 * roll_rate
+        - 2.7 * z
+        - 0.6 * vx
+        - 1.1 * pitch
+        + 1.9
     )
-    rear_right_sum = -0.2058 * jnp.tanh(9.166 * x) - 1.772 * z
+    rear_right_sum = -1.8 * z - 0.2 * jnp.tanh(9.0 * x)
     rear_right_integral = integral(
-        rear_right_sum, jnp.float32(0.8679), last_rear_right_integral
+        rear_right_sum, jnp.float32(0.9), last_rear_right_integral
     )
     rear_right = (
-        -2.601 * x
-        - 3.931 * z
-        - 1.359 * vx
-        - 1.101 * vz
-        - 2.957 * pitch
-        - 0.3998 * pitch_rate
+        -1.4 * vx
+        - 2.6 * x
         + rear_right_integral
-        + 1.813
+        - 3.0 * pitch
+        - 4.0 * z
+        - 0.4 * pitch_rate
+        - 1.1 * vz
+        + 1.8
     )
 
     action = jnp.stack([front_left, front_right, rear_left, rear_right], axis=1)
     next_state = [
         front_left_integral,
         front_right_integral,
-        rear_left_integral,
+        yaw_integral,
         rear_right_integral,
     ]
     next_state = jnp.stack(
@@ -266,6 +286,51 @@ def step_checked(observation, state):
     state = jnp.where(sensed[:, None], jnp.float32(0), state)
     state = jnp.where(ok[:, None], next_state, state)
     return action.reshape(*batch, 4), state.reshape(*batch, 4), ok.reshape(batch)
+
+
+def step_named(state, /, **readings):
+    """Return (a dict of actions, the next state, ok), with each signal by its name."""
+    action, state, ok = step_checked(_as_array(readings), state)
+    return _by_name(action), state, ok
+
+
+def in_envelope(observation):
+    """Whether the used observations are near those that the policy was tested on."""
+    observation = jnp.asarray(observation, dtype=jnp.float32)
+    if observation.shape[-1:] != (12,):
+        raise ValueError(f"expected shape (..., 12), got {observation.shape}")
+    used = observation[..., _USED]
+    # fmt: off
+    low = jnp.float32([
+        -1.45, -1.42, -3.08, -3.9, -4.09, -6.31, -4.03, -1.97, -1.21, -15.0, -15.2,
+        -2.92
+    ])
+    high = jnp.float32([
+        1.45, 1.42, 1.11, 4.61, 3.62, 3.09, 2.31, 1.47, 2.82, 16.7, 14.0, 2.59
+    ])
+    # fmt: on
+    return ((low <= used) & (used <= high)).all(axis=-1)
+
+
+def in_envelope_named(**readings):
+    return in_envelope(_as_array(readings))
+
+
+def _as_array(readings):
+    """A reading that the policy does not use may be left out."""
+    names = OBSERVATIONS
+    needed = [names[index] for index in _USED]
+    unknown, missing = readings.keys() - names, set(needed) - readings.keys()
+    if unknown or missing:
+        raise TypeError(
+            f"unknown readings {sorted(unknown)}, missing {sorted(missing)}"
+        )
+    values = [jnp.asarray(readings.get(name, 0), jnp.float32) for name in names]
+    return jnp.stack(jnp.broadcast_arrays(*values), axis=-1)
+
+
+def _by_name(action):
+    return {name: action[..., index][()] for index, name in enumerate(ACTIONS)}
 
 
 def integral(x, limit, last):
@@ -292,45 +357,38 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [0.2663, 0.1464, -0.2226, -0.2107, -0.8679, 1.465, -0.5453, -0.2252, 0.4395,
-         0.2186, -0.09584, -0.04126, 0.397, 0.7142, 0.3058, -0.5053],
-        [1.98121, 1.1922, 3.01333, 0.8696, 0.40282, 0.71797, 0.30964, -0.5034],
-        [1.98124, 1.19224, 3.01336, 0.86964, 0.40285, 0.718, 0.30967, -0.50337],
+        [-0.1773, -0.1519, -0.1218, -0.1525, 0.07137, -0.145, 0.078, 0.07171, 0.2813,
+         0.01708, -0.02417, -0.1447, -0.02881, -0.1112, -0.1943, 0.1276],
+        [2.0076, 2.52712, 2.38203, 3.04734, -0.02765, -0.10874, -0.19235, 0.13162],
+        [2.00763, 2.52715, 2.38206, 3.04737, -0.02762, -0.10871, -0.19232, 0.13165],
         True,
     ),
     (
-        [-628.7, 0.0, 375.0, -569.0, 894.7, 461.7, -492.1, -573.4, 36.4, 0.0, 0.0,
-         -150.6, -251.7, -72.85, -444.7, 0.0],
-        [3.99999, 0.0, 0.0, 3.99999, -0.82461, -0.92322, -0.82522, -0.86792],
-        [4.0, 1e-5, 1e-5, 4.0, -0.82458, -0.92319, -0.82519, -0.86789],
+        [-11.67, 78.22, -99.05, 68.16, 45.9, -54.14, -49.69, -23.24, -19.33, -79.93,
+         -136.7, -12.5, -94.12, -50.28, -63.14, -83.69],
+        [3.99999, 0.0, 3.99999, 3.99999, -0.80002, -0.90001, -0.80002, -0.90001],
+        [4.0, 1e-5, 4.0, 4.0, -0.79999, -0.89998, -0.79999, -0.89998],
         True,
     ),
     (
-        [-0.364, -0.1715, -0.8717, 0.3849, 0.1332, -0.4692, 0.0465, -0.8121, 0.1519,
-         0.8586, -0.3629, 0.0, -0.7364, 0.4327, -0.4212, -0.6336],
-        [3.99999, 3.99999, 3.99999, 3.99999, -0.7196, 0.44708, -0.41669, -0.61612],
-        [4.0, 4.0, 4.0, 4.0, -0.71957, 0.44711, -0.41666, -0.61609],
+        [-1.886, -1.791, -5.006, 5.845, -3.495, -5.747, -4.812, 8.874, -4.179, 6.728,
+         -1.933, 3.733, 8.983, 1.412, 1.39, -1.243],
+        [3.99999, 3.99999, 0.0, 0.0, 0.79999, 0.89998, 0.79999, -0.90001],
+        [4.0, 4.0, 1e-5, 1e-5, 0.80002, 0.90001, 0.80002, -0.89998],
         True,
     ),
     (
-        [1.356, -6.074, 8.084, -11.5, 4.382, -2.186, 4.085, 8.615, -6.493, 0.8026,
-         3.807, 1.443, -7.468, 8.267, 0.8422, 8.064],
-        [0.0, 2.02188, 0.0, 0.0, -0.82461, 0.92319, 0.76606, 0.86789],
-        [1e-5, 2.02199, 1e-5, 1e-5, -0.82458, 0.92322, 0.76609, 0.86792],
+        [-1.41, -8.402, 8.06, -10.11, 6.01, -4.221, 1.988, 8.778, -6.75, -0.5635, 1.532,
+         -0.4813, -5.674, 9.138, -1.3, 8.692],
+        [0.0, 2.01249, 0.0, 0.0, -0.80002, 0.89998, -0.80002, 0.89998],
+        [1e-5, 2.0126, 1e-5, 1e-5, -0.79999, 0.90001, -0.79999, 0.90001],
         True,
     ),
     (
-        [0.1044, 0.169, 0.0, -0.4157, -0.5183, -0.7994, -0.9671, 0.8591, 0.3398, 0.5703,
-         -0.4365, 0.0, 0.0, -0.02874, 0.955, 0.753],
-        [3.99999, 1.91325, 3.13271, 1.37214, 0.00127, -0.02865, 0.82519, 0.75146],
-        [4.0, 1.91329, 3.13274, 1.37217, 0.0013, -0.02862, 0.82522, 0.75149],
-        True,
-    ),
-    (
-        [0.8031, 2.416, 2.602, 4.044, -2.024, -1.988, 0.6463, -5.051, -1.667, 3.822,
-         4.92, 3.277, 1.336, -2.931, -3.68, 0.9757],
-        [0.0, 0.0, 0.0, 0.02533, 0.82458, -0.92322, -0.82522, 0.86789],
-        [1e-5, 1e-5, 1e-5, 0.02539, 0.82461, -0.92319, -0.82519, 0.86792],
+        [0.1239, 0.4084, 0.146, 0.1024, -0.1794, 0.2787, -0.1637, 0.7667, 0.9777,
+         -0.2172, 0.5895, 0.08288, 0.1349, 0.8341, -0.871, -0.8124],
+        [2.12566, 2.46846, 1.97806, 0.0, 0.13346, 0.83414, -0.80002, -0.81665],
+        [2.1257, 2.4685, 1.97809, 1e-5, 0.13349, 0.83417, -0.79999, -0.81662],
         True,
     ),
     (
@@ -343,4 +401,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 6e4fc3cdecbd8394
+# gpcompile checksum: 795b61c39539696f

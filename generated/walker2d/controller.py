@@ -2,50 +2,46 @@
 
 Equations:
     thigh = tanh(
-        -3.392 * thigh_angle
-        + 0.3807 * forward_velocity
-        + 0.09435 * leg_velocity
-        - 0.01793 * foot_left_velocity
+        0.38 * forward_velocity
+        - 3.4 * thigh_angle
+        + 0.09 * leg_velocity
+        - 0.018 * foot_left_velocity
     )
     leg = tanh(
-        1.149 * torso_height
-        + 0.5849 * thigh_angle
-        - 0.4136 * upward_velocity
-        - 0.1088 * thigh_left_velocity
+        -0.41 * upward_velocity
+        + 1.15 * torso_height
+        - 0.11 * thigh_left_velocity
+        + 0.6 * thigh_angle
     )
     foot = tanh(
-        0.9307 * thigh_left_angle
-        - 0.5954 * forward_velocity
-        + 0.05871 * thigh_left_velocity
+        -0.6 * (forward_velocity - 2.3)
         + 0.165 * leg_left_velocity
-        + 0.08682 * foot_left_velocity
-        + 1.377
+        + 0.93 * thigh_left_angle
+        + 0.09 * foot_left_velocity
+        + 0.06 * thigh_left_velocity
     )
     thigh_left = tanh(
-        0.447 * torso_height
-        - 2.337 * torso_angle
-        + 1.432 * thigh_angle
-        - 1.242 * thigh_left_angle
-        - 0.5059 * forward_velocity
-        - 0.002055 * leg_velocity
-        - 0.141 * thigh_left_velocity
-        + 0.2036 * leg_left_velocity
+        -0.51 * forward_velocity
+        + 0.2 * leg_left_velocity
+        - 1.24 * thigh_left_angle
+        - 0.14 * thigh_left_velocity
+        - 2.3 * torso_angle
+        + 1.4 * thigh_angle
+        + 0.45 * torso_height
     )
     leg_left = tanh(
-        1.151 * torso_height
-        - 3.674 * torso_angle
-        - 0.1497 * foot_angle
-        - 0.3394 * forward_velocity
-        - 0.1696 * upward_velocity
+        -3.7 * torso_angle
+        - 0.34 * forward_velocity
+        + 1.15 * torso_height
+        - 0.17 * upward_velocity
+        - 0.15 * foot_angle
     )
     foot_left = tanh(
-        3.183 * thigh_angle
-        + 2.715 * leg_left_angle
-        - 0.8253 * forward_velocity
-        + 0.08681 * thigh_velocity
-        + 0.01159 * foot_velocity
-        + 0.2377 * leg_left_velocity
-        + 1.435
+        -0.83 * (forward_velocity - 1.74)
+        + 2.7 * leg_left_angle
+        + 0.24 * leg_left_velocity
+        + 3.2 * thigh_angle
+        + 0.09 * thigh_velocity
     )
 
 How to read them:
@@ -67,7 +63,7 @@ Observations:
     10     torso_velocity       rad/s  -10 to 10  no
     11     thigh_velocity       rad/s  -10 to 10  yes
     12     leg_velocity         rad/s  -10 to 10  yes
-    13     foot_velocity        rad/s  -10 to 10  yes
+    13     foot_velocity        rad/s  -10 to 10  no
     14     thigh_left_velocity  rad/s  -10 to 10  yes
     15     leg_left_velocity    rad/s  -10 to 10  yes
     16     foot_left_velocity   rad/s  -10 to 10  yes
@@ -81,26 +77,60 @@ Actions:
     4      leg_left    -1 to 1
     5      foot_left   -1 to 1
 
+Frames, zeros and gears:
+    torso_height: upwards in the world's frame.
+    torso_angle, thigh_angle, foot_angle, thigh_left_angle, leg_left_angle: relative
+        to the parent link, and 0 in the model's own pose.
+    forward_velocity, upward_velocity: in the world's frame.
+    thigh_velocity, leg_velocity, thigh_left_velocity, leg_left_velocity,
+        foot_left_velocity: relative to the parent link.
+    thigh, leg, foot, thigh_left, leg_left, foot_left: 1 gives 100 N m at the joint.
+
 Observations that drive each action:
     thigh: thigh_angle, forward_velocity, leg_velocity, foot_left_velocity
     leg: torso_height, thigh_angle, upward_velocity, thigh_left_velocity
     foot: thigh_left_angle, forward_velocity, thigh_left_velocity,
         leg_left_velocity, foot_left_velocity
     thigh_left: torso_height, torso_angle, thigh_angle, thigh_left_angle,
-        forward_velocity, leg_velocity, thigh_left_velocity, leg_left_velocity
+        forward_velocity, thigh_left_velocity, leg_left_velocity
     leg_left: torso_height, torso_angle, foot_angle, forward_velocity,
         upward_velocity
     foot_left: thigh_angle, leg_left_angle, forward_velocity, thigh_velocity,
-        foot_velocity, leg_left_velocity
+        leg_left_velocity
 
 Velocities are clipped to [-10, 10] before the controller reads them.
 
-Mean return 3065.6 over 100 fresh episodes; doing nothing scores 67.1.
-Median 3093.8, standard deviation 167.4, worst 1742.8, best 3117.7.
-Of these episodes, 2 ended early and 0 diverged.
+Mean return 3066.2 over 100 fresh episodes; doing nothing scores 67.2.
+Median 3069.5, standard deviation 30.5, worst 2885.3, best 3101.4.
+Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
+thigh is at a limit in 0% of steps, and moves by 0.0336 a step.
+leg is at a limit in 20% of steps, and moves by 0.0297 a step.
+foot is at a limit in 1% of steps, and moves by 0.064 a step.
+thigh_left is at a limit in 10% of steps, and moves by 0.0699 a step.
+leg_left is at a limit in 0% of steps, and moves by 0.0371 a step.
+foot_left is at a limit in 18% of steps, and moves by 0.0588 a step.
+It holds up to 4 ms of delay; mass from 0.975x to 1x; strength from 0.975x to 1.03x;
+    friction from 1x to 1x. Past that, it loses a fifth of its lead over doing
+    nothing.
 
-Generated by gpcompile from policy sha256:e0871a0048c5df37; regenerate, do not edit.
+What it has read, which in_envelope goes by:
+    observation          visited          return if stuck at its mean
+    torso_height         0.801 to 1.77    516.9
+    torso_angle          -0.28 to 0.99    187.3
+    thigh_angle          -0.657 to 0.125  406.3
+    foot_angle           -1.06 to 1.11    1045
+    thigh_left_angle     -1.99 to 0.0481  360.5
+    leg_left_angle       -2.85 to 0.0908  903.7
+    forward_velocity     -0.625 to 5.2    16.18
+    upward_velocity      -3.08 to 3.97    504.1
+    thigh_velocity       -5.09 to 9.15    3086
+    leg_velocity         -10 to 10        3049
+    thigh_left_velocity  -9.53 to 6.47    764.1
+    leg_left_velocity    -10 to 10        398.2
+    foot_left_velocity   -10 to 10        590.4
+
+Generated by gpcompile from policy sha256:db7968c9cef15df9; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
@@ -126,23 +156,9 @@ OBSERVATIONS = (
 )
 ACTIONS = ("thigh", "leg", "foot", "thigh_left", "leg_left", "foot_left")
 PERIOD = 0.008  # seconds between calls
+POLICY_HASH = "db7968c9cef15df9"
 
-_USED = [
-    0,
-    1,
-    2,
-    4,
-    5,
-    6,
-    8,
-    9,
-    11,
-    12,
-    13,
-    14,
-    15,
-    16,
-]  # the observations that are read
+_USED = [0, 1, 2, 4, 5, 6, 8, 9, 11, 12, 14, 15, 16]  # the observations that are read
 
 
 def act(observation):
@@ -168,56 +184,51 @@ def act_checked(observation):
     upward_velocity = observation[:, 9]
     thigh_velocity = observation[:, 11]
     leg_velocity = observation[:, 12]
-    foot_velocity = observation[:, 13]
     thigh_left_velocity = observation[:, 14]
     leg_left_velocity = observation[:, 15]
     foot_left_velocity = observation[:, 16]
 
     thigh = jnp.tanh(
-        -3.392 * thigh_angle
-        + 0.3807 * forward_velocity
-        + 0.09435 * leg_velocity
-        - 0.01793 * foot_left_velocity
+        0.38 * forward_velocity
+        - 3.4 * thigh_angle
+        + 0.09 * leg_velocity
+        - 0.018 * foot_left_velocity
     )
     leg = jnp.tanh(
-        1.149 * torso_height
-        + 0.5849 * thigh_angle
-        - 0.4136 * upward_velocity
-        - 0.1088 * thigh_left_velocity
+        -0.41 * upward_velocity
+        + 1.15 * torso_height
+        - 0.11 * thigh_left_velocity
+        + 0.6 * thigh_angle
     )
     foot = jnp.tanh(
-        0.9307 * thigh_left_angle
-        - 0.5954 * forward_velocity
-        + 0.05871 * thigh_left_velocity
+        -0.6 * (forward_velocity - 2.3)
         + 0.165 * leg_left_velocity
-        + 0.08682 * foot_left_velocity
-        + 1.377
+        + 0.93 * thigh_left_angle
+        + 0.09 * foot_left_velocity
+        + 0.06 * thigh_left_velocity
     )
     thigh_left = jnp.tanh(
-        0.447 * torso_height
-        - 2.337 * torso_angle
-        + 1.432 * thigh_angle
-        - 1.242 * thigh_left_angle
-        - 0.5059 * forward_velocity
-        - 0.002055 * leg_velocity
-        - 0.141 * thigh_left_velocity
-        + 0.2036 * leg_left_velocity
+        -0.51 * forward_velocity
+        + 0.2 * leg_left_velocity
+        - 1.24 * thigh_left_angle
+        - 0.14 * thigh_left_velocity
+        - 2.3 * torso_angle
+        + 1.4 * thigh_angle
+        + 0.45 * torso_height
     )
     leg_left = jnp.tanh(
-        1.151 * torso_height
-        - 3.674 * torso_angle
-        - 0.1497 * foot_angle
-        - 0.3394 * forward_velocity
-        - 0.1696 * upward_velocity
+        -3.7 * torso_angle
+        - 0.34 * forward_velocity
+        + 1.15 * torso_height
+        - 0.17 * upward_velocity
+        - 0.15 * foot_angle
     )
     foot_left = jnp.tanh(
-        3.183 * thigh_angle
-        + 2.715 * leg_left_angle
-        - 0.8253 * forward_velocity
-        + 0.08681 * thigh_velocity
-        + 0.01159 * foot_velocity
-        + 0.2377 * leg_left_velocity
-        + 1.435
+        -0.83 * (forward_velocity - 1.74)
+        + 2.7 * leg_left_angle
+        + 0.24 * leg_left_velocity
+        + 3.2 * thigh_angle
+        + 0.09 * thigh_velocity
     )
 
     action = jnp.stack([thigh, leg, foot, thigh_left, leg_left, foot_left], axis=1)
@@ -226,6 +237,51 @@ def act_checked(observation):
     ok &= ~failed.any(axis=1)
     action = jnp.where(failed, jnp.float32(0), action)
     return action.reshape(*batch, 6), ok.reshape(batch)
+
+
+def act_named(**readings):
+    """Return (a dict of actions, ok), with each signal by its name."""
+    action, ok = act_checked(_as_array(readings))
+    return _by_name(action), ok
+
+
+def in_envelope(observation):
+    """Whether the used observations are near those that the policy was tested on."""
+    observation = jnp.asarray(observation, dtype=jnp.float32)
+    if observation.shape[-1:] != (17,):
+        raise ValueError(f"expected shape (..., 17), got {observation.shape}")
+    used = observation[..., _USED]
+    # fmt: off
+    low = jnp.float32([
+        0.605, -0.535, -0.815, -1.5, -2.4, -3.45, -1.8, -4.5, -7.95, -14.1, -12.8,
+        -14.1, -14.1
+    ])
+    high = jnp.float32([
+        1.97, 1.25, 0.283, 1.55, 0.458, 0.682, 6.38, 5.39, 12.1, 14.1, 9.68, 14.1, 14.1
+    ])
+    # fmt: on
+    return ((low <= used) & (used <= high)).all(axis=-1)
+
+
+def in_envelope_named(**readings):
+    return in_envelope(_as_array(readings))
+
+
+def _as_array(readings):
+    """A reading that the policy does not use may be left out."""
+    names = OBSERVATIONS
+    needed = [names[index] for index in _USED]
+    unknown, missing = readings.keys() - names, set(needed) - readings.keys()
+    if unknown or missing:
+        raise TypeError(
+            f"unknown readings {sorted(unknown)}, missing {sorted(missing)}"
+        )
+    values = [jnp.asarray(readings.get(name, 0), jnp.float32) for name in names]
+    return jnp.stack(jnp.broadcast_arrays(*values), axis=-1)
+
+
+def _by_name(action):
+    return {name: action[..., index][()] for index, name in enumerate(ACTIONS)}
 
 
 def self_test():
@@ -244,15 +300,15 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [-1.569, -0.729, 0.09544, -1.079, -0.1783, -0.1056, 2.478, -1.958, 1.345,
-         -1.415, -2.323, -1.292, -0.9887, -1.901],
-        [0.47786, -0.66213, -0.58393, 0.09035, 0.48153, -0.62807],
-        [0.47789, -0.66209, -0.5839, 0.09038, 0.48156, -0.62803],
+        [-0.5746, -0.05989, -0.002125, -1.191, -0.8411, -0.4888, 0.2516, 0.3614, 0.7596,
+         0.1476, -1.051, -1.3, -0.8626],
+        [0.13087, -0.60096, 0.09135, 0.59019, -0.38639, -0.32286],
+        [0.1309, -0.60093, 0.09138, 0.59023, -0.38636, -0.32283],
         True,
     ),
     (
         [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
-         jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan],
+         jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan],
         [-1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5],
         [1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5],
         False,
@@ -260,4 +316,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: a0060e3d956b83d4
+# gpcompile checksum: 0ffec2e2387a57ff

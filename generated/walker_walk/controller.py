@@ -2,66 +2,59 @@
 
 Equations:
     right_hip = tanh(
-        -2.89 * torso_xx
-        - 6.633 * torso_xz
-        - 1.871 * right_thigh_xx
-        + 7.162 * right_leg_xz
-        - 7.072 * right_foot_xx
-        + 8.834 * left_thigh_xx
-        + 2.213 * left_foot_xx
-        - 1.011 * rootx_qvel
-        - 0.2307 * right_knee_qvel
-        + 0.04209 * right_ankle_qvel
-        + 0.1495 * left_knee_qvel
+        7.2 * right_leg_xz
+        - 0.23 * right_knee_qvel
+        - 7.1 * right_foot_xx
+        - 6.6 * torso_xz
+        + 8.8 * left_thigh_xx
+        - 1.9 * right_thigh_xx
+        + 2.2 * left_foot_xx
+        - rootx_qvel
+        + 0.15 * left_knee_qvel
+        - 2.9 * torso_xx
     )
     right_knee = tanh(
-        7.924 * torso_xz
-        - 6.298 * right_thigh_xz
-        + 3.586 * right_foot_xx
-        - 10.19 * left_thigh_xx
-        - 5.524 * left_leg_xx
-        - 1.613 * rootz_qvel
-        + 1.928 * rootx_qvel
-        - 0.1747 * right_hip_qvel
-        - 0.133 * right_knee_qvel
-        - 0.142 * left_knee_qvel
+        -6.3 * right_thigh_xz
+        - 0.13 * right_knee_qvel
+        + 8 * torso_xz
+        - 5.5 * left_leg_xx
+        - 10.2 * left_thigh_xx
+        - 0.17 * right_hip_qvel
+        - 1.6 * rootz_qvel
+        + 1.93 * rootx_qvel
+        + 3.6 * right_foot_xx
+        - 0.14 * left_knee_qvel
     )
-    right_ankle = tanh(
-        -2.308 * torso_xx
-        - 4.258 * right_thigh_xz
-        + 3.834 * left_thigh_xx
-        - 0.2064 * left_hip_qvel
-    )
+    right_ankle = tanh(-4.3 * right_thigh_xz + 4 * left_thigh_xx)
     left_hip = tanh(
-        -4.386 * right_thigh_xx
-        + 2.127 * right_leg_xx
-        + 4.214 * right_leg_xz
-        - 5.326 * left_leg_xx
-        - 5.371 * left_leg_xz
-        - 0.7245 * rooty_qvel
-        + 0.3489 * right_hip_qvel
-        + 0.1129 * right_knee_qvel
+        -4.4 * right_thigh_xx
+        + 0.35 * right_hip_qvel
+        + 4.2 * right_leg_xz
+        - 0.72 * rooty_qvel
+        - 5.4 * left_leg_xz
+        - 5.3 * left_leg_xx
+        + 2.1 * right_leg_xx
     )
     left_knee = tanh(
-        4.759 * torso_xx
-        - 2.296 * right_thigh_xx
-        + 13.83 * left_thigh_xx
-        - 2.572 * left_thigh_xz
-        - 5.876 * left_leg_xx
-        - 1.59 * rootz_qvel
-        - 2.594 * rootx_qvel
-        - 0.4263 * rooty_qvel
-        + 0.159 * right_hip_qvel
-        + 0.07193 * right_knee_qvel
-        - 0.1609 * left_knee_qvel
-        - 5.623
+        13.83 * left_thigh_xx
+        - 5.88 * left_leg_xx
+        - 2.6 * rootx_qvel
+        - 2.3 * right_thigh_xx
+        + 0.16 * right_hip_qvel
+        - 1.6 * rootz_qvel
+        + 0.072 * right_knee_qvel
+        - 0.43 * rooty_qvel
+        + 4.76 * torso_xx
+        - 0.16 * left_knee_qvel
+        - 2.6 * left_thigh_xz
+        - 5.62
     )
     left_ankle = tanh(
-        2.444 * torso_xx
-        + 3.602 * right_thigh_xx
-        + 4.94 * right_thigh_xz
-        - 2.567 * left_thigh_xz
-        + 1.838 * rootz_qvel
+        3.6 * right_thigh_xx
+        + 4.9 * right_thigh_xz
+        + 1.8 * rootz_qvel
+        - 2.6 * left_thigh_xz
+        + 2.44 * torso_xx
     )
 
 How to read them:
@@ -69,31 +62,31 @@ How to read them:
     An action that comes out as NaN becomes 0.
 
 Observations:
-    index  name              unit   range  used
-    0      torso_xx                 any    yes
-    1      torso_xz                 any    yes
-    2      right_thigh_xx           any    yes
-    3      right_thigh_xz           any    yes
-    4      right_leg_xx             any    yes
-    5      right_leg_xz             any    yes
-    6      right_foot_xx            any    yes
-    7      right_foot_xz            any    no
-    8      left_thigh_xx            any    yes
-    9      left_thigh_xz            any    yes
-    10     left_leg_xx              any    yes
-    11     left_leg_xz              any    yes
-    12     left_foot_xx             any    yes
-    13     left_foot_xz             any    no
-    14     torso_zz                 any    no
-    15     rootz_qvel        m/s    any    yes
-    16     rootx_qvel        m/s    any    yes
-    17     rooty_qvel        rad/s  any    yes
-    18     right_hip_qvel    rad/s  any    yes
-    19     right_knee_qvel   rad/s  any    yes
-    20     right_ankle_qvel  rad/s  any    yes
-    21     left_hip_qvel     rad/s  any    yes
-    22     left_knee_qvel    rad/s  any    yes
-    23     left_ankle_qvel   rad/s  any    no
+    index  name              unit   used
+    0      torso_xx                 yes
+    1      torso_xz                 yes
+    2      right_thigh_xx           yes
+    3      right_thigh_xz           yes
+    4      right_leg_xx             yes
+    5      right_leg_xz             yes
+    6      right_foot_xx            yes
+    7      right_foot_xz            no
+    8      left_thigh_xx            yes
+    9      left_thigh_xz            yes
+    10     left_leg_xx              yes
+    11     left_leg_xz              yes
+    12     left_foot_xx             yes
+    13     left_foot_xz             no
+    14     torso_zz                 no
+    15     rootz_qvel        m/s    yes
+    16     rootx_qvel        m/s    yes
+    17     rooty_qvel        rad/s  yes
+    18     right_hip_qvel    rad/s  yes
+    19     right_knee_qvel   rad/s  yes
+    20     right_ankle_qvel  rad/s  no
+    21     left_hip_qvel     rad/s  no
+    22     left_knee_qvel    rad/s  yes
+    23     left_ankle_qvel   rad/s  no
 
 Actions:
     index  name         range
@@ -104,35 +97,70 @@ Actions:
     4      left_knee    -1 to 1
     5      left_ankle   -1 to 1
 
+Frames, zeros and gears:
+    torso_xx, torso_xz, right_thigh_xx, right_thigh_xz, right_leg_xx, right_leg_xz,
+        right_foot_xx, left_thigh_xx, left_thigh_xz, left_leg_xx, left_leg_xz,
+        left_foot_xx: the row and column of its rotation matrix into the world's
+        frame.
+    rootz_qvel: relative to the parent body along (0, 0, 1).
+    rootx_qvel: relative to the parent body along (1, 0, 0).
+    rooty_qvel: relative to the parent body about (0, 1, 0).
+    right_hip_qvel, right_knee_qvel, left_knee_qvel: relative to the parent body
+        about (0, -1, 0).
+    right_hip, left_hip: 1 gives 100 N m at the joint.
+    right_knee, left_knee: 1 gives 50 N m at the joint.
+    right_ankle, left_ankle: 1 gives 20 N m at the joint.
+
 Observations that drive each action:
     right_hip: torso_xx, torso_xz, right_thigh_xx, right_leg_xz, right_foot_xx,
-        left_thigh_xx, left_foot_xx, rootx_qvel, right_knee_qvel, right_ankle_qvel,
-        left_knee_qvel
+        left_thigh_xx, left_foot_xx, rootx_qvel, right_knee_qvel, left_knee_qvel
     right_knee: torso_xz, right_thigh_xz, right_foot_xx, left_thigh_xx, left_leg_xx,
         rootz_qvel, rootx_qvel, right_hip_qvel, right_knee_qvel, left_knee_qvel
-    right_ankle: torso_xx, right_thigh_xz, left_thigh_xx, left_hip_qvel
+    right_ankle: right_thigh_xz, left_thigh_xx
     left_hip: right_thigh_xx, right_leg_xx, right_leg_xz, left_leg_xx, left_leg_xz,
-        rooty_qvel, right_hip_qvel, right_knee_qvel
+        rooty_qvel, right_hip_qvel
     left_knee: torso_xx, right_thigh_xx, left_thigh_xx, left_thigh_xz, left_leg_xx,
         rootz_qvel, rootx_qvel, rooty_qvel, right_hip_qvel, right_knee_qvel,
         left_knee_qvel
     left_ankle: torso_xx, right_thigh_xx, right_thigh_xz, left_thigh_xz, rootz_qvel
 
-Mean return 946.5 over 100 fresh episodes; doing nothing scores 20.5.
-Median 957.1, standard deviation 44.9, worst 753.9, best 996.6.
+Mean return 944.9 over 100 fresh episodes; doing nothing scores 20.5.
+Median 955.6, standard deviation 42.8, worst 755.2, best 996.6.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
-right_hip is at a limit in 81% of steps, and moves by 0.152 a step.
-right_knee is at a limit in 52% of steps, and moves by 0.163 a step.
-right_ankle is at a limit in 87% of steps, and moves by 0.0135 a step.
-left_hip is at a limit in 66% of steps, and moves by 0.149 a step.
-left_knee is at a limit in 21% of steps, and moves by 0.308 a step.
-left_ankle is at a limit in 69% of steps, and moves by 0.161 a step.
-It holds up to 22.5 ms of delay; mass from 0.375x to 1.19x; strength from 0.85x to
-    2.62x; friction from 0.0625x or less to 7.5x. Past that, it loses a fifth of its
+right_hip is at a limit in 81% of steps, and moves by 0.147 a step.
+right_knee is at a limit in 57% of steps, and moves by 0.158 a step.
+right_ankle is at a limit in 98% of steps, and moves by 0.00544 a step.
+left_hip is at a limit in 55% of steps, and moves by 0.162 a step.
+left_knee is at a limit in 26% of steps, and moves by 0.279 a step. It chatters: 31%
+    of calls turn a swing back.
+left_ankle is at a limit in 70% of steps, and moves by 0.164 a step.
+It holds up to 17.5 ms of delay; mass from 0.354x to 1.19x; strength from 0.85x to
+    2.62x; friction from 0.0625x or less to 8x. Past that, it loses a fifth of its
     lead over doing nothing.
 
-Generated by gpcompile from policy sha256:a3287fe420e19658; regenerate, do not edit.
+What it has read, which in_envelope goes by:
+    observation      visited        return if stuck at its mean
+    torso_xx         -1 to 1        953.2
+    torso_xz         -1 to 1        236.3
+    right_thigh_xx   -1 to 1        635.8
+    right_thigh_xz   -1 to 1        522.4
+    right_leg_xx     -1 to 1        948.9
+    right_leg_xz     -1 to 1        271.4
+    right_foot_xx    -1 to 1        252.4
+    left_thigh_xx    -1 to 1        249
+    left_thigh_xz    -1 to 1        953.8
+    left_leg_xx      -1 to 1        288.7
+    left_leg_xz      -1 to 1        915.9
+    left_foot_xx     -1 to 1        909.8
+    rootz_qvel       -6.69 to 4.01  844.6
+    rootx_qvel       -4.35 to 4.99  736.7
+    rooty_qvel       -33.1 to 23.6  736.9
+    right_hip_qvel   -60.1 to 48.3  855.8
+    right_knee_qvel  -43.2 to 67.4  614.3
+    left_knee_qvel   -43.2 to 61.4  946.2
+
+Generated by gpcompile from policy sha256:7eb7dd7450ba0d0a; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
@@ -172,6 +200,7 @@ ACTIONS = (
     "left_ankle",
 )
 PERIOD = 0.025  # seconds between calls
+POLICY_HASH = "7eb7dd7450ba0d0a"
 
 _USED = [
     0,
@@ -191,8 +220,6 @@ _USED = [
     17,
     18,
     19,
-    20,
-    21,
     22,
 ]  # the observations that are read
 
@@ -227,71 +254,62 @@ def act_checked(observation):
     rooty_qvel = observation[:, 17]
     right_hip_qvel = observation[:, 18]
     right_knee_qvel = observation[:, 19]
-    right_ankle_qvel = observation[:, 20]
-    left_hip_qvel = observation[:, 21]
     left_knee_qvel = observation[:, 22]
 
     right_hip = jnp.tanh(
-        -2.89 * torso_xx
-        - 6.633 * torso_xz
-        - 1.871 * right_thigh_xx
-        + 7.162 * right_leg_xz
-        - 7.072 * right_foot_xx
-        + 8.834 * left_thigh_xx
-        + 2.213 * left_foot_xx
-        - 1.011 * rootx_qvel
-        - 0.2307 * right_knee_qvel
-        + 0.04209 * right_ankle_qvel
-        + 0.1495 * left_knee_qvel
+        7.2 * right_leg_xz
+        - 0.23 * right_knee_qvel
+        - 7.1 * right_foot_xx
+        - 6.6 * torso_xz
+        + 8.8 * left_thigh_xx
+        - 1.9 * right_thigh_xx
+        + 2.2 * left_foot_xx
+        - rootx_qvel
+        + 0.15 * left_knee_qvel
+        - 2.9 * torso_xx
     )
     right_knee = jnp.tanh(
-        7.924 * torso_xz
-        - 6.298 * right_thigh_xz
-        + 3.586 * right_foot_xx
-        - 10.19 * left_thigh_xx
-        - 5.524 * left_leg_xx
-        - 1.613 * rootz_qvel
-        + 1.928 * rootx_qvel
-        - 0.1747 * right_hip_qvel
-        - 0.133 * right_knee_qvel
-        - 0.142 * left_knee_qvel
+        -6.3 * right_thigh_xz
+        - 0.13 * right_knee_qvel
+        + 8.0 * torso_xz
+        - 5.5 * left_leg_xx
+        - 10.2 * left_thigh_xx
+        - 0.17 * right_hip_qvel
+        - 1.6 * rootz_qvel
+        + 1.93 * rootx_qvel
+        + 3.6 * right_foot_xx
+        - 0.14 * left_knee_qvel
     )
-    right_ankle = jnp.tanh(
-        -2.308 * torso_xx
-        - 4.258 * right_thigh_xz
-        + 3.834 * left_thigh_xx
-        - 0.2064 * left_hip_qvel
-    )
+    right_ankle = jnp.tanh(-4.3 * right_thigh_xz + 4.0 * left_thigh_xx)
     left_hip = jnp.tanh(
-        -4.386 * right_thigh_xx
-        + 2.127 * right_leg_xx
-        + 4.214 * right_leg_xz
-        - 5.326 * left_leg_xx
-        - 5.371 * left_leg_xz
-        - 0.7245 * rooty_qvel
-        + 0.3489 * right_hip_qvel
-        + 0.1129 * right_knee_qvel
+        -4.4 * right_thigh_xx
+        + 0.35 * right_hip_qvel
+        + 4.2 * right_leg_xz
+        - 0.72 * rooty_qvel
+        - 5.4 * left_leg_xz
+        - 5.3 * left_leg_xx
+        + 2.1 * right_leg_xx
     )
     left_knee = jnp.tanh(
-        4.759 * torso_xx
-        - 2.296 * right_thigh_xx
-        + 13.83 * left_thigh_xx
-        - 2.572 * left_thigh_xz
-        - 5.876 * left_leg_xx
-        - 1.59 * rootz_qvel
-        - 2.594 * rootx_qvel
-        - 0.4263 * rooty_qvel
-        + 0.159 * right_hip_qvel
-        + 0.07193 * right_knee_qvel
-        - 0.1609 * left_knee_qvel
-        - 5.623
+        13.83 * left_thigh_xx
+        - 5.88 * left_leg_xx
+        - 2.6 * rootx_qvel
+        - 2.3 * right_thigh_xx
+        + 0.16 * right_hip_qvel
+        - 1.6 * rootz_qvel
+        + 0.072 * right_knee_qvel
+        - 0.43 * rooty_qvel
+        + 4.76 * torso_xx
+        - 0.16 * left_knee_qvel
+        - 2.6 * left_thigh_xz
+        - 5.62
     )
     left_ankle = jnp.tanh(
-        2.444 * torso_xx
-        + 3.602 * right_thigh_xx
-        + 4.94 * right_thigh_xz
-        - 2.567 * left_thigh_xz
-        + 1.838 * rootz_qvel
+        3.6 * right_thigh_xx
+        + 4.9 * right_thigh_xz
+        + 1.8 * rootz_qvel
+        - 2.6 * left_thigh_xz
+        + 2.44 * torso_xx
     )
 
     action = jnp.stack(
@@ -302,6 +320,58 @@ def act_checked(observation):
     ok &= ~failed.any(axis=1)
     action = jnp.where(failed, jnp.float32(0), action)
     return action.reshape(*batch, 6), ok.reshape(batch)
+
+
+def act_named(**readings):
+    """Return (a dict of actions, ok), with each signal by its name."""
+    action, ok = act_checked(_as_array(readings))
+    return _by_name(action), ok
+
+
+def in_envelope(observation):
+    """Whether the used observations are near those that the policy was tested on."""
+    observation = jnp.asarray(observation, dtype=jnp.float32)
+    if observation.shape[-1:] != (24,):
+        raise ValueError(f"expected shape (..., 24), got {observation.shape}")
+    used = observation[..., _USED]
+    # fmt: off
+    low = jnp.float32([
+        -1.41, -1.41, -1.41, -1.41, -1.41, -1.41, -1.41, -1.41, -1.41, -1.41, -1.41,
+        -1.41, -8.84, -6.23, -44.5, -81.9, -65.4, -64.2
+    ])
+    high = jnp.float32([
+        1.41, 1.41, 1.41, 1.41, 1.41, 1.41, 1.41, 1.41, 1.41, 1.41, 1.41, 1.41, 6.16,
+        6.87, 35.0, 70.1, 89.6, 82.4
+    ])
+    floor = jnp.float32([
+        0.410001, 0.410001, 0.410001, 0.410001, 0.410001, 0.410001, 0.410001, 0.410001,
+        0.410001, 0.410001, 0.410001, 0.410001, 2.7429, 2.0459, 13.571, 24.641, 27.634,
+        25.174
+    ])
+    # fmt: on
+    alive = (abs(used) >= floor).any(axis=-1)  # they were never all near 0 at once
+    return ((low <= used) & (used <= high)).all(axis=-1) & alive
+
+
+def in_envelope_named(**readings):
+    return in_envelope(_as_array(readings))
+
+
+def _as_array(readings):
+    """A reading that the policy does not use may be left out."""
+    names = OBSERVATIONS
+    needed = [names[index] for index in _USED]
+    unknown, missing = readings.keys() - names, set(needed) - readings.keys()
+    if unknown or missing:
+        raise TypeError(
+            f"unknown readings {sorted(unknown)}, missing {sorted(missing)}"
+        )
+    values = [jnp.asarray(readings.get(name, 0), jnp.float32) for name in names]
+    return jnp.stack(jnp.broadcast_arrays(*values), axis=-1)
+
+
+def _by_name(action):
+    return {name: action[..., index][()] for index, name in enumerate(ACTIONS)}
 
 
 def self_test():
@@ -320,17 +390,17 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [-0.07596, 0.595, 0.2997, 0.3135, -0.009868, 0.6656, 0.3495, 0.2199, -0.6319,
-         0.3666, -0.1189, 0.3138, -0.9981, -0.7849, 1.085, 0.7259, 0.5703, 0.9358,
-         0.6986, 0.1564],
-        [0.87851, -0.38035, -0.43064, -0.30315, -0.70065, 0.97713],
-        [0.87855, -0.38031, -0.43061, -0.30311, -0.70061, 0.97716],
+        [0.2996, -0.06828, -0.2473, 0.1094, -0.1069, -0.02728, 0.2637, -0.03227,
+         -0.1348, -0.2688, 0.5269, 0.423, -0.2586, -0.7731, -0.1554, -0.3857, -0.1945,
+         0.1383],
+        [-0.48678, 0.47349, -0.53671, -0.60099, 0.24716, 0.25597],
+        [-0.48674, 0.47353, -0.53668, -0.60096, 0.24721, 0.256],
         True,
     ),
     (
         [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
          jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
-         jnp.nan, jnp.nan, jnp.nan, jnp.nan],
+         jnp.nan, jnp.nan],
         [-1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5],
         [1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5],
         False,
@@ -338,4 +408,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: deb7b6ca1843978f
+# gpcompile checksum: d8adef32d29d7323

@@ -15,7 +15,7 @@ from gpcompile.runtime.tasks.task import EnvRecipe, Task
 from gpcompile.runtime.tasks.user_errors import user_code
 from gpcompile.runtime.trajectories import Seeds, Step, key_words
 
-_LANES = 16
+_LANES = 64  # a policy costs NumPy about as much for these as for one
 
 
 class _Source(NamedTuple):

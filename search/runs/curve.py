@@ -5,6 +5,7 @@ episodes, and a learner's have its exploration noise.
 """
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -46,7 +47,7 @@ class Curve:
         self.seconds = record.seconds + spent / _MOST_SHARE
         return spent
 
-    def _best_mean(self, players: list[Player]) -> float:
+    def _best_mean(self, players: Sequence[Player]) -> float:
         if players[1:]:
             played = fresh_episodes(self.engine, players, _CHOOSING, self.seed, Stream.SEARCH)
             players = [players[comparable_returns(played).mean(axis=1).argmax()]]

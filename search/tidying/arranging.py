@@ -9,6 +9,7 @@ from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.terms import NUMBER, Sum, Term, Written, rewritten
 from gpcompile.compiler.text import shortest
 from gpcompile.runtime.visits import spreads_of
+from gpcompile.search.tidying.importance import values_of
 
 _WEIGHTED = re.compile(rf"(-?{NUMBER})(?: ?\* ?([^*].*))?")
 _NESTED = re.compile(rf"\((-?{NUMBER}) \* (\w+)\)")
@@ -24,11 +25,6 @@ class _Part(NamedTuple):
         if self.weight is None:
             return self.body
         return " * ".join(filter(None, (_digits(self.weight), self.body)))
-
-
-def values_of(term: Term, values: Floats) -> Floats:
-    """From those of all nodes: with its sign, and over all of its uses."""
-    return values[:, [node for _, node in term.edges]].ravel() * (-1 if term.negative else 1)
 
 
 def unbracketed(written: Written) -> list[str]:
@@ -86,15 +82,16 @@ def _centred(parts: list[_Part]) -> list[_Part]:
         for x in parts
         if x.weight and _SIMPLE.fullmatch(x.body)
         if x.values.min() <= -offset <= x.values.max()
-        if abs(x.values.mean() + offset) < 0.5 * abs(offset)
+        if abs(np.median(x.values) + offset) < 0.5 * abs(offset)
+        if abs(np.median(x.values)) > 0.5 * spreads_of(x.values)
     ]
     if not fitting:
         return parts
-    best = min(fitting, key=lambda x: abs(x.values.mean() + offset))
+    best = min(fitting, key=lambda x: abs(np.median(x.values) + offset))
     point = -offset / (best.weight or 1)
-    body = f"({best.body} {'-' if point > 0 else '+'} {_digits(abs(point))})"
+    body = f"({best.body} {'-' if point > 0 else '+'} {_digits(abs(point), 4)})"
     return [x._replace(body=body) if x is best else x for x in parts if x.body]
 
 
-def _digits(value: float) -> str:
-    return shortest(float(np.float32(f"{value:.6g}")))
+def _digits(value: float, count: int = 5) -> str:
+    return shortest(float(np.float32(f"{value:.{count}g}")))

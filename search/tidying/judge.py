@@ -1,22 +1,17 @@
 """Whether an edited policy earns what the first one did, within a budget of steps."""
 
-import functools
 from collections.abc import Sequence
 
 import numpy as np
 
 from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.policy.interface import guard, stretch_of
 from gpcompile.runtime.ablation import Ablation, Loss
-from gpcompile.runtime.bytecode import encode
-from gpcompile.runtime.engines.native.sequences import run_sequences
 from gpcompile.runtime.evaluation import Stream, fresh_seeds, idle_graph
 
 # Shares of the return, or of the lead over doing nothing if that is less.
 NOTHING = 0.002  # what a dead term may cost
 _ALLOWED = 0.005  # what all edits together may
-_SLIGHT = 0.01  # of an action's reach: a change that needs no proof beyond not doing harm
 _FIRST, _MOST = 16, 50_000  # episodes
 _TESTS = 24  # of the longest kind, that the budget has room for
 
@@ -32,7 +27,7 @@ class Judge:
             [ablation.graph, idle_graph(ablation.interface)], self.seeds[:_FIRST]
         )
         self.scale = float(min(abs(self.first.mean()), abs(self.first.mean() - idle.mean())))
-        self._actions = functools.lru_cache(maxsize=2)(self._replayed)
+        self.last: dict[Graph, Floats] = {}
 
     @property
     def episodes_left(self) -> int:
@@ -47,38 +42,36 @@ class Judge:
         room = self.episodes_left // 3
         return self.ablation.losses(current, variants, self.seeds, _FIRST // 2, room, is_in_doubt)
 
-    def accepts(self, graph: Graph, before: Graph) -> bool:
-        """A sequential test against the first policy. `before` is the last that was accepted."""
+    def accepts(self, graph: Graph, is_slight: bool) -> bool:
+        """A sequential test against the first policy.
+
+        A slight edit passes unless it is shown to do harm. Any other must be shown to do none,
+        which on a noisy task may be out of reach: there, luck alone would let some pass.
+        """
         returns, allowed = np.zeros(0), _ALLOWED * self.scale
-        is_slight = self.effect(graph, before) < _SLIGHT
         most = max(_FIRST, self.most // 4) if is_slight else self.most
         while len(returns) < most:
             count = min(max(2 * len(returns), 2 * _FIRST), most)
             first = self._first(count)
             more = self.ablation.returns([graph], self.seeds[len(returns) : count], first.min())
-            loss = Loss.between(first, returns := np.append(returns, more))
-            if abs(loss.mean - allowed) >= 2 * loss.error:
-                return loss.mean <= allowed
-        return is_slight or loss.mean + loss.error <= allowed
+            mean, error = Loss.between(first, returns := np.append(returns, more))
+            if mean - 2.5 * error > allowed:
+                return False
+            if mean + (2 if error <= allowed else 4) * error <= allowed:
+                return True
+            if not is_slight and mean > -2 * error and error * np.sqrt(count / most) > allowed:
+                return False
+        return is_slight or (error <= allowed and mean + error <= allowed)
 
     def confirms(self, graph: Graph) -> bool:
         """On more episodes, that no edit was chosen on. They show a rare fall."""
-        loss = Loss.between(*self.ablation.returns([self.ablation.graph, graph], self.last_seeds))
+        for own in {self.ablation.graph, graph} - self.last.keys():
+            self.last[own] = self.ablation.returns([own], self.last_seeds, self.first.min())[0]
+        loss = Loss.between(self.last[self.ablation.graph], self.last[graph])
         return loss.mean <= max(1.5 * _ALLOWED * self.scale, loss.error)
-
-    def effect(self, graph: Graph, before: Graph) -> float:
-        """On recorded calls: the largest mean change of an action, as a share of its reach."""
-        return float(np.abs(self._actions(before) - self._actions(graph)).mean(axis=0).max())
 
     def _first(self, count: int) -> Floats:
         if len(self.first) < count:
             seeds = self.seeds[len(self.first) : count]
             self.first = np.append(self.first, self.ablation.returns([self.ablation.graph], seeds))
-        return self.first[:count]
-
-    def _replayed(self, graph: Graph) -> Floats:
-        table, live = (np.swapaxes(x[:, :8], 0, 1) for x in self.visits)
-        firsts, actions = (live.cumsum(axis=1) == 1)[live], self.ablation.interface.actions
-        programs = encode([graph], table.shape[-1])
-        raw = run_sequences(programs, table[live], firsts, np.ones_like(firsts), len(actions))[0]
-        return np.asarray(guard(np, raw, actions) / [stretch_of(x)[0] or 1 for x in actions])
+        return np.asarray(self.first[:count])

@@ -15,15 +15,17 @@ from gpcompile.compiler.policy.genomes import Lgp
 from gpcompile.compiler.policy.interface import Interface
 from gpcompile.compiler.policy.policy import Equations, Policy, as_written, graph_of, named_graph_of
 from gpcompile.compiler.policy.sketches import Sketch, filled, parse_sketch
-from gpcompile.compiler.policy.terms import NUMBER, Term, Written, read_terms, with_terms
+from gpcompile.compiler.policy.terms import NUMBER, Written, read_terms, with_terms
 from gpcompile.runtime.ablation import Ablation
+from gpcompile.runtime.effects import Effects
 from gpcompile.runtime.visits import node_values
 from gpcompile.search.evolution.to_genome import equations_of, source_of, with_finite_constants
-from gpcompile.search.tidying.arranging import arranged, unbracketed, values_of
+from gpcompile.search.tidying.arranging import arranged, unbracketed
+from gpcompile.search.tidying.importance import FAINT, importances
 from gpcompile.search.tidying.judge import NOTHING, Judge
 
 _ROUNDS = 4  # of dropping, since a term may matter only for another's sake
-_STEADY = 0.1  # a deviation, as a share of the mean
+_MOST_ROUNDING = 0.05  # of a constant, which may matter more in states that were not met
 _TOLERANCES = (0.005, 0.002, 0.0005, 0.0001)  # what rounding one constant may do to an action
 
 
@@ -42,10 +44,12 @@ def tidied(ablation: Ablation, policy: Policy, seed: int, steps: int, scope: Sco
     for _ in range(_ROUNDS if scope.sums else 0):
         if not tidying.drop_dead_terms():
             break
+    tidying.confirm()
     if scope.sums:
         tidying.arrange()
     tidying.round_constants()
-    return replace(_with_lines(policy, tidying.confirmed()), evidence=None)
+    tidying.confirm()
+    return replace(_with_lines(policy, tidying.accepted[-1]), evidence=None)
 
 
 def _with_lines(policy: Policy, lines: list[str]) -> Policy:
@@ -74,16 +78,17 @@ class _Tidying:
     def __init__(self, judge: Judge, interface: Interface, lines: list[str], scope: Scope) -> None:
         self.judge, self.interface, self.scope = judge, interface, scope
         self.accepted, self.visits = [lines], judge.visits.sampled()
+        self.effects = Effects(judge.visits, interface.actions)
 
     def graph(self, lines: Sequence[str]) -> Graph:
         return named_graph_of(Equations(tuple(lines)), self.interface).graph
 
-    def offer(self, lines: list[str]) -> bool:
+    def offer(self, lines: list[str], is_slight: bool = True) -> bool:
         graph, before = self.graph(lines), self.graph(self.accepted[-1])
         is_kept = count_operations(graph) <= count_operations(before) and (
-            graph == before or self.judge.accepts(graph, before)
+            graph == before or self.judge.accepts(graph, is_slight)
         )
-        self.accepted += [lines] if is_kept else []
+        self.accepted += [lines] if is_kept and lines != self.accepted[-1] else []
         return is_kept
 
     def written(self, lines: Sequence[str]) -> Written:
@@ -105,22 +110,32 @@ class _Tidying:
         written = self.written(self.accepted[-1])
         if not 0 < 8 * len(written.terms) <= self.judge.episodes_left:
             return False
-        values = node_values(written.graph, self.visits)
-        edits = [(term, "") for term in written.terms]
-        for term in (x for x in written.terms if not x.is_number):
-            own = values_of(term, values)
-            edits += [(term, f"{own.mean():.4g}")] * bool(own.std() < _STEADY * abs(own.mean()))
-        current = self.graph(self.accepted[-1])
-        variants = [self.graph(with_terms(written, dict([edit]))) for edit in edits]
-        hopeful = [
-            (loss.mean + loss.error, k)
-            for k, loss in enumerate(self.judge.screened(current, variants))
-            if loss.mean - loss.error <= NOTHING * self.judge.scale and variants[k] != current
+        weighed = importances(written, node_values(written.graph, self.visits))
+        edits = [(term, "", x.most < FAINT) for term, x in weighed.items()]
+        edits += [
+            (term, f"{x.mean:.4g}", x.varying.max() < FAINT)
+            for term, x in weighed.items()
+            if x.is_steady
         ]
-        made: dict[Term, str] = {}
-        for term, text in (edits[k] for _, k in sorted(hopeful)):
+        current = self.graph(self.accepted[-1])
+        variants = [self.graph(with_terms(written, {term: text})) for term, text, _ in edits]
+        edits = [
+            (term, text, is_faint and self.effects.between(current, graph) < FAINT / 2)
+            for (term, text, is_faint), graph in zip(edits, variants, strict=True)
+        ]
+        hopeful = sorted(
+            (not edits[k][2], loss.mean + loss.error, k)
+            for k, loss in enumerate(self.judge.screened(current, variants))
+            if loss.mean - (1 + edits[k][2]) * loss.error <= NOTHING * self.judge.scale
+            if variants[k] != current
+        )
+        # The faint ones mostly go together, which saves a test for each.
+        made = {edits[k][0]: edits[k][1] for is_bold, _, k in reversed(hopeful) if not is_bold}
+        made = made if self.offer(with_terms(written, made)) else {}
+        for term, text, is_faint in (edits[k] for _, _, k in hopeful):
             if term not in made and self.judge.episodes_left > 0:
-                made |= {term: text} if self.offer(with_terms(written, made | {term: text})) else {}
+                lines = with_terms(written, made | {term: text})
+                made |= {term: text} if self.offer(lines, is_faint) else {}
         return bool(made)
 
     def arrange(self) -> None:
@@ -139,20 +154,20 @@ class _Tidying:
         """A constant with ever more digits, and what each does to the actions."""
         exact, found = sketch.constants[number].value, []
         for value in dict.fromkeys(float(f"{exact:.{digits}g}") for digits in range(1, 7)):
+            if abs(value - exact) > _MOST_ROUNDING * exact:
+                continue
             graph = _with_constant(sketch, number, value)
-            found.append((value, self.judge.effect(graph, sketch.written.graph)))
+            found.append((value, self.effects.between(sketch.written.graph, graph)))
             if found[-1][1] <= _TOLERANCES[-1]:
                 break
         return found
 
-    def confirmed(self) -> list[str]:
-        """The last step that holds on other episodes too. Each failure goes back further."""
-        back = 1
-        while back < len(self.accepted) and not self.judge.confirms(
-            self.graph(self.accepted[-back])
-        ):
+    def confirm(self) -> None:
+        """Keep the last step that holds on other episodes too. Each failure goes back further."""
+        back, steps = 1, self.accepted
+        while back < len(steps) and not self.judge.confirms(self.graph(steps[-back])):
             back *= 2
-        return self.accepted[-min(back, len(self.accepted))]
+        self.accepted = [steps[-min(back, len(steps))]]
 
 
 def _with_constant(sketch: Sketch, number: int, value: float) -> Graph:
@@ -167,7 +182,9 @@ def _holes(sketch: Sketch, written: Written) -> list[list[tuple[int, int]]]:
     """For each statement, where its holes were filled."""
     blank = filled(sketch, ["?"] * len(sketch.holes), [x.value for x in sketch.constants])
     number, found = rf"(?:\(-{NUMBER}\)|{NUMBER})", []
-    for line, statement in zip(blank.lines, written.statements, strict=True):
+    lines = {line.partition("=")[0]: line for line in blank.lines}
+    for statement in written.statements:
+        line = lines.get(statement.text.partition("=")[0], "")
         pieces = re.split(rf"(\?|(?<![\w.]){NUMBER})", line)
         pattern = "".join(
             re.escape(x) if k % 2 == 0 else "(.+)" if x == "?" else number

@@ -1,4 +1,4 @@
-"""The report and the replay, in a real browser."""
+"""The report, the replay and the explanation, in a real browser."""
 
 import re
 import shutil
@@ -8,15 +8,18 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import sync_playwright
 from support.command_line import cli
+from support.planted import pendulum_policy
 from support.strategies import policy_of
 
 import gpcompile
+from gpcompile.compiler.policy.policy import Equations
 from gpcompile.compiler.policy.prototypes import Prototype, Prototypes
 from gpcompile.runtime import tasks
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 GALLERY = Path(__file__).parents[2] / "generated"
 HOSTILE = "<script>alert(1)</script>"
+WITHOUT_VALUES = "line => [...line.children].map((x) => x.firstChild.textContent).join('')"
 pytestmark = [
     pytest.mark.xdist_group("pages"),
     pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium"),
@@ -33,14 +36,14 @@ def browser():
 @pytest.fixture
 def visit(browser, here):
     """Opens a page, and fails the test on any error, dialog or request that it makes."""
-    page, troubles = browser.new_page(), []
+    page, troubles, own = browser.new_page(), [], ["data:"]
+    page.on("request", lambda x: x.url.startswith(tuple(own)) or troubles.append(x))
     for event in ("console", "pageerror", "dialog"):
         page.on(event, lambda trouble: troubles.append(trouble))
 
     def open_page(name):
-        own = (Path(name).absolute().as_uri(), "data:")
-        page.on("request", lambda x: x.url.startswith(own) or troubles.append(x))
-        page.goto(own[0])
+        own.append(Path(name).absolute().as_uri())
+        page.goto(own[-1])
         return page
 
     yield open_page
@@ -84,6 +87,8 @@ def test_a_runs_report_has_its_curves_measures_and_champion(visit):
     for name in ("returns", "return-by-generation", "size-by-generation", "return-by-size"):
         assert page.locator(f"#{name} svg").is_visible()
     assert "φ" in page.inner_text("#readability") and f"{run.steps:,}" in page.inner_text("#cost")
+    assert "20 generations" in page.inner_text("#cost")
+    assert "doing nothing" in page.text_content("#return-by-time svg")
     # The page wraps a long equation.
     assert "".join(run.equations[-1].split()) in "".join(page.inner_text("#champions pre").split())
     assert page.locator("#champions svg .action").count() == 2  # one is the legend's
@@ -97,7 +102,8 @@ def test_a_replay_plays_pauses_and_scrubs(visit):
     assert (played.steps, played.episode_return) == (1000, 1000)
     page = visit("replay.html")
     check_it_plays(page)
-    assert gpcompile.show(policy).equations[-1] in page.inner_text("#law")
+    shown = page.locator(".equation").last.evaluate(WITHOUT_VALUES)
+    assert "".join(gpcompile.show(policy).equations[-1].split()) == "".join(shown.split())
     trace = picture(page, ".trace canvas")
     page.locator("#scrub").fill("500")
     assert "20.00 s, return so far 500.0" in page.inner_text("#clock")
@@ -148,3 +154,57 @@ def test_a_task_without_a_picture_still_has_its_traces(visit):
     page = visit("x.html")
     page.locator("#scrub").fill("10")
     assert 0 <= float(page.inner_text(".trace output")) <= 6
+
+
+def test_a_replays_terms_add_up_to_its_action_and_follow_its_observations(visit):
+    gpcompile.replay(pendulum_policy(), "replay.html")
+    page = visit("replay.html")
+    page.locator("#scrub").fill("3")
+    terms, (action,), seen = (
+        list(map(float, page.locator(f"{x} output").all_inner_texts()))
+        for x in (".term", "#actions", "#observations")
+    )
+    assert len(terms) == len(seen) == 4 and sum(terms) == pytest.approx(action, abs=2e-4)
+    assert terms[2] == pytest.approx(2.3456 * seen[1], rel=0.02)
+    assert page.locator("#actions .limit").all_inner_texts() == ["1", "-1"]
+
+
+def test_an_explanation_shows_its_findings_and_hostile_names_as_text(visit):
+    policy = replace(pendulum_policy("+ 1e-5 * sin(hinge_angle)"), comments={"slide": HOSTILE})
+    seen = [
+        replace(x, name=f"i{k}", unit=HOSTILE) for k, x in enumerate(policy.interface.observations)
+    ]
+    text = "slide = 0.1 * i0 + 2.3 * i1 + 0.2 * i2 + 0.2 * i3 + 1e-5 * sin(i1)"
+    policy = replace(
+        policy,
+        source=Equations((text,)),
+        interface=replace(policy.interface, observations=tuple(seen)),
+    )
+    gpcompile.explain(policy, "page.html", episodes=4)
+    page = visit("page.html")
+    assert "1e-5 * sin(i1), in slide, is dead" in page.inner_text("#findings")
+    assert HOSTILE in page.inner_text("#observations") and HOSTILE in page.inner_text("pre")
+    widths = page.locator("#drawing path").evaluate_all(
+        "x => x.map((y) => +y.getAttribute('stroke-width'))"
+    )
+    assert min(widths) < 0.5 and max(widths) > 7 and page.locator("script").count() == 0
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_no_page_is_wider_than_its_window(visit, width):
+    Path("runs.csv").write_text("task,method,seed,return\na,b,0,1\na,c,0,2")
+    gpcompile.report("runs.csv")
+    gpcompile.explain(pendulum_policy(), "page.html", episodes=2)
+    for name in ("report.html", "page.html", GALLERY / "quadrotor/replay.html"):
+        page = visit(name)
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, name
+
+
+@pytest.mark.parametrize(("seeds", "too_few"), [(3, True), (4, False)])
+def test_a_report_says_when_no_test_could_be_significant(visit, seeds, too_few):
+    rows = (f"a,{name},{k},{k + 9 * (name == 'b')}\n" for name in "bc" for k in range(seeds))
+    Path("runs.csv").write_text("task,method,seed,return\n" + "".join(rows))
+    (test,) = gpcompile.report("runs.csv").comparisons
+    assert test.too_few == too_few != test.significant
+    assert visit("report.html").locator("#too-few").count() == too_few

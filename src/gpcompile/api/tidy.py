@@ -15,6 +15,7 @@ from gpcompile.compiler.limits import MAX_REVIEWED_OPERATIONS, check_count, chec
 from gpcompile.compiler.policy.interface import described_by
 from gpcompile.compiler.policy.policy import Evidence, Policy, graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
+from gpcompile.compiler.policy.sketches import Sketch, parse_sketch
 from gpcompile.compiler.policy.storage import POLICY_MARK, write_policy
 from gpcompile.runtime.ablation import Ablation
 from gpcompile.runtime.engines import open_engine
@@ -50,7 +51,8 @@ def tidy(
     """Write the policy to `output` without its dead terms, centred, ordered and rounded.
 
     A search does this to its champion. Each edit is tried on the policy's own task, in about
-    `steps` control steps in all, and the result gets new evidence.
+    `steps` control steps in all, and the result gets new evidence. If the policy came from a
+    sketch, the terms that a person wrote stay.
     """
     loaded, path = load_policy(policy), Path(output)
     if isinstance(loaded.source, Prototypes):
@@ -67,7 +69,7 @@ def tidy(
     loaded = replace(loaded, interface=described_by(loaded.interface, task.interface))
     ablation = Ablation(task, engine := open_engine(task), loaded)
     budget = steps or _EPISODES[ablation.is_fast] * task.episode_steps
-    result = tidied(ablation, loaded, seed, budget, Scope())
+    result = tidied(ablation, loaded, seed, budget, Scope(sketch=_sketch_of(loaded)))
     settings = RunSettings(task=task.name, algorithm="tidy", seed=seed)
     players = [ablation.adapted(graph_of(x)) for x in (loaded, result)]
     before, evidence = checked_evidence(task, engine, players, settings, None)
@@ -82,3 +84,9 @@ def tidy(
     return Tidied(
         str(path), listing.operations, size, listing.equation_texts(), result.evidence, before.mean
     )
+
+
+def _sketch_of(policy: Policy) -> Sketch | None:
+    """The one whose holes a search filled, if any did."""
+    text = str(policy.provenance.settings.get("sketch", ""))
+    return parse_sketch(text, policy.interface) if "?" in text else None

@@ -10,7 +10,8 @@ from gpcompile.compiler.ir.shares import edge_shares
 from gpcompile.compiler.policy.terms import read_terms, with_terms
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.runtime.visits import Visits, node_values
-from gpcompile.search.tidying.arranging import arranged, unbracketed, values_of
+from gpcompile.search.tidying.arranging import arranged, unbracketed
+from gpcompile.search.tidying.importance import values_of
 
 INTERFACE = plain_interface(3, 1, 1e9)
 ROWS = np.random.default_rng(0).normal([0, 2, -1], 0.5, (64, 3)).astype("f")

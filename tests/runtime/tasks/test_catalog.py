@@ -117,3 +117,12 @@ def test_other_tasks_and_backends_run(task, backend, engine):
     idle = encode([constant_graph([0] * len(TASKS[task].actions))], len(TASKS[task].observations))
     played = opened.run(idle, seeds(4), 3)
     assert not played.diverged.any() and (played.lengths == 3).all()
+
+
+@pytest.mark.parametrize(
+    ("task", "backend"), [(x, y) for x in TASKS for y in TASKS[x].periods if y != "mjx"]
+)
+def test_each_gear_is_the_models(task, backend):
+    motors = environment(task, backend).sys.actuator
+    stated = [float(x.gear.split()[0]) for x in tasks.resolve(task, backend).interface.actions]
+    np.testing.assert_allclose(stated, motors.gear * motors.ctrl_range[:, 1], 1e-6)

@@ -100,3 +100,10 @@ def test_a_sensor_that_never_moves_is_not_read():
     mean, deviation = Moments.empty(2).updated(rows[:7]).updated(rows[7:]).normaliser()
     assert mean == pytest.approx(rows.mean(axis=0, dtype=float))
     assert deviation == pytest.approx([np.inf, rows[:, 1].std()])
+
+
+def test_staggered_episodes_are_at_every_stage_and_only_whole_ones_have_returns():
+    (env := counting(counter())).stagger()
+    seen = played(env, 10)
+    assert set(seen.features[-1, :, 0]) == {0, 1, 2, 3, 4} and set(env.finished) == {5}
+    assert (seen.truncation == 1 - seen.discount).all()
