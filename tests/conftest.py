@@ -5,12 +5,13 @@ import os
 import signal
 import sys
 import tempfile
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from gpcompile.runtime.verification.verify import Verdict
-from gpcompile.search.runs import delivery, finishing, run
+from gpcompile.search.runs import delivery, run
 
 settings.register_profile(
     "quick",
@@ -68,27 +69,24 @@ def unverified(monkeypatch):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def real_margins():
-    """A run's margins cost a second kernel, so in this process it has none. Gives the function."""
-    real = run.with_margins
+def real_endings():
+    """Margins, tidying and the review outlast a test's search, so runs in this process skip them.
+
+    Gives the real functions by name.
+    """
+    real = {x: getattr(run, x) for x in ("with_margins", "tidied_champion", "reviewed_front")}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(run, "with_margins", lambda task, engine, champion, *more: champion)
+        patch.setattr(run, "tidied_champion", lambda request, engine, spent, champion: champion)
+        patch.setattr(run, "reviewed_front", lambda request, engine, front: list(front))
         yield real
 
 
-@pytest.fixture(scope="session", autouse=True)
-def unfinished():
-    """Nor are champions tidied and reviewed here, which takes longer than a test's search."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(run, "tidied_champion", lambda request, engine, spent, champion: champion)
-        patch.setattr(run, "reviewed_front", lambda request, engine, front: list(front))
-        yield
-
-
 @pytest.fixture
-def finished(monkeypatch):
-    for name in ("tidied_champion", "reviewed_front"):
-        monkeypatch.setattr(run, name, getattr(finishing, name))
+def finished(real_endings):
+    """Runs end as they do for users."""
+    with mock.patch.multiple(run, **real_endings):
+        yield
 
 
 @pytest.fixture(scope="module")

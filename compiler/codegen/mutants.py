@@ -17,7 +17,7 @@ _OFF_BY_A_TENTH = ((1.1, 0.0), (0.9, 0.0), (1.0, 0.1), (1.0, -0.1))
 class Mutant(NamedTuple):
     """One node with another operator, or with one operand times `gain` plus `offset`.
 
-    The operator "keep" leaves only that operand.
+    The operator "keep" leaves only that operand, and "root" is a square root without its guard.
     """
 
     node: int
@@ -43,6 +43,7 @@ def mutants_of(graph: Graph) -> list[Mutant]:
                 found += [Mutant(k, op, place, *change) for change in _OFF_BY_A_TENTH]
         if OPERATORS[op].binding == SUM:  # x + -2 is written x - 2, and its slip is x * 2
             found += [Mutant(k, other, 1, -1.0) for other in ("mul", "div")]
+        found += [Mutant(k, "root")] * (op == "abs")
         if OPERATORS[op].flushes:  # for the constants in its helper: a 0 that no longer counts
             found.append(Mutant(k, op, len(args) - 1, 1.0, 1e-30))
     return found
@@ -106,4 +107,6 @@ def _changed_values(
 def _mutated(mutant: Mutant, operands: list[Float32s]) -> Float32s:
     place = mutant.operand
     operands[place] = np.float32(mutant.gain) * operands[place] + np.float32(mutant.offset)
-    return operands[place] if mutant.op == "keep" else OPERATORS[mutant.op].value(*operands)
+    if mutant.op in ("keep", "root"):
+        return operands[place] if mutant.op == "keep" else np.sqrt(operands[place])
+    return OPERATORS[mutant.op].value(*operands)

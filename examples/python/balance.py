@@ -106,7 +106,9 @@ def _as_array(readings):
     needed = [names[index] for index in _USED]
     unknown, missing = readings.keys() - names, set(needed) - readings.keys()
     if unknown or missing:
-        raise TypeError(f"unknown readings {sorted(unknown)}, missing {sorted(missing)}")
+        raise TypeError(
+            f"unknown readings {sorted(unknown)}, missing {sorted(missing)}"
+        )
     values = [np.asarray(readings.get(name, 0), np.float32) for name in names]
     return np.stack(np.broadcast_arrays(*values), axis=-1)
 

@@ -148,7 +148,9 @@ def step_checked(observation, state):
 
     action = np.stack([torque], axis=1)
     next_state = [pole_angle, 1.0, arm_angle]
-    next_state = np.stack([np.full(len(observation), x, np.float32) for x in next_state], axis=1)
+    next_state = np.stack(
+        [np.full(len(observation), x, np.float32) for x in next_state], axis=1
+    )
 
     sensed = np.isfinite(observation[:, _USED]).all(axis=1)
     ok = sensed & ~np.isnan(action).any(axis=1) & np.isfinite(next_state).all(axis=1)
@@ -192,7 +194,9 @@ def _as_array(readings):
     needed = ("arm_joint", "pole_joint")
     unknown, missing = readings.keys() - names, set(needed) - readings.keys()
     if unknown or missing:
-        raise TypeError(f"unknown readings {sorted(unknown)}, missing {sorted(missing)}")
+        raise TypeError(
+            f"unknown readings {sorted(unknown)}, missing {sorted(missing)}"
+        )
     values = [np.asarray(readings.get(name, 0), np.float32) for name in names]
     values = [
         -values[0],  # arm_angle

@@ -104,10 +104,10 @@ def test_a_replay_plays_pauses_and_scrubs(visit):
     check_it_plays(page)
     shown = page.locator(".equation").last.evaluate(WITHOUT_VALUES)
     assert "".join(gpcompile.show(policy).equations[-1].split()) == "".join(shown.split())
-    trace = picture(page, ".trace canvas")
+    trace = picture(page, "#actions canvas")
     page.locator("#scrub").fill("500")
     assert "20.00 s, return so far 500.0" in page.inner_text("#clock")
-    assert picture(page, ".trace canvas") != trace
+    assert picture(page, "#actions canvas") != trace
 
 
 @pytest.mark.parametrize(

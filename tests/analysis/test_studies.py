@@ -55,10 +55,10 @@ class Aim(Env):
 
 
 @pytest.fixture(scope="module")
-def serial(tmp_path_factory, real_margins):
+def serial(tmp_path_factory, real_endings):
     folder = tmp_path_factory.mktemp("study")
     (file := folder / "study.toml").write_text(STUDY)
-    with mock.patch("gpcompile.search.runs.run.with_margins", real_margins):  # as workers have
+    with mock.patch.multiple("gpcompile.search.runs.run", **real_endings):  # as workers have
         return file, folder / "out", gpcompile.study(file, folder / "out", workers=0)
 
 
@@ -70,7 +70,7 @@ def study(text, *options):
 def test_the_papers_study_is_whole_and_the_small_one_gives_equal_time():
     jobs = read_study(STUDIES / "paper.toml")
     counts = Counter(job.method for job in jobs)
-    assert counts == dict.fromkeys(("cgp", "lgp", "ppo", "sac"), 80) | {
+    assert counts == dict.fromkeys(("default", "cgp", "lgp", "ppo", "sac"), 80) | {
         "cgp-nsga2": 20,
         "lgp-nsga2": 20,
     }
@@ -100,9 +100,8 @@ def test_a_report_of_the_folder_agrees_with_one_of_its_csv(serial, here):
 
 
 def test_a_study_does_only_what_is_missing_and_outlives_a_failure(
-    serial, here, monkeypatch, real_margins
+    serial, here, monkeypatch, finished
 ):
-    monkeypatch.setattr("gpcompile.search.runs.run.with_margins", real_margins)
     run, started = worker.run, []
 
     def failing_once(request, folder):

@@ -170,5 +170,5 @@ def test_diff_of_equal_policies_and_of_other_interfaces():
     same = gpcompile.diff(equations("o0 = i0"), equations("o0 = 1 * i0"))
     assert (same.equations, same.interface, same.difference.largest) == ([], [], 0)
     other = gpcompile.diff(equations("o0 = i0"), equations("o0 = i0", 4))
-    assert (other.difference, other.interface) == (None, ["+3 i3 any no"])
+    assert (other.difference, other.interface) == (None, ["+3 i3 no"])
     assert "Actions were not compared" in other.text

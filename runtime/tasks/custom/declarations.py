@@ -24,6 +24,7 @@ class _Entry(Struct, array_like=True, forbid_unknown_fields=True):
     unit: str = ""
     low: float | None = None
     high: float | None = None
+    meaning: str = ""
 
 
 class _Declared(Struct):
@@ -118,7 +119,9 @@ def _signals(
     if len(entries) != len(otherwise):
         raise InputError(f"it names {len(entries)} {what}, but has {len(otherwise)}.")
     signals = tuple(
-        Signal(x) if isinstance(x, str) else Signal(x.name, x.unit, _end(x.low), _end(x.high))
+        Signal(x)
+        if isinstance(x, str)
+        else Signal(x.name, x.unit, _end(x.low), _end(x.high), meaning=x.meaning)
         for x in entries
     )
     if len({signal.name for signal in signals} - {""}) < len(signals):

@@ -151,7 +151,9 @@ def _of_playground(name: str, made_by: type, backend: str | None) -> tuple[Any, 
         own = AsBrax(made)
     if not hasattr(made, "observations"):
         with user_code(name):
-            own.observations = [(x.name, x.unit) for x in interface_of(own).observations]
+            own.observations = [
+                (x.name, x.unit, None, None, x.meaning) for x in interface_of(own).observations
+            ]
     return own, own.backend
 
 

@@ -15,6 +15,7 @@ from gpcompile.search.evolution.genetic.genes import Genes
 from gpcompile.search.evolution.method import evolution_method
 from gpcompile.search.evolution.settings import GeneticSettings, check_genetic, genetic_defaults
 from gpcompile.search.evolution.to_genome import genome_of, without_stretch
+from gpcompile.search.method import Method
 from gpcompile.search.pareto import Indices, best_first, front_of, pareto_order
 
 _CELLS = 256  # about as many as MAP-Elites keeps, however many feet share them
@@ -143,6 +144,9 @@ class MapElites(Genetic):
         return np.asarray(np.minimum(scored.contact * bins, bins - 1), np.int64)
 
 
+GA: Method
+NSGA2: Method
+MAP_ELITES: Method
 GA, NSGA2, MAP_ELITES = (
     evolution_method(
         name,

@@ -34,7 +34,7 @@ from gpcompile.search.evolution.settings import (
     tuning_defaults,
 )
 from gpcompile.search.history import Record, progress_of
-from gpcompile.search.method import generation_status
+from gpcompile.search.method import Method, generation_status
 from gpcompile.search.pareto import best_first, front_of
 
 _FINALISTS = 8
@@ -321,7 +321,7 @@ _SHARED = {
     "width": job_width,
     "tidies": True,
 }
-DEFAULT = evolution_method(
+DEFAULT: Method = evolution_method(
     "default",
     DefaultSearch,
     settings=GrowPruneSettings,
@@ -329,4 +329,4 @@ DEFAULT = evolution_method(
     status=_status,
     **_SHARED,
 )
-LINEAR = evolution_method("linear", DefaultSearch, settings=EvolutionSettings, **_SHARED)
+LINEAR: Method = evolution_method("linear", DefaultSearch, settings=EvolutionSettings, **_SHARED)

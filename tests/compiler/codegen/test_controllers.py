@@ -55,8 +55,8 @@ def test_changing_a_constant_changes_only_its_lines_and_the_evidence(target):
     )
     added = [line for line in difflib.ndiff(old, new) if line[0] == "+"]
     assert len(old) == len(new)
-    assert ["123.45678" in line for line in added] == [True, False, True]
-    assert "sha256" in added[1]
+    assert ["123.45678" in line for line in (added[0], added[-1])] == [True, True]
+    assert all(re.search("sha256|POLICY_HASH", line) for line in added[1:-1])
 
 
 def test_inactive_genes_leave_no_trace():
@@ -65,7 +65,7 @@ def test_inactive_genes_leave_no_trace():
         for idle in ("exp", "div")
     )
     assert source(first, "c") == source(second, "c")
-    assert "i1" not in code(first, "c")
+    assert "i1" not in code(first, "c").partition("_in_envelope")[0]
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -90,7 +90,14 @@ def test_python_has_no_dead_names(policy):
     defined = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
     defined |= {node.id for node in names if isinstance(node.ctx, ast.Store)}
     read = {node.id for node in names if isinstance(node.ctx, ast.Load)}
-    assert defined - read == {"OBSERVATIONS", "ACTIONS", "PERIOD", "act", "self_test"}
+    assert defined - read == {
+        "PERIOD",
+        "POLICY_HASH",
+        "act",
+        "act_named",
+        "in_envelope_named",
+        "self_test",
+    }
 
 
 @settings(max_examples=20)

@@ -68,6 +68,7 @@ def test_on_the_gallery(name):
 
 @settings(max_examples=settings().max_examples // 2, phases=[Phase.explicit, Phase.generate])
 @example(equations("o0 = i0 - -3.5e16; o1 = -2.23 < i1 + -1e18", 2, 2, bound=1.0))
+@example(equations("o0 = where(wrap(abs(i1)), 3, 0)", 2))
 @given(policies("equations"))
 def test_on_any_equations(policy):
     assert unnoticed(policy)[0] == []
@@ -77,7 +78,7 @@ def test_a_flipped_sign_in_the_hoppers_c_fails_it(here):
     gpcompile.export(GALLERY / "hopper", "law.c")
     Path("main.c").write_text('#include "law.h"\nint main(void) { return !law_self_test(); }')
     text, statuses = Path("law.c").read_text(), []
-    for source in (text, text.replace("0.3515f", "-0.3515f")):
+    for source in (text, text.replace("f * leg_velocity", "f * -leg_velocity", 1)):
         Path("law.c").write_text(source)
         subprocess.run([*c_compiler(), "main.c", "law.c", "-lm", "-o", "main"], check=True)
         statuses.append(subprocess.run("./main").returncode)

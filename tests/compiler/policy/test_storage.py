@@ -1,5 +1,7 @@
+import json
 import re
 
+import msgspec
 import pytest
 from hypothesis import given
 from msgspec import structs
@@ -70,17 +72,18 @@ def test_untidy_files_give_the_same_policy(edited, old, new):
 
 
 def test_evidence_survives_a_stated_range_but_not_a_changed_gene(edited):
-    assert edited('"unit": "rad"}', '"unit": "rad", "low": -1, "high": 1}').evidence == EVIDENCE
+    assert edited('"unit": "rad",', '"unit": "rad", "low": -1, "high": 1,').evidence == EVIDENCE
     assert edited("2.5]", "2.6]").evidence is None
 
 
 def test_nor_a_changed_period_name_unit_or_order(edited):
-    position = '{"name": "slider_position", "unit": "m"},\n      '
-    angle = '{"name": "hinge_angle", "unit": "rad"},\n      '
+    position, angle = (
+        json.dumps(msgspec.to_builtins(x)) + ",\n      " for x in POLICY.interface.observations[:2]
+    )
     for old, new in [
         ('"period": 0.04', '"period": 0.02'),
         (position + angle, angle + position),
-        ('"unit": "rad"}', '"unit": "deg"}'),
+        ('"unit": "rad",', '"unit": "deg",'),
         ('"high": 1.0', '"high": 0.5'),
     ]:
         assert edited(old, new).evidence is None, new

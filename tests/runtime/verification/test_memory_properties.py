@@ -110,6 +110,7 @@ def test_engines_targets_and_docstrings_agree_with_the_interpreter(kind, stand_i
     assert check(kind, TARGETS, ENGINES) > 0.85
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("stand_in")
 @given(policies_with_memory(exact=True))
 def test_more_programs_on_the_engines(policy):

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import msgspec
 import numpy as np
 import pytest
 from support.task_files import cart
@@ -84,10 +85,9 @@ def test_episodes_under_way_are_restored_exactly(engine):
     def new(count):
         return VectorEnv(engine, Senses(engine.interface, True), seeds(count)[:5], 0.9, 0)
 
-    played(env := new(5), 37)
-    state = type(env.state)(
-        *(x.copy() for x in (env.state.seeds, env.state.ages, env.state.actions))
-    )
+    (env := new(5)).stagger()
+    played(env, 37)
+    state = type(env.state)(*(x.copy() for x in msgspec.structs.astuple(env.state)))
     env.finished.clear()
     expected = played(env, 30, seed=1)
     (other := new(6)).state = state
