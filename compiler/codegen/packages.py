@@ -8,7 +8,7 @@ from gpcompile.compiler.codegen.ports import Ports
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.codegen.targets import render
 from gpcompile.compiler.codegen.targets.base import BANNER
-from gpcompile.compiler.codegen.targets.c import field_remark
+from gpcompile.compiler.codegen.targets.c_interface import field_remark
 from gpcompile.compiler.errors import InputError, unknown
 from gpcompile.compiler.generated_files import sealed
 from gpcompile.compiler.ir.identifiers import ascii_word

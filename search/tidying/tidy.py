@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from gpcompile.compiler.codegen.listing import Listing
@@ -153,6 +154,12 @@ class _Tidying:
     def roundings(self, sketch: Sketch, number: int) -> list[tuple[float, float]]:
         """A constant with ever more digits, and what each does to the actions."""
         exact, found = sketch.constants[number].value, []
+        holes = self.scope.sketch.holes if self.scope.sketch else []
+        given = re.findall(
+            rf"(?<![\w.]){NUMBER}", " ".join(x for own in holes for x in own.arguments)
+        )
+        if exact in [float(np.float32(x)) for x in given]:  # a person's, in a hole's brackets
+            return [(exact, 0)]
         for value in dict.fromkeys(float(f"{exact:.{digits}g}") for digits in range(1, 7)):
             if abs(value - exact) > _MOST_ROUNDING * exact:
                 continue

@@ -2,6 +2,7 @@ from .api.diff import diff as diff
 from .api.distill import distill as distill
 from .api.evaluate import evaluate as evaluate
 from .api.evolve import evolve as evolve
+from .api.examples import examples as examples
 from .api.explain import explain as explain
 from .api.export import export as export
 from .api.import_policy import import_policy as import_policy

@@ -76,3 +76,9 @@ def test_a_run_scores_what_it_prints_and_every_policy_has_an_envelope(here, fini
     assert all(x.evidence.visited for x in run.front) and any(run.evidence.stuck)
     constants = json.loads(Path(run.policy).read_text())["source"]["constants"]
     assert all(float(f"{x:.3g}") == x for x in constants)
+
+
+def test_a_number_in_a_holes_brackets_stays(tidy):
+    sketch = "o0 = tanh(?(i0 + 0.150001, i1))"
+    (line,) = tidy("o0 = tanh((2.00001 * (i0 + 0.150001) - 0.5 * i1))", sketch)
+    assert "2 * (i0 + 0.150001)" in line

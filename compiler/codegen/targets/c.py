@@ -7,7 +7,6 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Container
 from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
@@ -17,16 +16,15 @@ from numpy.typing import NDArray
 
 from gpcompile.compiler.codegen.expressions import Language, float_literal
 from gpcompile.compiler.codegen.listing import Listing
-from gpcompile.compiler.codegen.ports import Port
 from gpcompile.compiler.codegen.targets.base import ControllerOutput, Target, template_context
+from gpcompile.compiler.codegen.targets.c_interface import field_remark, signatures
 from gpcompile.compiler.codegen.targets.named import MISWIRED, first_fault, readings_for
 from gpcompile.compiler.errors import CheckError, InputError
 from gpcompile.compiler.files import read_text
 from gpcompile.compiler.ir.identifiers import ascii_word, identifiers
 from gpcompile.compiler.limits import MAX_CONTROLLER_BYTES
-from gpcompile.compiler.policy.interface import Interface, Signal, bounds_of, names_of
+from gpcompile.compiler.policy.interface import Interface, names_of
 from gpcompile.compiler.templating import fill
-from gpcompile.compiler.text import WIDTH, printable, span
 
 _PATIENCE = 600  # seconds for a compiler or a compiled controller
 
@@ -45,48 +43,12 @@ def _render(listing: Listing, file_name: str) -> dict[str, str]:
     context = template_context(
         listing, Language(lambda spelling: spelling.c, _literal, f"{prefix}_")
     )
-    context |= {"header": f"{stem}.h", "prefix": prefix, "signatures": _signatures(listing, prefix)}
+    context |= {"header": f"{stem}.h", "prefix": prefix, "signatures": signatures(listing, prefix)}
     context["field_remark"] = partial(field_remark, set(listing.used))
     return {
         file_name: fill("controllers/controller.c.jinja", **context),
         f"{stem}.h": fill("controllers/controller.h.jinja", **context),
     }
-
-
-def _signatures(listing: Listing, prefix: str) -> dict[str, str]:
-    state = f"{prefix}_state *{listing.plan.words.get('state')}"
-    observation = f"const float observation[{prefix.upper()}_OBSERVATIONS]"
-    action = f"float action[{prefix.upper()}_ACTIONS]"
-    reading, command = f"const {prefix}_observation *reading", f"{prefix}_action *command"
-    parameters = {
-        "act": (observation, action),
-        "act_named": (reading, command),
-        "step": (state, observation, action),
-        "step_named": (state, reading, command),
-        "in_envelope": (observation,),
-        "in_envelope_named": (reading,),
-    }
-
-    def signature(name: str, own: tuple[str, ...]) -> str:
-        line = f"bool {prefix}_{name}({', '.join(own)})"
-        return (
-            line
-            if len(line) <= WIDTH
-            else f"bool {prefix}_{name}(\n    " + ",\n    ".join(own) + ")"
-        )
-
-    return {name: signature(name, own) for name, own in parameters.items()}
-
-
-def field_remark(used: Container[int], port: Port, signal: Signal, is_action: bool) -> str:
-    """Its unit, and for an action its range and its gear."""
-    if not is_action:
-        return printable(
-            ", ".join(filter(None, (port.unit, "not used" * (port.place not in used))))
-        )
-    low, high = sorted(float(f"{port.gain * x + port.zero:.6g}") for x in bounds_of(signal))
-    gear = signal.gear and port[3:] == (signal.unit, 1, 0) and f"1 gives {signal.gear}"
-    return printable(", ".join(filter(None, (port.unit, span(low, high), gear or ""))))
 
 
 def c_compiler() -> list[str]:

@@ -13,6 +13,7 @@ from gpcompile.cli.diff import diff
 from gpcompile.cli.distill import distill
 from gpcompile.cli.evaluate import evaluate
 from gpcompile.cli.evolve import evolve
+from gpcompile.cli.examples import examples
 from gpcompile.cli.explain import explain
 from gpcompile.cli.export import export
 from gpcompile.cli.import_policy import import_
@@ -55,6 +56,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
+        examples,
         init,
         tasks,
         evolve,

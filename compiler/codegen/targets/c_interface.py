@@ -1,0 +1,39 @@
+"""What a C controller's header declares."""
+
+from collections.abc import Container
+
+from gpcompile.compiler.codegen.listing import Listing
+from gpcompile.compiler.codegen.ports import Port
+from gpcompile.compiler.policy.interface import Signal, bounds_of
+from gpcompile.compiler.text import WIDTH, printable, span
+
+
+def signatures(listing: Listing, prefix: str) -> dict[str, str]:
+    state = f"{prefix}_state *{listing.plan.words.get('state')}"
+    observation = f"const float observation[{prefix.upper()}_OBSERVATIONS]"
+    action = f"float action[{prefix.upper()}_ACTIONS]"
+    reading, command = f"const {prefix}_observation *reading", f"{prefix}_action *command"
+    parameters = {
+        "act": (observation, action),
+        "act_named": (reading, command),
+        "step": (state, observation, action),
+        "step_named": (state, reading, command),
+        "in_envelope": (observation,),
+        "in_envelope_named": (reading,),
+    }
+    return {name: _signature(f"{prefix}_{name}", own) for name, own in parameters.items()}
+
+
+def _signature(name: str, parameters: tuple[str, ...]) -> str:
+    line = f"bool {name}({', '.join(parameters)})"
+    return line if len(line) <= WIDTH else f"bool {name}(\n    " + ",\n    ".join(parameters) + ")"
+
+
+def field_remark(used: Container[int], port: Port, signal: Signal, is_action: bool) -> str:
+    """Its unit, and for an action its range and its gear."""
+    remarks = [port.unit, "not used" * (port.place not in used)]
+    if is_action:
+        low, high = sorted(float(f"{port.gain * x + port.zero:.6g}") for x in bounds_of(signal))
+        is_geared = signal.gear and (port.unit, port.gain, port.zero) == (signal.unit, 1, 0)
+        remarks[1:] = span(low, high), f"1 gives {signal.gear}" * bool(is_geared)
+    return printable(", ".join(filter(None, remarks)))
