@@ -22,7 +22,8 @@ from gpcompile.runtime.ablation import Ablation
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.tasks import task_of
 
-_EPISODES = {True: 24, False: 4}  # by whether the physics is compiled
+_EPISODES = 24
+_SLOW_IN_ALL = 80  # episodes of all variants, where Python steps the physics
 
 
 class Explanation(Measures, frozen=True, kw_only=True):
@@ -66,8 +67,12 @@ def explain(
     file = _file_of(policy) if save else None
     resolved = task_of(loaded.interface, task, backend, trust=trust, conditions=conditions)
     ablation = Ablation(resolved, open_engine(resolved, engine.lower(), width=256), loaded)
-    count = episodes or _EPISODES[ablation.is_fast]
-    whole = max(count, 100 if ablation.is_fast or save else 16)
+    variants = len(ablation.used) + (
+        len(listing.table.rules) if listing.table else listing.operations // 2
+    )
+    affordable = min(max(_SLOW_IN_ALL // max(variants, 1), 4 if save else 2), _EPISODES)
+    count = episodes or (_EPISODES if ablation.is_fast else affordable)
+    whole = max(count, 100 if ablation.is_fast or save else 8)
     measures, visits, first = measure(listing, ablation, count, whole, seed)
     if path:
         write_page(path, as_page(listing, measures, visits, first))

@@ -20,7 +20,7 @@ from gpcompile.cli.common import (
 @click.command()
 @click.argument("policy", type=PATH)
 @click.option("-o", "--output", type=PATH, metavar="PAGE.html", help="Also write an offline page.")
-@click.option("--episodes", type=int, help="Without each term; 24, or 4 on a slow engine.")
+@click.option("--episodes", type=int, help="Without each term; 24, or fewer on a slow engine.")
 @click.option("--seed", default=0, show_default=True, help="Decides the starts.")
 @click.option("--save", is_flag=True, help="Make this the evidence in the policy's file.")
 @click.option("--engine", default="auto", metavar="NAME", help=ENGINE_HELP)
