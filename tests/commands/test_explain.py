@@ -103,3 +103,10 @@ def test_bad_options_are_refused(here, line, message):
     shutil.copy(ROOT / "generated/hopper/policy.json", here)
     result = cli(f"explain policy.json {line}")
     assert result.exit_code == 2 and message in result.stderr
+
+
+def test_saved_evidence_on_a_task_file_has_mujocos_opinion(here):
+    write_policy(gpcompile.load_policy(ROOT / "generated/furuta"), Path("law.json"))
+    gpcompile.explain("law.json", episodes=2, save=True)
+    evidence = gpcompile.load_policy("law.json").evidence
+    assert evidence.second_opinion.agrees and evidence.visited and evidence.margins
