@@ -75,8 +75,8 @@ def _result(job: Job, folder: Path) -> Result:
     )
     if not job.task_version.matches(request.task.version):
         raise InputError(f"{job.task} is not what it was where and when the study began.")
-    champion, _, last, finished, front, verdict = run(request, folder)
-    if not finished:
+    champion, _, last, _, front, verdict, signalled = run(request, folder)
+    if signalled:
         raise KeyboardInterrupt  # the run took a signal that was meant for the whole study
     if verdict and not verdict.passed:
         if not verdict.undecided:

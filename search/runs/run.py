@@ -37,6 +37,8 @@ from gpcompile.search.runs.resume import Request
 from gpcompile.search.runs.signals import stop_requests
 from gpcompile.search.second_opinion import checked_evidence
 
+Display = contextlib.AbstractContextManager[Callable[[Any], None]]
+
 
 class RunResults(NamedTuple):
     """A run that was stopped has the best so far. Only a policy has a front and a verdict."""
@@ -47,38 +49,50 @@ class RunResults(NamedTuple):
     finished: bool
     front: Sequence[tuple[Policy, Path]] = ()  # for `evolve`: smallest first, and the champion last
     verdict: Verdict | None = None
+    signalled: bool = False  # a stop was asked, even if too late to cut the search short
 
 
 def run(
     request: Request,
     folder: Path,
     threads: int | None = None,
-    display: contextlib.AbstractContextManager[Callable[[Any], None]] | None = None,
+    display: Display | None = None,
 ) -> RunResults:
     """Begin or continue the run in `folder`. `display` gives a function to show each record to."""
-    method, task, settings = request[:3]
     with open_run(request, folder) as stop:
-        width = method.width(settings) if method.width else min(2 * settings.fresh_episodes, 256)
-        engine = open_engine(task, settings.engine, width=width, threads=threads)
-        with display or contextlib.nullcontext(lambda record: None) as show:
-            contenders, last = search(request, engine, folder, Watch(show, stop))
-        finished = progress_of(last, settings) == 1
-        if networks := [x for x in contenders if isinstance(x, Perceptron)]:
-            best = networks[fresh_means(task, engine, networks, settings).argmax()]
-            (evidence,) = checked_evidence(task, engine, [best], settings, threads)
-            deliver_network(best, Label(task.interface, evidence, provenance_of(request)), folder)
-            return RunResults(best, evidence, last, finished)
-        policies = as_policies(request, contenders)
-        polish = partial(tidied_champion, request, engine, last.steps * finished)
-        champion, front = choose(task, engine, policies, settings, threads, last.steps, polish)
-        if finished:
-            front = reviewed_front(request, engine, front)
-            front[-1] = champion = with_margins(task, engine, front[-1], settings, threads)
-        front = front if method.command == "evolve" else []
-        paths, verdict = deliver_policy(champion, front, folder)
-        assert champion.evidence is not None
-        entries = list(zip(front, paths, strict=True))
-        return RunResults(champion, champion.evidence, last, finished, entries, verdict)
+        results = _search_and_deliver(request, folder, threads, display, stop)
+    return results._replace(signalled=stop.is_set())
+
+
+def _search_and_deliver(
+    request: Request,
+    folder: Path,
+    threads: int | None,
+    display: Display | None,
+    stop: threading.Event,
+) -> RunResults:
+    method, task, settings = request[:3]
+    width = method.width(settings) if method.width else min(2 * settings.fresh_episodes, 256)
+    engine = open_engine(task, settings.engine, width=width, threads=threads)
+    with display or contextlib.nullcontext(lambda record: None) as show:
+        contenders, last = search(request, engine, folder, Watch(show, stop))
+    finished = progress_of(last, settings) == 1
+    if networks := [x for x in contenders if isinstance(x, Perceptron)]:
+        best = networks[fresh_means(task, engine, networks, settings).argmax()]
+        (evidence,) = checked_evidence(task, engine, [best], settings, threads)
+        deliver_network(best, Label(task.interface, evidence, provenance_of(request)), folder)
+        return RunResults(best, evidence, last, finished)
+    policies = as_policies(request, contenders)
+    polish = partial(tidied_champion, request, engine, last.steps * finished)
+    champion, front = choose(task, engine, policies, settings, threads, last.steps, polish)
+    if finished:
+        front = reviewed_front(request, engine, front)
+        front[-1] = champion = with_margins(task, engine, front[-1], settings, threads)
+    front = front if method.command == "evolve" else []
+    paths, verdict = deliver_policy(champion, front, folder)
+    assert champion.evidence is not None
+    entries = list(zip(front, paths, strict=True))
+    return RunResults(champion, champion.evidence, last, finished, entries, verdict)
 
 
 @contextlib.contextmanager

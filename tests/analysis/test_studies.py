@@ -192,6 +192,22 @@ def test_a_run_that_fails_halfway_is_not_scored_and_keeps_its_work(here, monkeyp
     assert study(ONE_RUN).exit_code == 0 and steps == [0, 1, 1, 2]
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_after_a_runs_search_stops_the_study_too(here, monkeypatch, unverified, number):
+    verify_file, signals = delivery.verify_file, [number]
+
+    def signalling_once(*arguments):
+        if signals:
+            os.kill(os.getpid(), signals.pop())
+        return verify_file(*arguments)
+
+    monkeypatch.setattr(delivery, "verify_file", signalling_once)
+    two_runs = ONE_RUN.replace("seeds = 1", "seeds = 2")
+    assert study(two_runs).exit_code == 130
+    assert len(list(here.rglob("history.jsonl"))) == 1
+    assert len(json.loads(study(two_runs).stdout)["runs"]) == 2
+
+
 def test_a_setting_that_old_runs_lack_counts_as_its_default():
     old = {"task": "hopper", "algorithm": "ga"}
     assert first_difference(old, old | {"tournament": 3}) is None
