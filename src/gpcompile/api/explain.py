@@ -1,6 +1,5 @@
 """Explaining a policy to its reviewer."""
 
-import os
 from pathlib import Path
 
 from msgspec import structs
@@ -8,7 +7,7 @@ from msgspec import structs
 from gpcompile.analysis.explanation.explanation import Measures, measure
 from gpcompile.analysis.explanation.telling import as_page, as_text, findings
 from gpcompile.analysis.html import check_page, write_page
-from gpcompile.api.load_policy import load_policy
+from gpcompile.api.load_policy import load_policy, policy_file
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
@@ -106,6 +105,6 @@ def _with_second_opinion(ablation: Ablation, found: Evidence) -> Evidence:
 def _file_of(policy: Policy | PathLike) -> Path:
     if isinstance(policy, Policy):
         raise InputError("to save the evidence, give the policy's file.")
-    file = Path(policy, "policy.json") if os.path.isdir(policy) else Path(policy)
+    file = policy_file(policy)
     check_replaceable(file, POLICY_MARK)
     return file

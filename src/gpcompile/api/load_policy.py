@@ -12,6 +12,11 @@ from gpcompile.runtime.networks.reading import network_path
 from gpcompile.runtime.tasks import with_evidence_checked
 
 
+def policy_file(path: PathLike) -> Path:
+    """The file itself, or the one in a run folder."""
+    return Path(path, "policy.json") if os.path.isdir(path) else Path(path)
+
+
 def load_policy(path: Policy | PathLike) -> Policy:
     """Read and check a policy file, or the one in a run folder. A Policy is only checked."""
     if isinstance(path, Policy):
@@ -21,7 +26,7 @@ def load_policy(path: Policy | PathLike) -> Policy:
         raise InputError(
             f"{network} is a network, which has no equations. `gpcompile distill` finds some."
         )
-    file = Path(path, "policy.json") if os.path.isdir(path) else Path(path)
+    file = policy_file(path)
     policy = read_policy(file)
     with located(file):
         return with_evidence_checked(policy)
