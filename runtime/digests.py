@@ -18,6 +18,18 @@ from gpcompile.compiler.files import write_output
 
 Kept = TypeVar("Kept")
 PACKAGE = Path(gpcompile.__file__).parent
+# Our code that runs while a kernel is built. What a reader makes of a task's files is data, which
+# the simulator's fingerprint covers.
+KERNEL_SOURCE = (
+    "compiler/ir/*.py",
+    "compiler/policy/conditions.py",
+    "compiler/policy/interface.py",
+    "runtime/*.py",
+    "runtime/conditions/*.py",
+    "runtime/engines/**/*.py",
+    "runtime/kernel/*.py",
+    "runtime/tasks/**/*.py",
+)
 
 
 def cache_folder() -> Path:
@@ -34,20 +46,26 @@ def source_digest(files: Iterable[Path]) -> str:
 
 
 @functools.cache
-def toolchain_digest() -> str:
-    """Of all that turns a task into a kernel, wherever in these folders our part of it lies."""
-    ours = (x for name in ("compiler", "runtime") for x in (PACKAGE / name).rglob("*.py"))
+def kernel_toolchain_digest() -> str:
+    """Digest the code that turns a loaded task into a kernel, both ours and the libraries'."""
+    ours = {file for pattern in KERNEL_SOURCE for file in PACKAGE.glob(pattern)}
     brax = Path(str(distribution("brax").locate_file("brax")))  # whose tasks people edit in place
     theirs = [*brax.rglob("*.py"), *brax.glob("envs/assets/*.xml")]
     libraries = ("brax", "jax", "jaxopt", "llvmlite", "mujoco", "mujoco-mjx", "numpy")
     return digest(source_digest(ours), source_digest(theirs), *map(version, libraries))
 
 
+@functools.cache
+def toolchain_digest() -> str:
+    """Digest the kernel's toolchain together with the code that reads a task's files."""
+    return digest(kernel_toolchain_digest(), source_digest(PACKAGE.glob("compiler/**/*.py")))
+
+
 def cached(key: str | None, kind: type[Kept], make: Callable[[], Kept]) -> Kept:
     """For what only a slow import can tell. Without a key, nothing is kept."""
     if key is None:
         return make()
-    path = cache_folder() / f"{digest(key, kind.__name__, toolchain_digest())}.json"
+    path = cache_folder() / f"{digest(key, kind.__name__, kernel_toolchain_digest())}.json"
     with contextlib.suppress(OSError, ValueError):
         return msgspec.json.decode(path.read_bytes(), type=kind)
     made = make()

@@ -10,7 +10,7 @@ import msgspec
 
 from gpcompile.compiler.files import write_whole
 from gpcompile.compiler.log import notify
-from gpcompile.runtime.digests import cache_folder, digest, toolchain_digest
+from gpcompile.runtime.digests import cache_folder, digest, kernel_toolchain_digest
 from gpcompile.runtime.envelopes import enclosed, opened
 from gpcompile.runtime.kernel.build import Layout
 from gpcompile.runtime.kernel.graph import UnsupportedError
@@ -30,7 +30,7 @@ def kernel_for(
     """`target` is all that `build` depends on besides the task, and `place` says it in words."""
     if simulator.fingerprint is None:
         return build()
-    key = digest(simulator.fingerprint, target, toolchain_digest())
+    key = digest(simulator.fingerprint, target, kernel_toolchain_digest())
     return load_or_build(key, Compiled, build, f"Compiling {simulator.interface.task} for {place}.")
 
 

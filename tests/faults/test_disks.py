@@ -13,7 +13,7 @@ from support.strategies import equations
 from support.toys import brax_engine, seeds
 
 from gpcompile.compiler.policy.policy import graph_of
-from gpcompile.runtime import digests, tasks
+from gpcompile.runtime import tasks
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines.native import engine as native
 from gpcompile.runtime.engines.native.engine import NativeEngine
@@ -145,14 +145,3 @@ def test_a_disk_without_locks_can_be_used_again_and_again(monkeypatch, number):
     assert "has no locks" in cli(f"{EVOLVE} --out run").stderr
     Path("run/.lock").write_text("as another host's killed process would leave it")
     assert cli(f"{EVOLVE} --resume --out run").exit_code == 0
-
-
-@pytest.mark.parametrize("file", ["runtime/a/b/deep.py", "compiler/ir/operators.py"])
-def test_a_kernels_key_covers_our_source_wherever_it_lies(here, monkeypatch, file):
-    monkeypatch.setattr(digests, "PACKAGE", here)
-    Path(file).parent.mkdir(parents=True)
-    keys = set()
-    for text in ("a = 1", "a = 2"):
-        Path(file).write_text(text)
-        keys.add(digests.toolchain_digest.__wrapped__())
-    assert len(keys) == 2

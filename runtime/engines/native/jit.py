@@ -4,9 +4,14 @@ import ctypes
 import functools
 import uuid
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as llvm
+import msgspec
+
+from gpcompile.runtime.digests import digest
+from gpcompile.runtime.engines.cache import load_or_build
 
 
 @functools.cache
@@ -33,8 +38,20 @@ def _target_machine() -> Any:
 
 def compile_object(module: Any, optimise: bool) -> bytes:
     """Physics comes simplified and ordered, and LLVM's passes would only be slow on it."""
+    text = str(module)
+    # Machine code is kept by the IR itself, so tasks of one layout share their rollout loop, and
+    # an edit that leaves a kernel as it was costs only the tracing.
+    key = digest(text, optimise, host(), llvm.llvm_version_info, Path(__file__).read_bytes())
+    return load_or_build(f"objects/{key}", _Object, lambda: _Object(_compile(text, optimise))).code
+
+
+class _Object(msgspec.Struct):
+    code: bytes
+
+
+def _compile(text: str, optimise: bool) -> bytes:
     machine = _target_machine()
-    parsed = llvm.parse_assembly(str(module))
+    parsed = llvm.parse_assembly(text)
     parsed.triple, parsed.data_layout = machine.triple, str(machine.target_data)
     parsed.verify()
     if optimise:
