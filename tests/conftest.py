@@ -9,7 +9,9 @@ from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
+from support.rotation import part_for
 
+from gpcompile.compiler import log
 from gpcompile.runtime.verification.verify import Verdict
 from gpcompile.search.runs import delivery, run
 
@@ -36,6 +38,17 @@ def _compile_quickly(on):
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--kills", type=int, default=1, help="for each command in test_kills.py")
+    parser.addoption(
+        "--rotation", metavar="COMMIT", help="run only this commit's part of the tests"
+    )
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if commit := config.getoption("rotation"):
+        chosen = part_for(commit, items)
+        config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
+        items[:] = chosen
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -46,6 +59,7 @@ def pytest_configure(config: pytest.Config) -> None:
     sys.modules.setdefault("warp", None)  # as the command line does
     # Most of what XLA compiles here runs for milliseconds. The fixture `optimised` is for the rest.
     _compile_quickly(True)
+    log.PATIENCE = float("inf")  # or a busy machine would add lines to what tests read
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or its threads spin on the other worker's core
     os.environ["CUDA_VISIBLE_DEVICES"] = ""  # or `auto` might take a GPU
     # Parallel workers start later and inherit the variable, so each task is compiled once.

@@ -22,13 +22,14 @@ def cli(line, *more):
 def launch(line, *more, program=PROGRAM):
     """In a process, and a process group, of its own."""
     command = [*program, *line.split(), *map(str, more)]
+    paths = [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
     return subprocess.Popen(
         command,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
-        env=os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
     )
 
 
