@@ -1,6 +1,7 @@
 """Whole evolutions on MuJoCo's physics, beside its C engine and MJX under XLA, on the same cores.
 
 Run it on an idle machine: python benchmarks/mujoco_speed.py [TASK ...]
+With --against CHECKOUT, it compares this source with another checkout's instead.
 """
 
 import argparse
@@ -16,7 +17,8 @@ from pathlib import Path
 import tomli_w
 from speed import evolve
 
-ROBOTS = Path(__file__).parents[1] / "examples/robots"
+CHECKOUT = Path(__file__).parents[1]
+ROBOTS = CHECKOUT / "examples/robots"
 PLAYGROUND = """
     CartpoleSwingup AcrobotSwingup ReacherHard FingerSpin CheetahRun HopperHop WalkerWalk
     Go1JoystickFlatTerrain
@@ -42,25 +44,57 @@ def without_conditions(task: str, folder: str) -> str:
     return str(path)
 
 
+def compare_checkouts(tasks: list[str], other: Path, minutes: str, repeats: int) -> None:
+    """Print each checkout's best speed. They take turns, so that both meet the same machine."""
+    print("| task | this checkout | the other | ratio |")
+    print("| --- " * 4 + "|")
+    for name in tasks:
+        with tempfile.TemporaryDirectory() as folder:
+            task = without_conditions(name, folder)
+            options = ["--minutes", minutes, "--config", write_short_ending(folder)]
+            speeds = {CHECKOUT: [], other: []}
+            for checkout in [CHECKOUT, other] * repeats:
+                run = evolve(task, *options, checkout=checkout)
+                speeds[checkout].append(run["steps"] / run["seconds"])
+        ours, theirs = max(speeds[CHECKOUT]), max(speeds[other])
+        print(f"| {label(task)} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.2f} |", flush=True)
+
+
+def write_short_ending(folder: str) -> str:
+    """Write a config with few held-out episodes, since only the search is timed."""
+    config = Path(folder, "few.toml")
+    config.write_text("fresh_episodes = 4")
+    return str(config)
+
+
+def label(task: str) -> str:
+    return Path(task.rpartition(":")[2]).stem
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", default=TASKS)
     parser.add_argument("--minutes", default="0.5", help="of each evolution")
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT")
+    parser.add_argument("--repeats", type=int, default=2, help="of each evolution, with --against")
     options = parser.parse_args()
+    if options.against:
+        compare_checkouts(options.tasks, options.against, options.minutes, options.repeats)
+        return
     print("| task | gpcompile | C | ratio | XLA | ratio | in kernel | cold | warm | memory |")
     print("| --- " * 10 + "|")
     ratios = []
     for name in options.tasks:
         with tempfile.TemporaryDirectory() as cache:
             os.environ["GPCOMPILE_CACHE"], task = cache, without_conditions(name, cache)
-            (config := Path(cache, "few.toml")).write_text("fresh_episodes = 4")
-            cold = evolve(task, "--generations", "1", "--config", str(config))
-            run = evolve(task, "--minutes", options.minutes, "--config", str(config))
+            config = write_short_ending(cache)
+            cold = evolve(task, "--generations", "1", "--config", config)
+            run = evolve(task, "--minutes", options.minutes, "--config", config)
             c, xla = baselines(task)
         ours = run["steps"] / run["seconds"]
         ratios.append((ours / c, ours / xla))
         print(
-            f"| {Path(task.rpartition(':')[2]).stem} | {ours:,.0f} | {c:,.0f} | {ours / c:.0f} "
+            f"| {label(task)} | {ours:,.0f} | {c:,.0f} | {ours / c:.0f} "
             f"| {xla:,.0f} | {ours / xla:.0f} | {run['kernel_seconds'] / run['seconds']:.0%} "
             f"| {cold['start_seconds']:.0f} s | {run['start_seconds']:.1f} s "
             f"| {max(cold['megabytes'], run['megabytes']):,.0f} MB |",
