@@ -1,5 +1,6 @@
 """The gallery's files are current, and its claims are those of its policies."""
 
+import math
 import re
 import runpy
 from pathlib import Path
@@ -70,9 +71,12 @@ def test_a_policy_still_earns_its_return_on_other_episodes(task):
     if task == "bipedal_walker":
         pytest.importorskip("Box2D")
     recorded = gpcompile.load_policy(GALLERY / task).evidence
-    again = gpcompile.evaluate(GALLERY / task, episodes=32, seed=99)
-    # A median of so few episodes can be off by most of a deviation.
-    assert again.median == pytest.approx(recorded.median, rel=0.03, abs=recorded.deviation)
+    again = gpcompile.evaluate(GALLERY / task, episodes=32 if "bipedal" in task else 200, seed=99)
+    gain = recorded.mean - recorded.idle_mean
+    standard_error = math.hypot(*(x.deviation / math.sqrt(x.episodes) for x in (recorded, again)))
+    tolerance = 3 * standard_error + 0.005 * gain
+    assert again.mean == pytest.approx(recorded.mean, abs=tolerance)
+    assert tolerance < gain / 2, "a law that had lost half of its gain would pass"
     assert again.diverged == 0
     if task == "bipedal_walker":  # which ends early at its goal too
         assert again.reached_goal == sum(x > 250 for x in again.returns) > 24
