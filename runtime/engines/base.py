@@ -79,6 +79,11 @@ class Rollouts(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Iterable["Rollouts"], axis: int) -> "Rollouts":
+        """Joins along an axis. Memories are left out unless every part has as many cells."""
+        parts = list(parts)
+        for name in ("touches", "memories"):
+            if len({getattr(x, name).shape[-1] for x in parts}) > 1:
+                parts = [x._replace(**{name: getattr(x, name)[..., :0]}) for x in parts]
         return cls._make(np.concatenate(field, axis) for field in zip(*parts, strict=True))
 
 
