@@ -2,10 +2,9 @@
 
 import functools
 import importlib.util
-import os
 
 from gpcompile.compiler.errors import DeviceError
-from gpcompile.compiler.log import notify
+from gpcompile.compiler.log import notify, working
 from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.engines.cuda import driver
 from gpcompile.runtime.engines.cuda.engine import CudaEngine
@@ -16,8 +15,8 @@ from gpcompile.runtime.kernel.build import Trace, build_kernel
 from gpcompile.runtime.kernel.graph import UnsupportedError
 from gpcompile.runtime.simulator import Simulator
 
-_NARROW = 1024  # episodes at a time. With fewer, a GPU is not worth a compile.
-_TIMED = 64  # episodes for each core
+NARROW = 1024  # episodes at a time. With fewer, a GPU is not worth a compile.
+_TIMED = 256  # episodes for each core
 
 
 def open_cuda(simulator: Simulator, threads: int | None, trace: Trace = build_kernel) -> Engine:
@@ -29,10 +28,14 @@ def fastest(simulator: Simulator, width: int, threads: int | None) -> Engine:
     """The native engine, or what is faster on `width` episodes at a time."""
     once, together = _once(build_kernel, simulator), width * runs_sharing()
     native = NativeEngine(simulator, threads=threads, trace=once)
+    if together < NARROW:
+        return native
     try:
-        other = _accelerated(simulator, width, native, once) if together >= _NARROW else None
-        if other and decided_once(lambda: _faster(other, together, native, width)) == other.name:
+        other = _accelerated(simulator, width, native, once)
+        if decided_once(lambda: _faster(other, together, native, width)) == other.name:
             return other
+    except driver.NotEquippedError:
+        pass
     except UnsupportedError as error:
         notify(f"Note: running on the native engine, since cuda cannot take {error}.")
     except (driver.NoGpuError, DeviceError) as error:
@@ -40,14 +43,15 @@ def fastest(simulator: Simulator, width: int, threads: int | None) -> Engine:
     return native
 
 
-def _accelerated(simulator: Simulator, width: int, native: Engine, trace: Trace) -> Engine | None:
+def _accelerated(simulator: Simulator, width: int, native: Engine, trace: Trace) -> Engine:
     if _has_tpu():
         from gpcompile.runtime.engines.xla.engine import XlaEngine
 
         return XlaEngine(simulator, width)
-    return _checked(simulator, driver.find_gpus(), native, trace) if may_have_gpu() else None
+    return _checked(simulator, driver.find_gpus(), native, trace)
 
 
+@working("Timing the engines")
 def _faster(other: Engine, together: int, native: NativeEngine, width: int) -> str:
     lead = speed_of(other, min(together, other.width))
     lead /= speed_of(native, min(width, _TIMED * native.threads))
@@ -57,23 +61,14 @@ def _faster(other: Engine, together: int, native: NativeEngine, width: int) -> s
     return best
 
 
-def may_have_gpu() -> bool:
-    """Not if the user has hidden them all, in the usual way."""
-    return os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1") and driver.is_installed()
-
-
-def _once(trace: Trace, own: Simulator) -> Trace:
+def _once(trace: Trace, simulator: Simulator) -> Trace:
     """Two engines then share one tracing, which takes most of a compile."""
-    kernel = functools.cache(lambda: trace(own))
-    return lambda simulator: kernel()
+    kernel = functools.cache(lambda: trace(simulator))
+    return lambda _: kernel()
 
 
-def _checked(
-    simulator: Simulator,
-    gpus: list[driver.Gpu],
-    native: Engine,
-    trace: Trace,
-) -> Engine:
+@working("Preparing the GPU")
+def _checked(simulator: Simulator, gpus: list[driver.Gpu], native: Engine, trace: Trace) -> Engine:
     engine = CudaEngine(simulator, gpus, native, trace)
     if field := first_disagreement(engine, native):
         raise DeviceError(f"the cuda engine's {field} differ from the native engine's.")
@@ -82,7 +77,7 @@ def _checked(
 
 def has_gpu() -> bool:
     try:
-        return may_have_gpu() and bool(driver.find_gpus())
+        return bool(driver.find_gpus())
     except driver.NoGpuError:
         return False
 
@@ -90,8 +85,10 @@ def has_gpu() -> bool:
 def note_missing_gpu() -> None:
     """For the xla engine, whose user may expect one."""
     try:
-        if may_have_gpu() and not _has_tpu():
+        if not _has_tpu():
             driver.find_gpus()
+    except driver.NotEquippedError:
+        pass
     except driver.NoGpuError as error:
         notify(f"Note: xla runs on the processor, since {error}")
 

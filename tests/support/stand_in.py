@@ -30,7 +30,8 @@ int cuGetProcAddress_v2(const char *name, void **found, int version, long flags,
     return find(name, found);
 }
 """
-OUT_OF_MEMORY, NO_DEVICE, ILLEGAL_ADDRESS, UNKNOWN = 2, 100, 700, 999
+OUT_OF_MEMORY, NO_DEVICE, INVALID_PTX, ILLEGAL_ADDRESS, UNKNOWN = 2, 100, 218, 700, 999
+ERROR_LOG, ERROR_LOG_BYTES = 5, 6  # of CUjit_option
 RUBBISH, GUARD = 0x7F, 4096
 OUT_INT, OUT_HANDLE, HANDLE = POINTER(c_int), POINTER(c_void_p), c_void_p
 
@@ -77,6 +78,7 @@ class Driver:
         self.room, self.full, self.launches_left = np.inf, set(), np.inf
         self.calls, self.launches, self.broken_rules = [], [], []
         self.faulted = False
+        self.complaint = b""  # of the assembler, which then fails
 
     def answer(self, name, *args):
         with self.lock:
@@ -161,14 +163,20 @@ class Driver:
     def cuCtxPopCurrent(self, out):
         out[0] = self.stack.pop() + 1
 
-    @takes(c_uint, c_void_p, c_void_p, OUT_HANDLE)
+    @takes(c_uint, OUT_INT, OUT_HANDLE, OUT_HANDLE)
     def cuLinkCreate(self, count, options, values, out):
         self.new(out, "link", [])
+        given = {options[k]: values[k] for k in range(count)}
+        self.error_log = given[ERROR_LOG], given[ERROR_LOG_BYTES]
 
     @takes(HANDLE, c_int, c_void_p, c_size_t, c_char_p, c_uint, c_void_p, c_void_p)
     def cuLinkAddData(self, state, kind, data, size, *_):
         text = ctypes.string_at(data, size)
         assert kind == 1 and text.endswith(b"\0"), "PTX must end in a zero"
+        if self.complaint:
+            address, room = self.error_log
+            ctypes.memmove(address, self.complaint + b"\0", min(room, len(self.complaint) + 1))
+            return INVALID_PTX
         self.get(state, "link").append(ctypes.create_string_buffer(b"cubin" + text, 5 + size))
 
     @takes(HANDLE, OUT_HANDLE, POINTER(c_size_t))

@@ -4,8 +4,10 @@ import contextlib
 import ctypes
 import importlib
 import importlib.util
+import os
 import weakref
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,10 +24,16 @@ OLDEST = (7, 5)  # the compute capability that kernels ask for: Turing, as CUDA 
 _OLDEST_DRIVER = 13_000  # as the driver counts: CUDA 13.0, which came with release 580
 _UPDATE = "Install release 580 or later."
 _NO_DEVICE = "NVIDIA's driver finds no GPU. See what nvidia-smi says, and CUDA_VISIBLE_DEVICES."
+_PCI_DEVICES, _NVIDIA = Path("/sys/bus/pci/devices"), "0x10de"
+_LOG_BYTES = 4096
 
 
 class NoGpuError(InputError):
     """There is no GPU that the engine can use."""
+
+
+class NotEquippedError(NoGpuError):
+    """The machine was never meant to use one, so only a user who asks for a GPU is told."""
 
 
 class GpuMemoryError(NoGpuError):
@@ -62,22 +70,30 @@ def call(name: str, *args: object) -> Any:
 def find_gpus() -> list[Gpu]:
     """All that are new enough. Raises NoGpuError, with the cause, if that is none."""
     if not is_installed():
-        raise NoGpuError(
+        raise NotEquippedError(
             "the cuda extra is missing. Install it with: pip install 'gpcompile[cuda]'"
         )
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        raise NotEquippedError("CUDA_VISIBLE_DEVICES hides every GPU.")
     try:
-        if (version := call("cuDriverGetVersion")) < _OLDEST_DRIVER:
-            release = f"{version // 1000}.{version % 1000 // 10}"
-            raise NoGpuError(f"NVIDIA's driver is too old: it runs CUDA {release}. {_UPDATE}")
         call("cuInit", 0)
         found = list(map(_gpu, range(call("cuDeviceGetCount"))))
+        version = call("cuDriverGetVersion")
     except DeviceError as error:
         raise NoGpuError(f"NVIDIA's driver does not start: {error}") from None
     except RuntimeError:  # the bindings look for its library on their first call
+        if not any(x.read_text().strip() == _NVIDIA for x in _PCI_DEVICES.glob("*/vendor")):
+            raise NotEquippedError("no NVIDIA GPU was found on this machine.") from None
         raise NoGpuError(f"NVIDIA's driver is not installed. {_UPDATE}") from None
-    if usable := [gpu for gpu in found if gpu.capability >= OLDEST]:
-        return usable
-    raise NoGpuError(f"the {found[0].name} is older than Turing (2018)." if found else _NO_DEVICE)
+    usable = [gpu for gpu in found if gpu.capability >= OLDEST]
+    if not usable:
+        raise NoGpuError(
+            f"the {found[0].name} is older than Turing (2018)." if found else _NO_DEVICE
+        )
+    if version < _OLDEST_DRIVER:
+        release = f"{version // 1000}.{version % 1000 // 10}"
+        raise NoGpuError(f"NVIDIA's driver is too old: it runs CUDA {release}. {_UPDATE}")
+    return usable
 
 
 def _gpu(number: int) -> Gpu:
@@ -169,11 +185,17 @@ def _current(context: Any) -> Iterator[None]:
 
 
 def _assembled(ptx: bytes) -> _Cubin:
-    state, kind = call("cuLinkCreate", 0, [], []), _api().CUjitInputType.CU_JIT_INPUT_PTX
+    option, log = _api().CUjit_option, bytearray(_LOG_BYTES)
+    options = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
+    state = call("cuLinkCreate", len(options), options, [log, len(log)])
+    kind = _api().CUjitInputType.CU_JIT_INPUT_PTX
     try:
         call("cuLinkAddData", state, kind, ptx + b"\0", len(ptx) + 1, b"gpcompile", 0, [], [])
         image, size = call("cuLinkComplete", state)
         return _Cubin(ctypes.string_at(int(image), size))
+    except DeviceError as error:
+        said = log.partition(b"\0")[0].decode(errors="replace")
+        raise DeviceError(f"{error} {said}".strip()) from None
     finally:
         _api().cuLinkDestroy(state)
 

@@ -77,6 +77,13 @@ class Vectors:
         """libm's "sin" or "cos"."""
         return self.intrinsic(name, x)
 
+    def unread(self, type_: Value) -> Value:
+        """Return a stand-in for a value that a skipped branch leaves uncomputed.
+
+        In a GPU's thread, `undef` would keep a register alive around the whole loop, and spill.
+        """
+        return type_(None if self.lanes == 1 else ir.Undefined)
+
     def bits(self, mask: Value) -> Value:
         """One bit for each lane."""
         return self.builder.zext(self.builder.bitcast(mask, ir.IntType(self.lanes)), INT)
@@ -129,7 +136,7 @@ class _Writer:
             inside = b.block
         for node in filter(self.schedule.shared.__contains__, block.nodes):
             value, (op, _, args, _) = self.values[node], self.g.nodes[node]
-            skipped = self.values[args[2]] if op == "when" else value.type(ir.Undefined)
+            skipped = self.values[args[2]] if op == "when" else self.out.unread(value.type)
             self.values[node] = b.phi(value.type)
             self.values[node].add_incoming(skipped, before)
             self.values[node].add_incoming(value, inside)

@@ -11,7 +11,9 @@ from gpcompile.runtime.digests import cache_folder
 # On a GPU, atomic sums and kernels that are picked by timing would round anew in each run.
 REPEATABLE = {"xla_gpu_exclude_nondeterministic_ops": True, "xla_gpu_autotune_level": 0}
 # For physics. On a processor, the older emitters compile Brax in half the time, to code as fast.
-COMPILER_OPTIONS = REPEATABLE | {"xla_cpu_use_fusion_emitters": False}
+# Later releases of JAX, which GPU machines have, reject the option.
+_OLDER_EMITTERS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 10) else {}
+COMPILER_OPTIONS = REPEATABLE | _OLDER_EMITTERS
 
 
 @contextlib.contextmanager

@@ -57,11 +57,37 @@ def test_no_driver_is_one_line_also_where_jaxs_plugin_fails(tmp_path):
     (plugins := tmp_path / "jax_plugins").mkdir()
     (plugins / "xla_cuda13.py").write_text("def initialize(): raise RuntimeError('cuInit failed')")
     command = [*PROGRAM, *EVALUATE.split(), "--engine", "cuda"]
-    own = {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
+    own = {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path]), "CUDA_VISIBLE_DEVICES": "0"}
     own |= {"GPCOMPILE_CACHE": str(tmp_path)}  # so that the task is loaded, with JAX
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | own)
     assert done.returncode == 2 and done.stderr.count("\n") == 1, done.stderr
-    assert "driver is not installed" in done.stderr
+    assert "NVIDIA" in done.stderr
+
+
+@pytest.mark.parametrize("vendor", ["0x8086", "0x10de"], ids=["no GPU", "a GPU"])
+def test_only_a_machine_with_a_gpu_is_told_to_install_the_driver(
+    stand_in, monkeypatch, tmp_path, vendor
+):
+    def no_library(*arguments):
+        raise RuntimeError("Failed to dlopen libcuda.so.1")
+
+    (tmp_path / "0000").mkdir()
+    (tmp_path / "0000/vendor").write_text(f"{vendor}\n")
+    monkeypatch.setattr(driver, "_PCI_DEVICES", tmp_path)
+    monkeypatch.setattr(driver, "call", no_library)
+    refused, done = cli(EVALUATE, "--engine", "cuda"), cli(EVALUATE, "--episodes", 512)
+    assert (refused.exit_code, done.exit_code) == (2, 0)
+    if vendor == "0x10de":
+        assert "driver is not installed" in refused.stderr and "release 580" in done.stderr
+    else:
+        assert "no NVIDIA GPU" in refused.stderr and "driver" not in refused.stderr
+        assert not lines(done.stderr)
+
+
+def test_what_the_assembler_says_reaches_the_user(stand_in):
+    stand_in.version, stand_in.complaint = 13_990, b"ptxas fatal: line 7"  # nothing is cached
+    failed = cli(EVALUATE, "--engine", "cuda")
+    assert failed.exit_code == 1 and "INVALID_PTX. ptxas fatal: line 7" in failed.stderr
 
 
 def test_xla_says_when_it_has_only_the_processor(stand_in, capsys):
