@@ -22,7 +22,7 @@ def _fit_odd(function: Callable[[Any], Any], high: float, degree: int) -> list[f
     return _fit(lambda s: (function(np.sqrt(s)) / np.sqrt(s) - 1) / s, 0, high**2, degree)
 
 
-def _polynomial(x: Expr, coefficients: list[float]) -> Expr:
+def polynomial(x: Expr, coefficients: list[float]) -> Expr:
     total = x.like(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         total = total * x + coefficient
@@ -30,7 +30,7 @@ def _polynomial(x: Expr, coefficients: list[float]) -> Expr:
 
 
 def _odd(x: Expr, coefficients: list[float]) -> Expr:
-    return x * _polynomial(x * x, [1, *coefficients])
+    return x * polynomial(x * x, [1, *coefficients])
 
 
 _SIN = _fit_odd(np.sin, 1.6, 4)
@@ -41,7 +41,7 @@ _ATANH = _fit_odd(np.arctanh, 0.18, 3)
 _EXP = [1, *_fit(lambda r: np.expm1(r) / r, -0.35, 0.35, 5)]
 
 
-def _low_bits(whole: Expr, offset: int = 0) -> Expr:
+def low_bits(whole: Expr, offset: int = 0) -> Expr:
     """Adding 1.5 * 2**23 leaves a whole number in the last bits. A cast would need a guard."""
     return (whole + (1.5 * 2**23 + offset)).op("bitcast", kind="i")
 
@@ -51,7 +51,7 @@ def _half_turns(x: Expr, wave: Callable[[Expr], Expr]) -> Expr:
     turns = (x * (1 / math.pi)).op("round")
     # 3.140625 has few bits, so its product with `turns` is exact.
     rest = x - turns * 3.140625 - turns * (math.pi - 3.140625)
-    sign = _low_bits(turns).op("shl", 31)
+    sign = low_bits(turns).op("shl", 31)
     return wave(rest).op("bitcast", kind="i").op("xor", sign).op("bitcast", kind="f")
 
 
@@ -60,7 +60,7 @@ def sin(x: Expr) -> Expr:
 
 
 def cos(x: Expr) -> Expr:
-    return x.op("far_cos", _half_turns(x, lambda rest: _polynomial(rest * rest, _COS)))
+    return x.op("far_cos", _half_turns(x, lambda rest: polynomial(rest * rest, _COS)))
 
 
 def atan2(y: Expr, x: Expr) -> Expr:
@@ -86,11 +86,11 @@ def exp(x: Expr) -> Expr:
     rest = x - doublings * 0.693359375 - doublings * (math.log(2) - 0.693359375)
     # In two factors, because 2**doublings alone may not be a normal float.
     half = (doublings * 0.5).op("floor")
-    return _polynomial(rest, _EXP) * _power_of_two(half) * _power_of_two(doublings - half)
+    return polynomial(rest, _EXP) * _power_of_two(half) * _power_of_two(doublings - half)
 
 
 def _power_of_two(whole: Expr) -> Expr:
-    return _low_bits(whole, 127).op("shl", 23).op("bitcast", kind="f")
+    return low_bits(whole, 127).op("shl", 23).op("bitcast", kind="f")
 
 
 def log(x: Expr) -> Expr:
@@ -148,8 +148,8 @@ _ERF_INV_TAILS = _fit(lambda t: _erf_inv_ratio((t + 3) ** 2), -0.8, 1.1, 10)
 def erf_inv(x: Expr) -> Expr:
     """erfinv(x) / x is smooth in w = -log(1 - x^2), and nearly linear in sqrt(w) further out."""
     w = -log((1 - x) * (x + 1))
-    tails = _polynomial(w.op("sqrt") - 3, _ERF_INV_TAILS)
-    return x * where(w < 5, _polynomial(w - 2.5, _ERF_INV_MIDDLE), where(w < math.inf, tails, w))
+    tails = polynomial(w.op("sqrt") - 3, _ERF_INV_TAILS)
+    return x * where(w < 5, polynomial(w - 2.5, _ERF_INV_MIDDLE), where(w < math.inf, tails, w))
 
 
 def sign(x: Expr) -> Expr:

@@ -73,6 +73,9 @@ class Expr:
     def __gt__(self, other: "Expr | float") -> "Expr":
         return self.like(other) < self
 
+    def __ge__(self, other: "Expr | float") -> "Expr":
+        return self.like(other).op("le", self, kind="b")
+
     def equals(self, other: "Expr | float") -> "Expr":
         return self.op("eq", other, kind="b")
 

@@ -1,6 +1,7 @@
 """A graph of scalar operations with loops, shared and simplified as it is built.
 
-Kinds are "f" (float32), "i" (int32), "u" (uint32), "b" (bool) and "k" (a random key).
+Kinds are "f" (float32), "i" (int32), "u" (uint32), "b" (bool) and "k" (a random key). Only
+the GPU's maths functions use "d" (float64).
 """
 
 from collections.abc import Callable, Hashable
@@ -82,7 +83,10 @@ class Loop:
 
 
 class ScalarGraph:
-    def __init__(self) -> None:
+    """A `strict` graph is never simplified, and each of its operations is rounded as IEEE says."""
+
+    def __init__(self, strict: bool = False) -> None:
+        self.strict = strict
         self.nodes: list[Scalar] = []
         self.scopes: list[int] = []  # the innermost loop in which each node varies
         self.values: dict[int, Any] = {}  # of the constants
@@ -97,8 +101,8 @@ class ScalarGraph:
         return self._share(Scalar(op, kind, (), tag), scope)
 
     def const(self, kind: str, value: Any) -> int:
-        value = np.asarray(value).astype(DTYPES[kind])[()]
-        if value == 0:
+        value = np.asarray(value).astype(np.float64 if kind == "d" else DTYPES[kind])[()]
+        if value == 0 and not self.strict:
             value = DTYPES[kind](0)  # physics does not care for the sign of zero
         node = self.leaf("const", kind, value.tobytes())
         self.values[node] = value
@@ -117,7 +121,7 @@ class ScalarGraph:
             return self._fold(op, kind, [self.values[arg] for arg in args])
         if op in _COMMUTATIVE:
             args = tuple(sorted(args, key=lambda arg: (arg in self.values, arg)))  # constant last
-        simpler = simplify(self, op, kind, args)
+        simpler = None if self.strict else simplify(self, op, kind, args)
         if simpler is not None:
             return simpler
         return self._share(Scalar(op, kind, args), max(self.scopes[arg] for arg in args))

@@ -5,7 +5,6 @@ Unlike physics, this is strict IEEE arithmetic: an operator means what the opera
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,12 +16,10 @@ from gpcompile.runtime.engines.native.control_flow import (
     repeat_while,
     variable,
 )
-from gpcompile.runtime.engines.native.emit import INT, Value, Vectors, emit
+from gpcompile.runtime.engines.native.emit import INT, Value, Vectors, emit, emit_formula
 from gpcompile.runtime.kernel import elementary
-from gpcompile.runtime.kernel.expr import Expr
+from gpcompile.runtime.kernel.expr import Expr, where
 from gpcompile.runtime.kernel.graph import ScalarGraph
-
-_INTRINSICS = {"abs": "fabs", "sqrt": "sqrt", "minimum": "minimum", "maximum": "maximum"}
 
 
 def run_program(
@@ -60,8 +57,8 @@ def run_program(
                 )
             else:
                 operator, xp = OPERATORS[name], _Namespace(out, mask)
-                operands = [_Lanes(xp, value) for value in (x, y)[: operator.arity]]
-                out.store(operator.formula(xp, *operands).value, registers, target)
+                result = operator.formula(xp, *map(xp.leaf, (x, y)[: operator.arity]))
+                out.store(xp.value(result), registers, target)
             b.branch(done)
         b.position_at_end(done)
         b.store(b.add(b.load(at), INT(4)), at)
@@ -84,78 +81,48 @@ def _settle(out: Vectors, outputs: Value, count: int, cells: Value, mask: Value)
         out.store(b.select(fails, fresh, out.load(outputs, out.floats, k)), outputs, k)
 
 
-@dataclass(frozen=True)
-class _Lanes:
-    """A vector with Python's operators, for the formulas of the operator table."""
-
-    xp: "_Namespace"
-    value: Value
-
-    def _with(self, instruction: str, other: "_Lanes | float", *before: str) -> "_Lanes":
-        make = getattr(self.xp.out.builder, instruction)
-        return _Lanes(self.xp, make(*before, self.value, self.xp.float32(other).value))
-
-    def __add__(self, other: "_Lanes | float") -> "_Lanes":
-        return self._with("fadd", other)
-
-    def __sub__(self, other: "_Lanes | float") -> "_Lanes":
-        return self._with("fsub", other)
-
-    def __mul__(self, other: "_Lanes | float") -> "_Lanes":
-        return self._with("fmul", other)
-
-    def __truediv__(self, other: "_Lanes | float") -> "_Lanes":
-        return self._with("fdiv", other)
-
-    def __and__(self, other: "_Lanes") -> "_Lanes":
-        return self._with("and_", other)
-
-    def __lt__(self, other: "_Lanes | float") -> "_Lanes":
-        return self._with("fcmp_ordered", other, "<")
-
-    def __ge__(self, other: "_Lanes | float") -> "_Lanes":
-        return self._with("fcmp_ordered", other, ">=")
-
-    def __neg__(self) -> "_Lanes":
-        return _Lanes(self.xp, self.xp.out.builder.fneg(self.value))
-
-
 class _Namespace:
-    """Stands in for NumPy. A function that it does not know is libm's."""
+    """The `xp` of an operator's formula, which builds a strict scalar graph."""
+
+    where = staticmethod(where)
 
     def __init__(self, out: Vectors, mask: Value) -> None:
-        self.out, self.mask = out, mask
+        self.out = out
+        self.mask = mask
+        self.g = ScalarGraph(strict=True)
+        self.leaves: dict[int, Value] = {}
 
-    def __getattr__(self, name: str) -> Callable[..., _Lanes]:
-        if name in _INTRINSICS:
-            return lambda *xs: _Lanes(
-                self, self.out.intrinsic(_INTRINSICS[name], *(x.value for x in xs))
-            )
-        return functools.partial(self._libm, f"{name.replace('arc', 'a')}f")
+    def leaf(self, value: Value) -> Expr:
+        node = self.g.leaf("argument", "f", len(self.leaves))
+        self.leaves[node] = value
+        return Expr(self.g, node)
 
-    def float32(self, x: _Lanes | float) -> _Lanes:
-        return (
-            x if isinstance(x, _Lanes) else _Lanes(self, self.out.const("f", float(np.float32(x))))
-        )
+    def value(self, x: Expr) -> Value:
+        return emit(self.out, self.g, [x.node], self.leaves.__getitem__)[0]
 
-    def where(self, test: _Lanes, yes: _Lanes, no: _Lanes) -> _Lanes:
-        return _Lanes(self, self.out.builder.select(test.value, yes.value, no.value))
+    def __getattr__(self, name: str) -> Callable[..., Expr]:
+        if name in ("abs", "sqrt", "minimum", "maximum"):
+            return lambda x, *others: x.op(name, *others)
+        return functools.partial(self._libm, f"{name.replace('arc', 'a')}f", self.mask)
 
-    def tanh(self, x: _Lanes) -> _Lanes:
+    def float32(self, value: float) -> Expr:
+        return Expr(self.g, self.g.const("f", value))
+
+    def tanh(self, x: Expr) -> Expr:
         """Every action ends in one, so it is worth having as vector arithmetic."""
-        g = ScalarGraph()
-        result = elementary.tanh(Expr(g, g.leaf("argument", "f", 0)))
-        return _Lanes(self, emit(self.out, g, [result.node], lambda node: x.value)[0])
+        return self.leaf(emit_formula(self.out, elementary.tanh, self.value(x), strict=False))
 
-    def fmod(self, x: _Lanes, y: _Lanes) -> _Lanes:
+    def fmod(self, x: Expr, y: Expr) -> Expr:
         """Most angles are within a turn already."""
-        far = self.out.builder.fcmp_unordered(">=", self.abs(x).value, self.abs(y).value)
-        return _Namespace(self.out, self.out.builder.and_(self.mask, far))._libm("fmodf", x, y)
+        far = self.value(~(abs(x) < abs(y)))
+        return self._libm("fmodf", self.out.builder.and_(self.mask, far), x, y)
 
-    def _libm(self, name: str, *xs: _Lanes) -> _Lanes:
-        """Evolved programs feed these any float, so they get libm's full range, lane by lane."""
-        out, b, result = self.out, self.out.builder, variable(self.out, xs[0].value)
-        with each_lane(out, out.bits(self.mask)) as lane:
-            value = out.call(name, *(b.extract_element(x.value, lane) for x in xs))
+    def _libm(self, name: str, mask: Value, *args: Expr) -> Expr:
+        """Call libm lane by lane, since evolved programs feed it any float."""
+        out, b = self.out, self.out.builder
+        vectors = list(map(self.value, args))
+        result = variable(out, vectors[0])
+        with each_lane(out, out.bits(mask)) as lane:
+            value = out.call(name, *(b.extract_element(x, lane) for x in vectors))
             b.store(b.insert_element(b.load(result), value, lane), result)
-        return _Lanes(self, b.load(result))
+        return self.leaf(b.load(result))

@@ -8,16 +8,19 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
+from gpcompile.runtime.kernel.expr import Expr
 from gpcompile.runtime.kernel.graph import FAR_ANGLE, TOP, ScalarGraph
 from gpcompile.runtime.kernel.schedule import Block, Schedule
 
 Value = Any  # llvmlite has no annotations
 BOOL, INT, FLOAT, POINTER = ir.IntType(1), ir.IntType(32), ir.FloatType(), ir.PointerType()
 
-_ELEMENTS = {"f": FLOAT, "i": INT, "u": INT, "b": BOOL}
+_ELEMENTS = {"f": FLOAT, "d": ir.DoubleType(), "i": INT, "u": INT, "b": BOOL}
+_ARITHMETIC = ("add", "sub", "mul", "div", "rem", "neg")
 _FLOAT_FLAGS = ("contract", "nsz")
 _COMPARISONS = {"lt": "<", "le": "<=", "eq": "=="}
-_INTRINSICS = {"sqrt": "sqrt", "abs": "fabs", "floor": "floor", "round": "roundeven"}
+_INTRINSICS = {"abs": "fabs", "round": "roundeven"}
+_INTRINSICS |= {name: name for name in ("sqrt", "floor", "trunc", "fma", "minimum", "maximum")}
 _BITWISE = {
     "and": "and_",
     "or": "or_",
@@ -27,7 +30,7 @@ _BITWISE = {
     "shr": "lshr",
     "sar": "ashr",
 }
-_CASTS = {"if": "sitofp", "uf": "uitofp"}
+_CASTS = {"if": "sitofp", "uf": "uitofp", "fd": "fpext", "df": "fptrunc"}
 _SATURATING = {"i": "fptosi", "u": "fptoui"}
 
 
@@ -44,7 +47,7 @@ class Vectors:
         return ir.VectorType(_ELEMENTS[kind], self.lanes)
 
     def const(self, kind: str, value: Any) -> Value:
-        text = f"0x{struct.pack('>d', value).hex()}" if kind == "f" else int(value)
+        text = f"0x{struct.pack('>d', value).hex()}" if kind in "fd" else int(value)
         constant = ir.FormattedConstant(self.type(kind), "")
         constant.constant = f"splat ({_ELEMENTS[kind]} {text})"  # llvmlite has no splat
         return constant
@@ -71,7 +74,7 @@ class Vectors:
         return self.builder.call(module.globals[name], args)
 
     def intrinsic(self, name: str, *args: Value) -> Value:
-        return self.call(f"llvm.{name}.v{self.lanes}f32", *args)
+        return self.call(f"llvm.{name}.v{self.lanes}{args[0].type.element.intrinsic_name}", *args)
 
     def wave(self, name: str, x: Value) -> Value:
         """libm's "sin" or "cos"."""
@@ -99,6 +102,14 @@ def emit(
     writer = _Writer(out, Schedule(g, outputs), read)
     writer.scope(TOP)
     return [writer.get(node) for node in outputs]
+
+
+def emit_formula(out: Vectors, formula: Callable[..., Expr], *args: Value, strict: bool) -> Value:
+    """Write the instructions of a formula of float32 vectors."""
+    g = ScalarGraph(strict)
+    leaves = {g.leaf("argument", "f", k): x for k, x in enumerate(args)}
+    result = formula(*(Expr(g, leaf) for leaf in leaves))
+    return emit(out, g, [result.node], leaves.__getitem__)[0]
 
 
 class _Writer:
@@ -200,6 +211,9 @@ class _Writer:
         operands = list(map(self.get, args))
         if op in ("far_sin", "far_cos"):
             return _far_wave(self.out, op.removeprefix("far_"), *operands)
+        if kind in "fd" and op in _ARITHMETIC:
+            flags = () if self.g.strict else _FLOAT_FLAGS
+            return getattr(self.out.builder, f"f{op}")(*operands, flags=flags)
         result = _instruction(self.out, op, kind, self.g.nodes[args[0]].kind, *operands)
         if op in ("min", "max") and kind == "f" and np.isnan(self.g.values.get(args[1], np.nan)):
             b = self.out.builder
@@ -234,16 +248,14 @@ def _instruction(out: Vectors, op: str, kind: str, source: str, *args: Value) ->
         if op == "not":
             return b.xor(args[0], out.const(kind, -1))
         return getattr(b, _BITWISE[op])(*args)
-    if op == "cast" and source == "f":
+    if op == "cast" and source == "f" and kind in _SATURATING:
         name = f"llvm.{_SATURATING[kind]}.sat.v{out.lanes}i32.v{out.lanes}f32"
         return out.call(name, *args, result=out.type(kind))
     if op in ("cast", "bitcast"):
         how = _CASTS.get(source + kind, "bitcast") if op == "cast" else "bitcast"
         return getattr(b, how)(args[0], out.type(kind))
-    if kind == "f":
-        if op in _INTRINSICS:
-            return out.intrinsic(_INTRINSICS[op], *args)
-        return getattr(b, f"f{op}")(*args, flags=_FLOAT_FLAGS)
+    if kind in "fd":
+        return out.intrinsic(_INTRINSICS[op], *args)
     return _integer_instruction(out, op, kind, *args)
 
 

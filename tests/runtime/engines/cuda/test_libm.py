@@ -41,6 +41,13 @@ def floats():
     return np.hstack([np.float32([*edges, *nearest]), anything, *map(np.float32, parts)])
 
 
+@pytest.mark.parametrize("name", ["sinf", "cosf"])
+def test_a_wave_uses_float64_only_in_the_branch_for_huge_angles(name):
+    out = Thread(ir.Module(), "run", [FLOAT])
+    out.call(name, *out.function.args)
+    assert ["double" in str(block) for block in out.function.blocks] == [False, True, False]
+
+
 def test_every_function_is_held_against_numpy():
     assert set(LIBM) == {*EXACT, "fmodf"}
 
