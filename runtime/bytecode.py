@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpcompile.compiler.ir.evaluation import evaluate
 from gpcompile.compiler.ir.expansion import expanded
-from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.ir.graph import Graph, Node
 from gpcompile.compiler.ir.operators import OPERATORS
 
 OPCODES = {name: opcode for opcode, name in enumerate(OPERATORS)}
@@ -95,10 +96,10 @@ class ProgramActor:
         self.actions, self.cells, self.groups = actions, programs.cells, []
         for entry in np.unique(entries):
             rows = np.flatnonzero(entries == entry)
-            code = programs.code[entry : stops[rows[0]] + 1].tolist()
+            graph = _decode(programs.code[entry : stops[rows[0]] + 1].tolist(), actions)
+            constants = list(programs.constants[policies[rows]].T)
             # One policy alone plays any number of episodes.
-            own = slice(None) if len(policies) == 1 else rows
-            self.groups.append((own, code, list(programs.constants[policies[rows]].T)))
+            self.groups.append((slice(None) if len(policies) == 1 else rows, graph, constants))
         self.reset()
 
     def reset(self) -> None:
@@ -107,21 +108,39 @@ class ProgramActor:
     def __call__(self, observations: NDArray[np.float32]) -> NDArray[np.float32]:
         outputs = np.zeros((len(observations), self.actions + self.cells), np.float32)
         memory = self.memories[-1] if self.memories else outputs[:, self.actions :].copy()
-        for rows, (*code, (_, cells, _, _)), constants in self.groups:
-            registers = dict(enumerate([*observations[rows].T, *constants]))
-            for opcode, target, first, second in code:
-                if opcode == OUTPUT:
-                    outputs[rows, target] = registers[first]
-                elif opcode == LOAD:
-                    registers[target] = memory[rows, first]
-                elif (operator := _OPERATORS[opcode]).arity == 2:
-                    registers[target] = operator.value(registers[first], registers[second])
-                else:
-                    registers[target] = operator.value(registers[first])
-            if cells:
+        for rows, graph, constants in self.groups:
+            values = evaluate(graph, [*observations[rows].T, *constants], memory[rows].T)
+            for target, node in enumerate(graph.outputs):
+                outputs[rows, target] = values[node]
+            if len(graph.outputs) > self.actions:
                 outputs[rows] = np.hstack(settled(np, *np.hsplit(outputs[rows], [self.actions])))
         self.memories += [outputs[:, self.actions :]] if self.cells else []
         return outputs[:, : self.actions]
+
+
+def _decode(code: list[list[int]], actions: int) -> Graph:
+    """Return a program as a graph, with its constants as further inputs and cells as outputs."""
+    cells = code[-1][1]
+    nodes = [*[Node("prev")] * cells, Node("const")]
+    outputs = [cells] * (actions + cells)  # a cell that nothing writes is 0
+    node_in: dict[int, int] = {}  # by register
+
+    def read(register: int) -> int:
+        if register not in node_in:
+            node_in[register] = len(nodes)
+            nodes.append(Node("input", (), register))
+        return node_in[register]
+
+    for opcode, target, *operands in code[:-1]:
+        if opcode == OUTPUT:
+            outputs[target] = read(operands[0])
+        elif opcode == LOAD:
+            node_in[target] = operands[0]
+        else:
+            operator = _OPERATORS[opcode]
+            nodes.append(Node(operator.name, tuple(map(read, operands[: operator.arity]))))
+            node_in[target] = len(nodes) - 1
+    return Graph(tuple(nodes), tuple(outputs))
 
 
 def settled(xp: Any, actions: Any, cells: Any, has_cells: Any = True) -> tuple[Any, Any]:

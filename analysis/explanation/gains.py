@@ -5,10 +5,10 @@ from msgspec import Struct
 
 from gpcompile.compiler.codegen.expressions import recalled_name
 from gpcompile.compiler.codegen.listing import Listing
+from gpcompile.compiler.ir.evaluation import FLOAT64, evaluate
 from gpcompile.compiler.ir.expansion import expanded
 from gpcompile.compiler.ir.graph import FILTERS, RECALLS, Graph, Node, prune
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.policy.interface import at_limits
 from gpcompile.runtime.visits import Visits, node_values
 
@@ -75,13 +75,9 @@ def _mode(values: Floats) -> Floats:
 
 @np.errstate(all="ignore")
 def _in_float64(graph: Graph, rows: Floats) -> Floats:
-    values: list[Floats] = []
-    for op, args, value in graph.nodes:
-        if op in OPERATORS:
-            values.append(OPERATORS[op].formula(np, *(values[k] for k in args)))
-        else:
-            values.append(rows[:, value] if op == "input" else np.full(len(rows), float(value)))
-    return np.nan_to_num(np.column_stack([values[k] for k in graph.outputs]), posinf=0, neginf=0)
+    values = evaluate(graph, rows.T, arithmetic=FLOAT64)
+    columns = [np.broadcast_to(values[k], len(rows)) for k in graph.outputs]
+    return np.nan_to_num(np.column_stack(columns).astype(float), posinf=0, neginf=0)
 
 
 def _rounded(values: Floats) -> list[float]:

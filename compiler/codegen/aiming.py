@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.codegen.mutants import node_values
+from gpcompile.compiler.ir.evaluation import evaluate
 from gpcompile.compiler.ir.graph import Graph, inputs_read
 from gpcompile.compiler.ir.intervals import Floats
 
@@ -74,7 +74,7 @@ class Aimer:
             * self.rng.uniform(-1, 1, (len(table), _MOST_AIMS + 2, len(self.used)))
         )
         points = np.concatenate([table[:, None], table[:, None] + moves], axis=1, dtype=np.float32)
-        values = node_values(self.graph, points)
+        values = evaluate(self.graph, np.moveaxis(points, -1, 0))
         residuals = np.zeros((len(table), _MOST_AIMS, points.shape[1]))
         for row, own in enumerate(aims):
             for place, k in enumerate(own):

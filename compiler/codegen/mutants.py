@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpcompile.compiler.ir.evaluation import evaluate
 from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.ir.operators import COMPARISON, OPERATORS, PRODUCT, SUM, Float32s, Operator
 
@@ -53,22 +54,11 @@ def _family(operator: Operator) -> tuple[int, bool, bool]:
     return operator.arity, operator.binding in (SUM, PRODUCT), operator.binding == COMPARISON
 
 
-def node_values(graph: Graph, observations: NDArray[np.float32]) -> list[Float32s]:
-    """For observations (..., n). Callers silence NumPy's warnings."""
-    values: list[Float32s] = []
-    for op, args, value in graph.nodes:
-        if args:
-            values.append(OPERATORS[op].value(*[values[arg] for arg in args]))
-        else:
-            values.append(observations[..., int(value)] if op == "input" else np.float32(value))
-    return values
-
-
 def mutant_actions(
     graph: Graph, mutants: Sequence[Mutant], observations: NDArray[np.float32]
 ) -> NDArray[np.float32]:
     """[mutant, case, action], before the guard."""
-    values = node_values(graph, observations)
+    values = evaluate(graph, observations.T)
     actions = np.empty((len(mutants), len(observations), len(graph.outputs)), np.float32)
     last_reader = {arg: k for k, node in enumerate(graph.nodes) for arg in node.args}
     last_reader |= dict.fromkeys(graph.outputs, len(graph.nodes))
@@ -110,3 +100,7 @@ def _mutated(mutant: Mutant, operands: list[Float32s]) -> Float32s:
     if mutant.op in ("keep", "root"):
         return operands[place] if mutant.op == "keep" else np.sqrt(operands[place])
     return OPERATORS[mutant.op].value(*operands)
+
+
+def node_values(graph: Graph, observations: NDArray[np.float32]) -> list[Float32s]:
+    return evaluate(graph, observations.T)
