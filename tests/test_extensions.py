@@ -23,8 +23,8 @@ from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.evaluation import draw_seeds
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.runtime.tasks.task import TaskKind
-from gpcompile.search.evolution.to_genome import source_of
 from gpcompile.search.history import Record
+from gpcompile.search.laws.to_genome import source_of
 from gpcompile.search.method import Generations, Method, RunSettings
 from gpcompile.search.methods import METHODS
 

@@ -7,7 +7,7 @@ from gpcompile.compiler.ir.graph import Graph, count_operations, without_final_t
 from gpcompile.compiler.policy.genomes import Cgp, Lgp
 from gpcompile.compiler.policy.policy import Policy, graph_of
 from gpcompile.compiler.policy.reduction import active_genes
-from gpcompile.search.evolution.grow_prune.schedule import default_size
+from gpcompile.search.laws.space import default_size
 
 _ARITHMETIC = ("add", "sub", "mul", "div", "neg")
 

@@ -15,9 +15,9 @@ from gpcompile.runtime.trajectories import Actor, Trajectory, as_table, followed
 from gpcompile.search.champion import diverged_error
 from gpcompile.search.distillation.least_squares import Demonstrations, Regression
 from gpcompile.search.distillation.structure import Student
-from gpcompile.search.evolution.ask_tell import Source
-from gpcompile.search.evolution.grow_prune.model import size_of
-from gpcompile.search.evolution.settings import GrowPruneSettings
+from gpcompile.search.laws.model import size_of
+from gpcompile.search.laws.space import LawSettings
+from gpcompile.search.laws.to_genome import Source
 
 _ROUNDS = 6
 _STEPS = 12_000  # that each round adds, as whole episodes would give them
@@ -30,7 +30,7 @@ def imitate(
     engine: Engine,
     teacher: Actor,
     remembers: bool,
-    settings: GrowPruneSettings,
+    settings: LawSettings,
     seconds: float,
     show: Callable[[str], object],
 ) -> Source:

@@ -1,5 +1,6 @@
 """A model's weights, fitted to demonstrations by Levenberg and Marquardt's method."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,16 +11,14 @@ from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import bounds_of, stretch_of
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines.native.sequences import run_sequences
-from gpcompile.search.evolution.grow_prune.batches import Batcher
-from gpcompile.search.evolution.grow_prune.cma import Gaussian
-from gpcompile.search.evolution.grow_prune.frames import Frame
-from gpcompile.search.evolution.grow_prune.model import Model, unit_values
-from gpcompile.search.evolution.grow_prune.scaling import unit_steps
+from gpcompile.search.laws.batches import Batcher
+from gpcompile.search.laws.cma import Gaussian
+from gpcompile.search.laws.frames import Frame
+from gpcompile.search.laws.model import Model, unit_values
+from gpcompile.search.laws.scaling import unit_steps
+from gpcompile.search.levenberg_marquardt import Linearised, linearise, mean_squares, minimise
 
 _VALUES, _SAMPLES = 24_000, 1000  # actions that are compared; rows that show a unit's scale
-_NUDGE = 0.01  # of a weight's natural step
-RIDGE = 1e-8
-_DAMPINGS = np.geomspace(1e-7, 1, 8)  # all are tried at once, one in each lane
 _WORST, _NEAR = 1e6, 0.2  # in half ranges
 
 
@@ -31,15 +30,6 @@ class Demonstrations(NamedTuple):
     firsts: NDArray[np.bool_]  # where a stretch of calls begins
     # Whether the teacher was reset there. If not, nobody knows what its integrators held.
     from_reset: bool = True
-
-
-class Linearised(NamedTuple):
-    """The normal equations, with each weight in units of its `sizes`."""
-
-    gram: Floats
-    slope: Floats
-    sizes: Floats
-    loss: float
 
 
 class Fitted(NamedTuple):
@@ -75,7 +65,7 @@ class Regression:
         self.batcher = Batcher(data.observations.shape[1], frame.whole)
 
     def _run(self, model: Model, weights: Floats, kept: Any, cells: bool = False) -> Any:
-        programs = self.batcher.trial([model], [weights], np.random.default_rng(0), 0).programs
+        programs = self.batcher.programs([model], [weights])
         data, actions = self.data, len(self.reaches)
         return run_sequences(
             programs, data.observations, data.firsts, kept, actions, cells * programs.cells
@@ -111,29 +101,18 @@ class Regression:
         return np.asarray(errors.clip(self.floor, self.ceiling, out=errors))
 
     def losses(self, model: Model, weights: Floats) -> Floats:
-        return np.asarray(np.square(self.errors(model, weights), dtype=float).mean(axis=(1, 2)))
+        return mean_squares(self.errors(model, weights))
+
+    def _scales(self, model: Model, weights: Floats) -> Floats:
+        return np.asarray(np.linalg.norm(unit_steps(model, self.values(model, weights)), axis=1))
 
     def linearised(self, model: Model, weights: Floats) -> Linearised:
-        """By finite differences, which work through any memory and any sketch."""
-        sizes = np.linalg.norm(unit_steps(model, self.values(model, weights)), axis=1)
-        nudged = np.vstack([weights, weights + _NUDGE * np.diag(sizes)])
-        errors = self.errors(model, nudged).reshape(len(nudged), -1).astype(float)
-        errors[1:] = (errors[1:] - errors[0]) / _NUDGE
-        products = errors @ errors.T / errors.shape[1]
-        return Linearised(products[1:, 1:], products[0, 1:], sizes, float(products[0, 0]))
+        return linearise(partial(self.errors, model), weights, self._scales(model, weights))
 
     def fitted(self, model: Model, weights: Floats, iterations: int) -> Fitted:
-        for _ in range(iterations):
-            gram, slope, sizes, loss = self.linearised(model, weights)
-            spreads, axes = np.linalg.eigh(gram)
-            spreads = spreads.clip(0) + RIDGE * max(1, spreads.max(initial=0) * 1e-4)
-            tries = weights - sizes * ((slope @ axes / (spreads + _DAMPINGS[:, None])) @ axes.T)
-            before, losses = loss, self.losses(model, tries)
-            if losses.min() < loss:
-                weights, loss = tries[losses.argmin()], float(losses.min())
-            if loss > 0.997 * before:
-                break
-        covariance = (own := sizes[:, None] * axes) / spreads @ own.T
+        weights, covariance, loss = minimise(
+            partial(self.errors, model), weights, partial(self._scales, model), iterations
+        )
         return Fitted(model, Gaussian(weights, covariance, np.zeros(len(weights))), loss)
 
 

@@ -12,9 +12,9 @@ from gpcompile.compiler.policy.policy import Fit, named_graph_of
 from gpcompile.search.distillation.least_squares import Fitted, Regression
 from gpcompile.search.distillation.logs import Log
 from gpcompile.search.distillation.structure import Student
-from gpcompile.search.evolution.ask_tell import Source
-from gpcompile.search.evolution.grow_prune.model import size_of
-from gpcompile.search.evolution.settings import GrowPruneSettings
+from gpcompile.search.laws.model import size_of
+from gpcompile.search.laws.space import LawSettings
+from gpcompile.search.laws.to_genome import Source
 from gpcompile.search.pareto import front_of
 
 _CUTS = (0.6, 0.8)
@@ -28,7 +28,7 @@ class Law(NamedTuple):
     fit: Fit
 
 
-def fit_log(log: Log, settings: GrowPruneSettings) -> list[Law]:
+def fit_log(log: Log, settings: LawSettings) -> list[Law]:
     """Smallest first. The champion is the last."""
     student = Student(log.interface, settings, log.data, settings.memory)
     fitting, choosing, judging = (
@@ -60,7 +60,7 @@ def fit_log(log: Log, settings: GrowPruneSettings) -> list[Law]:
     ]
 
 
-def _stretches(log: Log, settings: GrowPruneSettings) -> list[NDArray[np.bool_]]:
+def _stretches(log: Log, settings: LawSettings) -> list[NDArray[np.bool_]]:
     """A rate is not known at the first row after a gap."""
     usable = (
         ~log.data.firsts

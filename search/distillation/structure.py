@@ -15,12 +15,10 @@ from gpcompile.search.distillation.terms import (
     with_limits_met,
     with_more_terms,
 )
-from gpcompile.search.evolution.ask_tell import Problem, Source
-from gpcompile.search.evolution.grow_prune import initial, pruning
-from gpcompile.search.evolution.grow_prune.lineage import rounded_graph
-from gpcompile.search.evolution.grow_prune.model import Model, open_heads, size_of
-from gpcompile.search.evolution.grow_prune.start import Start
-from gpcompile.search.evolution.settings import GrowPruneSettings
+from gpcompile.search.laws import initial, pruning
+from gpcompile.search.laws.model import Model, open_heads, rounded_graph, size_of
+from gpcompile.search.laws.space import LawSettings, make_space
+from gpcompile.search.laws.to_genome import Source
 
 # What is tried on top of plain terms.
 RECIPES = (("neuron",) * 3, ("switch",), ("neuron",) * 5, ("product",), ("switch", "product"))
@@ -33,13 +31,12 @@ class Student:
     """The space of laws that the settings allow."""
 
     def __init__(
-        self, interface: Interface, settings: GrowPruneSettings, data: Demonstrations, cells: int
+        self, interface: Interface, settings: LawSettings, data: Demonstrations, cells: int
     ) -> None:
         self.rng = np.random.default_rng([settings.seed, 2])
         samples = self.rng.permutation(data.observations)[:512]
         dead = tuple(np.flatnonzero(np.ptp(data.observations, axis=0) == 0).tolist())
-        start = Start(Problem(interface, settings, None, 0, samples, 0, dead), self.rng)
-        self.frame, self.limit, (model, weights) = start.frame, start.limit, start.first
+        self.frame, (model, weights), _, self.limit = make_space(interface, settings, samples, dead)
         if not data.from_reset:  # whoever wrote that controller ended it in a clip
             model = replace(model, squashed=(False,) * len(model.heads))
         self.first = initial.with_inputs(model, weights, [[]] * len(open_heads(model)))

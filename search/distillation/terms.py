@@ -8,13 +8,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.search.distillation.least_squares import RIDGE, Fitted, Regression
-from gpcompile.search.evolution.grow_prune import growth
-from gpcompile.search.evolution.grow_prune.model import (
+from gpcompile.search.distillation.least_squares import Fitted, Regression
+from gpcompile.search.laws import growth
+from gpcompile.search.laws.blocks import Shaper
+from gpcompile.search.laws.model import (
     ONE,
     Model,
     Term,
     Unit,
+    count_cells,
     in_order,
     live_inputs,
     may_read,
@@ -23,7 +25,8 @@ from gpcompile.search.evolution.grow_prune.model import (
     tuned,
     with_terms,
 )
-from gpcompile.search.evolution.grow_prune.shapes import Shaper, cells_of, correlation
+from gpcompile.search.laws.scaling import correlation
+from gpcompile.search.levenberg_marquardt import RIDGE
 
 _OFFERED, _GROWN = 240, 48  # terms that are tried at once: of features, and at random
 _FEW = 6  # observations, of which differences are worth trying
@@ -45,7 +48,7 @@ def with_more_terms(
 ) -> tuple[Model, Floats]:
     """With up to `count` more, at 0. Each is the one that explains the most of what is left."""
     wide, weights, offered = _offers(regression, old, room, rng)
-    gram, slope, _, loss = regression.linearised(wide, weights)
+    gram, slope, loss = regression.linearised(wide, weights)
     numbers, chosen = {term: k for k, term in enumerate(tuned(wide))}, list[Term]()
     gram[np.diag_indices_from(gram)] += RIDGE
     first = gram.diagonal().copy()
@@ -73,7 +76,7 @@ def with_more_terms(
         if gains[best] < _WORTH * loss + 1e-10:
             break
         costs[best] = np.inf
-        if cells_of(having([*chosen, offered[best]])) <= max(room.cells, cells_of(old.model)):
+        if count_cells(having([*chosen, offered[best]])) <= max(room.cells, count_cells(old.model)):
             chosen.append(offered[best])
             eliminate(places[best])
     model = tidied(having(chosen))

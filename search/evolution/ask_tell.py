@@ -8,14 +8,11 @@ from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.policy.genomes import Genome, Stretch
-from gpcompile.compiler.policy.interface import Interface, stretch_of
-from gpcompile.compiler.policy.policy import Equations
+from gpcompile.compiler.policy.interface import Interface
 from gpcompile.runtime.bytecode import Programs
 from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.trajectories import Seeds
-
-Source = Genome | Equations
+from gpcompile.search.laws.to_genome import Source
 
 
 class Problem(NamedTuple):
@@ -35,13 +32,6 @@ class Problem(NamedTuple):
     width: int = 1  # the engine's: episodes that take no longer together than one alone
     sparse: bool = False  # whether most of what is tried blindly earns the same
     costly: bool = False  # whether any of it earns less than nothing
-
-
-def stretch_for(interface: Interface) -> Stretch:
-    """What takes tanh to each action's bounds, or nothing if they are all -1 and 1."""
-    stretch = tuple(map(stretch_of, interface.actions))
-    unit = all((x.low, x.high) == (-1, 1) and not x.rest for x in interface.actions)
-    return () if unit else stretch
 
 
 class Trial(NamedTuple):

@@ -24,10 +24,10 @@ from gpcompile.runtime.evaluation import (
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.search.champion import fresh_means
 from gpcompile.search.dead_sensors import dead_sensors, without_sensors
-from gpcompile.search.evolution.ask_tell import Algorithm, Problem, Source, Trial
+from gpcompile.search.evolution.ask_tell import Algorithm, Problem, Trial
 from gpcompile.search.evolution.settings import EvolutionSettings, keeps_structure
-from gpcompile.search.evolution.to_genome import source_of, with_finite_constants
 from gpcompile.search.history import Record
+from gpcompile.search.laws.to_genome import Source, source_of, with_finite_constants
 from gpcompile.search.method import Method
 
 _PROBE_EPISODES, _PROBE_STEPS = 128, 100

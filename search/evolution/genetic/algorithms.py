@@ -8,13 +8,13 @@ from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.reduction import reduce_genome
 from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.evaluation import draw_seeds
-from gpcompile.search.evolution.ask_tell import Problem, Source, Trial, shaped, stretch_for
+from gpcompile.search.evolution.ask_tell import Problem, Trial, shaped
 from gpcompile.search.evolution.genetic import genes, selection
 from gpcompile.search.evolution.genetic.bytecode import assemble
 from gpcompile.search.evolution.genetic.genes import Genes
 from gpcompile.search.evolution.method import evolution_method
 from gpcompile.search.evolution.settings import GeneticSettings, check_genetic, genetic_defaults
-from gpcompile.search.evolution.to_genome import genome_of, without_stretch
+from gpcompile.search.laws.to_genome import Source, genome_of, stretch_for, without_stretch
 from gpcompile.search.method import Method
 from gpcompile.search.pareto import Indices, best_first, front_of, pareto_order
 

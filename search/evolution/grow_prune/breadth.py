@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpcompile.search.evolution.grow_prune.batches import GROUP
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.evolution.settings import MAX_BATCH, EvolutionSettings
 
+GROUP = 16  # candidates that share a start, and are ranked by how they differ on it
 COUNTED = 128  # the population of a run whose generations are given
 LEAST_CANDIDATES = 32  # for one lineage
 MOST_GENERATIONS = 1500  # that a population is sized for
@@ -41,6 +42,13 @@ def breadth_of(settings: EvolutionSettings, width: int) -> Breadth:
         return Breadth(_LEAST, _MOST, _MOST, 1)
     least, most = _LEAST if settings.steps else width, min(max(_WAVES * width, _MOST), MAX_BATCH)
     return Breadth(least, most, _MOST_IF_WIDE, int(np.clip(least // _ISLAND, 1, _MOST_ISLANDS)))
+
+
+def relative(scores: Floats) -> Floats:
+    """Return each score less the mean of those from the same start."""
+    valid, groups = np.isfinite(scores), np.arange(len(scores)) // GROUP
+    means = np.bincount(groups, np.where(valid, scores, 0)) / np.bincount(groups, valid).clip(1)
+    return np.asarray(scores - means[groups])
 
 
 def job_width(settings: EvolutionSettings) -> int:

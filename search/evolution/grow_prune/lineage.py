@@ -3,28 +3,25 @@
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.graph import NamedGraph
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.search.evolution.grow_prune import cma, growth, pruning
-from gpcompile.search.evolution.grow_prune.batches import GROUP, relative
-from gpcompile.search.evolution.grow_prune.cma import Gaussian
-from gpcompile.search.evolution.grow_prune.model import (
+from gpcompile.search.evolution.grow_prune.breadth import GROUP, relative
+from gpcompile.search.laws import cma, growth, pruning
+from gpcompile.search.laws.cma import Gaussian
+from gpcompile.search.laws.model import (
     ONE,
     Model,
+    Samples,
     Term,
-    bounded,
-    named_graph_with,
+    rounded_graph,
     size_of,
     tuned,
     unit_values,
 )
-from gpcompile.search.evolution.grow_prune.scaling import novel_covariance, typical_step, unit_steps
-
-Samples = NDArray[np.float32]
+from gpcompile.search.laws.scaling import novel_covariance, step_for, typical_step, unit_steps
 
 WARM_UP = 4  # generations that only watch, since a robot at rest misleads about its scales
 _RENORMALISE_EVERY = 8  # generations
@@ -35,12 +32,11 @@ _MOST_RISING = 3
 _REFRESH = 0.05  # the share of the covariance that each round renews
 _DOUBLING = 50  # generations in which the step can double or halve
 _RUIN = 0.2  # of the score
-_DIGITS = 4  # of each constant in a result
 
 
 class Lineage(Struct, frozen=True):
     model: Model
-    distribution: Gaussian = field(name="belief")  # as checkpoints spell it
+    distribution: Gaussian
     step: float  # the Gaussian's intended size, in the unit steps of `scaling`
     first_size: int
     products: bool  # whether it began as more than a linear law
@@ -206,12 +202,6 @@ def snapshot(lineage: Lineage) -> NamedGraph:
     return rounded_graph(lineage.model, lineage.distribution.mean)
 
 
-def rounded_graph(model: Model, weights: Floats) -> NamedGraph:
-    """So that what is scored is what a person will read."""
-    rounded = [float(f"{weight:.{_DIGITS}g}") for weight in bounded(weights)]
-    return named_graph_with(model, np.array(rounded))
-
-
 def _renormalised(lineage: Lineage) -> Lineage:
     """Follow the observations' scales, which change as the robot starts to move."""
     old, new = _steps(lineage, lineage.normalised_for), _steps(lineage, lineage.samples)
@@ -226,8 +216,3 @@ def _renormalised(lineage: Lineage) -> Lineage:
 
 def _steps(lineage: Lineage, samples: Samples) -> Floats:
     return unit_steps(lineage.model, unit_values(lineage.model, lineage.distribution.mean, samples))
-
-
-def step_for(spread: float, model: Model) -> float:
-    """The step on each weight at which the candidates' actions differ by about `spread`."""
-    return float(spread / np.sqrt(max(1, len(tuned(model)) / len(model.heads))))

@@ -12,17 +12,17 @@ from msgspec.structs import replace
 
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.evolution.ask_tell import floored
-from gpcompile.search.evolution.grow_prune import cma
-from gpcompile.search.evolution.grow_prune.batches import relative
-from gpcompile.search.evolution.grow_prune.cma import Gaussian
-from gpcompile.search.evolution.grow_prune.model import Model, tuned, unit_values
-from gpcompile.search.evolution.grow_prune.scaling import unit_steps
+from gpcompile.search.evolution.grow_prune.breadth import relative
 from gpcompile.search.evolution.grow_prune.shapes import (
     Features,
     Recipe,
     random_recipe,
     shaped_model,
 )
+from gpcompile.search.laws import cma
+from gpcompile.search.laws.cma import Gaussian
+from gpcompile.search.laws.model import Model, tuned, unit_values
+from gpcompile.search.laws.scaling import unit_steps
 
 _RUNGS = (50, 125, 250)  # generations
 _WINNERS = 5

@@ -40,11 +40,6 @@ def race_plan(budget: float, whole: int) -> tuple[int, int]:
     return steps, LEAST_CANDIDATES * int(np.clip(each / steps / LEAST_CANDIDATES, 1, 4))
 
 
-def default_size(actions: int) -> int:
-    """Operations that a person can still review: about five terms for each action."""
-    return max(20, 10 * actions)
-
-
 def planned_generations(minutes: float, bookkeeping: float) -> float:
     """What a run sizes its population for, given the search's own seconds on each.
 

@@ -10,20 +10,18 @@ import time
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import Struct
 
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.limits import MAX_OPERATIONS
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.evaluation import draw_seeds, roughness
-from gpcompile.search.evolution.ask_tell import Problem, Source, Trial, floored, shaped
-from gpcompile.search.evolution.grow_prune import cma, restarts, schedule
+from gpcompile.search.evolution.ask_tell import Problem, Trial, floored, shaped
 from gpcompile.search.evolution.grow_prune import lineage as descent
-from gpcompile.search.evolution.grow_prune.batches import Batcher
-from gpcompile.search.evolution.grow_prune.breadth import job_width
+from gpcompile.search.evolution.grow_prune import restarts, schedule
+from gpcompile.search.evolution.grow_prune.breadth import GROUP, job_width
 from gpcompile.search.evolution.grow_prune.lineage import Lineage
-from gpcompile.search.evolution.grow_prune.model import size_of
 from gpcompile.search.evolution.grow_prune.restarts import Race, Restart
 from gpcompile.search.evolution.grow_prune.start import Start
 from gpcompile.search.evolution.method import evolution_method
@@ -34,6 +32,10 @@ from gpcompile.search.evolution.settings import (
     tuning_defaults,
 )
 from gpcompile.search.history import Record, progress_of
+from gpcompile.search.laws import cma
+from gpcompile.search.laws.batches import Batcher
+from gpcompile.search.laws.model import size_of
+from gpcompile.search.laws.to_genome import Source
 from gpcompile.search.method import Method, generation_status
 from gpcompile.search.pareto import best_first, front_of
 
@@ -50,7 +52,7 @@ class Checked(Struct, frozen=True):
 
 
 class GrowPruneState(Struct):
-    lineages: list[Lineage] = field(name="lines")  # as checkpoints spell it
+    lineages: list[Lineage]
     population: int  # of all lineages together
     left: int  # generations of tuning before the next check-up
     generation: int = 0
@@ -69,11 +71,7 @@ class DefaultSearch:
         self.problem, self.settings = problem, problem.settings
         self.observations = len(problem.interface.observations)
         self.start = Start(problem, np.random.default_rng(self.settings.seed))
-        self.frame, self.structure, self.limit = (
-            self.start.frame,
-            self.start.structure,
-            self.start.limit,
-        )
+        self.frame, _, self.structure, self.limit = self.start.space
         self.batcher = Batcher(self.observations, self.frame.whole)
         self.breadth = self.start.breadth
         population = self.breadth.least
@@ -123,7 +121,12 @@ class DefaultSearch:
         count, episodes = dealt
         self._steps = [cma.sample(x.distribution, rng, -(-count // 2)) for x in parents]
         weights = [x.distribution.mean + own for x, own in zip(parents, self._steps, strict=True)]
-        return self.batcher.trial([x.model for x in parents], weights, rng, steps, episodes)
+        models = [x.model for x in parents]
+        count = len(weights[0])
+        starts = draw_seeds(rng, -(-count // GROUP) * episodes).reshape(-1, episodes)
+        seeds = np.tile(starts.repeat(GROUP, axis=0)[:count], (len(models), 1))
+        programs = self.batcher.programs(models, weights)
+        return Trial(programs, lambda k: size_of(models[k // count]), seeds, steps)
 
     def end_race(self, rng: np.random.Generator, progress: float) -> None:
         state = self.state

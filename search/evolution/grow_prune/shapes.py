@@ -10,39 +10,32 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.search.evolution.grow_prune.frames import Frame
-from gpcompile.search.evolution.grow_prune.growth import ModelBuilder
-from gpcompile.search.evolution.grow_prune.initial import widen
-from gpcompile.search.evolution.grow_prune.lineage import step_for
-from gpcompile.search.evolution.grow_prune.model import (
+from gpcompile.search.laws.blocks import Shaper
+from gpcompile.search.laws.frames import Frame
+from gpcompile.search.laws.initial import widen
+from gpcompile.search.laws.model import (
     ONE,
     Model,
+    Samples,
     Unit,
-    in_order,
     live_inputs,
     may_read,
     open_heads,
-    tuned,
     unit_values,
 )
-from gpcompile.search.evolution.grow_prune.scaling import unit_steps
+from gpcompile.search.laws.scaling import correlation, step_for, unit_steps
 
-Samples = NDArray[np.float32]
 # Plays a model with these weights, one episode for each row, and gives what it saw in each.
 Watch = Callable[[Model, Floats], Samples]
 
 _SURVEYED = 256  # episodes
 _WIDE = 2.0  # rad: an angle that swings so far gets its sine and cosine
 _MEASURED = 0.6  # a rate that correlates so with a sensor is one that the robot has already
-_HERTZ = (0.5, 8)
 _SPREADS = (0.07, 3)
 _MOST_WEIGHTS = 160
 _FEW = 3  # speeds, of which all products are worth trying
-_OFFERS = 4  # of each of a person's operators
 
 
 class Features(NamedTuple):
@@ -110,12 +103,6 @@ def survey(
     return Features(*builder.result(), plain, rates, energies, waves, samples, cells, period)
 
 
-def correlation(a: Floats, b: Floats) -> float:
-    """Without its sign, and 0 where either is constant."""
-    with np.errstate(all="ignore"):
-        return float(np.nan_to_num(abs(np.corrcoef(a, b)[0, 1])))
-
-
 def random_recipe(features: Features, operators: Sequence[str], rng: np.random.Generator) -> Recipe:
     sources = features.plain + features.rates * (rng.random() < 0.5)
     for angle, waves in features.waves.items() if rng.random() < 0.7 else ():
@@ -174,95 +161,5 @@ def with_integrators(
     return builder.model(), builder.weights
 
 
-def cells_of(model: Model) -> int:
-    if model.gaps is None:
-        return len(model.memory.keys() & model.units)
-    return sum(
-        x.uses * len(model.memory.keys() & in_order(model, [k])) for k, x in model.gaps.items()
-    )
-
-
 def _uses(model: Model, head: int) -> int:
     return 1 if model.gaps is None else model.gaps[head].uses
-
-
-class Shaper(ModelBuilder):
-    """Each block takes the heads that it serves, the units that it may read, and the period."""
-
-    def __init__(self, model: Model, weights: Floats) -> None:
-        super().__init__(model, {})
-        self.weights, self.random = weights.tolist(), list[int]()
-
-    def result(self) -> tuple[Model, Floats]:
-        return self.model(), np.array(self.weights)
-
-    def turned(
-        self, values: Callable[[Model, Floats], dict[int, Floats]], rng: np.random.Generator
-    ) -> tuple[Model, Floats]:
-        """A hidden unit begins in a random direction, and its weight in an action at 0."""
-        model, weights = self.result()
-        for unit in self.random:
-            own = np.array([term.into == unit for term in tuned(model)])
-            steps = unit_steps(model, values(model, weights))[:, own]
-            weights = weights + steps @ rng.standard_normal(own.sum()) / np.sqrt(own.sum())
-        return model, weights
-
-    def watched(self, op: str, args: tuple[int, ...], value: float = 0) -> int:
-        number = self.add_unit(Unit(op, args))
-        self.old = replace(self.old, memory=self.old.memory | {number: value})
-        return number
-
-    def offers(self, op: str, count: int, rng: np.random.Generator) -> list[int]:
-        """A person's operator on an input, and then on constants or further inputs."""
-        found = []
-        for head in open_heads(self.old):
-            inputs = may_read(self.old, head, live_inputs(self.old))
-            for first in rng.permutation(inputs)[:_OFFERS].tolist():
-                others = (
-                    int(rng.choice(inputs)) if rng.random() < 0.5 else self.offset(0.3)
-                    for _ in range(count - 1)
-                )
-                found.append(self.watched(op, (first, *others)))
-        return found
-
-    def hidden(self, sources: Sequence[int], span: float, random: bool = True) -> int:
-        number = self.add_unit(Unit("sum"))
-        for source in sources:
-            self.add_term(number, source)
-        self.old = replace(self.old, spans=self.old.spans | {number: span})
-        self.random += [number] * random
-        return number
-
-    def capped(self, source: int, size: float) -> int:
-        if not size:
-            return source
-        self.add_term(scaled := self.add_unit(Unit("sum")), source, 1 / size)
-        return self.add_unit(Unit("tanh", (scaled,)))
-
-    def reach(self, head: int) -> float:
-        return self.old.reaches[self.old.heads.index(head)] if self.old.reaches else 1
-
-    def offer(self, heads: Sequence[int], unit: Unit) -> None:
-        for head in heads:
-            self.add_term(head, self.add_unit(unit))
-
-    def neuron(self, heads: Sequence[int], sources: Sequence[int], *_: object) -> None:
-        self.offer(heads, Unit("tanh", (self.hidden(sources, 1),)))
-
-    def product(self, heads: Sequence[int], sources: Sequence[int], *_: object) -> None:
-        self.offer(heads, Unit("mul", (self.hidden(sources, 1), self.hidden(sources, 1))))
-
-    def switch(self, heads: Sequence[int], sources: Sequence[int], *_: object) -> None:
-        """A law plus or minus another, by the side of a gate."""
-        gate = self.add_unit(Unit("tanh", (self.hidden(sources, 3),)))
-        for head in heads:
-            other = self.hidden(sources, self.reach(head), random=False)
-            self.add_term(head, self.add_unit(Unit("mul", (gate, other))), fixed=1)
-
-    def clock(
-        self, heads: Sequence[int], _: object, period: float, rng: np.random.Generator
-    ) -> None:
-        hertz = min(float(np.exp(rng.uniform(*np.log(_HERTZ)))), 0.2 / period)
-        phase = self.watched("phase", (self.offset(hertz),), period)
-        for op in ("sin", "cos"):
-            self.offer(heads, Unit(op, (phase,)))

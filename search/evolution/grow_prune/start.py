@@ -4,25 +4,31 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.limits import MAX_OPERATIONS
 from gpcompile.compiler.policy.interface import Signal
-from gpcompile.compiler.policy.reduction import reduce_equations
-from gpcompile.compiler.policy.sketches import parse_sketch
 from gpcompile.runtime.engines.base import Rollouts
-from gpcompile.search.evolution.ask_tell import Problem, stretch_for
-from gpcompile.search.evolution.grow_prune import initial, restarts, schedule, shapes
+from gpcompile.search.evolution.ask_tell import Problem
 from gpcompile.search.evolution.grow_prune import lineage as descent
-from gpcompile.search.evolution.grow_prune.batches import Batcher
+from gpcompile.search.evolution.grow_prune import restarts, schedule, shapes
 from gpcompile.search.evolution.grow_prune.breadth import COUNTED, LEAST_CANDIDATES, breadth_of
-from gpcompile.search.evolution.grow_prune.frames import Frame, SketchFrame
-from gpcompile.search.evolution.grow_prune.lineage import Lineage, Samples
-from gpcompile.search.evolution.grow_prune.model import Model, live_inputs, may_read, open_heads
+from gpcompile.search.evolution.grow_prune.lineage import Lineage
 from gpcompile.search.evolution.grow_prune.restarts import Race, Restart
-from gpcompile.search.evolution.to_genome import tunable
+from gpcompile.search.evolution.settings import GrowPruneSettings
+from gpcompile.search.laws import initial
+from gpcompile.search.laws.batches import Batcher
+from gpcompile.search.laws.model import (
+    Model,
+    Samples,
+    count_cells,
+    live_inputs,
+    may_read,
+    open_heads,
+)
+from gpcompile.search.laws.scaling import correlation
+from gpcompile.search.laws.space import make_space
 
 _WATCHED, _WATCHED_STEPS = 128, 400
 _LASTING = 0.4  # the correlation of a reading within an episode with the one at its end
@@ -34,44 +40,16 @@ class Start:
         self.problem, self.settings, self.rng = problem, problem.settings, rng
         self.breadth = breadth_of(self.settings, problem.width)
         self.linear = self.settings.algorithm == "linear"
-        self.structure = "prune" if self.linear else self.settings.structure
-        self.cells = 0 if self.linear or self.structure != "grow" else self.settings.memory
-        text = None if self.linear else self.settings.sketch
-        self.sketch = parse_sketch(text, problem.interface) if text else None
-        # From a policy, the structure itself may change, and only the names are the sketch's.
-        if self.sketch and (problem.start is None or self.structure == "keep"):
-            self.frame: Frame = (frame := SketchFrame(problem.interface, self.sketch))
-            self.first = frame.first_model(problem.samples, problem.dead)
-            self.structure = self.structure if self.sketch.holes else "keep"
-        else:
-            self.frame, self.first = Frame(problem.interface, self.settings.genome), self._whole()
-        self.limit = self._size_limit()
-
-    def _whole(self) -> tuple[Model, Floats]:
-        start, interface = self.problem.start, self.problem.interface
-        size, stretch = len(interface.observations), stretch_for(interface)
-        if self.sketch and self.sketch.written.names:
-            graph, names = reduce_equations(self.sketch.written)
-            model, weights = initial.model_of(graph, size, names)
-        elif start is not None:
-            model, weights = initial.model_of(tunable(start), size)
-        elif stretch:
-            model, weights = initial.centred_model(size, interface.actions)
-        else:
-            model, weights = initial.idle_model(size, len(interface.actions))
-        pairs = zip(stretch, model.squashed, strict=False)
-        reaches = tuple(1 if tanh else gain or 1 for (gain, _), tanh in pairs)
-        return replace(model, reaches=reaches, dead=self.problem.dead), weights
-
-    def _size_limit(self) -> int:
-        if self.settings.max_operations is not None:
-            return int(self.settings.max_operations)
-        if self.linear or self.structure == "keep":
-            return MAX_OPERATIONS
-        if gaps := (model := self.first[0]).gaps:
-            return model.given + schedule.default_size(sum(x.uses for x in gaps.values()))
-        start = count_operations(self.problem.start) if self.problem.start else 0
-        return max(start, schedule.default_size(len(self.problem.interface.actions)))
+        settings = self.settings
+        if self.linear:  # the baseline is pruned only to a limit that the user sets
+            limit = MAX_OPERATIONS if settings.max_operations is None else settings.max_operations
+            fields = asdict(settings) | {"structure": "prune", "max_operations": limit}
+            settings = GrowPruneSettings(**fields)
+        self.cells = settings.memory if settings.structure == "grow" else 0
+        self.space = make_space(
+            problem.interface, settings, problem.samples, problem.dead, problem.start
+        )
+        self.frame, self.first, self.structure, _ = self.space
 
     def race(self, rng: np.random.Generator) -> Race | None:
         """Only a budget with room for many restarts gains from them."""
@@ -106,7 +84,7 @@ class Start:
 
     def watch(self, model: Model, weights: Floats, steps: int = _WATCHED_STEPS) -> Samples:
         batcher = Batcher(len(self.problem.interface.observations), self.frame.whole)
-        programs = batcher.trial([model], [weights], np.random.default_rng(0), 0).programs
+        programs = batcher.programs([model], [weights])
         played = self.problem.play(programs, min(steps, self.problem.episode_steps))
         seen = self.frame.seen(played.samples[:, 0], played.memories[:, 0], model)
         return np.nan_to_num(seen, posinf=0, neginf=0)
@@ -152,7 +130,7 @@ class Start:
     def with_integrators(self, lineage: Lineage, played: Rollouts) -> Lineage:
         """Once its episodes settle, each on offsets of its own, integrators may remove those."""
         model, interface = lineage.model, self.problem.interface
-        cells = self.cells - shapes.cells_of(model) if interface.period else 0
+        cells = self.cells - count_cells(model) if interface.period else 0
         if lineage.integrates or cells <= 0 or (played.ended | played.diverged).mean() > 0.1:
             return lineage
         lasting = _lasting(interface.observations, played)
@@ -177,7 +155,7 @@ def _lasting(signals: Sequence[Signal], played: Rollouts) -> dict[Signal, float]
     found = {}
     for signal, sample, final in zip(signals, played.samples.T, played.finals.T, strict=True):
         ranks = (np.unique(x, return_inverse=True)[1].astype(float) for x in (sample, final))
-        if shapes.correlation(*ranks) >= _LASTING:
+        if correlation(*ranks) >= _LASTING:
             offset, passing = (float(np.sqrt(np.mean(np.square(x)))) for x in (final, sample))
             found[signal] = _CAP * offset * (passing > _CAP * offset)
     return found

@@ -18,7 +18,7 @@ from gpcompile.runtime.interpreter import interpret
 from gpcompile.search.evolution.ask_tell import Problem
 from gpcompile.search.evolution.genetic import genes, selection
 from gpcompile.search.evolution.genetic.algorithms import Genetic, MapElites
-from gpcompile.search.evolution.to_genome import genome_of, source_of, with_finite_constants
+from gpcompile.search.laws.to_genome import genome_of, source_of, with_finite_constants
 from gpcompile.search.pareto import front_of, pareto_order
 
 kinds = pytest.mark.parametrize("kind", ["cgp", "lgp"])

@@ -10,12 +10,14 @@ from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime.interpreter import interpret
-from gpcompile.search.evolution.grow_prune import cma, initial, pruning, schedule
 from gpcompile.search.evolution.grow_prune import lineage as descent
-from gpcompile.search.evolution.grow_prune.batches import GROUP, Batcher, relative
-from gpcompile.search.evolution.grow_prune.cma import Gaussian
-from gpcompile.search.evolution.grow_prune.model import Term, graph_with, size_of, tuned
-from gpcompile.search.evolution.to_genome import source_of, with_finite_constants
+from gpcompile.search.evolution.grow_prune import schedule
+from gpcompile.search.evolution.grow_prune.breadth import GROUP, relative
+from gpcompile.search.laws import cma, initial, pruning
+from gpcompile.search.laws.batches import Batcher
+from gpcompile.search.laws.cma import Gaussian
+from gpcompile.search.laws.model import Term, graph_with, size_of, tuned
+from gpcompile.search.laws.to_genome import source_of, with_finite_constants
 
 SAMPLES = np.random.default_rng(0).normal([0, 5, 0], [1, 0.5, 100], (500, 3)).astype(np.float32)
 
@@ -106,8 +108,8 @@ def test_a_covariance_that_rounding_broke_keeps_only_its_variances():
 
 def test_a_candidates_constants_stay_within_float32():
     model, weights = dense_lineage(0, actions=1).model, np.array([[1e39, -1e300, 2, 0.5]])
-    trial = Batcher(3).trial([model], [weights], np.random.default_rng(0), 1)
-    assert sorted(trial.programs.constants[0]) == pytest.approx([-1e30, 0.5, 2, 1e30])
+    programs = Batcher(3).programs([model], [weights])
+    assert sorted(programs.constants[0]) == pytest.approx([-1e30, 0.5, 2, 1e30])
 
 
 def test_the_strategy_climbs_a_narrow_ridge():

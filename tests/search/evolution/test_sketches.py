@@ -20,8 +20,8 @@ from gpcompile.runtime.bytecode import actor_of
 from gpcompile.runtime.interpreter import interpret_calls
 from gpcompile.search.evolution.grow_prune import lineage as descent
 from gpcompile.search.evolution.grow_prune import shapes
-from gpcompile.search.evolution.grow_prune.frames import SketchFrame
-from gpcompile.search.evolution.grow_prune.model import size_of, tuned
+from gpcompile.search.laws.frames import SketchFrame
+from gpcompile.search.laws.model import size_of, tuned
 
 pytestmark = pytest.mark.usefixtures("here")
 INTERFACE = timed("", 3, 2, bound=100.0).interface

@@ -3,6 +3,7 @@
 A model holds the structure. Its weights are a separate vector, one for each term that is not fixed.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -12,12 +13,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from gpcompile.compiler.ir.evaluation import FLOAT64, evaluate
 from gpcompile.compiler.ir.graph import Graph, NamedGraph, Node, prune
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.ir.operators import OPERATORS
 
 ONE = -1  # the source of a sum's offset
 _LARGEST = 1e30
+_DIGITS = 4  # of each constant in a result
+
+Samples = NDArray[np.float32]  # [row, column]: a model's inputs, and then its units with memory
 
 
 class Unit(Struct, frozen=True, array_like=True):
@@ -127,10 +131,11 @@ def template(model: Model) -> Graph:
 
     Its first cells keep the values of the units with memory, so that episodes report those.
     """
-    return _template(model).graph
+    return _lay_out(model)[0]
 
 
-def _template(model: Model) -> NamedGraph:
+def _lay_out(model: Model) -> tuple[Graph, dict[int, int]]:
+    """Return the model's template, and the node of each active unit."""
     nodes = [Node("prev")] * len(model.memory)
 
     def new(op: str, *args: int, value: Any = 0) -> int:
@@ -168,8 +173,7 @@ def _template(model: Model) -> NamedGraph:
         nodes[cell] = Node("prev", (), where[value] if is_prev else where.get(k, cell))
     ends = zip(model.heads, model.squashed, strict=True)
     outputs = tuple(new("tanh", where[k]) if tanh else where[k] for k, tanh in ends)
-    names = {where[k]: name for k, name in model.names.items() if k in where}
-    return NamedGraph(Graph(tuple(nodes), outputs), names)
+    return Graph(tuple(nodes), outputs), where
 
 
 def size_of(model: Model) -> int:
@@ -186,6 +190,15 @@ def size_of(model: Model) -> int:
     return model.given + sum(x.uses * size(in_order(model, [k])) for k, x in model.gaps.items())
 
 
+def count_cells(model: Model) -> int:
+    """Return the number of units with memory, with those of a hole counted at each use."""
+    if model.gaps is None:
+        return len(model.memory.keys() & model.units)
+    return sum(
+        x.uses * len(model.memory.keys() & in_order(model, [k])) for k, x in model.gaps.items()
+    )
+
+
 def operations_in_sum(terms: list[Term]) -> int:
     products = sum(term.source != ONE and not term.fixed for term in terms)
     return products + len(terms) - 1 + (terms[0].fixed < 0)
@@ -196,32 +209,38 @@ def graph_with(model: Model, weights: Floats) -> Graph:
 
 
 def named_graph_with(model: Model, weights: Floats) -> NamedGraph:
-    (graph, names), values = _template(model), weights.tolist()
-    nodes = [Node("const", (), values[x.value]) if x.op == "weight" else x for x in graph.nodes]
-    pruned, numbers = prune(nodes, graph.outputs)
-    return NamedGraph(pruned, {numbers[k]: name for k, name in names.items() if k in numbers})
+    graph, where = _lay_out(model)
+    pruned, numbers = prune(_with_weights(graph, weights), graph.outputs)
+    names = {numbers[where[k]]: x for k, x in model.names.items() if where.get(k) in numbers}
+    return NamedGraph(pruned, names)
 
 
-def unit_values(model: Model, weights: Floats, samples: NDArray[np.float32]) -> dict[int, Floats]:
-    """What each unit computes on sample observations. What is not finite counts as 0."""
+def _with_weights(graph: Graph, weights: Floats) -> list[Node]:
+    values = weights.tolist()
+    return [Node("const", (), values[x.value]) if x.op == "weight" else x for x in graph.nodes]
+
+
+def rounded_graph(model: Model, weights: Floats) -> NamedGraph:
+    """Return the graph with short constants, so that what is scored is what a person will read."""
+    rounded = [float(f"{weight:.{_DIGITS}g}") for weight in bounded(weights)]
+    return named_graph_with(model, np.array(rounded))
+
+
+def unit_values(model: Model, weights: Floats, samples: Samples) -> dict[int, Floats]:
+    """Return what each unit computes on the samples. What is not finite counts as 0."""
     sampled = [*range(samples.shape[1] - len(model.memory)), *model.memory]
-    columns = zip(sampled, samples.T.astype(float), strict=True)
-    values = {k: x for k, x in columns if k in model.units} | {ONE: np.ones(len(samples))}
-    weight = dict(zip(tuned(model), weights.tolist(), strict=True))
-    terms = terms_by_sum(model.terms)
+    columns = dict(zip(sampled, samples.T.astype(float), strict=True))
+    graph, where = _lay_out(model)
+    nodes = _with_weights(graph, weights)
+    for k in model.memory.keys() & where.keys():
+        nodes[where[k]] = Node("input", (), k)
     with np.errstate(all="ignore"):
-        for k in active_units(model):
-            unit = model.units[k]
-            if unit.op == "sum":
-                parts = ((x.fixed or weight[x]) * values[x.source] for x in terms[k])
-                values[k] = finite(sum(parts, np.zeros(len(samples))))
-            elif k not in values:
-                values[k] = finite(OPERATORS[unit.op].value(*(values[arg] for arg in unit.args)))
-    return values
-
-
-def finite(values: Floats) -> Floats:
-    return np.where(np.abs(values) < _LARGEST, values, 0).astype(float)
+        values = evaluate(Graph(tuple(nodes), ()), columns, itertools.repeat(0), FLOAT64)
+    found = {k: x for k, x in columns.items() if k in model.units} | {ONE: np.ones(len(samples))}
+    for k, node in where.items():
+        if k not in found:
+            found[k] = np.where(np.abs(values[node]) < _LARGEST, values[node], 0 * found[ONE])
+    return found
 
 
 def bounded(weights: Floats) -> Floats:

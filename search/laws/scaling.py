@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.search.evolution.grow_prune.model import ONE, Model, tuned
+from gpcompile.search.laws.model import ONE, Model, tuned
 
 _RIDGE = 0.1
 _UNTUNED = 1e4  # as a deviation: it leaves a person's gain on a dead sensor as they wrote it
@@ -15,6 +15,12 @@ def deviation(values: Floats) -> Floats:
     """Along the last axis, with a floor so that what is nearly constant gets no huge weight."""
     floor = 0.02 * np.abs(values.mean(axis=-1)) + 1e-3
     return np.asarray(np.hypot(values.std(axis=-1), floor))
+
+
+def correlation(a: Floats, b: Floats) -> float:
+    """Return the correlation without its sign, or 0 where either is constant."""
+    with np.errstate(all="ignore"):
+        return float(np.nan_to_num(abs(np.corrcoef(a, b)[0, 1])))
 
 
 def weights_by_sum(model: Model) -> dict[int, tuple[list[int], list[int]]]:
@@ -77,3 +83,8 @@ def typical_step(covariance: Floats, steps: Floats) -> float:
     inverse = np.linalg.inv(steps)
     variance = ((inverse @ covariance) * inverse).sum(axis=1).mean()
     return float(np.sqrt(abs(variance)))  # rounding can give it a sign
+
+
+def step_for(spread: float, model: Model) -> float:
+    """The step on each weight at which the candidates' actions differ by about `spread`."""
+    return float(spread / np.sqrt(max(1, len(tuned(model)) / len(model.heads))))

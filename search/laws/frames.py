@@ -17,10 +17,9 @@ from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import Interface, Signal, guard, stretch_of
 from gpcompile.compiler.policy.sketches import Sketch, filled, sketch_size
 from gpcompile.runtime.bytecode import actor_of
-from gpcompile.search.evolution.ask_tell import Source
-from gpcompile.search.evolution.grow_prune.initial import idle_model
-from gpcompile.search.evolution.grow_prune.model import ONE, Gap, Model, Term, graph_with, template
-from gpcompile.search.evolution.to_genome import source_of, with_positive_sizes
+from gpcompile.search.laws.initial import idle_model
+from gpcompile.search.laws.model import ONE, Gap, Model, Term, graph_with, template
+from gpcompile.search.laws.to_genome import Source, source_of, with_positive_sizes
 
 _NUDGES = 2.0 ** np.arange(-14, 11)
 _NOTICED = 0.25  # of an action's reach

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from gpcompile.compiler.ir.graph import FILTERS, RECALLS, Graph, Node, final_tanhs
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import Signal, stretch_of
-from gpcompile.search.evolution.grow_prune.model import (
+from gpcompile.search.laws.model import (
     ONE,
     Model,
     Term,

@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from gpcompile.search.evolution.grow_prune import cma
-from gpcompile.search.evolution.grow_prune.cma import Gaussian
-from gpcompile.search.evolution.grow_prune.model import (
+from gpcompile.search.laws import cma
+from gpcompile.search.laws.cma import Gaussian
+from gpcompile.search.laws.model import (
     ONE,
     Model,
     Term,

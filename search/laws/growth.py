@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.search.evolution.grow_prune.model import (
+from gpcompile.search.laws.model import (
     ONE,
     Model,
     Term,
@@ -17,7 +17,7 @@ from gpcompile.search.evolution.grow_prune.model import (
     may_read,
     open_heads,
 )
-from gpcompile.search.evolution.grow_prune.scaling import deviation
+from gpcompile.search.laws.scaling import deviation
 
 # How often each kind of term is tried. "link" reads a value that exists, which costs the least.
 _ODDS = {"link": 10.0} | {x.name: x.growth_odds for x in OPERATORS.values() if x.growth_odds}

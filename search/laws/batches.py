@@ -1,0 +1,43 @@
+"""Candidates as one batch. They differ only in constants, so lanes run them side by side."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.compiler.ir.expansion import expanded
+from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.runtime.bytecode import Programs, encode
+from gpcompile.search.laws.model import Model, bounded, template
+
+
+class Batcher:
+    """Keeps the instructions of the last models, since they change only between rounds."""
+
+    def __init__(self, observations: int, whole: Callable[[Model], Graph] = template) -> None:
+        """`whole` gives the policy around a model, with its weights as in `template`."""
+        self.observations, self.whole = observations, whole
+        self.models: list[Model] = []
+
+    def programs(self, models: list[Model], weights: Sequence[Floats]) -> Programs:
+        """Return a program for each candidate. Each model has an array [candidate, weight]."""
+        if models != self.models:
+            graphs = [expanded(self.whole(model)) for model in models]
+            self.models = models
+            self.encoded = encode(graphs, self.observations)
+            self.orders = list(map(_weight_numbers, graphs))
+        count, width = len(weights[0]), self.encoded.constants.shape[1]
+        constants = self.encoded.constants[:, None].repeat(count, axis=1)
+        for block, rows, order in zip(constants, weights, self.orders, strict=True):
+            block[:, np.flatnonzero(order >= 0)] = bounded(rows[:, order[order >= 0]])
+        return self.encoded._replace(
+            entries=self.encoded.entries.repeat(count),
+            constants=constants.reshape(len(models) * count, width),
+        )
+
+
+def _weight_numbers(graph: Graph) -> NDArray[np.intp]:
+    """For each of its constants; -1 for one that is no weight."""
+    leaves = (x for x in graph.nodes if x.op in ("const", "weight"))
+    return np.array([x.value if x.op == "weight" else -1 for x in leaves], int)

@@ -1,0 +1,147 @@
+"""From a graph back to a genome: the opposite of reduction."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from gpcompile.compiler.codegen.expressions import print_equations
+from gpcompile.compiler.codegen.statements import plan_statements
+from gpcompile.compiler.ir.expansion import cells_of, expanded, is_expanded
+from gpcompile.compiler.ir.graph import FILTERS, Graph, NamedGraph, Node, prune, without_final_tanh
+from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Genome, Lgp, LgpLine, Stretch
+from gpcompile.compiler.policy.interface import Interface, stretch_of
+from gpcompile.compiler.policy.policy import Equations
+from gpcompile.compiler.policy.reduction import reduce_equations
+from gpcompile.compiler.text import shortest
+
+Source = Genome | Equations
+
+_ZERO = Node("const", (), 0.0)
+
+
+def source_of(
+    graph: Graph, kind: str, interface: Interface, names: Mapping[int, str] = {}
+) -> Source:
+    """A genome if one can say it all. Names, filters and actions without tanh need equations."""
+    squashed = all(graph.nodes[k].op == "tanh" or graph.nodes[k] == _ZERO for k in graph.outputs)
+    if squashed and is_expanded(graph) and not names:
+        return genome_of(graph, kind, len(interface.observations))
+    return equations_of(NamedGraph(graph, dict(names)), interface)
+
+
+def equations_of(named: NamedGraph, interface: Interface) -> Equations:
+    reduced = with_positive_sizes(reduce_equations(named))
+    return Equations(tuple(map(str, print_equations(plan_statements(reduced, interface)))))
+
+
+def with_positive_sizes(named: NamedGraph) -> NamedGraph:
+    """Tuning may take a time constant or a limit through 0. Only its size counts."""
+    nodes = list(named.graph.nodes)
+    for k, (op, args, value) in enumerate(named.graph.nodes):
+        if FILTERS.get(op) == 2 and nodes[args[1]].op == "const" and nodes[args[1]].value <= 0:
+            nodes.append(Node("const", (), float(np.float32(-nodes[args[1]].value or 1e-30))))
+            nodes[k] = Node(op, (args[0], len(nodes) - 1), value)
+    graph, numbers = prune(nodes, named.graph.outputs)
+    return NamedGraph(graph, {numbers[k]: x for k, x in named.names.items() if k in numbers})
+
+
+def tunable(graph: Graph) -> Graph:
+    """With each use of a definition written out, so that its constants can be tuned."""
+    while any(node.op == "call" for node in graph.nodes):
+        nodes = list(graph.nodes)
+        for k, (op, args, value) in enumerate(graph.nodes):
+            if op == "call":
+                where: list[int] = []
+                for own in value.body.nodes:
+                    nodes.append(own._replace(args=tuple(where[arg] for arg in own.args)))
+                    where.append(args[own.value] if own.op == "input" else len(nodes) - 1)
+                nodes[k] = Node("max", (where[value.body.outputs[0]],) * 2)  # which is a copy
+        graph = reduce_equations(NamedGraph(prune(nodes, graph.outputs)[0], {})).graph
+    return with_tanh_on_constants(graph)
+
+
+def with_finite_constants(graph: Graph) -> Graph:
+    """A genome holds only finite constants, so spell the others out: -inf is log(0)."""
+    nodes, zero = [*graph.nodes, _ZERO], len(graph.nodes)
+    nodes.append(Node("log", (zero,)))
+    spelt = {"-inf": nodes[-1], "inf": Node("neg", (zero + 1,)), "nan": Node("sin", (zero + 1,))}
+    return prune(
+        [spelt.get(str(node.value), node) if node.op == "const" else node for node in nodes],
+        graph.outputs,
+    )[0]
+
+
+def with_tanh_on_constants(graph: Graph) -> Graph:
+    """Reduction folds the tanh of a constant action. This puts it back, to within rounding."""
+    nodes, outputs = list(graph.nodes), list(graph.outputs)
+    for action, node in enumerate(graph.nodes[k] for k in graph.outputs):
+        if node.op == "const" and abs(node.value) <= 1:
+            inner = float(np.arctanh(np.clip(node.value, -1 + 1e-9, 1 - 1e-9)))
+            nodes += [Node("const", (), inner), Node("tanh", (len(nodes),))]
+            outputs[action] = len(nodes) - 1
+    return prune(nodes, outputs)[0]
+
+
+def stretch_for(interface: Interface) -> Stretch:
+    """What takes tanh to each action's bounds, or nothing if they are all -1 and 1."""
+    stretch = tuple(map(stretch_of, interface.actions))
+    unit = all((x.low, x.high) == (-1, 1) and not x.rest for x in interface.actions)
+    return () if unit else stretch
+
+
+def without_stretch(graph: Graph, stretch: Stretch) -> Graph:
+    """Where an action ends in this gain and offset, take them off: its genome will add them."""
+    outputs = list(graph.outputs)
+    for action, (gain, offset) in enumerate(stretch):
+        for op, constant in (("add", offset), ("mul", gain)):
+            node, wanted = (
+                graph.nodes[outputs[action]],
+                Node("const", (), float(np.float32(constant))),
+            )
+            others = [arg for arg in node.args if graph.nodes[arg] != wanted]
+            if node.op == op and len(others) == 1:
+                outputs[action] = others[0]
+    return prune(graph.nodes, outputs)[0]
+
+
+def genome_of(graph: Graph, kind: str, observations: int) -> Genome:
+    """An action that does not end in tanh gains one."""
+    cgp = _cgp_of(without_final_tanh(with_tanh_on_constants(expanded(graph))), observations)
+    return cgp if kind == "cgp" else _lgp_of(cgp, observations)
+
+
+def _cgp_of(graph: Graph, observations: int) -> Cgp:
+    constants = {x.value: None for x in graph.nodes if x.op == "const"}
+    places = {value: observations + k for k, value in enumerate(constants)}
+    nodes: list[CgpNode] = []
+    where: list[int] = []
+    cells, first_cell = cells_of(graph), observations + len(places)
+    for k, (op, args, value) in enumerate(graph.nodes):
+        if args:
+            where.append(first_cell + len(cells) + len(nodes))
+            nodes.append(CgpNode(op, where[args[0]], where[args[-1]]))
+        elif op == "prev":
+            where.append(first_cell + cells.index(k))
+        else:
+            where.append(int(value) if op == "input" else places[value])
+    return Cgp(
+        tuple(float(shortest(x)) for x in places),
+        tuple(nodes),
+        tuple(where[k] for k in graph.outputs),
+        cells=tuple(where[graph.nodes[k].value] for k in cells),
+    )
+
+
+def _lgp_of(cgp: Cgp, observations: int) -> Lgp:
+    """Each node gets a register of its own, with the number that it has in the CGP genome."""
+    first_cell = observations + len(cgp.constants)
+    inputs = first_cell + len(cgp.cells)
+    # Cells change all at once, so each one's next value is put aside. max(x, x) is a copy.
+    nodes = [*cgp.nodes, *(CgpNode("max", source, source) for source in cgp.cells)]
+    lines = [LgpLine(k, x.op, x.first, x.second) for k, x in enumerate(nodes, inputs)]
+    # An output register starts at 0, so adding to it copies.
+    outputs = enumerate(cgp.outputs, inputs + len(lines))
+    lines += [LgpLine(register, "add", value, register) for register, value in outputs]
+    aside = range(inputs + len(cgp.nodes), inputs + len(nodes))
+    lines += [LgpLine(cell, "max", own, own) for cell, own in enumerate(aside, first_cell)]
+    return Lgp(cgp.constants, len(nodes), tuple(lines), cells=len(cgp.cells))
