@@ -10,6 +10,7 @@ from unittest import mock
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from mujoco import mjx
 from mujoco.mjx._src import collision_driver, derivative, forward, math, smooth, solver, support
 
@@ -85,7 +86,28 @@ def _implicit(m: Any, d: Any) -> Any:
     gains = {x: getattr(m, x) * free[:, None] for x in ("actuator_gainprm", "actuator_biasprm")}
     slopes = derivative.deriv_smooth_vel(m.replace(**gains), d)
     qacc = d.qacc if slopes is None else _implicit_qacc(m, d, slopes)
+    trees = m.body_rootid[m.dof_bodyid]
+    for first in m.jnt_dofadr[m.jnt_type == mjx.JointType.FREE]:
+        if np.count_nonzero(trees == trees[first]) == 6:
+            dofs = slice(first, first + 6)
+            qacc = qacc.at[dofs].set(_tumbling_qacc(m, d, slopes, dofs))
     return forward._advance(m, d, d.act_dot, qacc)
+
+
+def _tumbling_qacc(m: Any, d: Any, slopes: jax.Array | None, dofs: slice) -> jax.Array:
+    """As in C, a free body with no joint below it takes its gyroscopic forces implicitly too."""
+
+    def bias(velocity: jax.Array) -> jax.Array:
+        moving = smooth.com_vel(m, d.replace(qvel=d.qvel.at[dofs].set(velocity)))
+        return jnp.asarray(smooth.rne(m, moving).qfrc_bias[dofs])
+
+    matrix = support.full_m(m, d) - m.opt.timestep * (0 if slopes is None else slopes)
+    matrix = matrix[dofs, dofs] + m.opt.timestep * jax.jacfwd(bias)(d.qvel[dofs])
+    rows = jnp.column_stack([matrix, (d.qfrc_smooth + d.qfrc_constraint)[dofs]])
+    for k in range(6):  # Gauss-Jordan, since the matrix is not symmetric
+        pivot_row = rows[k] / rows[k, k]
+        rows = (rows - jnp.outer(rows[:, k], pivot_row)).at[k].set(pivot_row)
+    return rows[:, 6]
 
 
 def _implicit_qacc(m: Any, d: Any, slopes: jax.Array) -> jax.Array:
