@@ -7,8 +7,10 @@ import numpy as np
 
 from gpcompile.compiler.errors import InputError, unknown
 from gpcompile.compiler.policy.interface import Signal
+from gpcompile.runtime.tasks.file.governor import Governor, governor_of
 from gpcompile.runtime.tasks.file.model import Draft
 from gpcompile.runtime.tasks.file.schema import Action, TaskFile
+from gpcompile.runtime.tasks.file.urdf import NO_LIMIT, JointLimits
 from gpcompile.runtime.tasks.mujoco.names import (
     actuator_names,
     are_position_servos,
@@ -25,6 +27,10 @@ class Motors(NamedTuple):
     signals: tuple[Signal, ...]
     actuators: list[int]  # the one behind each action
     rest: Any  # of every actuator, also those that no action drives
+    governor: Governor | None
+    speed_limits: dict[
+        int, float
+    ]  # that a URDF states, by address in qvel, with or without a motor
 
 
 def add_actuators(file: TaskFile, draft: Draft, model: Any) -> bool:
@@ -40,6 +46,8 @@ def add_actuators(file: TaskFile, draft: Draft, model: Any) -> bool:
                 raise InputError(f"the model has an actuator {name} already. Use another name.")
             specs[joint].name = specs[joint].name or label_of(model, "joint", joint)
             _add(draft, name, action, specs[joint], model, joint)
+    if draft.is_urdf:
+        draft.spec.nuserdata = len(added)  # for the governor
     return bool(added)
 
 
@@ -54,7 +62,8 @@ def _add(draft: Draft, name: str, action: Action, joint: Any, model: Any, index:
         raise InputError("give kp and kd for a position servo, or kv for a velocity servo.")
     if not torque and (action.speed or not (action.kp or action.kv)):
         raise InputError(f"the joint has no limit on its effort, so give {name} a torque.")
-    fastest = draft.speed_limits.get(joint.name, 0)
+    limits = draft.joint_limits.get(joint.name, JointLimits())
+    fastest = limits.speed if limits.speed < NO_LIMIT else 0
     if action.kp:
         reach = model.jnt_range[index] if model.jnt_limited[index] else None
     else:
@@ -62,8 +71,8 @@ def _add(draft: Draft, name: str, action: Action, joint: Any, model: Any, index:
     actuator = draft.spec.add_actuator(default=mujoco.MjSpec().default)
     actuator.name, actuator.target, actuator.trntype = name, joint.name, mujoco.mjtTrn.mjTRN_JOINT
     actuator.ctrlrange = _narrowed(name, action, reach)
-    actuator.ctrllimited, actuator.forcelimited = True, bool(torque)
-    actuator.forcerange = (-torque, torque)
+    actuator.ctrllimited, actuator.forcelimited = True, bool(torque) or limits != JointLimits()
+    actuator.forcerange = np.array([-1, 1]) * (torque or NO_LIMIT * actuator.forcelimited)
     if gain := action.kp or action.kv:
         actuator.gainprm[0], actuator.biastype = gain, mujoco.mjtBias.mjBIAS_AFFINE
         actuator.biasprm[:3] = 0, -(action.kp or 0), -(action.kd or action.kv or 0)
@@ -95,7 +104,7 @@ def _narrowed(name: str, action: Action, reach: Any) -> tuple[float, float]:
     return low, high
 
 
-def motors_of(file: TaskFile, model: Any, start: Any, keyed: int) -> Motors:
+def motors_of(file: TaskFile, draft: Draft, model: Any, start: Any, keyed: int) -> Motors:
     """`start` is MuJoCo's data there. The first `keyed` actuators have a keyframe's ctrl in it."""
     names = actuator_names(model)
     if not names:
@@ -129,4 +138,8 @@ def motors_of(file: TaskFile, model: Any, start: Any, keyed: int) -> Motors:
             unit = at_joint * (size == 1) if action.unit is None else action.unit
             gear = f"{size:g} {at_joint}" if at_joint and size != 1 else ""
             signals.append(Signal(name, unit, low, high, float(own), gear=gear))
-    return Motors(tuple(signals), actuators, rest)
+    limits = draft.joint_limits
+    speeds = {
+        int(model.joint(x).dofadr[0]): y.speed for x, y in limits.items() if y.speed < NO_LIMIT
+    }
+    return Motors(tuple(signals), actuators, rest, governor_of(model, limits), speeds)

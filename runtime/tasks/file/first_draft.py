@@ -13,7 +13,7 @@ from gpcompile.compiler.files import relative_path
 from gpcompile.compiler.templating import fill
 from gpcompile.runtime.tasks.file.model import Draft, read_model, timestep_for
 from gpcompile.runtime.tasks.file.quantities import ANGLES, Quantities
-from gpcompile.runtime.tasks.file.start import euler_angles
+from gpcompile.runtime.tasks.file.start import euler_angles, ties_of
 from gpcompile.runtime.tasks.mujoco.names import actuator_names, joint_unit, label_of
 
 _PERIOD, _SECONDS = 0.01, 5
@@ -37,12 +37,15 @@ def first_draft(model_path: Path, folder: Path, free: bool) -> str:
     model = draft.compile()
     data, keyframe = mujoco.MjData(model), model.key(0).name if model.nkey else ""
     mujoco.mj_resetDataKeyframe(model, data, 0 if keyframe else -1)
+    for joint in (k for k in np.flatnonzero(model.jnt_limited) if joint_unit(model, k)):
+        room = _nudge(model, joint) * np.array([1, -1]) + model.jnt_range[joint]
+        data.qpos[model.jnt_qposadr[joint]] = np.clip(data.qpos[model.jnt_qposadr[joint]], *room)
     mujoco.mj_forward(model, data)
     parts, names = _Parts({}, [], [], [], {}), Quantities(model)
     for joint in range(min(model.njnt, _MOST_JOINTS)):
         if model.jnt_type[joint] == _FREE:
             _free_body(parts, names, data, joint, lifted=free)
-        else:
+        elif not (draft.is_urdf and joint in ties_of(model)):
             _joint(parts, names, data, joint)
     if not parts.observations:
         raise InputError(f"{model_path} has no joint, so nothing in it can move.")
@@ -79,6 +82,13 @@ def _less(name: str, value: float) -> str:
     return f"{name} {'-' if rounded > 0 else '+'} {_number(abs(rounded))}" if rounded else name
 
 
+def _nudge(model: Any, joint: int) -> float:
+    """Return how far a hinge or a slide may start from the middle of its starts."""
+    if model.jnt_limited[joint]:
+        return float(min(_NUDGE, np.ptp(model.jnt_range[joint]) / 20))
+    return _NUDGE if joint_unit(model, joint) == "rad" else 0
+
+
 def _joint(parts: _Parts, names: Quantities, data: Any, joint: int) -> None:
     model = names.model
     if model.jnt_type[joint] == _BALL:
@@ -92,11 +102,9 @@ def _joint(parts: _Parts, names: Quantities, data: Any, joint: int) -> None:
     word, unit = label_of(model, "joint", joint), joint_unit(model, joint)
     position, speed = (names.spelling("joint", joint, part) for part in ("qpos", "qvel"))
     word = f"joint_{word}" if word[0].isdigit() else word
-    own, ends = data.qpos[model.jnt_qposadr[joint]], model.jnt_range[joint]
-    nudge = min(_NUDGE, np.ptp(ends) / 20) if model.jnt_limited[joint] else _NUDGE * (unit == "rad")
-    middle = np.clip(own, ends[0] + nudge, ends[1] - nudge) if model.jnt_limited[joint] else own
+    middle, nudge = data.qpos[model.jnt_qposadr[joint]], _nudge(model, joint)
     name = f"{word}_{'angle' if unit == 'rad' else 'position'}"
-    parts.observations.update({name: _less(position, own), f"{word}_speed": speed})
+    parts.observations.update({name: _less(position, middle), f"{word}_speed": speed})
     parts.misses.append(name)
     parts.speeds.append(f"{word}_speed")
     if nudge:
@@ -142,7 +150,8 @@ def _actions(draft: Draft, model: Any, data: Any) -> dict[str, tuple[dict[str, A
             else {x: ({} if y else guess, not y) for x, y in limited.items()}
         )
     actions: dict[str, tuple[dict[str, Any], bool]] = {}
-    for joint in [k for k in range(model.njnt) if joint_unit(model, k)][:_MOST_JOINTS]:
+    driven = [k for k in range(model.njnt) if joint_unit(model, k) and k not in ties_of(model)]
+    for joint in driven[:_MOST_JOINTS]:
         word, dof = label_of(model, "joint", joint), model.jnt_dofadr[joint]
         known = bool(model.jnt_actfrclimited[joint]) and model.jnt_actfrcrange[joint, 1] > 0
         # Enough to hold it against gravity, and to speed it up by 20 rad/s or m/s in a second.

@@ -28,7 +28,7 @@ from gpcompile.runtime.tasks.file.on_mujoco import MujocoStepper
 from gpcompile.runtime.tasks.file.quantities import Quantities
 from gpcompile.runtime.tasks.file.scenario import Scenario
 from gpcompile.runtime.tasks.file.schema import TaskFile, whole_steps
-from gpcompile.runtime.tasks.file.start import keyframe_data, read_start
+from gpcompile.runtime.tasks.file.start import keyframe_data, read_start, with_actuators_at_rest
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 from gpcompile.runtime.tasks.mujoco.names import part_names
 from gpcompile.runtime.tasks.mujoco.obstacles import obstacle_of
@@ -108,7 +108,7 @@ def _scenario_of(file: TaskFile) -> tuple[Draft, Scenario]:
             commands.append(
                 (draw, max(1, round(min(draw.every / period, 1e9))) if draw.every else 0)
             )
-    start = read_start(file, quantities, data := keyframe_data(file, model))
+    start = read_start(file, quantities, data := keyframe_data(file, model), draft.is_urdf)
     for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_tendon, mujoco.mj_transmission):
         stage(model, data)
     # A keyframe that leaves out ctrl has zeros there, which would pull every servo off its pose.
@@ -116,7 +116,8 @@ def _scenario_of(file: TaskFile) -> tuple[Draft, Scenario]:
         x.name == file.settings.keyframe and len(x.ctrl) and data.ctrl.any()
         for x in draft.spec.keys
     )
-    motors = motors_of(file, model, data, own_actuators * keyed)
+    motors = motors_of(file, draft, model, data, own_actuators * keyed)
+    start = with_actuators_at_rest(start, model, data, motors.rest)
     equations = read_equations(file, quantities, motors.signals)
     return draft, Scenario(model, period, substeps, start, motors, commands, equations)
 
@@ -175,7 +176,7 @@ def _simulator(interface: Interface, scenario: Scenario, steps: int) -> Simulato
 
     return Simulator(
         interface,
-        without_notices()(lambda key: task().reset(key)),
+        without_notices()(lambda *given: task().reset(*given)),
         without_notices()(lambda state, action: task().step(state, action)),
         episode_steps=steps,
         kernel_tracing=kernel_tracing,

@@ -13,12 +13,14 @@ import mujoco
 
 from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.files import read_bytes
+from gpcompile.compiler.limits import MAX_BODIES, MAX_MODEL_ELEMENTS
 from gpcompile.compiler.log import notify
-from gpcompile.runtime.tasks.file import urdf
+from gpcompile.runtime.tasks.file.urdf import JointLimits, read_urdf, repair_inertias
 from gpcompile.runtime.tasks.mujoco.looks import drop_looks
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 
 _URDF_TIMESTEP = 0.002
+_IMPOSSIBLE = "no rigid body has those that the URDF states"
 
 
 class Draft(NamedTuple):
@@ -28,7 +30,7 @@ class Draft(NamedTuple):
     spec: Any
     files: list[Path]  # all that its physics depends on
     is_urdf: bool
-    speed_limits: dict[str, float]
+    joint_limits: dict[str, JointLimits]  # of a URDF
 
     def compile(self) -> Any:
         with _refusals(self.path):
@@ -40,22 +42,24 @@ def read_model(
 ) -> Draft:
     """With `looks`, it keeps the meshes that are only drawn."""
     root = _xml(path)
+    sources = _survey(path, root)
     if root.tag == "robot":
-        with located(path):
-            text, files = urdf.prepared(root, path.parent, floor or bool(self_collision))
-            speeds = urdf.speed_limits(root)
         with _refusals(path):
-            draft = Draft(path, mujoco.MjSpec.from_string(text), [path, *files], True, speeds)
+            spec, meshes, limits = read_urdf(root, path.parent, floor or bool(self_collision))
+            if links := ", ".join(repair_inertias(spec)):
+                _say(f"Note: raised the two smaller moments of inertia of {links}: {_IMPOSSIBLE}.")
+        draft = Draft(path, spec, [path, *meshes], True, limits)
     elif root.tag == "mujoco":
         with _refusals(path):
             spec = mujoco.MjSpec.from_file(str(path))
         folder = path.parent / spec.meshdir
         drop_looks(spec, lambda file: looks and (folder / file).is_file())
         assets = [folder / x.file for x in (*spec.meshes, *spec.hfields) if x.file]
-        draft = Draft(path, spec, [*_included(path, path.parent, []), *assets], False, {})
+        draft = Draft(path, spec, [*sources, *assets], False, {})
     else:
         raise InputError(f"{path} is neither MJCF nor URDF: it opens with <{root.tag}>.")
     with _refusals(path):
+        _check_size(len(draft.spec.bodies) - 1, 0)  # a flex from a mesh shows its bodies only now
         if free:
             _set_free(draft.spec)
         if self_collision is not None and not draft.is_urdf:
@@ -89,8 +93,13 @@ def _refusals(path: Path) -> Iterator[None]:
 
 
 @functools.cache
+def _say(message: str) -> None:
+    """Notify the user once, however often the model is read."""
+    notify(message)
+
+
 def _warn(message: str) -> None:
-    notify(f"Warning: MuJoCo says: {message}")
+    _say(f"Warning: MuJoCo says: {message}")
 
 
 def _xml(path: Path) -> ElementTree.Element:
@@ -102,16 +111,41 @@ def _xml(path: Path) -> ElementTree.Element:
         raise InputError(f"{path} is not valid XML: {error}.") from None
 
 
-def _included(path: Path, main: Path, found: list[Path]) -> list[Path]:
-    found.append(path)
-    for element in _xml(path).iter():
-        if element.tag in ("include", "model", "flexcomp") and (name := element.get("file")):
-            file = next((x / name for x in (main, path.parent) if (x / name).is_file()), None)
-            if file and element.tag == "flexcomp":
-                found.append(file)
-            elif file and file not in found:
-                _included(file, main, found)
-    return found
+def _survey(main: Path, root: ElementTree.Element) -> list[Path]:
+    """Return the files that a model includes. Refuse a huge model, on which MuJoCo would hang."""
+    read_xml = functools.cache(_xml)
+    files, assets = [main], {}
+    bodies = elements = 0
+    stack = [(root, main, 1)]  # each element with its file and its number of copies
+    while stack:
+        element, source, copies = stack.pop()
+        tag, name, inside = element.tag, element.get("file", ""), list(element)
+        if tag in ("replicate", "composite", "flexcomp"):
+            counts = [int(x[:20]) for x in element.get("count", "").split() if x.isdecimal()]
+            copies *= max(math.prod(counts), 1)
+        file = next((x.parent / name for x in (main, source) if (x.parent / name).is_file()), None)
+        if file and tag in ("include", "model", "flexcomp"):
+            files.append(file)
+        if file and tag == "model":
+            assets[element.get("name") or read_xml(file).get("model")] = file
+        file = assets.get(element.get("model")) if tag == "attach" else file
+        if file and tag in ("include", "attach"):
+            source, inside = file, list(read_xml(file))
+        has_few = element.get("rigid") == "true" or element.get("dof") in ("trilinear", "quadratic")
+        bodies += copies if tag in ("body", "link", "composite", "flexcomp") and not has_few else 0
+        elements += copies
+        with located(main):
+            _check_size(bodies, elements)
+        inside.sort(key=lambda x: x.tag != "asset")  # so that <attach> finds its model
+        stack += [(child, source, copies) for child in reversed(inside)]
+    return list(dict.fromkeys(files))
+
+
+def _check_size(bodies: int, elements: int) -> None:
+    if bodies > MAX_BODIES:
+        raise InputError(f"the model has more than the limit of {MAX_BODIES:,} bodies.")
+    if elements > MAX_MODEL_ELEMENTS:
+        raise InputError(f"the model has more than the limit of {MAX_MODEL_ELEMENTS:,} elements.")
 
 
 def _set_free(spec: Any) -> None:
@@ -137,6 +171,7 @@ def _set_collisions(spec: Any, self_collision: bool) -> None:
 
 
 def _add_floor(spec: Any) -> None:
-    """With MuJoCo's own defaults, whatever the model's are."""
-    floor = spec.worldbody.add_geom(default=mujoco.MjSpec().default)
+    """Add a plane that leaves friction, condim and softness to each geom that touches it."""
+    priority = min((geom.priority for geom in spec.geoms), default=0) - 1
+    floor = spec.worldbody.add_geom(default=mujoco.MjSpec().default, priority=priority, condim=1)
     floor.type, floor.size = mujoco.mjtGeom.mjGEOM_PLANE, [0, 0, 1]

@@ -1,5 +1,7 @@
 """Where a task file's episodes start: the model's own start or a keyframe, and what is drawn."""
 
+import graphlib
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import mujoco
@@ -26,10 +28,21 @@ class Turn(NamedTuple):
     velocity: list[Draw] | None
 
 
+class Mimic(NamedTuple):
+    """An entry of qpos or qvel that starts as a linear function of another."""
+
+    field: str
+    follower: int
+    leader: int
+    multiplier: float
+    offset: float
+
+
 class Start(NamedTuple):
     fixed: dict[str, Any]  # fields of MjData
     drawn: list[tuple[str, int, Draw]]  # entries of qpos and qvel
     turns: list[Turn]
+    mimics: list[Mimic]  # each after its leader
 
 
 def keyframe_data(file: TaskFile, model: Any) -> Any:
@@ -47,10 +60,13 @@ def keyframe_data(file: TaskFile, model: Any) -> Any:
     return data
 
 
-def read_start(file: TaskFile, quantities: Quantities, data: Any) -> Start:
+def read_start(file: TaskFile, quantities: Quantities, data: Any, is_urdf: bool) -> Start:
     """Leaves `data` in the middle of what is drawn."""
     model, drawn, seen = quantities.model, [], set()
     turned: dict[int, dict[str, Draw]] = {}
+    for joint in np.flatnonzero(model.jnt_limited) if is_urdf else ():  # a URDF states no start
+        at = model.jnt_qposadr[joint]
+        data.qpos[at] = np.clip(data.qpos[at], *model.jnt_range[joint])
     for name, draw in file.start.items():
         with file.at("start", name):
             if (quantity := quantities.find(name)) in seen:
@@ -69,8 +85,47 @@ def read_start(file: TaskFile, quantities: Quantities, data: Any) -> Start:
         if any(field == "qvel" and 0 <= at - turn.qvel < 3 for field, at, _ in drawn):
             with file.at("start"):
                 raise InputError("set a body's velocity in the world or along its axes, not both.")
-    fields = ("qpos", "qvel", "act", "mocap_pos", "mocap_quat")
-    return Start({name: getattr(data, name).copy() for name in fields}, drawn, turns)
+    stated = {(field, at) for field, at, _ in drawn}
+    mimics = [x for x in _mimics(model) if x[:2] not in stated] if is_urdf else []
+    fields = ("qpos", "qvel", "mocap_pos", "mocap_quat")
+    return Start({name: getattr(data, name).copy() for name in fields}, drawn, turns, mimics)
+
+
+def ties_of(model: Any) -> dict[int, int]:
+    """Return the equality that ties each joint to another, by the joint that follows."""
+    ties = (model.eq_type == int(mujoco.mjtEq.mjEQ_JOINT)) & (model.eq_obj2id >= 0)
+    return {int(model.eq_obj1id[k]): int(k) for k in np.flatnonzero(ties)}
+
+
+def _mimics(model: Any) -> Iterator[Mimic]:
+    equalities = ties_of(model)
+    order = graphlib.TopologicalSorter({x: [model.eq_obj2id[k]] for x, k in equalities.items()})
+    try:
+        followers = [joint for joint in order.static_order() if joint in equalities]
+    except graphlib.CycleError:
+        raise InputError("the model's joints mimic each other in a circle.") from None
+    for follower in followers:
+        joints = [follower, model.eq_obj2id[equalities[follower]]]
+        offset, multiplier = model.eq_data[equalities[follower], :2].tolist()
+        yield Mimic("qpos", *model.jnt_qposadr[joints].tolist(), multiplier, offset)
+        yield Mimic("qvel", *model.jnt_dofadr[joints].tolist(), multiplier, 0)
+
+
+def with_actuators_at_rest(start: Start, model: Any, data: Any, rest: Any) -> Start:
+    """Fill each actuator's filter and delay as if it had long been given its rest."""
+    is_keyed = data.act.any()
+    for k in range(model.nu):
+        kind = mujoco.mjtDyn(model.actuator_dyntype[k]).name.removeprefix("mjDYN_")
+        gain, stiffness = model.actuator_gainprm[k, 0], -model.actuator_biasprm[k, 1]
+        if kind in ("FILTER", "FILTEREXACT", "MUSCLE") and not is_keyed:
+            data.act[model.actuator_actadr[k]] = rest[k]
+        elif kind == "INTEGRATOR" and gain == stiffness and not is_keyed:  # its state is a target
+            data.act[model.actuator_actadr[k]] = data.actuator_length[k]
+        if samples := model.actuator_history[k, 0]:
+            mujoco.mj_initCtrlHistory(model, data, k, None, np.full((samples, 1), rest[k]))
+    return start._replace(
+        fixed=start.fixed | {x: getattr(data, x).copy() for x in ("act", "history")}
+    )
 
 
 def _joint_of(model: Any, name: str, quantity: Quantity, draw: Draw) -> int:
