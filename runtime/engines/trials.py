@@ -13,6 +13,7 @@ from gpcompile.runtime.trajectories import Seeds
 _STARTS, _STEPS = 25, 3  # rounding parts longer episodes
 _CLOSE, _MOST = 1e-2, 0.9  # a contact that begins a step sooner can part a few even so
 _TIMED_STEPS = 200
+_TIMED_GAINS = (0.0, 0.1, -0.1, 0.3, -0.3, 1.0, -1.0, 3.0)
 _COMPARED = (
     *("returns", "lengths", "ended", "succeeded", "diverged", "touches"),
     *("limited", "changes", "samples", "finals", "memories"),
@@ -31,11 +32,16 @@ def first_disagreement(engine: Engine, reference: Engine) -> str | None:
 
 
 def speed_of(engine: Engine, episodes: int) -> float:
-    """Steps in a second, for so many episodes at a time."""
-    programs, seeds = _programs(engine.interface, (0.3,)), _seeds(episodes)
+    """Return the steps played in a second, for about so many episodes at a time.
+
+    As in a search, some policies fall at once and others last. A processor then takes the next
+    episode, but a GPU's thread may wait idle for the longest.
+    """
+    programs = _programs(engine.interface, _TIMED_GAINS)
+    seeds = _seeds(max(1, episodes // len(_TIMED_GAINS)))
     engine.run(programs, seeds, 1)  # which allocates, and on XLA compiles
     began = time.perf_counter()
-    played = engine.run(programs, seeds, min(_TIMED_STEPS, engine.episode_steps), may_end=False)
+    played = engine.run(programs, seeds, min(_TIMED_STEPS, engine.episode_steps))
     return float(played.lengths.sum() / (time.perf_counter() - began))
 
 
@@ -48,7 +54,7 @@ def _programs(interface: Interface, gains: tuple[float, ...]) -> Programs:
 
 
 def _feedback(interface: Interface, gain: float) -> Graph:
-    """Mild, and with a cell of memory, which recalls the first action."""
+    """Build a law with a cell of memory, which recalls the first action."""
     builder, outputs, count = Builder(), [], len(interface.observations)
     for k, (reach, middle) in enumerate(map(stretch_of, interface.actions)):
         wave = builder.apply("sin", builder.input(k % count))

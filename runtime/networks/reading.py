@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,8 @@ from gpcompile.compiler.limits import MAX_NETWORK_BYTES
 from gpcompile.runtime.networks.label import Label, label_of
 
 NETWORK = "network.onnx"  # in a run folder
-_PRODUCTS = ("Gemm", "MatMul", "Conv", "GRU", "LSTM", "RNN")
+_PRODUCTS = re.compile("Gemm|MatMul|Conv|Einsum|GRU|LSTM|RNN")  # also in quantised forms
+_DRAWS = re.compile("Random|Multinomial|Bernoulli")
 
 
 class Network(NamedTuple):
@@ -21,6 +23,8 @@ class Network(NamedTuple):
     label: Label | None
     parameters: int
     operations: int  # a product and a sum for each weight of a matrix, and nothing for the rest
+    random_outputs: frozenset[str] = frozenset()
+    options: Mapping[str, str] = {}  # what the user has said of its ports and its scale
 
 
 def network_path(given: object) -> Path | None:
@@ -36,6 +40,7 @@ def network_path(given: object) -> Path | None:
 def read_network(given: PathLike) -> Network:
     import onnx
     from google.protobuf.message import DecodeError
+    from onnx.inliner import inline_local_functions
 
     content = read_bytes(path := Path(given), MAX_NETWORK_BYTES)
     with located(path):
@@ -48,13 +53,40 @@ def read_network(given: PathLike) -> Network:
         tensors = list(_within(model, onnx.TensorProto))
         _take_in([x for x in tensors if x.data_location == x.EXTERNAL], path.parent)
         label = label_of(model, path.parent)
-    sizes = {
-        x.name: math.prod(x.dims) for x in tensors if x.data_type == x.FLOAT or len(x.dims) > 1
+        content = model.SerializeToString()
+        try:
+            graph = onnx.shape_inference.infer_shapes(inline_local_functions(model)).graph
+        except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, RuntimeError):
+            graph = model.graph  # onnxruntime will say what is wrong with it
+    parameters = sum(math.prod(x.dims) for x in tensors if x.data_type == x.FLOAT or x.dims[1:])
+    draws = (x for x in _within(graph, onnx.NodeProto) if _DRAWS.match(x.op_type))
+    random = _downstream(graph, (name for x in draws for name in x.output))
+    return Network(path, content, label, parameters, _count_operations(graph), frozenset(random))
+
+
+def _count_operations(graph: Any) -> int:
+    """Count a matrix as weights if no input affects it, however it is stored or rearranged."""
+    import onnx
+
+    shapes = {
+        x.name: [size.dim_value for size in x.type.tensor_type.shape.dim]
+        for x in _within(graph, onnx.ValueInfoProto)
     }
-    matrices = {x.name for x in tensors if len(x.dims) > 1}
-    products = (x for x in _within(model, onnx.NodeProto) if x.op_type in _PRODUCTS)
-    operations = 2 * sum(sizes[x] for node in products for x in node.input if x in matrices)
-    return Network(path, model.SerializeToString(), label, sum(sizes.values()), operations)
+    stored = {x.name: list(x.dims) for x in _within(graph, onnx.TensorProto)}
+    varying = _downstream(graph, (x.name for x in graph.input if x.name not in stored))
+    matrices = {name: x for name, x in (shapes | stored).items() if x[1:] and name not in varying}
+    products = (x for x in _within(graph, onnx.NodeProto) if _PRODUCTS.search(x.op_type))
+    return 2 * sum(math.prod(matrices[x]) for node in products for x in node.input if x in matrices)
+
+
+def _downstream(graph: Any, sources: Iterable[str]) -> set[str]:
+    """Return the names of these values and of all that depend on them."""
+    reached = set(sources)
+    for node in graph.node:
+        parts = list(_within(node, type(node)))  # with those of its branches or its loop
+        if any(reached.intersection([*x.input, *x.output]) for x in parts):
+            reached.update(name for x in parts for name in x.output if name)
+    return reached
 
 
 def _within(message: Any, kind: type) -> Iterator[Any]:

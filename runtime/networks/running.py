@@ -1,33 +1,21 @@
 """An ONNX network as an actor on a task, through onnxruntime."""
 
 import functools
-import math
-import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.errors import InputError, located
-from gpcompile.compiler.policy.interface import Interface, guard
+from gpcompile.compiler.errors import InputError, located, unknown
+from gpcompile.compiler.policy.interface import guard, stretch_of
+from gpcompile.runtime.networks.ports import find_ports
 from gpcompile.runtime.networks.reading import Network
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.transfer import note_period, stretches_for, wiring
 
-_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
-_NAMES = {"observations": r"(?i)obs", "actions": r"(?i)act"}
-
-
-class _Port(NamedTuple):
-    name: str
-    shape: tuple[int, ...]  # for one episode
-    kind: Any
-    batched: bool  # whether its first axis takes any number of episodes
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
+_SCALES = ("task", "normalised")
+_PROBE_SIZES = np.geomspace(0.01, 10_000, 256)  # of readings; the largest saturate any tanh
 
 
 @functools.lru_cache(maxsize=2)
@@ -49,106 +37,85 @@ class NetworkActor:
     """It can be pickled. A state begins at 0, and each call feeds back what the last one gave."""
 
     def __init__(self, network: Network, task: Task) -> None:
-        self.model, self.path, target = network.model, network.path, task.interface
-        own = network.label.interface if network.label else target
+        self.model = network.model
+        self.path = network.path
+        interface = network.label.interface if network.label else task.interface
         with located(self.path):
-            session = _session(self.model)
-            inputs, outputs = (
-                list(map(_port, x)) for x in (session.get_inputs(), session.get_outputs())
-            )
-            self.reads = _chosen(inputs, "input", "observations", own)
-            self.writes = _chosen(outputs, "output", "actions", own)
-            inputs.remove(self.reads)
-            outputs.remove(self.writes)
-            self.states = _paired(inputs, outputs)
-            self.wires = wiring(own, range(len(own.observations)), target)
-        self.actions = [own.actions[k] for k in self.wires.actions]
-        self.stretch = np.array(stretches_for(own, self.actions, task) or [(0, 1, 0)], np.float32).T
-        note_period(own, target)
-        self.reset()
-        self(np.zeros((2, len(target.observations)), np.float32))  # a fault shows before a compile
+            self.ports = find_ports(_session(self.model), interface, network.options)
+            self.wires = wiring(interface, range(len(interface.observations)), task.interface)
+        self.writes = self.ports.outputs[0]
+        self.states = self.ports.inputs[1:]
+        self.actions = [interface.actions[k] for k in self.wires.actions]
+        probed = self._probe(network, len(task.interface.observations))
+        self.scale = np.array([[1], [0]], np.float32)  # a gain and an offset for each action
+        with located(self.path):
+            if not network.label and self._is_normalised(probed, network.options.get("scale")):
+                self.scale = np.array(list(map(stretch_of, self.actions)), np.float32).T
+        stretches = stretches_for(interface, self.actions, task)
+        self.stretch = np.array(stretches or [(0, 1, 0)], np.float32).T
+        note_period(interface, task.interface)
         self.reset()
 
     def reset(self) -> None:
         self.memory: list[NDArray[Any]] | None = None
 
     def __call__(self, observations: NDArray[np.float32]) -> NDArray[np.float32]:
-        count, ports = len(observations), [self.reads, *(x for x, _ in self.states)]
-        memory = self.memory or [np.zeros((count, x.size)) for x in ports[1:]]
-        columns = [observations[:, np.array(self.wires.observations)], *memory]
-        if all(x.batched for x in ports):
-            raw, *self.memory = self._run(ports, columns)
-        else:
-            rows = (self._run(ports, [x[k : k + 1] for x in columns]) for k in range(count))
-            raw, *self.memory = map(np.concatenate, zip(*rows, strict=True))
+        raw = self._outputs(observations) * self.scale[0] + self.scale[1]
         middle, gain, offset = self.stretch
-        limited = guard(np, raw[:, self.wires.actions].astype(np.float32), self.actions)
-        return np.asarray((limited - middle) * gain + offset)
+        return np.asarray((guard(np, raw, self.actions) - middle) * gain + offset)
 
-    def _run(self, ports: Sequence[_Port], columns: Sequence[Any]) -> list[NDArray[Any]]:
-        count, wanted = len(columns[0]), [self.writes, *(x for _, x in self.states)]
-        feed = {
-            port.name: x.reshape((count, *port.shape[1:]) if port.batched else port.shape).astype(
-                port.kind
+    def _probe(self, network: Network, observations: int) -> NDArray[np.float32]:
+        """Return its outputs for readings of all sizes. A fault then shows before a compile."""
+        if any(x.name in network.random_outputs for x in self.ports.outputs):
+            raise InputError(
+                f"{self.path}: it draws its actions at random, so no result could be repeated. "
+                "Export its deterministic policy, or give such an output as --network output=NAME."
             )
-            for port, x in zip(ports, columns, strict=True)
-        }
+        directions = np.random.default_rng(0).normal(size=(len(_PROBE_SIZES), observations))
+        self.reset()
+        return self._outputs((directions * _PROBE_SIZES[:, None]).astype(np.float32))
+
+    def _is_normalised(self, probed: NDArray[np.float32], given: str | None) -> bool:
+        """Tell whether -1 to 1 stands for the actions' bounds, or refuse if that is open."""
+        if given is not None:
+            if given not in _SCALES:
+                raise unknown("scale", given, _SCALES)
+            return given == "normalised"
+        probed = np.where(np.isnan(probed), 0, probed)
+        peak = np.abs(probed).max()
+        if self.ports.is_sb3_ppo:  # Stable-Baselines3 rescales just those policies that squash
+            return bool(np.isclose(peak, 1))
+        gains, offsets = np.array(list(map(stretch_of, self.actions))).T
+        ends = (np.array([probed.min(axis=0), probed.max(axis=0)]) - offsets) / gains
+        spans_the_bounds = np.allclose(ends, [[-1], [1]], atol=0.01)
+        if peak > 1.00001 or spans_the_bounds or ((gains == 1) & (offsets == 0)).all():
+            return False
+        raise InputError(
+            f"its output {self.writes.name!r} stays within -1 and 1, which are not the "
+            "actions' bounds. Give --network scale=normalised if they stand for those bounds, as "
+            "in Stable-Baselines3's SAC, or --network scale=task if it is in the task's units."
+        )
+
+    def _outputs(self, observations: NDArray[np.float32]) -> NDArray[np.float32]:
+        count = len(observations)
+        memory = self.memory or [np.zeros((count, x.size)) for x in self.states]
+        columns = [observations[:, np.array(self.wires.observations)], *memory]
+        if all(x.batched for x in self.ports.inputs):
+            raw, *self.memory = self._run(columns)
+        else:
+            rows = (self._run([x[k : k + 1] for x in columns]) for k in range(count))
+            raw, *self.memory = map(np.concatenate, zip(*rows, strict=True))
+        return raw[:, self.wires.actions].astype(np.float32)
+
+    def _run(self, columns: Sequence[Any]) -> list[NDArray[Any]]:
+        count = len(columns[0])
+        wanted = self.ports.outputs
+        feed = {}
+        for port, column in zip(self.ports.inputs, columns, strict=True):
+            shape = (count, *port.shape[1:]) if port.batched else port.shape
+            feed[port.name] = column.reshape(shape).astype(port.kind)
         try:
             results = _session(self.model).run([x.name for x in wanted], feed)
             return [x.reshape(count, port.size) for x, port in zip(results, wanted, strict=True)]
         except Exception as error:
             raise InputError(f"{self.path}: the network fails when it is run: {error}") from None
-
-
-def _port(value: Any) -> _Port:
-    free = [not isinstance(size, int) for size in value.shape]
-    shape = tuple(1 if own else size for size, own in zip(value.shape, free, strict=True))
-    return _Port(value.name, shape, _TYPES.get(value.type), free[:1] == [True] and len(free) > 1)
-
-
-def _chosen(ports: list[_Port], side: str, signals: str, interface: Interface) -> _Port:
-    """By its size, and among equals by its name."""
-    size = len(getattr(interface, signals))
-    fitting = [x for x in ports if x.size == size and x.kind]
-    if not fitting:
-        has = ", ".join(
-            f"{x.name!r} has {x.size}{'' if x.kind else ' that are no floats'}" for x in ports
-        )
-        raise InputError(
-            f"{interface.task} has {size} {signals}, but no {side} of the network has that many "
-            f"numbers: {has or 'it has none'}."
-        )
-    named = [x for x in fitting if re.search(_NAMES[signals], x.name)] if fitting[1:] else fitting
-    if len(named) != 1:
-        raise InputError(
-            f"its {side}s {' and '.join(repr(x.name) for x in fitting)} cannot be told apart: each "
-            f"could be the {size} {signals}. Give only one a name like {signals!r}."
-        )
-    return named[0]
-
-
-def _paired(inputs: list[_Port], outputs: list[_Port]) -> list[tuple[_Port, _Port]]:
-    """Each further input is a state, and takes the output of its shape, or else of its name."""
-
-    def stem(port: _Port) -> str:
-        return re.sub(r"next|new|prev|last|in(put)?|out(put)?|[\W_]", "", port.name.lower())
-
-    pairs = []
-    for state in inputs:
-        fitting = [x for x in outputs if x.shape == state.shape and state.kind]
-        if not fitting:
-            raise InputError(
-                f"its input {state.name!r} is neither the observations, nor a state that an "
-                "output of the same shape gives back. Export the network without it."
-            )
-        rivals = [x for x in inputs if x.shape == state.shape]
-        named = (
-            [x for x in fitting if stem(x) == stem(state)] if fitting[1:] or rivals[1:] else fitting
-        )
-        if len(named) != 1:
-            names = " and ".join(repr(x.name) for x in dict.fromkeys([*rivals, *fitting]))
-            raise InputError(
-                f"its states {names} cannot be told apart. Name them in pairs, as h_in and h_out."
-            )
-        pairs.append((state, named[0]))
-    return pairs

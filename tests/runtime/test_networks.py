@@ -15,6 +15,7 @@ from support.toys import as_task, counter
 
 import gpcompile
 from gpcompile.compiler.policy.interface import Signal
+from gpcompile.runtime.networks.label import Label
 from gpcompile.runtime.networks.perceptron import Perceptron, Senses, Weights
 from gpcompile.runtime.networks.reading import Network, read_network
 from gpcompile.runtime.networks.running import NetworkActor
@@ -50,7 +51,8 @@ def test_the_file_does_what_the_perceptron_does(recalls, repeat, activation, see
     deviation = np.array([2, np.inf, 1, 1, 1][: senses.size], "f")
     ours = Perceptron(senses, Weights(drawn(senses.size), deviation, layers, activation))
     onnx.checker.check_model(model := as_onnx(ours), full_check=True)
-    theirs = NetworkActor(Network(Path("x"), model.SerializeToString(), None, 0, 0), task)
+    written = Network(Path("x"), model.SerializeToString(), Label(task.interface), 0, 0)
+    theirs = NetworkActor(written, task)
     table = 3 * drawn(12, 4, 2)
     assert followed(theirs, table) == pytest.approx(followed(ours, table), abs=1e-4)
 
@@ -122,7 +124,7 @@ def test_a_state_is_fed_back_and_begins_at_zero():
             "float[1, 4] obs, float[2] a, float[2] b",
             "float[1, 1] action, float[2] c, float[2] d",
             f"c = Neg(a) d = Neg(b) {LAW}",
-            "states 'a' and 'b' and 'c' and 'd' cannot",
+            "input 'a' could be a state that takes 'c' or 'd'",
         ),
         ("float[1, 4] obs", "float[1, 1] action", "action = Nonsense(obs)", "cannot load it"),
     ],

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from gpcompile.analysis.html import check_page, write_page
 from gpcompile.analysis.replay import page
-from gpcompile.api.players import interface_of, load_either, player_for
+from gpcompile.api.players import NetworkOptions, interface_of, load_either, player_for
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import check_seed
@@ -32,6 +32,7 @@ def replay(
     backend: str | None = None,
     task: str | None = None,
     conditions: ConditionSource | None = None,
+    network: NetworkOptions = None,
     trust: bool = False,
 ) -> Replay:
     """Write an offline page that plays one episode, from the first start of `evaluate`'s `seed`.
@@ -40,7 +41,7 @@ def replay(
 
     `trust` lets the code of a task run that only the policy names.
     """
-    loaded, path = load_either(policy), Path(output)
+    loaded, path = load_either(policy, network), Path(output)
     check_page(path)
     check_seed(seed)
     resolved = task_of(interface_of(loaded), task, backend, trust=trust, conditions=conditions)

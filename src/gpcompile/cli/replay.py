@@ -6,6 +6,7 @@ import click
 
 import gpcompile
 from gpcompile.cli.common import conditions_option, json_option, print_json, trust_option
+from gpcompile.cli.network import network_option
 
 
 @click.command()
@@ -15,6 +16,7 @@ from gpcompile.cli.common import conditions_option, json_option, print_json, tru
 @click.option("--backend", metavar="NAME", help="Other physics than the policy's own.")
 @click.option("--task", metavar="TASK", help="Another task with the same signals.")
 @conditions_option
+@network_option
 @trust_option
 @json_option
 def replay(policy: str, output: str, as_json: bool, **options: Any) -> None:
