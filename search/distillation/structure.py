@@ -16,6 +16,7 @@ from gpcompile.search.distillation.terms import (
     with_more_terms,
 )
 from gpcompile.search.laws import initial, pruning
+from gpcompile.search.laws.blocks import may_build
 from gpcompile.search.laws.model import Model, open_heads, rounded_graph, size_of
 from gpcompile.search.laws.space import LawSettings, make_space
 from gpcompile.search.laws.to_genome import Source
@@ -42,7 +43,9 @@ class Student:
         self.first = initial.with_inputs(model, weights, [[]] * len(open_heads(model)))
         # In a loop of its own, a student would use an integrator as a clock, to follow the teacher.
         self.room = Room(settings.operators, cells, integrals=not data.from_reset)
-        self.recipes = [x for x in RECIPES if open_heads(model) and "tanh" in settings.operators]
+        self.recipes = [
+            x for x in RECIPES if open_heads(model) and may_build(x, settings.operators)
+        ]
 
     def grown(
         self, regression: Regression, begin: tuple[Model, Floats], errors_only: bool = False

@@ -26,6 +26,7 @@ class Problem(NamedTuple):
     samples: NDArray[np.float32]  # observations from episodes of the start, or of doing nothing
     episode_steps: int  # of a whole episode
     dead: tuple[int, ...] = ()  # observations that nothing has been seen to move
+    commands: tuple[int, ...] = ()  # observations that no action has been seen to affect
     # Plays one episode of so many steps for each policy, off the budget.
     play: Callable[[Programs, int], Any] = lambda programs, steps: None
     speed: float = 0.0  # the engine's steps in a second, roughly

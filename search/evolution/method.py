@@ -95,10 +95,24 @@ class Evolution:
             starts = draw_seeds(generator(self.settings.seed, 0), len(programs.entries))
             return self.engine.run(programs, starts[:, None], steps)
 
-        facts = idle_reward, samples, self.task.episode_steps, dead
-        rewards = sparse, bool(pushed.returns.min() < 0)
+        # Sensors that read the same under any action. Half of the episodes last that long.
+        shared_steps = int(min(np.median(idle.lengths[0]), np.median(pushed.lengths)))
+        at_rest = self.engine.run(encode(graphs[:1], size), seeds, shared_steps)
+        moved = self.engine.run(programs, seeds.reshape(_PUSHES, -1), shared_steps)
         return Problem(
-            interface, self.settings, self.start, *facts, play, float(speed), width, *rewards
+            interface,
+            self.settings,
+            self.start,
+            idle_reward,
+            samples,
+            self.task.episode_steps,
+            dead=dead,
+            commands=_unaffected_sensors(at_rest, moved),
+            play=play,
+            speed=float(speed),
+            width=width,
+            sparse=sparse,
+            costly=bool(pushed.returns.min() < 0),
         )
 
     def step(self, rng: np.random.Generator, progress: float, last: Record) -> Record:
@@ -162,6 +176,14 @@ class Evolution:
             if change >= -doubt and dead.keys() & {*inputs_read(listed[k])}:
                 sources[k] = source_of(twin, settings.genome, self.task.interface)
         return sources
+
+
+def _unaffected_sensors(first: Rollouts, second: Rollouts) -> tuple[int, ...]:
+    """Return the observations that ended alike under two sets of actions, from the same starts."""
+    comparable = first.lengths.ravel() == second.lengths.ravel()
+    size = first.finals.shape[-1]
+    alike = (first.finals.reshape(-1, size) == second.finals.reshape(-1, size))[comparable]
+    return tuple(np.flatnonzero(alike.all(axis=0) & comparable.any()).tolist())
 
 
 def _summary(trial: Trial, rollouts: Rollouts) -> tuple[float | None, float | None, int]:

@@ -21,6 +21,7 @@ _DEFAULT_GENERATIONS = 2000
 _NOTHING_TO_TUNE = "there are no constants to tune. Write a factor such as 0.99 * x."
 
 Cells = Annotated[int, Meta(ge=0, le=100)]
+Operators = Annotated[tuple[str, ...], Meta(min_length=1)]
 
 
 class EvolutionSettings(RunSettings, frozen=True, kw_only=True):
@@ -31,7 +32,7 @@ class EvolutionSettings(RunSettings, frozen=True, kw_only=True):
     generations: Generations | None = None
     steps: Steps | None = None
     max_operations: Annotated[int, Meta(ge=0, le=MAX_OPERATIONS)] | None = None
-    operators: Annotated[tuple[str, ...], Meta(min_length=1)] = DEFAULT_OPERATORS
+    operators: Operators = DEFAULT_OPERATORS
     population: Annotated[int, Meta(ge=4, le=100_000)] | None = None
     # Shaping, for the search alone.
     episode_steps: Count | None = None
@@ -40,6 +41,7 @@ class EvolutionSettings(RunSettings, frozen=True, kw_only=True):
 
 
 class GrowPruneSettings(EvolutionSettings, frozen=True, kw_only=True):
+    operators: Operators = (*DEFAULT_OPERATORS, "tanh")  # for hidden units
     structure: str = "grow"
     memory: Cells = 0
     sketch: Annotated[str, Meta(max_length=MAX_SKETCH)] | None = None  # its text

@@ -11,7 +11,13 @@ from gpcompile.search.laws.model import Model, Unit, live_inputs, may_read, open
 from gpcompile.search.laws.scaling import unit_steps
 
 _HERTZ = (0.5, 8)
+# The operators that each block needs, besides those of a weighted sum.
+_NEEDS = {"neuron": {"tanh"}, "switch": {"tanh"}, "clock": {"sin", "cos"}}
 _OFFERS = 4  # of each of a person's operators
+
+
+def may_build(blocks: Sequence[str], operators: Sequence[str]) -> bool:
+    return all(_NEEDS.get(block, set()) <= set(operators) for block in blocks)
 
 
 class Shaper(ModelBuilder):

@@ -19,7 +19,7 @@ from gpcompile.compiler.policy.sketches import Sketch, filled, sketch_size
 from gpcompile.runtime.bytecode import actor_of
 from gpcompile.search.laws.initial import idle_model
 from gpcompile.search.laws.model import ONE, Gap, Model, Term, graph_with, template
-from gpcompile.search.laws.to_genome import Source, source_of, with_positive_sizes
+from gpcompile.search.laws.to_genome import Source, equations_of, source_of, with_positive_sizes
 
 _NUDGES = 2.0 ** np.arange(-14, 11)
 _NOTICED = 0.25  # of an action's reach
@@ -30,6 +30,7 @@ class Frame:
         self.interface, self.genome = interface, genome
         self.signals: Sequence[Signal] = interface.observations  # the model's inputs
         self.operators: dict[str, int] = {}  # a person's own, with their numbers of arguments
+        self.first_cell = 0  # of those that keep the model's units with memory
 
     def whole(self, model: Model) -> Graph:
         return template(model)
@@ -39,7 +40,11 @@ class Frame:
         return inner
 
     def source(self, inner: NamedGraph) -> Source:
-        return source_of(inner.graph, self.genome, self.interface, inner.names)
+        return (
+            source_of(inner.graph, self.genome, self.interface)
+            if not inner.names
+            else equations_of(inner, self.interface)
+        )
 
     def seen(self, samples: Any, memories: Any, model: Model) -> NDArray[np.float32]:
         """For each episode, a sample of the model's inputs and then of its units with memory."""
@@ -56,6 +61,7 @@ class SketchFrame(Frame):
         ]
         # A hole's inputs are sampled at its first use.
         self.watched = [arg for uses in self.uses for arg in nodes[uses[0]].args]
+        self.first_cell = len(self.watched)
         self.texts = [text for hole in sketch.holes for text in hole.arguments]
         self.firsts = np.cumsum([0, *(len(x.arguments) for x in sketch.holes)]).tolist()
         self.signals = [
@@ -66,7 +72,7 @@ class SketchFrame(Frame):
         self.operators = {op: len(x.parameters) for op, x in self.spare.items()}
 
     def first_model(
-        self, samples: NDArray[np.float32], dead: Sequence[int]
+        self, samples: NDArray[np.float32], dead: Sequence[int], commands: Sequence[int] = ()
     ) -> tuple[Model, Floats]:
         """With every hole at 0. `samples` and `dead` are of the observations."""
         holes, constants = len(self.uses), self.sketch.constants
@@ -81,6 +87,7 @@ class SketchFrame(Frame):
             terms=tuple(Term(head, ONE) for head in model.heads),
             squashed=(False,) * len(weights),
             dead=tuple(k for k, observation in inputs.items() if observation in dead),
+            commands=tuple(k for k, observation in inputs.items() if observation in commands),
             gaps={
                 model.heads[k]: Gap(tuple(range(*self.firsts[k : k + 2])), len(uses))
                 for k, uses in enumerate(self.uses)

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.evaluation import FLOAT64, evaluate
-from gpcompile.compiler.ir.graph import Graph, NamedGraph, Node, prune
+from gpcompile.compiler.ir.graph import RECALLS, Graph, NamedGraph, Node, prune
 from gpcompile.compiler.ir.intervals import Floats
 
 ONE = -1  # the source of a sum's offset
@@ -53,6 +53,7 @@ class Model(Struct, frozen=True):
     squashed: tuple[bool, ...]  # whether tanh follows; a person's equations may have none
     reaches: tuple[float, ...] = ()  # how far each sum must go to span its action, if not 1
     dead: tuple[int, ...] = ()  # inputs that never move, so nothing says what they should weigh
+    commands: tuple[int, ...] = ()  # inputs that no action affects, such as a set point
     # For each unit with memory that the search began with, its node's value: for a prev, the unit
     # that it recalls. Episodes report what these units were, after the observations.
     memory: dict[int, Any] = {}
@@ -84,6 +85,18 @@ def tuned(model: Model) -> list[Term]:
 
 def live_inputs(model: Model) -> list[int]:
     return [k for k, unit in model.units.items() if unit.op == "input" and k not in model.dead]
+
+
+def reads_feedback(model: Model, units: Iterable[int]) -> bool:
+    """Whether any of these units depends on something that the actions affect."""
+    return any(
+        model.units[k].op in RECALLS or (model.units[k].op == "input" and k not in model.commands)
+        for k in in_order(model, units)
+    )
+
+
+def find_integrals(model: Model) -> list[int]:
+    return [k for k, unit in model.units.items() if unit.op == "integral"]
 
 
 def terms_by_sum(terms: Iterable[Term]) -> dict[int, list[Term]]:

@@ -13,8 +13,11 @@ from gpcompile.search.laws.model import (
     Model,
     Term,
     active_units,
+    find_integrals,
+    in_order,
     open_heads,
     operations_in_sum,
+    reads_feedback,
     size_of,
     terms_by_sum,
     tuned,
@@ -73,10 +76,16 @@ def _losses(model: Model, distribution: Gaussian) -> dict[Term, float]:
         return min(squares, default=1e30)
 
     losses, heads = {}, set(open_heads(model))
+    integrated = set(in_order(model, (model.units[k].args[0] for k in find_integrals(model))))
     for term in model.terms:
-        # An operator keeps its operand, until the term that reads the operator goes.
-        others = (x is not term and x.source != ONE for x in terms[term.into])
-        if term.into in heads or any(others):
+        # An operator keeps its operand, until the term that reads the operator goes. An integral
+        # keeps feedback, since nothing else could stop it.
+        others = (x.source for x in terms[term.into] if x is not term and x.source != ONE)
+        if term.into in integrated and reads_feedback(model, [term.source]):
+            may_go = reads_feedback(model, others)
+        else:
+            may_go = term.into in heads or next(others, None) is not None
+        if may_go:
             saved = 1 + (term.source != ONE and not term.fixed) + owned.get(term.source, 0)
             own = distances[term] ** 2 if term in distances else fixed_loss(term)
             losses[term] = own / saved

@@ -48,6 +48,7 @@ def make_space(
     settings: LawSettings,
     samples: Samples,
     dead: Sequence[int],
+    commands: Sequence[int] = (),
     start: Graph | None = None,
 ) -> LawSpace:
     """Return the space around the sketch or the start. `dead` observations never move."""
@@ -57,12 +58,12 @@ def make_space(
     # From a policy, the structure itself may change, and only the names are the sketch's.
     if sketch and (start is None or structure == "keep"):
         frame = SketchFrame(interface, sketch)
-        model, weights = frame.first_model(samples, dead)
+        model, weights = frame.first_model(samples, dead, commands)
         structure = structure if sketch.holes else "keep"
     else:
         frame = Frame(interface, settings.genome)
         model, weights = _whole_model(interface, sketch, start)
-        model = replace(model, dead=tuple(dead))
+        model = replace(model, dead=tuple(dead), commands=tuple(commands))
     if settings.max_operations is not None:
         limit = settings.max_operations
     elif structure == "keep":

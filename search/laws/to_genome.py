@@ -1,8 +1,7 @@
 """From a graph back to a genome: the opposite of reduction."""
 
-from collections.abc import Mapping
-
 import numpy as np
+from msgspec.structs import replace
 
 from gpcompile.compiler.codegen.expressions import print_equations
 from gpcompile.compiler.codegen.statements import plan_statements
@@ -10,7 +9,7 @@ from gpcompile.compiler.ir.expansion import cells_of, expanded, is_expanded
 from gpcompile.compiler.ir.graph import FILTERS, Graph, NamedGraph, Node, prune, without_final_tanh
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Genome, Lgp, LgpLine, Stretch
 from gpcompile.compiler.policy.interface import Interface, stretch_of
-from gpcompile.compiler.policy.policy import Equations
+from gpcompile.compiler.policy.policy import Equations, Policy, graph_of
 from gpcompile.compiler.policy.reduction import reduce_equations
 from gpcompile.compiler.text import shortest
 
@@ -19,14 +18,33 @@ Source = Genome | Equations
 _ZERO = Node("const", (), 0.0)
 
 
-def source_of(
-    graph: Graph, kind: str, interface: Interface, names: Mapping[int, str] = {}
-) -> Source:
-    """A genome if one can say it all. Names, filters and actions without tanh need equations."""
-    squashed = all(graph.nodes[k].op == "tanh" or graph.nodes[k] == _ZERO for k in graph.outputs)
-    if squashed and is_expanded(graph) and not names:
+def encoded(policy: Policy, settings: object) -> Policy:
+    """Return the policy as it is delivered: with equations that search wrote as a genome."""
+    kind = getattr(settings, "genome", None)
+    if (
+        kind is None
+        or not isinstance(policy.source, Equations)
+        or getattr(settings, "sketch", None)
+    ):
+        return policy
+    graph = with_finite_constants(graph_of(policy))
+    if not _fits_genome(graph):
+        return policy
+    return replace(policy, source=genome_of(graph, kind, len(policy.interface.observations)))
+
+
+def source_of(graph: Graph, kind: str, interface: Interface) -> Source:
+    """Return the graph as a genome if one can hold it, and otherwise as equations."""
+    if _fits_genome(graph):
         return genome_of(graph, kind, len(interface.observations))
-    return equations_of(NamedGraph(graph, dict(names)), interface)
+    return equations_of(NamedGraph(graph, {}), interface)
+
+
+def _fits_genome(graph: Graph) -> bool:
+    """A genome has no filters, and ends each action in tanh."""
+    graph = with_tanh_on_constants(graph)
+    ends = (graph.nodes[k] for k in graph.outputs)
+    return is_expanded(graph) and all(node.op == "tanh" for node in ends)
 
 
 def equations_of(named: NamedGraph, interface: Interface) -> Equations:

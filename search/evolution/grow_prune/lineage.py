@@ -16,6 +16,9 @@ from gpcompile.search.laws.model import (
     Model,
     Samples,
     Term,
+    find_integrals,
+    in_order,
+    open_heads,
     rounded_graph,
     size_of,
     tuned,
@@ -57,6 +60,8 @@ class Lineage(Struct, frozen=True):
     regrets: tuple[Term, ...] = ()  # each cut that was taken back, as often as it was
     integrates: bool = False  # whether it has been given integrators
     settles: bool = False  # whether its readings then ended far smaller than they had been
+    # What a late episode loses to an early one, if its integrators drifted in the last long run.
+    decline: float | None = None
 
 
 def begin(
@@ -104,7 +109,7 @@ def tuned_once(lineage: Lineage, steps: Floats, scores: Floats, left: int) -> Li
 
 def scored(lineage: Lineage, scores: Floats) -> Lineage:
     error = scores.std() / len(scores) ** 0.5 if np.isfinite(scores).all() else 0
-    return replace(lineage, score=float(scores.mean()), error=float(error))
+    return replace(lineage, score=float(scores.mean()) - (lineage.decline or 0), error=float(error))
 
 
 def refreshed(lineage: Lineage, bearable: float, most_spread: float) -> Lineage:
@@ -173,6 +178,19 @@ def unless_ruined(lineage: Lineage) -> Lineage:
     if old and old.score - lineage.score > max(_RUIN * abs(old.score), 3 * old.error):
         return replace(old, fading=(), regrets=old.regrets + old.fading)
     return replace(lineage, uncut=None)
+
+
+def without_integrators(lineage: Lineage) -> Lineage:
+    """Return the lineage without the terms that read an integral."""
+    model = lineage.model
+    integrals = set(find_integrals(model))
+    cuts = [
+        term
+        for term in model.terms
+        if term.into in open_heads(model) and integrals & set(in_order(model, [term.source]))
+    ]
+    model, distribution = pruning.without(model, lineage.distribution, cuts)
+    return replace(lineage, model=model, distribution=distribution, uncut=None, decline=None)
 
 
 def grown(

@@ -25,6 +25,8 @@ GROWTH = (0.1, 0.65)
 PRUNING = (0.3, 0.75)
 FRONT = 0.88  # from here on the policy shrinks below its limit, to offer smaller ones
 FALLS_COUNT = 0.2  # before this, every policy falls
+REVIEWS = 10  # long runs of each lineage that has integrators, evenly spaced
+LONGEST_HORIZON = 4  # whole episodes
 
 SMOOTHNESS = 0.1  # of the return: what it costs to swing from bound to bound in every step
 FAR_BEHIND = 0.1  # as a share of the leader's score

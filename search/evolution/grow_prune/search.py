@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.limits import MAX_OPERATIONS
@@ -34,7 +35,7 @@ from gpcompile.search.evolution.settings import (
 from gpcompile.search.history import Record, progress_of
 from gpcompile.search.laws import cma
 from gpcompile.search.laws.batches import Batcher
-from gpcompile.search.laws.model import size_of
+from gpcompile.search.laws.model import Model, find_integrals, rounded_graph, size_of
 from gpcompile.search.laws.to_genome import Source
 from gpcompile.search.method import Method, generation_status
 from gpcompile.search.pareto import best_first, front_of
@@ -45,10 +46,11 @@ _CALLS_CLOCKED = 64  # enough to span a round
 
 
 class Checked(Struct, frozen=True):
-    source: Source
+    model: Model
+    weights: np.ndarray
     size: int
     score: float
-    diverged: bool = False  # in any episode of its check-up
+    is_sound: bool  # no episode diverged, and any integrators passed a long run
 
 
 class GrowPruneState(Struct):
@@ -64,6 +66,7 @@ class GrowPruneState(Struct):
     anchor: Lineage | None = None  # the best lineage of the final size
     race: Race | None = None  # while it is on, there are no lineages
     origin: float = 0.0  # the share of the budget that it took
+    horizon: int = 1  # whole episodes in one of tuning, which doubles while integrators drift
 
 
 class DefaultSearch:
@@ -109,6 +112,10 @@ class DefaultSearch:
         steps = schedule.episode_steps(self.progress, state.falls, whole)
         steps = whole if state.origin or any(x.settles for x in state.lineages) else steps
         dealt = self.dealt(len(state.lineages))
+        if state.horizon > 1 and any(
+            x.decline is not None or find_integrals(x.model) for x in state.lineages
+        ):
+            steps = state.horizon * whole
         return self.candidates(rng, state.lineages, dealt, self.settings.episode_steps or steps)
 
     def candidates(
@@ -142,9 +149,9 @@ class DefaultSearch:
 
     def check_up(self, rng: np.random.Generator) -> Trial:
         self.state.lineages = [descent.settled(lineage) for lineage in self.state.lineages]
-        self._means = [descent.snapshot(lineage) for lineage in self.state.lineages]
-        graphs = [self.frame.graph(mean.graph) for mean in self._means]
-        self._sizes = sizes = [size_of(lineage.model) for lineage in self.state.lineages]
+        means = [descent.snapshot(lineage) for lineage in self.state.lineages]
+        graphs = [self.frame.graph(mean.graph) for mean in means]
+        sizes = [size_of(lineage.model) for lineage in self.state.lineages]
         most = max(_CHECKED, min(self.breadth.least, self.problem.width) // len(sizes))
         seeds = draw_seeds(rng, min(math.prod(self.dealt(len(sizes))), most))
         steps = self.settings.episode_steps or self.problem.episode_steps
@@ -170,20 +177,7 @@ class DefaultSearch:
             restarts.judge(race, lambda: self.start.restart(race, rng))
             return
         if not state.left:
-            self.record(rollouts)
-            scores = floored(scores)
-            falling = (rollouts.ended & ~rollouts.succeeded)[
-                scores.mean(axis=1).argmax()
-            ].mean() > 0.1
-            state.falls |= bool(falling) and self.progress > schedule.FALLS_COUNT
-            state.caution = schedule.caution(self.progress, state.caution, bool(falling))
-            scored = list(map(descent.scored, state.lineages, scores))
-            if 2 * self.progress - state.round_began[1] < schedule.PRUNING[1]:  # a round is left
-                scored = list(map(descent.unless_ruined, scored))
-            if schedule.GROWTH[0] <= self.progress <= schedule.GROWTH[1]:
-                played = (Rollouts._make(x[k] for x in rollouts) for k in range(len(scored)))
-                scored = list(map(self.start.with_integrators, scored, played))
-            self.begin_round(rng, scored)
+            self.end_round(rng, rollouts, floored(scores))
             return
         state.left -= 1
         scores = _of_candidates(scores).reshape(len(state.lineages), -1)
@@ -196,19 +190,53 @@ class DefaultSearch:
             lineage = descent.observed(lineage, scores[k], seen, renormalises)
             state.lineages[k] = descent.tuned_once(lineage, self._steps[k], scores[k], state.left)
 
-    def record(self, rollouts: Rollouts) -> None:
+    def end_round(self, rng: np.random.Generator, rollouts: Rollouts, scores: Floats) -> None:
+        """Learn from a check-up, and begin the next round."""
+        state = self.state
+        reviews = int(schedule.REVIEWS * self.progress) > int(
+            schedule.REVIEWS * state.round_began[1]
+        )
+        if reviews:
+            state.lineages = [replace(x, decline=self.start.drift_of(x)) for x in state.lineages]
+        self.record(rollouts, reviews)
+        falling = (rollouts.ended & ~rollouts.succeeded)[scores.mean(axis=1).argmax()].mean() > 0.1
+        state.falls |= bool(falling) and self.progress > schedule.FALLS_COUNT
+        state.caution = schedule.caution(self.progress, state.caution, bool(falling))
+        scored = list(map(descent.scored, state.lineages, scores))
+        if 2 * self.progress - state.round_began[1] < schedule.PRUNING[1]:  # a round is left
+            scored = list(map(descent.unless_ruined, scored))
+        if schedule.GROWTH[0] <= self.progress <= schedule.GROWTH[1]:
+            played = (Rollouts._make(x[k] for x in rollouts) for k in range(len(scored)))
+            scored = list(map(self.start.with_integrators, scored, played))
+        self.begin_round(rng, self.counter_drift(scored) if reviews else scored)
+
+    def counter_drift(self, lineages: list[Lineage]) -> list[Lineage]:
+        """Tune on longer episodes, in which drift costs. If that has not helped by the end of
+        pruning, take the integrators away while there is still time to retune."""
+        state = self.state
+        if all(x.decline is None for x in lineages):
+            return lineages
+        state.horizon = min(2 * state.horizon, schedule.LONGEST_HORIZON)
+        if self.progress < schedule.PRUNING[1]:
+            return lineages
+        state.anchor = None
+        return [x if x.decline is None else descent.without_integrators(x) for x in lineages]
+
+    def record(self, rollouts: Rollouts, reviewed: bool) -> None:
         checked = list(self.state.checked)
-        scores = floored(shaped(rollouts, 0, 1)).mean(axis=1)
-        diverged = [bool(episodes.any()) for episodes in rollouts.diverged]
-        for mean, size, score, broke in zip(
-            self._means, self._sizes, scores.tolist(), diverged, strict=True
+        scores = floored(shaped(rollouts, 0, 1)).mean(axis=1).tolist()
+        for lineage, score, diverged in zip(
+            self.state.lineages, scores, rollouts.diverged.any(axis=1), strict=True
         ):
-            if size <= self.limit:
-                checked.append(Checked(self.frame.source(mean), size, score, broke))
-        # Among good lineages even the worst valid episode is good, so diverging costs too little
-        # here. The valid ones keep places of their own until the final choice.
-        valid = [k for k, x in enumerate(checked) if not x.diverged]
-        kept = _finalists(checked) | {valid[k] for k in _finalists([checked[k] for k in valid])}
+            model = lineage.model
+            is_steady = lineage.decline is None and (reviewed or not find_integrals(model))
+            if (size := size_of(model)) <= self.limit:
+                is_sound = is_steady and not diverged
+                checked.append(Checked(model, lineage.distribution.mean, size, score, is_sound))
+        # Diverging and drifting cost too little in one check-up, so the sound laws keep places of
+        # their own until the final choice.
+        sound = [k for k, x in enumerate(checked) if x.is_sound]
+        kept = _finalists(checked) | {sound[k] for k in _finalists([checked[k] for k in sound])}
         self.state.checked = [checked[k] for k in sorted(kept)]
 
     def begin_round(self, rng: np.random.Generator, scored: list[Lineage]) -> None:
@@ -290,8 +318,9 @@ class DefaultSearch:
         rng, state = np.random.default_rng(self.settings.seed), self.state
         last = map(descent.settled, state.lineages or self.start.lineages(rng, state.race))
         cut = [descent.settled(descent.shrinking(lineage, rng, self.limit)) for lineage in last]
-        latest = [self.frame.source(descent.snapshot(lineage)) for lineage in cut]
-        return [checked.source for checked in self.state.checked] + latest
+        laws = [(x.model, x.weights) for x in state.checked]
+        laws += [(x.model, x.distribution.mean) for x in cut]
+        return [self.frame.source(rounded_graph(*law)) for law in laws]
 
 
 def _of_candidates(scores: Floats) -> Floats:

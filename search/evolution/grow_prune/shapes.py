@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Struct
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.search.laws.blocks import Shaper
+from gpcompile.search.laws.blocks import Shaper, may_build
 from gpcompile.search.laws.frames import Frame
 from gpcompile.search.laws.initial import widen
 from gpcompile.search.laws.model import (
@@ -23,6 +23,7 @@ from gpcompile.search.laws.model import (
     live_inputs,
     may_read,
     open_heads,
+    reads_feedback,
     unit_values,
 )
 from gpcompile.search.laws.scaling import correlation, step_for, unit_steps
@@ -110,10 +111,11 @@ def random_recipe(features: Features, operators: Sequence[str], rng: np.random.G
             sources = [k for k in sources if k != angle] + waves
     choices = [(), ("pairs",), ("switch",), ("switch", "product"), ("product",), ("product",) * 2]
     choices += [("neuron",) * count for count in (2, 3, 5)]
+    choices = [x for x in choices if may_build(x, operators)]
     blocks = choices[rng.integers(len(choices))]
     if blocks not in ((), ("pairs",)) and rng.random() < 0.35:
         sources = sources + features.energies
-    if features.cells > 0 and {"sin", "cos"} <= set(operators) and rng.random() < 0.35:
+    if features.cells > 0 and may_build(["clock"], operators) and rng.random() < 0.35:
         blocks = ("clock", *(blocks if rng.random() < 0.3 else ()))
     return Recipe(tuple(sources), blocks, float(np.exp(rng.uniform(*np.log(_SPREADS)))))
 
@@ -151,7 +153,8 @@ def with_integrators(
     """
     builder, sources = Shaper(model, np.zeros(0)), dict[int, int]()
     for head in open_heads(model):
-        if (own := may_read(model, head, caps)) and _uses(model, head) <= cells:
+        own = may_read(model, head, caps)
+        if reads_feedback(model, own) and _uses(model, head) <= cells:
             sources |= {k: builder.capped(k, caps[k]) for k in own if k not in sources}
             own = [sources[k] for k in own]
             reach = 0.5 * builder.reach(head)

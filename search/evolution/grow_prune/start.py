@@ -1,7 +1,7 @@
 """Where the default search begins: at doing nothing, at a policy or at a sketch."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from msgspec.structs import asdict, replace
@@ -14,6 +14,7 @@ from gpcompile.search.evolution.ask_tell import Problem
 from gpcompile.search.evolution.grow_prune import lineage as descent
 from gpcompile.search.evolution.grow_prune import restarts, schedule, shapes
 from gpcompile.search.evolution.grow_prune.breadth import COUNTED, LEAST_CANDIDATES, breadth_of
+from gpcompile.search.evolution.grow_prune.drift import measure_drift
 from gpcompile.search.evolution.grow_prune.lineage import Lineage
 from gpcompile.search.evolution.grow_prune.restarts import Race, Restart
 from gpcompile.search.evolution.settings import GrowPruneSettings
@@ -23,6 +24,7 @@ from gpcompile.search.laws.model import (
     Model,
     Samples,
     count_cells,
+    find_integrals,
     live_inputs,
     may_read,
     open_heads,
@@ -31,6 +33,7 @@ from gpcompile.search.laws.scaling import correlation
 from gpcompile.search.laws.space import make_space
 
 _WATCHED, _WATCHED_STEPS = 128, 400
+_LONG_RUNS = 32
 _LASTING = 0.4  # the correlation of a reading within an episode with the one at its end
 _CAP = 2.0  # times an offset
 
@@ -47,7 +50,12 @@ class Start:
             settings = GrowPruneSettings(**fields)
         self.cells = settings.memory if settings.structure == "grow" else 0
         self.space = make_space(
-            problem.interface, settings, problem.samples, problem.dead, problem.start
+            problem.interface,
+            settings,
+            problem.samples,
+            problem.dead,
+            problem.commands,
+            problem.start,
         )
         self.frame, self.first, self.structure, _ = self.space
 
@@ -82,10 +90,13 @@ class Start:
         race.running = [self.restart(race, rng) for _ in range(count)]
         return race
 
-    def watch(self, model: Model, weights: Floats, steps: int = _WATCHED_STEPS) -> Samples:
+    def play(self, model: Model, weights: Floats, steps: int) -> Rollouts:
+        """Play one episode for each row of weights, off the budget."""
         batcher = Batcher(len(self.problem.interface.observations), self.frame.whole)
-        programs = batcher.programs([model], [weights])
-        played = self.problem.play(programs, min(steps, self.problem.episode_steps))
+        return self.problem.play(batcher.programs([model], [weights]), steps)
+
+    def watch(self, model: Model, weights: Floats, steps: int = _WATCHED_STEPS) -> Samples:
+        played = self.play(model, weights, min(steps, self.problem.episode_steps))
         seen = self.frame.seen(played.samples[:, 0], played.memories[:, 0], model)
         return np.nan_to_num(seen, posinf=0, neginf=0)
 
@@ -127,6 +138,17 @@ class Start:
         sources = known.plain + ([] if products else known.rates)
         return initial.widen(known.model, known.weights, sources, rng, products)
 
+    def drift_of(self, lineage: Lineage) -> float | None:
+        """Return what the lineage's mean policy loses in a long run, or None if it holds."""
+        model = lineage.model
+        if not any(node.op == "integral" for node in self.frame.whole(model).nodes):
+            return None
+        integrals = find_integrals(model)
+        first_cell = self.frame.first_cell
+        cells = [cell for cell, k in enumerate(model.memory, first_cell) if k in integrals]
+        means = np.tile(lineage.distribution.mean, (_LONG_RUNS, 1))
+        return measure_drift(partial(self.play, model, means), self.problem.episode_steps, cells)
+
     def with_integrators(self, lineage: Lineage, played: Rollouts) -> Lineage:
         """Once its episodes settle, each on offsets of its own, integrators may remove those."""
         model, interface = lineage.model, self.problem.interface
@@ -136,6 +158,8 @@ class Start:
         lasting = _lasting(interface.observations, played)
         if not lasting:
             return lineage
+        if "tanh" not in self.settings.operators:  # which caps a reading
+            lasting = dict.fromkeys(lasting, 0.0)
         signals, passing = self.frame.signals, set(interface.observations) - lasting.keys()
         sources = {
             k: lasting.get(signals[k], 0) for k in live_inputs(model) if signals[k] not in passing
