@@ -1,6 +1,5 @@
 """Two policies on the same episodes, and whether the new one is worse."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,22 +9,15 @@ from gpcompile.compiler.codegen.evidence_text import end_texts
 from gpcompile.compiler.policy.interface import guard
 from gpcompile.compiler.policy.policy import Margin
 from gpcompile.compiler.text import printable, short_floats
-from gpcompile.runtime.engines.base import Engine
-from gpcompile.runtime.evaluation import (
-    Player,
-    Stream,
-    as_actor,
-    comparable_returns,
-    fresh_episodes,
-    fresh_seeds,
-)
-from gpcompile.runtime.stress import SHORT, find_margins
-from gpcompile.runtime.tasks.task import Task
+from gpcompile.runtime.engines.base import Rollouts
+from gpcompile.runtime.evaluation import Player, as_actor
+from gpcompile.runtime.judging.comparison import Loss, scores_of, stake_of
+from gpcompile.runtime.judging.judge import Judge
+from gpcompile.runtime.judging.margins import SHORT
 from gpcompile.runtime.trajectories import as_table, followed
 
 _WATCHED, _STRESSED = 8, 16  # episodes
-_NEGLIGIBLE = 0.01  # of the old return
-_SIGNIFICANT = 0.05
+_NEGLIGIBLE = 0.01  # of the old policy's gain, or of its return if that is less
 _SHRUNK = 0.5  # of a margin's distance from what is normal
 
 
@@ -78,46 +70,46 @@ class MarginChange(Struct, frozen=True):
     shrunk: bool  # on either side: to under half, and by half a period or a tenth at least
 
 
-def paired_returns(
-    task: Task, engine: Engine, players: Sequence[Player], episodes: int, seed: int
-) -> tuple[PairedReturns, list[str]]:
-    """Also gives the ways in which the new one is worse, beyond chance."""
-    from scipy.special import bdtr, stdtrit
+def paired_returns(judge: Judge, players: Sequence[Player]) -> tuple[PairedReturns, list[str]]:
+    """Compare the returns, and list the ways in which the new policy is worse beyond chance."""
+    from scipy.special import stdtrit
 
-    played = fresh_episodes(engine, players, episodes, seed, Stream.REPORTING)
-    before, after = comparable_returns(played)
-    changes, ranks = after - before, np.where(played.diverged, -np.inf, played.returns)
-    early = played.ended & (played.lengths < task.episode_steps)
-    failed = early & ~played.succeeded
-    counts = (x.sum(axis=1).tolist() for x in (played.diverged, failed, early & played.succeeded))
+    played = Rollouts.joined(map(judge.play, players), axis=0)
+    old, new = scores_of(played, judge.task.episode_steps)
+    loss, errors = Loss.between(old, new), float(stdtrit(judge.episodes - 1, 0.975))
+    ranks = np.where(played.diverged, -np.inf, played.returns)
+    before, after = map(judge.returns, players)
     found = PairedReturns(
-        task.interface.backend,
-        seed,
-        before.tolist(),
-        after.tolist(),
-        float(before.mean()),
-        float(after.mean()),
-        float(changes.mean()),
-        float(stdtrit(episodes - 1, 0.975) * changes.std(ddof=1) / math.sqrt(episodes)),
-        int((ranks[1] > ranks[0]).sum()),
-        int((ranks[1] < ranks[0]).sum()),
-        *(count for pair in counts for count in pair),
+        backend=judge.task.interface.backend,
+        seed=judge.seed,
+        old=old.returns.tolist(),
+        new=new.returns.tolist(),
+        old_mean=float(old.returns.mean()),
+        new_mean=float(new.returns.mean()),
+        change=0 - loss.mean,
+        margin=errors * loss.error,
+        better=int((ranks[1] > ranks[0]).sum()),
+        worse=int((ranks[1] < ranks[0]).sum()),
+        old_diverged=before.diverged,
+        new_diverged=after.diverged,
+        old_failed=before.ended_early - before.reached_goal,
+        new_failed=after.ended_early - after.reached_goal,
+        old_finished=before.reached_goal,
+        new_finished=after.reached_goal,
     )
     reasons = []
-    if found.change < -max(found.margin, _NEGLIGIBLE * abs(found.old_mean)):
-        reasons.append(f"its mean return is lower by {-found.change:.1f}")
-    # McNemar's exact test, on the starts from which only one of them fails.
-    old, new = failed | played.diverged
-    if (old != new).any() and bdtr((old & ~new).sum(), (old != new).sum(), 0.5) < _SIGNIFICANT:
-        reasons.append(f"it fails in {new.sum()} episodes, and the old one in {old.sum()}")
+    negligible = _NEGLIGIBLE * stake_of(found.old_mean, before.idle_mean)
+    if loss.earns_less(0, errors) and loss.earns_less(negligible, 0):
+        reasons.append(f"its mean return is lower by {loss.mean:.1f}")
+    if loss.fails_more():
+        reasons.append(f"it fails in {after.failed} episodes, and the old one in {before.failed}")
     return found, reasons
 
 
-def visited_difference(task: Task, engine: Engine, players: Sequence[Player], seed: int) -> Witness:
+def visited_difference(judge: Judge, players: Sequence[Player]) -> Witness:
     """Each drives a few episodes, and the other is shown the same readings in the same order."""
-    actors, actions = [as_actor(x, task) for x in players], task.interface.actions
-    seeds = fresh_seeds(_WATCHED, seed, Stream.REPORTING)
-    episodes = [x for act in actors for x in engine.record(act, seeds)]
+    actors, actions = [as_actor(x, judge.task) for x in players], judge.task.interface.actions
+    episodes = [x for act in actors for x in judge.engine.record(act, judge.seeds(_WATCHED))]
     seen, lengths = as_table(episodes), np.array([len(x.rewards) for x in episodes])
     old, new = (guard(np, followed(act, seen), actions) for act in actors)
     gaps = np.abs(new - old.astype(float)) * (np.arange(len(seen))[:, None] < lengths)[..., None]
@@ -128,14 +120,12 @@ def visited_difference(task: Task, engine: Engine, players: Sequence[Player], se
     return Witness(largest, actions[k].name, before, after, *where, mean, int(lengths.sum()))
 
 
-def margin_changes(
-    task: Task, engine: Engine, players: Sequence[Player], seed: int
-) -> list[MarginChange]:
-    """Of the short form of `stress`, wherever both have a margin."""
-    old, new = (find_margins(task, engine, x, _STRESSED, seed, SHORT).margins for x in players)
+def margin_changes(judge: Judge, players: Sequence[Player]) -> list[MarginChange]:
+    """Compare the short form of `stress`, wherever both have a margin."""
+    old, new = (judge.margins(x, _STRESSED, SHORT).margins for x in players)
     pairs = zip(old, new, strict=True)
     return [
-        MarginChange(a, b, _has_shrunk(a, b, task.interface.period or 0))
+        MarginChange(a, b, _has_shrunk(a, b, judge.task.interface.period or 0))
         for a, b in pairs
         if a.tried and b.tried
     ]

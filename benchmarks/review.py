@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 import gpcompile
-from gpcompile.runtime.ablation import Ablation
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.evaluation import Stream, fresh_seeds
+from gpcompile.runtime.judging.ablation import Ablation
 from gpcompile.runtime.tasks import task_of
 
 GALLERY = Path(__file__).parents[1] / "generated"

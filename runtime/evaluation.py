@@ -4,13 +4,11 @@ import enum
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.graph import Builder, Graph
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.limits import UNBOUNDED
 from gpcompile.compiler.policy.interface import Interface, Signal, bounds_of, rests_of, stretch_of
-from gpcompile.compiler.policy.policy import Evidence
 from gpcompile.runtime.bytecode import actor_of, encode
 from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.tasks.task import Task
@@ -75,10 +73,7 @@ def _play(engine: Engine, players: Sequence[Player], seeds: Seeds) -> Rollouts:
     if len(graphs) == len(players):
         programs = encode(graphs, len(engine.interface.observations))
         return engine.run(programs, seeds, engine.episode_steps)
-    each = (play_one(engine, player, seeds) for player in players)
-    # An actor's episodes have neither of these.
-    alike = (x._replace(touches=x.touches[..., :0], memories=x.memories[..., :0]) for x in each)
-    return Rollouts.joined(alike, axis=0)
+    return Rollouts.joined((play_one(engine, player, seeds) for player in players), axis=0)
 
 
 def play_one(engine: Engine, player: Player, seeds: Seeds) -> Rollouts:
@@ -107,50 +102,14 @@ def idle_graph(interface: Interface) -> Graph:
     return constant_graph(rests_of(interface.actions))
 
 
-def gather_evidence(
-    task: Task, engine: Engine, players: Sequence[Player], episodes: int, seed: int
-) -> tuple[list[Evidence], Rollouts]:
-    """Also returns the episodes behind the evidence; the last policy there does nothing."""
-    idle, steps = idle_graph(engine.interface), engine.episode_steps
-    rollouts = fresh_episodes(engine, [*players, idle], episodes, seed, Stream.REPORTING)
-    early = rollouts.ended & (rollouts.lengths < steps)
-    evidence = [
-        Evidence(
-            episodes=episodes,
-            episode_steps=steps,
-            seed=seed,
-            engine=engine.name,
-            mean=_tidy(returns.mean()),
-            median=_tidy(np.median(returns)),
-            deviation=_tidy(returns.std()),
-            worst=_tidy(returns.min()),
-            best=_tidy(returns.max()),
-            ended_early=int(early[k].sum()),
-            diverged=int(rollouts.diverged[k].sum()),
-            idle_mean=_tidy(rollouts.returns[-1].mean()),
-            reached_goal=int((early & rollouts.succeeded)[k].sum()),
-            task_files=task.version.files,
-            conditions=task.conditions,
-            at_limits=_per_step(rollouts.limited[k], rollouts.lengths[k]),
-            mean_changes=_per_step(rollouts.changes[k], rollouts.lengths[k] - 1),
-        )
-        for k, returns in enumerate(rollouts.returns[:-1])
-    ]
-    return evidence, rollouts
-
-
-def _per_step(sums: NDArray[np.float32], steps: NDArray[np.int64]) -> tuple[float, ...]:
-    means = np.nan_to_num(sums).sum(axis=0, dtype=float) / max(steps.sum(), 1)
-    return tuple(float(f"{x:.3g}") for x in means)
-
-
-def _tidy(value: np.floating) -> float:
-    """Returns are summed in float32, so further digits would be noise."""
-    return float(f"{value:.7g}")
-
-
 def roughness(rollouts: Rollouts, actions: Sequence[Signal]) -> Floats:
     """For each episode: 0 if no action moves, and 1 if all go from bound to bound in every step."""
     ranges = np.array([2 * stretch_of(action)[0] or 1 for action in actions])
     shares = np.nan_to_num(rollouts.changes / ranges).mean(axis=-1) / rollouts.lengths
     return np.asarray(np.minimum(shares, 1))
+
+
+def gather_evidence(task, engine, players, episodes, seed):  # MOVING: until distill has a Judge
+    from gpcompile.runtime.judging.judge import Judge
+
+    return list(map(Judge(task, engine, seed, episodes).returns, players)), None

@@ -1,95 +1,110 @@
 """Choosing what a run delivers. Training scores are lucky, so none of them counts here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from gpcompile.compiler.errors import CheckError
-from gpcompile.compiler.ir.graph import count_operations
+from gpcompile.compiler.ir.graph import Graph, count_operations, has_memory
 from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.policy import Policy, graph_of
-from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.evaluation import (
     Player,
     Stream,
     comparable_returns,
     fresh_episodes,
-    idle_graph,
     roughness,
 )
-from gpcompile.runtime.stress import SHORT, find_margins
+from gpcompile.runtime.judging.comparison import Loss, scores_of
+from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.tasks.task import Task
-from gpcompile.runtime.transfer import graph_for
 from gpcompile.search.method import RunSettings
 from gpcompile.search.pareto import front_of
-from gpcompile.search.second_opinion import checked_evidence
 
-_NEGLIGIBLE = 0.002  # of the lead over doing nothing: not worth one operation more
+_NEGLIGIBLE = 0.002  # of the gain over the zero-action baseline: not worth one operation more
 _CHOOSING, _MOST_EPISODES = 0.04, 2000  # a share of the steps of the search
+_LONG_RUNS = 6  # after so many laws have failed theirs, only one without memory is tried
 
 
 class Choice(NamedTuple):
     champion: Policy
-    front: list[Policy]  # smallest first, and the champion last
+    smaller: list[Policy]  # the rest of the Pareto front, smallest first
 
 
-def choose(
-    task: Task,
-    engine: Engine,
-    contenders: Sequence[Policy],
-    settings: RunSettings,
-    threads: int | None = None,
-    spent: int = 0,
-    polish: Callable[[Policy], Policy] = lambda policy: policy,
-) -> Choice:
-    """Choose on one set of fresh episodes, and measure the evidence on another.
+@working("Choosing the champion")
+def choose_champion(judge: Judge, contenders: Sequence[Policy], spent: int = 0) -> Choice:
+    """Choose on episodes that the evidence does not use.
 
     A search that has `spent` many steps can afford more episodes, which show smaller differences.
-    `polish` edits the champion, before its evidence is measured.
     """
     distinct = {graph_of(policy): policy for policy in reversed(contenders)}
-    graphs, idle = list(distinct)[::-1], idle_graph(task.interface)
-    affordable = min(int(_CHOOSING * spent) // (len(graphs) * task.episode_steps), _MOST_EPISODES)
-    choosing = replace(settings, fresh_episodes=max(settings.fresh_episodes, affordable))
-    played = _fresh(task, engine, [*graphs, idle], choosing)
-    means, returns = _means(played), comparable_returns(played)
-    means, idle_mean = means[:-1], means[-1] if np.isfinite(means[-1]) else means.max()
+    graphs, steps = list(distinct)[::-1], judge.task.episode_steps
+    least = judge.affordable(judge.episodes, np.inf if judge.is_fast else 0.15 / len(graphs), 16)
+    count = max(least, min(int(_CHOOSING * spent) // (len(graphs) * steps), _MOST_EPISODES))
+    played = _fresh(judge.task, judge.engine, [*graphs, judge.idle], count, judge.seed)
+    means = _means(played)[:-1]
     if not np.isfinite(means.max()):
-        raise diverged_error(task)
-    sizes, rough = list(map(count_operations, graphs)), roughness(played, task.interface.actions)
-    # The one-standard-error rule, on differences from the same starts.
-    errors = (returns[:-1] - returns[means.argmax()]).std(axis=1) / np.sqrt(returns.shape[1])
-    alike = means >= means.max() - np.maximum(errors, _NEGLIGIBLE * abs(means.max() - idle_mean))
-    # Rare falls widen the error, which must not be what lets a policy pass.
-    falls = ((played.ended & ~played.succeeded) | played.diverged).sum(axis=1)[:-1]
-    alike &= falls <= falls[means.argmax()]
-    champion = min(np.flatnonzero(alike), key=lambda k: (sizes[k], rough[k].mean()))
-    best = polish(distinct[graphs[champion]])
-    size = count_operations(graph_of(best))
-    chosen = [*(distinct[graphs[k]] for k in front_of(means, sizes) if sizes[k] < size), best]
-    evidence = checked_evidence(task, engine, list(map(graph_of, chosen)), settings, threads)
-    policies = [replace(policy, evidence=x) for policy, x in zip(chosen, evidence, strict=True)]
-    # The second set of episodes may show a smaller policy's place on the front to have been luck.
-    kept = front_of([x.mean for x in evidence], range(len(chosen)))
-    return Choice(policies[-1], [policies[k] for k in sorted({*kept, len(chosen) - 1})])
+        raise diverged_error(judge.task)
+    champion, rejected = _first_to_last(judge, graphs, _ranked(judge, graphs, played))
+    sizes = list(map(count_operations, graphs))
+    smaller = [k for k in front_of(means, sizes) if sizes[k] < sizes[champion]]
+    front = [distinct[graphs[k]] for k in smaller if k not in rejected]
+    return Choice(distinct[graphs[champion]], front)
+
+
+def _ranked(judge: Judge, graphs: Sequence[Graph], played: Rollouts) -> Iterator[int]:
+    """Yield the smallest and smoothest of those that are as good as the best, and so on."""
+    means, scores = _means(played), scores_of(played, judge.task.episode_steps)
+    rough = roughness(played, judge.task.interface.actions).mean(axis=1)
+    left = [k for k in range(len(graphs)) if np.isfinite(means[k])]
+    while left:
+        best = max(left, key=means.__getitem__)
+        gain = abs(means[best] - means[-1]) if np.isfinite(means[-1]) else 0
+        losses = {k: Loss.between(scores[best], scores[k]) for k in left}
+        # The one-standard-error rule.
+        alike = [k for k, x in losses.items() if x.is_no_worse(max(x.error, _NEGLIGIBLE * gain), 0)]
+        yield (chosen := min(alike, key=lambda k: (count_operations(graphs[k]), rough[k])))
+        left.remove(chosen)
+
+
+def _first_to_last(
+    judge: Judge, graphs: Sequence[Graph], ranking: Iterator[int]
+) -> tuple[int, list[int]]:
+    """Return the best law that passes the long run, and those that were rejected for failing it.
+
+    A law that declines without drifting may do so because of the task, so it gives way only to
+    one that earns more in the end. If none passes, the best is returned all the same.
+    """
+    rejected: list[int] = []
+    declining: dict[int, float] = {}  # the late return of each
+    for k in ranking:
+        remembers = has_memory(graphs[k])
+        if remembers and len(rejected) >= _LONG_RUNS:
+            continue
+        run = judge.long_run(graphs[k]) if remembers or declining else None
+        if run is None or (run.passed and run.late > max(declining.values(), default=-np.inf)):
+            return k, rejected
+        if run.passed or not remembers:
+            break
+        rejected.append(k)
+        declining |= {} if run.drifts else {k: run.late}
+    return next(iter(declining or rejected)), rejected
 
 
 def fresh_means(
     task: Task, engine: Engine, players: Sequence[Player], settings: RunSettings
 ) -> Floats:
     """For choosing among contenders. One that always diverges is below all others."""
-    return _means(_fresh(task, engine, players, settings))
+    return _means(_fresh(task, engine, players, settings.fresh_episodes, settings.seed))
 
 
 def _fresh(
-    task: Task, engine: Engine, players: Sequence[Player], settings: RunSettings
+    task: Task, engine: Engine, players: Sequence[Player], episodes: int, seed: int
 ) -> Rollouts:
-    played = fresh_episodes(
-        engine, players, settings.fresh_episodes, settings.seed, Stream.CHOOSING
-    )
+    played = fresh_episodes(engine, players, episodes, seed, Stream.CHOOSING)
     if played.diverged.all():
         raise diverged_error(task)
     return played
@@ -106,19 +121,18 @@ def diverged_error(task: Task) -> CheckError:
     )
 
 
-def with_margins(
-    task: Task, engine: Engine, champion: Policy, settings: RunSettings, threads: int | None
-) -> Policy:
-    """The short form of `stress`, for a task on a model."""
-    if task.varying is None or task.environment or champion.evidence is None:
-        return champion
-    if champion.evidence.engine != engine.name:  # MuJoCo has overruled it
-        engine = open_engine(task, champion.evidence.engine, width=32, threads=threads)
-    # MuJoCo's own engine is slow, so there it is shorter still.
-    episodes, kinds = (8, SHORT[:2]) if engine.name == "mujoco" else (16, SHORT)
-    episodes = max(2, min(episodes, settings.fresh_episodes))
-    found = find_margins(
-        task, engine, graph_for(champion, task), episodes, settings.seed, kinds, threads
-    )
-    margins = tuple(margin for margin in found.margins if not margin.note)
-    return replace(champion, evidence=replace(champion.evidence, margins=margins))
+# MOVING: until run.py calls finish.
+def choose(task, engine, contenders, settings, threads=None, spent=0, polish=lambda x: x):
+    from msgspec.structs import replace
+
+    judge = Judge(task, engine, settings.seed, settings.fresh_episodes, threads)
+    champion, smaller = choose_champion(judge, contenders, spent)
+    champion = polish(champion)
+    champion = replace(champion, evidence=judge.confirmed(graph_of(champion)))
+    smaller = [replace(x, evidence=judge.returns(graph_of(x))) for x in smaller]
+    kept = front_of([x.evidence.mean for x in smaller], range(len(smaller)))
+    return champion, [*(smaller[k] for k in kept), champion]
+
+
+def with_margins(task, engine, champion, *more):
+    return champion

@@ -1,7 +1,6 @@
 """Measuring a policy for its reviewer."""
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from gpcompile.analysis.explanation.gains import Gains, gains_of
 from gpcompile.analysis.explanation.parts import (
@@ -15,12 +14,13 @@ from gpcompile.analysis.explanation.parts import (
 from gpcompile.compiler.codegen.evidence_text import CHATTER
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
+from gpcompile.compiler.log import working
+from gpcompile.compiler.policy.envelope import visited_in
 from gpcompile.compiler.policy.policy import Evidence, Margin
-from gpcompile.runtime.ablation import Ablation
-from gpcompile.runtime.evaluation import Stream, fresh_seeds, gather_evidence
-from gpcompile.runtime.stress import SHORT, find_margins
+from gpcompile.runtime.judging.ablation import Ablation
+from gpcompile.runtime.judging.comparison import stake_of
+from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.visits import Visits
-from gpcompile.search.review import recorded, reviewed
 
 
 class SensorUse(Struct, frozen=True):
@@ -59,26 +59,22 @@ class Measures(Struct, frozen=True, kw_only=True):
     gains: Gains
 
 
+@working("Playing without each term")
 def measure(
-    listing: Listing, ablation: Ablation, count: int, whole: int, seed: int
+    listing: Listing, judge: Judge, count: int, second_opinion: bool
 ) -> tuple[Measures, Visits, float]:
-    """Each variant plays `count` episodes, and the policy itself `whole`.
+    """Measure a policy, and each variant of it in `count` episodes or more.
 
     Also gives the calls that it went by, and the return of their first episode.
     """
-    task, engine, player = ablation.task, ablation.engine, ablation.adapted(ablation.graph)
-    (evidence,), _ = gather_evidence(task, engine, [player], whole, seed)
-    episodes, visits = recorded(ablation, evidence, widely=True)
-    evidence = reviewed(ablation, evidence, episodes, visits, count)
-    kinds = SHORT if ablation.is_fast else SHORT[:2]
-    margins = find_margins(task, engine, player, min(count, 16), seed, kinds).margins
-    scale = min(abs(evidence.mean), abs(evidence.mean - evidence.idle_mean))
-    seeds = fresh_seeds(episodes_for_doubts(count), seed, Stream.REPORTING)
-    trial, is_table = Trial(ablation, seeds, count, scale), isinstance(listing, PrototypeListing)
+    assessment = judge.assess(listing.policy, second_opinion, stuck=count)
+    evidence, margins, ablation, episodes, visits = assessment
+    task, seeds = judge.task, judge.seeds(episodes_for_doubts(count))
+    trial = Trial(ablation, seeds, count, stake_of(evidence.mean, evidence.idle_mean))
     measures = Measures(
         task=task.name,
         episodes=count,
-        evidence=replace(evidence, margins=tuple(x for x in margins if not x.note)),
+        evidence=evidence,
         observations=_sensors(ablation, evidence, visits),
         actions=[
             MotorUse(signal.name, signal.unit, limited, change, turns, turns >= CHATTER)
@@ -90,7 +86,7 @@ def measure(
                 strict=True,
             )
         ],
-        terms=[] if is_table else term_uses(listing, visits, trial),
+        terms=[] if listing.table else term_uses(listing, visits, trial),
         prototypes=rule_uses(listing, visits.sampled(), trial)
         if isinstance(listing, PrototypeListing)
         else [],
@@ -102,8 +98,7 @@ def measure(
 
 
 def _sensors(ablation: Ablation, evidence: Evidence, visits: Visits) -> list[SensorUse]:
-    visited = evidence.visited
-    assert visited is not None
+    visited = evidence.visited or visited_in(visits.rows, ablation.used)  # if every episode failed
     means, stuck = visits.rows.mean(axis=0, dtype=float), dict(enumerate(evidence.stuck))
     return [
         SensorUse(

@@ -7,7 +7,13 @@ from gpcompile.analysis.explanation.explanation import Measures
 from gpcompile.analysis.explanation.gains import Gains
 from gpcompile.analysis.explanation.parts import RuleUse, TermUse
 from gpcompile.analysis.tables import format_cell
-from gpcompile.compiler.codegen.evidence_text import endings, margin_cells
+from gpcompile.compiler.codegen.evidence_text import (
+    MARGINS,
+    endings,
+    long_run_in_words,
+    margin_cells,
+    warnings_of,
+)
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
 from gpcompile.compiler.ir.shares import edge_shares
@@ -31,7 +37,8 @@ class Section(NamedTuple):
 
 def findings(measures: Measures) -> list[str]:
     """What a reviewer would ask about."""
-    evidence, found = measures.evidence, []
+    evidence = measures.evidence
+    found = warnings_of(evidence)
     lead, falls = evidence.mean - evidence.idle_mean, evidence.ended_early - evidence.reached_goal
     if lead <= 0:
         found.append("It does no better than doing nothing.")
@@ -53,7 +60,8 @@ def findings(measures: Measures) -> list[str]:
         if action.at_limits >= _OFTEN:
             found.append(f"{action.name} is at a limit in {action.at_limits:.0%} of calls.")
     used = {x.name: x.stuck for x in measures.observations if x.stuck is not None}
-    if lead > 0 and (vital := [x for x in used if used[x] < evidence.mean - _FELLS * lead]):
+    sound = evidence.mean if evidence.unstuck is None else evidence.unstuck
+    if lead > 0 and (vital := [x for x in used if used[x] < sound - _FELLS * lead]):
         count = f"{len(vital)} of its {len(used)} sensors"
         found.append(f"{count} can each make it fail by sticking: {', '.join(vital)}.")
     if any(x.condition == "delay" and x.high == 0 for x in evidence.margins):
@@ -91,11 +99,12 @@ def as_page(listing: Listing, measures: Measures, visits: Visits, first_return: 
 
 def _opening(listing: Listing, measures: Measures) -> str:
     evidence = measures.evidence
-    return (
+    returns = (
         f"On {task_label(measures.task)}, with {listing.size()}, the mean return is "
         f"{evidence.mean:,.1f} over {evidence.episodes} fresh episodes. Doing nothing scores "
         f"{evidence.idle_mean:,.1f}."
     )
+    return " ".join([*warnings_of(evidence), returns, long_run_in_words(evidence)]).rstrip()
 
 
 def _sections(measures: Measures) -> Iterator[Section]:
@@ -118,6 +127,8 @@ def _sections(measures: Measures) -> Iterator[Section]:
             **_uses(rules),
         })  # fmt: skip
     note = "A sensor is stuck at its mean, from the start."
+    if (unstuck := measures.evidence.unstuck) is not None:
+        note += f" With none stuck, the same episodes return {format_cell(unstuck)}."
     yield Section("observations", "Observations", note, {
         "observation": [printable(x.name) for x in sensors],
         "unit": [printable(x.unit) for x in sensors],
@@ -133,10 +144,9 @@ def _sections(measures: Measures) -> Iterator[Section]:
         "change a call": [f"{x.mean_change:g}" for x in motors],
         "reversals": [f"{x.reversals:.0%}" + ", chatters" * x.chatters for x in motors],
     })  # fmt: skip
-    note = "Past these, it loses a fifth of its lead over doing nothing."
     cells = map(list, zip(*map(margin_cells, measures.margins), strict=True))
     headings = "condition", "trained on", "holds from", "to", " "
-    yield Section("margins", "Margins", note, dict(zip(headings, cells, strict=True)))
+    yield Section("margins", "Margins", MARGINS, dict(zip(headings, cells, strict=True)))
     if measures.gains.columns:
         yield _gains(measures.gains)
 

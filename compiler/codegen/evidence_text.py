@@ -8,6 +8,38 @@ from gpcompile.compiler.policy.policy import Evidence, Fit, Margin
 from gpcompile.compiler.text import printable
 
 CHATTER = 0.2  # a share of calls: a swing there and back in every ten
+MARGINS = (
+    "Past a margin, with the other trained conditions at their worst, the policy loses a fifth of "
+    "its gain over the zero-action baseline, fails more often, or saturates or shakes a motor."
+)
+
+
+def warnings_of(evidence: Evidence | None) -> list[str]:
+    """Return what a reader must learn before anything else."""
+    if evidence is None:
+        return []
+    found = []
+    if evidence.mostly_fails:
+        found.append(failure_warning(evidence.failed, evidence.episodes))
+    if (run := evidence.long_run) and not run.passed:
+        cause = "its memory drifts" if run.drifts else "it does ever worse"
+        found.append(f"WARNING: this policy does not last. After its episode's end, {cause}.")
+    return found
+
+
+def failure_warning(failed: int, episodes: int) -> str:
+    return f"WARNING: this policy fails in {failed} of {episodes} episodes, so it has no margins."
+
+
+def long_run_in_words(evidence: Evidence) -> str:
+    if (run := evidence.long_run) is None:
+        return ""
+    return (
+        f"Over {run.steps:,} steps, the return per {evidence.episode_steps:,} steps goes from "
+        f"{run.early:,g} to {run.late:,g}, and {run.failed} of {run.episodes} episodes fail."
+        + " Its memory does not drift."
+        * (not run.drifts)
+    )
 
 
 def endings(evidence: Evidence) -> str:
@@ -60,9 +92,11 @@ def fit_in_words(fit: Fit, actions: Sequence[Signal]) -> list[str]:
 def margins_in_words(margins: Sequence[Margin]) -> str:
     measured = [margin for margin in margins if not margin.note]
     held = "; ".join(map(_held, measured))
-    return f"It holds {held}. Past that, it loses a fifth of its lead over doing nothing." * bool(
-        held
-    )
+    if not held:
+        return ""
+    if not measured[0].at_corners:
+        return f"One condition at a time, it holds {held}. Two together may fail sooner."
+    return f"It holds {held}. Each was tried with the other trained conditions at their worst."
 
 
 def end_texts(margin: Margin) -> tuple[str, str]:

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from gpcompile.compiler.ir.graph import Graph, NamedGraph
 from gpcompile.compiler.policy.conditions import Condition
@@ -22,7 +23,7 @@ class Opinion(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Margin(Struct, frozen=True, forbid_unknown_fields=True):
-    """How far one condition can go before the return loses a fifth of its lead over doing nothing.
+    """How far one condition can go before the policy fails.
 
     `low` and `high` are the furthest values that held, and None where no limit was met among
     those `tried`. With a `note`, there is no margin to speak of.
@@ -35,6 +36,23 @@ class Margin(Struct, frozen=True, forbid_unknown_fields=True):
     trained: tuple[float, float] | None = None
     tried: tuple[float, float] | None = None
     note: str = ""
+    at_corners: bool = False  # whether the other conditions were held at their worst
+
+
+class LongRun(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Episodes of ten times the usual length. `early` and `late` are returns per usual length."""
+
+    episodes: int
+    steps: int
+    early: float
+    late: float
+    failed: int
+    drifts: bool  # a state of the law keeps growing to no use, or does harm as it ages
+    declines: bool  # the return falls or failures get likelier, and not so for the baseline
+
+    @property
+    def passed(self) -> bool:
+        return not (self.drifts or self.declines)
 
 
 class Visited(Struct, frozen=True, forbid_unknown_fields=True):
@@ -73,6 +91,20 @@ class Evidence(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     reversals: tuple[float, ...] = ()  # for each action, the share of calls that turn a swing back
     visited: Visited | None = None
     stuck: tuple[float | None, ...] = ()  # the mean return with each used observation at its mean
+    unstuck: float | None = None  # the mean return of those same episodes, with none stuck
+    long_run: LongRun | None = None  # of a law that has memory
+
+    def __post_init__(self) -> None:
+        if self.mostly_fails:  # earlier releases stored margins even then
+            force_setattr(self, "margins", ())
+
+    @property
+    def failed(self) -> int:
+        return self.ended_early - self.reached_goal + self.diverged
+
+    @property
+    def mostly_fails(self) -> bool:
+        return 2 * self.failed > self.episodes
 
 
 class Fit(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -1,37 +1,120 @@
-"""Making a finished run's policies ready for a reviewer."""
+"""A run's ending: choose the champion, save it, then tidy, judge and deliver it."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.limits import MAX_REVIEWED_OPERATIONS
-from gpcompile.compiler.policy.policy import Policy, graph_of
+from gpcompile.compiler.log import working
+from gpcompile.compiler.policy.policy import Evidence, Policy, Provenance, graph_of
 from gpcompile.compiler.policy.sketches import parse_sketch
-from gpcompile.runtime.ablation import Ablation
-from gpcompile.runtime.engines.base import Engine
+from gpcompile.compiler.policy.storage import write_policy
+from gpcompile.runtime.judging.judge import Judge
+from gpcompile.runtime.networks.label import Label
+from gpcompile.runtime.networks.perceptron import Perceptron
+from gpcompile.runtime.verification.verify import Verdict
+from gpcompile.search.champion import choose_champion, fresh_means
 from gpcompile.search.evolution.settings import keeps_structure
-from gpcompile.search.review import with_review
+from gpcompile.search.history import Record, progress_of
+from gpcompile.search.pareto import front_of
+from gpcompile.search.runs.delivery import check_unedited, deliver_network, deliver_policy
+from gpcompile.search.runs.folder import CONTROLLER, POLICY
 from gpcompile.search.runs.resume import Request
 from gpcompile.search.tidying.tidy import Scope, tidied
 
-_TIDYING = 0.05  # a share of the steps of the search
-_LEAST_EPISODES = 500  # where the physics is compiled
+_TIDYING, _FRONT = 0.05, 0.05  # shares of the steps of the search
+_LEAST_EPISODES = 500  # for tidying, where the physics is compiled and the search had as many
 
 
-def tidied_champion(request: Request, engine: Engine, spent: int, champion: Policy) -> Policy:
-    """With no steps `spent`, as after a stop, it is left as it is."""
-    method, task, settings, start, _ = request
-    if not (method.tidies and spent):
+class Ending(NamedTuple):
+    """Only a policy has a front and a verdict."""
+
+    champion: Policy | Perceptron
+    evidence: Evidence
+    front: Sequence[tuple[Policy, Path]] = ()  # for `evolve`: smallest first, and the champion last
+    verdict: Verdict | None = None
+
+
+def finish(
+    request: Request,
+    judge: Judge,
+    contenders: Sequence[Policy | Perceptron],
+    provenance: Provenance,
+    last: Record,
+    folder: Path,
+) -> Ending:
+    """Write the results of a search into `folder`. A stopped run gets only the quick steps."""
+    judge.budget = last.steps
+    if networks := [x for x in contenders if isinstance(x, Perceptron)]:
+        return _finish_network(request, judge, networks, provenance, folder)
+    policies = [x for x in contenders if isinstance(x, Policy)]
+    champion, smaller = choose_champion(judge, policies, last.steps)
+    has_front = request.method.command == "evolve"
+    # A kill during the slow steps must lose nothing.
+    champion = replace(champion, evidence=judge.evidence(graph_of(champion)))
+    if (folder / CONTROLLER).exists():  # from an earlier stop, and no longer the champion's
+        deliver_policy(champion, [champion] * has_front, folder)
+    else:
+        check_unedited(folder)
+        write_policy(champion, folder / POLICY)
+    if progress_of(last, request.settings) == 1:
+        champion = _tidied_champion(request, judge, champion, last.steps)
+        evidence = judge.assess(champion).evidence
+    else:
+        evidence = judge.confirmed(graph_of(champion))
+    champion = replace(champion, evidence=evidence)
+    front = _front(judge, smaller, champion) if has_front else []
+    paths, verdict = deliver_policy(champion, front, folder)
+    return Ending(champion, evidence, list(zip(front, paths, strict=True)), verdict)
+
+
+def _finish_network(
+    request: Request,
+    judge: Judge,
+    networks: Sequence[Perceptron],
+    provenance: Provenance,
+    folder: Path,
+) -> Ending:
+    with working("Choosing the champion"):
+        best = networks[fresh_means(judge.task, judge.engine, networks, request.settings).argmax()]
+    for measure in (judge.evidence, judge.confirmed):  # saved before the second opinion too
+        evidence = measure(best)
+        deliver_network(best, Label(judge.task.interface, evidence, provenance), folder)
+    return Ending(best, evidence)
+
+
+def _tidied_champion(request: Request, judge: Judge, champion: Policy, spent: int) -> Policy:
+    if not request.method.tidies or count_operations(graph_of(champion)) > MAX_REVIEWED_OPERATIONS:
         return champion
-    if count_operations(graph_of(champion)) > MAX_REVIEWED_OPERATIONS:
-        return champion
-    ablation, text = Ablation(task, engine, champion), getattr(settings, "sketch", None)
-    sketch = parse_sketch(text, task.interface) if text and start is None else None
-    steps = max(int(_TIDYING * spent), _LEAST_EPISODES * task.episode_steps * ablation.is_fast)
-    scope = Scope(not keeps_structure(settings), sketch)
-    return tidied(ablation, champion, settings.seed, steps, scope)
+    text = getattr(request.settings, "sketch", None)
+    sketch = parse_sketch(text, judge.task.interface) if text and request.start is None else None
+    least = min(_LEAST_EPISODES * judge.task.episode_steps, spent) if judge.is_fast else 0
+    scope = Scope(not keeps_structure(request.settings), sketch)
+    steps = max(int(_TIDYING * spent), least)
+    with working("Tidying"):
+        result = tidied(judge.ablation(champion), champion, judge.seed, steps, scope)
+    return result if judge.lasts_as_well(graph_of(result), graph_of(champion)) else champion
 
 
-def reviewed_front(request: Request, engine: Engine, front: Sequence[Policy]) -> list[Policy]:
-    """The champion is the last."""
-    smaller = front[:-1] if request.method.command == "evolve" else []
-    return [with_review(request.task, engine, x, x is front[-1]) for x in (*smaller, front[-1])]
+def _front(judge: Judge, smaller: Sequence[Policy], champion: Policy) -> list[Policy]:
+    """Measure the smaller policies, and put the champion last."""
+    size = count_operations(graph_of(champion))
+    smaller = [x for x in smaller if count_operations(graph_of(x)) < size]
+    evidence = [judge.briefly(x, _FRONT / len(smaller)) for x in smaller]
+    # These episodes may show a smaller policy's place on the front to have been luck.
+    kept = front_of([x.mean for x in evidence], range(len(smaller)))
+    return [*(replace(smaller[k], evidence=evidence[k]) for k in kept), champion]
+
+
+# MOVING: until run.py calls finish.
+def tidied_champion(request, engine, spent, champion):
+    judge = Judge(request.task, engine, request.settings.seed)
+    return _tidied_champion(request, judge, champion, spent) if spent else champion
+
+
+def reviewed_front(request, engine, front):
+    judge = Judge(request.task, engine, request.settings.seed, request.settings.fresh_episodes)
+    return [replace(x, evidence=judge.assess(x).evidence) for x in front]

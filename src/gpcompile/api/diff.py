@@ -29,6 +29,7 @@ from gpcompile.compiler.proof.proofs import Ranges, with_ranges
 from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import printable, shortest, wrap
 from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.networks.reading import Network
 from gpcompile.runtime.tasks import is_same_task, task_of
 from gpcompile.runtime.tasks.task import Task
@@ -86,6 +87,7 @@ def diff(
     facts, shown = _as_written(listings, ranges or {}) if listings[1:] else _unreadable()
     facts |= {"old_operations": operations_of(before), "new_operations": operations_of(after)}
     facts |= {"returns": None, "visited": None, "margins": [], "regressions": []}
+    shown["warnings"] = []
     resolved = _shared_task(both, task, trust) if episodes else "no episodes were asked for."
     if isinstance(resolved, str):
         if fail_if_worse:
@@ -93,14 +95,23 @@ def diff(
         shown["no_returns"] = resolved
     else:
         players = [player_for(x, resolved) for x in both]
-        opened = open_engine(resolved, engine.lower(), width=2 * episodes)
-        facts["returns"], regressions = paired_returns(resolved, opened, players, episodes, seed)
-        facts["visited"] = witness = visited_difference(resolved, opened, players, seed)
+        judge = Judge(
+            resolved, open_engine(resolved, engine.lower(), width=episodes), seed, episodes
+        )
+        facts["returns"], regressions = paired_returns(judge, players)
+        if not judge.lasts_as_well(new=players[1], old=players[0]):
+            regressions.append("it gets worse after its episode's end")
+        shown["warnings"] = [
+            f"WARNING: the {age} policy fails in {found.failed} of {episodes} episodes."
+            for age, found in zip(("old", "new"), map(judge.returns, players), strict=True)
+            if found.mostly_fails
+        ]
+        facts["visited"] = witness = visited_difference(judge, players)
         shown["visited_at"] = _readings(
             names_of(resolved.interface.observations), witness.observation
         )
         if margins and resolved.varying and not resolved.environment:
-            facts["margins"] = margin_changes(resolved, opened, players, seed)
+            facts["margins"] = margin_changes(judge, players)
         shrunk = (margin_row(x) for x in facts["margins"] if x.shrunk)
         facts["regressions"] = regressions + [
             f"its {x} margin is {now}, and was {was}" for x, was, now in shrunk

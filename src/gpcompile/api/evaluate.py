@@ -8,7 +8,7 @@ from gpcompile.compiler.limits import MAX_EPISODES, check_count, check_seed
 from gpcompile.compiler.policy.conditions import ConditionSource
 from gpcompile.compiler.policy.policy import Evidence, Policy
 from gpcompile.runtime.engines import open_engine
-from gpcompile.runtime.evaluation import gather_evidence
+from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.tasks import task_of
 
 
@@ -44,10 +44,10 @@ def evaluate(
     check_seed(seed)
     resolved = task_of(interface_of(loaded), task, backend, trust=trust, conditions=conditions)
     player, interface = player_for(loaded, resolved), resolved.interface
-    opened = open_engine(resolved, engine.lower(), width=2 * episodes)
-    (evidence,), rollouts = gather_evidence(resolved, opened, [player], episodes, seed)
+    judge = Judge(resolved, open_engine(resolved, engine.lower(), width=episodes), seed, episodes)
+    rollouts = judge.play(player)
     return Evaluation(
-        **msgspec.structs.asdict(evidence),
+        **msgspec.structs.asdict(judge.returns(player)),
         task=str(interface.task),
         backend=str(interface.backend),
         returns=rollouts.returns[0].tolist(),

@@ -15,13 +15,11 @@ from gpcompile.compiler.generated_files import check_replaceable
 from gpcompile.compiler.limits import MAX_REVIEWED_OPERATIONS, check_count, check_seed
 from gpcompile.compiler.policy.conditions import ConditionSource
 from gpcompile.compiler.policy.interface import described_by
-from gpcompile.compiler.policy.policy import Evidence, Policy
+from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.policy.storage import POLICY_MARK, write_policy
-from gpcompile.runtime.ablation import Ablation
 from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.tasks import task_of
-from gpcompile.search.method import RunSettings
-from gpcompile.search.second_opinion import checked_evidence
 
 _EPISODES = 24
 _SLOW_IN_ALL = 80  # episodes of all variants, where Python steps the physics
@@ -67,39 +65,25 @@ def explain(
         )
     file = _file_of(policy) if save else None
     resolved = task_of(loaded.interface, task, backend, trust=trust, conditions=conditions)
-    ablation = Ablation(resolved, open_engine(resolved, engine.lower(), width=256), loaded)
-    variants = len(ablation.used) + (
-        len(listing.table.rules) if listing.table else listing.operations // 2
+    judge = Judge(resolved, open_engine(resolved, engine.lower(), width=256), seed)
+    parts = len(listing.table.rules) if listing.table else listing.operations // 2
+    affordable = _SLOW_IN_ALL // max(len(listing.used) + parts, 1)
+    count = episodes or min(
+        _EPISODES, _EPISODES if judge.is_fast else max(affordable, 2 + 2 * save)
     )
-    affordable = min(max(_SLOW_IN_ALL // max(variants, 1), 4 if save else 2), _EPISODES)
-    count = episodes or (_EPISODES if ablation.is_fast else affordable)
-    whole = max(count, 100 if ablation.is_fast or save else 8)
-    measures, visits, first = measure(listing, ablation, count, whole, seed)
+    judge.episodes = max(count, 100 if judge.is_fast or save else 8)
+    measures, visits, first = measure(listing, judge, count, second_opinion=save)
     if path:
         write_page(path, as_page(listing, measures, visits, first))
     if file:
         interface = described_by(loaded.interface, resolved.interface)
-        evidence = _with_second_opinion(ablation, measures.evidence)
-        write_policy(structs.replace(loaded, interface=interface, evidence=evidence), file)
+        write_policy(structs.replace(loaded, interface=interface, evidence=measures.evidence), file)
     return Explanation(
         **structs.asdict(measures),
         findings=findings(measures),
         text=as_text(listing, measures),
         page=None if path is None else str(path),
     )
-
-
-def _with_second_opinion(ablation: Ablation, found: Evidence) -> Evidence:
-    """As after a run: on a task file, MuJoCo's returns count where the engines disagree."""
-    task, player = ablation.task, ablation.adapted(ablation.graph)
-    if task.mujoco is None:
-        return found
-    settings = RunSettings(
-        task=task.name, algorithm="explain", seed=found.seed, fresh_episodes=found.episodes
-    )
-    (checked,) = checked_evidence(task, ablation.engine, [player], settings, None)
-    review = {key: getattr(found, key) for key in ("margins", "reversals", "visited", "stuck")}
-    return structs.replace(checked, **review)
 
 
 def _file_of(policy: Policy | PathLike) -> Path:

@@ -9,12 +9,13 @@ from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.generated_files import check_replaceable, sealed, write_sealed
 from gpcompile.compiler.limits import check_count, check_seed
-from gpcompile.compiler.policy.conditions import ConditionSource
+from gpcompile.compiler.policy.conditions import KINDS, ConditionSource
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.text import task_label
 from gpcompile.compiler.views.margin_chart import margin_chart
 from gpcompile.runtime.engines import open_engine
-from gpcompile.runtime.stress import Margins, find_margins
+from gpcompile.runtime.judging.judge import Judge
+from gpcompile.runtime.judging.margins import Margins
 from gpcompile.runtime.tasks import task_of
 
 _MARK = "gpcompile checksum"
@@ -53,7 +54,7 @@ def stress(
     resolved = task_of(interface_of(loaded), task, backend, trust=trust, conditions=conditions)
     player = player_for(loaded, resolved)
     opened = open_engine(resolved, engine.lower(), width=2 * episodes)
-    found = find_margins(resolved, opened, player, episodes, seed)
+    found = Judge(resolved, opened, seed, episodes).margins(player, episodes, KINDS)
     if path:
         chart = margin_chart(f"Margins on {task_label(resolved.name)}", found.margins)
         write_sealed({path: sealed(chart, f"<!-- {_MARK}: {{}} -->\n")}, _MARK)

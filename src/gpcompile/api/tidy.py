@@ -12,18 +12,16 @@ from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.generated_files import check_replaceable
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.limits import MAX_REVIEWED_OPERATIONS, check_count, check_seed
+from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.interface import described_by
 from gpcompile.compiler.policy.policy import Evidence, Policy, graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.compiler.policy.sketches import Sketch, parse_sketch
 from gpcompile.compiler.policy.storage import POLICY_MARK, write_policy
-from gpcompile.runtime.ablation import Ablation
 from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.tasks import task_of
-from gpcompile.search.champion import with_margins
-from gpcompile.search.method import RunSettings
-from gpcompile.search.review import with_review
-from gpcompile.search.second_opinion import checked_evidence
+from gpcompile.runtime.transfer import graph_for
 from gpcompile.search.tidying.tidy import Scope, tidied
 
 _EPISODES = {True: 10_000, False: 500}  # by whether the physics is compiled
@@ -67,22 +65,22 @@ def tidy(
     check_replaceable(path, POLICY_MARK)
     task = task_of(loaded.interface, trust=trust)
     loaded = replace(loaded, interface=described_by(loaded.interface, task.interface))
-    ablation = Ablation(task, engine := open_engine(task), loaded)
-    budget = steps or _EPISODES[ablation.is_fast] * task.episode_steps
-    result = tidied(ablation, loaded, seed, budget, Scope(sketch=_sketch_of(loaded)))
-    settings = RunSettings(task=task.name, algorithm="tidy", seed=seed)
-    players = [ablation.adapted(graph_of(x)) for x in (loaded, result)]
-    before, evidence = checked_evidence(task, engine, players, settings, None)
+    judge = Judge(task, open_engine(task), seed)
+    budget = steps or _EPISODES[judge.is_fast] * task.episode_steps
+    with working("Tidying"):
+        scope = Scope(sketch=_sketch_of(loaded))
+        result = tidied(judge.ablation(loaded), loaded, seed, budget, scope)
+    original = graph_for(loaded, task)
+    result = result if judge.lasts_as_well(graph_for(result, task), original) else loaded
     flags = f" --steps {steps}" * bool(steps) + f" --seed {seed}" * bool(seed)
     origin = replace(
         loaded.provenance, command=f"{loaded.provenance.command}; gpcompile tidy{flags}"
     )
-    result = with_review(task, engine, replace(result, evidence=evidence, provenance=origin))
-    write_policy(result := with_margins(task, engine, result, settings, None), path)
-    assert result.evidence is not None
-    listing = Listing(result)
+    evidence = judge.assess(result).evidence
+    write_policy(result := replace(result, evidence=evidence, provenance=origin), path)
+    listing, before = Listing(result), judge.returns(original)
     return Tidied(
-        str(path), listing.operations, size, listing.equation_texts(), result.evidence, before.mean
+        str(path), listing.operations, size, listing.equation_texts(), evidence, before.mean
     )
 
 

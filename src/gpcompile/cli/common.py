@@ -135,19 +135,28 @@ def print_champion(operations: int, equations: Sequence[str]) -> None:
     click.echo("".join(f"    {equation}\n" for equation in equations))
 
 
+def print_warnings(evidence: "Evidence | None") -> None:
+    """Say that a policy fails or drifts. A summary calls this before it prints anything else."""
+    from gpcompile.compiler.codegen.evidence_text import warnings_of
+
+    for warning in warnings_of(evidence):
+        click.echo(warning)
+
+
 def print_evidence(evidence: "Evidence") -> None:
-    from gpcompile.compiler.codegen.evidence_text import endings, margins_in_words, second_opinion
+    from gpcompile.compiler.codegen import evidence_text as text
     from gpcompile.compiler.policy.conditions import in_words
 
     click.echo(
         f"Mean return {evidence.mean:,.1f} over {evidence.episodes} fresh episodes; "
         f"doing nothing scores {evidence.idle_mean:,.1f}.\n"
         f"Median {evidence.median:,.1f}, worst {evidence.worst:,.1f}, best {evidence.best:,.1f}; "
-        f"{endings(evidence)}."
+        f"{text.endings(evidence)}."
     )
     conditions = f"Conditions: {in_words(evidence.conditions)}." * bool(evidence.conditions)
     shares = ", ".join(f"{x:.0%}" for x in evidence.at_limits)
     changes = ", ".join(f"{x:g}" for x in evidence.mean_changes)
     motors = f"Steps at a limit, by action: {shares}. Mean change a step: {changes}."
-    lines = motors, conditions, second_opinion(evidence), margins_in_words(evidence.margins)
+    lines = [motors, conditions, text.second_opinion(evidence), text.long_run_in_words(evidence)]
+    lines.append(text.margins_in_words(evidence.margins))
     click.echo("\n".join(filter(None, lines)))

@@ -12,6 +12,7 @@ from gpcompile.cli.common import (
     json_option,
     print_evidence,
     print_json,
+    print_warnings,
     trust_option,
 )
 
@@ -32,6 +33,7 @@ def evaluate(policy: str, as_json: bool, **options: Any) -> None:
     if as_json:
         print_json(result)
     else:
+        print_warnings(result)
         how = f", {result.backend} physics, {result.engine} engine"
         click.echo(result.task + ("" if result.engine == "gymnasium" else how))
         print_evidence(result)

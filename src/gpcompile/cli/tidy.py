@@ -6,7 +6,14 @@ from typing import Any
 import click
 
 import gpcompile
-from gpcompile.cli.common import PATH, json_option, print_evidence, print_json, trust_option
+from gpcompile.cli.common import (
+    PATH,
+    json_option,
+    print_evidence,
+    print_json,
+    print_warnings,
+    trust_option,
+)
 
 
 @click.command()
@@ -22,6 +29,7 @@ def tidy(policy: Path, output: Path, as_json: bool, **options: Any) -> None:
     if as_json:
         print_json(result)
         return
+    print_warnings(result.evidence)
     click.echo("".join(f"    {equation}\n" for equation in result.equations))
     click.echo(
         f"Wrote {result.policy}, with {result.operations} operations. It had "

@@ -1,0 +1,1 @@
+"""The one layer that judges a policy. `judge.Judge` is the way in."""

@@ -1,0 +1,183 @@
+"""One object that holds the task, the engine and the seed, and measures policies with them."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from gpcompile.compiler.ir.graph import Graph, has_memory
+from gpcompile.compiler.log import notify, working
+from gpcompile.compiler.policy.policy import Evidence, LongRun, Margin, Opinion, Policy
+from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.engines.base import Engine, Rollouts
+from gpcompile.runtime.evaluation import Player, Stream, fresh_episodes, fresh_seeds, idle_graph
+from gpcompile.runtime.judging.ablation import Ablation
+from gpcompile.runtime.judging.comparison import Loss, scores_of
+from gpcompile.runtime.judging.evidence import evidence_of, rounded
+from gpcompile.runtime.judging.long_run import play_long
+from gpcompile.runtime.judging.margins import SHORT, Margins, find_margins
+from gpcompile.runtime.judging.review import with_envelope, with_stuck_sensors
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.runtime.trajectories import Seeds, Trajectory
+from gpcompile.runtime.transfer import graph_for
+from gpcompile.runtime.visits import Visits
+
+_DISAGREEING = 0.01  # of the gain: the least that counts, between two engines
+_ROUNDING = 1e-4  # of the return
+_OVERRULED = 2_000_000  # time steps of MuJoCo that replace a faster engine's budget
+_WIDER = 5  # times the episodes of the evidence, so that an envelope holds the rare ones too
+_FEW = 16  # episodes of the long run, and for each value of a margin
+
+
+class Assessment(NamedTuple):
+    """`margins` also has those that could not be measured, each with its note."""
+
+    evidence: Evidence
+    margins: list[Margin]
+    ablation: Ablation
+    episodes: list[Trajectory]
+    visits: Visits
+
+
+class Judge:
+    """Evidence is of `episodes` held-out episodes, which start alike for every policy.
+
+    `budget` bounds the rest of the work. After a search it is that search's control steps, of
+    which each measurement takes a share, so that a short run has a short ending.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        engine: Engine,
+        seed: int = 0,
+        episodes: int = 100,
+        threads: int | None = None,
+    ) -> None:
+        self.task, self.engine, self.seed = task, engine, seed
+        self.episodes, self.threads = episodes, threads
+        self.budget: float = math.inf
+        self.idle = idle_graph(task.interface)
+        self._mujoco: Engine | None = None
+        self._played: dict[tuple[str, Graph | int, int], tuple[Rollouts, Player]] = {}
+        self._long_runs: dict[Graph, LongRun | None] = {}
+
+    @property
+    def is_fast(self) -> bool:
+        """Whether the physics is compiled, and not stepped from Python."""
+        return self.engine.name in ("native", "cuda")
+
+    def affordable(self, wanted: int, share: float, least: int = 2) -> int:
+        """Return how many of the `wanted` episodes fit into that share of the budget."""
+        return int(min(wanted, max(least, share * self.budget / self.task.episode_steps)))
+
+    def seeds(self, count: int) -> Seeds:
+        return fresh_seeds(count, self.seed, Stream.REPORTING)
+
+    def play(self, player: Player, count: int = 0, engine: Engine | None = None) -> Rollouts:
+        """Play the first `count` held-out episodes, or all. Each player plays them only once."""
+        engine, count = engine or self.engine, count or self.episodes
+        # An actor cannot be hashed. It is kept with its episodes, so that its id stays its own.
+        key = engine.name, player if isinstance(player, Graph) else id(player), count
+        if key not in self._played:
+            with working(f"Playing {count:,} episodes on the {engine.name} engine"):
+                played = fresh_episodes(engine, [player], count, self.seed, Stream.REPORTING)
+            self._played[key] = played, player
+        return self._played[key][0]
+
+    def returns(self, player: Player, count: int = 0) -> Evidence:
+        """Sum up the first `count` held-out episodes, or all, on the engine whose figures count."""
+        idle_mean = float(self.play(self.idle).returns[0, : count or None].mean())
+        played = self.play(player, count)
+        return evidence_of(self.task, self.engine.name, self.seed, played, idle_mean)
+
+    def evidence(self, player: Player) -> Evidence:
+        """Measure the returns, and the long run of a law that has memory."""
+        if isinstance(player, Graph) and has_memory(player):
+            return replace(self.returns(player), long_run=self.long_run(player))
+        return self.returns(player)
+
+    def confirmed(self, player: Player) -> Evidence:
+        """Measure the evidence, with MuJoCo's second opinion where the task has one."""
+        opinion = self._second_opinion(player)
+        return replace(self.evidence(player), second_opinion=opinion)
+
+    def _second_opinion(self, player: Player) -> Opinion | None:
+        """Score a task file's policy in MuJoCo too, which takes over if the engines disagree."""
+        if self.task.mujoco is None or self.engine.name == "mujoco":
+            return None
+        self._mujoco = self._mujoco or open_engine(self.task, "mujoco", threads=self.threads)
+        played = [self.play(player, engine=x) for x in (self.engine, self._mujoco)]
+        mean, other = (rounded(x.returns.mean()) for x in played)
+        loss = Loss.between(*(scores_of(x, self.task.episode_steps)[0] for x in played))
+        gain = abs(other - self.play(self.idle).returns.mean())
+        if abs(loss.mean) <= max(3 * loss.error, _DISAGREEING * gain + _ROUNDING * abs(other)):
+            return Opinion(self._mujoco.name, other, True)
+        notify(
+            f"Warning: the champion scores {mean:,.1f} on the {self.engine.name} engine, but "
+            f"{other:,.1f} in MuJoCo, whose figure is the evidence. To search there, give "
+            "--engine mujoco."
+        )
+        overruled, self.engine = self.engine, self._mujoco
+        substeps = self.task.varying.subject().substeps if self.task.varying else 1
+        self.budget = min(self.budget, _OVERRULED / substeps)
+        return Opinion(overruled.name, mean, False)
+
+    def long_run(self, graph: Graph) -> LongRun | None:
+        """Play ten episode lengths, once for each graph."""
+        if graph not in self._long_runs:
+            seeds = self.seeds(_FEW if self.is_fast else _FEW // 2)
+            idle_mean = float(self.play(self.idle).returns.mean())
+            with working("Playing ten episode lengths"):
+                self._long_runs[graph] = play_long(self.engine, graph, seeds, idle_mean)
+        return self._long_runs[graph]
+
+    def lasts_as_well(self, new: Player, old: Player) -> bool:
+        """Whether the new player passes the long run, or the old one failed it too."""
+
+        def passes(player: Player) -> bool:
+            run = (
+                self.long_run(player) if isinstance(player, Graph) and has_memory(player) else None
+            )
+            return run is None or run.passed
+
+        return passes(new) or not passes(old)
+
+    def margins(self, player: Player, episodes: int, kinds: Sequence[str]) -> Margins:
+        with working("Measuring margins"):
+            return find_margins(
+                self.task, self.engine, player, episodes, self.seed, kinds, self.threads
+            )
+
+    def ablation(self, policy: Policy) -> Ablation:
+        return Ablation(self.task, self.engine, policy)
+
+    def briefly(self, policy: Policy, share: float) -> Evidence:
+        """Measure only the returns and the envelope, within a share of the budget."""
+        ablation = self.ablation(policy)
+        count = self.affordable(self.episodes, share, _FEW // 2)
+        evidence = self.returns(ablation.player, 0 if self.is_fast else count)
+        with working("Recording episodes"):
+            return with_envelope(evidence, ablation, ablation.record(self.seeds(count))[0])
+
+    def assess(self, policy: Policy, second_opinion: bool = True, stuck: int = 4) -> Assessment:
+        """Measure all that a policy's evidence holds.
+
+        Each sensor is stuck for the evidence's episodes, or for `stuck` on a slow engine.
+        """
+        opinion = self._second_opinion(graph_for(policy, self.task)) if second_opinion else None
+        ablation = self.ablation(policy)
+        evidence = replace(self.evidence(player := ablation.player), second_opinion=opinion)
+        with working("Recording episodes"):
+            wanted = self.episodes * (_WIDER if self.is_fast else 1)
+            episodes, visits = ablation.record(self.seeds(self.affordable(wanted, 0.1, _FEW)))
+            evidence = with_envelope(evidence, ablation, episodes)
+        if sensors := len(ablation.used):
+            count = self.affordable(self.episodes if self.is_fast else stuck, 0.1 / sensors)
+            with working("Playing with each sensor stuck"):
+                evidence = with_stuck_sensors(evidence, ablation, visits, self.seeds(count))
+        count = self.affordable(min(self.episodes, _FEW if self.is_fast else stuck), 0.002)
+        margins = self.margins(player, max(count, 2), SHORT if self.is_fast else SHORT[:2]).margins
+        evidence = replace(evidence, margins=tuple(x for x in margins if not x.note))
+        return Assessment(evidence, margins, ablation, episodes, visits)
