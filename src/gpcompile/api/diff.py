@@ -15,7 +15,7 @@ from gpcompile.analysis.comparison import (
     paired_returns,
     visited_difference,
 )
-from gpcompile.api.players import interface_of, load_either, operations_of, player_for
+from gpcompile.api.players import NetworkOptions, interface_of, load_each, operations_of, player_for
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.codegen.vendoring import changed_lines
@@ -69,6 +69,7 @@ def diff(
     engine: str = "auto",
     task: str | None = None,
     margins: bool = True,
+    network: NetworkOptions = None,
     trust: bool = False,
     fail_if_worse: bool = False,
 ) -> Comparison:
@@ -82,7 +83,7 @@ def diff(
         raise InputError(f"episodes must be at least 2, or 0 for no simulation, not {episodes}.")
     check_count("episodes", episodes, 0, MAX_EPISODES)
     check_seed(seed)
-    before, after = both = load_either(old), load_either(new)
+    before, after = both = load_each([old, new], network)
     listings = [listing_of(x) for x in both if isinstance(x, Policy)]
     facts, shown = _as_written(listings, ranges or {}) if listings[1:] else _unreadable()
     facts |= {"old_operations": operations_of(before), "new_operations": operations_of(after)}

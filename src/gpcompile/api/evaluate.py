@@ -2,7 +2,7 @@
 
 import msgspec
 
-from gpcompile.api.players import interface_of, load_either, player_for
+from gpcompile.api.players import NetworkOptions, interface_of, load_either, player_for
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import MAX_EPISODES, check_count, check_seed
 from gpcompile.compiler.policy.conditions import ConditionSource
@@ -30,6 +30,7 @@ def evaluate(
     backend: str | None = None,
     task: str | None = None,
     conditions: ConditionSource | None = None,
+    network: NetworkOptions = None,
     trust: bool = False,
 ) -> Evaluation:
     """Score a policy or an ONNX network on whole episodes under the task's own reward.
@@ -39,7 +40,7 @@ def evaluate(
     `trust` lets the code of a task run that only the
     policy names.
     """
-    loaded = load_either(policy)
+    loaded = load_either(policy, network)
     check_count("episodes", episodes, 1, MAX_EPISODES)
     check_seed(seed)
     resolved = task_of(interface_of(loaded), task, backend, trust=trust, conditions=conditions)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from gpcompile.api.players import interface_of, load_either, player_for
+from gpcompile.api.players import NetworkOptions, interface_of, load_either, player_for
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.generated_files import check_replaceable, sealed, write_sealed
@@ -37,6 +37,7 @@ def stress(
     backend: str | None = None,
     task: str | None = None,
     conditions: ConditionSource | None = None,
+    network: NetworkOptions = None,
     trust: bool = False,
 ) -> Stress:
     """For each condition, how far it can go before the return loses a fifth of its lead.
@@ -44,7 +45,7 @@ def stress(
     The lead is over doing nothing. `output` is an SVG file for a picture of it. The other
     arguments are as for `evaluate`.
     """
-    loaded, path = load_either(policy), None if output is None else Path(output)
+    loaded, path = load_either(policy, network), None if output is None else Path(output)
     check_count("episodes", episodes, 2, 10_000)
     check_seed(seed)
     if path and path.suffix.lower() != ".svg":

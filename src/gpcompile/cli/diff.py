@@ -14,6 +14,7 @@ from gpcompile.cli.common import (
     range_option,
     trust_option,
 )
+from gpcompile.cli.network import network_option
 
 
 @click.command()
@@ -27,6 +28,7 @@ from gpcompile.cli.common import (
 @click.option("--no-margins", "margins", flag_value=False, default=True, help="Saves a compile.")
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
 @click.option("--fail-if-worse", is_flag=True, help="Exit with 1 if NEW is measurably worse.")
+@network_option
 @trust_option
 @json_option
 def diff(old: Path, new: Path, markdown: bool, as_json: bool, **options: Any) -> None:

@@ -15,6 +15,7 @@ from gpcompile.cli.common import (
     print_table,
     trust_option,
 )
+from gpcompile.cli.network import network_option
 
 
 @click.command()
@@ -26,6 +27,7 @@ from gpcompile.cli.common import (
 @click.option("--backend", metavar="NAME", help=BACKEND_HELP)
 @click.option("--task", metavar="TASK", help="Another task with the same signals.")
 @conditions_option
+@network_option
 @trust_option
 @json_option
 def stress(policy: str, as_json: bool, **options: Any) -> None:
