@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 import tempfile
-from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -13,7 +12,7 @@ from support.rotation import part_for
 
 from gpcompile.compiler import log
 from gpcompile.runtime.verification.verify import Verdict
-from gpcompile.search.runs import delivery, run
+from gpcompile.search.runs import delivery
 
 settings.register_profile(
     "quick",
@@ -80,27 +79,6 @@ def unverified(monkeypatch):
     """For tests of many short runs, whose time would all go to checking each controller."""
     monkeypatch.setattr(delivery, "reference_for", lambda policy: None)
     monkeypatch.setattr(delivery, "verify_file", lambda *_: Verdict(True, "", 0, 1.0))
-
-
-@pytest.fixture(scope="session", autouse=True)
-def real_endings():
-    """Margins, tidying and the review outlast a test's search, so runs in this process skip them.
-
-    Gives the real functions by name.
-    """
-    real = {x: getattr(run, x) for x in ("with_margins", "tidied_champion", "reviewed_front")}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(run, "with_margins", lambda task, engine, champion, *more: champion)
-        patch.setattr(run, "tidied_champion", lambda request, engine, spent, champion: champion)
-        patch.setattr(run, "reviewed_front", lambda request, engine, front: list(front))
-        yield real
-
-
-@pytest.fixture
-def finished(real_endings):
-    """Runs end as they do for users."""
-    with mock.patch.multiple(run, **real_endings):
-        yield
 
 
 @pytest.fixture(scope="module")
