@@ -19,6 +19,7 @@ from gpcompile.runtime.verification.verify import Verdict
 from gpcompile.search.champion import choose_champion, fresh_means
 from gpcompile.search.evolution.settings import keeps_structure
 from gpcompile.search.history import Record, progress_of
+from gpcompile.search.laws.to_genome import encoded
 from gpcompile.search.pareto import front_of
 from gpcompile.search.runs.delivery import check_unedited, deliver_network, deliver_policy
 from gpcompile.search.runs.folder import CONTROLLER, POLICY
@@ -51,7 +52,8 @@ def finish(
     if networks := [x for x in contenders if isinstance(x, Perceptron)]:
         return _finish_network(request, judge, networks, provenance, folder)
     policies = [x for x in contenders if isinstance(x, Policy)]
-    champion, smaller = choose_champion(judge, policies, last.steps)
+    law, smaller = choose_champion(judge, policies, last.steps)
+    champion, *smaller = (encoded(x, request.settings) for x in (law, *smaller))
     has_front = request.method.command == "evolve"
     # A kill during the slow steps must lose nothing.
     champion = replace(champion, evidence=judge.evidence(graph_of(champion)))
@@ -61,7 +63,8 @@ def finish(
         check_unedited(folder)
         write_policy(champion, folder / POLICY)
     if progress_of(last, request.settings) == 1:
-        champion = _tidied_champion(request, judge, champion, last.steps)
+        tidy = encoded(_tidied_champion(request, judge, law, last.steps), request.settings)
+        champion = tidy if judge.lasts_as_well(graph_of(tidy), graph_of(champion)) else champion
         evidence = judge.assess(champion).evidence
     else:
         evidence = judge.confirmed(graph_of(champion))
@@ -95,8 +98,7 @@ def _tidied_champion(request: Request, judge: Judge, champion: Policy, spent: in
     scope = Scope(not keeps_structure(request.settings), sketch)
     steps = max(int(_TIDYING * spent), least)
     with working("Tidying"):
-        result = tidied(judge.ablation(champion), champion, judge.seed, steps, scope)
-    return result if judge.lasts_as_well(graph_of(result), graph_of(champion)) else champion
+        return tidied(judge.ablation(champion), champion, judge.seed, steps, scope)
 
 
 def _front(judge: Judge, smaller: Sequence[Policy], champion: Policy) -> list[Policy]:

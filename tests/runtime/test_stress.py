@@ -68,7 +68,7 @@ def test_the_table_the_json_and_the_picture():
     assert held in list(ElementTree.parse("margins.svg").getroot().itertext())
 
 
-def test_a_run_ends_with_its_margins_in_the_docstring(finished):
+def test_a_run_ends_with_its_margins_in_the_docstring():
     policy_for("force = -25 * x - 5 * v")
     line = (
         "evolve task.toml --out run --from policy.json --keep-structure --generations 1 --threads 1"
