@@ -1,35 +1,105 @@
 """TOML files, as people type them."""
 
 import contextlib
+import functools
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from gpcompile.compiler.errors import InputError, located
+import msgspec
+import tomlkit
+from tomlkit.container import Container
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import AbstractTable, AoT, Item
+
+from gpcompile.compiler.errors import InputError, located, plain_problem, unknown
 from gpcompile.compiler.files import read_text
 from gpcompile.compiler.limits import MAX_CONFIG_BYTES, MAX_NESTING
 
-_KEY = r"""(?:[\w\s.-]|"[^"\n]*"|'[^'\n]*')"""
-_PARTS = re.compile(
-    rf"^[ \t]*\[(?P<table>{_KEY}+)\]|^[ \t]*(?P<key>[\w\"'][^=\n#]*)=|"
-    r"""\"\"\"(?s:.*?)\"\"\"|'{3}(?s:.*?)'{3}|"[^"\n]*"|'[^'\n]*'|#.*""",
-    re.MULTILINE,
-)
+Keys = TypeVar("Keys", bound=msgspec.Struct)
+# Of nested tables. No valid file comes near it, and tomlkit's time doubles with each level.
+_DEEPEST_LOCATED = 7
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    text = toml_text(path)
-    with located(path):
-        return parse_toml(text, 'engine = "xla"')
+def tidy_keys(written: Mapping[str, Any]) -> dict[str, Any]:
+    """Keys may be in any letter case, and may be spelt as their flags are."""
+    values: dict[str, Any] = {}
+    for spelling, value in written.items():
+        if (key := _tidy(spelling)) in values:
+            raise InputError(f"{key} is set twice.")
+        values[key] = value
+    return values
 
 
-def toml_text(path: Path) -> str:
-    return read_text(path, MAX_CONFIG_BYTES).replace("\N{NO-BREAK SPACE}", " ")  # from web pages
+class TomlFile:
+    """A file whose errors name their line."""
+
+    def __init__(self, path: Path, example: str) -> None:
+        self.path = path
+        self.text = read_text(path, MAX_CONFIG_BYTES).replace("\N{NO-BREAK SPACE}", " ")
+        with located(path):
+            self.values = _parse(self.text, example)
+
+    @functools.cached_property
+    def _offsets(self) -> dict[str, int]:
+        tables: list[Any] = [self.values]
+        for _ in range(_DEEPEST_LOCATED):
+            values = [y for x in tables for y in (x.values() if isinstance(x, dict) else x)]
+            tables = [x for x in values if isinstance(x, dict | list)]
+        with contextlib.suppress(TOMLKitError):  # a message can do without its line
+            return {} if tables else _find_offsets(tomlkit.parse(self.text))
+        return {}
+
+    @contextlib.contextmanager
+    def at(self, *keys: str) -> Iterator[None]:
+        """Give errors inside the line of this key."""
+        try:
+            yield
+        except InputError:
+            if (offset := self._offset(keys)) is None:
+                raise
+            with located(f"line {self.text.count(chr(10), 0, offset) + 1}"):
+                raise
+
+    def placed(self, value: object, *keys: str) -> str:
+        """Return an expression after as many lines and columns as stand before it in the file."""
+        text, offset = str(value).strip(), self._offset(keys) or 0
+        found = self.text.find(text.partition("\n")[0], self.text.find("=", offset))
+        before = self.text[: offset if found < 0 else found]
+        return "\n" * before.count("\n") + " " * len(before.rpartition("\n")[2]) + text
+
+    def has(self, key: str) -> bool:
+        return _tidy(key) in self._offsets
+
+    def convert(self, table: Mapping[str, Any], kind: type[Keys], *keys: str) -> Keys:
+        """Check the table that stands under `keys` against a struct."""
+        with self.at(*keys):
+            values = tidy_keys(table)
+        for key in values:
+            if key not in kind.__struct_fields__:
+                with self.at(*keys, key):
+                    raise unknown("key", key, kind.__struct_fields__)
+        for field in msgspec.structs.fields(kind):
+            if field.required and field.name not in values:
+                below = [x for x in self._offsets if x.endswith(f".{field.name}") and not keys]
+                with self.at(*below[:1] or keys):
+                    advice = " Move it above all tables." if below else ""
+                    raise InputError(f"{'.'.join((*keys[1:], field.name))} is missing.{advice}")
+        try:
+            return msgspec.convert(values, kind, strict=False)
+        except msgspec.ValidationError as error:
+            problem = plain_problem(error)
+            with self.at(*keys, problem.partition(":")[0].partition("[")[0]):
+                raise InputError(problem) from None
+
+    def _offset(self, keys: tuple[str, ...]) -> int | None:
+        paths = (_tidy(".".join(keys[:count])) for count in range(len(keys), 0, -1))
+        return next((self._offsets[path] for path in paths if path in self._offsets), None)
 
 
-def parse_toml(text: str, example: str) -> dict[str, Any]:
+def _parse(text: str, example: str) -> dict[str, Any]:
     # tomllib's time and memory grow with the square of the parts of a key such as a.b.c.
     if re.search(
         rf"""\.(?:[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*\.){{{MAX_NESTING}}}""", text
@@ -41,57 +111,32 @@ def parse_toml(text: str, example: str) -> dict[str, Any]:
         raise InputError(f"not valid TOML: {error}. Write lines like: {example}") from None
 
 
-def tidy_keys(written: Mapping[str, Any]) -> dict[str, Any]:
-    """Keys may be in any letter case, and may be spelt as their flags are."""
-    values: dict[str, Any] = {}
-    for spelling, value in written.items():
-        if (key := spelling.lower().replace("-", "_")) in values:
-            raise InputError(f"{key} is set twice.")
-        values[key] = value
-    return values
+def _find_offsets(document: Container) -> dict[str, int]:
+    """Return where each key stands, by printing the document with a mark before each."""
+    for path, item in _items(document, ""):
+        item.trivia.indent += f"\0{path.encode().hex()}\0"  # TOML itself may hold no NUL
+    pieces = document.as_string().split("\0")
+    offsets: dict[str, int] = {}
+    offset = 0
+    for before, mark in zip(pieces[::2], pieces[1::2], strict=False):
+        offset += len(before)
+        parts = bytes.fromhex(mark).decode().split(".")
+        for count in range(len(parts)):  # a.b = 1 is also where a stands
+            offsets.setdefault(".".join(parts[: count + 1]), offset)
+    return offsets
 
 
-class TomlFile:
-    """One whose errors name their line."""
-
-    def __init__(self, path: Path, example: str) -> None:
-        self.path, self.text = path, toml_text(path)
-        with located(path):
-            self.values = parse_toml(self.text, example)
-        self._offsets = dict(reversed(list(_offsets(self.text))))
-
-    @contextlib.contextmanager
-    def at(self, *keys: str) -> Iterator[None]:
-        """Errors inside get the line of this key."""
-        offset = self._offset(keys)
-        line = "" if offset is None else f"line {self.text.count(chr(10), 0, offset) + 1}"
-        with located(line) if line else contextlib.nullcontext():
-            yield
-
-    def placed(self, value: object, *keys: str) -> str:
-        """An expression after as many lines and columns as stand before it in the file."""
-        text, offset = str(value).strip(), self._offset(keys) or 0
-        found = self.text.find(text.partition("\n")[0], self.text.find("=", offset))
-        before = self.text[: offset if found < 0 else found]
-        return "\n" * before.count("\n") + " " * len(before.rpartition("\n")[2]) + text
-
-    def has(self, key: str) -> bool:
-        return _tidy(key) in self._offsets
-
-    def _offset(self, keys: tuple[str, ...]) -> int | None:
-        paths = (_tidy(".".join(keys[:count])) for count in range(len(keys), 0, -1))
-        return next((self._offsets[path] for path in paths if path in self._offsets), None)
+def _items(container: Container, prefix: str) -> Iterator[tuple[str, Item]]:
+    for key, item in container.body:
+        if key is not None and not isinstance(item, AoT):
+            yield prefix + _tidy(key.key), item
+            if isinstance(item, AbstractTable):
+                yield from _items(item.value, f"{prefix}{_tidy(key.key)}.")
 
 
-def _offsets(text: str) -> Iterator[tuple[str, int]]:
-    """Of each table and key. tomllib keeps no positions."""
-    table = ""
-    for part in _PARTS.finditer(text):
-        if part["table"]:
-            table = part["table"] + "."
-        if part["table"] or part["key"]:
-            yield _tidy(part["table"] or table + part["key"]), part.start()
+def _tidy(key: str) -> str:
+    return key.lower().replace("-", "_")
 
 
-def _tidy(path: str) -> str:
-    return re.sub(r"""[\s"']""", "", path).lower().replace("-", "_")
+def read_toml(path: Path) -> dict[str, Any]:
+    return TomlFile(path, "").values

@@ -1,14 +1,13 @@
-"""The keys of a task file, and the lines that they stand on."""
+"""The keys of a task file."""
 
 import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
-import msgspec
 from msgspec import Meta, Struct
 
-from gpcompile.compiler.errors import InputError, located, plain_problem, unknown
+from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.policy.conditions import (
     OF_SENSORS,
     Condition,
@@ -18,7 +17,6 @@ from gpcompile.compiler.policy.conditions import (
 )
 from gpcompile.compiler.toml_files import TomlFile, tidy_keys
 
-Keys = TypeVar("Keys", bound=Struct)
 Number = Annotated[float, Meta(ge=-1e30, le=1e30)]
 Positive = Annotated[float, Meta(gt=0, le=1e30)]
 Gain = Annotated[float, Meta(ge=0, le=1e30)]
@@ -28,7 +26,7 @@ Text = str | float  # of an expression
 class Observation(Struct):
     value: Text
     unit: str | None = None
-    wraps: bool = False
+    wraps: bool | None = None
     bias: Any = None
     noise: Any = None
     resolution: Any = None
@@ -81,16 +79,14 @@ class TaskFile(TomlFile):
             self._read(self.values)
 
     def _read(self, written: dict[str, Any]) -> None:
-        self.settings = own = self._checked(written, Settings)
+        self.settings = self.convert(written, Settings)
         self.observations = {
-            name: self._checked(
+            name: self.convert(
                 x if isinstance(x, dict) else {"value": x}, Observation, "observations", name
             )
             for name, x in self._entries("observations")
         }
-        self.actions = {
-            x: self._checked(y, Action, "actions", x) for x, y in self._entries("actions")
-        }
+        self.actions = {x: self._action(x, y) for x, y in self._entries("actions")}
         self.commands = {x: self._draw(y, "commands", x) for x, y in self._entries("commands")}
         sensors: list[Condition] = []
         for name, observation in self.observations.items():
@@ -101,7 +97,7 @@ class TaskFile(TomlFile):
         self.conditions = merged([*general, *sensors])
         start = dict(self._entries("start"))
         for key in [key for key in start if key.lower() == "keyframe"]:
-            own.keyframe = str(start.pop(key))
+            self.settings.keyframe = str(start.pop(key))
         self.start = {x: self._draw(y, "start", x) for x, y in _flattened(start)}
 
     def _entries(self, table: str) -> Iterator[tuple[str, Any]]:
@@ -114,26 +110,11 @@ class TaskFile(TomlFile):
                     raise InputError(f"{name} stands under [{table}]. Move it above all tables.")
             yield name, value
 
-    def _checked(self, written: Any, kind: type[Keys], *keys: str) -> Keys:
-        with self.at(*keys):
-            if not isinstance(written, dict):
-                raise InputError(f"write {keys[-1]} as in: {keys[-1]} = {{ low = -1, high = 1 }}")
-            values = tidy_keys(written)
-        fields = {field.name: field for field in msgspec.structs.fields(kind)}
-        for key, value in values.items():
-            with self.at(*keys, key):
-                if key not in fields:
-                    raise unknown("key", key, fields)
-                try:
-                    values[key] = msgspec.convert(value, fields[key].type, strict=False)
-                except msgspec.ValidationError as error:
-                    raise InputError(f"{key}: {plain_problem(error)}") from None
-        for key in (x for x, field in fields.items() if field.required and x not in values):
-            misplaced = [path for path in self._offsets if path.endswith(f".{key}") and not keys]
-            with self.at(*misplaced[:1] or keys):
-                advice = " Move it above all tables." if misplaced else ""
-                raise InputError(f"{'.'.join((*keys[1:], key))} is missing.{advice}")
-        return kind(**values)
+    def _action(self, name: str, written: Any) -> Action:
+        if not isinstance(written, dict):
+            with self.at("actions", name):
+                raise InputError(f"write {name} as in: {name} = {{ low = -1, high = 1 }}")
+        return self.convert(written, Action, "actions", name)
 
     def _draw(self, written: Any, *keys: str) -> Draw:
         if not isinstance(written, dict):
@@ -142,7 +123,7 @@ class TaskFile(TomlFile):
                 with self.at(*keys):
                     raise InputError(f"{keys[-1]} must be one number, or two, as in [-0.1, 0.1].")
             written = dict(zip(("low", "high"), ends, strict=True))
-        draw = self._checked(written, Draw, *keys)
+        draw = self.convert(written, Draw, *keys)
         with self.at(*keys):
             if draw.low > draw.high:
                 raise InputError(f"{keys[-1]} has low {draw.low:g} above high {draw.high:g}.")
