@@ -13,8 +13,11 @@ import numpy as np
 from gpcompile.compiler.ir.graph import FILTERS, Graph, Node
 from gpcompile.compiler.ir.operators import OPERATORS
 
-TURNS = {"rad": math.tau, "deg": 360.0, "turn": 1.0}
-TURNS |= {"degree": 360.0, "degrees": 360.0, "°": 360.0, "rev": 1.0}
+TURNS = {  # a whole turn, by unit
+    **dict.fromkeys(("rad", "radian", "radians"), math.tau),
+    **dict.fromkeys(("deg", "degree", "degrees", "°"), 360.0),
+    **dict.fromkeys(("turn", "turns", "rev"), 1.0),
+}
 _LINEAR = ("add", "sub", "neg", "mul", "div")
 
 

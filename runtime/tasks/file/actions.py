@@ -10,6 +10,7 @@ from gpcompile.compiler.policy.interface import Signal
 from gpcompile.runtime.tasks.file.governor import Governor, governor_of
 from gpcompile.runtime.tasks.file.model import Draft
 from gpcompile.runtime.tasks.file.schema import Action, TaskFile
+from gpcompile.runtime.tasks.file.units import check_action_unit
 from gpcompile.runtime.tasks.file.urdf import NO_LIMIT, JointLimits
 from gpcompile.runtime.tasks.mujoco.names import (
     actuator_names,
@@ -135,6 +136,7 @@ def motors_of(file: TaskFile, draft: Draft, model: Any, start: Any, keyed: int) 
             )
             rest[k] = own
             size, at_joint = ctrl_effect(model, k)
+            check_action_unit(name, action.unit or "", size, at_joint)
             unit = at_joint * (size == 1) if action.unit is None else action.unit
             gear = f"{size:g} {at_joint}" if at_joint and size != 1 else ""
             signals.append(Signal(name, unit, low, high, float(own), gear=gear))

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lark import Token
+from msgspec.structs import replace
 
 from gpcompile.compiler.errors import InputError, unknown
+from gpcompile.compiler.ir.angles import Angles
 from gpcompile.compiler.ir.expansion import expanded
 from gpcompile.compiler.ir.graph import Builder, Graph, Node, prune
 from gpcompile.compiler.policy.equation_text import DEFINES, EquationText, split_equations
@@ -15,6 +17,7 @@ from gpcompile.compiler.policy.interface import Signal
 from gpcompile.compiler.policy.programs import ProgramReader
 from gpcompile.runtime.tasks.file.quantities import Quantities, Quantity, node_of
 from gpcompile.runtime.tasks.file.schema import TaskFile, Text
+from gpcompile.runtime.tasks.file.units import observation_signal, term_units
 from gpcompile.runtime.tasks.mujoco.names import as_word
 
 
@@ -38,15 +41,17 @@ def read_equations(file: TaskFile, quantities: Quantities, actions: Sequence[Sig
         with file.at("commands", name):
             reader.define(name, reader.read("command", k), "a command")
     outputs, signals = [], []
-    for name, (observation) in file.observations.items():
+    angles = Angles(reader.nodes, reader.add)
+    for name, observation in file.observations.items():
         reader.mentioned = {}
         outputs.append(node := reader.single(observation.value, "observations", name))
-        reader.angles |= {node} if observation.wraps else set()
         with file.at("observations", name):
             reader.define(name, node, "an observation")
-        unit = reader.unit_of(node) if observation.unit is None else observation.unit
-        meaning = reader.meaning(node)
-        signals.append(Signal(name, unit, wraps=observation.wraps, meaning=meaning))
+            terms = term_units(reader.nodes, node, reader.units)
+            signal = observation_signal(name, observation, terms, angles.jump_of(node))
+        reader.units[node] = signal.unit
+        reader.angles |= {node} if observation.wraps else set()
+        signals.append(replace(signal, meaning=reader.meaning(node)))
     outputs += [reader.reward(), reader.failure()]
     reader.close()
     builder = Builder()
@@ -77,15 +82,6 @@ class _Reader(ProgramReader):
         old, first = self.defined.setdefault(as_word(name), (node, what))
         if old != node or (first != what and first == "an action"):
             raise InputError(f"{name} is {first} already. Give {what} a name of its own.")
-
-    def unit_of(self, node: int) -> str:
-        """Of a quantity, also if it is shifted or wrapped."""
-        while node not in self.units and self.nodes[node].op in ("add", "sub", "neg", "wrap"):
-            varying = [arg for arg in self.nodes[node].args if self.nodes[arg].op != "const"]
-            if len(varying) != 1:
-                break
-            node = varying[0]
-        return self.units.get(node, "")
 
     def meaning(self, node: int) -> str:
         """Of the observation that was just read."""

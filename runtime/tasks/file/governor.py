@@ -56,13 +56,14 @@ def force_ranges(xp: Any, governor: Governor, full_ranges: Any, data: Any) -> An
         fastest = xp.clip(limits.k_position * distance, -limits.speed, limits.speed)
         brakes = (limits.k_velocity < NO_LIMIT) | (limits.soft_upper < NO_LIMIT)
         least = -most * brakes
-        most = xp.minimum(most, limits.k_velocity * xp.maximum(fastest - speed, 0))
+        stated = limits.k_velocity * xp.maximum(fastest - speed, 0)
+        most = xp.where(limits.k_velocity < NO_LIMIT, xp.minimum(most, stated), most)
     gain = _APPROACH_SHARE * governor.force_per_speed[:, None]
     allowed = _SIDES * data.userdata[:, None] + gain * (fastest - speed)
     most = most * (speed < _CUT_OFF * limits.speed)
     allowed = xp.minimum(xp.maximum(allowed, least), most)
     if governor.has_safety:  # braking at one end moves the other end too
-        allowed = xp.maximum(allowed, -allowed[:, ::-1] * (allowed >= 0))
+        allowed = xp.where(allowed < 0, allowed, xp.maximum(allowed, -allowed[:, ::-1]))
     return _SIDES * allowed
 
 

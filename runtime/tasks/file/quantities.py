@@ -9,7 +9,13 @@ import numpy as np
 
 from gpcompile.compiler.errors import InputError, unknown
 from gpcompile.compiler.policy.expressions import ExpressionReader
-from gpcompile.runtime.tasks.mujoco.names import joint_frame, joint_unit, label_of, sensor_frame
+from gpcompile.runtime.tasks.mujoco.names import (
+    joint_frame,
+    joint_unit,
+    label_of,
+    sensor_frame,
+    sensor_unit,
+)
 
 _AXES = "xyz"
 _VECTORS = {"": "m", "v": "m/s", "local_v": "m/s", "w": "rad/s", "g": ""}
@@ -95,7 +101,9 @@ class Quantities:
         if kind == "sensor":
             size = self.model.sensor_dim[index]
             named = {1: ["value"], 3: list(_AXES)}.get(size, [])
-            return dict.fromkeys([*named, *(f"[{k}]" for k in range(size))], "")
+            return dict.fromkeys(
+                [*named, *(f"[{k}]" for k in range(size))], sensor_unit(self.model, index)
+            )
         return _OF_FRAMES | ({"touches": ""} if kind == "body" else {})
 
     def _unknown(self, name: str, owners: list[tuple[str, int]], part: str) -> InputError:

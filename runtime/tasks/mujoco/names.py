@@ -8,6 +8,14 @@ import mujoco
 
 _TRANSMISSIONS = {"JOINT": "joint", "JOINTINPARENT": "joint", "TENDON": "tendon", "SITE": "site"}
 _FORCES = {"rad": "N m", "m": "N"}
+_SENSOR_UNITS = {
+    "m": "framepos subtreecom rangefinder",
+    "m/s": "velocimeter framelinvel subtreelinvel",
+    "m/s^2": "accelerometer framelinacc",
+    "rad/s": "gyro frameangvel ballangvel",
+    "N": "force touch",
+    "N m": "torque",
+}
 
 
 def as_word(name: str) -> str:
@@ -84,6 +92,17 @@ def joint_frame(model: Any, joint: int, field: str) -> str:
     return f"relative to the parent body {way} ({axis})" + zero * (field == "qpos")
 
 
+def sensor_unit(model: Any, sensor: int) -> str:
+    """Return "" where it has none, or one that depends on a gear or a tendon."""
+    kind = _sensor_kind(model, sensor)
+    if kind in ("jointpos", "jointvel"):
+        return joint_unit(model, model.sensor_objid[sensor]) + "/s" * (kind == "jointvel")
+    return next((unit for unit, kinds in _SENSOR_UNITS.items() if kind in kinds.split()), "")
+
+
 def sensor_frame(model: Any, sensor: int) -> str:
-    kind = mujoco.mjtSensor(model.sensor_type[sensor]).name.removeprefix("mjSENS_").lower()
-    return f"as MuJoCo's {kind} sensor reads it"
+    return f"as MuJoCo's {_sensor_kind(model, sensor)} sensor reads it"
+
+
+def _sensor_kind(model: Any, sensor: int) -> str:
+    return str(mujoco.mjtSensor(model.sensor_type[sensor]).name.removeprefix("mjSENS_").lower())
