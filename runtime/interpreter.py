@@ -1,7 +1,7 @@
 """The reference meaning of a policy: its source, run step by step, inactive parts and all.
 
-This shares nothing with the reduction but the operators and the guard, so that their
-agreement means something.
+This computes nothing with the reduced graph, so that their agreement means something. It only
+asks the reduction which observations are used, and which filters start late.
 """
 
 from collections.abc import Callable
@@ -11,12 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.ir.graph import FILTERS, Graph
+from gpcompile.compiler.ir.filters import MAX_READING, count_warm_up_calls
+from gpcompile.compiler.ir.graph import FILTERS, Builder, Graph, has_memory, inputs_read
 from gpcompile.compiler.ir.intervals import TURN
 from gpcompile.compiler.ir.operators import OPERATORS, Float32s
+from gpcompile.compiler.limits import NO_BOUND
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Genome, LgpLine, cell_count
 from gpcompile.compiler.policy.interface import guard
-from gpcompile.compiler.policy.policy import Equations, Policy, as_written
+from gpcompile.compiler.policy.policy import Equations, Policy, as_written, graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
 
 _ZERO, _ONE = np.float32(0), np.float32(1)
@@ -24,20 +26,21 @@ _ZERO, _ONE = np.float32(0), np.float32(1)
 
 class _Value(NamedTuple):
     number: Float32s
-    reads: int = 0  # a bit for each observation, and then each cell, that it was computed from
+    reads: int = 0  # a bit for each cell that it was computed from
 
 
 class _Memory:
     """Cells are numbered as a call first meets them, and start at 0."""
 
-    def __init__(self, observations: int) -> None:
-        self.first = observations
+    def __init__(self, warm_ups: dict[int, int]) -> None:
+        self.warm_ups = warm_ups
         self.since: Any = _ZERO  # the periods since the last good reading
+        self.calls: Any = 0  # the good ones so far
         self.cells: dict[int, Float32s] = {}
         self.updates: dict[int, _Value] = {}
 
     def read(self, cell: int) -> _Value:
-        return _Value(self.cells.get(cell, _ZERO), 1 << (self.first + cell))
+        return _Value(self.cells.get(cell, _ZERO), 1 << cell)
 
 
 def interpret(
@@ -45,7 +48,7 @@ def interpret(
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
     """Observations (..., n) to actions (..., m), finite and in bounds, and `ok` (...).
 
-    `ok` is false where an action was NaN or was computed from a non-finite observation.
+    `ok` is false where an action was NaN or a used observation was bad.
     With memory, each is a first call.
     """
     actions, ok = interpret_calls(policy, np.asarray(observations)[None])
@@ -60,29 +63,44 @@ def interpret_calls(
     table, size = np.asarray(observations, np.float32), len(policy.interface.observations)
     if table.shape[1:][-1:] != (size,):
         raise InputError(f"expected observations of shape (..., {size}), got {table.shape[1:]}.")
-    memory = _Memory(size)
-    actions, oks = zip(*(_call(policy, memory, call) for call in table), strict=True)
+    graph, memory = graph_of(policy), _Memory(_find_warm_ups(policy))
+    limit = np.float32(MAX_READING if has_memory(graph) else NO_BOUND)
+    sensed = (np.abs(table[..., inputs_read(graph)]) <= limit).all(-1)
+    calls = (_call(policy, memory, *call) for call in zip(table, sensed, strict=True))
+    actions, oks = zip(*calls, strict=True)
     return np.array(actions), np.array(oks)
 
 
-def _call(policy: Policy, memory: _Memory, table: NDArray[np.float32]) -> tuple[Any, Any]:
-    columns = list(np.moveaxis(table, -1, 0))
-    results = _run(policy, [_Value(x, 1 << k) for k, x in enumerate(columns)], memory)
+def _find_warm_ups(policy: Policy) -> dict[int, int]:
+    """By the nodes as written. Equal filters share their state, so they start together."""
+    if not isinstance(policy.source, Equations):
+        return {}
+    written, builder = as_written(policy.source, policy.interface), Builder()
+    built = builder.copy(written.graph, named=written.names)
+    shared = Graph(tuple(builder.nodes), tuple(built[k] for k in written.graph.outputs))
+    warm_ups = count_warm_up_calls(shared)
+    return {k: warm_ups[node] for k, node in enumerate(built) if node in warm_ups}
+
+
+def _call(policy: Policy, memory: _Memory, table: NDArray[np.float32], sensed: Any) -> Any:
+    results = _run(policy, [_Value(x) for x in np.moveaxis(table, -1, 0)], memory)
     actions = np.stack([np.broadcast_to(x.number, table.shape[:-1]) for x in results], axis=-1)
     reads, live = 0, dict[int, _Value]()
     while (more := _reads(*results, *live.values())) != reads:
         reads = more
-        live = {k: x for k, x in memory.updates.items() if reads >> (memory.first + k) & 1}
-    sensed = np.isfinite(table[..., [k for k in range(len(columns)) if reads >> k & 1]]).all(-1)
+        live = {k: x for k, x in memory.updates.items() if reads >> k & 1}
     ok = sensed & ~np.isnan(actions).any(-1)
     for update in live.values():
         ok &= np.isfinite(update.number)
+
+    def settle(if_ok: Any, if_bad_reading: Any) -> Any:
+        return np.where(ok, if_ok, np.where(sensed, _ZERO, if_bad_reading))
+
     for k, update in live.items():
-        memory.cells[k] = np.where(
-            ok, update.number, np.where(sensed, _ZERO, memory.read(k).number)
-        )
-    memory.since = np.where(ok, _ONE, np.where(sensed, _ZERO, memory.since + (memory.since >= 1)))
-    actions = np.where(ok[..., None] | (not live), actions, np.float32(np.nan))
+        memory.cells[k] = settle(update.number, memory.read(k).number)
+    memory.since = settle(_ONE, memory.since + (memory.since >= 1))
+    memory.calls = settle(memory.calls + 1, memory.calls)
+    actions = np.where((ok if live else sensed)[..., None], actions, np.float32(np.nan))
     return guard(np, actions, policy.interface.actions), ok
 
 
@@ -121,7 +139,7 @@ def _run_prototypes(source: Prototypes, inputs: list[_Value]) -> list[_Value]:
             -stored(source.sharpness) * distance[..., None] ** 2
         )
         total, blend = total + pull, blend + pull * stored(prototype.action)
-    return [_Value(np.float32(x), _reads(*inputs)) for x in np.moveaxis(blend / total, -1, 0)]
+    return [_Value(np.float32(x)) for x in np.moveaxis(blend / total, -1, 0)]
 
 
 def _apply(op: str, *operands: _Value) -> _Value:
@@ -162,10 +180,14 @@ def _run_equations(written: Graph, inputs: list[_Value], memory: _Memory) -> lis
         elif op == "call":
             values += _run_equations(value.body, operands, memory)
         elif op in FILTERS:
-            cell, numbers = memory.read(k), (x.number for x in operands)
-            result, update = _filter(op, cell.number, memory.since, np.float32(value), *numbers)
-            values.append(_Value(result, _reads(cell, *operands)))
-            memory.updates[k] = _Value(update, values[-1].reads)
+            places = k, len(written.nodes) + k  # of its cell, and of that cell's remainder
+            cells = [memory.read(place) for place in places]
+            since = np.where(memory.calls >= memory.warm_ups.get(k, 0), memory.since, _ZERO)
+            numbers = (x.number for x in (*cells, *operands))
+            result, *updates = _filter(op, np.float32(value), since, *numbers)
+            values.append(_Value(result, _reads(*cells, *operands)))
+            for place, update in zip(places, updates, strict=True):
+                memory.updates[place] = _Value(update, values[-1].reads)
         else:
             values.append(memory.read(k))
     results = [values[output] for output in written.outputs]
@@ -179,19 +201,22 @@ def _run_equations(written: Graph, inputs: list[_Value], memory: _Memory) -> lis
 
 
 def _filter(
-    op: str, last: Any, since: Any, period: Any, x: Any, size: Any = _ZERO
-) -> tuple[Any, Any]:
-    """Its value, and what it keeps."""
+    op: str, period: Any, since: Any, last: Any, remainder: Any, x: Any, size: Any = _ZERO
+) -> tuple[Any, Any, Any]:
+    """Return the filter's value, the value that it keeps, and what rounding took off that."""
     wrap: Callable[[Any], Any] = OPERATORS["wrap"].value
-    short = wrap if op.startswith("angle_") else np.asarray
-    if op == "phase":
-        return last, wrap(last + np.float32(TURN) * period * x)
-    if op == "integral":
-        y = np.minimum(np.maximum(last + period * x, -np.abs(size)), np.abs(size))
-    elif op.endswith("lowpass"):
-        y = np.where(
-            since >= 1, short(last + period / (np.abs(size) + period) * short(x - last)), x
-        )
+    short, size = wrap if op.startswith("angle_") else np.asarray, np.abs(size)
+    if op.endswith("rate"):
+        return np.where(since >= 1, short(x - last) / (since * period), _ZERO), x, _ZERO
+    if op.endswith("lowpass"):
+        step = period / (np.where(since >= 1, size, _ZERO) + period) * short(x - last)
     else:
-        return np.where(since >= 1, short(x - last) / (since * period), _ZERO), x
-    return y, y
+        step = np.float32(TURN) * period * x if op == "phase" else period * x
+    total = last + (step + remainder)
+    remainder = (step + remainder) - (total - last)
+    if op == "phase":
+        return last, wrap(total), remainder
+    if op == "integral":
+        remainder = np.where(OPERATORS["lt"].value(np.abs(total), size), remainder, _ZERO)
+        total = np.minimum(np.maximum(total, -size), size)
+    return short(total), short(total), remainder

@@ -4,9 +4,9 @@ from collections.abc import Callable, Container
 from typing import NamedTuple
 
 from gpcompile.compiler.codegen.statements import Plan, operands_as_read, plan_definition
-from gpcompile.compiler.ir.expansion import SINCE
-from gpcompile.compiler.ir.filters import SPELLINGS
-from gpcompile.compiler.ir.graph import Graph, Node, definitions_of
+from gpcompile.compiler.ir.expansion import CALLS, SINCE, Cell
+from gpcompile.compiler.ir.filters import SPELLINGS, count_warm_up_calls
+from gpcompile.compiler.ir.graph import Graph, definitions_of
 from gpcompile.compiler.ir.operators import ATOM, COMPARISON, OPERATORS, SIGN, SUM, Spelling
 from gpcompile.compiler.text import shortest
 
@@ -17,6 +17,7 @@ class Language(NamedTuple):
     # Code has these: what goes before a definition's name, and a constant as its argument.
     prefix: str | None = None
     argument: str = "{}"
+    cell: str = "{}"  # as the argument of a filter, which updates it
 
 
 EQUATIONS = Language(lambda spelling: spelling.equation, shortest)
@@ -83,19 +84,26 @@ def print_equations(plan: Plan) -> list[Statement]:
     return lines + print_statements(plan)
 
 
-def print_updates(plan: Plan, language: Language, guarded: Container[int], clip: str) -> list[str]:
-    """For each cell, the code for its next value. `clip` takes a value and its two bounds."""
-    mentions, updates = _phrases(plan, language, guarded)[1], []
-    for k in plan.cells:
-        op, args, value = Node("const") if k == SINCE else plan.graph.nodes[k]
-        if op == "const":
-            updates.append(language.literal(1))
-        elif op == "prev_action":
-            updates.append(clip.format(plan.actions[value[0]], *map(language.literal, value[1:])))
-        elif op == "phase":
-            updates.append(f"{plan.words[op]}({mentions[args[0]].text}, {plan.names[k]})")
-        else:
-            updates.append(mentions[value if op == "prev" else args[0] if "rate" in op else k].text)
+def print_updates(
+    plan: Plan, language: Language, guarded: Container[int], clip: str
+) -> dict[str, str]:
+    """The code for the next value of each cell that no filter updates.
+
+    `clip` takes a value and its two bounds.
+    """
+    mentions, updates = _phrases(plan, language, guarded)[1], {}
+    for cell, name in plan.cells.items():
+        if cell == SINCE:
+            updates[name] = language.literal(1)
+        elif cell == CALLS:
+            most = language.literal(max(count_warm_up_calls(plan.graph).values()))
+            count = f"{name} + {language.literal(1)}"
+            updates[name] = language.pick(OPERATORS["min"].spelling).format(count, most)
+        elif (node := plan.graph.nodes[cell.owner]).op == "prev_action":
+            action, *bounds = node.value
+            updates[name] = clip.format(plan.actions[action], *map(language.literal, bounds))
+        elif node.op == "prev":
+            updates[name] = mentions[node.value].text
     return updates
 
 
@@ -105,8 +113,9 @@ def _phrases(
     """For each node: what defines it, and what stands for it elsewhere."""
     definitions: list[Phrase] = []
     mentions: list[Phrase] = []
+    warm_ups = count_warm_up_calls(plan.graph) if CALLS in plan.cells else {}
     for k, node in enumerate(plan.graph.nodes):
-        if not node.args or (node.op == "phase" and language.prefix is not None):
+        if not node.args:
             phrase = _leaf(plan, language, k)
         else:
             args = operands_as_read(plan.graph, k, plan.names)
@@ -115,6 +124,9 @@ def _phrases(
                 pattern = language.pick(OPERATORS[node.op].spelt(k in guarded))
             else:
                 pattern = _call_pattern(plan, language, k)
+                if node.op in SPELLINGS and language.prefix is not None:
+                    operands += map(Phrase, _filter_state(plan, language, k, warm_ups.get(k)))
+                    pattern = pattern[:-1] + ", {}" * (len(operands) - len(args)) + ")"
             phrase = _combine(node.op, pattern, operands)
         definitions.append(phrase)
         mentions.append(Phrase(plan.names[k]) if k in plan.names else phrase)
@@ -129,7 +141,7 @@ def _leaf(plan: Plan, language: Language, k: int) -> Phrase:
         text = language.literal(value)
         return Phrase(text, SIGN, negative=True) if text[0] == "-" else Phrase(text)
     if language.prefix is not None:
-        return Phrase(plan.cells[k])
+        return Phrase(plan.cells[Cell(k)])
     return Phrase(f"prev({recalled_name(plan, k)})")
 
 
@@ -146,12 +158,18 @@ def _call_pattern(plan: Plan, language: Language, k: int) -> str:
     places = [language.argument if plan.graph.nodes[x].op == "const" else "{}" for x in args]
     if op == "call":
         name = (language.prefix or "") + plan.words[f"{value.name}()"]
-    elif language.prefix is None:
-        name = SPELLINGS[op].word
     else:
-        name, shares = plan.words[op], SPELLINGS[op].parameters.endswith("since")
-        places += [plan.cells[k], *([plan.cells[SINCE]] if shares else [])]
+        name = SPELLINGS[op].word if language.prefix is None else plan.words[op]
     return f"{name}({', '.join(places)})"
+
+
+def _filter_state(plan: Plan, language: Language, k: int, warm_up: int | None) -> list[str]:
+    """What a filter takes in code after its operands: its cells, and perhaps `since`."""
+    cells = [language.cell.format(name) for cell, name in plan.cells.items() if cell.owner == k]
+    if not SPELLINGS[plan.graph.nodes[k].op].reads_since:
+        return cells
+    has_started = f"({plan.cells[CALLS]} >= {language.literal(warm_up)}) * " if warm_up else ""
+    return [*cells, has_started + plan.cells[SINCE]]
 
 
 def _combine(op: str, pattern: str, operands: list[Phrase]) -> Phrase:

@@ -31,14 +31,16 @@ from gpcompile.compiler.codegen.signal_text import (
     visited_table,
 )
 from gpcompile.compiler.codegen.statements import Plan, owners, plan_definition, plan_statements
-from gpcompile.compiler.ir.expansion import SINCE, as_function, expand
-from gpcompile.compiler.ir.filters import PREV, SPELLINGS
+from gpcompile.compiler.ir.expansion import CALLS, SINCE, as_function, expand
+from gpcompile.compiler.ir.filters import MAX_READING, PREV, SPELLINGS
 from gpcompile.compiler.ir.graph import (
     RECALLS,
     count_operations,
     definitions_of,
     drivers,
+    has_memory,
     inputs_read,
+    prune,
 )
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.limits import NO_BOUND
@@ -56,14 +58,20 @@ from gpcompile.compiler.text import (
     WRAPPING,
     is_task_file,
     printable,
+    shortest,
     task_label,
     wrap,
 )
 
 _ANY = Signal("", "", -NO_BOUND, NO_BOUND)
+BAD_READING = "A reading that is not finite gives every action its rest."
 _MEMORY = (
-    "A call whose ok is false gives every action its rest. After a reading that is not finite, "
-    "the memory stays as it was. After a NaN or an overflow inside, it starts anew."
+    f"{BAD_READING} So does one beyond {shortest(MAX_READING)}, and the memory stays as it was. "
+    "A NaN or an overflow inside gives every action its rest too, and the memory starts anew."
+)
+_WARM_UP = (
+    "A rate of a rate or of a prev is 0 until it has two real values to compare, and a lowpass "
+    "between them starts at the first real value."
 )
 _OUTDATED = "These returns may no longer hold: {} was edited after they were measured."
 
@@ -144,7 +152,7 @@ class Listing:
     def prove(self) -> Proof:
         equations = owners(self.plan)
         own = {k: equations.get(x, "a prev") for k, x in enumerate(self.expansion.origins)}
-        return prove(self.function, self.interface, own, drivers(self.graph), self.since)
+        return prove(self.function, self.interface, own, drivers(self.graph), self.expansion.cells)
 
     def statements(self, language: Language) -> list[Statement]:
         return print_statements(self.plan, language, self.guards.nodes)
@@ -235,6 +243,8 @@ class Listing:
         elif any(self.guards.nan):
             rest = "its rest" if self.rests else "0"
             notes.append(f"An action that comes out as NaN becomes {rest}.")
+        if self.used and not self.cells:
+            notes.append(BAD_READING)
         if any(self.guards.clip):
             notes.append("Last, each action is clipped to its range.")
         return [note for note in notes if note]
@@ -243,6 +253,7 @@ class Listing:
         nodes = self.graph.nodes
         notes = [PREV] if any(node.op in RECALLS for node in nodes) else []
         notes += dict.fromkeys(SPELLINGS[op].definition for op in self.filters)
+        notes += [_WARM_UP] if CALLS in self.plan.cells else []
         angles = {nodes[x.args[0]].value for x in nodes if x.op.startswith("angle_")}
         names = ", ".join(self.plan.observations[k] for k in sorted(angles))
         return [*notes, *([f"{WRAPPING} {names}."] if names else []), _MEMORY]
@@ -271,11 +282,14 @@ class Listing:
         return [[self.plan.observations[k] for k in read] for read in drivers(self.graph)]
 
     def driver_lines(self) -> list[str]:
-        return [
-            line
-            for action, names in zip(self.plan.actions, self.drivers, strict=True)
-            for line in wrap(f"{action}: {', '.join(names) or 'none, it is constant'}", 4, "    ")
-        ]
+        lines = []
+        for action, names, k in zip(
+            self.plan.actions, self.drivers, self.graph.outputs, strict=True
+        ):
+            moves = not names and has_memory(prune(self.graph.nodes, [k])[0])
+            idle = "none, it follows from the memory alone" if moves else "none, it is constant"
+            lines += wrap(f"{action}: {', '.join(names) or idle}", 4, "    ")
+        return lines
 
     def notes(self) -> list[str]:
         notes = (" ".join(note.split()) for note in self.interface.notes)

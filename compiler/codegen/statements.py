@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
-from gpcompile.compiler.ir.expansion import SINCE, expand
+from gpcompile.compiler.ir.expansion import Cell, expand
 from gpcompile.compiler.ir.filters import SPELLINGS
 from gpcompile.compiler.ir.graph import (
     FILTERS,
@@ -40,7 +40,7 @@ class Plan(NamedTuple):
     names: dict[int, str]  # the nodes that have a statement
     # (name, node) in order. A name that is not the node's own is an action that copies a value.
     statements: list[tuple[str, int]]
-    cells: dict[int, str]  # by the node that each belongs to, or SINCE
+    cells: dict[Cell, str]
     # What code calls each definition (as "name()"), each filter, and memory's other words.
     words: dict[str, str]
 
@@ -51,12 +51,10 @@ def plan_statements(named: NamedGraph, interface: Interface) -> Plan:
     # Positions stay free, because equations may use them for signals.
     positions = [f"i{k}" for k in range(len(inputs))] + [f"o{k}" for k in range(len(actions))]
     namer, graph = Namer(inputs + actions + positions), named.graph
-    own = [x.op for x in graph.nodes if x.op in FILTERS] + [
-        "state",
-        "next_state",
-        "sensed",
-    ] * has_memory(graph)
-    words = {x: namer.claim(x) for x in dict.fromkeys(own)}
+    filters = [x.op for x in graph.nodes if x.op in FILTERS]
+    needed = [*filters, "state", "next_state", "sensed"] if has_memory(graph) else []
+    needed += ["accumulate" for op in filters if SPELLINGS[op].accumulates]
+    words = {x: namer.claim(x) for x in dict.fromkeys(needed)}
     for name in (x.name for x in definitions_of(graph)):
         words[f"{name}()"] = namer.claim(f"{name}_law" if name in _TAKEN else name)
     return _planned(named, inputs, actions, namer, words)
@@ -96,8 +94,8 @@ def _planned(
         owner = actions[users[k].bit_length() - 1] if users[k].bit_count() == 1 else "shared"
         names[k] = namer.claim(named.names.get(k) or _describe(graph, k, inputs, owner))
     plan = Plan(graph, inputs, actions, names, _in_order(graph, names, actions), {}, words)
-    for k in expand(graph).cells if has_memory(graph) else ():
-        plan.cells[k] = namer.claim(_cell_name(plan, k))
+    for cell in expand(graph).cells if has_memory(graph) else ():
+        plan.cells[cell] = namer.claim(_cell_name(plan, *cell))
     return plan
 
 
@@ -106,9 +104,9 @@ def _is_weighted_reading(graph: Graph, k: int) -> bool:
     return op == "mul" and {graph.nodes[arg].op for arg in args} == {"const", "input"}
 
 
-def _cell_name(plan: Plan, k: int) -> str:
-    if k == SINCE:
-        return "since"
+def _cell_name(plan: Plan, k: int, role: str) -> str:
+    if role != "value":
+        return f"{plan.names[k]}_{role}" if k in plan.names else role
     op, args, value = plan.graph.nodes[k]
     if op == "prev_action":
         return f"last_{plan.actions[value[0]]}"

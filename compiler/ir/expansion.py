@@ -3,20 +3,32 @@
 A graph is then a pure function, from observations and cells to actions and the next cells.
 """
 
+from functools import partialmethod
 from typing import NamedTuple
 
+from gpcompile.compiler.ir.filters import count_warm_up_calls
 from gpcompile.compiler.ir.graph import FILTERS, Builder, Graph, Node
 from gpcompile.compiler.ir.intervals import TURN
 
-# Stands for a node as the owner of the one cell that filters share: the periods since the last
-# good reading, or 0 if there has been none.
-SINCE = -1
+_Pair = tuple[int, int]
+
+
+class Cell(NamedTuple):
+    """One state variable: the "value" that a node keeps, or the "remainder" of that value."""
+
+    owner: int  # the node
+    role: str = "value"
+
+
+# Filters share these two.
+SINCE = Cell(-1, "since")  # the periods since the last good reading, or 0 if there has been none
+CALLS = Cell(-1, "calls")  # the good calls so far, counted until every filter has started
 
 
 class Expansion(NamedTuple):
     graph: Graph
     values: list[int]  # for each of the old nodes, its new one
-    cells: list[int]  # for each "prev" in order, the old node that it belongs to
+    cells: list[Cell]  # for each "prev" in order
     origins: list[int]  # for each of the new nodes, the old one that it is part of
 
 
@@ -31,7 +43,7 @@ def expanded(graph: Graph) -> Graph:
 
 def expand(graph: Graph, folds: bool = True) -> Expansion:
     """Unless it `folds` constants, every step is there that a controller's code takes."""
-    builder = _Expander(folds)
+    builder = _Expander(folds, count_warm_up_calls(graph))
     values: list[int] = []
     origins: list[int] = []
     for k, node in enumerate(graph.nodes):
@@ -45,7 +57,7 @@ def expand(graph: Graph, folds: bool = True) -> Expansion:
             builder.feed(values[k], builder.apply("min", builder.apply("max", action, low), high))
             origins += [k] * (len(builder.nodes) - len(origins))
     whole = Graph(tuple(builder.nodes), tuple(values[k] for k in graph.outputs))
-    return Expansion(whole, values, builder.cells, origins)
+    return Expansion(whole, values, list(builder.cells), origins)
 
 
 def cells_of(graph: Graph) -> list[int]:
@@ -62,9 +74,11 @@ def as_function(graph: Graph, observations: int) -> Graph:
 
 
 class _Expander(Builder):
-    def __init__(self, folds: bool) -> None:
+    def __init__(self, folds: bool, warm_ups: dict[int, int]) -> None:
         super().__init__(keeps_reads=True)
-        self.folds, self.cells, self.since = folds, list[int](), -1
+        self.folds = folds
+        self.warm_ups = warm_ups
+        self.cells: dict[Cell, int] = {}  # the "prev" of each
 
     def apply(self, op: str, *args: int) -> int:
         return super().apply(op, *args) if self.folds else self._share((op, *args), Node(op, args))
@@ -73,61 +87,74 @@ class _Expander(Builder):
         if node.op == "call":
             values: list[int] = []
             for op, args, value in node.value.body.nodes:
-                own = Node(op, tuple(values[arg] for arg in args), value)
-                values.append(node.args[value] if op == "input" else self.expand(owner, own))
+                inner = Node(op, tuple(values[arg] for arg in args), value)
+                values.append(node.args[value] if op == "input" else self.expand(owner, inner))
             return values[int(node.value.body.outputs[0])]
         if node.op in ("prev", "prev_action"):
-            return self.cell(owner)
+            return self.cell(Cell(owner))
         if node.op not in FILTERS:
             return self.add(node)
-        cell, period = self.cell(owner), self.const(node.value)
-        result, update = getattr(self, node.op)(cell, period, *node.args)
-        self.feed(cell, update)
+        last = self.cell(Cell(owner))
+        result, update = getattr(self, node.op)(owner, last, self.const(node.value), *node.args)
+        self.feed(last, update)
         return int(result)
 
-    def cell(self, owner: int) -> int:
-        self.cells.append(owner)
-        return self.add(Node("prev"))
+    def cell(self, cell: Cell) -> int:
+        if cell not in self.cells:
+            self.cells[cell] = self.add(Node("prev"))
+        return self.cells[cell]
 
-    def started(self, op: str = "ge") -> int:
-        if self.since < 0:
-            self.since = self.cell(SINCE)
-            self.feed(self.since, self.const(1))
-        return self.apply(op, self.since, self.const(1))
+    def since(self, owner: int) -> int:
+        """The periods since this filter's last good input, which are 0 while it warms up."""
+        since, one = self.cell(SINCE), self.const(1)
+        self.feed(since, one)
+        if owner not in self.warm_ups:
+            return since
+        calls, most = self.cell(CALLS), self.const(max(self.warm_ups.values()))
+        self.feed(calls, self.apply("min", self.apply("add", calls, one), most))
+        return self.apply("where", self.apply("ge", calls, self.const(self.warm_ups[owner])), since)
 
-    # Each gives its value and its cell's next one.
+    def accumulate(self, owner: int, last: int, step: int, limit: int | None = None) -> int:
+        """Kahan's sum. A total that has reached the `limit` keeps no remainder."""
+        apply, remainder = self.apply, self.cell(Cell(owner, "remainder"))
+        wanted = apply("add", step, remainder)
+        total = apply("add", last, wanted)
+        lost = apply("sub", wanted, apply("sub", total, last))
+        if limit is not None:
+            lost = apply("where", apply("lt", apply("abs", total), limit), lost)
+        self.feed(remainder, lost)
+        return total
 
-    def rate(self, last: int, period: int, x: int, wraps: bool = False) -> tuple[int, int]:
-        started, change = self.started(), self.wrapped(self.apply("sub", x, last), wraps)
-        time = self.apply("mul", self.apply("max", self.since, self.const(1)), period)
-        return self.apply("where", started, self.apply("div", change, time)), x
+    # Each filter gives its value, and the next value of its cell.
+
+    def rate(self, owner: int, last: int, period: int, x: int, wraps: bool = False) -> _Pair:
+        apply, since, one = self.apply, self.since(owner), self.const(1)
+        change = self.wrapped(apply("sub", x, last), wraps)
+        time = apply("mul", apply("max", since, one), period)
+        return apply("where", apply("ge", since, one), apply("div", change, time)), x
 
     def lowpass(
-        self, last: int, period: int, x: int, tau: int, wraps: bool = False
-    ) -> tuple[int, int]:
+        self, owner: int, last: int, period: int, x: int, tau: int, wraps: bool = False
+    ) -> _Pair:
         apply, change = self.apply, self.wrapped(self.apply("sub", x, last), wraps)
-        gain = apply("div", period, apply("add", apply("abs", tau), period))
-        moved = self.wrapped(apply("add", last, apply("mul", gain, change)), wraps)
-        y = apply(
-            "add", apply("where", self.started(), moved), apply("where", self.started("lt"), x)
-        )
+        # With no time constant at the first call, the filter starts at x.
+        lag = apply("where", apply("ge", self.since(owner), self.const(1)), apply("abs", tau))
+        gain = apply("div", period, apply("add", lag, period))
+        y = self.wrapped(self.accumulate(owner, last, apply("mul", gain, change)), wraps)
         return y, y
 
-    def angle_rate(self, last: int, period: int, x: int) -> tuple[int, int]:
-        return self.rate(last, period, x, wraps=True)
+    angle_rate = partialmethod(rate, wraps=True)
+    angle_lowpass = partialmethod(lowpass, wraps=True)
 
-    def angle_lowpass(self, last: int, period: int, x: int, tau: int) -> tuple[int, int]:
-        return self.lowpass(last, period, x, tau, wraps=True)
-
-    def integral(self, last: int, period: int, x: int, limit: int) -> tuple[int, int]:
+    def integral(self, owner: int, last: int, period: int, x: int, limit: int) -> _Pair:
         apply, size = self.apply, self.apply("abs", limit)
-        total = apply("add", last, apply("mul", period, x))
+        total = self.accumulate(owner, last, apply("mul", period, x), size)
         y = apply("min", apply("max", total, apply("neg", size)), size)
         return y, y
 
-    def phase(self, angle: int, period: int, hertz: int) -> tuple[int, int]:
+    def phase(self, owner: int, angle: int, period: int, hertz: int) -> _Pair:
         step = self.apply("mul", self.apply("mul", self.const(TURN), period), hertz)
-        return angle, self.apply("wrap", self.apply("add", angle, step))
+        return angle, self.apply("wrap", self.accumulate(owner, angle, step))
 
     def wrapped(self, x: int, wraps: bool) -> int:
         return self.apply("wrap", x) if wraps else x

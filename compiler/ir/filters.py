@@ -1,64 +1,75 @@
-"""How the filters read in code, and what a reader is told. `expansion.py` has their meaning."""
+"""What is known of each filter. `expansion.py` has their meaning, and the templates their code."""
 
 from typing import NamedTuple
+
+from gpcompile.compiler.ir.graph import RECALLS, Graph, prune, recalled
+
+# A controller with memory takes a larger reading for a sensor's fault, such as the largest int32.
+# A filter would need thousands of calls to forget one.
+MAX_READING = 1e9
 
 
 class Filter(NamedTuple):
     word: str  # in equations
-    parameters: str  # after its arguments come its cell and perhaps `since`
-    array: str  # an expression for JAX
-    c: str
     definition: str
-    helpers: tuple[str, ...] = ()  # the operators whose helpers it calls
+    helpers: tuple[str, ...] = ()  # the operators whose helpers its code calls
+    reads_since: bool = True
+    accumulates: bool = True  # it adds small steps, and keeps the remainder that rounding loses
 
 
-def _rate(change: str, helpers: tuple[str, ...] = ()) -> Filter:
-    quotient = f"{change} / (since * PERIOD)"
-    return Filter(
-        "rate",
-        "x last since",
-        f"jnp.where(since >= 1, {quotient}, jnp.float32(0))",
-        f"since >= 1.0f ? {quotient} : 0.0f",
-        "rate(x) is the change of x since the last good call, per second; 0 at the first.",
-        helpers,
-    )
-
-
-def _lowpass(moved: str, helpers: tuple[str, ...] = ()) -> Filter:
-    return Filter(
-        "lowpass",
-        "x tau last since",
-        f"jnp.where(since >= 1, {moved}, x)",
-        f"since >= 1.0f ? {moved.replace('abs(', 'fabsf(')} : x",
-        "lowpass(x, tau) starts at x. Each call takes it period / (tau + period) of the way to x.",
-        helpers,
-    )
-
-
-_GAIN = "PERIOD / (abs(tau) + PERIOD)"
+_RATE = "rate(x) is the change of x since the last good call, per second; 0 at the first."
+_LOWPASS = (
+    "lowpass(x, tau) starts at x. Each call takes it period / (tau + period) of the way to x."
+)
+_INTEGRAL = "integral(x, limit) adds up period * x, this call's too, within -limit to limit."
+_PHASE = "phase(hertz) starts at 0, grows by 2 * pi * hertz * period after each call, and wraps."
 
 SPELLINGS = {
-    "rate": _rate("(x - last)"),
-    "angle_rate": _rate("wrap_angle(x - last)", ("wrap",)),
-    "lowpass": _lowpass(f"last + {_GAIN} * (x - last)"),
-    "angle_lowpass": _lowpass(f"wrap_angle(last + {_GAIN} * wrap_angle(x - last))", ("wrap",)),
-    "integral": Filter(
-        "integral",
-        "x limit last",
-        "jnp.minimum(jnp.maximum(last + PERIOD * x, -abs(limit)), abs(limit))",
-        "minimum(maximum(last + PERIOD * x, -fabsf(limit)), fabsf(limit))",
-        "integral(x, limit) adds up period * x, this call's too, within -limit to limit.",
-        ("min", "max"),
-    ),
-    "phase": Filter(
-        "phase",
-        "hertz angle",
-        "wrap_angle(angle + 6.2831855 * PERIOD * hertz)",
-        "wrap_angle(angle + 6.2831855f * PERIOD * hertz)",
-        "phase(hertz) starts at 0, grows by 2 * pi * hertz * period after each call, and wraps.",
-        ("wrap",),
-    ),
+    "rate": Filter("rate", _RATE, accumulates=False),
+    "angle_rate": Filter("rate", _RATE, ("wrap",), accumulates=False),
+    "lowpass": Filter("lowpass", _LOWPASS),
+    "angle_lowpass": Filter("lowpass", _LOWPASS, ("wrap",)),
+    "integral": Filter("integral", _INTEGRAL, ("min", "max"), reads_since=False),
+    "phase": Filter("phase", _PHASE, ("wrap",), reads_since=False),
 }
 PREV = (
     "prev(x) is x at the last good call, and 0 at the first. Of an action, it is the clipped one."
 )
+
+
+def count_warm_up_calls(graph: Graph) -> dict[int, int]:
+    """For the filters that start late: how many calls they treat as their first.
+
+    A rate or a prev gives 0 until it has a real value, and the rate of the jump from that 0 would
+    be a kick. So such a rate starts late, and so does a lowpass on the way to it.
+    """
+    nodes = graph.nodes
+    inputs = {k: node.args[0] for k, node in enumerate(nodes) if node.op.endswith("rate")}
+    if all(nodes[x].op == "input" for x in inputs.values()):
+        return {}
+    live = prune(nodes, graph.outputs)[1]
+    before_a_rate = prune(nodes, [x for k, x in inputs.items() if k in live])[1]
+    inputs |= {k: nodes[k].args[0] for k in before_a_rate if nodes[k].op.endswith("lowpass")}
+    lags = _count_lags(graph)
+    return {k: lags[x] + 1 for k, x in inputs.items() if lags[x]}
+
+
+def _count_lags(graph: Graph) -> list[int]:
+    """For each node, the calls that pass before its value is a real one.
+
+    A prev in a feedback loop is a state that starts at 0, as an integral is, and has no lag.
+    """
+    sources = {k: recalled(graph, x) for k, x in enumerate(graph.nodes) if x.op in RECALLS}
+    known: dict[int, int] = {}
+    while True:
+        lags: list[int] = []
+        waiting = sources.keys() - known.keys()
+        for k, (op, args, _) in enumerate(graph.nodes):
+            lag = max((lags[arg] for arg in args), default=known.get(k, 0))
+            lags.append(0 if op in ("integral", "phase") else lag + op.endswith("rate"))
+            if not waiting.isdisjoint(args):
+                waiting.add(k)
+        found = {k: lags[source] + 1 for k, source in sources.items() if source not in waiting}
+        if found == known:
+            return lags
+        known = found

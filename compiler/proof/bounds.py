@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gpcompile.compiler.ir.graph import Graph, Node, inputs_read
 from gpcompile.compiler.ir.intervals import ULP, Interval, Values, point
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.compiler.policy.interface import Signal, rests_of
+from gpcompile.compiler.policy.interface import Signal, guard, rests_of
 
 TIGHT = 1e-4  # a narrower bound decides its case
 
@@ -71,13 +71,19 @@ def bound_actions(
         inputs = {index: point(observations[:, index]) for index in read}
     results = {k: x for k, x in enumerate(propagate(graph, inputs, REWRITTEN)) if k in outputs}
     low, high = np.empty((2, len(observations), len(actions)))
-    surely_ok = np.asarray(np.isfinite(observations[:, read]).all(axis=1))
-    surely_failed = ~surely_ok
+    sensed = np.asarray(np.isfinite(observations[:, read]).all(axis=1))
+    surely_ok, surely_failed = sensed.copy(), ~sensed
     for k, (output, signal) in enumerate(zip(graph.outputs, actions, strict=True)):
         low[:, k], high[:, k] = guarded_range(results[output], signal)
         surely_ok &= ~results[output].nan
         surely_failed |= np.isnan(results[output].low)
+    low[~sensed] = high[~sensed] = rest_actions(actions)
     return ActionBounds(low, high, surely_ok, surely_failed)
+
+
+def rest_actions(actions: Sequence[Signal]) -> NDArray[np.float32]:
+    """What a controller returns for a bad reading."""
+    return np.asarray(guard(np, np.float32(np.nan), actions))
 
 
 def guarded_range(result: Interval, action: Signal) -> tuple[Values, Values]:

@@ -5,15 +5,18 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from gpcompile.compiler.ir.expansion import SINCE, Cell
+from gpcompile.compiler.ir.filters import MAX_READING
 from gpcompile.compiler.ir.graph import Graph, inputs_read
-from gpcompile.compiler.ir.intervals import Interval, point
-from gpcompile.compiler.policy.interface import Signal, rests_of
+from gpcompile.compiler.ir.intervals import Interval, absolute, point
+from gpcompile.compiler.policy.interface import Signal
 from gpcompile.compiler.proof.bounds import (
     AS_WRITTEN,
     REWRITTEN,
     ActionBounds,
     action_limits,
     propagate,
+    rest_actions,
 )
 
 _NARROWINGS = 4
@@ -21,21 +24,29 @@ _MOST_PERIODS = 2.0**24  # where a float32 stops counting
 
 
 def cell_intervals(
-    function: Graph, observations: Mapping[int, Interval], first: int, count: int, since: int | None
+    function: Graph, observations: Mapping[int, Interval], first: int, cells: Sequence[Cell]
 ) -> dict[int, Interval]:
     """By input, from the `first` on. Each pass narrows what is already known to hold."""
-    most = AS_WRITTEN.huge
-    cells = dict.fromkeys(range(first, first + count), Interval(-most, most, np.False_))
-    for _ in range(_NARROWINGS if count else 0):
-        values = list(propagate(function, {**observations, **cells}, AS_WRITTEN))
-        for k, output in zip(cells, function.outputs[-count:], strict=True):
+    most, places = AS_WRITTEN.huge, {cell: k for k, cell in enumerate(cells, first)}
+    known = dict.fromkeys(places.values(), Interval(-most, most, np.False_))
+    for _ in range(_NARROWINGS if cells else 0):
+        values = list(propagate(function, {**observations, **known}, AS_WRITTEN))
+        for (cell, k), output in zip(places.items(), function.outputs[-len(cells) :], strict=True):
             low, high, _ = values[output].including(0, True)
-            cells[k] = Interval(
-                np.maximum(low, cells[k].low), np.minimum(high, cells[k].high), np.False_
-            )
-        if since is not None:
-            cells[first + since] = Interval(np.float64(0), np.float64(_MOST_PERIODS), np.False_)
-    return cells
+            if cell == SINCE:
+                high = np.float64(_MOST_PERIODS)
+            elif cell.role == "remainder":
+                # Each of its two roundings loses less than the sum that the step was added to.
+                high = 2 * absolute(known[places[Cell(cell.owner)]]).high
+                low = -high
+            low, high = np.maximum(low, known[k].low), np.minimum(high, known[k].high)
+            known[k] = Interval(low, high, np.False_)
+    return known
+
+
+def are_sensed(readings: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """For each row of used observations, whether a controller with memory accepts it."""
+    return np.asarray((np.abs(readings) <= MAX_READING).all(axis=-1))
 
 
 def failed_call(
@@ -48,11 +59,10 @@ def failed_call(
 
     A bad reading leaves the cells as they are. Any other fault may lie in them, so they start anew.
     """
-    rests = np.clip(rests_of(actions), *np.transpose(list(map(action_limits, actions))))
     kept = np.where(sensed[:, None], np.float32(0), cells)
     if since is not None:
         kept[:, since] += kept[:, since] >= 1
-    return np.hstack([np.tile(rests.astype(np.float32), (len(cells), 1)), kept])
+    return np.hstack([np.tile(rest_actions(actions), (len(cells), 1)), kept])
 
 
 def bound_step(
@@ -64,7 +74,7 @@ def bound_step(
         inputs = {index: point(table[:, index]) for index in read}
     outputs = set(function.outputs)
     values = {k: x for k, x in enumerate(propagate(function, inputs, REWRITTEN)) if k in outputs}
-    sensed = np.asarray(np.isfinite(table[:, [k for k in read if k < size]]).all(axis=1))
+    sensed = are_sensed(table[:, [k for k in read if k < size]])
     surely_ok, surely_failed = sensed.copy(), ~sensed
     low, high = np.empty((2, len(table), len(function.outputs)))
     for k, result in enumerate(values[output] for output in function.outputs):

@@ -8,9 +8,11 @@ import numpy as np
 from msgspec import Struct, structs
 
 from gpcompile.compiler.errors import unknown
+from gpcompile.compiler.ir.expansion import Cell
+from gpcompile.compiler.ir.filters import MAX_READING
 from gpcompile.compiler.ir.graph import Graph, inputs_read
 from gpcompile.compiler.ir.identifiers import identifiers
-from gpcompile.compiler.ir.intervals import Interval, Values
+from gpcompile.compiler.ir.intervals import Interval, Values, absolute
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.policy.interface import Interface, Signal, names_of
 from gpcompile.compiler.policy.prototypes import Mixture
@@ -73,17 +75,18 @@ def prove(
     interface: Interface,
     owners: Mapping[int, str],
     drivers: list[list[int]],
-    since: int | None,
+    cells: Sequence[Cell],
 ) -> Proof:
     """`graph` has its cells as inputs and outputs. `owners` has an equation for each node."""
-    size, cells = len(interface.observations), len(graph.outputs) - len(interface.actions)
+    size = len(interface.observations)
     inputs = {k: _stated(interface.observations[k]) for k in inputs_read(graph) if k < size}
-    inputs |= cell_intervals(graph, inputs, size, cells, since)
+    absurd = [absolute(x).high > MAX_READING for x in inputs.values()]
+    inputs |= cell_intervals(graph, inputs, size, cells)
     values = list(propagate(graph, inputs, AS_WRITTEN))
     ends = [values[output] for output in graph.outputs]
     if cells:  # a fault anywhere puts every action at rest
         faults = [x.nan | x.holds_infinity() for x in values]
-        failing = functools.reduce(np.logical_or, (faults[k] for k in graph.outputs))
+        failing = functools.reduce(np.logical_or, [*absurd, *(faults[k] for k in graph.outputs)])
         ends = [x._replace(nan=failing) for x in ends]
     reads, names = identifiers(names_of(interface.observations), names_of(interface.actions))
     actions = [

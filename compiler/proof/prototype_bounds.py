@@ -35,9 +35,9 @@ def bound_mixture(
     error = np.einsum("ck,cka->ca", doubts, swings) / (1 - doubts.sum(axis=1, keepdims=True))
     error += _summing_error(prototypes) * (shares @ np.abs(mixture.actions)) + _FLUSHED
     limits = np.transpose([action_limits(action) for action in actions])
-    ends = (np.where(np.isnan(x), rests_of(actions), x) for x in (centre - error, centre + error))
-    low, high = (np.clip(end, *limits) for end in ends)
     ok = np.asarray(np.isfinite(observations).all(axis=1))
+    ends = (np.where(ok[:, None], x, rests_of(actions)) for x in (centre - error, centre + error))
+    low, high = (np.clip(end, *limits) for end in ends)
     return ActionBounds(low, high, ok, ~ok)
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.mutants import node_values
 from gpcompile.compiler.policy.interface import guard
-from gpcompile.compiler.proof.cells import failed_call
+from gpcompile.compiler.proof.cells import are_sensed, failed_call
 from gpcompile.runtime.verification.cases import Cases, extreme_cases, ordinary_cases
 
 CALLS, SEQUENCES = 200, 64
@@ -50,7 +50,7 @@ def one_call(listing: Listing, given: Cases) -> tuple[Cases, NDArray[np.bool_]]:
         [np.broadcast_to(values[k], len(given)) for k in listing.function.outputs]
     )
     raw, cells = np.hsplit(outputs, [len(actions)])
-    sensed = np.asarray(np.isfinite(given[:, listing.used]).all(axis=1))
+    sensed = are_sensed(given[:, listing.used])
     ok = sensed & ~np.isnan(raw).any(axis=1) & np.isfinite(cells).all(axis=1)
     failed = failed_call(actions, given[:, size:], sensed, listing.since)
     return np.where(ok[:, None], np.hstack([guard(np, raw, actions), cells]), failed), ok

@@ -6,12 +6,13 @@ graph. The interpreter inside it vouches for the reduction, and the file inside 
 """
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct, structs
 from numpy.typing import NDArray
 
+from gpcompile.compiler.codegen.listing import BAD_READING
 from gpcompile.compiler.codegen.ports import Ports, mapping_in
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.codegen.targets import target_of
@@ -23,6 +24,7 @@ from gpcompile.compiler.ir.graph import has_memory, inputs_read
 from gpcompile.compiler.policy.interface import Interface
 from gpcompile.compiler.policy.policy import Policy, graph_of
 from gpcompile.compiler.proof.bounds import TIGHT, ActionBounds
+from gpcompile.compiler.proof.cells import are_sensed
 from gpcompile.compiler.text import printable, short_floats
 from gpcompile.runtime.interpreter import interpret, interpret_calls
 from gpcompile.runtime.verification.cases import Cases, edge_cases, extreme_cases, informative_cases
@@ -118,8 +120,11 @@ def reference_with_memory(policy: Policy, sequences: Cases) -> Reference:
 def run_with_memory(reference: Reference, path: Path) -> tuple[Reference, ControllerOutput]:
     """The reference gains the calls of the sequences, each from the file's own state."""
     listing, sequences = listing_of(reference.policy), reference.sequences
-    if (run := target_of(path.name, read_controller(path)).run_steps) is None or sequences is None:
+    text = read_controller(path)
+    if (run := target_of(path.name, text).run_steps) is None or sequences is None:
         raise CheckError("its target cannot take a policy with memory.")
+    if missing := [name for name in listing.cells if name not in text]:
+        raise CheckError(f"its state lacks {missing[0]}. Export it again.")
     output = run(path, listing.interface, listing.cells, reference.observations, sequences)
     given = as_single_calls(reference.observations, sequences, output.actions)
     # A state that is not finite has shown in the call that left it.
@@ -170,7 +175,11 @@ def verify_file(
         fault = output.fault or named_fault(reference, path, ports)
     except CheckError as error:
         return verdict(False, f"fails: {printable(str(error))}")
-    if (row := first_disagreement(reference, output)) is not None:
+    # A file is held to the rule for bad readings only if it states that rule.
+    states_rule = BAD_READING in read_controller(path)
+    readings = reference.observations[:, inputs_read(graph_of(reference.policy))]
+    skipped = ~are_sensed(readings) & ~reference.ok & (not states_rule)
+    if (row := first_disagreement(reference, output, skipped)) is not None:
         example = _counterexample(reference, output, row)
         return verdict(False, f"differs from the policy: {_tell(reference, example)}", example)
     if fault:
@@ -188,20 +197,24 @@ def verify_file(
                 verdict(False, f"is undecided, because {bounded}."), undecided=True
             )
     what = "observations" if reference.sequences is None else "calls, alone and in sequences"
-    return verdict(True, f"agrees with the policy on {cases:,} {what}; {bounded}.")
+    unsafe = (
+        " It promises no rest action for a bad reading. Export it again." if skipped.any() else ""
+    )
+    cases -= int(skipped.sum())
+    return verdict(True, f"agrees with the policy on {cases:,} {what}; {bounded}.{unsafe}")
 
 
 @np.errstate(all="ignore")  # a wrong file may return anything
-def first_disagreement(reference: Reference, output: ControllerOutput) -> int | None:
+def first_disagreement(
+    reference: Reference, output: ControllerOutput, skipped: Any = np.False_
+) -> int | None:
     """The plainest case where the file or the interpreter is outside the bound."""
     bounds = reference.bounds
     wrong = np.zeros(len(reference.observations), bool)
     for actions, ok in ((output.actions, output.ok), (reference.actions, reference.ok)):
         wrong |= ~((bounds.low <= actions) & (actions <= bounds.high)).all(axis=1)
-        wrong |= ok & bounds.surely_failed
-    wrong |= ~output.ok & bounds.surely_ok
-    # The interpreter also flags a bad observation that the reduction proved idle, as in x < x.
-    wrong |= ~reference.ok & bounds.surely_ok & np.isfinite(reference.observations).all(axis=1)
+        wrong |= np.where(ok, bounds.surely_failed, bounds.surely_ok)
+    wrong &= ~skipped
     if not wrong.any():
         return None
     gaps = np.abs(output.actions - reference.actions).max(axis=1)

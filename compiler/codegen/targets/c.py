@@ -22,11 +22,28 @@ from gpcompile.compiler.codegen.targets.named import MISWIRED, first_fault, read
 from gpcompile.compiler.errors import CheckError, InputError
 from gpcompile.compiler.files import read_text
 from gpcompile.compiler.ir.identifiers import ascii_word, identifiers
+from gpcompile.compiler.ir.operators import Spelling
 from gpcompile.compiler.limits import MAX_CONTROLLER_BYTES
 from gpcompile.compiler.policy.interface import Interface, names_of
 from gpcompile.compiler.templating import fill
 
 _PATIENCE = 600  # seconds for a compiler or a compiled controller
+# What each library function must give for an x that is not finite. The Pico SDK's tanhf, for one,
+# takes NaN for an infinity.
+_NOT_FINITE = {
+    "tanhf": "isnan(x) ? x : copysignf(1.0f, x)",
+    "sinf": "NAN",
+    "cosf": "NAN",
+    "expf": "x < 0.0f ? 0.0f : x",
+    "logf": "x",
+    "sqrtf": "x",
+    "fmodf": "NAN",
+    "atan2f": "",  # only a NaN is kept from it
+}
+
+
+def _spell(spelling: Spelling) -> str:
+    return re.sub(rf"\b({'|'.join(_NOT_FINITE)})\(", r"checked_\1(", spelling.c)
 
 
 def _literal(value: float) -> str:
@@ -40,9 +57,11 @@ def _render(listing: Listing, file_name: str) -> dict[str, str]:
         raise InputError(f"{file_name!r}: C cannot include a header so named. Use a plainer name.")
     stem = PurePath(file_name).stem
     prefix = ascii_word(stem, "controller")
-    context = template_context(
-        listing, Language(lambda spelling: spelling.c, _literal, f"{prefix}_")
-    )
+    cell = f"&{listing.plan.words.get('next_state')}.{{}}"
+    context = template_context(listing, Language(_spell, _literal, f"{prefix}_", cell=cell))
+    bodies = [body for _, _, body in context["functions"]]
+    code = str([context["helpers"], context["statements"], bodies])
+    context["library"] = {x: y for x, y in _NOT_FINITE.items() if f"checked_{x}(" in code}
     context |= {"header": f"{stem}.h", "prefix": prefix, "signatures": signatures(listing, prefix)}
     context["field_remark"] = partial(field_remark, set(listing.used))
     return {
