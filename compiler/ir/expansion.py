@@ -41,9 +41,12 @@ def expanded(graph: Graph) -> Graph:
     return graph if is_expanded(graph) else expand(graph).graph
 
 
-def expand(graph: Graph, folds: bool = True) -> Expansion:
-    """Unless it `folds` constants, every step is there that a controller's code takes."""
-    builder = _Expander(folds, count_warm_up_calls(graph))
+def expand(graph: Graph, folds: bool = True, compensates: bool = True) -> Expansion:
+    """Unless it `folds` constants, every step is there that a controller's code takes.
+
+    Unless it `compensates`, filters keep no remainder, and so take the fewest cells and nodes.
+    """
+    builder = _Expander(folds, compensates, count_warm_up_calls(graph))
     values: list[int] = []
     origins: list[int] = []
     for k, node in enumerate(graph.nodes):
@@ -74,9 +77,10 @@ def as_function(graph: Graph, observations: int) -> Graph:
 
 
 class _Expander(Builder):
-    def __init__(self, folds: bool, warm_ups: dict[int, int]) -> None:
+    def __init__(self, folds: bool, compensates: bool, warm_ups: dict[int, int]) -> None:
         super().__init__(keeps_reads=True)
         self.folds = folds
+        self.compensates = compensates
         self.warm_ups = warm_ups
         self.cells: dict[Cell, int] = {}  # the "prev" of each
 
@@ -116,6 +120,8 @@ class _Expander(Builder):
 
     def accumulate(self, owner: int, last: int, step: int, limit: int | None = None) -> int:
         """Kahan's sum. A total that has reached the `limit` keeps no remainder."""
+        if not self.compensates:
+            return self.apply("add", last, step)
         apply, remainder = self.apply, self.cell(Cell(owner, "remainder"))
         wanted = apply("add", step, remainder)
         total = apply("add", last, wanted)

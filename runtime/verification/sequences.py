@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.compiler.codegen.listing import Listing
-from gpcompile.compiler.codegen.mutants import node_values
+from gpcompile.compiler.ir.evaluation import evaluate
 from gpcompile.compiler.policy.interface import guard
 from gpcompile.compiler.proof.cells import are_sensed, failed_call
 from gpcompile.runtime.verification.cases import Cases, extreme_cases, ordinary_cases
@@ -45,7 +45,7 @@ def sequences_for(size: int, count: int = SEQUENCES) -> Cases:
 def one_call(listing: Listing, given: Cases) -> tuple[Cases, NDArray[np.bool_]]:
     """The reduced graph in NumPy: the actions and the next cells, and `ok`."""
     actions, size = listing.interface.actions, len(listing.interface.observations)
-    values = node_values(listing.function, given)
+    values = evaluate(listing.function, given.T)
     outputs = np.column_stack(
         [np.broadcast_to(values[k], len(given)) for k in listing.function.outputs]
     )

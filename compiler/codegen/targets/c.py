@@ -31,7 +31,7 @@ _PATIENCE = 600  # seconds for a compiler or a compiled controller
 # What each library function must give for an x that is not finite. The Pico SDK's tanhf, for one,
 # takes NaN for an infinity.
 _NOT_FINITE = {
-    "tanhf": "isnan(x) ? x : copysignf(1.0f, x)",
+    "tanhf": "x > 0.0f ? 1.0f : x < 0.0f ? -1.0f : x",
     "sinf": "NAN",
     "cosf": "NAN",
     "expf": "x < 0.0f ? 0.0f : x",

@@ -59,8 +59,8 @@ def test_a_subnormal_counts_as_zero_where_it_could_turn_an_action(expect_everywh
 
 
 def test_a_comparison_that_is_false_does_not_hide_a_nan(expect_everywhere):
-    policy = equations("o0 = 0.5 + i0 * (0 < i0); o1 = 0.5 + (i0 > 1) * i0", 1, 2)
-    expect_everywhere(policy, [[nan], [-inf], [-1]], [[0, 0], [0, 0], [0.5, 0.5]], [0, 0, 1])
+    policy = equations("x = log(i0); o0 = 0.5 + x * (0 < x); o1 = 0.5 + (x > 1) * x", 1, 2)
+    expect_everywhere(policy, [[nan], [0], [0.5]], [[0, 0], [0, 0], [0.5, 0.5]], [0, 0, 1])
 
 
 def test_numpys_flag_for_one_observation_is_a_plain_bool(exported):
@@ -108,8 +108,10 @@ def test_brackets_signs_and_powers(expect_everywhere):
 def test_nan_passes_through_min_and_max_and_an_unused_input_has_no_effect(expect_everywhere):
     policy = equations("o0 = max(i0, i1); o1 = min(i0, i1); o2 = i0 < i1", 3, 3)
     observations = [[nan, 2, 0], [2, nan, 0], [1, 2, nan], [1, inf, 0]]
-    expected = [[0, 0, 0], [0, 0, 0], [2, 1, 1], [1e6, 1, 1]]
+    expected = [[0, 0, 0], [0, 0, 0], [2, 1, 1], [0, 0, 0]]
     expect_everywhere(policy, observations, expected, ok=[False, False, True, False])
+    inside = equations("x = sin(log(i0)); o0 = max(x, 2); o1 = min(2, x); o2 = 3 - (x < 2)", 1, 3)
+    expect_everywhere(inside, [[0]], [[0, 0, 3]], ok=False)
     assert "max(x, y) is NaN when x or y is NaN." in gpcompile.show(policy).text
 
 
