@@ -13,8 +13,10 @@ from gpcompile.compiler.codegen.evidence_text import (
     efforts,
     endings,
     fit_in_words,
+    long_run_in_words,
     margins_in_words,
     second_opinion,
+    warnings_of,
 )
 from gpcompile.compiler.codegen.expressions import (
     Language,
@@ -192,6 +194,9 @@ class Listing:
         facts += [[self.interface.period, *self.filters]] if self.filters else []
         return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()[:16]
 
+    def warnings(self) -> list[str]:
+        return [line for text in warnings_of(self.policy.evidence) for line in wrap(text)]
+
     def title(self) -> list[str]:
         interface = self.interface
         subject = task_label(interface.task or "an unnamed task")
@@ -254,8 +259,9 @@ class Listing:
         notes = [PREV] if any(node.op in RECALLS for node in nodes) else []
         notes += dict.fromkeys(SPELLINGS[op].definition for op in self.filters)
         notes += [_WARM_UP] if CALLS in self.plan.cells else []
-        angles = {nodes[x.args[0]].value for x in nodes if x.op.startswith("angle_")}
-        names = ", ".join(self.plan.observations[k] for k in sorted(angles))
+        angles = prune(nodes, [k for k, x in enumerate(nodes) if x.op.startswith("angle_")])[0]
+        wrapping = (k for k in inputs_read(angles) if self.interface.observations[k].wraps)
+        names = ", ".join(self.plan.observations[k] for k in wrapping)
         return [*notes, *([f"{WRAPPING} {names}."] if names else []), _MEMORY]
 
     def observation_table(self) -> list[str]:
@@ -311,6 +317,7 @@ class Listing:
             f"{printable(found.engine)} engine, seed {found.seed}.",
             *(line for x in efforts(found, self.interface.actions) for line in wrap(x, 0, "    ")),
             *wrap(second_opinion(found)),
+            *wrap(long_run_in_words(found), 0, "    "),
             *wrap(f"Conditions: {in_words(found.conditions)}." * bool(found.conditions), 0, "    "),
             *wrap(margins_in_words(found.margins), 0, "    "),
             *(line for x in found.edited_since for line in wrap(_OUTDATED.format(printable(x)))),

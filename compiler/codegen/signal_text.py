@@ -38,10 +38,12 @@ def visited_table(policy: Policy, words: Sequence[str], used: Sequence[int]) -> 
         return []
     stuck = dict(enumerate(policy.evidence.stuck if policy.evidence else ()))
     returns = ["" if x is None else f"{x:g}" for x in map(stuck.get, used)]
+    unstuck = policy.evidence and policy.evidence.unstuck
+    baseline = "" if unstuck is None else f" (else {unstuck:g})"
     return aligned({
         "observation": [words[k] for k in used],
         "visited": [f"{shortest(visited.low[k])} to {shortest(visited.high[k])}" for k in used],
-        "return if stuck at its mean": returns,
+        f"return if stuck at its mean{baseline}": returns,
     })  # fmt: skip
 
 
