@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import force_setattr
 
 from gpcompile.compiler.ir.graph import Graph, NamedGraph
@@ -36,7 +36,8 @@ class Margin(Struct, frozen=True, forbid_unknown_fields=True):
     trained: tuple[float, float] | None = None
     tried: tuple[float, float] | None = None
     note: str = ""
-    at_corners: bool = False  # whether the other conditions were held at their worst
+    # True if the other conditions were held at their worst, which earlier releases did not do.
+    at_corners: bool | UnsetType = UNSET
 
 
 class LongRun(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -120,13 +120,10 @@ class _Shadowed:
         graph, size = expanded(graph), len(engine.interface.observations)
         cells = cells_of(graph)
         self.function = actor_of(as_function(graph, size), size + len(cells))
-        self.signals, self.window, self.count = (
-            engine.interface.actions,
-            engine.episode_steps,
-            count,
-        )
+        self.signals, self.window = engine.interface.actions, engine.episode_steps
+        self.count = count
         # A clock's phase runs on in the shadow too.
-        self.is_clock = np.array([graph.nodes[graph.nodes[k].value].op == "wrap" for k in cells])
+        self.is_clock = [graph.nodes[graph.nodes[k].value].op == "wrap" for k in cells]
         self.memory = np.zeros((2, 2 * count, len(cells)), np.float32)  # the shadows' second
         self.time = 0
         self.old_memory: list[NDArray[np.float32]] = []  # of the law, after each later window
