@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpcompile.compiler.ir.angles import turn_in
 from gpcompile.compiler.policy.interface import Interface, stretch_of
 
 Rows = NDArray[np.float32]
@@ -26,8 +27,10 @@ class Senses(NamedTuple):
         return observations + self.recalls * (observations + actions)
 
     def turns(self) -> Rows:
-        """For each observation, a whole turn if it wraps, and else 0."""
-        return np.array([2 * np.pi * x.wraps for x in self.interface.observations], np.float32)
+        """Return a row of whole turns and a row of their inverses, with 0 for what never wraps."""
+        turns = np.array([turn_in(x.unit) for x in self.interface.observations])
+        wraps = [x.wraps for x in self.interface.observations]
+        return np.where(wraps, [turns, 1 / turns], 0).astype(np.float32)
 
     def stretch(self) -> Rows:
         """The gains and the offsets that take -1 and 1 to the actions' bounds."""
@@ -37,7 +40,8 @@ class Senses(NamedTuple):
         if not self.recalls:
             return observations
         change = observations - before
-        change -= self.turns() * np.round(change / np.float32(2 * np.pi))
+        turns, per_turn = self.turns()
+        change -= turns * np.round(change * per_turn)
         return np.hstack([observations, change, last_action])
 
 

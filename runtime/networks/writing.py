@@ -75,7 +75,8 @@ def _with_state(new: _Nodes, network: Perceptron, observations: int, actions: in
     is_first = new("Less", calls, 1)
     if senses.recalls:
         change = new("Where", is_first, 0, new("Sub", "observation", before))
-        turns = new("Mul", new("Round", new("Div", change, 2 * np.pi)), senses.turns())
+        turn, per_turn = senses.turns()
+        turns = new("Mul", new("Round", new("Mul", change, per_turn)), turn)
         features = new("Concat", "observation", new("Sub", change, turns), held, axis=1)
     is_due = new("Or", is_first, new("GreaterOrEqual", calls, senses.repeat))
     action = new("Where", is_due, _layers(new, network.weights, features, actions), held)

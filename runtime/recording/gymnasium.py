@@ -2,11 +2,9 @@
 
 import contextlib
 import io
-import os
 import warnings
 from collections.abc import Callable
 from typing import Any
-from unittest import mock
 
 import numpy as np
 from PIL import Image
@@ -14,6 +12,7 @@ from PIL import Image
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.log import notify
 from gpcompile.runtime.engines.gymnasium import GymnasiumStepper
+from gpcompile.runtime.patching import patched_environ
 from gpcompile.runtime.recording.scenes import (
     Poses,
     Recording,
@@ -48,7 +47,7 @@ def record(task: Task, act: Actor, seeds: Seeds) -> Recording:
 
     with (
         contextlib.closing(environment),
-        mock.patch.dict(os.environ, _NO_SCREEN),
+        patched_environ(_NO_SCREEN),
         mujoco_warnings(),
     ):
         stepper = GymnasiumStepper(

@@ -10,17 +10,18 @@ import hashlib
 import importlib.machinery
 import os
 import sys
-import threading
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+from numpy.lib import _datasource
+
 from gpcompile.compiler.errors import InputError
 from gpcompile.runtime.digests import PACKAGE, cache_folder, digest
+from gpcompile.runtime.patching import patched
 from gpcompile.runtime.tasks.user_errors import LIBRARIES
 
 _imported: set[str] = set()  # the modules that the last task took from its folder
-_watching = threading.local()
 
 
 class UntrustedError(InputError):
@@ -50,6 +51,11 @@ class Sources:
     def note(self, path: Path) -> None:
         if self.holds(path):
             self.paths.add(path)
+
+    def open_with(self, opener: Any, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+        if isinstance(file, str | os.PathLike) and not set(mode) & set("wax+"):
+            self.note(Path(os.path.abspath(file)))
+        return opener(file, mode, *args, **kwargs)
 
     def holds(self, path: Path) -> bool:
         installed = (*LIBRARIES, str(PACKAGE), str(cache_folder().absolute()))
@@ -88,14 +94,16 @@ def running_code(
     while _imported:  # they may have been edited, or belong to another folder
         sys.modules.pop(_imported.pop(), None)
     importlib.invalidate_caches()
-    _listen_for_files()
-    _watching.sources = sources = Sources(task, folder, trust, named)
+    sources = Sources(task, folder, trust, named)
     sys.meta_path.insert(0, sources)
+    # A model or a table that the task reads is part of it.
+    watched = functools.partial(sources.open_with, open)
+    in_numpy = functools.partial(sources.open_with, _datasource.open)
     try:
-        yield sources
+        with patched(open=watched, io_open=watched, numpy_open=in_numpy):
+            yield sources
     finally:
         sys.meta_path.remove(sources)
-        _watching.sources = None
 
 
 def imported_modules() -> set[str]:
@@ -110,16 +118,3 @@ def file_digest(path: Path) -> str:
         while part := file.read(2**20):
             hashed.update(part.encode())
     return hashed.hexdigest()[:16]
-
-
-@functools.cache
-def _listen_for_files() -> None:
-    """A model or a table that the task reads is part of it. Python cannot remove such a hook."""
-
-    def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and (sources := getattr(_watching, "sources", None)):
-            path, _, flags = arguments
-            if isinstance(path, str | os.PathLike) and not flags & (os.O_WRONLY | os.O_RDWR):
-                sources.note(Path(os.path.abspath(path)))
-
-    sys.addaudithook(hook)

@@ -57,6 +57,14 @@ def test_the_file_does_what_the_perceptron_does(recalls, repeat, activation, see
     assert followed(theirs, table) == pytest.approx(followed(ours, table), abs=1e-4)
 
 
+def test_an_angle_changes_the_short_way_round_in_its_own_unit():
+    signals = (Signal("a", "deg", wraps=True), Signal("b", "rad", wraps=True), Signal("c"))
+    senses = Senses(replace(counter().interface, observations=signals), recalls=True)
+    before, now = np.array([[[359, 6.2, 359]], [[9, 0.1, 9]]], "f")
+    changes = senses.features(now, before, np.zeros((1, 1)))[0, 3:6]
+    assert changes == pytest.approx([10, 2 * np.pi - 6.1, -350], abs=1e-5)
+
+
 def same_law(text="o0 = tanh(i0 + 10 * i1 + i2 + i3)"):
     Path("law.txt").write_text(text)
     assert cli("import law.txt --task inverted_pendulum -o law.json").exit_code == 0

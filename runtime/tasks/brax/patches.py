@@ -4,27 +4,23 @@ Each computes the same mathematics as Brax's own, and differs from it only in ro
 hold each against the original, and whole steps against unmodified Brax.
 """
 
-import contextlib
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any
-from unittest import mock
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from gpcompile.runtime.patching import patched
+
 # A Newton step squares the residual, so one more from here is exact to float32's precision.
 _CLOSE = float(np.sqrt(np.finfo(np.float32).eps))
 
 
-@contextlib.contextmanager
-def shortcuts() -> Iterator[None]:
-    with (
-        mock.patch("brax.math.safe_norm", safe_norm),
-        mock.patch("brax.math.inv_approximate", refine_inverse),
-        mock.patch("brax.generalized.constraint.force", constraint_force),
-    ):
-        yield
+def shortcuts() -> AbstractContextManager[None]:
+    return patched(
+        safe_norm=safe_norm, inv_approximate=refine_inverse, constraint_force=constraint_force
+    )
 
 
 def safe_norm(x: jax.Array, axis: Any = None) -> jax.Array:

@@ -4,12 +4,12 @@ import contextlib
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
-from unittest import mock
 
 import mujoco
 import numpy as np
 
 from gpcompile.compiler.errors import InputError
+from gpcompile.runtime.patching import patched
 from gpcompile.runtime.tasks.mujoco.coverage import ignored_parts
 
 # A Brax system holds these twice: for its own backends, and for MJX. A class may edit either.
@@ -102,13 +102,13 @@ def checked_loading() -> Iterator[None]:
         system = loads(xml, asset_path)
 
         def unfused() -> Any:
-            with mock.patch.object(mjcf, "_fuse_bodies"):
+            with patched(fuse_bodies=lambda element: None):
                 return loads(xml, asset_path).mj_model
 
         _check_same(system.mj_model, unfused)
         return system
 
-    with mock.patch.multiple(mjcf, load_mjmodel=from_path, loads=from_text):
+    with patched(load_mjmodel=from_path, loads=from_text):
         yield
 
 

@@ -3,7 +3,6 @@
 import copy
 from types import SimpleNamespace
 from typing import Any
-from unittest import mock
 
 import jax
 import numpy as np
@@ -12,6 +11,7 @@ from gpcompile.runtime.kernel.arrays import flatten, unflatten
 from gpcompile.runtime.kernel.graph import ScalarGraph
 from gpcompile.runtime.kernel.lowering import lower
 from gpcompile.runtime.kernel.schedule import needed
+from gpcompile.runtime.patching import patched, patched_attribute
 from gpcompile.runtime.tasks.drives import Drive, drive_of
 
 
@@ -38,9 +38,7 @@ def drives_of(environment: Any, state: Any, ranges: Any) -> list[list[Drive]]:
 
 
 def _commands(g: ScalarGraph, environment: Any, state: Any, actions: list[int]) -> list[int]:
-    from mujoco import mjx
-
-    own, commands = environment.unwrapped, []
+    commands = []
 
     def on_brax(system: Any, state: Any, ctrl: Any, *rest: Any) -> Any:
         commands.append(jax.numpy.broadcast_to(ctrl, system.act_size()))
@@ -55,9 +53,10 @@ def _commands(g: ScalarGraph, environment: Any, state: Any, actions: list[int]) 
         return commands
 
     # These stand in for the physics, and keep what they are told.
-    spy: Any = mock.patch.object(mjx, "step", on_mjx)
-    if real := getattr(own, "_pipeline", None):
-        spy = mock.patch.object(own, "_pipeline", SimpleNamespace(init=real.init, step=on_brax))
+    spy: Any = patched(mjx_step=on_mjx)
+    if real := getattr(environment.unwrapped, "_pipeline", None):
+        pipeline = SimpleNamespace(init=real.init, step=on_brax)
+        spy = patched_attribute(environment.unwrapped, "_pipeline", pipeline)
     with spy, jax.disable_jit():  # loops then unroll, and nothing of the stand-in is cached
         jaxpr = jax.make_jaxpr(step)(np.zeros(len(actions), np.float32), state)
     others = [g.leaf("slot", "f", k) for k in range(sum(x.size for x in jaxpr.in_avals[1:]))]

@@ -1,10 +1,8 @@
 """Making one of Playground's environments, on JAX and without its downloads."""
 
-import contextlib
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path, PurePath
 from typing import Any
-from unittest import mock
 
 import jax
 import mujoco
@@ -12,6 +10,7 @@ from mujoco_playground import registry
 from mujoco_playground._src import mjx_env
 
 from gpcompile.compiler.errors import InputError, located, unknown
+from gpcompile.runtime.patching import patched
 from gpcompile.runtime.tasks.mujoco.looks import drop_looks
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 from gpcompile.runtime.tasks.playground.adapter import AsBrax
@@ -39,15 +38,12 @@ def load(name: str) -> AsBrax:
         return AsBrax(environment, name)
 
 
-@contextlib.contextmanager
-def offline() -> Iterator[None]:
-    with (
-        mock.patch.object(mjx_env, "ensure_menagerie_exists", lambda: None),
-        mock.patch.object(mujoco.MjModel, "from_xml_string", _without_missing_looks),
-        # Playground 0.2 still calls this, which MuJoCo has renamed.
-        mock.patch.object(mujoco.MjSpec, "find_body", mujoco.MjSpec.body, create=True),
-    ):
-        yield
+def offline() -> AbstractContextManager[None]:
+    return patched(
+        ensure_menagerie_exists=lambda: None,
+        from_xml_string=_without_missing_looks,
+        find_body=mujoco.MjSpec.body,
+    )
 
 
 def _without_missing_looks(xml: str, assets: dict[str, Any] | None = None) -> Any:

@@ -5,20 +5,19 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
-from unittest import mock
 
 import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
 from msgspec import structs
-from mujoco import mjx
 
 from gpcompile.compiler.policy.interface import Interface, Signal
 from gpcompile.runtime.kernel.arrays import constants, flatten, kind_of, unflatten
 from gpcompile.runtime.kernel.graph import ScalarGraph
 from gpcompile.runtime.kernel.lowering import lower
 from gpcompile.runtime.kernel.schedule import needed
+from gpcompile.runtime.patching import patched
 from gpcompile.runtime.tasks.brax.adapter import without_notices
 from gpcompile.runtime.tasks.drives import Drive, drive_of
 from gpcompile.runtime.tasks.mujoco.names import (
@@ -131,17 +130,16 @@ def _followed(
 
 @contextlib.contextmanager
 def _without_physics_or_noise() -> Iterator[None]:
-    from mujoco_playground._src import mjx_env
-
     def middle(
         key: Any, shape: Any = (), dtype: Any = float, minval: Any = 0, maxval: Any = 1
     ) -> Any:
         return jnp.broadcast_to((jnp.asarray(minval) + jnp.asarray(maxval)) / 2, shape)
 
-    with (
-        mock.patch.multiple(mjx, step=lambda m, d: d, forward=lambda m, d: d),
-        mock.patch.object(mjx_env, "step", lambda m, d, ctrl, n_substeps=1: d.replace(ctrl=ctrl)),
-        mock.patch.object(jax.random, "uniform", middle),
+    with patched(
+        mjx_step=lambda m, d: d,
+        mjx_forward=lambda m, d: d,
+        playground_step=lambda m, d, ctrl, n_substeps=1: d.replace(ctrl=ctrl),
+        uniform=middle,
     ):
         yield
 

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support.command_line import cli
 from support.robots import TOY, write_toy
 from support.strategies import equations
 
 import gpcompile
+from gpcompile.runtime import tasks
 
 EVOLVE = "evolve toy.py:Track --generations 3 --out run"
 STUDY = 'tasks = "toy.py:Track"\nmethods = "default"\ngenerations = 3\nseeds = '
@@ -22,6 +24,7 @@ def edit(old, new):
 def with_step(*lines):
     body = "".join(f"        {line}\n" for line in lines)
     head = "import random\nLOG = []\nclass Other(Track):\n    queue = [0.0, 0.0]\n    count = 0\n"
+    head += "    inner = Track()\n    inner.count = 0\n    rng = np.random.default_rng(0)\n"
     return write_toy(f"{head}    def step(self, state, action):\n{body}", "Other")
 
 
@@ -31,6 +34,8 @@ def with_step(*lines):
         (["self.queue.append(action[0])", "paid = self.queue.pop(0)"], "changes Other.queue"),
         (["self.count += 1", "paid = 1.0 * (self.count > 5)"], "changes self.count"),
         (["LOG.append(1)", "paid = 1.0 * (len(LOG) > 5)"], "LOG"),
+        (["self.inner.count += 1", "paid = 1.0 * (self.inner.count > 5)"], "changes Other.inner"),
+        (["paid = 1.0 * (self.rng.random() < 1e-9)"], "changes Other.rng"),
         (["paid = np.random.uniform()"], "the state of np.random"),
         (["paid = np.random.default_rng().uniform()"], "something else on each call"),
         (["paid = random.random()"], "something else on each call"),
@@ -39,6 +44,32 @@ def with_step(*lines):
 def test_state_or_chance_in_python_is_refused(here, lines, said):
     result = cli("tasks", with_step(*lines, "return state.replace(reward=paid)"))
     assert result.exit_code == 2 and said in result.stderr and "State.info" in result.stderr
+
+
+def test_a_step_may_print(here):
+    task = with_step("jax.debug.print('{}', action)", "return state")
+    assert cli("tasks", task).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "np.loadtxt('table')",
+        "np.fromfile('table', sep=' ')",
+        "np.array(Path('table').read_text().split(), 'f')",
+    ],
+)
+def test_one_number_in_a_long_table_that_it_reads_is_part_of_its_version(here, reading):
+    paid = "jax.jit(lambda k: jnp.asarray(TABLE)[k])(action[0].astype(int))"
+    task = with_step("open('log', 'w').close()", f"return state.replace(reward={paid})")
+    edit("LOG = []", f"TABLE = {reading}")
+    versions = []
+    for middle in (1, 2):
+        np.savetxt("table", np.insert(np.zeros(5000), 2500, middle))
+        versions.append(tasks.resolve(task).version)
+    first, second = versions
+    assert set(first.files) == {"toy.py", "table"}
+    assert first.files != second.files and first.trace != second.trace
 
 
 def test_a_start_drawn_by_numpy_is_refused(here):
