@@ -40,8 +40,8 @@ SECONDS ?= 30
 ifdef KERNELS
 gpu: export PYTHONPATH := src:$(PYTHONPATH)
 gpu:
-	KERNELS=$(KERNELS) $(PYTHON) -m pytest --noconftest -m gpu tests/gpu
-	$(PYTHON) benchmarks/gpu.py $(KERNELS) --seconds $(SECONDS)
+	KERNELS=$(KERNELS) $(PYTHON) -m pytest --noconftest -m gpu tests/gpu; tested=$$?; \
+	$(PYTHON) benchmarks/gpu.py $(KERNELS) --seconds $(SECONDS) && exit $$tested
 else
 gpu: install
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev,cuda]'
