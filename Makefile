@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: install demo test test-oldest lint gpu
+.PHONY: install demo test test-slow test-oldest lint gpu
 
 install: .venv/installed
 
@@ -19,14 +20,18 @@ demo: install
 	@cat demo/controller.py
 
 # Tests start many processes, which should not each have to compile our source.
+# With ROTATION, the hash of a commit, a part of the slow tests runs too.
 test: install
 	$(BIN)/python -m compileall -q analysis compiler runtime search src
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+	$(BIN)/pytest $(PARALLEL) $(if $(ROTATION),-m 'not gpu' --rotation $(ROTATION))
+
+test-slow: install
+	$(BIN)/pytest $(PARALLEL) -m slow
 
 test-oldest: install
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/oldest
 	$(BIN)/uv pip install --quiet --python .venv/oldest --resolution lowest-direct --editable '.[dev]'
-	.venv/oldest/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+	.venv/oldest/bin/pytest $(PARALLEL)
 
 lint: install
 	$(BIN)/ruff check .

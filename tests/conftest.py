@@ -8,11 +8,12 @@ import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support.rotation import part_for
 
 from gpcompile.compiler import log
 from gpcompile.runtime.verification.verify import Verdict
 from gpcompile.search.runs import delivery
+
+ROTATION_PARTS = 12
 
 settings.register_profile(
     "quick",
@@ -37,17 +38,16 @@ def _compile_quickly(on):
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--kills", type=int, default=1, help="for each command in test_kills.py")
-    parser.addoption(
-        "--rotation", metavar="COMMIT", help="run only this commit's part of the tests"
-    )
+    parser.addoption("--rotation", metavar="COMMIT", help="of the slow tests, run only its part")
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     if commit := config.getoption("rotation"):
-        chosen = part_for(commit, items)
-        config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
-        items[:] = chosen
+        slow = [item for item in items if item.get_closest_marker("slow")]
+        chosen = slow[int(commit, 16) % ROTATION_PARTS :: ROTATION_PARTS]
+        config.hook.pytest_deselected(items=[item for item in slow if item not in chosen])
+        items[:] = [item for item in items if item in chosen or item not in slow]
 
 
 def pytest_configure(config: pytest.Config) -> None:
