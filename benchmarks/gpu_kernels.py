@@ -14,6 +14,7 @@ import jax
 import numpy as np
 
 from gpcompile.compiler.policy.interface import Interface
+from gpcompile.runtime.cases import Inputs
 from gpcompile.runtime.engines.accelerated import open_cuda
 from gpcompile.runtime.engines.native.engine import NativeEngine
 from gpcompile.runtime.engines.xla.compiling import in_float32
@@ -31,12 +32,15 @@ class Traced(NamedTuple):
     interface: Interface
     feet: int
     episode_steps: int
+    inputs: Inputs
     memory: int
     kernel: Kernel
     physics: list[bytes]  # for the xla engine, as jax.export writes them
 
     def simulator(self) -> Simulator:
-        return Simulator(self.interface, None, None, self.feet, self.episode_steps)
+        return Simulator(
+            self.interface, None, None, self.feet, self.episode_steps, inputs=self.inputs
+        )
 
     def task(self) -> Task:
         return Task(
@@ -74,7 +78,9 @@ def exported(simulator: Simulator) -> list[bytes]:
         return jax.export.export(jax.jit(function), platforms=("cuda", "cpu"))(*arguments)
 
     with in_float32():
-        first = export(begin, each(np.uint32, 2), each(np.float32), each(bool))
+        given = simulator.inputs.unpack(np.zeros((), np.uint64))
+        given = [each(x.dtype, *x.shape) for x in given]
+        first = export(begin, given, each(np.float32), each(bool))
         state, _ = jax.tree.unflatten(first.out_tree, first.out_avals)
         state = [each(x.dtype, *x.shape[1:]) for x in state]
         second = export(advance, state, each(np.float32, len(simulator.interface.actions)))
@@ -89,7 +95,7 @@ def main() -> None:
     options.folder.mkdir(parents=True, exist_ok=True)
     for name in options.tasks:
         own = (task := resolve(name)).simulator
-        facts = own.interface, own.feet, own.episode_steps, task.memory
+        facts = own.interface, own.feet, own.episode_steps, own.inputs, task.memory
         path = options.folder / f"{Path(name).stem.removeprefix('playground:')}.pickle"
         path.write_bytes(pickle.dumps((*facts, build_kernel(own), exported(own))))
 

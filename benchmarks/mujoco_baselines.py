@@ -31,6 +31,7 @@ def fastest(work) -> float:
 
 
 def physics_of(state):
+    state = getattr(state.data, "inner", state)
     return state.data.physics if hasattr(state.data, "physics") else state.data.pipeline_state
 
 
@@ -51,7 +52,8 @@ def main() -> None:
 
     shape = (EPISODES, len(interface.actions), len(interface.observations))
     weights = 0.1 * jax.random.normal(jax.random.PRNGKey(0), shape)
-    starts = jax.jit(jax.vmap(simulator.reset))(jax.random.split(jax.random.PRNGKey(1), EPISODES))
+    given = simulator.inputs.unpack(np.arange(EPISODES, dtype=np.uint64))
+    starts = jax.jit(jax.vmap(simulator.reset))(*given)
     compiled = jax.jit(jax.vmap(play)).lower(starts, weights).compile()
     results = []
     with ThreadPoolExecutor(cores) as pool:  # one call alone keeps XLA's threads mostly idle

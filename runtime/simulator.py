@@ -1,12 +1,15 @@
 """What an engine needs from a task: two pure JAX functions."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpcompile.compiler.policy.interface import Interface
+from gpcompile.runtime.cases import Inputs
+from gpcompile.runtime.metrics import Metric, Metrics, Outcome
 
 if TYPE_CHECKING:
     import jax
@@ -21,18 +24,11 @@ class EnvState(NamedTuple):
     data: Any
 
 
-class Outcome(NamedTuple):
-    reward: "jax.Array"
-    done: "jax.Array"  # the task has ended the episode
-    valid: "jax.Array"  # the state is physically possible
-    touching: Any = ()  # for each foot, whether it is on the ground
-    succeeded: Any = False  # if it is done: the goal was reached
-
-
 @dataclass(frozen=True)
 class Simulator:
     interface: Interface
-    reset: Callable[["jax.Array"], EnvState]  # takes a raw key: two uint32
+    # Takes a raw key (two uint32), and the vectors of parameters and of the start state.
+    reset: Callable[["jax.Array", "jax.Array", "jax.Array"], EnvState]
     step: Callable[[EnvState, "jax.Array"], tuple[EnvState, Outcome]]
     feet: int = 0
     episode_steps: int = EPISODE_STEPS
@@ -41,9 +37,15 @@ class Simulator:
     # For drawing: MuJoCo's model if there is one, and from `EnvState.data` its bodies' poses.
     model: Callable[[], Any] = lambda: None
     poses: Callable[[Any], Any] = lambda data: None
+    inputs: Inputs = field(default_factory=Inputs)  # what `reset` finds in its two vectors
+    added_metrics: tuple[Metric, ...] = ()  # each step's Outcome has a value for them
     # Changes whenever `reset` or `step` might. With it, a cached kernel loads without tracing.
     # No copy inherits it, or one with another `step` would load this one's kernel.
     fingerprint: str | None = field(default=None, init=False)
+
+    @functools.cached_property
+    def metrics(self) -> Metrics:
+        return Metrics(self.interface.actions, self.feet, self.added_metrics)
 
     def identified(self, fingerprint: str | None) -> "Simulator":
         copy = dataclasses.replace(self)

@@ -6,8 +6,11 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from gpcompile.runtime.metrics import Records
+
 # One seed is one start. In the JAX engines, its halves are the words of a JAX key.
 Seeds = NDArray[np.uint64]
+Cases = NDArray[Any]  # seeds, or the records of `make_cases`
 # Observations [episode, n] to actions [episode, m], before the guard and the clip. One that has
 # memory also has a method `reset`.
 Actor = Callable[[NDArray[np.float32]], NDArray[Any]]
@@ -19,17 +22,28 @@ class Step(NamedTuple):
     observations: NDArray[np.float32]
     rewards: NDArray[Any]
     over: NDArray[np.bool_]  # for any reason, its time limit included
-    ended: NDArray[np.bool_]  # by the task, as by a fall
-    succeeded: NDArray[np.bool_]  # at its goal
-    diverged: NDArray[np.bool_]
+    metrics: Records  # of the episode so far
+
+    @property
+    def ended(self) -> NDArray[np.bool_]:
+        return self.metrics["ended"].astype(bool)
+
+    @property
+    def diverged(self) -> NDArray[np.bool_]:
+        return self.metrics["diverged"].astype(bool)
+
+    @classmethod
+    def after(cls, live: Any, observations: Any, over: Any, metrics: Records) -> "Step":
+        """Make the step in which only the `live` episodes moved."""
+        return cls(observations, np.where(live, metrics["reward"], 0), over, metrics)
 
 
 class Stepper(Protocol):
-    """Episodes side by side. One that is over keeps its observation and its flags, and earns 0."""
+    """Episodes side by side. One that is over keeps its observation and metrics, and earns 0."""
 
-    def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]: ...
+    def reset(self, cases: Cases, steps: int) -> NDArray[np.float32]: ...
 
-    def restart(self, which: NDArray[np.intp], seeds: Seeds) -> NDArray[np.float32]:
+    def restart(self, which: NDArray[np.intp], cases: Cases) -> NDArray[np.float32]:
         """New episodes in these places, while the others go on. Gives their observations."""
 
     def step(self, raw_action: NDArray[np.float32]) -> Step: ...
@@ -39,52 +53,45 @@ class Trajectory(NamedTuple):
     observations: NDArray[np.float32]  # one more than there are steps
     actions: NDArray[np.float32]  # raw: before the guard and the clip
     rewards: NDArray[np.float64]
-    ended: bool
-    succeeded: bool
-    diverged: bool
+    metrics: np.void  # of the whole episode
+
+    @property
+    def ended(self) -> bool:
+        return bool(self.metrics["ended"])
+
+    @property
+    def succeeded(self) -> bool:
+        return bool(self.metrics["succeeded"])
+
+    @property
+    def diverged(self) -> bool:
+        return bool(self.metrics["diverged"])
 
 
 def play(
-    stepper: Stepper, act: Actor, seeds: Seeds, steps: int, noise: NDArray[Any] | None = None
+    stepper: Stepper, act: Actor | None, cases: Cases, steps: int, added: Any = None
 ) -> list[Trajectory]:
-    """`noise` is each action's deviation. An episode draws it from its own seed."""
-    if noise is not None:
-        rngs = [np.random.default_rng([int(seed), 1]) for seed in seeds]
-        perturbations = noise * np.stack(
-            [x.standard_normal((steps, len(noise))) for x in rngs], axis=1
-        )
-    getattr(act, "reset", list)()
-    seen, raw_actions, taken = [stepper.reset(seeds, steps)], [], []
+    """Play episodes to their end. Each action is the actor's plus `added[episode, step]`."""
+    if hasattr(act, "reset"):
+        act.reset()  # type: ignore[union-attr]
+    seen, raw_actions, rewards = [stepper.reset(cases, steps)], [], []
     for time in range(steps):
         with np.errstate(all="ignore"):  # infinities and NaN are values, which the guard handles
-            action = act(seen[-1]) if noise is None else act(seen[-1]) + perturbations[time]
+            action = 0 if act is None else act(seen[-1])
+            action = action if added is None else action + added[:, time]
             raw_actions.append(np.asarray(action, np.float32))
-        taken.append(stepper.step(raw_actions[-1]))
-        seen.append(taken[-1].observations)
-        if taken[-1].over.all():
+        step = stepper.step(raw_actions[-1])
+        seen.append(step.observations)
+        rewards.append(step.rewards)
+        if step.over.all():
             break
-    observations, actions, last = np.array(seen), np.array(raw_actions), taken[-1]
-    rewards = np.array([step.rewards for step in taken], float)
-    lengths = 1 + np.array([step.over for step in taken]).argmax(axis=0)
+    observations, actions, paid = np.array(seen), np.array(raw_actions), np.array(rewards, float)
     return [
         Trajectory(
-            observations[: length + 1, k],
-            actions[:length, k],
-            rewards[:length, k],
-            bool(last.ended[k]),
-            bool(last.succeeded[k]),
-            bool(last.diverged[k]),
+            observations[: length + 1, k], actions[:length, k], paid[:length, k], step.metrics[k]
         )
-        for k, length in enumerate(lengths)
+        for k, length in enumerate(step.metrics["length"].astype(int))
     ]
-
-
-def play_in_waves(
-    stepper: Stepper, width: int, act: Actor, seeds: Seeds, steps: int, noise: Any
-) -> list[Trajectory]:
-    """At most `width` episodes at a time."""
-    parts = (play(stepper, act, seeds[part], steps, noise) for part in waves(len(seeds), width))
-    return [episode for part in parts for episode in part]
 
 
 def as_table(episodes: Sequence[Trajectory]) -> NDArray[np.float32]:

@@ -1,6 +1,7 @@
 """Factors on the fields of a MuJoCo model."""
 
 import copy
+import itertools
 from typing import Any
 
 import mujoco
@@ -8,37 +9,49 @@ import numpy as np
 
 from gpcompile.compiler.policy.conditions import FACTORS
 from gpcompile.runtime.conditions.setup import Setup, Subject
-
-_NOTHING = "its model has {} for a factor to scale"
+from gpcompile.runtime.contact_pairs import contact_pairs
 
 
 def subject_of(model: Any, substeps: int, names: dict[str, list[str]]) -> Subject:
-    """`names` are those of each "body", "joint" and "actuator"."""
-    rubbing, damped = (
-        np.bincount(model.dof_jntid, x, model.njnt) > 0
-        for x in (model.dof_frictionloss, model.dof_damping)
-    )
-    solid = (model.geom_contype | model.geom_conaffinity) != 0
-    contacts = not model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
-    meets = model.npair or len(set(model.body_weldid[model.geom_bodyid[solid]])) > 1
+    """Find what each factor would act on. `names` are those of each body, joint and actuator."""
+
+    def enabled(*flags: str) -> bool:
+        bits = (int(getattr(mujoco.mjtDisableBit, f"mjDSBL_{flag}")) for flag in flags)
+        return not model.opt.disableflags & sum(bits)
+
+    def joints_with(dofs: Any) -> Any:
+        return np.bincount(model.dof_jntid, dofs, model.njnt) > 0
+
+    damped = joints_with(model.dof_damping + model.dof_dampingpoly.any(axis=1))
+    damped |= _driven(model) @ (model.actuator_damping + model.actuator_dampingpoly.any(axis=1)) > 0
+    rubbing = joints_with(model.dof_frictionloss) & enabled("CONSTRAINT", "FRICTIONLOSS")
+    sliding = enabled("CONSTRAINT", "CONTACT") and any(x > 1 for _, x in contact_pairs(model))
     found = {
         "mass": (names["body"], (model.body_mass > 0) & (model.body_weldid > 0), "no moving mass"),
-        "damping": (names["joint"], damped, "no damping"),
-        "joint_friction": (names["joint"], rubbing, "no frictionloss"),
-        "strength": (names["actuator"], np.ones(model.nu, bool), "no actuator"),
-        "friction": ([""], np.array([contacts and meets], bool), "no contacts"),
+        "damping": (names["joint"], damped & enabled("DAMPER"), "no damping at a joint"),
+        "joint_friction": (names["joint"], rubbing, "no frictionloss at a joint"),
+        "strength": (names["actuator"], np.full(model.nu, enabled("ACTUATION")), "no actuator"),
+        "friction": ([""], np.array([sliding]), "no contacts with friction"),
     }
-    refusals = {kind: _NOTHING.format(x[2]) for kind, x in found.items() if not x[1].any()}
+    parts, idle, refusals = {}, {}, {}
+    for kind, (named, acts, lack) in found.items():
+        parts[kind] = named
+        idle[kind] = list(itertools.compress(named, ~acts))
+        if not acts.any():
+            refusals[kind] = f"its model has {lack} for a factor to scale"
     if free_dof(model) is None:
         refusals["push"] = "its model has no free body"
-    return Subject(
-        substeps,
-        {kind: own for kind, (own, _, _) in found.items()},
-        {
-            kind: [x for x, acts in zip(*own[:2], strict=True) if not acts]
-            for kind, own in found.items()
-        },
-        refusals,
+    start = {"qpos": model.nq, "qvel": model.nv, "act": model.na}
+    return Subject(substeps, parts, idle, refusals, start)
+
+
+def _driven(model: Any, kind: str = "joint") -> Any:
+    """Return whether each actuator acts directly on each joint or tendon, as [part, actuator]."""
+    trn = mujoco.mjtTrn
+    types = [trn.mjTRN_JOINT, trn.mjTRN_JOINTINPARENT] if kind == "joint" else [trn.mjTRN_TENDON]
+    parts = np.arange(model.njnt if kind == "joint" else model.ntendon)[:, None]
+    return np.isin(model.actuator_trntype, list(map(int, types))) & (
+        model.actuator_trnid[:, 0] == parts
     )
 
 
@@ -48,35 +61,46 @@ def free_dof(model: Any) -> int | None:
     return int(model.jnt_dofadr[free[0]]) if len(free) else None
 
 
-def multipliers(xp: Any, setup: Setup, model: Any, key: Any) -> dict[str, Any]:
-    """For one episode, by field. What MuJoCo derives from the masses is not among them."""
-    drawn = {kind: setup.value(xp, kind, key) for kind in FACTORS if kind in setup.ranges}
+def multipliers(xp: Any, setup: Setup, model: Any, parameters: Any) -> dict[str, Any]:
+    """Return one episode's factor on each field, but not on what MuJoCo derives from masses."""
+    drawn = {kind: setup.value(xp, kind, parameters) for kind in FACTORS if kind in setup.places}
     fields: dict[str, Any] = {}
-    if "mass" in drawn:
-        fields |= {"body_mass": drawn["mass"], "body_inertia": drawn["mass"][:, None]}
-    for kind, field in (("damping", "dof_damping"), ("joint_friction", "dof_frictionloss")):
-        if kind in drawn:
-            fields[field] = drawn[kind][model.dof_jntid]
+    if (mass := drawn.get("mass")) is not None:
+        # Gravity compensation stands for a controller's model, which knows only the nominal mass.
+        fields |= {"body_mass": mass, "body_inertia": mass[:, None], "body_gravcomp": 1 / mass}
+    if "damping" in drawn:
+        of_dofs = drawn["damping"][model.dof_jntid]
+        fields |= {"dof_damping": of_dofs, "dof_dampingpoly": of_dofs[:, None]}
+        of_actuators = 1 + (drawn["damping"] - 1) @ np.float32(_driven(model))
+        fields |= {"actuator_damping": of_actuators, "actuator_dampingpoly": of_actuators[:, None]}
+    if "joint_friction" in drawn:
+        fields["dof_frictionloss"] = drawn["joint_friction"][model.dof_jntid]
     if "friction" in drawn:
         fields |= dict.fromkeys(("geom_friction", "pair_friction"), drawn["friction"])
     if "strength" in drawn:
         # Gain and bias together, so that a servo keeps its target. A muscle has two for its force.
         is_muscle = model.actuator_gaintype[:, None] == int(mujoco.mjtGain.mjGAIN_MUSCLE)
         scales = ~is_muscle | np.isin(np.arange(model.actuator_gainprm.shape[1]), (2, 3))
-        own = xp.where(scales, drawn["strength"][:, None], 1)
-        fields |= {"actuator_gainprm": own, "actuator_biasprm": own}
+        gains = xp.where(scales, drawn["strength"][:, None], 1)
+        fields |= {"actuator_gainprm": gains, "actuator_biasprm": gains}
         fields["actuator_forcerange"] = drawn["strength"][:, None]
-    return fields
+        # A limit on the sum takes the mean factor of the actuators there, or else of all.
+        for kind, field in (("joint", "jnt_actfrcrange"), ("tendon", "tendon_actfrcrange")):
+            driven = _driven(model, kind)
+            driven[~driven.any(axis=1)] = True
+            fields[field] = ((np.float32(driven) @ drawn["strength"]) / driven.sum(axis=1))[:, None]
+    return {field: x for field, x in fields.items() if getattr(model, field).any()}
 
 
-def varied_model(model: Any, setup: Setup, key: Any) -> Any:
-    """For MuJoCo's C engine: the model of one episode."""
-    if not (fields := multipliers(np, setup, model, key)):
+def varied_model(model: Any, setup: Setup, parameters: Any) -> Any:
+    """Return the model of one episode, for MuJoCo's C engine."""
+    factors = multipliers(np, setup, model, parameters)
+    if not (fields := {field: x for field, x in factors.items() if (x != 1).any()}):
         return model
-    own = copy.copy(model)
+    varied = copy.copy(model)
     for field, factor in fields.items():
-        getattr(own, field)[:] *= factor
+        getattr(varied, field)[:] *= factor
     if "body_mass" in fields:  # or it would keep the old inertia, and contacts would soften
-        mujoco.mj_setConst(own, mujoco.MjData(own))
-        own.actuator_acc0 = model.actuator_acc0  # a heavier limb gets no stronger muscle
-    return own
+        mujoco.mj_setConst(varied, mujoco.MjData(varied))
+        varied.actuator_acc0 = model.actuator_acc0  # a heavier limb gets no stronger muscle
+    return varied

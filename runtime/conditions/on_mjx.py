@@ -13,8 +13,8 @@ from gpcompile.runtime.conditions.factors import multipliers
 from gpcompile.runtime.conditions.setup import Setup
 
 
-def drawn_factors(setup: Setup, model: Any, key: jax.Array) -> dict[str, jax.Array]:
-    fields = multipliers(jnp, setup, model, key)
+def drawn_factors(setup: Setup, model: Any, parameters: jax.Array) -> dict[str, jax.Array]:
+    fields = multipliers(jnp, setup, model, parameters)
     return fields | _derived(model, fields["body_mass"]) if "body_mass" in fields else fields
 
 
@@ -22,20 +22,32 @@ def scaled(model: Any, factors: dict[str, jax.Array]) -> Any:
     return model.replace(**{x: getattr(model, x) * factor for x, factor in factors.items()})
 
 
+def resting_queue(setup: Setup, rest: jax.Array) -> jax.Array:
+    """Return the ctrl that applied last, followed by those on their way, the next one first."""
+    return jnp.tile(rest, (setup.history + 1, 1))
+
+
 def delayed_steps(
-    setup: Setup, key: jax.Array, sent: jax.Array, physics: Any, step: Callable[[Any, Any], Any]
+    setup: Setup,
+    parameters: jax.Array,
+    queue: jax.Array,
+    ctrl: jax.Array,
+    physics: Any,
+    step: Callable[[Any, Any], Any],
 ) -> tuple[Any, jax.Array]:
-    """The time steps of one period, and the ctrl of the last. `sent` has this period's first."""
-    periods, more = setup.delay(jnp, key)
-    old = new = sent[0]
-    for age, ctrl in enumerate(sent[1:], 1):
-        new, old = jnp.where(periods >= age, ctrl, new), jnp.where(periods + 1 >= age, ctrl, old)
+    """Send `ctrl` and take the time steps of one period. Return the physics and the queue."""
+    periods, more = setup.delay(jnp, parameters)
+    places = np.arange(len(queue))[:, None]
+    moved = jnp.where(places == periods, ctrl, jnp.roll(queue, -1, axis=0))
+    # Only a given delay reaches the far end, so a kernel can skip that part in search.
+    moves = (places <= setup.drawn_history) | (periods > setup.drawn_history)
+    old, queue = queue[0], jnp.where(moves, moved, queue)
 
     def substep(carry: tuple[Any, jax.Array], _: None) -> tuple[tuple[Any, jax.Array], None]:
         physics, count = carry
-        return (step(physics, jnp.where(count < more, old, new)), count + 1), None
+        return (step(physics, jnp.where(count < more, old, queue[0])), count + 1), None
 
-    return jax.lax.scan(substep, (physics, jnp.float32(0)), length=setup.substeps)[0][0], new
+    return jax.lax.scan(substep, (physics, jnp.float32(0)), length=setup.substeps)[0][0], queue
 
 
 def _derived(model: Any, factors: jax.Array) -> dict[str, jax.Array]:

@@ -1,13 +1,13 @@
 """Conditions checked against a task, as arrays, and their values in one episode.
 
-To try many values of a condition in one batch and with one kernel, a setup may have *probes*.
-The first word of an episode's key then names one of them and a value for it, and only the second
-is random.
+An episode has a vector of *parameters*, with an entry for each part of each condition that may
+vary. Its key draws those entries that the caller does not give. `xp` is the array module.
 """
 
+import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +16,11 @@ from msgspec import Struct
 from gpcompile.compiler.errors import unknown
 from gpcompile.compiler.policy.conditions import FACTORS, KINDS, OF_SENSORS, Condition, refusal
 from gpcompile.compiler.policy.interface import Interface, names_of
+from gpcompile.runtime.cases import Inputs, prefer_given
 from gpcompile.runtime.conditions.draws import normal, uniform, whole_part
 
-_OCTAVE = 1024  # a probe's value is a sign and 2 to the power of (code - 2^15) / _OCTAVE
+_LONGEST_DELAY = 32  # periods, for an episode that is given its delay
+_PUSH_SECONDS = 2.0  # between pushes, unless a condition says
 _NOUNS = {"mass": "body", "damping": "joint", "joint_friction": "joint", "strength": "actuator"}
 
 
@@ -29,67 +31,66 @@ class Subject(Struct, frozen=True):
     parts: dict[str, list[str]]  # for each factor, a name for each part that it may scale
     idle: dict[str, list[str]]  # those among them that have nothing to scale
     refusals: dict[str, str]  # for the kinds that it cannot take, why
+    start: dict[str, int] = {}  # the sizes of qpos, qvel and act, if a start can be given
 
 
 class Setup(NamedTuple):
     identity: str
     substeps: int
-    ranges: dict[str, Any]  # by kind: [2, part]. A delay is in time steps
-    probes: dict[str, Any]  # by kind: for each part, the number of its probe from 1 on, or 0
-    history: int  # so many earlier actions may still be on their way
+    inputs: Inputs
+    places: dict[str, Any]  # by kind: each part's entry among the parameters, or -1 if it is fixed
+    ranges: Any  # [2, parameter]. A delay is in time steps
+    streams: Any  # [parameter]: where the key draws it from
+    history: int  # the longest delay, in whole periods
+    drawn_history: int  # the same for a delay that the key draws
     push_steps: int
 
-    def start_key(self, xp: Any, key: Any) -> Any:
-        return key * np.array([0, 1], np.uint32) if self.probes else key
+    def draw(self, xp: Any, key: Any, given: Any) -> Any:
+        """Return an episode's parameters: those given, and for each NaN what the key draws."""
+        low, high = self.ranges
+        return prefer_given(xp, given, low + (high - low) * uniform(xp, key, self.streams))
 
-    def value(self, xp: Any, kind: str, key: Any) -> Any:
-        """[.., part]"""
-        low, high = self.ranges[kind]
-        value = low + (high - low) * uniform(xp, self.start_key(xp, key), _streams(kind, len(low)))
-        if kind not in self.probes:
-            return value
-        word = key[..., :1]
-        code = (word & np.uint32(0xFFFF)).astype(xp.int32).astype(xp.float32)
-        size = xp.exp((code - 2**15) * (math.log(2) / _OCTAVE)) * (code > 0)
-        chosen = (self.probes[kind] > 0) & (word >> 17 == self.probes[kind])
-        return xp.where(chosen, xp.where(word & np.uint32(2**16) > 0, -size, size), value)
+    def value(self, xp: Any, kind: str, parameters: Any) -> Any:
+        """Return a condition's value for each part, as [.., part]."""
+        places = self.places[kind]
+        return xp.where(places >= 0, parameters[..., places], np.float32(kind in FACTORS))
 
-    def delay(self, xp: Any, key: Any) -> tuple[Any, Any]:
-        """Whole periods, and further time steps."""
-        steps = xp.floor(self.value(xp, "delay", key)[..., 0]) if "delay" in self.ranges else 0.0
-        periods = whole_part(xp, xp.asarray(steps), self.substeps)
+    def delay(self, xp: Any, parameters: Any) -> tuple[Any, Any]:
+        """Return the delay as whole periods and further time steps."""
+        steps = xp.zeros(parameters.shape[:-1])
+        if "delay" in self.places:
+            steps = xp.floor(self.value(xp, "delay", parameters)[..., 0])
+        periods = whole_part(xp, steps, self.substeps)
         return periods, steps - periods * self.substeps
 
-    def measured(self, xp: Any, key: Any, steps: Any, truth: Any) -> Any:
-        """What the sensors read of the `truth` after so many control steps."""
+    def measure(self, xp: Any, key: Any, parameters: Any, steps: Any, truth: Any) -> Any:
+        """Return what the sensors read of the `truth` after so many control steps."""
         seen, size = truth, truth.shape[-1]
-        if "bias" in self.ranges:
-            seen = seen + self.value(xp, "bias", key)
-        if "noise" in self.ranges:
-            streams = _streams("noise", -(-size // 2)) + 2**19
-            shakes = normal(xp, self.start_key(xp, key), streams, steps)[..., :size]
-            seen = seen + self.value(xp, "noise", key) * shakes
-        if "resolution" in self.ranges:
-            quantum = self.value(xp, "resolution", key)
+        if "bias" in self.places:
+            seen = seen + self.value(xp, "bias", parameters)
+        if "noise" in self.places:
+            shakes = normal(xp, key, _streams("noise", -(-size // 2)) + 2**19, steps)[..., :size]
+            seen = seen + self.value(xp, "noise", parameters) * shakes
+        if "resolution" in self.places:
+            quantum = self.value(xp, "resolution", parameters)
             counts = xp.round(seen * (1 / xp.where(quantum > 0, quantum, 1)))
             seen = xp.where(quantum > 0, counts * quantum, seen)
         return seen
 
-    def kick(self, xp: Any, key: Any, steps: Any) -> Any:
-        """[.., 2]: what the free body's level velocity gains after so many control steps."""
+    def kick(self, xp: Any, key: Any, parameters: Any, steps: Any) -> Any:
+        """Return what the free body's level velocity gains after so many steps, as [.., 2]."""
         turn = whole_part(xp, steps, self.push_steps)
         due = (turn > 0) & (turn * self.push_steps == steps.astype(xp.int32))
-        angle = 2 * np.pi * uniform(xp, self.start_key(xp, key), _streams("push", 1) + 1, turn)
-        speed = xp.where(due, self.value(xp, "push", key), 0)
+        angle = 2 * np.pi * uniform(xp, key, _streams("push", 1) + 1, turn)
+        speed = xp.where(due, self.value(xp, "push", parameters), 0)
         return speed * xp.concatenate([xp.cos(angle), xp.sin(angle)], axis=-1)
 
 
-NO_CONDITIONS = Setup("", 1, {}, {}, 0, 1)
+NO_CONDITIONS = Setup("", 1, Inputs(), {}, np.zeros((2, 0), np.float32), [], 0, 0, 1)
 
 
-def probe_word(number: int, value: float) -> int:
-    code = round(math.log2(abs(value)) * _OCTAVE) + 2**15 if value else 0
-    return number << 17 | (value < 0) << 16 | min(max(code, 0), 0xFFFF)
+def probe_word(number: int, value: float) -> int:  # SHIM
+    return number << 24 | int(np.float32(value).view(np.uint32)) >> 8
 
 
 def _streams(kind: str, count: int) -> Any:
@@ -106,31 +107,64 @@ def make_setup(
     interface: Interface,
     steps: int,
     conditions: Sequence[Condition],
-    probes: Sequence[Condition] = (),
+    givable: Collection[str] = (),
 ) -> Setup:
-    """`steps` are those of an episode. A probe's `high` is the most that it will be given."""
+    """Check the conditions against a task whose episodes have so many `steps`.
+
+    Every part of the `givable` kinds becomes a parameter, even if no condition varies it.
+    """
     parts = subject.parts | {x: list(names_of(interface.observations)) for x in OF_SENSORS}
-    period, ranges, numbers = interface.period or 0, dict[str, Any](), dict[str, Any]()
-    active = {x.kind for x in conditions if not is_neutral(x)} | {x.kind for x in probes}
-    longest, every = 0, 0.0
-    for k, condition in enumerate([*conditions, *probes], 1 - len(conditions)):
-        kind, ends = condition.kind, (condition.low, condition.high)
-        if kind not in active:
-            continue
+    period = interface.period or 0
+    timestep = period / subject.substeps
+    active = {x.kind for x in conditions if not is_neutral(x)} | set(givable)
+    keys, places, columns, table = list[str](), dict[str, Any](), dict[str, list[int]](), []
+    for kind in sorted(active, key=KINDS.index):
         names = parts.get(kind, [""])
-        chosen = _chosen(subject, condition, names)
-        if kind == "delay":
-            ends = _time_steps(condition, period / subject.substeps, steps * subject.substeps)
-            longest = max(longest, math.floor(ends[1]))
-        every = every or condition.every
-        ranges.setdefault(kind, np.full((2, len(names)), kind in FACTORS, np.float32))
-        if k > 0:
-            numbers.setdefault(kind, np.zeros(len(names), np.uint32))[chosen] = k
-        else:
-            ranges[kind][:, chosen] = np.array(ends)[:, None]
-    history = -(-longest // subject.substeps)
-    push_steps = max(1, round(every / period)) if every else 1
-    return Setup(repr((conditions, probes)), subject.substeps, ranges, numbers, history, push_steps)
+        ends = np.full((2, len(names)), kind in FACTORS, np.float32)
+        chosen = {kind: _chosen(subject, Condition(kind, 0, 0), names)} if kind in givable else {}
+        for condition in (x for x in conditions if x.kind == kind):
+            span = condition.low, condition.high
+            if kind == "delay":
+                span = _time_steps(condition, timestep, steps * subject.substeps)
+            chosen[condition.key] = _chosen(subject, condition, names)
+            ends[:, chosen[condition.key]] = np.array(span)[:, None]
+        usable = ~np.isin(names, subject.idle.get(kind, []))
+        varies = usable & ((ends != (kind in FACTORS)).any(axis=0) | (kind in givable))
+        places[kind] = np.where(varies, len(keys) + np.cumsum(varies) - 1, -1)
+        by_part = [Condition(kind, 0, 0, name).key for name in names]
+        chosen |= {kind: usable} | {key: np.equal(by_part, key) for key in by_part}
+        columns |= {key: places[kind][x].tolist() for key, x in chosen.items() if varies[x].all()}
+        keys += itertools.compress(by_part, varies)
+        table += list(np.vstack([ends, _streams(kind, len(names))]).T[varies])
+    low, high, streams = np.reshape(table, (-1, 3)).T
+    longest = drawn = math.floor(high[0]) if "delay" in active else 0  # it comes first
+    if "delay" in givable:
+        longest = min(max(_LONGEST_DELAY * subject.substeps, 2 * drawn), steps * subject.substeps)
+    return Setup(
+        identity=repr((conditions, sorted(givable))),
+        substeps=subject.substeps,
+        inputs=Inputs(tuple(keys), columns, subject.start, timestep, longest * timestep),
+        places=places,
+        ranges=np.array([low, high], np.float32),
+        streams=streams.astype(np.uint32),
+        history=longest // subject.substeps,
+        drawn_history=drawn // subject.substeps,
+        push_steps=_push_steps(conditions, period, steps) if "push" in active else 1,
+    )
+
+
+def _push_steps(conditions: Sequence[Condition], period: float, episode: int) -> int:
+    """Return the control steps from one push to the next."""
+    usual = Condition("push", 0, 0, every=min(_PUSH_SECONDS, episode * period / 2))
+    push = next((x for x in conditions if x.kind == "push" and not is_neutral(x)), usual)
+    steps = max(1, round(push.every / period))
+    if steps >= episode and push is not usual:
+        raise refusal(
+            push,
+            f"the first would come after {push.every:g} s, but an episode ends after "
+            f"{episode * period:g} s. Give a shorter time for every.",
+        )
+    return steps
 
 
 def _chosen(subject: Subject, condition: Condition, names: list[str]) -> Any:

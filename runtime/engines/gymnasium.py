@@ -1,19 +1,20 @@
-"""Gymnasium's tasks as an engine: a vector environment in a process on each core."""
+"""Gymnasium's tasks as an engine: some environments in a process on each core."""
 
 import functools
 import uuid
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.policy.interface import Signal, guard
+from gpcompile.compiler.policy.interface import Signal
+from gpcompile.runtime.cases import Given
 from gpcompile.runtime.engines.processes import ProcessEngine
+from gpcompile.runtime.metrics import Outcome
+from gpcompile.runtime.numpy_stepper import NumpyStepper
 from gpcompile.runtime.tasks.task import EnvRecipe, Task
 from gpcompile.runtime.tasks.user_errors import user_code
-from gpcompile.runtime.trajectories import Seeds, Step, key_words
 
 _LANES = 64  # a policy costs NumPy about as much for these as for one
 
@@ -38,15 +39,13 @@ class _GymnasiumEngine(ProcessEngine):
         super().__init__("gymnasium", task, functools.partial(_stepper, source), _LANES, threads)
         self.source = source
 
-    def stepper(self, count: int) -> "GymnasiumStepper":
+    def stepper(self, count: int, may_end: bool = True) -> "GymnasiumStepper":
         """On environments of its own, since other episodes may be played between its steps."""
         name, recipe, actions, _ = self.source
         return GymnasiumStepper(name, recipe, actions, [recipe.make() for _ in range(count)])
 
 
 def _stepper(source: _Source, count: int, may_end: bool) -> "GymnasiumStepper":
-    if not may_end:
-        raise ValueError("Gymnasium does not define a step after the end of an episode")
     return GymnasiumStepper(
         source.name, source.recipe, source.actions, _environments(source, count)
     )
@@ -63,91 +62,49 @@ def _environments(source: _Source, count: int) -> list[Any]:
     return made[:count]
 
 
-class GymnasiumStepper:
+class GymnasiumStepper(NumpyStepper):
+    """An episode may always end, since Gymnasium does not define a step after the end."""
+
     def __init__(
         self, name: str, recipe: EnvRecipe, actions: Sequence[Signal], environments: list[Any]
     ) -> None:
-        self.name, self.recipe, self.actions = name, recipe, actions
-        self.lanes = [_Lane(environment, recipe) for environment in environments]
-        self.vector = gymnasium.vector.SyncVectorEnv(
-            [lambda x=x: x for x in self.lanes], copy=False
-        )
-        space: Any = self.vector.action_space
-        self.low, self.high = space.low, space.high
+        super().__init__(recipe.setup, actions, may_end=True)
+        self.name = name
+        self.recipe = recipe
+        self.environments = environments
+        self.space = environments[0].action_space
+        size = int(np.prod(environments[0].observation_space.shape))
+        self.truth = np.zeros((len(environments), size), np.float32)  # before the sensors
 
-    def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]:
-        count, self.limit = len(seeds), steps
-        self.over, self.ended, self.diverged = np.zeros((3, count), bool)
-        self.keys, self.steps = key_words(seeds), np.zeros((count, 1))
-        # The newest first. NaN stands for rest.
-        shape = self.recipe.setup.history + 1, count, len(self.actions)
-        self.sent = np.full(shape, np.nan, np.float32)
-        return self._begin(np.arange(count), seeds)
+    def restart(self, which: NDArray[np.intp], cases: Any) -> NDArray[np.float32]:
+        if not self.recipe.reusable:
+            for lane in which:
+                self.environments[lane] = self.recipe.make()
+        return super().restart(which, cases)
 
-    def restart(self, which: NDArray[np.intp], seeds: Seeds) -> NDArray[np.float32]:
-        for k in () if self.recipe.reusable else which:
-            self.lanes[k].env = self.recipe.make()
-        self.over, self.ended, self.diverged = flags = np.array(
-            [self.over, self.ended, self.diverged]
-        )
-        flags[:, which], self.sent[:, which] = False, np.nan
-        self.keys[which], self.steps[which] = key_words(seeds), 0
-        return self._begin(which, seeds)
+    def begin(self, which: NDArray[np.intp], given: Given) -> NDArray[np.float32]:
+        for lane, (high, low) in zip(which, given.key.tolist(), strict=True):
+            seed = (high << 32 | low) % 2**self.recipe.seed_bits
+            with user_code(self.name):
+                self.truth[lane] = np.ravel(self.environments[lane].reset(seed=seed)[0])
+        return self._measure()[which]
 
-    def _begin(self, which: NDArray[np.intp], seeds: Seeds) -> NDArray[np.float32]:
-        setup, count = self.recipe.setup, len(self.lanes)
-        self.delays = np.broadcast_to(setup.delay(np, self.keys)[0], count).astype(int)
-        bits = min(self.recipe.seed_bits, 32 if setup.probes else 64)
-        given = {k: x % 2**bits for k, x in zip(which.tolist(), seeds.tolist(), strict=True)}
-        with user_code(self.name):
-            return self._flat(self.vector.reset(seed=list(map(given.get, range(count))))[0])[which]
-
-    def step(self, raw_action: NDArray[np.float32]) -> Step:
-        self.sent = np.concatenate([raw_action[None], self.sent[:-1]])
-        self.steps = self.steps + ~self.over[:, None]
-        due = self.sent[self.delays, np.arange(len(self.lanes))]
-        actions = guard(np, due, self.actions).reshape(self.low.shape)
+    def advance(self, live: NDArray[np.bool_]) -> tuple[NDArray[np.float32], Outcome]:
+        count, space = len(live), self.space
+        due = self.sent[self.delays()[0], np.arange(count)].reshape(count, *space.shape)
         # A float64 bound may lie a rounding inside its float32.
-        actions = np.minimum(np.maximum(actions, self.low), self.high).astype(self.low.dtype)
+        actions = np.minimum(np.maximum(due, space.low), space.high).astype(space.dtype)
+        rewards = np.zeros(count)
+        done, succeeded = np.zeros((2, count), bool)
         with user_code(self.name):
-            seen, rewards, terminated, truncated, _ = self.vector.step(actions)
-        observations, late = self._flat(seen), self.steps[:, 0] >= self.limit
-        valid = np.isfinite(rewards) & np.isfinite(observations).all(axis=1)
-        self.diverged = self.diverged | ~valid
-        self.ended = self.ended | (terminated & valid)
-        self.over = self.over | self.ended | self.diverged | truncated | late
-        for lane, over in zip(self.lanes, self.over.tolist(), strict=True):
-            lane.held = over
-        succeeded = self.ended & [lane.succeeded for lane in self.lanes]
-        paid = np.where(valid, rewards, 0)
-        return Step(observations, paid, self.over, self.ended, succeeded, self.diverged)
+            for lane in np.flatnonzero(live).tolist():
+                seen, reward, ends, truncated, info = self.environments[lane].step(actions[lane])
+                self.truth[lane] = np.ravel(seen)
+                rewards[lane], done[lane], self.over[lane] = reward, ends, truncated
+                succeeded[lane] = bool(ends) and self.recipe.succeeded(float(reward), info)
+        return self._measure(), Outcome(rewards, done, True, succeeded=succeeded)
 
-    def _flat(self, observations: Any) -> NDArray[np.float32]:
-        truth = np.array(observations, np.float32).reshape(len(self.lanes), -1)
-        return np.asarray(self.recipe.setup.measured(np, self.keys, self.steps, truth), np.float32)
-
-
-class _Lane(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Stands still once its episode is over, where a vector environment would begin another.
-
-    It also drops `info`, which costs more to gather than a small task's whole step.
-    """
-
-    def __init__(self, environment: Any, recipe: EnvRecipe) -> None:
-        super().__init__(environment)
-        self.recipe, self.held, self.succeeded = recipe, False, False
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        if seed is not None:
-            self.observation, self.held = self.env.reset(seed=seed)[0], False
-        return self.observation, {}
-
-    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
-        if self.held:
-            return self.observation, 0.0, False, False, {}
-        self.observation, reward, terminated, truncated, info = self.env.step(action)
-        self.succeeded = bool(terminated) and self.recipe.succeeded(float(reward), info)
-        return self.observation, reward, terminated, truncated, {}
-
-    def close(self) -> None:
-        """The environment serves later episodes too."""
+    def _measure(self) -> NDArray[np.float32]:
+        truth = self.truth[: len(self.keys)]
+        seen = self.setup.measure(np, self.keys, self.parameters, self.steps[:, None], truth)
+        return np.array(seen, np.float32)

@@ -7,19 +7,18 @@ import contextlib
 import multiprocessing
 import signal
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import loky
 import numpy as np
 
 from gpcompile.compiler.errors import CheckError
-from gpcompile.compiler.policy.interface import Signal
 from gpcompile.runtime.bytecode import ProgramActor, Programs
-from gpcompile.runtime.engines.base import Rollouts, allow_worker_restarts, usable_cores
+from gpcompile.runtime.engines.base import Engine, Rollouts, allow_worker_restarts, usable_cores
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 from gpcompile.runtime.tasks.task import Task
-from gpcompile.runtime.trajectories import Actor, Seeds, Stepper, Trajectory, play, waves
+from gpcompile.runtime.trajectories import Actor, Cases, Stepper, Trajectory, play, waves
 
 _IDLE_SECONDS = 30  # after which a process without work ends
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -29,43 +28,38 @@ Result = TypeVar("Result")
 MakeStepper = Callable[[int, bool], Stepper]
 
 
-class ProcessEngine:
-    feet, width = 0, 1
-
+class ProcessEngine(Engine):
     def __init__(
         self, name: str, task: Task, make: MakeStepper, lanes: int, threads: int | None = None
     ) -> None:
         """A job has at most `lanes` episodes."""
         self.name, self._make, self._lanes = name, make, lanes
         self.interface, self.episode_steps = task.interface, task.episode_steps
-        self.threads, self.kernel_seconds = threads or usable_cores(), 0.0
+        self.threads = threads or usable_cores()
         # Processes serve later commands too, unless this differs: they would keep old modules.
         self._variables = _ONE_THREAD | {"GPCOMPILE_TASK_FILES": repr(task.version.files)}
 
-    def run(self, programs: Programs, seeds: Seeds, steps: int, may_end: bool = True) -> Rollouts:
-        policies, seeds = np.broadcast_arrays(np.arange(len(programs.entries))[:, None], seeds)
-        shape, policies, seeds = seeds.shape, policies.ravel(), seeds.ravel()
-        parts, actions = self._shares(len(seeds)), self.interface.actions
+    def run(self, programs: Programs, cases: Cases, steps: int, may_end: bool = True) -> Rollouts:
+        policies, cases = np.broadcast_arrays(np.arange(len(programs.entries))[:, None], cases)
+        actions = len(self.interface.actions)
         jobs = [
-            (
-                may_end,
-                ProgramActor(programs, policies[part], len(actions)),
-                seeds[part],
-                steps,
-                actions,
-            )
-            for part in parts
+            (may_end, ProgramActor(programs, policies.flat[part], actions), cases.flat[part], steps)
+            for part in self._shares(cases.size)
         ]
-        played = Rollouts.joined(self._spread(_play_for_stats, jobs), axis=1)
-        return Rollouts._make(x.reshape(*shape, *x.shape[2:]) for x in played)
+        played = Rollouts.joined(self._spread(_play_for_rollouts, jobs), axis=1)
+        return Rollouts._make(x.reshape(*cases.shape, *x.shape[2:]) for x in played)
 
-    def record(self, act: Actor, seeds: Seeds, noise: Any = None) -> list[Trajectory]:
-        parts = self._shares(len(seeds))
-        jobs = [(True, act, seeds[part], self.episode_steps, noise) for part in parts]
+    def play(
+        self, act: Actor | None, cases: Cases, steps: int, added: Any, may_end: bool
+    ) -> list[Trajectory]:
+        jobs = [
+            (may_end, act, cases[part], steps, added if added is None else added[part])
+            for part in self._shares(len(cases))
+        ]
         return [trajectory for part in self._spread(_play, jobs) for trajectory in part]
 
-    def stepper(self, count: int) -> Stepper:
-        return self._make(count, True)
+    def stepper(self, count: int, may_end: bool = True) -> Stepper:
+        return self._make(count, may_end)
 
     def _shares(self, episodes: int) -> list[slice]:
         return waves(episodes, min(self._lanes, -(-episodes // self.threads)))
@@ -112,19 +106,15 @@ def _ignore_stop_requests() -> None:
 
 
 def _play(
-    make: MakeStepper, may_end: bool, act: Actor, seeds: Seeds, *more: Any
+    make: MakeStepper, may_end: bool, act: Actor | None, cases: Cases, *more: Any
 ) -> list[Trajectory]:
     with mujoco_warnings():
-        return play(make(len(seeds), may_end), act, seeds, *more)
+        return play(make(len(cases), may_end), act, cases, *more)
 
 
-def _play_for_stats(
-    make: MakeStepper,
-    may_end: bool,
-    act: ProgramActor,
-    seeds: Seeds,
-    steps: int,
-    actions: Sequence[Signal],
+def _play_for_rollouts(
+    make: MakeStepper, may_end: bool, act: ProgramActor, cases: Cases, steps: int
 ) -> Rollouts:
-    played = _play(make, may_end, act, seeds, steps)
-    return Rollouts.from_trajectories(played, seeds, actions, act.memories)
+    return Rollouts.from_trajectories(
+        _play(make, may_end, act, cases, steps), cases, (), act.memories
+    )

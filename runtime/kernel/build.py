@@ -23,9 +23,10 @@ from gpcompile.runtime.simulator import Simulator
 
 
 class Layout(NamedTuple):
+    arguments: int  # of `begin`
     actions: int
     slots: int
-    # The first slot and the size of "steps_left", of "observation" and of each of EpisodeStats.
+    # The first slot and the size of each field that `Episode.reported` names.
     fields: dict[str, tuple[int, int]]
 
     @property
@@ -54,7 +55,7 @@ class Function(NamedTuple):
 
 class Kernel(NamedTuple):
     graph: ScalarGraph
-    begin: Function  # its arguments: the two words of the key, the steps, and if it may end early
+    begin: Function  # its arguments: the words of a Given, the steps, and if it may end early
     advance: Function  # from slots and actions; an episode that is over stands still
     advance_live: Function  # the same, for a target that never steps an episode that is over
     layout: Layout
@@ -67,7 +68,8 @@ def build_kernel(simulator: Simulator) -> Kernel:
     """Raises UnsupportedError for what cannot be lowered."""
     begin, advance, episode = _trace(simulator)
     g = ScalarGraph()
-    arguments = [g.leaf("argument", kind, k) for k, kind in enumerate("uufb")]
+    kinds = "uu" + "f" * sum(vector.size for vector in begin.in_avals[1:3]) + "fb"
+    arguments = [g.leaf("argument", kind, k) for k, kind in enumerate(kinds)]
     starts = flatten(lower(g, begin, unflatten(arguments, begin.in_avals)))
     actions = [g.leaf("action", "f", k) for k in range(len(simulator.interface.actions))]
     named = _named_positions(episode)
@@ -104,7 +106,7 @@ def build_kernel(simulator: Simulator) -> Kernel:
         ),
         function_of(g, inputs, [kept.get(leaf, leaf) for leaf in slots]),
         function_of(g, inputs, [_if_live(g, live, kept.get(leaf, leaf)) for leaf in slots]),
-        Layout(len(actions), len(slots), fields),
+        Layout(len(arguments), len(actions), len(slots), fields),
     )
 
 
@@ -115,11 +117,12 @@ def _if_live(g: ScalarGraph, live: int, node: int) -> int:
 
 def _trace(simulator: Simulator) -> tuple[Any, Any, Any]:
     """The jaxprs of `begin` and `advance`, and the shapes of an Episode."""
-    key, action = np.zeros(2, np.uint32), np.zeros(len(simulator.interface.actions), np.float32)
+    given = simulator.inputs.unpack(np.zeros((), np.uint64))
+    action = np.zeros(len(simulator.interface.actions), np.float32)
     with jax.enable_x64(False), simulator.kernel_tracing():
         begin, episode = jax.make_jaxpr(
             functools.partial(episodes.begin, simulator), return_shape=True
-        )(key, np.float32(0), True)
+        )(given, np.float32(0), True)
         advance = jax.make_jaxpr(functools.partial(episodes.advance, simulator))(episode, action)
     return begin, advance, episode
 
@@ -129,12 +132,7 @@ def _named_positions(episode: Any) -> dict[str, list[int]]:
     leaves, structure = jax.tree.flatten(episode)
     ends = np.cumsum([leaf.size for leaf in leaves]).tolist()
     spans = [range(end - leaf.size, end) for leaf, end in zip(leaves, ends, strict=True)]
-    own = jax.tree.unflatten(structure, spans)
-    named = {
-        "steps_left": own.steps_left,
-        **own.stats._asdict(),
-        "observation": own.state.observation,
-    }
+    named = jax.tree.unflatten(structure, spans).reported()
     return {name: list(span) for name, span in named.items()}
 
 

@@ -13,8 +13,9 @@ from msgspec.structs import replace
 
 from gpcompile.compiler.policy.interface import Signal
 from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.metrics import Outcome
 from gpcompile.runtime.recording.scenes import Poses, Recording, mujoco_poses, mujoco_scene
-from gpcompile.runtime.simulator import EnvState, Outcome, Simulator
+from gpcompile.runtime.simulator import EnvState, Simulator
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Actor, Seeds
 
@@ -49,7 +50,7 @@ def _with_poses(simulator: Simulator, links: int) -> Simulator:
     return simulator.wrapped(
         "with poses",
         interface=replace(simulator.interface, observations=signals),
-        reset=lambda key: shown(simulator.reset(key)),
+        reset=lambda *given: shown(simulator.reset(*given)),
         step=step,
     )
 

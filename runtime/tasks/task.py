@@ -1,7 +1,7 @@
 """A task, as every command sees it once its name has been resolved."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -72,6 +72,7 @@ class Task:
     mujoco: MujocoRecipe | None = None
     varying: Varying | None = None
     conditions: tuple[Condition, ...] = ()  # all that hold: its own, and its interface's
+    setup: Setup = NO_CONDITIONS  # those conditions as its episodes meet them
     episode_steps: int = EPISODE_STEPS
     generations: int = 1000  # the paper's, for its eight tasks
     memory: int = 0  # the cells that the default search may use, unless it is told
@@ -88,15 +89,37 @@ class Task:
     def feet(self) -> int:
         return self.simulator.feet if self.simulator else 0
 
-    def under(self, conditions: Sequence[Condition], probes: Sequence[Condition] = ()) -> "Task":
-        """With these in place of any others. Raises ConditionError for one that it cannot take."""
+    def under(self, conditions: Sequence[Condition], givable: Collection[str] = ()) -> "Task":
+        """Return the task with these conditions in place of any others.
+
+        Raises ConditionError for one that it cannot take.
+        """
+        if any(isinstance(x, Condition) for x in givable):  # SHIM
+            wide = self.under(conditions, {x.kind for x in givable})
+            inputs = wide.setup.inputs._replace(probes=tuple(x.key for x in givable))
+            setup = wide.setup._replace(inputs=inputs)
+            wide = dataclasses.replace(wide, **self.varying.under(setup))
+            simulator = wide.simulator and wide.simulator.wrapped(setup.identity, inputs=inputs)
+            return dataclasses.replace(wide, simulator=simulator)
         if self.varying is None:
-            raise refusal([*conditions, *probes][0], f"{self.name} takes no conditions.")
-        setup = make_setup(
-            self.varying.subject(), self.interface, self.episode_steps, conditions, probes
-        )
-        held = tuple(x for x in conditions if x.kind in setup.ranges)
-        return dataclasses.replace(self, conditions=held, **self.varying.under(setup))
+            first = [*conditions, *(Condition(kind, 0, 0) for kind in givable)][0]
+            raise refusal(first, f"{self.name} takes no conditions.")
+        subject = self.varying.subject()
+        setup = make_setup(subject, self.interface, self.episode_steps, conditions, givable)
+        held = tuple(x for x in conditions if x.kind in setup.places)
+        task = dataclasses.replace(self, conditions=held, setup=setup, **self.varying.under(setup))
+        simulator = task.simulator and task.simulator.wrapped(setup.identity, inputs=setup.inputs)
+        return dataclasses.replace(task, simulator=simulator)
+
+    def taking(self, kinds: Collection[str]) -> "Task":
+        """Return a task with the same episodes, whose cases can give these kinds of condition.
+
+        That is this very task if they can already, so that its engine serves.
+        """
+        wide = self.under(self.conditions, kinds) if kinds else self
+        ours, theirs = self.setup, wide.setup
+        has_all = set(theirs.inputs.parameters) <= set(ours.inputs.parameters)
+        return self if has_all and theirs.history <= ours.history else wide
 
 
 class TaskKind(NamedTuple):

@@ -33,6 +33,8 @@ def mixed_programs():
 
 def assert_alike(ours, theirs, share=1.0):
     """Among very many episodes, rounding ends a few a step sooner."""
-    for name, *fields in zip(ours._fields, ours, theirs, strict=True):
-        a, b = (np.atleast_3d(x).astype(float) for x in fields)
+    pairs = {name: (ours.metrics[name], theirs.metrics[name]) for name in ours.metrics.dtype.names}
+    pairs |= {name: (getattr(ours, name), getattr(theirs, name)) for name in ours._fields[1:]}
+    for name, fields in pairs.items():
+        a, b = map(np.atleast_3d, fields)
         assert np.isclose(a, b, rtol=1e-3, atol=1e-3).all(axis=-1).mean() >= share, name

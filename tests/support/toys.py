@@ -27,7 +27,7 @@ def toy(observations, actions, reset, step, feet=0):
         return EnvState(observation, ()), outcome
 
     interface = plain_interface(observations, actions)
-    return Simulator(interface, lambda key: EnvState(reset(key), ()), advance, feet)
+    return Simulator(interface, lambda key, *given: EnvState(reset(key), ()), advance, feet)
 
 
 def counter(ends_on=np.inf, breaks_on=np.inf):

@@ -16,7 +16,7 @@ from gpcompile.runtime.engines.cuda.sharing import giving_way
 from gpcompile.runtime.engines.registers import with_registers_reused
 from gpcompile.runtime.kernel.build import Kernel, Trace, build_kernel
 from gpcompile.runtime.simulator import Simulator
-from gpcompile.runtime.trajectories import Actor, Seeds, Stepper, Trajectory, key_words
+from gpcompile.runtime.trajectories import Cases, Stepper
 
 _LAUNCH_SECONDS = 0.2  # a desktop's watchdog allows 2
 _FIRST_PASSES, _GROWTH = 8, 4
@@ -26,7 +26,7 @@ def build(kernel: Kernel) -> Compiled:
     return Compiled(kernel.layout, [ptx.to_ptx(source.write_source(kernel)).encode()])
 
 
-class CudaEngine:
+class CudaEngine(Engine):
     """`on_cpu` plays the episodes that are wanted step by step, which would only wait for a GPU."""
 
     name = "cuda"
@@ -38,34 +38,31 @@ class CudaEngine:
         on_cpu: Engine,
         trace: Trace = build_kernel,
     ) -> None:
-        self.interface, self.feet, self.on_cpu = simulator.interface, simulator.feet, on_cpu
-        self.episode_steps, self.kernel_seconds = simulator.episode_steps, 0.0
+        self.simulator, self.interface = simulator, simulator.interface
+        self.episode_steps = simulator.episode_steps
+        self.on_cpu, self.code_size = on_cpu, on_cpu.code_size
         compiled = kernel_for(simulator, "ptx", "NVIDIA's GPUs", lambda: build(trace(simulator)))
         self.layout, self.streams = compiled.layout, _streams(gpus, compiled.objects[0])
         self.width = sum(stream.width for stream in self.streams)
         self._passes, self._timed = _FIRST_PASSES, (0, 0)
 
-    def run(self, programs: Programs, seeds: Seeds, steps: int, may_end: bool = True) -> Rollouts:
+    def run(self, programs: Programs, cases: Cases, steps: int, may_end: bool = True) -> Rollouts:
         layout = self.layout
         check_programs(programs, layout.observations, layout.actions)
         programs = with_registers_reused(programs, layout.observations)
-        policies, seeds = np.broadcast_arrays(np.arange(len(programs.entries))[:, None], seeds)
-        jobs = np.column_stack([key_words(seeds.ravel()), policies.ravel().astype(np.uint32)])
+        policies, cases = np.broadcast_arrays(np.arange(len(programs.entries))[:, None], cases)
+        words = self.simulator.inputs.unpack(cases.ravel()).as_words()
+        jobs = np.column_stack([policies.ravel().astype(np.uint32), words])
         stats = np.empty((len(jobs), layout.reported + programs.cells), np.float32)
         began = time.perf_counter()
         self._play(programs, jobs, stats, {"steps": steps, "may_end": int(may_end)})
         self.kernel_seconds += time.perf_counter() - began
-        named = layout.named(stats) | {"memory": stats[:, layout.reported :]}
-        return Rollouts.from_stats(named, seeds.shape)
+        stats = stats.reshape(*cases.shape, -1)
+        memories = stats[..., layout.reported :]
+        return Rollouts.from_reported(self.simulator.metrics, layout.named(stats), memories)
 
-    def record(self, act: Actor, seeds: Seeds, noise: Any = None) -> list[Trajectory]:
-        began = time.perf_counter()
-        played = self.on_cpu.record(act, seeds, noise)
-        self.kernel_seconds += time.perf_counter() - began
-        return played
-
-    def stepper(self, count: int) -> Stepper:
-        return self.on_cpu.stepper(count)
+    def stepper(self, count: int, may_end: bool = True) -> Stepper:
+        return self.on_cpu.stepper(count, may_end)
 
     def _play(
         self, programs: Programs, jobs: NDArray[Any], stats: NDArray[Any], counts: dict[str, int]
@@ -137,10 +134,12 @@ class _Share:
     ) -> None:
         self.stream, self.stats = stream, stats
         self.threads = min(stream.width, len(jobs) + -len(jobs) % BLOCK)
-        first, last = int(jobs[0, 2]), int(jobs[-1, 2])
+        first, last = int(jobs[0, 0]), int(jobs[-1, 0])
+        jobs = jobs.copy()
+        jobs[:, 0] -= first
         self.inputs = {
             "counters": np.zeros(2, np.int32),
-            "jobs": np.ascontiguousarray(jobs - np.array([0, 0, first], np.uint32)),
+            "jobs": jobs,
             "code": np.ascontiguousarray(programs.code, np.int32),
             "entries": np.ascontiguousarray(programs.entries[first : last + 1], np.int32),
             "constants": np.ascontiguousarray(programs.constants[first : last + 1], np.float32),

@@ -22,7 +22,7 @@ GLOBAL, WIDE = ir.PointerType(addrspace=1), ir.IntType(64)
 
 POINTERS = (
     "counters",  # int: how many jobs have been taken, and how many are done
-    "jobs",  # int [job, 3]: the two words of its key, and its policy
+    "jobs",  # int [job, n]: its policy, and the words of its Given
     "code",  # the next three are those of a Programs
     "entries",
     "constants",
@@ -45,12 +45,12 @@ VOTE = "any_in_warp"
 
 # A thread's rows: its job, the arguments of `begin`, the slots, the actions, the cells, the cells
 # of the sample, and the policy's registers.
-_JOB, _ARGUMENTS, _SLOTS = 0, 1, 5
+_JOB, _ARGUMENTS = 0, 1
 _BETWEEN, _NONE_LEFT = -1, -2  # in place of a job
 
 
 def rows_of(layout: Layout, cells: int, registers: int) -> int:
-    return _SLOTS + layout.slots + layout.actions + 2 * cells + registers
+    return _ARGUMENTS + layout.arguments + layout.slots + layout.actions + 2 * cells + registers
 
 
 def write_source(kernel: Kernel) -> str:
@@ -91,7 +91,7 @@ class _Play:
         self.arg = arg = dict(zip((*POINTERS, *COUNTS), arguments, strict=True))
         warp = self.row("rows", b.udiv(thread, INT(WARP)), b.mul(arg["row_count"], INT(WARP)))
         self.own = out.address(warp, FLOAT, b.urem(thread, INT(WARP)))
-        self.slots = self.after(self.own, _SLOTS)
+        self.slots = self.after(self.own, _ARGUMENTS + self.layout.arguments)
         self.actions = self.after(self.slots, self.layout.slots)
         self.cells = self.after(self.actions, self.layout.actions)
         self.sampled = self.after(self.cells, arg["cell_count"])
@@ -124,11 +124,11 @@ class _Play:
         self.set_job(b.select(exists, job, INT(_NONE_LEFT)))
         with b.if_then(exists):
             arguments = self.after(self.own, _ARGUMENTS)
-            words = [out.load(self.row("jobs", job, INT(3)), INT, k) for k in range(2)]
-            for k, x in enumerate(
-                [*words, *(b.sitofp(arg[x], FLOAT) for x in ("steps", "may_end"))]
-            ):
-                out.store(x, self.after(arguments, k))
+            words = self.layout.arguments - 2
+            with count_to(out, INT(words)) as k:
+                out.store(out.load(self.details(), INT, b.add(k, INT(1))), self.after(arguments, k))
+            for place, name in enumerate(("steps", "may_end"), words):
+                out.store(b.sitofp(arg[name], FLOAT), self.after(arguments, place))
             pointers = {"argument": arguments, "slot": self.slots}
             write_body(out, pointers, self.kernel.graph, self.kernel.begin)
             constants = self.row("constants", self.policy(), arg["constant_count"])
@@ -169,8 +169,11 @@ class _Play:
     def set_job(self, job: Value) -> None:
         self.out.store(job, self.after(self.own, _JOB))
 
+    def details(self) -> Value:
+        return self.row("jobs", self.job(), INT(self.layout.arguments - 1))
+
     def policy(self) -> Value:
-        return self.out.load(self.row("jobs", self.job(), INT(3)), INT, 2)
+        return self.out.load(self.details(), INT)
 
     def slot(self, name: str, k: int = 0) -> Value:
         return self.out.load(self.after(self.slots, self.layout.first(name) + k), FLOAT)

@@ -11,16 +11,15 @@ from llvmlite import ir
 from numpy.typing import NDArray
 
 from gpcompile.runtime.bytecode import Programs, check_programs
-from gpcompile.runtime.engines.base import Rollouts, usable_cores
+from gpcompile.runtime.engines.base import Engine, Rollouts, usable_cores
 from gpcompile.runtime.engines.cache import Compiled, kernel_for
 from gpcompile.runtime.engines.native import jit
 from gpcompile.runtime.engines.native.physics import write_physics
 from gpcompile.runtime.engines.native.rollout import ARGUMENT_TYPES, ARGUMENTS, write_rollout
 from gpcompile.runtime.kernel.build import Kernel, Trace, build_kernel
 from gpcompile.runtime.simulator import Simulator
-from gpcompile.runtime.trajectories import Actor, Seeds, Step, Trajectory, key_words, play_in_waves
+from gpcompile.runtime.trajectories import Cases, Step, waves
 
-_RECORDED = 256  # episodes at a time
 _WORTH_THREADS = 1e-3  # seconds of one step of them all
 
 
@@ -32,8 +31,8 @@ def build(kernel: Kernel, lanes: int) -> Compiled:
     return Compiled(kernel.layout, objects)
 
 
-class NativeEngine:
-    name, width = "native", 1
+class NativeEngine(Engine):
+    name = "native"
 
     def __init__(
         self,
@@ -43,10 +42,10 @@ class NativeEngine:
         lanes: int | None = None,
         trace: Trace = build_kernel,
     ) -> None:
-        self.interface, self.feet = simulator.interface, simulator.feet
+        self.simulator, self.interface = simulator, simulator.interface
         self.threads = threads or usable_cores()
         self.lanes = lanes or jit.host_lanes()
-        self.episode_steps, self.kernel_seconds = simulator.episode_steps, 0.0
+        self.episode_steps = simulator.episode_steps
         compiled = kernel_for(
             simulator,
             (self.lanes, jit.host()),
@@ -54,6 +53,7 @@ class NativeEngine:
             lambda: build(trace(simulator), self.lanes),
         )
         self.layout = compiled.layout
+        self.code_size = sum(map(len, compiled.objects))
         self._library = jit.Library(compiled.objects, ["begin", "advance", "rollout"])
         self._begin = self._library.function("begin", ctypes.c_void_p, ctypes.c_void_p)
         self.advance = self._library.function("advance", ctypes.c_void_p, ctypes.c_void_p)
@@ -66,30 +66,29 @@ class NativeEngine:
         )
         self.pool = ThreadPoolExecutor(self.threads, initializer=pin)
 
-    def run(self, programs: Programs, seeds: Seeds, steps: int, may_end: bool = True) -> Rollouts:
-        distinct, which = np.unique(seeds, return_inverse=True)
+    def run(self, programs: Programs, cases: Cases, steps: int, may_end: bool = True) -> Rollouts:
+        if cases.dtype.names:  # records with a NaN are never equal
+            distinct, which = cases.ravel(), np.arange(cases.size)
+        else:
+            distinct, which = np.unique(cases, return_inverse=True)
         starts = self.starts(distinct, steps, may_end)
-        return self.run_from(programs, starts, which.reshape(seeds.shape))
+        return self.run_from(programs, starts, which.reshape(cases.shape))
 
-    def record(self, act: Actor, seeds: Seeds, noise: Any = None) -> list[Trajectory]:
-        began = time.perf_counter()
-        played = play_in_waves(_Stepper(self), _RECORDED, act, seeds, self.episode_steps, noise)
-        self.kernel_seconds += time.perf_counter() - began
-        return played
+    def stepper(self, count: int, may_end: bool = True) -> "_Stepper":
+        return _Stepper(self, may_end)
 
-    def stepper(self, count: int) -> "_Stepper":
-        return _Stepper(self)
-
-    def starts(self, seeds: Seeds, steps: int, may_end: bool) -> NDArray[np.float32]:
-        """[start, slot]"""
-        arguments, slots = self.vectors(4), self.vectors(self.layout.slots)
-        arguments[2], arguments[3] = steps, may_end
-        starts = np.empty((len(seeds), len(slots)), np.float32)
-        for first in range(0, len(seeds), self.lanes):
-            words = key_words(seeds[first : first + self.lanes])
-            arguments.view(np.uint32)[:2, : len(words)] = words.T
+    def starts(self, cases: Cases, steps: int, may_end: bool) -> NDArray[np.float32]:
+        """Return the slots of each episode after its reset, as [episode, slot]."""
+        words = self.simulator.inputs.unpack(cases).as_words()
+        arguments, slots = self.vectors(self.layout.arguments), self.vectors(self.layout.slots)
+        arguments[:-2] = np.nan  # so that spare lanes draw harmless values
+        arguments[-2], arguments[-1] = steps, may_end
+        starts = np.empty((len(cases), len(slots)), np.float32)
+        for wave in waves(len(cases), self.lanes):
+            count = len(words[wave])
+            arguments.view(np.uint32)[:-2, :count] = words[wave].T
             self._begin(arguments.ctypes.data, slots.ctypes.data)
-            starts[first : first + self.lanes] = slots.T[: len(words)]
+            starts[wave] = slots.T[:count]
         return starts
 
     def run_from(
@@ -119,7 +118,7 @@ class NativeEngine:
         began = time.perf_counter()
         list(self.pool.map(self._work, work))
         self.kernel_seconds += time.perf_counter() - began
-        return Rollouts.from_stats(self.layout.named(stats) | {"memory": memories}, jobs.shape[:2])
+        return Rollouts.from_reported(self.simulator.metrics, self.layout.named(stats), memories)
 
     def _work(self, arguments: dict[str, Any]) -> None:
         values = [arguments[name] for name in ARGUMENTS]
@@ -143,11 +142,13 @@ class NativeEngine:
 class _Stepper:
     """Calls the kernel's `advance` directly, on blocks with one episode in each lane."""
 
-    def __init__(self, engine: NativeEngine) -> None:
-        self.engine, self.layout, self.seconds = engine, engine.layout, 0.0
+    def __init__(self, engine: NativeEngine, may_end: bool) -> None:
+        self.engine, self.layout = engine, engine.layout
+        self.may_end = may_end
+        self.seconds = 0.0  # of the last step
 
-    def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]:
-        self.count, self.steps, lanes = len(seeds), steps, self.engine.lanes
+    def reset(self, cases: Cases, steps: int) -> NDArray[np.float32]:
+        self.count, self.steps, lanes = len(cases), steps, self.engine.lanes
         blocks = -(-self.count // lanes)
         self.slots, self.actions = (
             self.engine.vectors(blocks * size).reshape(blocks, size, lanes)
@@ -156,30 +157,31 @@ class _Stepper:
         pairs = zip(self.slots, self.actions, strict=True)
         self.addresses = [(slots.ctypes.data, actions.ctypes.data) for slots, actions in pairs]
         # A lane without an episode still computes, so it gets a harmless start.
-        seen = self.restart(np.arange(blocks * lanes), np.resize(seeds, blocks * lanes))
+        seen = self.restart(np.arange(blocks * lanes), np.resize(cases, blocks * lanes))
         self.slots[-1, self.layout.first("steps_left"), (self.count - 1) % lanes + 1 :] = 0
         self.places = np.divmod(np.arange(self.count), lanes)
         return seen[: self.count]
 
-    def restart(self, which: NDArray[np.intp], seeds: Seeds) -> NDArray[np.float32]:
+    def restart(self, which: NDArray[np.intp], cases: Cases) -> NDArray[np.float32]:
         block, lane = np.divmod(which, self.engine.lanes)
-        self.slots[block, :, lane] = starts = self.engine.starts(seeds, self.steps, True)
+        self.slots[block, :, lane] = starts = self.engine.starts(cases, self.steps, self.may_end)
         return self.layout.named(starts)["observation"]
 
     def step(self, raw_action: NDArray[np.float32]) -> Step:
         (block, lane), threads = self.places, self.engine.threads
         self.actions[block, :, lane] = raw_action
-        self.slots[:, self.layout.first("total")] = 0  # so that the total is this step's reward
-        live = np.flatnonzero((self.slots[:, self.layout.first("steps_left")] > 0).any(axis=1))
+        running = self.slots[:, self.layout.first("steps_left")] > 0
+        live = np.flatnonzero(running.any(axis=1))
         began = time.perf_counter()
         if threads > 1 and len(live) > 1 and self.seconds > _WORTH_THREADS:
             list(self.engine.pool.map(self._advance, np.array_split(live, threads)))
         else:
             self._advance(live)
         self.seconds = time.perf_counter() - began
-        own = self.layout.named(self.slots[block, : self.layout.reported, lane])
-        flags = (own[name][:, 0] > 0 for name in ("ended", "succeeded", "diverged"))
-        return Step(own["observation"], own["total"][:, 0], own["steps_left"][:, 0] <= 0, *flags)
+        fields = self.layout.named(self.slots[block, : self.layout.reported, lane])
+        over = fields["steps_left"][:, 0] <= 0
+        metrics = self.engine.simulator.metrics.name(fields["metrics"])
+        return Step.after(running[block, lane], fields["observation"], over, metrics)
 
     def _advance(self, blocks: NDArray[np.intp]) -> None:
         for block in blocks.tolist():

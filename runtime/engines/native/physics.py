@@ -1,10 +1,12 @@
 """A kernel's functions as vector code, with a vector for each input and each slot."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from gpcompile.runtime.engines.native.emit import POINTER, Value, Vectors, emit
 from gpcompile.runtime.kernel.build import Function, Kernel
 from gpcompile.runtime.kernel.graph import ScalarGraph
+
+_WORTH_A_BRANCH = 8  # slots
 
 
 def write_physics(module: Value, kernel: Kernel, lanes: int) -> None:
@@ -34,8 +36,37 @@ def write_body(
             return out.load(pointers[array], out.type(kind), index)
         return b.fcmp_ordered(">", out.load(pointers[array], out.floats, index), out.const("f", 0))
 
+    def store(slots: Iterable[int], values: list[Value]) -> None:
+        for slot, value in zip(slots, values, strict=True):
+            out.store(value, pointers["slot"], slot)
+
     changed = {
         k: x for k, x in enumerate(function.results) if function.inputs.get(x) != ("slot", k)
     }
-    for slot, value in zip(changed, emit(out, g, list(changed.values()), read), strict=True):
-        out.store(value, pointers["slot"], slot)
+    gated = _gated_slots(g, function, changed)
+    always = {k: x for k, x in changed.items() if not any(k in slots for slots in gated.values())}
+    values = emit(out, g, list(always.values()), read)
+    for test, slots in gated.items():  # before any store, since these read the old slots
+        with b.if_then(out.any(read(test)), likely=False):
+            store(slots, emit(out, g, [changed[k] for k in slots], read))
+    store(always, values)
+
+
+def _gated_slots(
+    g: ScalarGraph, function: Function, changed: dict[int, int]
+) -> dict[int, list[int]]:
+    """Find the largest group of slots that change only in episodes with some flag set.
+
+    The far end of a delay's queue is such a group. Returns the flag's leaf and the slots.
+    """
+    groups: dict[int, list[int]] = {}
+    for slot, node in changed.items():
+        while g.nodes[node].op == "select":
+            test, node, otherwise = g.nodes[node].args
+            if function.inputs.get(otherwise) != ("slot", slot):
+                break
+            if g.nodes[test].op == "fixed":
+                groups.setdefault(test, []).append(slot)
+                break
+    largest = sorted(groups.items(), key=lambda group: len(group[1]))[-1:]
+    return {test: slots for test, slots in largest if len(slots) >= _WORTH_A_BRANCH}

@@ -1,7 +1,6 @@
 """The xla engine's loop. The host queues each step's work, and stays a few steps ahead of it."""
 
 import collections
-import functools
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,13 +11,13 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from gpcompile.runtime.bytecode import Programs
-from gpcompile.runtime.engines.base import Rollouts
+from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.engines.registers import with_registers_reused
 from gpcompile.runtime.engines.xla.bytecode import CHUNK, Room, Tables, act, power_of_two, tables_of
 from gpcompile.runtime.engines.xla.compiling import COMPILER_OPTIONS, in_float32, keep_compiled_code
-from gpcompile.runtime.engines.xla.physics import Physics, Stepper, physics_of
+from gpcompile.runtime.engines.xla.physics import Physics, Stepper, physics_of, stepping_of
 from gpcompile.runtime.simulator import Simulator
-from gpcompile.runtime.trajectories import Actor, Seeds, Trajectory, key_words, play_in_waves, waves
+from gpcompile.runtime.trajectories import Cases, waves
 
 # Episodes at once. Padding costs a processor as much as work, and an accelerator nothing.
 _ON_PROCESSOR, _FILLING, _MOST = 256, 8192, 65_536
@@ -31,7 +30,7 @@ def is_accelerator(device: Any) -> bool:
     return bool(device.platform != "cpu")
 
 
-class XlaEngine:
+class XlaEngine(Engine):
     """For a job of `width` episodes at a time. On an accelerator, a batch grows to hold them all.
 
     They are shared among `devices`: by default, all of this machine's.
@@ -46,10 +45,9 @@ class XlaEngine:
         devices: Sequence[Any] = (),
         physics: Physics | None = None,
     ) -> None:
-        self.interface, self.feet = simulator.interface, simulator.feet
-        self.episode_steps, self.kernel_seconds = simulator.episode_steps, 0.0
-        self._room, self._recorder = Room(), functools.cache(self.stepper)
-        self._simulator = simulator
+        self._simulator, self.interface = simulator, simulator.interface
+        self.episode_steps = simulator.episode_steps
+        self._room = Room()
         self._mesh = Mesh(np.array(devices or jax.local_devices()), "episodes")
         count, wide = self._mesh.size, is_accelerator(self._mesh.devices[0])
         self.width = count * _FILLING if wide else 1
@@ -58,6 +56,7 @@ class XlaEngine:
         if wide:  # a processor's code would be loaded with a false alarm about its features
             keep_compiled_code()
         begin, advance = physics or physics_of(simulator)
+        self._stepping = stepping_of(Physics(begin, advance))
         self._begin, self._advance = self._sharded(begin, _SPLIT), self._sharded(advance, _SPLIT)
         each = jax.vmap(act, (None, None, 0, 0, 0))
         self._act = self._sharded(each, (_WHOLE, _WHOLE, _SPLIT, _SPLIT, _SPLIT))
@@ -69,41 +68,43 @@ class XlaEngine:
         )
         return jax.jit(own, compiler_options=COMPILER_OPTIONS)
 
-    def run(self, programs: Programs, seeds: Seeds, steps: int, may_end: bool = True) -> Rollouts:
-        policies, seeds = np.broadcast_arrays(np.arange(len(programs.entries))[:, None], seeds)
-        shape, count, sizes = seeds.shape, seeds.size, self.interface
+    def run(self, programs: Programs, cases: Cases, steps: int, may_end: bool = True) -> Rollouts:
+        policies, cases = np.broadcast_arrays(np.arange(len(programs.entries))[:, None], cases)
+        shape, count, sizes = cases.shape, cases.size, self.interface
         programs = with_registers_reused(programs, len(sizes.observations))
         self._room = self._room.holding(programs)
         code, tables = tables_of(programs, self._room, len(sizes.observations), len(sizes.actions))
         if (wanted := -(-count // self._mesh.size)) > self._each:
             self._each = min(power_of_two(wanted), self._most)
         batch = self._each * self._mesh.size
-        policies, seeds, limits = (
-            np.pad(x.ravel(), (0, -count % batch))
-            for x in (policies, seeds, np.full(count, steps, np.float32))
-        )
+        padded = count + -count % batch
+        policies, cases = np.resize(policies, padded), np.resize(cases, padded)
+        limits = np.where(np.arange(padded) < count, steps, 0).astype(np.float32)
         began = time.perf_counter()
         with in_float32():
             parts = [
                 self._play(
                     code,
                     Tables(*(x[policies[own]] for x in tables)),
-                    (key_words(seeds[own]), limits[own], np.full(batch, may_end)),
+                    (
+                        list(self._simulator.inputs.unpack(cases[own])),
+                        limits[own],
+                        np.full(batch, may_end),
+                    ),
                 )
                 for own in waves(count, batch)
             ]
-            stats = jax.tree.map(lambda *columns: np.concatenate(columns)[:count], *parts)
+            fields = jax.tree.map(lambda *x: np.concatenate(x)[:count], *parts)
         self.kernel_seconds += time.perf_counter() - began
-        return Rollouts.from_stats(stats | {"memory": stats["memory"][:, : programs.cells]}, shape)
+        fields = {name: x.reshape(*shape, *x.shape[1:]) for name, x in fields.items()}
+        memories = fields["memory"][..., : programs.cells]
+        return Rollouts.from_reported(self._simulator.metrics, fields, memories)
 
-    def record(self, act: Actor, seeds: Seeds, noise: Any = None) -> list[Trajectory]:
-        began, width = time.perf_counter(), _FEW if len(seeds) <= 4 * _FEW else _MANY
-        played = play_in_waves(self._recorder(width), width, act, seeds, self.episode_steps, noise)
-        self.kernel_seconds += time.perf_counter() - began
-        return played
+    def stepper(self, count: int, may_end: bool = True) -> Stepper:
+        return Stepper(self._simulator, self._stepping, count, may_end)
 
-    def stepper(self, count: int) -> Stepper:
-        return Stepper(self._simulator, count)
+    def recording_width(self, episodes: int) -> int:
+        return _FEW if episodes <= 4 * _FEW else _MANY
 
     def _play(self, code: Any, tables: Tables, starts: tuple[Any, ...]) -> dict[str, jax.Array]:
         steps, firsts = int(starts[1].max()), range(0, (tables.stop - tables.entry).max(), CHUNK)

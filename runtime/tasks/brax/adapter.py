@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from gpcompile.compiler.policy.interface import Interface
 from gpcompile.runtime.digests import digest
-from gpcompile.runtime.simulator import EPISODE_STEPS, EnvState, Outcome, Simulator
+from gpcompile.runtime.metrics import Outcome
+from gpcompile.runtime.simulator import EPISODE_STEPS, EnvState, Simulator
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 
 
@@ -48,7 +49,7 @@ def simulator_of(
     limits: SpeedLimits,
     episode_steps: int = EPISODE_STEPS,
 ) -> Simulator:
-    def reset(key: Any) -> EnvState:
+    def reset(key: Any, *given: Any) -> EnvState:
         with without_notices():
             state = environment().reset(key)
         return EnvState(state.obs, state)

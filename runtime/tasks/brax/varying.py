@@ -18,7 +18,8 @@ from gpcompile.compiler.policy.conditions import FACTORS, OF_SENSORS
 from gpcompile.compiler.policy.interface import rests_of
 from gpcompile.runtime.conditions.setup import Setup, Subject
 from gpcompile.runtime.digests import cached
-from gpcompile.runtime.simulator import EnvState, Outcome, Simulator
+from gpcompile.runtime.metrics import Outcome
+from gpcompile.runtime.simulator import EnvState, Simulator
 from gpcompile.runtime.tasks.task import Varying
 
 _ON_PHYSICS = ("delay", *FACTORS, "push")
@@ -33,9 +34,10 @@ _Hook = Callable[[Any, Any, Any, Callable[[Any, Any, Any], Any]], Any]
 class _Varied(NamedTuple):
     inner: EnvState  # with the true observation
     key: Any
+    parameters: Any
     steps: Any
     factors: dict[str, Any]
-    history: Any  # the last ctrls, the newest first
+    queue: Any  # of delayed ctrls
 
 
 def varying_of(simulator: Simulator, environment: Callable[[], Any]) -> Varying:
@@ -58,9 +60,9 @@ def _subject(simulator: Simulator, environment: Any) -> Subject:
         return Subject(1, {}, {}, dict.fromkeys(_ON_PHYSICS, cause))
     subject, backend = subject_of(model, substeps, part_names(model)), _backend(environment)
     cause = f"the {backend} backend does not simulate it as the model says; use mjx"
-    return replace(
-        subject, refusals=subject.refusals | dict.fromkeys(_IGNORED.get(backend, ()), cause)
-    )
+    refusals = subject.refusals | dict.fromkeys(_IGNORED.get(backend, ()), cause)
+    # The environment's own reset fills its state, so a start cannot be put in afterwards.
+    return replace(subject, refusals=refusals, start={})
 
 
 def _backend(environment: Any) -> str:
@@ -71,7 +73,7 @@ def _steps_plainly(simulator: Simulator, environment: Any, substeps: int) -> boo
     import jax
 
     def first_ctrl(key: Any) -> Any:
-        return _ctrl_at_rest(simulator, environment, simulator.reset(key), substeps)
+        return _ctrl_at_rest(simulator, environment, simulator.reset(key, None, None), substeps)
 
     try:
         jax.eval_shape(first_ctrl, np.zeros(2, np.uint32))
@@ -122,58 +124,60 @@ def _ctrl_at_rest(simulator: Simulator, environment: Any, state: EnvState, subst
 
 
 def _under(simulator: Simulator, environment: Callable[[], Any], setup: Setup) -> Simulator:
-    on_physics = bool(setup.ranges.keys() - OF_SENSORS)
+    on_physics = bool(setup.places.keys() - OF_SENSORS)
 
     def seen(own: _Varied) -> EnvState:
         import jax.numpy as jnp
 
-        return EnvState(setup.measured(jnp, own.key, own.steps, own.inner.observation), own)
+        truth = own.inner.observation
+        return EnvState(setup.measure(jnp, own.key, own.parameters, own.steps, truth), own)
 
-    def reset(key: Any) -> EnvState:
+    def reset(key: Any, given: Any, start: Any) -> EnvState:
         import jax.numpy as jnp
 
-        factors, history, own = {}, None, environment().unwrapped
+        parameters = setup.draw(jnp, key, given)
+        factors, queue, own = {}, None, environment().unwrapped
         with contextlib.ExitStack() as stack:
             if on_physics:
-                from gpcompile.runtime.conditions.on_mjx import drawn_factors
+                from gpcompile.runtime.conditions.on_mjx import drawn_factors, resting_queue
 
-                factors = drawn_factors(setup, simulator.model(), key)
+                factors = drawn_factors(setup, simulator.model(), parameters)
             if factors and hasattr(own, "sys"):  # Brax keeps a mass matrix from its reset on
                 stack.enter_context(
                     mock.patch.object(own, "sys", _scaled(environment(), own.sys, factors))
                 )
-            inner = simulator.reset(setup.start_key(jnp, key))
+            inner = simulator.reset(key, given, start)
         if on_physics:
-            history = jnp.tile(
-                _ctrl_at_rest(simulator, environment(), inner, setup.substeps), (setup.history, 1)
-            )
-        return seen(_Varied(inner, key, jnp.uint32(0), factors, history))
+            rest = _ctrl_at_rest(simulator, environment(), inner, setup.substeps)
+            queue = resting_queue(setup, rest)
+        return seen(_Varied(inner, key, parameters, jnp.uint32(0), factors, queue))
 
     def step(state: EnvState, action: Any) -> tuple[EnvState, Outcome]:
         import jax.numpy as jnp
 
-        own, histories = state.data, [state.data.history]
+        own, queues = state.data, [state.data.queue]
 
         def vary(physics: Any, model: Any, ctrl: Any, one: Any) -> Any:
             from gpcompile.runtime.conditions.on_mjx import delayed_steps
 
-            sent, model = (
-                jnp.vstack([ctrl, own.history]),
-                _scaled(environment(), model, own.factors),
+            model = _scaled(environment(), model, own.factors)
+            if "push" in setup.places:
+                kick = setup.kick(jnp, own.key, own.parameters, own.steps)
+                physics = _pushed(physics, simulator.model(), kick)
+            physics, queue = delayed_steps(
+                setup, own.parameters, own.queue, ctrl, physics, lambda x, u: one(x, model, u)
             )
-            histories.append(sent[:-1])
-            if "push" in setup.ranges:
-                physics = _pushed(physics, simulator.model(), setup.kick(jnp, own.key, own.steps))
-            return delayed_steps(setup, own.key, sent, physics, lambda x, u: one(x, model, u))[0]
+            queues.append(queue)
+            return physics
 
         with (
             _hooked(environment(), setup.substeps, vary) if on_physics else contextlib.nullcontext()
         ):
             inner, outcome = simulator.step(own.inner, action)
-        return seen(own._replace(inner=inner, steps=own.steps + 1, history=histories[-1])), outcome
+        return seen(own._replace(inner=inner, steps=own.steps + 1, queue=queues[-1])), outcome
 
     return simulator.wrapped(
-        setup.identity, reset=reset, step=step, poses=lambda data: simulator.poses(data.inner.data)
+        "varied", reset=reset, step=step, poses=lambda data: simulator.poses(data.inner.data)
     )
 
 
@@ -191,9 +195,9 @@ def _scaled(environment: Any, model: Any, factors: dict[str, Any]) -> Any:
         twins["dof.invweight"] = factors["dof_invweight0"]
     if "dof_damping" in factors:
         twins["dof.damping"] = factors["dof_damping"]
-    if (strength := factors.get("actuator_forcerange")) is not None:
+    if (strength := factors.get("actuator_gainprm")) is not None:
         twins |= {f"actuator.{name}": strength[:, 0] for name in ("gain", "bias_q", "bias_qd")}
-        twins["actuator.force_range"] = strength
+        twins["actuator.force_range"] = strength[:, :1]
     return model.tree_replace({x: operator.attrgetter(x)(model) * own for x, own in twins.items()})
 
 

@@ -10,9 +10,11 @@ import numpy as np
 from mujoco import mjx
 
 from gpcompile.runtime.conditions.factors import free_dof
-from gpcompile.runtime.conditions.on_mjx import delayed_steps, drawn_factors, scaled
+from gpcompile.runtime.conditions.on_mjx import delayed_steps, drawn_factors, resting_queue, scaled
 from gpcompile.runtime.kernel.graph import UnsupportedError
-from gpcompile.runtime.simulator import EnvState, Outcome
+from gpcompile.runtime.metrics import Outcome
+from gpcompile.runtime.simulator import EnvState
+from gpcompile.runtime.tasks.file.governor import step_mjx
 from gpcompile.runtime.tasks.file.scenario import FASTEST, Scenario, evaluated, first_state
 
 
@@ -24,14 +26,16 @@ class Physics(NamedTuple):
     act: jax.Array
     qacc_warmstart: jax.Array
     time: jax.Array
+    userdata: jax.Array
 
 
 class Episode(NamedTuple):
     physics: Physics
     key: jax.Array
+    parameters: jax.Array
     steps: jax.Array
     memory: jax.Array  # of the equations
-    history: jax.Array  # the last actions, the newest first
+    queue: jax.Array  # of delayed actions
     factors: dict[str, jax.Array]
 
 
@@ -45,13 +49,21 @@ class MjxTask:
             except NotImplementedError as error:
                 raise UnsupportedError(f"what MJX refuses ({str(error).rstrip('.')})") from None
 
-    def reset(self, key: jax.Array) -> EnvState:
-        own, setup = self.scenario, self.scenario.setup
-        qpos, qvel = first_state(jnp, own.start, setup.start_key(jnp, key))
-        physics = Physics(qpos, qvel, jnp.float32(own.start.fixed["act"]), 0 * qvel, jnp.float32(0))
-        rest = jnp.float32(own.motors.rest[own.motors.actuators])
-        history, factors = jnp.tile(rest, (setup.history, 1)), drawn_factors(setup, own.model, key)
-        first = Episode(physics, key, jnp.uint32(0), jnp.zeros(own.cells), history, factors)
+    def reset(self, key: jax.Array, given: jax.Array, start: jax.Array) -> EnvState:
+        scenario, setup = self.scenario, self.scenario.setup
+        parameters = setup.draw(jnp, key, given)
+        state = first_state(jnp, scenario, key, start)
+        state |= {"qacc_warmstart": 0 * state["qvel"], "time": jnp.float32(0)}
+        rest = jnp.float32(scenario.motors.rest[scenario.motors.actuators])
+        first = Episode(
+            physics=Physics(**state, userdata=jnp.zeros(scenario.model.nuserdata)),
+            key=key,
+            parameters=parameters,
+            steps=jnp.uint32(0),
+            memory=jnp.zeros(scenario.cells),
+            queue=resting_queue(setup, rest),
+            factors=drawn_factors(setup, scenario.model, parameters),
+        )
         return self._read(first, rest, rest)[0]
 
     def step(self, state: EnvState, action: jax.Array) -> tuple[EnvState, Outcome]:
@@ -59,16 +71,18 @@ class MjxTask:
         physics, model = episode.physics, scaled(self.model, episode.factors)
 
         def substep(physics: Physics, applied: jax.Array) -> Physics:
-            data = mjx.step(model, self._data(physics, applied))
+            data = step_mjx(self.scenario.motors.governor, model, self._data(physics, applied))
             return Physics(*(getattr(data, name) for name in Physics._fields))
 
-        if "push" in setup.ranges:
-            dof, kick = free_dof(self.mj_model) or 0, setup.kick(jnp, episode.key, episode.steps)
+        if "push" in setup.places:
+            dof = free_dof(self.mj_model) or 0
+            kick = setup.kick(jnp, episode.key, episode.parameters, episode.steps)
             physics = physics._replace(qvel=physics.qvel.at[dof : dof + 2].add(kick))
-        sent = jnp.vstack([action, episode.history])
-        physics, applied = delayed_steps(setup, episode.key, sent, physics, substep)
-        episode = episode._replace(physics=physics, steps=episode.steps + 1, history=sent[:-1])
-        return self._read(episode, action, applied)
+        physics, queue = delayed_steps(
+            setup, episode.parameters, episode.queue, action, physics, substep
+        )
+        episode = episode._replace(physics=physics, steps=episode.steps + 1, queue=queue)
+        return self._read(episode, action, queue[0])
 
     def _data(self, physics: Physics, action: jax.Array) -> Any:
         start, motors = self.scenario.start, self.scenario.motors
@@ -99,7 +113,14 @@ class MjxTask:
             return jnp.float32((own & (contact.dist < contact.includemargin)).any())
 
         seen, reward, fails, memory = evaluated(
-            jnp, self.scenario, read, episode.key, episode.steps, action, episode.memory
+            jnp,
+            self.scenario,
+            read,
+            episode.key,
+            episode.parameters,
+            episode.steps,
+            action,
+            episode.memory,
         )
         valid = (jnp.abs(episode.physics.qvel) < FASTEST).all()
         return EnvState(seen, episode._replace(memory=memory)), Outcome(reward, fails, valid)

@@ -7,98 +7,65 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.policy.interface import guard
+from gpcompile.runtime.cases import Given
 from gpcompile.runtime.conditions.factors import free_dof, varied_model
-from gpcompile.runtime.tasks.file.scenario import FASTEST, Scenario, evaluated, first_state
-from gpcompile.runtime.trajectories import Seeds, Step, key_words
+from gpcompile.runtime.metrics import Outcome
+from gpcompile.runtime.numpy_stepper import NumpyStepper
+from gpcompile.runtime.tasks.file.governor import step_mujoco
+from gpcompile.runtime.tasks.file.scenario import FASTEST, Reading, Scenario, evaluated, first_state
+from gpcompile.runtime.trajectories import Cases
 
 _CURRENT = {"qpos", "qvel", "action", "command", "time"}  # the rest is stale after mj_step
-_ARRAYS = (
-    "keys",
-    "steps",
-    "over",
-    "ended",
-    "diverged",
-    "broken",
-    "delays",
-    "memory",
-    "observations",
-)
 
 
-class MujocoStepper:
+class MujocoStepper(NumpyStepper):
     def __init__(self, scenario: Scenario, may_end: bool = True) -> None:
-        self.scenario, self.may_end, self.model = scenario, may_end, scenario.model
+        super().__init__(scenario.setup, scenario.motors.signals, may_end)
+        self.scenario, self.model = scenario, scenario.model
         self.fields = scenario.fields_read()
 
-    def reset(self, seeds: Seeds, steps: int) -> NDArray[np.float32]:
-        own, setup, count = self.scenario, self.scenario.setup, len(seeds)
-        self.keys, self.steps, self.limit = key_words(seeds), np.zeros(count, np.uint32), steps
-        self.models = [varied_model(self.model, setup, key) for key in self.keys]
-        self.lanes = list(map(mujoco.MjData, self.models))
-        self.over, self.ended, self.diverged, self.broken = np.zeros((4, count), bool)
-        starts = first_state(np, own.start, setup.start_key(np, self.keys))
-        for data, qpos, qvel in zip(self.lanes, *starts, strict=True):
-            for name, value in (own.start.fixed | {"qpos": qpos, "qvel": qvel}).items():
+    def reset(self, cases: Cases, steps: int) -> NDArray[np.float32]:
+        count = len(cases)
+        self.models: list[Any] = [None] * count
+        self.lanes: list[Any] = [None] * count  # each one's MjData
+        # Flat views of the data's arrays, since MuJoCo makes a new one for each access.
+        viewed = {*self.fields, "qvel", "ctrl"} - {"touches", "action", "command", "time"}
+        self.views: dict[str, list[Any]] = {field: [None] * count for field in viewed}
+        self.warnings: list[Any] = [None] * count
+        self.broken = np.zeros(count, bool)
+        self.memory = np.zeros((count, self.scenario.cells), np.float32)
+        return super().reset(cases, steps)
+
+    def begin(self, which: NDArray[np.intp], given: Given) -> NDArray[np.float32]:
+        states = first_state(np, self.scenario, given.key, given.start)
+        for k, lane in enumerate(which):
+            self.models[lane] = varied_model(self.model, self.setup, self.parameters[lane])
+            self.lanes[lane] = data = mujoco.MjData(self.models[lane])
+            drawn = {name: values[k] for name, values in states.items()}
+            for name, value in (self.scenario.start.fixed | drawn).items():
                 getattr(data, name)[:] = value
-        self.views = {
-            field: [getattr(data, field).reshape(-1) for data in self.lanes]
-            for field in {*self.fields, "qvel", "ctrl"} - {"touches", "action", "command", "time"}
-        }
-        self.warnings = [data.warning.number for data in self.lanes]
-        self.sent = np.tile(own.motors.rest, (setup.history + 2, count, 1))  # the newest first
-        self.delays = np.transpose([np.broadcast_to(x, count) for x in setup.delay(np, self.keys)])
-        self._advance(0)
-        self.action = np.float32(self.sent[0][:, own.motors.actuators])
-        self.memory = np.zeros((count, own.cells), np.float32)
-        self.observations, self.first_rewards, self.first_failures = self._evaluate()
-        return np.asarray(self.observations)
+            for field, views in self.views.items():
+                views[lane] = getattr(data, field).reshape(-1)
+            self.warnings[lane] = data.warning.number
+        self._simulate(which, 0)
+        self.memory[which] = 0
+        observations, self.first_rewards, self.first_failures, memory = self._evaluate()
+        self.memory[which] = memory[which]
+        return np.asarray(observations[which])
 
-    def restart(self, which: NDArray[np.intp], seeds: Seeds) -> NDArray[np.float32]:
-        new = MujocoStepper(self.scenario, self.may_end)
-        observations = new.reset(seeds, self.limit)
-        for name in _ARRAYS:  # as copies, since a Step may hold the old ones
-            setattr(self, name, own := getattr(self, name).copy())
-            own[which] = getattr(new, name)
-        self.sent[:, which] = new.sent
-        for ours, theirs in zip(self._lists(), new._lists(), strict=True):
-            for lane, item in zip(which, theirs, strict=True):
-                ours[lane] = item
-        return observations
-
-    def _lists(self) -> list[list[Any]]:
-        return [
-            self.models,
-            self.lanes,
-            self.warnings,
-            *map(self.views.__getitem__, sorted(self.views)),
-        ]
-
-    def step(self, raw_action: NDArray[np.float32]) -> Step:
-        motors, setup, live = self.scenario.motors, self.scenario.setup, ~self.over
-        self.action = guard(np, raw_action, motors.signals)
-        self.sent[1:] = self.sent[:-1]
-        self.sent[0][:, motors.actuators] = self.action
-        if "push" in setup.ranges:
+    def advance(self, live: NDArray[np.bool_]) -> tuple[NDArray[np.float32], Outcome]:
+        if "push" in self.setup.places:
             dof = free_dof(self.model) or 0
-            for qvel, kick in zip(
-                self.views["qvel"], setup.kick(np, self.keys, self.steps[:, None]), strict=True
-            ):
+            kicks = self.setup.kick(np, self.keys, self.parameters, self.steps[:, None] - 1)
+            for qvel, kick in zip(self.views["qvel"], kicks, strict=True):
                 qvel[dof : dof + 2] += kick
-        self._advance(self.scenario.substeps)
-        self.steps += np.uint32(1)
-        observations, rewards, fails = self._evaluate()
+        self._simulate(np.flatnonzero(live), self.scenario.substeps)
+        observations, rewards, fails, self.memory = self._evaluate()
         # A warning means that MuJoCo has begun anew after a NaN, or has had no room for a contact.
         valid = (np.abs(self.views["qvel"]) < FASTEST).all(axis=1) & ~np.any(self.warnings, axis=1)
-        valid &= np.isfinite(rewards) & np.isfinite(observations).all(axis=1) & ~self.broken
-        self.diverged = self.diverged | (live & ~valid)
-        self.ended = self.ended | (live & valid & fails & self.may_end)
-        self.over = self.over | self.ended | self.diverged | (self.steps >= self.limit)
-        self.observations = np.where(live[:, None], observations, self.observations)
-        paid, goal = np.where(live & valid, rewards, 0), np.zeros(len(live), bool)
-        return Step(self.observations, paid, self.over, self.ended, goal, self.diverged)
+        return observations, Outcome(rewards, fails, valid & ~self.broken)
 
-    def _evaluate(self) -> tuple[Any, Any, Any]:
+    def _evaluate(self) -> Reading:
         with np.errstate(all="ignore"):
             tables = {field: np.array(views, np.float32) for field, views in self.views.items()}
             if "touches" in self.fields:
@@ -107,22 +74,24 @@ class MujocoStepper:
             def read(field: str, index: int) -> Any:
                 return tables[field][:, index]
 
-            seen, rewards, fails, self.memory = evaluated(
-                np, self.scenario, read, self.keys, self.steps, self.action, self.memory
-            )
-        return np.asarray(seen, np.float32), rewards, fails
+            episode = self.keys, self.parameters, self.steps
+            return evaluated(np, self.scenario, read, *episode, self.sent[0], self.memory)
 
-    def _advance(self, substeps: int) -> None:
-        is_stale, delays = bool(self.fields.keys() - _CURRENT), self.delays.astype(int).tolist()
-        for lane in np.flatnonzero(~self.over).tolist():
+    def _simulate(self, lanes: NDArray[np.intp], substeps: int) -> None:
+        """Take so many time steps in these lanes, and bring what the equations read up to date."""
+        motors, is_stale = self.scenario.motors, bool(self.fields.keys() - _CURRENT)
+        periods, late_steps = self.delays()
+        old, new = ctrls = np.tile(motors.rest, (2, len(periods), 1))
+        ctrls[..., motors.actuators] = self.sent[[periods + 1, periods], np.arange(len(periods))]
+        for lane in lanes.tolist():
             model, data, ctrl = self.models[lane], self.lanes[lane], self.views["ctrl"][lane]
-            (periods, more), self.broken[lane] = delays[lane], True
+            self.broken[lane] = True
             with contextlib.suppress(mujoco.FatalError):
-                if more := min(more, substeps):
-                    ctrl[:] = self.sent[periods + 1, lane]
-                    mujoco.mj_step(model, data, more)
-                ctrl[:] = self.sent[periods, lane]
-                mujoco.mj_step(model, data, substeps - more)
+                if late := min(int(late_steps[lane]), substeps):
+                    ctrl[:] = old[lane]
+                    step_mujoco(motors.governor, model, data, late)
+                ctrl[:] = new[lane]
+                step_mujoco(motors.governor, model, data, substeps - late)
                 if is_stale:
                     mujoco.mj_forward(model, data)
                 self.broken[lane] = False

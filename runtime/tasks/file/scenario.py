@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpcompile.compiler.ir.evaluation import arithmetic_of, evaluate
 from gpcompile.compiler.ir.expansion import cells_of
-from gpcompile.compiler.ir.operators import OPERATORS
+from gpcompile.runtime.cases import START_FIELDS, prefer_given
 from gpcompile.runtime.conditions.draws import uniform, whole_part
 from gpcompile.runtime.conditions.setup import NO_CONDITIONS, Setup
 from gpcompile.runtime.tasks.file.actions import Motors
@@ -46,9 +47,10 @@ class Scenario(NamedTuple):
         return fields
 
 
-def first_state(xp: Any, start: Start, key: Any) -> tuple[Any, Any]:
-    """qpos and qvel. A key is two uint32."""
-    state = {name: list(start.fixed[name].astype(np.float32)) for name in ("qpos", "qvel")}
+def first_state(xp: Any, scenario: Scenario, key: Any, given: Any) -> dict[str, Any]:
+    """Return qpos, qvel and act. The key (two uint32) draws each that is NaN in `given`."""
+    start = scenario.start
+    state = {name: list(start.fixed[name].astype(np.float32)) for name in START_FIELDS}
     streams = itertools.count()
 
     def drawn(draw: Draw) -> Any:
@@ -56,6 +58,8 @@ def first_state(xp: Any, start: Start, key: Any) -> tuple[Any, Any]:
 
     for field, index, draw in start.drawn:
         state[field][index] = drawn(draw)
+    for field, follower, leader, multiplier, offset in start.mimics:
+        state[field][follower] = offset + multiplier * state[field][leader]
     for at, moves, angles, velocity in start.turns:
         (cr, sr), (cp, sp), (cy, sy) = ((xp.cos(x / 2), xp.sin(x / 2)) for x in map(drawn, angles))
         w, x = cr * cp * cy + sr * sp * sy, sr * cp * cy - cr * sp * sy
@@ -69,7 +73,10 @@ def first_state(xp: Any, start: Start, key: Any) -> tuple[Any, Any]:
                 axis, xp.cross(axis, local) + xp.asarray(w)[..., None] * local
             )
             state["qvel"][moves : moves + 3] = [world[..., k] for k in range(3)]
-    return _stacked(xp, state["qpos"], key), _stacked(xp, state["qvel"], key)
+    first = {name: _stacked(xp, values, key) for name, values in state.items()}
+    for name, values in scenario.setup.inputs.split_start(given).items():
+        first[name] = prefer_given(xp, values, first[name])
+    return first
 
 
 class Reading(NamedTuple):
@@ -84,6 +91,7 @@ def evaluated(
     scenario: Scenario,
     read: Callable[[str, int], Any],
     key: Any,
+    parameters: Any,
     steps: Any,
     action: Any,
     memory: Any,
@@ -95,28 +103,25 @@ def evaluated(
         if field == "command":
             draw, lasts = scenario.commands[index]
             turn = whole_part(xp, turns, lasts) if lasts else 0
-            return _uniform(xp, draw, scenario.setup.start_key(xp, key), 2**16 + index, turn)
+            return _uniform(xp, draw, key, 2**16 + index, turn)
         if field == "time":
             return steps.astype(xp.int32).astype(xp.float32) * xp.float32(scenario.period)
         return action[..., index] if field == "action" else read(field, index)
 
     graph, readings, observations = scenario.equations
-    cells, values = cells_of(graph), list[Any]()
-    for k, (op, args, value) in enumerate(graph.nodes):
-        if args:
-            values.append(OPERATORS[op].formula(xp, *(values[arg] for arg in args)))
-        elif op == "const":
-            values.append(xp.float32(value))
-        else:
-            values.append(given(*readings[value]) if op == "input" else memory[..., cells.index(k)])
+    cells = cells_of(graph)
+    inputs = {x.value: given(*readings[x.value]) for x in graph.nodes if x.op == "input"}
+    recalled = (memory[..., k] for k in range(len(cells)))
+    values = evaluate(graph, inputs, recalled, arithmetic_of(xp, xp.float32))
     ends = [*graph.outputs, *(graph.nodes[k].value for k in cells)]
     outputs, size = _stacked(xp, [values[k] for k in ends], key), len(observations)
-    seen = scenario.setup.measured(xp, key, turns, outputs[..., :size])
+    seen = scenario.setup.measure(xp, key, parameters, turns, outputs[..., :size])
     return Reading(seen, outputs[..., size], outputs[..., size + 1] > 0, outputs[..., size + 2 :])
 
 
 def _stacked(xp: Any, values: list[Any], key: Any) -> Any:
-    return xp.stack(xp.broadcast_arrays(key[..., 0], *values)[1:], axis=-1).astype(xp.float32)
+    columns = xp.stack(xp.broadcast_arrays(xp.zeros(key.shape[:-1], xp.float32), *values), axis=-1)
+    return columns[..., 1:].astype(xp.float32)
 
 
 def _uniform(xp: Any, draw: Draw, key: Any, stream: int, turn: Any) -> Any:

@@ -103,14 +103,14 @@ def _making(name: str) -> Iterator[None]:
             raise InputError(f"cannot make {name}: {error}") from None
 
 
-def _make(name: str, module: str, spec: Any) -> Any:
+def _make(name: str, module: str, spec: Any, **options: Any) -> Any:
     """A worker imports the module too, since the environment may make others that it registers."""
     import gymnasium
 
     with _making(name):
         if module:
             importlib.import_module(module)
-        return gymnasium.make(spec, disable_env_checker=True)
+        return gymnasium.make(spec, disable_env_checker=True, **options)
 
 
 def _succeeded(goal_reward: float, reward: float, info: Mapping[str, Any]) -> bool:
@@ -148,7 +148,8 @@ def _describe(name: str, module: str, environment: Any) -> Task:
         notes=names.notes,
     )
     recipe = EnvRecipe(
-        functools.partial(_make, name, module, spec),
+        # Without a TimeLimit: the engine counts the steps, and may play a longer episode.
+        functools.partial(_make, name, module, spec, max_episode_steps=-1),
         functools.partial(_succeeded, names.goal_reward),
         # A Box2D world remembers earlier episodes through a reset, and a new one costs little.
         reusable="box2d" not in str(spec.entry_point),

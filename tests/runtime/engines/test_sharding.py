@@ -33,7 +33,7 @@ def compare_four_devices_with_one(name):
 
     def watched(*arguments):
         state, named = advance(*arguments)
-        used.update((x.device, len(x.data)) for x in named["total"].addressable_shards)
+        used.update((x.device, len(x.data)) for x in named["metrics"].addressable_shards)
         return state, named
 
     sharded._advance = watched

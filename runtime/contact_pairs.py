@@ -1,0 +1,25 @@
+"""Which geoms of a MuJoCo model can collide."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import mujoco
+import numpy as np
+
+
+def contact_pairs(model: Any) -> Iterator[tuple[list[int], int]]:
+    """Yield the geoms that MuJoCo's filters let meet, and the dimension of their contacts."""
+    for *geoms, condim in zip(model.pair_geom1, model.pair_geom2, model.pair_dim, strict=True):
+        yield geoms, int(condim)
+    solid = np.flatnonzero(model.geom_contype | model.geom_conaffinity)
+    allowed = (model.geom_contype[solid, None] & model.geom_conaffinity[solid]) != 0
+    filters = not model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_FILTERPARENT)
+    for geoms in solid[np.argwhere(np.triu(allowed | allowed.T, 1))].tolist():
+        bodies = sorted(model.geom_bodyid[geoms].tolist())
+        first, second = welds = model.body_weldid[bodies]
+        parents = model.body_weldid[model.body_parentid[welds]]
+        related = filters and welds.all() and (first == parents[1] or second == parents[0])
+        if not (
+            first == second or related or (bodies[0] << 16) + bodies[1] in model.exclude_signature
+        ):
+            yield geoms, int(model.geom_condim[geoms].max())
