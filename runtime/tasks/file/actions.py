@@ -48,7 +48,7 @@ def add_actuators(file: TaskFile, draft: Draft, model: Any) -> bool:
             specs[joint].name = specs[joint].name or label_of(model, "joint", joint)
             _add(draft, name, action, specs[joint], model, joint)
     if draft.is_urdf:
-        draft.spec.nuserdata = len(added)  # for the governor
+        draft.spec.nuserdata = 2 * len(added)  # for the governor
     return bool(added)
 
 

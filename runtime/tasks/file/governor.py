@@ -14,7 +14,6 @@ import numpy as np
 
 from gpcompile.runtime.tasks.file.urdf import NO_LIMIT, JointLimits
 
-_SIDES = np.float32([-1, 1])  # the two ends of a range
 # The shares of a joint's inertia that the load estimate and the approach assume. They damp the
 # loop critically, and keep it stable in a pose where the joint is half as heavy as in the first.
 _LOAD_SHARE, _APPROACH_SHARE = 0.75, 0.25
@@ -22,55 +21,67 @@ _CUT_OFF = 1.01  # of the speed limit; past it a motor gives nothing, whatever i
 
 
 class Governor(NamedTuple):
-    """Each array has a row for each actuator. The loads are kept in MuJoCo's userdata."""
+    """Each array has two entries for each actuator, for the lower and the upper end of its range.
 
+    Speeds and forces count towards that end. The estimated loads are kept in MuJoCo's userdata.
+    """
+
+    signs: Any
+    actuators: Any
     positions: Any  # addresses in qpos
     dofs: Any
-    force_per_speed: Any  # the force that changes the joint's speed by 1 in one time step
+    load_gain: Any  # force per speed
+    approach_gain: Any
+    cut_off: Any
     limits: JointLimits
     has_safety: bool
 
 
 def governor_of(model: Any, limits: Mapping[str, JointLimits]) -> Governor | None:
     """Return None if no motor's joint has a limit. A URDF's motors all drive joints."""
-    joints = model.actuator_trnid[:, 0]
+    actuators = np.arange(model.nu).repeat(2)
+    joints = model.actuator_trnid[actuators, 0]
     rows = [limits.get(model.joint(k).name, JointLimits()) for k in joints] if limits else []
     if all(row == JointLimits() for row in rows):
         return None
-    dofs = model.jnt_dofadr[joints]
-    force_per_speed = 1 / (model.dof_invweight0[dofs] * model.opt.timestep)
-    columns = JointLimits(*np.float32(rows).T[..., None])
-    has_safety = any(row != JointLimits(row.speed) for row in rows)
-    return Governor(model.jnt_qposadr[joints], dofs, force_per_speed, columns, has_safety)
+    columns = JointLimits(*np.array(rows).T.copy())
+    dofs = model.jnt_dofadr[joints].astype(int)
+    force_per_speed = 1 / (model.dof_invweight0[dofs] * model.opt.timestep)  # in one time step
+    return Governor(
+        signs=np.tile([-1.0, 1.0], model.nu),
+        actuators=actuators,
+        positions=model.jnt_qposadr[joints].astype(int),
+        dofs=dofs,
+        load_gain=_LOAD_SHARE * force_per_speed,
+        approach_gain=_APPROACH_SHARE * force_per_speed,
+        cut_off=_CUT_OFF * columns.speed,
+        limits=columns,
+        has_safety=any(row != JointLimits(row.speed) for row in rows),
+    )
 
 
-def force_ranges(xp: Any, governor: Governor, full_ranges: Any, data: Any) -> Any:
-    """Return each actuator's force range for the next time step."""
-    limits = governor.limits
-    # Speeds and forces count towards each end of the range in turn.
-    speed, fastest = _SIDES * data.qvel[governor.dofs, None], limits.speed
-    most, least = _SIDES * full_ranges, 0
+def _force_ends(xp: Any, governor: Governor, most: Any, speed: Any, qpos: Any, load: Any) -> Any:
+    """Return the ends of the force ranges for the next time step, as far as `most` allows."""
+    limits, signs = governor.limits, governor.signs
+    fastest, least = limits.speed, 0.0
     if governor.has_safety:
-        soft_ends = np.hstack([limits.soft_lower, limits.soft_upper])
-        distance = _SIDES * (soft_ends - data.qpos[governor.positions, None])
+        soft_end = np.where(signs < 0, limits.soft_lower, limits.soft_upper)
+        distance = signs * (soft_end - qpos[governor.positions])
         fastest = xp.clip(limits.k_position * distance, -limits.speed, limits.speed)
-        brakes = (limits.k_velocity < NO_LIMIT) | (limits.soft_upper < NO_LIMIT)
-        least = -most * brakes
+        least = -most * ((limits.k_velocity < NO_LIMIT) | (limits.soft_upper < NO_LIMIT))
         stated = limits.k_velocity * xp.maximum(fastest - speed, 0)
         most = xp.where(limits.k_velocity < NO_LIMIT, xp.minimum(most, stated), most)
-    gain = _APPROACH_SHARE * governor.force_per_speed[:, None]
-    allowed = _SIDES * data.userdata[:, None] + gain * (fastest - speed)
-    most = most * (speed < _CUT_OFF * limits.speed)
-    allowed = xp.minimum(xp.maximum(allowed, least), most)
+    allowed = load + governor.approach_gain * (fastest - speed)
+    allowed = xp.minimum(xp.maximum(allowed, least), xp.where(speed < governor.cut_off, most, 0.0))
     if governor.has_safety:  # braking at one end moves the other end too
-        allowed = xp.where(allowed < 0, allowed, xp.maximum(allowed, -allowed[:, ::-1]))
-    return _SIDES * allowed
+        other_end = allowed[np.arange(len(signs)) ^ 1]
+        allowed = xp.where(allowed < 0, allowed, xp.maximum(allowed, -other_end))
+    return signs * allowed
 
 
-def estimate_loads(governor: Governor, old_qvel: Any, data: Any) -> Any:
+def _loads(governor: Governor, forces: Any, speed_change: Any) -> Any:
     """Return the part of each actuator's last force that did not speed its joint up."""
-    change = (data.qvel - old_qvel)[governor.dofs]
-    return data.actuator_force - _LOAD_SHARE * governor.force_per_speed * change
+    return governor.signs * forces[governor.actuators] - governor.load_gain * speed_change
 
 
 def step_mujoco(governor: Governor | None, model: Any, data: Any, count: int) -> None:
@@ -78,15 +89,18 @@ def step_mujoco(governor: Governor | None, model: Any, data: Any, count: int) ->
     if governor is None:
         mujoco.mj_step(model, data, count)
         return
-    full_ranges = model.actuator_forcerange.copy()
+    ends, qpos, qvel = model.actuator_forcerange.ravel(), data.qpos, data.qvel  # views
+    most, load = governor.signs * ends, data.userdata
+    speed = governor.signs * qvel[governor.dofs]
     try:
         for _ in range(count):
-            old_qvel = data.qvel.copy()
-            model.actuator_forcerange = force_ranges(np, governor, full_ranges, data)
+            ends[:] = _force_ends(np, governor, most, speed, qpos, load)
             mujoco.mj_step(model, data)
-            data.userdata = estimate_loads(governor, old_qvel, data)
+            old_speed, speed = speed, governor.signs * qvel[governor.dofs]
+            load = _loads(governor, data.actuator_force, speed - old_speed)
     finally:
-        model.actuator_forcerange = full_ranges
+        ends[:] = governor.signs * most
+        data.userdata = load
 
 
 def step_mjx(governor: Governor | None, model: Any, data: Any) -> Any:
@@ -96,6 +110,9 @@ def step_mjx(governor: Governor | None, model: Any, data: Any) -> Any:
 
     if governor is None:
         return mjx.step(model, data)
-    ranges = force_ranges(jnp, governor, model.actuator_forcerange, data)
-    after = mjx.step(model.replace(actuator_forcerange=ranges), data)
-    return after.replace(userdata=estimate_loads(governor, data.qvel, after))
+    most = governor.signs * model.actuator_forcerange.ravel()
+    speed = governor.signs * data.qvel[governor.dofs]
+    ends = _force_ends(jnp, governor, most, speed, data.qpos, data.userdata)
+    after = mjx.step(model.replace(actuator_forcerange=ends.reshape(-1, 2)), data)
+    speed_change = governor.signs * after.qvel[governor.dofs] - speed
+    return after.replace(userdata=_loads(governor, after.actuator_force, speed_change))

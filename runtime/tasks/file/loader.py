@@ -28,7 +28,7 @@ from gpcompile.runtime.tasks.file.on_mujoco import MujocoStepper
 from gpcompile.runtime.tasks.file.quantities import Quantities
 from gpcompile.runtime.tasks.file.scenario import Scenario
 from gpcompile.runtime.tasks.file.schema import TaskFile, whole_steps
-from gpcompile.runtime.tasks.file.start import keyframe_data, read_start, with_actuators_at_rest
+from gpcompile.runtime.tasks.file.start import keyframe_data, read_start, with_filters_settled
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 from gpcompile.runtime.tasks.mujoco.names import part_names
 from gpcompile.runtime.tasks.mujoco.obstacles import obstacle_of
@@ -117,7 +117,7 @@ def _scenario_of(file: TaskFile) -> tuple[Draft, Scenario]:
         for x in draft.spec.keys
     )
     motors = motors_of(file, draft, model, data, own_actuators * keyed)
-    start = with_actuators_at_rest(start, model, data, motors.rest)
+    start = with_filters_settled(start, model, data, motors.rest)
     equations = read_equations(file, quantities, motors.signals)
     return draft, Scenario(model, period, substeps, start, motors, commands, equations)
 

@@ -1,5 +1,6 @@
 """Where a task file's episodes start: the model's own start or a keyframe, and what is drawn."""
 
+import copy
 import graphlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -111,8 +112,8 @@ def _mimics(model: Any) -> Iterator[Mimic]:
         yield Mimic("qvel", *model.jnt_dofadr[joints].tolist(), multiplier, 0)
 
 
-def with_actuators_at_rest(start: Start, model: Any, data: Any, rest: Any) -> Start:
-    """Fill each actuator's filter and delay as if it had long been given its rest."""
+def with_filters_settled(start: Start, model: Any, data: Any, rest: Any) -> Start:
+    """Fill each filter and delay as if the robot had long stood in `data`, with `rest` applied."""
     is_keyed = data.act.any()
     for k in range(model.nu):
         kind = mujoco.mjtDyn(model.actuator_dyntype[k]).name.removeprefix("mjDYN_")
@@ -123,6 +124,13 @@ def with_actuators_at_rest(start: Start, model: Any, data: Any, rest: Any) -> St
             data.act[model.actuator_actadr[k]] = data.actuator_length[k]
         if samples := model.actuator_history[k, 0]:
             mujoco.mj_initCtrlHistory(model, data, k, None, np.full((samples, 1), rest[k]))
+    for k in np.flatnonzero(model.sensor_history[:, 0]):
+        instant, probe = copy.copy(model), copy.copy(data)
+        instant.sensor_history = instant.sensor_delay = instant.sensor_interval = 0
+        mujoco.mj_forward(instant, probe)
+        readings = np.tile(probe.sensor(k).data, (model.sensor_history[k, 0], 1))
+        last_reading = data.history[model.sensor_historyadr[k]]  # its time, which stays
+        mujoco.mj_initSensorHistory(model, data, k, None, readings, last_reading)
     return start._replace(
         fixed=start.fixed | {x: getattr(data, x).copy() for x in ("act", "history")}
     )

@@ -215,8 +215,9 @@ def test_a_huge_model_is_refused_before_mujoco_reads_it(crowd, monkeypatch):
         'intvelocity actrange="-2 2"',
     ],
 )
-def test_a_servo_with_a_state_starts_at_rest(servo):
+def test_filters_and_delays_start_settled(servo):
     model = f"""<mujoco><worldbody><body><joint name="j"/><geom size=".1"/></body></worldbody>
-        <actuator><{servo} joint="j" kp="10" ctrlrange="-2 2"/></actuator></mujoco>"""
-    task = resolve(task_on(model, '[observations]\nq = "j.qpos"\n[start]\n"j.qpos" = 1'))
+        <actuator><{servo} joint="j" kp="10" ctrlrange="-2 2"/></actuator>
+        <sensor><jointpos name="late" joint="j" delay="0.02" nsample="12"/></sensor></mujoco>"""
+    task = resolve(task_on(model, '[observations]\nq = "late.value"\n[start]\n"j.qpos" = 1'))
     np.testing.assert_allclose(play(task, task.interface.actions[0].rest), 1, atol=1e-6)
