@@ -6,16 +6,16 @@ The tests hold whole steps against MuJoCo's C engine, beside MJX as it comes.
 import contextlib
 from collections.abc import Iterator
 from typing import Any
-from unittest import mock
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from mujoco import mjx
-from mujoco.mjx._src import collision_driver, derivative, forward, math, smooth, solver, support
+from mujoco.mjx._src import collision_driver, derivative, forward, smooth, solver, support
 
 from gpcompile.runtime.kernel.expr import Exprs
 from gpcompile.runtime.kernel.scalar_call import scalar_call
+from gpcompile.runtime.patching import patched
 from gpcompile.runtime.tasks.mjx import solver as newton
 from gpcompile.runtime.tasks.mjx.collisions import COLLIDERS
 from gpcompile.runtime.tasks.mjx.equalities import with_drift
@@ -30,18 +30,19 @@ _solve = solver.solve
 @contextlib.contextmanager
 def shortcuts() -> Iterator[None]:
     colliders = {tuple(mjx.GeomType[x] for x in pair): own for pair, own in COLLIDERS.items()}
-    with (
-        _patched(True),
-        mock.patch.dict(collision_driver._COLLISION_FUNC, colliders),
+    replacements = patched(
+        colliders=collision_driver._COLLISION_FUNC | colliders,
         # A model may tell MJX to keep only its deepest contacts. MuJoCo keeps all, and so do we.
-        mock.patch.object(collision_driver, "_numeric", lambda model, name: -1),
-        mock.patch.multiple(
-            smooth, kinematics=kinematics, factor_m=lambda m, d: d, solve_m=_solve_m
-        ),
-        mock.patch.multiple(forward, euler=_euler, implicit=_implicit),
-        mock.patch.object(solver, "solve", _solve_constraints),
-        mock.patch.object(math, "norm", _norm),
-    ):
+        contact_limit=lambda model, name: -1,
+        kinematics=kinematics,
+        factor_m=lambda m, d: d,
+        solve_m=_solve_m,
+        euler=_euler,
+        implicit=_implicit,
+        solve=_solve_constraints,
+        norm=_norm,
+    )
+    with _patched(True), replacements:
         yield
 
 
