@@ -59,6 +59,11 @@ class Rollouts(NamedTuple):
     def changes(self) -> NDArray[np.float64]:
         return self.metrics["changes"]
 
+    def with_returns(self, returns: NDArray[np.float64]) -> "Rollouts":
+        metrics = self.metrics.copy()
+        metrics["return"] = returns
+        return self._replace(metrics=metrics)
+
     @classmethod
     def from_reported(cls, metrics: Metrics, fields: Mapping[str, Any], memory: Any) -> "Rollouts":
         """Collect what `Episode.reported` names, each shaped [policy, episode, n]."""

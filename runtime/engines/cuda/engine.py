@@ -19,7 +19,8 @@ from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.trajectories import Cases, Stepper
 
 _LAUNCH_SECONDS = 0.2  # a desktop's watchdog allows 2
-_FIRST_PASSES, _GROWTH = 8, 4
+_FIRST_PASSES = 2  # fewer than the start-up check plays, so that it resumes a launch
+_GROWTH = 4
 
 
 def build(kernel: Kernel) -> Compiled:

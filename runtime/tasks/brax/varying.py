@@ -8,7 +8,6 @@ import functools
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
-from unittest import mock
 
 import numpy as np
 from msgspec.structs import replace
@@ -19,6 +18,7 @@ from gpcompile.compiler.policy.interface import rests_of
 from gpcompile.runtime.conditions.setup import Setup, Subject
 from gpcompile.runtime.digests import cached
 from gpcompile.runtime.metrics import Outcome
+from gpcompile.runtime.patching import patched, patched_attribute
 from gpcompile.runtime.simulator import EnvState, Simulator
 from gpcompile.runtime.tasks.task import Varying
 
@@ -99,11 +99,8 @@ def _hooked(environment: Any, substeps: int, hook: _Hook) -> Iterator[None]:
         calls.append(n_substeps)
         return hook(data, model, action, lambda x, own, u: mjx.step(own, x.replace(ctrl=u)))
 
-    with (
-        mock.patch.object(PipelineEnv, "pipeline_step", on_brax)
-        if isinstance(environment.unwrapped, PipelineEnv)
-        else mock.patch("mujoco_playground._src.mjx_env.step", on_playground)
-    ):
+    is_brax = isinstance(environment.unwrapped, PipelineEnv)
+    with patched(pipeline_step=on_brax) if is_brax else patched(playground_step=on_playground):
         yield
     if calls != [substeps]:
         raise InputError("its step does not run its physics once, as conditions need.")
@@ -144,7 +141,7 @@ def _under(simulator: Simulator, environment: Callable[[], Any], setup: Setup) -
                 factors = drawn_factors(setup, simulator.model(), parameters)
             if factors and hasattr(own, "sys"):  # Brax keeps a mass matrix from its reset on
                 stack.enter_context(
-                    mock.patch.object(own, "sys", _scaled(environment(), own.sys, factors))
+                    patched_attribute(own, "sys", _scaled(environment(), own.sys, factors))
                 )
             inner = simulator.reset(key, given, start)
         if on_physics:
