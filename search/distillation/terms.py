@@ -1,12 +1,14 @@
 """Which terms to add: forward selection among features of the observations."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
+from gpcompile.compiler.ir.angles import turn_in
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.distillation.least_squares import Fitted, Regression
 from gpcompile.search.laws import growth
@@ -129,6 +131,8 @@ def _features(
     signals = {k: x for k, x in signals.items() if not (room.errors_only and k in inputs)}
     for k, own in signals.items() if room.cells and period else ():
         wraps = k in inputs and frame.signals[k].wraps
+        if wraps and turn_in(frame.signals[k].unit) != math.tau:  # the filters wrap in radians
+            continue
         found.append(rate := builder.watched("angle_rate" if wraps else "rate", (k,), period))
         for source in [rate] if wraps else [k, rate]:
             tau = builder.offset(_SMOOTHING * period)

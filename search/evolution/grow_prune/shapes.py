@@ -83,6 +83,8 @@ def survey(
         shakes = rng.standard_normal((_SURVEYED, len(steps))) @ steps.T
         samples = watch(dense[0], dense[1] + step_for(1, dense[0]) * shakes)
     columns = dict(zip([*range(len(frame.signals)), *model.memory], samples.T, strict=True))
+    # The rate of a steady command is 0 in every episode, so nothing would bound its gain.
+    rates = [k for k in rates if columns[k].any()]
     speeds = [k for k in inputs if units[k].endswith("/s")]
     likeness = {
         k: max((correlation(columns[k], columns[x]) for x in speeds), default=0) for k in rates
