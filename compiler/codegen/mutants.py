@@ -100,7 +100,3 @@ def _mutated(mutant: Mutant, operands: list[Float32s]) -> Float32s:
     if mutant.op in ("keep", "root"):
         return operands[place] if mutant.op == "keep" else np.sqrt(operands[place])
     return OPERATORS[mutant.op].value(*operands)
-
-
-def node_values(graph: Graph, observations: NDArray[np.float32]) -> list[Float32s]:
-    return evaluate(graph, observations.T)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from gpcompile.compiler.codegen.expressions import print_equations
 from gpcompile.compiler.codegen.statements import plan_statements
-from gpcompile.compiler.ir.expansion import cells_of, expanded, is_expanded
+from gpcompile.compiler.ir.expansion import cells_of, expand, is_expanded
 from gpcompile.compiler.ir.graph import FILTERS, Graph, NamedGraph, Node, prune, without_final_tanh
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Genome, Lgp, LgpLine, Stretch
 from gpcompile.compiler.policy.interface import Interface, stretch_of
@@ -124,7 +124,8 @@ def without_stretch(graph: Graph, stretch: Stretch) -> Graph:
 
 def genome_of(graph: Graph, kind: str, observations: int) -> Genome:
     """An action that does not end in tanh gains one."""
-    cgp = _cgp_of(without_final_tanh(with_tanh_on_constants(expanded(graph))), observations)
+    plain = graph if is_expanded(graph) else expand(graph, compensates=False).graph
+    cgp = _cgp_of(without_final_tanh(with_tanh_on_constants(plain)), observations)
     return cgp if kind == "cgp" else _lgp_of(cgp, observations)
 
 
