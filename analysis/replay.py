@@ -1,5 +1,6 @@
 """The page that plays an episode."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from gpcompile.analysis.html import as_link
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
+from gpcompile.compiler.law.tree import Expr, pieces_of, term_texts
 from gpcompile.compiler.limits import MAX_REVIEWED_OPERATIONS, UNBOUNDED
 from gpcompile.compiler.policy.interface import Interface, Signal, guard, names_of
 from gpcompile.compiler.policy.terms import Term, read_terms
@@ -78,22 +80,24 @@ def _trace(signal: Signal, name: str, values: Any) -> dict[str, Any]:
 
 def _equations(listing: Listing, seen: Any) -> tuple[list[list[tuple[str, int | None]]], Any]:
     """Each equation in pieces, of which a term has a number; and each term's values."""
-    texts = listing.equation_texts()
     if listing.table or listing.operations > MAX_REVIEWED_OPERATIONS:
-        return [[(text, None)] for text in texts], []
-    written, equations, terms = read_terms(texts, listing.interface), [], list[Term]()
-    for statement in written.statements:
-        pieces, done = list[tuple[str, int | None]](), 0
-        is_definition = "(" in statement.text.partition("=")[0]
-        for (own, start, end), parts in () if is_definition else written.sums:
-            if own == statement and start >= done:  # a sum inside another stays part of its term
-                pieces.append((statement.text[done:start], None))
-                for k, term in enumerate(parts):
-                    text = statement.text[term.span.start - (k > 0) : term.span.end].strip()
-                    pieces.append((text, len(terms)))
-                    terms.append(term)
-                done = end
-        equations.append([x for x in (*pieces, (statement.text[done:], None)) if x[0]])
+        return [[(text, None)] for text in listing.equation_texts()], []
+    written, equations, terms = read_terms(listing.law, listing.interface), [], list[Term]()
+    for line in written.law:
+        pieces: list[tuple[str, int | None]] = []
+        stack: list[str | Expr] = [line.body, f"{line.head} = "]
+        while stack:
+            piece = stack.pop()
+            if isinstance(piece, str):
+                is_joined = pieces and pieces[-1][1] is None
+                pieces.append((pieces.pop()[0] + piece if is_joined else piece, None))
+            elif piece in written.sums and not line.parameters:
+                # A sum inside another stays part of its term.
+                pieces += zip(term_texts(piece), itertools.count(len(terms)))
+                terms += written.sums[piece]
+            else:
+                stack += reversed(pieces_of(piece))
+        equations.append(pieces)
     visits = Visits(np.nan_to_num(seen)[:, None], np.ones((len(seen), 1), bool))
     values = node_values(written.graph, visits, [term.edges[0][1] for term in terms])
     signs = [-1 if term.negative else 1 for term in terms]

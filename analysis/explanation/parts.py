@@ -10,14 +10,16 @@ from msgspec.structs import replace
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
 from gpcompile.compiler.ir.graph import Graph
-from gpcompile.compiler.policy.policy import Equations, named_graph_of
+from gpcompile.compiler.law.tree import Expr, number
+from gpcompile.compiler.policy.laws import graph_of_law
 from gpcompile.compiler.policy.prototypes import unrolled
-from gpcompile.compiler.policy.terms import read_terms, with_terms
-from gpcompile.runtime.ablation import Ablation, Loss
+from gpcompile.compiler.policy.terms import Term, read_terms, with_terms
 from gpcompile.runtime.effects import Effects
+from gpcompile.runtime.importance import FAINT, importances
+from gpcompile.runtime.judging.ablation import Ablation
+from gpcompile.runtime.judging.comparison import Loss
 from gpcompile.runtime.trajectories import Seeds
 from gpcompile.runtime.visits import Visits, node_values
-from gpcompile.search.tidying.importance import FAINT, importances
 
 _NOTHING = 0.0015  # of the return, or of the lead over doing nothing if that is less
 _FAINT = FAINT / 2  # so that what tidying has left is not called dead by chance
@@ -71,9 +73,10 @@ class Trial(NamedTuple):
         )
 
     def verdict(self, loss: Loss, is_faint: bool = False) -> Verdict:
-        if loss.mean + 2 * loss.error <= _NOTHING * self.scale and self.episodes >= _ENOUGH:
+        if loss.is_no_worse(_NOTHING * self.scale, 2) and self.episodes >= _ENOUGH:
             return "dead"
-        if loss.mean > max((3 if is_faint else 2) * loss.error, _NOTHING * self.scale):
+        is_sure = loss.earns_less(0, 3 if is_faint else 2)
+        if (is_sure and loss.earns_less(_NOTHING * self.scale, 0)) or loss.fails_more():
             return "needed"
         return "dead" if is_faint else "unclear"
 
@@ -83,24 +86,24 @@ def episodes_for_doubts(count: int) -> int:
 
 
 def term_uses(listing: Listing, visits: Visits, trial: Trial) -> list[TermUse]:
-    written = read_terms(listing.equation_texts(), listing.interface)
+    written = read_terms(listing.law, listing.interface)
     weighed = importances(written, node_values(written.graph, visits.sampled()))
-    edits = [(term, "") for term in weighed]
-    edits += [(term, f"{x.mean:.7g}") for term, x in weighed.items() if x.is_steady]
-    texts = (Equations(tuple(with_terms(written, dict([edit])))) for edit in edits)
-    graphs = [named_graph_of(x, listing.interface).graph for x in texts]
+    edits: list[tuple[Term, Expr | None]] = [(term, None) for term in weighed]
+    edits += [(term, number(x.mean)) for term, x in weighed.items() if x.is_steady]
+    laws = (with_terms(written, dict([edit])) for edit in edits)
+    graphs = [graph_of_law(law, listing.interface) for law in laws]
     effects, found = Effects(visits, listing.interface.actions), {}
     for edit, graph, loss in zip(edits, graphs, trial.losses(graphs, listing.graph), strict=True):
         share = weighed[edit[0]].varying.max() if edit[1] else weighed[edit[0]].most
         # A small share may still decide where an action that is mostly at a limit turns over.
         is_faint = share < _FAINT and effects.between(listing.graph, graph) < _FAINT / 2
         found[edit] = loss, trial.verdict(loss, is_faint)
-    steady, uses = {term for (term, text), (_, x) in found.items() if text and x == "dead"}, []
+    steady, uses = {term for (term, mean), (_, x) in found.items() if mean and x == "dead"}, []
     for term in weighed:
-        (loss, verdict), share = found[term, ""], weighed[term].varying.max()
+        (loss, verdict), share = found[term, None], weighed[term].varying.max()
         verdict = "constant" if term in steady and verdict != "dead" else verdict
         actions = [listing.plan.actions[k] for k in np.flatnonzero(weighed[term].size)]
-        figures = *_rounded(share, weighed[term].mean), *_rounded(*loss)
+        figures = *_rounded(share, weighed[term].mean), *_rounded(loss.mean, loss.error)
         uses.append(TermUse(term.equation, term.text, actions, *figures, verdict))
     return uses
 
@@ -119,7 +122,10 @@ def rule_uses(listing: PrototypeListing, visits: Visits, trial: Trial) -> list[R
     leads = np.bincount(memberships.argmax(axis=1), minlength=len(losses)) / len(memberships)
     return [
         RuleUse(
-            k + 1, *_rounded(share, leads[k]), *_rounded(*loss), trial.verdict(loss, share < _FAINT)
+            k + 1,
+            *_rounded(share, leads[k]),
+            *_rounded(loss.mean, loss.error),
+            trial.verdict(loss, share < _FAINT),
         )
         for k, (share, loss) in enumerate(zip(memberships.mean(axis=0), losses, strict=True))
     ]

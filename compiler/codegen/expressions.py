@@ -1,13 +1,20 @@
-"""Statements as text in each language: literals, brackets and line breaks."""
+"""A graph as trees, in the words of the equations or of a target's language."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
-from gpcompile.compiler.codegen.statements import Plan, operands_as_read, plan_definition
+from gpcompile.compiler.codegen.statements import (
+    Plan,
+    operands_as_read,
+    plan_definition,
+    plan_statements,
+)
 from gpcompile.compiler.ir.expansion import CALLS, SINCE, Cell
 from gpcompile.compiler.ir.filters import SPELLINGS, count_warm_up_calls
-from gpcompile.compiler.ir.graph import Graph, definitions_of
-from gpcompile.compiler.ir.operators import ATOM, COMPARISON, OPERATORS, SIGN, SUM, Spelling
+from gpcompile.compiler.ir.graph import WHERE, Graph, NamedGraph, definitions_of
+from gpcompile.compiler.ir.operators import OPERATORS, Spelling
+from gpcompile.compiler.law.tree import Expr, Law, Line, call, name, number, term_texts
+from gpcompile.compiler.policy.interface import Interface
 from gpcompile.compiler.text import shortest
 
 
@@ -23,32 +30,33 @@ class Language(NamedTuple):
 EQUATIONS = Language(lambda spelling: spelling.equation, shortest)
 
 
-class Phrase(NamedTuple):
-    """An expression, and how it breaks: `opening`, then one of `parts` a line, then `closing`."""
-
-    text: str
-    binding: int = ATOM
-    parts: tuple[str, ...] = ()
-    opening: str = "("
-    closing: str = ")"
-    negative: bool = False  # it leads with a minus sign that may move outwards
-
-
 class Statement(NamedTuple):
     name: str
     node: int
-    phrase: Phrase
+    phrase: Expr
+
+    def lines(self, width: int, before: str = "", after: str = "") -> list[str]:
+        return break_line(f"{before}{self.name}", self.phrase, width, after)
 
     def __str__(self) -> str:
         return f"{self.name} = {self.phrase.text}"
 
-    def lines(self, width: int, before: str = "", after: str = "") -> list[str]:
-        """The statement on one line if it fits, and otherwise with one term a line."""
-        line, phrase = f"{before}{self}{after}", self.phrase
-        if len(line) <= width:
-            return [line]
-        body = [f"    {part}" for part in phrase.parts or [phrase.text]]
-        return [f"{before}{self.name} = {phrase.opening}", *body, phrase.closing + after]
+
+def break_line(left: str, right: Expr, width: int, after: str = "") -> list[str]:
+    """Return the equation on one line if it fits, and else with one term or argument a line."""
+    if len(line := f"{left} = {right.text}{after}") <= width:
+        return [line]
+    functions = []
+    while right.op == "call" and len(right.args) == 1:
+        functions.append(right.word)
+        right = right.args[0]
+    if right.op == "call":
+        functions.append(right.word)
+        parts = [*(f"{arg.text}," for arg in right.args[:-1]), right.args[-1].text]
+    else:
+        parts = term_texts(right)
+    opening, closing = "(".join(functions) + "(", ")" * (len(functions) or 1)
+    return [f"{left} = {opening}", *(f"    {part}" for part in parts), closing + after]
 
 
 def float_literal(value: float) -> str:
@@ -68,20 +76,24 @@ def print_statements(
     ]
 
 
-def print_expression(graph: Graph, inputs: list[str], words: dict[str, str]) -> Phrase:
-    """Its first output, with every value written in place. `words` are as in a Plan."""
-    return _phrases(Plan(graph, inputs, [], {}, [], {}, words), EQUATIONS, ())[0][graph.outputs[0]]
+def expression_of(graph: Graph, inputs: Sequence[Expr], words: dict[str, str]) -> Expr:
+    """Return the first output, with every value written in place. `words` are as in a Plan."""
+    plan = Plan(graph, [], [], {}, [], {}, words)
+    return _phrases(plan, EQUATIONS, (), inputs)[0][graph.outputs[0]]
 
 
-def print_equations(plan: Plan) -> list[Statement]:
-    """The definitions, each as one expression, and then the statements."""
+def law_of_graph(named: NamedGraph, interface: Interface) -> Law:
+    return law_of_plan(plan_statements(named, interface))
+
+
+def law_of_plan(plan: Plan) -> Law:
+    """Return the definitions, each as one expression, and then the statements."""
     lines = []
     for definition in definitions_of(plan.graph):
-        own = plan_definition(definition, plan.words)
-        phrase = print_expression(own.graph, own.observations, plan.words)
-        name = f"{plan.words[f'{definition.name}()']}({', '.join(own.observations)})"
-        lines.append(Statement(name, -1, phrase))
-    return lines + print_statements(plan)
+        parameters = plan_definition(definition, plan.words).observations
+        body = expression_of(definition.body, list(map(name, parameters)), plan.words)
+        lines.append(Line(plan.words[f"{definition.name}()"], body, tuple(parameters)))
+    return (*lines, *(Line(x.name, x.phrase) for x in print_statements(plan)))
 
 
 def print_updates(
@@ -92,115 +104,106 @@ def print_updates(
     `clip` takes a value and its two bounds.
     """
     mentions, updates = _phrases(plan, language, guarded)[1], {}
-    for cell, name in plan.cells.items():
+    for cell, word in plan.cells.items():
         if cell == SINCE:
-            updates[name] = language.literal(1)
+            updates[word] = language.literal(1)
         elif cell == CALLS:
             most = language.literal(max(count_warm_up_calls(plan.graph).values()))
-            count = f"{name} + {language.literal(1)}"
-            updates[name] = language.pick(OPERATORS["min"].spelling).format(count, most)
+            count = f"{word} + {language.literal(1)}"
+            updates[word] = language.pick(OPERATORS["min"].spelling).format(count, most)
         elif (node := plan.graph.nodes[cell.owner]).op == "prev_action":
             action, *bounds = node.value
-            updates[name] = clip.format(plan.actions[action], *map(language.literal, bounds))
+            updates[word] = clip.format(plan.actions[action], *map(language.literal, bounds))
         elif node.op == "prev":
-            updates[name] = mentions[node.value].text
+            updates[word] = mentions[node.value].text
     return updates
 
 
 def _phrases(
-    plan: Plan, language: Language, guarded: Container[int]
-) -> tuple[list[Phrase], list[Phrase]]:
-    """For each node: what defines it, and what stands for it elsewhere."""
-    definitions: list[Phrase] = []
-    mentions: list[Phrase] = []
+    plan: Plan, language: Language, guarded: Container[int], inputs: Sequence[Expr] = ()
+) -> tuple[list[Expr], list[Expr]]:
+    """Return for each node what defines it, and what stands for it elsewhere."""
+    definitions: list[Expr] = []
+    mentions: list[Expr] = []
+    inputs = inputs or list(map(name, plan.observations))
     warm_ups = count_warm_up_calls(plan.graph) if CALLS in plan.cells else {}
-    for k, node in enumerate(plan.graph.nodes):
-        if not node.args:
-            phrase = _leaf(plan, language, k)
+    for k, (op, args, value) in enumerate(plan.graph.nodes):
+        if not args:
+            phrase = inputs[int(value)] if op == "input" else _leaf(plan, language, k)
+        elif op in OPERATORS:
+            operands = [mentions[arg] for arg in operands_as_read(plan.graph, k, plan.names)]
+            phrase = _spell(op, language.pick(OPERATORS[op].spelt(k in guarded)), operands)
         else:
-            args = operands_as_read(plan.graph, k, plan.names)
-            operands = [mentions[arg] for arg in args]
-            if node.op in OPERATORS:
-                pattern = language.pick(OPERATORS[node.op].spelt(k in guarded))
-            else:
-                pattern = _call_pattern(plan, language, k)
-                if node.op in SPELLINGS and language.prefix is not None:
-                    operands += map(Phrase, _filter_state(plan, language, k, warm_ups.get(k)))
-                    pattern = pattern[:-1] + ", {}" * (len(operands) - len(args)) + ")"
-            phrase = _combine(node.op, pattern, operands)
+            operands = [_argument(plan, language, arg, mentions[arg]) for arg in args]
+            if op in SPELLINGS and language.prefix is not None:
+                operands += map(name, _filter_state(plan, language, k, warm_ups.get(k)))
+            phrase = call(_function_name(plan, language, k), *operands)
         definitions.append(phrase)
-        mentions.append(Phrase(plan.names[k]) if k in plan.names else phrase)
+        mentions.append(name(plan.names[k]) if k in plan.names else phrase)
     return definitions, mentions
 
 
-def _leaf(plan: Plan, language: Language, k: int) -> Phrase:
+def _leaf(plan: Plan, language: Language, k: int) -> Expr:
     op, _, value = plan.graph.nodes[k]
     if op == "input":
-        return Phrase(plan.observations[int(value)])
-    if op == "const":
-        text = language.literal(value)
-        return Phrase(text, SIGN, negative=True) if text[0] == "-" else Phrase(text)
-    if language.prefix is not None:
-        return Phrase(plan.cells[Cell(k)])
-    return Phrase(f"prev({recalled_name(plan, k)})")
+        return name(plan.observations[int(value)])
+    if language.prefix is None:
+        return number(value) if op == "const" else call("prev", _recalled(plan, k))
+    if op != "const":
+        return name(plan.cells[Cell(k)])
+    text = language.literal(value)
+    return -name(text[1:]) if text[0] == "-" else name(text)
 
 
 def recalled_name(plan: Plan, k: int) -> str:
-    """What stands inside a prev."""
+    """Return what stands inside a prev."""
+    return _recalled(plan, k).text
+
+
+def _recalled(plan: Plan, k: int) -> Expr:
     op, _, value = plan.graph.nodes[k]
     if op == "prev_action":
-        return plan.actions[int(value[0])]
-    return plan.names.get(value) or _leaf(plan, EQUATIONS, value).text
+        return name(plan.actions[int(value[0])])
+    return name(plan.names[value]) if value in plan.names else _leaf(plan, EQUATIONS, value)
 
 
-def _call_pattern(plan: Plan, language: Language, k: int) -> str:
-    op, args, value = plan.graph.nodes[k]
-    places = [language.argument if plan.graph.nodes[x].op == "const" else "{}" for x in args]
-    if op == "call":
-        name = (language.prefix or "") + plan.words[f"{value.name}()"]
-    else:
-        name = SPELLINGS[op].word if language.prefix is None else plan.words[op]
-    return f"{name}({', '.join(places)})"
+def _argument(plan: Plan, language: Language, k: int, mention: Expr) -> Expr:
+    is_wrapped = plan.graph.nodes[k].op == "const" and language.prefix is not None
+    return name(language.argument.format(mention.text)) if is_wrapped else mention
+
+
+def _function_name(plan: Plan, language: Language, k: int) -> str:
+    op, _, value = plan.graph.nodes[k]
+    if op != "call":
+        return SPELLINGS[op].word if language.prefix is None else plan.words[op]
+    return "where" if value == WHERE else (language.prefix or "") + plan.words[f"{value.name}()"]
 
 
 def _filter_state(plan: Plan, language: Language, k: int, warm_up: int | None) -> list[str]:
     """What a filter takes in code after its operands: its cells, and perhaps `since`."""
-    cells = [language.cell.format(name) for cell, name in plan.cells.items() if cell.owner == k]
+    cells = [language.cell.format(word) for cell, word in plan.cells.items() if cell.owner == k]
     if not SPELLINGS[plan.graph.nodes[k].op].reads_since:
         return cells
     has_started = f"({plan.cells[CALLS]} >= {language.literal(warm_up)}) * " if warm_up else ""
     return [*cells, has_started + plan.cells[SINCE]]
 
 
-def _combine(op: str, pattern: str, operands: list[Phrase]) -> Phrase:
-    first, last = operands[0], operands[-1]
-    if pattern.endswith(")"):
-        text = pattern.format(*(operand.text for operand in operands))
-        opening, *between, closing = pattern.split("{}")
-        if len(operands) > 1:
-            parts = (
-                x.text + after.rstrip() for x, after in zip(operands, [*between, ""], strict=True)
-            )
-            return Phrase(text, ATOM, tuple(parts), opening, closing)
-        return Phrase(text, ATOM, _terms(first) or (first.text,), opening, closing)
-    binding = OPERATORS[op].binding
-    # Equal binding on the right keeps its brackets: float arithmetic does not regroup.
-    right = _bracketed(last, binding + 1)
-    if len(operands) == 1:
-        return Phrase(pattern.format(right), binding, negative=True)
-    left = _bracketed(first, binding + (binding == COMPARISON))
-    if binding == SUM:
-        sign = "+" if op == "add" else "-"
-        if last.negative:  # a + -2 * b is exactly a - 2 * b
-            sign, right = "-" if op == "add" else "+", right[1:]
-        term = f"{sign} {right}"
-        return Phrase(f"{left} {term}", SUM, (*(_terms(first) or (left,)), term))
-    return Phrase(pattern.format(left, right), binding, negative=op == "mul" and first.negative)
+def _spell(op: str, pattern: str, operands: list[Expr]) -> Expr:
+    """Return the tree for a pattern of the operator table, such as "sqrtf(fabsf({}))"."""
+    *functions, arguments = pattern.rstrip(")").split("(")
+    if functions:
+        zeros = [number(0)] * arguments.count("0")
+        phrase = call(functions.pop(), *operands, *zeros)
+        return call(functions[0], phrase) if functions else phrase
+    if op in ("add", "sub"):
+        return operands[0] + operands[1] if op == "add" else operands[0] - operands[1]
+    if op in ("mul", "div", "neg"):
+        return Expr(op, tuple(operands))
+    return Expr("compare", tuple(operands), pattern.split()[1])
 
 
-def _terms(phrase: Phrase) -> tuple[str, ...]:
-    return phrase.parts if phrase.binding == SUM else ()
+print_expression = expression_of  # SHIM
 
 
-def _bracketed(phrase: Phrase, least: int) -> str:
-    return phrase.text if phrase.binding >= least else f"({phrase.text})"
+def print_equations(plan: Plan) -> list[str]:  # SHIM
+    return [line.source for line in law_of_plan(plan)]

@@ -21,7 +21,8 @@ from gpcompile.compiler.codegen.evidence_text import (
 from gpcompile.compiler.codegen.expressions import (
     Language,
     Statement,
-    print_equations,
+    break_line,
+    law_of_plan,
     print_statements,
 )
 from gpcompile.compiler.codegen.ports import own_ports
@@ -37,6 +38,7 @@ from gpcompile.compiler.ir.expansion import CALLS, SINCE, as_function, expand
 from gpcompile.compiler.ir.filters import MAX_READING, PREV, SPELLINGS
 from gpcompile.compiler.ir.graph import (
     RECALLS,
+    WHERE,
     count_operations,
     definitions_of,
     drivers,
@@ -45,11 +47,13 @@ from gpcompile.compiler.ir.graph import (
     prune,
 )
 from gpcompile.compiler.ir.operators import OPERATORS
+from gpcompile.compiler.law.tree import Law, Line, walk
 from gpcompile.compiler.limits import NO_BOUND
 from gpcompile.compiler.policy.conditions import in_words
 from gpcompile.compiler.policy.envelope import envelope_of
-from gpcompile.compiler.policy.interface import Signal, names_of, rests_of
-from gpcompile.compiler.policy.policy import Policy, named_graph_of
+from gpcompile.compiler.policy.interface import Signal, rests_of
+from gpcompile.compiler.policy.laws import law_of, with_signal_names
+from gpcompile.compiler.policy.policy import Equations, Policy, named_graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.compiler.proof.bounds import ActionBounds, action_limits, bound_actions
 from gpcompile.compiler.proof.cells import bound_step
@@ -160,18 +164,23 @@ class Listing:
         return print_statements(self.plan, language, self.guards.nodes)
 
     @cached_property
-    def equations(self) -> list[Statement]:
-        return print_equations(self.plan)
+    def law(self) -> Law:
+        """Equations as they were written, or else a genome's as the code has them."""
+        if not isinstance(source := self.policy.source, Equations):
+            return law_of_plan(self.plan)
+        law = law_of(source, self.interface, self.policy.comments)
+        return with_signal_names(law, self.interface)
 
     @cached_property
     def operators(self) -> set[str]:
         """The operators in use, leaving out those whose guard is nowhere needed."""
         plans = [(self.plan, self.guards.nodes), *(own[1:] for own in self.own_functions)]
         return {
-            node.op
+            "where" if node.value == WHERE else node.op
             for plan, guarded in plans
             for k, node in enumerate(plan.graph.nodes)
-            if node.op in OPERATORS and (k in guarded or not OPERATORS[node.op].guard)
+            if node.value == WHERE
+            or (node.op in OPERATORS and (k in guarded or not OPERATORS[node.op].guard))
         }
 
     @cached_property
@@ -182,7 +191,8 @@ class Listing:
     def digest(self) -> str:
         """Names what the controller computes and for what. Inactive genes do not change it."""
         limits = [action_limits(action) for action in self.interface.actions]
-        facts = [self.plan.observations, self.plan.actions, limits, self.equation_texts()]
+        lines = self.equation_texts() if self.table else [x.source for x in law_of_plan(self.plan)]
+        facts = [self.plan.observations, self.plan.actions, limits, lines]
         task = self.interface.task  # a task file's path changes with the current folder
         facts += [
             [
@@ -209,32 +219,34 @@ class Listing:
         return f"{self.operations:,} operation{'' if self.operations == 1 else 's'}"
 
     def equation_texts(self) -> list[str]:
-        return list(map(str, self.equations))
+        return [f"{line.head} = {line.body.text}" for line in self.law]
 
     def equation_lines(self) -> list[str]:
-        return [
-            line
-            for equation in self.equations
-            for line in (*self.remarks(equation.name, "# {}"), *equation.lines(WIDTH - 4))
-        ]
+        lines = []
+        for line in self.law:
+            first, *parts = break_line(line.head, line.body, WIDTH - 4)
+            lines += [*_remark_lines(_said_about(line), "# {}"), first]
+            lines += [piece for part in parts for piece in wrap(part, 4, 8 * " ")]
+        return lines
 
     def remarks(self, name: str, form: str) -> list[str]:
         """The lines of a person's comment on a statement or a definition, each in this form."""
-        text = " ".join(self._comments.get(name.partition("(")[0], "").split())
-        return [form.format(line) for line in textwrap.wrap(printable(text), WIDTH - 10)]
+        return _remark_lines(self._comments.get(name, ""), form)
 
     @cached_property
     def _comments(self) -> dict[str, str]:
         """By the names of the code. One on a definition that is written out opens the equations."""
-        plan, actions = self.plan, names_of(self.interface.actions)
-        names = {name: plan.names[k] for k, name in self.named.names.items()} | plan.words
-        for k, (own, word) in enumerate(zip(actions, plan.actions, strict=True)):
-            names |= dict.fromkeys((own, word, f"o{k}"), word)
-        found = dict[str, str]()
-        for key, text in self.policy.comments.items():
-            if key in names or key.endswith("()"):
-                name = names.get(key, self.equations[0].name.partition("(")[0])
-                found[name] = f"{found.get(name, '')} {text if key in names else f'{key}: {text}'}"
+        plan, found = self.plan, dict[str, str]()
+        values = {name: plan.names[k] for k, name in self.named.names.items()}
+        actions = {action.lower(): action for action in plan.actions}
+        for line in self.law if isinstance(self.policy.source, Equations) else ():
+            if not (text := _said_about(line)):
+                continue
+            if not line.parameters:
+                name = values.get(line.name) or actions.get(line.name.lower(), "")
+            elif not (name := plan.words.get(f"{line.name}()", "")):
+                name, text = plan.statements[0][0], f"{line.name}(): {text}"
+            found[name] = f"{found.get(name, '')} {text}"
         return found
 
     def definitions(self) -> list[str]:
@@ -322,3 +334,13 @@ class Listing:
             *wrap(margins_in_words(found.margins), 0, "    "),
             *(line for x in found.edited_since for line in wrap(_OUTDATED.format(printable(x)))),
         ]
+
+
+def _said_about(line: Line) -> str:
+    """Return the comment of a line, and then those of its terms."""
+    return " ".join(filter(None, [line.comment, *(expr.comment for expr in walk(line.body))]))
+
+
+def _remark_lines(comment: str, form: str) -> list[str]:
+    text = printable(" ".join(comment.split()))
+    return [form.format(line) for line in textwrap.wrap(text, WIDTH - 10)]

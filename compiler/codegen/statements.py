@@ -54,7 +54,7 @@ def plan_statements(named: NamedGraph, interface: Interface) -> Plan:
     filters = [x.op for x in graph.nodes if x.op in FILTERS]
     needed = [*filters, "state", "next_state", "sensed"] if has_memory(graph) else []
     needed += ["accumulate" for op in filters if SPELLINGS[op].accumulates]
-    words = {x: namer.claim(x) for x in dict.fromkeys(needed)}
+    words = {x: namer.claim(x) for x in dict.fromkeys(needed)} | {"where()": "where"}
     for name in (x.name for x in definitions_of(graph)):
         words[f"{name}()"] = namer.claim(f"{name}_law" if name in _TAKEN else name)
     return _planned(named, inputs, actions, namer, words)
@@ -84,10 +84,11 @@ def _planned(
     reads = Counter(arg for node in graph.nodes for arg in node.args)
     cuts = {k for k, count in reads.items() if count > 1 and graph.nodes[k].args}
     cuts -= {k for k in cuts if _is_weighted_reading(graph, k)}  # equal weights are only chance
+    cuts -= {k for k in cuts if _is_negated_name(named, k)}
     cuts |= {*names, *named.names}
     cuts |= {k for k in stored if graph.nodes[k].op not in ("input", "const")}
     cuts |= {k for k, node in enumerate(graph.nodes) if node.op in FILTERS}
-    _cut_long_expressions(graph, inputs, cuts)
+    _cut_long_expressions(named, inputs, cuts)
 
     users = _users(graph)
     for k in sorted(cuts - set(names), key=lambda k: (k not in named.names, k)):
@@ -102,6 +103,12 @@ def _planned(
 def _is_weighted_reading(graph: Graph, k: int) -> bool:
     op, args, _ = graph.nodes[k]
     return op == "mul" and {graph.nodes[arg].op for arg in args} == {"const", "input"}
+
+
+def _is_negated_name(named: NamedGraph, k: int) -> bool:
+    """-swing reads better than any name for it."""
+    op, args, _ = named.graph.nodes[k]
+    return op == "neg" and (args[0] in named.names or named.graph.nodes[args[0]].op == "input")
 
 
 def _cell_name(plan: Plan, k: int, role: str) -> str:
@@ -144,11 +151,14 @@ def operands_as_read(graph: Graph, k: int, named: set[int] | dict[int, str]) -> 
     return node.args[::-1] if right and not left else node.args
 
 
-def _cut_long_expressions(graph: Graph, inputs: list[str], cuts: set[int]) -> None:
+def _cut_long_expressions(named: NamedGraph, inputs: list[str], cuts: set[int]) -> None:
     """Add to `cuts` until each statement is one short term or a sum of them."""
+    graph = named.graph
     widths, terms = [0] * len(graph.nodes), [1] * len(graph.nodes)
 
     def width(arg: int) -> int:
+        if arg in named.names:
+            return min(len(named.names[arg]), _NAME_WIDTH)
         return _NAME_WIDTH if arg in cuts else widths[arg]
 
     for k, node in enumerate(graph.nodes):
@@ -158,6 +168,7 @@ def _cut_long_expressions(graph: Graph, inputs: list[str], cuts: set[int]) -> No
         operator, args = row_of(node), operands_as_read(graph, k, cuts)
         own = len(operator.spelt(guarded=True).array) - operator.arity
         inline = [arg for arg in args if arg not in cuts and graph.nodes[arg].args]
+        inline = [arg for arg in inline if not _is_negated_name(named, arg)]
         if is_sum(node):
             # A sum may be long, since it is laid out one term a line.
             if terms[args[0]] == _MOST_TERMS:

@@ -1,5 +1,6 @@
 """A file of equations, or the opening comment of a controller, as a policy's source."""
 
+import itertools
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,8 +8,7 @@ from pathlib import Path
 import numpy as np
 from msgspec import structs
 
-from gpcompile.compiler.codegen.expressions import print_equations
-from gpcompile.compiler.codegen.statements import plan_statements
+from gpcompile.compiler.codegen.expressions import law_of_graph
 from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.files import read_text
 from gpcompile.compiler.importers.controller_comment import (
@@ -18,10 +18,16 @@ from gpcompile.compiler.importers.controller_comment import (
 )
 from gpcompile.compiler.ir.expansion import as_function, expanded
 from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.law.tree import Law, Line, walk
 from gpcompile.compiler.limits import MAX_OBSERVATIONS, NO_BOUND
-from gpcompile.compiler.policy.comments import comments_in
-from gpcompile.compiler.policy.equations import EquationReader
+from gpcompile.compiler.policy.equations import EquationReader, parse_for
 from gpcompile.compiler.policy.interface import Interface, Signal, are_numbered, bounds_of, names_of
+from gpcompile.compiler.policy.laws import (
+    comments_of,
+    equations_of_law,
+    with_signal_names,
+    without_unread,
+)
 from gpcompile.compiler.policy.policy import Equations
 from gpcompile.compiler.proof.guards import needed_guards
 
@@ -38,15 +44,32 @@ def read_equations(
     with located(path):
         equations = equations_in(text)
         check_unedited(text)
-        written = (reader := EquationReader(interface, cgpax)).read_all(equations)
+        law = parse_for(equations, interface)
+        written = EquationReader(interface, cgpax).read(law)
     if not interface.actions or interface.actions[0].low is None:
         interface = structs.replace(interface, actions=_unclipped(written.graph, interface.actions))
     _warn_about_cgpax(text, interface, cgpax)
-    if (reader.uses or reader.fixed) and not cgpax:  # no graph says those, and tuning needs them
-        lines = [" ".join(x.text.replace("\\\n", " ").split()) for x in reader.statements]
-    else:  # printed afresh, so that spacing and the order of lines leave no trace
-        lines = list(map(str, print_equations(plan_statements(written, interface))))
-    return Equations(tuple(lines)), interface, comments_in(equations)
+    if cgpax:  # its text lacks the constants and the tanh
+        return equations_of_law(law_of_graph(written, interface)), interface, comments_of(law)
+    definitions = tuple(line for line in law if line.parameters)  # even one that nothing uses yet
+    law = with_signal_names(without_unread(law, interface, definitions), interface)
+    return equations_of_law(_with_actions_in_order(law, interface)), interface, comments_of(law)
+
+
+def _with_actions_in_order(law: Law, interface: Interface) -> Law:
+    """Sort each run of actions that read no other action, so that their order leaves no trace."""
+    reader = EquationReader(interface)
+    reader.read(law)
+    actions = reader.action_lines
+
+    def may_move(line: Line) -> bool:
+        return line.head in actions and all(x.word not in actions for x in walk(line.body))
+
+    return tuple(
+        line
+        for moves, run in itertools.groupby(law, may_move)
+        for line in (sorted(run, key=lambda x: actions[x.head]) if moves else run)
+    )
 
 
 def settled(stated: Interface, found: Interface, path: Path) -> Interface:

@@ -21,6 +21,8 @@ class Node(NamedTuple):
     - "prev" has no arguments, and is what the node numbered `value` was at the last call. That
       node may come later, so the order of the nodes stays one that can be run.
     - "prev_action" is the same for an action after its clip: `value` is (action, low, high).
+
+    Only a search's graphs have a WEIGHT or a HOLE.
     """
 
     op: str
@@ -31,6 +33,8 @@ class Node(NamedTuple):
 # With their number of arguments. The two for angles take the short way round.
 FILTERS = {"rate": 1, "lowpass": 2, "integral": 2, "phase": 1, "angle_rate": 1, "angle_lowpass": 2}
 RECALLS = ("prev", "prev_action")
+WEIGHT = "weight"  # a constant that a search will fill in: `value` is its number
+HOLE = "hole"  # a sketch's `?`: `value` is its number, and its arguments are what it may read
 
 
 class Graph(NamedTuple):
@@ -63,6 +67,25 @@ class Definition:
         return sum(map(_operations, self.body.nodes))
 
 
+# where(test, a, b), which code calls by that name. It is the sum of the two sides, of which the
+# operator "where" has made one 0.
+WHERE = Definition(
+    "where",
+    ("test", "a", "b"),
+    Graph(
+        (
+            *(Node("input", (), k) for k in range(3)),
+            Node("where", (0, 1)),
+            Node("const", (), 1.0),
+            Node("sub", (4, 0)),
+            Node("where", (5, 2)),
+            Node("add", (3, 6)),
+        ),
+        (7,),
+    ),
+)
+
+
 def count_operations(graph: Graph) -> int:
     """The size of a policy: its operator nodes, without each action's final tanh."""
     return sum(map(_operations, graph.nodes)) - len(final_tanhs(graph))
@@ -79,14 +102,14 @@ def has_memory(graph: Graph) -> bool:
 
 
 def definitions_of(graph: Graph) -> list[Definition]:
-    """Each after those that it uses."""
+    """Return a person's definitions, each after those that it uses."""
     found: dict[str, Definition] = {}
 
     def visit(nodes: Sequence[Node]) -> None:
-        for own in (node.value for node in nodes if node.op == "call"):
-            if own.name not in found:
-                visit(own.body.nodes)
-                found[own.name] = own
+        for definition in (node.value for node in nodes if node.op == "call"):
+            if definition != WHERE and definition.name not in found:
+                visit(definition.body.nodes)
+                found[definition.name] = definition
 
     visit(graph.nodes)
     return list(found.values())

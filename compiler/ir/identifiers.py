@@ -26,6 +26,9 @@ _EQUATION_WORDS = "inf nan pi"
 _RESERVED = frozenset([*keyword.kwlist, *f"{_C_WORDS}{_TEMPLATE_WORDS}{_EQUATION_WORDS}".split()])
 _RESERVED |= {name for operator in OPERATORS.values() for name in operator.function_names()}
 _LONGEST = 48
+_CAPITALS = re.compile(r"[A-Z][A-Z\d_]")
+_GAIN = re.compile(r"[A-Z]{1,2}\d*")  # such as K1 or KP, which no header of the C library defines
+_MACRO = re.compile(r"(M_|PRI|SCN)\w+|\w+_(vect|Pin|Port|Pos|Msk|IRQn)")  # with small letters too
 
 
 def ascii_word(text: str, stand_in: str) -> str:
@@ -46,10 +49,16 @@ def _spell(character: str) -> str:
     return f"_u{ord(character):04x}_" if character.isalnum() else "_"
 
 
-def _safe(name: str) -> str:
+def _safe(name: str, is_public: bool) -> str:
+    """Keep the letter case, unless a macro or one of the controller's constants may be so named.
+
+    A public name is in the header, where it meets the macros of a board, such as A0 and SP.
+    """
     word = ascii_word(name, "value")[:_LONGEST]
-    if re.match(r"[A-Z][A-Z\d_]", word):
-        word = word.lower()  # such names belong to C's macros and the controller's constants
+    if _CAPITALS.match(word):
+        is_constant = word.isupper() and (is_public or not _GAIN.fullmatch(word))
+        if is_constant or _MACRO.fullmatch(word) or word.lower() in _RESERVED:
+            word = word.lower()
     return f"{word}_" if word in _RESERVED else word
 
 
@@ -60,8 +69,8 @@ class Namer:
         self._taken = {name.lower() for name in taken}
         self._counts: dict[str, int] = {}
 
-    def claim(self, name: str) -> str:
-        identifier = word = _safe(name)
+    def claim(self, name: str, is_public: bool = False) -> str:
+        identifier = word = _safe(name, is_public)
         while identifier.lower() in self._taken:
             self._counts[word] = self._counts.get(word, 1) + 1
             identifier = f"{word.rstrip('_')}_{self._counts[word]}"
@@ -74,7 +83,9 @@ def identifiers(
 ) -> tuple[list[str], list[str]]:
     """What code calls each observation and action. A name that is already safe stays itself."""
     names, namer = observations + actions, Namer()
-    safe_first = sorted(range(len(names)), key=lambda k: _safe(names[k]) != names[k])
-    claimed = {k: namer.claim(names[k]) for k in safe_first}
+    # Of two names that differ only in case, stored equations give the one in capitals a number.
+    waits = [_safe(name, True) != name or bool(_CAPITALS.match(name)) for name in names]
+    order = sorted(range(len(names)), key=waits.__getitem__)
+    claimed = {k: namer.claim(names[k], is_public=True) for k in order}
     result = [claimed[k] for k in range(len(names))]
     return result[: len(observations)], result[len(observations) :]

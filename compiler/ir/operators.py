@@ -265,12 +265,12 @@ _TABLE = (
     ),
     Operator(
         "where", 2, lambda xp, x, y: xp.where(xp.abs(x) >= TINY, y, xp.float32(0)), intervals.gate,
-        r"\mathrm{where}\left(%s, %s, 0\right)", _call("where({}, {}, 0)", "only_if"), "choice",
+        r"\mathrm{where}\left(%s, %s, 0\right)", _symbol("where({}, {}, 0)"), "choice",
         helper=_helper(
-            "only_if", "xy", "jnp.where(abs(x) >= 2**-126, y, jnp.float32(0))",
-            "fabsf(x) >= FLT_MIN ? y : 0.0f",
+            "where", "xyz", "jnp.where(abs(x) >= 2**-126, y, z).astype(jnp.float32)",
+            "fabsf(x) >= FLT_MIN ? y : z",
         ),
-        definition="where(x, y, 0) is 0 when x is 0 or NaN, and otherwise y.", flushes=True,
+        definition="where(x, y, z) is z when x is 0 or NaN, and otherwise y.", flushes=True,
     ),
     Operator(
         "atan2", 2, lambda xp, y, x: xp.arctan2(_flushed(xp, y), _flushed(xp, x)), intervals.angle,

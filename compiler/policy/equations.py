@@ -1,40 +1,64 @@
-"""A policy's equations as text to a graph."""
+"""A policy's law as a graph: what its names mean on an interface."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
-from lark import Token
 
 from gpcompile.compiler.errors import InputError, unknown
-from gpcompile.compiler.ir.graph import NamedGraph, Node, prune
+from gpcompile.compiler.ir.angles import turn_in
+from gpcompile.compiler.ir.graph import Graph, NamedGraph, Node, prune
 from gpcompile.compiler.ir.identifiers import identifiers
 from gpcompile.compiler.ir.operators import CGPAX_CONSTANTS
+from gpcompile.compiler.law.expressions import CONSTANTS, FUNCTIONS, HINTS, error_at
+from gpcompile.compiler.law.parsing import parse_law
+from gpcompile.compiler.law.programs import ProgramReader
+from gpcompile.compiler.law.tree import Expr, Law, Line
 from gpcompile.compiler.limits import MAX_ACTIONS
-from gpcompile.compiler.policy.equation_text import EquationText, split_equations
-from gpcompile.compiler.policy.expressions import CONSTANTS, FUNCTIONS
 from gpcompile.compiler.policy.interface import Interface, bounds_of, names_of
-from gpcompile.compiler.policy.programs import ProgramReader
+
+
+def parse_for(text: str, interface: Interface) -> Law:
+    return parse_law(text, names_of((*interface.observations, *interface.actions)))
 
 
 def parse_equations(text: str, interface: Interface, cgpax: bool = False) -> NamedGraph:
-    """The graph that the text spells. Without any actions, they are o0 up to the highest defined.
+    """Return the graph that the text spells.
 
-    `cgpax` adds what that tool leaves out: two constant inputs, and a tanh on each action.
+    Without any actions, they are o0 up to the highest defined. `cgpax` adds what that tool leaves
+    out: two constant inputs, and a tanh on each action.
     """
-    return EquationReader(interface, cgpax).read_all(text)
+    return EquationReader(interface, cgpax).read(parse_for(text, interface))
+
+
+class WrittenOut(NamedTuple):
+    """A law, and its graph with nothing folded and each use of a definition written out."""
+
+    law: Law
+    graph: Graph
+    nodes: dict[Expr, list[int]]  # one for each use of its line that an action needs
+    actions: dict[str, int]  # by the name of its line
+
+
+def write_out(law: Law, interface: Interface) -> WrittenOut:
+    reader = EquationReader(interface)
+    reader.writes_out = True
+    return WrittenOut(law, reader.read(law).graph, reader.nodes_by_expr(), reader.action_lines)
 
 
 class EquationReader(ProgramReader):
-    """Turns statements into nodes, one after the other."""
+    """Turns lines into nodes, one after the other."""
 
     def __init__(self, interface: Interface, cgpax: bool = False) -> None:
         super().__init__(interface.period)
         observations, actions = names_of(interface.observations), names_of(interface.actions)
-        self.cgpax, self.actions, self.size = cgpax, interface.actions, len(observations)
-        self.signal_names = *observations, *actions
-        self.angles = {k for k, signal in enumerate(interface.observations) if signal.wraps}
+        self.cgpax = cgpax
+        self.actions = interface.actions
+        self.size = len(observations)
+        signals = enumerate(interface.observations)
+        self.angles.turns |= {k: turn_in(signal.unit) for k, signal in signals if signal.wraps}
         self.inputs, self.outputs = identifiers(observations, actions)
-        self.nodes = [Node("input", (), index) for index in range(self.size)]
+        self.nodes += [Node("input", (), index) for index in range(self.size)]
         for value in CGPAX_CONSTANTS if cgpax else ():
             self.const(value)
         # Each way to write a signal. Where they clash, its identifier wins over a position.
@@ -46,78 +70,89 @@ class EquationReader(ProgramReader):
         self.any_case = {name.lower(): signal for name, signal in self.signals.items()}
         self.defined: dict[str, int] = {}
         self.results: dict[int, int] = {}
+        self.action_lines: dict[str, int] = {}
+        self.numbers: dict[int, int] = {}  # of the nodes that are in the graph
+        self.law: Law = ()
 
-    def read_all(self, text: str) -> NamedGraph:
-        self.statements = split_equations(text, self.signal_names)
-        if not self.statements:
+    def read(self, law: Law) -> NamedGraph:
+        if not law:
             raise InputError("there are no equations. Write one a line, such as: o0 = i0 - 2 * i1")
-        for statement in self.statements:
-            self.read(statement)
-        return self.finish()
+        self.law = law
+        for line in law:
+            if (value := self.equation(line)) is not None:
+                try:
+                    self._assign(line, value)
+                except InputError as error:
+                    raise error_at(line.place, error) from None
+        return self._finish()
 
-    def read(self, statement: EquationText) -> None:
-        name, value = self.equation(statement)
-        if value is None:
-            return
-        kind, index = self._signal(name)
+    def nodes_by_expr(self) -> dict[Expr, list[int]]:
+        """Return the nodes of the finished graph that each expression made."""
+        numbers = self.numbers
+        return {
+            expr: [numbers[k] for k in made if k in numbers] for expr, made in self.made.items()
+        }
+
+    def _assign(self, line: Line, value: int) -> None:
+        kind, index = self.signal(name := line.name)
         if kind == "i":
-            raise self.error(name, f"{name} is an observation. Give this value another name.")
+            raise InputError(f"{name} is an observation. Give this value another name.")
         if name in self.defined or (kind == "o" and index in self.results):
-            raise self.error(name, f"{name} is defined twice. Give each value its own name.")
+            raise InputError(f"{name} is defined twice. Give each value its own name.")
         if kind == "o":
             self.results[index] = value
+            self.action_lines[name] = index
         else:
-            self.defined[str(name)] = value
+            _check_plain(name)
+            self.defined[name] = value
 
-    def finish(self) -> NamedGraph:
+    def _finish(self) -> NamedGraph:
         count = len(self.outputs) or max(self.results, default=0) + 1
         for index in range(count):
             if index not in self.results:
                 name = f"{self.outputs[index]} (o{index})" if self.outputs else f"o{index}"
-                raise self.statement.error(None, f"there is no equation for the action {name}.")
+                raise error_at(self.law[-1].end, f"there is no equation for the action {name}.")
         results = [self.results[index] for index in range(count)]
         self.close()
         if self.cgpax:
             results = [self.apply("tanh", result) for result in results]
-        graph, numbers = prune(self.nodes, results)
-        self.numbers = numbers  # of the nodes that are in the graph
+        graph, self.numbers = prune(self.nodes, results)
+        labels = self.labels | {k: name for name, k in reversed(self.defined.items())}
         names = {
-            numbers[k]: name
-            for name, k in [
-                *((x, k) for k, x in self.uses.items()),
-                *reversed(self.defined.items()),
-            ]
-            if k in numbers and self.nodes[k].op != "input"
+            self.numbers[k]: name
+            for k, name in labels.items()
+            if k in self.numbers and self.nodes[k].op != "input"
         }
         return NamedGraph(graph, names)
 
-    def last_action(self, name: Token) -> Node | None:
-        kind, index = ("", 0) if name in self.defined else self._signal(name, any_case=True)
+    def last_action(self, name: str) -> Node | None:
+        kind, index = ("", 0) if name in self.defined else self.signal(name, any_case=True)
         if kind != "o" or index not in self.results:
             return None
         bounds = bounds_of(self.actions[index]) if self.actions else (0, 0)
         return Node("prev_action", (), (index, *(float(np.float32(x)) for x in bounds)))
 
-    def value_of(self, name: Token) -> int:
+    def value_of(self, name: str) -> int:
         if name in self.defined:
             return self.defined[name]
-        kind, index = self._signal(name, any_case=True)
+        kind, index = self.signal(name, any_case=True)
         if kind == "i":
             return index
         if kind == "o" and index in self.results:
             return self.results[index]
         if name.lower() in CONSTANTS:
             return self.const(CONSTANTS[name.lower()])
-        if kind == "o" or any(name == x.text.partition("=")[0].strip() for x in self.statements):
+        if kind == "o" or any(name == line.head for line in self.law):
             advice = f"For its value at the last call, write prev({name})."
-            raise self.error(name, f"{name} is used before it is defined. {advice}")
+            raise InputError(f"{name} is used before it is defined. {advice}")
         if name in (*FUNCTIONS, *self.other_functions()):
-            raise self.error(name, f"{name} needs brackets around its argument.")
-        error = unknown("name", str(name), [*self.inputs, *self.defined])
-        raise self.error(name, f"{error} Define a name before using it.")
+            raise InputError(f"{name} needs brackets around its argument.")
+        _check_plain(name)
+        error = unknown("name", name, [*self.inputs, *self.defined])
+        raise InputError(f"{error} Define a name before using it.")
 
-    def _signal(self, name: Token, any_case: bool = False) -> tuple[str, int]:
-        """("i", k) for an observation, ("o", k) for an action, or ("", 0) for neither."""
+    def signal(self, name: str, any_case: bool = False) -> tuple[str, int]:
+        """Return ("i", k) for an observation, ("o", k) for an action, or ("", 0) for neither."""
         signal = self.signals.get(name)
         alike = self.any_case.get(name.lower())
         if signal is None and alike and (any_case or alike[0] == "o"):
@@ -136,5 +171,12 @@ class EquationReader(ProgramReader):
             )
             if kind == "i" and index < count + len(CGPAX_CONSTANTS):
                 problem += " If cgpax wrote this file, pass --cgpax."
-            raise self.error(name, problem)
+            raise InputError(problem)
         return kind, index
+
+
+def _check_plain(name: str) -> None:
+    """Only a task file has names such as pole.qpos and sensor[0]."""
+    for mark in "[.":
+        if mark in name:
+            raise InputError(f"unexpected {mark!r} in {name}. {HINTS[mark]}")

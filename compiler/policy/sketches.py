@@ -1,17 +1,16 @@
-"""A sketch: equations with holes, and with constants that a search may tune.
+"""A sketch: a law with holes, and with constants that a search may tune.
 
-The result is the person's own text with those filled in, so all else survives as they wrote it.
+The result is the person's own tree with those filled in, so all else survives as they wrote it.
 """
 
-import itertools
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from lark import Token
-
+from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.ir.exercise import find_unexercised
 from gpcompile.compiler.ir.graph import (
     FILTERS,
+    HOLE,
     Definition,
     Graph,
     NamedGraph,
@@ -19,167 +18,170 @@ from gpcompile.compiler.ir.graph import (
     count_operations,
     prune,
 )
-from gpcompile.compiler.policy.equation_text import EquationText, split_equations
-from gpcompile.compiler.policy.equations import EquationReader
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.law.parsing import parse_formula
+from gpcompile.compiler.law.tree import Expr, Law, Line, hole, name, number, rewrite, walk
+from gpcompile.compiler.policy.equations import EquationReader, parse_for
 from gpcompile.compiler.policy.interface import Interface
+from gpcompile.compiler.policy.laws import equations_of_law
 from gpcompile.compiler.policy.policy import Equations
 from gpcompile.compiler.policy.reduction import reduce_equations
-from gpcompile.compiler.text import shortest
-
-
-class Span(NamedTuple):
-    statement: EquationText
-    start: int
-    end: int
 
 
 class Constant(NamedTuple):
-    span: Span
+    expr: Expr
     value: float
     positive: bool  # it is part of a time constant or a limit
 
 
 class Hole(NamedTuple):
-    span: Span
-    arguments: tuple[str, ...]  # what it may read, as text
+    expr: Expr
+    arguments: tuple[Expr, ...]  # what it may read
 
 
 class Sketch(NamedTuple):
     """In `written`, each use of a definition is written out, and a hole's number is its value."""
 
-    statements: list[EquationText]
+    law: Law
     written: NamedGraph
     holes: list[Hole]
     constants: list[Constant]
     places: dict[int, tuple[int, bool]]  # by node: which constant it is, and whether its negative
     spare: list[Definition]  # those that nothing uses
-    idle: list[Span]  # the holes that no action needs
+    idle: list[Expr]  # the holes that no action needs
 
 
 def parse_sketch(text: str, interface: Interface) -> Sketch:
-    """One that has only definitions leaves every action open."""
+    return sketch_of(parse_for(text, interface), interface)
+
+
+def sketch_of(law: Law, interface: Interface) -> Sketch:
+    """Find a law's holes and constants. A law of only definitions leaves every action open."""
     reader = _SketchReader(interface)
-    lefts = [x.text.partition("=")[0] for x in split_equations(text, reader.signal_names)]
-    if lefts and all("(" in left for left in lefts):
-        text += "".join(f"\n{action} = ?" for action in reader.outputs)
-    graph, names = reader.read_all(text)
-    marks = {x.value: reader.holes[x.value] for x in graph.nodes if x.op == "hole"}
-    nodes = [
-        x._replace(value=list(marks).index(x.value)) if x.op == "hole" else x for x in graph.nodes
-    ]
+    if law and all(line.parameters for line in law):
+        law += tuple(Line(action, hole()) for action in reader.outputs)
+    graph, names = reader.read(law)
+    marks = list(dict.fromkeys(node.value for node in graph.nodes if node.op == HOLE))
+    nodes = [x._replace(value=marks.index(x.value)) if x.op == HOLE else x for x in graph.nodes]
+    unused = (x for word, x in reader.definitions.items() if word not in reader.used)
     return Sketch(
-        reader.statements,
+        law,
         NamedGraph(Graph(tuple(nodes), graph.outputs), names),
-        list(marks.values()),
-        *_tunable(reader, NamedGraph(graph, names)),
-        [x.pure for name, x in reader.definitions.items() if x.pure and name not in reader.used],
-        [hole.span for span, hole in reader.holes.items() if span not in marks],
+        [Hole(mark, reader.holes[mark]) for mark in marks],
+        *_tunable(reader, names),
+        [defined.function for defined in unused if defined.function and defined.is_pure],
+        [mark for mark in reader.holes if mark not in marks],
     )
 
 
-def filled(sketch: Sketch, laws: Sequence[str], values: Sequence[float]) -> Equations:
-    """With an expression for each hole, and a value for each constant."""
-    edits = dict.fromkeys(sketch.idle, "0")
+def filled(sketch: Sketch, laws: Sequence[Expr], values: Sequence[float]) -> Equations:
+    """Return the equations with an expression for each hole, and a value for each constant."""
+    trees = [parse_formula(x)[0].body if isinstance(x, str) else x for x in laws]  # SHIM
+    return equations_of_law(filled_law(sketch, trees, values))
+
+
+def filled_law(sketch: Sketch, laws: Sequence[Expr], values: Sequence[float]) -> Law:
+    edits = dict.fromkeys(sketch.idle, number(0))
+    edits |= {mark: law for (mark, _), law in zip(sketch.holes, laws, strict=True)}
     for constant, value in zip(sketch.constants, values, strict=True):
-        text = shortest(max(abs(value), 1e-30) if constant.positive else value)
-        edits[constant.span] = f"({text})" if text.startswith("-") else text
-    for (span, _), law in zip(sketch.holes, laws, strict=True):
-        before, after = span.statement.text[: span.start], span.statement.text[span.end :]
-        edits[span] = law if re.search(r"[^<>]=\s*$", before) and not after else f"({law})"
-    texts = {statement: statement.text for statement in sketch.statements}
-    for (statement, start, end), text in sorted(edits.items(), reverse=True):
-        texts[statement] = texts[statement][:start] + text + texts[statement][end:]
-    return Equations(tuple(" ".join(x.replace("\\\n", " ").split()) for x in texts.values()))
+        edits[constant.expr] = number(max(abs(value), 1e-30) if constant.positive else value)
+    return rewrite(sketch.law, edits)
+
+
+def freeze_unexercised(sketch: Sketch, values: Floats) -> Sketch:
+    """Return the sketch without the constants that these calls do not exercise.
+
+    `values` is [call, node], for the nodes of `sketch.written`.
+    """
+    frozen = find_unexercised(sketch.written.graph, values).nodes
+    tested = sorted({constant for k, (constant, _) in sketch.places.items() if k not in frozen})
+    numbers = {old: new for new, old in enumerate(tested)}
+    places = {k: (numbers[x], sign) for k, (x, sign) in sketch.places.items() if x in numbers}
+    return sketch._replace(constants=[sketch.constants[k] for k in tested], places=places)
+
+
+def fills_of(sketch: Sketch, law: Law) -> dict[Expr, Hole]:
+    """Return what stands for each hole in a law that was made from the sketch.
+
+    Only signs may differ elsewhere, since a constant or a fill that is negative moves them.
+    """
+    holes, fills = {x.expr: x for x in sketch.holes}, {}
+    bodies = {line.head: line.body for line in law}
+    pairs = [(line.body, bodies[line.head]) for line in sketch.law if line.head in bodies]
+    for sketched, found in pairs:  # which grows
+        if sketched in holes:
+            fills[found] = holes[sketched]
+        elif sketched.op == "neg":
+            pairs.append((sketched.args[0], found.args[0] if found.op == "neg" else found))
+        elif found.op == "neg":
+            pairs.append((sketched, found.args[0]))
+        elif sketched.word == found.word and len(sketched.args) == len(found.args):
+            pairs += zip(sketched.args, found.args, strict=True)
+    return fills
 
 
 class _SketchReader(EquationReader):
     writes_out = True
 
     def __init__(self, interface: Interface) -> None:
-        self.literals: dict[int, tuple[Span, bool]] = {}  # by node, and whether it is the negative
-        self.holes: dict[Span, Hole] = {}
         super().__init__(interface)
+        self.holes: dict[Expr, tuple[Expr, ...]] = {}
 
-    def number(self, token: Token) -> int:
-        node = super().number(token)
-        self.literals[node] = self._span(token), False
-        return node
+    def hole(self, mark: Expr, args: list[int]) -> int:
+        if mark not in self.holes:
+            if any(expr.op == "hole" for expr in walk(*mark.args)):
+                raise InputError("a hole cannot stand in another's brackets. Give it a line.")
+            self.holes[mark] = mark.args or tuple(map(name, self.arguments or self._in_scope()))
+        args = args or [self.lookup(argument.word) for argument in self.holes[mark]]
+        return self.add(Node(HOLE, tuple(args), mark))
 
-    def negative(self, number: int) -> int:
-        node = super().negative(number)
-        self.literals[node] = self.literals[number][0], True
-        return node
-
-    def hole(self, mark: Token, args: list[int] | None = None) -> int:
-        span = self._span(mark)
-        if span not in self.holes:
-            self.holes[span] = self._in_scope(span) if args is None else _with_arguments(span)
-        if args is None:
-            names = self.holes[span].arguments
-            args = [self.lookup(Token.new_borrow_pos("NAME", name, mark)) for name in names]
-        elif "?" in "".join(self.holes[span].arguments):
-            raise self.error(mark, "a hole cannot stand in another's brackets. Give it a line.")
-        return self.add(Node("hole", tuple(args), span))
-
-    def _span(self, token: Token) -> Span:
-        return Span(self.statement, token.start_pos or 0, token.end_pos or 0)
-
-    def _in_scope(self, span: Span) -> Hole:
-        above = {**self.defined, **{self.outputs[k]: x for k, x in self.results.items()}}
-        varying = [name for name, node in above.items() if self._constant(node) is None]
-        return Hole(span, tuple(self.arguments or [*self.inputs, *varying]))
-
-
-def _with_arguments(mark: Span) -> Hole:
-    """The parser keeps no places of brackets, so they are counted here."""
-    text, depth, cuts = mark.statement.text, 0, []
-    for found in re.finditer(r"[(),]", text[mark.end :]):
-        depth += {"(": 1, ")": -1}.get(found[0], 0)
-        if (found[0], depth) in (("(", 1), (",", 1), (")", 0)):
-            cuts.append(mark.end + found.start())
-        if not depth:
-            break
-    parts = (text[start + 1 : end].strip() for start, end in itertools.pairwise(cuts))
-    arguments = tuple(part if re.fullmatch(r"\w+", part) else f"({part})" for part in parts)
-    return Hole(mark._replace(end=cuts[-1] + 1), arguments)
+    def _in_scope(self) -> list[str]:
+        above = self.defined | {self.outputs[k]: node for k, node in self.results.items()}
+        return [*self.inputs, *(word for word, k in above.items() if self.constant(k) is None)]
 
 
 def _tunable(
-    reader: _SketchReader, written: NamedGraph
+    reader: _SketchReader, named: Collection[int]
 ) -> tuple[list[Constant], dict[int, tuple[int, bool]]]:
-    nodes = reader.nodes
+    """Only a number that the person wrote is tuned: the 1 of a `not` is in no tree."""
+    nodes, literals = reader.nodes, dict[int, tuple[Expr, bool]]()
+    for expr, made in reader.made.items():
+        digits = expr.args[0] if expr.op == "neg" else expr
+        if digits.op == "number":
+            literals |= dict.fromkeys(made, (digits, expr.op == "neg"))
     filters = (nodes[k] for k in reader.numbers if FILTERS.get(nodes[k].op) == 2)
     positive = prune(nodes, [node.args[1] for node in filters])[1]
-    left = {*prune(nodes, reader.fixed)[1], *_plain_ones(reader, written)}
-    barred = {reader.literals[k][0] for k in left if k in reader.literals}
-    constants, places = dict[Span, Constant](), {}
-    for k in (k for k in reader.numbers if k in reader.literals):
-        span, negative = reader.literals[k]
-        inside = (x.span for x in reader.holes.values() if x.span.statement == span.statement)
-        if span not in barred and not any(x.start < span.start < x.end for x in inside):
-            constants.setdefault(span, Constant(span, abs(nodes[k].value), k in positive))
-            places[reader.numbers[k]] = list(constants).index(span), negative
-    return list(constants.values()), places
+    fixed = {*prune(nodes, reader.fixed)[1], *_plain_ones(reader, named)}
+    barred = {literals[k][0] for k in fixed if k in literals}
+    barred.update(walk(*(arg for mark in reader.holes for arg in mark.args)))
+    constants, numbers, places = list[Constant](), dict[Expr, int](), {}
+    for k in reader.numbers:
+        if k in literals and (expr := literals[k][0]) not in barred:
+            if expr not in numbers:
+                numbers[expr] = len(constants)
+                constants.append(Constant(expr, abs(nodes[k].value), k in positive))
+            places[reader.numbers[k]] = numbers[expr], literals[k][1]
+    return constants, places
 
 
-def _plain_ones(reader: _SketchReader, written: NamedGraph) -> list[int]:
+def _plain_ones(reader: _SketchReader, named: Collection[int]) -> list[int]:
     """A 1 without a name is no gain where it is a factor, or where a test is taken from it."""
     return [
         arg
         for op, args, _ in (reader.nodes[k] for k in reader.numbers)
         for arg in args
         if op in ("mul", "div") or (op == "sub" and reader.is_test(args[1]))
-        if reader.nodes[arg] == Node("const", (), 1.0) and reader.numbers[arg] not in written.names
+        if reader.nodes[arg] == Node("const", (), 1.0) and reader.numbers[arg] not in named
     ]
 
 
 def sketch_size(sketch: Sketch) -> int:
-    """Its own operations, whatever its constants and its holes come to be."""
+    """Count its own operations, whatever its constants and its holes come to be."""
     graph = sketch.written.graph
-    nodes = [Node("input", (), -1 - k) if x.op == "hole" else x for k, x in enumerate(graph.nodes)]
-    for k, (number, negative) in sketch.places.items():
-        nodes[k] = Node("const", (), (-1) ** negative * (1.5 + number / 1024))
+    nodes = [Node("input", (), -1 - k) if x.op == HOLE else x for k, x in enumerate(graph.nodes)]
+    for k in sketch.places:  # each its own value, since a definition counts whole at each use
+        nodes[k] = Node("const", (), 1.5 + k / 1024)
     # What only a hole reads may come to count as well.
-    read = [arg for node in graph.nodes if node.op == "hole" for arg in node.args]
+    read = [arg for node in graph.nodes if node.op == HOLE for arg in node.args]
     whole = Graph(tuple(nodes), (*graph.outputs, *read))
     return count_operations(reduce_equations(NamedGraph(whole, sketch.written.names)).graph)

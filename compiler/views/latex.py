@@ -9,7 +9,7 @@ from typing import Any
 import sympy
 from sympy.printing.latex import LatexPrinter, latex_escape
 
-from gpcompile.compiler.codegen.expressions import recalled_name
+from gpcompile.compiler.codegen.expressions import law_of_plan, recalled_name
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.statements import Plan, operands_as_read, row_of
 from gpcompile.compiler.ir.graph import RECALLS
@@ -45,10 +45,11 @@ def latex(listing: Listing) -> str:
     with sympy.evaluate(False):
         rows = []
         values = [_values(x._replace(names={}))[-1] for _, x, _ in listing.own_functions]
-        for equation, value in zip(listing.equations, values + _values(listing.plan), strict=True):
-            long = len(equation.phrase.text) > _WIDEST
+        lines = law_of_plan(listing.plan)
+        for line, value in zip(lines, values + _values(listing.plan), strict=True):
+            long = len(line.body.text) > _WIDEST
             text = _stacked(printer, value) if long else printer.doprint(value)
-            left = re.sub(r"\w+", lambda word: _name(word[0]), equation.name)
+            left = re.sub(r"\w+", lambda word: _name(word[0]), line.head)
             rows.append(f"  {left} &= {text}")
     notes = [
         latex_escape(note).replace("<", "$<$").replace(">", "$>$") for note in listing.definitions()

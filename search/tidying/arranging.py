@@ -1,86 +1,98 @@
 """Edits that change a sum only by rounding: merged, centred on its set point, and ordered."""
 
-import re
+from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.policy.terms import NUMBER, Sum, Term, Written, rewritten
-from gpcompile.compiler.text import shortest
+from gpcompile.compiler.law.tree import Expr, Law, is_negative, links_of, number, value_of
+from gpcompile.compiler.policy.terms import Term, Written, rewritten
+from gpcompile.runtime.importance import values_of
 from gpcompile.runtime.visits import spreads_of
-from gpcompile.search.tidying.importance import values_of
-
-_WEIGHTED = re.compile(rf"(-?{NUMBER})(?: ?\* ?([^*].*))?")
-_NESTED = re.compile(rf"\((-?{NUMBER}) \* (\w+)\)")
-_SIMPLE = re.compile(r"\w+(\([^()]*\))?")
 
 
 class _Part(NamedTuple):
-    weight: float | None  # None for a term that begins with no number
-    body: str  # empty for an offset
+    """A term as a weight and what then multiplies or divides it. An offset has no factors."""
+
+    weight: float | None  # None for a term that stays whole, as its one factor
+    factors: tuple[tuple[str, Expr], ...]
     values: Floats
 
-    def __str__(self) -> str:
+    def expr(self) -> Expr:
         if self.weight is None:
-            return self.body
-        return " * ".join(filter(None, (_digits(self.weight), self.body)))
+            return self.factors[0][1]
+        product = _rounded(self.weight, 5)
+        for op, factor in self.factors:
+            product = Expr(op, (product, factor))
+        return product
 
 
-def unbracketed(written: Written) -> list[str]:
-    """a + (b - c) becomes a + b - c."""
-    inner = {(x.span.statement, x.span.start, x.span.end) for x in written.sums}
+def unbracketed(written: Written) -> Law:
+    """Return the law with a + (b - c) as a + b - c."""
 
-    def opened(term: Term, text: str) -> str:
-        statement, start, end = term.span
-        places = statement.text.find("(", start) + 1, statement.text.rfind(")", 0, end)
-        is_sum = text.startswith("(") and text.endswith(")") and (statement, *places) in inner
-        return text[1:-1].strip() if is_sum else text
+    def open_sums(terms: tuple[Term, ...], exprs: list[Expr]) -> list[Expr]:
+        opened = []
+        for term, expr in zip(terms, exprs, strict=True):
+            links = links_of(expr) if term.expr in written.sums and not expr.comment else []
+            opened += [links[0].args[0] if links else expr]
+            opened += [-link.args[1] if link.op == "sub" else link.args[1] for link in links]
+        return opened
 
-    return rewritten(written, lambda own, texts: list(map(opened, own.terms, texts)))
+    return rewritten(written, open_sums)
 
 
-def arranged(written: Written, values: Floats) -> list[str]:
-    """`values` are of every node, on recorded calls."""
+def arranged(written: Written, values: Floats, kept: Container[Expr] = ()) -> Law:
+    """`values` are of every node, on recorded calls. What is `kept` may only move in its sum."""
 
-    def edit(own: Sum, texts: list[str]) -> list[str]:
-        pairs = zip(own.terms, texts, strict=True)
-        parts = _centred(_merged([_part(text, values_of(term, values)) for term, text in pairs]))
-        parts.sort(key=lambda x: (not x.body, -float(spreads_of(x.values))))
+    def arrange(terms: tuple[Term, ...], exprs: list[Expr]) -> list[Expr]:
+        parts = [
+            _weighted(expr, values_of(term, values), kept, term.expr in kept or bool(expr.comment))
+            for term, expr in zip(terms, exprs, strict=True)
+        ]
+        parts = _centred(_merged(parts))
+        parts.sort(key=lambda part: (not part.factors, -float(spreads_of(part.values))))
         # A minus before a name would be one operation more.
-        first = next((x for x in parts if x.weight or not x.body.startswith("-")), None)
-        return [str(x) for x in sorted(parts, key=lambda x: x is not first)]
+        first = next((x for x in parts if x.weight or not is_negative(x.expr())), None)
+        return [part.expr() for part in sorted(parts, key=lambda part: part is not first)]
 
-    return rewritten(written, edit)
+    return rewritten(written, arrange)
 
 
-def _part(text: str, values: Floats) -> _Part:
-    if not (found := _WEIGHTED.fullmatch(text)):
-        return _Part(None, text, values)
-    weight, body = float(found[1]), found[2] or ""
-    if nested := _NESTED.fullmatch(body):
-        weight, body = weight * float(nested[1]), nested[2]
-    return _Part(weight, body, values)
+def _weighted(term: Expr, values: Floats, kept: Container[Expr], stays_whole: bool) -> _Part:
+    first, factors = term, list[tuple[str, Expr]]()
+    while first.op in ("mul", "div"):
+        factors.insert(0, (first.op, first.args[1]))
+        first = first.args[0]
+    weight = value_of(first)
+    if weight is None or stays_whole or (factors and factors[0][0] == "div"):
+        return _Part(None, (("mul", term),), values)
+    inner = factors[0][1] if len(factors) == 1 else term
+    is_nested = inner is not term and inner.op == "mul" and inner.args[1].op == "name"
+    if is_nested and inner not in kept and (gain := value_of(inner.args[0])) is not None:
+        return _Part(weight * gain, (("mul", inner.args[1]),), values)  # 2 * (3 * x) is 6 * x
+    return _Part(weight, tuple(factors), values)
 
 
 def _merged(parts: list[_Part]) -> list[_Part]:
     merged: dict[object, _Part] = {}
     for k, part in enumerate(parts):
-        if old := merged.get(key := k if part.weight is None else part.body):
+        key = k if part.weight is None else tuple((op, x.text) for op, x in part.factors)
+        if old := merged.get(key):
             weight = (old.weight or 0) + (part.weight or 0)
-            part = _Part(weight, part.body, old.values + part.values)
+            part = _Part(weight, part.factors, old.values + part.values)
         merged[key] = part
-    return [x for x in merged.values() if x.weight != 0]
+    return [part for part in merged.values() if part.weight != 0]
 
 
 def _centred(parts: list[_Part]) -> list[_Part]:
-    """The offset goes into the term whose usual value it cancels, if there is one."""
-    if (offset := next((x.weight for x in parts if not x.body), None)) is None:
+    """Move the offset into the term whose usual value it cancels, if there is one."""
+    if (offset := next((x.weight for x in parts if not x.factors), None)) is None:
         return parts
     fitting = [
         x
         for x in parts
-        if x.weight and _SIMPLE.fullmatch(x.body)
+        if x.weight and len(x.factors) == 1 and _is_simple(x.factors[0][1])
         if x.values.min() <= -offset <= x.values.max()
         if abs(np.median(x.values) + offset) < 0.5 * abs(offset)
         if abs(np.median(x.values)) > 0.5 * spreads_of(x.values)
@@ -88,10 +100,13 @@ def _centred(parts: list[_Part]) -> list[_Part]:
     if not fitting:
         return parts
     best = min(fitting, key=lambda x: abs(np.median(x.values) + offset))
-    point = -offset / (best.weight or 1)
-    body = f"({best.body} {'-' if point > 0 else '+'} {_digits(abs(point), 4)})"
-    return [x._replace(body=body) if x is best else x for x in parts if x.body]
+    error = best.factors[0][1] + _rounded(offset / (best.weight or 1), 4)
+    return [x._replace(factors=(("mul", error),)) if x is best else x for x in parts if x.factors]
 
 
-def _digits(value: float, count: int = 5) -> str:
-    return shortest(float(np.float32(f"{value:.{count}g}")))
+def _is_simple(expr: Expr) -> bool:
+    return expr.op == "name" or (expr.op == "call" and all(x.op != "call" for x in expr.args))
+
+
+def _rounded(value: float, digits: int) -> Expr:
+    return number(float(f"{value:.{digits}g}"))

@@ -1,4 +1,4 @@
-"""Terms, as text and as nodes."""
+"""Terms, as parts of a tree and as nodes."""
 
 import numpy as np
 import pytest
@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 from support.strategies import plain_interface, policy_of
 
 from gpcompile.compiler.ir.shares import edge_shares
+from gpcompile.compiler.law.parsing import parse_law
 from gpcompile.compiler.policy.terms import read_terms, with_terms
+from gpcompile.runtime.importance import values_of
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.runtime.visits import Visits, node_values
 from gpcompile.search.tidying.arranging import arranged, unbracketed
-from gpcompile.search.tidying.importance import values_of
 
 INTERFACE = plain_interface(3, 1, 1e9)
 ROWS = np.random.default_rng(0).normal([0, 2, -1], 0.5, (64, 3)).astype("f")
@@ -32,21 +33,25 @@ def acts(lines):
     return interpret(policy_of("\n".join(lines), INTERFACE), ROWS)[0][:, 0]
 
 
+def read(*lines):
+    return read_terms(parse_law("\n".join(lines)), INTERFACE)
+
+
 def texts(*lines):
-    return [x.text for x in read_terms(lines, INTERFACE).terms]
+    return [x.text for x in read(*lines).terms]
 
 
 @given(expressions)
 def test_arranging_changes_nothing_but_rounding(expression):
     lines = [f"o0 = {expression}"]
-    written = read_terms(unbracketed(read_terms(lines, INTERFACE)), INTERFACE)
+    written = read_terms(unbracketed(read(*lines)), INTERFACE)
     after = arranged(written, node_values(written.graph, VISITS))
-    np.testing.assert_allclose(acts(after), acts(lines), rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(acts([x.source for x in after]), acts(lines), rtol=1e-3, atol=1e-3)
 
 
 @given(expressions)
 def test_a_terms_text_computes_what_its_node_does(expression):
-    written = read_terms([f"o0 = {expression}"], INTERFACE)
+    written = read(f"o0 = {expression}")
     values = node_values(written.graph, VISITS)
     for term in written.terms:
         np.testing.assert_allclose(acts([f"o0 = {term.text}"]), values_of(term, values), 1e-4, 1e-4)
@@ -67,19 +72,19 @@ def test_which_terms_there_are(lines, expected):
 
 
 def test_a_term_goes_from_every_use_of_its_definition():
-    written = read_terms(["f(x) = x - fixed(2) * i2", "o0 = f(i0) + f(i1)"], INTERFACE)
+    written = read("f(x) = x - fixed(2) * i2", "o0 = f(i0) + f(i1)")
     assert len(written.terms[0].edges) == 2
-    assert with_terms(written, {written.terms[0]: ""})[0] == "f(x) = -fixed(2) * i2"
+    assert with_terms(written, {written.terms[0]: None})[0].source == "f(x) = -fixed(2) * i2"
 
 
 def test_sums_are_merged_centred_and_ordered():
-    written = read_terms(["o0 = 0.1 * i0 + 3 * i1 - 6.3 + 0.4 * i0 - 2 * (2 * i2)"], INTERFACE)
+    written = read("o0 = 0.1 * i0 + 3 * i1 - 6.3 + 0.4 * i0 - 2 * (2 * i2)")
     (line,) = arranged(written, node_values(written.graph, VISITS))
-    assert line == "o0 = -4 * i2 + 3 * (i1 - 2.1) + 0.5 * i0"
+    assert line.source == "o0 = -4 * i2 + 3 * (i1 - 2.1) + 0.5 * i0"
 
 
 def test_a_sum_deals_its_share_out_by_spread():
-    written = read_terms(["a = 3 * i0 + i1", "o0 = tanh(sin(a) + i2 + 5)"], INTERFACE)
+    written = read("a = 3 * i0 + i1", "o0 = tanh(sin(a) + i2 + 5)")
     spreads = [0.0] * len(written.graph.nodes)
     for term, spread in zip(written.terms, (3, 1, 1, 1, 0), strict=True):
         spreads[term.edges[0][1]] = spread

@@ -1,0 +1,124 @@
+"""Which parts of a graph some recorded calls leave untested, such as a brake that never acts."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.compiler.ir.graph import FILTERS, HOLE, RECALLS, Graph, prune, recalled
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.ir.operators import COMPARISON, OPERATORS
+
+_FLAT = 0.01  # a soft switch is off, or saturated, within this of its end
+_STEEP = 4  # a power from which it is a barrier, as in (speed / 300)^8
+
+Calls = NDArray[np.bool_]
+
+
+class Unexercised(NamedTuple):
+    nodes: frozenset[int]  # no call shows what their values should be
+    guards: frozenset[int]  # those, and all that read one or a switch that never switched
+
+
+def find_unexercised(graph: Graph, values: Floats, rare: float = 0) -> Unexercised:
+    """Find what never reached an action. `values` is [call, node], and the graph has no "call".
+
+    What happened in no more than the share `rare` of the calls counts as if it never had.
+    """
+    calls = _Calls(graph, values, rare)
+    reached = np.zeros((len(graph.nodes), len(values)), bool)
+    reached[list(graph.outputs)] = True
+    count = -1
+    while count < (count := int(reached.sum())):  # since a prev may recall a later node
+        for k in reversed(range(len(graph.nodes))):
+            if graph.nodes[k].op in (*FILTERS, *RECALLS):  # what it stores counts in later calls
+                reached[k] |= not calls.never(reached[k])
+            for operand, passes in calls.passing[k]:
+                reached[operand] |= passes & reached[k]
+    nodes = {k for k in range(len(graph.nodes)) if calls.stuck[k] or calls.never(reached[k])}
+    blocked = [
+        (k, operand)
+        for k, operands in enumerate(calls.passing)
+        for operand, passes in operands
+        if calls.never(passes & reached[k])
+    ]
+    # A limit keeps its value even if another line, which is exercised, reads it too.
+    nodes.update(prune(graph.nodes, [x for _, x in blocked if calls.is_constant[x]])[1])
+    guards = {k for k, _ in blocked} | {k for k in nodes if not calls.is_constant[k]}
+    count = -1
+    while count < (count := len(guards)):
+        for k, operands in enumerate(calls.passing):
+            if any(operand in guards for operand, _ in operands):
+                guards.add(k)
+    return Unexercised(frozenset(nodes), frozenset(guards | nodes))
+
+
+class _Calls:
+    """For each node: whether a switch held it still, and in which calls each operand counted."""
+
+    def __init__(self, graph: Graph, values: Floats, rare: float) -> None:
+        self.graph = graph
+        self.values = values.T
+        self.rare = rare
+        self.is_constant: list[bool] = []
+        self.is_open: list[bool] = []  # it reads a hole, and so may yet take any value
+        self.stuck: list[bool] = []
+        self.passing: list[list[tuple[int, Calls]]] = []
+        for k, node in enumerate(graph.nodes):
+            is_computed = node.op in OPERATORS and all(self.is_constant[x] for x in node.args)
+            self.is_constant.append(node.op == "const" or is_computed)
+            self.is_open.append(node.op == HOLE or any(self.is_open[x] for x in node.args))
+            self.stuck.append(not self.is_constant[k] and self._is_stuck(k))
+            operands = [recalled(graph, node)] if node.op in RECALLS else node.args
+            passes = [self._passes(k, side) & (not self.stuck[k]) for side in range(len(operands))]
+            self.passing.append(list(zip(operands, passes, strict=True)))
+
+    def never(self, calls: Calls) -> bool:
+        return bool(calls.mean() <= self.rare)
+
+    def _is_stuck(self, k: int) -> bool:
+        op, args, _ = self.graph.nodes[k]
+        value = self.values[k]
+        is_still = self.never(value != np.median(value))
+        if op in ("mul", "where") and any(self._is_off(x) for x in args):
+            return True
+        if self.is_open[k]:
+            return False
+        if any(self.stuck[x] for x in args) and all(self._is_idle(x) for x in args):
+            return True
+        if op == "exp" or self._power(k) >= _STEEP:
+            return self.never(np.abs(value) > _FLAT)
+        if op == "tanh":
+            return self.never(value < 1 - _FLAT) or self.never(value > _FLAT - 1)
+        is_test = op in OPERATORS and OPERATORS[op].binding == COMPARISON
+        return is_still and (is_test or op in ("input", "min", "max", "where"))
+
+    def _is_idle(self, k: int) -> bool:
+        return self.stuck[k] or self.is_constant[k]
+
+    def _is_off(self, k: int) -> bool:
+        return self.stuck[k] and self.never(np.abs(self.values[k]) > _FLAT)
+
+    def _power(self, k: int) -> int:
+        """Return n if the node is x^n, which is written out as ((x * x) * x) * .."""
+        nodes, power = self.graph.nodes, 1
+        base = nodes[k].args[-1:]
+        while nodes[k].op == "mul" and nodes[k].args[-1:] == base and power < _STEEP:
+            k, power = nodes[k].args[0], power + 1
+        return power
+
+    def _passes(self, k: int, side: int) -> Calls:
+        """Return the calls in which this operand has a say in the node's value."""
+        op, args, _ = self.graph.nodes[k]
+        always = np.ones(self.values.shape[1], bool)
+        if len(args) != 2:
+            return always
+        operand, other = args[side], args[1 - side]
+        if op in ("min", "max"):
+            return np.asarray(self.is_open[operand] | (self.values[k] == self.values[operand]))
+        if op == "integral" and side == 1:
+            return np.asarray(np.abs(self.values[k]) >= np.abs(self.values[operand]))
+        is_gate = (op == "where" and side == 1) or (op == "mul" and not self.is_constant[other])
+        return (
+            np.asarray(self.values[other] != 0) if is_gate and not self.is_open[other] else always
+        )

@@ -1,0 +1,265 @@
+"""A law as a tree that can be built, edited and printed. Nothing here recurses.
+
+    error = name("goal") - name("angle")
+    law = (Line("torque", 2 * error + call("rate", error), comment="PD"),)
+
+Nodes are compared by identity, so an edit or a measurement can name one `2` among several.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from gpcompile.compiler.text import shortest
+
+Place = tuple[int, int]  # a line and a column of the text that was parsed
+
+_OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(9)
+# Each operator's symbol and binding, and then the least binding that each operand needs to go
+# without brackets. Equal binding on the right keeps them: float arithmetic does not regroup.
+_SYNTAX = {
+    "or": (" or ", _OR, _OR, _AND),
+    "and": (" and ", _AND, _AND, _NOT),
+    "not": ("not ", _NOT, _NOT),
+    "add": (" + ", _SUM, _SUM, _PRODUCT),
+    "sub": (" - ", _SUM, _SUM, _PRODUCT),
+    "mul": (" * ", _PRODUCT, _PRODUCT, _SIGN),
+    "div": (" / ", _PRODUCT, _PRODUCT, _SIGN),
+    "neg": ("-", _SIGN, _POWER),
+    "power": ("^", _POWER, _ATOM, _SIGN),
+}
+_BINDINGS = {op: row[1] for op, row in _SYNTAX.items()} | {"compare": _COMPARISON}
+SUMS = ("add", "sub")
+
+
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
+class Expr:
+    """An operator of _SYNTAX, or one of these, with its `word`.
+
+    - "number": its digits, without a sign.
+    - "name" and "call": the name, as the person spelt it.
+    - "hole": "?". Its arguments, if it has any, are all that it may read.
+    - "compare": the symbols between its operands, as "< <=" in a < x <= b.
+    """
+
+    op: str
+    args: tuple["Expr", ...] = ()
+    word: str = ""
+    place: Place | None = None
+    comment: str = ""  # of a term that has a line of its own
+
+    @property
+    def text(self) -> str:
+        return _print(self)
+
+    def __repr__(self) -> str:
+        return f"<{self.text}>"
+
+    def __add__(self, other: "Expr | float") -> "Expr":
+        return _sum(self, _as_expr(other), subtracts=False)
+
+    def __sub__(self, other: "Expr | float") -> "Expr":
+        return _sum(self, _as_expr(other), subtracts=True)
+
+    def __mul__(self, other: "Expr | float") -> "Expr":
+        return Expr("mul", (self, _as_expr(other)))
+
+    def __truediv__(self, other: "Expr | float") -> "Expr":
+        return Expr("div", (self, _as_expr(other)))
+
+    def __radd__(self, other: float) -> "Expr":
+        return number(other) + self
+
+    def __rsub__(self, other: float) -> "Expr":
+        return number(other) - self
+
+    def __rmul__(self, other: float) -> "Expr":
+        return number(other) * self
+
+    def __neg__(self) -> "Expr":
+        """The sign goes to the first factor of a product, which is exact."""
+        first, products = _first_factor(self)
+        if first.op == "neg":
+            result = first.args[0]
+        else:
+            result = Expr("neg", (replace(first, comment="") if first.comment else first,))
+        for product in reversed(products):
+            result = Expr("mul", (result, product.args[1]))
+        return with_comment(result, self.comment)
+
+
+class Line(NamedTuple):
+    """An equation, or with `parameters` a definition. A bare expression has no name."""
+
+    name: str
+    body: Expr
+    parameters: tuple[str, ...] = ()
+    comment: str = ""
+    place: Place | None = None
+    end: Place | None = None
+
+    @property
+    def head(self) -> str:
+        return f"{self.name}({', '.join(self.parameters)})" if self.parameters else self.name
+
+    @property
+    def source(self) -> str:
+        """The text that parses to this line, with the comments of its terms but not its own."""
+        return f"{self.head} = {_print(self.body, comments=True)}".rstrip()
+
+
+Law = tuple[Line, ...]
+
+
+def name(word: str) -> Expr:
+    return Expr("name", (), word)
+
+
+def number(value: float) -> Expr:
+    """Return the nearest float32, in its fewest digits."""
+    size = Expr("number" if math.isfinite(value) else "name", (), shortest(abs(value)))
+    return -size if math.copysign(1, value) < 0 else size
+
+
+def call(function: str, *args: Expr | float) -> Expr:
+    return Expr("call", tuple(map(_as_expr, args)), function)
+
+
+def hole(*args: Expr) -> Expr:
+    return Expr("hole", args, "?")
+
+
+def sum_of(terms: Iterable[Expr]) -> Expr:
+    return functools.reduce(Expr.__add__, list(terms) or [number(0)])
+
+
+def with_comment(expr: Expr, comment: str) -> Expr:
+    return replace(expr, comment=comment) if comment and comment != expr.comment else expr
+
+
+def value_of(expr: Expr) -> float | None:
+    """Return the value of a number, with or without a minus sign, and None for anything else."""
+    if expr.op == "neg" and expr.args[0].op == "number":
+        return -float(expr.args[0].word)
+    return float(expr.word) if expr.op == "number" else None
+
+
+def is_negative(expr: Expr) -> bool:
+    """Whether it leads with a minus sign that may move outwards."""
+    return _first_factor(expr)[0].op == "neg"
+
+
+def _as_expr(value: Expr | float) -> Expr:
+    return value if isinstance(value, Expr) else number(value)
+
+
+def _first_factor(expr: Expr) -> tuple[Expr, list[Expr]]:
+    """Return the first factor, and the products around it from the outermost."""
+    products = []
+    while expr.op == "mul":
+        products.append(expr)
+        expr = expr.args[0]
+    return expr, products
+
+
+def _sum(left: Expr, right: Expr, subtracts: bool) -> Expr:
+    if is_negative(right):  # a + -2 * b is exactly a - 2 * b
+        right, subtracts = -right, not subtracts
+    return Expr("sub" if subtracts else "add", (left, right))
+
+
+def links_of(expr: Expr) -> list[Expr]:
+    """Return the additions and subtractions of a sum, from left to right."""
+    links = []
+    while expr.op in SUMS:
+        links.append(expr)
+        expr = expr.args[0]
+    return links[::-1]
+
+
+def walk(*roots: Expr) -> Iterator[Expr]:
+    """Yield each node once, from left to right, and after its operands."""
+    seen: set[Expr] = set()
+    stack = [(root, False) for root in reversed(roots)]
+    while stack:
+        expr, is_ready = stack.pop()
+        if is_ready:
+            yield expr
+        elif expr not in seen:
+            seen.add(expr)
+            stack += [(expr, True), *((arg, False) for arg in reversed(expr.args))]
+
+
+def rebuild(root: Expr, edit: Callable[[Expr, Mapping[Expr, Expr]], Expr | None]) -> Expr:
+    """Return the tree with each node replaced by what `edit` gives for it, if anything.
+
+    `edit` also gets what the nodes below have become. An untouched subtree stays the same object.
+    """
+    done: dict[Expr, Expr] = {}
+    for expr in walk(root):
+        new = edit(expr, done) or with_args(expr, tuple(done[arg] for arg in expr.args))
+        done[expr] = with_comment(new, expr.comment)
+    return done[root]
+
+
+def rewrite(law: Law, replacements: Mapping[Expr, Expr]) -> Law:
+    return tuple(
+        line._replace(body=rebuild(line.body, lambda expr, _: replacements.get(expr)))
+        for line in law
+    )
+
+
+def with_args(expr: Expr, args: tuple[Expr, ...]) -> Expr:
+    if args == expr.args:
+        return expr
+    if expr.op in SUMS:
+        return _sum(args[0], args[1], subtracts=expr.op == "sub")
+    if expr.op == "neg" and args[0].op == "neg":
+        return args[0].args[0]
+    return replace(expr, args=args)
+
+
+def pieces_of(expr: Expr) -> list[str | Expr]:
+    """Return the symbols, brackets and operands that spell one node, in order."""
+    if expr.op in _SYNTAX:
+        symbol, _, *leasts = _SYNTAX[expr.op]
+        *left, right = map(_bracketed, expr.args, leasts)
+        return [*(left[0] if left else ()), symbol, *right]
+    if not expr.args:
+        return [expr.word]
+    if expr.op == "compare":
+        pieces = _bracketed(expr.args[0], _SUM)
+        for symbol, operand in zip(expr.word.split(), expr.args[1:], strict=True):
+            pieces += [f" {symbol} ", *_bracketed(operand, _SUM)]
+        return pieces
+    pieces = [f"{expr.word}(", expr.args[0]]
+    for operand in expr.args[1:]:
+        pieces += [", ", operand]
+    return [*pieces, ")"]
+
+
+def term_texts(expr: Expr) -> list[str]:
+    """Return the text of each term of a sum, with the sign before all but the first."""
+    if not (links := links_of(expr)):
+        return [expr.text]
+    first = _print(*_bracketed(links[0].args[0], _SUM))
+    return [first, *(_print(_SYNTAX[x.op][0], *_bracketed(x.args[1], _PRODUCT))[1:] for x in links)]
+
+
+def _bracketed(expr: Expr, least: int) -> list[str | Expr]:
+    return [expr] if _BINDINGS.get(expr.op, _ATOM) >= least else ["(", expr, ")"]
+
+
+def _print(*pieces: str | Expr, comments: bool = False) -> str:
+    words, stack = [], list(reversed(pieces))
+    while stack:
+        piece = stack.pop()
+        if isinstance(piece, str):
+            words.append(piece)
+        elif comments and piece.comment:
+            stack += [f"  # {piece.comment}\n", *reversed(pieces_of(piece)), "\n"]
+        else:
+            stack += reversed(pieces_of(piece))
+    return "".join(words)

@@ -1,0 +1,119 @@
+"""A law's tree to and from the equations and comments that a policy stores."""
+
+from collections.abc import Collection, Mapping
+from functools import partial
+
+from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.law.parsing import parse_law
+from gpcompile.compiler.law.tree import Expr, Law, Line, name, rebuild, walk
+from gpcompile.compiler.policy.equations import EquationReader, parse_for
+from gpcompile.compiler.policy.interface import Interface, names_of
+from gpcompile.compiler.policy.policy import Equations
+from gpcompile.compiler.policy.reduction import reduce_equations
+
+
+def law_of(equations: Equations, interface: Interface, comments: Mapping[str, str] = {}) -> Law:
+    """Return the tree, with `comments` on the lines that they are about."""
+    law = parse_for("\n".join(equations.lines), interface)
+    if not comments:
+        return law
+    # A comment is kept under the name as it was typed, which may be another name for an action.
+    spellings, keys = _Spellings(law, interface), set(map(_key, law))
+    keys_by_spelling = {spellings.usual(key).lower(): key for key in keys}
+    said = {
+        key if key in keys else keys_by_spelling.get(spellings.usual(key).lower()): comment
+        for key, comment in comments.items()
+    }
+    return tuple(
+        line._replace(comment=f"{said.get(_key(line), '')} {line.comment}".strip()) for line in law
+    )
+
+
+def equations_of_law(law: Law) -> Equations:
+    return Equations(tuple(line.source for line in law))
+
+
+def graph_of_law(law: Law, interface: Interface) -> Graph:
+    return reduce_equations(EquationReader(interface).read(law)).graph
+
+
+def comments_of(law: Law) -> dict[str, str]:
+    """Return each line's comment by its name. A definition's name is written as in "lean()"."""
+    return {_key(line): line.comment for line in law if line.comment}
+
+
+def comments_in(text: str) -> dict[str, str]:
+    return comments_of(parse_law(text))
+
+
+def _key(line: Line) -> str:
+    return f"{line.name}()" if line.parameters else line.name
+
+
+def with_signal_names(law: Law, interface: Interface) -> Law:
+    """Return the law with each observation and action under its one name, in place of i0 or o0."""
+    spellings = _Spellings(law, interface)
+
+    def rename(line: Line, expr: Expr, _: object) -> Expr | None:
+        if expr.op != "name" or expr.word in line.parameters:
+            return None
+        usual = spellings.usual(expr.word)
+        return None if usual in (expr.word, *line.parameters) else name(usual)
+
+    return tuple(
+        line._replace(
+            name=line.name if line.parameters else spellings.usual(line.name),
+            body=rebuild(line.body, partial(rename, line)),
+        )
+        for line in law
+    )
+
+
+class _Spellings:
+    """The usual name of a signal is that of the code, in the letter case of the interface."""
+
+    def __init__(self, law: Law, interface: Interface) -> None:
+        self.reader = reader = EquationReader(interface)
+        self.values = {x.name for x in law if not x.parameters and not reader.signal(x.name)[0]}
+        self.words: dict[tuple[str, int], str] = {}
+        sides = (
+            ("i", interface.observations, reader.inputs),
+            ("o", interface.actions, reader.outputs),
+        )
+        for kind, signals, identifiers in sides:
+            for k, (given, word) in enumerate(zip(names_of(signals), identifiers, strict=True)):
+                is_same = given.lower() == word.lower() and reader.signals[given] == (kind, k)
+                self.words[kind, k] = given if is_same else word
+
+    def usual(self, word: str) -> str:
+        lower = word.lower()
+        signal = self.reader.signals.get(word) or self.reader.any_case.get(lower)
+        if signal is None and lower[:1] == "o" and lower[1:].isdecimal():
+            signal = "o", int(lower[1:10])
+        return word if word in self.values or signal is None else self.words.get(signal, word)
+
+
+def without_unread(law: Law, interface: Interface, before: Law = ()) -> Law:
+    """Return the law without the lines that no action needs.
+
+    A line stays if no action needed it `before` either, since then no edit made it idle.
+    """
+    spare = {line.head for line in before} - _needed(before, interface)
+    needed = _needed(law, interface, spare)
+    return tuple(line for line in law if line.head in needed)
+
+
+def _needed(law: Law, interface: Interface, spare: Collection[str] = ()) -> set[str]:
+    """Return the heads of the lines that the actions and the `spare` lines read."""
+    reader = EquationReader(interface)
+    lines = {(line.name, bool(line.parameters)): line for line in law}
+    actions = (x for x in law if not x.parameters and reader.signal(x.name)[0] == "o")
+    waiting = [*actions, *(line for line in law if line.head in spare)]
+    needed = {line.head for line in waiting}
+    for line in waiting:  # which grows
+        for expr in walk(line.body):
+            read = lines.get((expr.word, expr.op == "call"))
+            if read and read.head not in needed and (expr.args or expr.word not in line.parameters):
+                needed.add(read.head)
+                waiting.append(read)
+    return needed
