@@ -15,6 +15,7 @@ from gpcompile.compiler.policy.validation import validate
 from gpcompile.runtime import tasks
 from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.interpreter import interpret
+from gpcompile.runtime.metrics import Metrics
 from gpcompile.search.evolution.ask_tell import Problem
 from gpcompile.search.evolution.genetic import genes, selection
 from gpcompile.search.evolution.genetic.algorithms import Genetic, MapElites
@@ -37,10 +38,11 @@ def rollouts(returns, contact=0.0):
     returns = np.array(returns, float)
     broken, lengths = np.isnan(returns), np.full(returns.shape, 10)
     touches = 10 * np.broadcast_to(np.reshape(contact, (-1, 1, 1)), (*returns.shape, 1))
-    never = broken & False
-    return Rollouts(
-        np.where(broken, 1e9, returns), lengths, never, never, broken, touches, *[0] * 5
-    )
+    metrics = Metrics((), feet=1)
+    records = np.zeros(returns.shape, metrics.dtype)
+    records["return"], records["length"] = np.where(broken, 1e9, returns), lengths
+    records["diverged"], records["touches"] = broken, touches
+    return Rollouts(records, *[0] * 3)
 
 
 def test_the_preset_holds_the_papers_numbers():
