@@ -90,13 +90,13 @@ def fit_in_words(fit: Fit, actions: Sequence[Signal]) -> list[str]:
 
 
 def margins_in_words(margins: Sequence[Margin]) -> str:
-    measured = [margin for margin in margins if not margin.note]
-    held = "; ".join(map(_held, measured))
-    if not held:
-        return ""
-    if not measured[0].at_corners:
-        return f"One condition at a time, it holds {held}. Two together may fail sooner."
-    return f"It holds {held}. Each was tried with the other trained conditions at their worst."
+    held = "; ".join(_held(margin) for margin in margins if not margin.note)
+    if not any(margin.at_corners for margin in margins):
+        return f"One condition at a time, it holds {held}. Two may fail sooner." if held else ""
+    lost = " or ".join(printable(margin.condition) for margin in margins if margin.note)
+    sentences = [f"It holds {held}."] if held else []
+    sentences += [f"It fails at a corner of its conditions: it has no {lost} margin."] * bool(lost)
+    return " ".join([*sentences, "Other trained conditions were held at their worst."])
 
 
 def end_texts(margin: Margin) -> tuple[str, str]:

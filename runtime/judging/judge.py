@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from gpcompile.compiler.ir.graph import Graph, has_memory
@@ -16,18 +17,33 @@ from gpcompile.runtime.judging.ablation import Ablation
 from gpcompile.runtime.judging.comparison import Loss, scores_of
 from gpcompile.runtime.judging.evidence import evidence_of, rounded
 from gpcompile.runtime.judging.long_run import play_long
-from gpcompile.runtime.judging.margins import SHORT, Margins, find_margins
+from gpcompile.runtime.judging.margins import LOSS, SHORT, Trials, find_margins
 from gpcompile.runtime.judging.review import with_envelope, with_stuck_sensors
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Seeds, Trajectory
 from gpcompile.runtime.transfer import graph_for
 from gpcompile.runtime.visits import Visits
 
+_COMPILED = ("native", "cuda")
 _DISAGREEING = 0.01  # of the gain: the least that counts, between two engines
 _ROUNDING = 1e-4  # of the return
-_OVERRULED = 2_000_000  # time steps of MuJoCo that replace a faster engine's budget
+_IN_MUJOCO = 2_000_000  # time steps: the budget, where MuJoCo stands in for a faster engine
 _WIDER = 5  # times the episodes of the evidence, so that an envelope holds the rare ones too
 _FEW = 16  # episodes of the long run, and for each value of a margin
+# A short review compiles a kernel for its margins only after a search of so many episodes, and
+# only if the search's own had at most so many bytes of machine code.
+_WORTH_A_KERNEL, _SMALL_KERNEL = 1000, 4_000_000
+
+
+class Margins(Struct, frozen=True):
+    """`mean` and `idle_mean` are under the task's conditions. A mean under `threshold` fails."""
+
+    mean: float
+    idle_mean: float
+    threshold: float
+    engine: str
+    margins: list[Margin]
+    failed: int  # episodes, under the task's conditions
 
 
 class Assessment(NamedTuple):
@@ -59,14 +75,14 @@ class Judge:
         self.episodes, self.threads = episodes, threads
         self.budget: float = math.inf
         self.idle = idle_graph(task.interface)
-        self._mujoco: Engine | None = None
+        self._engines = {(engine.name, task.setup.identity): engine}
         self._played: dict[tuple[str, Graph | int, int], tuple[Rollouts, Player]] = {}
         self._long_runs: dict[Graph, LongRun | None] = {}
 
     @property
     def is_fast(self) -> bool:
         """Whether the physics is compiled, and not stepped from Python."""
-        return self.engine.name in ("native", "cuda")
+        return self.engine.name in _COMPILED
 
     def affordable(self, wanted: int, share: float, least: int = 2) -> int:
         """Return how many of the `wanted` episodes fit into that share of the budget."""
@@ -107,21 +123,20 @@ class Judge:
         """Score a task file's policy in MuJoCo too, which takes over if the engines disagree."""
         if self.task.mujoco is None or self.engine.name == "mujoco":
             return None
-        self._mujoco = self._mujoco or open_engine(self.task, "mujoco", threads=self.threads)
-        played = [self.play(player, engine=x) for x in (self.engine, self._mujoco)]
+        mujoco = self._engine_for(self.task, "mujoco")
+        played = [self.play(player, engine=x) for x in (self.engine, mujoco)]
         mean, other = (rounded(x.returns.mean()) for x in played)
         loss = Loss.between(*(scores_of(x, self.task.episode_steps)[0] for x in played))
         gain = abs(other - self.play(self.idle).returns.mean())
         if abs(loss.mean) <= max(3 * loss.error, _DISAGREEING * gain + _ROUNDING * abs(other)):
-            return Opinion(self._mujoco.name, other, True)
+            return Opinion(mujoco.name, other, True)
         notify(
             f"Warning: the champion scores {mean:,.1f} on the {self.engine.name} engine, but "
             f"{other:,.1f} in MuJoCo, whose figure is the evidence. To search there, give "
             "--engine mujoco."
         )
-        overruled, self.engine = self.engine, self._mujoco
-        substeps = self.task.varying.subject().substeps if self.task.varying else 1
-        self.budget = min(self.budget, _OVERRULED / substeps)
+        overruled, self.engine = self.engine, mujoco
+        self.budget = self._budget_in_mujoco()
         return Opinion(overruled.name, mean, False)
 
     def long_run(self, graph: Graph) -> LongRun | None:
@@ -144,11 +159,60 @@ class Judge:
 
         return passes(new) or not passes(old)
 
-    def margins(self, player: Player, episodes: int, kinds: Sequence[str]) -> Margins:
-        with working("Measuring margins"):
-            return find_margins(
-                self.task, self.engine, player, episodes, self.seed, kinds, self.threads
-            )
+    def margins(
+        self, player: Player, episodes: int, kinds: Sequence[str], engine: str = ""
+    ) -> Margins:
+        """Measure margins, with so many episodes for each value. Where there is none, say why."""
+        found = self.returns(player)
+        gain, notes = found.mean - found.idle_mean, self._without_margins(player, kinds)
+        margins = [Margin(kind, None, None, note=notes[kind]) for kind in kinds if kind in notes]
+        if possible := [kind for kind in kinds if kind not in notes]:
+            with working("Measuring margins"):
+                task = self.task.taking(possible)
+                opened = self._engine_for(task, engine or self.engine.name)
+                trials = Trials(task, opened, player, self.seeds(episodes), gain)
+                margins += find_margins(trials, possible)
+        margins.sort(key=lambda margin: kinds.index(margin.condition.rpartition(".")[2]))
+        threshold, name = found.mean - LOSS * gain, engine or self.engine.name
+        return Margins(found.mean, found.idle_mean, threshold, name, margins, found.failed)
+
+    def _without_margins(self, player: Player, kinds: Sequence[str]) -> dict[str, str]:
+        """Say why, for each kind of condition that has no margin."""
+        if (found := self.returns(player)).mostly_fails:
+            return dict.fromkeys(kinds, "the policy fails in most episodes")
+        steps = self.task.episode_steps
+        gain = Loss.between(*(scores_of(self.play(x), steps)[0] for x in (player, self.idle)))
+        if not gain.earns_less(1e-6 * abs(found.idle_mean), 2):
+            return dict.fromkeys(kinds, "the policy has no lead over doing nothing")
+        varying = self.task.varying
+        return varying.subject().refusals if varying else dict.fromkeys(kinds, "it takes none")
+
+    def _short_margins(self, player: Player, episodes: int) -> list[Margin]:
+        """Measure the short form of `stress`, in bounded time. A slow engine plays `episodes`."""
+        is_short = self.budget < _WORTH_A_KERNEL * self.task.episode_steps
+        is_large = self.task.mujoco is not None and self.engine.code_size > _SMALL_KERNEL
+        budget, engine = self.budget, self.engine.name
+        if self.task.simulator and (is_short or is_large):
+            if self.task.mujoco is None:
+                return []
+            budget, engine = self._budget_in_mujoco(), "mujoco"
+        kinds, wanted = (SHORT, _FEW) if engine in _COMPILED else (SHORT[:2], episodes)
+        # A kind takes about 25 trials, and all of them together get a third of the budget.
+        affordable = budget / (3 * 25 * len(kinds) * self.task.episode_steps)
+        count = max(2, int(min(wanted, self.episodes, affordable)))
+        return self.margins(player, count, kinds, engine).margins
+
+    def _budget_in_mujoco(self) -> float:
+        substeps = self.task.varying.subject().substeps if self.task.varying else 1
+        return self.budget if math.isinf(self.budget) else min(self.budget, _IN_MUJOCO / substeps)
+
+    def _engine_for(self, task: Task, name: str) -> Engine:
+        """Open an engine on the task, or on a form of it with more conditions, at most once."""
+        if (key := (name, task.setup.identity)) not in self._engines:
+            # A trial has too few episodes to be worth a second compile for a GPU.
+            name = {"gymnasium": "auto", "cuda": "native"}.get(name, name)
+            self._engines[key] = open_engine(task, name, width=512, threads=self.threads)
+        return self._engines[key]
 
     def ablation(self, policy: Policy) -> Ablation:
         return Ablation(self.task, self.engine, policy)
@@ -161,7 +225,7 @@ class Judge:
         with working("Recording episodes"):
             return with_envelope(evidence, ablation, ablation.record(self.seeds(count))[0])
 
-    def assess(self, policy: Policy, second_opinion: bool = True, stuck: int = 4) -> Assessment:
+    def assess(self, policy: Policy, second_opinion: bool = True, stuck: int = 8) -> Assessment:
         """Measure all that a policy's evidence holds.
 
         Each sensor is stuck for the evidence's episodes, or for `stuck` on a slow engine.
@@ -177,7 +241,6 @@ class Judge:
             count = self.affordable(self.episodes if self.is_fast else stuck, 0.1 / sensors)
             with working("Playing with each sensor stuck"):
                 evidence = with_stuck_sensors(evidence, ablation, visits, self.seeds(count))
-        count = self.affordable(min(self.episodes, _FEW if self.is_fast else stuck), 0.002)
-        margins = self.margins(player, max(count, 2), SHORT if self.is_fast else SHORT[:2]).margins
-        evidence = replace(evidence, margins=tuple(x for x in margins if not x.note))
+        margins = self._short_margins(player, min(stuck, _FEW))
+        evidence = replace(evidence, margins=tuple(x for x in margins if x.at_corners))
         return Assessment(evidence, margins, ablation, episodes, visits)

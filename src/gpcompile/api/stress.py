@@ -14,8 +14,7 @@ from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.text import task_label
 from gpcompile.compiler.views.margin_chart import margin_chart
 from gpcompile.runtime.engines import open_engine
-from gpcompile.runtime.judging.judge import Judge
-from gpcompile.runtime.judging.margins import Margins
+from gpcompile.runtime.judging.judge import Judge, Margins
 from gpcompile.runtime.tasks import task_of
 
 _MARK = "gpcompile checksum"
@@ -40,9 +39,9 @@ def stress(
     network: NetworkOptions = None,
     trust: bool = False,
 ) -> Stress:
-    """For each condition, how far it can go before the return loses a fifth of its lead.
+    """For each condition, how far it can go with the other trained ones at their worst.
 
-    The lead is over doing nothing. `output` is an SVG file for a picture of it. The other
+    A policy that mostly fails has no margins. `output` is an SVG file for a picture of it. The other
     arguments are as for `evaluate`.
     """
     loaded, path = load_either(policy, network), None if output is None else Path(output)
