@@ -8,7 +8,7 @@ import numpy as np
 from gpcompile.compiler.errors import CheckError
 from gpcompile.compiler.ir.graph import Graph, count_operations, has_memory
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.log import working
+from gpcompile.compiler.log import notify, working
 from gpcompile.compiler.policy.policy import Policy, graph_of
 from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.evaluation import (
@@ -48,7 +48,12 @@ def choose_champion(judge: Judge, contenders: Sequence[Policy], spent: int = 0) 
     means = _means(played)[:-1]
     if not np.isfinite(means.max()):
         raise diverged_error(judge.task)
-    champion, rejected = _first_to_last(judge, graphs, _ranked(judge, graphs, played))
+    champion, rejected = _first_that_lasts(judge, graphs, _ranked(judge, graphs, played))
+    if rejected and champion != rejected[0]:
+        notify(
+            "Note: the law that scored best gets worse after its episode's end, so the next best "
+            "that does not is the champion."
+        )
     sizes = list(map(count_operations, graphs))
     smaller = [k for k in front_of(means, sizes) if sizes[k] < sizes[champion]]
     front = [distinct[graphs[k]] for k in smaller if k not in rejected]
@@ -70,7 +75,7 @@ def _ranked(judge: Judge, graphs: Sequence[Graph], played: Rollouts) -> Iterator
         left.remove(chosen)
 
 
-def _first_to_last(
+def _first_that_lasts(
     judge: Judge, graphs: Sequence[Graph], ranking: Iterator[int]
 ) -> tuple[int, list[int]]:
     """Return the best law that passes the long run, and those that were rejected for failing it.

@@ -32,7 +32,7 @@ _WIDER = 5  # times the episodes of the evidence, so that an envelope holds the 
 _FEW = 16  # episodes of the long run, and for each value of a margin
 # A short review compiles a kernel for its margins only after a search of so many episodes, and
 # only if the search's own had at most so many bytes of machine code.
-_WORTH_A_KERNEL, _SMALL_KERNEL = 1000, 4_000_000
+_WORTH_A_KERNEL, _SMALL_KERNEL = 1000, 2_000_000
 
 
 class Margins(Struct, frozen=True):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.limits import MAX_REVIEWED_OPERATIONS
-from gpcompile.compiler.log import working
+from gpcompile.compiler.log import notify, working
 from gpcompile.compiler.policy.policy import Evidence, Policy, Provenance, graph_of
 from gpcompile.compiler.policy.sketches import parse_sketch
 from gpcompile.compiler.policy.storage import write_policy
@@ -69,6 +69,11 @@ def finish(
     else:
         evidence = judge.confirmed(graph_of(champion))
     champion = replace(champion, evidence=evidence)
+    if evidence.long_run and evidence.long_run.drifts and getattr(request.settings, "sketch", None):
+        notify(
+            "Warning: the sketch drifts with all the constants that were tried. Look for an "
+            "integral of a constant or of a biased sensor, which no feedback can stop."
+        )
     front = _front(judge, smaller, champion) if has_front else []
     paths, verdict = deliver_policy(champion, front, folder)
     return Ending(champion, evidence, list(zip(front, paths, strict=True)), verdict)

@@ -68,12 +68,23 @@ def test_the_table_the_json_and_the_picture():
     assert held in list(ElementTree.parse("margins.svg").getroot().itertext())
 
 
-def test_a_run_ends_with_its_margins_in_the_docstring():
-    policy_for("force = -25 * x - 5 * v")
-    line = (
-        "evolve task.toml --out run --from policy.json --keep-structure --generations 1 --threads 1"
-    )
-    assert cli(line).exit_code == 0
-    (delay,) = (x for x in gpcompile.load_policy("run").evidence.margins if x.condition == "delay")
-    words = " ".join(Path("run/controller.py").read_text().split())
-    assert delay.high > 0 and f"holds up to {1000 * delay.high:.0f} ms of delay" in words
+def test_a_margin_holds_with_the_other_conditions_at_their_worst():
+    """The lighter the mass, the higher the loop's gain, and the less delay it bears."""
+    policy = policy_for("force = -100 * x - 14 * v", 100)
+
+    def longest_delay(mass):
+        found = gpcompile.stress(policy, episodes=4, conditions={"mass": mass})
+        return found.margins[0].high
+
+    assert longest_delay([0.5, 10]) == longest_delay(0.5) < longest_delay(1)
+
+
+def test_a_motor_that_saturates_ends_a_margin_though_the_return_holds():
+    """The reward cannot tell a shaking of a few centimetres from rest."""
+    policy_for("force = -100 * x - 14 * v")
+    Path("cart.xml").write_text(MODEL.replace("1000", "2"))
+    Path("task.toml").write_text(Path("task.toml").read_text().replace("0.06, 0.1", "0.051, 0.06"))
+    gpcompile.import_policy("law.txt", "weak.json", task="task.toml")
+    delay = gpcompile.stress("weak.json", episodes=4, engine="mujoco").margins[0]
+    late = gpcompile.evaluate("weak.json", engine="mujoco", conditions={"delay": delay.high + 0.02})
+    assert late.at_limits[0] > 0.25 and late.mean > 0.9 * 400

@@ -39,10 +39,10 @@ def stress(
     network: NetworkOptions = None,
     trust: bool = False,
 ) -> Stress:
-    """For each condition, how far it can go with the other trained ones at their worst.
+    """Find how far each condition can go, with the other trained ones at their worst.
 
-    A policy that mostly fails has no margins. `output` is an SVG file for a picture of it. The other
-    arguments are as for `evaluate`.
+    A policy that mostly fails has no margins. `output` is an SVG file for a picture of it. The
+    other arguments are as for `evaluate`.
     """
     loaded, path = load_either(policy, network), None if output is None else Path(output)
     check_count("episodes", episodes, 2, 10_000)
