@@ -60,7 +60,7 @@ def fresh_episodes(
     floor = np.minimum(own.min(axis=1, keepdims=True), known.min())
     whole = played.returns * engine.episode_steps / np.maximum(played.lengths - 1, 1)
     charged = np.minimum(floor, np.minimum(played.returns, whole))
-    return played._replace(returns=np.where(played.diverged, charged, played.returns))
+    return played.with_returns(np.where(played.diverged, charged, played.returns))
 
 
 def comparable_returns(rollouts: Rollouts) -> Floats:
@@ -81,10 +81,7 @@ def play_one(engine: Engine, player: Player, seeds: Seeds) -> Rollouts:
     if isinstance(player, Graph):
         return _play(engine, [player], seeds)
     parts = [seeds[part] for part in waves(len(seeds), _HELD)]
-    actions = engine.interface.actions
-    played = (
-        Rollouts.from_trajectories(engine.record(player, part), part, actions) for part in parts
-    )
+    played = (Rollouts.from_trajectories(engine.record(player, part), part) for part in parts)
     return Rollouts.joined(played, axis=1)
 
 

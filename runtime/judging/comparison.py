@@ -5,7 +5,6 @@ so that a constant in the reward hides no loss.
 """
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -38,8 +37,7 @@ def scores_of(rollouts: Rollouts, steps: int) -> list[Scores]:
     return list(map(Scores, comparable_returns(rollouts), failed, rollouts.diverged))
 
 
-@dataclass(frozen=True)
-class Loss:
+class Loss(NamedTuple):
     """How much worse a candidate does than a reference. `error` is the standard error."""
 
     mean: float
@@ -47,9 +45,6 @@ class Loss:
     episodes: int
     failures: int  # episodes in which only the candidate fails
     rescues: int  # episodes in which only the reference fails
-
-    def __iter__(self):  # MOVING
-        return iter((self.mean, self.error))
 
     @classmethod
     def between(cls, reference: Scores, candidate: Scores) -> "Loss":

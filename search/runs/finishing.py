@@ -24,7 +24,8 @@ from gpcompile.search.pareto import front_of
 from gpcompile.search.runs.delivery import check_unedited, deliver_network, deliver_policy
 from gpcompile.search.runs.folder import CONTROLLER, POLICY
 from gpcompile.search.runs.resume import Request
-from gpcompile.search.tidying.tidy import Scope, tidied
+from gpcompile.search.tidying.scope import Scope
+from gpcompile.search.tidying.tidy import tidy_policy
 
 _TIDYING, _FRONT = 0.05, 0.05  # shares of the steps of the search
 _LEAST_EPISODES = 500  # for tidying, where the physics is compiled and the search had as many
@@ -103,7 +104,7 @@ def _tidied_champion(request: Request, judge: Judge, champion: Policy, spent: in
     scope = Scope(not keeps_structure(request.settings), sketch)
     steps = max(int(_TIDYING * spent), least)
     with working("Tidying"):
-        return tidied(judge.ablation(champion), champion, judge.seed, steps, scope)
+        return tidy_policy(judge.ablation(champion), champion, judge.seed, steps, scope).policy
 
 
 def _front(judge: Judge, smaller: Sequence[Policy], champion: Policy) -> list[Policy]:

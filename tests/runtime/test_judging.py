@@ -12,7 +12,7 @@ import gpcompile
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.compiler.policy.storage import write_policy
 from gpcompile.runtime import tasks
-from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.engines import open_engine, processes
 from gpcompile.runtime.judging.comparison import Loss, Scores
 from gpcompile.runtime.judging.judge import Judge
 from gpcompile.search.champion import choose_champion
@@ -39,7 +39,13 @@ luck = {{ low = 0, high = 1, every = 0.1 }}
 """
 PD = "force = 100 * error + 16 * rate(error)"
 BIASED = f"{PD} + 4 * integral(v, 100)"
-RUN = "evolve task.toml --out run --generations 1 --engine mujoco --threads 1 --config few.toml"
+RUN = "evolve task.toml --out run --generations 1 --engine mujoco --config few.toml"
+
+
+@pytest.fixture(autouse=True)
+def one_process(monkeypatch):
+    """Starting the workers would take longer than these episodes."""
+    monkeypatch.setattr(processes, "usable_cores", lambda: 1)
 
 
 def judge_of(goal="0.5", fails="abs(slide.qpos) > 9", offset=0):
@@ -47,7 +53,7 @@ def judge_of(goal="0.5", fails="abs(slide.qpos) > 9", offset=0):
     Path("task.toml").write_text(TASK.format(goal=goal, fails=fails, offset=offset))
     Path("few.toml").write_text("fresh_episodes = 8")
     task = tasks.resolve("task.toml")
-    return Judge(task, open_engine(task, "mujoco", threads=1), episodes=16)
+    return Judge(task, open_engine(task, "mujoco"), episodes=16)
 
 
 def long_run(judge, law):
@@ -74,8 +80,9 @@ def test_a_ramp_drifts_long_before_the_return_shows_it():
 
 
 def test_a_slow_instability_declines():
-    law = "force = 30 * error + 0.2 * rate(error) + 60 * (error > 0.4) - 60 * (error < -0.4)"
-    run = long_run(judge_of(fails="abs(slide.qvel) > 2.6"), law.replace("0.2", "-0.1"))
+    run = long_run(
+        judge_of(fails="abs(slide.qpos) > 1.5"), "force = 100 * error - 0.4 * rate(error)"
+    )
     assert run.declines and not run.drifts and run.failed == run.episodes
 
 
@@ -114,18 +121,18 @@ def test_a_kill_during_the_ending_loses_nothing_and_resuming_finishes_it(monkeyp
     Path("law.txt").write_text("force = 100 * error - 16 * v")
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr(finishing, "_tidied_champion", lambda *_: exit(137))
-        settings = {"sketch": "law.txt", "engine": "mujoco", "config": "few.toml", "threads": 1}
+        settings = {"sketch": "law.txt", "engine": "mujoco", "config": "few.toml"}
         gpcompile.evolve("task.toml", "run", generations=1, **settings)
     saved = gpcompile.load_policy("run").evidence
     assert saved.mean > 2 * saved.idle_mean and not saved.margins
-    assert cli("evolve task.toml --out run --resume --threads 1").exit_code == 0
+    assert cli("evolve task.toml --out run --resume").exit_code == 0
     (delay,) = (x for x in gpcompile.load_policy("run").evidence.margins if x.condition == "delay")
     words = " ".join(Path("run/controller.py").read_text().split())
     assert delay.high > 0 and f"holds up to {1000 * delay.high:.0f} ms of delay" in words
 
 
 def test_a_law_that_mostly_fails_says_so_first_and_has_no_margins():
-    judge = judge_of(fails="(time > 0.7) * (luck < 0.9)")
+    judge = judge_of(fails="time > 0.7 and luck < 0.9")
     write_policy(policy_of("force = 100 * error - 16 * v", judge.task.interface), Path("a.json"))
     for line in ("explain a.json", "stress a.json", "evaluate a.json", "diff a.json a.json"):
         text = cli(f"{line} --engine mujoco --episodes 8").stdout
@@ -154,7 +161,7 @@ def test_the_envelope_leaves_out_failures_and_stuck_sensors_are_paired():
 def test_the_gate_goes_by_the_gain_and_not_by_an_offset_in_the_reward():
     interface = judge_of(offset=100).task.interface
     old, new = (policy_of(x, interface) for x in ("force = 100 * error - 16 * v", "force = 0"))
-    found = gpcompile.diff(old, new, episodes=8, engine="mujoco", margins=False)
+    found = gpcompile.diff(old, new, episodes=8, margins=False, engine="mujoco")
     assert -found.returns.change < 0.01 * found.returns.old_mean
     assert "mean return is lower" in found.regressions[0]
 

@@ -163,7 +163,8 @@ def _as_written(
         names = [name * (k in read) for k, name in enumerate(before.plan.observations)]
         calls = f" (call {len(difference.earlier) + 1} of a sequence)" * bool(difference.earlier)
         shown["at"] = _readings(names, difference.observation, calls)
-    equations = changed_lines(before.equation_lines(), after.equation_lines())
+    is_same = before.digest == after.digest and before.policy.comments == after.policy.comments
+    equations = [] if is_same else changed_lines(before.equation_lines(), after.equation_lines())
     interface = changed_lines(_interface_lines(before), _interface_lines(after), context=0)
     shown |= {"heading": after.heading, "fence": _fence("".join(equations + interface), 3)}
     return {"equations": equations, "interface": interface, "difference": difference}, shown

@@ -12,7 +12,7 @@ from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.generated_files import check_replaceable
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.limits import MAX_REVIEWED_OPERATIONS, check_count, check_seed
-from gpcompile.compiler.log import working
+from gpcompile.compiler.log import notify, working
 from gpcompile.compiler.policy.interface import described_by
 from gpcompile.compiler.policy.policy import Evidence, Policy, graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
@@ -22,7 +22,8 @@ from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.tasks import task_of
 from gpcompile.runtime.transfer import graph_for
-from gpcompile.search.tidying.tidy import Scope, tidied
+from gpcompile.search.tidying.scope import Scope
+from gpcompile.search.tidying.tidy import tidy_policy
 
 _EPISODES = {True: 10_000, False: 500}  # by whether the physics is compiled
 
@@ -36,6 +37,7 @@ class Tidied(Struct, frozen=True):
     equations: list[str]
     evidence: Evidence
     mean_before: float
+    dropped: list[str]  # each term that went, after the name of its equation
 
 
 def tidy(
@@ -69,9 +71,13 @@ def tidy(
     budget = steps or _EPISODES[judge.is_fast] * task.episode_steps
     with working("Tidying"):
         scope = Scope(sketch=_sketch_of(loaded))
-        result = tidied(judge.ablation(loaded), loaded, seed, budget, scope)
+        result, dropped = tidy_policy(judge.ablation(loaded), loaded, seed, budget, scope)
     original = graph_for(loaded, task)
-    result = result if judge.lasts_as_well(graph_for(result, task), original) else loaded
+    if not judge.lasts_as_well(graph_for(result, task), original):
+        notify(
+            "Note: the tidied policy would get worse after its episode's end, so no edit is kept."
+        )
+        result, dropped = loaded, []
     flags = f" --steps {steps}" * bool(steps) + f" --seed {seed}" * bool(seed)
     origin = replace(
         loaded.provenance, command=f"{loaded.provenance.command}; gpcompile tidy{flags}"
@@ -80,7 +86,13 @@ def tidy(
     write_policy(result := replace(result, evidence=evidence, provenance=origin), path)
     listing, before = Listing(result), judge.returns(original)
     return Tidied(
-        str(path), listing.operations, size, listing.equation_texts(), evidence, before.mean
+        str(path),
+        listing.operations,
+        size,
+        listing.equation_texts(),
+        evidence,
+        before.mean,
+        dropped,
     )
 
 

@@ -31,6 +31,8 @@ def tidy(policy: Path, output: Path, as_json: bool, **options: Any) -> None:
         return
     print_warnings(result.evidence)
     click.echo("".join(f"    {equation}\n" for equation in result.equations))
+    for term in result.dropped:
+        click.echo(f"Dropped from {term}")
     click.echo(
         f"Wrote {result.policy}, with {result.operations} operations. It had "
         f"{result.operations_before}, and scored {result.mean_before:,.1f} from the same starts."

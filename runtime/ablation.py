@@ -1,3 +1,0 @@
-"""MOVING: until its callers import from judging."""
-
-from gpcompile.runtime.judging.ablation import Ablation, Loss  # noqa: F401
