@@ -4,20 +4,18 @@ import base64
 from pathlib import Path
 
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.generated_files import check_replaceable, sealed, write_sealed
-
-_MARK = '<meta name="generator" content="gpcompile">'  # from the pages' template
+from gpcompile.compiler.generated_files import check_replaceable, sealed, write_generated
 
 
 def check_page(path: Path) -> None:
     """Called before any work. A page that a person made or edited is never replaced."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: a page's name ends in .html.")
-    check_replaceable(path, _MARK)
+    check_replaceable(path)
 
 
 def write_page(path: Path, text: str) -> None:
-    write_sealed({path: sealed(text, "<!-- gpcompile checksum: {} -->\n")}, _MARK)
+    write_generated({path: sealed(text, "<!-- gpcompile checksum: {} -->\n")})
 
 
 def as_link(content: str | bytes, media_type: str) -> str:

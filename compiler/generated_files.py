@@ -1,4 +1,8 @@
-"""Files that gpcompile writes end in a checksum, so that it never replaces a person's work."""
+"""gpcompile replaces a file only if a checksum shows it to be as gpcompile wrote it.
+
+The checksum is at the file's end. For a format that has no place for one, such as CSV, it is in a
+list in the same folder.
+"""
 
 import hashlib
 import itertools
@@ -10,10 +14,10 @@ from pathlib import Path
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import read_bytes, write_output, writing
 from gpcompile.compiler.log import notify
+from gpcompile.compiler.migrations.outputs import is_from_before_checksums
 
 _CHECKSUM = re.compile(r"checksum\W{1,4}([0-9a-f]{16})\b")
 _MAX_BYTES = 2**31
-# Where a format has no place for a checksum, as CSV has none, the folder keeps a list of them.
 CHECKSUMS = ".gpcompile-checksums"
 
 
@@ -30,28 +34,27 @@ def is_intact(text: str) -> bool | None:
     return last[1] == _digest(text[: last.start(1)] + text[last.end(1) :])
 
 
-def check_replaceable(path: Path, mark: str) -> None:
-    """`mark` is a pattern that every release has written into this kind of file."""
-    text = _current(path)
-    if text.strip() and not re.search(mark, text):
-        raise InputError(f"{path} was not written by gpcompile. Move it, or use another name.")
-    if is_intact(text) is False:
-        raise edited_error(path)
+def check_replaceable(path: Path, mark: str = "") -> None:
+    """Refuse a file that a person made or edited. Call this before any slow work."""
+    _needs_backup(path)
 
 
-def write_sealed(texts: Mapping[Path, str], mark: str) -> None:
-    """Write every file, or none if that would replace what a person made or edited."""
-    for path in texts:
-        check_replaceable(path, mark)
-    for path, text in texts.items():
-        keep_if_unsealed(path)
-        write_output(path, text)
-
-
-def keep_if_unsealed(path: Path) -> None:
-    """Without a checksum, as the first release wrote it, nothing shows that it is unedited."""
-    if (text := _current(path)).strip() and is_intact(text) is None:
+def write_generated(files: Mapping[Path, str | bytes | None]) -> None:
+    """Write every file, or none if that would lose a person's work. None deletes a file."""
+    for path in list(filter(_needs_backup, files)):
         set_aside(path)
+    for path, content in files.items():
+        if content is None:
+            path.unlink(missing_ok=True)
+            continue
+        text = content if isinstance(content, str) else content.decode(errors="replace")
+        if not is_intact(text):
+            _list_checksum(path, text)
+        write_output(path, content)
+
+
+def write_sealed(files: Mapping[Path, str], mark: str) -> None:
+    write_generated(files)
 
 
 def set_aside(path: Path) -> None:
@@ -62,24 +65,25 @@ def set_aside(path: Path) -> None:
     notify(f"Note: {path} may have been edited, so it is kept as {kept.name}.")
 
 
-def is_listed(path: Path) -> bool:
-    """Whether the file is missing, empty, or one that `write_listed` wrote."""
+def _needs_backup(path: Path) -> bool:
+    """Tell whether the file is too old to show an edit. Refuse it if it holds a person's work."""
     text = _current(path)
-    return not text.strip() or _entry(path, text) in _current(path.with_name(CHECKSUMS))
+    listed = _current(path.with_name(CHECKSUMS))
+    if not text.strip() or _entry(path, text) in listed or (intact := is_intact(text)):
+        return False
+    if intact is False or f" {path.name}\n" in listed:
+        raise InputError(f"{path} was edited since gpcompile wrote it. Move it, or delete it.")
+    if not is_from_before_checksums(path.name, text):
+        raise InputError(f"{path} was not written by gpcompile. Move it, or use another name.")
+    return True
 
 
-def write_listed(path: Path, content: str | bytes) -> None:
-    """The list goes first, and holds the old text too, so that a kill strands no file."""
+def _list_checksum(path: Path, text: str) -> None:
+    """The list keeps the present text's checksum too, so that a kill strands no file."""
     listing = path.with_name(CHECKSUMS)
-    text = content if isinstance(content, str) else content.decode(errors="replace")
     others = [x for x in _current(listing).splitlines(True) if not x.endswith(f" {path.name}\n")]
-    own = dict.fromkeys(_entry(path, x) for x in (_current(path), text))
-    write_output(listing, "".join([*others, *own]))
-    write_output(path, content)
-
-
-def edited_error(path: Path) -> InputError:
-    return InputError(f"{path} was edited since gpcompile wrote it. Move it, or delete it.")
+    entries = dict.fromkeys(_entry(path, x) for x in (_current(path), text))
+    write_output(listing, "".join([*others, *entries]))
 
 
 def _entry(path: Path, text: str) -> str:

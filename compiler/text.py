@@ -64,8 +64,12 @@ def short_floats(values: NDArray[np.float32]) -> list[float]:
 
 def task_label(task: str) -> str:
     """A task's name for a file that will be shared, so without the folders of its path."""
-    is_path = is_task_file(task) or re.search(r"(?i)\.py:\w+$", task)
-    return printable(re.split(r"[/\\]", task)[-1] if is_path else task)
+    return printable(re.split(r"[/\\]", task)[-1] if is_task_path(task) else task)
+
+
+def is_task_path(task: str | None) -> bool:
+    """Tell whether a task is a task file, or a class in a user's file."""
+    return is_task_file(task) or bool(re.search(r"(?i)\.py:\w+$", task or ""))
 
 
 def is_task_file(task: str | None) -> bool:

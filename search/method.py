@@ -22,7 +22,7 @@ Minutes = Annotated[float, Meta(gt=0, le=1e6)]
 Generations = Annotated[int, Meta(ge=1, le=10**9)]
 Steps = Annotated[int, Meta(ge=1, le=10**12)]
 
-Command = Literal["evolve", "learn"]
+Command = Literal["evolve", "learn", "distill"]
 
 
 class RunSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -38,7 +38,15 @@ class RunSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     conditions: dict[str, Any] | None = None  # on top of the task's own
 
 
-Contender = Genome | Equations | Prototypes | Perceptron
+Law = Genome | Equations | Prototypes  # as policy.json has it, which later releases keep reading
+Contender = Law | Perceptron
+
+
+class Origin(NamedTuple):
+    """The law that a search begins at."""
+
+    graph: Graph
+    equations: Equations | None = None  # the same law as a person wrote it
 
 
 class Optimizer(Protocol):
@@ -63,16 +71,20 @@ class Method(NamedTuple):
     name: str
     command: Command
     settings: type[RunSettings]
-    # Takes the task, its engine, the settings and the graph to begin from. What it compiles or
+    # Takes the task, its engine, the settings and the law to begin from. What it compiles or
     # probes is off the clock.
-    start: Callable[[Task, Engine, Any, Graph | None], Optimizer]
+    start: Callable[[Task, Engine, Any, Any], Optimizer]
     # From what the user gave, values for what they left out. A budget is among them.
     defaults: Callable[[Any, Task], Mapping[str, Any]]
     # Raises InputError for settings, a task and a start that do not go together.
-    check: Callable[[Any, Task, Graph | None], None] = lambda settings, task, start: None
+    check: Callable[[Any, Task, Any], None] = lambda settings, task, start: None
     choices: Mapping[str, Sequence[str]] = {}  # for the keys that take names
     flags: tuple[str, ...] = ()  # the keys that have one, each before any that depends on it
     width: Callable[[Any], int] | None = None  # episodes at once; None if only a few
+    # Raise it with any change to the optimizer's state. A checkpoint of another version resumes
+    # from the laws in it.
+    state_version: int = 1
+    takes_origin: bool = False
     tidies: bool = False  # whether its champion's equations are tidied
     record: type[Record] = Record
     status: Callable[[Any, Any], str] = generation_status  # for the progress bar

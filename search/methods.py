@@ -6,16 +6,26 @@ from typing import Any
 import msgspec
 
 from gpcompile.compiler.errors import InputError, plain_problem, unknown
-from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.policy.conditions import as_table, read_conditions
+from gpcompile.compiler.text import task_label
 from gpcompile.runtime.engines import ENGINES, check_engine
-from gpcompile.runtime.tasks import canonical
+from gpcompile.runtime.tasks import canonical, shareable_name
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.search.evolution.genetic import algorithms as genetic
 from gpcompile.search.evolution.grow_prune import search as grow_prune
-from gpcompile.search.method import Command, Method, RunSettings
+from gpcompile.search.evolution.settings import GrowPruneSettings
+from gpcompile.search.method import Command, Method, Origin, RunSettings
 from gpcompile.search.neural import method as neural
 from gpcompile.search.prototypes import method as prototypes
+
+
+class LogSettings(GrowPruneSettings, frozen=True, kw_only=True):
+    """For a fit to a log alone, which has no task and no generations."""
+
+    log: str = ""  # the name of its file
+
+
+REGRESSION = grow_prune.DEFAULT._replace(name="regression", command="distill", settings=LogSettings)
 
 # A command's first is its default.
 METHODS = {
@@ -29,12 +39,15 @@ METHODS = {
         prototypes.PROTOTYPES,
         neural.PPO,
         neural.SAC,
+        REGRESSION,
     )
 }
 
 
 def methods_of(command: Command | None) -> dict[str, Method]:
-    return {name: x for name, x in METHODS.items() if command in (None, x.command)}
+    """Return a command's methods, or without one, all that search on a task."""
+    commands = [command] if command else ["evolve", "learn"]
+    return {name: x for name, x in METHODS.items() if x.command in commands}
 
 
 def method_for(given: Mapping[str, Any], command: Command | None = None) -> Method:
@@ -46,6 +59,11 @@ def method_for(given: Mapping[str, Any], command: Command | None = None) -> Meth
     if name.lower() not in known:
         raise unknown("algorithm", name, known)
     return known[name.lower()]
+
+
+def method_of_run(settings: Mapping[str, Any]) -> Method:
+    """Return the method that a run's stored settings name, of whichever command."""
+    return METHODS.get(str(settings.get("algorithm"))) or method_for(settings)
 
 
 def check_values(values: Mapping[str, Any], command: Command) -> None:
@@ -78,18 +96,27 @@ def convert(method: Method, values: Mapping[str, Any]) -> Any:
 
 
 def resolve(
-    method: Method, given: Mapping[str, Any], task: Task, start: Graph | None = None
+    method: Method, given: Mapping[str, Any], task: Task, start: Origin | None = None
 ) -> Any:
     """Check what the user gave against the task, and fill in the rest."""
     settings = _filled(method, given, task)
     check_engine(settings.engine, task)
-    method.check(settings, task, start)
+    method.check(*for_now(method, settings, task, start))
     return settings
 
 
+def for_now(method: Method, settings: Any, task: Task, start: Origin | None) -> Any:
+    if method.takes_origin or start is None:
+        return settings, task, start
+    if start.equations and hasattr(settings, "sketch"):
+        settings = msgspec.structs.replace(settings, sketch="\n".join(start.equations.lines))
+    return settings, task, start.graph
+
+
 def as_dict(settings: RunSettings) -> dict[str, Any]:
-    """Only what is set."""
-    return {key: x for key, x in msgspec.to_builtins(settings).items() if x is not None}
+    """Return the settings that are set, as files store them."""
+    values = {key: x for key, x in msgspec.to_builtins(settings).items() if x is not None}
+    return values | {"task": shareable_name(settings.task)}
 
 
 def fewest_flags(settings: RunSettings, task: Task) -> tuple[list[str], bool]:
@@ -113,17 +140,20 @@ def fewest_flags(settings: RunSettings, task: Task) -> tuple[list[str], bool]:
 
 
 def first_difference(old: Mapping[str, Any], new: Mapping[str, Any]) -> tuple[str, Any, Any] | None:
-    """Of two runs' settings: a key, and its values. A key that one lacks has its default there."""
-    if (before := method_for(old)) is not (method := method_for(new)):
+    """Find a setting in which two runs differ, and its values. A missing key has its default.
+
+    A task may be given by another path. Its version tells whether it is the same.
+    """
+    before, method = method_of_run(old), method_of_run(new)
+    if before is not method:
         return "algorithm", before.name, method.name
-    ours, theirs = (
-        msgspec.to_builtins(
-            convert(
-                method, {k: x for k, x in own.items() if k in method.settings.__struct_fields__}
-            )
-        )
-        for own in (old, new)
-    )
+
+    def comparable(values: Mapping[str, Any]) -> dict[str, Any]:
+        known = {key: x for key, x in values.items() if key in method.settings.__struct_fields__}
+        settings = convert(method, known)
+        return dict(msgspec.to_builtins(settings), task=task_label(settings.task))
+
+    ours, theirs = comparable(old), comparable(new)
     return next(((key, x, theirs[key]) for key, x in ours.items() if x != theirs[key]), None)
 
 

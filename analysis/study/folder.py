@@ -7,7 +7,7 @@ import shutil
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,16 +15,11 @@ from msgspec.structs import replace
 from gpcompile.analysis.study.spec import Job
 from gpcompile.analysis.tables import Table, as_csv
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.files import read_json, read_text, write_json, write_output
-from gpcompile.compiler.generated_files import (
-    CHECKSUMS,
-    edited_error,
-    is_listed,
-    set_aside,
-    write_listed,
-)
+from gpcompile.compiler.files import read_json, write_json, write_output
+from gpcompile.compiler.generated_files import check_replaceable, set_aside, write_generated
+from gpcompile.compiler.migrations.studies import upgrade_job_settings
 from gpcompile.compiler.policy.storage import read_policy, with_task, write_policy
-from gpcompile.compiler.text import is_task_file
+from gpcompile.compiler.text import is_task_path
 from gpcompile.runtime.networks.label import label_of, set_label
 from gpcompile.runtime.networks.reading import NETWORK
 from gpcompile.search.methods import first_difference
@@ -34,18 +29,6 @@ MANIFEST, RESULT, RETURNS = "study.json", "result.json", "returns.csv"
 _RUNS, _UNFINISHED = "runs", "unfinished"
 _VERSION = 1
 _MAX_BYTES = 64_000_000
-_FORMER_DEFAULTS: dict[str, dict[str, float]] = {
-    "ppo": {
-        "steps": 1_000_000,
-        "num_envs": 64,
-        "batch_size": 8,
-        "num_minibatches": 8,
-        "discounting": 0.97,
-        "learning_rate": 1e-3,
-        "num_updates_per_batch": 4,
-    },
-    "sac": {"num_envs": 16, "batch_size": 64, "grad_updates_per_step": 4, "learning_rate": 1e-3},
-}
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -80,7 +63,8 @@ def folder_of(study: Path, job: Job) -> Path:
 
 def scratch_of(study: Path, job: Job) -> Path:
     """Where a worker on this machine keeps the run's checkpoints. Other settings get another."""
-    digest = hashlib.sha256(repr((job.method.casefold(), sorted(job.settings.items()))).encode())
+    settings = sorted(_as_stored(job).settings.items())
+    digest = hashlib.sha256(repr((job.method.casefold(), settings)).encode())
     return study.absolute() / _UNFINISHED / digest.hexdigest()[:16]
 
 
@@ -100,15 +84,18 @@ def check_usable(study: Path) -> None:
         check_empty(study)
 
 
-def begin(study: Path, jobs: Sequence[Job]) -> list[Job]:
-    """Record what the study consists of, and return the runs that are missing or failed."""
+def begin(study: Path, jobs: Sequence[Job]) -> tuple[list[Job], list[Job]]:
+    """Record what the study consists of. Return all its runs, and those that are still to do."""
     earlier = {folder_of(study, x): x for x in _earlier_jobs(study)}
-    _check_returns_file(study, earlier.values())
+    check_replaceable(study / RETURNS)
     listed, missing, stale = [], [], []
     for job in jobs:
+        path = job.settings["task"]
+        if folder_of(study, as_typed := replace(job, task=path)) in earlier:
+            job = as_typed  # a folder keeps the name that it was given
         # Its checkpoints are found by its settings, as they were spelt when it began.
         if (old := earlier.get(folder_of(study, job))) and not _difference(old, job):
-            job = replace(job, settings=old.settings, kind=old.kind)
+            job = replace(job, settings=old.settings | {"task": path}, kind=old.kind)
         elif old:
             stale.append(scratch_of(study, old))
         listed.append(job)
@@ -118,8 +105,13 @@ def begin(study: Path, jobs: Sequence[Job]) -> list[Job]:
             raise InputError(f"{study} has the run {job} {difference}, or choose another --out.")
     for path in stale:
         shutil.rmtree(path, ignore_errors=True)
-    write_json(study / MANIFEST, _Manifest(_VERSION, listed))
-    return missing
+    write_json(study / MANIFEST, _Manifest(_VERSION, list(map(_as_stored, listed))))
+    return listed, missing
+
+
+def _as_stored(job: Job) -> Job:
+    """Put the task's name in the place of its path, which may show this machine's folders."""
+    return replace(job, settings=job.settings | {"task": job.task})
 
 
 def _earlier_jobs(study: Path) -> list[Job]:
@@ -141,23 +133,13 @@ def _difference(old: Job, new: Job) -> str | None:
         ("the study's episodes", old.episodes, new.episodes),
         ("episode_seed", old.episode_seed, new.episode_seed),
     ]
-    for key, was, now in filter(
-        None, [first_difference(_migrated(old, new), new.settings), *scoring]
-    ):
+    settings = upgrade_job_settings(old.kind, old.settings, new.settings)
+    for key, was, now in filter(None, [first_difference(settings, new.settings), *scoring]):
         if was != now:
             return f"with {key} = {was!r}, not {now!r}. Set it back, rename the method"
     if not old.task_version.matches(new.task_version):
         return "from before its task was edited. Set the task back"
     return None
-
-
-def _migrated(old: Job, new: Job) -> dict[str, Any]:
-    """PPO and SAC have other defaults than in version 0.1.0, which is no change of the user's."""
-    if old.kind != "train" or old.settings["algorithm"] != new.settings["algorithm"]:
-        return old.settings
-    former = _FORMER_DEFAULTS[new.settings["algorithm"]]
-    stated = {key: x for key, x in old.settings.items() if (key, x) not in former.items()}
-    return new.settings | stated
 
 
 def save(study: Path, delivery: Delivery) -> None:
@@ -167,15 +149,15 @@ def save(study: Path, delivery: Delivery) -> None:
         set_aside(folder)
     for name, content in delivery.files.items():
         write_output(folder / name, content)
-        if is_task_file(result.job.task):
-            _set_task(folder / name, result.job.task)
-    write_json(folder / RESULT, result)
+        if is_task_path(result.job.task):
+            _set_task(folder / name, result.job.settings["task"])
+    write_json(folder / RESULT, replace(result, job=_as_stored(result.job)))
     if result.error is None:  # after a passing error, the checkpoints are worth keeping
         shutil.rmtree(scratch_of(study, result.job), ignore_errors=True)
 
 
 def _set_task(path: Path, task: str) -> None:
-    """A task file's path counted from the worker's folder."""
+    """Point a file at its task again, whose path counted from the worker's folder."""
     if path.suffix == ".json":
         write_policy(with_task(read_policy(path), task), path)
     elif path.name == NETWORK:
@@ -193,26 +175,13 @@ def tidy(study: Path) -> None:
 
 
 def write_returns(study: Path, results: Iterable[Result]) -> Path:
-    write_listed(study / RETURNS, _returns_text(results))
+    rows = [(x.job.task, x.job.method, x.job.seed, mean_of(x)) for x in results]
+    write_generated({study / RETURNS: as_csv(Table(("task", "method", "seed", "return"), rows))})
     return study / RETURNS
 
 
 def mean_of(result: Result) -> float | None:
     return statistics.fmean(result.returns) if result.returns else None
-
-
-def _returns_text(results: Iterable[Result]) -> str:
-    rows = [(x.job.task, x.job.method, x.job.seed, mean_of(x)) for x in results]
-    return as_csv(Table(("task", "method", "seed", "return"), rows))
-
-
-def _check_returns_file(study: Path, jobs: Iterable[Job]) -> None:
-    """Where the folder has no checksums, the file must hold nothing that its results do not."""
-    if is_listed(path := study / RETURNS):
-        return
-    own = _returns_text(filter(None, (_readable_result(study, job) for job in jobs)))
-    if (study / CHECKSUMS).exists() or not {*read_text(path).splitlines()} <= {*own.splitlines()}:
-        raise edited_error(path)
 
 
 def read_jobs(study: Path) -> list[Job]:

@@ -1,5 +1,7 @@
 """A study file: tasks, methods and seeds, turned into one checked job for each run."""
 
+import os
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -8,12 +10,14 @@ import msgspec
 from msgspec import Meta, Struct
 
 from gpcompile.compiler.errors import InputError, located, plain_problem, unknown
+from gpcompile.compiler.files import relative_path
 from gpcompile.compiler.policy.conditions import conditions_in, lines_in
+from gpcompile.compiler.text import task_label
 from gpcompile.compiler.toml_files import TomlFile, tidy_keys
 from gpcompile.runtime import tasks
 from gpcompile.runtime.tasks.task import Task, TaskVersion
 from gpcompile.search.method import Command, Count, Generations, Minutes, Seed, Steps
-from gpcompile.search.methods import METHODS, method_for, resolve
+from gpcompile.search.methods import method_for, methods_of, resolve
 
 Keys = TypeVar("Keys", bound=Struct)
 
@@ -36,7 +40,7 @@ _OF_THE_STUDY = {
 
 
 class Job(Struct, frozen=True):
-    """All that a worker needs for one run. `settings` are resolved, and hold the seed too."""
+    """All that a worker needs for one run. `settings` are resolved, with the task's path."""
 
     task: str
     method: str
@@ -86,22 +90,32 @@ def read_study(path: Path, trust: bool = False) -> list[Job]:
         backends = {_among(names, x): backend.lower() for x, backend in study.backends.items()}
         resolved = {x: tasks.resolve(x, backends.get(x), trust=trust) for x in names}
     with lines_in(path):
-        for x in names if conditions else ():
-            resolved[x] = tasks.resolve(x, backends.get(x), trust=trust, conditions=conditions)
+        resolved = {x: tasks.with_conditions(task, conditions) for x, task in resolved.items()}
     with located(path):
         plans = [plan for method in methods for plan in _plans(study, method, resolved)]
     plans.sort(key=lambda plan: names.index(plan.task))
+    shown = _shareable_names(names, path.parent)
     return [
-        msgspec.structs.replace(plan, seed=seed, settings=plan.settings | {"seed": seed})
+        msgspec.structs.replace(
+            plan, task=shown[plan.task], seed=seed, settings=plan.settings | {"seed": seed}
+        )
         for seed in seeds
         for plan in plans
     ]
 
 
+def _shareable_names(names: list[str], folder: Path) -> dict[str, str]:
+    """Name a task with an absolute path by its file, or from `folder` if two would be alike."""
+    shown = {x: task_label(x) if os.path.isabs(x) else x for x in names}
+    counts = Counter(x.casefold() for x in shown.values())
+    alike = [x for x in names if os.path.isabs(x) and counts[shown[x].casefold()] > 1]
+    return shown | {x: relative_path(Path(x), folder) for x in alike}
+
+
 def _plans(study: _Study, method: str, resolved: Mapping[str, Task]) -> list[Job]:
     """The method's job on each of its tasks, at seed 0."""
     names = list(resolved)
-    named = {name: {"algorithm": name} for name in METHODS} | PRESETS
+    named = {name: {"algorithm": name} for name in methods_of(None)} | PRESETS
     with located(f"method {method!r}"):
         table = tidy_keys(study.methods[method]) if isinstance(study.methods, dict) else {}
         own = _checked({"tasks": table.pop("tasks", names)}, _OwnTasks).tasks

@@ -4,6 +4,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Sequence
+from multiprocessing import parent_process
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,7 +13,7 @@ from gpcompile.analysis.study.folder import Delivery, Result
 from gpcompile.analysis.study.spec import Job
 from gpcompile.compiler.errors import CheckError, DiskError, InputError
 from gpcompile.compiler.ir.graph import count_operations
-from gpcompile.compiler.log import notify
+from gpcompile.compiler.log import notify, working
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.engines.cuda.sharing import side_by_side
@@ -45,7 +46,8 @@ def in_groups(work: Sequence[Work]) -> list[list[Work]]:
 
 def perform(group: Sequence[Work]) -> list[Delivery]:
     """A failure becomes the result."""
-    with _ONE_AT_A_TIME:
+    # The study's own process shows the progress of all its workers.
+    with _ONE_AT_A_TIME, working("Running the study", shown=not parent_process()):
         return side_by_side(_perform, group) if group[1:] else [_perform(group[0])]
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ from msgspec.structs import replace
 
 from gpcompile.compiler.errors import InputError, check_version, located, unknown
 from gpcompile.compiler.files import read_text, relative_path
-from gpcompile.compiler.generated_files import sealed, write_sealed
+from gpcompile.compiler.generated_files import sealed, write_generated
 from gpcompile.compiler.limits import MAX_OPERATIONS
+from gpcompile.compiler.migrations import policies as migrations
 from gpcompile.compiler.policy.conditions import Condition
 from gpcompile.compiler.policy.genomes import Cgp, Lgp
 from gpcompile.compiler.policy.interface import Interface, Signal
@@ -28,9 +30,9 @@ from gpcompile.compiler.policy.policy import (
 )
 from gpcompile.compiler.policy.prototypes import Prototype, Prototypes
 from gpcompile.compiler.policy.validation import validate
-from gpcompile.compiler.text import is_task_file, task_label
+from gpcompile.compiler.text import is_task_file, is_task_path, task_label
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 POLICY_MARK = r'"format_version": \d+,\s*"interface"'
 
 _STRUCTS = (
@@ -65,6 +67,8 @@ def read_policy(path: Path) -> Policy:
         validate(policy)
     if (policy.evidence or policy.fit) and measured not in _digests_that_vouch(policy, version):
         policy = replace(policy, evidence=None, fit=None)
+    if migrations.counts_from_current_folder(policy.interface.task, version):
+        return policy
     return replace(policy, interface=rebased(policy.interface, path.resolve().parent, Path()))
 
 
@@ -79,7 +83,7 @@ def write_policy(policy: Policy, path: Path) -> None:
         if key in ("evidence", "fit") and value:
             document["evidence_is_for"] = _digest(policy, _wiring(policy.interface))
     text = sealed(_lay_out(document, "").removesuffix("\n}"), ',\n  "checksum": "{}"\n}\n')
-    write_sealed({path: text}, POLICY_MARK)
+    write_generated({path: text})
 
 
 def with_task(policy: Policy, task: str) -> Policy:
@@ -87,17 +91,26 @@ def with_task(policy: Policy, task: str) -> Policy:
 
 
 def rebased(interface: Interface, old: Path, new: Path) -> Interface:
-    """On disk, a task file's path counts from the policy. In memory, from the current folder."""
+    """Make the task's path, which counts from the folder `old`, count from `new`.
+
+    On disk it counts from the policy, and in memory from the current folder. A class that was
+    given by a relative path is the exception, and counts from the current folder on disk too.
+    """
     task = str(interface.task)
-    return (
-        replace(interface, task=relative_path(old / task, new)) if is_task_file(task) else interface
-    )
+    if is_task_file(task) or (is_task_path(task) and os.path.isabs(task) and not old.parts):
+        return replace(interface, task=relative_path(old / task, new))
+    file = task.rpartition(":")[0]
+    if is_task_path(task) and old.parts and os.path.isfile(old / file):
+        is_here = os.path.realpath(old / file) == os.path.realpath(file)
+        return interface if is_here else replace(interface, task=os.path.normpath(old / task))
+    return interface
 
 
 def _digests_that_vouch(policy: Policy, version: int) -> list[str]:
     """Signals that had only numbers may have been given names since, each in its own place."""
     if version == 1:
-        return [_digest(policy, [])]
+        is_rewired = migrations.is_rewired(msgspec.to_builtins(policy.interface))
+        return [] if is_rewired else [_digest(policy, [])]
     period, *named = _wiring(policy.interface)
     readings = [[period]]
     for signals, letter in zip(named, "io", strict=True):
@@ -106,7 +119,7 @@ def _digests_that_vouch(policy: Policy, version: int) -> list[str]:
             re.fullmatch(r"[io]\d+", name) and name != number
             for (name, _), (number, _) in zip(signals, numbered, strict=True)
         )
-        readings = [[*x, own] for x in readings for own in [signals, numbered][: 2 - moved]]
+        readings = [[*x, side] for x in readings for side in [signals, numbered][: 2 - moved]]
     return [_digest(policy, wiring) for wiring in readings]
 
 

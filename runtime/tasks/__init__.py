@@ -3,10 +3,13 @@
 import dataclasses
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from gpcompile.compiler.errors import InputError, unknown
+from gpcompile.compiler.files import relative_path
+from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.conditions import (
     Condition,
     ConditionSource,
@@ -16,7 +19,7 @@ from gpcompile.compiler.policy.conditions import (
 )
 from gpcompile.compiler.policy.interface import Interface
 from gpcompile.compiler.policy.policy import Policy
-from gpcompile.compiler.text import is_task_file
+from gpcompile.compiler.text import is_task_path, task_label
 from gpcompile.runtime.tasks.brax import kind as brax
 from gpcompile.runtime.tasks.brax.catalog import TASKS
 from gpcompile.runtime.tasks.custom import kind as custom
@@ -38,6 +41,14 @@ def canonical(name: str) -> str:
     return next(filter(None, (kind.canonical(name) for kind in KINDS)), name)
 
 
+def shareable_name(name: str) -> str:
+    """Return a task's name without the folders of this machine, for a file that may be shared."""
+    if not (is_task_path(name) and os.path.isabs(name)):
+        return name
+    relative = relative_path(Path(name), Path())
+    return task_label(name) if relative.startswith("../") else relative
+
+
 def resolve(
     name: str,
     backend: str | None = None,
@@ -53,7 +64,13 @@ def resolve(
     if (kind := kind_of(name)) is None:
         others = " or ".join(kind.form for kind in KINDS[1:])
         raise InputError(f"{unknown('task', name, TASKS)} A task may also be {others}.")
-    task = kind.resolve(canonical(name), backend and backend.lower(), trust)
+    with working(f"Loading {task_label(name)}"):
+        task = kind.resolve(canonical(name), backend and backend.lower(), trust)
+    return with_conditions(task, conditions)
+
+
+def with_conditions(task: Task, conditions: Sequence[Condition]) -> Task:
+    """Return the task with these conditions on top of those that it has."""
     if not conditions:
         return task
     interface = replace(task.interface, conditions=tuple(conditions))
@@ -62,8 +79,7 @@ def resolve(
 
 def is_normalised(name: str) -> bool:
     """Whether -1 to 1 stands for a motor's whole range. It runs no code to find out."""
-    kind = kind_of(name)
-    return kind is not None and kind.folder is None and resolve(name).normalised
+    return kind_of(name) is brax.KIND
 
 
 def task_of(
@@ -90,20 +106,17 @@ def task_of(
 
 
 def is_same_task(name: str, other: str | None) -> bool:
-    if is_task_file(name) and is_task_file(other):
+    if is_task_path(name) and is_task_path(other):
         return os.path.realpath(name) == os.path.realpath(str(other))
     return name == other
 
 
 def with_evidence_checked(policy: Policy) -> Policy:
-    """Hold a stored policy against its task, as far as that runs no code."""
-    own, evidence = policy.interface, policy.evidence
-    if own.task is None or (kind := kind_of(own.task)) is None:
-        return policy
-    if kind.folder is None:
-        rewired = _is_rewired(own, kind.resolve(canonical(own.task), own.backend, False).interface)
-        return replace(policy, evidence=None) if rewired else policy
-    if not (evidence and evidence.task_files and (folder := kind.folder(own.task))):
+    """Mark the files of the policy's task that were edited since its evidence was measured."""
+    name, evidence = str(policy.interface.task), policy.evidence
+    kind = kind_of(name)
+    folder = kind.folder(name) if kind and kind.folder else None
+    if folder is None or evidence is None or not evidence.task_files:
         return policy
     # A policy is often vendored without its task, so a file that is absent says nothing.
     edited = [
@@ -112,12 +125,3 @@ def with_evidence_checked(policy: Policy) -> Policy:
         if os.path.isfile(folder / name) and file_digest(folder / name) != recorded
     ]
     return replace(policy, evidence=replace(evidence, edited_since=tuple(edited)))
-
-
-def _is_rewired(own: Interface, task: Interface) -> bool:
-    """The digest of format 1 does not cover the period or the order of the signals."""
-    for ours, theirs in ((own.observations, task.observations), (own.actions, task.actions)):
-        places = {signal.name: k for k, signal in enumerate(theirs)}
-        if any(places.get(signal.name, k) != k for k, signal in enumerate(ours)):
-            return True
-    return own.period != task.period

@@ -14,15 +14,17 @@ import numpy as np
 from gpcompile.compiler.errors import InputError, check_version, located
 from gpcompile.compiler.files import read_bytes, write_whole, writing
 from gpcompile.compiler.log import notify
+from gpcompile.compiler.migrations.runs import upgrade_checkpoint
+from gpcompile.compiler.policy.policy import Equations
 from gpcompile.runtime.envelopes import enclosed, opened
 from gpcompile.runtime.tasks.task import Task, TaskVersion
 from gpcompile.search.history import Record
-from gpcompile.search.method import Optimizer, RunSettings
-from gpcompile.search.methods import first_difference
+from gpcompile.search.method import Law, Method, Optimizer, RunSettings
+from gpcompile.search.methods import as_dict, first_difference
 from gpcompile.search.runs import folder as run_folder
 from gpcompile.search.runs.folder import CHECKPOINT, EARLIER_CHECKPOINT
 
-_VERSION = 1
+_VERSION = 2
 _MAX_BYTES = 2**32
 _TASK_VERSION = "task_version"
 _ARRAY = 1  # msgpack's extension code for an array, which is kept in NumPy's own .npy format
@@ -37,10 +39,25 @@ class Watch(NamedTuple):
     stop: threading.Event
 
 
-class _Checkpoint(msgspec.Struct):
+class Restart(msgspec.Struct, frozen=True):
+    """Where the optimizer began again, because a checkpoint had a state that it could not read."""
+
+    progress: float = 0.0
+    origin: Law | None = None
+    is_written: bool = False  # whether the origin's names and layout are worth keeping
+    laws: tuple[Law, ...] = ()  # all that were held then, which stay among the contenders
+
+
+class Checkpoint(msgspec.Struct):
+    """The laws are in the stable form of policy.json, so that the state may change its form."""
+
     identity: dict[str, Any]
     record: msgspec.Raw
     state: msgspec.Raw
+    state_version: int = 1
+    laws: tuple[Law, ...] = ()
+    drafts: tuple[Equations, ...] = ()  # fit to begin at, but not to deliver
+    restart: Restart = Restart()
 
 
 def identity_of(settings: RunSettings, task: Task, start: object) -> dict[str, Any]:
@@ -51,19 +68,22 @@ def identity_of(settings: RunSettings, task: Task, start: object) -> dict[str, A
         run_folder.START: start and hashlib.sha256(msgspec.json.encode(start)).hexdigest()[:8],
         _TASK_VERSION: task.version,
     }
-    return dict(msgspec.to_builtins(settings) | msgspec.to_builtins(facts))
+    return dict(as_dict(settings) | msgspec.to_builtins(facts))
 
 
 class Checkpoints:
     """The history of a run, and its last two states."""
 
-    def __init__(self, folder: Path, identity: dict[str, Any]) -> None:
-        self.folder, self.identity = folder, identity
+    def __init__(self, folder: Path, identity: dict[str, Any], method: Method) -> None:
+        self.folder, self.identity, self.method = folder, identity, method
+        self.laws: tuple[Law, ...] = ()  # the latest contenders
+        self.restart = Restart()
         self.unsaved: list[Record] = []
-        self.due = 0.0
+        self.due = time.perf_counter() + _SAVE_EVERY
 
-    def restore(self, optimizer: Optimizer, record: Record) -> Record:
-        """From the newest checkpoint that is whole. Before the first comes the run's beginning."""
+    def load(self) -> tuple[Checkpoint | None, Record]:
+        """Read the newest checkpoint that is whole, and cut the history back to its record."""
+        record = self.method.record()
         newest, earlier = self.folder / CHECKPOINT, self.folder / EARLIER_CHECKPOINT
         found = _read(newest)
         damaged = found is None and newest.exists()
@@ -74,8 +94,7 @@ class Checkpoints:
         if found is not None:
             self._check_same(found.identity)
             record = msgspec.msgpack.decode(found.record, type=type(record))
-            kind = type(optimizer.state)
-            optimizer.state = msgspec.msgpack.decode(found.state, type=kind, ext_hook=_unpack)
+            self.laws, self.restart = found.laws, found.restart
         if damaged:
             place = (
                 f"the one before, at generation {record.generation}" if found else "the beginning"
@@ -83,11 +102,9 @@ class Checkpoints:
             notify(f"Warning: the checkpoint {newest} is damaged. Going on from {place}.")
             newest.unlink()  # or the next save would put it in the place of the good one
         run_folder.cut_history(self.folder, record.generation)
-        self.due = time.perf_counter() + _SAVE_EVERY
-        return record
+        return found, record
 
-    def note(self, record: Record, optimizer: Optimizer) -> None:
-        self.unsaved.append(record)
+    def save_if_due(self, optimizer: Optimizer) -> None:
         if (now := time.perf_counter()) > self.due:
             self.save(optimizer)
             self.due = now + max(_SAVE_EVERY, (time.perf_counter() - now) / _SAVING_SHARE)
@@ -97,14 +114,17 @@ class Checkpoints:
         if not self.unsaved:
             return
         run_folder.extend_history(self.folder, self.unsaved)
-        parts = [
-            msgspec.msgpack.encode(x, enc_hook=_pack) for x in (self.unsaved[-1], optimizer.state)
-        ]
-        content = enclosed(_Checkpoint(self.identity, *map(msgspec.Raw, parts)), _VERSION)
+        record, state = (
+            msgspec.Raw(msgspec.msgpack.encode(x, enc_hook=_pack))
+            for x in (self.unsaved[-1], optimizer.state)
+        )
+        checkpoint = Checkpoint(
+            self.identity, record, state, self.method.state_version, self.laws, restart=self.restart
+        )
         with writing(path := self.folder / CHECKPOINT):
             if path.exists():
                 path.replace(self.folder / EARLIER_CHECKPOINT)
-            write_whole(path, content)
+            write_whole(path, enclosed(checkpoint, _VERSION))
         self.unsaved = []
 
     def _check_same(self, old: dict[str, Any]) -> None:
@@ -126,12 +146,21 @@ class Checkpoints:
             )
 
 
-def _read(path: Path) -> _Checkpoint | None:
+def restore_state(optimizer: Optimizer, checkpoint: Checkpoint) -> None:
+    kind = type(optimizer.state)
+    optimizer.state = msgspec.msgpack.decode(checkpoint.state, type=kind, ext_hook=_unpack)
+
+
+def _read(path: Path) -> Checkpoint | None:
     if not path.exists() or (envelope := opened(read_bytes(path, _MAX_BYTES))) is None:
         return None
     with located(path):
         check_version(envelope.format_version, _VERSION)
-    return msgspec.msgpack.decode(envelope.content, type=_Checkpoint)
+    content = envelope.content
+    if envelope.format_version == 1:
+        upgraded = upgrade_checkpoint(msgspec.msgpack.decode(content, ext_hook=_unpack))
+        content = msgspec.msgpack.encode(upgraded, enc_hook=_pack)
+    return msgspec.msgpack.decode(content, type=Checkpoint)
 
 
 def _pack(array: np.ndarray) -> msgspec.msgpack.Ext:

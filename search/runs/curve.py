@@ -5,7 +5,7 @@ episodes, and a learner's have its exploration noise.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -16,7 +16,7 @@ from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.evaluation import Player, Stream, comparable_returns, fresh_episodes
 from gpcompile.runtime.networks.perceptron import Perceptron
 from gpcompile.search.history import Record
-from gpcompile.search.method import Optimizer
+from gpcompile.search.method import Contender
 from gpcompile.search.runs.folder import CURVE, Point
 
 _POINTS, _FIRST_SECONDS = 20, 2.0
@@ -29,14 +29,16 @@ class Curve:
         self.path, self.engine, self.seed = folder / CURVE, engine, seed
         self.progress, self.seconds = 0.0, _FIRST_SECONDS  # at which the next point is due
 
-    def note(self, record: Record, progress: float, optimizer: Optimizer) -> float:
-        """Adds a point if one is due. Gives the seconds that this took, which are off the clock."""
+    def note(
+        self, record: Record, progress: float, contenders: Callable[[], Sequence[Contender]]
+    ) -> float:
+        """Add a point if one is due. Return the seconds that this took, which are off the clock."""
         if not self.progress <= progress < 1 or record.seconds < self.seconds:
             return 0.0
         began, kernel_seconds = time.perf_counter(), self.engine.kernel_seconds
         players = [
             x if isinstance(x, Perceptron) else named_graph_of(x, self.engine.interface).graph
-            for x in optimizer.contenders()
+            for x in contenders()
         ]
         if players:
             point = Point(record.seconds, record.steps, self._best_mean(players))
@@ -48,8 +50,14 @@ class Curve:
         return spent
 
     def _best_mean(self, players: Sequence[Player]) -> float:
-        if players[1:]:
-            played = fresh_episodes(self.engine, players, _CHOOSING, self.seed, Stream.SEARCH)
-            players = [players[comparable_returns(played).mean(axis=1).argmax()]]
-        played = fresh_episodes(self.engine, players, _REPORTING, self.seed, Stream.REPORTING)
+        best = players[pick_best(self.engine, players, _CHOOSING, self.seed)]
+        played = fresh_episodes(self.engine, [best], _REPORTING, self.seed, Stream.REPORTING)
         return round(float(played.returns.mean()), 3)
+
+
+def pick_best(engine: Engine, players: Sequence[Player], episodes: int, seed: int) -> int:
+    """Return the index of the player with the best mean return on the search's episodes."""
+    if len(players) == 1:
+        return 0
+    played = fresh_episodes(engine, players, episodes, seed, Stream.SEARCH)
+    return int(comparable_returns(played).mean(axis=1).argmax())

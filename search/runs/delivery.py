@@ -7,18 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from gpcompile.compiler.codegen.targets import render
-from gpcompile.compiler.codegen.targets.base import BANNER
-from gpcompile.compiler.generated_files import (
-    check_replaceable,
-    edited_error,
-    is_listed,
-    keep_if_unsealed,
-    write_listed,
-    write_sealed,
-)
+from gpcompile.compiler.generated_files import check_replaceable, write_generated
 from gpcompile.compiler.ir.graph import count_operations
+from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.policy import Policy, graph_of
-from gpcompile.compiler.policy.storage import POLICY_MARK, write_policy
+from gpcompile.compiler.policy.storage import write_policy
 from gpcompile.runtime.networks.label import Label, set_label
 from gpcompile.runtime.networks.perceptron import Perceptron
 from gpcompile.runtime.networks.reading import NETWORK
@@ -28,12 +21,10 @@ from gpcompile.search.runs.folder import CONTROLLER, FRONT, POLICY, WEIGHTS, fro
 
 def check_unedited(folder: Path) -> None:
     """Before any work: a run that goes on will replace what it delivered when it stopped."""
-    for path in (folder / POLICY, *front_paths(folder)):
-        check_replaceable(path, POLICY_MARK)
-    check_replaceable(folder / CONTROLLER, BANNER)
-    for path in (folder / NETWORK, folder / WEIGHTS):
-        if not is_listed(path):
-            raise edited_error(path)
+    for name in (POLICY, CONTROLLER, NETWORK, WEIGHTS):
+        check_replaceable(folder / name)
+    for path in front_paths(folder):
+        check_replaceable(path)
 
 
 def deliver_policy(
@@ -44,13 +35,13 @@ def deliver_policy(
     paths = [folder / FRONT / f"{count_operations(graph_of(x)):03}.json" for x in front]
     for policy, path in zip(front, paths, strict=True):
         write_policy(policy, path)
-    for path in set(front_paths(folder)) - set(paths):  # left by an earlier stop
-        keep_if_unsealed(path)
-        path.unlink(missing_ok=True)
+    write_generated(dict.fromkeys(set(front_paths(folder)) - set(paths)))  # of an earlier stop
     write_policy(champion, folder / POLICY)
     controller = folder / CONTROLLER
-    write_sealed({controller: render(champion, "jax", CONTROLLER)[CONTROLLER]}, BANNER)
-    return paths, verify_file(reference_for(champion), controller, str(controller))
+    with working("Writing the controller and its test vectors"):
+        write_generated({controller: render(champion, "jax", CONTROLLER)[CONTROLLER]})
+    with working("Verifying the controller"):
+        return paths, verify_file(reference_for(champion), controller, str(controller))
 
 
 def deliver_network(network: Perceptron, label: Label, folder: Path) -> None:
@@ -58,6 +49,7 @@ def deliver_network(network: Perceptron, label: Label, folder: Path) -> None:
 
     check_unedited(folder)
     set_label(model := as_onnx(network), label, folder)
-    write_listed(folder / NETWORK, model.SerializeToString())
     np.savez(weights := io.BytesIO(), *network.weights.arrays())
-    write_listed(folder / WEIGHTS, weights.getvalue())
+    write_generated(
+        {folder / NETWORK: model.SerializeToString(), folder / WEIGHTS: weights.getvalue()}
+    )

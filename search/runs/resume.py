@@ -5,17 +5,23 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from gpcompile.compiler.errors import InputError, located
+from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.log import notify
+from gpcompile.compiler.migrations.runs import upgrade_config
 from gpcompile.compiler.policy.conditions import as_table, read_conditions
+from gpcompile.compiler.policy.interface import Interface
 from gpcompile.compiler.policy.policy import Equations, Policy, named_graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
+from gpcompile.compiler.policy.sketches import parse_sketch
 from gpcompile.runtime import tasks
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.transfer import start_for
 from gpcompile.search import methods
 from gpcompile.search.evolution.settings import MAX_SKETCH
-from gpcompile.search.method import Command, Method
+from gpcompile.search.method import Command, Method, Origin
 from gpcompile.search.runs import folder as run_folder
 from gpcompile.search.runs.config import read_config
 
@@ -29,43 +35,61 @@ class Request(NamedTuple):
 
 
 def make_request(
-    command: Command, folder: Path, given: Mapping[str, Any], start: Policy | None, resume: bool
+    command: Command,
+    folder: Path,
+    given: Mapping[str, Any],
+    start: Policy | None,
+    resume: bool,
+    *,
+    sketch_file: PathLike | None = None,
+    trust: bool = True,
 ) -> Request:
-    """The task that runs is always the one that the caller gives, never one that a file names."""
+    """Resolve the task and check the settings. No file in `folder` decides which task runs."""
     if resume := should_resume(folder, given, resume):
-        given, start = _stored_settings(command, folder, given), _stored_start(folder, start)
-    elif start is not None and tasks.is_same_task(given["task"], start.interface.task):
-        own = {
-            "backend": start.interface.backend,
-            "conditions": as_table(start.interface.conditions),
-        }
-        given = {key: value for key, value in own.items() if value} | dict(given)
+        given, start = stored_settings(command, folder, given), _stored_start(folder, start)
+    elif start is not None:
+        given = with_setup_of(start.interface, given)
     if start is not None and isinstance(start.source, Prototypes):
         raise InputError("--from takes equations or a genome, and this policy holds prototypes.")
     method = methods.method_for(given, command)
     asked = methods.convert(method, given)
-    task = tasks.resolve(
-        asked.task, asked.backend, conditions=read_conditions(asked.conditions or {})
-    )
-    graph = start_for(start, task) if start else None
-    if start and not resume and "sketch" in asked.__struct_fields__:
-        if asked.sketch not in (None, text := _as_text(start, task)):
+    conditions = read_conditions(asked.conditions or {})
+    task = tasks.resolve(asked.task, asked.backend, trust=trust, conditions=conditions)
+    origin = origin_of(start, task)
+    if origin and (sketch := given.get("sketch")):
+        if not origin.equations or sketch.splitlines() != list(origin.equations.lines):
             raise InputError("a search begins at --from or at --sketch. Leave out one.")
-        given = dict(given) | ({"sketch": text} if text else {})
-    settings = methods.resolve(method, given, task, graph)
-    return Request(method, task, settings, start, resume)
+        given = {key: x for key, x in given.items() if key != "sketch"}
+    elif sketch_file is not None:
+        with located(sketch_file):
+            parse_sketch(given["sketch"], task.interface)
+    return Request(method, task, methods.resolve(method, given, task, origin), start, resume)
 
 
-def _as_text(start: Policy, task: Task) -> str | None:
-    """Equations that mean the same on this task go on as a sketch, which keeps their names."""
-    if (
-        isinstance(start.source, Equations)
-        and len(text := "\n".join(start.source.lines)) <= MAX_SKETCH
-    ):
+def with_setup_of(interface: Interface, given: Mapping[str, Any]) -> dict[str, Any]:
+    """On a policy's own task, its backend and its conditions hold unless others are given."""
+    if not tasks.is_same_task(given["task"], interface.task):
+        return dict(given)
+    setup = {"backend": interface.backend, "conditions": as_table(interface.conditions)}
+    return {key: value for key, value in setup.items() if value} | dict(given)
+
+
+def origin_of(start: Policy | None, task: Task) -> Origin | None:
+    """Connect a policy to the task, with its equations if they mean the same there."""
+    if start is None:
+        return None
+    graph = start_for(start, task)
+    if isinstance(start.source, Equations) and len("\n".join(start.source.lines)) <= MAX_SKETCH:
         with contextlib.suppress(InputError):  # as for signals with other names
-            if named_graph_of(start.source, task.interface).graph == start_for(start, task):
-                return text
-    return None
+            if named_graph_of(start.source, task.interface).graph == graph:
+                return Origin(graph, start.source)
+    return Origin(graph)
+
+
+def after_sketch(settings: Any) -> Any:
+    """Return the settings for a search from a filled sketch, which tunes only the constants."""
+    has_sketch = getattr(settings, "sketch", None)
+    return replace(settings, sketch=None, structure="keep") if has_sketch else settings
 
 
 def should_resume(folder: Path, given: Mapping[str, Any], resume: bool) -> bool:
@@ -79,13 +103,13 @@ def should_resume(folder: Path, given: Mapping[str, Any], resume: bool) -> bool:
     return False
 
 
-def _stored_settings(command: Command, folder: Path, given: Mapping[str, Any]) -> dict[str, Any]:
-    """What is given again, the task included, must be the same."""
-    stored = {"task": given["task"]} | read_config(config := folder / run_folder.CONFIG)
-    if "log" in stored:
-        raise InputError(f"the run in {folder} was fitted to a log alone. Start a new run.")
+def stored_settings(command: Command, folder: Path, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Read a run's settings. What is given again, the task included, must be the same."""
+    config = folder / run_folder.CONFIG
+    has_start = (folder / run_folder.START).exists()
+    stored = {"task": given["task"]} | upgrade_config(read_config(config), has_start)
     with located(config):
-        methods.convert(method := methods.method_for(stored), stored)
+        methods.convert(method := methods.method_of_run(stored), stored)
     if method.command != command:
         raise InputError(
             f"the run in {folder} is one of `gpcompile {method.command}`. Resume it with that."
@@ -103,7 +127,7 @@ def _stored_settings(command: Command, folder: Path, given: Mapping[str, Any]) -
 
 
 def _stored_start(folder: Path, start: Policy | None) -> Policy | None:
-    own = run_folder.read_start(folder)
-    if start is not None and (own is None or start.source != own.source):
+    stored = run_folder.read_start(folder)
+    if start is not None and (stored is None or start.source != stored.source):
         raise InputError(f"the run in {folder} did not begin from that policy. Leave out --from.")
-    return own
+    return stored

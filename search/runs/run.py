@@ -5,8 +5,7 @@ import importlib.metadata
 import shlex
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,27 +14,31 @@ from threadpoolctl import threadpool_limits
 
 from gpcompile.compiler.errors import DeviceError, DiskError
 from gpcompile.compiler.policy.comments import comments_in
-from gpcompile.compiler.policy.policy import Evidence, Policy, Provenance
+from gpcompile.compiler.policy.policy import Equations, Evidence, Policy, Provenance, named_graph_of
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.evaluation import generator
-from gpcompile.runtime.networks.label import Label
+from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.networks.perceptron import Perceptron
-from gpcompile.runtime.transfer import start_for
 from gpcompile.runtime.verification.verify import Verdict
 from gpcompile.search import methods
-from gpcompile.search.champion import choose, fresh_means, with_margins
 from gpcompile.search.history import Record, progress_of
-from gpcompile.search.method import Contender
+from gpcompile.search.method import Contender, Optimizer, Origin
 from gpcompile.search.runs import folder as run_folder
-from gpcompile.search.runs.checkpoints import Checkpoints, Watch, identity_of
+from gpcompile.search.runs.checkpoints import (
+    Checkpoints,
+    Restart,
+    Watch,
+    identity_of,
+    restore_state,
+)
 from gpcompile.search.runs.curve import Curve
-from gpcompile.search.runs.delivery import check_unedited, deliver_network, deliver_policy
-from gpcompile.search.runs.finishing import reviewed_front, tidied_champion
+from gpcompile.search.runs.delivery import check_unedited, deliver_policy
+from gpcompile.search.runs.finishing import finish
 from gpcompile.search.runs.locking import locked
-from gpcompile.search.runs.resume import Request
+from gpcompile.search.runs.restarting import plan_restart
+from gpcompile.search.runs.resume import Request, after_sketch, origin_of
 from gpcompile.search.runs.signals import stop_requests
-from gpcompile.search.second_opinion import checked_evidence
 
 Display = contextlib.AbstractContextManager[Callable[[Any], None]]
 
@@ -57,52 +60,50 @@ def run(
     folder: Path,
     threads: int | None = None,
     display: Display | None = None,
+    judge: Judge | None = None,
 ) -> RunResults:
     """Begin or continue the run in `folder`. `display` gives a function to show each record to."""
-    with open_run(request, folder) as stop:
-        results = _search_and_deliver(request, folder, threads, display, stop)
-    return results._replace(signalled=stop.is_set())
+    settings = request.settings
+    with open_run(folder, methods.as_dict(settings), request.start, request.resume) as stop:
+        judge = judge or open_judge(request, threads)
+        with display or contextlib.nullcontext(lambda record: None) as show:
+            contenders, last = search(request, judge.engine, folder, Watch(show, stop))
+        networks = [x for x in contenders if isinstance(x, Perceptron)]
+        players = networks or as_policies(request, contenders)
+        champion, evidence, front, verdict = finish(
+            request, judge, players, provenance_of(request), last, folder
+        )
+    finished = progress_of(last, settings) == 1
+    return RunResults(champion, evidence, last, finished, front, verdict, stop.is_set())
 
 
-def _search_and_deliver(
-    request: Request,
-    folder: Path,
-    threads: int | None,
-    display: Display | None,
-    stop: threading.Event,
-) -> RunResults:
+def open_judge(request: Request, threads: int | None) -> Judge:
+    """Open the run's one engine, in the judge that will measure its results."""
     method, task, settings = request[:3]
     width = method.width(settings) if method.width else min(2 * settings.fresh_episodes, 256)
     engine = open_engine(task, settings.engine, width=width, threads=threads)
-    with display or contextlib.nullcontext(lambda record: None) as show:
-        contenders, last = search(request, engine, folder, Watch(show, stop))
-    finished = progress_of(last, settings) == 1
-    if networks := [x for x in contenders if isinstance(x, Perceptron)]:
-        best = networks[fresh_means(task, engine, networks, settings).argmax()]
-        (evidence,) = checked_evidence(task, engine, [best], settings, threads)
-        deliver_network(best, Label(task.interface, evidence, provenance_of(request)), folder)
-        return RunResults(best, evidence, last, finished)
-    policies = as_policies(request, contenders)
-    polish = partial(tidied_champion, request, engine, last.steps * finished)
-    champion, front = choose(task, engine, policies, settings, threads, last.steps, polish)
-    if finished:
-        front = reviewed_front(request, engine, front)
-        front[-1] = champion = with_margins(task, engine, front[-1], settings, threads)
-    front = front if method.command == "evolve" else []
-    paths, verdict = deliver_policy(champion, front, folder)
-    assert champion.evidence is not None
-    entries = list(zip(front, paths, strict=True))
-    return RunResults(champion, champion.evidence, last, finished, entries, verdict)
+    return Judge(task, engine, settings.seed, settings.fresh_episodes, threads)
+
+
+def run_fit(
+    settings: Mapping[str, Any], folder: Path, resume: bool, fit: Callable[[], Sequence[Policy]]
+) -> tuple[list[tuple[Policy, Path]], Verdict]:
+    """Deliver the front that `fit` gives in one step. With no episodes, it has no checkpoints."""
+    with open_run(folder, settings, None, resume), threadpool_limits(1):
+        front = fit()
+        paths, verdict = deliver_policy(front[-1], front, folder)
+    return list(zip(front, paths, strict=True)), verdict
 
 
 @contextlib.contextmanager
-def open_run(request: Request, folder: Path) -> Iterator[threading.Event]:
-    """Settings are saved before anything slow, so that even an early kill can be resumed.
+def open_run(
+    folder: Path, settings: Mapping[str, Any], start: Policy | None, resume: bool
+) -> Iterator[threading.Event]:
+    """Lock the folder, and save the settings at once, so that even an early kill can be resumed.
 
     Ctrl-C and SIGTERM set the event.
     """
-    settings = methods.as_dict(request.settings)
-    held = locked(folder) if request.resume else run_folder.created(folder, settings, request.start)
+    held = locked(folder) if resume else run_folder.created(folder, settings, start)
     with stop_requests() as stop, held:
         check_unedited(folder)
         try:
@@ -118,29 +119,56 @@ def search(
 ) -> tuple[Sequence[Contender], Record]:
     """Step the method from its last checkpoint, until the budget is spent or a stop is asked."""
     method, task, settings, start, _ = request
+    checkpoints = Checkpoints(folder, identity_of(settings, task, start and start.source), method)
+    saved, last = checkpoints.load()
     # BLAS threads would spin on the engine's cores, and make rounding depend on their number.
     with threadpool_limits(1):
-        optimizer = method.start(task, engine, settings, start_for(start, task) if start else None)
-        checkpoints = Checkpoints(folder, identity_of(settings, task, start and start.source))
-        last = checkpoints.restore(optimizer, method.record())
+        if saved and saved.state_version != method.state_version:
+            progress = progress_of(last, settings)
+            checkpoints.restart = plan_restart(request, engine, folder, saved, progress)
+        restart = checkpoints.restart
+        optimizer = _start_optimizer(request, engine, restart)
+        if saved and saved.state_version == method.state_version:
+            restore_state(optimizer, saved)
+
+        def contenders() -> list[Contender]:
+            found = [*optimizer.contenders(), *restart.laws]
+            checkpoints.laws = tuple(x for x in found if not isinstance(x, Perceptron))
+            return found
+
         clock_zero = time.perf_counter() - last.seconds
         kernel_zero = engine.kernel_seconds - last.kernel_seconds
         curve = Curve(folder, engine, settings.seed)
         while (progress := progress_of(last, settings)) < 1:
+            checkpoints.save_if_due(optimizer)
             generation = last.generation + 1
+            share = (progress - restart.progress) / (1 - restart.progress)
             last = replace(
-                optimizer.step(generator(settings.seed, generation), progress, last),
+                optimizer.step(generator(settings.seed, generation), share, last),
                 generation=generation,
                 seconds=round(time.perf_counter() - clock_zero, 4),
                 kernel_seconds=round(engine.kernel_seconds - kernel_zero, 4),
             )
-            checkpoints.note(last, optimizer)
+            checkpoints.unsaved.append(last)
             watch.show(last)
             if watch.stop.is_set():
                 break
-            clock_zero += curve.note(last, progress_of(last, settings), optimizer)
-        checkpoints.save(optimizer)
-        return optimizer.contenders(), last
+            clock_zero += curve.note(last, progress_of(last, settings), contenders)
+        try:
+            return contenders(), last
+        finally:
+            checkpoints.save(optimizer)
+
+
+def _start_optimizer(request: Request, engine: Engine, restart: Restart) -> Optimizer:
+    method, task, settings, start, _ = request
+    origin = origin_of(start, task)
+    if (law := restart.origin) is not None:
+        written = law if isinstance(law, Equations) and restart.is_written else None
+        origin = Origin(named_graph_of(law, task.interface).graph, written)
+        settings = after_sketch(settings)
+    settings, _, origin = methods.for_now(method, settings, task, origin)
+    return method.start(task, engine, settings, origin)
 
 
 def provenance_of(request: Request) -> Provenance:
@@ -148,11 +176,12 @@ def provenance_of(request: Request) -> Provenance:
     flags, complete = methods.fewest_flags(settings, task)
     flags += [f"--from {run_folder.START}"] if start else []
     flags += [] if complete else [f"--config {run_folder.CONFIG}"]
+    stored = methods.as_dict(settings)
     libraries = ("gpcompile", *task.libraries, "jax", "numpy")
     return Provenance(
-        command=" ".join(["gpcompile", method.command, shlex.quote(task.name), *flags]),
+        command=" ".join(["gpcompile", method.command, shlex.quote(stored["task"]), *flags]),
         seed=settings.seed,
-        settings=methods.as_dict(settings),
+        settings=stored,
         versions={name: importlib.metadata.version(name) for name in libraries},
     )
 

@@ -1,6 +1,5 @@
 """No command replaces a file that a person made or edited."""
 
-import shutil
 from pathlib import Path
 
 import pytest
@@ -61,15 +60,13 @@ def test_assets_spare_a_users_file_of_the_same_name():
     assert result.exit_code == 2 and "figs/tests.csv" in result.stderr and snapshot() == before
 
 
-def test_a_controller_without_a_checksum_is_kept_aside_or_refused_if_it_shows_an_edit():
-    old = (SAMPLES / "controller.c").read_text()
-    head, _, code = old.partition("do not edit.")
-    Path("edited.c").write_text(f"{head}do not edit.{code.replace('tanhf(', 'sinf(')}")
-    for line in ("export policy.json -o edited.c", "import edited.c -o again.json"):
-        assert "was edited since" in cli(line).stderr
-    shutil.copy(SAMPLES / "controller.c", "law.c")
+def test_a_controller_without_a_checksum_is_kept_aside_and_not_imported_if_it_shows_an_edit():
+    head, _, code = (SAMPLES / "controller.c").read_text().partition("do not edit.")
+    edited = f"{head}do not edit.{code.replace('tanhf(', 'sinf(')}"
+    Path("law.c").write_text(edited)
+    assert "was edited since" in cli("import law.c -o again.json").stderr
     assert "kept as law.c.bak" in cli("export policy.json -o law.c").stderr
-    assert Path("law.c.bak").read_text() == old
+    assert Path("law.c.bak").read_text() == edited
 
 
 def test_the_comment_of_an_edited_controller_is_not_imported():

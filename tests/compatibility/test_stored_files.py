@@ -5,6 +5,7 @@ Never change or rewrite anything in samples/. A new format version adds samples 
 
 import json
 import shutil
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +14,14 @@ from support.command_line import cli, history, results
 
 import gpcompile
 from gpcompile.compiler.policy.storage import write_policy
-from gpcompile.compiler.toml_files import read_toml
 
 SAMPLES = Path(__file__).with_name("samples")
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
 
 
 @pytest.fixture(autouse=True)
-def copies(here, optimised):
-    shutil.copytree(SAMPLES, here, dirs_exist_ok=True)
+def copies(here):
+    shutil.copytree(SAMPLES, here, dirs_exist_ok=True, ignore=shutil.ignore_patterns("work"))
 
 
 @pytest.mark.parametrize("kind", ["cgp", "lgp", "equations", "prototypes", "stretched"])
@@ -49,7 +49,8 @@ def test_what_users_import_still_imports():
 
 def test_a_config_keeps_its_meaning():
     gpcompile.evolve("inverted_pendulum", "new", config="evolve.toml")
-    assert read_toml(Path("new/config.toml")).items() >= read_toml(Path("evolve.toml")).items()
+    new, old = (tomllib.loads(Path(x).read_text()) for x in ("new/config.toml", "evolve.toml"))
+    assert new.items() >= old.items()
 
 
 @pytest.mark.parametrize(

@@ -2,48 +2,58 @@
 
 import importlib.metadata
 import math
+import os
 import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
-from gpcompile.api.evolve import evolve
-from gpcompile.api.players import interface_of, load_either, operations_of, player_for
-from gpcompile.api.runs import check_sketch, check_verdict, given_settings
+from gpcompile.api.players import (
+    NetworkOptions,
+    interface_of,
+    load_either,
+    operations_of,
+    player_for,
+)
+from gpcompile.api.runs import check_threads, check_verdict, given_settings, run_shown
 from gpcompile.compiler.codegen.listing import Listing
-from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.ir.graph import Graph, count_operations, has_memory
-from gpcompile.compiler.limits import check_count
-from gpcompile.compiler.log import notify
+from gpcompile.compiler.log import notify, working
 from gpcompile.compiler.policy.comments import comments_in
+from gpcompile.compiler.policy.conditions import lines_in
 from gpcompile.compiler.policy.interface import Interface, names_of
 from gpcompile.compiler.policy.policy import Evidence, Fit, Policy, Provenance, graph_of
 from gpcompile.compiler.policy.sketches import parse_sketch
-from gpcompile.compiler.text import task_label
-from gpcompile.runtime.engines import open_engine
-from gpcompile.runtime.evaluation import as_actor, gather_evidence
-from gpcompile.runtime.networks.reading import Network
+from gpcompile.compiler.text import is_task_file, task_label
+from gpcompile.runtime import tasks
+from gpcompile.runtime.engines.base import Engine
+from gpcompile.runtime.evaluation import Player, as_actor
+from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.networks.running import NetworkActor
-from gpcompile.runtime.tasks import task_of
-from gpcompile.runtime.tasks.task import ROBOT_MEMORY, Task
+from gpcompile.runtime.tasks.task import ROBOT_MEMORY
+from gpcompile.runtime.verification.verify import Verdict
 from gpcompile.search import methods
 from gpcompile.search.distillation.dagger import imitate
 from gpcompile.search.distillation.logs import Log, read_log
 from gpcompile.search.distillation.regression import fit_log
-from gpcompile.search.evolution.ask_tell import Source
-from gpcompile.search.evolution.grow_prune.search import DEFAULT
 from gpcompile.search.evolution.settings import GrowPruneSettings, check_sketch_size
+from gpcompile.search.method import Law
 from gpcompile.search.runs import folder as run_folder
-from gpcompile.search.runs.config import read_config
-from gpcompile.search.runs.delivery import deliver_policy
-from gpcompile.search.runs.locking import locked
+from gpcompile.search.runs.resume import (
+    Request,
+    after_sketch,
+    make_request,
+    stored_settings,
+    with_setup_of,
+)
+from gpcompile.search.runs.run import open_judge, run_fit
 
 _IMITATING = 0.25  # of a budget in minutes
 _LOGS = (".csv", ".tsv", ".txt", ".log", ".dat")
@@ -102,6 +112,7 @@ def distill(
     config: PathLike | None = None,
     resume: bool = False,
     threads: int | None = None,
+    network: NetworkOptions = None,
     trust: bool = False,
     progress: bool = True,
     **settings: Any,
@@ -112,96 +123,99 @@ def distill(
     reward. With a log alone it is regression: `actions` names the output columns, and `period`
     stands in for a time column. `settings` and the rest are as for `evolve`.
     """
-    folder, (given, sketch) = Path(out), given_settings("evolve", settings, config)
-    check_count("threads", 1 if threads is None else threads, 1, 4096)
-    if (method := methods.method_for(given, "evolve")) is not DEFAULT:
+    folder = Path(out)
+    given, sketch = given_settings("evolve", settings, config)
+    check_threads(threads)
+    if (method := methods.method_for(given, "evolve")).name != "default":
         raise InputError(f"distill uses the default search, not {method.name}.")
     if not (resume := resume and run_folder.holds_run(folder)):
         run_folder.check_unused(folder)
     job = _Job(teacher, folder, given, sketch, resume, threads, progress)
     names = re.findall(r"[^,;\s][^,;]*", actions) if isinstance(actions, str) else actions
-    where: dict[str, Any] = {
-        "trust": trust,
-        "conditions": settings.get("conditions") or given.get("conditions"),
-    }
-    if isinstance(teacher, Policy) or Path(teacher).suffix.lower() not in _LOGS:
-        if names or period:
-            raise InputError("--actions and --period are for a log, whose name ends in .csv.")
-        loaded = load_either(teacher)
-        return _from_player(
-            job, loaded, task_of(interface_of(loaded), task, given.get("backend"), **where)
-        )
-    resolved = task_of(None, task, given.get("backend"), **where) if task else None
-    log = read_log(
-        Path(teacher), [x.strip() for x in names], period, resolved.interface if resolved else None
-    )
-    if resolved is None:
-        return _from_log(job, log)
-    own = _checked(job, resolved)
-    with threadpool_limits(1):
-        return _searched(job, resolved, own, None if resume else fit_log(log, own)[-1].source)
+    names = [x.strip() for x in names]
+    is_log = not isinstance(teacher, Policy) and Path(teacher).suffix.lower() in _LOGS
+    if not is_log and (names or period):
+        raise InputError("--actions and --period are for a log, whose name ends in .csv.")
+    if is_log and network:
+        raise InputError("--network is for a teacher that is a network.")
+    with working("Distilling", shown=progress), lines_in(settings.get("conditions"), config):
+        if isinstance(teacher, Policy) or not is_log:
+            return _from_player(job, task, network, trust)
+        if task is None:
+            return _from_log_alone(job, read_log(Path(teacher), names, period, None))
+        request = _make_request(job, task, None, True)
+        log = read_log(Path(teacher), names, period, request.task.interface)
+        if not resume:
+            with working("Fitting the log"), threadpool_limits(1):
+                student = fit_log(log, request.settings)[-1].source
+            request = _starting_at(job, request, student)
+        return _search(job, request, None)
 
 
-def _checked(job: _Job, task: Task) -> GrowPruneSettings:
-    if job.sketch is not None:
-        check_sketch(job.sketch, job.given, task.interface)
-    return methods.resolve(DEFAULT, job.given | {"task": task.name}, task)  # type: ignore[no-any-return]
-
-
-def _from_player(job: _Job, loaded: Policy | Network, task: Task) -> Distillation:
-    player, settings = player_for(loaded, task), _checked(job, task)
-    engine, student = open_engine(task, settings.engine, threads=job.threads), None
+def _make_request(job: _Job, task: str, taught_on: Interface | None, trust: bool) -> Request:
+    """Resolve the task. A new run has the user's settings until it has its student."""
+    given = job.given | {"task": tasks.canonical(task)}
     if not job.resume:
-        remembers = (
-            bool(player.states)
-            if isinstance(player, NetworkActor)
-            else isinstance(player, Graph) and has_memory(player)
+        given = with_setup_of(taught_on, given) if taught_on else given
+        return make_request(
+            "evolve", job.folder, given, None, False, sketch_file=job.sketch, trust=trust
         )
-        seconds, show = (
-            60 * _IMITATING * (settings.minutes or math.inf),
-            notify if job.progress else len,
-        )
-        with threadpool_limits(1):
-            student = imitate(
-                task, engine, as_actor(player, task), remembers, settings, seconds, show
-            )
-    done = _searched(job, task, settings, student)
+    asked = methods.convert(methods.method_for(given, "evolve"), given)
+    searched = methods.as_dict(_search_settings(asked))
+    given = {key: searched[key] for key in given.keys() & searched.keys()} | {"task": asked.task}
+    return make_request("evolve", job.folder, given, None, True, trust=trust)
+
+
+def _search_settings(settings: GrowPruneSettings) -> Any:
+    """Return the settings of the search that follows the imitation."""
+    minutes = settings.minutes and round((1 - _IMITATING) * settings.minutes, 9)
+    return replace(after_sketch(settings), minutes=minutes)
+
+
+def _starting_at(job: _Job, request: Request, student: Law) -> Request:
+    start = _policy(job, request.task.interface, student, request.settings)
+    return request._replace(settings=_search_settings(request.settings), start=start)
+
+
+def _from_player(job: _Job, task: str | None, network: NetworkOptions, trust: bool) -> Distillation:
+    loaded = load_either(job.teacher, network)
+    taught_on = interface_of(loaded)
+    if (name := task or (taught_on and taught_on.task)) is None:
+        raise InputError("the policy names no task. Give one with --task.")
+    if task is None and is_task_file(name):
+        name = os.path.abspath(name)  # so that no file of the run keeps the way to it from here
+    request = _make_request(job, name, taught_on, trust or task is not None)
+    player = player_for(loaded, request.task)
+    judge = open_judge(request, job.threads)
+    if not job.resume:
+        request = _starting_at(job, request, _imitate(job, request, judge.engine, player))
+    done = _search(job, request, judge)
     assert done.evidence is not None
-    if done.evidence.engine == "mujoco":  # which may have overruled the other
-        engine = open_engine(task, "mujoco", threads=job.threads)
-    (taught,), _ = gather_evidence(task, engine, [player], settings.fresh_episodes, settings.seed)
-    lead, own = (x.mean - x.idle_mean for x in (taught, done.evidence))
-    size = operations_of(loaded)
-    return replace(
-        done, teacher=Teacher(size, taught.mean, round(own / lead, 4) if lead > 0 else None)
-    )
+    taught = judge.returns(player)
+    lead = taught.mean - taught.idle_mean
+    kept = round((done.evidence.mean - done.evidence.idle_mean) / lead, 4) if lead > 0 else None
+    return replace(done, teacher=Teacher(operations_of(loaded), taught.mean, kept))
 
 
-def _searched(
-    job: _Job, task: Task, settings: GrowPruneSettings, student: Source | None
-) -> Distillation:
-    """From here on it is a run of `evolve`, which begins at the student."""
-    given = {key: x for key, x in job.given.items() if key not in ("sketch", "task")}
-    given |= {"minutes": settings.minutes and round((1 - _IMITATING) * settings.minutes, 9)}
-    given |= {"structure": "keep"} if settings.sketch else {}
-    start = None if student is None else _policy(job, task.interface, student, settings)
-    run = evolve(
-        task.name,
-        job.folder,
-        start=start,
-        resume=job.resume,
-        threads=job.threads,
-        progress=job.progress,
-        **given,
-    )
-    front = [Candidate(x.operations, x.path, x.evidence) for x in run.front]
-    files, ending = (run.policy, run.controller), (run.verification, run.finished)
-    return Distillation(
-        *files, run.operations, run.equations, run.evidence, None, None, front, *ending
-    )
+def _imitate(job: _Job, request: Request, engine: Engine, teacher: Player) -> Law:
+    task, settings = request.task, request.settings
+    if isinstance(teacher, NetworkActor):
+        remembers = bool(teacher.states)
+    else:
+        remembers = isinstance(teacher, Graph) and has_memory(teacher)
+    seconds = 60 * _IMITATING * (settings.minutes or math.inf)
+    show = notify if job.progress else lambda message: None
+    with working("Imitating the teacher"), threadpool_limits(1):
+        return imitate(task, engine, as_actor(teacher, task), remembers, settings, seconds, show)
 
 
-def _from_log(job: _Job, log: Log) -> Distillation:
+def _search(job: _Job, request: Request, judge: Judge | None) -> Distillation:
+    results = run_shown(request, job.folder, job.threads, job.progress, judge)
+    assert results.verdict is not None
+    return _summarize(job.folder, results.front, results.verdict, results.finished)
+
+
+def _from_log_alone(job: _Job, log: Log) -> Distillation:
     for key in job.given.keys() - _FOR_A_LOG:
         raise InputError(f"{key} is for a search on a task. Give --task, or leave it out.")
     if job.given.get("memory") and not log.interface.period:
@@ -210,39 +224,53 @@ def _from_log(job: _Job, log: Log) -> Distillation:
         notify(
             "Note: the log has no time column, so the law has no memory. Give --period for that."
         )
-    given = {"task": "", "memory": ROBOT_MEMORY * bool(log.interface.period)} | job.given
-    settings = methods.convert(DEFAULT, given)
-    if job.sketch is not None:
-        check_sketch(job.sketch, job.given, log.interface)
+    given = job.given | {"task": "", "log": log.name}
+    if job.resume:
+        given = stored_settings("distill", job.folder, given)
+    defaults = {"memory": ROBOT_MEMORY if log.interface.period else 0}
+    settings = methods.convert(methods.REGRESSION, defaults | given)
     if settings.sketch:
-        check_sketch_size(parse_sketch(settings.sketch, log.interface), settings, True)
-    stored = {"log": log.name} | {
-        key: x for key, x in methods.as_dict(settings).items() if key in _FOR_A_LOG
-    }
-    if job.resume and read_config(job.folder / run_folder.CONFIG) != msgspec.json.decode(
-        msgspec.json.encode(stored)
-    ):
-        raise InputError(
-            f"the run in {job.folder} had another teacher or other settings. Start a new run."
-        )
-    held = locked(job.folder) if job.resume else run_folder.created(job.folder, stored, None)
-    with held, threadpool_limits(1):
+        with located(job.sketch or "sketch"):
+            sketch = parse_sketch(settings.sketch, log.interface)
+        check_sketch_size(sketch, settings, True)
+
+    @working("Fitting the log")
+    def fit() -> list[Policy]:
         laws = fit_log(log, settings)
-        front = [replace(_policy(job, log.interface, x.source, settings), fit=x.fit) for x in laws]
-        paths, verdict = deliver_policy(front[-1], front, job.folder)
+        return [replace(_policy(job, log.interface, x.source, settings), fit=x.fit) for x in laws]
+
+    stored = {"algorithm": settings.algorithm, "log": log.name} | _for_a_log(settings)
+    front, verdict = run_fit(stored, job.folder, job.resume, fit)
     check_verdict(verdict, job.folder)
+    return _summarize(job.folder, front, verdict, True)
+
+
+def _summarize(
+    folder: Path, front: Sequence[tuple[Policy, Path]], verdict: Verdict, finished: bool
+) -> Distillation:
+    champion = front[-1][0]
     entries = [
-        Candidate(count_operations(graph_of(x)), str(path), fit=x.fit)
-        for x, path in zip(front, paths, strict=True)
+        Candidate(count_operations(graph_of(x)), str(path), x.evidence, x.fit) for x, path in front
     ]
-    files = (str(job.folder / name) for name in (run_folder.POLICY, run_folder.CONTROLLER))
-    law = entries[-1].operations, Listing(front[-1]).equation_texts()
     return Distillation(
-        next(files), next(files), *law, None, front[-1].fit, None, entries, verdict.summary, True
+        policy=str(folder / run_folder.POLICY),
+        controller=str(folder / run_folder.CONTROLLER),
+        operations=entries[-1].operations,
+        equations=Listing(champion).equation_texts(),
+        evidence=champion.evidence,
+        fit=champion.fit,
+        teacher=None,
+        front=entries,
+        verification=verdict.summary,
+        finished=finished,
     )
 
 
-def _policy(job: _Job, interface: Interface, source: Source, settings: GrowPruneSettings) -> Policy:
+def _for_a_log(settings: GrowPruneSettings) -> dict[str, Any]:
+    return {key: x for key, x in methods.as_dict(settings).items() if key in _FOR_A_LOG}
+
+
+def _policy(job: _Job, interface: Interface, source: Law, settings: GrowPruneSettings) -> Policy:
     teacher = "POLICY" if isinstance(job.teacher, Policy) else Path(job.teacher).name
     words = (
         ["--task", task_label(interface.task)]
@@ -252,7 +280,7 @@ def _policy(job: _Job, interface: Interface, source: Source, settings: GrowPrune
     provenance = Provenance(
         command=shlex.join(["gpcompile", "distill", teacher, *words]),
         seed=settings.seed,
-        settings={key: x for key, x in methods.as_dict(settings).items() if key in _FOR_A_LOG},
+        settings=_for_a_log(settings),
         versions={name: importlib.metadata.version(name) for name in ("gpcompile", "numpy")},
     )
     comments = comments_in(settings.sketch or "")

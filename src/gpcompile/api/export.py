@@ -8,12 +8,12 @@ from gpcompile.api.load_policy import load_policy
 from gpcompile.compiler.codegen.packages import render_package
 from gpcompile.compiler.codegen.ports import Ports, mapping_in, read_mapping
 from gpcompile.compiler.codegen.targets import render
-from gpcompile.compiler.codegen.targets.base import BANNER
 from gpcompile.compiler.codegen.vendoring import existing_target, read_controller, staleness
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
-from gpcompile.compiler.generated_files import edited_error, is_intact, write_sealed
+from gpcompile.compiler.generated_files import write_generated
 from gpcompile.compiler.ir.graph import inputs_read
+from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.policy import Policy, graph_of
 
 
@@ -27,6 +27,7 @@ class Export(Struct, frozen=True):
     diff: str = ""
 
 
+@working("Writing the controller and its test vectors")
 def export(
     policy: Policy | PathLike,
     output: PathLike,
@@ -58,13 +59,12 @@ def export(
     files = [str(path) for path in texts]
     if not check:
         for path in texts:
-            _check_unsealed(path)
             if ports is None and path.is_file() and mapping_in(read_controller(path)):
                 raise InputError(
                     f"{path} was exported with a mapping, which its callers rely on. "
                     "Give --mapping again, or delete it."
                 )
-        write_sealed(texts, BANNER)
+        write_generated(texts)
         written = f"the {package.lower()} package {output}" if package else " and ".join(files)
         return Export(True, f"Wrote {written} ({target}).", target, files)
     if diff := staleness(texts):
@@ -77,15 +77,3 @@ def ports_from(mapping: PathLike | None, policy: Policy) -> Ports | None:
     if mapping is None:
         return None
     return read_mapping(Path(mapping), policy.interface, inputs_read(graph_of(policy)))
-
-
-def _check_unsealed(path: Path) -> None:
-    """A controller without a checksum still shows an edit to its equations."""
-    text = read_controller(path) if path.is_file() else ""
-    if is_intact(text) is None and "Equations:" in text:
-        from gpcompile.compiler.importers.controller_comment import check_unedited  # loads a parser
-
-        try:
-            check_unedited(text)
-        except InputError:
-            raise edited_error(path) from None

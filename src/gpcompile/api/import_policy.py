@@ -14,7 +14,7 @@ from gpcompile.compiler.limits import MAX_ACTIONS, MAX_OBSERVATIONS, NO_BOUND, c
 from gpcompile.compiler.policy.genomes import Genome
 from gpcompile.compiler.policy.interface import Interface, Signal, names_of
 from gpcompile.compiler.policy.policy import Equations, Policy, Provenance
-from gpcompile.compiler.policy.storage import POLICY_MARK, read_policy, write_policy
+from gpcompile.compiler.policy.storage import read_policy, write_policy
 from gpcompile.compiler.policy.validation import check_period, validate
 from gpcompile.compiler.proof.proofs import Ranges, with_ranges
 from gpcompile.runtime import tasks
@@ -90,7 +90,7 @@ def _refuse_to_replace(output: Path) -> None:
         raise InputError(
             f"{output} exists and is not an imported policy. Move it, or use another name."
         )
-    check_replaceable(output, POLICY_MARK)
+    check_replaceable(output)
 
 
 def _stated_interface(

@@ -8,7 +8,7 @@ from msgspec import Struct
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from gpcompile.compiler.log import notify
+from gpcompile.compiler.log import note_output, notify, working
 from gpcompile.search.history import Record, progress_of
 
 
@@ -21,14 +21,17 @@ def progress_bar(
     live = shown and (console.is_terminal or console.is_jupyter)
     columns = (BarColumn(bar_width=None), TextColumn("{task.description}"))
     tenths_logged = 0
-    with Progress(*columns, console=console, disable=not live, refresh_per_second=4) as bar:
+    bar = Progress(*columns, console=console, disable=not live, refresh_per_second=4)
+    with bar, working("Searching") as wait:
         task = bar.add_task("starting", total=1)
 
         def watch(record: Record) -> None:
             nonlocal tenths_logged
             share = progress_of(record, settings)
             status = f"{status_of(record)}  {_pace(record, share)}"
+            wait.status = f"{share:.0%}  {status}"
             if live:
+                note_output()
                 bar.update(task, completed=share, description=status)
             elif shown and int(10 * share) > tenths_logged:
                 tenths_logged = int(10 * share)

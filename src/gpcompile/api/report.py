@@ -10,7 +10,8 @@ from gpcompile.analysis.report.results import divergences, grouped, read_runs
 from gpcompile.analysis.report.statistics import RankTest, Summary, comparisons, summaries
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
-from gpcompile.compiler.generated_files import is_listed, write_listed
+from gpcompile.compiler.generated_files import check_replaceable, write_generated
+from gpcompile.compiler.log import working
 
 _PAGE = "report.html"
 
@@ -26,6 +27,7 @@ class Report(Struct, frozen=True):
     diverged: list[str]  # a line for each run in whose episodes the simulation diverged
 
 
+@working("Making the report")
 def report(
     source: PathLike,
     output: PathLike | None = None,
@@ -53,12 +55,11 @@ def report(
         files = {Path(assets, name): text for name, text in (x.as_file() for x in exhibits)}
     if source.resolve() in (path.resolve() for path in files):
         raise InputError(f"a table would replace {source}. Choose another folder for --assets.")
-    for path in (path for path in files if not is_listed(path)):
-        raise InputError(f"{path} is not as gpcompile wrote it. Move it, or choose other --assets.")
+    for path in files:
+        check_replaceable(path)
     too_few = list(dict.fromkeys(x.task for x in compared if x.too_few))
     write_page(
         page, reporting.page(source.resolve().name, groups, missing, too_few, exhibits, trust)
     )
-    for path, text in files.items():
-        write_listed(path, text)
+    write_generated(files)
     return Report(str(page), summed, compared, missing, list(map(str, files)), divergences(groups))

@@ -9,17 +9,17 @@ from gpcompile.api.progress import progress_bar
 from gpcompile.compiler.errors import CheckError, located
 from gpcompile.compiler.files import PathLike, read_text
 from gpcompile.compiler.limits import check_count
+from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.conditions import as_table, lines_in, read_conditions
-from gpcompile.compiler.policy.interface import Interface
 from gpcompile.compiler.policy.policy import Policy
-from gpcompile.compiler.policy.sketches import parse_sketch
 from gpcompile.runtime import tasks
+from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.verification.verify import Verdict
 from gpcompile.search.method import Command
 from gpcompile.search.methods import check_values
 from gpcompile.search.runs.config import read_config
 from gpcompile.search.runs.folder import POLICY
-from gpcompile.search.runs.resume import make_request
+from gpcompile.search.runs.resume import Request, make_request
 from gpcompile.search.runs.run import RunResults, run
 
 
@@ -35,19 +35,32 @@ def perform_run(
     threads: int | None,
     progress: bool,
 ) -> RunResults:
-    """`settings` take precedence over `config`."""
-    check_count("threads", 1 if threads is None else threads, 1, 4096)
+    """Check what was asked, and run it. `settings` take precedence over `config`."""
+    check_threads(threads)
     given, sketch = given_settings(command, settings, config)
-    if sketch is not None:
-        check_sketch(sketch, given, tasks.resolve(task, given.get("backend")).interface)
-    with lines_in(settings.get("conditions"), config):
-        request = make_request(
-            command, folder, given | {"task": tasks.canonical(task)}, start, resume
-        )
+    given["task"] = tasks.canonical(task)
+    with working("Running", shown=progress):
+        with lines_in(settings.get("conditions"), config):
+            request = make_request(command, folder, given, start, resume, sketch_file=sketch)
+        return run_shown(request, folder, threads, progress)
+
+
+def run_shown(
+    request: Request,
+    folder: Path,
+    threads: int | None,
+    progress: bool,
+    judge: Judge | None = None,
+) -> RunResults:
+    """Run with a progress bar, and raise if the controller fails its verification."""
     status = partial(request.method.status, request.settings)
-    results = run(request, folder, threads, progress_bar(request.settings, status, progress))
+    results = run(request, folder, threads, progress_bar(request.settings, status, progress), judge)
     check_verdict(results.verdict, folder)
     return results
+
+
+def check_threads(threads: int | None) -> None:
+    check_count("threads", 1 if threads is None else threads, 1, 4096)
 
 
 def given_settings(
@@ -67,11 +80,6 @@ def given_settings(
     if sketch is None and config and "=" not in str(given.get("sketch", "=")):
         sketch = Path(config).parent / str(given["sketch"])
     return given | ({} if sketch is None else {"sketch": read_text(Path(sketch))}), sketch
-
-
-def check_sketch(file: PathLike, given: Mapping[str, Any], interface: Interface) -> None:
-    with located(file):
-        parse_sketch(given["sketch"], interface)
 
 
 def check_verdict(verdict: Verdict | None, folder: Path) -> None:

@@ -17,7 +17,7 @@ from gpcompile.analysis.study.workers import default_workers, on_workers
 from gpcompile.compiler.errors import DiskError, InputError
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import check_count
-from gpcompile.compiler.log import notify
+from gpcompile.compiler.log import notify, working
 from gpcompile.runtime.engines.accelerated import has_gpu
 from gpcompile.search.runs.locking import locked
 from gpcompile.search.runs.signals import terminated_as_interrupted
@@ -71,17 +71,19 @@ def study(
         cluster.check_installed()
     study_folder.check_usable(folder)
     with locked(folder):
-        missing = study_folder.begin(folder, jobs)
+        jobs, missing = study_folder.begin(folder, jobs)
         if progress:
             notify(f"{len(missing):,} of {len(jobs):,} runs are to be done.")
         with (
             contextlib.suppress(KeyboardInterrupt),
             terminated_as_interrupted(),
+            working("Running the study", shown=progress) as wait,
             contextlib.closing(_deliveries(folder, missing, scheduler, count)) as deliveries,
         ):
             for delivery in deliveries:
                 study_folder.save(folder, delivery)
                 performed += 1
+                wait.status = f"{performed} of {len(missing)} runs done"
                 if progress:
                     notify(f"{performed}/{len(missing)}  {_outcome(delivery.result)}")
         results = list(filter(None, (study_folder.read_result(folder, job) for job in jobs)))

@@ -10,6 +10,7 @@ from gpcompile.api.load_policy import load_policy
 from gpcompile.compiler.codegen.targets import TARGETS
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
+from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.runtime.verification.verify import Verdict, reference_for, verify_file
 
@@ -22,6 +23,7 @@ class Verification(Struct, frozen=True):
     verdicts: list[Verdict]
 
 
+@working("Verifying the controller")
 def verify(
     policy: Policy | PathLike, file: PathLike | None = None, *, mapping: PathLike | None = None
 ) -> Verification:

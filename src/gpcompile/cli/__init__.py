@@ -28,6 +28,7 @@ from gpcompile.cli.tasks import tasks
 from gpcompile.cli.tidy import tidy
 from gpcompile.cli.verify import verify
 from gpcompile.compiler.errors import CheckError, InputError
+from gpcompile.compiler.log import working
 
 
 class _BadInput(click.ClickException):
@@ -39,7 +40,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with working("Working"):  # for any step that does not name itself
+                return super().invoke(ctx)
         except InputError as error:
             raise _BadInput(str(error)) from None
         except CheckError as error:

@@ -14,10 +14,12 @@ from gpcompile.cli.common import (
     print_evidence,
     print_json,
     print_table,
+    print_warnings,
     run_options,
     search_options,
     trust_option,
 )
+from gpcompile.cli.network import network_option
 
 if TYPE_CHECKING:
     from gpcompile.api.distill import Distillation
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 @click.option("--period", type=float, metavar="S", help="Between a log's rows, if it has no time.")
 @search_options
 @click.option("--engine", metavar="NAME", help=ENGINE_HELP)
+@network_option
 @trust_option
 @json_option
 def distill(teacher: str, out: str, as_json: bool, **options: Any) -> None:
@@ -48,6 +51,8 @@ def distill(teacher: str, out: str, as_json: bool, **options: Any) -> None:
 def _print_run(run: "Distillation") -> None:
     from gpcompile.compiler.codegen.evidence_text import fit_in_words
 
+    if run.evidence:
+        print_warnings(run.evidence)
     rows = [(x.operations, f"{x.evidence.mean:,.1f}", x.path) for x in run.front if x.evidence]
     rows += [(x.operations, ", ".join(map(str, x.fit.errors)), x.path) for x in run.front if x.fit]
     print_table(("operations", "held-out error" if run.fit else "mean return", "policy"), rows)

@@ -14,6 +14,7 @@ from gpcompile.cli.common import (
     print_evidence,
     print_json,
     print_table,
+    print_warnings,
     run_options,
     search_options,
 )
@@ -50,6 +51,7 @@ def evolve(task: str, out: str, as_json: bool, **options: Any) -> None:
 
 
 def _print_run(run: "Run") -> None:
+    print_warnings(run.evidence)
     rows = [
         (x.operations, f"{x.evidence.mean:,.1f}", x.evidence.ended_early, x.path) for x in run.front
     ]

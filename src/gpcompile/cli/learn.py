@@ -12,6 +12,7 @@ from gpcompile.cli.common import (
     json_option,
     print_evidence,
     print_json,
+    print_warnings,
     run_options,
 )
 
@@ -51,6 +52,7 @@ def _print_learning(run: "LearningRun | NetworkRun") -> None:
     else:
         first = f"The network has {run.parameters:,} parameters, and {run.operations:,} operations."
         last = f"Wrote {run.network}. `gpcompile distill` turns it into equations."
+    print_warnings(run.evidence)
     click.echo(first)
     print_evidence(run.evidence)
     click.echo(
