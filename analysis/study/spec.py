@@ -50,6 +50,7 @@ class Job(Struct, frozen=True):
     episodes: int
     episode_seed: int
     task_version: TaskVersion = TaskVersion()
+    width: int = 0  # episodes at a time that a GPU could play for it
 
     def __str__(self) -> str:
         return f"{self.task}, {self.method}, seed {self.seed}"
@@ -139,8 +140,10 @@ def _plans(study: _Study, method: str, resolved: Mapping[str, Task]) -> list[Job
             )
             stored = msgspec.json.decode(msgspec.json.encode(settings))  # as when read again
             episodes = study.episodes, study.episode_seed
+            task = resolved[name]
+            width = algorithm.width(settings) if algorithm.width and task.simulator else 0
             jobs.append(
-                Job(name, method, 0, algorithm.command, stored, *episodes, resolved[name].version)
+                Job(name, method, 0, algorithm.command, stored, *episodes, task.version, width)
             )
     return jobs
 

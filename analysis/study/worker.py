@@ -16,6 +16,7 @@ from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.log import notify, working
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.engines.accelerated import NARROW
 from gpcompile.runtime.engines.cuda.sharing import side_by_side
 from gpcompile.runtime.evaluation import Player, Stream, fresh_episodes
 from gpcompile.runtime.networks.perceptron import Perceptron
@@ -42,6 +43,12 @@ def in_groups(work: Sequence[Work]) -> list[list[Work]]:
         shares = job.kind == "evolve" and not job.settings.get("minutes")
         groups.setdefault((job.task, job.method) if shares else k, []).append(piece)
     return [x[part] for x in groups.values() for part in waves(len(x), _MOST_SHARING)]
+
+
+def wants_gpu(group: Sequence[Work]) -> bool:
+    engine = group[0].job.settings["engine"]
+    is_wide = sum(x.job.width for x in group) >= NARROW
+    return engine in ("cuda", "xla") or (engine == "auto" and is_wide)
 
 
 def perform(group: Sequence[Work]) -> list[Delivery]:

@@ -32,10 +32,8 @@ _WHICH_BACKEND = "import jax; print(jax.default_backend())"
 
 
 def default_workers() -> int:
-    """One for each core. With an accelerator, one in all, since processes take turns on it."""
-    if has_gpu():
-        return 1
-    if not importlib.metadata.entry_points(group="jax_plugins"):
+    """Return one for each core, or one in all on a TPU, which only one process can hold."""
+    if has_gpu() or not importlib.metadata.entry_points(group="jax_plugins"):
         return usable_cores()
     # A plugin may have no device. Asking here would leave this process holding one that it has.
     asked = subprocess.run(

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from gpcompile.compiler.errors import DeviceError, DiskError
-from gpcompile.compiler.policy.comments import comments_in
+from gpcompile.compiler.policy.laws import comments_in
 from gpcompile.compiler.policy.policy import Equations, Evidence, Policy, Provenance, named_graph_of
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.engines.base import Engine

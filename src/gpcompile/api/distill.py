@@ -26,9 +26,9 @@ from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.ir.graph import Graph, count_operations, has_memory
 from gpcompile.compiler.log import notify, working
-from gpcompile.compiler.policy.comments import comments_in
 from gpcompile.compiler.policy.conditions import lines_in
 from gpcompile.compiler.policy.interface import Interface, names_of
+from gpcompile.compiler.policy.laws import comments_in
 from gpcompile.compiler.policy.policy import Evidence, Fit, Policy, Provenance, graph_of
 from gpcompile.compiler.policy.sketches import parse_sketch
 from gpcompile.compiler.text import is_task_file, task_label
