@@ -22,6 +22,7 @@ from llvmlite import ir
 from gpcompile.runtime.engines.cuda import ptx, source
 from gpcompile.runtime.engines.native import jit
 from gpcompile.runtime.engines.native.emit import BOOL
+from support.ptx_in_c import compile_ptx
 
 SHIM = """
 int (*find)(const char *, void **);
@@ -78,6 +79,7 @@ class Driver:
         self.room, self.full, self.launches_left = np.inf, set(), np.inf
         self.calls, self.launches, self.broken_rules = [], [], []
         self.faulted = False
+        self.runs_ptx = False  # rather than the source that it was made of, which is faster
         self.complaint = b""  # of the assembler, which then fails
 
     def answer(self, name, *args):
@@ -204,7 +206,8 @@ class Driver:
         text = self.get(module, "module")
         parameters = re.search(rb"\.entry %s\((.*?)\)" % name, text, re.S)[1]
         sizes = [int(bits) // 8 for bits in re.findall(rb"\.param \.[ub](\d+)", parameters)]
-        self.new(out, "function", (for_the_processor(SOURCES[text])[1], sizes))
+        play = compile_ptx(text.decode()) if self.runs_ptx else for_the_processor(SOURCES[text])[1]
+        self.new(out, "function", (play, sizes))
 
     @takes(OUT_INT, HANDLE, c_int, c_size_t)
     def cuOccupancyMaxActiveBlocksPerMultiprocessor(self, out, function, block, shared):

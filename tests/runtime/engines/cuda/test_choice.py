@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from support.command_line import PROGRAM, cli, results
 from support.springs import springs
-from support.toys import as_task
+from support.toys import as_task, brax_engine
 
 import gpcompile
 from gpcompile.analysis.study import worker
@@ -19,6 +19,7 @@ from gpcompile.analysis.study.spec import read_study
 from gpcompile.runtime.engines import accelerated, open_engine
 from gpcompile.runtime.engines.cuda import driver, sharing
 from gpcompile.runtime.engines.cuda.engine import CudaEngine
+from gpcompile.runtime.engines.native.engine import NativeEngine
 
 pytestmark = pytest.mark.xdist_group("springs")
 EVALUATE = f"evaluate {Path(gpcompile.__file__).parent}/generated/inverted_pendulum --json"
@@ -110,6 +111,20 @@ def test_auto_takes_the_faster_and_says_which(stand_in, monkeypatch, capsys, spe
     assert f"on the {expected} engine: 5.0 times as fast" in capsys.readouterr().err
     stand_in.calls.clear()
     assert open_engine(as_task(springs()), width=200).name == "native" and not stand_in.calls
+
+
+def test_auto_times_episodes_of_unequal_length(monkeypatch):
+    """Equal ones would keep every thread of a GPU busy, which a search does not."""
+
+    def noting(*arguments, run=NativeEngine.run, **options):
+        played.append(run(*arguments, **options))
+        return played[-1]
+
+    played = []
+    monkeypatch.setattr(NativeEngine, "run", noting)
+    assert accelerated.speed_of(brax_engine("inverted_pendulum"), 64) > 0
+    lengths = played[-1].lengths
+    assert lengths.size == 64 and lengths.max() > 3 * lengths.mean()
 
 
 def test_auto_times_a_tpu_too(monkeypatch):
