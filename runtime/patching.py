@@ -19,6 +19,7 @@ PARTS = {
     "colliders": f"{_MJX}.collision_driver._COLLISION_FUNC",
     "contact_limit": f"{_MJX}.collision_driver._numeric",
     "kinematics": f"{_MJX}.smooth.kinematics",
+    "com_pos": f"{_MJX}.smooth.com_pos",
     "factor_m": f"{_MJX}.smooth.factor_m",
     "solve_m": f"{_MJX}.smooth.solve_m",
     "euler": f"{_MJX}.forward.euler",
