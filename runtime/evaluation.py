@@ -104,9 +104,3 @@ def roughness(rollouts: Rollouts, actions: Sequence[Signal]) -> Floats:
     ranges = np.array([2 * stretch_of(action)[0] or 1 for action in actions])
     shares = np.nan_to_num(rollouts.changes / ranges).mean(axis=-1) / rollouts.lengths
     return np.asarray(np.minimum(shares, 1))
-
-
-def gather_evidence(task, engine, players, episodes, seed):  # MOVING: until distill has a Judge
-    from gpcompile.runtime.judging.judge import Judge
-
-    return list(map(Judge(task, engine, seed, episodes).returns, players)), None

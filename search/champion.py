@@ -124,20 +124,3 @@ def diverged_error(task: Task) -> CheckError:
     return CheckError(
         f"every episode of {task.name} diverged: its state became NaN or physically absurd.{advice}"
     )
-
-
-# MOVING: until run.py calls finish.
-def choose(task, engine, contenders, settings, threads=None, spent=0, polish=lambda x: x):
-    from msgspec.structs import replace
-
-    judge = Judge(task, engine, settings.seed, settings.fresh_episodes, threads)
-    champion, smaller = choose_champion(judge, contenders, spent)
-    champion = polish(champion)
-    champion = replace(champion, evidence=judge.confirmed(graph_of(champion)))
-    smaller = [replace(x, evidence=judge.returns(graph_of(x))) for x in smaller]
-    kept = front_of([x.evidence.mean for x in smaller], range(len(smaller)))
-    return champion, [*(smaller[k] for k in kept), champion]
-
-
-def with_margins(task, engine, champion, *more):
-    return champion

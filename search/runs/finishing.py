@@ -115,14 +115,3 @@ def _front(judge: Judge, smaller: Sequence[Policy], champion: Policy) -> list[Po
     # These episodes may show a smaller policy's place on the front to have been luck.
     kept = front_of([x.mean for x in evidence], range(len(smaller)))
     return [*(replace(smaller[k], evidence=evidence[k]) for k in kept), champion]
-
-
-# MOVING: until run.py calls finish.
-def tidied_champion(request, engine, spent, champion):
-    judge = Judge(request.task, engine, request.settings.seed)
-    return _tidied_champion(request, judge, champion, spent) if spent else champion
-
-
-def reviewed_front(request, engine, front):
-    judge = Judge(request.task, engine, request.settings.seed, request.settings.fresh_episodes)
-    return [replace(x, evidence=judge.assess(x).evidence) for x in front]

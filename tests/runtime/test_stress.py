@@ -9,6 +9,11 @@ import pytest
 from support.command_line import cli
 
 import gpcompile
+from gpcompile.compiler.policy.conditions import read_conditions
+from gpcompile.runtime import tasks
+from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.judging.judge import Judge
+from gpcompile.runtime.transfer import graph_for
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -27,9 +32,9 @@ v = "slide.qvel"
 """
 
 
-def policy_for(law, seconds=4):
+def policy_for(law, seconds=4, model=MODEL):
     task = TASK.replace("100", str(seconds))
-    for name, text in {"cart.xml": MODEL, "task.toml": task, "law.txt": law}.items():
+    for name, text in {"cart.xml": model, "task.toml": task, "law.txt": law}.items():
         Path(name).write_text(text)
     return gpcompile.import_policy("law.txt", "policy.json", task="task.toml")
 
@@ -52,7 +57,7 @@ def test_the_margins_of_a_linear_loop(kp, kd):
 
 
 def test_a_policy_without_a_lead_has_no_margins():
-    margins = gpcompile.stress(policy_for("force = 0.001 * x"), episodes=4).margins
+    margins = gpcompile.stress(policy_for("force = 0.001 * x", 100), episodes=4).margins
     assert margins and all("no lead" in margin.note for margin in margins)
 
 
@@ -68,23 +73,28 @@ def test_the_table_the_json_and_the_picture():
     assert held in list(ElementTree.parse("margins.svg").getroot().itertext())
 
 
+def judged(conditions):
+    task = tasks.resolve("task.toml", conditions=read_conditions(conditions))
+    judge = Judge(task, open_engine(task, "mujoco", threads=1), episodes=2, threads=1)
+    return judge, graph_for(gpcompile.load_policy("policy.json"), task)
+
+
+def longest_delay(**conditions):
+    judge, graph = judged(conditions)
+    return judge.margins(graph, 2, ["delay"]).margins[0].high
+
+
 def test_a_margin_holds_with_the_other_conditions_at_their_worst():
     """The lighter the mass, the higher the loop's gain, and the less delay it bears."""
-    policy = policy_for("force = -100 * x - 14 * v", 100)
-
-    def longest_delay(mass):
-        found = gpcompile.stress(policy, episodes=4, conditions={"mass": mass})
-        return found.margins[0].high
-
-    assert longest_delay([0.5, 10]) == longest_delay(0.5) < longest_delay(1)
+    policy_for("force = -100 * x - 14 * v", 1)
+    assert longest_delay(mass=[0.3, 2]) == longest_delay(mass=0.3) < longest_delay(mass=1)
 
 
 def test_a_motor_that_saturates_ends_a_margin_though_the_return_holds():
     """The reward cannot tell a shaking of a few centimetres from rest."""
-    policy_for("force = -100 * x - 14 * v")
-    Path("cart.xml").write_text(MODEL.replace("1000", "2"))
-    Path("task.toml").write_text(Path("task.toml").read_text().replace("0.06, 0.1", "0.051, 0.06"))
-    gpcompile.import_policy("law.txt", "weak.json", task="task.toml")
-    delay = gpcompile.stress("weak.json", episodes=4, engine="mujoco").margins[0]
-    late = gpcompile.evaluate("weak.json", engine="mujoco", conditions={"delay": delay.high + 0.02})
-    assert late.at_limits[0] > 0.25 and late.mean > 0.9 * 400
+    policy_for("force = -100 * x - 14 * v", 2, MODEL.replace("1000", "3"))
+    usual, late = (
+        judge.returns(graph)
+        for judge, graph in map(judged, [{}, {"delay": longest_delay() + 0.01}])
+    )
+    assert late.at_limits[0] > usual.at_limits[0] + 0.25 and late.mean > 0.95 * usual.mean

@@ -16,7 +16,7 @@ from gpcompile.compiler.limits import MAX_REVIEWED_OPERATIONS, check_count, chec
 from gpcompile.compiler.policy.conditions import ConditionSource
 from gpcompile.compiler.policy.interface import described_by
 from gpcompile.compiler.policy.policy import Policy
-from gpcompile.compiler.policy.storage import POLICY_MARK, write_policy
+from gpcompile.compiler.policy.storage import write_policy
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.tasks import task_of
@@ -90,5 +90,5 @@ def _file_of(policy: Policy | PathLike) -> Path:
     if isinstance(policy, Policy):
         raise InputError("to save the evidence, give the policy's file.")
     file = policy_file(policy)
-    check_replaceable(file, POLICY_MARK)
+    check_replaceable(file)
     return file

@@ -7,7 +7,7 @@ from msgspec import structs
 from gpcompile.api.players import NetworkOptions, interface_of, load_either, player_for
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
-from gpcompile.compiler.generated_files import check_replaceable, sealed, write_sealed
+from gpcompile.compiler.generated_files import check_replaceable, sealed, write_generated
 from gpcompile.compiler.limits import check_count, check_seed
 from gpcompile.compiler.policy.conditions import KINDS, ConditionSource
 from gpcompile.compiler.policy.policy import Policy
@@ -16,8 +16,6 @@ from gpcompile.compiler.views.margin_chart import margin_chart
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.judging.judge import Judge, Margins
 from gpcompile.runtime.tasks import task_of
-
-_MARK = "gpcompile checksum"
 
 
 class Stress(Margins, frozen=True):
@@ -50,13 +48,13 @@ def stress(
     if path and path.suffix.lower() != ".svg":
         raise InputError(f"{path}: the picture's name ends in .svg.")
     if path:
-        check_replaceable(path, _MARK)
+        check_replaceable(path)
     resolved = task_of(interface_of(loaded), task, backend, trust=trust, conditions=conditions)
     player = player_for(loaded, resolved)
     opened = open_engine(resolved, engine.lower(), width=2 * episodes)
     found = Judge(resolved, opened, seed, episodes).margins(player, episodes, KINDS)
     if path:
         chart = margin_chart(f"Margins on {task_label(resolved.name)}", found.margins)
-        write_sealed({path: sealed(chart, f"<!-- {_MARK}: {{}} -->\n")}, _MARK)
+        write_generated({path: sealed(chart, "<!-- gpcompile checksum: {} -->\n")})
     picture = None if path is None else str(path)
     return Stress(**structs.asdict(found), task=resolved.name, episodes=episodes, picture=picture)

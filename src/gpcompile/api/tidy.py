@@ -17,7 +17,7 @@ from gpcompile.compiler.policy.interface import described_by
 from gpcompile.compiler.policy.policy import Evidence, Policy, graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.compiler.policy.sketches import Sketch, parse_sketch
-from gpcompile.compiler.policy.storage import POLICY_MARK, write_policy
+from gpcompile.compiler.policy.storage import write_policy
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.tasks import task_of
@@ -64,7 +64,7 @@ def tidy(
     )
     check_count("steps", 1 if steps is None else steps, 1, 10**12)
     check_seed(seed)
-    check_replaceable(path, POLICY_MARK)
+    check_replaceable(path)
     task = task_of(loaded.interface, trust=trust)
     loaded = replace(loaded, interface=described_by(loaded.interface, task.interface))
     judge = Judge(task, open_engine(task), seed)
