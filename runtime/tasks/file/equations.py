@@ -4,17 +4,17 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lark import Token
 from msgspec.structs import replace
 
 from gpcompile.compiler.errors import InputError, unknown
-from gpcompile.compiler.ir.angles import Angles
+from gpcompile.compiler.ir.angles import turn_in
 from gpcompile.compiler.ir.expansion import expanded
 from gpcompile.compiler.ir.graph import Builder, Graph, Node, prune
-from gpcompile.compiler.policy.equation_text import DEFINES, EquationText, split_equations
-from gpcompile.compiler.policy.expressions import CONSTANTS
+from gpcompile.compiler.law.expressions import CONSTANTS, error_at
+from gpcompile.compiler.law.parsing import parse_formula
+from gpcompile.compiler.law.programs import ProgramReader
+from gpcompile.compiler.law.tree import Law, Line
 from gpcompile.compiler.policy.interface import Signal
-from gpcompile.compiler.policy.programs import ProgramReader
 from gpcompile.runtime.tasks.file.quantities import Quantities, Quantity, node_of
 from gpcompile.runtime.tasks.file.schema import TaskFile, Text
 from gpcompile.runtime.tasks.file.units import observation_signal, term_units
@@ -41,16 +41,16 @@ def read_equations(file: TaskFile, quantities: Quantities, actions: Sequence[Sig
         with file.at("commands", name):
             reader.define(name, reader.read("command", k), "a command")
     outputs, signals = [], []
-    angles = Angles(reader.nodes, reader.add)
     for name, observation in file.observations.items():
         reader.mentioned = {}
         outputs.append(node := reader.single(observation.value, "observations", name))
         with file.at("observations", name):
             reader.define(name, node, "an observation")
             terms = term_units(reader.nodes, node, reader.units)
-            signal = observation_signal(name, observation, terms, angles.jump_of(node))
+            signal = observation_signal(name, observation, terms, reader.angles.jump_of(node))
         reader.units[node] = signal.unit
-        reader.angles |= {node} if observation.wraps else set()
+        if signal.wraps and not reader.angles.jump_of(node):  # such as a hinge with an encoder
+            reader.angles.turns[node] = turn_in(signal.unit)
         signals.append(replace(signal, meaning=reader.meaning(node)))
     outputs += [reader.reward(), reader.failure()]
     reader.close()
@@ -61,7 +61,7 @@ def read_equations(file: TaskFile, quantities: Quantities, actions: Sequence[Sig
 
 
 class _Reader(ProgramReader):
-    names = r"[^\W\d]\w*(\.\w+)*(\[[0-9]+\])?"
+    line: Line  # the last single expression that was read
 
     def __init__(self, file: TaskFile, quantities: Quantities) -> None:
         super().__init__(file.settings.period)
@@ -92,37 +92,39 @@ class _Reader(ProgramReader):
         if node in self.mentioned and len(frames) == 1:
             return ", ".join(frames.popitem())
         where = "; ".join(f"{name} is {frame}" for name, frame in frames.items())
-        return f"{' '.join(self.statement.text.split())}, where {where}" if where else ""
+        return f"{self.line.body.text}, where {where}" if where else ""
 
-    def statements(self, text: Text, *keys: str) -> list[EquationText]:
-        found = split_equations(self.file.placed(text, *keys), self.defined, titled=False)
+    def lines(self, text: Text, *keys: str) -> Law:
+        found = parse_formula(self.file.placed(text, *keys), self.defined)
         if not found:
             with self.file.at(*keys):
                 raise InputError(f"{keys[-1]} is empty.")
         return found
 
     def single(self, text: Text, *keys: str) -> int:
-        first, *others = self.statements(text, *keys)
-        if others or DEFINES.search(first.text):
-            raise (others or [first])[0].error(0, f"{keys[-1]} must be one expression, without =.")
-        return self.expression(first)
+        self.line, *others = self.lines(text, *keys)
+        if others or self.line.name:
+            place = (others or [self.line])[0].place
+            raise error_at(place, f"{keys[-1]} must be one expression, without =.")
+        return self.expression(self.line.body)
 
     def reward(self) -> int:
-        statements = self.statements(self.file.settings.reward, "reward")
-        if len(statements) == 1 and not DEFINES.search(statements[0].text):
-            return self.expression(statements[0])
-        for statement in statements:
-            name, node = self.equation(statement)
-            if node is None:
+        lines = self.lines(self.file.settings.reward, "reward")
+        if len(lines) == 1 and not lines[0].name:
+            return self.expression(lines[0].body)
+        for line in lines:
+            if (node := self.equation(line)) is None:
                 continue
             try:
-                if name != as_word(name):
-                    raise InputError(f"{name} is the model's. Give this value another name.")
-                self.define(name, node, "a line of the reward")
+                if not line.name:
+                    raise InputError("An equation is written: name = expression.")
+                if line.name != as_word(line.name):
+                    raise InputError(f"{line.name} is the model's. Give this value another name.")
+                self.define(line.name, node, "a line of the reward")
             except InputError as error:
-                raise self.error(name, error) from None
-        if name.lower() != "reward" or node is None:
-            raise self.error(name, f"the last line must define reward, not {name}.")
+                raise error_at(line.place, error) from None
+        if line.name.lower() != "reward" or node is None:
+            raise error_at(line.place, f"the last line must define reward, not {line.name}.")
         return node
 
     def failure(self) -> int:
@@ -130,7 +132,7 @@ class _Reader(ProgramReader):
         for text in filter(str.strip, [texts] if isinstance(texts, str) else texts):
             tests.append(node := self.single(text, "fails"))
             if not self.is_test(node):
-                raise self.statement.error(0, "fails must be true or false, as in: abs(x) > 0.8")
+                raise error_at(self.line.place, "fails must be true or false, as in: abs(x) > 0.8")
         return functools.reduce(functools.partial(self.apply, "max"), tests or [self.const(0)])
 
     def is_test(self, node: int) -> bool:
@@ -138,25 +140,22 @@ class _Reader(ProgramReader):
         touches = op == "input" and list(self.readings)[int(value)][0] == "touches"
         return touches or super().is_test(node)
 
-    def value_of(self, name: Token) -> int:
-        try:
-            if name != as_word(name):
-                quantity = self.quantities.find(name)
-                node = node_of(quantity, self.quantities.model, self, self.read)
-                self.units[node], self.mentioned[node] = quantity.unit, quantity
-                return node
-            spellings = (
-                [name]
-                if name in self.defined
-                else [x for x in self.defined if x.lower() == name.lower()]
-            )
-            if len(spellings) == 1:
-                return self.defined[spellings[0]][0]
-            if name.lower() in CONSTANTS:
-                return self.const(CONSTANTS[name.lower()])
-            if name in map(as_word, self.file.observations):
-                raise InputError(f"{name} is used before it is defined.")
-            own = self.quantities.spellings(name)
-            raise unknown("name", str(name), own or self.defined)
-        except InputError as error:
-            raise self.error(name, error) from None
+    def value_of(self, name: str) -> int:
+        if name != as_word(name):
+            quantity = self.quantities.find(name)
+            node = node_of(quantity, self.quantities.model, self, self.read)
+            self.units[node], self.mentioned[node] = quantity.unit, quantity
+            return node
+        spellings = (
+            [name]
+            if name in self.defined
+            else [x for x in self.defined if x.lower() == name.lower()]
+        )
+        if len(spellings) == 1:
+            return self.defined[spellings[0]][0]
+        if name.lower() in CONSTANTS:
+            return self.const(CONSTANTS[name.lower()])
+        if name in map(as_word, self.file.observations):
+            raise InputError(f"{name} is used before it is defined.")
+        own = self.quantities.spellings(name)
+        raise unknown("name", name, own or self.defined)

@@ -13,7 +13,7 @@ import mujoco
 
 from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.files import read_bytes
-from gpcompile.compiler.limits import MAX_BODIES, MAX_MODEL_ELEMENTS
+from gpcompile.compiler.limits import MAX_BODIES, MAX_CHAIN, MAX_MODEL_ELEMENTS
 from gpcompile.compiler.log import notify
 from gpcompile.runtime.tasks.file.urdf import JointLimits, read_urdf, repair_inertias
 from gpcompile.runtime.tasks.mujoco.looks import drop_looks
@@ -60,6 +60,7 @@ def read_model(
         raise InputError(f"{path} is neither MJCF nor URDF: it opens with <{root.tag}>.")
     with _refusals(path):
         _check_size(len(draft.spec.bodies) - 1, 0)  # a flex from a mesh shows its bodies only now
+        _check_chains(draft.spec)
         if free:
             _set_free(draft.spec)
         if self_collision is not None and not draft.is_urdf:
@@ -146,6 +147,14 @@ def _check_size(bodies: int, elements: int) -> None:
         raise InputError(f"the model has more than the limit of {MAX_BODIES:,} bodies.")
     if elements > MAX_MODEL_ELEMENTS:
         raise InputError(f"the model has more than the limit of {MAX_MODEL_ELEMENTS:,} elements.")
+
+
+def _check_chains(spec: Any) -> None:
+    level = spec.worldbody.bodies
+    for _ in range(MAX_CHAIN):
+        level = [child for body in level for child in body.bodies]
+    if level:
+        raise InputError(f"the model has a chain of more than the limit of {MAX_CHAIN} bodies.")
 
 
 def _set_free(spec: Any) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpcompile.compiler.errors import InputError, unknown
-from gpcompile.compiler.policy.expressions import ExpressionReader
+from gpcompile.compiler.law.expressions import ExpressionReader
 from gpcompile.runtime.tasks.mujoco.names import (
     joint_frame,
     joint_unit,

@@ -6,6 +6,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from gpcompile.runtime.contact_pairs import contact_pairs
 from gpcompile.runtime.tasks.mujoco.coverage import ignored_parts
 
 _MOST_DOFS, _MOST_BODIES, _MOST_GEOMS = 48, 100, 300
@@ -69,7 +70,7 @@ def contact_obstacles(model: Any) -> Iterator[str]:
         yield f"{count:,} geoms that collide (over {_MOST_GEOMS})"
         return
     contacts = operations = 0
-    for geoms, condim in _pairs(model):
+    for geoms, condim in contact_pairs(model):
         shapes = [_word(mujoco.mjtGeom, x) for x in sorted(model.geom_type[geoms])]
         if shapes in (["plane", "plane"], ["plane", "hfield"]):
             continue
@@ -82,24 +83,6 @@ def contact_obstacles(model: Any) -> Iterator[str]:
         operations += cost + points * (100 + max(2 * condim - 2, 1) * dofs * (dofs + 20))
     if operations > _MOST_OPERATIONS:
         yield f"too many possible contacts ({contacts:,})"
-
-
-def _pairs(model: Any) -> Iterator[tuple[list[int], int]]:
-    """The geoms that MuJoCo's filters let meet, and the dimension of their contacts."""
-    for *geoms, condim in zip(model.pair_geom1, model.pair_geom2, model.pair_dim, strict=True):
-        yield geoms, int(condim)
-    solid = np.flatnonzero(model.geom_contype | model.geom_conaffinity)
-    allowed = (model.geom_contype[solid, None] & model.geom_conaffinity[solid]) != 0
-    filters = not model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_FILTERPARENT)
-    for geoms in solid[np.argwhere(np.triu(allowed | allowed.T, 1))].tolist():
-        bodies = sorted(model.geom_bodyid[geoms].tolist())
-        first, second = welds = model.body_weldid[bodies]
-        parents = model.body_weldid[model.body_parentid[welds]]
-        related = filters and welds.all() and (first == parents[1] or second == parents[0])
-        if not (
-            first == second or related or (bodies[0] << 16) + bodies[1] in model.exclude_signature
-        ):
-            yield geoms, int(model.geom_condim[geoms].max())
 
 
 def _dofs(model: Any, body: int) -> set[int]:

@@ -146,7 +146,8 @@ def test_an_impossible_inertia_is_repaired_with_a_note_and_a_point_mass_needs_no
         (part("a", link=BOX), "the link a moves, but has no mass"),
         (part("a", "floating", ""), "joint a: .* parent link that is called world"),
         (part("a") + '<link name="loose"/>', "no joint's child. Here that is: base and loose"),
-        (part("a") + '<link name="many"/>' * 1000, "limit of 1,000 bodies"),
+        (part("a") + '<link name="many"/>' * 2000, "limit of 2,000 bodies"),
+        (part("0") + "".join(part(k + 1, parent=k) for k in range(500)), "a chain of more"),
     ],
     ids=lambda text: text[-30:],
 )
@@ -189,7 +190,7 @@ def test_a_tumbling_body_follows_mujoco_under_implicitfast():
 @pytest.mark.parametrize(
     "crowd",
     [
-        '<replicate count="40"><replicate count="40"><body/></replicate></replicate>',
+        '<replicate count="50"><replicate count="50"><body/></replicate></replicate>',
         '<replicate count="99999999"><geom size=".1"/></replicate>',
         '<body><composite type="cable" curve="s" count="5000 1 1" size="1"/></body>',
         '<flexcomp name="f" type="grid" count="99 99 99" spacing="1 1 1" dim="3"/>',
@@ -200,7 +201,7 @@ def test_a_tumbling_body_follows_mujoco_under_implicitfast():
 )
 def test_a_huge_model_is_refused_before_mujoco_reads_it(crowd, monkeypatch):
     monkeypatch.setattr("mujoco.MjSpec", None)
-    Path("row.xml").write_text('<mujoco model="row">' + "<body/>" * 40 + "</mujoco>")
+    Path("row.xml").write_text('<mujoco model="row">' + "<body/>" * 60 + "</mujoco>")
     asset = '<asset><model file="row.xml"/></asset></mujoco>'
     model = SLED.format("", BOX, crowd).replace("</mujoco>", asset)
     with pytest.raises(gpcompile.InputError, match="more than the limit of"):

@@ -1,5 +1,6 @@
 """A signal's unit is true, and filters take the short way round on angles."""
 
+import numpy as np
 import pytest
 from support.task_files import task_on
 
@@ -65,3 +66,15 @@ def test_a_unit_that_contradicts_its_value_is_refused(entry, action, message):
 def test_a_motors_ctrl_may_have_a_unit_that_fits_its_gear(unit):
     task = table('x = "goal"', f'[actions]\nu = {{ unit = "{unit}" }}')
     assert task.interface.actions[0].unit == unit
+
+
+@pytest.mark.parametrize(
+    ("heading", "rate"),
+    [('"table.yaw"', -3), ('"table.yaw * 180 / pi"', -171.887), ('"wrap(turn.qpos)"', -3)],
+)
+def test_the_rate_of_a_heading_has_no_spike_at_pi(heading, rate):
+    stepper = table(f'heading = {heading}\nx = "rate(0.5 - heading)"').mujoco.stepper()
+    stepper.reset(np.arange(1, dtype=np.uint64), 100)
+    seen = np.array([stepper.step(np.zeros((1, 2), "f")).observations[0] for _ in range(10)])
+    assert seen[0, 0] > 0 > seen[-1, 0]
+    np.testing.assert_allclose(seen[:, 1], rate, rtol=1e-3)
