@@ -7,6 +7,7 @@ from msgspec import structs
 from gpcompile.compiler.codegen.targets.base import BANNER
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.generated_files import is_intact
+from gpcompile.compiler.ir.angles import TURNS
 from gpcompile.compiler.limits import NO_BOUND
 from gpcompile.compiler.policy.equations import parse_equations
 from gpcompile.compiler.policy.interface import Interface, Signal
@@ -53,9 +54,15 @@ def interface_in(text: str) -> Interface | None:
     wrapping = re.findall(r"\w+", angles[1]) if angles else []
     return Interface(
         period=float(period[1]) if period else None,
-        observations=tuple(Signal(row[1], wraps=row[1] in wrapping) for row in observations),
+        observations=tuple(_observation(row, row[1] in wrapping) for row in observations),
         actions=tuple(_action(row[1], found) for row, found in zip(actions, ranges, strict=True)),
     )
+
+
+def _observation(row: re.Match[str], wraps: bool) -> Signal:
+    """An angle's unit says how far it jumps as it wraps."""
+    unit = row.string[row.end() :].strip().partition(" ")[0]
+    return Signal(row[1], unit if wraps and unit.lower() in TURNS else "", wraps=wraps)
 
 
 def _action(name: str, found: re.Match[str]) -> Signal:

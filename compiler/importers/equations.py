@@ -81,7 +81,7 @@ def settled(stated: Interface, found: Interface, path: Path) -> Interface:
             wanted = f"{stated.task} has" if stated.task else "the options give"
             raise InputError(f"{path} has {len(own)} {what}, but {wanted} {len(given)}.")
         sides[what] = own if are_numbered(given) and not stated.task else given
-    wrapping = {x.name for x in found.observations if x.wraps}
+    angle_units = {x.name: x.unit for x in found.observations if x.wraps}
     by_name = {action.name: action for action in found.actions}
     actions = [
         _narrowed(given, by_name.get(given.name, own))
@@ -91,7 +91,9 @@ def settled(stated: Interface, found: Interface, path: Path) -> Interface:
         stated,
         period=stated.period or found.period,
         observations=tuple(
-            structs.replace(x, wraps=True) if x.name in wrapping else x
+            structs.replace(x, wraps=True, unit=x.unit or angle_units[x.name])
+            if x.name in angle_units
+            else x
             for x in sides["observations"]
         ),
         actions=tuple(actions),

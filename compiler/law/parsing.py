@@ -1,7 +1,6 @@
 """Text to a law's tree. Nothing is passed over that could be part of a law."""
 
 import functools
-import itertools
 import keyword
 import re
 from collections import defaultdict
@@ -80,8 +79,7 @@ def parse_formula(text: str, signals: Collection[str] = ()) -> Law:
 
 def _parse(text: str, signals: Collection[str], is_formula: bool) -> Law:
     tokens = list(_scan(text))
-    defined = (left for left, right in itertools.pairwise(tokens) if right.type == "EQUAL")
-    names = {word.lower() for word in (*signals, *defined)}
+    names = {word.lower() for word in (*signals, *_defined_names(tokens))}
     code, comments = _set_comments_aside(tokens, names)
     statements: list[list[Token]] = []
     for part in _parts(code):
@@ -106,6 +104,14 @@ def _scan(text: str) -> Iterator[Token]:
             raise InputError(f"the equations are past the limit of {MAX_OPERATIONS:,} operations.")
         last = token.type
         yield token
+
+
+def _defined_names(tokens: list[Token]) -> Iterator[str]:
+    """Yield the word before each "=", which may end in a superscript."""
+    for k, token in enumerate(tokens):
+        if k and token == "=":
+            left = tokens[k - 1]
+            yield tokens[k - 2] + left if left.type == "SUPERSCRIPT" else left
 
 
 def _set_comments_aside(
@@ -157,6 +163,7 @@ def _is_title(text: str, tokens: list[Token], names: Collection[str]) -> bool:
     values = [word for word in words if _is_value(word, names) and not word.isdecimal()]
     return not (
         re.search(r"[=<>*^+{}\[\]|&\\\u00b7\u00d7\u2190\u2192\u22c5\u2264\u2265]|\w\(", line)
+        or not set(line).isdisjoint(_SUPERSCRIPTS)
         or words[0].lower() in _STARTS_CODE
         or _condition_in(tokens, names)
         or (values and (words[0] in values or len(words) < 3))

@@ -88,6 +88,8 @@ def test_named_intermediates_give_the_same_graph(read):
         ("o0 = i0 > 0 ? 1 : 2", "no conditions"),
         ("for k in range(3):\n    o0 = i0", "line 1"),
         ("i0 + 2 * i1\no0 = i2", "line 1"),
+        ("i0\N{SUPERSCRIPT TWO}\no0 = i2", "line 1"),
+        ("o0 = 0.25 % gain", "unexpected '%'"),
         ("o0 = i0 // 2", "could divide or start a comment"),
         ("o0 = i0 /* gain", "not closed"),
     ],

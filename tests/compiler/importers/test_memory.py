@@ -3,12 +3,14 @@
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from support.command_line import cli
 from support.memory import EVERYTHING, timed
 
 import gpcompile
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.policy.storage import write_policy
+from gpcompile.runtime.interpreter import interpret_calls
 
 pytestmark = pytest.mark.usefixtures("here")
 _DOUBLINGS = "\n".join(f"f{k + 1}(x) = f{k}(f{k}(f{k}(f{k}(x))))" for k in range(12))
@@ -84,3 +86,14 @@ def test_every_view_keeps_the_words_of_memory(form, tmp_path):
     write_policy(timed(EVERYTHING), path := tmp_path / "policy.json")
     shown = cli(f"show --format {form}", path).stdout
     assert all(x in shown for x in ("prev", "rate", "lowpass", "integral", "phase", "deadband"))
+
+
+def test_an_angle_in_degrees_still_wraps_when_its_controller_is_imported():
+    policy = imported("u = rate(0.5 - x)")
+    heading, speed = policy.interface.observations
+    signals = replace(heading, unit="deg", wraps=True), speed
+    gpcompile.export(
+        replace(policy, interface=replace(policy.interface, observations=signals)), "law.c"
+    )
+    actions, _ = interpret_calls(gpcompile.import_policy("law.c"), [[[359, 0]], [[1, 0]]])
+    assert actions[1].item() == pytest.approx(-2 / 0.01, rel=1e-3)

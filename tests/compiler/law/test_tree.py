@@ -33,6 +33,7 @@ def test_printing_keeps_every_node_of_the_graph(text):
         "u = where(not a < b <= 2 or c and d, clip(x, -1, 1), fixed(9.81))",
         "u = (a < b) < c",
         "u = not (a or b)",
+        "v\N{SUPERSCRIPT TWO} = v * v\nu = 2 * v\N{SUPERSCRIPT TWO}",
         "u = -x^2 + (-x)^2 + (x^2)^-3",
         "u = a - (b - c) + (d + e) * (f * g) / (h / k)",
         "leg(s, Side) = -(s * Side) + ?(s, Side + 1) * ?",
