@@ -116,6 +116,15 @@ class Regression:
         return Fitted(model, Gaussian(weights, covariance, np.zeros(len(weights))), loss)
 
 
+def node_values_on(data: Demonstrations, graph: Graph) -> Floats:
+    """Return [row, node] for some of the rows."""
+    everything = Graph(graph.nodes, tuple(range(len(graph.nodes))))
+    programs = encode([everything], data.observations.shape[1])
+    rows = _thinned(np.ones(len(data.firsts), bool), _SAMPLES)
+    values = run_sequences(programs, data.observations, data.firsts, rows, len(graph.nodes))[0]
+    return np.asarray(np.nan_to_num(values, posinf=0, neginf=0), float)
+
+
 def _integrating(graph: Graph) -> list[bool]:
     cones = (prune(graph.nodes, [output])[0] for output in graph.outputs)
     return [any(node.op == "integral" for node in cone.nodes) for cone in cones]

@@ -1,13 +1,19 @@
 """Laws of every size for some demonstrations. A model grows past the limit, and is then pruned."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
 
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import Interface
-from gpcompile.search.distillation.least_squares import Demonstrations, Fitted, Regression
+from gpcompile.search.distillation.least_squares import (
+    Demonstrations,
+    Fitted,
+    Regression,
+    node_values_on,
+)
 from gpcompile.search.distillation.terms import (
     Room,
     tidied,
@@ -17,9 +23,10 @@ from gpcompile.search.distillation.terms import (
 )
 from gpcompile.search.laws import initial, pruning
 from gpcompile.search.laws.blocks import may_build
-from gpcompile.search.laws.model import Model, open_heads, rounded_graph, size_of
-from gpcompile.search.laws.space import LawSettings, make_space
-from gpcompile.search.laws.to_genome import Source
+from gpcompile.search.laws.frames import SketchFrame, hold, release
+from gpcompile.search.laws.model import Model, open_heads, size_of
+from gpcompile.search.laws.space import LawSettings, Survey, make_space
+from gpcompile.search.laws.to_genome import Source, source_of
 
 # What is tried on top of plain terms.
 RECIPES = (("neuron",) * 3, ("switch",), ("neuron",) * 5, ("product",), ("switch", "product"))
@@ -37,7 +44,11 @@ class Student:
         self.rng = np.random.default_rng([settings.seed, 2])
         samples = self.rng.permutation(data.observations)[:512]
         dead = tuple(np.flatnonzero(np.ptp(data.observations, axis=0) == 0).tolist())
-        self.frame, (model, weights), _, self.limit = make_space(interface, settings, samples, dead)
+        self.genome = settings.genome
+        # The teacher's own calls decide which of a sketch's constants are exercised.
+        self.observe = partial(node_values_on, data)
+        survey = Survey(samples, lambda _: self.observe, dead)
+        self.frame, (model, weights), _, self.limit = make_space(interface, settings, survey)
         if not data.from_reset:  # whoever wrote that controller ended it in a clip
             model = replace(model, squashed=(False,) * len(model.heads))
         self.first = initial.with_inputs(model, weights, [[]] * len(open_heads(model)))
@@ -59,7 +70,16 @@ class Student:
             if wider[0].terms == last.model.terms:
                 break
             found.append(regression.fitted(*wider, 5))
-        return found
+        return [*found[:-1], self.reviewed(regression, found[-1])]
+
+    def reviewed(self, regression: Regression, fit: Fitted) -> Fitted:
+        """Refit with just those of a sketch's constants that the fitted law exercises."""
+        if not isinstance(self.frame, SketchFrame):
+            return fit
+        untested = self.frame.find_untested(fit.model, fit.distribution.mean, self.observe)
+        model, weights = hold(fit.model, fit.distribution.mean, untested)
+        model, more = release(self.frame, model, untested)
+        return fit if model == fit.model else regression.fitted(model, np.append(weights, more), 30)
 
     def halfway(self, path: Sequence[Fitted]) -> Fitted:
         """The one that leaves about half of the limit for hidden units."""
@@ -84,4 +104,6 @@ class Student:
 
     def source(self, regression: Regression, fit: Fitted) -> Source:
         weights = with_limits_met(regression, fit.model, fit.distribution.mean)
-        return self.frame.source(rounded_graph(fit.model, weights))
+        if isinstance(self.frame, SketchFrame):
+            return self.frame.source(fit.model, weights)
+        return source_of(self.frame.graph(fit.model, weights), self.genome, self.frame.interface)

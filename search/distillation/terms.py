@@ -179,7 +179,7 @@ def with_blocks(
                 strength.get(term.source, 0) + abs(weight) * values[term.source].std()
             )
     ranked = sorted(strength, key=lambda k: -strength[k])
-    for group in [heads] if model.gaps is None else [[head] for head in heads]:
+    for group in [heads] if model.outline is None else [[head] for head in heads]:
         if sources := may_read(model, group[0], ranked)[:_MOST_SOURCES]:
             for block in blocks:
                 getattr(builder, block)(group, [*sources, ONE])

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import Interface
+from gpcompile.compiler.policy.policy import Equations
 from gpcompile.runtime.bytecode import Programs
 from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.trajectories import Seeds
@@ -29,6 +30,9 @@ class Problem(NamedTuple):
     commands: tuple[int, ...] = ()  # observations that no action has been seen to affect
     # Plays one episode of so many steps for each policy, off the budget.
     play: Callable[[Programs, int], Any] = lambda programs, steps: None
+    # Records a policy's episodes, off the budget, and gives any graph's values along them.
+    watch: Callable[[Graph], Any] = lambda graph: None
+    equations: Equations | None = None  # the start, as a person wrote it
     speed: float = 0.0  # the engine's steps in a second, roughly
     width: int = 1  # the engine's: episodes that take no longer together than one alone
     sparse: bool = False  # whether most of what is tried blindly earns the same
@@ -49,6 +53,7 @@ class Algorithm(Protocol):
     """`rng` is drawn anew for each generation, and `progress` runs from 0 to 1 over the budget."""
 
     state: Any  # a struct of plain data and arrays: all that a checkpoint needs to go on
+    keeps_sketch: bool  # whether every result must keep what a person wrote
 
     def ask(self, rng: np.random.Generator, progress: float) -> Trial: ...
 

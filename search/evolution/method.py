@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gpcompile.compiler.ir.graph import Graph, count_operations, inputs_read
+from gpcompile.compiler.ir.graph import Graph, NamedGraph, count_operations, inputs_read
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.policy.interface import stretch_of
-from gpcompile.compiler.policy.policy import Equations, named_graph_of
-from gpcompile.runtime.bytecode import Programs, encode
+from gpcompile.compiler.policy.policy import named_graph_of
+from gpcompile.runtime.bytecode import Programs, actor_of, encode
 from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.engines.trials import speed_of
 from gpcompile.runtime.evaluation import (
@@ -22,15 +22,18 @@ from gpcompile.runtime.evaluation import (
     idle_graph,
 )
 from gpcompile.runtime.tasks.task import Task
+from gpcompile.runtime.visits import Visits, node_values
 from gpcompile.search.champion import fresh_means
 from gpcompile.search.dead_sensors import dead_sensors, without_sensors
 from gpcompile.search.evolution.ask_tell import Algorithm, Problem, Trial
 from gpcompile.search.evolution.settings import EvolutionSettings, keeps_structure
 from gpcompile.search.history import Record
-from gpcompile.search.laws.to_genome import Source, source_of, with_finite_constants
-from gpcompile.search.method import Method
+from gpcompile.search.laws.frames import Observe
+from gpcompile.search.laws.to_genome import Source, equations_of, source_of, with_finite_constants
+from gpcompile.search.method import Method, Origin
 
 _PROBE_EPISODES, _PROBE_STEPS = 128, 100
+_WATCHED_EPISODES = 16
 _PUSHES = 16  # constant actions that the probe tries, to see which sensors can move
 _FLAGS = (
     "preset algorithm genome backend engine minutes generations steps max_operations memory seed"
@@ -46,7 +49,13 @@ def evolution_method(name: str, algorithm: Callable[[Problem], Algorithm], **fie
     }
     start = partial(Evolution, algorithm)
     return Method(
-        name, "evolve", start=start, choices=choices, flags=tuple(_FLAGS.split()), **fields
+        name,
+        "evolve",
+        start=start,
+        choices=choices,
+        flags=tuple(_FLAGS.split()),
+        takes_origin=True,
+        **fields,
     )
 
 
@@ -57,10 +66,11 @@ class Evolution:
         task: Task,
         engine: Engine,
         settings: EvolutionSettings,
-        start: Graph | None,
+        start: Origin | None,
     ) -> None:
         self.task, self.engine, self.settings = task, engine, settings
-        self.start = start and with_finite_constants(start)
+        self.start = start and with_finite_constants(start.graph)
+        self.equations = start and start.equations
         self.algorithm = algorithm(self.probe())
 
     @property
@@ -109,11 +119,18 @@ class Evolution:
             dead=dead,
             commands=_unaffected_sensors(at_rest, moved),
             play=play,
+            watch=self.watch,
+            equations=self.equations,
             speed=float(speed),
             width=width,
             sparse=sparse,
             costly=bool(pushed.returns.min() < 0),
         )
+
+    def watch(self, graph: Graph) -> Observe:
+        seeds = draw_seeds(generator(self.settings.seed, 0), _WATCHED_EPISODES)
+        act = actor_of(graph, len(self.task.interface.observations))
+        return partial(node_values, visits=Visits.of(self.engine.record(act, seeds)).sampled())
 
     def step(self, rng: np.random.Generator, progress: float, last: Record) -> Record:
         trial = self.algorithm.ask(rng, progress)
@@ -135,17 +152,15 @@ class Evolution:
     def contenders(self) -> list[Source]:
         """With its start and doing nothing among them, no result is worse than those."""
         interface, settings = self.task.interface, self.settings
-        baselines = [self.start] if self.start else []
-        is_sketched = getattr(settings, "sketch", None) and not self.start
-        baselines += [] if keeps_structure(settings) or is_sketched else [idle_graph(interface)]
         sources = self.algorithm.contenders()
-        if self.start and (text := getattr(settings, "sketch", None)):  # which has its names
-            sources.append(Equations(tuple(text.splitlines())))
-        sources += [source_of(graph, settings.genome, interface) for graph in baselines]
+        if self.start:
+            sources.append(self.equations or source_of(self.start, settings.genome, interface))
+        if not (keeps_structure(settings) or self.algorithm.keeps_sketch):
+            sources.append(source_of(idle_graph(interface), settings.genome, interface))
         limit = np.inf if settings.max_operations is None else settings.max_operations
         graphs = {x: named_graph_of(x, interface).graph for x in sources}
         graphs = {x: y for x, y in graphs.items() if count_operations(y) <= limit}
-        return list(graphs) if is_sketched else self.without_dead_sensors(graphs)
+        return list(graphs) if self.algorithm.keeps_sketch else self.without_dead_sensors(graphs)
 
     def without_dead_sensors(self, graphs: dict[Source, Graph]) -> list[Source]:
         """Each contender gives way to its twin that reads none, unless that is clearly worse."""
@@ -174,7 +189,7 @@ class Evolution:
             affected, twins, changes.mean(axis=1), doubts, strict=True
         ):
             if change >= -doubt and dead.keys() & {*inputs_read(listed[k])}:
-                sources[k] = source_of(twin, settings.genome, self.task.interface)
+                sources[k] = equations_of(NamedGraph(twin, {}), self.task.interface)
         return sources
 
 

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.ir.graph import Graph, count_operations
+from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.ir.operators import DEFAULT_OPERATORS, PAPER_OPERATORS
 from gpcompile.compiler.limits import MAX_OPERATIONS
 from gpcompile.compiler.policy.sketches import Sketch, parse_sketch, sketch_size
 from gpcompile.runtime.tasks.task import Task
-from gpcompile.search.method import Count, Generations, RunSettings, Share, Steps
+from gpcompile.search.method import Count, Generations, Origin, RunSettings, Share, Steps
 
 MAX_BATCH = 1_000_000  # episodes in a generation
 MAX_DENSE = 1000  # weights of a dense linear policy, whose tuning costs their cube
@@ -87,7 +87,7 @@ def genetic_defaults(asked: GeneticSettings, task: Task) -> dict[str, Any]:
     return filled if asked.minutes or asked.steps else filled | {"generations": task.generations}
 
 
-def check_tuning(settings: EvolutionSettings, task: Task, start: Graph | None) -> None:
+def check_tuning(settings: EvolutionSettings, task: Task, start: Origin | None) -> None:
     """For the default search and for `linear`."""
     name, keeps = settings.algorithm, keeps_structure(settings)
     if settings.preset == "paper":
@@ -102,15 +102,17 @@ def check_tuning(settings: EvolutionSettings, task: Task, start: Graph | None) -
     if name == "linear" and start is not None:
         raise InputError("linear always starts from doing nothing; use the default with --from.")
     if text := getattr(settings, "sketch", None):
-        check_sketch_size(parse_sketch(text, task.interface), settings, start is None or keeps)
+        check_sketch_size(parse_sketch(text, task.interface), settings)
+    elif keeps and start and start.equations:
+        check_sketch_size(parse_sketch("\n".join(start.equations.lines), task.interface), settings)
     elif keeps and start is None:
         raise InputError("there is no structure to keep without a policy; give one with --from.")
-    elif keeps and start is not None and not any(node.op == "const" for node in start.nodes):
+    elif keeps and start and not any(node.op == "const" for node in start.graph.nodes):
         raise InputError(_NOTHING_TO_TUNE)
     _check_shared(settings, task, start, can_shrink=not keeps)
 
 
-def check_sketch_size(sketch: Sketch, settings: EvolutionSettings, is_kept: bool) -> None:
+def check_sketch_size(sketch: Sketch, settings: EvolutionSettings, is_kept: bool = True) -> None:
     size, limit = sketch_size(sketch), settings.max_operations
     if sketch.holes and keeps_structure(settings):
         raise InputError("a hole has no structure to keep. Leave out --keep-structure.")
@@ -124,7 +126,7 @@ def check_sketch_size(sketch: Sketch, settings: EvolutionSettings, is_kept: bool
         raise InputError(f"the sketch alone has {size} operations, more than the limit of {limit}.")
 
 
-def check_genetic(settings: GeneticSettings, task: Task, start: Graph | None) -> None:
+def check_genetic(settings: GeneticSettings, task: Task, start: Origin | None) -> None:
     population = settings.population or 0
     if settings.algorithm == "ga" and settings.elites >= population:
         raise InputError(
@@ -142,11 +144,11 @@ def check_genetic(settings: GeneticSettings, task: Task, start: Graph | None) ->
 
 
 def _check_shared(
-    settings: EvolutionSettings, task: Task, start: Graph | None, can_shrink: bool
+    settings: EvolutionSettings, task: Task, start: Origin | None, can_shrink: bool
 ) -> None:
     if task.environment and not settings.early_termination:
         raise InputError("Gymnasium has no step after the end, so early_termination must be true.")
-    size, limit = count_operations(start) if start else 0, settings.max_operations
+    size, limit = count_operations(start.graph) if start else 0, settings.max_operations
     if size > MAX_START_OPERATIONS:
         raise InputError(f"--from takes at most {MAX_START_OPERATIONS:,} operations, not {size:,}.")
     if limit is not None and size > limit and not can_shrink:

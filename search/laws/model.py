@@ -39,11 +39,19 @@ class Term(Struct, frozen=True, array_like=True):
     fixed: int = 0  # 1 or -1 for a weight that is not tuned, which saves the multiplication
 
 
-class Gap(Struct, frozen=True, array_like=True):
+class Hole(Struct, frozen=True, array_like=True):
     """A hole of a sketch: the inputs that its head may read, and how often it is used."""
 
     inputs: tuple[int, ...]
     uses: int = 1
+
+
+class Outline(Struct, frozen=True):
+    """What growth and pruning must know of the sketch around a model."""
+
+    holes: dict[int, Hole]  # by head. Each other head is one of the sketch's constants
+    operations: int  # of the sketch itself
+    costs: dict[str, int]  # the operations of its definitions, by their units' op
 
 
 class Model(Struct, frozen=True):
@@ -59,21 +67,18 @@ class Model(Struct, frozen=True):
     memory: dict[int, Any] = {}
     spans: dict[int, float] = {}  # the reach of a hidden sum, where it may be 0 at first
     names: dict[int, str] = {}  # that a person gave to units
-    # In a sketch, each head is one of these holes, or else a constant.
-    gaps: dict[int, Gap] | None = None
-    given: int = 0  # the operations of the sketch itself
-    costs: dict[str, int] = {}  # those of its definitions, by their units' op
+    outline: Outline | None = None
 
 
 def open_heads(model: Model) -> list[int]:
-    """Those that may gain and lose terms."""
-    return list(model.heads if model.gaps is None else model.gaps)
+    """Return the heads that may gain and lose terms."""
+    return list(model.heads if model.outline is None else model.outline.holes)
 
 
 def may_read(model: Model, head: int, units: Iterable[int]) -> list[int]:
-    if model.gaps is None:
+    if model.outline is None:
         return list(units)
-    own = set(model.gaps[head].inputs)
+    own = set(model.outline.holes[head].inputs)
     read = {k: {x for x in in_order(model, [k]) if model.units[x].op == "input"} for k in units}
     return [k for k, inputs in read.items() if inputs and inputs <= own]
 
@@ -192,23 +197,27 @@ def _lay_out(model: Model) -> tuple[Graph, dict[int, int]]:
 def size_of(model: Model) -> int:
     """The operations of the model's graph. The reduction may save a few more."""
     terms = terms_by_sum(model.terms)
+    costs = model.outline.costs if model.outline else {}
 
     def size(units: Iterable[int]) -> int:
         ops = {k: model.units[k].op for k in units}
-        operators = sum(model.costs.get(op, 1) for op in ops.values() if op not in ("input", "sum"))
+        operators = sum(costs.get(op, 1) for op in ops.values() if op not in ("input", "sum"))
         return operators + sum(operations_in_sum(terms[k]) for k in ops if k in terms)
 
-    if model.gaps is None:
+    if model.outline is None:
         return size(model.units)
-    return model.given + sum(x.uses * size(in_order(model, [k])) for k, x in model.gaps.items())
+    return model.outline.operations + sum(
+        x.uses * size(in_order(model, [k])) for k, x in model.outline.holes.items()
+    )
 
 
 def count_cells(model: Model) -> int:
     """Return the number of units with memory, with those of a hole counted at each use."""
-    if model.gaps is None:
+    if model.outline is None:
         return len(model.memory.keys() & model.units)
     return sum(
-        x.uses * len(model.memory.keys() & in_order(model, [k])) for k, x in model.gaps.items()
+        x.uses * len(model.memory.keys() & in_order(model, [k]))
+        for k, x in model.outline.holes.items()
     )
 
 

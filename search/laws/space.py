@@ -1,21 +1,26 @@
 """The laws that a run's settings allow: the frame, the first model and the size limit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from gpcompile.compiler.ir.graph import Graph, count_operations
+from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.ir.graph import Graph, count_operations, definitions_of
 from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.law.tree import Expr
 from gpcompile.compiler.limits import MAX_OPERATIONS
 from gpcompile.compiler.policy.interface import Interface
-from gpcompile.compiler.policy.reduction import reduce_equations
-from gpcompile.compiler.policy.sketches import Sketch, parse_sketch
+from gpcompile.compiler.policy.laws import law_of
+from gpcompile.compiler.policy.policy import named_graph_of
+from gpcompile.compiler.policy.sketches import parse_sketch, sketch_of, sketch_size
 from gpcompile.search.laws import initial
-from gpcompile.search.laws.frames import Frame, SketchFrame
-from gpcompile.search.laws.model import Model, Samples
-from gpcompile.search.laws.to_genome import stretch_for, tunable
+from gpcompile.search.laws.frames import Fill, Frame, Observe, SketchFrame, hold
+from gpcompile.search.laws.model import Model, Samples, size_of
+from gpcompile.search.laws.opening import open_law
+from gpcompile.search.laws.to_genome import stretch_for, tunable, with_finite_constants
+from gpcompile.search.method import Origin
 
 
 @dataclass(frozen=True)
@@ -43,48 +48,75 @@ def default_size(actions: int) -> int:
     return max(20, 10 * actions)
 
 
+class Survey(NamedTuple):
+    """What is known of the observations before a search begins."""
+
+    samples: Samples
+    watch: Callable[[Graph], Observe]  # plays a law, and gives values on its episodes
+    dead: Sequence[int] = ()  # those that never move
+    commands: Sequence[int] = ()  # those that no action affects
+
+
 def make_space(
-    interface: Interface,
-    settings: LawSettings,
-    samples: Samples,
-    dead: Sequence[int],
-    commands: Sequence[int] = (),
-    start: Graph | None = None,
+    interface: Interface, settings: LawSettings, survey: Survey, start: Origin | None = None
 ) -> LawSpace:
-    """Return the space around the sketch or the start. `dead` observations never move."""
-    structure = settings.structure
-    sketch = parse_sketch(settings.sketch, interface) if settings.sketch else None
-    frame: Frame
-    # From a policy, the structure itself may change, and only the names are the sketch's.
-    if sketch and (start is None or structure == "keep"):
-        frame = SketchFrame(interface, sketch)
-        model, weights = frame.first_model(samples, dead, commands)
-        structure = structure if sketch.holes else "keep"
-    else:
-        frame = Frame(interface, settings.genome)
-        model, weights = _whole_model(interface, sketch, start)
-        model = replace(model, dead=tuple(dead), commands=tuple(commands))
+    """Return the space around the sketch or the start."""
+    if settings.sketch:
+        frame = SketchFrame(interface, parse_sketch(settings.sketch, interface))
+        return _sketch_space(frame, settings, survey)
+    if start and start.equations:
+        law = law_of(start.equations, interface)
+        if settings.structure == "keep":
+            return _sketch_space(
+                SketchFrame(interface, sketch_of(law, interface)), settings, survey
+            )
+        opened = open_law(law, interface, survey.watch(start.graph))
+        if not opened.is_plain:
+            frame = SketchFrame(interface, sketch_of(opened.law, interface), law)
+            size = sketch_size(frame.sketch)
+            if settings.max_operations is None or size <= settings.max_operations:
+                return _sketch_space(frame, settings, survey, opened.fills)
+            if opened.has_guards:
+                raise InputError(
+                    f"the policy needs {size} operations for its guards and what lies around them, "
+                    f"more than the limit of {settings.max_operations}. Raise --max-operations."
+                )
+    model, weights = _whole_model(interface, start)
+    model = replace(model, dead=tuple(survey.dead), commands=tuple(survey.commands))
+    size = max(count_operations(start.graph) if start else 0, default_size(len(interface.actions)))
+    limit = _size_limit(settings, settings.structure, size)
+    return LawSpace(Frame(interface), (model, weights), settings.structure, limit)
+
+
+def _sketch_space(
+    frame: SketchFrame, settings: LawSettings, survey: Survey, fills: Mapping[Expr, Fill] = {}
+) -> LawSpace:
+    first = frame.first_model(survey.samples, survey.dead, survey.commands, fills)
+    size = sketch_size(frame.sketch) + default_size(sum(map(len, frame.uses)))
+    if fills:  # as for any other start
+        size = max(size_of(first[0]), default_size(len(frame.interface.actions)))
+    # Inputs wait for a later review, since a law that is still empty reaches few of them.
+    untested = frame.find_untested(*first, survey.watch(frame.graph(*first))) & frame.written.keys()
+    structure = settings.structure if frame.uses else "keep"
+    return LawSpace(
+        frame, hold(*first, untested), structure, _size_limit(settings, structure, size)
+    )
+
+
+def _size_limit(settings: LawSettings, structure: str, default: int) -> int:
     if settings.max_operations is not None:
-        limit = settings.max_operations
-    elif structure == "keep":
-        limit = MAX_OPERATIONS
-    elif model.gaps:
-        limit = model.given + default_size(sum(x.uses for x in model.gaps.values()))
-    else:
-        limit = max(count_operations(start) if start else 0, default_size(len(interface.actions)))
-    return LawSpace(frame, (model, weights), structure, limit)
+        return settings.max_operations
+    return MAX_OPERATIONS if structure == "keep" else default
 
 
-def _whole_model(
-    interface: Interface, sketch: Sketch | None, start: Graph | None
-) -> tuple[Model, Floats]:
+def _whole_model(interface: Interface, start: Origin | None) -> tuple[Model, Floats]:
     size = len(interface.observations)
     stretch = stretch_for(interface)
-    if sketch and sketch.written.names:
-        graph, names = reduce_equations(sketch.written)
-        model, weights = initial.model_of(graph, size, names)
+    named = named_graph_of(start.equations, interface) if start and start.equations else None
+    if named and named.names and not definitions_of(named.graph):
+        model, weights = initial.model_of(named.graph, size, named.names)
     elif start is not None:
-        model, weights = initial.model_of(tunable(start), size)
+        model, weights = initial.model_of(tunable(with_finite_constants(start.graph)), size)
     elif stretch:
         model, weights = initial.centred_model(size, interface.actions)
     else:

@@ -3,12 +3,12 @@
 import numpy as np
 from msgspec.structs import replace
 
-from gpcompile.compiler.codegen.expressions import print_equations
-from gpcompile.compiler.codegen.statements import plan_statements
+from gpcompile.compiler.codegen.expressions import law_of_graph
 from gpcompile.compiler.ir.expansion import cells_of, expand, is_expanded
 from gpcompile.compiler.ir.graph import FILTERS, Graph, NamedGraph, Node, prune, without_final_tanh
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Genome, Lgp, LgpLine, Stretch
 from gpcompile.compiler.policy.interface import Interface, stretch_of
+from gpcompile.compiler.policy.laws import equations_of_law
 from gpcompile.compiler.policy.policy import Equations, Policy, graph_of
 from gpcompile.compiler.policy.reduction import reduce_equations
 from gpcompile.compiler.text import shortest
@@ -18,14 +18,13 @@ Source = Genome | Equations
 _ZERO = Node("const", (), 0.0)
 
 
-def encoded(policy: Policy, settings: object) -> Policy:
-    """Return the policy as it is delivered: with equations that search wrote as a genome."""
+def encoded(policy: Policy, settings: object, start: Policy | None = None) -> Policy:
+    """Return the policy for delivery: as a genome, if one can hold it and no person wrote it."""
     kind = getattr(settings, "genome", None)
-    if (
-        kind is None
-        or not isinstance(policy.source, Equations)
-        or getattr(settings, "sketch", None)
-    ):
+    is_written = getattr(settings, "sketch", None) or (
+        start and isinstance(start.source, Equations)
+    )
+    if kind is None or is_written or not isinstance(policy.source, Equations):
         return policy
     graph = with_finite_constants(graph_of(policy))
     if not _fits_genome(graph):
@@ -49,7 +48,7 @@ def _fits_genome(graph: Graph) -> bool:
 
 def equations_of(named: NamedGraph, interface: Interface) -> Equations:
     reduced = with_positive_sizes(reduce_equations(named))
-    return Equations(tuple(map(str, print_equations(plan_statements(reduced, interface)))))
+    return equations_of_law(law_of_graph(reduced, interface))
 
 
 def with_positive_sizes(named: NamedGraph) -> NamedGraph:

@@ -46,6 +46,8 @@ class GeneticState(msgspec.Struct):
 class Genetic:
     """The paper's GA. The other two change only who is tried next and who stays."""
 
+    keeps_sketch = False
+
     def __init__(self, problem: Problem) -> None:
         self.problem, self.settings = problem, problem.settings
         self.count = problem.settings.population or 0

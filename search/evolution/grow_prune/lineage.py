@@ -1,16 +1,16 @@
 """A lineage: a model, a Gaussian over its weights, and the edits that they undergo."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gpcompile.compiler.ir.graph import NamedGraph
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.evolution.grow_prune.breadth import GROUP, relative
 from gpcompile.search.laws import cma, growth, pruning
 from gpcompile.search.laws.cma import Gaussian
+from gpcompile.search.laws.frames import hold
 from gpcompile.search.laws.model import (
     ONE,
     Model,
@@ -19,7 +19,6 @@ from gpcompile.search.laws.model import (
     find_integrals,
     in_order,
     open_heads,
-    rounded_graph,
     size_of,
     tuned,
     unit_values,
@@ -180,6 +179,18 @@ def unless_ruined(lineage: Lineage) -> Lineage:
     return replace(lineage, uncut=None)
 
 
+def holding(lineage: Lineage, untested: Collection[int]) -> Lineage:
+    """Return the lineage with a sketch's untested constants as written."""
+    model, _ = hold(lineage.model, lineage.distribution.mean, untested)
+    if model == lineage.model:
+        return lineage
+    numbers = {term: k for k, term in enumerate(tuned(lineage.model))}
+    kept = np.array([numbers[term] for term in tuned(model)], int)
+    return replace(
+        lineage, model=model, distribution=cma.only(lineage.distribution, kept), uncut=None
+    )
+
+
 def without_integrators(lineage: Lineage) -> Lineage:
     """Return the lineage without the terms that read an integral."""
     model = lineage.model
@@ -213,11 +224,6 @@ def extended(lineage: Lineage, model: Model, weights: Sequence[float]) -> Lineag
     return replace(
         lineage, model=model, distribution=distribution, samples=samples, normalised_for=before
     )
-
-
-def snapshot(lineage: Lineage) -> NamedGraph:
-    """The mean policy."""
-    return rounded_graph(lineage.model, lineage.distribution.mean)
 
 
 def _renormalised(lineage: Lineage) -> Lineage:

@@ -35,7 +35,8 @@ from gpcompile.search.evolution.settings import (
 from gpcompile.search.history import Record, progress_of
 from gpcompile.search.laws import cma
 from gpcompile.search.laws.batches import Batcher
-from gpcompile.search.laws.model import Model, find_integrals, rounded_graph, size_of
+from gpcompile.search.laws.frames import SketchFrame, hold, release
+from gpcompile.search.laws.model import Model, find_integrals, size_of
 from gpcompile.search.laws.to_genome import Source
 from gpcompile.search.method import Method, generation_status
 from gpcompile.search.pareto import best_first, front_of
@@ -75,6 +76,7 @@ class DefaultSearch:
         self.observations = len(problem.interface.observations)
         self.start = Start(problem, np.random.default_rng(self.settings.seed))
         self.frame, _, self.structure, self.limit = self.start.space
+        self.keeps_sketch = isinstance(self.frame, SketchFrame)
         self.batcher = Batcher(self.observations, self.frame.whole)
         self.breadth = self.start.breadth
         population = self.breadth.least
@@ -149,8 +151,7 @@ class DefaultSearch:
 
     def check_up(self, rng: np.random.Generator) -> Trial:
         self.state.lineages = [descent.settled(lineage) for lineage in self.state.lineages]
-        means = [descent.snapshot(lineage) for lineage in self.state.lineages]
-        graphs = [self.frame.graph(mean.graph) for mean in means]
+        graphs = [self.frame.graph(x.model, x.distribution.mean) for x in self.state.lineages]
         sizes = [size_of(lineage.model) for lineage in self.state.lineages]
         most = max(_CHECKED, min(self.breadth.least, self.problem.width) // len(sizes))
         seeds = draw_seeds(rng, min(math.prod(self.dealt(len(sizes))), most))
@@ -208,7 +209,37 @@ class DefaultSearch:
         if schedule.GROWTH[0] <= self.progress <= schedule.GROWTH[1]:
             played = (Rollouts._make(x[k] for x in rollouts) for k in range(len(scored)))
             scored = list(map(self.start.with_integrators, scored, played))
-        self.begin_round(rng, self.counter_drift(scored) if reviews else scored)
+        if reviews:
+            scored = self.review_guards(self.counter_drift(scored))
+        self.begin_round(rng, scored)
+
+    def untested_by(self, model: Model, weights: Floats) -> set[int]:
+        if not isinstance(self.frame, SketchFrame):
+            return set()
+        observe = self.problem.watch(self.frame.graph(model, weights))
+        return self.frame.find_untested(model, weights, observe)
+
+    def review_guards(self, lineages: list[Lineage]) -> list[Lineage]:
+        """Tune only those of a sketch's constants that the best law so far exercises.
+
+        Worse laws may have reached a guard that this one does not. It then goes back to what the
+        person wrote. None is released after growth, so that the rest has time to adapt.
+        """
+        if not isinstance(frame := self.frame, SketchFrame):
+            return lineages
+        state = self.state
+        leader = max(lineages, key=lambda lineage: lineage.score)
+        untested = self.untested_by(leader.model, leader.distribution.mean)
+        state.checked = [
+            x for x in state.checked if hold(x.model, x.weights, untested)[0] == x.model
+        ]
+        state.anchor = state.anchor and descent.holding(state.anchor, untested)
+        reviewed = []
+        for lineage in (descent.holding(x, untested) for x in lineages):
+            model, weights = release(frame, lineage.model, untested)
+            releases = weights and self.progress <= schedule.GROWTH[1]
+            reviewed.append(descent.extended(lineage, model, weights) if releases else lineage)
+        return reviewed
 
     def counter_drift(self, lineages: list[Lineage]) -> list[Lineage]:
         """Tune on longer episodes, in which drift costs. If that has not helped by the end of
@@ -318,9 +349,10 @@ class DefaultSearch:
         rng, state = np.random.default_rng(self.settings.seed), self.state
         last = map(descent.settled, state.lineages or self.start.lineages(rng, state.race))
         cut = [descent.settled(descent.shrinking(lineage, rng, self.limit)) for lineage in last]
-        laws = [(x.model, x.weights) for x in state.checked]
+        laws = [(x.model, x.weights) for x in sorted(state.checked, key=lambda x: -x.score)]
         laws += [(x.model, x.distribution.mean) for x in cut]
-        return [self.frame.source(rounded_graph(*law)) for law in laws]
+        untested = self.untested_by(*laws[0])
+        return [self.frame.source(*hold(*law, untested)) for law in laws]
 
 
 def _of_candidates(scores: Floats) -> Floats:

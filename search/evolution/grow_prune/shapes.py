@@ -130,7 +130,7 @@ def shaped_model(
     builder, cells = Shaper(*base), features.cells
     heads, blocks = open_heads(base[0]), [x for x in recipe.blocks if x != "pairs"]
     # The actions share their hidden units, and each hole has its own.
-    for group in [heads] if base[0].gaps is None else [[head] for head in heads]:
+    for group in [heads] if base[0].outline is None else [[head] for head in heads]:
         sources = [x.source for x in base[0].terms if x.into == group[0]]
         for block in blocks if len(sources) > 1 else ():
             needed = _uses(base[0], group[0]) * (block == "clock")
@@ -167,4 +167,4 @@ def with_integrators(
 
 
 def _uses(model: Model, head: int) -> int:
-    return 1 if model.gaps is None else model.gaps[head].uses
+    return 1 if model.outline is None else model.outline.holes[head].uses

@@ -30,7 +30,8 @@ from gpcompile.search.laws.model import (
     open_heads,
 )
 from gpcompile.search.laws.scaling import correlation
-from gpcompile.search.laws.space import make_space
+from gpcompile.search.laws.space import Survey, make_space
+from gpcompile.search.method import Origin
 
 _WATCHED, _WATCHED_STEPS = 128, 400
 _LONG_RUNS = 32
@@ -49,14 +50,9 @@ class Start:
             fields = asdict(settings) | {"structure": "prune", "max_operations": limit}
             settings = GrowPruneSettings(**fields)
         self.cells = settings.memory if settings.structure == "grow" else 0
-        self.space = make_space(
-            problem.interface,
-            settings,
-            problem.samples,
-            problem.dead,
-            problem.commands,
-            problem.start,
-        )
+        survey = Survey(problem.samples, problem.watch, problem.dead, problem.commands)
+        origin = problem.start and Origin(problem.start, problem.equations)
+        self.space = make_space(problem.interface, settings, survey, origin)
         self.frame, self.first, self.structure, _ = self.space
 
     def race(self, rng: np.random.Generator) -> Race | None:
@@ -121,7 +117,7 @@ class Start:
             products &= self.structure == "grow"
             model, weights = self._fresh(rng, products)
             samples = self.problem.samples
-            if model.memory or model.gaps is not None:  # their scales show only in its own episodes
+            if model.memory or model.outline:  # their scales show only in its own episodes
                 samples = self.watch(model, np.tile(weights, (_WATCHED, 1)), 100)
             found.append(descent.begin(model, weights, samples, spread, products))
         return found

@@ -59,13 +59,17 @@ def test_growth_changes_no_action_and_pruning_reaches_any_size(seed):
     )
     for _ in range(3):
         lineage = descent.grown(lineage, rng, 8, list(OPERATORS))
-    assert size_of(lineage.model) == count_operations(descent.snapshot(lineage).graph) > small
+    assert (
+        size_of(lineage.model)
+        == count_operations(graph_with(lineage.model, lineage.distribution.mean))
+        > small
+    )
     after = actions_of(lineage.model, lineage.distribution.mean, interface, SAMPLES)
     np.testing.assert_allclose(after, before, atol=1e-6)
     assert cma.sample(lineage.distribution, rng, 3).shape == (6, len(tuned(lineage.model)))
     size = seed % 30
     cut = descent.settled(descent.shrinking(lineage, rng, size))
-    assert count_operations(descent.snapshot(cut).graph) <= size
+    assert count_operations(graph_with(cut.model, cut.distribution.mean)) <= size
 
 
 def test_steps_move_an_action_alike_whatever_an_observations_scale_or_offset():

@@ -14,6 +14,7 @@ import gpcompile
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.ir.operators import OPERATORS
+from gpcompile.compiler.law.tree import name
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.compiler.policy.sketches import filled, parse_sketch
 from gpcompile.runtime.bytecode import actor_of
@@ -38,16 +39,16 @@ o1 = 0.1 * prev(o0) - law(-i2, base) * ?
 def test_each_written_number_is_one_constant():
     sketch = parse_sketch(SKETCH, INTERFACE)
     assert sorted(x.value for x in sketch.constants) == pytest.approx([0, 0.1, 0.1, 0.3, 0.5, 2])
-    assert {x.arguments for x in sketch.holes} == {
+    assert {tuple(a.text for a in x.arguments) for x in sketch.holes} == {
         ("a", "b"),
-        ("i1", "(i2 + 3)"),
+        ("i1", "i2 + 3"),
         ("i0", "i1", "i2", "base", "o0"),
     }
     assert [x.name for x in sketch.spare] == ["deadband"]
-    assert filled(sketch, ["H"] * 3, [-7] * 6).lines[1:4] == (
-        "law(a, b) = (-7) * lowpass(a, 7) + (H)",
-        "gain = -(-7)",
-        "base = fixed(9.81) - gain * i0^2 - (-7) * (H)",
+    assert filled(sketch, [name("H")] * 3, [-7] * 6).lines[1:4] == (
+        "law(a, b) = -7 * lowpass(a, 7) + H",
+        "gain = 7",
+        "base = fixed(9.81) - gain * i0^2 + 7 * H",
     )
 
 
@@ -71,11 +72,13 @@ def test_the_text_of_a_result_is_the_policy_that_search_played(seed):
     lineage = descent.grown(
         descent.begin(model, weights, samples, 0.3, True), rng, 4, list(OPERATORS)
     )
-    lineage = descent.settled(descent.shrinking(lineage, rng, limit := model.given + seed % 60))
-    mean, calls = descent.snapshot(lineage), rng.normal(size=(6, 4, 3)).astype("f")
+    lineage = descent.settled(
+        descent.shrinking(lineage, rng, limit := model.outline.operations + seed % 60)
+    )
+    mean, calls = (lineage.model, lineage.distribution.mean), rng.normal(size=(6, 4, 3)).astype("f")
     policy, actor = (
-        timed(frame.source(mean), 3, 2, bound=100.0),
-        actor_of(frame.graph(mean.graph), 3),
+        timed(frame.source(*mean), 3, 2, bound=100.0),
+        actor_of(frame.graph(*mean), 3),
     )
     played = np.clip([actor(call) for call in calls], -100, 100)
     np.testing.assert_allclose(played, interpret_calls(policy, calls)[0], rtol=1e-4, atol=1e-4)
