@@ -62,7 +62,7 @@ from gpcompile.compiler.proof.proofs import Proof, prove
 from gpcompile.compiler.text import (
     WIDTH,
     WRAPPING,
-    is_task_file,
+    is_task_path,
     printable,
     shortest,
     task_label,
@@ -193,10 +193,10 @@ class Listing:
         limits = [action_limits(action) for action in self.interface.actions]
         lines = self.equation_texts() if self.table else [x.source for x in law_of_plan(self.plan)]
         facts = [self.plan.observations, self.plan.actions, limits, lines]
-        task = self.interface.task  # a task file's path changes with the current folder
+        task = self.interface.task  # a path changes with the current folder
         facts += [
             [
-                task_label(str(task)) if is_task_file(task) else task,
+                task_label(str(task)) if is_task_path(task) else task,
                 self.interface.backend,
                 *self.rests,
             ]

@@ -39,8 +39,6 @@ from gpcompile.search.laws.to_genome import equations_of, source_of, with_finite
 from gpcompile.search.tidying.arranging import arranged, unbracketed
 from gpcompile.search.tidying.scope import Editable, Scope, editable, is_by_a_person
 
-__all__ = ["Scope", "tidied", "tidy_policy"]
-
 _ROUNDS = 4  # of dropping, since a term may matter only for another's sake
 _MOST_ROUNDING = 0.05  # of a constant, which may matter more in states that were not met
 _TOLERANCES = (0.005, 0.002, 0.0005, 0.0001)  # what rounding one constant may do to an action
@@ -61,10 +59,6 @@ class _Removal(NamedTuple):
     term: Term
     stand_in: Expr | None  # the mean of a term that hardly varies
     is_faint: bool
-
-
-def tidied(ablation: Ablation, policy: Policy, seed: int, steps: int, scope: Scope) -> Policy:
-    return tidy_policy(ablation, policy, seed, steps, scope).policy
 
 
 def tidy_policy(
