@@ -34,7 +34,7 @@ def is_intact(text: str) -> bool | None:
     return last[1] == _digest(text[: last.start(1)] + text[last.end(1) :])
 
 
-def check_replaceable(path: Path, mark: str = "") -> None:
+def check_replaceable(path: Path) -> None:
     """Refuse a file that a person made or edited. Call this before any slow work."""
     _needs_backup(path)
 
@@ -51,10 +51,6 @@ def write_generated(files: Mapping[Path, str | bytes | None]) -> None:
         if not is_intact(text):
             _list_checksum(path, text)
         write_output(path, content)
-
-
-def write_sealed(files: Mapping[Path, str], mark: str) -> None:
-    write_generated(files)
 
 
 def set_aside(path: Path) -> None:

@@ -38,7 +38,7 @@ def note_output() -> None:
 
 @contextlib.contextmanager
 def working(activity: str, shown: bool = True) -> Iterator[Wait]:
-    """Print a line such as "Compiling the physics (16 s)" whenever stderr has long been silent.
+    """Print a line such as "Compiling the physics (16 s in all)" whenever stderr is long silent.
 
     A short step prints nothing. Of nested steps, the innermost is named, and `shown=False` silences
     all that are inside. This is also a decorator.
@@ -64,4 +64,4 @@ def _report(wait: Wait, ended: threading.Event) -> None:
             innermost = waits[-1]
             status = f": {innermost.status}" if innermost.status else ""
             with contextlib.suppress(OSError, ValueError):  # stderr may be closed by now
-                notify(f"{innermost.activity}{status} ({now - innermost.began:.0f} s)")
+                notify(f"{innermost.activity}{status} ({now - wait.began:.0f} s in all)")

@@ -33,7 +33,6 @@ from gpcompile.compiler.policy.validation import validate
 from gpcompile.compiler.text import is_task_file, is_task_path, task_label
 
 FORMAT_VERSION = 3
-POLICY_MARK = r'"format_version": \d+,\s*"interface"'
 
 _STRUCTS = (
     Policy,

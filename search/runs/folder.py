@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import tomli_w
+import tomlkit
 
 from gpcompile.compiler.errors import CheckError, DiskError, InputError, plain_problem
 from gpcompile.compiler.files import read_bytes, write_output, writing
@@ -54,7 +54,7 @@ def created(folder: Path, settings: Mapping[str, Any], start: Policy | None) -> 
         check_unused(folder, start)  # another process may have come and gone since
         if start is not None:
             write_policy(start, folder / START)
-        write_output(folder / CONFIG, tomli_w.dumps(settings))
+        write_output(folder / CONFIG, tomlkit.dumps(settings))
         try:
             yield
         except (InputError, CheckError) as error:

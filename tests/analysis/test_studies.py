@@ -6,9 +6,7 @@ import signal
 import statistics
 from collections import Counter
 from pathlib import Path
-from unittest import mock
 
-import dask
 import distributed
 import numpy as np
 import psutil
@@ -24,7 +22,7 @@ from gpcompile.search.evolution.method import Evolution
 from gpcompile.search.methods import first_difference
 from gpcompile.search.runs import delivery
 
-pytestmark = pytest.mark.xdist_group("studies")
+shares_fixtures = pytest.mark.xdist_group("studies")
 STUDIES = Path(__file__).parents[2] / "studies"
 STUDY = """
 tasks = ["inverted_pendulum"]
@@ -55,11 +53,16 @@ class Aim(Env):
 
 
 @pytest.fixture(scope="module")
-def serial(tmp_path_factory, real_endings):
+def serial(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     (file := folder / "study.toml").write_text(STUDY)
-    with mock.patch.multiple("gpcompile.search.runs.run", **real_endings):  # as workers have
-        return file, folder / "out", gpcompile.study(file, folder / "out", workers=0)
+    return file, folder / "out", gpcompile.study(file, folder / "out", workers=0)
+
+
+@pytest.fixture(scope="module")
+def dask_cluster():
+    with distributed.LocalCluster(n_workers=2, **LOOPBACK) as started:
+        yield started
 
 
 def study(text, *options):
@@ -83,6 +86,7 @@ def test_the_papers_study_is_whole_and_the_small_one_gives_equal_time():
     assert not any(x.settings.get("generations") or x.settings.get("steps") for x in small)
 
 
+@shares_fixtures
 def test_all_methods_are_scored_on_the_same_fresh_episodes(serial):
     _, _, done = serial
     assert len(done.runs) == done.performed == 4 and done.finished
@@ -93,15 +97,15 @@ def test_all_methods_are_scored_on_the_same_fresh_episodes(serial):
     assert "inverted_pendulum,'=1+1,1," in Path(done.returns_file).read_text()
 
 
+@shares_fixtures
 def test_a_report_of_the_folder_agrees_with_one_of_its_csv(serial, here):
     _, folder, done = serial
     whole, plain = (gpcompile.report(x, "page.html") for x in (folder, done.returns_file))
     assert whole == plain and [x.method for x in whole.groups] == ["default", "=1+1"]
 
 
-def test_a_study_does_only_what_is_missing_and_outlives_a_failure(
-    serial, here, monkeypatch, finished
-):
+@shares_fixtures
+def test_a_study_does_only_what_is_missing_and_outlives_a_failure(serial, here, monkeypatch):
     run, started = worker.run, []
 
     def failing_once(request, folder):
@@ -130,6 +134,7 @@ def test_a_study_does_only_what_is_missing_and_outlives_a_failure(
     assert results("out") == results(serial[1])
 
 
+@shares_fixtures
 def test_local_workers_give_the_serial_results_and_open_no_port(serial, tmp_path):
     file, folder, _ = serial
     process = launch("study --workers 2", file, "--out", tmp_path / "out")
@@ -138,23 +143,26 @@ def test_local_workers_give_the_serial_results_and_open_no_port(serial, tmp_path
     # With no socket, there is nothing that another user of the machine could connect to.
     assert len(family) > 2 and [x.net_connections("inet") for x in family] == [[]] * len(family)
     _, said = process.communicate()
-    assert process.returncode == 0 and len(said.splitlines()) == 5, said
+    lines = [x for x in said.splitlines() if not x.endswith("s in all)")]  # as a busy machine adds
+    assert process.returncode == 0 and len(lines) == 5, said
     assert results(tmp_path / "out") == results(folder)
 
 
-def test_a_scheduler_gives_the_serial_results_though_a_worker_is_killed(serial, tmp_path):
+@shares_fixtures
+def test_a_scheduler_gives_the_serial_results_though_a_worker_is_killed(
+    serial, dask_cluster, tmp_path
+):
     file, folder, _ = serial
-    out = tmp_path / "out"
-    with distributed.LocalCluster(n_workers=2, **LOOPBACK) as own:
-        process = launch("study", file, "--out", out, "--scheduler", own.scheduler_address)
+    out, workers = tmp_path / "out", dask_cluster.scheduler.workers
+    process = launch("study", file, "--out", out, "--scheduler", dask_cluster.scheduler_address)
 
-        def busy():
-            workers = list(own.scheduler.workers.values())
-            return any(out.rglob("result.json")) and [x.pid for x in workers if x.processing]
+    def busy():
+        pids = [x.pid for x in list(workers.values()) if x.processing]
+        return any(out.rglob("result.json")) and pids
 
-        os.kill(victim := wait_until(busy)[0], signal.SIGKILL)
-        _, said = process.communicate()
-        assert victim not in [x.pid for x in own.scheduler.workers.values()]
+    os.kill(victim := wait_until(busy)[0], signal.SIGKILL)
+    _, said = process.communicate()
+    assert victim not in [x.pid for x in workers.values()]
     assert process.returncode == 0, said
     assert results(out) == results(folder)
 
@@ -237,12 +245,10 @@ def test_a_worker_that_has_grown_is_replaced_without_a_word(recwarn):
     assert first != last and not recwarn.list
 
 
-def test_on_a_scheduler_too():
-    with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
-        distributed.LocalCluster(n_workers=1, **LOOPBACK) as own,
-    ):
-        outcomes = dict(cluster.on_scheduler(eval, [DEADLY, HARMLESS], own.scheduler_address))
+@shares_fixtures
+def test_on_a_scheduler_too(dask_cluster, monkeypatch):
+    monkeypatch.setattr(dask_cluster.scheduler, "allowed_failures", 0)
+    outcomes = dict(cluster.on_scheduler(eval, [DEADLY, HARMLESS], dask_cluster.scheduler_address))
     assert isinstance(outcomes[DEADLY], distributed.KilledWorker) and outcomes[HARMLESS] == 2
 
 
@@ -302,7 +308,7 @@ def test_a_bad_study_file_is_refused_before_any_work(here, old, new, message):
     assert not Path("out").exists()
 
 
-def test_a_folder_in_use_and_a_wrong_address_are_refused(serial, here):
+def test_a_folder_in_use_and_a_wrong_address_are_refused(here):
     Path("out").mkdir()
     Path("out/notes").write_text("mine")
     assert "is not an empty folder" in study(STUDY).stderr and os.listdir("out") == ["notes"]

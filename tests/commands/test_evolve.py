@@ -34,7 +34,7 @@ print("falls", int(falls.sum()))
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory):
+def evolved(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs") / "run"
     result = cli(f"{EVOLVE} --json --threads 2 --out", folder)
     assert result.exit_code == 0, result.stderr
@@ -48,8 +48,8 @@ def test_tasks_lists_all_and_describes_one():
     assert "foot_velocity" in described and "0.008 s" in described and "clipped" in described
 
 
-def test_evolve_writes_a_whole_run_folder(finished):
-    folder, result, progress = finished
+def test_evolve_writes_a_whole_run_folder(evolved):
+    folder, result, progress = evolved
     names = {"policy.json", "controller.py", "config.toml", "checkpoint.msgpack", "history.jsonl"}
     optional = {".lock", "checkpoint.earlier.msgpack"}
     assert {path.name for path in folder.iterdir()} - optional == names | {"front"}
@@ -63,8 +63,8 @@ def test_evolve_writes_a_whole_run_folder(finished):
     assert gpcompile.export(folder / "policy.json", folder / "controller.py", check=True).passed
 
 
-def test_the_controller_balances_in_plain_brax(finished):
-    folder, result, _ = finished
+def test_the_controller_balances_in_plain_brax(evolved):
+    folder, result, _ = evolved
     assert result["evidence"]["mean"] == 1000
     played = subprocess.run(
         [sys.executable, "-B", "-c", IN_BRAX], cwd=folder, capture_output=True, text=True
@@ -72,8 +72,8 @@ def test_the_controller_balances_in_plain_brax(finished):
     assert played.stdout.endswith("falls 0\n"), played.stderr
 
 
-def test_a_runs_config_repeats_it_with_another_number_of_threads(finished, here):
-    folder, _, _ = finished
+def test_a_runs_config_repeats_it_with_another_number_of_threads(evolved, here):
+    folder, _, _ = evolved
     result = cli(
         "evolve inverted_pendulum --threads 1 --out again --config", folder / "config.toml"
     )
@@ -83,15 +83,15 @@ def test_a_runs_config_repeats_it_with_another_number_of_threads(finished, here)
 
 @pytest.mark.parametrize("genome", ["cgp", "lgp"])
 def test_the_papers_ga_gives_one_policy_for_a_seed_whatever_the_threads(here, genome):
-    def evolved(out, **options):
+    def law_of(out, **options):
         gpcompile.evolve("inverted_pendulum", out, preset="paper", genome=genome, **options)
         return gpcompile.load_policy(out).source
 
-    assert evolved("a", threads=1) == evolved("b", threads=2) != evolved("c", seed=1)
+    assert law_of("a", threads=1) == law_of("b", threads=2) != law_of("c", seed=1)
 
 
-def test_evaluate_repeats_the_evidence_and_runs_elsewhere(finished):
-    folder, result, _ = finished
+def test_evaluate_repeats_the_evidence_and_runs_elsewhere(evolved):
+    folder, result, _ = evolved
     weak = result["front"][0]
     scored = json.loads(cli("evaluate --json", weak["path"]).stdout)
     assert len(scored["returns"]) == 100 and len(set(scored["returns"])) > 1
@@ -105,7 +105,7 @@ def test_evolve_fails_if_its_controller_does_not_verify(here, monkeypatch):
         return {name: x.replace("jnp.tanh(", "jnp.sin(") for name, x in render(*arguments).items()}
 
     monkeypatch.setattr(delivery, "render", faulty)
-    result = cli(f"{EVOLVE} --out run")
+    result = cli("evolve inverted_pendulum --generations 20 --out run")
     assert result.exit_code == 1 and "saved in run/policy.json" in result.stderr
 
 
@@ -166,8 +166,8 @@ def test_a_config_may_be_typed_loosely(here):
     assert command.endswith("pendulum --genome lgp --generations 1 --max-operations 3 --seed 4")
 
 
-def test_a_used_folder_and_a_misfit_policy_are_refused_unharmed(finished, here):
-    folder, _, _ = finished
+def test_a_used_folder_and_a_misfit_policy_are_refused_unharmed(evolved, here):
+    folder, _, _ = evolved
     before = {path: path.read_bytes() for path in folder.rglob("*.*")}
     Path("notes").write_text("mine")
     for arguments, message in [

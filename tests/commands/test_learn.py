@@ -23,15 +23,15 @@ LEARN = "learn inverted_pendulum --prototypes 10 --steps 80000"
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory):
+def learned(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs") / "run"
     result = cli(f"{LEARN} --json --out", folder, "--config", SMALL_BATCHES)
     assert result.exit_code == 0, result.stderr
     return folder, json.loads(result.stdout), result.stderr
 
 
-def test_it_learns_within_its_budgets_and_shows_progress(finished):
-    folder, result, progress = finished
+def test_it_learns_within_its_budgets_and_shows_progress(learned):
+    folder, result, progress = learned
     assert result["evidence"]["mean"] > 2 * result["evidence"]["idle_mean"]
     lines = history(folder)
     assert all(0 < line["kl"] <= 0.015 + 1e-5 and 1 <= line["prototypes"] <= 10 for line in lines)
@@ -74,14 +74,14 @@ def test_it_learns_in_gymnasium_within_the_bounds_whatever_the_cores(here):
     assert one.rules == two.rules and history("1") == history("2")
 
 
-def test_evaluate_repeats_the_evidence(finished):
-    folder, result, _ = finished
+def test_evaluate_repeats_the_evidence(learned):
+    folder, result, _ = learned
     expected = result["evidence"] | {"margins": []}  # those are for `stress` to repeat
     assert json.loads(cli("evaluate --json", folder).stdout).items() >= expected.items()
 
 
-def test_the_svg_has_memberships_that_fill_each_moment(finished):
-    folder, result, _ = finished
+def test_the_svg_has_memberships_that_fill_each_moment(learned):
+    folder, result, _ = learned
     picture = ElementTree.fromstring(cli("show --format svg", folder).stdout)
     curves = [
         [float(point.split(",")[1]) for point in shape.get("points").split()]
@@ -116,7 +116,7 @@ def test_bad_input_gets_one_message_and_leaves_nothing_behind(here, arguments, c
     assert result.exit_code == 2 and said in result.stderr and not Path("run").exists()
 
 
-def test_commands_for_equations_refuse_prototypes_plainly(finished, here):
-    folder, _, _ = finished
+def test_commands_for_equations_refuse_prototypes_plainly(learned, here):
+    folder, _, _ = learned
     assert "holds prototypes" in cli("evolve inverted_pendulum --out run --from", folder).stderr
     assert "holds prototypes" in cli("import -o again.json", folder / "controller.py").stderr

@@ -1,11 +1,11 @@
 """The tutorial, word for word."""
 
-import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
+
+from support.command_line import cli
 
 import gpcompile
 
@@ -23,25 +23,25 @@ def test_it_shows_the_examples_own_files():
     assert blocks("python", "reference/tasks.md") == (ROOT / "examples/wheel/robot.py").read_text()
 
 
-def test_its_commands_lead_to_a_c_controller_that_balances(tmp_path):
-    folder = shutil.copytree(ROOT / "examples/wheel", tmp_path / "wheel")
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    done = subprocess.run(
-        ["sh", "-ec", blocks("sh")],
-        cwd=folder,
-        env=os.environ | {"PATH": path},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    evidence = gpcompile.load_policy(folder / "run").evidence
+def test_its_commands_lead_to_a_c_controller_that_balances(here):
+    shutil.copytree(ROOT / "examples/wheel", here, dirs_exist_ok=True)
+    printed, said = "", ""
+    for line in blocks("sh").splitlines():
+        if line.startswith("gpcompile "):
+            done = cli(line.removeprefix("gpcompile "))
+            assert done.exit_code == 0, done.stderr
+        else:
+            done = subprocess.run(line, shell=True, capture_output=True, text=True, check=True)
+        printed += done.stdout
+        said += done.stderr
+    evidence = gpcompile.load_policy("run").evidence
     assert (evidence.engine, evidence.ended_early, evidence.episode_steps) == ("native", 0, 500)
     assert evidence.mean > 480 > 5 * evidence.idle_mean
     # The wheel must speed up towards the lean, so that its reaction rights the pole.
-    assert float(re.search(r"the command is (\S+)", done.stdout)[1]) > 0.1
-    assert evidence.second_opinion.agrees and "The mujoco engine agrees" in done.stdout
-    # Once for the search and all later commands, and once for the margins.
-    assert done.stderr.count("Compiling") == 2 and "Warning" not in done.stderr
+    assert float(re.search(r"the command is (\S+)", printed)[1]) > 0.1
+    assert evidence.second_opinion.agrees and "The mujoco engine agrees" in printed
+    # One kernel serves the search, the margins and all later commands.
+    assert said.count("Compiling") <= 1 and "Warning" not in said
 
 
 def test_the_class_in_the_reference_is_the_same_task(tmp_path):

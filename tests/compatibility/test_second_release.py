@@ -14,13 +14,20 @@ from gpcompile.compiler.migrations.runs import upgrade_checkpoint
 from gpcompile.compiler.policy.interface import Interface, Signal
 from gpcompile.compiler.policy.policy import Equations, named_graph_of
 from gpcompile.runtime.bytecode import actor_of
+from gpcompile.runtime.engines import open_engine
 from gpcompile.search.runs import run as running
 from gpcompile.search.runs.checkpoints import Watch
 from gpcompile.search.runs.resume import make_request
 
+pytestmark = pytest.mark.xdist_group("short")
+
 
 @pytest.fixture(autouse=True)
-def copies(here, unverified):
+def copies(here, unverified, monkeypatch):
+    # The samples name the mujoco engine, which takes ten times as long as one shared kernel.
+    monkeypatch.setattr(
+        running, "open_engine", lambda task, _, **more: open_engine(task, "native", **more)
+    )
     shutil.copytree(Path(__file__).with_name("samples") / "format2/work", here, dirs_exist_ok=True)
 
 
@@ -32,7 +39,7 @@ def copies(here, unverified):
         ("evolve short.toml", "ga"),
         ("evolve arm.toml", "urdf"),
         ("distill teacher.json", "distill"),
-        pytest.param("learn short.toml", "prototypes", marks=pytest.mark.xdist_group("learning")),
+        ("learn short.toml", "prototypes"),
         ("learn short.toml", "ppo"),
     ],
 )

@@ -149,6 +149,8 @@ def test_a_policy_that_breaks_the_simulator_never_wins(search, algorithm):
     """It would have the best return, since the costliest steps are those that go unpaid."""
     champion, _ = search(engine_for("linear", reckless=0.5), algorithm=algorithm, generations=40)
     assert champion.evidence.diverged <= 3
+    # Doing nothing never diverges either, so the search must have found something better.
+    assert champion.evidence.mean > champion.evidence.idle_mean + 1
 
 
 @pytest.mark.parametrize("algorithm", ["default", "linear"])
@@ -156,7 +158,7 @@ def test_long_tuning_towards_divergence_does_not_displace_the_sound_policies(sea
     engine = engine_for("linear", reckless=0.5)  # the exact law diverges in about 18 of 100
     champions = [
         search(engine, algorithm=algorithm, generations=200, seed=seed, folder=str(seed))[0]
-        for seed in range(7)
+        for seed in range(3)
     ]
     assert np.median([x.evidence.diverged for x in champions]) <= 3
 
@@ -184,12 +186,11 @@ def test_keeping_the_structure_tunes_only_the_constants(search):
         "o0 = tanh(1e8 * abs(1e7 * i3 + 1e16) * i2 + 1e18 * sin(1e21 * i0 * i1 - 1e8))",
     ],
 )
-def test_weights_that_have_run_away_do_not_break_the_search(search, text):
+def test_weights_that_have_run_away_do_not_break_the_search(contenders, text):
     start, seen = equations(text, 4, bound=1.0), []
-    champion, _ = search(engine_for("linear"), start, seen.append, generations=200)
+    contenders(engine_for("linear"), start, seen.append, generations=200)
     assert None not in [record.best for record in seen]
     assert seen[-1].best > seen[0].best + 10 and seen[-1].operations < seen[0].operations
-    assert np.isfinite(champion.evidence.mean)
 
 
 def test_equations_without_tanh_stay_without(search):

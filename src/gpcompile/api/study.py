@@ -12,7 +12,7 @@ from gpcompile.analysis.study import cluster
 from gpcompile.analysis.study import folder as study_folder
 from gpcompile.analysis.study.folder import Delivery, Result
 from gpcompile.analysis.study.spec import Job, read_study
-from gpcompile.analysis.study.worker import Work, failure, in_groups, perform
+from gpcompile.analysis.study.worker import Work, failure, in_groups, perform, wants_gpu
 from gpcompile.analysis.study.workers import default_workers, on_workers
 from gpcompile.compiler.errors import DiskError, InputError
 from gpcompile.compiler.files import PathLike
@@ -98,8 +98,18 @@ def _deliveries(
     folder: Path, jobs: Sequence[Job], scheduler: str | None, workers: int
 ) -> Generator[Delivery, None, None]:
     work = [Work(job, None if scheduler else study_folder.scratch_of(folder, job)) for job in jobs]
-    groups = in_groups(work) if workers and not scheduler and has_gpu() else [[x] for x in work]
-    if not (workers and jobs):
+    if workers and not scheduler and has_gpu():
+        # Processes would take turns on a GPU, so its runs go first, in one worker.
+        on_gpu = list(filter(wants_gpu, in_groups(work)))
+        yield from _perform_groups(on_gpu, None, 1)
+        work = [x for group in in_groups(work) if not wants_gpu(group) for x in group]
+    yield from _perform_groups([[x] for x in work], scheduler, workers)
+
+
+def _perform_groups(
+    groups: Sequence[list[Work]], scheduler: str | None, workers: int
+) -> Generator[Delivery, None, None]:
+    if not (workers and groups):
         yield from itertools.chain.from_iterable(map(perform, groups))
         return
     if scheduler:
