@@ -12,7 +12,7 @@ from gpcompile.compiler.policy.policy import Evidence, Provenance
 from gpcompile.compiler.policy.storage import rebased
 from gpcompile.compiler.policy.validation import validate_interface
 
-_KEY, _VERSION = "gpcompile", 1
+_KEY, _VERSION = "gpcompile", 2
 
 
 class Label(msgspec.Struct, frozen=True):

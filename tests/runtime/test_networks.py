@@ -89,6 +89,19 @@ def test_every_command_takes_a_network_as_it_takes_the_same_law(batch):
         assert "gpcompile distill" in cli("export -o a.c", net).stderr
 
 
+@pytest.mark.parametrize(
+    "line", ["evaluate", "stress", "replay -o a.html", "diff net.onnx", "distill --out run"]
+)
+def test_every_command_takes_the_options_of_a_network(line):
+    options = "--task inverted_pendulum --network output=torque"
+    assert "unknown output 'torque'" in cli(f"{line} {network()} {options}").stderr
+
+
+def test_the_options_of_a_network_are_refused_where_they_would_do_nothing():
+    assert "only for an ONNX network" in cli("evaluate --network scale=task", same_law()).stderr
+    assert "KEY=VALUE" in cli("evaluate --network mean", network()).stderr
+
+
 def test_stress_finds_the_same_margins():
     task, law = "gymnasium:support.gym_toys:Dial-v0", Path("law.txt")
     body = "three = Constant<value = float {3}>()\n g = Constant<value = float[2, 1] {2, 0}>()"

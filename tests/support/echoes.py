@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from gpcompile.compiler.ir.operators import OPERATORS
+from gpcompile.compiler.policy.interface import guard
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.interpreter import interpret
@@ -39,6 +40,10 @@ def check_at_the_edges(engine, operator):
     value = OPERATORS[operator].spelling.equation.format("i0", "i1")
     policy = equations(f"x = {value}\no0 = x\no1 = 0.5 + 0.01 * x", 2, 2, bound=1.0)
     (actions,) = actions_in(engine, encode([graph_of(policy)], 2), cases)
-    np.testing.assert_allclose(
-        actions, interpret(policy, cases)[0], rtol=2e-6, atol=1e-7, err_msg=operator
-    )
+    # The interpreter rests on a reading that is not finite, but a law can compute such an operand.
+    with np.errstate(all="ignore"):
+        x = OPERATORS[operator].value(*cases.T[: OPERATORS[operator].arity])
+        by_table = guard(np, np.column_stack([x, 0.5 + 0.01 * x]), policy.interface.actions)
+    finite = np.isfinite(cases).all(axis=1, keepdims=True)
+    expected = np.where(finite, interpret(policy, cases)[0], by_table)
+    np.testing.assert_allclose(actions, expected, rtol=2e-6, atol=1e-7, err_msg=operator)

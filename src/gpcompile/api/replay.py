@@ -10,6 +10,7 @@ from gpcompile.api.players import NetworkOptions, interface_of, load_either, pla
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import check_seed
+from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.conditions import ConditionSource
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.runtime.evaluation import Stream, as_actor, fresh_seeds
@@ -24,6 +25,7 @@ class Replay(Struct, frozen=True):
     diverged: bool
 
 
+@working("Recording the replay")
 def replay(
     policy: Policy | PathLike,
     output: PathLike,

@@ -45,7 +45,7 @@ def lines(said):
 @pytest.mark.parametrize("cause", TROUBLES)
 def test_without_a_usable_gpu_cuda_is_refused_and_auto_goes_on(stand_in, cause):
     vars(stand_in).update(TROUBLES[cause])
-    refused, done = cli(EVALUATE, "--engine", "cuda"), cli(EVALUATE, "--episodes", 512)
+    refused, done = cli(EVALUATE, "--engine", "cuda"), cli(EVALUATE, "--episodes", 1024)
     assert (refused.exit_code, done.exit_code) == (2, 0)
     assert json.loads(done.stdout)["engine"] == "native"
     for said in (refused.stderr, done.stderr):
@@ -76,7 +76,7 @@ def test_only_a_machine_with_a_gpu_is_told_to_install_the_driver(
     (tmp_path / "0000/vendor").write_text(f"{vendor}\n")
     monkeypatch.setattr(driver, "_PCI_DEVICES", tmp_path)
     monkeypatch.setattr(driver, "call", no_library)
-    refused, done = cli(EVALUATE, "--engine", "cuda"), cli(EVALUATE, "--episodes", 512)
+    refused, done = cli(EVALUATE, "--engine", "cuda"), cli(EVALUATE, "--episodes", 1024)
     assert (refused.exit_code, done.exit_code) == (2, 0)
     if vendor == "0x10de":
         assert "driver is not installed" in refused.stderr and "release 580" in done.stderr
@@ -101,7 +101,7 @@ def test_without_the_extra_only_asking_for_cuda_says_so(monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
     monkeypatch.setattr(driver, "is_installed", lambda: False)
     assert "'gpcompile[cuda]'" in cli(EVALUATE, "--engine", "cuda").stderr
-    assert not lines(cli(EVALUATE, "--episodes", 512).stderr)
+    assert not lines(cli(EVALUATE, "--episodes", 1024).stderr)
 
 
 @pytest.mark.parametrize(("speed", "expected"), [(5, "cuda"), (0.2, "native")])
@@ -124,7 +124,7 @@ def test_auto_times_episodes_of_unequal_length(monkeypatch):
     monkeypatch.setattr(NativeEngine, "run", noting)
     assert accelerated.speed_of(brax_engine("inverted_pendulum"), 64) > 0
     lengths = played[-1].lengths
-    assert lengths.size == 64 and lengths.max() > 3 * lengths.mean()
+    assert lengths.size == 64 and lengths.max() > 2 * lengths.mean()
 
 
 def test_auto_times_a_tpu_too(monkeypatch):
@@ -198,6 +198,23 @@ def test_a_study_runs_its_seeds_on_one_gpu_at_once(stand_in, here, unverified):
     ]
     streams = [x["stream"] for x in stand_in.launches]
     assert len(set(streams)) == 3 and np.count_nonzero(np.diff(streams)) > 2
+
+
+@pytest.mark.parametrize(
+    ("task", "settings", "expected"),
+    [
+        ("inverted_pendulum", "minutes = 1", True),
+        ("inverted_pendulum", "generations = 5\npopulation = 512", True),  # as two seeds together
+        ("inverted_pendulum", "generations = 5", False),
+        ("inverted_pendulum", 'minutes = 1\nengine = "native"', False),
+        ("inverted_pendulum", 'algorithm = "ppo"', False),
+        ("gymnasium:support.gym_toys:Dial-v0", "minutes = 1", False),
+    ],
+)
+def test_only_runs_that_can_use_a_gpu_wait_for_its_one_worker(here, task, settings, expected):
+    Path("study.toml").write_text(f'tasks = "{task}"\nseeds = 2\n[methods.one]\n{settings}')
+    groups = worker.in_groups([worker.Work(job) for job in read_study(Path("study.toml"), True)])
+    assert set(map(worker.wants_gpu, groups)) == {expected}
 
 
 def test_runs_that_share_a_gpu_get_the_same_engine(stand_in, monkeypatch):

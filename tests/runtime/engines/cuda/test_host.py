@@ -38,6 +38,12 @@ def test_it_agrees_on_a_robot():
     assert first_disagreement(ours, native) is None
 
 
+def test_the_check_at_the_start_resumes_a_launch(stand_in):
+    engine = exactly("cuda", springs())
+    assert first_disagreement(engine, engine.on_cpu) is None
+    assert [x["first"] for x in stand_in.launches][:2] == [1, 0]
+
+
 def test_all_gpus_share_a_generation_by_their_sizes(stand_in):
     alone = played("cuda", 100)
     stand_in.gpus, stand_in.launches = [((9, 0), 3), ((6, 1), 9), ((8, 0), 1)], []
