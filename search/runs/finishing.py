@@ -1,6 +1,7 @@
 """A run's ending: choose the champion, save it, then tidy, judge and deliver it."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,7 +55,8 @@ def finish(
         return _finish_network(request, judge, networks, provenance, folder)
     policies = [x for x in contenders if isinstance(x, Policy)]
     law, smaller = choose_champion(judge, policies, last.steps)
-    champion, *smaller = (encoded(x, request.settings) for x in (law, *smaller))
+    encode = partial(encoded, settings=request.settings, start=request.start)
+    champion, *smaller = map(encode, (law, *smaller))
     has_front = request.method.command == "evolve"
     # A kill during the slow steps must lose nothing.
     champion = replace(champion, evidence=judge.evidence(graph_of(champion)))
@@ -64,7 +66,7 @@ def finish(
         check_unedited(folder)
         write_policy(champion, folder / POLICY)
     if progress_of(last, request.settings) == 1:
-        tidy = encoded(_tidied_champion(request, judge, law, last.steps), request.settings)
+        tidy = encode(_tidied_champion(request, judge, law, last.steps))
         champion = tidy if judge.lasts_as_well(graph_of(tidy), graph_of(champion)) else champion
         evidence = judge.assess(champion).evidence
     else:
