@@ -52,16 +52,9 @@ class Inputs(NamedTuple):
     start: Mapping[str, int] = {}  # the size of each of START_FIELDS, if a start can be given
     timestep: float = 1.0  # the vector has the delay in time steps
     longest_delay: float = 0.0  # in seconds
-    probes: tuple[str, ...] = ()  # SHIM
 
     def unpack(self, cases: Cases) -> Given:
         """Turn cases into vectors. Raises InputError for a value that the task cannot take."""
-        if self.probes and cases.ndim:  # SHIM
-            number, value = cases >> 56, (cases >> 24 & 0xFFFFFF00).astype("u4").view("f4")
-            given = {x: np.where(number == k, value, np.nan) for k, x in enumerate(self.probes, 1)}
-            if "delay" in given:
-                given["delay"] = np.floor(given["delay"]) * self.timestep
-            cases = make_cases(cases & 0xFFFFFFFF, given)
         parameters = np.full((*cases.shape, len(self.parameters)), np.nan, np.float32)
         start = np.full((*cases.shape, sum(self.start.values())), np.nan, np.float32)
         names = [name for name in cases.dtype.names or () if name != "seed"]

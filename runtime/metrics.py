@@ -83,6 +83,7 @@ class Metrics:
         reward = xp.where(valid, outcome.reward, 0)  # a NaN times 0 would still be NaN
         has_acted = self.get(totals, "length")[..., None] > 0
         values = {
+            **outcome.metrics,
             "return": reward,
             "reward": reward,
             "length": 1,
@@ -92,7 +93,6 @@ class Metrics:
             "touches": outcome.touching,
             "limited": at_limits(action, self.actions),
             "changes": xp.where(has_acted, xp.abs(action - last_action), 0),
-            **outcome.metrics,
         }
         batch, columns = totals.shape[:-1], []
         for name, _, shape in self.declared:

@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from gpcompile.compiler.policy.conditions import FACTORS
-from gpcompile.runtime.conditions.setup import Setup, Subject
+from gpcompile.runtime.conditions.setup import SHORT, Setup, Subject
 from gpcompile.runtime.contact_pairs import contact_pairs
 
 
@@ -39,10 +39,13 @@ def subject_of(model: Any, substeps: int, names: dict[str, list[str]]) -> Subjec
         idle[kind] = list(itertools.compress(named, ~acts))
         if not acts.any():
             refusals[kind] = f"its model has {lack} for a factor to scale"
+    if not enabled("ACTUATION"):
+        refusals["delay"] = "its model disables actuation"
     if free_dof(model) is None:
         refusals["push"] = "its model has no free body"
     start = {"qpos": model.nq, "qvel": model.nv, "act": model.na}
-    return Subject(substeps, parts, idle, refusals, start)
+    givable = tuple(kind for kind in SHORT if kind not in refusals)
+    return Subject(substeps, parts, idle, refusals, start, givable)
 
 
 def _driven(model: Any, kind: str = "joint") -> Any:

@@ -41,7 +41,8 @@ def delayed_steps(
     moved = jnp.where(places == periods, ctrl, jnp.roll(queue, -1, axis=0))
     # Only a given delay reaches the far end, so a kernel can skip that part in search.
     moves = (places <= setup.drawn_history) | (periods > setup.drawn_history)
-    old, queue = queue[0], jnp.where(moves, moved, queue)
+    old = queue[0] if "delay" in setup.places else ctrl
+    queue = jnp.where(moves, moved, queue)
 
     def substep(carry: tuple[Any, jax.Array], _: None) -> tuple[tuple[Any, jax.Array], None]:
         physics, count = carry

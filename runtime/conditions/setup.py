@@ -19,6 +19,8 @@ from gpcompile.compiler.policy.interface import Interface, names_of
 from gpcompile.runtime.cases import Inputs, prefer_given
 from gpcompile.runtime.conditions.draws import normal, uniform, whole_part
 
+# Every run ends with margins for these. They cost a step so little that search shares the kernel.
+SHORT = ("delay", "mass", "strength", "friction")
 _LONGEST_DELAY = 32  # periods, for an episode that is given its delay
 _PUSH_SECONDS = 2.0  # between pushes, unless a condition says
 _NOUNS = {"mass": "body", "damping": "joint", "joint_friction": "joint", "strength": "actuator"}
@@ -32,6 +34,7 @@ class Subject(Struct, frozen=True):
     idle: dict[str, list[str]]  # those among them that have nothing to scale
     refusals: dict[str, str]  # for the kinds that it cannot take, why
     start: dict[str, int] = {}  # the sizes of qpos, qvel and act, if a start can be given
+    givable: tuple[str, ...] = ()  # the kinds that its episodes always take as parameters
 
 
 class Setup(NamedTuple):
@@ -89,10 +92,6 @@ class Setup(NamedTuple):
 NO_CONDITIONS = Setup("", 1, Inputs(), {}, np.zeros((2, 0), np.float32), [], 0, 0, 1)
 
 
-def probe_word(number: int, value: float) -> int:  # SHIM
-    return number << 24 | int(np.float32(value).view(np.uint32)) >> 8
-
-
 def _streams(kind: str, count: int) -> Any:
     return (1 + KINDS.index(kind)) * 2**20 + np.arange(count)
 
@@ -113,26 +112,29 @@ def make_setup(
 
     Every part of the `givable` kinds becomes a parameter, even if no condition varies it.
     """
+    givable = {*givable, *subject.givable}
     parts = subject.parts | {x: list(names_of(interface.observations)) for x in OF_SENSORS}
     period = interface.period or 0
     timestep = period / subject.substeps
-    active = {x.kind for x in conditions if not is_neutral(x)} | set(givable)
+    active = {x.kind for x in conditions if not is_neutral(x)} | givable
     keys, places, columns, table = list[str](), dict[str, Any](), dict[str, list[int]](), []
     for kind in sorted(active, key=KINDS.index):
         names = parts.get(kind, [""])
         ends = np.full((2, len(names)), kind in FACTORS, np.float32)
-        chosen = {kind: _chosen(subject, Condition(kind, 0, 0), names)} if kind in givable else {}
+        chosen = {kind: ~np.isin(names, subject.idle.get(kind, []))}  # the parts, by key
+        varies = np.zeros(len(names), bool)
+        if kind in givable:
+            varies |= _chosen(subject, Condition(kind, 0, 0), names)
         for condition in (x for x in conditions if x.kind == kind):
             span = condition.low, condition.high
             if kind == "delay":
                 span = _time_steps(condition, timestep, steps * subject.substeps)
             chosen[condition.key] = _chosen(subject, condition, names)
             ends[:, chosen[condition.key]] = np.array(span)[:, None]
-        usable = ~np.isin(names, subject.idle.get(kind, []))
-        varies = usable & ((ends != (kind in FACTORS)).any(axis=0) | (kind in givable))
+            varies |= chosen[condition.key] & (not is_neutral(condition))
         places[kind] = np.where(varies, len(keys) + np.cumsum(varies) - 1, -1)
         by_part = [Condition(kind, 0, 0, name).key for name in names]
-        chosen |= {kind: usable} | {key: np.equal(by_part, key) for key in by_part}
+        chosen |= {key: np.equal(by_part, key) for key in by_part}
         columns |= {key: places[kind][x].tolist() for key, x in chosen.items() if varies[x].all()}
         keys += itertools.compress(by_part, varies)
         table += list(np.vstack([ends, _streams(kind, len(names))]).T[varies])

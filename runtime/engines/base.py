@@ -74,7 +74,6 @@ class Rollouts(NamedTuple):
         cls,
         episodes: Sequence[Trajectory],
         cases: Cases,
-        shim: Any = (),
         memories: Sequence[Any] = (),
     ) -> "Rollouts":
         """Collect the episodes of one policy. `memories` are [step][episode, cell]."""

@@ -115,6 +115,4 @@ def _play(
 def _play_for_rollouts(
     make: MakeStepper, may_end: bool, act: ProgramActor, cases: Cases, steps: int
 ) -> Rollouts:
-    return Rollouts.from_trajectories(
-        _play(make, may_end, act, cases, steps), cases, (), act.memories
-    )
+    return Rollouts.from_trajectories(_play(make, may_end, act, cases, steps), cases, act.memories)

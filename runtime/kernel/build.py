@@ -147,6 +147,9 @@ def _positions_read(g: ScalarGraph, after: list[int], visible: list[int]) -> set
 
 
 def function_of(g: ScalarGraph, inputs: dict[int, tuple[str, int]], results: list[int]) -> Function:
-    return Function(
-        inputs, [g.op("cast", "f", x) if g.nodes[x].kind == "b" else x for x in results]
+    """A bool result becomes a float, unless it is a slot that stays as it is."""
+    converted = (
+        g.op("cast", "f", x) if g.nodes[x].kind == "b" and inputs.get(x) != ("slot", slot) else x
+        for slot, x in enumerate(results)
     )
+    return Function(inputs, list(converted))

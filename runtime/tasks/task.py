@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from gpcompile.compiler.policy.conditions import Condition, refusal
 from gpcompile.compiler.policy.interface import Interface
-from gpcompile.runtime.conditions.setup import NO_CONDITIONS, Setup, Subject, make_setup
+from gpcompile.runtime.conditions.setup import NO_CONDITIONS, Setup, Subject, is_neutral, make_setup
 from gpcompile.runtime.simulator import EPISODE_STEPS, Simulator
 
 ROBOT_MEMORY = 16  # cells, for the kinds of task that stand for real robots
@@ -28,7 +28,8 @@ class TaskVersion(Struct, frozen=True):
             return True
         if self.trace and self.toolchain == other.toolchain:
             return self.trace == other.trace
-        return self.files == other.files
+        # Another release may record more or fewer of the files that these name.
+        return all(other.files.get(name, digest) == digest for name, digest in self.files.items())
 
 
 class EnvRecipe(NamedTuple):
@@ -77,6 +78,7 @@ class Task:
     generations: int = 1000  # the paper's, for its eight tasks
     memory: int = 0  # the cells that the default search may use, unless it is told
     normalised: bool = False  # whether -1 to 1 stands for a motor's whole range
+    timed: bool = True  # whether its commands or its reward may change as time goes by
     version: TaskVersion = field(default_factory=TaskVersion)
     # From an observation to MuJoCo's data, for a robot whose observations hold its pose.
     pose: Callable[[Any, Any], None] | None = None
@@ -94,19 +96,13 @@ class Task:
 
         Raises ConditionError for one that it cannot take.
         """
-        if any(isinstance(x, Condition) for x in givable):  # SHIM
-            wide = self.under(conditions, {x.kind for x in givable})
-            inputs = wide.setup.inputs._replace(probes=tuple(x.key for x in givable))
-            setup = wide.setup._replace(inputs=inputs)
-            wide = dataclasses.replace(wide, **self.varying.under(setup))
-            simulator = wide.simulator and wide.simulator.wrapped(setup.identity, inputs=inputs)
-            return dataclasses.replace(wide, simulator=simulator)
         if self.varying is None:
             first = [*conditions, *(Condition(kind, 0, 0) for kind in givable)][0]
             raise refusal(first, f"{self.name} takes no conditions.")
         subject = self.varying.subject()
         setup = make_setup(subject, self.interface, self.episode_steps, conditions, givable)
-        held = tuple(x for x in conditions if x.kind in setup.places)
+        active = {x.kind for x in conditions if not is_neutral(x)}
+        held = tuple(x for x in conditions if x.kind in active)
         task = dataclasses.replace(self, conditions=held, setup=setup, **self.varying.under(setup))
         simulator = task.simulator and task.simulator.wrapped(setup.identity, inputs=setup.inputs)
         return dataclasses.replace(task, simulator=simulator)

@@ -42,8 +42,7 @@ every = pytest.mark.parametrize("name", ["native", "cuda", "xla", "mujoco"], ind
 
 @functools.cache
 def slider():
-    task = resolve(task_on(SLIDER, REST, 'fails = "x > 50"'))
-    return task.taking(["delay", "mass", "strength"])
+    return resolve(task_on(SLIDER, REST, 'fails = "x > 50"'))
 
 
 @functools.cache
@@ -98,6 +97,12 @@ def test_an_episode_can_last_ten_times_the_tasks(name):
     (recorded,) = engine.record(lambda seen: np.ones((1, 1)), cases, steps=1000)
     assert played.metrics[0, 0] == recorded.metrics and played.returns.item() == 1000
     assert played.finals[0, 0, 1] == pytest.approx(5, rel=1e-3)
+
+
+def test_a_task_files_kernel_serves_the_short_margins_too():
+    task = slider()
+    assert task.taking(["delay", "mass", "strength"]) is task
+    assert "v.noise" in task.taking(["noise"]).setup.inputs.parameters
 
 
 def test_gymnasium_takes_parameters_and_actions_past_its_time_limit():

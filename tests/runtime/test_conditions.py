@@ -9,7 +9,7 @@ from support.task_files import cart, task_on
 
 import gpcompile
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.policy.conditions import read_conditions
+from gpcompile.compiler.policy.conditions import KINDS, OF_SENSORS, read_conditions
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.evaluation import Stream, fresh_seeds
 from gpcompile.runtime.tasks import resolve
@@ -179,6 +179,93 @@ def test_bias_comes_before_noise_and_the_quantum_last():
     readings = pushed_sliders({"bias": 0.03, "noise": 0.1, "still.resolution": 0.1})[..., 2]
     np.testing.assert_allclose(readings * 10, np.round(readings * 10), atol=1e-5)
     assert readings.mean() == pytest.approx(0.28, abs=0.004)
+
+
+@pytest.mark.parametrize("key", ["noise", "bias", "resolution"])
+def test_a_derived_observation_carries_the_sensors_error_and_the_reward_does_not(key):
+    derived = 'cm = "100 * speed"\nmm = "10 * cm"\nchange = "rate(mm)"\ntruth = "slide.qvel"'
+    edits = 'command = "want_speed"', derived, "exp(-miss) - 0.1 * (force / 10)^2", "mm"
+    task = resolve(cart(*edits)).under(read_conditions({f"speed.{key}": 0.05}))
+    (episode,) = open_engine(task, "mujoco", threads=1).record(lambda x: [[1.0]], SEEDS[:1])
+    speed, cm, mm, change, truth = episode.observations[:, 1:].T
+    assert np.abs(speed - truth).max() > 0.01
+    np.testing.assert_allclose([cm, mm], [100 * speed, 1000 * speed], rtol=1e-5)
+    np.testing.assert_allclose(change[1:], np.diff(mm) / 0.01, rtol=1e-3)
+    np.testing.assert_allclose(episode.rewards, 1000 * truth[1:], rtol=1e-5)
+
+
+_ARM = """<mujoco><option timestep="0.005" gravity="0 0 {gravity}"/><worldbody>
+  <body gravcomp="{gravcomp}"><joint name="j" type="slide" axis="0 0 1" {joint}/>
+  <geom size=".1" mass="1"/></body></worldbody>
+  <tendon><fixed name="t" {tendon}><joint joint="j" coef="1"/></fixed></tendon>
+  <actuator><motor name="u" ctrlrange="-9 9" {motor}/></actuator></mujoco>"""
+_LIMIT = 'actuatorfrcrange="-1 1"'
+
+
+@pytest.mark.parametrize(
+    ("parts", "condition", "speed"),
+    [
+        ({"joint": _LIMIT}, {"strength": 0.25}, 0.25),
+        ({"joint": _LIMIT}, {"strength": 2}, 2),
+        ({"joint": _LIMIT, "motor": 'tendon="t"'}, {"u.strength": 2}, 2),
+        (
+            {"tendon": _LIMIT + ' actuatorfrclimited="true"', "motor": 'tendon="t"'},
+            {"strength": 2},
+            2,
+        ),
+        ({"motor": 'joint="j" forcerange="-1 1"'}, {"strength": 2}, 2),
+        ({"gravity": -10, "gravcomp": 1}, {"mass": 4}, (9 + 10 - 40) / 4),
+        ({"motor": 'joint="j" damping="10"'}, {"damping": 2}, 9 / 20),
+        ({"joint": 'damping="0 5"'}, {"j.damping": 2}, (9 / 10) ** 0.5),
+    ],
+)
+def test_a_factor_reaches_every_place_where_the_model_states_its_quantity(parts, condition, speed):
+    """The speed is that after a second under a command of 9."""
+    usual = {"gravity": 0, "gravcomp": 0, "joint": "", "tendon": "", "motor": 'joint="j"'}
+    task = resolve(task_on(_ARM.format(**usual | parts), '[observations]\nv = "j.qvel"'))
+    engine = open_engine(task.under(read_conditions(condition)), "mujoco", threads=1)
+    assert engine.rollout(SEEDS[:1], np.full((100, 1), 9))[0, -1] == pytest.approx(speed, rel=1e-3)
+
+
+_SLIPPERY = SLED.replace('friction="0.1"', 'condim="1"')
+_UNPOWERED = SLED.replace(
+    '"0.0025"/>', '"0.0025"><flag actuation="disable" frictionloss="disable"/></option>'
+)
+_UNDAMPED = SLED.replace('"0.0025"/>', '"0.0025"><flag damper="disable"/></option>')
+
+
+@pytest.mark.parametrize(
+    ("model", "refused"),
+    [
+        (SLED, ()),
+        (_SLIPPERY, ("friction",)),
+        (_UNPOWERED, ("strength", "joint_friction", "delay")),
+        (_UNDAMPED, ("damping",)),
+        (SLED.replace('type="plane"', 'type="plane" contype="2" conaffinity="2"'), ("friction",)),
+    ],
+    ids=["plain", "slippery", "unpowered", "undamped", "apart"],
+)
+def test_every_kind_of_condition_changes_the_episodes_or_is_refused(model, refused):
+    task = resolve(task_on(model, SEEN + '\n[start]\n"sled.vx" = 1'))
+    values = {"delay": 0.02, "push": {"speed": 1, "every": 0.5}} | dict.fromkeys(OF_SENSORS, 0.1)
+
+    def observations(conditions):
+        engine = open_engine(task.under(read_conditions(conditions)), "mujoco", threads=1)
+        return engine.rollout(SEEDS[:1], np.sin(np.arange(100) / 5)[:, None])
+
+    usual = observations({})
+    for kind in KINDS:
+        if kind in refused:
+            with pytest.raises(InputError, match=f"{kind}: this task cannot take it"):
+                observations({kind: values.get(kind, 2)})
+        else:
+            assert np.abs(observations({kind: values.get(kind, 2)}) - usual).max() > 1e-3, kind
+
+
+@pytest.mark.parametrize("every", [1, 0.996, 5])
+def test_a_push_that_would_never_come_is_refused(every):
+    with pytest.raises(InputError, match=r"push: .*an episode ends after 1 s"):
+        play({"push": {"speed": 1, "every": every}}, "mujoco")
 
 
 def test_the_reward_reads_true_values():

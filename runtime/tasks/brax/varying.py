@@ -62,7 +62,7 @@ def _subject(simulator: Simulator, environment: Any) -> Subject:
     cause = f"the {backend} backend does not simulate it as the model says; use mjx"
     refusals = subject.refusals | dict.fromkeys(_IGNORED.get(backend, ()), cause)
     # The environment's own reset fills its state, so a start cannot be put in afterwards.
-    return replace(subject, refusals=refusals, start={})
+    return replace(subject, refusals=refusals, start={}, givable=())
 
 
 def _backend(environment: Any) -> str:

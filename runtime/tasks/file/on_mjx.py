@@ -15,7 +15,7 @@ from gpcompile.runtime.kernel.graph import UnsupportedError
 from gpcompile.runtime.metrics import Outcome
 from gpcompile.runtime.simulator import EnvState
 from gpcompile.runtime.tasks.file.governor import step_mjx
-from gpcompile.runtime.tasks.file.scenario import FASTEST, Scenario, evaluated, first_state
+from gpcompile.runtime.tasks.file.scenario import FASTEST, Scenario, evaluate_equations, first_state
 
 
 class Physics(NamedTuple):
@@ -101,7 +101,7 @@ class MjxTask:
             data = mjx.forward(model, data)
             if not data._impl.nefc:  # MJX then leaves out accelerometers and their like
                 data = mjx.sensor_acc(model, data)
-        elif fields - {"qpos", "qvel", "action", "command", "time"}:
+        elif fields - {"qpos", "qvel"}:
             for stage in (mjx.kinematics, mjx.com_pos, mjx.com_vel):
                 data = stage(model, data)
 
@@ -112,18 +112,13 @@ class MjxTask:
             own = (jnp.array(self.mj_model.geom_bodyid)[contact.geom] == index).any(axis=1)
             return jnp.float32((own & (contact.dist < contact.includemargin)).any())
 
-        seen, reward, fails, memory = evaluated(
-            jnp,
-            self.scenario,
-            read,
-            episode.key,
-            episode.parameters,
-            episode.steps,
-            action,
-            episode.memory,
+        drawn = episode.key, episode.parameters
+        reading = evaluate_equations(
+            jnp, self.scenario, read, *drawn, episode.steps, action, episode.memory
         )
         valid = (jnp.abs(episode.physics.qvel) < FASTEST).all()
-        return EnvState(seen, episode._replace(memory=memory)), Outcome(reward, fails, valid)
+        state = EnvState(reading.observations, episode._replace(memory=reading.memory))
+        return state, reading.outcome(valid)
 
 
 def _as_mjx_needs(scenario: Scenario) -> Any:

@@ -12,10 +12,16 @@ from gpcompile.runtime.conditions.factors import free_dof, varied_model
 from gpcompile.runtime.metrics import Outcome
 from gpcompile.runtime.numpy_stepper import NumpyStepper
 from gpcompile.runtime.tasks.file.governor import step_mujoco
-from gpcompile.runtime.tasks.file.scenario import FASTEST, Reading, Scenario, evaluated, first_state
+from gpcompile.runtime.tasks.file.scenario import (
+    FASTEST,
+    Reading,
+    Scenario,
+    evaluate_equations,
+    first_state,
+)
 from gpcompile.runtime.trajectories import Cases
 
-_CURRENT = {"qpos", "qvel", "action", "command", "time"}  # the rest is stale after mj_step
+_CURRENT = {"qpos", "qvel"}  # the rest is stale after mj_step
 
 
 class MujocoStepper(NumpyStepper):
@@ -29,7 +35,7 @@ class MujocoStepper(NumpyStepper):
         self.models: list[Any] = [None] * count
         self.lanes: list[Any] = [None] * count  # each one's MjData
         # Flat views of the data's arrays, since MuJoCo makes a new one for each access.
-        viewed = {*self.fields, "qvel", "ctrl"} - {"touches", "action", "command", "time"}
+        viewed = {*self.fields, "qvel", "ctrl"} - {"touches"}
         self.views: dict[str, list[Any]] = {field: [None] * count for field in viewed}
         self.warnings: list[Any] = [None] * count
         self.broken = np.zeros(count, bool)
@@ -49,9 +55,10 @@ class MujocoStepper(NumpyStepper):
             self.warnings[lane] = data.warning.number
         self._simulate(which, 0)
         self.memory[which] = 0
-        observations, self.first_rewards, self.first_failures, memory = self._evaluate()
-        self.memory[which] = memory[which]
-        return np.asarray(observations[which])
+        reading = self._evaluate()
+        self.memory[which] = reading.memory[which]
+        self.first_rewards, self.first_failures = reading.outcome(True)[:2]
+        return np.asarray(reading.observations[which], np.float32)
 
     def advance(self, live: NDArray[np.bool_]) -> tuple[NDArray[np.float32], Outcome]:
         if "push" in self.setup.places:
@@ -60,10 +67,11 @@ class MujocoStepper(NumpyStepper):
             for qvel, kick in zip(self.views["qvel"], kicks, strict=True):
                 qvel[dof : dof + 2] += kick
         self._simulate(np.flatnonzero(live), self.scenario.substeps)
-        observations, rewards, fails, self.memory = self._evaluate()
+        reading = self._evaluate()
+        self.memory = reading.memory
         # A warning means that MuJoCo has begun anew after a NaN, or has had no room for a contact.
         valid = (np.abs(self.views["qvel"]) < FASTEST).all(axis=1) & ~np.any(self.warnings, axis=1)
-        return observations, Outcome(rewards, fails, valid & ~self.broken)
+        return np.asarray(reading.observations, np.float32), reading.outcome(valid & ~self.broken)
 
     def _evaluate(self) -> Reading:
         with np.errstate(all="ignore"):
@@ -75,7 +83,7 @@ class MujocoStepper(NumpyStepper):
                 return tables[field][:, index]
 
             episode = self.keys, self.parameters, self.steps
-            return evaluated(np, self.scenario, read, *episode, self.sent[0], self.memory)
+            return evaluate_equations(np, self.scenario, read, *episode, self.sent[0], self.memory)
 
     def _simulate(self, lanes: NDArray[np.intp], substeps: int) -> None:
         """Take so many time steps in these lanes, and bring what the equations read up to date."""

@@ -14,12 +14,14 @@ from gpcompile.compiler.ir.expansion import cells_of
 from gpcompile.runtime.cases import START_FIELDS, prefer_given
 from gpcompile.runtime.conditions.draws import uniform, whole_part
 from gpcompile.runtime.conditions.setup import NO_CONDITIONS, Setup
+from gpcompile.runtime.metrics import Outcome
 from gpcompile.runtime.tasks.file.actions import Motors
 from gpcompile.runtime.tasks.file.equations import Equations
 from gpcompile.runtime.tasks.file.schema import Draw
 from gpcompile.runtime.tasks.file.start import Start
 
 FASTEST = 1e4  # rad/s or m/s of any joint; past it, a simulation has diverged
+COMPUTED = {"action", "command", "time", "measured"}  # inputs that are not in MuJoCo's data
 
 
 class Scenario(NamedTuple):
@@ -39,12 +41,13 @@ class Scenario(NamedTuple):
         return len(cells_of(self.equations.graph))
 
     def fields_read(self) -> dict[str, list[int]]:
+        """Return the entries that the equations read in each field of MuJoCo's data."""
         fields: dict[str, list[int]] = {}
         for node in self.equations.graph.nodes:
             if node.op == "input":
                 field, index = self.equations.readings[int(node.value)]
                 fields.setdefault(field, []).append(index)
-        return fields
+        return {field: indices for field, indices in fields.items() if field not in COMPUTED}
 
 
 def first_state(xp: Any, scenario: Scenario, key: Any, given: Any) -> dict[str, Any]:
@@ -81,12 +84,16 @@ def first_state(xp: Any, scenario: Scenario, key: Any, given: Any) -> dict[str, 
 
 class Reading(NamedTuple):
     observations: Any  # as the sensors have them
-    reward: Any
-    fails: Any
+    outputs: dict[str, Any]  # the other equations by name, such as the reward
     memory: Any  # of the equations, for the next step
 
+    def outcome(self, valid: Any) -> Outcome:
+        return Outcome(
+            self.outputs["reward"], self.outputs["fails"] > 0, valid, metrics=self.outputs
+        )
 
-def evaluated(
+
+def evaluate_equations(
     xp: Any,
     scenario: Scenario,
     read: Callable[[str, int], Any],
@@ -96,7 +103,7 @@ def evaluated(
     action: Any,
     memory: Any,
 ) -> Reading:
-    """After `steps` (uint32) control steps. `read` gives an entry of MuJoCo's data."""
+    """Evaluate them after `steps` (uint32) control steps. `read` looks into MuJoCo's data."""
     turns = steps[..., None] if steps.ndim else steps  # each episode may have its own
 
     def given(field: str, index: int) -> Any:
@@ -104,19 +111,27 @@ def evaluated(
             draw, lasts = scenario.commands[index]
             turn = whole_part(xp, turns, lasts) if lasts else 0
             return _uniform(xp, draw, key, 2**16 + index, turn)
+        if field == "measured":
+            return seen[..., index]
         if field == "time":
             return steps.astype(xp.int32).astype(xp.float32) * xp.float32(scenario.period)
         return action[..., index] if field == "action" else read(field, index)
 
-    graph, readings, observations = scenario.equations
+    equations = scenario.equations
+    graph, size = equations.graph, len(equations.observations)
     cells = cells_of(graph)
-    inputs = {x.value: given(*readings[x.value]) for x in graph.nodes if x.op == "input"}
-    recalled = (memory[..., k] for k in range(len(cells)))
-    values = evaluate(graph, inputs, recalled, arithmetic_of(xp, xp.float32))
-    ends = [*graph.outputs, *(graph.nodes[k].value for k in cells)]
-    outputs, size = _stacked(xp, [values[k] for k in ends], key), len(observations)
-    seen = scenario.setup.measure(xp, key, parameters, turns, outputs[..., :size])
-    return Reading(seen, outputs[..., size], outputs[..., size + 1] > 0, outputs[..., size + 2 :])
+    read_inputs = [node.value for node in graph.nodes if node.op == "input"]
+    seen = xp.zeros((*steps.shape, size), xp.float32)
+    # An observation that reads another's measured value is right one pass after that one.
+    for _ in range(getattr(equations, "passes", 1)):  # SHIM
+        inputs = {k: given(*equations.readings[k]) for k in read_inputs}
+        recalled = (memory[..., k] for k in range(len(cells)))
+        values = evaluate(graph, inputs, recalled, arithmetic_of(xp, xp.float32))
+        ends = _stacked(xp, [values[k] for k in graph.outputs], key)
+        seen = scenario.setup.measure(xp, key, parameters, turns, ends[..., :size])
+    names = getattr(equations, "outputs", ("reward", "fails"))  # SHIM
+    outputs = {name: ends[..., k] for k, name in enumerate(names, size)}
+    return Reading(seen, outputs, _stacked(xp, [values[graph.nodes[k].value] for k in cells], key))
 
 
 def _stacked(xp: Any, values: list[Any], key: Any) -> Any:
