@@ -1,7 +1,10 @@
 """The example node, against a stand-in for rclpy."""
 
+import contextlib
 import math
 import runpy
+import signal
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -40,12 +43,14 @@ def test_its_controller_is_current_and_verified():
     assert gpcompile.verify(POLICY, files[0], mapping=files[1]).passed
 
 
-def test_it_swings_up_a_robot_with_other_signs_and_zeros(node):
+@pytest.mark.parametrize("lowest", [0, -math.pi])
+def test_it_swings_up_a_robot_with_other_signs_and_an_encoder_that_wraps(node, lowest):
     task = tasks.resolve(str(ROOT / "examples/robots/furuta.toml"))
-    stepper, earned = open_engine(task).stepper(1), 0
+    stepper, earned = open_engine(task, "mujoco").stepper(1), 0
     ((arm, pole),) = stepper.reset(np.array([5], np.uint64), task.episode_steps)
     for _ in range(task.episode_steps):
-        step = stepper.step(np.float32([[-call(node, arm_joint=-arm, pole_joint=pole - math.pi)]]))
+        reading = (pole - math.pi - lowest) % math.tau + lowest
+        step = stepper.step(np.float32([[-call(node, arm_joint=-arm, pole_joint=reading)]]))
         ((arm, pole),), earned = step.observations, earned + step.rewards[0]
     assert earned > 700 and not node.errors
 
@@ -54,7 +59,7 @@ def test_it_swings_up_a_robot_with_other_signs_and_zeros(node):
     ("given", "reason"),
     [
         (HANGING | {"age": 0.03}, "stale"),
-        ({"another_joint": 1.0}, "stale"),
+        ({"another_joint": 1.0, "after": 0.019}, "stale"),
         (HANGING | {"after": 0.02}, "period"),
         (HANGING | {"after": 0.004}, "period"),
         (HANGING | {"pole_joint": -180.0}, "far from"),
@@ -67,3 +72,30 @@ def test_a_fault_stops_the_motor_until_it_is_enabled_again(node, given, reason):
     assert call(node, **HANGING) == 0
     node.listeners["~/enable"](SimpleNamespace(data=True))
     assert call(node, **HANGING) == first
+
+
+def test_a_late_reading_is_borne_but_a_run_of_them_is_not(node):
+    assert all(call(node, age=age, **HANGING) for age in (0.002, 0.0101, 0.018, 0.002))
+    torques = [call(node, age=0.015, **HANGING) for _ in range(4)]
+    assert (
+        all(torques[:3]) and torques[3] == 0 and node.errors == ["disabled: the reading is stale"]
+    )
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, None])
+def test_it_sends_no_torque_as_it_exits(node, monkeypatch, ending):
+    handlers, rclpy, sent = {}, sys.modules["rclpy"], []
+    monkeypatch.setattr(signal, "signal", handlers.__setitem__)
+
+    def spin(node):
+        node.listeners["~/enable"](SimpleNamespace(data=True))
+        assert call(node, **HANGING) != 0
+        rclpy.shutdown = lambda: sent.extend(node.sent)
+        if ending is None:
+            raise RuntimeError("a callback failed")
+        handlers[ending](ending, None)
+
+    rclpy.init, rclpy.spin = handlers.clear, spin
+    with contextlib.suppress(RuntimeError):
+        runpy.run_path(str(EXAMPLE / "node.py"))["main"]()
+    assert [message.data == [0] for message in sent] == [False, True]

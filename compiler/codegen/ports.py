@@ -3,15 +3,16 @@
 import hashlib
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from gpcompile.compiler.codegen.units import factor_between
+from gpcompile.compiler.codegen.units import factor_between, is_label, offset_between
 from gpcompile.compiler.errors import InputError, located, plain_problem, unknown
+from gpcompile.compiler.ir.angles import TURNS
 from gpcompile.compiler.ir.identifiers import identifiers
 from gpcompile.compiler.policy.interface import Interface, Signal, names_of
 from gpcompile.compiler.toml_files import TomlFile, tidy_keys
@@ -36,6 +37,7 @@ class Ports(NamedTuple):
     observations: list[Port]
     actions: list[Port]
     mapping: str = ""  # its digest, if there is one
+    wraps: Mapping[int, bool] = {}  # by place, for the sensors of which the mapping says so
 
 
 class _Entry(msgspec.Struct, forbid_unknown_fields=True):
@@ -44,6 +46,7 @@ class _Entry(msgspec.Struct, forbid_unknown_fields=True):
     sign: float = 1
     zero: float = 0
     scale: float | None = None
+    wraps: bool | None = None
 
 
 def own_ports(interface: Interface) -> Ports:
@@ -71,7 +74,7 @@ def read_mapping(path: Path, interface: Interface, used: Collection[int]) -> Por
         for key in (x for x in tables if x not in _SIDES):
             raise InputError(f"{unknown('table', key, _SIDES)} Signals go under one of those.")
         needs = used, range(len(interface.actions))
-        readings, commands = (
+        (readings, wraps), (commands, _) = (
             _side(file, side, tables.get(side, {}), getattr(interface, side), ports, needed)
             for side, ports, needed in zip(_SIDES, own[:2], needs, strict=False)
         )
@@ -83,7 +86,8 @@ def read_mapping(path: Path, interface: Interface, used: Collection[int]) -> Por
         ]
         for ports in (readings, commands)
     ]
-    return Ports(sides[0], sides[1], hashlib.sha256(repr(sides).encode()).hexdigest()[:12])
+    digest = hashlib.sha256(f"{sides}{sorted(wraps.items()) or ''}".encode()).hexdigest()
+    return Ports(sides[0], sides[1], digest[:12], wraps)
 
 
 def _side(
@@ -93,24 +97,28 @@ def _side(
     signals: Sequence[Signal],
     own: list[Port],
     needed: Collection[int],
-) -> list[Port]:
-    """Each gain takes the policy's value to the robot's."""
+) -> tuple[list[Port], dict[int, bool]]:
+    """Return the ports, whose gains take the policy's values to the robot's, and which wrap."""
     if not isinstance(table, dict):
         raise InputError(f"write [{side}], and under it lines like: {_EXAMPLE}")
     found: dict[int, Port] = {}
+    wraps: dict[int, bool] = {}
     for key, value in table.items():
         with file.at(side, key):
             if (k := _place(key, own, side[:-1])) in found:
                 raise InputError(f"the policy's {own[k].name} is mapped twice.")
             with located(key):
-                port = _port(own[k], signals[k], value)
+                port = _port(own[k], signals[k], entry := _read_entry(value))
+                if entry.wraps is not None:
+                    _check_wraps(entry, signals[k], side)
+                    wraps[k] = entry.wraps
             for other in (x for x in found.values() if x.name.casefold() == port.name.casefold()):
                 both = f"{own[other.place].name} and {own[k].name}"
                 raise InputError(f"the robot's {port.name} is used twice, for {both}.")
             found[k] = port
     if missing := [own[k].name for k in needed if k not in found]:
         raise InputError(f"[{side}] lacks {', '.join(missing)}, which the policy needs.")
-    return [found[k] for k in sorted(found)]
+    return [found[k] for k in sorted(found)], wraps
 
 
 def _place(key: str, own: list[Port], what: str) -> int:
@@ -122,24 +130,37 @@ def _place(key: str, own: list[Port], what: str) -> int:
     raise InputError(f"{error} The policy's name goes on the left, and the robot's on the right.")
 
 
-def _port(own: Port, signal: Signal, value: Any) -> Port:
+def _read_entry(value: Any) -> _Entry:
     values = tidy_keys(value) if isinstance(value, dict) else {"name": value}
     for key in (x for x in values if x not in _Entry.__struct_fields__):
         raise unknown("key", key, _Entry.__struct_fields__)
     try:
-        entry = msgspec.convert(values, _Entry, strict=False)
+        return msgspec.convert(values, _Entry, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(plain_problem(error)) from None
+
+
+def _check_wraps(entry: _Entry, signal: Signal, side: str) -> None:
+    if side == "actions" or not (signal.wraps or signal.unit.lower() in TURNS):
+        raise InputError("wraps is for an observation that the policy has as an angle.")
+    if entry.wraps and entry.scale not in (None, 1):
+        raise InputError("with scale, a turn is ambiguous. Write counts as in unit = 'turn/4096'.")
+
+
+def _port(own: Port, signal: Signal, entry: _Entry) -> Port:
     if not (name := (own.name if entry.name is None else entry.name).strip()):
         raise InputError("the robot's signal needs a name.")
     if entry.sign not in (1, -1):
         raise InputError(f"sign is 1 or -1, not {entry.sign:g}. For another factor, give scale.")
     unit = (entry.unit or "").strip()
-    is_label = entry.scale is not None and not (signal.unit or signal.gear)
-    factor = factor_between(signal, unit) if unit and not is_label else 1
-    gain = entry.sign * factor * (1 if entry.scale is None else entry.scale)
-    if not (_LEAST < abs(gain) < _MOST and math.fabs(entry.zero) < _MOST):
+    is_labelled = bool(unit) and entry.scale is not None and is_label(signal, unit)
+    scale = entry.sign * (1 if entry.scale is None else entry.scale)
+    gain, zero = scale, entry.zero
+    if unit and not is_labelled:
+        gain *= factor_between(signal, unit)
+        zero += scale * offset_between(signal, unit)
+    if not (_LEAST < abs(gain) < _MOST and math.fabs(zero) < _MOST):
         raise InputError(f"its factor must be from {_LEAST:g} to {_MOST:g}, and its zero finite.")
-    if entry.scale not in (None, 1) and not is_label and (unit or signal.unit):
+    if entry.scale not in (None, 1) and not is_labelled and (unit or signal.unit):
         unit = f"{unit or signal.unit} / {entry.scale:g}"
-    return Port(own.place, name, "", unit or signal.unit, gain, entry.zero)
+    return Port(own.place, name, "", unit or signal.unit, gain, zero)

@@ -54,6 +54,7 @@ def mapping_lines(ports: Ports, observations: Sequence[str], actions: Sequence[s
     lines = [
         *(
             f"{observations[x.place]} = {from_robot(x, x.word)}{unit(x)}"
+            + (", which may wrap" if ports.wraps.get(x.place) else "")
             for x in ports.observations
         ),
         *(f"{x.word} = {to_robot(x, actions[x.place])}{unit(x)}" for x in ports.actions),

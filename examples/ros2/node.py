@@ -3,8 +3,12 @@
 gpcompile export generated/furuta -o examples/ros2/furuta.py --target numpy \\
     --mapping examples/ros2/mapping.toml
 
-It starts disabled. After any fault it sends no torque until it is enabled again.
+It starts disabled. After any fault it sends no torque until it is enabled again, and it sends
+no torque as it exits.
 """
+
+import signal
+import time
 
 import furuta
 import rclpy
@@ -15,7 +19,10 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64MultiArray
 
 JOINTS = ("arm_joint", "pole_joint")
-OLDEST = furuta.PERIOD  # of a reading; the policy was trained with up to one period of delay
+# The policy was trained with up to one period of delay. The sensor's clock is not this node's, so
+# now and then a reading is older than that, but none may be twice as old.
+OLDEST = 2 * furuta.PERIOD
+MOST_LATE = 3  # calls in a row
 JITTER = 0.25 * furuta.PERIOD  # a rate is a change over the period, so a late call skews it
 
 
@@ -25,6 +32,7 @@ class Controller(Node):
         furuta.self_test()
         self.get_logger().info(f"policy {furuta.POLICY_HASH}")
         self.enabled, self.state, self.last_call, self.reading = False, None, None, None
+        self.late_calls = 0
         self.efforts = self.create_publisher(Float64MultiArray, "effort_controller/commands", 1)
         self.create_subscription(JointState, "joint_states", self.sense, qos_profile_sensor_data)
         self.create_subscription(Bool, "~/enable", self.enable, 1)
@@ -40,6 +48,7 @@ class Controller(Node):
     def enable(self, message):
         if message.data and not self.enabled:
             self.state, self.last_call = furuta.initial_state(), None
+            self.late_calls = 0
         self.enabled = message.data
 
     def control(self):
@@ -51,10 +60,15 @@ class Controller(Node):
             self.enabled = False
             self.get_logger().error(f"disabled: {fault}")
         self.last_call = now
+        self.send(torque)
+
+    def send(self, torque):
         self.efforts.publish(Float64MultiArray(data=[torque]))
 
     def fault(self, now):
-        if self.reading is None or abs(now - self.reading[0]) > OLDEST:
+        age = abs(now - self.reading[0]) if self.reading else float("inf")
+        self.late_calls = self.late_calls + 1 if age > furuta.PERIOD + JITTER else 0
+        if age > OLDEST or self.late_calls > MOST_LATE:
             return "the reading is stale"
         if self.last_call is not None and abs(now - self.last_call - furuta.PERIOD) > JITTER:
             return f"the period was {now - self.last_call:.4f} s"
@@ -65,7 +79,18 @@ class Controller(Node):
 
 def main():
     rclpy.init()
-    rclpy.spin(Controller())
+    # rclpy's own handlers would shut the node down before it could send anything.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    node = Controller()
+    try:
+        rclpy.spin(node)
+    except KeyboardInterrupt:
+        pass
+    finally:
+        node.send(0.0)  # the effort controller holds its last command
+        time.sleep(0.1)  # for the message to leave
+        rclpy.shutdown()
 
 
 if __name__ == "__main__":

@@ -9,11 +9,15 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 from support.command_line import cli
+from support.controllers import few_vectors  # noqa: F401
 from support.strategies import policy_of
 
 import gpcompile
+from gpcompile.compiler.codegen.ports import read_mapping
 from gpcompile.compiler.policy.interface import Interface, Signal
 from gpcompile.compiler.policy.storage import write_policy
+
+pytestmark = pytest.mark.usefixtures("few_vectors")
 
 INTERFACE = Interface(
     observations=(
@@ -123,6 +127,13 @@ def test_a_mapping_is_never_dropped_or_swapped_in_silence():
         ("height = ", "z = ", "unknown observation 'z'"),
         ("sign = -1", "sign = 2", "sign is 1 or -1"),
         ("zero = 90", "zero = nan", "zero finite"),
+        ('"mm"', '"mm", wraps = true', "wraps is for an observation"),
+        ("zero = 90", "wraps = true", "which turn tilt is in"),
+        ("zero = 90", "wraps = true, scale = 3", "a turn is ambiguous"),
+        ('"rpm"', '"Hz", scale = 2', "rad/s and Hz are unlike"),
+        ('"N m"', '"A"', "give scale too"),
+        ('"mm"', '"-1 mm"', "Give sign = -1"),
+        ('"mm"', '"((((9^9)^9)^9)^9)^9 m"', "no unit that is known"),
         ("zero = 90", "offset = 90", "unknown key 'offset'"),
         ("[actions]", 'spare = { unit = "V" }\n[actions]', "Give scale"),
         ("[actions]", "[motors]", "unknown table 'motors'"),
@@ -160,3 +171,87 @@ def test_names_and_units_stay_text(text):
 
 def test_without_recorded_episodes_nothing_is_in_the_envelope():
     assert not exported()["in_envelope"](np.zeros((3, 4))).any()
+
+
+@pytest.mark.parametrize(
+    ("unit", "gear", "entry", "robots"),
+    [
+        ("K", "", 'unit = "degC"', 300 - 273.15),
+        ("K", "", 'unit = "°C/16"', 16 * (300 - 273.15)),
+        ("K", "", 'unit = "delta_degC"', 300),
+        ("degC", "", 'unit = "degF"', 572),
+        ("degC", "", 'unit = "K", scale = 10, zero = 1', 5732.5),
+        ("K/s", "", 'unit = "degF/s"', 540),
+        ("rad", "", 'unit = "rev"', 300 / math.tau),
+        ("rad", "", 'unit = "turn/2^12"', 300 * 4096 / math.tau),
+        ("rad/s", "", 'unit = "dps"', math.degrees(300)),
+        ("rad/s", "", 'unit = "turn/4096/100ms"', 30 * 4096 / math.tau),
+        ("m/s^2", "", 'unit = "g"', 300 / 9.80665),
+        ("N m", "", 'unit = "Ncm"', 30_000),
+        ("N m", "", 'unit = "oz-in"', 300 * 141.61193),
+        ("N m", "", 'unit = "kg cm"', 30_000 / 9.80665),
+        ("", "-2 N m", 'unit = "mNm"', -600_000),
+        ("N m", "", 'unit = "A", scale = 20', 6000),
+        ("", "2 N m", 'unit = "mA", scale = 20', 6000),
+        ("A", "", 'unit = "mA", scale = 2', 600_000),
+    ],
+)
+def test_what_the_robot_has_where_the_policy_has_300(unit, gear, entry, robots):
+    interface = Interface(
+        observations=(Signal("x", unit, gear=gear),), actions=(Signal("u", unit, gear=gear),)
+    )
+    Path("map.toml").write_text(f"[observations]\nx = {{{entry}}}\n[actions]\nu = {{{entry}}}")
+    (reading,), (command,) = read_mapping(Path("map.toml"), interface, [0])[:2]
+    assert command.gain * 300 + command.zero == pytest.approx(robots, rel=1e-6)
+    assert reading.gain * (robots - reading.zero) == pytest.approx(300, rel=1e-6)
+
+
+def angle_policy(law, **angle):
+    signals = (Signal("angle", "rad", **angle),), (Signal("u", "", -1e4, 1e4),)
+    return policy_of(law, Interface(period=0.01, observations=signals[0], actions=signals[1]))
+
+
+def play_degrees(policy, entry, readings):
+    Path("map.toml").write_text(
+        f'[observations]\nangle = {{ unit = "deg"{entry} }}\n[actions]\nu = "u"'
+    )
+    gpcompile.export(policy, "c.py", target="numpy", mapping="map.toml")
+    controller, actions = runpy.run_path("c.py"), []
+    state = controller["initial_state"]()
+    for reading in readings:
+        action, state, _ = controller["step_named"](state, angle=reading)
+        actions.append(action["u"])
+    return actions
+
+
+@pytest.mark.parametrize(
+    ("law", "known", "entry", "readings", "degrees"),
+    [
+        ("rate(angle)", {}, "", [1, 359, 357, 2], [0, -200, -200, 500]),
+        (
+            "rate(angle)",
+            {},
+            ", sign = -1, zero = 90",
+            [179, -179, math.nan, -175],
+            [0, -200, 0, -200],
+        ),
+        ("rate(angle)", {}, ", wraps = false", [1, 359], [0, 35_800]),
+        ("rate(angle)", {}, "", [1000, 1300, 1e30, 1900], [0, 30_000, 0, 30_000]),
+        ("angle + 0 * rate(angle)", {}, "", [100, 250, 40, 200], [100, 250, 400, 560]),
+        ("rate(0.5 - angle)", {"low": -1, "high": 1}, ", wraps = true", [359, 1], [0, -200]),
+        ("prev(angle)", {"low": 2, "high": 4}, ", wraps = true", [-170, 170, 0], [0, 190, 170]),
+        ("prev(angle)", {"low": -3.1, "high": 3.1, "wraps": True}, "", [350, 0], [0, -10]),
+    ],
+)
+def test_an_angle_that_the_sensor_wraps(law, known, entry, readings, degrees):
+    actions = play_degrees(angle_policy(f"u = {law}", **known), entry, readings)
+    np.testing.assert_allclose(np.degrees(actions), degrees, atol=0.05)
+
+
+def test_verify_holds_c_to_the_same_turns():
+    policy = angle_policy("u = sin(angle + 1) + rate(angle)")
+    play_degrees(policy, ", wraps = true", [])
+    gpcompile.export(policy, "leg.c", mapping="map.toml")
+    assert gpcompile.verify(policy, "leg.c", mapping="map.toml").passed
+    Path("leg.c").write_text(Path("leg.c").read_text().replace("angle - shift", "angle"))
+    assert "named functions" in gpcompile.verify(policy, "leg.c", mapping="map.toml").summary

@@ -13,6 +13,7 @@ from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.codegen.self_test import Vector
 from gpcompile.compiler.codegen.signal_text import from_robot, to_robot
+from gpcompile.compiler.codegen.wrapping import find_angles
 from gpcompile.compiler.ir.expansion import CALLS
 from gpcompile.compiler.ir.filters import MAX_READING, SPELLINGS
 from gpcompile.compiler.ir.operators import OPERATORS
@@ -62,6 +63,7 @@ def template_context(listing: Listing, language: Language) -> dict[str, Any]:
         "table": listing.table,
         "statements": [] if listing.table else listing.statements(language),
         "helpers": list(filter(None, map(language.pick, helpers))),
+        "angles": find_angles(listing),
         "filter_cells": filter_cells,
         "max_reading": language.literal(MAX_READING),
         "functions": [

@@ -123,11 +123,12 @@ def _harnessed(path: Path, harness: str, rows: NDArray[np.float32], level: str) 
 
 
 def _check_named(path: Path, listing: Listing, rows: NDArray[np.float32]) -> str | None:
-    readings, seen = readings_for(listing.ports, rows)
+    readings, seen, called = readings_for(listing, rows)
     facts = {"ports": listing.ports, "cells": listing.cells, "size": rows.shape[1]}
     names = _names_in(path, bool(listing.cells))
     harness = fill("controllers/named_harness.c.jinja", **facts, **names)
-    got = _harnessed(path, harness, np.hstack([seen, readings]), "-O0").reshape(len(rows), -1)
+    got = _harnessed(path, harness, np.hstack([seen, called, readings]), "-O0")
+    got = got.reshape(len(rows), -1)
     if not got[:, 0].all():
         return MISWIRED
     return first_fault(listing, seen, got[:, 3::2], got[:, 4::2], got[:, 1], got[:, 2])

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.compiler.codegen.listing import Listing
-from gpcompile.compiler.codegen.ports import Ports
+from gpcompile.compiler.codegen.wrapping import find_angles
 
 Rows = NDArray[np.float32]
 
@@ -31,13 +31,23 @@ def cases_for(listing: Listing, ordinary: Rows) -> Rows:
 
 
 @np.errstate(all="ignore")
-def readings_for(ports: Ports, rows: Rows) -> tuple[Rows, Rows]:
-    """What a robot would read there, and the observations that those readings make."""
-    places = [x.place for x in ports.observations]
-    gains, zeros = np.array([(x.gain, x.zero) for x in ports.observations], np.float32).T
+def readings_for(listing: Listing, rows: Rows) -> tuple[Rows, Rows, Rows]:
+    """Return what a robot would read there, and the observations that those readings make.
+
+    Those are the observations for the envelope, and then for a call with 1 in every cell.
+    """
+    ports = listing.ports.observations
+    places = [x.place for x in ports]
+    gains, zeros = np.array([(x.gain, x.zero) for x in ports], np.float32).T
     readings, seen = rows[:, places] / gains + zeros, np.zeros_like(rows)
     seen[:, places] = gains * (readings - zeros)
-    return readings, seen
+    called = seen.copy()
+    for angle in find_angles(listing):
+        if angle.centre is not None:
+            seen[:, angle.place] = angle.unwrap(seen[:, angle.place], angle.centre)
+        followed = angle.unwrap(called[:, angle.place], 1)
+        called[:, angle.place] = followed if angle.last else seen[:, angle.place]
+    return readings, seen, called
 
 
 @np.errstate(all="ignore")

@@ -14,6 +14,7 @@ from gpcompile.compiler.codegen.expressions import Language, float_literal
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.targets.base import ControllerOutput, Target, template_context
 from gpcompile.compiler.codegen.targets.named import MISWIRED, first_fault, readings_for
+from gpcompile.compiler.codegen.wrapping import find_angles
 from gpcompile.compiler.errors import CheckError
 from gpcompile.compiler.policy.interface import Interface, names_of
 from gpcompile.compiler.templating import fill
@@ -61,18 +62,19 @@ def _run_module(
     def both(batch: Any) -> Any:
         return module["act"](batch), module["act_checked"](batch)
 
+    call = both
     if "jnp" in module:
         import jax
 
-        plain, (actions, ok) = jax.jit(jax.vmap(both))(observations)
-    else:
-        plain, (actions, ok) = both(observations)
+        call = jax.jit(jax.vmap(both))
+    plain, (actions, ok) = call(observations)
     plain, actions, ok = map(np.asarray, (plain, actions, ok))
     shape = (len(observations), len(interface.actions))
     if actions.shape != shape or actions.dtype != np.float32 or ok.shape != shape[:1]:
         raise CheckError(f"it returns {actions.dtype} {actions.shape}, not float32 {shape}.")
     # Where the two differ, act is the one to judge: it is what drives the robot.
     agree = np.array_equal(plain, actions)
+    _reuse_in_self_test(module, "act_checked", call, len(observations))
     return ControllerOutput(plain, ok, _first_fault(module, interface, agree))
 
 
@@ -105,10 +107,25 @@ def _run_steps(
     table, shape = np.vstack(rows), (width, len(interface.actions) + len(cells))
     if rows[0].shape != shape or table.dtype != np.float32:
         raise CheckError(f"it returns {table.dtype} {rows[0].shape} in all, not float32 {shape}.")
+    _reuse_in_self_test(module, "step_checked", call, width)
     kept = np.r_[: len(singles), len(batches) * width : len(table)]
     return ControllerOutput(
         table[kept], np.hstack(oks)[kept], _first_fault(module, interface, agree)
     )
+
+
+def _reuse_in_self_test(module: dict[str, Any], name: str, call: Any, width: int) -> None:
+    """Give the self-test the function that is compiled for batches of this width.
+
+    Called directly, JAX would compile each operation apart, which takes longer than all the rest.
+    """
+
+    def checked(*arguments: Any) -> list[Any]:
+        batches = (np.tile(np.array(x, np.float32), (width, 1)) for x in arguments)
+        return [np.asarray(result)[0] for result in call(*batches)[1]]
+
+    if "jnp" in module:
+        module["self_test"].__globals__.update({name: checked, "jnp": np})
 
 
 def _first_fault(module: dict[str, Any], interface: Interface, agree: bool) -> str | None:
@@ -135,9 +152,10 @@ def _check_named(module: dict[str, Any], listing: Listing, rows: NDArray[np.floa
     for name in (f"{verb}_named", "in_envelope", "in_envelope_named"):
         if name not in module:
             raise CheckError(f"it has no function {name}.")
-    readings, seen = readings_for(ports, rows)
+    readings, seen, called = readings_for(listing, rows)
     actions = np.random.default_rng(0).normal(size=(len(rows), len(ports.actions))).astype("f")
-    state, ok = [np.arange(3.0)] * bool(listing.cells), np.arange(len(rows)) % 2 == 0
+    state = [np.ones(len(listing.cells), np.float32)] if listing.cells else []
+    ok = np.arange(len(rows)) % 2 == 0
 
     def stand_in(observation: Any, *state: Any) -> Any:
         passed.append(observation)
@@ -154,10 +172,16 @@ def _check_named(module: dict[str, Any], listing: Listing, rows: NDArray[np.floa
 
         probe = jax.jit(probe)
     (commands, *rest), given, inside = probe(readings, seen)
+    # Adding turns rounds as the larger of the two angles does.
+    room = np.full(rows.shape[1], 1e-30)
+    for angle in find_angles(listing):
+        room[angle.place] = 1e-6 * angle.reach
     used, wanted = listing.used, [*(x + 1 for x in state), ok]
     if not (
         commands.keys() == {x.name for x in ports.actions}
-        and np.allclose(np.asarray(given)[:, used], seen[:, used], 1e-6, 1e-30, equal_nan=True)
+        and np.allclose(
+            np.asarray(given)[:, used], called[:, used], 1e-6, room[used], equal_nan=True
+        )
         and all(np.array_equal(*pair) for pair in zip(rest, wanted, strict=True))
     ):
         return MISWIRED
