@@ -3,7 +3,6 @@
 Nothing is simplified: x - x is not 0 at infinity, and a reviewer needs the equations that run.
 """
 
-import re
 from typing import Any
 
 import sympy
@@ -49,7 +48,8 @@ def latex(listing: Listing) -> str:
         for line, value in zip(lines, values + _values(listing.plan), strict=True):
             long = len(line.body.text) > _WIDEST
             text = _stacked(printer, value) if long else printer.doprint(value)
-            left = re.sub(r"\w+", lambda word: _name(word[0]), line.head)
+            parameters = ", ".join(map(_name, line.parameters))
+            left = f"{_name(line.name)}({parameters})" if parameters else _name(line.name)
             rows.append(f"  {left} &= {text}")
     notes = [
         latex_escape(note).replace("<", "$<$").replace(">", "$>$") for note in listing.definitions()
