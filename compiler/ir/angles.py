@@ -117,7 +117,7 @@ class Angles:
         def apply_filter(op: str, argument: int) -> int:
             return self.add(Node(op, (argument, *node.args[1:]), node.value))
 
-        if self.turns.get(k) == math.tau:
+        if is_same_turn(self.turns.get(k, 0), math.tau):
             return apply_filter(f"angle_{node.op}", k)
         if k in self.turns:
             radians = self.add(Node("const", (), float(np.float32(math.tau / self.turns[k]))))

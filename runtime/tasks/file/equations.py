@@ -22,12 +22,12 @@ from gpcompile.runtime.tasks.mujoco.names import as_word
 
 
 class Equations(NamedTuple):
-    graph: (
-        Graph  # expanded. Its outputs: each observation, the reward, and whether the episode fails
-    )
-    # For each input, a place in a field: one of MjData, "touches", "action", "command" or "time".
+    graph: Graph  # expanded. It gives each observation, and then the `outputs`
+    # For each input, a place in a field: one of MjData, "touches", or one of `COMPUTED`.
     readings: list[tuple[str, int]]
     observations: tuple[Signal, ...]
+    outputs: tuple[str, ...]  # the names of the graph's other outputs
+    passes: int  # the longest chain of observations that each read the one before
 
 
 def read_equations(file: TaskFile, quantities: Quantities, actions: Sequence[Signal]) -> Equations:
@@ -40,10 +40,10 @@ def read_equations(file: TaskFile, quantities: Quantities, actions: Sequence[Sig
     for k, name in enumerate(file.commands):
         with file.at("commands", name):
             reader.define(name, reader.read("command", k), "a command")
-    outputs, signals = [], []
+    signals, before = [], dict(reader.defined)
     for name, observation in file.observations.items():
         reader.mentioned = {}
-        outputs.append(node := reader.single(observation.value, "observations", name))
+        node = reader.single(observation.value, "observations", name)
         with file.at("observations", name):
             reader.define(name, node, "an observation")
             terms = term_units(reader.nodes, node, reader.units)
@@ -52,12 +52,14 @@ def read_equations(file: TaskFile, quantities: Quantities, actions: Sequence[Sig
         if signal.wraps and not reader.angles.jump_of(node):  # such as a hinge with an encoder
             reader.angles.turns[node] = turn_in(signal.unit)
         signals.append(replace(signal, meaning=reader.meaning(node)))
-    outputs += [reader.reward(), reader.failure()]
+    outputs = {"reward": reader.reward(), "fails": reader.failure()}
     reader.close()
+    observations, passes = reader.read_as_measured(before)
+    written = expanded(prune(reader.nodes, [*observations, *outputs.values()])[0])
     builder = Builder()
-    built = builder.copy(written := expanded(prune(reader.nodes, outputs)[0]))
+    built = builder.copy(written)
     graph = builder.finish([built[k] for k in written.outputs])
-    return Equations(graph, list(reader.readings), tuple(signals))
+    return Equations(graph, list(reader.readings), tuple(signals), tuple(outputs), passes)
 
 
 class _Reader(ProgramReader):
@@ -82,6 +84,33 @@ class _Reader(ProgramReader):
         old, first = self.defined.setdefault(as_word(name), (node, what))
         if old != node or (first != what and first == "an action"):
             raise InputError(f"{name} is {first} already. Give {what} a name of its own.")
+
+    def read_as_measured(self, before: dict[str, tuple[int, str]]) -> tuple[list[int], int]:
+        """Read the observations again, now with each name standing for what its sensor measures.
+
+        `before` has the names that precede them. Returns their nodes, and their longest chain.
+        """
+        true_values, self.defined = self.defined, before
+        self._recalls.clear()  # those of the reward keep their true values
+        self.arguments = {}
+        nodes, depths = [], list[int]()
+        for k, (name, observation) in enumerate(self.file.observations.items()):
+            nodes.append(node := self.single(observation.value, "observations", name))
+            turn = self.angles.jump_of(true_values[as_word(name)][0])
+            for new in self.nodes[len(depths) :]:
+                depths.append(max((depths[arg] for arg in new.args), default=0))
+            if self.nodes[node].op != "const":  # a constant may be a filter's setting
+                measured = self.read("measured", k)
+                depths.append(depths[node] + 1)
+                if self.is_test(node):
+                    self._tests.add(measured)
+                if turn > 0:
+                    self.angles.turns[measured] = turn
+                node = measured
+            self.defined[as_word(name)] = node, "an observation"
+        self.defined = true_values | self.defined
+        self.close()
+        return nodes, 1 + max((depths[node] for node in nodes), default=0)
 
     def meaning(self, node: int) -> str:
         """Of the observation that was just read."""

@@ -1,5 +1,7 @@
 """A signal's unit is true, and filters take the short way round on angles."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from support.task_files import task_on
@@ -78,3 +80,16 @@ def test_the_rate_of_a_heading_has_no_spike_at_pi(heading, rate):
     seen = np.array([stepper.step(np.zeros((1, 2), "f")).observations[0] for _ in range(10)])
     assert seen[0, 0] > 0 > seen[-1, 0]
     np.testing.assert_allclose(seen[:, 1], rate, rtol=1e-3)
+
+
+def test_a_reward_follows_a_true_heading_while_an_observation_recalls_the_measured_one():
+    reward = "top = max(prev(top), abs(rate(0.5 - heading)))\\nreward = top + prev(heading)"
+    lines = 'heading = { value = "table.yaw", bias = 10 }\nlast = "prev(heading)"'
+    table(lines)
+    Path("task.toml").write_text(Path("task.toml").read_text().replace('"1"', f'"{reward}"'))
+    stepper = resolve("task.toml").mujoco.stepper()
+    stepper.reset(np.arange(1, dtype=np.uint64), 100)
+    for _ in range(10):
+        step = stepper.step(np.zeros((1, 2), "f"))
+    last = 3.27 - 2 * np.pi
+    assert (step.rewards[0], step.observations[0, 1]) == pytest.approx((3 + last, 10 + last), 0.01)
