@@ -25,6 +25,7 @@ from gpcompile.runtime.tasks.mjx.linalg import solve_symmetric
 # JAX would otherwise reuse a jitted function's trace from the other side of the patches.
 _patched = jax.make_user_context(False)  # type: ignore[no-untyped-call]
 _solve = solver.solve
+_com_pos = smooth.com_pos
 
 
 @contextlib.contextmanager
@@ -35,6 +36,7 @@ def shortcuts() -> Iterator[None]:
         # A model may tell MJX to keep only its deepest contacts. MuJoCo keeps all, and so do we.
         contact_limit=lambda model, name: -1,
         kinematics=kinematics,
+        com_pos=_centres_of_mass,
         factor_m=lambda m, d: d,
         solve_m=_solve_m,
         euler=_euler,
@@ -49,6 +51,17 @@ def shortcuts() -> Iterator[None]:
 def _norm(x: jax.Array, axis: Any = None) -> jax.Array:
     """Without the detour that keeps gradients finite."""
     return jnp.sqrt(jnp.square(x).sum(axis))
+
+
+def _centres_of_mass(m: Any, d: Any) -> Any:
+    """Keep a lone body's centre where it is, since (x * mass) / mass folds only for a constant."""
+    whole = _com_pos(m, d)
+    lone = (np.bincount(m.body_rootid)[m.body_rootid] == 1) & (m.body_rootid > 0)
+    if not lone.any():
+        return whole
+    d = _com_pos(m.replace(body_mass=jnp.where(lone, 1, m.body_mass)), d)
+    d = d.replace(subtree_com=d.subtree_com.at[0].set(whole.subtree_com[0]))
+    return d.tree_replace({"_impl.cinert": d._impl.cinert.at[:, -1].set(m.body_mass)})
 
 
 def _solved(matrix: jax.Array, right: jax.Array) -> jax.Array:
