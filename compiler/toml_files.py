@@ -136,7 +136,3 @@ def _items(container: Container, prefix: str) -> Iterator[tuple[str, Item]]:
 
 def _tidy(key: str) -> str:
     return key.lower().replace("-", "_")
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    return TomlFile(path, "").values
