@@ -17,6 +17,7 @@ from gpcompile.runtime.tasks.file import on_mjx
 
 pytestmark = pytest.mark.usefixtures("here", "unverified")
 QUICK = {"generations": 20, "fresh_episodes": 8, "threads": 1, "progress": False}
+SHORT = "seconds = 1", "seconds = 0.1"  # for runs on the mujoco engine
 
 
 def test_a_policy_finds_its_task_from_anywhere_and_notices_an_edit():
@@ -91,7 +92,7 @@ def test_where_mujoco_disagrees_its_figure_is_the_evidence(monkeypatch):
 def test_what_mjx_cannot_take_runs_on_mujoco(old, new, obstacle, monkeypatch):
     monkeypatch.setattr(native, "build", None)
     Path("law.txt").write_text("force = 30 * angle")
-    gpcompile.import_policy("law.txt", "law.json", task=cart(old, new))
+    gpcompile.import_policy("law.txt", "law.json", task=cart(old, new, *SHORT))
     done = cli("evaluate law.json --episodes 1 --json")
     assert json.loads(done.stdout)["engine"] == "mujoco"
     assert done.stderr.count("\n") == 1 and obstacle in done.stderr
@@ -104,7 +105,8 @@ def test_what_cannot_be_lowered_runs_on_mujoco(monkeypatch):
         raise UnsupportedError("the JAX primitive 'odd'")
 
     monkeypatch.setattr(native, "kernel_for", refuse)
-    assert gpcompile.evolve(cart(), "run", **QUICK | {"generations": 1}).evidence.engine == "mujoco"
+    run = gpcompile.evolve(cart(*SHORT), "run", **QUICK | {"generations": 1})
+    assert run.evidence.engine == "mujoco"
 
 
 def test_two_thousand_bodies_are_sent_to_mujoco():
@@ -119,7 +121,8 @@ def test_two_thousand_bodies_are_sent_to_mujoco():
 
 def test_the_mujoco_engine_gives_one_result_on_any_number_of_cores():
     settings = QUICK | {"generations": 2, "engine": "mujoco", "early_termination": False}
-    one, two = (gpcompile.evolve(cart(), f"run{k}", **settings | {"threads": k}) for k in (1, 2))
+    task = cart(*SHORT)
+    one, two = (gpcompile.evolve(task, f"run{k}", **settings | {"threads": k}) for k in (1, 2))
     assert (one.equations, one.evidence, one.steps) == (two.equations, two.evidence, two.steps)
 
 

@@ -54,12 +54,24 @@ def read_equations(file: TaskFile, quantities: Quantities, actions: Sequence[Sig
         signals.append(replace(signal, meaning=reader.meaning(node)))
     outputs = {"reward": reader.reward(), "fails": reader.failure()}
     reader.close()
-    observations, passes = reader.read_as_measured(before)
+    observations = reader.read_as_measured(before)
     written = expanded(prune(reader.nodes, [*observations, *outputs.values()])[0])
     builder = Builder()
     built = builder.copy(written)
     graph = builder.finish([built[k] for k in written.outputs])
-    return Equations(graph, list(reader.readings), tuple(signals), tuple(outputs), passes)
+    readings = list(reader.readings)
+    return Equations(graph, readings, tuple(signals), tuple(outputs), _passes(graph, readings))
+
+
+def _passes(graph: Graph, readings: list[tuple[str, int]]) -> int:
+    """Count the evaluations after which every node that reads a measured value is right."""
+    passes: list[int] = []
+    for op, args, value in graph.nodes:
+        if op == "input" and readings[value][0] == "measured":
+            passes.append(1 + passes[graph.outputs[readings[value][1]]])
+        else:
+            passes.append(max((passes[arg] for arg in args), default=1))
+    return max(passes)
 
 
 class _Reader(ProgramReader):
@@ -85,23 +97,20 @@ class _Reader(ProgramReader):
         if old != node or (first != what and first == "an action"):
             raise InputError(f"{name} is {first} already. Give {what} a name of its own.")
 
-    def read_as_measured(self, before: dict[str, tuple[int, str]]) -> tuple[list[int], int]:
+    def read_as_measured(self, before: dict[str, tuple[int, str]]) -> list[int]:
         """Read the observations again, now with each name standing for what its sensor measures.
 
-        `before` has the names that precede them. Returns their nodes, and their longest chain.
+        `before` has the names that precede them. Returns their nodes.
         """
         true_values, self.defined = self.defined, before
         self._recalls.clear()  # those of the reward keep their true values
         self.arguments = {}
-        nodes, depths = [], list[int]()
+        nodes = []
         for k, (name, observation) in enumerate(self.file.observations.items()):
             nodes.append(node := self.single(observation.value, "observations", name))
             turn = self.angles.jump_of(true_values[as_word(name)][0])
-            for new in self.nodes[len(depths) :]:
-                depths.append(max((depths[arg] for arg in new.args), default=0))
             if self.nodes[node].op != "const":  # a constant may be a filter's setting
                 measured = self.read("measured", k)
-                depths.append(depths[node] + 1)
                 if self.is_test(node):
                     self._tests.add(measured)
                 if turn > 0:
@@ -110,7 +119,7 @@ class _Reader(ProgramReader):
             self.defined[as_word(name)] = node, "an observation"
         self.defined = true_values | self.defined
         self.close()
-        return nodes, 1 + max((depths[node] for node in nodes), default=0)
+        return nodes
 
     def meaning(self, node: int) -> str:
         """Of the observation that was just read."""
