@@ -51,7 +51,7 @@ class Checked(Struct, frozen=True):
     weights: np.ndarray
     size: int
     score: float
-    is_sound: bool  # no episode diverged, and any integrators passed a long run
+    is_sound: bool  # no episode diverged, and no integrator has been seen to drift
 
 
 class GrowPruneState(Struct):
@@ -199,7 +199,9 @@ class DefaultSearch:
         )
         if reviews:
             state.lineages = [replace(x, decline=self.start.drift_of(x)) for x in state.lineages]
-        self.record(rollouts, reviews)
+            if any(x.decline is not None for x in state.lineages):
+                state.horizon = min(2 * state.horizon, schedule.LONGEST_HORIZON)
+        self.record(rollouts)
         falling = (rollouts.ended & ~rollouts.succeeded)[scores.mean(axis=1).argmax()].mean() > 0.1
         state.falls |= bool(falling) and self.progress > schedule.FALLS_COUNT
         state.caution = schedule.caution(self.progress, state.caution, bool(falling))
@@ -210,7 +212,7 @@ class DefaultSearch:
             played = (Rollouts._make(x[k] for x in rollouts) for k in range(len(scored)))
             scored = list(map(self.start.with_integrators, scored, played))
         if reviews:
-            scored = self.review_guards(self.counter_drift(scored))
+            scored = self.review_guards(scored)
         self.begin_round(rng, scored)
 
     def untested_by(self, model: Model, weights: Floats) -> set[int]:
@@ -241,33 +243,24 @@ class DefaultSearch:
             reviewed.append(descent.extended(lineage, model, weights) if releases else lineage)
         return reviewed
 
-    def counter_drift(self, lineages: list[Lineage]) -> list[Lineage]:
-        """Tune on longer episodes, in which drift costs. If that has not helped by the end of
-        pruning, take the integrators away while there is still time to retune."""
-        state = self.state
-        if all(x.decline is None for x in lineages):
-            return lineages
-        state.horizon = min(2 * state.horizon, schedule.LONGEST_HORIZON)
-        if self.progress < schedule.PRUNING[1]:
-            return lineages
-        state.anchor = None
-        return [x if x.decline is None else descent.without_integrators(x) for x in lineages]
-
-    def record(self, rollouts: Rollouts, reviewed: bool) -> None:
+    def record(self, rollouts: Rollouts) -> None:
         checked = list(self.state.checked)
         scores = floored(shaped(rollouts, 0, 1)).mean(axis=1).tolist()
         for lineage, score, diverged in zip(
             self.state.lineages, scores, rollouts.diverged.any(axis=1), strict=True
         ):
             model = lineage.model
-            is_steady = lineage.decline is None and (reviewed or not find_integrals(model))
             if (size := size_of(model)) <= self.limit:
-                is_sound = is_steady and not diverged
+                is_sound = lineage.decline is None and not diverged
                 checked.append(Checked(model, lineage.distribution.mean, size, score, is_sound))
-        # Diverging and drifting cost too little in one check-up, so the sound laws keep places of
-        # their own until the final choice.
-        sound = [k for k, x in enumerate(checked) if x.is_sound]
-        kept = _finalists(checked) | {sound[k] for k in _finalists([checked[k] for k in sound])}
+        # Diverging and drifting cost too little in one check-up, and the final choice may reject
+        # such laws. So the others keep places of their own.
+        groups = (
+            range(len(checked)),
+            [k for k, x in enumerate(checked) if x.is_sound],
+            [k for k, x in enumerate(checked) if x.is_sound and not find_integrals(x.model)],
+        )
+        kept = {group[k] for group in groups for k in _finalists([checked[k] for k in group])}
         self.state.checked = [checked[k] for k in sorted(kept)]
 
     def begin_round(self, rng: np.random.Generator, scored: list[Lineage]) -> None:
@@ -305,6 +298,11 @@ class DefaultSearch:
             own = [x for x in ranked if x.products == products and not x.raced]
             if own and all(x is not own[0] for x in alive):
                 alive.append(own[0])
+        # An integrator may yet be rejected for drifting, so a rival is retuned without any.
+        is_final_size = schedule.PRUNING[1] <= self.progress <= schedule.FRONT
+        if is_final_size and all(find_integrals(x.model) for x in alive):
+            rivals = (x for x in ranked if not find_integrals(x.model))
+            alive.append(next(rivals, descent.without_integrators(alive[0])))
         return alive
 
     def pace(self, alive: int) -> float:
@@ -347,7 +345,8 @@ class DefaultSearch:
     def contenders(self) -> list[Source]:
         # A run that stops early may have nothing small enough yet, so each lineage is cut to size.
         rng, state = np.random.default_rng(self.settings.seed), self.state
-        last = map(descent.settled, state.lineages or self.start.lineages(rng, state.race))
+        last = list(map(descent.settled, state.lineages or self.start.lineages(rng, state.race)))
+        last += [descent.without_integrators(x) for x in last if find_integrals(x.model)]
         cut = [descent.settled(descent.shrinking(lineage, rng, self.limit)) for lineage in last]
         laws = [(x.model, x.weights) for x in sorted(state.checked, key=lambda x: -x.score)]
         laws += [(x.model, x.distribution.mean) for x in cut]

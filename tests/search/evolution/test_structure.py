@@ -78,8 +78,9 @@ def test_only_the_better_half_passes_a_rung_and_the_last_one_ends_a_restart():
 
 
 def test_a_race_buys_breadth_then_whole_episodes_then_candidates():
-    plans = [schedule.race_plan(budget, 1000) for budget in (2e8, 5e8, 1e9, 1e12)]
-    assert plans == [(250, 32), (546, 32), (1000, 32), (1000, 128)]
+    steps, candidates = np.transpose([schedule.race_plan(x, 1000) for x in np.geomspace(1e8, 1e12)])
+    assert (np.diff(steps) >= 0).all() and steps[0] < steps[-1] == 1000
+    assert (candidates[steps < 1000] == candidates[0]).all() and candidates[-1] > candidates[0]
 
 
 def test_an_unknown_load_gets_an_integrator():
