@@ -73,11 +73,11 @@ class Method(NamedTuple):
     settings: type[RunSettings]
     # Takes the task, its engine, the settings and the law to begin from. What it compiles or
     # probes is off the clock.
-    start: Callable[[Task, Engine, Any, Any], Optimizer]
+    start: Callable[[Task, Engine, Any, Origin | None], Optimizer]
     # From what the user gave, values for what they left out. A budget is among them.
     defaults: Callable[[Any, Task], Mapping[str, Any]]
     # Raises InputError for settings, a task and a start that do not go together.
-    check: Callable[[Any, Task, Any], None] = lambda settings, task, start: None
+    check: Callable[[Any, Task, Origin | None], None] = lambda settings, task, start: None
     choices: Mapping[str, Sequence[str]] = {}  # for the keys that take names
     flags: tuple[str, ...] = ()  # the keys that have one, each before any that depends on it
     width: Callable[[Any], int] | None = None  # episodes at once; None if only a few

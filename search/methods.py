@@ -101,16 +101,8 @@ def resolve(
     """Check what the user gave against the task, and fill in the rest."""
     settings = _filled(method, given, task)
     check_engine(settings.engine, task)
-    method.check(*for_now(method, settings, task, start))
+    method.check(settings, task, start)
     return settings
-
-
-def for_now(method: Method, settings: Any, task: Task, start: Origin | None) -> Any:
-    if method.takes_origin or start is None:
-        return settings, task, start
-    if start.equations and hasattr(settings, "sketch"):
-        settings = msgspec.structs.replace(settings, sketch="\n".join(start.equations.lines))
-    return settings, task, start.graph
 
 
 def as_dict(settings: RunSettings) -> dict[str, Any]:

@@ -27,8 +27,8 @@ def upgrade_checkpoint(checkpoint: dict[str, Any]) -> dict[str, Any]:
     race = state.get("race") or {"running": [], "finished": []}
     tuned = [(x["model"], x["belief"]) for x in state["lines"]]
     tuned += [(x["model"], x["distribution"]) for x in (*race["running"], *race["finished"])]
-    # In a sketch, a model holds only the holes and the constants, and so is no law.
-    tuned = [(model, gaussian) for model, gaussian in tuned if model.get("gaps") is None]
+    if identity.get("sketch"):  # a model lacks what the person wrote around its weights
+        tuned = []
     return checkpoint | {
         "state": None,
         "state_version": 0,

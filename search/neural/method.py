@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from gpcompile.compiler.ir.graph import Graph
 from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.search.history import Iteration
-from gpcompile.search.method import Method, Optimizer
+from gpcompile.search.method import Method, Optimizer, Origin
 from gpcompile.search.neural.settings import (
     PpoSettings,
     SacSettings,
@@ -15,7 +14,7 @@ from gpcompile.search.neural.settings import (
 )
 
 
-def _start(task: Task, engine: Engine, settings: Any, start: Graph | None) -> Optimizer:
+def _start(task: Task, engine: Engine, settings: Any, start: Origin | None) -> Optimizer:
     from gpcompile.search.neural.training import NetworkTrainer  # which loads JAX
 
     return NetworkTrainer(task, engine, settings)

@@ -6,9 +6,8 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.ir.graph import Graph
 from gpcompile.runtime.tasks.task import Task
-from gpcompile.search.method import Count, RunSettings, Share, Steps
+from gpcompile.search.method import Count, Origin, RunSettings, Share, Steps
 
 MAX_SAMPLES = 20_000_000  # steps held at once, in a batch or a replay buffer
 
@@ -98,7 +97,7 @@ def _papers(asked: NetworkSettings) -> dict[str, Any]:
     return row | layers | {"num_minibatches": 32, "learning_rate": 3e-4, "action_repeat": repeat}
 
 
-def check_network(settings: PpoSettings | SacSettings, task: Task, start: Graph | None) -> None:
+def check_network(settings: PpoSettings | SacSettings, task: Task, start: Origin | None) -> None:
     if settings.num_envs * task.episode_steps > MAX_SAMPLES:
         raise InputError(f"num_envs times an episode's steps may be at most {MAX_SAMPLES:,}.")
     if isinstance(settings, PpoSettings):

@@ -1,18 +1,17 @@
 """Learning prototypes as a method."""
 
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.policy.validation import check_prototype_count
 from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.search.history import Iteration
-from gpcompile.search.method import Method, Optimizer
+from gpcompile.search.method import Method, Optimizer, Origin
 from gpcompile.search.prototypes.settings import LearnSettings
 
 _DEFAULT_STEPS = 3_000_000
 
 
-def _check(settings: LearnSettings, task: Task, start: Graph | None) -> None:
+def _check(settings: LearnSettings, task: Task, start: Origin | None) -> None:
     check_prototype_count(settings.prototypes, task.interface)
     size = len(task.interface.observations)
     if isinstance(settings.scales, tuple) and len(settings.scales) != size:
@@ -21,7 +20,7 @@ def _check(settings: LearnSettings, task: Task, start: Graph | None) -> None:
         )
 
 
-def _start(task: Task, engine: Engine, settings: LearnSettings, start: Graph | None) -> Optimizer:
+def _start(task: Task, engine: Engine, settings: LearnSettings, start: Origin | None) -> Optimizer:
     from gpcompile.search.prototypes.learner import PrototypeLearner  # which loads JAX
 
     return PrototypeLearner(task, engine, settings)

@@ -44,7 +44,6 @@ class Restart(msgspec.Struct, frozen=True):
 
     progress: float = 0.0
     origin: Law | None = None
-    is_written: bool = False  # whether the origin's names and layout are worth keeping
     laws: tuple[Law, ...] = ()  # all that were held then, which stay among the contenders
 
 

@@ -39,4 +39,4 @@ def plan_restart(
     laws = [
         x for x in graphs if x not in checkpoint.drafts and count_operations(graphs[x]) <= limit
     ]
-    return Restart(progress, best, best not in checkpoint.drafts, tuple(laws))
+    return Restart(progress, best, tuple(laws))

@@ -164,10 +164,10 @@ def _start_optimizer(request: Request, engine: Engine, restart: Restart) -> Opti
     method, task, settings, start, _ = request
     origin = origin_of(start, task)
     if (law := restart.origin) is not None:
-        written = law if isinstance(law, Equations) and restart.is_written else None
+        is_persons = getattr(settings, "sketch", None) or (origin and origin.equations)
+        written = law if is_persons and isinstance(law, Equations) else None
         origin = Origin(named_graph_of(law, task.interface).graph, written)
         settings = after_sketch(settings)
-    settings, _, origin = methods.for_now(method, settings, task, origin)
     return method.start(task, engine, settings, origin)
 
 

@@ -108,7 +108,7 @@ def test_a_law_that_was_being_tuned_is_written_as_the_same_equations():
 def test_what_a_run_delivered_opens_unedited_and_finds_its_task(folder):
     if "ppo" not in folder:
         assert gpcompile.load_policy(folder).evidence.edited_since == ()
-    assert gpcompile.evaluate(folder, episodes=2, engine="mujoco").diverged == 0
+    assert gpcompile.evaluate(folder, episodes=2).diverged == 0
 
 
 def test_a_finished_run_resumes_to_a_champion_as_good():

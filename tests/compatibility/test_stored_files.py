@@ -13,6 +13,7 @@ import pytest
 from support.command_line import cli, history, results
 
 import gpcompile
+from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.compiler.policy.storage import write_policy
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -40,7 +41,9 @@ def test_a_policy_keeps_every_field_and_its_actions(kind):
 
 def test_what_users_import_still_imports():
     stored = gpcompile.load_policy("equations.json").source
-    assert gpcompile.import_policy("equations.txt", task="inverted_pendulum").source == stored
+    # That release cut a long line in two, which now stays as it was written.
+    typed = gpcompile.import_policy("equations.txt", task="inverted_pendulum")
+    assert graph_of(typed) == graph_of(gpcompile.load_policy("equations.json"))
     assert gpcompile.import_policy("controller.c").source == stored
     assert (
         gpcompile.show(gpcompile.import_policy("genome.npy", config="config.yaml")).operations == 2

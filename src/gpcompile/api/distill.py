@@ -232,7 +232,7 @@ def _from_log_alone(job: _Job, log: Log) -> Distillation:
     if settings.sketch:
         with located(job.sketch or "sketch"):
             sketch = parse_sketch(settings.sketch, log.interface)
-        check_sketch_size(sketch, settings, True)
+        check_sketch_size(sketch, settings)
 
     @working("Fitting the log")
     def fit() -> list[Policy]:
