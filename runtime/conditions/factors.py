@@ -44,7 +44,7 @@ def subject_of(model: Any, substeps: int, names: dict[str, list[str]]) -> Subjec
     if free_dof(model) is None:
         refusals["push"] = "its model has no free body"
     start = {"qpos": model.nq, "qvel": model.nv, "act": model.na}
-    givable = tuple(kind for kind in SHORT if kind not in refusals)
+    givable = [kind for kind in SHORT if kind not in refusals]
     return Subject(substeps, parts, idle, refusals, start, givable)
 
 

@@ -34,7 +34,7 @@ class Subject(Struct, frozen=True):
     idle: dict[str, list[str]]  # those among them that have nothing to scale
     refusals: dict[str, str]  # for the kinds that it cannot take, why
     start: dict[str, int] = {}  # the sizes of qpos, qvel and act, if a start can be given
-    givable: tuple[str, ...] = ()  # the kinds that its episodes always take as parameters
+    givable: list[str] = []  # the kinds that its episodes always take as parameters
 
 
 class Setup(NamedTuple):

@@ -40,10 +40,12 @@ def open_engine(
     from gpcompile.runtime.engines.accelerated import fastest, note_missing_gpu, open_cuda
 
     try:
-        if name == "cuda":
-            return open_cuda(task.simulator, threads)
         if name != "xla":
-            return fastest(task.simulator, width if name == "auto" else 0, threads)
+            # The margins' parameters are added only now, since finding them may load Brax.
+            simulator = task.taking().simulator or task.simulator
+            if name == "cuda":
+                return open_cuda(simulator, threads)
+            return fastest(simulator, width if name == "auto" else 0, threads)
         note_missing_gpu()
     except UnsupportedError as error:
         if task.mujoco:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gpcompile.compiler.policy.interface import Interface
 from gpcompile.runtime.bytecode import Programs
-from gpcompile.runtime.cases import seeds_of
+from gpcompile.runtime.cases import Inputs, seeds_of
 from gpcompile.runtime.metrics import Metrics, Records
 from gpcompile.runtime.trajectories import Actor, Cases, Stepper, Trajectory, play, waves
 
@@ -100,6 +100,7 @@ class Engine(abc.ABC):
 
     name: str
     interface: Interface
+    inputs: Inputs  # what its cases can give
     episode_steps: int  # of a whole episode
     width = 1  # episodes that take no longer together than one alone; 1 on a processor
     kernel_seconds = 0.0  # wall time spent simulating, so far

@@ -35,6 +35,7 @@ class ProcessEngine(Engine):
         """A job has at most `lanes` episodes."""
         self.name, self._make, self._lanes = name, make, lanes
         self.interface, self.episode_steps = task.interface, task.episode_steps
+        self.inputs = task.setup.inputs
         self.threads = threads or usable_cores()
         # Processes serve later commands too, unless this differs: they would keep old modules.
         self._variables = _ONE_THREAD | {"GPCOMPILE_TASK_FILES": repr(task.version.files)}

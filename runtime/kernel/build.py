@@ -13,6 +13,7 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from gpcompile.compiler.log import working
 from gpcompile.runtime import episodes
 from gpcompile.runtime.kernel.arrays import flatten, unflatten
 from gpcompile.runtime.kernel.graph import TOP, ScalarGraph, refine
@@ -64,6 +65,7 @@ class Kernel(NamedTuple):
 Trace = Callable[[Simulator], Kernel]  # `build_kernel`, or what has its result already
 
 
+@working("Tracing the physics")
 def build_kernel(simulator: Simulator) -> Kernel:
     """Raises UnsupportedError for what cannot be lowered."""
     begin, advance, episode = _trace(simulator)

@@ -25,7 +25,7 @@ def record(task: Task, act: Actor, seeds: Seeds) -> Recording:
     if (model := task.simulator.model()) is None:  # a user's own dynamics
         return Recording(open_engine(task).record(act, seeds)[0])
     size, links = len(task.interface.observations), model.nbody - 1
-    posed = dataclasses.replace(task, simulator=_with_poses(task.simulator, links))
+    posed = dataclasses.replace(task, simulator=_with_poses(task.simulator, links), varying=None)
     (episode,) = open_engine(posed, threads=1).record(lambda x: act(x[:, :size]), seeds)
     seen, poses = np.split(episode.observations, [size], axis=1)
     scene = mujoco_scene(model)._replace(pose_of=task.pose and partial(_pose_of, model, task.pose))

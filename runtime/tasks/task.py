@@ -107,12 +107,15 @@ class Task:
         simulator = task.simulator and task.simulator.wrapped(setup.identity, inputs=setup.inputs)
         return dataclasses.replace(task, simulator=simulator)
 
-    def taking(self, kinds: Collection[str]) -> "Task":
+    def taking(self, kinds: Collection[str] = ()) -> "Task":
         """Return a task with the same episodes, whose cases can give these kinds of condition.
 
-        That is this very task if they can already, so that its engine serves.
+        They can also give those that its subject always takes. If they all could before, this very
+        task is returned.
         """
-        wide = self.under(self.conditions, kinds) if kinds else self
+        if self.varying is None and not kinds:
+            return self
+        wide = self.under(self.conditions, kinds)
         ours, theirs = self.setup, wide.setup
         has_all = set(theirs.inputs.parameters) <= set(ours.inputs.parameters)
         return self if has_all and theirs.history <= ours.history else wide

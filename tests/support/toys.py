@@ -86,7 +86,9 @@ def exactly(name, simulator, width=64):
 
 @functools.cache
 def brax_engine(task, backend=None, name="native"):
-    return exactly(name, tasks.resolve(task, backend).simulator)
+    """With the kernel that the commands use, and for xla with Brax as it comes."""
+    resolved = tasks.resolve(task, backend)
+    return exactly(name, (resolved if name == "xla" else resolved.taking()).simulator)
 
 
 def linear_graph(weights, offsets):

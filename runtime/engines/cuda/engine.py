@@ -40,6 +40,7 @@ class CudaEngine(Engine):
         trace: Trace = build_kernel,
     ) -> None:
         self.simulator, self.interface = simulator, simulator.interface
+        self.inputs = simulator.inputs
         self.episode_steps = simulator.episode_steps
         self.on_cpu, self.code_size = on_cpu, on_cpu.code_size
         compiled = kernel_for(simulator, "ptx", "NVIDIA's GPUs", lambda: build(trace(simulator)))
@@ -52,7 +53,7 @@ class CudaEngine(Engine):
         check_programs(programs, layout.observations, layout.actions)
         programs = with_registers_reused(programs, layout.observations)
         policies, cases = np.broadcast_arrays(np.arange(len(programs.entries))[:, None], cases)
-        words = self.simulator.inputs.unpack(cases.ravel()).as_words()
+        words = self.inputs.unpack(cases.ravel()).as_words()
         jobs = np.column_stack([policies.ravel().astype(np.uint32), words])
         stats = np.empty((len(jobs), layout.reported + programs.cells), np.float32)
         began = time.perf_counter()

@@ -10,6 +10,7 @@ import numpy as np
 from llvmlite import ir
 from numpy.typing import NDArray
 
+from gpcompile.compiler.log import working
 from gpcompile.runtime.bytecode import Programs, check_programs
 from gpcompile.runtime.engines.base import Engine, Rollouts, usable_cores
 from gpcompile.runtime.engines.cache import Compiled, kernel_for
@@ -23,6 +24,7 @@ from gpcompile.runtime.trajectories import Cases, Step, waves
 _WORTH_THREADS = 1e-3  # seconds of one step of them all
 
 
+@working("Compiling the physics")
 def build(kernel: Kernel, lanes: int) -> Compiled:
     physics, rollout = ir.Module(), ir.Module()
     write_physics(physics, kernel, lanes)
@@ -45,6 +47,7 @@ class NativeEngine(Engine):
         self.simulator, self.interface = simulator, simulator.interface
         self.threads = threads or usable_cores()
         self.lanes = lanes or jit.host_lanes()
+        self.inputs = simulator.inputs
         self.episode_steps = simulator.episode_steps
         compiled = kernel_for(
             simulator,
@@ -79,7 +82,7 @@ class NativeEngine(Engine):
 
     def starts(self, cases: Cases, steps: int, may_end: bool) -> NDArray[np.float32]:
         """Return the slots of each episode after its reset, as [episode, slot]."""
-        words = self.simulator.inputs.unpack(cases).as_words()
+        words = self.inputs.unpack(cases).as_words()
         arguments, slots = self.vectors(self.layout.arguments), self.vectors(self.layout.slots)
         arguments[:-2] = np.nan  # so that spare lanes draw harmless values
         arguments[-2], arguments[-1] = steps, may_end

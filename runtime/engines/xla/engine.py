@@ -46,6 +46,7 @@ class XlaEngine(Engine):
         physics: Physics | None = None,
     ) -> None:
         self._simulator, self.interface = simulator, simulator.interface
+        self.inputs = simulator.inputs
         self.episode_steps = simulator.episode_steps
         self._room = Room()
         self._mesh = Mesh(np.array(devices or jax.local_devices()), "episodes")
@@ -80,19 +81,16 @@ class XlaEngine(Engine):
         padded = count + -count % batch
         policies, cases = np.resize(policies, padded), np.resize(cases, padded)
         limits = np.where(np.arange(padded) < count, steps, 0).astype(np.float32)
+        may_ends = np.full(batch, may_end)
         began = time.perf_counter()
         with in_float32():
             parts = [
                 self._play(
                     code,
-                    Tables(*(x[policies[own]] for x in tables)),
-                    (
-                        list(self._simulator.inputs.unpack(cases[own])),
-                        limits[own],
-                        np.full(batch, may_end),
-                    ),
+                    Tables(*(x[policies[wave]] for x in tables)),
+                    (list(self.inputs.unpack(cases[wave])), limits[wave], may_ends),
                 )
-                for own in waves(count, batch)
+                for wave in waves(count, batch)
             ]
             fields = jax.tree.map(lambda *x: np.concatenate(x)[:count], *parts)
         self.kernel_seconds += time.perf_counter() - began

@@ -57,7 +57,7 @@ def _resolve(name: str, backend: str | None, trust: bool) -> Task:
         periods=entry.periods,
         libraries=LIBRARIES,
         simulator=simulator,
-        varying=varying_of(simulator, environment),
+        varying=varying_of(simulator, environment, known=True),
         generations=entry.generations,
         usual_backend=entry.backend,
         normalised=True,

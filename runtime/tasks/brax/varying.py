@@ -40,9 +40,16 @@ class _Varied(NamedTuple):
     queue: Any  # of delayed ctrls
 
 
-def varying_of(simulator: Simulator, environment: Callable[[], Any]) -> Varying:
+def varying_of(
+    simulator: Simulator, environment: Callable[[], Any], known: bool = False
+) -> Varying:
+    """Only a `known` environment gets parameters unasked. A user's may need a constant model."""
+
     def subject() -> Subject:
-        return cached(simulator.fingerprint, Subject, lambda: _subject(simulator, environment()))
+        found = cached(simulator.fingerprint, Subject, lambda: _subject(simulator, environment()))
+        return replace(
+            found, givable=[x for x in found.givable if known and x not in found.refusals]
+        )
 
     return Varying(
         functools.cache(subject), lambda setup: {"simulator": _under(simulator, environment, setup)}
@@ -62,7 +69,7 @@ def _subject(simulator: Simulator, environment: Any) -> Subject:
     cause = f"the {backend} backend does not simulate it as the model says; use mjx"
     refusals = subject.refusals | dict.fromkeys(_IGNORED.get(backend, ()), cause)
     # The environment's own reset fills its state, so a start cannot be put in afterwards.
-    return replace(subject, refusals=refusals, start={}, givable=())
+    return replace(subject, refusals=refusals, start={})
 
 
 def _backend(environment: Any) -> str:

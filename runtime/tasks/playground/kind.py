@@ -47,7 +47,7 @@ def _resolve(name: str, backend: str | None, trust: bool) -> Task:
         usual_backend=BACKEND,
         libraries=("playground", "mujoco", "llvmlite"),
         simulator=simulator,
-        varying=varying_of(simulator, environment),
+        varying=varying_of(simulator, environment, known=True),
         episode_steps=steps,
         memory=ROBOT_MEMORY,
     )
