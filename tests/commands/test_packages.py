@@ -33,6 +33,22 @@ int main() {
     return !(furuta_step_named(&state, &reading, &command) && leg_self_test());
 }
 """
+FIRMWARE = """
+cmake_minimum_required(VERSION 3.13)
+project(robot LANGUAGES C)
+add_subdirectory(furuta)
+add_executable(robot main.c)
+target_link_libraries(robot PRIVATE furuta)
+"""
+FAULTS = """
+#include <furuta.h>
+int main(void) {
+    volatile union { unsigned long bits; float value; } nan = {0x7fc00000};
+    furuta_state state; float reading[2] = {0, nan.value}, torque = 1;
+    furuta_reset(&state);
+    return furuta_step(&state, reading, &torque) || torque != 0 || !furuta_self_test();
+}
+"""
 
 
 def needs(*programs):
@@ -53,7 +69,7 @@ def test_the_cmake_package_builds_alone_and_its_test_can_fail(here):
     assert cli("export -o furuta --package cmake", GALLERY / "furuta").exit_code == 0
     assert "0 tests failed out of 1" in ctest("furuta")
     source = Path("furuta/src/furuta.c")
-    source.write_text(source.read_text().replace("(x - last) /", "(last - x) /"))
+    source.write_text(source.read_text().replace("x - *last;", "*last - x;"))
     assert "1 tests failed out of 1" in ctest("furuta")
     assert cli("export -o furuta --package cmake --check", GALLERY / "furuta").exit_code == 1
     assert "edited" in cli("export -o furuta --package cmake", GALLERY / "furuta").stderr
@@ -66,6 +82,27 @@ def test_two_packages_work_in_a_project_without_c(here):
     Path("CMakeLists.txt").write_text(PROJECT)
     Path("main.cpp").write_text(MAIN)
     assert "0 tests failed out of 3" in ctest(".", "-DCMAKE_C_COMPILER=/none")
+
+
+@needs("cmake", "arm-none-eabi-gcc")
+def test_the_cmake_package_links_on_bare_metal(here):
+    gpcompile.export(GALLERY / "furuta", "furuta", package="cmake")
+    Path("CMakeLists.txt").write_text(FIRMWARE)
+    Path("main.c").write_text(FAULTS)
+    options = ["-DCMAKE_SYSTEM_NAME=Generic", "-DCMAKE_C_COMPILER=arm-none-eabi-gcc"]
+    ctest(".", *options, "-DCMAKE_C_FLAGS=-mcpu=cortex-m0plus -mthumb --specs=nosys.specs")
+    assert " T tanhf" in subprocess.check_output(["arm-none-eabi-nm", "build/robot"], text=True)
+
+
+@needs("gcc", "arm-none-eabi-gcc")
+def test_the_arduino_library_keeps_its_checks_under_ofast(here):
+    gpcompile.export(GALLERY / "furuta", "furuta", package="arduino")
+    Path("main.c").write_text(FAULTS)
+    flags = ["-Ofast", "-Wall", "-Werror", "-Ifuruta/src", "furuta/src/furuta.c"]
+    cortex = ["-mcpu=cortex-m4", "-mthumb", "-mfpu=fpv4-sp-d16", "-mfloat-abi=hard"]
+    subprocess.run(["arm-none-eabi-gcc", *cortex, *flags, "-c"], check=True)
+    subprocess.run(["gcc", *flags, "main.c", "-lm"], check=True)
+    assert subprocess.run("./a.out").returncode == 0
 
 
 @needs("arduino-builder", "simavr")

@@ -20,8 +20,9 @@ lead(x) = x + 0.05 * rate(x)
 echo = 0.9 * prev(echo) + i0
 swap = prev(other) + i1
 other = 0.5 * prev(swap)
+jerk = 1e-5 * rate(lowpass(rate(i1), 0.02))
 o0 = 0.1 * lead(i0) + 0.05 * echo - 0.3 * prev(o0) + integral(deadband(i1, 0.1), 0.3)
-o1 = 0.2 * lowpass(i0, 0.05) + 0.1 * sin(phase(2 + i0)) + 0.01 * lead(i1) + 0.1 * other"""
+o1 = 0.2 * lowpass(i0, 0.05) + 0.1 * sin(phase(2 + i0)) + 0.01 * lead(i1) + 0.1 * other + jerk"""
 
 
 def timed(source, observations=2, actions=2, bound=1.0, period=0.01, wraps=()):

@@ -3,7 +3,6 @@
 import inspect
 
 import jinja2
-from hypothesis import Phase
 
 from gpcompile.compiler import templating
 
@@ -15,10 +14,6 @@ def plant(monkeypatch, module, owner, name, old, new):
     scope = dict(vars(module))
     exec(inspect.cleandoc("\n" + source.replace(old, new)), scope)
     monkeypatch.setattr(owner, name, scope[name])
-
-
-# The same properties with the same number of examples, but stopping at the first failure.
-NO_SHRINKING = {"phases": [Phase.explicit, Phase.generate], "report_multiple_bugs": False}
 
 
 def plant_in_template(monkeypatch, template, old, new):

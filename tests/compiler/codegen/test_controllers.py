@@ -7,12 +7,15 @@ import re
 import pytest
 from hypothesis import given, settings
 from msgspec import structs
+from support.controllers import few_vectors  # noqa: F401
 from support.strategies import equations, every_operator, plain_interface, policies, policy_of
 
 import gpcompile
 from gpcompile.compiler.codegen.targets import TARGETS, render
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode
 from gpcompile.runtime import tasks
+
+pytestmark = pytest.mark.usefixtures("few_vectors")
 
 HOPPER = """
 thigh = tanh((i2 + 0.31) * 1.24 + i10 * -0.0712 + 0.4 * sin(2.1 * i3 + -0.5) + 3.3 * (i0 + -1.21))

@@ -7,6 +7,7 @@ from math import inf, log, nan, sin
 import jax
 import numpy as np
 import pytest
+from support.controllers import few_vectors  # noqa: F401
 from support.strategies import equations, plain_interface, policy_of
 
 import gpcompile
@@ -15,6 +16,8 @@ from gpcompile.compiler.policy.interface import Interface, Signal
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.runtime.verification.verify import run_controller
+
+pytestmark = pytest.mark.usefixtures("few_vectors")
 
 
 def test_constants_that_nearly_cancel_keep_their_digits(expect_everywhere):

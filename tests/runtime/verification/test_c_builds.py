@@ -75,3 +75,42 @@ def test_a_cortex_m4_build_needs_only_float_maths_and_no_ram(folder):
 def test_fast_math_is_refused_because_it_would_remove_the_fault_flag(folder):
     errors = run(folder, "gcc", "-ffast-math", "-fsyntax-only", "every.c", succeeds=False)
     assert "without -ffast-math" in errors
+
+
+# Like the Pico SDK's on an RP2040, these take NaN for a number, and sin(inf) for one too.
+CARELESS_LIBRARY = """
+#include <math.h>
+#include <stdio.h>
+#include "law.h"
+#define CARELESS(name) float __real_##name(float); \\
+    float __wrap_##name(float x) { return isfinite(x) ? __real_##name(x) : 1.0f; }
+CARELESS(tanhf) CARELESS(sinf) CARELESS(cosf) CARELESS(expf) CARELESS(logf) CARELESS(sqrtf)
+float __wrap_fmodf(float x, float y) { return 1.0f; }
+float __wrap_atan2f(float y, float x) { return 1.0f; }
+int main(void)
+{
+    const float readings[] = {NAN, INFINITY, 100.0f};
+    float action[LAW_ACTIONS];
+    for (int r = 0; r < 3; r++) {
+        printf("%d", law_act(&readings[r], action));
+        for (int k = 0; k < LAW_ACTIONS; k++) printf(" %g", action[k]);
+        printf("\\n");
+    }
+}
+"""
+
+
+def test_a_bad_reading_or_value_gives_the_rest_whatever_the_maths_library_does(tmp_path):
+    functions = ["tanh", "sin", "cos", "exp", "log", "sqrt"]
+    forms = [f"{name}(huge - huge)" for name in (*functions, "wrap")]
+    forms += ["atan2(huge - huge, 2)", "sin(huge)", "cos(huge)", "wrap(huge)"]
+    with_limits = ["tanh(-huge)", "exp(-huge) - 1", "-sqrt(huge)", "-log(huge)"]
+    lines = [f"o{k} = {form}" for k, form in enumerate(forms + with_limits)]
+    policy = equations("\n".join(["huge = exp(i0)", *lines]), 1, len(lines), bound=1.0)
+    gpcompile.export(policy, tmp_path / "law.c")
+    (tmp_path / "main.c").write_text(CARELESS_LIBRARY)
+    wraps = [f"-Wl,--wrap={name}f" for name in (*functions, "fmod", "atan2")]
+    run(tmp_path, "gcc", "-fno-builtin", "law.c", "main.c", *wraps, "-lm")
+    rows = [list(map(float, x.split())) for x in run(tmp_path, tmp_path / "a.out").splitlines()]
+    assert rows[0] == rows[1] == [0] * (1 + len(lines))
+    assert rows[2] == [0] * (1 + len(forms)) + [-1] * len(with_limits)

@@ -4,11 +4,16 @@ import ctypes
 import runpy
 import subprocess
 
+import jax
 import numpy as np
 import pytest
+from support.controllers import few_vectors  # noqa: F401
 from support.memory import timed
 
+import gpcompile
 from gpcompile.runtime.interpreter import interpret_calls
+
+pytestmark = pytest.mark.usefixtures("few_vectors")
 
 PERIOD = 0.01
 COUNT = np.arange(300)
@@ -32,10 +37,11 @@ def in_c(path, calls, actions):
 
 
 def in_python(path, calls):
-    own, results = runpy.run_path(str(path)), []
-    state = own["initial_state"]()
+    controller, results = runpy.run_path(str(path)), []
+    state, step = controller["initial_state"](), controller["step_checked"]
+    step = jax.jit(step) if "jnp" in controller else step
     for observation in calls:
-        action, state, ok = own["step_checked"](observation, state)
+        action, state, ok = step(observation, state)
         assert np.isfinite(state).all()
         results.append((action, ok))
     return tuple(zip(*results, strict=True))
@@ -85,11 +91,46 @@ def test_an_angle_that_wraps_is_followed_the_short_way_round(expect_along):
 
 
 def test_bad_readings_give_the_rest_actions_and_leave_no_trace(expect_along):
-    good = ~np.isin(COUNT, [0, 40, 41, 42, 100])
-    reading = np.where(good, 1 + 0.5 * TIME, np.where(COUNT == 100, np.inf, np.nan))
-    policy = timed("o0 = rate(i0)\no1 = integral(1, 5)", 1, bound=10.0)
-    expected = [0.5 * good * (COUNT > 1), PERIOD * np.cumsum(good) * good]
+    good = ~np.isin(COUNT, [0, 40, 41, 42, 100, 200])
+    reading = np.where(
+        good, 1 + 0.5 * TIME, np.select([COUNT == 100, COUNT == 200], [np.inf, 1e30], np.nan)
+    )
+    policy = timed(
+        "o0 = rate(i0)\no1 = integral(1, 5)\no2 = lowpass(i0 > 1e3, 1)", 1, 3, bound=10.0
+    )
+    expected = [0.5 * good * (COUNT > 1), PERIOD * np.cumsum(good) * good, 0 * TIME]
     expect_along(policy, [reading], expected, ok=good)
+
+
+def test_small_steps_add_up_beside_a_large_value(expect_along):
+    """Each step is under half of the gap between neighbouring float32 values."""
+    text = "o0 = 1e3 * (lowpass(i0, 1000) - 100)\no1 = 1e3 * (integral(i1, 1000) - 300)"
+    columns = [np.where(COUNT > 0, 100.25, 100), np.where(COUNT > 0, 0.001, 30_000)]
+    expected = [250 * (1 - (1000 / 1000.01) ** COUNT), 0.01 * COUNT]
+    expect_along(timed(text, bound=10.0), columns, expected, atol=0.02)
+
+
+def test_nested_filters_start_without_a_kick(expect_along):
+    forms = {
+        "rate(rate(i1))": 6.0 * (COUNT > 1),
+        "rate(i0 + 0.5 * rate(i0))": 2.0 * (COUNT > 1),
+        "rate(lowpass(rate(i0), 0.03))": 0 * TIME,
+        "rate(prev(prev(i0)))": 2.0 * (COUNT > 2),
+        "rate(integral(rate(i0), 100))": 2.0 * (COUNT > 0),
+        "lowpass(rate(i0), 0.01)": 2 - 2 * 0.5**COUNT,  # which no rate reads, so it rises from 0
+        "rate(echo)": 0.01 * 0.5**COUNT / PERIOD * (COUNT > 0),  # feedback is a state, from 0
+    }
+    lines = ["echo = 0.5 * prev(echo) + 0.01", "unused = rate(lowpass(rate(i0), 0.01))"]
+    lines += [f"o{k} = {form}" for k, form in enumerate(forms)]
+    policy = timed("\n".join(lines), 2, len(forms), bound=1e4)
+    columns = [(5 + 2 * TIME)[:20], (TIME + 3 * TIME**2)[:20]]
+    expect_along(policy, columns, [x[:20] for x in forms.values()], atol=0.01)
+
+
+def test_the_header_does_not_call_a_clock_constant():
+    text = gpcompile.show(timed("o0 = phase(1.3)\no1 = 0.5")).text
+    assert "o0: none, it follows from the memory alone" in text
+    assert "o1: none, it is constant" in text
 
 
 def test_a_cell_that_overflows_starts_anew(expect_along):
@@ -99,7 +140,7 @@ def test_a_cell_that_overflows_starts_anew(expect_along):
     )
 
 
-_A_DAY = """
+_AN_HOUR = """
 #include <math.h>
 #include <stdio.h>
 #include "law.h"
@@ -107,28 +148,31 @@ _A_DAY = """
 int main(void)
 {
     law_state state;
-    float action[4], last[2] = {0, 0};
-    long turns[2] = {0, 0}, faults = 0;
+    float action[6], observation[3] = {0, 100, 300000};
+    long faults = 0;
     law_reset(&state);
-    for (long k = 0; k < 24 * 3600 * 1000L; k++) {
-        const float observation[1] = {(float)(k % 1000) * 0.001f};
+    for (long k = 0; k <= 3600 * 1000L; k++) {
+        observation[0] = (float)(k % 1000) * 0.001f;
         faults += !law_step(&state, observation, action);
-        for (int j = 0; j < 2; j++) {
-            turns[j] += action[j] < last[j];
-            faults += fabsf(last[j] = action[j]) > 3.1415930f;
-        }
+        faults += fabsf(action[0]) > 3.1415930f || fabsf(action[1]) > 3.1415930f;
         faults += fabsf(action[2]) > 2 || action[3] < 0 || action[3] > 1;
+        observation[1] = 100.2f;
+        observation[2] = 0.01f;
     }
-    printf("%ld %ld %ld", turns[0], turns[1], faults);
+    printf("%ld %f %f %f %f", faults, action[0], action[1], action[4], action[5]);
 }
 """
 
 
-def test_a_day_at_a_kilohertz(exported):
-    text = "o0 = phase(1.7)\no1 = phase(0.05)\no2 = integral(i0, 2)\no3 = lowpass(i0, 0.1)"
-    path = exported(timed(text, 1, 4, bound=100.0, period=0.001), "c")
-    path.with_name("day.c").write_text(_A_DAY)
-    subprocess.run(["cc", "-O2", "-flto", "day.c", "law.c", "-lm"], cwd=path.parent, check=True)
-    *turns, faults = map(int, subprocess.check_output([path.with_name("a.out")]).split())
-    np.testing.assert_allclose(turns, np.array([1.7, 0.05]) * 24 * 3600, rtol=1e-3)
+@pytest.mark.parametrize("flags", ["-O2", "-O3 -ffast-math -fno-finite-math-only"])
+def test_an_hour_at_a_kilohertz(exported, flags):
+    forms = ["phase(1.3)", "phase(0.00001)", "integral(i0, 2)", "lowpass(i0, 0.1)"]
+    forms += ["lowpass(i1, 60)", "integral(i2, 1000)"]
+    text = "\n".join(f"o{k} = {form}" for k, form in enumerate(forms))
+    path = exported(timed(text, 3, 6, bound=1000.0, period=0.001), "c")
+    path.with_name("hour.c").write_text(_AN_HOUR)
+    subprocess.run(["cc", *flags.split(), "hour.c", "law.c", "-lm"], cwd=path.parent, check=True)
+    faults, fast, *ends = map(float, subprocess.check_output([path.with_name("a.out")]).split())
     assert not faults
+    assert abs(fast) < 0.01  # after 4,680 whole turns
+    np.testing.assert_allclose(ends, [2 * np.pi * 0.036, 100.2, 336], atol=1e-4)

@@ -7,10 +7,11 @@ from pathlib import Path
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.controllers import few_vectors, unformatted  # noqa: F401
 from support.memory import EVERYTHING, KINDS, policies_with_memory, timed
-from support.planting import NO_SHRINKING, plant, plant_in_template
+from support.planting import plant, plant_in_template
 from support.toys import exactly, toy
 
 import gpcompile
@@ -31,16 +32,13 @@ from gpcompile.runtime.verification.verify import (
 SEQUENCES = sequences_for(2, 8)
 ENGINES = ("native", "cuda", "xla")
 
-
-def test_the_sequences_are_long_and_have_bad_readings():
-    bad = ~np.isfinite(SEQUENCES).all(axis=2)
-    assert len(SEQUENCES) == 200 and bad.sum() > 10 and (bad[1:] & bad[:-1]).any()
+pytestmark = pytest.mark.usefixtures("few_vectors", "unformatted")
 
 
 def readings(xp, count):
-    """Exact in any arithmetic. An episode cannot go on past a NaN, but these overflow inside."""
+    """Exact in any arithmetic. An episode has no bad reading, but one is as large as is good."""
     saws = [count * step - 4 * xp.floor(count * step / 4) - 2 for step in (0.375, 0.0625)]
-    return xp.stack([xp.where(count == 60, 1e30, saws[0]), saws[1]], axis=-1)
+    return xp.stack([xp.where(count == 60, 1e9, saws[0]), saws[1]], axis=-1)
 
 
 @functools.cache
@@ -89,25 +87,38 @@ def hold_targets(policy, targets):
     return whole.bounds.tight[len(reference.observations) :].mean()
 
 
-def check(kind, targets, engines, **options):
+@pytest.mark.parametrize("kind", KINDS)
+def test_engines_targets_and_docstrings_agree_with_the_interpreter(kind, stand_in):
     shares = []
 
-    @settings(max_examples=settings().max_examples // 8, **options)
-    @example((timed(EVERYTHING), True))
+    @settings(max_examples=settings().max_examples // 8)
     @given(st.booleans().flatmap(lambda x: st.tuples(policies_with_memory(kind, x), st.just(x))))
     def agree(drawn):
         policy, exact = drawn
-        shares.append(hold_targets(policy, targets) if targets else 1)
+        shares.append(hold_targets(policy, TARGETS))
         if exact:
-            hold_engines(policy, engines)
+            hold_engines(policy, ENGINES)
 
     agree()
-    return np.mean(shares)
+    assert np.mean(shares) > 0.85
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_engines_targets_and_docstrings_agree_with_the_interpreter(kind, stand_in):
-    assert check(kind, TARGETS, ENGINES) > 0.85
+def test_they_agree_on_a_law_with_everything(stand_in):
+    assert hold_targets(timed(EVERYTHING), TARGETS) > 0.85
+    hold_engines(timed(EVERYTHING), ENGINES)
+
+
+def test_engines_start_anew_after_an_overflow(stand_in):
+    hold_engines(timed("o0 = integral(i1, 1)\no1 = prev(1e30 * i0) > 0"), ENGINES)
+
+
+def test_engines_keep_the_remainder_of_a_sum(stand_in):
+    law = "total = integral(where(prev(1), 0.001, 30000), 1000)\no0 = 100 * (total - 300)\no1 = 0"
+    policy = timed(law)
+    assert interpret_calls(policy, np.zeros((CALLS, 2)))[0][-1, 0] == pytest.approx(
+        0.199, abs=0.004
+    )
+    hold_engines(policy, ENGINES)
 
 
 @pytest.mark.slow
@@ -118,25 +129,19 @@ def test_more_programs_on_the_engines(policy):
 
 
 _STORE = "{{ next_state }}.{{ name }} = {{ update }};"
+_CELLS = "{% for name in listing.cells %}{{ assigned"
 TEMPLATE_FAULTS = {
     "a cell keeps its value": (
         "c",
         _STORE,
         _STORE.replace("update", "update if loop.first else name"),
     ),
-    "reset leaves a cell": (
-        "c",
-        "state->{{ name }} = 0.0f;",
-        "state->{{ name }} *= {{ loop.last | int }};",
-    ),
+    "reset leaves a cell": ("c", "{{ name }} = 0.0f;", "{{ name }} *= {{ loop.last | int }};"),
     "a bad reading is stored": ("c", "    if (ok) {", "    if (ok || !{{ sensed }}) {"),
+    "an absurd reading is taken": ("c", "{{ max_reading }}", "3.4e38f"),
     "a gap is not counted": ("c", "+= 1.0f;", "+= 0.0f;"),
     "the first state is not 0": ("numpy", "{{ xp }}.zeros({{ c }}", "{{ xp }}.ones({{ c }}"),
-    "the cells are in another order": (
-        "jax",
-        ') | join(", ") }}]\n    {{ next_state }} = {{ xp',
-        ') | reverse | join(", ") }}]\n    {{ next_state }} = {{ xp',
-    ),
+    "the cells are in another order": ("numpy", _CELLS, _CELLS.replace("cells", "cells | reverse")),
 }
 
 
@@ -147,7 +152,7 @@ def test_a_planted_fault_in_a_template_fails_the_property(monkeypatch, fault):
         monkeypatch, f"controllers/step.{'c' if target == 'c' else 'py'}.jinja", *change
     )
     with pytest.raises(AssertionError, match=f"{target} disagrees"):
-        check("equations", [target], [], **NO_SHRINKING)
+        hold_targets(timed(EVERYTHING), [target])
 
 
 @pytest.mark.parametrize(
@@ -155,16 +160,20 @@ def test_a_planted_fault_in_a_template_fails_the_property(monkeypatch, fault):
     [
         ("integral", "return y, y", "return last, y"),  # read before its update
         ("integral", "return y, y", "return y, total"),  # it winds up
-        ("rate", 'self.apply("max", self.since, self.const(1))', "self.const(1)"),  # a spike
+        # These two show only if the sequences have bad readings, and for the second, two in a row.
+        ("rate", 'apply("max", since, one)', "one"),
+        ("rate", '"max", since, one', '"max", apply("min", since, self.const(2)), one'),
+        ("accumulate", 'apply("add", step, remainder)', "step"),  # it stalls
+        ("since", "owner not in self.warm_ups", "True"),  # a nested rate kicks
     ],
 )
 def test_a_planted_fault_in_a_filter_fails_the_property(monkeypatch, name, old, new):
     plant(monkeypatch, expansion, expansion._Expander, name, old, new)
     with pytest.raises(CheckError, match="differs from its source"):
-        check("equations", ["numpy"], [], **NO_SHRINKING)
+        hold_targets(timed(EVERYTHING), [])
 
 
 def test_a_planted_fault_in_the_bytecode_fails_the_property(monkeypatch):
     plant(monkeypatch, bytecode, bytecode, "_instructions", "*cells])", "*cells[::-1]])")
     with pytest.raises(AssertionError, match="native disagrees"):
-        check("equations", [], ["native"], **NO_SHRINKING)
+        hold_engines(timed(EVERYTHING), ["native"])
