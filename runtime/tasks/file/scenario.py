@@ -123,14 +123,13 @@ def evaluate_equations(
     read_inputs = [node.value for node in graph.nodes if node.op == "input"]
     seen = xp.zeros((*steps.shape, size), xp.float32)
     # An observation that reads another's measured value is right one pass after that one.
-    for _ in range(getattr(equations, "passes", 1)):  # SHIM
+    for _ in range(equations.passes):
         inputs = {k: given(*equations.readings[k]) for k in read_inputs}
         recalled = (memory[..., k] for k in range(len(cells)))
         values = evaluate(graph, inputs, recalled, arithmetic_of(xp, xp.float32))
         ends = _stacked(xp, [values[k] for k in graph.outputs], key)
         seen = scenario.setup.measure(xp, key, parameters, turns, ends[..., :size])
-    names = getattr(equations, "outputs", ("reward", "fails"))  # SHIM
-    outputs = {name: ends[..., k] for k, name in enumerate(names, size)}
+    outputs = {name: ends[..., k] for k, name in enumerate(equations.outputs, size)}
     return Reading(seen, outputs, _stacked(xp, [values[graph.nodes[k].value] for k in cells], key))
 
 
