@@ -200,10 +200,3 @@ def _spell(op: str, pattern: str, operands: list[Expr]) -> Expr:
     if op in ("mul", "div", "neg"):
         return Expr(op, tuple(operands))
     return Expr("compare", tuple(operands), pattern.split()[1])
-
-
-print_expression = expression_of  # SHIM
-
-
-def print_equations(plan: Plan) -> list[str]:  # SHIM
-    return [line.source for line in law_of_plan(plan)]

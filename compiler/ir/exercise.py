@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.ir.graph import FILTERS, HOLE, RECALLS, Graph, prune, recalled
+from gpcompile.compiler.ir.graph import FILTERS, HOLE, RECALLS, Graph, Node, prune, recalled
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.ir.operators import COMPARISON, OPERATORS
 
 _FLAT = 0.01  # a soft switch is off, or saturated, within this of its end
+_ROUNDING = 1e-5  # of its terms, a sum that is 0 but for rounding
 _STEEP = 4  # a power from which it is a barrier, as in (speed / 300)^8
 
 Calls = NDArray[np.bool_]
@@ -44,13 +45,22 @@ def find_unexercised(graph: Graph, values: Floats, rare: float = 0) -> Unexercis
     ]
     # A limit keeps its value even if another line, which is exercised, reads it too.
     nodes.update(prune(graph.nodes, [x for _, x in blocked if calls.is_constant[x]])[1])
-    guards = {k for k, _ in blocked} | {k for k in nodes if not calls.is_constant[k]}
-    count = -1
-    while count < (count := len(guards)):
-        for k, operands in enumerate(calls.passing):
-            if any(operand in guards for operand, _ in operands):
-                guards.add(k)
-    return Unexercised(frozenset(nodes), frozenset(guards | nodes))
+    switches = {k for k, _ in blocked} | {k for k in nodes if not calls.is_constant[k]}
+    return Unexercised(frozenset(nodes), frozenset(nodes | _with_readers(graph, switches)))
+
+
+def _operands(graph: Graph, node: Node) -> tuple[int, ...]:
+    return (recalled(graph, node),) if node.op in RECALLS else node.args
+
+
+def _with_readers(graph: Graph, sources: set[int]) -> set[int]:
+    """Return the sources, and every node that reads one of them, now or in a later call."""
+    found, count = set(sources), -1
+    while count < (count := len(found)):
+        for k, node in enumerate(graph.nodes):
+            if not found.isdisjoint(_operands(graph, node)):
+                found.add(k)
+    return found
 
 
 class _Calls:
@@ -61,15 +71,21 @@ class _Calls:
         self.values = values.T
         self.rare = rare
         self.is_constant: list[bool] = []
-        self.is_open: list[bool] = []  # it reads a hole, and so may yet take any value
+        # What reads a hole, or a gain that is still 0, may yet take any value.
+        zeros = {k for k, node in enumerate(graph.nodes) if node == Node("const", (), 0.0)}
+        blanks = {
+            k
+            for k, (op, args, _) in enumerate(graph.nodes)
+            if op == HOLE or (op == "mul" and not zeros.isdisjoint(args))
+        }
+        self.open = _with_readers(graph, blanks)
         self.stuck: list[bool] = []
         self.passing: list[list[tuple[int, Calls]]] = []
         for k, node in enumerate(graph.nodes):
             is_computed = node.op in OPERATORS and all(self.is_constant[x] for x in node.args)
             self.is_constant.append(node.op == "const" or is_computed)
-            self.is_open.append(node.op == HOLE or any(self.is_open[x] for x in node.args))
             self.stuck.append(not self.is_constant[k] and self._is_stuck(k))
-            operands = [recalled(graph, node)] if node.op in RECALLS else node.args
+            operands = _operands(graph, node)
             passes = [self._passes(k, side) & (not self.stuck[k]) for side in range(len(operands))]
             self.passing.append(list(zip(operands, passes, strict=True)))
 
@@ -82,16 +98,19 @@ class _Calls:
         is_still = self.never(value != np.median(value))
         if op in ("mul", "where") and any(self._is_off(x) for x in args):
             return True
-        if self.is_open[k]:
+        if k in self.open:
             return False
         if any(self.stuck[x] for x in args) and all(self._is_idle(x) for x in args):
             return True
         if op == "exp" or self._power(k) >= _STEEP:
             return self.never(np.abs(value) > _FLAT)
+        if op in ("add", "sub"):  # as in the dead band x - clip(x, -300, 300)
+            size = np.abs(self.values[args[0]])
+            return not self.never(size > 0) and self.never(np.abs(value) > _ROUNDING * size)
         if op == "tanh":
             return self.never(value < 1 - _FLAT) or self.never(value > _FLAT - 1)
         is_test = op in OPERATORS and OPERATORS[op].binding == COMPARISON
-        return is_still and (is_test or op in ("input", "min", "max", "where"))
+        return is_still and (is_test or op in ("input", "min", "max", "where", *RECALLS))
 
     def _is_idle(self, k: int) -> bool:
         return self.stuck[k] or self.is_constant[k]
@@ -115,10 +134,8 @@ class _Calls:
             return always
         operand, other = args[side], args[1 - side]
         if op in ("min", "max"):
-            return np.asarray(self.is_open[operand] | (self.values[k] == self.values[operand]))
+            return np.asarray((operand in self.open) | (self.values[k] == self.values[operand]))
         if op == "integral" and side == 1:
             return np.asarray(np.abs(self.values[k]) >= np.abs(self.values[operand]))
         is_gate = (op == "where" and side == 1) or (op == "mul" and not self.is_constant[other])
-        return (
-            np.asarray(self.values[other] != 0) if is_gate and not self.is_open[other] else always
-        )
+        return np.asarray(self.values[other] != 0) if is_gate and other not in self.open else always

@@ -19,7 +19,6 @@ from gpcompile.compiler.ir.graph import (
     prune,
 )
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.law.parsing import parse_formula
 from gpcompile.compiler.law.tree import Expr, Law, Line, hole, name, number, rewrite, walk
 from gpcompile.compiler.policy.equations import EquationReader, parse_for
 from gpcompile.compiler.policy.interface import Interface
@@ -76,8 +75,7 @@ def sketch_of(law: Law, interface: Interface) -> Sketch:
 
 def filled(sketch: Sketch, laws: Sequence[Expr], values: Sequence[float]) -> Equations:
     """Return the equations with an expression for each hole, and a value for each constant."""
-    trees = [parse_formula(x)[0].body if isinstance(x, str) else x for x in laws]  # SHIM
-    return equations_of_law(filled_law(sketch, trees, values))
+    return equations_of_law(filled_law(sketch, laws, values))
 
 
 def filled_law(sketch: Sketch, laws: Sequence[Expr], values: Sequence[float]) -> Law:

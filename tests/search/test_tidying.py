@@ -28,7 +28,7 @@ def tidy_fully():
     def result_of(text, sketch=None, sums=True):
         policy = policy_of(text, task.interface)
         scope = Scope(sums, sketch and parse_sketch(sketch, task.interface))
-        return tidy_policy(Ablation(task, engine, policy), policy, 0, 20_000_000, scope)
+        return tidy_policy(Ablation(task, engine, policy), policy, 0, 2_000_000, scope)
 
     return result_of
 
@@ -63,6 +63,7 @@ def test_a_persons_own_terms_and_fixed_numbers_stay(tidy):
     "lines",
     [
         ["o0 = tanh({} - 0.050001 * max(i2 - 300.01, 0))"],
+        ["o0 = tanh({} - 0.050001 * (i2 - clip(i2, -300.01, 300.01)))"],
         ["o0 = clip(tanh({}), -5.0001, 5.0001)"],
         ["o0 = where(abs(i2) < 99.99, tanh({}), 1e-6 * i3 + 0.10001 * i2 + 0.2 * i2)"],
         ["o0 = (abs(i2) < 99.99) * tanh({})"],
