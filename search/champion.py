@@ -26,7 +26,7 @@ from gpcompile.search.pareto import front_of
 
 _NEGLIGIBLE = 0.002  # of the gain over the zero-action baseline: not worth one operation more
 _CHOOSING, _MOST_EPISODES = 0.04, 2000  # a share of the steps of the search
-_LONG_RUNS = 6  # after so many laws have failed theirs, only one without memory is tried
+_LONG_RUNS = 6  # after so many laws have failed theirs, only those without integrators are tried
 
 
 class Choice(NamedTuple):
@@ -87,16 +87,20 @@ def _first_that_lasts(
     declining: dict[int, float] = {}  # the late return of each
     for k in ranking:
         remembers = has_memory(graphs[k])
-        if remembers and len(rejected) >= _LONG_RUNS:
+        if len(rejected) >= _LONG_RUNS and _integrates(graphs[k]):
             continue
         run = judge.long_run(graphs[k]) if remembers or declining else None
         if run is None or (run.passed and run.late > max(declining.values(), default=-np.inf)):
             return k, rejected
-        if run.passed or not remembers:
+        if run.passed or not remembers or len(rejected) == 2 * _LONG_RUNS:
             break
         rejected.append(k)
         declining |= {} if run.drifts else {k: run.late}
     return next(iter(declining or rejected)), rejected
+
+
+def _integrates(graph: Graph) -> bool:
+    return any(node.op in ("integral", "prev", "prev_action") for node in graph.nodes)
 
 
 def fresh_means(

@@ -145,7 +145,9 @@ class Judge:
             seeds = self.seeds(_FEW if self.is_fast else _FEW // 2)
             idle_mean = float(self.play(self.idle).returns.mean())
             with working("Playing ten episode lengths"):
-                self._long_runs[graph] = play_long(self.engine, graph, seeds, idle_mean)
+                self._long_runs[graph] = play_long(
+                    self.engine, graph, seeds, idle_mean, self.task.timed
+                )
         return self._long_runs[graph]
 
     def lasts_as_well(self, new: Player, old: Player) -> bool:

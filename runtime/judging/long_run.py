@@ -7,7 +7,7 @@ reset. What a controller and its shadow still differ by is therefore old memory,
 integrator's. The twin takes over its shadow's memory each time, and the law keeps its own.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,8 @@ WINDOWS = 10  # episode lengths
 _DRIFT, _DECLINE = 0.01, 0.05  # of the gain: the least loss that counts, to the twin and in time
 _ERRORS = 3  # standard errors by which a loss must pass that
 _BY_CHANCE = 0.001  # for failures that come later than a constant rate would have them
+_SHOWS_GROWTH, _LEAST_GROWING = 5, 3  # growth counts after so many windows, in so many episodes
+_UNSLOWED = 0.87  # of the pace in the window before: it takes five windows to halve
 _ROUNDING = 1e-4  # of an action's size
 
 
@@ -48,15 +50,21 @@ class _Windows(NamedTuple):
             np.array([x.diverged or (x.ended and not x.succeeded) for x in episodes]),
         )
 
-    def late(self) -> Scores:
-        return Scores(self.returns[:, -2:].mean(axis=1), self.failed, np.zeros_like(self.failed))
+    def after(self, window: int) -> Scores:
+        """Score each episode by its mean return per window, from that one on."""
+        returns = self.returns[:, window:].mean(axis=1)
+        return Scores(returns, self.failed, np.zeros_like(self.failed))
 
-    def fall_from(self, window: int) -> Loss | None:
-        """Return what the episodes that lasted lose between that window and the end."""
-        if (lasted := self.lived == WINDOWS).sum() < 2:
-            return None
-        late = Scores._make(field[lasted] for field in self.late())
-        return Loss.between(late._replace(returns=self.returns[lasted, window]), late)
+    def change_since(self, window: int) -> float:
+        """Return the change beyond chance, from that window to each episode's last whole one."""
+        lasts = np.flatnonzero(self.lived >= window + 2)
+        if len(lasts) < 2:
+            return 0
+        changes = (
+            self.returns[lasts, self.lived[lasts].astype(int) - 1] - self.returns[lasts, window]
+        )
+        chance = _ERRORS * changes.std(ddof=1) / np.sqrt(len(lasts))
+        return float(np.sign(changes.mean()) * max(abs(changes.mean()) - chance, 0))
 
     def fails_ever_more(self) -> bool:
         """Whether failures crowd into the time after some window, beyond that time's share."""
@@ -68,16 +76,17 @@ class _Windows(NamedTuple):
         return False
 
 
-def play_long(engine: Engine, graph: Graph, seeds: Seeds, idle_mean: float) -> LongRun | None:
-    """Play the law and its twin. Returns None if the task cuts its episodes off by itself."""
+def play_long(
+    engine: Engine, graph: Graph, seeds: Seeds, idle_mean: float, timed: bool = True
+) -> LongRun | None:
+    """Play the law and its twin. Returns None if the task cuts its episodes off by itself.
+
+    A `timed` task may change as time goes by, which then shows in the zero-action baseline too.
+    """
     steps, count = engine.episode_steps, len(seeds)
 
     def record(act: Actor, seeds: Seeds) -> list[Trajectory]:
         return play(engine.stepper(len(seeds)), act, seeds, WINDOWS * steps)
-
-    def baseline() -> _Windows:
-        idle = actor_of(idle_graph(engine.interface), len(engine.interface.observations))
-        return _Windows.of(record(idle, seeds), steps)
 
     controllers = _Shadowed(graph, engine, count)
     episodes = record(controllers, np.tile(seeds, 2))
@@ -86,31 +95,25 @@ def play_long(engine: Engine, graph: Graph, seeds: Seeds, idle_mean: float) -> L
     law, twin = _Windows.of(episodes[:count], steps), _Windows.of(episodes[count:], steps)
     # The first window holds the start's transient, so the second may be the better one.
     best = int(law.returns[:, :2].mean(axis=0).argmax())
-    early, late = law.returns[:, best].mean(), law.late().returns.mean()
+    early, late = law.returns[:, best].mean(), law.returns[:, -2:].mean()
     gain = abs(early - idle_mean) + _ROUNDING * abs(early)
-    harms = late < early and Loss.between(twin.late(), law.late()).is_worse(_DRIFT * gain, _ERRORS)
-    helps = Loss.between(law.late(), twin.late()).is_worse(_DRIFT * gain, _ERRORS)
-    drifts = harms or (controllers.keeps_growing(law.lived == WINDOWS) and not helps)
+    aged, young = law.after(2), twin.after(2)  # until then, the two are the same
+    harms = late < early and Loss.between(young, aged).is_worse(_DRIFT * gain, _ERRORS)
+    helps = Loss.between(aged, young).is_worse(_DRIFT * gain, _ERRORS)
+    declines = law.change_since(best) < -_DECLINE * gain or law.fails_ever_more()
+    if declines and timed:
+        baseline = actor_of(idle_graph(engine.interface), len(engine.interface.observations))
+        idle = _Windows.of(record(baseline, seeds), steps)
+        declines = abs(idle.change_since(best)) <= _DECLINE * gain and not idle.fails_ever_more()
     return LongRun(
         episodes=count,
         steps=WINDOWS * steps,
         early=rounded(early, 4),
         late=rounded(late, 4),
         failed=int(law.failed.sum()),
-        drifts=bool(drifts),
-        declines=_declines(law, best, _DECLINE * gain, baseline),
+        drifts=bool(harms or (controllers.keeps_growing(law.lived) and not helps)),
+        declines=bool(declines),
     )
-
-
-def _declines(law: _Windows, best: int, allowed: float, baseline: Callable[[], _Windows]) -> bool:
-    """Whether the law gets worse in time, on a task that stays the same for the baseline."""
-    fall = law.fall_from(best)
-    if not (law.fails_ever_more() or (fall and fall.earns_less(allowed, _ERRORS))):
-        return False
-    idle = baseline()
-    change = idle.fall_from(best)
-    has_changed = change and abs(change.mean) - _ERRORS * change.error > allowed
-    return not (has_changed or idle.fails_ever_more())
 
 
 class _Shadowed:
@@ -150,14 +153,18 @@ class _Shadowed:
             kept[self.count :] = shadow[self.count :]
         shadow[:] = np.where(self.is_clock, kept, self.anchor)
 
-    def keeps_growing(self, lasted: NDArray[np.bool_]) -> bool:
-        """Whether a state moves one way in every window, in a quarter of the episodes or more.
+    def keeps_growing(self, lived: Floats) -> bool:
+        """Whether a state moves one way for as long as it lives, in half of the longer episodes.
 
-        A state that has slowed to under half of its first pace is settling.
+        A state that slows down faster than `_UNSLOWED` is settling.
         """
-        if len(self.old_memory) < WINDOWS - 1:
-            return False
-        growth = np.diff(self.old_memory, axis=0)[:, lasted & self.has_acted]
-        one_way = (growth > 0).all(axis=0) | (growth < 0).all(axis=0)
-        unslowed = np.abs(growth[-3:].sum(axis=0)) >= np.abs(growth[:3].sum(axis=0)) / 2
-        return bool(((one_way & unslowed).sum(axis=0) >= max(2, lasted.sum() / 4)).any())
+        growing = []
+        for episode in np.flatnonzero(lived >= _SHOWS_GROWTH):
+            memory = [x[episode] for x in self.old_memory[: int(lived[episode]) - 1]]
+            first, last = np.array_split(growth := np.diff(memory, axis=0), 2)
+            one_way = (growth > 0).all(axis=0) | (growth < 0).all(axis=0)
+            unslowed = np.abs(last.mean(axis=0)) >= _UNSLOWED ** len(first) * np.abs(
+                first.mean(axis=0)
+            )
+            growing.append(one_way & unslowed & self.has_acted[episode])
+        return bool(np.any(np.sum(growing, axis=0) >= max(_LEAST_GROWING, len(growing) / 2)))
