@@ -21,7 +21,7 @@ from gpcompile.compiler.policy.interface import Interface
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.text import is_task_path, task_label
 from gpcompile.runtime.tasks.brax import kind as brax
-from gpcompile.runtime.tasks.brax.catalog import TASKS
+from gpcompile.runtime.tasks.brax.catalog import BACKENDS, TASKS
 from gpcompile.runtime.tasks.custom import kind as custom
 from gpcompile.runtime.tasks.file import kind as file
 from gpcompile.runtime.tasks.gymnasium import adapter as gymnasium
@@ -114,7 +114,9 @@ def is_same_task(name: str, other: str | None) -> bool:
 def with_evidence_checked(policy: Policy) -> Policy:
     """Mark the files of the policy's task that were edited since its evidence was measured."""
     name, evidence = str(policy.interface.task), policy.evidence
-    kind = kind_of(name)
+    kind, backend = kind_of(name), policy.interface.backend
+    if kind is brax.KIND and backend not in (None, *BACKENDS):
+        raise unknown("backend", str(backend), TASKS[canonical(name)].periods)
     folder = kind.folder(name) if kind and kind.folder else None
     if folder is None or evidence is None or not evidence.task_files:
         return policy

@@ -180,7 +180,7 @@ def _starting_at(job: _Job, request: Request, student: Law) -> Request:
 def _from_player(job: _Job, task: str | None, network: NetworkOptions, trust: bool) -> Distillation:
     loaded = load_either(job.teacher, network)
     taught_on = interface_of(loaded)
-    if (name := task or (taught_on and taught_on.task)) is None:
+    if (name := task or (taught_on.task if taught_on else None)) is None:
         raise InputError("the policy names no task. Give one with --task.")
     if task is None and is_task_file(name):
         name = os.path.abspath(name)  # so that no file of the run keeps the way to it from here

@@ -63,7 +63,7 @@ def test_each_gene_has_a_line_of_its_own(tmp_path):
     [
         ("\n", "\r\n"),
         ('{\n  "format', '\ufeff{"format'),
-        ('"format_version": 2', '"format_version": 2.0'),
+        ('"format_version": 3', '"format_version": 3.0'),
         ("1, 0, 2.5", '1.0, "0", "2.5"'),
     ],
 )
@@ -99,11 +99,11 @@ def test_the_controller_states_the_evidence_and_the_period():
     ("old", "new", "message"),
     [
         (
-            'version": 2',
             'version": 3',
-            "format version is 3, but this gpcompile reads up to version 2",
+            'version": 4',
+            "format version is 4, but this gpcompile reads up to version 3",
         ),
-        ('"format_version": 2,', "", 'it needs "format_version"'),
+        ('"format_version": 3,', "", 'it needs "format_version"'),
         ('"sin"', '"sinn"', "unknown operator 'sinn'. Did you mean 'sin'?"),
         ('"period"', '"periode"', "unknown key 'periode'. Did you mean 'period'?"),
         ('"generalized"', '"Generalised"', "Did you mean 'generalized'?"),
