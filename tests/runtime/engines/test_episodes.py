@@ -1,6 +1,7 @@
 """What an episode is, in each engine."""
 
 import dataclasses
+import functools
 
 import jax
 import numpy as np
@@ -18,9 +19,21 @@ IDLE = encode([constant_graph([0])], 2)
 every = pytest.mark.parametrize("name", ["native", "cuda", "xla"], indirect=True)
 
 
+@functools.cache
+def kept_engine(name, **options):
+    return exactly(name, counter(**options), 8)
+
+
+def counting(name, **options):
+    """Each test has its own stand-in for the GPU's driver, so a cuda engine cannot be kept."""
+    if name == "cuda":
+        return exactly(name, counter(**options).identified(f"counter {options}"))
+    return kept_engine(name, **options)
+
+
 @every
 def test_a_task_that_ends_on_step_three_returns_three(name):
-    engine = exactly(name, counter(ends_on=3), 8)
+    engine = counting(name, ends_on=3)
     played = engine.run(IDLE, seeds(20), 10)
     assert engine.name == name
     assert (played.returns == 3).all() and (played.lengths == 3).all()
@@ -33,15 +46,15 @@ def test_a_task_that_ends_on_step_three_returns_three(name):
 
 @every
 def test_a_nan_state_ends_the_episode_unpaid_and_is_counted(name):
-    played = exactly(name, counter(breaks_on=5), 8).run(IDLE, seeds(3), 10)
-    assert (played.returns == 4).all() and (played.lengths == 5).all()
+    played = counting(name, breaks_on=3).run(IDLE, seeds(3), 10)
+    assert (played.returns == 2).all() and (played.lengths == 3).all()
     assert played.diverged.all() and not played.ended.any()
     assert np.isfinite(played.samples).all()
 
 
 @every
 def test_episodes_have_different_starts_that_the_seed_decides(name):
-    engine = exactly(name, counter(ends_on=1), 8)
+    engine = counting(name, ends_on=3)
 
     def starts(seed, stream=Stream.REPORTING):
         return set(fresh_episodes(engine, [constant_graph([0])], 8, seed, stream).finals[0, :, 1])
@@ -53,7 +66,7 @@ def test_episodes_have_different_starts_that_the_seed_decides(name):
 
 
 def test_the_sample_is_equally_likely_to_come_from_any_step():
-    played = NativeEngine(counter()).run(IDLE, seeds(4000), 10)
+    played = counting("native").run(IDLE, seeds(4000), 10)
     counts = np.bincount(played.samples[0, :, 0].astype(int), minlength=10)
     assert len(counts) == 10 and counts.min() > 330 and counts.max() < 470
 
@@ -111,7 +124,7 @@ def test_a_wrapper_never_loads_the_kernel_of_what_it_wraps():
 def test_a_task_stays_float32_where_jax_is_set_to_64_bits(name):
     with jax.enable_x64(True):
         played = exactly(name, counter(ends_on=3), 8).run(IDLE, seeds(2), 9)
-    usual = exactly(name, counter(ends_on=3), 8).run(IDLE, seeds(2), 9)
+    usual = counting(name, ends_on=3).run(IDLE, seeds(2), 9)
     np.testing.assert_array_equal(played.finals, usual.finals)
 
 
@@ -125,8 +138,8 @@ def test_a_task_stays_float32_where_jax_is_set_to_64_bits(name):
     ],
 )
 def test_recorded_episodes_have_every_step_of_those_that_are_run(name, options, rewards, flags):
-    engine = exactly(name, dataclasses.replace(counter(**options), episode_steps=6), 8)
-    played = engine.record(lambda seen: seen[:, :1], seeds(21))
+    engine = counting(name, **options)
+    played = engine.record(lambda seen: seen[:, :1], seeds(21), steps=6)
     finals = engine.run(IDLE, seeds(21), 6).finals[0]
     np.testing.assert_array_equal([x.observations[-1] for x in played], finals)
     for episode in played:
@@ -135,7 +148,7 @@ def test_recorded_episodes_have_every_step_of_those_that_are_run(name, options, 
 
 
 def test_an_episodes_noise_comes_from_its_own_seed():
-    engine, noise = NativeEngine(counter()), np.array([3.0])
+    engine, noise = counting("native"), np.array([3.0])
     many, one = (engine.record(lambda x: 0 * x[:, :1], x, noise) for x in (seeds(5), seeds(5)[3:]))
     np.testing.assert_array_equal(many[3].actions, one[0].actions)
     assert many[3].actions.std() == pytest.approx(3, rel=0.1)  # recorded before the clip
