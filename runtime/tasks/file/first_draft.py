@@ -37,7 +37,7 @@ def first_draft(model_path: Path, folder: Path, free: bool) -> str:
     model = draft.compile()
     data, keyframe = mujoco.MjData(model), model.key(0).name if model.nkey else ""
     mujoco.mj_resetDataKeyframe(model, data, 0 if keyframe else -1)
-    for joint in (k for k in np.flatnonzero(model.jnt_limited) if joint_unit(model, k)):
+    for joint in (k for k in range(model.njnt) if model.jnt_limited[k] and joint_unit(model, k)):
         room = _nudge(model, joint) * np.array([1, -1]) + model.jnt_range[joint]
         data.qpos[model.jnt_qposadr[joint]] = np.clip(data.qpos[model.jnt_qposadr[joint]], *room)
     mujoco.mj_forward(model, data)

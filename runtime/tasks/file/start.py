@@ -65,7 +65,7 @@ def read_start(file: TaskFile, quantities: Quantities, data: Any, is_urdf: bool)
     """Leaves `data` in the middle of what is drawn."""
     model, drawn, seen = quantities.model, [], set()
     turned: dict[int, dict[str, Draw]] = {}
-    for joint in np.flatnonzero(model.jnt_limited) if is_urdf else ():  # a URDF states no start
+    for joint in np.flatnonzero(model.jnt_limited).tolist() if is_urdf else ():  # a URDF states no start
         at = model.jnt_qposadr[joint]
         data.qpos[at] = np.clip(data.qpos[at], *model.jnt_range[joint])
     for name, draw in file.start.items():
@@ -106,10 +106,11 @@ def _mimics(model: Any) -> Iterator[Mimic]:
     except graphlib.CycleError:
         raise InputError("the model's joints mimic each other in a circle.") from None
     for follower in followers:
-        joints = [follower, model.eq_obj2id[equalities[follower]]]
+        leader = model.eq_obj2id[equalities[follower]]
         offset, multiplier = model.eq_data[equalities[follower], :2].tolist()
-        yield Mimic("qpos", *model.jnt_qposadr[joints].tolist(), multiplier, offset)
-        yield Mimic("qvel", *model.jnt_dofadr[joints].tolist(), multiplier, 0)
+        qpos, qvel = model.jnt_qposadr.tolist(), model.jnt_dofadr.tolist()
+        yield Mimic("qpos", qpos[follower], qpos[leader], multiplier, offset)
+        yield Mimic("qvel", qvel[follower], qvel[leader], multiplier, 0)
 
 
 def with_filters_settled(start: Start, model: Any, data: Any, rest: Any) -> Start:
@@ -124,7 +125,7 @@ def with_filters_settled(start: Start, model: Any, data: Any, rest: Any) -> Star
             data.act[model.actuator_actadr[k]] = data.actuator_length[k]
         if samples := model.actuator_history[k, 0]:
             mujoco.mj_initCtrlHistory(model, data, k, None, np.full((samples, 1), rest[k]))
-    for k in np.flatnonzero(model.sensor_history[:, 0]):
+    for k in np.flatnonzero(model.sensor_history[:, 0]).tolist():
         instant, probe = copy.copy(model), copy.copy(data)
         instant.sensor_history = instant.sensor_delay = instant.sensor_interval = 0
         mujoco.mj_forward(instant, probe)
