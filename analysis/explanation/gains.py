@@ -77,7 +77,7 @@ def _mode(values: Floats) -> Floats:
 def _in_float64(graph: Graph, rows: Floats) -> Floats:
     values = evaluate(graph, rows.T, arithmetic=FLOAT64)
     columns = [np.broadcast_to(values[k], len(rows)) for k in graph.outputs]
-    return np.nan_to_num(np.column_stack(columns).astype(float), posinf=0, neginf=0)
+    return np.asarray(np.nan_to_num(np.column_stack(columns), posinf=0, neginf=0), float)
 
 
 def _rounded(values: Floats) -> list[float]:

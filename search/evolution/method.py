@@ -54,7 +54,6 @@ def evolution_method(name: str, algorithm: Callable[[Problem], Algorithm], **fie
         start=start,
         choices=choices,
         flags=tuple(_FLAGS.split()),
-        takes_origin=True,
         **fields,
     )
 

@@ -112,17 +112,17 @@ def check_tuning(settings: EvolutionSettings, task: Task, start: Origin | None) 
     _check_shared(settings, task, start, can_shrink=not keeps)
 
 
-def check_sketch_size(sketch: Sketch, settings: EvolutionSettings, is_kept: bool = True) -> None:
+def check_sketch_size(sketch: Sketch, settings: EvolutionSettings) -> None:
     size, limit = sketch_size(sketch), settings.max_operations
     if sketch.holes and keeps_structure(settings):
         raise InputError("a hole has no structure to keep. Leave out --keep-structure.")
-    if is_kept and not sketch.holes and not sketch.constants:
+    if not sketch.holes and not sketch.constants:
         raise InputError(_NOTHING_TO_TUNE)
     if size > MAX_START_OPERATIONS:
         raise InputError(
             f"a start takes at most {MAX_START_OPERATIONS:,} operations, not {size:,}."
         )
-    if is_kept and not keeps_structure(settings) and limit is not None and size > limit:
+    if not keeps_structure(settings) and limit is not None and size > limit:
         raise InputError(f"the sketch alone has {size} operations, more than the limit of {limit}.")
 
 

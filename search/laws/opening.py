@@ -48,7 +48,7 @@ def open_law(law: Law, interface: Interface, observe: Observe) -> Opened:
         for sign, term in _signed_terms(site):
             if weighted := parts.as_weighted(term):
                 weight, operand = weighted
-                key = operand and arguments.setdefault(operand.text, operand).text
+                key = arguments.setdefault(operand.text, operand).text if operand else None
                 fill[key] = fill.get(key, 0) + sign * weight
             else:
                 kept.append(term if sign > 0 else -term)

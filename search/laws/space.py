@@ -7,13 +7,13 @@ from typing import NamedTuple, Protocol
 from msgspec.structs import replace
 
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.ir.graph import Graph, count_operations, definitions_of
+from gpcompile.compiler.ir.graph import Graph, count_operations
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.law.tree import Expr
 from gpcompile.compiler.limits import MAX_OPERATIONS
 from gpcompile.compiler.policy.interface import Interface
 from gpcompile.compiler.policy.laws import law_of
-from gpcompile.compiler.policy.policy import named_graph_of
+from gpcompile.compiler.policy.reduction import reduce_equations
 from gpcompile.compiler.policy.sketches import parse_sketch, sketch_of, sketch_size
 from gpcompile.search.laws import initial
 from gpcompile.search.laws.frames import Fill, Frame, Observe, SketchFrame, hold
@@ -67,9 +67,8 @@ def make_space(
     if start and start.equations:
         law = law_of(start.equations, interface)
         if settings.structure == "keep":
-            return _sketch_space(
-                SketchFrame(interface, sketch_of(law, interface)), settings, survey
-            )
+            frame = SketchFrame(interface, sketch_of(law, interface))
+            return _sketch_space(frame, settings, survey)
         opened = open_law(law, interface, survey.watch(start.graph))
         if not opened.is_plain:
             frame = SketchFrame(interface, sketch_of(opened.law, interface), law)
@@ -98,9 +97,8 @@ def _sketch_space(
     # Inputs wait for a later review, since a law that is still empty reaches few of them.
     untested = frame.find_untested(*first, survey.watch(frame.graph(*first))) & frame.written.keys()
     structure = settings.structure if frame.uses else "keep"
-    return LawSpace(
-        frame, hold(*first, untested), structure, _size_limit(settings, structure, size)
-    )
+    limit = _size_limit(settings, structure, size)
+    return LawSpace(frame, hold(*first, untested), structure, limit)
 
 
 def _size_limit(settings: LawSettings, structure: str, default: int) -> int:
@@ -112,8 +110,8 @@ def _size_limit(settings: LawSettings, structure: str, default: int) -> int:
 def _whole_model(interface: Interface, start: Origin | None) -> tuple[Model, Floats]:
     size = len(interface.observations)
     stretch = stretch_for(interface)
-    named = named_graph_of(start.equations, interface) if start and start.equations else None
-    if named and named.names and not definitions_of(named.graph):
+    law = law_of(start.equations, interface) if start and start.equations else ()
+    if law and (named := reduce_equations(sketch_of(law, interface).written)).names:
         model, weights = initial.model_of(named.graph, size, named.names)
     elif start is not None:
         model, weights = initial.model_of(tunable(with_finite_constants(start.graph)), size)

@@ -113,11 +113,10 @@ class DefaultSearch:
         # a whole one shows what an integrator is worth.
         steps = schedule.episode_steps(self.progress, state.falls, whole)
         steps = whole if state.origin or any(x.settles for x in state.lineages) else steps
-        dealt = self.dealt(len(state.lineages))
-        if state.horizon > 1 and any(
-            x.decline is not None or find_integrals(x.model) for x in state.lineages
-        ):
+        integrates = any(x.decline is not None or find_integrals(x.model) for x in state.lineages)
+        if state.horizon > 1 and integrates:
             steps = state.horizon * whole
+        dealt = self.dealt(len(state.lineages))
         return self.candidates(rng, state.lineages, dealt, self.settings.episode_steps or steps)
 
     def candidates(
@@ -247,11 +246,11 @@ class DefaultSearch:
         checked = list(self.state.checked)
         scores = floored(shaped(rollouts, 0, 1)).mean(axis=1).tolist()
         for lineage, score, diverged in zip(
-            self.state.lineages, scores, rollouts.diverged.any(axis=1), strict=True
+            self.state.lineages, scores, rollouts.diverged, strict=True
         ):
             model = lineage.model
             if (size := size_of(model)) <= self.limit:
-                is_sound = lineage.decline is None and not diverged
+                is_sound = lineage.decline is None and not diverged.any()
                 checked.append(Checked(model, lineage.distribution.mean, size, score, is_sound))
         # Diverging and drifting cost too little in one check-up, and the final choice may reject
         # such laws. So the others keep places of their own.

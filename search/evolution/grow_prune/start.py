@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from msgspec.structs import asdict, replace
@@ -47,7 +48,10 @@ class Start:
         settings = self.settings
         if self.linear:  # the baseline is pruned only to a limit that the user sets
             limit = MAX_OPERATIONS if settings.max_operations is None else settings.max_operations
-            fields = asdict(settings) | {"structure": "prune", "max_operations": limit}
+            fields: dict[str, Any] = asdict(settings) | {
+                "structure": "prune",
+                "max_operations": limit,
+            }
             settings = GrowPruneSettings(**fields)
         self.cells = settings.memory if settings.structure == "grow" else 0
         survey = Survey(problem.samples, problem.watch, problem.dead, problem.commands)
@@ -89,7 +93,8 @@ class Start:
     def play(self, model: Model, weights: Floats, steps: int) -> Rollouts:
         """Play one episode for each row of weights, off the budget."""
         batcher = Batcher(len(self.problem.interface.observations), self.frame.whole)
-        return self.problem.play(batcher.programs([model], [weights]), steps)
+        played: Rollouts = self.problem.play(batcher.programs([model], [weights]), steps)
+        return played
 
     def watch(self, model: Model, weights: Floats, steps: int = _WATCHED_STEPS) -> Samples:
         played = self.play(model, weights, min(steps, self.problem.episode_steps))
