@@ -300,6 +300,11 @@ def _reduction(op: str) -> Callable[..., Nodes]:
     return lambda call, x: arrays.reduce(call.g, op, call.kind, x, call.params["axes"])
 
 
+def _random_bits(call: Call, keys: Nodes) -> Any:
+    bits = _draw(_random_word, call, keys)
+    return [bits] if call.params.get("num_streams") else bits  # a list from JAX 0.12 on
+
+
 def _inline(param: str) -> Callable[..., list[Nodes]]:
     return lambda call, *args: lower(call.g, call.params[param], args)
 
@@ -384,7 +389,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "random_unwrap": _unwrap_keys,
     "random_seed": _seed_keys,
     "random_split": functools.partial(_draw, _derive_key),
-    "random_bits": functools.partial(_draw, _random_word),
+    "random_bits": _random_bits,
     "random_fold_in": lambda call, keys, data: each(
         functools.partial(_derive_key, call.g), keys, data
     ),

@@ -1,6 +1,7 @@
 """Which engine a command gets, and what it says when there is no GPU to use."""
 
 import ctypes.util
+import dataclasses
 import json
 import os
 import subprocess
@@ -38,8 +39,13 @@ def timed(monkeypatch, **speeds):
     monkeypatch.setattr(accelerated, "speed_of", lambda engine, episodes: speeds[engine.name])
 
 
+def task():
+    """With the very simulator of the other files here, so that they share its kernels."""
+    return dataclasses.replace(as_task(springs()), simulator=springs())
+
+
 def lines(said):
-    return [x for x in said.splitlines() if not x.startswith("Compiling")]
+    return [x for x in said.splitlines() if not x.startswith(("Compiling", "Working"))]
 
 
 @pytest.mark.parametrize("cause", TROUBLES)
@@ -61,7 +67,7 @@ def test_no_driver_is_one_line_also_where_jaxs_plugin_fails(tmp_path):
     own = {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path]), "CUDA_VISIBLE_DEVICES": "0"}
     own |= {"GPCOMPILE_CACHE": str(tmp_path)}  # so that the task is loaded, with JAX
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | own)
-    assert done.returncode == 2 and done.stderr.count("\n") == 1, done.stderr
+    assert done.returncode == 2 and len(lines(done.stderr)) == 1, done.stderr
     assert "NVIDIA" in done.stderr
 
 
@@ -93,7 +99,7 @@ def test_what_the_assembler_says_reaches_the_user(stand_in):
 
 def test_xla_says_when_it_has_only_the_processor(stand_in, capsys):
     stand_in.version = 12_040
-    assert open_engine(as_task(springs()), "xla").width == 1
+    assert open_engine(task(), "xla").width == 1
     assert "on the processor, since NVIDIA's driver is too old" in capsys.readouterr().err
 
 
@@ -107,10 +113,10 @@ def test_without_the_extra_only_asking_for_cuda_says_so(monkeypatch):
 @pytest.mark.parametrize(("speed", "expected"), [(5, "cuda"), (0.2, "native")])
 def test_auto_takes_the_faster_and_says_which(stand_in, monkeypatch, capsys, speed, expected):
     timed(monkeypatch, cuda=speed, native=1)
-    assert open_engine(as_task(springs()), width=4096).name == expected
+    assert open_engine(task(), width=4096).name == expected
     assert f"on the {expected} engine: 5.0 times as fast" in capsys.readouterr().err
     stand_in.calls.clear()
-    assert open_engine(as_task(springs()), width=200).name == "native" and not stand_in.calls
+    assert open_engine(task(), width=200).name == "native" and not stand_in.calls
 
 
 def test_auto_times_episodes_of_unequal_length(monkeypatch):
@@ -130,18 +136,19 @@ def test_auto_times_episodes_of_unequal_length(monkeypatch):
 def test_auto_times_a_tpu_too(monkeypatch):
     timed(monkeypatch, xla=2, native=1)
     monkeypatch.setattr(accelerated, "_has_tpu", lambda: True)
-    assert open_engine(as_task(springs()), width=4096).name == "xla"
+    assert open_engine(task(), width=4096).name == "xla"
 
 
 @pytest.mark.parametrize("field", ["returns", "finals", "memories"])
 def test_an_engine_that_differs_from_the_native_one_is_left(stand_in, monkeypatch, capsys, field):
     def wrong(*arguments, run=CudaEngine.run):
         played = run(*arguments)
-        return played._replace(**{field: 1.05 * getattr(played, field) + 0.02})
+        getattr(played, field)[...] = 1.05 * getattr(played, field) + 0.02
+        return played
 
     timed(monkeypatch, cuda=9, native=1)
     monkeypatch.setattr(CudaEngine, "run", wrong)
-    assert open_engine(as_task(springs()), width=4096).name == "native"
+    assert open_engine(task(), width=4096).name == "native"
     assert f"{field} differ" in capsys.readouterr().err
     assert cli(EVALUATE, "--engine", "cuda").exit_code == 1
 
@@ -221,6 +228,6 @@ def test_runs_that_share_a_gpu_get_the_same_engine(stand_in, monkeypatch):
     speeds = iter([9, 1, 1, 9])
     monkeypatch.setattr(accelerated, "speed_of", lambda engine, episodes: next(speeds))
     opened = sharing.side_by_side(
-        lambda x: open_engine(x, width=600).name, [as_task(springs())] * 2
+        lambda x: open_engine(x, width=600).name, [task()] * 2
     )
     assert opened == ["cuda", "cuda"]

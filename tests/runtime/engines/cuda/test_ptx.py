@@ -13,6 +13,7 @@ from support.toys import exactly, random_linear_graphs, seeds
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.runtime import tasks
 from gpcompile.runtime.bytecode import encode
+from gpcompile.runtime.engines.accelerated import open_cuda
 from gpcompile.runtime.engines.cuda import driver
 
 ROOT = Path(__file__).parents[4]
@@ -39,7 +40,7 @@ def loaded(stand_in, monkeypatch):
 
 @pytest.mark.parametrize("kind", ROBOTS)
 def test_a_small_robot_agrees_with_the_native_engine_and_lives_in_registers(loaded, kind):
-    engine = exactly("cuda", tasks.resolve(ROBOTS[kind]).simulator)
+    engine = open_cuda(tasks.resolve(ROBOTS[kind]).simulator, threads=1)
     graphs = random_linear_graphs(engine.interface, 3, scale=0.5)
     programs = encode(graphs, len(engine.interface.observations))
     assert_alike(*(x.run(programs, seeds(10), 12) for x in (engine, engine.on_cpu)))
@@ -52,6 +53,7 @@ def test_a_small_robot_agrees_with_the_native_engine_and_lives_in_registers(load
         assert 30 < usage.registers <= 255 and usage.stores == usage.loads == 0
 
 
+@pytest.mark.xdist_group("springs")
 def test_memory_and_episodes_of_any_length_agree_with_the_native_engine(loaded):
     engine = exactly("cuda", springs())
     assert_alike(*(x.run(mixed_programs(), seeds(30), 40) for x in (engine, engine.on_cpu)))
