@@ -9,11 +9,11 @@ from gpcompile.compiler.codegen.evidence_text import end_texts
 from gpcompile.compiler.policy.interface import guard
 from gpcompile.compiler.policy.policy import Margin
 from gpcompile.compiler.text import printable, short_floats
+from gpcompile.runtime.conditions.setup import SHORT
 from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.evaluation import Player, as_actor
 from gpcompile.runtime.judging.comparison import Loss, scores_of, stake_of
 from gpcompile.runtime.judging.judge import Judge
-from gpcompile.runtime.judging.margins import SHORT
 from gpcompile.runtime.trajectories import as_table, followed
 
 _WATCHED, _STRESSED = 8, 16  # episodes

@@ -86,13 +86,12 @@ def _first_that_lasts(
     rejected: list[int] = []
     declining: dict[int, float] = {}  # the late return of each
     for k in ranking:
-        remembers = has_memory(graphs[k])
         if len(rejected) >= _LONG_RUNS and _integrates(graphs[k]):
             continue
-        run = judge.long_run(graphs[k]) if remembers or declining else None
+        run = judge.long_run(graphs[k], always=bool(declining))
         if run is None or (run.passed and run.late > max(declining.values(), default=-np.inf)):
             return k, rejected
-        if run.passed or not remembers or len(rejected) == 2 * _LONG_RUNS:
+        if run.passed or not has_memory(graphs[k]) or len(rejected) == 2 * _LONG_RUNS:
             break
         rejected.append(k)
         declining |= {} if run.drifts else {k: run.late}

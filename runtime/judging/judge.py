@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from gpcompile.compiler.ir.graph import Graph, has_memory
 from gpcompile.compiler.log import notify, working
 from gpcompile.compiler.policy.policy import Evidence, LongRun, Margin, Opinion, Policy
+from gpcompile.runtime.conditions.setup import SHORT
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.evaluation import Player, Stream, fresh_episodes, fresh_seeds, idle_graph
@@ -17,22 +18,19 @@ from gpcompile.runtime.judging.ablation import Ablation
 from gpcompile.runtime.judging.comparison import Loss, scores_of
 from gpcompile.runtime.judging.evidence import evidence_of, rounded
 from gpcompile.runtime.judging.long_run import play_long
-from gpcompile.runtime.judging.margins import LOSS, SHORT, Trials, find_margins
+from gpcompile.runtime.judging.margins import LOSS, Trials, find_margins
 from gpcompile.runtime.judging.review import with_envelope, with_stuck_sensors
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Seeds, Trajectory
 from gpcompile.runtime.transfer import graph_for
 from gpcompile.runtime.visits import Visits
 
-_COMPILED = ("native", "cuda")
 _DISAGREEING = 0.01  # of the gain: the least that counts, between two engines
 _ROUNDING = 1e-4  # of the return
 _IN_MUJOCO = 2_000_000  # time steps: the budget, where MuJoCo stands in for a faster engine
 _WIDER = 5  # times the episodes of the evidence, so that an envelope holds the rare ones too
 _FEW = 16  # episodes of the long run, and for each value of a margin
-# A short review compiles a kernel for its margins only after a search of so many episodes, and
-# only if the search's own had at most so many bytes of machine code.
-_WORTH_A_KERNEL, _SMALL_KERNEL = 1000, 2_000_000
+_WORTH_A_KERNEL = 1000  # episodes of a search, after which margins may need a second compile
 
 
 class Margins(Struct, frozen=True):
@@ -75,14 +73,14 @@ class Judge:
         self.episodes, self.threads = episodes, threads
         self.budget: float = math.inf
         self.idle = idle_graph(task.interface)
-        self._engines = {(engine.name, task.setup.identity): engine}
+        self._engines: dict[tuple[str, str], Engine] = {}
         self._played: dict[tuple[str, Graph | int, int], tuple[Rollouts, Player]] = {}
         self._long_runs: dict[Graph, LongRun | None] = {}
 
     @property
     def is_fast(self) -> bool:
         """Whether the physics is compiled, and not stepped from Python."""
-        return self.engine.name in _COMPILED
+        return self.engine.name in ("native", "cuda")
 
     def affordable(self, wanted: int, share: float, least: int = 2) -> int:
         """Return how many of the `wanted` episodes fit into that share of the budget."""
@@ -110,9 +108,7 @@ class Judge:
 
     def evidence(self, player: Player) -> Evidence:
         """Measure the returns, and the long run of a law that has memory."""
-        if isinstance(player, Graph) and has_memory(player):
-            return replace(self.returns(player), long_run=self.long_run(player))
-        return self.returns(player)
+        return replace(self.returns(player), long_run=self.long_run(player))
 
     def confirmed(self, player: Player) -> Evidence:
         """Measure the evidence, with MuJoCo's second opinion where the task has one."""
@@ -136,34 +132,26 @@ class Judge:
             "--engine mujoco."
         )
         overruled, self.engine = self.engine, mujoco
-        self.budget = self._budget_in_mujoco()
+        self.budget = min(self.budget, _IN_MUJOCO / self.task.setup.substeps)
         return Opinion(overruled.name, mean, False)
 
-    def long_run(self, graph: Graph) -> LongRun | None:
-        """Play ten episode lengths, once for each graph."""
-        if graph not in self._long_runs:
+    def long_run(self, player: Player, always: bool = False) -> LongRun | None:
+        """Play a law for ten episode lengths, if it has memory or `always`."""
+        if not isinstance(player, Graph) or not (always or has_memory(player)):
+            return None
+        if player not in self._long_runs:
             seeds = self.seeds(_FEW if self.is_fast else _FEW // 2)
             idle_mean = float(self.play(self.idle).returns.mean())
             with working("Playing ten episode lengths"):
-                self._long_runs[graph] = play_long(
-                    self.engine, graph, seeds, idle_mean, self.task.timed
-                )
-        return self._long_runs[graph]
+                run = play_long(self.engine, player, seeds, idle_mean, self.task.timed)
+            self._long_runs[player] = run
+        return self._long_runs[player]
 
-    def lasts_as_well(self, new: Player, old: Player) -> bool:
-        """Whether the new player passes the long run, or the old one failed it too."""
+    def lasts(self, player: Player) -> bool:
+        run = self.long_run(player)
+        return run is None or run.passed
 
-        def passes(player: Player) -> bool:
-            run = (
-                self.long_run(player) if isinstance(player, Graph) and has_memory(player) else None
-            )
-            return run is None or run.passed
-
-        return passes(new) or not passes(old)
-
-    def margins(
-        self, player: Player, episodes: int, kinds: Sequence[str], engine: str = ""
-    ) -> Margins:
+    def margins(self, player: Player, episodes: int, kinds: Sequence[str]) -> Margins:
         """Measure margins, with so many episodes for each value. Where there is none, say why."""
         found = self.returns(player)
         gain, notes = found.mean - found.idle_mean, self._without_margins(player, kinds)
@@ -171,12 +159,14 @@ class Judge:
         if possible := [kind for kind in kinds if kind not in notes]:
             with working("Measuring margins"):
                 task = self.task.taking(possible)
-                opened = self._engine_for(task, engine or self.engine.name)
+                opened = self._engine_for(task, self.engine.name)
                 trials = Trials(task, opened, player, self.seeds(episodes), gain)
                 margins += find_margins(trials, possible)
         margins.sort(key=lambda margin: kinds.index(margin.condition.rpartition(".")[2]))
-        threshold, name = found.mean - LOSS * gain, engine or self.engine.name
-        return Margins(found.mean, found.idle_mean, threshold, name, margins, found.failed)
+        threshold = found.mean - LOSS * gain
+        return Margins(
+            found.mean, found.idle_mean, threshold, self.engine.name, margins, found.failed
+        )
 
     def _without_margins(self, player: Player, kinds: Sequence[str]) -> dict[str, str]:
         """Say why, for each kind of condition that has no margin."""
@@ -191,25 +181,19 @@ class Judge:
 
     def _short_margins(self, player: Player, episodes: int) -> list[Margin]:
         """Measure the short form of `stress`, in bounded time. A slow engine plays `episodes`."""
+        kinds, wanted, least = (SHORT, _FEW, 8) if self.is_fast else (SHORT[:2], episodes, 2)
         is_short = self.budget < _WORTH_A_KERNEL * self.task.episode_steps
-        is_large = self.task.mujoco is not None and self.engine.code_size > _SMALL_KERNEL
-        budget, engine = self.budget, self.engine.name
-        if self.task.simulator and (is_short or is_large):
-            if self.task.mujoco is None:
-                return []
-            budget, engine = self._budget_in_mujoco(), "mujoco"
-        kinds, wanted = (SHORT, _FEW) if engine in _COMPILED else (SHORT[:2], episodes)
+        if is_short and self.task.simulator and self.engine.name != "mujoco":
+            kinds = tuple(kind for kind in kinds if kind in self.engine.inputs.columns)
         # A kind takes about 25 trials, and all of them together get a third of the budget.
-        affordable = budget / (3 * 25 * len(kinds) * self.task.episode_steps)
-        count = max(2, int(min(wanted, self.episodes, affordable)))
-        return self.margins(player, count, kinds, engine).margins
-
-    def _budget_in_mujoco(self) -> float:
-        substeps = self.task.varying.subject().substeps if self.task.varying else 1
-        return self.budget if math.isinf(self.budget) else min(self.budget, _IN_MUJOCO / substeps)
+        count = self.affordable(min(wanted, self.episodes), 1 / (3 * 25 * len(SHORT)), least)
+        return self.margins(player, max(count, 2), kinds).margins
 
     def _engine_for(self, task: Task, name: str) -> Engine:
         """Open an engine on the task, or on a form of it with more conditions, at most once."""
+        is_usual = task is self.task or task.setup.inputs == self.engine.inputs
+        if name == self.engine.name and is_usual:
+            return self.engine
         if (key := (name, task.setup.identity)) not in self._engines:
             # A trial has too few episodes to be worth a second compile for a GPU.
             name = {"gymnasium": "auto", "cuda": "native"}.get(name, name)

@@ -133,7 +133,7 @@ class _Shadowed:
         self.has_acted = np.zeros(count, bool)  # whether old memory has moved the law's actions
 
     def __call__(self, observations: NDArray[np.float32]) -> NDArray[np.float32]:
-        inputs = np.hstack([np.vstack([observations] * 2), np.vstack(self.memory)])
+        inputs = np.hstack([np.vstack([observations] * 2), np.vstack(list(self.memory))])
         outputs = self.function(inputs).reshape(2, len(observations), -1)
         size = len(self.signals)
         actions, self.memory = settled(np, outputs[..., :size], outputs[..., size:])

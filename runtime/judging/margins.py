@@ -25,7 +25,6 @@ from gpcompile.runtime.judging.evidence import rounded
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Seeds
 
-SHORT = ("delay", "mass", "strength", "friction")
 LOSS = 0.2  # of the gain over the zero-action baseline, or of the episodes as further failures
 _SHAKING = 0.25  # further steps at a limit, or further change a step, as shares for one action
 _HALVINGS = 3
@@ -68,7 +67,7 @@ class Trials:
         losses = [Loss.between(usual, x) for x in by_trial]
         harms = [max(x.mean / self.gain, (x.failures - x.rescues) / x.episodes) for x in losses]
         shaking = self._efforts(played) - self._efforts(self.usual)
-        return np.maximum(np.divide(harms, LOSS), shaking.max(axis=1) / _SHAKING)
+        return np.asarray(np.maximum(np.divide(harms, LOSS), shaking.max(axis=1) / _SHAKING))
 
     def _efforts(self, played: Rollouts) -> Floats:
         """Return each action's share of steps at a limit, then its change a step, by trial."""

@@ -67,7 +67,8 @@ def finish(
         write_policy(champion, folder / POLICY)
     if progress_of(last, request.settings) == 1:
         tidy = encode(_tidied_champion(request, judge, law, last.steps))
-        champion = tidy if judge.lasts_as_well(graph_of(tidy), graph_of(champion)) else champion
+        if judge.lasts(graph_of(tidy)) or not judge.lasts(graph_of(champion)):
+            champion = tidy
         evidence = judge.assess(champion).evidence
     else:
         evidence = judge.confirmed(graph_of(champion))
@@ -90,7 +91,8 @@ def _finish_network(
     folder: Path,
 ) -> Ending:
     with working("Choosing the champion"):
-        best = networks[fresh_means(judge.task, judge.engine, networks, request.settings).argmax()]
+        means = fresh_means(judge.task, judge.engine, networks, request.settings)
+    best = networks[int(means.argmax())]
     for measure in (judge.evidence, judge.confirmed):  # saved before the second opinion too
         evidence = measure(best)
         deliver_network(best, Label(judge.task.interface, evidence, provenance), folder)

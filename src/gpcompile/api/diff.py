@@ -100,7 +100,7 @@ def diff(
             resolved, open_engine(resolved, engine.lower(), width=episodes), seed, episodes
         )
         facts["returns"], regressions = paired_returns(judge, players)
-        if not judge.lasts_as_well(new=players[1], old=players[0]):
+        if not judge.lasts(players[1]) and judge.lasts(players[0]):
             regressions.append("it gets worse after its episode's end")
         shown["warnings"] = [
             f"WARNING: the {age} policy fails in {found.failed} of {episodes} episodes."

@@ -73,7 +73,7 @@ def tidy(
         scope = Scope(sketch=_sketch_of(loaded))
         result, dropped = tidy_policy(judge.ablation(loaded), loaded, seed, budget, scope)
     original = graph_for(loaded, task)
-    if not judge.lasts_as_well(graph_for(result, task), original):
+    if not judge.lasts(graph_for(result, task)) and judge.lasts(original):
         notify(
             "Note: the tidied policy would get worse after its episode's end, so no edit is kept."
         )
