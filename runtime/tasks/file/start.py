@@ -65,7 +65,9 @@ def read_start(file: TaskFile, quantities: Quantities, data: Any, is_urdf: bool)
     """Leaves `data` in the middle of what is drawn."""
     model, drawn, seen = quantities.model, [], set()
     turned: dict[int, dict[str, Draw]] = {}
-    for joint in np.flatnonzero(model.jnt_limited).tolist() if is_urdf else ():  # a URDF states no start
+    for joint in (
+        np.flatnonzero(model.jnt_limited).tolist() if is_urdf else ()
+    ):  # a URDF states no start
         at = model.jnt_qposadr[joint]
         data.qpos[at] = np.clip(data.qpos[at], *model.jnt_range[joint])
     for name, draw in file.start.items():

@@ -12,6 +12,7 @@ import gpcompile
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.evaluation import Stream, fresh_seeds
 from gpcompile.runtime.tasks import resolve
+from gpcompile.runtime.transfer import wiring
 
 pytestmark = pytest.mark.usefixtures("here")
 SEEDS = fresh_seeds(8, 0, Stream.REPORTING)
@@ -216,3 +217,9 @@ def test_a_mesh_may_be_missing_only_if_it_is_for_looks():
     assert list(looks.mujoco.drawn().body_mass) == list(plain.body_mass)
     with pytest.raises(gpcompile.InputError, match=r"gone\.stl"):
         resolve(cart(*asset, "<site", '<geom type="mesh" mesh="m"/><site'))
+
+
+def test_a_signal_keeps_its_letter_case_and_a_policy_in_lower_case_still_fits():
+    lower, upper = (resolve(cart('speed = "s', f'{x} = "s')).interface for x in ("fr_v", "FR_v"))
+    assert upper.observations[1].name == "FR_v"
+    assert wiring(lower, [1], upper).observations == [None, 1, None]
