@@ -9,6 +9,7 @@ from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.generated_files import is_intact
 from gpcompile.compiler.ir.angles import TURNS
 from gpcompile.compiler.limits import NO_BOUND
+from gpcompile.compiler.migrations.outputs import code_as_equations
 from gpcompile.compiler.policy.equations import parse_equations
 from gpcompile.compiler.policy.interface import Interface, Signal
 from gpcompile.compiler.policy.reduction import reduce_equations
@@ -20,14 +21,6 @@ _RANGE = re.compile(
     rf"  (?:({_NUMBER}) to ({_NUMBER})|from ({_NUMBER})|up to ({_NUMBER})|any)"
     rf"(?:  +({_NUMBER}))?(?=$|  +')"
 )
-_BODY = re.compile(r"(?:reshape\(-1, \d+\)|action\[\]\)\n\{)(.*?)\n +action(?:\[0\])? =", re.DOTALL)
-_AS_EQUATIONS = {
-    r"observation\[(?::, )?(\d+)\]": r"read_\1_",
-    r"full\(\s*len\(observation\),([^,]*),[^)]*\)": r"(\1)",
-    r"\bj?np\.(float32)?|const float|\(void\)observation|,(?=\s*\))": "",
-    r"\b(\d[\d.]*(?:e[-+]?\d+)?)f\b": r"\1",
-    "INFINITY": "inf",
-}.items()
 _ROW = re.compile(r"\s*\d+\s+(\w+)")
 
 
@@ -83,12 +76,9 @@ def check_unedited(text: str) -> None:
 
 def _code_agrees(text: str) -> bool:
     """For a controller without a checksum: its statements, read as equations."""
-    interface, body = interface_in(text), _BODY.search(text.partition(BANNER)[2])
-    if interface is None or body is None:
+    interface, code = interface_in(text), code_as_equations(text)
+    if interface is None or not code:
         return False
-    code = body[1]
-    for pattern, plain in _AS_EQUATIONS:
-        code = re.sub(pattern, plain, code)
     places = tuple(Signal(f"read_{k}_") for k in range(len(interface.observations)))
     in_code = structs.replace(interface, observations=places)
     try:

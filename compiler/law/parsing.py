@@ -95,9 +95,8 @@ def _parse(text: str, signals: Collection[str], is_formula: bool) -> Law:
 def _scan(text: str) -> Iterator[Token]:
     """Yield the tokens, and refuse too many before the much slower work of parsing them."""
     operations, last = 0, ""
-    for count, token in enumerate(
-        _parser().parse_interactive(text, "aside").lexer_thread.lex(None)
-    ):
+    scanner: Any = _parser().parse_interactive(text, "aside")
+    for count, token in enumerate(scanner.lexer_thread.lex(None)):
         operations += token.type in _OPS and last in ("NAME", "NUMBER", "RPAR", "HOLE")
         operations += token.type == "LPAR" and last == "NAME"
         if operations > MAX_OPERATIONS or count > _MOST_TOKENS:
@@ -182,12 +181,12 @@ def _condition_in(tokens: list[Token], names: Collection[str]) -> Token | None:
 
 
 def _parse_statement(tokens: list[Token], names: Collection[str], is_bare: bool) -> Line:
-    parser = _parser().parse_interactive(start="either" if is_bare else "equation")
+    parser: Any = _parser().parse_interactive(start="either" if is_bare else "equation")
     end = tokens[-1].end_line or 0, tokens[-1].end_column or 0
     try:
         for token in tokens:
             parser.feed_token(token)
-        parsed: Any = parser.feed_eof(tokens[-1])
+        parsed = parser.feed_eof(tokens[-1])
     except UnexpectedToken as error:
         if condition := _condition_in(tokens, names):
             raise error_at(_place(condition), CONDITION_ADVICE) from None

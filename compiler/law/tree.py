@@ -20,15 +20,15 @@ _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(9)
 # Each operator's symbol and binding, and then the least binding that each operand needs to go
 # without brackets. Equal binding on the right keeps them: float arithmetic does not regroup.
 _SYNTAX = {
-    "or": (" or ", _OR, _OR, _AND),
-    "and": (" and ", _AND, _AND, _NOT),
-    "not": ("not ", _NOT, _NOT),
-    "add": (" + ", _SUM, _SUM, _PRODUCT),
-    "sub": (" - ", _SUM, _SUM, _PRODUCT),
-    "mul": (" * ", _PRODUCT, _PRODUCT, _SIGN),
-    "div": (" / ", _PRODUCT, _PRODUCT, _SIGN),
-    "neg": ("-", _SIGN, _POWER),
-    "power": ("^", _POWER, _ATOM, _SIGN),
+    "or": (" or ", _OR, [_OR, _AND]),
+    "and": (" and ", _AND, [_AND, _NOT]),
+    "not": ("not ", _NOT, [_NOT]),
+    "add": (" + ", _SUM, [_SUM, _PRODUCT]),
+    "sub": (" - ", _SUM, [_SUM, _PRODUCT]),
+    "mul": (" * ", _PRODUCT, [_PRODUCT, _SIGN]),
+    "div": (" / ", _PRODUCT, [_PRODUCT, _SIGN]),
+    "neg": ("-", _SIGN, [_POWER]),
+    "power": ("^", _POWER, [_ATOM, _SIGN]),
 }
 _BINDINGS = {op: row[1] for op, row in _SYNTAX.items()} | {"compare": _COMPARISON}
 SUMS = ("add", "sub")
@@ -224,7 +224,7 @@ def with_args(expr: Expr, args: tuple[Expr, ...]) -> Expr:
 def pieces_of(expr: Expr) -> list[str | Expr]:
     """Return the symbols, brackets and operands that spell one node, in order."""
     if expr.op in _SYNTAX:
-        symbol, _, *leasts = _SYNTAX[expr.op]
+        symbol, _, leasts = _SYNTAX[expr.op]
         *left, right = map(_bracketed, expr.args, leasts)
         return [*(left[0] if left else ()), symbol, *right]
     if not expr.args:

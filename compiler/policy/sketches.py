@@ -7,7 +7,6 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.ir.exercise import find_unexercised
 from gpcompile.compiler.ir.graph import (
     FILTERS,
     HOLE,
@@ -18,7 +17,6 @@ from gpcompile.compiler.ir.graph import (
     count_operations,
     prune,
 )
-from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.law.tree import Expr, Law, Line, hole, name, number, rewrite, walk
 from gpcompile.compiler.policy.equations import EquationReader, parse_for
 from gpcompile.compiler.policy.interface import Interface
@@ -84,18 +82,6 @@ def filled_law(sketch: Sketch, laws: Sequence[Expr], values: Sequence[float]) ->
     for constant, value in zip(sketch.constants, values, strict=True):
         edits[constant.expr] = number(max(abs(value), 1e-30) if constant.positive else value)
     return rewrite(sketch.law, edits)
-
-
-def freeze_unexercised(sketch: Sketch, values: Floats) -> Sketch:
-    """Return the sketch without the constants that these calls do not exercise.
-
-    `values` is [call, node], for the nodes of `sketch.written`.
-    """
-    frozen = find_unexercised(sketch.written.graph, values).nodes
-    tested = sorted({constant for k, (constant, _) in sketch.places.items() if k not in frozen})
-    numbers = {old: new for new, old in enumerate(tested)}
-    places = {k: (numbers[x], sign) for k, (x, sign) in sketch.places.items() if x in numbers}
-    return sketch._replace(constants=[sketch.constants[k] for k in tested], places=places)
 
 
 def fills_of(sketch: Sketch, law: Law) -> dict[Expr, Hole]:

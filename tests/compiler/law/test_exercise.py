@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from support.memory import timed
 
+from gpcompile.compiler.ir.exercise import find_unexercised
 from gpcompile.compiler.ir.graph import HOLE, Graph, Node
-from gpcompile.compiler.policy.sketches import freeze_unexercised, parse_sketch
+from gpcompile.compiler.policy.sketches import parse_sketch
 from gpcompile.runtime.visits import Visits, node_values
 
 INTERFACE = timed("", 3, 1, bound=1e9).interface
@@ -49,4 +50,6 @@ def test_only_exercised_constants_are_left_to_tune(text, tuned):
     nodes, outputs = sketch.written.graph
     empty = Graph(tuple(Node("const", (), 0.0) if x.op == HOLE else x for x in nodes), outputs)
     values = node_values(empty, Visits(TABLE, np.ones(TABLE.shape[:2], bool)))
-    assert sorted(x.value for x in freeze_unexercised(sketch, values).constants) == tuned
+    frozen = find_unexercised(sketch.written.graph, values).nodes
+    exercised = {constant for k, (constant, _) in sketch.places.items() if k not in frozen}
+    assert sorted(sketch.constants[k].value for k in exercised) == tuned
