@@ -52,7 +52,7 @@ from gpcompile.compiler.limits import NO_BOUND
 from gpcompile.compiler.policy.conditions import in_words
 from gpcompile.compiler.policy.envelope import envelope_of
 from gpcompile.compiler.policy.interface import Signal, rests_of
-from gpcompile.compiler.policy.laws import law_of, with_signal_names
+from gpcompile.compiler.policy.laws import law_of, regularize
 from gpcompile.compiler.policy.policy import Equations, Policy, named_graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.compiler.proof.bounds import ActionBounds, action_limits, bound_actions
@@ -169,7 +169,7 @@ class Listing:
         if not isinstance(source := self.policy.source, Equations):
             return law_of_plan(self.plan)
         law = law_of(source, self.interface, self.policy.comments)
-        return with_signal_names(law, self.interface)
+        return regularize(law, self.interface)
 
     @cached_property
     def operators(self) -> set[str]:

@@ -1,6 +1,5 @@
 """A file of equations, or the opening comment of a controller, as a policy's source."""
 
-import itertools
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,15 +17,13 @@ from gpcompile.compiler.importers.controller_comment import (
 )
 from gpcompile.compiler.ir.expansion import as_function, expanded
 from gpcompile.compiler.ir.graph import Graph
-from gpcompile.compiler.law.tree import Law, Line, walk
 from gpcompile.compiler.limits import MAX_OBSERVATIONS, NO_BOUND
 from gpcompile.compiler.policy.equations import EquationReader, parse_for
 from gpcompile.compiler.policy.interface import Interface, Signal, are_numbered, bounds_of, names_of
 from gpcompile.compiler.policy.laws import (
     comments_of,
     equations_of_law,
-    with_signal_names,
-    without_unread,
+    regularize,
 )
 from gpcompile.compiler.policy.policy import Equations
 from gpcompile.compiler.proof.guards import needed_guards
@@ -51,25 +48,8 @@ def read_equations(
     _warn_about_cgpax(text, interface, cgpax)
     if cgpax:  # its text lacks the constants and the tanh
         return equations_of_law(law_of_graph(written, interface)), interface, comments_of(law)
-    definitions = tuple(line for line in law if line.parameters)  # even one that nothing uses yet
-    law = with_signal_names(without_unread(law, interface, definitions), interface)
-    return equations_of_law(_with_actions_in_order(law, interface)), interface, comments_of(law)
-
-
-def _with_actions_in_order(law: Law, interface: Interface) -> Law:
-    """Sort each run of actions that read no other action, so that their order leaves no trace."""
-    reader = EquationReader(interface)
-    reader.read(law)
-    actions = reader.action_lines
-
-    def may_move(line: Line) -> bool:
-        return line.head in actions and all(x.word not in actions for x in walk(line.body))
-
-    return tuple(
-        line
-        for moves, run in itertools.groupby(law, may_move)
-        for line in (sorted(run, key=lambda x: actions[x.head]) if moves else run)
-    )
+    law = regularize(law, interface)
+    return equations_of_law(law), interface, comments_of(law)
 
 
 def settled(stated: Interface, found: Interface, path: Path) -> Interface:

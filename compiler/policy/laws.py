@@ -1,5 +1,6 @@
 """A law's tree to and from the equations and comments that a policy stores."""
 
+import itertools
 from collections.abc import Collection, Mapping
 from functools import partial
 
@@ -50,8 +51,13 @@ def _key(line: Line) -> str:
     return f"{line.name}()" if line.parameters else line.name
 
 
-def with_signal_names(law: Law, interface: Interface) -> Law:
-    """Return the law with each observation and action under its one name, in place of i0 or o0."""
+def regularize(law: Law, interface: Interface) -> Law:
+    """Return the law as it is imported and shown, so that two ways to type it look alike.
+
+    Each signal has its one name in place of i0 or o0, and a value that nothing reads is left out.
+    Each run of actions that read no other action is in the order of the interface.
+    """
+    definitions = tuple(line for line in law if line.parameters)  # even one that nothing uses yet
     spellings = _Spellings(law, interface)
 
     def rename(line: Line, expr: Expr, _: object) -> Expr | None:
@@ -60,12 +66,23 @@ def with_signal_names(law: Law, interface: Interface) -> Law:
         usual = spellings.usual(expr.word)
         return None if usual in (expr.word, *line.parameters) else name(usual)
 
-    return tuple(
+    renamed = [
         line._replace(
             name=line.name if line.parameters else spellings.usual(line.name),
             body=rebuild(line.body, partial(rename, line)),
         )
-        for line in law
+        for line in without_unread(law, interface, definitions)
+    ]
+    signals = {x.name: spellings.reader.signal(x.name) for x in renamed if not x.parameters}
+    actions = {word: index for word, (kind, index) in signals.items() if kind == "o"}
+
+    def may_move(line: Line) -> bool:
+        return line.head in actions and all(x.word not in actions for x in walk(line.body))
+
+    return tuple(
+        line
+        for moves, run in itertools.groupby(renamed, may_move)
+        for line in (sorted(run, key=lambda x: actions[x.head]) if moves else run)
     )
 
 
@@ -86,11 +103,9 @@ class _Spellings:
                 self.words[kind, k] = given if is_same else word
 
     def usual(self, word: str) -> str:
-        lower = word.lower()
-        signal = self.reader.signals.get(word) or self.reader.any_case.get(lower)
-        if signal is None and lower[:1] == "o" and lower[1:].isdecimal():
-            signal = "o", int(lower[1:10])
-        return word if word in self.values or signal is None else self.words.get(signal, word)
+        if word in self.values:
+            return word
+        return self.words.get(self.reader.signal(word, any_case=True), word)
 
 
 def without_unread(law: Law, interface: Interface, before: Law = ()) -> Law:
