@@ -1,6 +1,7 @@
 """The long run, the evidence of a law that fails, and a run's ending, on a mass on a rail."""
 
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,6 @@ luck = {{ low = 0, high = 1, every = 0.1 }}
 """
 PD = "force = 100 * error + 16 * rate(error)"
 BIASED = f"{PD} + 4 * integral(v, 100)"
-RUN = "evolve task.toml --out run --generations 1 --engine mujoco --config few.toml"
 
 
 @pytest.fixture(autouse=True)
@@ -51,7 +51,6 @@ def one_process(monkeypatch):
 def judge_of(goal="0.5", fails="abs(slide.qpos) > 9", offset=0):
     Path("rail.xml").write_text(MODEL)
     Path("task.toml").write_text(TASK.format(goal=goal, fails=fails, offset=offset))
-    Path("few.toml").write_text("fresh_episodes = 8")
     task = tasks.resolve("task.toml")
     return Judge(task, open_engine(task, "mujoco"), episodes=16)
 
@@ -83,7 +82,7 @@ def test_a_slow_instability_declines():
     run = long_run(
         judge_of(fails="abs(slide.qpos) > 1.5"), "force = 100 * error - 0.4 * rate(error)"
     )
-    assert run.declines and not run.drifts and run.failed == run.episodes
+    assert run.declines and not run.drifts and run.late < run.early / 2
 
 
 @pytest.mark.parametrize(
@@ -107,27 +106,23 @@ def test_a_champion_that_drifts_gives_way_to_the_next_best(capsys):
     assert "gets worse after its episode's end" in capsys.readouterr().err
 
 
-def test_a_sketch_that_always_drifts_is_said_to_first():
+@pytest.mark.usefixtures("unverified")
+def test_a_run_that_is_killed_in_its_ending_keeps_its_champion_and_resumes(monkeypatch):
+    """Its sketch drifts whatever its constants are, which the summary must then say first."""
     judge_of()
-    Path("law.txt").write_text(f"{PD} + fixed(4) * integral(v, fixed(100))")
-    result = cli(f"{RUN} --sketch law.txt --keep-structure")
-    assert result.stdout.startswith("WARNING: this policy does not last")
-    assert '"""WARNING: this policy does not last' in Path("run/controller.py").read_text()
-    assert "sketch" in result.stderr and gpcompile.load_policy("run").evidence.long_run.drifts
-
-
-def test_a_kill_during_the_ending_loses_nothing_and_resuming_finishes_it(monkeypatch):
-    judge_of()
-    Path("law.txt").write_text("force = 100 * error - 16 * v")
-    with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(finishing, "_tidied_champion", lambda *_: exit(137))
-        settings = {"sketch": "law.txt", "engine": "mujoco", "config": "few.toml"}
-        gpcompile.evolve("task.toml", "run", generations=1, **settings)
+    Path("law.txt").write_text(f"{PD} + integral(fixed(4) * v, fixed(100))")
+    with monkeypatch.context() as patch:
+        patch.setattr(finishing, "tidy_policy", lambda *_: sys.exit(137))
+        line = "evolve task.toml --out run --sketch law.txt --keep-structure --generations 1"
+        assert cli(line).exit_code == 137
     saved = gpcompile.load_policy("run").evidence
     assert saved.mean > 2 * saved.idle_mean and not saved.margins
-    assert cli("evolve task.toml --out run --resume").exit_code == 0
+    result = cli("evolve task.toml --out run --resume")
+    assert result.stdout.startswith("WARNING: this policy does not last")
+    assert "the sketch drifts" in result.stderr
     (delay,) = (x for x in gpcompile.load_policy("run").evidence.margins if x.condition == "delay")
     words = " ".join(Path("run/controller.py").read_text().split())
+    assert '"""WARNING: this policy does not last' in words
     assert delay.high > 0 and f"holds up to {1000 * delay.high:.0f} ms of delay" in words
 
 
