@@ -97,13 +97,13 @@ def multipliers(xp: Any, setup: Setup, model: Any, parameters: Any) -> dict[str,
 
 def varied_model(model: Any, setup: Setup, parameters: Any) -> Any:
     """Return the model of one episode, for MuJoCo's C engine."""
-    factors = multipliers(np, setup, model, parameters)
-    if not (fields := {field: x for field, x in factors.items() if (x != 1).any()}):
+    if all((setup.value(np, x, parameters) == 1).all() for x in FACTORS if x in setup.places):
         return model
+    fields = multipliers(np, setup, model, parameters)
     varied = copy.copy(model)
     for field, factor in fields.items():
         getattr(varied, field)[:] *= factor
-    if "body_mass" in fields:  # or it would keep the old inertia, and contacts would soften
+    if np.any(fields.get("body_mass", 1) != 1):  # or it would keep what it derived from the masses
         mujoco.mj_setConst(varied, mujoco.MjData(varied))
         varied.actuator_acc0 = model.actuator_acc0  # a heavier limb gets no stronger muscle
     return varied

@@ -133,11 +133,10 @@ def make_setup(
             ends[:, chosen[condition.key]] = np.array(span)[:, None]
             varies |= chosen[condition.key] & (not is_neutral(condition))
         places[kind] = np.where(varies, len(keys) + np.cumsum(varies) - 1, -1)
-        by_part = [Condition(kind, 0, 0, name).key for name in names]
-        chosen |= {key: np.equal(by_part, key) for key in by_part}
         columns |= {key: places[kind][x].tolist() for key, x in chosen.items() if varies[x].all()}
-        keys += itertools.compress(by_part, varies)
+        keys += (Condition(kind, 0, 0, name).key for name in itertools.compress(names, varies))
         table += list(np.vstack([ends, _streams(kind, len(names))]).T[varies])
+    columns = {key: [place] for place, key in enumerate(keys)} | columns
     low, high, streams = np.reshape(table, (-1, 3)).T
     longest = drawn = math.floor(high[0]) if "delay" in active else 0  # it comes first
     if "delay" in givable:

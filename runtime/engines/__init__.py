@@ -32,9 +32,9 @@ def open_engine(
     """
     check_engine(name, task)
     if task.environment:
-        from gpcompile.runtime.engines.gymnasium import gymnasium_engine
+        from gpcompile.runtime.engines.gymnasium import GymnasiumEngine
 
-        return gymnasium_engine(task, threads)
+        return GymnasiumEngine(task, threads)
     if task.simulator is None or name == "mujoco":
         return _on_mujoco(task, threads, task.mujoco.obstacle if task.mujoco else "")
     from gpcompile.runtime.engines.accelerated import fastest, note_missing_gpu, open_cuda

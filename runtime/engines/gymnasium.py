@@ -3,7 +3,7 @@
 import functools
 import uuid
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,47 +19,30 @@ from gpcompile.runtime.tasks.user_errors import user_code
 _LANES = 64  # a policy costs NumPy about as much for these as for one
 
 
-class _Source(NamedTuple):
-    """A process keeps the environments that it has made for as long as `token` stays."""
-
-    name: str
-    recipe: EnvRecipe
-    actions: tuple[Signal, ...]
-    token: str
-
-
-def gymnasium_engine(task: Task, threads: int | None = None) -> ProcessEngine:
-    assert task.environment is not None
-    source = _Source(task.name, task.environment, task.interface.actions, uuid.uuid4().hex)
-    return _GymnasiumEngine(task, source, threads)
-
-
-class _GymnasiumEngine(ProcessEngine):
-    def __init__(self, task: Task, source: _Source, threads: int | None) -> None:
-        super().__init__("gymnasium", task, functools.partial(_stepper, source), _LANES, threads)
-        self.source = source
+class GymnasiumEngine(ProcessEngine):
+    def __init__(self, task: Task, threads: int | None = None) -> None:
+        token = uuid.uuid4().hex
+        make = functools.partial(_stepper, task.name, task.environment, task.interface.actions)
+        super().__init__("gymnasium", task, functools.partial(make, token), _LANES, threads)
+        self._make_apart = functools.partial(make, None)
 
     def stepper(self, count: int, may_end: bool = True) -> "GymnasiumStepper":
-        """On environments of its own, since other episodes may be played between its steps."""
-        name, recipe, actions, _ = self.source
-        return GymnasiumStepper(name, recipe, actions, [recipe.make() for _ in range(count)])
+        """Use new environments, since other episodes may be played between this one's steps."""
+        return self._make_apart(count, may_end)
 
 
-def _stepper(source: _Source, count: int, may_end: bool) -> "GymnasiumStepper":
-    return GymnasiumStepper(
-        source.name, source.recipe, source.actions, _environments(source, count)
-    )
+def _stepper(
+    name: str, recipe: Any, actions: Sequence[Signal], token: str | None, count: int, may_end: bool
+) -> "GymnasiumStepper":
+    """A process reuses the environments that it has made for as long as the `token` stays."""
+    made = _kept(token) if token and recipe.reusable else []
+    made += [recipe.make() for _ in range(len(made), count)]
+    return GymnasiumStepper(name, recipe, actions, made[:count])
 
 
 @functools.lru_cache(maxsize=1)
 def _kept(token: str) -> list[Any]:
     return []
-
-
-def _environments(source: _Source, count: int) -> list[Any]:
-    made = _kept(source.token) if source.recipe.reusable else []
-    made += [source.recipe.make() for _ in range(len(made), count)]
-    return made[:count]
 
 
 class GymnasiumStepper(NumpyStepper):

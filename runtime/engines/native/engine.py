@@ -75,7 +75,7 @@ class NativeEngine(Engine):
         else:
             distinct, which = np.unique(cases, return_inverse=True)
         starts = self.starts(distinct, steps, may_end)
-        return self.run_from(programs, starts, which.reshape(cases.shape))
+        return self._run_from(programs, starts, which.reshape(cases.shape))
 
     def stepper(self, count: int, may_end: bool = True) -> "_Stepper":
         return _Stepper(self, may_end)
@@ -94,7 +94,7 @@ class NativeEngine(Engine):
             starts[wave] = slots.T[:count]
         return starts
 
-    def run_from(
+    def _run_from(
         self, programs: Programs, starts: NDArray[np.float32], which: NDArray[np.intp]
     ) -> Rollouts:
         """`which` is [episode] or [policy, episode], and picks rows of `starts`."""

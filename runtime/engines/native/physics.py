@@ -7,6 +7,7 @@ from gpcompile.runtime.kernel.build import Function, Kernel
 from gpcompile.runtime.kernel.graph import ScalarGraph
 
 _WORTH_A_BRANCH = 8  # slots
+Slots = dict[int, int]  # the node that each slot gets
 
 
 def write_physics(module: Value, kernel: Kernel, lanes: int) -> None:
@@ -43,30 +44,28 @@ def write_body(
     changed = {
         k: x for k, x in enumerate(function.results) if function.inputs.get(x) != ("slot", k)
     }
-    gated = _gated_slots(g, function, changed)
-    always = {k: x for k, x in changed.items() if not any(k in slots for slots in gated.values())}
+    flag, gated = _gated_slots(g, function, changed)
+    always = {slot: node for slot, node in changed.items() if slot not in gated}
     values = emit(out, g, list(always.values()), read)
-    for test, slots in gated.items():  # before any store, since these read the old slots
-        with b.if_then(out.any(read(test)), likely=False):
-            store(slots, emit(out, g, [changed[k] for k in slots], read))
+    if gated:  # before any other store, since these read the old slots
+        with b.if_then(out.any(read(flag)), likely=False):
+            store(gated, emit(out, g, list(gated.values()), read))
     store(always, values)
 
 
-def _gated_slots(
-    g: ScalarGraph, function: Function, changed: dict[int, int]
-) -> dict[int, list[int]]:
+def _gated_slots(g: ScalarGraph, function: Function, changed: Slots) -> tuple[int, Slots]:
     """Find the largest group of slots that change only in episodes with some flag set.
 
-    The far end of a delay's queue is such a group. Returns the flag's leaf and the slots.
+    The far end of a delay's queue is such a group. Returns the flag's leaf and the group.
     """
-    groups: dict[int, list[int]] = {}
+    groups: dict[int, Slots] = {}
     for slot, node in changed.items():
         while g.nodes[node].op == "select":
             test, node, otherwise = g.nodes[node].args
             if function.inputs.get(otherwise) != ("slot", slot):
                 break
             if g.nodes[test].op == "fixed":
-                groups.setdefault(test, []).append(slot)
+                groups.setdefault(test, {})[slot] = changed[slot]
                 break
-    largest = sorted(groups.items(), key=lambda group: len(group[1]))[-1:]
-    return {test: slots for test, slots in largest if len(slots) >= _WORTH_A_BRANCH}
+    large = [group for group in groups.items() if len(group[1]) >= _WORTH_A_BRANCH]
+    return max(large, key=lambda group: len(group[1]), default=(0, {}))

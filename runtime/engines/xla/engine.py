@@ -15,7 +15,7 @@ from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.engines.registers import with_registers_reused
 from gpcompile.runtime.engines.xla.bytecode import CHUNK, Room, Tables, act, power_of_two, tables_of
 from gpcompile.runtime.engines.xla.compiling import COMPILER_OPTIONS, in_float32, keep_compiled_code
-from gpcompile.runtime.engines.xla.physics import Physics, Stepper, physics_of, stepping_of
+from gpcompile.runtime.engines.xla.physics import Physics, Stepper, physics_of
 from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.trajectories import Cases, waves
 
@@ -57,7 +57,6 @@ class XlaEngine(Engine):
         if wide:  # a processor's code would be loaded with a false alarm about its features
             keep_compiled_code()
         begin, advance = physics or physics_of(simulator)
-        self._stepping = stepping_of(Physics(begin, advance))
         self._begin, self._advance = self._sharded(begin, _SPLIT), self._sharded(advance, _SPLIT)
         each = jax.vmap(act, (None, None, 0, 0, 0))
         self._act = self._sharded(each, (_WHOLE, _WHOLE, _SPLIT, _SPLIT, _SPLIT))
@@ -99,7 +98,8 @@ class XlaEngine(Engine):
         return Rollouts.from_reported(self._simulator.metrics, fields, memories)
 
     def stepper(self, count: int, may_end: bool = True) -> Stepper:
-        return Stepper(self._simulator, self._stepping, count, may_end)
+        size = count + -count % self._mesh.size
+        return Stepper(self._simulator, Physics(self._begin, self._advance), size, may_end)
 
     def recording_width(self, episodes: int) -> int:
         return _FEW if episodes <= 4 * _FEW else _MANY

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gpcompile.runtime import episodes
 from gpcompile.runtime.cases import Given
-from gpcompile.runtime.engines.xla.compiling import COMPILER_OPTIONS, in_float32
+from gpcompile.runtime.engines.xla.compiling import in_float32
 from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.trajectories import Cases, Step
 
@@ -48,13 +48,6 @@ def _firm(x: Any) -> Any:
 def _if_live(simulator: Simulator, episode: episodes.Episode, raw_action: jax.Array) -> Any:
     moved = episodes.advance(simulator, episode, raw_action)
     return jax.tree.map(functools.partial(jnp.where, episode.steps_left > 0), moved, episode)
-
-
-def stepping_of(physics: Physics) -> Physics:
-    """Compile both functions for one device."""
-    return Physics(
-        jax.jit(physics.begin), jax.jit(physics.advance, compiler_options=COMPILER_OPTIONS)
-    )
 
 
 @jax.jit

@@ -47,9 +47,8 @@ def varying_of(
 
     def subject() -> Subject:
         found = cached(simulator.fingerprint, Subject, lambda: _subject(simulator, environment()))
-        return replace(
-            found, givable=[x for x in found.givable if known and x not in found.refusals]
-        )
+        givable = [x for x in found.givable if known and x not in found.refusals]
+        return replace(found, givable=givable)
 
     return Varying(
         functools.cache(subject), lambda setup: {"simulator": _under(simulator, environment, setup)}
@@ -79,11 +78,11 @@ def _backend(environment: Any) -> str:
 def _steps_plainly(simulator: Simulator, environment: Any, substeps: int) -> bool:
     import jax
 
-    def first_ctrl(key: Any) -> Any:
-        return _ctrl_at_rest(simulator, environment, simulator.reset(key, None, None), substeps)
+    def first_ctrl(given: Any) -> Any:
+        return _ctrl_at_rest(simulator, environment, simulator.reset(*given), substeps)
 
     try:
-        jax.eval_shape(first_ctrl, np.zeros(2, np.uint32))
+        jax.eval_shape(first_ctrl, simulator.inputs.unpack(np.zeros((), np.uint64)))
     except (InputError, jax.errors.UnexpectedTracerError):  # as from inside a loop of its own
         return False
     return True
