@@ -65,7 +65,7 @@ def interpret_calls(
         raise InputError(f"expected observations of shape (..., {size}), got {table.shape[1:]}.")
     graph, memory = graph_of(policy), _Memory(_find_warm_ups(policy))
     limit = np.float32(MAX_READING if has_memory(graph) else NO_BOUND)
-    sensed = (np.abs(table[..., inputs_read(graph)]) <= limit).all(-1)
+    sensed = np.asarray((np.abs(table[..., inputs_read(graph)]) <= limit).all(-1))
     calls = (_call(policy, memory, *call) for call in zip(table, sensed, strict=True))
     actions, oks = zip(*calls, strict=True)
     return np.array(actions), np.array(oks)

@@ -103,11 +103,8 @@ def reference_on(policy: Policy, ordinary: Cases, awkward: Cases) -> Reference:
 
 def reference_with_memory(policy: Policy, sequences: Cases) -> Reference:
     listing = listing_of(policy)
-    for own, truth in zip(
-        played(listing, sequences), interpret_calls(policy, sequences), strict=True
-    ):
-        if not np.array_equal(own, truth):
-            raise CheckError("the policy's reduced graph differs from its source. This is a bug.")
+    if not all(map(np.array_equal, played(listing, sequences), interpret_calls(policy, sequences))):
+        raise CheckError("the policy's reduced graph differs from its source. This is a bug.")
     for count in ORDINARY_CASES:
         ordinary, awkward = single_calls(listing, count)
         given = np.vstack([ordinary, awkward])

@@ -52,21 +52,29 @@ def _run(run: Callable[..., Any], path: Path, *arguments: Any) -> Any:
         raise CheckError(f"it does not run: {type(error).__name__}: {error}") from None
 
 
+def _require(module: dict[str, Any], *names: str) -> None:
+    if missing := [name for name in names if name not in module]:
+        raise CheckError(f"it has no function {missing[0]}.")
+
+
+def _prepare_call(module: dict[str, Any], verb: str) -> Callable[..., Any]:
+    """Return a function of batches that gives the results of the plain and the checked function."""
+    _require(module, verb, f"{verb}_checked", "self_test")
+
+    def both(*batches: Any) -> Any:
+        return module[verb](*batches), module[f"{verb}_checked"](*batches)
+
+    if "jnp" not in module:
+        return both
+    import jax
+
+    return jax.jit(jax.vmap(both))
+
+
 def _run_module(
     module: dict[str, Any], interface: Interface, observations: NDArray[np.float32]
 ) -> ControllerOutput:
-    for name in ("act", "act_checked", "self_test"):
-        if name not in module:
-            raise CheckError(f"it has no function {name}.")
-
-    def both(batch: Any) -> Any:
-        return module["act"](batch), module["act_checked"](batch)
-
-    call = both
-    if "jnp" in module:
-        import jax
-
-        call = jax.jit(jax.vmap(both))
+    call = _prepare_call(module, "act")
     plain, (actions, ok) = call(observations)
     plain, actions, ok = map(np.asarray, (plain, actions, ok))
     shape = (len(observations), len(interface.actions))
@@ -81,20 +89,11 @@ def _run_module(
 def _run_steps(
     module: dict[str, Any], interface: Interface, cells: list[str], singles: Any, sequences: Any
 ) -> ControllerOutput:
-    for name in ("initial_state", "step", "step_checked", "self_test"):
-        if name not in module:
-            raise CheckError(f"it has no function {name}.")
-
-    def both(observation: Any, state: Any) -> Any:
-        return module["step"](observation, state), module["step_checked"](observation, state)
-
-    call, size, rows, oks, agree = both, sequences.shape[-1], [], [], True
-    if "jnp" in module:
-        import jax
-
-        call = jax.jit(jax.vmap(both))
+    _require(module, "initial_state")
+    call = _prepare_call(module, "step")
+    rows, oks, agree = [], [], True
     # All calls have one shape, so that JAX compiles once.
-    width = sequences.shape[1]
+    _, width, size = sequences.shape
     batches = np.resize(singles, (-(-len(singles) // width), width, singles.shape[1]))
     first = np.tile(module["initial_state"](), (width, 1))
     steps = [*((x[:, :size], x[:, size:]) for x in batches), (sequences[0], first)]
@@ -149,9 +148,7 @@ def _first_fault(module: dict[str, Any], interface: Interface, agree: bool) -> s
 def _check_named(module: dict[str, Any], listing: Listing, rows: NDArray[np.float32]) -> str | None:
     """The checked function has been judged, so a stand-in shows what goes in and out of it."""
     verb, ports, passed = "step" if listing.cells else "act", listing.ports, []
-    for name in (f"{verb}_named", "in_envelope", "in_envelope_named"):
-        if name not in module:
-            raise CheckError(f"it has no function {name}.")
+    _require(module, f"{verb}_named", "in_envelope", "in_envelope_named")
     readings, seen, called = readings_for(listing, rows)
     actions = np.random.default_rng(0).normal(size=(len(rows), len(ports.actions))).astype("f")
     state = [np.ones(len(listing.cells), np.float32)] if listing.cells else []
@@ -173,15 +170,12 @@ def _check_named(module: dict[str, Any], listing: Listing, rows: NDArray[np.floa
         probe = jax.jit(probe)
     (commands, *rest), given, inside = probe(readings, seen)
     # Adding turns rounds as the larger of the two angles does.
-    room = np.full(rows.shape[1], 1e-30)
-    for angle in find_angles(listing):
-        room[angle.place] = 1e-6 * angle.reach
+    reaches = {angle.place: angle.reach for angle in find_angles(listing)}
+    room = np.array([1e-6 * reaches.get(k, 1e-24) for k in listing.used])
     used, wanted = listing.used, [*(x + 1 for x in state), ok]
     if not (
         commands.keys() == {x.name for x in ports.actions}
-        and np.allclose(
-            np.asarray(given)[:, used], called[:, used], 1e-6, room[used], equal_nan=True
-        )
+        and np.allclose(np.asarray(given)[:, used], called[:, used], 1e-6, room, equal_nan=True)
         and all(np.array_equal(*pair) for pair in zip(rest, wanted, strict=True))
     ):
         return MISWIRED

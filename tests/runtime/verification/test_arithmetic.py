@@ -50,7 +50,9 @@ def test_any_kind_of_observation_gets_float32_arithmetic(exported, target, x64):
 
 
 def test_the_jax_controller_works_under_jit_and_vmap_and_on_batches(exported):
-    act = runpy.run_path(str(exported(equations("o0 = i0 - 2 * i2"), "jax")))["act"]
+    controller = runpy.run_path(str(exported(equations("o0 = i0 - 2 * i2"), "jax")))
+    controller["self_test"]()  # without jit, which verify never does
+    act = controller["act"]
     table = np.arange(24.0).reshape(2, 4, 3)
     for function in (act, jax.jit(act), jax.vmap(jax.vmap(act))):
         np.testing.assert_array_equal(function(table), table[..., :1] - 2 * table[..., 2:])
