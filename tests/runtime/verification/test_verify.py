@@ -6,6 +6,7 @@ import pytest
 from support.strategies import equations
 
 import gpcompile
+from gpcompile.compiler.codegen.listing import BAD_READING
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.runtime.verification.verify import reference_for
 
@@ -53,12 +54,8 @@ def test_an_edit_fails_with_an_observation_that_shows_it(exported, target, old, 
         ("numpy", "return act_checked(observation)[0]", "return 1 / 0", "ZeroDivisionError"),
         ("numpy", "def self_test", "def other", "no function self_test"),
         ("numpy", "        False,", "        True,", "self-test fails"),
-        (
-            "numpy",
-            "ok = np.isfinite(",
-            "ok = ~np.isnan(",
-            "ok is True where the policy gives False",
-        ),
+        ("numpy", "ok &= ~failed", "ok |= ~failed", "ok is True where the policy gives False"),
+        ("numpy", "ok = np.isfinite(", "ok = ~np.isnan(", "o0 is 1.0 where the policy gives 0.0"),
         ("c", "return ok;", "return ok", "does not compile"),
         ("c", "            false,", "            true,", "self-test fails"),
     ],
@@ -68,6 +65,13 @@ def test_other_damage_is_named(exported, target, old, new, message):
     result = gpcompile.verify(POLICY, path)
     assert not result.passed
     assert message in result.summary
+
+
+def test_a_file_that_promises_no_rest_is_judged_on_good_readings_and_told_so(exported):
+    edit_code(path := exported(POLICY, "numpy"), "ok = np.isfinite(", "ok = ~np.isnan(")
+    edit_code(path, BAD_READING, "")
+    result = gpcompile.verify(POLICY, path)
+    assert result.passed and "Export it again" in result.summary
 
 
 def test_the_self_test_notices_an_edit(exported):
