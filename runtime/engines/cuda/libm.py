@@ -7,8 +7,6 @@ import math
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
-
 from gpcompile.runtime.engines.native.emit import FLOAT, Value, Vectors, emit_formula
 from gpcompile.runtime.kernel import elementary
 from gpcompile.runtime.kernel.expr import Expr, when, where
@@ -18,7 +16,7 @@ from gpcompile.runtime.kernel.graph import FAR_ANGLE
 _BITS = "A2F9836E4E441529FC2757D1F534DDC0DB6295993C439041FE5163"
 _PIECES = [int(_BITS[k : k + 6], 16) / 16 ** (k + 6) for k in range(0, len(_BITS), 6)]
 # pi / 2 as a sum of three float32s.
-_QUARTER_TURN = np.float32([1.5707962513, 7.5497894159e-08, 5.3903029534e-15])
+_QUARTER_TURN = (1.5707962513, 7.5497894159e-08, 5.3903029534e-15)
 _COS, _SIN = ([(-1) ** k / math.factorial(2 * k + n) for k in range(5)] for n in (0, 1))
 
 

@@ -15,9 +15,10 @@ from gpcompile.compiler.errors import InputError
 from gpcompile.runtime.digests import digest
 
 _KEY = np.zeros(2, np.uint32)
-_PLAIN = int | float | str | bytes | tuple | list | set | dict | collections.deque
-_NUMERIC = np.ndarray | np.generic | np.random.Generator | np.random.BitGenerator
-_DATA = _PLAIN | _NUMERIC | np.random.RandomState | random.Random
+_DATA = (
+    *(int, float, str, bytes, tuple, list, set, dict, collections.deque, random.Random),
+    *(np.ndarray, np.generic, np.random.Generator, np.random.BitGenerator, np.random.RandomState),
+)
 
 
 def traced_twice(environment: Any, instance: Any, modules: Collection[str]) -> tuple[Any, str]:
