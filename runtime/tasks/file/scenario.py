@@ -11,6 +11,7 @@ import numpy as np
 
 from gpcompile.compiler.ir.evaluation import arithmetic_of, evaluate
 from gpcompile.compiler.ir.expansion import cells_of
+from gpcompile.compiler.ir.graph import inputs_read
 from gpcompile.runtime.cases import START_FIELDS, prefer_given
 from gpcompile.runtime.conditions.draws import uniform, whole_part
 from gpcompile.runtime.conditions.setup import NO_CONDITIONS, Setup
@@ -39,6 +40,11 @@ class Scenario(NamedTuple):
     @property
     def cells(self) -> int:
         return len(cells_of(self.equations.graph))
+
+    def is_timed(self) -> bool:
+        """Whether the equations read the time, or could count it in their memory."""
+        graph, readings = self.equations.graph, self.equations.readings
+        return self.cells > 0 or any(readings[k][0] == "time" for k in inputs_read(graph))
 
     def fields_read(self) -> dict[str, list[int]]:
         """Return the entries that the equations read in each field of MuJoCo's data."""
