@@ -26,6 +26,7 @@ PRUNING = (0.3, 0.75)
 FRONT = 0.88  # from here on the policy shrinks below its limit, to offer smaller ones
 FALLS_COUNT = 0.2  # before this, every policy falls
 REVIEWS = 10  # of integrators and of a sketch's guards, evenly spaced
+DRIFT_COUNTS = 0.6  # before this, a law gets worse in a long run just for being badly tuned
 LONGEST_HORIZON = 4  # whole episodes
 
 SMOOTHNESS = 0.1  # of the return: what it costs to swing from bound to bound in every step

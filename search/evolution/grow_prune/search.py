@@ -196,7 +196,7 @@ class DefaultSearch:
         reviews = int(schedule.REVIEWS * self.progress) > int(
             schedule.REVIEWS * state.round_began[1]
         )
-        if reviews:
+        if reviews and self.progress >= schedule.DRIFT_COUNTS:
             state.lineages = [replace(x, decline=self.start.drift_of(x)) for x in state.lineages]
             if any(x.decline is not None for x in state.lineages):
                 state.horizon = min(2 * state.horizon, schedule.LONGEST_HORIZON)

@@ -89,3 +89,13 @@ def test_distillation_tries_hidden_units_unless_tanh_is_not_allowed():
     assert ("neuron",) * 3 in Student(INTERFACE, default, data, 0).recipes
     plain = replace(default, operators=("add", "mul"))
     assert Student(INTERFACE, plain, data, 0).recipes == [("product",)]
+
+
+def test_a_drifting_lineage_loses_to_its_twin_without_integrators():
+    drifting = replace(with_an_integrator({0: 0}), decline=5.0)
+    twin = descent.without_integrators(drifting)
+    assert not find_integrals(twin.model) and len(twin.distribution.mean) == 4
+    assert (
+        descent.scored(drifting, np.full(4, 100.0)).score
+        < descent.scored(twin, np.full(4, 97.0)).score
+    )

@@ -36,8 +36,9 @@ def pendulum():
 
 
 @pytest.mark.xdist_group("swing-up")
-def test_a_race_finds_a_swing_up_and_a_linear_law_does_not():
-    options = {"steps": 60_000_000, "max_operations": 24, "threads": 1, **QUIET}
+def test_a_race_finds_a_swing_up_and_a_linear_law_does_not(monkeypatch):
+    monkeypatch.setattr(schedule, "EPISODES_FOR_A_RACE", 1000)
+    options = {"steps": 25_000_000, "max_operations": 24, "threads": 1, **QUIET}
     run = gpcompile.evolve(pendulum(), "run", **options)
     linear = gpcompile.evolve(pendulum(), "linear", structure="prune", **options)
     assert run.evidence.mean > 150 > 3 * linear.evidence.mean
