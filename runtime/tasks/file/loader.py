@@ -74,7 +74,7 @@ def load(path: Path, backend: str) -> Task:
         interface=interface,
         periods={backend: scenario.period},
         usual_backend=backend,
-        timed="time" in scenario.fields_read() or scenario.cells > 0,
+        timed=scenario.is_timed(),
         libraries=("mujoco", "llvmlite"),
         varying=Varying(lambda: subject_of(model, scenario.substeps, part_names(model)), under),
         episode_steps=steps,

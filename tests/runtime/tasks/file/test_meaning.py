@@ -91,7 +91,7 @@ def test_one_seed_is_one_episode_on_every_engine():
 
 
 def test_starts_and_commands_are_even_and_independent():
-    stepper = resolve(cart()).mujoco.stepper(True)
+    stepper = resolve(cart("<option", '<size memory="32K"/><option')).mujoco.stepper(True)
     angle, speed, command = stepper.reset(np.arange(1000, dtype=np.uint64), 1).T
     for values, reach in ((angle, 0.1), (command, 1)):
         np.testing.assert_allclose(np.sort(values) / reach, np.linspace(-1, 1, 1000), atol=0.1)
