@@ -15,6 +15,7 @@ from support.planting import plant, plant_in_template
 from support.toys import exactly, toy
 
 import gpcompile
+from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.codegen.targets import TARGETS
 from gpcompile.compiler.errors import CheckError
 from gpcompile.compiler.ir import expansion
@@ -29,7 +30,7 @@ from gpcompile.runtime.verification.verify import (
     run_with_memory,
 )
 
-SEQUENCES = sequences_for(2, 8)
+SEQUENCES = sequences_for(2, 32)  # which is also how many single calls Python makes at once
 ENGINES = ("native", "cuda", "xla")
 
 pytestmark = pytest.mark.usefixtures("few_vectors", "unformatted")
@@ -70,7 +71,7 @@ def hold_engines(policy, engines):
 
 
 def hold_targets(policy, targets):
-    reference = reference_with_memory(policy, SEQUENCES)
+    reference, imported = reference_with_memory(policy, SEQUENCES), {}
     for target in targets:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "law" + TARGETS[target].suffix)
@@ -80,10 +81,12 @@ def hold_targets(policy, targets):
             assert row is None, f"{target} disagrees at {whole.observations[row]}"
             assert output.fault is None, f"{target} disagrees: {output.fault}"
             again = gpcompile.import_policy(path)
+            imported[again.source, again.interface] = again
+    for again in imported.values():  # which is one, if all targets have the same comment
         np.testing.assert_equal(
             interpret_calls(again, SEQUENCES), interpret_calls(policy, SEQUENCES)
         )
-        assert gpcompile.show(again).equations == gpcompile.show(policy).equations
+        assert listing_of(again).equation_texts() == listing_of(policy).equation_texts()
     return whole.bounds.tight[len(reference.observations) :].mean()
 
 

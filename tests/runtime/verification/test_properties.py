@@ -136,7 +136,9 @@ def test_a_planted_fault_in_the_reduction_fails_the_controllers_too(monkeypatch)
 def test_a_planted_fault_in_a_template_fails_the_property(monkeypatch, target, template, old, new):
     plant_in_template(monkeypatch, template, old, new)
     with pytest.raises(AssertionError, match=f"{target} disagrees"):
-        hold_against_interpreter(equations("o0 = sin(log(i0))"), NOTHING, [target])
+        hold_against_interpreter(
+            equations("o0 = sin(log(i0)); o1 = tanh(i1)", actions=2), NOTHING, [target]
+        )
 
 
 def test_a_planted_fault_in_an_operators_helper_fails_the_property(monkeypatch):
