@@ -84,7 +84,6 @@ class Method(NamedTuple):
     # Raise it with any change to the optimizer's state. A checkpoint of another version resumes
     # from the laws in it.
     state_version: int = 1
-    takes_origin: bool = False
     tidies: bool = False  # whether its champion's equations are tidied
     record: type[Record] = Record
     status: Callable[[Any, Any], str] = generation_status  # for the progress bar

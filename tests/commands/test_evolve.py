@@ -51,7 +51,7 @@ def test_tasks_lists_all_and_describes_one():
 def test_evolve_writes_a_whole_run_folder(evolved):
     folder, result, progress = evolved
     names = {"policy.json", "controller.py", "config.toml", "checkpoint.msgpack", "history.jsonl"}
-    optional = {".lock", "checkpoint.earlier.msgpack"}
+    optional = {".lock", "checkpoint.earlier.msgpack", "curve.jsonl"}  # as the clock decides
     assert {path.name for path in folder.iterdir()} - optional == names | {"front"}
     history = [json.loads(line) for line in (folder / "history.jsonl").read_text().splitlines()]
     assert [line["generation"] for line in history] == list(range(1, 121))
@@ -95,7 +95,8 @@ def test_evaluate_repeats_the_evidence_and_runs_elsewhere(evolved):
     weak = result["front"][0]
     scored = json.loads(cli("evaluate --json", weak["path"]).stdout)
     assert len(scored["returns"]) == 100 and len(set(scored["returns"])) > 1
-    assert scored.items() >= weak["evidence"].items()
+    for key in weak["evidence"].keys() - {"visited", "reversals"}:  # which only a review records
+        assert scored[key] == weak["evidence"][key]
     assert gpcompile.evaluate(weak["path"], seed=1).returns != scored["returns"]
     assert "spring physics" in cli("evaluate --episodes 2 --backend spring", folder).stdout
 

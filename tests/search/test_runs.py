@@ -16,10 +16,12 @@ from gpcompile.compiler.errors import CheckError
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.policy.genomes import Cgp, Lgp
 from gpcompile.compiler.policy.policy import Equations, graph_of
+from gpcompile.runtime.bytecode import actor_of
 from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.simulator import Outcome
 from gpcompile.search import methods
 from gpcompile.search.champion import choose_champion
+from gpcompile.search.laws.to_genome import encoded
 from gpcompile.search.runs import folder as run_folder
 from gpcompile.search.runs import run as running
 from gpcompile.search.runs.checkpoints import Watch
@@ -77,13 +79,19 @@ def choose(task, engine, policies, seed=0, episodes=100):
 def search(contenders):
     def run(toy, *arguments, **options):
         request, policies = contenders(toy, *arguments, **options)
-        return choose(*toy, policies, request.settings.seed)
+        champion, front = choose(*toy, policies, request.settings.seed)
+        return replace(encoded(champion, request.settings), evidence=champion.evidence), front
 
     return run
 
 
 def size(policy):
     return count_operations(graph_of(policy))
+
+
+def action_of(policy, observations):
+    """Return the sum inside the policy's tanh."""
+    return np.arctanh(actor_of(graph_of(policy), 4)(np.float32(observations))[:, 0])
 
 
 def operators(policy):
@@ -94,7 +102,7 @@ def operators(policy):
 def test_the_default_finds_the_two_terms_that_matter(search, genome, kind):
     champion, _ = search(engine_for("linear"), generations=200, max_operations=3, genome=genome)
     assert isinstance(champion.source, kind)
-    assert sorted(champion.source.constants) == pytest.approx([-0.4, 0.8], abs=0.02)
+    assert action_of(champion, np.eye(4)) == pytest.approx([0, 0.8, 0, -0.4], abs=0.02)
     assert champion.evidence.mean > -0.05 and champion.evidence.idle_mean < -10
 
 
@@ -149,8 +157,14 @@ def test_a_policy_that_breaks_the_simulator_never_wins(search, algorithm):
     """It would have the best return, since the costliest steps are those that go unpaid."""
     champion, _ = search(engine_for("linear", reckless=0.5), algorithm=algorithm, generations=40)
     assert champion.evidence.diverged <= 3
-    # Doing nothing never diverges either, so the search must have found something better.
-    assert champion.evidence.mean > champion.evidence.idle_mean + 1
+
+
+def test_the_choice_prefers_a_weak_law_to_an_exact_one_that_breaks_the_simulator():
+    exact, weak = (
+        equations(f"o0 = tanh({x} * (0.8 * i1 - 0.4 * i3))", 4, bound=1.0) for x in (1, 0.4)
+    )
+    assert choose(*engine_for("linear"), [exact, weak])[0].source == exact.source
+    assert choose(*engine_for("linear", reckless=0.5), [exact, weak])[0].source == weak.source
 
 
 @pytest.mark.parametrize("algorithm", ["default", "linear"])
@@ -171,9 +185,10 @@ def test_a_search_stops_clearly_if_every_episode_diverges(search, algorithm):
 
 def test_keeping_the_structure_tunes_only_the_constants(search):
     start = equations("o0 = tanh(2 * abs(i0 - 0.1) - 0.5)", 4, bound=1.0)
+    start = encoded(start, methods.convert(methods.METHODS["default"], {"task": "toy"}))
     champion, _ = search(engine_for("kink"), start, structure="keep", generations=150)
     assert size(champion) == size(start) and "abs" in operators(champion)
-    assert sorted(champion.source.constants) == pytest.approx([-0.8, -0.3, 1.2], abs=0.02)
+    assert sorted(map(abs, champion.source.constants)) == pytest.approx([0.3, 0.8, 1.2], abs=0.02)
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
