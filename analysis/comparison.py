@@ -121,18 +121,20 @@ def visited_difference(judge: Judge, players: Sequence[Player]) -> Witness:
 
 
 def margin_changes(judge: Judge, players: Sequence[Player]) -> list[MarginChange]:
-    """Compare the short form of `stress`, wherever both have a margin."""
+    """Compare the short form of `stress`, wherever the old policy has a margin."""
     old, new = (judge.margins(x, _STRESSED, SHORT).margins for x in players)
     pairs = zip(old, new, strict=True)
     return [
         MarginChange(a, b, _has_shrunk(a, b, judge.task.interface.period or 0))
         for a, b in pairs
-        if a.tried and b.tried
+        if a.tried and (b.tried or b.at_corners)
     ]
 
 
 def _has_shrunk(old: Margin, new: Margin, period: float) -> bool:
     assert old.tried is not None
+    if new.note:
+        return True
     normal, noticed = (0, period / 2) if old.condition == "delay" else (1, 0.1)
     for was, now, tried in zip((old.low, old.high), (new.low, new.high), old.tried, strict=True):
         room = abs((tried if was is None else was) - normal)
@@ -142,5 +144,5 @@ def _has_shrunk(old: Margin, new: Margin, period: float) -> bool:
 
 
 def margin_row(change: MarginChange) -> tuple[str, str, str]:
-    old, new = (" to ".join(end_texts(x)) for x in (change.old, change.new))
+    old, new = ("none" if x.note else " to ".join(end_texts(x)) for x in (change.old, change.new))
     return printable(change.old.condition), old, new

@@ -93,10 +93,13 @@ def margins_in_words(margins: Sequence[Margin]) -> str:
     held = "; ".join(_held(margin) for margin in margins if not margin.note)
     if not any(margin.at_corners for margin in margins):
         return f"One condition at a time, it holds {held}. Two may fail sooner." if held else ""
-    lost = " or ".join(printable(margin.condition) for margin in margins if margin.note)
-    sentences = [f"It holds {held}."] if held else []
-    sentences += [f"It fails at a corner of its conditions: it has no {lost} margin."] * bool(lost)
-    return " ".join([*sentences, "Other trained conditions were held at their worst."])
+    sentences = [f"It holds {held}, each with the other trained conditions at their worst."]
+    if lost := ", ".join(printable(margin.condition) for margin in margins if margin.note):
+        sentences.append(
+            f"It has no margin in {lost}: at a corner of its trained conditions, it already loses "
+            "a fifth of its gain, fails more often or shakes."
+        )
+    return " ".join(sentences if held else sentences[1:])
 
 
 def end_texts(margin: Margin) -> tuple[str, str]:

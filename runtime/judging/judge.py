@@ -181,10 +181,11 @@ class Judge:
 
     def _short_margins(self, player: Player, episodes: int) -> list[Margin]:
         """Measure the short form of `stress`, in bounded time. A slow engine plays `episodes`."""
-        kinds, wanted, least = (SHORT, _FEW, 8) if self.is_fast else (SHORT[:2], episodes, 2)
+        kinds = list(SHORT if self.is_fast else SHORT[:2])
+        wanted, least = (_FEW, 8) if self.is_fast else (episodes, 2)
         is_short = self.budget < _WORTH_A_KERNEL * self.task.episode_steps
         if is_short and self.task.simulator and self.engine.name != "mujoco":
-            kinds = tuple(kind for kind in kinds if kind in self.engine.inputs.columns)
+            kinds = [kind for kind in kinds if kind in self.engine.inputs.columns]
         # A kind takes about 25 trials, and all of them together get a third of the budget.
         count = self.affordable(min(wanted, self.episodes), 1 / (3 * 25 * len(SHORT)), least)
         return self.margins(player, max(count, 2), kinds).margins

@@ -204,7 +204,7 @@ def _search(origin: float, rungs: Sequence[float], whole: bool) -> _Search:
 def _margin(task: Task, ladder: _Ladder, ends: list[float | None] | None) -> Margin:
     tried, trained = ladder.condition, _trained(task, ladder.condition)
     if ends is None:
-        note = f"it fails even with all of it at {ladder.origin * ladder.step:g}"
+        note = f"it fails even at {ladder.origin * ladder.step:g}, with the others at their worst"
         return Margin(tried.key, None, None, ladder.unit, trained, note=note, at_corners=True)
     if tried.kind not in (*FACTORS, "bias"):  # these cannot go under 0
         ends[0] = ends[0] or 0

@@ -9,6 +9,7 @@ import pytest
 from support.command_line import cli
 
 import gpcompile
+from gpcompile.compiler.codegen.evidence_text import margins_in_words
 from gpcompile.compiler.policy.conditions import read_conditions
 from gpcompile.runtime import tasks
 from gpcompile.runtime.engines import open_engine
@@ -98,3 +99,10 @@ def test_a_motor_that_saturates_ends_a_margin_though_the_return_holds():
         for judge, graph in map(judged, [{}, {"delay": longest_delay() + 0.01}])
     )
     assert late.at_limits[0] > usual.at_limits[0] + 0.25 and late.mean > 0.95 * usual.mean
+
+
+def test_a_law_that_is_unstable_at_a_trained_corner_is_not_said_to_hold():
+    policy_for("force = -100 * x - 14 * v", 1)
+    judge, graph = judged({"mass": [0.2, 3], "delay": [0, 0.04]})
+    words = margins_in_words(judge.margins(graph, 2, ["strength"]).margins)
+    assert words.startswith("It has no margin in strength: at a corner")
