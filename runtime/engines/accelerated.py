@@ -71,7 +71,7 @@ def _once(trace: Trace, simulator: Simulator) -> Trace:
 def _checked(simulator: Simulator, gpus: list[driver.Gpu], native: Engine, trace: Trace) -> Engine:
     engine = CudaEngine(simulator, gpus, native, trace)
     if field := first_disagreement(engine, native):
-        raise DeviceError(f"the cuda engine's {field} differ from the native engine's.")
+        raise DeviceError(f"the cuda engine and the native engine differ in {field!r}.")
     return engine
 
 

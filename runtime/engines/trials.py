@@ -1,34 +1,37 @@
 """Short trials of an engine: whether it agrees with another, and how fast it is."""
 
 import time
+from typing import Any
 
 import numpy as np
 
 from gpcompile.compiler.ir.graph import Builder, Graph, Node
 from gpcompile.compiler.policy.interface import Interface, stretch_of
 from gpcompile.runtime.bytecode import Programs, encode
-from gpcompile.runtime.engines.base import Engine
+from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.trajectories import Seeds
 
 _STARTS, _STEPS = 25, 3  # rounding parts longer episodes
 _CLOSE, _MOST = 1e-2, 0.9  # a contact that begins a step sooner can part a few even so
 _TIMED_STEPS = 200
 _TIMED_GAINS = (0.0, 0.1, -0.1, 0.3, -0.3, 1.0, -1.0, 3.0)
-_COMPARED = (
-    *("returns", "lengths", "ended", "succeeded", "diverged", "touches"),
-    *("limited", "changes", "samples", "finals", "memories"),
-)
 
 
 def first_disagreement(engine: Engine, reference: Engine) -> str | None:
-    """The first field of Rollouts in which too many episodes differ."""
+    """Name the first result in which too many episodes differ."""
     programs = _programs(engine.interface, (0.0, 0.3, -0.2))
-    ours, theirs = (x.run(programs, _seeds(_STARTS), _STEPS) for x in (engine, reference))
-    for name in _COMPARED:
-        a, b = (np.atleast_3d(getattr(x, name)).astype(float) for x in (ours, theirs))
+    ours, theirs = (_by_name(x.run(programs, _seeds(_STARTS), _STEPS)) for x in (engine, reference))
+    for name in ours:
+        a, b = (np.atleast_3d(x[name]).astype(float) for x in (ours, theirs))
         if np.isclose(a, b, _CLOSE, _CLOSE, equal_nan=True).all(axis=-1).mean() < _MOST:
             return name
     return None
+
+
+def _by_name(played: Rollouts) -> dict[str, Any]:
+    results = played._asdict()
+    metrics = results.pop("metrics")
+    return {name: metrics[name] for name in metrics.dtype.names} | results
 
 
 def speed_of(engine: Engine, episodes: int) -> float:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from jax.experimental.compilation_cache import compilation_cache
 from support.command_line import cli, history
 from support.task_files import cart
 
@@ -23,8 +24,18 @@ SMALL = {
 }
 
 
+@pytest.fixture
+def compiled_once(tmp_path):
+    """XLA then compiles a learner's update once for all the runs of a test."""
+    compilation_cache.reset_cache()
+    compilation_cache.set_cache_dir(str(tmp_path / "xla"))
+    yield
+    compilation_cache.set_cache_dir(None)
+    compilation_cache.reset_cache()
+
+
 @pytest.mark.parametrize("method", ["ppo", pytest.param("sac", marks=pytest.mark.slow)])
-def test_a_stopped_run_resumes_to_the_same_network(method, monkeypatch):
+def test_a_stopped_run_resumes_to_the_same_network(method, compiled_once, monkeypatch):
     Path("small.toml").write_text(SMALL[method] + "\nfresh_episodes = 4")
     command, step = (
         f"learn {cart()} --method {method} --steps 5000 --config small.toml",

@@ -69,10 +69,14 @@ def test_an_edit_to_a_module_that_it_reads_never_meets_a_stale_kernel(idle):
 
 @pytest.mark.parametrize(
     ("options", "least"),
-    [("", -0.1), ("--algorithm ga --genome lgp", -1.5), ("--algorithm ga --engine xla", -1.5)],
+    [
+        ("--generations 150", -0.1),
+        ("--generations 150 --algorithm ga --genome lgp", -1.5),
+        ("--generations 30 --algorithm ga --engine xla", -1.5),
+    ],
 )
 def test_a_search_uses_the_whole_of_its_action_bounds(idle, options, least):
-    line = f"evolve Robot.py:Dial --generations 150 --max-operations 6 {options} --json --out run"
+    line = f"evolve Robot.py:Dial --max-operations 6 {options} --json --out run"
     run = json.loads(cli(line).stdout)
     assert run["evidence"]["mean"] > least and run["evidence"]["idle_mean"] < -10
     assert run["operations"] <= 6

@@ -149,7 +149,7 @@ def test_an_engine_that_differs_from_the_native_one_is_left(stand_in, monkeypatc
     timed(monkeypatch, cuda=9, native=1)
     monkeypatch.setattr(CudaEngine, "run", wrong)
     assert open_engine(task(), width=4096).name == "native"
-    assert f"{field} differ" in capsys.readouterr().err
+    assert f"differ in '{field[:-1]}" in capsys.readouterr().err
     assert cli(EVALUATE, "--engine", "cuda").exit_code == 1
 
 
@@ -227,7 +227,5 @@ def test_only_runs_that_can_use_a_gpu_wait_for_its_one_worker(here, task, settin
 def test_runs_that_share_a_gpu_get_the_same_engine(stand_in, monkeypatch):
     speeds = iter([9, 1, 1, 9])
     monkeypatch.setattr(accelerated, "speed_of", lambda engine, episodes: next(speeds))
-    opened = sharing.side_by_side(
-        lambda x: open_engine(x, width=600).name, [task()] * 2
-    )
+    opened = sharing.side_by_side(lambda x: open_engine(x, width=600).name, [task()] * 2)
     assert opened == ["cuda", "cuda"]

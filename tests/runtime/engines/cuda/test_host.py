@@ -1,8 +1,10 @@
 """The cuda engine's own host code and kernel, behind a stand-in for the driver."""
 
+import functools
 import gc
 import inspect
 import re
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -78,7 +80,13 @@ def test_a_gpu_that_is_full_is_left_out(stand_in):
     assert {x["gpu"] for x in stand_in.launches} == {1}
 
 
-def test_the_assembled_kernel_is_kept_for_each_kind_of_device(stand_in):
+@pytest.fixture
+def unassembled(monkeypatch):
+    """No cubin is found, even in a cache that an earlier run of the tests has filled."""
+    monkeypatch.setattr(driver, "digest", functools.partial(driver.digest, uuid.uuid4()))
+
+
+def test_the_assembled_kernel_is_kept_for_each_kind_of_device(stand_in, unassembled):
     def assembles(capability, version):
         stand_in.gpus, stand_in.version, stand_in.calls = [(capability, 1)], version, []
         exactly("cuda", springs())
@@ -95,12 +103,12 @@ def test_a_long_sum_needs_two_registers():
     assert registers.with_registers_reused(programs, 40).registers == first + 2
 
 
-def test_every_driver_call_is_made_as_documented_and_all_is_given_back(stand_in):
+def test_every_driver_call_is_made_as_documented_and_all_is_given_back(stand_in, unassembled):
     """The bindings themselves convert each argument, and refuse a wrong number or type."""
     from cuda.bindings import driver as bindings
 
     gc.collect()
-    stand_in.calls, stand_in.version = [], 13_020  # for which nothing is assembled yet
+    stand_in.calls = []
     held = len(stand_in.memory), stand_in.retained.total(), set(stand_in.objects)
     played("cuda", 3)
     gc.collect()
