@@ -104,7 +104,6 @@ class Engine(abc.ABC):
     episode_steps: int  # of a whole episode
     width = 1  # episodes that take no longer together than one alone; 1 on a processor
     kernel_seconds = 0.0  # wall time spent simulating, so far
-    code_size = 0  # bytes of machine code, if it has compiled any
 
     @abc.abstractmethod
     def run(self, programs: Programs, cases: Cases, steps: int, may_end: bool = True) -> Rollouts:

@@ -42,7 +42,7 @@ class CudaEngine(Engine):
         self.simulator, self.interface = simulator, simulator.interface
         self.inputs = simulator.inputs
         self.episode_steps = simulator.episode_steps
-        self.on_cpu, self.code_size = on_cpu, on_cpu.code_size
+        self.on_cpu = on_cpu
         compiled = kernel_for(simulator, "ptx", "NVIDIA's GPUs", lambda: build(trace(simulator)))
         self.layout, self.streams = compiled.layout, _streams(gpus, compiled.objects[0])
         self.width = sum(stream.width for stream in self.streams)

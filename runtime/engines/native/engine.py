@@ -56,7 +56,6 @@ class NativeEngine(Engine):
             lambda: build(trace(simulator), self.lanes),
         )
         self.layout = compiled.layout
-        self.code_size = sum(map(len, compiled.objects))
         self._library = jit.Library(compiled.objects, ["begin", "advance", "rollout"])
         self._begin = self._library.function("begin", ctypes.c_void_p, ctypes.c_void_p)
         self.advance = self._library.function("advance", ctypes.c_void_p, ctypes.c_void_p)
