@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.evaluation import evaluate
 from gpcompile.compiler.ir.expansion import expanded
-from gpcompile.compiler.ir.graph import Graph, Node
+from gpcompile.compiler.ir.graph import WEIGHT, Graph, Node
 from gpcompile.compiler.ir.operators import OPERATORS
 
 OPCODES = {name: opcode for opcode, name in enumerate(OPERATORS)}
@@ -37,7 +37,7 @@ class Programs(NamedTuple):
 
 def constants_of(graph: Graph) -> list[float]:
     """A "weight" is a constant that a search will fill in, and whose value is its number."""
-    return [node.value for node in graph.nodes if node.op in ("const", "weight")]
+    return [node.value for node in graph.nodes if node.op in ("const", WEIGHT)]
 
 
 def encode(graphs: Sequence[Graph], observations: int) -> Programs:
@@ -162,7 +162,7 @@ def _instructions(graph: Graph, first_constant: int, first_result: int) -> tuple
         assert len(args) <= 2, "an instruction has room for two operands"
         if op == "input":
             where.append(int(value))
-        elif op in ("const", "weight"):
+        elif op in ("const", WEIGHT):
             where.append(constant)
             constant += 1
         else:

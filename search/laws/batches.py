@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.expansion import expanded
-from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.ir.graph import WEIGHT, Graph
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.runtime.bytecode import Programs, encode
 from gpcompile.search.laws.model import Model, bounded, template
@@ -39,5 +39,5 @@ class Batcher:
 
 def _weight_numbers(graph: Graph) -> NDArray[np.intp]:
     """For each of its constants; -1 for one that is no weight."""
-    leaves = (x for x in graph.nodes if x.op in ("const", "weight"))
-    return np.array([x.value if x.op == "weight" else -1 for x in leaves], int)
+    leaves = (x for x in graph.nodes if x.op in ("const", WEIGHT))
+    return np.array([x.value if x.op == WEIGHT else -1 for x in leaves], int)

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.evaluation import FLOAT64, evaluate
-from gpcompile.compiler.ir.graph import RECALLS, Graph, NamedGraph, Node, prune
+from gpcompile.compiler.ir.graph import RECALLS, WEIGHT, Graph, NamedGraph, Node, prune
 from gpcompile.compiler.ir.intervals import Floats
 
 ONE = -1  # the source of a sum's offset
@@ -167,7 +167,7 @@ def _lay_out(model: Model) -> tuple[Graph, dict[int, int]]:
     def add_up(parts: list[Term]) -> int:
         total = None
         for term in parts:
-            value = where[term.source] if term.fixed else new("weight", value=numbers[term])
+            value = where[term.source] if term.fixed else new(WEIGHT, value=numbers[term])
             if not term.fixed and term.source != ONE:
                 value = new("mul", value, where[term.source])
             if total is not None:
@@ -239,7 +239,7 @@ def named_graph_with(model: Model, weights: Floats) -> NamedGraph:
 
 def _with_weights(graph: Graph, weights: Floats) -> list[Node]:
     values = weights.tolist()
-    return [Node("const", (), values[x.value]) if x.op == "weight" else x for x in graph.nodes]
+    return [Node("const", (), values[x.value]) if x.op == WEIGHT else x for x in graph.nodes]
 
 
 def rounded_graph(model: Model, weights: Floats) -> NamedGraph:
