@@ -57,9 +57,9 @@ def test_a_brake_that_the_result_never_needs_stays_as_written(law, given_as, str
 
 
 def test_a_start_grows_inside_its_cut_off_and_keeps_its_definition():
-    law = "soft(a) = clip(a, -15, 15)\nu = where(abs(x) > 3, 0, soft(-1.5 * x))"
+    law = "soft(a) = clip(a, -5000, 5000)\nu = where(abs(x) > 3, 0, soft(-1.5 * x))"
     definition, action = evolve(law, "start").source.lines
-    assert definition == "soft(a) = clip(a, -15, 15)"
+    assert definition == "soft(a) = clip(a, -5000, 5000)"
     assert action.startswith("u = where(abs(x) > 3, 0, soft(") and action.endswith("))")
     assert "* v" in action
 

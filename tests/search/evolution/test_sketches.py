@@ -137,7 +137,9 @@ def test_names_and_comments_survive_tuning(structure):
     code = Path("run/controller.py").read_text().rpartition("def step_checked")[2]
     if structure == "keep" or "pull = " in code:  # growth may put other terms in its place
         assert "# Towards the origin.\n    pull = " in code
-    assert "# N/m, for both\n    stiffness = " in code and "stiffness = 3" not in run.equations
+    assert "# N/m, for both\n    stiffness = " in code
+    if structure == "keep":  # growth may leave it at 3, and tune a factor in front of it
+        assert "stiffness = 3" not in run.equations
 
 
 def test_without_a_sketch_search_finds_the_rates_unless_it_may_have_no_memory():
