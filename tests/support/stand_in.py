@@ -206,7 +206,10 @@ class Driver:
         text = self.get(module, "module")
         parameters = re.search(rb"\.entry %s\((.*?)\)" % name, text, re.S)[1]
         sizes = [int(bits) // 8 for bits in re.findall(rb"\.param \.[ub](\d+)", parameters)]
-        play = compile_ptx(text.decode()) if self.runs_ptx else for_the_processor(SOURCES[text])[1]
+        if self.runs_ptx or text not in SOURCES:  # as when another process has cached the kernel
+            play = compile_ptx(text.decode())
+        else:
+            play = for_the_processor(SOURCES[text])[1]
         self.new(out, "function", (play, sizes))
 
     @takes(OUT_INT, HANDLE, c_int, c_size_t)
