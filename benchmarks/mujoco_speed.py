@@ -14,7 +14,7 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-import tomli_w
+import tomlkit
 from speed import evolve
 
 CHECKOUT = Path(__file__).parents[1]
@@ -40,7 +40,7 @@ def without_conditions(task: str, folder: str) -> str:
     keys |= {"model": str(Path(task).resolve().parent / keys["model"]), "conditions": {}}
     for name, entry in keys["observations"].items():
         keys["observations"][name] = entry if isinstance(entry, str) else entry["value"]
-    (path := Path(folder, Path(task).name)).write_text(tomli_w.dumps(keys))
+    (path := Path(folder, Path(task).name)).write_text(tomlkit.dumps(keys))
     return str(path)
 
 

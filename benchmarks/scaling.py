@@ -6,7 +6,7 @@ Run it on an idle machine: python benchmarks/scaling.py
 import tempfile
 from pathlib import Path
 
-import tomli_w
+import tomlkit
 from speed import evolve
 
 TASK = "reacher"  # no episode ends early, and its cheap physics lets the search's own work show
@@ -24,7 +24,7 @@ SEARCHES = {
 
 def measure(settings: dict) -> dict:
     with tempfile.TemporaryDirectory() as folder:
-        (config := Path(folder, "config.toml")).write_text(tomli_w.dumps(settings))
+        (config := Path(folder, "config.toml")).write_text(tomlkit.dumps(settings))
         return evolve(TASK, "--config", str(config))
 
 

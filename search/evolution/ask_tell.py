@@ -17,7 +17,7 @@ from gpcompile.search.laws.to_genome import Source
 
 
 class Problem(NamedTuple):
-    """All that an algorithm knows. It never sees the simulator."""
+    """All that an algorithm knows about its task."""
 
     interface: Interface
     settings: Any  # the algorithm's own

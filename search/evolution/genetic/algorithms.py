@@ -3,8 +3,12 @@
 import msgspec
 import numpy as np
 
+from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.ir.exercise import find_unexercised
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.policy.equations import write_out
+from gpcompile.compiler.policy.laws import law_of
 from gpcompile.compiler.policy.reduction import reduce_genome
 from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.evaluation import draw_seeds
@@ -43,6 +47,18 @@ class GeneticState(msgspec.Struct):
     front: Scored | None = None  # the best seen so far of each size
 
 
+def _refuse_guards(problem: Problem) -> None:
+    """Mutation would delete a person's term that no episode exercises, and at no cost."""
+    if problem.equations is None or problem.start is None:
+        return
+    graph = write_out(law_of(problem.equations, problem.interface), problem.interface).graph
+    if find_unexercised(graph, problem.watch(problem.start)(graph)).nodes:
+        raise InputError(
+            "the policy has a term or a limit that no episode exercises, which a genetic algorithm "
+            "would not keep. Use the default algorithm, or remove that part first."
+        )
+
+
 class Genetic:
     """The paper's GA. The other two change only who is tried next and who stays."""
 
@@ -52,6 +68,7 @@ class Genetic:
         self.problem, self.settings = problem, problem.settings
         self.count = problem.settings.population or 0
         self.shape = (len(problem.interface.observations), len(problem.interface.actions))
+        _refuse_guards(problem)
         stretch = stretch_for(problem.interface)
         start = problem.start and without_stretch(problem.start, stretch)
         self.start = start and genome_of(start, self.settings.genome, self.shape[0])

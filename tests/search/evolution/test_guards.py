@@ -69,6 +69,12 @@ def test_a_size_limit_does_not_prune_a_guard():
         evolve("u = -1.5 * x" + BRAKE, "start", max_operations=3)
 
 
+def test_a_genetic_algorithm_refuses_a_start_whose_guard_it_would_lose():
+    with pytest.raises(InputError, match="no episode exercises"):
+        evolve("u = -1.5 * x" + BRAKE, "start", algorithm="ga")
+    assert not Path("run").exists()
+
+
 def test_a_log_that_never_reaches_a_guard_leaves_it_as_written():
     x, v = np.random.default_rng(0).normal(size=(2, 200))
     rows = np.column_stack([x, v, 2 * x - v + 0.3])
