@@ -38,7 +38,9 @@ class ProcessEngine(Engine):
         self.inputs = task.setup.inputs
         self.threads = threads or usable_cores()
         # Processes serve later commands too, unless this differs: they would keep old modules.
-        self._variables = _ONE_THREAD | {"GPCOMPILE_TASK_FILES": repr(task.version.files)}
+        # A task file has no code, so any process will do for it.
+        modules = task.version.files if task.environment else {}
+        self._variables = _ONE_THREAD | {"GPCOMPILE_TASK_FILES": repr(modules)}
 
     def run(self, programs: Programs, cases: Cases, steps: int, may_end: bool = True) -> Rollouts:
         policies, cases = np.broadcast_arrays(np.arange(len(programs.entries))[:, None], cases)

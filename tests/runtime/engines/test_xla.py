@@ -33,7 +33,7 @@ def test_an_accelerator_gets_whole_generations_in_loops_that_never_ask_the_host(
             for x in (engine, exactly("native", springs()))
         )
         assert_alike(ours, native)
-    assert [len(given.key) for given, *_ in begun] == [512, 512]
+    assert [len(keys) for (keys, *_), *_ in begun] == [512, 512]
     loops = re.findall(r" while\(.*", act.lower(*acts[0]).compile().as_text())
     assert loops and all("known_trip_count" in x for x in loops)
 
