@@ -1,6 +1,7 @@
 #!/bin/sh
 # Makes the gallery, or only the folders that are named. Run it from the repository's root.
-# With --from-policies it skips the searches, and with --files also all that simulates a policy anew.
+# With --from-policies it skips the searches. With --evidence it only measures each policy again, and
+# with --files it only writes the controllers and the replays.
 set -eu
 mode=
 case ${1:-} in --*) mode=$1 && shift ;; esac
@@ -20,11 +21,11 @@ gallery() {
     fi
     case $mode$1 in
         --files*) ;;
+        --evidence* | *learn) gpcompile explain "$folder" --save ;;
         *evolve)
             for pass in $(echo "$steps" | tr , ' '); do
                 gpcompile tidy "$folder" -o "$folder/policy.json" --steps "$pass"
             done ;;
-        *learn) gpcompile explain "$folder" --save ;;
     esac
     gpcompile export "$folder" -o "$folder/controller.py"
     case $2 in *.toml | playground:*) gpcompile replay "$folder" -o "$folder/replay.html" ;; esac

@@ -2,100 +2,86 @@
 s.
 
 Equations:
-    # A leg folds while it swings.
-    fold(b) = 0.93 * max(b, 0)
-    shared_integral = integral(0.13 * imu_gy - 0.007 * gyro_x, 0.4)
-    out = (
-        -0.07 * command_1
-        + shared_integral
-        + 0.025 * gyro_x
-        + 0.11 * imu_gy
-        + 0.18 * (local_linvel_y - command_1)
-    )
-    command_2_integral = integral(-0.00037 * command_2 - 0.0023, 0.47)
-    twist = 0.29 * gyro_z - 0.2 * command_2 + command_2_integral + 0.012
-    shared_sum = out + twist
-    command_0_size = abs(command_0)
-    shared_sum_2 = command_0_size + abs(command_1) + abs(command_2)
-    moving = min(1, 10 * shared_sum_2)
-    width = -0.046 * moving
-    aside = 0.14 * command_1 + 0.05 * local_linvel_y
-    turn = -0.09 * gyro_z + 0.09 * command_2 - 0.012 + 0.036 * command_2
-    swerve = 1.1 * turn
     # A trot. Diagonal legs swing together, on one clock, and all stand still
     # without a command.
-    clock = phase(3.81)
-    sweep = moving * sin(clock + 1.8)
-    front = (aside + swerve) * sweep
-    fr_hip = shared_sum - width - front
-    follow = 0.16
-    beat = moving * sin(clock)
-    first = fold(beat)
-    shared_sum_3 = 0.028 * gyro_y - 0.16 * imu_gx - 0.025
-    # Where they land, and how the body is kept level.
-    back = (
-        0.17 * command_0
-        - 0.18 * local_linvel_x
-        + 0.09 * gyro_y
-        + moving * shared_sum_3
+    clock = phase(3.522)
+    moving = min(
+        fixed(1),
+        fixed(10) * (abs(command_0) + abs(command_1) + abs(command_2))
     )
-    first_thigh = follow * first + back
+    beat = moving * sin(clock)
+    sweep = moving * sin(clock + 2)
+    sway = moving * sin(clock + 1.8)
+    # A leg folds while it swings.
+    fold(b) = 1.06 * max(b, fixed(0))
+    first = fold(beat)
+    second = fold(-beat)
     # How far the feet travel.
     ahead = (
-        0.28 * command_0
-        + 0.07
-        + (-0.11 * local_linvel_x + 0.074 * command_0 - 0.09)
+        0.3 * command_0
+        + 0.09
+        + (-0.1 * command_0 + 0.045 * local_linvel_x - 0.1)
     )
+    aside = 0.14 * command_1 + 0.057 * local_linvel_y
+    turn = 0.03 * command_2 + (0.05 * command_2 - 0.026 * gyro_z)
+    swerve = 1.5 * turn
     bend = 0.09 * beat
-    right = (ahead + turn) * sweep + bend
-    spread = moving * (0.05 * command_0 - 0.074)
-    fr_thigh = first_thigh + right + spread
-    shared_integral_2 = integral(-0.0086 * command_0_size + 0.011, 0.7)
-    shared_sum_4 = shared_integral_2 - 0.2 * local_linvel_z + 0.05
-    rise = 0.44 * moving - 0.3 * local_linvel_z + moving * shared_sum_4
-    pitch = -0.16 * command_0 + 0.11 * local_linvel_x - 0.05 + 0.044 * gyro_y
-    shared_sum_5 = rise + pitch
-    shared_sum_6 = 0.45 * local_linvel_y - 0.25 * command_1 - 0.044 * gyro_x + 0.017
-    roll = 1.6 * imu_gy - 0.05 * gyro_x + shared_sum_6
-    shared_integral_3 = integral(-0.0015, 0.74)
-    kick = (
-        0.41 * sweep
-        - 0.21 * beat
-        + shared_integral_3
-        + 0.009
-        + 0.075 * command_0 * sweep
-    )
-    fr_calf = shared_sum_5 - roll - first + kick
-    fl_hip = shared_sum + width + front
-    second = fold(-beat)
-    second_thigh = follow * second + back
     left = (ahead - turn) * sweep + bend
-    fl_thigh = second_thigh - left + spread
-    fl_calf = shared_sum_5 + roll - second - kick
-    shared_sum_7 = out - twist
-    rear = (aside - swerve) * sweep
-    rr_hip = shared_sum_7 - width + rear
-    rr_thigh = second_thigh - right - spread
-    shared_sum_8 = rise - pitch
-    rr_calf = shared_sum_8 - roll - second - kick
-    rl_hip = shared_sum_7 + width - rear
-    rl_thigh = first_thigh + left - spread
-    rl_calf = shared_sum_8 + roll - first + kick
+    right = (ahead + turn) * sweep + bend
+    front = (aside + swerve) * sway
+    rear = (aside - swerve) * sway
+    kick = 0.07 * command_0 * sweep + (0.34 * sweep - 0.1 * beat)
+    # Where they land, and how the body is kept level.
+    back = (
+        0.21 * command_0
+        - 0.22 * local_linvel_x
+        + 0.08 * gyro_y
+        + moving * (0.07 * gyro_y - 0.32 * imu_gx - 0.054)
+    )
+    out = 0.2 * (local_linvel_y - command_1) + (0.02 * gyro_x - 0.026 * command_1)
+    twist = 0.3 * gyro_z - 0.19 * command_2 + 0.0055
+    pitch = 0.05 * gyro_y + (-0.13 * command_0 + 0.11 * local_linvel_x - 0.08)
+    roll = (
+        1.7 * imu_gy
+        - 0.06 * gyro_x
+        + (0.8 * local_linvel_y - 0.5 * command_1 - 0.06 * gyro_x - 0.018)
+    )
+    rise = (
+        0.58 * moving
+        - 0.26 * local_linvel_z
+        + moving * (-0.2 * local_linvel_z - 0.022 * abs(command_0) + 0.1)
+    )
+    width = -0.066 * moving
+    spread = moving * (0.043 * command_0 - 0.06)
+    follow = 0.12
+    first_thigh = follow * first + back
+    second_thigh = follow * second + back
+    FR_hip = out + twist - width - front
+    FR_thigh = first_thigh + right + spread
+    FR_calf = rise + pitch - roll - first + kick
+    FL_hip = out + twist + width + front
+    FL_thigh = second_thigh - left + spread
+    FL_calf = rise + pitch + roll - second - kick
+    RR_hip = out - twist - width + rear
+    RR_thigh = second_thigh - right - spread
+    RR_calf = rise - pitch - roll - second - kick
+    RL_hip = out - twist + width - rear
+    RL_thigh = first_thigh + left - spread
+    RL_calf = rise - pitch + roll - first + kick
 
 How to read them:
     Arithmetic is float32, in the order written.
     min(x, y) is NaN when x or y is NaN.
     max(x, y) is NaN when x or y is NaN.
-    integral(x, limit) adds up period * x, this call's too, within -limit to limit.
     phase(hertz) starts at 0, grows by 2 * pi * hertz * period after each call, and
         wraps.
-    A call whose ok is false gives every action its rest. After a reading that is
-        not finite, the memory stays as it was. After a NaN or an overflow inside,
-        it starts anew.
+    A reading that is not finite gives every action its rest. So does one beyond
+        1e9, and the memory stays as it was. A NaN or an overflow inside gives every
+        action its rest too, and the memory starts anew.
     Last, each action is clipped to its range.
 
 Observations:
-    index  name                 unit   used  stands for
+    index  name                 unit   used
     0      local_linvel_x              yes
     1      local_linvel_y              yes
     2      local_linvel_z              yes
@@ -105,30 +91,30 @@ Observations:
     6      imu_gx                      yes
     7      imu_gy                      yes
     8      imu_gz                      no
-    9      fr_hip_joint_qpos    rad    no    'FR_hip_joint_qpos'
-    10     fr_thigh_joint_qpos  rad    no    'FR_thigh_joint_qpos'
-    11     fr_calf_joint_qpos   rad    no    'FR_calf_joint_qpos'
-    12     fl_hip_joint_qpos    rad    no    'FL_hip_joint_qpos'
-    13     fl_thigh_joint_qpos  rad    no    'FL_thigh_joint_qpos'
-    14     fl_calf_joint_qpos   rad    no    'FL_calf_joint_qpos'
-    15     rr_hip_joint_qpos    rad    no    'RR_hip_joint_qpos'
-    16     rr_thigh_joint_qpos  rad    no    'RR_thigh_joint_qpos'
-    17     rr_calf_joint_qpos   rad    no    'RR_calf_joint_qpos'
-    18     rl_hip_joint_qpos    rad    no    'RL_hip_joint_qpos'
-    19     rl_thigh_joint_qpos  rad    no    'RL_thigh_joint_qpos'
-    20     rl_calf_joint_qpos   rad    no    'RL_calf_joint_qpos'
-    21     fr_hip_joint_qvel    rad/s  no    'FR_hip_joint_qvel'
-    22     fr_thigh_joint_qvel  rad/s  no    'FR_thigh_joint_qvel'
-    23     fr_calf_joint_qvel   rad/s  no    'FR_calf_joint_qvel'
-    24     fl_hip_joint_qvel    rad/s  no    'FL_hip_joint_qvel'
-    25     fl_thigh_joint_qvel  rad/s  no    'FL_thigh_joint_qvel'
-    26     fl_calf_joint_qvel   rad/s  no    'FL_calf_joint_qvel'
-    27     rr_hip_joint_qvel    rad/s  no    'RR_hip_joint_qvel'
-    28     rr_thigh_joint_qvel  rad/s  no    'RR_thigh_joint_qvel'
-    29     rr_calf_joint_qvel   rad/s  no    'RR_calf_joint_qvel'
-    30     rl_hip_joint_qvel    rad/s  no    'RL_hip_joint_qvel'
-    31     rl_thigh_joint_qvel  rad/s  no    'RL_thigh_joint_qvel'
-    32     rl_calf_joint_qvel   rad/s  no    'RL_calf_joint_qvel'
+    9      FR_hip_joint_qpos    rad    no
+    10     FR_thigh_joint_qpos  rad    no
+    11     FR_calf_joint_qpos   rad    no
+    12     FL_hip_joint_qpos    rad    no
+    13     FL_thigh_joint_qpos  rad    no
+    14     FL_calf_joint_qpos   rad    no
+    15     RR_hip_joint_qpos    rad    no
+    16     RR_thigh_joint_qpos  rad    no
+    17     RR_calf_joint_qpos   rad    no
+    18     RL_hip_joint_qpos    rad    no
+    19     RL_thigh_joint_qpos  rad    no
+    20     RL_calf_joint_qpos   rad    no
+    21     FR_hip_joint_qvel    rad/s  no
+    22     FR_thigh_joint_qvel  rad/s  no
+    23     FR_calf_joint_qvel   rad/s  no
+    24     FL_hip_joint_qvel    rad/s  no
+    25     FL_thigh_joint_qvel  rad/s  no
+    26     FL_calf_joint_qvel   rad/s  no
+    27     RR_hip_joint_qvel    rad/s  no
+    28     RR_thigh_joint_qvel  rad/s  no
+    29     RR_calf_joint_qvel   rad/s  no
+    30     RL_hip_joint_qvel    rad/s  no
+    31     RL_thigh_joint_qvel  rad/s  no
+    32     RL_calf_joint_qvel   rad/s  no
     33     last_FR_hip                 no
     34     last_FR_thigh               no
     35     last_FR_calf                no
@@ -146,48 +132,48 @@ Observations:
     47     command_2                   yes
 
 Actions:
-    index  name      range    stands for
-    0      fr_hip    -1 to 1  'FR_hip'
-    1      fr_thigh  -1 to 1  'FR_thigh'
-    2      fr_calf   -1 to 1  'FR_calf'
-    3      fl_hip    -1 to 1  'FL_hip'
-    4      fl_thigh  -1 to 1  'FL_thigh'
-    5      fl_calf   -1 to 1  'FL_calf'
-    6      rr_hip    -1 to 1  'RR_hip'
-    7      rr_thigh  -1 to 1  'RR_thigh'
-    8      rr_calf   -1 to 1  'RR_calf'
-    9      rl_hip    -1 to 1  'RL_hip'
-    10     rl_thigh  -1 to 1  'RL_thigh'
-    11     rl_calf   -1 to 1  'RL_calf'
+    index  name      range
+    0      FR_hip    -1 to 1
+    1      FR_thigh  -1 to 1
+    2      FR_calf   -1 to 1
+    3      FL_hip    -1 to 1
+    4      FL_thigh  -1 to 1
+    5      FL_calf   -1 to 1
+    6      RR_hip    -1 to 1
+    7      RR_thigh  -1 to 1
+    8      RR_calf   -1 to 1
+    9      RL_hip    -1 to 1
+    10     RL_thigh  -1 to 1
+    11     RL_calf   -1 to 1
 
 Frames, zeros and gears:
     local_linvel_x, local_linvel_y, local_linvel_z: as MuJoCo's velocimeter sensor
         reads it.
     gyro_x, gyro_y, gyro_z: as MuJoCo's gyro sensor reads it.
     imu_gx, imu_gy: the direction of gravity along its own axis.
-    fr_hip, fr_thigh, fr_calf, fl_hip, fl_thigh, fl_calf, rr_hip, rr_thigh, rr_calf,
-        rl_hip, rl_thigh, rl_calf: sets a ctrl whose unit is 1 rad.
+    FR_hip, FR_thigh, FR_calf, FL_hip, FL_thigh, FL_calf, RR_hip, RR_thigh, RR_calf,
+        RL_hip, RL_thigh, RL_calf: sets a ctrl whose unit is 1 rad.
 
 Observations that drive each action:
-    fr_hip: local_linvel_y, gyro_x, gyro_z, imu_gy, command_0, command_1, command_2
-    fr_thigh: local_linvel_x, gyro_y, gyro_z, imu_gx, command_0, command_1,
+    FR_hip: local_linvel_y, gyro_x, gyro_z, command_0, command_1, command_2
+    FR_thigh: local_linvel_x, gyro_y, gyro_z, imu_gx, command_0, command_1,
         command_2
-    fr_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gy,
+    FR_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gy,
         command_0, command_1, command_2
-    fl_hip: local_linvel_y, gyro_x, gyro_z, imu_gy, command_0, command_1, command_2
-    fl_thigh: local_linvel_x, gyro_y, gyro_z, imu_gx, command_0, command_1,
+    FL_hip: local_linvel_y, gyro_x, gyro_z, command_0, command_1, command_2
+    FL_thigh: local_linvel_x, gyro_y, gyro_z, imu_gx, command_0, command_1,
         command_2
-    fl_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gy,
+    FL_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gy,
         command_0, command_1, command_2
-    rr_hip: local_linvel_y, gyro_x, gyro_z, imu_gy, command_0, command_1, command_2
-    rr_thigh: local_linvel_x, gyro_y, gyro_z, imu_gx, command_0, command_1,
+    RR_hip: local_linvel_y, gyro_x, gyro_z, command_0, command_1, command_2
+    RR_thigh: local_linvel_x, gyro_y, gyro_z, imu_gx, command_0, command_1,
         command_2
-    rr_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gy,
+    RR_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gy,
         command_0, command_1, command_2
-    rl_hip: local_linvel_y, gyro_x, gyro_z, imu_gy, command_0, command_1, command_2
-    rl_thigh: local_linvel_x, gyro_y, gyro_z, imu_gx, command_0, command_1,
+    RL_hip: local_linvel_y, gyro_x, gyro_z, command_0, command_1, command_2
+    RL_thigh: local_linvel_x, gyro_y, gyro_z, imu_gx, command_0, command_1,
         command_2
-    rl_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gy,
+    RL_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gy,
         command_0, command_1, command_2
 
 From the reading x, the task computes: FR_hip_joint_qpos = x -0.1;
@@ -200,41 +186,43 @@ From the action x, the task sets each motor's ctrl: FR_hip = 0.5 x +0.1; FR_thig
 FL_calf = 0.5 x -1.8; RR_hip = 0.5 x +0.1; RR_thigh = 0.5 x +0.9; RR_calf = 0.5 x
 -1.8; RL_hip = 0.5 x -0.1; RL_thigh = 0.5 x +0.9; RL_calf = 0.5 x -1.8.
 
-Mean return 22.5 over 100 fresh episodes; doing nothing scores 17.5.
-Median 23.3, standard deviation 5.9, worst 0.1, best 31.3.
-Of these episodes, 5 ended early and 0 diverged.
+Mean return 22.7 over 100 fresh episodes; doing nothing scores 17.5.
+Median 23.4, standard deviation 5.3, worst 0.4, best 31.5.
+Of these episodes, 4 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
-FR_hip is at a limit in 0% of steps, and moves by 0.0621 a step.
-FR_thigh is at a limit in 0% of steps, and moves by 0.0938 a step.
-FR_calf is at a limit in 13% of steps, and moves by 0.268 a step.
-FL_hip is at a limit in 0% of steps, and moves by 0.0621 a step.
-FL_thigh is at a limit in 0% of steps, and moves by 0.0935 a step.
-FL_calf is at a limit in 14% of steps, and moves by 0.259 a step.
+FR_hip is at a limit in 0% of steps, and moves by 0.0613 a step.
+FR_thigh is at a limit in 0% of steps, and moves by 0.086 a step.
+FR_calf is at a limit in 12% of steps, and moves by 0.247 a step.
+FL_hip is at a limit in 0% of steps, and moves by 0.0623 a step.
+FL_thigh is at a limit in 0% of steps, and moves by 0.0904 a step.
+FL_calf is at a limit in 10% of steps, and moves by 0.239 a step.
 RR_hip is at a limit in 0% of steps, and moves by 0.0617 a step.
-RR_thigh is at a limit in 0% of steps, and moves by 0.094 a step.
-RR_calf is at a limit in 18% of steps, and moves by 0.248 a step.
-RL_hip is at a limit in 0% of steps, and moves by 0.0636 a step.
-RL_thigh is at a limit in 0% of steps, and moves by 0.0919 a step.
-RL_calf is at a limit in 19% of steps, and moves by 0.246 a step.
-It holds up to 8 ms of delay; mass from 0.583x to 1.16x; strength from 0.875x to
-    1.22x; friction from 0.75x to 2.5x. Past that, it loses a fifth of its lead over
-    doing nothing.
+RR_thigh is at a limit in 0% of steps, and moves by 0.0908 a step.
+RR_calf is at a limit in 25% of steps, and moves by 0.225 a step.
+RL_hip is at a limit in 0% of steps, and moves by 0.0623 a step.
+RL_thigh is at a limit in 0% of steps, and moves by 0.0855 a step.
+RL_calf is at a limit in 24% of steps, and moves by 0.222 a step.
+Over 10,000 steps, the return per 1,000 steps goes from 22.68 to 17.38, and 5 of 16
+    episodes fail. Its memory does not drift.
+It holds up to 4 ms of delay; mass from 0.646x to 1.09x; strength from 0.925x to 1x;
+    friction from 0.938x to 2.25x, each with the other trained conditions at their
+    worst.
 
 What it has read, which in_envelope goes by:
-    observation     visited          return if stuck at its mean
-    local_linvel_x  -1.63 to 1.77    6.943
-    local_linvel_y  -1.5 to 1.55     16.49
-    local_linvel_z  -0.682 to 1.86   21.79
-    gyro_x          -7.96 to 8.25    22.06
-    gyro_y          -5.6 to 5.33     20.17
-    gyro_z          -3.49 to 5.22    9.873
-    imu_gx          -0.96 to 0.85    21.75
-    imu_gy          -0.987 to 1.04   21.76
-    command_0       -1.5 to 1.5      16.02
-    command_1       -0.798 to 0.799  20.09
-    command_2       -1.2 to 1.2      20.77
+    observation     visited          return if stuck at its mean (else 22.74)
+    local_linvel_x  -1.56 to 1.74    11.67
+    local_linvel_y  -0.813 to 0.763  5.863
+    local_linvel_z  -0.878 to 0.854  21.73
+    gyro_x          -3.73 to 3.62    21.26
+    gyro_y          -3.02 to 2.98    21.4
+    gyro_z          -1.75 to 1.78    12.24
+    imu_gx          -0.235 to 0.305  22.57
+    imu_gy          -0.244 to 0.237  22.63
+    command_0       -1.5 to 1.5      17.21
+    command_1       -0.798 to 0.798  21.07
+    command_2       -1.2 to 1.2      20.93
 
-Generated by gpcompile from policy sha256:0ea33c1dfddb8ea9; regenerate, do not edit.
+Generated by gpcompile from policy sha256:15f247408a753965; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
@@ -303,15 +291,9 @@ ACTIONS = (
     "RL_thigh",
     "RL_calf",
 )
-STATE = (
-    "last_shared_integral",
-    "last_command_2_integral",
-    "next_clock",
-    "last_shared_integral_2",
-    "last_shared_integral_3",
-)
+STATE = ("next_clock", "clock_remainder")
 PERIOD = 0.02  # seconds between calls
-POLICY_HASH = "0ea33c1dfddb8ea9"
+POLICY_HASH = "15f247408a753965"
 
 _USED = [0, 1, 2, 3, 4, 5, 6, 7, 45, 46, 47]  # the observations that are read
 _LOW = [-1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0]
@@ -321,7 +303,7 @@ _REST = [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
 
 def initial_state():
     """The memory before the first call. Take it anew whenever the motors are enabled."""
-    return jnp.zeros(5, jnp.float32)
+    return jnp.zeros(2, jnp.float32)
 
 
 def step(observation, state):
@@ -337,7 +319,7 @@ def step_checked(observation, state):
     batch = observation.shape[:-1]
     observation = observation.reshape(-1, 48)
     state = jnp.asarray(state, dtype=jnp.float32)
-    state = jnp.broadcast_to(state, (*batch, 5)).reshape(-1, 5)
+    state = jnp.broadcast_to(state, (*batch, 2)).reshape(-1, 2)
 
     local_linvel_x = observation[:, 0]
     local_linvel_y = observation[:, 1]
@@ -350,129 +332,99 @@ def step_checked(observation, state):
     command_0 = observation[:, 45]
     command_1 = observation[:, 46]
     command_2 = observation[:, 47]
-    last_shared_integral = state[:, 0]
-    last_command_2_integral = state[:, 1]
-    next_clock = state[:, 2]
-    last_shared_integral_2 = state[:, 3]
-    last_shared_integral_3 = state[:, 4]
+    next_clock = state[:, 0]
+    clock_remainder = state[:, 1]
 
-    shared_integral = integral(
-        0.13 * imu_gy - 0.007 * gyro_x, jnp.float32(0.4), last_shared_integral
-    )
-    out = (
-        -0.07 * command_1
-        + shared_integral
-        + 0.025 * gyro_x
-        + 0.11 * imu_gy
-        + 0.18 * (local_linvel_y - command_1)
-    )
-    command_2_integral = integral(
-        -0.00037 * command_2 - 0.0023, jnp.float32(0.47), last_command_2_integral
-    )
-    twist = 0.29 * gyro_z - 0.2 * command_2 + command_2_integral + 0.012
+    out = 0.02 * gyro_x - 0.026 * command_1 + 0.2 * (local_linvel_y - command_1)
+    twist = 0.3 * gyro_z - 0.19 * command_2 + 0.0055
     shared_sum = out + twist
     command_0_size = jnp.abs(command_0)
     shared_sum_2 = command_0_size + jnp.abs(command_1) + jnp.abs(command_2)
     moving = jnp.minimum(1.0, 10.0 * shared_sum_2)
-    width = -0.046 * moving
-    aside = 0.14 * command_1 + 0.05 * local_linvel_y
-    turn = -0.09 * gyro_z + 0.09 * command_2 - 0.012 + 0.036 * command_2
-    swerve = 1.1 * turn
+    width = -0.066 * moving
+    aside = 0.14 * command_1 + 0.057 * local_linvel_y
+    turn = 0.05 * command_2 - 0.026 * gyro_z + 0.03 * command_2
+    swerve = 1.5 * turn
     # A trot. Diagonal legs swing together, on one clock, and all stand still
     # without a command.
-    clock = next_clock
-    sweep = moving * jnp.sin(clock + 1.8)
-    front = (aside + swerve) * sweep
-    fr_hip = shared_sum - width - front
-    follow = jnp.full(len(observation), 0.16, jnp.float32)
+    clock, next_clock, clock_remainder = phase(
+        jnp.float32(3.522), next_clock, clock_remainder
+    )
+    sway = moving * jnp.sin(clock + 1.8)
+    front = (aside + swerve) * sway
+    FR_hip = shared_sum - width - front
+    follow = jnp.full(len(observation), 0.12, jnp.float32)
     beat = moving * jnp.sin(clock)
     first = fold(beat)
-    shared_sum_3 = 0.028 * gyro_y - 0.16 * imu_gx - 0.025
     # Where they land, and how the body is kept level.
     back = (
-        0.17 * command_0 - 0.18 * local_linvel_x + 0.09 * gyro_y + moving * shared_sum_3
+        0.21 * command_0
+        - 0.22 * local_linvel_x
+        + 0.08 * gyro_y
+        + moving * (0.07 * gyro_y - 0.32 * imu_gx - 0.054)
     )
     first_thigh = follow * first + back
     # How far the feet travel.
-    ahead = (
-        0.28 * command_0 + 0.07 + (-0.11 * local_linvel_x + 0.074 * command_0 - 0.09)
-    )
+    ahead = 0.3 * command_0 + 0.09 + (-0.1 * command_0 + 0.045 * local_linvel_x - 0.1)
+    sweep = moving * jnp.sin(clock + 2.0)
     bend = 0.09 * beat
     right = (ahead + turn) * sweep + bend
-    spread = moving * (0.05 * command_0 - 0.074)
-    fr_thigh = first_thigh + right + spread
-    shared_integral_2 = integral(
-        -0.0086 * command_0_size + 0.011, jnp.float32(0.7), last_shared_integral_2
-    )
-    shared_sum_4 = shared_integral_2 - 0.2 * local_linvel_z + 0.05
-    rise = 0.44 * moving - 0.3 * local_linvel_z + moving * shared_sum_4
-    pitch = -0.16 * command_0 + 0.11 * local_linvel_x - 0.05 + 0.044 * gyro_y
-    shared_sum_5 = rise + pitch
-    shared_sum_6 = 0.45 * local_linvel_y - 0.25 * command_1 - 0.044 * gyro_x + 0.017
-    roll = 1.6 * imu_gy - 0.05 * gyro_x + shared_sum_6
-    shared_integral_3 = integral(
-        jnp.float32(-0.0015), jnp.float32(0.74), last_shared_integral_3
-    )
-    kick = (
-        0.41 * sweep
-        - 0.21 * beat
-        + shared_integral_3
-        + 0.009
-        + 0.075 * command_0 * sweep
-    )
-    fr_calf = shared_sum_5 - roll - first + kick
-    fl_hip = shared_sum + width + front
+    spread = moving * (0.043 * command_0 - 0.06)
+    FR_thigh = first_thigh + right + spread
+    shared_sum_3 = -0.2 * local_linvel_z - 0.022 * command_0_size + 0.1
+    rise = 0.58 * moving - 0.26 * local_linvel_z + moving * shared_sum_3
+    pitch = -0.13 * command_0 + 0.11 * local_linvel_x - 0.08 + 0.05 * gyro_y
+    shared_sum_4 = rise + pitch
+    shared_sum_5 = 0.8 * local_linvel_y - 0.5 * command_1 - 0.06 * gyro_x - 0.018
+    roll = 1.7 * imu_gy - 0.06 * gyro_x + shared_sum_5
+    kick = 0.34 * sweep - 0.1 * beat + 0.07 * command_0 * sweep
+    FR_calf = shared_sum_4 - roll - first + kick
+    FL_hip = shared_sum + width + front
     second = fold(-beat)
     second_thigh = follow * second + back
     left = (ahead - turn) * sweep + bend
-    fl_thigh = second_thigh - left + spread
-    fl_calf = shared_sum_5 + roll - second - kick
-    shared_sum_7 = out - twist
-    rear = (aside - swerve) * sweep
-    rr_hip = shared_sum_7 - width + rear
-    rr_thigh = second_thigh - right - spread
-    shared_sum_8 = rise - pitch
-    rr_calf = shared_sum_8 - roll - second - kick
-    rl_hip = shared_sum_7 + width - rear
-    rl_thigh = first_thigh + left - spread
-    rl_calf = shared_sum_8 + roll - first + kick
+    FL_thigh = second_thigh - left + spread
+    FL_calf = shared_sum_4 + roll - second - kick
+    shared_sum_6 = out - twist
+    rear = (aside - swerve) * sway
+    RR_hip = shared_sum_6 - width + rear
+    RR_thigh = second_thigh - right - spread
+    shared_sum_7 = rise - pitch
+    RR_calf = shared_sum_7 - roll - second - kick
+    RL_hip = shared_sum_6 + width - rear
+    RL_thigh = first_thigh + left - spread
+    RL_calf = shared_sum_7 + roll - first + kick
 
     action = jnp.stack(
         [
-            fr_hip,
-            fr_thigh,
-            fr_calf,
-            fl_hip,
-            fl_thigh,
-            fl_calf,
-            rr_hip,
-            rr_thigh,
-            rr_calf,
-            rl_hip,
-            rl_thigh,
-            rl_calf,
+            FR_hip,
+            FR_thigh,
+            FR_calf,
+            FL_hip,
+            FL_thigh,
+            FL_calf,
+            RR_hip,
+            RR_thigh,
+            RR_calf,
+            RL_hip,
+            RL_thigh,
+            RL_calf,
         ],
         axis=1,
     )
-    next_state = [
-        shared_integral,
-        command_2_integral,
-        phase(3.81, clock),
-        shared_integral_2,
-        shared_integral_3,
-    ]
+    next_state = [next_clock, clock_remainder]
     next_state = jnp.stack(
         [jnp.full(len(observation), x, jnp.float32) for x in next_state], axis=1
     )
 
-    sensed = jnp.isfinite(observation[:, _USED]).all(axis=1)
+    sensed = (abs(observation[:, _USED]) <= 1e9).all(axis=1)
     ok = sensed & ~jnp.isnan(action).any(axis=1) & jnp.isfinite(next_state).all(axis=1)
     action = jnp.clip(action, jnp.float32(_LOW), jnp.float32(_HIGH))
     action = jnp.where(ok[:, None], action, jnp.float32(_REST))
     # A bad reading leaves the memory as it was. Any other fault may lie in it.
     state = jnp.where(sensed[:, None], jnp.float32(0), state)
     state = jnp.where(ok[:, None], next_state, state)
-    return action.reshape(*batch, 12), state.reshape(*batch, 5), ok.reshape(batch)
+    return action.reshape(*batch, 12), state.reshape(*batch, 2), ok.reshape(batch)
 
 
 def step_named(state, /, **readings):
@@ -489,10 +441,10 @@ def in_envelope(observation):
     used = observation[..., _USED]
     # fmt: off
     low = jnp.float32([
-        -2.32, -2.12, -1.2, -11.3, -7.8, -5.24, -1.33, -1.4, -2.11, -1.12, -1.69
+        -2.23, -1.13, -1.23, -5.21, -4.23, -2.46, -0.344, -0.341, -2.11, -1.12, -1.69
     ])
     high = jnp.float32([
-        2.46, 2.17, 2.38, 11.6, 7.53, 6.97, 1.22, 1.45, 2.11, 1.12, 1.69
+        2.41, 1.08, 1.21, 5.1, 4.19, 2.49, 0.414, 0.334, 2.11, 1.12, 1.69
     ])
     # fmt: on
     return ((low <= used) & (used <= high)).all(axis=-1)
@@ -521,15 +473,19 @@ def _by_name(action):
 
 def fold(b):
     # A leg folds while it swings.
-    return 0.93 * jnp.maximum(b, 0.0)
+    return 1.06 * jnp.maximum(b, 0.0)
 
 
-def integral(x, limit, last):
-    return jnp.minimum(jnp.maximum(last + PERIOD * x, -abs(limit)), abs(limit))
+def phase(hertz, angle, remainder):
+    total, remainder = accumulate(angle, 6.2831855 * PERIOD * hertz, remainder)
+    return angle, wrap_angle(total), remainder
 
 
-def phase(hertz, angle):
-    return wrap_angle(angle + 6.2831855 * PERIOD * hertz)
+def accumulate(last, step, remainder):
+    """Kahan's sum: what rounding takes off a small step is added to the next one."""
+    wanted = step + remainder
+    total = last + wanted
+    return total, wanted - (total - last)
 
 
 def wrap_angle(x):
@@ -557,91 +513,69 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [-0.1438, 0.2625, -0.01914, -0.1032, -0.2149, 0.2617, 0.2768, -0.1286, -0.00201,
-         -0.04797, -0.03871, -0.1382, -0.07028, 0.3373, -0.04031, -0.3079],
-        [-0.00143, -0.09015, 0.05531, -0.13999, -0.17933, 0.33811, -0.04245, 0.01262,
-         0.5859, -0.2002, 0.1018, 0.10733, -0.13853, -0.07034, 0.81606, -0.04011,
-         -0.30795],
-        [-0.0014, -0.09012, 0.05535, -0.13996, -0.1793, 0.33814, -0.04242, 0.01265,
-         0.58593, -0.20017, 0.10183, 0.10737, -0.1385, -0.07031, 0.81609, -0.04008,
-         -0.30791],
+        [0.07489, -0.2704, 0.206, -0.4555, -0.2419, 0.3586, 0.04544, 0.3086, 0.01075,
+         -0.0879, -0.00798, 0.1902, -0.7958],
+        [0.17622, -0.14929, 0.16897, -0.03371, -0.20008, 0.6301, -0.1036, -0.06478,
+         0.02279, -0.21227, -0.014, 0.99999, -0.16303, -2e-5],
+        [0.17625, -0.14926, 0.169, -0.03368, -0.20005, 0.63013, -0.10357, -0.06475,
+         0.02282, -0.21224, -0.01396, 1.0, -0.163, 2e-5],
         True,
     ),
     (
-        [-10.38, -4.96, -0.8127, 5.495, -1.091, 5.431, -6.455, 0.1461, -7.813, -0.1565,
-         -1.481, -1.173, 3.84, 5.249, 3.19, -2.838],
-        [0.99999, -0.73872, 0.99999, 0.49576, 0.99999, -0.97884, -1.0, 0.99999, 0.99999,
-         -1.0, 0.99999, -1.0, -0.40002, 0.46998, -0.55542, 0.69998, -0.74002],
-        [1.0, -0.73868, 1.0, 0.4958, 1.0, -0.97879, -0.99999, 1.0, 1.0, -0.99999, 1.0,
-         -0.99999, -0.39999, 0.47001, -0.55539, 0.70001, -0.73999],
+        [-106.4, 0.0, -556.4, 0.0, 859.2, 334.4, 0.0, 0.0, -403.5, 725.1, 172.6, 0.0,
+         697.7],
+        [-1.0, -1.0, 0.99999, 0.99999, 0.99999, -1.0, -1.0, 0.99999, 0.99999, -1.0,
+         0.99999, -1.0, 0.70883, -0.00051],
+        [-0.99999, -0.99999, 1.0, 1.0, 1.0, -0.99999, -0.99999, 1.0, 1.0, -0.99999, 1.0,
+         -0.99999, 0.70919, 0.00051],
         True,
     ),
     (
-        [-1.797, 12.23, -0.8143, -11.19, -12.88, -15.49, -2.321, 3.691, -9.307, 15.56,
-         9.158, -0.008866, -2.244, 1.942, 8.365, 3.732],
-        [-1.0, -1.0, -1.0, -1.0, -1.0, 0.99999, 0.99999, -1.0, -1.0, 0.99999, 0.99999,
-         0.99999, 0.00228, -0.47001, 2.42076, 0.69998, 0.73999],
-        [-0.99999, -0.99999, -0.99999, -0.99999, -0.99999, 1.0, 1.0, -0.99999, -0.99999,
-         1.0, 1.0, 1.0, 0.00231, -0.46998, 2.42079, 0.70001, 0.74002],
+        [0.0, 2.843, -2.026, -1.255, -1.921, -0.927, -0.1196, 0.1331, -2.414, 0.08953,
+         2.63, -1.628, 1.063],
+        [-0.27313, -1.0, -0.7299, -0.22497, -0.49343, 0.99999, 0.99999, -0.3363, -1.0,
+         0.99999, -1.0, 0.99999, -0.12243, -2e-5],
+        [-0.2731, -0.99999, -0.72987, -0.22493, -0.4934, 1.0, 1.0, -0.33627, -0.99999,
+         1.0, -0.99999, 1.0, -0.1224, 2e-5],
         True,
     ),
     (
-        [1.333, 0.6845, 3.526, -3.386, 2.563, 0.9113, 3.167, 0.8183, 1.322, -2.151,
-         -3.322, 1.656, 0.1062, -0.01185, -0.06019, 1.345],
-        [0.99999, -0.45973, -1.0, 0.99999, -1.0, -0.10467, 0.3554, -0.02751, -1.0,
-         -0.3165, 0.55713, 0.99999, 0.39999, 0.10616, 0.46691, -0.06021, 0.73999],
-        [1.0, -0.4597, -0.99999, 1.0, -0.99999, -0.10464, 0.35543, -0.02748, -0.99999,
-         -0.31646, 0.55716, 1.0, 0.40002, 0.10619, 0.46694, -0.06018, 0.74002],
+        [0.0141, -0.001726, -0.01089, -0.01689, 0.004085, 0.002412, 0.02816, -0.000851,
+         -0.009264, -0.001128, 0.01352, -0.01146, -0.009644],
+        [0.0187, -0.03665, 0.18153, -0.01227, -0.03091, -0.00673, 0.01127, -0.00247,
+         0.18382, -0.01946, -0.00821, 0.29914, 0.42147, -2e-5],
+        [0.01873, -0.03662, 0.18156, -0.01224, -0.03088, -0.0067, 0.0113, -0.00244,
+         0.18385, -0.01943, -0.00818, 0.29917, 0.4215, 2e-5],
         True,
     ),
     (
-        [2.205, 2.608, -0.9706, -4.612, 8.336, -2.193, -5.745, -2.189, 8.721, -3.641,
-         1.409, -4.542, 6.323, -6.513, -5.56, 2.424],
-        [0.21396, 0.99999, 0.99999, 0.16167, 0.91817, -1.0, 0.32682, -0.53174, 0.00656,
-         0.99999, 0.99999, 0.99999, -0.40002, 0.46998, 0.24895, -0.70001, 0.73999],
-        [0.21399, 1.0, 1.0, 0.1617, 0.91821, -0.99999, 0.32685, -0.5317, 0.00661, 1.0,
-         1.0, 1.0, -0.39999, 0.47001, 0.24898, -0.69998, 0.74002],
+        [54.96, 11.18, -22.15, 91.01, 18.75, -76.71, -16.66, 56.84, 68.53, 32.29,
+         -70.63, 100.5, -81.53],
+        [-1.0, 0.99999, -1.0, -1.0, -1.0, 0.99999, 0.99999, -1.0, -1.0, -1.0, 0.99999,
+         0.99999, 0.56299, -9e-5],
+        [-0.99999, 1.0, -0.99999, -0.99999, -0.99999, 1.0, 1.0, -0.99999, -0.99999,
+         -0.99999, 1.0, 1.0, 0.56308, 9e-5],
         True,
     ),
     (
-        [33.65, -18.92, 35.39, -43.26, 22.25, 19.24, 128.7, -46.3, -98.0, 17.79, -100.0,
-         -80.1, -0.4564, 76.87, 41.73, -83.51],
-        [0.99999, -1.0, 0.99999, 0.99999, -1.0, -1.0, -1.0, -1.0, 0.99999, -1.0, -1.0,
-         -1.0, -0.40002, -0.45572, 1.95053, 0.69998, -0.74002],
-        [1.0, -0.99999, 1.0, 1.0, -0.99999, -0.99999, -0.99999, -0.99999, 1.0, -0.99999,
-         -0.99999, -0.99999, -0.39999, -0.45569, 1.95058, 0.70001, -0.73999],
-        True,
-    ),
-    (
-        [-22.15, 39.5, 26.82, 90.58, 0.0, -70.4, -82.86, 61.93, 56.82, -17.73, 49.52,
-         -18.3, -82.25, 10.12, 0.0, -49.42],
-        [-1.0, 0.99999, -1.0, -1.0, 0.99999, 0.99999, 0.99999, 0.99999, -1.0, 0.99999,
-         0.99999, 0.99999, -0.40002, -0.47001, -1.96761, -0.00957, -0.74002],
-        [-0.99999, 1.0, -0.99999, -0.99999, 1.0, 1.0, 1.0, 1.0, -0.99999, 1.0, 1.0, 1.0,
-         -0.39999, -0.46998, -1.96758, -0.00954, -0.73999],
-        True,
-    ),
-    (
-        [0.01387, -0.03046, 0.01695, 0.005519, 0.008498, -0.01606, 0.009314, 0.006182,
-         0.009517, 0.01209, 0.008048, -0.0002127, -0.02252, -0.02667, 0.02627, 0.01916],
-        [-0.00809, -0.03848, 0.23689, -0.04137, -0.02533, -0.04937, 0.02567, 0.02382,
-         0.03059, -0.00781, 0.01067, 0.35542, -0.00021, -0.02258, 0.45209, 0.02647,
-         0.01911],
-        [-0.00806, -0.03844, 0.23692, -0.04134, -0.0253, -0.04934, 0.0257, 0.02385,
-         0.03062, -0.00778, 0.01071, 0.35545, -0.00018, -0.02255, 0.45212, 0.0265,
-         0.01915],
+        [-0.8807, 2.898, 2.303, 2.121, 0.0, 1.543, 0.0, 0.1579, -0.3018, 0.0, -2.071,
+         1.703, 1.29],
+        [0.99999, 0.38681, -1.0, 0.99999, -0.03483, 0.99999, -0.34145, -0.108, -1.0,
+         -0.13833, 0.31364, 0.74628, -2.84761, -2e-5],
+        [1.0, 0.38684, -0.99999, 1.0, -0.0348, 1.0, -0.34141, -0.10797, -0.99999,
+         -0.13829, 0.31367, 0.74631, -2.84758, 2e-5],
         True,
     ),
     (
         [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
-         jnp.nan, jnp.nan, jnp.nan, 1.5, 1.5, 1.5, 1.5, 1.5],
+         jnp.nan, jnp.nan, jnp.nan, 1.5, 1.5],
         [-1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5,
-         -1e-5, 1.49999, 1.49999, 1.49999, 1.49999, 1.49999],
+         -1e-5, 1.49999, 1.49999],
         [1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5,
-         1.50001, 1.50001, 1.50001, 1.50001, 1.50001],
+         1.50001, 1.50001],
         False,
     ),
 ]
 # fmt: on
 
-# gpcompile checksum: 4156a0350e306d3d
+# gpcompile checksum: 92e293337487a2c8
