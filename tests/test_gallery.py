@@ -5,11 +5,16 @@ import re
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
 import gpcompile
+from gpcompile.compiler.ir.graph import has_memory
 from gpcompile.compiler.policy.conditions import read_conditions
+from gpcompile.compiler.policy.envelope import envelope_of
+from gpcompile.compiler.policy.policy import graph_of
+from gpcompile.runtime.bytecode import actor_of
 from gpcompile.runtime.tasks.brax.catalog import TASKS
 
 ROOT = Path(__file__).parent.parent
@@ -92,6 +97,32 @@ def test_a_policy_still_earns_its_return_on_other_episodes(task):
 def test_an_envelope_holds_fresh_episodes_and_no_reading_in_a_wrong_unit(task):
     inside, caught = runpy.run_path(ROOT / "benchmarks/review.py")["envelope_figures"](task, 32)
     assert inside >= 0.999 and all(caught.values())
+
+
+@every_task
+def test_a_law_with_memory_has_passed_the_long_run(task):
+    policy = gpcompile.load_policy(GALLERY / task)
+    long_run = policy.evidence.long_run
+    assert long_run.passed if has_memory(graph_of(policy)) else long_run is None
+    assert not policy.evidence.mostly_fails
+
+
+def test_the_go1s_actions_do_not_drift_while_it_stands_still():
+    policy = gpcompile.load_policy(GALLERY / "go1")
+    at_rest = np.zeros((1, len(policy.interface.observations)), np.float32)
+    act = actor_of(graph_of(policy), at_rest.shape[1])
+    calls_a_minute = round(60 / policy.interface.period)
+    actions = np.array([act(at_rest)[0] for _ in range(3 * calls_a_minute)])
+    first, _, last = actions.reshape(3, calls_a_minute, -1).mean(axis=1)
+    np.testing.assert_allclose(last, first, atol=0.01)
+
+
+def test_the_quadrotors_envelope_refuses_flight_upside_down():
+    policy = gpcompile.load_policy(GALLERY / "quadrotor")
+    names = [signal.name for signal in policy.interface.observations]
+    envelope = envelope_of(policy, [names.index("roll"), names.index("z")])
+    assert envelope.holds(np.array([0.1, 0.1]))
+    assert not envelope.holds(np.array([3.0, 0.1])) and not envelope.holds(np.array([0.1, -2.9]))
 
 
 def test_the_readme_shows_the_gallerys_pendulum():

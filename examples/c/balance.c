@@ -11,6 +11,7 @@
  * How to read them:
  *     Arithmetic is float32, in the order written.
  *     An action that comes out as NaN becomes 0.
+ *     A reading that is not finite gives every action its rest.
  *
  * Observations:
  *     index  name             unit   used
@@ -48,6 +49,12 @@
 #error "Build this file without -ffast-math, which would remove its checks for NaN."
 #endif
 
+/* Some boards' maths libraries turn NaN into a number, so none is asked about one. */
+static float checked_tanhf(float x)
+{
+    return isfinite(x) ? tanhf(x) : x > 0.0f ? 1.0f : x < 0.0f ? -1.0f : x;
+}
+
 static float zero_if_nan(float x) { return isnan(x) ? 0.0f : x; }
 
 bool balance_act(
@@ -59,20 +66,24 @@ bool balance_act(
     const float slider_velocity = observation[2];
     const float hinge_velocity = observation[3];
 
-    /* Balances a pole on a cart. Typed in, not evolved, so that each term is */
-    /* easy to follow. */
-    const float lean = hinge_angle + 0.18f * hinge_velocity;
-    const float drift = slider_position + 1.5f * slider_velocity;
-    const float slide = tanhf(2.0f * lean + 0.1f * drift);
-
-    action[0] = zero_if_nan(slide);
-
     bool ok = true;
     ok = ok && isfinite(slider_position);
     ok = ok && isfinite(hinge_angle);
     ok = ok && isfinite(slider_velocity);
     ok = ok && isfinite(hinge_velocity);
+    if (!ok) {
+        action[0] = 0.0f;
+        return false;
+    }
+
+    /* Balances a pole on a cart. Typed in, not evolved, so that each term is */
+    /* easy to follow. */
+    const float lean = hinge_angle + 0.18f * hinge_velocity;
+    const float drift = slider_position + 1.5f * slider_velocity;
+    const float slide = checked_tanhf(2.0f * lean + 0.1f * drift);
+
     ok = ok && !isnan(slide);
+    action[0] = zero_if_nan(slide);
     return ok;
 }
 
@@ -150,4 +161,4 @@ bool balance_self_test(void)
     return true;
 }
 
-/* gpcompile checksum: e0d4d48846368fbf */
+/* gpcompile checksum: 4c89e30b32e953e7 */

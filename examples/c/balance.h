@@ -47,8 +47,8 @@ extern "C" {
 
 /*
  * Reads BALANCE_OBSERVATIONS values and writes BALANCE_ACTIONS values,
- * which are always finite and in range. Returns false if an action was NaN or a used
- * observation was not finite. Allocates nothing and keeps no state.
+ * which are always finite and in range. Returns false if an action was NaN, or, with every
+ * action at rest, if a used observation was not finite. Allocates nothing and keeps no state.
  */
 bool balance_act(
     const float observation[BALANCE_OBSERVATIONS],
@@ -70,4 +70,4 @@ bool balance_self_test(void);
 
 #endif
 
-/* gpcompile checksum: 92ddadbe9ace8514 */
+/* gpcompile checksum: e122862f1233fd2a */

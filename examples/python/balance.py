@@ -10,6 +10,7 @@ Equations:
 How to read them:
     Arithmetic is float32, in the order written.
     An action that comes out as NaN becomes 0.
+    A reading that is not finite gives every action its rest.
 
 Observations:
     index  name             unit   used
@@ -47,6 +48,7 @@ PERIOD = 0.04  # seconds between calls
 POLICY_HASH = "9dfef185a58d1652"
 
 _USED = [0, 1, 2, 3]  # the observations that are read
+_REST = [0.0]
 
 
 def act(observation):
@@ -56,7 +58,7 @@ def act(observation):
 
 @np.errstate(all="ignore")  # infinities and NaN are values here, and ok reports them
 def act_checked(observation):
-    """Return (actions, ok). A NaN action or a non-finite used observation clears ok."""
+    """Return (actions, ok). A NaN action rests, and all do if a reading is not finite."""
     observation = np.asarray(observation, dtype=np.float32)
     if observation.shape[-1:] != (4,):
         raise ValueError(f"expected shape (..., 4), got {observation.shape}")
@@ -76,9 +78,10 @@ def act_checked(observation):
 
     action = np.stack([slide], axis=1)
     ok = np.isfinite(observation[:, _USED]).all(axis=1)
+    action = np.where(ok[:, None], action, np.float32(_REST))
     failed = np.isnan(action)
     ok &= ~failed.any(axis=1)
-    action = np.where(failed, np.float32(0), action)
+    action = np.where(failed, np.float32(_REST), action)
     return action.reshape(*batch, 1), ok.reshape(batch) if batch else bool(ok[0])
 
 
@@ -147,4 +150,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: b874ce15d36b748a
+# gpcompile checksum: ffa12c8fedba642f

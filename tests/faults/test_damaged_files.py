@@ -135,7 +135,7 @@ def test_a_damaged_file_works_or_gets_one_message(here, name):
         ("cgp.json", " " * 8_000_001, "larger than the limit"),
         ("cgp.json", '{"a":' * 90_000, "nests too deeply"),
         ("cgp.json", "[" + "[]," * 200_000, "more lists than any policy"),
-        ("equations.txt", "slide = " + "i0 ** 16 + " * 4000 + "1", "equations are past the limit"),
+        ("equations.txt", "slide = " + "i0 ** 16 + " * 4000 + "1", "limit of 50,000 operations"),
         ("equations.txt", "slide = " + "i0 + " * 60_000 + "1", "past the limit"),
         ("equations.txt", "a = b\nb = a\nslide = a", "used before it is defined"),
         ("config.yaml", "a: " + "[" * 50_000, "nests too deeply"),

@@ -2,7 +2,10 @@ import pytest
 from support.strategies import equations, plain_interface, policy_of
 
 import gpcompile
+from gpcompile.compiler.codegen.expressions import law_of_graph
+from gpcompile.compiler.ir.graph import NamedGraph
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Lgp, LgpLine
+from gpcompile.compiler.policy.policy import graph_of
 
 
 @pytest.mark.parametrize(
@@ -20,8 +23,11 @@ from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Lgp, LgpLine
     ],
 )
 def test_only_safe_identities_are_used(typed, reduced, operations):
-    shown = gpcompile.show(equations(f"o0 = {typed}"))
-    assert (shown.equations, shown.operations) == ([f"o0 = {reduced}"], operations)
+    policy = equations(f"o0 = {typed}")
+    (line,) = law_of_graph(NamedGraph(graph_of(policy), {}), policy.interface)
+    assert line.body.text == reduced
+    shown = gpcompile.show(policy)
+    assert (shown.equations, shown.operations) == ([f"o0 = {typed}"], operations)
 
 
 def test_cgp_drops_inactive_nodes_and_shares_equal_ones():

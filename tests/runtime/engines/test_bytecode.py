@@ -8,9 +8,10 @@ from support.echoes import actions_in, check_at_the_edges, echo
 from support.strategies import SOURCES, observations, plain_interface, policy_of
 from support.toys import settings_for
 
+from gpcompile.compiler.ir.intervals import point
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.policy.policy import graph_of
-from gpcompile.compiler.proof.bounds import bound_actions
+from gpcompile.compiler.proof.bounds import REWRITTEN, bound_actions, guarded_range, propagate
 from gpcompile.runtime import tasks
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.interpreter import interpret
@@ -28,9 +29,15 @@ policies = st.one_of(*(source(2, 2) for source in SOURCES.values())).map(
 def test_a_mixed_population_acts_within_each_policys_bound(name, population, cases):
     programs = encode([graph_of(policy) for policy in population], 2)
     for policy, actions in zip(population, actions_in(echo(name), programs, cases), strict=True):
-        bounds = bound_actions(graph_of(policy), policy.interface.actions, cases)
-        for result in (actions, interpret(policy, cases)[0]):
-            assert ((bounds.low <= result) & (result <= bounds.high)).all()
+        graph, signals = graph_of(policy), policy.interface.actions
+        bounds, interpreted = bound_actions(graph, signals, cases), interpret(policy, cases)[0]
+        assert ((bounds.low <= interpreted) & (interpreted <= bounds.high)).all()
+        # An engine has no rule for a bad reading, which ends its episode. It computes the law.
+        with np.errstate(invalid="ignore"):
+            values = list(propagate(graph, [point(column) for column in cases.T], REWRITTEN))
+        for output, signal, action in zip(graph.outputs, signals, actions.T, strict=True):
+            low, high = guarded_range(values[output], signal)
+            assert ((low <= action) & (action <= high)).all()
 
 
 @every
