@@ -8,12 +8,13 @@ import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from gpcompile.compiler import log
 from gpcompile.runtime.verification.verify import Verdict
 from gpcompile.search.runs import delivery
 
-ROTATION_PARTS = 12
+ROTATION_PARTS = 24
 
 settings.register_profile(
     "quick",
@@ -28,6 +29,10 @@ settings.register_profile(
     "thorough", settings.get_profile("quick"), max_examples=1000, derandomize=False
 )
 settings.load_profile("quick")
+# Hypothesis also draws the constants of whichever modules are loaded, so a seeded property would
+# depend on the tests that a worker happened to run before it.
+if hasattr(providers, "_get_local_constants"):
+    providers._get_local_constants = lambda: providers._local_constants
 
 
 def _compile_quickly(on):
@@ -60,6 +65,8 @@ def pytest_configure(config: pytest.Config) -> None:
     _compile_quickly(True)
     log.PATIENCE = float("inf")  # or a busy machine would add lines to what tests read
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or its threads spin on the other worker's core
+    # The other core is busy, so splitting a compile among threads would only add work.
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_parallel_codegen_split_count=1")
     os.environ["CUDA_VISIBLE_DEVICES"] = ""  # or `auto` might take a GPU
     # Parallel workers start later and inherit the variable, so each task is compiled once.
     if "GPCOMPILE_CACHE" not in os.environ:

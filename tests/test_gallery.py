@@ -24,10 +24,8 @@ COMMANDS = dict(
 )
 every_task = pytest.mark.parametrize("task", COMMANDS)
 # The others each need a kernel of their own.
-COMPILED_ANYWAY = {*list(TASKS)[:8], "furuta", "quadrotor", "balancer"} - {
-    "halfcheetah",
-    "walker2d",
-}
+COMPILED_ANYWAY = {"inverted_pendulum", "inverted_double_pendulum", "reacher", "hopper", "ant"}
+COMPILED_ANYWAY |= {"furuta", "quadrotor", "balancer"}
 
 
 def test_the_gallery_has_a_folder_for_each_command_and_the_papers_eight_tasks():

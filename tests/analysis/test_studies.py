@@ -246,12 +246,14 @@ def test_a_worker_that_has_grown_is_replaced_without_a_word(recwarn):
 
 
 @shares_fixtures
+@pytest.mark.slow
 def test_on_a_scheduler_too(dask_cluster, monkeypatch):
     monkeypatch.setattr(dask_cluster.scheduler, "allowed_failures", 0)
     outcomes = dict(cluster.on_scheduler(eval, [DEADLY, HARMLESS], dask_cluster.scheduler_address))
     assert isinstance(outcomes[DEADLY], distributed.KilledWorker) and outcomes[HARMLESS] == 2
 
 
+@pytest.mark.slow
 def test_ppo_sac_and_prototypes_learn_a_task_with_bounds_of_its_own(here):
     Path("aim.py").write_text(ROBOT)
     text = """

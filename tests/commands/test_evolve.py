@@ -63,6 +63,7 @@ def test_evolve_writes_a_whole_run_folder(evolved):
     assert gpcompile.export(folder / "policy.json", folder / "controller.py", check=True).passed
 
 
+@pytest.mark.slow
 def test_the_controller_balances_in_plain_brax(evolved):
     folder, result, _ = evolved
     assert result["evidence"]["mean"] == 1000

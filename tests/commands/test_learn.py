@@ -64,6 +64,7 @@ def test_an_interrupted_run_resumes_to_the_same_policy_and_history(here, monkeyp
     assert Path("run/policy.json").read_text() == Path("whole/policy.json").read_text()
 
 
+@pytest.mark.slow
 def test_it_learns_in_gymnasium_within_the_bounds_whatever_the_cores(here):
     learn = partial(
         gpcompile.learn, "gymnasium:support.gym_toys:Dial-v0", prototypes=5, batch_steps=600
@@ -76,8 +77,11 @@ def test_it_learns_in_gymnasium_within_the_bounds_whatever_the_cores(here):
 
 def test_evaluate_repeats_the_evidence(learned):
     folder, result, _ = learned
-    expected = result["evidence"] | {"margins": []}  # those are for `stress` to repeat
-    assert json.loads(cli("evaluate --json", folder).stdout).items() >= expected.items()
+    scored = json.loads(cli("evaluate --json", folder).stdout)
+    reviewed = {"margins", "reversals", "visited", "stuck", "unstuck"}  # only by a run's ending
+    assert all(result["evidence"][key] for key in reviewed)
+    for key in result["evidence"].keys() - reviewed:
+        assert scored[key] == result["evidence"][key]
 
 
 def test_the_svg_has_memberships_that_fill_each_moment(learned):

@@ -64,6 +64,7 @@ def test_a_stopped_run_resumes_to_the_same_network(method, compiled_once, monkey
     assert again.mean == pytest.approx(run["evidence"]["mean"], rel=1e-4)
 
 
+@pytest.mark.slow
 def test_a_network_learns_in_gymnasium_and_distils_to_the_law(unverified, monkeypatch):
     monkeypatch.setattr("gpcompile.search.distillation.dagger._STEPS", 200)
     settings = {"num_minibatches": 8, "batch_size": 4, "discounting": 0.1, "threads": 1}

@@ -126,6 +126,7 @@ def test_the_mujoco_engine_gives_one_result_on_any_number_of_cores():
     assert (one.equations, one.evidence, one.steps) == (two.equations, two.evidence, two.steps)
 
 
+@pytest.mark.slow
 def test_learn_replay_and_study():
     learnt = cli(
         f"learn {cart()} --prototypes 2 --steps 2000 --threads 1 --out rules --config",

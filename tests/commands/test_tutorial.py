@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
 from support.command_line import cli
 
 import gpcompile
@@ -44,6 +45,7 @@ def test_its_commands_lead_to_a_c_controller_that_balances(here):
     assert said.count("Compiling") <= 1 and "Warning" not in said
 
 
+@pytest.mark.slow
 def test_the_class_in_the_reference_is_the_same_task(tmp_path):
     (law := tmp_path / "law.txt").write_text("torque = 10 * lean + lean_rate + 0.02 * wheel_speed")
     policy = gpcompile.import_policy(law, task=str(ROOT / "examples/wheel/wheel.toml"))

@@ -37,7 +37,7 @@ def completed(line):
 
 @pytest.mark.parametrize(
     "name",
-    ["default", "ga", "study", pytest.param("learn", marks=pytest.mark.slow)],
+    ["default", *(pytest.param(x, marks=pytest.mark.slow) for x in ("ga", "study", "learn"))],
 )
 def test_a_run_that_is_killed_ends_like_an_unbroken_one(here, request, optimised, name):
     line, rng = COMMANDS[name], random.Random(name)

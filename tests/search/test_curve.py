@@ -16,7 +16,12 @@ DIAL = "gymnasium:support.gym_toys:Dial-v0"
     ("command", "task", "settings"),
     [
         ("evolve", "inverted_pendulum", {"generations": 40}),
-        ("learn", DIAL, {"method": "ppo", "steps": 4096, "num_envs": 8, "num_minibatches": 2}),
+        pytest.param(
+            "learn",
+            DIAL,
+            {"method": "ppo", "steps": 4096, "num_envs": 8, "num_minibatches": 2},
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_measuring_it_changes_no_result(here, unverified, monkeypatch, command, task, settings):

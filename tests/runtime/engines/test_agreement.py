@@ -15,7 +15,7 @@ def case(task, backend, *marks):
 
 
 CASES = [
-    case("hopper", "generalized"),
+    case("hopper", "generalized", pytest.mark.slow),
     case("ant", "spring"),
     case("halfcheetah", "positional", pytest.mark.slow),
     case("swimmer", "generalized", pytest.mark.slow),  # a fluid
@@ -51,7 +51,7 @@ def test_the_engines_agree_on_distributions_of_returns(task, backend):
 
 @pytest.mark.xdist_group("hopper")
 def test_an_episode_depends_on_neither_threads_nor_neighbours():
-    simulator = tasks.resolve("hopper").simulator
+    simulator = tasks.resolve("hopper").taking().simulator
     one, three = (play(NativeEngine(simulator, threads=n), 9, 11, 200) for n in (1, 3))
     for ours, theirs in zip(one, three, strict=True):
         np.testing.assert_array_equal(ours, theirs)

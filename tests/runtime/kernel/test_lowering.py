@@ -96,6 +96,7 @@ def test_the_inverse_is_brax_s_also_when_it_restarts(drift):
         np.testing.assert_allclose(patches.safe_norm(x), math.safe_norm(x), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_contact_force_is_brax_s():
     system = adapter.make_environment("hopper", "generalized").sys
     from brax.generalized import constraint, pipeline

@@ -107,7 +107,7 @@ def test_feet_are_the_last_links_of_the_legs(task):
     [
         ("inverted_double_pendulum", "generalized", "native"),
         ("reacher", "positional", "native"),
-        ("pusher", "spring", "native"),
+        pytest.param("pusher", "spring", "native", marks=pytest.mark.slow),
         pytest.param("humanoid", "spring", "native", marks=pytest.mark.slow),
         pytest.param("inverted_pendulum", "mjx", "xla", marks=pytest.mark.slow),
     ],

@@ -87,6 +87,7 @@ def test_what_no_backend_simulates_is_refused(here, parts, said):
     assert result.exit_code == 2 and "No backend" in result.stderr and said in result.stderr
 
 
+@pytest.mark.slow
 def test_by_default_it_earns_what_it_would_in_mujoco(here, capsys):
     """Effort limit, dry friction, a lagging motor and a coupled joint, of which Brax knows none."""
     task = write_arm(

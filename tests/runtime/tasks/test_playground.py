@@ -73,6 +73,7 @@ def test_refusals(name, message):
         resolve(f"playground:{name}")
 
 
+@pytest.mark.slow
 def test_a_class_may_be_an_mjx_env():
     Path("mine.py").write_text("""
 from mujoco_playground._src.dm_control_suite import cartpole

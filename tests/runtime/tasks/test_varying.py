@@ -39,7 +39,7 @@ def by_hand(model, data, substeps, delay, sense, act, factors):
     return np.array(seen)
 
 
-@pytest.mark.parametrize("backend", ["generalized", "mjx"])
+@pytest.mark.parametrize("backend", ["generalized", pytest.param("mjx", marks=pytest.mark.slow)])
 def test_a_brax_class(backend):
     def act(seen):
         return 0.5 - seen[:, :1]

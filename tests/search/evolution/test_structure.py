@@ -36,6 +36,7 @@ def pendulum():
 
 
 @pytest.mark.xdist_group("swing-up")
+@pytest.mark.slow
 def test_a_race_finds_a_swing_up_and_a_linear_law_does_not(monkeypatch):
     monkeypatch.setattr(schedule, "EPISODES_FOR_A_RACE", 1000)
     options = {"steps": 25_000_000, "max_operations": 24, "threads": 1, **QUIET}

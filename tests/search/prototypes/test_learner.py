@@ -89,6 +89,7 @@ def test_the_entropy_floor_starts_at_half_and_then_falls_evenly():
     assert floors == pytest.approx([-math.inf, -math.inf, 1.3, 1.2, 1.1])
 
 
+@pytest.mark.slow
 def test_whole_iterations_keep_every_promise_and_learn():
     task, played = as_task(imitation(lambda x: 2 * x[0], observations=2)), []
     engine = open_engine(task)
