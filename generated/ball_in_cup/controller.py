@@ -15,6 +15,7 @@ Equations:
 How to read them:
     Arithmetic is float32, in the order written.
     An action that comes out as NaN becomes 0.
+    A reading that is not finite gives every action its rest.
 
 Observations:
     index  name         unit  used
@@ -53,11 +54,11 @@ Simulated only: up to 1000 steps each, native engine, seed 0.
 x is at a limit in 99% of steps, and moves by 0.00741 a step.
 z is at a limit in 100% of steps, and moves by 0.00893 a step.
 It holds up to 4 ms of delay; mass from 0.975x to 1.16x; strength from 1x to 1x;
-    friction from 0.0625x or less to 2.5x. Past that, it loses a fifth of its lead
-    over doing nothing.
+    friction from 0.0625x or less to 2.5x, each with the other trained conditions at
+    their worst.
 
 What it has read, which in_envelope goes by:
-    observation  visited          return if stuck at its mean
+    observation  visited          return if stuck at its mean (else 972)
     cup_x_qpos   -0.251 to 0.147  0
     cup_z_qpos   -0.217 to 0.186  0
     ball_z_qpos  -0.09 to 0.519   0
@@ -86,6 +87,7 @@ PERIOD = 0.02  # seconds between calls
 POLICY_HASH = "15d2a49811e75fea"
 
 _USED = [0, 1, 3, 4, 5, 6, 7]  # the observations that are read
+_REST = [0.0, 0.0]
 
 
 def act(observation):
@@ -94,7 +96,7 @@ def act(observation):
 
 
 def act_checked(observation):
-    """Return (actions, ok). A NaN action or a non-finite used observation clears ok."""
+    """Return (actions, ok). A NaN action rests, and all do if a reading is not finite."""
     observation = jnp.asarray(observation, dtype=jnp.float32)
     if observation.shape[-1:] != (8,):
         raise ValueError(f"expected shape (..., 8), got {observation.shape}")
@@ -122,9 +124,10 @@ def act_checked(observation):
 
     action = jnp.stack([x, z], axis=1)
     ok = jnp.isfinite(observation[:, _USED]).all(axis=1)
+    action = jnp.where(ok[:, None], action, jnp.float32(_REST))
     failed = jnp.isnan(action)
     ok &= ~failed.any(axis=1)
-    action = jnp.where(failed, jnp.float32(0), action)
+    action = jnp.where(failed, jnp.float32(_REST), action)
     return action.reshape(*batch, 2), ok.reshape(batch)
 
 
@@ -202,4 +205,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 23ef9f7dc780f6a6
+# gpcompile checksum: 438c3441f3d5e9d7
