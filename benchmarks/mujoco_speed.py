@@ -11,11 +11,12 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 import tomllib
 from pathlib import Path
 
 import tomlkit
-from speed import evolve
+from speed import COMMAND, evolve
 
 CHECKOUT = Path(__file__).parents[1]
 ROBOTS = CHECKOUT / "examples/robots"
@@ -44,6 +45,23 @@ def without_conditions(task: str, folder: str) -> str:
     return str(path)
 
 
+def measure_search(task: str, checkout: Path, minutes: str) -> float:
+    """Return the steps a second of a checkout's search, without waiting for the run's ending."""
+    source = {"PYTHONPATH": str(checkout.resolve() / "src")}
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = ["evolve", task, "--engine", "native", "--minutes", minutes, "--out", folder]
+        history, last = Path(folder, "history.jsonl"), {"seconds": 0}
+        with subprocess.Popen([*COMMAND, *arguments], env=os.environ | source) as process:
+            while last["seconds"] < 60 * float(minutes):
+                if process.poll():
+                    sys.exit(f"evolve {task} failed")
+                time.sleep(0.2)
+                whole_lines = history.read_text().split("\n")[:-1] if history.exists() else []
+                last = json.loads(whole_lines[-1]) if whole_lines else last
+            process.kill()
+    return last["steps"] / last["seconds"]
+
+
 def compare_checkouts(tasks: list[str], other: Path, minutes: str, repeats: int) -> None:
     """Print each checkout's best speed. They take turns, so that both meet the same machine."""
     print("| task | this checkout | the other | ratio |")
@@ -51,20 +69,9 @@ def compare_checkouts(tasks: list[str], other: Path, minutes: str, repeats: int)
     for name in tasks:
         with tempfile.TemporaryDirectory() as folder:
             task = without_conditions(name, folder)
-            options = ["--minutes", minutes, "--config", write_short_ending(folder)]
-            speeds = {CHECKOUT: [], other: []}
-            for checkout in [CHECKOUT, other] * repeats:
-                run = evolve(task, *options, checkout=checkout)
-                speeds[checkout].append(run["steps"] / run["seconds"])
-        ours, theirs = max(speeds[CHECKOUT]), max(speeds[other])
+            speeds = [measure_search(task, x, minutes) for x in [CHECKOUT, other] * repeats]
+        ours, theirs = max(speeds[0::2]), max(speeds[1::2])
         print(f"| {label(task)} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.2f} |", flush=True)
-
-
-def write_short_ending(folder: str) -> str:
-    """Write a config with few held-out episodes, since only the search is timed."""
-    config = Path(folder, "few.toml")
-    config.write_text("fresh_episodes = 4")
-    return str(config)
 
 
 def label(task: str) -> str:
@@ -87,9 +94,9 @@ def main() -> None:
     for name in options.tasks:
         with tempfile.TemporaryDirectory() as cache:
             os.environ["GPCOMPILE_CACHE"], task = cache, without_conditions(name, cache)
-            config = write_short_ending(cache)
-            cold = evolve(task, "--generations", "1", "--config", config)
-            run = evolve(task, "--minutes", options.minutes, "--config", config)
+            (config := Path(cache, "few.toml")).write_text("fresh_episodes = 4")
+            cold = evolve(task, "--generations", "1", "--config", str(config))
+            run = evolve(task, "--minutes", options.minutes, "--config", str(config))
             c, xla = baselines(task)
         ours = run["steps"] / run["seconds"]
         ratios.append((ours / c, ours / xla))

@@ -20,20 +20,12 @@ PAPER = ("--preset", "paper")
 COMMAND = [sys.executable, "-c", "from gpcompile.cli import main; main()"]
 
 
-def evolve(task: str, *options: str, checkout: Path | None = None) -> dict:
-    """Run once in a fresh process, and add that process's wall time and peak memory.
-
-    With `checkout`, the process runs that copy of the source instead of the installed one.
-    """
-    source = {"PYTHONPATH": str(checkout.resolve() / "src")} if checkout else {}
+def evolve(task: str, *options: str) -> dict:
+    """One run in a process of its own, with that process's wall time and peak memory."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as output:
         arguments = ["evolve", task, "--engine", "native", *options]
         began = time.time()
-        process = subprocess.Popen(
-            [*COMMAND, *arguments, "--out", folder, "--json"],
-            stdout=output,
-            env=os.environ | source,
-        )
+        process = subprocess.Popen([*COMMAND, *arguments, "--out", folder, "--json"], stdout=output)
         # The history is opened just before the first generation.
         while not Path(folder, "history.jsonl").exists() and process.poll() is None:
             time.sleep(0.02)
