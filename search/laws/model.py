@@ -92,12 +92,16 @@ def live_inputs(model: Model) -> list[int]:
     return [k for k, unit in model.units.items() if unit.op == "input" and k not in model.dead]
 
 
-def reads_feedback(model: Model, units: Iterable[int]) -> bool:
-    """Whether any of these units depends on something that the actions affect."""
-    return any(
-        model.units[k].op in RECALLS or (model.units[k].op == "input" and k not in model.commands)
-        for k in in_order(model, units)
-    )
+def find_feedback(model: Model) -> set[int]:
+    """Return the units that depend on something that the actions affect."""
+    terms, found = terms_by_sum(model.terms), set[int]()
+    for k in in_order(model, model.units):
+        unit = model.units[k]
+        is_sensor = unit.op == "input" and k not in model.commands
+        operands = unit.args or [term.source for term in terms[k]]
+        if is_sensor or unit.op in RECALLS or not found.isdisjoint(operands):
+            found.add(k)
+    return found
 
 
 def find_integrals(model: Model) -> list[int]:

@@ -13,11 +13,11 @@ from gpcompile.search.laws.model import (
     Model,
     Term,
     active_units,
+    find_feedback,
     find_integrals,
     in_order,
     open_heads,
     operations_in_sum,
-    reads_feedback,
     size_of,
     terms_by_sum,
     tuned,
@@ -77,12 +77,13 @@ def _losses(model: Model, distribution: Gaussian) -> dict[Term, float]:
 
     losses, heads = {}, set(open_heads(model))
     integrated = set(in_order(model, (model.units[k].args[0] for k in find_integrals(model))))
+    feedback = find_feedback(model) if integrated else set()
     for term in model.terms:
         # An operator keeps its operand, until the term that reads the operator goes. An integral
         # keeps feedback, since nothing else could stop it.
         others = (x.source for x in terms[term.into] if x is not term and x.source != ONE)
-        if term.into in integrated and reads_feedback(model, [term.source]):
-            may_go = reads_feedback(model, others)
+        if term.into in integrated and term.source in feedback:
+            may_go = not feedback.isdisjoint(others)
         else:
             may_go = term.into in heads or next(others, None) is not None
         if may_go:

@@ -20,10 +20,10 @@ from gpcompile.search.laws.model import (
     Model,
     Samples,
     Unit,
+    find_feedback,
     live_inputs,
     may_read,
     open_heads,
-    reads_feedback,
     unit_values,
 )
 from gpcompile.search.laws.scaling import correlation, step_for, unit_steps
@@ -156,7 +156,7 @@ def with_integrators(
     builder, sources = Shaper(model, np.zeros(0)), dict[int, int]()
     for head in open_heads(model):
         own = may_read(model, head, caps)
-        if reads_feedback(model, own) and _uses(model, head) <= cells:
+        if not find_feedback(model).isdisjoint(own) and _uses(model, head) <= cells:
             sources |= {k: builder.capped(k, caps[k]) for k in own if k not in sources}
             own = [sources[k] for k in own]
             reach = 0.5 * builder.reach(head)
