@@ -8,7 +8,6 @@ import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
-from hypothesis.internal.conjecture import providers
 
 from gpcompile.compiler import log
 from gpcompile.runtime.verification.verify import Verdict
@@ -31,6 +30,7 @@ settings.register_profile(
 settings.load_profile("quick")
 # Hypothesis also draws the constants of whichever modules are loaded, so a seeded property would
 # depend on the tests that a worker happened to run before it.
+providers = sys.modules.get("hypothesis.internal.conjecture.providers")
 if hasattr(providers, "_get_local_constants"):
     providers._get_local_constants = lambda: providers._local_constants
 
