@@ -303,7 +303,9 @@ def installed():
     }
 
     def find(name, out):
-        out[0] = ctypes.cast(driver.callbacks.get(name), c_void_p).value
+        is_itself = name == b"cuGetProcAddress"  # which the bindings of 13.0 look up again
+        function = library.cuGetProcAddress_v2 if is_itself else driver.callbacks.get(name)
+        out[0] = ctypes.cast(function, c_void_p).value
         return 0
 
     driver.find = ctypes.CFUNCTYPE(c_int, c_char_p, OUT_HANDLE)(find)
