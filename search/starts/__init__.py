@@ -1,0 +1,1 @@
+"""First laws that are derived from the model of a task."""

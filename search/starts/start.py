@@ -1,0 +1,31 @@
+"""A first law for a search, and the switches for the parts that derive one."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from gpcompile.compiler.law.tree import Law
+
+
+class Parts(Struct, frozen=True):
+    """Which parts of the derivation are used. An ablation switches one off."""
+
+    integrals: bool = True
+    rates: bool = True
+    modes: bool = True
+    symmetry: bool = True
+    feed_forward: bool = True
+    mechanics: bool = True
+
+
+class Start(NamedTuple):
+    """A sketch that works as it is written, with its holes at 0."""
+
+    name: str
+    law: Law
+    modes: tuple[str, ...] = ()  # the lines that each hold the law of one mode
+
+    @property
+    def text(self) -> str:
+        lines = (f"{x.source}  # {x.comment}" if x.comment else x.source for x in self.law)
+        return "\n".join(lines) + "\n"
