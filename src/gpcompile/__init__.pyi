@@ -1,3 +1,4 @@
+from .api.check import check as check
 from .api.diff import diff as diff
 from .api.distill import distill as distill
 from .api.evaluate import evaluate as evaluate

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from gpcompile.cli.check import check
 from gpcompile.cli.common import INTERRUPTED
 from gpcompile.cli.diff import diff
 from gpcompile.cli.distill import distill
@@ -65,6 +66,7 @@ class _Commands(click.Group):
         learn,
         distill,
         evaluate,
+        check,
         stress,
         explain,
         export,

@@ -1,0 +1,16 @@
+"""What a policy keeps of the design review that ended its run."""
+
+from msgspec import Struct
+
+
+class Review(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The verdict of `gpcompile check`, in sentences."""
+
+    episodes: int  # held out, for the requirements
+    findings: tuple[str, ...] = ()  # each failure, with its cause
+    notes: tuple[str, ...] = ()  # the worst case and the loop, where they passed
+    missed: tuple[str, ...] = ()  # the names of the user's own requirements that were not met
+
+    @property
+    def passed(self) -> bool:
+        return not self.findings
