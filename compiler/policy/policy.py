@@ -12,6 +12,8 @@ from gpcompile.compiler.policy.genomes import Genome
 from gpcompile.compiler.policy.interface import Interface
 from gpcompile.compiler.policy.prototypes import Prototypes, unrolled
 from gpcompile.compiler.policy.reduction import reduce_equations, reduce_genome
+from gpcompile.compiler.policy.requirements import DEFAULT_PASS_RATE, Compliance, Objective
+from gpcompile.compiler.policy.review import Review
 
 
 class Opinion(Struct, frozen=True, forbid_unknown_fields=True):
@@ -50,10 +52,11 @@ class LongRun(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     failed: int
     drifts: bool  # a state of the law keeps growing to no use, or does harm as it ages
     declines: bool  # the return falls or failures get likelier, and not so for the baseline
+    growing: tuple[str, ...] = ()  # in words: each error, action or state that keeps growing
 
     @property
     def passed(self) -> bool:
-        return not (self.drifts or self.declines)
+        return not (self.drifts or self.declines or self.growing)
 
 
 class Visited(Struct, frozen=True, forbid_unknown_fields=True):
@@ -94,6 +97,12 @@ class Evidence(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     stuck: tuple[float | None, ...] = ()  # the mean return with each used observation at its mean
     unstuck: float | None = None  # the mean return of those same episodes, with none stuck
     long_run: LongRun | None = None  # of a law that has memory
+    objective: Objective = "reward"  # what its returns are
+    requirements: tuple[Compliance, ...] = ()
+    pass_rate: float | None = None  # the share of episodes that meet them all and do not fail
+    required_pass_rate: float = DEFAULT_PASS_RATE
+    fails: dict[str, int] = {}  # for each entry of a task file's `fails`, the episodes it ended
+    review: Review | None = None  # the design review that ended its run
 
     def __post_init__(self) -> None:
         if self.mostly_fails:  # earlier releases stored margins even then
@@ -106,6 +115,22 @@ class Evidence(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @property
     def mostly_fails(self) -> bool:
         return 2 * self.failed > self.episodes
+
+    @property
+    def missed(self) -> list[str]:
+        """Return the names of the user's requirements that were missed.
+
+        Each may be met often enough while too few episodes meet them all. All that were ever
+        broken are then named, and "fails" if any episode failed.
+        """
+        written = [x for x in self.requirements if not x.implied]
+        missed = [x.name for x in written if not x.passed]
+        is_short = self.pass_rate is not None and self.pass_rate < self.required_pass_rate
+        if missed or not (written and is_short):
+            return missed
+        if not all(x.passed for x in self.requirements):  # the model's limits are the cause
+            return []
+        return [x.name for x in written if x.pass_rate < 1] + ["fails"] * bool(self.failed)
 
 
 class Fit(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

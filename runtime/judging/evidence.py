@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from gpcompile.compiler.policy.policy import Evidence
 from gpcompile.runtime.engines.base import Rollouts
+from gpcompile.runtime.judging.requirements import compliance_of, failures_of, passes
 from gpcompile.runtime.tasks.task import Task
 
 
@@ -14,6 +15,7 @@ def evidence_of(
     """Sum up the episodes of one policy."""
     returns, lengths = rollouts.returns[0], rollouts.lengths[0]
     early = rollouts.ended[0] & (lengths < task.episode_steps)
+    has_requirements = task.requirements or task.loop_requirements
     return Evidence(
         episodes=len(returns),
         episode_steps=task.episode_steps,
@@ -32,6 +34,11 @@ def evidence_of(
         conditions=task.conditions,
         at_limits=_per_step(rollouts.limited[0], lengths),
         mean_changes=_per_step(rollouts.changes[0], lengths - 1),
+        objective=task.objective,
+        requirements=compliance_of(task, rollouts),
+        pass_rate=float(passes(task, rollouts).mean()) if has_requirements else None,
+        required_pass_rate=task.pass_rate,
+        fails=failures_of(task, rollouts),
     )
 
 

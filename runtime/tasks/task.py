@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from gpcompile.compiler.policy.conditions import Condition, refusal
 from gpcompile.compiler.policy.interface import Interface
+from gpcompile.compiler.policy.requirements import DEFAULT_PASS_RATE, Objective, Requirement
 from gpcompile.runtime.conditions.setup import NO_CONDITIONS, Setup, Subject, is_neutral, make_setup
 from gpcompile.runtime.simulator import EPISODE_STEPS, Simulator
 
@@ -82,6 +83,15 @@ class Task:
     version: TaskVersion = field(default_factory=TaskVersion)
     # From an observation to MuJoCo's data, for a robot whose observations hold its pose.
     pose: Callable[[Any, Any], None] | None = None
+    objective: Objective = "reward"
+    requirements: tuple[Requirement, ...] = ()  # of an episode: the user's, then the model's limits
+    loop_requirements: tuple[Requirement, ...] = ()  # of the linearised loop's margins
+    pass_rate: float = DEFAULT_PASS_RATE  # the share of episodes that must pass
+    fails: tuple[str, ...] = ()  # the text of each test that ends an episode
+
+    @property
+    def has_reward(self) -> bool:
+        return self.objective != "margin"
 
     @property
     def name(self) -> str:
