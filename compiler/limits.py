@@ -15,6 +15,7 @@ MAX_SUBSTEPS = 1000  # time steps in one period of a task file
 MAX_BODIES = 2000  # of a task file's model
 MAX_CHAIN = 500  # bodies from its world to a tip; the time to compile grows with the cube of this
 MAX_MODEL_ELEMENTS = 20_000  # in its XML, with each copy that <replicate> or the like makes
+MAX_HOLD = 1_000_000  # calls, which a float32 counts exactly
 MAX_CELLS = 1000  # of memory
 MAX_DEFINITION_DEPTH = 30
 MAX_POWER = 16  # in x ** n

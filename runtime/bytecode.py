@@ -7,6 +7,10 @@ each action, whose target is the action's index, and a STOP.
 Each episode also has cells of memory, which start at 0. A LOAD reads the cell `first`, and an
 OUTPUT past the actions writes one. A STOP's target is the number of cells that its program has. If
 it has any, a NaN action or a cell that is not finite makes every action NaN and every cell 0.
+
+If an observation that a program reads is missing, which is NaN, every action is NaN and the cells
+stay as they were, but for the one that counts the periods since the last good reading. A STOP's
+`first` is that cell's number plus 1, or 0 without one. Only a task with dropouts pays for this.
 """
 
 from collections.abc import Sequence
@@ -16,8 +20,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.evaluation import evaluate
-from gpcompile.compiler.ir.expansion import expanded
-from gpcompile.compiler.ir.graph import WEIGHT, Graph, Node
+from gpcompile.compiler.ir.expansion import expanded, is_since
+from gpcompile.compiler.ir.graph import WEIGHT, Graph, Node, inputs_read
 from gpcompile.compiler.ir.operators import OPERATORS
 
 OPCODES = {name: opcode for opcode, name in enumerate(OPERATORS)}
@@ -84,6 +88,7 @@ def check_programs(programs: Programs, observations: int, actions: int) -> None:
             )
         ).all()
         and (code[code[:, 0] == LOAD, 2] < cells).all()
+        and (code[code[:, 0] == STOP, 2] <= cells).all()
     ):
         raise ValueError("a policy's instructions reach outside its registers or its code")
 
@@ -96,10 +101,12 @@ class ProgramActor:
         self.actions, self.cells, self.groups = actions, programs.cells, []
         for entry in np.unique(entries):
             rows = np.flatnonzero(entries == entry)
-            graph = _decode(programs.code[entry : stops[rows[0]] + 1].tolist(), actions)
+            code = programs.code[entry : stops[rows[0]] + 1].tolist()
+            graph = _decode(code, actions)
             constants = list(programs.constants[policies[rows]].T)
             # One policy alone plays any number of episodes.
-            self.groups.append((slice(None) if len(policies) == 1 else rows, graph, constants))
+            lanes = slice(None) if len(policies) == 1 else rows
+            self.groups.append((lanes, graph, constants, code[-1][2]))
         self.reset()
 
     def reset(self) -> None:
@@ -108,12 +115,18 @@ class ProgramActor:
     def __call__(self, observations: NDArray[np.float32]) -> NDArray[np.float32]:
         outputs = np.zeros((len(observations), self.actions + self.cells), np.float32)
         memory = self.memories[-1] if self.memories else outputs[:, self.actions :].copy()
-        for rows, graph, constants in self.groups:
+        lacks_any = np.isnan(observations).any()
+        for rows, graph, constants, since in self.groups:
             values = evaluate(graph, [*observations[rows].T, *constants], memory[rows].T)
             for target, node in enumerate(graph.outputs):
                 outputs[rows, target] = values[node]
             if len(graph.outputs) > self.actions:
                 outputs[rows] = np.hstack(settled(np, *np.hsplit(outputs[rows], [self.actions])))
+            if lacks_any:
+                read = [k for k in inputs_read(graph) if k < observations.shape[1]]
+                missing = np.isnan(observations[rows][:, read]).any(axis=1)
+                results = np.hsplit(outputs[rows], [self.actions])
+                outputs[rows] = np.hstack(skipped(np, *results, memory[rows], missing, since))
         self.memories += [outputs[:, self.actions :]] if self.cells else []
         return outputs[:, : self.actions]
 
@@ -149,6 +162,15 @@ def settled(xp: Any, actions: Any, cells: Any, has_cells: Any = True) -> tuple[A
     return xp.where(fails[..., None], xp.nan, actions), xp.where(fails[..., None], 0, cells)
 
 
+def skipped(
+    xp: Any, actions: Any, cells: Any, old_cells: Any, missing: Any, since: Any
+) -> tuple[Any, Any]:
+    """Undo a call where a reading was `missing`. `since` is as a STOP has it."""
+    counts = (xp.arange(1, 1 + cells.shape[-1]) == since) & (old_cells >= 1)
+    missing = missing[..., None]
+    return xp.where(missing, xp.nan, actions), xp.where(missing, old_cells + counts, cells)
+
+
 def actor_of(graph: Graph, observations: int) -> ProgramActor:
     return ProgramActor(encode([graph], observations), np.zeros(1, np.intp), len(graph.outputs))
 
@@ -157,7 +179,7 @@ def _instructions(graph: Graph, first_constant: int, first_result: int) -> tuple
     code: list[int] = []
     where: list[int] = []
     cells: list[int] = []  # the node that each takes
-    constant, result = first_constant, first_result
+    constant, result, since = first_constant, first_result, 0
     for op, args, value in graph.nodes:
         assert len(args) <= 2, "an instruction has room for two operands"
         if op == "input":
@@ -167,10 +189,12 @@ def _instructions(graph: Graph, first_constant: int, first_result: int) -> tuple
             constant += 1
         else:
             operands = (where[args[0]], where[args[-1]]) if args else (len(cells), 0)
-            cells += [] if args else [value]
+            if not args:
+                cells.append(value)
+                since = len(cells) if is_since(graph, len(where)) else since
             code += (OPCODES.get(op, LOAD), result, *operands)
             where.append(result)
             result += 1
     for action, output in enumerate([*graph.outputs, *cells]):
         code += (OUTPUT, action, where[output], where[output])
-    return (*code, STOP, len(cells), 0, 0)
+    return (*code, STOP, len(cells), since, 0)

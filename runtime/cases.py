@@ -16,7 +16,7 @@ def make_cases(seeds: Seeds, values: Mapping[str, ArrayLike]) -> Cases:
     """Return records that slice and broadcast like the seeds, and that any engine takes instead.
 
     A name is a condition's key ("arm.mass", or "mass" for all parts) or one of START_FIELDS, whose
-    values have one more axis. A NaN leaves that value to the seed. A delay is in seconds.
+    values have one more axis. A NaN leaves that value to the seed. Times are in seconds.
     """
     arrays = {name: np.asarray(value, np.float32) for name, value in values.items()}
     widths = {name: x.shape[-1:] if name in START_FIELDS else () for name, x in arrays.items()}
@@ -52,6 +52,16 @@ class Inputs(NamedTuple):
     start: Mapping[str, int] = {}  # the size of each of START_FIELDS, if a start can be given
     timestep: float = 1.0  # the vector has the delay in time steps
     longest_delay: float = 0.0  # in seconds
+    jitter_limit: float = 0.0  # half a period, where two calls would meet
+
+    @property
+    def drops(self) -> bool:
+        """Whether a reading can be missing. A NaN observation then means that, and no fault."""
+        return any(key.endswith(".dropout") for key in self.parameters)
+
+    def without_missing(self, xp: Any, observation: Any) -> Any:
+        """Return the observation with 0 for each missing reading."""
+        return xp.where(xp.isnan(observation), 0, observation) if self.drops else observation
 
     def unpack(self, cases: Cases) -> Given:
         """Turn cases into vectors. Raises InputError for a value that the task cannot take."""
@@ -84,10 +94,13 @@ class Inputs(NamedTuple):
     def _check(self, name: str, values: NDArray[np.float32]) -> NDArray[Any]:
         """Return the values as the vector has them."""
         kind = name.rpartition(".")[2]
-        too_low = values <= 0 if kind == "mass" else (values < 0) & (kind != "bias")
+        too_low = (
+            values <= 0 if kind == "mass" else (values < 0) & (kind not in ("bias", "command"))
+        )
         wrong = too_low | np.isinf(values)
         if kind == "delay":
             wrong |= values > self.longest_delay + self.timestep / 4
+        wrong |= values >= {"dropout": 1, "jitter": self.jitter_limit}.get(kind, np.inf)
         if wrong.any():
             raise InputError(f"this task's episodes cannot be given {name} = {values[wrong][0]:g}.")
         return np.rint(values / self.timestep) if kind == "delay" else values

@@ -47,12 +47,15 @@ def advance(simulator: Simulator, episode: Episode, raw_action: jax.Array) -> Ep
     """Take one control step of an episode that is not over."""
     action = guard(jnp, raw_action, simulator.interface.actions)
     state, outcome = simulator.step(episode.state, action)
+    present = simulator.inputs.without_missing(jnp, state.observation)
     metrics, stops = simulator.metrics.add_step(
-        jnp, episode.metrics, outcome, state.observation, action, episode.action, episode.may_end
+        jnp, episode.metrics, outcome, present, action, episode.action, episode.may_end
     )
     # Reservoir sampling: the nth observation replaces the sample with chance 1 / n.
     rng = episode.rng * np.uint32(1664525) + np.uint32(1013904223)
     replaces = (rng >> 8).astype(jnp.int32) * simulator.metrics.get(metrics, "length") < 2.0**24
+    if simulator.inputs.drops:
+        replaces &= ~jnp.isnan(episode.state.observation).any()
     return Episode(
         steps_left=jnp.where(stops, 0, episode.steps_left - 1),
         may_end=episode.may_end,

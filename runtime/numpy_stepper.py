@@ -56,8 +56,9 @@ class NumpyStepper(abc.ABC):
         self.sent = np.concatenate([[guard(np, raw_action, self.actions)], self.sent[:-1]])
         self.steps[live] += 1
         observations, outcome = self.advance(live)
+        present = self.setup.inputs.without_missing(np, observations)
         totals, stops = self.metrics.add_step(
-            np, self.totals, outcome, observations, self.sent[0], self.sent[1], self.may_end
+            np, self.totals, outcome, present, self.sent[0], self.sent[1], self.may_end
         )
         self.totals[live] = totals[live]
         self.over |= stops | (self.steps >= self.limit)

@@ -50,10 +50,17 @@ class Stepper(Protocol):
 
 
 class Trajectory(NamedTuple):
-    observations: NDArray[np.float32]  # one more than there are steps
+    # One more than there are steps. Where a reading was missing, this has the last good one.
+    observations: NDArray[np.float32]
     actions: NDArray[np.float32]  # raw: before the guard and the clip
     rewards: NDArray[np.float64]
     metrics: np.void  # of the whole episode
+    missing: Any = False  # for each of the observations, whether the policy got NaN in its place
+
+    @property
+    def readings(self) -> NDArray[np.float32]:
+        """The observations as the policy got them."""
+        return np.where(self.missing, np.float32(np.nan), self.observations)
 
     @property
     def ended(self) -> bool:
@@ -86,9 +93,16 @@ def play(
         if step.over.all():
             break
     observations, actions, paid = np.array(seen), np.array(raw_actions), np.array(rewards, float)
+    missing = np.isnan(observations)
+    for time in np.flatnonzero(missing[1:].any(axis=(1, 2))) + 1:
+        np.copyto(observations[time], observations[time - 1], where=missing[time])
     return [
         Trajectory(
-            observations[: length + 1, k], actions[:length, k], paid[:length, k], step.metrics[k]
+            observations[: length + 1, k],
+            actions[:length, k],
+            paid[:length, k],
+            step.metrics[k],
+            missing[: length + 1, k],
         )
         for k, length in enumerate(step.metrics["length"].astype(int))
     ]

@@ -68,6 +68,11 @@ def cells_of(graph: Graph) -> list[int]:
     return [k for k, node in enumerate(graph.nodes) if node.op == "prev"]
 
 
+def is_since(graph: Graph, cell: int) -> bool:
+    """Whether this "prev" of an expanded graph is SINCE, which also counts the bad readings."""
+    return graph.nodes[graph.nodes[cell].value] == Node("ge", (cell, cell))
+
+
 def as_function(graph: Graph, observations: int) -> Graph:
     """An expanded graph with its cells as further inputs, and their updates as further outputs."""
     nodes, cells = list(graph.nodes), cells_of(graph)
@@ -111,7 +116,9 @@ class _Expander(Builder):
     def since(self, owner: int) -> int:
         """The periods since this filter's last good input, which are 0 while it warms up."""
         since, one = self.cell(SINCE), self.const(1)
-        self.feed(since, one)
+        # For an engine the 1 is spelt since >= since, by which `is_since` knows the cell again.
+        is_for_engine = self.folds and self.compensates
+        self.feed(since, self.apply("ge", since, since) if is_for_engine else one)
         if owner not in self.warm_ups:
             return since
         calls, most = self.cell(CALLS), self.const(max(self.warm_ups.values()))

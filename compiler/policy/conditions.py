@@ -15,8 +15,10 @@ from gpcompile.compiler.text import printable
 from gpcompile.compiler.toml_files import TomlFile, tidy_keys
 
 FACTORS = ("mass", "damping", "joint_friction", "strength", "friction")
-OF_SENSORS = ("bias", "noise", "resolution")
-KINDS = ("delay", *FACTORS, "push", *OF_SENSORS)
+OF_SENSORS = ("bias", "noise", "resolution", "dropout", "every")
+# A kind's place here picks its random numbers, so a new one goes at the end.
+KINDS = ("delay", *FACTORS, "push", *OF_SENSORS, "jitter", "added_mass")
+OF_TIME = ("delay", "jitter", "every")  # these are in seconds
 ConditionSource = Mapping[str, Any] | PathLike
 _Number = Annotated[float, Meta(ge=-1e9, le=1e9)]
 
@@ -63,11 +65,16 @@ def entries(key: str, value: Any) -> Iterator[Condition]:
     part, _, kind = key.rpartition(".")
     kind = kind.lower().replace("-", "_")
     is_table = isinstance(value, Mapping) and not {"low", "high"} & tidy_keys(value).keys()
-    if kind not in KINDS and is_table and not part:
+    if kind not in (*KINDS, "hold") and is_table and not part:
         yield from (x for inner, own in value.items() for x in entries(f"{key}.{inner}", own))
+    elif kind == "hold":
+        raise InputError(
+            "hold belongs to the controller, and is no condition. Write it beside an observation "
+            'in the task file, as in: x = { value = "cart.qpos", hold = 3 }'
+        )
     elif kind not in KINDS:
         raise unknown("condition", kind, KINDS)
-    elif part and kind in ("delay", "friction", "push"):
+    elif part and kind in ("delay", "jitter", "friction", "push"):
         raise InputError(f"{kind} is one for the whole robot. Write {kind} without {part}.")
     elif kind == "push":
         yield _push(value)
@@ -108,6 +115,10 @@ def checked(condition: Condition) -> Condition:
         raise InputError(f"{key} is a factor, and must be positive, not {low:g}.")
     if kind != "bias" and low < 0:
         raise InputError(f"{key} must be 0 or more, not {low:g}.")
+    if kind == "dropout" and high >= 1:
+        raise InputError(f"{key} is a chance below 1, such as 0.05 for 5%, and not {high:g}.")
+    if key == "added_mass" and high > 0:
+        raise InputError(f'added_mass needs a body, as in: "hand.added_mass" = {high:g}')
     return condition
 
 
@@ -132,8 +143,11 @@ def as_table(conditions: Iterable[Condition]) -> dict[str, Any]:
 
 
 def amount(kind: str, value: float, unit: str = "") -> str:
-    if kind == "delay":
+    if kind in OF_TIME:
         return f"{1000 * value:.4g} ms"
+    if kind == "dropout":
+        return f"{100 * value:.3g}%"
+    unit = "kg" if kind == "added_mass" else unit
     return f"{value:.3g}x" if kind in FACTORS else f"{value:.3g} {printable(unit)}".rstrip()
 
 

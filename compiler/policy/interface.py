@@ -20,6 +20,7 @@ class Signal(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     high: float | None = None
     rest: float | None = None  # of an action: what "doing nothing" means, if that is not 0
     wraps: bool = False  # of an observation: it is an angle that jumps by a whole turn
+    hold: int = 0  # of an observation: for so many calls, its last good reading replaces a bad one
     gear: str = ""  # of an action without a unit: what 1 gives at its joint, as in "200 N m"
     meaning: str = ""  # for readers: its frame and its zero, where the model knows them
 

@@ -39,6 +39,9 @@ def subject_of(model: Any, substeps: int, names: dict[str, list[str]]) -> Subjec
         idle[kind] = list(itertools.compress(named, ~acts))
         if not acts.any():
             refusals[kind] = f"its model has {lack} for a factor to scale"
+    parts["added_mass"], idle["added_mass"] = parts["mass"], idle["mass"]
+    if "mass" in refusals:
+        refusals["added_mass"] = "its model has no moving mass"
     if not enabled("ACTUATION"):
         refusals["delay"] = "its model disables actuation"
     if free_dof(model) is None:
@@ -68,6 +71,10 @@ def multipliers(xp: Any, setup: Setup, model: Any, parameters: Any) -> dict[str,
     """Return one episode's factor on each field, but not on what MuJoCo derives from masses."""
     drawn = {kind: setup.value(xp, kind, parameters) for kind in FACTORS if kind in setup.places}
     fields: dict[str, Any] = {}
+    if "added_mass" in setup.places:  # spread like the body's own, so the inertia grows with it
+        per_kilogram = np.float32(1 / np.where(model.body_mass > 0, model.body_mass, np.inf))
+        added = setup.value(xp, "added_mass", parameters)
+        drawn["mass"] = drawn.get("mass", 1) + added * per_kilogram
     if (mass := drawn.get("mass")) is not None:
         # Gravity compensation stands for a controller's model, which knows only the nominal mass.
         fields |= {"body_mass": mass, "body_inertia": mass[:, None], "body_gravcomp": 1 / mass}
@@ -96,8 +103,9 @@ def multipliers(xp: Any, setup: Setup, model: Any, parameters: Any) -> dict[str,
 
 
 def varied_model(model: Any, setup: Setup, parameters: Any) -> Any:
-    """Return the model of one episode, for MuJoCo's C engine."""
-    if all((setup.value(np, x, parameters) == 1).all() for x in FACTORS if x in setup.places):
+    """Return the model of one episode, for MuJoCo's C engine. Under jitter it is a copy too."""
+    kinds = setup.places.keys() & {*FACTORS, "added_mass", "jitter"}
+    if all((setup.value(np, x, parameters) == (x in FACTORS)).all() for x in kinds):
         return model
     fields = multipliers(np, setup, model, parameters)
     varied = copy.copy(model)

@@ -22,6 +22,14 @@ def scaled(model: Any, factors: dict[str, jax.Array]) -> Any:
     return model.replace(**{x: getattr(model, x) * factor for x, factor in factors.items()})
 
 
+def jittered(setup: Setup, model: Any, key: jax.Array, parameters: jax.Array, steps: Any) -> Any:
+    """Return the model with the time step that ends this period where the next call comes."""
+    if "jitter" not in setup.places:
+        return model
+    timestep = model.opt.timestep * setup.stretch(jnp, key, parameters, steps)[0]
+    return model.replace(opt=model.opt.replace(timestep=timestep))
+
+
 def resting_queue(setup: Setup, rest: jax.Array) -> jax.Array:
     """Return the ctrl that applied last, followed by those on their way, the next one first."""
     return jnp.tile(rest, (setup.history + 1, 1))

@@ -21,9 +21,12 @@ from gpcompile.runtime.conditions.draws import normal, uniform, whole_part
 
 # Every run ends with margins for these. They cost a step so little that search shares the kernel.
 SHORT = ("delay", "mass", "strength", "friction")
+COMMAND_STREAM = 2**16  # and the next ones, one for each command
 _LONGEST_DELAY = 32  # periods, for an episode that is given its delay
 _PUSH_SECONDS = 2.0  # between pushes, unless a condition says
 _NOUNS = {"mass": "body", "damping": "joint", "joint_friction": "joint", "strength": "actuator"}
+_NOUNS["added_mass"] = "body"
+_EARLY = 0.05  # of a period: a slow sensor's reading may come so early, lest rounding delay it
 
 
 class Subject(Struct, frozen=True):
@@ -35,6 +38,7 @@ class Subject(Struct, frozen=True):
     refusals: dict[str, str]  # for the kinds that it cannot take, why
     start: dict[str, int] = {}  # the sizes of qpos, qvel and act, if a start can be given
     givable: list[str] = []  # the kinds that its episodes always take as parameters
+    commands: dict[str, tuple[float, float]] = {}  # the range of each, in the task's order
 
 
 class Setup(NamedTuple):
@@ -47,6 +51,8 @@ class Setup(NamedTuple):
     history: int  # the longest delay, in whole periods
     drawn_history: int  # the same for a delay that the key draws
     push_steps: int
+    period: float = 0.0
+    holds: tuple[int, ...] = ()  # the `hold` of each observation
 
     def draw(self, xp: Any, key: Any, given: Any) -> Any:
         """Return an episode's parameters: those given, and for each NaN what the key draws."""
@@ -79,6 +85,62 @@ class Setup(NamedTuple):
             counts = xp.round(seen * (1 / xp.where(quantum > 0, quantum, 1)))
             seen = xp.where(quantum > 0, counts * quantum, seen)
         return seen
+
+    @property
+    def sensor_cells(self) -> int:
+        """The size of the sensors' memory: their last readings, then the calls missed in a row."""
+        return len(self.holds) * (2 if self.inputs.drops else "every" in self.places)
+
+    def renew(
+        self, xp: Any, key: Any, parameters: Any, steps: Any, measured: Any, memory: Any
+    ) -> tuple[Any, Any]:
+        """Return each sensor's last good reading, and the sensors' next memory, which starts at 0.
+
+        A slow sensor takes the `measured` value only when it is due, and a dropout loses that.
+        """
+        if not self.sensor_cells:
+            return measured, memory
+        size, calls = len(self.holds), xp.asarray(steps).astype(xp.int32).astype(xp.float32)
+        due = xp.ones(measured.shape, bool)
+        if "every" in self.places:
+            share = self.period / xp.maximum(self.value(xp, "every", parameters), self.period)
+            due = xp.floor((calls + _EARLY) * share) > xp.floor((calls + (_EARLY - 1)) * share)
+        if not self.inputs.drops:
+            return (readings := xp.where(due, measured, memory)), readings
+        last, missed = memory[..., :size], memory[..., size:]
+        draws = uniform(xp, key, _streams("dropout", size) + 2**19, steps)
+        lost = (draws < self.value(xp, "dropout", parameters)) & (calls > 0)
+        readings = xp.where(due & ~lost, measured, last)
+        missed = xp.where((due & lost) | (~due & (missed > 0)), missed + 1, 0)
+        return readings, xp.concatenate([readings, missed], axis=-1)
+
+    def deliver(self, xp: Any, readings: Any, memory: Any) -> Any:
+        """Return what the law gets: NaN for a reading that is missing for longer than its `hold`.
+
+        A NaN of the simulation's own becomes infinite, so that the episode still diverges.
+        """
+        if not self.inputs.drops:
+            return readings
+        is_missing = memory[..., len(self.holds) :] > np.float32(self.holds)
+        return xp.where(xp.isnan(readings), np.inf, xp.where(is_missing, np.nan, readings))
+
+    def sense(
+        self, xp: Any, key: Any, parameters: Any, steps: Any, truth: Any, memory: Any
+    ) -> tuple[Any, Any]:
+        """Return what the law gets of the `truth`, and the sensors' next memory."""
+        measured = self.measure(xp, key, parameters, steps, truth)
+        readings, memory = self.renew(xp, key, parameters, steps, measured, memory)
+        return self.deliver(xp, readings, memory), memory
+
+    def stretch(self, xp: Any, key: Any, parameters: Any, steps: Any) -> Any:
+        """Return how many periods pass from the call after so many steps to the next, as [.., 1].
+
+        Each call but the first is off its place on the clock's grid, so errors do not add up.
+        """
+        stream = _streams("jitter", 1) + 1
+        this, following = (2 * uniform(xp, key, stream, steps + k) - 1 for k in (0, 1))
+        this = xp.where(xp.asarray(steps).astype(xp.int32) > 0, this, 0)
+        return 1 + self.value(xp, "jitter", parameters) * (following - this) / self.period
 
     def kick(self, xp: Any, key: Any, parameters: Any, steps: Any) -> Any:
         """Return what the free body's level velocity gains after so many steps, as [.., 2]."""
@@ -130,28 +192,55 @@ def make_setup(
             if kind == "delay":
                 span = _time_steps(condition, timestep, steps * subject.substeps)
             chosen[condition.key] = _chosen(subject, condition, names)
+            _check_timing(condition, period)
             ends[:, chosen[condition.key]] = np.array(span)[:, None]
             varies |= chosen[condition.key] & (not is_neutral(condition))
         places[kind] = np.where(varies, len(keys) + np.cumsum(varies) - 1, -1)
         columns |= {key: places[kind][x].tolist() for key, x in chosen.items() if varies[x].all()}
         keys += (Condition(kind, 0, 0, name).key for name in itertools.compress(names, varies))
         table += list(np.vstack([ends, _streams(kind, len(names))]).T[varies])
+    if subject.commands:
+        places["command"] = len(keys) + np.arange(len(subject.commands))
+        keys += (f"{name}.command" for name in subject.commands)
+        table += [np.r_[x, COMMAND_STREAM + k] for k, x in enumerate(subject.commands.values())]
     columns = {key: [place] for place, key in enumerate(keys)} | columns
     low, high, streams = np.reshape(table, (-1, 3)).T
     longest = drawn = math.floor(high[0]) if "delay" in active else 0  # it comes first
     if "delay" in givable:
         longest = min(max(_LONGEST_DELAY * subject.substeps, 2 * drawn), steps * subject.substeps)
+    holds = tuple(x.hold for x in interface.observations)
     return Setup(
-        identity=repr((conditions, sorted(givable))),
+        identity=repr((conditions, sorted(givable), *([holds] if "dropout" in active else []))),
         substeps=subject.substeps,
-        inputs=Inputs(tuple(keys), columns, subject.start, timestep, longest * timestep),
+        inputs=Inputs(
+            tuple(keys), columns, subject.start, timestep, longest * timestep, period / 2
+        ),
         places=places,
         ranges=np.array([low, high], np.float32),
         streams=streams.astype(np.uint32),
         history=longest // subject.substeps,
         drawn_history=drawn // subject.substeps,
         push_steps=_push_steps(conditions, period, steps) if "push" in active else 1,
+        period=period,
+        holds=holds,
     )
+
+
+def _check_timing(condition: Condition, period: float) -> None:
+    """Refuse a slow sensor that would change nothing, and calls that could swap their order."""
+    seconds = condition.high
+    if condition.kind == "every" and 0 < seconds <= period * (1 + 1e-6):
+        raise refusal(
+            condition,
+            f"the controller is called every {period:g} s, so a sensor that is renewed every "
+            f"{seconds:g} s is new at each call. Take it out, or give a longer time in seconds.",
+        )
+    if condition.kind == "jitter" and seconds >= period / 2:
+        raise refusal(
+            condition,
+            f"{seconds:g} s could put a call after the next one. It must be less than half of the "
+            f"period, {period / 2:g} s.",
+        )
 
 
 def _push_steps(conditions: Sequence[Condition], period: float, episode: int) -> int:
@@ -178,7 +267,10 @@ def _chosen(subject: Subject, condition: Condition, names: list[str]) -> Any:
     for spell in (str, lambda name: re.sub(r"\W", "_", name).lower()):
         if (chosen := np.array([spell(name) == spell(part) for name in names])).any():
             if idle[chosen].all() and not is_neutral(condition):
-                raise refusal(condition, f"{part} has none for a factor to scale.")
+                lack = "has none for a factor to scale"
+                if kind == "added_mass":
+                    lack = "is fixed to the world or has no mass. Name a moving body that has some"
+                raise refusal(condition, f"{part} {lack}.")
             return chosen
     raise refusal(condition, unknown(_NOUNS.get(kind, "observation"), part, names))
 

@@ -58,6 +58,7 @@ class GymnasiumStepper(NumpyStepper):
         self.space = environments[0].action_space
         size = int(np.prod(environments[0].observation_space.shape))
         self.truth = np.zeros((len(environments), size), np.float32)  # before the sensors
+        self.sensors = np.zeros((len(environments), self.setup.sensor_cells), np.float32)
 
     def restart(self, which: NDArray[np.intp], cases: Any) -> NDArray[np.float32]:
         if not self.recipe.reusable:
@@ -70,7 +71,8 @@ class GymnasiumStepper(NumpyStepper):
             seed = (high << 32 | low) % 2**self.recipe.seed_bits
             with user_code(self.name):
                 self.truth[lane] = np.ravel(self.environments[lane].reset(seed=seed)[0])
-        return self._measure()[which]
+        self.sensors[which] = 0
+        return self._measure(which)
 
     def advance(self, live: NDArray[np.bool_]) -> tuple[NDArray[np.float32], Outcome]:
         count, space = len(live), self.space
@@ -85,9 +87,11 @@ class GymnasiumStepper(NumpyStepper):
                 self.truth[lane] = np.ravel(seen)
                 rewards[lane], done[lane], self.over[lane] = reward, ends, truncated
                 succeeded[lane] = bool(ends) and self.recipe.succeeded(float(reward), info)
-        return self._measure(), Outcome(rewards, done, True, succeeded=succeeded)
+        return self._measure(np.arange(count)), Outcome(rewards, done, True, succeeded=succeeded)
 
-    def _measure(self) -> NDArray[np.float32]:
-        truth = self.truth[: len(self.keys)]
-        seen = self.setup.measure(np, self.keys, self.parameters, self.steps[:, None], truth)
+    def _measure(self, lanes: NDArray[np.intp]) -> NDArray[np.float32]:
+        episodes = self.keys[lanes], self.parameters[lanes], self.steps[lanes, None]
+        seen, self.sensors[lanes] = self.setup.sense(
+            np, *episodes, self.truth[lanes], self.sensors[lanes]
+        )
         return np.array(seen, np.float32)

@@ -19,8 +19,8 @@ def with_registers_reused(programs: Programs, observations: int) -> Programs:
         return programs
     code = _renamed(np.asarray(programs.code, np.int32).tobytes(), first)
     results = code[code[:, 0] < OUTPUT, 1]
-    # A LOAD's cell is also read as a register, though to no effect.
-    registers = max(first, int(results.max(initial=0)) + 1, programs.cells)
+    # The cell that a LOAD or a STOP names is also read as a register, though to no effect.
+    registers = max(first, int(results.max(initial=0)) + 1, programs.cells + 1)
     return programs._replace(code=code, registers=registers)
 
 

@@ -29,6 +29,7 @@ class Layout(NamedTuple):
     slots: int
     # The first slot and the size of each field that `Episode.reported` names.
     fields: dict[str, tuple[int, int]]
+    drops: bool = False  # whether a reading can be missing
 
     @property
     def reported(self) -> int:
@@ -108,7 +109,7 @@ def build_kernel(simulator: Simulator) -> Kernel:
         ),
         function_of(g, inputs, [kept.get(leaf, leaf) for leaf in slots]),
         function_of(g, inputs, [_if_live(g, live, kept.get(leaf, leaf)) for leaf in slots]),
-        Layout(len(arguments), len(actions), len(slots), fields),
+        Layout(len(arguments), len(actions), len(slots), fields, simulator.inputs.drops),
     )
 
 

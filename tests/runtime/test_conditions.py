@@ -43,6 +43,7 @@ FIXED = {
     "delay": 0.0175,
     "mass": 1.4,
     "arm.mass": 0.8,
+    "arm.added_mass": 0.25,
     "damping": 2,
     "joint_friction": 3,
     "strength": 0.7,
@@ -79,6 +80,7 @@ def by_hand(given):
     for geom in spec.geoms:
         geom.friction = geom.friction * get("friction", 1)
         geom.mass *= get(f"{geom.parent.name}.mass", get("mass", 1))
+        geom.mass += get(f"{geom.parent.name}.added_mass", 0)
     spec.joint("arm").damping *= get("damping", 1)
     spec.joint("arm").frictionloss *= get("joint_friction", 1)
     servo, strength = spec.actuator("servo"), get("strength", 1)
@@ -248,6 +250,7 @@ _UNDAMPED = SLED.replace('"0.0025"/>', '"0.0025"><flag damper="disable"/></optio
 def test_every_kind_of_condition_changes_the_episodes_or_is_refused(model, refused):
     task = resolve(task_on(model, SEEN + '\n[start]\n"sled.vx" = 1'))
     values = {"delay": 0.02, "push": {"speed": 1, "every": 0.5}} | dict.fromkeys(OF_SENSORS, 0.1)
+    values |= {"jitter": 0.001, "added_mass": {"arm": 1}}
 
     def observations(conditions):
         engine = open_engine(task.under(read_conditions(conditions)), "mujoco", threads=1)
@@ -289,6 +292,13 @@ def test_the_reward_reads_true_values():
         ("friction = 2", "no contacts"),
         ("push = { speed = 1, every = 0.5 }", "no free body"),
         ("noise = { angel = 0.1 }", "angle"),
+        ("added_mass = 2", "needs a body"),
+        ('"pole.added_mass" = [-1, 1]', "0 or more"),
+        ('"world.added_mass" = 1', "fixed to the world"),
+        ("dropout = { angle = 5 }", "0.05 for 5%"),
+        ("every = { angle = 0.01 }", "new at each call"),
+        ("jitter = 0.005", "less than half"),
+        ("hold = { angle = 3 }", "beside an observation"),
         ('mass = "heavy"', "a number, or a range"),
     ],
 )

@@ -10,7 +10,7 @@ from typing import Any
 from llvmlite import ir
 
 from gpcompile.runtime.engines.cuda.libm import LIBM
-from gpcompile.runtime.engines.native.bytecode import run_program
+from gpcompile.runtime.engines.native.bytecode import run_policy
 from gpcompile.runtime.engines.native.control_flow import count_to, repeat_while, variable
 from gpcompile.runtime.engines.native.emit import BOOL, FLOAT, INT, Value, Vectors
 from gpcompile.runtime.engines.native.physics import write_body
@@ -143,9 +143,7 @@ class _Play:
         for k in range(layout.observations):
             out.store(self.slot("observation", k), self.after(self.registers, k))
         entry, mask = out.load(self.arg["entries"], INT, self.policy()), out.const("b", True)
-        run_program(
-            out, self.arg["code"], entry, self.registers, self.actions, layout.actions, mask
-        )
+        run_policy(out, self.arg["code"], entry, self.registers, self.actions, layout, mask)
         pointers = {"slot": self.slots, "action": self.actions}
         write_body(out, pointers, self.kernel.graph, self.kernel.advance_live)
         resampled = b.fcmp_ordered(">", self.slot("resampled"), FLOAT(0))

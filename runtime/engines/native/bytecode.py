@@ -18,8 +18,56 @@ from gpcompile.runtime.engines.native.control_flow import (
 )
 from gpcompile.runtime.engines.native.emit import INT, Value, Vectors, emit, emit_formula
 from gpcompile.runtime.kernel import elementary
+from gpcompile.runtime.kernel.build import Layout
 from gpcompile.runtime.kernel.expr import Expr, where
 from gpcompile.runtime.kernel.graph import ScalarGraph
+
+
+def run_policy(
+    out: Vectors,
+    code: Value,
+    entry: Value,
+    registers: Value,
+    actions: Value,
+    layout: Layout,
+    mask: Value,
+) -> None:
+    """Run one program in an episode. A lane that lacks a reading skips the call."""
+    if not layout.drops:
+        return run_program(out, code, entry, registers, actions, layout.actions, mask)
+    b = out.builder
+    missing, since = _find_missing(out, code, entry, registers, layout.observations)
+    missing = b.and_(mask, missing)
+    run_program(out, code, entry, registers, actions, layout.actions, b.xor(mask, missing))
+    for k in range(layout.actions):
+        action = out.load(actions, out.floats, k)
+        out.store(b.select(missing, out.const("f", np.nan), action), actions, k)
+    with b.if_then(b.icmp_signed(">", since, INT(0))):
+        place, one = b.add(since, INT(layout.actions - 1)), out.const("f", 1)
+        periods = out.load(actions, out.floats, place)
+        counts = b.and_(missing, b.fcmp_ordered(">=", periods, one))
+        out.store(b.select(counts, b.fadd(periods, one), periods), actions, place)
+    return None
+
+
+def _find_missing(
+    out: Vectors, code: Value, entry: Value, registers: Value, observations: int
+) -> tuple[Value, Value]:
+    """Return the lanes where the program would read a NaN observation, and its STOP's `first`."""
+    b = out.builder
+    at, missing = variable(out, b.mul(entry, INT(4))), variable(out, out.const("b", False))
+
+    def field(k: int) -> Value:
+        return out.load(code, INT, b.add(b.load(at), INT(k)))
+
+    with repeat_while(out, lambda: b.icmp_signed("!=", field(0), INT(STOP))):
+        has_operands = b.icmp_signed("!=", field(0), INT(LOAD))
+        for operand in (field(2), field(3)):
+            with b.if_then(b.and_(has_operands, b.icmp_signed("<", operand, INT(observations)))):
+                x = out.load(registers, out.floats, operand)
+                b.store(b.or_(b.load(missing), b.fcmp_unordered("uno", x, x)), missing)
+        b.store(b.add(b.load(at), INT(4)), at)
+    return b.load(missing), field(2)
 
 
 def run_program(

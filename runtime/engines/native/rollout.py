@@ -4,7 +4,7 @@ import ctypes
 
 from llvmlite import ir
 
-from gpcompile.runtime.engines.native.bytecode import run_program
+from gpcompile.runtime.engines.native.bytecode import run_policy
 from gpcompile.runtime.engines.native.control_flow import (
     count_to,
     each_lane,
@@ -125,9 +125,7 @@ class _Rollout:
             zeros = out.type("i")(None)
             spread = b.shuffle_vector(b.insert_element(zeros, entry, INT(0)), zeros, zeros)
             mask = b.and_(live, b.icmp_signed("==", entries, spread))
-            run_program(
-                out, arg["code"], entry, arg["registers"], arg["actions"], self.layout.actions, mask
-            )
+            run_policy(out, arg["code"], entry, arg["registers"], arg["actions"], self.layout, mask)
             b.store(b.xor(b.load(waiting), out.bits(mask)), waiting)
 
     def report(self, lane: Value) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.runtime.bytecode import LOAD, OPCODES, OUTPUT, Programs, settled, stops_of
+from gpcompile.runtime.bytecode import LOAD, OPCODES, OUTPUT, Programs, settled, skipped, stops_of
 
 CHUNK = 16  # instructions
 
@@ -37,6 +37,8 @@ class Tables(NamedTuple):
     stop: Any
     outputs: Any  # the register of each action, and then of each cell
     has_cells: Any
+    reads: Any  # whether it reads each observation. It is empty if none can be missing
+    since: Any  # as its STOP has it
 
 
 def power_of_two(least: int) -> int:
@@ -44,7 +46,7 @@ def power_of_two(least: int) -> int:
 
 
 def tables_of(
-    programs: Programs, room: Room, observations: int, actions: int
+    programs: Programs, room: Room, observations: int, actions: int, drops: bool = False
 ) -> tuple[NDArray[np.int32], Tables]:
     """Also the instructions, of which all that is left to do is an operator's."""
     code, zero, stops = programs.code.copy(), room.registers, stops_of(programs)
@@ -63,7 +65,12 @@ def tables_of(
     registers = np.zeros((len(stops), zero + 2 + room.cells), np.float32)
     registers[:, observations:][:, : programs.constants.shape[1]] = programs.constants
     entry, stop = (x.astype(np.int32) for x in (programs.entries, stops))
-    tables = Tables(registers, entry, stop, outputs[which], programs.code[stops, 1] > 0)
+    reads = np.zeros((len(stops), observations * drops), bool)
+    for row, first, end in zip(reads, entry, stop, strict=True) if drops else ():
+        lines = programs.code[first:end]
+        row[:] = np.isin(np.arange(observations), lines[lines[:, 0] != LOAD, 2:])
+    _, cells, since, _ = programs.code[stops].T
+    tables = Tables(registers, entry, stop, outputs[which], cells > 0, reads, since)
     return np.pad(code, [(0, room.instructions - len(code)), (0, 0)]), tables
 
 
@@ -81,4 +88,8 @@ def act(
     kept = own.registers[len(observation) : len(own.registers) - len(memory)]
     registers = jax.lax.fori_loop(0, CHUNK, execute, jnp.hstack([observation, kept, memory]))
     actions, updates = jnp.split(registers[own.outputs], [len(own.outputs) - len(memory)])
-    return registers, *settled(jnp, actions, updates, own.has_cells)
+    actions, updates = settled(jnp, actions, updates, own.has_cells)
+    if len(own.reads):
+        missing = (own.reads & jnp.isnan(observation)).any()
+        actions, updates = skipped(jnp, actions, updates, memory, missing, own.since)
+    return registers, actions, updates

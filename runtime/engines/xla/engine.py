@@ -73,7 +73,8 @@ class XlaEngine(Engine):
         shape, count, sizes = cases.shape, cases.size, self.interface
         programs = with_registers_reused(programs, len(sizes.observations))
         self._room = self._room.holding(programs)
-        code, tables = tables_of(programs, self._room, len(sizes.observations), len(sizes.actions))
+        counts = len(sizes.observations), len(sizes.actions)
+        code, tables = tables_of(programs, self._room, *counts, self.inputs.drops)
         if (wanted := -(-count // self._mesh.size)) > self._each:
             self._each = min(power_of_two(wanted), self._most)
         batch = self._each * self._mesh.size

@@ -22,10 +22,12 @@ from gpcompile.runtime.patching import patched, patched_attribute
 from gpcompile.runtime.simulator import EnvState, Simulator
 from gpcompile.runtime.tasks.task import Varying
 
-_ON_PHYSICS = ("delay", *FACTORS, "push")
+_ON_PHYSICS = ("delay", *FACTORS, "push", "jitter", "added_mass")
 _IGNORED = {
     "generalized": ("joint_friction",),
-    **dict.fromkeys(("spring", "positional"), ("mass", "damping", "joint_friction")),
+    **dict.fromkeys(
+        ("spring", "positional"), ("mass", "damping", "joint_friction", "jitter", "added_mass")
+    ),
 }
 # Takes the physics' state, its model, the ctrl, and a function for one time step of all three.
 _Hook = Callable[[Any, Any, Any, Callable[[Any, Any, Any], Any]], Any]
@@ -38,6 +40,7 @@ class _Varied(NamedTuple):
     steps: Any
     factors: dict[str, Any]
     queue: Any  # of delayed ctrls
+    sensors: Any  # their memory
 
 
 def varying_of(
@@ -132,8 +135,9 @@ def _under(simulator: Simulator, environment: Callable[[], Any], setup: Setup) -
     def seen(own: _Varied) -> EnvState:
         import jax.numpy as jnp
 
-        truth = own.inner.observation
-        return EnvState(setup.measure(jnp, own.key, own.parameters, own.steps, truth), own)
+        episode = own.key, own.parameters, own.steps
+        observation, sensors = setup.sense(jnp, *episode, own.inner.observation, own.sensors)
+        return EnvState(observation, own._replace(sensors=sensors))
 
     def reset(key: Any, given: Any, start: Any) -> EnvState:
         import jax.numpy as jnp
@@ -153,7 +157,8 @@ def _under(simulator: Simulator, environment: Callable[[], Any], setup: Setup) -
         if on_physics:
             rest = _ctrl_at_rest(simulator, environment(), inner, setup.substeps)
             queue = resting_queue(setup, rest)
-        return seen(_Varied(inner, key, parameters, jnp.uint32(0), factors, queue))
+        sensors = jnp.zeros(setup.sensor_cells)
+        return seen(_Varied(inner, key, parameters, jnp.uint32(0), factors, queue, sensors))
 
     def step(state: EnvState, action: Any) -> tuple[EnvState, Outcome]:
         import jax.numpy as jnp
@@ -161,9 +166,10 @@ def _under(simulator: Simulator, environment: Callable[[], Any], setup: Setup) -
         own, queues = state.data, [state.data.queue]
 
         def vary(physics: Any, model: Any, ctrl: Any, one: Any) -> Any:
-            from gpcompile.runtime.conditions.on_mjx import delayed_steps
+            from gpcompile.runtime.conditions.on_mjx import delayed_steps, jittered
 
             model = _scaled(environment(), model, own.factors)
+            model = jittered(setup, model, own.key, own.parameters, own.steps)
             if "push" in setup.places:
                 kick = setup.kick(jnp, own.key, own.parameters, own.steps)
                 physics = _pushed(physics, simulator.model(), kick)

@@ -9,6 +9,7 @@ from typing import Any
 
 import mujoco
 import numpy as np
+from msgspec.structs import replace
 
 from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.files import relative_path
@@ -49,7 +50,10 @@ def load(path: Path, backend: str) -> Task:
             task=relative_path(path, Path()),
             backend=backend,
             period=scenario.period,
-            observations=scenario.equations.observations,
+            observations=tuple(
+                replace(x, hold=file.observations[x.name].hold)
+                for x in scenario.equations.observations
+            ),
             actions=scenario.motors.signals,
         )
         validate_interface(interface)
@@ -79,7 +83,9 @@ def load(path: Path, backend: str) -> Task:
         varying=Varying(lambda: subject_of(model, scenario.substeps, part_names(model)), under),
         episode_steps=steps,
         memory=ROBOT_MEMORY,
-        version=TaskVersion(files, digest(computed, file.conditions), toolchain_digest()),
+        version=TaskVersion(
+            files, digest(computed, file.conditions, interface.observations), toolchain_digest()
+        ),
     )
     with lines_in(path):
         return task.under(file.conditions)

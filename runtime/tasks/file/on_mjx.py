@@ -10,7 +10,13 @@ import numpy as np
 from mujoco import mjx
 
 from gpcompile.runtime.conditions.factors import free_dof
-from gpcompile.runtime.conditions.on_mjx import delayed_steps, drawn_factors, resting_queue, scaled
+from gpcompile.runtime.conditions.on_mjx import (
+    delayed_steps,
+    drawn_factors,
+    jittered,
+    resting_queue,
+    scaled,
+)
 from gpcompile.runtime.kernel.graph import UnsupportedError
 from gpcompile.runtime.metrics import Outcome
 from gpcompile.runtime.simulator import EnvState
@@ -34,7 +40,7 @@ class Episode(NamedTuple):
     key: jax.Array
     parameters: jax.Array
     steps: jax.Array
-    memory: jax.Array  # of the equations
+    memory: jax.Array  # of the equations and the sensors
     queue: jax.Array  # of delayed actions
     factors: dict[str, jax.Array]
 
@@ -69,6 +75,7 @@ class MjxTask:
     def step(self, state: EnvState, action: jax.Array) -> tuple[EnvState, Outcome]:
         episode, setup = state.data, self.scenario.setup
         physics, model = episode.physics, scaled(self.model, episode.factors)
+        model = jittered(setup, model, episode.key, episode.parameters, episode.steps)
 
         def substep(physics: Physics, applied: jax.Array) -> Physics:
             data = step_mjx(self.scenario.motors.governor, model, self._data(physics, applied))

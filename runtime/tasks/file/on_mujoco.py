@@ -66,6 +66,10 @@ class MujocoStepper(NumpyStepper):
             kicks = self.setup.kick(np, self.keys, self.parameters, self.steps[:, None] - 1)
             for qvel, kick in zip(self.views["qvel"], kicks, strict=True):
                 qvel[dof : dof + 2] += kick
+        if "jitter" in self.setup.places:
+            stretches = self.setup.stretch(np, self.keys, self.parameters, self.steps[:, None] - 1)
+            for model, (stretch,) in zip(self.models, stretches.tolist(), strict=True):
+                model.opt.timestep = self.model.opt.timestep * stretch
         self._simulate(np.flatnonzero(live), self.scenario.substeps)
         reading = self._evaluate()
         self.memory = reading.memory

@@ -39,7 +39,8 @@ class Scenario(NamedTuple):
 
     @property
     def cells(self) -> int:
-        return len(cells_of(self.equations.graph))
+        """The size of an episode's memory: that of the equations, and then that of the sensors."""
+        return len(cells_of(self.equations.graph)) + self.setup.sensor_cells
 
     def is_timed(self) -> bool:
         """Whether the equations read the time, or could count it in their memory."""
@@ -91,7 +92,7 @@ def first_state(xp: Any, scenario: Scenario, key: Any, given: Any) -> dict[str, 
 class Reading(NamedTuple):
     observations: Any  # as the sensors have them
     outputs: dict[str, Any]  # the other equations by name, such as the reward
-    memory: Any  # of the equations, for the next step
+    memory: Any  # of the equations and the sensors, for the next step
 
     def outcome(self, valid: Any) -> Outcome:
         return Outcome(
@@ -123,7 +124,7 @@ def evaluate_equations(
             return steps.astype(xp.int32).astype(xp.float32) * xp.float32(scenario.period)
         return action[..., index] if field == "action" else read(field, index)
 
-    equations = scenario.equations
+    equations, setup = scenario.equations, scenario.setup
     graph, size = equations.graph, len(equations.observations)
     cells = cells_of(graph)
     read_inputs = [node.value for node in graph.nodes if node.op == "input"]
@@ -134,9 +135,11 @@ def evaluate_equations(
         recalled = (memory[..., k] for k in range(len(cells)))
         values = evaluate(graph, inputs, recalled, arithmetic_of(xp, xp.float32))
         ends = _stacked(xp, [values[k] for k in graph.outputs], key)
-        seen = scenario.setup.measure(xp, key, parameters, turns, ends[..., :size])
+        measured = setup.measure(xp, key, parameters, turns, ends[..., :size])
+        seen, sensors = setup.renew(xp, key, parameters, turns, measured, memory[..., len(cells) :])
     outputs = {name: ends[..., k] for k, name in enumerate(equations.outputs, size)}
-    return Reading(seen, outputs, _stacked(xp, [values[graph.nodes[k].value] for k in cells], key))
+    kept = _stacked(xp, [values[graph.nodes[k].value] for k in cells], key)
+    return Reading(setup.deliver(xp, seen, sensors), outputs, xp.concatenate([kept, sensors], -1))
 
 
 def _stacked(xp: Any, values: list[Any], key: Any) -> Any:

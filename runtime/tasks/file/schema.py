@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from gpcompile.compiler.errors import InputError, located
+from gpcompile.compiler.limits import MAX_HOLD
 from gpcompile.compiler.policy.conditions import (
     OF_SENSORS,
     Condition,
@@ -30,6 +31,9 @@ class Observation(Struct):
     bias: Any = None
     noise: Any = None
     resolution: Any = None
+    dropout: Any = None
+    every: Any = None
+    hold: Annotated[int, Meta(ge=0, le=MAX_HOLD)] = 0
 
 
 class Action(Struct):

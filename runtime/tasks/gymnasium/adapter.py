@@ -85,10 +85,11 @@ def _resolve(name: str, backend: str | None, trust: bool) -> Task:
 
 def _subject(task: Task) -> Subject:
     """Only its sensors and whole periods of delay can be reached from outside."""
-    refusals = dict.fromkeys((*FACTORS, "push"), "Gymnasium keeps its physics to itself")
-    return Subject(
-        1, {}, {}, refusals | ({} if task.interface.period else {"delay": "it has no period"})
-    )
+    on_physics = (*FACTORS, "push", "jitter", "added_mass")
+    refusals = dict.fromkeys(on_physics, "Gymnasium keeps its physics to itself")
+    if not task.interface.period:
+        refusals |= dict.fromkeys(("delay", "every"), "it has no period")
+    return Subject(1, {}, {}, refusals)
 
 
 @contextlib.contextmanager

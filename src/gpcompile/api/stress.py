@@ -24,6 +24,10 @@ class Stress(Margins, frozen=True):
     picture: str | None
 
 
+# Only the user knows which body carries a load, or which sensor is slow or loses readings.
+_IF_TRAINED = ("dropout", "every", "jitter", "added_mass")
+
+
 def stress(
     policy: Policy | PathLike,
     output: PathLike | None = None,
@@ -52,7 +56,9 @@ def stress(
     resolved = task_of(interface_of(loaded), task, backend, trust=trust, conditions=conditions)
     player = player_for(loaded, resolved)
     opened = open_engine(resolved, engine.lower(), width=2 * episodes)
-    found = Judge(resolved, opened, seed, episodes).margins(player, episodes, KINDS)
+    trained = {x.kind for x in resolved.conditions}
+    kinds = [kind for kind in KINDS if kind in trained or kind not in _IF_TRAINED]
+    found = Judge(resolved, opened, seed, episodes).margins(player, episodes, kinds)
     if path:
         chart = margin_chart(f"Margins on {task_label(resolved.name)}", found.margins)
         write_generated({path: sealed(chart, "<!-- gpcompile checksum: {} -->\n")})
