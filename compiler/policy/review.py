@@ -8,8 +8,7 @@ class Review(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     episodes: int  # held out, for the requirements
     findings: tuple[str, ...] = ()  # each failure, with its cause
-    notes: tuple[str, ...] = ()  # the worst case and the loop, where they passed
-    missed: tuple[str, ...] = ()  # the names of the user's own requirements that were not met
+    notes: tuple[str, ...] = ()  # the worst case and the loop
 
     @property
     def passed(self) -> bool:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -20,6 +21,7 @@ from gpcompile.runtime.judging.evidence import evidence_of, rounded
 from gpcompile.runtime.judging.long_run import play_long
 from gpcompile.runtime.judging.margins import LOSS, Trials, find_margins
 from gpcompile.runtime.judging.review import with_envelope, with_stuck_sensors
+from gpcompile.runtime.judging.worst_case import HardCases, find_hard_cases, severity_of
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Seeds, Trajectory
 from gpcompile.runtime.transfer import graph_for
@@ -30,6 +32,7 @@ _ROUNDING = 1e-4  # of the return
 _IN_MUJOCO = 2_000_000  # time steps: the budget, where MuJoCo stands in for a faster engine
 _WIDER = 5  # times the episodes of the evidence, so that an envelope holds the rare ones too
 _FEW = 16  # episodes of the long run, and for each value of a margin
+_SEARCHED, _SEARCHED_SLOWLY = 1000, 100  # episodes, in a search for the worst
 _WORTH_A_KERNEL = 1000  # episodes of a search, after which margins may need a second compile
 
 
@@ -75,7 +78,7 @@ class Judge:
         self.idle = idle_graph(task.interface)
         self._engines: dict[tuple[str, str], Engine] = {}
         self._played: dict[tuple[str, Graph | int, int], tuple[Rollouts, Player]] = {}
-        self._long_runs: dict[Graph, LongRun | None] = {}
+        self._long_runs: dict[Player, LongRun | None] = {}
 
     @property
     def is_fast(self) -> bool:
@@ -136,16 +139,25 @@ class Judge:
         return Opinion(overruled.name, mean, False)
 
     def long_run(self, player: Player, always: bool = False) -> LongRun | None:
-        """Play a law for ten episode lengths, if it has memory or `always`."""
-        if not isinstance(player, Graph) or not (always or has_memory(player)):
+        """Play a policy for ten episode lengths, if it is a law with memory or `always`."""
+        if not (always or (isinstance(player, Graph) and has_memory(player))):
             return None
         if player not in self._long_runs:
             seeds = self.seeds(_FEW if self.is_fast else _FEW // 2)
             idle_mean = float(self.play(self.idle).returns.mean())
             with working("Playing ten episode lengths"):
-                run = play_long(self.engine, player, seeds, idle_mean, self.task.timed)
+                run = play_long(self.task, self.engine, player, seeds, idle_mean)
             self._long_runs[player] = run
         return self._long_runs[player]
+
+    def hard_cases(self, player: Player, episodes: int) -> HardCases:
+        """Search for the worst episode, from the corners and the worst of the held-out ones."""
+        severity = severity_of(self.task, self.play(player, episodes))
+        known = self.seeds(episodes)[np.argsort(-severity)[: _FEW // 2]]
+        count = self.affordable(_SEARCHED if self.is_fast else _SEARCHED_SLOWLY, 0.1)
+        rng = np.random.default_rng([Stream.REPORTING, self.seed, 1])
+        with working("Searching for the worst case"):
+            return find_hard_cases(self.task, self.engine, player, rng, count, known)
 
     def lasts(self, player: Player) -> bool:
         run = self.long_run(player)

@@ -1,4 +1,6 @@
-"""Whether a law gets worse after its episode's end, in a run of ten episode lengths.
+"""Whether a policy gets worse after its episode's end, in a run of ten episode lengths.
+
+It does if its return declines, or if an error, an action or a state of the law keeps growing.
 
 A task may get harder by itself, so the law is compared with a twin whose memory never ages.
 Each controller has a shadow, which sees the same readings but is put back, after every episode
@@ -7,30 +9,39 @@ reset. What a controller and its shadow still differ by is therefore old memory,
 integrator's. The twin takes over its shadow's memory each time, and the law keeps its own.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.ir.expansion import as_function, cells_of, expanded
-from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.ir.expansion import as_function, cells_of, expand, is_since
+from gpcompile.compiler.ir.graph import Graph, has_memory, inputs_read
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import guard
 from gpcompile.compiler.policy.policy import LongRun
-from gpcompile.runtime.bytecode import actor_of, settled
+from gpcompile.runtime.bytecode import actor_of, settled, skipped
 from gpcompile.runtime.engines.base import Engine
-from gpcompile.runtime.evaluation import idle_graph
+from gpcompile.runtime.evaluation import Player, as_actor, idle_graph
 from gpcompile.runtime.judging.comparison import Loss, Scores, chance_of_at_least
 from gpcompile.runtime.judging.evidence import rounded
-from gpcompile.runtime.trajectories import Actor, Seeds, Trajectory, play
+from gpcompile.runtime.judging.growth import (
+    follows_time,
+    growing_signals,
+    is_constant_integral,
+    keeps_growing,
+    outwards,
+    state_name,
+)
+from gpcompile.runtime.judging.requirements import failed, met
+from gpcompile.runtime.metrics import Records
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.runtime.trajectories import Seeds, Step, Stepper, Trajectory, play
 
 WINDOWS = 10  # episode lengths
 _DRIFT, _DECLINE = 0.01, 0.05  # of the gain: the least loss that counts, to the twin and in time
 _ERRORS = 3  # standard errors by which a loss must pass that
 _BY_CHANCE = 0.001  # for failures that come later than a constant rate would have them
-_SHOWS_GROWTH, _LEAST_GROWING = 5, 3  # growth counts after so many windows, in so many episodes
-_UNSLOWED = 0.87  # of the pace in the window before: it takes five windows to halve
 _ROUNDING = 1e-4  # of an action's size
 
 
@@ -42,10 +53,13 @@ class _Windows(NamedTuple):
     failed: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, episodes: Sequence[Trajectory], steps: int) -> "_Windows":
+    def of(cls, episodes: Sequence[Trajectory], task: Task) -> "_Windows":
+        """A score or a margin does not add up over time, so its windows all return 0."""
+        steps = task.episode_steps
         rewards = [np.pad(x.rewards, (0, WINDOWS * steps - len(x.rewards))) for x in episodes]
         return cls(
-            np.reshape(rewards, (len(episodes), WINDOWS, steps)).sum(axis=2),
+            np.reshape(rewards, (len(episodes), WINDOWS, steps)).sum(axis=2)
+            * (task.objective == "reward"),
             np.array([len(x.rewards) / steps for x in episodes]),
             np.array([x.diverged or (x.ended and not x.succeeded) for x in episodes]),
         )
@@ -67,64 +81,114 @@ class _Windows(NamedTuple):
         return float(np.sign(changes.mean()) * max(abs(changes.mean()) - chance, 0))
 
     def fails_ever_more(self) -> bool:
-        """Whether failures crowd into the time after some window, beyond that time's share."""
-        for window in range(1, WINDOWS):
-            share = (self.lived - window).clip(0).sum() / self.lived.sum()
-            later = int((self.failed & (self.lived > window)).sum())
-            if chance_of_at_least(later, int(self.failed.sum()), share) < _BY_CHANCE:
-                return True
-        return False
+        return _crowd_late(self.failed, self.lived)
 
 
 def play_long(
-    engine: Engine, graph: Graph, seeds: Seeds, idle_mean: float, timed: bool = True
+    task: Task, engine: Engine, player: Player, seeds: Seeds, idle_mean: float
 ) -> LongRun | None:
-    """Play the law and its twin. Returns None if the task cuts its episodes off by itself.
+    """Play the policy, and the twin of a law that has memory.
 
-    A `timed` task may change as time goes by, which then shows in the zero-action baseline too.
+    Returns None if the task cuts its episodes off by itself.
     """
-    steps, count = engine.episode_steps, len(seeds)
-
-    def record(act: Actor, seeds: Seeds) -> list[Trajectory]:
-        return play(engine.stepper(len(seeds)), act, seeds, WINDOWS * steps)
-
-    controllers = _Shadowed(graph, engine, count)
-    episodes = record(controllers, np.tile(seeds, 2))
-    if any(len(x.rewards) < WINDOWS * steps and not (x.ended or x.diverged) for x in episodes):
+    steps, count = task.episode_steps, len(seeds)
+    has_twin = isinstance(player, Graph) and has_memory(player)
+    shadowed = _Shadowed(player, engine, count) if isinstance(player, Graph) and has_twin else None
+    stepper = _Noting(engine.stepper(count * (1 + has_twin)), steps)
+    act = shadowed or as_actor(player, task)
+    played = play(stepper, act, np.tile(seeds, 1 + has_twin), WINDOWS * steps)
+    if any(len(x.rewards) < WINDOWS * steps and not (x.ended or x.diverged) for x in played):
         return None
-    law, twin = _Windows.of(episodes[:count], steps), _Windows.of(episodes[count:], steps)
+    law, twin = _Windows.of(played[:count], task), _Windows.of(played[-count:], task)
     # The first window holds the start's transient, so the second may be the better one.
     best = int(law.returns[:, :2].mean(axis=0).argmax())
     early, late = law.returns[:, best].mean(), law.returns[:, -2:].mean()
     gain = abs(early - idle_mean) + _ROUNDING * abs(early)
     aged, young = law.after(2), twin.after(2)  # until then, the two are the same
-    harms = late < early and Loss.between(young, aged).is_worse(_DRIFT * gain, _ERRORS)
+    harms = Loss.between(young, aged).is_worse(_DRIFT * gain, _ERRORS)
+    harms &= late < early or task.objective != "reward"
     helps = Loss.between(aged, young).is_worse(_DRIFT * gain, _ERRORS)
     declines = law.change_since(best) < -_DECLINE * gain or law.fails_ever_more()
-    if declines and timed:
-        baseline = actor_of(idle_graph(engine.interface), len(engine.interface.observations))
-        idle = _Windows.of(record(baseline, seeds), steps)
+    if declines and task.timed:  # it may change by itself, which shows in the baseline too
+        baseline = as_actor(idle_graph(task.interface), task)
+        idle = _Windows.of(play(engine.stepper(count), baseline, seeds, WINDOWS * steps), task)
         declines = abs(idle.change_since(best)) <= _DECLINE * gain and not idle.fails_ever_more()
+    states = shadowed.growing_states(law.lived) if shadowed and not helps else []
+    growing = [f"{state} keeps growing" for state in states]
+    if not follows_time(task):
+        whole = [x[1 : int(lived), None] for x, lived in zip(law.returns, law.lived, strict=True)]
+        pays = keeps_growing(whole, _DRIFT * gain).any()
+        growing += growing_signals(task, played[:count], pays)
+        if keeps_growing([-x for x in whole], _DRIFT * gain).any():
+            growing.append("the return falls from each episode length to the next")
+        growing += _broken_later(task, np.array(stepper.metrics)[:, :count], law.lived)
     return LongRun(
         episodes=count,
         steps=WINDOWS * steps,
         early=rounded(early, 4),
         late=rounded(late, 4),
         failed=int(law.failed.sum()),
-        drifts=bool(harms or (controllers.keeps_growing(law.lived) and not helps)),
+        drifts=bool(harms or states),
         declines=bool(declines),
+        growing=tuple(growing),
     )
+
+
+def _broken_later(task: Task, metrics: Any, lived: Floats) -> Iterator[str]:
+    """Name each limit that must hold for good, and that is broken ever more often.
+
+    `metrics` are [window, episode], as they stood after each window.
+    """
+    for k, requirement in enumerate(task.requirements):
+        if len(metrics) and (requirement.measure == "step" or requirement.summary == "peak"):
+            broken = ~met(task, metrics)[..., k] & ~failed(metrics)
+            ever = broken.any(axis=0)
+            if _crowd_late(ever, np.where(ever, broken.argmax(axis=0) + 0.5, lived)):
+                yield (
+                    f"{requirement.name} is broken in {ever.sum()} of {len(ever)} episodes, "
+                    f"though in {broken[0].sum()} within the usual length"
+                )
+
+
+def _crowd_late(happens: NDArray[np.bool_], lived: Floats) -> bool:
+    """Whether events crowd into the time after some window, beyond that time's share."""
+    for window in range(1, WINDOWS):
+        share = (lived - window).clip(0).sum() / lived.sum()
+        later = int((happens & (lived > window)).sum())
+        if chance_of_at_least(later, int(happens.sum()), share) < _BY_CHANCE:
+            return True
+    return False
+
+
+class _Noting:
+    """A stepper that keeps the metrics at the end of each window."""
+
+    def __init__(self, stepper: Stepper, window: int) -> None:
+        self.stepper, self.window = stepper, window
+        self.reset, self.restart = stepper.reset, stepper.restart
+        self.time = 0
+        self.metrics: list[Records] = []
+
+    def step(self, raw_action: NDArray[np.float32]) -> Step:
+        step = self.stepper.step(raw_action)
+        self.time += 1
+        if self.time % self.window == 0:
+            self.metrics.append(step.metrics)
+        return step
 
 
 class _Shadowed:
     """An actor for `count` episodes of the law and then as many of its twin."""
 
     def __init__(self, graph: Graph, engine: Engine, count: int) -> None:
-        graph, size = expanded(graph), len(engine.interface.observations)
+        expansion, size = expand(graph), len(engine.interface.observations)
+        self.graph, self.cells, self.interface = graph, expansion.cells, engine.interface
+        graph = expansion.graph
         cells = cells_of(graph)
         self.function = actor_of(as_function(graph, size), size + len(cells))
         self.signals, self.window = engine.interface.actions, engine.episode_steps
-        self.count = count
+        self.count, self.read = count, list(inputs_read(graph))
+        self.since = next((n for n, k in enumerate(cells, 1) if is_since(graph, k)), 0)
         # A clock's phase runs on in the shadow too.
         self.is_clock = [graph.nodes[graph.nodes[k].value].op == "wrap" for k in cells]
         self.memory = np.zeros((2, 2 * count, len(cells)), np.float32)  # the shadows' second
@@ -136,7 +200,9 @@ class _Shadowed:
         inputs = np.hstack([np.vstack([observations] * 2), np.vstack(list(self.memory))])
         outputs = self.function(inputs).reshape(2, len(observations), -1)
         size = len(self.signals)
-        actions, self.memory = settled(np, outputs[..., :size], outputs[..., size:])
+        results = settled(np, outputs[..., :size], outputs[..., size:])
+        missing = np.isnan(observations[:, self.read]).any(axis=1)
+        actions, self.memory = skipped(np, *results, self.memory, missing, self.since)
         self.time += 1
         if self.time % self.window == 0:
             self._end_window(guard(np, actions, self.signals)[:, : self.count])
@@ -153,18 +219,20 @@ class _Shadowed:
             kept[self.count :] = shadow[self.count :]
         shadow[:] = np.where(self.is_clock, kept, self.anchor)
 
-    def keeps_growing(self, lived: Floats) -> bool:
-        """Whether a state moves one way for as long as it lives, in half of the longer episodes.
+    def growing_states(self, lived: Floats) -> list[str]:
+        """Name each state that moves the actions, and moves one way for as long as it lives.
 
-        A state that slows down faster than `_UNSLOWED` is settling.
+        The integral of a constant counts even if it reaches its limit within the run.
         """
-        growing = []
-        for episode in np.flatnonzero(lived >= _SHOWS_GROWTH):
-            memory = [x[episode] for x in self.old_memory[: int(lived[episode]) - 1]]
-            first, last = np.array_split(growth := np.diff(memory, axis=0), 2)
-            one_way = (growth > 0).all(axis=0) | (growth < 0).all(axis=0)
-            unslowed = np.abs(last.mean(axis=0)) >= _UNSLOWED ** len(first) * np.abs(
-                first.mean(axis=0)
-            )
-            growing.append(one_way & unslowed & self.has_acted[episode])
-        return bool(np.any(np.sum(growing, axis=0) >= max(_LEAST_GROWING, len(growing) / 2)))
+        if not self.old_memory:
+            return []
+        memory = np.array(self.old_memory, float) * self.has_acted[:, None]
+        series = [outwards(memory[: max(int(x) - 1, 0), k]) for k, x in enumerate(lived)]
+        has_moved = np.abs(memory).max(axis=(0, 1)) > 0
+        names = [
+            state_name(self.graph, cell.owner, self.interface)
+            for cell, grows, moved in zip(self.cells, keeps_growing(series), has_moved, strict=True)
+            if cell.role == "value"
+            and (grows or (moved and is_constant_integral(self.graph, cell.owner)))
+        ]
+        return list(dict.fromkeys(names))
