@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from gpcompile.compiler.policy.conditions import amount
 from gpcompile.compiler.policy.interface import Signal
-from gpcompile.compiler.policy.policy import Evidence, Fit, Margin
-from gpcompile.compiler.text import printable
+from gpcompile.compiler.policy.policy import Evidence, Fit, LongRun, Margin
+from gpcompile.compiler.text import aligned, printable, wrap
 
 CHATTER = 0.2  # a share of calls: a swing there and back in every ten
+_MOST_CAUSES = 4  # of a long run's failure
 MARGINS = (
     "Past a margin, with the other trained conditions at their worst, the policy loses a fifth of "
     "its gain over the zero-action baseline, fails more often, or saturates or shakes a motor."
@@ -18,13 +19,72 @@ def warnings_of(evidence: Evidence | None) -> list[str]:
     """Return what a reader must learn before anything else."""
     if evidence is None:
         return []
+    if evidence.review:
+        return [f"WARNING: {x[0].lower()}{x[1:]}" for x in evidence.review.findings]
     found = []
     if evidence.mostly_fails:
         found.append(failure_warning(evidence.failed, evidence.episodes))
     if (run := evidence.long_run) and not run.passed:
-        cause = "its memory drifts" if run.drifts else "it does ever worse"
-        found.append(f"WARNING: this policy does not last. After its episode's end, {cause}.")
+        found.append(
+            f"WARNING: this policy does not last. After its episode's end, {long_run_causes(run)}."
+        )
     return found
+
+
+def long_run_causes(run: LongRun) -> str:
+    causes = ["its memory drifts"] * run.drifts + ["it does ever worse"] * run.declines
+    details = printable("; ".join(run.growing[:_MOST_CAUSES]))
+    return ": ".join(filter(None, [" and ".join(causes), details]))
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.4g}%"
+
+
+def stated_value(value: float | None) -> str:
+    return "none" if value is None else f"{value:.4g}"
+
+
+def returns_in_words(evidence: Evidence, spread: bool = False) -> list[str]:
+    """Sum up the returns. A task without a reward or a score has none to quote."""
+    if evidence.objective == "margin":
+        return [f"The task has no reward. It was played for {evidence.episodes} fresh episodes."]
+    noun, style = ("return", ",.1f") if evidence.objective == "reward" else ("score", ",.4g")
+    deviation = f"standard deviation {evidence.deviation:{style}}, " * spread
+    return [
+        f"Mean {noun} {evidence.mean:{style}} over "
+        f"{evidence.episodes} fresh episodes; doing nothing scores {evidence.idle_mean:{style}}.",
+        f"Median {evidence.median:{style}}, {deviation}worst {evidence.worst:{style}}, "
+        f"best {evidence.best:{style}}.",
+    ]
+
+
+def review_lines(evidence: Evidence) -> list[str]:
+    """Return the table of requirements and the review's verdict, as lines that fit a comment."""
+    rows = [x for x in evidence.requirements if not (x.implied and x.pass_rate == 1)]
+    review, lines = evidence.review, []
+    if rows:
+        count = review.episodes if review else evidence.episodes
+        together = "" if evidence.pass_rate is None else percent(evidence.pass_rate)
+        lines += wrap(
+            f"Of {count:,} held-out episodes, {together} meet every requirement and do not fail, "
+            f"and {percent(evidence.required_pass_rate)} must:"
+        )
+        columns = {
+            "requirement": [printable(x.name) for x in rows],
+            "verdict": ["met" if x.passed else "MISSED" for x in rows],
+            "median": [stated_value(x.median) for x in rows],
+            "worst": [stated_value(x.worst) for x in rows],
+            "pass rate": [percent(x.pass_rate) for x in rows],
+            "rule": [printable(x.text) for x in rows],
+        }
+        lines += [f"    {line}" for line in aligned(columns)]
+    if review:
+        lines.append(
+            f"The design review {'passed' if review.passed else 'FAILED, as warned above'}."
+        )
+        lines += [line for note in review.notes for line in wrap(note, 0, "    ")]
+    return lines
 
 
 def failure_warning(failed: int, episodes: int) -> str:
@@ -34,6 +94,11 @@ def failure_warning(failed: int, episodes: int) -> str:
 def long_run_in_words(evidence: Evidence) -> str:
     if (run := evidence.long_run) is None:
         return ""
+    if evidence.objective != "reward":
+        return (
+            f"Over {run.steps:,} steps, {run.failed} of {run.episodes} episodes fail."
+            + " Nothing keeps growing." * run.passed
+        )
     return (
         f"Over {run.steps:,} steps, the return per {evidence.episode_steps:,} steps goes from "
         f"{run.early:,g} to {run.late:,g}, and {run.failed} of {run.episodes} episodes fail."

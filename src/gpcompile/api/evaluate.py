@@ -1,14 +1,24 @@
 """Scoring a policy on a task. JAX is loaded only once the input is checked."""
 
+from pathlib import Path
+
 import msgspec
 
-from gpcompile.api.players import NetworkOptions, interface_of, load_either, player_for
+from gpcompile.analysis.episode_log import check_log, write_log
+from gpcompile.api.players import (
+    NetworkOptions,
+    interface_of,
+    lasting,
+    load_either,
+    open_judge,
+    player_for,
+)
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import MAX_EPISODES, check_count, check_seed
+from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.conditions import ConditionSource
 from gpcompile.compiler.policy.policy import Evidence, Policy
-from gpcompile.runtime.engines import open_engine
-from gpcompile.runtime.judging.judge import Judge
+from gpcompile.runtime.evaluation import as_actor
 from gpcompile.runtime.tasks import task_of
 
 
@@ -26,6 +36,8 @@ def evaluate(
     *,
     episodes: int = 100,
     seed: int = 0,
+    seconds: float | None = None,
+    trajectories: PathLike | None = None,
     engine: str = "auto",
     backend: str | None = None,
     task: str | None = None,
@@ -37,16 +49,23 @@ def evaluate(
 
     The same seed gives the same starts, for any policy and in either engine. `task` and
     `backend` default to the policy's own, and so do `conditions`, a table or its file.
-    `trust` lets the code of a task run that only the
-    policy names.
+    `seconds` replaces the task's length of an episode. `trajectories` is a CSV file for every
+    step of the episodes. `trust` lets the code of a task run that only the policy names.
     """
     loaded = load_either(policy, network)
     check_count("episodes", episodes, 1, MAX_EPISODES)
     check_seed(seed)
     resolved = task_of(interface_of(loaded), task, backend, trust=trust, conditions=conditions)
+    resolved = lasting(resolved, seconds)
     player, interface = player_for(loaded, resolved), resolved.interface
-    judge = Judge(resolved, open_engine(resolved, engine.lower(), width=episodes), seed, episodes)
+    if trajectories is not None:
+        check_log(Path(trajectories), interface, episodes, resolved.episode_steps)
+    judge = open_judge(resolved, engine, seed, episodes)
     rollouts = judge.play(player)
+    if trajectories is not None:
+        with working("Recording the trajectories"):
+            recorded = judge.engine.record(as_actor(player, resolved), judge.seeds(episodes))
+            write_log(Path(trajectories), interface, recorded)
     return Evaluation(
         **msgspec.structs.asdict(judge.returns(player)),
         task=str(interface.task),

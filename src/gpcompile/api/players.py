@@ -1,14 +1,18 @@
 """For the commands that take a network wherever they take a policy."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 
 from gpcompile.api.load_policy import load_policy
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.ir.graph import count_operations
+from gpcompile.compiler.limits import MAX_EPISODE_STEPS
 from gpcompile.compiler.policy.interface import Interface
 from gpcompile.compiler.policy.policy import Policy, graph_of
+from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.evaluation import Player
+from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.networks.reading import Network, network_path, read_network
 from gpcompile.runtime.networks.running import NetworkActor
 from gpcompile.runtime.tasks.task import Task
@@ -43,6 +47,28 @@ def interface_of(loaded: Policy | Network) -> Interface | None:
 
 def player_for(loaded: Policy | Network, task: Task) -> Player:
     return graph_for(loaded, task) if isinstance(loaded, Policy) else NetworkActor(loaded, task)
+
+
+def lasting(task: Task, seconds: float | None) -> Task:
+    """Return the task with episodes of so many seconds, if any are given."""
+    if seconds is None:
+        return task
+    if (period := task.interface.period) is None:
+        raise InputError(f"{task.name} states no period, so it has no seconds. Leave that out.")
+    # Gymnasium's own time limit ends an episode.
+    most = task.episode_steps if task.environment else MAX_EPISODE_STEPS
+    if not 0.5 < seconds / period < most + 0.5:
+        raise InputError(
+            f"an episode of {task.name} lasts from {period:g} to {most * period:g} seconds, "
+            f"not {seconds:g}."
+        )
+    return dataclasses.replace(task, episode_steps=round(seconds / period))
+
+
+def open_judge(task: Task, engine: str, seed: int, episodes: int) -> Judge:
+    opened = open_engine(task, engine.lower(), width=episodes)
+    opened.episode_steps = task.episode_steps  # which `lasting` may have changed
+    return Judge(task, opened, seed, episodes)
 
 
 def operations_of(loaded: Policy | Network) -> int:

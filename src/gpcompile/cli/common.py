@@ -46,6 +46,16 @@ def exit_unless_finished(finished: bool, advice: str) -> None:
         raise SystemExit(INTERRUPTED)
 
 
+def exit_if_missed(evidence: "Evidence | None") -> None:
+    """End a run with status 1 if its champion misses a requirement that the user wrote."""
+    from gpcompile.compiler.text import printable
+
+    if evidence and evidence.missed:
+        names = printable(", ".join(evidence.missed))
+        click.echo(f"Missed requirements: {names}. The best attempt is on disk.", err=True)
+        raise SystemExit(1)
+
+
 PATH = click.Path(path_type=Path, readable=False)  # the API reports what it cannot read
 
 
@@ -101,7 +111,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--backend", metavar="NAME", help=BACKEND_HELP),
         conditions_option,
     ]
-    return _with_options(command, options)
+    return with_options(command, options)
 
 
 def search_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -121,13 +131,29 @@ def search_options(command: Callable[..., None]) -> Callable[..., None]:
             "--memory", type=int, metavar="N", help="The most filters, integrators and clocks."
         ),
     ]
-    return _with_options(command, options)
+    return with_options(command, options)
 
 
-def _with_options(command: Callable[..., None], options: Sequence[Any]) -> Callable[..., None]:
+def with_options(command: Callable[..., None], options: Sequence[Any]) -> Callable[..., None]:
     for option in reversed(options):
         command = option(command)
     return command
+
+
+def print_front(front: Sequence[Any]) -> None:
+    """Print a run's policies, each of which has `operations`, `evidence` and a `path`."""
+    from gpcompile.compiler.codegen.evidence_text import percent
+
+    found, last = [x.evidence for x in front], front[-1].evidence
+    columns: dict[str, list[Any]] = {"operations": [x.operations for x in front]}
+    if last.objective == "reward":
+        columns["mean return"] = [f"{x.mean:,.1f}" for x in found]
+    elif last.objective == "score":
+        columns["mean score"] = [f"{x.mean:,.4g}" for x in found]
+    if last.pass_rate is not None:
+        columns["pass rate"] = [percent(x.pass_rate) for x in found]
+    columns |= {"ended early": [x.ended_early for x in found], "policy": [x.path for x in front]}
+    print_table(list(columns), zip(*columns.values(), strict=True))
 
 
 def print_champion(operations: int, equations: Sequence[str]) -> None:
@@ -146,17 +172,16 @@ def print_warnings(evidence: "Evidence | None") -> None:
 def print_evidence(evidence: "Evidence") -> None:
     from gpcompile.compiler.codegen import evidence_text as text
     from gpcompile.compiler.policy.conditions import in_words
+    from gpcompile.compiler.text import printable
 
-    click.echo(
-        f"Mean return {evidence.mean:,.1f} over {evidence.episodes} fresh episodes; "
-        f"doing nothing scores {evidence.idle_mean:,.1f}.\n"
-        f"Median {evidence.median:,.1f}, worst {evidence.worst:,.1f}, best {evidence.best:,.1f}; "
-        f"{text.endings(evidence)}."
-    )
+    counts = [f"{printable(rule)} in {count:,}" for rule, count in evidence.fails.items() if count]
+    ended_by = f" ({'; '.join(counts)})" * bool(counts)
+    returns = "\n".join(text.returns_in_words(evidence)).removesuffix(".")
+    click.echo(f"{returns}; {text.endings(evidence)}{ended_by}.")
     conditions = f"Conditions: {in_words(evidence.conditions)}." * bool(evidence.conditions)
     shares = ", ".join(f"{x:.0%}" for x in evidence.at_limits)
     changes = ", ".join(f"{x:g}" for x in evidence.mean_changes)
     motors = f"Steps at a limit, by action: {shares}. Mean change a step: {changes}."
     lines = [motors, conditions, text.second_opinion(evidence), text.long_run_in_words(evidence)]
-    lines.append(text.margins_in_words(evidence.margins))
+    lines += [text.margins_in_words(evidence.margins), *text.review_lines(evidence)]
     click.echo("\n".join(filter(None, lines)))

@@ -8,12 +8,13 @@ import gpcompile
 from gpcompile.cli.common import (
     ENGINE_HELP,
     RESUME_ADVICE,
+    exit_if_missed,
     exit_unless_finished,
     json_option,
     print_champion,
     print_evidence,
+    print_front,
     print_json,
-    print_table,
     print_warnings,
     run_options,
     search_options,
@@ -48,14 +49,12 @@ def evolve(task: str, out: str, as_json: bool, **options: Any) -> None:
     else:
         _print_run(run)
     exit_unless_finished(run.finished, RESUME_ADVICE)
+    exit_if_missed(run.evidence)
 
 
 def _print_run(run: "Run") -> None:
     print_warnings(run.evidence)
-    rows = [
-        (x.operations, f"{x.evidence.mean:,.1f}", x.evidence.ended_early, x.path) for x in run.front
-    ]
-    print_table(("operations", "mean return", "ended early", "policy"), rows)
+    print_front(run.front)
     print_champion(run.operations, run.equations)
     print_evidence(run.evidence)
     click.echo(

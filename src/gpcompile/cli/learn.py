@@ -8,6 +8,7 @@ import gpcompile
 from gpcompile.cli.common import (
     ENGINE_HELP,
     RESUME_ADVICE,
+    exit_if_missed,
     exit_unless_finished,
     json_option,
     print_evidence,
@@ -40,6 +41,7 @@ def learn(task: str, out: str, as_json: bool, **options: Any) -> None:
     else:
         _print_learning(run)
     exit_unless_finished(run.finished, RESUME_ADVICE)
+    exit_if_missed(run.evidence)
 
 
 def _print_learning(run: "LearningRun | NetworkRun") -> None:
