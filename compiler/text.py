@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gpcompile.compiler.limits import UNBOUNDED
 
+HOLDING = "The last good reading replaces a bad one for up to so many calls in a row:"
 WRAPPING = "rate and lowpass take the short way round for the angles"
 WIDTH = 84  # of text in a comment, which leaves room for the comment's margin
 

@@ -64,11 +64,24 @@ def interpret_calls(
     if table.shape[1:][-1:] != (size,):
         raise InputError(f"expected observations of shape (..., {size}), got {table.shape[1:]}.")
     graph, memory = graph_of(policy), _Memory(_find_warm_ups(policy))
+    table = _hold_readings(policy, table)
     limit = np.float32(MAX_READING if has_memory(graph) else NO_BOUND)
     sensed = np.asarray((np.abs(table[..., inputs_read(graph)]) <= limit).all(-1))
     calls = (_call(policy, memory, *call) for call in zip(table, sensed, strict=True))
     actions, oks = zip(*calls, strict=True)
     return np.array(actions), np.array(oks)
+
+
+def _hold_readings(policy: Policy, table: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Replace each bad reading by the last good one, or by NaN if that is older than its hold."""
+    holds = np.array([signal.hold for signal in policy.interface.observations])
+    if not holds.any():
+        return table
+    calls = np.arange(len(table)).reshape(-1, *[1] * (table.ndim - 1))
+    last_good = np.maximum.accumulate(np.where(np.abs(table) <= MAX_READING, calls, -1))
+    held = np.take_along_axis(table, last_good, axis=0)
+    held[(last_good < 0) | (calls - last_good > holds)] = np.nan
+    return np.where(holds > 0, held, table)
 
 
 def _find_warm_ups(policy: Policy) -> dict[int, int]:
@@ -210,6 +223,9 @@ def _filter(
         return np.where(since >= 1, short(x - last) / (since * period), _ZERO), x, _ZERO
     if op.endswith("lowpass"):
         step = period / (np.where(since >= 1, size, _ZERO) + period) * short(x - last)
+    elif op.endswith("slew"):
+        change, most = short(x - last), period * size
+        step = np.where(since >= 1, np.minimum(np.maximum(change, -most), most), change)
     else:
         step = np.float32(TURN) * period * x if op == "phase" else period * x
     total = last + (step + remainder)

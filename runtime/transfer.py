@@ -127,10 +127,25 @@ def adapter_for(own: Interface, read: Collection[int], task: Task) -> Callable[[
     wires = wiring(own, read, task.interface)
     actions = [own.actions[k] for k in wires.actions]
     note_period(own, task.interface)
+    _check_holds(own, wires, task)
     if _guards(actions) == _guards(task.interface.actions):
         return lambda graph: rewired(graph, wires)
     stretches = stretches_for(own, actions, task)
     return lambda graph: _with_guards(rewired(graph, wires), actions, stretches)
+
+
+def _check_holds(own: Interface, wires: Wiring, task: Task) -> None:
+    """A task's sensors apply its holds, so under dropouts they must be the controller's too."""
+    for mine, place in zip(own.observations, wires.observations, strict=True):
+        if place is None or mine.hold == (theirs := task.interface.observations[place]).hold:
+            continue
+        text = f"the policy holds {mine.name} for {mine.hold} calls, but {task.name} for {theirs.hold}."
+        if task.setup.inputs.drops:
+            raise InputError(
+                f"{text} Write hold = {mine.hold} beside that observation, or give the policy the "
+                "task's hold: export it, and import that file with --task."
+            )
+        notify(f"Note: {text}")
 
 
 def _with_guards(

@@ -1,6 +1,7 @@
 """A policy made ready for readers: its statements, its guards and what is said about it."""
 
 import hashlib
+import itertools
 import textwrap
 from functools import cached_property
 
@@ -26,7 +27,7 @@ from gpcompile.compiler.codegen.expressions import (
     print_statements,
 )
 from gpcompile.compiler.codegen.ports import own_ports
-from gpcompile.compiler.codegen.self_test import Vector, record_vectors
+from gpcompile.compiler.codegen.self_test import Vector, record_vectors, vectors_at
 from gpcompile.compiler.codegen.signal_text import (
     mapping_lines,
     meanings,
@@ -51,15 +52,17 @@ from gpcompile.compiler.law.tree import Law, Line, walk
 from gpcompile.compiler.limits import NO_BOUND
 from gpcompile.compiler.policy.conditions import in_words
 from gpcompile.compiler.policy.envelope import envelope_of
-from gpcompile.compiler.policy.interface import Signal, rests_of
+from gpcompile.compiler.policy.interface import Signal, holds_of, rests_of
 from gpcompile.compiler.policy.laws import law_of, regularize
 from gpcompile.compiler.policy.policy import Equations, Policy, named_graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.compiler.proof.bounds import ActionBounds, action_limits, bound_actions
 from gpcompile.compiler.proof.cells import bound_step
 from gpcompile.compiler.proof.guards import Guards, needed_guards
+from gpcompile.compiler.proof.holds import bound_held
 from gpcompile.compiler.proof.proofs import Proof, prove
 from gpcompile.compiler.text import (
+    HOLDING,
     WIDTH,
     WRAPPING,
     is_task_path,
@@ -75,6 +78,7 @@ _MEMORY = (
     f"{BAD_READING} So does one beyond {shortest(MAX_READING)}, and the memory stays as it was. "
     "A NaN or an overflow inside gives every action its rest too, and the memory starts anew."
 )
+_HELD = f"Here a reading beyond {shortest(MAX_READING)} is bad too, and ok stays true meanwhile."
 _WARM_UP = (
     "A rate of a rate or of a prev is 0 until it has two real values to compare, and a lowpass "
     "between them starts at the first real value."
@@ -98,7 +102,9 @@ class Listing:
         self.expansion = expand(self.graph, folds=False)
         # From the observations and the cells to the actions and the next cells.
         self.function = as_function(self.expansion.graph, len(self.interface.observations))
-        self.cells = list(self.plan.cells.values())
+        self.holds = holds_of(self.interface, self.used)
+        # The whole state. `function` has only the law's cells, which come first.
+        self.cells = [*self.plan.cells.values(), *itertools.chain(*self.plan.held.values())]
         self.since = list(self.plan.cells).index(SINCE) if SINCE in self.plan.cells else None
         rests = rests_of(self.interface.actions)
         self.rests = rests if any(rests) else []
@@ -132,26 +138,43 @@ class Listing:
 
         def bounds(table: NDArray[np.float32]) -> ActionBounds:
             # A call that fails inside shows nothing of the equations.
-            found, unusable = self.bounds(table), np.isnan(table).any(axis=1)
-            return found._replace(surely_failed=found.surely_failed & (unusable | (not self.cells)))
+            found, unusable = self.bound_law(table), np.isnan(table).any(axis=1)
+            return found._replace(surely_failed=found.surely_failed & (unusable | (not cells)))
 
+        cells = len(self.plan.cells)
+        outputs = [*self.interface.actions, *[_ANY] * cells]
+        clipped = [*self.guards.clip, *[False] * cells]
+        vectors = record_vectors(self.function, outputs, clipped, bounds, self.region(), cells)
+        return self._with_holds(vectors) if self.holds else vectors
+
+    def _with_holds(self, vectors: list[Vector]) -> list[Vector]:
+        """Give the law's vectors the holds' state, and add one where the holds have to act."""
+        size, held = len(self.interface.observations), list(self.holds)
+        read, first = inputs_read(self.function), size + len(self.plan.cells)
+        table = np.zeros((1 + len(vectors), size + len(self.cells)), np.float32)
+        table[:, read] = [vector.values for vector in (vectors[0], *vectors)]
+        table[0, first::2] = np.nan_to_num(table[0, held])
+        table[0, first + 1 :: 2] = 1
+        table[0, held] = np.nan
         outputs = [*self.interface.actions, *[_ANY] * len(self.cells)]
-        clipped = [*self.guards.clip, *[False] * len(self.cells)]
-        return record_vectors(
-            self.function, outputs, clipped, bounds, self.region(), len(self.cells)
-        )
+        places = [*self.used, *range(size, table.shape[1])]
+        return vectors_at(table, self.bounds(table), outputs, places)
 
     def region(self) -> Region:
         """Where observations make the policy act."""
         size = len(self.interface.observations)
-        centres = np.zeros((1 + (self.since is not None), size + len(self.cells)))
+        centres = np.zeros((1 + (self.since is not None), size + len(self.plan.cells)))
         if self.since is not None:
             centres[0, size + self.since] = 2
         return Region(centres, np.ones(centres.shape[1]))
 
     def bounds(self, observations: NDArray[np.float32]) -> ActionBounds:
         """What any correct controller returns for rows of observations, and then of cells."""
-        if self.cells:
+        return bound_held(self.holds, observations, self.bound_law)
+
+    def bound_law(self, observations: NDArray[np.float32]) -> ActionBounds:
+        """The same without the holds and their state."""
+        if self.plan.cells:
             return bound_step(self.function, self.interface.actions, observations, self.since)
         return bound_actions(self.function, self.interface.actions, observations)
 
@@ -202,6 +225,7 @@ class Listing:
             ]
         ]
         facts += [[self.interface.period, *self.filters]] if self.filters else []
+        facts += [sorted(self.holds.items())] if self.holds else []
         return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()[:16]
 
     def warnings(self) -> list[str]:
@@ -255,13 +279,16 @@ class Listing:
         notes += [x.definition for x in OPERATORS.values() if x.name in self.operators]
         if any(OPERATORS[name].flushes for name in self.operators):
             notes.append("For these, a number smaller than 1.2e-38 counts as 0.")
-        if self.cells:
+        if self.plan.cells:
             notes += [line for note in self._memory_notes() for line in wrap(note, 4, "    ")]
         elif any(self.guards.nan):
             rest = "its rest" if self.rests else "0"
             notes.append(f"An action that comes out as NaN becomes {rest}.")
-        if self.used and not self.cells:
+        if self.used and not self.plan.cells:
             notes.append(BAD_READING)
+        if self.holds:
+            held = ", ".join(f"{self.plan.observations[k]} {x}" for k, x in self.holds.items())
+            notes += wrap(f"{HOLDING} {held}. {_HELD}", 4, "    ")
         if any(self.guards.clip):
             notes.append("Last, each action is clipped to its range.")
         return [note for note in notes if note]

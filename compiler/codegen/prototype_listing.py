@@ -50,7 +50,7 @@ class PrototypeListing(Listing):
             mixture.states, mixture.scales / np.sqrt(mixture.sharpness * len(mixture.scales))
         )
 
-    def bounds(self, observations: NDArray[np.float32]) -> ActionBounds:
+    def bound_law(self, observations: NDArray[np.float32]) -> ActionBounds:
         return bound_mixture(self.mixture, self.interface.actions, observations)
 
     def prove(self) -> Proof:

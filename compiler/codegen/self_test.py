@@ -69,11 +69,20 @@ def record_vectors(
         last[0, used], last[1, used] = region.centres[0, used], np.nan
         last[1, len(region.widths) - cells :] = 1.5
         last = last[1:] if len(cases.ok) or not used else last
-        ending = _certain(last, bounds_for(last), actions)
+        return _as_vectors(cases, used) + vectors_at(last, bounds_for(last), actions, used)
+
+
+def vectors_at(
+    table: NDArray[np.float32], bounds: ActionBounds, actions: Sequence[Signal], used: list[int]
+) -> list[Vector]:
+    """Return a vector for each row whose `ok` is known."""
+    return _as_vectors(_certain(table, bounds, actions), used)
+
+
+def _as_vectors(cases: _Cases, used: list[int]) -> list[Vector]:
     return [
         Vector(values[used].tolist(), lowest.tolist(), highest.tolist(), bool(ok))
-        for part in (cases, ending)
-        for values, lowest, highest, ok in zip(*part, strict=True)
+        for values, lowest, highest, ok in zip(*cases, strict=True)
     ]
 
 

@@ -19,10 +19,11 @@ from gpcompile.compiler.ir.graph import (
     Node,
     definitions_of,
     has_memory,
+    inputs_read,
 )
 from gpcompile.compiler.ir.identifiers import Namer, identifiers
 from gpcompile.compiler.ir.operators import OPERATORS, SUM, Operator, Spelling
-from gpcompile.compiler.policy.interface import Interface, names_of
+from gpcompile.compiler.policy.interface import Interface, holds_of, names_of
 
 _WIDEST_TERM = 68  # characters, so that a term fits on a line of its own in every target
 _MOST_TERMS = 32  # in one sum
@@ -43,6 +44,9 @@ class Plan(NamedTuple):
     cells: dict[Cell, str]
     # What code calls each definition (as "name()"), each filter, and memory's other words.
     words: dict[str, str]
+    # For each used observation with a hold, the state variables of its last good reading and of
+    # the calls that are left.
+    held: dict[int, tuple[str, str]] = {}
 
 
 def plan_statements(named: NamedGraph, interface: Interface) -> Plan:
@@ -54,10 +58,14 @@ def plan_statements(named: NamedGraph, interface: Interface) -> Plan:
     filters = [x.op for x in graph.nodes if x.op in FILTERS]
     needed = [*filters, "state", "next_state", "sensed"] if has_memory(graph) else []
     needed += ["accumulate" for op in filters if SPELLINGS[op].accumulates]
+    holds = holds_of(interface, inputs_read(graph))
+    needed += ["state", "hold", "apply_law", "readings"] if holds else []
     words = {x: namer.claim(x) for x in dict.fromkeys(needed)} | {"where()": "where"}
     for name in (x.name for x in definitions_of(graph)):
         words[f"{name}()"] = namer.claim(f"{name}_law" if name in _TAKEN else name)
-    return _planned(named, inputs, actions, namer, words)
+    plan = _planned(named, inputs, actions, namer, words)
+    names = {k: (f"{inputs[k]}_held", f"{inputs[k]}_calls_left") for k in holds}
+    return plan._replace(held={k: (namer.claim(x), namer.claim(y)) for k, (x, y) in names.items()})
 
 
 def plan_definition(definition: Definition, words: dict[str, str]) -> Plan:

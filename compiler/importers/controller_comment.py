@@ -13,7 +13,7 @@ from gpcompile.compiler.migrations.outputs import code_as_equations
 from gpcompile.compiler.policy.equations import parse_equations
 from gpcompile.compiler.policy.interface import Interface, Signal
 from gpcompile.compiler.policy.reduction import reduce_equations
-from gpcompile.compiler.text import WRAPPING
+from gpcompile.compiler.text import HOLDING, WRAPPING
 
 _MARGIN = re.compile(r"^ \*( |$)", re.MULTILINE)  # of a C comment
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
@@ -45,17 +45,21 @@ def interface_in(text: str) -> Interface | None:
     period = re.search(rf"Call\s+it\s+every\s+({_NUMBER})\s+s\.", plain)
     angles = re.search(rf"{WRAPPING}([\w,\s]+)\.".replace(" ", r"\s+"), plain)
     wrapping = re.findall(r"\w+", angles[1]) if angles else []
+    held = re.search(rf"{HOLDING}([\w,\s]+)\.".replace(" ", r"\s+"), plain)
+    holds = {name: int(x) for name, x in re.findall(r"(\w+)\s+(\d{1,7})", held[1] if held else "")}
     return Interface(
         period=float(period[1]) if period else None,
-        observations=tuple(_observation(row, row[1] in wrapping) for row in observations),
+        observations=tuple(
+            _observation(row, row[1] in wrapping, holds.get(row[1], 0)) for row in observations
+        ),
         actions=tuple(_action(row[1], found) for row, found in zip(actions, ranges, strict=True)),
     )
 
 
-def _observation(row: re.Match[str], wraps: bool) -> Signal:
+def _observation(row: re.Match[str], wraps: bool, hold: int) -> Signal:
     """An angle's unit says how far it jumps as it wraps."""
     unit = row.string[row.end() :].strip().partition(" ")[0]
-    return Signal(row[1], unit if wraps and unit.lower() in TURNS else "", wraps=wraps)
+    return Signal(row[1], unit if wraps and unit.lower() in TURNS else "", wraps=wraps, hold=hold)
 
 
 def _action(name: str, found: re.Match[str]) -> Signal:

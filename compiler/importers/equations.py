@@ -62,6 +62,10 @@ def settled(stated: Interface, found: Interface, path: Path) -> Interface:
             raise InputError(f"{path} has {len(own)} {what}, but {wanted} {len(given)}.")
         sides[what] = own if are_numbered(given) and not stated.task else given
     angle_units = {x.name: x.unit for x in found.observations if x.wraps}
+    holds = {x.name: x.hold for x in found.observations}
+    observations = [
+        structs.replace(x, hold=x.hold or holds.get(x.name, 0)) for x in sides["observations"]
+    ]
     by_name = {action.name: action for action in found.actions}
     actions = [
         _narrowed(given, by_name.get(given.name, own))
@@ -74,7 +78,7 @@ def settled(stated: Interface, found: Interface, path: Path) -> Interface:
             structs.replace(x, wraps=True, unit=x.unit or angle_units[x.name])
             if x.name in angle_units
             else x
-            for x in sides["observations"]
+            for x in observations
         ),
         actions=tuple(actions),
     )

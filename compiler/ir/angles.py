@@ -3,6 +3,8 @@
 `rate` and `lowpass` are linear, so the filter of a weighted sum is the same sum of filters. Each
 angle in the sum gets a filter for angles, and the result differs from a plain filter's only where
 an angle jumps: rate(0.5 - heading) becomes -angle_rate(heading).
+
+`slew` is not linear, so it takes the short way only if its whole argument is an angle.
 """
 
 import math
@@ -19,6 +21,7 @@ TURNS = {  # a whole turn, by unit
     **dict.fromkeys(("turn", "turns", "rev"), 1.0),
 }
 _LINEAR = ("add", "sub", "neg", "mul", "div")
+_ANGLES = ("wrap", "phase", "angle_lowpass", "angle_slew")
 
 
 def turn_in(unit: str) -> float:
@@ -52,6 +55,8 @@ class Angles:
         """Add a filter, and return the node of its value."""
         if f"angle_{node.op}" not in FILTERS or not self.jump_of(node.args[0]):
             return self.add(node)
+        if node.op == "slew" and node.args[0] not in self.turns:
+            return self.add(node)
         filtered: dict[int, int] = {}
         stack = [node.args[0]]
         while stack:
@@ -77,7 +82,7 @@ class Angles:
         elif op in _LINEAR and len(constants) == len(args):
             with np.errstate(all="ignore"):
                 self._constants[k] = float(OPERATORS[op].value(*map(np.float32, constants)))
-        elif op in ("wrap", "phase", "angle_lowpass") or (op == "atan2" and self._is_full(args[1])):
+        elif op in _ANGLES or (op == "atan2" and self._is_full(args[1])):
             self.turns[k] = math.tau
         elif op == "call":
             self._inlined[k] = self._inline(value.body, args)
@@ -121,6 +126,8 @@ class Angles:
             return apply_filter(f"angle_{node.op}", k)
         if k in self.turns:
             radians = self.add(Node("const", (), float(np.float32(math.tau / self.turns[k]))))
+            if node.op == "slew":  # its limit is in the angle's unit too
+                node = node._replace(args=(k, self.add(Node("mul", (radians, node.args[1])))))
             angle = apply_filter(f"angle_{node.op}", self.add(Node("mul", (radians, k))))
             return self.add(Node("div", (angle, radians)))
         if not (terms := self._terms(k)):

@@ -137,5 +137,9 @@ class _Calls:
             return np.asarray((operand in self.open) | (self.values[k] == self.values[operand]))
         if op == "integral" and side == 1:
             return np.asarray(np.abs(self.values[k]) >= np.abs(self.values[operand]))
+        if op.endswith("slew") and side == 1:  # the limit counts while the output lags
+            lag = self.values[k] - self.values[other]
+            lag = OPERATORS["wrap"].value(np.float32(lag)) if op == "angle_slew" else lag
+            return np.asarray(np.abs(lag) > _ROUNDING * np.abs(self.values[other]).max())
         is_gate = (op == "where" and side == 1) or (op == "mul" and not self.is_constant[other])
         return np.asarray(self.values[other] != 0) if is_gate and other not in self.open else always

@@ -156,6 +156,21 @@ class _Expander(Builder):
         y = self.wrapped(self.accumulate(owner, last, apply("mul", gain, change)), wraps)
         return y, y
 
+    def slew(
+        self, owner: int, last: int, period: int, x: int, per_second: int, wraps: bool = False
+    ) -> _Pair:
+        apply, one = self.apply, self.const(1)
+        change = self.wrapped(apply("sub", x, last), wraps)
+        most = apply("mul", period, apply("abs", per_second))
+        limited = apply("min", apply("max", change, apply("neg", most)), most)
+        # The first call has no limit, so the filter starts at x.
+        started = apply("ge", self.since(owner), one)
+        first = apply("where", apply("sub", one, started), change)
+        step = apply("add", apply("where", started, limited), first)
+        y = self.wrapped(self.accumulate(owner, last, step), wraps)
+        return y, y
+
+    angle_slew = partialmethod(slew, wraps=True)
     angle_rate = partialmethod(rate, wraps=True)
     angle_lowpass = partialmethod(lowpass, wraps=True)
 

@@ -30,8 +30,9 @@ class Node(NamedTuple):
     value: Any = 0
 
 
-# With their number of arguments. The two for angles take the short way round.
-FILTERS = {"rate": 1, "lowpass": 2, "integral": 2, "phase": 1, "angle_rate": 1, "angle_lowpass": 2}
+# With their number of arguments. Those for angles take the short way round.
+FILTERS = {"rate": 1, "lowpass": 2, "integral": 2, "phase": 1, "slew": 2}
+FILTERS |= {"angle_rate": 1, "angle_lowpass": 2, "angle_slew": 2}
 RECALLS = ("prev", "prev_action")
 WEIGHT = "weight"  # a constant that a search will fill in: `value` is its number
 HOLE = "hole"  # a sketch's `?`: `value` is its number, and its arguments are what it may read

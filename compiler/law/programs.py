@@ -15,7 +15,7 @@ from gpcompile.compiler.law.expressions import (
 from gpcompile.compiler.law.tree import Expr, Line
 from gpcompile.compiler.limits import MAX_CELLS, MAX_DEFINITION_DEPTH
 
-_POSITIVE = {"lowpass": "time constant", "integral": "limit"}
+_POSITIVE = {"lowpass": "time constant", "integral": "limit", "slew": "rate"}
 
 
 class _Defined(NamedTuple):
@@ -51,6 +51,7 @@ class ProgramReader(ExpressionReader):
         self.definitions: dict[str, _Defined] = {}
         self.arguments: dict[str, int] = {}
         self._defining = ""
+        self._has_slewed = False
         self._depth = 0
         self._memory: list[int] = []
         self._spellings: dict[int, str] = {}
@@ -87,7 +88,7 @@ class ProgramReader(ExpressionReader):
         return node
 
     def other_functions(self) -> list[str]:
-        return [*PROGRAM_WORDS, *self.definitions]
+        return [*PROGRAM_WORDS, "slew", *self.definitions]
 
     def special(self, call: Expr) -> int | None:
         if call.word != "prev":
@@ -102,7 +103,10 @@ class ProgramReader(ExpressionReader):
             raise InputError(f"{name} uses itself. For its last value, write prev(..).")
         if name in self.definitions:
             return self._use(self.definitions[name], args)
-        if name not in PROGRAM_WORDS:
+        if name.lower() == "slew":  # no reserved word, so a definition may take that name
+            name = "slew"
+            self._has_slewed = True
+        elif name not in PROGRAM_WORDS:
             return super().call(name, args)
         check_arguments(name, len(args), FILTERS.get(name, 1))
         if name == "fixed":
@@ -129,7 +133,8 @@ class ProgramReader(ExpressionReader):
 
     def _define(self, line: Line) -> None:
         name, parameters = line.name, line.parameters
-        if is_function(name) or name.lower() in PROGRAM_WORDS or name in self.definitions:
+        is_taken = name.lower() in PROGRAM_WORDS or (name.lower() == "slew" and self._has_slewed)
+        if is_function(name) or is_taken or name in self.definitions:
             raise error_at(line.place, f"there is a function {name} already. Use another name.")
         if any(mark in line.head for mark in ".["):
             raise error_at(line.place, "a definition and its parameters need plain names.")
@@ -180,7 +185,7 @@ class ProgramReader(ExpressionReader):
     def _memory_name(self, line: Line, node: int) -> str:
         op = self.nodes[node].op.removeprefix("angle_")
         return self.labels.setdefault(
-            node, f"{line.name}_{op if op in PROGRAM_WORDS else 'filter'}"
+            node, f"{line.name}_{op if op in (*PROGRAM_WORDS, 'slew') else 'filter'}"
         )
 
     def _use(self, defined: _Defined, args: list[int]) -> int:

@@ -68,6 +68,11 @@ def at_limits(action: Any, actions: Sequence[Signal]) -> Any:
     )
 
 
+def holds_of(interface: Interface, used: Iterable[int]) -> dict[int, int]:
+    """Return the `hold` of each of these observations that has one."""
+    return {k: calls for k in used if (calls := interface.observations[k].hold)}
+
+
 def are_numbered(signals: Sequence[Signal]) -> bool:
     """Whether these have only their places for names, as i0, i1, .. or o0, o1, .."""
     return all(x.name in (f"i{k}", f"o{k}") for k, x in enumerate(signals))

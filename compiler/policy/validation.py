@@ -8,6 +8,7 @@ from gpcompile.compiler.limits import (
     MAX_ACTIONS,
     MAX_CELLS,
     MAX_FLOAT32,
+    MAX_HOLD,
     MAX_OBSERVATIONS,
     MAX_OPERATIONS,
     MAX_PROTOTYPE_NUMBERS,
@@ -54,6 +55,7 @@ def validate_interface(interface: Interface) -> None:
         checked(condition)
     for signal in interface.observations:
         _check_range("observation", signal)
+        check_count(f"calls for which {signal.name!r} is held", signal.hold, 0, MAX_HOLD)
     for signal in interface.actions:
         if signal.low is None or signal.high is None:
             raise InputError(f"action {signal.name!r} needs both bounds, low and high.")

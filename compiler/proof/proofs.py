@@ -14,7 +14,7 @@ from gpcompile.compiler.ir.graph import Graph, inputs_read
 from gpcompile.compiler.ir.identifiers import identifiers
 from gpcompile.compiler.ir.intervals import Interval, Values, absolute
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.compiler.policy.interface import Interface, Signal, names_of
+from gpcompile.compiler.policy.interface import Interface, Signal, holds_of, names_of
 from gpcompile.compiler.policy.prototypes import Mixture
 from gpcompile.compiler.policy.validation import validate_interface
 from gpcompile.compiler.proof.bounds import AS_WRITTEN, action_limits, guarded_range, propagate
@@ -84,7 +84,8 @@ def prove(
     inputs |= cell_intervals(graph, inputs, size, cells)
     values = list(propagate(graph, inputs, AS_WRITTEN))
     ends = [values[output] for output in graph.outputs]
-    if cells:  # a fault anywhere puts every action at rest
+    if cells or holds_of(interface, (k for k in inputs if k < size)):
+        # A fault anywhere may put every action at rest.
         faults = [x.nan | x.holds_infinity() for x in values]
         failing = functools.reduce(np.logical_or, [*absurd, *(faults[k] for k in graph.outputs)])
         ends = [x._replace(nan=failing) for x in ends]

@@ -13,6 +13,8 @@ from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.ir.evaluation import evaluate
 from gpcompile.compiler.policy.interface import guard
 from gpcompile.compiler.proof.cells import are_sensed, failed_call
+from gpcompile.compiler.proof.holds import apply_holds
+from gpcompile.runtime.interpreter import interpret
 from gpcompile.runtime.verification.cases import Cases, extreme_cases, ordinary_cases
 
 CALLS, SEQUENCES = 200, 64
@@ -27,6 +29,8 @@ def single_calls(listing: Listing, count: int) -> tuple[Cases, Cases]:
     awkward[:, size:] = np.nan_to_num(awkward[:, size:], nan=0.5)
     for table in (ordinary, awkward) if listing.since is not None else ():
         table[:, size + (listing.since or 0)] = np.resize([1, 1, 0, 1, 3], len(table))
+    for k in range(len(listing.holds)):  # the calls that are left
+        awkward[:, -1 - 2 * k] = np.resize([1, 0, 2], len(awkward))
     return ordinary, awkward
 
 
@@ -43,6 +47,14 @@ def sequences_for(size: int, count: int = SEQUENCES) -> Cases:
 
 @np.errstate(all="ignore")
 def one_call(listing: Listing, given: Cases) -> tuple[Cases, NDArray[np.bool_]]:
+    """Return the actions and the next state, and `ok`."""
+    rows, held = apply_holds(listing.holds, given)
+    # Without memory, each action rests by itself, and a prototype policy has its own formula.
+    results, ok = _step_law(listing, rows) if listing.plan.cells else interpret(listing.policy, rows)
+    return np.hstack([results, held]), ok
+
+
+def _step_law(listing: Listing, given: Cases) -> tuple[Cases, NDArray[np.bool_]]:
     """The reduced graph in NumPy: the actions and the next cells, and `ok`."""
     actions, size = listing.interface.actions, len(listing.interface.observations)
     values = evaluate(listing.function, given.T)

@@ -21,7 +21,7 @@ from gpcompile.compiler.codegen.targets.named import cases_for
 from gpcompile.compiler.codegen.vendoring import read_controller
 from gpcompile.compiler.errors import CheckError
 from gpcompile.compiler.ir.graph import has_memory, inputs_read
-from gpcompile.compiler.policy.interface import Interface
+from gpcompile.compiler.policy.interface import Interface, holds_of
 from gpcompile.compiler.policy.policy import Policy, graph_of
 from gpcompile.compiler.proof.bounds import TIGHT, ActionBounds
 from gpcompile.compiler.proof.cells import are_sensed
@@ -83,7 +83,7 @@ class Reference(NamedTuple):
 
 def reference_for(policy: Policy) -> Reference:
     graph, size = graph_of(policy), len(policy.interface.observations)
-    if has_memory(graph):
+    if has_memory(graph) or holds_of(policy.interface, inputs_read(graph)):
         return reference_with_memory(policy, sequences_for(size))
     edges = edge_cases(lambda table: interpret(policy, table)[0], informative_cases(policy, 1024))
     awkward = np.concatenate([edges, extreme_cases(size, inputs_read(graph))])

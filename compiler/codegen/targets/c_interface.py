@@ -21,12 +21,16 @@ def signatures(listing: Listing, prefix: str) -> dict[str, str]:
         "in_envelope": (observation,),
         "in_envelope_named": (reading,),
     }
-    return {name: _signature(f"{prefix}_{name}", own) for name, own in parameters.items()}
+    found = {name: _signature(f"bool {prefix}_{name}", own) for name, own in parameters.items()}
+    plan, verb = listing.plan, "step" if listing.plan.cells else "act"
+    if plan.held:  # the public step holds the readings, and then calls the law
+        return found | {"law": _signature(f"static bool {plan.words['apply_law']}", parameters[verb])}
+    return found | {"law": found[verb]}
 
 
-def _signature(name: str, parameters: tuple[str, ...]) -> str:
-    line = f"bool {name}({', '.join(parameters)})"
-    return line if len(line) <= WIDTH else f"bool {name}(\n    " + ",\n    ".join(parameters) + ")"
+def _signature(head: str, parameters: tuple[str, ...]) -> str:
+    line = f"{head}({', '.join(parameters)})"
+    return line if len(line) <= WIDTH else f"{head}(\n    " + ",\n    ".join(parameters) + ")"
 
 
 def field_remark(used: Container[int], port: Port, signal: Signal, is_action: bool) -> str:
