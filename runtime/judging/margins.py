@@ -31,6 +31,9 @@ _HALVINGS = 3
 _TRIED_CORNERS, _HELD_CORNERS = 16, 4
 _GENTLE, _STEEP = (1.25, 1.5, 2, 3, 4), (2, 4, 8, 16)
 _SPEEDS = (0.125, 0.25, 0.5, 1, 2, 4, 8)
+_CHANCES = (0.01, 0.03, 0.1, 0.25, 0.5, 0.9)
+_PERIODS = {"jitter": (1 / 16, 1 / 8, 1 / 4, 0.49), "every": (2, 4, 8, 16, 32)}
+_LOADS = (0.5, 1, 2, 4, 8)  # times the heaviest that was trained for
 _SPREADS = (1 / 256, 1 / 64, 1 / 16, 1 / 4, 1, 4, 16)
 
 _Values = dict[str, float]  # by a condition's key. Those that are left out are drawn as usual
@@ -158,7 +161,10 @@ def _ladders(trials: Trials, kinds: Sequence[str]) -> Iterable[_Ladder]:
     sensors = [names[k] for k in inputs_read(player)] if isinstance(player, Graph) else names
     deviations = dict(zip(names, np.nan_to_num(trials.usual.samples[0].std(axis=0)), strict=True))
     for kind in kinds:
-        for part in sensors if kind in OF_SENSORS else [""]:
+        parts = sensors if kind in OF_SENSORS else [""]
+        if kind == "added_mass":
+            parts = [x.part for x in trials.task.conditions if x.kind == kind and x.high]
+        for part in parts:
             yield _ladder(trials.task, Condition(kind, 0, 0, part), deviations.get(part, 0))
 
 
@@ -178,6 +184,12 @@ def _ladder(task: Task, tried: Condition, deviation: float) -> _Ladder:
         )
     if kind == "push":
         return _Ladder(tried, 0, ([], _SPEEDS), "m/s")
+    if kind == "dropout":
+        return _Ladder(tried, 0, ([], _CHANCES), "")
+    if kind in _PERIODS:
+        return _Ladder(tried, 0, ([], _PERIODS[kind]), "s", task.setup.period)
+    if kind == "added_mass":
+        return _Ladder(tried, 0, ([], _LOADS), "kg", trained[1])
     unit = next(x.unit for x in task.interface.observations if x.name == tried.part)
     sizes = [rounded(x * max(deviation, 0.05), 2) for x in _SPREADS]
     if kind == "bias":

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.ir.evaluation import evaluate
+from gpcompile.compiler.ir.filters import MAX_READING
 from gpcompile.compiler.policy.interface import guard
 from gpcompile.compiler.proof.cells import are_sensed, failed_call
 from gpcompile.compiler.proof.holds import apply_holds
@@ -29,8 +30,9 @@ def single_calls(listing: Listing, count: int) -> tuple[Cases, Cases]:
     awkward[:, size:] = np.nan_to_num(awkward[:, size:], nan=0.5)
     for table in (ordinary, awkward) if listing.since is not None else ():
         table[:, size + (listing.since or 0)] = np.resize([1, 1, 0, 1, 3], len(table))
-    for k in range(len(listing.holds)):  # the calls that are left
-        awkward[:, -1 - 2 * k] = np.resize([1, 0, 2], len(awkward))
+    first = size + len(listing.plan.cells)  # of the holds' readings, each with its calls after it
+    awkward[:, first::2] = np.clip(awkward[:, first::2], -MAX_READING, MAX_READING)
+    awkward[:, first + 1 :: 2] = np.resize([1, 0, 2], (len(awkward), 1))
     return ordinary, awkward
 
 
@@ -50,7 +52,9 @@ def one_call(listing: Listing, given: Cases) -> tuple[Cases, NDArray[np.bool_]]:
     """Return the actions and the next state, and `ok`."""
     rows, held = apply_holds(listing.holds, given)
     # Without memory, each action rests by itself, and a prototype policy has its own formula.
-    results, ok = _step_law(listing, rows) if listing.plan.cells else interpret(listing.policy, rows)
+    results, ok = (
+        _step_law(listing, rows) if listing.plan.cells else interpret(listing.policy, rows)
+    )
     return np.hstack([results, held]), ok
 
 

@@ -1,9 +1,12 @@
 """Slow sensors, lost readings and uneven calls, on a mass that slides freely."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from support.task_files import task_on
 
+import gpcompile
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.policy.interface import guard
 from gpcompile.compiler.policy.policy import Equations, Policy, Provenance, graph_of
@@ -13,6 +16,7 @@ from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.evaluation import Stream, fresh_seeds
 from gpcompile.runtime.interpreter import interpret_calls
 from gpcompile.runtime.tasks import resolve
+from gpcompile.runtime.transfer import graph_for
 
 pytestmark = pytest.mark.usefixtures("here")
 SEEDS = fresh_seeds(24, 0, Stream.REPORTING)
@@ -92,7 +96,7 @@ def test_a_case_can_give_each_of_them():
 LAWS = [
     "push = -4 * place - 2 * rate(place) - integral(place, 1)\ntrim = prev(1) - 0.1 * speed",
     "push = where(place > 0.1, -3, 0)\ntrim = 0.5",
-    "push = -lowpass(speed, 0.1)\ntrim = 0.5",
+    "push = -slew(speed, 2)\ntrim = 0.5",
 ]
 ROUGH = 'jitter = 0.002\n"load.added_mass" = [0, 2]\nevery = { speed = [0.02, 0.05] }'
 
@@ -103,7 +107,7 @@ def policy_for(task, law):
 
 
 @pytest.mark.parametrize("law", LAWS)
-@pytest.mark.parametrize("hold", [0])
+@pytest.mark.parametrize("hold", [0, 2])
 def test_a_simulated_policy_does_what_its_controller_does_with_missing_readings(law, hold):
     missing = np.isnan(coast(slider(", dropout = 0.4"), SEEDS[:3]))
     task = slider(f", dropout = 0.4, hold = {hold}")
@@ -114,6 +118,24 @@ def test_a_simulated_policy_does_what_its_controller_does_with_missing_readings(
     sent = guard(np, np.stack([x.actions for x in played], axis=1), task.interface.actions)
     np.testing.assert_allclose(sent, expected, atol=1e-5)
     assert (~ok).mean() == pytest.approx(0.4 ** (hold + 1) * ("place" in law), abs=0.06)
+
+
+def test_a_policy_with_another_hold_is_refused_under_dropouts():
+    policy = policy_for(slider(), LAWS[0])
+    with pytest.raises(InputError, match="holds place for 0 calls, but task.toml for 2"):
+        graph_for(policy, slider(", dropout = 0.1, hold = 2"))
+
+
+@pytest.mark.slow
+def test_stress_finds_the_margins_of_those_that_were_trained_for():
+    task = slider(", dropout = 0.1, hold = 1", ROUGH)
+    text = Path("task.toml").read_text()
+    Path("task.toml").write_text(text.replace('reward = "1"', 'reward = "abs(x.qpos) < 0.05"'))
+    policy = policy_for(task, "push = -150 * place - 15 * speed\ntrim = 0")
+    found = gpcompile.stress(policy, episodes=8, engine="mujoco").margins
+    highs = {margin.condition: margin.high for margin in found}
+    assert highs["jitter"] is None and 0.1 < highs["speed.dropout"] < 0.9
+    assert 0.05 <= highs["speed.every"] < 0.32 and 2 <= highs["load.added_mass"] < 16
 
 
 @pytest.mark.slow

@@ -24,7 +24,9 @@ def signatures(listing: Listing, prefix: str) -> dict[str, str]:
     found = {name: _signature(f"bool {prefix}_{name}", own) for name, own in parameters.items()}
     plan, verb = listing.plan, "step" if listing.plan.cells else "act"
     if plan.held:  # the public step holds the readings, and then calls the law
-        return found | {"law": _signature(f"static bool {plan.words['apply_law']}", parameters[verb])}
+        return found | {
+            "law": _signature(f"static bool {plan.words['apply_law']}", parameters[verb])
+        }
     return found | {"law": found[verb]}
 
 

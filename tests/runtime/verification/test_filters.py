@@ -7,6 +7,7 @@ import subprocess
 import jax
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from support.controllers import few_vectors  # noqa: F401
 from support.memory import timed
 
@@ -125,6 +126,53 @@ def test_nested_filters_start_without_a_kick(expect_along):
     policy = timed("\n".join(lines), 2, len(forms), bound=1e4)
     columns = [(5 + 2 * TIME)[:20], (TIME + 3 * TIME**2)[:20]]
     expect_along(policy, columns, [x[:20] for x in forms.values()], atol=0.01)
+
+
+def test_slew_follows_at_no_more_than_its_rate(expect_along):
+    jumps = np.select([COUNT < 10, COUNT < 150], [1, 2], 1.5)
+    ramp = np.clip(1 + 2 * (TIME - 0.09), 1, np.clip(2 - 2 * (TIME - 1.49), 1.5, 2))
+    heading = np.where(COUNT > 0, -170, 170)
+    forms = {
+        "slew(i0, 2)": ramp,
+        "slew(prev(1) * 3, 2)": np.minimum(2 * TIME, 3),
+        "slew(i1, 10) / 100": np.degrees(
+            wrapped(np.radians(np.minimum(170.05 + 10 * TIME, 190.05)))
+        )
+        / 100,
+        "slew(i1 / 100, 1)": 1.7005 - TIME,  # no angle any more, so its output never jumps
+    }
+    policy = timed("\n".join(f"o{k} = {x}" for k, x in enumerate(forms)), 2, 4, bound=10.0)
+    policy = with_signal(policy, 1, wraps=True, unit="deg")
+    expect_along(policy, [jumps, heading + 0.05], list(forms.values()))
+
+
+@pytest.mark.parametrize(
+    "text", ["slew(x) = 2 * x\no0 = slew(i0)", "Slew(x, k) = k * x\nslew = Slew(i0, 2)\no0 = slew"]
+)
+def test_a_definition_or_a_value_may_be_called_slew(text):
+    assert interpret_calls(timed(text, 1, 1), [[0.1], [0.25]])[0].ravel()[1] == 0.5
+
+
+def with_signal(policy, place, **changes):
+    signals = list(policy.interface.observations)
+    signals[place] = replace(signals[place], **changes)
+    return replace(policy, interface=replace(policy.interface, observations=tuple(signals)))
+
+
+@pytest.mark.parametrize("law", ["i0", "i0 + integral(0 * i0, 1)"], ids=["plain", "memory"])
+def test_a_hold_bridges_so_many_bad_readings(expect_along, law):
+    policy = with_signal(timed(f"o0 = {law}", 2, 1, bound=10.0), 0, hold=2)
+    readings = [np.nan, 1, np.nan, 1e30, np.inf, np.nan, 2, np.nan, 3]
+    actions = np.array([0, 1, 1, 1, 0, 0, 2, 2, 3])
+    expect_along(policy, [readings, np.full(9, np.nan)], [actions], ok=actions > 0)
+
+
+def test_a_controller_that_is_read_back_keeps_its_hold(exported, tmp_path):
+    path = exported(with_signal(timed("o0 = i0 + i1", 2, 1), 1, hold=12), "c")
+    policy = gpcompile.import_policy(path, tmp_path / "again.json")
+    assert [signal.hold for signal in policy.interface.observations] == [0, 12]
+    path.write_text(path.read_text().replace("12.0f", "13.0f"))
+    assert not gpcompile.verify(policy, path).passed
 
 
 def test_the_header_does_not_call_a_clock_constant():
