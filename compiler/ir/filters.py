@@ -23,7 +23,10 @@ _LOWPASS = (
 )
 _INTEGRAL = "integral(x, limit) adds up period * x, this call's too, within -limit to limit."
 _PHASE = "phase(hertz) starts at 0, grows by 2 * pi * hertz * period after each call, and wraps."
-_SLEW = "slew(x, per_second) starts at x. Each call takes it up to per_second * period towards x."
+_SLEW = (
+    "slew(x, per_second) starts at x. Each call takes it up to per_second * period towards x, "
+    "and the short way round if x itself is an angle that wraps."
+)
 
 SPELLINGS = {
     "rate": Filter("rate", _RATE, accumulates=False),
@@ -33,7 +36,7 @@ SPELLINGS = {
     "integral": Filter("integral", _INTEGRAL, ("min", "max"), reads_since=False),
     "phase": Filter("phase", _PHASE, ("wrap",), reads_since=False),
     "slew": Filter("slew", _SLEW, ("min", "max")),
-    "angle_slew": Filter("slew", f"{_SLEW} An angle goes the short way.", ("min", "max", "wrap")),
+    "angle_slew": Filter("slew", _SLEW, ("min", "max", "wrap")),
 }
 PREV = (
     "prev(x) is x at the last good call, and 0 at the first. Of an action, it is the clipped one."
