@@ -139,7 +139,8 @@ def _check_holds(own: Interface, wires: Wiring, task: Task) -> None:
     for mine, place in zip(own.observations, wires.observations, strict=True):
         if place is None or mine.hold == (theirs := task.interface.observations[place]).hold:
             continue
-        text = f"the policy holds {mine.name} for {mine.hold} calls, but {task.name} for {theirs.hold}."
+        text = f"the policy holds {mine.name} for {mine.hold} calls, "
+        text += f"but {task.name} for {theirs.hold}."
         if task.setup.inputs.drops:
             raise InputError(
                 f"{text} Write hold = {mine.hold} beside that observation, or give the policy the "

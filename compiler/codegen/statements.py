@@ -5,6 +5,7 @@ No choice here depends on a constant's value, so changing one moves and renames 
 
 import builtins
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -46,7 +47,7 @@ class Plan(NamedTuple):
     words: dict[str, str]
     # For each used observation with a hold, the state variables of its last good reading and of
     # the calls that are left.
-    held: dict[int, tuple[str, str]] = {}
+    held: Mapping[int, tuple[str, str]] = {}
 
 
 def plan_statements(named: NamedGraph, interface: Interface) -> Plan:

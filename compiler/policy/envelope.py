@@ -20,10 +20,12 @@ class Envelope(NamedTuple):
     high: list[float]
     floor: list[float]  # empty where the ranges say enough
 
-    def holds(self, used: Any) -> Any:
+    def holds(self, used: Any, has_hold: Any = False) -> Any:
+        """A NaN passes where the observation `has_hold`, since the controller deals with that."""
         low, high, floor = (np.array(x, np.float32) for x in self)
-        inside = ((low <= used) & (used <= high)).all(axis=-1)
-        return inside & (np.abs(used) >= floor).any(axis=-1) if self.floor else inside
+        missing = np.isnan(used) & has_hold
+        inside = (missing | ((low <= used) & (used <= high))).all(axis=-1)
+        return inside & (missing | (np.abs(used) >= floor)).any(axis=-1) if self.floor else inside
 
 
 def visited_in(rows: Any, used: Sequence[int]) -> Visited:

@@ -133,7 +133,9 @@ def _digest(policy: Policy, wiring: list[Any]) -> str:
     bounds = [(x.low, x.high, *([x.rest] if x.rest else [])) for x in interface.actions]
     # A task file may move, since the evidence holds a digest of what is in it.
     task = task_label(str(interface.task)) if is_task_file(interface.task) else interface.task
-    more = [*interface.conditions, *(k for k, x in enumerate(interface.observations) if x.wraps)]
+    more: list[Any] = [*interface.conditions]
+    more += [k for k, x in enumerate(interface.observations) if x.wraps]
+    more += [(k, x.hold) for k, x in enumerate(interface.observations) if x.hold]
     encoded = msgspec.json.encode([policy.source, task, interface.backend, bounds, *wiring, *more])
     # Reading every number as a float makes 1 and 1.0 the same.
     canonical = json.dumps(json.loads(encoded, parse_int=float))

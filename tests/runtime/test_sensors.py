@@ -122,7 +122,7 @@ def test_a_simulated_policy_does_what_its_controller_does_with_missing_readings(
 
 def test_a_policy_with_another_hold_is_refused_under_dropouts():
     policy = policy_for(slider(), LAWS[0])
-    with pytest.raises(InputError, match="holds place for 0 calls, but task.toml for 2"):
+    with pytest.raises(InputError, match=r"holds place for 0 calls, but task\.toml for 2"):
         graph_for(policy, slider(", dropout = 0.1, hold = 2"))
 
 

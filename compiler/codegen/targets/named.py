@@ -27,6 +27,8 @@ def cases_for(listing: Listing, ordinary: Rows) -> Rows:
             np.fill_diagonal(own, share)
         rows.append(np.zeros((len(shares := np.vstack([shares, *ends])), rows[0].shape[1]), "f"))
         rows[-1][:, used] = low + (high - low) * shares
+        for place in listing.holds:  # a reading within the envelope, but for one that is missing
+            rows.append(np.where(np.arange(rows[0].shape[1]) == place, np.nan, rows[3][:1]))
     return np.vstack(rows)
 
 
@@ -60,7 +62,7 @@ def first_fault(
     is_right = (commands == wanted) | (np.abs(commands - wanted) <= room)
     if not (is_right.all() and np.array_equal(inside, inside_named)):
         return MISWIRED
-    envelope = listing.envelope
-    if envelope and not np.array_equal(inside, envelope.holds(seen[:, listing.used])):
+    envelope, has_hold = listing.envelope, np.isin(listing.used, list(listing.holds))
+    if envelope and not np.array_equal(inside, envelope.holds(seen[:, listing.used], has_hold)):
         return "its in_envelope is not that of the policy's evidence. Export it again."
     return None
