@@ -13,6 +13,7 @@ from gpcompile.runtime.linear.tangent import Floats
 
 # Far less than a soft contact's depth, so that no contact opens, and far more than rounding.
 STEP = 1e-6
+PRIMING_CALLS = 4  # after which a filter of a filter has started
 
 
 def probes(size: int) -> Floats:
@@ -56,6 +57,7 @@ LOCAL = Arithmetic(
     {
         **EXACT.operators,
         **{name: _decided_once(EXACT.operators[name]) for name in ("lt", "gt", "le", "ge")},
+        "where": lambda test, x: EXACT.operators["where"](_first(test), x),
         **{name: _on_one_turn(EXACT.operators[name]) for name in ("wrap", "atan2")},
     },
 )

@@ -13,13 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpcompile.compiler.policy.interface import Signal, rests_of
-from gpcompile.runtime.linear.differences import probes, slopes, without_turns
+from gpcompile.runtime.linear.differences import PRIMING_CALLS, probes, slopes, without_turns
 from gpcompile.runtime.linear.tangent import Floats, Tangent
 from gpcompile.runtime.tasks.mujoco.names import label_of
 
 _DISABLE = mujoco.mjtDisableBit
 _LAGS = [int(getattr(mujoco.mjtDyn, f"mjDYN_{x}")) for x in ("FILTER", "FILTEREXACT", "MUSCLE")]
-_PRIMING_CALLS = 4  # after which a filter of a filter has started
 # A position is cyclic if a shift of 1 causes less acceleration than this. A swing in so weak a
 # field would take a minute.
 _WEAKEST_PULL = 0.01
@@ -64,6 +63,7 @@ class Plant(abc.ABC):
         If it `senses_action`, as an accelerometer does, the state keeps the action that applies.
         """
         self.model = _smoothed(model)
+        self._disabled = int(model.opt.disableflags)
         self.data = mujoco.MjData(self.model)
         self.tangent = Tangent(self.model)
         self.substeps = substeps
@@ -126,7 +126,7 @@ class Plant(abc.ABC):
         state[self.last_action] = sent
         lagging = np.isin(model.actuator_dyntype, _LAGS)
         state[self.act][model.actuator_actadr[lagging]] = self.ctrl_of(sent)[lagging]
-        for _ in range(_PRIMING_CALLS if state[self.memory].size else 0):
+        for _ in range(PRIMING_CALLS if state[self.memory].size else 0):
             state[self.memory] = self.read(state).memory
         return state
 
@@ -168,6 +168,12 @@ class Plant(abc.ABC):
         after[self.userdata] = data.userdata
         return after
 
+    def with_dry_friction(self) -> Any:
+        """Return a model for `advance` that has its dry friction again."""
+        model = copy.copy(self.model)
+        model.opt.disableflags = self._disabled
+        return model
+
     def move(self, state: Floats, change: Floats) -> Floats:
         moved, motion, split = state.copy(), self.qvel.stop, 2 * self.model.nv
         moved[:motion] = self.tangent.move(state[:motion], change[:split])
@@ -199,7 +205,7 @@ class Plant(abc.ABC):
         shifts = np.where(np.isin(np.arange(model.nv), self.tangent.headings), np.pi / 2, 0.01)
         found[: model.nv] = self._unfelt(state, action, dict(enumerate(shifts)), model)
         # A real wheel is never quite round. So it is judged off the ground, while all else moves.
-        if wheels := [dof for dof in self._wheels() if not found[dof]]:
+        if wheels := [dof for dof in self.wheels() if not found[dof]]:
             flying, moving = copy.copy(model), state.copy()
             flying.opt.disableflags |= int(_DISABLE.mjDSBL_CONTACT)
             moving[self.qvel] = np.cos(np.arange(model.nv))
@@ -218,7 +224,7 @@ class Plant(abc.ABC):
             verdicts.append(bool(np.abs(speeds).max() < _WEAKEST_PULL * shift * self.period))
         return verdicts
 
-    def _wheels(self) -> list[int]:
+    def wheels(self) -> list[int]:
         """Return the hinges without limits that end a chain and ride on another joint."""
         model = self.model
         turning = (model.jnt_type == int(mujoco.mjtJoint.mjJNT_HINGE)) & (model.jnt_limited == 0)

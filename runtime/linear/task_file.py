@@ -47,8 +47,7 @@ def plant_of(
     parameters = scenario.setup.draw(np, given.key, given.parameters)[0]
     if commands is None:
         commands = _commands_of(scenario, given, time)
-    start = {x: y[0] for x, y in first_state(np, scenario, given.key, given.start).items()}
-    return FilePlant(scenario, parameters, commands, time, start)
+    return FilePlant(scenario, parameters, commands, time, _start_of(scenario, case))
 
 
 def _commands_of(scenario: Scenario, given: Any, time: float) -> list[float]:
@@ -76,6 +75,7 @@ class FilePlant(Plant):
         middles = [(draw.low + draw.high) / 2 for draw, _ in scenario.commands]
         self.commands = np.array(middles if commands is None else commands, float)
         self.time = time
+        self._cells = len(cells_of(scenario.equations.graph))
         self._fields = scenario.fields_read()
         self._inputs = inputs_read(scenario.equations.graph)
         self._bias = setup.value(np, "bias", self.parameters) if "bias" in setup.places else 0.0
@@ -85,17 +85,23 @@ class FilePlant(Plant):
         delay_steps = periods * scenario.substeps + more + buffered
         senses_action = "sensordata" in self._fields and _senses_forces(model, self._fields)
         super().__init__(
-            model, scenario.substeps, motors.signals, delay_steps, scenario.cells, senses_action
+            model, scenario.substeps, motors.signals, delay_steps, self._cells, senses_action
         )
         self._track_what_is_observed()
-        self.observation_lags = _observation_lags(scenario)
+        self.observation_lags = _observation_lags(scenario, self.parameters)
         fixed = scenario.start.fixed
         self.data.mocap_pos, self.data.mocap_quat = fixed["mocap_pos"], fixed["mocap_quat"]
-        first = start or _middle_start(scenario)
-        self.start = self.state_at(first["qpos"], first["qvel"])
-        self.start[self.act] = first["act"]
+        self.start = self._started(start or _middle_start(scenario))
         self._stopped_clocks = self.start[self.memory][self._clocks]
-        self.start = self.move(self.start, np.zeros(self.size))  # this normalises quaternions
+
+    def drawn_start(self, seed: int = 0) -> Floats:
+        return self._started(_start_of(self.scenario, np.uint64(seed)))
+
+    def _started(self, fields: dict[str, Any]) -> Floats:
+        state = self.state_at(fields["qpos"], fields["qvel"])
+        state[self.act] = fields["act"]
+        mujoco.mj_normalizeQuat(self.model, state[self.qpos])
+        return state
 
     def ctrl_of(self, action: Floats) -> Floats:
         ctrl = np.array(self.scenario.motors.rest, float)
@@ -117,7 +123,7 @@ class FilePlant(Plant):
         for dof in np.flatnonzero(found):
             shifts = np.outer([0, *_SHIFTS], np.arange(self.size) == dof)
             moved = [self.move(state, shift) for shift in shifts]
-            if self.scenario.cells:  # or a filter would take the shift for a jump
+            if self._cells:  # or a filter would take the shift for a jump
                 action = state[self.last_action]
                 moved = [self.state_at(x[self.qpos], x[self.qvel], action) for x in moved]
             outputs = np.array(list(self.read(np.array(moved)).outputs.values()))
@@ -194,8 +200,8 @@ def _senses_forces(model: Any, fields: dict[str, list[int]]) -> bool:
     return bool((stages == int(mujoco.mjtStage.mjSTAGE_ACC)).any())
 
 
-def _observation_lags(scenario: Scenario) -> Floats:
-    """Return the mean age of each reading, from the model's own slow or late sensors."""
+def _observation_lags(scenario: Scenario, parameters: Floats) -> Floats:
+    """Return the mean age of each reading, which a slow or a late sensor gives it."""
     model, equations = scenario.model, scenario.equations
     held = np.maximum(model.sensor_interval[:, 0] - scenario.period, 0) / 2
     lags = np.zeros(len(equations.observations))
@@ -203,6 +209,8 @@ def _observation_lags(scenario: Scenario) -> Floats:
         places = [equations.readings[x] for x in read]
         sensors = _sensors_at(model, [index for field, index in places if field == "sensordata"])
         lags[k] = (model.sensor_delay + held)[sensors].max(initial=0)
+    if "every" in scenario.setup.places:
+        lags += np.maximum(scenario.setup.value(np, "every", parameters) - scenario.period, 0) / 2
     return lags
 
 
@@ -230,5 +238,9 @@ def _middle_start(scenario: Scenario) -> dict[str, Any]:
         for x in start.turns
     ]
     still = scenario._replace(start=start._replace(drawn=drawn, turns=turns))
-    given = scenario.setup.inputs.unpack(np.zeros(1, np.uint64))
-    return {x: y[0] for x, y in first_state(np, still, given.key, given.start).items()}
+    return _start_of(still, np.uint64(0))
+
+
+def _start_of(scenario: Scenario, case: Any) -> dict[str, Any]:
+    given = scenario.setup.inputs.unpack(np.reshape(case, 1))
+    return {x: y[0] for x, y in first_state(np, scenario, given.key, given.start).items()}

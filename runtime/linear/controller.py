@@ -1,0 +1,67 @@
+"""A law with all its filters as a function in float64, and its linearisation."""
+
+import numpy as np
+
+from gpcompile.compiler.ir.evaluation import Arithmetic, evaluate
+from gpcompile.compiler.ir.expansion import cells_of, expand
+from gpcompile.compiler.ir.filters import SPELLINGS
+from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.policy.interface import Interface, bounds_of, rests_of
+from gpcompile.runtime.linear.differences import (
+    EXACT,
+    LOCAL,
+    PRIMING_CALLS,
+    cell_drivers,
+    probes,
+    slopes,
+    stack_columns,
+)
+from gpcompile.runtime.linear.plant import Linear
+from gpcompile.runtime.linear.tangent import Floats
+
+
+class Controller:
+    def __init__(self, graph: Graph, interface: Interface) -> None:
+        self.interface = interface
+        expansion = expand(graph, compensates=False)
+        self.graph = expansion.graph
+        self._filters = [graph.nodes[x.owner].op if x.owner >= 0 else "" for x in expansion.cells]
+        self._updates = [self.graph.nodes[k].value for k in cells_of(self.graph)]
+        self.cells = len(self._updates)
+        self.rates = [k for k, op in enumerate(self._filters) if op.endswith("rate")]  # cells
+        self._low, self._high = np.array([bounds_of(x) for x in interface.actions]).T
+        self._rests = np.array(rests_of(interface.actions))
+
+    def call(
+        self, observations: Floats, memory: Floats, arithmetic: Arithmetic = EXACT
+    ) -> tuple[Floats, Floats]:
+        """Return the clipped action and the next memory, for one call or for each row."""
+        with np.errstate(all="ignore"):
+            values = evaluate(self.graph, observations.T, memory.T, arithmetic)
+        shape = observations.shape[:-1]
+        raw = stack_columns([values[k] for k in self.graph.outputs], shape)
+        action = np.where(np.isnan(raw), self._rests, raw).clip(self._low, self._high)
+        return action, stack_columns([values[k] for k in self._updates], shape)
+
+    def primed(self, observations: Floats) -> Floats:
+        """Return the memory after a few calls with the same observations."""
+        memory = np.zeros(self.cells)
+        for _ in range(PRIMING_CALLS if self.cells else 0):
+            memory = self.call(observations, memory)[1]
+        return memory
+
+    def linearise(self, observations: Floats, memory: Floats) -> Linear:
+        """Return the system from observations to actions, whose state is the memory."""
+        size = self.cells
+        rows = np.concatenate([memory, observations]) + probes(size + len(observations))
+        action, update = map(slopes, self.call(rows[:, size:], rows[:, :size], LOCAL))
+        return Linear(update[:, :size], update[:, size:], action[:, :size], action[:, size:])
+
+    def names(self) -> list[str]:
+        """Describe each state variable, as in "the law's integral of x"."""
+        names = []
+        for op, read in zip(self._filters, cell_drivers(self.graph), strict=True):
+            word = SPELLINGS[op].word if op in SPELLINGS else "memory"
+            signals = ", ".join(self.interface.observations[k].name for k in read)
+            names.append(f"the law's {word}" + f" of {signals}" * bool(read))
+        return names

@@ -1,0 +1,184 @@
+"""The loop that a law closes around a task file's robot: its poles and its margins."""
+
+import functools
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+
+from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.policy.interface import at_limits, names_of
+from gpcompile.runtime.linear.controller import Controller
+from gpcompile.runtime.linear.gaits import why_never_rests
+from gpcompile.runtime.linear.margins import NO_MARGINS, Complexes, Margins, Response
+from gpcompile.runtime.linear.rest import ClosedLoop, Point, Rest
+from gpcompile.runtime.linear.systems import join
+from gpcompile.runtime.linear.tangent import Floats
+from gpcompile.runtime.linear.task_file import FilePlant, plant_of
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.runtime.trajectories import Cases
+
+# In 1/s. A slower growth takes minutes to double, and differences cannot tell it from none.
+SLOWEST_GROWTH = 0.005
+_GONE_IN_A_PERIOD = 0.01  # the share of a mode that is left, below which it is only a stored sample
+
+
+class NoLoop(NamedTuple):
+    """Stands for a loop where poles and margins do not apply."""
+
+    note: str  # the reason, as a clause
+    applies: bool = False
+    stable: bool = True
+    phase_margin: float = math.nan
+    gain_margin: float = math.nan
+    delay_margin: float = math.nan
+
+
+class Loop:
+    """A loop linearised about its rest. Margins are computed when they are first read."""
+
+    applies, note = True, ""
+
+    def __init__(self, plant: FilePlant, controller: Controller, rest: Rest) -> None:
+        self.plant, self.controller, self.rest = plant, controller, rest
+        self.state, self.observations, self.action = (
+            rest.point.state,
+            rest.observations,
+            rest.action,
+        )
+        law = controller.linearise(rest.observations, rest.point.memory)
+        lags = np.broadcast_to(plant.observation_lags, rest.observations.shape) / plant.period
+        self.system = join(rest.plant, law, lags)
+        self.poles, self._leaders = self._find_poles()  # in 1/s, the least stable first
+        self.growth_rate = float(self.poles.real.max(initial=-np.inf))
+        self.stable = self.growth_rate < SLOWEST_GROWTH
+
+    def with_law(self, graph: Graph) -> "Loop | NoLoop":
+        """Return the loop of a similar law about this same rest, which takes no simulation."""
+        controller, point = Controller(graph, self.controller.interface), self.rest.point
+        if controller.cells != self.controller.cells:
+            point = Point(point.state, controller.primed(self.observations))
+        law = controller.linearise(self.observations, point.memory)
+        if not all(np.isfinite(x).all() for x in law):
+            return NoLoop("the law has no slope at the rest")
+        return Loop(self.plant, controller, self.rest._replace(point=point))
+
+    @functools.cached_property
+    def margins(self) -> dict[str, Margins]:
+        """Return the margins at each actuator, while the loops of the others stay closed."""
+        names = enumerate(names_of(self.plant.actions))
+        return {x: self._response.margins_at(k) if self.stable else NO_MARGINS for k, x in names}
+
+    @functools.cached_property
+    def together(self) -> Margins:
+        """Return the margins for the same change at every actuator at once."""
+        return self._response.common_margins() if self.stable else NO_MARGINS
+
+    @property
+    def phase_margin(self) -> float:
+        return min(x.phase for x in self.margins.values())
+
+    @property
+    def gain_margin(self) -> float:
+        return min(x.gain for x in self.margins.values())
+
+    @property
+    def delay_margin(self) -> float:
+        """Return the seconds of further delay that one actuator, or all at once, can take."""
+        return min(x.delay for x in (*self.margins.values(), self.together))
+
+    @property
+    def frequencies(self) -> Floats:
+        return self._response.frequencies
+
+    @property
+    def responses(self) -> Complexes:
+        """Return the open loop's response as [frequency, action]. The critical point is -1."""
+        return self._response.open
+
+    @property
+    def saturated(self) -> list[str]:
+        limited = at_limits(self.action, self.plant.actions)
+        return [x.name for x, is_at in zip(self.plant.actions, limited, strict=True) if is_at]
+
+    @property
+    def ignored(self) -> list[str]:
+        """Return the positions that neither the physics nor the law depends on."""
+        kept = np.square(self.system.basis[: self.plant.size]).sum(axis=1)
+        return [self.plant.names[k] for k in np.flatnonzero(self.rest.plant.cyclic & (kept < 0.99))]
+
+    @property
+    def modes(self) -> list[str]:
+        """Return for each pole the coordinate or filter that takes the largest part in it."""
+        names = self.plant.names + self.controller.names()
+        return [names[k] if k < len(names) else "a slow sensor" for k in self._leaders]
+
+    @functools.cached_property
+    def _response(self) -> Response:
+        return Response(self.system, self.plant.period)
+
+    def _find_poles(self) -> tuple[Complexes, list[int]]:
+        """Return the poles, and the coordinate with the largest participation factor in each."""
+        basis, plant = self.system.basis, self.plant
+        values, left, right = scipy.linalg.eig(self.system.closed, left=True)
+        lasting = np.abs(values) > _GONE_IN_A_PERIOD
+        shares = np.abs((basis @ left) * (basis @ right))
+        shares[plant.size + np.array(self.controller.rates, int)] = 0  # they only echo a signal
+        leaders = shares[:, lasting].argmax(axis=0)
+        poles = np.log(values[lasting]) / plant.period
+        # A filter that only keeps its value, as one of two integrals of the same signal does.
+        is_hidden = (np.abs(poles) < 1e-4) & (
+            leaders >= plant.size - self.rest.plant.software.sum()
+        )
+        order = [k for k in np.lexsort([-poles.imag, -poles.real]) if not is_hidden[k]]
+        return poles[order], leaders[order].tolist()
+
+
+def analyse_loop(
+    task: Task,
+    graph: Graph,
+    case: Cases | None = None,
+    near: Loop | NoLoop | None = None,
+    commands: Sequence[float] | None = None,
+) -> Loop | NoLoop:
+    """Linearise a law's loop for one case, which `plant_of` describes.
+
+    The search for the rest begins at that of the loop `near`, which may be of another case or
+    another law. Without one, or if that fails, an episode is played to find the rest.
+    """
+    plant = plant_of(task, case, commands)
+    if plant is None:
+        return NoLoop("only a task file's model can be linearised")
+    closed, rest = ClosedLoop(plant, Controller(graph, task.interface)), None
+    if isinstance(near, Loop):
+        rest = closed.rest_near(_carried_over(near, closed))
+    elif reason := why_never_rests(plant.scenario):
+        return NoLoop(reason)
+    if rest is None:
+        # The middle of the starts is often a rest itself, such as a pendulum that hangs still.
+        start = plant.drawn_start() if case is None else plant.start
+        rest = closed.rest_reached(start, task.episode_steps)
+    if rest is None:
+        return NoLoop("the robot comes to no rest or steady motion under this law")
+    return Loop(plant, closed.controller, rest)
+
+
+def analyse_loops(
+    task: Task, graph: Graph, cases: Iterable[Cases], near: Loop | NoLoop | None = None
+) -> list[Loop | NoLoop]:
+    """Linearise the loop for each case, starting from the rest in the middle of the conditions."""
+    near = analyse_loop(task, graph) if near is None else near
+    return [analyse_loop(task, graph, case, near) if near.applies else near for case in cases]
+
+
+def _carried_over(near: Loop, closed: ClosedLoop) -> Point:
+    """Return another loop's rest as a point of this one, whose delay may be longer."""
+    old, new = near.plant, closed.plant
+    state = new.state_at(near.state[old.qpos], near.state[old.qvel], near.action)
+    for part in ("act", "memory", "userdata"):
+        state[getattr(new, part)] = near.state[getattr(old, part)]
+    if closed.controller.cells == near.controller.cells:
+        return Point(state, near.rest.point.memory)
+    return closed.primed(state)
