@@ -25,7 +25,7 @@ class Requirement(Struct, frozen=True, kw_only=True):
     # The signal that is watched at each step, which is the argument of the first summary, if any.
     signal: str = ""
     summary: str = ""  # its name, if the measured value is that summary alone
-    start: float = 0  # the time from which that summary counts
+    start: float = 0  # the time from which its summaries all count
 
     @property
     def sign(self) -> int:

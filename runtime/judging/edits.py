@@ -13,6 +13,7 @@ from gpcompile.runtime.judging.comparison import Loss, stake_of
 # Shares of the gain over the zero-action baseline, or of the return if that is less.
 NOTHING = 0.002  # what a dead term may cost
 _ALLOWED = 0.005  # what all edits together may
+_OF_MARGIN = 2  # stands for that gain without a reward, so edits may cost 1% of a limit
 _FIRST, _MOST = 16, 50_000  # episodes
 _TESTS = 24  # of the longest kind, that the budget has room for
 
@@ -27,6 +28,8 @@ class EditTests:
         graphs = [ablation.graph, idle_graph(ablation.interface)]
         first, idle = ablation.scores(graphs, self.seeds[:_FIRST])
         self.scale = stake_of(float(first.returns.mean()), float(idle.returns.mean()))
+        if not ablation.task.has_reward:
+            self.scale = _OF_MARGIN
 
     @property
     def episodes_left(self) -> int:

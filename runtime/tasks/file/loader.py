@@ -13,12 +13,13 @@ from msgspec.structs import replace
 
 from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.files import relative_path
-from gpcompile.compiler.limits import MAX_EPISODE_STEPS, MAX_SUBSTEPS, check_count
+from gpcompile.compiler.ir.graph import inputs_read, prune
+from gpcompile.compiler.limits import MAX_SUBSTEPS, check_count
 from gpcompile.compiler.policy.conditions import lines_in
 from gpcompile.compiler.policy.interface import Interface, rests_of
 from gpcompile.compiler.policy.validation import validate_interface
 from gpcompile.runtime.conditions.factors import subject_of
-from gpcompile.runtime.conditions.setup import Setup
+from gpcompile.runtime.conditions.setup import Setup, Subject
 from gpcompile.runtime.digests import digest, toolchain_digest
 from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.tasks.brax.adapter import without_notices
@@ -43,9 +44,6 @@ def load(path: Path, backend: str) -> Task:
     file = TaskFile(path)
     with located(path), mujoco_warnings():
         draft, scenario = _scenario_of(file)
-        with file.at("seconds"):
-            steps = max(1, round(min(file.settings.seconds / scenario.period, 1e15)))
-            check_count("control steps in an episode", steps, 1, MAX_EPISODE_STEPS)
         interface = Interface(
             task=relative_path(path, Path()),
             backend=backend,
@@ -58,12 +56,16 @@ def load(path: Path, backend: str) -> Task:
         )
         validate_interface(interface)
         _try_out(file, scenario)
-    model = scenario.model
+    model, steps, monitor = scenario.model, file.steps, scenario.equations.monitor
     addresses = scenario.fields_read().get("sensordata", [])
     obstacle = obstacle_of(model, np.searchsorted(model.sensor_adr, addresses, "right") - 1)
     computed = digest(_model_digest(model), _plain(scenario[1:-1]), steps)
     files = {relative_path(x, path.parent): file_digest(x) for x in (path, *draft.files)}
     drawn = functools.cache(lambda: _drafted(file, looks=True)[1])
+
+    def subject() -> Subject:
+        commands = {name: (x.low, x.high) for name, x in file.commands.items()}
+        return replace(subject_of(model, scenario.substeps, part_names(model)), commands=commands)
 
     def under(setup: Setup) -> dict[str, Any]:
         own, size = scenario._replace(setup=setup), mujoco.mj_sizeModel(model)
@@ -80,12 +82,19 @@ def load(path: Path, backend: str) -> Task:
         usual_backend=backend,
         timed=scenario.is_timed(),
         libraries=("mujoco", "llvmlite"),
-        varying=Varying(lambda: subject_of(model, scenario.substeps, part_names(model)), under),
+        varying=Varying(subject, under),
         episode_steps=steps,
         memory=ROBOT_MEMORY,
         version=TaskVersion(
-            files, digest(computed, file.conditions, interface.observations), toolchain_digest()
+            files,
+            digest(computed, file.conditions, interface.observations, file.settings.pass_rate),
+            toolchain_digest(),
         ),
+        objective=file.objective,
+        requirements=monitor.requirements,
+        loop_requirements=monitor.loop_requirements,
+        pass_rate=file.settings.pass_rate,
+        fails=scenario.equations.fails,
     )
     with lines_in(path):
         return task.under(file.conditions)
@@ -125,7 +134,7 @@ def _scenario_of(file: TaskFile) -> tuple[Draft, Scenario]:
     )
     motors = motors_of(file, draft, model, data, own_actuators * keyed)
     start = with_filters_settled(start, model, data, motors.rest)
-    equations = read_equations(file, quantities, motors.signals)
+    equations = read_equations(file, quantities, motors)
     return draft, Scenario(model, period, substeps, start, motors, commands, equations)
 
 
@@ -133,9 +142,11 @@ def _try_out(file: TaskFile, scenario: Scenario) -> None:
     stepper = MujocoStepper(scenario)
     count = _TRIED_STARTS if scenario.model.nv < 500 else 2
     observations = stepper.reset(np.arange(count, dtype=np.uint64), 2)
-    rewards, failing = stepper.first_rewards, stepper.first_failures
-    names = [("observations", x.name) for x in scenario.equations.observations] + [("reward",)]
-    for keys, values in zip(names, [*observations.T, rewards], strict=True):
+    first = stepper.outputs
+    names = [("observations", x.name) for x in scenario.equations.observations] + [
+        (file.objective,)
+    ]
+    for keys, values in zip(names, [*observations.T, first["reward"]], strict=True):
         for value in values[~np.isfinite(values)][:1]:
             with file.at(*keys):
                 raise InputError(f"{keys[-1]} is {value} at the start, but must be finite.")
@@ -144,9 +155,24 @@ def _try_out(file: TaskFile, scenario: Scenario) -> None:
     )
     if step.diverged.all():
         raise InputError("the simulation diverges in its first step. Try a shorter timestep.")
-    if (failing & step.over).all():
+    if ((first["fails"] > 0) & step.over).all():
         with file.at("fails"):
             raise InputError("fails is true from the start, so every episode would end at once.")
+    _check_requirements(file, scenario, first)
+
+
+def _check_requirements(file: TaskFile, scenario: Scenario, first: dict[str, Any]) -> None:
+    """Refuse those that could not be measured. `first` has the equations' outputs at the start."""
+    monitor, readings = scenario.equations.monitor, scenario.equations.readings
+    for k, requirement in enumerate(monitor.requirements):
+        if requirement.summary == "overshoot" and (first["signal"] == first["goal"])[:, k].all():
+            goal = prune(monitor.graph.nodes, [monitor.nodes_of("goal")[k]])[0]
+            if all(readings[x][0] == "command" for x in inputs_read(goal)):
+                with file.at("requirements", requirement.name):
+                    raise InputError(
+                        f"{requirement.signal} starts at its goal, so there is no step to "
+                        "overshoot. Move the start or the goal, or limit the peak of the error."
+                    )
 
 
 def _model_digest(model: Any) -> str:
@@ -188,4 +214,5 @@ def _simulator(interface: Interface, scenario: Scenario, steps: int) -> Simulato
         episode_steps=steps,
         kernel_tracing=kernel_tracing,
         model=lambda: scenario.model,
+        added_metrics=scenario.metrics,
     )

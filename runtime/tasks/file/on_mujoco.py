@@ -26,7 +26,7 @@ _CURRENT = {"qpos", "qvel"}  # the rest is stale after mj_step
 
 class MujocoStepper(NumpyStepper):
     def __init__(self, scenario: Scenario, may_end: bool = True) -> None:
-        super().__init__(scenario.setup, scenario.motors.signals, may_end)
+        super().__init__(scenario.setup, scenario.motors.signals, may_end, scenario.metrics)
         self.scenario, self.model = scenario, scenario.model
         self.fields = scenario.fields_read()
 
@@ -57,7 +57,7 @@ class MujocoStepper(NumpyStepper):
         self.memory[which] = 0
         reading = self._evaluate()
         self.memory[which] = reading.memory[which]
-        self.first_rewards, self.first_failures = reading.outcome(True)[:2]
+        self.outputs = reading.outputs  # of the equations, at the latest step
         return np.asarray(reading.observations[which], np.float32)
 
     def advance(self, live: NDArray[np.bool_]) -> tuple[NDArray[np.float32], Outcome]:
@@ -72,7 +72,7 @@ class MujocoStepper(NumpyStepper):
                 model.opt.timestep = self.model.opt.timestep * stretch
         self._simulate(np.flatnonzero(live), self.scenario.substeps)
         reading = self._evaluate()
-        self.memory = reading.memory
+        self.memory, self.outputs = reading.memory, reading.outputs
         # A warning means that MuJoCo has begun anew after a NaN, or has had no room for a contact.
         valid = (np.abs(self.views["qvel"]) < FASTEST).all(axis=1) & ~np.any(self.warnings, axis=1)
         return np.asarray(reading.observations, np.float32), reading.outcome(valid & ~self.broken)
@@ -81,7 +81,7 @@ class MujocoStepper(NumpyStepper):
         with np.errstate(all="ignore"):
             tables = {field: np.array(views, np.float32) for field, views in self.views.items()}
             if "touches" in self.fields:
-                tables["touches"] = np.array(list(map(self._touches, self.lanes)))
+                tables["touches"] = np.array([touches_of(self.model, x) for x in self.lanes])
 
             def read(field: str, index: int) -> Any:
                 return tables[field][:, index]
@@ -108,8 +108,10 @@ class MujocoStepper(NumpyStepper):
                     mujoco.mj_forward(model, data)
                 self.broken[lane] = False
 
-    def _touches(self, data: Any) -> NDArray[np.float32]:
-        touches, contacts = np.zeros(self.model.nbody, np.float32), data.contact
-        geoms = contacts.geom[contacts.dist < contacts.includemargin].ravel()
-        touches[self.model.geom_bodyid[geoms[geoms >= 0]]] = 1
-        return touches
+
+def touches_of(model: Any, data: Any) -> NDArray[np.float32]:
+    """Return 1 for each body that is in contact, and 0 for the others."""
+    touches, contacts = np.zeros(model.nbody, np.float32), data.contact
+    geoms = contacts.geom[contacts.dist < contacts.includemargin].ravel()
+    touches[model.geom_bodyid[geoms[geoms >= 0]]] = 1
+    return touches

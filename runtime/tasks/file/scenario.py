@@ -11,11 +11,11 @@ import numpy as np
 
 from gpcompile.compiler.ir.evaluation import arithmetic_of, evaluate
 from gpcompile.compiler.ir.expansion import cells_of
-from gpcompile.compiler.ir.graph import inputs_read
+from gpcompile.compiler.ir.graph import Graph, inputs_read
 from gpcompile.runtime.cases import START_FIELDS, prefer_given
 from gpcompile.runtime.conditions.draws import uniform, whole_part
-from gpcompile.runtime.conditions.setup import NO_CONDITIONS, Setup
-from gpcompile.runtime.metrics import Outcome
+from gpcompile.runtime.conditions.setup import COMMAND_STREAM, NO_CONDITIONS, Setup
+from gpcompile.runtime.metrics import Metric, Outcome
 from gpcompile.runtime.tasks.file.actions import Motors
 from gpcompile.runtime.tasks.file.equations import Equations
 from gpcompile.runtime.tasks.file.schema import Draw
@@ -39,18 +39,30 @@ class Scenario(NamedTuple):
 
     @property
     def cells(self) -> int:
-        """The size of an episode's memory: that of the equations, and then that of the sensors."""
-        return len(cells_of(self.equations.graph)) + self.setup.sensor_cells
+        """The size of an episode's memory: the equations', the monitor's, and then the sensors'."""
+        graphs = self.equations.graph, self.equations.monitor.graph
+        return sum(len(cells_of(graph)) for graph in graphs) + self.setup.sensor_cells
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        """Those that a task file adds to every task's."""
+        failures = Metric("failures", "last", (len(self.equations.fails),))
+        return failures, *self.equations.monitor.metrics
+
+    def unmonitored(self) -> "Scenario":
+        """Return the scenario without the summaries, the score and the model's limits."""
+        monitor = self.equations.monitor.without_summaries()
+        return self._replace(equations=self.equations._replace(monitor=monitor))
 
     def is_timed(self) -> bool:
         """Whether the equations read the time, or could count it in their memory."""
         graph, readings = self.equations.graph, self.equations.readings
-        return self.cells > 0 or any(readings[k][0] == "time" for k in inputs_read(graph))
+        return bool(cells_of(graph)) or any(readings[k][0] == "time" for k in inputs_read(graph))
 
     def fields_read(self) -> dict[str, list[int]]:
         """Return the entries that the equations read in each field of MuJoCo's data."""
         fields: dict[str, list[int]] = {}
-        for node in self.equations.graph.nodes:
+        for node in (*self.equations.graph.nodes, *self.equations.monitor.graph.nodes):
             if node.op == "input":
                 field, index = self.equations.readings[int(node.value)]
                 fields.setdefault(field, []).append(index)
@@ -115,31 +127,54 @@ def evaluate_equations(
 
     def given(field: str, index: int) -> Any:
         if field == "command":
-            draw, lasts = scenario.commands[index]
-            turn = whole_part(xp, turns, lasts) if lasts else 0
-            return _uniform(xp, draw, key, 2**16 + index, turn)
+            return command_at(xp, scenario, key, parameters, index, steps)
         if field == "measured":
             return seen[..., index]
         if field == "time":
             return steps.astype(xp.int32).astype(xp.float32) * xp.float32(scenario.period)
         return action[..., index] if field == "action" else read(field, index)
 
+    def run(graph: Graph, first_cell: int) -> tuple[Any, Any]:
+        """Return a graph's outputs and its next memory."""
+        cells = cells_of(graph)
+        inputs = {k: given(*equations.readings[k]) for k in inputs_read(graph)}
+        recalled = (memory[..., first_cell + k] for k in range(len(cells)))
+        values = evaluate(graph, inputs, recalled, arithmetic_of(xp, xp.float32))
+        ends = (*graph.outputs, *(graph.nodes[k].value for k in cells))
+        both = _stacked(xp, [values[k] for k in ends], key)
+        return both[..., : len(graph.outputs)], both[..., len(graph.outputs) :]
+
     equations, setup = scenario.equations, scenario.setup
-    graph, size = equations.graph, len(equations.observations)
-    cells = cells_of(graph)
-    read_inputs = [node.value for node in graph.nodes if node.op == "input"]
+    size, monitor = len(equations.observations), equations.monitor
+    sensor_memory = memory[..., memory.shape[-1] - setup.sensor_cells :]
     seen = xp.zeros((*steps.shape, size), xp.float32)
     # An observation that reads another's measured value is right one pass after that one.
     for _ in range(equations.passes):
-        inputs = {k: given(*equations.readings[k]) for k in read_inputs}
-        recalled = (memory[..., k] for k in range(len(cells)))
-        values = evaluate(graph, inputs, recalled, arithmetic_of(xp, xp.float32))
-        ends = _stacked(xp, [values[k] for k in graph.outputs], key)
+        ends, kept = run(equations.graph, 0)
         measured = setup.measure(xp, key, parameters, turns, ends[..., :size])
-        seen, sensors = setup.renew(xp, key, parameters, turns, measured, memory[..., len(cells) :])
+        seen, sensors = setup.renew(xp, key, parameters, turns, measured, sensor_memory)
     outputs = {name: ends[..., k] for k, name in enumerate(equations.outputs, size)}
-    kept = _stacked(xp, [values[graph.nodes[k].value] for k in cells], key)
-    return Reading(setup.deliver(xp, seen, sensors), outputs, xp.concatenate([kept, sensors], -1))
+    outputs["failures"] = ends[..., size + len(equations.outputs) :]
+    watched, summaries = run(monitor.graph, kept.shape[-1])
+    outputs |= monitor.named(watched)
+    next_memory = xp.concatenate([kept, summaries, sensors], -1)
+    return Reading(setup.deliver(xp, seen, sensors), outputs, next_memory)
+
+
+def command_at(
+    xp: Any, scenario: Scenario, key: Any, parameters: Any, index: int, steps: Any
+) -> Any:
+    """Return a command after `steps` (uint32). Its first value is a parameter of the episode."""
+    draw, lasts = scenario.commands[index]
+    if "command" in scenario.setup.places:
+        first = parameters[..., scenario.setup.places["command"][index]]
+    else:
+        first = _uniform(xp, draw, key, COMMAND_STREAM + index, 0)
+    if not lasts:
+        return first
+    turn = whole_part(xp, steps[..., None] if steps.ndim else steps, lasts)
+    later = _uniform(xp, draw, key, COMMAND_STREAM + index, turn)
+    return xp.where(steps.astype(xp.int32) < lasts, first, later)
 
 
 def _stacked(xp: Any, values: list[Any], key: Any) -> Any:

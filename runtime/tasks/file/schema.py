@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from gpcompile.compiler.errors import InputError, located
-from gpcompile.compiler.limits import MAX_HOLD
+from gpcompile.compiler.limits import MAX_EPISODE_STEPS, MAX_HOLD, check_count
 from gpcompile.compiler.policy.conditions import (
     OF_SENSORS,
     Condition,
@@ -16,12 +16,14 @@ from gpcompile.compiler.policy.conditions import (
     entries,
     merged,
 )
+from gpcompile.compiler.policy.requirements import DEFAULT_PASS_RATE, Objective
 from gpcompile.compiler.toml_files import TomlFile, tidy_keys
 
 Number = Annotated[float, Meta(ge=-1e30, le=1e30)]
 Positive = Annotated[float, Meta(gt=0, le=1e30)]
 Gain = Annotated[float, Meta(ge=0, le=1e30)]
 Text = str | float  # of an expression
+_ONLY_SETTINGS = ("model", "period", "seconds", "reward", "fails", "pass_rate", "pass-rate")
 
 
 class Observation(Struct):
@@ -62,8 +64,11 @@ class Settings(Struct, kw_only=True):
     model: str
     period: Positive
     seconds: Positive
-    reward: Text
+    reward: Text | None = None
+    score: Text | None = None
     fails: str | list[str] = []
+    pass_rate: float = DEFAULT_PASS_RATE
+    model_limits: bool = True
     timestep: Positive | None = None
     free: bool = False
     floor: bool = False
@@ -74,6 +79,7 @@ class Settings(Struct, kw_only=True):
     start: dict[str, Any] = {}
     commands: dict[str, Any] = {}
     conditions: dict[str, Any] = {}
+    requirements: dict[str, Any] = {}
 
 
 class TaskFile(TomlFile):
@@ -81,6 +87,12 @@ class TaskFile(TomlFile):
         super().__init__(path, 'reward = "exp(-pole.qpos^2)"')
         with located(path):
             self._read(self.values)
+
+    @property
+    def objective(self) -> Objective:
+        if self.settings.reward is not None:
+            return "reward"
+        return "margin" if self.settings.score is None else "score"
 
     def _read(self, written: dict[str, Any]) -> None:
         self.settings = self.convert(written, Settings)
@@ -103,10 +115,38 @@ class TaskFile(TomlFile):
         for key in [key for key in start if key.lower() == "keyframe"]:
             self.settings.keyframe = str(start.pop(key))
         self.start = {x: self._draw(y, "start", x) for x, y in _flattened(start)}
+        self.requirements = {x: self._requirement(x, y) for x, y in self._entries("requirements")}
+        self._check_aim()
+        with self.at("seconds"):
+            self.steps = max(1, round(min(self.settings.seconds / self.settings.period, 1e15)))
+            check_count("control steps in an episode", self.steps, 1, MAX_EPISODE_STEPS)
+
+    def _requirement(self, name: str, written: Any) -> str:
+        with self.at("requirements", name):
+            if not name.strip():
+                raise InputError("a requirement needs a name.")
+            if name.lower() == "score" and not {*"<>\u2264\u2265"} & {*str(written)}:
+                raise InputError("score stands under [requirements]. Move it above all tables.")
+            if not isinstance(written, str):
+                raise InputError(f'write a comparison in quotes, as in: {name} = "abs(x) < 0.5"')
+        return written
+
+    def _check_aim(self) -> None:
+        settings = self.settings
+        if settings.reward is not None and settings.score is not None:
+            with self.at("score"):
+                raise InputError("score takes the place of reward. Keep one of the two.")
+        if settings.reward is None and settings.score is None and not self.requirements:
+            raise InputError(
+                "reward is missing. Give a reward or a score above all tables, or [requirements]."
+            )
+        if not 0 < settings.pass_rate <= 1:
+            with self.at("pass_rate"):
+                raise InputError("pass_rate must be above 0 and at most 1, such as 0.95.")
 
     def _entries(self, table: str) -> Iterator[tuple[str, Any]]:
         for name, value in (getattr(self.settings, table) or {}).items():
-            is_setting = name.lower() in ("model", "period", "seconds", "reward", "fails")
+            is_setting = name.lower() in _ONLY_SETTINGS
             if is_setting or (
                 isinstance(value, bool) and name.lower() in Settings.__struct_fields__
             ):

@@ -10,7 +10,8 @@ from gpcompile.compiler.ir.graph import Node
 from gpcompile.compiler.policy.interface import Signal
 from gpcompile.runtime.tasks.file.schema import Observation
 
-_KEEP_UNITS = ("add", "sub", "neg", "abs", "min", "max", "wrap", "lowpass", "angle_lowpass")
+_SMOOTHING = ("lowpass", "angle_lowpass", "slew", "angle_slew")
+_KEEP_UNITS = ("add", "sub", "neg", "abs", "min", "max", "wrap", *_SMOOTHING)
 
 
 def term_units(nodes: Sequence[Node], root: int, known: Mapping[int, str]) -> list[str]:
@@ -25,7 +26,7 @@ def term_units(nodes: Sequence[Node], root: int, known: Mapping[int, str]) -> li
         if node in known:
             units.append(known[node] and known[node] + "/s" * rates)
         elif op in _KEEP_UNITS or op in ("rate", "angle_rate"):
-            operands = args[:1] if op.endswith("lowpass") else args
+            operands = args[:1] if op in _SMOOTHING else args
             stack += [(arg, rates + op.endswith("rate")) for arg in operands]
         elif op != "const":
             units.append("")

@@ -1,0 +1,66 @@
+"""Requirements measured on a log, whose columns stand in for the simulation."""
+
+from typing import Any
+
+import numpy as np
+
+from gpcompile.compiler.ir.evaluation import FLOAT64, evaluate
+from gpcompile.compiler.ir.expansion import cells_of
+from gpcompile.compiler.ir.graph import Node, inputs_read, prune
+from gpcompile.compiler.policy.interface import rests_of
+from gpcompile.compiler.policy.requirements import Requirement
+from gpcompile.runtime.tasks.file.scenario import Scenario
+
+
+def measure_log(
+    scenario: Scenario, observations: Any, actions: Any
+) -> dict[int, tuple[float, float]]:
+    """Return the measured value and the limit of each requirement that the log can show.
+
+    A row's readings come before its actions, so the first row is the state at time 0. A reading
+    that is missing keeps its last value.
+    """
+    monitor, readings = scenario.equations.monitor, scenario.equations.readings
+    count = len(observations)
+    if count < 2:
+        return {}
+    applied = np.vstack([rests_of(scenario.motors.signals), actions[:-1]])
+    columns = {("time", 0): np.arange(count) * scenario.period}
+    columns |= {("action", k): applied[:, k] for k in np.flatnonzero(_is_logged(actions))}
+    inputs = {k: _filled(columns[x]) for k, x in enumerate(readings) if x in columns}
+    nodes = list(monitor.graph.nodes)
+    for k in np.flatnonzero(_is_logged(observations)):
+        if (node := monitor.observed[k]) is not None and nodes[node].op != "const":
+            nodes[node] = Node("input", (), len(readings) + k)
+            inputs[len(readings) + k] = _filled(observations[:, k])
+    pairs = zip(monitor.nodes_of("measured"), monitor.nodes_of("limit"), strict=True)
+    shown = {
+        k: pair
+        for k, pair in enumerate(pairs)
+        if inputs.keys() >= set(inputs_read(prune(nodes, pair)[0]))
+        and (count - 1) * scenario.period >= _seconds_needed(monitor.requirements[k])
+    }
+    graph = prune(nodes, [node for pair in shown.values() for node in pair])[0]
+    cells = cells_of(graph)
+    memory, read = [0.0] * len(cells), inputs_read(graph)
+    with np.errstate(all="ignore"):
+        for row in range(count if shown else 0):
+            values = evaluate(graph, {k: inputs[k][row] for k in read}, memory, FLOAT64)
+            memory = [values[graph.nodes[k].value] for k in cells]
+    ends = iter(graph.outputs)
+    return {k: (float(values[next(ends)]), float(values[next(ends)])) for k in shown}
+
+
+def _seconds_needed(requirement: Requirement) -> float:
+    is_settling = requirement.summary == "settling_time"
+    return (requirement.limit or 0) if is_settling else requirement.start
+
+
+def _is_logged(table: Any) -> Any:
+    return ~np.isnan(table).all(axis=0)
+
+
+def _filled(column: Any) -> Any:
+    known = np.flatnonzero(~np.isnan(column))
+    last_known = np.searchsorted(known, np.arange(len(column)), "right") - 1
+    return np.asarray(column, float)[known[last_known.clip(min=0)]]
