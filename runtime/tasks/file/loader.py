@@ -59,7 +59,7 @@ def load(path: Path, backend: str) -> Task:
     model, steps, monitor = scenario.model, file.steps, scenario.equations.monitor
     addresses = scenario.fields_read().get("sensordata", [])
     obstacle = obstacle_of(model, np.searchsorted(model.sensor_adr, addresses, "right") - 1)
-    computed = digest(_model_digest(model), _plain(scenario[1:-1]), steps)
+    computed = digest(_model_digest(model), _plain(_unspelt(scenario)[1:-1]), steps)
     files = {relative_path(x, path.parent): file_digest(x) for x in (path, *draft.files)}
     drawn = functools.cache(lambda: _drafted(file, looks=True)[1])
 
@@ -173,6 +173,15 @@ def _check_requirements(file: TaskFile, scenario: Scenario, first: dict[str, Any
                         f"{requirement.signal} starts at its goal, so there is no step to "
                         "overshoot. Move the start or the goal, or limit the peak of the error."
                     )
+    if monitor.loop_requirements:
+        from gpcompile.runtime.linear.gaits import why_never_rests  # which builds on this folder
+
+        if reason := why_never_rests(scenario):
+            requirement = monitor.loop_requirements[0]
+            with file.at("requirements", requirement.name):
+                raise InputError(
+                    f"{requirement.measure} needs a loop that comes to rest, but {reason}"
+                )
 
 
 def _model_digest(model: Any) -> str:
@@ -181,6 +190,17 @@ def _model_digest(model: Any) -> str:
     arrays = [getattr(model, name) for name in fields]
     options = [getattr(model.opt, name) for name in dir(model.opt) if not name.startswith("_")]
     return digest(*(x.tobytes() for x in arrays if isinstance(x, np.ndarray)), options)
+
+
+def _unspelt(scenario: Scenario) -> Scenario:
+    """Return it without the user's spelling of `fails` and of the requirements."""
+    equations, monitor = scenario.equations, scenario.equations.monitor
+    of_episode, of_loop = (
+        tuple(replace(x, text="", signal="") for x in requirements)
+        for requirements in (monitor.requirements, monitor.loop_requirements)
+    )
+    monitor = monitor._replace(requirements=of_episode, loop_requirements=of_loop)
+    return scenario._replace(equations=equations._replace(fails=(), monitor=monitor))
 
 
 def _plain(value: Any) -> Any:

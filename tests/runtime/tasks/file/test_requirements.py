@@ -164,7 +164,7 @@ SERVO = '<position name="u" joint="rail" kp="100" kv="20" gear="-1" ctrlrange="-
     [
         ("u = 20", None, False),
         ("u = -20", None, False),
-        ("u = where(x > 0.95, 1, 20 - 8 * v)", None, False),
+        ("u = 130 * (1.015 - x) - 20 * v", None, False),
         (RINGING, None, True),
         ("u = where(x > 0.95, 0, 20)", None, True),  # it only bumps into the stop
         ("u = -1.5", SERVO, False),
