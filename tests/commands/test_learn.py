@@ -79,7 +79,9 @@ def test_evaluate_repeats_the_evidence(learned):
     folder, result, _ = learned
     scored = json.loads(cli("evaluate --json", folder).stdout)
     reviewed = {"margins", "reversals", "visited", "stuck", "unstuck"}  # only by a run's ending
-    assert all(result["evidence"][key] for key in reviewed)
+    assert all(result["evidence"][key] for key in ("reversals", "stuck", "unstuck"))
+    # So short a run may still fall in most episodes, and then it must claim no margins.
+    assert bool(result["evidence"]["margins"]) == (scored["ended_early"] <= scored["episodes"] / 2)
     for key in result["evidence"].keys() - reviewed:
         assert scored[key] == result["evidence"][key]
 
