@@ -1,0 +1,41 @@
+"""First laws for a task, from its model alone."""
+
+import numpy as np
+
+from gpcompile.compiler.log import working
+from gpcompile.runtime.linear.task_file import scenario_of
+from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.search.starts.design import Design, design_laws
+from gpcompile.search.starts.operating import find_operating_point
+from gpcompile.search.starts.problem import Problem
+from gpcompile.search.starts.start import Parts, Start
+from gpcompile.search.starts.task_files import file_problem
+
+_LARGEST = 120  # coordinates of the linear model, past which deriving would take many seconds
+_ALL_PARTS = Parts()
+
+
+def derive_starts(task: Task, parts: Parts = _ALL_PARTS) -> list[Start]:
+    """Return a few sketches, with the most promising first, or none where the model says little."""
+    with working("Deriving first laws"), mujoco_warnings(), np.errstate(all="ignore"):
+        problem = problem_of(task)
+        designs = derive_designs(problem, parts) if problem else []
+        return [design.start() for design in designs]
+
+
+def problem_of(task: Task) -> Problem | None:
+    scenario = scenario_of(task)
+    if scenario is None or 2 * scenario.model.nv > _LARGEST:
+        return None
+    return file_problem(task, scenario)
+
+
+def derive_designs(problem: Problem, parts: Parts) -> list[Design]:
+    if problem.plant.size > _LARGEST:
+        return []
+    try:
+        point = find_operating_point(problem)
+        return design_laws(problem, point, parts) if point else []
+    except np.linalg.LinAlgError:  # no action reaches an unstable motion, or the model has NaN
+        return []

@@ -1,0 +1,97 @@
+"""Linear laws about an operating point, in a few variants for search to choose among."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpcompile.search.starts.linear_law import design_law, linearise_corners
+from gpcompile.search.starts.modes import Mixer, find_mixer, frequency_response, without_modes
+from gpcompile.search.starts.naming import Motion, name_motions
+from gpcompile.search.starts.operating import OperatingPoint
+from gpcompile.search.starts.problem import Problem
+from gpcompile.search.starts.regulator import Regulator, design_regulator
+from gpcompile.search.starts.signals import (
+    choose_signals,
+    feed_forward,
+    find_commands,
+    usable_readings,
+)
+from gpcompile.search.starts.start import Parts
+from gpcompile.search.starts.symmetry import find_mirror, find_twins
+from gpcompile.search.starts.writing import Design, Writer
+
+__all__ = ["Design", "design_laws"]
+
+
+class _Variant(NamedTuple):
+    name: str
+    tightness: float
+    clips: bool  # whether a large error is clipped, so that it does not saturate the actions
+
+
+_VARIANTS = (_Variant("gentle", 1, clips=False), _Variant("tight", 3, clips=True))
+
+
+def design_laws(problem: Problem, point: OperatingPoint, parts: Parts) -> list[Design]:
+    """Return each variant with integral action and without, if it can keep the robot stable."""
+    regulators = [design_regulator(problem, point, x.tightness) for x in _VARIANTS]
+    for holds_pose in (False, True):
+        if found := _design_all(problem, point, parts, regulators, holds_pose):
+            return found
+    return []
+
+
+def _design_all(
+    problem: Problem,
+    point: OperatingPoint,
+    parts: Parts,
+    regulators: list[Regulator],
+    holds_pose: bool,
+) -> list[Design]:
+    gentle, C = regulators[0], point.linear.C
+    response = frequency_response(problem, point, gentle)
+    usable = usable_readings(problem, point)
+    commands = find_commands(point, usable)
+    sensors = np.eye(len(C))[usable & _are_moved(C, response, gentle)]
+    if not len(sensors):
+        return []
+    mirror = find_mirror(sensors, C, response) if parts.symmetry and parts.modes else None
+    sensors = mirror.sensors if mirror else sensors
+    signals = choose_signals(problem, point, gentle, sensors, commands, parts.rates, holds_pose)
+    if not signals:
+        return []
+    if parts.modes:
+        mixer = find_mixer(signals, response, gentle, mirror and mirror.modes)
+    else:
+        mixer = without_modes(signals, response)
+    mixer, motions = _oriented(problem, point, mixer)
+    trims = feed_forward(point, commands[: len(commands) * parts.feed_forward], gentle.headroom)
+    corners, found = linearise_corners(problem, point), []
+    for integrates in (True, False) if parts.integrals else (False,):
+        for (title, _, clips), regulator in zip(_VARIANTS, regulators, strict=True):
+            law = design_law(problem, point, corners, regulator, signals, mixer, integrates, clips)
+            if law is not None:
+                twins = find_twins(law, response) if parts.symmetry else []
+                title = f"LQR{' with integral action' * integrates}, {title}"
+                found.append(Writer(problem, point, law).design(title, trims, motions, twins))
+    return found
+
+
+def _are_moved(C: Any, response: Any, regulator: Regulator) -> Any:
+    """Find the readings that some action can change."""
+    reach = np.abs(np.tensordot(C, response, 1) * regulator.efforts).max(axis=(1, 2))
+    return reach > 1e-3 * regulator.sizes(C)[0] + 1e-6 * np.abs(C).max(axis=1)
+
+
+def _oriented(
+    problem: Problem, point: OperatingPoint, mixer: Mixer
+) -> tuple[Mixer, list[Motion | None]]:
+    """Order the modes, and turn each so that it does what its name says and not the opposite."""
+    if mixer.is_plain:
+        return mixer, []
+    named = name_motions(problem, point, mixer.matrix)
+    matrix = mixer.matrix * [x[1] if x else 1 for x in named] + 0.0
+    order = np.argsort(-matrix.sum(axis=0), kind="stable")  # what all actions share comes first
+    motions = [x[0] if x else None for x in named]
+    mixer = mixer._replace(matrix=matrix[:, order], owners=np.argsort(order)[mixer.owners])
+    return mixer, [motions[k] for k in order]

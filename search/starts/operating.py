@@ -1,0 +1,282 @@
+"""The operating point: the rest or the steady motion that meets a task's goals best."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpcompile.runtime.linear.plant import Linear, Plant
+from gpcompile.runtime.linear.tangent import Floats
+from gpcompile.search.starts.goals import (
+    DISTANCES,
+    Errors,
+    Objective,
+    angles_of,
+    choose_probes,
+    find_best_state,
+    scan,
+)
+from gpcompile.search.starts.problem import Problem
+
+_NEWTON_STEPS = 12
+_LONGEST_TURN = 0.5  # rad, in one of Newton's steps
+_NUDGE = 1e-4  # of a command's deviation, to see how the operating point follows it
+_NEGLIGIBLE = 0.01  # m or rad in a whole episode
+_FAR = 1.0  # rad from the goal, where a linear model says nothing
+
+Equations = tuple[Floats, Floats]  # a matrix, and the right sides as columns
+
+
+class Shifts(NamedTuple):
+    """How the operating point moves for a typical change of each command, one to a row."""
+
+    states: Floats
+    actions: Floats
+    readings: Floats
+    direct: Floats  # the part of the readings' change that shows even if the robot stays put
+
+
+class OperatingPoint(NamedTuple):
+    state: Floats
+    trim: Floats
+    readings: Floats
+    linear: Linear
+    cyclic: Any  # the positions on which the physics does not depend, as a mask over a change
+    felt_angles: Any  # the angles on which it does
+    drift: Floats  # the change in one period, which is not 0 in a steady motion
+    errors: Floats  # [error, change]: what the goals measure
+    shifts: Shifts
+    departures: Floats  # the change from this state to each of the problem's starts
+    is_goal: Any  # for each aim
+    rises: Floats  # of the aims' losses, as `scan` gives them
+    is_far: bool  # whether episodes start at angles where the linear model does not hold
+
+
+def find_operating_point(problem: Problem) -> OperatingPoint | None:
+    """Return None if the goals need a gait, more force than there is, or no steady state at all."""
+    plant = problem.plant
+    point = _solve_from(problem, plant.start)
+    if point is None and (landed := _dropped(plant)) is not None:
+        point = _solve_from(problem, landed)
+    return point
+
+
+def _dropped(plant: Plant) -> Floats | None:
+    """Return the pose in which a robot that starts above the ground touches it."""
+    state, rest = plant.start, plant.start[plant.last_action]
+    if plant.pose(state).ncon or not (plant.model.geom_contype.any() or plant.model.npair):
+        return None
+    for _ in range(round(0.5 / plant.period)):
+        state = plant.advance(state, rest)
+        if plant.data.ncon and np.isfinite(state).all():
+            return plant.state_at(state[plant.qpos])
+    return None
+
+
+def _solve_from(problem: Problem, start: Floats) -> OperatingPoint | None:
+    plant, is_goal = problem.plant, problem.is_goal
+    found = find_best_state(plant, start, is_goal)
+    if found is None:  # then the middle of the bounds is the goal, or else any rest will do
+        is_goal = np.arange(len(is_goal)) != 1
+        found = find_best_state(plant, start, is_goal)
+    objective, best = found or (Objective(plant, 0.0 * is_goal), start)
+    if np.abs(plant.difference(start, best)).max() > DISTANCES[-1] / 2:
+        return None
+    rises = scan(plant, best)
+    probes = choose_probes(rises, objective.weights)
+    axes = np.flatnonzero(sum((x.any(axis=0) for x in probes.values()), 0))
+    # The best state's speeds may have a wheel slide, where its linear model would mislead.
+    state, trim = start.copy(), start[plant.last_action]
+    state[plant.qpos] = best[plant.qpos]
+    preferred = valley = best
+    for _ in range(_NEWTON_STEPS):
+        errors = Errors(plant, valley, probes)
+        solver = _Solver(problem, state, trim, errors)
+        if not np.isfinite(solver.motion).all():
+            return None
+        change, more = solver.step(start, preferred)
+        if np.abs(change).max() < 1e-5 and np.abs(more / solver.half_ranges).max() < 1e-5:
+            break
+        turns = np.abs(change * solver.felt_angles).max()
+        share = min(1, _LONGEST_TURN / (turns + 1e-30))
+        state, trim = plant.move(state, share * change), trim + share * more
+        state[plant.last_action] = trim
+        valley = state
+        if len(axes) and _has_left(errors, plant.difference(errors.state, state)):
+            valley = objective.descend(state, axes)[0]
+    shifts = solver.follow_commands()
+    if not solver.is_steady(shifts):
+        return None
+    state, trim = solver.state, solver.trim
+    departures = np.array([plant.difference(state, x) for x in problem.starts])
+    return OperatingPoint(
+        state=state,
+        trim=trim,
+        readings=plant.read(state).observations,
+        linear=solver.linear,
+        cyclic=solver.cyclic,
+        felt_angles=solver.felt_angles,
+        drift=solver.drift,
+        errors=solver.errors_by_change,
+        shifts=shifts,
+        departures=departures,
+        is_goal=objective.weights > 0,
+        rises=rises,
+        is_far=bool(np.quantile(np.abs(departures * solver.felt_angles).max(axis=1), 0.75) > _FAR),
+    )
+
+
+def _has_left(errors: Errors, change: Floats) -> bool:
+    """Whether a change may lead out of the region in which the errors are linear."""
+    motion = change[: errors.rows.shape[1]]
+    steps = np.vstack(list(errors.probes.values()))
+    return bool((np.abs(steps @ motion) > 0.3 * (steps**2).sum(axis=1)).any())
+
+
+class _Solver:
+    """The linear equations of a steady state near one guess, in order of their importance.
+
+    1. Nothing accelerates.
+    2. The goals' errors are 0.
+    3. Only cyclic positions, such as a wheel's angle, keep moving.
+    4. What no action can change, such as how far a wheel has slipped, is as at the start.
+    5. All else is as near as can be to the preferred state.
+
+    Time is counted in episodes, so that one threshold can tell what is negligible.
+    """
+
+    def __init__(self, problem: Problem, state: Floats, trim: Floats, errors: Errors) -> None:
+        self.problem, self.state, self.trim, self.errors = problem, state, trim, errors
+        self.plant = plant = problem.plant
+        nv, size = plant.model.nv, plant.size
+        self.half_ranges = np.diff(problem.action_ranges, axis=0)[0] / 2
+        self.linear = plant.linearise(state, trim)
+        self.cyclic = _cyclic(problem, state, trim, self.linear)
+        # A faceted wheel's small bumps would forbid it to roll.
+        self.linear.A[nv : 2 * nv, self.cyclic] = 0
+        self.felt_angles = np.pad(angles_of(plant.model), (0, size - nv)) & ~self.cyclic
+        self.drift = plant.difference(state, plant.step(state, trim))
+        self.errors_by_change = np.pad(errors.rows, ((0, 0), (0, size - 2 * nv)))
+        self.scales = np.r_[_state_scales(problem, self.linear), self.half_ranges]
+        self.per_episode = problem.seconds / plant.period / self.scales[:size]
+        A, B = self.linear[:2]
+        self.motion = self.per_episode[:, None] * np.hstack([A - np.eye(size), B]) * self.scales
+        self.resting = np.flatnonzero(~self.cyclic[:nv])
+
+    def step(self, start: Floats, preferred: Floats) -> tuple[Floats, Floats]:
+        """Return Newton's step for the state and for the trim."""
+        plant, size = self.plant, self.plant.size
+        away = plant.difference(self.errors.state, self.state)
+        errors = self.errors.values(plant) + self.errors_by_change @ away
+        rest = start[plant.last_action]
+        wishes = np.r_[plant.difference(self.state, preferred), rest - self.trim] / self.scales
+        to_start = plant.difference(self.state, start) / self.scales[:size]
+        sides = -self.per_episode * self.drift, -errors, to_start, wishes
+        change = self._solve(*(x[:, None] for x in sides))[0]
+        return change[:size], change[size:]
+
+    def follow_commands(self) -> Shifts:
+        size = self.plant.size
+        errors, direct = [], []
+        for before, after, weight in self._nudged_plants():
+            errors.append(weight * (self.errors.values(after) - self.errors.values(before)))
+            readings = [x.read(self.state).observations for x in (after, before)]
+            direct.append(weight * np.subtract(*readings))
+        count = len(errors)
+        zeros = np.zeros((len(self.scales), count))
+        sides = -np.reshape(errors, (count, len(self.errors.rows))).T
+        changes = self._solve(zeros[:size], sides, zeros[:size], zeros)
+        seen = np.reshape(direct, (count, len(self.linear.C)))
+        states = changes[:, :size]
+        return Shifts(states, changes[:, size:], states @ self.linear.C.T + seen, seen)
+
+    def _nudged_plants(self) -> list[tuple[Any, Any, float]]:
+        """Return pairs of plants that differ a little in a command or in the time, with weights."""
+        problem, plant = self.problem, self.plant
+        nudges = _NUDGE * np.diag(problem.command_deviations)
+        nudges = nudges[nudges.any(axis=1)]
+
+        def readings(commands: Floats, time: float) -> Floats:
+            return plant.under(commands, time).read(self.state).observations
+
+        # An amplitude shows differently at each time. Those count at which this point still holds.
+        usual = readings(plant.commands, plant.time)
+        scale = np.abs(readings(plant.commands + problem.command_deviations, plant.time) - usual)
+        times = [
+            time
+            for time in problem.times
+            if (np.abs(readings(plant.commands, time) - usual) <= 1e-3 * scale + 1e-6).all()
+        ] or [plant.time]
+        pairs = [
+            (plant.under(plant.commands, time), plant.under(plant.commands + nudge, time))
+            for time in times
+            for nudge in nudges
+        ]
+        found = [(*pair, 1 / (_NUDGE * np.sqrt(len(times)))) for pair in pairs]
+        if len(problem.times):
+            later = plant.under(plant.commands, plant.time + _NUDGE * problem.seconds / 20)
+            found.append((plant, later, 1 / _NUDGE))
+        return found
+
+    def _solve(self, drifts: Floats, errors: Floats, to_start: Floats, wishes: Floats) -> Floats:
+        """Return a change of the state and the trim for each column of the right sides."""
+        nv, size = self.plant.model.nv, self.plant.size
+        goals = np.pad(self.errors_by_change, ((0, 0), (0, len(self.trim)))) * self.scales
+        norms = np.linalg.norm(goals, axis=1, keepdims=True)
+        left, singular, _ = np.linalg.svd(self.motion)
+        conserved = left[:, singular < _NEGLIGIBLE].T
+        # To save effort is no reason to leave the preferred pose.
+        weights = np.where(np.arange(len(self.scales)) < 2 * nv, 1, 0.01)[:, None]
+        equations = [
+            (self.motion[nv:], drifts[nv:]),
+            (goals / norms, errors / norms),
+            (self.motion[self.resting], drifts[self.resting]),
+            (np.pad(conserved, ((0, 0), (0, len(self.scales) - size))), conserved @ to_start),
+            (np.diag(weights[:, 0]), weights * wishes),
+        ]
+        thresholds = _NEGLIGIBLE, 1e-4, 1e-3, 1e-3, 0
+        return _solve_in_order(equations, thresholds).T * self.scales
+
+    def is_steady(self, shifts: Shifts) -> bool:
+        plant, nv = self.plant, self.plant.model.nv
+        low, high = self.problem.action_ranges
+        beyond = np.maximum(low - self.trim, self.trim - high) / self.half_ranges
+        speeds = slice(nv, 2 * nv)
+        if beyond.max() > 0.05 or np.abs(self.drift[speeds]).max() > 0.01 * plant.period:
+            return False
+        # A joint that must keep moving under a load on the ground belongs to a leg.
+        moves = np.vstack([self.drift[:nv] / plant.period, shifts.states[:, speeds]])
+        travel = np.abs(moves[:, self.resting]).max(initial=0) * self.problem.seconds
+        return not (plant.pose(self.state).ncon and travel > 1)
+
+
+def _cyclic(problem: Problem, state: Floats, trim: Floats, linear: Linear) -> Any:
+    """A pull that is too weak for the plant to notice still moves a slow process in an episode."""
+    plant, nv = problem.plant, problem.plant.model.nv
+    travel = np.abs(linear.A[nv : 2 * nv]).max(axis=0) * problem.seconds**2 / plant.period
+    found = plant.cyclic(state, trim)
+    return found if plant.pose(state).ncon else found & (travel < 1)
+
+
+def _state_scales(problem: Problem, linear: Linear) -> Floats:
+    """Return a unit for each coordinate. That of a lag or a filter follows from what feeds it."""
+    nv, size = problem.plant.model.nv, problem.plant.size
+    known = np.r_[np.ones(nv), np.full(nv, 1 / problem.seconds)]
+    half_ranges = np.diff(problem.action_ranges, axis=0)[0] / 2
+    inner = linear.A[2 * nv :, 2 * nv :]
+    feeds = np.hstack([linear.A[2 * nv :, : 2 * nv] * known, linear.B[2 * nv :] * half_ranges])
+    leak = 1 + problem.plant.period / problem.seconds
+    settled = np.abs(np.linalg.solve(leak * np.eye(size - 2 * nv) - inner, feeds)).max(axis=1)
+    return np.r_[known, np.where(settled > 1e-9, settled, 1)]
+
+
+def _solve_in_order(equations: list[Equations], thresholds: tuple[float, ...]) -> Floats:
+    """Solve each set by least squares, with only the freedom that the earlier ones leave."""
+    free = np.eye(equations[0][0].shape[1])
+    solution = np.zeros((len(free), equations[0][1].shape[1]))
+    for (matrix, sides), threshold in zip(equations, thresholds, strict=True):
+        left, singular, right = np.linalg.svd(matrix @ free)
+        rank = int((singular > threshold).sum())
+        inverse = free @ right[:rank].T / singular[:rank] @ left[:, :rank].T
+        solution += inverse @ (sides - matrix @ solution)
+        free = free @ right[rank:].T
+    return solution

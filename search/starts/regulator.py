@@ -1,0 +1,172 @@
+"""A linear-quadratic regulator on the whole state, with weights that are taken from the task.
+
+The weights follow Bryson's rule: each coordinate and action counts in units of its tolerance.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+
+from gpcompile.runtime.linear.tangent import Floats
+from gpcompile.search.starts.goals import DISTANCES, crossings, room_to_move
+from gpcompile.search.starts.operating import OperatingPoint
+from gpcompile.search.starts.problem import Problem
+
+_LINEAR_ANGLE = 0.5  # rad, within which a linear model is trusted
+_USUAL_DEVIATION = 0.1  # rad, m, rad/s or m/s, where episodes start right at the goal
+_LAGS_TO_RESPOND = 6  # keeps the phase that the delay takes at the crossover near 20 degrees
+
+
+class Regulator(NamedTuple):
+    Q: Floats  # the diagonal
+    goal_weights: Floats  # the part of it that comes from the goals
+    efforts: Floats  # how much of each action counts as much as one tolerance
+    headroom: Floats  # of each action, from its trim to its nearer bound
+    gains: Floats  # the action is gains @ change
+    closed: Floats  # the closed loop's matrix
+    discount: float  # on each period's change, so that what no action can move has a finite cost
+    upsets: Floats  # rows of changes whose outer products add up to the starts' covariance
+    crossover: float  # rad/s, of the fastest action
+
+    def settle(self, inputs: Floats) -> Floats:
+        """Return the steady change for each column of constant inputs to the state."""
+        return np.linalg.solve(np.eye(len(self.closed)) - self.discount * self.closed, inputs)
+
+    def visited(self) -> Floats:
+        """Return as columns the changes that the upsets pass through."""
+        return np.hstack(self._decay()[:-1])
+
+    def sizes(self, rows: Floats) -> tuple[Floats, Floats]:
+        """Return how large each linear function gets after the upsets, and what stays of it."""
+        found = np.linalg.norm(rows @ np.array(self._decay()), axis=2)
+        return found.max(axis=0), found[-1]
+
+    def _decay(self) -> list[Floats]:
+        """Return the upsets after 0, 1, 3, 7, .. periods, up to a few episodes."""
+        found, jump = [self.upsets.T], self.closed
+        for _ in range(round(1 / (1 - self.discount)).bit_length() - 1):
+            found.append(jump @ found[-1])
+            jump = jump @ jump
+        return found
+
+
+def solve_lqr(A: Floats, B: Floats, Q: Floats, R: Floats) -> tuple[Floats, Floats]:
+    """Return the gains, and the matrix of the cost to go. Q and R are diagonals."""
+    scaled = B / np.sqrt(R)
+    unit = np.eye(len(R))
+    P = scipy.linalg.solve_discrete_are(A, scaled, np.diag(Q), unit)
+    gains = -np.linalg.solve(unit + scaled.T @ P @ scaled, scaled.T @ P @ A)
+    return gains / np.sqrt(R)[:, None], P
+
+
+def design_regulator(problem: Problem, point: OperatingPoint, tightness: float) -> Regulator:
+    """A `tightness` of 1 takes the typical start for one tolerance, and 3 takes it for three."""
+    plant, (A, B) = problem.plant, point.linear[:2]
+    headroom = _headroom(problem, point)
+    upsets = _typical_upsets(problem, point)
+    goal_weights = (tightness / _goal_tolerances(point, np.linalg.norm(upsets, axis=0))) ** 2
+    Q = goal_weights + _bounds(problem, point, headroom) ** -2.0
+    efforts = np.minimum(headroom, _quick_enough(problem, point, Q))
+    discount = float(np.exp(-plant.period / (4 * problem.seconds)))
+    gains, P = solve_lqr(discount * A, discount * B, Q, efforts**-2.0)
+    closed = A + B @ gains
+    crossover = float(np.diag(-gains @ B).max() / plant.period)
+    found = Regulator(
+        Q, goal_weights, efforts, headroom, gains, closed, discount, upsets, crossover
+    )
+    # Loads that are let go, and kicks that cost as much, excite what the starts leave at rest.
+    loads = found.settle(B * efforts / 3).T
+    costs = [np.einsum("ki,ij,kj->k", x, P, x) for x in (loads, B.T)]
+    kicks = np.sqrt(costs[0] / (costs[1] + 1e-300))[:, None] * B.T
+    return found._replace(upsets=np.vstack([upsets, loads, kicks]))
+
+
+def _headroom(problem: Problem, point: OperatingPoint) -> Floats:
+    plant, (low, high) = problem.plant, problem.action_ranges
+    room = np.maximum(np.minimum(high - point.trim, point.trim - low), (high - low) / 8)
+    # A requirement may bound an action more tightly than its range does.
+    shares = np.linspace(1, 0.1, 10)
+    states = np.tile(point.state, (len(room), len(shares), 1))
+    states[..., plant.last_action] += shares[:, None] * np.diag(room)[:, None]
+    losses = plant.losses(np.vstack([point.state, *states]))[:, ~problem.is_goal]
+    allowed = ((losses[1:] < 0) | (losses[0] >= 0)).all(axis=1).reshape(len(room), -1)
+    return room * np.maximum((allowed * shares).max(axis=1), shares[-1])
+
+
+def _typical_upsets(problem: Problem, point: OperatingPoint) -> Floats:
+    """Return the mean start, its spread in each coordinate, and a step of each command."""
+    motion = np.arange(problem.plant.size) < 2 * problem.plant.model.nv
+    departures = point.departures * motion
+    # A swing-up hands over near the goal.
+    mean = np.where(point.felt_angles & point.is_far, 0, departures.mean(axis=0))
+    spread = departures.std(axis=0)
+    if point.is_far:
+        spread = np.where(point.felt_angles, np.minimum(spread + 0.1, _LINEAR_ANGLE / 2), spread)
+    return np.vstack([mean, np.diag(spread)[spread > 1e-9], point.shifts.states])
+
+
+def _goal_tolerances(point: OperatingPoint, deviations: Floats) -> Floats:
+    """Return the distance along each axis that loses half as much as a typical start does."""
+    count = len(point.rises)
+    tolerances = np.full(len(deviations), np.inf)
+    for rises in np.moveaxis(point.rises.mean(axis=1)[..., point.is_goal], -1, 0):
+        most = rises.max(axis=1)
+        level = _rise_at(rises, 1.7 * deviations[:count]).max() / 2
+        if level < 1e-6 * _rise_at(rises, np.ones(count)).max():
+            level = _rise_at(rises, np.full(count, _USUAL_DEVIATION)).max() / 2
+        found = crossings(rises, np.where(most > 0.02 * level, np.minimum(level, most / 2), 0))
+        tolerances[:count] = np.minimum(tolerances[:count], found)
+    tolerances = np.maximum(tolerances, 1.5 * deviations)
+    is_capped = point.felt_angles & np.isfinite(tolerances)
+    return np.where(is_capped, np.minimum(tolerances, 2 * _LINEAR_ANGLE), tolerances)
+
+
+def _rise_at(rises: Floats, distances: Floats) -> Floats:
+    logs = np.log(np.maximum(rises, 1e-300))
+    found = [
+        np.interp(np.log(x), np.log(DISTANCES), y) for x, y in zip(distances, logs, strict=True)
+    ]
+    return np.exp(found) * (distances > DISTANCES[0] / 4)
+
+
+def _bounds(problem: Problem, point: OperatingPoint, headroom: Floats) -> Floats:
+    """Return how far each coordinate may go: by the task, by its joint, or by the linear model."""
+    plant, nv = problem.plant, problem.plant.model.nv
+    bounds = np.where(point.felt_angles, _LINEAR_ANGLE, np.inf)
+    room = -plant.losses(point.state[None])[0, ~problem.is_goal]
+    rises = np.moveaxis(point.rises[..., ~problem.is_goal], -1, 0)
+    by_task = crossings(rises, room[:, None, None]).min(axis=(0, 2))
+    by_joint = np.abs(room_to_move(plant, point.state)).min(axis=0)
+    by_joint[(by_joint < 1e-3) | (by_joint >= DISTANCES[-1])] = np.inf
+    bounds[: 2 * nv] = np.min([bounds[: 2 * nv], by_task, by_joint], axis=0)
+    # A wheel may not spin up for ever, even if the task does not mind.
+    held = _step_response(point, headroom, 1 + _delay_periods(problem))[nv : 2 * nv]
+    speeds = np.abs(held).max(axis=1) * problem.seconds / (4 * plant.period)
+    is_wheel = point.cyclic[:nv] & (speeds > 1)
+    bounds[nv : 2 * nv][is_wheel] = np.minimum(bounds[nv : 2 * nv], speeds)[is_wheel]
+    return bounds
+
+
+def _step_response(point: OperatingPoint, sizes: Floats, periods: int) -> Floats:
+    """Return the change after so many periods of a step in each action, as [change, action]."""
+    A, B = point.linear[:2]
+    changes = np.zeros_like(B)
+    for _ in range(periods):
+        changes = A @ changes + B * sizes
+    return changes
+
+
+def _delay_periods(problem: Problem) -> int:
+    plant = problem.plant
+    return int(np.ceil(plant.delay_steps.max() / plant.substeps))
+
+
+def _quick_enough(problem: Problem, point: OperatingPoint, Q: Floats) -> Floats:
+    """Return how much of each action moves the robot one tolerance as fast as the delay allows."""
+    plant = problem.plant
+    lag = (
+        1 + plant.delay_steps.max() / plant.substeps + np.max(plant.observation_lags) / plant.period
+    )
+    periods = round(_LAGS_TO_RESPOND * lag) + _delay_periods(problem)
+    return 1 / np.sqrt(Q @ _step_response(point, np.ones(len(point.trim)), periods) ** 2 + 1e-300)

@@ -1,0 +1,201 @@
+"""The signals that a linear law feeds back: errors, and the rates that no sensor gives."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpcompile.runtime.linear.tangent import Floats
+from gpcompile.search.starts.operating import OperatingPoint
+from gpcompile.search.starts.problem import Problem
+from gpcompile.search.starts.regulator import Regulator
+
+_EXACT = 1e-5  # a relative error that only rounding leaves
+_NOTICEABLE = 0.03  # of a signal's usual size: a reference that moves less is left out
+
+
+class Feedback(NamedTuple):
+    """`sensors @ readings`, or its rate, less `reference @ readings + offset`."""
+
+    sensors: Floats
+    reference: Floats
+    offset: float
+    is_rate: bool
+    row: Floats  # its slope in the state
+    size: float  # how large it gets in a typical episode
+    is_error: bool = False  # whether it compares the robot with a command
+
+    @property
+    def scale(self) -> float:
+        """Return how many of its units make one of the model's, as 57.3 for degrees."""
+        return float(np.abs(self.row).max())
+
+    def times(self, factor: float) -> "Feedback":
+        return self._replace(
+            sensors=factor * self.sensors,
+            reference=factor * self.reference,
+            offset=factor * self.offset,
+            row=factor * self.row,
+            size=abs(factor) * self.size,
+        )
+
+
+class Trims(NamedTuple):
+    """Each action is `table @ [1, *(commands @ readings)]` at its operating point."""
+
+    commands: Floats
+    table: Floats
+
+
+def usable_readings(problem: Problem, point: OperatingPoint) -> Any:
+    """Find the readings that follow the state linearly, as a cosine does not at its peak."""
+    plant, C = problem.plant, point.linear.C
+    directions = 0.01 * C / (np.linalg.norm(C, axis=1, keepdims=True) + 1e-300)
+    states = [plant.move(point.state, sign * x) for sign in (1, -1) for x in directions]
+    readings = plant.read_nearby(np.array([point.state, *states])).observations
+    above, below = map(np.diag, np.split(readings[1:] - readings[0], 2))
+    return np.abs(above + below) < 0.1 * np.abs(above - below)
+
+
+def find_commands(point: OperatingPoint, usable: Any) -> Floats:
+    """Return the sums of readings that show the commands and not the state, as rows of weights.
+
+    Most are one reading. Another is a position plus its error.
+    """
+    C, direct = point.linear.C, point.shifts.direct
+    is_direct = _is_direct(point)
+    plain = np.flatnonzero(usable & ~is_direct)
+    found = []
+    for k in np.flatnonzero(is_direct):
+        weights = np.eye(len(C))[k]
+        size = np.linalg.norm(C[k])
+        if size > _EXACT * np.linalg.norm(direct[:, k]):
+            weights[plain], left = fit_sparsely(-C[k], C[plain].T, _EXACT * size)
+            if left > _EXACT * size:
+                continue
+        found.append(weights)
+    return np.reshape(found, (-1, len(C)))
+
+
+def _is_direct(point: OperatingPoint) -> Any:
+    sizes = np.linalg.norm(point.linear.C, axis=1)
+    return np.linalg.norm(point.shifts.direct, axis=0) > _EXACT * sizes
+
+
+def fit_sparsely(target: Floats, columns: Floats, tolerance: float) -> tuple[Floats, float]:
+    """Return weights on as few columns as bring the residual within tolerance, and its norm."""
+    weights, chosen, residual = np.zeros(columns.shape[1]), list[int](), target
+    units = columns / (np.linalg.norm(columns, axis=0) + 1e-300)
+    while np.linalg.norm(residual) > tolerance and len(chosen) < len(weights):
+        lengths = np.linalg.norm(units, axis=0)
+        gains = np.where(lengths > 1e-3, np.abs(residual @ units) / (lengths + 1e-300), 0)
+        if gains.max() <= tolerance / 2:
+            break
+        chosen.append(best := int(np.argmax(gains > (1 - _EXACT) * gains.max())))
+        direction = units[:, best] / lengths[best]
+        units = units - np.outer(direction, direction @ units)
+        residual = residual - direction * (direction @ residual)
+    if chosen:
+        scales = np.linalg.norm(columns[:, chosen], axis=0)
+        weights[chosen] = np.linalg.lstsq(columns[:, chosen] / scales, target)[0] / scales
+    return weights, float(np.linalg.norm(residual))
+
+
+def feed_forward(point: OperatingPoint, commands: Floats, headroom: Floats) -> Trims:
+    """Return each action's trim as a function of the commands."""
+    seen = point.shifts.readings @ commands.T
+    found = []
+    for trim, shifts, room in zip(point.trim, point.shifts.actions.T, headroom, strict=True):
+        tolerance = max(0.005 * room, 0.2 * float(np.linalg.norm(shifts)))
+        slopes = fit_sparsely(shifts, seen, tolerance)[0]
+        offset = trim - slopes @ commands @ point.readings
+        found.append([offset * (abs(offset) > 0.001 * room), *slopes])
+    return Trims(commands, np.array(found))
+
+
+def choose_signals(
+    problem: Problem,
+    point: OperatingPoint,
+    regulator: Regulator,
+    sensors: Floats,
+    commands: Floats,
+    with_rates: bool,
+    holds_pose: bool,
+) -> list[Feedback]:
+    """Return signals of which none follows from the others. `sensors` are weights on the readings.
+
+    A position whose goal moves with a command that no reading shows is left out, since feedback on
+    it would fight that command. A law that `holds_pose` keeps it.
+    """
+    nv = problem.plant.model.nv
+    rows = sensors @ point.linear.C
+    rate_rows = _rates_of(rows, point.linear.A, nv, problem.plant.period)
+    sizes, remains = regulator.sizes(rows)
+    rate_sizes = regulator.sizes(rate_rows)[0]
+    are_speeds = np.abs(rows[:, nv : 2 * nv]).max(axis=1) > 0.01 * np.abs(rows).max(axis=1)
+    are_direct = sensors.astype(bool) @ _is_direct(point)
+    seen = point.shifts.readings @ commands.T
+
+    def with_reference(signal: Feedback, value: float, shifts: Floats) -> tuple[Feedback, float]:
+        # An error needs no other reference, and no reading is a reference for itself.
+        allowed = ~(commands * signal.sensors).any(axis=1) & (not signal.is_error)
+        slopes, unexplained = fit_sparsely(shifts, seen * allowed, _NOTICEABLE * signal.size)
+        reference = np.where(np.abs(np.abs(slopes) - 1) < 0.01, np.sign(slopes), slopes) @ commands
+        offset = float(value - reference @ point.readings)
+        found = signal._replace(
+            reference=reference,
+            offset=offset if abs(offset) > 0.003 * signal.size else 0.0,
+            is_error=signal.is_error or bool(reference.any()),
+        )
+        if np.count_nonzero(signal.sensors) > 1 and np.count_nonzero(reference) == 1:
+            found = found.times(1 / reference.sum())  # a sum has no unit but its command's
+        return found, unexplained / signal.size
+
+    levels, rates = [], []
+    for k, weights in enumerate(sensors):
+        level = Feedback(weights, 0 * weights, 0, False, rows[k], sizes[k], bool(are_direct[k]))
+        rate = Feedback(weights, 0 * weights, 0, True, rate_rows[k], rate_sizes[k])
+        if sizes[k] < _EXACT * level.scale:
+            continue
+        level, hidden = with_reference(
+            level, weights @ point.readings, point.shifts.readings @ weights
+        )
+        if not are_speeds[k] and remains[k] > 0.5 * sizes[k]:  # such as a wheel's angle
+            value = rows[k] @ point.drift / problem.plant.period
+            rate = with_reference(rate, value, point.shifts.states @ rate.row)[0]
+        elif are_speeds[k] or are_direct[k] or holds_pose or hidden < 0.3:
+            levels.append(level)
+            if _moves_with_time(problem, point, level.reference):
+                rate = rate._replace(sensors=weights - level.reference * sizes[k] / level.size)
+        if with_rates and not are_speeds[k] and rate.size > 0:
+            rates.append(rate)
+    levels.sort(key=lambda x: (not x.sensors.astype(bool) @ _is_direct(point), not x.is_error))
+    return _independent([*levels, *rates], regulator)
+
+
+def _rates_of(rows: Floats, A: Floats, nv: int, period: float) -> Floats:
+    """A position's rate is its speed, without the half period that a difference lags by."""
+    rates = rows[:, 2 * nv :] @ (A - np.eye(len(A)))[2 * nv :] / period
+    rates[:, nv : 2 * nv] += rows[:, :nv]
+    return rates
+
+
+def _moves_with_time(problem: Problem, point: OperatingPoint, weights: Floats) -> bool:
+    """Whether a reference glides. The rate of one that steps would be a kick."""
+    plant = problem.plant
+    commands = plant.commands + problem.command_deviations
+    times = plant.time, plant.time + plant.period
+    now, later = (plant.under(commands, x).read(point.state).observations for x in times)
+    return bool(weights @ (later - now))
+
+
+def _independent(signals: list[Feedback], regulator: Regulator) -> list[Feedback]:
+    """Keep each signal that tells something new about the motions that the upsets cause."""
+    samples = regulator.visited()
+    kept, basis = [], np.zeros((0, samples.shape[1]))
+    for signal in signals:
+        values = signal.row @ samples
+        novel = values - values @ basis.T @ basis
+        if np.linalg.norm(novel) > 0.01 * np.linalg.norm(values):
+            kept.append(signal)
+            basis = np.vstack([basis, novel / np.linalg.norm(novel)])
+    return kept

@@ -1,0 +1,121 @@
+"""A task file as a problem."""
+
+import numpy as np
+
+from gpcompile.compiler.ir.evaluation import evaluate
+from gpcompile.compiler.ir.expansion import cells_of
+from gpcompile.compiler.ir.graph import inputs_read
+from gpcompile.compiler.policy.requirements import Requirement
+from gpcompile.runtime.conditions.setup import Setup
+from gpcompile.runtime.linear.differences import EXACT, stack_columns
+from gpcompile.runtime.linear.tangent import Floats
+from gpcompile.runtime.linear.task_file import FilePlant
+from gpcompile.runtime.tasks.file.scenario import Scenario, first_state
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.search.starts.problem import JudgedPlant, Problem
+
+_STARTS = 64
+# Commands lie this far off the middle, where a command such as sign(side) has no value to follow.
+_OFF_CENTRE = 1e-7
+# The end of each condition's range at which the robot responds fastest: 0 is low, and 1 is high.
+_QUICK_ENDS = {"mass": 0, "added_mass": 0, "damping": 0, "strength": 1}
+_BEYOND = 0.25  # a goal such as "faster than 1" is aimed at this share beyond its limit
+
+
+class JudgedFilePlant(FilePlant, JudgedPlant):
+    """The aims are the reward or the score, `fails`, and then the user's requirements."""
+
+    has_score = False
+
+    def losses(self, states: Floats) -> Floats:
+        first_calls = states.copy()
+        first_calls[:, self.memory] = 0  # so that a filter gives its input, and a rate gives 0
+        outputs = self.read(first_calls).outputs
+        monitor = self.scenario.equations.monitor
+        watched = self._watch(first_calls)
+        columns = [-outputs["reward"], outputs["fails"] - 0.5]
+        if self.has_score:
+            columns[0] = -watched[monitor.graph.outputs[-1]]
+        groups = map(monitor.nodes_of, ("signal", "goal", "limit"))
+        for requirement, *nodes in zip(monitor.requirements, *groups, strict=True):
+            if not requirement.implied:
+                columns.append(_loss(requirement, *(watched[k] for k in nodes)))
+        return stack_columns(columns, states.shape[:-1])
+
+    def _watch(self, states: Floats) -> list[Floats]:
+        """Return every node of the requirements' graph, for an episode of one step."""
+        equations = self.scenario.equations
+        graph, tables = equations.monitor.graph, self._tables(states)
+        places = {k: equations.readings[k] for k in inputs_read(graph)}
+        inputs = {k: tables[field][..., index][()] for k, (field, index) in places.items()}
+        return evaluate(graph, inputs, np.zeros(len(cells_of(graph))), EXACT)
+
+
+def _is_goal(requirement: Requirement) -> bool:
+    """A requirement that holds from the first step on is only a bound."""
+    is_peak = requirement.summary == "peak" and requirement.start == 0
+    return requirement.measure == "summary" and not is_peak
+
+
+def _loss(requirement: Requirement, signal: Floats, goal: Floats, limit: Floats) -> Floats:
+    if not _is_goal(requirement):
+        return requirement.sign * (signal - limit)
+    if requirement.summary in ("overshoot", "settling_time", "rms", ""):
+        return np.abs(signal - goal)
+    if requirement.sign > 0 and (requirement.limit is None or requirement.limit > 0):
+        return np.abs(signal)
+    return np.maximum(requirement.sign * (signal - limit), -_BEYOND * np.abs(limit))
+
+
+def file_problem(task: Task, scenario: Scenario) -> Problem:
+    setup = scenario.setup
+    seconds = task.episode_steps * scenario.period
+    low, high = np.reshape([(x.low, x.high) for x, _ in scenario.commands], (-1, 2)).T
+    plant = JudgedFilePlant(scenario, None, low + (0.5 + _OFF_CENTRE) * (high - low), seconds)
+    plant.has_score = task.objective == "score"
+    # Uneven, so that they do not fall on one phase of a periodic command.
+    times = seconds * np.array([0.83, 0.94, 0.67, 0.58, 0.46, 0.39] if task.timed else [])
+    plant.time = _usual_time(plant, times) if task.timed else seconds
+    given = setup.inputs.unpack(np.arange(_STARTS, dtype=np.uint64))
+    drawn = first_state(np, scenario, given.key, given.start)
+    starts = np.tile(plant.start, (_STARTS, 1))
+    starts[:, plant.qpos], starts[:, plant.qvel] = drawn["qpos"], drawn["qvel"]
+    count = len(task.interface.observations)
+    noise, quantum, bias = (_sensor_ends(setup, x, count) for x in ("noise", "resolution", "bias"))
+    written = [x for x in task.requirements if not x.implied]
+    return Problem(
+        plant=plant,
+        interface=task.interface,
+        seconds=seconds,
+        is_goal=np.array([True, False, *map(_is_goal, written)]),
+        starts=starts,
+        command_deviations=(high - low) / np.sqrt(12),
+        times=times,
+        noise=np.hypot(noise[1], quantum[1] / np.sqrt(12)),
+        bias=(bias[1] - bias[0]) / 2,
+        corners=_corners(plant),
+    )
+
+
+def _usual_time(plant: JudgedPlant, times: Floats) -> float:
+    """Return the time at which the readings that change with time are nearest to their means."""
+    others = [plant.under(plant.commands, time) for time in times]
+    readings = np.array([x.read(plant.start).observations for x in others])
+    scores = (readings - readings.mean(axis=0)) / (readings.std(axis=0) + 1e-12)
+    return float(times[np.round(scores**2, 3).sum(axis=1).argmin()])
+
+
+def _sensor_ends(setup: Setup, kind: str, count: int) -> Floats:
+    return setup.value(np, kind, setup.ranges) if kind in setup.places else np.zeros((2, count))
+
+
+def _corners(plant: FilePlant) -> tuple[FilePlant, ...]:
+    setup = plant.scenario.setup
+    quick, slow = plant.parameters.copy(), plant.parameters.copy()
+    for kind in _QUICK_ENDS.keys() & setup.places:
+        places = setup.places[kind][setup.places[kind] >= 0]
+        quick[places] = setup.ranges[_QUICK_ENDS[kind], places]
+        slow[places] = setup.ranges[1 - _QUICK_ENDS[kind], places]
+    if np.array_equal(quick, slow):
+        return ()
+    return tuple(FilePlant(plant.scenario, x, plant.commands, plant.time) for x in (quick, slow))

@@ -1,0 +1,323 @@
+"""A linear law as equations that an engineer would write, with names and comments."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpcompile.compiler.ir.identifiers import Namer, identifiers
+from gpcompile.compiler.law.expressions import FUNCTIONS, PROGRAM_WORDS
+from gpcompile.compiler.law.tree import Expr, Law, Line, call, links_of, name, number, sum_of
+from gpcompile.compiler.policy.interface import Interface, names_of
+from gpcompile.runtime.linear.tangent import Floats
+from gpcompile.search.starts.goals import angles_of, losses_at, moved
+from gpcompile.search.starts.linear_law import LinearLaw, Term
+from gpcompile.search.starts.naming import Motion, name_role, name_sum
+from gpcompile.search.starts.operating import OperatingPoint
+from gpcompile.search.starts.problem import JudgedPlant, Problem
+from gpcompile.search.starts.signals import Feedback, Trims
+from gpcompile.search.starts.start import Start
+from gpcompile.search.starts.symmetry import Twins
+
+
+class Design(NamedTuple):
+    """A linear law in parts, so that a nonlinear one can be built around it.
+
+    Each table is keyed by the words that equations use for the observations or the actions.
+    """
+
+    name: str
+    problem: Problem
+    point: OperatingPoint
+    lines: Law  # the named errors, rates, integrals and modes
+    feedback: dict[str, Expr]  # for each action
+    trim: dict[str, Expr]  # with the feed-forward, for each action whose modes do not hold it
+    errors: dict[str, Expr]  # each reading's deviation from the goal
+    rates: dict[str, Expr]  # the filtered rate of each reading that has one
+    modes: tuple[str, ...]
+    comments: dict[str, str]  # for each action's line
+    integrates: bool
+
+    @property
+    def plant(self) -> JudgedPlant:
+        return self.problem.plant
+
+    @property
+    def interface(self) -> Interface:
+        return self.problem.interface
+
+    @property
+    def is_far(self) -> bool:
+        return self.point.is_far
+
+    def start(self) -> Start:
+        actions = (
+            Line(word, _joined(self.trim.get(word), law), comment=self.comments[word])
+            for word, law in self.feedback.items()
+        )
+        return Start(self.name, (*self.lines, *actions), self.modes)
+
+
+def _joined(first: Expr | None, second: Expr) -> Expr:
+    """Return one flat sum."""
+    if first is None or second.word == "0":
+        return first or second
+    return sum_of([*_terms_of(first), *_terms_of(second)])
+
+
+def _terms_of(expr: Expr) -> list[Expr]:
+    links = links_of(expr)
+    rest = [x.args[1] if x.op == "add" else -x.args[1] for x in links]
+    return [links[0].args[0] if links else expr, *rest]
+
+
+def _rounded(value: float, digits: int = 3) -> Expr:
+    return number(float(f"{value:.{digits}g}"))
+
+
+def _gain(value: float, digits: int = 3) -> Expr:
+    """Search does not tune a factor of exactly 1."""
+    is_one = abs(float(f"{value:.{digits}g}")) == 1
+    return _rounded(1.01 * value if is_one else value, digits)
+
+
+def _stem_of(word: str) -> str:
+    return word.removesuffix("_error").removesuffix("_angle")
+
+
+def _fixed(value: float) -> Expr:
+    """Return a constant that search may not tune, with its sign in front."""
+    size = name("pi") if math.isclose(abs(value), math.pi, rel_tol=1e-4) else None
+    size = size or call("fixed", _rounded(abs(value), 5))
+    return -size if value < 0 else size
+
+
+def _scaled(factor: float, expr: Expr) -> Expr:
+    if math.isclose(abs(factor), 1, rel_tol=1e-4):
+        return expr if factor > 0 else -expr
+    return _fixed(factor) * expr
+
+
+class Writer:
+    """Writes each named value once, the first time that a line needs it."""
+
+    def __init__(self, problem: Problem, point: OperatingPoint, law: LinearLaw) -> None:
+        self.problem, self.point, self.law = problem, point, law
+        interface = problem.interface
+        self.readings, self.actions = identifiers(
+            names_of(interface.observations), names_of(interface.actions)
+        )
+        self.namer = Namer([*self.readings, *self.actions, *FUNCTIONS, *PROGRAM_WORDS])
+        self.definitions: dict[str, Line] = {}
+        self.lines: list[Line] = []
+        self.values: dict[int, Expr] = {}  # by signal
+        self.commands: dict[str, Expr] = {}  # those that are sums of readings, by their text
+
+    def design(
+        self,
+        title: str,
+        trims: Trims,
+        motions: Sequence[Motion | None],
+        twins: Sequence[Twins],
+    ) -> Design:
+        mixer = self.law.mixer
+        for k in sorted(self._used()):
+            self.values[k] = self._signal(self.law.signals[k])
+        bodies = {}
+        for group in twins:
+            bodies |= self._shared(group)
+        shared = tuple(dict.fromkeys(x.word for x in bodies.values()))
+        single = [k for k in range(len(self.law.modes)) if k not in bodies]
+        bodies |= {k: self._sum(self.law.modes[k], self.values, self._integral) for k in single}
+        if mixer.is_plain:
+            words, left = self.actions, trims.table
+            feedback = [bodies[k] for k in range(len(bodies))]
+            comments = list(map(self._describe, self.law.modes, left))
+        else:
+            words, left = self._write_modes(bodies, trims, motions)
+            comments = ["the mixer"] * len(self.actions)
+            feedback = [self._weighted(row, words) for row in mixer.matrix]
+        offsets = {word: self._trim(trims, x) for word, x in zip(self.actions, left, strict=True)}
+        return Design(
+            name=title,
+            problem=self.problem,
+            point=self.point,
+            lines=(*self.definitions.values(), *self.lines),
+            feedback=dict(zip(self.actions, feedback, strict=True)),
+            trim={word: x for word, x in offsets.items() if x is not None},
+            errors=self._by_reading(is_rate=False),
+            rates=self._by_reading(is_rate=True),
+            modes=(*shared, *(words[k] for k in single)),
+            comments=dict(zip(self.actions, comments, strict=True)),
+            integrates=any(x.limit for terms in self.law.modes for x in terms),
+        )
+
+    def _by_reading(self, is_rate: bool) -> dict[str, Expr]:
+        signals = {k: self.law.signals[k] for k in self.values}
+        found = {
+            int(np.flatnonzero(x.sensors)[0]): self.values[k]
+            for k, x in signals.items()
+            if x.is_rate == is_rate and np.count_nonzero(x.sensors) == 1
+        }
+        return {self.readings[k]: found[k] for k in sorted(found)}
+
+    def _define(self, word: str, body: Expr, comment: str) -> Expr:
+        self.lines.append(Line(self.namer.claim(word), body, comment=comment))
+        return name(self.lines[-1].name)
+
+    def _use(self, definition: Line, *args: Expr) -> Expr:
+        if definition.name not in self.definitions:
+            word = self.namer.claim(definition.name)
+            self.definitions[definition.name] = definition._replace(name=word)
+        return call(self.definitions[definition.name].name, *args)
+
+    def _weighted(self, weights: Floats, words: Sequence[str]) -> Expr:
+        """Return a sum with fixed weights. Two that are equally large share one factor."""
+        places = np.flatnonzero(weights)
+        sizes = np.abs(weights[places])
+        if len(places) == 2 and np.isclose(*sizes) and not np.isclose(sizes[0], 1):
+            factor = weights[places[0]]
+            return _scaled(factor, self._weighted(weights / factor, words))
+        return sum_of(_scaled(weights[k], name(words[k])) for k in places)
+
+    def _signal(self, signal: Feedback) -> Expr:
+        stem, kind = name_sum(self.readings, signal.sensors * self.point.linear.C.any(axis=1))
+        stem = _stem_of(stem)
+        wraps = not signal.is_rate and self._wraps(signal)
+        value = self._weighted(signal.sensors, self.readings)
+        if signal.is_rate:
+            comment = f"no sensor gives the rate of {value.text}"
+            value = self._define(f"{stem}_{kind}_rate", self._rate(value), comment)
+        if not (signal.reference.any() or signal.offset or wraps):
+            is_named = value.op == "name"
+            return (
+                value if is_named else self._define(f"{stem}_{kind}", value, "of a mirrored pair")
+            )
+        if signal.is_rate:
+            stem = f"{stem}_rate"
+        return self._define(
+            f"{stem}_{kind}_error".replace("_sum_", "_"),
+            self._error(signal, value, wraps),
+            "how far it is from its " + ("command" if signal.reference.any() else "goal"),
+        )
+
+    def _error(self, signal: Feedback, value: Expr, wraps: bool) -> Expr:
+        terms = [value]
+        terms += _terms_of(self._weighted(-signal.reference, self.readings)) * bool(
+            signal.reference.any()
+        )
+        terms += [_fixed(-signal.offset)] * bool(signal.offset)
+        error = sum_of(terms)
+        if not wraps:
+            return error
+        return _scaled(signal.scale, call("wrap", _scaled(1 / signal.scale, error)))
+
+    def _wraps(self, signal: Feedback) -> bool:
+        """Whether the error is an angle that can be off by whole turns which do not matter."""
+        plant, row = self.problem.plant, signal.row / signal.scale
+        model, places = plant.model, np.flatnonzero(np.abs(row) > 0.02)
+        if places.max() >= model.nv or not angles_of(model)[places].all():
+            return False
+        if any(
+            self.problem.interface.observations[k].wraps for k in np.flatnonzero(signal.sensors)
+        ):
+            return bool(signal.reference.any() or signal.offset)
+        joints = model.dof_jntid[places]
+        if not self.point.is_far or (model.jnt_limited + model.jnt_stiffness)[joints].any():
+            return False
+        turn = np.eye(2 * model.nv)[places[0]]
+        motions = np.outer([0.1, 0.1 + 2 * np.pi], turn)
+        near, far = (plant.read(moved(plant, self.point.state, x)).observations for x in motions)
+        losses = losses_at(plant, self.point.state, motions)[:, self.point.is_goal]
+        return bool(np.allclose(*losses) and abs(signal.sensors @ (far - near)) > signal.scale)
+
+    def _rate(self, value: Expr) -> Expr:
+        if not self.law.smoothing:
+            return call("rate", value)
+        seconds = _rounded(self.law.smoothing, 2)
+        if sum(self.law.signals[k].is_rate for k in self._used()) == 1:
+            return call("lowpass", call("rate", value), seconds)
+        body = call("lowpass", call("rate", name("reading")), seconds)
+        comment = "a rate without most of the sensor's noise"
+        return self._use(Line("smooth_rate", body, ("reading",), comment), value)
+
+    def _used(self) -> set[int]:
+        return {x.signal for terms in self.law.modes for x in terms}
+
+    def _clipped(self, value: Expr, band: float) -> Expr:
+        if band == np.inf:
+            return value
+        body = call("clip", name("error"), -name("band"), name("band"))
+        line = Line("limit", body, ("error", "band"), "a large error counts as no more than band")
+        return self._use(line, value, _rounded(band, 2))
+
+    def _integral(self, value: Expr, body: Expr) -> Expr:
+        comment = f"removes what a constant load would leave of {value.word}"
+        return self._define(f"{_stem_of(value.word)}_integral", body, comment)
+
+    def _sum(
+        self, terms: list[Term], values: dict[int, Expr], named: Callable[[Expr, Expr], Expr]
+    ) -> Expr:
+        products = []
+        for signal, gain, band, limit in terms:
+            operand = self._clipped(values[signal], band)
+            if limit:
+                operand = named(values[signal], call("integral", operand, _rounded(limit, 2)))
+            products.append(_gain(gain) * operand)
+        return sum_of(products)
+
+    def _shared(self, twins: Twins) -> dict[int, Expr]:
+        """Define the law of some twins, and return each one's use of it."""
+        signals, roles = list(next(iter(twins.arguments.values()))), Namer()
+        parameters = {k: roles.claim(name_role(self.problem, self.law.signals[k])) for k in signals}
+        values = {k: name(word) for k, word in parameters.items()}
+        body = self._sum(twins.terms, values, lambda _, integral: integral)
+        word = self.namer.claim("axis_law")
+        comment = "one law serves the axes that behave alike"
+        self.definitions[word] = Line(word, body, tuple(parameters.values()), comment)
+        return {
+            mode: call(word, *(_scaled(factor, self.values[k]) for k, factor in given.values()))
+            for mode, given in twins.arguments.items()
+        }
+
+    def _write_modes(
+        self, bodies: dict[int, Expr], trims: Trims, motions: Sequence[Motion | None]
+    ) -> tuple[list[str], Floats]:
+        """Write a line for each mode, with its share of the trim. Return the trim that is left."""
+        matrix = self.law.mixer.matrix
+        shares = np.linalg.lstsq(matrix, trims.table)[0]
+        small = 0.005 * np.abs(trims.table).max(axis=0)
+        shares[np.abs(shares) <= small] = 0
+        left = trims.table - matrix @ shares
+        left[np.abs(left) <= 4 * small] = 0
+        words = []
+        for mode, (share, motion) in enumerate(zip(shares, motions, strict=True)):
+            terms = self.law.modes[mode]
+            if motion is None:
+                stem = _stem_of(self.values[terms[0].signal].word) if terms else "idle"
+                motion = Motion(f"{stem}_law", self._describe(terms, share))
+            body = _joined(self._trim(trims, share), bodies[mode])
+            words.append(self._define(motion.name, body, motion.purpose).word)
+        return words, left
+
+    def _describe(self, terms: list[Term], trim: Floats) -> str:
+        words = [
+            self.values[x.signal].word for x in terms if not self.law.signals[x.signal].is_rate
+        ]
+        parts = ["trim"] * bool(trim[0]) + ["feed-forward"] * bool(trim[1:].any())
+        parts += [f"feedback on {' and '.join(dict.fromkeys(words))}"] * bool(words)
+        return ", ".join(parts) or "no feedback is needed"
+
+    def _trim(self, trims: Trims, row: Floats) -> Expr | None:
+        terms = [_rounded(row[0], 4)] * bool(row[0])
+        places = np.flatnonzero(row[1:])
+        terms += [_gain(row[1 + k], 4) * self._command(trims.commands[k]) for k in places]
+        return sum_of(terms) if terms else None
+
+    def _command(self, weights: Floats) -> Expr:
+        value = self._weighted(weights, self.readings)
+        if value.op != "name" and value.text not in self.commands:
+            word = f"{self.readings[np.flatnonzero(weights)[0]]}_target"
+            self.commands[value.text] = self._define(word, value, "the command, from its error")
+        return self.commands.get(value.text, value)
