@@ -4,21 +4,28 @@ from collections.abc import Sequence
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
-from gpcompile.compiler.codegen.evidence_text import end_texts
+from gpcompile.compiler.codegen.evidence_text import end_texts, percent, stated_value
+from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.interface import guard
 from gpcompile.compiler.policy.policy import Margin
+from gpcompile.compiler.policy.requirements import Compliance
 from gpcompile.compiler.text import printable, short_floats
 from gpcompile.runtime.conditions.setup import SHORT
 from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.evaluation import Player, as_actor
-from gpcompile.runtime.judging.comparison import Loss, scores_of, stake_of
+from gpcompile.runtime.judging.comparison import Loss, is_likelier, scores_of, stake_of
 from gpcompile.runtime.judging.judge import Judge
+from gpcompile.runtime.judging.loop_losses import MARGIN_UNITS, loop_losses, loops_of, margin_text
+from gpcompile.runtime.judging.requirements import loop_compliance, met, passes
 from gpcompile.runtime.trajectories import as_table, followed
 
 _WATCHED, _STRESSED = 8, 16  # episodes
 _NEGLIGIBLE = 0.01  # of the old policy's gain, or of its return if that is less
 _SHRUNK = 0.5  # of a margin's distance from what is normal
+_NOTICED = 0.05  # of a limit: the least loss of the smallest margin that counts, without a reward
 
 
 class PairedReturns(Struct, frozen=True):
@@ -70,6 +77,26 @@ class MarginChange(Struct, frozen=True):
     shrunk: bool  # on either side: to under half, and by half a period or a tenth at least
 
 
+class RequirementChange(Struct, frozen=True):
+    old: Compliance
+    new: Compliance
+
+
+class LoopMargin(Struct, frozen=True):
+    """In degrees, dB or seconds, and 0 if the loop is unstable. NaN if it does not apply."""
+
+    name: str
+    old: float
+    new: float
+
+
+class LoopChanges(Struct, frozen=True):
+    margins: list[LoopMargin] = []
+    rows: list[tuple[str, str, str]] = []  # the same in words
+    requirements: list[RequirementChange] = []
+    regressions: list[str] = []
+
+
 def paired_returns(judge: Judge, players: Sequence[Player]) -> tuple[PairedReturns, list[str]]:
     """Compare the returns, and list the ways in which the new policy is worse beyond chance."""
     from scipy.special import stdtrit
@@ -99,11 +126,71 @@ def paired_returns(judge: Judge, players: Sequence[Player]) -> tuple[PairedRetur
     )
     reasons = []
     negligible = _NEGLIGIBLE * stake_of(found.old_mean, before.idle_mean)
+    if not judge.task.has_reward:
+        negligible = max(_NOTICED, _SHRUNK * found.old_mean)
     if loss.earns_less(0, errors) and loss.earns_less(negligible, 0):
-        reasons.append(f"its mean return is lower by {loss.mean:.1f}")
+        reasons.append(
+            {
+                "reward": f"its mean return is lower by {loss.mean:.1f}",
+                "score": f"its mean score is lower by {loss.mean:.4g}",
+                "margin": "it does worse on its tightest requirement",
+            }[judge.task.objective]
+        )
     if loss.fails_more():
         reasons.append(f"it fails in {after.failed} episodes, and the old one in {before.failed}")
     return found, reasons
+
+
+def requirement_changes(
+    judge: Judge, players: Sequence[Player]
+) -> tuple[list[RequirementChange], list[str]]:
+    """Compare each requirement, and name those that the new policy misses more often."""
+    task, played = judge.task, Rollouts.joined(map(judge.play, players), axis=0)
+    before, after = (judge.returns(x).requirements for x in players)
+    changes = list(map(RequirementChange, before, after))
+    topics = [f"misses the requirement {printable(x.name)}" for x in task.requirements]
+    reasons = _more_often(topics, ~met(task, played))
+    if task.requirements and not reasons:  # a few more misses of each may add up
+        topics = ["misses a requirement or fails"]
+        reasons = _more_often(topics, ~passes(task, played)[..., None])
+    return changes, reasons
+
+
+def _more_often(topics: Sequence[str], happens: NDArray[np.bool_]) -> list[str]:
+    """`happens` is [policy, episode, topic]."""
+    return [
+        f"it {topic} in {new.sum()} episodes, and the old one in {old.sum()}"
+        for topic, old, new in zip(topics, happens[0].T, happens[1].T, strict=True)
+        if is_likelier(int((new & ~old).sum()), int((old & ~new).sum()))
+    ]
+
+
+def requirement_row(change: RequirementChange) -> tuple[str, str, str]:
+    old, new = (
+        f"met in {percent(x.pass_rate)}, worst {stated_value(x.worst)}"
+        for x in (change.old, change.new)
+    )
+    return change.old.name, old, new
+
+
+def loop_changes(judge: Judge, players: Sequence[Player]) -> LoopChanges:
+    """Compare the linearised loops, if both policies are laws on a task file."""
+    task, graphs = judge.task, [x for x in players if isinstance(x, Graph)]
+    if task.mujoco is None or len(graphs) < 2:
+        return LoopChanges()
+    with working("Linearising both loops"):
+        before, after = (loops_of(task, graph) for graph in graphs)
+    loops = before[0], after[0]
+    names = list(MARGIN_UNITS) if any(x.applies for x in loops) else []
+    return LoopChanges(
+        [LoopMargin(name, *(float(getattr(x, name)) for x in loops)) for name in names],
+        [(x.replace("_", " "), margin_text(loops[0], x), margin_text(loops[1], x)) for x in names],
+        [
+            RequirementChange(*(loop_compliance(rule, getattr(x, rule.measure)) for x in loops))
+            for rule in task.loop_requirements
+        ],
+        list(loop_losses(task, before, after, _SHRUNK)),
+    )
 
 
 def visited_difference(judge: Judge, players: Sequence[Player]) -> Witness:

@@ -76,7 +76,8 @@ class Trial(NamedTuple):
         if loss.is_no_worse(_NOTHING * self.scale, 2) and self.episodes >= _ENOUGH:
             return "dead"
         is_sure = loss.earns_less(0, 3 if is_faint else 2)
-        if (is_sure and loss.earns_less(_NOTHING * self.scale, 0)) or loss.fails_more():
+        earns_less = is_sure and loss.earns_less(_NOTHING * self.scale, 0)
+        if earns_less or loss.fails_more() or loss.misses_more(2):
             return "needed"
         return "dead" if is_faint else "unclear"
 

@@ -1,5 +1,6 @@
-"""Whether an edited policy earns what the first one did, within a budget of steps."""
+"""Whether an edited policy does as well as the first one did, within a budget of steps."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -9,6 +10,8 @@ from gpcompile.compiler.ir.graph import Graph
 from gpcompile.runtime.evaluation import Stream, fresh_seeds, idle_graph
 from gpcompile.runtime.judging.ablation import Ablation
 from gpcompile.runtime.judging.comparison import Loss, stake_of
+from gpcompile.runtime.judging.loop_losses import loop_losses, loops_of
+from gpcompile.runtime.linear.loop import Loop, NoLoop
 
 # Shares of the gain over the zero-action baseline, or of the return if that is less.
 NOTHING = 0.002  # what a dead term may cost
@@ -16,6 +19,8 @@ _ALLOWED = 0.005  # what all edits together may
 _OF_MARGIN = 2  # stands for that gain without a reward, so edits may cost 1% of a limit
 _FIRST, _MOST = 16, 50_000  # episodes
 _TESTS = 24  # of the longest kind, that the budget has room for
+_KEPT = 0.9  # of each of the loop's margins
+_WORTH_A_LOOP = 500  # episodes of the budget, which pay for linearising
 
 
 class EditTests:
@@ -50,6 +55,8 @@ class EditTests:
         A slight edit passes unless it is shown to do harm. Any other must be shown to do none,
         which on a noisy task may be out of reach: there, luck alone would let some pass.
         """
+        if not self.keeps_loop(graph):
+            return False
         allowed = _ALLOWED * self.scale
         seeds = self.seeds[: max(_FIRST, self.most // 4) if is_slight else self.most]
 
@@ -65,6 +72,20 @@ class EditTests:
         first = self.ablation.graph
         (loss,) = self.ablation.losses(first, [graph], seeds, 2 * _FIRST, math.inf, is_in_doubt)
         return not loss.is_worse(allowed, 2.5) if is_slight else is_harmless(loss)
+
+    def keeps_loop(self, graph: Graph) -> bool:
+        """Test the edited law's loop, about the same rests as the first one's."""
+        if not self._loops:
+            return True
+        player = self.ablation.adapted(graph)
+        edited = [x.with_law(player) if isinstance(x, Loop) else x for x in self._loops]
+        return not any(loop_losses(self.ablation.task, self._loops, edited, _KEPT))
+
+    @functools.cached_property
+    def _loops(self) -> list[Loop | NoLoop]:
+        task = self.ablation.task
+        is_worth = task.loop_requirements or self.budget >= _WORTH_A_LOOP * task.episode_steps
+        return loops_of(task, self.ablation.player) if task.mujoco and is_worth else []
 
     def confirms(self, graph: Graph) -> bool:
         """Test it on more episodes, that no edit was chosen on. They show a rare fall."""

@@ -1,7 +1,8 @@
 """Dead terms go, sums are arranged, and constants lose the digits that do not matter.
 
-Each step is kept only if episodes show that the return is still what it was. Episodes cannot judge
-what they never exercise, so that stays as a person wrote it.
+Each step is kept only if episodes show that the return, the requirements and the loop's margins are
+still what they were. Episodes cannot judge what they never exercise, so that stays as a person
+wrote it.
 """
 
 from typing import NamedTuple

@@ -20,6 +20,7 @@ _PERIOD, _SECONDS = 0.01, 5
 _MOST_JOINTS = 64  # that are observed, and that get a motor
 _NUDGE = 0.1  # rad or m, either way, at the start
 _FREE, _BALL = int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_BALL)
+_AT_A_JOINT = int(mujoco.mjtTrn.mjTRN_JOINT)
 
 
 class _Parts(NamedTuple):
@@ -28,6 +29,15 @@ class _Parts(NamedTuple):
     speeds: list[str]
     fails: list[str]
     start: dict[str, tuple[float, float]]
+    offsets: dict[int, str]  # the observation of each hinge's or slide's distance from its start
+    pose: dict[str, str]  # those of the first free body, by part
+    taken: set[str]  # names that no observation may have
+
+    def observe(self, name: str, value: str) -> str:
+        """Add an observation, and return the name that it got."""
+        name = f"{name}_seen" if name in self.taken else name
+        self.observations[name] = value
+        return name
 
 
 def first_draft(model_path: Path, folder: Path, free: bool) -> str:
@@ -41,7 +51,8 @@ def first_draft(model_path: Path, folder: Path, free: bool) -> str:
         room = _nudge(model, joint) * np.array([1, -1]) + model.jnt_range[joint]
         data.qpos[model.jnt_qposadr[joint]] = np.clip(data.qpos[model.jnt_qposadr[joint]], *room)
     mujoco.mj_forward(model, data)
-    parts, names = _Parts({}, [], [], [], {}), Quantities(model)
+    taken = {*actuator_names(model), "time", "miss", "motion", "reward"}
+    parts, names = _Parts({}, [], [], [], {}, {}, {}, taken), Quantities(model)
     for joint in range(min(model.njnt, _MOST_JOINTS)):
         if model.jnt_type[joint] == _FREE:
             _free_body(parts, names, data, joint, lifted=free)
@@ -50,7 +61,6 @@ def first_draft(model_path: Path, folder: Path, free: bool) -> str:
     if not parts.observations:
         raise InputError(f"{model_path} has no joint, so nothing in it can move.")
     actions = _actions(draft, model, data)
-    taken = {*actions, *actuator_names(model), "time", "miss", "motion", "reward"}
     return fill(
         "text/task.toml.jinja",
         model=relative_path(model_path, folder),
@@ -60,17 +70,38 @@ def first_draft(model_path: Path, folder: Path, free: bool) -> str:
         free=free,
         keyframe=keyframe,
         actions=actions,
+        requirements=_requirements(parts, model),
         actuators=actuator_names(model)[:_MOST_JOINTS],
         sensors=[names.spelling("sensor", k, "[0]") for k in range(min(model.nsensor, 4))],
-        **parts._replace(
-            observations={
-                f"{x}_seen" if x in taken else x: y for x, y in parts.observations.items()
-            }
-        )._asdict(),
+        **parts._asdict(),
         string=lambda text: json.dumps(text, ensure_ascii=False),
         key=lambda name: name if re.fullmatch(r"\w+", name, re.ASCII) else f'"{name}"',
         number=_number,
     )
+
+
+def _requirements(parts: _Parts, model: Any) -> dict[str, str]:
+    """Ask a free body to stay level and to come back, or else ask that of the joints."""
+    late = _SECONDS - 1
+    if parts.pose:
+        return {
+            "stays_level": f"{_tilt(parts)} < 0.8",
+            "stays_near": f"{_distance(parts)} < 1.5",
+            "comes_back": f"peak({_distance(parts)}, {late}) < 0.25",
+        }
+    driven = model.actuator_trnid[model.actuator_trntype == _AT_A_JOINT, 0]
+    is_underactuated = 0 < len(set(driven)) < model.njnt
+    found = {}
+    for unit, noun in (("rad", "angles"), ("m", "positions")):
+        joints = [k for k in parts.offsets if joint_unit(model, k) == unit]
+        if unit == "rad" and is_underactuated:  # a wheel may end up at any angle
+            joints = [k for k in joints if model.jnt_limited[k] or k not in driven]
+        if joints:
+            offset = _largest([parts.offsets[k] for k in joints])
+            nudge = float(f"{max(_nudge(model, k) for k in joints) or _NUDGE:.1g}")
+            found[f"{noun}_stay_near"] = f"{offset} < {_number(8 * nudge)}"
+            found[f"{noun}_settle"] = f"settling_time({offset}, {_number(nudge / 2)}) < {late}"
+    return found
 
 
 def _number(value: float) -> str:
@@ -94,8 +125,8 @@ def _joint(parts: _Parts, names: Quantities, data: Any, joint: int) -> None:
     if model.jnt_type[joint] == _BALL:
         body = model.jnt_bodyid[joint]
         for part in ("gx", "gy", "gz", "wx", "wy", "wz"):
-            parts.observations[f"{label_of(model, 'body', body)}_{part}"] = names.spelling(
-                "body", body, part
+            parts.observe(
+                f"{label_of(model, 'body', body)}_{part}", names.spelling("body", body, part)
             )
         parts.speeds.extend(names.spelling("body", body, f"w{axis}") for axis in "xyz")
         return
@@ -103,10 +134,12 @@ def _joint(parts: _Parts, names: Quantities, data: Any, joint: int) -> None:
     position, speed = (names.spelling("joint", joint, part) for part in ("qpos", "qvel"))
     word = f"joint_{word}" if word[0].isdigit() else word
     middle, nudge = data.qpos[model.jnt_qposadr[joint]], _nudge(model, joint)
-    name = f"{word}_{'angle' if unit == 'rad' else 'position'}"
-    parts.observations.update({name: _less(position, middle), f"{word}_speed": speed})
+    name = parts.observe(
+        f"{word}_{'angle' if unit == 'rad' else 'position'}", _less(position, middle)
+    )
     parts.misses.append(name)
-    parts.speeds.append(f"{word}_speed")
+    parts.offsets[joint] = name
+    parts.speeds.append(parts.observe(f"{word}_speed", speed))
     if nudge:
         parts.start[position] = (middle - nudge * 0.99, middle + nudge * 0.99)
 
@@ -119,24 +152,36 @@ def _free_body(parts: _Parts, names: Quantities, data: Any, joint: int, lifted: 
     # One that touches nothing flies, and can be put anywhere near. Others keep their footing.
     flies = not (lifted or (model.geom_contype | model.geom_conaffinity).any())
     pose = dict(zip((*"xyz", *ANGLES), (*place, *euler_angles(data.xquat[body])), strict=True))
+    observed = {}
     for part, value in pose.items():
         name = names.spelling("body", body, part)
         offset = _less(name, value)
-        parts.observations[prefix + part] = (
-            f"wrap({offset})" if part in ANGLES and offset != name else offset
-        )
-        parts.misses.append(prefix + part)
+        wraps = part in ANGLES and offset != name
+        observed[part] = parts.observe(prefix + part, f"wrap({offset})" if wraps else offset)
+        parts.misses.append(observed[part])
         if flies:
             reach = _NUDGE * (2 if part in ANGLES else 5)
             parts.start[name] = (value - reach, value + reach)
         elif part == "z" and lifted:
             parts.start[name] = (value, value + 0.01)
     for part in ("vx", "vy", "vz", "wx", "wy", "wz"):
-        parts.observations[prefix + part] = names.spelling("body", body, part)
-        parts.speeds.append(prefix + part)
-    if not parts.fails:
-        parts.fails.append(f"max({', '.join(f'abs({prefix}{axis})' for axis in 'xyz')}) > 2")
-        parts.fails.append(f"max(abs({prefix}roll), abs({prefix}pitch)) > 1")
+        parts.speeds.append(parts.observe(prefix + part, names.spelling("body", body, part)))
+    if not parts.pose:
+        parts.pose.update(observed)
+        parts.fails.extend([f"{_distance(parts)} > 2", f"{_tilt(parts)} > 1"])
+
+
+def _distance(parts: _Parts) -> str:
+    return _largest([parts.pose[axis] for axis in "xyz"])
+
+
+def _tilt(parts: _Parts) -> str:
+    return _largest([parts.pose["roll"], parts.pose["pitch"]])
+
+
+def _largest(names: list[str]) -> str:
+    sizes = ", ".join(f"abs({name})" for name in names)
+    return f"max({sizes})" if names[1:] else sizes
 
 
 def _actions(draft: Draft, model: Any, data: Any) -> dict[str, tuple[dict[str, Any], bool]]:

@@ -7,15 +7,22 @@ from typing import Any
 from msgspec import Struct
 
 from gpcompile.analysis.comparison import (
+    LoopChanges,
+    LoopMargin,
     MarginChange,
     PairedReturns,
+    RequirementChange,
     Witness,
+    loop_changes,
     margin_changes,
     margin_row,
     paired_returns,
+    requirement_changes,
+    requirement_row,
     visited_difference,
 )
 from gpcompile.api.players import NetworkOptions, interface_of, load_each, operations_of, player_for
+from gpcompile.compiler.codegen.evidence_text import percent
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.codegen.vendoring import changed_lines
@@ -29,6 +36,7 @@ from gpcompile.compiler.proof.proofs import Ranges, with_ranges
 from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import printable, shortest, wrap
 from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.evaluation import Player
 from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.networks.reading import Network
 from gpcompile.runtime.tasks import is_same_task, task_of
@@ -57,6 +65,8 @@ class Comparison(Struct, frozen=True):
     margins: list[MarginChange] = []
     regressions: list[str] = []
     markdown: str = ""
+    requirements: list[RequirementChange] = []
+    loop: list[LoopMargin] = []
 
 
 def diff(
@@ -88,7 +98,7 @@ def diff(
     facts, shown = _as_written(listings, ranges or {}) if listings[1:] else _unreadable()
     facts |= {"old_operations": operations_of(before), "new_operations": operations_of(after)}
     facts |= {"returns": None, "visited": None, "margins": [], "regressions": []}
-    shown["warnings"] = []
+    shown |= {"warnings": [], "requirement_rows": [], "loop_rows": []}
     resolved = _shared_task(both, task, trust) if episodes else "no episodes were asked for."
     if isinstance(resolved, str):
         if fail_if_worse:
@@ -99,24 +109,9 @@ def diff(
         judge = Judge(
             resolved, open_engine(resolved, engine.lower(), width=episodes), seed, episodes
         )
-        facts["returns"], regressions = paired_returns(judge, players)
-        if not judge.lasts(players[1]) and judge.lasts(players[0]):
-            regressions.append("it gets worse after its episode's end")
-        shown["warnings"] = [
-            f"WARNING: the {age} policy fails in {found.failed} of {episodes} episodes."
-            for age, found in zip(("old", "new"), map(judge.returns, players), strict=True)
-            if found.mostly_fails
-        ]
-        facts["visited"] = witness = visited_difference(judge, players)
-        shown["visited_at"] = _readings(
-            names_of(resolved.interface.observations), witness.observation
-        )
-        if margins and resolved.varying and not resolved.environment:
-            facts["margins"] = margin_changes(judge, players)
-        shrunk = (margin_row(x) for x in facts["margins"] if x.shrunk)
-        facts["regressions"] = regressions + [
-            f"its {x} margin is {now}, and was {was}" for x, was, now in shrunk
-        ]
+        played, told = _as_played(judge, players, margins)
+        facts |= played
+        shown |= told
     shown |= {
         "margin_rows": list(map(margin_row, facts["margins"])),
         "printable": printable,
@@ -126,6 +121,45 @@ def diff(
         fill(f"text/diff.{x}.jinja", **facts, **shown).rstrip() for x in ("txt", "md")
     )
     return Comparison(**facts, text=text, markdown=markdown)
+
+
+def _as_played(
+    judge: Judge, players: Sequence[Player], margins: bool
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What the task shows: the facts, and what only the text shows."""
+    task, evidence = judge.task, list(map(judge.returns, players))
+    returns, regressions = paired_returns(judge, players)
+    requirements, missed = requirement_changes(judge, players)
+    if not judge.lasts(players[1]) and judge.lasts(players[0]):
+        regressions.append("it gets worse after its episode's end")
+    witness = visited_difference(judge, players)
+    has_margins = margins and task.varying and not task.environment
+    changes = margin_changes(judge, players) if has_margins else []
+    shrunk = (margin_row(x) for x in changes if x.shrunk)
+    regressions += [f"its {x} margin is {now}, and was {was}" for x, was, now in shrunk]
+    loop = loop_changes(judge, players) if margins or task.loop_requirements else LoopChanges()
+    facts = {
+        "returns": returns,
+        "visited": witness,
+        "margins": changes,
+        "requirements": requirements + loop.requirements,
+        "loop": loop.margins,
+        "regressions": missed + regressions + loop.regressions,
+    }
+    # The model's limits are many, so only those that either policy breaks are listed.
+    listed = [x for x in requirements if not x.old.implied or x.old.pass_rate * x.new.pass_rate < 1]
+    return facts, {
+        "warnings": [
+            f"WARNING: the {age} policy fails in {found.failed} of {judge.episodes} episodes."
+            for age, found in zip(("old", "new"), evidence, strict=True)
+            if found.mostly_fails
+        ],
+        "visited_at": _readings(names_of(task.interface.observations), witness.observation),
+        "objective": task.objective,
+        "pass_rates": [percent(x.pass_rate or 0) for x in evidence],
+        "requirement_rows": list(map(requirement_row, listed)),
+        "loop_rows": loop.rows,
+    }
 
 
 def _shared_task(both: Sequence[Policy | Network], name: str | None, trust: bool) -> Task | str:

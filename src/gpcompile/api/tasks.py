@@ -15,8 +15,8 @@ _EPISODES = 16
 class TaskInfo(Struct, frozen=True):
     """`periods` has the seconds between actions on each backend; `backend` is the default.
 
-    The last three are for a task file: its engine, what keeps it off the native one, and the mean
-    return of doing nothing.
+    The rest are for a task file: its engine, what keeps it off the native one, the mean return of
+    doing nothing if it has a reward or a score, and the rule of each requirement by its name.
     """
 
     name: str
@@ -29,6 +29,7 @@ class TaskInfo(Struct, frozen=True):
     engine: str | None = None
     obstacle: str | None = None
     rest_return: float | None = None
+    requirements: dict[str, str] = {}
 
 
 def tasks(name: str | None = None) -> list[TaskInfo]:
@@ -57,5 +58,6 @@ def _info(task: Task) -> TaskInfo:
         info,
         engine="mujoco" if task.mujoco.obstacle else "native",
         obstacle=task.mujoco.obstacle or None,
-        rest_return=float(returns.mean()),
+        rest_return=float(returns.mean()) if task.has_reward else None,
+        requirements={x.name: x.text for x in (*task.requirements, *task.loop_requirements)},
     )

@@ -29,7 +29,7 @@ _EPISODES = {True: 10_000, False: 500}  # by whether the physics is compiled
 
 
 class Tidied(Struct, frozen=True):
-    """`mean_before` is from the same starts as the evidence."""
+    """`mean_before` and `pass_rate_before` are from the same starts as the evidence."""
 
     policy: str
     operations: int
@@ -38,6 +38,7 @@ class Tidied(Struct, frozen=True):
     evidence: Evidence
     mean_before: float
     dropped: list[str]  # each term that went, after the name of its equation
+    pass_rate_before: float | None = None
 
 
 def tidy(
@@ -93,6 +94,7 @@ def tidy(
         evidence,
         before.mean,
         dropped,
+        before.pass_rate,
     )
 
 

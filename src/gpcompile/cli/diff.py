@@ -32,7 +32,7 @@ from gpcompile.cli.network import network_option
 @trust_option
 @json_option
 def diff(old: Path, new: Path, markdown: bool, as_json: bool, **options: Any) -> None:
-    """Compare two policies or networks: equations, size, actions, returns and margins."""
+    """Compare two policies or networks: equations, actions, returns, requirements and margins."""
     result = gpcompile.diff(old, new, **options)
     passed = not (options["fail_if_worse"] and result.regressions)
     print_result(result, result.markdown if markdown else result.text, as_json, passed)

@@ -27,7 +27,7 @@ def tasks(task: str | None, as_json: bool) -> None:
 
 
 def print_task(task: "TaskInfo") -> None:
-    from gpcompile.compiler.text import span
+    from gpcompile.compiler.text import printable, span
 
     click.echo(f"{task.name}: {task.summary}.\n")
     marks = {task.backend: " (default)"}
@@ -45,9 +45,14 @@ def print_task(task: "TaskInfo") -> None:
             print_table(("index", title, "unit", "range", "rest"), rests)
         else:
             print_table(("index", title, "unit", "range"), rows)
+    if task.requirements:
+        click.echo()
+        rules = [tuple(map(printable, row)) for row in task.requirements.items()]
+        print_table(("requirement", "rule"), rules)
     if task.engine:
         cause = f", since it has {task.obstacle}" if task.obstacle else ""
         click.echo(f"\nIt runs on the {task.engine} engine{cause}.")
+    if task.rest_return is not None:
         click.echo(f"With every action at rest, the mean return is {task.rest_return:,.1f}.")
     for note in task.notes:
         click.echo(f"\n{click.wrap_text(note)}")

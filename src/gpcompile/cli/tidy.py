@@ -33,8 +33,13 @@ def tidy(policy: Path, output: Path, as_json: bool, **options: Any) -> None:
     click.echo("".join(f"    {equation}\n" for equation in result.equations))
     for term in result.dropped:
         click.echo(f"Dropped from {term}")
+    before = {
+        "reward": f"scored {result.mean_before:,.1f}",
+        "score": f"scored {result.mean_before:,.4g}",
+        "margin": f"passed in {result.pass_rate_before or 0:.1%} of episodes",
+    }[result.evidence.objective]
     click.echo(
         f"Wrote {result.policy}, with {result.operations} operations. It had "
-        f"{result.operations_before}, and scored {result.mean_before:,.1f} from the same starts."
+        f"{result.operations_before}, and {before} from the same starts."
     )
     print_evidence(result.evidence)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.slider import SLIDER, slider, slider_law
+from support.task_files import cart, task_on
 
 import gpcompile
 from gpcompile.compiler.errors import InputError
@@ -19,6 +20,12 @@ pytestmark = pytest.mark.usefixtures("here")
 SEEDS = fresh_seeds(4, 0, Stream.REPORTING)
 RINGING = "u = 60 * (goal - x) - 7 * v"
 PERIOD = 0.02
+LIFT = """<robot name="lift"><link name="base"/>
+  <link name="car"><inertial><mass value="1"/>
+    <inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/></inertial></link>
+  <joint name="lift" type="prismatic"><parent link="base"/><child link="car"/><axis xyz="0 0 1"/>
+    <limit lower="-9" upper="9" effort="30" velocity="2"/></joint></robot>
+"""
 
 EVERY_KIND = """
 upper = "abs(x) < 2"
@@ -228,3 +235,21 @@ def test_a_bad_requirement_is_refused_with_its_line(row, message):
 def test_a_bad_setting_is_refused_with_its_line(head, message):
     with pytest.raises(InputError, match=rf"line 4\b.*{message}"):
         resolve(slider('a = "x < 1"', head))
+
+
+def test_a_margin_is_refused_for_a_task_that_never_rests():
+    margin = '[requirements]\nrobust = "phase_margin > 40"\n[observations]'
+    name = cart("[observations]", margin, "exp(-miss)", "pole.qvel")
+    with pytest.raises(InputError, match=r"line 11: phase_margin needs a loop that comes to rest"):
+        resolve(name)
+
+
+def test_a_joint_that_is_driven_past_the_speed_of_its_urdf_misses_a_limit():
+    rest = '[observations]\nv = "lift.qvel"\n[actions]\nu = { joint = "lift" }'
+    task = resolve(task_on(LIFT, rest, name="lift.urdf"))
+    engine = open_engine(task, "mujoco", threads=1)
+    (up,), (down,) = (engine.record(lambda _, u=u: np.full((1, 1), u), SEEDS[:1]) for u in (30, 0))
+    assert [x.name for x in task.requirements] == ["lift.stop", "lift.speed"]
+    assert up.observations.max() == pytest.approx(2, rel=0.01) and judged.passes(task, up.metrics)
+    assert judged.measured(task, down.metrics)[1] == pytest.approx(9.81, rel=1e-3)
+    assert list(judged.met(task, down.metrics)) == [True, False]
