@@ -132,7 +132,7 @@ def _field(task: Task, played: Played, name: str) -> Floats:
 
 def _cut_short(task: Task, played: Played) -> NDArray[np.bool_]:
     is_summary = np.array([x.measure == "summary" for x in task.requirements], bool)
-    return failed(played)[..., None] & is_summary
+    return np.asarray(failed(played)[..., None] & is_summary)
 
 
 def _compliance(

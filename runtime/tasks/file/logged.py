@@ -26,10 +26,10 @@ def measure_log(
         return {}
     applied = np.vstack([rests_of(scenario.motors.signals), actions[:-1]])
     columns = {("time", 0): np.arange(count) * scenario.period}
-    columns |= {("action", k): applied[:, k] for k in np.flatnonzero(_is_logged(actions))}
+    columns |= {("action", k): applied[:, k] for k in _logged_columns(actions)}
     inputs = {k: _filled(columns[x]) for k, x in enumerate(readings) if x in columns}
     nodes = list(monitor.graph.nodes)
-    for k in np.flatnonzero(_is_logged(observations)):
+    for k in _logged_columns(observations):
         if (node := monitor.observed[k]) is not None and nodes[node].op != "const":
             nodes[node] = Node("input", (), len(readings) + k)
             inputs[len(readings) + k] = _filled(observations[:, k])
@@ -56,8 +56,8 @@ def _seconds_needed(requirement: Requirement) -> float:
     return (requirement.limit or 0) if is_settling else requirement.start
 
 
-def _is_logged(table: Any) -> Any:
-    return ~np.isnan(table).all(axis=0)
+def _logged_columns(table: Any) -> list[int]:
+    return [k for k, column in enumerate(np.transpose(table)) if not np.isnan(column).all()]
 
 
 def _filled(column: Any) -> Any:
