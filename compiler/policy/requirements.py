@@ -32,6 +32,13 @@ class Requirement(Struct, frozen=True, kw_only=True):
         """Return 1 for an upper limit, and -1 for a lower one."""
         return 1 if self.symbol.startswith("<") else -1
 
+    def is_shown_by(self, seconds: float) -> bool:
+        """Return whether an episode or a log of this length can show that it is met."""
+        seconds = float(f"{seconds:.6g}")
+        if self.summary == "settling_time" and self.limit is not None and self.sign > 0:
+            return not self.holds(seconds)  # the value of an error that never settles
+        return seconds >= self.start
+
     def holds(self, value: Any, limit: Any = None) -> Any:
         """Return whether values meet the limit. NaN never does."""
         return _TESTS[self.symbol](value, self.limit if limit is None else limit)

@@ -31,7 +31,7 @@ def limits(task: Task, played: Played) -> Floats:
 
 
 def measured(task: Task, played: Played) -> Floats:
-    """Return each left side. It is NaN for a summary of an episode that failed."""
+    """Return each left side. It is NaN for a summary of an episode that failed or is too short."""
     unknown = np.isnan(_field(task, played, "margin")) | _cut_short(task, played)
     unknown |= np.asarray(_metrics(played)["diverged"] > 0)[..., None]
     return np.where(unknown, np.nan, _field(task, played, "measured"))
@@ -132,7 +132,9 @@ def _field(task: Task, played: Played, name: str) -> Floats:
 
 def _cut_short(task: Task, played: Played) -> NDArray[np.bool_]:
     is_summary = np.array([x.measure == "summary" for x in task.requirements], bool)
-    return np.asarray(failed(played)[..., None] & is_summary)
+    seconds = task.episode_steps * (task.interface.period or 0)  # which a command may have changed
+    is_too_short = np.array([not x.is_shown_by(seconds) for x in task.requirements], bool)
+    return np.asarray((failed(played)[..., None] & is_summary) | is_too_short)
 
 
 def _compliance(

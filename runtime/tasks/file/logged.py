@@ -8,7 +8,6 @@ from gpcompile.compiler.ir.evaluation import FLOAT64, evaluate
 from gpcompile.compiler.ir.expansion import cells_of
 from gpcompile.compiler.ir.graph import Node, inputs_read, prune
 from gpcompile.compiler.policy.interface import rests_of
-from gpcompile.compiler.policy.requirements import Requirement
 from gpcompile.runtime.tasks.file.scenario import Scenario
 
 
@@ -38,7 +37,7 @@ def measure_log(
         k: pair
         for k, pair in enumerate(pairs)
         if inputs.keys() >= set(inputs_read(prune(nodes, pair)[0]))
-        and (count - 1) * scenario.period >= _seconds_needed(monitor.requirements[k])
+        and monitor.requirements[k].is_shown_by((count - 1) * scenario.period)
     }
     graph = prune(nodes, [node for pair in shown.values() for node in pair])[0]
     cells = cells_of(graph)
@@ -49,11 +48,6 @@ def measure_log(
             memory = [values[graph.nodes[k].value] for k in cells]
     ends = iter(graph.outputs)
     return {k: (float(values[next(ends)]), float(values[next(ends)])) for k in shown}
-
-
-def _seconds_needed(requirement: Requirement) -> float:
-    is_settling = requirement.summary == "settling_time"
-    return (requirement.limit or 0) if is_settling else requirement.start
 
 
 def _logged_columns(table: Any) -> list[int]:

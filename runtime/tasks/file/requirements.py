@@ -202,19 +202,13 @@ def _at_the_end(
         start=max(x.start for x in calls),
     )
     if requirement.summary == "settling_time" and requirement.sign > 0:
-        _check_can_be_late(reader, requirement)
+        if not requirement.is_shown_by(reader.seconds):
+            problem = f"an episode ends at {reader.seconds:g} s, so no settling time can pass"
+            raise error_at(reader.line.place, f"{problem} this limit. Make seconds longer.")
         nodes = call.arguments | {"start": limit, "margin": margin}
         margin = reader.formula(GRADED_SETTLING, **nodes)["graded"]
     goal, band = (call.arguments.get(x, zero) for x in ("goal", "band"))
     return requirement, Watched(value, limit, margin, call.arguments["x"], goal, band)
-
-
-def _check_can_be_late(reader: TaskReader, requirement: Requirement) -> None:
-    """An error that never settles has the episode's length for its settling time."""
-    limit, seconds = requirement.limit, reader.seconds
-    if limit is not None and requirement.holds(float(f"{seconds:.6g}")):
-        problem = f"an episode ends at {seconds:g} s, so it always settles within {limit:g} s."
-        raise error_at(reader.line.place, f"{problem} Make seconds longer.")
 
 
 def _room(reader: TaskReader, requirement: Requirement, value: int, limit: int) -> int:

@@ -1,5 +1,6 @@
 """Requirements, summaries and scores, held against plain NumPy on the recorded steps."""
 
+import dataclasses
 import re
 from pathlib import Path
 
@@ -131,6 +132,14 @@ def test_an_episode_that_fails_never_looks_settled():
     assert (settles.worst, settles.pass_rate, settles.unmeasured) == (None, 0, 4)
     scored = play(slider("", f'{fails}\nscore = "-settling_time(x - goal, 5)"'))[2]
     np.testing.assert_allclose(scored["return"], -1)
+
+
+def test_an_episode_that_was_made_too_short_shows_neither_settling_nor_a_late_peak():
+    rows = 'settles = "settling_time(x, 5) < 0.5"\nlate = "peak(x, 0.8) < 5"\nall = "peak(x) < 5"'
+    task, _, played = play(slider(rows))
+    assert judged.met(task, played).all()
+    shortened = dataclasses.replace(task, episode_steps=20)
+    assert (judged.met(shortened, played) == [False, False, True, True]).all()
 
 
 def test_nan_is_a_miss_and_equality_follows_the_symbol():
