@@ -208,7 +208,8 @@ class Plant(abc.ABC):
         if wheels := [dof for dof in self.wheels() if not found[dof]]:
             flying, moving = copy.copy(model), state.copy()
             flying.opt.disableflags |= int(_DISABLE.mjDSBL_CONTACT)
-            moving[self.qvel] = np.cos(np.arange(model.nv))
+            moving[self.qvel] = 0.3 * np.cos(np.arange(model.nv))
+            moving[self.qvel][wheels] = 5  # rad/s, at which a leg would shake its body
             found[wheels] = self._unfelt(moving, action, dict.fromkeys(wheels, 1.0), flying)
         return found
 
