@@ -40,7 +40,7 @@ def _unsteady(plant: FilePlant) -> Iterator[tuple[int, str]]:
     cyclic = plant.cyclic(tilted, plant.start[plant.last_action])
     if not (model.neq or model.ntendon):  # or joints might turn steadily together, as gears do
         yield from ((dof, "a periodic motion") for dof in hinges if not cyclic[dof])
-    can_roll = cyclic[plant.wheels()].any() or (model.jnt_type == _BALL).any()
+    can_roll = plant.wheels or (model.jnt_type == _BALL).any()
     has_ground = (model.geom_contype | model.geom_conaffinity)[model.geom_bodyid == 0].any()
     if has_ground and not can_roll and (model.actuator_trntype == _AT_A_JOINT).all():
         joints = model.dof_jntid

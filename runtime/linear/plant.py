@@ -204,14 +204,26 @@ class Plant(abc.ABC):
         # A quarter turn maps MuJoCo's friction pyramid onto itself.
         shifts = np.where(np.isin(np.arange(model.nv), self.tangent.headings), np.pi / 2, 0.01)
         found[: model.nv] = self._unfelt(state, action, dict(enumerate(shifts)), model)
-        # A real wheel is never quite round. So it is judged off the ground, while all else moves.
-        if wheels := [dof for dof in self.wheels() if not found[dof]]:
-            flying, moving = copy.copy(model), state.copy()
-            flying.opt.disableflags |= int(_DISABLE.mjDSBL_CONTACT)
-            moving[self.qvel] = 0.3 * np.cos(np.arange(model.nv))
-            moving[self.qvel][wheels] = 5  # rad/s, at which a leg would shake its body
-            found[wheels] = self._unfelt(moving, action, dict.fromkeys(wheels, 1.0), flying)
+        found[self.wheels] = True
         return found
+
+    @functools.cached_property
+    def wheels(self) -> list[int]:
+        """Return the hinges without limits that ride on another joint and turn a balanced body.
+
+        A real wheel is never quite round. So each is judged off the ground, while it spins.
+        """
+        model, parents = self.model, self.model.dof_parentid
+        turning = (model.jnt_type == int(mujoco.mjtJoint.mjJNT_HINGE)) & (model.jnt_limited == 0)
+        ends = [int(x) for x in model.jnt_dofadr[turning] if parents[x] >= 0 and x not in parents]
+        if not ends:
+            return []
+        flying, moving = copy.copy(model), self.start.copy()
+        flying.opt.disableflags |= int(_DISABLE.mjDSBL_CONTACT)
+        moving[self.qvel] = 0.3 * np.cos(np.arange(model.nv))
+        moving[self.qvel][ends] = 5  # rad/s, at which a leg would shake its body
+        unfelt = self._unfelt(moving, moving[self.last_action], dict.fromkeys(ends, 1.0), flying)
+        return list(itertools.compress(ends, unfelt))
 
     def _unfelt(
         self, state: Floats, action: ArrayLike, shifts: dict[int, float], model: Any
@@ -224,13 +236,6 @@ class Plant(abc.ABC):
             speeds = self.difference(end, shifted)[model.nv : 2 * model.nv]
             verdicts.append(bool(np.abs(speeds).max() < _WEAKEST_PULL * shift * self.period))
         return verdicts
-
-    def wheels(self) -> list[int]:
-        """Return the hinges without limits that end a chain and ride on another joint."""
-        model = self.model
-        turning = (model.jnt_type == int(mujoco.mjtJoint.mjJNT_HINGE)) & (model.jnt_limited == 0)
-        parents = model.dof_parentid
-        return [int(x) for x in model.jnt_dofadr[turning] if parents[x] >= 0 and x not in parents]
 
     def _load(self, state: Floats) -> None:
         data = self.data
