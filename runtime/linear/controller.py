@@ -1,11 +1,13 @@
 """A law with all its filters as a function in float64, and its linearisation."""
 
+import copy
+
 import numpy as np
 
 from gpcompile.compiler.ir.evaluation import Arithmetic, evaluate
 from gpcompile.compiler.ir.expansion import cells_of, expand
 from gpcompile.compiler.ir.filters import SPELLINGS
-from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.ir.graph import Graph, Node, drivers
 from gpcompile.compiler.policy.interface import Interface, bounds_of, rests_of
 from gpcompile.runtime.linear.differences import (
     EXACT,
@@ -29,6 +31,7 @@ class Controller:
         self._updates = [self.graph.nodes[k].value for k in cells_of(self.graph)]
         self.cells = len(self._updates)
         self.rates = [k for k, op in enumerate(self._filters) if op.endswith("rate")]  # cells
+        self._followers = [op.endswith(("rate", "lowpass")) for op in self._filters]
         self._low, self._high = np.array([bounds_of(x) for x in interface.actions]).T
         self._rests = np.array(rests_of(interface.actions))
 
@@ -43,12 +46,29 @@ class Controller:
         action = np.where(np.isnan(raw), self._rests, raw).clip(self._low, self._high)
         return action, stack_columns([values[k] for k in self._updates], shape)
 
-    def primed(self, observations: Floats) -> Floats:
-        """Return the memory after a few calls with the same observations."""
+    def unsaturated(self) -> "Controller":
+        """Return a copy in which no clip, tanh or bound of an action limits a signal."""
+        graph, other = self.graph, copy.copy(self)
+        is_signal = list(map(bool, drivers(graph._replace(outputs=tuple(range(len(graph.nodes)))))))
+        nodes = list(graph.nodes)
+        for k, (op, args, _) in enumerate(nodes):
+            signals = [arg for arg in args if is_signal[arg]]
+            if op in ("min", "max", "tanh") and len(signals) == 1:
+                nodes[k] = Node("max", (signals[0], signals[0]))
+        other.graph = graph._replace(nodes=tuple(nodes))
+        other._low, other._high = -np.inf, np.inf
+        return other
+
+    def primed(self, observations: Floats, earlier: Floats | None = None) -> Floats:
+        """Return the memory after a few calls with the same observations.
+
+        All but the rates and lowpasses keep their `earlier` values, if those are of a similar law.
+        """
         memory = np.zeros(self.cells)
         for _ in range(PRIMING_CALLS if self.cells else 0):
             memory = self.call(observations, memory)[1]
-        return memory
+        is_similar = earlier is not None and len(earlier) == self.cells
+        return np.where(self._followers, memory, earlier) if is_similar else memory
 
     def linearise(self, observations: Floats, memory: Floats) -> Linear:
         """Return the system from observations to actions, whose state is the memory."""

@@ -8,6 +8,7 @@ import numpy as np
 from gpcompile.runtime.linear.tangent import Floats
 from gpcompile.runtime.linear.task_file import FilePlant
 from gpcompile.runtime.tasks.file.scenario import Scenario
+from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 
 _POSES = 12
 _SPEEDS = (0.05, -0.05, 0.5, -0.5)  # m/s or rad/s
@@ -16,19 +17,22 @@ _HINGE, _BALL = int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_BALL
 _AT_A_JOINT = int(mujoco.mjtTrn.mjTRN_JOINT)
 
 
+@mujoco_warnings()
 def why_never_rests(scenario: Scenario) -> str:
     """Return why a task has no rest or steady motion to linearise about, or "" if it may have one.
 
-    It has none if its reward pays for speed, wherever the robot is, in a coordinate that cannot
-    keep a steady speed. A legged robot that is paid to advance is one such task. A crank that is
-    paid to turn against gravity is another.
+    It has none if its reward or a requirement asks for speed, wherever the robot is, in a
+    coordinate that cannot keep a steady speed. A legged robot that must advance is one such task.
+    A crank that must turn against gravity is another.
     """
     commands = [[draw.low, draw.high] for draw, _ in scenario.commands]
     for ends in np.reshape(commands, (-1, 2)).T[: 1 + bool(commands)]:
         plant = FilePlant(scenario, commands=ends)
         for dof, motion in _unsteady(plant):
             if _pays_for_speed(plant, dof):
-                return f"the task rewards {plant.names[plant.model.nv + dof]}, which takes {motion}"
+                return (
+                    f"the task asks for {plant.names[plant.model.nv + dof]}, which takes {motion}"
+                )
     return ""
 
 
@@ -58,13 +62,12 @@ def _endless_hinges(plant: FilePlant) -> list[int]:
 def _pays_for_speed(plant: FilePlant, dof: int) -> bool:
     """Return whether one speed earns more than none, all along a coordinate."""
     model = plant.model
-    is_angle = dof in _endless_hinges(plant) or dof in plant.tangent.headings
-    reach = np.pi if is_angle else _FARTHEST
+    reach = np.pi if plant.is_angle[dof] else _FARTHEST
     changes = np.zeros((_POSES, 1 + len(_SPEEDS), plant.size))
     changes[..., dof] = np.linspace(-reach, reach, _POSES)[:, None]
     changes[..., model.nv + dof] = [0, *_SPEEDS]
     still = plant.state_at(plant.start[plant.qpos])
     states: Floats = np.array([[plant.move(still, x) for x in row] for row in changes])
-    rewards = plant.read(states).outputs["reward"]
-    gains = rewards[:, 1:] - rewards[:, :1]
-    return bool((gains > 1e-9 * np.abs(rewards[:, :1])).all(axis=0).any())
+    merits = plant.merits(states)
+    gains = merits[:, 1:] - merits[:, :1]
+    return bool((gains > 1e-9 * np.abs(merits[:, :1])).all(axis=0).any())

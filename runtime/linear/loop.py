@@ -16,7 +16,8 @@ from gpcompile.runtime.linear.margins import NO_MARGINS, Complexes, Margins, Res
 from gpcompile.runtime.linear.rest import ClosedLoop, Point, Rest
 from gpcompile.runtime.linear.systems import join
 from gpcompile.runtime.linear.tangent import Floats
-from gpcompile.runtime.linear.task_file import FilePlant, plant_of
+from gpcompile.runtime.linear.task_file import FilePlant, commands_of, plant_of, scenario_of
+from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Cases
 
@@ -53,7 +54,7 @@ class Loop:
         self.system = join(rest.plant, law, lags)
         self.poles, self._leaders = self._find_poles()  # in 1/s, the least stable first
         self.growth_rate = float(self.poles.real.max(initial=-np.inf))
-        self.stable = self.growth_rate < SLOWEST_GROWTH
+        self.stable = self.growth_rate < SLOWEST_GROWTH / plant.slowness
 
     def with_law(self, graph: Graph) -> "Loop | NoLoop":
         """Return the loop of a similar law about this same rest, which takes no simulation."""
@@ -117,7 +118,7 @@ class Loop:
 
     @functools.cached_property
     def _response(self) -> Response:
-        return Response(self.system, self.plant.period)
+        return Response(self.system, self.plant.period, self.plant.slowness)
 
     def _find_poles(self) -> tuple[Complexes, list[int]]:
         """Return the poles, and the coordinate with the largest participation factor in each."""
@@ -129,13 +130,14 @@ class Loop:
         leaders = shares[:, lasting].argmax(axis=0)
         poles = np.log(values[lasting]) / plant.period
         # A filter that only keeps its value, as one of two integrals of the same signal does.
-        is_hidden = (np.abs(poles) < 1e-4) & (
+        is_hidden = (np.abs(poles) < 1e-4 / plant.slowness) & (
             leaders >= plant.size - self.rest.plant.software.sum()
         )
         order = [k for k in np.lexsort([-poles.imag, -poles.real]) if not is_hidden[k]]
         return poles[order], leaders[order].tolist()
 
 
+@mujoco_warnings()
 def analyse_loop(
     task: Task,
     graph: Graph,
@@ -153,7 +155,7 @@ def analyse_loop(
         return NoLoop("only a task file's model can be linearised")
     closed, rest = ClosedLoop(plant, Controller(graph, task.interface)), None
     if isinstance(near, Loop):
-        rest = closed.rest_near(_carried_over(near, closed))
+        rest = closed._replace(may_drift=near.rest.drifts).rest_following(near.plant, near.rest)
     elif reason := why_never_rests(plant.scenario):
         return NoLoop(reason)
     if rest is None:
@@ -170,15 +172,15 @@ def analyse_loops(
 ) -> list[Loop | NoLoop]:
     """Linearise the loop for each case, starting from the rest in the middle of the conditions."""
     near = analyse_loop(task, graph) if near is None else near
-    return [analyse_loop(task, graph, case, near) if near.applies else near for case in cases]
-
-
-def _carried_over(near: Loop, closed: ClosedLoop) -> Point:
-    """Return another loop's rest as a point of this one, whose delay may be longer."""
-    old, new = near.plant, closed.plant
-    state = new.state_at(near.state[old.qpos], near.state[old.qvel], near.action)
-    for part in ("act", "memory", "userdata"):
-        state[getattr(new, part)] = near.state[getattr(old, part)]
-    if closed.controller.cells == near.controller.cells:
-        return Point(state, near.rest.point.memory)
-    return closed.primed(state)
+    if isinstance(near, NoLoop):
+        return [near for _ in cases]
+    scenario = scenario_of(task) or near.plant.scenario
+    known, loops = [near], []
+    for case in cases:
+        # Conditions move a rest far less than commands do.
+        commands = commands_of(scenario, case)
+        nearest = min(known, key=lambda x: np.abs(x.plant.commands - commands).sum())
+        loops.append(loop := analyse_loop(task, graph, case, nearest))
+        if isinstance(loop, Loop) and loop.stable and not loop.saturated:
+            known.append(loop)
+    return loops

@@ -43,8 +43,9 @@ NO_MARGINS = Margins(0.0, 0.0, 0.0, 0.0, None)
 
 
 class Response:
-    def __init__(self, loop: OpenLoop, period: float) -> None:
+    def __init__(self, loop: OpenLoop, period: float, slowness: float) -> None:
         self.period = period
+        self._slowest = _SLOWEST / slowness
         self._triangle, rotation = scipy.linalg.schur(loop.closed, "complex")
         self._inputs = rotation.conj().T @ loop.B
         self._outputs = loop.K @ rotation
@@ -53,12 +54,12 @@ class Response:
     def frequencies(self) -> Floats:
         """Return rad/s up to the Nyquist frequency, closer together around each sharp resonance."""
         nyquist, poles = math.pi / self.period, np.diag(self._triangle)
-        count = round(_PER_DECADE * math.log10(nyquist / _SLOWEST))
+        count = round(_PER_DECADE * math.log10(nyquist / self._slowest))
         poles = np.log(poles[(poles.imag > 0) & (np.abs(poles) > 0.1)]) / self.period
         sharp = poles[np.abs(poles.real) < 0.2 * poles.imag, None]
-        around = (sharp.imag + (np.abs(sharp.real) + 1e-6) * _AROUND_A_POLE).ravel()
-        inside = around[(around > _SLOWEST) & (around < nyquist)]
-        return np.union1d(np.geomspace(_SLOWEST, nyquist, count), inside)
+        around = (sharp.imag + (np.abs(sharp.real) + 1e-3 * self._slowest) * _AROUND_A_POLE).ravel()
+        inside = around[(around > self._slowest) & (around < nyquist)]
+        return np.union1d(np.geomspace(self._slowest, nyquist, count), inside)
 
     @functools.cached_property
     def closed(self) -> Complexes:

@@ -19,9 +19,9 @@ from gpcompile.runtime.tasks.mujoco.names import label_of
 
 _DISABLE = mujoco.mjtDisableBit
 _LAGS = [int(getattr(mujoco.mjtDyn, f"mjDYN_{x}")) for x in ("FILTER", "FILTEREXACT", "MUSCLE")]
-# A position is cyclic if a shift of 1 causes less acceleration than this. A swing in so weak a
-# field would take a minute.
-_WEAKEST_PULL = 0.01
+# The most by which a shift of 1 may change a speed in one period, if its position is cyclic.
+_ROUNDING = 1e-7
+_IMBALANCE = 0.01  # the same for a wheel, as an acceleration
 
 
 class Reading(NamedTuple):
@@ -99,6 +99,11 @@ class Plant(abc.ABC):
     def size(self) -> int:
         return int(2 * self.model.nv + len(self.tracked))
 
+    @property
+    def slowness(self) -> float:
+        """Return the factor on limits in seconds, for a process slower than a robot at 100 Hz."""
+        return max(1.0, 100 * self.period)
+
     @functools.cached_property
     def names(self) -> list[str]:
         model, actions = self.model, [x.name for x in self.actions]
@@ -108,6 +113,11 @@ class Plant(abc.ABC):
         others += [f"the last {name}" for name in actions]
         others += ["a filter of the task"] * (self.memory.stop - self.memory.start)
         return self.tangent.names() + [others[k - self.act.start] for k in self.tracked]
+
+    @functools.cached_property
+    def is_angle(self) -> NDArray[np.bool_]:
+        """Return a mask of the angles in a change."""
+        return np.isin(np.arange(self.size), self.tangent.angles)
 
     def places_of(self, part: slice) -> NDArray[np.intp]:
         """Return where in a change the tracked entries of a part such as `memory` lie."""
@@ -203,7 +213,7 @@ class Plant(abc.ABC):
         model, found = self.model, np.zeros(self.size, bool)
         # A quarter turn maps MuJoCo's friction pyramid onto itself.
         shifts = np.where(np.isin(np.arange(model.nv), self.tangent.headings), np.pi / 2, 0.01)
-        found[: model.nv] = self._unfelt(state, action, dict(enumerate(shifts)), model)
+        found[: model.nv] = self._pulls(state, action, dict(enumerate(shifts)), model) < _ROUNDING
         found[self.wheels] = True
         return found
 
@@ -216,26 +226,30 @@ class Plant(abc.ABC):
         model, parents = self.model, self.model.dof_parentid
         turning = (model.jnt_type == int(mujoco.mjtJoint.mjJNT_HINGE)) & (model.jnt_limited == 0)
         ends = [int(x) for x in model.jnt_dofadr[turning] if parents[x] >= 0 and x not in parents]
-        if not ends:
+        # A thruster's push and the air's turn with their body.
+        sites = model.actuator_trnid[model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_SITE), 0]
+        pushed = model.body_weldid[model.site_bodyid[sites]]
+        ends = [dof for dof in ends if model.dof_bodyid[dof] not in pushed]
+        if not ends or model.opt.density or model.opt.viscosity:
             return []
         flying, moving = copy.copy(model), self.start.copy()
         flying.opt.disableflags |= int(_DISABLE.mjDSBL_CONTACT)
         moving[self.qvel] = 0.3 * np.cos(np.arange(model.nv))
         moving[self.qvel][ends] = 5  # rad/s, at which a leg would shake its body
-        unfelt = self._unfelt(moving, moving[self.last_action], dict.fromkeys(ends, 1.0), flying)
-        return list(itertools.compress(ends, unfelt))
+        pulls = self._pulls(moving, moving[self.last_action], dict.fromkeys(ends, 1.0), flying)
+        return list(itertools.compress(ends, pulls < _IMBALANCE * self.period))
 
-    def _unfelt(
+    def _pulls(
         self, state: Floats, action: ArrayLike, shifts: dict[int, float], model: Any
-    ) -> list[bool]:
-        """Return for each shift of a position whether the next period's speeds stay the same."""
+    ) -> Floats:
+        """Return by how much each shift of a position changes the next period's speeds."""
         end, unit = self.advance(state, action, model), np.eye(self.size)
-        verdicts = []
+        pulls = []
         for dof, shift in shifts.items():
             shifted = self.advance(self.move(state, shift * unit[dof]), action, model)
             speeds = self.difference(end, shifted)[model.nv : 2 * model.nv]
-            verdicts.append(bool(np.abs(speeds).max() < _WEAKEST_PULL * shift * self.period))
-        return verdicts
+            pulls.append(np.abs(speeds).max() / shift)
+        return np.array(pulls)
 
     def _load(self, state: Floats) -> None:
         data = self.data
@@ -246,7 +260,12 @@ class Plant(abc.ABC):
 def _smoothed(model: Any) -> Any:
     """Return a copy without dry friction or buffered samples, whose solver runs to the end."""
     smooth = copy.copy(model)
-    smooth.opt.disableflags |= int(_DISABLE.mjDSBL_FRICTIONLOSS) | int(_DISABLE.mjDSBL_WARMSTART)
+    for flag in (
+        _DISABLE.mjDSBL_FRICTIONLOSS,
+        _DISABLE.mjDSBL_WARMSTART,
+        _DISABLE.mjDSBL_CLAMPCTRL,
+    ):
+        smooth.opt.disableflags |= int(flag)
     smooth.opt.solver = mujoco.mjtSolver.mjSOL_NEWTON
     smooth.opt.tolerance = 1e-14
     smooth.opt.iterations = max(model.opt.iterations, 50)

@@ -32,7 +32,7 @@ class LinearPlant(NamedTuple):
 
     system: Linear
     cyclic: NDArray[np.bool_]  # positions that the physics ignores
-    geared: NDArray[np.bool_]  # positions of which it may ignore a combination
+    droppable: NDArray[np.bool_]  # positions that are left out, as far as nothing depends on them
     software: NDArray[np.bool_]  # the task's filters, and the last actions that it passes on
     half_ranges: Floats  # of the actions
 
@@ -40,7 +40,7 @@ class LinearPlant(NamedTuple):
 def join(plant: LinearPlant, controller: Linear, lags: Floats | None = None) -> OpenLoop:
     """Join the two, with each observation so many periods old as `lags` says.
 
-    Cyclic positions and filters are left out as far as they never reach an action. That may hold
+    Droppable positions and filters are left out as far as they never reach an action. That may hold
     only for a combination, such as a wheel's angle together with the `rate` that remembers it.
     """
     law = controller if lags is None or not lags.any() else _after_lags(controller, lags)
@@ -53,9 +53,7 @@ def join(plant: LinearPlant, controller: Linear, lags: Floats | None = None) -> 
     echoes = np.flatnonzero(plant.software)
     A[echoes] += B[echoes] @ K
     B[echoes] = 0
-    candidates = np.concatenate(
-        [plant.cyclic | plant.geared | plant.software, np.ones(len(law.A), bool)]
-    )
+    candidates = np.concatenate([plant.droppable | plant.software, np.ones(len(law.A), bool)])
     hidden = _unobservable(A, K / plant.half_ranges[:, None], np.eye(len(A))[:, candidates])
     basis = _kernel(hidden.T)
     constants = candidates & ~A.any(axis=1)

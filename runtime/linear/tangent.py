@@ -28,6 +28,9 @@ class Tangent:
         free = model.jnt_type == _FREE
         self._free = np.stack([model.jnt_qposadr[free], model.jnt_dofadr[free]], axis=1).tolist()
         self.headings = [dof + 5 for _, dof in self._free]  # their places in a change
+        is_angle = model.jnt_type[model.dof_jntid] != int(mujoco.mjtJoint.mjJNT_SLIDE)
+        is_angle[[dof + k for _, dof in self._free for k in range(3)]] = False
+        self.angles = np.flatnonzero(is_angle)
 
     def names(self) -> list[str]:
         model, positions, speeds = self.model, [], []

@@ -1,6 +1,5 @@
 """A task file as a plant, for one case of its conditions and with its commands held still."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import mujoco
@@ -9,17 +8,19 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpcompile.compiler.ir.evaluation import Arithmetic, evaluate
 from gpcompile.compiler.ir.expansion import cells_of
-from gpcompile.compiler.ir.graph import drivers, inputs_read, prune
+from gpcompile.compiler.ir.graph import Graph, drivers, inputs_read, prune
 from gpcompile.runtime.conditions.factors import varied_model
 from gpcompile.runtime.linear.differences import EXACT, LOCAL, cell_drivers, stack_columns
 from gpcompile.runtime.linear.plant import Plant, Reading
 from gpcompile.runtime.linear.tangent import Floats
 from gpcompile.runtime.tasks.file.governor import step_mujoco
-from gpcompile.runtime.tasks.file.scenario import Scenario, _uniform, first_state
+from gpcompile.runtime.tasks.file.on_mujoco import touches_of
+from gpcompile.runtime.tasks.file.scenario import Scenario, command_at, first_state
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Cases
 
 _SHIFTS = (-7.3, -0.4, 0.4, 7.3)  # by which a position is moved, to see whether the task cares
+_JUST_BEGUN = 1e-30  # seconds; at 0 itself, `initial(x)` would follow x
 
 
 def scenario_of(task: Task) -> Scenario | None:
@@ -31,7 +32,7 @@ def scenario_of(task: Task) -> Scenario | None:
 def plant_of(
     task: Task,
     case: Cases | None = None,
-    commands: Sequence[float] | None = None,
+    commands: ArrayLike | None = None,
     time: float = 0.0,
 ) -> "FilePlant | None":
     """Return the plant for one seed or one record of `make_cases`, if the task is a task file.
@@ -43,19 +44,22 @@ def plant_of(
         return None
     if case is None:
         return FilePlant(scenario, None, commands, time)
-    given = scenario.setup.inputs.unpack(np.reshape(case, 1))
-    parameters = scenario.setup.draw(np, given.key, given.parameters)[0]
-    if commands is None:
-        commands = _commands_of(scenario, given, time)
+    commands = commands_of(scenario, case, time) if commands is None else commands
+    parameters = _drawn(scenario, case)[1][0]
     return FilePlant(scenario, parameters, commands, time, _start_of(scenario, case))
 
 
-def _commands_of(scenario: Scenario, given: Any, time: float) -> list[float]:
-    step = round(time / scenario.period)
-    return [
-        float(_uniform(np, draw, given.key, 2**16 + k, step // lasts if lasts else 0)[0])
-        for k, (draw, lasts) in enumerate(scenario.commands)
-    ]
+def commands_of(scenario: Scenario, case: Cases, time: float = 0.0) -> list[float]:
+    key, parameters = _drawn(scenario, case)
+    steps = np.array([round(time / scenario.period)], np.uint32)
+    indices = range(len(scenario.commands))
+    return [float(command_at(np, scenario, key, parameters, k, steps)[0]) for k in indices]
+
+
+def _drawn(scenario: Scenario, case: Cases) -> tuple[Any, Any]:
+    """Return the case's key and its parameters, each as a batch of one."""
+    given = scenario.setup.inputs.unpack(np.reshape(case, 1))
+    return given.key, scenario.setup.draw(np, given.key, given.parameters)
 
 
 class FilePlant(Plant):
@@ -63,7 +67,7 @@ class FilePlant(Plant):
         self,
         scenario: Scenario,
         parameters: ArrayLike | None = None,
-        commands: Sequence[float] | None = None,
+        commands: ArrayLike | None = None,
         time: float = 0.0,
         start: dict[str, Any] | None = None,
     ) -> None:
@@ -76,8 +80,8 @@ class FilePlant(Plant):
         self.commands = np.array(middles if commands is None else commands, float)
         self.time = time
         self._cells = len(cells_of(scenario.equations.graph))
+        self._is_unread: dict[int, bool] = {}
         self._fields = scenario.fields_read()
-        self._inputs = inputs_read(scenario.equations.graph)
         self._bias = setup.value(np, "bias", self.parameters) if "bias" in setup.places else 0.0
         model = varied_model(scenario.model, setup, self.parameters)
         periods, more = setup.delay(np, self.parameters)
@@ -87,12 +91,17 @@ class FilePlant(Plant):
         super().__init__(
             model, scenario.substeps, motors.signals, delay_steps, self._cells, senses_action
         )
-        self._track_what_is_observed()
         self.observation_lags = _observation_lags(scenario, self.parameters)
         fixed = scenario.start.fixed
         self.data.mocap_pos, self.data.mocap_quat = fixed["mocap_pos"], fixed["mocap_quat"]
-        self.start = self._started(start or _middle_start(scenario))
-        self._stopped_clocks = self.start[self.memory][self._clocks]
+        # Clocks and `initial` values are held still, at what they were once the episode began.
+        self._is_held = self._is_initial = np.zeros(self._cells, bool)
+        self._held = np.zeros(self._cells)
+        start = start or _middle_start(scenario)
+        if self._cells:
+            self._hold_still(self._started(start))
+        self.start = self._started(start)
+        self._track_what_is_observed()
 
     def drawn_start(self, seed: int = 0) -> Floats:
         return self._started(_start_of(self.scenario, np.uint64(seed)))
@@ -112,57 +121,88 @@ class FilePlant(Plant):
         step_mujoco(self.scenario.motors.governor, model, self.data, count)
 
     def read(self, states: Floats) -> Reading:
-        return self._evaluate(states, EXACT)
+        return self._evaluate(states, EXACT, max(self.time, _JUST_BEGUN))
 
     def read_nearby(self, states: Floats) -> Reading:
-        return self._evaluate(states, LOCAL)
+        return self._evaluate(states, LOCAL, max(self.time, _JUST_BEGUN))
+
+    def watch(self, states: Floats) -> dict[str, Floats]:
+        """Return what the requirements and the score make of each state, as a whole episode."""
+        monitor = self.scenario.equations.monitor
+        memory = np.zeros(len(cells_of(monitor.graph)))
+        values = self._run(monitor.graph, self._tables(states), memory, EXACT)
+        ends = stack_columns([values[k] for k in monitor.graph.outputs], states.shape[:-1])
+        return monitor.named(ends)
+
+    def merits(self, states: Floats) -> Floats:
+        """Return the reward or score, then each requirement's margin up to 0, as [.., merit]."""
+        monitor, watched = self.scenario.equations.monitor, self.watch(states)
+        reward = watched["reward"] if monitor.pays else self.read(states).outputs["reward"]
+        missed = np.minimum(
+            watched["margin"][..., [not x.implied for x in monitor.requirements]], 0
+        )
+        return np.nan_to_num(np.concatenate([reward[..., None], missed], axis=-1))
 
     def ignored(self, state: Floats) -> NDArray[np.bool_]:
-        """Find the cyclic positions that no reward, failure or requirement reads."""
-        found = self.cyclic(state, state[self.last_action])
-        for dof in np.flatnonzero(found):
-            shifts = np.outer([0, *_SHIFTS], np.arange(self.size) == dof)
-            moved = [self.move(state, shift) for shift in shifts]
-            if self._cells:  # or a filter would take the shift for a jump
-                action = state[self.last_action]
-                moved = [self.state_at(x[self.qpos], x[self.qvel], action) for x in moved]
-            outputs = np.array(list(self.read(np.array(moved)).outputs.values()))
-            found[dof] = np.allclose(outputs, outputs[:, :1], rtol=1e-7, atol=1e-9, equal_nan=True)
-        return found
+        """Find the cyclic positions that no reward, failure or requirement depends on."""
+        return self.unread(state, self.cyclic(state, state[self.last_action]))
+
+    def unread(self, state: Floats, positions: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Narrow a mask to the positions that no reward, failure or requirement depends on."""
+        for dof in set(np.flatnonzero(positions).tolist()) - self._is_unread.keys():
+            moved = [self.move(state, x * (np.arange(self.size) == dof)) for x in (0, *_SHIFTS)]
+            # Filters start anew, or they would take the shift for a jump.
+            action = state[self.last_action]
+            states = np.array([self.state_at(x[self.qpos], x[self.qvel], action) for x in moved])
+            outputs = [*self.read(states).outputs.values(), *self.watch(states).values()]
+            table = np.nan_to_num(np.column_stack(outputs))
+            self._is_unread[dof] = np.allclose(table, table[0], rtol=1e-7, atol=1e-9)
+        return positions & [self._is_unread.get(k, False) for k in range(self.size)]
+
+    def _hold_still(self, start: Floats) -> None:
+        graph, readings = self.scenario.equations.graph, self.scenario.equations.readings
+        is_clock = [all(readings[k][0] == "time" for k in read) for read in cell_drivers(graph)]
+        # An `initial` keeps whatever it is given, except at time 0.
+        probe = start.copy()
+        probe[self.memory] = given = 0.123
+        at_zero, later = (self._evaluate(probe, EXACT, x).memory for x in (0, _JUST_BEGUN))
+        self._is_initial = (later == given) & (at_zero != given)
+        self._is_held = self._is_initial | is_clock
+        self._held = np.where(self._is_initial, at_zero, start[self.memory])
 
     def _track_what_is_observed(self) -> None:
-        """Add the filters and last actions that observations read. Clocks are held still."""
-        graph, readings = self.scenario.equations.graph, self.scenario.equations.readings
-        observed = prune(graph.nodes, graph.outputs[: len(self.scenario.equations.observations)])[1]
-        sources = [readings[graph.nodes[k].value] for k in observed if graph.nodes[k].op == "input"]
-        actions = sorted(index for field, index in sources if field == "action")
-        driven = [any(readings[k][0] != "time" for k in read) for read in cell_drivers(graph)]
-        self._clocks = np.flatnonzero(np.logical_not(driven))
-        self._stopped_clocks: Floats | None = None  # their values, once they have started
-        cells = [k for k, node in enumerate(cells_of(graph)) if node in observed and driven[k]]
-        more = [self.last_action.start + k for k in actions] + [
-            self.memory.start + k for k in cells
-        ]
-        self.tracked = np.array([*self.tracked, *more], int)
+        """Add the filters and the last actions that observations read to a change."""
+        equations = self.scenario.equations
+        graph = equations.graph
+        observed = prune(graph.nodes, graph.outputs[: len(equations.observations)])[1]
+        inputs = [graph.nodes[k].value for k in observed if graph.nodes[k].op == "input"]
+        places = sorted(equations.readings[k] for k in inputs)
+        actions = [self.last_action.start + index for field, index in places if field == "action"]
+        cells = np.flatnonzero(np.isin(cells_of(graph), list(observed)) & ~self._is_held)
+        self.tracked = np.array([*self.tracked, *actions, *(self.memory.start + cells)], int)
 
-    def _evaluate(self, states: Floats, arithmetic: Arithmetic) -> Reading:
+    def _evaluate(self, states: Floats, arithmetic: Arithmetic, time: float) -> Reading:
         equations, shape = self.scenario.equations, states.shape[:-1]
         graph, size = equations.graph, len(equations.observations)
-        tables = self._tables(states)
-        tables["measured"] = np.zeros((*shape, size))
-        memory = np.moveaxis(states[..., self.memory], -1, 0)
+        tables = self._tables(states) | {"time": np.array([time]), "measured": np.zeros(size)}
+        memory = np.moveaxis(
+            np.where(self._is_initial, self._held, states[..., self.memory]), -1, 0
+        )
         for _ in range(equations.passes):
-            places = {k: equations.readings[k] for k in self._inputs}
-            inputs = {k: tables[field][..., index][()] for k, (field, index) in places.items()}
-            with np.errstate(all="ignore"):
-                values = evaluate(graph, inputs, memory, arithmetic)
+            values = self._run(graph, tables, memory, arithmetic)
             ends = stack_columns([values[k] for k in graph.outputs], shape)
             tables["measured"] = ends[..., :size] + self._bias
         outputs = {name: ends[..., k] for k, name in enumerate(equations.outputs, size)}
         updates = stack_columns([values[graph.nodes[k].value] for k in cells_of(graph)], shape)
-        if self._stopped_clocks is not None:
-            updates[..., self._clocks] = self._stopped_clocks
-        return Reading(tables["measured"], outputs, updates)
+        return Reading(tables["measured"], outputs, np.where(self._is_held, self._held, updates))
+
+    def _run(
+        self, graph: Graph, tables: dict[str, Floats], memory: Floats, arithmetic: Arithmetic
+    ) -> list[Any]:
+        places = {k: self.scenario.equations.readings[k] for k in inputs_read(graph)}
+        inputs = {k: tables[field][..., index][()] for k, (field, index) in places.items()}
+        with np.errstate(all="ignore"):
+            return evaluate(graph, inputs, memory, arithmetic)
 
     def _tables(self, states: Floats) -> dict[str, Floats]:
         """Return each field that the equations read, flat along its last axis."""
@@ -177,18 +217,9 @@ class FilePlant(Plant):
         for state in states.reshape(-1, states.shape[-1]) if rows else ():
             data = self.pose(state)
             for field, column in rows.items():
-                is_touches = field == "touches"
-                column.append(
-                    _touches(self.model, data) if is_touches else getattr(data, field).flatten()
-                )
+                read = touches_of(self.model, data) if field == "touches" else getattr(data, field)
+                column.append(read.flatten())
         return tables | {x: np.reshape(rows[x], (*states.shape[:-1], -1)) for x in rows}
-
-
-def _touches(model: Any, data: Any) -> Floats:
-    touches, contacts = np.zeros(model.nbody), data.contact
-    geoms = contacts.geom[contacts.dist < contacts.includemargin].ravel()
-    touches[model.geom_bodyid[geoms[geoms >= 0]]] = 1
-    return touches
 
 
 def _sensors_at(model: Any, addresses: list[int]) -> NDArray[np.intp]:

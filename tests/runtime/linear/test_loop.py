@@ -124,7 +124,8 @@ def test_a_pi_loop_with_delay_has_the_margins_of_its_closed_form(delay, speed):
     ("observations", "more"),
     [
         (
-            'x = { value = "slide.qpos", every = 0.04 }\nv = { value = "slide.qvel", every = 0.04 }',
+            'x = { value = "slide.qpos", every = 0.04 }\n'
+            'v = { value = "slide.qvel", every = 0.04 }',
             "",
         ),
         (
@@ -213,11 +214,11 @@ def test_a_swing_that_earns_more_than_rest_is_a_gait():
 @pytest.mark.parametrize(
     ("model", "reward", "reason"),
     [
-        (HOPPER, "exp(-(body.vx - 0.6)^2)", "the task rewards ahead.qvel, which takes a gait"),
+        (HOPPER, "exp(-(body.vx - 0.6)^2)", "the task asks for ahead.qvel, which takes a gait"),
         (HOPPER, "-(body.vx - tanh(3 - body.x))^2", ""),
         (HOPPER, "body.z", ""),
         (HOPPER.replace('capsule" fromto="0 0 0 0 0 -.28', "sphere"), "body.vx", ""),
-        (PENDULUM, "pivot.qvel", "the task rewards pivot.qvel, which takes a periodic motion"),
+        (PENDULUM, "pivot.qvel", "the task asks for pivot.qvel, which takes a periodic motion"),
         (PENDULUM, "-(0.125 * pivot.qvel^2 - 4.9 * (1 + cos(pivot.qpos)))^2 - pivot.qvel^2", ""),
     ],
 )
