@@ -23,7 +23,9 @@ _USUAL_PERIOD = 0.02  # s, for playing a task that states none
 _MOST_TRACES = 64
 
 
-def page(law: Listing | Network, task: Interface, recording: Recording, seed: int) -> str:
+def page(
+    law: Listing | Network, task: Interface, recording: Recording, seed: int, about: str = ""
+) -> str:
     episode, scene = recording.episode, recording.scene
     actions = guard(np, episode.actions, task.actions)
     data: dict[str, Any] = {
@@ -60,6 +62,7 @@ def page(law: Listing | Network, task: Interface, recording: Recording, seed: in
         traces=traces,
         episode=episode,
         seed=seed,
+        about=about,
         data=data,
     )
 

@@ -27,7 +27,7 @@ _COLOURS = (
     "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c564b",
     "#9467bd", "#7f7f7f", "#bcbd22",
 )  # fmt: skip
-_STYLE: Any = {
+STYLE: Any = {
     "svg.fonttype": "none",  # text stays text
     "svg.hashsalt": "gpcompile",  # the same data gives the same bytes
     "text.parse_math": False,
@@ -51,7 +51,7 @@ def figure(groups: Groups, colours: dict[str, str], paint: Painter, x: str | Non
     columns = min(_COLUMNS, len(groups))
     rows, shows_idle = math.ceil(len(groups) / columns), False
     # A name may hold letters that the font lacks. The browser finds its own for them.
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings(action="ignore"):
         whole = Figure((max(5.5, 3.7 * columns), 2.9 * rows + 0.4), layout="constrained")
         for number, (task, methods) in enumerate(groups.items(), 1):
             axes = whole.add_subplot(rows, columns, number, title=_label(task), ylabel=y, xlabel=x)

@@ -13,6 +13,7 @@ from gpcompile.compiler.log import notify, working
 from gpcompile.compiler.policy.policy import Evidence, Policy, Provenance, graph_of
 from gpcompile.compiler.policy.sketches import parse_sketch
 from gpcompile.compiler.policy.storage import write_policy
+from gpcompile.runtime.judging.checking import with_review
 from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.networks.label import Label
 from gpcompile.runtime.networks.perceptron import Perceptron
@@ -51,8 +52,9 @@ def finish(
 ) -> Ending:
     """Write the results of a search into `folder`. A stopped run gets only the quick steps."""
     judge.budget = last.steps
+    is_finished = progress_of(last, request.settings) == 1
     if networks := [x for x in contenders if isinstance(x, Perceptron)]:
-        return _finish_network(request, judge, networks, provenance, folder)
+        return _finish_network(request, judge, networks, provenance, folder, is_finished)
     policies = [x for x in contenders if isinstance(x, Policy)]
     law, smaller = choose_champion(judge, policies, last.steps)
     encode = partial(encoded, settings=request.settings, start=request.start)
@@ -65,11 +67,11 @@ def finish(
     else:
         check_unedited(folder)
         write_policy(champion, folder / POLICY)
-    if progress_of(last, request.settings) == 1:
+    if is_finished:
         tidy = encode(_tidied_champion(request, judge, law, last.steps))
         if judge.lasts(graph_of(tidy)) or not judge.lasts(graph_of(champion)):
             champion = tidy
-        evidence = judge.assess(champion).evidence
+        evidence = with_review(judge.assess(champion).evidence, judge, graph_of(champion))
     else:
         evidence = judge.confirmed(graph_of(champion))
     champion = replace(champion, evidence=evidence)
@@ -89,13 +91,17 @@ def _finish_network(
     networks: Sequence[Perceptron],
     provenance: Provenance,
     folder: Path,
+    is_finished: bool,
 ) -> Ending:
     with working("Choosing the champion"):
         means = fresh_means(judge.task, judge.engine, networks, request.settings)
     best = networks[int(means.argmax())]
-    for measure in (judge.evidence, judge.confirmed):  # saved before the second opinion too
-        evidence = measure(best)
-        deliver_network(best, Label(judge.task.interface, evidence, provenance), folder)
+    # It is saved before the slow steps too.
+    deliver_network(best, Label(judge.task.interface, judge.evidence(best), provenance), folder)
+    evidence = judge.confirmed(best)
+    if is_finished:
+        evidence = with_review(evidence, judge, best)
+    deliver_network(best, Label(judge.task.interface, evidence, provenance), folder)
     return Ending(best, evidence)
 
 

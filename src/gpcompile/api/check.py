@@ -1,10 +1,73 @@
 """The design review of a policy."""
 
-from gpcompile.api.evaluate import Evaluation, evaluate
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gpcompile.analysis.episode_log import check_log, write_log
+from gpcompile.analysis.html import check_page, write_page
+from gpcompile.api.players import (
+    NetworkOptions,
+    interface_of,
+    lasting,
+    load_either,
+    open_judge,
+    player_for,
+)
+from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.files import PathLike
+from gpcompile.compiler.limits import MAX_EPISODES, check_count, check_seed
+from gpcompile.compiler.log import working
+from gpcompile.compiler.policy.conditions import ConditionSource
 from gpcompile.compiler.policy.policy import Policy
+from gpcompile.runtime.evaluation import as_actor
+from gpcompile.runtime.judging.checking import HELD_OUT, review_policy
+from gpcompile.runtime.judging.verdicts import Check
+from gpcompile.runtime.tasks import task_of
 
 
-def check(policy: Policy | PathLike) -> Evaluation:
-    """Review a policy on 1,000 held-out episodes."""
-    return evaluate(policy, episodes=1000)
+def check(
+    policy: Policy | PathLike,
+    output: PathLike | None = None,
+    *,
+    episodes: int | None = None,
+    seed: int = 0,
+    seconds: float | None = None,
+    trajectories: PathLike | None = None,
+    engine: str = "auto",
+    backend: str | None = None,
+    task: str | None = None,
+    conditions: ConditionSource | None = None,
+    network: NetworkOptions = None,
+    trust: bool = False,
+) -> Check:
+    """Review a policy or a network: its requirements, its worst case, a long run and its loop.
+
+    A review that fails is returned too, with `passed` false and a sentence in `findings` for each
+    cause. `output` is an HTML file for the review with its plots, and `trajectories` a CSV file
+    for the worst episode. `episodes` is 1,000 where the physics is compiled, and otherwise 200.
+    The other arguments are as for `evaluate`.
+    """
+    loaded = load_either(policy, network)
+    check_count("episodes", HELD_OUT if episodes is None else episodes, 1, MAX_EPISODES)
+    check_seed(seed)
+    if output is not None:
+        check_page(Path(output))
+    resolved = task_of(interface_of(loaded), task, backend, trust=trust, conditions=conditions)
+    resolved = lasting(resolved, seconds)
+    player = player_for(loaded, resolved)
+    if trajectories is not None:
+        check_log(Path(trajectories), resolved.interface, 1, resolved.episode_steps)
+    judge = open_judge(resolved, engine, seed, min(episodes or HELD_OUT, 100))
+    reviewed = review_policy(judge, player, episodes)
+    if trajectories is not None and reviewed.worst is not None:
+        worst = judge.engine.record(as_actor(player, resolved), reviewed.worst)
+        write_log(Path(trajectories), resolved.interface, worst)
+    if output is None:
+        return reviewed.check
+    from gpcompile.analysis.review.page import review_page  # which loads Matplotlib
+
+    equations = listing_of(loaded).equation_texts() if isinstance(loaded, Policy) else []
+    with working("Drawing the review"):
+        write_page(Path(output), review_page(judge, player, reviewed, equations))
+    return replace(reviewed.check, page=str(output))

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from gpcompile.analysis.html import check_page, write_page
 from gpcompile.analysis.replay import page
-from gpcompile.api.players import NetworkOptions, interface_of, load_either, player_for
+from gpcompile.api.players import NetworkOptions, interface_of, load_either, open_judge, player_for
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import check_seed
@@ -14,6 +14,8 @@ from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.conditions import ConditionSource
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.runtime.evaluation import Stream, as_actor, fresh_seeds
+from gpcompile.runtime.judging.checking import find_worst_case
+from gpcompile.runtime.judging.findings import case_in_words
 from gpcompile.runtime.recording import record
 from gpcompile.runtime.tasks import task_of
 
@@ -23,6 +25,7 @@ class Replay(Struct, frozen=True):
     steps: int
     episode_return: float  # what it had earned when it ended
     diverged: bool
+    worst_case: str = ""  # with `worst`, what that episode is
 
 
 @working("Recording the replay")
@@ -31,6 +34,7 @@ def replay(
     output: PathLike,
     *,
     seed: int = 0,
+    worst: bool = False,
     backend: str | None = None,
     task: str | None = None,
     conditions: ConditionSource | None = None,
@@ -39,6 +43,7 @@ def replay(
 ) -> Replay:
     """Write an offline page that plays one episode, from the first start of `evaluate`'s `seed`.
 
+    With `worst`, the episode is the worst case that `check` finds with that seed.
     `task` and `backend` default to the policy's own, and so do `conditions`, a table or its file.
 
     `trust` lets the code of a task run that only the policy names.
@@ -47,9 +52,13 @@ def replay(
     check_page(path)
     check_seed(seed)
     resolved = task_of(interface_of(loaded), task, backend, trust=trust, conditions=conditions)
-    act = as_actor(player_for(loaded, resolved), resolved)
+    player, cases, about = player_for(loaded, resolved), fresh_seeds(1, seed, Stream.REPORTING), ""
+    if worst:
+        found, cases = find_worst_case(open_judge(resolved, "auto", seed, 100), player)
+        values = case_in_words(found.conditions, found.commands, found.start)
+        about = f"The worst case has {values}." if values else "This is the worst case."
     law = listing_of(loaded) if isinstance(loaded, Policy) else loaded
-    recording = record(resolved, act, fresh_seeds(1, seed, Stream.REPORTING))
-    write_page(path, page(law, resolved.interface, recording, seed))
+    recording = record(resolved, as_actor(player, resolved), cases)
+    write_page(path, page(law, resolved.interface, recording, seed, about))
     rewards, diverged = recording.episode.rewards, recording.episode.diverged
-    return Replay(str(path), len(rewards), float(rewards.sum()), diverged)
+    return Replay(str(path), len(rewards), float(rewards.sum()), diverged, about)

@@ -1,16 +1,33 @@
 """gpcompile check"""
 
+from typing import Any
+
 import click
 
 import gpcompile
 from gpcompile.cli.common import json_option, print_result
+from gpcompile.cli.evaluate import episode_options
 
 
 @click.command()
 @click.argument("policy")
+@click.option("-o", "--output", metavar="PAGE.html", help="An offline page, with plots.")
+@click.option("--markdown", is_flag=True, help="Print the review as Markdown.")
+@click.option("--episodes", type=int, help="Held out; 1,000 unless given, or 200 on a slow engine.")
+@click.option("--trajectories", metavar="FILE.csv", help="Write the worst episode as a log.")
+@episode_options
 @json_option
-def check(policy: str, as_json: bool) -> None:
-    """Review a policy: its requirements, its worst case, a long run, and the loop's margins."""
-    result = gpcompile.check(policy)
-    text = f"{result.failed} of {result.episodes} episodes fail."
-    print_result(result, text, as_json, not result.mostly_fails)
+def check(policy: str, markdown: bool, as_json: bool, **options: Any) -> None:
+    """Review a policy: its requirements, its worst case, a long run, and the loop's margins.
+
+    The exit status is 1 unless all of it passes.
+    """
+    from gpcompile.analysis.review.table import as_markdown, as_text
+
+    if markdown and as_json:
+        raise click.UsageError("give --markdown or --json, not both.")
+    result = gpcompile.check(policy, **options)
+    text = as_markdown(result) if markdown else as_text(result)
+    if result.page and not markdown:
+        text += f"\nWrote {result.page}."
+    print_result(result, text, as_json, result.passed)

@@ -1,0 +1,1 @@
+"""A design review as text, as Markdown and as a page."""

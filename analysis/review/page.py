@@ -1,0 +1,96 @@
+"""The review as one offline page."""
+
+import numpy as np
+
+from gpcompile.analysis.review import figures, table
+from gpcompile.compiler.ir.graph import Graph, inputs_read
+from gpcompile.compiler.policy.conditions import amount
+from gpcompile.compiler.policy.interface import guard
+from gpcompile.compiler.templating import fill
+from gpcompile.compiler.text import task_label
+from gpcompile.runtime.evaluation import Player, as_actor
+from gpcompile.runtime.judging.checking import Reviewed
+from gpcompile.runtime.judging.findings import margin_text
+from gpcompile.runtime.judging.judge import Judge
+from gpcompile.runtime.judging.ranges import Axis, Ranges
+from gpcompile.runtime.judging.requirements import margins
+from gpcompile.runtime.linear.loop import Loop
+from gpcompile.runtime.recording.responses import Responses, record_responses
+
+_USUAL_EPISODES = 6
+_MOST_PANELS = 12  # in one section
+_MOST_POLES = 12
+
+
+def review_page(judge: Judge, player: Player, reviewed: Reviewed, equations: list[str]) -> str:
+    check, task, loop = reviewed.check, judge.task, reviewed.loop
+    interface, period = task.interface, task.interface.period
+    responses = _responses(judge, player, reviewed)
+    episodes = responses.episodes
+    watched = [
+        figures.requirement_panel(requirement, responses, k, period or 1)
+        for k, requirement in enumerate(task.requirements)
+        if not (requirement.implied and check.requirements[k].pass_rate == 1)
+    ]
+    read = inputs_read(player) if isinstance(player, Graph) else range(len(interface.observations))
+    sent = [guard(np, x.actions, interface.actions) for x in episodes]
+    signals = {
+        "Actions": [
+            figures.signal_panel(signal, [x[:, k] for x in sent], period)
+            for k, signal in enumerate(interface.actions[:_MOST_PANELS])
+        ],
+        "Observations": [
+            figures.signal_panel(
+                interface.observations[k], [x.readings[:-1, k] for x in episodes], period
+            )
+            for k in list(read)[:_MOST_PANELS]
+        ],
+    }
+    bode = [
+        figures.bode_panel(
+            loop,
+            k,
+            name,
+            f"The gain may rise by {margin_text(x.gain_up_db, 'dB')} and fall by "
+            f"{margin_text(x.gain_down_db, 'dB')}. Phase margin: "
+            f"{margin_text(x.phase_margin_deg, 'degrees')}. Delay margin: "
+            f"{margin_text(x.delay_margin, 'ms', 1000)}.",
+        )
+        for k, (name, x) in enumerate(list(check.loop.actuators.items())[:_MOST_PANELS])
+        if isinstance(loop, Loop)
+    ]
+    worst = check.worst_case
+    return fill(
+        "pages/review.html.jinja",
+        title=f"Design review: {task_label(task.name)}",
+        check=check,
+        headline=table.headline(check),
+        footnote=table.footnote(check),
+        titles=table.TITLES,
+        rows=table.rows_of(check),
+        equations=equations,
+        watched=watched,
+        signals=signals,
+        shown=len(episodes) - 1,
+        is_cut=max(len(read), len(interface.actions)) > _MOST_PANELS,
+        values=[_placed(x, getattr(worst, x.group)[x.name]) for x in Ranges(task).axes],
+        bode=bode,
+        poles=[complex(*x) for x in check.loop.poles if x[1] >= 0][:_MOST_POLES],
+    )
+
+
+def _responses(judge: Judge, player: Player, reviewed: Reviewed) -> Responses:
+    """Record a few held-out episodes, the one nearest to each limit, and last the worst case."""
+    task, count = judge.task, reviewed.check.episodes
+    nearest = margins(task, judge.play(player, count))[0].argmin(axis=0)[:_MOST_PANELS]
+    seeds = judge.seeds(count)[np.union1d(np.arange(min(_USUAL_EPISODES, count)), nearest)]
+    cases = np.concatenate([Ranges(task).cases(seeds, np.nan), reviewed.worst])
+    return record_responses(task, judge.engine, as_actor(player, task), cases)
+
+
+def _placed(axis: Axis, value: float) -> dict[str, str]:
+    """Describe one value of the worst case, and where it lies in its range."""
+    texts = {"low": axis.low, "value": value, "high": axis.high}
+    share = np.clip((value - axis.low) / (axis.high - axis.low), 0, 1)
+    where = {"name": axis.name, "group": axis.group, "share": f"{share:.0%}"}
+    return where | {key: amount(axis.kind, x) for key, x in texts.items()}

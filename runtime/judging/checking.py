@@ -1,0 +1,203 @@
+"""The design review: requirements, the worst case, the long run and the loop."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import asdict, replace
+from numpy.typing import NDArray
+
+from gpcompile.compiler.policy.policy import Evidence
+from gpcompile.compiler.policy.requirements import Compliance
+from gpcompile.compiler.policy.review import Review
+from gpcompile.runtime.evaluation import Player, play_one
+from gpcompile.runtime.judging import requirements
+from gpcompile.runtime.judging.evidence import rounded
+from gpcompile.runtime.judging.findings import findings_of, notes_of
+from gpcompile.runtime.judging.judge import Judge
+from gpcompile.runtime.judging.ranges import Ranges
+from gpcompile.runtime.judging.stability import instability_of, loop_check, loops_in, nominal_loop
+from gpcompile.runtime.judging.verdicts import (
+    Check,
+    LongRunCheck,
+    NotApplied,
+    RequirementCheck,
+    WorstCase,
+)
+from gpcompile.runtime.linear.loop import Loop, NoLoop
+from gpcompile.runtime.trajectories import Cases
+
+HELD_OUT, _HELD_OUT_SLOWLY = 1000, 200  # episodes, with compiled physics and without
+_CONFIDENCE = 0.95
+_CORNERS, _HARDEST = 32, 3  # cases in which the loop's stability is tested
+_NOT_LINEAR = ("push", "bias", "noise", "resolution", "dropout", "jitter")  # these make no corners
+_KEPT = 0.5  # of the usual gain over the zero-action baseline, by an episode that passes
+_TELLING = 4  # standard errors, by which a value must differ between misses and passes
+_WORTH_A_REVIEW = 2000  # episodes of a search, under which only the requirements are judged
+_TOO_SHORT = "the run was too short for it. Use gpcompile check"
+
+
+class Reviewed(NamedTuple):
+    """A review, with what it takes to draw it."""
+
+    check: Check
+    evidence: Evidence  # of the review's episodes
+    worst: Cases | None  # one case
+    loop: Loop | NoLoop
+
+
+def review_policy(judge: Judge, player: Player, episodes: int | None = None) -> Reviewed:
+    """Review a policy on so many held-out episodes, or on as many as the judge can afford."""
+    task = judge.task
+    episodes = episodes or _usual_episodes(judge)
+    is_whole = judge.budget >= _WORTH_A_REVIEW * task.episode_steps
+    evidence = judge.returns(player, episodes)
+    passing = requirements.passes(task, judge.play(player, episodes))[0]
+    long_run = judge.long_run(player, always=is_whole)
+    loop = nominal_loop(task, player) if is_whole or task.loop_requirements else NoLoop(_TOO_SHORT)
+    linear = loop_check(loop)
+    worst_case, worst = (
+        _worst_case(judge, player, episodes, loop) if is_whole else (NotApplied(_TOO_SHORT), None)
+    )
+    margins = {"phase_margin": linear.phase_margin_deg, "gain_margin": linear.gain_margin_db}
+    of_loop = [requirements.loop_compliance(x, margins[x.measure]) for x in task.loop_requirements]
+    no_long_run = NotApplied("the task cuts its episodes off by itself" if is_whole else _TOO_SHORT)
+    check = Check(
+        passed=True,
+        findings=(),
+        task=task.name,
+        period=task.interface.period,
+        engine=judge.engine.name,
+        seed=judge.seed,
+        episodes=episodes,
+        objective=task.objective,
+        pass_rate=float(passing.mean()),
+        pass_rate_bound=lower_bound(int(passing.sum()), episodes),
+        required_pass_rate=task.pass_rate,
+        failed=int(requirements.failed(judge.play(player, episodes)).sum()),
+        fails=evidence.fails,
+        requirements=(
+            *_sampled(judge, player, evidence),
+            *(RequirementCheck(**asdict(x), pass_rate_bound=None) for x in of_loop),
+        ),
+        worst_case=worst_case,
+        long_run=LongRunCheck(**asdict(long_run), passed=long_run.passed)
+        if long_run
+        else no_long_run,
+        loop=linear,
+    )
+    findings = findings_of(check)
+    evidence = replace(evidence, requirements=(*evidence.requirements, *of_loop), long_run=long_run)
+    return Reviewed(replace(check, passed=not findings, findings=findings), evidence, worst, loop)
+
+
+def with_review(evidence: Evidence, judge: Judge, player: Player) -> Evidence:
+    """Add the review that ends a run on a task file. Its episodes decide the requirements."""
+    if judge.task.mujoco is None:
+        return evidence
+    check, reviewed, _, _ = review_policy(judge, player)
+    notes = notes_of(check)
+    return replace(
+        evidence,
+        requirements=reviewed.requirements,
+        pass_rate=reviewed.pass_rate,
+        long_run=reviewed.long_run,
+        review=Review(episodes=check.episodes, findings=check.findings, notes=notes),
+    )
+
+
+def find_worst_case(judge: Judge, player: Player) -> tuple[WorstCase, Cases]:
+    """Return the worst case that `review_policy` finds by default, without the rest of it."""
+    return _worst_case(judge, player, _usual_episodes(judge), nominal_loop(judge.task, player))
+
+
+def lower_bound(passes: int, episodes: int) -> float:
+    """Return the one-sided Clopper-Pearson bound on the chance to pass."""
+    from scipy.special import betaincinv  # which is slow to load
+
+    return rounded(betaincinv(passes, episodes - passes + 1, 1 - _CONFIDENCE), 5) if passes else 0.0
+
+
+def _usual_episodes(judge: Judge) -> int:
+    wanted = max(HELD_OUT if judge.is_fast else _HELD_OUT_SLOWLY, judge.episodes)
+    return judge.affordable(wanted, 0.25, judge.episodes)
+
+
+def _sampled(judge: Judge, player: Player, evidence: Evidence) -> list[RequirementCheck]:
+    """Add to each requirement its bound, and what the episodes that miss it have in common."""
+    count, ranges = evidence.episodes, Ranges(judge.task)
+    meets = requirements.met(judge.task, judge.play(player, count))[0]
+    drawn = ranges.drawn(judge.seeds(count))
+    shares = (drawn - ranges.low) / (ranges.high - ranges.low) - 0.5
+
+    def checked(row: Compliance, holds: NDArray[np.bool_]) -> RequirementCheck:
+        causes = () if row.passed else _causes([x.name for x in ranges.axes], shares, ~holds)
+        bound = lower_bound(int(holds.sum()), count)
+        return RequirementCheck(**asdict(row), pass_rate_bound=bound, causes=causes)
+
+    return list(map(checked, evidence.requirements, meets.T))
+
+
+def _causes(
+    names: list[str], shares: NDArray[np.float64], misses: NDArray[np.bool_]
+) -> tuple[str, ...]:
+    """Name the values that differ most between the episodes that miss and the others."""
+    if misses.all():
+        return ()
+    features = np.hstack([shares, np.abs(shares)])
+    gaps = features[misses].mean(axis=0) - features[~misses].mean(axis=0)
+    errors = features.std(axis=0) * math.sqrt(1 / misses.sum() + 1 / (~misses).sum())
+    sided, outer = np.split(gaps / (errors + 1e-9), 2)
+    sizes = np.maximum(np.abs(sided), outer)
+    ways = np.select([outer > np.abs(sided), sided > 0], ["near either end", "high"], "low")
+    return tuple(f"{names[k]} is {ways[k]}" for k in np.argsort(-sizes)[:2] if sizes[k] > _TELLING)
+
+
+def _worst_case(
+    judge: Judge, player: Player, episodes: int, nominal: Loop | NoLoop
+) -> tuple[WorstCase, Cases]:
+    """Search for the worst episode, and test the loop there and at the corners."""
+    task, ranges = judge.task, Ranges(judge.task)
+    hard = judge.hard_cases(player, episodes)
+    # Each corner has the start and the commands of the worst episode.
+    corners = ranges.corners(_CORNERS, np.random.default_rng(judge.seed), _NOT_LINEAR)
+    values = np.vstack(
+        [hard.values[:_HARDEST], np.where(np.isnan(corners), hard.values[0], corners)]
+    )
+    seeds = hard.cases["seed"][:_HARDEST]
+    cases = ranges.cases(np.append(seeds, np.repeat(seeds[0], len(corners))), values)
+    loops = loops_in(task, player, nominal, cases)
+    tested = list(map(instability_of, loops))
+    growth = [x.growth_rate if x else -math.inf for x in tested]
+    worst = 0 if not tested or tested[0] else int(np.argmax(growth))
+    instability = tested[worst] if tested else None
+    played = play_one(judge.engine, player, cases[worst : worst + 1])
+    usual = judge.returns(player, episodes)
+    episode_return, passes = (
+        float(played.returns[0, 0]),
+        bool(requirements.passes(task, played)[0, 0]),
+    )
+    if all(x.implied for x in task.requirements) and task.objective != "margin":
+        passes &= episode_return >= usual.median - (1 - _KEPT) * abs(usual.median - usual.idle_mean)
+    names = [x.name for x in task.requirements]
+    measured = requirements.measured(task, played)[0, 0]
+    found = WorstCase(
+        passed=instability is None and (passes or task.pass_rate < 1),
+        conditions=ranges.named(values[worst], "conditions"),
+        start=ranges.named(values[worst], "start"),
+        commands=ranges.named(values[worst], "commands"),
+        episode_passed=passes,
+        episode_return=rounded(episode_return),
+        usual_return=usual.median,
+        failed_at=int(played.lengths[0, 0]) if requirements.failed(played)[0, 0] else None,
+        measured={
+            k: None if np.isnan(x) else rounded(x, 6) for k, x in zip(names, measured, strict=True)
+        },
+        missed=tuple(np.compress(~requirements.met(task, played)[0, 0], names).tolist()),
+        episodes=len(hard.cases),
+        loops=sum(x.applies for x in loops),
+        restless_loops=sum(not x.applies for x in loops),
+        unstable_loops=sum(x is not None for x in tested),
+        instability=instability,
+    )
+    return found, cases[worst : worst + 1]

@@ -1,0 +1,177 @@
+"""A design review in plain words."""
+
+import math
+
+from gpcompile.compiler.codegen.evidence_text import long_run_causes, percent, stated_value
+from gpcompile.compiler.policy.conditions import amount
+from gpcompile.compiler.text import printable
+from gpcompile.runtime.judging.verdicts import (
+    Check,
+    Instability,
+    LongRunCheck,
+    LoopCheck,
+    NotApplied,
+    RequirementCheck,
+    WorstCase,
+)
+
+_MOST_NAMED = 12  # values of a case, in a sentence
+_MODEL_LIMITS = {
+    "stop": "A motor holds the joint {} against its hard stop",
+    "speed": "The joint {} passes the speed that its URDF states",
+}
+
+
+def findings_of(check: Check) -> tuple[str, ...]:
+    """Return a sentence or two for each failure. The review passes if there are none."""
+    found = [_missed(x, check) for x in check.requirements if not x.passed]
+    sampled = [x for x in check.requirements if x.pass_rate_bound is not None]
+    if 1 - check.failed / check.episodes < check.required_pass_rate:
+        found.insert(0, f"This policy fails in {_share_failed(check)}.")
+    elif check.pass_rate < check.required_pass_rate and all(x.passed for x in sampled):
+        broken = [printable(x.name) for x in sampled if x.pass_rate < 1]
+        found.append(
+            f"Only {percent(check.pass_rate)} of episodes meet every requirement at once, and "
+            f"{percent(check.required_pass_rate)} must. The others miss {' or '.join(broken)}"
+            f"{', or fail' * bool(check.failed)}."
+        )
+    if check.loop.instability:
+        found.append(f"The loop is unstable: {_growth(check.loop.instability)}.")
+    if isinstance(worst := check.worst_case, WorstCase) and not worst.passed:
+        if worst.instability is None:
+            found.append(f"Every episode must pass. {worst_case_in_words(check)}")
+        elif not check.loop.instability:
+            where = case_in_words(worst.conditions, worst.commands, {}) or "in its worst case"
+            found.append(
+                f"The loop is unstable at {worst.unstable_loops} of {worst.loops} corners and hard "
+                f"cases. With {where}, {_growth(worst.instability)}."
+            )
+    if isinstance(run := check.long_run, LongRunCheck) and not run.passed:
+        found.append(f"This policy does not last. After its episode's end, {long_run_causes(run)}.")
+    return tuple(found)
+
+
+def notes_of(check: Check) -> tuple[str, ...]:
+    """Describe the worst case and the loop, for a run's summary and its controller."""
+    if isinstance(check.worst_case, NotApplied):
+        return ("The run was too short for a whole review. Use gpcompile check.",)
+    loop = loop_in_words(check.loop)
+    return worst_case_in_words(check), loop if check.loop.applies else f"The loop: {loop}"
+
+
+def failures_in_words(check: Check) -> str:
+    return f"It fails in {_share_failed(check)}." if check.failed else "No episode fails."
+
+
+def worst_case_in_words(check: Check) -> str:
+    if isinstance(worst := check.worst_case, NotApplied):
+        return not_applied(worst.note)
+    if worst.failed_at is not None:
+        period = check.period
+        when = f"{worst.failed_at * period:g} s" if period else f"{worst.failed_at:,} steps"
+        outcome = f"fails after {when}"
+    elif worst.missed:
+        values = (f"{printable(x)} ({stated_value(worst.measured[x])})" for x in worst.missed)
+        outcome = f"misses {', '.join(values)}"
+    elif any(not x.implied and x.name in worst.measured for x in check.requirements):
+        outcome = "meets every requirement"
+    elif check.objective == "margin":
+        outcome = "does not fail"
+    else:
+        outcome = (
+            f"returns {worst.episode_return:,.4g}, against the usual {worst.usual_return:,.4g}"
+            + ", and so loses most of the gain over the zero-action baseline"
+            * (not worst.episode_passed)
+        )
+    where = case_in_words(worst.conditions, worst.commands, worst.start)
+    sentences = [f"The worst of {worst.episodes:,} searched episodes {outcome}."]
+    if worst.instability:
+        sentences = [f"The loop is unstable here: {_growth(worst.instability)}."]
+        sentences.append(f"The episode {outcome}.")
+    sentences += [f"It has {where}."] * bool(where)
+    if worst.loops and not worst.instability:
+        sentences.append(f"The loop is stable in all {worst.loops} corners and hard cases.")
+    if worst.restless_loops:
+        sentences.append(f"In {worst.restless_loops} more, the robot has no rest to linearise at.")
+    return " ".join(sentences)
+
+
+def case_in_words(
+    conditions: dict[str, float], commands: dict[str, float], start: dict[str, float]
+) -> str:
+    values = [f"{key} {amount(key.rpartition('.')[2], x)}" for key, x in conditions.items()]
+    values += [f"the command {name} {x:.3g}" for name, x in commands.items()]
+    values += [f"{name} {x:.3g} at the start" for name, x in start.items()]
+    more = len(values) - _MOST_NAMED
+    return printable(", ".join(values[:_MOST_NAMED])) + f", and {more} more values" * (more > 0)
+
+
+def long_run_in_words(check: Check) -> str:
+    if isinstance(run := check.long_run, NotApplied):
+        return not_applied(run.note)
+    trend = f" The return per episode length goes from {run.early:,g} to {run.late:,g}."
+    outcome = "nothing keeps growing" if run.passed else long_run_causes(run)
+    return (
+        f"Over {run.steps:,} steps, {outcome}. "
+        f"Of {run.episodes} episodes, {run.failed} fail.{trend * (check.objective == 'reward')}"
+    )
+
+
+def loop_in_words(loop: LoopCheck) -> str:
+    if not loop.applies:
+        return not_applied(loop.note)
+    if loop.instability:
+        return f"The loop is unstable: {_growth(loop.instability)}."
+    text = (
+        f"The loop is stable. Its gain margin is {margin_text(loop.gain_margin_db, 'dB')}, its "
+        f"phase margin {margin_text(loop.phase_margin_deg, 'degrees')}, and its delay margin "
+        f"{margin_text(loop.delay_margin, 'ms', 1000)} on top of the task's longest delay."
+    )
+    if loop.saturated:
+        text += f" At rest, {printable(', '.join(loop.saturated))} is saturated."
+    return text
+
+
+def margin_text(value: float | None, unit: str, scale: float = 1) -> str:
+    return "unlimited" if value is None or math.isinf(value) else f"{scale * value:,.1f} {unit}"
+
+
+def not_applied(note: str) -> str:
+    return f"This does not apply: {printable(note).rstrip('.')}."
+
+
+def _growth(pole: Instability) -> str:
+    motion = f"an oscillation at {pole.frequency:.3g} Hz" if pole.frequency else "a deviation"
+    place = f", mostly of {printable(pole.mostly_in)},"
+    return f"{motion}{place} doubles every {math.log(2) / pole.growth_rate:.3g} s"
+
+
+def _share_failed(check: Check) -> str:
+    counts = [f"{printable(text)} in {count:,}" for text, count in check.fails.items() if count]
+    return f"{check.failed:,} of {check.episodes:,} episodes" + f": {'; '.join(counts)}" * bool(
+        counts
+    )
+
+
+def _missed(row: RequirementCheck, check: Check) -> str:
+    subject = f"The requirement {printable(row.name)} ({printable(row.text)}) is missed"
+    if row.pass_rate_bound is None:
+        if check.loop.applies:
+            return f"{subject}: the margin is {stated_value(row.worst)}."
+        return f"{subject}, since the loop has no margin: {check.loop.note.rstrip('.')}."
+    joint, _, kind = row.name.rpartition(".")
+    if row.implied:
+        subject = _MODEL_LIMITS[kind].format(printable(joint))
+    text = (
+        f"{subject} in {percent(1 - row.pass_rate)} of {check.episodes:,} episodes, where "
+        f"{percent(1 - check.required_pass_rate)} is allowed."
+    )
+    if row.worst is not None and not row.implied:
+        text += (
+            f" Its median is {stated_value(row.median)}, and its worst {stated_value(row.worst)}."
+        )
+    if row.unmeasured:
+        text += f" In {row.unmeasured:,} it has no value, as after a failure."
+    if row.causes:
+        text += f" That happens mostly where {printable(' and '.join(row.causes))}."
+    return text + " If that is meant, set model_limits = false." * row.implied

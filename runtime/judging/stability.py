@@ -1,0 +1,68 @@
+"""The linearised loop in a design review: its margins, and its stability at the corners."""
+
+import math
+
+from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.log import working
+from gpcompile.runtime.evaluation import Player
+from gpcompile.runtime.judging.evidence import rounded
+from gpcompile.runtime.judging.verdicts import ActuatorMargins, Instability, LoopCheck
+from gpcompile.runtime.linear.loop import Loop, NoLoop, analyse_loop, analyse_loops
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.runtime.trajectories import Cases
+
+
+def nominal_loop(task: Task, player: Player) -> Loop | NoLoop:
+    """Linearise in the middle of every range, with the longest delay."""
+    if not isinstance(player, Graph):
+        return NoLoop("a network is not linearised")
+    with working("Linearising the loop"):
+        return analyse_loop(task, player)
+
+
+def loops_in(
+    task: Task, player: Player, nominal: Loop | NoLoop, cases: Cases
+) -> list[Loop | NoLoop]:
+    """Linearise in each case, about the rest that is nearest to the nominal one, if any."""
+    if isinstance(nominal, NoLoop) or not isinstance(player, Graph):
+        return []
+    with working("Testing the loop at the corners"):
+        return analyse_loops(task, player, cases, near=nominal)
+
+
+def loop_check(loop: Loop | NoLoop) -> LoopCheck:
+    if isinstance(loop, NoLoop):
+        return LoopCheck(passed=True, applies=False, note=loop.note)
+    actuators = {
+        name: ActuatorMargins(
+            gain_up_db=rounded(x.gain_up, 4),
+            gain_down_db=rounded(x.gain_down, 4),
+            phase_margin_deg=rounded(x.phase, 4),
+            delay_margin=rounded(x.delay, 4),
+            crossover_hz=rounded(x.crossover / math.tau, 4),
+        )
+        for name, x in loop.margins.items()
+    }
+    return LoopCheck(
+        passed=bool(loop.stable),
+        applies=True,
+        stable=bool(loop.stable),
+        gain_margin_db=rounded(loop.gain_margin, 4),
+        phase_margin_deg=rounded(loop.phase_margin, 4),
+        delay_margin=rounded(loop.delay_margin, 4),
+        actuators=actuators,
+        poles=tuple((rounded(x.real, 5), rounded(x.imag, 5)) for x in loop.poles),
+        saturated=tuple(loop.saturated),
+        ignored=tuple(loop.ignored),
+        instability=instability_of(loop),
+    )
+
+
+def instability_of(loop: Loop | NoLoop) -> Instability | None:
+    if isinstance(loop, NoLoop) or loop.stable:
+        return None
+    return Instability(
+        growth_rate=rounded(loop.poles[0].real, 4),
+        frequency=rounded(abs(loop.poles[0].imag) / math.tau, 4),
+        mostly_in=loop.modes[0],
+    )
