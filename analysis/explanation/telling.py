@@ -9,9 +9,11 @@ from gpcompile.analysis.explanation.parts import RuleUse, TermUse
 from gpcompile.analysis.tables import format_cell
 from gpcompile.compiler.codegen.evidence_text import (
     MARGINS,
+    RETURNS,
     endings,
     long_run_in_words,
     margin_cells,
+    return_text,
     warnings_of,
 )
 from gpcompile.compiler.codegen.listing import Listing
@@ -99,11 +101,14 @@ def as_page(listing: Listing, measures: Measures, visits: Visits, first_return: 
 
 def _opening(listing: Listing, measures: Measures) -> str:
     evidence = measures.evidence
+    noun = RETURNS[evidence.objective]
+    mean, idle = (return_text(evidence.objective, x) for x in (evidence.mean, evidence.idle_mean))
     returns = (
-        f"On {task_label(measures.task)}, with {listing.size()}, the mean return is "
-        f"{evidence.mean:,.1f} over {evidence.episodes} fresh episodes. Doing nothing scores "
-        f"{evidence.idle_mean:,.1f}."
+        f"On {task_label(measures.task)}, with {listing.size()}, the mean {noun} is {mean} over "
+        f"{evidence.episodes} fresh episodes. Doing nothing scores {idle}."
     )
+    if evidence.objective != "reward":
+        returns += f" Below, a return means that {noun}."
     return " ".join([*warnings_of(evidence), returns, long_run_in_words(evidence)]).rstrip()
 
 

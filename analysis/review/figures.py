@@ -25,6 +25,7 @@ _WORST: Any = {"color": "#d55e00", "linewidth": 1.4, "zorder": 3}
 _FORBIDDEN: Any = {"color": "#fbd5d5", "linewidth": 0, "zorder": 0}
 _GUIDE: Any = {"color": "#4b5563", "linestyle": ":", "linewidth": 1}
 _ZOOM = 4  # times a limit that applies only once the response has settled
+_LOWEST = 1e-4  # of the Nyquist frequency, in a Bode plot
 _MOST_POINTS = 600  # of a curve
 
 
@@ -39,7 +40,7 @@ def requirement_panel(
 ) -> Panel:
     """Plot what a requirement watches, and shade where it must not go. The worst case is last."""
     values, limit, kind = responses.signal[..., k], requirement.limit, requirement.summary
-    label, end = requirement.signal, period * values.shape[1]
+    label, end = requirement.signal, period * (values.shape[1] - 1)
     bounds, start, is_zoomed = (-math.inf, math.inf), requirement.start, False
     if kind == "overshoot":
         with np.errstate(all="ignore"):
@@ -53,7 +54,7 @@ def requirement_panel(
         bounds = (-math.inf, edge) if requirement.sign > 0 else (edge, math.inf)
         is_zoomed = start > 0 and requirement.sign > 0 and limit > 0
     with _plot("time (s)") as (axes, links):
-        _curves(axes, period * np.arange(1, values.shape[1] + 1), values)
+        _curves(axes, period * np.arange(values.shape[1]), values)
         if limit is not None and kind in ("mean", "rms", "final"):
             axes.axhline(limit, **_GUIDE)
         _shade(axes, bounds, start, max(end, start))
@@ -61,7 +62,8 @@ def requirement_panel(
             late = np.abs(values[:, round(start / period) :])
             reach = max(_ZOOM * bounds[1], 1.1 * np.nanmax(late, initial=0))
             axes.set_ylim(max(axes.get_ylim()[0], -reach), min(axes.get_ylim()[1], reach))
-    return Panel(requirement.name, f"{requirement.text}. Plotted: {label}", *links)
+    plotted = f". Plotted: {label}" * (requirement.measure != "step")
+    return Panel(requirement.name, requirement.text + plotted, *links)
 
 
 def signal_panel(signal: Signal, episodes: Sequence[Any], period: float | None) -> Panel:
@@ -80,20 +82,22 @@ def signal_panel(signal: Signal, episodes: Sequence[Any], period: float | None) 
 def bode_panel(loop: Loop, k: int, name: str, caption: str) -> Panel:
     """Plot the loop that is opened at one actuator, while the others stay closed."""
     hertz, response = loop.frequencies / math.tau, loop.responses[:, k]
-    hertz, response = hertz[hertz > 0], response[hertz > 0]
-    crossover = loop.margins[name].crossover / math.tau
+    shown = hertz > _LOWEST * hertz[-1]
+    hertz, response = hertz[shown], response[shown]
+    crossover = (loop.margins[name].crossover or 0) / math.tau
     phase = np.degrees(np.unwrap(np.angle(response)))
     # Whole turns are free, so the phase is put near -180 degrees where the margin is read.
-    at = np.abs(hertz - crossover).argmin() if math.isfinite(crossover) else len(hertz) // 2
+    at = np.abs(hertz - crossover).argmin() if crossover else len(hertz) // 2
     phase -= 360 * np.round((phase[at] + 180) / 360)
     with _plot("frequency (Hz)", rows=2) as (lower, links):
         upper = lower.figure.axes[0]
         upper.semilogx(hertz, 20 * np.log10(np.abs(response) + 1e-12), color=_USUAL["color"])
         lower.semilogx(hertz, phase, color=_USUAL["color"])
+        lower.xaxis.set_major_formatter("{x:g}")
         for axes, level, label in ((upper, 0, "gain (dB)"), (lower, -180, "phase (degrees)")):
             axes.axhline(level, **_GUIDE)
             axes.set_ylabel(label)
-            if 0 < crossover < math.inf:
+            if crossover:
                 axes.axvline(crossover, **_WORST | {"linewidth": 0.8})
     return Panel(name, caption, *links)
 

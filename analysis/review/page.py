@@ -14,6 +14,7 @@ from gpcompile.runtime.judging.findings import margin_text
 from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.judging.ranges import Axis, Ranges
 from gpcompile.runtime.judging.requirements import margins
+from gpcompile.runtime.judging.verdicts import ActuatorMargins
 from gpcompile.runtime.linear.loop import Loop
 from gpcompile.runtime.recording.responses import Responses, record_responses
 
@@ -48,13 +49,7 @@ def review_page(judge: Judge, player: Player, reviewed: Reviewed, equations: lis
     }
     bode = [
         figures.bode_panel(
-            loop,
-            k,
-            name,
-            f"The gain may rise by {margin_text(x.gain_up_db, 'dB')} and fall by "
-            f"{margin_text(x.gain_down_db, 'dB')}. Phase margin: "
-            f"{margin_text(x.phase_margin_deg, 'degrees')}. Delay margin: "
-            f"{margin_text(x.delay_margin, 'ms', 1000)}.",
+            loop, k, name, _margins_in_words(x) if loop.stable else "The loop is unstable."
         )
         for k, (name, x) in enumerate(list(check.loop.actuators.items())[:_MOST_PANELS])
         if isinstance(loop, Loop)
@@ -86,6 +81,15 @@ def _responses(judge: Judge, player: Player, reviewed: Reviewed) -> Responses:
     seeds = judge.seeds(count)[np.union1d(np.arange(min(_USUAL_EPISODES, count)), nearest)]
     cases = np.concatenate([Ranges(task).cases(seeds, np.nan), reviewed.worst])
     return record_responses(task, judge.engine, as_actor(player, task), cases)
+
+
+def _margins_in_words(found: ActuatorMargins) -> str:
+    return (
+        f"Gain margin: {margin_text(found.gain_up_db, 'dB')} up, "
+        f"{margin_text(found.gain_down_db, 'dB')} down. "
+        f"Phase margin: {margin_text(found.phase_margin_deg, 'degrees')}. "
+        f"Delay margin: {margin_text(found.delay_margin, 'ms', 1000)}."
+    )
 
 
 def _placed(axis: Axis, value: float) -> dict[str, str]:

@@ -34,7 +34,7 @@ def rows_of(check: Check) -> list[Row]:
     worst_case, long_run, loop = check.worst_case, check.long_run, check.loop
     return [
         *rows,
-        Row("whole episodes", _verdict(passes), figures, findings.failures_in_words(check)),
+        Row("episodes", _verdict(passes), figures, findings.failures_in_words(check)),
         Row(
             "worst case",
             _verdict(worst_case.passed, not isinstance(worst_case, NotApplied)),
@@ -72,7 +72,7 @@ def as_text(check: Check) -> str:
     lines.append("")
     for row, texts in zip(rows, cells, strict=True):
         first = "  ".join(map(str.ljust, texts, widths)) + "  "
-        lines += [(first + row.remark).rstrip()] if row.figures else _wrapped(row.remark, first)
+        lines += _wrapped(row.remark, first) or [first.rstrip()]
     return "\n".join([*lines, "", *_wrapped(footnote(check), "")])
 
 
@@ -106,7 +106,7 @@ def _verdict(passed: bool, applies: bool = True) -> str:
 
 
 def _wrapped(text: str, first: str) -> list[str]:
-    width = max(_WIDTH, len(first) + 40)
+    width = max(_WIDTH, len(first) + 50)
     return textwrap.wrap(
         text,
         width,

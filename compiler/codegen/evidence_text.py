@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from gpcompile.compiler.policy.conditions import amount
 from gpcompile.compiler.policy.interface import Signal
 from gpcompile.compiler.policy.policy import Evidence, Fit, LongRun, Margin
+from gpcompile.compiler.policy.requirements import Objective
 from gpcompile.compiler.text import aligned, printable, wrap
 
 CHATTER = 0.2  # a share of calls: a swing there and back in every ten
 _MOST_CAUSES = 4  # of a long run's failure
+RETURNS = {"reward": "return", "score": "score", "margin": "smallest margin"}  # by objective
 MARGINS = (
     "Past a margin, with the other trained conditions at their worst, the policy loses a fifth of "
     "its gain over the zero-action baseline, fails more often, or saturates or shakes a motor."
@@ -45,18 +47,23 @@ def stated_value(value: float | None) -> str:
     return "none" if value is None else f"{value:.4g}"
 
 
-def returns_in_words(evidence: Evidence, spread: bool = False) -> list[str]:
+def returns_in_words(evidence: Evidence, in_code: bool = False) -> list[str]:
     """Sum up the returns. A task without a reward or a score has none to quote."""
     if evidence.objective == "margin":
-        return [f"The task has no reward. It was played for {evidence.episodes} fresh episodes."]
-    noun, style = ("return", ",.1f") if evidence.objective == "reward" else ("score", ",.4g")
-    deviation = f"standard deviation {evidence.deviation:{style}}, " * spread
+        return [f"The task has no reward, and was played for {evidence.episodes} fresh episodes."]
+    style = ".4g" if evidence.objective == "score" else ".1f" if in_code else ",.1f"
+    deviation = f"standard deviation {evidence.deviation:{style}}, " * in_code
     return [
-        f"Mean {noun} {evidence.mean:{style}} over "
-        f"{evidence.episodes} fresh episodes; doing nothing scores {evidence.idle_mean:{style}}.",
+        f"Mean {RETURNS[evidence.objective]} {evidence.mean:{style}} over {evidence.episodes} "
+        f"fresh episodes; doing nothing scores {evidence.idle_mean:{style}}.",
         f"Median {evidence.median:{style}}, {deviation}worst {evidence.worst:{style}}, "
         f"best {evidence.best:{style}}.",
     ]
+
+
+def return_text(objective: Objective, value: float) -> str:
+    """A score or a margin may be small, where a sum of rewards is large."""
+    return f"{value:,.1f}" if objective == "reward" else f"{value:.3g}"
 
 
 def review_lines(evidence: Evidence) -> list[str]:
@@ -118,9 +125,9 @@ def second_opinion(evidence: Evidence) -> str:
     if (other := evidence.second_opinion) is None:
         return ""
     verdict = "agrees" if other.agrees else "disagrees"
-    return (
-        f"The {printable(other.engine)} engine {verdict}, with a mean return of {other.mean:.1f}."
-    )
+    mean = f"{other.mean:.1f}" if evidence.objective == "reward" else f"{other.mean:.3g}"
+    figure = f"a mean {RETURNS[evidence.objective]} of {mean}"
+    return f"The {printable(other.engine)} engine {verdict}, with {figure}."
 
 
 def efforts(evidence: Evidence, actions: Sequence[Signal]) -> list[str]:

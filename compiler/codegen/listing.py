@@ -16,6 +16,8 @@ from gpcompile.compiler.codegen.evidence_text import (
     fit_in_words,
     long_run_in_words,
     margins_in_words,
+    returns_in_words,
+    review_lines,
     second_opinion,
     warnings_of,
 )
@@ -347,10 +349,7 @@ class Listing:
         if found is None:
             return ["No returns are recorded for this policy."]
         return [
-            f"Mean return {found.mean:.1f} over {found.episodes} fresh episodes; "
-            f"doing nothing scores {found.idle_mean:.1f}.",
-            f"Median {found.median:.1f}, standard deviation {found.deviation:.1f}, "
-            f"worst {found.worst:.1f}, best {found.best:.1f}.",
+            *returns_in_words(found, in_code=True),
             f"Of these episodes, {endings(found)}.",
             f"Simulated only: up to {found.episode_steps} steps each, "
             f"{printable(found.engine)} engine, seed {found.seed}.",
@@ -359,6 +358,7 @@ class Listing:
             *wrap(long_run_in_words(found), 0, "    "),
             *wrap(f"Conditions: {in_words(found.conditions)}." * bool(found.conditions), 0, "    "),
             *wrap(margins_in_words(found.margins), 0, "    "),
+            *review_lines(found),
             *(line for x in found.edited_since for line in wrap(_OUTDATED.format(printable(x)))),
         ]
 

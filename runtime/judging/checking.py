@@ -15,7 +15,7 @@ from gpcompile.runtime.judging import requirements
 from gpcompile.runtime.judging.evidence import rounded
 from gpcompile.runtime.judging.findings import findings_of, notes_of
 from gpcompile.runtime.judging.judge import Judge
-from gpcompile.runtime.judging.ranges import Ranges
+from gpcompile.runtime.judging.ranges import NOT_LINEAR, Ranges
 from gpcompile.runtime.judging.stability import instability_of, loop_check, loops_in, nominal_loop
 from gpcompile.runtime.judging.verdicts import (
     Check,
@@ -30,7 +30,6 @@ from gpcompile.runtime.trajectories import Cases
 HELD_OUT, _HELD_OUT_SLOWLY = 1000, 200  # episodes, with compiled physics and without
 _CONFIDENCE = 0.95
 _CORNERS, _HARDEST = 32, 3  # cases in which the loop's stability is tested
-_NOT_LINEAR = ("push", "bias", "noise", "resolution", "dropout", "jitter")  # these make no corners
 _KEPT = 0.5  # of the usual gain over the zero-action baseline, by an episode that passes
 _TELLING = 4  # standard errors, by which a value must differ between misses and passes
 _WORTH_A_REVIEW = 2000  # episodes of a search, under which only the requirements are judged
@@ -160,7 +159,7 @@ def _worst_case(
     task, ranges = judge.task, Ranges(judge.task)
     hard = judge.hard_cases(player, episodes)
     # Each corner has the start and the commands of the worst episode.
-    corners = ranges.corners(_CORNERS, np.random.default_rng(judge.seed), _NOT_LINEAR)
+    corners = ranges.corners(_CORNERS, np.random.default_rng(judge.seed), NOT_LINEAR)
     values = np.vstack(
         [hard.values[:_HARDEST], np.where(np.isnan(corners), hard.values[0], corners)]
     )
@@ -169,7 +168,8 @@ def _worst_case(
     loops = loops_in(task, player, nominal, cases)
     tested = list(map(instability_of, loops))
     growth = [x.growth_rate if x else -math.inf for x in tested]
-    worst = 0 if not tested or tested[0] else int(np.argmax(growth))
+    # An unstable corner is worse than any episode of a stable loop.
+    worst = int(np.argmax(growth)) if tested and nominal.stable and not tested[0] else 0
     instability = tested[worst] if tested else None
     played = play_one(judge.engine, player, cases[worst : worst + 1])
     usual = judge.returns(player, episodes)

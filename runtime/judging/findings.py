@@ -15,7 +15,7 @@ from gpcompile.runtime.judging.verdicts import (
     WorstCase,
 )
 
-_MOST_NAMED = 12  # values of a case, in a sentence
+_MOST_NAMED = 8  # of a case's conditions, commands or start values, in a sentence
 _MODEL_LIMITS = {
     "stop": "A motor holds the joint {} against its hard stop",
     "speed": "The joint {} passes the speed that its URDF states",
@@ -41,10 +41,10 @@ def findings_of(check: Check) -> tuple[str, ...]:
         if worst.instability is None:
             found.append(f"Every episode must pass. {worst_case_in_words(check)}")
         elif not check.loop.instability:
-            where = case_in_words(worst.conditions, worst.commands, {}) or "in its worst case"
+            where = case_in_words(worst.conditions, worst.commands, {}) or "another start"
             found.append(
                 f"The loop is unstable at {worst.unstable_loops} of {worst.loops} corners and hard "
-                f"cases. With {where}, {_growth(worst.instability)}."
+                f"cases: {_growth(worst.instability)}. The worst has {where}."
             )
     if isinstance(run := check.long_run, LongRunCheck) and not run.passed:
         found.append(f"This policy does not last. After its episode's end, {long_run_causes(run)}.")
@@ -60,7 +60,9 @@ def notes_of(check: Check) -> tuple[str, ...]:
 
 
 def failures_in_words(check: Check) -> str:
-    return f"It fails in {_share_failed(check)}." if check.failed else "No episode fails."
+    together = "These meet every requirement at once. " * bool(check.requirements)
+    failures = f"It fails in {_share_failed(check)}." if check.failed else "None ends in a failure."
+    return together + failures
 
 
 def worst_case_in_words(check: Check) -> str:
@@ -99,11 +101,19 @@ def worst_case_in_words(check: Check) -> str:
 def case_in_words(
     conditions: dict[str, float], commands: dict[str, float], start: dict[str, float]
 ) -> str:
-    values = [f"{key} {amount(key.rpartition('.')[2], x)}" for key, x in conditions.items()]
-    values += [f"the command {name} {x:.3g}" for name, x in commands.items()]
-    values += [f"{name} {x:.3g} at the start" for name, x in start.items()]
-    more = len(values) - _MOST_NAMED
-    return printable(", ".join(values[:_MOST_NAMED])) + f", and {more} more values" * (more > 0)
+    groups = {
+        "": [f"{key} {amount(key.rpartition('.')[2], x)}" for key, x in conditions.items()],
+        "the commands " if len(commands) > 1 else "the command ": [
+            f"{name} {x:.3g}" for name, x in commands.items()
+        ],
+        "a start at ": [f"{name} {x:.3g}" for name, x in start.items()],
+    }
+    parts = [
+        label + ", ".join(values[:_MOST_NAMED]) + " and more" * (len(values) > _MOST_NAMED)
+        for label, values in groups.items()
+        if values
+    ]
+    return printable("; ".join(parts))
 
 
 def long_run_in_words(check: Check) -> str:

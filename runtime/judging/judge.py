@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from gpcompile.compiler.ir.graph import Graph, has_memory
 from gpcompile.compiler.log import notify, working
 from gpcompile.compiler.policy.policy import Evidence, LongRun, Margin, Opinion, Policy
+from gpcompile.compiler.policy.requirements import Objective
 from gpcompile.runtime.conditions.setup import SHORT
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.engines.base import Engine, Rollouts
@@ -45,6 +46,7 @@ class Margins(Struct, frozen=True):
     engine: str
     margins: list[Margin]
     failed: int  # episodes, under the task's conditions
+    objective: Objective  # what the returns are
 
 
 class Assessment(NamedTuple):
@@ -177,7 +179,13 @@ class Judge:
         margins.sort(key=lambda margin: kinds.index(margin.condition.rpartition(".")[2]))
         threshold = found.mean - LOSS * gain
         return Margins(
-            found.mean, found.idle_mean, threshold, self.engine.name, margins, found.failed
+            found.mean,
+            found.idle_mean,
+            threshold,
+            self.engine.name,
+            margins,
+            found.failed,
+            found.objective,
         )
 
     def _without_margins(self, player: Player, kinds: Sequence[str]) -> dict[str, str]:

@@ -121,7 +121,7 @@ def play_long(
         growing += growing_signals(task, played[:count], pays)
         if keeps_growing([-x for x in whole], _DRIFT * gain).any():
             growing.append("the return falls from each episode length to the next")
-        growing += _broken_later(task, np.array(stepper.metrics)[:, :count], law.lived)
+        growing += _broken_later(task, np.array([x[:count] for x in stepper.metrics]), law.lived)
     return LongRun(
         episodes=count,
         steps=WINDOWS * steps,

@@ -14,6 +14,8 @@ from gpcompile.runtime.trajectories import Cases, Seeds, key_words
 
 Group = Literal["conditions", "start", "commands"]
 
+# The kinds of condition that leave a linearised loop as it is.
+NOT_LINEAR = ("push", "bias", "noise", "resolution", "dropout", "jitter")
 _FREE = {"qpos": ("x", "y", "z"), "qvel": ("vx", "vy", "vz", "wx", "wy", "wz")}
 _TURNED = ("roll", "pitch", "yaw", "local_vx", "local_vy", "local_vz")
 

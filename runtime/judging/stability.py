@@ -39,7 +39,7 @@ def loop_check(loop: Loop | NoLoop) -> LoopCheck:
             gain_down_db=rounded(x.gain_down, 4),
             phase_margin_deg=rounded(x.phase, 4),
             delay_margin=rounded(x.delay, 4),
-            crossover_hz=rounded(x.crossover / math.tau, 4),
+            crossover_hz=x.crossover and rounded(x.crossover / math.tau, 4),
         )
         for name, x in loop.margins.items()
     }

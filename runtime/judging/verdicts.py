@@ -58,7 +58,7 @@ class ActuatorMargins(Struct, frozen=True, kw_only=True):
     gain_down_db: float
     phase_margin_deg: float
     delay_margin: float  # seconds, on top of the task's longest delay
-    crossover_hz: float
+    crossover_hz: float | None  # None if the gain never crosses 1
 
 
 class LoopCheck(Struct, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ _WATCHED = ("signal", "goal", "band")
 
 
 class Responses(NamedTuple):
-    """The arrays are [episode, step, requirement], after each step, and NaN once it is over."""
+    """The arrays are [episode, step, requirement], from time 0, and NaN once it is over."""
 
     episodes: list[Trajectory]
     signal: Any = None
@@ -24,18 +24,22 @@ def record_responses(task: Task, engine: Engine, act: Actor, cases: Cases) -> Re
     """Play the cases. Only MuJoCo's stepper shows the requirements' signals, so it plays those."""
     if task.mujoco is None or not task.requirements:
         return Responses(engine.record(act, cases))
-    from gpcompile.runtime.tasks.file.on_mujoco import MujocoStepper
     from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 
-    steps = []
+    stepper, steps = task.mujoco.stepper(True), []
 
-    class Watching(MujocoStepper):
-        def advance(self, live: Any) -> Any:
-            observations, outcome = super().advance(live)
-            steps.append([np.where(live[:, None], outcome.metrics[x], np.nan) for x in _WATCHED])
-            return observations, outcome
+    def note_signals() -> None:
+        steps.append([stepper.outputs[name] for name in _WATCHED])
 
+    def watched(observations: Any) -> Any:
+        note_signals()
+        return act(observations)
+
+    getattr(act, "reset", list)()
     with mujoco_warnings():
-        stepper = Watching(task.mujoco.stepper(True).scenario)
-        episodes = play(stepper, act, cases, task.episode_steps)
-    return Responses(episodes, *np.transpose(steps, (1, 2, 0, 3)))
+        episodes = play(stepper, watched, cases, task.episode_steps)
+    note_signals()
+    is_over = np.arange(len(steps)) > np.array([[len(x.rewards)] for x in episodes])
+    return Responses(
+        episodes, *np.where(is_over[..., None], np.nan, np.transpose(steps, (1, 2, 0, 3)))
+    )

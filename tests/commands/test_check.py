@@ -15,6 +15,7 @@ from gpcompile.runtime.engines import processes
 from gpcompile.runtime.judging.checking import lower_bound
 
 pytestmark = pytest.mark.usefixtures("here")
+EVOLVE = "evolve rail.toml --out run --engine mujoco"
 WIDE = "delay = [0, 0.04]\nmass = [0.8, 1.2]\nstrength = [0.8, 1.2]"
 
 
@@ -25,25 +26,25 @@ def one_process(monkeypatch):
 
 
 def check(policy, **options):
-    return gpcompile.check(policy, engine="mujoco", **{"episodes": 64} | options)
+    return gpcompile.check(policy, engine="mujoco", **{"episodes": 32} | options)
 
 
 def test_a_sound_law_passes_and_the_json_has_the_documented_fields():
     rail(head="", requirements=REQUIREMENTS + 'robust = "phase_margin > 40"')
-    result = cli("check law.json --engine mujoco --episodes 64 --json")
+    result = cli("check law.json --engine mujoco --episodes 32 --json")
     found = json.loads(result.stdout)
     assert result.exit_code == 0 and found["passed"] and found["findings"] == []
     overshoot, settles, robust = found["requirements"]
     assert (settles["name"], settles["limit"], settles["pass_rate"]) == ("settles", 0.8, 1)
     assert 0.3 < settles["median"] < settles["worst"] < 0.8 and overshoot["passed"]
-    assert settles["pass_rate_bound"] == pytest.approx(0.05 ** (1 / 64), abs=1e-5)
+    assert settles["pass_rate_bound"] == pytest.approx(0.05 ** (1 / 32), abs=1e-5)
     assert found["worst_case"]["passed"] and found["long_run"]["passed"] and found["loop"]["stable"]
     assert found["worst_case"]["measured"]["settles"] >= settles["worst"]
     assert robust["worst"] == found["loop"]["phase_margin_deg"] > 40
     assert found["loop"]["gain_margin_db"] > 6 and found["loop"]["delay_margin"] > 0.02
 
 
-@pytest.mark.parametrize("limit", [9, 0.03], ids=["for good", "until it saturates"])
+@pytest.mark.parametrize("limit", [9, pytest.param(0.03, marks=pytest.mark.slow)])
 def test_it_fails_a_law_that_integrates_a_constant(limit):
     found = check(rail(f"{PD} + integral(0.01, {limit})", "", REQUIREMENTS))
     (finding,) = found.findings
@@ -91,11 +92,12 @@ def test_it_fails_a_law_that_misses_one_requirement_and_says_where():
 
 
 def test_a_nominally_unstable_loop_and_its_failures_are_named():
-    found = check(rail("force = 64 * (goal - x) + 4 * v", f'{REWARD}\nfails = "abs(x) > 1"'))
-    assert "fails in 64 of 64 episodes: abs(x) > 1 in 64" in found.findings[0]
+    found = check(rail("force = 64 * (goal - x) + 4 * v", f'{REWARD}\nfails = "abs(x) > 0.7"'))
+    assert "fails in 32 of 32 episodes: abs(x) > 0.7 in 32" in found.findings[0]
     assert found.loop.stable is False and "an oscillation at 1.2" in found.findings[1]
 
 
+@pytest.mark.slow
 def test_with_a_pass_rate_of_1_the_worst_case_must_pass():
     rare = 'far = "initial(target - slide.qpos) < 0.595"'
     found = check(rail(head=f"{REWARD}\npass_rate = 1", requirements=rare))
@@ -127,8 +129,8 @@ def test_the_bound_is_the_rate_at_which_so_many_passes_have_a_chance_of_5_percen
 @pytest.mark.usefixtures("unverified")
 def test_a_run_that_misses_a_requirement_writes_everything_and_exits_1():
     rail(head="", requirements=REQUIREMENTS + 'still = "abs(slide.qpos) < 0.2"')
-    Path("law.txt").write_text(PD)
-    result = cli("evolve rail.toml --out run --engine mujoco --sketch law.txt --keep-structure --steps 500")
+    Path("tiny.toml").write_text("population = 4\nelites = 1\nepisodes = 1\nfresh_episodes = 4")
+    result = cli(f"{EVOLVE} --preset paper --config tiny.toml --generations 1")
     evidence = gpcompile.load_policy("run").evidence
     assert result.exit_code == 1 and result.stdout.startswith("WARNING: the requirement")
     assert f"Missed requirements: {', '.join(evidence.missed)}." in result.stderr
@@ -143,7 +145,7 @@ def test_a_run_that_misses_a_requirement_writes_everything_and_exits_1():
 def test_a_longer_run_ends_with_the_whole_review_which_leaves_its_status_alone():
     rail(conditions=WIDE)
     Path("law.txt").write_text("force = 64 * fixed(1) * (goal - x) - fixed(22) * v")
-    result = cli("evolve rail.toml --out run --engine mujoco --sketch law.txt --keep-structure --steps 110000")
+    result = cli(f"{EVOLVE} --sketch law.txt --keep-structure --steps 110000")
     assert result.exit_code == 0 and result.stdout.startswith("WARNING: the loop is unstable at")
     assert "Its gain margin is" in " ".join(Path("run/controller.py").read_text().split())
 

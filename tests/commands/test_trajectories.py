@@ -20,10 +20,19 @@ def one_process(monkeypatch):
 
 def test_each_row_has_a_calls_readings_and_its_clipped_action():
     policy = rail("force = 400 * (goal - x) - 30 * v")
-    found = gpcompile.evaluate(policy, episodes=3, engine="mujoco", seconds=1.5, trajectories="a.csv")
+    found = gpcompile.evaluate(
+        policy, episodes=3, engine="mujoco", seconds=1.5, trajectories="a.csv"
+    )
     log = np.genfromtxt("a.csv", delimiter=",", names=True).reshape(3, 75)
-    assert found.lengths == [75] * 3 and log.dtype.names == ("time", "episode", "x", "v", "goal", "force")
-    assert (log["episode"].T == range(3)).all() and np.allclose(log["time"], 0.02 * np.arange(75))
+    assert found.lengths == [75] * 3 and log.dtype.names == (
+        "time",
+        "episode",
+        "x",
+        "v",
+        "goal",
+        "force",
+    )
+    assert (range(3) == log["episode"].T).all() and np.allclose(log["time"], 0.02 * np.arange(75))
     asked = 400 * (log["goal"] - log["x"]) - 30 * log["v"]
     assert asked.max() > 99 and np.allclose(log["force"], asked.clip(-99, 99), atol=1e-4)
     rewards = 1 / (1 + 20 * np.abs(log["goal"] - log["x"]))

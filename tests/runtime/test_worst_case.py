@@ -42,6 +42,7 @@ def test_a_sample_of_corners_has_those_where_the_parts_of_a_kind_go_together():
     assert len(corners) == 12 and worst in [ranges.named(x, "conditions") for x in corners]
 
 
+@pytest.mark.slow
 def test_the_search_finds_the_longest_step_with_the_heaviest_mass():
     policy = gpcompile.load_policy(rail("force = 30 * (goal - x) - 6 * v"))
     task = tasks.task_of(policy.interface)

@@ -14,7 +14,6 @@ from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.conditions import ConditionSource
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.runtime.evaluation import Stream, as_actor, fresh_seeds
-from gpcompile.runtime.judging.checking import find_worst_case
 from gpcompile.runtime.judging.findings import case_in_words
 from gpcompile.runtime.recording import record
 from gpcompile.runtime.tasks import task_of
@@ -54,6 +53,8 @@ def replay(
     resolved = task_of(interface_of(loaded), task, backend, trust=trust, conditions=conditions)
     player, cases, about = player_for(loaded, resolved), fresh_seeds(1, seed, Stream.REPORTING), ""
     if worst:
+        from gpcompile.runtime.judging.checking import find_worst_case  # which loads MuJoCo
+
         found, cases = find_worst_case(open_judge(resolved, "auto", seed, 100), player)
         values = case_in_words(found.conditions, found.commands, found.start)
         about = f"The worst case has {values}." if values else "This is the worst case."

@@ -142,14 +142,11 @@ def with_options(command: Callable[..., None], options: Sequence[Any]) -> Callab
 
 def print_front(front: Sequence[Any]) -> None:
     """Print a run's policies, each of which has `operations`, `evidence` and a `path`."""
-    from gpcompile.compiler.codegen.evidence_text import percent
+    from gpcompile.compiler.codegen.evidence_text import RETURNS, percent, return_text
 
     found, last = [x.evidence for x in front], front[-1].evidence
     columns: dict[str, list[Any]] = {"operations": [x.operations for x in front]}
-    if last.objective == "reward":
-        columns["mean return"] = [f"{x.mean:,.1f}" for x in found]
-    elif last.objective == "score":
-        columns["mean score"] = [f"{x.mean:,.4g}" for x in found]
+    columns[f"mean {RETURNS[last.objective]}"] = [return_text(x.objective, x.mean) for x in found]
     if last.pass_rate is not None:
         columns["pass rate"] = [percent(x.pass_rate) for x in found]
     columns |= {"ended early": [x.ended_early for x in found], "policy": [x.path for x in front]}

@@ -32,18 +32,22 @@ from gpcompile.cli.network import network_option
 @json_option
 def stress(policy: str, as_json: bool, **options: Any) -> None:
     """Find how far each condition can go before a policy fails."""
-    from gpcompile.compiler.codegen.evidence_text import MARGINS, failure_warning, margin_cells
+    from gpcompile.compiler.codegen import evidence_text as text
 
     result = gpcompile.stress(policy, **options)
     if as_json:
         print_json(result)
         return
     if 2 * result.failed > result.episodes:
-        click.echo(failure_warning(result.failed, result.episodes))
+        click.echo(text.failure_warning(result.failed, result.episodes))
+    mean, idle, least = (
+        text.return_text(result.objective, x)
+        for x in (result.mean, result.idle_mean, result.threshold)
+    )
     click.echo(
-        f"The mean return is {result.mean:,.1f}, and doing nothing scores {result.idle_mean:,.1f}. "
-        f"Under {result.threshold:,.1f} it fails.\n{MARGINS}\n"
+        f"The mean {text.RETURNS[result.objective]} is {mean}, and doing nothing scores {idle}. "
+        f"Under {least} it fails.\n{text.MARGINS}\n"
     )
     print_table(
-        ("condition", "trained on", "holds from", "to", ""), map(margin_cells, result.margins)
+        ("condition", "trained on", "holds from", "to", ""), map(text.margin_cells, result.margins)
     )
