@@ -13,7 +13,8 @@ from gpcompile.compiler.policy.interface import at_limits, names_of
 from gpcompile.runtime.linear.controller import Controller
 from gpcompile.runtime.linear.gaits import why_never_rests
 from gpcompile.runtime.linear.margins import NO_MARGINS, Complexes, Margins, Response
-from gpcompile.runtime.linear.rest import ClosedLoop, Point, Rest
+from gpcompile.runtime.linear.newton import Point, Rest
+from gpcompile.runtime.linear.rest import rest_following, rest_reached
 from gpcompile.runtime.linear.systems import join
 from gpcompile.runtime.linear.tangent import Floats
 from gpcompile.runtime.linear.task_file import FilePlant, commands_of, plant_of, scenario_of
@@ -153,18 +154,18 @@ def analyse_loop(
     plant = plant_of(task, case, commands)
     if plant is None:
         return NoLoop("only a task file's model can be linearised")
-    closed, rest = ClosedLoop(plant, Controller(graph, task.interface)), None
+    controller, rest = Controller(graph, task.interface), None
     if isinstance(near, Loop):
-        rest = closed._replace(may_drift=near.rest.drifts).rest_following(near.plant, near.rest)
+        rest = rest_following(plant, controller, near.plant, near.rest)
     elif reason := why_never_rests(plant.scenario):
         return NoLoop(reason)
     if rest is None:
         # The middle of the starts is often a rest itself, such as a pendulum that hangs still.
         start = plant.drawn_start() if case is None else plant.start
-        rest = closed.rest_reached(start, task.episode_steps)
+        rest = rest_reached(plant, controller, start, task.episode_steps)
     if rest is None:
         return NoLoop("the robot comes to no rest or steady motion under this law")
-    return Loop(plant, closed.controller, rest)
+    return Loop(plant, controller, rest)
 
 
 def analyse_loops(

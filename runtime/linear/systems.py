@@ -11,6 +11,7 @@ from gpcompile.runtime.linear.plant import Linear
 from gpcompile.runtime.linear.tangent import Floats
 
 _NEGLIGIBLE = 1e-7  # a slope, far above the error of the differences
+_LASTING = 0.999  # the share of a mode that is left after a period
 
 
 class OpenLoop(NamedTuple):
@@ -37,11 +38,14 @@ class LinearPlant(NamedTuple):
     half_ranges: Floats  # of the actions
 
 
-def join(plant: LinearPlant, controller: Linear, lags: Floats | None = None) -> OpenLoop:
+def join(
+    plant: LinearPlant, controller: Linear, lags: Floats | None = None, keeps_decaying: bool = False
+) -> OpenLoop:
     """Join the two, with each observation so many periods old as `lags` says.
 
     Droppable positions and filters are left out as far as they never reach an action. That may hold
     only for a combination, such as a wheel's angle together with the `rate` that remembers it.
+    If it `keeps_decaying`, only those are left out that would never come to rest.
     """
     law = controller if lags is None or not lags.any() else _after_lags(controller, lags)
     physics, sensors, size = plant.system.A.copy(), plant.system.C, len(plant.cyclic)
@@ -55,6 +59,11 @@ def join(plant: LinearPlant, controller: Linear, lags: Floats | None = None) -> 
     B[echoes] = 0
     candidates = np.concatenate([plant.droppable | plant.software, np.ones(len(law.A), bool)])
     hidden = _unobservable(A, K / plant.half_ranges[:, None], np.eye(len(A))[:, candidates])
+    if keeps_decaying and hidden.size:
+        _, rotation, count = scipy.linalg.schur(
+            hidden.T @ A @ hidden, sort=lambda real, imag: math.hypot(real, imag) > _LASTING
+        )
+        hidden = hidden @ rotation[:, :count]
     basis = _kernel(hidden.T)
     constants = candidates & ~A.any(axis=1)
     return OpenLoop(basis.T @ A @ basis, basis.T @ B, K @ basis, basis, constants)
