@@ -63,7 +63,7 @@ def test_xla_agrees_and_repeats_itself():
     assert_alike(once, native, share=0.995)
 
 
-@pytest.mark.parametrize("path", TRACED, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", TRACED, ids=[path.stem for path in TRACED])
 def test_a_robots_returns_are_distributed_as_on_the_native_engine(path):
     traced = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/gpu_kernels.py"))["load"](
         path

@@ -119,6 +119,6 @@ def test_every_driver_call_is_made_as_documented_and_all_is_given_back(stand_in,
     for name in named:
         function = getattr(bindings, name)
         assert "deprecated" not in function.__doc__.split("\n\n")[1].lower()
-        documented = re.findall(r"^\w+ : ", function.__doc__, re.M)
+        documented = re.findall(r"^ *\w+ : ", function.__doc__, re.M)
         taken = len(inspect.signature(getattr(stand_in, name)).parameters)
         assert taken == len(documented) or name in ("cuLinkAddData", "cuLaunchKernel"), name
