@@ -27,7 +27,7 @@ class Scores(NamedTuple):
     failed: NDArray[np.bool_]
     diverged: NDArray[np.bool_]
     missed: NDArray[np.int64] = np.zeros(1, int)  # how many requirements
-    # How near it came to their limits. This shows a loss long before episodes begin to miss them.
+    # How far it went into the last of their room, or past it. This shows a loss before any miss.
     strain: Floats = np.zeros(1)
 
     def first(self, count: int) -> "Scores":
@@ -42,9 +42,10 @@ def scores_of(rollouts: Rollouts, steps: int) -> list[Scores]:
     failed = (rollouts.ended & (rollouts.lengths < steps) & ~rollouts.succeeded) | rollouts.diverged
     margins = np.zeros((*failed.shape, 0))
     if "margin" in (rollouts.metrics.dtype.names or ()):
-        margins = np.nan_to_num(rollouts.metrics["margin"], nan=-1)
+        margins = np.nan_to_num(rollouts.metrics["margin"], nan=-1e6).clip(-1e6, _TIGHT)
     missed = (margins < 0).sum(axis=-1)
-    strain = (_TIGHT - margins.clip(-_TIGHT, _TIGHT)).sum(axis=-1)
+    # A miss counts for at most 1, so that one wild episode does not hide the others.
+    strain = (_TIGHT - margins / (1 - np.minimum(margins, 0))).sum(axis=-1)
     returns = comparable_returns(rollouts)
     return list(map(Scores, returns, failed, rollouts.diverged, missed, strain))
 

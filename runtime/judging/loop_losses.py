@@ -7,20 +7,19 @@ import numpy as np
 
 from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.text import printable
-from gpcompile.runtime.judging.ranges import Ranges
+from gpcompile.runtime.judging.ranges import NOT_LINEAR, Ranges
 from gpcompile.runtime.linear.loop import SLOWEST_GROWTH, Loop, NoLoop, analyse_loop, analyse_loops
 from gpcompile.runtime.tasks.task import Task
 
 MARGIN_UNITS = {"phase_margin": "deg", "gain_margin": "dB", "delay_margin": "s"}
 _AMPLE_PHASE, _AMPLE_GAIN, _AMPLE_DELAY = 60, 12, 10  # deg, dB and periods; more is not defended
 _CORNERS = 8
-_NOT_LINEAR = ("push", "bias", "noise", "resolution", "dropout", "jitter")
 
 
 def loops_of(task: Task, graph: Graph) -> list[Loop | NoLoop]:
     """Linearise in the middle of the conditions, and then at a few corners, always the same."""
     nominal, ranges = analyse_loop(task, graph), Ranges(task)
-    corners = ranges.corners(_CORNERS, np.random.default_rng(0), _NOT_LINEAR)
+    corners = ranges.corners(_CORNERS, np.random.default_rng(0), NOT_LINEAR)
     cases = ranges.cases(np.zeros(len(corners), np.uint64), corners)
     return [nominal, *analyse_loops(task, graph, cases, nominal)]
 
@@ -54,5 +53,5 @@ def loop_losses(
 def margin_text(loop: Loop | NoLoop, name: str) -> str:
     value = getattr(loop, name)
     if not loop.stable or math.isnan(value):
-        return "none"
+        return "unknown" if loop.stable else "none (unstable)"
     return "unlimited" if math.isinf(value) else f"{value:.3g} {MARGIN_UNITS[name]}"

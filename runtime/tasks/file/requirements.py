@@ -14,6 +14,7 @@ from gpcompile.runtime.metrics import Metric
 from gpcompile.runtime.tasks.file.actions import Motors
 from gpcompile.runtime.tasks.file.model_limits import model_limits
 from gpcompile.runtime.tasks.file.reader import TaskReader
+from gpcompile.runtime.tasks.file.schema import Text
 from gpcompile.runtime.tasks.file.summaries import (
     GRADED_SETTLING,
     PAYMENT,
@@ -80,7 +81,7 @@ def read_monitor(
     """Read the score, the requirements and the model's limits, and close the reader."""
     settings = reader.file.settings
     with reader.summaries_allowed(fails):
-        score = None if settings.score is None else _read_score(reader)
+        score = None if settings.score is None else _read_score(reader, settings.score)
     # A failed episode misses its summaries anyway, and a log may not show what `fails` reads.
     with reader.summaries_allowed(fails=reader.const(0)):
         found = [_read_requirement(reader, *x) for x in reader.file.requirements.items()]
@@ -118,8 +119,8 @@ def _built(
     return graph, tuple(map(numbers.get, ends[len(outputs) :]))
 
 
-def _read_score(reader: TaskReader) -> int:
-    node = reader.program(reader.file.settings.score or 0, "score")
+def _read_score(reader: TaskReader, text: Text) -> int:
+    node = reader.program(text, "score")
     if not reader.summaries_in(node):
         problem = 'score needs a summary, as in "-rms(error)". To pay at each step, write reward.'
         raise error_at(reader.line.place, problem)

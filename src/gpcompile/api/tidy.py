@@ -19,6 +19,7 @@ from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.compiler.policy.sketches import Sketch, parse_sketch
 from gpcompile.compiler.policy.storage import write_policy
 from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.judging.checking import with_review
 from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.tasks import task_of
 from gpcompile.runtime.transfer import graph_for
@@ -52,8 +53,8 @@ def tidy(
     """Write the policy to `output` without its dead terms, centred, ordered and rounded.
 
     A search does this to its champion. Each edit is tried on the policy's own task, in about
-    `steps` control steps in all, and the result gets new evidence. If the policy came from a
-    sketch, the terms that a person wrote stay.
+    `steps` control steps in all, and the result gets new evidence, with a new design review if it
+    had one. If the policy came from a sketch, the terms that a person wrote stay.
     """
     loaded, path = load_policy(policy), Path(output)
     if isinstance(loaded.source, Prototypes):
@@ -84,6 +85,8 @@ def tidy(
         loaded.provenance, command=f"{loaded.provenance.command}; gpcompile tidy{flags}"
     )
     evidence = judge.assess(result).evidence
+    if task.loop_requirements or (loaded.evidence and loaded.evidence.review):
+        evidence = with_review(evidence, judge, graph_for(result, task))
     write_policy(result := replace(result, evidence=evidence, provenance=origin), path)
     listing, before = Listing(result), judge.returns(original)
     return Tidied(
@@ -94,7 +97,7 @@ def tidy(
         evidence,
         before.mean,
         dropped,
-        before.pass_rate,
+        judge.returns(original, evidence.review.episodes if evidence.review else 0).pass_rate,
     )
 
 

@@ -77,9 +77,12 @@ def play(name, law=RINGING, engine="mujoco"):
 
 
 @pytest.mark.parametrize(
-    "engine", ["mujoco", "native", pytest.param("xla", marks=pytest.mark.slow)]
+    "engine",
+    ["mujoco", "native", *(pytest.param(x, marks=pytest.mark.slow) for x in ("xla", "cuda"))],
 )
-def test_each_summary_is_what_numpy_finds(engine):
+def test_each_summary_is_what_numpy_finds(engine, request):
+    if engine == "cuda":
+        request.getfixturevalue("stand_in")
     task, episodes, played = play(slider(EVERY_KIND, "model_limits = false"), engine=engine)
     values, limits = np.transpose(list(map(by_hand, episodes)), (2, 0, 1))
     np.testing.assert_allclose(judged.measured(task, played)[0], values, rtol=1e-3, atol=1e-5)
@@ -235,6 +238,7 @@ def test_a_bad_requirement_is_refused_with_its_line(row, message):
     ("head", "message"),
     [
         ('reward = "peak(x)"', "may stand only in a requirement or in score"),
+        ('score = ""', "score is empty"),
         ('score = "x"', "score needs a summary"),
         ('score = "x - peak(x)"', "mixes a summary"),
         ('score = "peak(x)"\nreward = "x"', "Keep one"),
