@@ -64,6 +64,7 @@ def test_tidy_keeps_a_term_that_only_a_requirement_needs():
     assert result.dropped == ["u: 0.0001 * sin(x)"]
 
 
+@pytest.mark.slow
 def test_tidy_keeps_a_term_that_only_the_loop_needs():
     slider('robust = "phase_margin > 40"', 'reward = "1"\nmodel_limits = false')
     dropped = tidied(f"{DAMPED} + 0.0001 * sin(x)").dropped

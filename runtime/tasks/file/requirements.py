@@ -51,6 +51,7 @@ class Monitor(NamedTuple):
     groups: tuple[str, ...] = Watched._fields
     pays: bool = False
     observed: tuple[int | None, ...] = ()  # each observation's node, if the graph computes it
+    has_score: bool = False  # whether it pays the user's score, and not the smallest margin
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
@@ -104,6 +105,7 @@ def read_monitor(
         loop_requirements=tuple(requirement for requirement, nodes in found if not nodes),
         pays=score is not None,
         observed=observed,
+        has_score=settings.score is not None,
     )
 
 
