@@ -125,8 +125,8 @@ class ProgramActor:
             if lacks_any:
                 read = [k for k in inputs_read(graph) if k < observations.shape[1]]
                 missing = np.isnan(observations[rows][:, read]).any(axis=1)
-                results = np.hsplit(outputs[rows], [self.actions])
-                outputs[rows] = np.hstack(skipped(np, *results, memory[rows], missing, since))
+                actions, cells = np.hsplit(outputs[rows], [self.actions])
+                outputs[rows] = np.hstack(skipped(np, actions, cells, memory[rows], missing, since))
         self.memories += [outputs[:, self.actions :]] if self.cells else []
         return outputs[:, : self.actions]
 

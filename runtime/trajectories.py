@@ -94,7 +94,7 @@ def play(
             break
     observations, actions, paid = np.array(seen), np.array(raw_actions), np.array(rewards, float)
     missing = np.isnan(observations)
-    for time in np.flatnonzero(missing[1:].any(axis=(1, 2))) + 1:
+    for time in (np.flatnonzero(missing[1:].any(axis=(1, 2))) + 1).tolist():
         np.copyto(observations[time], observations[time - 1], where=missing[time])
     return [
         Trajectory(

@@ -70,7 +70,7 @@ def cells_of(graph: Graph) -> list[int]:
 
 def is_since(graph: Graph, cell: int) -> bool:
     """Whether this "prev" of an expanded graph is SINCE, which also counts the bad readings."""
-    return graph.nodes[graph.nodes[cell].value] == Node("ge", (cell, cell))
+    return graph.nodes[int(graph.nodes[cell].value)] == Node("ge", (cell, cell))
 
 
 def as_function(graph: Graph, observations: int) -> Graph:

@@ -174,6 +174,16 @@ def refusal(condition: Condition, cause: object) -> ConditionError:
     return error
 
 
+def check_learnable(conditions: Iterable[Condition]) -> None:
+    """A learner credits each step to the action that it drew, and a dropout overrides that."""
+    for condition in (x for x in conditions if x.kind == "dropout" and x.high):
+        raise refusal(
+            condition,
+            "learn cannot train with missing readings. Use evolve, or turn them off with "
+            "dropout = 0 in a file for --conditions.",
+        )
+
+
 @contextlib.contextmanager
 def lines_in(*sources: object) -> Iterator[None]:
     """A refusal inside gets its line in the first of these that is a file and has it."""

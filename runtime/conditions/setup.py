@@ -121,7 +121,7 @@ class Setup(NamedTuple):
         """
         if not self.inputs.drops:
             return readings
-        is_missing = memory[..., len(self.holds) :] > np.float32(self.holds)
+        is_missing = memory[..., len(self.holds) :] > np.array(self.holds, np.float32)
         return xp.where(xp.isnan(readings), np.inf, xp.where(is_missing, np.nan, readings))
 
     def sense(

@@ -7,7 +7,6 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from gpcompile.compiler.errors import InputError
 from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.evaluation import draw_seeds
 from gpcompile.runtime.networks.perceptron import Rows, Senses
@@ -40,11 +39,6 @@ class VectorEnv:
     def __init__(
         self, engine: Engine, senses: Senses, seeds: Seeds, discount: float, worst: float
     ) -> None:
-        if engine.inputs.drops:
-            raise InputError(
-                "a network cannot learn with dropout, since it has no rule for a missing reading. "
-                "Turn that off with dropout = 0 in a file for --conditions, or use evolve."
-            )
         self.engine, self.senses, self.discount, self.worst = engine, senses, discount, worst
         self.size, self.stepper = len(seeds), engine.stepper(len(seeds))
         self.gains, self.offsets = senses.stretch()

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.policy.conditions import check_learnable
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.search.method import Count, Origin, RunSettings, Share, Steps
 
@@ -98,6 +99,7 @@ def _papers(asked: NetworkSettings) -> dict[str, Any]:
 
 
 def check_network(settings: PpoSettings | SacSettings, task: Task, start: Origin | None) -> None:
+    check_learnable(task.conditions)
     if settings.num_envs * task.episode_steps > MAX_SAMPLES:
         raise InputError(f"num_envs times an episode's steps may be at most {MAX_SAMPLES:,}.")
     if isinstance(settings, PpoSettings):

@@ -1,6 +1,7 @@
 """Learning prototypes as a method."""
 
 from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.policy.conditions import check_learnable
 from gpcompile.compiler.policy.validation import check_prototype_count
 from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.tasks.task import Task
@@ -12,6 +13,7 @@ _DEFAULT_STEPS = 3_000_000
 
 
 def _check(settings: LearnSettings, task: Task, start: Origin | None) -> None:
+    check_learnable(task.conditions)
     check_prototype_count(settings.prototypes, task.interface)
     size = len(task.interface.observations)
     if isinstance(settings.scales, tuple) and len(settings.scales) != size:

@@ -120,6 +120,13 @@ def test_a_simulated_policy_does_what_its_controller_does_with_missing_readings(
     assert (~ok).mean() == pytest.approx(0.4 ** (hold + 1) * ("place" in law), abs=0.06)
 
 
+@pytest.mark.parametrize("algorithm", ["prototypes", "ppo"])
+def test_learn_refuses_dropouts(algorithm):
+    with pytest.raises(InputError, match=r"place\.dropout: learn cannot train"):
+        gpcompile.learn(slider(", dropout = 0.1").name, "run", algorithm=algorithm, steps=100)
+    assert not Path("run").exists()
+
+
 def test_a_policy_with_another_hold_is_refused_under_dropouts():
     policy = policy_for(slider(), LAWS[0])
     with pytest.raises(InputError, match=r"holds place for 0 calls, but task\.toml for 2"):
