@@ -16,6 +16,7 @@ from gpcompile.compiler.policy.interface import (
     Signal,
     are_numbered,
     bounds_of,
+    guard,
     names_of,
     stretch_of,
 )
@@ -131,6 +132,8 @@ def adapter_for(own: Interface, read: Collection[int], task: Task) -> Callable[[
     if _guards(actions) == _guards(task.interface.actions):
         return lambda graph: rewired(graph, wires)
     stretches = stretches_for(own, actions, task)
+    if task.setup.inputs.drops:
+        _check_rests(actions, stretches, task)
     return lambda graph: _with_guards(rewired(graph, wires), actions, stretches)
 
 
@@ -147,6 +150,22 @@ def _check_holds(own: Interface, wires: Wiring, task: Task) -> None:
                 "task's hold: export it, and import that file with --task."
             )
         notify(f"Note: {text}")
+
+
+def _check_rests(
+    actions: Sequence[Signal], stretches: Sequence[tuple[float, float, float]], task: Task
+) -> None:
+    """An engine answers a missing reading with the task's rests, so they must be the policy's."""
+    ours, theirs = (guard(np, np.float32(np.nan), x) for x in (actions, task.interface.actions))
+    if stretches:
+        middles, gains, offsets = np.transpose(stretches)
+        ours = (ours - middles) * gains + offsets
+    for action, rest, other in zip(actions, ours, theirs, strict=True):
+        if not math.isclose(rest, other, rel_tol=1e-6, abs_tol=1e-9):
+            raise InputError(
+                f"when a reading is missing, the policy gives {action.name} = {rest:g}, but "
+                f"{task.name} rests at {other:g}. Give both the same rest, or turn dropout off."
+            )
 
 
 def _with_guards(

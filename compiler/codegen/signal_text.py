@@ -36,7 +36,8 @@ def meanings(signals: Mapping[str, Signal]) -> list[str]:
 def visited_table(policy: Policy, words: Sequence[str], used: Sequence[int]) -> list[str]:
     if not ((visited := visited_by(policy)) and used):
         return []
-    stuck = dict(enumerate(policy.evidence.stuck if policy.evidence else ()))
+    evidence = policy.evidence  # a task without a reward has no return to show
+    stuck = dict(enumerate(evidence.stuck if evidence and evidence.objective != "margin" else ()))
     returns = ["" if x is None else f"{x:g}" for x in map(stuck.get, used)]
     unstuck = policy.evidence and policy.evidence.unstuck
     baseline = "" if unstuck is None else f" (else {unstuck:g})"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from support.task_files import task_on
 
 import gpcompile
@@ -127,6 +128,23 @@ def test_learn_refuses_dropouts(algorithm):
     assert not Path("run").exists()
 
 
+def test_a_policy_with_other_rests_is_refused_under_dropouts():
+    task = slider(", dropout = 0.1")
+    actions = tuple(replace(x, rest=1.0) for x in task.interface.actions)
+    policy = replace(policy_for(task, LAWS[0]), interface=replace(task.interface, actions=actions))
+    with pytest.raises(InputError, match=r"gives push = 1, but task\.toml rests at 0"):
+        graph_for(policy, task)
+
+
+def test_a_tasks_own_slew_comes_before_the_filter():
+    path = Path(slider().name)
+    path.write_text(path.read_text().replace('"1"', '"slew(a, b) = a + b; reward = slew(time, 2)"'))
+    (episode,) = open_engine(resolve(str(path)), "mujoco", threads=1).record(
+        lambda x: 0 * x, SEEDS[:1]
+    )
+    assert episode.rewards[-1] == pytest.approx(3)
+
+
 def test_a_policy_with_another_hold_is_refused_under_dropouts():
     policy = policy_for(slider(), LAWS[0])
     with pytest.raises(InputError, match=r"holds place for 0 calls, but task\.toml for 2"):
@@ -137,8 +155,8 @@ def test_a_policy_with_another_hold_is_refused_under_dropouts():
 def test_stress_finds_the_margins_of_those_that_were_trained_for():
     task = slider(", dropout = 0.1, hold = 1", ROUGH)
     text = Path("task.toml").read_text()
-    Path("task.toml").write_text(text.replace('reward = "1"', 'reward = "abs(x.qpos) < 0.05"'))
-    policy = policy_for(task, "push = -150 * place - 15 * speed\ntrim = 0")
+    Path("task.toml").write_text(text.replace('reward = "1"', 'reward = "abs(x.qpos) < 0.25"'))
+    policy = policy_for(task, "push = -30 * place - 14 * speed\ntrim = 0")
     found = gpcompile.stress(policy, episodes=8, engine="mujoco").margins
     highs = {margin.condition: margin.high for margin in found}
     assert highs["jitter"] is None and 0.1 < highs["speed.dropout"] < 0.9

@@ -52,8 +52,10 @@ def test_diff_compares_by_name_too():
     assert gpcompile.diff(LAW, replace(LAW, interface=other)).difference.largest == 0
 
 
-@pytest.mark.parametrize(("value", "expected"), [(np.nan, 3), (np.inf, 6), (-9, 0), (0.5, 4.5)])
-def test_the_policys_own_guard_comes_before_a_stretch(value, expected):
-    policy = policy_of("o0 = i0", replace(plain_interface(1, 1), task="hopper"))
-    dial = replace(plain_interface(1, 1), actions=(Signal("o0", "", 0, 6),))
-    assert actions_on(policy, dial, [value]) == [expected]
+@pytest.mark.parametrize(
+    ("values", "expected"), [([0, np.inf], 3), ([np.inf, 1], 6), ([-9, 1], 0), ([0.5, 1], 4.5)]
+)
+def test_the_policys_own_guard_comes_before_a_stretch(values, expected):
+    policy = policy_of("o0 = i0 * i1", replace(plain_interface(2, 1), task="hopper"))
+    dial = replace(plain_interface(2, 1), actions=(Signal("o0", "", 0, 6),))
+    assert actions_on(policy, dial, values) == [expected]

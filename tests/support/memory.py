@@ -12,7 +12,8 @@ from support.strategies import ordinary, plain_interface, policy_of, weights
 
 # Every processor rounds these alike, so whole sequences of them can be compared.
 EXACT = ["add", "add", "sub", "sub", "mul", "min", "max", "abs", "lt", "ge", "where"]
-_FORMS = ["rate({})", "lowpass({}, 0.03)", "integral({}, 0.2)", "prev({})", "prev({})"]
+_FORMS = ["rate({})", "lowpass({}, 0.03)", "integral({}, 0.2)", "slew({}, 3)"]
+_FORMS += ["prev({})"] * 2
 
 EVERYTHING = """\
 deadband(x, w) = x - clip(x, -w, w)

@@ -132,28 +132,29 @@ def test_more_programs_on_the_engines(policy):
 
 
 _STORE = "{{ next_state }}.{{ name }} = {{ update }};"
-_CELLS = "{% for name in listing.cells %}{{ assigned"
+_CELLS = "{% for name in plan.cells.values() %}{{ assigned"
+_RESET, _ZEROS = "state->{{ name }} = 0.0f;", "{{ xp }}.zeros({{ listing.cells"
+_TEMPLATES = {_RESET: "controller.c", _ZEROS: "base.py"}  # the others are in the law's own
 TEMPLATE_FAULTS = {
     "a cell keeps its value": (
         "c",
         _STORE,
         _STORE.replace("update", "update if loop.first else name"),
     ),
-    "reset leaves a cell": ("c", "{{ name }} = 0.0f;", "{{ name }} *= {{ loop.last | int }};"),
+    "reset leaves a cell": ("c", _RESET, _RESET.replace("= 0.0f", "*= {{ loop.last | int }}")),
     "a bad reading is stored": ("c", "    if (ok) {", "    if (ok || !{{ sensed }}) {"),
     "an absurd reading is taken": ("c", "{{ max_reading }}", "3.4e38f"),
     "a gap is not counted": ("c", "+= 1.0f;", "+= 0.0f;"),
-    "the first state is not 0": ("numpy", "{{ xp }}.zeros({{ c }}", "{{ xp }}.ones({{ c }}"),
-    "the cells are in another order": ("numpy", _CELLS, _CELLS.replace("cells", "cells | reverse")),
+    "the first state is not 0": ("numpy", _ZEROS, _ZEROS.replace("zeros", "ones")),
+    "the cells are in another order": ("numpy", _CELLS, _CELLS.replace("()", "() | reverse")),
 }
 
 
 @pytest.mark.parametrize("fault", TEMPLATE_FAULTS)
 def test_a_planted_fault_in_a_template_fails_the_property(monkeypatch, fault):
     target, *change = TEMPLATE_FAULTS[fault]
-    plant_in_template(
-        monkeypatch, f"controllers/step.{'c' if target == 'c' else 'py'}.jinja", *change
-    )
+    template = _TEMPLATES.get(change[0], "step.c" if target == "c" else "step.py")
+    plant_in_template(monkeypatch, f"controllers/{template}.jinja", *change)
     with pytest.raises(AssertionError, match=f"{target} disagrees"):
         hold_targets(timed(EVERYTHING), [target])
 
