@@ -1,0 +1,1 @@
+"""Parts of first laws that come from a robot's mechanics: energy, gravity and Jacobians."""
