@@ -31,7 +31,7 @@ class Controller:
         self._updates = [self.graph.nodes[k].value for k in cells_of(self.graph)]
         self.cells = len(self._updates)
         self.rates = [k for k, op in enumerate(self._filters) if op.endswith("rate")]  # cells
-        self._followers = [op.endswith(("rate", "lowpass")) for op in self._filters]
+        self._followers = [op.endswith(("rate", "lowpass", "slew")) for op in self._filters]
         self._low, self._high = np.array([bounds_of(x) for x in interface.actions]).T
         self._rests = np.array(rests_of(interface.actions))
 
@@ -62,7 +62,7 @@ class Controller:
     def primed(self, observations: Floats, earlier: Floats | None = None) -> Floats:
         """Return the memory after a few calls with the same observations.
 
-        All but the rates and lowpasses keep their `earlier` values, if those are of a similar law.
+        Integrals and `prev` keep their `earlier` values, if those are of a similar law.
         """
         memory = np.zeros(self.cells)
         for _ in range(PRIMING_CALLS if self.cells else 0):

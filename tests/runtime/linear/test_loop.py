@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from scipy.optimize import brentq
-from support.loops import law_for, mass_model, task_of
+from support.loops import STATE, law_for, mass_model, task_of
 from support.task_files import CART, ROBOTS
 
 import gpcompile
@@ -145,6 +145,7 @@ def test_a_slow_or_late_sensor_counts_as_its_mean_delay(observations, more):
         "force = clip(-200 * x, -5, 5) - 20 * tanh(v)",
         "force = where(x > 1, integral(1, 1000), -200 * x - 20 * v)",
         "force = -200 * x - 20 * v + 3 * integral(x, 1) - 3 * integral(x, 2)",
+        "force = slew(-200 * x - 20 * v, 5000)",
         "force = -200 * x - 20 * v + where(prev(x < 5), 0, 50)",
     ],
 )
@@ -178,6 +179,38 @@ def test_a_corner_is_unstable_exactly_past_the_delay_margin():
     cases = make_cases(np.zeros(2, np.uint64), {"delay": [margin - 0.001, margin + 0.001]})
     inside, outside = analyse_loops(task, law_for(task, PD), cases)
     assert inside.stable and outside.applies and not outside.stable
+
+
+def test_a_rest_is_followed_to_a_far_command_through_a_clipped_error():
+    rest = "[commands]\ngoal = [-3, 3]\n[conditions]\ndelay = [0, 0.1]"
+    observations = 'miss = "slide.qpos - goal"\nx = "slide.qpos"'
+    task = task_of(mass_model('stiffness="5"'), observations, "-miss^2", rest)
+    law = "e = clip(miss, -0.01, 0.01)\nforce = -200 * e - 20 * rate(x) - 300 * integral(e, 1)"
+    cases = make_cases(np.zeros(2, np.uint64), {"delay": [0, 0.1], "goal.command": 3})
+    prompt, late = analyse_loops(task, law_for(task, law), cases)
+    assert prompt.stable and not late.stable
+    assert late.observations == pytest.approx([0, 3], abs=1e-6) and late.action == pytest.approx(15)
+
+
+def test_a_slow_process_has_its_pole_and_may_be_slowly_unstable():
+    model = mass_model('stiffness="20" damping="20000"').replace('"0.001" integrator="RK4"', '"1"')
+    task = task_of(model, period=1)
+    assert loop_of(task, "force = -20 * x").growth_rate == pytest.approx(-0.002, rel=0.01)
+    assert not loop_of(task, "force = 40 * x").stable
+
+
+def test_a_body_that_thrusters_turn_is_no_wheel():
+    model = mass_model().replace(
+        "<geom size", '<joint name="lean" axis="0 1 0"/><site name="s"/><geom size'
+    )
+    thrust = '<motor name="lift" site="s" gear="0 0 1 0 0 0" ctrlrange="0 40"/>'
+    model = model.replace('joint="slide" ctrl', 'joint="lean" ctrl').replace(
+        "</act", thrust + "</act"
+    )
+    observations = f'{STATE}\nlean = "lean.qpos"\nspin = "lean.qvel"'
+    law = "lift = 20\nforce = 0.008 * (-2.4 * x - 5 * v - 35 * lean - 10 * spin)"
+    poles = loop_of(task_of(model, observations), law).poles
+    assert poles.real[:2] == pytest.approx([-1, -2], rel=0.1)  # of (s + 1)(s + 2)(s + 3)(s + 4)
 
 
 def test_a_loop_that_fails_at_once_is_unstable_and_no_gait():
@@ -224,6 +257,13 @@ def test_a_swing_that_earns_more_than_rest_is_a_gait():
 )
 def test_a_task_that_pays_for_unsteady_motion_never_rests(model, reward, reason):
     assert why_never_rests(scenario_of(task_of(model, 'one = "1"', reward))) == reason
+
+
+def test_a_requirement_for_speed_refuses_a_requirement_for_a_margin():
+    rest = '[requirements]\nrobust = "phase_margin > 30"\nquick = "mean(body.vx) {} 0.5"'
+    task_of(HOPPER, 'one = "1"', "1", rest.format("<"))
+    with pytest.raises(gpcompile.InputError, match=r"line 9.*which takes a gait"):
+        task_of(HOPPER, 'one = "1"', "1", rest.format(">"))
 
 
 def test_only_a_task_file_has_a_loop():

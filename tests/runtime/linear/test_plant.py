@@ -74,6 +74,13 @@ def test_time_and_clocks_are_held_still():
     assert (plant.read(later).observations == plant.read(plant.start).observations).all()
 
 
+def test_an_initial_value_stays_that_of_the_start():
+    rest = '[start]\n"slide.qpos" = 0.3'
+    plant = plant_of(task_of(mass_model(), 'gone = "slide.qpos - initial(slide.qpos)"', rest=rest))
+    moved = plant.step(plant.state_at([1.0]), [0.0])
+    assert plant.size == 2 and plant.read(moved).observations == pytest.approx([0.7])
+
+
 @given(st.integers(0, 2**32))
 def test_difference_undoes_move(balancer, seed):
     first, second = np.random.default_rng(seed).uniform(-1, 1, (2, balancer.size))
@@ -95,3 +102,9 @@ def test_a_position_that_the_reward_reads_is_cyclic_but_not_ignored():
     assert plant.cyclic(plant.start, [0.0])[0] and not plant.ignored(plant.start).any()
     sprung = plant_of(task_of(mass_model('stiffness="1"')))
     assert not sprung.cyclic(sprung.start, [0.0]).any()
+
+
+def test_a_position_that_only_a_requirement_reads_is_not_ignored():
+    assert plant_of(task_of(mass_model(), reward="1")).ignored(np.zeros(3))[0]
+    rest = '[requirements]\nthere = "peak(abs(slide.qpos - 1), 0.3) < 0.1"'
+    assert not plant_of(task_of(mass_model(), reward="1", rest=rest)).ignored(np.zeros(3)).any()
