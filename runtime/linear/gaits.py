@@ -40,7 +40,7 @@ def _unsteady(plant: FilePlant) -> Iterator[tuple[int, str]]:
     """Yield the coordinates that could go on for ever, but not at a steady speed."""
     model, hinges = plant.model, _endless_hinges(plant)
     # Off the first pose, where gravity often has no pull to show.
-    tilted = plant.move(plant.start, 0.7 * np.isin(np.arange(plant.size), hinges))
+    tilted = plant.move(plant.start, np.where(np.isin(np.arange(plant.size), hinges), 0.7, 0.0))
     cyclic = plant.cyclic(tilted, plant.start[plant.last_action])
     if not (model.neq or model.ntendon):  # or joints might turn steadily together, as gears do
         yield from ((dof, "a periodic motion") for dof in hinges if not cyclic[dof])

@@ -70,7 +70,8 @@ class Response:
         for k in reversed(range(size)):
             driven = (self._triangle[k, k + 1 :] @ states[k + 1 :]).reshape(-1, actions)
             states[k] = ((driven + self._inputs[k]) / (z - self._triangle[k, k])).ravel()
-        return (self._outputs @ states).reshape(actions, len(z), actions).swapaxes(0, 1)
+        outputs: Complexes = self._outputs @ states
+        return outputs.reshape(actions, len(z), actions).swapaxes(0, 1)
 
     @property
     def open(self) -> Complexes:
@@ -83,7 +84,7 @@ class Response:
 
     def common_margins(self) -> Margins:
         """Return the margins for one change at all actuators alike, from T's eigenvalues."""
-        return self._margins(np.linalg.eigvals(self.closed))
+        return self._margins(np.linalg.eigvals(self.closed).astype(complex))
 
     def _margins(self, loci: Complexes) -> Margins:
         frequencies, crossing = self._crossings(loci, lambda t: t.real + 0.5)

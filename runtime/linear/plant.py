@@ -202,7 +202,7 @@ class Plant(abc.ABC):
         size, changes = self.size, probes(self.size + len(self.actions))
         states = np.array([self.move(state, change[:size]) for change in changes])
         reading = self.read_nearby(states)
-        ends = np.array(list(map(self.advance, states, action + changes[:, size:])))
+        ends = np.array(list(map(self.advance, states, np.add(action, changes[:, size:]))))
         ends[:, self.memory] = reading.memory
         motion = slopes(np.array([self.difference(ends[0], end) for end in ends]))
         seen = slopes(reading.observations)

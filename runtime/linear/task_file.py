@@ -137,11 +137,12 @@ class FilePlant(Plant):
     def merits(self, states: Floats) -> Floats:
         """Return the reward or score, then each requirement's margin up to 0, as [.., merit]."""
         monitor, watched = self.scenario.equations.monitor, self.watch(states)
-        reward = watched["reward"] if monitor.pays else self.read(states).outputs["reward"]
+        reward = watched["reward"] if monitor.has_score else self.read(states).outputs["reward"]
         missed = np.minimum(
             watched["margin"][..., [not x.implied for x in monitor.requirements]], 0
         )
-        return np.nan_to_num(np.concatenate([reward[..., None], missed], axis=-1))
+        merits: Floats = np.concatenate([reward[..., None], missed], axis=-1)
+        return np.nan_to_num(merits)
 
     def ignored(self, state: Floats) -> NDArray[np.bool_]:
         """Find the cyclic positions that no reward, failure or requirement depends on."""
@@ -213,7 +214,7 @@ class FilePlant(Plant):
             "command": self.commands,
             "time": np.array([self.time]),
         }
-        rows: dict[str, list[Floats]] = {x: [] for x in self._fields if x not in tables}
+        rows: dict[str, list[Any]] = {x: [] for x in self._fields if x not in tables}
         for state in states.reshape(-1, states.shape[-1]) if rows else ():
             data = self.pose(state)
             for field, column in rows.items():
