@@ -5,10 +5,12 @@ import numpy as np
 from gpcompile.compiler.log import working
 from gpcompile.runtime.linear.task_file import scenario_of
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
+from gpcompile.runtime.tasks.playground.kind import PREFIX as PLAYGROUND
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.search.starts.design import Design, design_laws
 from gpcompile.search.starts.operating import find_operating_point
 from gpcompile.search.starts.problem import Problem
+from gpcompile.search.starts.ramps import with_ramps
 from gpcompile.search.starts.start import Parts, Start
 from gpcompile.search.starts.task_files import file_problem
 
@@ -20,11 +22,17 @@ def derive_starts(task: Task, parts: Parts = _ALL_PARTS) -> list[Start]:
     """Return a few sketches, with the most promising first, or none where the model says little."""
     with working("Deriving first laws"), mujoco_warnings(), np.errstate(all="ignore"):
         problem = problem_of(task)
-        designs = derive_designs(problem, parts) if problem else []
-        return [design.start() for design in designs]
+        if problem is None:
+            return []
+        designs = derive_designs(problem, parts)
+        return [with_ramps(design.start(), problem) for design in designs]
 
 
 def problem_of(task: Task) -> Problem | None:
+    if task.name.startswith(PLAYGROUND):
+        from gpcompile.search.starts.playground import playground_problem  # which loads JAX
+
+        return playground_problem(task)
     scenario = scenario_of(task)
     if scenario is None or 2 * scenario.model.nv > _LARGEST:
         return None

@@ -1,6 +1,6 @@
 """Linear laws about an operating point, in a few variants for search to choose among."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from gpcompile.search.starts.modes import Mixer, find_mixer, frequency_response,
 from gpcompile.search.starts.naming import Motion, name_motions
 from gpcompile.search.starts.operating import OperatingPoint
 from gpcompile.search.starts.problem import Problem
-from gpcompile.search.starts.regulator import Regulator, design_regulator
+from gpcompile.search.starts.regulator import Regulator, Tuner
 from gpcompile.search.starts.signals import (
     choose_signals,
     feed_forward,
@@ -23,32 +23,18 @@ from gpcompile.search.starts.writing import Design, Writer
 __all__ = ["Design", "design_laws"]
 
 
-class _Variant(NamedTuple):
-    name: str
-    tightness: float
-    clips: bool  # whether a large error is clipped, so that it does not saturate the actions
-
-
-_VARIANTS = (_Variant("gentle", 1, clips=False), _Variant("tight", 3, clips=True))
+_VARIANTS = {"gentle": 1, "tight": 3}  # factors on the tightness
 
 
 def design_laws(problem: Problem, point: OperatingPoint, parts: Parts) -> list[Design]:
     """Return each variant with integral action and without, if it can keep the robot stable."""
-    regulators = [design_regulator(problem, point, x.tightness) for x in _VARIANTS]
-    for holds_pose in (False, True):
-        if found := _design_all(problem, point, parts, regulators, holds_pose):
-            return found
-    return []
+    tuner = Tuner(problem, point)
+    return _design_all(tuner, parts, holds_pose=False) or _design_all(tuner, parts, holds_pose=True)
 
 
-def _design_all(
-    problem: Problem,
-    point: OperatingPoint,
-    parts: Parts,
-    regulators: list[Regulator],
-    holds_pose: bool,
-) -> list[Design]:
-    gentle, C = regulators[0], point.linear.C
+def _design_all(tuner: Tuner, parts: Parts, holds_pose: bool) -> list[Design]:
+    problem, point = tuner.problem, tuner.point
+    gentle, C = tuner.design(np.eye(len(point.trim)), 1), point.linear.C
     response = frequency_response(problem, point, gentle)
     usable = usable_readings(problem, point)
     commands = find_commands(point, usable)
@@ -67,12 +53,17 @@ def _design_all(
     mixer, motions = _oriented(problem, point, mixer)
     trims = feed_forward(point, commands[: len(commands) * parts.feed_forward], gentle.headroom)
     corners, found = linearise_corners(problem, point), []
+    # A swing-up needs a wide basin more than a quick law.
+    tightness = 0.5 if point.is_far else tuner.find_tightness(mixer.matrix)
+    regulators = {
+        title: tuner.design(mixer.matrix, x * tightness) for title, x in _VARIANTS.items()
+    }
     for integrates in (True, False) if parts.integrals else (False,):
-        for (title, _, clips), regulator in zip(_VARIANTS, regulators, strict=True):
-            law = design_law(problem, point, corners, regulator, signals, mixer, integrates, clips)
+        for variant, regulator in regulators.items():
+            law = design_law(problem, point, corners, regulator, signals, mixer, integrates)
             if law is not None:
                 twins = find_twins(law, response) if parts.symmetry else []
-                title = f"LQR{' with integral action' * integrates}, {title}"
+                title = f"LQR{' with integral action' * integrates}, {variant}"
                 found.append(Writer(problem, point, law).design(title, trims, motions, twins))
     return found
 

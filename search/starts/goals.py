@@ -14,10 +14,10 @@ from gpcompile.runtime.linear.tangent import Floats
 from gpcompile.search.starts.problem import JudgedPlant
 
 DISTANCES = 4.0 ** np.arange(-7, 7)  # in rad, m, rad/s and m/s, or in an action's half range
-_SEEDS = 200  # poses from which a better optimum is sought, such as the top of a swing
+# Poses from which a better optimum is sought, such as the top of a swing. A small target that is
+# all or nothing takes the second number.
+_SEEDS = 200, 3000
 _SLOPE_STEP = 1e-7
-_PROBE = 0.004  # the distance at which the most sensitive coordinate is probed
-_WEAKEST_ERROR = 0.02  # a smaller curvature, relative to the coordinates' own, is a flat valley
 
 
 def angles_of(model: Any) -> Any:
@@ -87,12 +87,14 @@ def find_best_state(
 
     Returns None if no goal depends on the state.
     """
-    seeds = _seeds(plant, state)
-    losses = losses_at(plant, state, seeds)
-    near = np.abs(seeds).max(axis=1) < 2 * np.pi
-    spans = np.where(losses[near] < 1e30, losses[near] - losses[0], 0)
-    spans = np.ptp(spans, axis=0) * is_goal
-    if not (spans > 1e-12).any():
+    for count in _SEEDS:
+        seeds = _seeds(plant, state, count)
+        losses = losses_at(plant, state, seeds)
+        near = losses[np.abs(seeds).max(axis=1) < 2 * np.pi]
+        spans = np.ptp(np.where(near < 1e30, near - losses[0], 0), axis=0) * is_goal
+        if (spans > 1e-12).any():
+            break
+    else:
         return None
     objective = Objective(plant, np.where(spans > 1e-12, 1 / spans, 0))
     axes = np.arange(2 * plant.model.nv)
@@ -116,7 +118,7 @@ def _without_whole_turns(objective: Objective, start: Floats, best: Floats) -> F
     return moved(plant, best, (np.abs(values[1:] - values[0]) < 1e-9) @ motions)
 
 
-def _seeds(plant: JudgedPlant, state: Floats) -> Floats:
+def _seeds(plant: JudgedPlant, state: Floats, count: int) -> Floats:
     """Return no change, steps along each axis, and random turns of all hinges together."""
     model, room = plant.model, room_to_move(plant, state)
     is_hinge = model.jnt_type[model.dof_jntid] == int(mujoco.mjtJoint.mjJNT_HINGE)
@@ -124,7 +126,7 @@ def _seeds(plant: JudgedPlant, state: Floats) -> Floats:
     steps = _along_axes(plant, DISTANCES[4:12]).reshape(-1, 2 * model.nv)
     # A free body that is turned far is upside down, and a hinge is turned by the random seeds.
     steps = steps[np.abs(steps[:, : model.nv] * angles_of(model)).max(axis=1) <= 1]
-    turns = np.zeros((_SEEDS * is_hinge.any(), 2 * model.nv))
+    turns = np.zeros((count * is_hinge.any(), 2 * model.nv))
     # Half a turn forwards lies inside this range, and half a turn backwards does not.
     low, high = np.clip([[-0.75 * np.pi], [1.25 * np.pi]], *room[:, hinges])
     turns[:, hinges] = np.random.default_rng(0).uniform(low, high, (len(turns), len(hinges)))
@@ -160,68 +162,3 @@ def crossings(rises: Floats, level: Any) -> Floats:
         (first > 0) & (before > 0), np.log(after / level) / np.log(after / before), 0.5
     )
     return np.where(reached.any(axis=-1) & (level > 0), DISTANCES[first] / 4**share, np.inf)
-
-
-class Errors:
-    """The goals' errors: linear functions of the state, which are 0 where the goals are met.
-
-    A loss is the same a short step to either side of its optimum. The difference between the two
-    sides is smooth even where the loss has a cusp, and its slopes show what the loss measures.
-    """
-
-    def __init__(self, plant: JudgedPlant, state: Floats, probes: dict[int, Floats]) -> None:
-        """`probes` has the steps for each goal, as rows."""
-        self.state = state
-        self.probes = probes
-        self._decoders: dict[int, Floats] = {}
-        rows = [np.zeros((0, 2 * plant.model.nv))]
-        for aim, steps in probes.items():
-            imbalances = self._imbalances(plant, aim, 0.05 * np.vstack([steps, -steps]))
-            slopes = np.subtract(*np.split(imbalances, 2)) / 0.1
-            scale = np.abs(np.diag(slopes)).max() + 1e-300
-            curvatures, directions = np.linalg.eigh((slopes + slopes.T) / (2 * scale))
-            kept = curvatures > _WEAKEST_ERROR
-            kept[kept] = ~self._are_bends(plant, aim, directions[:, kept].T @ steps)
-            self._decoders[aim] = directions[:, kept] / (scale * curvatures[kept])
-            rows.append(directions[:, kept].T @ np.linalg.pinv(steps).T)
-        self.rows = np.vstack(rows)  # [error, position or speed]
-
-    def values(self, plant: JudgedPlant) -> Floats:
-        """Return the errors of the state, under this plant's commands."""
-        found = [
-            self._imbalances(plant, aim, 0 * self.probes[aim][:1])[0] @ decoder
-            for aim, decoder in self._decoders.items()
-        ]
-        return np.concatenate([[], *found])
-
-    def _are_bends(self, plant: JudgedPlant, aim: int, steps: Floats) -> Any:
-        """Find the steps that only leave a curved valley, since another step wins the loss back."""
-        size = steps.shape[1]
-        others = np.vstack([np.zeros(size), *(x * steps for x in (-0.5, 0.5))])
-        motions = np.vstack([np.zeros(size), *(steps[:, None] + others)])
-        losses = losses_at(plant, self.state, motions)[:, aim]
-        rises = (losses[1:] - losses[0]).reshape(len(steps), len(others))
-        is_itself = np.hstack([np.zeros((len(steps), 1)), *[np.eye(len(steps))] * 2]) > 0
-        return np.where(is_itself, np.inf, rises).min(axis=1) < 0.9 * rises[:, 0]
-
-    def _imbalances(self, plant: JudgedPlant, aim: int, centres: Floats) -> Floats:
-        steps = self.probes[aim]
-        motions = centres[:, None, None] + np.array([steps, -steps])
-        losses = losses_at(plant, self.state, motions.reshape(-1, steps.shape[1]))[:, aim]
-        return np.subtract(*losses.reshape(len(centres), 2, -1).transpose(1, 0, 2))
-
-
-def choose_probes(rises: Floats, weights: Floats) -> dict[int, Floats]:
-    """Return for each goal a step along each axis that it reads. All lose about equally much."""
-    probes = {}
-    for aim in np.flatnonzero(weights).tolist():
-        either_way = rises[..., aim].min(axis=1)
-        level = either_way[:, np.searchsorted(DISTANCES, 0.9 * _PROBE)].max()
-        most = either_way.max()
-        if most * weights[aim] > 1e-6:
-            is_flat = level * weights[aim] < 1e-10
-            level = min(most / 4, 0.01 / weights[aim] if is_flat else level)
-            steps = crossings(rises[..., aim].mean(axis=1), level)
-            is_read = np.isfinite(steps) & (either_way.max(axis=1) >= level)
-            probes[aim] = np.diag(np.where(is_read, steps, 0))[is_read]
-    return probes

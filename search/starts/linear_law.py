@@ -62,6 +62,7 @@ class _Controlled(NamedTuple):
     mode: int
     tolerance: float
     seconds: float  # that it takes to respond
+    largest: float  # that it may be before the way back saturates an action or passes a bound
 
 
 def design_law(
@@ -72,7 +73,6 @@ def design_law(
     signals: list[Feedback],
     mixer: Mixer,
     integrates: bool,
-    clips: bool,
 ) -> LinearLaw | None:
     """Return None if no gains on these signals keep the robot stable."""
     controlled = _find_controlled(problem, point, regulator, signals, mixer)
@@ -106,11 +106,12 @@ def design_law(
     ]
     offsets = regulator.settle(np.array([x.drift for x in corners]).T)
     room = (regulator.headroom[:, None] / (np.abs(mixer.matrix) + 1e-300)).min(axis=0)
-    for place, (k, mode, tolerance, _) in enumerate(controlled, len(signals)):
+    for place, (k, mode, _, _, largest) in enumerate(controlled, len(signals)):
         row = signals[k].row
-        start = _first_size(point, regulator, row)
-        if clips and start > 1.5 * tolerance:
-            modes[mode][k] = modes[mode][k]._replace(band=1.2 * tolerance)
+        start = float(np.linalg.norm(regulator.starts @ row))
+        # Without a damping term, the action's own limits do the same.
+        if start > largest and len(modes[mode]) > 1 and not point.is_far:
+            modes[mode][k] = modes[mode][k]._replace(band=largest)
         if integrates:
             # The band is about the error that would be left without the integral.
             band = max(0.1 * start, np.abs(row @ offsets).max())
@@ -118,11 +119,6 @@ def design_law(
             limit = room[mode] / 2 / abs(gain)
             modes[mode][place] = Term(k, gain, band if band < start / 2 else np.inf, limit)
     return LinearLaw(signals, mixer, [list(x.values()) for x in modes], smoothing)
-
-
-def _first_size(point: OperatingPoint, regulator: Regulator, row: Floats) -> float:
-    """Return how large a signal is when an episode starts or a command changes."""
-    return float(np.linalg.norm(regulator.upsets[: -2 * len(point.trim)] @ row))
 
 
 def _find_controlled(
@@ -148,7 +144,8 @@ def _find_controlled(
             k = int(np.argmax(np.where(shown > shown.max() / 2, merits, -np.inf)))
             error = rows[k] @ change
             seconds = abs(rows[k] @ delayed[:, mode] / error)
-            found.append(_Controlled(k, mode, abs(error) / np.sqrt(harm), seconds))
+            largest = abs(error) / regulator.strain(change)
+            found.append(_Controlled(k, mode, abs(error) / np.sqrt(harm), seconds, largest))
     return found
 
 

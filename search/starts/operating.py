@@ -6,12 +6,11 @@ import numpy as np
 
 from gpcompile.runtime.linear.plant import Linear, Plant
 from gpcompile.runtime.linear.tangent import Floats
+from gpcompile.search.starts.errors import Errors, Probe, centre_plateaus, choose_probes
 from gpcompile.search.starts.goals import (
     DISTANCES,
-    Errors,
     Objective,
     angles_of,
-    choose_probes,
     find_best_state,
     scan,
 )
@@ -81,28 +80,22 @@ def _solve_from(problem: Problem, start: Floats) -> OperatingPoint | None:
     objective, best = found or (Objective(plant, 0.0 * is_goal), start)
     if np.abs(plant.difference(start, best)).max() > DISTANCES[-1] / 2:
         return None
-    rises = scan(plant, best)
-    probes = choose_probes(rises, objective.weights)
-    axes = np.flatnonzero(sum((x.any(axis=0) for x in probes.values()), 0))
     # The best state's speeds may have a wheel slide, where its linear model would mislead.
     state, trim = start.copy(), start[plant.last_action]
     state[plant.qpos] = best[plant.qpos]
-    preferred = valley = best
-    for _ in range(_NEWTON_STEPS):
-        errors = Errors(plant, valley, probes)
-        solver = _Solver(problem, state, trim, errors)
-        if not np.isfinite(solver.motion).all():
+    # The probes are chosen again where the robot can stay, unless that is where they were chosen.
+    for _ in range(2):
+        rises = scan(plant, best)
+        probes = choose_probes(plant, best, rises, objective.weights)
+        if any(x.edge for x in probes):
+            best, probes = centre_plateaus(plant, best, probes)
+            rises = scan(plant, best)
+        solver = _settle(problem, objective, probes, start, best, state, trim)
+        if solver is None:
             return None
-        change, more = solver.step(start, preferred)
-        if np.abs(change).max() < 1e-5 and np.abs(more / solver.half_ranges).max() < 1e-5:
+        if np.abs(plant.difference(best, solver.errors.state)[: 2 * plant.model.nv]).max() < 1e-3:
             break
-        turns = np.abs(change * solver.felt_angles).max()
-        share = min(1, _LONGEST_TURN / (turns + 1e-30))
-        state, trim = plant.move(state, share * change), trim + share * more
-        state[plant.last_action] = trim
-        valley = state
-        if len(axes) and _has_left(errors, plant.difference(errors.state, state)):
-            valley = objective.descend(state, axes)[0]
+        best, state, trim = solver.errors.state, solver.state, solver.trim
     shifts = solver.follow_commands()
     if not solver.is_steady(shifts):
         return None
@@ -125,11 +118,34 @@ def _solve_from(problem: Problem, start: Floats) -> OperatingPoint | None:
     )
 
 
-def _has_left(errors: Errors, change: Floats) -> bool:
-    """Whether a change may lead out of the region in which the errors are linear."""
-    motion = change[: errors.rows.shape[1]]
-    steps = np.vstack(list(errors.probes.values()))
-    return bool((np.abs(steps @ motion) > 0.3 * (steps**2).sum(axis=1)).any())
+def _settle(
+    problem: Problem,
+    objective: Objective,
+    probes: list[Probe],
+    start: Floats,
+    best: Floats,
+    state: Floats,
+    trim: Floats,
+) -> "_Solver | None":
+    """Find a steady state by Newton's method, and return the solver that stands there."""
+    plant, optimum = problem.plant, best
+    axes = np.flatnonzero(sum(x.steps.any(axis=0) for x in probes))
+    for _ in range(_NEWTON_STEPS):
+        errors = Errors(plant, optimum, probes)
+        solver = _Solver(problem, state, trim, errors)
+        if not np.isfinite(solver.motion).all():
+            return None
+        change, more = solver.step(start, best)
+        if np.abs(change).max() < 1e-5 and np.abs(more / solver.half_ranges).max() < 1e-5:
+            break
+        share = min(1, _LONGEST_TURN / np.abs(change * solver.felt_angles).max())
+        state, trim = plant.move(state, share * change), trim + share * more
+        state[plant.last_action] = trim
+        optimum = state
+        # The errors are measured at the optimum nearest to the state.
+        if not errors.are_linear_at(plant.difference(errors.state, state)):
+            optimum = objective.descend(state, axes)[0]
+    return solver
 
 
 class _Solver:
@@ -212,7 +228,7 @@ class _Solver:
             for nudge in nudges
         ]
         found = [(*pair, 1 / (_NUDGE * np.sqrt(len(times)))) for pair in pairs]
-        if len(problem.times):
+        if problem.times:
             later = plant.under(plant.commands, plant.time + _NUDGE * problem.seconds / 20)
             found.append((plant, later, 1 / _NUDGE))
         return found

@@ -15,19 +15,22 @@ from gpcompile.search.starts.problem import Problem
 
 _LINEAR_ANGLE = 0.5  # rad, within which a linear model is trusted
 _USUAL_DEVIATION = 0.1  # rad, m, rad/s or m/s, where episodes start right at the goal
+_SETTLED = 0.01  # of the first error
 _LAGS_TO_RESPOND = 6  # keeps the phase that the delay takes at the crossover near 20 degrees
 
 
 class Regulator(NamedTuple):
     Q: Floats  # the diagonal
     goal_weights: Floats  # the part of it that comes from the goals
-    efforts: Floats  # how much of each action counts as much as one tolerance
+    bounds: Floats  # how far each coordinate may go
+    efforts: Floats  # how much of each mode counts as much as one tolerance
     headroom: Floats  # of each action, from its trim to its nearer bound
     gains: Floats  # the action is gains @ change
     closed: Floats  # the closed loop's matrix
     discount: float  # on each period's change, so that what no action can move has a finite cost
-    upsets: Floats  # rows of changes whose outer products add up to the starts' covariance
-    crossover: float  # rad/s, of the fastest action
+    starts: Floats  # rows of changes whose outer products add up to the starts' covariance
+    upsets: Floats  # those, and a load and a kick on each mode
+    crossover: float  # rad/s, of the fastest mode
 
     def settle(self, inputs: Floats) -> Floats:
         """Return the steady change for each column of constant inputs to the state."""
@@ -35,16 +38,22 @@ class Regulator(NamedTuple):
 
     def visited(self) -> Floats:
         """Return as columns the changes that the upsets pass through."""
-        return np.hstack(self._decay()[:-1])
+        return np.hstack(self._decay(self.upsets.T)[:-1])
 
     def sizes(self, rows: Floats) -> tuple[Floats, Floats]:
         """Return how large each linear function gets after the upsets, and what stays of it."""
-        found = np.linalg.norm(rows @ np.array(self._decay()), axis=2)
+        found = np.linalg.norm(rows @ np.array(self._decay(self.upsets.T)), axis=2)
         return found.max(axis=0), found[-1]
 
-    def _decay(self) -> list[Floats]:
-        """Return the upsets after 0, 1, 3, 7, .. periods, up to a few episodes."""
-        found, jump = [self.upsets.T], self.closed
+    def strain(self, change: Floats) -> float:
+        """Return the largest share of a bound or of an action's room that the way back takes."""
+        changes = np.hstack(self._decay(change[:, None])).T
+        shares = np.abs(changes / self.bounds), np.abs(changes @ self.gains.T / self.headroom)
+        return float(max(x.max() for x in shares))
+
+    def _decay(self, changes: Floats) -> list[Floats]:
+        """Return these columns after 0, 1, 3, 7, .. periods, up to a few episodes."""
+        found, jump = [changes], self.closed
         for _ in range(round(1 / (1 - self.discount)).bit_length() - 1):
             found.append(jump @ found[-1])
             jump = jump @ jump
@@ -60,26 +69,68 @@ def solve_lqr(A: Floats, B: Floats, Q: Floats, R: Floats) -> tuple[Floats, Float
     return gains / np.sqrt(R)[:, None], P
 
 
-def design_regulator(problem: Problem, point: OperatingPoint, tightness: float) -> Regulator:
-    """A `tightness` of 1 takes the typical start for one tolerance, and 3 takes it for three."""
-    plant, (A, B) = problem.plant, point.linear[:2]
-    headroom = _headroom(problem, point)
-    upsets = _typical_upsets(problem, point)
-    goal_weights = (tightness / _goal_tolerances(point, np.linalg.norm(upsets, axis=0))) ** 2
-    Q = goal_weights + _bounds(problem, point, headroom) ** -2.0
-    efforts = np.minimum(headroom, _quick_enough(problem, point, Q))
-    discount = float(np.exp(-plant.period / (4 * problem.seconds)))
-    gains, P = solve_lqr(discount * A, discount * B, Q, efforts**-2.0)
-    closed = A + B @ gains
-    crossover = float(np.diag(-gains @ B).max() / plant.period)
-    found = Regulator(
-        Q, goal_weights, efforts, headroom, gains, closed, discount, upsets, crossover
-    )
-    # Loads that are let go, and kicks that cost as much, excite what the starts leave at rest.
-    loads = found.settle(B * efforts / 3).T
-    costs = [np.einsum("ki,ij,kj->k", x, P, x) for x in (loads, B.T)]
-    kicks = np.sqrt(costs[0] / (costs[1] + 1e-300))[:, None] * B.T
-    return found._replace(upsets=np.vstack([upsets, loads, kicks]))
+class Tuner:
+    """Finds the task's tolerances once, and then regulators of any tightness."""
+
+    def __init__(self, problem: Problem, point: OperatingPoint) -> None:
+        self.problem, self.point = problem, point
+        self.headroom = _headroom(problem, point)
+        self.starts = _typical_starts(problem, point)
+        deviations = np.linalg.norm(self.starts, axis=0)
+        self.tolerances = _goal_tolerances(point, deviations)
+        self.bounds = _bounds(problem, point, self.headroom)
+        # To tighten a speed's tolerance as well would only damp the way to the goal.
+        self.is_off = deviations > 0.1 * self.tolerances
+        self.is_off |= not self.is_off.any()
+
+    def design(self, mixer: Floats, tightness: float) -> Regulator:
+        """A `tightness` of 1 takes a typical start for one tolerance, and 3 takes it for three."""
+        problem, point, period = self.problem, self.point, self.problem.plant.period
+        A, B = point.linear.A, point.linear.B @ mixer
+        goal_weights = (np.where(self.is_off, tightness, 1) / self.tolerances) ** 2
+        Q = goal_weights + self.bounds**-2.0
+        discount = float(np.exp(-period / (4 * problem.seconds)))
+        room = 1 / np.linalg.norm(mixer.T / self.headroom, axis=1)
+        slews = 1 / np.linalg.norm(mixer.T / problem.slew_limits, axis=1)
+        efforts = np.minimum(room, _quick_enough(problem, A, B, Q))
+        for _ in range(1 + np.isfinite(slews).any()):
+            gains, P = solve_lqr(discount * A, discount * B, Q, efforts**-2.0)
+            crossovers = np.maximum(np.diag(-gains @ B) / period, 1 / problem.seconds)
+            used, efforts = efforts, np.minimum(efforts, slews / crossovers)
+        closed = A + B @ gains
+        # Loads that are let go, and kicks that cost as much, excite what the starts leave at rest.
+        loads = np.linalg.solve(np.eye(len(A)) - discount * closed, B * used / 3).T
+        costs = [np.einsum("ki,ij,kj->k", x, P, x) for x in (loads, B.T)]
+        kicks = np.sqrt(costs[0] / (costs[1] + 1e-300))[:, None] * B.T
+        return Regulator(
+            Q=Q,
+            goal_weights=goal_weights,
+            bounds=self.bounds,
+            efforts=used,
+            headroom=self.headroom,
+            gains=mixer @ gains,
+            closed=closed,
+            discount=discount,
+            starts=self.starts,
+            upsets=np.vstack([self.starts, loads, kicks]),
+            crossover=float(crossovers.max()),
+        )
+
+    def find_tightness(self, mixer: Floats) -> float:
+        """Return the least tightness that brings the errors down in time, as far as any helps."""
+        seconds = min(self.problem.deadline, self.problem.seconds / 2)
+        periods = round(seconds / self.problem.plant.period)
+        weights = self.is_off / self.tolerances
+
+        def left_at_deadline(tightness: float) -> float:
+            jump = np.linalg.matrix_power(self.design(mixer, tightness).closed, periods)
+            return float(np.linalg.norm(self.starts @ jump.T * weights))
+
+        enough = _SETTLED * np.linalg.norm(self.starts * weights)
+        tightness, left = 1, left_at_deadline(1)
+        while left > enough and (less := left_at_deadline(2 * tightness)) < 0.7 * left:
+            tightness, left = 2 * tightness, less
+        return tightness
 
 
 def _headroom(problem: Problem, point: OperatingPoint) -> Floats:
@@ -94,7 +145,7 @@ def _headroom(problem: Problem, point: OperatingPoint) -> Floats:
     return room * np.maximum((allowed * shares).max(axis=1), shares[-1])
 
 
-def _typical_upsets(problem: Problem, point: OperatingPoint) -> Floats:
+def _typical_starts(problem: Problem, point: OperatingPoint) -> Floats:
     """Return the mean start, its spread in each coordinate, and a step of each command."""
     motion = np.arange(problem.plant.size) < 2 * problem.plant.model.nv
     departures = point.departures * motion
@@ -141,19 +192,20 @@ def _bounds(problem: Problem, point: OperatingPoint, headroom: Floats) -> Floats
     by_joint[(by_joint < 1e-3) | (by_joint >= DISTANCES[-1])] = np.inf
     bounds[: 2 * nv] = np.min([bounds[: 2 * nv], by_task, by_joint], axis=0)
     # A wheel may not spin up for ever, even if the task does not mind.
-    held = _step_response(point, headroom, 1 + _delay_periods(problem))[nv : 2 * nv]
+    held = _step_response(point.linear.A, point.linear.B * headroom, 1 + _delay_periods(problem))[
+        nv : 2 * nv
+    ]
     speeds = np.abs(held).max(axis=1) * problem.seconds / (4 * plant.period)
     is_wheel = point.cyclic[:nv] & (speeds > 1)
     bounds[nv : 2 * nv][is_wheel] = np.minimum(bounds[nv : 2 * nv], speeds)[is_wheel]
     return bounds
 
 
-def _step_response(point: OperatingPoint, sizes: Floats, periods: int) -> Floats:
+def _step_response(A: Floats, B: Floats, periods: int) -> Floats:
     """Return the change after so many periods of a step in each action, as [change, action]."""
-    A, B = point.linear[:2]
     changes = np.zeros_like(B)
     for _ in range(periods):
-        changes = A @ changes + B * sizes
+        changes = A @ changes + B
     return changes
 
 
@@ -162,11 +214,11 @@ def _delay_periods(problem: Problem) -> int:
     return int(np.ceil(plant.delay_steps.max() / plant.substeps))
 
 
-def _quick_enough(problem: Problem, point: OperatingPoint, Q: Floats) -> Floats:
-    """Return how much of each action moves the robot one tolerance as fast as the delay allows."""
+def _quick_enough(problem: Problem, A: Floats, B: Floats, Q: Floats) -> Floats:
+    """Return how much of each mode moves the robot one tolerance as fast as the delay allows."""
     plant = problem.plant
     lag = (
         1 + plant.delay_steps.max() / plant.substeps + np.max(plant.observation_lags) / plant.period
     )
     periods = round(_LAGS_TO_RESPOND * lag) + _delay_periods(problem)
-    return 1 / np.sqrt(Q @ _step_response(point, np.ones(len(point.trim)), periods) ** 2 + 1e-300)
+    return 1 / np.sqrt(Q @ _step_response(A, B, periods) ** 2 + 1e-300)

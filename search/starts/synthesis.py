@@ -81,10 +81,9 @@ def build_system(
         Q[place], variances[place] = integral.tolerance**-2, (integral.tolerance / 3) ** 2
         rows.append(A[place])
     starts = first @ regulator.upsets.T
-    efforts = mixer / regulator.efforts[:, None]
     B = np.pad(linear.B @ mixer, ((0, total - size), (0, 0)))
     covariance = starts @ starts.T + np.diag(variances)
-    return System(A, B, np.array(rows), Q, efforts.T @ efforts, covariance)
+    return System(A, B, np.array(rows), Q, np.diag(regulator.efforts**-2.0), covariance)
 
 
 class _Slopes(NamedTuple):

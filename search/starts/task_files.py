@@ -6,15 +6,13 @@ from gpcompile.compiler.ir.evaluation import evaluate
 from gpcompile.compiler.ir.expansion import cells_of
 from gpcompile.compiler.ir.graph import inputs_read
 from gpcompile.compiler.policy.requirements import Requirement
-from gpcompile.runtime.conditions.setup import Setup
 from gpcompile.runtime.linear.differences import EXACT, stack_columns
 from gpcompile.runtime.linear.tangent import Floats
 from gpcompile.runtime.linear.task_file import FilePlant
 from gpcompile.runtime.tasks.file.scenario import Scenario, first_state
 from gpcompile.runtime.tasks.task import Task
-from gpcompile.search.starts.problem import JudgedPlant, Problem
+from gpcompile.search.starts.problem import STARTS, JudgedPlant, Problem, sensor_flaws
 
-_STARTS = 64
 # Commands lie this far off the middle, where a command such as sign(side) has no value to follow.
 _OFF_CENTRE = 1e-7
 # The end of each condition's range at which the robot responds fastest: 0 is low, and 1 is high.
@@ -42,13 +40,31 @@ class JudgedFilePlant(FilePlant, JudgedPlant):
                 columns.append(_loss(requirement, *(watched[k] for k in nodes)))
         return stack_columns(columns, states.shape[:-1])
 
-    def _watch(self, states: Floats) -> list[Floats]:
-        """Return every node of the requirements' graph, for an episode of one step."""
+    def slew_limits(self) -> Floats:
+        """Return how fast each action may leave its rest before a requirement breaks."""
+        monitor = self.scenario.equations.monitor
+        cells = [monitor.graph.nodes[k].value for k in cells_of(monitor.graph)]
+        before = self._watch(self.start)
+        shares = np.geomspace(1e-4, 0.5, 200)
+        ranges = np.array([x.high - x.low for x in self.actions], float)
+        states = np.tile(self.start, (len(ranges), len(shares), 1))
+        states[..., self.last_action] += shares[:, None] * np.diag(ranges)[:, None]
+        held, jumped = self._watch(states), self._watch(states, [before[k] for k in cells])
+        breaks = np.zeros(states.shape[:-1], bool)
+        groups = map(monitor.nodes_of, ("signal", "limit"))
+        for requirement, signal, limit in zip(monitor.requirements, *groups, strict=True):
+            if not _is_goal(requirement):
+                holds = [requirement.holds(x[signal], x[limit]) for x in (before, held, jumped)]
+                breaks |= holds[0] & holds[1] & ~holds[2]
+        return np.where(breaks, shares, np.inf).min(axis=1) * ranges / self.period
+
+    def _watch(self, states: Floats, memory: list[Floats] | None = None) -> list[Floats]:
+        """Return every node of the requirements' graph. Without memory, it is the first step."""
         equations = self.scenario.equations
         graph, tables = equations.monitor.graph, self._tables(states)
         places = {k: equations.readings[k] for k in inputs_read(graph)}
         inputs = {k: tables[field][..., index][()] for k, (field, index) in places.items()}
-        return evaluate(graph, inputs, np.zeros(len(cells_of(graph))), EXACT)
+        return evaluate(graph, inputs, memory or np.zeros(len(cells_of(graph))), EXACT)
 
 
 def _is_goal(requirement: Requirement) -> bool:
@@ -76,12 +92,11 @@ def file_problem(task: Task, scenario: Scenario) -> Problem:
     # Uneven, so that they do not fall on one phase of a periodic command.
     times = seconds * np.array([0.83, 0.94, 0.67, 0.58, 0.46, 0.39] if task.timed else [])
     plant.time = _usual_time(plant, times) if task.timed else seconds
-    given = setup.inputs.unpack(np.arange(_STARTS, dtype=np.uint64))
+    given = setup.inputs.unpack(np.arange(STARTS, dtype=np.uint64))
     drawn = first_state(np, scenario, given.key, given.start)
-    starts = np.tile(plant.start, (_STARTS, 1))
+    starts = np.tile(plant.start, (STARTS, 1))
     starts[:, plant.qpos], starts[:, plant.qvel] = drawn["qpos"], drawn["qvel"]
-    count = len(task.interface.observations)
-    noise, quantum, bias = (_sensor_ends(setup, x, count) for x in ("noise", "resolution", "bias"))
+    noise, bias = sensor_flaws(task)
     written = [x for x in task.requirements if not x.implied]
     return Problem(
         plant=plant,
@@ -90,9 +105,11 @@ def file_problem(task: Task, scenario: Scenario) -> Problem:
         is_goal=np.array([True, False, *map(_is_goal, written)]),
         starts=starts,
         command_deviations=(high - low) / np.sqrt(12),
-        times=times,
-        noise=np.hypot(noise[1], quantum[1] / np.sqrt(12)),
-        bias=(bias[1] - bias[0]) / 2,
+        noise=noise,
+        bias=bias,
+        times=tuple(times),
+        deadline=min(map(_deadline, written), default=np.inf),
+        slew_limits=plant.slew_limits(),
         corners=_corners(plant),
     )
 
@@ -105,8 +122,9 @@ def _usual_time(plant: JudgedPlant, times: Floats) -> float:
     return float(times[np.round(scores**2, 3).sum(axis=1).argmin()])
 
 
-def _sensor_ends(setup: Setup, kind: str, count: int) -> Floats:
-    return setup.value(np, kind, setup.ranges) if kind in setup.places else np.zeros((2, count))
+def _deadline(requirement: Requirement) -> float:
+    is_settling = requirement.summary == "settling_time" and requirement.sign > 0
+    return (requirement.limit if is_settling else requirement.start) or np.inf
 
 
 def _corners(plant: FilePlant) -> tuple[FilePlant, ...]:

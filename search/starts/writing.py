@@ -20,6 +20,13 @@ from gpcompile.search.starts.signals import Feedback, Trims
 from gpcompile.search.starts.start import Start
 from gpcompile.search.starts.symmetry import Twins
 
+LIMIT = Line(
+    "limit",
+    call("clip", name("value"), -name("band"), name("band")),
+    ("value", "band"),
+    "keeps a value between -band and band",
+)
+
 
 class Design(NamedTuple):
     """A linear law in parts, so that a nonlinear one can be built around it.
@@ -248,9 +255,7 @@ class Writer:
     def _clipped(self, value: Expr, band: float) -> Expr:
         if band == np.inf:
             return value
-        body = call("clip", name("error"), -name("band"), name("band"))
-        line = Line("limit", body, ("error", "band"), "a large error counts as no more than band")
-        return self._use(line, value, _rounded(band, 2))
+        return self._use(LIMIT, value, _rounded(band, 2))
 
     def _integral(self, value: Expr, body: Expr) -> Expr:
         comment = f"removes what a constant load would leave of {value.word}"
@@ -306,8 +311,8 @@ class Writer:
             self.values[x.signal].word for x in terms if not self.law.signals[x.signal].is_rate
         ]
         parts = ["trim"] * bool(trim[0]) + ["feed-forward"] * bool(trim[1:].any())
-        parts += [f"feedback on {' and '.join(dict.fromkeys(words))}"] * bool(words)
-        return ", ".join(parts) or "no feedback is needed"
+        parts += [f"feedback on {', '.join(dict.fromkeys(words))}"] * bool(words)
+        return "; ".join(parts) or "no feedback is needed"
 
     def _trim(self, trims: Trims, row: Floats) -> Expr | None:
         terms = [_rounded(row[0], 4)] * bool(row[0])
