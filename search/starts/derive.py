@@ -8,6 +8,7 @@ from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 from gpcompile.runtime.tasks.playground.kind import PREFIX as PLAYGROUND
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.search.starts.design import Design, design_laws
+from gpcompile.search.starts.mechanics.derive import with_mechanics
 from gpcompile.search.starts.operating import find_operating_point
 from gpcompile.search.starts.problem import Problem
 from gpcompile.search.starts.ramps import with_ramps
@@ -15,6 +16,7 @@ from gpcompile.search.starts.start import Parts, Start
 from gpcompile.search.starts.task_files import file_problem
 
 _LARGEST = 120  # coordinates of the linear model, past which deriving would take many seconds
+_BESIDE_MECHANICS = 1  # plain linear laws that stay among the rivals
 _ALL_PARTS = Parts()
 
 
@@ -25,7 +27,10 @@ def derive_starts(task: Task, parts: Parts = _ALL_PARTS) -> list[Start]:
         if problem is None:
             return []
         designs = derive_designs(problem, parts)
-        return [with_ramps(design.start(), problem) for design in designs]
+        starts = with_mechanics(designs) if parts.mechanics else []
+        # A linear law alone does not swing up, and gravity terms beat a constant trim.
+        starts += [design.start() for design in designs[: _BESIDE_MECHANICS if starts else None]]
+        return [with_ramps(start, problem) for start in starts]
 
 
 def problem_of(task: Task) -> Problem | None:

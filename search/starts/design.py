@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from gpcompile.search.starts.linear_law import design_law, linearise_corners
+from gpcompile.search.starts.linear_law import Setting, design_law, linearise_corners
 from gpcompile.search.starts.modes import Mixer, find_mixer, frequency_response, without_modes
 from gpcompile.search.starts.naming import Motion, name_motions
 from gpcompile.search.starts.operating import OperatingPoint
 from gpcompile.search.starts.problem import Problem
 from gpcompile.search.starts.regulator import Regulator, Tuner
 from gpcompile.search.starts.signals import (
+    References,
     choose_signals,
     feed_forward,
     find_commands,
@@ -23,7 +24,7 @@ from gpcompile.search.starts.writing import Design, Writer
 __all__ = ["Design", "design_laws"]
 
 
-_VARIANTS = {"gentle": 1, "tight": 3}  # factors on the tightness
+_TIGHTER = 3  # the ratio of the tight variant's gains to the gentle one's
 
 
 def design_laws(problem: Problem, point: OperatingPoint, parts: Parts) -> list[Design]:
@@ -43,7 +44,8 @@ def _design_all(tuner: Tuner, parts: Parts, holds_pose: bool) -> list[Design]:
         return []
     mirror = find_mirror(sensors, C, response) if parts.symmetry and parts.modes else None
     sensors = mirror.sensors if mirror else sensors
-    signals = choose_signals(problem, point, gentle, sensors, commands, parts.rates, holds_pose)
+    references = References(problem, point, commands)
+    signals = choose_signals(problem, point, gentle, sensors, references, parts.rates, holds_pose)
     if not signals:
         return []
     if parts.modes:
@@ -52,20 +54,24 @@ def _design_all(tuner: Tuner, parts: Parts, holds_pose: bool) -> list[Design]:
         mixer = without_modes(signals, response)
     mixer, motions = _oriented(problem, point, mixer)
     trims = feed_forward(point, commands[: len(commands) * parts.feed_forward], gentle.headroom)
-    corners, found = linearise_corners(problem, point), []
-    # A swing-up needs a wide basin more than a quick law.
-    tightness = 0.5 if point.is_far else tuner.find_tightness(mixer.matrix)
-    regulators = {
-        title: tuner.design(mixer.matrix, x * tightness) for title, x in _VARIANTS.items()
-    }
+    setting = Setting(problem, point, linearise_corners(problem, point), signals, mixer)
+    regulators, found = _variants(tuner, mixer), []
     for integrates in (True, False) if parts.integrals else (False,):
         for variant, regulator in regulators.items():
-            law = design_law(problem, point, corners, regulator, signals, mixer, integrates)
-            if law is not None:
+            if law := design_law(setting, regulator, integrates):
                 twins = find_twins(law, response) if parts.symmetry else []
                 title = f"LQR{' with integral action' * integrates}, {variant}"
                 found.append(Writer(problem, point, law).design(title, trims, motions, twins))
     return found
+
+
+def _variants(tuner: Tuner, mixer: Mixer) -> dict[str, Regulator]:
+    # A swing-up needs a wide basin more than a quick law.
+    tightness = 0.5 if tuner.point.is_far else tuner.find_tightness(mixer.matrix)
+    gentle, tight = (tuner.design(mixer.matrix, x * tightness) for x in (1, _TIGHTER))
+    if np.linalg.norm(tight.actions_at_start) < 1.5 * np.linalg.norm(gentle.actions_at_start):
+        gentle = tuner.design(mixer.matrix, tightness, 1 / _TIGHTER)  # the delay allowed no more
+    return {"gentle": gentle, "tight": tight}
 
 
 def _are_moved(C: Any, response: Any, regulator: Regulator) -> Any:

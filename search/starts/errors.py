@@ -15,6 +15,7 @@ from gpcompile.search.starts.problem import JudgedPlant
 
 _PROBE = 0.004  # the distance at which the most sensitive coordinate is probed
 _WEAKEST_ERROR = 0.02  # a smaller curvature, relative to the coordinates' own, is a flat valley
+_FAINTEST = 50
 _WIDEST = 8  # probes from a plateau's middle to its edge
 
 
@@ -56,6 +57,9 @@ def choose_probes(plant: JudgedPlant, state: Floats, rises: Floats, weights: Flo
             is_flat = level * weights[aim] < 1e-10
             level = min(most / 4, 0.01 / weights[aim] if is_flat else level)
             steps = crossings(rises[..., aim], level).mean(axis=1)
+            # A speed that seems to matter far less than another only does through rounding.
+            speeds = steps[len(steps) // 2 :]
+            speeds[speeds > _FAINTEST * speeds.min()] = np.inf
             probe = Probe(aim, np.diag(steps)[np.isfinite(steps)], level * is_flat)
             probes.append(probe if is_flat else _without_bends(plant, state, probe))
     return [x for x in probes if len(x.steps)]

@@ -17,6 +17,7 @@ DISTANCES = 4.0 ** np.arange(-7, 7)  # in rad, m, rad/s and m/s, or in an action
 # Poses from which a better optimum is sought, such as the top of a swing. A small target that is
 # all or nothing takes the second number.
 _SEEDS = 200, 3000
+_FEW_JOINTS = 4  # with more, no random pose would hit such a target
 _SLOPE_STEP = 1e-7
 
 
@@ -87,7 +88,7 @@ def find_best_state(
 
     Returns None if no goal depends on the state.
     """
-    for count in _SEEDS:
+    for count in _SEEDS[: 1 + (plant.model.nv <= _FEW_JOINTS)]:
         seeds = _seeds(plant, state, count)
         losses = losses_at(plant, state, seeds)
         near = losses[np.abs(seeds).max(axis=1) < 2 * np.pi]

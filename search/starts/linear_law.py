@@ -1,21 +1,30 @@
 """A linear law in numbers: which signals feed which mode, with what gains, limits and integrals."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from gpcompile.runtime.linear.plant import Linear
 from gpcompile.runtime.linear.tangent import Floats
+from gpcompile.search.starts.controlled import find_controlled
 from gpcompile.search.starts.modes import Mixer
 from gpcompile.search.starts.operating import OperatingPoint
 from gpcompile.search.starts.problem import Problem
 from gpcompile.search.starts.regulator import Regulator
 from gpcompile.search.starts.signals import Feedback
-from gpcompile.search.starts.synthesis import Integral, build_system, find_gains, prune_gains
+from gpcompile.search.starts.synthesis import (
+    Integral,
+    System,
+    build_system,
+    find_gains,
+    prune_gains,
+)
 
 # The loop must also be good with the quickest robot's gain raised, and the slowest one's lowered.
 _GAIN_MARGINS = 1.5, 0.8
 _FILTER_LAG = 0.15  # rad, that the rates' filter may cost at the crossover
+_BAND = 0.1  # of a typical first error: no more of an error than this is integrated
+_AUTHORITY = 0.5  # the share of a mode's room that its integral may take
 _WORTH_COUPLING = 1.5  # how many times better a law must be whose modes share their signals
 
 
@@ -55,126 +64,98 @@ def linearise_corners(problem: Problem, point: OperatingPoint) -> list[Corner]:
     ]
 
 
-class _Controlled(NamedTuple):
-    """The error that a mode is there to remove."""
+class Setting(NamedTuple):
+    """What all variants of a law have in common."""
 
-    signal: int
-    mode: int
-    tolerance: float
-    seconds: float  # that it takes to respond
-    largest: float  # that it may be before the way back saturates an action or passes a bound
+    problem: Problem
+    point: OperatingPoint
+    corners: list[Corner]
+    signals: list[Feedback]
+    mixer: Mixer
 
 
-def design_law(
-    problem: Problem,
-    point: OperatingPoint,
-    corners: list[Corner],
-    regulator: Regulator,
-    signals: list[Feedback],
-    mixer: Mixer,
-    integrates: bool,
-) -> LinearLaw | None:
-    """Return None if no gains on these signals keep the robot stable."""
-    controlled = _find_controlled(problem, point, regulator, signals, mixer)
-    if integrates and not controlled:
+class _Solution(NamedTuple):
+    gains: Floats  # [mode, signal or integral]
+    cost: float
+    systems: list[System]
+
+
+def design_law(setting: Setting, regulator: Regulator, integrates: bool) -> LinearLaw | None:
+    """Return None if no gains keep the robot stable, or if there is nothing to integrate."""
+    _, point, corners, signals, mixer = setting
+    controlled = find_controlled(setting.problem, point, regulator, signals, mixer)
+    integrals = [x.integral for x in controlled] * integrates
+    if integrates and not integrals:
         return None
-    integrals = [Integral(*x[:2], 2 * x.tolerance * x.seconds) for x in controlled if integrates]
-    smoothing = _smoothing(problem, point, regulator, signals)
+    found, smoothing = _solve_with_filter(setting, regulator, integrals)
+    if found is None:
+        return None
+    kept = np.zeros(found.gains.shape, bool)
+    kept[:, len(signals) :] = True
+    for x in controlled:
+        kept[x.mode, x.signal] = True
+    gains = prune_gains(found.systems, found.gains, kept, regulator.discount)
+    modes = [
+        {k: Term(k, row[k]) for k in np.flatnonzero(row[: len(signals)]).tolist()} for row in gains
+    ]
+    offsets = regulator.settle(np.array([x.drift for x in corners]).T)
+    room = (regulator.headroom[:, None] / np.abs(mixer.matrix)).min(axis=0)
+    for place, (k, mode, _, largest) in enumerate(controlled, len(signals)):
+        terms, row = modes[mode], signals[k].row
+        start = float(np.linalg.norm(regulator.starts @ row))
+        # Without a damping term, the action's own limits do the same.
+        if start > largest and len(terms) > 1 and not point.is_far:
+            terms[k] = terms[k]._replace(band=largest)
+        if integrates:
+            gain = gains[mode, place]
+            # The band is about the error that would be left without the integral.
+            band = max(_BAND * start, np.abs(row @ offsets).max())
+            is_clipped = band < start / 2 and largest < np.inf
+            limit = _AUTHORITY * room[mode] / abs(gain)
+            terms[place] = Term(k, gain, band if is_clipped else np.inf, limit)
+    return LinearLaw(signals, mixer, [list(x.values()) for x in modes], smoothing)
+
+
+def _solve_with_filter(
+    setting: Setting, regulator: Regulator, integrals: list[Integral]
+) -> tuple[_Solution | None, float]:
+    """Return the gains and the rates' time constant, which grows for as long as that pays."""
+    problem = setting.problem
+    is_differenced = np.any([x.sensors * x.is_rate for x in setting.signals], axis=0)
+    lag = float(np.max(problem.plant.observation_lags * is_differenced))
+    if not (problem.noise[is_differenced].any() or lag):
+        return _solve(setting, regulator, integrals, 0), 0
+    # A swing-up reads the rates too, and moves much faster than the law that balances it.
+    if setting.point.is_far:
+        seconds = max(problem.plant.period / 2, 2 * lag)
+        return _solve(setting, regulator, integrals, seconds), seconds
+    seconds = max(_FILTER_LAG / regulator.crossover, 2 * lag)
+    found = _solve(setting, regulator, integrals, seconds)
+    while found and (slower := _solve(setting, regulator, integrals, 2.5 * seconds)):
+        if slower.cost > 0.99 * found.cost or len(slower.systems) < len(found.systems):
+            break
+        found, seconds = slower, 2.5 * seconds
+    return found, seconds
+
+
+def _solve(
+    setting: Setting, regulator: Regulator, integrals: list[Integral], smoothing: float
+) -> _Solution | None:
+    """Give each mode its own signals if that will do, and be stable in the corners if possible."""
+    problem, point, corners, signals, mixer = setting
     systems = [
         build_system(problem, linear, regulator, mixer.matrix, signals, integrals, smoothing)
         for linear in (point.linear, *(x.linear for x in corners))
     ]
     owners = np.r_[mixer.owners, [x.mode for x in integrals]]
     apart = owners == np.arange(mixer.matrix.shape[1])[:, None]
-    is_integral = np.arange(len(owners)) >= len(signals)
+    together = apart | (np.arange(len(owners)) < len(signals))
     for models in (systems, systems[:1]):
         found = find_gains(models, apart, regulator.discount)
         if (mixer.is_coupled or found is None) and len(apart) > 1:
-            coupled = find_gains(models, apart | ~is_integral, regulator.discount)
+            coupled = find_gains(models, together, regulator.discount)
             if coupled and (found is None or coupled[1] * _WORTH_COUPLING < found[1]):
                 found = coupled
         if found:
-            break
-    else:
-        return None
-    kept = apart & is_integral
-    for x in controlled:
-        kept[x.mode, x.signal] = True
-    gains = prune_gains(models, found[0], kept, regulator.discount)
-    modes = [
-        {int(k): Term(int(k), row[k]) for k in np.flatnonzero(row * ~is_integral)} for row in gains
-    ]
-    offsets = regulator.settle(np.array([x.drift for x in corners]).T)
-    room = (regulator.headroom[:, None] / (np.abs(mixer.matrix) + 1e-300)).min(axis=0)
-    for place, (k, mode, _, _, largest) in enumerate(controlled, len(signals)):
-        row = signals[k].row
-        start = float(np.linalg.norm(regulator.starts @ row))
-        # Without a damping term, the action's own limits do the same.
-        if start > largest and len(modes[mode]) > 1 and not point.is_far:
-            modes[mode][k] = modes[mode][k]._replace(band=largest)
-        if integrates:
-            # The band is about the error that would be left without the integral.
-            band = max(0.1 * start, np.abs(row @ offsets).max())
-            gain = gains[mode, place]
-            limit = room[mode] / 2 / abs(gain)
-            modes[mode][place] = Term(k, gain, band if band < start / 2 else np.inf, limit)
-    return LinearLaw(signals, mixer, [list(x.values()) for x in modes], smoothing)
-
-
-def _find_controlled(
-    problem: Problem,
-    point: OperatingPoint,
-    regulator: Regulator,
-    signals: list[Feedback],
-    mixer: Mixer,
-) -> list[_Controlled]:
-    """For each mode, find the signal that best shows the harm that a constant load does."""
-    rows = np.array([x.row for x in signals])
-    sizes = np.array([x.size for x in signals])
-    steady = regulator.settle(point.linear.B @ mixer.matrix)
-    delayed = regulator.settle(steady) * problem.plant.period
-    merits = _goal_shares(point, regulator, rows) - _flaws(problem, signals)
-    found = []
-    for mode, change in enumerate(steady.T):
-        harm = regulator.goal_weights @ change**2
-        shown = np.abs(rows @ change) / sizes * (mixer.owners == mode)
-        # Only an integral of its own would show the error, as a gyro's does a heading.
-        is_hidden = shown.max() < 0.05 * np.sqrt(harm / _goal_cost(regulator))
-        if harm > 0.05 * regulator.Q @ change**2 and not is_hidden:
-            k = int(np.argmax(np.where(shown > shown.max() / 2, merits, -np.inf)))
-            error = rows[k] @ change
-            seconds = abs(rows[k] @ delayed[:, mode] / error)
-            largest = abs(error) / regulator.strain(change)
-            found.append(_Controlled(k, mode, abs(error) / np.sqrt(harm), seconds, largest))
-    return found
-
-
-def _goal_cost(regulator: Regulator) -> float:
-    return float((regulator.upsets**2 @ regulator.goal_weights).sum()) + 1e-300
-
-
-def _goal_shares(point: OperatingPoint, regulator: Regulator, rows: Floats) -> Any:
-    """Return how much of each signal's motion the goals' own errors explain."""
-    visited = regulator.visited()
-    errors, values = (point.errors @ visited).T, (rows @ visited).T
-    errors = errors / (np.linalg.norm(errors, axis=0) + 1e-300)
-    explained = errors @ np.linalg.lstsq(errors, values, rcond=1e-3)[0]
-    return np.linalg.norm(explained, axis=0) / np.linalg.norm(values, axis=0)
-
-
-def _flaws(problem: Problem, signals: list[Feedback]) -> Floats:
-    """Return each signal's bias and noise, relative to its size."""
-    flaws = problem.bias + problem.noise
-    return np.array([np.linalg.norm(x.sensors * flaws) / x.size for x in signals])
-
-
-def _smoothing(
-    problem: Problem, point: OperatingPoint, regulator: Regulator, signals: list[Feedback]
-) -> float:
-    is_differenced = np.any([x.sensors * x.is_rate for x in signals], axis=0)
-    lag = float(np.max(problem.plant.observation_lags * is_differenced))
-    if not (problem.noise[is_differenced].any() or lag):
-        return 0.0
-    # A swing-up reads the rates too, and moves much faster than the law that balances it.
-    seconds = problem.plant.period / 2 if point.is_far else _FILTER_LAG / regulator.crossover
-    return max(seconds, 2 * lag)
+            return _Solution(*found, models)
+    return None

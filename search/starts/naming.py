@@ -27,6 +27,7 @@ _MOTIONS = (
     Motion("pitch_law", "pitches the robot"),
     Motion("steer", "turns the robot to its left"),
 )
+_COMMAND_WORDS = ("command", "cmd", "target", "goal", "setpoint", "reference", "ref", "wanted")
 _YAW = Motion("yaw_law", "turns the robot about the vertical")
 _DRIVE, _STRAFE, _LIFT, _, _, _STEER = range(6)
 
@@ -85,6 +86,11 @@ def name_sum(words: Sequence[str], weights: Floats) -> tuple[str, str]:
     common = "_".join(x for x in first if all(x in other for other in others))
     kind = "sum" if (weights[places] > 0).all() else "difference"
     return common or "_".join(words[k] for k in places), kind
+
+
+def name_command(word: str) -> str:
+    """Return what a command is for: "speed" for "speed_command" and for "target_speed"."""
+    return "_".join(x for x in word.split("_") if x.lower() not in _COMMAND_WORDS) or word
 
 
 def name_role(problem: Problem, signal: Feedback) -> str:

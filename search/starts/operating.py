@@ -1,5 +1,6 @@
 """The operating point: the rest or the steady motion that meets a task's goals best."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,10 @@ from gpcompile.search.starts.problem import Problem
 
 _NEWTON_STEPS = 12
 _LONGEST_TURN = 0.5  # rad, in one of Newton's steps
-_NUDGE = 1e-4  # of a command's deviation, to see how the operating point follows it
+# Of a command's deviation, to see how the operating point follows it. A plateau's edge is found
+# less exactly than a loss, and needs the second.
+_NUDGES = 1e-6, 1e-3
+_FALLING_SECONDS = 0.5
 _NEGLIGIBLE = 0.01  # m or rad in a whole episode
 _FAR = 1.0  # rad from the goal, where a linear model says nothing
 
@@ -53,22 +57,22 @@ class OperatingPoint(NamedTuple):
 def find_operating_point(problem: Problem) -> OperatingPoint | None:
     """Return None if the goals need a gait, more force than there is, or no steady state at all."""
     plant = problem.plant
-    point = _solve_from(problem, plant.start)
-    if point is None and (landed := _dropped(plant)) is not None:
-        point = _solve_from(problem, landed)
-    return point
+    points = (_solve_from(problem, start) for start in _first_guesses(plant))
+    return next(filter(None, points), None)
 
 
-def _dropped(plant: Plant) -> Floats | None:
-    """Return the pose in which a robot that starts above the ground touches it."""
-    state, rest = plant.start, plant.start[plant.last_action]
-    if plant.pose(state).ncon or not (plant.model.geom_contype.any() or plant.model.npair):
-        return None
-    for _ in range(round(0.5 / plant.period)):
-        state = plant.advance(state, rest)
-        if plant.data.ncon and np.isfinite(state).all():
-            return plant.state_at(state[plant.qpos])
-    return None
+def _first_guesses(plant: Plant) -> Iterator[Floats]:
+    """Yield the start, and then where a robot that is dropped from there stands or first lands."""
+    yield plant.start
+    state, rest, landed = plant.start, plant.start[plant.last_action], []
+    if plant.model.geom_contype.any() or plant.model.npair:
+        for _ in range(round(_FALLING_SECONDS / plant.period)):
+            state = plant.advance(state, rest)
+            landed += [state] * bool(plant.data.ncon)
+    for state in landed[-1:] + landed[:1]:
+        turns = plant.difference(plant.start, state)[: plant.model.nv] * angles_of(plant.model)
+        if np.abs(turns).max() < _LONGEST_TURN:
+            yield plant.state_at(state[plant.qpos])
 
 
 def _solve_from(problem: Problem, start: Floats) -> OperatingPoint | None:
@@ -90,7 +94,8 @@ def _solve_from(problem: Problem, start: Floats) -> OperatingPoint | None:
         if any(x.edge for x in probes):
             best, probes = centre_plateaus(plant, best, probes)
             rises = scan(plant, best)
-        solver = _settle(problem, objective, probes, start, best, state, trim)
+        is_watched = (np.abs(rises[: plant.model.nv]) > 1e-9).any(axis=(1, 2, 3))
+        solver = _settle(problem, objective, probes, is_watched, start, best, state, trim)
         if solver is None:
             return None
         if np.abs(plant.difference(best, solver.errors.state)[: 2 * plant.model.nv]).max() < 1e-3:
@@ -122,6 +127,7 @@ def _settle(
     problem: Problem,
     objective: Objective,
     probes: list[Probe],
+    is_watched: Any,
     start: Floats,
     best: Floats,
     state: Floats,
@@ -130,12 +136,15 @@ def _settle(
     """Find a steady state by Newton's method, and return the solver that stands there."""
     plant, optimum = problem.plant, best
     axes = np.flatnonzero(sum(x.steps.any(axis=0) for x in probes))
-    for _ in range(_NEWTON_STEPS):
+    for count in range(_NEWTON_STEPS):
         errors = Errors(plant, optimum, probes)
-        solver = _Solver(problem, state, trim, errors)
+        solver = _Solver(problem, state, trim, errors, is_watched)
         if not np.isfinite(solver.motion).all():
             return None
-        change, more = solver.step(start, best)
+        # A later pull towards a state that is not steady would keep the steps from settling.
+        change, more = solver.step(start, None if count else best)
+        if not solver.can_stop(change, more):
+            return None
         if np.abs(change).max() < 1e-5 and np.abs(more / solver.half_ranges).max() < 1e-5:
             break
         share = min(1, _LONGEST_TURN / np.abs(change * solver.felt_angles).max())
@@ -153,14 +162,17 @@ class _Solver:
 
     1. Nothing accelerates.
     2. The goals' errors are 0.
-    3. Only cyclic positions, such as a wheel's angle, keep moving.
-    4. What no action can change, such as how far a wheel has slipped, is as at the start.
+    3. Only positions that neither the physics nor the task reads, such as a wheel's, keep moving.
+    4. Positions that no action can change, such as how far a wheel has slipped, are as at first.
     5. All else is as near as can be to the preferred state.
 
     Time is counted in episodes, so that one threshold can tell what is negligible.
     """
 
-    def __init__(self, problem: Problem, state: Floats, trim: Floats, errors: Errors) -> None:
+    def __init__(
+        self, problem: Problem, state: Floats, trim: Floats, errors: Errors, is_watched: Any
+    ) -> None:
+        """`is_watched` marks the positions that some aim reads."""
         self.problem, self.state, self.trim, self.errors = problem, state, trim, errors
         self.plant = plant = problem.plant
         nv, size = plant.model.nv, plant.size
@@ -176,19 +188,28 @@ class _Solver:
         self.per_episode = problem.seconds / plant.period / self.scales[:size]
         A, B = self.linear[:2]
         self.motion = self.per_episode[:, None] * np.hstack([A - np.eye(size), B]) * self.scales
-        self.resting = np.flatnonzero(~self.cyclic[:nv])
+        self.resting = np.flatnonzero(~self.cyclic[:nv] | is_watched)
 
-    def step(self, start: Floats, preferred: Floats) -> tuple[Floats, Floats]:
+    def step(self, start: Floats, preferred: Floats | None) -> tuple[Floats, Floats]:
         """Return Newton's step for the state and for the trim."""
         plant, size = self.plant, self.plant.size
         away = plant.difference(self.errors.state, self.state)
         errors = self.errors.values(plant) + self.errors_by_change @ away
-        rest = start[plant.last_action]
-        wishes = np.r_[plant.difference(self.state, preferred), rest - self.trim] / self.scales
-        to_start = plant.difference(self.state, start) / self.scales[:size]
+        wishes = np.zeros(len(self.scales))
+        if preferred is not None:
+            wishes[:size] = plant.difference(self.state, preferred) / self.scales[:size]
+        to_start = plant.difference(self.state, start)[: plant.model.nv]
         sides = -self.per_episode * self.drift, -errors, to_start, wishes
         change = self._solve(*(x[:, None] for x in sides))[0]
         return change[:size], change[size:]
+
+    def can_stop(self, change: Floats, more: Floats) -> bool:
+        """Whether a step would end most of the acceleration, as none does in a free fall."""
+        speeds = slice(self.plant.model.nv, 2 * self.plant.model.nv)
+        step = np.r_[change, more] / self.scales
+        before = (self.per_episode * self.drift)[speeds]
+        after = before + self.motion[speeds] @ step
+        return bool(np.linalg.norm(after) < 0.5 * np.linalg.norm(before) + 1)
 
     def follow_commands(self) -> Shifts:
         size = self.plant.size
@@ -200,7 +221,7 @@ class _Solver:
         count = len(errors)
         zeros = np.zeros((len(self.scales), count))
         sides = -np.reshape(errors, (count, len(self.errors.rows))).T
-        changes = self._solve(zeros[:size], sides, zeros[:size], zeros)
+        changes = self._solve(zeros[:size], sides, zeros[: self.plant.model.nv], zeros)
         seen = np.reshape(direct, (count, len(self.linear.C)))
         states = changes[:, :size]
         return Shifts(states, changes[:, size:], states @ self.linear.C.T + seen, seen)
@@ -208,7 +229,8 @@ class _Solver:
     def _nudged_plants(self) -> list[tuple[Any, Any, float]]:
         """Return pairs of plants that differ a little in a command or in the time, with weights."""
         problem, plant = self.problem, self.plant
-        nudges = _NUDGE * np.diag(problem.command_deviations)
+        share = _NUDGES[any(x.edge for x in self.errors.probes)]
+        nudges = share * np.diag(problem.command_deviations)
         nudges = nudges[nudges.any(axis=1)]
 
         def readings(commands: Floats, time: float) -> Floats:
@@ -227,29 +249,29 @@ class _Solver:
             for time in times
             for nudge in nudges
         ]
-        found = [(*pair, 1 / (_NUDGE * np.sqrt(len(times)))) for pair in pairs]
+        found = [(*pair, 1 / (share * np.sqrt(len(times)))) for pair in pairs]
         if problem.times:
-            later = plant.under(plant.commands, plant.time + _NUDGE * problem.seconds / 20)
-            found.append((plant, later, 1 / _NUDGE))
+            later = plant.under(plant.commands, plant.time + share * problem.seconds / 20)
+            found.append((plant, later, 1 / share))
         return found
 
     def _solve(self, drifts: Floats, errors: Floats, to_start: Floats, wishes: Floats) -> Floats:
         """Return a change of the state and the trim for each column of the right sides."""
-        nv, size = self.plant.model.nv, self.plant.size
+        nv = self.plant.model.nv
         goals = np.pad(self.errors_by_change, ((0, 0), (0, len(self.trim)))) * self.scales
         norms = np.linalg.norm(goals, axis=1, keepdims=True)
         left, singular, _ = np.linalg.svd(self.motion)
-        conserved = left[:, singular < _NEGLIGIBLE].T
+        conserved = left[:nv, singular < _NEGLIGIBLE].T
         # To save effort is no reason to leave the preferred pose.
         weights = np.where(np.arange(len(self.scales)) < 2 * nv, 1, 0.01)[:, None]
         equations = [
             (self.motion[nv:], drifts[nv:]),
             (goals / norms, errors / norms),
             (self.motion[self.resting], drifts[self.resting]),
-            (np.pad(conserved, ((0, 0), (0, len(self.scales) - size))), conserved @ to_start),
+            (np.pad(conserved, ((0, 0), (0, len(self.scales) - nv))), conserved @ to_start),
             (np.diag(weights[:, 0]), weights * wishes),
         ]
-        thresholds = _NEGLIGIBLE, 1e-4, 1e-3, 1e-3, 0
+        thresholds = _NEGLIGIBLE, 1e-4, 1e-3, 1e-2, 0
         return _solve_in_order(equations, thresholds).T * self.scales
 
     def is_steady(self, shifts: Shifts) -> bool:
@@ -261,7 +283,7 @@ class _Solver:
             return False
         # A joint that must keep moving under a load on the ground belongs to a leg.
         moves = np.vstack([self.drift[:nv] / plant.period, shifts.states[:, speeds]])
-        travel = np.abs(moves[:, self.resting]).max(initial=0) * self.problem.seconds
+        travel = np.abs(moves[:, ~self.cyclic[:nv]]).max(initial=0) * self.problem.seconds
         return not (plant.pose(self.state).ncon and travel > 1)
 
 

@@ -32,6 +32,11 @@ class Regulator(NamedTuple):
     upsets: Floats  # those, and a load and a kick on each mode
     crossover: float  # rad/s, of the fastest mode
 
+    @property
+    def actions_at_start(self) -> Floats:
+        """Return the first actions after the starts, as shares of their room."""
+        return self.starts @ self.gains.T / self.headroom
+
     def settle(self, inputs: Floats) -> Floats:
         """Return the steady change for each column of constant inputs to the state."""
         return np.linalg.solve(np.eye(len(self.closed)) - self.discount * self.closed, inputs)
@@ -83,8 +88,11 @@ class Tuner:
         self.is_off = deviations > 0.1 * self.tolerances
         self.is_off |= not self.is_off.any()
 
-    def design(self, mixer: Floats, tightness: float) -> Regulator:
-        """A `tightness` of 1 takes a typical start for one tolerance, and 3 takes it for three."""
+    def design(self, mixer: Floats, tightness: float, effort: float = 1) -> Regulator:
+        """A `tightness` of 1 takes a typical start for one tolerance, and 3 takes it for three.
+
+        `effort` is a factor on how much of each mode may be used.
+        """
         problem, point, period = self.problem, self.point, self.problem.plant.period
         A, B = point.linear.A, point.linear.B @ mixer
         goal_weights = (np.where(self.is_off, tightness, 1) / self.tolerances) ** 2
@@ -92,7 +100,7 @@ class Tuner:
         discount = float(np.exp(-period / (4 * problem.seconds)))
         room = 1 / np.linalg.norm(mixer.T / self.headroom, axis=1)
         slews = 1 / np.linalg.norm(mixer.T / problem.slew_limits, axis=1)
-        efforts = np.minimum(room, _quick_enough(problem, A, B, Q))
+        efforts = effort * np.minimum(room, _quick_enough(problem, A, B, Q))
         for _ in range(1 + np.isfinite(slews).any()):
             gains, P = solve_lqr(discount * A, discount * B, Q, efforts**-2.0)
             crossovers = np.maximum(np.diag(-gains @ B) / period, 1 / problem.seconds)

@@ -10,16 +10,18 @@ from gpcompile.search.starts.problem import Problem
 from gpcompile.search.starts.regulator import Regulator
 
 _EXACT = 1e-5  # a relative error that only rounding leaves
+_NOVEL = 0.01, 0.05  # the share of a reading, and of a rate, that the others must not explain
 _NOTICEABLE = 0.03  # of a signal's usual size: a reference that moves less is left out
 
 
 class Feedback(NamedTuple):
-    """`sensors @ readings`, or its rate, less `reference @ readings + offset`."""
+    """A sum of readings or its rate, less what it should be. The arrays weigh the readings."""
 
     sensors: Floats
-    reference: Floats
-    offset: float
     is_rate: bool
+    reference: Floats  # subtracted
+    glide: Floats  # its rate is subtracted
+    offset: float  # subtracted
     row: Floats  # its slope in the state
     size: float  # how large it gets in a typical episode
     is_error: bool = False  # whether it compares the robot with a command
@@ -33,6 +35,7 @@ class Feedback(NamedTuple):
         return self._replace(
             sensors=factor * self.sensors,
             reference=factor * self.reference,
+            glide=factor * self.glide,
             offset=factor * self.offset,
             row=factor * self.row,
             size=abs(factor) * self.size,
@@ -105,42 +108,29 @@ def feed_forward(point: OperatingPoint, commands: Floats, headroom: Floats) -> T
     seen = point.shifts.readings @ commands.T
     found = []
     for trim, shifts, room in zip(point.trim, point.shifts.actions.T, headroom, strict=True):
-        tolerance = max(0.005 * room, 0.2 * float(np.linalg.norm(shifts)))
+        tolerance = max(0.001 * room, 0.2 * float(np.linalg.norm(shifts)))
         slopes = fit_sparsely(shifts, seen, tolerance)[0]
         offset = trim - slopes @ commands @ point.readings
         found.append([offset * (abs(offset) > 0.001 * room), *slopes])
     return Trims(commands, np.array(found))
 
 
-def choose_signals(
-    problem: Problem,
-    point: OperatingPoint,
-    regulator: Regulator,
-    sensors: Floats,
-    commands: Floats,
-    with_rates: bool,
-    holds_pose: bool,
-) -> list[Feedback]:
-    """Return signals of which none follows from the others. `sensors` are weights on the readings.
+class References:
+    """Finds what each signal should be, as a function of the readings that show the commands."""
 
-    A position whose goal moves with a command that no reading shows is left out, since feedback on
-    it would fight that command. A law that `holds_pose` keeps it.
-    """
-    nv = problem.plant.model.nv
-    rows = sensors @ point.linear.C
-    rate_rows = _rates_of(rows, point.linear.A, nv, problem.plant.period)
-    sizes, remains = regulator.sizes(rows)
-    rate_sizes = regulator.sizes(rate_rows)[0]
-    are_speeds = np.abs(rows[:, nv : 2 * nv]).max(axis=1) > 0.01 * np.abs(rows).max(axis=1)
-    are_direct = sensors.astype(bool) @ _is_direct(point)
-    seen = point.shifts.readings @ commands.T
+    def __init__(self, problem: Problem, point: OperatingPoint, commands: Floats) -> None:
+        self.point, self.commands = point, commands
+        self.nv = problem.plant.model.nv
+        self.seen = point.shifts.readings @ commands.T
+        self.values, self.rates = _commands_over_time(problem, point)
 
-    def with_reference(signal: Feedback, value: float, shifts: Floats) -> tuple[Feedback, float]:
-        # An error needs no other reference, and no reading is a reference for itself.
-        allowed = ~(commands * signal.sensors).any(axis=1) & (not signal.is_error)
-        slopes, unexplained = fit_sparsely(shifts, seen * allowed, _NOTICEABLE * signal.size)
-        reference = np.where(np.abs(np.abs(slopes) - 1) < 0.01, np.sign(slopes), slopes) @ commands
-        offset = float(value - reference @ point.readings)
+    def attach(self, signal: Feedback, value: float, shifts: Floats) -> tuple[Feedback, float]:
+        """Return the signal as an error, and how far its goal moves unseen, relative to its size.
+
+        `value` is what it reads at the operating point, and `shifts` how that follows the commands.
+        """
+        reference, unexplained = self._fit(signal, shifts)
+        offset = float(value - reference @ self.point.readings)
         found = signal._replace(
             reference=reference,
             offset=offset if abs(offset) > 0.003 * signal.size else 0.0,
@@ -150,26 +140,89 @@ def choose_signals(
             found = found.times(1 / reference.sum())  # a sum has no unit but its command's
         return found, unexplained / signal.size
 
-    levels, rates = [], []
+    def glides(self, weights: Floats) -> bool:
+        """Whether a reference moves smoothly. The rate of one that steps would be a kick."""
+        return bool(len(self.rates) and np.median(np.abs(self.rates @ weights)) > 0)
+
+    def follow_glide(self, speed: Feedback) -> Feedback:
+        """Give a speed the rate of its position's reference, from a reading if one shows it."""
+        positions = self.point.shifts.states[:, : self.nv] @ speed.row[self.nv : 2 * self.nv]
+        reference, _ = self._fit(speed._replace(size=float(np.linalg.norm(positions))), positions)
+        if speed.is_error or not self.glides(reference):
+            return speed
+        rates = self.rates @ reference
+        tolerance = _NOTICEABLE * float(np.linalg.norm(rates))
+        slopes, left = fit_sparsely(rates, self.values @ self.commands.T, tolerance)
+        if left > tolerance:
+            return speed._replace(glide=reference, is_error=True)
+        return speed._replace(reference=_snapped(slopes) @ self.commands, is_error=True)
+
+    def _fit(self, signal: Feedback, shifts: Floats) -> tuple[Floats, float]:
+        # An error needs no other reference, and no reading is a reference for itself.
+        allowed = ~(self.commands * signal.sensors).any(axis=1) & (not signal.is_error)
+        slopes, left = fit_sparsely(shifts, self.seen * allowed, _NOTICEABLE * signal.size)
+        return _snapped(slopes) @ self.commands, left
+
+
+def _snapped(slopes: Floats) -> Floats:
+    return np.where(np.abs(np.abs(slopes) - 1) < 0.01, np.sign(slopes), slopes)
+
+
+def _commands_over_time(problem: Problem, point: OperatingPoint) -> tuple[Floats, Floats]:
+    """Return readings and their rates under some commands and times, while the robot stays put."""
+    plant, rng, found = problem.plant, np.random.default_rng(0), []
+    for time in problem.times * 4:
+        spread = problem.command_deviations * rng.uniform(-1, 1, len(plant.commands))
+        times = time + plant.period * np.array([-0.01, 0.01])
+        found.append([plant.under(plant.commands + spread, x).read(point.state)[0] for x in times])
+    before, after = np.reshape(found, (-1, 2, len(point.readings))).transpose(1, 0, 2)
+    return (before + after) / 2, (after - before) / (0.02 * plant.period)
+
+
+def choose_signals(
+    problem: Problem,
+    point: OperatingPoint,
+    regulator: Regulator,
+    sensors: Floats,
+    references: References,
+    with_rates: bool,
+    holds_pose: bool,
+) -> list[Feedback]:
+    """Return signals of which none follows from the others. `sensors` are weights on the readings.
+
+    A position whose goal moves with a command that no reading shows is left out, since feedback on
+    it would fight that command. A law that `holds_pose` keeps it.
+    """
+    nv, period = problem.plant.model.nv, problem.plant.period
+    rows = sensors @ point.linear.C
+    rate_rows = _rates_of(rows, point.linear.A, nv, period)
+    sizes, remains = regulator.sizes(rows)
+    rate_sizes = regulator.sizes(rate_rows)[0]
+    are_speeds = np.abs(rows[:, nv : 2 * nv]).max(axis=1) > 0.01 * np.abs(rows).max(axis=1)
+    are_direct = sensors.astype(bool) @ _is_direct(point)
+    errors, levels, rates = [], [], []
     for k, weights in enumerate(sensors):
-        level = Feedback(weights, 0 * weights, 0, False, rows[k], sizes[k], bool(are_direct[k]))
-        rate = Feedback(weights, 0 * weights, 0, True, rate_rows[k], rate_sizes[k])
+        none = 0 * weights
+        level = Feedback(weights, False, none, none, 0, rows[k], sizes[k], bool(are_direct[k]))
+        rate = Feedback(weights, True, none, none, 0, rate_rows[k], rate_sizes[k])
         if sizes[k] < _EXACT * level.scale:
             continue
-        level, hidden = with_reference(
-            level, weights @ point.readings, point.shifts.readings @ weights
-        )
-        if not are_speeds[k] and remains[k] > 0.5 * sizes[k]:  # such as a wheel's angle
-            value = rows[k] @ point.drift / problem.plant.period
-            rate = with_reference(rate, value, point.shifts.states @ rate.row)[0]
-        elif are_speeds[k] or are_direct[k] or holds_pose or hidden < 0.3:
-            levels.append(level)
-            if _moves_with_time(problem, point, level.reference):
-                rate = rate._replace(sensors=weights - level.reference * sizes[k] / level.size)
-        if with_rates and not are_speeds[k] and rate.size > 0:
+        shifts = point.shifts.readings @ weights
+        level, hidden = references.attach(level, weights @ point.readings, shifts)
+        if are_speeds[k]:
+            levels.append(references.follow_glide(level))
+            continue
+        if remains[k] > 0.5 * sizes[k]:  # nothing brings it back, as with a wheel's angle
+            shifts = point.shifts.states @ rate.row
+            rate = references.attach(rate, rows[k] @ point.drift / period, shifts)[0]
+        elif are_direct[k] or holds_pose or hidden < 0.3:
+            (errors if are_direct[k] else levels).append(level)
+            if references.glides(level.reference):
+                rate = references.follow_glide(rate)
+        if with_rates and rate.size > 0:
             rates.append(rate)
-    levels.sort(key=lambda x: (not x.sensors.astype(bool) @ _is_direct(point), not x.is_error))
-    return _independent([*levels, *rates], regulator)
+    levels.sort(key=lambda x: not x.is_error)
+    return _independent([*errors, *levels, *rates], regulator)
 
 
 def _rates_of(rows: Floats, A: Floats, nv: int, period: float) -> Floats:
@@ -179,15 +232,6 @@ def _rates_of(rows: Floats, A: Floats, nv: int, period: float) -> Floats:
     return rates
 
 
-def _moves_with_time(problem: Problem, point: OperatingPoint, weights: Floats) -> bool:
-    """Whether a reference glides. The rate of one that steps would be a kick."""
-    plant = problem.plant
-    commands = plant.commands + problem.command_deviations
-    times = plant.time, plant.time + plant.period
-    now, later = (plant.under(commands, x).read(point.state).observations for x in times)
-    return bool(weights @ (later - now))
-
-
 def _independent(signals: list[Feedback], regulator: Regulator) -> list[Feedback]:
     """Keep each signal that tells something new about the motions that the upsets cause."""
     samples = regulator.visited()
@@ -195,7 +239,7 @@ def _independent(signals: list[Feedback], regulator: Regulator) -> list[Feedback
     for signal in signals:
         values = signal.row @ samples
         novel = values - values @ basis.T @ basis
-        if np.linalg.norm(novel) > 0.01 * np.linalg.norm(values):
+        if np.linalg.norm(novel) > _NOVEL[signal.is_rate] * np.linalg.norm(values):
             kept.append(signal)
             basis = np.vstack([basis, novel / np.linalg.norm(novel)])
     return kept

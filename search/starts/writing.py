@@ -13,7 +13,7 @@ from gpcompile.compiler.policy.interface import Interface, names_of
 from gpcompile.runtime.linear.tangent import Floats
 from gpcompile.search.starts.goals import angles_of, losses_at, moved
 from gpcompile.search.starts.linear_law import LinearLaw, Term
-from gpcompile.search.starts.naming import Motion, name_role, name_sum
+from gpcompile.search.starts.naming import Motion, name_command, name_role, name_sum
 from gpcompile.search.starts.operating import OperatingPoint
 from gpcompile.search.starts.problem import JudgedPlant, Problem
 from gpcompile.search.starts.signals import Feedback, Trims
@@ -189,36 +189,32 @@ class Writer:
         return sum_of(_scaled(weights[k], name(words[k])) for k in places)
 
     def _signal(self, signal: Feedback) -> Expr:
-        stem, kind = name_sum(self.readings, signal.sensors * self.point.linear.C.any(axis=1))
+        """Return the name of a signal, after writing any line that it needs."""
+        stem, kind = name_sum(self.readings, signal.sensors)
         stem = _stem_of(stem)
-        wraps = not signal.is_rate and self._wraps(signal)
         value = self._weighted(signal.sensors, self.readings)
-        if signal.is_rate:
-            comment = f"no sensor gives the rate of {value.text}"
-            value = self._define(f"{stem}_{kind}_rate", self._rate(value), comment)
-        if not (signal.reference.any() or signal.offset or wraps):
-            is_named = value.op == "name"
-            return (
-                value if is_named else self._define(f"{stem}_{kind}", value, "of a mirrored pair")
-            )
-        if signal.is_rate:
-            stem = f"{stem}_rate"
-        return self._define(
-            f"{stem}_{kind}_error".replace("_sum_", "_"),
-            self._error(signal, value, wraps),
-            "how far it is from its " + ("command" if signal.reference.any() else "goal"),
-        )
-
-    def _error(self, signal: Feedback, value: Expr, wraps: bool) -> Expr:
-        terms = [value]
-        terms += _terms_of(self._weighted(-signal.reference, self.readings)) * bool(
-            signal.reference.any()
-        )
+        wraps = not signal.is_rate and self._wraps(signal)
+        terms = [self._rate(value) if signal.is_rate else value]
+        if signal.glide.any() and signal.is_rate:
+            terms = [self._rate(_joined(value, self._weighted(-signal.glide, self.readings)))]
+        elif signal.glide.any():
+            terms.append(-call("rate", self._weighted(signal.glide, self.readings)))
+        if signal.reference.any():
+            terms += _terms_of(self._weighted(-signal.reference, self.readings))
         terms += [_fixed(-signal.offset)] * bool(signal.offset)
-        error = sum_of(terms)
-        if not wraps:
-            return error
-        return _scaled(signal.scale, call("wrap", _scaled(1 / signal.scale, error)))
+        body = sum_of(terms)
+        if wraps:
+            body = _scaled(signal.scale, call("wrap", _scaled(1 / signal.scale, body)))
+        if body.op == "name":
+            return body
+        word = "_".join(filter(None, [stem, kind, "rate" * signal.is_rate]))
+        if len(terms) == 1 and not wraps:
+            comment = "no sensor gives this rate" if signal.is_rate else "of a mirrored pair"
+            return self._define(word, body, comment)
+        if kind and np.count_nonzero(signal.reference) == 1:
+            word = name_command(self.readings[np.flatnonzero(signal.reference)[0]])
+        goal = "command" if signal.is_error else "goal"
+        return self._define(f"{word}_error", body, f"how far it is from its {goal}")
 
     def _wraps(self, signal: Feedback) -> bool:
         """Whether the error is an angle that can be off by whole turns which do not matter."""
