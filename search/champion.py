@@ -18,20 +18,38 @@ from gpcompile.runtime.evaluation import (
     fresh_episodes,
     roughness,
 )
-from gpcompile.runtime.judging.comparison import Loss, scores_of
+from gpcompile.runtime.judging import requirements
 from gpcompile.runtime.judging.judge import Judge
+from gpcompile.runtime.judging.ranges import Ranges
+from gpcompile.runtime.linear.loop import Loop, analyse_loop, analyse_loops
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.search.method import RunSettings
 from gpcompile.search.pareto import front_of
 
-_NEGLIGIBLE = 0.002  # of the gain over the zero-action baseline: not worth one operation more
+_KEPT = 0.995  # of the best law's gain over the zero-action baseline, by a smaller one
+_KEPT_MARGIN = 0.9  # the same of its smallest margin, where there is no reward
+_KEPT_IF_SAFER = 0.75  # by a law that fails less, or that passes a review which the best does not
 _CHOOSING, _MOST_EPISODES = 0.04, 2000  # a share of the steps of the search
-_LONG_RUNS = 6  # after so many laws have failed theirs, only those without integrators are tried
+_REVIEWS = 6  # after so many laws have failed theirs, only those without integrators are tried
+_CORNERS = 16
+_UNSTABLE = "has an unstable loop in a corner of the conditions"
+_WORTH_CORNERS = 2000  # episodes of a search, under which stability at the corners is not tested
 
 
 class Choice(NamedTuple):
     champion: Policy
     smaller: list[Policy]  # the rest of the Pareto front, smallest first
+
+
+class Standing(NamedTuple):
+    """How one contender did. The shares are of its episodes."""
+
+    operations: int
+    gain: float  # over the baseline, or without a reward its smallest margin
+    roughness: float
+    failing: float  # the share that fails, or misses any requirement or limit of the model
+    missing: float  # the share that fails or misses a requirement of the user's, if there is one
+    shortfall: float  # how far it misses those, on a logarithmic scale
 
 
 @working("Choosing the champion")
@@ -48,54 +66,116 @@ def choose_champion(judge: Judge, contenders: Sequence[Policy], spent: int = 0) 
     means = _means(played)[:-1]
     if not np.isfinite(means.max()):
         raise diverged_error(judge.task)
-    champion, rejected = _first_that_lasts(judge, graphs, _ranked(judge, graphs, played))
-    if rejected and champion != rejected[0]:
-        notify(
-            "Note: the law that scored best gets worse after its episode's end, so the next best "
-            "that does not is the champion."
-        )
-    sizes = list(map(count_operations, graphs))
+    standings = _standings(judge.task, graphs, played)
+    has_time = spent >= _WORTH_CORNERS * steps
+    champion, rejected = _first_that_passes(judge, graphs, standings, has_time)
+    sizes = [x.operations for x in standings]
     smaller = [k for k in front_of(means, sizes) if sizes[k] < sizes[champion]]
     front = [distinct[graphs[k]] for k in smaller if k not in rejected]
     return Choice(distinct[graphs[champion]], front)
 
 
-def _ranked(judge: Judge, graphs: Sequence[Graph], played: Rollouts) -> Iterator[int]:
-    """Yield the smallest and smoothest of those that are as good as the best, and so on."""
-    means, scores = _means(played), scores_of(played, judge.task.episode_steps)
-    rough = roughness(played, judge.task.interface.actions).mean(axis=1)
-    left = [k for k in range(len(graphs)) if np.isfinite(means[k])]
+def _standings(task: Task, graphs: Sequence[Graph], played: Rollouts) -> list[Standing]:
+    """Sum up each law's episodes. Those of the zero-action baseline come last in `played`."""
+    means = _means(played)
+    has_baseline = task.has_reward and np.isfinite(means[-1])
+    gains = means - (means[-1] if has_baseline else 0)
+    is_written = np.array([not x.implied for x in task.requirements], bool)
+    margins = requirements.margins(task, played)[:-1, :, is_written]
+    of_loop = _loop_margins(task, graphs, int(means[:-1].argmax()))
+    of_loop = np.broadcast_to(of_loop[:, None], (*margins.shape[:2], of_loop.shape[1]))
+    margins = np.concatenate([margins, of_loop], axis=-1)
+    failed = requirements.failed(played)[:-1] & (margins.shape[-1] > 0)
+    missing = (margins <= 0).any(axis=-1) | failed
+    failing = missing | ~requirements.passes(task, played)[:-1]
+    shortfalls = np.log1p(-margins.clip(max=0)).sum(axis=-1) + failed
+    shares = (roughness(played, task.interface.actions), failing, missing, shortfalls)
+    columns = (x.mean(axis=1).tolist() for x in shares)
+    return list(map(Standing, map(count_operations, graphs), gains.tolist(), *columns))
+
+
+def _loop_margins(task: Task, graphs: Sequence[Graph], best: int) -> Floats:
+    """Return the relative margins [law, loop requirement], about the rest of the `best` law."""
+    margins = np.full((len(graphs), len(task.loop_requirements)), -1.0)
+    if task.loop_requirements and isinstance(near := analyse_loop(task, graphs[best]), Loop):
+        for row, loop in zip(margins, map(near.with_law, graphs), strict=True):
+            row[:] = [x.margin(getattr(loop, x.measure)) for x in task.loop_requirements]
+    return np.nan_to_num(margins, nan=-1, posinf=1)
+
+
+def rank(task: Task, standings: Sequence[Standing]) -> Iterator[int]:
+    """Yield the champion's number, then that of the champion among the rest, and so on."""
+    allowed = 1 - task.pass_rate + 1e-9
+    kept = _KEPT if task.has_reward else _KEPT_MARGIN
+    left = {k: x for k, x in enumerate(standings) if np.isfinite(x.gain)}
     while left:
-        best = max(left, key=means.__getitem__)
-        gain = abs(means[best] - means[-1]) if np.isfinite(means[-1]) else 0
-        losses = {k: Loss.between(scores[best], scores[k]) for k in left}
-        # The one-standard-error rule.
-        alike = [k for k, x in losses.items() if x.is_no_worse(max(x.error, _NEGLIGIBLE * gain), 0)]
-        yield (chosen := min(alike, key=lambda k: (count_operations(graphs[k]), rough[k])))
-        left.remove(chosen)
+        nearest = min(left.values(), key=lambda x: x.shortfall)
+        pool = [x for x in left.values() if x.missing <= allowed] or [nearest]
+        pool = _keeping(pool, _KEPT_IF_SAFER)
+        # A law well above the pass rate comes first, so that the verdict is no toss-up.
+        safe = ([x for x in pool if x.failing <= allowed * share] for share in (0.4, 1))
+        pool = _keeping(next(filter(None, safe), pool), kept)
+        best = max(pool, key=lambda x: x.gain)
+        pool = [x for x in pool if x.failing <= max(best.failing, 0.2 * allowed)]
+        chosen = min(pool, key=lambda x: (x.operations, x.roughness))
+        yield (number := next(k for k, x in left.items() if x is chosen))
+        del left[number]
 
 
-def _first_that_lasts(
-    judge: Judge, graphs: Sequence[Graph], ranking: Iterator[int]
+def _keeping(standings: Sequence[Standing], share: float) -> list[Standing]:
+    """Return those that keep this share of the best gain."""
+    best = max(x.gain for x in standings)
+    return [x for x in standings if x.gain >= best - (1 - share) * abs(best)]
+
+
+def _first_that_passes(
+    judge: Judge, graphs: Sequence[Graph], standings: Sequence[Standing], tests_corners: bool
 ) -> tuple[int, list[int]]:
-    """Return the best law that passes the long run, and those that were rejected for failing it.
+    """Return the best law that is stable and lasts, and those that were rejected before it.
 
     A law that declines without drifting may do so because of the task, so it gives way only to
     one that earns more in the end. If none passes, the best is returned all the same.
     """
-    rejected: list[int] = []
+    rejected: dict[int, str] = {}  # with the reason
     declining: dict[int, float] = {}  # the late return of each
-    for k in ranking:
-        if len(rejected) >= _LONG_RUNS and _integrates(graphs[k]):
+    for k in rank(judge.task, standings):
+        if len(rejected) >= _REVIEWS and _integrates(graphs[k]):
+            continue
+        first = standings[next(iter(rejected), k)]
+        misses_more = standings[k].missing > max(first.missing, 1 - judge.task.pass_rate)
+        earns_far_less = standings[k] not in _keeping([first, standings[k]], _KEPT_IF_SAFER)
+        only_unstable = set(rejected.values()) == {_UNSTABLE}
+        if len(rejected) == 2 * _REVIEWS or misses_more or (earns_far_less and only_unstable):
+            break
+        if tests_corners and not _is_stable(judge, graphs[k]):
+            rejected[k] = _UNSTABLE
             continue
         run = judge.long_run(graphs[k], always=bool(declining))
         if run is None or (run.passed and run.late > max(declining.values(), default=-np.inf)):
-            return k, rejected
-        if run.passed or not has_memory(graphs[k]) or len(rejected) == 2 * _LONG_RUNS:
+            if rejected:
+                notify(
+                    f"Note: the law that scored best {next(iter(rejected.values()))}, so the next "
+                    "best that does not is the champion."
+                )
+            return k, list(rejected)
+        if run.passed or not has_memory(graphs[k]):
             break
-        rejected.append(k)
+        rejected[k] = "gets worse after its episode's end"
         declining |= {} if run.drifts else {k: run.late}
-    return next(iter(declining or rejected)), rejected
+    return next(iter(declining or rejected)), list(rejected)
+
+
+def _is_stable(judge: Judge, graph: Graph) -> bool:
+    """Return whether the loop is stable, wherever it applies, in some corners of the conditions."""
+    if judge.task.mujoco is None:
+        return True
+    ranges = Ranges(judge.task)
+    corners = ranges.corners(_CORNERS, np.random.default_rng(judge.seed))
+    cases = ranges.cases(judge.seeds(len(corners)), corners)
+    nominal = analyse_loop(judge.task, graph)
+    return nominal.stable and all(
+        x.stable for x in analyse_loops(judge.task, graph, cases, nominal)
+    )
 
 
 def _integrates(graph: Graph) -> bool:

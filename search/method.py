@@ -49,6 +49,13 @@ class Origin(NamedTuple):
     equations: Equations | None = None  # the same law as a person wrote it
 
 
+class FirstLaw(NamedTuple):
+    """A start that a search derived from the task's model."""
+
+    text: str  # as a sketch
+    won: bool  # whether the contenders descend from it
+
+
 class Optimizer(Protocol):
     state: Any  # a struct of plain data and arrays: all that a checkpoint needs to go on
 

@@ -12,7 +12,7 @@ from gpcompile.runtime.engines import ENGINES, check_engine
 from gpcompile.runtime.tasks import canonical, shareable_name
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.search.evolution.genetic import algorithms as genetic
-from gpcompile.search.evolution.grow_prune import search as grow_prune
+from gpcompile.search.evolution.grow_prune import method as grow_prune
 from gpcompile.search.evolution.settings import GrowPruneSettings
 from gpcompile.search.method import Command, Method, Origin, RunSettings
 from gpcompile.search.neural import method as neural

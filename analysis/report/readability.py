@@ -7,7 +7,7 @@ from gpcompile.compiler.ir.graph import Graph, count_operations, without_final_t
 from gpcompile.compiler.policy.genomes import Cgp, Lgp
 from gpcompile.compiler.policy.policy import Policy, graph_of
 from gpcompile.compiler.policy.reduction import active_genes
-from gpcompile.search.laws.space import default_size
+from gpcompile.search.laws.space import SIZE_CEILING
 
 _ARITHMETIC = ("add", "sub", "mul", "div", "neg")
 
@@ -60,6 +60,6 @@ def _complexity_used(policy: Policy, operations: int) -> float | None:
         room = settings.get("nodes" if isinstance(source, Cgp) else "lines")
         return used / max(len(genes), room if isinstance(room, int) else 0, 1)
     if settings.get("algorithm") == "default":
-        room = settings.get("max_operations", default_size(len(policy.interface.actions)))
+        room = settings.get("max_operations", SIZE_CEILING)
         return operations / max(operations, room if isinstance(room, int) else 0, 1)
     return None

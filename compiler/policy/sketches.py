@@ -52,8 +52,11 @@ def parse_sketch(text: str, interface: Interface) -> Sketch:
     return sketch_of(parse_for(text, interface), interface)
 
 
-def sketch_of(law: Law, interface: Interface) -> Sketch:
-    """Find a law's holes and constants. A law of only definitions leaves every action open."""
+def sketch_of(law: Law, interface: Interface, tunes_arguments: bool = False) -> Sketch:
+    """Find a law's holes and constants. A law of only definitions leaves every action open.
+
+    A number in a hole's brackets is a constant only if the sketch `tunes_arguments`.
+    """
     reader = _SketchReader(interface)
     if law and all(line.parameters for line in law):
         law += tuple(Line(action, hole()) for action in reader.outputs)
@@ -65,7 +68,7 @@ def sketch_of(law: Law, interface: Interface) -> Sketch:
         law,
         NamedGraph(Graph(tuple(nodes), graph.outputs), names),
         [Hole(mark, reader.holes[mark]) for mark in marks],
-        *_tunable(reader, names),
+        *_tunable(reader, names, tunes_arguments),
         [defined.function for defined in unused if defined.function and defined.is_pure],
         [mark for mark in reader.holes if mark not in marks],
     )
@@ -79,9 +82,12 @@ def filled(sketch: Sketch, laws: Sequence[Expr], values: Sequence[float]) -> Equ
 def filled_law(sketch: Sketch, laws: Sequence[Expr], values: Sequence[float]) -> Law:
     edits = dict.fromkeys(sketch.idle, number(0))
     edits |= {mark: law for (mark, _), law in zip(sketch.holes, laws, strict=True)}
-    for constant, value in zip(sketch.constants, values, strict=True):
-        edits[constant.expr] = number(max(abs(value), 1e-30) if constant.positive else value)
-    return rewrite(sketch.law, edits)
+    numbers = {
+        constant.expr: number(max(abs(value), 1e-30) if constant.positive else value)
+        for constant, value in zip(sketch.constants, values, strict=True)
+    }
+    # The holes come first, since what fills one may hold constants from its brackets.
+    return rewrite(rewrite(sketch.law, edits), numbers)
 
 
 def fills_of(sketch: Sketch, law: Law) -> dict[Expr, Hole]:
@@ -125,7 +131,7 @@ class _SketchReader(EquationReader):
 
 
 def _tunable(
-    reader: _SketchReader, named: Collection[int]
+    reader: _SketchReader, named: Collection[int], tunes_arguments: bool
 ) -> tuple[list[Constant], dict[int, tuple[int, bool]]]:
     """Only a number that the person wrote is tuned: the 1 of a `not` is in no tree."""
     nodes, literals = reader.nodes, dict[int, tuple[Expr, bool]]()
@@ -137,7 +143,8 @@ def _tunable(
     positive = prune(nodes, [node.args[1] for node in filters])[1]
     fixed = {*prune(nodes, reader.fixed)[1], *_plain_ones(reader, named)}
     barred = {literals[k][0] for k in fixed if k in literals}
-    barred.update(walk(*(arg for mark in reader.holes for arg in mark.args)))
+    if not tunes_arguments:
+        barred.update(walk(*(arg for mark in reader.holes for arg in mark.args)))
     constants, numbers, places = list[Constant](), dict[Expr, int](), {}
     for k in reader.numbers:
         if k in literals and (expr := literals[k][0]) not in barred:

@@ -1,5 +1,6 @@
 """The ask-and-tell interface between an algorithm and the loop that runs it."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
@@ -12,8 +13,20 @@ from gpcompile.compiler.policy.interface import Interface
 from gpcompile.compiler.policy.policy import Equations
 from gpcompile.runtime.bytecode import Programs
 from gpcompile.runtime.engines.base import Rollouts
-from gpcompile.runtime.trajectories import Seeds
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.runtime.trajectories import Cases
 from gpcompile.search.laws.to_genome import Source
+from gpcompile.search.method import FirstLaw
+
+
+class Baseline(NamedTuple):
+    """The reward of a step, as a short probe of the task has seen it."""
+
+    least: float = 0.0  # under the zero action
+    mean: float = 0.0
+    spread: float = 0.0  # its standard deviation among constant actions
+    length: float = math.inf  # of an episode under the zero action, if most end early
+    may_end: bool = False  # whether any episode ended early
 
 
 class Problem(NamedTuple):
@@ -35,8 +48,8 @@ class Problem(NamedTuple):
     equations: Equations | None = None  # the start, as a person wrote it
     speed: float = 0.0  # the engine's steps in a second, roughly
     width: int = 1  # the engine's: episodes that take no longer together than one alone
-    sparse: bool = False  # whether most of what is tried blindly earns the same
-    costly: bool = False  # whether any of it earns less than nothing
+    baseline: Baseline = Baseline()
+    task: Task | None = None  # for its requirements, its conditions and its model
 
 
 class Trial(NamedTuple):
@@ -44,7 +57,7 @@ class Trial(NamedTuple):
 
     programs: Programs
     size_of: Callable[[int], int]  # a policy's operations, by its number
-    seeds: Seeds
+    seeds: Cases
     steps: int
     members: NDArray[np.intp] | None = None  # the population's policies, if some members share one
 
@@ -61,6 +74,9 @@ class Algorithm(Protocol):
 
     def contenders(self) -> list[Source]:
         """The policies that deserve fresh episodes: the best so far, and the best of each size."""
+
+    def first_law(self) -> FirstLaw | None:
+        """Return the best of the starts that it derived from the task's model."""
 
 
 def floored(scores: Floats) -> Floats:

@@ -25,12 +25,12 @@ from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.visits import Visits, node_values
 from gpcompile.search.champion import fresh_means
 from gpcompile.search.dead_sensors import dead_sensors, without_sensors
-from gpcompile.search.evolution.ask_tell import Algorithm, Problem, Trial
+from gpcompile.search.evolution.ask_tell import Algorithm, Baseline, Problem, Trial
 from gpcompile.search.evolution.settings import EvolutionSettings, keeps_structure
 from gpcompile.search.history import Record
 from gpcompile.search.laws.frames import Observe
 from gpcompile.search.laws.to_genome import Source, equations_of, source_of, with_finite_constants
-from gpcompile.search.method import Method, Origin
+from gpcompile.search.method import FirstLaw, Method, Origin
 
 _PROBE_EPISODES, _PROBE_STEPS = 128, 100
 _WATCHED_EPISODES = 16
@@ -85,9 +85,9 @@ class Evolution:
         interface, rng = self.task.interface, generator(self.settings.seed, 0)
         graphs = [idle_graph(interface), *([self.start] if self.start else [])]
         seeds, size = draw_seeds(rng, _PROBE_EPISODES), len(interface.observations)
-        steps = min(_PROBE_STEPS, self.task.episode_steps)
+        is_summed = self.task.objective == "reward"  # a score needs the whole episode
+        steps = min(_PROBE_STEPS, self.task.episode_steps) if is_summed else self.task.episode_steps
         idle = self.engine.run(encode(graphs, size), seeds, steps)
-        idle_reward = max(0.0, float(np.min(idle.returns[0] / idle.lengths[0])))
         samples = np.nan_to_num(idle.samples[-1], posinf=0, neginf=0)
         gains, offsets = np.transpose([stretch_of(action) for action in interface.actions])
         pushes = offsets + gains * rng.uniform(-1, 1, (_PUSHES, len(gains)))
@@ -96,7 +96,7 @@ class Evolution:
         pushed = self.engine.run(programs, seeds.reshape(_PUSHES, -1), steps)
         speed = pushed.lengths.sum() / max(self.engine.kernel_seconds - began, 1e-9)
         width = self.engine.width
-        sparse = bool((pushed.returns == pushed.returns.min()).mean() > 0.5)
+        baseline = _measure_baseline(idle, pushed, None if is_summed else steps)
         speed = speed_of(self.engine, width) if width > _PROBE_EPISODES else speed
         dead = tuple(sorted(dead_sensors(idle).keys() & dead_sensors(pushed)))
 
@@ -112,7 +112,7 @@ class Evolution:
             interface,
             self.settings,
             self.start,
-            idle_reward,
+            max(0.0, baseline.least),
             samples,
             self.task.episode_steps,
             dead=dead,
@@ -122,8 +122,8 @@ class Evolution:
             equations=self.equations,
             speed=float(speed),
             width=width,
-            sparse=sparse,
-            costly=bool(pushed.returns.min() < 0),
+            baseline=baseline,
+            task=self.task,
         )
 
     def watch(self, graph: Graph) -> Observe:
@@ -159,7 +159,12 @@ class Evolution:
         limit = np.inf if settings.max_operations is None else settings.max_operations
         graphs = {x: named_graph_of(x, interface).graph for x in sources}
         graphs = {x: y for x, y in graphs.items() if count_operations(y) <= limit}
-        return list(graphs) if self.algorithm.keeps_sketch else self.without_dead_sensors(graphs)
+        first = self.first_law()
+        is_written = self.algorithm.keeps_sketch or (first and first.won)
+        return list(graphs) if is_written else self.without_dead_sensors(graphs)
+
+    def first_law(self) -> FirstLaw | None:
+        return self.algorithm.first_law()
 
     def without_dead_sensors(self, graphs: dict[Source, Graph]) -> list[Source]:
         """Each contender gives way to its twin that reads none, unless that is clearly worse."""
@@ -190,6 +195,15 @@ class Evolution:
             if change >= -doubt and dead.keys() & {*inputs_read(listed[k])}:
                 sources[k] = equations_of(NamedGraph(twin, {}), self.task.interface)
         return sources
+
+
+def _measure_baseline(idle: Rollouts, pushed: Rollouts, scored_steps: int | None) -> Baseline:
+    """Sum up the probe. A score counts as spread over its `scored_steps`, however long it took."""
+    rates, pushed_rates = (x.returns / (scored_steps or x.lengths) for x in (idle, pushed))
+    least = 0 if scored_steps else rates[0].min()
+    may_end = bool(idle.ended.any() or pushed.ended.any())
+    length = idle.lengths[0].mean() if idle.ended[0].mean() > 0.5 and not scored_steps else np.inf
+    return Baseline(*map(float, (least, rates[0].mean(), pushed_rates.std(), length)), may_end)
 
 
 def _unaffected_sensors(first: Rollouts, second: Rollouts) -> tuple[int, ...]:

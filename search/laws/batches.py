@@ -1,6 +1,7 @@
 """Candidates as one batch. They differ only in constants, so lanes run them side by side."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,18 +10,18 @@ from gpcompile.compiler.ir.expansion import expanded
 from gpcompile.compiler.ir.graph import WEIGHT, Graph
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.runtime.bytecode import Programs, encode
-from gpcompile.search.laws.model import Model, bounded, template
+from gpcompile.search.laws.model import bounded, template
 
 
 class Batcher:
     """Keeps the instructions of the last models, since they change only between rounds."""
 
-    def __init__(self, observations: int, whole: Callable[[Model], Graph] = template) -> None:
-        """`whole` gives the policy around a model, with its weights as in `template`."""
+    def __init__(self, observations: int, whole: Callable[[Any], Graph] = template) -> None:
+        """`whole` gives the policy for one of the `models`, with its weights as in `template`."""
         self.observations, self.whole = observations, whole
-        self.models: list[Model] = []
+        self.models: list[Any] = []
 
-    def programs(self, models: list[Model], weights: Sequence[Floats]) -> Programs:
+    def programs(self, models: list[Any], weights: Sequence[Floats]) -> Programs:
         """Return a program for each candidate. Each model has an array [candidate, weight]."""
         if models != self.models:
             graphs = [expanded(self.whole(model)) for model in models]

@@ -67,12 +67,6 @@ class Shaper(ModelBuilder):
         self.random += [number] * random
         return number
 
-    def capped(self, source: int, size: float) -> int:
-        if not size:
-            return source
-        self.add_term(scaled := self.add_unit(Unit("sum")), source, 1 / size)
-        return self.add_unit(Unit("tanh", (scaled,)))
-
     def reach(self, head: int) -> float:
         return self.old.reaches[self.old.heads.index(head)] if self.old.reaches else 1
 
@@ -92,6 +86,15 @@ class Shaper(ModelBuilder):
         for head in heads:
             other = self.hidden(sources, self.reach(head), random=False)
             self.add_term(head, self.add_unit(Unit("mul", (gate, other))), fixed=1)
+
+    def integrator(
+        self, heads: Sequence[int], sources: Sequence[int], period: float, *_: object
+    ) -> None:
+        """An integral for each head, of a sum that is 0 so far."""
+        for head in heads:
+            reach = 0.5 * self.reach(head)
+            args = self.hidden(sources, reach, random=False), self.offset(reach)
+            self.add_term(head, self.watched("integral", args, period), fixed=1)
 
     def clock(
         self, heads: Sequence[int], _: object, period: float, rng: np.random.Generator

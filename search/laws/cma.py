@@ -28,13 +28,14 @@ class Gaussian(Struct, frozen=True):
 
 def sample(distribution: Gaussian, rng: np.random.Generator, pairs: int) -> Floats:
     """Steps to add to the mean. Each is followed by its opposite, and the first pair is zero."""
-    factor = np.linalg.cholesky(_definite(distribution.covariance))
+    factor = np.linalg.cholesky(definite(distribution.covariance))
     steps = rng.standard_normal((pairs, len(distribution.mean))) @ factor.T
     steps[0] = 0  # the mean itself shows what the others' perturbations cost
     return np.stack([steps, -steps], axis=1).reshape(2 * pairs, len(distribution.mean))
 
 
-def update(distribution: Gaussian, steps: Floats, scores: Floats) -> Gaussian:
+def update(distribution: Gaussian, steps: Floats, scores: Floats, pace: float = 1) -> Gaussian:
+    """Move towards the better half of the steps. A `pace` below 1 averages noisy scores."""
     n, shares, steps = len(distribution.mean), _shares(scores), steps[0::2]
     pull, weight = shares[0::2] - shares[1::2], shares[0::2] + shares[1::2]
     if not pull.any():
@@ -50,7 +51,13 @@ def update(distribution: Gaussian, steps: Floats, scores: Floats) -> Gaussian:
     )
     rows = np.vstack([steps * np.sqrt(rank_many * weight)[:, None], math.sqrt(rank_one) * path])
     covariance = (1 - rank_one - rank_many) * distribution.covariance + rows.T @ rows
-    return Gaussian(distribution.mean + move, covariance, path)
+    return Gaussian(distribution.mean + pace * move, covariance, path)
+
+
+def with_scale_of(distribution: Gaussian, before: Gaussian) -> Gaussian:
+    """Keep the new shape of the covariance, at about the overall size that it had `before`."""
+    ratios = distribution.covariance.diagonal() / before.covariance.diagonal()
+    return replace(distribution, covariance=distribution.covariance / ratios.mean())
 
 
 def _shares(scores: Floats) -> Floats:
@@ -73,9 +80,17 @@ def decayed(distribution: Gaussian, deviations: float) -> Gaussian:
     return replace(distribution, mean=distribution.mean - deviations * pull / excess)
 
 
+def rescaled(distribution: Gaussian, before: Floats) -> Gaussian:
+    """Let each deviation follow its weight's size since `before`, as on a logarithmic scale."""
+    least = 2 * np.sqrt(distribution.covariance.diagonal())  # so that a weight can change its sign
+    factors = np.hypot(distribution.mean, least) / np.hypot(before, least)
+    covariance = distribution.covariance * np.outer(factors, factors)
+    return Gaussian(distribution.mean, covariance, distribution.path * factors)
+
+
 def faded(distribution: Gaussian, which: Indices, share: float) -> Gaussian:
     """Shrink some weights by a share, and move the others by what best makes up for it."""
-    block = _definite(distribution.covariance[np.ix_(which, which)])
+    block = definite(distribution.covariance[np.ix_(which, which)])
     shift = distribution.covariance[:, which] @ np.linalg.solve(block, distribution.mean[which])
     return replace(distribution, mean=distribution.mean - share * shift)
 
@@ -83,7 +98,7 @@ def faded(distribution: Gaussian, which: Indices, share: float) -> Gaussian:
 def given_zeros(distribution: Gaussian, which: Indices) -> Gaussian:
     """Condition on these weights being 0, which leaves them without variance."""
     block, rows = (
-        _definite(distribution.covariance[np.ix_(which, which)]),
+        definite(distribution.covariance[np.ix_(which, which)]),
         distribution.covariance[which],
     )
     explained = np.linalg.solve(np.linalg.cholesky(block), rows)
@@ -103,13 +118,13 @@ def only(distribution: Gaussian, which: Indices) -> Gaussian:
 def repair_covariance(distribution: Gaussian) -> Gaussian:
     """Scales that are many digits apart can lose the correlations to rounding. They then go."""
     try:
-        np.linalg.cholesky(_definite(distribution.covariance))
+        np.linalg.cholesky(definite(distribution.covariance))
     except np.linalg.LinAlgError:
         variances = np.abs(distribution.covariance.diagonal()).clip(min=_LEAST_VARIANCE)
         return replace(distribution, covariance=np.diag(variances))
     return distribution
 
 
-def _definite(covariance: Floats) -> Floats:
+def definite(covariance: Floats) -> Floats:
     """A sliver more on the diagonal keeps rounding from making the matrix indefinite."""
     return covariance + np.diag(1e-9 * covariance.diagonal())

@@ -80,7 +80,11 @@ class SketchFrame(Frame):
         ]
         # A hole's inputs are sampled at its first use.
         self.watched = [arg for uses in self.uses for arg in nodes[uses[0]].args]
-        self.first_cell = len(self.watched)
+        # Episodes report the observations anyway. Each other input needs a cell.
+        self.kept = list(dict.fromkeys(k for k in self.watched if nodes[k].op != "input"))
+        self.first_cell = len(self.kept)
+        cells = {k: cell for cell, k in enumerate(self.kept, len(interface.observations))}
+        self.columns = [cells.get(k, nodes[k].value) for k in self.watched]
         self.arguments = [argument for hole in sketch.holes for argument in hole.arguments]
         self.firsts = np.cumsum([0, *(len(x.arguments) for x in sketch.holes)]).tolist()
         self.signals = [
@@ -185,7 +189,7 @@ class SketchFrame(Frame):
         """
         written = self.sketch.written.graph
         held = self.held(model)
-        nodes = [Node("prev", (), k) for k in range(len(self.watched) + watches)]
+        nodes = [Node("prev", (), k) for k in range(len(self.kept) + watches)]
         where: list[int] = []
         copies: dict[int, int] = {}
 
@@ -217,7 +221,7 @@ class SketchFrame(Frame):
         for k, node in enumerate(written.nodes):
             if node.op == "prev":
                 nodes[where[k]] = Node("prev", (), where[node.value])
-        kept: list[int | None] = [where[k] for k in self.watched]
+        kept: list[int | None] = [where[k] for k in self.kept]
         kept += [copies.get(x.value) for x in inner.nodes[:watches]]
         for cell, source in enumerate(kept):
             nodes[cell] = Node("prev", (), cell if source is None else source)
@@ -227,6 +231,13 @@ class SketchFrame(Frame):
         return Node("call", node.args, self.spare[node.op]) if node.op in self.spare else node
 
     def source(self, model: Model, weights: Floats) -> Equations:
+        law = self.filled(model, weights)
+        if self.origin:
+            law = without_unread(law, self.interface, self.origin)
+        return equations_of_law(law)
+
+    def filled(self, model: Model, weights: Floats) -> Law:
+        """Return the sketch's own tree with the holes and the constants filled in."""
         inner = super().graph(model, weights)
         nodes = list(map(self._with_definition, inner.nodes))
         words = {op: x.name for op, x in self.spare.items()}
@@ -238,13 +249,11 @@ class SketchFrame(Frame):
         constants = zip(self.written, self.sketch.constants, strict=True)
         changed = {x: nodes[outputs[head]].value for head, x in constants if head not in held}
         sketch = self.sketch._replace(constants=list(changed))
-        law = filled_law(sketch, laws, list(changed.values()))
-        if self.origin:
-            law = without_unread(law, self.interface, self.origin)
-        return equations_of_law(law)
+        return filled_law(sketch, laws, list(changed.values()))
 
     def seen(self, samples: Any, memories: Any, model: Model) -> Samples:
-        return np.asarray(memories[:, : len(self.watched) + len(model.memory)])
+        inputs = np.hstack([samples, memories])[:, self.columns]
+        return np.hstack([inputs, memories[:, self.first_cell :][:, : len(model.memory)]])
 
 
 def hold(model: Model, weights: Floats, untested: Collection[int]) -> tuple[Model, Floats]:

@@ -34,7 +34,8 @@ def grow(
     kinds = [kind for kind in _ODDS if kind in ("link", *operators)]
     odds = np.array([_ODDS[kind] for kind in kinds])
     varying = [k for k, value in values.items() if value.std() > 1e-6]
-    builder, heads = ModelBuilder(model, values), open_heads(model)
+    builder = ModelBuilder(model, values)
+    heads = [k for k in open_heads(model) if model.outline is None or model.outline.holes[k].grows]
     for kind in rng.choice(kinds, count, p=odds / odds.sum()).tolist() if heads else ():
         head = heads[rng.integers(len(heads))]
         if not (readable := may_read(model, head, varying)):

@@ -44,6 +44,7 @@ class Hole(Struct, frozen=True, array_like=True):
 
     inputs: tuple[int, ...]
     uses: int = 1
+    grows: bool = True  # or it may only lose terms
 
 
 class Outline(Struct, frozen=True):

@@ -45,7 +45,7 @@ def open_law(law: Law, interface: Interface, observe: Observe) -> Opened:
             continue
         fill, kept = Fill(), []
         arguments = {x.text: x for x in observations}
-        for sign, term in _signed_terms(site):
+        for sign, term in signed_terms(site):
             if weighted := parts.as_weighted(term):
                 weight, operand = weighted
                 key = arguments.setdefault(operand.text, operand).text if operand else None
@@ -65,7 +65,7 @@ def open_law(law: Law, interface: Interface, observe: Observe) -> Opened:
     return Opened(rewrite(law, edits), fills, has_guards, is_plain)
 
 
-def _signed_terms(expr: Expr) -> list[tuple[int, Expr]]:
+def signed_terms(expr: Expr) -> list[tuple[int, Expr]]:
     links = links_of(expr)
     first = links[0].args[0] if links else expr
     return [(1, first), *((1 if x.op == "add" else -1, x.args[1]) for x in links)]
@@ -89,7 +89,7 @@ class _Parts:
             if expr.op == "name" and expr.word in self.bodies:
                 expr = self.bodies[expr.word]
                 continue
-            terms = [term for _, term in _signed_terms(expr)]
+            terms = [term for _, term in signed_terms(expr)]
             varying = list(filter(self.varies, terms))
             if len(varying) != 1 or not self.uses(varying[0], {*_SWITCHES, "tanh"}):
                 is_guard = not varying and self.is_guard(expr)

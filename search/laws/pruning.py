@@ -44,10 +44,12 @@ def choose_cuts(
     size: int,
     rng: np.random.Generator,
     regrets: Sequence[Term] = (),
+    chance: float = 0.5,
 ) -> list[Term]:
     """Those that lose the least for each operation saved, until the model has this size."""
-    # The losses are rough guesses. A little chance lets rival lineages try different cuts.
-    luck = dict(zip(model.terms, rng.lognormal(0, 0.5, len(model.terms)).tolist(), strict=True))
+    # The losses are rough guesses. A little `chance` lets rival lineages try different cuts.
+    factors = rng.lognormal(0, chance, len(model.terms))
+    luck = dict(zip(model.terms, factors.tolist(), strict=True))
     for term in luck.keys() & regrets:
         luck[term] *= _REGRET ** regrets.count(term)
     cuts: list[Term] = []

@@ -8,6 +8,7 @@ from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.laws.model import ONE, Model, tuned
 
 _RIDGE = 0.1
+_SMALL = 0.3  # of the mean term in a sum
 _UNTUNED = 1e4  # as a deviation: it leaves a person's gain on a dead sensor as they wrote it
 
 
@@ -60,6 +61,22 @@ def unit_steps(model: Model, values: dict[int, Floats]) -> Floats:
             block *= np.hypot(deviation(values[unit]), values[unit].mean())
         steps[np.ix_(numbers, numbers)] = block
     return steps
+
+
+def relative_steps(model: Model, weights: Floats, values: dict[int, Floats]) -> Floats:
+    """Return unit steps for a law that already works, in which each weight changes by itself.
+
+    A small weight changes by a share of what the other terms of its sum contribute.
+    """
+    sizes = np.abs(weights)
+    reaches = dict(zip(model.heads, model.reaches, strict=True))
+    for unit, (numbers, sources) in weights_by_sum(model).items():
+        features = np.array([values[source] for source in sources])
+        contribution = np.abs(weights[numbers] * features.std(axis=1)).mean()
+        typical = contribution or reaches.get(unit) or deviation(values[unit])
+        least = _SMALL * typical / np.hypot(deviation(features), features.mean(axis=1))
+        sizes[numbers] = np.hypot(sizes[numbers], least)
+    return np.diag(sizes)
 
 
 def _whitening(features: Floats) -> Floats:

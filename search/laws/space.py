@@ -22,6 +22,8 @@ from gpcompile.search.laws.opening import open_law
 from gpcompile.search.laws.to_genome import stretch_for, tunable, with_finite_constants
 from gpcompile.search.method import Origin
 
+SIZE_CEILING = 300  # operations: the most that the default search delivers, unless it is told
+
 
 @dataclass(frozen=True)
 class LawSettings(Protocol):
@@ -44,7 +46,7 @@ class LawSpace(NamedTuple):
 
 
 def default_size(actions: int) -> int:
-    """Return the operations that a person can still review: about five terms for each action."""
+    """Return the limit for a fit to demonstrations: about five terms for each action."""
     return max(20, 10 * actions)
 
 
@@ -58,9 +60,21 @@ class Survey(NamedTuple):
 
 
 def make_space(
-    interface: Interface, settings: LawSettings, survey: Survey, start: Origin | None = None
+    interface: Interface,
+    settings: LawSettings,
+    survey: Survey,
+    start: Origin | None = None,
+    ceiling: int = 0,
 ) -> LawSpace:
-    """Return the space around the sketch or the start."""
+    """Return the space around the sketch or the start. A default limit is at least `ceiling`."""
+    space = _make_space(interface, settings, survey, start)
+    has_limit = settings.max_operations is not None
+    return space if has_limit else space._replace(limit=max(space.limit, ceiling))
+
+
+def _make_space(
+    interface: Interface, settings: LawSettings, survey: Survey, start: Origin | None
+) -> LawSpace:
     if settings.sketch:
         frame = SketchFrame(interface, parse_sketch(settings.sketch, interface))
         return _sketch_space(frame, settings, survey)

@@ -20,6 +20,7 @@ from gpcompile.search.runs.locking import LOCK, check_empty, locked
 CONFIG, START, HISTORY, CURVE = "config.toml", "start.json", "history.jsonl", "curve.jsonl"
 CHECKPOINT, EARLIER_CHECKPOINT = "checkpoint.msgpack", "checkpoint.earlier.msgpack"
 POLICY, CONTROLLER, FRONT, WEIGHTS = "policy.json", "controller.py", "front", "weights.npz"
+FIRST_LAW = "start.txt"
 
 _MAX_HISTORY_BYTES = 2**31
 

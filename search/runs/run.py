@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from gpcompile.compiler.errors import DeviceError, DiskError
+from gpcompile.compiler.files import write_output
 from gpcompile.compiler.policy.laws import comments_in
 from gpcompile.compiler.policy.policy import Equations, Evidence, Policy, Provenance, named_graph_of
 from gpcompile.runtime.engines import open_engine
@@ -22,8 +23,9 @@ from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.networks.perceptron import Perceptron
 from gpcompile.runtime.verification.verify import Verdict
 from gpcompile.search import methods
+from gpcompile.search.evolution.method import Evolution
 from gpcompile.search.history import Record, progress_of
-from gpcompile.search.method import Contender, Optimizer, Origin
+from gpcompile.search.method import Contender, FirstLaw, Optimizer, Origin
 from gpcompile.search.runs import folder as run_folder
 from gpcompile.search.runs.checkpoints import (
     Checkpoints,
@@ -41,6 +43,8 @@ from gpcompile.search.runs.resume import Request, after_sketch, origin_of
 from gpcompile.search.runs.signals import stop_requests
 
 Display = contextlib.AbstractContextManager[Callable[[Any], None]]
+
+_LOST = "# A start from nothing did better than this one.\n"
 
 
 class RunResults(NamedTuple):
@@ -67,9 +71,13 @@ def run(
     with open_run(folder, methods.as_dict(settings), request.start, request.resume) as stop:
         judge = judge or open_judge(request, threads)
         with display or contextlib.nullcontext(lambda record: None) as show:
-            contenders, last = search(request, judge.engine, folder, Watch(show, stop))
+            contenders, last, first = search(request, judge.engine, folder, Watch(show, stop))
+        if first:
+            write_output(
+                folder / run_folder.FIRST_LAW, first.text if first.won else _LOST + first.text
+            )
         networks = [x for x in contenders if isinstance(x, Perceptron)]
-        players = networks or as_policies(request, contenders)
+        players = networks or as_policies(request, contenders, first)
         champion, evidence, front, verdict = finish(
             request, judge, players, provenance_of(request), last, folder
         )
@@ -116,7 +124,7 @@ def open_run(
 
 def search(
     request: Request, engine: Engine, folder: Path, watch: Watch
-) -> tuple[Sequence[Contender], Record]:
+) -> tuple[Sequence[Contender], Record, FirstLaw | None]:
     """Step the method from its last checkpoint, until the budget is spent or a stop is asked."""
     method, task, settings, start, _ = request
     checkpoints = Checkpoints(folder, identity_of(settings, task, start and start.source), method)
@@ -155,7 +163,8 @@ def search(
                 break
             clock_zero += curve.note(last, progress_of(last, settings), contenders)
         try:
-            return contenders(), last
+            first = optimizer.first_law() if isinstance(optimizer, Evolution) else None
+            return contenders(), last, first
         finally:
             checkpoints.save(optimizer)
 
@@ -186,10 +195,13 @@ def provenance_of(request: Request) -> Provenance:
     )
 
 
-def as_policies(request: Request, contenders: Sequence[Contender]) -> list[Policy]:
+def as_policies(
+    request: Request, contenders: Sequence[Contender], first: FirstLaw | None = None
+) -> list[Policy]:
     _, task, settings, start, _ = request
     provenance = provenance_of(request)
-    comments = start.comments if start else comments_in(getattr(settings, "sketch", None) or "")
+    sketch = first.text if first and first.won else getattr(settings, "sketch", None)
+    comments = start.comments if start else comments_in(sketch or "")
     return [
         Policy(interface=task.interface, source=source, comments=comments, provenance=provenance)
         for source in contenders

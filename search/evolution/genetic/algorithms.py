@@ -123,6 +123,9 @@ class Genetic:
         front = seen.take(front_of(seen.fitness, seen.sizes))
         self.state = GeneticState(self.survivors(self.state.population, new), front)
 
+    def first_law(self) -> None:
+        return None
+
     def contenders(self) -> list[Source]:
         last = self.state.population
         if last is None:

@@ -4,32 +4,40 @@ A GPU plays tens of thousands of episodes in the time of one. The search's own w
 candidates, so it fills such an engine with more lineages, and with more episodes for each one.
 """
 
+import contextlib
+import math
+import time
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.search.evolution.grow_prune.plan import Plan
 from gpcompile.search.evolution.settings import MAX_BATCH, EvolutionSettings
 
-GROUP = 16  # candidates that share a start, and are ranked by how they differ on it
+LANES = 16  # episodes that a processor plays side by side, at most
+GROUP = 8  # candidates that share a start, and are ranked by how they differ on it
 COUNTED = 128  # the population of a run whose generations are given
 LEAST_CANDIDATES = 32  # for one lineage
-MOST_GENERATIONS = 1500  # that a population is sized for
 _LEAST, _MOST, _MOST_IF_WIDE = 64, 4096, 2048  # candidates
 _ISLAND, _MOST_ISLANDS = 8192, 4  # episodes that are worth one more set of lineages
 _WAVES = 16
+_CALLS_CLOCKED = 64  # enough to span a round
+_BOOKKEEPING, _GENERATION_SECONDS = 0.1, (0.04, 0.15)  # the share of the time that it may take
+_USUAL_STEPS = 500  # of an episode
 
 
 class Breadth(NamedTuple):
     least: int  # episodes in a generation; it adapts in steps of this
     most: int
     candidates: int  # at most, of all lineages together
-    islands: int  # sets of first lineages, and of restarts
+    islands: int  # sets of rivals
 
-    def dealt(self, population: int, lineages: int) -> tuple[int, int]:
-        """The candidates of one lineage, and the episodes of each."""
+    def allocate(self, population: int, lineages: int) -> tuple[int, int]:
+        """Return the candidates of one lineage, and the episodes of each."""
         candidates = min(population, self.candidates)
-        share = GROUP * round(candidates / lineages / GROUP)
+        share = LANES * round(candidates / lineages / LANES)
         each = min(max(share, LEAST_CANDIDATES), candidates)
         return each, 1 if population == candidates else max(1, population // (lineages * each))
 
@@ -55,5 +63,44 @@ def job_width(settings: EvolutionSettings) -> int:
     """The episodes that a run could play at a time, given an engine that holds them."""
     if settings.population or settings.generations:
         return settings.population or COUNTED
-    affordable = (settings.steps or np.inf) / MOST_GENERATIONS / 500  # an episode's steps, roughly
+    affordable = (settings.steps or np.inf) / Plan().generations / _USUAL_STEPS
     return int(np.clip(affordable, _LEAST, MAX_BATCH))
+
+
+class Pacer:
+    """Sizes the population so that the budget lasts for about the planned generations."""
+
+    def __init__(self, settings: EvolutionSettings, breadth: Breadth, plan: Plan) -> None:
+        self.settings, self.breadth, self.plan = settings, breadth, plan
+        self.allocate = breadth.allocate
+        self.bookkeeping = 0.0  # seconds that a recent generation spent outside the engine
+
+    @contextlib.contextmanager
+    def clocked(self) -> Iterator[None]:
+        """Time half of a generation's bookkeeping: its `ask` or its `tell`."""
+        began = time.perf_counter()
+        yield
+        self.bookkeeping += (2 * (time.perf_counter() - began) - self.bookkeeping) / _CALLS_CLOCKED
+
+    def count_checked(self, population: int, lineages: int, decides: bool) -> int:
+        """Return each lineage's episodes in a check-up. One that `decides` a duel has more."""
+        times = self.plan.deciding if decides else 1
+        most = max(times * self.plan.checked, self.breadth.least // lineages)
+        return min(times * math.prod(self.allocate(population, lineages)), most)
+
+    def adapt(self, population: int, pace: float, before: int, alive: int) -> tuple[int, float]:
+        """Return the next population and its pace, which is the progress of a generation.
+
+        The last round had `before` lineages, and the next has `alive`.
+        """
+        if self.settings.generations is not None:
+            return population, pace
+        episodes = before * math.prod(self.allocate(population, before))
+        if self.settings.population is None:
+            # Bookkeeping grows with the population, so that can lengthen a generation only so far.
+            seconds = float(np.clip(self.bookkeeping / _BOOKKEEPING, *_GENERATION_SECONDS))
+            planned = min(self.plan.generations, 60 * (self.settings.minutes or np.inf) / seconds)
+            wanted = episodes * min(1 / (pace * planned), 2)
+            least, most = self.breadth[:2]
+            population = int(np.clip(least * round(wanted / least), least, most))
+        return population, pace * alive * math.prod(self.allocate(population, alive)) / episodes

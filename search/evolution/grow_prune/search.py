@@ -1,394 +1,336 @@
-"""The default search as ask and tell. A large budget begins with a race of restarts.
+"""The default search as ask and tell.
 
-Then generations of tuning come in rounds, and between two rounds comes one check-up: a generation
-that scores each lineage's mean policy on whole episodes.
+Generations of tuning come in rounds. Between two rounds comes a check-up: a generation that scores
+each lineage's mean policy on new, whole episodes. All selection and all edits happen there.
 """
 
-import contextlib
-import math
-import time
-from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gpcompile.compiler.ir.graph import Graph, count_operations
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.limits import MAX_OPERATIONS
-from gpcompile.runtime.bytecode import encode
+from gpcompile.compiler.policy.policy import Equations
 from gpcompile.runtime.engines.base import Rollouts
-from gpcompile.runtime.evaluation import draw_seeds, roughness
-from gpcompile.search.evolution.ask_tell import Problem, Trial, floored, shaped
+from gpcompile.runtime.evaluation import draw_seeds
+from gpcompile.runtime.trajectories import Cases
+from gpcompile.search.evolution.ask_tell import Problem, Trial, floored
+from gpcompile.search.evolution.grow_prune import guards, selection
 from gpcompile.search.evolution.grow_prune import lineage as descent
-from gpcompile.search.evolution.grow_prune import restarts, schedule
-from gpcompile.search.evolution.grow_prune.breadth import GROUP, job_width
-from gpcompile.search.evolution.grow_prune.lineage import Lineage
-from gpcompile.search.evolution.grow_prune.restarts import Race, Restart
-from gpcompile.search.evolution.grow_prune.start import Start
-from gpcompile.search.evolution.method import evolution_method
-from gpcompile.search.evolution.settings import (
-    EvolutionSettings,
-    GrowPruneSettings,
-    check_tuning,
-    tuning_defaults,
-)
-from gpcompile.search.history import Record, progress_of
+from gpcompile.search.evolution.grow_prune.archive import Checked, keep_best
+from gpcompile.search.evolution.grow_prune.breadth import GROUP, LANES, Pacer
+from gpcompile.search.evolution.grow_prune.lineage import Derived, Lineage
+from gpcompile.search.evolution.grow_prune.loop_margins import LoopMargins
+from gpcompile.search.evolution.grow_prune.objective import Objective, Prices, Terms
+from gpcompile.search.evolution.grow_prune.plan import Plan
+from gpcompile.search.evolution.grow_prune.replay import HardCases, Replay
+from gpcompile.search.evolution.grow_prune.rivals import Rivals
+from gpcompile.search.evolution.grow_prune.selection import Duel, Stepwise
 from gpcompile.search.laws import cma
 from gpcompile.search.laws.batches import Batcher
-from gpcompile.search.laws.frames import SketchFrame, hold, release
-from gpcompile.search.laws.model import Model, find_integrals, size_of
+from gpcompile.search.laws.frames import Frame, SketchFrame, hold
+from gpcompile.search.laws.model import Model, size_of
 from gpcompile.search.laws.to_genome import Source
-from gpcompile.search.method import Method, generation_status
-from gpcompile.search.pareto import best_first, front_of
-
-_FINALISTS = 8
-_CHECKED = 256  # episodes of each lineage in a check-up, unless the engine has room for more
-_CALLS_CLOCKED = 64  # enough to span a round
-
-
-class Checked(Struct, frozen=True):
-    model: Model
-    weights: np.ndarray
-    size: int
-    score: float
-    is_sound: bool  # no episode diverged, and no integrator has been seen to drift
+from gpcompile.search.method import FirstLaw
 
 
 class GrowPruneState(Struct):
-    lineages: list[Lineage]
-    population: int  # of all lineages together
+    lineages: list[Lineage]  # the leader first
+    rivals: int  # that there were at first
+    starts_short: bool  # whether the first episodes are cut short
+    population: int  # episodes in a generation, of all lineages together
     left: int  # generations of tuning before the next check-up
+    prices: Prices
+    stepwise: Stepwise
+    may_end: bool  # whether any episode has ended early
+    best_start: Derived | None
     generation: int = 0
-    falls: bool = False  # whether the best lineage has been seen to end its episodes early
-    may_end: bool = False  # whether any policy has
-    caution: float = 1.0  # a factor on the survival bonus, which grows for as long as it does
     round_began: tuple[int, float] = (0, 0.0)  # the generation and the progress
+    duel: Duel | None = None
+    screens: bool = False  # whether the next generation tries the leader without each of its terms
+    hard: HardCases = []
+    reference: Equations | None = None  # the law about whose rest the plant is linearised
     checked: list[Checked] = []
-    anchor: Lineage | None = None  # the best lineage of the final size
-    race: Race | None = None  # while it is on, there are no lineages
-    origin: float = 0.0  # the share of the budget that it took
-    horizon: int = 1  # whole episodes in one of tuning, which doubles while integrators drift
 
 
 class DefaultSearch:
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.settings = problem, problem.settings
-        self.observations = len(problem.interface.observations)
-        self.start = Start(problem, np.random.default_rng(self.settings.seed))
-        self.frame, _, self.structure, self.limit = self.start.space
-        self.keeps_sketch = isinstance(self.frame, SketchFrame)
-        self.batcher = Batcher(self.observations, self.frame.whole)
-        self.breadth = self.start.breadth
-        population = self.breadth.least
-        self.state = GrowPruneState([], population, left=descent.WARM_UP)
-        rng = np.random.default_rng([self.settings.seed, 1])
-        self.state.race = self.start.race(rng)
-        self.state.lineages = [] if self.state.race else self.start.lineages(rng)
-        self.bookkeeping = 0.0  # seconds that a recent generation spent in `ask` and `tell`
+    def __init__(self, problem: Problem, plan: Plan) -> None:
+        assert problem.task is not None
+        self.problem, self.plan, self.settings = problem, plan, problem.settings
+        self.rivals = Rivals(problem, plan)
+        self.objective = Objective(problem, plan)
+        self.replay = Replay(problem.task, plan, self.settings.seed)
+        self.loop_margins = LoopMargins(problem.task)
+        self.pacer = Pacer(self.settings, self.rivals.breadth, plan)
+        self.batcher = Batcher(len(problem.interface.observations), self._template)
+        self.keeps_sketch = isinstance(self.rivals.frame, SketchFrame)
+        self.whole = self.settings.episode_steps or problem.episode_steps
+        lineages, are_plain = self.rivals.make_lineages()
+        is_summed = problem.task.objective == "reward"
+        self.state = GrowPruneState(
+            lineages,
+            rivals=len(lineages),
+            starts_short=are_plain
+            and is_summed
+            and all(x.implied for x in problem.task.requirements),
+            population=self.rivals.breadth.least,
+            left=descent.WARM_UP,
+            prices=self.objective.first_prices(),
+            stepwise=Stepwise(plan.cut),
+            may_end=problem.baseline.may_end,
+            best_start=lineages[0].start,
+        )
 
-    @contextlib.contextmanager
-    def clocked(self) -> Iterator[None]:
-        began = time.perf_counter()
-        yield
-        self.bookkeeping += (2 * (time.perf_counter() - began) - self.bookkeeping) / _CALLS_CLOCKED
+    def frame_of(self, lineage: Lineage) -> Frame:
+        return self.rivals.frame_of(lineage.start)
+
+    def _template(self, law: tuple[Derived | None, Model]) -> Graph:
+        return self.rivals.frame_of(law[0]).whole(law[1])
 
     def ask(self, rng: np.random.Generator, progress: float) -> Trial:
-        with self.clocked():
-            return self.propose(rng, progress)
+        self.progress, state = progress, self.state
+        with self.pacer.clocked():
+            propose = (
+                self.screen if state.screens else self.perturb if state.left else self.check_up
+            )
+            return propose(rng)
 
     def tell(self, rng: np.random.Generator, rollouts: Rollouts) -> None:
-        with self.clocked():
-            self.learn(rng, rollouts)
-
-    def propose(self, rng: np.random.Generator, progress: float) -> Trial:
-        state, whole = self.state, self.problem.episode_steps
-        if state.race and progress >= schedule.RACE:
-            self.end_race(rng, progress)
-        self.progress = 0 if state.race else (progress - state.origin) / (1 - state.origin)
-        if race := state.race:
-            return self.candidates(rng, race.running, (race.candidates, race.episodes), race.steps)
-        if not state.left:
-            return self.check_up(rng)
-        # What won the race on whole episodes may need all of one, as a swing-up does. And only
-        # a whole one shows what an integrator is worth.
-        steps = schedule.episode_steps(self.progress, state.falls, whole)
-        steps = whole if state.origin or any(x.settles for x in state.lineages) else steps
-        integrates = any(x.decline is not None or find_integrals(x.model) for x in state.lineages)
-        if state.horizon > 1 and integrates:
-            steps = state.horizon * whole
-        dealt = self.dealt(len(state.lineages))
-        return self.candidates(rng, state.lineages, dealt, self.settings.episode_steps or steps)
-
-    def candidates(
-        self,
-        rng: np.random.Generator,
-        parents: Sequence[Lineage | Restart],
-        dealt: tuple[int, int],
-        steps: int,
-    ) -> Trial:
-        count, episodes = dealt
-        self._steps = [cma.sample(x.distribution, rng, -(-count // 2)) for x in parents]
-        weights = [x.distribution.mean + own for x, own in zip(parents, self._steps, strict=True)]
-        models = [x.model for x in parents]
-        count = len(weights[0])
-        starts = draw_seeds(rng, -(-count // GROUP) * episodes).reshape(-1, episodes)
-        seeds = np.tile(starts.repeat(GROUP, axis=0)[:count], (len(models), 1))
-        programs = self.batcher.programs(models, weights)
-        return Trial(programs, lambda k: size_of(models[k // count]), seeds, steps)
-
-    def end_race(self, rng: np.random.Generator, progress: float) -> None:
         state = self.state
-        state.lineages = self.start.lineages(rng, state.race)
-        state.race, state.origin, state.round_began = None, progress, (state.generation, 0.0)
+        with self.pacer.clocked():
+            state.generation += 1
+            state.may_end |= bool(rollouts.ended.any())
+            terms = self.objective.terms(rollouts, self._steps, self._margins)
+            scores = self.objective.scores(terms, state.prices, self._steps, state.may_end)
+            if state.screens:
+                self.end_screening(floored(scores).mean(axis=1))
+            elif state.left:
+                self.tune(rollouts, terms, scores)
+            else:
+                self.end_round(rng, terms, floored(scores).mean(axis=1))
 
-    def dealt(self, lineages: int) -> tuple[int, int]:
-        return self.breadth.dealt(self.state.population, lineages)
+    def trial(
+        self, lineages: list[Lineage], weights: list[Floats], cases: Cases, steps: int
+    ) -> Trial:
+        """Return the trial of as many rows of weights for each lineage."""
+        self._steps, count = steps, len(weights[0])
+        self._margins = np.vstack(list(map(self.loop_margins.predict, lineages, weights)))
+        programs = self.batcher.programs([(x.start, x.model) for x in lineages], weights)
+        return Trial(programs, lambda k: size_of(lineages[k // count].model), cases, steps)
 
-    def episodes(self, lineages: int) -> int:
-        """In a generation of tuning."""
-        return lineages * math.prod(self.dealt(lineages))
+    def perturb(self, rng: np.random.Generator) -> Trial:
+        """Draw candidates. Each group of them shares its cases with the other lineages'."""
+        state, lineages = self.state, self.state.lineages
+        count, episodes = self.pacer.allocate(state.population, len(lineages))
+        self._moves = [cma.sample(x.distribution, rng, -(-count // 2)) for x in lineages]
+        weights = [x.distribution.mean + y for x, y in zip(lineages, self._moves, strict=True)]
+        count = len(weights[0])
+        self._drawn = self.replay.draw(rng, -(-count // GROUP) * episodes, state.hard)
+        cases = self.replay.as_cases(self._drawn).reshape(-1, episodes).repeat(GROUP, axis=0)
+        steps = self.whole
+        if state.starts_short and not self.settings.episode_steps:
+            steps = self.plan.episode_steps(self.progress, state.may_end, self.whole)
+        return self.trial(lineages, weights, np.tile(cases[:count], (len(lineages), 1)), steps)
+
+    def tune(self, rollouts: Rollouts, terms: Terms, scores: Floats) -> None:
+        state = self.state
+        state.left -= 1
+        # A candidate that diverged in all of its episodes stays below all others.
+        means = np.where(np.isfinite(scores).any(axis=1), floored(scores).mean(axis=1), -np.inf)
+        count = len(means) // len(state.lineages)
+        for k, lineage in enumerate(state.lineages):
+            rows = slice(k * count, (k + 1) * count)
+            frame = self.frame_of(lineage)
+            seen = frame.seen(rollouts.samples[rows, 0], rollouts.memories[rows, 0], lineage.model)
+            renormalises = self.progress < self.plan.halving_ends
+            lineage = descent.observe(lineage, means[rows], seen, renormalises)
+            state.lineages[k] = descent.tune(
+                lineage, self._moves[k], means[rows], state.left, self.plan, self.progress
+            )
+        penalties = terms.costs[:count] @ state.prices.multipliers
+        groups = np.split(penalties, range(GROUP, count, GROUP))
+        priorities = np.concatenate([group.std(axis=0) for group in groups])
+        state.hard = self.replay.update(state.hard, self._drawn, priorities)
 
     def check_up(self, rng: np.random.Generator) -> Trial:
-        self.state.lineages = [descent.settled(lineage) for lineage in self.state.lineages]
-        graphs = [self.frame.graph(x.model, x.distribution.mean) for x in self.state.lineages]
-        sizes = [size_of(lineage.model) for lineage in self.state.lineages]
-        most = max(_CHECKED, min(self.breadth.least, self.problem.width) // len(sizes))
-        seeds = draw_seeds(rng, min(math.prod(self.dealt(len(sizes))), most))
-        steps = self.settings.episode_steps or self.problem.episode_steps
-        return Trial(encode(graphs, self.observations), sizes.__getitem__, seeds, steps)
-
-    def scores(self, rollouts: Rollouts) -> Floats:
-        """What search climbs. Only the task's own reward decides among its results."""
-        problem, bonus, fall = self.problem, self.settings.survival_bonus, 0.0
-        if bonus is None:
-            bonus = schedule.survival_bonus(self.progress) * self.state.caution
-            fall = schedule.fall_cost(self.progress) * problem.idle_reward * problem.episode_steps
-        rough = np.abs(rollouts.returns).mean() * roughness(rollouts, problem.interface.actions)
-        costs = schedule.SMOOTHNESS * rough + fall * (rollouts.ended & ~rollouts.succeeded)
-        return np.asarray(shaped(rollouts, problem.idle_reward, bonus) - costs)
-
-    def learn(self, rng: np.random.Generator, rollouts: Rollouts) -> None:
-        state, scores = self.state, self.scores(rollouts)
-        state.generation += 1
-        state.may_end |= bool(rollouts.ended.any())
-        if race := state.race:
-            rows = _of_candidates(scores).reshape(len(race.running), -1)
-            race.running = list(map(restarts.tuned_once, race.running, self._steps, rows))
-            restarts.judge(race, lambda: self.start.restart(race, rng))
-            return
-        if not state.left:
-            self.end_round(rng, rollouts, floored(scores))
-            return
-        state.left -= 1
-        scores = _of_candidates(scores).reshape(len(state.lineages), -1)
-        count, renormalises = scores.shape[1], self.progress < schedule.PRUNING[0]
-        for k, lineage in enumerate(state.lineages):
-            own = slice(k * count, (k + 1) * count)
-            seen = self.frame.seen(
-                rollouts.samples[own, 0], rollouts.memories[own, 0], lineage.model
-            )
-            lineage = descent.observed(lineage, scores[k], seen, renormalises)
-            state.lineages[k] = descent.tuned_once(lineage, self._steps[k], scores[k], state.left)
-
-    def end_round(self, rng: np.random.Generator, rollouts: Rollouts, scores: Floats) -> None:
-        """Learn from a check-up, and begin the next round."""
         state = self.state
-        reviews = int(schedule.REVIEWS * self.progress) > int(
-            schedule.REVIEWS * state.round_began[1]
-        )
-        if reviews and self.progress >= schedule.DRIFT_COUNTS:
-            state.lineages = [replace(x, decline=self.start.drift_of(x)) for x in state.lineages]
-            if any(x.decline is not None for x in state.lineages):
-                state.horizon = min(2 * state.horizon, schedule.LONGEST_HORIZON)
-        self.record(rollouts)
-        falling = (rollouts.ended & ~rollouts.succeeded)[scores.mean(axis=1).argmax()].mean() > 0.1
-        state.falls |= bool(falling) and self.progress > schedule.FALLS_COUNT
-        state.caution = schedule.caution(self.progress, state.caution, bool(falling))
-        scored = list(map(descent.scored, state.lineages, scores))
-        if 2 * self.progress - state.round_began[1] < schedule.PRUNING[1]:  # a round is left
-            scored = list(map(descent.unless_ruined, scored))
-        if schedule.GROWTH[0] <= self.progress <= schedule.GROWTH[1]:
-            played = (Rollouts._make(x[k] for x in rollouts) for k in range(len(scored)))
-            scored = list(map(self.start.with_integrators, scored, played))
-        if reviews:
-            scored = self.review_guards(scored)
-        self.begin_round(rng, scored)
+        self._were_cut = [bool(x.fading) for x in state.lineages]
+        state.lineages = [descent.end_round(x, self.plan) for x in state.lineages]
+        self.linearise()
+        state.lineages = [self.loop_margins.fit(self.frame_of(x), x) for x in state.lineages]
+        episodes = self.pacer.count_checked(state.population, len(state.lineages), self.is_decided)
+        means = [x.distribution.mean[None] for x in state.lineages]
+        return self.trial(state.lineages, means, draw_seeds(rng, episodes), self.whole)
 
-    def untested_by(self, model: Model, weights: Floats) -> set[int]:
-        if not isinstance(self.frame, SketchFrame):
-            return set()
-        observe = self.problem.watch(self.frame.graph(model, weights))
-        return self.frame.find_untested(model, weights, observe)
+    def linearise(self) -> None:
+        """Find the rest for the loop's margins anew from time to time, with the leader's law."""
+        state, leader = self.state, self.state.lineages[0]
+        if self.loop_margins.requirements and (self.is_review_due or state.reference is None):
+            law = self.frame_of(leader).source(leader.model, leader.distribution.mean)
+            if self.loop_margins.linearise_at(law) or state.reference is None:
+                state.reference = law
+        self.loop_margins.linearise_at(state.reference)
+
+    @property
+    def is_review_due(self) -> bool:
+        reviews = self.plan.reviews
+        return int(reviews * self.progress) > int(reviews * self.state.round_began[1])
+
+    @property
+    def is_decided(self) -> bool:
+        """Whether this check-up ends a duel. Its first round made the cuts."""
+        duel = self.state.duel
+        if duel is None or not duel.rounds:
+            return False
+        return duel.move == "front" or self.progress >= duel.began + self.plan.duel_share
+
+    def end_round(self, rng: np.random.Generator, terms: Terms, scores: Floats) -> None:
+        """Learn from a check-up, and begin the next round."""
+        state, plan = self.state, self.plan
+        lineages = [
+            replace(x, score=y) for x, y in zip(state.lineages, scores.tolist(), strict=True)
+        ]
+        if self.is_decided:
+            lineages = list(map(self.rivals.review_drift, lineages))
+        self.record(lineages, terms)
+        alive = lineages
+        if state.duel is None:
+            alive = selection.halve(
+                lineages, state.rivals, self.progress, self.objective, state.prices
+            )
+        elif self.is_decided:
+            winner, state.stepwise = selection.decide(
+                lineages, state.duel, state.stepwise, self.objective, state.prices
+            )
+            alive, state.duel = [winner], None
+        else:
+            state.duel = replace(state.duel, rounds=state.duel.rounds + 1)
+        if self.progress < plan.front_begins:
+            leader = next(
+                k for k, x in enumerate(lineages) if x.distribution is alive[0].distribution
+            )
+            played = Terms._make(x[leader] for x in terms)
+            state.prices = self.objective.updated(state.prices, played, self.whole, self.progress)
+        state.best_start = next((x.start for x in alive if x.start), state.best_start)
+        alive = self.review_guards(alive)
+        if len(alive) == 1 and state.duel is None:
+            alive = self.begin_duel(rng, alive[0])
+        self.begin_round(rng, alive)
+
+    def record(self, lineages: list[Lineage], terms: Terms) -> None:
+        """Archive the laws within the limit that have been tuned at their size."""
+        state = self.state
+        starts = {x.start for x in lineages}
+        laws = [x for x in state.checked if x.start in starts]
+        gains = floored(terms.gains).mean(axis=1).tolist()
+        for k, lineage in enumerate(lineages):
+            start, model, weights = lineage.start, lineage.model, lineage.distribution.mean
+            size = size_of(model)
+            if start:  # its model also counts the lines that nothing reads any more
+                size = min(
+                    size, count_operations(self.rivals.frame_of(start).graph(model, weights))
+                )
+            if size <= self.rivals.limit and not self._were_cut[k]:
+                is_sound = lineage.decline is None and bool(np.isfinite(terms.gains[k]).all())
+                costs = terms.costs[k].mean(axis=0)
+                laws.append(Checked(start, model, weights, size, gains[k], costs, is_sound))
+        penalty = partial(self.objective.penalties, prices=state.prices, steps=self.whole)
+        state.checked = keep_best(laws, lambda x: x.gain - float(penalty(x.costs)))
 
     def review_guards(self, lineages: list[Lineage]) -> list[Lineage]:
-        """Tune only those of a sketch's constants that the best law so far exercises.
+        """Hold the constants of a person's sketch that the leader does not exercise.
 
-        Worse laws may have reached a guard that this one does not. It then goes back to what the
-        person wrote. None is released after growth, so that the rest has time to adapt.
+        None is released after growth has ended, so that the rest has time to adapt.
         """
-        if not isinstance(frame := self.frame, SketchFrame):
+        state, frame, leader = self.state, self.rivals.frame, lineages[0]
+        if not (self.is_review_due and isinstance(frame, SketchFrame)):
             return lineages
-        state = self.state
-        leader = max(lineages, key=lambda lineage: lineage.score)
-        untested = self.untested_by(leader.model, leader.distribution.mean)
+        untested = guards.find_untested(self.problem, frame, leader.model, leader.distribution.mean)
         state.checked = [
             x for x in state.checked if hold(x.model, x.weights, untested)[0] == x.model
         ]
-        state.anchor = state.anchor and descent.holding(state.anchor, untested)
-        reviewed = []
-        for lineage in (descent.holding(x, untested) for x in lineages):
-            model, weights = release(frame, lineage.model, untested)
-            releases = weights and self.progress <= schedule.GROWTH[1]
-            reviewed.append(descent.extended(lineage, model, weights) if releases else lineage)
-        return reviewed
+        may_release = self.progress <= self.plan.growth[1]
+        return [guards.review_guards(frame, x, untested, may_release) for x in lineages]
 
-    def record(self, rollouts: Rollouts) -> None:
-        checked = list(self.state.checked)
-        scores = floored(shaped(rollouts, 0, 1)).mean(axis=1).tolist()
-        for lineage, score, diverged in zip(
-            self.state.lineages, scores, rollouts.diverged, strict=True
-        ):
-            model = lineage.model
-            if (size := size_of(model)) <= self.limit:
-                is_sound = lineage.decline is None and not diverged.any()
-                checked.append(Checked(model, lineage.distribution.mean, size, score, is_sound))
-        # Diverging and drifting cost too little in one check-up, and the final choice may reject
-        # such laws. So the others keep places of their own.
-        groups = (
-            range(len(checked)),
-            [k for k, x in enumerate(checked) if x.is_sound],
-            [k for k, x in enumerate(checked) if x.is_sound and not find_integrals(x.model)],
+    def begin_duel(self, rng: np.random.Generator, incumbent: Lineage) -> list[Lineage]:
+        """Return the incumbent and its challenger, if it has one now."""
+        state = self.state
+        move = selection.choose_move(incumbent, state.stepwise, self.progress, self.plan)
+        if move is None or self.rivals.structure == "keep" or self.rivals.is_linear:
+            return [incumbent]
+        state.duel = Duel(move, self.progress)
+        if move == "grow":
+            return [incumbent, incumbent]
+        if incumbent.start:
+            state.screens = True
+            return [incumbent]
+        share = self.plan.front_cut if move == "front" else state.stepwise.cut
+        return self.challenged(
+            incumbent, selection.cut_by_covariance(incumbent, rng, share, self.plan)
         )
-        kept = {group[k] for group in groups for k in _finalists([checked[k] for k in group])}
-        self.state.checked = [checked[k] for k in sorted(kept)]
 
-    def begin_round(self, rng: np.random.Generator, scored: list[Lineage]) -> None:
-        state = self.state
-        alive = self.survivors(scored)
-        pace = self.pace(len(alive))
-        state.left = schedule.round_length(self.progress, pace)
-        ends = min(1.0, self.progress + pace * state.left)
-        state.lineages = [
-            self.edited(rng, lineage, ends, self.dealt(len(alive))[0]) for lineage in alive
-        ]
-        state.round_began = state.generation, self.progress
+    def challenged(self, incumbent: Lineage, challenger: Lineage) -> list[Lineage]:
+        assert self.state.duel is not None
+        self.state.duel = replace(self.state.duel, cuts=challenger.fading)
+        return [challenger] if self.state.duel.move == "front" else [incumbent, challenger]
 
-    def survivors(self, scored: list[Lineage]) -> list[Lineage]:
-        """The best lineages. One that is far behind gives its place to a copy of the leader."""
-        state = self.state
-        ranked = sorted(scored, key=lambda lineage: -lineage.score)
-        if schedule.PRUNING[1] <= self.progress and state.round_began[1] <= schedule.FRONT:
-            # At the final size, a lineage that has lost its gait can go back to the best so far.
-            if state.anchor is None or ranked[0].score > state.anchor.score:
-                state.anchor = ranked[0]
-            elif _far_behind(ranked[0], state.anchor) or self.progress > schedule.FRONT:
-                ranked.insert(0, state.anchor)
-        alive = ranked[
-            : min(
-                len(scored),
-                schedule.lineages_alive(
-                    self.progress, state.population, bool(state.origin), self.breadth.islands
-                ),
-            )
-        ]
-        if self.progress >= schedule.CULLS[-1] and _far_behind(alive[-1], alive[0]):
-            alive[-1] = alive[0]
-        for products in schedule.kinds_kept(self.progress):
-            own = [x for x in ranked if x.products == products and not x.raced]
-            if own and all(x is not own[0] for x in alive):
-                alive.append(own[0])
-        # An integrator may yet be rejected for drifting, so a rival is retuned without any.
-        is_final_size = schedule.PRUNING[1] <= self.progress <= schedule.FRONT
-        if is_final_size and all(find_integrals(x.model) for x in alive):
-            rivals = (x for x in ranked if not find_integrals(x.model))
-            alive.append(next(rivals, descent.without_integrators(alive[0])))
-        return alive
+    def screen(self, rng: np.random.Generator) -> Trial:
+        leader = self.state.lineages[0]
+        _, weights = selection.list_lesions(leader)
+        return self.trial([leader], [weights], draw_seeds(rng, LANES), self.whole)
 
-    def pace(self, alive: int) -> float:
-        """The progress of a generation. Unless those are counted, the population adapts to it."""
+    def end_screening(self, scores: Floats) -> None:
         state = self.state
+        assert state.duel is not None
+        losses = -np.array([self.objective.lead(x, scores[0], state.prices) for x in scores[1:]])
+        leader = state.lineages[0]
+        if challenger := selection.cut_by_lesions(leader, losses, state.duel.move, self.plan):
+            state.lineages = self.challenged(leader, challenger)
+        state.screens = False
+
+    def begin_round(self, rng: np.random.Generator, alive: list[Lineage]) -> None:
+        state, plan, now = self.state, self.plan, self.progress
         generation, progress = state.round_began
-        pace = max(self.progress - progress, 1e-12) / (state.generation - generation)
-        if self.settings.generations is not None:
-            return pace
-        episodes = self.episodes(len(state.lineages))
-        if self.settings.population is None:
-            least, most = self.breadth[:2]
-            minutes = (1 - state.origin) * (self.settings.minutes or math.inf)
-            generations = schedule.planned_generations(minutes, self.bookkeeping)
-            wanted = episodes * min(1 / (pace * generations), 2)
-            state.population = int(np.clip(least * round(wanted / least), least, most))
-        return pace * alive * math.prod(self.dealt(alive)) / episodes
-
-    def edited(
-        self, rng: np.random.Generator, lineage: Lineage, ends: float, candidates: int
-    ) -> Lineage:
-        """The lineage as it enters a round that will end at this progress."""
-        now, is_risky = self.progress, self.state.may_end or self.problem.costly
-        spread = schedule.most_spread(now, all(lineage.model.squashed) and not is_risky)
-        lineage = descent.refreshed(lineage, schedule.exploration(now, lineage.settles), spread)
-        grows = self.structure == "grow" and schedule.GROWTH[0] <= now <= ends <= schedule.GROWTH[1]
-        if self.structure != "keep" and self.limit < MAX_OPERATIONS:
-            size = schedule.size(ends, lineage.first_size, self.limit)
-            if lineage.regrets:
-                size = max(
-                    size, schedule.gentle_size(now, ends, size_of(lineage.model), self.limit)
-                )
-            lineage = descent.shrinking(lineage, rng, size, grows)
-        if grows:
-            lineage = descent.grown(
-                lineage, rng, schedule.births(candidates), self.settings.operators
-            )
-        return lineage
+        pace = max(now - progress, 1e-12) / (state.generation - generation)
+        state.population, pace = self.pacer.adapt(
+            state.population, pace, len(state.lineages), len(alive)
+        )
+        state.left = int(np.clip(plan.round_share / pace, *plan.round_generations))
+        ends = min(1.0, now + pace * state.left)
+        may_grow = self.rivals.structure == "grow" and plan.growth[0] <= now
+        candidates, _ = self.pacer.allocate(state.population, len(alive))
+        births = int(np.clip(candidates // 8, *plan.births))
+        state.lineages = []
+        for k, lineage in enumerate(alive):
+            if lineage.start:  # which grows only as a challenger
+                grows = k > 0 and state.duel is not None and state.duel.move == "grow"
+            else:
+                grows = may_grow and ends <= plan.growth[1]
+            lineage = descent.adapt_step_size(lineage, self.objective, now)
+            if self.rivals.structure != "keep":
+                size = plan.size_at(ends, lineage.first_size, self.rivals.limit)
+                lineage = descent.shrink(lineage, rng, size, spares_young=grows)
+            if grows:
+                lineage = descent.grow(lineage, rng, births, self.settings.operators)
+            state.lineages.append(self.loop_margins.fit(self.frame_of(lineage), lineage, rng))
+        state.round_began = state.generation, now
 
     def contenders(self) -> list[Source]:
+        """Return the laws that descend from the leader's start."""
+        state, rng = self.state, np.random.default_rng(self.settings.seed)
+        start = state.lineages[0].start
+        laws = [(x.model, x.weights) for x in state.checked if x.start == start]
+        latest = [x for x in state.lineages if x.start == start and not (laws and x.fading)]
+        latest += [descent.remove_integrators(x) for x in latest if x.decline is not None]
         # A run that stops early may have nothing small enough yet, so each lineage is cut to size.
-        rng, state = np.random.default_rng(self.settings.seed), self.state
-        last = list(map(descent.settled, state.lineages or self.start.lineages(rng, state.race)))
-        last += [descent.without_integrators(x) for x in last if find_integrals(x.model)]
-        cut = [descent.settled(descent.shrinking(lineage, rng, self.limit)) for lineage in last]
-        laws = [(x.model, x.weights) for x in sorted(state.checked, key=lambda x: -x.score)]
-        laws += [(x.model, x.distribution.mean) for x in cut]
-        untested = self.untested_by(*laws[0])
-        return [self.frame.source(*hold(*law, untested)) for law in laws]
+        for lineage in (descent.end_round(x, self.plan) for x in latest):
+            cut = descent.end_round(descent.shrink(lineage, rng, self.rivals.limit), self.plan)
+            laws.append((cut.model, cut.distribution.mean))
+        untested = guards.find_untested(self.problem, self.rivals.frame, *laws[0])
+        return [self.rivals.frame_of(start).source(*hold(*law, untested)) for law in laws]
 
-
-def _of_candidates(scores: Floats) -> Floats:
-    """One that diverged in all of its episodes stays below all others."""
-    return np.where(np.isfinite(scores).any(axis=1), floored(scores).mean(axis=1), -np.inf)
-
-
-def _finalists(checked: list[Checked]) -> set[int]:
-    scores = np.array([x.score for x in checked])
-    front = front_of(scores, [x.size for x in checked])
-    return {*front, *best_first(scores)[:_FINALISTS]}
-
-
-def _far_behind(lineage: Lineage, leader: Lineage) -> bool:
-    return leader.score - lineage.score > max(
-        schedule.FAR_BEHIND * abs(leader.score), 2 * lineage.error
-    )
-
-
-def _status(settings: GrowPruneSettings, record: Record) -> str:
-    """The returns fall in the last phase, which would look like a failure."""
-    text = generation_status(settings, record)
-    shrinks = settings.structure != "keep" and progress_of(record, settings) > schedule.FRONT
-    return text.replace("best", "trying smaller ones:") if shrinks else text
-
-
-_SHARED = {
-    "defaults": tuning_defaults,
-    "check": check_tuning,
-    "width": job_width,
-    "tidies": True,
-}
-DEFAULT: Method = evolution_method(
-    "default",
-    DefaultSearch,
-    settings=GrowPruneSettings,
-    choices={"structure": ("grow", "prune", "keep")},
-    status=_status,
-    **_SHARED,
-)
-LINEAR: Method = evolution_method("linear", DefaultSearch, settings=EvolutionSettings, **_SHARED)
+    def first_law(self) -> FirstLaw | None:
+        start = self.state.best_start
+        return start and FirstLaw(start.text, start == self.state.lineages[0].start)

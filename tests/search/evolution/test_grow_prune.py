@@ -11,8 +11,8 @@ from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.search.evolution.grow_prune import lineage as descent
-from gpcompile.search.evolution.grow_prune import schedule
 from gpcompile.search.evolution.grow_prune.breadth import GROUP, relative
+from gpcompile.search.evolution.grow_prune.plan import Plan
 from gpcompile.search.laws import cma, initial, pruning
 from gpcompile.search.laws.batches import Batcher
 from gpcompile.search.laws.cma import Gaussian
@@ -30,7 +30,7 @@ def actions_of(model, weights, interface, cases):
 def dense_lineage(seed, actions=2):
     model, weights = initial.with_inputs(*initial.idle_model(3, actions), [[0, 1, 2]] * actions)
     weights = np.random.default_rng(seed).normal(0, 0.01, len(weights))
-    return descent.begin(model, weights, SAMPLES, 0.3, False)
+    return descent.begin(model, weights, SAMPLES, 0.3, 0.3)
 
 
 @given(policies(), st.data())
@@ -58,7 +58,7 @@ def test_growth_changes_no_action_and_pruning_reaches_any_size(seed):
         lineage.first_size,
     )
     for _ in range(3):
-        lineage = descent.grown(lineage, rng, 8, list(OPERATORS))
+        lineage = descent.grow(lineage, rng, 8, list(OPERATORS))
     assert (
         size_of(lineage.model)
         == count_operations(graph_with(lineage.model, lineage.distribution.mean))
@@ -68,7 +68,7 @@ def test_growth_changes_no_action_and_pruning_reaches_any_size(seed):
     np.testing.assert_allclose(after, before, atol=1e-6)
     assert cma.sample(lineage.distribution, rng, 3).shape == (6, len(tuned(lineage.model)))
     size = seed % 30
-    cut = descent.settled(descent.shrinking(lineage, rng, size))
+    cut = descent.end_round(descent.shrink(lineage, rng, size), Plan())
     assert count_operations(graph_with(cut.model, cut.distribution.mean)) <= size
 
 
@@ -87,20 +87,6 @@ def test_pruning_takes_the_least_certain_weight_and_its_twin_makes_up_for_it():
     cuts = pruning.choose_cuts(model, distribution, 4, np.random.default_rng(0))
     assert cuts == [Term(model.heads[0], 0)]
     assert pruning.without(model, distribution, cuts)[1].mean == pytest.approx([5.495, 1e-3, 1])
-
-
-def test_cuts_that_ruin_a_lineage_are_taken_back_and_others_come_next():
-    rng, lineage = np.random.default_rng(0), descent.scored(dense_lineage(0), np.full(4, 100.0))
-    cutting = descent.shrinking(lineage, rng, lineage.first_size - 2)
-    mild, ruined = (
-        descent.unless_ruined(descent.scored(descent.settled(cutting), np.full(4, score)))
-        for score in (90.0, 10.0)
-    )
-    assert size_of(mild.model) < size_of(ruined.model) == lineage.first_size
-    assert (ruined.score, ruined.regrets) == (100, cutting.fading)
-    regrets = 5 * cutting.fading
-    again = pruning.choose_cuts(lineage.model, lineage.distribution, 10, rng, regrets)
-    assert again and not {*again} & {*regrets}
 
 
 def test_a_covariance_that_rounding_broke_keeps_only_its_variances():
@@ -137,12 +123,9 @@ def test_a_lucky_start_earns_no_rank_and_a_diverged_score_stays_last():
     assert relative(scores).argmin() == len(scores) - 1 and not np.isnan(relative(scores)).any()
 
 
-def test_the_plan_ends_on_the_real_task_at_the_real_size():
-    assert schedule.survival_bonus(0) < schedule.survival_bonus(schedule.PRUNING[1]) == 1
-    assert (
-        schedule.episode_steps(0.5, False, 1000) < schedule.episode_steps(0.5, True, 1000) == 1000
-    )
-    assert schedule.episode_steps(schedule.FRONT, False, 1000) == 1000
-    sizes = [schedule.size(progress, 400, 60) for progress in np.linspace(0, 1, 101)]
-    assert sizes == sorted(sizes, reverse=True)
-    assert (sizes[0], sizes[80]) == (400, 60) and sizes[-1] < 30
+def test_the_plan_ends_on_whole_episodes_at_the_size_limit():
+    plan = Plan()
+    assert plan.episode_steps(0.5, False, 1000) < plan.episode_steps(0.5, True, 1000) == 1000
+    assert plan.episode_steps(plan.front_begins, False, 1000) == 1000
+    sizes = [plan.size_at(progress, 400, 60) for progress in np.linspace(0, plan.duels_end, 81)]
+    assert sizes == sorted(sizes, reverse=True) and (sizes[0], sizes[-1]) == (400, 60)

@@ -15,6 +15,7 @@ from gpcompile.search.distillation.structure import Student
 from gpcompile.search.evolution.grow_prune import lineage as descent
 from gpcompile.search.evolution.grow_prune import shapes
 from gpcompile.search.evolution.grow_prune.drift import measure_drift
+from gpcompile.search.evolution.grow_prune.plan import Plan
 from gpcompile.search.evolution.settings import GrowPruneSettings
 from gpcompile.search.laws import initial
 from gpcompile.search.laws.frames import Frame
@@ -24,28 +25,29 @@ SAMPLES = np.random.default_rng(0).normal(size=(100, 3)).astype(np.float32)
 INTERFACE = timed("", 3, 1).interface
 
 
-def with_an_integrator(caps):
+def with_an_integrator(sources):
     """The observations 1 and 2 are commands."""
-    model, weights = initial.with_inputs(*initial.idle_model(3, 1), [[0, 1, 2]])
-    lineage = descent.begin(replace(model, commands=(1, 2)), weights, SAMPLES, 0.3, False)
-    return descent.extended(lineage, *shapes.with_integrators(lineage.model, caps, 1, 0.01))
+    model, weights = initial.idle_model(3, 1)
+    features = shapes.Features(replace(model, commands=(1, 2)), weights, [], {}, SAMPLES, 1, 0.01)
+    shape = shapes.build_shape(features, sources, ["integrator"], np.random.default_rng(0))
+    return descent.begin(*shape, 0.3, 0.3)
 
 
 def test_commands_alone_get_no_integrator():
-    assert not find_integrals(with_an_integrator({1: 0, 2: 0.5}).model)
-    assert find_integrals(with_an_integrator({0: 0, 1: 0}).model)
+    assert not find_integrals(with_an_integrator([1, 2]).model)
+    assert find_integrals(with_an_integrator([0, 1]).model)
 
 
 @settings(max_examples=40)
 @given(st.integers(0, 1000), st.integers(0, 16))
 def test_pruning_leaves_feedback_in_every_integrator(seed, size):
-    lineage = with_an_integrator({0: 0, 1: 0, 2: 0.5})
+    lineage = with_an_integrator([0, 1, 2])
     rng = np.random.default_rng(seed)
     # Pruning would rather lose the terms on the one sensor than any other.
     worth = [1e-3 if term.source == 0 else 1 for term in tuned(lineage.model)]
     mean = worth * rng.normal(size=len(worth))
     lineage = replace(lineage, distribution=replace(lineage.distribution, mean=mean))
-    cut = descent.settled(descent.shrinking(lineage, rng, size))
+    cut = descent.end_round(descent.shrink(lineage, rng, size), Plan())
     graph = graph_with(cut.model, cut.distribution.mean)
     for node in graph.nodes:
         assert node.op != "integral" or 0 in inputs_read(prune(graph.nodes, node.args[:1])[0])
@@ -73,12 +75,11 @@ def test_a_long_run_tells_drift_from_settling(reward, integral, decline):
 
 
 @pytest.mark.parametrize("allowed", [("add", "mul"), ("add", "mul", "tanh", "sin", "cos")])
-def test_the_race_builds_just_the_operators_that_are_allowed(allowed):
+def test_random_shapes_have_just_the_operators_that_are_allowed(allowed):
     rng = np.random.default_rng(0)
     first = initial.idle_model(3, 1)
     features = shapes.survey(first, Frame(INTERFACE), allowed, 2, lambda *_: SAMPLES, rng)
-    recipes = [shapes.random_recipe(features, allowed, rng) for _ in range(30)]
-    models = [shapes.shaped_model(features, recipe, rng)[0] for recipe in recipes]
+    models = [shapes.random_shape(features, allowed, rng)[0] for _ in range(30)]
     used = {unit.op for model in models for unit in model.units.values()}
     assert used - {"input", "sum", "phase"} == set(allowed) - {"add"}
 
@@ -89,13 +90,3 @@ def test_distillation_tries_hidden_units_unless_tanh_is_not_allowed():
     assert ("neuron",) * 3 in Student(INTERFACE, default, data, 0).recipes
     plain = replace(default, operators=("add", "mul"))
     assert Student(INTERFACE, plain, data, 0).recipes == [("product",)]
-
-
-def test_a_drifting_lineage_loses_to_its_twin_without_integrators():
-    drifting = replace(with_an_integrator({0: 0}), decline=5.0)
-    twin = descent.without_integrators(drifting)
-    assert not find_integrals(twin.model) and len(twin.distribution.mean) == 4
-    assert (
-        descent.scored(drifting, np.full(4, 100.0)).score
-        < descent.scored(twin, np.full(4, 97.0)).score
-    )

@@ -21,6 +21,7 @@ from gpcompile.runtime.bytecode import actor_of
 from gpcompile.runtime.interpreter import interpret_calls
 from gpcompile.search.evolution.grow_prune import lineage as descent
 from gpcompile.search.evolution.grow_prune import shapes
+from gpcompile.search.evolution.grow_prune.plan import Plan
 from gpcompile.search.laws.frames import SketchFrame
 from gpcompile.search.laws.model import size_of, tuned
 
@@ -65,15 +66,13 @@ def test_the_text_of_a_result_is_the_policy_that_search_played(seed):
 
     first = frame.first_model(rng.normal(size=(50, 3)).astype("f"), ())
     features = shapes.survey(first, frame, list(OPERATORS), 8, watch, rng)
-    model, weights, samples = shapes.shaped_model(
-        features, shapes.random_recipe(features, list(OPERATORS), rng), rng
-    )
+    model, weights, samples = shapes.random_shape(features, list(OPERATORS), rng)
     weights = weights + 0.1 * rng.normal(size=len(tuned(model)))
-    lineage = descent.grown(
-        descent.begin(model, weights, samples, 0.3, True), rng, 4, list(OPERATORS)
+    lineage = descent.grow(
+        descent.begin(model, weights, samples, 0.3, 0.3), rng, 4, list(OPERATORS)
     )
-    lineage = descent.settled(
-        descent.shrinking(lineage, rng, limit := model.outline.operations + seed % 60)
+    lineage = descent.end_round(
+        descent.shrink(lineage, rng, limit := model.outline.operations + seed % 60), Plan()
     )
     mean, calls = (lineage.model, lineage.distribution.mean), rng.normal(size=(6, 4, 3)).astype("f")
     policy, actor = (

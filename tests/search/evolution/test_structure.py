@@ -1,4 +1,4 @@
-"""What the default search adds by itself: a race of restarts, and integrators."""
+"""What the default search adds by itself: random shapes and integrators."""
 
 import os
 import signal
@@ -10,8 +10,10 @@ from support.command_line import cli, history
 from support.task_files import task_on
 
 import gpcompile
-from gpcompile.search.evolution.grow_prune import restarts, schedule
-from gpcompile.search.evolution.grow_prune.restarts import Race, Restart
+from gpcompile.search import methods
+from gpcompile.search.evolution.grow_prune import selection
+from gpcompile.search.evolution.grow_prune.method import default_method
+from gpcompile.search.evolution.grow_prune.plan import Plan
 
 pytestmark = pytest.mark.usefixtures("here", "unverified")
 QUIET = {"progress": False, "fresh_episodes": 16}
@@ -35,10 +37,15 @@ def pendulum():
     return task('axis="0 1 0"', "-0.5 0.5", "exp(-4 * (1 + cos(x)) - 0.02 * v^2)", 2.5, start)
 
 
+@pytest.fixture
+def from_nothing(monkeypatch):
+    plan = Plan(derives=False, episodes_per_rival=3000)
+    monkeypatch.setitem(methods.METHODS, "default", default_method(plan))
+
+
 @pytest.mark.xdist_group("swing-up")
 @pytest.mark.slow
-def test_a_race_finds_a_swing_up_and_a_linear_law_does_not(monkeypatch):
-    monkeypatch.setattr(schedule, "EPISODES_FOR_A_RACE", 1000)
+def test_random_shapes_find_a_swing_up_and_a_linear_law_does_not(from_nothing):
     options = {"steps": 25_000_000, "max_operations": 24, "threads": 1, **QUIET}
     run = gpcompile.evolve(pendulum(), "run", **options)
     linear = gpcompile.evolve(pendulum(), "linear", structure="prune", **options)
@@ -46,46 +53,30 @@ def test_a_race_finds_a_swing_up_and_a_linear_law_does_not(monkeypatch):
 
 
 @pytest.mark.xdist_group("swing-up")
-def test_steps_give_one_result_on_any_threads_and_across_a_stop_in_the_race(monkeypatch):
-    monkeypatch.setattr(schedule, "EPISODES_FOR_A_RACE", 1000)
-    monkeypatch.setattr(restarts, "_RUNGS", (3, 6, 9))
-    judge, calls = restarts.judge, []
+def test_steps_give_one_result_on_any_threads_and_across_stops(monkeypatch):
+    """One stop comes among the rivals, and one in a duel."""
 
-    def interrupted(*arguments):
-        judge(*arguments)
-        calls.append(None)
-        if len(calls) == 11:
+    def interrupting(function):
+        def interrupted(*arguments):
+            monkeypatch.setattr(selection, function.__name__, function)
             os.kill(os.getpid(), signal.SIGINT)
+            return function(*arguments)
+
+        return interrupted
 
     command = f"evolve {pendulum()} --steps 4000000"
     assert cli(f"{command} --threads 1 --out whole").exit_code == 0
-    monkeypatch.setattr(restarts, "judge", interrupted)
-    assert cli(f"{command} --threads 2 --out broken").exit_code == 130
+    for function, resume in [(selection.halve, ""), (selection.choose_move, "--resume")]:
+        monkeypatch.setattr(selection, function.__name__, interrupting(function))
+        assert cli(f"{command} --threads 2 --out broken {resume}").exit_code == 130
     assert cli(f"{command} --threads 3 --out broken --resume").exit_code == 0
-    assert len(calls) > 11 and history("broken") == history("whole")
+    assert history("broken") == history("whole")
     assert gpcompile.load_policy("broken").source == gpcompile.load_policy("whole").source
     assert history("whole")[-2]["steps"] < 4_000_000 <= history("whole")[-1]["steps"]
 
 
-def test_only_the_better_half_passes_a_rung_and_the_last_one_ends_a_restart():
-    def restart(age, score):
-        return Restart(None, None, None, age, score)
-
-    running = [restart(50, 1), restart(50, 3), restart(49, -9), restart(250, 5), restart(125, 2)]
-    race = Race(list(running), 1, 1, rungs={50: [2]})
-    restarts.judge(race, lambda: "new")
-    assert race.running == ["new", *running[1:3], "new", running[4]]
-    assert race.finished == [running[3]]
-    assert restarts.best_of([restart(2, 99), running[0]])[0] is running[0]
-
-
-def test_a_race_buys_breadth_then_whole_episodes_then_candidates():
-    steps, candidates = np.transpose([schedule.race_plan(x, 1000) for x in np.geomspace(1e8, 1e12)])
-    assert (np.diff(steps) >= 0).all() and steps[0] < steps[-1] == 1000
-    assert (candidates[steps < 1000] == candidates[0]).all() and candidates[-1] > candidates[0]
-
-
-def test_an_unknown_load_gets_an_integrator():
+@pytest.mark.slow
+def test_an_unknown_load_gets_an_integrator(from_nothing):
     """Delay keeps the gain low, so without one the mass hangs too high or too low."""
     conditions = "[conditions]\nmass = [0.5, 1.5]\ndelay = 0.08"
     path = task('type="slide"', "0 25", "exp(-10 * abs(x))", 4, conditions)

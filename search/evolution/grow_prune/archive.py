@@ -1,0 +1,40 @@
+"""The laws that a search has checked between rounds: the best few, and the best of each size."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from gpcompile.search.evolution.grow_prune.lineage import Derived
+from gpcompile.search.laws.model import Model, find_integrals
+from gpcompile.search.pareto import best_first, front_of
+
+_FINALISTS = 8
+
+
+class Checked(Struct, frozen=True):
+    start: Derived | None
+    model: Model
+    weights: np.ndarray
+    size: int
+    gain: float
+    costs: np.ndarray  # the mean for each constraint, since their prices change
+    is_sound: bool  # no episode diverged, and no integrator has been seen to drift
+
+
+def keep_best(laws: Sequence[Checked], score: Callable[[Checked], float]) -> list[Checked]:
+    """Return the finalists and the Pareto front of each start, best first.
+
+    Diverging and drifting cost too little in one check-up, and the final choice may reject such
+    laws. So the others keep places of their own.
+    """
+    scores, sizes = np.array(list(map(score, laws))), np.array([x.size for x in laws])
+    is_sound = np.array([x.is_sound for x in laws], bool)
+    is_plain = is_sound & np.array([not find_integrals(x.model) for x in laws], bool)
+    kept = set[int]()
+    for start in {x.start for x in laws}:
+        is_member = np.array([x.start == start for x in laws])
+        for group in map(np.flatnonzero, (is_member, is_member & is_sound, is_member & is_plain)):
+            kept.update(group[front_of(scores[group], sizes[group])])
+            kept.update(group[best_first(scores[group])[:_FINALISTS]])
+    return [laws[k] for k in sorted(kept, key=lambda k: (-scores[k], k))]

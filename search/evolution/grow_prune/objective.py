@@ -1,0 +1,144 @@
+"""What the default search climbs: a Lagrangian, whose multipliers follow dual ascent.
+
+The constraints are that no episode fails, and then each requirement. Rewards count only as gains
+over the zero-action baseline, so a constant in the reward changes nothing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.runtime.engines.base import Rollouts
+from gpcompile.runtime.evaluation import roughness
+from gpcompile.runtime.judging.requirements import margins
+from gpcompile.search.evolution.ask_tell import Problem, shaped
+from gpcompile.search.evolution.grow_prune.plan import Plan
+
+_MOST_ASCENT = 3  # times the rate
+_LEAST_STAKE = 0.2  # of a score
+_TINY = 1e-12
+
+
+class Prices(Struct, frozen=True):
+    multipliers: np.ndarray  # for each constraint
+    scale: float  # what a step is worth, in the reward's unit
+    gain: float = 0.0  # of the leader's episodes
+
+
+class Terms(NamedTuple):
+    """Arrays shaped [policy, episode]. The last two have a further axis, for the constraints."""
+
+    gains: Floats  # -inf if the episode diverged
+    roughness: Floats
+    costs: Floats
+    broken: NDArray[np.bool_]
+
+
+class Objective:
+    def __init__(self, problem: Problem, plan: Plan) -> None:
+        assert problem.task is not None
+        self.problem, self.plan, self.task = problem, plan, problem.task
+        self.has_reward = self.task.has_reward
+        # Only a task file says that an early end is a failure. Elsewhere a survival bonus does,
+        # and without one the end may be the goal.
+        is_known = self.task.mujoco is not None or problem.baseline.least > 0
+        self.must_last = is_known and problem.settings.survival_bonus is None
+        self.requirements = (*self.task.requirements, *self.task.loop_requirements)
+        self.allowed = max(1 - self.task.pass_rate, 0.005)  # the share of episodes that may fail
+        # Without a reward, only the user's requirements gain from a wide margin.
+        self.widened = np.array([not (self.has_reward or x.implied) for x in self.requirements])
+        self.powers = np.where(self.widened, plan.margin_sharpness, plan.sharpness)
+        least, most = plan.multipliers
+        self.least = np.array([plan.survival[0], *np.where(self.widened, 1, least)])
+        self.most = np.array([plan.survival[1], *[most] * len(self.requirements)])
+
+    def first_prices(self) -> Prices:
+        multipliers = np.append(self.least[0], np.ones(len(self.requirements)))
+        return Prices(multipliers, self.problem.baseline.spread or 1 / self.problem.episode_steps)
+
+    def terms(self, rollouts: Rollouts, steps: int, loop_margins: Floats) -> Terms:
+        """Split episodes of at most `steps`. `loop_margins` are [policy, loop requirement]."""
+        failed = rollouts.ended & ~rollouts.succeeded
+        shape = (*failed.shape, loop_margins.shape[1])
+        relative = np.concatenate(
+            [margins(self.task, rollouts), np.broadcast_to(loop_margins[:, None], shape)], axis=-1
+        )
+        costs = barrier(relative, self.powers)
+        # To fail must never be a way around a requirement.
+        worst = costs[~failed & ~rollouts.diverged].max(axis=0, initial=0)
+        costs = np.where(failed[..., None], np.maximum(costs, worst), costs)
+        falls = self.must_last * failed * (1 - (1 - self.plan.cliff) * rollouts.lengths / steps)
+        return Terms(
+            self._gains(rollouts, failed, steps),
+            roughness(rollouts, self.problem.interface.actions),
+            np.concatenate([falls[..., None], costs], axis=-1),
+            np.concatenate([failed[..., None], relative <= 0], axis=-1),
+        )
+
+    def _gains(self, rollouts: Rollouts, failed: NDArray[np.bool_], steps: int) -> Floats:
+        baseline, bonus = self.problem.baseline, self.problem.settings.survival_bonus
+        if not self.has_reward:
+            return np.where(rollouts.diverged, -np.inf, 0)
+        if bonus is not None:  # the user has set the price of lasting
+            return shaped(rollouts, self.problem.idle_reward, bonus)
+        # Lasting has a multiplier of its own, so what any step pays counts for nothing here.
+        floor = baseline.least * self.must_last
+        gains = rollouts.returns - floor * np.where(failed, rollouts.lengths, steps)
+        gains -= (baseline.mean - floor) * min(steps, baseline.length)
+        return np.where(rollouts.diverged, -np.inf, gains)
+
+    def penalties(self, costs: Floats, prices: Prices, steps: int) -> Floats:
+        stake = prices.scale * steps if self.has_reward else 1
+        return np.asarray(stake * (costs @ prices.multipliers))
+
+    def scores(self, terms: Terms, prices: Prices, steps: int, may_end: bool) -> Floats:
+        """Return each episode's score. Its size sets the step size, so lasting counts as a gain."""
+        scores = terms.gains - self.penalties(terms.costs, prices, steps)
+        if may_end and self.has_reward and self.must_last:
+            scores += prices.scale * steps * prices.multipliers[0]
+        sizes = np.abs(scores[np.isfinite(scores)])
+        typical = np.median(sizes) if sizes.size else 0
+        return np.asarray(scores - self.plan.smoothness * typical * terms.roughness)
+
+    def updated(self, prices: Prices, leader: Terms, steps: int, progress: float) -> Prices:
+        """Raise the multiplier of each constraint that the leader's episodes break too often."""
+        gains = leader.gains[np.isfinite(leader.gains)]
+        gain = float(gains.mean()) if gains.size else 0
+        scale = max(self.first_prices().scale, gain / steps)
+        excess = leader.broken.mean(axis=0) / (self.plan.aim * self.allowed) - 1
+        rate = self.plan.ascent_rate * (progress > self.plan.ascent_begins)
+        multipliers = prices.multipliers * np.exp(rate * excess.clip(max=_MOST_ASCENT))
+        if self.widened.any():  # only their ratios count
+            multipliers[1:] /= multipliers[1:][self.widened].min()
+        return Prices(multipliers.clip(self.least, self.most), scale, gain)
+
+    def stake(self, score: float) -> float:
+        """Return a score's size. A small cost is a power of the margins, and counts as more."""
+        size = abs(score)
+        return size if self.has_reward else size + min(2 * self.plan.margin_sharpness * size, 1)
+
+    def lead(self, score: float, reference: float, prices: Prices) -> float:
+        """Return by how many tolerances a mean score is above another."""
+        if not np.isfinite(score - reference):
+            return np.inf if score > reference else -np.inf
+        if self.has_reward:
+            # Where only lasting pays, there is hardly any gain to take a share of.
+            stake = max(abs(prices.gain), _LEAST_STAKE * abs(reference))
+            return (score - reference) / (self.plan.tolerance * stake + _TINY)
+        # A small cost counts by its ratio, and the cost of a miss, a logarithm, by its difference.
+        share = self.plan.margin_tolerance
+        ratio = np.log((_TINY - reference) / (_TINY - score))
+        return float(ratio + (score - reference) / share) / share
+
+
+def barrier(relative_margins: Floats, powers: Floats) -> Floats:
+    """Return a cost that vanishes as a margin widens, and grows as the logarithm of a miss.
+
+    With u as the share of the limit that is used, it is log(1 + u^p) / p. The sum of such costs
+    is smallest about where the smallest margin is widest.
+    """
+    used = np.log(np.maximum(1 - relative_margins, _TINY))
+    return np.asarray(np.logaddexp(0, powers * used) / powers)

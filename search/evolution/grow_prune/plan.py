@@ -1,0 +1,102 @@
+"""The numbers of the default search. docs/reference/search.md explains the algorithms."""
+
+import numpy as np
+from msgspec import Struct
+
+from gpcompile.search.laws.space import SIZE_CEILING
+from gpcompile.search.starts.start import Parts
+
+Pair = tuple[float, float]
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    """A benchmark varies these through `default_method`. Times are shares of the budget."""
+
+    # The phases.
+    halving_ends: float = 0.3
+    growth: Pair = (0.1, 0.65)
+    pruning: Pair = (0.3, 0.75)  # on a cubic schedule, down to the size limit
+    duels_end: float = 0.8
+    front_begins: float = 0.9
+    annealing: Pair = (0.5, 0.9)  # in which a pair of numbers below goes from first to second
+    round_share: float = 0.01
+    round_generations: tuple[int, int] = (8, 50)
+    generations: int = 1500  # that the population is sized for
+    reviews: int = 10  # of a person's guards and of the rest for the loop's margins
+    checked: int = 256  # the most episodes of a lineage between two rounds
+    deciding: int = 3  # times as many, at the end of a duel
+
+    # The rivals.
+    derives: bool = True
+    parts: Parts = Parts()
+    least_episodes_to_derive: int = 2000  # in the budget
+    # Each plain rival's first spread of action, and whether it has the observations' products.
+    plain_rivals: tuple[tuple[float, bool], ...] = (
+        *((0.3, False), (0.1, False), (0.3, True), (0.3, False)),
+        *((0.1, True), (0.03, False), (0.03, True), (0.3, False)),
+    )
+    episodes_per_rival: int = 50_000  # of the budget, and in proportion more past `usual_gains`
+    usual_gains: int = 25  # of a linear law
+    rivals: tuple[int, int] = (2, 40)  # the least from nothing, and the most that a budget adds
+    shape_spreads: Pair = (0.07, 3)
+
+    # Step sizes. A spread is how much candidates' actions differ, in half ranges.
+    spread: float = 0.3
+    wide_spread: float = 2.0
+    relative_step: float = 0.15  # of each constant of a derived start; at most twice that
+    pace: Pair = (1, 0.4)  # the learning rate of the mean
+    derived_pace: Pair = (0.8, 0.25)
+    narrowing: Pair = (1, 1 / 3)  # a factor on the most spread
+    exploration: Pair = (0.2, 0.05)  # the share of its score that perturbations may cost a law
+    derived_exploration: Pair = (0.02, 0.002)
+    noise_allowance: float = 0.2  # they may also cost so many of their own standard deviations
+    doubling: int = 50  # generations in which a step size can double or halve
+    renewal: float = 0.05  # of the covariance, in each round
+    weight_decay: float = 0.11  # deviations a generation, over the root of the population
+
+    # Episodes.
+    short_steps: int = 250
+    lengthening: Pair = (0.65, 0.85)
+    lengthening_if_ending: Pair = (0.2, 0.4)
+    replayed: float = 0.25  # the share of starts that are hard cases
+    hard_cases: int = 64
+    corners: float = 0.125  # the share of starts at a corner of the conditions
+
+    # The objective.
+    smoothness: float = 0.1  # of the score: the cost of going from bound to bound in every step
+    survival: Pair = (0.4, 20)  # the least and the most multiplier for not failing
+    cliff: float = 0.3  # the share of that multiplier which any failure loses, however late
+    multipliers: Pair = (0.03, 100)  # for a requirement; each begins at 1
+    ascent_begins: float = 0.15
+    ascent_rate: float = 0.05  # of a multiplier's logarithm, in each round
+    aim: float = 0.2  # the share of the allowed failures that search aims at
+    sharpness: float = 20  # the power of a requirement's barrier
+    margin_sharpness: float = 6  # the same without a reward
+
+    # Selection. The last three are in tolerances.
+    ceiling: int = SIZE_CEILING
+    tolerance: float = 0.004  # of the gain: what all cuts together may cost
+    margin_tolerance: float = 0.1  # of the cost, without a reward
+    duel_share: float = 0.035
+    cut: float = 0.25  # of the operations that can go
+    front_cut: float = 0.12  # the same, for each point of the front
+    chance: float = 0.5  # the deviation of a random logarithm on each estimate of a cut's loss
+    births: tuple[int, int] = (4, 16)  # new terms in a round
+    significance: float = 3  # times further from 0 than chance would take a new term
+    hopeless: float = 25  # what a cut may lose before tuning, and still get a duel
+    growth_must_gain: float = 4
+    shapeless_must_gain: float = 12
+
+    def annealed(self, values: Pair, progress: float) -> float:
+        return float(np.interp(progress, self.annealing, values))
+
+    def size_at(self, progress: float, first: int, limit: int) -> int:
+        """Return the size on the cubic schedule of Zhu and Gupta (2017), slow near the limit."""
+        left = np.interp(progress, self.pruning, (1, 0))
+        return round(limit + (max(first, 2 * limit) - limit) * left**3)
+
+    def episode_steps(self, progress: float, may_end: bool, whole: int) -> int:
+        """Short episodes find a gait cheaply. Whole ones come early if the robot can fall."""
+        short = min(whole, max(self.short_steps, whole / 4))
+        times = self.lengthening_if_ending if may_end else self.lengthening
+        return round(np.interp(progress, times, (short, whole)))

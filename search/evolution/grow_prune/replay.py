@@ -1,0 +1,61 @@
+"""The episodes of tuning: new ones, corners of the conditions, and hard cases again.
+
+This is prioritised level replay (Jiang et al., 2021). A case's priority is how much the candidates'
+penalties differed in it, so a case that all of them pass, or that none can, drops out.
+"""
+
+import numpy as np
+from msgspec import Struct
+
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.runtime.cases import make_cases
+from gpcompile.runtime.evaluation import draw_seeds
+from gpcompile.runtime.judging.ranges import Ranges
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.runtime.trajectories import Cases
+from gpcompile.search.evolution.grow_prune.plan import Plan
+
+_CORNERS = 128
+_RANDOM = -1  # in place of a corner's number
+
+
+class Case(Struct, frozen=True, array_like=True):
+    seed: int
+    corner: int
+
+
+HardCases = list[tuple[Case, float]]  # with their priorities
+
+
+class Replay:
+    def __init__(self, task: Task, plan: Plan, seed: int) -> None:
+        self.plan = plan
+        ranges = Ranges(task)
+        corners = ranges.corners(_CORNERS, np.random.default_rng(seed))
+        self.corners = len(corners)
+        self.conditions = {
+            task.setup.inputs.parameters[axis.place]: np.append(values, np.nan)
+            for axis, values in zip(ranges.axes, corners.T, strict=True)
+            if axis.group == "conditions"
+        }
+
+    def draw(self, rng: np.random.Generator, count: int, hard: HardCases) -> list[Case]:
+        at_corner = (rng.random(count) < self.plan.corners) & (self.corners > 0)
+        corners = np.where(at_corner, rng.integers(max(self.corners, 1), size=count), _RANDOM)
+        drawn = list(map(Case, draw_seeds(rng, count).tolist(), corners.tolist()))
+        # A few hard cases are replayed seldom, or search would learn them by heart.
+        share = self.plan.replayed * len(hard) / self.plan.hard_cases
+        for place in np.flatnonzero(rng.random(count) < share):
+            drawn[place] = hard[rng.integers(len(hard))][0]
+        return drawn
+
+    def as_cases(self, drawn: list[Case]) -> Cases:
+        seeds = np.array([x.seed for x in drawn], np.uint64)
+        corners = [x.corner for x in drawn]
+        values = {key: column[corners] for key, column in self.conditions.items()}
+        return make_cases(seeds, values) if values else seeds
+
+    def update(self, hard: HardCases, drawn: list[Case], priorities: Floats) -> HardCases:
+        known = dict(hard) | dict(zip(drawn, priorities.tolist(), strict=True))
+        ranked = sorted((x for x in known.items() if x[1] > 0), key=lambda x: -x[1])
+        return ranked[: self.plan.hard_cases]

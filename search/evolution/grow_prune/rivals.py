@@ -1,0 +1,189 @@
+"""The lineages that a search begins with, and the frames that lie around them."""
+
+import itertools
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from msgspec.structs import asdict, replace
+
+from gpcompile.compiler.ir.graph import FILTERS, RECALLS
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.limits import MAX_OPERATIONS
+from gpcompile.compiler.policy.equations import parse_for
+from gpcompile.runtime.engines.base import Rollouts
+from gpcompile.search.evolution.ask_tell import Problem
+from gpcompile.search.evolution.grow_prune import shapes
+from gpcompile.search.evolution.grow_prune.breadth import COUNTED, LEAST_CANDIDATES, breadth_of
+from gpcompile.search.evolution.grow_prune.drift import measure_drift
+from gpcompile.search.evolution.grow_prune.lineage import Derived, Lineage, begin
+from gpcompile.search.evolution.grow_prune.plan import Plan
+from gpcompile.search.evolution.settings import GrowPruneSettings
+from gpcompile.search.laws import initial
+from gpcompile.search.laws.batches import Batcher
+from gpcompile.search.laws.derived import DerivedFrame
+from gpcompile.search.laws.frames import Frame
+from gpcompile.search.laws.model import (
+    Model,
+    Samples,
+    find_integrals,
+    live_inputs,
+    may_read,
+    open_heads,
+)
+from gpcompile.search.laws.space import Survey, make_space
+from gpcompile.search.method import Origin
+
+_WATCHED, _WATCHED_STEPS, _SURVEYED_STEPS = 128, 100, 400
+_LONG_RUNS = 16
+
+
+class Rivals:
+    def __init__(self, problem: Problem, plan: Plan) -> None:
+        self.problem, self.plan = problem, plan
+        self.breadth = breadth_of(problem.settings, problem.width)
+        self.is_linear = problem.settings.algorithm == "linear"
+        self.settings = settings = (
+            _as_pruning(problem.settings) if self.is_linear else problem.settings
+        )
+        self.rng = np.random.default_rng(settings.seed)
+        self.cells = settings.memory if settings.structure == "grow" else 0
+        survey = Survey(problem.samples, problem.watch, problem.dead, problem.commands)
+        origin = problem.start and Origin(problem.start, problem.equations)
+        space = make_space(problem.interface, settings, survey, origin, plan.ceiling)
+        self.frame, self.first, self.structure, self.limit = space
+        self._frames: dict[Derived, DerivedFrame] = {}
+
+    def frame_of(self, start: Derived | None) -> Frame:
+        return self.frame if start is None else self._derived_frame(start)
+
+    def _derived_frame(self, start: Derived) -> DerivedFrame:
+        if start not in self._frames:
+            law = parse_for(start.text, self.problem.interface)
+            self._frames[start] = DerivedFrame(self.problem.interface, law, start.modes)
+        return self._frames[start]
+
+    def make_lineages(self) -> tuple[list[Lineage], bool]:
+        """Return the rivals, and whether all are plain laws from nothing."""
+        plan, episodes = self.plan, self.count_episodes()
+        is_open = self.structure == "grow" and self.problem.start is None
+        may_derive = is_open and plan.derives and not self.settings.sketch
+        is_worth_it = self.settings.minutes or episodes >= plan.least_episodes_to_derive
+        derived = self._derive() if may_derive and is_worth_it else []
+        model = self.first[0]
+        gains = sum(len(may_read(model, k, live_inputs(model))) + 1 for k in open_heads(model))
+        affordable = is_open * episodes / plan.episodes_per_rival / max(1, gains / plan.usual_gains)
+        count = int(min(affordable, plan.rivals[1]))
+        # Tuning may end in any of several optima, so half of the further rivals are restarts.
+        derived += itertools.islice(itertools.cycle(derived), count // 2)
+        count = max(count // 2, plan.rivals[0]) if derived else max(count, len(plan.plain_rivals))
+        numbers = ([*range(count)] * self.breadth.islands)[: plan.rivals[1]]
+        others = [self._plain(k) if k < len(plan.plain_rivals) else self._shaped() for k in numbers]
+        return derived + others, not derived and count <= len(plan.plain_rivals)
+
+    def count_episodes(self) -> float:
+        """Return the whole episodes in the budget, as far as they buy generations."""
+        settings = self.settings
+        whole = settings.episode_steps or self.problem.episode_steps
+        steps = min(
+            (settings.generations or np.inf) * (settings.population or COUNTED) * whole,
+            settings.steps or np.inf,
+            60 * settings.minutes * self.problem.speed if settings.minutes else np.inf,
+        )
+        # A wide engine's further episodes come with each generation, and buy no more of those.
+        least = 1 if settings.population else self.breadth.least
+        return float(steps / whole / max(1, least / len(self.plan.plain_rivals) / LEAST_CANDIDATES))
+
+    def _derive(self) -> list[Lineage]:
+        """Return a lineage for each first law that the settings allow."""
+        from gpcompile.search.starts.derive import derive_starts  # which loads MuJoCo
+
+        assert self.problem.task is not None
+        starts = derive_starts(self.problem.task, self.plan.parts)
+        lineages = []
+        for start in (Derived(x.name, x.text, x.modes) for x in starts):
+            frame = self._derived_frame(start)
+            model, weights = frame.start(self.problem.samples, self.problem.dead)
+            if self._allows(frame, model):
+                samples = self.watch(model, np.tile(weights, (_WATCHED, 1)), start=start)
+                step = self.plan.relative_step
+                lineages.append(begin(model, weights, samples, step, 2 * step, start))
+        return lineages
+
+    def _allows(self, frame: DerivedFrame, model: Model) -> bool:
+        assert model.outline is not None
+        ops = [node.op for node in frame.sketch.written.graph.nodes]
+        cells = sum(op in FILTERS or op in RECALLS for op in ops)
+        usual = GrowPruneSettings(task="", algorithm="").operators
+        barred = set(usual) - set(self.settings.operators)
+        fits = cells <= self.cells and model.outline.operations <= self.limit
+        return fits and barred.isdisjoint(ops)
+
+    def _plain(self, number: int) -> Lineage:
+        """Return a linear law that changes nothing yet, perhaps with products or integrators."""
+        spread, products = self.plan.plain_rivals[number]
+        products &= self.structure == "grow"
+        model, weights = self.first
+        inputs = live_inputs(model)
+        if self.is_linear:
+            model, weights = initial.with_inputs(model, weights, [inputs] * len(model.heads))
+        elif self.structure != "keep" and (self.cells or self.frame.operators):
+            blocks = ["pairs"] if products else ["integrator"] if number % 2 else []
+            features = self.features
+            model, weights, _ = shapes.build_shape(features, features.plain, blocks, self.rng)
+        elif self.structure != "keep":
+            model, weights = initial.widen(model, weights, inputs, self.rng, products)
+        samples = self.problem.samples
+        if model.memory or model.outline:  # their scales show only in its own episodes
+            samples = self.watch(model, np.tile(weights, (_WATCHED, 1)))
+        # Wide perturbations find gaits, where tanh bounds them and no fall ends an episode.
+        is_wide = number % 2 == 0 and all(model.squashed) and not self.problem.baseline.may_end
+        most = self.plan.wide_spread if is_wide else self.plan.spread
+        return begin(model, weights, samples, spread, most)
+
+    def _shaped(self) -> Lineage:
+        shape = shapes.random_shape(self.features, self.settings.operators, self.rng)
+        spread = float(np.exp(self.rng.uniform(*np.log(self.plan.shape_spreads))))
+        return begin(*shape, spread, max(spread, self.plan.spread))
+
+    @cached_property
+    def features(self) -> shapes.Features:
+        watch = partial(self.watch, steps=_SURVEYED_STEPS)
+        operators = self.settings.operators
+        return shapes.survey(self.first, self.frame, operators, self.cells, watch, self.rng)
+
+    def play(self, model: Model, weights: Floats, steps: int, start: Derived | None) -> Rollouts:
+        """Play one episode for each row of weights, off the budget."""
+        batcher = Batcher(len(self.problem.interface.observations), self.frame_of(start).whole)
+        played: Rollouts = self.problem.play(batcher.programs([model], [weights]), steps)
+        return played
+
+    def watch(
+        self,
+        model: Model,
+        weights: Floats,
+        steps: int = _WATCHED_STEPS,
+        start: Derived | None = None,
+    ) -> Samples:
+        played = self.play(model, weights, min(steps, self.problem.episode_steps), start)
+        seen = self.frame_of(start).seen(played.samples[:, 0], played.memories[:, 0], model)
+        return np.nan_to_num(seen, posinf=0, neginf=0)
+
+    def review_drift(self, lineage: Lineage) -> Lineage:
+        """Note what the integrators that search has built make a lineage lose in a long run."""
+        assert self.problem.task is not None
+        model, integrals = lineage.model, find_integrals(lineage.model)
+        if not integrals or self.problem.task.objective != "reward":
+            return replace(lineage, decline=None)
+        numbers = enumerate(model.memory, self.frame.first_cell)
+        cells = [cell for cell, k in numbers if k in integrals]
+        means = np.tile(lineage.distribution.mean, (_LONG_RUNS, 1))
+        play = partial(self.play, model, means, start=None)
+        return replace(lineage, decline=measure_drift(play, self.problem.episode_steps, cells))
+
+
+def _as_pruning(settings: Any) -> GrowPruneSettings:
+    """Return the settings of the linear baseline, which is pruned only to the user's limit."""
+    limit = MAX_OPERATIONS if settings.max_operations is None else settings.max_operations
+    fields: dict[str, Any] = asdict(settings) | {"structure": "prune", "max_operations": limit}
+    return GrowPruneSettings(**fields)

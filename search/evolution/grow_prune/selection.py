@@ -1,0 +1,131 @@
+"""Which lineages go on: successive halving of the rivals, and then stepwise selection of terms.
+
+In a duel, the incumbent and a copy with fewer or more terms are tuned side by side. The smaller
+one wins unless the larger one is measurably better.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.search.evolution.grow_prune.lineage import Lineage, remove_integrators, shrink
+from gpcompile.search.evolution.grow_prune.objective import Objective, Prices
+from gpcompile.search.evolution.grow_prune.plan import Plan
+from gpcompile.search.laws.model import Term, open_heads, size_of, tuned
+
+# In "front", the copy has no opponent: it is tuned at its size for the Pareto front.
+Move = Literal["prune", "grow", "front"]
+
+
+class Duel(Struct, frozen=True):
+    move: Move
+    began: float  # progress
+    rounds: int = 0
+    cuts: tuple[Term, ...] = ()
+
+
+class Stepwise(Struct, frozen=True):
+    """What the duels so far have taught."""
+
+    cut: float  # the share of the operations that the next challenger gives up
+    conceded: float = 0.0  # tolerances that cuts have cost
+    last: Move = "grow"
+
+
+def halve(
+    lineages: Sequence[Lineage], rivals: int, progress: float, objective: Objective, prices: Prices
+) -> list[Lineage]:
+    """Return the better of the lineages, in order. There were so many `rivals` at first.
+
+    The best derived start and the best other both stay until the last rung. The other is ahead
+    only if it is measurably better.
+    """
+    plan = objective.plan
+    ranked = sorted(lineages, key=lambda x: -x.score)
+    derived = next((x for x in ranked if x.start), None)
+    shapeless = next((x for x in ranked if not x.start), None)
+    if derived and shapeless:
+        is_ahead = objective.lead(shapeless.score, derived.score, prices) > plan.shapeless_must_gain
+        leaders = [shapeless, derived] if is_ahead else [derived, shapeless]
+        ranked = leaders + [x for x in ranked if x is not derived and x is not shapeless]
+    rungs = math.ceil(math.log2(rivals))
+    left = math.ceil(rungs * (1 - progress / plan.halving_ends))
+    return ranked[: 2 ** max(left, 0)]
+
+
+def choose_move(incumbent: Lineage, stepwise: Stepwise, progress: float, plan: Plan) -> Move | None:
+    """Return the next duel's move. A lineage from nothing grows all the time, without a duel."""
+    if incumbent.start and stepwise.last == "prune" and progress < plan.growth[1]:
+        return "grow"
+    if not count_removable(incumbent):
+        return None
+    return (
+        "prune" if progress < plan.duels_end else "front" if progress > plan.front_begins else None
+    )
+
+
+def count_removable(lineage: Lineage) -> int:
+    outline = lineage.model.outline
+    return size_of(lineage.model) - (outline.operations if outline else 0)
+
+
+def cut_by_covariance(
+    lineage: Lineage, rng: np.random.Generator, share: float, plan: Plan
+) -> Lineage:
+    """Return a challenger without the terms that Optimal Brain Surgeon would miss least."""
+    if lineage.decline is not None:
+        return remove_integrators(lineage)
+    size = size_of(lineage.model) - math.ceil(share * count_removable(lineage))
+    return shrink(lineage, rng, size, chance=plan.chance)
+
+
+def list_lesions(lineage: Lineage) -> tuple[list[Term], Floats]:
+    """Return the terms that may go, and weights: the lineage's own, then with each term at 0."""
+    heads, mean = open_heads(lineage.model), lineage.distribution.mean
+    terms = {k: x for k, x in enumerate(tuned(lineage.model)) if x.into in heads}
+    weights = np.tile(mean, (len(terms) + 1, 1))
+    weights[np.arange(len(terms)) + 1, list(terms)] = 0
+    return list(terms.values()), weights
+
+
+def cut_by_lesions(lineage: Lineage, losses: Floats, move: Move, plan: Plan) -> Lineage | None:
+    """Return a challenger without the terms whose `losses`, in tolerances, add up to under 1.
+
+    It loses at least one term, unless even the cheapest cut has no hope of winning.
+    """
+    terms, _ = list_lesions(lineage)
+    # A cut that lost a duel comes after all those that might yet win one.
+    costs = np.maximum(losses, 0) + [plan.hopeless / 2 * lineage.regrets.count(x) for x in terms]
+    order = np.argsort(costs, kind="stable")
+    if move == "prune" and costs.min() > plan.hopeless:
+        return None
+    least = math.ceil(plan.front_cut * len(terms)) if move == "front" else 1
+    count = max((costs[order].cumsum() < 1).sum(), least)
+    cuts = dict.fromkeys([*lineage.fading, *(terms[k] for k in order[:count])])
+    return replace(lineage, fading=tuple(cuts))
+
+
+def decide(
+    lineages: Sequence[Lineage],
+    duel: Duel,
+    stepwise: Stepwise,
+    objective: Objective,
+    prices: Prices,
+) -> tuple[Lineage, Stepwise]:
+    """Return the winner of a duel."""
+    plan, incumbent, challenger = objective.plan, lineages[0], lineages[-1]
+    lead = objective.lead(challenger.score, incumbent.score, prices)
+    stepwise = replace(stepwise, last=duel.move)
+    if duel.move != "prune":
+        return challenger if lead > plan.growth_must_gain else incumbent, stepwise
+    is_safer = incumbent.decline is not None and challenger.decline is None
+    if stepwise.conceded - lead <= 1 or (is_safer and -lead < plan.shapeless_must_gain):
+        conceded = float(np.clip(stepwise.conceded - lead, 0, 1))
+        return challenger, replace(stepwise, cut=min(2 * stepwise.cut, plan.cut), conceded=conceded)
+    incumbent = replace(incumbent, regrets=incumbent.regrets + duel.cuts)
+    return incumbent, replace(stepwise, cut=stepwise.cut / 2)
