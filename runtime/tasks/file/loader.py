@@ -59,9 +59,9 @@ def load(path: Path, backend: str) -> Task:
     model, steps, monitor = scenario.model, file.steps, scenario.equations.monitor
     addresses = scenario.fields_read().get("sensordata", [])
     obstacle = obstacle_of(model, np.searchsorted(model.sensor_adr, addresses, "right") - 1)
-    computed = digest(_model_digest(model), _plain(_unspelt(scenario)[1:-1]), steps)
+    computed = digest(digest_model(model), as_plain(_unspelt(scenario)[1:-1]), steps)
     files = {relative_path(x, path.parent): file_digest(x) for x in (path, *draft.files)}
-    drawn = functools.cache(lambda: _drafted(file, looks=True)[1])
+    drawn = functools.cache(lambda: draft_model(file, looks=True)[1])
 
     def subject() -> Subject:
         commands = {name: (x.low, x.high) for name, x in file.commands.items()}
@@ -100,7 +100,7 @@ def load(path: Path, backend: str) -> Task:
         return task.under(file.conditions)
 
 
-def _drafted(file: TaskFile, looks: bool = False) -> tuple[Draft, Any, int]:
+def draft_model(file: TaskFile, looks: bool = False) -> tuple[Draft, Any, int]:
     """Also the compiled model, and how many of its actuators are its own."""
     own = file.settings
     with file.at("model"):
@@ -114,7 +114,7 @@ def _drafted(file: TaskFile, looks: bool = False) -> tuple[Draft, Any, int]:
 
 
 def _scenario_of(file: TaskFile) -> tuple[Draft, Scenario]:
-    draft, model, own_actuators = _drafted(file)
+    draft, model, own_actuators = draft_model(file)
     period, quantities, commands = file.settings.period, Quantities(model), []
     with file.at("period"):
         substeps = whole_steps("the period", period, "time steps", model.opt.timestep)
@@ -124,7 +124,8 @@ def _scenario_of(file: TaskFile) -> tuple[Draft, Scenario]:
             commands.append(
                 (draw, max(1, round(min(draw.every / period, 1e9))) if draw.every else 0)
             )
-    start = read_start(file, quantities, data := keyframe_data(file, model), draft.is_urdf)
+    data = keyframe_data(file, model)
+    start = read_start(file, quantities, data, is_urdf=bool(draft.joint_limits))
     for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_tendon, mujoco.mj_transmission):
         stage(model, data)
     # A keyframe that leaves out ctrl has zeros there, which would pull every servo off its pose.
@@ -184,7 +185,7 @@ def _check_requirements(file: TaskFile, scenario: Scenario, first: dict[str, Any
                 )
 
 
-def _model_digest(model: Any) -> str:
+def digest_model(model: Any) -> str:
     """Without the paths of its assets, which change with the folder."""
     fields = [x for x in dir(model) if not x.startswith("_") and "path" not in x]
     arrays = [getattr(model, name) for name in fields]
@@ -203,11 +204,11 @@ def _unspelt(scenario: Scenario) -> Scenario:
     return scenario._replace(equations=equations._replace(fails=(), monitor=monitor))
 
 
-def _plain(value: Any) -> Any:
+def as_plain(value: Any) -> Any:
     if isinstance(value, dict):
-        return _plain(list(value.items()))
+        return as_plain(list(value.items()))
     if isinstance(value, list | tuple | np.ndarray):
-        return [_plain(item) for item in value]
+        return [as_plain(item) for item in value]
     return repr(value)
 
 

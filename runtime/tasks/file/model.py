@@ -19,6 +19,7 @@ from gpcompile.runtime.tasks.file.urdf import JointLimits, read_urdf, repair_ine
 from gpcompile.runtime.tasks.mujoco.looks import drop_looks
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 
+URDF_LIMITS = "urdf_limits/"  # before a joint's name, in an MJCF file that was made from a URDF
 _URDF_TIMESTEP = 0.002
 _IMPOSSIBLE = "no rigid body has those that the URDF states"
 
@@ -30,7 +31,7 @@ class Draft(NamedTuple):
     spec: Any
     files: list[Path]  # all that its physics depends on
     is_urdf: bool
-    joint_limits: dict[str, JointLimits]  # of a URDF
+    joint_limits: dict[str, JointLimits]  # of a URDF, or of a model that was fitted from one
 
     def compile(self) -> Any:
         with _refusals(self.path):
@@ -55,7 +56,12 @@ def read_model(
         folder = path.parent / spec.meshdir
         drop_looks(spec, lambda file: looks and (folder / file).is_file())
         assets = [folder / x.file for x in (*spec.meshes, *spec.hfields) if x.file]
-        draft = Draft(path, spec, [*sources, *assets], False, {})
+        limits = {
+            x.name.removeprefix(URDF_LIMITS): JointLimits(*x.data)
+            for x in spec.numerics
+            if x.name.startswith(URDF_LIMITS) and len(x.data) == len(JointLimits())
+        }
+        draft = Draft(path, spec, [*sources, *assets], False, limits)
     else:
         raise InputError(f"{path} is neither MJCF nor URDF: it opens with <{root.tag}>.")
     with _refusals(path):

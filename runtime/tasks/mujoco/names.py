@@ -6,6 +6,9 @@ from typing import Any
 
 import mujoco
 
+# Before a motor's name, in a fitted model: the gain that defines the unit of its ctrl. A command of
+# 1 N m is still that, though the real motor turned out to give less.
+NOMINAL_GAIN = "nominal_gain/"
 _TRANSMISSIONS = {"JOINT": "joint", "JOINTINPARENT": "joint", "TENDON": "tendon", "SITE": "site"}
 _FORCES = {"rad": "N m", "m": "N"}
 _SENSOR_UNITS = {
@@ -76,7 +79,9 @@ def ctrl_effect(model: Any, k: int) -> tuple[float, str]:
     if not (unit := plain and gain and gear and joint_unit(model, model.actuator_trnid[k, 0])):
         return 1, ""
     if model.actuator_biastype[k] == int(mujoco.mjtBias.mjBIAS_NONE):
-        return gain * gear, _FORCES[unit]
+        numeric = NOMINAL_GAIN + name_of(model, "actuator", k)
+        is_fitted = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_NUMERIC, numeric) >= 0
+        return (float(model.numeric(numeric).data[0]) if is_fitted else gain) * gear, _FORCES[unit]
     if are_position_servos(model)[k]:
         return 1 / gear, unit
     return (
