@@ -8,10 +8,12 @@ import gpcompile
 from gpcompile.cli.common import (
     ENGINE_HELP,
     RESUME_ADVICE,
+    exit_if_missed,
     exit_unless_finished,
     json_option,
     print_champion,
     print_evidence,
+    print_front,
     print_json,
     print_table,
     print_warnings,
@@ -46,6 +48,7 @@ def distill(teacher: str, out: str, as_json: bool, **options: Any) -> None:
     else:
         _print_run(run)
     exit_unless_finished(run.finished, RESUME_ADVICE)
+    exit_if_missed(run.evidence)
 
 
 def _print_run(run: "Distillation") -> None:
@@ -53,9 +56,12 @@ def _print_run(run: "Distillation") -> None:
 
     if run.evidence:
         print_warnings(run.evidence)
-    rows = [(x.operations, f"{x.evidence.mean:,.1f}", x.path) for x in run.front if x.evidence]
-    rows += [(x.operations, ", ".join(map(str, x.fit.errors)), x.path) for x in run.front if x.fit]
-    print_table(("operations", "held-out error" if run.fit else "mean return", "policy"), rows)
+        print_front(run.front)
+    else:
+        rows = [
+            (x.operations, ", ".join(map(str, x.fit.errors)), x.path) for x in run.front if x.fit
+        ]
+        print_table(("operations", "held-out error", "policy"), rows)
     print_champion(run.operations, run.equations)
     if run.evidence:
         print_evidence(run.evidence)
