@@ -1,5 +1,6 @@
 """The design review: requirements, the worst case, the long run and the loop."""
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -7,9 +8,13 @@ import numpy as np
 from msgspec.structs import asdict, replace
 from numpy.typing import NDArray
 
+from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.policy import Evidence
 from gpcompile.compiler.policy.requirements import Compliance
 from gpcompile.compiler.policy.review import Review
+from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.evaluation import Player, play_one
 from gpcompile.runtime.judging import requirements
 from gpcompile.runtime.judging.evidence import rounded
@@ -24,8 +29,10 @@ from gpcompile.runtime.judging.verdicts import (
     RequirementCheck,
     WorstCase,
 )
+from gpcompile.runtime.judging.worst_case import HardCases
 from gpcompile.runtime.linear.loop import Loop, NoLoop
-from gpcompile.runtime.trajectories import Cases
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.runtime.trajectories import Cases, Seeds
 
 HELD_OUT, _HELD_OUT_SLOWLY = 1000, 200  # episodes, with compiled physics and without
 _CONFIDENCE = 0.95
@@ -33,6 +40,7 @@ _CORNERS, _HARDEST = 32, 3  # cases in which the loop's stability is tested
 _KEPT = 0.5  # of the usual gain over the zero-action baseline, by an episode that passes
 _TELLING = 4  # standard errors, by which a value must differ between misses and passes
 _WORTH_A_REVIEW = 2000  # episodes of a search, under which only the requirements are judged
+_CUT_OFF = "the task cuts its episodes off by itself"
 _TOO_SHORT = "the run was too short for it. Use gpcompile check"
 
 
@@ -53,6 +61,9 @@ def review_policy(judge: Judge, player: Player, episodes: int | None = None) -> 
     evidence = judge.returns(player, episodes)
     passing = requirements.passes(task, judge.play(player, episodes))[0]
     long_run = judge.long_run(player, always=is_whole)
+    lasting: LongRunCheck | NotApplied = NotApplied(_CUT_OFF if is_whole else _TOO_SHORT)
+    if long_run:
+        lasting = LongRunCheck(**asdict(long_run), passed=long_run.passed)
     loop = nominal_loop(task, player) if is_whole or task.loop_requirements else NoLoop(_TOO_SHORT)
     linear = loop_check(loop)
     worst_case, worst = (
@@ -60,7 +71,6 @@ def review_policy(judge: Judge, player: Player, episodes: int | None = None) -> 
     )
     margins = {"phase_margin": linear.phase_margin_deg, "gain_margin": linear.gain_margin_db}
     of_loop = [requirements.loop_compliance(x, margins[x.measure]) for x in task.loop_requirements]
-    no_long_run = NotApplied("the task cuts its episodes off by itself" if is_whole else _TOO_SHORT)
     check = Check(
         passed=True,
         findings=(),
@@ -80,9 +90,7 @@ def review_policy(judge: Judge, player: Player, episodes: int | None = None) -> 
             *(RequirementCheck(**asdict(x), pass_rate_bound=None) for x in of_loop),
         ),
         worst_case=worst_case,
-        long_run=LongRunCheck(**asdict(long_run), passed=long_run.passed)
-        if long_run
-        else no_long_run,
+        long_run=lasting,
         loop=linear,
     )
     findings = findings_of(check)
@@ -137,9 +145,7 @@ def _sampled(judge: Judge, player: Player, evidence: Evidence) -> list[Requireme
     return list(map(checked, evidence.requirements, meets.T))
 
 
-def _causes(
-    names: list[str], shares: NDArray[np.float64], misses: NDArray[np.bool_]
-) -> tuple[str, ...]:
+def _causes(names: list[str], shares: Floats, misses: NDArray[np.bool_]) -> tuple[str, ...]:
     """Name the values that differ most between the episodes that miss and the others."""
     if misses.all():
         return ()
@@ -158,46 +164,57 @@ def _worst_case(
     """Search for the worst episode, and test the loop there and at the corners."""
     task, ranges = judge.task, Ranges(judge.task)
     hard = judge.hard_cases(player, episodes)
-    # Each corner has the start and the commands of the worst episode.
-    corners = ranges.corners(_CORNERS, np.random.default_rng(judge.seed), NOT_LINEAR)
-    values = np.vstack(
-        [hard.values[:_HARDEST], np.where(np.isnan(corners), hard.values[0], corners)]
-    )
-    seeds = hard.cases["seed"][:_HARDEST]
-    cases = ranges.cases(np.append(seeds, np.repeat(seeds[0], len(corners))), values)
-    loops = loops_in(task, player, nominal, cases)
-    tested = list(map(instability_of, loops))
-    growth = [x.growth_rate if x else -math.inf for x in tested]
-    # An unstable corner is worse than any episode of a stable loop.
-    worst = int(np.argmax(growth)) if tested and nominal.stable and not tested[0] else 0
-    instability = tested[worst] if tested else None
-    played = play_one(judge.engine, player, cases[worst : worst + 1])
-    usual = judge.returns(player, episodes)
-    episode_return, passes = (
-        float(played.returns[0, 0]),
-        bool(requirements.passes(task, played)[0, 0]),
-    )
-    if all(x.implied for x in task.requirements) and task.objective != "margin":
-        passes &= episode_return >= usual.median - (1 - _KEPT) * abs(usual.median - usual.idle_mean)
+    seeds, values = _with_corners(hard, ranges, judge.seed)
+    loops: list[Loop | NoLoop] = []
+    if isinstance(nominal, Loop) and isinstance(player, Graph):
+        with working("Testing the loop at the corners"):
+            tested = list(loops_in(task, player, nominal, seeds, values))
+        values, loops = np.array([x for x, _ in tested]), [x for _, x in tested]
+    unstable = {k: x for k, loop in enumerate(loops) if (x := instability_of(loop))}
+    worst = 0
+    if unstable and nominal.stable and 0 not in unstable:  # that is worse than any episode
+        worst = max(unstable, key=lambda k: unstable[k].growth_rate)
+    case = ranges.cases(seeds[[worst]], values[worst])
+    played, usual = play_one(judge.engine, player, case), judge.returns(player, episodes)
+    passes = _passes(task, played, usual)
     names = [x.name for x in task.requirements]
-    measured = requirements.measured(task, played)[0, 0]
+    measured = [
+        None if np.isnan(x) else rounded(x, 6) for x in requirements.measured(task, played)[0, 0]
+    ]
     found = WorstCase(
-        passed=instability is None and (passes or task.pass_rate < 1),
+        passed=not unstable and (passes or task.pass_rate < 1),
         conditions=ranges.named(values[worst], "conditions"),
         start=ranges.named(values[worst], "start"),
         commands=ranges.named(values[worst], "commands"),
         episode_passed=passes,
-        episode_return=rounded(episode_return),
+        episode_return=rounded(played.returns[0, 0]),
         usual_return=usual.median,
         failed_at=int(played.lengths[0, 0]) if requirements.failed(played)[0, 0] else None,
-        measured={
-            k: None if np.isnan(x) else rounded(x, 6) for k, x in zip(names, measured, strict=True)
-        },
-        missed=tuple(np.compress(~requirements.met(task, played)[0, 0], names).tolist()),
+        measured=dict(zip(names, measured, strict=True)),
+        missed=tuple(itertools.compress(names, ~requirements.met(task, played)[0, 0])),
         episodes=len(hard.cases),
         loops=sum(x.applies for x in loops),
+        unstable_loops=len(unstable),
         restless_loops=sum(not x.applies for x in loops),
-        unstable_loops=sum(x is not None for x in tested),
-        instability=instability,
+        instability=unstable.get(worst),
     )
-    return found, cases[worst : worst + 1]
+    return found, case
+
+
+def _with_corners(hard: HardCases, ranges: Ranges, seed: int) -> tuple[Seeds, Floats]:
+    """Return the hardest cases, and then the corners, each with the rest of the worst case."""
+    corners = ranges.corners(_CORNERS, np.random.default_rng(seed), NOT_LINEAR)
+    corners = np.where(np.isnan(corners), hard.values[0], corners)
+    seeds = hard.cases["seed"][:_HARDEST]
+    return (
+        np.append(seeds, np.repeat(seeds[0], len(corners))),
+        np.vstack([hard.values[:_HARDEST], corners]),
+    )
+
+
+def _passes(task: Task, played: Rollouts, usual: Evidence) -> bool:
+    """Judge one episode. Without the user's requirements, it must keep most of the usual return."""
+    least = -math.inf
+    if all(x.implied for x in task.requirements) and task.objective != "margin":
+        least = usual.median - (1 - _KEPT) * abs(usual.median - usual.idle_mean)
+    return bool(requirements.passes(task, played)[0, 0] and played.returns[0, 0] >= least)

@@ -60,8 +60,8 @@ def notes_of(check: Check) -> tuple[str, ...]:
 
 
 def failures_in_words(check: Check) -> str:
-    together = "These meet every requirement at once. " * bool(check.requirements)
-    failures = f"It fails in {_share_failed(check)}." if check.failed else "None ends in a failure."
+    together = "All requirements at once. " * bool(check.requirements)
+    failures = f"The policy fails in {_share_failed(check)}." if check.failed else "No episode fails early."
     return together + failures
 
 
@@ -94,7 +94,7 @@ def worst_case_in_words(check: Check) -> str:
     if worst.loops and not worst.instability:
         sentences.append(f"The loop is stable in all {worst.loops} corners and hard cases.")
     if worst.restless_loops:
-        sentences.append(f"In {worst.restless_loops} more, the robot has no rest to linearise at.")
+        sentences.append(f"In {worst.restless_loops} more, it comes to no rest and is not judged.")
     return " ".join(sentences)
 
 

@@ -1,5 +1,6 @@
 """One object that holds the task, the engine and the seed, and measures policies with them."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from gpcompile.runtime.judging.long_run import play_long
 from gpcompile.runtime.judging.margins import LOSS, Trials, find_margins
 from gpcompile.runtime.judging.review import with_envelope, with_stuck_sensors
 from gpcompile.runtime.judging.worst_case import HardCases, find_hard_cases, severity_of
+from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Seeds, Trajectory
 from gpcompile.runtime.transfer import graph_for
@@ -147,7 +149,8 @@ class Judge:
         if player not in self._long_runs:
             seeds = self.seeds(_FEW if self.is_fast else _FEW // 2)
             idle_mean = float(self.play(self.idle).returns.mean())
-            with working("Playing ten episode lengths"):
+            quiet = mujoco_warnings() if self.task.mujoco else contextlib.nullcontext()
+            with working("Playing ten episode lengths"), quiet:
                 run = play_long(self.task, self.engine, player, seeds, idle_mean)
             self._long_runs[player] = run
         return self._long_runs[player]

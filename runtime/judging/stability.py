@@ -1,15 +1,22 @@
 """The linearised loop in a design review: its margins, and its stability at the corners."""
 
 import math
+from collections.abc import Iterator
+
+import numpy as np
 
 from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.log import working
 from gpcompile.runtime.evaluation import Player
 from gpcompile.runtime.judging.evidence import rounded
+from gpcompile.runtime.judging.ranges import Ranges
 from gpcompile.runtime.judging.verdicts import ActuatorMargins, Instability, LoopCheck
-from gpcompile.runtime.linear.loop import Loop, NoLoop, analyse_loop, analyse_loops
+from gpcompile.runtime.linear.loop import Loop, NoLoop, analyse_loop
 from gpcompile.runtime.tasks.task import Task
-from gpcompile.runtime.trajectories import Cases
+from gpcompile.runtime.trajectories import Seeds
+
+_RESTLESS = 3
 
 
 def nominal_loop(task: Task, player: Player) -> Loop | NoLoop:
@@ -21,13 +28,23 @@ def nominal_loop(task: Task, player: Player) -> Loop | NoLoop:
 
 
 def loops_in(
-    task: Task, player: Player, nominal: Loop | NoLoop, cases: Cases
-) -> list[Loop | NoLoop]:
-    """Linearise in each case, about the rest that is nearest to the nominal one, if any."""
-    if isinstance(nominal, NoLoop) or not isinstance(player, Graph):
-        return []
-    with working("Testing the loop at the corners"):
-        return analyse_loops(task, player, cases, near=nominal)
+    task: Task, graph: Graph, nominal: Loop, seeds: Seeds, values: Floats
+) -> Iterator[tuple[Floats, Loop | NoLoop]]:
+    """Linearise the loop in each case, and yield it with the values that it had.
+
+    A robot may have no rest under extreme commands, as when its tyres skid, and that is slow to
+    find out. After a few such cases, the others get the middle of each command's range.
+    """
+    ranges, near, restless = Ranges(task), nominal, 0
+    is_command = [axis.group == "commands" for axis in ranges.axes]
+    for seed, row in zip(seeds[:, None], values, strict=True):
+        if restless >= _RESTLESS:
+            row, near = np.where(is_command, (ranges.low + ranges.high) / 2, row), nominal
+        loop = analyse_loop(task, graph, ranges.cases(seed, row)[0], near)
+        restless += not loop.applies
+        if isinstance(loop, Loop) and loop.stable and not loop.saturated:
+            near = loop
+        yield row, loop
 
 
 def loop_check(loop: Loop | NoLoop) -> LoopCheck:

@@ -9,12 +9,14 @@ from msgspec.structs import replace
 from playwright.sync_api import sync_playwright
 from support.command_line import cli
 from support.planted import pendulum_policy
+from support.rail import PD, REQUIREMENTS, rail
 from support.strategies import policy_of
 
 import gpcompile
 from gpcompile.compiler.policy.policy import Equations
 from gpcompile.compiler.policy.prototypes import Prototype, Prototypes
 from gpcompile.runtime import tasks
+from gpcompile.runtime.engines import processes
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 GALLERY = Path(__file__).parents[2] / "generated"
@@ -208,3 +210,19 @@ def test_a_report_says_when_no_test_could_be_significant(visit, seeds, too_few):
     (test,) = gpcompile.report("runs.csv").comparisons
     assert test.too_few == too_few != test.significant
     assert visit("report.html").locator("#too-few").count() == too_few
+
+
+def test_a_review_has_its_plots_at_any_width_and_hostile_names_as_text(visit, monkeypatch):
+    monkeypatch.setattr(processes, "usable_cores", lambda: 1)
+    policy = rail(PD, "", f'{REQUIREMENTS}"{HOSTILE}" = "abs(slide.qpos) < 0.2"')
+    gpcompile.check(policy, "review.html", engine="mujoco", episodes=8)
+    page = visit("review.html")
+    assert HOSTILE in page.locator("#verdict.failed").inner_text()
+    assert page.locator("#table td.FAIL").count() == 2  # that requirement, and whole episodes
+    plots = {"#requirements": 3, "#loop": 1, "#worst": 4}
+    assert {x: page.locator(f"{x} img").count() for x in plots} == plots
+    assert page.evaluate("[...document.images].every((x) => x.naturalWidth > 0)")
+    assert "cart.mass" in page.locator("#values").inner_text()
+    for width in (1280, 360):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width

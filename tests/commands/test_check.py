@@ -11,8 +11,11 @@ from support.rail import PD, REQUIREMENTS, REWARD, rail
 from support.task_files import ROBOTS
 
 import gpcompile
-from gpcompile.runtime.engines import processes
+from gpcompile.compiler.policy.policy import graph_of
+from gpcompile.runtime import tasks
+from gpcompile.runtime.engines import open_engine, processes
 from gpcompile.runtime.judging.checking import lower_bound
+from gpcompile.runtime.judging.judge import Judge
 
 pytestmark = pytest.mark.usefixtures("here")
 EVOLVE = "evolve rail.toml --out run --engine mujoco"
@@ -50,6 +53,30 @@ def test_it_fails_a_law_that_integrates_a_constant(limit):
     (finding,) = found.findings
     assert not found.passed and not found.long_run.passed and found.pass_rate == 1
     assert "the law's integral of a constant keeps growing" in finding
+
+
+@pytest.mark.parametrize(
+    ("head", "law", "cause"),
+    [
+        (REWARD, "force = 15 * (0.01 - v)", "the observation x keeps growing"),
+        (REWARD, "force = 40 * (goal - x) + 0.1 * v", "the action force swings ever wider"),
+        ('reward = "-abs(v - 0.01)"', "force = 15 * (0.01 - v)", None),
+    ],
+    ids=["an error", "an action", "a position that is ignored"],
+)
+def test_the_long_run_names_a_signal_that_keeps_growing(head, law, cause):
+    policy = gpcompile.load_policy(rail(law, head))
+    task = tasks.task_of(policy.interface)
+    judge = Judge(task, open_engine(task, "mujoco"), episodes=4)
+    run = judge.long_run(graph_of(policy), always=True)
+    assert cause in run.growing if cause else run.passed
+
+
+@pytest.mark.slow
+def test_the_long_run_names_a_requirement_that_is_broken_later():
+    found = check(rail("force = 15 * (0.1 - v)", "", 'near = "abs(slide.qpos) < 0.25"'))
+    assert found.pass_rate == 1 and not found.passed
+    assert "near is broken in 8 of 8 episodes, though in 0 within" in found.findings[-1]
 
 
 def unstable_share(kp, kd):

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.command_line import cli
-from support.rail import rail
+from support.rail import REQUIREMENTS, rail
 
 import gpcompile
 from gpcompile.runtime.engines import processes
@@ -51,6 +51,7 @@ def test_distill_reads_the_file_and_finds_the_law():
     ("options", "message"),
     [
         ("--seconds 0", "lasts from 0.02 to 2000 seconds"),
+        ("--seconds 0.5", "settles needs an episode of over 0.8 seconds"),
         ("--seconds nan", "lasts from"),
         ("--trajectories a.txt", "ends in .csv"),
         ("--trajectories a.csv --episodes 20000", "--episodes 13333 or fewer"),
@@ -59,6 +60,6 @@ def test_distill_reads_the_file_and_finds_the_law():
 )
 def test_bad_options_are_refused_and_no_file_is_lost(options, message):
     Path("mine.csv").write_text("time,x\n0,1\n")
-    result = cli(f"evaluate {rail()} {options}")
+    result = cli(f"evaluate {rail(requirements=REQUIREMENTS)} {options}")
     assert result.exit_code == 2 and message in result.stderr
     assert Path("mine.csv").read_text() == "time,x\n0,1\n"

@@ -10,6 +10,7 @@ from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.limits import MAX_EPISODE_STEPS
 from gpcompile.compiler.policy.interface import Interface
 from gpcompile.compiler.policy.policy import Policy, graph_of
+from gpcompile.compiler.text import printable
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.evaluation import Player
 from gpcompile.runtime.judging.judge import Judge
@@ -62,6 +63,12 @@ def lasting(task: Task, seconds: float | None) -> Task:
             f"an episode of {task.name} lasts from {period:g} to {most * period:g} seconds, "
             f"not {seconds:g}."
         )
+    for x in task.requirements:
+        needed = (x.limit or 0) if x.summary == "settling_time" and x.sign > 0 else x.start
+        if needed >= seconds:
+            raise InputError(
+                f"the requirement {printable(x.name)} needs an episode of over {needed:g} seconds."
+            )
     return dataclasses.replace(task, episode_steps=round(seconds / period))
 
 
