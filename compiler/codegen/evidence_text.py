@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gpcompile.compiler.policy.conditions import amount
 from gpcompile.compiler.policy.interface import Signal
 from gpcompile.compiler.policy.policy import Evidence, Fit, LongRun, Margin
-from gpcompile.compiler.policy.requirements import Objective
+from gpcompile.compiler.policy.requirements import Compliance, Objective
 from gpcompile.compiler.text import aligned, printable, wrap
 
 CHATTER = 0.2  # a share of calls: a swing there and back in every ten
@@ -13,7 +13,8 @@ _MOST_CAUSES = 4  # of a long run's failure
 RETURNS = {"reward": "return", "score": "score", "margin": "smallest margin"}  # by objective
 MARGINS = (
     "Past a margin, with the other trained conditions at their worst, the policy loses a fifth of "
-    "its gain over the zero-action baseline, fails more often, or saturates or shakes a motor."
+    "its gain over the zero-action baseline, fails or misses a requirement more often, or "
+    "saturates or shakes a motor."
 )
 
 
@@ -34,7 +35,8 @@ def warnings_of(evidence: Evidence | None) -> list[str]:
 
 
 def long_run_causes(run: LongRun) -> str:
-    causes = ["its memory drifts"] * run.drifts + ["it does ever worse"] * run.declines
+    failures = f" ({run.failed} of {run.episodes} long episodes fail)" * bool(run.failed)
+    causes = ["its memory drifts"] * run.drifts + [f"it does ever worse{failures}"] * run.declines
     details = printable("; ".join(run.growing[:_MOST_CAUSES]))
     return ": ".join(filter(None, [" and ".join(causes), details]))
 
@@ -161,7 +163,8 @@ def fit_in_words(fit: Fit, actions: Sequence[Signal]) -> list[str]:
     ]
 
 
-def margins_in_words(margins: Sequence[Margin]) -> str:
+def margins_in_words(margins: Sequence[Margin], requirements: Sequence[Compliance] = ()) -> str:
+    fails = "fails or misses a requirement" if requirements else "fails"
     held = "; ".join(_held(margin) for margin in margins if not margin.note)
     if not any(margin.at_corners for margin in margins):
         return f"One condition at a time, it holds {held}. Two may fail sooner." if held else ""
@@ -169,7 +172,7 @@ def margins_in_words(margins: Sequence[Margin]) -> str:
     if lost := ", ".join(printable(margin.condition) for margin in margins if margin.note):
         sentences.append(
             f"It has no margin in {lost}: at a corner of its trained conditions, it already loses "
-            "a fifth of its gain, fails more often or shakes."
+            f"a fifth of its gain, {fails} more often or shakes."
         )
     return " ".join(sentences if held else sentences[1:])
 

@@ -357,7 +357,7 @@ class Listing:
             *wrap(second_opinion(found)),
             *wrap(long_run_in_words(found), 0, "    "),
             *wrap(f"Conditions: {in_words(found.conditions)}." * bool(found.conditions), 0, "    "),
-            *wrap(margins_in_words(found.margins), 0, "    "),
+            *wrap(margins_in_words(found.margins, found.requirements), 0, "    "),
             *review_lines(found),
             *(line for x in found.edited_since for line in wrap(_OUTDATED.format(printable(x)))),
         ]

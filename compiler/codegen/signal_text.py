@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
+from gpcompile.compiler.codegen.evidence_text import RETURNS
 from gpcompile.compiler.codegen.ports import Port, Ports
 from gpcompile.compiler.policy.envelope import visited_by
 from gpcompile.compiler.policy.interface import Signal, rests_of
@@ -41,10 +42,11 @@ def visited_table(policy: Policy, words: Sequence[str], used: Sequence[int]) -> 
     returns = ["" if x is None else f"{x:g}" for x in map(stuck.get, used)]
     unstuck = policy.evidence and policy.evidence.unstuck
     baseline = "" if unstuck is None else f" (else {unstuck:g})"
+    noun = RETURNS[policy.evidence.objective if policy.evidence else "reward"]
     return aligned({
         "observation": [words[k] for k in used],
         "visited": [f"{shortest(visited.low[k])} to {shortest(visited.high[k])}" for k in used],
-        f"return if stuck at its mean{baseline}": returns,
+        f"{noun} if stuck at its mean{baseline}": returns,
     })  # fmt: skip
 
 

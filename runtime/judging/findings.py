@@ -61,7 +61,11 @@ def notes_of(check: Check) -> tuple[str, ...]:
 
 def failures_in_words(check: Check) -> str:
     together = "All requirements at once. " * bool(check.requirements)
-    failures = f"The policy fails in {_share_failed(check)}." if check.failed else "No episode fails early."
+    failures = (
+        f"The policy fails in {_share_failed(check)}."
+        if check.failed
+        else "No episode fails early."
+    )
     return together + failures
 
 
@@ -137,6 +141,12 @@ def loop_in_words(loop: LoopCheck) -> str:
         f"phase margin {margin_text(loop.phase_margin_deg, 'degrees')}, and its delay margin "
         f"{margin_text(loop.delay_margin, 'ms', 1000)} on top of the task's longest delay."
     )
+    if both := loop.together:
+        gain = margin_text(min(both.gain_up_db, both.gain_down_db), "dB")
+        text += (
+            f" For a change at all {len(loop.actuators)} actuators at once, the gain margin is "
+            f"{gain} and the phase margin {margin_text(both.phase_margin_deg, 'degrees')}."
+        )
     if loop.saturated:
         text += f" At rest, {printable(', '.join(loop.saturated))} is saturated."
     return text

@@ -33,7 +33,7 @@ from gpcompile.runtime.judging.growth import (
     outwards,
     state_name,
 )
-from gpcompile.runtime.judging.requirements import failed, met
+from gpcompile.runtime.judging.requirements import failed, margins, met
 from gpcompile.runtime.metrics import Records
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Seeds, Step, Stepper, Trajectory, play
@@ -116,12 +116,12 @@ def play_long(
     states = shadowed.growing_states(law.lived) if shadowed and not helps else []
     growing = [f"{state} keeps growing" for state in states]
     if not follows_time(task):
-        whole = [x[1 : int(lived), None] for x, lived in zip(law.returns, law.lived, strict=True)]
+        whole = _whole_windows(law.returns, law.lived)
         pays = keeps_growing(whole, _DRIFT * gain).any()
         growing += growing_signals(task, played[:count], pays)
         if keeps_growing([-x for x in whole], _DRIFT * gain).any():
             growing.append("the return falls from each episode length to the next")
-        growing += _broken_later(task, np.array([x[:count] for x in stepper.metrics]), law.lived)
+        growing += _strained_later(task, np.array([x[:count] for x in stepper.metrics]), law.lived)
     return LongRun(
         episodes=count,
         steps=WINDOWS * steps,
@@ -134,20 +134,27 @@ def play_long(
     )
 
 
-def _broken_later(task: Task, metrics: Any, lived: Floats) -> Iterator[str]:
-    """Name each limit that must hold for good, and that is broken ever more often.
+def _strained_later(task: Task, metrics: Any, lived: Floats) -> Iterator[str]:
+    """Name each limit that must hold for good, if it is broken ever more often or ever nearer.
 
     `metrics` are [window, episode], as they stood after each window.
     """
     for k, requirement in enumerate(task.requirements):
         if len(metrics) and (requirement.measure == "step" or requirement.summary == "peak"):
             broken = ~met(task, metrics)[..., k] & ~failed(metrics)
-            ever = broken.any(axis=0)
+            ever, strain = broken.any(axis=0), -margins(task, metrics)[..., k].T
             if _crowd_late(ever, np.where(ever, broken.argmax(axis=0) + 0.5, lived)):
                 yield (
                     f"{requirement.name} is broken in {ever.sum()} of {len(ever)} episodes, "
                     f"though in {broken[0].sum()} within the usual length"
                 )
+            elif keeps_growing(_whole_windows(strain, lived), _DECLINE).any():
+                yield f"the value of {requirement.name} gets ever worse"
+
+
+def _whole_windows(values: Floats, lived: Floats) -> list[Floats]:
+    """Return each episode's windows as a column, without the first and any that was cut short."""
+    return [x[1 : int(end), None] for x, end in zip(values, lived, strict=True)]
 
 
 def _crowd_late(happens: NDArray[np.bool_], lived: Floats) -> bool:

@@ -25,7 +25,8 @@ from gpcompile.runtime.judging.evidence import rounded
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Seeds
 
-LOSS = 0.2  # of the gain over the zero-action baseline, or of the episodes as further failures
+# Of the gain over the zero-action baseline, or of the episodes that newly do not pass.
+LOSS = 0.2
 _SHAKING = 0.25  # further steps at a limit, or further change a step, as shares for one action
 _HALVINGS = 3
 _TRIED_CORNERS, _HELD_CORNERS = 16, 4
@@ -68,7 +69,13 @@ class Trials:
         (usual,), (scores,) = (scores_of(x, self.task.episode_steps) for x in (self.usual, played))
         by_trial = map(Scores, *(field.reshape(cases.shape) for field in scores))
         losses = [Loss.between(usual, x) for x in by_trial]
-        harms = [max(x.mean / self.gain, (x.failures - x.rescues) / x.episodes) for x in losses]
+        harms = [
+            max(
+                x.mean / self.gain,
+                (x.failures - x.rescues + max(x.breaks - x.mends, 0)) / x.episodes,
+            )
+            for x in losses
+        ]
         shaking = self._efforts(played) - self._efforts(self.usual)
         return np.asarray(np.maximum(np.divide(harms, LOSS), shaking.max(axis=1) / _SHAKING))
 

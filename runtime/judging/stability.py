@@ -13,6 +13,7 @@ from gpcompile.runtime.judging.evidence import rounded
 from gpcompile.runtime.judging.ranges import Ranges
 from gpcompile.runtime.judging.verdicts import ActuatorMargins, Instability, LoopCheck
 from gpcompile.runtime.linear.loop import Loop, NoLoop, analyse_loop
+from gpcompile.runtime.linear.margins import Margins
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Seeds
 
@@ -50,16 +51,6 @@ def loops_in(
 def loop_check(loop: Loop | NoLoop) -> LoopCheck:
     if isinstance(loop, NoLoop):
         return LoopCheck(passed=True, applies=False, note=loop.note)
-    actuators = {
-        name: ActuatorMargins(
-            gain_up_db=rounded(x.gain_up, 4),
-            gain_down_db=rounded(x.gain_down, 4),
-            phase_margin_deg=rounded(x.phase, 4),
-            delay_margin=rounded(x.delay, 4),
-            crossover_hz=x.crossover and rounded(x.crossover / math.tau, 4),
-        )
-        for name, x in loop.margins.items()
-    }
     return LoopCheck(
         passed=bool(loop.stable),
         applies=True,
@@ -67,11 +58,22 @@ def loop_check(loop: Loop | NoLoop) -> LoopCheck:
         gain_margin_db=rounded(loop.gain_margin, 4),
         phase_margin_deg=rounded(loop.phase_margin, 4),
         delay_margin=rounded(loop.delay_margin, 4),
-        actuators=actuators,
+        actuators={name: _reported(x) for name, x in loop.margins.items()},
+        together=_reported(loop.together) if len(loop.margins) > 1 else None,
         poles=tuple((rounded(x.real, 5), rounded(x.imag, 5)) for x in loop.poles),
         saturated=tuple(loop.saturated),
         ignored=tuple(loop.ignored),
         instability=instability_of(loop),
+    )
+
+
+def _reported(margins: Margins) -> ActuatorMargins:
+    return ActuatorMargins(
+        gain_up_db=rounded(margins.gain_up, 4),
+        gain_down_db=rounded(margins.gain_down, 4),
+        phase_margin_deg=rounded(margins.phase, 4),
+        delay_margin=rounded(margins.delay, 4),
+        crossover_hz=margins.crossover and rounded(margins.crossover / math.tau, 4),
     )
 
 

@@ -72,6 +72,7 @@ class LoopCheck(Struct, frozen=True, kw_only=True):
     phase_margin_deg: float | None = None
     delay_margin: float | None = None
     actuators: dict[str, ActuatorMargins] = {}
+    together: ActuatorMargins | None = None  # for the same change at every actuator at once
     poles: tuple[tuple[float, float], ...] = ()  # real and imaginary parts in 1/s, slowest first
     saturated: tuple[str, ...] = ()  # the actions that rest at a limit
     ignored: tuple[str, ...] = ()  # the coordinates that are left out

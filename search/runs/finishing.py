@@ -111,7 +111,9 @@ def _tidied_champion(request: Request, judge: Judge, champion: Policy, spent: in
     text = getattr(request.settings, "sketch", None)
     sketch = parse_sketch(text, judge.task.interface) if text and request.start is None else None
     least = min(_LEAST_EPISODES * judge.task.episode_steps, spent) if judge.is_fast else 0
-    scope = Scope(not keeps_structure(request.settings), sketch)
+    # A law that was derived from the model has comments. It keeps its mixer, and is only rounded.
+    is_derived = bool(champion.comments) and request.start is None and not text
+    scope = Scope(not (keeps_structure(request.settings) or is_derived), sketch)
     steps = max(int(_TIDYING * spent), least)
     with working("Tidying"):
         return tidy_policy(judge.ablation(champion), champion, judge.seed, steps, scope).policy

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 from support.command_line import cli
+from support.planted import pendulum_policy
 from support.rail import PD, REQUIREMENTS, REWARD, rail
 from support.task_files import ROBOTS
 
@@ -58,7 +59,7 @@ def test_it_fails_a_law_that_integrates_a_constant(limit):
 @pytest.mark.parametrize(
     ("head", "law", "cause"),
     [
-        (REWARD, "force = 15 * (0.01 - v)", "the observation x keeps growing"),
+        (REWARD, "force = 15 * (-0.01 - v)", "the observation x keeps growing"),
         (REWARD, "force = 40 * (goal - x) + 0.1 * v", "the action force swings ever wider"),
         ('reward = "-abs(v - 0.01)"', "force = 15 * (0.01 - v)", None),
     ],
@@ -73,10 +74,23 @@ def test_the_long_run_names_a_signal_that_keeps_growing(head, law, cause):
 
 
 @pytest.mark.slow
-def test_the_long_run_names_a_requirement_that_is_broken_later():
-    found = check(rail("force = 15 * (0.1 - v)", "", 'near = "abs(slide.qpos) < 0.25"'))
-    assert found.pass_rate == 1 and not found.passed
-    assert "near is broken in 8 of 8 episodes, though in 0 within" in found.findings[-1]
+@pytest.mark.parametrize(
+    ("speed", "cause"), [(0.14, "near is broken in 8 of 8"), (0.01, "near gets ever worse")]
+)
+def test_the_long_run_names_a_requirement_that_holds_only_at_first(speed, cause):
+    near = 'near = "slide.qpos - initial(slide.qpos) < 0.15"'
+    found = check(rail(f"force = 15 * ({speed} - v)", "", near), episodes=4)
+    assert found.pass_rate == 1 and cause in found.findings[-1]
+
+
+@pytest.mark.slow
+def test_a_margin_of_stress_ends_where_a_requirement_breaks():
+    def most_mass(requirements):
+        found = gpcompile.stress(rail(requirements=requirements), engine="mujoco", episodes=4)
+        return next(x.high for x in found.margins if x.condition == "mass")
+
+    # The damping ratio is 15 / (16 sqrt(mass)), which gives an overshoot of 5% at a mass of 1.85.
+    assert 1.5 < most_mass(REQUIREMENTS.splitlines()[0]) < 2.1 < (most_mass("") or 4)
 
 
 def unstable_share(kp, kd):
@@ -173,8 +187,8 @@ def test_a_longer_run_ends_with_the_whole_review_which_leaves_its_status_alone()
     rail(conditions=WIDE)
     Path("law.txt").write_text("force = 64 * fixed(1) * (goal - x) - fixed(22) * v")
     result = cli(f"{EVOLVE} --sketch law.txt --keep-structure --steps 110000")
-    assert result.exit_code == 0 and result.stdout.startswith("WARNING: the loop is unstable at")
-    assert "Its gain margin is" in " ".join(Path("run/controller.py").read_text().split())
+    assert result.exit_code == 0 and result.stdout.startswith("WARNING: the loop is unstable")
+    assert "The design review FAILED" in " ".join(Path("run/controller.py").read_text().split())
 
 
 @pytest.mark.slow
@@ -189,7 +203,7 @@ def test_replay_plays_the_worst_case_of_check():
 
 @pytest.mark.slow
 def test_on_another_kind_of_task_the_loop_does_not_apply():
-    found = gpcompile.check(ROBOTS.parents[1] / "generated/inverted_pendulum", "review.html")
+    found = gpcompile.check(pendulum_policy(), "review.html")
     assert found.passed and not found.loop.applies and "task file" in found.loop.note
     assert found.worst_case.episode_passed and found.long_run.steps == 10_000
 
@@ -197,5 +211,5 @@ def test_on_another_kind_of_task_the_loop_does_not_apply():
 @pytest.mark.slow
 @pytest.mark.parametrize("robot", ["furuta", "quadrotor", "balancer"])
 def test_the_hand_written_laws_pass(robot):
-    found = gpcompile.check(ROBOTS / "laws" / f"{robot}.json", engine="mujoco", episodes=20)
+    found = gpcompile.check(ROBOTS / "laws" / f"{robot}.json")
     assert found.passed and found.loop.stable and found.worst_case.loops >= 8

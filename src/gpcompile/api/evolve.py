@@ -38,6 +38,7 @@ class Run(Struct, frozen=True):
     seconds: float
     kernel_seconds: float
     finished: bool
+    first_law: str | None = None  # the file of the sketch that was derived from the model
 
 
 def evolve(
@@ -76,6 +77,7 @@ def evolve(
         for x, path in results.front
         if x.evidence
     ]
+    first_law = folder / run_folder.FIRST_LAW
     return Run(
         policy=str(folder / run_folder.POLICY),
         controller=str(folder / run_folder.CONTROLLER),
@@ -89,4 +91,5 @@ def evolve(
         seconds=results.last.seconds,
         kernel_seconds=results.last.kernel_seconds,
         finished=results.finished,
+        first_law=str(first_law) if first_law.exists() else None,
     )

@@ -180,5 +180,6 @@ def print_evidence(evidence: "Evidence") -> None:
     changes = ", ".join(f"{x:g}" for x in evidence.mean_changes)
     motors = f"Steps at a limit, by action: {shares}. Mean change a step: {changes}."
     lines = [motors, conditions, text.second_opinion(evidence), text.long_run_in_words(evidence)]
-    lines += [text.margins_in_words(evidence.margins), *text.review_lines(evidence)]
+    lines.append(text.margins_in_words(evidence.margins, evidence.requirements))
+    lines += text.review_lines(evidence)
     click.echo("\n".join(filter(None, lines)))

@@ -60,4 +60,6 @@ def _print_run(run: "Run") -> None:
     click.echo(
         f"Searched {run.generations:,} generations, {run.steps:,} steps, in {run.seconds:,.0f} s."
     )
+    if run.first_law:
+        click.echo(f"{run.first_law} has a first law from the model, to edit and give as --sketch.")
     click.echo(run.verification)
