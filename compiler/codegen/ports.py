@@ -60,6 +60,14 @@ def own_ports(interface: Interface) -> Ports:
     return Ports(ports(interface.observations, words[0]), ports(interface.actions, words[1]))
 
 
+def column_names(ports: Ports) -> tuple[list[str], list[str]]:
+    """Return a log's names for the readings and the commands. One joint may be both."""
+    readings = [x.name for x in ports.observations]
+    taken = {x.casefold() for x in readings}
+    suffixes = ["_command" if x.name.casefold() in taken else "" for x in ports.actions]
+    return readings, [x.name + end for x, end in zip(ports.actions, suffixes, strict=True)]
+
+
 def mapping_in(controller: str) -> str:
     """The digest of the mapping that a controller was exported with, if any."""
     found = re.search(r"(?m)^(?: \* )?The named functions .*sha256:(\w+)\):$", controller)

@@ -1,0 +1,1 @@
+"""A robot's log: a table with a row for each call, and a column for each signal."""

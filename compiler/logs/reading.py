@@ -1,0 +1,302 @@
+"""A log as a task's or a policy's signals, in their units, for `fit`, `check` and `distill`."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.compiler.codegen.ports import Port, column_names, own_ports, read_mapping
+from gpcompile.compiler.codegen.units import factor_between, offset_between
+from gpcompile.compiler.errors import InputError, located, unknown
+from gpcompile.compiler.ir.angles import TURNS, turn_in
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.limits import UNBOUNDED
+from gpcompile.compiler.log import notify, working
+from gpcompile.compiler.logs import cleaning, clock
+from gpcompile.compiler.logs.header import Title, find_column, key_of, lacks_column
+from gpcompile.compiler.logs.table import Table, read_table
+from gpcompile.compiler.policy.interface import Interface, Signal
+from gpcompile.compiler.policy.validation import check_period
+from gpcompile.compiler.text import printable, shortest
+
+_EPISODES = ("episode", "trial", "run")  # columns whose value changes where another one begins
+
+
+class Log(NamedTuple):
+    """Row t has the readings of call t, and the actions that were computed from them."""
+
+    path: Path
+    interface: Interface
+    period: float  # seconds between rows; 0 if neither the log, the user nor a task tells
+    observations: Floats  # [row, observation]. NaN is a missing reading, a glitch or no column
+    actions: Floats  # [row, action], not clipped. A row that lacks one is left out
+    stretches: list[slice]  # of evenly spaced rows; a gap or a new episode begins another
+    columns: dict[str, str]  # the log's own name for each signal that it has
+    dropped: int = 0  # rows that lacked an action or a time
+    gaps: int = 0  # in time
+
+
+class _Rows(NamedTuple):
+    columns: dict[int, Floats]  # by their place in the table
+    period: float
+    stretches: list[slice]
+    dropped: int
+    gaps: int
+
+
+def read_log(
+    path: Path,
+    interface: Interface,
+    *,
+    mapping: Path | None = None,
+    needed: Collection[int] = (),
+    period: float | None = None,
+    unwrap: bool = True,
+) -> Log:
+    """Read an interface's signals, and print the period that was taken.
+
+    Every action and the `needed` observations must be there. Without `unwrap`, angles stay as the
+    controller read them.
+    """
+    check_period(period)
+    ports = own_ports(interface)
+    if mapping:
+        mapped = read_mapping(mapping, interface, needed)
+        others = {x.place: x for x in (*ports.observations, *mapped.observations)}
+        ports = mapped._replace(observations=list(others.values()))
+    reading_names, action_names = column_names(ports)
+
+    def choose(titles: list[Title]) -> set[int]:
+        for k in (k for k in needed if find_column(titles, reading_names[k]) is None):
+            raise lacks_column(reading_names[k], titles)
+        named = (find_column(titles, x) for x in (*reading_names, *action_names, *_EPISODES))
+        clocks = (k for k, x in enumerate(titles) if clock.is_named_as_clock(x))
+        return {k for k in (*named, *clocks) if k is not None}
+
+    with located(path), working(f"Reading {printable(path.name)}"):
+        table = read_table(path, action_names, choose)
+        sent = [_find_numbers(table, x) for x in action_names]
+        found = {
+            k: _find_numbers(table, x) if k in needed else find_column(table.titles, x)
+            for k, x in enumerate(reading_names)
+        }
+        read = {k: x for k, x in found.items() if x is not None and x in table.columns}
+        rows = _find_rows(path, table, list(read.values()), sent, period, interface.period)
+        count = rows.stretches[-1].stop
+        observations = np.full((count, len(reading_names)), np.nan, order="F")
+        for k, place in read.items():
+            signal, port = interface.observations[k], ports.observations[k]
+            values = port.gain * (
+                _in_unit(rows.columns[place], table.titles[place], port) - port.zero
+            )
+            if unwrap and ports.wraps.get(k) is not False:
+                values = _follow_angle(values, signal, rows.stretches, k in ports.wraps)
+            observations[:, k] = values
+        actions = [
+            (_in_unit(rows.columns[place], table.titles[place], port) - port.zero) / port.gain
+            for place, port in zip(sent, ports.actions, strict=True)
+        ]
+    places = {interface.observations[k].name: x for k, x in read.items()}
+    places |= {x.name: place for x, place in zip(interface.actions, sent, strict=True)}
+    columns = {name: table.titles[place].name for name, place in places.items()}
+    values = observations, np.column_stack(actions)
+    return Log(path, interface, rows.period, *values, rows.stretches, columns, *rows[3:])
+
+
+def read_columns(
+    path: Path, actions: Sequence[str], observations: Sequence[str], period: float | None
+) -> Log:
+    """Read a log that belongs to no task, and make up its interface from its header.
+
+    Unless `observations` names them, they are all the other columns of numbers but for clocks.
+    """
+    check_period(period)
+    if not actions:
+        raise InputError(f"{path}: say which columns are the controller's outputs, with --actions.")
+
+    def choose(titles: list[Title]) -> list[int]:
+        named = [find_column(titles, x) for x in (*observations, *actions, *_EPISODES)]
+        is_kept = [not observations or clock.is_named_as_clock(x) for x in titles]
+        return [k for k, x in enumerate(titles) if x.text and (is_kept[k] or k in named)]
+
+    with located(path), working(f"Reading {printable(path.name)}"):
+        table = read_table(path, actions, choose)
+        sent = list(dict.fromkeys(_find_numbers(table, x) for x in actions))
+        read = list(dict.fromkeys(_find_numbers(table, x) for x in observations))
+        for title in (table.titles[k] for k in sent if k in read):
+            raise InputError(f"{title.name} cannot be both an observation and an action.")
+        ticking = clock.find_clock(table.titles, table.columns, read)
+        for k in (k for k in sent if k == ticking and clock.counts_rows(table.columns[k])):
+            raise InputError(f"{table.titles[k].name} is the log's clock, and cannot be an action.")
+        read = read or _find_signals(table, [*sent, ticking])
+        names = [key_of(table.titles[k].name) for k in (*read, *sent)]
+        for name in (x for x in names if names.count(x) > 1):
+            raise InputError(f"it has two columns named {name}. Rename or remove one.")
+        rows = _find_rows(path, table, read, sent, period, None)
+        interface = Interface(
+            period=rows.period or None,
+            observations=tuple(_describe_reading(table.titles[k], rows, k) for k in read),
+            actions=tuple(_describe_action(table.titles[k], rows.columns[k]) for k in sent),
+        )
+    columns = {table.titles[k].name: table.titles[k].name for k in (*read, *sent)}
+    values = _stack(rows.columns, read), _stack(rows.columns, sent)
+    return Log(path, interface, rows.period, *values, rows.stretches, columns, *rows[3:])
+
+
+def _stack(columns: dict[int, Floats], places: Sequence[int]) -> Floats:
+    """Move columns into one array, so that a long log is not in memory twice."""
+    stacked = np.empty((len(columns[places[0]]), len(places)), order="F")
+    for k, place in enumerate(places):
+        stacked[:, k] = columns.pop(place)
+    return stacked
+
+
+def _find_numbers(table: Table, name: str) -> int:
+    if (place := find_column(table.titles, name)) is None:
+        raise unknown("column", name, [x.name for x in table.titles if x.name])
+    if place not in table.columns or not np.isfinite(table.columns[place]).any():
+        raise InputError(f"the column {table.titles[place].name} holds no numbers.")
+    return place
+
+
+def _find_signals(table: Table, taken: Collection[int | None]) -> list[int]:
+    """Return the columns that a controller may have read."""
+    signals = []
+    for k, title in enumerate(table.titles):
+        if k in taken or not title.text or key_of(title.name) in _EPISODES:
+            continue
+        values = table.columns.get(k)
+        if values is None or not np.isfinite(values).any() or clock.counts_rows(values):
+            notify(f"Note: the column {printable(title.name)} is no signal, and is left out.")
+        else:
+            signals.append(k)
+    if not signals:
+        raise InputError("it has no column for the controller to read.")
+    return signals
+
+
+def _find_rows(
+    path: Path,
+    table: Table,
+    read: Sequence[int],
+    sent: Sequence[int],
+    given: float | None,
+    expected: float | None,
+) -> _Rows:
+    """Return a row for each call, without glitches, and tell the user what was taken."""
+    signals, titles, remarks = [*read, *sent], table.titles, list(table.remarks)
+    ticking = clock.find_clock(titles, table.columns, signals)
+    episodes = [
+        k for k in table.columns if key_of(titles[k].name) in _EPISODES and k not in signals
+    ]
+    calls, breaks = cleaning.find_calls(table.columns, sent), table.breaks
+    if calls is not None:
+        breaks = np.diff(np.cumsum(breaks)[calls], prepend=0) > 0
+        remarks.append(f"each row with {titles[sent[0]].name} is a call, on the latest readings.")
+    columns = {
+        k: cleaning.sample_column(table.columns.pop(k), calls, k in sent)
+        for k in dict.fromkeys([*signals, *episodes, *([] if ticking is None else [ticking])])
+    }
+    table.columns.clear()
+    whole = np.all([np.abs(columns[k]) < UNBOUNDED for k in sent], axis=0)
+    period, gaps = given or expected or 0.0, 0
+    source = "as given" if given else "the task's, since the log has no clock"
+    if ticking is not None:
+        whole &= (timed := np.isfinite(columns[ticking]))
+        unit = clock.find_stated_unit(titles[ticking], titles)
+        period, jumps = clock.read_timing(
+            columns[ticking][timed], titles[ticking], unit, given, expected
+        )
+        breaks = np.zeros(len(whole), bool)  # the clock knows better whether a row was lost
+        breaks[timed] = jumps
+        gaps, source = int(jumps.sum()), f"by the column {titles[ticking].name}"
+    for k in episodes:
+        breaks = breaks | (np.diff(columns[k], prepend=columns[k][0]) != 0)
+    if not whole.any():
+        raise InputError("it has no row with a time and a value for every action.")
+    if dropped := int(np.sum(~whole)):
+        remarks.append(f"rows without an action or a time that were left out: {dropped:,}.")
+    stretches = _split((breaks | ~np.append(False, whole[:-1]))[whole])
+    for k in dict.fromkeys(signals):
+        columns[k] = columns[k][whole]
+        if k not in sent:
+            remarks += _blank_glitches(columns[k], titles[k].name)
+    every = f", one every {period:.6g} s ({source})" if period else ""
+    parts = f", in {len(stretches):,} stretches" if len(stretches) > 1 else ""
+    notify(printable(f"{path.name}: {stretches[-1].stop:,} rows{every}{parts}."))
+    for remark in remarks:
+        notify(printable(f"Note: {remark}"))
+    return _Rows(columns, period, stretches, dropped, gaps)
+
+
+def _split(firsts: NDArray[np.bool_]) -> list[slice]:
+    starts = np.flatnonzero(firsts).tolist()
+    return [slice(a, b) for a, b in zip(starts, [*starts[1:], len(firsts)], strict=True)]
+
+
+def _blank_glitches(column: Floats, name: str) -> list[str]:
+    """Put NaN in place of each reading that is no number or a glitch, and return a remark."""
+    column[~(np.abs(column) < UNBOUNDED)] = np.nan
+    if not (glitches := cleaning.find_glitches(column)).any():
+        return []
+    remark = f"glitches of {name}, such as {column[glitches][0]:g}, that count as missing"
+    column[glitches] = np.nan
+    return [f"{remark}: {glitches.sum():,}."]
+
+
+def _in_unit(values: Floats, title: Title, port: Port) -> Floats:
+    """Convert from the unit in the header to that of the mapping, or else of the task."""
+    if not (title.unit and port.unit) or title.text == port.name:
+        return values
+    wanted = Signal(port.name, port.unit)
+    try:
+        return (values - offset_between(wanted, title.unit)) / factor_between(wanted, title.unit)
+    except InputError:
+        if abs(port.gain) != 1:  # the mapping has a scale for it
+            return values
+        raise InputError(
+            f"it has {title.name} in {title.unit}, which cannot become {port.unit}. "
+            "If it is the right column, give its scale in a --mapping file."
+        ) from None
+
+
+def _follow_angle(values: Floats, signal: Signal, stretches: list[slice], wraps: bool) -> Floats:
+    """Return an angle as the task has it: within one turn if it wraps there, or else unbroken."""
+    if not (signal.wraps or signal.unit.lower() in TURNS):
+        return values
+    turn = turn_in(signal.unit)
+    centre = 0.0
+    if signal.low is not None and signal.high is not None:
+        centre = (signal.low + signal.high) / 2
+    if signal.wraps:
+        inside = np.abs(values - centre) <= 0.5001 * turn
+        return np.where(inside, values, (values - centre + turn / 2) % turn + centre - turn / 2)
+    if wraps or cleaning.find_turn(values, stretches, [turn]):
+        return cleaning.unwrap_angle(values, stretches, turn, centre)
+    return values
+
+
+def _describe_reading(title: Title, rows: _Rows, place: int) -> Signal:
+    """Return a signal that wraps if its column jumps by whole turns."""
+    values, unit = rows.columns[place], title.unit
+    if unit.lower() in TURNS:
+        turn = cleaning.find_turn(values, rows.stretches, [turn_in(unit)])
+    else:
+        turn = None if unit else cleaning.find_turn(values, rows.stretches)
+    if turn is None:
+        return Signal(title.name, unit)
+    notify(f"Note: {printable(title.name)} jumps by {turn:g}, so it is an angle that wraps.")
+    return Signal(title.name, unit or ("deg" if turn == 360 else "rad"), wraps=True)
+
+
+def _describe_action(title: Title, values: Floats) -> Signal:
+    """Return an action whose bounds are the least and the most that the log shows."""
+    if not np.ptp(values):
+        raise InputError(
+            f"the action {title.name} never changes. Was the controller running, and is this "
+            "its output's column?"
+        )
+    low, high = (float(shortest(x)) for x in (values.min(), values.max()))
+    return Signal(title.name, title.unit, low, high)
