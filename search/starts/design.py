@@ -70,8 +70,10 @@ def _variants(tuner: Tuner, mixer: Mixer) -> dict[str, Regulator]:
     tightness = 0.5 if tuner.point.is_far else tuner.find_tightness(mixer.matrix)
     gentle, tight = (tuner.design(mixer.matrix, x * tightness) for x in (1, _TIGHTER))
     if np.linalg.norm(tight.actions_at_start) < 1.5 * np.linalg.norm(gentle.actions_at_start):
-        gentle = tuner.design(mixer.matrix, tightness, 1 / _TIGHTER)  # the delay allowed no more
-    return {"gentle": gentle, "tight": tight}
+        gentle = tuner.design(mixer.matrix, tightness, effort=0.5)  # the delay allowed no more
+    if tuner.point.is_far:
+        return {"gentle": gentle, "tight": tight}
+    return {"tight": tight, "gentle": gentle}
 
 
 def _are_moved(C: Any, response: Any, regulator: Regulator) -> Any:

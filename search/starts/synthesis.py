@@ -33,7 +33,8 @@ class System(NamedTuple):
     C: Floats  # the signals, and then their integrals
     Q: Floats  # the diagonal
     R: Floats
-    covariance: Floats  # of the first state, with the noise of a whole episode added
+    covariance: Floats  # of the first state
+    noise: Floats  # the covariance that the sensors add in a whole episode
 
 
 def build_system(
@@ -54,6 +55,7 @@ def build_system(
     # Every quantity is a row of weights on the whole state. `first` starts that from the robot's.
     unit, places = np.eye(total), iter(range(size, total))
     A, first, variances = np.zeros((total, total)), np.eye(total, size), np.zeros(total)
+    noise = np.zeros((total, total))
     A[:size, :size] = linear.A
     Q = np.pad(regulator.Q, (0, total - size))
     readings = linear.C @ unit[:size]
@@ -66,7 +68,7 @@ def build_system(
 
     for k, place in zip(noisy, places, strict=False):
         readings[k] += unit[place]
-        variances[place] = problem.noise[k] ** 2 * problem.seconds / period
+        noise[place, place] = problem.noise[k] ** 2 * problem.seconds / period
     for k in slow:
         readings[k] = A[lowpass(readings[k], lags[k])]
     rows = []
@@ -83,7 +85,7 @@ def build_system(
     starts = first @ regulator.upsets.T
     B = np.pad(linear.B @ mixer, ((0, total - size), (0, 0)))
     covariance = starts @ starts.T + np.diag(variances)
-    return System(A, B, np.array(rows), Q, np.diag(regulator.efforts**-2.0), covariance)
+    return System(A, B, np.array(rows), Q, np.diag(regulator.efforts**-2.0), covariance, noise)
 
 
 class _Slopes(NamedTuple):
@@ -101,6 +103,8 @@ def find_gains(
     systems: Sequence[System], mask: Any, discount: float
 ) -> tuple[Floats, float] | None:
     """Return gains where the mask allows them, and their cost. None means that none is stable."""
+    # Until the loop is stable, noise would only argue against the damping that it needs.
+    quiet = [x._replace(noise=0 * x.noise) for x in systems]
     gains = _projected_lqr(systems[0], mask, discount)
     # A heavier discount gives an unstable loop a finite cost. It is eased as the loop calms down.
     for _ in range(_ITERATIONS):
@@ -108,7 +112,7 @@ def find_gains(
         radius = float(np.abs(poles).max())
         if radius**1.1 * discount < 1:
             break
-        gains = _improve(systems, gains, mask, discount / radius**1.1, 3)[0]
+        gains = _improve(quiet, gains, mask, discount / radius**1.1, 3)[0]
     gains, slopes = _improve(systems, gains, mask, discount, _ITERATIONS)
     return None if slopes is None else (gains, slopes.cost)
 
@@ -170,8 +174,8 @@ def _improve(
 def _slopes(systems: Sequence[System], gains: Floats, discount: float) -> _Slopes | None:
     """Return None if the cost is infinite on any system."""
     cost, gradient, curvatures = 0.0, np.zeros(gains.shape), []
-    for A, B, C, Q, R, covariance in systems:
-        law = gains @ C
+    for A, B, C, Q, R, starts, noise in systems:
+        law, covariance = gains @ C, starts + noise
         closed = discount * (A + B @ law)
         if (sums := _lyapunov(closed, np.diag(Q) + law.T @ R @ law, covariance)) is None:
             return None
