@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpcompile.compiler.log import working
+from gpcompile.runtime.linear.gaits import why_never_rests
 from gpcompile.runtime.linear.task_file import scenario_of
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 from gpcompile.runtime.tasks.playground.kind import PREFIX as PLAYGROUND
@@ -39,7 +40,7 @@ def problem_of(task: Task) -> Problem | None:
 
         return playground_problem(task)
     scenario = scenario_of(task)
-    if scenario is None or 2 * scenario.model.nv > _LARGEST:
+    if scenario is None or 2 * scenario.model.nv > _LARGEST or why_never_rests(scenario):
         return None
     return file_problem(task, scenario)
 
@@ -50,5 +51,5 @@ def derive_designs(problem: Problem, parts: Parts) -> list[Design]:
     try:
         point = find_operating_point(problem)
         return design_laws(problem, point, parts) if point else []
-    except np.linalg.LinAlgError:  # no action reaches an unstable motion, or the model has NaN
+    except ValueError:  # from SciPy's solvers: no action reaches an unstable motion, for example
         return []

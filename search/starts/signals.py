@@ -11,6 +11,7 @@ from gpcompile.search.starts.regulator import Regulator
 
 _EXACT = 1e-5  # a relative error that only rounding leaves
 _NOVEL = 0.01, 0.05  # the share of a reading, and of a rate, that the others must not explain
+_NEEDED = 0.2  # the share of an action of the LQR that makes even a smaller novelty count
 _NOTICEABLE = 0.03  # of a signal's usual size: a reference that moves less is left out
 
 
@@ -235,11 +236,17 @@ def _rates_of(rows: Floats, A: Floats, nv: int, period: float) -> Floats:
 def _independent(signals: list[Feedback], regulator: Regulator) -> list[Feedback]:
     """Keep each signal that tells something new about the motions that the upsets cause."""
     samples = regulator.visited()
+    actions = regulator.gains @ samples
+    actions /= np.linalg.norm(actions, axis=1, keepdims=True) + 1e-300
     kept, basis = [], np.zeros((0, samples.shape[1]))
     for signal in signals:
         values = signal.row @ samples
         novel = values - values @ basis.T @ basis
-        if np.linalg.norm(novel) > _NOVEL[signal.is_rate] * np.linalg.norm(values):
+        share = np.linalg.norm(novel) / np.linalg.norm(values)
+        novel /= np.linalg.norm(novel)
+        # A law for a delicate balance takes small differences of large terms.
+        is_needed = share > _EXACT and np.abs(actions @ novel).max() > _NEEDED
+        if share > _NOVEL[signal.is_rate] or is_needed:
             kept.append(signal)
-            basis = np.vstack([basis, novel / np.linalg.norm(novel)])
+            basis = np.vstack([basis, novel])
     return kept
