@@ -77,7 +77,7 @@ def as_text(check: Check) -> str:
 
 
 def as_markdown(check: Check) -> str:
-    table = [(*TITLES, "remark")]
+    table: list[tuple[str, ...]] = [(*TITLES, "remark")]
     table += [(x.name, x.verdict, *(x.figures or [""] * 5), x.remark) for x in rows_of(check)]
     lines = [f"| {' | '.join(map(_escaped, cells))} |" for cells in table]
     lines.insert(1, "|" + " --- |" * len(table[0]))

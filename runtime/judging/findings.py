@@ -86,8 +86,7 @@ def worst_case_in_words(check: Check) -> str:
     else:
         outcome = (
             f"returns {worst.episode_return:,.4g}, against the usual {worst.usual_return:,.4g}"
-            + ", and so loses most of the gain over the zero-action baseline"
-            * (not worst.episode_passed)
+            + ", which is too little" * (not worst.episode_passed)
         )
     where = case_in_words(worst.conditions, worst.commands, worst.start)
     sentences = [f"The worst of {worst.episodes:,} searched episodes {outcome}."]
@@ -95,6 +94,8 @@ def worst_case_in_words(check: Check) -> str:
         sentences = [f"The loop is unstable here: {_growth(worst.instability)}."]
         sentences.append(f"The episode {outcome}.")
     sentences += [f"It has {where}."] * bool(where)
+    if worst.passed and not worst.episode_passed:
+        sentences.append("A pass rate under 100% allows such an episode.")
     if worst.loops and not worst.instability:
         sentences.append(f"The loop is stable in all {worst.loops} corners and hard cases.")
     if worst.restless_loops:

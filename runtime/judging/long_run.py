@@ -117,7 +117,7 @@ def play_long(
     growing = [f"{state} keeps growing" for state in states]
     if not follows_time(task):
         whole = _whole_windows(law.returns, law.lived)
-        pays = keeps_growing(whole, _DRIFT * gain).any()
+        pays = bool(keeps_growing(whole, _DRIFT * gain).any())
         growing += growing_signals(task, played[:count], pays)
         if keeps_growing([-x for x in whole], _DRIFT * gain).any():
             growing.append("the return falls from each episode length to the next")
@@ -142,7 +142,8 @@ def _strained_later(task: Task, metrics: Any, lived: Floats) -> Iterator[str]:
     for k, requirement in enumerate(task.requirements):
         if len(metrics) and (requirement.measure == "step" or requirement.summary == "peak"):
             broken = ~met(task, metrics)[..., k] & ~failed(metrics)
-            ever, strain = broken.any(axis=0), -margins(task, metrics)[..., k].T
+            ever = np.asarray(broken.any(axis=0))
+            strain = -margins(task, metrics)[..., k].T
             if _crowd_late(ever, np.where(ever, broken.argmax(axis=0) + 0.5, lived)):
                 yield (
                     f"{requirement.name} is broken in {ever.sum()} of {len(ever)} episodes, "

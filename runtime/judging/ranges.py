@@ -44,19 +44,12 @@ class Ranges:
     def __init__(self, task: Task) -> None:
         self.setup, self.scenario = task.setup, scenario_of(task)
         self.draws = list(_start_draws(self.scenario)) if self.scenario else []
+        lows, highs = self._as_given(self.setup.ranges).tolist()
         axes = [
-            *(
-                Axis(key.removesuffix(".command"), _group_of(key), *ends, place)
-                for place, (key, ends) in enumerate(
-                    zip(
-                        self.setup.inputs.parameters,
-                        self._as_given(self.setup.ranges).T.tolist(),
-                        strict=True,
-                    )
-                )
-            ),
-            *(Axis(name, "start", x.low, x.high, k) for k, (name, x) in enumerate(self.draws)),
+            Axis(key.removesuffix(".command"), _group_of(key), lows[k], highs[k], k)
+            for k, key in enumerate(self.setup.inputs.parameters)
         ]
+        axes += [Axis(name, "start", x.low, x.high, k) for k, (name, x) in enumerate(self.draws)]
         self.axes = [axis for axis in axes if axis.low < axis.high]
         self.low = np.array([axis.low for axis in self.axes])
         self.high = np.array([axis.high for axis in self.axes])
@@ -119,7 +112,8 @@ class Ranges:
         """Turn the delay among the parameters from time steps into seconds."""
         inputs = self.setup.inputs
         is_delay = np.array([key == "delay" for key in inputs.parameters], bool)
-        return np.where(is_delay, np.floor(parameters, dtype=float) * inputs.timestep, parameters)
+        seconds = np.floor(parameters, dtype=float) * inputs.timestep
+        return np.asarray(np.where(is_delay, seconds, parameters))
 
     def _states(self, seeds: Seeds, starts: dict[int, Floats]) -> dict[str, Any]:
         """Return qpos and qvel, from a start whose ranges have shrunk to the given values."""

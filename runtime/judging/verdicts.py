@@ -40,7 +40,7 @@ class WorstCase(Struct, frozen=True, kw_only=True):
 
 
 class LongRunCheck(LongRun, frozen=True, kw_only=True):
-    passed: bool  # type: ignore[misc]
+    passed: bool
 
 
 class NotApplied(Struct, frozen=True):

@@ -47,7 +47,7 @@ def severity_of(task: Task, rollouts: Rollouts) -> Floats:
     least = found.min(axis=1, initial=1)
     severity = np.where(least > 0, severity, _MISSED + np.log1p(np.abs(least)))
     unplayed = 1 - rollouts.lengths[0] / task.episode_steps
-    return np.where(failed(rollouts)[0], _FAILED + unplayed, severity)
+    return np.asarray(np.where(failed(rollouts)[0], _FAILED + unplayed, severity))
 
 
 def find_hard_cases(
