@@ -20,20 +20,22 @@ from gpcompile.runtime.evaluation import (
 )
 from gpcompile.runtime.judging import requirements
 from gpcompile.runtime.judging.judge import Judge
-from gpcompile.runtime.judging.ranges import Ranges
-from gpcompile.runtime.linear.loop import Loop, analyse_loop, analyse_loops
+from gpcompile.runtime.judging.loop_losses import loops_of
+from gpcompile.runtime.linear.loop import Loop, analyse_loop
 from gpcompile.runtime.tasks.task import Task
+from gpcompile.search.loop_margins import DECENT, relative_margins
 from gpcompile.search.method import RunSettings
 from gpcompile.search.pareto import front_of
 
 _KEPT = 0.995  # of the best law's gain over the zero-action baseline, by a smaller one
 _KEPT_MARGIN = 0.9  # the same of its smallest margin, where there is no reward
+_KEPT_IF_DECENT = 0.98  # by a law whose loop has decent margins
 _KEPT_IF_SAFER = 0.75  # by a law that fails less, or that passes a review which the best does not
 _CHOOSING, _MOST_EPISODES = 0.04, 2000  # a share of the steps of the search
 _REVIEWS = 6  # after so many laws have failed theirs, only those without integrators are tried
-_CORNERS = 16
 _UNSTABLE = "has an unstable loop in a corner of the conditions"
-_WORTH_CORNERS = 2000  # episodes of a search, under which stability at the corners is not tested
+_WORTH_A_LOOP = 2000  # episodes of a search, under which a loop is linearised only if required
+_THIN = -0.2  # a relative margin, against the decent ones
 
 
 class Choice(NamedTuple):
@@ -50,6 +52,7 @@ class Standing(NamedTuple):
     failing: float  # the share that fails, or misses any requirement or limit of the model
     missing: float  # the share that fails or misses a requirement of the user's, if there is one
     shortfall: float  # how far it misses those, on a logarithmic scale
+    is_thin: bool = False  # whether its loop has thin margins
 
 
 @working("Choosing the champion")
@@ -66,8 +69,9 @@ def choose_champion(judge: Judge, contenders: Sequence[Policy], spent: int = 0) 
     means = _means(played)[:-1]
     if not np.isfinite(means.max()):
         raise diverged_error(judge.task)
-    standings = _standings(judge.task, graphs, played)
-    has_time = spent >= _WORTH_CORNERS * steps
+    has_time = judge.task.mujoco is not None and spent >= _WORTH_A_LOOP * steps
+    of_loop = _loop_margins(judge.task, graphs, int(means.argmax()), has_time)
+    standings = _standings(judge.task, graphs, played, of_loop)
     champion, rejected = _first_that_passes(judge, graphs, standings, has_time)
     sizes = [x.operations for x in standings]
     smaller = [k for k in front_of(means, sizes) if sizes[k] < sizes[champion]]
@@ -75,14 +79,17 @@ def choose_champion(judge: Judge, contenders: Sequence[Policy], spent: int = 0) 
     return Choice(distinct[graphs[champion]], front)
 
 
-def _standings(task: Task, graphs: Sequence[Graph], played: Rollouts) -> list[Standing]:
+def _standings(
+    task: Task, graphs: Sequence[Graph], played: Rollouts, of_loop: Floats
+) -> list[Standing]:
     """Sum up each law's episodes. Those of the zero-action baseline come last in `played`."""
     means = _means(played)
     has_baseline = task.has_reward and np.isfinite(means[-1])
     gains = means - (means[-1] if has_baseline else 0)
     is_written = np.array([not x.implied for x in task.requirements], bool)
     margins = requirements.margins(task, played)[:-1, :, is_written]
-    of_loop = _loop_margins(task, graphs, int(means[:-1].argmax()))
+    are_thin = (of_loop.min(axis=1) < _THIN).tolist()
+    of_loop = of_loop[:, : len(task.loop_requirements)]
     of_loop = np.broadcast_to(of_loop[:, None], (*margins.shape[:2], of_loop.shape[1]))
     margins = np.concatenate([margins, of_loop], axis=-1)
     failed = requirements.failed(played)[:-1] & (margins.shape[-1] > 0)
@@ -91,16 +98,17 @@ def _standings(task: Task, graphs: Sequence[Graph], played: Rollouts) -> list[St
     shortfalls = np.log1p(-margins.clip(max=0)).sum(axis=-1) + failed
     shares = (roughness(played, task.interface.actions), failing, missing, shortfalls)
     columns = (x.mean(axis=1).tolist() for x in shares)
-    return list(map(Standing, map(count_operations, graphs), gains.tolist(), *columns))
+    return list(map(Standing, map(count_operations, graphs), gains.tolist(), *columns, are_thin))
 
 
-def _loop_margins(task: Task, graphs: Sequence[Graph], best: int) -> Floats:
-    """Return the relative margins [law, loop requirement], about the rest of the `best` law."""
-    margins = np.full((len(graphs), len(task.loop_requirements)), -1.0)
-    if task.loop_requirements and isinstance(near := analyse_loop(task, graphs[best]), Loop):
-        for row, loop in zip(margins, map(near.with_law, graphs), strict=True):
-            row[:] = [x.margin(getattr(loop, x.measure)) for x in task.loop_requirements]
-    return np.nan_to_num(margins, nan=-1, posinf=1)
+def _loop_margins(task: Task, graphs: Sequence[Graph], best: int, has_time: bool) -> Floats:
+    """Return the relative margins [law, requirement], about the rest of the `best` law.
+
+    They are of the task's requirements on the loop, or without any, of the decent ones.
+    """
+    near = analyse_loop(task, graphs[best]) if task.loop_requirements or has_time else None
+    loops = map(near.with_law, graphs) if isinstance(near, Loop) else [None] * len(graphs)
+    return np.array([relative_margins(x, task.loop_requirements or DECENT) for x in loops])
 
 
 def rank(task: Task, standings: Sequence[Standing]) -> Iterator[int]:
@@ -114,7 +122,9 @@ def rank(task: Task, standings: Sequence[Standing]) -> Iterator[int]:
         pool = _keeping(pool, _KEPT_IF_SAFER)
         # A law well above the pass rate comes first, so that the verdict is no toss-up.
         safe = ([x for x in pool if x.failing <= allowed * share] for share in (0.4, 1))
-        pool = _keeping(next(filter(None, safe), pool), kept)
+        pool = next(filter(None, safe), pool)
+        decent = [x for x in _keeping(pool, min(kept, _KEPT_IF_DECENT)) if not x.is_thin]
+        pool = _keeping(decent or pool, kept)
         best = max(pool, key=lambda x: x.gain)
         pool = [x for x in pool if x.failing <= max(best.failing, 0.2 * allowed)]
         chosen = min(pool, key=lambda x: (x.operations, x.roughness))
@@ -147,7 +157,7 @@ def _first_that_passes(
         only_unstable = set(rejected.values()) == {_UNSTABLE}
         if len(rejected) == 2 * _REVIEWS or misses_more or (earns_far_less and only_unstable):
             break
-        if tests_corners and not _is_stable(judge, graphs[k]):
+        if tests_corners and not all(x.stable for x in loops_of(judge.task, graphs[k])):
             rejected[k] = _UNSTABLE
             continue
         run = judge.long_run(graphs[k], always=bool(declining))
@@ -163,19 +173,6 @@ def _first_that_passes(
         rejected[k] = "gets worse after its episode's end"
         declining |= {} if run.drifts else {k: run.late}
     return next(iter(declining or rejected)), list(rejected)
-
-
-def _is_stable(judge: Judge, graph: Graph) -> bool:
-    """Return whether the loop is stable, wherever it applies, in some corners of the conditions."""
-    if judge.task.mujoco is None:
-        return True
-    ranges = Ranges(judge.task)
-    corners = ranges.corners(_CORNERS, np.random.default_rng(judge.seed))
-    cases = ranges.cases(judge.seeds(len(corners)), corners)
-    nominal = analyse_loop(judge.task, graph)
-    return nominal.stable and all(
-        x.stable for x in analyse_loops(judge.task, graph, cases, nominal)
-    )
 
 
 def _integrates(graph: Graph) -> bool:

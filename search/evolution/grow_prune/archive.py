@@ -5,8 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from msgspec import Struct
 
-from gpcompile.search.evolution.grow_prune.lineage import Derived
-from gpcompile.search.laws.model import Model, find_integrals
+from gpcompile.compiler.ir.graph import count_operations
+from gpcompile.search.evolution.ask_tell import floored
+from gpcompile.search.evolution.grow_prune.lineage import Derived, Lineage
+from gpcompile.search.evolution.grow_prune.objective import Terms
+from gpcompile.search.laws.frames import Frame
+from gpcompile.search.laws.model import Model, find_integrals, size_of
 from gpcompile.search.pareto import best_first, front_of
 
 _FINALISTS = 8
@@ -20,6 +24,18 @@ class Checked(Struct, frozen=True):
     gain: float
     costs: np.ndarray  # the mean for each constraint, since their prices change
     is_sound: bool  # no episode diverged, and no integrator has been seen to drift
+
+
+def describe(frame: Frame, lineage: Lineage, terms: Terms, row: int) -> Checked:
+    """Return a lineage's mean law, with how it did in that row of a check-up."""
+    model, weights = lineage.model, lineage.distribution.mean
+    size = size_of(model)
+    if lineage.start:  # its model also counts the lines that nothing reads any more
+        size = min(size, count_operations(frame.graph(model, weights)))
+    gain = float(floored(terms.gains)[row].mean())
+    is_sound = lineage.decline is None and bool(np.isfinite(terms.gains[row]).all())
+    costs = terms.costs[row].mean(axis=0)
+    return Checked(lineage.start, model, weights, size, gain, costs, is_sound)
 
 
 def keep_best(laws: Sequence[Checked], score: Callable[[Checked], float]) -> list[Checked]:

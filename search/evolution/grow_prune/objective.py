@@ -4,6 +4,7 @@ The constraints are that no episode fails, and then each requirement. Rewards co
 over the zero-action baseline, so a constant in the reward changes nothing.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.policy.requirements import Requirement
 from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.evaluation import roughness
 from gpcompile.runtime.judging.requirements import margins
@@ -38,7 +40,7 @@ class Terms(NamedTuple):
 
 
 class Objective:
-    def __init__(self, problem: Problem, plan: Plan) -> None:
+    def __init__(self, problem: Problem, plan: Plan, of_loop: Sequence[Requirement]) -> None:
         assert problem.task is not None
         self.problem, self.plan, self.task = problem, plan, problem.task
         self.has_reward = self.task.has_reward
@@ -46,17 +48,19 @@ class Objective:
         # and without one the end may be the goal.
         is_known = self.task.mujoco is not None or problem.baseline.least > 0
         self.must_last = is_known and problem.settings.survival_bonus is None
-        self.requirements = (*self.task.requirements, *self.task.loop_requirements)
+        self.requirements = (*self.task.requirements, *of_loop)
         self.allowed = max(1 - self.task.pass_rate, 0.005)  # the share of episodes that may fail
         # Without a reward, only the user's requirements gain from a wide margin.
         self.widened = np.array([not (self.has_reward or x.implied) for x in self.requirements])
         self.powers = np.where(self.widened, plan.margin_sharpness, plan.sharpness)
         least, most = plan.multipliers
         self.least = np.array([plan.survival[0], *np.where(self.widened, 1, least)])
-        self.most = np.array([plan.survival[1], *[most] * len(self.requirements)])
+        self.most = np.array([plan.survival[1], *[most] * len(self.requirements)], float)
+        if of_loop[0].implied:  # margins that are only preferred have a fixed price
+            self.least[-len(of_loop) :] = self.most[-len(of_loop) :] = plan.margin_price
 
     def first_prices(self) -> Prices:
-        multipliers = np.append(self.least[0], np.ones(len(self.requirements)))
+        multipliers = np.append(self.least[0], np.ones(len(self.requirements))).clip(max=self.most)
         return Prices(multipliers, self.problem.baseline.spread or 1 / self.problem.episode_steps)
 
     def terms(self, rollouts: Rollouts, steps: int, loop_margins: Floats) -> Terms:

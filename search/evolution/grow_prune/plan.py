@@ -67,6 +67,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     survival: Pair = (0.4, 20)  # the least and the most multiplier for not failing
     cliff: float = 0.3  # the share of that multiplier which any failure loses, however late
     multipliers: Pair = (0.03, 100)  # for a requirement; each begins at 1
+    margin_price: float = 0.05  # the multiplier for decent margins, if the task asks for none
+    least_episodes_for_margins: int = 30_000  # in the budget
     ascent_begins: float = 0.15
     ascent_rate: float = 0.05  # of a multiplier's logarithm, in each round
     aim: float = 0.2  # the share of the allowed failures that search aims at

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gpcompile.compiler.ir.graph import Graph, count_operations
+from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.policy import Equations
 from gpcompile.runtime.engines.base import Rollouts
@@ -19,10 +19,10 @@ from gpcompile.runtime.trajectories import Cases
 from gpcompile.search.evolution.ask_tell import Problem, Trial, floored
 from gpcompile.search.evolution.grow_prune import guards, selection
 from gpcompile.search.evolution.grow_prune import lineage as descent
-from gpcompile.search.evolution.grow_prune.archive import Checked, keep_best
+from gpcompile.search.evolution.grow_prune.archive import Checked, describe, keep_best
 from gpcompile.search.evolution.grow_prune.breadth import GROUP, LANES, Pacer
 from gpcompile.search.evolution.grow_prune.lineage import Derived, Lineage
-from gpcompile.search.evolution.grow_prune.loop_margins import LoopMargins
+from gpcompile.search.evolution.grow_prune.margin_slopes import MarginSlopes
 from gpcompile.search.evolution.grow_prune.objective import Objective, Prices, Terms
 from gpcompile.search.evolution.grow_prune.plan import Plan
 from gpcompile.search.evolution.grow_prune.replay import HardCases, Replay
@@ -40,6 +40,7 @@ class GrowPruneState(Struct):
     lineages: list[Lineage]  # the leader first
     rivals: int  # that there were at first
     starts_short: bool  # whether the first episodes are cut short
+    prefers_margins: bool  # whether the budget can afford to steer towards decent ones
     population: int  # episodes in a generation, of all lineages together
     left: int  # generations of tuning before the next check-up
     prices: Prices
@@ -60,21 +61,22 @@ class DefaultSearch:
         assert problem.task is not None
         self.problem, self.plan, self.settings = problem, plan, problem.settings
         self.rivals = Rivals(problem, plan)
-        self.objective = Objective(problem, plan)
+        self.slopes = MarginSlopes(problem.task)
+        self.objective = Objective(problem, plan, self.slopes.requirements)
         self.replay = Replay(problem.task, plan, self.settings.seed)
-        self.loop_margins = LoopMargins(problem.task)
         self.pacer = Pacer(self.settings, self.rivals.breadth, plan)
         self.batcher = Batcher(len(problem.interface.observations), self._template)
         self.keeps_sketch = isinstance(self.rivals.frame, SketchFrame)
         self.whole = self.settings.episode_steps or problem.episode_steps
         lineages, are_plain = self.rivals.make_lineages()
-        is_summed = problem.task.objective == "reward"
+        # A score and a requirement are about a whole episode.
+        task = problem.task
+        may_be_cut = task.objective == "reward" and all(x.implied for x in task.requirements)
         self.state = GrowPruneState(
             lineages,
             rivals=len(lineages),
-            starts_short=are_plain
-            and is_summed
-            and all(x.implied for x in problem.task.requirements),
+            starts_short=are_plain and may_be_cut,
+            prefers_margins=self.rivals.count_episodes() >= plan.least_episodes_for_margins,
             population=self.rivals.breadth.least,
             left=descent.WARM_UP,
             prices=self.objective.first_prices(),
@@ -92,10 +94,9 @@ class DefaultSearch:
     def ask(self, rng: np.random.Generator, progress: float) -> Trial:
         self.progress, state = progress, self.state
         with self.pacer.clocked():
-            propose = (
-                self.screen if state.screens else self.perturb if state.left else self.check_up
-            )
-            return propose(rng)
+            if state.screens:
+                return self.screen(rng)
+            return self.perturb(rng) if state.left else self.check_up(rng)
 
     def tell(self, rng: np.random.Generator, rollouts: Rollouts) -> None:
         state = self.state
@@ -116,7 +117,7 @@ class DefaultSearch:
     ) -> Trial:
         """Return the trial of as many rows of weights for each lineage."""
         self._steps, count = steps, len(weights[0])
-        self._margins = np.vstack(list(map(self.loop_margins.predict, lineages, weights)))
+        self._margins = np.vstack(list(map(self.slopes.predict, lineages, weights)))
         programs = self.batcher.programs([(x.start, x.model) for x in lineages], weights)
         return Trial(programs, lambda k: size_of(lineages[k // count].model), cases, steps)
 
@@ -159,19 +160,29 @@ class DefaultSearch:
         self._were_cut = [bool(x.fading) for x in state.lineages]
         state.lineages = [descent.end_round(x, self.plan) for x in state.lineages]
         self.linearise()
-        state.lineages = [self.loop_margins.fit(self.frame_of(x), x) for x in state.lineages]
+        state.lineages = list(map(self.with_slopes, state.lineages))
         episodes = self.pacer.count_checked(state.population, len(state.lineages), self.is_decided)
         means = [x.distribution.mean[None] for x in state.lineages]
         return self.trial(state.lineages, means, draw_seeds(rng, episodes), self.whole)
 
     def linearise(self) -> None:
-        """Find the rest for the loop's margins anew from time to time, with the leader's law."""
+        """From time to time, make the leader's law the one whose rest the margins are about."""
         state, leader = self.state, self.state.lineages[0]
-        if self.loop_margins.requirements and (self.is_review_due or state.reference is None):
+        is_required = not self.slopes.requirements[0].implied
+        has_won = leader.start and self.progress >= self.plan.halving_ends
+        if not (is_required or (has_won and state.prefers_margins)):
+            return
+        if state.reference is None or self.is_review_due:
             law = self.frame_of(leader).source(leader.model, leader.distribution.mean)
-            if self.loop_margins.linearise_at(law) or state.reference is None:
+            if state.reference is None:
+                state.checked = []  # whose margins were not counted
+            if state.reference is None or self.slopes.comes_to_rest(law):
                 state.reference = law
-        self.loop_margins.linearise_at(state.reference)
+
+    def with_slopes(self, lineage: Lineage, rng: np.random.Generator | None = None) -> Lineage:
+        if (reference := self.state.reference) is None:
+            return lineage
+        return self.slopes.fit(self.frame_of(lineage), lineage, reference, rng)
 
     @property
     def is_review_due(self) -> bool:
@@ -224,18 +235,10 @@ class DefaultSearch:
         state = self.state
         starts = {x.start for x in lineages}
         laws = [x for x in state.checked if x.start in starts]
-        gains = floored(terms.gains).mean(axis=1).tolist()
         for k, lineage in enumerate(lineages):
-            start, model, weights = lineage.start, lineage.model, lineage.distribution.mean
-            size = size_of(model)
-            if start:  # its model also counts the lines that nothing reads any more
-                size = min(
-                    size, count_operations(self.rivals.frame_of(start).graph(model, weights))
-                )
-            if size <= self.rivals.limit and not self._were_cut[k]:
-                is_sound = lineage.decline is None and bool(np.isfinite(terms.gains[k]).all())
-                costs = terms.costs[k].mean(axis=0)
-                laws.append(Checked(start, model, weights, size, gains[k], costs, is_sound))
+            law = describe(self.frame_of(lineage), lineage, terms, k)
+            if law.size <= self.rivals.limit and not self._were_cut[k]:
+                laws.append(law)
         penalty = partial(self.objective.penalties, prices=state.prices, steps=self.whole)
         state.checked = keep_best(laws, lambda x: x.gain - float(penalty(x.costs)))
 
@@ -314,7 +317,7 @@ class DefaultSearch:
                 lineage = descent.shrink(lineage, rng, size, spares_young=grows)
             if grows:
                 lineage = descent.grow(lineage, rng, births, self.settings.operators)
-            state.lineages.append(self.loop_margins.fit(self.frame_of(lineage), lineage, rng))
+            state.lineages.append(self.with_slopes(lineage, rng))
         state.round_began = state.generation, now
 
     def contenders(self) -> list[Source]:

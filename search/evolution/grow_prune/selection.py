@@ -104,8 +104,8 @@ def cut_by_lesions(lineage: Lineage, losses: Floats, move: Move, plan: Plan) -> 
     order = np.argsort(costs, kind="stable")
     if move == "prune" and costs.min() > plan.hopeless:
         return None
-    least = math.ceil(plan.front_cut * len(terms)) if move == "front" else 1
-    count = max((costs[order].cumsum() < 1).sum(), least)
+    least = int(plan.front_cut * len(terms)) if move == "front" else 0
+    count = max((costs[order].cumsum() < 1).sum(), least, 1)
     cuts = dict.fromkeys([*lineage.fading, *(terms[k] for k in order[:count])])
     return replace(lineage, fading=tuple(cuts))
 
