@@ -60,7 +60,10 @@ class Objective:
             self.least[-len(of_loop) :] = self.most[-len(of_loop) :] = plan.margin_price
 
     def first_prices(self) -> Prices:
-        multipliers = np.append(self.least[0], np.ones(len(self.requirements))).clip(max=self.most)
+        """Begin low, so that the reward's slope leads until dual ascent takes over."""
+        multipliers = np.full(len(self.least), self.plan.first_multiplier).clip(
+            self.least, self.most
+        )
         return Prices(multipliers, self.problem.baseline.spread or 1 / self.problem.episode_steps)
 
     def terms(self, rollouts: Rollouts, steps: int, loop_margins: Floats) -> Terms:
@@ -107,14 +110,17 @@ class Objective:
         typical = np.median(sizes) if sizes.size else 0
         return np.asarray(scores - self.plan.smoothness * typical * terms.roughness)
 
-    def updated(self, prices: Prices, leader: Terms, steps: int, progress: float) -> Prices:
-        """Raise the multiplier of each constraint that the leader's episodes break too often."""
+    def updated(self, prices: Prices, leader: Terms, steps: int, spent: float) -> Prices:
+        """Raise the multiplier of each constraint that the leader's episodes break too often.
+
+        `spent` is the share of the budget that the change stands for.
+        """
         gains = leader.gains[np.isfinite(leader.gains)]
         gain = float(gains.mean()) if gains.size else 0
         scale = max(self.first_prices().scale, gain / steps)
         excess = leader.broken.mean(axis=0) / (self.plan.aim * self.allowed) - 1
-        rate = self.plan.ascent_rate * (progress > self.plan.ascent_begins)
-        multipliers = prices.multipliers * np.exp(rate * excess.clip(max=_MOST_ASCENT))
+        ascent = self.plan.ascent_rate * spent * excess.clip(max=_MOST_ASCENT)
+        multipliers = prices.multipliers * np.exp(ascent)
         if self.widened.any():  # only their ratios count
             multipliers[1:] /= multipliers[1:][self.widened].min()
         return Prices(multipliers.clip(self.least, self.most), scale, gain)

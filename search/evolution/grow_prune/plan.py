@@ -66,11 +66,12 @@ class Plan(Struct, frozen=True, kw_only=True):
     smoothness: float = 0.1  # of the score: the cost of going from bound to bound in every step
     survival: Pair = (0.4, 20)  # the least and the most multiplier for not failing
     cliff: float = 0.3  # the share of that multiplier which any failure loses, however late
-    multipliers: Pair = (0.03, 100)  # for a requirement; each begins at 1
-    margin_price: float = 0.05  # the multiplier for decent margins, if the task asks for none
+    multipliers: Pair = (0.03, 100)  # for a requirement
+    first_multiplier: float = 0.1
+    margin_price: float = 0.1  # the multiplier for decent margins, if the task asks for none
     least_episodes_for_margins: int = 30_000  # in the budget
     ascent_begins: float = 0.15
-    ascent_rate: float = 0.05  # of a multiplier's logarithm, in each round
+    ascent_rate: float = 5  # of a multiplier's logarithm, over the whole budget
     aim: float = 0.2  # the share of the allowed failures that search aims at
     sharpness: float = 20  # the power of a requirement's barrier
     margin_sharpness: float = 6  # the same without a reward

@@ -223,7 +223,8 @@ class DefaultSearch:
                 k for k, x in enumerate(lineages) if x.distribution is alive[0].distribution
             )
             played = Terms._make(x[leader] for x in terms)
-            state.prices = self.objective.updated(state.prices, played, self.whole, self.progress)
+            spent = max(0, self.progress - max(state.round_began[1], plan.ascent_begins))
+            state.prices = self.objective.updated(state.prices, played, self.whole, spent)
         state.best_start = next((x.start for x in alive if x.start), state.best_start)
         alive = self.review_guards(alive)
         if len(alive) == 1 and state.duel is None:
