@@ -12,6 +12,7 @@ from gpcompile.search.starts.regulator import Regulator
 from gpcompile.search.starts.signals import Feedback
 from gpcompile.search.starts.synthesis import Integral
 
+_SLOWEST = 0.1  # of an episode: the longest response time that an integral is tuned to
 _SLIGHT = 0.05  # a share that does not count
 
 
@@ -47,7 +48,8 @@ def find_controlled(
         if shown.max() > _SLIGHT * np.sqrt(harm / usual_harm):
             k = int(np.argmax(np.where(shown > shown.max() / 2, merits, -np.inf)))
             error = abs(rows[k] @ change)
-            tolerance = 2 * abs(rows[k] @ area) / np.sqrt(harm)
+            seconds = min(abs(rows[k] @ area) / error, _SLOWEST * problem.seconds)
+            tolerance = 2 * seconds * error / np.sqrt(harm)
             largest = error / regulator.strain(change)
             found.append(Controlled(k, mode, Integral(k, mode, tolerance), largest))
         elif scales.any():  # only an integral shows the error, as that of a gyro does a heading

@@ -17,7 +17,6 @@ from gpcompile.search.starts.start import Parts, Start
 from gpcompile.search.starts.task_files import file_problem
 
 _LARGEST = 120  # coordinates of the linear model, past which deriving would take many seconds
-_BESIDE_MECHANICS = 1  # plain linear laws that stay among the rivals
 _ALL_PARTS = Parts()
 
 
@@ -30,7 +29,8 @@ def derive_starts(task: Task, parts: Parts = _ALL_PARTS) -> list[Start]:
         designs = derive_designs(problem, parts)
         starts = with_mechanics(designs) if parts.mechanics else []
         # A linear law alone does not swing up, and gravity terms beat a constant trim.
-        starts += [design.start() for design in designs[: _BESIDE_MECHANICS if starts else None]]
+        kept = designs[: 1 if designs[0].is_far else 2] if starts else designs
+        starts += [design.start() for design in kept]
         return [with_ramps(start, problem) for start in starts]
 
 

@@ -18,6 +18,8 @@ DISTANCES = 4.0 ** np.arange(-7, 7)  # in rad, m, rad/s and m/s, or in an action
 # all or nothing takes the second number.
 _SEEDS = 200, 3000
 _FEW_JOINTS = 4  # with more, no random pose would hit such a target
+RUNAWAY = DISTANCES[-1] / 2  # an optimum so far away is none
+_OF_A_BOUND = 0.75
 _SLOPE_STEP = 1e-7
 
 
@@ -107,7 +109,31 @@ def find_best_state(
         undone = objective.values(state, seed * (1 - np.eye(len(seed))))
         seed = np.where(np.abs(undone - values.min()) < 1e-12, 0, seed)
         best, _ = objective.descend(moved(plant, state, seed), axes)
-    return objective, _without_whole_turns(objective, state, best)
+    best = _within_bounds(objective, state, _without_whole_turns(objective, state, best), is_goal)
+    return objective, _no_faster_than_needed(objective, state, best)
+
+
+def _within_bounds(objective: Objective, start: Floats, best: Floats, is_goal: Any) -> Floats:
+    """Hold back each coordinate of which more is always better, if the task bounds it."""
+    plant = objective.plant
+    motion = plant.difference(start, best)[: 2 * plant.model.nv]
+    runs_away = np.abs(motion) > RUNAWAY
+    if not runs_away.any():
+        return best
+    room = -losses_at(plant, start, 0 * motion[None])[0, ~is_goal]
+    rises = np.moveaxis(scan(plant, start)[..., ~is_goal], -1, 0)
+    ahead, behind = _OF_A_BOUND * crossings(rises, room[:, None, None]).min(axis=0).T
+    held = moved(plant, start, runs_away * motion.clip(-behind, ahead))
+    return objective.descend(held, ~runs_away)[0]
+
+
+def _no_faster_than_needed(objective: Objective, start: Floats, best: Floats) -> Floats:
+    """Slow down for as long as that loses nothing, as for a goal such as "faster than 1"."""
+    plant, nv = objective.plant, objective.plant.model.nv
+    slower = np.pad(plant.difference(best, start)[nv : 2 * nv], (nv, 0))
+    motions = np.linspace(0, 1, 65)[:, None] * slower
+    values = objective.values(best, motions)
+    return moved(plant, best, motions[np.flatnonzero(values <= values[0])[-1]])
 
 
 def _without_whole_turns(objective: Objective, start: Floats, best: Floats) -> Floats:

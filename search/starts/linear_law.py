@@ -1,12 +1,13 @@
 """A linear law in numbers: which signals feed which mode, with what gains, limits and integrals."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
 
 from gpcompile.runtime.linear.plant import Linear
 from gpcompile.runtime.linear.tangent import Floats
-from gpcompile.search.starts.controlled import find_controlled
+from gpcompile.search.starts.controlled import Controlled, find_controlled
 from gpcompile.search.starts.modes import Mixer
 from gpcompile.search.starts.operating import OperatingPoint
 from gpcompile.search.starts.problem import Problem
@@ -90,11 +91,12 @@ def design_law(setting: Setting, regulator: Regulator, integrates: bool) -> Line
     found, smoothing = _solve_with_filter(setting, regulator, integrals)
     if found is None:
         return None
-    kept = np.zeros(found.gains.shape, bool)
-    kept[:, len(signals) :] = True
+    ranks = np.full(found.gains.shape, np.inf)
+    ranks[:, : len(signals)] = [not x.is_rate for x in signals]  # a sensor beats a difference
     for x in controlled:
-        kept[x.mode, x.signal] = True
-    gains = prune_gains(found.systems, found.gains, kept, regulator.discount)
+        ranks[x.mode, x.signal] = np.inf
+    gains = prune_gains(found.systems, found.gains, ranks, regulator.discount)
+    signals, gains = _as_differences(signals, gains, controlled)
     modes = [
         {k: Term(k, row[k]) for k in np.flatnonzero(row[: len(signals)]).tolist()} for row in gains
     ]
@@ -114,6 +116,32 @@ def design_law(setting: Setting, regulator: Regulator, integrates: bool) -> Line
             limit = _AUTHORITY * room[mode] / abs(gain)
             terms[place] = Term(k, gain, band if is_clipped else np.inf, limit)
     return LinearLaw(signals, mixer, [list(x.values()) for x in modes], smoothing)
+
+
+def _as_differences(
+    signals: list[Feedback], gains: Floats, controlled: list[Controlled]
+) -> tuple[list[Feedback], Floats]:
+    """Measure from a controlled error each other signal that follows the same command.
+
+    The two ends of a spring then give one error and the twist, and only the error is ever large.
+    """
+    signals, gains = list(signals), gains.copy()
+    others = sorted(set(range(len(signals))) - {x.signal for x in controlled})
+    for k, (main, *_) in itertools.product(others, controlled):
+        signal, error = signals[k], signals[main]
+        factor = signal.reference @ error.reference / (error.reference @ error.reference + 1e-300)
+        is_alike = np.allclose(signal.reference, factor * error.reference, atol=0)
+        if factor and is_alike and not (signal.is_rate or error.is_rate):
+            offset = signal.offset - factor * error.offset
+            signals[k] = signal._replace(
+                sensors=signal.sensors - factor * error.sensors,
+                reference=0 * signal.reference,
+                offset=offset,
+                row=signal.row - factor * error.row,
+                is_error=False,
+            )
+            gains[:, main] += factor * gains[:, k]
+    return signals, gains
 
 
 def _solve_with_filter(

@@ -9,7 +9,7 @@ from gpcompile.runtime.linear.plant import Linear, Plant
 from gpcompile.runtime.linear.tangent import Floats
 from gpcompile.search.starts.errors import Errors, Probe, centre_plateaus, choose_probes
 from gpcompile.search.starts.goals import (
-    DISTANCES,
+    RUNAWAY,
     Objective,
     angles_of,
     find_best_state,
@@ -82,7 +82,7 @@ def _solve_from(problem: Problem, start: Floats) -> OperatingPoint | None:
         is_goal = np.arange(len(is_goal)) != 1
         found = find_best_state(plant, start, is_goal)
     objective, best = found or (Objective(plant, 0.0 * is_goal), start)
-    if np.abs(plant.difference(start, best)).max() > DISTANCES[-1] / 2:
+    if np.abs(plant.difference(start, best)).max() > RUNAWAY:
         return None
     # The best state's speeds may have a wheel slide, where its linear model would mislead.
     state, trim = start.copy(), start[plant.last_action]

@@ -192,7 +192,10 @@ def _rise_at(rises: Floats, distances: Floats) -> Floats:
 def _bounds(problem: Problem, point: OperatingPoint, headroom: Floats) -> Floats:
     """Return how far each coordinate may go: by the task, by its joint, or by the linear model."""
     plant, nv = problem.plant, problem.plant.model.nv
-    bounds = np.where(point.felt_angles, _LINEAR_ANGLE, np.inf)
+    # An angle that is meant to keep turning, as a boat's heading may be, has nothing to stay near.
+    spins = np.vstack([point.state[plant.qvel], point.shifts.states[:, nv : 2 * nv]])
+    turns = np.pad(np.abs(spins).max(axis=0) * problem.seconds > 1, (0, plant.size - nv))
+    bounds = np.where(point.felt_angles & ~turns, _LINEAR_ANGLE, np.inf)
     room = -plant.losses(point.state[None])[0, ~problem.is_goal]
     rises = np.moveaxis(point.rises[..., ~problem.is_goal], -1, 0)
     by_task = crossings(rises, room[:, None, None]).min(axis=(0, 2))

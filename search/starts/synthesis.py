@@ -117,8 +117,11 @@ def find_gains(
     return None if slopes is None else (gains, slopes.cost)
 
 
-def prune_gains(systems: Sequence[System], gains: Floats, kept: Any, discount: float) -> Floats:
-    """Drop the terms that the other terms of their mode can stand in for, except those `kept`."""
+def prune_gains(systems: Sequence[System], gains: Floats, ranks: Floats, discount: float) -> Floats:
+    """Drop the terms that the other terms of their mode can stand in for.
+
+    Those of a lower rank go first, and those of an infinite one stay.
+    """
     mask, slopes = gains != 0, _slopes(systems, gains, discount)
     assert slopes is not None
     trial = gains.copy()
@@ -128,8 +131,9 @@ def prune_gains(systems: Sequence[System], gains: Floats, kept: Any, discount: f
         while (places := np.flatnonzero(terms)).size > 1:
             inverse = _inverse(covariance[np.ix_(places, places)])
             losses = trial[mode, places] ** 2 / np.diag(inverse)
-            k = int(np.where(kept[mode, places], np.inf, losses).argmin())
-            if kept[mode, places[k]] or losses[k] > _IDLE * variance:
+            order = np.where(losses < _IDLE * variance, ranks[mode, places], np.inf)
+            k = np.lexsort([losses, order])[0]
+            if order[k] == np.inf:
                 break
             trial[mode, places] -= trial[mode, places[k]] * inverse[k] / inverse[k, k]
             terms[places[k]] = False

@@ -209,7 +209,9 @@ class Writer:
             return body
         word = "_".join(filter(None, [stem, kind, "rate" * signal.is_rate]))
         if len(terms) == 1 and not wraps:
-            comment = "no sensor gives this rate" if signal.is_rate else "of a mirrored pair"
+            comment = (
+                "no sensor gives this rate" if signal.is_rate else f"the {kind} of two readings"
+            )
             return self._define(word, body, comment)
         if kind and np.count_nonzero(signal.reference) == 1:
             word = name_command(self.readings[np.flatnonzero(signal.reference)[0]])
@@ -296,7 +298,9 @@ class Writer:
         for mode, (share, motion) in enumerate(zip(shares, motions, strict=True)):
             terms = self.law.modes[mode]
             if motion is None:
-                stem = _stem_of(self.values[terms[0].signal].word) if terms else "idle"
+                stem = "_".join(filter(None, name_sum(self.actions, matrix[:, mode])))
+                if terms and not self.law.mixer.is_coupled:
+                    stem = _stem_of(self.values[terms[0].signal].word)
                 motion = Motion(f"{stem}_law", self._describe(terms, share))
             body = _joined(self._trim(trims, share), bodies[mode])
             words.append(self._define(motion.name, body, motion.purpose).word)
