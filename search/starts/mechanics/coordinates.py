@@ -63,6 +63,7 @@ class Coordinates:
         self._deviations: list[Measure] = []  # from the goal
         self._speeds: list[Measure] = []
         self._waves: list[Wave] = []
+        self._is_noisy = bool(design.problem.noise.any())
         self._recognise(design)
         self._add_angles_of_waves()
 
@@ -150,7 +151,10 @@ class Coordinates:
         return name(self.lines[-1].name)
 
     def _define_rate(self, word: str) -> Expr:
-        return self._define(f"{word}_rate", call("rate", name(word)), "no sensor gives this rate")
+        rate = call("rate", name(word))
+        if self._is_noisy:
+            rate = call("lowpass", rate, rounded(self.robot.plant.period / 2))
+        return self._define(f"{word}_rate", rate, f"no sensor gives the rate of {word}")
 
 
 def rounded(value: float, digits: int = 3) -> Expr:
@@ -167,6 +171,10 @@ def fixed_times(factor: float, expr: Expr, digits: int = 4) -> Expr:
     if math.isclose(abs(factor), 1, rel_tol=_EXACT):
         return expr if factor > 0 else -expr
     return fixed(factor, digits) * expr
+
+
+def squared(expr: Expr) -> Expr:
+    return Expr("power", (expr, number(2)))
 
 
 def weighted(gains_and_measures: Iterable[tuple[float, Measure | None]]) -> list[Expr]:

@@ -7,8 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.law.tree import Expr, number, sum_of
-from gpcompile.search.starts.mechanics.coordinates import Coordinates, Measure, fixed, fixed_times
+from gpcompile.compiler.law.tree import Expr, sum_of
+from gpcompile.search.starts.mechanics.coordinates import (
+    Coordinates,
+    Measure,
+    fixed,
+    fixed_times,
+    squared,
+)
 from gpcompile.search.starts.mechanics.series import Series, Term
 
 _MOST_LINKS = 3
@@ -78,7 +84,7 @@ def write_kinetic_energy(pendulum: Pendulum) -> list[Expr]:
     links = list(zip(pendulum.hinges, pendulum.speeds, strict=True))
     inertias = pendulum.masses.mean(axis=0).diagonal()
     for (i, first), (j, second) in itertools.combinations_with_replacement(links, 2):
-        product = Expr("power", (first.expr, number(2))) if i == j else first.expr
+        product = squared(first.expr) if i == j else first.expr
         factor = (0.5 if i == j else 1) * first.scale * second.scale / pendulum.unit
         for term in pendulum.fit(pendulum.masses[:, i, j], math.sqrt(inertias[i] * inertias[j])):
             start = fixed(factor * term.weight) * product

@@ -2,12 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.law.tree import Expr, Line, call, number, sum_of
 from gpcompile.search.starts.design import Design
-from gpcompile.search.starts.mechanics.coordinates import Coordinates, fixed, rounded, weighted
+from gpcompile.search.starts.mechanics.coordinates import (
+    Coordinates,
+    fixed,
+    rounded,
+    squared,
+    weighted,
+)
 from gpcompile.search.starts.mechanics.draft import Draft
 from gpcompile.search.starts.mechanics.energy import (
     Pendulum,
@@ -24,14 +32,28 @@ _LEANS = {"firm": 0.4, "gentle": 0.2, "hard": 0.8}
 _STRONGEST = 0.9  # of the action's half range
 _SURPLUS = 0.08  # of energy beyond the goal's, which makes up for friction
 _NUDGE = 0.3  # inside the tanh, so that the pump also pushes from exact rest
-# A chain's pumps, by their gain and their push from rest, in units of the links' weight and swing.
-# Together these set how many swings it takes, which tuning seldom changes.
+
+
+class _ChainPump(NamedTuple):
+    """Torques are in units of the links' weight, and speeds in units of their swing's frequency.
+
+    The gain and the nudge set how many swings it takes, which tuning seldom changes.
+    """
+
+    gain: float  # on the energy error times the driven joint's speed
+    nudge: float  # added to that speed, so that the pump also pushes from exact rest
+    spring: float = 0.0  # that pulls the driven joint to its goal, as in Xin and Kaneda's law
+    damper: float = 0.0
+
+
 _CHAIN_PUMPS = {
-    "firm": (0.3, 0.08),
-    "firm, late": (0.3, 0.03),
-    "firm, early": (0.3, 0.25),
-    "hard": (0.6, 0.08),
-    "gentle": (0.12, 0.6),
+    "firm": _ChainPump(0.3, 0.08),
+    "stiff": _ChainPump(5, 0.05, spring=0.4, damper=0.15),
+    "slowly starting": _ChainPump(0.3, 0.03),
+    "springy": _ChainPump(0.3, 0.05, spring=1, damper=0.1),
+    "quickly starting": _ChainPump(0.3, 0.25),
+    "saturating": _ChainPump(25, 0.05, spring=2, damper=0.2),
+    "hard": _ChainPump(0.6, 0.08),
 }
 _SEED = 0.01  # the weight of a term that only tuning can size, in the same units
 
@@ -50,7 +72,19 @@ def swing_up_starts(coordinates: Coordinates, design: Design) -> list[Start]:
         strongest = _STRONGEST * robot.half_ranges[0]
         pushes = {min(x / abs(swing.drive), strongest): word for word, x in _LEANS.items()}
         return [writer.write_single(word, push) for push, word in pushes.items()]
-    return [writer.write_chain(word, *sizes) for word, sizes in _CHAIN_PUMPS.items()]
+    if not writer.gear:  # the action sets no torque by itself, but a motor's speed or a spring
+        return []
+    return [writer.write_chain(word, pump) for word, pump in _CHAIN_PUMPS.items()]
+
+
+def _find_driven(pendulum: Pendulum, gears: Floats) -> int:
+    """Return the joint through which the action moves the links."""
+    couplings = np.abs(pendulum.masses[:, :, pendulum.hinges]).max(axis=(0, 2))
+    couplings[couplings < 1e-6 * couplings.max()] = 0
+    if (gears * couplings).any():
+        return int(np.abs(gears * couplings).argmax())
+    couplings[pendulum.hinges] = 0  # then a carrier follows the action, as through a belt
+    return int(couplings.argmax()) if couplings.any() else pendulum.hinges[0]
 
 
 class _Writer:
@@ -70,7 +104,7 @@ class _Writer:
         self.height = height
         self.action = coordinates.actions[0]
         gears = self.robot.gears()[0]
-        self.driven = int(np.abs(gears).argmax())
+        self.driven = _find_driven(pendulum, gears)
         self.gear = float(gears[self.driven])
         self.is_carried = self.driven not in pendulum.hinges
         self.momentum = write_momentum(pendulum, self.driven) if self.is_carried else None
@@ -98,39 +132,49 @@ class _Writer:
         near_top = draft.add("near_top", is_near, "close enough for the balance law to catch it")
         return self._finish(draft, strength, call("where", near_top, balance, pump))
 
-    def write_chain(self, strength: str, gain: float, nudge: float) -> Start:
-        """Pump the links' whole energy and shape their motion, then fade into the balance law.
+    def write_chain(self, strength: str, sizes: _ChainPump) -> Start:
+        """Pump the energy of several links, and shape their motion for the catch.
 
-        A chain's balance law works only in a thin slab of states, where it asks for little. So
-        the switch also reads that law, and is soft, which lets tuning feel a near miss.
+        A chain's balance law works only in a thin slab of states, in which it asks for little. So
+        the switch reads that law too.
         """
         draft, height, energy_error = self._begin()
-        frequency = self.swing.frequency
         weight = min(self.pendulum.unit / abs(self.gear), self.robot.half_ranges[0])
-        if self.momentum:
-            flow = self.momentum._replace(
-                scale=-self.momentum.scale / np.abs(self.momentum.joints).max()
-            )
-        else:
-            flow = self.pendulum.speeds[self.pendulum.hinges.index(self.driven)]
-        feed = energy_error * (flow.expr + rounded(nudge * frequency / flow.scale))
-        terms = [rounded(-gain * math.copysign(weight, self.gear) / frequency * flow.scale) * feed]
-        seed = _SEED * weight
-        others = [
-            x._replace(expr=energy_error * x.expr) for x in self.pendulum.speeds if x is not flow
-        ]
-        terms += weighted((seed / frequency, x) for x in (*others, *self.pendulum.speeds))
-        terms += [rounded(seed) * sine for sine in self._sines()]
-        pump = sum_of([*terms, *self._centring()])
-        pump = draft.add("pump", pump, self._pump_comment(), is_open=True)
+        terms = self._chain_terms(energy_error, sizes, math.copysign(weight, self.gear))
+        pump = draft.add("pump", sum_of(terms), self._pump_comment(), is_open=True)
         balance = self._add_balance(draft)
-        effort = Expr("power", (rounded(0.85 / weight) * balance, number(2)))
-        catch = draft.add(
-            "near_top",
-            call("exp", 10 * (height - fixed(1)) - effort),
-            "the switch: near 1 at the top, if the balance law asks for little",
-        )
-        return self._finish(draft, strength, pump + catch * (balance - pump))
+        if sizes.spring:
+            margin = height - rounded(0.03 / weight) * call("abs", balance)
+            is_near = Expr("compare", (margin, number(0.9)), ">")
+            near_top = draft.add("near_top", is_near, "and the balance law asks for little")
+            return self._finish(draft, strength, call("where", near_top, balance, pump))
+        # Without the spring, a catch is rare. A soft switch lets tuning feel a near miss.
+        effort = squared(rounded(0.85 / weight) * balance)
+        share = call("exp", 10 * (height - fixed(1)) - effort)
+        near_top = draft.add("near_top", share, "a soft switch: 1 where the balance law can hold")
+        return self._finish(draft, strength, pump + near_top * (balance - pump))
+
+    def _chain_terms(self, energy_error: Expr, sizes: _ChainPump, weight: float) -> list[Expr]:
+        speeds, frequency = self.pendulum.speeds, self.swing.frequency
+        per_speed = weight / frequency
+        terms = self._centring()
+        gains = [_SEED * per_speed] * len(speeds)
+        if self.momentum:
+            inertia = np.abs(self.momentum.joints).max()
+            flow = self.momentum._replace(scale=-self.momentum.scale / inertia)
+        else:
+            link = self.pendulum.hinges.index(self.driven)
+            flow = speeds[link]
+            gains[link] = -sizes.damper * per_speed or gains[link]
+            terms += weighted([(-sizes.spring * weight, self.coordinates.deviation(self.driven))])
+        nudged = flow._replace(expr=flow.expr + rounded(sizes.nudge * frequency / flow.scale))
+        feeds = [(-sizes.gain, nudged), *((_SEED, x) for x in speeds if x is not flow)]
+        return [
+            *weighted((k * per_speed, x._replace(expr=energy_error * x.expr)) for k, x in feeds),
+            *terms,
+            *weighted(zip(gains, speeds, strict=True)),
+            *(rounded(_SEED * weight) * sine for sine in self._sines()),
+        ]
 
     def _begin(self) -> tuple[Draft, Expr, Expr]:
         draft = Draft(self.coordinates, self.design)
@@ -143,7 +187,7 @@ class _Writer:
         """Write `real * angle - imag * speed / frequency` so that it holds for any angle."""
         speed = self.pendulum.speeds[0]
         coupling = self.momentum.joints[0] if self.momentum else 0
-        if self.momentum and abs(coupling) > 0:
+        if self.momentum and coupling:
             speed = self.momentum._replace(scale=self.momentum.scale / coupling)
         terms = []
         if abs(phasor.imag) > 0.3 * abs(phasor):
@@ -175,9 +219,9 @@ class _Writer:
         pendulum, speed = self.pendulum, self.pendulum.speeds[0]
         pulls = self.robot.centrifugal_torques(pendulum.poses, pendulum.hinges[0])[:, self.driven]
         largest = float(np.abs(pulls).max())
-        if largest * self.swing.frequency**2 < 0.5 * abs(push * self.gear):
+        if not 0 < abs(push * self.gear) < 2 * largest * self.swing.frequency**2:
             return []
-        square = Expr("power", (speed.expr, number(2)))
+        square = squared(speed.expr)
         factor = speed.scale**2 / self.gear
         return [rounded(factor * x.weight) * x.times(square) for x in pendulum.fit(pulls, largest)]
 
