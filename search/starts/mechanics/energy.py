@@ -20,7 +20,7 @@ from gpcompile.search.starts.mechanics.series import Series, Term
 _MOST_LINKS = 3
 _GRID = 6  # angles for each hinge. An even number has the opposite of the goal among them
 _TOLERANCE = 0.01  # as a share of what is fitted
-_MOST_TERMS = 4
+_MOST_TERMS = 5
 
 
 class Pendulum(NamedTuple):
@@ -69,11 +69,11 @@ def find_pendulum(coordinates: Coordinates) -> Pendulum | None:
     )
 
 
-def write_height(pendulum: Pendulum) -> Expr | None:
-    """Return the potential energy in the pendulum's unit, or None if the task hides some of it."""
-    terms = pendulum.fit(pendulum.heights, 1)
+def write_drop(pendulum: Pendulum) -> Expr | None:
+    """Return how far the height is below the goal's, or None if the task hides some of it."""
+    terms = pendulum.fit(1 - pendulum.heights, 1)
     fitted = sum(term.at(pendulum.poses) for term in terms)
-    if np.std(fitted - pendulum.heights) > 10 * _TOLERANCE:
+    if np.std(fitted + pendulum.heights) > 10 * _TOLERANCE:
         return None
     return sum_of(term.exactly() for term in terms)
 

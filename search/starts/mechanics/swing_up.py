@@ -20,7 +20,7 @@ from gpcompile.search.starts.mechanics.draft import Draft
 from gpcompile.search.starts.mechanics.energy import (
     Pendulum,
     find_pendulum,
-    write_height,
+    write_drop,
     write_kinetic_energy,
     write_momentum,
 )
@@ -63,11 +63,11 @@ def swing_up_starts(coordinates: Coordinates, design: Design) -> list[Start]:
     robot = coordinates.robot
     if len(coordinates.actions) > 1 or (pendulum := find_pendulum(coordinates)) is None:
         return []
-    height = write_height(pendulum)
+    drop = write_drop(pendulum)
     swing = find_swing(robot, pendulum)
-    if height is None or swing is None:
+    if drop is None or swing is None:
         return []
-    writer = _Writer(coordinates, design, pendulum, swing, height)
+    writer = _Writer(coordinates, design, pendulum, swing, drop)
     if len(pendulum.hinges) == 1:
         strongest = _STRONGEST * robot.half_ranges[0]
         pushes = {min(x / abs(swing.drive), strongest): word for word, x in _LEANS.items()}
@@ -94,14 +94,14 @@ class _Writer:
         design: Design,
         pendulum: Pendulum,
         swing: Swing,
-        height: Expr,
+        drop: Expr,
     ) -> None:
         self.coordinates = coordinates
         self.robot = coordinates.robot
         self.design = design
         self.pendulum = pendulum
         self.swing = swing
-        self.height = height
+        self.drop = drop
         self.action = coordinates.actions[0]
         gears = self.robot.gears()[0]
         self.driven = _find_driven(pendulum, gears)
@@ -110,8 +110,8 @@ class _Writer:
         self.momentum = write_momentum(pendulum, self.driven) if self.is_carried else None
 
     def write_single(self, strength: str, push: float) -> Start:
-        """Pump one pendulum as Astrom and Furuta do, and switch on its height alone."""
-        draft, height, energy_error = self._begin()
+        """Pump one pendulum as Astrom and Furuta do, and switch on its angle alone."""
+        draft, drop, energy_error = self._begin()
         lean = push * abs(self.swing.drive)
         # Half of the swing that the first push causes already decides the direction.
         phase = sum_of(self._phase_terms(-2 / lean * self.swing.drive / abs(self.swing.drive)))
@@ -128,7 +128,7 @@ class _Writer:
         pump = draft.add("pump", pump, self._pump_comment(), is_open=True)
         balance = self._add_balance(draft)
         held = math.asin(min(self.robot.half_ranges[0] * abs(self.swing.drive), 0.45))
-        is_near = Expr("compare", (height, rounded(math.cos(held))), ">")
+        is_near = Expr("compare", (drop, rounded(1 - math.cos(held), 2)), "<")
         near_top = draft.add("near_top", is_near, "close enough for the balance law to catch it")
         return self._finish(draft, strength, call("where", near_top, balance, pump))
 
@@ -138,19 +138,19 @@ class _Writer:
         A chain's balance law works only in a thin slab of states, in which it asks for little. So
         the switch reads that law too.
         """
-        draft, height, energy_error = self._begin()
+        draft, drop, energy_error = self._begin()
         weight = min(self.pendulum.unit / abs(self.gear), self.robot.half_ranges[0])
         terms = self._chain_terms(energy_error, sizes, math.copysign(weight, self.gear))
         pump = draft.add("pump", sum_of(terms), self._pump_comment(), is_open=True)
         balance = self._add_balance(draft)
         if sizes.spring:
-            margin = height - rounded(0.03 / weight) * call("abs", balance)
-            is_near = Expr("compare", (margin, number(0.9)), ">")
-            near_top = draft.add("near_top", is_near, "and the balance law asks for little")
+            distance = drop + rounded(0.03 / weight) * call("abs", balance)
+            is_near = Expr("compare", (distance, number(0.1)), "<")
+            near_top = draft.add("near_top", is_near, "and where the balance law asks for little")
             return self._finish(draft, strength, call("where", near_top, balance, pump))
         # Without the spring, a catch is rare. A soft switch lets tuning feel a near miss.
         effort = squared(rounded(0.85 / weight) * balance)
-        share = call("exp", 10 * (height - fixed(1)) - effort)
+        share = call("exp", -10 * drop - effort)
         near_top = draft.add("near_top", share, "a soft switch: 1 where the balance law can hold")
         return self._finish(draft, strength, pump + near_top * (balance - pump))
 
@@ -178,10 +178,10 @@ class _Writer:
 
     def _begin(self) -> tuple[Draft, Expr, Expr]:
         draft = Draft(self.coordinates, self.design)
-        height = draft.add("height", self.height, "of the centre of mass, from -1 to 1 at the top")
-        energy = sum_of([*write_kinetic_energy(self.pendulum), height, -fixed(1)])
+        drop = draft.add("drop", self.drop, "of the centre of mass: 0 at the top, and 2 hanging")
+        energy = sum_of([*write_kinetic_energy(self.pendulum), -drop])
         comment = f"beyond that of resting at the top, in units of {self.pendulum.unit:.3g} J"
-        return draft, height, draft.add("energy_error", energy, comment)
+        return draft, drop, draft.add("energy_error", energy, comment)
 
     def _phase_terms(self, phasor: complex) -> list[Expr]:
         """Write `real * angle - imag * speed / frequency` so that it holds for any angle."""
