@@ -17,13 +17,20 @@ def with_mechanics(designs: Sequence[Design]) -> list[Start]:
     if not designs:
         return []
     # An integrator would wind up during a swing.
-    design = next((x for x in designs if not x.integrates), designs[0])
+    plain = [x for x in designs if not x.integrates] or designs[:1]
+    design = plain[0]
     model = design.plant.model
     if not model.njnt == model.nv <= _MOST_JOINTS:  # so it has only hinges and slides
         return []
     robot = Robot(design.plant, design.point.state, design.point.trim)
     coordinates = Coordinates(robot, design, designs)
-    starts = swing_up_starts(coordinates, design) if design.is_far else []
+    # The coordinates read the first design's named errors and rates.
+    alike = [
+        x
+        for x in plain
+        if {y.name for y in x.lines} >= {y.name for y in design.lines if not y.parameters}
+    ]
+    starts = swing_up_starts(coordinates, alike) if design.is_far else []
     if arm := find_arm(coordinates, design):
         starts += jacobian_starts(arm, design, any(x.integrates for x in designs))
         starts += gravity_starts(arm, designs)

@@ -14,7 +14,6 @@ from gpcompile.runtime.linear.plant import Linear
 from gpcompile.search.starts.mechanics.dynamics import Robot
 from gpcompile.search.starts.mechanics.energy import Pendulum
 
-_CENTRING = 1 / 3  # the carrier's bandwidth, as a share of the pendulum's frequency
 _PHASE_MARGIN = math.radians(40)
 
 
@@ -26,6 +25,7 @@ class Swing(NamedTuple):
     # Its size is the lean, in radians, that a unit of action is worth.
     drive: complex
     linear: Linear
+    period: float  # of the linear model's steps
 
 
 def find_swing(robot: Robot, pendulum: Pendulum) -> Swing | None:
@@ -46,15 +46,14 @@ def find_swing(robot: Robot, pendulum: Pendulum) -> Swing | None:
     push = 2 * shapes[pendulum.hinges[0], mode] * (inverse[mode] @ linear.B[:, 0]) / poles[mode]
     if abs(push) * robot.half_ranges[0] < 1e-3 * advance:
         return None
-    return Swing(advance / plant.period, complex(push / advance), linear)
+    return Swing(advance / plant.period, complex(push / advance), linear, plant.period)
 
 
-def centring_gains(swing: Swing, joint: int, period: float) -> tuple[float, float]:
-    """Return the gains on a carrier's position and speed that slowly bring it back."""
-    crossover = _CENTRING * swing.frequency
+def centring_gains(swing: Swing, joint: int, crossover: float) -> tuple[float, float]:
+    """Return the gains on a carrier's position and speed that bring it back at this rate."""
 
     def response(s: complex) -> complex:
-        shifted = cmath.exp(s * period) * np.eye(len(swing.linear.A)) - swing.linear.A
+        shifted = cmath.exp(s * swing.period) * np.eye(len(swing.linear.A)) - swing.linear.A
         return complex(np.linalg.solve(shifted, swing.linear.B[:, 0])[joint])
 
     sign = math.copysign(1, response(crossover).real)
