@@ -30,6 +30,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     derives: bool = True
     parts: Parts = Parts()
     least_episodes_to_derive: int = 2000  # in the budget
+    screening: float = 0.03  # of the budget, to try the versions of first laws as they are written
+    screening_episodes: tuple[int, int] = (4, 16)  # the least and the most for each version
     # Each plain rival's first spread of action, and whether it has the observations' products.
     plain_rivals: tuple[tuple[float, bool], ...] = (
         *((0.3, False), (0.1, False), (0.3, True), (0.3, False)),

@@ -1,6 +1,7 @@
 """The lineages that a search begins with, and the frames that lie around them."""
 
 import itertools
+from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -18,6 +19,7 @@ from gpcompile.search.evolution.grow_prune.breadth import COUNTED, LEAST_CANDIDA
 from gpcompile.search.evolution.grow_prune.drift import measure_drift
 from gpcompile.search.evolution.grow_prune.lineage import Derived, Lineage, begin
 from gpcompile.search.evolution.grow_prune.plan import Plan
+from gpcompile.search.evolution.grow_prune.screening import screen_versions
 from gpcompile.search.evolution.settings import GrowPruneSettings
 from gpcompile.search.laws import initial
 from gpcompile.search.laws.batches import Batcher
@@ -33,6 +35,7 @@ from gpcompile.search.laws.model import (
 )
 from gpcompile.search.laws.space import Survey, make_space
 from gpcompile.search.method import Origin
+from gpcompile.search.starts.start import Start
 
 _WATCHED, _WATCHED_STEPS, _SURVEYED_STEPS = 128, 100, 400
 _LONG_RUNS = 16
@@ -69,13 +72,11 @@ class Rivals:
         is_open = self.structure == "grow" and self.problem.start is None
         may_derive = is_open and plan.derives and not self.settings.sketch
         is_worth_it = self.settings.minutes or episodes >= plan.least_episodes_to_derive
-        derived = self._derive() if may_derive and is_worth_it else []
         model = self.first[0]
         gains = sum(len(may_read(model, k, live_inputs(model))) + 1 for k in open_heads(model))
         affordable = is_open * episodes / plan.episodes_per_rival / max(1, gains / plan.usual_gains)
         count = int(min(affordable, plan.rivals[1]))
-        # Tuning may end in any of several optima, so half of the further rivals are restarts.
-        derived += itertools.islice(itertools.cycle(derived), count // 2)
+        derived = self._derive(restarts=count // 2) if may_derive and is_worth_it else []
         count = max(count // 2, plan.rivals[0]) if derived else max(count, len(plan.plain_rivals))
         numbers = ([*range(count)] * self.breadth.islands)[: plan.rivals[1]]
         others = [self._plain(k) if k < len(plan.plain_rivals) else self._shaped() for k in numbers]
@@ -94,12 +95,21 @@ class Rivals:
         least = 1 if settings.population else self.breadth.least
         return float(steps / whole / max(1, least / len(self.plan.plain_rivals) / LEAST_CANDIDATES))
 
-    def _derive(self) -> list[Lineage]:
-        """Return a lineage for each first law that the settings allow."""
+    def _derive(self, restarts: int) -> list[Lineage]:
+        """Return a lineage for each first law that the settings allow, and the restarts.
+
+        Tuning may end in any of several optima. A restart takes another version, if there is one.
+        """
         from gpcompile.search.starts.derive import derive_starts  # which loads MuJoCo
 
         assert self.problem.task is not None
         starts = derive_starts(self.problem.task, self.plan.parts)
+        best, others = screen_versions(starts, self.problem, self.plan, self.count_episodes())
+        firsts = self._begin(best)
+        repeats = itertools.chain(self._begin(others[:restarts]), itertools.cycle(firsts))
+        return [*firsts, *itertools.islice(repeats, restarts)]
+
+    def _begin(self, starts: Sequence[Start]) -> list[Lineage]:
         lineages = []
         for start in (Derived(x.name, x.text, x.modes) for x in starts):
             frame = self._derived_frame(start)

@@ -18,7 +18,8 @@ from gpcompile.search.starts.start import Parts
 
 ROBOTS = Path(__file__).parents[3] / "examples/robots"
 WORLD = """<mujoco><option timestep="0.01" gravity="0 0 {gravity}"/>
-<default><geom contype="0" conaffinity="0" type="capsule" size="0.01"/><joint axis="0 1 0"/></default>
+<default><geom contype="0" conaffinity="0" type="capsule" size="0.01"/>
+<joint axis="0 1 0"/></default>
 <worldbody>{bodies}</worldbody></mujoco>"""
 POLE = """<body name="pole"><joint name="hinge" damping="0.001"/>
 <geom fromto="0 0 0 0 0 -0.4" mass="0.2"/></body>"""
@@ -141,18 +142,21 @@ def test_the_energy_error_is_mujocos_in_any_observations(tmp_path, observations)
 )
 def test_a_pendulum_swings_up_from_exact_rest_before_any_tuning(derive, bodies, head, signals):
     derived = derive(bodies, head, signals)
-    start, plant = derived.starts[0], derived.plant
-    assert {"energy_error", "balance", "near_top"} <= {line.name for line in start.law}
+    plant = derived.plant
     assert not plant.start.any()
-    end = derived.play(start)
-    assert np.cos(end[plant.qpos][-1]) < -0.999
-    assert np.abs(end[plant.qvel]).max() < 0.2
+    usual = {start.name: start for start in reversed(derived.starts)}.values()
+    for start in usual:
+        assert {"energy_error", "balance", "near_top"} <= {line.name for line in start.law}
+    assert any(
+        np.cos(end[plant.qpos][-1]) < -0.999 and np.abs(end[plant.qvel]).max() < 0.2
+        for end in map(derived.play, usual)
+    )
 
 
 def test_each_double_pendulum_start_is_a_small_sketch():
     derived = Derived(ROBOTS / "pendubot.toml")
-    assert len({start.text for start in derived.starts}) > 3
-    for start in derived.starts:
+    assert len({start.text for start in derived.starts}) == len(derived.starts) > 3
+    for start in {start.name: start for start in derived.starts}.values():
         assert not parse_sketch(start.text, derived.interface).holes
         assert count_operations(graph_of_law(start.law, derived.interface)) < 80
         assert all(line.comment for line in start.law[:-1])
