@@ -31,6 +31,7 @@ _KEPT = 0.995  # of the best law's gain over the zero-action baseline, by a smal
 _KEPT_MARGIN = 0.9  # the same of its smallest margin, where there is no reward
 _KEPT_IF_DECENT = 0.98  # by a law whose loop has decent margins
 _KEPT_IF_SAFER = 0.75  # by a law that fails less, or that passes a review which the best does not
+_AS_NEAR = 1.05  # times the least shortfall, where no law meets the requirements
 _CHOOSING, _MOST_EPISODES = 0.04, 2000  # a share of the steps of the search
 _REVIEWS = 6  # after so many laws have failed theirs, only those without integrators are tried
 _UNSTABLE = "has an unstable loop in a corner of the conditions"
@@ -50,7 +51,7 @@ class Standing(NamedTuple):
     gain: float  # over the baseline, or without a reward its smallest margin
     roughness: float
     failing: float  # the share that fails, or misses any requirement or limit of the model
-    missing: float  # the share that fails or misses a requirement of the user's, if there is one
+    missing: float  # the share that meets a task file's `fails`, or misses a user's requirement
     shortfall: float  # how far it misses those, on a logarithmic scale
     is_thin: bool = False  # whether its loop has thin margins
 
@@ -84,18 +85,23 @@ def _standings(
 ) -> list[Standing]:
     """Sum up each law's episodes. Those of the zero-action baseline come last in `played`."""
     means = _means(played)
-    has_baseline = task.has_reward and np.isfinite(means[-1])
-    gains = means - (means[-1] if has_baseline else 0)
+    baseline = means[-1] if task.has_reward and np.isfinite(means[-1]) else 0
+    if task.mujoco and task.objective == "reward":
+        # As if it had lasted, or a constant in the reward would count as a gain.
+        baseline *= task.episode_steps / played.lengths[-1].mean()
+    gains = means - baseline
     is_written = np.array([not x.implied for x in task.requirements], bool)
     margins = requirements.margins(task, played)[:-1, :, is_written]
     are_thin = (of_loop.min(axis=1) < _THIN).tolist()
     of_loop = of_loop[:, : len(task.loop_requirements)]
     of_loop = np.broadcast_to(of_loop[:, None], (*margins.shape[:2], of_loop.shape[1]))
     margins = np.concatenate([margins, of_loop], axis=-1)
-    failed = requirements.failed(played)[:-1] & (margins.shape[-1] > 0)
+    # Only a task file says that an early end is a failure.
+    failed = requirements.failed(played)[:-1] & (task.mujoco is not None)
     missing = (margins <= 0).any(axis=-1) | failed
     failing = missing | ~requirements.passes(task, played)[:-1]
-    shortfalls = np.log1p(-margins.clip(max=0)).sum(axis=-1) + failed
+    unplayed = 1 - played.lengths[:-1] / task.episode_steps
+    shortfalls = np.log1p(-margins.clip(max=0)).sum(axis=-1) + failed * (1 + unplayed)
     shares = (roughness(played, task.interface.actions), failing, missing, shortfalls)
     columns = (x.mean(axis=1).tolist() for x in shares)
     return list(map(Standing, map(count_operations, graphs), gains.tolist(), *columns, are_thin))
@@ -117,8 +123,9 @@ def rank(task: Task, standings: Sequence[Standing]) -> Iterator[int]:
     kept = _KEPT if task.has_reward else _KEPT_MARGIN
     left = {k: x for k, x in enumerate(standings) if np.isfinite(x.gain)}
     while left:
-        nearest = min(left.values(), key=lambda x: x.shortfall)
-        pool = [x for x in left.values() if x.missing <= allowed] or [nearest]
+        nearest = min(x.shortfall for x in left.values())
+        pool = [x for x in left.values() if x.missing <= allowed]
+        pool = pool or [x for x in left.values() if x.shortfall <= _AS_NEAR * nearest]
         pool = _keeping(pool, _KEPT_IF_SAFER)
         # A law well above the pass rate comes first, so that the verdict is no toss-up.
         safe = ([x for x in pool if x.failing <= allowed * share] for share in (0.4, 1))
