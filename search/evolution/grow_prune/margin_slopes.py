@@ -26,13 +26,15 @@ _AMPLE = 0.3  # a relative margin that needs no slope
 class MarginSlopes:
     def __init__(self, task: Task) -> None:
         self.task, self.requirements = task, task.loop_requirements or DECENT
-        self._find_loop = functools.lru_cache(2)(self._analyse)
+        self._find_loop = functools.lru_cache(1)(self._analyse)
 
     def _analyse(self, reference: Equations) -> Loop | NoLoop:
         return analyse_loop(self.task, named_graph_of(reference, self.task.interface).graph)
 
-    def comes_to_rest(self, law: Equations) -> bool:
-        return self._find_loop(law).applies
+    def is_stable(self, law: Equations) -> bool:
+        """Return whether the law comes to a rest, and is stable there."""
+        loop = self._find_loop(law)
+        return loop.applies and loop.stable
 
     def fit(
         self,

@@ -71,7 +71,6 @@ class Plan(Struct, frozen=True, kw_only=True):
     multipliers: Pair = (0.03, 100)  # for a requirement
     first_multiplier: float = 0.1
     margin_price: float = 0.1  # the multiplier for decent margins, if the task asks for none
-    least_episodes_for_margins: int = 30_000  # in the budget
     ascent_begins: float = 0.15
     ascent_rate: float = 5  # of a multiplier's logarithm, over the whole budget
     aim: float = 0.2  # the share of the allowed failures that search aims at

@@ -40,7 +40,6 @@ class GrowPruneState(Struct):
     lineages: list[Lineage]  # the leader first
     rivals: int  # that there were at first
     starts_short: bool  # whether the first episodes are cut short
-    prefers_margins: bool  # whether the budget can afford to steer towards decent ones
     population: int  # episodes in a generation, of all lineages together
     left: int  # generations of tuning before the next check-up
     prices: Prices
@@ -76,7 +75,6 @@ class DefaultSearch:
             lineages,
             rivals=len(lineages),
             starts_short=are_plain and may_be_cut,
-            prefers_margins=self.rivals.count_episodes() >= plan.least_episodes_for_margins,
             population=self.rivals.breadth.least,
             left=descent.WARM_UP,
             prices=self.objective.first_prices(),
@@ -166,18 +164,19 @@ class DefaultSearch:
         return self.trial(state.lineages, means, draw_seeds(rng, episodes), self.whole)
 
     def linearise(self) -> None:
-        """From time to time, make the leader's law the one whose rest the margins are about."""
+        """Choose the law about whose rest the loop's margins are measured, until one has a rest.
+
+        Margins that no requirement names count only once a derived start has won.
+        """
         state, leader = self.state, self.state.lineages[0]
-        is_required = not self.slopes.requirements[0].implied
         has_won = leader.start and self.progress >= self.plan.halving_ends
-        if not (is_required or (has_won and state.prefers_margins)):
+        if self.slopes.requirements[0].implied and not has_won:
             return
-        if state.reference is None or self.is_review_due:
-            law = self.frame_of(leader).source(leader.model, leader.distribution.mean)
-            if state.reference is None:
-                state.checked = []  # whose margins were not counted
-            if state.reference is None or self.slopes.comes_to_rest(law):
-                state.reference = law
+        if state.reference is None:
+            state.checked = []  # whose margins were not counted
+        elif not self.is_review_due or self.slopes.is_stable(state.reference):
+            return
+        state.reference = self.frame_of(leader).source(leader.model, leader.distribution.mean)
 
     def with_slopes(self, lineage: Lineage, rng: np.random.Generator | None = None) -> Lineage:
         if (reference := self.state.reference) is None:

@@ -11,7 +11,7 @@ from gpcompile.runtime.metrics import Metrics
 from gpcompile.search.evolution.ask_tell import Baseline, Problem
 from gpcompile.search.evolution.grow_prune import selection
 from gpcompile.search.evolution.grow_prune.lineage import Derived, Lineage
-from gpcompile.search.evolution.grow_prune.objective import Objective, Prices, barrier
+from gpcompile.search.evolution.grow_prune.objective import Objective, Prices, Terms, barrier
 from gpcompile.search.evolution.grow_prune.plan import Plan
 from gpcompile.search.evolution.grow_prune.replay import Replay
 from gpcompile.search.evolution.grow_prune.selection import Duel, Stepwise
@@ -23,6 +23,7 @@ PRICES = Prices(np.ones(3), 1.0, gain=1000)
 
 def objective_for(offset=0.0, is_file=True, survival_bonus=None):
     task = SimpleNamespace(
+        interface=INTERFACE,
         has_reward=True,
         requirements=(),
         pass_rate=0.95,
@@ -72,7 +73,9 @@ def test_a_multiplier_rises_until_failures_are_well_under_what_is_allowed():
 
     def after(failures):
         terms = terms_of(objective, [1] * 1000, [50] * failures + [STEPS] * (1000 - failures))
-        return objective.updated(PRICES, terms, STEPS, 0.01).multipliers[0]
+        return objective.updated(PRICES, Terms._make(x[0] for x in terms), STEPS, 0.01).multipliers[
+            0
+        ]
 
     assert after(0) < 1 < after(20) < after(40)
 
