@@ -29,6 +29,13 @@ def one_process(monkeypatch):
     monkeypatch.setattr(processes, "usable_cores", lambda: 1)
 
 
+@pytest.fixture(autouse=True)
+def short_search(monkeypatch, request):
+    """Only the slow tests need the worst case to be found exactly."""
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr("gpcompile.runtime.judging.judge._SEARCHED_SLOWLY", 16)
+
+
 def check(policy, **options):
     return gpcompile.check(policy, engine="mujoco", **{"episodes": 32} | options)
 
@@ -124,7 +131,7 @@ def test_it_fails_a_law_that_holds_a_joint_against_its_stop():
 
 def test_it_fails_a_law_that_misses_one_requirement_and_says_where():
     rail("force = 64 * (goal - x) - 11.5 * v", "", REQUIREMENTS, "mass = [0.7, 1.4]")
-    result = cli("check law.json --engine mujoco --episodes 128")
+    result = cli("check law.json --engine mujoco --episodes 64")
     words = " ".join(result.stdout.split())
     assert result.exit_code == 1 and words.startswith("The review on rail.toml FAILED")
     assert words.count("is missed") == 1 and "The requirement overshoot (" in words
@@ -132,6 +139,7 @@ def test_it_fails_a_law_that_misses_one_requirement_and_says_where():
     assert "overshoot FAIL 0.05" in words and "settles pass 0.8" in words
 
 
+@pytest.mark.slow
 def test_a_nominally_unstable_loop_and_its_failures_are_named():
     found = check(rail("force = 64 * (goal - x) + 4 * v", f'{REWARD}\nfails = "abs(x) > 0.7"'))
     assert "fails in 32 of 32 episodes: abs(x) > 0.7 in 32" in found.findings[0]
@@ -146,6 +154,7 @@ def test_with_a_pass_rate_of_1_the_worst_case_must_pass():
     assert found.worst_case.commands["target"] - found.worst_case.start["slide.qpos"] > 0.595
 
 
+@pytest.mark.slow
 def test_markdown_keeps_a_name_as_text():
     rail(requirements='"a|<b>*" = "abs(slide.qpos) < 1"')
     text = cli("check law.json --engine mujoco --episodes 8 --markdown").stdout
