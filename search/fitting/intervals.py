@@ -1,0 +1,93 @@
+"""How well the logs determine each parameter.
+
+Errors in a window are correlated, and so are those of neighbouring windows. The variance therefore
+comes from a jackknife that leaves out one run of windows at a time, unless the fit's own curvature
+gives a larger one. What the logs leave open keeps the variance of the prior.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.special
+from msgspec import Struct
+
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.search.fitting.parameters import Parameter
+from gpcompile.search.fitting.solver import Reduced
+from gpcompile.search.fitting.variants import Variants
+
+CONFIDENCE = 0.99
+_BLOCKS = 24
+_PRIOR_SHARE = 0.1  # of its variance, up to which a parameter is determined by the logs
+_NARROW = 0.03  # of its value: an interval of this half width is narrow, whatever its cause
+_RESOLUTION = 1e-3  # of the prior's standard deviation: the engines differ by about so much
+
+
+class Fitted(Struct, frozen=True):
+    """One parameter. The interval from `low` to `high` holds the true value 99 times in 100."""
+
+    name: str
+    before: float
+    value: float
+    low: float
+    high: float
+    identified: bool  # whether the logs determine it on its own
+    unit: str
+
+
+class Uncertainty(NamedTuple):
+    """Covariances of the coordinates."""
+
+    jackknife: Floats
+    of_noise: Floats  # from the curvature
+    of_prior: Floats
+    quantile: float  # the standard deviations that an interval reaches each way
+    leeways: Floats  # each one's standard deviation while all the others stay as they are
+
+
+def measure_uncertainty(reduced: Reduced) -> Uncertainty:
+    blocks = np.array_split(np.arange(len(reduced.hessians)), min(_BLOCKS, len(reduced.hessians)))
+    hessians = np.array([reduced.hessians[x].sum(axis=0) for x in blocks])
+    gradients = np.array([reduced.gradients[x].sum(axis=0) for x in blocks])
+    precision = hessians.sum(axis=0) + np.eye(gradients.shape[1])
+    inverse = np.linalg.inv(precision)
+    gradients -= hessians @ inverse @ gradients.sum(axis=0)  # a bound leaves their sum nonzero
+    shifts = np.linalg.solve(precision - hessians, gradients[..., None])[..., 0]
+    jackknife = shifts.T @ shifts * (1 - 1 / len(blocks))
+    of_prior = inverse @ inverse
+    determined = np.trace(precision @ (inverse - of_prior))  # the number of such combinations
+    excess = max(np.trace(precision @ jackknife) / max(determined, 1), 1)
+    return Uncertainty(
+        jackknife=jackknife,
+        of_noise=inverse - of_prior,
+        of_prior=of_prior,
+        quantile=float(scipy.special.stdtrit(len(blocks) - 1, (1 + CONFIDENCE) / 2)),
+        leeways=1 / np.sqrt((np.diag(precision) - 1) / excess + 1),
+    )
+
+
+def describe(
+    parameter: Parameter, variants: Variants, coordinates: Floats, uncertainty: Uncertainty
+) -> Fitted:
+    """Return a parameter's value and interval. For an inertia, that is the moment about its axis."""
+    size = len(coordinates)
+    points = np.vstack([np.zeros(size), coordinates, coordinates + 1e-5 * np.eye(size)])
+    if parameter.kind == "inertia":
+        values = variants.fields_at(points)["body_inertia"][:, parameter.index, parameter.axis]
+    else:
+        values = parameter.value_at(points[:, variants.parameters.index(parameter)])
+    before, value = values[:2].tolist()
+    scaled = np.log(values) if parameter.is_factor else values
+    slopes = (scaled[2:] - scaled[1]) / 1e-5
+    jackknife, of_noise, of_prior = (max(slopes @ x @ slopes, 0) for x in uncertainty[:3])
+    of_logs = max(jackknife, of_noise) + (_RESOLUTION * parameter.spread) ** 2
+    reach = uncertainty.quantile * float(np.sqrt(of_logs + of_prior))
+    if parameter.is_factor:
+        low, high = (value * float(np.exp(min(x, 50))) for x in (-reach, reach))
+    else:
+        least, most = map(parameter.value_at, parameter.bounds)
+        low, high = max(value - reach, least), min(value + reach, most)
+    is_narrow = high - low < 2 * _NARROW * abs(value)
+    identified = of_prior < _PRIOR_SHARE * (of_logs + of_prior) and reach < 2 * parameter.spread
+    numbers = (float(f"{x + 0:.6g}") for x in (before, value, low, high))
+    return Fitted(parameter.name, *numbers, bool(identified or is_narrow), parameter.unit)

@@ -1,0 +1,144 @@
+"""From a task file and stretches of its logs to a problem that can be solved."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.ir.angles import turn_in
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.log import notify
+from gpcompile.compiler.policy.interface import Signal
+from gpcompile.runtime.linear.task_file import scenario_of
+from gpcompile.runtime.shooting import open_shooter
+from gpcompile.runtime.shooting.rig import Rig
+from gpcompile.runtime.tasks.file.loader import _drafted
+from gpcompile.runtime.tasks.file.scenario import Scenario
+from gpcompile.runtime.tasks.file.schema import TaskFile
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.search.fitting.parameters import (
+    Parameter,
+    choose_parameters,
+    declared_range,
+    list_parameters,
+)
+from gpcompile.search.fitting.problem import Problem, Spreads
+from gpcompile.search.fitting.sensors import Sensors, sensors_of
+from gpcompile.search.fitting.variants import Entries, Variants, keep_effective
+from gpcompile.search.fitting.windows import Stretch
+
+_LONGEST_DELAY, _LONGEST_DELAY_ROWS = 0.1, 5
+_SAME_PERIOD = 0.003
+_WARM_UP = 0.15  # seconds: a slower filter would leave too little of a window
+
+
+class Subject(NamedTuple):
+    """A task file, and the logs of its robot."""
+
+    task: Task
+    file: TaskFile
+    stretches: list[Stretch]
+    period: float  # of the logs
+
+    @property
+    def scenario(self) -> Scenario:
+        scenario = scenario_of(self.task)
+        assert scenario is not None
+        return scenario
+
+
+def find_sensors(subject: Subject) -> Sensors:
+    """Return the observations that will be fitted, and name the logged ones that cannot be."""
+    scenario = subject.scenario
+    logged = np.any([~np.isnan(x.observations).all(axis=0) for x in subject.stretches], axis=0)
+    # A filter in the task's equations is right only at the task's own period.
+    warm_up = round(_WARM_UP / subject.period) * _has_own_period(subject)
+    sensors = sensors_of(scenario, np.flatnonzero(logged).tolist(), warm_up)
+    if not sensors.places:
+        raise InputError(
+            "the logs have no observation that follows from the robot's motion alone. Add one to "
+            'the task and to the logs, as in: angle = "pivot.qpos"'
+        )
+    if left_out := ", ".join(sensors.left_out):
+        notify(
+            f"Note: the fit does not use {left_out}. It cannot follow a slow filter, a contact's "
+            "flag, or a command that the logs lack."
+        )
+    return sensors
+
+
+def measure_spreads(subject: Subject, sensors: Sensors) -> Spreads:
+    columns = [
+        [_unwrapped(x.observations[:, place], signal) for x in subject.stretches]
+        for place, signal in zip(sensors.places, sensors.signals, strict=True)
+    ]
+    signals = [_deviation(np.concatenate(x)) for x in columns]
+    # White noise has six times its variance in a second difference, where motion has little.
+    noises = [_deviation(np.concatenate([np.diff(x, 2) for x in y])) / 6**0.5 for y in columns]
+    return Spreads(np.array(signals), np.array(noises))
+
+
+def open_problem(
+    subject: Subject,
+    sensors: Sensors,
+    spreads: Spreads,
+    names: Sequence[str],
+    engine: str,
+    threads: int | None,
+) -> tuple[Problem, list[Parameter]]:
+    """Return the problem for the parameters with these `names`, and those that will be reported."""
+    task, scenario = subject.task, subject.scenario
+    period = scenario.period if _has_own_period(subject) else subject.period
+    substeps = math.ceil(period / scenario.model.opt.timestep * (1 - _SAME_PERIOD))
+    longest = max(
+        _LONGEST_DELAY, _LONGEST_DELAY_ROWS * period, 2 * declared_range(task.conditions, "delay")[1]
+    )
+    every = list_parameters(scenario, task.conditions, sensors, spreads.signals, longest)
+    spec = _drafted(subject.file)[0].spec
+    spec.option.timestep = period / substeps
+
+    def compile_typical(parameters: list[Parameter]) -> tuple[Entries, Any]:
+        variants = Variants(scenario.model, parameters)
+        variants.edit_spec(spec, variants.typical())
+        model = spec.compile()
+        return Entries(variants, model), model
+
+    effective, moments = keep_effective(compile_typical(every)[0], sensors.readings)
+    chosen = choose_parameters(every, names)
+    parameters = [x for x in effective if x in chosen]
+    if not parameters:
+        raise InputError("none of these parameters has any effect on the robot's motion.")
+    entries, model = compile_typical(parameters)
+    varied = scenario._replace(model=model, period=period, substeps=substeps)
+    rig = Rig(task.interface, varied, entries.places, sensors.readings)
+    shooter = open_shooter(rig, task.mujoco.obstacle if task.mujoco else "", engine, threads)
+    fixed = np.array([x.before for x in every if x.kind in ("bias", "delay")])
+    problem = Problem(shooter, entries, sensors, spreads, _drifts(subject, chosen), fixed, longest)
+    reported = [x for x in chosen if x in (moments if x.kind == "inertia" else parameters)]
+    return problem, reported
+
+
+def _drifts(subject: Subject, parameters: list[Parameter]) -> dict[int, float]:
+    """A sensor whose bias the task draws for each episode may have another in each stretch."""
+    ranges = {
+        x.index: declared_range(subject.task.conditions, "bias", x.part)
+        for x in parameters
+        if x.kind == "bias" and len(subject.stretches) > 1
+    }
+    return {k: (high - low) / 12**0.5 for k, (low, high) in ranges.items() if low < high}
+
+
+def _has_own_period(subject: Subject) -> bool:
+    return math.isclose(subject.period, subject.scenario.period, rel_tol=_SAME_PERIOD)
+
+
+def _unwrapped(column: Floats, signal: Signal) -> Floats:
+    present = column[~np.isnan(column)]
+    return np.unwrap(present, period=turn_in(signal.unit)) if signal.wraps else present
+
+
+def _deviation(values: Floats) -> float:
+    """Return a standard deviation that a few glitches do not change."""
+    return float(values.clip(*np.quantile(values, [0.002, 0.998])).std()) if len(values) else 0.0

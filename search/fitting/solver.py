@@ -1,0 +1,264 @@
+"""Gauss-Newton steps for the parameters and every window's state together.
+
+A window's state touches only that window's errors, so it is eliminated there, and the system that
+remains has the size of the parameters. The loss is Cauchy's, by iteratively reweighted squares.
+
+Slopes are finite differences in float32. One nudge for each parameter would drown the weakly
+determined combinations in rounding and in curvature. So the nudges follow the axes of the last
+Hessian, each as long as it takes to change the errors clearly, and the states follow along as they
+did last time. A nudged replay then stays near the log, even if the plant is unstable.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.linalg
+import scipy.optimize
+
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.runtime.shooting.rig import Singles
+from gpcompile.search.fitting.problem import Problem, StatePrior
+from gpcompile.search.fitting.windows import Windows
+
+_OUTLYING = 3.0  # standard deviations at which a reading has half of its weight
+_LEAST_NOISE = 5e-4  # of a signal's standard deviation, which float32 still resolves
+_STATE_NUDGE = 3e-4  # of its scale
+_CLEAR_CHANGE = 0.1  # of the noise: what a nudge should change the errors by
+_FIRST_NUDGE, _LONGEST_NUDGE = 0.01, 0.1  # in coordinates
+_LONGEST_STEP = 1.5
+_LENGTHS = np.array([0, 0.3, 1])  # of a step in the states, among which each window chooses
+_TRIES = 4
+
+
+class Noise(NamedTuple):
+    """How large each sensor's errors are, and how many rows count as one independent reading."""
+
+    deviations: Floats
+    durations: Floats
+    outlying: float = _OUTLYING
+
+
+class Estimate(NamedTuple):
+    coordinates: Floats
+    states: Floats  # [window, state]
+    errors: Singles  # [window, sensor, row]
+
+
+class Reduced(NamedTuple):
+    """The least squares that remain for the coordinates once the states have been eliminated."""
+
+    hessians: Floats  # [window, coordinate, coordinate], without the coordinates' prior
+    gradients: Floats  # [window, coordinate]
+    response: Floats  # [window, state, coordinate]: how the best state moves with them
+    correction: Floats  # [window, state]: the step to the best state, if they stay
+    cost: float  # after that step
+
+
+def measure_noise(problem: Problem, windows: Windows, errors: Singles) -> Noise:
+    """Estimate each sensor's noise from errors, of which some may be outliers."""
+    counted = problem.find_counted(windows)
+    counts = counted.sum(axis=(0, 2)).clip(1)
+    least = _LEAST_NOISE * problem.spreads.signals
+    sizes = np.abs(errors)
+    deviations = np.array(
+        [np.median(sizes[:, k][x]) if x.any() else 0 for k, x in enumerate(counted.swapaxes(0, 1))]
+    )
+    for _ in range(4):
+        limits = np.float32(_OUTLYING * 1.5 * np.maximum(deviations, least))[:, None]
+        clipped = errors.clip(-limits, limits)
+        deviations = np.sqrt(np.square(clipped).sum(axis=(0, 2), dtype=float) / counts)
+    # The sum of n independent errors has n times their variance. Correlated ones give more.
+    durations, sums = np.ones(len(counts)), clipped
+    while sums.shape[2] >= 4:
+        sums = sums[..., : sums.shape[2] // 2 * 2 : 2] + sums[..., 1::2]
+        variances = np.square(sums).sum(axis=(0, 2), dtype=float) / counts
+        durations = np.maximum(durations, variances / np.maximum(deviations, least) ** 2)
+    return Noise(np.maximum(deviations, least), durations, _OUTLYING)
+
+
+class Objective:
+    """Twice the negative log of the posterior, for one set of windows and one estimate of noise."""
+
+    def __init__(self, problem: Problem, windows: Windows, noise: Noise, prior: StatePrior) -> None:
+        self.problem, self.windows, self.noise, self.prior = problem, windows, noise, prior
+        self._outlying = np.float32(noise.outlying * noise.deviations)[:, None]
+
+    def errors_at(self, coordinates: Floats, states: Floats) -> Singles:
+        return self.problem.replay(self.windows, coordinates, states).errors
+
+    def estimate_at(self, coordinates: Floats, states: Floats) -> Estimate:
+        return Estimate(coordinates, states, self.errors_at(coordinates, states[:, None])[:, 0])
+
+    def window_costs(self, errors: Singles, states: Floats) -> Floats:
+        """Return [window, candidate]."""
+        losses = np.log1p(np.square(errors / self._outlying)).sum(axis=3, dtype=float)
+        of_states = np.square(self.prior.errors(states)).sum(axis=2)
+        return np.asarray(losses @ (self.noise.outlying**2 / self.noise.durations) + of_states)
+
+    def cost(self, estimate: Estimate) -> float:
+        costs = self.window_costs(estimate.errors[:, None], estimate.states[:, None])
+        return float(costs.sum() + estimate.coordinates @ estimate.coordinates)
+
+    def root_weights(self, errors: Singles) -> Singles:
+        variances = np.float32(self.noise.deviations**2 * self.noise.durations)[:, None]
+        return np.asarray(1 / np.sqrt(variances * (1 + np.square(errors / self._outlying))))
+
+
+class Linearisation:
+    """The slopes of the errors around an estimate, along the states and along some `nudges`."""
+
+    def __init__(
+        self, objective: Objective, estimate: Estimate, nudges: Floats, response: Floats
+    ) -> None:
+        """`nudges` is [coordinate, nudge], and the states move with them by `response`."""
+        self.objective, self.nudges = objective, nudges
+        problem, (count, size) = objective.problem, estimate.states.shape
+        state_nudges = np.tile(np.diag(_STATE_NUDGE * problem.scales), (count, 1, 1))
+        self._moves = np.concatenate([state_nudges, response @ nudges], axis=2)
+        coordinates = estimate.coordinates + np.vstack([np.zeros((size, len(nudges))), nudges.T])
+        states = estimate.states[:, None] + self._moves.swapaxes(1, 2)
+        errors = objective.errors_at(coordinates, states)
+        self._weights = objective.root_weights(estimate.errors)[:, None]
+        errors -= estimate.errors[:, None]
+        errors *= self._weights
+        self._slopes = errors.reshape(count, len(coordinates), -1)
+        self._prior_slopes = (objective.prior.roots @ self._moves).swapaxes(1, 2)
+        self._gram = self._prior_slopes @ self._prior_slopes.swapaxes(1, 2)
+        for gram, slopes in zip(self._gram, self._slopes, strict=True):
+            gram += (precise := slopes.astype(float)) @ precise.T
+
+    def reduce(self, estimate: Estimate) -> Reduced:
+        """Eliminate the states, for the errors of this estimate or of one near it."""
+        problem, windows = self.objective.problem, self.objective.windows
+        gram = self._gram_with(estimate)
+        of_windows = _eliminate(gram, problem.physical, np.arange(windows.size))
+        gram = of_windows.swapaxes(1, 2) @ gram @ of_windows
+        of_stretches = _eliminate(gram, len(problem.drifts), windows.stretches)
+        per_coordinate = scipy.linalg.block_diag(np.linalg.inv(self.nudges), 1)
+        of_stretches = of_stretches @ per_coordinate
+        gram = of_stretches.swapaxes(1, 2) @ gram @ of_stretches
+        moves = self._moves @ (of_windows @ of_stretches)[:, :-1]
+        hessians, gradients, cost = gram[:, :-1, :-1], gram[:, :-1, -1], gram[:, -1, -1].sum()
+        return Reduced(hessians, gradients, moves[..., :-1], moves[..., -1], float(cost))
+
+    def improve_states(self, estimate: Estimate) -> Estimate:
+        """Take one step in each window's own state, or none where that is better."""
+        size = self.objective.problem.physical
+        gram = self._gram_with(estimate)
+        step = -self._moves[..., :size] @ np.linalg.solve(gram[:, :size, :size], gram[:, :size, -1:])
+        states = estimate.states[:, None] + _LENGTHS[:, None] * step.swapaxes(1, 2)
+        moved = self.objective.errors_at(estimate.coordinates, states[:, 1:])
+        errors = np.concatenate([estimate.errors[:, None], moved], axis=1)
+        best = np.arange(len(states)), self.objective.window_costs(errors, states).argmin(axis=1)
+        return Estimate(estimate.coordinates, states[best], errors[best])
+
+    def _gram_with(self, estimate: Estimate) -> Floats:
+        """Return each window's products of the slopes, with the errors as a last column."""
+        count = len(estimate.states)
+        errors = (estimate.errors[:, None] * self._weights).reshape(count, -1, 1)
+        of_prior = self.objective.prior.errors(estimate.states[:, None]).swapaxes(1, 2)
+        gram = np.pad(self._gram, [(0, 0), (0, 1), (0, 1)])
+        gram[:, -1, :-1] = gram[:, :-1, -1] = (
+            self._slopes @ errors + self._prior_slopes @ of_prior
+        )[..., 0]
+        gram[:, -1, -1] = np.square(errors).sum(axis=(1, 2)) + np.square(of_prior).sum(axis=(1, 2))
+        return gram
+
+
+def _eliminate(gram: Floats, size: int, groups: Any) -> Floats:
+    """Return the matrices that extend the other unknowns by the best first `size` of them.
+
+    Windows of one group share those unknowns.
+    """
+    labels, which = np.unique(groups, return_inverse=True)
+    sums = np.zeros((len(labels), size, gram.shape[2]))
+    np.add.at(sums, which, gram[:, :size])
+    best = -np.linalg.solve(sums[..., :size], sums[..., size:])[which]
+    others = np.tile(np.eye(gram.shape[2] - size), (len(gram), 1, 1))
+    return np.concatenate([best, others], axis=1)
+
+
+def fit_states(objective: Objective, coordinates: Floats, states: Floats, steps: int) -> Estimate:
+    """Improve the windows' states for a model that stays as it is."""
+    estimate = objective.estimate_at(coordinates, states)
+    for _ in range(steps):
+        no_nudges = np.zeros((len(coordinates), 0))
+        still = np.zeros((*states.shape, len(coordinates)))
+        before = objective.cost(estimate)
+        estimate = Linearisation(objective, estimate, no_nudges, still).improve_states(estimate)
+        if objective.cost(estimate) > 0.995 * before:
+            break
+    return estimate
+
+
+class Descent:
+    """Levenberg and Marquardt's method, with what it has learnt of the problem so far."""
+
+    def __init__(self, objective: Objective, estimate: Estimate, last: "Descent | None") -> None:
+        """`last` is a descent on the same windows, perhaps for fewer rows or other noise."""
+        self.objective, self.estimate = objective, estimate
+        self.variants = objective.problem.variants
+        self.reduced: Reduced | None = last.reduced if last else None
+        self.damping: float = min(last.damping, 1e4) if last else 1.0
+
+    def linearise(self) -> Linearisation:
+        size = len(self.estimate.coordinates)
+        response = np.zeros((*self.estimate.states.shape, size))
+        if self.reduced is not None:
+            response = self.reduced.response
+        slopes = Linearisation(self.objective, self.estimate, self._choose_nudges(), response)
+        self.reduced = slopes.reduce(self.estimate)
+        return slopes
+
+    def step(self) -> float:
+        """Take one step, and return what it gained."""
+        slopes, before = self.linearise(), self.objective.cost(self.estimate)
+        assert self.reduced is not None
+        for _ in range(_TRIES):
+            trial = self._follow(self.estimate, self.reduced, self.damping)
+            # A second step with the same slopes brings it back into a valley that curves.
+            trial = self._follow(trial, slopes.reduce(trial), 10 * self.damping + 10)
+            trial = slopes.improve_states(trial)
+            if (gain := before - self.objective.cost(trial)) > 0:
+                self.estimate, self.damping = trial, self.damping / 5
+                return gain
+            self.damping = max(20 * self.damping, 1)
+        self.estimate = slopes.improve_states(self.estimate)
+        return before - self.objective.cost(self.estimate)
+
+    def _follow(self, estimate: Estimate, reduced: Reduced, damping: float) -> Estimate:
+        coordinates = estimate.coordinates
+        hessian, gradient = reduced.hessians.sum(axis=0), reduced.gradients.sum(axis=0)
+        curvatures, axes = np.linalg.eigh(hessian)
+        room = self.variants.low - coordinates, self.variants.high - coordinates
+        while True:
+            roots = np.sqrt(curvatures.clip(0) + 1 + damping)
+            target = -((gradient + coordinates) @ axes) / roots
+            step = scipy.optimize.lsq_linear((axes * roots).T, target, room, method="bvls").x
+            if np.abs(step).max() <= _LONGEST_STEP:
+                break
+            damping = 3 * damping + 1
+        states = estimate.states + reduced.correction + reduced.response @ step
+        moved = (coordinates + step).clip(self.variants.low, self.variants.high)
+        return self.objective.estimate_at(moved, states)
+
+    def _choose_nudges(self) -> Floats:
+        """Return [coordinate, nudge], with no nudge that passes a bound."""
+        coordinates, windows = self.estimate.coordinates, self.objective.windows
+        below, above = coordinates - self.variants.low, self.variants.high - coordinates
+        nudges = np.diag(np.where(above < below, -_FIRST_NUDGE, _FIRST_NUDGE))
+        if self.reduced is None:
+            return nudges
+        readings = windows.size * windows.rows * (1 / self.objective.noise.durations).sum()
+        hessian = self.reduced.hessians.sum(axis=0) / (_CLEAR_CHANGE**2 * readings)
+        # One that is near a bound gets a nudge of its own, away from it.
+        inside = np.flatnonzero(np.minimum(below, above) > _FIRST_NUDGE)
+        curvatures, axes = np.linalg.eigh(hessian[np.ix_(inside, inside)])
+        nudges *= 1 / np.sqrt(np.diag(hessian).clip(0) + _LONGEST_NUDGE**-2) / _FIRST_NUDGE
+        nudges[np.ix_(inside, inside)] = axes / np.sqrt(curvatures.clip(0) + _LONGEST_NUDGE**-2)
+        excess = [
+            np.maximum(-x / below.clip(1e-12)[:, None], x / above.clip(1e-12)[:, None]).max(axis=0)
+            for x in (nudges, -nudges)
+        ]
+        signs = np.where(excess[0] <= np.maximum(excess[1], 1), 1, -1)
+        return np.asarray(nudges * signs / np.where(signs > 0, *excess).clip(1))

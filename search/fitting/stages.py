@@ -1,0 +1,166 @@
+"""The course of a fit: first states, then ever longer windows, and predictions to judge it by."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.log import working
+from gpcompile.runtime.shooting.rig import Singles
+from gpcompile.search.fitting.problem import Problem
+from gpcompile.search.fitting.solver import (
+    Descent,
+    Estimate,
+    Noise,
+    Objective,
+    fit_states,
+    measure_noise,
+)
+from gpcompile.search.fitting.windows import HELD_OUT_EVERY, Stretch, Windows, cut_windows
+
+_WINDOW_SECONDS, _WINDOW_ROWS = 0.5, 25  # whichever is longer
+_FEWEST_ROWS = 12
+_GROWTH = 3.0  # an unstable mode may grow by e to this power within a window
+_HOPS = 3
+_PROBED_WINDOWS = 24
+_ROUGH = 0.03  # of a signal: how well a model that is not yet fitted follows it for a moment
+# Each stage has a share of the window, its most steps, and the gain in cost at which it ends.
+_STAGES = ((0.25, 8, 20.0), (0.5, 6, 20.0), (1.0, 25, 0.3))
+_SCANNED_DELAYS = 25
+
+
+class Prediction(NamedTuple):
+    errors: Singles  # [window, sensor, row], NaN where there is no reading
+    first_row: int  # those before it gave the state
+
+    @property
+    def rms(self) -> Floats:
+        squares = np.square(self.errors[..., self.first_row :], dtype=float)
+        return np.asarray(np.sqrt(np.nansum(squares, (0, 2)) / (squares >= 0).sum((0, 2)).clip(1)))
+
+
+def choose_windows(problem: Problem, stretches: list[Stretch]) -> Windows:
+    """Cut windows as long as the logs and the plant's instability allow."""
+    period, places = problem.scenario.period, problem.sensors.places
+    lead = _HOPS * math.ceil((problem.longest_delay / period + 2) / _HOPS)
+    fewest = max(_FEWEST_ROWS, 3 * max(problem.sensors.warm_ups), 2 * lead // _HOPS)
+    rows = max(round(_WINDOW_SECONDS / period), _WINDOW_ROWS, fewest)
+    usable = np.array([len(x.actions) - lead - 1 for x in stretches]).clip(0)
+    while (usable // rows).sum() < 2 * HELD_OUT_EVERY:
+        if (rows := rows * 4 // 5) < fewest:
+            needed = (2 * HELD_OUT_EVERY * fewest + lead) * period
+            raise InputError(
+                f"the logs are too short. A fit needs {needed:.2g} s without a gap, or more in "
+                f"several stretches of over {(fewest + lead) * period:.2g} s."
+            )
+    windows = cut_windows(stretches, places, lead, rows)
+    probed = windows.take(np.linspace(0, windows.size - 1, _PROBED_WINDOWS, dtype=int))
+    if (growth := _measure_growth(problem, probed)) * rows > _GROWTH:
+        return cut_windows(stretches, places, lead, max(round(_GROWTH / growth), fewest))
+    return windows
+
+
+def guess_states(problem: Problem, windows: Windows, coordinates: Floats) -> Floats:
+    """Find a state for each window, by fitting and advancing one through the rows before it.
+
+    What no sensor shows, such as the speed of a rolling base, then agrees with the physics.
+    """
+    states = np.tile(problem.start_state(), (windows.size, 1))
+    hop, noise = windows.origin // 2 // _HOPS, _rough_noise(problem)
+    for origin in range(windows.origin // 2, windows.origin, hop):
+        part = windows._replace(origin=origin, rows=2 * hop)
+        objective = Objective(problem, part, noise, problem.prior_around(part, states))
+        states = fit_states(objective, coordinates, states, 5).states
+        ahead = problem.replay(part._replace(rows=hop), coordinates, states[:, None]).finals[:, 0]
+        states = np.where(np.isfinite(ahead).all(axis=1, keepdims=True), ahead, states)
+    return states
+
+
+def descend(problem: Problem, windows: Windows) -> Descent:
+    """Fit the parameters. Short windows come first, since a poor model follows only those."""
+    coordinates = np.zeros(len(problem.variants.parameters))
+    states = guess_states(problem, windows, coordinates)
+    descent, noise = None, _rough_noise(problem)
+    with working("Fitting") as wait:
+        for share, steps, enough in _STAGES:
+            part = windows._replace(rows=_count_rows(problem, windows, share))
+            prior = problem.prior_around(part, states)
+            rough = noise._replace(outlying=10 * noise.outlying)
+            estimate = fit_states(Objective(problem, part, rough, prior), coordinates, states, 2)
+            wait.status = f"windows of {part.rows * problem.scenario.period:.2g} s"
+            for step in range(steps):
+                noise = measure_noise(problem, part, estimate.errors)
+                objective = Objective(problem, part, noise, prior)
+                descent = Descent(objective, estimate, descent)
+                gain = descent.step()
+                if step == 1 and share == _STAGES[0][0]:
+                    gain += _scan_delays(descent)
+                estimate = descent.estimate
+                if gain < enough and step:
+                    break
+            coordinates, states = estimate.coordinates, estimate.states
+    assert descent is not None
+    return descent
+
+
+def predict(problem: Problem, windows: Windows, coordinates: Floats, offsets: Floats) -> Prediction:
+    """Estimate each window's state from its first third, and replay the whole window from there.
+
+    `offsets` are those of the sensors that drift, for each window.
+    """
+    states = guess_states(problem, windows, coordinates)
+    states[:, problem.physical :] = offsets
+    part = windows._replace(rows=_count_rows(problem, windows, 1 / 3))
+    prior, noise = problem.prior_around(part, states), _rough_noise(problem)
+    for _ in range(2):
+        estimate = fit_states(Objective(problem, part, noise, prior), coordinates, states, 3)
+        states, noise = estimate.states, measure_noise(problem, part, estimate.errors)
+    errors = problem.replay(windows, coordinates, states[:, None]).errors[:, 0]
+    return Prediction(np.where(problem.find_counted(windows), errors, np.nan), part.rows)
+
+
+def _count_rows(problem: Problem, windows: Windows, share: float) -> int:
+    warm_up = max(problem.sensors.warm_ups)
+    return warm_up + max(round(share * (windows.rows - warm_up)), _FEWEST_ROWS // 2)
+
+
+def _rough_noise(problem: Problem) -> Noise:
+    deviations = np.maximum(_ROUGH * problem.spreads.signals, problem.spreads.noises)
+    return Noise(deviations, np.ones(len(deviations)), outlying=100)
+
+
+def _measure_growth(problem: Problem, windows: Windows) -> float:
+    """Return the logarithm of what the fastest mode grows by in a row, where the logs go."""
+    coordinates = np.zeros(len(problem.variants.parameters))
+    states = guess_states(problem, windows, coordinates)
+    nudges = 1e-3 * problem.scales
+    part = windows._replace(rows=min(windows.origin // 2, windows.rows))
+    nudged = states[:, None] + np.vstack([0 * nudges, np.diag(nudges)])
+    finals = problem.replay(part, coordinates, nudged).finals
+    transitions = np.nan_to_num(finals[:, 1:] - finals[:, :1]) / nudges[:, None]
+    factors = np.abs(np.linalg.eigvals(transitions)).max(axis=1)
+    return float(np.log(max(np.quantile(factors, 0.7), 1)) / part.rows)
+
+
+def _scan_delays(descent: Descent) -> float:
+    """Move to the best of many delays, since a fast action gives the cost several minima in it.
+
+    Returns the gain in cost.
+    """
+    objective, estimate = descent.objective, descent.estimate
+    problem, parameters = objective.problem, objective.problem.variants.parameters
+    if parameters[-1].kind != "delay":
+        return 0
+    tried = np.tile(estimate.coordinates, (_SCANNED_DELAYS, 1))
+    # Closely at first, where most robots are.
+    delays = np.linspace(0, 1, _SCANNED_DELAYS) ** 2 * problem.longest_delay
+    tried[:, -1] = (delays - parameters[-1].before) / parameters[-1].spread
+    errors = objective.errors_at(tried, np.repeat(estimate.states[:, None], len(tried), axis=1))
+    slopes = descent.linearise()
+    trials = [Estimate(x, estimate.states, errors[:, k]) for k, x in enumerate(tried)]
+    best = slopes.improve_states(min(trials, key=lambda x: slopes.reduce(x).cost))
+    gain = objective.cost(estimate) - objective.cost(best)
+    descent.estimate = best if gain > 0 else estimate
+    return max(gain, 0)

@@ -1,0 +1,79 @@
+"""Logs cut into short windows, of which some are held out."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.runtime.shooting.rig import Singles
+
+HELD_OUT_EVERY = 5
+_MOST_ROWS = 60_000  # in all windows together. More would narrow no interval that matters
+
+
+class Stretch(NamedTuple):
+    """Evenly spaced rows of one log, in the task's units."""
+
+    log: int
+    first_row: int  # in that log
+    observations: Any  # [row, observation], with NaN for a missing reading
+    actions: Any  # [row, action]
+
+
+class Windows(NamedTuple):
+    """Each window has a state at the row `origin`, and predicts the `rows` that follow."""
+
+    observations: Singles  # [window, row, observation]
+    actions: Singles  # [window, row, action]
+    stretches: NDArray[np.intp]  # the one that each window is from
+    starts: NDArray[np.intp]  # the row of that stretch that is the origin
+    origin: int
+    rows: int
+
+    @property
+    def size(self) -> int:
+        return len(self.stretches)
+
+    @property
+    def targets(self) -> Singles:
+        return self.observations[:, self.origin + 1 : self.origin + 1 + self.rows]
+
+    def take(self, which: Any) -> "Windows":
+        return Windows(*(x[which] for x in self[:4]), self.origin, self.rows)
+
+
+def cut_windows(stretches: Sequence[Stretch], places: list[int], lead: int, rows: int) -> Windows:
+    """Cut the stretches into windows, after `lead` rows that a delayed action may come from.
+
+    Of long logs, it keeps the windows in which the observations at `places` move most.
+    """
+    found = [
+        (k, start)
+        for k, stretch in enumerate(stretches)
+        for start in range(lead, len(stretch.actions) - rows, rows)
+    ]
+    if len(found) > (most := max(_MOST_ROWS // rows, 4 * HELD_OUT_EVERY)):
+        with np.errstate(all="ignore"):
+            motion = np.array(
+                [np.nanstd(stretches[k].observations[x : x + rows, places], 0) for k, x in found]
+            )
+        ranks = np.nan_to_num(motion).argsort(axis=0).argsort(axis=0).sum(axis=1)
+        livelier = np.sort(np.argsort(ranks)[-max(most, len(found) // 2) :])
+        found = [found[k] for k in livelier[np.linspace(0, len(livelier) - 1, most, dtype=int)]]
+    # The search for a first state starts at the stretch's first row, and repeats the action there.
+    span = np.arange(-2 * lead, rows + 1)
+    observations, actions = (
+        np.array([getattr(stretches[k], name)[(x + span).clip(0)] for k, x in found], np.float32)
+        for name in ("observations", "actions")
+    )
+    numbers, starts = np.array(found, np.intp).reshape(-1, 2).T
+    return Windows(observations, actions, numbers, starts, 2 * lead, rows)
+
+
+def find_held_out(windows: Windows) -> NDArray[np.bool_]:
+    """Hold out one window of every five, at a random place among them."""
+    groups = -(-windows.size // HELD_OUT_EVERY)
+    sizes = (windows.size - HELD_OUT_EVERY * np.arange(groups)).clip(max=HELD_OUT_EVERY)
+    chosen = HELD_OUT_EVERY * np.arange(groups) + np.random.default_rng(0).integers(sizes)
+    return np.isin(np.arange(windows.size), chosen[sizes > HELD_OUT_EVERY // 2])
