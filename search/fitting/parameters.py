@@ -27,7 +27,7 @@ from gpcompile.runtime.tasks.mujoco.names import (
 )
 from gpcompile.search.fitting.sensors import Sensors
 
-_LOG_SPREADS = {"mass": 0.4, "inertia": 0.5, "strength": 0.4, "kp": 0.7, "lag": 0.7}
+_LOG_SPREADS = {"mass": 0.4, "inertia": 0.5, "strength": 0.4, "kp": 0.7, "lag": 0.7, "stiffness": 1}
 _COM_SPREAD = 0.25  # of a body's extent along that axis
 _LOSS_SPREAD = 0.2  # of a joint's usual force, for its friction and its damping
 _ARMATURE_SPREAD = 0.2  # of the inertia that a joint moves
@@ -41,7 +41,7 @@ _FILTERS = (int(mujoco.mjtDyn.mjDYN_FILTER), int(mujoco.mjtDyn.mjDYN_FILTEREXACT
 class Parameter(NamedTuple):
     kind: str
     part: str  # the name of its body, joint, actuator or observation
-    index: int  # the number of that body, degree of freedom, actuator or sensor
+    index: int  # the number of that body, joint, actuator or sensor
     before: float
     spread: float  # the prior's standard deviation; of the logarithm, if it `is_factor`
     unit: str
@@ -167,7 +167,9 @@ def _of_joints(scenario: Scenario) -> Iterator[Parameter]:
         }
         for kind, (values, scale, units) in scales.items():
             before = float(values[dof])
-            yield Parameter(kind, name, dof, before, float(max(scale, before)), units)
+            yield Parameter(kind, name, joint, before, float(max(scale, before)), units)
+        if (stiffness := model.jnt_stiffness[joint]) > 0:
+            yield _factor("stiffness", name, joint, stiffness, f"{force}/{unit}")
 
 
 def _usual_forces(scenario: Scenario) -> Floats:

@@ -5,15 +5,18 @@ differ from one stretch of the logs to the next.
 """
 
 import copy
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
+import scipy.linalg
 
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.runtime.cases import START_FIELDS
 from gpcompile.runtime.shooting.rig import Candidates, Shooter, Singles
 from gpcompile.runtime.tasks.file.scenario import first_state
+from gpcompile.search.fitting.hidden import Hidden
 from gpcompile.search.fitting.sensors import Sensors
 from gpcompile.search.fitting.variants import Entries
 from gpcompile.search.fitting.windows import Windows
@@ -23,6 +26,7 @@ _FAR = 1e3  # standard deviations of a signal: the error of a replay that diverg
 _ANGLE, _LENGTH, _PACE = 1.0, 0.2, 10.0
 # The same, along what a contact or an equality holds.
 _GAP, _SLIP = 1e-4, 1e-2
+_NEAR = 2e-3  # metres, within which two shapes count as touching
 
 
 class Spreads(NamedTuple):
@@ -46,42 +50,36 @@ class Replay(NamedTuple):
     finals: Floats  # [window, candidate, state]
 
 
+@dataclass
 class Problem:
-    def __init__(
-        self,
-        shooter: Shooter,
-        entries: Entries,
-        sensors: Sensors,
-        spreads: Spreads,
-        drifts: dict[int, float],
-        fixed: Floats,
-        longest_delay: float,
-    ) -> None:
-        """`drifts` has the standard deviation of the stretches' offsets, by sensor.
+    shooter: Shooter
+    entries: Entries
+    sensors: Sensors
+    spreads: Spreads
+    hidden: Hidden
+    drifts: dict[int, float]  # by sensor, the standard deviation of the stretches' offsets
+    usual: Floats  # each sensor's bias and then the delay, for those that are not fitted
+    longest_delay: float
 
-        `fixed` has each sensor's bias and then the delay, for those that are not fitted.
-        """
-        self.shooter, self.entries, self.variants = shooter, entries, entries.variants
-        self.sensors, self.spreads, self.drifts, self.fixed = sensors, spreads, drifts, fixed
-        self.longest_delay = longest_delay
-        self.scenario = scenario = shooter.rig.scenario
-        self.physical = sum(shooter.rig.sizes.values())  # of the entries of a state
-        self.scales = np.r_[_state_scales(scenario.model), list(drifts.values())]
-        self._model = model = copy.copy(scenario.model)
-        model.opt.cone, model.opt.jacobian = (
-            mujoco.mjtCone.mjCONE_ELLIPTIC,
-            mujoco.mjtJacobian.mjJAC_DENSE,
-        )
+    def __post_init__(self) -> None:
+        self.variants, self.scenario = self.entries.variants, self.shooter.rig.scenario
+        self.physical = sum(self.shooter.rig.sizes.values())  # of the entries of a state
+        self.scales = np.r_[_state_scales(self.scenario.model), list(self.drifts.values())]
+        self._model = model = copy.copy(self.scenario.model)
+        model.opt.cone = mujoco.mjtCone.mjCONE_ELLIPTIC  # whose first row is the normal
+        model.opt.jacobian = mujoco.mjtJacobian.mjJAC_DENSE
+        model.opt.enableflags |= int(mujoco.mjtEnableBit.mjENBL_OVERRIDE)
+        model.opt.o_margin = _NEAR
         self._data = mujoco.MjData(model)
 
     def biases_at(self, coordinates: Floats) -> Floats:
-        biases = np.tile(self.fixed[:-1], (*coordinates.shape[:-1], 1))
+        biases = np.tile(self.usual[:-1], (*coordinates.shape[:-1], 1))
         for sensor, value in self.variants.values_of("bias", coordinates).items():
             biases[..., sensor] = value
         return biases
 
     def delay_at(self, coordinates: Floats) -> Any:
-        usual = np.full(coordinates.shape[:-1], self.fixed[-1])
+        usual = np.full(coordinates.shape[:-1], self.usual[-1])
         return np.maximum(self.variants.values_of("delay", coordinates).get(0, usual), 0)
 
     def find_counted(self, windows: Windows) -> Any:
@@ -122,22 +120,26 @@ class Problem:
         parts = [drawn[name].mean(axis=0) for name in START_FIELDS]
         return np.concatenate([*parts, np.zeros(len(self.drifts))])
 
-    def prior_around(self, windows: Windows, states: Floats) -> StatePrior:
-        """Return a prior that lets these states move freely, except against their constraints."""
-        weights = np.tile(self.scales**-2.0, (windows.size, 1))
+    def prior_around(self, windows: Windows, states: Floats, learns: bool = False) -> StatePrior:
+        """Return a prior that lets these states move freely, except against their constraints.
+
+        If it `learns`, the stretches' offsets may differ only about as much as they do now.
+        """
+        scales, usual = self.scales.copy(), self.scales[self.physical :]
+        if learns:
+            scales[self.physical :] = (1.5 * states[:, self.physical :].std(axis=0)).clip(1e-3 * usual)
+        weights = np.tile(scales**-2.0, (windows.size, 1))
         # The windows of a stretch share the prior of its offsets.
         weights[:, self.physical :] /= np.bincount(windows.stretches)[windows.stretches, None]
         precisions = weights[..., None] * np.eye(len(self.scales))
-        model = self._model
-        if model.neq or (model.geom_contype | model.geom_conaffinity).any() or model.npair:
-            for precision, state in zip(precisions, states, strict=True):
-                held = self._find_held(state)
-                precision[: held.shape[1], : held.shape[1]] += held.T @ held
+        for precision, state in zip(precisions, states, strict=True):
+            held = self._find_held(state)
+            precision[: held.shape[1], : held.shape[1]] += held.T @ held
         centres = np.where(np.arange(len(self.scales)) < self.physical, states, 0)
         return StatePrior(centres, np.linalg.cholesky(precisions).swapaxes(1, 2))
 
     def _find_held(self, state: Floats) -> Floats:
-        """Return a row over qpos and qvel for each gap and each slip, in standard deviations."""
+        """Return a row over qpos and qvel for each gap, hidden angle and slip, in standard deviations."""
         model, data = self._model, self._data
         data.qpos = state[: model.nq]
         mujoco.mj_fwdPosition(model, data)
@@ -148,12 +150,11 @@ class Problem:
                 gaps.append(address)
                 slips += range(address, address + min(dim, 3))
         moves = np.zeros((model.nq, model.nv))
-        for move, nudge in zip(moves, 1e-6 * np.eye(model.nq), strict=True):
-            mujoco.mj_differentiatePos(model, move, 1e-6, data.qpos, data.qpos + nudge)
-        held = np.zeros((len(gaps) + len(slips), model.nq + model.nv))
-        held[: len(gaps), : model.nq] = jacobian[gaps] @ moves.T / _GAP
-        held[len(gaps) :, model.nq :] = jacobian[slips] / _SLIP
-        return held
+        for k in range(model.nq) if gaps else ():
+            nudged = data.qpos + 1e-6 * (np.arange(model.nq) == k)
+            mujoco.mj_differentiatePos(model, moves[k], 1e-6, data.qpos, nudged)
+        positions = np.vstack([jacobian[gaps] @ moves.T, self.hidden.directions(model, data.qpos)])
+        return np.asarray(scipy.linalg.block_diag(positions / _GAP, jacobian[slips] / _SLIP))
 
 
 def _state_scales(model: Any) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.ir.angles import turn_in
+from gpcompile.compiler.ir.angles import TURNS, turn_in
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.log import notify
 from gpcompile.compiler.policy.interface import Signal
@@ -18,6 +18,7 @@ from gpcompile.runtime.tasks.file.loader import _drafted
 from gpcompile.runtime.tasks.file.scenario import Scenario
 from gpcompile.runtime.tasks.file.schema import TaskFile
 from gpcompile.runtime.tasks.task import Task
+from gpcompile.search.fitting.hidden import find_hidden
 from gpcompile.search.fitting.parameters import (
     Parameter,
     choose_parameters,
@@ -107,27 +108,34 @@ def open_problem(
 
     effective, moments = keep_effective(compile_typical(every)[0], sensors.readings)
     chosen = choose_parameters(every, names)
-    parameters = [x for x in effective if x in chosen]
+    hidden = find_hidden(scenario, sensors)
+    wheels = scenario.model.jnt_bodyid[hidden.hinges]  # whose imbalance would have no known phase
+    parameters = [x for x in effective if x in chosen and (x.kind != "com" or x.index not in wheels)]
     if not parameters:
         raise InputError("none of these parameters has any effect on the robot's motion.")
     entries, model = compile_typical(parameters)
     varied = scenario._replace(model=model, period=period, substeps=substeps)
     rig = Rig(task.interface, varied, entries.places, sensors.readings)
     shooter = open_shooter(rig, task.mujoco.obstacle if task.mujoco else "", engine, threads)
-    fixed = np.array([x.before for x in every if x.kind in ("bias", "delay")])
-    problem = Problem(shooter, entries, sensors, spreads, _drifts(subject, chosen), fixed, longest)
+    usual = np.array([x.before for x in every if x.kind in ("bias", "delay")])
+    drifts = _drifts(subject, chosen)
+    problem = Problem(shooter, entries, sensors, spreads, hidden, drifts, usual, longest)
     reported = [x for x in chosen if x in (moments if x.kind == "inertia" else parameters)]
     return problem, reported
 
 
 def _drifts(subject: Subject, parameters: list[Parameter]) -> dict[int, float]:
-    """A sensor whose bias the task draws for each episode may have another in each stretch."""
-    ranges = {
-        x.index: declared_range(subject.task.conditions, "bias", x.part)
-        for x in parameters
-        if x.kind == "bias" and len(subject.stretches) > 1
-    }
-    return {k: (high - low) / 12**0.5 for k, (low, high) in ranges.items() if low < high}
+    """Return how much each sensor's bias may differ between stretches, for those where it may.
+
+    The task says so by drawing the bias from a range. An angle may in any case, since an encoder
+    is often zeroed at power-up.
+    """
+    drifts = {}
+    for x in (x for x in parameters if x.kind == "bias" and len(subject.stretches) > 1):
+        low, high = declared_range(subject.task.conditions, "bias", x.part)
+        if low < high or x.unit.lower() in TURNS:
+            drifts[x.index] = x.spread / 2
+    return drifts
 
 
 def _has_own_period(subject: Subject) -> bool:

@@ -20,11 +20,12 @@ from gpcompile.runtime.shooting.rig import Singles
 from gpcompile.search.fitting.problem import Problem, StatePrior
 from gpcompile.search.fitting.windows import Windows
 
-_OUTLYING = 3.0  # standard deviations at which a reading has half of its weight
+_OUTLYING = 5.0  # standard deviations at which a reading has half of its weight
 _LEAST_NOISE = 5e-4  # of a signal's standard deviation, which float32 still resolves
 _STATE_NUDGE = 3e-4  # of its scale
+_FARTHEST_FOLLOWING = 0.03  # of its scale
 _CLEAR_CHANGE = 0.1  # of the noise: what a nudge should change the errors by
-_FIRST_NUDGE, _LONGEST_NUDGE = 0.01, 0.1  # in coordinates
+_SHORTEST_NUDGE, _FIRST_NUDGE, _LONGEST_NUDGE = 1e-3, 0.01, 0.1  # in coordinates
 _LONGEST_STEP = 1.5
 _LENGTHS = np.array([0, 0.3, 1])  # of a step in the states, among which each window chooses
 _TRIES = 4
@@ -51,7 +52,8 @@ class Reduced(NamedTuple):
     gradients: Floats  # [window, coordinate]
     response: Floats  # [window, state, coordinate]: how the best state moves with them
     correction: Floats  # [window, state]: the step to the best state, if they stay
-    cost: float  # after that step
+    private: Floats  # the part of that step which does not follow from the stretch's offsets
+    cost: float  # after the step
 
 
 def measure_noise(problem: Problem, windows: Windows, errors: Singles) -> Noise:
@@ -64,7 +66,7 @@ def measure_noise(problem: Problem, windows: Windows, errors: Singles) -> Noise:
         [np.median(sizes[:, k][x]) if x.any() else 0 for k, x in enumerate(counted.swapaxes(0, 1))]
     )
     for _ in range(4):
-        limits = np.float32(_OUTLYING * 1.5 * np.maximum(deviations, least))[:, None]
+        limits = np.float32(_OUTLYING * np.maximum(deviations, least))[:, None]
         clipped = errors.clip(-limits, limits)
         deviations = np.sqrt(np.square(clipped).sum(axis=(0, 2), dtype=float) / counts)
     # The sum of n independent errors has n times their variance. Correlated ones give more.
@@ -95,6 +97,11 @@ class Objective:
         of_states = np.square(self.prior.errors(states)).sum(axis=2)
         return np.asarray(losses @ (self.noise.outlying**2 / self.noise.durations) + of_states)
 
+    def choose_states(self, coordinates: Floats, states: Floats, errors: Singles) -> Estimate:
+        """Keep the best of each window's candidates."""
+        best = np.arange(len(states)), self.window_costs(errors, states).argmin(axis=1)
+        return Estimate(coordinates, states[best], errors[best])
+
     def cost(self, estimate: Estimate) -> float:
         costs = self.window_costs(estimate.errors[:, None], estimate.states[:, None])
         return float(costs.sum() + estimate.coordinates @ estimate.coordinates)
@@ -114,7 +121,11 @@ class Linearisation:
         self.objective, self.nudges = objective, nudges
         problem, (count, size) = objective.problem, estimate.states.shape
         state_nudges = np.tile(np.diag(_STATE_NUDGE * problem.scales), (count, 1, 1))
-        self._moves = np.concatenate([state_nudges, response @ nudges], axis=2)
+        following = response @ nudges
+        physical = following[:, : problem.physical]  # where a window is erratic, so is its response
+        reaches = np.abs(physical / problem.scales[: problem.physical, None]).max(axis=1)
+        physical *= reaches[:, None] < _FARTHEST_FOLLOWING
+        self._moves = np.concatenate([state_nudges, following], axis=2)
         coordinates = estimate.coordinates + np.vstack([np.zeros((size, len(nudges))), nudges.T])
         states = estimate.states[:, None] + self._moves.swapaxes(1, 2)
         errors = objective.errors_at(coordinates, states)
@@ -127,10 +138,15 @@ class Linearisation:
         for gram, slopes in zip(self._gram, self._slopes, strict=True):
             gram += (precise := slopes.astype(float)) @ precise.T
 
-    def reduce(self, estimate: Estimate) -> Reduced:
-        """Eliminate the states, for the errors of this estimate or of one near it."""
+    def reduce(self, estimate: Estimate, damping: float = 0) -> Reduced:
+        """Eliminate the states, for the errors of this estimate or of one near it.
+
+        The `damping` holds back the stretches' offsets, as it does the coordinates.
+        """
         problem, windows = self.objective.problem, self.objective.windows
         gram = self._gram_with(estimate)
+        offsets = np.arange(problem.physical, len(problem.scales))
+        gram[:, offsets, offsets] += damping * self._prior_slopes[:, offsets, offsets] ** 2
         of_windows = _eliminate(gram, problem.physical, np.arange(windows.size))
         gram = of_windows.swapaxes(1, 2) @ gram @ of_windows
         of_stretches = _eliminate(gram, len(problem.drifts), windows.stretches)
@@ -139,7 +155,8 @@ class Linearisation:
         gram = of_stretches.swapaxes(1, 2) @ gram @ of_stretches
         moves = self._moves @ (of_windows @ of_stretches)[:, :-1]
         hessians, gradients, cost = gram[:, :-1, :-1], gram[:, :-1, -1], gram[:, -1, -1].sum()
-        return Reduced(hessians, gradients, moves[..., :-1], moves[..., -1], float(cost))
+        private = (self._moves @ of_windows[:, :-1, -1:])[..., 0]
+        return Reduced(hessians, gradients, moves[..., :-1], moves[..., -1], private, float(cost))
 
     def improve_states(self, estimate: Estimate) -> Estimate:
         """Take one step in each window's own state, or none where that is better."""
@@ -149,8 +166,7 @@ class Linearisation:
         states = estimate.states[:, None] + _LENGTHS[:, None] * step.swapaxes(1, 2)
         moved = self.objective.errors_at(estimate.coordinates, states[:, 1:])
         errors = np.concatenate([estimate.errors[:, None], moved], axis=1)
-        best = np.arange(len(states)), self.objective.window_costs(errors, states).argmin(axis=1)
-        return Estimate(estimate.coordinates, states[best], errors[best])
+        return self.objective.choose_states(estimate.coordinates, states, errors)
 
     def _gram_with(self, estimate: Estimate) -> Floats:
         """Return each window's products of the slopes, with the errors as a last column."""
@@ -213,12 +229,10 @@ class Descent:
     def step(self) -> float:
         """Take one step, and return what it gained."""
         slopes, before = self.linearise(), self.objective.cost(self.estimate)
-        assert self.reduced is not None
         for _ in range(_TRIES):
-            trial = self._follow(self.estimate, self.reduced, self.damping)
+            trial = self._follow(slopes, self.estimate, self.damping)
             # A second step with the same slopes brings it back into a valley that curves.
-            trial = self._follow(trial, slopes.reduce(trial), 10 * self.damping + 10)
-            trial = slopes.improve_states(trial)
+            trial = self._follow(slopes, trial, 10 * self.damping + 10)
             if (gain := before - self.objective.cost(trial)) > 0:
                 self.estimate, self.damping = trial, self.damping / 5
                 return gain
@@ -226,8 +240,8 @@ class Descent:
         self.estimate = slopes.improve_states(self.estimate)
         return before - self.objective.cost(self.estimate)
 
-    def _follow(self, estimate: Estimate, reduced: Reduced, damping: float) -> Estimate:
-        coordinates = estimate.coordinates
+    def _follow(self, slopes: Linearisation, estimate: Estimate, damping: float) -> Estimate:
+        coordinates, reduced = estimate.coordinates, slopes.reduce(estimate, damping)
         hessian, gradient = reduced.hessians.sum(axis=0), reduced.gradients.sum(axis=0)
         curvatures, axes = np.linalg.eigh(hessian)
         room = self.variants.low - coordinates, self.variants.high - coordinates
@@ -240,7 +254,9 @@ class Descent:
             damping = 3 * damping + 1
         states = estimate.states + reduced.correction + reduced.response @ step
         moved = (coordinates + step).clip(self.variants.low, self.variants.high)
-        return self.objective.estimate_at(moved, states)
+        # Where a joint sticks and slips, a window's own step may lead far astray.
+        states = np.stack([states, states - reduced.private], axis=1)
+        return self.objective.choose_states(moved, states, self.objective.errors_at(moved, states))
 
     def _choose_nudges(self) -> Floats:
         """Return [coordinate, nudge], with no nudge that passes a bound."""
@@ -254,11 +270,15 @@ class Descent:
         # One that is near a bound gets a nudge of its own, away from it.
         inside = np.flatnonzero(np.minimum(below, above) > _FIRST_NUDGE)
         curvatures, axes = np.linalg.eigh(hessian[np.ix_(inside, inside)])
-        nudges *= 1 / np.sqrt(np.diag(hessian).clip(0) + _LONGEST_NUDGE**-2) / _FIRST_NUDGE
-        nudges[np.ix_(inside, inside)] = axes / np.sqrt(curvatures.clip(0) + _LONGEST_NUDGE**-2)
+        nudges *= _nudge_lengths(np.diag(hessian)) / _FIRST_NUDGE
+        nudges[np.ix_(inside, inside)] = axes * _nudge_lengths(curvatures)
         excess = [
             np.maximum(-x / below.clip(1e-12)[:, None], x / above.clip(1e-12)[:, None]).max(axis=0)
             for x in (nudges, -nudges)
         ]
         signs = np.where(excess[0] <= np.maximum(excess[1], 1), 1, -1)
         return np.asarray(nudges * signs / np.where(signs > 0, *excess).clip(1))
+
+
+def _nudge_lengths(curvatures: Floats) -> Floats:
+    return np.asarray(1 / np.sqrt(curvatures.clip(_LONGEST_NUDGE**-2, _SHORTEST_NUDGE**-2)))

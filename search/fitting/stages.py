@@ -20,14 +20,15 @@ from gpcompile.search.fitting.solver import (
 )
 from gpcompile.search.fitting.windows import HELD_OUT_EVERY, Stretch, Windows, cut_windows
 
-_WINDOW_SECONDS, _WINDOW_ROWS = 0.5, 25  # whichever is longer
+_WINDOW_SECONDS, _WINDOW_ROWS = 1.0, 25  # whichever is longer
 _FEWEST_ROWS = 12
 _GROWTH = 3.0  # an unstable mode may grow by e to this power within a window
 _HOPS = 3
 _PROBED_WINDOWS = 24
 _ROUGH = 0.03  # of a signal: how well a model that is not yet fitted follows it for a moment
 # Each stage has a share of the window, its most steps, and the gain in cost at which it ends.
-_STAGES = ((0.25, 8, 20.0), (0.5, 6, 20.0), (1.0, 25, 0.3))
+_STAGES = ((0.125, 8, 20.0), (0.35, 6, 20.0), (1.0, 8, 10.0), (1.0, 10, 1.0))
+_LENGTHENING = 1.45
 _SCANNED_DELAYS = 25
 
 
@@ -84,18 +85,22 @@ def descend(problem: Problem, windows: Windows) -> Descent:
     states = guess_states(problem, windows, coordinates)
     descent, noise = None, _rough_noise(problem)
     with working("Fitting") as wait:
-        for share, steps, enough in _STAGES:
-            part = windows._replace(rows=_count_rows(problem, windows, share))
-            prior = problem.prior_around(part, states)
-            rough = noise._replace(outlying=10 * noise.outlying)
-            estimate = fit_states(Objective(problem, part, rough, prior), coordinates, states, 2)
+        for stage, (share, steps, enough) in enumerate(_STAGES):
+            rows = _count_rows(problem, windows, share)
+            part = windows._replace(rows=rows)
+            prior = problem.prior_around(part, states, learns=stage == len(_STAGES) - 1)
+            if descent:
+                objective = descent.objective
+                estimate = _lengthen(Objective(problem, part, objective.noise, prior), descent.estimate)
+            else:
+                estimate = fit_states(Objective(problem, part, noise, prior), coordinates, states, 2)
             wait.status = f"windows of {part.rows * problem.scenario.period:.2g} s"
             for step in range(steps):
                 noise = measure_noise(problem, part, estimate.errors)
                 objective = Objective(problem, part, noise, prior)
                 descent = Descent(objective, estimate, descent)
                 gain = descent.step()
-                if step == 1 and share == _STAGES[0][0]:
+                if (stage, step) == (0, 1):
                     gain += _scan_delays(descent)
                 estimate = descent.estimate
                 if gain < enough and step:
@@ -119,6 +124,16 @@ def predict(problem: Problem, windows: Windows, coordinates: Floats, offsets: Fl
         states, noise = estimate.states, measure_noise(problem, part, estimate.errors)
     errors = problem.replay(windows, coordinates, states[:, None]).errors[:, 0]
     return Prediction(np.where(problem.find_counted(windows), errors, np.nan), part.rows)
+
+
+def _lengthen(objective: Objective, estimate: Estimate) -> Estimate:
+    """Refit the states for longer windows, a little at a time, since an unstable plant strays."""
+    windows, noise = objective.windows, objective.noise
+    while (rows := estimate.errors.shape[2]) < windows.rows:
+        part = windows._replace(rows=min(math.ceil(_LENGTHENING * rows), windows.rows))
+        patient = Objective(objective.problem, part, noise._replace(outlying=100), objective.prior)
+        estimate = fit_states(patient, estimate.coordinates, estimate.states, 1)
+    return estimate
 
 
 def _count_rows(problem: Problem, windows: Windows, share: float) -> int:

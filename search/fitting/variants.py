@@ -14,10 +14,12 @@ from gpcompile.search.fitting.parameters import Parameter, is_servo, second_mome
 _OF_JOINTS = {"damping": "dof_damping", "joint_friction": "dof_frictionloss"}
 _OF_JOINTS |= {"armature": "dof_armature"}
 _SET = (
-    *("body_mass", "body_ipos", "body_inertia", "jnt_actfrcrange", *_OF_JOINTS.values()),
+    *("body_mass", "body_ipos", "body_inertia", "jnt_actfrcrange", "jnt_stiffness"),
+    *_OF_JOINTS.values(),
     *("actuator_gainprm", "actuator_biasprm", "actuator_forcerange", "actuator_dynprm"),
 )
 _DERIVED = ("body_subtreemass", "body_invweight0", "dof_invweight0", "tendon_invweight0")
+_MAY_IDLE = ("mass", "com", "inertia", "strength")
 _TRIED_STATES = 6
 _NO_EFFECT = 1e-7  # of the accelerations and the readings, for a change of one standard deviation
 
@@ -59,7 +61,9 @@ class Variants:
             elif kind == "inertia":
                 moments[:, index, parameter.axis] = value
             elif kind in _OF_JOINTS:
-                fields[_OF_JOINTS[kind]][:, index] = value
+                fields[_OF_JOINTS[kind]][:, self.model.jnt_dofadr[index]] = value
+            elif kind == "stiffness":
+                fields["jnt_stiffness"][:, index] = value
             elif kind in ("strength", "kp", "kv", "lag"):
                 self._set_actuator(fields, kind, index, value)
         bodies = [x.index for x in self.parameters if x.kind in ("mass", "inertia")]
@@ -100,6 +104,7 @@ class Variants:
         for joint in spec.joints:
             dof = self.model.jnt_dofadr[joint.id]
             joint.actfrcrange = fields["jnt_actfrcrange"][joint.id]
+            joint.stiffness[0] = fields["jnt_stiffness"][joint.id]
             joint.damping[0] = fields["dof_damping"][dof]
             joint.frictionloss = fields["dof_frictionloss"][dof]
             joint.armature = fields["dof_armature"][dof]
@@ -174,9 +179,7 @@ def keep_effective(entries: Entries, readings: list[tuple[str, int]]) -> tuple[l
     for candidate, moment in enumerate(moments, 1):
         fields["body_inertia"][candidate, moment.index, moment.axis] *= 2
     matter = entries.find_effects(fields, readings) if moments else []
-    kept = [
-        x for x, acting in zip(parameters, acts, strict=True) if acting or x.kind in ("bias", "delay")
-    ]
+    kept = [x for x, acting in zip(parameters, acts, strict=True) if acting or x.kind not in _MAY_IDLE]
     return kept, [x for x, matters in zip(moments, matter, strict=True) if matters]
 
 
