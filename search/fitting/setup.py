@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,13 +11,9 @@ from gpcompile.compiler.ir.angles import TURNS, turn_in
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.log import notify
 from gpcompile.compiler.policy.interface import Signal
-from gpcompile.runtime.linear.task_file import scenario_of
 from gpcompile.runtime.shooting import open_shooter
 from gpcompile.runtime.shooting.rig import Rig
 from gpcompile.runtime.tasks.file.loader import _drafted
-from gpcompile.runtime.tasks.file.scenario import Scenario
-from gpcompile.runtime.tasks.file.schema import TaskFile
-from gpcompile.runtime.tasks.task import Task
 from gpcompile.search.fitting.hidden import find_hidden
 from gpcompile.search.fitting.parameters import (
     Parameter,
@@ -27,27 +23,11 @@ from gpcompile.search.fitting.parameters import (
 )
 from gpcompile.search.fitting.problem import Problem, Spreads
 from gpcompile.search.fitting.sensors import Sensors, sensors_of
+from gpcompile.search.fitting.subject import SAME_PERIOD, Subject
 from gpcompile.search.fitting.variants import Entries, Variants, keep_effective
-from gpcompile.search.fitting.windows import Stretch
 
 _LONGEST_DELAY, _LONGEST_DELAY_ROWS = 0.1, 5
-_SAME_PERIOD = 0.003
 _WARM_UP = 0.15  # seconds: a slower filter would leave too little of a window
-
-
-class Subject(NamedTuple):
-    """A task file, and the logs of its robot."""
-
-    task: Task
-    file: TaskFile
-    stretches: list[Stretch]
-    period: float  # of the logs
-
-    @property
-    def scenario(self) -> Scenario:
-        scenario = scenario_of(self.task)
-        assert scenario is not None
-        return scenario
 
 
 def find_sensors(subject: Subject) -> Sensors:
@@ -55,7 +35,7 @@ def find_sensors(subject: Subject) -> Sensors:
     scenario = subject.scenario
     logged = np.any([~np.isnan(x.observations).all(axis=0) for x in subject.stretches], axis=0)
     # A filter in the task's equations is right only at the task's own period.
-    warm_up = round(_WARM_UP / subject.period) * _has_own_period(subject)
+    warm_up = round(_WARM_UP / subject.period) * (subject.period == scenario.period)
     sensors = sensors_of(scenario, np.flatnonzero(logged).tolist(), warm_up)
     if not sensors.places:
         raise InputError(
@@ -76,9 +56,12 @@ def measure_spreads(subject: Subject, sensors: Sensors) -> Spreads:
         for place, signal in zip(sensors.places, sensors.signals, strict=True)
     ]
     signals = [_deviation(np.concatenate(x)) for x in columns]
-    # White noise has six times its variance in a second difference, where motion has little.
-    noises = [_deviation(np.concatenate([np.diff(x, 2) for x in y])) / 6**0.5 for y in columns]
-    return Spreads(np.array(signals), np.array(noises))
+    return Spreads(np.array(signals), np.array(list(map(measure_white_noise, columns))))
+
+
+def measure_white_noise(series: Sequence[Floats]) -> float:
+    """White noise has six times its variance in a second difference, where motion has little."""
+    return _deviation(np.concatenate([np.diff(x, 2) for x in series])) / math.sqrt(6)
 
 
 def open_problem(
@@ -90,9 +73,8 @@ def open_problem(
     threads: int | None,
 ) -> tuple[Problem, list[Parameter]]:
     """Return the problem for the parameters with these `names`, and those that will be reported."""
-    task, scenario = subject.task, subject.scenario
-    period = scenario.period if _has_own_period(subject) else subject.period
-    substeps = math.ceil(period / scenario.model.opt.timestep * (1 - _SAME_PERIOD))
+    task, scenario, period = subject.task, subject.scenario, subject.period
+    substeps = math.ceil(period / scenario.model.opt.timestep * (1 - SAME_PERIOD))
     longest = max(
         _LONGEST_DELAY, _LONGEST_DELAY_ROWS * period, 2 * declared_range(task.conditions, "delay")[1]
     )
@@ -136,10 +118,6 @@ def _drifts(subject: Subject, parameters: list[Parameter]) -> dict[int, float]:
         if low < high or x.unit.lower() in TURNS:
             drifts[x.index] = x.spread / 2
     return drifts
-
-
-def _has_own_period(subject: Subject) -> bool:
-    return math.isclose(subject.period, subject.scenario.period, rel_tol=_SAME_PERIOD)
 
 
 def _unwrapped(column: Floats, signal: Signal) -> Floats:

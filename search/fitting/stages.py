@@ -26,10 +26,18 @@ _GROWTH = 3.0  # an unstable mode may grow by e to this power within a window
 _HOPS = 3
 _PROBED_WINDOWS = 24
 _ROUGH = 0.03  # of a signal: how well a model that is not yet fitted follows it for a moment
-# Each stage has a share of the window, its most steps, and the gain in cost at which it ends.
-_STAGES = ((0.125, 8, 20.0), (0.35, 6, 20.0), (1.0, 8, 10.0), (1.0, 10, 1.0))
 _LENGTHENING = 1.45
 _SCANNED_DELAYS = 25
+
+
+class _Stage(NamedTuple):
+    share: float  # of each window
+    steps: int  # at most
+    enough: float  # a step that lowers the cost by less is the last
+
+
+# In the last stage, the stretches' offsets may differ only as much as they were found to.
+_STAGES = (_Stage(0.125, 8, 20), _Stage(0.35, 6, 20), _Stage(1, 8, 10), _Stage(1, 10, 1))
 
 
 class Prediction(NamedTuple):
@@ -79,35 +87,32 @@ def guess_states(problem: Problem, windows: Windows, coordinates: Floats) -> Flo
     return states
 
 
-def descend(problem: Problem, windows: Windows) -> Descent:
+def descend(problem: Problem, windows: Windows, quickly: bool = False) -> Descent:
     """Fit the parameters. Short windows come first, since a poor model follows only those."""
-    coordinates = np.zeros(len(problem.variants.parameters))
-    states = guess_states(problem, windows, coordinates)
-    descent, noise = None, _rough_noise(problem)
+    part = windows._replace(rows=_count_rows(problem, windows, _STAGES[0].share))
+    descent = Descent(*_follow_user_model(problem, part), None)
     with working("Fitting") as wait:
-        for stage, (share, steps, enough) in enumerate(_STAGES):
-            rows = _count_rows(problem, windows, share)
-            part = windows._replace(rows=rows)
-            prior = problem.prior_around(part, states, learns=stage == len(_STAGES) - 1)
-            if descent:
-                objective = descent.objective
-                estimate = _lengthen(Objective(problem, part, objective.noise, prior), descent.estimate)
-            else:
-                estimate = fit_states(Objective(problem, part, noise, prior), coordinates, states, 2)
+        for stage in _STAGES[: 2 if quickly else None]:
+            part = windows._replace(rows=_count_rows(problem, windows, stage.share))
             wait.status = f"windows of {part.rows * problem.scenario.period:.2g} s"
-            for step in range(steps):
-                noise = measure_noise(problem, part, estimate.errors)
-                objective = Objective(problem, part, noise, prior)
-                descent = Descent(objective, estimate, descent)
+            prior = problem.prior_around(part, descent.estimate.states, stage is _STAGES[-1])
+            objective = Objective(problem, part, descent.objective.noise, prior)
+            descent = Descent(objective, _lengthen(objective, descent.estimate), descent)
+            for step in range(stage.steps):
+                noise = measure_noise(problem, part, descent.estimate.errors)
+                descent = Descent(Objective(problem, part, noise, prior), descent.estimate, descent)
                 gain = descent.step()
-                if (stage, step) == (0, 1):
+                if stage is _STAGES[0] and step == 1:
                     gain += _scan_delays(descent)
-                estimate = descent.estimate
-                if gain < enough and step:
+                if gain < stage.enough and step:
                     break
-            coordinates, states = estimate.coordinates, estimate.states
-    assert descent is not None
     return descent
+
+
+def try_as_it_is(problem: Problem, windows: Windows) -> Floats:
+    """Return the size of each sensor's errors under the user's model, over short windows."""
+    part = windows._replace(rows=_count_rows(problem, windows, _STAGES[1].share))
+    return measure_noise(problem, part, _follow_user_model(problem, part)[1].errors).deviations
 
 
 def predict(problem: Problem, windows: Windows, coordinates: Floats, offsets: Floats) -> Prediction:
@@ -124,6 +129,14 @@ def predict(problem: Problem, windows: Windows, coordinates: Floats, offsets: Fl
         states, noise = estimate.states, measure_noise(problem, part, estimate.errors)
     errors = problem.replay(windows, coordinates, states[:, None]).errors[:, 0]
     return Prediction(np.where(problem.find_counted(windows), errors, np.nan), part.rows)
+
+
+def _follow_user_model(problem: Problem, windows: Windows) -> tuple[Objective, Estimate]:
+    coordinates = np.zeros(len(problem.variants.parameters))
+    states = guess_states(problem, windows, coordinates)
+    prior = problem.prior_around(windows, states)
+    objective = Objective(problem, windows, _rough_noise(problem), prior)
+    return objective, fit_states(objective, coordinates, states, 2)
 
 
 def _lengthen(objective: Objective, estimate: Estimate) -> Estimate:

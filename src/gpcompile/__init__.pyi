@@ -6,6 +6,7 @@ from .api.evolve import evolve as evolve
 from .api.examples import examples as examples
 from .api.explain import explain as explain
 from .api.export import export as export
+from .api.fit import fit as fit
 from .api.import_policy import import_policy as import_policy
 from .api.init import init as init
 from .api.learn import learn as learn

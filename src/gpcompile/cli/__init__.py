@@ -17,6 +17,7 @@ from gpcompile.cli.evolve import evolve
 from gpcompile.cli.examples import examples
 from gpcompile.cli.explain import explain
 from gpcompile.cli.export import export
+from gpcompile.cli.fit import fit
 from gpcompile.cli.import_policy import import_
 from gpcompile.cli.init import init
 from gpcompile.cli.learn import learn
@@ -65,6 +66,7 @@ class _Commands(click.Group):
         evolve,
         learn,
         distill,
+        fit,
         evaluate,
         check,
         stress,

@@ -1,0 +1,114 @@
+"""The report of a fit: its warnings, its predictions beside the logs, and its parameters."""
+
+from typing import Any
+
+import numpy as np
+
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.policy.conditions import in_words
+from gpcompile.compiler.templating import fill
+from gpcompile.compiler.text import printable, task_label
+from gpcompile.search.fitting.fitting import Identification
+from gpcompile.search.fitting.subject import Subject
+
+_SHOWN_WINDOWS = 3
+_MOST_POINTS = 250  # of a line
+_WIDTH, _HEIGHT = 300, 110
+_BADLY = 0.3  # of a sensor's motion: larger errors get a warning
+
+
+def list_warnings(subject: Subject, found: Identification) -> list[str]:
+    warnings = []
+    if not found.is_better:
+        warnings.append(
+            "the fit predicts the held-out windows no better than your model. Either your model is "
+            "right already, or it lacks something that no parameter can make up for."
+        )
+    for sensor, share in found.unexplained.items():
+        if share > _BADLY:
+            column = printable(subject.columns[found.problem.sensors.signals[sensor].name])
+            warnings.append(
+                f"the fitted model misses the column {column} by {share:.0%} of its motion. Check "
+                "its sign and unit, and whether the model lacks a part, a spring or a limit."
+            )
+    actions = np.concatenate([x.actions for x in subject.stretches])
+    for signal, reach in zip(subject.task.interface.actions, np.ptp(actions, axis=0), strict=True):
+        if not reach:
+            warnings.append(
+                f"the column {printable(subject.columns[signal.name])} never changes, so the logs "
+                "show little of that motor, and nothing of its delay."
+            )
+    return warnings
+
+
+def render_page(subject: Subject, found: Identification, warnings: list[str]) -> str:
+    problem, windows = found.problem, found.held_out
+    shown = _choose_windows(found)
+    sensors = [
+        {
+            "signal": signal,
+            "before": found.before.rms[k],
+            "after": found.after.rms[k],
+            "plots": [_plot(subject, found, window, k) for window in shown],
+        }
+        for k, signal in enumerate(problem.sensors.signals)
+    ]
+    return fill(
+        "pages/fit.html.jinja",
+        title=f"Fit of {task_label(subject.task.name)}",
+        logs=[x.name for x in subject.paths],
+        period=problem.scenario.period,
+        seconds=windows.rows * problem.scenario.period,
+        found=found,
+        delay=float(problem.delay_at(found.coordinates)),
+        warnings=warnings,
+        sensors=sensors,
+        left_open=[x.name for x in found.parameters if not x.identified],
+        conditions=[in_words([x]) for x in found.conditions],
+        size=(_WIDTH, _HEIGHT),
+        given=_WIDTH * found.after.first_row / windows.rows,
+    )
+
+
+def _choose_windows(found: Identification) -> list[int]:
+    """Of the held-out windows with more motion, return the best, the median and the worst."""
+    problem = found.problem
+    logged = np.ma.masked_invalid(found.held_out.targets[..., problem.sensors.places])
+    motion = (logged.std(axis=1).filled(0) / problem.spreads.signals).sum(axis=1)
+    lively = np.argsort(-motion)[: max(len(motion) // 2, _SHOWN_WINDOWS)]
+    errors = np.nansum(np.square(found.after.errors[lively] / found.after.rms[:, None]), (1, 2))
+    places = np.unique(np.linspace(0, len(lively) - 1, _SHOWN_WINDOWS).round().astype(int))
+    return [int(k) for k in lively[np.argsort(errors)[places]]]
+
+
+def _plot(subject: Subject, found: Identification, window: int, sensor: int) -> dict[str, Any]:
+    windows, period = found.held_out, found.problem.scenario.period
+    logged = windows.targets[window, :, found.problem.sensors.places[sensor]].astype(float)
+    lines = {
+        "logged": logged,
+        "before": logged + found.before.errors[window, sensor],
+        "after": logged + found.after.errors[window, sensor],
+    }
+    present = np.nan_to_num(logged[~np.isnan(logged)] if np.isfinite(logged).any() else logged)
+    # A line that strays far leaves the plot, so that the log stays readable.
+    room = max(np.ptp(present), 3 * found.after.rms[sensor], 1e-9) / 2
+    values = np.concatenate([present, *lines.values()])
+    low = max(np.nanmin(values), present.min() - room) - room / 10
+    high = min(np.nanmax(values), present.max() + room) + room / 10
+    stretch = subject.stretches[windows.stretches[window]]
+    start = (stretch.first_row + windows.starts[window]) * subject.period
+    return {
+        "lines": {name: _points(x, low, high) for name, x in lines.items()},
+        "low": low,
+        "high": high,
+        "log": subject.paths[stretch.log].name,
+        "times": (start, start + windows.rows * period),
+    }
+
+
+def _points(values: Floats, low: float, high: float) -> str:
+    rows = np.flatnonzero(np.isfinite(values))
+    rows = rows[:: -(-len(values) // _MOST_POINTS)]
+    heights = (_HEIGHT * (high - values[rows]) / (high - low)).clip(-_HEIGHT, 2 * _HEIGHT)
+    places = _WIDTH * (rows + 1) / len(values)
+    return " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(places, heights, strict=True))

@@ -1,0 +1,85 @@
+"""The conditions under which to evolve a law for the fitted robot.
+
+A task draws each condition on its own, but the logs tie parameters together: a heavier arm would
+need a stronger motor. So each range is how far that one value can move while all the others stay,
+and not its interval. A robot drawn from all the ranges at once then still fits the logs.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.policy.conditions import FACTORS, Condition
+from gpcompile.search.fitting.intervals import Fitted, Uncertainty
+from gpcompile.search.fitting.parameters import declared_range
+from gpcompile.search.fitting.setup import measure_white_noise
+from gpcompile.search.fitting.solver import Descent
+
+_HALF_RANGE = 3**0.5  # of an even draw, in standard deviations
+_WIDEST = {"mass": 0.3, "strength": 0.3}  # where the logs and the task say nothing; otherwise 1
+_AS_FACTOR = {"kp": "strength"}  # a servo's strength scales its gains too
+
+
+def derive_conditions(
+    descent: Descent,
+    uncertainty: Uncertainty,
+    delay: Fitted | None,
+    declared: Sequence[Condition],
+    timestep: float,
+) -> list[Condition]:
+    """Return a condition for each fitted part, and for each sensor's noise."""
+    found = []
+    if delay:
+        low, high = (_rounded(round(x / timestep) * timestep, 9) for x in (delay.low, delay.high))
+        found.append(Condition("delay", low, high))
+    found += _of_factors(descent, uncertainty.leeways, declared)
+    return [*found, *_of_biases(descent, uncertainty.leeways), *_of_noise(descent, declared)]
+
+
+def _of_factors(
+    descent: Descent, leeways: Floats, declared: Sequence[Condition]
+) -> Iterator[Condition]:
+    reaches: dict[tuple[str, str], float] = {}
+    for x, coordinate, leeway in zip(
+        descent.variants.parameters, descent.estimate.coordinates, leeways, strict=True
+    ):
+        if (kind := _AS_FACTOR.get(x.kind, x.kind)) in FACTORS:
+            reach = _HALF_RANGE * leeway * x.spread
+            if not x.is_factor:  # nothing can scale a friction of 0
+                reach = reach / value if (value := x.value_at(coordinate)) > 1e-9 * x.spread else 0
+            low, high = declared_range(declared, kind, x.part)
+            widest = (high - low) / (high + low) if low < high else _WIDEST.get(kind, 1)
+            reaches[kind, x.part] = min(reach, widest, reaches.get((kind, x.part), 1))
+    for (kind, part), reach in reaches.items():
+        reach = _rounded(reach, 2)
+        yield Condition(kind, _rounded(1 - reach, 9), _rounded(1 + reach, 9), part)
+
+
+def _of_biases(descent: Descent, leeways: Floats) -> Iterator[Condition]:
+    problem, estimate = descent.objective.problem, descent.estimate
+    offsets = dict(zip(problem.drifts, estimate.states[:, problem.physical :].T, strict=True))
+    for x, coordinate, leeway in zip(
+        problem.variants.parameters, estimate.coordinates, leeways, strict=True
+    ):
+        if x.kind == "bias":
+            reach = _HALF_RANGE * leeway * x.spread
+            seen = x.value_at(coordinate) + offsets.get(x.index, np.array([-reach, reach]))
+            yield Condition("bias", _rounded(seen.min(), 3), _rounded(seen.max(), 3), x.part)
+
+
+def _of_noise(descent: Descent, declared: Sequence[Condition]) -> Iterator[Condition]:
+    """The sensors' noise is the part of the errors that changes from one reading to the next."""
+    problem, windows = descent.objective.problem, descent.objective.windows
+    counted = problem.find_counted(windows)
+    for k, signal in enumerate(problem.sensors.signals):
+        errors = [x[kept] for x, kept in zip(descent.estimate.errors[:, k], counted[:, k], strict=True)]
+        variance = min(measure_white_noise(errors), problem.spreads.noises[k]) ** 2
+        rounding = declared_range(declared, "resolution", signal.name)[1] ** 2 / 12
+        # The task adds the rounding itself.
+        noise = _rounded(np.sqrt(variance - rounding), 2) if variance > 1.2 * rounding else 0
+        yield Condition("noise", noise, noise, signal.name)
+
+
+def _rounded(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}") + 0

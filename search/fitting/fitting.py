@@ -1,0 +1,89 @@
+"""One fit, from a task file and its logs to parameters, conditions and held-out predictions."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.policy.conditions import Condition
+from gpcompile.search.fitting.conditions import derive_conditions
+from gpcompile.search.fitting.intervals import Fitted, describe, measure_uncertainty
+from gpcompile.search.fitting.mistakes import check_columns, check_signs_and_units, find_unexplained
+from gpcompile.search.fitting.parameters import Parameter
+from gpcompile.search.fitting.problem import Problem
+from gpcompile.search.fitting.setup import find_sensors, measure_spreads, open_problem
+from gpcompile.search.fitting.stages import Prediction, choose_windows, descend, predict
+from gpcompile.search.fitting.subject import Subject
+from gpcompile.search.fitting.windows import Windows, find_held_out
+
+_BETTER = 0.97  # the ratio of held-out errors below which the fit has gained something
+
+
+class Identification(NamedTuple):
+    problem: Problem
+    coordinates: Floats
+    parameters: list[Fitted]
+    conditions: list[Condition]
+    held_out: Windows
+    before: Prediction
+    after: Prediction
+    fitted_windows: int
+    unexplained: dict[int, float]  # by sensor, the share of its motion, where that is large
+
+    @property
+    def horizon(self) -> float:
+        """The seconds for which a prediction runs open loop."""
+        rows = self.held_out.rows - self.after.first_row
+        return round(rows * self.problem.scenario.period, 6)
+
+    @property
+    def is_better(self) -> bool:
+        """Whether the held-out errors have fallen, as a geometric mean over the sensors."""
+        least = 1e-3 * self.problem.spreads.signals  # what rounding in a log may leave
+        before, after = (np.maximum(x.rms, least) for x in (self.before, self.after))
+        return bool(np.log(after / before).mean() < np.log(_BETTER))
+
+
+def prepare(
+    subject: Subject,
+    names: Sequence[str] = (),
+    engine: str = "auto",
+    threads: int | None = None,
+) -> tuple[Problem, list[Parameter]]:
+    """Check the logs and compile the model. Also returns the parameters to report."""
+    sensors = find_sensors(subject)
+    spreads = measure_spreads(subject, sensors)
+    check_columns(subject, sensors, spreads)
+    return open_problem(subject, sensors, spreads, names, engine, threads)
+
+
+def identify(
+    subject: Subject, problem: Problem, reported: list[Parameter]
+) -> Identification:
+    """Fit on four windows of every five, and predict the others with both models."""
+    windows = choose_windows(problem, subject.stretches)
+    is_held_out = find_held_out(windows)
+    fitted, held_out = windows.take(~is_held_out), windows.take(is_held_out)
+    descent = descend(problem, fitted)
+    check_signs_and_units(descent, subject.columns)
+    descent.linearise()
+    assert descent.reduced is not None
+    coordinates, uncertainty = descent.estimate.coordinates, measure_uncertainty(descent.reduced)
+    parameters = [describe(x, problem.variants, coordinates, uncertainty) for x in reported]
+    delay = next((x for x in parameters if x.name == "delay"), None)
+    timestep = subject.scenario.model.opt.timestep
+    offsets = np.zeros((len(subject.stretches), len(problem.drifts)))
+    offsets[fitted.stretches] = descent.estimate.states[:, problem.physical :]
+    offsets = offsets[held_out.stretches]
+    return Identification(
+        problem=problem,
+        coordinates=coordinates,
+        parameters=parameters,
+        conditions=derive_conditions(descent, uncertainty, delay, subject.task.conditions, timestep),
+        held_out=held_out,
+        before=predict(problem, held_out, 0 * coordinates, 0 * offsets),
+        after=predict(problem, held_out, coordinates, offsets),
+        fitted_windows=fitted.size,
+        unexplained=find_unexplained(descent),
+    )

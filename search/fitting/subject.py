@@ -1,0 +1,69 @@
+"""What is fitted: a task file, and the logs of its robot."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.logs import read_log
+from gpcompile.runtime.linear.task_file import scenario_of
+from gpcompile.runtime.tasks.file.scenario import Scenario
+from gpcompile.runtime.tasks.file.schema import TaskFile
+from gpcompile.runtime.tasks.task import Task
+from gpcompile.search.fitting.parameters import declared_range
+from gpcompile.search.fitting.sensors import needed_observations
+from gpcompile.search.fitting.windows import Stretch
+
+SAME_PERIOD = 0.003  # the relative difference up to which two clocks count as one
+
+
+class Subject(NamedTuple):
+    task: Task
+    file: TaskFile
+    scenario: Scenario
+    paths: list[Path]  # of the logs
+    stretches: list[Stretch]
+    period: float  # between their rows
+    columns: dict[str, str]  # the logs' name for each signal that they have
+
+
+def read_subject(
+    task: Task, path: Path, paths: Sequence[Path], mapping: Path | None, period: float | None
+) -> Subject:
+    """Read the logs at `paths` for the task whose file is at `path`."""
+    scenario = scenario_of(task)
+    assert scenario is not None
+    needed = needed_observations(scenario)
+    logs = [
+        read_log(x, task.interface, mapping=mapping, needed=needed, period=period) for x in paths
+    ]
+    period = float(np.median([x.period for x in logs]))
+    for log, log_path in zip(logs, paths, strict=True):
+        if not math.isclose(log.period, period, rel_tol=3 * SAME_PERIOD):
+            raise InputError(
+                f"{log_path} has a row every {log.period:.4g} s, and another log has not. Fit logs "
+                "of one rate together."
+            )
+    stretches = [
+        Stretch(k, rows.start, _drop_repeats(task, log.observations[rows]), log.actions[rows])
+        for k, log in enumerate(logs)
+        for rows in log.stretches
+    ]
+    if math.isclose(period, scenario.period, rel_tol=SAME_PERIOD):
+        period = scenario.period
+    columns = {name: column for log in logs for name, column in log.columns.items()}
+    return Subject(task, TaskFile(path), scenario, list(paths), stretches, period, columns)
+
+
+def _drop_repeats(task: Task, observations: Floats) -> Floats:
+    """Return a stretch's readings without those in which a slow sensor only repeats itself."""
+    signals = task.interface.observations
+    is_slow = np.array([declared_range(task.conditions, "every", x.name)[1] > 0 for x in signals])
+    if not is_slow.any():
+        return observations
+    repeats = np.diff(observations, axis=0, prepend=np.nan) == 0
+    return np.where(repeats & is_slow, np.nan, observations)

@@ -1,0 +1,117 @@
+"""The user's task file, edited for the fitted model. A line that no longer holds becomes a comment."""
+
+from collections.abc import Collection, Iterator, MutableMapping, Sequence
+from typing import Any
+
+import tomlkit
+from tomlkit.container import Container
+from tomlkit.items import Item, Table
+
+from gpcompile.compiler.policy.conditions import OF_SENSORS, Condition, as_table, entries
+from gpcompile.compiler.policy.interface import names_of
+from gpcompile.runtime.conditions.setup import is_neutral
+from gpcompile.runtime.tasks.file.actions import _FOR_JOINTS
+from gpcompile.runtime.tasks.mujoco.names import as_word
+from gpcompile.search.fitting.subject import Subject
+
+MODEL_FILE = "model.xml"
+_BUILT_IN = ("free", "floor", "self_collision")  # the model now has what these asked for
+_HEADING = (
+    "From the logs. Each range is how far that value can move while the model still fits them.",
+    "Widen a range for what may change later, such as a payload, a battery or an encoder's zero.",
+)
+Keys = tuple[str, ...]
+
+
+def render_task(subject: Subject, conditions: Sequence[Condition]) -> str:
+    document = tomlkit.parse(subject.file.text.rstrip() + "\n")
+    document[_spelling(document, "model")] = MODEL_FILE
+    _state_rests(document, subject)
+    replaced = _find_replaced(subject, conditions)
+    kept: list[Condition] = []
+    for container, keys, item in list(_lines(document, ())):
+        if keys[0].lower() != "conditions":
+            _strip(container, keys, item, replaced)
+            continue
+        table = item.unwrap() if len(keys) == 1 else {".".join(keys[1:]): item.unwrap()}
+        written = [x for key, value in table.items() for x in entries(key, value)]
+        if len(keys) == 1 or any(_key_of(x) in replaced for x in written):
+            kept += [x for x in written if _key_of(x) not in replaced]
+            _comment_out(container, keys[-1], item)
+    return _with_conditions(tomlkit.dumps(document), kept, conditions)
+
+
+def _find_replaced(subject: Subject, conditions: Sequence[Condition]) -> set[tuple[str, str]]:
+    """Return the parts and kinds that the fit replaces. With all of its parts goes the whole kind."""
+    assert subject.task.varying is not None
+    described = subject.task.varying.subject()
+    sensors = list(names_of(subject.task.interface.observations))
+    parts = described.parts | dict.fromkeys(OF_SENSORS, sensors)
+    replaced = set(map(_key_of, conditions))
+    for kind in {x.kind for x in conditions if x.part}:
+        active = set(parts[kind]) - set(described.idle.get(kind, []))
+        if all((as_word(part).lower(), kind) in replaced for part in active):
+            replaced.add(("", kind))
+    return replaced
+
+
+def _state_rests(document: Any, subject: Subject) -> None:
+    """Write out the rest of each added action, since a keyframe of the model would now give one."""
+    for signal in subject.task.interface.actions:
+        action = subject.file.actions.get(signal.name)
+        if action and action.joint and action.rest is None and signal.rest:
+            document[_spelling(document, "actions")][signal.name]["rest"] = signal.rest
+
+
+def _strip(container: Any, keys: Keys, item: Any, replaced: Collection[tuple[str, str]]) -> None:
+    """Take out what the fitted model or the new conditions now say, from one line or inside it."""
+    table, last = keys[0].lower(), keys[-1].lower().replace("-", "_")
+    if len(keys) == 3 and table == "observations":
+        is_stale = (as_word(keys[1]).lower(), last) in replaced
+    elif len(keys) == 3 and table == "actions":
+        is_stale = last in ("joint", *_FOR_JOINTS)
+    else:
+        is_stale = len(keys) == 1 and last in _BUILT_IN
+    if is_stale:
+        _comment_out(container, keys[-1], item)
+    elif isinstance(item, MutableMapping):
+        for key, inner in list(item.items()):
+            _strip(item, (*keys, key), inner, replaced)
+
+
+def _comment_out(container: Any, key: str, item: Any) -> None:
+    """Within braces or over several lines that cannot be done, and the key is only removed."""
+    if isinstance(container, Container) and "\n" not in item.as_string():
+        item.trivia.indent += "# before the fit: "
+    else:
+        del container[key]
+
+
+def _with_conditions(text: str, kept: list[Condition], fitted: Sequence[Condition]) -> str:
+    """Add lines below the heading [conditions], or under a new one at the end."""
+    # A fitted value of no noise or no uncertainty is left out, unless a line for all parts remains.
+    needed = [x for x in fitted if not is_neutral(x) or x.kind in ("delay", *OF_SENSORS)]
+    lines = tomlkit.dumps(as_table(kept)) if kept else ""
+    lines += "".join(f"# {x}\n" for x in _HEADING) + tomlkit.dumps(as_table(needed))
+    document = tomlkit.parse(text)
+    for key, item in document.body:
+        if key and key.key.lower() == "conditions" and not item.is_super_table():  # type: ignore[attr-defined]
+            item.trivia.trail += lines
+            return tomlkit.dumps(document)
+    return f"{text}\n[conditions]\n{lines}"
+
+
+def _lines(container: Container, keys: Keys) -> Iterator[tuple[Container, Keys, Item]]:
+    for key, item in container.body:
+        if isinstance(item, Table) and key:
+            yield from _lines(item.value, (*keys, key.key))
+        elif key:
+            yield container, (*keys, key.key), item
+
+
+def _key_of(condition: Condition) -> tuple[str, str]:
+    return as_word(condition.part).lower(), condition.kind
+
+
+def _spelling(table: Any, key: str) -> str:
+    return next((str(x) for x in table if x.lower() == key), key)

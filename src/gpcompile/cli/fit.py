@@ -1,0 +1,67 @@
+"""gpcompile fit"""
+
+import shlex
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import gpcompile
+from gpcompile.cli.common import json_option, print_json, print_table
+
+if TYPE_CHECKING:
+    from gpcompile.api.fit import Fit
+
+
+@click.command()
+@click.argument("task")
+@click.argument("logs", nargs=-1, required=True)
+@click.option("--out", required=True, metavar="DIR", help="For the model, its task and a report.")
+@click.option("--mapping", metavar="FILE", help="The logs' columns, with units, signs and zeros.")
+@click.option(
+    "--parameters",
+    default="",
+    metavar="NAMES",
+    help="What to fit, as in damping,pole.mass. With -mass, all but the masses.",
+)
+@click.option("--period", type=float, metavar="S", help="Between a log's rows, if it has no time.")
+@click.option("--engine", default="auto", metavar="NAME", help="auto, native or mujoco.")
+@click.option("--threads", type=int, help="Cores that simulate; all unless given.")
+@json_option
+def fit(task: str, logs: tuple[str, ...], out: str, as_json: bool, **options: Any) -> None:
+    """Fit the model of the task file TASK to LOGS of the real robot, which are CSV files."""
+    result = gpcompile.fit(task, logs, out, **options)
+    if as_json:
+        print_json(result)
+    else:
+        _print_fit(result)
+    if not result.improved:
+        raise SystemExit(1)
+
+
+def _print_fit(result: "Fit") -> None:
+    from gpcompile.compiler.text import printable
+
+    for warning in result.warnings:
+        click.echo(f"Warning: {warning}\n")
+    rows = [
+        (
+            printable(x.name),
+            f"{x.before:.4g}",
+            f"{x.value:.4g}",
+            f"{x.low:.4g} to {x.high:.4g}",
+            printable(x.unit),
+            "yes" if x.identified else "no",
+        )
+        for x in result.parameters
+    ]
+    print_table(("parameter", "before", "fitted", "99% interval", "unit", "identified"), rows)
+    click.echo(f"\nRMS error on held-out windows, over {result.horizon:.2g} s of open loop:")
+    errors = [
+        (printable(name), f"{x:.3g}", f"{result.after[name]:.3g}", printable(result.units[name]))
+        for name, x in result.before.items()
+    ]
+    print_table(("observation", "before", "after", "unit"), errors)
+    click.echo(f"\nThe delay is {1000 * result.delay:.1f} ms.")
+    click.echo(f"Wrote {result.model}, {result.task} and {result.report}.")
+    if result.improved:
+        click.echo(f"Next: gpcompile evolve {shlex.quote(result.task)} --from POLICY --out DIR")
