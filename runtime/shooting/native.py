@@ -25,7 +25,7 @@ from gpcompile.runtime.kernel.build import Layout, build_kernel
 from gpcompile.runtime.shooting.rig import Rig, Shooter, Shots, Singles
 from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.tasks.brax.adapter import without_notices
-from gpcompile.runtime.tasks.file.loader import _model_digest, _plain
+from gpcompile.runtime.tasks.file.loader import digest_model, as_plain
 
 _KEY_WORDS = 2  # of `begin`'s arguments. The parameters and the state follow, and then two settings
 
@@ -94,7 +94,7 @@ def _simulator(rig: Rig) -> Simulator:
         without_notices()(lambda state, actions: replay().step(state, actions)),
         kernel_tracing=kernel_tracing,
         inputs=Inputs((*parameters, "delay"), start=rig.sizes),
-    ).identified(digest(_model_digest(scenario.model), _plain(described), source))
+    ).identified(digest(digest_model(scenario.model), as_plain(described), source))
 
 
 def _build(simulator: Simulator, readings: int, lanes: int) -> Compiled:

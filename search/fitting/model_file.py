@@ -9,7 +9,7 @@ import numpy as np
 
 from gpcompile.compiler.files import relative_path
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.runtime.tasks.file.loader import _drafted
+from gpcompile.runtime.tasks.file.loader import draft_model
 from gpcompile.runtime.tasks.file.model import URDF_LIMITS
 from gpcompile.runtime.tasks.mujoco.names import NOMINAL_GAIN, actuator_names, as_word
 from gpcompile.search.fitting.subject import Subject
@@ -20,7 +20,7 @@ _HEADING = "<!-- Fitted to logs by gpcompile. The delay and the sensors are in t
 
 def render_model(subject: Subject, variants: Variants, coordinates: Floats, folder: Path) -> str:
     """Return the text of a file in `folder`. It names the user's meshes where they are."""
-    draft, model, _ = _drafted(subject.file, looks=True)
+    draft, model, _ = draft_model(subject.file, looks=True)
     spec, motors = draft.spec, subject.scenario.motors
     variants.edit_spec(spec, coordinates)
     for actuator, name in zip(spec.actuators, actuator_names(model), strict=True):

@@ -13,7 +13,7 @@ from gpcompile.compiler.log import notify
 from gpcompile.compiler.policy.interface import Signal
 from gpcompile.runtime.shooting import open_shooter
 from gpcompile.runtime.shooting.rig import Rig
-from gpcompile.runtime.tasks.file.loader import _drafted
+from gpcompile.runtime.tasks.file.loader import draft_model
 from gpcompile.search.fitting.hidden import find_hidden
 from gpcompile.search.fitting.parameters import (
     Parameter,
@@ -79,7 +79,7 @@ def open_problem(
         _LONGEST_DELAY, _LONGEST_DELAY_ROWS * period, 2 * declared_range(task.conditions, "delay")[1]
     )
     every = list_parameters(scenario, task.conditions, sensors, spreads.signals, longest)
-    spec = _drafted(subject.file)[0].spec
+    spec = draft_model(subject.file)[0].spec
     spec.option.timestep = period / substeps
 
     def compile_typical(parameters: list[Parameter]) -> tuple[Entries, Any]:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
+from gpcompile.api.runs import check_threads
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.generated_files import check_replaceable, sealed, write_generated
-from gpcompile.compiler.limits import check_count
 from gpcompile.compiler.policy.conditions import as_table
 from gpcompile.compiler.text import is_task_file
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from gpcompile.search.fitting.subject import Subject
 
 _FILES = ("model.xml", "task.toml", "report.html")
-_MOST_THREADS = 1024
 
 
 class Fit(Struct, frozen=True):
@@ -60,7 +59,7 @@ def fit(
     """
     from gpcompile.analysis.fit_page import render_page  # these load MuJoCo and SciPy
     from gpcompile.runtime.shooting import check_engine
-    from gpcompile.runtime.tasks import resolve_task
+    from gpcompile.runtime.tasks import resolve
     from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
     from gpcompile.search.fitting.fitting import identify, prepare
     from gpcompile.search.fitting.model_file import render_model
@@ -71,12 +70,12 @@ def fit(
     listed = parameters.split(",") if isinstance(parameters, str) else parameters
     names = [name.strip() for name in listed if name.strip()]
     check_engine(engine := engine.lower())
-    check_count("threads", 1 if threads is None else threads, 1, _MOST_THREADS)
+    check_threads(threads)
     if not is_task_file(str(task)):
         raise InputError(f"{task} is no task file. Write one for the model with: gpcompile init")
     if not paths:
         raise InputError("give at least one log.")
-    resolved = resolve_task(str(task))
+    resolved = resolve(str(task))
     outputs = [Path(out) / name for name in _FILES]
     _check_outputs(outputs, [Path(task).parent / name for name in resolved.version.files])
     subject = read_subject(resolved, Path(task), paths, mapping and Path(mapping), period)
