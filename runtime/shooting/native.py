@@ -25,7 +25,7 @@ from gpcompile.runtime.kernel.build import Layout, build_kernel
 from gpcompile.runtime.shooting.rig import Rig, Shooter, Shots, Singles
 from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.tasks.brax.adapter import without_notices
-from gpcompile.runtime.tasks.file.loader import digest_model, as_plain
+from gpcompile.runtime.tasks.file.loader import as_plain, digest_model
 
 _KEY_WORDS = 2  # of `begin`'s arguments. The parameters and the state follow, and then two settings
 

@@ -13,7 +13,6 @@ from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.conditions import FACTORS, Condition
 from gpcompile.search.fitting.intervals import Fitted, Uncertainty
 from gpcompile.search.fitting.parameters import declared_range
-from gpcompile.search.fitting.setup import measure_white_noise
 from gpcompile.search.fitting.solver import Descent
 
 _HALF_RANGE = 3**0.5  # of an even draw, in standard deviations
@@ -69,12 +68,8 @@ def _of_biases(descent: Descent, leeways: Floats) -> Iterator[Condition]:
 
 
 def _of_noise(descent: Descent, declared: Sequence[Condition]) -> Iterator[Condition]:
-    """The sensors' noise is the part of the errors that changes from one reading to the next."""
-    problem, windows = descent.objective.problem, descent.objective.windows
-    counted = problem.find_counted(windows)
-    for k, signal in enumerate(problem.sensors.signals):
-        errors = [x[kept] for x, kept in zip(descent.estimate.errors[:, k], counted[:, k], strict=True)]
-        variance = min(measure_white_noise(errors), problem.spreads.noises[k]) ** 2
+    signals = descent.objective.problem.sensors.signals
+    for signal, variance in zip(signals, descent.white_noise() ** 2, strict=True):
         rounding = declared_range(declared, "resolution", signal.name)[1] ** 2 / 12
         # The task adds the rounding itself.
         noise = _rounded(np.sqrt(variance - rounding), 2) if variance > 1.2 * rounding else 0

@@ -12,7 +12,8 @@ from gpcompile.search.fitting.intervals import Fitted, describe, measure_uncerta
 from gpcompile.search.fitting.mistakes import check_columns, check_signs_and_units, find_unexplained
 from gpcompile.search.fitting.parameters import Parameter
 from gpcompile.search.fitting.problem import Problem
-from gpcompile.search.fitting.setup import find_sensors, measure_spreads, open_problem
+from gpcompile.search.fitting.setup import find_sensors, open_problem
+from gpcompile.search.fitting.spreads import measure_spreads
 from gpcompile.search.fitting.stages import Prediction, choose_windows, descend, predict
 from gpcompile.search.fitting.subject import Subject
 from gpcompile.search.fitting.windows import Windows, find_held_out
@@ -53,23 +54,19 @@ def prepare(
 ) -> tuple[Problem, list[Parameter]]:
     """Check the logs and compile the model. Also returns the parameters to report."""
     sensors = find_sensors(subject)
-    spreads = measure_spreads(subject, sensors)
+    spreads = measure_spreads(subject.stretches, sensors)
     check_columns(subject, sensors, spreads)
     return open_problem(subject, sensors, spreads, names, engine, threads)
 
 
-def identify(
-    subject: Subject, problem: Problem, reported: list[Parameter]
-) -> Identification:
+def identify(subject: Subject, problem: Problem, reported: list[Parameter]) -> Identification:
     """Fit on four windows of every five, and predict the others with both models."""
     windows = choose_windows(problem, subject.stretches)
     is_held_out = find_held_out(windows)
     fitted, held_out = windows.take(~is_held_out), windows.take(is_held_out)
     descent = descend(problem, fitted)
     check_signs_and_units(descent, subject.columns)
-    descent.linearise()
-    assert descent.reduced is not None
-    coordinates, uncertainty = descent.estimate.coordinates, measure_uncertainty(descent.reduced)
+    coordinates, uncertainty = descent.estimate.coordinates, measure_uncertainty(descent)
     parameters = [describe(x, problem.variants, coordinates, uncertainty) for x in reported]
     delay = next((x for x in parameters if x.name == "delay"), None)
     timestep = subject.scenario.model.opt.timestep
@@ -80,7 +77,9 @@ def identify(
         problem=problem,
         coordinates=coordinates,
         parameters=parameters,
-        conditions=derive_conditions(descent, uncertainty, delay, subject.task.conditions, timestep),
+        conditions=derive_conditions(
+            descent, uncertainty, delay, subject.task.conditions, timestep
+        ),
         held_out=held_out,
         before=predict(problem, held_out, 0 * coordinates, 0 * offsets),
         after=predict(problem, held_out, coordinates, offsets),

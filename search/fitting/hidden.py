@@ -1,10 +1,12 @@
-"""Angles that no log can show, since neither the sensors nor the motion depend on them.
+"""Coordinates that no log can show, since neither the sensors nor the motion depend on them.
 
-A wheel's angle is one if only its speed is measured, and so is the heading of a robot without a
-compass. A fit that estimated them would only follow the noise with them.
+A wheel's angle is one if only its speed is measured, and so are the place and the heading of
+a robot that senses neither. A fit that estimated them would only follow the noise with them.
 """
 
 import copy
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import mujoco
@@ -12,20 +14,22 @@ import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.runtime.tasks.file.scenario import Scenario
+from gpcompile.runtime.tasks.mujoco.names import joint_unit
 from gpcompile.search.fitting.sensors import Sensors
 
 _QUATERNIONS = {int(mujoco.mjtJoint.mjJNT_FREE): 3, int(mujoco.mjtJoint.mjJNT_BALL): 0}  # in qpos
 _STATES = 4
-_TURN = 0.9  # radians
+_TURN = 0.9  # in radians or metres
 
 
 class Hidden(NamedTuple):
-    hinges: list[int]  # by joint
-    headings: list[int]  # of free joints
+    places: list[int]  # in qpos
+    headings: list[int]  # by free joint
+    wheels: list[int]  # the bodies whose hinges are among the places
 
     def directions(self, model: Any, qpos: Floats) -> Floats:
-        """Return how qpos changes with each of these angles, and with each quaternion's length."""
-        rows = list(np.eye(model.nq)[model.jnt_qposadr[self.hinges]])
+        """Return how qpos changes with each of these, and with each quaternion's length."""
+        rows = list(np.eye(model.nq)[self.places])
         for joint in range(model.njnt):
             if (offset := _QUATERNIONS.get(int(model.jnt_type[joint]))) is not None:
                 at = model.jnt_qposadr[joint] + offset
@@ -38,31 +42,36 @@ class Hidden(NamedTuple):
 def find_hidden(scenario: Scenario, sensors: Sensors) -> Hidden:
     model = copy.copy(scenario.model)
     model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
-    readings, accelerations = _sense(scenario, model, sensors, None)
-    hidden = Hidden([], [])
-    for joint, kind in enumerate(map(mujoco.mjtJoint, model.jnt_type)):
-        if kind in (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_FREE):
-            turned = _sense(scenario, model, sensors, joint)
-            if not np.allclose(turned[0], readings, rtol=1e-4, atol=1e-5):
-                continue
-            if kind == mujoco.mjtJoint.mjJNT_FREE:
-                hidden.headings.append(joint)
-            elif np.allclose(turned[1], accelerations, rtol=1e-3, atol=1e-6):
-                hidden.hinges.append(joint)
+    usual = _sense(scenario, model, sensors, lambda data: None)
+
+    def compare(move: Callable[[Any], None]) -> list[bool]:
+        """Tell whether the observations stay the same, and whether the accelerations do."""
+        moved = _sense(scenario, model, sensors, move)
+        return [np.allclose(*x, rtol=1e-3, atol=1e-5) for x in zip(moved, usual, strict=True)]
+
+    hidden = Hidden([], [], [])
+    for joint, at in enumerate(model.jnt_qposadr.tolist()):
+        is_free = model.jnt_type[joint] == int(mujoco.mjtJoint.mjJNT_FREE)
+        for place in (at, at + 1) if is_free else [at] * bool(joint_unit(model, joint)):
+            if all(compare(functools.partial(_shift, place))):
+                hidden.places.append(place)
+        if at in hidden.places and joint_unit(model, joint) == "rad":
+            hidden.wheels.append(int(model.jnt_bodyid[joint]))
+        if is_free and compare(functools.partial(_turn, model, joint))[0]:
+            hidden.headings.append(joint)
     return hidden
 
 
 def _sense(
-    scenario: Scenario, model: Any, sensors: Sensors, turned: int | None
+    scenario: Scenario, model: Any, sensors: Sensors, move: Callable[[Any], None]
 ) -> tuple[Floats, Floats]:
-    """Return the observations and the accelerations in a few states, with one joint turned."""
+    """Return the observations and the accelerations in a few states, each after a move."""
     data, rng = mujoco.MjData(model), np.random.default_rng(0)
     readings, accelerations = [], []
     for _ in range(_STATES):
         data.qpos, data.qvel = model.qpos0, rng.normal(size=model.nv)
         mujoco.mj_integratePos(model, data.qpos, rng.normal(size=model.nv), 0.3)
-        if turned is not None:
-            _turn(model, data, turned)
+        move(data)
         mujoco.mj_forward(model, data)
         readings.append([getattr(data, field).flat[index] for field, index in sensors.readings])
         accelerations.append(data.qacc.copy())
@@ -72,12 +81,13 @@ def _sense(
     return np.array(sensors.predict(rows, logged, actions)), np.array(accelerations)
 
 
-def _turn(model: Any, data: Any, joint: int) -> None:
-    """Turn a hinge, or a free body and its velocity about the vertical."""
+def _shift(place: int, data: Any) -> None:
+    data.qpos[place] += _TURN
+
+
+def _turn(model: Any, joint: int, data: Any) -> None:
+    """Turn a free body and its velocity about the vertical."""
     at, dof = model.jnt_qposadr[joint], model.jnt_dofadr[joint]
-    if model.jnt_type[joint] == int(mujoco.mjtJoint.mjJNT_HINGE):
-        data.qpos[at] += _TURN
-        return
     turn = np.array([np.cos(_TURN / 2), 0, 0, np.sin(_TURN / 2)])
     attitude, velocity = data.qpos[at + 3 : at + 7], data.qvel[dof : dof + 3]
     mujoco.mju_mulQuat(attitude, turn, attitude.copy())

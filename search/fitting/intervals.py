@@ -2,7 +2,9 @@
 
 Errors in a window are correlated, and so are those of neighbouring windows. The variance therefore
 comes from a jackknife that leaves out one run of windows at a time, unless the fit's own curvature
-gives a larger one. What the logs leave open keeps the variance of the prior.
+gives a larger one. No resampling shows a fault of the model that is the same in every window, so
+intervals also widen where the errors exceed the sensors' noise. What the logs leave open keeps the
+variance of the prior.
 """
 
 from typing import NamedTuple
@@ -13,12 +15,14 @@ from msgspec import Struct
 
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.fitting.parameters import Parameter
-from gpcompile.search.fitting.solver import Reduced
+from gpcompile.search.fitting.solver import Descent
 from gpcompile.search.fitting.variants import Variants
 
 CONFIDENCE = 0.99
 _BLOCKS = 24
 _PRIOR_SHARE = 0.1  # of its variance, up to which a parameter is determined by the logs
+_IDENTIFIED = 0.6  # of the prior's standard deviation: the widest such interval, each way
+_MOST_MISFIT = 2.0  # the factor by which errors beyond the noise may widen an interval
 _NARROW = 0.03  # of its value: an interval of this half width is narrow, whatever its cause
 _RESOLUTION = 1e-3  # of the prior's standard deviation: the engines differ by about so much
 
@@ -42,10 +46,14 @@ class Uncertainty(NamedTuple):
     of_noise: Floats  # from the curvature
     of_prior: Floats
     quantile: float  # the standard deviations that an interval reaches each way
+    misfit: float  # the factor for a fault of the model
     leeways: Floats  # each one's standard deviation while all the others stay as they are
 
 
-def measure_uncertainty(reduced: Reduced) -> Uncertainty:
+def measure_uncertainty(descent: Descent) -> Uncertainty:
+    descent.linearise()
+    reduced, errors = descent.reduced, descent.objective.noise.deviations
+    assert reduced is not None
     blocks = np.array_split(np.arange(len(reduced.hessians)), min(_BLOCKS, len(reduced.hessians)))
     hessians = np.array([reduced.hessians[x].sum(axis=0) for x in blocks])
     gradients = np.array([reduced.gradients[x].sum(axis=0) for x in blocks])
@@ -57,12 +65,14 @@ def measure_uncertainty(reduced: Reduced) -> Uncertainty:
     of_prior = inverse @ inverse
     determined = np.trace(precision @ (inverse - of_prior))  # the number of such combinations
     excess = max(np.trace(precision @ jackknife) / max(determined, 1), 1)
+    overall = np.maximum(np.diag(jackknife + of_prior), np.diag(inverse))
     return Uncertainty(
         jackknife=jackknife,
         of_noise=inverse - of_prior,
         of_prior=of_prior,
         quantile=float(scipy.special.stdtrit(len(blocks) - 1, (1 + CONFIDENCE) / 2)),
-        leeways=1 / np.sqrt((np.diag(precision) - 1) / excess + 1),
+        misfit=float((errors / descent.white_noise().clip(errors / _MOST_MISFIT, errors)).max()),
+        leeways=np.sqrt(np.minimum(1 / ((np.diag(precision) - 1) / excess + 1), overall)),
     )
 
 
@@ -80,7 +90,9 @@ def describe(
     scaled = np.log(values) if parameter.is_factor else values
     slopes = (scaled[2:] - scaled[1]) / 1e-5
     jackknife, of_noise, of_prior = (max(slopes @ x @ slopes, 0) for x in uncertainty[:3])
-    of_logs = max(jackknife, of_noise) + (_RESOLUTION * parameter.spread) ** 2
+    of_logs = (
+        max(jackknife, of_noise) * uncertainty.misfit**2 + (_RESOLUTION * parameter.spread) ** 2
+    )
     reach = uncertainty.quantile * float(np.sqrt(of_logs + of_prior))
     if parameter.is_factor:
         low, high = (value * float(np.exp(min(x, 50))) for x in (-reach, reach))
@@ -88,6 +100,9 @@ def describe(
         least, most = map(parameter.value_at, parameter.bounds)
         low, high = max(value - reach, least), min(value + reach, most)
     is_narrow = high - low < 2 * _NARROW * abs(value)
-    identified = of_prior < _PRIOR_SHARE * (of_logs + of_prior) and reach < 2 * parameter.spread
+    is_of_logs = (
+        of_prior < _PRIOR_SHARE * (of_noise + of_prior) + (_RESOLUTION * parameter.spread) ** 2
+    )
+    identified = is_of_logs and reach < _IDENTIFIED * parameter.spread
     numbers = (float(f"{x + 0:.6g}") for x in (before, value, low, high))
     return Fitted(parameter.name, *numbers, bool(identified or is_narrow), parameter.unit)

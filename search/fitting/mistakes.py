@@ -11,9 +11,10 @@ from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.interface import Signal, bounds_of
-from gpcompile.search.fitting.problem import Problem, Spreads
+from gpcompile.search.fitting.problem import Problem
 from gpcompile.search.fitting.sensors import Sensors
 from gpcompile.search.fitting.solver import Descent
+from gpcompile.search.fitting.spreads import Spreads
 from gpcompile.search.fitting.stages import descend, try_as_it_is
 from gpcompile.search.fitting.subject import Subject
 from gpcompile.search.fitting.windows import Windows
@@ -134,7 +135,10 @@ def _other_units(signal: Signal) -> list[tuple[float, str]]:
     if others := _OTHER_UNITS.get(signal.unit):
         return [(factor, f"is in {unit}, not {signal.unit}") for unit, factor in others.items()]
     unit = f" for {signal.unit}" * bool(signal.unit)
-    sizes = {x: f"{x:g} times too large" if x > 1 else f"{1 / x:g} times too small" for x in _OTHER_SCALES}
+    sizes = {
+        x: f"{x:g} times too large" if x > 1 else f"{1 / x:g} times too small"
+        for x in _OTHER_SCALES
+    }
     return [(x, f"has another unit, and is about {size}{unit}") for x, size in sizes.items()]
 
 

@@ -25,7 +25,9 @@ def render_model(subject: Subject, variants: Variants, coordinates: Floats, fold
     variants.edit_spec(spec, coordinates)
     for actuator, name in zip(spec.actuators, actuator_names(model), strict=True):
         actuator.name = actuator.name or name  # a name by number would change with the order
-    numerics: dict[str, Any] = {URDF_LIMITS + x.name: draft.joint_limits.get(x.name) for x in spec.joints}
+    numerics: dict[str, Any] = {
+        URDF_LIMITS + x.name: draft.joint_limits.get(x.name) for x in spec.joints
+    }
     for actuator, gain in zip(spec.actuators, model.actuator_gainprm[:, 0], strict=True):
         if actuator.gainprm[0] != gain and not model.actuator_biastype[actuator.id]:
             numerics[NOMINAL_GAIN + as_word(actuator.name)] = [gain]
@@ -52,7 +54,9 @@ def _order_actuators(root: Element, model: Any, driven: list[int], rest: Floats)
     ]
     order = [*driven, *others]
     section[:] = [section[k] for k in order]
-    activations = [model.actuator_actadr[k] + j for k in order for j in range(model.actuator_actnum[k])]
+    activations = [
+        model.actuator_actadr[k] + j for k in order for j in range(model.actuator_actnum[k])
+    ]
     for key in root.iterfind("keyframe/key"):
         for name, places in (("ctrl", order), ("act", activations)):
             if values := key.get(name, "").split():

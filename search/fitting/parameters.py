@@ -106,7 +106,9 @@ def choose_parameters(parameters: list[Parameter], names: Sequence[str]) -> list
     return [x for x in parameters if x in chosen or (x.kind == "inertia" and x.index in bodies)]
 
 
-def declared_range(conditions: Sequence[Condition], kind: str, part: str = "") -> tuple[float, float]:
+def declared_range(
+    conditions: Sequence[Condition], kind: str, part: str = ""
+) -> tuple[float, float]:
     """Return the range that the task draws from, for a condition that is 0 unless it is stated."""
     found = [x for x in conditions if x.kind == kind and x.part.lower() in ("", part.lower())]
     return (found[-1].low, found[-1].high) if found else (0.0, 0.0)

@@ -18,6 +18,7 @@ from gpcompile.runtime.shooting.rig import Candidates, Shooter, Singles
 from gpcompile.runtime.tasks.file.scenario import first_state
 from gpcompile.search.fitting.hidden import Hidden
 from gpcompile.search.fitting.sensors import Sensors
+from gpcompile.search.fitting.spreads import Spreads
 from gpcompile.search.fitting.variants import Entries
 from gpcompile.search.fitting.windows import Windows
 
@@ -27,13 +28,6 @@ _ANGLE, _LENGTH, _PACE = 1.0, 0.2, 10.0
 # The same, along what a contact or an equality holds.
 _GAP, _SLIP = 1e-4, 1e-2
 _NEAR = 2e-3  # metres, within which two shapes count as touching
-
-
-class Spreads(NamedTuple):
-    """Standard deviations in the logs, for each sensor."""
-
-    signals: Floats
-    noises: Floats  # of what changes from one row to the next, and so at least the sensor's noise
 
 
 class StatePrior(NamedTuple):
@@ -46,7 +40,9 @@ class StatePrior(NamedTuple):
 
 
 class Replay(NamedTuple):
-    errors: Singles  # predicted less logged, as [window, candidate, sensor, row]; 0 where not counted
+    errors: (
+        Singles  # predicted less logged, as [window, candidate, sensor, row]; 0 where not counted
+    )
     finals: Floats  # [window, candidate, state]
 
 
@@ -127,7 +123,9 @@ class Problem:
         """
         scales, usual = self.scales.copy(), self.scales[self.physical :]
         if learns:
-            scales[self.physical :] = (1.5 * states[:, self.physical :].std(axis=0)).clip(1e-3 * usual)
+            scales[self.physical :] = (1.5 * states[:, self.physical :].std(axis=0)).clip(
+                1e-3 * usual
+            )
         weights = np.tile(scales**-2.0, (windows.size, 1))
         # The windows of a stretch share the prior of its offsets.
         weights[:, self.physical :] /= np.bincount(windows.stretches)[windows.stretches, None]

@@ -131,7 +131,9 @@ def _run(graph: Graph, inputs: dict[int, Any]) -> list[Singles]:
         outputs = np.empty((len(graph.outputs), *shape), np.float32)
         memory: list[Any] = [np.float32(0)] * len(cells)
         for row in range(shape[-1]):
-            values = evaluate(graph, {k: x[..., row] for k, x in inputs.items()}, memory, arithmetic)
+            values = evaluate(
+                graph, {k: x[..., row] for k, x in inputs.items()}, memory, arithmetic
+            )
             memory = [values[graph.nodes[k].value] for k in cells]
             for output, k in zip(outputs, graph.outputs, strict=True):
                 output[..., row] = values[k]

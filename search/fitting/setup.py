@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.ir.angles import TURNS, turn_in
-from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.ir.angles import TURNS
 from gpcompile.compiler.log import notify
-from gpcompile.compiler.policy.interface import Signal
 from gpcompile.runtime.shooting import open_shooter
 from gpcompile.runtime.shooting.rig import Rig
 from gpcompile.runtime.tasks.file.loader import draft_model
@@ -21,8 +19,9 @@ from gpcompile.search.fitting.parameters import (
     declared_range,
     list_parameters,
 )
-from gpcompile.search.fitting.problem import Problem, Spreads
+from gpcompile.search.fitting.problem import Problem
 from gpcompile.search.fitting.sensors import Sensors, sensors_of
+from gpcompile.search.fitting.spreads import Spreads
 from gpcompile.search.fitting.subject import SAME_PERIOD, Subject
 from gpcompile.search.fitting.variants import Entries, Variants, keep_effective
 
@@ -50,20 +49,6 @@ def find_sensors(subject: Subject) -> Sensors:
     return sensors
 
 
-def measure_spreads(subject: Subject, sensors: Sensors) -> Spreads:
-    columns = [
-        [_unwrapped(x.observations[:, place], signal) for x in subject.stretches]
-        for place, signal in zip(sensors.places, sensors.signals, strict=True)
-    ]
-    signals = [_deviation(np.concatenate(x)) for x in columns]
-    return Spreads(np.array(signals), np.array(list(map(measure_white_noise, columns))))
-
-
-def measure_white_noise(series: Sequence[Floats]) -> float:
-    """White noise has six times its variance in a second difference, where motion has little."""
-    return _deviation(np.concatenate([np.diff(x, 2) for x in series])) / math.sqrt(6)
-
-
 def open_problem(
     subject: Subject,
     sensors: Sensors,
@@ -76,7 +61,9 @@ def open_problem(
     task, scenario, period = subject.task, subject.scenario, subject.period
     substeps = math.ceil(period / scenario.model.opt.timestep * (1 - SAME_PERIOD))
     longest = max(
-        _LONGEST_DELAY, _LONGEST_DELAY_ROWS * period, 2 * declared_range(task.conditions, "delay")[1]
+        _LONGEST_DELAY,
+        _LONGEST_DELAY_ROWS * period,
+        2 * declared_range(task.conditions, "delay")[1],
     )
     every = list_parameters(scenario, task.conditions, sensors, spreads.signals, longest)
     spec = draft_model(subject.file)[0].spec
@@ -91,8 +78,10 @@ def open_problem(
     effective, moments = keep_effective(compile_typical(every)[0], sensors.readings)
     chosen = choose_parameters(every, names)
     hidden = find_hidden(scenario, sensors)
-    wheels = scenario.model.jnt_bodyid[hidden.hinges]  # whose imbalance would have no known phase
-    parameters = [x for x in effective if x in chosen and (x.kind != "com" or x.index not in wheels)]
+    # The imbalance of a wheel whose angle is hidden would have no known phase.
+    parameters = [
+        x for x in effective if x in chosen and not (x.kind == "com" and x.index in hidden.wheels)
+    ]
     if not parameters:
         raise InputError("none of these parameters has any effect on the robot's motion.")
     entries, model = compile_typical(parameters)
@@ -118,13 +107,3 @@ def _drifts(subject: Subject, parameters: list[Parameter]) -> dict[int, float]:
         if low < high or x.unit.lower() in TURNS:
             drifts[x.index] = x.spread / 2
     return drifts
-
-
-def _unwrapped(column: Floats, signal: Signal) -> Floats:
-    present = column[~np.isnan(column)]
-    return np.unwrap(present, period=turn_in(signal.unit)) if signal.wraps else present
-
-
-def _deviation(values: Floats) -> float:
-    """Return a standard deviation that a few glitches do not change."""
-    return float(values.clip(*np.quantile(values, [0.002, 0.998])).std()) if len(values) else 0.0

@@ -18,14 +18,16 @@ import scipy.optimize
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.runtime.shooting.rig import Singles
 from gpcompile.search.fitting.problem import Problem, StatePrior
+from gpcompile.search.fitting.spreads import measure_white_noise
 from gpcompile.search.fitting.windows import Windows
 
 _OUTLYING = 5.0  # standard deviations at which a reading has half of its weight
 _LEAST_NOISE = 5e-4  # of a signal's standard deviation, which float32 still resolves
 _STATE_NUDGE = 3e-4  # of its scale
 _FARTHEST_FOLLOWING = 0.03  # of its scale
-_CLEAR_CHANGE = 0.1  # of the noise: what a nudge should change the errors by
-_SHORTEST_NUDGE, _FIRST_NUDGE, _LONGEST_NUDGE = 1e-3, 0.01, 0.1  # in coordinates
+_CLEAR_CHANGE = 0.3  # of the noise: what a nudge should change the errors by
+_FIRST_NUDGE, _LONGEST_NUDGE = 0.01, 0.2  # in coordinates
+_SHORTEST_NUDGE = 3e-3  # of the longest
 _LONGEST_STEP = 1.5
 _LENGTHS = np.array([0, 0.3, 1])  # of a step in the states, among which each window chooses
 _TRIES = 4
@@ -162,7 +164,9 @@ class Linearisation:
         """Take one step in each window's own state, or none where that is better."""
         size = self.objective.problem.physical
         gram = self._gram_with(estimate)
-        step = -self._moves[..., :size] @ np.linalg.solve(gram[:, :size, :size], gram[:, :size, -1:])
+        step = -self._moves[..., :size] @ np.linalg.solve(
+            gram[:, :size, :size], gram[:, :size, -1:]
+        )
         states = estimate.states[:, None] + _LENGTHS[:, None] * step.swapaxes(1, 2)
         moved = self.objective.errors_at(estimate.coordinates, states[:, 1:])
         errors = np.concatenate([estimate.errors[:, None], moved], axis=1)
@@ -226,6 +230,18 @@ class Descent:
         self.reduced = slopes.reduce(self.estimate)
         return slopes
 
+    def white_noise(self) -> Floats:
+        """Return the part of each sensor's errors that changes from one reading to the next."""
+        problem, errors = self.objective.problem, self.estimate.errors
+        counted = problem.find_counted(self.objective.windows)
+        found = [
+            measure_white_noise(
+                [x[kept] for x, kept in zip(errors[:, k], counted[:, k], strict=True)]
+            )
+            for k in range(errors.shape[1])
+        ]
+        return np.asarray(np.minimum(found, problem.spreads.noises))
+
     def step(self) -> float:
         """Take one step, and return what it gained."""
         slopes, before = self.linearise(), self.objective.cost(self.estimate)
@@ -262,23 +278,18 @@ class Descent:
         """Return [coordinate, nudge], with no nudge that passes a bound."""
         coordinates, windows = self.estimate.coordinates, self.objective.windows
         below, above = coordinates - self.variants.low, self.variants.high - coordinates
-        nudges = np.diag(np.where(above < below, -_FIRST_NUDGE, _FIRST_NUDGE))
+        inwards = np.diag(np.where(above < below, -1.0, 1.0))
         if self.reduced is None:
-            return nudges
+            return _FIRST_NUDGE * inwards
+        rooms = np.minimum(below, above)
+        is_free = rooms > _FIRST_NUDGE  # to move either way
+        reaches = np.where(is_free, rooms.clip(max=_LONGEST_NUDGE), _LONGEST_NUDGE)
         readings = windows.size * windows.rows * (1 / self.objective.noise.durations).sum()
         hessian = self.reduced.hessians.sum(axis=0) / (_CLEAR_CHANGE**2 * readings)
-        # One that is near a bound gets a nudge of its own, away from it.
-        inside = np.flatnonzero(np.minimum(below, above) > _FIRST_NUDGE)
-        curvatures, axes = np.linalg.eigh(hessian[np.ix_(inside, inside)])
-        nudges *= _nudge_lengths(np.diag(hessian)) / _FIRST_NUDGE
-        nudges[np.ix_(inside, inside)] = axes * _nudge_lengths(curvatures)
-        excess = [
-            np.maximum(-x / below.clip(1e-12)[:, None], x / above.clip(1e-12)[:, None]).max(axis=0)
-            for x in (nudges, -nudges)
-        ]
-        signs = np.where(excess[0] <= np.maximum(excess[1], 1), 1, -1)
-        return np.asarray(nudges * signs / np.where(signs > 0, *excess).clip(1))
-
-
-def _nudge_lengths(curvatures: Floats) -> Floats:
-    return np.asarray(1 / np.sqrt(curvatures.clip(_LONGEST_NUDGE**-2, _SHORTEST_NUDGE**-2)))
+        # Every nudge gets a length of 1 in this metric, in which each coordinate reaches 1.
+        curvatures, axes = np.linalg.eigh(hessian * np.outer(reaches, reaches))
+        metric = axes * curvatures.clip(1, _SHORTEST_NUDGE**-2) @ axes.T
+        nudges, free = inwards, np.ix_(is_free, is_free)
+        nudges[is_free] = -np.linalg.solve(metric[free], metric[is_free] @ inwards)
+        nudges[free] = np.linalg.eigh(metric[free])[1]
+        return np.asarray(reaches[:, None] * nudges / np.sqrt(np.diag(nudges.T @ metric @ nudges)))

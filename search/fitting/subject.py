@@ -9,7 +9,7 @@ import numpy as np
 
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.logs import read_log
+from gpcompile.compiler.logs.reading import read_log
 from gpcompile.runtime.linear.task_file import scenario_of
 from gpcompile.runtime.tasks.file.scenario import Scenario
 from gpcompile.runtime.tasks.file.schema import TaskFile

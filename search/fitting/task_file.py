@@ -5,7 +5,7 @@ from typing import Any
 
 import tomlkit
 from tomlkit.container import Container
-from tomlkit.items import Item, Table
+from tomlkit.items import InlineTable, Item, Table
 
 from gpcompile.compiler.policy.conditions import OF_SENSORS, Condition, as_table, entries
 from gpcompile.compiler.policy.interface import names_of
@@ -75,8 +75,13 @@ def _strip(container: Any, keys: Keys, item: Any, replaced: Collection[tuple[str
     if is_stale:
         _comment_out(container, keys[-1], item)
     elif isinstance(item, MutableMapping):
+        size = len(item)
         for key, inner in list(item.items()):
             _strip(item, (*keys, key), inner, replaced)
+        if isinstance(item, InlineTable) and len(keys) == 2 and len(item) < size:
+            tidied = tomlkit.inline_table()  # without the spaces that the removed keys leave
+            tidied.update(item)
+            container[keys[-1]] = tidied
 
 
 def _comment_out(container: Any, key: str, item: Any) -> None:

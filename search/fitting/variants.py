@@ -139,7 +139,11 @@ class Entries:
         """Tell whether each candidate of some fields moves or reads differently from the first."""
         model, data, rng = self._model, self._data, np.random.default_rng(0)
         states = [
-            (rng.normal(size=model.nv), rng.normal(size=model.nv), rng.normal(size=model.nu + model.na))
+            (
+                rng.normal(size=model.nv),
+                rng.normal(size=model.nv),
+                rng.normal(size=model.nu + model.na),
+            )
             for _ in range(_TRIED_STATES)
         ]
         outcomes = []
@@ -152,7 +156,9 @@ class Entries:
 
     def _all_fields(self, coordinates: Floats) -> dict[str, Floats]:
         fields = self.variants.fields_at(coordinates)
-        derived = {x: np.empty((len(coordinates), *getattr(self._model, x).shape)) for x in _DERIVED}
+        derived = {
+            x: np.empty((len(coordinates), *getattr(self._model, x).shape)) for x in _DERIVED
+        }
         for candidate in range(len(coordinates)):
             self._load(fields, candidate)
             for name, values in derived.items():
@@ -165,7 +171,9 @@ class Entries:
         mujoco.mj_setConst(self._model, self._data)
 
 
-def keep_effective(entries: Entries, readings: list[tuple[str, int]]) -> tuple[list[Parameter], Any]:
+def keep_effective(
+    entries: Entries, readings: list[tuple[str, int]]
+) -> tuple[list[Parameter], Any]:
     """Drop the parameters that change nothing, such as a planar robot's sideways centres of mass.
 
     Also returns the principal moments that matter, as [body, axis].
@@ -179,12 +187,19 @@ def keep_effective(entries: Entries, readings: list[tuple[str, int]]) -> tuple[l
     for candidate, moment in enumerate(moments, 1):
         fields["body_inertia"][candidate, moment.index, moment.axis] *= 2
     matter = entries.find_effects(fields, readings) if moments else []
-    kept = [x for x, acting in zip(parameters, acts, strict=True) if acting or x.kind not in _MAY_IDLE]
+    kept = [
+        x for x, acting in zip(parameters, acts, strict=True) if acting or x.kind not in _MAY_IDLE
+    ]
     return kept, [x for x, matters in zip(moments, matter, strict=True) if matters]
 
 
 def _respond(
-    model: Any, data: Any, move: Floats, speed: Floats, drive: Floats, readings: list[tuple[str, int]]
+    model: Any,
+    data: Any,
+    move: Floats,
+    speed: Floats,
+    drive: Floats,
+    readings: list[tuple[str, int]],
 ) -> Floats:
     """Return the accelerations and the readings in some state."""
     mujoco.mj_resetData(model, data)

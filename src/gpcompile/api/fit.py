@@ -97,7 +97,9 @@ def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
         raise InputError(f"{folder} is a file. Give --out a new folder.")
     for output in outputs:
         if output.exists() and any(map(output.samefile, inputs)):
-            raise InputError(f"the fit would replace {output}, which it reads. Give --out a new folder.")
+            raise InputError(
+                f"the fit would replace {output}, which it reads. Give --out a new folder."
+            )
         check_replaceable(output)
 
 
