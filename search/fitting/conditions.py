@@ -11,7 +11,7 @@ import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.conditions import FACTORS, Condition
-from gpcompile.search.fitting.intervals import Fitted, Uncertainty
+from gpcompile.search.fitting.intervals import Uncertainty
 from gpcompile.search.fitting.parameters import declared_range
 from gpcompile.search.fitting.solver import Descent
 
@@ -21,19 +21,23 @@ _AS_FACTOR = {"kp": "strength"}  # a servo's strength scales its gains too
 
 
 def derive_conditions(
-    descent: Descent,
-    uncertainty: Uncertainty,
-    delay: Fitted | None,
-    declared: Sequence[Condition],
-    timestep: float,
+    descent: Descent, uncertainty: Uncertainty, declared: Sequence[Condition], timestep: float
 ) -> list[Condition]:
     """Return a condition for each fitted part, and for each sensor's noise."""
-    found = []
-    if delay:
-        low, high = (_rounded(round(x / timestep) * timestep, 9) for x in (delay.low, delay.high))
-        found.append(Condition("delay", low, high))
-    found += _of_factors(descent, uncertainty.leeways, declared)
-    return [*found, *_of_biases(descent, uncertainty.leeways), *_of_noise(descent, declared)]
+    return [
+        *_of_delay(descent, uncertainty, timestep),
+        *_of_factors(descent, uncertainty.leeways, declared),
+        *_of_biases(descent, uncertainty.leeways),
+        *_of_noise(descent, declared),
+    ]
+
+
+def _of_delay(descent: Descent, uncertainty: Uncertainty, timestep: float) -> Iterator[Condition]:
+    if (delay := descent.variants.parameters[-1]).kind == "delay":
+        reach = uncertainty.quantile * uncertainty.leeways[-1]
+        ends = delay.value_at(descent.estimate.coordinates[-1] + np.array([-reach, reach]))
+        low, high = (_rounded(round(x / timestep) * timestep, 9) for x in ends.clip(0, delay.most))
+        yield Condition("delay", low, high)
 
 
 def _of_factors(

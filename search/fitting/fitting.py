@@ -68,7 +68,6 @@ def identify(subject: Subject, problem: Problem, reported: list[Parameter]) -> I
     check_signs_and_units(descent, subject.columns)
     coordinates, uncertainty = descent.estimate.coordinates, measure_uncertainty(descent)
     parameters = [describe(x, problem.variants, coordinates, uncertainty) for x in reported]
-    delay = next((x for x in parameters if x.name == "delay"), None)
     timestep = subject.scenario.model.opt.timestep
     offsets = np.zeros((len(subject.stretches), len(problem.drifts)))
     offsets[fitted.stretches] = descent.estimate.states[:, problem.physical :]
@@ -77,9 +76,7 @@ def identify(subject: Subject, problem: Problem, reported: list[Parameter]) -> I
         problem=problem,
         coordinates=coordinates,
         parameters=parameters,
-        conditions=derive_conditions(
-            descent, uncertainty, delay, subject.task.conditions, timestep
-        ),
+        conditions=derive_conditions(descent, uncertainty, subject.task.conditions, timestep),
         held_out=held_out,
         before=predict(problem, held_out, 0 * coordinates, 0 * offsets),
         after=predict(problem, held_out, coordinates, offsets),

@@ -79,7 +79,7 @@ def measure_uncertainty(descent: Descent) -> Uncertainty:
 def describe(
     parameter: Parameter, variants: Variants, coordinates: Floats, uncertainty: Uncertainty
 ) -> Fitted:
-    """Return a parameter's value and interval. For an inertia, that is the moment about its axis."""
+    """Return a parameter's value and interval. An inertia's is the moment about its axis."""
     size = len(coordinates)
     points = np.vstack([np.zeros(size), coordinates, coordinates + 1e-5 * np.eye(size)])
     if parameter.kind == "inertia":
@@ -93,7 +93,7 @@ def describe(
     of_logs = (
         max(jackknife, of_noise) * uncertainty.misfit**2 + (_RESOLUTION * parameter.spread) ** 2
     )
-    reach = uncertainty.quantile * float(np.sqrt(of_logs + of_prior))
+    reach = uncertainty.quantile * float(np.sqrt(min(of_logs + of_prior, slopes @ slopes)))
     if parameter.is_factor:
         low, high = (value * float(np.exp(min(x, 50))) for x in (-reach, reach))
     else:

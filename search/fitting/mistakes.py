@@ -72,7 +72,7 @@ def check_columns(subject: Subject, sensors: Sensors, spreads: Spreads) -> None:
 
 
 def find_unexplained(descent: Descent) -> dict[int, float]:
-    """Return the share of each sensor's motion that the fit leaves as error, where that is large."""
+    """Return the share of each sensor's motion that the fit misses, where that is large."""
     problem, windows = descent.objective.problem, descent.objective.windows
     errors, noises = descent.objective.noise.deviations, problem.spreads.noises
     shares = errors / np.maximum(_measure_motion(problem, windows), noises)

@@ -76,7 +76,7 @@ def list_parameters(
     deviations: Floats,
     longest_delay: float,
 ) -> list[Parameter]:
-    """Return all that the model has. `deviations` are the sensors' standard deviations in the logs."""
+    """Return all that the model has. `deviations` are those of the logged signals."""
     low, high = declared_range(conditions, "delay")
     delay = min((low + high) / 2, longest_delay)
     return [

@@ -137,7 +137,7 @@ class Problem:
         return StatePrior(centres, np.linalg.cholesky(precisions).swapaxes(1, 2))
 
     def _find_held(self, state: Floats) -> Floats:
-        """Return a row over qpos and qvel for each gap, hidden angle and slip, in standard deviations."""
+        """Return a row of the prior's root for each gap, hidden coordinate and slip."""
         model, data = self._model, self._data
         data.qpos = state[: model.nq]
         mujoco.mj_fwdPosition(model, data)

@@ -22,6 +22,7 @@ from gpcompile.search.fitting.windows import HELD_OUT_EVERY, Stretch, Windows, c
 
 _WINDOW_SECONDS, _WINDOW_ROWS = 1.0, 25  # whichever is longer
 _FEWEST_ROWS = 12
+_AMPLE_WINDOWS = 25  # short logs get shorter windows, so that those held out are a fair sample
 _GROWTH = 3.0  # an unstable mode may grow by e to this power within a window
 _HOPS = 3
 _PROBED_WINDOWS = 24
@@ -57,13 +58,14 @@ def choose_windows(problem: Problem, stretches: list[Stretch]) -> Windows:
     fewest = max(_FEWEST_ROWS, 3 * max(problem.sensors.warm_ups), 2 * lead // _HOPS)
     rows = max(round(_WINDOW_SECONDS / period), _WINDOW_ROWS, fewest)
     usable = np.array([len(x.actions) - lead - 1 for x in stretches]).clip(0)
-    while (usable // rows).sum() < 2 * HELD_OUT_EVERY:
-        if (rows := rows * 4 // 5) < fewest:
-            needed = (2 * HELD_OUT_EVERY * fewest + lead) * period
-            raise InputError(
-                f"the logs are too short. A fit needs {needed:.2g} s without a gap, or more in "
-                f"several stretches of over {(fewest + lead) * period:.2g} s."
-            )
+    while (usable // rows).sum() < _AMPLE_WINDOWS and rows > fewest:
+        rows = max(rows * 4 // 5, fewest)
+    if (usable // rows).sum() < 2 * HELD_OUT_EVERY:
+        needed = (2 * HELD_OUT_EVERY * fewest + lead + 1) * period
+        raise InputError(
+            f"the logs are too short. A fit needs {needed:.3g} s without a gap, or more in several "
+            f"stretches of over {(fewest + lead) * period:.3g} s."
+        )
     windows = cut_windows(stretches, places, lead, rows)
     probed = windows.take(np.linspace(0, windows.size - 1, _PROBED_WINDOWS, dtype=int))
     if (growth := _measure_growth(problem, probed)) * rows > _GROWTH:

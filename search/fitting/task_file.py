@@ -1,4 +1,4 @@
-"""The user's task file, edited for the fitted model. A line that no longer holds becomes a comment."""
+"""The user's task file, edited for the fitted model. An outdated line becomes a comment."""
 
 from collections.abc import Collection, Iterator, MutableMapping, Sequence
 from typing import Any
@@ -42,7 +42,7 @@ def render_task(subject: Subject, conditions: Sequence[Condition]) -> str:
 
 
 def _find_replaced(subject: Subject, conditions: Sequence[Condition]) -> set[tuple[str, str]]:
-    """Return the parts and kinds that the fit replaces. With all of its parts goes the whole kind."""
+    """Return the parts and kinds that the fit replaces. A kind goes with the last of its parts."""
     assert subject.task.varying is not None
     described = subject.task.varying.subject()
     sensors = list(names_of(subject.task.interface.observations))
