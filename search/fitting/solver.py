@@ -288,7 +288,7 @@ class Descent:
         hessian = self.reduced.hessians.sum(axis=0) / (_CLEAR_CHANGE**2 * readings)
         # Every nudge gets a length of 1 in this metric, in which each coordinate reaches 1.
         curvatures, axes = np.linalg.eigh(hessian * np.outer(reaches, reaches))
-        metric = axes * curvatures.clip(1, _SHORTEST_NUDGE**-2) @ axes.T
+        metric = axes * (1 + curvatures.clip(0, _SHORTEST_NUDGE**-2)) @ axes.T
         nudges, free = inwards, np.ix_(is_free, is_free)
         nudges[is_free] = -np.linalg.solve(metric[free], metric[is_free] @ inwards)
         nudges[free] = np.linalg.eigh(metric[free])[1]

@@ -9,7 +9,7 @@ PENDULUM = """\
   <worldbody>
     <body name="pole">
       <joint name="pivot" axis="0 1 0" damping="{damping}" frictionloss="{friction}"/>
-      <geom type="capsule" fromto="0 0 0 0 0 -0.5" size="0.02" mass="1" contype="0" conaffinity="0"/>
+      <geom type="capsule" fromto="0 0 0 0 0 -0.5" size="0.02" mass="1"/>
     </body>
   </worldbody>
   <actuator><motor name="torque" joint="pivot" gear="{strength}" ctrlrange="-2 2"/></actuator>
