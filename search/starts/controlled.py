@@ -65,7 +65,7 @@ def _goal_shares(point: OperatingPoint, regulator: Regulator, rows: Floats) -> F
     errors, values = (point.errors @ visited).T, (rows @ visited).T
     errors = errors / (np.linalg.norm(errors, axis=0) + 1e-300)
     explained = errors @ np.linalg.lstsq(errors, values, rcond=1e-3)[0]
-    return np.linalg.norm(explained, axis=0) / np.linalg.norm(values, axis=0)
+    return np.asarray(np.linalg.norm(explained, axis=0) / np.linalg.norm(values, axis=0))
 
 
 def _flaws(problem: Problem, signals: list[Feedback]) -> Floats:

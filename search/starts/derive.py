@@ -21,16 +21,19 @@ _ALL_PARTS = Parts()
 
 
 def derive_starts(task: Task, parts: Parts = _ALL_PARTS) -> list[Start]:
-    """Return a few sketches, with the most promising first, or none where the model says little."""
+    """Return sketches, with the most promising first, or none where the model says little.
+
+    Those that share a name are versions of one idea, which differ only in their constants.
+    """
     with working("Deriving first laws"), mujoco_warnings(), np.errstate(all="ignore"):
         problem = problem_of(task)
         if problem is None:
             return []
         designs = derive_designs(problem, parts)
         starts = with_mechanics(designs) if parts.mechanics else []
-        # A linear law alone does not swing up, and gravity terms beat a constant trim.
-        kept = designs[: 1 if designs[0].is_far else 2] if starts else designs
-        starts += [design.start() for design in kept]
+        if starts:  # a linear law alone does not swing up, and gravity terms beat a constant trim
+            designs = designs[: 1 if designs[0].is_far else 2]
+        starts += [design.start() for design in designs]
         return [with_ramps(start, problem) for start in starts]
 
 

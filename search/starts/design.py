@@ -67,11 +67,11 @@ def _design_all(tuner: Tuner, parts: Parts, holds_pose: bool) -> list[Design]:
 
 def _variants(tuner: Tuner, mixer: Mixer) -> dict[str, Regulator]:
     # A swing-up needs a wide basin more than a quick law.
-    tightness = 0.5 if tuner.point.is_far else tuner.find_tightness(mixer.matrix)
+    tightness = 0.5 if tuner.point.must_swing else tuner.find_tightness(mixer.matrix)
     gentle, tight = (tuner.design(mixer.matrix, x * tightness) for x in (1, _TIGHTER))
     if np.linalg.norm(tight.actions_at_start) < 1.5 * np.linalg.norm(gentle.actions_at_start):
         gentle = tuner.design(mixer.matrix, tightness, effort=0.5)  # the delay allowed no more
-    if tuner.point.is_far:
+    if tuner.point.must_swing:
         return {"gentle": gentle, "tight": tight}
     return {"tight": tight, "gentle": gentle}
 

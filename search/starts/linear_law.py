@@ -106,7 +106,7 @@ def design_law(setting: Setting, regulator: Regulator, integrates: bool) -> Line
         terms, row = modes[mode], signals[k].row
         start = float(np.linalg.norm(regulator.starts @ row))
         # Without a damping term, the action's own limits do the same.
-        if start > largest and len(terms) > 1 and not point.is_far:
+        if start > largest and len(terms) > 1 and not point.must_swing:
             terms[k] = terms[k]._replace(band=largest)
         if integrates:
             gain = gains[mode, place]
@@ -132,7 +132,7 @@ def _as_differences(
         factor = signal.reference @ error.reference / (error.reference @ error.reference + 1e-300)
         is_alike = np.allclose(signal.reference, factor * error.reference, atol=0)
         if factor and is_alike and not (signal.is_rate or error.is_rate):
-            offset = signal.offset - factor * error.offset
+            offset = float(signal.offset - factor * error.offset)
             signals[k] = signal._replace(
                 sensors=signal.sensors - factor * error.sensors,
                 reference=0 * signal.reference,
@@ -154,7 +154,7 @@ def _solve_with_filter(
     if not (problem.noise[is_differenced].any() or lag):
         return _solve(setting, regulator, integrals, 0), 0
     # A swing-up reads the rates too, and moves much faster than the law that balances it.
-    if setting.point.is_far:
+    if setting.point.must_swing:
         seconds = max(problem.plant.period / 2, 2 * lag)
         return _solve(setting, regulator, integrals, seconds), seconds
     seconds = max(_FILTER_LAG / regulator.crossover, 2 * lag)

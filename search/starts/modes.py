@@ -74,7 +74,7 @@ def _relative_gains(signals: list[Feedback], response: Any, matrix: Floats) -> F
     gains = np.array([x.row / x.size for x in signals]) @ response[:, -1] @ matrix
     gains /= np.linalg.norm(gains, axis=0) + 1e-300
     shares = (gains * np.linalg.pinv(gains, rcond=1e-4).T).real
-    return shares / (shares.sum(axis=1, keepdims=True) + 1e-300)
+    return np.asarray(shares / (shares.sum(axis=1, keepdims=True) + 1e-300))
 
 
 def _decoupling(responses: Any) -> Floats | None:
@@ -85,7 +85,7 @@ def _decoupling(responses: Any) -> Floats | None:
             directions.append(found)
     if not directions or np.linalg.matrix_rank(directions, tol=0.1) < len(directions):
         return None
-    inverse = np.linalg.pinv(directions)
+    inverse: Any = np.linalg.pinv(directions)
     missed = np.linalg.norm(responses - responses @ inverse @ directions, axis=(1, 2))
     return inverse if (missed < ALIKE * np.linalg.norm(responses, axis=(1, 2))).all() else None
 
@@ -95,4 +95,4 @@ def _rounded(matrix: Floats) -> Floats:
     largest = np.argmax(np.abs(matrix) > (1 - ALIKE) * np.abs(matrix).max(axis=0), axis=0)
     matrix = matrix / matrix[largest, np.arange(matrix.shape[1])]
     whole = np.rint(matrix)
-    return np.where(np.abs(matrix - whole) < ALIKE, whole, np.round(matrix, 3)) + 0.0
+    return np.where(np.abs(matrix - whole) < ALIKE, whole, np.round(matrix, 3))

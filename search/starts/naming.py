@@ -67,7 +67,8 @@ def name_motions(
 def _first_pushes(problem: Problem, point: OperatingPoint) -> Floats:
     """Return the change soon after a pulse of each action, once it has passed the delay."""
     plant, (A, B) = problem.plant, point.linear[:2]
-    return np.linalg.matrix_power(A, plant.delay_steps.max() // plant.substeps + 2) @ B
+    periods = plant.delay_steps.max() // plant.substeps + 2
+    return np.asarray(np.linalg.matrix_power(A, periods) @ B)
 
 
 def _body_velocity(data: Any, model: Any, body: int) -> Floats:
@@ -79,7 +80,7 @@ def _body_velocity(data: Any, model: Any, body: int) -> Floats:
 
 def name_sum(words: Sequence[str], weights: Floats) -> tuple[str, str]:
     """Return a stem for a sum of readings, and "sum", "difference" or "" for a single one."""
-    places = np.flatnonzero(weights)
+    places = np.flatnonzero(weights).tolist()
     if len(places) == 1:
         return words[places[0]], ""
     first, *others = (words[k].split("_") for k in places)

@@ -158,9 +158,9 @@ def _typical_starts(problem: Problem, point: OperatingPoint) -> Floats:
     motion = np.arange(problem.plant.size) < 2 * problem.plant.model.nv
     departures = point.departures * motion
     # A swing-up hands over near the goal.
-    mean = np.where(point.felt_angles & point.is_far, 0, departures.mean(axis=0))
+    mean = np.where(point.felt_angles & point.must_swing, 0, departures.mean(axis=0))
     spread = departures.std(axis=0)
-    if point.is_far:
+    if point.must_swing:
         spread = np.where(point.felt_angles, np.minimum(spread + 0.1, _LINEAR_ANGLE / 2), spread)
     return np.vstack([mean, np.diag(spread)[spread > 1e-9], point.shifts.states])
 
@@ -186,7 +186,7 @@ def _rise_at(rises: Floats, distances: Floats) -> Floats:
     found = [
         np.interp(np.log(x), np.log(DISTANCES), y) for x, y in zip(distances, logs, strict=True)
     ]
-    return np.exp(found) * (distances > DISTANCES[0] / 4)
+    return np.where(distances > DISTANCES[0] / 4, np.exp(found), 0)
 
 
 def _bounds(problem: Problem, point: OperatingPoint, headroom: Floats) -> Floats:

@@ -201,7 +201,8 @@ def choose_signals(
     rate_sizes = regulator.sizes(rate_rows)[0]
     are_speeds = np.abs(rows[:, nv : 2 * nv]).max(axis=1) > 0.01 * np.abs(rows).max(axis=1)
     are_direct = sensors.astype(bool) @ _is_direct(point)
-    errors, levels, rates = [], [], []
+    errors: list[Feedback] = []
+    levels, rates = [], []
     for k, weights in enumerate(sensors):
         none = 0 * weights
         level = Feedback(weights, False, none, none, 0, rows[k], sizes[k], bool(are_direct[k]))

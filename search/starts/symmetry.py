@@ -91,7 +91,8 @@ def find_twins(law: LinearLaw, response: Any) -> list[Twins]:
         if matches:
             left = [k for k in left if k not in matches]
             terms = law.modes[first]
-            means = np.mean([[x[1:] for x in terms], *(x[1] for x in matches.values())], axis=0)
+            numbers = [[x[1:] for x in terms], *(x[1] for x in matches.values())]
+            means = np.array(numbers).mean(axis=0)
             arguments = {first: {x.signal: (x.signal, 1.0) for x in terms}}
             arguments |= {k: x[0] for k, x in matches.items()}
             averaged = [Term(x.signal, *mean) for x, mean in zip(terms, means, strict=True)]
@@ -101,7 +102,7 @@ def find_twins(law: LinearLaw, response: Any) -> list[Twins]:
 
 def _match_modes(
     law: LinearLaw, response: Any, first: int, second: int
-) -> tuple[dict[int, tuple[int, float]], list[tuple[float, ...]]] | None:
+) -> tuple[dict[int, tuple[int, float]], list[tuple[float, float, float]]] | None:
     """Return the second mode's arguments for the first one's law, and its numbers in that law."""
     ours, theirs = (list(dict.fromkeys(x.signal for x in law.modes[k])) for k in (first, second))
 

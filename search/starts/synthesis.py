@@ -96,7 +96,7 @@ class _Slopes(NamedTuple):
     def hessian(self, mask: Any) -> Floats:
         modes, signals = np.nonzero(mask)
         parts = [x[np.ix_(modes, modes)] * y[np.ix_(signals, signals)] for x, y in self.curvatures]
-        return np.sum(parts, axis=0)
+        return np.asarray(sum(parts))
 
 
 def find_gains(
@@ -126,7 +126,7 @@ def prune_gains(systems: Sequence[System], gains: Floats, ranks: Floats, discoun
     assert slopes is not None
     trial = gains.copy()
     for mode, terms in enumerate(mask):
-        covariance = sum(x[mode, mode] * y for x, y in slopes.curvatures)
+        covariance = np.sum([x[mode, mode] * y for x, y in slopes.curvatures], axis=0)
         variance = gains[mode] @ covariance @ gains[mode]
         while (places := np.flatnonzero(terms)).size > 1:
             inverse = _inverse(covariance[np.ix_(places, places)])

@@ -5,6 +5,7 @@ import numpy as np
 from gpcompile.compiler.ir.evaluation import evaluate
 from gpcompile.compiler.ir.expansion import cells_of
 from gpcompile.compiler.ir.graph import inputs_read
+from gpcompile.compiler.policy.interface import bounds_of
 from gpcompile.compiler.policy.requirements import Requirement
 from gpcompile.runtime.linear.differences import EXACT, stack_columns
 from gpcompile.runtime.linear.tangent import Floats
@@ -46,7 +47,7 @@ class JudgedFilePlant(FilePlant, JudgedPlant):
         cells = [monitor.graph.nodes[k].value for k in cells_of(monitor.graph)]
         before = self._watch(self.start)
         shares = np.geomspace(1e-4, 0.5, 200)
-        ranges = np.array([x.high - x.low for x in self.actions], float)
+        ranges = np.diff(list(map(bounds_of, self.actions)))[:, 0]
         states = np.tile(self.start, (len(ranges), len(shares), 1))
         states[..., self.last_action] += shares[:, None] * np.diag(ranges)[:, None]
         held, jumped = self._watch(states), self._watch(states, [before[k] for k in cells])
@@ -56,7 +57,7 @@ class JudgedFilePlant(FilePlant, JudgedPlant):
             if not _is_goal(requirement):
                 holds = [requirement.holds(x[signal], x[limit]) for x in (before, held, jumped)]
                 breaks |= holds[0] & holds[1] & ~holds[2]
-        return np.where(breaks, shares, np.inf).min(axis=1) * ranges / self.period
+        return np.where(breaks, np.outer(ranges, shares) / self.period, np.inf).min(axis=1)
 
     def _watch(self, states: Floats, memory: list[Floats] | None = None) -> list[Floats]:
         """Return every node of the requirements' graph. Without memory, it is the first step."""

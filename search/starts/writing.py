@@ -56,7 +56,8 @@ class Design(NamedTuple):
 
     @property
     def is_far(self) -> bool:
-        return self.point.is_far
+        """Whether the linear law alone cannot bring the task's starts to the goal."""
+        return self.point.must_swing
 
     def start(self) -> Start:
         actions = (
@@ -131,7 +132,7 @@ class Writer:
         mixer = self.law.mixer
         for k in sorted(self._used()):
             self.values[k] = self._signal(self.law.signals[k])
-        bodies = {}
+        bodies: dict[int, Expr] = {}
         for group in twins:
             bodies |= self._shared(group)
         shared = tuple(dict.fromkeys(x.word for x in bodies.values()))
@@ -181,7 +182,7 @@ class Writer:
 
     def _weighted(self, weights: Floats, words: Sequence[str]) -> Expr:
         """Return a sum with fixed weights. Two that are equally large share one factor."""
-        places = np.flatnonzero(weights)
+        places = np.flatnonzero(weights).tolist()
         sizes = np.abs(weights[places])
         if len(places) == 2 and np.isclose(*sizes) and not np.isclose(sizes[0], 1):
             factor = weights[places[0]]

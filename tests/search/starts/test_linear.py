@@ -242,3 +242,27 @@ def test_playground_gives_the_middle_of_a_target_that_is_all_or_nothing():
         point = find_operating_point(problem)
     assert point.readings[2:] == pytest.approx(np.zeros(4), abs=0.003)  # the target is 0.025 wide
     assert derive_starts(resolve("playground:CheetahRun")) == []
+
+
+@pytest.mark.parametrize(("mass", "must_swing"), [(1, False), (6, True)])
+def test_a_far_goal_needs_a_swing_only_if_the_motor_cannot_hold_the_weight(mass, must_swing):
+    arm = (
+        f'<body><joint name="a" axis="0 1 0"/><geom size=".1" pos="0 0 -.5" mass="{mass}"/></body>'
+    )
+    with np.errstate(all="ignore"):
+        point = find_operating_point(problem_of(task_of('reward = "-cos(a.qpos)"', bodies=arm)))
+    assert point.state[0] == pytest.approx(np.pi, abs=1e-4)
+    assert (point.is_far, point.must_swing) == (True, must_swing)
+
+
+def test_the_two_ends_of_a_spring_give_one_error_and_the_twist():
+    lines = lines_of(derive_starts(resolve(str(SUITE / "flexible_joint.toml")), LINEAR)[0])
+    assert lines["link_error"] == "link_angle - target"
+    assert lines["angle_difference"] == "motor_angle - link_angle"
+
+
+def test_a_speed_that_is_always_paid_for_stays_within_its_requirement():
+    aims = 'reward = "a.qvel"\nmodel_limits = false\n[requirements]\nsafe = "a.qvel < 2"'
+    task = task_of(aims, bodies=BLOCK.format('damping="5"', ""))
+    with np.errstate(all="ignore"):
+        assert 1 < find_operating_point(problem_of(task)).state[1] < 2
