@@ -203,7 +203,8 @@ def _measure_baseline(idle: Rollouts, pushed: Rollouts, scored_steps: int | None
     least = 0 if scored_steps else rates[0].min()
     may_end = bool(idle.ended.any() or pushed.ended.any())
     length = idle.lengths[0].mean() if idle.ended[0].mean() > 0.5 and not scored_steps else np.inf
-    return Baseline(*map(float, (least, rates[0].mean(), pushed_rates.std(), length)), may_end)
+    mean, spread = float(rates[0].mean()), float(pushed_rates.std())
+    return Baseline(float(least), mean, spread, float(length), may_end)
 
 
 def _unaffected_sensors(first: Rollouts, second: Rollouts) -> tuple[int, ...]:

@@ -43,7 +43,7 @@ def _status(plan: Plan, settings: GrowPruneSettings, record: Record) -> str:
     return text.replace("best", "trying smaller ones:") if shrinks else text
 
 
-DEFAULT = default_method(Plan())
-LINEAR = evolution_method(
+DEFAULT: Method = default_method(Plan())
+LINEAR: Method = evolution_method(
     "linear", partial(DefaultSearch, plan=Plan()), settings=EvolutionSettings, **_SHARED
 )

@@ -46,9 +46,8 @@ class Rivals:
         self.problem, self.plan = problem, plan
         self.breadth = breadth_of(problem.settings, problem.width)
         self.is_linear = problem.settings.algorithm == "linear"
-        self.settings = settings = (
-            _as_pruning(problem.settings) if self.is_linear else problem.settings
-        )
+        settings: Any = _as_pruning(problem.settings) if self.is_linear else problem.settings
+        self.settings = settings
         self.rng = np.random.default_rng(settings.seed)
         self.cells = settings.memory if settings.structure == "grow" else 0
         survey = Survey(problem.samples, problem.watch, problem.dead, problem.commands)

@@ -336,4 +336,4 @@ class DefaultSearch:
 
     def first_law(self) -> FirstLaw | None:
         start = self.state.best_start
-        return start and FirstLaw(start.text, start == self.state.lineages[0].start)
+        return FirstLaw(start.text, start == self.state.lineages[0].start) if start else None

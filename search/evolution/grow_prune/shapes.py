@@ -7,6 +7,7 @@ features there are. Chance decides the rest, and successive halving keeps what w
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -141,4 +142,4 @@ def build_shape(
     added = len(builder.old.memory) - len(model.memory)
     phases = rng.uniform(-np.pi, np.pi, (len(features.samples), added))
     samples = np.hstack([features.samples, phases])
-    return *builder.turned(lambda *law: unit_values(*law, samples), rng), samples
+    return *builder.turned(partial(unit_values, samples=samples), rng), samples
