@@ -114,4 +114,5 @@ def playground_problem(task: Task) -> Problem | None:
         command_deviations=commands.std(axis=0),
         noise=noise,
         bias=bias,
+        memory=task.memory,
     )

@@ -43,6 +43,7 @@ class Problem(NamedTuple):
     command_deviations: Floats  # the standard deviation of each command
     noise: Floats  # the standard deviation of each reading, with its quantisation
     bias: Floats  # the half range of each reading's offset
+    memory: int  # how many filters a law may use by default
     times: tuple[float, ...] = ()  # at which commands that change with time are sampled
     deadline: float = np.inf  # the time by which the requirements want the errors gone
     slew_limits: ArrayLike = np.inf  # how fast the requirements let each action change

@@ -108,6 +108,7 @@ def file_problem(task: Task, scenario: Scenario) -> Problem:
         command_deviations=(high - low) / np.sqrt(12),
         noise=noise,
         bias=bias,
+        memory=task.memory,
         times=tuple(times),
         deadline=min(map(_deadline, written), default=np.inf),
         slew_limits=plant.slew_limits(),

@@ -242,9 +242,17 @@ class Writer:
         if not self.law.smoothing:
             return call("rate", value)
         seconds = _rounded(self.law.smoothing, 2)
-        if sum(self.law.signals[k].is_rate for k in self._used()) == 1:
+        rates = sum(self.law.signals[k].is_rate for k in self._used())
+        if rates == 1:
             return call("lowpass", call("rate", value), seconds)
-        body = call("lowpass", call("rate", name("reading")), seconds)
+        reading = name("reading")
+        body = call("lowpass", call("rate", reading), seconds)
+        integrals = sum(x.limit > 0 for terms in self.law.modes for x in terms)
+        wraps = any(x.wraps for x in self.problem.interface.observations)
+        if 2 * rates + integrals > self.problem.memory and not wraps:
+            # The same filter in one use of memory, which would jump where an angle wraps.
+            divisor = call("fixed", _rounded(self.law.smoothing, 2))
+            body = (reading - call("lowpass", reading, seconds)) / divisor
         comment = "a rate without most of the sensor's noise"
         return self._use(Line("smooth_rate", body, ("reading",), comment), value)
 

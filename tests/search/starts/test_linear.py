@@ -1,5 +1,6 @@
 """First laws from the model: the operating point, the signals, the modes and the gains."""
 
+import dataclasses
 import functools
 from pathlib import Path
 
@@ -266,3 +267,14 @@ def test_a_speed_that_is_always_paid_for_stays_within_its_requirement():
     task = task_of(aims, bodies=BLOCK.format('damping="5"', ""))
     with np.errstate(all="ignore"):
         assert 1 < find_operating_point(problem_of(task)).state[1] < 2
+
+
+def test_a_law_that_is_short_of_memory_filters_its_rates_in_one_use_each():
+    sensors = 'x = { value = "a.qpos", noise = 1e-4 }\nangle = "b.qpos"\ngoal = "goal"'
+    task = task_of(observations=sensors, bodies=CART)
+    usual, lean = (derive_starts(x, LINEAR)[0] for x in (task, dataclasses.replace(task, memory=3)))
+    assert "rate(reading) = lowpass(rate(" in usual.text
+    assert "rate(reading) = (reading - lowpass(" in lean.text
+    readings = np.random.default_rng(0).normal(0, 1e-3, (30, 3))
+    expected = actions_of(task, usual, readings)
+    assert actions_of(task, lean, readings) == pytest.approx(expected, abs=1e-3)
