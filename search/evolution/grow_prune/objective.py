@@ -20,7 +20,7 @@ from gpcompile.search.evolution.ask_tell import Problem, shaped
 from gpcompile.search.evolution.grow_prune.plan import Plan
 
 _MOST_ASCENT = 3  # times the rate
-_LEAST_STAKE = 0.2  # of a score
+_LEAST_STAKE = 0.01  # of a score
 _TINY = 1e-12
 
 

@@ -66,7 +66,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     # The objective.
     smoothness: float = 0.1  # of the score: the cost of going from bound to bound in every step
-    survival: Pair = (0.4, 20)  # the least and the most multiplier for not failing
+    survival: Pair = (0.4, 5)  # the least and the most multiplier for not failing
     cliff: float = 0.3  # the share of that multiplier which any failure loses, however late
     multipliers: Pair = (0.03, 100)  # for a requirement
     first_multiplier: float = 0.1

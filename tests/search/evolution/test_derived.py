@@ -118,7 +118,8 @@ def test_a_constant_in_the_reward_and_a_sensors_unit_change_nothing(
         path = Path(slider("", head))
         reading = f'x = {{ value = "{1000 if unit == "mm" else 1} * rail.qpos", unit = "{unit}" }}'
         path.write_text(path.read_text().replace('x = "rail.qpos"\nv = "rail.qvel"', reading))
-        evidence = gpcompile.evolve(path, f"run{offset}{unit}", steps=3_000_000, **QUIET).evidence
+        out = f"run{offset}{unit}"
+        evidence = gpcompile.evolve(str(path), out, steps=3_000_000, **QUIET).evidence
         assert not evidence.ended_early
         return evidence.mean - offset * evidence.episode_steps
 
