@@ -22,16 +22,17 @@ from gpcompile.api.players import (
 )
 from gpcompile.api.runs import check_threads, check_verdict, given_settings, run_shown
 from gpcompile.compiler.codegen.listing import Listing
-from gpcompile.compiler.errors import InputError, located
+from gpcompile.compiler.errors import InputError, located, unknown
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.ir.graph import Graph, count_operations, has_memory
 from gpcompile.compiler.log import notify, working
+from gpcompile.compiler.logs.reading import Log, read_columns, read_log
 from gpcompile.compiler.policy.conditions import lines_in
 from gpcompile.compiler.policy.interface import Interface, names_of
 from gpcompile.compiler.policy.laws import comments_in
 from gpcompile.compiler.policy.policy import Evidence, Fit, Policy, Provenance, graph_of
 from gpcompile.compiler.policy.sketches import parse_sketch
-from gpcompile.compiler.text import is_task_file, task_label
+from gpcompile.compiler.text import is_task_file, printable, task_label
 from gpcompile.runtime import tasks
 from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.evaluation import Player, as_actor
@@ -41,7 +42,6 @@ from gpcompile.runtime.tasks.task import ROBOT_MEMORY
 from gpcompile.runtime.verification.verify import Verdict
 from gpcompile.search import methods
 from gpcompile.search.distillation.dagger import imitate
-from gpcompile.search.distillation.logs import Log, read_log
 from gpcompile.search.distillation.regression import fit_log
 from gpcompile.search.evolution.settings import GrowPruneSettings, check_sketch_size
 from gpcompile.search.method import Law
@@ -108,6 +108,8 @@ def distill(
     *,
     task: str | None = None,
     actions: Sequence[str] | str = (),
+    observations: Sequence[str] | str = (),
+    mapping: PathLike | None = None,
     period: float | None = None,
     config: PathLike | None = None,
     resume: bool = False,
@@ -120,8 +122,9 @@ def distill(
     """Find small equations that do as `teacher` does: an ONNX network, a policy or a CSV log.
 
     On a task, which defaults to the teacher's own, it imitates and then searches on the task's
-    reward. With a log alone it is regression: `actions` names the output columns, and `period`
-    stands in for a time column. `settings` and the rest are as for `evolve`.
+    reward. With a log alone it is regression: `actions` names the output columns, `observations`
+    those that the controller read, and `period` stands in for a time column. With a task, `mapping`
+    says which column is which signal. `settings` and the rest are as for `evolve`.
     """
     folder = Path(out)
     given, sketch = given_settings("evolve", settings, config)
@@ -131,25 +134,57 @@ def distill(
     if not (resume := resume and run_folder.holds_run(folder)):
         run_folder.check_unused(folder)
     job = _Job(teacher, folder, given, sketch, resume, threads, progress)
-    names = re.findall(r"[^,;\s][^,;]*", actions) if isinstance(actions, str) else actions
-    names = [x.strip() for x in names]
+    sent, read = _split_names(actions), _split_names(observations)
     is_log = not isinstance(teacher, Policy) and Path(teacher).suffix.lower() in _LOGS
-    if not is_log and (names or period):
-        raise InputError("--actions and --period are for a log, whose name ends in .csv.")
+    if not is_log and (sent or read or mapping or period):
+        raise InputError(
+            "--actions, --observations, --mapping and --period are for a log, whose name ends in "
+            ".csv."
+        )
+    if mapping and task is None:
+        raise InputError("--mapping names the columns for a task's signals. Give --task too.")
     if is_log and network:
         raise InputError("--network is for a teacher that is a network.")
     with working("Distilling", shown=progress), lines_in(settings.get("conditions"), config):
         if isinstance(teacher, Policy) or not is_log:
             return _from_player(job, task, network, trust)
         if task is None:
-            return _from_log_alone(job, read_log(Path(teacher), names, period, None))
+            return _from_log_alone(job, read_columns(Path(teacher), sent, read, period), not read)
         request = _make_request(job, task, None, True)
-        log = read_log(Path(teacher), names, period, request.task.interface)
+        log = _read_for_task(Path(teacher), request.task.interface, read, mapping, period)
         if not resume:
             with working("Fitting the log"), threadpool_limits(1):
                 student = fit_log(log, request.settings)[-1].source
             request = _starting_at(job, request, student)
         return _search(job, request, None)
+
+
+def _split_names(names: Sequence[str] | str) -> list[str]:
+    return [x.strip() for x in (re.findall(r"[^,;\s][^,;]*", names) if isinstance(names, str) else names)]
+
+
+def _read_for_task(
+    path: Path, task: Interface, read: Sequence[str], mapping: PathLike | None, period: float | None
+) -> Log:
+    """Read the task's signals, or only the observations that the user names."""
+    names = names_of(task.observations)
+    for name in (x for x in read if x not in names):
+        raise unknown("observation", name, names)
+    needed = [names.index(x) for x in read]
+    log = read_log(path, task, mapping=Path(mapping) if mapping else None, needed=needed, period=period)
+    lacking = [x for x in names if x not in log.columns]
+    if len(lacking) == len(names):
+        raise InputError(
+            f"{path} has no observation of {task.task}: {', '.join(names)}. If it has other names "
+            "for them, say so in a --mapping file."
+        )
+    if task.period and abs(log.period / task.period - 1) > 0.05:
+        raise InputError(
+            f"{path}: its period is {log.period:g} s, but that of {task.task} is {task.period:g} s."
+        )
+    if lacking and not read:
+        notify(f"Note: the log lacks {printable(', '.join(lacking))}, which search may add later.")
+    return log._replace(columns={x: log.columns[x] for x in read or log.columns})
 
 
 def _make_request(job: _Job, task: str, taught_on: Interface | None, trust: bool) -> Request:
@@ -215,7 +250,7 @@ def _search(job: _Job, request: Request, judge: Judge | None) -> Distillation:
     return _summarize(job.folder, results.front, results.verdict, results.finished)
 
 
-def _from_log_alone(job: _Job, log: Log) -> Distillation:
+def _from_log_alone(job: _Job, log: Log, may_hold_outputs: bool) -> Distillation:
     for key in job.given.keys() - _FOR_A_LOG:
         raise InputError(f"{key} is for a search on a task. Give --task, or leave it out.")
     if job.given.get("memory") and not log.interface.period:
@@ -224,7 +259,7 @@ def _from_log_alone(job: _Job, log: Log) -> Distillation:
         notify(
             "Note: the log has no time column, so the law has no memory. Give --period for that."
         )
-    given = job.given | {"task": "", "log": log.name}
+    given = job.given | {"task": "", "log": log.path.name}
     if job.resume:
         given = stored_settings("distill", job.folder, given)
     defaults = {"memory": ROBOT_MEMORY if log.interface.period else 0}
@@ -236,10 +271,10 @@ def _from_log_alone(job: _Job, log: Log) -> Distillation:
 
     @working("Fitting the log")
     def fit() -> list[Policy]:
-        laws = fit_log(log, settings)
+        laws = fit_log(log, settings, may_hold_outputs)
         return [replace(_policy(job, log.interface, x.source, settings), fit=x.fit) for x in laws]
 
-    stored = {"algorithm": settings.algorithm, "log": log.name} | _for_a_log(settings)
+    stored = {"algorithm": settings.algorithm, "log": log.path.name} | _for_a_log(settings)
     front, verdict = run_fit(stored, job.folder, job.resume, fit)
     check_verdict(verdict, job.folder)
     return _summarize(job.folder, front, verdict, True)
@@ -275,7 +310,10 @@ def _policy(job: _Job, interface: Interface, source: Law, settings: GrowPruneSet
     words = (
         ["--task", task_label(interface.task)]
         if interface.task
-        else ["--actions", ",".join(names_of(interface.actions))]
+        else [
+            *("--actions", ",".join(names_of(interface.actions))),
+            *("--observations", ",".join(names_of(interface.observations))),
+        ]
     )
     provenance = Provenance(
         command=shlex.join(["gpcompile", "distill", teacher, *words]),
