@@ -22,10 +22,12 @@ HANGING = {"arm_joint": 0.0, "pole_joint": -math.pi}
 
 
 @pytest.fixture
-def node(monkeypatch):
+def node(monkeypatch, tmp_path):
     ros.install(monkeypatch)
+    monkeypatch.setattr(ros.Node, "parameters", {"log": str(tmp_path / "run.csv")})
     monkeypatch.syspath_prepend(EXAMPLE)
     node = runpy.run_path(str(EXAMPLE / "node.py"))["Controller"]()
+    ros.Node.parameters.clear()  # a log is never replaced
     node.listeners["~/enable"](SimpleNamespace(data=True))
     return node
 
@@ -44,7 +46,7 @@ def test_its_controller_is_current_and_verified():
 
 
 @pytest.mark.parametrize("lowest", [0, -math.pi])
-def test_it_swings_up_a_robot_with_other_signs_and_an_encoder_that_wraps(node, lowest):
+def test_it_swings_up_a_robot_with_other_signs_and_an_encoder_that_wraps(node, lowest, tmp_path):
     task = tasks.resolve(str(ROOT / "examples/robots/furuta.toml"))
     stepper, earned = open_engine(task, "mujoco").stepper(1), 0
     ((arm, pole),) = stepper.reset(np.array([5], np.uint64), task.episode_steps)
@@ -53,6 +55,8 @@ def test_it_swings_up_a_robot_with_other_signs_and_an_encoder_that_wraps(node, l
         step = stepper.step(np.float32([[-call(node, arm_joint=-arm, pole_joint=reading)]]))
         ((arm, pole),), earned = step.observations, earned + step.rewards[0]
     assert earned > 700 and not node.errors
+    found = gpcompile.check(POLICY, log=tmp_path / "run.csv", mapping=EXAMPLE / "mapping.toml")
+    assert found.passed and (found.compared, found.estimated) == (task.episode_steps, 0)
 
 
 @pytest.mark.parametrize(

@@ -79,6 +79,18 @@ def signal_panel(signal: Signal, episodes: Sequence[Any], period: float | None) 
     return Panel(signal.name, signal.unit, *links)
 
 
+def overlay_panel(
+    signal: Signal, expected: Sequence[tuple[Any, Any]], logged: tuple[Any, Any], timed: bool
+) -> Panel:
+    """Plot a logged signal over what was expected of it. Each curve is its times and values."""
+    wide = {"linewidth": 3.5} if len(expected) == 1 else {}
+    with _plot("time (s)" if timed else "call") as (axes, links):
+        for times, values in expected:
+            axes.plot(*_thinned(times, values[None]), **_USUAL | wide)
+        axes.plot(*_thinned(logged[0], logged[1][None]), **_WORST | {"linewidth": 1})
+    return Panel(signal.name, signal.unit, *links)
+
+
 def bode_panel(loop: Loop, k: int, name: str, caption: str) -> Panel:
     """Plot the loop that is opened at one actuator, while the others stay closed."""
     hertz, response = loop.frequencies / math.tau, loop.responses[:, k]
@@ -118,14 +130,20 @@ def _plot(x_label: str, rows: int = 1) -> Iterator[tuple[Axes, list[str]]]:
 
 
 def _curves(axes: Axes, times: Any, values: Any) -> None:
-    """Draw a row for each episode. A long one keeps the extremes of each stretch."""
+    """Draw a row for each episode. The worst case is last."""
+    times, columns = _thinned(times, values)
+    axes.plot(times, columns[:, :-1], **_USUAL)
+    axes.plot(times, columns[:, -1], **_WORST)
+
+
+def _thinned(times: Any, values: Any) -> tuple[Any, Any]:
+    """Return a column for each row of values. A long one keeps the extremes of each stretch."""
     values = np.where(np.abs(values) < UNBOUNDED, values, np.nan)
     if (stretch := 2 * len(times) // _MOST_POINTS) > 2:
         starts = np.arange(0, len(times), stretch)
         extremes = [x.reduceat(values, starts, axis=1) for x in (np.fmin, np.fmax)]
         times, values = np.repeat(times[starts], 2), np.dstack(extremes).reshape(len(values), -1)
-    axes.plot(times, values[:-1].T, **_USUAL)
-    axes.plot(times, values[-1], **_WORST)
+    return times, values.T
 
 
 def _shade(axes: Axes, bounds: tuple[float, float], start: float, end: float) -> None:

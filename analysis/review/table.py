@@ -9,18 +9,32 @@ from gpcompile.compiler.text import printable, task_label
 from gpcompile.runtime.judging import findings
 from gpcompile.runtime.judging.verdicts import Check, NotApplied, RequirementCheck
 
-TITLES = ("check", "verdict", "limit", "median", "worst", "pass rate", "at least")
+_TITLES = ("check", "verdict", "limit", "median", "worst", "pass rate", "at least")
 _WIDTH = 100
 
 
 class Row(NamedTuple):
     name: str
     verdict: str
-    figures: tuple[str, ...]  # under the last five titles. A part of the review has none
+    figures: tuple[str, ...]  # under the titles after the first two. A part of the review has none
     remark: str
 
 
-def rows_of(check: Check) -> list[Row]:
+class Sheet(NamedTuple):
+    """All that a review says in words."""
+
+    headline: str
+    findings: tuple[str, ...]
+    titles: tuple[str, ...]
+    rows: list[Row]
+    footnote: str
+
+
+def sheet_of(check: Check) -> Sheet:
+    return Sheet(_headline(check), check.findings, _TITLES, _rows_of(check), _footnote(check))
+
+
+def _rows_of(check: Check) -> list[Row]:
     """Return a row for each requirement, one for whole episodes, and one for each other part."""
     # Limits of the model that never came near would be a row for every joint.
     shown = [x for x in check.requirements if not (x.implied and x.pass_rate == 1)]
@@ -34,58 +48,59 @@ def rows_of(check: Check) -> list[Row]:
     worst_case, long_run, loop = check.worst_case, check.long_run, check.loop
     return [
         *rows,
-        Row("episodes", _verdict(passes), figures, findings.failures_in_words(check)),
+        Row("episodes", verdict_of(passes), figures, findings.failures_in_words(check)),
         Row(
             "worst case",
-            _verdict(worst_case.passed, not isinstance(worst_case, NotApplied)),
+            verdict_of(worst_case.passed, not isinstance(worst_case, NotApplied)),
             (),
             findings.worst_case_in_words(check),
         ),
         Row(
             "long run",
-            _verdict(long_run.passed, not isinstance(long_run, NotApplied)),
+            verdict_of(long_run.passed, not isinstance(long_run, NotApplied)),
             (),
             findings.long_run_in_words(check),
         ),
-        Row("loop", _verdict(loop.passed, loop.applies), (), findings.loop_in_words(loop)),
+        Row("loop", verdict_of(loop.passed, loop.applies), (), findings.loop_in_words(loop)),
     ]
 
 
-def headline(check: Check) -> str:
+def _headline(check: Check) -> str:
     return f"The review on {task_label(check.task)} {'passed' if check.passed else 'FAILED'}."
 
 
-def footnote(check: Check) -> str:
+def _footnote(check: Check) -> str:
     return (
         f"{check.episodes:,} held-out episodes, {check.engine} engine, seed {check.seed}. "
         'The true pass rate is "at least" that with 95% confidence (Clopper-Pearson).'
     )
 
 
-def as_text(check: Check) -> str:
-    rows = [Row(*TITLES[:2], TITLES[2:], ""), *rows_of(check)]
+def as_text(sheet: Sheet) -> str:
+    rows = [Row(sheet.titles[0], sheet.titles[1], sheet.titles[2:], ""), *sheet.rows]
     cells = [(x.name, x.verdict, *x.figures) for x in rows]
-    widths = [max(len(x[k]) for x in cells if k < len(x)) for k in range(len(TITLES))]
-    lines = [headline(check)]
-    for finding in check.findings:
+    widths = [max(len(x[k]) for x in cells if k < len(x)) for k in range(len(sheet.titles))]
+    lines = [sheet.headline]
+    for finding in sheet.findings:
         lines += _wrapped(finding, "  - ")
     lines.append("")
     for row, texts in zip(rows, cells, strict=True):
         first = "  ".join(map(str.ljust, texts, widths)) + "  "
         lines += _wrapped(row.remark, first) or [first.rstrip()]
-    return "\n".join([*lines, "", *_wrapped(footnote(check), "")])
+    return "\n".join([*lines, "", *_wrapped(sheet.footnote, "")])
 
 
-def as_markdown(check: Check) -> str:
-    table: list[tuple[str, ...]] = [(*TITLES, "remark")]
-    table += [(x.name, x.verdict, *(x.figures or [""] * 5), x.remark) for x in rows_of(check)]
+def as_markdown(sheet: Sheet) -> str:
+    blank = [""] * len(sheet.titles[2:])
+    table: list[tuple[str, ...]] = [(*sheet.titles, "remark")]
+    table += [(x.name, x.verdict, *(x.figures or blank), x.remark) for x in sheet.rows]
     lines = [f"| {' | '.join(map(_escaped, cells))} |" for cells in table]
     lines.insert(1, "|" + " --- |" * len(table[0]))
     parts = [
-        f"### {_escaped(headline(check))}",
-        "\n".join(f"- {_escaped(x)}" for x in check.findings),
+        f"### {_escaped(sheet.headline)}",
+        "\n".join(f"- {_escaped(x)}" for x in sheet.findings),
         "\n".join(lines),
-        footnote(check),
+        sheet.footnote,
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -93,7 +108,7 @@ def as_markdown(check: Check) -> str:
 def _requirement_row(row: RequirementCheck) -> Row:
     figures = tuple(map(stated_value, (row.limit, row.median, row.worst)))
     rates = ("", "") if row.pass_rate_bound is None else _rates(row)
-    return Row(printable(row.name), _verdict(row.passed), figures + rates, printable(row.text))
+    return Row(printable(row.name), verdict_of(row.passed), figures + rates, printable(row.text))
 
 
 def _rates(found: Check | RequirementCheck) -> tuple[str, str]:
@@ -101,7 +116,7 @@ def _rates(found: Check | RequirementCheck) -> tuple[str, str]:
     return percent(found.pass_rate), percent(int(1000 * (found.pass_rate_bound or 0)) / 1000)
 
 
-def _verdict(passed: bool, applies: bool = True) -> str:
+def verdict_of(passed: bool, applies: bool = True) -> str:
     return "n/a" if not applies else "pass" if passed else "FAIL"
 
 

@@ -4,7 +4,7 @@ import os
 from functools import partial
 from pathlib import Path
 
-from gpcompile.compiler.codegen.ports import Ports
+from gpcompile.compiler.codegen.ports import Ports, column_names
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.codegen.targets import render
 from gpcompile.compiler.codegen.targets.base import BANNER
@@ -47,6 +47,8 @@ def render_package(policy: Policy, kind: str, folder: Path, ports: Ports | None)
     texts = {folder / "src" / own: text for own, text in sources.items()}
     context = {"name": name, "listing": listing, "banner": BANNER}
     context["field_remark"] = partial(field_remark, set(listing.used))
+    readings, commands = column_names(listing.ports)
+    context["log_columns"] = [ascii_word(x, "value") for x in (*readings, *commands)]
     for template, place in _PACKAGES[kind].items():
         comment = "/* {} */" if template.endswith((".c", ".ino")) else "# {}"
         text = fill(f"packages/{template}.jinja", **context)

@@ -82,7 +82,7 @@ def read_timing(
             "column and give --period."
         )
     gaps = _find_gaps(times, usual := _find_usual_step(times))
-    step = float(steps[~gaps].mean()) if not gaps.all() else usual
+    step = _fit_step(times, gaps) or usual
     unit = unit or _find_unit(times, step, given, expected)
     is_count = bool(np.all(times == np.round(times)))
     if unit is None and given and is_count:
@@ -151,13 +151,23 @@ def _find_gaps(times: Floats, usual: float) -> NDArray[np.bool_]:
     return np.asarray(gaps)
 
 
+def _fit_step(times: Floats, gaps: NDArray[np.bool_]) -> float:
+    """Return the slope of the lines through all stretches, by least squares."""
+    stretches = np.append(0, gaps.cumsum())
+    rows, elapsed = (
+        x - (np.bincount(stretches, x) / np.bincount(stretches))[stretches]
+        for x in (np.arange(len(times), dtype=float), times - times[0])
+    )
+    return float(rows @ elapsed / max(rows @ rows, 0.5))
+
+
 def _round_period(period: float, expected: float | None) -> float:
     """Return the round period or rate that was surely meant."""
     if expected and abs(period / expected - 1) < 0.005:
         return expected
     rounded = [(float(f"{period:.{k}g}"), 1 / float(f"{1 / period:.{k}g}")) for k in (1, 2, 3)]
     return next(
-        (x for pair in rounded for x in pair if abs(x / period - 1) < 0.002), float(f"{period:.4g}")
+        (x for pair in rounded for x in pair if abs(x / period - 1) < 0.003), float(f"{period:.4g}")
     )
 
 

@@ -32,7 +32,7 @@ class Header(NamedTuple):
 
 def key_of(name: str) -> str:
     """Return what is left of a name without its letter case and its punctuation."""
-    return ascii_word(name, "value").lower() if name.isascii() else name.casefold()
+    return ascii_word(name, "value").lower()
 
 
 def read_title(text: str) -> Title:

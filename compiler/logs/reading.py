@@ -16,6 +16,7 @@ from gpcompile.compiler.limits import UNBOUNDED
 from gpcompile.compiler.log import notify, working
 from gpcompile.compiler.logs import cleaning, clock
 from gpcompile.compiler.logs.header import Title, find_column, key_of, lacks_column
+from gpcompile.compiler.logs.rounding import find_steps
 from gpcompile.compiler.logs.table import Table, read_table
 from gpcompile.compiler.policy.interface import Interface, Signal
 from gpcompile.compiler.policy.validation import check_period
@@ -36,6 +37,8 @@ class Log(NamedTuple):
     columns: dict[str, str]  # the log's own name for each signal that it has
     dropped: int = 0  # rows that lacked an action or a time
     gaps: int = 0  # in time
+    has_period: bool = True  # of its own, from its clock or from the user
+    steps: Floats = np.zeros(0)  # how coarsely each observation, then each action, was written
 
 
 class _Rows(NamedTuple):
@@ -44,6 +47,7 @@ class _Rows(NamedTuple):
     stretches: list[slice]
     dropped: int
     gaps: int
+    has_period: bool
 
 
 def read_log(
@@ -83,26 +87,30 @@ def read_log(
             for k, x in enumerate(reading_names)
         }
         read = {k: x for k, x in found.items() if x is not None and x in table.columns}
+        taken = [*read.values(), *sent]
+        for title in (table.titles[x] for x in taken if taken.count(x) > 1):
+            raise InputError(f"the column {title.name} fits two signals. Give each its exact name.")
         rows = _find_rows(path, table, list(read.values()), sent, period, interface.period)
-        count = rows.stretches[-1].stop
-        observations = np.full((count, len(reading_names)), np.nan, order="F")
-        for k, place in read.items():
-            signal, port = interface.observations[k], ports.observations[k]
-            values = port.gain * (
-                _in_unit(rows.columns[place], table.titles[place], port) - port.zero
+        count, every_port = len(reading_names), [*ports.observations, *ports.actions]
+        places = read | dict(enumerate(sent, count))
+        values = np.full((rows.stretches[-1].stop, len(every_port)), np.nan, order="F")
+        steps = np.zeros(len(every_port))
+        steps[list(places)] = find_steps([rows.columns[x] for x in places.values()])
+        for k, place in places.items():
+            port, (factor, offset) = (
+                every_port[k],
+                _find_conversion(table.titles[place], every_port[k]),
             )
-            if unwrap and ports.wraps.get(k) is not False:
-                values = _follow_angle(values, signal, rows.stretches, k in ports.wraps)
-            observations[:, k] = values
-        actions = [
-            (_in_unit(rows.columns[place], table.titles[place], port) - port.zero) / port.gain
-            for place, port in zip(sent, ports.actions, strict=True)
-        ]
-    places = {interface.observations[k].name: x for k, x in read.items()}
-    places |= {x.name: place for x, place in zip(interface.actions, sent, strict=True)}
-    columns = {name: table.titles[place].name for name, place in places.items()}
-    values = observations, np.column_stack(actions)
-    return Log(path, interface, rows.period, *values, rows.stretches, columns, *rows[3:])
+            gain = port.gain if k < count else 1 / port.gain
+            values[:, k] = gain * ((rows.columns.pop(place) - offset) / factor - port.zero)
+            steps[k] *= abs(gain / factor)
+            if unwrap and k < count and ports.wraps.get(k) is not False:
+                signal = interface.observations[k]
+                values[:, k] = _follow_angle(values[:, k], signal, rows.stretches, k in ports.wraps)
+    signals = (*interface.observations, *interface.actions)
+    columns = {signals[k].name: table.titles[place].name for k, place in places.items()}
+    arrays = values[:, :count], values[:, count:]
+    return Log(path, interface, rows.period, *arrays, rows.stretches, columns, *rows[3:], steps)
 
 
 def read_columns(
@@ -228,7 +236,7 @@ def _find_rows(
     notify(printable(f"{path.name}: {stretches[-1].stop:,} rows{every}{parts}."))
     for remark in remarks:
         notify(printable(f"Note: {remark}"))
-    return _Rows(columns, period, stretches, dropped, gaps)
+    return _Rows(columns, period, stretches, dropped, gaps, bool(given) or ticking is not None)
 
 
 def _split(firsts: NDArray[np.bool_]) -> list[slice]:
@@ -246,16 +254,16 @@ def _blank_glitches(column: Floats, name: str) -> list[str]:
     return [f"{remark}: {glitches.sum():,}."]
 
 
-def _in_unit(values: Floats, title: Title, port: Port) -> Floats:
-    """Convert from the unit in the header to that of the mapping, or else of the task."""
+def _find_conversion(title: Title, port: Port) -> tuple[float, float]:
+    """Return the factor and the offset from the mapping's or the task's unit to the header's."""
     if not (title.unit and port.unit) or title.text == port.name:
-        return values
+        return 1.0, 0.0
     wanted = Signal(port.name, port.unit)
     try:
-        return (values - offset_between(wanted, title.unit)) / factor_between(wanted, title.unit)
+        return factor_between(wanted, title.unit), offset_between(wanted, title.unit)
     except InputError:
         if abs(port.gain) != 1:  # the mapping has a scale for it
-            return values
+            return 1.0, 0.0
         raise InputError(
             f"it has {title.name} in {title.unit}, which cannot become {port.unit}. "
             "If it is the right column, give its scale in a --mapping file."

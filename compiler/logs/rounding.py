@@ -1,10 +1,13 @@
 """How far a logger rounded its numbers."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
 
 _SAMPLE = 5000
+_FEW = 12  # distinct values
 
 
 def find_decimal_step(column: Floats) -> float:
@@ -24,3 +27,23 @@ def draw_rounding_errors(column: Floats, step: float, rng: np.random.Generator) 
     """Return errors such as rounding to this step makes. Each lasts until the value changes."""
     changes = np.cumsum(np.diff(column, prepend=column[:1]) != 0)
     return np.asarray(step * rng.uniform(-0.5, 0.5, len(column))[changes])
+
+
+def find_steps(columns: Sequence[Floats]) -> list[float]:
+    """Return how coarsely each column was written, in decimals or in significant digits.
+
+    A column with few values, such as a goal of 0.5, is taken to be as fine as the finest other.
+    """
+    samples = [x[:: max(len(x) // _SAMPLE, 1)] for x in columns]
+    samples = [np.unique(np.abs(x[np.isfinite(x) & (x != 0)])) for x in samples]
+    steps = [_find_step(x) if len(x) else 0.0 for x in samples]
+    finest = min((x for x in steps if x), default=0.0)
+    return [step if len(x) >= _FEW else finest for step, x in zip(steps, samples, strict=True)]
+
+
+def _find_step(sizes: Floats) -> float:
+    decades = 10 ** np.floor(np.log10(sizes))
+    mantissas = sizes / decades
+    digits = next((k for k in range(7) if np.allclose(mantissas, mantissas.round(k), 1e-12, 0)), 7)
+    # A float32 has about seven digits, however many are written.
+    return float(np.quantile(decades, 0.9, method="lower")) * max(10.0**-digits, 5e-7)

@@ -5,6 +5,10 @@ gpcompile export generated/furuta -o examples/ros2/furuta.py --target numpy \\
 
 It starts disabled. After any fault it sends no torque until it is enabled again, and it sends
 no torque as it exits.
+
+With `--ros-args -p log:=run.csv` it writes each call to that new file, for:
+
+gpcompile check generated/furuta --log run.csv --mapping examples/ros2/mapping.toml
 """
 
 import signal
@@ -37,6 +41,11 @@ class Controller(Node):
         self.create_subscription(JointState, "joint_states", self.sense, qos_profile_sensor_data)
         self.create_subscription(Bool, "~/enable", self.enable, 1)
         self.create_timer(furuta.PERIOD, self.control)
+        self.log = None
+        if path := self.declare_parameter("log", "").value:
+            self.log = open(path, "x", buffering=1)  # noqa: SIM115, since it stays open to the end
+            # The mapping has arm_joint as a reading too, so its command has this ending.
+            print("time_s", *JOINTS, "arm_joint_command", sep=",", file=self.log)
 
     def sense(self, message):
         """Other drivers may publish other joints on the same topic."""
@@ -61,6 +70,9 @@ class Controller(Node):
             self.get_logger().error(f"disabled: {fault}")
         self.last_call = now
         self.send(torque)
+        if self.log and self.enabled:
+            readings = self.reading[1].values()
+            print(f"{now:.6f}", *readings, torque, sep=",", file=self.log)
 
     def send(self, torque):
         self.efforts.publish(Float64MultiArray(data=[torque]))

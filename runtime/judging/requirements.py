@@ -104,16 +104,19 @@ class Judged(NamedTuple):
     met: bool
 
 
-def judge_log(task: Task, observations: Any, actions: Any) -> dict[str, Judged]:
+def judge_log(
+    task: Task, observations: Any, actions: Any, resumed: bool = False
+) -> dict[str, Judged]:
     """Judge the rows of a log as one episode, for each requirement that its columns can show.
 
-    A row holds a call's readings and its actions. A column of NaN was not logged.
+    A row holds a call's readings and its actions. A column of NaN was not logged. A log that is
+    `resumed` begins within an episode.
     """
     if not task.requirements or task.mujoco is None:
         return {}
     from gpcompile.runtime.tasks.file.logged import measure_log  # which loads MuJoCo
 
-    values = measure_log(task.mujoco.stepper(True).scenario, observations, actions)
+    values = measure_log(task.mujoco.stepper(True).scenario, observations, actions, resumed)
     return {
         x.name: Judged(*values[k], bool(x.holds(*values[k])))
         for k, x in enumerate(task.requirements)

@@ -100,3 +100,56 @@ class Check(Struct, frozen=True, kw_only=True):
     long_run: LongRunCheck | NotApplied
     loop: LoopCheck
     page: str | None = None
+
+
+class Fault(Struct, frozen=True):
+    """What is wrong with the firmware or with its log."""
+
+    kind: str  # sign, swap, unit, scale, zero, delay or period
+    signals: tuple[str, ...]
+    text: str
+
+
+class ActionMatch(Struct, frozen=True, kw_only=True):
+    """A logged action, less the one that the policy computes."""
+
+    differing: int  # calls in which that is more than the log's rounding explains
+    rms_error: float
+    largest_error: float
+
+
+class EnvelopeCount(Struct, frozen=True):
+    passed: bool
+    outside: int  # rows
+    by_signal: dict[str, int]
+
+
+class LoggedRequirement(Struct, frozen=True, kw_only=True):
+    name: str
+    text: str
+    limit: float
+    worst: float
+    judged: int  # stretches of the log
+    missed: int
+    passed: bool
+
+
+class LogCheck(Struct, frozen=True, kw_only=True):
+    """The review of a robot's log. `findings` has a sentence for each failure, with its cause."""
+
+    passed: bool
+    findings: tuple[str, ...]
+    log: str
+    rows: int
+    stretches: int
+    compared: int  # calls
+    estimated: int  # pieces of the log, at whose start the controller's memory was estimated
+    period: float | None  # between calls; None if neither a clock nor the user tells
+    policy_period: float | None
+    actions_match: bool
+    actions: dict[str, ActionMatch]
+    faults: tuple[Fault, ...]
+    envelope: EnvelopeCount | None  # None if the policy has none
+    requirements: tuple[LoggedRequirement, ...]
+    not_judged: tuple[str, ...]  # the requirements that this log cannot show
+    page: str | None = None

@@ -24,6 +24,7 @@ _ALIKE = 0.05  # more of the mean square error is not worth one term more
 _FLOOR, _EXACT = 1e-9, 1e-6  # shares of an action's variance
 _NEARLY = 1e-3  # the same. Rounding may excuse no more than this
 _TAUS = np.geomspace(0.25, 400, 12)  # in periods
+_APART = 0.1  # in their logarithms; two closer filters stand in for something else
 _SMOOTHING = 12  # rows
 _KINDS = ("value", "lowpass", "integral", "rate", "smooth_rate", "constant")  # as they are printed
 
@@ -167,6 +168,8 @@ class _Fitter:
             options = {"initial_simplex": simplex, "xatol": 1e-3, "fatol": 1e-2, "maxfev": 150}
             bounds = [(grid[0] - 1, grid[-1] + 0.5)] * len(start)
             best = minimize(loss, start, method="Nelder-Mead", bounds=bounds, options=options)
+            if len(logs) and np.ptp(best.x) < _APART:
+                break
             logs, least = best.x.tolist(), best.fun
         return _round(np.exp(logs), lambda x: loss(np.log(x).tolist()) < least + 0.01).tolist()
 
@@ -179,8 +182,9 @@ class _Fitter:
             kept = errors <= max(8 * np.median(errors), np.quantile(errors, 0.99))
         if kept.all() or fit_all(table.T @ table)[1] < max(2 * loss, _FLOOR):
             return False
-        self.rows = self.rows.copy()
-        self.rows[self.rows] = kept
+        outliers = np.zeros_like(self.rows)
+        outliers[self.rows] = ~kept
+        self.rows, self.features = self.rows & ~outliers, self.features.cut_at(outliers)
         return True
 
     def _choose(self, taus: Sequence[float], integrates: bool) -> _Found:
@@ -212,7 +216,9 @@ class _Fitter:
         columns[:, 0] = 0  # the constant has no error
         effects = errors.without_starts(columns @ weights.T, self.rows, taus, integrates)
         of_target = find_decimal_step(self.target) ** 2 / 12 / self.width
-        return np.asarray((np.mean(self._smoothed(effects) ** 2, axis=0) + of_target) / self.variance)
+        return np.asarray(
+            (np.mean(self._smoothed(effects) ** 2, axis=0) + of_target) / self.variance
+        )
 
 
 def _round_gains(problem: Subsets, subset: Sequence[int], floor: float, slack: float) -> Floats:

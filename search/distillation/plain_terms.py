@@ -67,6 +67,12 @@ class Features:
         twin._measure()
         return twin
 
+    def cut_at(self, rows: NDArray[np.bool_]) -> "Features":
+        """Return the features with a new stretch at these rows, which may have upset a filter."""
+        twin = copy.copy(self)
+        twin.stretches = self.stretches + rows.cumsum()
+        return twin
+
     def _measure(self) -> None:
         signals = self.interface.observations
         self.values = np.column_stack([self.value_of(x) for x in self.bases])
@@ -131,7 +137,9 @@ class Features:
         _, starts, lengths = np.unique(self.stretches[rows], return_index=True, return_counts=True)
         ages = self.ages[rows] - np.repeat(self.ages[rows][starts], lengths)
         shapes = [np.ones(len(ages))] if integrates else []
-        shapes += [(tau / (tau + self.period)) ** ages.clip(max=700 * tau / self.period) for tau in taus]
+        shapes += [
+            (tau / (tau + self.period)) ** ages.clip(max=700 * tau / self.period) for tau in taus
+        ]
         table = np.column_stack([*shapes, table])
         before = np.square(table).sum(axis=0)
         for _ in shapes:  # Gram and Schmidt's method, in every stretch at once
@@ -195,7 +203,9 @@ def _radians(interface: Interface, source: Source) -> float:
     return math.tau / turn_in(next(x.unit for x in signals if x.wraps))
 
 
-def _find_pairs(interface: Interface, values: NDArray[np.float32], places: list[int]) -> list[Source]:
+def _find_pairs(
+    interface: Interface, values: NDArray[np.float32], places: list[int]
+) -> list[Source]:
     """Return the differences of observations in one unit, each as a goal less its measurement."""
     signals, pairs = interface.observations, []
     for a, b in itertools.combinations(places, 2):

@@ -60,11 +60,13 @@ def fit_log(log: Log, settings: LawSettings, may_hold_outputs: bool = False) -> 
         limit = settings.max_operations or (None if is_exact else student.limit)
         sources += [x for x in laws if _is_allowed(x, log, settings, limit)]
         is_exact = is_exact and sources[-1:] == laws[-1:]
+    plain = len(sources)
     if not is_exact:
         sources += _grow_laws(student, fitting, settings)
     graphs = [named_graph_of(x, log.interface).graph for x in sources]
     errors = (choosing.errors_of(x) / choosing.reaches for x in graphs)
     losses = np.array([np.square(x, dtype=float).mean() for x in errors])
+    losses[:plain] /= 1 + _ALIKE  # where it is as good, the plain law wins
     if is_exact:  # those rows alone may not need every term
         losses[-1] = 0
         losses[:-1] = np.maximum(losses[:-1], 2 * _EXACT)
@@ -146,7 +148,9 @@ def _stretches(rows: _Rows, settings: LawSettings) -> list[NDArray[np.bool_]]:
             f"and {log.gaps} gaps in time. It needs {_LEAST_ROWS}."
         )
     if not np.ptp(data.observations, axis=0).any():
-        names = ", ".join(log.columns[x.name] for x in log.interface.observations if x.name in log.columns)
+        names = ", ".join(
+            log.columns[x.name] for x in log.interface.observations if x.name in log.columns
+        )
         raise InputError(f"{log.path}: no reading ever changes ({names}). Were the sensors on?")
     parts = np.searchsorted(_CUTS, np.cumsum(usable) / usable.sum())
     return [usable & (parts == k) for k in range(3)]

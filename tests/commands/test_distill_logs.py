@@ -10,7 +10,6 @@ from support.command_line import cli
 from support.task_files import cart
 
 import gpcompile
-from gpcompile.search.distillation.logs import read_log
 
 pytestmark = pytest.mark.usefixtures("here")
 GAINS = np.array([8, 3, 0.9])
@@ -45,7 +44,7 @@ def test_the_gains_of_a_pid_loop_are_recovered_as_three_terms():
     *named, law = run["equations"]
     assert run["operations"] == 8 and named[0].endswith("= setpoint - position"), run["equations"]
     terms = {name.rpartition("_")[2]: float(x) for x, name in re.findall(r"(\S+) \* (\w+)", law)}
-    assert [terms["gap"], terms["integral"], terms["rate"]] == pytest.approx(GAINS, rel=0.05)
+    assert [terms["error"], terms["integral"], terms["rate"]] == pytest.approx(GAINS, rel=0.05)
     assert (run["fit"]["dropped"], run["fit"]["gaps"], run["evidence"]) == (3, 2, None)
     assert run["fit"]["errors"] == pytest.approx([0.2], rel=0.1)
     assert "has never been in a loop" in " ".join(Path(run["controller"]).read_text().split())
@@ -78,32 +77,69 @@ def in_lines(change):
     return lambda text: "\n".join(change(k, x) for k, x in enumerate(text.splitlines()))
 
 
-def stamped(k, line):
-    time, rest = line.split(",", 1)
-    return f"2026-05-01 12:00:{float(time):06.3f},{rest}" if k else line
+def servo_rows(tau=0.0):
+    """A servo under u = 2 e + 1.5 integral(e) - 0.05 rate(y), with that rate filtered over tau."""
+    rng, y, speed, integral, last, rate, rows = np.random.default_rng(1), 0, 0, 0, 0, 0, []
+    for call in range(1300):
+        goal = rng.uniform(-1, 1) if call % 50 == 0 else rows[-1][1]
+        measured = y + rng.normal(0, 0.002)
+        integral += 0.01 * (goal - measured)
+        rate += 0.01 / (tau + 0.01) * ((measured - last) / 0.01 - rate)
+        u, last = np.clip(2 * (goal - measured) + 1.5 * integral - 0.05 * rate, -3, 3), measured
+        speed += 0.01 * (20 * u - 2 * speed)
+        y += 0.01 * speed
+        rows.append((0.01 * call, goal, measured, u))
+    return np.array(rows[130:])
+
+
+SERVO = servo_rows()
+NOISE = np.random.default_rng(2).normal(size=(len(SERVO), 3))
+TRUE_LAW = r"u = 2 \* y_error \+ 1.5 \* integral\(y_error, \S+\) - "
+
+
+def with_glitches(rows):
+    rows = rows.copy()
+    rows[[200, 555], 2] = 32767, 0
+    return rows
 
 
 @pytest.mark.parametrize(
-    "saved",
+    ("rows", "header", "rate"),
     [
-        lambda x: x.replace(",", ";").replace(".", ","),
-        lambda x: "\ufeff" + x.replace(",", "\t").replace("\n", "\r\n\r\n"),
-        lambda x: "Run 7, force\n,,,\n" + x.replace("\n", "\n,,,\n"),
-        lambda x: "# " + x.replace(" (m)", "[m]").replace(" (N)", "[N]").replace(",", "  "),
-        lambda x: x.replace(x.split("\n")[0], "TIME,setpoint,position,force\ns,m,m,N"),
-        lambda x: x.replace("\n5.30", f"\n{x.splitlines()[0]}\n5.30"),
-        in_lines(lambda k, x: f"{k or ''},{k or 'sample'},{x},{'auto' if k else 'mode'}"),
-        in_lines(lambda k, x: f"{10 * k if k else 'time_ms'},{x.partition(',')[2]}"),
-        in_lines(stamped),
-        lambda x: x.replace("\n5.30", "\n# 1, 2\n5.30"),
+        (SERVO, "time,goal,y,u", r"0.05 \* rate\(y\)"),
+        (servo_rows(0.035), "time,goal,y,u", r"0.05 \* lowpass\(rate\(y\), 0.035\)"),
+        (np.hstack([SERVO, NOISE]), "time,goal,y,u,a,b,c", r"0.05 \* rate\(y\)"),
+        (np.hstack([SERVO, -SERVO[:, 3:]]), "time,goal,y,u,u_right", r"0.05 \* rate\(y\)"),
+        (with_glitches(SERVO), "time,goal,y,u", r"0.05 \* rate\(y\)"),
+        (
+            np.column_stack([SERVO[:, 0], np.degrees(SERVO[:, 1:3]) % 360, SERVO[:, 3]]),
+            "time,goal (deg),y (deg),u",
+            r"0.000872\d* \* rate\(y\)",
+        ),
     ],
+    ids=["plain", "filtered", "spare", "twin", "glitches", "heading"],
 )
-def test_a_log_as_people_save_it_reads_as_a_clean_one(saved):
-    Path("a.csv").write_text(text := text_of(pid_rows()[:60]))
-    Path("b.csv").write_bytes(saved(text).encode())
-    clean, other = (read_log(Path(x), ["force"], None) for x in ("a.csv", "b.csv"))
-    assert other.interface == clean.interface and other[3:] == (0, 0)
-    assert all(map(np.array_equal, other.data, clean.data))
+def test_the_true_law_comes_back_with_no_other_term(unverified, rows, header, rate):
+    Path("log.csv").write_text(text_of(rows, header))
+    gpcompile.distill("log.csv", "run", actions="u")
+    error, law = gpcompile.load_policy("run").source.lines
+    assert "goal - y" in error and re.fullmatch(TRUE_LAW + rate, law), law
+
+
+def test_two_decimals_neither_shrink_the_rates_gain_nor_add_a_filter(unverified):
+    Path("log.csv").write_text(text_of(SERVO.round(2), "time,goal,y,u"))
+    gpcompile.distill("log.csv", "run", actions="u")
+    pattern = r"u = (\S+) \* y_error \+ (\S+) \* integral\(y_error, \S+\) - (\S+) \* rate\(y\)"
+    gains = re.fullmatch(pattern, gpcompile.load_policy("run").source.lines[1]).groups()
+    assert list(map(float, gains)) == pytest.approx([2, 1.5, 0.05], rel=0.06)
+
+
+def test_a_law_reads_only_the_observations_that_are_named(unverified):
+    rows = np.column_stack([SERVO, 2 * SERVO[:, 3]])
+    Path("log.csv").write_text(text_of(rows, "time,goal,y,u,current"))
+    run = gpcompile.distill("log.csv", "run", actions="u", observations="current")
+    assert run.equations == ["u = 0.5 * current"]
+    assert [x.name for x in gpcompile.load_policy("run").interface.observations] == ["current"]
 
 
 @pytest.mark.parametrize(
@@ -130,7 +166,14 @@ def test_a_log_as_people_save_it_reads_as_a_clean_one(saved):
         (lambda x: x[:900], "--actions force", "It needs 50"),
         (lambda x: x.splitlines()[0], "--actions force", "no rows"),
         (lambda x: "", "--actions force", "needs a header"),
-        (lambda x: x + "1,1,1,1\n" * 1_100_000, "--actions force", "4,000,000 cells"),
+        (str, "--actions force --observations speed", "unknown column 'speed'"),
+        (str, "--actions force --mapping map.toml", "Give --task too"),
+        (in_lines(lambda k, x: f"{x},{1 if k else 'u'}"), "--actions u", "u never changes"),
+        (
+            in_lines(lambda k, x: f"{x},{1 if k else 'z'}"),
+            "--actions force --observations z",
+            "no reading ever changes (z)",
+        ),
     ],
 )
 def test_a_bad_log_gets_one_message_and_leaves_nothing_behind(saved, options, message):

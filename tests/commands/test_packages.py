@@ -1,5 +1,6 @@
 """export --package"""
 
+import re
 import runpy
 import shutil
 import subprocess
@@ -113,6 +114,26 @@ def test_a_sketch_links_for_an_uno_and_the_self_test_passes_there(here, name):
     flash, ram = firmware["sizes"](firmware["build_sketch"](library, here / "build"))
     assert flash < 32_256 and ram < 300  # the biped's tables alone have over 1,000
     assert firmware["on_avr"](library, listing_of(gpcompile.load_policy(GALLERY / name)))[-1] == 1
+
+
+@pytest.mark.slow
+@needs("arduino-builder", "simavr")
+def test_a_sketch_prints_a_log_that_is_read_as_it_is(here):
+    firmware, library = runpy.run_path(ROOT / "benchmarks/firmware.py"), here / "libraries/law"
+    mapping = ROOT / "examples/ros2/mapping.toml"
+    gpcompile.export(GALLERY / "furuta", library, package="arduino", mapping=mapping)
+    (sketch,) = library.glob("examples/*/*.ino")
+    text = sketch.read_text().replace("prints_log = false", "prints_log = true")
+    for sensor in ("0.2 * sin(3e-6 * due)", "-3.1 + 0.1 * cos(7e-6 * due)"):
+        text = text.replace("analogRead(A0)", sensor, 1)
+    ending = 'if (due - began > 1000000) { Serial.flush(); cli(); SMCR = 1; asm("sleep"); }'
+    sketch.write_text(text.replace("due += period;", f"{ending} due += period;"))
+    program = firmware["build_sketch"](library, here / "build")
+    shown = firmware["run"]("simavr", "-m", "atmega328p", "-f", firmware["HERTZ"], program)
+    # simavr shows each line in green, with a dot for each control character.
+    Path("serial.txt").write_text("\r\n".join(re.findall(r"\[32m(.*)\.\.\n", shown)))
+    found = gpcompile.check(GALLERY / "furuta", log="serial.txt", mapping=mapping)
+    assert found.passed and (found.compared, found.estimated, found.period) == (101, 0, 0.01)
 
 
 @pytest.mark.parametrize(

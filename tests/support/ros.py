@@ -5,8 +5,13 @@ from types import SimpleNamespace as Bag
 
 
 class Node:
+    parameters = {}  # noqa: RUF012, as if from the command line
+
     def __init__(self, name):
         self.seconds, self.listeners, self.sent, self.errors = 0.0, {}, [], []
+
+    def declare_parameter(self, name, default):
+        return Bag(value=self.parameters.get(name, default))
 
     def get_logger(self):
         return Bag(info=len, error=self.errors.append)

@@ -15,15 +15,21 @@ from gpcompile.api.players import (
     player_for,
 )
 from gpcompile.compiler.codegen.prototype_listing import listing_of
+from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import MAX_EPISODES, check_count, check_seed
 from gpcompile.compiler.log import working
+from gpcompile.compiler.logs.calls import read_calls
+from gpcompile.compiler.logs.reading import Log
 from gpcompile.compiler.policy.conditions import ConditionSource
+from gpcompile.compiler.policy.interface import names_of
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.runtime.evaluation import as_actor
 from gpcompile.runtime.judging.checking import HELD_OUT, review_policy
-from gpcompile.runtime.judging.verdicts import Check
+from gpcompile.runtime.judging.logs.review import review_log
+from gpcompile.runtime.judging.verdicts import Check, LogCheck
 from gpcompile.runtime.tasks import task_of
+from gpcompile.runtime.tasks.task import Task
 
 
 def check(
@@ -40,19 +46,37 @@ def check(
     conditions: ConditionSource | None = None,
     network: NetworkOptions = None,
     trust: bool = False,
-) -> Check:
+    log: PathLike | None = None,
+    mapping: PathLike | None = None,
+    period: float | None = None,
+) -> Check | LogCheck:
     """Review a policy or a network: its requirements, its worst case, a long run and its loop.
 
     A review that fails is returned too, with `passed` false and a sentence in `findings` for each
     cause. `output` is an HTML file for the review with its plots, and `trajectories` a CSV file
     for the worst episode. `episodes` is 1,000 where the physics is compiled, and otherwise 200.
     The other arguments are as for `evaluate`.
+
+    Given a robot's `log`, it reviews that instead: whether the logged actions are the policy's,
+    the period, the envelope and the requirements. `mapping` is the file that `export` takes, and
+    `period` stands in for a time column.
     """
     loaded = load_either(policy, network)
     check_count("episodes", HELD_OUT if episodes is None else episodes, 1, MAX_EPISODES)
     check_seed(seed)
     if output is not None:
         check_page(Path(output))
+    if log is None and (mapping or period):
+        raise InputError("--mapping and --period describe a log. Give it with --log.")
+    if log is not None:
+        if not isinstance(loaded, Policy) or episodes or trajectories:
+            raise InputError("--log takes a policy, and neither --episodes nor --trajectories.")
+        on_task = None
+        if task or loaded.interface.task:
+            on_task = task_of(loaded.interface, task, backend, trust=trust, conditions=conditions)
+            on_task = lasting(on_task, seconds)
+        calls = read_calls(Path(log), loaded, Path(mapping) if mapping else None, period)
+        return _check_calls(loaded, calls, on_task, output, engine, seed)
     resolved = task_of(interface_of(loaded), task, backend, trust=trust, conditions=conditions)
     resolved = lasting(resolved, seconds)
     player = player_for(loaded, resolved)
@@ -70,4 +94,25 @@ def check(
     equations = listing_of(loaded).equation_texts() if isinstance(loaded, Policy) else []
     with working("Drawing the review"):
         write_page(Path(output), review_page(judge, player, reviewed, equations))
+    return replace(reviewed.check, page=str(output))
+
+
+def _check_calls(
+    policy: Policy, calls: Log, task: Task | None, output: PathLike | None, engine: str, seed: int
+) -> LogCheck:
+    sides = (policy.interface, task.interface if task else policy.interface)
+    if task and len({(names_of(x.observations), names_of(x.actions)) for x in sides}) > 1:
+        raise InputError(
+            f"{task.name} has other signals than the policy, so it cannot judge its log."
+        )
+    reviewed = review_log(policy, calls, task)
+    if output is None:
+        return reviewed.check
+    from gpcompile.analysis.review.log_page import log_page  # which loads Matplotlib
+
+    simulation = (open_judge(task, engine, seed, 100), player_for(policy, task)) if task else None
+    with working("Drawing the review"):
+        write_page(
+            Path(output), log_page(reviewed, simulation, listing_of(policy).equation_texts())
+        )
     return replace(reviewed.check, page=str(output))

@@ -160,7 +160,10 @@ def distill(
 
 
 def _split_names(names: Sequence[str] | str) -> list[str]:
-    return [x.strip() for x in (re.findall(r"[^,;\s][^,;]*", names) if isinstance(names, str) else names)]
+    return [
+        x.strip()
+        for x in (re.findall(r"[^,;\s][^,;]*", names) if isinstance(names, str) else names)
+    ]
 
 
 def _read_for_task(
@@ -171,7 +174,9 @@ def _read_for_task(
     for name in (x for x in read if x not in names):
         raise unknown("observation", name, names)
     needed = [names.index(x) for x in read]
-    log = read_log(path, task, mapping=Path(mapping) if mapping else None, needed=needed, period=period)
+    log = read_log(
+        path, task, mapping=Path(mapping) if mapping else None, needed=needed, period=period
+    )
     lacking = [x for x in names if x not in log.columns]
     if len(lacking) == len(names):
         raise InputError(

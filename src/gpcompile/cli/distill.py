@@ -34,7 +34,9 @@ if TYPE_CHECKING:
     "--task", metavar="TASK", help="To imitate and search on; the teacher's own unless given."
 )
 @click.option("--actions", default="", metavar="NAMES", help="A log's output columns, with commas.")
-@click.option("--observations", default="", metavar="NAMES", help="The columns that the law may read.")
+@click.option(
+    "--observations", default="", metavar="NAMES", help="The columns that the law may read."
+)
 @click.option("--mapping", metavar="FILE", help="A log's names and units, for a task's signals.")
 @click.option("--period", type=float, metavar="S", help="Between a log's rows, if it has no time.")
 @search_options

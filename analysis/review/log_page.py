@@ -1,0 +1,82 @@
+"""The review of a log as one offline page, which lays the log over the simulation."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpcompile.analysis.review import figures
+from gpcompile.analysis.review.log_table import sheet_of
+from gpcompile.compiler.policy.interface import guard
+from gpcompile.compiler.templating import fill
+from gpcompile.compiler.text import printable
+from gpcompile.runtime.evaluation import Player, as_actor
+from gpcompile.runtime.judging.judge import Judge
+from gpcompile.runtime.judging.logs.review import ReviewedLog
+from gpcompile.runtime.trajectories import Trajectory
+
+_STARTS, _EPISODES = 100, 6  # that are drawn, and the nearest of those that are played
+_MOST_PANELS, _SHOWN_CALLS = 12, 300
+
+
+def log_page(
+    reviewed: ReviewedLog, simulation: tuple[Judge, Player] | None, equations: list[str]
+) -> str:
+    check, log, comparison, used = reviewed
+    interface, sheet = log.interface, sheet_of(check)
+    piece = max(comparison.pieces, key=lambda x: (x.replayed.differs.sum(), len(x.calls.actions)))
+    first = max(int(piece.replayed.differs.any(axis=1).argmax()) - _SHOWN_CALLS // 10, 0)
+    shown = slice(first, first + _SHOWN_CALLS)
+    times = np.arange(len(log.actions))[piece.rows][shown] * (log.period or 1)
+    compared = [
+        figures.overlay_panel(
+            signal,
+            [(times, piece.replayed.computed[shown, k])],
+            (times, piece.calls.actions[shown, k]),
+            bool(log.period),
+        )
+        for k, signal in enumerate(interface.actions[:_MOST_PANELS])
+    ]
+    rows = max(log.stretches, key=lambda x: x.stop - x.start)
+    episodes = _play_nearest(*simulation, log.observations[rows.start]) if simulation else []
+    period = interface.period or 1
+    if simulation:  # a long log would squeeze the episodes into a corner
+        most = round(2 * simulation[0].task.episode_steps * period / (log.period or 1))
+        rows = slice(rows.start, min(rows.stop, rows.start + most))
+    logged = np.hstack([log.observations[rows], log.actions[rows]])
+    simulated = [
+        np.hstack([x.readings[:-1], guard(np, x.actions, interface.actions)]) for x in episodes
+    ]
+    signals, count = (*interface.observations, *interface.actions), len(interface.observations)
+    places = [*used[:_MOST_PANELS], *range(count, len(signals))[:_MOST_PANELS]]
+    overlaid = [
+        figures.overlay_panel(
+            signals[k],
+            [(period * np.arange(len(x)), x[:, k]) for x in simulated],
+            ((log.period or 1) * np.arange(len(logged)), logged[:, k]),
+            bool(log.period),
+        )
+        for k in places
+    ]
+    return fill(
+        "pages/log_review.html.jinja",
+        title=f"Log review: {printable(check.log)}",
+        check=check,
+        **sheet._asdict(),
+        equations=equations,
+        compared=compared,
+        overlaid=overlaid,
+        shown=len(episodes),
+    )
+
+
+def _play_nearest(judge: Judge, player: Player, start: np.ndarray) -> Sequence[Trajectory]:
+    """Play the episodes whose first readings are nearest to the log's."""
+    seeds = judge.seeds(_STARTS)
+    starts = judge.engine.stepper(_STARTS).reset(seeds, judge.task.episode_steps)
+    distances = np.nansum(
+        np.square((starts - start) / (starts.std(axis=0) + 1e-9)) * (np.ptp(starts, axis=0) > 0),
+        axis=1,
+    )
+    return judge.engine.record(
+        as_actor(player, judge.task), seeds[np.argsort(distances)[:_EPISODES]]
+    )

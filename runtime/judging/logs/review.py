@@ -1,0 +1,212 @@
+"""The review of a log: its actions, its period, the envelope, and the requirements."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpcompile.compiler.ir.graph import inputs_read
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.log import working
+from gpcompile.compiler.logs.reading import Log
+from gpcompile.compiler.policy.envelope import envelope_of
+from gpcompile.compiler.policy.interface import Signal
+from gpcompile.compiler.policy.policy import Policy, graph_of
+from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.judging.evidence import rounded
+from gpcompile.runtime.judging.logs.comparison import Comparison, compare_actions
+from gpcompile.runtime.judging.logs.faults import group_by_unit
+from gpcompile.runtime.judging.logs.replay import Replayer
+from gpcompile.runtime.judging.requirements import Judged, judge_log
+from gpcompile.runtime.judging.verdicts import (
+    EnvelopeCount,
+    Fault,
+    LogCheck,
+    LoggedRequirement,
+)
+from gpcompile.runtime.tasks.task import Task
+
+_SAME_PERIOD = 0.05
+_MOST_OUTSIDE = 0.05  # of the rows
+_STARTS = 64  # episodes that show where the task begins
+_RATES = {2: "half", 3: "a third of", 4: "a quarter of", 0.5: "twice"}
+
+
+class ReviewedLog(NamedTuple):
+    check: LogCheck
+    log: Log
+    comparison: Comparison
+    used: list[int]
+
+
+def review_log(policy: Policy, log: Log, task: Task | None) -> ReviewedLog:
+    """Review a log that has the policy's signals. Only a task has requirements."""
+    graph = graph_of(policy)
+    used = list(inputs_read(graph))
+    with working("Running the policy on the log"):
+        comparison = compare_actions(log, used, Replayer(graph, used, policy.interface.actions))
+    period, wanted = log.period * comparison.held, policy.interface.period
+    faults = [*_find_wrong_period(period, wanted, comparison)]
+    is_on_time = not faults
+    findings = [f"{_capitalised(x.text)}." for x in faults]
+    faults += comparison.explanations[0] if comparison.explanations else ()
+    if not comparison.matches:
+        findings.append(_explain_mismatch(log, comparison, is_on_time))
+    envelope, units = _count_outside(policy, log, used)
+    if envelope and not envelope.passed:
+        findings.append(_explain_outside(envelope, len(log.actions), units))
+        faults += [x for x in units if not any(x.signals == y.signals for y in faults)]
+    judged: list[LoggedRequirement] = []
+    if task and task.requirements and is_on_time and comparison.held == 1:
+        with working("Judging the requirements"):
+            judged = _judge_requirements(task, log)
+    findings += [
+        f"The log misses the requirement {x.name} ({x.text}) in {x.missed:,} of {x.judged:,} "
+        f"stretches, at worst with {x.worst:g}."
+        for x in judged
+        if not x.passed
+    ]
+    shown = {x.name for x in judged}
+    check = LogCheck(
+        passed=not findings,
+        findings=tuple(findings),
+        log=log.path.name,
+        rows=len(log.actions),
+        stretches=len(log.stretches),
+        compared=sum(len(x.calls.actions) for x in comparison.pieces),
+        estimated=sum(not x.from_reset for x in comparison.pieces),
+        period=rounded(period, 6) if log.has_period else None,
+        policy_period=wanted,
+        actions_match=comparison.matches,
+        actions=comparison.actions,
+        faults=tuple(faults),
+        envelope=envelope,
+        requirements=tuple(judged),
+        not_judged=tuple(
+            x.name
+            for x in (task.requirements if task else ())
+            if x.name not in shown and not x.implied
+        ),
+    )
+    return ReviewedLog(check, log, comparison, used)
+
+
+def _capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def _find_wrong_period(period: float, wanted: float | None, comparison: Comparison) -> list[Fault]:
+    if not wanted or abs((ratio := period / wanted) - 1) <= _SAME_PERIOD:
+        return []
+    rate = next(
+        (x for k, x in _RATES.items() if abs(ratio / k - 1) < _SAME_PERIOD),
+        f"{1 / ratio:.3g} times",
+    )
+    text = f"the loop runs at {rate} the policy's rate: every {period:g} s, not every {wanted:g} s"
+    if comparison.held > 1:
+        text += f", since each action stands for {comparison.held} rows"
+    elif ratio > 1:
+        text += ". If the log only skips calls, log every one"
+    return [Fault("period", (), text)]
+
+
+def _explain_mismatch(log: Log, comparison: Comparison, is_on_time: bool) -> str:
+    differing = [x for x, found in comparison.actions.items() if found.differing]
+    text = f"The logged {', '.join(differing)} is not what the policy computes"
+    if comparison.explanations:
+        causes = (" and ".join(x.text for x in faults) for faults in comparison.explanations[:3])
+        return f"{text}: {'; or '.join(causes)}. With that undone, the two agree."
+    for k, signal in enumerate(log.interface.actions):
+        if signal.name in differing and not np.ptp(log.actions[:, k]):
+            return f"{text}: {log.columns[signal.name]} never changes. Was the controller enabled?"
+    if not is_on_time:
+        return f"{text}, which calls that the log skips would explain."
+    return (
+        f"{text}, and no wrong sign, unit, zero or order explains that. Is this the policy that "
+        "was exported, and does the log hold each call's own readings and its unfiltered output?"
+    )
+
+
+def _count_outside(
+    policy: Policy, log: Log, used: list[int]
+) -> tuple[EnvelopeCount | None, list[Fault]]:
+    """Count the rows outside the envelope, and find the units that would bring them inside."""
+    if not used or (envelope := envelope_of(policy, used)) is None:
+        return None, []
+    readings, signals = log.observations[:, used], [policy.interface.observations[k] for k in used]
+    low, high = np.array(envelope.low), np.array(envelope.high)
+    beyond = (readings < low) | (readings > high)
+    outside = int(np.sum(~envelope.holds(readings, True)))
+    counts = {x.name: int(n) for x, n in zip(signals, beyond.sum(axis=0), strict=True) if n}
+    count = EnvelopeCount(outside <= _MOST_OUTSIDE * len(readings), outside, counts)
+    units = [
+        Fault("unit", (signal.name,), f"{signal.name} looks like {mistake}")
+        for k, signal in enumerate(signals)
+        if (mistake := _find_wrong_unit(readings[:, k], signal, low[k], high[k]))
+    ]
+    return count, units
+
+
+def _find_wrong_unit(values: Floats, signal: Signal, low: float, high: float) -> str | None:
+    """Return the mistake that makes a reading many times too large for its range."""
+    values = values[np.isfinite(values)]
+    reach = np.abs(values).max() / max(-low, high)
+    if np.mean((values < low) | (values > high)) <= _MOST_OUTSIDE:
+        return None
+    for factor, mistake in next(group_by_unit([signal]))[1].items():
+        fits = np.all((low * factor <= values) & (values <= high * factor))
+        if factor > 50 and reach > factor / 20 and fits:
+            return mistake
+    return None
+
+
+def _explain_outside(envelope: EnvelopeCount, rows: int, units: list[Fault]) -> str:
+    which = ", ".join(f"{name} in {count:,}" for name, count in envelope.by_signal.items())
+    return (
+        f"{envelope.outside:,} of {rows:,} rows are far from all that the policy was tested on: "
+        f"{which or 'their readings are all near 0, as from dead sensors'}."
+        + "".join(f" The reading {x.text}." for x in units)
+    )
+
+
+def _judge_requirements(task: Task, log: Log) -> list[LoggedRequirement]:
+    """Judge each stretch. Only one that begins as an episode does can show a step response."""
+    found: dict[str, list[Judged]] = {x.name: [] for x in task.requirements}
+    starts = log.observations[[x.start for x in log.stretches]]
+    for rows, is_start in zip(log.stretches, _are_starts(task, log, starts), strict=True):
+        seen, sent, steps = log.observations[rows], log.actions[rows], task.episode_steps
+        judged = judge_log(task, seen[: steps + 1], sent[: steps + 1]) if is_start else {}
+        later = steps if is_start else 0
+        for name, value in judge_log(task, seen[later:], sent[later:], resumed=True).items():
+            judged[name] = _worse(task, name, [value, judged.get(name, value)])
+        for name, value in judged.items():
+            found[name].append(value)
+    return [
+        LoggedRequirement(
+            name=x.name,
+            text=x.text,
+            limit=rounded((worst := _worse(task, x.name, values)).limit, 6),
+            worst=rounded(worst.value, 4),
+            judged=len(values),
+            missed=(missed := sum(not y.met for y in values)),
+            passed=1 - missed / len(values) >= task.pass_rate,
+        )
+        for x in task.requirements
+        if (values := found[x.name])
+    ]
+
+
+def _worse(task: Task, name: str, values: list[Judged]) -> Judged:
+    sign = next(x.sign for x in task.requirements if x.name == name)
+    return max(values, key=lambda x: (not x.met, sign * (x.value - x.limit)))
+
+
+def _are_starts(task: Task, log: Log, readings: Floats) -> NDArray[np.bool_]:
+    """Tell which readings lie about where the task's episodes begin."""
+    stepper = open_engine(task, "mujoco").stepper(_STARTS)
+    starts = stepper.reset(np.arange(_STARTS, dtype=np.uint64), task.episode_steps)
+    low, high = np.fmin.reduce(starts), np.fmax.reduce(starts)
+    room = 0.25 * (high - low) + 0.05 * (
+        np.fmax.reduce(log.observations) - np.fmin.reduce(log.observations)
+    )
+    return np.asarray(~((readings < low - room) | (readings > high + room)).any(axis=1))
