@@ -15,7 +15,7 @@ from gpcompile.compiler.policy.laws import equations_of_law
 from gpcompile.compiler.policy.policy import Equations
 from gpcompile.compiler.text import printable
 from gpcompile.search.distillation.least_squares import Demonstrations
-from gpcompile.search.distillation.plain_terms import Features, Term
+from gpcompile.search.distillation.plain_terms import Features, Source, Term
 from gpcompile.search.distillation.subsets import Subsets, fit_all
 
 _FOLDS = 4
@@ -33,7 +33,10 @@ Sum = list[tuple[float, Term]]
 
 class PlainLaws(NamedTuple):
     laws: list[Equations]  # the smallest first
-    is_exact: bool  # whether the last one leaves nothing for another law to explain
+    is_exact: bool  # whether the last one explains all the rows that are not at a limit
+    # The last one, with the rate of an error for that of its measurement. The two differ only
+    # where a goal jumps, and there the action is often at a limit.
+    kicked: Equations | None = None
 
 
 class _Found(NamedTuple):
@@ -60,7 +63,18 @@ def find_plain_laws(
             found[-1] = _without_outputs(features, action, rows, found[-1])
     sizes = range(max(len(x.sums) for x in found))
     laws = [features.write_law([x.sums[min(k, len(x.sums) - 1)] for x in found]) for k in sizes]
-    return PlainLaws(list(map(equations_of_law, laws)), all(x.is_exact for x in found))
+    kicked = equations_of_law(features.write_law([_with_kicks(x.sums[-1]) for x in found]))
+    return PlainLaws(list(map(equations_of_law, laws)), all(x.is_exact for x in found), kicked)
+
+
+def _with_kicks(terms: Sum) -> Sum:
+    errors = {Source(x.source.minus): x.source for _, x in terms if x.source.minus is not None}
+    return [
+        (-gain, x._replace(source=errors[x.source]))
+        if "rate" in x.kind and x.source in errors
+        else (gain, x)
+        for gain, x in terms
+    ]
 
 
 def _without_outputs(

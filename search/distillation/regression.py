@@ -12,9 +12,9 @@ from gpcompile.compiler.ir.graph import FILTERS, count_operations, inputs_read
 from gpcompile.compiler.log import notify
 from gpcompile.compiler.logs.reading import Log
 from gpcompile.compiler.policy.envelope import visited_in
-from gpcompile.compiler.policy.policy import Fit, named_graph_of
+from gpcompile.compiler.policy.policy import Equations, Fit, named_graph_of
 from gpcompile.search.distillation.least_squares import Demonstrations, Fitted, Regression
-from gpcompile.search.distillation.plain import find_plain_laws
+from gpcompile.search.distillation.plain import PlainLaws, find_plain_laws
 from gpcompile.search.distillation.structure import Student
 from gpcompile.search.laws.model import size_of
 from gpcompile.search.laws.space import LawSettings
@@ -25,6 +25,7 @@ _CUTS = (0.6, 0.8)
 _LEAST_ROWS = 50
 _ALIKE = 0.05  # more of the mean square error is not worth one operation more
 _EXACT = 1e-7
+_STRAY, _FEW = 0.1, 0.02  # an error in half ranges, and the share of rows that may have it
 _MOST_VALUES, _ROW_LIMITS = 400_000, (10_000, 60_000)  # that are taken from a long log
 _PIECES = 10  # in which those are spread over it
 
@@ -54,8 +55,11 @@ def fit_log(log: Log, settings: LawSettings, may_hold_outputs: bool = False) -> 
     sources: list[Source] = []
     is_exact = False
     if not settings.sketch:
-        laws, is_exact = find_plain_laws(
+        found = find_plain_laws(
             log.interface, data, parts[0] | parts[1], settings.memory > 0, may_hold_outputs
+        )
+        laws, is_exact = _held_to_limits(
+            found, Regression(student.frame, data, parts[0] | parts[1])
         )
         limit = settings.max_operations or (None if is_exact else student.limit)
         sources += [x for x in laws if _is_allowed(x, log, settings, limit)]
@@ -98,6 +102,21 @@ def _take_rows(log: Log) -> _Rows:
     firsts = firsts[taken] | (np.diff(taken, prepend=-2) > 1)
     data = Demonstrations(seen[whole], log.actions[taken].astype("f"), firsts, False)
     return _Rows(log, data, log.dropped + int(np.sum(~whole)))
+
+
+def _held_to_limits(found: PlainLaws, regression: Regression) -> tuple[list[Equations], bool]:
+    """Try the plain laws on the rows at a limit too. Return them, and whether the last is exact."""
+    if found.kicked is None:
+        return [], False
+    plain, kicked = (
+        regression.errors_of(named_graph_of(x, regression.frame.interface).graph)
+        / regression.reaches
+        for x in (found.laws[-1], found.kicked)
+    )
+    kicks = np.square(kicked).mean() < (1 - _ALIKE) * np.square(plain).mean()
+    strays = np.mean(np.abs(kicked if kicks else plain) > _STRAY, axis=0).max()
+    laws = [*found.laws[:-1], found.kicked if kicks else found.laws[-1]]
+    return laws, found.is_exact and bool(strays < _FEW)
 
 
 def _is_allowed(source: Source, log: Log, settings: LawSettings, limit: int | None) -> bool:
