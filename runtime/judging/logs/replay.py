@@ -79,7 +79,7 @@ class Replayer:
         return Replayed(computed, np.nan_to_num(calls.actions - computed), tolerances)
 
     def measure(self, calls: Calls, iterations: int = 4) -> float:
-        """Return the law's mean square error relative to the logged actions, from the best memory."""
+        """Return the law's relative mean square error, from the memory that fits best."""
         shifts = self.estimate_memory(calls, iterations)
         errors = (self._compute(calls.readings, shifts) - calls.actions)[_WARM_UP + 2 :]
         return float(np.mean(np.square(errors / _sizes_of(calls))))
