@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy.special
 
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.conditions import Condition
@@ -18,7 +19,8 @@ from gpcompile.search.fitting.stages import Prediction, choose_windows, descend,
 from gpcompile.search.fitting.subject import Subject
 from gpcompile.search.fitting.windows import Windows, find_held_out
 
-_BETTER = 0.97  # the ratio of held-out errors below which the fit has gained something
+# Ratios of the held-out errors, as a geometric mean over the sensors. The second needs no test.
+_BETTER, _FAR_BETTER = 0.97, 0.7
 
 
 class Identification(NamedTuple):
@@ -40,10 +42,15 @@ class Identification(NamedTuple):
 
     @property
     def is_better(self) -> bool:
-        """Whether the held-out errors have fallen, as a geometric mean over the sensors."""
+        """Whether the held-out errors have fallen, and by more than chance."""
         least = 1e-3 * self.problem.spreads.signals  # what rounding in a log may leave
-        before, after = (np.maximum(x.rms, least) for x in (self.before, self.after))
-        return bool(np.log(after / before).mean() < np.log(_BETTER))
+        ratios = np.log(self.after.rms.clip(least) / self.before.rms.clip(least))
+        by_window = self.after.rms_by_window.clip(least) / self.before.rms_by_window.clip(least)
+        changes = np.log(by_window).mean(axis=1)
+        standard_error = changes.std(ddof=1) / np.sqrt(len(changes))
+        chance = scipy.special.stdtrit(len(changes) - 1, 0.975) * standard_error
+        bar = _BETTER if changes.mean() < -chance else _FAR_BETTER
+        return bool(ratios.mean() < np.log(bar))
 
 
 def prepare(

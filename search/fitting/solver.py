@@ -22,6 +22,7 @@ from gpcompile.search.fitting.spreads import measure_white_noise
 from gpcompile.search.fitting.windows import Windows
 
 _OUTLYING = 5.0  # standard deviations at which a reading has half of its weight
+_STRAYING = 2.0  # times the variance of white noise, beyond which a whole window counts less
 _LEAST_NOISE = 5e-4  # of a signal's standard deviation, which float32 still resolves
 _STATE_NUDGE = 3e-4  # of its scale
 _FARTHEST_FOLLOWING = 0.03  # of its scale
@@ -39,6 +40,7 @@ class Noise(NamedTuple):
     deviations: Floats
     durations: Floats
     outlying: float = _OUTLYING
+    trust: Any = 1.0  # a factor on each window's weight, as [window, 1]
 
 
 class Estimate(NamedTuple):
@@ -77,7 +79,21 @@ def measure_noise(problem: Problem, windows: Windows, errors: Singles) -> Noise:
         sums = sums[..., : sums.shape[2] // 2 * 2 : 2] + sums[..., 1::2]
         variances = np.square(sums).sum(axis=(0, 2), dtype=float) / counts
         durations = np.maximum(durations, variances / np.maximum(deviations, least) ** 2)
-    return Noise(np.maximum(deviations, least), durations, _OUTLYING)
+    deviations = np.maximum(deviations, least)
+    return Noise(deviations, durations, _OUTLYING, _measure_trust(clipped / deviations[:, None]))
+
+
+def _measure_trust(errors: Floats) -> Floats:
+    """Discount the windows that stray far more than most, as after a bump or a wheel's hop.
+
+    `errors` are in standard deviations. Where most windows stray, that is the model's fault, and
+    those that stray most have most to tell. So the limit rises with the square of what is usual.
+    """
+    starts = np.linspace(0, errors.shape[2], 4, endpoint=False, dtype=int)
+    sums = np.add.reduceat(errors, starts, axis=2)
+    strays = np.square(sums).mean(axis=(1, 2)) * len(starts) / errors.shape[2]  # 1 for white noise
+    limit = _STRAYING * max(float(np.quantile(strays, 0.7)), 1) ** 2
+    return np.asarray(limit / np.maximum(strays, limit))[:, None] ** 2
 
 
 class Objective:
@@ -97,7 +113,9 @@ class Objective:
         """Return [window, candidate]."""
         losses = np.log1p(np.square(errors / self._outlying)).sum(axis=3, dtype=float)
         of_states = np.square(self.prior.errors(states)).sum(axis=2)
-        return np.asarray(losses @ (self.noise.outlying**2 / self.noise.durations) + of_states)
+        return np.asarray(
+            losses @ (self.noise.outlying**2 / self.noise.durations) * self.noise.trust + of_states
+        )
 
     def choose_states(self, coordinates: Floats, states: Floats, errors: Singles) -> Estimate:
         """Keep the best of each window's candidates."""
@@ -109,7 +127,9 @@ class Objective:
         return float(costs.sum() + estimate.coordinates @ estimate.coordinates)
 
     def root_weights(self, errors: Singles) -> Singles:
-        variances = np.float32(self.noise.deviations**2 * self.noise.durations)[:, None]
+        variances = np.float32(self.noise.deviations**2 * self.noise.durations / self.noise.trust)[
+            ..., None
+        ]
         return np.asarray(1 / np.sqrt(variances * (1 + np.square(errors / self._outlying))))
 
 

@@ -12,6 +12,9 @@ from gpcompile.compiler.policy.interface import Signal
 from gpcompile.search.fitting.sensors import Sensors
 from gpcompile.search.fitting.windows import Stretch
 
+_SPIKE = 8  # times a second difference that is usual
+_FEWEST_BENDS = 30
+
 
 class Spreads(NamedTuple):
     """Standard deviations in the logs, for each sensor."""
@@ -31,7 +34,23 @@ def measure_spreads(stretches: Sequence[Stretch], sensors: Sensors) -> Spreads:
 
 def measure_white_noise(series: Sequence[Floats]) -> float:
     """White noise has six times its variance in a second difference, where motion has little."""
-    return _deviation(np.concatenate([np.diff(x, 2) for x in series])) / math.sqrt(6)
+    bends = np.concatenate([np.diff(x, 2) for x in series])
+    if not bends.any():
+        return 0.0
+    usual = bends[np.abs(bends) <= _SPIKE / 2 * np.quantile(np.abs(bends[bends != 0]), 0.9)]
+    return math.sqrt(np.mean(usual**2) / 6)
+
+
+def drop_spikes(column: Floats) -> Floats:
+    """Return the readings with NaN for each that alone stands far out from its neighbours."""
+    bends = np.diff(column, 2)
+    sizes = np.abs(bends[np.abs(bends) > 0])
+    if len(sizes) < _FEWEST_BENDS:
+        return column
+    before, at, after = bends[:-2], bends[1:-1], bends[2:]
+    is_spike = np.abs(at) > _SPIKE * np.quantile(sizes, 0.9)
+    is_spike &= (before * at < -(at**2) / 4) & (after * at < -(at**2) / 4)
+    return np.where(np.pad(is_spike, 2), np.nan, column)
 
 
 def _unwrapped(column: Floats, signal: Signal) -> Floats:

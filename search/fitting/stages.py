@@ -47,8 +47,16 @@ class Prediction(NamedTuple):
 
     @property
     def rms(self) -> Floats:
+        """For each sensor."""
+        return self._rms_over((0, 2))
+
+    @property
+    def rms_by_window(self) -> Floats:
+        return self._rms_over((2,))
+
+    def _rms_over(self, axes: tuple[int, ...]) -> Floats:
         squares = np.square(self.errors[..., self.first_row :], dtype=float)
-        return np.asarray(np.sqrt(np.nansum(squares, (0, 2)) / (squares >= 0).sum((0, 2)).clip(1)))
+        return np.asarray(np.sqrt(np.nansum(squares, axes) / (squares >= 0).sum(axes).clip(1)))
 
 
 def choose_windows(problem: Problem, stretches: list[Stretch]) -> Windows:

@@ -16,6 +16,7 @@ from gpcompile.runtime.tasks.file.schema import TaskFile
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.search.fitting.parameters import declared_range
 from gpcompile.search.fitting.sensors import needed_observations
+from gpcompile.search.fitting.spreads import drop_spikes
 from gpcompile.search.fitting.windows import Stretch
 
 SAME_PERIOD = 0.003  # the relative difference up to which two clocks count as one
@@ -49,7 +50,7 @@ def read_subject(
                 "of one rate together."
             )
     stretches = [
-        Stretch(k, rows.start, _drop_repeats(task, log.observations[rows]), log.actions[rows])
+        Stretch(k, rows.start, _keep_readings(task, log.observations[rows]), log.actions[rows])
         for k, log in enumerate(logs)
         for rows in log.stretches
     ]
@@ -59,11 +60,11 @@ def read_subject(
     return Subject(task, TaskFile(path), scenario, list(paths), stretches, period, columns)
 
 
-def _drop_repeats(task: Task, observations: Floats) -> Floats:
-    """Return a stretch's readings without those in which a slow sensor only repeats itself."""
-    signals = task.interface.observations
-    is_slow = np.array([declared_range(task.conditions, "every", x.name)[1] > 0 for x in signals])
-    if not is_slow.any():
-        return observations
-    repeats = np.diff(observations, axis=0, prepend=np.nan) == 0
-    return np.where(repeats & is_slow, np.nan, observations)
+def _keep_readings(task: Task, observations: Floats) -> Floats:
+    """Return a stretch's readings without spikes, and without a slow sensor's repetitions."""
+    columns = []
+    for signal, column in zip(task.interface.observations, observations.T, strict=True):
+        if declared_range(task.conditions, "every", signal.name)[1] > 0:
+            column = np.where(np.diff(column, prepend=np.nan) == 0, np.nan, column)
+        columns.append(drop_spikes(column))
+    return np.column_stack(columns)

@@ -1,5 +1,6 @@
 """The user's task file, edited for the fitted model. An outdated line becomes a comment."""
 
+import functools
 from collections.abc import Collection, Iterator, MutableMapping, Sequence
 from typing import Any
 
@@ -29,13 +30,18 @@ def render_task(subject: Subject, conditions: Sequence[Condition]) -> str:
     _state_rests(document, subject)
     replaced = _find_replaced(subject, conditions)
     kept: list[Condition] = []
+    # Written with dots or braces, the conditions can have no heading beside them.
+    headless = any(
+        key and key.key.lower() == "conditions" and (key.is_dotted() or not isinstance(item, Table))
+        for key, item in document.body
+    )
     for container, keys, item in list(_lines(document, ())):
         if keys[0].lower() != "conditions":
             _strip(container, keys, item, replaced)
             continue
-        table = item.unwrap() if len(keys) == 1 else {".".join(keys[1:]): item.unwrap()}
+        table = functools.reduce(lambda inner, key: {key: inner}, keys[:0:-1], item.unwrap())
         written = [x for key, value in table.items() for x in entries(key, value)]
-        if len(keys) == 1 or any(_key_of(x) in replaced for x in written):
+        if headless or any(_key_of(x) in replaced for x in written):
             kept += [x for x in written if _key_of(x) not in replaced]
             _comment_out(container, keys[-1], item)
     return _with_conditions(tomlkit.dumps(document), kept, conditions)
@@ -108,10 +114,16 @@ def _with_conditions(text: str, kept: list[Condition], fitted: Sequence[Conditio
 
 def _lines(container: Container, keys: Keys) -> Iterator[tuple[Container, Keys, Item]]:
     for key, item in container.body:
-        if isinstance(item, Table) and key:
+        # A table of low and high, or of a push's speed, is one value.
+        if key and isinstance(item, Table) and not _is_one_value(keys, item):
             yield from _lines(item.value, (*keys, key.key))
         elif key:
             yield container, (*keys, key.key), item
+
+
+def _is_one_value(keys: Keys, table: Table) -> bool:
+    in_conditions = bool(keys) and keys[0].lower() == "conditions"
+    return in_conditions and bool({"low", "speed"} & {str(x).lower() for x in table})
 
 
 def _key_of(condition: Condition) -> tuple[str, str]:

@@ -5,7 +5,7 @@ import numpy as np
 
 PENDULUM = """\
 <mujoco>
-  <option timestep="0.01"/>
+  <option timestep="0.02"/>
   <worldbody>
     <body name="pole">
       <joint name="pivot" axis="0 1 0" damping="{damping}" frictionloss="{friction}"/>
@@ -55,7 +55,7 @@ def record(model, read, act, rows, substeps, late_steps):
     return np.array(table)
 
 
-def swing_pendulum(values=TRUTH, seed=0, late_steps=3, noise=0.002, rows=330):
+def swing_pendulum(values=TRUTH, seed=0, late_steps=1, noise=0.002, rows=300):
     """Return the angle and the torque under random steps of torque."""
     rng = np.random.default_rng(seed)
     torques = rng.uniform(-2, 2, rows).repeat(6)
@@ -64,7 +64,7 @@ def swing_pendulum(values=TRUTH, seed=0, late_steps=3, noise=0.002, rows=330):
     def read(data):
         return data.qpos + noise * rng.normal()
 
-    return record(model, read, lambda row, _: torques[row : row + 1], rows, 4, late_steps)
+    return record(model, read, lambda row, _: torques[row : row + 1], rows, 2, late_steps)
 
 
 def write_log(path, table, columns=("angle", "torque"), period=0.04):
