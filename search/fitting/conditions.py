@@ -16,6 +16,7 @@ from gpcompile.search.fitting.parameters import declared_range
 from gpcompile.search.fitting.solver import Descent
 
 _HALF_RANGE = 3**0.5  # of an even draw, in standard deviations
+_NARROWEST = 1e-3
 _WIDEST = {"mass": 0.3, "strength": 0.3}  # where the logs and the task say nothing; otherwise 1
 _AS_FACTOR = {"kp": "strength"}  # a servo's strength scales its gains too
 
@@ -55,7 +56,7 @@ def _of_factors(
             widest = (high - low) / (high + low) if low < high else _WIDEST.get(kind, 1)
             reaches[kind, x.part] = min(reach, widest, reaches.get((kind, x.part), 1))
     for (kind, part), reach in reaches.items():
-        reach = _rounded(reach, 2)
+        reach = reach and _rounded(max(reach, _NARROWEST), 2)
         yield Condition(kind, _rounded(1 - reach, 9), _rounded(1 + reach, 9), part)
 
 

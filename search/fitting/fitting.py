@@ -70,13 +70,14 @@ def identify(subject: Subject, problem: Problem, reported: list[Parameter]) -> I
     """Fit on four windows of every five, and predict the others with both models."""
     windows = choose_windows(problem, subject.stretches)
     is_held_out = find_held_out(windows)
-    fitted, held_out = windows.take(~is_held_out), windows.take(is_held_out)
-    descent = descend(problem, fitted)
+    held_out = windows.take(is_held_out)
+    descent = descend(problem, windows.take(~is_held_out))
     check_signs_and_units(descent, subject.columns)
     coordinates, uncertainty = descent.estimate.coordinates, measure_uncertainty(descent)
     parameters = [describe(x, problem.variants, coordinates, uncertainty) for x in reported]
     timestep = subject.scenario.model.opt.timestep
     offsets = np.zeros((len(subject.stretches), len(problem.drifts)))
+    fitted = descent.objective.windows
     offsets[fitted.stretches] = descent.estimate.states[:, problem.physical :]
     offsets = offsets[held_out.stretches]
     return Identification(

@@ -51,7 +51,8 @@ class Uncertainty(NamedTuple):
 
 
 def measure_uncertainty(descent: Descent) -> Uncertainty:
-    descent.linearise()
+    for _ in range(2):  # the first only finds the axes for the second
+        descent.linearise(is_central=True)
     reduced, errors = descent.reduced, descent.objective.noise.deviations
     assert reduced is not None
     blocks = np.array_split(np.arange(len(reduced.hessians)), min(_BLOCKS, len(reduced.hessians)))

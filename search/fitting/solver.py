@@ -31,7 +31,9 @@ _FIRST_NUDGE, _LONGEST_NUDGE = 0.01, 0.1  # in coordinates
 _SHORTEST_NUDGE = 3e-3  # of the longest
 _LONGEST_STEP = 1.5
 _LENGTHS = np.array([0, 0.3, 1])  # of a step in the states, among which each window chooses
-_TRIES = 4
+_TRIES, _MOST_DAMPING = 4, 1e4  # the latter at a step's first try
+_ERRATIC = 50  # times the squared change that a nudge should make in all windows together
+_FEWEST_WINDOWS = 8
 
 
 class Noise(NamedTuple):
@@ -47,6 +49,9 @@ class Estimate(NamedTuple):
     coordinates: Floats
     states: Floats  # [window, state]
     errors: Singles  # [window, sensor, row]
+
+    def take(self, which: Any) -> "Estimate":
+        return Estimate(self.coordinates, self.states[which], self.errors[which])
 
 
 class Reduced(NamedTuple):
@@ -103,6 +108,18 @@ class Objective:
         self.problem, self.windows, self.noise, self.prior = problem, windows, noise, prior
         self._outlying = np.float32(noise.outlying * noise.deviations)[:, None]
 
+    @property
+    def clear_change(self) -> float:
+        """The sum of weighted squares by which a nudge should change the errors."""
+        readings = self.windows.size * self.windows.rows * (1 / self.noise.durations).sum()
+        return float(_CLEAR_CHANGE**2 * readings)
+
+    def take(self, which: Any) -> "Objective":
+        trust = np.broadcast_to(self.noise.trust, (self.windows.size, 1))[which]
+        prior = StatePrior(*(x[which] for x in self.prior))
+        noise = self.noise._replace(trust=trust)
+        return Objective(self.problem, self.windows.take(which), noise, prior)
+
     def errors_at(self, coordinates: Floats, states: Floats) -> Singles:
         return self.problem.replay(self.windows, coordinates, states).errors
 
@@ -137,7 +154,12 @@ class Linearisation:
     """The slopes of the errors around an estimate, along the states and along some `nudges`."""
 
     def __init__(
-        self, objective: Objective, estimate: Estimate, nudges: Floats, response: Floats
+        self,
+        objective: Objective,
+        estimate: Estimate,
+        nudges: Floats,
+        response: Floats,
+        is_central: bool = False,
     ) -> None:
         """`nudges` is [coordinate, nudge], and the states move with them by `response`."""
         self.objective, self.nudges = objective, nudges
@@ -153,12 +175,25 @@ class Linearisation:
         errors = objective.errors_at(coordinates, states)
         self._weights = objective.root_weights(estimate.errors)[:, None]
         errors -= estimate.errors[:, None]
+        if is_central:  # which a combination needs to show that it has no effect at all
+            opposite = 2 * estimate.coordinates - coordinates
+            within = opposite.clip(problem.variants.low, problem.variants.high)
+            lanes = np.flatnonzero(np.isclose(opposite, within, rtol=0, atol=1e-9).all(axis=1))
+            states = estimate.states[:, None] - self._moves.swapaxes(1, 2)[:, lanes]
+            backward = estimate.errors[:, None] - objective.errors_at(within[lanes], states)
+            errors[:, lanes] = (errors[:, lanes] + backward) / 2
         errors *= self._weights
         self._slopes = errors.reshape(count, len(coordinates), -1)
         self._prior_slopes = (objective.prior.roots @ self._moves).swapaxes(1, 2)
         self._gram = self._prior_slopes @ self._prior_slopes.swapaxes(1, 2)
         for gram, slopes in zip(self._gram, self._slopes, strict=True):
             gram += (precise := slopes.astype(float)) @ precise.T
+
+    def find_erratic(self) -> Any:
+        """Tell which windows a nudge sends far astray, as when it breaks a stuck joint loose."""
+        changes = np.diagonal(self._gram, axis1=1, axis2=2)[:, -self.nudges.shape[1] :]
+        most = np.sort(changes, axis=0)[: len(changes) * 9 // 10].sum(axis=0)
+        return (changes > _ERRATIC * np.maximum(most, self.objective.clear_change)).any(axis=1)
 
     def reduce(self, estimate: Estimate, damping: float = 0) -> Reduced:
         """Eliminate the states, for the errors of this estimate or of one near it.
@@ -239,16 +274,30 @@ class Descent:
         self.objective, self.estimate = objective, estimate
         self.variants = objective.problem.variants
         self.reduced: Reduced | None = last.reduced if last else None
-        self.damping: float = min(last.damping, 1e4) if last else 1.0
+        self.damping: float = last.damping if last else 1.0
+        self._has_measured = False  # the slopes for windows of this length, to size the nudges by
 
-    def linearise(self) -> Linearisation:
-        size = len(self.estimate.coordinates)
-        response = np.zeros((*self.estimate.states.shape, size))
+    def linearise(self, is_central: bool = False) -> Linearisation:
+        """Find the slopes at the estimate, and drop for good the windows that have none."""
+        response = np.zeros((*self.estimate.states.shape, len(self.estimate.coordinates)))
         if self.reduced is not None:
             response = self.reduced.response
-        slopes = Linearisation(self.objective, self.estimate, self._choose_nudges(), response)
-        self.reduced = slopes.reduce(self.estimate)
+        nudges = self._choose_nudges()
+        slopes = Linearisation(self.objective, self.estimate, nudges, response, is_central)
+        kept = ~slopes.find_erratic()
+        if self._has_measured and not kept.all() and kept.sum() >= _FEWEST_WINDOWS:
+            self.objective, self.estimate = self.objective.take(kept), self.estimate.take(kept)
+            slopes = Linearisation(
+                self.objective, self.estimate, nudges, response[kept], is_central
+            )
+        self.reduced, self._has_measured = slopes.reduce(self.estimate), True
         return slopes
+
+    def measure_noise(self) -> None:
+        """Weigh the sensors and the windows anew, by their present errors."""
+        problem, windows = self.objective.problem, self.objective.windows
+        noise = measure_noise(problem, windows, self.estimate.errors)
+        self.objective = Objective(problem, windows, noise, self.objective.prior)
 
     def white_noise(self) -> Floats:
         """Return the part of each sensor's errors that changes from one reading to the next."""
@@ -264,7 +313,9 @@ class Descent:
 
     def step(self) -> float:
         """Take one step, and return what it gained."""
-        slopes, before = self.linearise(), self.objective.cost(self.estimate)
+        slopes = self.linearise()
+        before = self.objective.cost(self.estimate)
+        self.damping = min(self.damping, _MOST_DAMPING)
         for _ in range(_TRIES):
             trial = self._follow(slopes, self.estimate, self.damping)
             # A second step with the same slopes brings it back into a valley that curves.
@@ -296,7 +347,7 @@ class Descent:
 
     def _choose_nudges(self) -> Floats:
         """Return [coordinate, nudge], with no nudge that passes a bound."""
-        coordinates, windows = self.estimate.coordinates, self.objective.windows
+        coordinates = self.estimate.coordinates
         below, above = coordinates - self.variants.low, self.variants.high - coordinates
         inwards = np.diag(np.where(above < below, -1.0, 1.0))
         if self.reduced is None:
@@ -304,8 +355,7 @@ class Descent:
         rooms = np.minimum(below, above)
         is_free = rooms > _FIRST_NUDGE  # to move either way
         reaches = np.where(is_free, rooms.clip(max=_LONGEST_NUDGE), _LONGEST_NUDGE)
-        readings = windows.size * windows.rows * (1 / self.objective.noise.durations).sum()
-        hessian = self.reduced.hessians.sum(axis=0) / (_CLEAR_CHANGE**2 * readings)
+        hessian = self.reduced.hessians.sum(axis=0) / self.objective.clear_change
         # Every nudge gets a length of 1 in this metric, in which each coordinate reaches 1.
         curvatures, axes = np.linalg.eigh(hessian * np.outer(reaches, reaches))
         metric = axes * (1 + curvatures.clip(0, _SHORTEST_NUDGE**-2)) @ axes.T

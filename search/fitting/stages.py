@@ -103,14 +103,14 @@ def descend(problem: Problem, windows: Windows, quickly: bool = False) -> Descen
     descent = Descent(*_follow_user_model(problem, part), None)
     with working("Fitting") as wait:
         for stage in _STAGES[: 2 if quickly else None]:
-            part = windows._replace(rows=_count_rows(problem, windows, stage.share))
-            wait.status = f"windows of {part.rows * problem.scenario.period:.2g} s"
+            rows = _count_rows(problem, windows, stage.share)
+            wait.status = f"windows of {rows * problem.scenario.period:.2g} s"
+            part = descent.objective.windows._replace(rows=rows)
             prior = problem.prior_around(part, descent.estimate.states, stage is _STAGES[-1])
             objective = Objective(problem, part, descent.objective.noise, prior)
             descent = Descent(objective, _lengthen(objective, descent.estimate), descent)
             for step in range(stage.steps):
-                noise = measure_noise(problem, part, descent.estimate.errors)
-                descent = Descent(Objective(problem, part, noise, prior), descent.estimate, descent)
+                descent.measure_noise()
                 gain = descent.step()
                 if stage is _STAGES[0] and step == 1:
                     gain += _scan_delays(descent)
@@ -187,16 +187,16 @@ def _scan_delays(descent: Descent) -> float:
 
     Returns the gain in cost.
     """
-    objective, estimate = descent.objective, descent.estimate
-    problem, parameters = objective.problem, objective.problem.variants.parameters
+    problem, parameters = descent.objective.problem, descent.variants.parameters
     if parameters[-1].kind != "delay":
         return 0
+    slopes = descent.linearise()
+    objective, estimate = descent.objective, descent.estimate
     tried = np.tile(estimate.coordinates, (_SCANNED_DELAYS, 1))
     # Closely at first, where most robots are.
     delays = np.linspace(0, 1, _SCANNED_DELAYS) ** 2 * problem.longest_delay
     tried[:, -1] = (delays - parameters[-1].before) / parameters[-1].spread
     errors = objective.errors_at(tried, np.repeat(estimate.states[:, None], len(tried), axis=1))
-    slopes = descent.linearise()
     trials = [Estimate(x, estimate.states, errors[:, k]) for k, x in enumerate(tried)]
     best = slopes.improve_states(min(trials, key=lambda x: slopes.reduce(x).cost))
     gain = objective.cost(estimate) - objective.cost(best)

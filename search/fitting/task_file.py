@@ -87,7 +87,9 @@ def _strip(container: Any, keys: Keys, item: Any, replaced: Collection[tuple[str
         if isinstance(item, InlineTable) and len(keys) == 2 and len(item) < size:
             tidied = tomlkit.inline_table()  # without the spaces that the removed keys leave
             tidied.update(item)
-            container[keys[-1]] = tidied
+            container[keys[-1]] = (
+                tomlkit.value(f"{{ {tidied.as_string()[1:-1]} }}") if item else tidied
+            )
 
 
 def _comment_out(container: Any, key: str, item: Any) -> None:

@@ -51,9 +51,11 @@ shoulder = {{}}
 keyframe = "home"
 """
 CART = """<robot name="cart">
-  <link name="base"><inertial><mass value="1"/><inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/>
+  <link name="base"><inertial><mass value="1"/>
+    <inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/>
   </inertial><collision><geometry><sphere radius="0.1"/></geometry></collision></link>
-  <link name="flap"><inertial><mass value="1"/><inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/>
+  <link name="flap"><inertial><mass value="1"/>
+    <inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/>
   </inertial></link>
   <joint name="hinge" type="revolute"><parent link="base"/><child link="flap"/>
     <limit lower="0.2" upper="1" effort="5" velocity="3"/></joint>
