@@ -18,19 +18,28 @@ from gpcompile.search.starts.start import Start
 def screen_versions(
     starts: Sequence[Start], problem: Problem, plan: Plan, budget: float
 ) -> tuple[list[Start], list[Start]]:
-    """Return the best start of each name, and then the other versions with the best first.
+    """Return the best start of each name, and then the other versions, the better first.
 
     The budget is the search's, in episodes. What it cannot afford to try is left out.
     """
     counts = Counter(start.name for start in starts)
-    numbers = [sum(x.name == start.name for x in starts[:k]) for k, start in enumerate(starts)]
-    versions = [starts[k] for k in np.argsort(numbers, kind="stable") if counts[starts[k].name] > 1]
+    versions = _interleave([start for start in starts if counts[start.name] > 1])
     allowed = min(plan.screening * budget, plan.screening_episodes[1] * len(versions))
     episodes = max(int(allowed / max(len(versions), 1)), plan.screening_episodes[0])
     tried = versions[: int(allowed / episodes)]
     ranked = [tried[k] for k in np.argsort(-_score(tried, problem, plan, episodes), kind="stable")]
     best = [next(x for x in (*ranked, *starts) if x.name == name) for name in counts]
-    return best, [x for x in ranked if not any(x is first for first in best)]
+    return best, [x for x in _interleave(ranked) if not any(x is first for first in best)]
+
+
+def _interleave(starts: Sequence[Start]) -> list[Start]:
+    """Keep the order within each name, and give each name its share of any first few places."""
+    counts, seen = Counter(start.name for start in starts), Counter[str]()
+    places = []
+    for start in starts:
+        places.append(seen[start.name] / counts[start.name])
+        seen[start.name] += 1
+    return [starts[k] for k in np.argsort(places, kind="stable")]
 
 
 def _score(starts: Sequence[Start], problem: Problem, plan: Plan, episodes: int) -> np.ndarray:

@@ -33,7 +33,7 @@ class ChainPump(NamedTuple):
     """
 
     gain: float  # on the energy error times the driven joint's speed
-    nudge: float  # added to that speed, so that the pump also pushes from exact rest
+    nudge: float = 0.08  # added to that speed, so that the pump also pushes from exact rest
     spring: float = 0.0  # that pulls the driven joint to its goal, as in Xin and Kaneda's law
     damper: float = 0.0
     centring: float = 0.33

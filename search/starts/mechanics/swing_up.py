@@ -18,16 +18,17 @@ from gpcompile.search.starts.mechanics.hanging import find_swing
 from gpcompile.search.starts.mechanics.pumps import ChainPump, Pumps, SinglePump
 from gpcompile.search.starts.start import Start
 
-_VERSIONS = 32
 _SPREAD = 0.6  # the standard deviation of each constant's logarithm among the versions
-_SINGLE_PUMPS = {"firm": SinglePump(0.4), "hard": SinglePump(0.8, surplus=0.3, centring=0.45)}
+# Each pump's usual constants, and its number of versions.
+_SINGLE_PUMPS = {
+    "firm": (SinglePump(0.4), 32),
+    "hard": (SinglePump(0.8, surplus=0.3, centring=0.45), 32),
+}
 _CHAIN_PUMPS = {
-    "smooth": ChainPump(0.3, 0.08),
-    "stiff": ChainPump(5, 0.05, spring=0.4, damper=0.15),
-    "slowly starting": ChainPump(0.4, 0.03),
-    "springy": ChainPump(0.3, 0.05, spring=1, damper=0.1),
-    "gentle": ChainPump(0.15, 0.4),
-    "saturating": ChainPump(25, 0.05, spring=2, damper=0.2),
+    "smooth": (ChainPump(0.3), 384),  # it needs the least effort, but seldom catches
+    "stiff": (ChainPump(5, spring=0.4, damper=0.15), 32),
+    "springy": (ChainPump(0.3, spring=1, damper=0.1), 32),
+    "saturating": (ChainPump(25, spring=2, damper=0.2), 32),
 }
 _WIDEST_CATCH = 0.45  # the sine of an angle up to which a linear law is good
 
@@ -46,9 +47,11 @@ def swing_up_starts(coordinates: Coordinates, designs: Sequence[Design]) -> list
         return []
     energy = drop, write_kinetic_energy(pendulum)
     rng, starts = np.random.default_rng(0), []
-    for word, usual in (_SINGLE_PUMPS if is_single else _CHAIN_PUMPS).items():
-        for version in range(_VERSIONS):
-            factors = np.exp(_SPREAD * rng.normal(size=len(usual)) * (version > 0))
+    for word, (usual, count) in (_SINGLE_PUMPS if is_single else _CHAIN_PUMPS).items():
+        # A swing grows exponentially from the nudge, so its size matters only by its logarithm.
+        spreads = _SPREAD * np.array([2 if x == "nudge" else 1 for x in usual._fields])
+        for version in range(count):
+            factors = np.exp(spreads * rng.normal(size=len(usual)) * (version > 0))
             sizes = usual._make((factors * usual).tolist())
             writer = _Writer(pumps, designs[version % len(designs)], *energy)
             if isinstance(sizes, SinglePump):
