@@ -18,6 +18,7 @@ _LEARNING_RATE_FACTOR = (
     3  # times the usual rate of learning the covariance, since the structure keeps changing
 )
 _LEAST_VARIANCE = 1e-100
+_PATH_GAIN = 0.3
 
 
 class Gaussian(Struct, frozen=True):
@@ -58,6 +59,16 @@ def with_scale_of(distribution: Gaussian, before: Gaussian) -> Gaussian:
     """Keep the new shape of the covariance, at about the overall size that it had `before`."""
     ratios = distribution.covariance.diagonal() / before.covariance.diagonal()
     return replace(distribution, covariance=distribution.covariance / ratios.mean())
+
+
+def with_path_scale(distribution: Gaussian, before: Gaussian) -> Gaussian:
+    """Widen the Gaussian if its path is longer than a random walk's, and else narrow it (CSA)."""
+    factor = np.linalg.cholesky(definite(before.covariance))
+    length = np.sqrt(np.mean(np.square(np.linalg.solve(factor, distribution.path))))
+    scale = math.exp(_PATH_GAIN * min(length - 1, 1))
+    return Gaussian(
+        distribution.mean, scale**2 * distribution.covariance, scale * distribution.path
+    )
 
 
 def _shares(scores: Floats) -> Floats:

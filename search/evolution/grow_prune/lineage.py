@@ -77,6 +77,7 @@ class Lineage(Struct, frozen=True):
     # What a late episode loses to an early one, if its integrators drifted in the last long run.
     decline: float | None = None
     slopes: Slopes | None = None
+    is_exact: bool = False  # whether it is a derived start, and all of its episodes are the same
 
 
 def begin(
@@ -114,8 +115,13 @@ def tune(
     if not len(lineage.distribution.mean) or (lineage.age <= WARM_UP and not lineage.start):
         return lineage
     pace = plan.annealed(plan.derived_pace if lineage.start else plan.pace, progress)
-    distribution = cma.update(lineage.distribution, steps, relative(scores), pace)
-    if distribution is not lineage.distribution:
+    if lineage.is_exact:  # then there is no noise to average out
+        pace = 1
+    ranked = scores if lineage.is_exact else relative(scores)
+    distribution = cma.update(lineage.distribution, steps, ranked, pace)
+    if lineage.is_exact:
+        distribution = cma.with_path_scale(distribution, lineage.distribution)
+    elif distribution is not lineage.distribution:
         distribution = cma.with_scale_of(distribution, lineage.distribution)
         if lineage.start:
             distribution = cma.rescaled(distribution, lineage.distribution.mean)
@@ -137,7 +143,11 @@ def adapt_step_size(lineage: Lineage, objective: Objective, progress: float) -> 
     if not len(mean):
         return lineage
     plan, step = objective.plan, lineage.step
-    if lineage.probes:
+    steps = _unit_steps(lineage, lineage.samples)
+    renewal = plan.exact_renewal if lineage.is_exact else plan.renewal
+    if lineage.is_exact:  # which has set its own step size
+        step = max(typical_step(covariance, steps), plan.exact_steps[1])
+    elif lineage.probes:
         score, perturbed, deviation = np.mean(lineage.probes, axis=0)
         shares = plan.derived_exploration if lineage.start else plan.exploration
         bearable = plan.annealed(shares, progress) * objective.stake(score)
@@ -146,10 +156,9 @@ def adapt_step_size(lineage: Lineage, objective: Objective, progress: float) -> 
         step *= np.clip(ratio, 0.5, 2) ** min(1, len(lineage.probes) / plan.doubling)
     most = lineage.most_spread * plan.annealed(plan.narrowing, progress)
     step = float(np.clip(step, 1e-6, most if lineage.start else step_for(most, lineage.model)))
-    steps = _unit_steps(lineage, lineage.samples)
     scale = step / typical_step(covariance, steps)
-    covariance = (1 - plan.renewal) * scale**2 * covariance
-    covariance += plan.renewal * step**2 * steps @ steps.T
+    covariance = (1 - renewal) * scale**2 * covariance
+    covariance += renewal * step**2 * steps @ steps.T
     distribution = Gaussian(mean, covariance, scale * path)
     return replace(lineage, distribution=distribution, step=step, probes=())
 

@@ -39,6 +39,7 @@ from gpcompile.search.starts.start import Start
 
 _WATCHED, _WATCHED_STEPS, _SURVEYED_STEPS = 128, 100, 400
 _LONG_RUNS = 16
+_REPEATS = 4  # episodes that show whether a task has any randomness
 
 
 class Rivals:
@@ -115,8 +116,13 @@ class Rivals:
             model, weights = frame.start(self.problem.samples, self.problem.dead)
             if self._allows(frame, model):
                 samples = self.watch(model, np.tile(weights, (_WATCHED, 1)), start=start)
-                step = self.plan.relative_step
-                lineages.append(begin(model, weights, samples, step, 2 * step, start))
+                repeats = np.tile(weights, (_REPEATS, 1))
+                played = self.play(model, repeats, self.problem.episode_steps, start)
+                is_exact = not (np.ptp(played.finals, axis=0).any() or np.ptp(played.returns))
+                usual = self.plan.relative_step
+                step = self.plan.exact_steps[0] if is_exact else usual
+                lineage = begin(model, weights, samples, step, 2 * usual, start)
+                lineages.append(replace(lineage, is_exact=is_exact))
         return lineages
 
     def _allows(self, frame: DerivedFrame, model: Model) -> bool:
