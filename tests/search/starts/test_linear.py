@@ -242,6 +242,10 @@ def test_playground_gives_the_middle_of_a_target_that_is_all_or_nothing():
     with np.errstate(all="ignore"):
         point = find_operating_point(problem)
     assert point.readings[2:] == pytest.approx(np.zeros(4), abs=0.003)  # the target is 0.025 wide
+
+
+@pytest.mark.slow
+def test_playground_gives_nothing_for_a_robot_with_contacts():
     assert derive_starts(resolve("playground:CheetahRun")) == []
 
 
