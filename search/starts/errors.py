@@ -27,9 +27,9 @@ class Probe(NamedTuple):
     def imbalances(self, plant: JudgedPlant, state: Floats, centres: Floats) -> Floats:
         """Return for each centre and step how much worse the step is forwards than backwards."""
         if self.edge:
-            return -np.subtract(*self.reaches(plant, state, centres))
+            return np.asarray(-np.subtract(*self.reaches(plant, state, centres)))
         motions = centres[:, None] + np.array([self.steps, -self.steps])[:, None]
-        return np.subtract(*self.losses(plant, state, motions))
+        return np.asarray(np.subtract(*self.losses(plant, state, motions)))
 
     def reaches(self, plant: JudgedPlant, state: Floats, centres: Floats) -> Floats:
         """Return how many steps away the plateau ends, as [sign, centre, step]."""

@@ -13,7 +13,7 @@ import scipy.optimize
 from gpcompile.runtime.linear.tangent import Floats
 from gpcompile.search.starts.problem import JudgedPlant
 
-DISTANCES = 4.0 ** np.arange(-7, 7)  # in rad, m, rad/s and m/s, or in an action's half range
+DISTANCES: Floats = np.power(4.0, np.arange(-7, 7))  # in rad, m, rad/s and m/s
 # Poses from which a better optimum is sought, such as the top of a swing. A small target that is
 # all or nothing takes the second number.
 _SEEDS = 200, 3000
@@ -165,7 +165,7 @@ def _along_axes(plant: JudgedPlant, distances: Floats) -> Floats:
     nv = plant.model.nv
     longest = np.where(np.pad(angles_of(plant.model), (0, nv)), 3.0, np.inf)
     steps = np.minimum(distances, longest[:, None])
-    return np.einsum("ad,s,ac->asdc", steps, [1, -1], np.eye(2 * nv))
+    return np.asarray(np.einsum("ad,s,ac->asdc", steps, [1, -1], np.eye(2 * nv)))
 
 
 def scan(plant: JudgedPlant, state: Floats) -> Floats:
@@ -173,7 +173,7 @@ def scan(plant: JudgedPlant, state: Floats) -> Floats:
     motions = _along_axes(plant, DISTANCES)
     rows = motions.reshape(-1, motions.shape[-1])
     losses = losses_at(plant, state, np.vstack([0 * rows[:1], rows]))
-    return (losses[1:] - losses[0]).reshape(*motions.shape[:-1], -1)
+    return np.asarray((losses[1:] - losses[0]).reshape(*motions.shape[:-1], -1))
 
 
 def crossings(rises: Floats, level: Any) -> Floats:

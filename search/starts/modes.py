@@ -95,4 +95,4 @@ def _rounded(matrix: Floats) -> Floats:
     largest = np.argmax(np.abs(matrix) > (1 - ALIKE) * np.abs(matrix).max(axis=0), axis=0)
     matrix = matrix / matrix[largest, np.arange(matrix.shape[1])]
     whole = np.rint(matrix)
-    return np.where(np.abs(matrix - whole) < ALIKE, whole, np.round(matrix, 3))
+    return np.asarray(np.where(np.abs(matrix - whole) < ALIKE, whole, np.round(matrix, 3)))

@@ -89,6 +89,7 @@ def _solve_from(problem: Problem, start: Floats) -> OperatingPoint | None:
         if np.abs(plant.difference(best, solver.errors.state)[: 2 * plant.model.nv]).max() < 1e-3:
             break
         best, state, trim = solver.errors.state, solver.state, solver.trim
+    assert solver is not None
     shifts = solver.follow_commands()
     if not solver.is_steady(shifts):
         return None

@@ -39,7 +39,9 @@ class Regulator(NamedTuple):
 
     def settle(self, inputs: Floats) -> Floats:
         """Return the steady change for each column of constant inputs to the state."""
-        return np.linalg.solve(np.eye(len(self.closed)) - self.discount * self.closed, inputs)
+        return np.asarray(
+            np.linalg.solve(np.eye(len(self.closed)) - self.discount * self.closed, inputs)
+        )
 
     def visited(self) -> Floats:
         """Return as columns the changes that the upsets pass through."""
@@ -99,7 +101,7 @@ class Tuner:
         Q = goal_weights + self.bounds**-2.0
         discount = float(np.exp(-period / (4 * problem.seconds)))
         room = 1 / np.linalg.norm(mixer.T / self.headroom, axis=1)
-        slews = 1 / np.linalg.norm(mixer.T / problem.slew_limits, axis=1)
+        slews = 1 / np.linalg.norm(mixer.T / np.asarray(problem.slew_limits), axis=1)
         efforts = effort * np.minimum(room, _quick_enough(problem, A, B, Q))
         for _ in range(1 + np.isfinite(slews).any()):
             gains, P = solve_lqr(discount * A, discount * B, Q, efforts**-2.0)
@@ -150,7 +152,7 @@ def _headroom(problem: Problem, point: OperatingPoint) -> Floats:
     states[..., plant.last_action] += shares[:, None] * np.diag(room)[:, None]
     losses = plant.losses(np.vstack([point.state, *states]))[:, ~problem.is_goal]
     allowed = ((losses[1:] < 0) | (losses[0] >= 0)).all(axis=1).reshape(len(room), -1)
-    return room * np.maximum((allowed * shares).max(axis=1), shares[-1])
+    return np.asarray(room * np.maximum((allowed * shares).max(axis=1), shares[-1]))
 
 
 def _typical_starts(problem: Problem, point: OperatingPoint) -> Floats:
@@ -178,7 +180,7 @@ def _goal_tolerances(point: OperatingPoint, deviations: Floats) -> Floats:
         tolerances[:count] = np.minimum(tolerances[:count], found)
     tolerances = np.maximum(tolerances, 1.5 * deviations)
     is_capped = point.felt_angles & np.isfinite(tolerances)
-    return np.where(is_capped, np.minimum(tolerances, 2 * _LINEAR_ANGLE), tolerances)
+    return np.asarray(np.where(is_capped, np.minimum(tolerances, 2 * _LINEAR_ANGLE), tolerances))
 
 
 def _rise_at(rises: Floats, distances: Floats) -> Floats:

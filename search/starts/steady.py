@@ -142,7 +142,7 @@ class SteadyState:
             (np.diag(weights[:, 0]), weights * wishes),
         ]
         thresholds = _NEGLIGIBLE, 1e-4, 1e-3, 1e-2, 0
-        return _solve_in_order(equations, thresholds).T * self.scales
+        return np.asarray(_solve_in_order(equations, thresholds).T * self.scales)
 
     def is_steady(self, shifts: Shifts) -> bool:
         plant, nv = self.plant, self.plant.model.nv
@@ -174,7 +174,7 @@ def _state_scales(problem: Problem, linear: Linear) -> Floats:
     feeds = np.hstack([linear.A[2 * nv :, : 2 * nv] * known, linear.B[2 * nv :] * half_ranges])
     leak = 1 + problem.plant.period / problem.seconds
     settled = np.abs(np.linalg.solve(leak * np.eye(size - 2 * nv) - inner, feeds)).max(axis=1)
-    return np.r_[known, np.where(settled > 1e-9, settled, 1)]
+    return np.asarray(np.r_[known, np.where(settled > 1e-9, settled, 1)])
 
 
 def _solve_in_order(equations: list[Equations], thresholds: tuple[float, ...]) -> Floats:

@@ -57,7 +57,9 @@ class JudgedFilePlant(FilePlant, JudgedPlant):
             if not _is_goal(requirement):
                 holds = [requirement.holds(x[signal], x[limit]) for x in (before, held, jumped)]
                 breaks |= holds[0] & holds[1] & ~holds[2]
-        return np.where(breaks, np.outer(ranges, shares) / self.period, np.inf).min(axis=1)
+        return np.asarray(
+            np.where(breaks, np.outer(ranges, shares) / self.period, np.inf).min(axis=1)
+        )
 
     def _watch(self, states: Floats, memory: list[Floats] | None = None) -> list[Floats]:
         """Return every node of the requirements' graph. Without memory, it is the first step."""
