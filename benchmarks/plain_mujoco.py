@@ -1,8 +1,9 @@
-"""An exported C controller on one of the three robots, in a loop that never imports gpcompile.
+"""An exported C controller on one of four robots, in a loop that never imports gpcompile.
 
-python benchmarks/plain_mujoco.py CONTROLLER.c furuta|quadrotor|balancer [--episodes 100]
+python benchmarks/plain_mujoco.py CONTROLLER.c furuta|quadrotor|balancer|beam [--episodes 100]
 
 Each robot's starts, sensors and conditions are restated here from its task file.
+`--times 10` plays ten times the episode's length.
 """
 
 import argparse
@@ -17,13 +18,13 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 ROBOTS = Path(__file__).parents[1] / "examples/robots"
-PERIOD, CALLS, LAST = 0.01, 800, 300
+PERIOD, LAST = 0.01, 300
 
 
 class Furuta:
     """It must be upright within 0.2 rad for the last 3 s."""
 
-    rest = 0.0
+    rest, calls = 0.0, 800
 
     def __init__(self, rng):
         self.model = model = mujoco.MjModel.from_xml_path(str(ROBOTS / "furuta.xml"))
@@ -45,7 +46,7 @@ class Furuta:
 class Quadrotor:
     """It must end within 3 cm of the goal."""
 
-    rest = 1.84
+    rest, calls = 1.84, 800
 
     def __init__(self, rng):
         self.model = model = mujoco.MjModel.from_xml_path(str(ROBOTS / "quadrotor.xml"))
@@ -72,7 +73,7 @@ class Quadrotor:
 class Balancer:
     """It must never fall, and over the last 3 s miss by under 0.05 m/s and 0.15 rad/s."""
 
-    rest = 0.0
+    rest, calls = 0.0, 800
 
     def __init__(self, rng):
         spec = mujoco.MjSpec.from_file(str(ROBOTS / "balancer.urdf"))
@@ -102,6 +103,38 @@ class Balancer:
 
     def passes(self, errors):
         return (errors[-LAST:].mean(axis=0) < [0.05, 0.15]).all()
+
+
+class Beam:
+    """It must meet the five requirements of beam.toml."""
+
+    rest, calls = 0.0, 600
+
+    def __init__(self, rng):
+        self.model = mujoco.MjModel.from_xml_path(str(ROBOTS / "beam.xml"))
+        weigh(self.model, rng, 0.9, 1.1)
+        self.data = mujoco.MjData(self.model)
+        self.goal = rng.uniform(0.1, 0.15) * rng.choice([-1, 1])
+        self.bias = rng.uniform(-0.005, 0.005)
+
+    def sense(self, rng):
+        angle, x = self.data.qpos
+        return rng.normal(x, 0.0002), np.round((angle + self.bias) / 0.000767) * 0.000767, self.goal
+
+    def error(self):
+        angle, x = self.data.qpos
+        return np.array([np.inf if abs(x) > 0.4 else x - self.goal, angle])
+
+    def passes(self, errors):
+        misses, angles = errors.T
+        times = PERIOD * np.arange(1, len(errors) + 1)
+        return (
+            (misses / self.goal).max() < 0.05
+            and times[np.abs(misses) > 0.006].max() < 1.5
+            and np.abs(misses[times >= 4]).max() < 0.001
+            and np.abs(angles).max() < 0.52
+            and np.abs(np.diff(self.actions, axis=0)).max() / PERIOD < 20
+        )
 
 
 def weigh(model, rng, low, high):
@@ -143,14 +176,16 @@ class Controller:
         return arrays[1]
 
 
-def play(robot, controller, rng):
+def play(robot, controller, rng, times=1):
     """The error after each call, or None if the episode failed."""
     model, data, errors = robot.model, robot.data, []
     substeps = round(PERIOD / model.opt.timestep)
     on_their_way = [robot.rest] * rng.integers(substeps + 1)
     controller.reset()
-    for _ in range(CALLS):
-        on_their_way += [controller(robot.sense(rng), model.nu)] * substeps
+    robot.actions = [np.full(model.nu, robot.rest)]
+    for _ in range(times * robot.calls):
+        robot.actions.append(controller(robot.sense(rng), model.nu))
+        on_their_way += robot.actions[-1:] * substeps
         for _ in range(substeps):
             data.ctrl = on_their_way.pop(0)
             mujoco.mj_step(model, data)
@@ -161,16 +196,17 @@ def play(robot, controller, rng):
 
 
 def main() -> None:
-    robots = {kind.__name__.lower(): kind for kind in (Furuta, Quadrotor, Balancer)}
+    robots = {kind.__name__.lower(): kind for kind in (Furuta, Quadrotor, Balancer, Beam)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("controller", type=Path)
     parser.add_argument("robot", choices=robots)
     parser.add_argument("--episodes", type=int, default=100)
+    parser.add_argument("--times", type=int, default=1)
     options, rng = parser.parse_args(), np.random.default_rng(0)
     controller, passed, lasts = Controller(options.controller), 0, []
     for _ in range(options.episodes):
         robot = robots[options.robot](rng)
-        if (errors := play(robot, controller, rng)) is not None:
+        if (errors := play(robot, controller, rng, options.times)) is not None:
             passed += int(robot.passes(errors))
             lasts.append(errors[-LAST:].mean(axis=0))
     error = np.round(np.median(lasts, axis=0), 4).tolist() if lasts else None
