@@ -14,7 +14,7 @@ from gpcompile.compiler.policy.requirements import DEFAULT_PASS_RATE, Objective,
 from gpcompile.runtime.conditions.setup import NO_CONDITIONS, Setup, Subject, is_neutral, make_setup
 from gpcompile.runtime.simulator import EPISODE_STEPS, Simulator
 
-ROBOT_MEMORY = 32  # cells, for the kinds of task that stand for real robots
+ROBOT_MEMORY = 16  # cells, for the kinds of task that stand for real robots
 
 
 class TaskVersion(Struct, frozen=True):
