@@ -32,7 +32,7 @@ def sample_column(column: Floats, calls: NDArray[np.intp] | None, is_action: boo
     latest = np.searchsorted(written, rows, "right") - 1
     before, after = written[latest.clip(0)], written[(latest + 1).clip(max=len(written) - 1)]
     if is_action and np.median(after - rows) < np.median(np.abs(rows - before)):
-        return column[after]
+        return np.asarray(column[after])
     return np.where(latest >= 0, column[before], np.nan)
 
 

@@ -22,6 +22,7 @@ _SECONDS = {word: size for size, words in _SPELLINGS.items() for word in words.s
 _CLOCKS = {"t", "time", "timestamp", "stamp", "datetime", "clock", "elapsed", "uptime"}
 _UNITS = (1.0, 1e-3, 1e-6, 1e-9)  # that a clock may have without saying so
 _SURELY_SECONDS = 0.1001  # a step up to this would be over 10 kHz in any smaller unit
+_FASTEST = 2e-5
 _NEAR, _SAME = 10.5, 0.05  # the factor to a task's period, and the share of a given one
 _WINDOW, _NEIGHBOURS = 64, 8  # rows
 
@@ -59,6 +60,10 @@ def find_clock(
             f"{titles[k].name} does not rise from row to row. Sort the rows by time, or remove "
             "that column and give --period."
         )
+    for title in (
+        x for k, x in enumerate(titles) if k not in columns and x.name.lower() in _CLOCKS
+    ):
+        raise InputError(f"{title.name} holds neither numbers nor times such as 12:00:00.01.")
     return None
 
 
@@ -85,11 +90,11 @@ def read_timing(
     step = _fit_step(times, gaps) or usual
     unit = unit or _find_unit(times, step, given, expected)
     is_count = bool(np.all(times == np.round(times)))
-    if unit is None and given and is_count:
+    if unit is None and given and (is_count or step < _FASTEST):
         return Timing(given, np.append(False, gaps))
     if unit is None:
         raise InputError(
-            f"{title.name} goes up by {step:.4g} a row, which may be seconds or a smaller unit. "
+            f"{title.name} goes up by {step:.4g} a row, which may be seconds or another unit. "
             "Name it time_s or time_ms or time_us, or give the seconds between rows with --period."
         )
     period = step * unit
@@ -111,6 +116,9 @@ def _find_unit(times: Floats, step: float, given: float | None, near: float | No
     for unit in _UNITS:
         if given and abs(step * unit / given - 1) <= _SAME:
             return unit
+    is_in_days = 4e4 < times[0] < 6e4 and step < 1e-3 and not round(86400 * step, 2) % 1
+    if step < _FASTEST or is_in_days:  # as a spreadsheet counts from 1900
+        return None
     if step <= _SURELY_SECONDS:
         return 1.0
     for unit in _UNITS:

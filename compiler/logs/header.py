@@ -14,7 +14,7 @@ COMMENT = re.compile(r"^[ \t]*[#%](?![A-Z/0]+!|N/A)[ \t]*")  # and no spreadshee
 LABELLED = re.compile(
     r"(?:^|(?<=[\s,;|>]))([^\W\d][^:=,;|\t]{0,80}?) ?[:=] *([^\s,;|]+)(?=$|[\s,;|])"
 )
-_UNIT = re.compile(r"(.+?)\s*[(\[]\s*(?!\d+[)\]])([^()\[\]]*?)\s*[)\]]")
+_UNIT = re.compile(r"(.+?)\s*[(\[\uff08]\s*(?!\d+[)\]])([^()\[\]]*?)\s*[)\]\uff09]")
 _SAMPLE = 100  # lines that show the labels
 
 

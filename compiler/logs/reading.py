@@ -49,6 +49,16 @@ class _Rows(NamedTuple):
     gaps: int
     has_period: bool
 
+    def as_log(
+        self, path: Path, interface: Interface, values: Floats, columns: dict[str, str]
+    ) -> Log:
+        """Return the log of these values, which are the observations and then the actions."""
+        observations, actions = np.hsplit(values, [len(interface.observations)])
+        counts = self.dropped, self.gaps, self.has_period
+        return Log(
+            path, interface, self.period, observations, actions, self.stretches, columns, *counts
+        )
+
 
 def read_log(
     path: Path,
@@ -109,8 +119,7 @@ def read_log(
                 values[:, k] = _follow_angle(values[:, k], signal, rows.stretches, k in ports.wraps)
     signals = (*interface.observations, *interface.actions)
     columns = {signals[k].name: table.titles[place].name for k, place in places.items()}
-    arrays = values[:, :count], values[:, count:]
-    return Log(path, interface, rows.period, *arrays, rows.stretches, columns, *rows[3:], steps)
+    return rows.as_log(path, interface, values, columns)._replace(steps=steps)
 
 
 def read_columns(
@@ -149,8 +158,7 @@ def read_columns(
             actions=tuple(_describe_action(table.titles[k], rows.columns[k]) for k in sent),
         )
     columns = {table.titles[k].name: table.titles[k].name for k in (*read, *sent)}
-    values = _stack(rows.columns, read), _stack(rows.columns, sent)
-    return Log(path, interface, rows.period, *values, rows.stretches, columns, *rows[3:])
+    return rows.as_log(path, interface, _stack(rows.columns, [*read, *sent]), columns)
 
 
 def _stack(columns: dict[int, Floats], places: Sequence[int]) -> Floats:

@@ -32,18 +32,23 @@ def draw_rounding_errors(column: Floats, step: float, rng: np.random.Generator) 
 def find_steps(columns: Sequence[Floats]) -> list[float]:
     """Return how coarsely each column was written, in decimals or in significant digits.
 
-    A column with few values, such as a goal of 0.5, is taken to be as fine as the finest other.
+    A column with few values, such as a goal of 0.5, is taken to be written like the others.
     """
     samples = [x[:: max(len(x) // _SAMPLE, 1)] for x in columns]
     samples = [np.unique(np.abs(x[np.isfinite(x) & (x != 0)])) for x in samples]
-    steps = [_find_step(x) if len(x) else 0.0 for x in samples]
-    finest = min((x for x in steps if x), default=0.0)
-    return [step if len(x) >= _FEW else finest for step, x in zip(steps, samples, strict=True)]
+    formats = [_find_format(x) if len(x) else (0.0, 1.0) for x in samples]
+    finest = min((size * share for size, share in formats if size), default=0.0)
+    least = min(share for _, share in formats)
+    return [
+        size * share if len(x) >= _FEW else max(size * least, finest)
+        for (size, share), x in zip(formats, samples, strict=True)
+    ]
 
 
-def _find_step(sizes: Floats) -> float:
+def _find_format(sizes: Floats) -> tuple[float, float]:
+    """Return the power of ten of the largest of these sorted values, and the last digit's share."""
     decades = 10 ** np.floor(np.log10(sizes))
     mantissas = sizes / decades
     digits = next((k for k in range(7) if np.allclose(mantissas, mantissas.round(k), 1e-12, 0)), 7)
     # A float32 has about seven digits, however many are written.
-    return float(np.quantile(decades, 0.9, method="lower")) * max(10.0**-digits, 5e-7)
+    return float(decades[-3 if len(sizes) >= _FEW else -1]), max(10.0**-digits, 5e-7)

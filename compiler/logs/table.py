@@ -7,9 +7,9 @@ since the first may only mean that nothing new was published.
 
 import contextlib
 import csv
-import datetime
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -26,7 +26,10 @@ from gpcompile.compiler.logs.header import COMMENT, LABELLED, Header, Title, rea
 _BLOCK = 1 << 18  # characters
 _ARRIVAL = re.compile(r"(?m)^\d\d:\d\d:\d\d[.:]\d{3} -?> ?")  # as a serial monitor stamps a line
 _NUMERIC = re.compile(r"[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)? ?\D*")  # perhaps with a unit
-_MOMENT = re.compile(r"(\d{4}[-/]\d\d[-/]\d\d[T ])?\d?\d:\d\d:\d\d\S*( \S+)?", re.IGNORECASE)
+# The date before a time of day may have any form, and does not matter.
+_MOMENT = re.compile(r"(?<![\d+:-])(?:(\d+):)?(\d\d):(\d\d(?:[.,]\d+)?)(?: ?([ap])\.?m)?", re.I)
+_SUMMARY = re.compile(r"\s*(totals?|sum|mean|average):?\s*", re.I)  # as a spreadsheet's last row
+_NEGATIVE = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")  # as a spreadsheet may write one
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _DAMAGED = 0.005  # of the lines may be garbled, as on a serial port
 _SAMPLE = 200  # rows that show what a column holds
@@ -159,7 +162,7 @@ class _Parser:
             cells = [] if COMMENT.match(lines[number]) else self._split(lines[number])
             if len(cells) == len(self.header.titles) and not self._is_text(cells):
                 for k in self.places:
-                    yield self.line + number + 1, k, csv_files.plain(cells[k].strip())
+                    yield self.line + number + 1, k, _strip(cells[k], self.header.titles[k])
 
     def _sort_columns(self, lines: Sequence[str]) -> None:
         """Find the columns of dates, and leave out those of text."""
@@ -167,7 +170,7 @@ class _Parser:
         for _, k, cell in self._sample(lines):
             if cell not in csv_files.NO_VALUE and cell not in _TRUTHS:
                 written.setdefault(k, []).append(cell)
-        self.moments = {k for k, cells in written.items() if _MOMENT.fullmatch(cells[0])}
+        self.moments = {k for k, cells in written.items() if _MOMENT.search(cells[0][:80])}
         words = {k for k, cells in written.items() if not any(map(_NUMERIC.fullmatch, cells))}
         self.places = [k for k in self.places if k in self.moments or k not in words]
 
@@ -222,7 +225,9 @@ class _Parser:
         watched = [cells[k] for k in self.places] if is_whole else cells[:1]
         if is_whole and watched and watched[0][-1:].isdigit() and watched[0][:1].isdigit():
             return False  # the usual case, quickly
-        plain = [csv_files.plain(x.strip()) for x in watched]
+        if _SUMMARY.fullmatch(cells[0]):
+            return True
+        plain = [csv_files.plain(x.strip(" (")) for x in watched]
         written = [x for x in plain if x not in csv_files.NO_VALUE and x not in _TRUTHS]
         return bool(written) and not any(_NUMERIC.match(x) for x in written)
 
@@ -234,11 +239,11 @@ class _Parser:
             )
         cells += [""] * lacking
         return [
-            _read_moment(cells[k].strip()) if k in self.moments else self._read_number(cells[k])
+            _read_moment(cells[k].strip()) if k in self.moments else self._read_number(cells[k], k)
             for k in self.places
         ]
 
-    def _read_number(self, cell: str) -> float:
+    def _read_number(self, cell: str, place: int) -> float:
         if not cell:
             return math.nan
         if self.mark != ",":
@@ -246,7 +251,7 @@ class _Parser:
                 return value if (value := float(cell)) == value else math.inf
             except ValueError:
                 pass
-        text, mark = csv_files.plain(cell.strip()), self.mark or "."
+        text, mark = _strip(cell, self.header.titles[place]), self.mark or "."
         if text in _TRUTHS:
             return _TRUTHS[text]
         if text in csv_files.NO_VALUE or text == "ovf":  # as an Arduino prints a huge number
@@ -257,13 +262,23 @@ class _Parser:
         raise InputError(f": the value {text!r} {problem}.")
 
 
+def _strip(cell: str, title: Title) -> str:
+    """Return a cell in plain digits, without its column's unit."""
+    text = csv_files.plain(unicodedata.normalize("NFKC", cell).strip())
+    unit = (title.unit or title.name.rpartition("_")[2]).lower()
+    if (bare := text.removesuffix(unit).rstrip())[-1:].isdigit() and not unit[:1].isdigit():
+        text = bare
+    found = _NEGATIVE.fullmatch(text)
+    return f"-{found[1] or found[2]}" if found else text
+
+
 def _read_moment(cell: str) -> float:
-    """Return the seconds of a date and time, or of a time of day."""
+    """Return the seconds since midnight."""
     if not cell:
         return math.nan
-    text = re.sub(r"^(\d?\d):", lambda hour: f"2000-01-01 {hour[1]:0>2}:", cell).replace("/", "-")
-    try:
-        moment = datetime.datetime.fromisoformat(text)
-    except ValueError:
-        raise InputError(f": the time {cell!r} is not like 2026-05-01 12:00:00.01.") from None
-    return moment.replace(tzinfo=moment.tzinfo or datetime.UTC).timestamp()
+    if not (found := _MOMENT.search(cell[:80])):
+        raise InputError(f": the time {cell!r} is not like 12:00:00.01.")
+    hours = int(found[1] or 0)
+    if found[4]:
+        hours = hours % 12 + 12 * (found[4].lower() == "p")
+    return 3600 * hours + 60 * int(found[2]) + float(found[3].replace(",", "."))

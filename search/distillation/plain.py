@@ -185,7 +185,8 @@ class _Fitter:
             if len(logs) and np.ptp(best.x) < _APART:
                 break
             logs, least = best.x.tolist(), best.fun
-        return _round(np.exp(logs), lambda x: loss(np.log(x).tolist()) < least + 0.01).tolist()
+        taus = _round(np.exp(logs), lambda x: loss(np.log(x).tolist()) < least + 0.01)
+        return list(map(float, taus))
 
     def _drop_outliers(self, taus: Sequence[float]) -> bool:
         """Leave out the few rows that no plain law comes near, such as a small glitch makes."""

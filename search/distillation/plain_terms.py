@@ -215,6 +215,6 @@ def _find_pairs(
             is_goal = _GOAL.search(signals[b].name) and not _GOAL.search(signals[a].name)
             pairs.append(Source(b, a, wraps) if is_goal else Source(a, b, wraps))
     if len(pairs) > _MOST_PAIRS:
-        alike = dict(zip(places, np.corrcoef(values[:, places].T), strict=True))
+        alike = dict(zip(places, np.atleast_2d(np.corrcoef(values[:, places].T)), strict=True))
         pairs.sort(key=lambda x: -alike[x.plus][places.index(x.minus or 0)])
     return pairs[:_MOST_PAIRS]

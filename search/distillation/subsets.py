@@ -99,7 +99,7 @@ def _without(subset: Subset, *removed: int) -> Subset:
 
 
 def _solve(gram: Floats, right: Floats) -> Floats:
-    return np.linalg.solve(gram + _RIDGE * np.eye(len(gram)), right)
+    return np.asarray(np.linalg.solve(gram + _RIDGE * np.eye(len(gram)), right), float)
 
 
 def fit_all(gram: Floats) -> tuple[Floats, float]:

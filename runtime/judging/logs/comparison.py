@@ -52,7 +52,7 @@ def compare_actions(log: Log, used: list[int], replayer: Replayer) -> Comparison
     explanations = []
     if matches := _matches(pieces):
         _check_telling(log, pieces)
-    else:
+    elif is_on_time(log.period * held, log.interface.period):
         signals = [_as_logged(log, log.interface.observations[k]) for k in used]
         actions = [_as_logged(log, x) for x in log.interface.actions]
         explanations = find_faults(replayer, *_find_worst(pieces), signals, actions)
@@ -68,6 +68,10 @@ def compare_actions(log: Log, used: list[int], replayer: Replayer) -> Comparison
         for k, signal in enumerate(log.interface.actions)
     }
     return Comparison(pieces, summary, matches, held, explanations)
+
+
+def is_on_time(period: float, wanted: float | None) -> bool:
+    return not wanted or abs(period / wanted - 1) <= 0.05
 
 
 def _as_logged(log: Log, signal: Signal) -> Signal:
@@ -91,7 +95,7 @@ def _with_holds(log: Log, used: list[int]) -> Floats:
 
 def _find_runs(log: Log, whole: Calls, replayer: Replayer) -> list[slice]:
     """Return the runs of calls that have every reading, and are long enough to tell anything."""
-    good = np.isfinite(whole.readings).all(axis=1)
+    good = np.asarray(np.isfinite(whole.readings).all(axis=1))
     least = 8 + 3 * replayer.cells if replayer.has_memory else 1
     runs = []
     for stretch in log.stretches:

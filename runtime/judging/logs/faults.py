@@ -19,6 +19,8 @@ _SPEEDS = {60 / math.tau: "rpm for rad/s"}
 _PREFIXES = {1000.0: "a wrong prefix, such as mm for m"}
 _VERBS = {"readings": "read", "actions": "returned"}
 _LATE = "each logged action belongs to the readings of the row before it"
+_LOG_SCALES = np.array([-9, -6.5, -4, -2, -0.7, -0.2, 0.2, 0.7, 2, 4, 6.5, 9])
+_OFFSETS = np.array([-2, -0.5, -0.15, -0.03, 0.03, 0.15, 0.5, 2])  # of twice the largest value
 _CONFIRMED = 6  # of the best suspects are put to the exact test
 _FEW = 16  # wrong signs and swaps, of which every pair is tried
 _MOST_SWAPPED = 24  # signals, of which any two may be swapped; beyond that, those in one unit
@@ -110,27 +112,35 @@ def group_by_unit(signals: Sequence[Signal]) -> Iterator[tuple[list[int], dict[f
 def _fit_scales(
     replayer: Replayer, calls: Calls, readings: Sequence[Signal], actions: Sequence[Signal]
 ) -> list[Suspect]:
-    """Return the best factor and the best offset for each signal."""
-    sides = {"readings": readings[:_MOST_SWAPPED], "actions": actions[:_MOST_SWAPPED]}
-    return [
-        _fit_amount(replayer, calls, side, k, signal, kind)
-        for side, signals in sides.items()
-        for k, signal in enumerate(signals)
-        for kind in ("scale", "zero")
-    ]
+    """Return the few wrong factors or offsets of one signal that explain the most."""
+    tried = []
+    for side, signals in (("readings", readings), ("actions", actions)):
+        for (k, signal), kind in itertools.product(enumerate(signals), ("scale", "zero")):
+            reach = 2 * float(np.abs(getattr(calls, side)[:, k]).max()) + 1e-9
+            grid = _LOG_SCALES if kind == "scale" else reach * _OFFSETS
+            losses = [replayer.measure(_undo_amount(side, k, kind, x, calls), 2) for x in grid]
+            best = int(np.argmin(losses[1:-1])) + 1
+            tried.append((losses[best], (side, k, signal, kind, (grid[best - 1], grid[best + 1]))))
+    tried.sort(key=lambda x: x[0])
+    return [_fit_amount(replayer, calls, *x) for _, x in tried[:_CONFIRMED]]
 
 
 def _fit_amount(
-    replayer: Replayer, calls: Calls, side: str, place: int, signal: Signal, kind: str
+    replayer: Replayer,
+    calls: Calls,
+    side: str,
+    place: int,
+    signal: Signal,
+    kind: str,
+    bounds: tuple[float, float],
 ) -> Suspect:
     from scipy.optimize import minimize_scalar  # which is slow to load
 
     undo = partial(_undo_amount, side, place, kind)
-    bound = 3.0 if kind == "scale" else 2 * float(np.abs(getattr(calls, side)[:, place]).max()) + 4
     amount = minimize_scalar(
         lambda x: replayer.measure(undo(x, calls)),
-        bounds=(-bound, bound),
-        options={"xatol": 1e-5 * bound, "maxiter": 20},
+        bounds=bounds,
+        options={"xatol": 1e-5 * (bounds[1] - bounds[0]), "maxiter": 20},
     ).x
     how = f"{math.exp(amount):.4g} times as large as the log has it, as with a wrong gain or gear"
     if kind == "zero":

@@ -14,7 +14,7 @@ from gpcompile.compiler.policy.interface import Signal
 from gpcompile.compiler.policy.policy import Policy, graph_of
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.judging.evidence import rounded
-from gpcompile.runtime.judging.logs.comparison import Comparison, compare_actions
+from gpcompile.runtime.judging.logs.comparison import Comparison, compare_actions, is_on_time
 from gpcompile.runtime.judging.logs.faults import group_by_unit
 from gpcompile.runtime.judging.logs.replay import Replayer
 from gpcompile.runtime.judging.requirements import Judged, judge_log
@@ -26,7 +26,6 @@ from gpcompile.runtime.judging.verdicts import (
 )
 from gpcompile.runtime.tasks.task import Task
 
-_SAME_PERIOD = 0.05
 _MOST_OUTSIDE = 0.05  # of the rows
 _STARTS = 64  # episodes that show where the task begins
 _RATES = {2: "half", 3: "a third of", 4: "a quarter of", 0.5: "twice"}
@@ -47,17 +46,17 @@ def review_log(policy: Policy, log: Log, task: Task | None) -> ReviewedLog:
         comparison = compare_actions(log, used, Replayer(graph, used, policy.interface.actions))
     period, wanted = log.period * comparison.held, policy.interface.period
     faults = [*_find_wrong_period(period, wanted, comparison)]
-    is_on_time = not faults
+    is_punctual = not faults
     findings = [f"{_capitalised(x.text)}." for x in faults]
     faults += comparison.explanations[0] if comparison.explanations else ()
     if not comparison.matches:
-        findings.append(_explain_mismatch(log, comparison, is_on_time))
+        findings.append(_explain_mismatch(log, comparison, is_punctual))
     envelope, units = _count_outside(policy, log, used)
     if envelope and not envelope.passed:
         findings.append(_explain_outside(envelope, len(log.actions), units))
         faults += [x for x in units if not any(x.signals == y.signals for y in faults)]
     judged: list[LoggedRequirement] = []
-    if task and task.requirements and is_on_time and comparison.held == 1:
+    if task and task.requirements and is_punctual and comparison.held == 1:
         with working("Judging the requirements"):
             judged = _judge_requirements(task, log)
     findings += [
@@ -96,10 +95,11 @@ def _capitalised(text: str) -> str:
 
 
 def _find_wrong_period(period: float, wanted: float | None, comparison: Comparison) -> list[Fault]:
-    if not wanted or abs((ratio := period / wanted) - 1) <= _SAME_PERIOD:
+    if not wanted or is_on_time(period, wanted):
         return []
+    ratio = period / wanted
     rate = next(
-        (x for k, x in _RATES.items() if abs(ratio / k - 1) < _SAME_PERIOD),
+        (x for k, x in _RATES.items() if is_on_time(ratio, k)),
         f"{1 / ratio:.3g} times",
     )
     text = f"the loop runs at {rate} the policy's rate: every {period:g} s, not every {wanted:g} s"
@@ -110,17 +110,17 @@ def _find_wrong_period(period: float, wanted: float | None, comparison: Comparis
     return [Fault("period", (), text)]
 
 
-def _explain_mismatch(log: Log, comparison: Comparison, is_on_time: bool) -> str:
+def _explain_mismatch(log: Log, comparison: Comparison, is_punctual: bool) -> str:
     differing = [x for x, found in comparison.actions.items() if found.differing]
-    text = f"The logged {', '.join(differing)} is not what the policy computes"
+    text = f"The log's values of {', '.join(differing)} are not the policy's"
     if comparison.explanations:
         causes = (" and ".join(x.text for x in faults) for faults in comparison.explanations[:3])
         return f"{text}: {'; or '.join(causes)}. With that undone, the two agree."
     for k, signal in enumerate(log.interface.actions):
         if signal.name in differing and not np.ptp(log.actions[:, k]):
             return f"{text}: {log.columns[signal.name]} never changes. Was the controller enabled?"
-    if not is_on_time:
-        return f"{text}, which calls that the log skips would explain."
+    if not is_punctual:
+        return f"{text}, as happens if the log skips calls."
     return (
         f"{text}, and no wrong sign, unit, zero or order explains that. Is this the policy that "
         "was exported, and does the log hold each call's own readings and its unfiltered output?"
