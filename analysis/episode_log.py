@@ -24,7 +24,7 @@ def check_log(path: Path, interface: Interface, episodes: int, steps: int) -> No
         raise InputError(f"a log has {MAX_LOG_COLUMNS} columns at most, not {len(titles):,}.")
     if episodes > (most := MAX_LOG_CELLS // (steps * len(titles))):
         advice = f"Give --episodes {most} or fewer." if most else "Give fewer --seconds."
-        raise InputError(f"a log has {MAX_LOG_CELLS:,} cells at most. {advice}")
+        raise InputError(f"a file of trajectories has {MAX_LOG_CELLS:,} cells at most. {advice}")
     check_replaceable(path)
 
 

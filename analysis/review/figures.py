@@ -88,6 +88,9 @@ def overlay_panel(
         for times, values in expected:
             axes.plot(*_thinned(times, values[None]), **_USUAL | wide)
         axes.plot(*_thinned(logged[0], logged[1][None]), **_WORST | {"linewidth": 1})
+        low, high = axes.get_ylim()
+        if high - low < 0.01 * abs(high):  # a constant, whose rounding would fill the plot
+            axes.set_ylim(low - 0.1 * abs(high), high + 0.1 * abs(high))
     return Panel(signal.name, signal.unit, *links)
 
 

@@ -6,12 +6,14 @@ import numpy as np
 
 from gpcompile.analysis.review import figures
 from gpcompile.analysis.review.log_table import sheet_of
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import guard
 from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import printable
 from gpcompile.runtime.evaluation import Player, as_actor
 from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.judging.logs.review import ReviewedLog
+from gpcompile.runtime.judging.ranges import Ranges
 from gpcompile.runtime.trajectories import Trajectory
 
 _STARTS, _EPISODES = 100, 6  # that are drawn, and the nearest of those that are played
@@ -69,14 +71,16 @@ def log_page(
     )
 
 
-def _play_nearest(judge: Judge, player: Player, start: np.ndarray) -> Sequence[Trajectory]:
-    """Play the episodes whose first readings are nearest to the log's."""
-    seeds = judge.seeds(_STARTS)
-    starts = judge.engine.stepper(_STARTS).reset(seeds, judge.task.episode_steps)
-    distances = np.nansum(
-        np.square((starts - start) / (starts.std(axis=0) + 1e-9)) * (np.ptp(starts, axis=0) > 0),
-        axis=1,
-    )
-    return judge.engine.record(
-        as_actor(player, judge.task), seeds[np.argsort(distances)[:_EPISODES]]
-    )
+def _play_nearest(judge: Judge, player: Player, start: Floats) -> Sequence[Trajectory]:
+    """Play episodes whose first readings are as near to the log's as the task allows."""
+    task, seeds, ranges = judge.task, judge.seeds(_STARTS), Ranges(judge.task)
+    starts = judge.engine.stepper(_STARTS).reset(seeds, task.episode_steps)
+    wanted = start.clip(np.fmin.reduce(starts), np.fmax.reduce(starts))
+    gaps = np.nan_to_num((wanted - starts) / (np.nanstd(starts, axis=0) + 1e-9))
+    nearest = np.argsort(np.square(gaps).sum(axis=1))[:_EPISODES]
+    # What an episode draws is regressed on its first readings, to close the gap that is left.
+    drawn = ranges.drawn(seeds)
+    slopes = np.linalg.lstsq(gaps - gaps.mean(axis=0), drawn - drawn.mean(axis=0), 1e-3)[0]
+    values = (drawn - gaps @ slopes)[nearest].clip(ranges.low, ranges.high)
+    values[:, [x.group == "conditions" for x in ranges.axes]] = np.nan
+    return judge.engine.record(as_actor(player, task), ranges.cases(seeds[nearest], values))

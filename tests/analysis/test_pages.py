@@ -226,3 +226,17 @@ def test_a_review_has_its_plots_at_any_width_and_hostile_names_as_text(visit, mo
     for width in (1280, 360):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+@pytest.mark.slow
+def test_a_logs_review_lays_the_log_over_the_simulation(visit, monkeypatch):
+    monkeypatch.setattr(processes, "usable_cores", lambda: 1)
+    policy = rail(PD, "", f'{REQUIREMENTS}"{HOSTILE}" = "abs(slide.qpos) < 0.2"')
+    gpcompile.evaluate(policy, episodes=1, engine="mujoco", trajectories="a.csv")
+    gpcompile.check(policy, "log.html", engine="mujoco", log="a.csv")
+    page = visit("log.html")
+    assert HOSTILE in page.locator("#verdict.failed").inner_text()
+    assert [page.locator(f"{x} img").count() for x in ("#actions", "#overlay")] == [1, 4]
+    assert page.evaluate("[...document.images].every((x) => x.naturalWidth > 0)")
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360

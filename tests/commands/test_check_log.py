@@ -65,7 +65,10 @@ def test_a_faithful_log_passes_when_it_is_rounded_or_begins_within_a_run(first, 
         (-firmware(READINGS), "sign", ("torque",)),
         (firmware(READINGS[:, [1, 0, 2]]), "swap", ("goal", "angle")),
         (firmware(READINGS * [1, math.degrees(1), 1]), "unit", ("angle",)),
-        (firmware(READINGS * [1, 1, 1.5]), "scale", ("load",)),
+        pytest.param(firmware(READINGS * [1, 1, 1.5]), "scale", ("load",), marks=pytest.mark.slow),
+        pytest.param(
+            firmware(READINGS + np.array([0, 0, 0.6])), "zero", ("load",), marks=pytest.mark.slow
+        ),
         (np.roll(firmware(READINGS), 1), "delay", ()),
     ],
 )
@@ -75,6 +78,7 @@ def test_a_fault_of_the_firmware_is_named(torques, kind, signals, first, fmt):
     assert kind != "unit" or "degrees for radians" in found.findings[0]
 
 
+@pytest.mark.slow
 def test_two_faults_are_named_and_another_law_gets_no_excuse():
     found = checked(torques=-firmware(READINGS[:, [0, 2, 1]]))
     assert {x.signals for x in found.faults} == {("torque",), ("angle", "load")}

@@ -118,7 +118,7 @@ def _fit_scales(
         for (k, signal), kind in itertools.product(enumerate(signals), ("scale", "zero")):
             reach = 2 * float(np.abs(getattr(calls, side)[:, k]).max()) + 1e-9
             grid = _LOG_SCALES if kind == "scale" else reach * _OFFSETS
-            losses = [replayer.measure(_undo_amount(side, k, kind, x, calls), 2) for x in grid]
+            losses = [replayer.measure(_undo_amount(side, k, kind, x, calls)) for x in grid]
             best = int(np.argmin(losses[1:-1])) + 1
             tried.append((losses[best], (side, k, signal, kind, (grid[best - 1], grid[best + 1]))))
     tried.sort(key=lambda x: x[0])

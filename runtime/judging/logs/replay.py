@@ -78,9 +78,9 @@ class Replayer:
             computed[: _WARM_UP + 2] = np.nan
         return Replayed(computed, np.nan_to_num(calls.actions - computed), tolerances)
 
-    def measure(self, calls: Calls, iterations: int = 4) -> float:
+    def measure(self, calls: Calls) -> float:
         """Return the law's relative mean square error, from the memory that fits best."""
-        shifts = self.estimate_memory(calls, iterations)
+        shifts = self.estimate_memory(calls, iterations=4)
         errors = (self._compute(calls.readings, shifts) - calls.actions)[_WARM_UP + 2 :]
         return float(np.mean(np.square(errors / _sizes_of(calls))))
 
