@@ -25,7 +25,7 @@ _SINGLE_PUMPS = {
     "hard": (SinglePump(0.8, surplus=0.3, centring=0.45), 32),
 }
 _CHAIN_PUMPS = {
-    "smooth": (ChainPump(0.3), 384),  # it needs the least effort, but seldom catches
+    "smooth": (ChainPump(0.3), 640),  # it needs the least effort, but seldom catches
     "stiff": (ChainPump(5, spring=0.4, damper=0.15), 32),
     "springy": (ChainPump(0.3, spring=1, damper=0.1), 32),
     "saturating": (ChainPump(25, spring=2, damper=0.2), 32),
