@@ -61,14 +61,11 @@ def with_scale_of(distribution: Gaussian, before: Gaussian) -> Gaussian:
     return replace(distribution, covariance=distribution.covariance / ratios.mean())
 
 
-def with_path_scale(distribution: Gaussian, before: Gaussian) -> Gaussian:
-    """Widen the Gaussian if its path is longer than a random walk's, and else narrow it (CSA)."""
+def path_scale(distribution: Gaussian, before: Gaussian) -> float:
+    """Return a factor for the step size: above 1 if the path is longer than a random walk's."""
     factor = np.linalg.cholesky(definite(before.covariance))
     length = np.sqrt(np.mean(np.square(np.linalg.solve(factor, distribution.path))))
-    scale = math.exp(_PATH_GAIN * min(length - 1, 1))
-    return Gaussian(
-        distribution.mean, scale**2 * distribution.covariance, scale * distribution.path
-    )
+    return math.exp(_PATH_GAIN * min(length - 1, 1))
 
 
 def _shares(scores: Floats) -> Floats:

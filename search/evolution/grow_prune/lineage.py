@@ -37,6 +37,7 @@ WARM_UP = 4  # generations that only watch, since a robot at rest misleads about
 _RENORMALISE_EVERY = 8  # generations
 _SAMPLES, _NEW_SAMPLES = 512, 32
 _MOST_RISING = 3
+_NARROWING = 0.8
 
 
 class Derived(Struct, frozen=True):
@@ -120,7 +121,8 @@ def tune(
     ranked = scores if lineage.is_exact else relative(scores)
     distribution = cma.update(lineage.distribution, steps, ranked, pace)
     if lineage.is_exact:
-        distribution = cma.with_path_scale(distribution, lineage.distribution)
+        distribution, step = _follow_path(lineage, distribution, scores, plan)
+        lineage = replace(lineage, step=step)
     elif distribution is not lineage.distribution:
         distribution = cma.with_scale_of(distribution, lineage.distribution)
         if lineage.start:
@@ -132,6 +134,27 @@ def tune(
         distribution = cma.faded(distribution, np.array(which), 1 / max(1, left - 1))
     drift = lineage.drift + 4 * pace**2 / len(scores)
     return replace(lineage, distribution=distribution, drift=drift)
+
+
+def _follow_path(
+    lineage: Lineage, updated: Gaussian, scores: Floats, plan: Plan
+) -> tuple[Gaussian, float]:
+    """Return the Gaussian and its step after cumulative step-size adaptation.
+
+    A long path along a narrow ridge would widen it until it falls off. So it has a largest step,
+    and it narrows while most candidates are far worse than the mean.
+    """
+    before = lineage.distribution
+    scale = cma.path_scale(updated, before)
+    if not scores[0] - np.median(scores) <= plan.exact_exploration * abs(scores[0]):
+        scale = min(scale, _NARROWING)
+    step = lineage.step * np.sqrt(
+        np.mean(updated.covariance.diagonal() / before.covariance.diagonal())
+    )
+    scale = min(scale, plan.exact_steps[2] / step)
+    return Gaussian(updated.mean, scale**2 * updated.covariance, scale * updated.path), float(
+        scale * step
+    )
 
 
 def adapt_step_size(lineage: Lineage, objective: Objective, progress: float) -> Lineage:

@@ -55,7 +55,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     doubling: int = 50  # generations in which a step size can double or halve
     renewal: float = 0.05  # of the covariance, in each round
     # For a derived start on a task without randomness, whose step size follows its path.
-    exact_steps: Pair = (0.05, 0.003)  # the first and the least
+    exact_steps: tuple[float, float, float] = (0.05, 0.003, 0.1)  # first, least and most
+    exact_exploration: float = 0.05
     exact_renewal: float = 1e-4
     weight_decay: float = 0.11  # deviations a generation, over the root of the population
 
