@@ -56,6 +56,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     renewal: float = 0.05  # of the covariance, in each round
     # For a derived start on a task without randomness, whose step size follows its path.
     exact_steps: tuple[float, float, float] = (0.05, 0.003, 0.1)  # first, least and most
+    exact_restarts: int = 5  # times as many, if the starts come in versions
     exact_exploration: float = 0.05
     exact_renewal: float = 1e-4
     weight_decay: float = 0.11  # deviations a generation, over the root of the population

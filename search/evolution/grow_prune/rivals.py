@@ -106,6 +106,8 @@ class Rivals:
         starts = derive_starts(self.problem.task, self.plan.parts)
         best, others = screen_versions(starts, self.problem, self.plan, self.count_episodes())
         firsts = self._begin(best)
+        if others and all(x.is_exact for x in firsts):  # a few generations then show its worth
+            restarts = min(self.plan.exact_restarts * restarts, self.plan.rivals[1])
         repeats = itertools.chain(self._begin(others[:restarts]), itertools.cycle(firsts))
         return [*firsts, *itertools.islice(repeats, restarts)]
 

@@ -16,7 +16,6 @@ from gpcompile.search.starts.mechanics.series import Term
 _STRONGEST = 0.9  # of the action's half range
 _NUDGE = 0.3  # inside the tanh, so that the pump also pushes from exact rest
 _LEAST_PHASE = 0.3  # a smaller share of the best push is left out
-_SHAPING = 0.05  # the usual weight of a chain's term that only tuning can size
 
 
 class SinglePump(NamedTuple):
@@ -36,6 +35,7 @@ class ChainPump(NamedTuple):
     nudge: float = 0.08  # added to that speed, so that the pump also pushes from exact rest
     spring: float = 0.0  # that pulls the driven joint to its goal, as in Xin and Kaneda's law
     damper: float = 0.0
+    shaping: float = 0.05  # the usual size of the further terms, which only trial can set
     centring: float = 0.33
     catch: float = 1.0
 
@@ -99,7 +99,7 @@ class Pumps:
         per_speed = self.weight / frequency
 
         def shaping() -> float:
-            return _SHAPING * (0.2 if rng is None else rng.normal())
+            return sizes.shaping * (0.2 if rng is None else rng.normal())
 
         terms = self._centring(sizes.centring)
         dampers = [shaping() for _ in speeds]
