@@ -9,6 +9,7 @@ from gpcompile.compiler.policy.conditions import in_words
 from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import printable, task_label
 from gpcompile.search.fitting.fitting import Identification
+from gpcompile.search.fitting.spreads import measure_motion
 from gpcompile.search.fitting.subject import Subject
 
 _SHOWN_WINDOWS = 3
@@ -73,8 +74,7 @@ def render_page(subject: Subject, found: Identification, warnings: list[str]) ->
 def _choose_windows(found: Identification) -> list[int]:
     """Of the held-out windows with more motion, return the best, the median and the worst."""
     problem = found.problem
-    logged = np.ma.masked_invalid(found.held_out.targets[..., problem.sensors.places])
-    motion = (logged.std(axis=1).filled(0) / problem.spreads.signals).sum(axis=1)
+    motion = (measure_motion(problem.sensors, found.held_out) / problem.spreads.signals).sum(axis=1)
     lively = np.argsort(-motion)[: max(len(motion) // 2, _SHOWN_WINDOWS)]
     errors = np.nansum(np.square(found.after.errors[lively] / found.after.rms[:, None]), (1, 2))
     places = np.unique(np.linspace(0, len(lively) - 1, _SHOWN_WINDOWS).round().astype(int))

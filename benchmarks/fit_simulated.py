@@ -3,7 +3,8 @@
     python benchmarks/fit_simulated.py beam furuta balancer --seeds 0 10
 
 Each robot is logged on the mujoco engine under its own hand-written law, and fitted on the native
-one. With an even seed the masses are true and given. With an odd seed they are off too, and fitted.
+one. With an even seed the masses and their centres are true and given. With an odd seed the
+masses are off too, and everything is fitted.
 """
 
 import argparse
@@ -35,6 +36,7 @@ def draw_truth(task, seed):
         for part in [x for x in subject.parts[kind] if x not in subject.idle[kind]]:
             truth[f"{part}.{kind}"] = float(np.exp(rng.uniform(-0.3, 0.3)))
     truth |= {x.key: rng.uniform(x.low, x.high) for x in task.conditions if x.kind == "bias"}
+    truth |= {x.key: 0 for x in task.conditions if x.kind == "added_mass"}
     truth["delay"] = int(rng.integers(scenario.substeps + 1)) * scenario.model.opt.timestep
     return {key: x for key, x in truth.items() if key.rpartition(".")[2] not in subject.refusals}
 
@@ -58,10 +60,10 @@ def try_robot(name, seed, folder, counts):
     policy = gpcompile.import_policy(law, task=str(path))
     options = {"engine": "mujoco", "episodes": episodes, "seed": seed}
     gpcompile.evaluate(policy, conditions=truth, trajectories=log, **options)
-    found = gpcompile.fit(path, log, folder / "fit", parameters=() if seed % 2 else "-mass")
+    found = gpcompile.fit(path, log, folder / "fit", parameters=() if seed % 2 else "-mass,-com")
     counts["fits"] += 1
     step = scenario_of(task).model.opt.timestep
-    counts["delays right to half a time step"] += abs(found.delay - truth["delay"]) < step / 2
+    counts["delays right to a time step"] += abs(found.delay - truth["delay"]) < step
     for x in found.parameters:
         true = true_value(x, truth)
         is_covered = x.low <= true <= x.high

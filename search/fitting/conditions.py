@@ -11,9 +11,10 @@ import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.conditions import FACTORS, Condition
+from gpcompile.search.fitting.descent import Descent
 from gpcompile.search.fitting.intervals import Uncertainty
+from gpcompile.search.fitting.objective import measure_sensor_noise
 from gpcompile.search.fitting.parameters import declared_range
-from gpcompile.search.fitting.solver import Descent
 
 _HALF_RANGE = 3**0.5  # of an even draw, in standard deviations
 _NARROWEST = 1e-3
@@ -74,7 +75,8 @@ def _of_biases(descent: Descent, leeways: Floats) -> Iterator[Condition]:
 
 def _of_noise(descent: Descent, declared: Sequence[Condition]) -> Iterator[Condition]:
     signals = descent.objective.problem.sensors.signals
-    for signal, variance in zip(signals, descent.white_noise() ** 2, strict=True):
+    noises = measure_sensor_noise(descent.objective, descent.estimate.errors)
+    for signal, variance in zip(signals, noises**2, strict=True):
         rounding = declared_range(declared, "resolution", signal.name)[1] ** 2 / 12
         # The task adds the rounding itself.
         noise = _rounded(np.sqrt(variance - rounding), 2) if variance > 1.2 * rounding else 0

@@ -14,8 +14,9 @@ import scipy.special
 from msgspec import Struct
 
 from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.search.fitting.descent import Descent
+from gpcompile.search.fitting.objective import measure_misfit
 from gpcompile.search.fitting.parameters import Parameter
-from gpcompile.search.fitting.solver import Descent
 from gpcompile.search.fitting.variants import Variants
 
 CONFIDENCE = 0.99
@@ -53,7 +54,7 @@ class Uncertainty(NamedTuple):
 def measure_uncertainty(descent: Descent) -> Uncertainty:
     for _ in range(2):  # the first only finds the axes for the second
         descent.linearise(is_central=True)
-    reduced, errors = descent.reduced, descent.objective.noise.deviations
+    reduced = descent.reduced
     assert reduced is not None
     blocks = np.array_split(np.arange(len(reduced.hessians)), min(_BLOCKS, len(reduced.hessians)))
     hessians = np.array([reduced.hessians[x].sum(axis=0) for x in blocks])
@@ -67,12 +68,13 @@ def measure_uncertainty(descent: Descent) -> Uncertainty:
     determined = np.trace(precision @ (inverse - of_prior))  # the number of such combinations
     excess = max(np.trace(precision @ jackknife) / max(determined, 1), 1)
     overall = np.maximum(np.diag(jackknife + of_prior), np.diag(inverse))
+    misfit = measure_misfit(descent.objective, descent.estimate.errors)
     return Uncertainty(
         jackknife=jackknife,
         of_noise=inverse - of_prior,
         of_prior=of_prior,
         quantile=float(scipy.special.stdtrit(len(blocks) - 1, (1 + CONFIDENCE) / 2)),
-        misfit=float((errors / descent.white_noise().clip(errors / _MOST_MISFIT, errors)).max()),
+        misfit=float(np.clip(misfit, 1, _MOST_MISFIT)),
         leeways=np.sqrt(np.minimum(1 / ((np.diag(precision) - 1) / excess + 1), overall)),
     )
 

@@ -11,10 +11,10 @@ from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.interface import Signal, bounds_of
+from gpcompile.search.fitting.descent import Descent
 from gpcompile.search.fitting.problem import Problem
 from gpcompile.search.fitting.sensors import Sensors
-from gpcompile.search.fitting.solver import Descent
-from gpcompile.search.fitting.spreads import Spreads
+from gpcompile.search.fitting.spreads import Spreads, measure_motion
 from gpcompile.search.fitting.stages import descend, try_as_it_is
 from gpcompile.search.fitting.subject import Subject
 from gpcompile.search.fitting.windows import Windows
@@ -75,7 +75,8 @@ def find_unexplained(descent: Descent) -> dict[int, float]:
     """Return the share of each sensor's motion that the fit misses, where that is large."""
     problem, windows = descent.objective.problem, descent.objective.windows
     errors, noises = descent.objective.noise.deviations, problem.spreads.noises
-    shares = errors / np.maximum(_measure_motion(problem, windows), noises)
+    motion = np.sqrt(np.square(measure_motion(problem.sensors, windows)).mean(axis=0))
+    shares = errors / np.maximum(motion, noises)
     poor = np.flatnonzero((shares > _POOR) & (errors > 2 * noises))
     return {int(k): float(shares[k]) for k in poor[np.argsort(-shares[poor])]}
 
@@ -163,13 +164,3 @@ def _refit(problem: Problem, windows: Windows) -> tuple[float, float]:
 def _score(problem: Problem, errors: Floats) -> float:
     """Return the geometric mean of the errors as shares of their signals, which has no unit."""
     return float(np.exp(np.log(errors / problem.spreads.signals).mean()))
-
-
-def _measure_motion(problem: Problem, windows: Windows) -> Floats:
-    """Return each sensor's root mean square distance from its mean within a window."""
-    motions = []
-    for k, place in enumerate(problem.sensors.places):
-        values = np.ma.masked_invalid(windows.targets[..., place])
-        changes = problem.sensors.subtract(k, values, values.max(axis=1, keepdims=True))
-        motions.append(np.sqrt(changes.var(axis=1).mean()))
-    return np.array(motions)

@@ -10,7 +10,7 @@ from gpcompile.compiler.ir.angles import turn_in
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import Signal
 from gpcompile.search.fitting.sensors import Sensors
-from gpcompile.search.fitting.windows import Stretch
+from gpcompile.search.fitting.windows import Stretch, Windows
 
 _SPIKE = 8  # times a second difference that is usual
 _FEWEST_BENDS = 30
@@ -30,6 +30,16 @@ def measure_spreads(stretches: Sequence[Stretch], sensors: Sensors) -> Spreads:
     ]
     signals = [_deviation(np.concatenate(x)) for x in columns]
     return Spreads(np.array(signals), np.array(list(map(measure_white_noise, columns))))
+
+
+def measure_motion(sensors: Sensors, windows: Windows) -> Floats:
+    """Return the standard deviation of the readings in each window, as [window, sensor]."""
+    motions = []
+    for k, place in enumerate(sensors.places):
+        values = np.ma.masked_invalid(windows.targets[..., place])
+        changes = sensors.subtract(k, values, values.max(axis=1, keepdims=True))
+        motions.append(changes.std(axis=1).filled(0))
+    return np.column_stack(motions)
 
 
 def measure_white_noise(series: Sequence[Floats]) -> float:

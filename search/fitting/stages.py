@@ -9,21 +9,18 @@ from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.log import working
 from gpcompile.runtime.shooting.rig import Singles
+from gpcompile.search.fitting.descent import Descent
+from gpcompile.search.fitting.objective import Estimate, Noise, Objective, measure_noise
 from gpcompile.search.fitting.problem import Problem
-from gpcompile.search.fitting.solver import (
-    Descent,
-    Estimate,
-    Noise,
-    Objective,
-    fit_states,
-    measure_noise,
-)
+from gpcompile.search.fitting.slopes import fit_states
+from gpcompile.search.fitting.spreads import measure_motion
 from gpcompile.search.fitting.windows import HELD_OUT_EVERY, Stretch, Windows, cut_windows
 
 _WINDOW_SECONDS, _WINDOW_ROWS = 1.0, 25  # whichever is longer
 _FEWEST_ROWS = 12
 _AMPLE_WINDOWS = 25  # short logs get shorter windows, so that those held out are a fair sample
 _GROWTH = 3.0  # an unstable mode may grow by e to this power within a window
+_STILL = 0.03  # of the motion in the liveliest windows
 _HOPS = 3
 _PROBED_WINDOWS = 24
 _ROUGH = 0.03  # of a signal: how well a model that is not yet fitted follows it for a moment
@@ -74,11 +71,29 @@ def choose_windows(problem: Problem, stretches: list[Stretch]) -> Windows:
             f"the logs are too short. A fit needs {needed:.3g} s without a gap, or more in several "
             f"stretches of over {(fewest + lead) * period:.3g} s."
         )
-    windows = cut_windows(stretches, places, lead, rows)
+
+    def cut(longest: int) -> Windows:
+        """A slightly shorter window may leave much less over at the end of each stretch."""
+        lengths = np.arange(longest, max(longest * 3 // 4, fewest) - 1, -1)
+        covered = np.array([(usable // x).sum() * x for x in lengths])
+        return cut_windows(stretches, places, lead, int(lengths[covered > 0.9 * covered.max()][0]))
+
+    windows = cut(rows)
     probed = windows.take(np.linspace(0, windows.size - 1, _PROBED_WINDOWS, dtype=int))
     if (growth := _measure_growth(problem, probed)) * rows > _GROWTH:
-        return cut_windows(stretches, places, lead, max(round(_GROWTH / growth), fewest))
+        return _drop_still(problem, cut(max(round(_GROWTH / growth), fewest)))
     return windows
+
+
+def _drop_still(problem: Problem, windows: Windows) -> Windows:
+    """An unstable plant at rest only hunts about its dry friction, which no replay can follow."""
+    motion = measure_motion(problem.sensors, windows)
+    for k, signal in enumerate(problem.sensors.signals):
+        if signal.unit.endswith("/s"):  # a steady speed is motion too
+            speeds = np.ma.masked_invalid(windows.targets[..., problem.sensors.places[k]])
+            motion[:, k] += np.abs(speeds.mean(axis=1).filled(0))
+    shares = (motion / np.quantile(motion, 0.95, axis=0).clip(1e-30)).max(axis=1)
+    return windows.take(shares >= min(_STILL, np.sort(shares)[-_AMPLE_WINDOWS:][0]))
 
 
 def guess_states(problem: Problem, windows: Windows, coordinates: Floats) -> Floats:

@@ -3,21 +3,25 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
 
+from gpcompile.analysis.fit_page import list_warnings, render_page
 from gpcompile.api.runs import check_threads
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.generated_files import check_replaceable, sealed, write_generated
 from gpcompile.compiler.policy.conditions import as_table
 from gpcompile.compiler.text import is_task_file
-
-if TYPE_CHECKING:
-    from gpcompile.search.fitting.fitting import Identification
-    from gpcompile.search.fitting.intervals import Fitted
-    from gpcompile.search.fitting.subject import Subject
+from gpcompile.runtime.shooting import check_engine
+from gpcompile.runtime.tasks import resolve
+from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
+from gpcompile.search.fitting.fitting import Identification, identify, prepare
+from gpcompile.search.fitting.intervals import Fitted
+from gpcompile.search.fitting.model_file import render_model
+from gpcompile.search.fitting.subject import Subject, read_subject
+from gpcompile.search.fitting.task_file import render_task
 
 _FILES = ("model.xml", "task.toml", "report.html")
 
@@ -29,7 +33,7 @@ class Fit(Struct, frozen=True):
     after: dict[str, float]  # the same under the fitted one
     horizon: float  # the seconds for which those predictions run open loop
     units: dict[str, str]  # of those observations
-    parameters: "list[Fitted]"
+    parameters: list[Fitted]
     conditions: dict[str, Any]  # those that the fit adds to the task file
     warnings: list[str]
     engine: str
@@ -57,15 +61,6 @@ def fit(
     clock. A fit that predicts no better than the user's model is returned too, with `improved`
     false. No file that a person wrote or edited is ever replaced.
     """
-    from gpcompile.analysis.fit_page import render_page  # these load MuJoCo and SciPy
-    from gpcompile.runtime.shooting import check_engine
-    from gpcompile.runtime.tasks import resolve
-    from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
-    from gpcompile.search.fitting.fitting import identify, prepare
-    from gpcompile.search.fitting.model_file import render_model
-    from gpcompile.search.fitting.subject import read_subject
-    from gpcompile.search.fitting.task_file import render_task
-
     paths = [Path(x) for x in ([logs] if isinstance(logs, str | os.PathLike) else logs)]
     listed = parameters.split(",") if isinstance(parameters, str) else parameters
     names = [name.strip() for name in listed if name.strip()]
@@ -103,8 +98,7 @@ def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
         check_replaceable(output)
 
 
-def _summarise(subject: "Subject", found: "Identification", outputs: list[Path]) -> Fit:
-    from gpcompile.analysis.fit_page import list_warnings
+def _summarise(subject: Subject, found: Identification, outputs: list[Path]) -> Fit:
 
     problem, signals = found.problem, found.problem.sensors.signals
     before, after = (
