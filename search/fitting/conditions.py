@@ -69,7 +69,7 @@ def _of_biases(descent: Descent, leeways: Floats) -> Iterator[Condition]:
     ):
         if x.kind == "bias":
             reach = _HALF_RANGE * leeway * x.spread
-            seen = x.value_at(coordinate) + offsets.get(x.index, np.array([-reach, reach]))
+            seen = x.value_at(coordinate) + offsets.get(x.number, np.array([-reach, reach]))
             yield Condition("bias", _rounded(seen.min(), 3), _rounded(seen.max(), 3), x.part)
 
 

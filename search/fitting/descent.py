@@ -99,7 +99,7 @@ class Descent:
         below, above = coordinates - self.variants.low, self.variants.high - coordinates
         inwards = np.diag(np.where(above < below, -1.0, 1.0))
         if self.reduced is None:
-            return _FIRST_NUDGE * inwards
+            return np.asarray(_FIRST_NUDGE * inwards)
         rooms = np.minimum(below, above)
         is_free = rooms > _FIRST_NUDGE  # to move either way
         reaches = np.where(is_free, rooms.clip(max=_LONGEST_NUDGE), _LONGEST_NUDGE)

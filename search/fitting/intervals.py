@@ -86,7 +86,7 @@ def describe(
     size = len(coordinates)
     points = np.vstack([np.zeros(size), coordinates, coordinates + 1e-5 * np.eye(size)])
     if parameter.kind == "inertia":
-        values = variants.fields_at(points)["body_inertia"][:, parameter.index, parameter.axis]
+        values = variants.fields_at(points)["body_inertia"][:, parameter.number, parameter.axis]
     else:
         values = parameter.value_at(points[:, variants.parameters.index(parameter)])
     before, value = values[:2].tolist()
@@ -107,5 +107,6 @@ def describe(
         of_prior < _PRIOR_SHARE * (of_noise + of_prior) + (_RESOLUTION * parameter.spread) ** 2
     )
     identified = is_of_logs and reach < _IDENTIFIED * parameter.spread
-    numbers = (float(f"{x + 0:.6g}") for x in (before, value, low, high))
-    return Fitted(parameter.name, *numbers, bool(identified or is_narrow), parameter.unit)
+    before, value, low, high = (float(f"{x + 0:.6g}") for x in (before, value, low, high))
+    identified = bool(identified or is_narrow)
+    return Fitted(parameter.name, before, value, low, high, identified, parameter.unit)

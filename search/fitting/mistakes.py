@@ -113,7 +113,7 @@ def _list_guesses(
     problem: Problem, windows: Windows, suspects: list[int], columns: Mapping[str, str]
 ) -> Iterator[Guess]:
     sensors = problem.sensors
-    tables = {
+    tables: dict[str, dict[int, Signal]] = {
         "observations": {sensors.places[k]: sensors.signals[k] for k in suspects},
         "actions": dict(enumerate(problem.shooter.rig.interface.actions)),
     }

@@ -48,7 +48,7 @@ def measure_noise(problem: Problem, windows: Windows, errors: Singles) -> Noise:
         [np.median(sizes[:, k][x]) if x.any() else 0 for k, x in enumerate(counted.swapaxes(0, 1))]
     )
     for _ in range(4):
-        limits = np.float32(_OUTLYING * np.maximum(deviations, least))[:, None]
+        limits = _OUTLYING * np.maximum(deviations, least)[:, None].astype(np.float32)
         clipped = errors.clip(-limits, limits)
         deviations = np.sqrt(np.square(clipped).sum(axis=(0, 2), dtype=float) / counts)
     # The sum of n independent errors has n times their variance. Correlated ones give more.
@@ -71,7 +71,7 @@ def _measure_trust(errors: Floats) -> Floats:
     sums = np.add.reduceat(errors, starts, axis=2)
     strays = np.square(sums).mean(axis=(1, 2)) * len(starts) / errors.shape[2]  # 1 for white noise
     limit = _STRAYING * max(float(np.quantile(strays, 0.7)), 1) ** 2
-    return np.asarray(limit / np.maximum(strays, limit))[:, None] ** 2
+    return np.asarray((limit / np.maximum(strays, limit)[:, None]) ** 2)
 
 
 class Objective:
@@ -79,7 +79,7 @@ class Objective:
 
     def __init__(self, problem: Problem, windows: Windows, noise: Noise, prior: StatePrior) -> None:
         self.problem, self.windows, self.noise, self.prior = problem, windows, noise, prior
-        self._outlying = np.float32(noise.outlying * noise.deviations)[:, None]
+        self._outlying = noise.outlying * noise.deviations[:, None].astype(np.float32)
 
     @property
     def readings(self) -> float:
@@ -115,7 +115,7 @@ class Objective:
         return float(costs.sum() + estimate.coordinates @ estimate.coordinates)
 
     def root_weights(self, errors: Singles) -> Singles:
-        variances = np.float32(self.noise.variances / self.noise.trust)[..., None]
+        variances = (self.noise.variances / self.noise.trust)[..., None].astype(np.float32)
         return np.asarray(1 / np.sqrt(variances * (1 + np.square(errors / self._outlying))))
 
 

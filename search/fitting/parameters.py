@@ -41,7 +41,7 @@ _FILTERS = (int(mujoco.mjtDyn.mjDYN_FILTER), int(mujoco.mjtDyn.mjDYN_FILTEREXACT
 class Parameter(NamedTuple):
     kind: str
     part: str  # the name of its body, joint, actuator or observation
-    index: int  # the number of that body, joint, actuator or sensor
+    number: int  # of that body, joint, actuator or sensor
     before: float
     spread: float  # the prior's standard deviation; of the logarithm, if it `is_factor`
     unit: str
@@ -102,8 +102,8 @@ def choose_parameters(parameters: list[Parameter], names: Sequence[str]) -> list
     if not chosen:
         raise InputError("--parameters leaves nothing to fit.")
     # The moment about one axis follows from the second moments along the other two.
-    bodies = {x.index for x in chosen if x.kind == "inertia"}
-    return [x for x in parameters if x in chosen or (x.kind == "inertia" and x.index in bodies)]
+    bodies = {x.number for x in chosen if x.kind == "inertia"}
+    return [x for x in parameters if x in chosen or (x.kind == "inertia" and x.number in bodies)]
 
 
 def declared_range(

@@ -111,7 +111,7 @@ def _count_warm_up(graph: Graph, most: int) -> int:
     if not cells_of(graph):
         return 0
     walks = {
-        k: np.float32(0.02 * np.random.default_rng(k).normal(size=(32, 2 * most)).cumsum(axis=1))
+        k: 0.02 * np.random.default_rng(k).standard_normal((32, 2 * most), np.float32).cumsum(1)
         for k in inputs_read(graph)
     }
     (early,) = _run(graph, walks)

@@ -80,7 +80,7 @@ def open_problem(
     hidden = find_hidden(scenario, sensors)
     # The imbalance of a wheel whose angle is hidden would have no known phase.
     parameters = [
-        x for x in effective if x in chosen and not (x.kind == "com" and x.index in hidden.wheels)
+        x for x in effective if x in chosen and not (x.kind == "com" and x.number in hidden.wheels)
     ]
     if not parameters:
         raise InputError("none of these parameters has any effect on the robot's motion.")
@@ -105,5 +105,5 @@ def _drifts(subject: Subject, parameters: list[Parameter]) -> dict[int, float]:
     for x in (x for x in parameters if x.kind == "bias" and len(subject.stretches) > 1):
         low, high = declared_range(subject.task.conditions, "bias", x.part)
         if low < high or x.unit.lower() in TURNS:
-            drifts[x.index] = x.spread / 2
+            drifts[x.number] = x.spread / 2
     return drifts

@@ -16,9 +16,10 @@ from gpcompile.search.fitting.objective import Estimate, Objective
 _STATE_NUDGE = 3e-4  # of its scale
 _FARTHEST_FOLLOWING = 0.03  # of its scale
 _LENGTHS = np.array([0, 0.3, 1])  # of a step in the states, among which each window chooses
-# A window is erratic if a nudge changes it by so many standard deviations of the noise, and by so
-# many times the squares of nine in ten windows together.
-_ASTRAY, _ERRATIC = 30, 50
+# A window is erratic if a nudge changes it by more than all of these.
+_ASTRAY = 0.2  # standard deviations of the signals
+_ASTRAY_IN_NOISE = 30
+_ERRATIC = 50  # times the squares of nine in ten windows together
 
 
 class Reduced(NamedTuple):
@@ -75,7 +76,9 @@ class Linearisation:
         """Tell which windows a nudge sends far astray, as when it breaks a stuck joint loose."""
         changes = np.diagonal(self._gram, axis1=1, axis2=2)[:, -self.nudges.shape[1] :]
         most = np.sort(changes, axis=0)[: len(changes) * 9 // 10].sum(axis=0)
-        astray = _ASTRAY**2 * self.objective.readings / len(changes)
+        signals, noise = self.objective.problem.spreads.signals, self.objective.noise
+        far = np.maximum(_ASTRAY * signals, _ASTRAY_IN_NOISE * noise.deviations)
+        astray = self.objective.windows.rows * (far**2 / noise.variances).mean()
         return (changes > np.maximum(_ERRATIC * most, astray)).any(axis=1)
 
     def reduce(self, estimate: Estimate, damping: float = 0) -> Reduced:

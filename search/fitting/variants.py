@@ -42,7 +42,7 @@ class Variants:
     def values_of(self, kind: str, coordinates: Floats) -> dict[int, Any]:
         """Return the value of each parameter of a kind, by its index."""
         return {
-            x.index: x.value_at(coordinates[..., k])
+            x.number: x.value_at(coordinates[..., k])
             for k, x in enumerate(self.parameters)
             if x.kind == kind
         }
@@ -53,7 +53,7 @@ class Variants:
         fields = {name: np.repeat(getattr(self.model, name)[None], count, 0) for name in _SET}
         moments = np.repeat(self._moments[None], count, 0)
         for parameter, column in zip(self.parameters, coordinates.T, strict=True):
-            kind, index, value = parameter.kind, parameter.index, parameter.value_at(column)
+            kind, index, value = parameter.kind, parameter.number, parameter.value_at(column)
             if kind == "mass":
                 fields["body_mass"][:, index] = value
             elif kind == "com":
@@ -66,7 +66,7 @@ class Variants:
                 fields["jnt_stiffness"][:, index] = value
             elif kind in ("strength", "kp", "kv", "lag"):
                 self._set_actuator(fields, kind, index, value)
-        bodies = [x.index for x in self.parameters if x.kind in ("mass", "inertia")]
+        bodies = [x.number for x in self.parameters if x.kind in ("mass", "inertia")]
         inertia = fields["body_mass"][..., None] * (moments.sum(axis=2, keepdims=True) - moments)
         fields["body_inertia"][:, bodies] = inertia[:, bodies]
         return fields
@@ -125,7 +125,7 @@ class Entries:
         self._model, self._data = copy.copy(model), mujoco.MjData(model)
         typical = variants.typical()
         fields = self._all_fields(np.array([0 * typical, typical]))
-        differs = {name: ~np.isclose(*x, rtol=1e-9, atol=0) for name, x in fields.items()}
+        differs = {name: ~np.isclose(x[0], x[1], rtol=1e-9, atol=0) for name, x in fields.items()}
         self.places = {name: np.flatnonzero(x).tolist() for name, x in differs.items() if x.any()}
 
     def values_at(self, coordinates: Floats) -> Floats:
@@ -133,7 +133,8 @@ class Entries:
         changes = np.r_[True, (coordinates[1:] != coordinates[:-1]).any(axis=1)]
         fields = self._all_fields(coordinates[changes])
         columns = [fields[name].reshape(changes.sum(), -1)[:, k] for name, k in self.places.items()]
-        return np.hstack([np.zeros((changes.sum(), 0)), *columns])[changes.cumsum() - 1]
+        values: Floats = np.hstack([np.zeros((changes.sum(), 0)), *columns])[changes.cumsum() - 1]
+        return values
 
     def find_effects(self, changed: dict[str, Floats], readings: list[tuple[str, int]]) -> Any:
         """Tell whether each candidate of some fields moves or reads differently from the first."""
@@ -185,7 +186,7 @@ def keep_effective(
     moments = [x for x in parameters if x.kind == "inertia"]
     fields = variants.fields_at(np.tile(typical, (len(moments) + 1, 1)))
     for candidate, moment in enumerate(moments, 1):
-        fields["body_inertia"][candidate, moment.index, moment.axis] *= 2
+        fields["body_inertia"][candidate, moment.number, moment.axis] *= 2
     matter = entries.find_effects(fields, readings) if moments else []
     kept = [
         x for x, acting in zip(parameters, acts, strict=True) if acting or x.kind not in _MAY_IDLE

@@ -40,7 +40,7 @@ class Windows(NamedTuple):
         return self.observations[:, self.origin + 1 : self.origin + 1 + self.rows]
 
     def take(self, which: Any) -> "Windows":
-        return Windows(*(x[which] for x in self[:4]), self.origin, self.rows)
+        return Windows._make([*(x[which] for x in self[:4]), self.origin, self.rows])
 
 
 def cut_windows(stretches: Sequence[Stretch], places: list[int], lead: int, rows: int) -> Windows:

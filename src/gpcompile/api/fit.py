@@ -73,7 +73,7 @@ def fit(
     resolved = resolve(str(task))
     outputs = [Path(out) / name for name in _FILES]
     _check_outputs(outputs, [Path(task).parent / name for name in resolved.version.files])
-    subject = read_subject(resolved, Path(task), paths, mapping and Path(mapping), period)
+    subject = read_subject(resolved, Path(task), paths, Path(mapping) if mapping else None, period)
     with mujoco_warnings():
         found = identify(subject, *prepare(subject, names, engine, threads))
         model = render_model(subject, found.problem.variants, found.coordinates, Path(out))
