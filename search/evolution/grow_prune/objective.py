@@ -138,10 +138,9 @@ class Objective:
             # Where only lasting pays, there is hardly any gain to take a share of.
             stake = max(abs(prices.gain), _LEAST_STAKE * abs(reference))
             return (score - reference) / (self.plan.tolerance * stake + _TINY)
-        # A small cost counts by its ratio, and the cost of a miss, a logarithm, by its difference.
-        share = self.plan.margin_tolerance
-        ratio = np.log((_TINY - reference) / (_TINY - score))
-        return float(ratio + (score - reference) / share) / share
+        power = self.plan.margin_sharpness
+        widened = _margin_at(-score, power) - _margin_at(-reference, power)
+        return widened / self.plan.margin_tolerance
 
 
 def barrier(relative_margins: Floats, powers: Floats) -> Floats:
@@ -152,3 +151,9 @@ def barrier(relative_margins: Floats, powers: Floats) -> Floats:
     """
     used = np.log(np.maximum(1 - relative_margins, _TINY))
     return np.asarray(np.logaddexp(0, powers * used) / powers)
+
+
+def _margin_at(cost: float, power: float) -> float:
+    """Return the margin at which one barrier has this cost. A miss counts by its logarithm."""
+    used = cost + np.log(-np.expm1(-power * max(cost, _TINY))) / power
+    return float(-used if used > 0 else -np.expm1(used))

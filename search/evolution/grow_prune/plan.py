@@ -85,7 +85,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     # Selection. The last three are in tolerances.
     ceiling: int = SIZE_CEILING
     tolerance: float = 0.004  # of the gain: what all cuts together may cost
-    margin_tolerance: float = 0.1  # of the cost, without a reward
+    margin_tolerance: float = 0.02  # of a limit: the same, without a reward
     duel_share: float = 0.035
     cut: float = 0.25  # of the operations that can go
     front_cut: float = 0.12  # the same, for each point of the front

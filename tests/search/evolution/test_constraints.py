@@ -85,6 +85,14 @@ def test_a_barrier_has_a_slope_at_any_miss_and_fades_with_room_to_spare():
     assert (np.diff(costs) < 0).all() and costs[0] < 14 and costs[-1] < 1e-4
 
 
+def test_without_a_reward_laws_are_compared_by_their_margins():
+    objective, power = objective_for(), np.array(Plan().margin_sharpness)
+    objective.has_reward = False
+    for wider, narrower in [(0.92, 0.9), (0.12, 0.1)]:
+        scores = -barrier(np.array([wider, narrower]), power)
+        assert objective.lead(*scores, PRICES) == pytest.approx(1)
+
+
 def test_hard_cases_come_again_until_they_are_mastered():
     replay, rng = Replay.__new__(Replay), np.random.default_rng(0)
     replay.plan, replay.corners = Plan(), 0
