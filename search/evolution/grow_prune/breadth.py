@@ -24,7 +24,7 @@ _LEAST, _MOST, _MOST_IF_WIDE = 64, 4096, 2048  # candidates
 _ISLAND, _MOST_ISLANDS = 8192, 4  # episodes that are worth one more set of lineages
 _WAVES = 16
 _CALLS_CLOCKED = 64  # enough to span a round
-_BOOKKEEPING, _GENERATION_SECONDS = 0.1, (0.04, 0.15)  # the share of the time that it may take
+_BOOKKEEPING, _GENERATION_SECONDS = 0.3, (0.02, 0.15)  # the share of the time that it may take
 _USUAL_STEPS = 500  # of an episode
 
 

@@ -24,6 +24,7 @@ from gpcompile.search.laws.model import (
     size_of,
     tuned,
     unit_values,
+    with_terms,
 )
 from gpcompile.search.laws.scaling import (
     novel_covariance,
@@ -236,6 +237,17 @@ def hold_untested(lineage: Lineage, untested: Collection[int]) -> Lineage:
     model, _ = hold(lineage.model, lineage.distribution.mean, untested)
     if model == lineage.model:
         return lineage
+    return _with_fewer_terms(lineage, model)
+
+
+def remove_growth(lineage: Lineage, before: Model) -> Lineage:
+    """Return the lineage with only the terms that it had `before`, at their present weights."""
+    old = set(before.terms)
+    terms = [term for term in lineage.model.terms if term in old]
+    return _with_fewer_terms(lineage, with_terms(lineage.model, terms))
+
+
+def _with_fewer_terms(lineage: Lineage, model: Model) -> Lineage:
     numbers = {term: k for k, term in enumerate(tuned(lineage.model))}
     kept = np.array([numbers[term] for term in tuned(model)], int)
     return replace(lineage, model=model, distribution=cma.only(lineage.distribution, kept))

@@ -155,8 +155,14 @@ class DefaultSearch:
 
     def check_up(self, rng: np.random.Generator) -> Trial:
         state = self.state
-        self._were_cut = [bool(x.fading) for x in state.lineages]
+        # A law is archived once it has been tuned at its size, and a grown one once it has won.
+        self._are_final = [not x.fading for x in state.lineages]
         state.lineages = [descent.end_round(x, self.plan) for x in state.lineages]
+        if state.duel and state.duel.move == "grow":
+            self._are_final[1:] = False, False
+            if self.is_decided:  # the gain must come from the new terms, and not from tuning
+                incumbent, challenger = state.lineages
+                state.lineages.insert(1, descent.remove_growth(challenger, incumbent.model))
         self.linearise()
         state.lineages = list(map(self.with_slopes, state.lineages))
         episodes = self.pacer.count_checked(state.population, len(state.lineages), self.is_decided)
@@ -237,7 +243,7 @@ class DefaultSearch:
         laws = [x for x in state.checked if x.start in starts]
         for k, lineage in enumerate(lineages):
             law = describe(self.frame_of(lineage), lineage, terms, k)
-            if law.size <= self.rivals.limit and not self._were_cut[k]:
+            if law.size <= self.rivals.limit and self._are_final[k]:
                 laws.append(law)
         penalty = partial(self.objective.penalties, prices=state.prices, steps=self.whole)
         state.checked = keep_best(laws, lambda x: x.gain - float(penalty(x.costs)))
@@ -325,7 +331,8 @@ class DefaultSearch:
         state, rng = self.state, np.random.default_rng(self.settings.seed)
         start = state.lineages[0].start
         laws = [(x.model, x.weights) for x in state.checked if x.start == start]
-        latest = [x for x in state.lineages if x.start == start and not (laws and x.fading)]
+        alive = state.lineages[:1] if state.duel and state.duel.move == "grow" else state.lineages
+        latest = [x for x in alive if x.start == start and not (laws and x.fading)]
         latest += [descent.remove_integrators(x) for x in latest if x.decline is not None]
         # A run that stops early may have nothing small enough yet, so each lineage is cut to size.
         for lineage in (descent.end_round(x, self.plan) for x in latest):

@@ -117,9 +117,10 @@ def decide(
     objective: Objective,
     prices: Prices,
 ) -> tuple[Lineage, Stepwise]:
-    """Return the winner of a duel."""
+    """Return the winner of a duel. The challenger is the last, and must beat all the others."""
     plan, incumbent, challenger = objective.plan, lineages[0], lineages[-1]
-    lead = objective.lead(challenger.score, incumbent.score, prices)
+    best = max(x.score for x in lineages[:-1] or lineages)
+    lead = objective.lead(challenger.score, best, prices)
     stepwise = replace(stepwise, last=duel.move)
     if duel.move != "prune":
         return challenger if lead > plan.growth_must_gain else incumbent, stepwise
