@@ -5,6 +5,7 @@ Any other block is read cell by cell. An empty cell becomes NaN, and a written N
 since the first may only mean that nothing new was published.
 """
 
+import array
 import contextlib
 import csv
 import math
@@ -96,7 +97,7 @@ class _Parser:
         self.line = header.lines  # the last one that was read
         self.mark = ""  # for decimals, once a number has shown it
         self.moments: set[int] = set()  # columns of dates or times of day
-        self.pieces: dict[int, list[Floats]] = {k: [] for k in places}
+        self.columns = {k: array.array("d") for k in places}  # which grow in place
         self.rows = 0
         self.breaks: list[int] = []
         self.messages, self.damaged = 0, 0
@@ -112,7 +113,7 @@ class _Parser:
         if values is None:
             values = self._parse_cells(lines)
         for k, column in zip(self.places, values.T, strict=True):
-            self.pieces[k].append(column.copy())
+            self.columns[k].frombytes(column.tobytes())
         self.rows += len(values)
         self.line += len(lines)
         _check_cells(self.rows * len(self.header.titles))
@@ -137,7 +138,7 @@ class _Parser:
             x._replace(unit="s") if k in self.moments else x
             for k, x in enumerate(self.header.titles)
         ]
-        columns = {k: np.concatenate(self.pieces.pop(k)) for k in self.places}
+        columns = {k: np.frombuffer(self.columns.pop(k)) for k in self.places}
         return Table(titles, columns, breaks[:-1], remarks)
 
     def _split(self, line: str) -> list[str]:
