@@ -23,7 +23,9 @@ def subject_of(model: Any, substeps: int, names: dict[str, list[str]]) -> Subjec
         return np.bincount(model.dof_jntid, dofs, model.njnt) > 0
 
     damped = joints_with(model.dof_damping + model.dof_dampingpoly.any(axis=1))
-    damped |= _driven(model) @ (model.actuator_damping + model.actuator_dampingpoly.any(axis=1)) > 0
+    damped |= (
+        driven_by(model) @ (model.actuator_damping + model.actuator_dampingpoly.any(axis=1)) > 0
+    )
     rubbing = joints_with(model.dof_frictionloss) & enabled("CONSTRAINT", "FRICTIONLOSS")
     sliding = enabled("CONSTRAINT", "CONTACT") and any(x > 1 for _, x in contact_pairs(model))
     found = {
@@ -51,7 +53,7 @@ def subject_of(model: Any, substeps: int, names: dict[str, list[str]]) -> Subjec
     return Subject(substeps, parts, idle, refusals, start, givable)
 
 
-def _driven(model: Any, kind: str = "joint") -> Any:
+def driven_by(model: Any, kind: str = "joint") -> Any:
     """Return whether each actuator acts directly on each joint or tendon, as [part, actuator]."""
     trn = mujoco.mjtTrn
     types = [trn.mjTRN_JOINT, trn.mjTRN_JOINTINPARENT] if kind == "joint" else [trn.mjTRN_TENDON]
@@ -81,7 +83,7 @@ def multipliers(xp: Any, setup: Setup, model: Any, parameters: Any) -> dict[str,
     if "damping" in drawn:
         of_dofs = drawn["damping"][model.dof_jntid]
         fields |= {"dof_damping": of_dofs, "dof_dampingpoly": of_dofs[:, None]}
-        of_actuators = 1 + (drawn["damping"] - 1) @ np.float32(_driven(model))
+        of_actuators = 1 + (drawn["damping"] - 1) @ np.float32(driven_by(model))
         fields |= {"actuator_damping": of_actuators, "actuator_dampingpoly": of_actuators[:, None]}
     if "joint_friction" in drawn:
         fields["dof_frictionloss"] = drawn["joint_friction"][model.dof_jntid]
@@ -96,7 +98,7 @@ def multipliers(xp: Any, setup: Setup, model: Any, parameters: Any) -> dict[str,
         fields["actuator_forcerange"] = drawn["strength"][:, None]
         # A limit on the sum takes the mean factor of the actuators there, or else of all.
         for kind, field in (("joint", "jnt_actfrcrange"), ("tendon", "tendon_actfrcrange")):
-            driven = _driven(model, kind)
+            driven = driven_by(model, kind)
             driven[~driven.any(axis=1)] = True
             fields[field] = ((np.float32(driven) @ drawn["strength"]) / driven.sum(axis=1))[:, None]
     return {field: x for field, x in fields.items() if getattr(model, field).any()}

@@ -9,7 +9,8 @@ import scipy.special
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.conditions import Condition
 from gpcompile.search.fitting.conditions import derive_conditions
-from gpcompile.search.fitting.intervals import Fitted, describe, measure_uncertainty
+from gpcompile.search.fitting.descent import Descent
+from gpcompile.search.fitting.intervals import Fitted, Uncertainty, describe, measure_uncertainty
 from gpcompile.search.fitting.mistakes import check_columns, check_signs_and_units, find_unexplained
 from gpcompile.search.fitting.parameters import Parameter
 from gpcompile.search.fitting.problem import Problem
@@ -73,7 +74,9 @@ def identify(subject: Subject, problem: Problem, reported: list[Parameter]) -> I
     held_out = windows.take(is_held_out)
     descent = descend(problem, windows.take(~is_held_out))
     check_signs_and_units(descent, subject.columns)
-    coordinates, uncertainty = descent.estimate.coordinates, measure_uncertainty(descent)
+    uncertainty = measure_uncertainty(descent)
+    coordinates = _keep_zeros(descent, uncertainty)
+    descent.estimate = descent.estimate._replace(coordinates=coordinates)
     parameters = [describe(x, problem.variants, coordinates, uncertainty) for x in reported]
     timestep = subject.scenario.model.opt.timestep
     offsets = np.zeros((len(subject.stretches), len(problem.drifts)))
@@ -91,3 +94,10 @@ def identify(subject: Subject, problem: Problem, reported: list[Parameter]) -> I
         fitted_windows=fitted.size,
         unexplained=find_unexplained(descent),
     )
+
+
+def _keep_zeros(descent: Descent, uncertainty: Uncertainty) -> Floats:
+    """Return the coordinates without a trace of friction or the like where the user had none."""
+    coordinates = descent.estimate.coordinates
+    had_none = descent.variants.low == 0
+    return np.where(had_none & (coordinates < 2 * uncertainty.leeways), 0, coordinates)

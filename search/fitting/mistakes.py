@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gpcompile.compiler.errors import InputError
+from gpcompile.compiler.ir.graph import drivers
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.interface import Signal, bounds_of
+from gpcompile.runtime.conditions.factors import driven_by
 from gpcompile.search.fitting.descent import Descent
 from gpcompile.search.fitting.problem import Problem
 from gpcompile.search.fitting.sensors import Sensors
@@ -37,13 +39,12 @@ _ADVICE = "Correct the log, or give the column's name, unit and sign in a file f
 
 
 class Guess(NamedTuple):
-    """What may be wrong: the columns at some places of a table are those at others, scaled."""
+    """What may be wrong, and its cure: some columns become others, or themselves, times a factor."""
 
-    table: str  # "observations" or "actions"
-    places: list[int]
-    sources: list[int]
-    factor: float
     words: str
+    factor: float
+    sensors: Mapping[int, int] = {}
+    actions: Mapping[int, int] = {}
 
 
 def check_columns(subject: Subject, sensors: Sensors, spreads: Spreads) -> None:
@@ -82,7 +83,7 @@ def find_unexplained(descent: Descent) -> dict[int, float]:
 
 
 def check_signs_and_units(descent: Descent, columns: Mapping[str, str]) -> None:
-    """If the fit is poor or far-fetched, look for a change to one column that mends that."""
+    """If the fit is poor or far-fetched, look for a change to the columns that mends that."""
     problem, windows = descent.objective.problem, descent.objective.windows
     unexplained = list(find_unexplained(descent))
     is_far_fetched = np.abs(descent.estimate.coordinates).max() > _FAR_FETCHED
@@ -91,9 +92,10 @@ def check_signs_and_units(descent: Descent, columns: Mapping[str, str]) -> None:
     lively = np.argsort(-np.abs(np.diff(windows.actions, axis=1)).sum(axis=(1, 2)), kind="stable")
     lively = lively[: max(windows.size // 2, _TRIED_WINDOWS)]
     windows = windows.take(np.sort(lively[:: max(len(lively) // _TRIED_WINDOWS, 1)]))
-    suspects = dict.fromkeys([*unexplained, *range(len(problem.sensors.places))])
+    suspects = list(dict.fromkeys([*unexplained, *range(len(problem.sensors.places))]))
     with working("Looking for a wrong sign or unit"):
-        guesses = list(_list_guesses(problem, windows, list(suspects)[:_TRIED_SENSORS], columns))
+        guesses = list(_guess_single_columns(problem, windows, suspects[:_TRIED_SENSORS], columns))
+        guesses += _guess_groups(problem, columns)
         cases = [_apply(x, problem, windows) for x in guesses]
         screened = np.argsort([_score(x[0], try_as_it_is(*x)) for x in cases])[:_FITTED_GUESSES]
         errors, distance = _refit(problem, windows)
@@ -109,27 +111,55 @@ def check_signs_and_units(descent: Descent, columns: Mapping[str, str]) -> None:
         raise InputError(f"the model cannot explain the logs unless {causes}. {_ADVICE}")
 
 
-def _list_guesses(
+def _guess_single_columns(
     problem: Problem, windows: Windows, suspects: list[int], columns: Mapping[str, str]
 ) -> Iterator[Guess]:
-    sensors = problem.sensors
-    tables: dict[str, dict[int, Signal]] = {
-        "observations": {sensors.places[k]: sensors.signals[k] for k in suspects},
-        "actions": dict(enumerate(problem.shooter.rig.interface.actions)),
-    }
-    for table, signals in tables.items():
-        for k, signal in signals.items():
-            column = f"the column {columns[signal.name]}"
-            yield Guess(table, [k], [k], -1, f"{column} has the wrong sign")
-            size = np.nanmax(np.abs(getattr(windows, table)[..., k]), initial=0)
-            for factor, words in _other_units(signal):
-                reach = max(map(abs, bounds_of(signal)))
-                if table == "observations" or reach / 100 < size / factor < 2 * reach:
-                    yield Guess(table, [k], [k], 1 / factor, f"{column} {words}")
-        for (j, one), (k, other) in itertools.pairwise(sorted(signals.items())):
+    sensors = {k: problem.sensors.signals[k] for k in sorted(suspects)}
+    actions = dict(enumerate(problem.shooter.rig.interface.actions))
+    for k, signal in sensors.items():
+        for factor, words in _list_faults(signal):
+            yield Guess(f"the column {columns[signal.name]} {words}", 1 / factor, sensors={k: k})
+    for k, signal in actions.items():
+        share = np.abs(windows.actions[..., k]).max() / max(map(abs, bounds_of(signal)))
+        for factor, words in _list_faults(signal):
+            if factor == -1 or 0.01 < share / factor < 2:
+                yield Guess(
+                    f"the column {columns[signal.name]} {words}", 1 / factor, actions={k: k}
+                )
+    for signals in (sensors, actions):
+        for (j, one), (k, other) in itertools.pairwise(signals.items()):
             if one.unit == other.unit:
                 words = f"the columns {columns[one.name]} and {columns[other.name]} are swapped"
-                yield Guess(table, [j, k], [k, j], 1, words)
+                swap = {j: k, k: j}
+                yield Guess(words, 1, swap) if signals is sensors else Guess(words, 1, actions=swap)
+
+
+def _guess_groups(problem: Problem, columns: Mapping[str, str]) -> Iterator[Guess]:
+    """All angles may be in degrees, and one joint may count the other way round throughout."""
+    sensors, model = problem.sensors, problem.scenario.model
+    actions = problem.shooter.rig.interface.actions
+    for units in (("rad", "rad/s"), ("rad",), ("m", "m/s")):
+        group = {k: k for k, x in enumerate(sensors.signals) if x.unit in units}
+        names = ", ".join(columns[sensors.signals[k].name] for k in group)
+        unit, factor = next(iter(_OTHER_UNITS[units[0]].items()))
+        if len(group) > 1:
+            yield Guess(f"the columns {names} count in {unit}, not {units[0]}", 1 / factor, group)
+    reads = [{sensors.inputs[k] for k in inputs} for inputs in drivers(sensors.graph)]
+    motors = driven_by(model)[:, problem.scenario.motors.actuators]
+    for joint in range(model.njnt):
+        of_joint = {("qpos", model.jnt_qposadr[joint]), ("qvel", model.jnt_dofadr[joint])}
+        group = {k: k for k, read in enumerate(reads) if read <= of_joint}
+        for driving in dict.fromkeys([(), tuple(np.flatnonzero(motors[joint]).tolist())]):
+            signals = [*(sensors.signals[k] for k in group), *(actions[k] for k in driving)]
+            names = ", ".join(columns[x.name] for x in signals)
+            if len(signals) > 1:
+                words = f"the columns {names} all have the wrong sign"
+                yield Guess(words, -1, group, {k: k for k in driving})
+
+
+def _list_faults(signal: Signal) -> list[tuple[float, str]]:
+    """Return what its column may hold for a true value of 1, and that in words."""
+    return [(-1, "has the wrong sign"), *_other_units(signal)]
 
 
 def _other_units(signal: Signal) -> list[tuple[float, str]]:
@@ -144,14 +174,15 @@ def _other_units(signal: Signal) -> list[tuple[float, str]]:
 
 
 def _apply(guess: Guess, problem: Problem, windows: Windows) -> tuple[Problem, Windows]:
-    table = getattr(windows, guess.table).copy()
-    table[..., guess.places] = guess.factor * table[..., guess.sources]
-    spreads = np.array(problem.spreads)
-    if guess.table == "observations":
-        to, of = ([problem.sensors.places.index(k) for k in x] for x in guess[1:3])
-        spreads[:, to] = abs(guess.factor) * spreads[:, of]
+    observations, actions = windows.observations.copy(), windows.actions.copy()
+    spreads, places = np.array(problem.spreads), problem.sensors.places
+    for k, source in guess.sensors.items():
+        observations[..., places[k]] = guess.factor * windows.observations[..., places[source]]
+        spreads[:, k] = [abs(guess.factor) * x[source] for x in problem.spreads]
+    for k, source in guess.actions.items():
+        actions[..., k] = guess.factor * windows.actions[..., source]
     changed = dataclasses.replace(problem, spreads=Spreads(*spreads))
-    return changed, windows._replace(**{guess.table: table})
+    return changed, windows._replace(observations=observations, actions=actions)
 
 
 def _refit(problem: Problem, windows: Windows) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from tomlkit.items import InlineTable, Item, Table
 from gpcompile.compiler.policy.conditions import OF_SENSORS, Condition, as_table, entries
 from gpcompile.compiler.policy.interface import names_of
 from gpcompile.runtime.conditions.setup import is_neutral
-from gpcompile.runtime.tasks.file.actions import _FOR_JOINTS
+from gpcompile.runtime.tasks.file.actions import FOR_JOINTS
 from gpcompile.runtime.tasks.mujoco.names import as_word
 from gpcompile.search.fitting.subject import Subject
 
@@ -75,7 +75,7 @@ def _strip(container: Any, keys: Keys, item: Any, replaced: Collection[tuple[str
     if len(keys) == 3 and table == "observations":
         is_stale = (as_word(keys[1]).lower(), last) in replaced
     elif len(keys) == 3 and table == "actions":
-        is_stale = last in ("joint", *_FOR_JOINTS)
+        is_stale = last in ("joint", *FOR_JOINTS)
     else:
         is_stale = len(keys) == 1 and last in _BUILT_IN
     if is_stale:

@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.runtime.conditions.factors import _driven
+from gpcompile.runtime.conditions.factors import driven_by
 from gpcompile.search.fitting.parameters import Parameter, is_servo, second_moments
 
 _OF_JOINTS = {"damping": "dof_damping", "joint_friction": "dof_frictionloss"}
@@ -31,7 +31,7 @@ class Variants:
         self.model, self.parameters = model, list(parameters)
         self.low, self.high = np.array([x.bounds for x in parameters]).T
         self._moments = second_moments(model)
-        self._driven = _driven(model)
+        self._driven = driven_by(model)
         self._servos = [is_servo(model, k) for k in range(model.nu)]
 
     def typical(self) -> Floats:

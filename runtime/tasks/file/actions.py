@@ -21,7 +21,7 @@ from gpcompile.runtime.tasks.mujoco.names import (
     label_of,
 )
 
-_FOR_JOINTS = ("torque", "kp", "kd", "kv", "speed", "armature")
+FOR_JOINTS = ("torque", "kp", "kd", "kv", "speed", "armature")
 
 
 class Motors(NamedTuple):
@@ -125,7 +125,7 @@ def motors_of(file: TaskFile, draft: Draft, model: Any, start: Any, keyed: int) 
             if names.count(as_word(name)) != 1:
                 twice = InputError(f"two actuators are written {name}. Rename one in the model.")
                 raise twice if as_word(name) in names else unknown("actuator", name, names)
-            for key in (x for x in _FOR_JOINTS if getattr(action, x) and action.joint is None):
+            for key in (x for x in FOR_JOINTS if getattr(action, x) and action.joint is None):
                 raise InputError(f"{key} is for an action that is added. Name its joint too.")
             actuators.append(k := names.index(as_word(name)))
             low, high = _narrowed(name, action, ends[k])
