@@ -39,7 +39,7 @@ _ADVICE = "Correct the log, or give the column's name, unit and sign in a file f
 
 
 class Guess(NamedTuple):
-    """What may be wrong, and its cure: some columns become others, or themselves, times a factor."""
+    """What may be wrong, and its cure: each of some columns becomes one times a factor."""
 
     words: str
     factor: float
@@ -99,15 +99,19 @@ def check_signs_and_units(descent: Descent, columns: Mapping[str, str]) -> None:
         cases = [_apply(x, problem, windows) for x in guesses]
         screened = np.argsort([_score(x[0], try_as_it_is(*x)) for x in cases])[:_FITTED_GUESSES]
         errors, distance = _refit(problem, windows)
-        found = [(*_refit(*cases[k]), guesses[k].words) for k in screened]
-    mends = sorted(
-        (theirs, words)
-        for theirs, how_far, words in found
+        found = [(*_refit(*cases[k]), guesses[k]) for k in screened]
+    mends = [
+        (theirs, guess)
+        for theirs, how_far, guess in found
         if (theirs < _MUCH_BETTER * errors and how_far < max(distance, _FAR_FETCHED))
         or (is_far_fetched and theirs < _AS_GOOD * errors and how_far < distance / 2)
-    )
+    ]
     if mends:
-        causes = ", or ".join(words for theirs, words in mends if theirs < _AS_GOOD * mends[0][0])
+        # A mirrored robot moves in the same way, so two cures may be equal. The simpler goes first.
+        best = min(theirs for theirs, _ in mends)
+        good = [guess for theirs, guess in mends if theirs < best * max(errors / best, 2) ** 0.3]
+        good.sort(key=lambda guess: len(guess.sensors) + len(guess.actions))
+        causes = ", or ".join(guess.words for guess in good)
         raise InputError(f"the model cannot explain the logs unless {causes}. {_ADVICE}")
 
 
