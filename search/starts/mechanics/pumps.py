@@ -111,8 +111,8 @@ class Pumps:
             flow = speeds[link]
             dampers[link] = sizes.damper or dampers[link]
             terms += weighted([(-sizes.spring * self.weight, self._deviation)])
-        nudged = flow._replace(expr=flow.expr + rounded(sizes.nudge * frequency / flow.scale))
-        feeds = [(-sizes.gain, nudged), *((shaping(), x) for x in speeds if x is not flow)]
+        feeds = [(-sizes.gain, flow), *((shaping(), x) for x in speeds if x is not flow)]
+        terms.append(rounded(-sizes.gain * sizes.nudge * self.weight) * energy_error)
         return sum_of(
             [
                 *weighted(

@@ -25,7 +25,10 @@ _SINGLE_PUMPS = {
     "hard": (SinglePump(0.8, surplus=0.3, centring=0.45), 32),
 }
 _CHAIN_PUMPS = {
-    "smooth": (ChainPump(0.3), 640),  # it needs the least effort, but seldom catches
+    # The first two need the least effort, but seldom catch. One grows a swing from almost
+    # nothing, and the other begins with a push.
+    "smooth": (ChainPump(0.3), 512),
+    "pushing": (ChainPump(0.1, nudge=2.4, shaping=0.025), 384),
     "stiff": (ChainPump(5, spring=0.4, damper=0.15), 32),
     "springy": (ChainPump(0.3, spring=1, damper=0.1), 32),
     "saturating": (ChainPump(25, spring=2, damper=0.2), 32),
