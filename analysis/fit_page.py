@@ -9,6 +9,7 @@ from gpcompile.compiler.policy.conditions import in_words
 from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import printable, task_label
 from gpcompile.search.fitting.fitting import Identification
+from gpcompile.search.fitting.mistakes import FAR_FETCHED
 from gpcompile.search.fitting.spreads import measure_motion
 from gpcompile.search.fitting.subject import Subject
 
@@ -32,6 +33,12 @@ def list_warnings(subject: Subject, found: Identification) -> list[str]:
                 f"the fitted model misses the column {column} by {share:.0%} of its motion. Check "
                 "its sign and unit, and whether the model lacks a part, a spring or a limit."
             )
+    parameters = zip(found.problem.variants.parameters, found.coordinates, strict=True)
+    if far := ", ".join(printable(x.name) for x, y in parameters if abs(y) > FAR_FETCHED):
+        warnings.append(
+            f"these moved implausibly far from your values: {far}. Check their units in the model. "
+            "They may also stand in for something that the model lacks."
+        )
     actions = np.concatenate([x.actions for x in subject.stretches])
     for signal, reach in zip(subject.task.interface.actions, np.ptp(actions, axis=0), strict=True):
         if not reach:

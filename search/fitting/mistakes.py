@@ -22,7 +22,7 @@ from gpcompile.search.fitting.subject import Subject
 from gpcompile.search.fitting.windows import Windows
 
 _POOR = 0.12  # of a sensor's motion within a window: larger errors call for an explanation
-_FAR_FETCHED = 4.0  # standard deviations of the prior
+FAR_FETCHED = 4.0  # standard deviations of the prior
 _TRIED_WINDOWS, _TRIED_SENSORS, _FITTED_GUESSES = 12, 3, 3
 _MUCH_BETTER, _AS_GOOD = 0.6, 1.15  # ratios of errors
 # What a column is often in instead, with its numbers for 1 of the right unit.
@@ -86,7 +86,7 @@ def check_signs_and_units(descent: Descent, columns: Mapping[str, str]) -> None:
     """If the fit is poor or far-fetched, look for a change to the columns that mends that."""
     problem, windows = descent.objective.problem, descent.objective.windows
     unexplained = list(find_unexplained(descent))
-    is_far_fetched = np.abs(descent.estimate.coordinates).max() > _FAR_FETCHED
+    is_far_fetched = np.abs(descent.estimate.coordinates).max() > FAR_FETCHED
     if not unexplained and not is_far_fetched:
         return
     lively = np.argsort(-np.abs(np.diff(windows.actions, axis=1)).sum(axis=(1, 2)), kind="stable")
@@ -103,7 +103,7 @@ def check_signs_and_units(descent: Descent, columns: Mapping[str, str]) -> None:
     mends = [
         (theirs, guess)
         for theirs, how_far, guess in found
-        if (theirs < _MUCH_BETTER * errors and how_far < max(distance, _FAR_FETCHED))
+        if (theirs < _MUCH_BETTER * errors and how_far < max(distance, FAR_FETCHED))
         or (is_far_fetched and theirs < _AS_GOOD * errors and how_far < distance / 2)
     ]
     if mends:

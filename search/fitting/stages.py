@@ -10,6 +10,7 @@ from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.log import working
 from gpcompile.runtime.shooting.rig import Singles
 from gpcompile.search.fitting.descent import Descent
+from gpcompile.search.fitting.headings import face_headings, reckon_headings
 from gpcompile.search.fitting.objective import Estimate, Noise, Objective, measure_noise
 from gpcompile.search.fitting.problem import Problem
 from gpcompile.search.fitting.slopes import fit_states
@@ -81,7 +82,10 @@ def choose_windows(problem: Problem, stretches: list[Stretch]) -> Windows:
     windows = cut(rows)
     probed = windows.take(np.linspace(0, windows.size - 1, _PROBED_WINDOWS, dtype=int))
     if (growth := _measure_growth(problem, probed)) * rows > _GROWTH:
-        return _drop_still(problem, cut(max(round(_GROWTH / growth), fewest)))
+        windows = _drop_still(problem, cut(max(round(_GROWTH / growth), fewest)))
+    if problem.hidden.headings:
+        states = guess_states(problem, windows, np.zeros(len(problem.variants.parameters)))
+        windows = reckon_headings(problem, stretches, windows, states)
     return windows
 
 
@@ -109,7 +113,7 @@ def guess_states(problem: Problem, windows: Windows, coordinates: Floats) -> Flo
         states = fit_states(objective, coordinates, states, 5).states
         ahead = problem.replay(part._replace(rows=hop), coordinates, states[:, None]).finals[:, 0]
         states = np.where(np.isfinite(ahead).all(axis=1, keepdims=True), ahead, states)
-    return states
+    return face_headings(problem, windows, states) if windows.headings.size else states
 
 
 def descend(problem: Problem, windows: Windows, quickly: bool = False) -> Descent:

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.runtime.shooting.rig import Singles
 
 HELD_OUT_EVERY = 5
-_MOST_ROWS = 60_000  # in all windows together. More would narrow no interval that matters
+# More would narrow no interval that matters.
+_MOST_ROWS, _MOST_WINDOWS = 60_000, 400
 
 
 class Stretch(NamedTuple):
@@ -28,6 +30,7 @@ class Windows(NamedTuple):
     actions: Singles  # [window, row, action]
     stretches: NDArray[np.intp]  # the one that each window is from
     starts: NDArray[np.intp]  # the row of that stretch that is the origin
+    headings: Floats  # [window, hidden heading]: how far each has turned since its stretch began
     origin: int
     rows: int
 
@@ -40,7 +43,7 @@ class Windows(NamedTuple):
         return self.observations[:, self.origin + 1 : self.origin + 1 + self.rows]
 
     def take(self, which: Any) -> "Windows":
-        return Windows._make([*(x[which] for x in self[:4]), self.origin, self.rows])
+        return Windows._make([*(x[which] for x in self[:5]), self.origin, self.rows])
 
 
 def cut_windows(stretches: Sequence[Stretch], places: list[int], lead: int, rows: int) -> Windows:
@@ -53,7 +56,7 @@ def cut_windows(stretches: Sequence[Stretch], places: list[int], lead: int, rows
         for k, stretch in enumerate(stretches)
         for start in range(lead, len(stretch.actions) - rows, rows)
     ]
-    if len(found) > (most := max(_MOST_ROWS // rows, 4 * HELD_OUT_EVERY)):
+    if len(found) > (most := int(np.clip(_MOST_ROWS // rows, 4 * HELD_OUT_EVERY, _MOST_WINDOWS))):
         with np.errstate(all="ignore"):
             motion = np.array(
                 [np.nanstd(stretches[k].observations[x : x + rows, places], 0) for k, x in found]
@@ -68,7 +71,9 @@ def cut_windows(stretches: Sequence[Stretch], places: list[int], lead: int, rows
         for name in ("observations", "actions")
     )
     numbers, starts = np.array(found, np.intp).reshape(-1, 2).T
-    return Windows(observations, actions, numbers, starts, 2 * lead, rows)
+    return Windows(
+        observations, actions, numbers, starts, np.zeros((len(found), 0)), 2 * lead, rows
+    )
 
 
 def find_held_out(windows: Windows) -> NDArray[np.bool_]:
