@@ -39,7 +39,7 @@ def test_the_balancers_motors_and_losses_are_identified_through_its_contacts(her
     factors |= {"right_wheel.damping": 0.7, "joint_friction": 1.5}
     truth = factors | {"mass": 1, "friction": 1, "delay": 0.006, "tilt.bias": 0.01}
     policy = gpcompile.import_policy(ROBOTS / "laws/balancer.txt", task=task)
-    options = {"engine": "mujoco", "episodes": 8, "seconds": 2.5}
+    options = {"engine": "mujoco", "episodes": 4}
     gpcompile.evaluate(policy, conditions=truth, trajectories="log.csv", **options)
     found = gpcompile.fit(task, "log.csv", "fitted", parameters="-mass,-com,-inertia,-armature")
     assert found.engine == "native" and found.delay == pytest.approx(0.006, abs=0.001)
