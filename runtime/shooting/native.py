@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
-from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.log import working
 from gpcompile.runtime.cases import Inputs
 from gpcompile.runtime.digests import digest, source_digest
@@ -22,7 +20,7 @@ from gpcompile.runtime.engines.native.control_flow import count_to
 from gpcompile.runtime.engines.native.emit import INT, POINTER, Vectors
 from gpcompile.runtime.engines.native.physics import write_physics
 from gpcompile.runtime.kernel.build import Layout, build_kernel
-from gpcompile.runtime.shooting.rig import Rig, Shooter, Shots, Singles
+from gpcompile.runtime.shooting.rig import Job, Rig, Shooter, Shots
 from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.tasks.brax.adapter import without_notices
 from gpcompile.runtime.tasks.file.loader import as_plain, digest_model
@@ -43,15 +41,8 @@ class NativeShooter(Shooter):
         self._library = jit.Library(compiled.objects, ["shoot"])
         self._shoot = self._library.function("shoot", *[ctypes.c_void_p] * 5, *[ctypes.c_int32] * 2)
 
-    def play(
-        self,
-        values: Floats,
-        offsets: NDArray[np.int32],
-        late_steps: Floats,
-        states: Floats,
-        actions: Singles,
-        rows: int,
-    ) -> Shots:
+    def play(self, job: Job) -> Shots:
+        values, offsets, late_steps, states, actions, rows = job
         windows, count, size = states.shape
         in_lanes = np.arange(self.lanes) % windows  # a spare lane repeats a window
         arguments = np.zeros((count, self.layout.arguments, self.lanes), np.float32)

@@ -5,13 +5,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from mujoco import mjx
 
 from gpcompile.runtime.metrics import Outcome
 from gpcompile.runtime.shooting.rig import Rig
 from gpcompile.runtime.simulator import EnvState
 from gpcompile.runtime.tasks.file.governor import step_mjx
-from gpcompile.runtime.tasks.file.on_mjx import MjxTask, Physics
+from gpcompile.runtime.tasks.file.on_mjx import MjxTask, Physics, bring_up_to_date
 from gpcompile.runtime.tasks.file.scenario import FASTEST
 
 
@@ -42,12 +41,12 @@ class MjxReplay:
         def substep(carry: tuple[Physics, jax.Array], _: None) -> tuple[Any, None]:
             physics, count = carry
             applied = old + (new - old) * jnp.clip(count - parameters[-1], 0, 1)
-            data = step_mjx(scenario.motors.governor, model, self.task._data(physics, applied))
+            data = step_mjx(scenario.motors.governor, model, self.task.data_of(physics, applied))
             return (Physics(*(getattr(data, name) for name in Physics._fields)), count + 1), None
 
         first = physics, jnp.float32(1)
         physics = jax.lax.scan(substep, first, length=scenario.substeps)[0][0]
-        readings = self._read(model, self.task._data(physics, new))
+        readings = self._read(model, self.task.data_of(physics, new))
         seen = jnp.concatenate([readings, physics.qpos, physics.qvel, physics.act])
         valid = (jnp.abs(physics.qvel) < FASTEST).all()
         return EnvState(seen, (physics, parameters)), Outcome(0.0, False, valid)
@@ -61,12 +60,5 @@ class MjxReplay:
         return self.task.model.replace(**fields)
 
     def _read(self, model: Any, data: Any) -> jax.Array:
-        fields = {field for field, _ in self.rig.readings}
-        if "sensordata" in fields:
-            data = mjx.forward(model, data)
-            if not data._impl.nefc:  # MJX then leaves out accelerometers and their like
-                data = mjx.sensor_acc(model, data)
-        elif fields - {"qpos", "qvel"}:
-            for stage in (mjx.kinematics, mjx.com_pos, mjx.com_vel):
-                data = stage(model, data)
+        data = bring_up_to_date(model, data, {field for field, _ in self.rig.readings})
         return jnp.stack([getattr(data, field).ravel()[k] for field, k in self.rig.readings])

@@ -6,10 +6,9 @@ from typing import Any
 
 import mujoco
 import numpy as np
-from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.runtime.shooting.rig import Shooter, Shots, Singles
+from gpcompile.runtime.shooting.rig import Job, Shooter, Shots
 from gpcompile.runtime.tasks.file.governor import step_mujoco
 
 
@@ -17,15 +16,8 @@ class MujocoShooter(Shooter):
     name = "mujoco"
     lanes = 4
 
-    def play(
-        self,
-        values: Floats,
-        offsets: NDArray[np.int32],
-        late_steps: Floats,
-        states: Floats,
-        actions: Singles,
-        rows: int,
-    ) -> Shots:
+    def play(self, job: Job) -> Shots:
+        values, offsets, late_steps, states, actions, rows = job
         rig, scenario = self.rig, self.rig.scenario
         model = copy.copy(scenario.model)
         data = mujoco.MjData(model)

@@ -41,6 +41,17 @@ class Candidates(NamedTuple):
     delays: Floats  # in time steps. A time step that a delay divides gets a mix of two actions
 
 
+class Job(NamedTuple):
+    """A first period has the action at a candidate's offset for `late_steps`, and then the next."""
+
+    values: Floats
+    offsets: NDArray[np.int32]
+    late_steps: Floats
+    states: Floats
+    actions: Singles
+    rows: int
+
+
 class Shots(NamedTuple):
     readings: Singles  # [reading, window, candidate, row], each after its row's action
     finals: Singles  # [window, candidate, state]
@@ -69,29 +80,15 @@ class Shooter(abc.ABC):
 
         def work(start: int) -> None:
             part = slice(start, start + self.lanes)
-            played = self.play(
-                candidates.values, offsets, late_steps, states[part], actions[part], rows
-            )
-            shots.readings[:, part], shots.finals[part] = played
+            job = Job(candidates.values, offsets, late_steps, states[part], actions[part], rows)
+            shots.readings[:, part], shots.finals[part] = self.play(job)
 
         list(self.pool.map(work, range(0, len(states), self.lanes)))
         return shots
 
     @abc.abstractmethod
-    def play(
-        self,
-        values: Floats,
-        offsets: NDArray[np.int32],
-        late_steps: Floats,
-        states: Floats,
-        actions: Singles,
-        rows: int,
-    ) -> Shots:
-        """Play at most `lanes` windows.
-
-        A candidate's first period has the action at its offset for `late_steps` time steps, and
-        then the next action.
-        """
+    def play(self, job: Job) -> Shots:
+        """Play at most `lanes` windows."""
 
 
 def _split(vector: Any, sizes: dict[str, int]) -> dict[str, Any]:

@@ -78,7 +78,7 @@ class MjxTask:
         model = jittered(setup, model, episode.key, episode.parameters, episode.steps)
 
         def substep(physics: Physics, applied: jax.Array) -> Physics:
-            data = step_mjx(self.scenario.motors.governor, model, self._data(physics, applied))
+            data = step_mjx(self.scenario.motors.governor, model, self.data_of(physics, applied))
             return Physics(*(getattr(data, name) for name in Physics._fields))
 
         if "push" in setup.places:
@@ -91,7 +91,7 @@ class MjxTask:
         episode = episode._replace(physics=physics, steps=episode.steps + 1, queue=queue)
         return self._read(episode, action, queue[0])
 
-    def _data(self, physics: Physics, action: jax.Array) -> Any:
+    def data_of(self, physics: Physics, action: jax.Array) -> Any:
         start, motors = self.scenario.start, self.scenario.motors
         ctrl = jnp.float32(motors.rest).at[np.array(motors.actuators)].set(action)
         mocap = {name: jnp.float32(start.fixed[name]) for name in ("mocap_pos", "mocap_quat")}
@@ -101,16 +101,9 @@ class MjxTask:
     def _read(
         self, episode: Episode, action: jax.Array, applied: jax.Array
     ) -> tuple[EnvState, Outcome]:
-        """A step leaves positions and sensors one time step old. What is not read costs nothing."""
         model = scaled(self.model, episode.factors)
-        data, fields = self._data(episode.physics, applied), self.scenario.fields_read().keys()
-        if fields & {"sensordata", "touches"}:
-            data = mjx.forward(model, data)
-            if not data._impl.nefc:  # MJX then leaves out accelerometers and their like
-                data = mjx.sensor_acc(model, data)
-        elif fields - {"qpos", "qvel"}:
-            for stage in (mjx.kinematics, mjx.com_pos, mjx.com_vel):
-                data = stage(model, data)
+        data = self.data_of(episode.physics, applied)
+        data = bring_up_to_date(model, data, set(self.scenario.fields_read()))
 
         def read(field: str, index: int) -> Any:
             if field != "touches":
@@ -126,6 +119,18 @@ class MjxTask:
         valid = (jnp.abs(episode.physics.qvel) < FASTEST).all()
         state = EnvState(reading.observations, episode._replace(memory=reading.memory))
         return state, reading.outcome(valid)
+
+
+def bring_up_to_date(model: Any, data: Any, fields: set[str]) -> Any:
+    """A step leaves positions and sensors one time step old. What is not read costs nothing."""
+    if fields & {"sensordata", "touches"}:
+        data = mjx.forward(model, data)
+        if not data._impl.nefc:  # MJX then leaves out accelerometers and their like
+            data = mjx.sensor_acc(model, data)
+    elif fields - {"qpos", "qvel"}:
+        for stage in (mjx.kinematics, mjx.com_pos, mjx.com_vel):
+            data = stage(model, data)
+    return data
 
 
 def _as_mjx_needs(scenario: Scenario) -> Any:
