@@ -26,7 +26,7 @@ FAR_FETCHED = 4.0  # standard deviations of the prior
 _TRIED_WINDOWS, _TRIED_SENSORS, _FITTED_GUESSES = 12, 3, 3
 _MUCH_BETTER, _AS_GOOD = 0.6, 1.15  # ratios of errors
 # What a column is often in instead, with its numbers for 1 of the right unit.
-_OTHER_UNITS = {
+_OTHER_UNITS: dict[str, dict[str, float]] = {
     "rad": {"degrees": 180 / np.pi, "turns": 1 / (2 * np.pi)},
     "rad/s": {"deg/s": 180 / np.pi, "rpm": 30 / np.pi, "turns/s": 1 / (2 * np.pi)},
     "deg": {"radians": np.pi / 180},
