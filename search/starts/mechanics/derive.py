@@ -25,11 +25,8 @@ def with_mechanics(designs: Sequence[Design]) -> list[Start]:
     robot = Robot(design.plant, design.point.state, design.point.trim)
     coordinates = Coordinates(robot, design, designs)
     # The coordinates read the first design's named errors and rates.
-    alike = [
-        x
-        for x in plain
-        if {y.name for y in x.lines} >= {y.name for y in design.lines if not y.parameters}
-    ]
+    named = {line.head for line in design.lines if not line.parameters}
+    alike = [x for x in plain if named <= {line.head for line in x.lines}]
     starts = swing_up_starts(coordinates, alike) if design.is_far else []
     if arm := find_arm(coordinates, design):
         starts += jacobian_starts(arm, design, any(x.integrates for x in designs))
