@@ -67,7 +67,7 @@ def _sample(coordinates: Coordinates, design: Design, least_sweep: float) -> tup
     sweeps = np.clip(travels, least_sweep, math.pi) * robot.is_hinge
     ends = robot.goal + np.outer([-1, 1], sweeps)
     ends = np.where(model.jnt_limited, np.clip(ends, *model.jnt_range.T), ends)
-    poses = np.random.default_rng(0).uniform(*ends, (_POSES, model.nv))
+    poses = np.random.default_rng(0).uniform(ends[0], ends[1], (_POSES, model.nv))
     return poses, Series(coordinates, np.flatnonzero(robot.is_hinge).tolist(), poses)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from gpcompile.compiler.ir.identifiers import Namer, identifiers
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.law.expressions import FUNCTIONS, PROGRAM_WORDS
-from gpcompile.compiler.law.tree import Expr, Line, call, name, number, sum_of
+from gpcompile.compiler.law.tree import SUMS, Expr, Line, call, name, number, sum_of
 from gpcompile.compiler.policy.interface import names_of
 from gpcompile.search.starts.design import Design
 from gpcompile.search.starts.mechanics.dynamics import Robot
@@ -63,6 +63,7 @@ class Coordinates:
         self._deviations: list[Measure] = []  # from the goal
         self._speeds: list[Measure] = []
         self._waves: list[Wave] = []
+        self._is_far = design.is_far
         self._is_noisy = bool(design.problem.noise.any())
         self._recognise(design)
         self._add_angles_of_waves()
@@ -71,7 +72,12 @@ class Coordinates:
         return _combine(self._speeds, np.eye(self.robot.model.nv)[joint])
 
     def deviation(self, joint: int) -> Measure | None:
-        return _combine(self._deviations, np.eye(self.robot.model.nv)[joint])
+        found = _combine(self._deviations, np.eye(self.robot.model.nv)[joint])
+        if found and self._is_far and self.robot.is_hinge[joint] and found.expr.op in SUMS:
+            # A difference of two angles jumps by a turn whenever one of them wraps.
+            radians = fixed_times(found.scale, found.expr, digits=7)
+            return Measure(call("wrap", radians), found.joints)
+        return found
 
     def waves(self, joints: Floats) -> list[Wave]:
         """Return waves that span the sine and cosine of `joints @ qpos`, as far as is observed."""

@@ -64,12 +64,13 @@ class Robot:
         """Return the torque on each joint for a unit of each action, as [action, joint]."""
         steps = _NUDGE * self.half_ranges
         changes = [self._motor_torques(self.goal, self.trim + x) for x in np.diag(steps)]
-        return (np.array(changes) - self._motor_torques(self.goal, self.trim)) / steps[:, None]
+        usual = self._motor_torques(self.goal, self.trim)
+        return np.asarray((np.array(changes) - usual) / steps[:, None])
 
     def has_servos(self, joints: Sequence[int]) -> bool:
         """Whether a position servo holds one of these joints."""
-        torques = [self._motor_torques(self.goal + x, self.trim) for x in (0, _NUDGE)]
-        return not np.allclose(*np.array(torques)[:, joints], rtol=0, atol=1e-9)
+        usual, moved = (self._motor_torques(self.goal + x, self.trim) for x in (0, _NUDGE))
+        return bool(np.abs(moved - usual)[list(joints)].max() > 1e-9)
 
     def gradients(self, pose: Floats, speeds: Floats) -> tuple[Floats, Floats]:
         """Return each observation's slopes along the joints' positions, and along their speeds."""

@@ -30,9 +30,10 @@ class Term(NamedTuple):
 
     def exactly(self, *factors: Expr) -> Expr:
         """Return its product with the factors, with a weight that search leaves alone."""
-        first, *rest = [*factors, *(x.expr for x in self.waves)] or [None]
-        head = fixed(self.weight) if first is None else fixed_times(self.weight, first)
-        return functools.reduce(Expr.__mul__, rest, head)
+        if not (factors or self.waves):
+            return fixed(self.weight)
+        first, *rest = [*factors, *(x.expr for x in self.waves)]
+        return functools.reduce(Expr.__mul__, rest, fixed_times(self.weight, first))
 
 
 class Series:
@@ -90,5 +91,5 @@ def _angles(hinges: Sequence[int], count: int) -> list[Floats]:
     for size in range(1, _MOST_JOINTS + 1):
         for some in itertools.combinations(hinges, size):
             for signs in itertools.product((1, -1), repeat=size - 1):
-                angles.append(np.bincount(some, (1, *signs), count))
+                angles.append(np.bincount(some, (1, *signs), count).astype(float))
     return angles

@@ -55,7 +55,7 @@ def swing_up_starts(coordinates: Coordinates, designs: Sequence[Design]) -> list
         spreads = _SPREAD * np.array([2 if x == "nudge" else 1 for x in usual._fields])
         for version in range(count):
             factors = np.exp(spreads * rng.normal(size=len(usual)) * (version > 0))
-            sizes = usual._make((factors * usual).tolist())
+            sizes = type(usual)(*(factors * usual).tolist())
             writer = _Writer(pumps, designs[version % len(designs)], *energy)
             if isinstance(sizes, SinglePump):
                 choice = writer.choose_single(sizes)

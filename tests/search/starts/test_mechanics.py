@@ -7,14 +7,17 @@ import numpy as np
 import pytest
 
 from gpcompile.compiler.ir.graph import count_operations
+from gpcompile.compiler.law.tree import Line
 from gpcompile.compiler.policy.equations import parse_for
 from gpcompile.compiler.policy.laws import graph_of_law
 from gpcompile.compiler.policy.sketches import parse_sketch
 from gpcompile.runtime.bytecode import actor_of
 from gpcompile.runtime.tasks import resolve
 from gpcompile.search.starts.derive import derive_designs, problem_of
+from gpcompile.search.starts.mechanics.coordinates import Coordinates
 from gpcompile.search.starts.mechanics.derive import with_mechanics
-from gpcompile.search.starts.start import Parts
+from gpcompile.search.starts.mechanics.dynamics import Robot
+from gpcompile.search.starts.start import Parts, Start
 
 ROBOTS = Path(__file__).parents[3] / "examples/robots"
 WORLD = """<mujoco><option timestep="0.01" gravity="0 0 {gravity}"/>
@@ -113,6 +116,13 @@ def test_the_energy_error_is_mujocos_in_any_observations(tmp_path, observations)
     expected = [(energy_of(plant, x) - top) / ((top - bottom) / 2) for x in states]
     written = derived.value(derived.starts[0], "energy_error", states)
     assert written == pytest.approx(expected, abs=2e-3)
+    # The spring on the driven joint acts on its angle within one turn.
+    design = derived.designs[-1]
+    coordinates = Coordinates(Robot(plant, design.point.state, design.point.trim), design, [])
+    bend = coordinates.deviation(1)
+    lines = *design.lines, *coordinates.lines, Line("bend", 0.5 * bend.scale * bend.expr)
+    bends = 2 * derived.value(Start("", lines), "bend", states)
+    assert bends == pytest.approx(np.angle(np.exp(1j * states[:, 1])), abs=1e-3)
 
 
 @pytest.mark.parametrize(
