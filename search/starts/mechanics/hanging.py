@@ -9,6 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import scipy.linalg
 
 from gpcompile.runtime.linear.plant import Linear
 from gpcompile.search.starts.mechanics.dynamics import Robot
@@ -35,8 +36,10 @@ def find_swing(robot: Robot, pendulum: Pendulum) -> Swing | None:
     linear = plant.linearise(state, robot.trim)
     if not np.isfinite(linear.A).all():
         return None
-    poles, shapes = np.linalg.eig(linear.A)
-    inverse = np.linalg.pinv(shapes)
+    # A long delay has no full set of eigenvectors, so the left ones cannot come from an inverse.
+    poles, lefts, shapes = scipy.linalg.eig(linear.A, left=True)
+    overlaps = (lefts.conj() * shapes).sum(axis=0)
+    inverse = (lefts.conj() / np.where(np.abs(overlaps) > 1e-9, overlaps, np.inf)).T
     participations = np.abs(shapes * inverse.T)[pendulum.hinges].sum(axis=0)
     swinging = np.flatnonzero((poles.imag > 1e-6) & (participations > 0.1))
     if not swinging.size:

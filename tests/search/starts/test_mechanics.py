@@ -224,3 +224,12 @@ def test_no_swing_up_or_gravity_term_where_none_applies(derive, bodies, head, si
     derived = derive(bodies, head, signals, gravity)
     assert derived.designs
     assert derived.starts == []
+
+
+def test_a_delay_of_several_periods_shifts_the_pumps_timing(derive):
+    signals = 'a = "hinge.qpos"; w = "hinge.qvel"; [actions]; u = { joint = "hinge", torque = 0.2 }'
+    directions = []
+    for delay in (0, 0.08):
+        start = derive(POLE, UPRIGHT, f"{signals}; [conditions]; delay = {delay}").starts[0]
+        directions += [line.body.text for line in start.law if line.name == "direction"]
+    assert ["sin(a)" in text for text in directions] == [False, True]
