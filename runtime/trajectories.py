@@ -93,7 +93,9 @@ def play(
         if step.over.all():
             break
     observations, actions, paid = np.array(seen), np.array(raw_actions), np.array(rewards, float)
-    missing = np.isnan(observations)
+    # The NaN in which an episode diverged is no dropout.
+    is_reading = (np.arange(len(seen))[:, None] < step.metrics["length"]) | ~step.diverged
+    missing = np.isnan(observations) & is_reading[..., None]
     for time in (np.flatnonzero(missing[1:].any(axis=(1, 2))) + 1).tolist():
         np.copyto(observations[time], observations[time - 1], where=missing[time])
     return [
