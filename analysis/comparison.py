@@ -150,7 +150,8 @@ def requirement_changes(
     changes = list(map(RequirementChange, before, after))
     topics = [f"misses the requirement {printable(x.name)}" for x in task.requirements]
     reasons = _more_often(topics, ~met(task, played))
-    if task.requirements and not reasons:  # a few more misses of each may add up
+    is_specified = any(not x.implied for x in task.requirements)
+    if is_specified and not reasons:  # a few more misses of each may add up
         topics = ["misses a requirement or fails"]
         reasons = _more_often(topics, ~passes(task, played)[..., None])
     return changes, reasons
