@@ -28,6 +28,7 @@ KERNEL_SOURCE = (
     "runtime/conditions/*.py",
     "runtime/engines/**/*.py",
     "runtime/kernel/*.py",
+    "runtime/linear/*.py",
     "runtime/tasks/**/*.py",
 )
 
