@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -13,7 +14,11 @@ from gpcompile.compiler import log
 from gpcompile.runtime.verification.verify import Verdict
 from gpcompile.search.runs import delivery
 
-ROTATION_PARTS = 24
+ROTATION_PARTS = 32
+# Single cases that are slow, by their ids. A whole test takes the mark `slow` instead.
+SLOW_CASES = tuple(
+    f"tests/{x}" for x in Path(__file__).with_name("slow.txt").read_text().splitlines()
+)
 
 settings.register_profile(
     "quick",
@@ -44,6 +49,11 @@ def _compile_quickly(on):
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--kills", type=int, default=1, help="for each command in test_kills.py")
     parser.addoption("--rotation", metavar="COMMIT", help="of the slow tests, run only its part")
+
+
+def pytest_itemcollected(item):
+    if item.nodeid in SLOW_CASES:
+        item.add_marker(pytest.mark.slow)
 
 
 @pytest.hookimpl(trylast=True)

@@ -121,6 +121,7 @@ def test_a_replay_begins_with_a_view_that_shows_the_motion(visit, name, pitch):
     assert page.evaluate("view.pitch") == pytest.approx(pitch, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_replay_of_prototypes_poses_each_and_marks_the_active_one(visit):
     pytest.importorskip("Box2D")
     assert cli("replay -o replay.html", GALLERY / "bipedal_walker").exit_code == 0
@@ -136,6 +137,7 @@ def test_a_replay_of_prototypes_poses_each_and_marks_the_active_one(visit):
     assert len(active) > 1
 
 
+@pytest.mark.slow
 def test_a_task_of_unknown_physics_is_replayed_from_its_own_pictures(visit):
     rules = (Prototype(1.0, (1.0,), (1.0, 0.0, 0.0)), Prototype(1.0, (-1.0,), (-1.0, 0.0, 0.0)))
     policy = policy_of(

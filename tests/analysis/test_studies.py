@@ -149,6 +149,7 @@ def test_local_workers_give_the_serial_results_and_open_no_port(serial, tmp_path
 
 
 @shares_fixtures
+@pytest.mark.slow
 def test_a_scheduler_gives_the_serial_results_though_a_worker_is_killed(
     serial, dask_cluster, tmp_path
 ):
@@ -233,11 +234,13 @@ def test_only_a_plugin_that_has_a_device_leaves_one_worker(monkeypatch, backend,
 DEADLY, HARMLESS = "__import__('os')._exit(1)", "1 + 1"
 
 
+@pytest.mark.slow
 def test_a_job_that_kills_its_worker_takes_no_other_with_it():
     outcomes = dict(on_workers(eval, [DEADLY, HARMLESS], 1))
     assert "its worker died 3 times" in str(outcomes[DEADLY]) and outcomes[HARMLESS] == 2
 
 
+@pytest.mark.slow
 def test_a_worker_that_has_grown_is_replaced_without_a_word(recwarn):
     grows = "__import__('os').__dict__.update(kept=b'x' * 2**29) or __import__('time').sleep(1.1)"
     pid = "__import__('os').getpid()"

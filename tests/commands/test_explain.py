@@ -105,6 +105,7 @@ def test_bad_options_are_refused(here, line, message):
     assert result.exit_code == 2 and message in result.stderr
 
 
+@pytest.mark.slow
 def test_saved_evidence_on_a_task_file_has_mujocos_opinion(here):
     write_policy(gpcompile.load_policy(ROOT / "generated/furuta"), Path("law.json"))
     gpcompile.explain("law.json", episodes=2, save=True)

@@ -45,6 +45,7 @@ def test_it_learns_within_its_budgets_and_shows_progress(learned):
     )
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_to_the_same_policy_and_history(here, monkeypatch):
     short, update = "learn inverted_pendulum --prototypes 10 --steps 12000", PrototypeLearner.update
     assert cli(f"{short} --out whole --config", SMALL_BATCHES).exit_code == 0

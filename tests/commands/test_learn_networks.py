@@ -80,6 +80,7 @@ def test_a_network_learns_in_gymnasium_and_distils_to_the_law(unverified, monkey
     assert "already holds a run" in cli(command).stderr
 
 
+@pytest.mark.slow
 def test_a_policy_with_memory_is_distilled_into_a_sketch(unverified):
     Path("big.txt").write_text("force = 40 * angle + 6 * rate(angle) + 0.001 * sin(speed)^3")
     assert cli(f"import big.txt --task {cart()} -o big.json").exit_code == 0

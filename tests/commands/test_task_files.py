@@ -119,6 +119,7 @@ def test_two_thousand_bodies_are_sent_to_mujoco():
     assert task.simulator is None and "2,000 degrees of freedom" in task.mujoco.obstacle
 
 
+@pytest.mark.slow
 def test_the_mujoco_engine_gives_one_result_on_any_number_of_cores():
     settings = QUICK | {"generations": 2, "engine": "mujoco", "early_termination": False}
     task = cart(*SHORT)

@@ -84,6 +84,7 @@ def test_a_stopped_run_delivers_its_best_and_holds_its_folder_until_then(here, n
     assert gpcompile.export("run", "run/controller.py", check=True).passed
 
 
+@pytest.mark.slow
 def test_a_stopped_study_ends_at_once_and_keeps_its_checkpoints(here):
     (here / "study.toml").write_text(STUDY.replace("150", "1000000"))
     process = launch("study study.toml --workers 1 --out out")

@@ -115,6 +115,7 @@ def test_all_conditions_together(engine):
     np.testing.assert_allclose(play(FIXED, engine)[0], by_hand(FIXED), atol=2e-3)
 
 
+@pytest.mark.slow
 def test_a_seed_draws_the_same_conditions_on_every_engine():
     ranges = {"delay": [0, 0.025], "mass": [0.7, 1.3], "strength": [0.5, 1], "noise": 0.01}
     task = resolve(cart("> 0.8", "> 99")).under(read_conditions(ranges | {"bias": [-0.1, 0.1]}))

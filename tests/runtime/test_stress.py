@@ -62,6 +62,7 @@ def test_a_policy_without_a_lead_has_no_margins():
     assert margins and all("no lead" in margin.note for margin in margins)
 
 
+@pytest.mark.slow
 def test_the_table_the_json_and_the_picture():
     policy_for("force = -25 * x - 5 * v", 100)
     Path("rough.toml").write_text("delay = [0, 0.02]")

@@ -81,6 +81,7 @@ def test_a_sensor_that_is_dead_in_simulation_gets_no_gain(algorithm):
         assert "i1" not in gpcompile.show(entry.path).proved.actions[0].drivers
 
 
+@pytest.mark.slow
 def test_nor_does_reachers_height():
     for seed in (4, 5):
         run = gpcompile.evolve("reacher", str(seed), generations=25, seed=seed)

@@ -161,6 +161,7 @@ def test_tidying_on_import_changes_no_action(read, text, cases):
 
 
 @given(policies(), st.sampled_from(list(TARGETS)), observations(4))
+@pytest.mark.slow
 def test_a_controllers_own_equations_import_to_the_same_actions(folder, policy, target, cases):
     path = folder / f"law{TARGETS[target].suffix}"
     gpcompile.export(policy, path, target=target)

@@ -50,6 +50,7 @@ def test_the_engines_agree_on_distributions_of_returns(task, backend):
 
 
 @pytest.mark.xdist_group("hopper")
+@pytest.mark.slow
 def test_an_episode_depends_on_neither_threads_nor_neighbours():
     simulator = tasks.resolve("hopper").taking().simulator
     one, three = (play(NativeEngine(simulator, threads=n), 9, 11, 200) for n in (1, 3))

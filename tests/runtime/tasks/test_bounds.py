@@ -63,6 +63,7 @@ def test_those_that_cannot_be_found_out_must_be_declared(command, options, said)
         declared(command, **options)
 
 
+@pytest.mark.slow
 def test_a_servos_range_reaches_the_task(here):
     (task,) = gpcompile.tasks(write_arm(motors='<position joint="j" kp="5" ctrlrange="-3 0.2"/>'))
     assert (task.backend, task.actions[0].low, task.actions[0].high) == ("generalized", -3, 0.2)

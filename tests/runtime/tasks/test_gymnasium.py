@@ -68,6 +68,7 @@ def test_the_environment_only_sees_actions_within_its_bounds(wild, tame):
     assert first.returns == second.returns
 
 
+@pytest.mark.slow
 def test_evolve_finds_the_law_and_does_not_depend_on_the_cores(here):
     for threads in (1, 2):
         line = f"evolve {TOY('Dial')} --generations 40 --json --threads {threads} --out {threads}"

@@ -35,6 +35,7 @@ def test_a_step_is_that_of_the_c_engine(name):
     assert np.quantile(errors(ours, truth), 0.9) < 1e-3
 
 
+@pytest.mark.slow
 def test_no_state_depends_on_its_neighbours():
     """Whether a branch is taken depends on all lanes."""
     model = mujoco.MjModel.from_xml_string(MODELS["a sphere and a box"])

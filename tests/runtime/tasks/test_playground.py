@@ -29,6 +29,7 @@ def no_downloads(monkeypatch):
     monkeypatch.setattr(subprocess, "Popen", guarded)
 
 
+@pytest.mark.slow
 def test_an_episode_is_playgrounds_own():
     from mujoco_playground import registry
 

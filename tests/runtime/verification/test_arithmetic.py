@@ -147,6 +147,7 @@ def test_awkward_names_run_in_every_target(expect_everywhere):
     expect_everywhere(policy_of(text, interface), observations, expected)
 
 
+@pytest.mark.slow
 def test_a_chain_1000_deep(expect_everywhere):
     policy = equations("o0 = " + "abs(1 - " * 500 + "i0" + ")" * 500, 1)
     assert gpcompile.show(policy).operations == 1000

@@ -96,6 +96,7 @@ NEAR_IDENTITIES = equations("x = exp(i0)\no0 = (x - x) + 1\no1 = 0 * x + (0 - i1
 @example(WEIGHTED, NOTHING)
 @example(NEAR_IDENTITIES, NOTHING)
 @given(policies(), OBSERVATIONS)
+@pytest.mark.slow
 def test_the_reduced_equations_give_the_same_actions(policy, drawn):
     hold_reduction(policy, drawn)
 

@@ -59,6 +59,7 @@ def test_without_a_usable_gpu_cuda_is_refused_and_auto_goes_on(stand_in, cause):
 
 
 @pytest.mark.skipif(bool(ctypes.util.find_library("cuda")), reason="this machine has a driver")
+@pytest.mark.slow
 def test_no_driver_is_one_line_also_where_jaxs_plugin_fails(tmp_path):
     pytest.importorskip("cuda.bindings")
     (plugins := tmp_path / "jax_plugins").mkdir()

@@ -179,6 +179,7 @@ def test_the_floor_leaves_friction_to_the_model(contact, speed):
     assert play(task, 0)[-1, 0] == pytest.approx(speed, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_tumbling_body_follows_mujoco_under_implicitfast():
     mass = '<inertial pos=".1 0 .05" euler="10 20 30" mass="1" diaginertia=".01 .02 .027"/>'
     lines = ["[observations]", *(f'w{x} = "sled.w{x}"' for x in "xyz"), "[start]"]

@@ -73,6 +73,7 @@ def test_names_read_the_state_at_the_end_of_the_period(engine):
     np.testing.assert_allclose(episode.observations[20], expected, atol=2e-4)
 
 
+@pytest.mark.slow
 def test_one_seed_is_one_episode_on_every_engine():
     task = resolve(cart("[-1, 1]", "{ low = -1, high = 1, every = 0.25 }", "> 0.8", "> 2.4"))
 
