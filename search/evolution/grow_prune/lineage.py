@@ -79,6 +79,7 @@ class Lineage(Struct, frozen=True):
     # What a late episode loses to an early one, if its integrators drifted in the last long run.
     decline: float | None = None
     slopes: Slopes | None = None
+    began_linear: bool = True
     is_exact: bool = False  # whether it is a derived start, and all of its episodes are the same
 
 
@@ -95,7 +96,11 @@ def begin(
     still = Gaussian(weights, np.zeros((len(weights),) * 2), np.zeros(len(weights)))
     lineage = Lineage(model, still, step, most_spread, size_of(model), samples, samples, start)
     steps = step * _unit_steps(lineage, samples)
-    return replace(lineage, distribution=replace(still, covariance=steps @ steps.T))
+    return replace(
+        lineage,
+        distribution=replace(still, covariance=steps @ steps.T),
+        began_linear=all(unit.op not in ("mul", "tanh") for unit in model.units.values()),
+    )
 
 
 def observe(lineage: Lineage, scores: Floats, seen: Samples, renormalises: bool) -> Lineage:

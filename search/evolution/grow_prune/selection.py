@@ -42,8 +42,9 @@ def halve(
 ) -> list[Lineage]:
     """Return the better of the lineages, in order. There were so many `rivals` at first.
 
-    The best derived start and the best other both stay until the last rung. The other is ahead
-    only if it is measurably better.
+    The best derived start and the best other both stay until the last rung, and the other is ahead
+    only if it is measurably better. Without derived starts, the best law with products stays
+    beside the best linear one, since more weights take longer to tune.
     """
     plan = objective.plan
     ranked = sorted(lineages, key=lambda x: -x.score)
@@ -52,7 +53,9 @@ def halve(
     if derived and shapeless:
         is_ahead = objective.lead(shapeless.score, derived.score, prices) > plan.shapeless_must_gain
         leaders = [shapeless, derived] if is_ahead else [derived, shapeless]
-        ranked = leaders + [x for x in ranked if x is not derived and x is not shapeless]
+    else:
+        leaders = [ranked[0], *[x for x in ranked if x.began_linear != ranked[0].began_linear][:1]]
+    ranked = leaders + [x for x in ranked if all(x is not leader for leader in leaders)]
     rungs = math.ceil(math.log2(rivals))
     left = math.ceil(rungs * (1 - progress / plan.halving_ends))
     return ranked[: 2 ** max(left, 0)]

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from support.strategies import plain_interface
 
 from gpcompile.runtime.engines.base import Rollouts
@@ -115,6 +116,11 @@ def test_a_derived_start_wins_unless_another_is_measurably_better(shapeless, win
     middle, last = (selection.halve(rivals, 4, x, objective_for(), PRICES) for x in (0.2, 0.3))
     assert {x.score for x in middle} == {shapeless, 1000}
     assert last == [rivals[0 if wins else 2]]
+
+
+def test_the_best_law_with_products_stays_until_the_last_rung():
+    rivals = [lineage(9), lineage(8), replace(lineage(2), began_linear=False), lineage(1)]
+    assert selection.halve(rivals, 4, 0.2, objective_for(), PRICES) == [rivals[0], rivals[2]]
 
 
 def test_cuts_share_one_tolerance_and_growth_must_pay():
