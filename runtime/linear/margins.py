@@ -64,7 +64,8 @@ class Response:
     @functools.cached_property
     def closed(self) -> Complexes:
         """Return T as [frequency, action, action], by back substitution for all frequencies."""
-        z = np.exp(1j * self.frequencies * self.period)[:, None]
+        # Just outside the unit circle, since an undamped pole lies on it.
+        z = np.exp(1e-12 + 1j * self.frequencies * self.period)[:, None]
         size, actions = self._inputs.shape
         states = np.zeros((size, len(z) * actions), complex)
         for k in reversed(range(size)):

@@ -203,7 +203,7 @@ def test_keeping_the_structure_tunes_only_the_constants(search):
 )
 def test_weights_that_have_run_away_do_not_break_the_search(contenders, text):
     start, seen = equations(text, 4, bound=1.0), []
-    contenders(engine_for("linear"), start, seen.append, generations=200)
+    contenders(engine_for("linear"), start, seen.append, generations=200, max_operations=20)
     assert None not in [record.best for record in seen]
     assert seen[-1].operations < seen[0].operations
 

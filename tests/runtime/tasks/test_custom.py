@@ -80,8 +80,9 @@ def test_a_search_uses_the_whole_of_its_action_bounds(idle, options, least):
     run = json.loads(cli(line).stdout)
     assert run["evidence"]["mean"] > least and run["evidence"]["idle_mean"] < -10
     assert run["operations"] <= 6
-    history = json.loads(Path("run/history.jsonl").read_text().splitlines()[-1])
-    assert history["best"] > 2 * least  # so the search itself saw the same actions
+    # The last generations try smaller laws, for the front.
+    history = map(json.loads, Path("run/history.jsonl").read_text().splitlines())
+    assert max(x["best"] for x in history) > 2 * least  # so the search itself saw the same actions
 
 
 @pytest.mark.parametrize(
