@@ -3,7 +3,8 @@
 python benchmarks/real_ai_gym.py CONTROLLER.c acrobot|pendubot [--period 0.002] [--delay 0]
 
 The score is that of DFKI's leaderboard for its double pendulum (simulation, version 2): one run of
-10 s from hanging at rest, with RK4 at 0.002 s and at most 6 N m.
+10 s from hanging at rest, with RK4 at 0.002 s and at most 6 N m. The costs are those of the torque
+that the joint gets, so under a delay the step from 0 to the first torque counts as roughness.
 """
 
 import argparse
