@@ -41,7 +41,9 @@ class Requirement(Struct, frozen=True, kw_only=True):
 
     def holds(self, value: Any, limit: Any = None) -> Any:
         """Return whether values meet the limit. NaN never does."""
-        return _TESTS[self.symbol](value, self.limit if limit is None else limit)
+        if limit is None:
+            limit = self.limit
+        return _TESTS[self.symbol](value, limit)
 
     def margin(self, value: float) -> float:
         """Return the room that a value leaves, as a share of a constant limit."""
