@@ -24,16 +24,18 @@ gallery() {
         --evidence* | *learn) gpcompile explain "$folder" --save ;;
         *evolve)
             for pass in $(echo "$steps" | tr , ' '); do
-                gpcompile tidy "$folder" -o "$folder/policy.json" --steps "$pass"
+                [ "$pass" = 0 ] || gpcompile tidy "$folder" -o "$folder/policy.json" --steps "$pass"
             done ;;
     esac
     gpcompile export "$folder" -o "$folder/controller.py"
     case $2 in *.toml | playground:*) gpcompile replay "$folder" -o "$folder/replay.html" ;; esac
 }
 
-gallery furuta 60000000 evolve examples/robots/furuta.toml --steps 600000000 --max-operations 50
-gallery quadrotor 100000000,50000000 evolve examples/robots/quadrotor.toml --steps 400000000 --max-operations 120
-gallery balancer 30000000 evolve examples/robots/balancer.toml --steps 120000000 --max-operations 50
+gallery furuta 0 evolve examples/robots/furuta.toml --steps 600000000
+gallery quadrotor 0 evolve examples/robots/quadrotor.toml --steps 200000000
+gallery balancer 0 evolve examples/robots/balancer.toml --steps 45000000
+gallery beam 0 evolve examples/robots/beam.toml --steps 100000000
+gallery arm 0 evolve examples/robots/arm.toml --steps 60000000
 gallery pendulum_swingup 300000000 evolve playground:PendulumSwingup --steps 1500000000 --max-operations 20
 gallery cartpole_swingup 100000000 evolve playground:CartpoleSwingup --steps 600000000 --max-operations 30
 gallery acrobot_swingup 600000000 evolve playground:AcrobotSwingup --steps 6000000000 --max-operations 50
