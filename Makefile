@@ -15,7 +15,7 @@ install: .venv/installed
 
 demo: install
 	rm -rf demo
-	$(BIN)/gpcompile evolve hopper --minutes 1 --out demo
+	$(BIN)/gpcompile evolve hopper --minutes 1 --max-operations 30 --out demo
 	@echo
 	@cat demo/controller.py
 
