@@ -26,6 +26,19 @@ def list_warnings(subject: Subject, found: Identification) -> list[str]:
             "the fit predicts the held-out windows no better than your model. Either your model is "
             "right already, or it lacks something that no parameter can make up for."
         )
+    if found.misses_the_motion:
+        warnings.append("the fitted model does not move as the logs do, so do not use it.")
+    if found.lacks_a_delay:
+        warnings.append(
+            f"the delay came out as the longest that was tried, {found.problem.longest_delay:.3g} "
+            "s, so do not use this fit. If the robot is that slow, give the task a longer delay. "
+            "Otherwise add steps to the actions, since feedback alone can hide the delay."
+        )
+    elif any(x.name == "delay" and not x.identified for x in found.parameters):
+        warnings.append(
+            "the logs do not determine the delay on its own. Add sharp steps to the actions, or "
+            "widen the delay in task.toml to its interval."
+        )
     for sensor, share in found.unexplained.items():
         if share > _BADLY:
             column = printable(subject.columns[found.problem.sensors.signals[sensor].name])

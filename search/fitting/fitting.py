@@ -53,6 +53,21 @@ class Identification(NamedTuple):
         bar = _BETTER if changes.mean() < -chance else _FAR_BETTER
         return bool(ratios.mean() < np.log(bar))
 
+    @property
+    def misses_the_motion(self) -> bool:
+        """Whether a constant would follow half of the sensors better than the fitted model does."""
+        missed = sum(share > 1 for share in self.unexplained.values())
+        return 2 * missed >= len(self.problem.sensors.signals)
+
+    @property
+    def lacks_a_delay(self) -> bool:
+        """Whether the delay ran into the end of its range, so that the rest makes up for it."""
+        return bool(self.problem.delay_at(self.coordinates) > 0.99 * self.problem.longest_delay)
+
+    @property
+    def is_usable(self) -> bool:
+        return self.is_better and not (self.misses_the_motion or self.lacks_a_delay)
+
 
 def prepare(
     subject: Subject,

@@ -16,7 +16,7 @@ from gpcompile.runtime.conditions.factors import driven_by
 from gpcompile.search.fitting.descent import Descent
 from gpcompile.search.fitting.problem import Problem
 from gpcompile.search.fitting.sensors import Sensors
-from gpcompile.search.fitting.spreads import Spreads, measure_motion
+from gpcompile.search.fitting.spreads import Spreads, measure_motion, measure_white_noise
 from gpcompile.search.fitting.stages import descend, try_as_it_is
 from gpcompile.search.fitting.subject import Subject
 from gpcompile.search.fitting.windows import Windows
@@ -45,6 +45,7 @@ class Guess(NamedTuple):
     factor: float
     sensors: Mapping[int, int] = {}
     actions: Mapping[int, int] = {}
+    crossed: tuple[int, int] | None = None  # a sensor and an action that have each other's column
 
 
 def check_columns(subject: Subject, sensors: Sensors, spreads: Spreads) -> None:
@@ -130,12 +131,17 @@ def _guess_single_columns(
                 yield Guess(
                     f"the column {columns[signal.name]} {words}", 1 / factor, actions={k: k}
                 )
-    for signals in (sensors, actions):
-        for (j, one), (k, other) in itertools.pairwise(signals.items()):
-            if one.unit == other.unit:
-                words = f"the columns {columns[one.name]} and {columns[other.name]} are swapped"
-                swap = {j: k, k: j}
-                yield Guess(words, 1, swap) if signals is sensors else Guess(words, 1, actions=swap)
+
+    def swapped(one: Signal, other: Signal) -> str:
+        return f"the columns {columns[one.name]} and {columns[other.name]} are swapped"
+
+    for j, k in itertools.combinations(sensors, 2):
+        yield Guess(swapped(sensors[j], sensors[k]), 1, sensors={j: k, k: j})
+    for j, k in itertools.pairwise(actions):
+        yield Guess(swapped(actions[j], actions[k]), 1, actions={j: k, k: j})
+    for j, k in itertools.product(sensors, actions):
+        if np.ptp(windows.actions[..., k]):
+            yield Guess(swapped(sensors[j], actions[k]), 1, crossed=(j, k))
 
 
 def _guess_groups(problem: Problem, columns: Mapping[str, str]) -> Iterator[Guess]:
@@ -185,6 +191,12 @@ def _apply(guess: Guess, problem: Problem, windows: Windows) -> tuple[Problem, W
         spreads[:, k] = [abs(guess.factor) * x[source] for x in problem.spreads]
     for k, source in guess.actions.items():
         actions[..., k] = guess.factor * windows.actions[..., source]
+    if guess.crossed:
+        sensor, action = guess.crossed
+        readings = windows.actions[..., action]
+        actions[..., action] = np.nan_to_num(windows.observations[..., places[sensor]])
+        observations[..., places[sensor]] = readings
+        spreads[:, sensor] = readings.std(), measure_white_noise(list(readings))
     changed = dataclasses.replace(problem, spreads=Spreads(*spreads))
     return changed, windows._replace(observations=observations, actions=actions)
 

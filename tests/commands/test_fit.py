@@ -8,7 +8,15 @@ import mujoco
 import numpy as np
 import pytest
 from support.command_line import cli
-from support.rigs import PENDULUM_TASK, TRUTH, swing_pendulum, write_log, write_pendulum
+from support.rigs import (
+    PENDULUM,
+    PENDULUM_TASK,
+    TRUTH,
+    record,
+    swing_pendulum,
+    write_log,
+    write_pendulum,
+)
 
 import gpcompile
 from gpcompile.runtime.tasks import resolve
@@ -163,3 +171,33 @@ def test_a_log_at_another_rate_than_the_task_with_offsets_that_differ(here):
     result = gpcompile.fit("pendulum.toml", logs, "fitted", parameters="-mass,-com,-inertia")
     assert result.conditions["angle.bias"] == pytest.approx([-0.02, 0.03], abs=0.001)
     assert result.delay == pytest.approx(0.02, abs=0.001)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("swapped", [("speed", "angle", "torque"), ("torque", "speed", "angle")])
+def test_swapped_columns_are_named_whatever_their_units(here, swapped):
+    write_pendulum(here, task=PENDULUM_TASK.replace("[cond", 'speed = "pivot.qvel"\n[cond'))
+    model, rng = mujoco.MjModel.from_xml_string(PENDULUM.format(**TRUTH)), np.random.default_rng(0)
+    torques = rng.uniform(-2, 2, (40, 1)).repeat(6, axis=0)
+
+    def read(data):
+        return np.r_[data.qpos, data.qvel] + 0.002 * rng.normal(size=2)
+
+    write_log(Path("log.csv"), record(model, read, lambda k, _: torques[k], 200, 2, 1), swapped)
+    done = cli(FIT)
+    assert done.exit_code == 2 and f"angle and {swapped[0]} are swapped" in done.stderr
+
+
+def test_a_delay_beyond_the_range_that_is_tried_is_no_usable_fit(here):
+    write_pendulum(here, TRUTH)
+    write_log(Path("log.csv"), swing_pendulum(late_steps=11, rows=160))
+    done = cli(f"{FIT} --parameters delay")
+    assert done.exit_code == 1 and "do not use this fit" in done.stdout
+
+
+@pytest.mark.slow
+def test_a_model_that_does_not_move_as_the_log_does_is_no_usable_fit(project, swing):
+    unrelated = 0.2 * np.sin(0.6 * np.arange(200))
+    write_log(Path("log.csv"), np.column_stack([unrelated, swing[:200, 1]]))
+    done = cli(f"{FIT} --parameters damping")
+    assert done.exit_code == 1 and "does not move as the logs do" in done.stdout

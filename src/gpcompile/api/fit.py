@@ -27,7 +27,7 @@ _FILES = ("model.xml", "task.toml", "report.html")
 
 
 class Fit(Struct, frozen=True):
-    improved: bool  # whether the fitted model predicts the held-out windows better
+    improved: bool  # whether the fitted model predicts the held-out windows better, and is sound
     delay: float  # seconds from a reading until the action that follows from it applies
     before: dict[str, float]  # each observation's held-out RMS error under the user's model
     after: dict[str, float]  # the same under the fitted one
@@ -106,7 +106,7 @@ def _summarise(subject: Subject, found: Identification, outputs: list[Path]) -> 
         for prediction in (found.before, found.after)
     )
     return Fit(
-        improved=found.is_better,
+        improved=found.is_usable,
         delay=float(f"{problem.delay_at(found.coordinates):.6g}"),
         before=before,
         after=after,
