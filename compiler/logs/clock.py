@@ -21,8 +21,9 @@ _SPELLINGS = {
 _SECONDS = {word: size for size, words in _SPELLINGS.items() for word in words.split()}
 _CLOCKS = {"t", "time", "timestamp", "stamp", "datetime", "clock", "elapsed", "uptime"}
 _UNITS = (1.0, 1e-3, 1e-6, 1e-9)  # that a clock may have without saying so
-_SURELY_SECONDS = 0.1001  # a step up to this would be over 10 kHz in any smaller unit
+_USUALLY_SECONDS = 0.1001  # a step up to this would be over 10 kHz in any smaller unit
 _FASTEST = 2e-5
+_SLOWEST = 4.5  # periods of the task: rows further apart may as well be fast ones in milliseconds
 _NEAR, _SAME = 10.5, 0.05  # the factor to a task's period, and the share of a given one
 _WINDOW, _NEIGHBOURS = 64, 8  # rows
 
@@ -119,8 +120,11 @@ def _find_unit(times: Floats, step: float, given: float | None, near: float | No
     is_in_days = 4e4 < times[0] < 6e4 and step < 1e-3 and not round(86400 * step, 2) % 1
     if step < _FASTEST or is_in_days:  # as a spreadsheet counts from 1900
         return None
-    if step <= _SURELY_SECONDS:
-        return 1.0
+    if step <= _USUALLY_SECONDS:
+        if near is None or step < _SLOWEST * near or 1e-3 * step < _FASTEST / (1 + _SAME):
+            return 1.0
+        if not 1.2e9 < times[0] < 2.2e9:
+            return 1e-3 if abs(1e-3 * step / near - 1) <= _SAME and not given else None
     for unit in _UNITS:
         if 1.2e9 < times[0] * unit < 2.2e9 and 1e-5 < step * unit < 100 and unit != 1:
             return unit  # since 1970

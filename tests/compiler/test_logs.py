@@ -130,6 +130,7 @@ def test_units_are_converted_a_glitch_is_missing_and_an_angle_is_unwrapped():
         (lambda x: x.replace("x (m)", "x (V)"), "x in V, which cannot become m"),
         (lambda x: x.replace("goal (m)", "x (m)"), "two columns named x"),
         (with_clock("time", lambda k: 0.5 * k), "goes up by 0.5 a row.*--period"),
+        (with_clock("time", lambda k: 0.05 * k), "goes up by 0.05 a row.*time_ms"),
         (with_clock("time", lambda k: k), "goes up by 1 a row"),
         (with_clock("time", lambda k: -k), "runs backwards"),
         (with_clock("time_s", lambda k: k // 100), "stands still"),
