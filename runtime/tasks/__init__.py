@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpcompile.compiler.errors import InputError, unknown
-from gpcompile.compiler.files import relative_path
+from gpcompile.compiler.files import PathLike, relative_path
 from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.conditions import (
     Condition,
@@ -36,8 +36,9 @@ def kind_of(name: str) -> TaskKind | None:
     return next((kind for kind in KINDS if kind.canonical(name)), None)
 
 
-def canonical(name: str) -> str:
+def canonical(name: PathLike) -> str:
     """Letter case matters only in a path, a class or an ID."""
+    name = os.fspath(name)
     return next(filter(None, (kind.canonical(name) for kind in KINDS)), name)
 
 
@@ -50,7 +51,7 @@ def shareable_name(name: str) -> str:
 
 
 def resolve(
-    name: str,
+    name: PathLike,
     backend: str | None = None,
     *,
     trust: bool = True,
@@ -61,7 +62,7 @@ def resolve(
     `trust` is false for a name that only a data file gave. Its code then runs only if this user
     has run the very same files before. `conditions` override the task's own.
     """
-    if (kind := kind_of(name)) is None:
+    if (kind := kind_of(name := os.fspath(name))) is None:
         others = " or ".join(kind.form for kind in KINDS[1:])
         raise InputError(f"{unknown('task', name, TASKS)} A task may also be {others}.")
     with working(f"Loading {task_label(name)}"):
@@ -84,7 +85,7 @@ def is_normalised(name: str) -> bool:
 
 def task_of(
     own: Interface | None,
-    name: str | None = None,
+    name: PathLike | None = None,
     backend: str | None = None,
     *,
     trust: bool = False,

@@ -52,7 +52,8 @@ def read_model(
         draft = Draft(path, spec, [path, *meshes], True, limits)
     elif root.tag == "mujoco":
         with _refusals(path):
-            spec = mujoco.MjSpec.from_file(str(path))
+            # MuJoCo drops each .. together with the folder before it, even if that is a link.
+            spec = mujoco.MjSpec.from_file(str(path.parent.resolve() / path.name))
         folder = path.parent / spec.meshdir
         drop_looks(spec, lambda file: looks and (folder / file).is_file())
         assets = [folder / x.file for x in (*spec.meshes, *spec.hfields) if x.file]

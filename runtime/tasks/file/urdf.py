@@ -54,7 +54,7 @@ def read_urdf(
     except ValueError as error:  # whose line is one of the edited text, and not of the user's
         raise ValueError(re.sub(r", line \d+", "", str(error))) from None
     for mesh in spec.meshes:
-        mesh.file = str(files[mesh.name].absolute())
+        mesh.file = str(files[mesh.name].parent.resolve() / files[mesh.name].name)
     if compiler.get("inertiafromgeom") == "false":
         _weigh_massless_links(spec)
     return spec, list(files.values()), limits

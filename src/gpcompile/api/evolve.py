@@ -42,7 +42,7 @@ class Run(Struct, frozen=True):
 
 
 def evolve(
-    task: str,
+    task: PathLike,
     out: PathLike,
     *,
     start: Policy | PathLike | None = None,

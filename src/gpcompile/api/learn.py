@@ -50,7 +50,7 @@ class NetworkRun(Struct, frozen=True):
 
 
 def learn(
-    task: str,
+    task: PathLike,
     out: PathLike,
     *,
     method: str | None = None,

@@ -25,7 +25,7 @@ from gpcompile.search.runs.run import RunResults, run
 
 def perform_run(
     command: Command,
-    task: str,
+    task: PathLike,
     folder: Path,
     settings: Mapping[str, Any],
     *,
