@@ -10,7 +10,7 @@ from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import task_label
 from gpcompile.runtime.evaluation import Player, as_actor
 from gpcompile.runtime.judging.checking import Reviewed
-from gpcompile.runtime.judging.findings import margin_text
+from gpcompile.runtime.judging.findings import delay_text, margin_text
 from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.judging.ranges import Axis, Ranges
 from gpcompile.runtime.judging.requirements import margins
@@ -85,7 +85,7 @@ def _margins_in_words(found: ActuatorMargins) -> str:
         f"Gain margin: {margin_text(found.gain_up_db, 'dB')} up, "
         f"{margin_text(found.gain_down_db, 'dB')} down. "
         f"Phase margin: {margin_text(found.phase_margin_deg, 'degrees')}. "
-        f"Delay margin: {margin_text(found.delay_margin, 'ms', 1000)}."
+        f"Delay margin: {delay_text(found.delay_margin)}."
     )
 
 

@@ -6,6 +6,7 @@ from gpcompile.compiler.policy.conditions import amount
 from gpcompile.compiler.policy.interface import Signal
 from gpcompile.compiler.policy.policy import Evidence, Fit, LongRun, Margin
 from gpcompile.compiler.policy.requirements import Compliance, Objective
+from gpcompile.compiler.policy.review import TOO_SHORT
 from gpcompile.compiler.text import aligned, printable, wrap
 
 CHATTER = 0.2  # a share of calls: a swing there and back in every ten
@@ -89,9 +90,10 @@ def review_lines(evidence: Evidence) -> list[str]:
         }
         lines += [f"    {line}" for line in aligned(columns)]
     if review:
-        lines.append(
-            f"The design review {'passed' if review.passed else 'FAILED, as warned above'}."
-        )
+        if not review.passed:
+            lines.append("The design review FAILED, as warned above.")
+        elif TOO_SHORT not in review.notes:
+            lines.append("The design review passed.")
         lines += [line for note in review.notes for line in wrap(note, 0, "    ")]
     return lines
 

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+TOO_SHORT = "The run was too short for a whole review. Use gpcompile check."
+
 
 class Review(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The verdict of `gpcompile check`, in sentences."""

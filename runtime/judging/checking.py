@@ -19,12 +19,14 @@ from gpcompile.runtime.evaluation import Player, play_one
 from gpcompile.runtime.judging import requirements
 from gpcompile.runtime.judging.evidence import rounded
 from gpcompile.runtime.judging.findings import findings_of, notes_of
+from gpcompile.runtime.judging.growth import follows_time
 from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.judging.ranges import NOT_LINEAR, Ranges
 from gpcompile.runtime.judging.stability import instability_of, loop_check, loops_in, nominal_loop
 from gpcompile.runtime.judging.verdicts import (
     Check,
     LongRunCheck,
+    LoopCheck,
     NotApplied,
     RequirementCheck,
     WorstCase,
@@ -63,14 +65,15 @@ def review_policy(judge: Judge, player: Player, episodes: int | None = None) -> 
     long_run = judge.long_run(player, always=is_whole)
     lasting: LongRunCheck | NotApplied = NotApplied(_CUT_OFF if is_whole else _TOO_SHORT)
     if long_run:
-        lasting = LongRunCheck(**asdict(long_run), passed=long_run.passed)
+        lasting = LongRunCheck(
+            **asdict(long_run), passed=long_run.passed, judges_growth=not follows_time(task)
+        )
     loop = nominal_loop(task, player) if is_whole or task.loop_requirements else NoLoop(_TOO_SHORT)
     linear = loop_check(loop)
     worst_case, worst = (
         _worst_case(judge, player, episodes, loop) if is_whole else (NotApplied(_TOO_SHORT), None)
     )
-    margins = {"phase_margin": linear.phase_margin_deg, "gain_margin": linear.gain_margin_db}
-    of_loop = [requirements.loop_compliance(x, margins[x.measure]) for x in task.loop_requirements]
+    of_loop = _judge_margins(task, linear)
     check = Check(
         passed=True,
         findings=(),
@@ -111,6 +114,19 @@ def with_review(evidence: Evidence, judge: Judge, player: Player) -> Evidence:
         long_run=reviewed.long_run,
         review=Review(episodes=check.episodes, findings=check.findings, notes=notes),
     )
+
+
+def with_loop_requirements(evidence: Evidence, task: Task, player: Player) -> Evidence:
+    """Add the requirements on stability margins, which no episode shows."""
+    if not task.loop_requirements:
+        return evidence
+    of_loop = _judge_margins(task, loop_check(nominal_loop(task, player)))
+    return replace(evidence, requirements=(*evidence.requirements, *of_loop))
+
+
+def _judge_margins(task: Task, loop: LoopCheck) -> list[Compliance]:
+    margins = {"phase_margin": loop.phase_margin_deg, "gain_margin": loop.gain_margin_db}
+    return [requirements.loop_compliance(x, margins[x.measure]) for x in task.loop_requirements]
 
 
 def find_worst_case(judge: Judge, player: Player) -> tuple[WorstCase, Cases]:

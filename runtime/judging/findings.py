@@ -4,6 +4,7 @@ import math
 
 from gpcompile.compiler.codegen.evidence_text import long_run_causes, percent, stated_value
 from gpcompile.compiler.policy.conditions import amount
+from gpcompile.compiler.policy.review import TOO_SHORT
 from gpcompile.compiler.text import printable
 from gpcompile.runtime.judging.verdicts import (
     Check,
@@ -54,7 +55,7 @@ def findings_of(check: Check) -> tuple[str, ...]:
 def notes_of(check: Check) -> tuple[str, ...]:
     """Describe the worst case and the loop, for a run's summary and its controller."""
     if isinstance(check.worst_case, NotApplied):
-        return ("The run was too short for a whole review. Use gpcompile check.",)
+        return (TOO_SHORT,)
     loop = loop_in_words(check.loop)
     return worst_case_in_words(check), loop if check.loop.applies else f"The loop: {loop}"
 
@@ -125,11 +126,14 @@ def long_run_in_words(check: Check) -> str:
     if isinstance(run := check.long_run, NotApplied):
         return not_applied(run.note)
     trend = f" The return per episode length goes from {run.early:,g} to {run.late:,g}."
-    outcome = "nothing keeps growing" if run.passed else long_run_causes(run)
-    return (
-        f"Over {run.steps:,} steps, {outcome}. "
+    sound = "nothing keeps growing" if run.judges_growth else "it neither drifts nor declines"
+    text = (
+        f"Over {run.steps:,} steps, {sound if run.passed else long_run_causes(run)}. "
         f"Of {run.episodes} episodes, {run.failed} fail.{trend * (check.objective == 'reward')}"
     )
+    if not run.judges_growth:
+        text += " Growing signals are not judged, since the task may itself change with time."
+    return text
 
 
 def loop_in_words(loop: LoopCheck) -> str:
@@ -140,7 +144,7 @@ def loop_in_words(loop: LoopCheck) -> str:
     text = (
         f"The loop is stable. Its gain margin is {margin_text(loop.gain_margin_db, 'dB')}, its "
         f"phase margin {margin_text(loop.phase_margin_deg, 'degrees')}, and its delay margin "
-        f"{margin_text(loop.delay_margin, 'ms', 1000)} on top of the task's longest delay."
+        f"{delay_text(loop.delay_margin)} on top of the task's longest delay."
     )
     if both := loop.together:
         gain = margin_text(min(both.gain_up_db, both.gain_down_db), "dB")
@@ -153,8 +157,14 @@ def loop_in_words(loop: LoopCheck) -> str:
     return text
 
 
-def margin_text(value: float | None, unit: str, scale: float = 1) -> str:
-    return "unlimited" if value is None or math.isinf(value) else f"{scale * value:,.1f} {unit}"
+def margin_text(value: float | None, unit: str) -> str:
+    return "unlimited" if value is None or math.isinf(value) else f"{value:,.1f} {unit}"
+
+
+def delay_text(seconds: float | None) -> str:
+    if seconds is not None and seconds < 1:
+        return margin_text(1000 * seconds, "ms")
+    return margin_text(seconds, "s")
 
 
 def not_applied(note: str) -> str:

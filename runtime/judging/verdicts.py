@@ -41,6 +41,7 @@ class WorstCase(Struct, frozen=True, kw_only=True):
 
 class LongRunCheck(LongRun, frozen=True, kw_only=True):
     passed: bool
+    judges_growth: bool  # of signals, which it cannot if the task may itself ask for more and more
 
 
 class NotApplied(Struct, frozen=True):

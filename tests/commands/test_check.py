@@ -16,6 +16,7 @@ from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime import tasks
 from gpcompile.runtime.engines import open_engine, processes
 from gpcompile.runtime.judging.checking import lower_bound
+from gpcompile.runtime.judging.findings import long_run_in_words
 from gpcompile.runtime.judging.judge import Judge
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -222,3 +223,35 @@ def test_on_another_kind_of_task_the_loop_does_not_apply():
 def test_the_hand_written_laws_pass(robot):
     found = gpcompile.check(ROBOTS / "laws" / f"{robot}.json")
     assert found.passed and found.loop.stable and found.worst_case.loops >= 8
+
+
+def test_evaluate_reports_a_missed_stability_margin():
+    policy = rail(requirements='robust = "phase_margin > 80"')
+    assert list(gpcompile.evaluate(policy, episodes=2, engine="mujoco").missed) == ["robust"]
+
+
+def test_the_long_run_says_that_it_judges_no_growth_on_a_task_that_reads_the_time():
+    found = check(rail(head='reward = "-abs(target - slide.qpos) * (time > 0.2)"'), episodes=4)
+    assert found.passed and not found.long_run.judges_growth
+    assert "not judged" in (words := long_run_in_words(found)) and "nothing keeps" not in words
+
+
+@pytest.mark.slow
+def test_saving_new_evidence_keeps_a_failed_review():
+    policy = rail(requirements='robust = "phase_margin > 80"')
+    gpcompile.explain(policy, episodes=2, save=True, engine="mujoco")
+    evidence = gpcompile.load_policy(policy).evidence
+    assert list(evidence.missed) == ["robust"] and not evidence.review.passed
+
+
+def test_a_task_may_be_a_path_in_a_linked_folder_with_its_model_above():
+    policy = rail()
+    Path("tasks").mkdir()
+    Path("tasks/rail.toml").write_text(Path("rail.toml").read_text().replace('"rail.', '"../rail.'))
+    Path("elsewhere").mkdir()
+    Path("elsewhere/link").symlink_to(Path("tasks").absolute())
+    here, linked = (
+        gpcompile.evaluate(policy, task=Path(x, "rail.toml"), episodes=2, engine="mujoco")
+        for x in (".", "elsewhere/link")
+    )
+    assert linked.returns == here.returns

@@ -19,6 +19,7 @@ from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.conditions import ConditionSource
 from gpcompile.compiler.policy.policy import Evidence, Policy
 from gpcompile.runtime.evaluation import as_actor
+from gpcompile.runtime.judging.checking import with_loop_requirements
 from gpcompile.runtime.tasks import task_of
 
 
@@ -67,7 +68,7 @@ def evaluate(
             recorded = judge.engine.record(as_actor(player, resolved), judge.seeds(episodes))
             write_log(Path(trajectories), interface, recorded)
     return Evaluation(
-        **msgspec.structs.asdict(judge.returns(player)),
+        **msgspec.structs.asdict(with_loop_requirements(judge.returns(player), resolved, player)),
         task=str(interface.task),
         backend=str(interface.backend),
         returns=rollouts.returns[0].tolist(),

@@ -18,8 +18,10 @@ from gpcompile.compiler.policy.interface import described_by
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.policy.storage import write_policy
 from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.judging.checking import with_review
 from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.tasks import task_of
+from gpcompile.runtime.transfer import graph_for
 
 _EPISODES = 24
 _SLOW_IN_ALL = 80  # episodes of all variants, where Python steps the physics
@@ -77,7 +79,10 @@ def explain(
         write_page(path, as_page(listing, measures, visits, first))
     if file:
         interface = described_by(loaded.interface, resolved.interface)
-        write_policy(structs.replace(loaded, interface=interface, evidence=measures.evidence), file)
+        evidence = measures.evidence
+        if resolved.loop_requirements or (loaded.evidence and loaded.evidence.review):
+            evidence = with_review(evidence, judge, graph_for(loaded, resolved))
+        write_policy(structs.replace(loaded, interface=interface, evidence=evidence), file)
     return Explanation(
         **structs.asdict(measures),
         findings=findings(measures),
