@@ -158,7 +158,7 @@ def requirement_changes(
 
 
 def _more_often(topics: Sequence[str], happens: NDArray[np.bool_]) -> list[str]:
-    """`happens` is [policy, episode, topic]."""
+    """Name what the new policy does more often. `happens` is [policy, episode, topic]."""
     return [
         f"it {topic} in {new.sum()} episodes, and the old one in {old.sum()}"
         for topic, old, new in zip(topics, happens[0].T, happens[1].T, strict=True)

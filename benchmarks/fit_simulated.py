@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 
 import gpcompile
-from gpcompile.runtime.linear.task_file import scenario_of
 from gpcompile.runtime.tasks import resolve
 
 ROBOTS = Path(__file__).parents[1] / "examples/robots"
@@ -31,7 +30,7 @@ SECONDS = 40  # of logs
 def draw_truth(task, seed):
     """Return conditions that fix every part at a value up to 35% from the model's."""
     rng, subject = np.random.default_rng(seed), task.varying.subject()
-    scenario, truth = scenario_of(task), {"mass": 1, "friction": 1}
+    scenario, truth = task.scenario, {"mass": 1, "friction": 1}
     for kind in FACTORS[1 - seed % 2 :]:
         for part in [x for x in subject.parts[kind] if x not in subject.idle[kind]]:
             truth[f"{part}.{kind}"] = float(np.exp(rng.uniform(-0.3, 0.3)))
@@ -62,7 +61,7 @@ def try_robot(name, seed, folder, counts):
     gpcompile.evaluate(policy, conditions=truth, trajectories=log, **options)
     found = gpcompile.fit(path, log, folder / "fit", parameters=() if seed % 2 else "-mass,-com")
     counts["fits"] += 1
-    step = scenario_of(task).model.opt.timestep
+    step = task.scenario.model.opt.timestep
     counts["delays right to a time step"] += abs(found.delay - truth["delay"]) < step
     for x in found.parameters:
         true = true_value(x, truth)

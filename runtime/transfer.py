@@ -30,14 +30,14 @@ class Wiring(NamedTuple):
     actions: list[int]  # for each of the other side's, the policy's
 
 
-def wiring(own: Interface, read: Collection[int], other: Interface) -> Wiring:
+def wiring(source: Interface, read: Collection[int], other: Interface) -> Wiring:
     """By name where both sides name their signals, and otherwise by position.
 
     `read` are the observations that the policy uses.
     """
     owner = other.task or "the other policy"
-    numbered = any(are_numbered(x.observations) for x in (own, other))
-    sizes = [(len(x.observations), len(x.actions)) for x in (own, other)]
+    numbered = any(are_numbered(x.observations) for x in (source, other))
+    sizes = [(len(x.observations), len(x.actions)) for x in (source, other)]
     if sizes[0][1] != sizes[1][1] or (numbered and sizes[0] != sizes[1]):
         has, needs = (f"{inputs} observations and {outputs} actions" for inputs, outputs in sizes)
         raise InputError(f"the policy has {has}, but {owner} has {needs}.")
@@ -47,11 +47,11 @@ def wiring(own: Interface, read: Collection[int], other: Interface) -> Wiring:
         else k
         if numbered
         else _place(signal, other.observations, "observation", owner)
-        for k, signal in enumerate(own.observations)
+        for k, signal in enumerate(source.observations)
     ]
-    outputs = list(range(len(own.actions)))
-    if len(outputs) > 1 and not any(are_numbered(x.actions) for x in (own, other)):
-        outputs = [_place(signal, other.actions, "action", owner) for signal in own.actions]
+    outputs = list(range(len(source.actions)))
+    if len(outputs) > 1 and not any(are_numbered(x.actions) for x in (source, other)):
+        outputs = [_place(signal, other.actions, "action", owner) for signal in source.actions]
         if len(set(outputs)) < len(outputs):
             raise InputError("each of the policy's actions needs a name of its own.")
     return Wiring(inputs, np.argsort(outputs).tolist())
@@ -123,23 +123,26 @@ def graph_for(policy: Policy, task: Task) -> Graph:
     return adapter_for(policy.interface, inputs_read(graph), task)(graph)
 
 
-def adapter_for(own: Interface, read: Collection[int], task: Task) -> Callable[[Graph], Graph]:
+def adapter_for(source: Interface, read: Collection[int], task: Task) -> Callable[[Graph], Graph]:
     """What `graph_for` does, for any graph that reads no more than these observations."""
-    wires = wiring(own, read, task.interface)
-    actions = [own.actions[k] for k in wires.actions]
-    note_period(own, task.interface)
-    _check_holds(own, wires, task)
+    wires = wiring(source, read, task.interface)
+    actions = [source.actions[k] for k in wires.actions]
+    note_period(source, task.interface)
+    _check_holds(source, wires, task)
     if _guards(actions) == _guards(task.interface.actions):
         return lambda graph: rewired(graph, wires)
-    stretches = stretches_for(own, actions, task)
+    stretches = stretches_for(source, actions, task)
     if task.setup.inputs.drops:
         _check_rests(actions, stretches, task)
     return lambda graph: _with_guards(rewired(graph, wires), actions, stretches)
 
 
-def _check_holds(own: Interface, wires: Wiring, task: Task) -> None:
-    """A task's sensors apply its holds, so under dropouts they must be the controller's too."""
-    for mine, place in zip(own.observations, wires.observations, strict=True):
+def _check_holds(source: Interface, wires: Wiring, task: Task) -> None:
+    """Refuse holds that differ from the task's if it has dropouts, and otherwise note them.
+
+    A task's sensors apply its holds, so under dropouts they must be the controller's too.
+    """
+    for mine, place in zip(source.observations, wires.observations, strict=True):
         if place is None or mine.hold == (theirs := task.interface.observations[place]).hold:
             continue
         text = f"the policy holds {mine.name} for {mine.hold} calls, "
@@ -155,7 +158,10 @@ def _check_holds(own: Interface, wires: Wiring, task: Task) -> None:
 def _check_rests(
     actions: Sequence[Signal], stretches: Sequence[tuple[float, float, float]], task: Task
 ) -> None:
-    """An engine answers a missing reading with the task's rests, so they must be the policy's."""
+    """Refuse rests that differ from the task's.
+
+    An engine answers a missing reading with the task's rests, so they must be the policy's.
+    """
     ours, theirs = (guard(np, np.float32(np.nan), x) for x in (actions, task.interface.actions))
     if stretches:
         middles, gains, offsets = np.transpose(stretches)
@@ -184,18 +190,18 @@ def _with_guards(
     return builder.finish(outputs)
 
 
-def note_period(own: Interface, task: Interface) -> None:
-    if own.period and task.period and own.period != task.period:
-        notify(f"Note: the policy is for a period of {own.period:g} s, not {task.period:g} s.")
+def note_period(source: Interface, task: Interface) -> None:
+    if source.period and task.period and source.period != task.period:
+        notify(f"Note: the policy is for a period of {source.period:g} s, not {task.period:g} s.")
 
 
 def stretches_for(
-    own: Interface, actions: Sequence[Signal], task: Task
+    source: Interface, actions: Sequence[Signal], task: Task
 ) -> list[tuple[float, float, float]]:
     """For each action, what to subtract, multiply by and add; or nothing, if none is stretched."""
     if _guards(actions) == _guards(task.interface.actions):
         return []
-    if own.task is None or is_normalised(own.task) == task.normalised:
+    if source.task is None or is_normalised(source.task) == task.normalised:
         return []
     notify(f"Note: each action's range is stretched onto that of {task.name}.")
     pairs = zip(map(stretch_of, actions), map(stretch_of, task.interface.actions), strict=True)

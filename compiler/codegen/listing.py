@@ -175,7 +175,7 @@ class Listing:
         return bound_held(self.holds, observations, self.bound_law)
 
     def bound_law(self, observations: NDArray[np.float32]) -> ActionBounds:
-        """The same without the holds and their state."""
+        """Bound the law's actions, without the holds and their state."""
         if self.plan.cells:
             return bound_step(self.function, self.interface.actions, observations, self.since)
         return bound_actions(self.function, self.interface.actions, observations)

@@ -69,7 +69,7 @@ def cells_of(graph: Graph) -> list[int]:
 
 
 def is_since(graph: Graph, cell: int) -> bool:
-    """Whether this "prev" of an expanded graph is SINCE, which also counts the bad readings."""
+    """Tell whether a "prev" of an expanded graph is SINCE, which also counts the bad readings."""
     return graph.nodes[int(graph.nodes[cell].value)] == Node("ge", (cell, cell))
 
 

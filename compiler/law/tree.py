@@ -123,6 +123,11 @@ def number(value: float) -> Expr:
     return -size if math.copysign(1, value) < 0 else size
 
 
+def rounded(value: float, digits: int = 3) -> Expr:
+    """Return a number with so many significant digits."""
+    return number(float(f"{value:.{digits}g}"))
+
+
 def call(function: str, *args: Expr | float) -> Expr:
     return Expr("call", tuple(map(_as_expr, args)), function)
 

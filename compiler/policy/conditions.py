@@ -175,7 +175,10 @@ def refusal(condition: Condition, cause: object) -> ConditionError:
 
 
 def check_learnable(conditions: Iterable[Condition]) -> None:
-    """A learner credits each step to the action that it drew, and a dropout overrides that."""
+    """Refuse dropouts, which a learner cannot train with.
+
+    A learner credits each step to the action that it drew, and a dropout overrides that.
+    """
     for condition in (x for x in conditions if x.kind == "dropout" and x.high):
         raise refusal(
             condition,

@@ -21,7 +21,10 @@ class Envelope(NamedTuple):
     floor: list[float]  # empty where the ranges say enough
 
     def holds(self, used: Any, has_hold: Any = False) -> Any:
-        """A NaN passes where the observation `has_hold`, since the controller deals with that."""
+        """Return whether each row of readings lies inside the envelope.
+
+        A NaN passes where the observation `has_hold`, since the controller deals with that.
+        """
         low, high, floor = (np.array(x, np.float32) for x in self)
         missing = np.isnan(used) & has_hold
         inside = (missing | ((low <= used) & (used <= high))).all(axis=-1)

@@ -16,7 +16,7 @@ Rows = NDArray[np.float32]
 
 
 def apply_holds(holds: Mapping[int, int], table: Rows) -> tuple[Rows, Rows]:
-    """For rows of observations and state, return the law's rows and the holds' next state."""
+    """Return the law's rows and the holds' next state, for rows of observations and state."""
     rows, cells = (x.copy() for x in np.hsplit(table, [table.shape[1] - 2 * len(holds)]))
     for k, (place, calls) in enumerate(holds.items()):
         reading, last, calls_left = rows[:, place], cells[:, 2 * k], cells[:, 2 * k + 1]

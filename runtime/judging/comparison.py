@@ -93,7 +93,7 @@ class Loss(NamedTuple):
         return is_likelier(self.failures, self.rescues)
 
     def misses_more(self, errors: float) -> bool:
-        """Whether requirements are missed more often, or are met with less room."""
+        """Tell whether requirements are missed more often, or are met with less room."""
         is_tighter = self.strain - max(errors, 1) * self.strain_error > _STRAIN
         return is_tighter or is_likelier(self.breaks, self.mends)
 

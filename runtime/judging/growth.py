@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from gpcompile.compiler.ir.graph import Graph, has_memory, inputs_read, prune
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import Interface, names_of, rests_of
-from gpcompile.runtime.judging.ranges import scenario_of
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Trajectory
 
@@ -65,7 +64,7 @@ def growing_signals(task: Task, episodes: Sequence[Trajectory], pays: bool) -> I
 
 def follows_time(task: Task) -> bool:
     """Tell whether the task may itself ask for more and more, as with a goal that moves."""
-    if not task.timed or (scenario := scenario_of(task)) is None:
+    if not task.timed or (scenario := task.scenario) is None:
         return task.timed
     graph, readings = scenario.equations.graph, scenario.equations.readings
     return any(readings[k][0] == "time" for k in inputs_read(graph))

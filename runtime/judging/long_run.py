@@ -54,7 +54,10 @@ class _Windows(NamedTuple):
 
     @classmethod
     def of(cls, episodes: Sequence[Trajectory], task: Task) -> "_Windows":
-        """A score or a margin does not add up over time, so its windows all return 0."""
+        """Sum each episode's rewards by window.
+
+        A score or a margin does not add up over time, so its windows all return 0.
+        """
         steps = task.episode_steps
         rewards = [np.pad(x.rewards, (0, WINDOWS * steps - len(x.rewards))) for x in episodes]
         return cls(
@@ -159,7 +162,7 @@ def _whole_windows(values: Floats, lived: Floats) -> list[Floats]:
 
 
 def _crowd_late(happens: NDArray[np.bool_], lived: Floats) -> bool:
-    """Whether events crowd into the time after some window, beyond that time's share."""
+    """Tell whether events crowd into the time after some window, beyond that time's share."""
     for window in range(1, WINDOWS):
         share = (lived - window).clip(0).sum() / lived.sum()
         later = int((happens & (lived > window)).sum())

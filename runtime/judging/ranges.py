@@ -33,16 +33,11 @@ class Axis(NamedTuple):
         return self.name.rpartition(".")[2] if self.group == "conditions" else ""
 
 
-def scenario_of(task: Task) -> Any:
-    """Return a task file's Scenario, or None for another kind of task."""
-    return task.mujoco.stepper(True).scenario if task.mujoco else None
-
-
 class Ranges:
     """Values are shaped [case, axis], in the task file's units. A NaN leaves one to the seed."""
 
     def __init__(self, task: Task) -> None:
-        self.setup, self.scenario = task.setup, scenario_of(task)
+        self.setup, self.scenario = task.setup, task.scenario
         self.draws = list(_start_draws(self.scenario)) if self.scenario else []
         lows, highs = self._as_given(self.setup.ranges).tolist()
         axes = [
@@ -124,16 +119,8 @@ class Ranges:
             Draw(starts[k], starts[k]) if k in starts else draw  # type: ignore[arg-type]
             for k, (_, draw) in enumerate(self.draws)
         )
-        start = self.scenario.start
-        drawn = [(field, index, next(pinned)) for field, index, _ in start.drawn]
-        turns = [
-            turn._replace(
-                angles=[next(pinned) for _ in turn.angles],
-                velocity=[next(pinned) for _ in turn.velocity or ()],
-            )
-            for turn in start.turns
-        ]
-        scenario = self.scenario._replace(start=start._replace(drawn=drawn, turns=turns))
+        start = self.scenario.start.map_draws(lambda _: next(pinned))
+        scenario = self.scenario._replace(start=start)
         given = self.setup.inputs.unpack(seeds)
         state = first_state(np, scenario, given.key, given.start)
         return {field: state[field] for field in ("qpos", "qvel")}

@@ -8,6 +8,7 @@ from gpcompile.compiler.ir.evaluation import Arithmetic, evaluate
 from gpcompile.compiler.ir.expansion import cells_of, expand
 from gpcompile.compiler.ir.filters import SPELLINGS
 from gpcompile.compiler.ir.graph import Graph, Node, drivers
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import Interface, bounds_of, rests_of
 from gpcompile.runtime.linear.differences import (
     EXACT,
@@ -19,7 +20,6 @@ from gpcompile.runtime.linear.differences import (
     stack_columns,
 )
 from gpcompile.runtime.linear.plant import Linear
-from gpcompile.runtime.linear.tangent import Floats
 
 
 class Controller:

@@ -9,7 +9,7 @@ import numpy as np
 from gpcompile.compiler.ir.evaluation import FLOAT64, Arithmetic
 from gpcompile.compiler.ir.expansion import cells_of
 from gpcompile.compiler.ir.graph import Graph, drivers
-from gpcompile.runtime.linear.tangent import Floats
+from gpcompile.compiler.ir.intervals import Floats
 
 # Far less than a soft contact's depth, so that no contact opens, and far more than rounding.
 STEP = 1e-6

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import mujoco
 import numpy as np
 
-from gpcompile.runtime.linear.tangent import Floats
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.runtime.linear.task_file import FilePlant
 from gpcompile.runtime.tasks.file.scenario import Scenario
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings

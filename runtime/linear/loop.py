@@ -9,6 +9,7 @@ import numpy as np
 import scipy.linalg
 
 from gpcompile.compiler.ir.graph import Graph
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import at_limits, names_of
 from gpcompile.runtime.linear.controller import Controller
 from gpcompile.runtime.linear.gaits import why_never_rests
@@ -16,8 +17,7 @@ from gpcompile.runtime.linear.margins import NO_MARGINS, Complexes, Margins, Res
 from gpcompile.runtime.linear.newton import Point, Rest
 from gpcompile.runtime.linear.rest import rest_following, rest_reached
 from gpcompile.runtime.linear.systems import join
-from gpcompile.runtime.linear.tangent import Floats
-from gpcompile.runtime.linear.task_file import FilePlant, commands_of, plant_of, scenario_of
+from gpcompile.runtime.linear.task_file import FilePlant, commands_of, plant_of
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Cases
@@ -175,7 +175,7 @@ def analyse_loops(
     near = analyse_loop(task, graph) if near is None else near
     if isinstance(near, NoLoop):
         return [near for _ in cases]
-    scenario = scenario_of(task) or near.plant.scenario
+    scenario = task.scenario or near.plant.scenario
     known, loops = [near], []
     for case in cases:
         # Conditions move a rest far less than commands do.

@@ -14,8 +14,8 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.runtime.linear.systems import OpenLoop
-from gpcompile.runtime.linear.tangent import Floats
 
 Complexes = NDArray[np.complex128]
 

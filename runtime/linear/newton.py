@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import stretch_of
 from gpcompile.runtime.linear.controller import Controller
 from gpcompile.runtime.linear.differences import without_turns
 from gpcompile.runtime.linear.systems import LinearPlant, OpenLoop, join
-from gpcompile.runtime.linear.tangent import Floats
 from gpcompile.runtime.linear.task_file import FilePlant
 
 _AT_REST = 1e-7  # the most that any coordinate may change in a second

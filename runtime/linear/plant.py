@@ -12,9 +12,10 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import Signal, rests_of
 from gpcompile.runtime.linear.differences import PRIMING_CALLS, probes, slopes, without_turns
-from gpcompile.runtime.linear.tangent import Floats, Tangent
+from gpcompile.runtime.linear.tangent import Tangent
 from gpcompile.runtime.tasks.mujoco.names import label_of
 
 _DISABLE = mujoco.mjtDisableBit

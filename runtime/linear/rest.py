@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import at_limits
 from gpcompile.runtime.linear.controller import Controller
 from gpcompile.runtime.linear.newton import Point, Rest, solve_rest
-from gpcompile.runtime.linear.tangent import Floats
 from gpcompile.runtime.linear.task_file import FilePlant
 
 _LONGEST_EPISODE = 5000  # control steps
@@ -82,7 +82,10 @@ def _rests_near(plant: FilePlant, controller: Controller, points: list[Point]) -
 
 
 def _is_plausible(plant: FilePlant, rest: Rest, usual_action: Floats) -> bool:
-    """Newton's method can also land far off, as on a fallen robot whose wheels spin."""
+    """Tell whether a rest neither fails nor saturates an action that was free.
+
+    Newton's method can also land far off, as on a fallen robot whose wheels spin.
+    """
     saturated, usually = (at_limits(x, plant.actions) for x in (rest.action, usual_action))
     return not (saturated & ~usually).any() and not plant.read(rest.point.state).outputs["fails"]
 

@@ -7,8 +7,8 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.runtime.linear.plant import Linear
-from gpcompile.runtime.linear.tangent import Floats
 
 _NEGLIGIBLE = 1e-7  # a slope, far above the error of the differences
 _LASTING = 0.999  # the share of a mode that is left after a period

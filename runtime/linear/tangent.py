@@ -9,11 +9,9 @@ from typing import Any
 
 import mujoco
 import numpy as np
-from numpy.typing import NDArray
 
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.runtime.tasks.mujoco.names import label_of
-
-Floats = NDArray[np.float64]
 
 _FREE, _BALL = int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_BALL)
 _POSITIONS = ("x", "y", "z", "roll", "pitch", "yaw")

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from gpcompile.compiler.ir.evaluation import Arithmetic, evaluate
 from gpcompile.compiler.ir.expansion import cells_of
 from gpcompile.compiler.ir.graph import Graph, drivers, inputs_read, prune
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.runtime.conditions.factors import varied_model
 from gpcompile.runtime.linear.differences import EXACT, LOCAL, cell_drivers, stack_columns
 from gpcompile.runtime.linear.plant import Plant, Reading
-from gpcompile.runtime.linear.tangent import Floats
 from gpcompile.runtime.tasks.file.governor import step_mujoco
 from gpcompile.runtime.tasks.file.on_mujoco import touches_of
 from gpcompile.runtime.tasks.file.scenario import Scenario, command_at, first_state
@@ -21,12 +21,6 @@ from gpcompile.runtime.trajectories import Cases
 
 _SHIFTS = (-7.3, -0.4, 0.4, 7.3)  # by which a position is moved, to see whether the task cares
 _JUST_BEGUN = 1e-30  # seconds; at 0 itself, `initial(x)` would follow x
-
-
-def scenario_of(task: Task) -> Scenario | None:
-    """Return None unless the task is a task file."""
-    arguments = getattr(task.mujoco and task.mujoco.stepper, "args", ())
-    return next((x for x in arguments if isinstance(x, Scenario)), None)
 
 
 def plant_of(
@@ -40,7 +34,7 @@ def plant_of(
     Without a case, each condition and command is in the middle of its range, and the delay is the
     longest.
     """
-    if (scenario := scenario_of(task)) is None:
+    if (scenario := task.scenario) is None:
         return None
     if case is None:
         return FilePlant(scenario, None, commands, time)
@@ -260,16 +254,7 @@ def _middle_start(scenario: Scenario) -> dict[str, Any]:
     def middle(draw: Any) -> Any:
         return type(draw)(*[(draw.low + draw.high) / 2] * 2)
 
-    start = scenario.start
-    drawn = [(field, index, middle(draw)) for field, index, draw in start.drawn]
-    turns = [
-        x._replace(
-            angles=list(map(middle, x.angles)),
-            velocity=x.velocity and list(map(middle, x.velocity)),
-        )
-        for x in start.turns
-    ]
-    still = scenario._replace(start=start._replace(drawn=drawn, turns=turns))
+    still = scenario._replace(start=scenario.start.map_draws(middle))
     return _start_of(still, np.uint64(0))
 
 

@@ -1,9 +1,7 @@
 """Replays on the native engine: a window in each lane, and one candidate after another."""
 
-import contextlib
 import ctypes
 import functools
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +21,7 @@ from gpcompile.runtime.kernel.build import Layout, build_kernel
 from gpcompile.runtime.shooting.rig import Job, Rig, Shooter, Shots
 from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.tasks.brax.adapter import without_notices
+from gpcompile.runtime.tasks.file.lazy import lazy_simulator
 from gpcompile.runtime.tasks.file.loader import as_plain, digest_model
 
 _KEY_WORDS = 2  # of `begin`'s arguments. The parameters and the state follow, and then two settings
@@ -61,29 +60,18 @@ class NativeShooter(Shooter):
 def _simulator(rig: Rig) -> Simulator:
     scenario = rig.scenario
 
-    @functools.cache
-    def replay() -> Any:
+    def make() -> Any:
         with without_notices():
             from gpcompile.runtime.shooting.on_mjx import MjxReplay
 
         return MjxReplay(rig)
 
-    @contextlib.contextmanager
-    def kernel_tracing() -> Iterator[None]:
-        replay()
-        from gpcompile.runtime.tasks.mjx.patches import shortcuts
-
-        with shortcuts():
-            yield
-
     parameters = [f"{field}[{k}]" for field, places in rig.varying.items() for k in places]
     described = scenario.substeps, scenario.start.fixed, scenario.motors, rig.varying, rig.readings
     source = source_digest(Path(__file__).parent.glob("*.py"))
-    return Simulator(
+    return lazy_simulator(
         replace(rig.interface, actions=rig.interface.actions * 2),
-        without_notices()(lambda *given: replay().reset(*given)),
-        without_notices()(lambda state, actions: replay().step(state, actions)),
-        kernel_tracing=kernel_tracing,
+        make,
         inputs=Inputs((*parameters, "delay"), start=rig.sizes),
     ).identified(digest(digest_model(scenario.model), as_plain(described), source))
 

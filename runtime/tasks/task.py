@@ -51,6 +51,7 @@ class MujocoRecipe(NamedTuple):
     obstacle: str  # what keeps it off the JAX engines, if anything does
     drawn: Callable[[], Any]  # its model with the meshes that are only for looks
     size: int  # of its model, in bytes
+    scenario: Any  # a task file's Scenario, whose module would load MuJoCo
 
 
 class Varying(NamedTuple):
@@ -96,6 +97,11 @@ class Task:
     @property
     def name(self) -> str:
         return str(self.interface.task)
+
+    @property
+    def scenario(self) -> Any:
+        """The Scenario of a task file, or None for another kind of task."""
+        return self.mujoco.scenario if self.mujoco else None
 
     @property
     def feet(self) -> int:

@@ -74,7 +74,10 @@ def choose_windows(problem: Problem, stretches: list[Stretch]) -> Windows:
         )
 
     def cut(longest: int) -> Windows:
-        """A slightly shorter window may leave much less over at the end of each stretch."""
+        """Cut the stretches into windows of at most this length.
+
+        A slightly shorter window may leave much less over at the end of each stretch.
+        """
         lengths = np.arange(longest, max(longest * 3 // 4, fewest) - 1, -1)
         covered = np.array([(usable // x).sum() * x for x in lengths])
         return cut_windows(stretches, places, lead, int(lengths[covered > 0.9 * covered.max()][0]))
@@ -90,7 +93,10 @@ def choose_windows(problem: Problem, stretches: list[Stretch]) -> Windows:
 
 
 def _drop_still(problem: Problem, windows: Windows) -> Windows:
-    """An unstable plant at rest only hunts about its dry friction, which no replay can follow."""
+    """Leave out the windows with little motion.
+
+    An unstable plant at rest only hunts about its dry friction, which no replay can follow.
+    """
     motion = measure_motion(problem.sensors, windows)
     for k, signal in enumerate(problem.sensors.signals):
         if signal.unit.endswith("/s"):  # a steady speed is motion too

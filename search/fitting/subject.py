@@ -10,7 +10,6 @@ import numpy as np
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.logs.reading import read_log
-from gpcompile.runtime.linear.task_file import scenario_of
 from gpcompile.runtime.tasks.file.scenario import Scenario
 from gpcompile.runtime.tasks.file.schema import TaskFile
 from gpcompile.runtime.tasks.task import Task
@@ -36,7 +35,7 @@ def read_subject(
     task: Task, path: Path, paths: Sequence[Path], mapping: Path | None, period: float | None
 ) -> Subject:
     """Read the logs at `paths` for the task whose file is at `path`."""
-    scenario = scenario_of(task)
+    scenario = task.scenario
     assert scenario is not None
     needed = needed_observations(scenario)
     logs = [

@@ -90,7 +90,7 @@ class Shaper(ModelBuilder):
     def integrator(
         self, heads: Sequence[int], sources: Sequence[int], period: float, *_: object
     ) -> None:
-        """An integral for each head, of a sum that is 0 so far."""
+        """Add to each head an integral of a sum that is 0 so far."""
         for head in heads:
             reach = 0.5 * self.reach(head)
             args = self.hidden(sources, reach, random=False), self.offset(reach)

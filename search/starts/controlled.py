@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpcompile.runtime.linear.tangent import Floats
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.starts.modes import Mixer
 from gpcompile.search.starts.operating import OperatingPoint
 from gpcompile.search.starts.problem import Problem

@@ -4,7 +4,6 @@ import numpy as np
 
 from gpcompile.compiler.log import working
 from gpcompile.runtime.linear.gaits import why_never_rests
-from gpcompile.runtime.linear.task_file import scenario_of
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 from gpcompile.runtime.tasks.playground.kind import PREFIX as PLAYGROUND
 from gpcompile.runtime.tasks.task import Task
@@ -42,7 +41,7 @@ def problem_of(task: Task) -> Problem | None:
         from gpcompile.search.starts.playground import playground_problem  # which loads JAX
 
         return playground_problem(task)
-    scenario = scenario_of(task)
+    scenario = task.scenario
     if scenario is None or 2 * scenario.model.nv > _LARGEST or why_never_rests(scenario):
         return None
     return file_problem(task, scenario)

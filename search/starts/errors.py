@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpcompile.runtime.linear.tangent import Floats
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.starts.goals import DISTANCES, crossings, losses_at, moved
 from gpcompile.search.starts.problem import JudgedPlant
 

@@ -10,7 +10,7 @@ import mujoco
 import numpy as np
 import scipy.optimize
 
-from gpcompile.runtime.linear.tangent import Floats
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.starts.problem import JudgedPlant
 
 DISTANCES: Floats = np.power(4.0, np.arange(-7, 7))  # in rad, m, rad/s and m/s

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpcompile.runtime.linear.tangent import Floats
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.starts.operating import OperatingPoint
 from gpcompile.search.starts.problem import Problem
 from gpcompile.search.starts.regulator import Regulator
@@ -49,7 +49,10 @@ def direction_of(response: Any) -> Floats | None:
 def find_mixer(
     signals: list[Feedback], response: Any, regulator: Regulator, mirrored: Floats | None
 ) -> Mixer:
-    """`mirrored` has the even and the odd combinations of actions, if the robot has a mirror."""
+    """Choose the mixer from modes to actions, and the mode that each signal belongs to.
+
+    `mirrored` has the even and the odd combinations of actions, if the robot has a mirror.
+    """
     responses = responses_of(np.array([x.row for x in signals]), response)
     plain = np.eye(response.shape[-1])
     shares = _relative_gains(signals, response, plain)

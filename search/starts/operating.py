@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.optimize
 
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.runtime.linear.plant import Linear, Plant
-from gpcompile.runtime.linear.tangent import Floats
 from gpcompile.search.starts.errors import Errors, Probe, centre_plateaus, choose_probes
 from gpcompile.search.starts.goals import (
     RUNAWAY,
@@ -151,7 +151,7 @@ def _settle(
 
 
 def _can_hold(problem: Problem, state: Floats) -> bool:
-    """Whether some actions within their bounds keep the robot at rest in this pose."""
+    """Tell whether some actions within their bounds keep the robot at rest in this pose."""
     plant, (low, high) = problem.plant, problem.action_ranges
     actions = low + np.vstack([0 * low, np.diag(high - low)])
     states = [plant.state_at(state[plant.qpos], action=x) for x in actions]

@@ -10,8 +10,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.runtime.linear.plant import Reading
-from gpcompile.runtime.linear.tangent import Floats
 from gpcompile.runtime.patching import patched
 from gpcompile.runtime.tasks.brax.adapter import without_notices
 from gpcompile.runtime.tasks.playground.kind import PREFIX

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import Interface
 from gpcompile.runtime.linear.plant import Plant
-from gpcompile.runtime.linear.tangent import Floats
 from gpcompile.runtime.tasks.task import Task
 
 STARTS = 64

@@ -13,7 +13,10 @@ _SHARE = 0.8  # of the allowed rate
 
 
 def with_ramps(start: Start, problem: Problem) -> Start:
-    """The filter `slew` would not do: it starts at its first input, and a robot starts at rest."""
+    """Return the start with each action's rate kept within the task's limit.
+
+    The filter `slew` would not do: it starts at its first input, and a robot starts at rest.
+    """
     interface = problem.interface
     readings, actions = identifiers(names_of(interface.observations), names_of(interface.actions))
     steps = _SHARE * np.broadcast_to(problem.slew_limits, len(actions)) * problem.plant.period

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from gpcompile.runtime.linear.tangent import Floats
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.starts.goals import DISTANCES, crossings, room_to_move
 from gpcompile.search.starts.operating import OperatingPoint
 from gpcompile.search.starts.problem import Problem
@@ -91,8 +91,9 @@ class Tuner:
         self.is_off |= not self.is_off.any()
 
     def design(self, mixer: Floats, tightness: float, effort: float = 1) -> Regulator:
-        """A `tightness` of 1 takes a typical start for one tolerance, and 3 takes it for three.
+        """Design the LQR for the modes of a mixer.
 
+        A `tightness` of 1 takes a typical start for one tolerance, and 3 takes it for three.
         `effort` is a factor on how much of each mode may be used.
         """
         problem, point, period = self.problem, self.point, self.problem.plant.period

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpcompile.runtime.linear.tangent import Floats
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.starts.operating import OperatingPoint
 from gpcompile.search.starts.problem import Problem
 from gpcompile.search.starts.regulator import Regulator
@@ -142,7 +142,7 @@ class References:
         return found, unexplained / signal.size
 
     def glides(self, weights: Floats) -> bool:
-        """Whether a reference moves smoothly. The rate of one that steps would be a kick."""
+        """Tell whether a reference moves smoothly. The rate of one that steps would be a kick."""
         return bool(len(self.rates) and np.median(np.abs(self.rates @ weights)) > 0)
 
     def follow_glide(self, speed: Feedback) -> Feedback:
@@ -228,7 +228,10 @@ def choose_signals(
 
 
 def _rates_of(rows: Floats, A: Floats, nv: int, period: float) -> Floats:
-    """A position's rate is its speed, without the half period that a difference lags by."""
+    """Return the rows that give the signals' rates.
+
+    A position's rate is its speed, without the half period that a difference lags by.
+    """
     rates = rows[:, 2 * nv :] @ (A - np.eye(len(A)))[2 * nv :] / period
     rates[:, nv : 2 * nv] += rows[:, :nv]
     return rates

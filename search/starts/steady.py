@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.runtime.linear.plant import Linear
-from gpcompile.runtime.linear.tangent import Floats
 from gpcompile.search.starts.errors import Errors
 from gpcompile.search.starts.goals import angles_of
 from gpcompile.search.starts.problem import Problem
@@ -74,7 +74,7 @@ class SteadyState:
         return change[:size], change[size:]
 
     def can_stop(self, change: Floats, more: Floats) -> bool:
-        """Whether a step would end most of the acceleration, as none does in a free fall."""
+        """Tell whether a step would end most of the acceleration, as none does in a free fall."""
         speeds = slice(self.plant.model.nv, 2 * self.plant.model.nv)
         step = np.r_[change, more] / self.scales
         before = (self.per_episode * self.drift)[speeds]
@@ -158,7 +158,10 @@ class SteadyState:
 
 
 def _cyclic(problem: Problem, state: Floats, trim: Floats, linear: Linear) -> Any:
-    """A pull that is too weak for the plant to notice still moves a slow process in an episode."""
+    """Mark the positions on which the dynamics do not depend.
+
+    A pull that is too weak for the plant to notice still moves a slow process in an episode.
+    """
     plant, nv = problem.plant, problem.plant.model.nv
     travel = np.abs(linear.A[nv : 2 * nv]).max(axis=0) * problem.seconds**2 / plant.period
     found = plant.cyclic(state, trim)

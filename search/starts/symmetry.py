@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpcompile.runtime.linear.tangent import Floats
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.starts.linear_law import LinearLaw, Term
 from gpcompile.search.starts.modes import ALIKE, direction_of, responses_of
 
@@ -59,7 +59,7 @@ def _are_alike(one: Any, other: Any) -> bool:
 
 
 def _is_swap(permutation: Floats) -> bool:
-    """Whether it undoes itself, and does more than change signs."""
+    """Tell whether a permutation undoes itself, and does more than change signs."""
     return np.array_equal(permutation, permutation.T) and not np.diag(permutation).all()
 
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.runtime.linear.plant import Linear
-from gpcompile.runtime.linear.tangent import Floats
 from gpcompile.search.starts.problem import Problem
 from gpcompile.search.starts.regulator import Regulator, solve_lqr
 from gpcompile.search.starts.signals import Feedback
@@ -46,7 +46,10 @@ def build_system(
     integrals: Sequence[Integral],
     smoothing: float,
 ) -> System:
-    """`smoothing` is the time constant of the rates' filter."""
+    """Return the linear plant together with the law's filters and integrals, and its costs.
+
+    `smoothing` is the time constant of the rates' filter.
+    """
     period, size = problem.plant.period, len(linear.A)
     is_read = np.any([(x.sensors != 0) | (x.reference != 0) for x in signals], axis=0)
     lags = np.broadcast_to(problem.plant.observation_lags, is_read.shape)

@@ -5,10 +5,10 @@ import numpy as np
 from gpcompile.compiler.ir.evaluation import evaluate
 from gpcompile.compiler.ir.expansion import cells_of
 from gpcompile.compiler.ir.graph import inputs_read
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import bounds_of
 from gpcompile.compiler.policy.requirements import Requirement
 from gpcompile.runtime.linear.differences import EXACT, stack_columns
-from gpcompile.runtime.linear.tangent import Floats
 from gpcompile.runtime.linear.task_file import FilePlant
 from gpcompile.runtime.tasks.file.scenario import Scenario, first_state
 from gpcompile.runtime.tasks.task import Task
@@ -71,7 +71,10 @@ class JudgedFilePlant(FilePlant, JudgedPlant):
 
 
 def _is_goal(requirement: Requirement) -> bool:
-    """A requirement that holds from the first step on is only a bound."""
+    """Tell whether a requirement is a goal to reach.
+
+    A requirement that holds from the first step on is only a bound.
+    """
     is_peak = requirement.summary == "peak" and requirement.start == 0
     return requirement.measure == "summary" and not is_peak
 

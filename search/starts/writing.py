@@ -7,10 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from gpcompile.compiler.ir.identifiers import Namer, identifiers
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.law.expressions import FUNCTIONS, PROGRAM_WORDS
-from gpcompile.compiler.law.tree import Expr, Law, Line, call, links_of, name, number, sum_of
+from gpcompile.compiler.law.tree import (
+    Expr,
+    Law,
+    Line,
+    call,
+    links_of,
+    name,
+    rounded,
+    sum_of,
+)
 from gpcompile.compiler.policy.interface import Interface, names_of
-from gpcompile.runtime.linear.tangent import Floats
 from gpcompile.search.starts.goals import angles_of, losses_at, moved
 from gpcompile.search.starts.linear_law import LinearLaw, Term
 from gpcompile.search.starts.naming import Motion, name_command, name_role, name_sum
@@ -80,14 +89,10 @@ def _terms_of(expr: Expr) -> list[Expr]:
     return [links[0].args[0] if links else expr, *rest]
 
 
-def _rounded(value: float, digits: int = 3) -> Expr:
-    return number(float(f"{value:.{digits}g}"))
-
-
 def _gain(value: float, digits: int = 3) -> Expr:
     """Search does not tune a factor of exactly 1."""
     is_one = abs(float(f"{value:.{digits}g}")) == 1
-    return _rounded(1.01 * value if is_one else value, digits)
+    return rounded(1.01 * value if is_one else value, digits)
 
 
 def _stem_of(word: str) -> str:
@@ -97,7 +102,7 @@ def _stem_of(word: str) -> str:
 def _fixed(value: float) -> Expr:
     """Return a constant that search may not tune, with its sign in front."""
     size = name("pi") if math.isclose(abs(value), math.pi, rel_tol=1e-4) else None
-    size = size or call("fixed", _rounded(abs(value), 5))
+    size = size or call("fixed", rounded(abs(value), 5))
     return -size if value < 0 else size
 
 
@@ -220,7 +225,7 @@ class Writer:
         return self._define(f"{word}_error", body, f"how far it is from its {goal}")
 
     def _wraps(self, signal: Feedback) -> bool:
-        """Whether the error is an angle that can be off by whole turns which do not matter."""
+        """Tell whether the error is an angle that can be off by whole turns that do not matter."""
         plant, row = self.problem.plant, signal.row / signal.scale
         model, places = plant.model, np.flatnonzero(np.abs(row) > 0.02)
         if places.max() >= model.nv or not angles_of(model)[places].all():
@@ -241,7 +246,7 @@ class Writer:
     def _rate(self, value: Expr) -> Expr:
         if not self.law.smoothing:
             return call("rate", value)
-        seconds = _rounded(self.law.smoothing, 2)
+        seconds = rounded(self.law.smoothing, 2)
         rates = sum(self.law.signals[k].is_rate for k in self._used())
         if rates == 1:
             return call("lowpass", call("rate", value), seconds)
@@ -251,7 +256,7 @@ class Writer:
         wraps = any(x.wraps for x in self.problem.interface.observations)
         if 2 * rates + integrals > self.problem.memory and not wraps:
             # The same filter in one use of memory, which would jump where an angle wraps.
-            divisor = call("fixed", _rounded(self.law.smoothing, 2))
+            divisor = call("fixed", rounded(self.law.smoothing, 2))
             body = (reading - call("lowpass", reading, seconds)) / divisor
         comment = "a rate without most of the sensor's noise"
         return self._use(Line("smooth_rate", body, ("reading",), comment), value)
@@ -262,7 +267,7 @@ class Writer:
     def _clipped(self, value: Expr, band: float) -> Expr:
         if band == np.inf:
             return value
-        return self._use(LIMIT, value, _rounded(band, 2))
+        return self._use(LIMIT, value, rounded(band, 2))
 
     def _integral(self, value: Expr, body: Expr) -> Expr:
         comment = f"removes what a constant load would leave of {value.word}"
@@ -275,7 +280,7 @@ class Writer:
         for signal, gain, band, limit in terms:
             operand = self._clipped(values[signal], band)
             if limit:
-                operand = named(values[signal], call("integral", operand, _rounded(limit, 2)))
+                operand = named(values[signal], call("integral", operand, rounded(limit, 2)))
             products.append(_gain(gain) * operand)
         return sum_of(products)
 
@@ -324,7 +329,7 @@ class Writer:
         return "; ".join(parts) or "no feedback is needed"
 
     def _trim(self, trims: Trims, row: Floats) -> Expr | None:
-        terms = [_rounded(row[0], 4)] * bool(row[0])
+        terms = [rounded(row[0], 4)] * bool(row[0])
         places = np.flatnonzero(row[1:])
         terms += [_gain(row[1 + k], 4) * self._command(trims.commands[k]) for k in places]
         return sum_of(terms) if terms else None

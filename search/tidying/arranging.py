@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.law.tree import Expr, Law, is_negative, links_of, number, value_of
+from gpcompile.compiler.law.tree import Expr, Law, is_negative, links_of, rounded, value_of
 from gpcompile.compiler.policy.terms import Term, Written, rewritten
 from gpcompile.runtime.importance import values_of
 from gpcompile.runtime.visits import spreads_of
@@ -22,7 +22,7 @@ class _Part(NamedTuple):
     def expr(self) -> Expr:
         if self.weight is None:
             return self.factors[0][1]
-        product = _rounded(self.weight, 5)
+        product = rounded(self.weight, 5)
         for op, factor in self.factors:
             product = Expr(op, (product, factor))
         return product
@@ -100,13 +100,9 @@ def _centred(parts: list[_Part]) -> list[_Part]:
     if not fitting:
         return parts
     best = min(fitting, key=lambda x: abs(np.median(x.values) + offset))
-    error = best.factors[0][1] + _rounded(offset / (best.weight or 1), 4)
+    error = best.factors[0][1] + rounded(offset / (best.weight or 1), 4)
     return [x._replace(factors=(("mul", error),)) if x is best else x for x in parts if x.factors]
 
 
 def _is_simple(expr: Expr) -> bool:
     return expr.op == "name" or (expr.op == "call" and all(x.op != "call" for x in expr.args))
-
-
-def _rounded(value: float, digits: int) -> Expr:
-    return number(float(f"{value:.{digits}g}"))

@@ -21,7 +21,7 @@ def signatures(listing: Listing, prefix: str) -> dict[str, str]:
         "in_envelope": (observation,),
         "in_envelope_named": (reading,),
     }
-    found = {name: _signature(f"bool {prefix}_{name}", own) for name, own in parameters.items()}
+    found = {name: _signature(f"bool {prefix}_{name}", x) for name, x in parameters.items()}
     plan, verb = listing.plan, "step" if listing.plan.cells else "act"
     if plan.held:  # the public step holds the readings, and then calls the law
         return found | {

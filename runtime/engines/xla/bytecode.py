@@ -26,7 +26,7 @@ class Room(NamedTuple):
 
     def holding(self, programs: Programs) -> "Room":
         needs = len(programs.code), programs.registers, programs.cells
-        return Room(*(max(own, power_of_two(x)) for own, x in zip(self, needs, strict=True)))
+        return Room(*(max(size, power_of_two(x)) for size, x in zip(self, needs, strict=True)))
 
 
 class Tables(NamedTuple):
@@ -53,11 +53,11 @@ def tables_of(
     last, which = np.unique(stops, return_inverse=True)
     outputs = np.full((len(last), actions + room.cells), zero, np.int32)
     at = np.flatnonzero(code[: last[-1], 0] == OUTPUT)
-    own = np.searchsorted(last, at)
+    row = np.searchsorted(last, at)
     firsts = np.zeros(len(last), int)
     firsts[which] = programs.entries
-    at, own = (x[at >= firsts[own]] for x in (at, own))  # not those of a program that no policy has
-    outputs[own, code[at, 1]] = code[at, 2]
+    at, row = (x[at >= firsts[row]] for x in (at, row))  # not those of a program that no policy has
+    outputs[row, code[at, 1]] = code[at, 2]
     loads = code[:, 0] == LOAD
     code[loads, 2:] = code[loads, 2:3] * [1, 0] + [zero + 2, zero]
     code[loads, 0] = OPCODES["add"]
@@ -75,21 +75,21 @@ def tables_of(
 
 
 def act(
-    code: jax.Array, first: jax.Array, own: Tables, observation: jax.Array, memory: jax.Array
+    code: jax.Array, first: jax.Array, tables: Tables, observation: jax.Array, memory: jax.Array
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
     """One chunk, for one episode: its registers, and after the last its actions and its cells."""
 
     def execute(k: jax.Array, registers: jax.Array) -> jax.Array:
-        opcode, target, x, y = code[jnp.minimum(own.entry + first + k, own.stop)]
+        opcode, target, x, y = code[jnp.minimum(tables.entry + first + k, tables.stop)]
         operands = registers[x], registers[y]
         results = [op.formula(jnp, *operands[: op.arity]) for op in OPERATORS.values()]
         return registers.at[target].set(jax.lax.select_n(opcode, *results))
 
-    kept = own.registers[len(observation) : len(own.registers) - len(memory)]
+    kept = tables.registers[len(observation) : len(tables.registers) - len(memory)]
     registers = jax.lax.fori_loop(0, CHUNK, execute, jnp.hstack([observation, kept, memory]))
-    actions, updates = jnp.split(registers[own.outputs], [len(own.outputs) - len(memory)])
-    actions, updates = settled(jnp, actions, updates, own.has_cells)
-    if len(own.reads):
-        missing = (own.reads & jnp.isnan(observation)).any()
-        actions, updates = skipped(jnp, actions, updates, memory, missing, own.since)
+    actions, updates = jnp.split(registers[tables.outputs], [len(tables.outputs) - len(memory)])
+    actions, updates = settled(jnp, actions, updates, tables.has_cells)
+    if len(tables.reads):
+        missing = (tables.reads & jnp.isnan(observation)).any()
+        actions, updates = skipped(jnp, actions, updates, memory, missing, tables.since)
     return registers, actions, updates

@@ -132,26 +132,28 @@ def _ctrl_at_rest(simulator: Simulator, environment: Any, state: EnvState, subst
 def _under(simulator: Simulator, environment: Callable[[], Any], setup: Setup) -> Simulator:
     on_physics = bool(setup.places.keys() - OF_SENSORS)
 
-    def seen(own: _Varied) -> EnvState:
+    def seen(varied: _Varied) -> EnvState:
         import jax.numpy as jnp
 
-        episode = own.key, own.parameters, own.steps
-        observation, sensors = setup.sense(jnp, *episode, own.inner.observation, own.sensors)
-        return EnvState(observation, own._replace(sensors=sensors))
+        episode = varied.key, varied.parameters, varied.steps
+        observation, sensors = setup.sense(jnp, *episode, varied.inner.observation, varied.sensors)
+        return EnvState(observation, varied._replace(sensors=sensors))
 
     def reset(key: Any, given: Any, start: Any) -> EnvState:
         import jax.numpy as jnp
 
         parameters = setup.draw(jnp, key, given)
-        factors, queue, own = {}, None, environment().unwrapped
+        factors, queue, unwrapped = {}, None, environment().unwrapped
         with contextlib.ExitStack() as stack:
             if on_physics:
                 from gpcompile.runtime.conditions.on_mjx import drawn_factors, resting_queue
 
                 factors = drawn_factors(setup, simulator.model(), parameters)
-            if factors and hasattr(own, "sys"):  # Brax keeps a mass matrix from its reset on
+            if factors and hasattr(unwrapped, "sys"):  # Brax keeps a mass matrix from its reset on
                 stack.enter_context(
-                    patched_attribute(own, "sys", _scaled(environment(), own.sys, factors))
+                    patched_attribute(
+                        unwrapped, "sys", _scaled(environment(), unwrapped.sys, factors)
+                    )
                 )
             inner = simulator.reset(key, given, start)
         if on_physics:
@@ -163,18 +165,18 @@ def _under(simulator: Simulator, environment: Callable[[], Any], setup: Setup) -
     def step(state: EnvState, action: Any) -> tuple[EnvState, Outcome]:
         import jax.numpy as jnp
 
-        own, queues = state.data, [state.data.queue]
+        varied, queues = state.data, [state.data.queue]
 
         def vary(physics: Any, model: Any, ctrl: Any, one: Any) -> Any:
             from gpcompile.runtime.conditions.on_mjx import delayed_steps, jittered
 
-            model = _scaled(environment(), model, own.factors)
-            model = jittered(setup, model, own.key, own.parameters, own.steps)
+            model = _scaled(environment(), model, varied.factors)
+            model = jittered(setup, model, varied.key, varied.parameters, varied.steps)
             if "push" in setup.places:
-                kick = setup.kick(jnp, own.key, own.parameters, own.steps)
+                kick = setup.kick(jnp, varied.key, varied.parameters, varied.steps)
                 physics = _pushed(physics, simulator.model(), kick)
             physics, queue = delayed_steps(
-                setup, own.parameters, own.queue, ctrl, physics, lambda x, u: one(x, model, u)
+                setup, varied.parameters, varied.queue, ctrl, physics, lambda x, u: one(x, model, u)
             )
             queues.append(queue)
             return physics
@@ -182,8 +184,8 @@ def _under(simulator: Simulator, environment: Callable[[], Any], setup: Setup) -
         with (
             _hooked(environment(), setup.substeps, vary) if on_physics else contextlib.nullcontext()
         ):
-            inner, outcome = simulator.step(own.inner, action)
-        return seen(own._replace(inner=inner, steps=own.steps + 1, queue=queues[-1])), outcome
+            inner, outcome = simulator.step(varied.inner, action)
+        return seen(varied._replace(inner=inner, steps=varied.steps + 1, queue=queues[-1])), outcome
 
     return simulator.wrapped(
         "varied", reset=reset, step=step, poses=lambda data: simulator.poses(data.inner.data)

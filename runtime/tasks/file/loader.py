@@ -1,9 +1,7 @@
 """From a task file to a task. Every fault in the file or its model shows here, before a compile."""
 
-import contextlib
 import functools
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +23,7 @@ from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.tasks.brax.adapter import without_notices
 from gpcompile.runtime.tasks.file.actions import add_actuators, motors_of
 from gpcompile.runtime.tasks.file.equations import read_equations
+from gpcompile.runtime.tasks.file.lazy import lazy_simulator
 from gpcompile.runtime.tasks.file.model import Draft, read_model, timestep_for
 from gpcompile.runtime.tasks.file.on_mujoco import MujocoStepper
 from gpcompile.runtime.tasks.file.quantities import Quantities
@@ -68,11 +67,12 @@ def load(path: Path, backend: str) -> Task:
         return replace(subject_of(model, scenario.substeps, part_names(model)), commands=commands)
 
     def under(setup: Setup) -> dict[str, Any]:
-        own, size = scenario._replace(setup=setup), mujoco.mj_sizeModel(model)
-        simulator = _simulator(interface, own, steps).identified(computed + setup.identity)
+        varied = scenario._replace(setup=setup)
+        simulator = _simulator(interface, varied, steps).identified(computed + setup.identity)
+        stepper = functools.partial(MujocoStepper, varied)
         return {
             "simulator": None if obstacle else simulator,
-            "mujoco": MujocoRecipe(functools.partial(MujocoStepper, own), obstacle, drawn, size),
+            "mujoco": MujocoRecipe(stepper, obstacle, drawn, mujoco.mj_sizeModel(model), varied),
         }
 
     task = Task(
@@ -213,27 +213,16 @@ def as_plain(value: Any) -> Any:
 
 
 def _simulator(interface: Interface, scenario: Scenario, steps: int) -> Simulator:
-    @functools.cache
-    def task() -> Any:
+    def make() -> Any:
         with without_notices():
             from gpcompile.runtime.tasks.file.on_mjx import MjxTask
 
         return MjxTask(scenario)
 
-    @contextlib.contextmanager
-    def kernel_tracing() -> Iterator[None]:
-        task()
-        from gpcompile.runtime.tasks.mjx.patches import shortcuts
-
-        with shortcuts():
-            yield
-
-    return Simulator(
+    return lazy_simulator(
         interface,
-        without_notices()(lambda *given: task().reset(*given)),
-        without_notices()(lambda state, action: task().step(state, action)),
+        make,
         episode_steps=steps,
-        kernel_tracing=kernel_tracing,
         model=lambda: scenario.model,
         added_metrics=scenario.metrics,
     )

@@ -68,7 +68,10 @@ def _stopped_joints(model: Any, motors: Motors) -> dict[int, list[int]]:
 
 
 def _time_held(reader: TaskReader, motors: Motors, joint: int, actions: list[int]) -> int:
-    """The force is what the motors give at a standstill, so MuJoCo need compute nothing more."""
+    """Return the node that counts how long motors hold a joint against its stop.
+
+    The force is what the motors give at a standstill, so MuJoCo need compute nothing more.
+    """
     model = reader.quantities.model
     angle = reader.read("qpos", model.jnt_qposadr[joint])
     force, largest = reader.const(0), 0.0

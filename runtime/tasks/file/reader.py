@@ -51,7 +51,10 @@ class TaskReader(ProgramReader):
         return self.readings[key]
 
     def define(self, name: str, node: int, what: str) -> None:
-        """An observation may have the name of the command that it passes on."""
+        """Give a node a name, unless that is taken.
+
+        An observation may have the name of the command that it passes on.
+        """
         old, first = self.defined.setdefault(as_word(name), (node, what))
         if old != node or (first != what and first == "an action"):
             raise InputError(f"{name} is {first} already. Give {what} a name of its own.")
@@ -81,7 +84,7 @@ class TaskReader(ProgramReader):
         return nodes
 
     def meaning(self, node: int) -> str:
-        """Of the observation that was just read."""
+        """Describe the observation that was just read."""
         frames = {
             self.quantities.spelling(*x[:3]): self.quantities.frame(x)
             for x in self.mentioned.values()
@@ -156,7 +159,10 @@ class TaskReader(ProgramReader):
 
     @contextlib.contextmanager
     def summaries_allowed(self, fails: int) -> Iterator[None]:
-        """Definitions are written out meanwhile, so that no call hides a summary."""
+        """Allow summaries in what is read inside the block.
+
+        Definitions are written out meanwhile, so that no call hides a summary.
+        """
         self._fails = fails
         self._allows_summaries = self.writes_out = True
         yield
@@ -219,11 +225,11 @@ class TaskReader(ProgramReader):
         return [self.summaries[k] for k in sorted(self._cone(*nodes) & self.summaries.keys())]
 
     def is_setting(self, node: int) -> bool:
-        """Whether only numbers and commands decide it."""
+        """Tell whether only numbers and commands decide a node."""
         return not self.moves(node) and not any(map(self._is_whole, self._cone(node)))
 
     def moves(self, node: int) -> bool:
-        """Whether it reads the robot, the time or a filter outside all summaries."""
+        """Tell whether a node reads the robot, the time or a filter outside all summaries."""
         commands = {k for (field, _), k in self.readings.items() if field == "command"}
         return any(
             self.nodes[k].op in ("input", "prev", *FILTERS) and not self._is_whole(k)
@@ -231,7 +237,7 @@ class TaskReader(ProgramReader):
         )
 
     def _is_whole(self, node: int) -> bool:
-        """Whether it is one value for a whole episode."""
+        """Tell whether a node has one value for a whole episode."""
         return node in self.summaries or node in self._initials
 
     def _cone(self, *nodes: int) -> set[int]:

@@ -38,17 +38,17 @@ class Watched(NamedTuple):
     band: int  # of settling_time, or else 0
 
 
-REPORTED, PER_STEP = Watched._fields[:3], Watched._fields[3:]
+GROUPS = Watched._fields
+REPORTED = GROUPS[:3]
 
 
 class Monitor(NamedTuple):
     """Its graph has the inputs of the task's own, and memory of its own. It changes no episode."""
 
-    # Expanded. It gives each of the `groups` for every requirement, and then a reward if it `pays`.
+    # Expanded. It gives each of the GROUPS for every requirement, and then a reward if it `pays`.
     graph: Graph
     requirements: tuple[Requirement, ...] = ()
     loop_requirements: tuple[Requirement, ...] = ()
-    groups: tuple[str, ...] = Watched._fields
     pays: bool = False
     observed: tuple[int | None, ...] = ()  # each observation's node, if the graph computes it
     has_score: bool = False  # whether it pays the user's score, and not the smallest margin
@@ -56,24 +56,17 @@ class Monitor(NamedTuple):
     @property
     def metrics(self) -> tuple[Metric, ...]:
         shape = (len(self.requirements),)
-        return tuple(Metric(x, "last", shape) for x in self.groups if x in REPORTED)
+        return tuple(Metric(x, "last", shape) for x in REPORTED)
 
     def named(self, values: Any) -> dict[str, Any]:
         """Split the graph's outputs, which lie along the last axis."""
         count = len(self.requirements)
-        parts = {x: values[..., k * count : (k + 1) * count] for k, x in enumerate(self.groups)}
+        parts = {x: values[..., k * count : (k + 1) * count] for k, x in enumerate(GROUPS)}
         return parts | ({"reward": values[..., -1]} if self.pays else {})
 
     def nodes_of(self, group: str) -> tuple[int, ...]:
-        count, k = len(self.requirements), self.groups.index(group)
+        count, k = len(self.requirements), GROUPS.index(group)
         return self.graph.outputs[k * count : (k + 1) * count]
-
-    def without_summaries(self) -> "Monitor":
-        """Keep only what the user's requirements say of each step."""
-        written = tuple(x for x in self.requirements if not x.implied)
-        outputs = [k for group in PER_STEP for k in self.nodes_of(group)[: len(written)]]
-        graph = prune(self.graph.nodes, outputs)[0]
-        return Monitor(graph, written, self.loop_requirements, PER_STEP)
 
 
 def read_monitor(
@@ -139,7 +132,7 @@ def _check_summarised(reader: TaskReader, name: str, *nodes: int) -> None:
 def _read_requirement(
     reader: TaskReader, name: str, text: str
 ) -> tuple[Requirement, Watched | None]:
-    """One of the loop's margins has no nodes."""
+    """Read a requirement and its nodes. A requirement on the loop's margins has no nodes."""
     body = reader.single_line(text, "requirements", name).body
     if body.op != "compare" or len(body.args) != 2:
         raise error_at(body.place, _no_comparison(name, body))
@@ -224,7 +217,10 @@ def _relative(reader: TaskReader, room: int, limit: int) -> int:
 
 
 def _smallest_margin(reader: TaskReader, watched: list[tuple[Requirement, Watched]]) -> int:
-    """A joint may run at its speed limit, so the model's limits count only if they are missed."""
+    """Return the node of the smallest margin.
+
+    A joint may run at its speed limit, so the model's limits count only if they are missed.
+    """
     margins = [
         reader.formula("missed = where(x > 0, 1, x)", x=nodes.margin)["missed"]
         if requirement.implied

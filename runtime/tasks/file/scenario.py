@@ -49,11 +49,6 @@ class Scenario(NamedTuple):
         failures = Metric("failures", "last", (len(self.equations.fails),))
         return failures, *self.equations.monitor.metrics
 
-    def unmonitored(self) -> "Scenario":
-        """Return the scenario without the summaries, the score and the model's limits."""
-        monitor = self.equations.monitor.without_summaries()
-        return self._replace(equations=self.equations._replace(monitor=monitor))
-
     def is_timed(self) -> bool:
         """Whether the equations read the time, or could count it in their memory."""
         graph, readings = self.equations.graph, self.equations.readings

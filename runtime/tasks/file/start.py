@@ -2,7 +2,7 @@
 
 import copy
 import graphlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import mujoco
@@ -44,6 +44,18 @@ class Start(NamedTuple):
     drawn: list[tuple[str, int, Draw]]  # entries of qpos and qvel
     turns: list[Turn]
     mimics: list[Mimic]  # each after its leader
+
+    def map_draws(self, change: Callable[[Draw], Draw]) -> "Start":
+        """Return the start with each draw changed, in the order of their random streams."""
+        drawn = [(field, index, change(draw)) for field, index, draw in self.drawn]
+        turns = [
+            turn._replace(
+                angles=list(map(change, turn.angles)),
+                velocity=turn.velocity and list(map(change, turn.velocity)),
+            )
+            for turn in self.turns
+        ]
+        return self._replace(drawn=drawn, turns=turns)
 
 
 def keyframe_data(file: TaskFile, model: Any) -> Any:

@@ -37,7 +37,7 @@ def default_method(plan: Plan) -> Method:
 
 
 def _status(plan: Plan, settings: GrowPruneSettings, record: Record) -> str:
-    """The returns fall in the last phase, which would look like a failure."""
+    """Return the progress line, which names the last phase so that its fall is no surprise."""
     text = generation_status(settings, record)
     shrinks = settings.structure != "keep" and progress_of(record, settings) > plan.front_begins
     return text.replace("best", "trying smaller ones:") if shrinks else text

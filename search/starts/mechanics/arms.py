@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.law.tree import Expr, Line, call, name, sum_of
+from gpcompile.compiler.law.tree import Expr, Line, call, name, rounded, sum_of
 from gpcompile.runtime.linear.differences import probes, slopes
 from gpcompile.search.starts.design import Design
 from gpcompile.search.starts.mechanics.coordinates import (
     Coordinates,
     fixed_times,
-    rounded,
     weighted,
 )
 from gpcompile.search.starts.mechanics.draft import Draft

@@ -13,7 +13,7 @@ import numpy as np
 from gpcompile.compiler.ir.identifiers import Namer, identifiers
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.law.expressions import FUNCTIONS, PROGRAM_WORDS
-from gpcompile.compiler.law.tree import SUMS, Expr, Line, call, name, number, sum_of
+from gpcompile.compiler.law.tree import SUMS, Expr, Line, call, name, number, rounded, sum_of
 from gpcompile.compiler.policy.interface import names_of
 from gpcompile.search.starts.design import Design
 from gpcompile.search.starts.mechanics.dynamics import Robot
@@ -163,10 +163,6 @@ class Coordinates:
         return self._define(f"{word}_rate", rate, f"no sensor gives the rate of {word}")
 
 
-def rounded(value: float, digits: int = 3) -> Expr:
-    return number(float(f"{value:.{digits}g}"))
-
-
 def fixed(value: float, digits: int = 4) -> Expr:
     """Return a number that search does not tune, with its sign outside."""
     size = call("fixed", rounded(abs(value), digits))
@@ -252,6 +248,6 @@ def _are_parallel(first: Floats, second: Floats) -> bool:
 
 
 def _are_in_quadrature(first: Wave, second: Wave) -> bool:
-    """Whether two waves are of one angle, equally large, and a quarter turn apart."""
+    """Tell whether two waves are of one angle, equally large, and a quarter turn apart."""
     ratio = complex(first.cosine, first.sine) / complex(second.cosine, second.sine)
     return np.array_equal(first.joints, second.joints) and abs(ratio**2 + 1) < _EXACT

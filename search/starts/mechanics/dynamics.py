@@ -68,7 +68,7 @@ class Robot:
         return np.asarray((np.array(changes) - usual) / steps[:, None])
 
     def has_servos(self, joints: Sequence[int]) -> bool:
-        """Whether a position servo holds one of these joints."""
+        """Tell whether a position servo holds one of these joints."""
         usual, moved = (self._motor_torques(self.goal + x, self.trim) for x in (0, _NUDGE))
         return bool(np.abs(moved - usual)[list(joints)].max() > 1e-9)
 

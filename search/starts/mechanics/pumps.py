@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.law.tree import Expr, call, sum_of
-from gpcompile.search.starts.mechanics.coordinates import Coordinates, rounded, squared, weighted
+from gpcompile.compiler.law.tree import Expr, call, rounded, sum_of
+from gpcompile.search.starts.mechanics.coordinates import Coordinates, squared, weighted
 from gpcompile.search.starts.mechanics.energy import Pendulum, write_momentum
 from gpcompile.search.starts.mechanics.hanging import Swing, centring_gains
 from gpcompile.search.starts.mechanics.series import Term

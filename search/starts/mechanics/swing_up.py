@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpcompile.compiler.law.tree import Expr, Line, call, sum_of
+from gpcompile.compiler.law.tree import Expr, Line, call, rounded, sum_of
 from gpcompile.search.starts.design import Design
-from gpcompile.search.starts.mechanics.coordinates import Coordinates, rounded, squared
+from gpcompile.search.starts.mechanics.coordinates import Coordinates, squared
 from gpcompile.search.starts.mechanics.draft import Draft
 from gpcompile.search.starts.mechanics.energy import find_pendulum, write_drop, write_kinetic_energy
 from gpcompile.search.starts.mechanics.hanging import find_swing

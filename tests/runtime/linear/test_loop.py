@@ -15,7 +15,6 @@ from gpcompile.runtime.cases import make_cases
 from gpcompile.runtime.evaluation import as_actor
 from gpcompile.runtime.linear.gaits import why_never_rests
 from gpcompile.runtime.linear.loop import analyse_loop, analyse_loops
-from gpcompile.runtime.linear.task_file import scenario_of
 from gpcompile.runtime.tasks import resolve
 from gpcompile.runtime.trajectories import play
 
@@ -256,7 +255,7 @@ def test_a_swing_that_earns_more_than_rest_is_a_gait():
     ],
 )
 def test_a_task_that_pays_for_unsteady_motion_never_rests(model, reward, reason):
-    assert why_never_rests(scenario_of(task_of(model, 'one = "1"', reward))) == reason
+    assert why_never_rests(task_of(model, 'one = "1"', reward).scenario) == reason
 
 
 def test_a_requirement_for_speed_refuses_a_requirement_for_a_margin():

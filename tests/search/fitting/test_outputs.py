@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from support.rigs import GUESS, PENDULUM
 
 from gpcompile.compiler.policy.conditions import Condition, as_table
-from gpcompile.runtime.linear.task_file import scenario_of
 from gpcompile.runtime.tasks import resolve
 from gpcompile.runtime.tasks.file.schema import TaskFile
 from gpcompile.search.fitting.model_file import render_model
@@ -88,7 +87,7 @@ def models(here):
 def subject_of(text):
     (path := Path("user.toml")).write_text(text)
     task = resolve(str(path))
-    return Subject(task, TaskFile(path), scenario_of(task), [], [], task.interface.period, {})
+    return Subject(task, TaskFile(path), task.scenario, [], [], task.interface.period, {})
 
 
 def written(subject, conditions=()):
@@ -125,7 +124,7 @@ def test_the_actions_come_first_and_keep_their_units_and_rests():
 
 def test_a_urdf_keeps_its_floor_its_speed_limit_and_its_start():
     task, _ = written(subject := subject_of(CART_TASK))
-    old, new = subject.scenario, scenario_of(task)
+    old, new = subject.scenario, task.scenario
     assert (new.model.nq, new.model.ngeom, new.substeps) == (8, 2, old.substeps)
     assert new.motors.speed_limits == {6: 3} and new.motors.governor is not None
     assert new.start.fixed["qpos"][-1] == 0.2
