@@ -53,11 +53,12 @@ def tables_of(
     last, which = np.unique(stops, return_inverse=True)
     outputs = np.full((len(last), actions + room.cells), zero, np.int32)
     at = np.flatnonzero(code[: last[-1], 0] == OUTPUT)
-    row = np.searchsorted(last, at)
+    program = np.searchsorted(last, at)
     firsts = np.zeros(len(last), int)
     firsts[which] = programs.entries
-    at, row = (x[at >= firsts[row]] for x in (at, row))  # not those of a program that no policy has
-    outputs[row, code[at, 1]] = code[at, 2]
+    # Leave out the outputs of a program that no policy has.
+    at, program = (x[at >= firsts[program]] for x in (at, program))
+    outputs[program, code[at, 1]] = code[at, 2]
     loads = code[:, 0] == LOAD
     code[loads, 2:] = code[loads, 2:3] * [1, 0] + [zero + 2, zero]
     code[loads, 0] = OPCODES["add"]

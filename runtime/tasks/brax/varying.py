@@ -150,11 +150,8 @@ def _under(simulator: Simulator, environment: Callable[[], Any], setup: Setup) -
 
                 factors = drawn_factors(setup, simulator.model(), parameters)
             if factors and hasattr(unwrapped, "sys"):  # Brax keeps a mass matrix from its reset on
-                stack.enter_context(
-                    patched_attribute(
-                        unwrapped, "sys", _scaled(environment(), unwrapped.sys, factors)
-                    )
-                )
+                scaled = _scaled(environment(), unwrapped.sys, factors)
+                stack.enter_context(patched_attribute(unwrapped, "sys", scaled))
             inner = simulator.reset(key, given, start)
         if on_physics:
             rest = _ctrl_at_rest(simulator, environment(), inner, setup.substeps)
