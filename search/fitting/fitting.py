@@ -11,7 +11,12 @@ from gpcompile.compiler.policy.conditions import Condition
 from gpcompile.search.fitting.conditions import derive_conditions
 from gpcompile.search.fitting.descent import Descent
 from gpcompile.search.fitting.intervals import Fitted, Uncertainty, describe, measure_uncertainty
-from gpcompile.search.fitting.mistakes import check_columns, check_signs_and_units, find_unexplained
+from gpcompile.search.fitting.mistakes import (
+    check_columns,
+    check_logs_agree,
+    check_signs_and_units,
+    find_unexplained,
+)
 from gpcompile.search.fitting.parameters import Parameter
 from gpcompile.search.fitting.problem import Problem
 from gpcompile.search.fitting.setup import find_sensors, open_problem
@@ -88,6 +93,7 @@ def identify(subject: Subject, problem: Problem, reported: list[Parameter]) -> I
     is_held_out = find_held_out(windows)
     held_out = windows.take(is_held_out)
     descent = descend(problem, windows.take(~is_held_out))
+    check_logs_agree(descent, subject)
     check_signs_and_units(descent, subject.columns)
     uncertainty = measure_uncertainty(descent)
     coordinates = _keep_zeros(descent, uncertainty)

@@ -22,6 +22,7 @@ from gpcompile.search.fitting.subject import Subject
 from gpcompile.search.fitting.windows import Windows
 
 _POOR = 0.12  # of a sensor's motion within a window: larger errors call for an explanation
+_LOST, _FAR_WORSE = 0.5, 5  # a log's errors, over its motion and over another log's errors
 FAR_FETCHED = 4.0  # standard deviations of the prior
 _TRIED_WINDOWS, _TRIED_SENSORS, _FITTED_GUESSES = 12, 3, 3
 _MUCH_BETTER, _AS_GOOD = 0.6, 1.15  # ratios of errors
@@ -50,6 +51,7 @@ class Guess(NamedTuple):
 
 def check_columns(subject: Subject, sensors: Sensors, spreads: Spreads) -> None:
     """Refuse what shows without a model."""
+    _refuse_repeated_logs(subject)
     columns = subject.columns
     names = [columns[x.name] for x in sensors.signals]
     if (spreads.signals <= 1.5 * spreads.noises).all():
@@ -73,6 +75,19 @@ def check_columns(subject: Subject, sensors: Sensors, spreads: Spreads) -> None:
             )
 
 
+def _refuse_repeated_logs(subject: Subject) -> None:
+    readings = [
+        np.concatenate([x.observations for x in subject.stretches if x.log == k])
+        for k in range(len(subject.paths))
+    ]
+    for j, k in itertools.combinations(range(len(readings)), 2):
+        if np.array_equal(readings[j], readings[k], equal_nan=True):
+            raise InputError(
+                f"{subject.paths[j]} and {subject.paths[k]} hold the same readings. Give each log "
+                "once, or the fit would be judged on rows that it has seen."
+            )
+
+
 def find_unexplained(descent: Descent) -> dict[int, float]:
     """Return the share of each sensor's motion that the fit misses, where that is large."""
     problem, windows = descent.objective.problem, descent.objective.windows
@@ -81,6 +96,30 @@ def find_unexplained(descent: Descent) -> dict[int, float]:
     shares = errors / np.maximum(motion, noises)
     poor = np.flatnonzero((shares > _POOR) & (errors > 2 * noises))
     return {int(k): float(shares[k]) for k in poor[np.argsort(-shares[poor])]}
+
+
+def check_logs_agree(descent: Descent, subject: Subject) -> None:
+    """Refuse a log that the fit has given up on, since the robust loss would hide that."""
+    problem, windows = descent.objective.problem, descent.objective.windows
+    logs = np.array([x.log for x in subject.stretches])[windows.stretches]
+    counts = problem.find_counted(windows).sum(axis=2).clip(1)
+    errors = np.sqrt(np.square(descent.estimate.errors).sum(axis=2) / counts)
+    numbers = np.unique(logs)
+    errors, motion = (
+        np.array([np.sqrt(np.square(x[logs == k]).mean(axis=0)) for k in numbers])
+        for x in (errors, measure_motion(problem.sensors, windows))
+    )
+    shares = errors / np.maximum(motion, problem.spreads.noises).clip(1e-30)
+    least = np.maximum(errors.min(axis=0), problem.spreads.noises)
+    is_lost = (shares > _LOST) & (errors > _FAR_WORSE * least) & (shares.min(axis=0) < _POOR)
+    for log, sensor in np.argwhere(is_lost):
+        column = subject.columns[problem.sensors.signals[sensor].name]
+        raise InputError(
+            f"the model that explains {subject.paths[numbers[shares[:, sensor].argmin()]]} misses "
+            f"the column {column} of {subject.paths[numbers[log]]} by {shares[log, sensor]:.0%} of "
+            "its motion. A sign or a unit may differ between the logs, or the robot has changed. "
+            "Correct that log, or fit it apart."
+        )
 
 
 def check_signs_and_units(descent: Descent, columns: Mapping[str, str]) -> None:

@@ -201,3 +201,15 @@ def test_a_model_that_does_not_move_as_the_log_does_is_no_usable_fit(project, sw
     write_log(Path("log.csv"), np.column_stack([unrelated, swing[:200, 1]]))
     done = cli(f"{FIT} --parameters damping")
     assert done.exit_code == 1 and "does not move as the logs do" in done.stdout
+
+
+def test_a_log_that_is_given_twice_is_refused(project):
+    done = cli(f"{FIT} log.csv")
+    assert done.exit_code == 2 and "Give each log once" in done.stderr
+
+
+@pytest.mark.slow
+def test_a_log_whose_sign_differs_from_the_others_is_named(project):
+    write_log(Path("other.csv"), swing_pendulum(seed=1, rows=150) * [1, -1])
+    done = cli(f"{FIT} other.csv {LOSSES}")
+    assert done.exit_code == 2 and "the column angle of other.csv" in done.stderr
