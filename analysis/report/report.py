@@ -15,6 +15,7 @@ from gpcompile.analysis.report.readability import readability
 from gpcompile.analysis.report.results import Groups, RunResult, divergences
 from gpcompile.analysis.report.statistics import LEVEL, RankTest, Summary
 from gpcompile.analysis.tables import Cell, Table, as_csv, format_cell
+from gpcompile.compiler.codegen.evidence_text import RETURNS
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.policy.prototypes import Prototypes
@@ -91,12 +92,22 @@ def page(
         missing=missing,
         too_few=too_few,
         diverged=divergences(groups),
+        unrewarded=_unrewarded(groups),
         exhibits={exhibit.name: exhibit for exhibit in shown},
         champions=champions,
         level=LEVEL,
         format_cell=format_cell,
         as_link=as_link,
     )
+
+
+def _unrewarded(groups: Groups) -> dict[str, str]:
+    """Return what stands in for the return, for each task that has no reward."""
+    return {
+        run.task: RETURNS[run.policy.evidence.objective]
+        for run in _all_runs(groups)
+        if run.policy and run.policy.evidence and run.policy.evidence.objective != "reward"
+    }
 
 
 def _figures(groups: Groups) -> Iterator[Exhibit]:

@@ -189,6 +189,8 @@ def test_a_run_that_misses_a_requirement_writes_everything_and_exits_1():
     words = " ".join(Path("run/controller.py").read_text().split())
     assert "The design review FAILED" in words and "abs(slide.qpos) < 0.2" in words
     assert f"{evidence.missed[0]} MISSED" in words and "Mean return" not in words
+    gpcompile.report("run", "report.html")
+    assert "a return on this page is the smallest margin" in Path("report.html").read_text()
 
 
 @pytest.mark.slow
