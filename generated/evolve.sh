@@ -35,9 +35,8 @@ gallery furuta 0 evolve examples/robots/furuta.toml --steps 600000000
 gallery quadrotor 0 evolve examples/robots/quadrotor.toml --steps 200000000
 gallery balancer 0 evolve examples/robots/balancer.toml --steps 45000000
 gallery beam 0 evolve examples/robots/beam.toml --steps 100000000
-gallery arm 0 evolve examples/robots/arm.toml --steps 60000000
 gallery acrobot 0 evolve examples/robots/acrobot.toml --steps 800000000
-gallery pendubot 0 evolve examples/robots/pendubot.toml --steps 600000000
+gallery pendubot 0 evolve examples/robots/pendubot.toml --steps 1500000000
 gallery pendulum_swingup 300000000 evolve playground:PendulumSwingup --steps 1500000000 --max-operations 20
 gallery cartpole_swingup 100000000 evolve playground:CartpoleSwingup --steps 600000000 --max-operations 30
 gallery acrobot_swingup 600000000 evolve playground:AcrobotSwingup --steps 6000000000 --max-operations 50

@@ -1,43 +1,29 @@
 """Controller for balancer.toml (mjx physics). Call it every 0.01 s.
 
 Equations:
-    left_sum = (
-        -0.1026 * turn_command
-        + 0.097 * turn_rate
-        + 0.0026 * right_speed
-        - 0.053 * speed_command
-    )
-    left_integral = integral(left_sum, 0.11)
-    left = (
-        -0.155 * turn_command
-        + 0.14 * turn_rate
-        - 0.49 * speed_command
-        + 0.016 * left_speed
-        + 0.0115 * right_speed
-        + 0.8 * tilt
-        + 0.14 * tilt_rate
-        + left_integral
-    )
-    right_sum = (
-        0.129 * turn_command
-        - 0.105 * turn_rate
-        + 0.0082 * left_speed
-        - 0.0055 * right_speed
-        - 0.053 * speed_command
-        - 0.18 * tilt
-    )
-    right_integral = integral(right_sum, 0.13)
-    right = (
-        0.033 * left_speed
-        - 0.56 * speed_command
-        + 0.09 * turn_command
-        + right_integral
-        + 0.9 * tilt
-        + 0.15 * tilt_rate
-    )
+    # keeps a value between -band and band
+    limit(value, band) = clip(value, -band, band)
+    # how far it is from its command
+    turn_rate_error = turn_rate - turn_command
+    # how far it is from its command
+    speed_error = fixed(0.024937) * (left_speed + right_speed) - speed_command
+    # removes what a constant load would leave of speed_error
+    speed_integral = integral(limit(speed_error, 0.07), 12)
+    # removes what a constant load would leave of turn_rate_error
+    turn_rate_integral = integral(limit(turn_rate_error, 0.23), 0.3)
+    # moves the robot forwards
+    drive = 0.55 * speed_error + 1 * tilt + 0.13 * tilt_rate + 1.3 * speed_integral
+    # turns the robot to its left
+    steer = -0.054 * turn_rate_error - 1 * turn_rate_integral
+    # the mixer
+    left = drive - steer
+    # the mixer
+    right = drive + steer
 
 How to read them:
     Arithmetic is float32, in the order written.
+    min(x, y) is NaN when x or y is NaN.
+    max(x, y) is NaN when x or y is NaN.
     integral(x, limit) adds up period * x, this call's too, within -limit to limit.
     A reading that is not finite gives every action its rest. So does one beyond
         1e9, and the memory stays as it was. A NaN or an overflow inside gives every
@@ -72,34 +58,51 @@ Observations that drive each action:
     right: tilt, tilt_rate, turn_rate, left_speed, right_speed, speed_command,
         turn_command
 
-Mean return 776.0 over 100 fresh episodes; doing nothing scores 13.8.
-Median 783.6, standard deviation 77.8, worst 2.8, best 793.4.
-Of these episodes, 1 ended early and 0 diverged.
+Mean return 787.8 over 100 fresh episodes; doing nothing scores 13.8.
+Median 787.2, standard deviation 3.1, worst 780.1, best 796.6.
+Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 800 steps each, native engine, seed 0.
-left is at a limit in 0% of steps, and moves by 0.00833 N m a step.
-right is at a limit in 0% of steps, and moves by 0.01 N m a step.
-The mujoco engine agrees, with a mean return of 783.7.
-Over 8,000 steps, the return per 800 steps goes from 794.3 to 787.2, and 0 of 16
+left is at a limit in 0% of steps, and moves by 0.00742 N m a step.
+right is at a limit in 0% of steps, and moves by 0.00741 N m a step.
+The mujoco engine agrees, with a mean return of 787.8.
+Over 8,000 steps, the return per 800 steps goes from 797.7 to 797.8, and 0 of 16
     episodes fail. Its memory does not drift.
 Conditions: delay 0 ms to 10 ms; mass 0.85x to 1.15x; friction 0.7x to 1.2x;
     tilt.bias -0.03 to 0.03; tilt.noise 0.003; tilt_rate.noise 0.02; turn_rate.noise
     0.02; left_speed.noise 0.2; right_speed.noise 0.2.
-It holds friction from 0.831x to 3.8x, each with the other trained conditions at
-    their worst. It has no margin in delay, mass, strength: at a corner of its
-    trained conditions, it already loses a fifth of its gain, fails more often or
-    shakes.
+It holds mass from 0.975x to 1.75x; friction from 0.831x to 3.09x, each with the
+    other trained conditions at their worst. It has no margin in delay, strength: at
+    a corner of its trained conditions, it already loses a fifth of its gain, fails
+    or misses a requirement more often or shakes.
+Of 1,000 held-out episodes, 99.8% meet every requirement and do not fail, and 95%
+must:
+    requirement  verdict  median    worst    pass rate  rule
+    on_speed     met      0.009804  0.01431  99.8%      rms(chassis.local_vx - want_speed, 4) < 0.05
+    on_turn      met      0.01186   0.03266  99.8%      rms(chassis.wz - want_turn, 4) < 0.1
+    upright      met      0.2052    0.8272   99.8%      abs(chassis.pitch) < 0.6
+The design review passed.
+The worst of 1,002 searched episodes fails after 0.1 s. It has delay 0 ms,
+    chassis.mass 0.85x, left_tyre.mass 0.85x, right_tyre.mass 0.85x, friction 0.7x,
+    tilt.bias 0.03; the commands want_speed -0.49, want_turn -0.21; a start at
+    chassis.pitch 0.0218. A pass rate under 100% allows such an episode. The loop is
+    stable in all 34 corners and hard cases. In 1 more, it comes to no rest and is
+    not judged.
+The loop is stable. Its gain margin is 8.9 dB, its phase margin 46.8 degrees, and
+    its delay margin 20.7 ms on top of the task's longest delay. For a change at all
+    2 actuators at once, the gain margin is 7.8 dB and the phase margin 37.4
+    degrees.
 
 What it has read, which in_envelope goes by:
-    observation    visited          return if stuck at its mean (else 776)
-    tilt           -0.446 to 0.446  16.58
-    tilt_rate      -8.03 to 8.01    2.879
-    turn_rate      -2.46 to 2.34    174.3
-    left_speed     -30.4 to 34.9    89.81
-    right_speed    -29.5 to 28.3    616.6
-    speed_command  -0.597 to 0.6    381.5
-    turn_command   -1.5 to 1.5      397.8
+    observation    visited         return if stuck at its mean (else 787.8)
+    tilt           -0.456 to 0.45  12.93
+    tilt_rate      -8.18 to 8.47   2.886
+    turn_rate      -1.58 to 1.79   18.29
+    left_speed     -30.6 to 39.3   390
+    right_speed    -29.4 to 27.9   387.8
+    speed_command  -0.597 to 0.6   382.1
+    turn_command   -1.5 to 1.5     399.4
 
-Generated by gpcompile from policy sha256:33002a609bfeb070; regenerate, do not edit.
+Generated by gpcompile from policy sha256:cc819db7dec883aa; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
@@ -115,13 +118,13 @@ OBSERVATIONS = (
 )
 ACTIONS = ("left", "right")
 STATE = (
-    "last_left_integral",
-    "left_integral_remainder",
-    "last_right_integral",
-    "right_integral_remainder",
+    "last_speed_integral",
+    "speed_integral_remainder",
+    "last_turn_rate_integral",
+    "turn_rate_integral_remainder",
 )
 PERIOD = 0.01  # seconds between calls
-POLICY_HASH = "33002a609bfeb070"
+POLICY_HASH = "cc819db7dec883aa"
 
 _USED = [0, 1, 2, 3, 4, 5, 6]  # the observations that are read
 _LOW = [-0.3, -0.3]
@@ -156,56 +159,46 @@ def step_checked(observation, state):
     right_speed = observation[:, 4]
     speed_command = observation[:, 5]
     turn_command = observation[:, 6]
-    last_left_integral = state[:, 0]
-    left_integral_remainder = state[:, 1]
-    last_right_integral = state[:, 2]
-    right_integral_remainder = state[:, 3]
+    last_speed_integral = state[:, 0]
+    speed_integral_remainder = state[:, 1]
+    last_turn_rate_integral = state[:, 2]
+    turn_rate_integral_remainder = state[:, 3]
 
-    left_sum = (
-        -0.1026 * turn_command
-        + 0.097 * turn_rate
-        + 0.0026 * right_speed
-        - 0.053 * speed_command
+    # how far it is from its command
+    speed_error = 0.024937 * (left_speed + right_speed) - speed_command
+    # removes what a constant load would leave of speed_error
+    speed_integral, last_speed_integral, speed_integral_remainder = integral(
+        limit(speed_error, jnp.float32(0.07)),
+        jnp.float32(12.0),
+        last_speed_integral,
+        speed_integral_remainder,
     )
-    left_integral, last_left_integral, left_integral_remainder = integral(
-        left_sum, jnp.float32(0.11), last_left_integral, left_integral_remainder
+    # moves the robot forwards
+    drive = 0.55 * speed_error + tilt + 0.13 * tilt_rate + 1.3 * speed_integral
+    # how far it is from its command
+    turn_rate_error = turn_rate - turn_command
+    # removes what a constant load would leave of turn_rate_error
+    turn_rate_integral, last_turn_rate_integral, turn_rate_integral_remainder = (
+        integral(
+            limit(turn_rate_error, jnp.float32(0.23)),
+            jnp.float32(0.3),
+            last_turn_rate_integral,
+            turn_rate_integral_remainder,
+        )
     )
-    left = (
-        -0.155 * turn_command
-        + 0.14 * turn_rate
-        - 0.49 * speed_command
-        + 0.016 * left_speed
-        + 0.0115 * right_speed
-        + 0.8 * tilt
-        + 0.14 * tilt_rate
-        + left_integral
-    )
-    right_sum = (
-        0.129 * turn_command
-        - 0.105 * turn_rate
-        + 0.0082 * left_speed
-        - 0.0055 * right_speed
-        - 0.053 * speed_command
-        - 0.18 * tilt
-    )
-    right_integral, last_right_integral, right_integral_remainder = integral(
-        right_sum, jnp.float32(0.13), last_right_integral, right_integral_remainder
-    )
-    right = (
-        0.033 * left_speed
-        - 0.56 * speed_command
-        + 0.09 * turn_command
-        + right_integral
-        + 0.9 * tilt
-        + 0.15 * tilt_rate
-    )
+    # turns the robot to its left
+    steer = -0.054 * turn_rate_error - turn_rate_integral
+    # the mixer
+    left = drive - steer
+    # the mixer
+    right = drive + steer
 
     action = jnp.stack([left, right], axis=1)
     next_state = [
-        last_left_integral,
-        left_integral_remainder,
-        last_right_integral,
-        right_integral_remainder,
+        last_speed_integral,
+        speed_integral_remainder,
+        last_turn_rate_integral,
+        turn_rate_integral_remainder,
     ]
     next_state = jnp.stack(
         [jnp.full(len(observation), x, jnp.float32) for x in next_state], axis=1
@@ -235,10 +228,10 @@ def in_envelope(observation):
     used = observation[..., _USED]
     # fmt: off
     low = jnp.float32([
-        -0.625, -11.3, -3.43, -43.5, -41.1, -0.838, -2.11
+        -0.638, -11.6, -2.26, -44.7, -40.9, -0.838, -2.11
     ])
     high = jnp.float32([
-        0.625, 11.3, 3.31, 48.0, 39.9, 0.841, 2.11
+        0.632, 11.9, 2.47, 53.4, 39.4, 0.841, 2.11
     ])
     # fmt: on
     return ((low <= used) & (used <= high)).all(axis=-1)
@@ -263,6 +256,11 @@ def _as_array(readings):
 
 def _by_name(action):
     return {name: action[..., index][()] for index, name in enumerate(ACTIONS)}
+
+
+def limit(value, band):
+    # keeps a value between -band and band
+    return jnp.minimum(jnp.maximum(value, -band), band)
 
 
 def integral(x, limit, last, remainder):
@@ -299,59 +297,51 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [-0.2002, 0.7328, -0.7836, -0.4397, -0.1808, -0.1642, 0.3221, -0.3639, 0.4066,
-         0.2208, -0.2535],
-        [-0.104164, 0.005129, 0.04168, -2e-5, -0.03106, -2e-5],
-        [-0.10416, 0.005132, 0.04171, 2e-5, -0.03103, 2e-5],
+        [0.3612, 0.8679, -0.5068, 0.2919, -0.6474, 0.4308, -0.5365, -0.5996, 0.4643,
+         -0.8608, 0.6373],
+        [-0.16619, 0.277008, -0.13602, -2e-5, -0.22322, -2e-5],
+        [-0.166186, 0.277013, -0.13598, 2e-5, -0.22319, 2e-5],
         True,
     ),
     (
-        [-429.1, 270.0, -669.2, 285.9, -833.1, 199.9, -30.92, -1093.0, 29.79, 353.0,
-         -354.7],
-        [-0.3, -0.3, -0.11001, -1e-5, -0.13001, -1e-5],
-        [-0.299999, -0.299999, -0.10998, 1e-5, -0.12998, 1e-5],
+        [622.7, -864.6, 774.4, -328.8, 867.7, -999.9, -758.5, -832.6, -285.6, 614.1,
+         480.8],
+        [0.299999, 0.299999, -12.00001, -1e-5, 0.29999, -1e-5],
+        [0.3, 0.3, -11.99999, 1e-5, 0.30002, 1e-5],
         True,
     ),
     (
-        [854.4, 651.2, -779.6, 797.5, -378.9, -416.2, 0.0, -79.18, -708.9, -685.2,
-         -560.8],
-        [0.299999, 0.299999, -0.11001, -1e-5, -0.13001, -1e-5],
-        [0.3, 0.3, -0.10998, 1e-5, -0.12998, 1e-5],
+        [3.657, -10.08, -2.586, -2.389, 0.109, -1.036, -2.361, 0.6324, -4.367, 7.29,
+         3.354],
+        [-0.3, -0.3, -3.73392, -2e-5, 0.29999, -1e-5],
+        [-0.299999, -0.299999, -3.73388, 2e-5, 0.30002, 1e-5],
         True,
     ),
     (
-        [0.08013, 0.09557, -1.666, -3.321, -1.9, 0.09653, -0.566, -0.07229, 0.1841,
-         -0.2785, 0.1505],
-        [-0.080314, -0.255483, 0.10998, -1e-5, -0.12736, -2e-5],
-        [-0.08031, -0.25548, 0.11001, 1e-5, -0.12733, 2e-5],
+        [-988.2, -516.1, 194.2, -784.4, 291.8, 609.2, 0.0, -528.8, -756.6, -138.2,
+         -329.5],
+        [-0.3, -0.3, -12.00001, -1e-5, -0.30002, -1e-5],
+        [-0.299999, -0.299999, -11.99999, 1e-5, -0.29999, 1e-5],
         True,
     ),
     (
-        [18.35, -20.6, -94.35, 97.98, -29.26, 81.88, 82.13, 7.118, -6.791, 86.98,
-         60.79],
-        [-0.3, -0.3, 0.10704, -2e-5, 0.12998, -1e-5],
-        [-0.299999, -0.299999, 0.10708, 2e-5, 0.13001, 1e-5],
+        [2.855, 3.282, -0.8417, 0.7315, -2.742, -0.1201, 1.101, -1.813, -0.8084, -1.291,
+         1.3],
+        [-0.18498, 0.011431, -2.62072, -2e-5, 0.00668, -2e-5],
+        [-0.184971, 0.01144, -2.62068, 2e-5, 0.00672, 2e-5],
         True,
     ),
     (
-        [-471.8, -758.2, 399.1, 710.5, -72.56, 158.1, -212.2, 236.4, -236.7, -46.96,
-         -990.5],
-        [-0.3, -0.3, 0.10998, -1e-5, -0.13001, -1e-5],
-        [-0.299999, -0.299999, 0.11001, 1e-5, -0.12998, 1e-5],
+        [0.6954, 0.5426, 0.001116, 0.1344, -0.5703, 0.06107, -0.3819, 0.06051, -0.862,
+         -0.05051, 0.04213],
+        [-0.3, -0.3, -0.80221, -2e-5, -0.0061, -2e-5],
+        [-0.299999, -0.299999, -0.80217, 2e-5, -0.00606, 2e-5],
         True,
     ),
     (
-        [-303.6, 556.4, -648.7, -184.7, 588.0, -388.7, 55.61, 786.9, -118.4, 478.4,
-         437.3],
-        [-0.3, 0.299999, 0.10998, -1e-5, 0.12998, -1e-5],
-        [-0.299999, 0.3, 0.11001, 1e-5, 0.13001, 1e-5],
-        True,
-    ),
-    (
-        [471.2, 739.7, -669.7, -61.55, -60.5, -298.3, -842.2, 861.8, 10.7, -476.6,
-         477.5],
-        [0.299999, 0.299999, 0.10998, -1e-5, -0.13001, -1e-5],
-        [0.3, 0.3, 0.11001, 1e-5, -0.12998, 1e-5],
+        [-640.9, 485.9, 630.5, -833.4, -815.4, 0.0, -975.4, 583.3, 308.2, 97.08, 356.9],
+        [-0.3, -0.3, 11.99999, -1e-5, 0.29999, -1e-5],
+        [-0.299999, -0.299999, 12.00001, 1e-5, 0.30002, 1e-5],
         True,
     ),
     (
@@ -364,4 +354,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 9639e1d1a476efaf
+# gpcompile checksum: 4f06f6d19842c620

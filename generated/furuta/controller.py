@@ -1,36 +1,46 @@
 """Controller for furuta.toml (mjx physics). Call it every 0.01 s.
 
 Equations:
-    pole_angle_cos = cos(pole_angle)
-    torque_sum = -3.2 * pole_angle_cos - 0.9 * arm_angle + 2.7
-    pole_angle_rate = rate(pole_angle)
-    pole_angle_sin = sin(pole_angle)
-    arm_angle_rate = rate(arm_angle)
-    torque_sum_2 = (
-        -0.18 * pole_angle_rate
-        + 2.5 * pole_angle_sin
-        + 0.25 * arm_angle_rate
-        - 0.353 * pole_angle_cos
-        + 0.38 * arm_angle
-        - 0.439
+    # a rate without most of the sensor's noise
+    smooth_rate(reading) = lowpass(rate(reading), 0.0008)
+    # how far it is from its goal
+    pole_error = wrap(pole_angle - pi)
+    # no sensor gives this rate
+    arm_rate = smooth_rate(arm_angle)
+    # no sensor gives this rate
+    pole_rate = smooth_rate(pole_angle)
+    # of the centre of mass: 0 at the top, and 2 hanging
+    drop = fixed(1) + cos(pole_angle)
+    # beyond that of resting at the top, in units of 0.0152 J
+    energy_error = fixed(0.004492) * pole_rate^2 - drop
+    # the way to push that slows the swing; the constant starts it from rest
+    direction = tanh(0.8 * (pole_rate * cos(pole_angle)) + 0.5)
+    # bring the energy error to 0, and keep arm from running away
+    pump = (
+        0.04 * (tanh(2.9 * (energy_error - 0.35)) * direction)
+        - 0.04 * arm_angle
+        - 0.00023 * (pole_rate^2 * sin(pole_angle))
     )
-    torque_sum_3 = (
-        -2.2 * pole_angle_cos
-        + 1.3 * arm_angle
-        + 0.08 * pole_angle_rate
-        + 0.5 * pole_angle_sin
-        + 0.53
+    # the linear law that holds it up
+    balance = (
+        0.008 * arm_angle
+        - 0.15 * pole_error
+        + 0.0045 * arm_rate
+        - 0.013 * pole_rate
     )
-    torque = (
-        0.106 * tanh(torque_sum)
-        + 0.132 * tanh(torque_sum_2)
-        - 0.0957 * tanh(torque_sum_3)
-        - 0.018 * arm_angle_rate
-    )
+    # close enough for the balance law to catch
+    near_top = drop < 0.2
+    torque = where(near_top, balance, pump)
 
 How to read them:
     Arithmetic is float32, in the order written.
+    x < y is 1 when true and otherwise 0, also when either side is NaN.
+    where(x, y, z) is z when x is 0 or NaN, and otherwise y.
+    wrap(x) takes whole turns off x, to leave an angle from -pi to pi.
+    For these, a number smaller than 1.2e-38 counts as 0.
     rate(x) is the change of x since the last good call, per second; 0 at the first.
+    lowpass(x, tau) starts at x. Each call takes it period / (tau + period) of the
+        way to x.
     A reading that is not finite gives every action its rest. So does one beyond
         1e9, and the memory stays as it was. A NaN or an overflow inside gives every
         action its rest too, and the memory starts anew.
@@ -54,34 +64,55 @@ Frames, zeros and gears:
 Observations that drive each action:
     torque: arm_angle, pole_angle
 
-Mean return 734.5 over 100 fresh episodes; doing nothing scores 0.0.
-Median 734.9, standard deviation 2.3, worst 725.5, best 738.3.
+Mean return 721.2 over 100 fresh episodes; doing nothing scores 0.0.
+Median 721.3, standard deviation 2.0, worst 714.0, best 725.9.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 800 steps each, native engine, seed 0.
-torque is at a limit in 6% of steps, and moves by 0.00177 N m a step.
-The mujoco engine agrees, with a mean return of 734.5.
-Over 8,000 steps, the return per 800 steps goes from 800 to 800, and 0 of 16
+torque is at a limit in 6% of steps, and moves by 0.00217 N m a step. It chatters:
+    21% of calls turn a swing back.
+The mujoco engine agrees, with a mean return of 721.2.
+Over 8,000 steps, the return per 800 steps goes from 799.1 to 799.1, and 0 of 16
     episodes fail. Its memory does not drift.
 Conditions: delay 0 ms to 10 ms; mass 0.9x to 1.1x; joint_friction 0.5x to 1.5x;
     arm_angle.resolution 0.00307; pole_angle.resolution 0.00307.
-It holds up to 15 ms of delay; mass from 0.825x to 1.09x; strength from 1x to 1.25x,
-    each with the other trained conditions at their worst.
+It holds up to 0 ms of delay; mass from 0.875x to 1.19x; strength from 0.783x to
+    1.06x, each with the other trained conditions at their worst.
+Of 1,000 held-out episodes, 99.3% meet every requirement and do not fail, and 95%
+must:
+    requirement  verdict  median   worst   pass rate  rule
+    upright      met      1.12     1.77    99.3%      settling_time(wrap(pole.qpos - pi), 0.15) < 4
+    centred      met      0.06657  0.1109  99.3%      peak(abs(arm.qpos), 6) < 0.5
+The design review passed.
+The worst of 1,002 searched episodes fails after 0.85 s. It has delay 0 ms, arm.mass
+    0.9x, pole.mass 0.9x, arm.joint_friction 0.5x, pole.joint_friction 1.5x; a start
+    at arm.qpos -0.0619, pole.qpos -0.0371. A pass rate under 100% allows such an
+    episode. The loop is stable in all 35 corners and hard cases.
+The loop is stable. Its gain margin is 6.7 dB, its phase margin 31.0 degrees, and
+    its delay margin 16.9 ms on top of the task's longest delay.
 
 What it has read, which in_envelope goes by:
-    observation  visited        return if stuck at its mean (else 734.5)
-    arm_angle    -1.31 to 1.83  18.1
-    pole_angle   -1.57 to 3.29  1.527
+    observation  visited        return if stuck at its mean (else 721.2)
+    arm_angle    -1.95 to 1.66  1.655
+    pole_angle   -3.18 to 3.42  1.66
 
-Generated by gpcompile from policy sha256:69f9ca2e17de987c; regenerate, do not edit.
+Generated by gpcompile from policy sha256:059ad4808914e06c; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
 
 OBSERVATIONS = ("arm_angle", "pole_angle")
 ACTIONS = ("torque",)
-STATE = ("last_pole_angle", "since", "last_arm_angle")
+STATE = (
+    "last_arm_angle",
+    "since",
+    "last_arm_rate",
+    "arm_rate_remainder",
+    "last_pole_angle",
+    "last_pole_rate",
+    "pole_rate_remainder",
+)
 PERIOD = 0.01  # seconds between calls
-POLICY_HASH = "69f9ca2e17de987c"
+POLICY_HASH = "059ad4808914e06c"
 
 _USED = [0, 1]  # the observations that are read
 _LOW = [-0.03]
@@ -91,7 +122,7 @@ _REST = [0.0]
 
 def initial_state():
     """The memory before the first call. Take it anew whenever the motors are enabled."""
-    return jnp.zeros(3, jnp.float32)
+    return jnp.zeros(7, jnp.float32)
 
 
 def step(observation, state):
@@ -107,43 +138,64 @@ def step_checked(observation, state):
     batch = observation.shape[:-1]
     observation = observation.reshape(-1, 2)
     state = jnp.asarray(state, dtype=jnp.float32)
-    state = jnp.broadcast_to(state, (*batch, 3)).reshape(-1, 3)
+    state = jnp.broadcast_to(state, (*batch, 7)).reshape(-1, 7)
 
     arm_angle = observation[:, 0]
     pole_angle = observation[:, 1]
-    last_pole_angle = state[:, 0]
+    last_arm_angle = state[:, 0]
     since = state[:, 1]
-    last_arm_angle = state[:, 2]
+    last_arm_rate = state[:, 2]
+    arm_rate_remainder = state[:, 3]
+    last_pole_angle = state[:, 4]
+    last_pole_rate = state[:, 5]
+    pole_rate_remainder = state[:, 6]
 
+    # smooth_rate(): a rate without most of the sensor's noise
     pole_angle_cos = jnp.cos(pole_angle)
-    torque_sum = -3.2 * pole_angle_cos - 0.9 * arm_angle + 2.7
-    pole_angle_rate, last_pole_angle = rate(pole_angle, last_pole_angle, since)
-    pole_angle_sin = jnp.sin(pole_angle)
+    # of the centre of mass: 0 at the top, and 2 hanging
+    drop = 1.0 + pole_angle_cos
+    # close enough for the balance law to catch
+    near_top = less(drop, 0.2)
+    # how far it is from its goal
+    pole_error = wrap_angle(pole_angle - 3.1415927)
     arm_angle_rate, last_arm_angle = rate(arm_angle, last_arm_angle, since)
-    torque_sum_2 = (
-        -0.18 * pole_angle_rate
-        + 2.5 * pole_angle_sin
-        + 0.25 * arm_angle_rate
-        - 0.353 * pole_angle_cos
-        + 0.38 * arm_angle
-        - 0.439
+    # no sensor gives this rate
+    arm_rate, last_arm_rate, arm_rate_remainder = lowpass(
+        arm_angle_rate, jnp.float32(0.0008), last_arm_rate, arm_rate_remainder, since
     )
-    torque_sum_3 = (
-        -2.2 * pole_angle_cos
-        + 1.3 * arm_angle
-        + 0.08 * pole_angle_rate
-        + 0.5 * pole_angle_sin
-        + 0.53
+    pole_angle_rate, last_pole_angle = rate(pole_angle, last_pole_angle, since)
+    # no sensor gives this rate
+    pole_rate, last_pole_rate, pole_rate_remainder = lowpass(
+        pole_angle_rate, jnp.float32(0.0008), last_pole_rate, pole_rate_remainder, since
     )
-    torque = (
-        0.106 * jnp.tanh(torque_sum)
-        + 0.132 * jnp.tanh(torque_sum_2)
-        - 0.0957 * jnp.tanh(torque_sum_3)
-        - 0.018 * arm_angle_rate
+    # the linear law that holds it up
+    balance = (
+        0.008 * arm_angle - 0.15 * pole_error + 0.0045 * arm_rate - 0.013 * pole_rate
     )
+    torque_product = pole_rate * pole_rate
+    # beyond that of resting at the top, in units of 0.0152 J
+    energy_error = 0.004492 * torque_product - drop
+    # the way to push that slows the swing; the constant starts it from rest
+    direction = jnp.tanh(0.8 * (pole_rate * pole_angle_cos) + 0.5)
+    torque_product_2 = jnp.tanh(2.9 * (energy_error - 0.35)) * direction
+    # bring the energy error to 0, and keep arm from running away
+    pump = (
+        0.04 * torque_product_2
+        - 0.04 * arm_angle
+        - 0.00023 * (torque_product * jnp.sin(pole_angle))
+    )
+    torque = where(near_top, balance, pump)
 
     action = jnp.stack([torque], axis=1)
-    next_state = [last_pole_angle, 1.0, last_arm_angle]
+    next_state = [
+        last_arm_angle,
+        1.0,
+        last_arm_rate,
+        arm_rate_remainder,
+        last_pole_angle,
+        last_pole_rate,
+        pole_rate_remainder,
+    ]
     next_state = jnp.stack(
         [jnp.full(len(observation), x, jnp.float32) for x in next_state], axis=1
     )
@@ -157,7 +209,7 @@ def step_checked(observation, state):
     state = jnp.column_stack([state[:, :1], since, state[:, 2:]])
     state = jnp.where(sensed[:, None], jnp.float32(0), state)
     state = jnp.where(ok[:, None], next_state, state)
-    return action.reshape(*batch, 1), state.reshape(*batch, 3), ok.reshape(batch)
+    return action.reshape(*batch, 1), state.reshape(*batch, 7), ok.reshape(batch)
 
 
 def step_named(state, /, **readings):
@@ -172,8 +224,8 @@ def in_envelope(observation):
     if observation.shape[-1:] != (2,):
         raise ValueError(f"expected shape (..., 2), got {observation.shape}")
     used = observation[..., _USED]
-    low = jnp.float32([-1.94, -2.55])
-    high = jnp.float32([2.46, 4.27])
+    low = jnp.float32([-2.68, -4.51])
+    high = jnp.float32([2.39, 4.75])
     return ((low <= used) & (used <= high)).all(axis=-1)
 
 
@@ -202,6 +254,36 @@ def rate(x, last, since):
     return jnp.where(since >= 1, (x - last) / (since * PERIOD), jnp.float32(0)), x
 
 
+def lowpass(x, tau, last, remainder, since):
+    gain = PERIOD / (jnp.where(since >= 1, abs(tau), jnp.float32(0)) + PERIOD)
+    total, remainder = accumulate(last, gain * (x - last), remainder)
+    return total, total, remainder
+
+
+def accumulate(last, step, remainder):
+    """Kahan's sum: what rounding takes off a small step is added to the next one."""
+    wanted = step + remainder
+    total = last + wanted
+    return total, wanted - (total - last)
+
+
+def less(x, y):
+    return jnp.where(
+        (x < y) & (jnp.maximum(abs(x), abs(y)) >= 2**-126),
+        jnp.float32(1),
+        jnp.float32(0),
+    )
+
+
+def where(x, y, z):
+    return jnp.where(abs(x) >= 2**-126, y, z).astype(jnp.float32)
+
+
+def wrap_angle(x):
+    rest, turn = jnp.fmod(x, jnp.float32(6.2831855)), jnp.float32(6.2831855)
+    return jnp.where(abs(rest) > turn / 2, rest - jnp.sign(rest) * turn, rest)
+
+
 def self_test():
     """Raise AssertionError if this machine disagrees with the recorded vectors."""
     if initial_state().any():
@@ -222,42 +304,62 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [-0.4133, 0.1452, 0.07043, 1.068, -0.3997],
-        [-0.0281249, 0.14518, 0.99999, -0.41332],
-        [-0.0281229, 0.14521, 1.00001, -0.41329],
+        [0.465, -8.121, 1.519, 8.586, -3.629, 3.348, -7.364, 4.327, -4.212],
+        [-0.0202126, 0.46499, 0.99999, -8.28733, -5e-5, -8.12102, -12.05513, -9e-5],
+        [-0.0202114, 0.46502, 1.00001, -8.28726, 5e-5, -8.12099, -12.05503, 9e-5],
         True,
     ),
     (
-        [2.539, 1.424, -2.952, 0.1833, 0.7346],
-        [0.0299998, 1.42399, 0.99999, 2.53899],
-        [0.03, 1.42402, 1.00001, 2.53902],
+        [-0.7997, 35.19, 19.56, 0.9419, 10.51, 5.734, -15.3, -9.246, -5.863],
+        [0.0007515, -0.79972, 0.99999, 5.73397, -4e-5, 35.18998, -5.86302, -4e-5],
+        [0.0050122, -0.79969, 1.00001, 5.73403, 4e-5, 35.19001, -5.86297, 4e-5],
         True,
     ),
     (
-        [0.3057, -6.216, -14.51, -6.251, 5.469],
-        [-0.03, -6.21602, 0.99999, 0.30569],
-        [-0.0299998, -6.21599, 1.00001, 0.30572],
+        [0.9045, -3.781, -1.095, -2.018, 2.111, -1.434, 1.464, -0.762, 3.171],
+        [0.0299998, 0.90449, 0.99999, -1.43402, -2e-5, -3.78101, 3.17098, -2e-5],
+        [0.03, 0.90452, 1.00001, -1.43398, 2e-5, -3.78098, 3.17102, 2e-5],
         True,
     ),
     (
-        [-0.3685, 0.1048, 0.1507, 0.9892, -0.5689],
-        [-0.0001725, 0.10479, 0.99999, -0.36851],
-        [-0.000171, 0.10482, 1.00001, -0.36848],
+        [-64.51, 70.38, -41.14, 1.008, 31.59, 68.75, 65.81, 60.0, -8.528],
+        [-0.03, -64.51002, 0.99999, -2075.6296, -0.00903, 70.37998, 415.70416,
+         -0.00423],
+        [-0.0299998, -64.50999, 1.00001, -2075.621, 0.00903, 70.38001, 415.7083,
+         0.00423],
         True,
     ),
     (
-        [2.064, 1.322, -0.2229, 1.0, 1.486],
-        [-0.03, 1.32199, 0.99999, 2.06398],
-        [-0.0299998, 1.32202, 1.00001, 2.06401],
+        [4.703, -27.66, 3.301, -12.41, -14.14, -3.764, 4.543, 0.7052, -3.237],
+        [-0.03, 4.70299, 0.99999, -3.76403, -5e-5, -27.66001, -3.23702, -2e-5],
+        [-0.0293824, 4.70302, 1.00001, -3.76397, 5e-5, -27.65998, -3.23698, 2e-5],
         True,
     ),
     (
-        [jnp.nan, jnp.nan, 1.5, 1.5, 1.5],
-        [-1e-7, 1.49999, 2.49999, 1.49999],
-        [1e-7, 1.50001, 2.50001, 1.50001],
+        [-0.4605, -8.77, 0.9091, -0.9048, -5.212, 0.7186, -0.9877, 3.185, -7.843],
+        [0.0001768, -0.46052, 0.99999, 0.71858, -3e-5, -8.77002, -7.84302, -3e-5],
+        [0.0001774, -0.46049, 1.00001, 0.71862, 3e-5, -8.76999, -7.84298, 3e-5],
+        True,
+    ),
+    (
+        [0.5567, 2.664, 0.4925, 3.343, -1.26, 2.055, 2.34, 0.6662, 0.3732],
+        [-0.03, 0.55668, 0.99999, 3.73982, -3e-5, 2.66399, 9.39648, -8e-5],
+        [-0.0292323, 0.55671, 1.00001, 3.73987, 3e-5, 2.66402, 9.39657, 8e-5],
+        True,
+    ),
+    (
+        [-0.2081, -0.8716, -0.4864, 1.0, -0.2859, -1.206, -0.9022, 0.3959, -1.255],
+        [-0.0259687, -0.20812, 0.99999, 24.54128, -0.00011, -0.87161, 1.60762, -6e-5],
+        [-0.0259679, -0.20809, 1.00001, 24.5414, 0.00011, -0.87158, 1.6077, 6e-5],
+        True,
+    ),
+    (
+        [jnp.nan, jnp.nan, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5],
+        [-1e-7, 1.49999, 2.49999, 1.49999, 1.49999, 1.49999, 1.49999, 1.49999],
+        [1e-7, 1.50001, 2.50001, 1.50001, 1.50001, 1.50001, 1.50001, 1.50001],
         False,
     ),
 ]
 # fmt: on
 
-# gpcompile checksum: b3c93c6724c4ff40
+# gpcompile checksum: bca559a42aa67b0e

@@ -1,61 +1,39 @@
 """Controller for quadrotor.toml (mjx physics). Call it every 0.01 s.
 
 Equations:
-    front_left_sum = -2 * z + 0.15 * tanh(8 * y)
-    front_left_integral = integral(front_left_sum, 0.8)
-    front_left = (
-        front_left_integral
-        + vy
-        + 2 * y
-        - 2.4 * roll
-        - 4 * z
-        - 0.37 * roll_rate
-        - 1.2 * vz
-        + 1.8
+    # keeps a value between -band and band
+    limit(value, band) = clip(value, -band, band)
+    # one law serves the axes that behave alike
+    axis_law(position, speed, angle, spin) = (
+        -1 * position
+        - 0.56 * speed
+        - 1.2 * angle
+        - 0.18 * spin
+        - 1 * integral(limit(position, 0.032), 12)
     )
-    front_right_integral = integral(-1.5 * z + 0.23 * yaw, 0.9)
-    front_right = (
-        -2.4 * y
-        - 1.1 * vy
-        + 2.8 * roll
-        + front_right_integral
-        - 4 * z
-        + 1.5 * x
-        + 0.7 * vx
-        + 0.27 * roll_rate
-        + 2 * pitch
-        - vz
-        + 0.2 * pitch_rate
-        + 0.7 * yaw_rate
-        + 1.83
-    )
-    yaw_integral = integral(0.7 * yaw, 0.8)
-    rear_left = (
-        2 * yaw_rate
-        + yaw_integral
-        + 2.2 * yaw
-        - 0.34 * pitch_rate
-        - 0.28 * roll_rate
-        - 2.7 * z
-        - 0.6 * vx
-        - 1.1 * pitch
-        + 1.9
-    )
-    rear_right_sum = -1.8 * z - 0.2 * tanh(9 * x)
-    rear_right_integral = integral(rear_right_sum, 0.9)
-    rear_right = (
-        -1.4 * vx
-        - 2.6 * x
-        + rear_right_integral
-        - 3 * pitch
-        - 4 * z
-        - 0.4 * pitch_rate
-        - 1.1 * vz
-        + 1.8
-    )
+    # removes what a constant load would leave of z
+    z_integral = integral(limit(z, 0.05), 0.11)
+    # moves the robot up
+    lift = 1.76 - 5 * z - 1.5 * vz - 8 * z_integral
+    # pitches the robot
+    pitch_law = axis_law(x, vx, pitch, pitch_rate)
+    # rolls the robot
+    roll_law = axis_law(-y, -vy, roll, roll_rate)
+    # turns the robot about the vertical
+    yaw_law = -1.1 * yaw - 0.47 * yaw_rate
+    # the mixer
+    front_left = lift - pitch_law + roll_law + yaw_law
+    # the mixer
+    front_right = lift - pitch_law - roll_law - yaw_law
+    # the mixer
+    rear_left = lift + pitch_law + roll_law - yaw_law
+    # the mixer
+    rear_right = lift + pitch_law - roll_law + yaw_law
 
 How to read them:
     Arithmetic is float32, in the order written.
+    min(x, y) is NaN when x or y is NaN.
+    max(x, y) is NaN when x or y is NaN.
     integral(x, limit) adds up period * x, this call's too, within -limit to limit.
     A reading that is not finite gives every action its rest. So does one beyond
         1e9, and the memory stays as it was. A NaN or an overflow inside gives every
@@ -99,46 +77,66 @@ Frames, zeros and gears:
     yaw_rate: gyro.z, as MuJoCo's gyro sensor reads it.
 
 Observations that drive each action:
-    front_left: y, z, vy, vz, roll, roll_rate
+    front_left: x, y, z, vx, vy, vz, roll, pitch, yaw, roll_rate, pitch_rate,
+        yaw_rate
     front_right: x, y, z, vx, vy, vz, roll, pitch, yaw, roll_rate, pitch_rate,
         yaw_rate
-    rear_left: z, vx, pitch, yaw, roll_rate, pitch_rate, yaw_rate
-    rear_right: x, z, vx, vz, pitch, pitch_rate
+    rear_left: x, y, z, vx, vy, vz, roll, pitch, yaw, roll_rate, pitch_rate,
+        yaw_rate
+    rear_right: x, y, z, vx, vy, vz, roll, pitch, yaw, roll_rate, pitch_rate,
+        yaw_rate
 
-Mean return 720.3 over 100 fresh episodes; doing nothing scores 29.1.
-Median 720.8, standard deviation 17.6, worst 666.9, best 769.7.
+Mean return 739.3 over 100 fresh episodes; doing nothing scores 29.1.
+Median 738.4, standard deviation 13.1, worst 708.2, best 780.5.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 800 steps each, native engine, seed 0.
-front_left is at a limit in 0% of steps, and moves by 0.0507 a step.
-front_right is at a limit in 1% of steps, and moves by 0.0579 a step.
-rear_left is at a limit in 0% of steps, and moves by 0.0555 a step.
-rear_right is at a limit in 0% of steps, and moves by 0.0574 a step.
-The mujoco engine agrees, with a mean return of 720.3.
-Over 8,000 steps, the return per 800 steps goes from 792.4 to 796.1, and 0 of 16
+front_left is at a limit in 0% of steps, and moves by 0.0535 a step.
+front_right is at a limit in 0% of steps, and moves by 0.0534 a step.
+rear_left is at a limit in 0% of steps, and moves by 0.0535 a step.
+rear_right is at a limit in 0% of steps, and moves by 0.0535 a step.
+The mujoco engine agrees, with a mean return of 739.3.
+Over 8,000 steps, the return per 800 steps goes from 795.9 to 796, and 0 of 16
     episodes fail. Its memory does not drift.
 Conditions: delay 0 ms to 10 ms; mass 0.8x to 1.2x; strength 0.95x to 1.05x; x.noise
     0.005; y.noise 0.005; z.noise 0.005; vx.noise 0.02; vy.noise 0.02; vz.noise
     0.02; roll.noise 0.005; pitch.noise 0.005; yaw.noise 0.005; roll_rate.noise
     0.02; pitch_rate.noise 0.02; yaw_rate.noise 0.02.
-It holds up to 10 ms of delay; mass from 0.75x to 1.31x; strength from 0.875x to
-    1.12x, each with the other trained conditions at their worst.
+It holds up to 10 ms of delay; mass from 0.646x to 1.44x; strength from 0.8x to
+    1.31x, each with the other trained conditions at their worst.
+Of 1,000 held-out episodes, 99.9% meet every requirement and do not fail, and 95%
+must:
+    requirement  verdict  median    worst    pass rate  rule
+    arrives      met      0.004599  0.01012  100%       peak(away, 6) < 0.1
+    heading      met      0.01803   0.07849  100%       peak(abs(frame.yaw), 6) < 0.2
+    tilt         met      0.5252    1.014    99.9%      max(abs(frame.roll), abs(frame.pitch)) < 1
+The design review passed.
+The worst of 1,002 searched episodes fails after 0.89 s. It has delay 10 ms,
+    frame.mass 1.2x, front_left.strength 1.03x, front_right.strength 1.05x,
+    rear_left.strength 0.95x, rear_right.strength 1.05x; a start at frame.x 1,
+    frame.y -1, frame.z 0.737, frame.roll 0.3, frame.pitch 0.221, frame.yaw 0.3. A
+    pass rate under 100% allows such an episode. The loop is stable in all 32
+    corners and hard cases.
+The loop is stable. Its gain margin is 6.9 dB, its phase margin 28.0 degrees, and
+    its delay margin 11.3 ms on top of the task's longest delay. For a change at all
+    4 actuators at once, the gain margin is 4.4 dB and the phase margin 13.2
+    degrees.
 
 What it has read, which in_envelope goes by:
-    observation  visited          return if stuck at its mean (else 720.3)
-    x            -1.03 to 1.03    425.3
-    y            -1.01 to 1.01    422.1
-    z            -0.503 to 0.506  392.3
-    vx           -2.68 to 2.48    114.2
-    vy           -2.3 to 2.51     117.3
-    vz           -1.91 to 1.74    155.7
-    roll         -1.13 to 1.07    42.81
-    pitch        -0.878 to 0.976  46.56
-    yaw          -0.631 to 0.78   665.4
-    roll_rate    -10.4 to 10.4    20.85
-    pitch_rate   -9.7 to 9.75     21.35
-    yaw_rate     -2.13 to 1.8     59.27
+    observation  visited          return if stuck at its mean (else 739.3)
+    x            -1.02 to 1.02    440.1
+    y            -1.01 to 1.02    417.5
+    z            -0.503 to 0.506  423.3
+    vx           -2.32 to 2.36    123
+    vy           -2.14 to 2.16    125.2
+    vz           -1.71 to 1.57    141.4
+    roll         -0.981 to 1.02   49.94
+    pitch        -0.857 to 0.881  47.1
+    yaw          -0.613 to 0.6    711.8
+    roll_rate    -8.35 to 9.55    25.23
+    pitch_rate   -9.95 to 9.37    24.18
+    yaw_rate     -1.08 to 1.12    510.5
 
-Generated by gpcompile from policy sha256:c0412a88f7f07ea0; regenerate, do not edit.
+Generated by gpcompile from policy sha256:3e863f07612ace1a; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
@@ -159,17 +157,15 @@ OBSERVATIONS = (
 )
 ACTIONS = ("front_left", "front_right", "rear_left", "rear_right")
 STATE = (
-    "last_front_left_integral",
-    "front_left_integral_remainder",
-    "last_front_right_integral",
-    "front_right_integral_remainder",
-    "last_yaw_integral",
-    "yaw_integral_remainder",
-    "last_rear_right_integral",
-    "rear_right_integral_remainder",
+    "last_z_integral",
+    "z_integral_remainder",
+    "last_axis_law_integral",
+    "axis_law_integral_remainder",
+    "last_axis_law_integral_2",
+    "axis_law_integral_2_remainder",
 )
 PERIOD = 0.01  # seconds between calls
-POLICY_HASH = "c0412a88f7f07ea0"
+POLICY_HASH = "3e863f07612ace1a"
 
 _USED = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]  # the observations that are read
 _LOW = [0.0, 0.0, 0.0, 0.0]
@@ -179,7 +175,7 @@ _REST = [1.84, 1.84, 1.84, 1.84]
 
 def initial_state():
     """The memory before the first call. Take it anew whenever the motors are enabled."""
-    return jnp.zeros(8, jnp.float32)
+    return jnp.zeros(6, jnp.float32)
 
 
 def step(observation, state):
@@ -195,7 +191,7 @@ def step_checked(observation, state):
     batch = observation.shape[:-1]
     observation = observation.reshape(-1, 12)
     state = jnp.asarray(state, dtype=jnp.float32)
-    state = jnp.broadcast_to(state, (*batch, 8)).reshape(-1, 8)
+    state = jnp.broadcast_to(state, (*batch, 6)).reshape(-1, 6)
 
     x = observation[:, 0]
     y = observation[:, 1]
@@ -209,101 +205,61 @@ def step_checked(observation, state):
     roll_rate = observation[:, 9]
     pitch_rate = observation[:, 10]
     yaw_rate = observation[:, 11]
-    last_front_left_integral = state[:, 0]
-    front_left_integral_remainder = state[:, 1]
-    last_front_right_integral = state[:, 2]
-    front_right_integral_remainder = state[:, 3]
-    last_yaw_integral = state[:, 4]
-    yaw_integral_remainder = state[:, 5]
-    last_rear_right_integral = state[:, 6]
-    rear_right_integral_remainder = state[:, 7]
+    last_z_integral = state[:, 0]
+    z_integral_remainder = state[:, 1]
+    last_axis_law_integral = state[:, 2]
+    axis_law_integral_remainder = state[:, 3]
+    last_axis_law_integral_2 = state[:, 4]
+    axis_law_integral_2_remainder = state[:, 5]
 
-    front_left_sum = -2.0 * z + 0.15 * jnp.tanh(8.0 * y)
-    front_left_integral, last_front_left_integral, front_left_integral_remainder = (
+    # removes what a constant load would leave of z
+    z_integral, last_z_integral, z_integral_remainder = integral(
+        limit(z, jnp.float32(0.05)),
+        jnp.float32(0.11),
+        last_z_integral,
+        z_integral_remainder,
+    )
+    # moves the robot up
+    lift = 1.76 - 5.0 * z - 1.5 * vz - 8.0 * z_integral
+    axis_law_integral, last_axis_law_integral, axis_law_integral_remainder = integral(
+        limit(x, jnp.float32(0.032)),
+        jnp.float32(12.0),
+        last_axis_law_integral,
+        axis_law_integral_remainder,
+    )
+    # pitches the robot
+    pitch_law = axis_law(x, vx, pitch, pitch_rate, axis_law_integral)
+    shared_sum = lift - pitch_law
+    axis_law_integral_2, last_axis_law_integral_2, axis_law_integral_2_remainder = (
         integral(
-            front_left_sum,
-            jnp.float32(0.8),
-            last_front_left_integral,
-            front_left_integral_remainder,
+            limit(-y, jnp.float32(0.032)),
+            jnp.float32(12.0),
+            last_axis_law_integral_2,
+            axis_law_integral_2_remainder,
         )
     )
-    front_left = (
-        front_left_integral
-        + vy
-        + 2.0 * y
-        - 2.4 * roll
-        - 4.0 * z
-        - 0.37 * roll_rate
-        - 1.2 * vz
-        + 1.8
-    )
-    front_right_integral, last_front_right_integral, front_right_integral_remainder = (
-        integral(
-            -1.5 * z + 0.23 * yaw,
-            jnp.float32(0.9),
-            last_front_right_integral,
-            front_right_integral_remainder,
-        )
-    )
-    front_right = (
-        -2.4 * y
-        - 1.1 * vy
-        + 2.8 * roll
-        + front_right_integral
-        - 4.0 * z
-        + 1.5 * x
-        + 0.7 * vx
-        + 0.27 * roll_rate
-        + 2.0 * pitch
-        - vz
-        + 0.2 * pitch_rate
-        + 0.7 * yaw_rate
-        + 1.83
-    )
-    yaw_integral, last_yaw_integral, yaw_integral_remainder = integral(
-        0.7 * yaw, jnp.float32(0.8), last_yaw_integral, yaw_integral_remainder
-    )
-    rear_left = (
-        2.0 * yaw_rate
-        + yaw_integral
-        + 2.2 * yaw
-        - 0.34 * pitch_rate
-        - 0.28 * roll_rate
-        - 2.7 * z
-        - 0.6 * vx
-        - 1.1 * pitch
-        + 1.9
-    )
-    rear_right_sum = -1.8 * z - 0.2 * jnp.tanh(9.0 * x)
-    rear_right_integral, last_rear_right_integral, rear_right_integral_remainder = (
-        integral(
-            rear_right_sum,
-            jnp.float32(0.9),
-            last_rear_right_integral,
-            rear_right_integral_remainder,
-        )
-    )
-    rear_right = (
-        -1.4 * vx
-        - 2.6 * x
-        + rear_right_integral
-        - 3.0 * pitch
-        - 4.0 * z
-        - 0.4 * pitch_rate
-        - 1.1 * vz
-        + 1.8
-    )
+    # rolls the robot
+    roll_law = axis_law(-y, -vy, roll, roll_rate, axis_law_integral_2)
+    # turns the robot about the vertical
+    yaw_law = -1.1 * yaw - 0.47 * yaw_rate
+    # the mixer
+    front_left = shared_sum + roll_law + yaw_law
+    # the mixer
+    front_right = shared_sum - roll_law - yaw_law
+    shared_sum_2 = lift + pitch_law
+    # the mixer
+    rear_left = shared_sum_2 + roll_law - yaw_law
+    # the mixer
+    rear_right = shared_sum_2 - roll_law + yaw_law
 
     action = jnp.stack([front_left, front_right, rear_left, rear_right], axis=1)
     next_state = [
-        last_front_left_integral,
-        front_left_integral_remainder,
-        last_front_right_integral,
-        front_right_integral_remainder,
-        last_yaw_integral,
-        yaw_integral_remainder,
-        last_rear_right_integral,
-        rear_right_integral_remainder,
+        last_z_integral,
+        z_integral_remainder,
+        last_axis_law_integral,
+        axis_law_integral_remainder,
+        last_axis_law_integral_2,
+        axis_law_integral_2_remainder,
     ]
     next_state = jnp.stack(
         [jnp.full(len(observation), x, jnp.float32) for x in next_state], axis=1
@@ -316,7 +272,7 @@ def step_checked(observation, state):
     # A bad reading leaves the memory as it was. Any other fault may lie in it.
     state = jnp.where(sensed[:, None], jnp.float32(0), state)
     state = jnp.where(ok[:, None], next_state, state)
-    return action.reshape(*batch, 4), state.reshape(*batch, 8), ok.reshape(batch)
+    return action.reshape(*batch, 4), state.reshape(*batch, 6), ok.reshape(batch)
 
 
 def step_named(state, /, **readings):
@@ -333,11 +289,11 @@ def in_envelope(observation):
     used = observation[..., _USED]
     # fmt: off
     low = jnp.float32([
-        -1.45, -1.42, -0.706, -3.72, -3.27, -2.65, -1.58, -1.25, -0.914, -14.6, -13.6,
-        -2.92
+        -1.43, -1.42, -0.706, -3.26, -3.01, -2.37, -1.39, -1.21, -0.857, -12.0, -13.9,
+        -1.53
     ])
     high = jnp.float32([
-        1.45, 1.42, 0.709, 3.52, 3.48, 2.48, 1.52, 1.35, 1.07, 14.6, 13.7, 2.59
+        1.43, 1.43, 0.709, 3.3, 3.03, 2.23, 1.43, 1.23, 0.844, 13.2, 13.3, 1.57
     ])
     # fmt: on
     return ((low <= used) & (used <= high)).all(axis=-1)
@@ -362,6 +318,18 @@ def _as_array(readings):
 
 def _by_name(action):
     return {name: action[..., index][()] for index, name in enumerate(ACTIONS)}
+
+
+def limit(value, band):
+    # keeps a value between -band and band
+    return jnp.minimum(jnp.maximum(value, -band), band)
+
+
+def axis_law(position, speed, angle, spin, axis_law_integral):
+    # one law serves the axes that behave alike
+    return (
+        -1.0 * position - 0.56 * speed - 1.2 * angle - 0.18 * spin - axis_law_integral
+    )
 
 
 def integral(x, limit, last, remainder):
@@ -398,98 +366,86 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [-0.1884, 0.1395, -0.06991, 0.01345, 0.2639, 0.3072, 0.1988, -0.1101, 0.2105,
-         0.07877, -0.03636, -0.2231, 0.193, 0.02996, 0.168, 0.1536, 0.1263, -0.06081,
-         0.1873, 0.08492],
-        [1.97319, 1.42155, 2.27595, 2.83291, 0.22555, -2e-5, 0.32312, -2e-5, 0.06695,
-         -2e-5, 0.27533, -2e-5],
-        [1.97322, 1.42158, 2.27598, 2.83294, 0.22558, 2e-5, 0.32315, 2e-5, 0.06698,
-         2e-5, 0.27536, 2e-5],
+        [-0.3028, -0.03205, -0.1817, 0.0222, 0.1214, -0.2795, -0.01355, 0.3066, -0.1781,
+         0.0935, 0.07122, -0.2752, -0.01147, 0.1166, -0.3294, 0.2263, -0.01695, -0.252],
+        [2.86689, 1.6084, 2.24248, 2.285, 0.10461, -2e-5, -0.10344, -2e-5, -0.26865,
+         -2e-5],
+        [2.86693, 1.60843, 2.24252, 2.28504, 0.10465, 2e-5, -0.1034, 2e-5, -0.26861,
+         2e-5],
         True,
     ),
     (
-        [-467.7, -74.57, 34.6, -880.1, 29.25, 218.7, -355.8, 1180.0, -798.8, 916.9,
-         -815.1, 111.0, -95.96, -424.9, -964.4, 624.4, 843.6, 1286.0, 866.8, 202.7],
-        [0.0, 0.0, 0.0, 0.0, -0.80002, -1e-5, -0.90001, -1e-5, 0.79999, -1e-5, 0.89998,
+        [-1170.0, 19.5, 420.7, 110.6, 1344.0, -488.5, -172.9, 569.5, -145.5, -711.6,
+         74.63, 73.63, 1679.0, -3.252, 1704.0, 94.38, 7.816, -19.74],
+        [0.0, 0.0, 3.99999, 0.0, 0.10998, -1e-5, 11.99999, -1e-5, -11.92434, -3e-5],
+        [1e-5, 1e-5, 4.0, 1e-5, 0.11001, 1e-5, 12.00001, 1e-5, -11.9243, 3e-5],
+        True,
+    ),
+    (
+        [229.8, -55.27, -133.1, -420.3, 1243.0, 101.4, 155.9, 583.0, -743.7, -160.1,
+         148.2, 274.9, 496.6, 498.2, -480.8, -829.0, -1146.0, -288.0],
+        [3.99999, 3.99999, 0.0, 0.0, 0.10998, -1e-5, -12.00001, -1e-5, -12.00001,
          -1e-5],
-        [1e-5, 1e-5, 1e-5, 1e-5, -0.79999, 1e-5, -0.89998, 1e-5, 0.80002, 1e-5, 0.90001,
-         1e-5],
+        [4.0, 4.0, 1e-5, 1e-5, 0.11001, 1e-5, -11.99999, 1e-5, -11.99999, 1e-5],
         True,
     ),
     (
-        [-622.7, 649.6, -894.2, 904.0, 598.1, -842.3, 132.4, -685.2, -338.8, -273.9,
-         -320.9, -1011.0, -407.9, -187.9, 167.3, 919.6, -179.7, 1271.0, 309.0, -324.1],
-        [3.99999, 3.99999, 3.99999, 3.99999, -0.80002, -1e-5, 0.89998, -1e-5, 0.79999,
-         -1e-5, 0.89998, -1e-5],
-        [4.0, 4.0, 4.0, 4.0, -0.79999, 1e-5, 0.90001, 1e-5, 0.80002, 1e-5, 0.90001,
-         1e-5],
+        [0.2004, 0.9264, -0.7044, -0.4862, 0.7471, -0.01622, 0.7979, -0.629, 0.06534,
+         -0.3475, -0.3669, -0.1062, -0.1338, -0.2853, 0.8299, 0.4635, 0.4551, -0.4202],
+        [3.99999, 3.99999, 3.99999, 3.99999, -0.11001, -1e-5, 1.2937, -2e-5, 0.03456,
+         -2e-5],
+        [4.0, 4.0, 4.0, 4.0, -0.10998, 1e-5, 1.29374, 2e-5, 0.0346, 2e-5],
         True,
     ),
     (
-        [167.9, 591.6, 328.7, -141.1, 915.9, -191.8, 415.4, -444.6, -217.9, -461.1,
-         -20.89, 363.5, 45.48, -40.16, -682.5, 77.42, -1522.0, 225.4, -377.1, -969.1],
-        [3.99999, 0.0, 3.99999, 0.23492, -0.80002, -1e-5, -0.90001, -1e-5, -0.80002,
-         -1e-5, -0.90001, -1e-5],
-        [4.0, 1e-5, 4.0, 0.2371, -0.79999, 1e-5, -0.89998, 1e-5, -0.79999, 1e-5,
-         -0.89998, 1e-5],
+        [-0.2885, -0.1191, 0.0961, -0.126, 0.07081, -0.04274, -0.2187, -0.121, 0.04198,
+         0.05452, 0.0446, 0.09192, 0.09126, -0.04115, 0.2379, -0.07946, -0.03848,
+         0.2352],
+        [0.48736, 0.71384, 1.34235, 1.2113, 0.05059, -2e-5, 0.1581, -2e-5, 0.19702,
+         -2e-5],
+        [0.48739, 0.71388, 1.34238, 1.21134, 0.05063, 2e-5, 0.15814, 2e-5, 0.19706,
+         2e-5],
         True,
     ),
     (
-        [0.0, -204.1, 727.8, 6.911, -422.5, -895.5, 353.9, -889.8, -46.11, -330.6,
-         -665.5, 0.0, -646.5, -532.7, -810.3, -330.1, 0.0, 0.0, -57.0, 0.0],
-        [0.0, 0.0, 0.0, 3.99999, -0.80002, -1e-5, -0.90001, -1e-5, -0.32279, -2e-5,
-         -0.90001, -1e-5],
-        [1e-5, 1e-5, 1e-5, 4.0, -0.79999, 1e-5, -0.89998, 1e-5, -0.32275, 2e-5,
-         -0.89998, 1e-5],
+        [405.7, -598.2, -121.2, -584.5, 550.0, -640.3, -816.9, 454.5, 194.2, 79.21,
+         -689.7, 430.3, -598.0, 717.8, -374.0, -857.1, 238.5, 72.61],
+        [3.99999, 3.99999, 3.99999, 0.01026, 0.10998, -1e-5, -12.00001, -1e-5, 11.99999,
+         -1e-5],
+        [4.0, 4.0, 4.0, 0.01512, 0.11001, 1e-5, -11.99999, 1e-5, 12.00001, 1e-5],
         True,
     ),
     (
-        [-217.9, -405.1, 581.0, 1525.0, 106.7, -678.0, 889.1, 6.174, 82.11, 846.7,
-         -354.1, 261.8, 1259.0, 200.0, -702.4, 313.0, 492.6, -494.1, -730.3, -1193.0],
-        [0.0, 3.99999, 0.0, 0.0, 0.79999, -1e-5, -0.90001, -1e-5, -0.80002, -1e-5,
-         -0.90001, -1e-5],
-        [1e-5, 4.0, 1e-5, 1e-5, 0.80002, 1e-5, -0.89998, 1e-5, -0.79999, 1e-5, -0.89998,
-         1e-5],
+        [-999.3, -0.03007, 530.9, -955.1, -55.83, -1244.0, -173.5, 421.3, -652.1,
+         -750.7, -409.4, -1101.0, -906.3, 222.3, 863.5, 906.8, 73.11, -85.16],
+        [0.0, 0.0, 0.0, 3.99999, -0.11001, -1e-5, 11.99999, -1e-5, -12.00001, -1e-5],
+        [1e-5, 1e-5, 1e-5, 4.0, -0.10998, 1e-5, 12.00001, 1e-5, -11.99999, 1e-5],
         True,
     ),
     (
-        [-83.59, 704.9, -993.3, -296.2, 367.0, -266.6, -331.8, 45.91, -780.0, 370.8,
-         -753.3, 544.8, 46.2, -495.8, 364.4, 921.3, -228.1, 208.4, -773.4, -830.9],
-        [3.99999, 3.99999, 3.99999, 3.99999, -0.80002, -1e-5, 0.89998, -1e-5, -0.80002,
-         -1e-5, -0.90001, -1e-5],
-        [4.0, 4.0, 4.0, 4.0, -0.79999, 1e-5, 0.90001, 1e-5, -0.79999, 1e-5, -0.89998,
-         1e-5],
+        [-0.08372, 0.182, 0.7154, -0.08555, 0.9037, 0.1515, 0.6415, 0.8177, 0.631,
+         -0.6812, 0.2578, -0.2031, -0.8746, -0.1519, -0.4826, 0.6981, -0.9334, 0.918],
+        [0.0, 0.48896, 0.0, 0.0, -0.11001, -1e-5, 0.21516, -2e-5, -0.01574, -2e-5],
+        [1e-5, 0.489, 1e-5, 1e-5, -0.10998, 1e-5, 0.2152, 2e-5, -0.0157, 2e-5],
         True,
     ),
     (
-        [0.1003, 0.07095, -0.01157, 0.05716, -0.0775, 0.02067, -0.06726, 0.08722,
-         0.005038, -0.0179, -0.04536, 0.05134, -0.01389, 0.01606, -0.09584, 0.02336,
-         0.02057, 0.02184, 0.08463, 0.03549],
-        [2.05708, 1.89688, 1.97763, 1.3581, 0.00316, -2e-5, -0.07231, -2e-5, 0.04243,
-         -2e-5, 0.11888, -2e-5],
-        [2.05711, 1.89691, 1.97766, 1.35813, 0.00319, 2e-5, -0.07228, 2e-5, 0.04246,
-         2e-5, 0.11891, 2e-5],
-        True,
-    ),
-    (
-        [-971.7, 577.8, 380.8, -664.5, -421.7, 198.0, 818.7, -539.5, -772.9, -247.5,
-         -813.9, 904.1, 383.6, 487.6, 878.4, 17.92, 401.3, 842.0, 875.0, -279.8],
-        [0.0, 0.0, 3.99999, 3.99999, 0.79999, -1e-5, 0.89998, -1e-5, 0.79999, -1e-5,
-         0.89998, -1e-5],
-        [1e-5, 1e-5, 4.0, 4.0, 0.80002, 1e-5, 0.90001, 1e-5, 0.80002, 1e-5, 0.90001,
-         1e-5],
+        [652.6, 47.84, 52.58, 522.4, -769.5, 58.85, -969.0, -214.6, 298.4, -702.3,
+         -26.95, 522.0, -885.4, 1171.0, -573.8, 479.0, 953.2, 468.4],
+        [3.99999, 0.0, 3.99999, 0.0, 0.10998, -1e-5, -12.00001, -1e-5, 11.99999, -1e-5],
+        [4.0, 1e-5, 4.0, 1e-5, 0.11001, 1e-5, -11.99999, 1e-5, 12.00001, 1e-5],
         True,
     ),
     (
         [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
-         jnp.nan, jnp.nan, jnp.nan, jnp.nan, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5],
+         jnp.nan, jnp.nan, jnp.nan, jnp.nan, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5],
         [1.83999, 1.83999, 1.83999, 1.83999, 1.49999, 1.49999, 1.49999, 1.49999,
-         1.49999, 1.49999, 1.49999, 1.49999],
+         1.49999, 1.49999],
         [1.84002, 1.84002, 1.84002, 1.84002, 1.50001, 1.50001, 1.50001, 1.50001,
-         1.50001, 1.50001, 1.50001, 1.50001],
+         1.50001, 1.50001],
         False,
     ),
 ]
 # fmt: on
 
-# gpcompile checksum: a950c81c9a20e3f5
+# gpcompile checksum: 7f3833fc08ae409e
