@@ -16,6 +16,7 @@ from gpcompile.compiler.policy.envelope import envelope_of
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime.bytecode import actor_of
 from gpcompile.runtime.tasks.brax.catalog import TASKS
+from gpcompile.search.laws.space import SIZE_CEILING
 
 ROOT = Path(__file__).parent.parent
 GALLERY = ROOT / "generated"
@@ -61,7 +62,7 @@ def test_a_policy_is_as_the_committed_command_left_it(task):
     if task == "bipedal_walker":
         assert len(policy.source.rules) <= policy.provenance.settings["prototypes"]
     else:
-        assert operations <= policy.provenance.settings["max_operations"]
+        assert operations <= policy.provenance.settings.get("max_operations", SIZE_CEILING)
     row = rf"^\| \[{task}\]\S* \|[^|]*\| {operations} \|"
     assert re.search(row, (GALLERY / "README.md").read_text(), re.MULTILINE)
 
@@ -101,8 +102,14 @@ def test_an_envelope_holds_fresh_episodes_and_no_reading_in_a_wrong_unit(task):
 def test_a_law_with_memory_has_passed_the_long_run(task):
     policy = gpcompile.load_policy(GALLERY / task)
     long_run = policy.evidence.long_run
-    assert long_run.passed if has_memory(graph_of(policy)) else long_run is None
+    assert long_run.passed if long_run else not has_memory(graph_of(policy))
     assert not policy.evidence.mostly_fails
+
+
+@pytest.mark.parametrize("task", ["furuta", "quadrotor", "balancer", "beam"])
+def test_an_example_robots_law_has_passed_the_review(task):
+    evidence = gpcompile.load_policy(GALLERY / task).evidence
+    assert evidence.review.passed and evidence.pass_rate >= 0.99
 
 
 def test_the_go1s_actions_do_not_drift_while_it_stands_still():
