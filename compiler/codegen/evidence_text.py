@@ -86,9 +86,12 @@ def review_lines(evidence: Evidence) -> list[str]:
             "median": [stated_value(x.median) for x in rows],
             "worst": [stated_value(x.worst) for x in rows],
             "pass rate": [percent(x.pass_rate) for x in rows],
-            "rule": [printable(x.text) for x in rows],
         }
         lines += [f"    {line}" for line in aligned(columns)]
+        lines.append("The requirements are:")
+        for row in rows:
+            rule = wrap(f"{printable(row.name)}: {printable(row.text)}", 4, "    ")
+            lines += [f"    {line}" for line in rule]
     if review:
         if not review.passed:
             lines.append("The design review FAILED, as warned above.")

@@ -84,9 +84,12 @@ It holds up to 0 ms of delay; mass from 0.875x to 1.19x; strength from 0.783x to
     1.06x, each with the other trained conditions at their worst.
 Of 1,000 held-out episodes, 99.3% meet every requirement and do not fail, and 95%
 must:
-    requirement  verdict  median   worst   pass rate  rule
-    upright      met      1.12     1.77    99.3%      settling_time(wrap(pole.qpos - pi), 0.15) < 4
-    centred      met      0.06657  0.1109  99.3%      peak(abs(arm.qpos), 6) < 0.5
+    requirement  verdict  median   worst   pass rate
+    upright      met      1.12     1.77    99.3%
+    centred      met      0.06657  0.1109  99.3%
+The requirements are:
+    upright: settling_time(wrap(pole.qpos - pi), 0.15) < 4
+    centred: peak(abs(arm.qpos), 6) < 0.5
 The design review passed.
 The worst of 1,002 searched episodes fails after 0.85 s. It has delay 0 ms, arm.mass
     0.9x, pole.mass 0.9x, arm.joint_friction 0.5x, pole.joint_friction 1.5x; a start
@@ -391,4 +394,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: eb3b6dccbd3b07eb
+# gpcompile checksum: 34a4b014e6457594

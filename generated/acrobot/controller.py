@@ -87,9 +87,13 @@ It holds up to 0 ms of delay; mass from 1x to 1x; strength from 1x to 1x, each w
     the other trained conditions at their worst.
 Of 1,000 held-out episodes, 100% meet every requirement and do not fail, and 95%
 must:
-    requirement  verdict  median     worst      pass rate  rule
-    arrives      met      0.0001524  0.0001524  100%       0.5 - peak(tip.z - (shoulder.qvel^2 + elbow.qvel^2) / 500 - (time > 2)) < 0.005
-    stays        met      2.638e-05  2.638e-05  100%       mean(0.5 - tip.z, 2) < 0.002
+    requirement  verdict  median     worst      pass rate
+    arrives      met      0.0001524  0.0001524  100%
+    stays        met      2.638e-05  2.638e-05  100%
+The requirements are:
+    arrives: 0.5 - peak(tip.z - (shoulder.qvel^2 + elbow.qvel^2) / 500 - (time > 2))
+        < 0.005
+    stays: mean(0.5 - tip.z, 2) < 0.002
 The design review passed.
 The worst of 1,002 searched episodes meets every requirement. The loop is stable in
     all 3 corners and hard cases.
@@ -290,4 +294,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 8dfae5828a32ae69
+# gpcompile checksum: 6b29c9143181169e

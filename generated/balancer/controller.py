@@ -76,10 +76,14 @@ It holds mass from 0.975x to 1.75x; friction from 0.831x to 3.09x, each with the
     or misses a requirement more often or shakes.
 Of 1,000 held-out episodes, 99.8% meet every requirement and do not fail, and 95%
 must:
-    requirement  verdict  median    worst    pass rate  rule
-    on_speed     met      0.009804  0.01431  99.8%      rms(chassis.local_vx - want_speed, 4) < 0.05
-    on_turn      met      0.01186   0.03266  99.8%      rms(chassis.wz - want_turn, 4) < 0.1
-    upright      met      0.2052    0.8272   99.8%      abs(chassis.pitch) < 0.6
+    requirement  verdict  median    worst    pass rate
+    on_speed     met      0.009804  0.01431  99.8%
+    on_turn      met      0.01186   0.03266  99.8%
+    upright      met      0.2052    0.8272   99.8%
+The requirements are:
+    on_speed: rms(chassis.local_vx - want_speed, 4) < 0.05
+    on_turn: rms(chassis.wz - want_turn, 4) < 0.1
+    upright: abs(chassis.pitch) < 0.6
 The design review passed.
 The worst of 1,002 searched episodes fails after 0.1 s. It has delay 0 ms,
     chassis.mass 0.85x, left_tyre.mass 0.85x, right_tyre.mass 0.85x, friction 0.7x,
@@ -354,4 +358,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 4f06f6d19842c620
+# gpcompile checksum: 19cc8af7cbf38445

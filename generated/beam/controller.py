@@ -71,12 +71,18 @@ It holds up to 14 ms of delay; mass from 0.875x to 1.28x; strength from 0.85x to
     1.03x, each with the other trained conditions at their worst.
 Of 1,000 held-out episodes, 100% meet every requirement and do not fail, and 95%
 must:
-    requirement  verdict  median     worst      pass rate  rule
-    overshoot    met      0.01222    0.04106    100%       overshoot(track.qpos, goal) < 0.05
-    settles      met      0.83       1.05       100%       settling_time(track.qpos - goal, 0.006) < 1.5
-    steady       met      0.0003468  0.0009684  100%       peak(abs(track.qpos - goal), 4) < 0.001
-    tilt         met      0.1567     0.2198     100%       abs(pivot.qpos) < 0.52
-    slew         met      9.155      9.155      100%       abs(rate(torque)) < 20
+    requirement  verdict  median     worst      pass rate
+    overshoot    met      0.01222    0.04106    100%
+    settles      met      0.83       1.05       100%
+    steady       met      0.0003468  0.0009684  100%
+    tilt         met      0.1567     0.2198     100%
+    slew         met      9.155      9.155      100%
+The requirements are:
+    overshoot: overshoot(track.qpos, goal) < 0.05
+    settles: settling_time(track.qpos - goal, 0.006) < 1.5
+    steady: peak(abs(track.qpos - goal), 4) < 0.001
+    tilt: abs(pivot.qpos) < 0.52
+    slew: abs(rate(torque)) < 20
 The design review passed.
 The worst of 1,002 searched episodes misses steady (0.001098). It has delay 0 ms,
     beam.mass 0.907x, ball.mass 1.1x, angle.bias 0.005; the commands size 0.1, side
@@ -385,4 +391,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 257921565f4051ea
+# gpcompile checksum: b4b63a9d6ef6d535

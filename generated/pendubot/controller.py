@@ -82,9 +82,13 @@ It holds up to 0 ms of delay; mass from 1x to 1x; strength from 1x to 1x, each w
     the other trained conditions at their worst.
 Of 1,000 held-out episodes, 100% meet every requirement and do not fail, and 95%
 must:
-    requirement  verdict  median     worst      pass rate  rule
-    arrives      met      0.002463   0.002463   100%       0.5 - peak(tip.z - (shoulder.qvel^2 + elbow.qvel^2) / 500 - (time > 1.6)) < 0.005
-    stays        met      4.257e-06  4.257e-06  100%       mean(0.5 - tip.z, 2) < 0.002
+    requirement  verdict  median     worst      pass rate
+    arrives      met      0.002463   0.002463   100%
+    stays        met      4.257e-06  4.257e-06  100%
+The requirements are:
+    arrives: 0.5 - peak(tip.z - (shoulder.qvel^2 + elbow.qvel^2) / 500 - (time >
+        1.6)) < 0.005
+    stays: mean(0.5 - tip.z, 2) < 0.002
 The design review passed.
 The worst of 1,002 searched episodes meets every requirement. The loop is stable in
     all 3 corners and hard cases.
@@ -274,4 +278,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 182fbaa70d972294
+# gpcompile checksum: c95a8dea3e3666bb

@@ -105,10 +105,14 @@ It holds up to 10 ms of delay; mass from 0.646x to 1.44x; strength from 0.8x to
     1.31x, each with the other trained conditions at their worst.
 Of 1,000 held-out episodes, 99.9% meet every requirement and do not fail, and 95%
 must:
-    requirement  verdict  median    worst    pass rate  rule
-    arrives      met      0.004599  0.01012  100%       peak(away, 6) < 0.1
-    heading      met      0.01803   0.07849  100%       peak(abs(frame.yaw), 6) < 0.2
-    tilt         met      0.5252    1.014    99.9%      max(abs(frame.roll), abs(frame.pitch)) < 1
+    requirement  verdict  median    worst    pass rate
+    arrives      met      0.004599  0.01012  100%
+    heading      met      0.01803   0.07849  100%
+    tilt         met      0.5252    1.014    99.9%
+The requirements are:
+    arrives: peak(away, 6) < 0.1
+    heading: peak(abs(frame.yaw), 6) < 0.2
+    tilt: max(abs(frame.roll), abs(frame.pitch)) < 1
 The design review passed.
 The worst of 1,002 searched episodes fails after 0.89 s. It has delay 10 ms,
     frame.mass 1.2x, front_left.strength 1.03x, front_right.strength 1.05x,
@@ -448,4 +452,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 7f3833fc08ae409e
+# gpcompile checksum: cc68b0f30ce569db
