@@ -271,7 +271,7 @@ class Listing:
             if not line.parameters:
                 name = values.get(line.name) or actions.get(line.name.lower(), "")
             elif not (name := plan.words.get(f"{line.name}()", "")):
-                name, text = plan.statements[0][0], f"{line.name}(): {text}"
+                name, text = plan.statements[0][0], f"{line.name}(): {text.rstrip('.')}."
             found[name] = f"{found.get(name, '')} {text}"
         return found
 

@@ -159,7 +159,7 @@ def step_checked(observation, state):
     last_pole_rate = state[:, 5]
     pole_rate_remainder = state[:, 6]
 
-    # smooth_rate(): a rate without most of the sensor's noise
+    # smooth_rate(): a rate without most of the sensor's noise.
     pole_angle_cos = np.cos(pole_angle)
     # of the centre of mass: 0 at the top, and 2 hanging
     drop = 1.0 + pole_angle_cos
@@ -394,4 +394,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 34a4b014e6457594
+# gpcompile checksum: b3e2eeaf9c5a45e5

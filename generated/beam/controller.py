@@ -159,7 +159,7 @@ def step_checked(observation, state):
     last_x_integral = state[:, 8]
     x_integral_remainder = state[:, 9]
 
-    # smooth_rate(): a rate without most of the sensor's noise how far it is
+    # smooth_rate(): a rate without most of the sensor's noise. how far it is
     # from its command
     x_error = x - goal
     x_rate_2, last_x = rate(x, last_x, since)
@@ -391,4 +391,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: b4b63a9d6ef6d535
+# gpcompile checksum: f60e60d7a6f63a0d

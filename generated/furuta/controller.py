@@ -153,7 +153,7 @@ def step_checked(observation, state):
     last_pole_rate = state[:, 5]
     pole_rate_remainder = state[:, 6]
 
-    # smooth_rate(): a rate without most of the sensor's noise
+    # smooth_rate(): a rate without most of the sensor's noise.
     pole_angle_cos = jnp.cos(pole_angle)
     # of the centre of mass: 0 at the top, and 2 hanging
     drop = 1.0 + pole_angle_cos
@@ -365,4 +365,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 2d36108bc5616922
+# gpcompile checksum: bc03618e46e2719e
