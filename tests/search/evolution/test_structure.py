@@ -76,7 +76,7 @@ def test_steps_give_one_result_on_any_threads_and_across_stops(monkeypatch):
 
 
 @pytest.mark.slow
-def test_an_unknown_load_gets_an_integrator(from_nothing):
+def test_an_unknown_load_gets_an_integrator():
     """Delay keeps the gain low, so without one the mass hangs too high or too low."""
     conditions = "[conditions]\nmass = [0.5, 1.5]\ndelay = 0.08"
     path = task('type="slide"', "0 25", "exp(-10 * abs(x))", 4, conditions)
