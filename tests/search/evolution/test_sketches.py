@@ -55,6 +55,7 @@ def test_each_written_number_is_one_constant():
 
 @settings(max_examples=20)
 @given(st.integers(0, 1000))
+@pytest.mark.slow
 def test_the_text_of_a_result_is_the_policy_that_search_played(seed):
     rng, frame = (
         np.random.default_rng(seed),
@@ -104,6 +105,7 @@ def twins():
     return str(path)
 
 
+@pytest.mark.slow
 def test_one_law_is_found_for_both_axes_and_the_comments_reach_the_code():
     Path("sketch.txt").write_text(
         "# One law */ serves both.\nlaw(away, speed) = ?\n"
@@ -141,6 +143,7 @@ def test_names_and_comments_survive_tuning(structure):
         assert "stiffness = 3" not in run.equations
 
 
+@pytest.mark.slow
 def test_without_a_sketch_search_finds_the_rates_unless_it_may_have_no_memory():
     options = {"generations": 500, "threads": 1, "progress": False}
     run, without = (gpcompile.evolve(twins(), f"run{k}", memory=k, **options) for k in (None, 0))
