@@ -34,11 +34,12 @@ def baselines(task: str) -> list[float]:
 
 
 def without_conditions(task: str, folder: str) -> str:
-    """The C engine would get none, so nor does anything else."""
+    """Strip conditions and requirements, which neither the C engine nor 0.2.0 would get."""
     if not task.endswith(".toml"):
         return task
     keys = tomllib.loads(Path(task).read_text())
     keys |= {"model": str(Path(task).resolve().parent / keys["model"]), "conditions": {}}
+    keys.pop("requirements", None)
     for name, entry in keys["observations"].items():
         keys["observations"][name] = entry if isinstance(entry, str) else entry["value"]
     (path := Path(folder, Path(task).name)).write_text(tomlkit.dumps(keys))
