@@ -31,6 +31,15 @@ def take_a_core(cores: multiprocessing.Queue) -> None:
         os.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[cores.get()]])
 
 
+def open_pool() -> ProcessPoolExecutor:
+    """Start a process on each core."""
+    context = multiprocessing.get_context("spawn")
+    cores = context.Queue()
+    for core in range(usable_cores()):
+        cores.put(core)
+    return ProcessPoolExecutor(usable_cores(), context, take_a_core, (cores,))
+
+
 def run(budget: dict, limit: int | None, case: tuple[str, str, int]) -> tuple[float, int, float]:
     """The champion's mean return and operations, and the search's share of time in the kernel."""
     place, method, seed = case
@@ -55,15 +64,11 @@ def main() -> None:
     options = parser.parse_args()
 
     budget = {"steps": options.steps} if options.steps else {"minutes": options.minutes}
-    context = multiprocessing.get_context("spawn")
-    cores = context.Queue()
-    for core in range(usable_cores()):
-        cores.put(core)
     rows = list(itertools.product(options.tasks, options.methods))
     cases = [(*row, seed) for row in rows for seed in options.seeds]
     print("| task | method | median return | each seed | median operations | in kernel |")
     print("| --- " * 6 + "|")
-    with ProcessPoolExecutor(usable_cores(), context, take_a_core, (cores,)) as pool:
+    with open_pool() as pool:
         results = pool.map(functools.partial(run, budget, options.max_operations), cases)
         for place, method in rows:
             means, sizes, shares = zip(*itertools.islice(results, len(options.seeds)), strict=True)

@@ -9,18 +9,15 @@ With --ablate it runs the search again without each part of the first laws. Each
 import argparse
 import functools
 import itertools
-import multiprocessing
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from plain_mujoco import Controller
-from searches import take_a_core
+from searches import open_pool
 
 import gpcompile
-from gpcompile.runtime.engines.base import usable_cores
 from gpcompile.runtime.judging.requirements import passes
 from gpcompile.runtime.tasks import resolve
 from gpcompile.runtime.trajectories import play
@@ -102,14 +99,10 @@ def main() -> None:
     measure, columns = (ablate, list(PLANS)) if options.ablate else (judge, judged)
     print("| task |", " | ".join(columns), "|")
     print("| --- " * (1 + len(columns)) + "|")
-    context = multiprocessing.get_context("spawn")
-    cores = context.Queue()
-    for core in range(usable_cores()):
-        cores.put(core)
     paths, seeds = zip(*itertools.product(options.tasks, options.seeds), strict=True)
     with (
         tempfile.TemporaryDirectory() as scratch,
-        ProcessPoolExecutor(usable_cores(), context, take_a_core, (cores,)) as pool,
+        open_pool() as pool,
     ):
         options.out = options.out or Path(scratch)
         results = pool.map(functools.partial(measure, options), paths, seeds)
