@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: install demo test test-slow test-oldest lint gpu
+.PHONY: install demo tables test test-slow test-oldest lint gpu
 
 install: .venv/installed
 
@@ -18,6 +18,9 @@ demo: install
 	$(BIN)/gpcompile evolve hopper --minutes 1 --max-operations 30 --out demo
 	@echo
 	@cat demo/controller.py
+
+tables: install
+	$(BIN)/python benchmarks/write_tables.py
 
 # Tests start many processes, which should not each have to compile our source.
 # With ROTATION, the hash of a commit, a part of the slow tests runs too.

@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from markdown_tables import print_table
 
 import gpcompile
 from gpcompile.compiler.codegen.targets.base import _vectors_of
@@ -115,12 +116,13 @@ def prepare(folder):
 
 
 def calls(folder):
-    print(f"\n{'time per call':28}{'policy':>10}{'network':>10}{'ratio':>7}")
+    yield "time for a call", "law", "network", "ratio"
     for compiler in filter(shutil.which, ("gcc", "clang")):
         for flags in ("-O2", "-O3 -march=native"):
             run(folder, compiler, *flags.split(), "timer.c", "law.c", "network.c", "-lm", "-otimer")
             law, network = map(float, run(folder, folder / "timer").split())
-            print(f"{f'{compiler} {flags}':28}{law:7.1f} ns{network:7.0f} ns{network / law:7.1f}")
+            times = f"{law:.0f} ns", f"{network:,.0f} ns"
+            yield f"`{compiler} {flags}`", *times, f"{network / law:.1f}"
 
 
 def flash(folder):
@@ -135,14 +137,14 @@ def flash(folder):
         return size(f"-DCALL={call}", "firmware.c", "law.c", "network.c", "-lm", *linking)
 
     empty = linked("0")
-    print("\nflash on a Cortex-M4, -Os, in bytes")
+    yield "flash on a Cortex-M4, with `-Os`", "bytes"
     for label, count in {
-        "policy and self-test, object file": size("-c", "law.c"),
-        "policy, linked with newlib's maths": linked("law_act(observation, action)") - empty,
-        "policy and self-test, linked": linked("law_self_test()") - empty,
+        "law and self-test, object file": size("-c", "law.c"),
+        "law, linked with newlib's maths": linked("law_act(observation, action)") - empty,
+        "law and self-test, linked": linked("law_self_test()") - empty,
         "network, linked": linked("network_act(observation, action)") - empty,
     }.items():
-        print(f"{label:38}{count:8,}")
+        yield label, f"{count:,}"
 
 
 def seconds(function, *arguments, **options):
@@ -153,7 +155,7 @@ def seconds(function, *arguments, **options):
 
 def commands(folder):
     program = Path(sys.executable).with_name("gpcompile")
-    print("\nwhole commands, best of three")
+    yield "command", "seconds, best of three"
     for command in (
         "import law.txt -o policy.json --task hopper",
         "export policy.json -o law.c",
@@ -162,7 +164,7 @@ def commands(folder):
         *(f"show policy.json --format {name}" for name in ("text", "svg", "latex")),
     ):
         best = min(seconds(run, folder, program, *command.split()) for _ in range(3))
-        print(f"{command:46}{best:6.2f} s")
+        yield f"`{command}`", f"{best:.2f}"
 
 
 def long_sum(operations):
@@ -178,24 +180,18 @@ def deep_chain(operations):
 def growth(folder):
     """The times to verify include compiling the file and running it on about 2,000 cases."""
     files = {"c": "big.c", "numpy": "big_numpy.py", "jax": "big_jax.py"}
-    print(f"\n{'seconds':12}{'operations':>11}{'import':>8}", end="")
-    print("".join(f"{f'{step} {target}':>14}" for target in files for step in ("export", "verify")))
+    steps = [f"{step} {target}" for target in files for step in ("export", "verify")]
+    yield "shape", "operations", "import", *steps
     for shape in (long_sum, deep_chain):
         for operations in (2500, 5000, 10_000):
             source, policy = folder / "big.txt", folder / "big.json"
             source.write_text(f"o0 = {shape(operations)}")
-            taken = seconds(gpcompile.import_policy, source, policy, observations=3)
-            print(f"{shape.__name__:12}{operations:11,}{taken:8.2f}", end="")
+            times = [seconds(gpcompile.import_policy, source, policy, observations=3)]
             for target, name in files.items():
                 _vectors_of.cache_clear()  # as in a command of its own
-                print(
-                    f"{seconds(gpcompile.export, policy, folder / name, target=target):14.2f}",
-                    end="",
-                )
-                print(
-                    f"{seconds(require_agreement, policy, folder / name):14.2f}", end="", flush=True
-                )
-            print()
+                times.append(seconds(gpcompile.export, policy, folder / name, target=target))
+                times.append(seconds(require_agreement, policy, folder / name))
+            yield shape.__name__.replace("_", " "), f"{operations:,}", *(f"{x:.1f}" for x in times)
 
 
 def require_agreement(policy, file):
@@ -210,4 +206,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         prepare(Path(name))
         for part in sys.argv[1:] or parts:
-            parts[part](Path(name))
+            print_table(parts[part](Path(name)))

@@ -16,6 +16,7 @@ import mujoco
 import mujoco.rollout
 import numpy as np
 import scipy.optimize
+from markdown_tables import print_table
 
 import gpcompile
 from gpcompile.runtime.tasks import resolve
@@ -102,22 +103,27 @@ def compare_on_double_pendulum(folder, with_baseline):
     methods = {
         "the guess": lambda folder, _: (vary(load_plain(folder), [*GUESSED[:-1], 0]), 0),
         "the authors' model": lambda folder, _: (vary(load_plain(folder), PUBLISHED), 0),
-        "gpcompile fit": fit_with_gpcompile,
-    } | ({"plain script": fit_plainly} if with_baseline else {})
-    print("RMS error of the angles over 0.5 s in rad, on each log that was left out, and pooled")
-    seconds = {}
+        "`gpcompile fit`": fit_with_gpcompile,
+    } | ({"SciPy around `mujoco.rollout`": fit_plainly} if with_baseline else {})
+    yield "model", *STRIDES, "processor time for a fit"
     for name, method in methods.items():
         fits = [method(folder, [x for x in paths if x != left_out]) for left_out in paths]
-        seconds[name] = sum(x[1] for x in fits) / len(fits)
-        for label, stride in STRIDES.items():
+        seconds = np.mean([x[1] for x in fits])
+        cells = []
+        for stride in STRIDES.values():
             errors = [miss(*x[0], *cut([y], stride)) for x, y in zip(fits, paths, strict=True)]
-            sizes = (f"{np.sqrt(np.mean(x**2)):.4f}" for x in (*errors, np.concatenate(errors)))
-            print(f"{name:20}{label:30}", *sizes, flush=True)
-    print(*(f"{name}: {x:.2f} s a fit." for name, x in seconds.items() if x))
-    if with_baseline:
-        print(
-            f"gpcompile is {seconds['plain script'] / seconds['gpcompile fit']:.1f} times as fast."
-        )
+            cells.append(f"{np.sqrt(np.mean(np.concatenate(errors) ** 2)):.3f}")
+        yield name, *cells, f"{seconds:.1f} s" if seconds else ""
+
+
+def fit_other_rigs(folder):
+    yield "rig", "open loop for", "observation", "held-out RMS error before", "after"
+    for rig, mapping in (("qube", RIGS / "qube_mapping.toml"), ("xl330", None)):
+        logs = sorted((folder / rig).glob("*.csv"))
+        with tempfile.TemporaryDirectory() as out:
+            found = gpcompile.fit(RIGS / f"{rig}.toml", logs, out, mapping=mapping)
+        for name, before in found.before.items():
+            yield rig, f"{found.horizon:.2f} s", name, f"{before:.3f}", f"{found.after[name]:.3f}"
 
 
 def main():
@@ -125,12 +131,9 @@ def main():
     parser.add_argument("logs", type=Path)
     parser.add_argument("--no-baseline", action="store_true")
     arguments = parser.parse_args()
-    compare_on_double_pendulum(arguments.logs / "double_pendulum", not arguments.no_baseline)
-    for rig, mapping in (("qube", RIGS / "qube_mapping.toml"), ("xl330", None)):
-        logs = sorted((arguments.logs / rig).glob("*.csv"))
-        with tempfile.TemporaryDirectory() as out:
-            found = gpcompile.fit(RIGS / f"{rig}.toml", logs, out, mapping=mapping)
-        print(f"{rig}, over {found.horizon} s: {found.before} before, {found.after} after")
+    double_pendulum = arguments.logs / "double_pendulum"
+    print_table(compare_on_double_pendulum(double_pendulum, not arguments.no_baseline))
+    print_table(fit_other_rigs(arguments.logs))
 
 
 if __name__ == "__main__":

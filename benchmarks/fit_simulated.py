@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from markdown_tables import print_table
 
 import gpcompile
 from gpcompile.runtime.tasks import resolve
@@ -25,6 +26,13 @@ torque = 3 * (lean - angle) - 0.4 * lowpass(rate(angle), 0.01) - x
 FACTORS = ("mass", "damping", "joint_friction", "strength")
 LOSSES = ("strength", "damping", "joint_friction")
 SECONDS = 40  # of logs
+# Each column is one count out of another.
+COLUMNS = {
+    "99% intervals that hold the truth": ("intervals that hold the truth", "intervals"),
+    "identified, and within 5% or the interval": ("identified and right", "identified"),
+    "delay right to a time step": ("delays right to a time step", "fits"),
+    "motors and losses identified, with masses given": ("of them identified", "motors and losses"),
+}
 
 
 def draw_truth(task, seed):
@@ -84,12 +92,14 @@ def main():
     parser.add_argument("robots", nargs="+")
     parser.add_argument("--seeds", nargs=2, type=int, default=(0, 10), metavar=("FIRST", "END"))
     arguments = parser.parse_args()
+    rows = [["robot", *COLUMNS]]
     for name in arguments.robots:
         counts = collections.Counter()
         for seed in range(*arguments.seeds):
             with tempfile.TemporaryDirectory() as folder:
                 try_robot(name, seed, Path(folder), counts)
-        print(name, *(f"{int(count)} {what};" for what, count in counts.items()), flush=True)
+        rows.append([name, *(f"{counts[x]} of {counts[y]}" for x, y in COLUMNS.values())])
+    print_table(rows)
 
 
 if __name__ == "__main__":

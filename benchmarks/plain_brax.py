@@ -15,6 +15,7 @@ import sys
 import jax
 import jax.numpy as jnp
 import numpy as np
+from plain_controller import open_controller
 
 with contextlib.redirect_stdout(io.StringIO()):
     from brax import contact, envs
@@ -23,12 +24,14 @@ STEPS = 1000
 GROUND_GAP = 0.005  # m
 
 
-def play(environment, act, episodes: int, seed: int) -> dict[str, np.ndarray]:
+def play(environment, controller, episodes: int, seed: int) -> dict[str, np.ndarray]:
     """Arrays [episode, step, ..]. `live` is false after the step that ended an episode."""
+    first_memory, control = open_controller(controller)
 
     def step(carry, _):
-        state, live = carry
-        state = environment.step(state, act(state.obs))
+        state, memory, live = carry
+        action, memory = control(state.obs, memory)
+        state = environment.step(state, action)
         physics = state.pipeline_state
         seen = {"reward": state.reward, "live": live, "pos": physics.x.pos, "rot": physics.x.rot}
         if (contacts := contact.get(environment.sys, physics.x)) is not None:
@@ -36,10 +39,10 @@ def play(environment, act, episodes: int, seed: int) -> dict[str, np.ndarray]:
             grounded = (first < 0) & (contacts.dist < GROUND_GAP)
             links = jnp.arange(environment.sys.num_links())
             seen["touching"] = (grounded & (second == links[:, None])).any(axis=1)
-        return (state, live & (state.done == 0)), seen
+        return (state, memory, live & (state.done == 0)), seen
 
     def episode(key):
-        return jax.lax.scan(step, (environment.reset(key), True), length=STEPS)[1]
+        return jax.lax.scan(step, (environment.reset(key), first_memory, True), length=STEPS)[1]
 
     keys = jax.random.split(jax.random.PRNGKey(seed), episodes)
     return jax.device_get(jax.jit(jax.vmap(episode))(keys))
@@ -105,8 +108,8 @@ def main() -> None:
     parser.add_argument("--frames")
     options = parser.parse_args()
     environment = envs.get_environment(options.task, backend=options.backend)
-    act = runpy.run_path(options.controller)["act"]
-    played = play(environment, act, options.episodes, options.seed)
+    controller = runpy.run_path(options.controller)
+    played = play(environment, controller, options.episodes, options.seed)
     if "gpcompile" in sys.modules:
         sys.exit("the controller imported gpcompile")
     print(json.dumps(summarise(environment, played)))

@@ -1,4 +1,4 @@
-"""Score a JAX controller file in a plain Gymnasium loop, without importing gpcompile.
+"""Score a NumPy controller file in a plain Gymnasium loop, without importing gpcompile.
 
 python benchmarks/plain_gymnasium.py CONTROLLER.py ID
 
@@ -11,16 +11,21 @@ import json
 import runpy
 
 import gymnasium
-import jax
 import numpy as np
+from plain_controller import open_controller
 
 
-def play(environment, act, size: int, seed: int) -> tuple[float, int]:
-    """One episode's return and length."""
-    (observation, _), rewards, over = environment.reset(seed=seed), [], False
+def play(environment, controller: dict, seed: int) -> tuple[float, int]:
+    """Return one episode's return and length."""
+    observation, _ = environment.reset(seed=seed)
+    memory, step = open_controller(controller)
+    size = len(controller["OBSERVATIONS"])
+    rewards = []
+    over = False
     while not over:
-        action = environment.action_space.high * np.asarray(act(observation[:size]))
-        observation, reward, terminated, truncated, _ = environment.step(action)
+        action, memory = step(observation[:size], memory)
+        command = environment.action_space.high * action
+        observation, reward, terminated, truncated, _ = environment.step(command)
         rewards.append(reward)
         over = terminated or truncated
     return float(np.sum(rewards)), len(rewards)
@@ -33,8 +38,7 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, default=100)
     options = parser.parse_args()
     controller, environment = runpy.run_path(options.controller), gymnasium.make(options.id)
-    act, size = jax.jit(controller["act"]), len(controller["OBSERVATIONS"])
-    played = [play(environment, act, size, seed) for seed in range(options.episodes)]
+    played = [play(environment, controller, seed) for seed in range(options.episodes)]
     returns, lengths = np.transpose(played)
     facts = {
         "mean": returns.mean(),

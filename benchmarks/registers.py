@@ -42,7 +42,7 @@ def assembled(ptx: bytes, architecture: str) -> Usage:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    gallery = dict.fromkeys(re.findall(r"^gallery \S+ evolve (\S+)", GALLERY.read_text(), re.M))
+    gallery = dict.fromkeys(re.findall(r"^gallery \S+ \S+ evolve (\S+)", GALLERY.read_text(), re.M))
     parser.add_argument("tasks", nargs="*", default=gallery)
     columns = " | ".join(f"{x}: registers | spill stores / loads" for x in ARCHITECTURES)
     print(f"| task | {columns} | assembling |\n" + "| --- " * 6 + "|")

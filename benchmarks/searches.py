@@ -40,8 +40,8 @@ def open_pool() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(usable_cores(), context, take_a_core, (cores,))
 
 
-def run(budget: dict, limit: int | None, case: tuple[str, str, int]) -> tuple[float, int, float]:
-    """The champion's mean return and operations, and the search's share of time in the kernel."""
+def run(budget: dict, limit: int | None, case: tuple[str, str, int]) -> list:
+    """Return the champion's mean return, its share of failed episodes, and its operations."""
     place, method, seed = case
     parts = [place] if place.startswith("playground:") else place.split(":")
     given = dict(zip(("task", "backend"), parts, strict=False))
@@ -50,7 +50,7 @@ def run(budget: dict, limit: int | None, case: tuple[str, str, int]) -> tuple[fl
         given |= METHODS[method] | budget | {"seed": seed, "engine": "native"}
         done = gpcompile.evolve(out=folder, threads=1, progress=False, **given)
     print(*case, done.evidence, done.operations, file=sys.stderr, flush=True)
-    return done.evidence.mean, done.operations, done.kernel_seconds / done.seconds
+    return [done.evidence.mean, done.evidence.failed / done.evidence.episodes, done.operations]
 
 
 def main() -> None:
@@ -66,16 +66,17 @@ def main() -> None:
     budget = {"steps": options.steps} if options.steps else {"minutes": options.minutes}
     rows = list(itertools.product(options.tasks, options.methods))
     cases = [(*row, seed) for row in rows for seed in options.seeds]
-    print("| task | method | median return | each seed | median operations | in kernel |")
+    print("| task | method | median return | each seed | episodes that fail | operations |")
     print("| --- " * 6 + "|")
     with open_pool() as pool:
         results = pool.map(functools.partial(run, budget, options.max_operations), cases)
         for place, method in rows:
-            means, sizes, shares = zip(*itertools.islice(results, len(options.seeds)), strict=True)
+            means, falls, sizes = zip(*itertools.islice(results, len(options.seeds)), strict=True)
             print(
                 f"| {place} | {method} | {statistics.median(means):,.0f} "
                 f"| {' / '.join(f'{mean:,.0f}' for mean in means)} "
-                f"| {statistics.median(sizes):g} | {min(shares):.0%} |",
+                f"| {' / '.join(f'{share:.0%}' for share in falls)} "
+                f"| {' / '.join(map(str, sizes))} |",
                 flush=True,
             )
 

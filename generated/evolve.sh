@@ -6,6 +6,7 @@ set -eu
 mode=
 case ${1:-} in --*) mode=$1 && shift ;; esac
 chosen=" $* "
+build=$(git log -1 --format=%h -- analysis compiler runtime search src templates)
 
 # Its name, the steps of each further pass of tidying, and its search.
 gallery() {
@@ -14,8 +15,10 @@ gallery() {
     run=$folder.run # as deep as the folder, since a policy finds its task file from where it lies
     shift 2
     if [ -z "$mode" ]; then
+        began=$(date +%s)
         gpcompile "$@" --out "$run"
         mkdir -p "$folder"
+        printf 'build = "%s"\ncores = %s\nseconds = %s\n' "$build" "$(nproc)" $(($(date +%s) - began)) >"$folder/run.toml"
         cp "$run/policy.json" "$folder/"
         rm -r "$run"
     fi
