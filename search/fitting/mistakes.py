@@ -109,17 +109,30 @@ def check_logs_agree(descent: Descent, subject: Subject) -> None:
         np.array([np.sqrt(np.square(x[logs == k]).mean(axis=0)) for k in numbers])
         for x in (errors, measure_motion(problem.sensors, windows))
     )
-    shares = errors / np.maximum(motion, problem.spreads.noises).clip(1e-30)
-    least = np.maximum(errors.min(axis=0), problem.spreads.noises)
-    is_lost = (shares > _LOST) & (errors > _FAR_WORSE * least) & (shares.min(axis=0) < _POOR)
-    for log, sensor in np.argwhere(is_lost):
+    for log, sensor, best, share in find_lost_logs(errors, motion, problem.spreads.noises):
         column = subject.columns[problem.sensors.signals[sensor].name]
         raise InputError(
-            f"the model that explains {subject.paths[numbers[shares[:, sensor].argmin()]]} misses "
-            f"the column {column} of {subject.paths[numbers[log]]} by {shares[log, sensor]:.0%} of "
+            f"the model that explains {subject.paths[numbers[best]]} misses "
+            f"the column {column} of {subject.paths[numbers[log]]} by {share:.0%} of "
             "its motion. A sign or a unit may differ between the logs, or the robot has changed. "
             "Correct that log, or fit it apart."
         )
+
+
+def find_lost_logs(
+    errors: Floats, motion: Floats, noises: Floats
+) -> Iterator[tuple[int, int, int, float]]:
+    """Yield each lost log and sensor, the best explained log, and the share of motion missed.
+
+    The arrays have a row for each log. A log with little motion can be missed by a large share,
+    as under stiction, so its errors must also be far larger than the best explained log's.
+    """
+    shares = errors / np.maximum(motion, noises).clip(1e-30)
+    best = shares.argmin(axis=0)
+    usual = np.maximum(errors[best, np.arange(len(best))], noises)
+    is_lost = (shares > _LOST) & (errors > _FAR_WORSE * usual) & (shares.min(axis=0) < _POOR)
+    for log, sensor in np.argwhere(is_lost):
+        yield log, sensor, best[sensor], shares[log, sensor]
 
 
 def check_signs_and_units(descent: Descent, columns: Mapping[str, str]) -> None:

@@ -20,6 +20,7 @@ from support.rigs import (
 
 import gpcompile
 from gpcompile.runtime.tasks import resolve
+from gpcompile.search.fitting.mistakes import find_lost_logs
 
 FIT = "fit pendulum.toml log.csv --out fitted --engine mujoco --threads 1"
 LOSSES = "--parameters damping,friction,strength,delay"
@@ -206,6 +207,14 @@ def test_a_model_that_does_not_move_as_the_log_does_is_no_usable_fit(project, sw
 def test_a_log_that_is_given_twice_is_refused(project):
     done = cli(f"{FIT} log.csv")
     assert done.exit_code == 2 and "Give each log once" in done.stderr
+
+
+@pytest.mark.parametrize("error, is_lost", [(0.5, False), (1.9, True)])
+def test_a_gentle_log_is_not_refused_for_the_errors_of_a_lively_one(error, is_lost):
+    motion = np.array([[0.9], [4.0], [0.08]])
+    errors = np.array([[error], [0.25], [0.09]])
+    lost = [found[:3] for found in find_lost_logs(errors, motion, np.array([0.02]))]
+    assert lost == ([(0, 0, 1)] if is_lost else [])
 
 
 @pytest.mark.slow
