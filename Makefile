@@ -13,11 +13,14 @@ install: .venv/installed
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[dev]'
 	touch $@
 
+# The README's first commands.
 demo: install
 	rm -rf demo
-	$(BIN)/gpcompile evolve hopper --minutes 1 --max-operations 30 --out demo
-	@echo
-	@cat demo/controller.py
+	$(BIN)/gpcompile evolve examples/robots/furuta.toml --steps 600000000 --out demo
+	$(BIN)/gpcompile check demo -o demo/review.html
+	$(BIN)/gpcompile export demo -o demo/furuta.c
+	$(BIN)/gpcompile verify demo demo/furuta.c
+	$(BIN)/gpcompile replay demo -o demo/replay.html
 
 tables: install
 	$(BIN)/python benchmarks/write_tables.py

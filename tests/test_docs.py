@@ -1,6 +1,8 @@
-"""The manual's links lead somewhere, and its study is one."""
+"""The manual's links lead somewhere, its tables are current, and its study is one."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,6 +21,12 @@ def test_every_link_has_its_target(page):
         if heading:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
             assert heading in [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in headings]
+
+
+def test_the_tables_of_figures_are_those_of_the_stored_results():
+    command = [sys.executable, ROOT / "benchmarks/write_tables.py", "--check"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_the_example_of_a_study_means_what_it_says(tmp_path):
