@@ -53,8 +53,8 @@ class Slopes(Struct, frozen=True):
     """The margins of the loop's requirements, as a linear function of the weights."""
 
     origin: np.ndarray
-    margins: np.ndarray
-    gradients: np.ndarray  # [weight, requirement]
+    margins: np.ndarray  # [requirement, piece]
+    gradients: np.ndarray  # [weight, requirement, piece]
 
 
 class Lineage(Struct, frozen=True):

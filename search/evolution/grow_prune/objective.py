@@ -56,8 +56,8 @@ class Objective:
         least, most = plan.multipliers
         self.least = np.array([plan.survival[0], *np.where(self.widened, 1, least)])
         self.most = np.array([plan.survival[1], *[most] * len(self.requirements)], float)
-        if of_loop[0].implied:  # margins that are only preferred have a fixed price
-            self.least[-len(of_loop) :] = self.most[-len(of_loop) :] = plan.margin_price
+        preferred = np.flatnonzero([x.implied for x in of_loop]) - len(of_loop)
+        self.least[preferred], self.most[preferred] = plan.margin_price
 
     def first_prices(self) -> Prices:
         """Begin low, so that the reward's slope leads until dual ascent takes over."""

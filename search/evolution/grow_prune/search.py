@@ -184,10 +184,10 @@ class DefaultSearch:
             return
         state.reference = self.frame_of(leader).source(leader.model, leader.distribution.mean)
 
-    def with_slopes(self, lineage: Lineage, rng: np.random.Generator | None = None) -> Lineage:
+    def with_slopes(self, lineage: Lineage) -> Lineage:
         if (reference := self.state.reference) is None:
             return lineage
-        return self.slopes.fit(self.frame_of(lineage), lineage, reference, rng)
+        return self.slopes.fit(self.frame_of(lineage), lineage, reference)
 
     @property
     def is_review_due(self) -> bool:
@@ -323,7 +323,7 @@ class DefaultSearch:
                 lineage = descent.shrink(lineage, rng, size, spares_young=grows)
             if grows:
                 lineage = descent.grow(lineage, rng, births, self.settings.operators)
-            state.lineages.append(self.with_slopes(lineage, rng))
+            state.lineages.append(self.with_slopes(lineage))
         state.round_began = state.generation, now
 
     def contenders(self) -> list[Source]:
