@@ -4,10 +4,7 @@ python benchmarks/gpu.py FOLDER [--seconds 30]
 """
 
 import argparse
-import importlib.util
-import sys
 import time
-import unittest.mock
 from pathlib import Path
 
 from gpu_kernels import Traced, load
@@ -18,11 +15,6 @@ from gpcompile.compiler.policy.policy import named_graph_of
 from gpcompile.runtime.engines.base import usable_cores
 from gpcompile.runtime.engines.cuda.driver import find_gpus
 from gpcompile.runtime.evaluation import generator
-
-# Search imports MuJoCo to linearise task files. A traced kernel is not one, and never calls it.
-if importlib.util.find_spec("mujoco") is None:
-    sys.modules["mujoco"] = unittest.mock.MagicMock()
-
 from gpcompile.search import methods
 from gpcompile.search.champion import fresh_means
 from gpcompile.search.history import Record

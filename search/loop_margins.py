@@ -3,16 +3,32 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.requirements import Requirement
 from gpcompile.runtime.linear.loop import Loop, NoLoop
+from gpcompile.runtime.tasks.task import Task
 
-# The textbook's least margins. Where a task asks for none, a law that has these is preferred.
+# The textbook's least margins. A law that has these is preferred, even if its task asks for none.
 DECENT = tuple(
     Requirement(name=measure, text="", symbol=">", limit=limit, measure=measure, implied=True)
     for measure, limit in (("phase_margin", 30), ("gain_margin", 6))
 )
+
+
+def list_margins(task: Task) -> tuple[Requirement, ...]:
+    """Return the task's requirements on its loop, and then the preferred margins.
+
+    A task that asks for less than the textbook does is taken at its word.
+    """
+    asked = task.loop_requirements
+
+    def least_limit(preferred: Requirement) -> float:
+        alike = (x for x in (preferred, *asked) if x.measure == preferred.measure and x.sign < 0)
+        return min(x.limit or 0 for x in alike)
+
+    return (*asked, *(replace(x, limit=least_limit(x)) for x in DECENT))
 
 
 def relative_margins(loop: Loop | NoLoop | None, requirements: Sequence[Requirement]) -> Floats:
@@ -22,9 +38,10 @@ def relative_margins(loop: Loop | NoLoop | None, requirements: Sequence[Requirem
     """
     if not isinstance(loop, Loop):
         return np.array([1.0 if x.implied else -1.0 for x in requirements])
-    values = {"phase_margin": loop.phase_margin, "gain_margin": loop.gain_margin}
-    if all(x.implied for x in requirements) and len(loop.margins) > 1:
-        together = {"phase_margin": loop.together.phase, "gain_margin": loop.together.gain}
-        values = {measure: min(value, together[measure]) for measure, value in values.items()}
-    margins = [x.margin(values[x.measure]) for x in requirements]
+    apart = {"phase_margin": loop.phase_margin, "gain_margin": loop.gain_margin}
+    together = {"phase_margin": loop.together.phase, "gain_margin": loop.together.gain}
+    margins = [
+        x.margin(min(apart[x.measure], together[x.measure] if x.implied else np.inf))
+        for x in requirements
+    ]
     return np.asarray(np.minimum(margins, 1) - np.log1p(max(loop.growth_rate, 0)))

@@ -140,7 +140,7 @@ def _tunable(
         if digits.op == "number":
             literals |= dict.fromkeys(made, (digits, expr.op == "neg"))
     filters = (nodes[k] for k in reader.numbers if FILTERS.get(nodes[k].op) == 2)
-    positive = prune(nodes, [node.args[1] for node in filters])[1]
+    positive = {*prune(nodes, [node.args[1] for node in filters])[1], *_bands(nodes)}
     fixed = {*prune(nodes, reader.fixed)[1], *_plain_ones(reader, named)}
     barred = {literals[k][0] for k in fixed if k in literals}
     if not tunes_arguments:
@@ -153,6 +153,18 @@ def _tunable(
                 constants.append(Constant(expr, abs(nodes[k].value), k in positive))
             places[reader.numbers[k]] = numbers[expr], literals[k][1]
     return constants, places
+
+
+def _bands(nodes: Sequence[Node]) -> list[int]:
+    """Return the b of each clip(x, -b, b). With a negative b, that would be a constant."""
+    return [
+        band
+        for op, args, _ in nodes
+        if op == "min"
+        for inner, band in (args, args[::-1])
+        if nodes[inner].op == "max"
+        if any(nodes[k] == Node("neg", (band,)) for k in nodes[inner].args)
+    ]
 
 
 def _plain_ones(reader: _SketchReader, named: Collection[int]) -> list[int]:

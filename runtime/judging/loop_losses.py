@@ -18,10 +18,15 @@ _CORNERS = 8
 
 def loops_of(task: Task, graph: Graph) -> list[Loop | NoLoop]:
     """Linearise in the middle of the conditions, and then at a few corners, always the same."""
-    nominal, ranges = analyse_loop(task, graph), Ranges(task)
+    nominal = analyse_loop(task, graph)
+    return [nominal, *corner_loops(task, graph, nominal)]
+
+
+def corner_loops(task: Task, graph: Graph, nominal: Loop | NoLoop) -> list[Loop | NoLoop]:
+    ranges = Ranges(task)
     corners = ranges.corners(_CORNERS, np.random.default_rng(0), NOT_LINEAR)
     cases = ranges.cases(np.zeros(len(corners), np.uint64), corners)
-    return [nominal, *analyse_loops(task, graph, cases, nominal)]
+    return analyse_loops(task, graph, cases, nominal)
 
 
 def loop_losses(

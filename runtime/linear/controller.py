@@ -19,7 +19,7 @@ from gpcompile.runtime.linear.differences import (
     slopes,
     stack_columns,
 )
-from gpcompile.runtime.linear.plant import Linear
+from gpcompile.runtime.linear.systems import Linear
 
 
 class Controller:
@@ -76,6 +76,20 @@ class Controller:
         rows = np.concatenate([memory, observations]) + probes(size + len(observations))
         action, update = map(slopes, self.call(rows[:, size:], rows[:, :size], LOCAL))
         return Linear(update[:, :size], update[:, size:], action[:, :size], action[:, size:])
+
+    def linearise_each(self, observations: Floats, memory: Floats, parameters: Floats) -> Floats:
+        """Return the matrix [[A, B], [C, D]] for each row of parameters.
+
+        The graph reads the parameters as further inputs, after the observations.
+        """
+        size = self.cells
+        probed = np.concatenate([memory, observations]) + probes(size + len(observations))
+        rows = np.hstack(
+            [probed.repeat(len(parameters), axis=0), np.tile(parameters, (len(probed), 1))]
+        )
+        action, update = self.call(rows[:, size:], rows[:, :size], LOCAL)
+        results = np.hstack([update, action]).reshape(len(probed), -1)
+        return slopes(results).reshape(len(parameters), -1, probed.shape[1])
 
     def names(self) -> list[str]:
         """Describe each state variable, as in "the law's integral of x"."""

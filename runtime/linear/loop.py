@@ -1,9 +1,12 @@
-"""The loop that a law closes around a task file's robot: its poles and its margins."""
+"""The loop that a law closes around a task file's robot: its poles and its margins.
+
+Every search imports this module, so it loads MuJoCo only when a task file is analysed.
+"""
 
 import functools
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -12,15 +15,15 @@ from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import at_limits, names_of
 from gpcompile.runtime.linear.controller import Controller
-from gpcompile.runtime.linear.gaits import why_never_rests
 from gpcompile.runtime.linear.margins import NO_MARGINS, Complexes, Margins, Response
-from gpcompile.runtime.linear.newton import Point, Rest
-from gpcompile.runtime.linear.rest import rest_following, rest_reached
-from gpcompile.runtime.linear.systems import join
-from gpcompile.runtime.linear.task_file import FilePlant, commands_of, plant_of
+from gpcompile.runtime.linear.systems import Linear, OpenLoop, join
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Cases
+
+if TYPE_CHECKING:
+    from gpcompile.runtime.linear.newton import Rest
+    from gpcompile.runtime.linear.task_file import FilePlant
 
 # In 1/s. A slower growth takes minutes to double, and differences cannot tell it from none.
 SLOWEST_GROWTH = 0.005
@@ -43,25 +46,27 @@ class Loop:
 
     applies, note = True, ""
 
-    def __init__(self, plant: FilePlant, controller: Controller, rest: Rest) -> None:
+    def __init__(self, plant: "FilePlant", controller: Controller, rest: "Rest") -> None:
         self.plant, self.controller, self.rest = plant, controller, rest
-        self.state, self.observations, self.action = (
-            rest.point.state,
-            rest.observations,
-            rest.action,
-        )
+        self.state = rest.point.state
+        self.observations = rest.observations
+        self.action = rest.action
         law = controller.linearise(rest.observations, rest.point.memory)
-        lags = np.broadcast_to(plant.observation_lags, rest.observations.shape) / plant.period
-        self.system = join(rest.plant, law, lags)
+        self.system = self.join(law)
         self.poles, self._leaders = self._find_poles()  # in 1/s, the least stable first
         self.growth_rate = float(self.poles.real.max(initial=-np.inf))
         self.stable = self.growth_rate < SLOWEST_GROWTH / plant.slowness
+
+    def join(self, law: Linear, keeps_decaying: bool = False) -> OpenLoop:
+        """Join a linearised law to the plant as it is at this rest."""
+        ages = np.broadcast_to(self.plant.observation_lags, self.observations.shape)
+        return join(self.rest.plant, law, ages / self.plant.period, keeps_decaying)
 
     def with_law(self, graph: Graph) -> "Loop | NoLoop":
         """Return the loop of a similar law about this same rest, which takes no simulation."""
         controller, point = Controller(graph, self.controller.interface), self.rest.point
         if controller.cells != self.controller.cells:
-            point = Point(point.state, controller.primed(self.observations))
+            point = point._replace(memory=controller.primed(self.observations))
         law = controller.linearise(self.observations, point.memory)
         if not all(np.isfinite(x).all() for x in law):
             return NoLoop("the law has no slope at the rest")
@@ -138,7 +143,6 @@ class Loop:
         return poles[order], leaders[order].tolist()
 
 
-@mujoco_warnings()
 def analyse_loop(
     task: Task,
     graph: Graph,
@@ -151,18 +155,25 @@ def analyse_loop(
     The search for the rest begins at that of the loop `near`, which may be of another case or
     another law. Without one, or if that fails, an episode is played to find the rest.
     """
-    plant = plant_of(task, case, commands)
-    if plant is None:
+    if task.scenario is None:
         return NoLoop("only a task file's model can be linearised")
-    controller, rest = Controller(graph, task.interface), None
-    if isinstance(near, Loop):
-        rest = rest_following(plant, controller, near.plant, near.rest)
-    elif reason := why_never_rests(plant.scenario):
-        return NoLoop(reason)
-    if rest is None:
-        # The middle of the starts is often a rest itself, such as a pendulum that hangs still.
-        start = plant.drawn_start() if case is None else plant.start
-        rest = rest_reached(plant, controller, start, task.episode_steps)
+    from gpcompile.runtime.linear.gaits import why_never_rests
+    from gpcompile.runtime.linear.rest import rest_following, rest_reached
+    from gpcompile.runtime.linear.task_file import plant_of
+
+    with mujoco_warnings():
+        plant = plant_of(task, case, commands)
+        assert plant is not None
+        controller = Controller(graph, task.interface)
+        rest = None
+        if isinstance(near, Loop):
+            rest = rest_following(plant, controller, near.plant, near.rest)
+        elif reason := why_never_rests(plant.scenario):
+            return NoLoop(reason)
+        if rest is None:
+            # The middle of the starts is often a rest itself, such as a pendulum that hangs still.
+            start = plant.drawn_start() if case is None else plant.start
+            rest = rest_reached(plant, controller, start, task.episode_steps)
     if rest is None:
         return NoLoop("the robot comes to no rest or steady motion under this law")
     return Loop(plant, controller, rest)
@@ -175,6 +186,8 @@ def analyse_loops(
     near = analyse_loop(task, graph) if near is None else near
     if isinstance(near, NoLoop):
         return [near for _ in cases]
+    from gpcompile.runtime.linear.task_file import commands_of
+
     scenario = task.scenario or near.plant.scenario
     known, loops = [near], []
     for case in cases:

@@ -20,8 +20,7 @@ from gpcompile.runtime.linear.systems import OpenLoop
 Complexes = NDArray[np.complex128]
 
 _SLOWEST = 1e-3  # rad/s; the response there stands for the steady state
-_PER_DECADE = 60
-_WIDEST_GAIN = 1e3  # a gain margin past this factor counts as infinite
+_WIDEST_GAIN = 60  # dB, past which a gain margin counts as infinite
 _AROUND_A_POLE = np.tan(np.linspace(-1.45, 1.45, 21))  # equal steps of its phase, in half widths
 
 
@@ -42,19 +41,41 @@ class Margins(NamedTuple):
 NO_MARGINS = Margins(0.0, 0.0, 0.0, 0.0, None)
 
 
+class Crossings(NamedTuple):
+    """The points at which loci of T decide a margin."""
+
+    frequencies: Floats
+    values: Complexes
+    loci: NDArray[np.intp]
+
+    @property
+    def lags(self) -> Floats:
+        """Return the phase in radians that takes L to -1, where its gain is 1."""
+        return np.angle(-_opened(self.values))
+
+    @property
+    def gains(self) -> Floats:
+        """Return the gain in dB that takes L to -1, where it is real and negative."""
+        return 20 * np.log10(1 + 1 / self.values.real)
+
+
 class Response:
-    def __init__(self, loop: OpenLoop, period: float, slowness: float) -> None:
+    def __init__(
+        self, loop: OpenLoop, period: float, slowness: float, per_decade: int = 60
+    ) -> None:
         self.period = period
+        self._per_decade = per_decade
         self._slowest = _SLOWEST / slowness
         self._triangle, rotation = scipy.linalg.schur(loop.closed, "complex")
         self._inputs = rotation.conj().T @ loop.B
         self._outputs = loop.K @ rotation
+        self.poles = np.diag(self._triangle)  # of the closed loop, in the z-plane
 
     @functools.cached_property
     def frequencies(self) -> Floats:
         """Return rad/s up to the Nyquist frequency, closer together around each sharp resonance."""
-        nyquist, poles = math.pi / self.period, np.diag(self._triangle)
-        count = round(_PER_DECADE * math.log10(nyquist / self._slowest))
+        nyquist, poles = math.pi / self.period, self.poles
+        count = round(self._per_decade * math.log10(nyquist / self._slowest))
         poles = np.log(poles[(poles.imag > 0) & (np.abs(poles) > 0.1)]) / self.period
         sharp = poles[np.abs(poles.real) < 0.2 * poles.imag, None]
         around = (sharp.imag + (np.abs(sharp.real) + 1e-3 * self._slowest) * _AROUND_A_POLE).ravel()
@@ -75,47 +96,65 @@ class Response:
         return outputs.reshape(actions, len(z), actions).swapaxes(0, 1)
 
     @property
+    def diagonal(self) -> Complexes:
+        """Return T at each actuator while the others stay closed, as [frequency, action]."""
+        return np.diagonal(self.closed, axis1=1, axis2=2)
+
+    @property
+    def eigenvalues(self) -> Complexes:
+        """Return T's characteristic loci, which show one change at all actuators alike."""
+        return np.linalg.eigvals(self.closed).astype(complex)
+
+    @property
     def open(self) -> Complexes:
         """Return L at each actuator while the others stay closed, as [frequency, action]."""
         with np.errstate(all="ignore"):
-            return _opened(np.diagonal(self.closed, axis1=1, axis2=2))
+            return _opened(self.diagonal)
 
     def margins_at(self, action: int) -> Margins:
-        return self._margins(self.closed[:, action, action, None])
+        return self._margins(self.diagonal[:, [action]])
 
     def common_margins(self) -> Margins:
-        """Return the margins for one change at all actuators alike, from T's eigenvalues."""
-        return self._margins(np.linalg.eigvals(self.closed).astype(complex))
+        """Return the margins for one change at all actuators alike."""
+        return self._margins(self.eigenvalues)
 
     def _margins(self, loci: Complexes) -> Margins:
-        frequencies, crossing = self._crossings(loci, lambda t: t.real + 0.5)
-        lags = np.angle(-_opened(crossing))  # the phase that takes L to -1
-        ends = loci[[0, -1]].ravel()
-        real = ends[np.abs(ends.imag) < 0.05 * np.abs(ends)].real
-        real = np.concatenate([self._crossings(loci, np.imag)[1].real, real])
-        gains = 1 + 1 / real[real != 0]
-        up = gains[(gains > 1) & (gains < _WIDEST_GAIN)].min(initial=np.inf)
-        down = (1 / gains[(gains < 1) & (gains > 1 / _WIDEST_GAIN)]).min(initial=np.inf)
+        at_unit_gain, at_half_turn = self.find_crossings(loci, are_ordered=False)
+        frequencies, lags = at_unit_gain.frequencies, at_unit_gain.lags
+        gains = at_half_turn.gains
         return Margins(
-            gain_up=20 * math.log10(up),
-            gain_down=20 * math.log10(down),
+            gain_up=float(gains[gains > 0].min(initial=np.inf)),
+            gain_down=float((-gains[gains < 0]).min(initial=np.inf)),
             phase=math.degrees(np.abs(lags).min(initial=np.inf)),
             delay=float((lags % math.tau / frequencies).min(initial=np.inf)),
             crossover=float(frequencies[np.abs(lags).argmin()]) if len(lags) else None,
         )
 
-    def _crossings(
-        self, loci: Complexes, side_of: Callable[[Complexes], Floats]
-    ) -> tuple[Floats, Complexes]:
-        """Return the frequencies at which a locus changes sides, and its values there."""
-        # Eigenvalues come in no order, so each one's successor is the nearest.
-        nearest = np.abs(loci[:-1, :, None] - loci[1:, None, :]).argmin(axis=2)
-        successors = np.take_along_axis(loci[1:], nearest, axis=1)
-        row, locus = np.nonzero((side_of(loci[:-1]) > 0) != (side_of(successors) > 0))
-        before, after = loci[row, locus], successors[row, locus]
+    def find_crossings(self, loci: Complexes, are_ordered: bool) -> tuple[Crossings, Crossings]:
+        """Return where L has a gain of 1, and where it is real and negative."""
+        successors = loci[1:]
+        if not are_ordered:  # as eigenvalues are not, so each one's successor is the nearest
+            nearest = np.abs(loci[:-1, :, None] - loci[1:, None, :]).argmin(axis=2)
+            successors = np.take_along_axis(successors, nearest, axis=1)
+        at_unit_gain = self._interpolate(loci[:-1], successors, lambda t: t.real + 0.5)
+        ends = loci[[0, -1]]
+        end, locus = np.nonzero(np.abs(ends.imag) < 0.05 * np.abs(ends))
+        at_ends = self.frequencies[[0, -1]][end], ends[end, locus], locus
+        between = self._interpolate(loci[:-1], successors, np.imag)
+        real = Crossings._make(map(np.concatenate, zip(between, at_ends, strict=True)))
+        with np.errstate(all="ignore"):
+            counts = np.abs(real.gains) < _WIDEST_GAIN
+        return at_unit_gain, Crossings._make(x[counts] for x in real)
+
+    def _interpolate(
+        self, values: Complexes, successors: Complexes, side_of: Callable[[Complexes], Floats]
+    ) -> Crossings:
+        """Return the points at which a locus changes sides."""
+        row, locus = np.nonzero((side_of(values) > 0) != (side_of(successors) > 0))
+        before, after = values[row, locus], successors[row, locus]
         share = side_of(before) / (side_of(before) - side_of(after))
         frequencies = self.frequencies[row] + share * np.diff(self.frequencies)[row]
-        return frequencies, before + share * (after - before)
+        return Crossings(frequencies, before + share * (after - before), locus)
 
 
 def _opened(closed: Complexes) -> Complexes:

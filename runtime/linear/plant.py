@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import Signal, rests_of
 from gpcompile.runtime.linear.differences import PRIMING_CALLS, probes, slopes, without_turns
+from gpcompile.runtime.linear.systems import Linear
 from gpcompile.runtime.linear.tangent import Tangent
 from gpcompile.runtime.tasks.mujoco.names import label_of
 
@@ -29,15 +30,6 @@ class Reading(NamedTuple):
     observations: Floats
     outputs: dict[str, Floats]  # the task's other equations by name, such as the reward
     memory: Floats  # of the task's filters, for the next period
-
-
-class Linear(NamedTuple):
-    """The next change is A x + B u. The observations are C x + D u, and D is always 0."""
-
-    A: Floats
-    B: Floats
-    C: Floats
-    D: Floats
 
 
 class Plant(abc.ABC):

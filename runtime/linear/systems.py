@@ -1,5 +1,6 @@
 """A linear plant and a linear controller joined, without the coordinates that cannot matter."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -8,10 +9,18 @@ import scipy.linalg
 from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.runtime.linear.plant import Linear
 
 _NEGLIGIBLE = 1e-7  # a slope, far above the error of the differences
 _LASTING = 0.999  # the share of a mode that is left after a period
+
+
+class Linear(NamedTuple):
+    """The next change is A x + B u. The outputs are C x + D u. A plant's D is 0."""
+
+    A: Floats
+    B: Floats
+    C: Floats
+    D: Floats
 
 
 class OpenLoop(NamedTuple):
@@ -22,6 +31,9 @@ class OpenLoop(NamedTuple):
     K: Floats
     basis: Floats  # as columns: the plant's change, then the law's memory, then old readings
     constants: NDArray[np.bool_]  # among the basis's rows, the filters that nothing affects
+    # The law's matrix [[A, B], [C, D]] adds law_outputs @ matrix @ law_inputs to the closed loop.
+    law_inputs: Floats
+    law_outputs: Floats
 
     @property
     def closed(self) -> Floats:
@@ -47,17 +59,22 @@ def join(
     only for a combination, such as a wheel's angle together with the `rate` that remembers it.
     If it `keeps_decaying`, only those are left out that would never come to rest.
     """
-    law = controller if lags is None or not lags.any() else _after_lags(controller, lags)
-    physics, sensors, size = plant.system.A.copy(), plant.system.C, len(plant.cyclic)
+    physics, sensors = plant.system.A.copy(), plant.system.C
     physics[np.ix_(~(plant.cyclic | plant.software), plant.cyclic)] = 0
-    A = np.block([[physics, np.zeros((size, len(law.A)))], [law.B @ sensors, law.A]])
-    B = np.vstack([plant.system.B, np.zeros((len(law.A), len(law.C)))])
-    K = np.hstack([law.D @ sensors, law.C])
+    delays = _delays((0,) * len(sensors) if lags is None else tuple(lags.tolist()))
+    size, cells = len(physics), len(controller.A)
+    robot, memory, old = np.split(np.eye(size + cells + len(delays.A)), [size, size + cells])
+    law_inputs = np.vstack([memory, delays.D @ sensors @ robot + delays.C @ old])
+    A = robot.T @ physics @ robot + old.T @ (delays.A @ old + delays.B @ sensors @ robot)
+    A += memory.T @ np.hstack([controller.A, controller.B]) @ law_inputs
+    B = robot.T @ plant.system.B
+    K = np.hstack([controller.C, controller.D]) @ law_inputs
+    law_outputs = np.hstack([memory.T, B])
     # An observation of the last action does not pass through the actuator, so the cut spares it.
     echoes = np.flatnonzero(plant.software)
     A[echoes] += B[echoes] @ K
     B[echoes] = 0
-    candidates = np.concatenate([plant.droppable | plant.software, np.ones(len(law.A), bool)])
+    candidates = np.concatenate([plant.droppable | plant.software, np.ones(len(A) - size, bool)])
     hidden = _unobservable(A, K / plant.half_ranges[:, None], np.eye(len(A))[:, candidates])
     if keeps_decaying and hidden.size:
         _, rotation, count = scipy.linalg.schur(
@@ -65,8 +82,15 @@ def join(
         )
         hidden = hidden @ rotation[:, :count]
     basis = _kernel(hidden.T)
-    constants = candidates & ~A.any(axis=1)
-    return OpenLoop(basis.T @ A @ basis, basis.T @ B, K @ basis, basis, constants)
+    return OpenLoop(
+        A=basis.T @ A @ basis,
+        B=basis.T @ B,
+        K=K @ basis,
+        basis=basis,
+        constants=candidates & ~A.any(axis=1),
+        law_inputs=law_inputs @ basis,
+        law_outputs=basis.T @ law_outputs,
+    )
 
 
 def _unobservable(A: Floats, C: Floats, subspace: Floats) -> Floats:
@@ -87,16 +111,11 @@ def _kernel(matrix: Floats) -> Floats:
     return rows[(sizes > _NEGLIGIBLE * max(1, sizes[0])).sum() :].T
 
 
-def _after_lags(controller: Linear, lags: Floats) -> Linear:
-    """Put a delay before each input. A fraction of a period mixes two neighbouring samples."""
-    delays = [_delay(lag) for lag in lags]
-    A, B, C, D = (scipy.linalg.block_diag(*parts) for parts in zip(*delays, strict=True))
-    return Linear(
-        np.block([[controller.A, controller.B @ C], [np.zeros((len(A), len(controller.A))), A]]),
-        np.vstack([controller.B @ D, B]),
-        np.hstack([controller.C, controller.D @ C]),
-        controller.D @ D,
-    )
+@functools.lru_cache(4)
+def _delays(lags: tuple[float, ...]) -> Linear:
+    """Return a delay for each input. A fraction of a period mixes two neighbouring samples."""
+    matrices = zip(*map(_delay, lags), strict=True)
+    return Linear(*(scipy.linalg.block_diag(*parts) for parts in matrices))
 
 
 def _delay(periods: float) -> Linear:

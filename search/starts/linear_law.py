@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.runtime.linear.plant import Linear
+from gpcompile.runtime.linear.systems import Linear
 from gpcompile.search.starts.controlled import Controlled, find_controlled
 from gpcompile.search.starts.modes import Mixer
 from gpcompile.search.starts.operating import OperatingPoint

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.runtime.linear.plant import Linear
+from gpcompile.runtime.linear.systems import Linear
 from gpcompile.search.starts.errors import Errors
 from gpcompile.search.starts.goals import angles_of
 from gpcompile.search.starts.problem import Problem

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.runtime.linear.plant import Linear
+from gpcompile.runtime.linear.systems import Linear
 from gpcompile.search.starts.problem import Problem
 from gpcompile.search.starts.regulator import Regulator, solve_lqr
 from gpcompile.search.starts.signals import Feedback

@@ -15,6 +15,7 @@ from gpcompile.runtime.engines.native.engine import NativeEngine
 from gpcompile.runtime.engines.xla.engine import XlaEngine
 from gpcompile.runtime.simulator import EnvState, Outcome, Simulator
 from gpcompile.runtime.tasks.task import Task
+from gpcompile.search import methods
 from support.strategies import plain_interface
 
 
@@ -73,8 +74,6 @@ def as_task(simulator):
 
 def settings_for(task, **given):
     given |= {"task": task.name}
-    from gpcompile.search import methods  # it needs MuJoCo, which the GPU's tests go without
-
     return methods.resolve(methods.method_for(given), given, task)
 
 

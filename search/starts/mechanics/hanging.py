@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from gpcompile.runtime.linear.plant import Linear
+from gpcompile.runtime.linear.systems import Linear
 from gpcompile.search.starts.mechanics.dynamics import Robot
 from gpcompile.search.starts.mechanics.energy import Pendulum
 
