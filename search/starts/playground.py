@@ -19,7 +19,7 @@ from gpcompile.runtime.tasks.task import Task
 from gpcompile.search.starts.problem import STARTS, JudgedPlant, Problem, sensor_flaws
 
 _BATCH = 32  # states in each call, so that one compile serves all
-_FIELDS = (
+POSED_FIELDS = (
     *("qpos", "qvel", "act", "mocap_pos", "sensordata", "xpos", "xquat", "xmat", "xipos"),
     *("site_xpos", "site_xmat", "geom_xpos", "geom_xmat", "subtree_com"),
 )
@@ -58,14 +58,16 @@ class _PlaygroundPlant(JudgedPlant):
     def respond(self, states: Floats) -> list[Floats]:
         """Return the readings, the reward, whether the episode ends, and the motors' ctrl."""
         rows = states.reshape(-1, states.shape[-1])
-        posed = [[getattr(data, x).flatten() for x in _FIELDS] for data in map(self.pose, rows)]
+        posed = [
+            [getattr(data, x).flatten() for x in POSED_FIELDS] for data in map(self.pose, rows)
+        ]
         tables = [*map(np.array, zip(*posed, strict=True)), rows[:, self.last_action]]
         batches = np.resize(np.arange(len(rows)), (-(-len(rows) // _BATCH), _BATCH))
         results = []
         with jax.enable_x64(True):
             for batch in batches:
                 *fields, action = (x[batch] for x in tables)
-                results.append(self._respond(dict(zip(_FIELDS, fields, strict=True)), action))
+                results.append(self._respond(dict(zip(POSED_FIELDS, fields, strict=True)), action))
         joined = (np.concatenate(x, dtype=float)[: len(rows)] for x in zip(*results, strict=True))
         return [x.reshape(states.shape[:-1] + x.shape[1:]) for x in joined]
 

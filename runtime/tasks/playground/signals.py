@@ -112,7 +112,7 @@ def _followed(
         after = environment.step(state, action)
         return after.obs, after.pipeline_state.ctrl
 
-    with _without_physics_or_noise(), without_notices(), jax.enable_x64(False):
+    with without_physics_or_noise(), without_notices(), jax.enable_x64(False):
         state = jax.eval_shape(environment.reset, np.zeros(2, np.uint32))
         jaxpr = jax.make_jaxpr(step)(state, np.zeros(len(actions), np.float32))
     sources, given = {}, []
@@ -129,7 +129,7 @@ def _followed(
 
 
 @contextlib.contextmanager
-def _without_physics_or_noise() -> Iterator[None]:
+def without_physics_or_noise() -> Iterator[None]:
     def middle(
         key: Any, shape: Any = (), dtype: Any = float, minval: Any = 0, maxval: Any = 1
     ) -> Any:

@@ -1,0 +1,1 @@
+"""First laws for robots that walk on legs with position servos."""
