@@ -40,6 +40,10 @@ class _BadInput(click.ClickException):
 class _Commands(click.Group):
     """Turns errors into one message and an exit status."""
 
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """List the commands in the order of a user's work, and not by the alphabet."""
+        return list(self.commands)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with working("Working"):  # for any step that does not name itself
@@ -63,29 +67,32 @@ class _Commands(click.Group):
         examples,
         init,
         tasks,
+        import_,
+        fit,
         evolve,
         learn,
         distill,
-        fit,
         evaluate,
         check,
         stress,
         explain,
+        tidy,
+        show,
+        replay,
+        diff,
         export,
         verify,
-        show,
-        tidy,
-        diff,
-        import_,
         study,
         report,
-        replay,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="gpcompile")
 def main() -> None:
-    """Evolve tiny robot control policies and compile them to readable, checked source code.
+    """Evolve small control laws for a robot, and export them as readable C, NumPy or JAX.
+
+    A project usually goes through init, evolve, check and export. For the options of a command,
+    run `gpcompile COMMAND --help`.
 
     The exit status is 0 for success, 1 for a check that failed and 2 for bad input.
     """

@@ -5,28 +5,35 @@ from typing import Any
 import click
 
 import gpcompile
-from gpcompile.cli.common import json_option, print_result
+from gpcompile.cli.common import PERIOD_HELP, json_option, print_result
 from gpcompile.cli.evaluate import episode_options
 
 
 @click.command()
 @click.argument("policy")
-@click.option("-o", "--output", metavar="PAGE.html", help="An offline page, with plots.")
+@click.option("-o", "--output", metavar="PAGE.html", help="Also write an offline page with plots.")
 @click.option("--markdown", is_flag=True, help="Print the review as Markdown.")
-@click.option("--episodes", type=int, help="Held out; 1,000 unless given, or 200 on a slow engine.")
-@click.option("--trajectories", metavar="FILE.csv", help="Write the worst episode as a log.")
-@click.option("--log", metavar="LOG.csv", help="Review a robot's log against the policy instead.")
-@click.option("--mapping", metavar="FILE", help="The log's names, units, signs and zeros.")
 @click.option(
-    "--period", type=float, metavar="S", help="Between the log's rows, if it has no time."
+    "--episodes",
+    type=int,
+    help="The number of held-out episodes. Default: 1,000, or 200 on a slow engine.",
 )
+@click.option("--trajectories", metavar="FILE.csv", help="Write the worst episode as a log.")
+@click.option("--log", metavar="LOG.csv", help="Check a robot's log in place of the design.")
+@click.option(
+    "--mapping", metavar="FILE", help="A TOML file of the log's names, units, signs and zeros."
+)
+@click.option("--period", type=float, metavar="S", help=PERIOD_HELP)
 @episode_options
 @json_option
 def check(policy: str, markdown: bool, as_json: bool, **options: Any) -> None:
-    """Review a policy: its requirements, its worst case, a long run, and the loop's margins.
+    """Review a policy before it goes onto a robot.
 
-    With --log, review whether a robot computed the policy's actions, and met its requirements.
-    The exit status is 1 unless all of it passes.
+    The review tests the requirements, the worst case, a long run and the stability margins.
+    With --log, the command checks whether a robot computed the policy's actions and met the
+    requirements. The exit status is 1 unless every part passes.
+
+    POLICY is a policy file or a run folder.
     """
     from gpcompile.analysis.review import log_table, table
     from gpcompile.runtime.judging.verdicts import LogCheck

@@ -14,10 +14,14 @@ INTERRUPTED = 130  # the exit status that shells give for Ctrl-C
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 conditions_option = click.option(
-    "--conditions", metavar="FILE", help="Delay, noise and the like, on top of the task's own."
+    "--conditions",
+    metavar="FILE",
+    help="A TOML file of delay, noise and model errors, which override the task's.",
 )
 trust_option = click.option(
-    "--trust", is_flag=True, help="Run the code of a task that only a file names."
+    "--trust",
+    is_flag=True,
+    help="Run a task's Python code that a policy or study names and that you have not run before.",
 )
 
 
@@ -79,7 +83,7 @@ range_option = click.option(
     metavar="NAME=LOW:HIGH",
     multiple=True,
     callback=_ranges,
-    help="State a signal's range. May be repeated, and an end may be left out.",
+    help="The range of a signal. Repeat the option for more signals. Either end may be empty.",
 )
 
 
@@ -95,19 +99,21 @@ def print_result(result: object, text: str, as_json: bool, passed: bool = True) 
 RESUME_ADVICE = "Stopped early with the best so far. Go on with --resume."
 
 
-BACKEND_HELP = "generalized, positional, spring or mjx."
-
-
-ENGINE_HELP = "auto (the fastest for the job), native, cuda, xla or mujoco."
+BACKEND_HELP = "The physics of a Brax task: generalized, positional, spring or mjx."
+ENGINE_HELP = "What runs the simulation: auto (the fastest), native, cuda, xla or mujoco."
+PERIOD_HELP = "The seconds between rows, for a log without a clock."
+SEED_HELP = "The random seed of the episodes."
 
 
 def run_options(command: Callable[..., None]) -> Callable[..., None]:
     options = [
         click.option("--out", required=True, metavar="DIR", help="A new folder for the results."),
-        click.option("--resume", is_flag=True, help="Go on with the run in --out."),
-        click.option("--config", metavar="FILE", help="TOML settings; flags take precedence."),
-        click.option("--seed", type=int, help="0 unless given."),
-        click.option("--threads", type=int, help="Cores that simulate; all unless given."),
+        click.option("--resume", is_flag=True, help="Continue the stopped run in --out."),
+        click.option(
+            "--config", metavar="FILE", help="A TOML file of settings. Flags override it."
+        ),
+        click.option("--seed", type=int, help="The random seed. Default: 0."),
+        click.option("--threads", type=int, help="The number of cores to use. Default: all."),
         click.option("--backend", metavar="NAME", help=BACKEND_HELP),
         conditions_option,
     ]
@@ -116,19 +122,28 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def search_options(command: Callable[..., None]) -> Callable[..., None]:
     options = [
-        click.option("--minutes", type=float, help="Search for this long."),
+        click.option("--minutes", type=float, help="Stop the search after this much wall time."),
         click.option(
-            "--generations", type=int, help="Search for this many; a seed then repeats exactly."
+            "--generations",
+            type=int,
+            help="Stop after this many generations. The result is reproducible.",
         ),
         click.option(
-            "--steps", type=int, help="Or for this many control steps, which repeats too."
+            "--steps",
+            type=int,
+            help="Stop after this many control steps. The result is reproducible.",
         ),
         click.option(
             "--sketch", metavar="FILE", help="Equations with holes (?) for the search to fill."
         ),
-        click.option("--max-operations", type=int, help="A hard limit on the size of the result."),
         click.option(
-            "--memory", type=int, metavar="N", help="The most filters, integrators and clocks."
+            "--max-operations", type=int, help="The most operations that the law may have."
+        ),
+        click.option(
+            "--memory",
+            type=int,
+            metavar="N",
+            help="The most filters, integrators and clocks that the law may have.",
         ),
     ]
     return with_options(command, options)

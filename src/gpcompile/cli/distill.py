@@ -7,6 +7,7 @@ import click
 import gpcompile
 from gpcompile.cli.common import (
     ENGINE_HELP,
+    PERIOD_HELP,
     RESUME_ADVICE,
     exit_if_missed,
     exit_unless_finished,
@@ -31,21 +32,28 @@ if TYPE_CHECKING:
 @click.argument("teacher")
 @run_options
 @click.option(
-    "--task", metavar="TASK", help="To imitate and search on; the teacher's own unless given."
+    "--task", metavar="TASK", help="The task to imitate and search on. Default: the teacher's."
 )
-@click.option("--actions", default="", metavar="NAMES", help="A log's output columns, with commas.")
 @click.option(
-    "--observations", default="", metavar="NAMES", help="The columns that the law may read."
+    "--actions", default="", metavar="NAMES", help="The log's action columns, separated by commas."
 )
-@click.option("--mapping", metavar="FILE", help="A log's names and units, for a task's signals.")
-@click.option("--period", type=float, metavar="S", help="Between a log's rows, if it has no time.")
+@click.option(
+    "--observations", default="", metavar="NAMES", help="The log's columns that the law may read."
+)
+@click.option(
+    "--mapping", metavar="FILE", help="A TOML file of the log's names, units, signs and zeros."
+)
+@click.option("--period", type=float, metavar="S", help=PERIOD_HELP)
 @search_options
 @click.option("--engine", metavar="NAME", help=ENGINE_HELP)
 @network_option
 @trust_option
 @json_option
 def distill(teacher: str, out: str, as_json: bool, **options: Any) -> None:
-    """Find small equations that do as TEACHER does: NETWORK.onnx, a policy, or LOG.csv."""
+    """Find a small law from a network, a policy or a log.
+
+    TEACHER is an ONNX file, a policy file, a run folder, or a CSV log of a controller.
+    """
     run = gpcompile.distill(teacher, out, **options)
     if as_json:
         print_json(run)

@@ -28,20 +28,33 @@ if TYPE_CHECKING:
 @click.argument("task")
 @run_options
 @search_options
-@click.option("--from", "start", metavar="POLICY", help="Begin at this policy.")
+@click.option("--from", "start", metavar="POLICY", help="Start the search from this policy.")
 @click.option(
     "--keep-structure", "structure", flag_value="keep", default=None,
     help="With --from, tune only the constants.",
 )  # fmt: skip
-@click.option("--genome", metavar="NAME", help="cgp (the default) or lgp.")
-@click.option("--preset", metavar="NAME", help="default, or paper for the paper's exact GA.")
-@click.option("--algorithm", metavar="NAME", help="default, ga, nsga2, map-elites or linear.")
+@click.option(
+    "--genome",
+    metavar="NAME",
+    help="Cartesian or linear genetic programming: cgp (the default) or lgp.",
+)
+@click.option(
+    "--preset",
+    metavar="NAME",
+    help="default, or paper for the genetic algorithm of Nadizar, Medvet and Wilson.",
+)
+@click.option(
+    "--algorithm", metavar="NAME", help="The search: default, ga, nsga2, map-elites or linear."
+)
 @click.option("--engine", metavar="NAME", help=ENGINE_HELP)
 @json_option
 def evolve(task: str, out: str, as_json: bool, **options: Any) -> None:
-    """Search for a policy, and write it with a verified controller.
+    """Search for a control law for a task.
 
-    TASK is a task file, one of Brax's, playground:NAME, gymnasium:ID or path/to/file.py:Class.
+    The folder --out gets the policy and a verified controller.
+
+    TASK is a task file (robot.toml), the name of a Brax task (hopper), playground:NAME,
+    gymnasium:ID or path/to/file.py:Class.
     """
     run = gpcompile.evolve(task, out, **options)
     if as_json:

@@ -17,13 +17,24 @@ from gpcompile.cli.common import PATH, json_option, print_result
 @click.option(
     "--target",
     metavar="jax|numpy|c",
-    help="Default: c for NAME.c; for NAME.py, that of the existing file, or else jax.",
+    help="The language. NAME.c is C. NAME.py keeps the target of an existing file, or is jax.",
 )
-@click.option("--package", metavar="cmake|arduino", help="Write a C library, ready to build.")
-@click.option("--mapping", type=PATH, help="The robot's own names, units and signs, as TOML.")
-@click.option("--check", is_flag=True, help="Write nothing; exit 1 with a diff if out of date.")
+@click.option(
+    "--package", metavar="cmake|arduino", help="Write a C library that is ready to build."
+)
+@click.option(
+    "--mapping", type=PATH, help="A TOML file of the robot's names, units, signs and zeros."
+)
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Write nothing. Exit with 1 and a diff if the files are out of date.",
+)
 @json_option
 def export(policy: Path, output: Path, as_json: bool, **options: Any) -> None:
-    """Write a standalone controller for POLICY. For C, also its header."""
+    """Write a policy as a standalone controller in C or Python.
+
+    POLICY is a policy file or a run folder. A C controller comes with its header.
+    """
     result = gpcompile.export(policy, output, **options)
     print_result(result, result.diff + result.summary, as_json, result.passed)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import gpcompile
-from gpcompile.cli.common import json_option, print_json, print_table
+from gpcompile.cli.common import PERIOD_HELP, json_option, print_json, print_table
 
 if TYPE_CHECKING:
     from gpcompile.api.fit import Fit
@@ -15,20 +15,35 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("task")
 @click.argument("logs", nargs=-1, required=True)
-@click.option("--out", required=True, metavar="DIR", help="For the model, its task and a report.")
-@click.option("--mapping", metavar="FILE", help="The logs' columns, with units, signs and zeros.")
+@click.option(
+    "--out",
+    required=True,
+    metavar="DIR",
+    help="The folder for the fitted model, its task file and a report.",
+)
+@click.option(
+    "--mapping", metavar="FILE", help="A TOML file of the logs' names, units, signs and zeros."
+)
 @click.option(
     "--parameters",
     default="",
     metavar="NAMES",
-    help="What to fit, as in damping,pole.mass. With -mass, all but the masses.",
+    help="The parameters to fit, as in damping,pole.mass. -mass fits all but the masses.",
 )
-@click.option("--period", type=float, metavar="S", help="Between a log's rows, if it has no time.")
-@click.option("--engine", default="auto", metavar="NAME", help="auto, native or mujoco.")
-@click.option("--threads", type=int, help="Cores that simulate; all unless given.")
+@click.option("--period", type=float, metavar="S", help=PERIOD_HELP)
+@click.option(
+    "--engine",
+    default="auto",
+    metavar="NAME",
+    help="What runs the simulation: auto, native or mujoco.",
+)
+@click.option("--threads", type=int, help="The number of cores to use. Default: all.")
 @json_option
 def fit(task: str, logs: tuple[str, ...], out: str, as_json: bool, **options: Any) -> None:
-    """Fit the model of the task file TASK to LOGS of the real robot, which are CSV files."""
+    """Fit a task's model to logs of the real robot.
+
+    TASK is a task file, and LOGS are CSV files.
+    """
     result = gpcompile.fit(task, logs, out, **options)
     if as_json:
         print_json(result)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import gpcompile
-from gpcompile.cli.common import PATH, json_option, print_result, range_option
+from gpcompile.cli.common import BACKEND_HELP, PATH, json_option, print_result, range_option
 
 
 def _signals(
@@ -25,16 +25,35 @@ def _signals(
 @click.argument("source", type=PATH)
 @click.option("-o", "--output", type=PATH, required=True, help="The policy file to write.")
 @click.option("--task", help="Take names, bounds and the period from this task.")
-@click.option("--backend", help="The task's backend, if not its default.")
-@click.option("--observations", metavar="N|A,B,..", callback=_signals, help="A count, or names.")
-@click.option("--actions", metavar="N|A,B,..", callback=_signals, help="Default: o0, o1, ..")
+@click.option("--backend", help=BACKEND_HELP)
+@click.option(
+    "--observations",
+    metavar="N|A,B,..",
+    callback=_signals,
+    help="The number of observations, or their names.",
+)
+@click.option(
+    "--actions",
+    metavar="N|A,B,..",
+    callback=_signals,
+    help="The number of actions, or their names. Default: o0, o1, ..",
+)
 @range_option
-@click.option("--period", type=float, metavar="S", help="Seconds between calls, without a task.")
-@click.option("--cgpax", is_flag=True, help="Add cgpax's hidden tanh and constant inputs.")
+@click.option(
+    "--period", type=float, metavar="S", help="The seconds between calls, if there is no task."
+)
+@click.option(
+    "--cgpax",
+    is_flag=True,
+    help="Add the final tanh and the constant inputs that cgpax's equations leave out.",
+)
 @click.option("--config", type=PATH, help="The config.yaml that goes with a genome.npy.")
 @json_option
 def import_(source: Path, output: Path, as_json: bool, **options: Any) -> None:
-    """Make a policy from equations, a generated controller or a cgpax genome."""
+    """Make a policy from a law that you already have.
+
+    SOURCE is a file of equations, an exported controller, or a genome from cgpax.
+    """
     from gpcompile.compiler.codegen.listing import Listing
 
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:

@@ -12,7 +12,7 @@ from gpcompile.cli.tasks import print_task
 @click.command()
 @click.argument("model", type=PATH)
 @click.option("-o", "--output", required=True, type=PATH, help="The task file to write.")
-@click.option("--free", is_flag=True, help="Let the base stand loose on a floor.")
+@click.option("--free", is_flag=True, help="Give the base a free joint, and add a floor.")
 @json_option
 def init(model: Path, output: Path, free: bool, as_json: bool) -> None:
     """Write a first task file for an MJCF or URDF model."""

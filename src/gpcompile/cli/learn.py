@@ -24,16 +24,19 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("task")
 @run_options
-@click.option("--method", metavar="NAME", help="prototypes (the default), ppo or sac.")
-@click.option("--prototypes", type=int, metavar="K", help="At most; 10 unless given.")
-@click.option("--steps", type=int, help="Learn from this many steps of experience.")
-@click.option("--minutes", type=float, help="Learn for this long.")
+@click.option("--method", metavar="NAME", help="The learner: prototypes (the default), ppo or sac.")
+@click.option("--prototypes", type=int, metavar="K", help="The most prototypes. Default: 10.")
+@click.option("--steps", type=int, help="Stop after this many control steps.")
+@click.option("--minutes", type=float, help="Stop after this much wall time.")
 @click.option("--engine", metavar="NAME", help=ENGINE_HELP)
 @json_option
 def learn(task: str, out: str, as_json: bool, **options: Any) -> None:
-    """Learn a prototype policy, of the form "if close to this state, do this", or a network.
+    """Train a prototype policy or a neural network.
 
-    TASK is a task file, one of Brax's, playground:NAME, gymnasium:ID or path/to/file.py:Class.
+    A prototype policy is a short list of rules of the form "if close to this state, do this".
+
+    TASK is a task file (robot.toml), the name of a Brax task (hopper), playground:NAME,
+    gymnasium:ID or path/to/file.py:Class.
     """
     run = gpcompile.learn(task, out, **options)
     if as_json:

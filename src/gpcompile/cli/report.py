@@ -8,7 +8,12 @@ from gpcompile.cli.common import json_option, print_json, print_table, trust_opt
 
 @click.command()
 @click.argument("source")
-@click.option("-o", "--output", metavar="PAGE.html", help="Default: report.html in a folder.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="PAGE.html",
+    help="The page to write. Default: report.html, in SOURCE if that is a folder.",
+)
 @click.option("--assets", metavar="DIR", help="Also save figures as SVG and tables as CSV here.")
 @trust_option
 @json_option

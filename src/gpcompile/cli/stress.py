@@ -9,6 +9,7 @@ from gpcompile.cli.common import (
     BACKEND_HELP,
     ENGINE_HELP,
     PATH,
+    SEED_HELP,
     conditions_option,
     json_option,
     print_json,
@@ -20,18 +21,23 @@ from gpcompile.cli.network import network_option
 
 @click.command()
 @click.argument("policy")
-@click.option("-o", "--output", type=PATH, help="An SVG file for a picture of the margins.")
-@click.option("--episodes", default=32, show_default=True, help="For each value that is tried.")
-@click.option("--seed", default=0, show_default=True, help="Decides the starts.")
+@click.option("-o", "--output", type=PATH, help="Also draw the margins into this SVG file.")
+@click.option(
+    "--episodes", default=32, show_default=True, help="The episodes for each value that is tried."
+)
+@click.option("--seed", default=0, show_default=True, help=SEED_HELP)
 @click.option("--engine", default="auto", metavar="NAME", help=ENGINE_HELP)
 @click.option("--backend", metavar="NAME", help=BACKEND_HELP)
-@click.option("--task", metavar="TASK", help="Another task with the same signals.")
+@click.option("--task", metavar="TASK", help="Use another task that has the same signals.")
 @conditions_option
 @network_option
 @trust_option
 @json_option
 def stress(policy: str, as_json: bool, **options: Any) -> None:
-    """Find how far each condition can go before a policy fails."""
+    """Find how much delay, noise and model error a policy takes.
+
+    POLICY is a policy file or a run folder.
+    """
     from gpcompile.compiler.codegen import evidence_text as text
 
     result = gpcompile.stress(policy, **options)

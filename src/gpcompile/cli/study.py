@@ -10,14 +10,31 @@ from gpcompile.cli.common import exit_unless_finished, json_option, print_json, 
 
 @click.command()
 @click.argument("file")
-@click.option("--out", required=True, metavar="DIR", help="A new folder, or this study's own.")
-@click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, in place of local workers.")
-@click.option("--workers", type=int, help="Local processes; one for each core unless given.")
-@click.option("--resume", is_flag=True, expose_value=False, help="A study always goes on.")
+@click.option(
+    "--out",
+    required=True,
+    metavar="DIR",
+    help="A new folder, or the folder of a study to continue.",
+)
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler, in place of local workers."
+)
+@click.option(
+    "--workers", type=int, help="The number of local processes. Default: one for each core."
+)
+@click.option(
+    "--resume",
+    is_flag=True,
+    expose_value=False,
+    help="Has no effect, since a study always continues.",
+)
 @trust_option
 @json_option
 def study(file: str, out: str, as_json: bool, **options: Any) -> None:
-    """Run every task, method and seed that the TOML FILE names, or what is missing of them."""
+    """Run several methods on several tasks and seeds.
+
+    FILE is a study file in TOML. If --out has some of the runs, only the missing ones are done.
+    """
     result = gpcompile.study(file, out, **options)
     failed = [run for run in result.runs if run.error is not None]
     if as_json:

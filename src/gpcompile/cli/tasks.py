@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 @click.argument("task", required=False)
 @json_option
 def tasks(task: str | None, as_json: bool) -> None:
-    """List the tasks, or check one and show its observations and actions."""
+    """List the built-in tasks, or check one task.
+
+    For a TASK, the command prints the observations, the actions and the requirements.
+    """
     found = gpcompile.tasks(task)
     if as_json:
         print_json(found)

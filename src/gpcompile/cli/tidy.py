@@ -8,6 +8,7 @@ import click
 import gpcompile
 from gpcompile.cli.common import (
     PATH,
+    SEED_HELP,
     json_option,
     print_evidence,
     print_json,
@@ -18,13 +19,27 @@ from gpcompile.cli.common import (
 
 @click.command()
 @click.argument("policy", type=PATH)
-@click.option("-o", "--output", type=PATH, required=True, metavar="POLICY.json")
-@click.option("--steps", type=int, help="Control steps to try edits in; more can tell more apart.")
-@click.option("--seed", default=0, show_default=True, help="Decides the starts.")
+@click.option(
+    "-o",
+    "--output",
+    type=PATH,
+    required=True,
+    metavar="POLICY.json",
+    help="The policy file to write.",
+)
+@click.option(
+    "--steps",
+    type=int,
+    help="The control steps for testing edits. More steps resolve smaller losses.",
+)
+@click.option("--seed", default=0, show_default=True, help=SEED_HELP)
 @trust_option
 @json_option
 def tidy(policy: Path, output: Path, as_json: bool, **options: Any) -> None:
-    """Drop POLICY's dead terms, and centre, order and round the rest."""
+    """Remove a law's useless terms, and round its constants.
+
+    POLICY is a policy file or a run folder.
+    """
     result = gpcompile.tidy(policy, output, **options)
     if as_json:
         print_json(result)
