@@ -21,13 +21,18 @@ def blocks(language, page="tutorial.md"):
 def test_it_shows_the_examples_own_files():
     assert blocks("xml") == (ROOT / "examples/wheel/robot.xml").read_text()
     assert blocks("toml") == (ROOT / "examples/wheel/wheel.toml").read_text()
+    assert blocks("c") == (ROOT / "examples/wheel/main.c").read_text()
+    assert blocks("cmake") == (ROOT / "examples/wheel/CMakeLists.txt").read_text()
     assert blocks("python", "reference/tasks.md") == (ROOT / "examples/wheel/robot.py").read_text()
 
 
-def test_its_commands_lead_to_a_c_controller_that_balances(here):
-    shutil.copytree(ROOT / "examples/wheel", here, dirs_exist_ok=True)
+@pytest.mark.skipif(not shutil.which("cmake"), reason="needs cmake")
+def test_its_commands_lead_to_a_c_controller_that_balances(here, monkeypatch):
     printed, said = "", ""
     for line in blocks("sh").splitlines():
+        if line.startswith("cd "):
+            monkeypatch.chdir(line.removeprefix("cd "))
+            continue
         if line.startswith("gpcompile "):
             done = cli(line.removeprefix("gpcompile "))
             assert done.exit_code == 0, done.stderr
@@ -38,6 +43,7 @@ def test_its_commands_lead_to_a_c_controller_that_balances(here):
     evidence = gpcompile.load_policy("run").evidence
     assert (evidence.engine, evidence.ended_early, evidence.episode_steps) == ("native", 0, 500)
     assert evidence.mean > 480 > 5 * evidence.idle_mean
+    assert "The review on wheel.toml passed." in printed
     # The wheel must speed up towards the lean, so that its reaction rights the pole.
     assert float(re.search(r"the command is (\S+)", printed)[1]) > 0.1
     assert evidence.second_opinion.agrees and "The mujoco engine agrees" in printed
