@@ -8,7 +8,7 @@ import numpy as np
 from gpcompile.analysis.html import as_link
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
-from gpcompile.compiler.law.tree import Expr, pieces_of, term_texts
+from gpcompile.compiler.law.tree import Expr, pieces_of, rows_of, term_texts
 from gpcompile.compiler.limits import MAX_REVIEWED_OPERATIONS, UNBOUNDED
 from gpcompile.compiler.policy.interface import Interface, Signal, guard, names_of
 from gpcompile.compiler.policy.terms import Term, read_terms
@@ -86,9 +86,9 @@ def _equations(listing: Listing, seen: Any) -> tuple[list[list[tuple[str, int | 
     if listing.table or listing.operations > MAX_REVIEWED_OPERATIONS:
         return [[(text, None)] for text in listing.equation_texts()], []
     written, equations, terms = read_terms(listing.law, listing.interface), [], list[Term]()
-    for line in written.law:
+    for lead, body, line in rows_of(written.law):
         pieces: list[tuple[str, int | None]] = []
-        stack: list[str | Expr] = [line.body, f"{line.head} = "]
+        stack: list[str | Expr] = [body or "", lead]
         while stack:
             piece = stack.pop()
             if isinstance(piece, str):

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.ir.filters import MAX_READING, count_warm_up_calls
-from gpcompile.compiler.ir.graph import FILTERS, Builder, Graph, has_memory, inputs_read
+from gpcompile.compiler.ir.graph import FILTERS, RESULT, Builder, Graph, has_memory, inputs_read
 from gpcompile.compiler.ir.intervals import TURN
 from gpcompile.compiler.ir.operators import OPERATORS, Float32s
 from gpcompile.compiler.limits import NO_BOUND
@@ -184,6 +184,7 @@ def _run_genome(
 
 def _run_equations(written: Graph, inputs: list[_Value], memory: _Memory) -> list[_Value]:
     values: list[_Value] = []
+    returned: dict[int, list[_Value]] = {}  # by each call
     for k, (op, args, value) in enumerate(written.nodes):
         operands = [values[arg] for arg in args]
         if op in OPERATORS:
@@ -191,7 +192,10 @@ def _run_equations(written: Graph, inputs: list[_Value], memory: _Memory) -> lis
         elif op in ("input", "const"):
             values.append(inputs[int(value)] if op == "input" else _Value(np.float32(value)))
         elif op == "call":
-            values += _run_equations(value.body, operands, memory)
+            returned[k] = _run_equations(value.body, operands, memory)
+            values.append(_Value(returned[k][0].number, _reads(*operands)))
+        elif op == RESULT:
+            values.append(_Value(returned[args[0]][value].number, operands[0].reads))
         elif op in FILTERS:
             places = k, len(written.nodes) + k  # of its cell, and of that cell's remainder
             cells = [memory.read(place) for place in places]

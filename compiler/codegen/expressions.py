@@ -11,9 +11,9 @@ from gpcompile.compiler.codegen.statements import (
 )
 from gpcompile.compiler.ir.expansion import CALLS, SINCE, Cell
 from gpcompile.compiler.ir.filters import SPELLINGS, count_warm_up_calls
-from gpcompile.compiler.ir.graph import WHERE, Graph, NamedGraph, definitions_of
+from gpcompile.compiler.ir.graph import RESULT, WHERE, Definition, Graph, NamedGraph, definitions_of
 from gpcompile.compiler.ir.operators import OPERATORS, Spelling
-from gpcompile.compiler.law.tree import Expr, Law, Line, call, name, number, term_texts
+from gpcompile.compiler.law.tree import Expr, Law, Line, call, define, name, number, term_texts
 from gpcompile.compiler.policy.interface import Interface
 from gpcompile.compiler.text import shortest
 
@@ -36,27 +36,27 @@ class Statement(NamedTuple):
     phrase: Expr
 
     def lines(self, width: int, before: str = "", after: str = "") -> list[str]:
-        return break_line(f"{before}{self.name}", self.phrase, width, after)
+        return break_line(f"{before}{self.name} = ", self.phrase, width, after)
 
     def __str__(self) -> str:
         return f"{self.name} = {self.phrase.text}"
 
 
-def break_line(left: str, right: Expr, width: int, after: str = "") -> list[str]:
+def break_line(lead: str, right: Expr, width: int, after: str = "") -> list[str]:
     """Return the equation on one line if it fits, and else with one term or argument a line."""
-    if len(line := f"{left} = {right.text}{after}") <= width:
+    if len(line := f"{lead}{right.text}{after}") <= width:
         return [line]
     functions = []
     while right.op == "call" and len(right.args) == 1:
         functions.append(right.word)
         right = right.args[0]
-    if right.op == "call":
+    if right.op in ("call", "results"):
         functions.append(right.word)
         parts = [*(f"{arg.text}," for arg in right.args[:-1]), right.args[-1].text]
     else:
         parts = term_texts(right)
     opening, closing = "(".join(functions) + "(", ")" * (len(functions) or 1)
-    return [f"{left} = {opening}", *(f"    {part}" for part in parts), closing + after]
+    return [lead + opening, *(f"    {part}" for part in parts), closing + after]
 
 
 def float_literal(value: float) -> str:
@@ -76,6 +76,14 @@ def print_statements(
     ]
 
 
+def print_results(
+    plan: Plan, language: Language = EQUATIONS, guarded: Container[int] = ()
+) -> list[Expr]:
+    """Return what a function returns after its statements."""
+    mentions = _phrases(plan, language, guarded)[1]
+    return [mentions[k] for k in plan.graph.outputs]
+
+
 def expression_of(graph: Graph, inputs: Sequence[Expr], words: dict[str, str]) -> Expr:
     """Return the first output, with every value written in place. `words` are as in a Plan."""
     plan = Plan(graph, [], [], {}, [], {}, words)
@@ -87,13 +95,25 @@ def law_of_graph(named: NamedGraph, interface: Interface) -> Law:
 
 
 def law_of_plan(plan: Plan) -> Law:
-    """Return the definitions, each as one expression, and then the statements."""
-    lines = []
+    """Return the definitions, and then the statements."""
+    lines: list[Line] = []
     for definition in definitions_of(plan.graph):
-        parameters = plan_definition(definition, plan.words).observations
-        body = expression_of(definition.body, list(map(name, parameters)), plan.words)
-        lines.append(Line(plan.words[f"{definition.name}()"], body, tuple(parameters)))
-    return (*lines, *(Line(x.name, x.phrase) for x in print_statements(plan)))
+        inner = as_written(plan_definition(definition, plan.words), definition)
+        word = plan.words[f"{definition.name}()"]
+        lines += define(word, inner.observations, _lines_of(inner), print_results(inner))
+    return (*lines, *_lines_of(plan))
+
+
+def as_written(plan: Plan, definition: Definition) -> Plan:
+    """Return a function's plan without statements, if its definition is one expression."""
+    if definition.names or definition.has_several_results:
+        return plan
+    has_unpacking = any(node.op == RESULT for node in plan.graph.nodes)
+    return plan if has_unpacking else plan._replace(names={}, statements=[])
+
+
+def _lines_of(plan: Plan) -> list[Line]:
+    return [Line(statement.name, statement.phrase) for statement in print_statements(plan)]
 
 
 def print_updates(
@@ -130,6 +150,8 @@ def _phrases(
     for k, (op, args, value) in enumerate(plan.graph.nodes):
         if not args:
             phrase = inputs[int(value)] if op == "input" else _leaf(plan, language, k)
+        elif op == RESULT:
+            phrase = name(plan.names[k])
         elif op in OPERATORS:
             operands = [mentions[arg] for arg in operands_as_read(plan.graph, k, plan.names)]
             phrase = _spell(op, language.pick(OPERATORS[op].spelt(k in guarded)), operands)

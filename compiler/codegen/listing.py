@@ -50,7 +50,7 @@ from gpcompile.compiler.ir.graph import (
     prune,
 )
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.compiler.law.tree import Law, Line, walk
+from gpcompile.compiler.law.tree import Law, Line, rows_of, source_of, walk
 from gpcompile.compiler.limits import NO_BOUND
 from gpcompile.compiler.policy.conditions import in_words
 from gpcompile.compiler.policy.envelope import envelope_of
@@ -127,7 +127,7 @@ class Listing:
         found = []
         for definition in definitions_of(self.graph):
             inner = expand(definition.body, folds=False)
-            risky = needed_guards(inner.graph, [_ANY]).nodes
+            risky = needed_guards(inner.graph, [_ANY] * len(inner.graph.outputs)).nodes
             guarded = frozenset(k for k, x in enumerate(inner.values) if x in risky)
             words = self.plan.words
             found.append(
@@ -216,7 +216,7 @@ class Listing:
     def digest(self) -> str:
         """Names what the controller computes and for what. Inactive genes do not change it."""
         limits = [action_limits(action) for action in self.interface.actions]
-        lines = self.equation_texts() if self.table else [x.source for x in law_of_plan(self.plan)]
+        lines = self.equation_texts() if self.table else source_of(law_of_plan(self.plan))
         facts = [self.plan.observations, self.plan.actions, limits, lines]
         task = self.interface.task  # a path changes with the current folder
         facts += [
@@ -245,14 +245,17 @@ class Listing:
         return f"{self.operations:,} operation{'' if self.operations == 1 else 's'}"
 
     def equation_texts(self) -> list[str]:
-        return [f"{line.head} = {line.body.text}" for line in self.law]
+        return [row.text for row in rows_of(self.law)]
 
     def equation_lines(self) -> list[str]:
         lines = []
-        for line in self.law:
-            first, *parts = break_line(line.head, line.body, WIDTH - 4)
-            lines += [*_remark_lines(_said_about(line), "# {}"), first]
-            lines += [piece for part in parts for piece in wrap(part, 4, 8 * " ")]
+        for row in rows_of(self.law):
+            lead, body, line = row
+            indent = lead.removesuffix(lead.lstrip())
+            remarks = _remark_lines("" if row.is_return else _said_about(line), "# {}")
+            first, *parts = break_line(lead, body, WIDTH - 4) if body else [lead]
+            lines += [*(indent + remark for remark in remarks), first]
+            lines += [piece for part in parts for piece in wrap(indent + part, 4, 8 * " ")]
         return lines
 
     def remarks(self, name: str, form: str) -> list[str]:
@@ -267,6 +270,8 @@ class Listing:
         actions = {action.lower(): action for action in plan.actions}
         for line in self.law if isinstance(self.policy.source, Equations) else ():
             if not (text := _said_about(line)):
+                continue
+            if line.scope:
                 continue
             if not line.parameters:
                 name = values.get(line.name) or actions.get(line.name.lower(), "")

@@ -14,6 +14,7 @@ from gpcompile.compiler.ir.filters import SPELLINGS
 from gpcompile.compiler.ir.graph import (
     FILTERS,
     RECALLS,
+    RESULT,
     Definition,
     Graph,
     NamedGraph,
@@ -24,6 +25,7 @@ from gpcompile.compiler.ir.graph import (
 )
 from gpcompile.compiler.ir.identifiers import Namer, identifiers
 from gpcompile.compiler.ir.operators import OPERATORS, SUM, Operator, Spelling
+from gpcompile.compiler.law.tree import DROPPED
 from gpcompile.compiler.policy.interface import Interface, holds_of, names_of
 
 _WIDEST_TERM = 68  # characters, so that a term fits on a line of its own in every target
@@ -70,10 +72,10 @@ def plan_statements(named: NamedGraph, interface: Interface) -> Plan:
 
 
 def plan_definition(definition: Definition, words: dict[str, str]) -> Plan:
-    """Its one action is its result."""
-    namer, body = Namer(words.values()), definition.body
+    """Plan a function. It has no actions, and a result gets a statement only if it needs one."""
+    namer = Namer(words.values())
     inputs = list(map(namer.claim, definition.parameters))
-    return _planned(NamedGraph(body, {}), inputs, [namer.claim("result")], namer, words)
+    return _planned(NamedGraph(definition.body, dict(definition.names)), inputs, [], namer, words)
 
 
 def _planned(
@@ -86,27 +88,43 @@ def _planned(
     graph, names = named.graph, dict[int, str]()
     # prev of an action's name would be the clipped value.
     stored = {node.value for node in graph.nodes if node.op == "prev"}
-    for action, output in zip(actions, graph.outputs, strict=True):
+    for action, output in zip(actions, graph.outputs, strict=False):
         if graph.nodes[output].args and output not in stored:
             names.setdefault(output, action)
     stored |= {x.args[0] for x in graph.nodes if x.op.endswith("rate")}
     reads = Counter(arg for node in graph.nodes for arg in node.args)
+    reads.update(() if actions else graph.outputs)
     cuts = {k for k, count in reads.items() if count > 1 and graph.nodes[k].args}
     cuts -= {k for k in cuts if _is_weighted_reading(graph, k)}  # equal weights are only chance
     cuts -= {k for k in cuts if _is_negated_name(named, k)}
     cuts |= {*names, *named.names}
     cuts |= {k for k in stored if graph.nodes[k].op not in ("input", "const")}
-    cuts |= {k for k, node in enumerate(graph.nodes) if node.op in FILTERS}
+    cuts |= {k for k, node in enumerate(graph.nodes) if node.op in (*FILTERS, RESULT)}
+    calls = {node.args[0] for node in graph.nodes if node.op == RESULT}
+    cuts |= calls
     _cut_long_expressions(named, inputs, cuts)
 
     users = _users(graph)
-    for k in sorted(cuts - set(names), key=lambda k: (k not in named.names, k)):
-        owner = actions[users[k].bit_length() - 1] if users[k].bit_count() == 1 else "shared"
+    for k in sorted(cuts - set(names) - calls, key=lambda k: (k not in named.names, k)):
+        user = actions[users[k].bit_length() - 1] if actions else "result"
+        owner = user if users[k].bit_count() == 1 else "shared"
         names[k] = namer.claim(named.names.get(k) or _describe(graph, k, inputs, owner))
+    names |= _name_calls(graph, names)
     plan = Plan(graph, inputs, actions, names, _in_order(graph, names, actions), {}, words)
     for cell in expand(graph).cells if has_memory(graph) else ():
         plan.cells[cell] = namer.claim(_cell_name(plan, *cell))
     return plan
+
+
+def _name_calls(graph: Graph, names: dict[int, str]) -> dict[int, str]:
+    """Name each call that has several results as a Line is named: "hip, _, knee"."""
+    targets: dict[int, list[str]] = {}
+    for k, (op, args, value) in enumerate(graph.nodes):
+        if op == "call" and value.has_several_results:
+            targets[k] = [DROPPED] * len(value.body.outputs)
+        elif op == RESULT:
+            targets[args[0]][value] = names[k]
+    return {k: ", ".join(words) for k, words in targets.items()}
 
 
 def _is_weighted_reading(graph: Graph, k: int) -> bool:
@@ -136,7 +154,10 @@ def row_of(node: Node) -> Operator:
     """Its row of the operator table, or what printing needs of one for a call or a filter."""
     if node.op in OPERATORS:
         return OPERATORS[node.op]
-    word = node.value.name if node.op == "call" else SPELLINGS[node.op].word
+    if node.op == RESULT:
+        word = RESULT
+    else:
+        word = node.value.name if node.op == "call" else SPELLINGS[node.op].word
     pattern = f"{word}({', '.join(['{}'] * len(node.args))})"
     spelling = Spelling(pattern, pattern, pattern)
     return replace(OPERATORS["abs"], name=word, arity=len(node.args), spelling=spelling, noun=word)
@@ -239,8 +260,9 @@ def _unadjusted(graph: Graph, node: Node) -> tuple[Node, str]:
 
 
 def _in_order(graph: Graph, names: dict[int, str], actions: list[str]) -> list[tuple[str, int]]:
-    waiting, statements = sorted(names, reverse=True), []
-    for action, output in zip(actions, graph.outputs, strict=True):
+    waiting = sorted((k for k in names if graph.nodes[k].op != RESULT), reverse=True)
+    statements = []
+    for action, output in zip(actions, graph.outputs, strict=False):
         while waiting and waiting[-1] <= output:
             k = waiting.pop()
             statements.append((names[k], k))
@@ -254,5 +276,5 @@ def owners(plan: Plan) -> dict[int, str]:
     owners = {k: name for name, k in plan.statements} | plan.names
     for k in reversed(range(len(plan.graph.nodes))):
         for arg in plan.graph.nodes[k].args:
-            owners.setdefault(arg, owners[k])
+            owners.setdefault(arg, owners.get(k, "result"))
     return owners

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpcompile.compiler.ir.graph import FILTERS, Graph, Node
+from gpcompile.compiler.ir.graph import FILTERS, RESULT, Graph, Node
 from gpcompile.compiler.ir.operators import OPERATORS
 
 TURNS = {  # a whole turn, by unit
@@ -41,6 +41,7 @@ class Angles:
         self.turns: dict[int, float] = {}  # of the nodes that are angles themselves
         self._jumps: dict[int, float] = {}
         self._constants: dict[int, float] = {}
+        self._results: dict[int, list[int]] = {}  # of each call, written out
         self._inlined: dict[int, int] = {}  # for a call, the result of its body
         self._followed = 0
 
@@ -84,8 +85,12 @@ class Angles:
                 self._constants[k] = float(OPERATORS[op].value(*map(np.float32, constants)))
         elif op in _ANGLES or (op == "atan2" and self._is_full(args[1])):
             self.turns[k] = math.tau
-        elif op == "call":
-            self._inlined[k] = self._inline(value.body, args)
+        elif op in ("call", RESULT):
+            if op == "call":
+                self._results[k] = self._inline(value.body, args)
+            self._inlined[k] = (
+                self._results[k][0] if op == "call" else self._results[args[0]][value]
+            )
             self._jumps[k] = self._jump(self._inlined[k])
         elif jumps and op in ("add", "sub", "neg"):
             self._jumps[k] = jumps[0] if is_same_turn(jumps[0], jumps[-1]) else math.nan
@@ -99,7 +104,7 @@ class Angles:
         """Return whether atan2(y, x) can go all the way round, which takes a negative x."""
         return self.nodes[x].op not in ("sqrt", "abs") and self._constants.get(x, -1) < 0
 
-    def _inline(self, body: Graph, arguments: tuple[int, ...]) -> int:
+    def _inline(self, body: Graph, arguments: tuple[int, ...]) -> list[int]:
         places: list[int] = []
         for op, args, value in body.nodes:
             if op == "input":
@@ -108,7 +113,7 @@ class Angles:
                 self.nodes.append(Node(op, tuple(places[arg] for arg in args), value))
                 places.append(len(self.nodes) - 1)
                 self._follow(places[-1])
-        return places[body.outputs[0]]
+        return [places[output] for output in body.outputs]
 
     def _terms(self, k: int) -> list[int]:
         """Return the operands that must be filtered in place of this node."""
@@ -133,7 +138,7 @@ class Angles:
         if not (terms := self._terms(k)):
             return apply_filter(node.op, k)
         op, args, _ = self.nodes[k]
-        if op == "call" or (node.op == "rate" and op in ("add", "sub") and len(terms) == 1):
+        if k in self._inlined or (node.op == "rate" and op in ("add", "sub") and len(terms) == 1):
             result = filtered[terms[0]]  # the rate of a constant is 0
             return (
                 self.add(Node("neg", (result,))) if op == "sub" and terms[0] == args[1] else result

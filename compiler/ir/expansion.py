@@ -7,7 +7,7 @@ from functools import partialmethod
 from typing import NamedTuple
 
 from gpcompile.compiler.ir.filters import count_warm_up_calls
-from gpcompile.compiler.ir.graph import FILTERS, Builder, Graph, Node
+from gpcompile.compiler.ir.graph import FILTERS, Builder, Graph, Node, inline_calls
 from gpcompile.compiler.ir.intervals import TURN
 
 _Pair = tuple[int, int]
@@ -47,11 +47,14 @@ def expand(graph: Graph, folds: bool = True, compensates: bool = True) -> Expans
     Unless it `compensates`, filters keep no remainder, and so take the fewest cells and nodes.
     """
     builder = _Expander(folds, compensates, count_warm_up_calls(graph))
-    values: list[int] = []
     origins: list[int] = []
-    for k, node in enumerate(graph.nodes):
-        values.append(builder.expand(k, node._replace(args=tuple(values[x] for x in node.args))))
-        origins += [k] * (len(builder.nodes) - len(origins))
+
+    def add(origin: int, node: Node) -> int:
+        number = builder.expand(origin, node)
+        origins.extend([origin] * (len(builder.nodes) - len(origins)))
+        return number
+
+    values = inline_calls(graph.nodes, add)
     for k, (op, _, value) in enumerate(graph.nodes):
         if op == "prev":
             builder.feed(values[k], values[value])
@@ -93,12 +96,6 @@ class _Expander(Builder):
         return super().apply(op, *args) if self.folds else self._share((op, *args), Node(op, args))
 
     def expand(self, owner: int, node: Node) -> int:
-        if node.op == "call":
-            values: list[int] = []
-            for op, args, value in node.value.body.nodes:
-                inner = Node(op, tuple(values[arg] for arg in args), value)
-                values.append(node.args[value] if op == "input" else self.expand(owner, inner))
-            return values[int(node.value.body.outputs[0])]
         if node.op in ("prev", "prev_action"):
             return self.cell(Cell(owner))
         if node.op not in FILTERS:

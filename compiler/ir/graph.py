@@ -1,7 +1,7 @@
 """The graph that every kind of policy reduces to, and that every target and engine reads."""
 
 import struct
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,7 +16,8 @@ class Node(NamedTuple):
 
     `expansion.py` reduces these others to operators and "prev":
 
-    - "call": `value` is a Definition.
+    - "call": `value` is a Definition. If that has several results, only RESULT nodes read it.
+    - RESULT: `value` is the number of one result of the call that is its argument.
     - One of FILTERS: `value` is the period.
     - "prev" has no arguments, and is what the node numbered `value` was at the last call. That
       node may come later, so the order of the nodes stays one that can be run.
@@ -34,6 +35,7 @@ class Node(NamedTuple):
 FILTERS = {"rate": 1, "lowpass": 2, "integral": 2, "phase": 1, "slew": 2}
 FILTERS |= {"angle_rate": 1, "angle_lowpass": 2, "angle_slew": 2}
 RECALLS = ("prev", "prev_action")
+RESULT = "result"
 WEIGHT = "weight"  # a constant that a search will fill in: `value` is its number
 HOLE = "hole"  # a sketch's `?`: `value` is its number, and its arguments are what it may read
 
@@ -62,6 +64,11 @@ class Definition:
     name: str
     parameters: tuple[str, ...]
     body: Graph = field(hash=False)
+    names: Mapping[int, str] = field(default_factory=dict, hash=False)  # of its local values
+
+    @property
+    def has_several_results(self) -> bool:
+        return len(self.body.outputs) > 1
 
     @cached_property
     def operations(self) -> int:
@@ -93,9 +100,9 @@ def count_operations(graph: Graph) -> int:
 
 
 def _operations(node: Node) -> int:
-    return int(
-        node.value.operations if node.op == "call" else bool(node.args) or node.op in RECALLS
-    )
+    if node.op == "call":
+        return int(node.value.operations)
+    return int(node.op in RECALLS or (bool(node.args) and node.op != RESULT))
 
 
 def has_memory(graph: Graph) -> bool:
@@ -114,6 +121,44 @@ def definitions_of(graph: Graph) -> list[Definition]:
 
     visit(graph.nodes)
     return list(found.values())
+
+
+def inline_calls(
+    nodes: Sequence[Node], add: Callable[[int, Node], int], arguments: Sequence[int] | None = None
+) -> list[int]:
+    """Pass each node to `add`, with the body of a definition in place of each call.
+
+    `add` takes the number of the node that is being replaced and a node whose operands it gave
+    earlier, and gives a new number. Returns the new number of each of the `nodes`.
+    """
+    numbers: list[int] = []
+    results: dict[int, list[int]] = {}
+    for k, (op, args, value) in enumerate(nodes):
+        operands = tuple(numbers[arg] for arg in args)
+        if op == "call":
+            inner = inline_calls(value.body.nodes, lambda _, x, k=k: add(k, x), operands)  # type: ignore[misc]
+            results[k] = [inner[output] for output in value.body.outputs]
+            numbers.append(results[k][0])
+        elif op == RESULT:
+            numbers.append(results[args[0]][value])
+        elif op == "input" and arguments is not None:
+            numbers.append(arguments[value])
+        else:
+            numbers.append(add(k, Node(op, operands, value)))
+    return numbers
+
+
+def without_calls(graph: Graph) -> Graph:
+    """Return the graph with each use of a definition written out, and nothing folded."""
+    nodes: list[Node] = []
+
+    def add(_: int, node: Node) -> int:
+        nodes.append(node)
+        return len(nodes) - 1
+
+    numbers = inline_calls(graph.nodes, add)
+    linked = [x._replace(value=numbers[x.value]) if x.op == "prev" else x for x in nodes]
+    return prune(linked, [numbers[k] for k in graph.outputs])[0]
 
 
 def recalled(graph: Graph, node: Node) -> int:
@@ -192,6 +237,7 @@ class Builder:
         self.nodes: list[Node] = []
         self._numbers: dict[object, int] = {}
         self._named: set[int] = set()
+        self._folded: dict[int, list[int]] = {}  # the results of each call on constants
 
     def input(self, index: int) -> int:
         return self._share(index, Node("input", (), index))
@@ -244,7 +290,13 @@ class Builder:
             return self.input(int(value)) if op == "input" else self.const(value)
         if op == "call" and all(self.nodes[arg].op == "const" for arg in args):
             given = {k: self.nodes[arg].value for k, arg in enumerate(args)}
-            return self.copy(value.body, given)[int(value.body.outputs[0])]
+            built = self.copy(value.body, given)
+            results = [built[k] for k in value.body.outputs]
+            if not value.has_several_results:
+                return results[0]
+            self._folded[self._share(node, node)] = results
+        if op == RESULT and args[0] in self._folded:
+            return self._folded[args[0]][int(value)]
         return self._share(object() if op == "prev" else node, node)
 
     def feed(self, prev: int, source: int) -> None:

@@ -5,7 +5,7 @@ import keyword
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from lark import Lark, Token, Transformer, UnexpectedToken, v_args
@@ -19,7 +19,17 @@ from gpcompile.compiler.law.expressions import (
     error_at,
     usual_spelling,
 )
-from gpcompile.compiler.law.tree import SUMS, Expr, Law, Line, Place, rewrite, with_comment
+from gpcompile.compiler.law.tree import (
+    SUMS,
+    Expr,
+    Law,
+    Line,
+    Place,
+    pack_results,
+    rewrite,
+    unpack,
+    with_comment,
+)
 from gpcompile.compiler.limits import MAX_FLOAT32, MAX_OPERATIONS
 from gpcompile.compiler.text import shortest
 
@@ -28,6 +38,9 @@ _PLAIN = str.maketrans(_SUPERSCRIPTS, "-+0123456789") | {0x2264: "<=", 0x2265: "
 # An LALR parser keeps its own stack. Python's `ast` gives up at 200 nested brackets.
 _GRAMMAR = rf"""
     equation: NAME ("(" NAME ("," NAME)* ")")? "=" either
+        | NAME ("," NAME)+ "=" either -> unpacking
+    heading: NAME "(" NAME ("," NAME)* ")" ":"
+    results: either ("," either)* | "(" either ("," either)+ ")"
     ?either: both | either "or"i both
     ?both: opposite | both "and"i opposite
     ?opposite: compare | NOT opposite -> prefixed
@@ -65,6 +78,15 @@ _COMMENT_MARKS = re.compile(r"^[ \t]*(#+|//+|%+|/?\*+(?!/))|\*+/$", re.MULTILINE
 # What may follow // where it divides: one operand, and then the end or an operator.
 _DIVISOR = re.compile(r"//[-+( \t]*([\w.]+)[ \t]*($|[-+*/^;()<>#])")
 _STARTS_CODE = {*keyword.kwlist, "begin", "case", "do", "end", "function", "let", "loop", "switch"}
+_DEFINITION_ADVICE = (
+    "A definition with several lines starts with a heading such as leg(clock, side): on a line "
+    "of its own, and ends with a line such as: return hip, knee"
+)
+
+
+class _Statement(NamedTuple):
+    rule: str  # of the grammar
+    tokens: list[Token]
 
 
 def parse_law(text: str, signals: Collection[str] = ()) -> Law:
@@ -81,15 +103,73 @@ def _parse(text: str, signals: Collection[str], is_formula: bool) -> Law:
     tokens = list(_scan(text))
     names = {word.lower() for word in (*signals, *_defined_names(tokens))}
     code, comments = _set_comments_aside(tokens, names)
-    statements: list[list[Token]] = []
-    for part in _parts(code):
-        words = part[1:] if part[0] == ";" else part
-        if statements and words and not _defines(words):
-            statements[-1] += part
-        elif words and (is_formula or _defines(words) or not _is_title(text, words, names)):
-            statements.append(words)
-    lines = [_parse_statement(x, names, is_formula and not _defines(x)) for x in statements]
-    return tuple(_with_comments(lines, statements, comments))
+    statements = _split_statements(text, code, names, is_formula)
+    lines = [_parse_statement(statement, names) for statement in statements]
+    lines = list(_with_comments(lines, [x.tokens for x in statements], comments))
+    return tuple(_gather_definitions(lines, statements))
+
+
+def _split_statements(
+    text: str, code: list[Token], names: Collection[str], is_formula: bool
+) -> list[_Statement]:
+    """Group the tokens into statements. A row that starts no statement continues the last one."""
+    statements: list[_Statement] = []
+    parts = _parts(code)
+    is_in_definition = False
+    for k, part in enumerate(parts):
+        if not (words := part[1:] if part[0] == ";" else part):
+            continue
+        if _is_heading(words) and (_reaches_return(parts, k) or not _is_title(text, words, names)):
+            statements.append(_Statement("heading", words))
+            is_in_definition = True
+        elif _defines(words):
+            statements.append(_Statement("equation", words))
+        elif is_in_definition and words[0] == "return":
+            statements.append(_Statement("results", words))
+            is_in_definition = False
+        elif statements and statements[-1].rule != "heading":
+            statements[-1].tokens.extend(part)
+        elif is_formula and not statements:
+            statements.append(_Statement("either", words))
+        elif statements or not _is_title(text, words, names):
+            statements.append(_Statement("equation", words))
+    return statements
+
+
+def _is_heading(tokens: list[Token]) -> bool:
+    """Tell whether a row has the form `leg(clock, side):`, perhaps after the word def."""
+    if len(tokens) < 4 or tokens[-2:] != [")", ":"]:
+        return False
+    word, bracket = tokens[1:3] if tokens[0] == "def" else tokens[:2]
+    return word.type == "NAME" and word.lower() not in CONDITIONS and bracket == "("
+
+
+def _reaches_return(parts: list[list[Token]], heading: int) -> bool:
+    """Tell whether a return follows a row before any other heading does."""
+    below = (parts[k] for k in range(heading + 1, len(parts)))
+    end = next((part for part in below if _is_heading(part) or part[0] == "return"), None)
+    return end is not None and not _is_heading(end) and not _defines(end)
+
+
+def _gather_definitions(lines: list[Line], statements: list[_Statement]) -> Iterator[Line]:
+    """Give the lines below a heading its scope, and join the heading to what it returns."""
+    heading: Line | None = None
+    for line, (rule, _) in zip(lines, statements, strict=True):
+        if heading and line.parameters:
+            problem = f"{heading.name} must end with return before another definition starts."
+            raise error_at(line.place, problem)
+        if rule == "heading":
+            heading = line
+        elif heading is None:
+            yield line
+        elif rule == "results":
+            comment = f"{heading.comment} {line.comment}".strip()
+            yield heading._replace(body=line.body, comment=comment, end=line.end)
+            heading = None
+        else:
+            yield line._replace(parameters=heading.parameters, scope=heading.name)
+    if heading:
+        raise error_at(heading.place, f"{heading.name} has no return. {_DEFINITION_ADVICE}")
 
 
 def _scan(text: str) -> Iterator[Token]:
@@ -106,11 +186,14 @@ def _scan(text: str) -> Iterator[Token]:
 
 
 def _defined_names(tokens: list[Token]) -> Iterator[str]:
-    """Yield the word before each "=", which may end in a superscript."""
+    """Yield the names before each "=", the last of which may end in a superscript."""
     for k, token in enumerate(tokens):
         if k and token == "=":
             left = tokens[k - 1]
             yield tokens[k - 2] + left if left.type == "SUPERSCRIPT" else left
+            while k > 2 and tokens[k - 2] == "," and tokens[k - 3].type == "NAME":
+                k -= 2
+                yield tokens[k - 1]
 
 
 def _set_comments_aside(
@@ -180,11 +263,13 @@ def _condition_in(tokens: list[Token], names: Collection[str]) -> Token | None:
     return next((x for x in tokens if x.lower() in words and x.lower() not in names), None)
 
 
-def _parse_statement(tokens: list[Token], names: Collection[str], is_bare: bool) -> Line:
-    parser: Any = _parser().parse_interactive(start="either" if is_bare else "equation")
+def _parse_statement(statement: _Statement, names: Collection[str]) -> Line:
+    rule, tokens = statement
+    parser: Any = _parser().parse_interactive(start=rule)
     end = tokens[-1].end_line or 0, tokens[-1].end_column or 0
+    has_keyword = rule == "results" or (rule == "heading" and tokens[0] == "def")
     try:
-        for token in tokens:
+        for token in tokens[has_keyword:]:
             parser.feed_token(token)
         parsed = parser.feed_eof(tokens[-1])
     except UnexpectedToken as error:
@@ -195,15 +280,17 @@ def _parse_statement(tokens: list[Token], names: Collection[str], is_bare: bool)
         is_open = "RPAR" in parser.accepts()
         problem = "a bracket is not closed." if is_open else "the equation is not finished."
         raise error_at(end, problem) from None
-    line: Line = Line("", parsed) if is_bare else parsed
+    line: Line = Line("", parsed) if isinstance(parsed, Expr) else parsed
     return line._replace(place=_place(tokens[0]), end=end)
 
 
 def _unexpected(error: UnexpectedToken) -> str:
     token = error.token
     hint = HINTS.get(token[-1], "")
-    if token.type == "OTHER":
+    if token.type in ("OTHER", "COLON"):
         hint = hint or "Equations hold only numbers, names, arithmetic and functions."
+    elif token == "return":
+        hint = _DEFINITION_ADVICE
     elif "EQUAL" in error.expected:
         hint = "An equation is written: name = expression. A remark needs # before it."
     elif "TIMES" in error.expected and token.type in ("NAME", "NUMBER", "LPAR"):
@@ -262,6 +349,15 @@ class _TreeBuilder(Transformer[Token, Any]):
     def equation(self, name: Token, *parts: Any) -> Line:
         return Line(str(name), parts[-1], tuple(map(str, parts[:-1])))
 
+    def unpacking(self, *parts: Any) -> Line:
+        return unpack(parts[:-1], parts[-1])
+
+    def heading(self, name: Token, *parameters: Token) -> Line:
+        return Line(str(name), Expr("results"), tuple(map(str, parameters)))
+
+    def results(self, *results: Expr) -> Expr:
+        return pack_results(results)
+
     def either(self, left: Expr, right: Expr) -> Expr:
         return Expr("or", (left, right), place=left.place)
 
@@ -298,5 +394,5 @@ class _TreeBuilder(Transformer[Token, Any]):
 
 @functools.cache
 def _parser() -> Lark:
-    starts = ["equation", "either", "aside"]
+    starts = ["equation", "either", "heading", "results", "aside"]
     return Lark(_GRAMMAR, parser="lalr", lexer="basic", start=starts, transformer=_TreeBuilder())

@@ -1,10 +1,20 @@
 """Lines that have memory and definitions, as nodes of a graph."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.ir.angles import Angles
-from gpcompile.compiler.ir.graph import FILTERS, HOLE, Builder, Definition, Node, prune
+from gpcompile.compiler.ir.graph import (
+    FILTERS,
+    HOLE,
+    RESULT,
+    Builder,
+    Definition,
+    Graph,
+    Node,
+    prune,
+)
 from gpcompile.compiler.law.expressions import (
     PROGRAM_WORDS,
     ExpressionReader,
@@ -12,7 +22,7 @@ from gpcompile.compiler.law.expressions import (
     error_at,
     is_function,
 )
-from gpcompile.compiler.law.tree import Expr, Line
+from gpcompile.compiler.law.tree import DROPPED, Expr, Law, Line, results_of
 from gpcompile.compiler.limits import MAX_CELLS, MAX_DEFINITION_DEPTH
 
 _POSITIVE = {"lowpass": "time constant", "integral": "limit", "slew": "rate"}
@@ -26,17 +36,39 @@ class _Defined(NamedTuple):
     """
 
     line: Line
-    depth: int  # of the definitions inside it
+    local_lines: Law
+    depth: int = 0  # of the definitions inside it
     function: Definition | None = None
     parameters: tuple[int, ...] = ()
     outside: tuple[int, ...] = ()
     memory: tuple[int, ...] = ()  # counted among the uses of memory that its body makes
 
     @property
+    def results(self) -> tuple[Expr, ...]:
+        return results_of(self.line.body)
+
+    @property
+    def is_block(self) -> bool:
+        """Whether it is written with a heading and a return."""
+        return bool(self.local_lines) or len(self.results) > 1
+
+    @property
     def is_pure(self) -> bool:
-        """Whether the function takes just what the line says."""
+        """Whether the function takes just what the line says, and gives one value."""
         reads_all = len(self.parameters) == len(self.line.parameters)
-        return reads_all and not self.outside and not self.memory
+        return reads_all and not self.outside and not self.memory and len(self.results) == 1
+
+
+def used_too_early(name: str) -> InputError:
+    advice = f"For its value at the last call, write prev({name})."
+    return InputError(f"{name} is used before it is defined. {advice}")
+
+
+def _name_use(line: Line) -> str:
+    """Return the word that a line's names start with, as FR in FR_hip, FR_knee, or the first."""
+    names = [word for word in line.names if word != DROPPED] or [line.body.word]
+    starts = {word.partition("_")[0] for word in names}
+    return starts.pop() if len(names) > 1 and len(starts) == 1 else names[0]
 
 
 class ProgramReader(ExpressionReader):
@@ -49,8 +81,12 @@ class ProgramReader(ExpressionReader):
         self.labels: dict[int, str] = {}  # names for the nodes that a definition's uses make
         self.used: set[str] = set()
         self.definitions: dict[str, _Defined] = {}
-        self.arguments: dict[str, int] = {}
+        self.arguments: dict[str, int] = {}  # the parameters and the local names that are in scope
+        self.passed: set[int] = set()  # the nodes that are arguments of a definition
         self._defining = ""
+        self._local_lines: list[Line] = []  # of the definition that comes next
+        self._later_locals: set[str] = set()
+        self._use_name = ""  # what the values of the definition that is being used are named after
         self._has_slewed = False
         self._depth = 0
         self._memory: list[int] = []
@@ -64,12 +100,48 @@ class ProgramReader(ExpressionReader):
         """Return the "prev_action" for this name, if it is an action that the lines define."""
         return None
 
-    def equation(self, line: Line) -> int | None:
-        """Return the node on the right. A definition has none."""
-        if not line.parameters:
-            return self.expression(line.body)
-        self._define(line)
-        return None
+    def equation(self, line: Line) -> list[tuple[str, int]]:
+        """Read a line, and return each name that it assigns with its node.
+
+        The lines of a definition assign nothing.
+        """
+        if line.scope:
+            self._local_lines.append(line)
+        elif line.parameters:
+            self._define(line)
+        else:
+            self._use_name = _name_use(line)
+            try:
+                return self._read_assignment(line)
+            except InputError as error:
+                raise error_at(self.place, error) from None
+        return []
+
+    def _read_assignment(self, line: Line) -> list[tuple[str, int]]:
+        use, names = line.body, line.names
+        if len(names) == 1:
+            return [(line.name, self.evaluate(use))]
+        self.place = line.place
+        if not (defined := use.op == "call" and self._find_definition(use.word)):
+            raise InputError(
+                f"{len(names)} names need a definition that returns {len(names)} results, alone on "
+                "the right of the =. Otherwise write one equation for each name."
+            )
+        if (count := len(defined.results)) != len(names):
+            raise InputError(
+                f"{use.word} gives {count} result{'s' * (count > 1)}, but the line has "
+                f"{len(names)} names. Write {DROPPED} for a result that you do not need."
+            )
+        args = [self.evaluate(arg) for arg in use.args]
+        self.place = use.place
+        results = self._use(defined, args)
+        self.made[use] += results
+        return [pair for pair in zip(names, results, strict=True) if pair[0] != DROPPED]
+
+    def _find_definition(self, name: str) -> _Defined | None:
+        if name == self._defining:
+            raise InputError(f"{name} uses itself. For its last value, write prev(..).")
+        return self.definitions.get(name)
 
     def close(self) -> None:
         """Read what each prev recalls, which may be defined after it."""
@@ -83,6 +155,8 @@ class ProgramReader(ExpressionReader):
     def lookup(self, name: str) -> int:
         if name in self.arguments:
             return self.arguments[name]
+        if name in self._later_locals:
+            raise used_too_early(name)
         node = self.value_of(name)
         self._spellings[node] = name
         return node
@@ -99,10 +173,13 @@ class ProgramReader(ExpressionReader):
         return node
 
     def call(self, name: str, args: list[int]) -> int:
-        if name == self._defining:
-            raise InputError(f"{name} uses itself. For its last value, write prev(..).")
-        if name in self.definitions:
-            return self._use(self.definitions[name], args)
+        if defined := self._find_definition(name):
+            if (count := len(defined.results)) > 1:
+                raise InputError(
+                    f"{name} gives {count} results. Name them on a line of their own, as in: "
+                    f"a, b{', ...' * (count > 2)} = {defined.line.head}"
+                )
+            return self._use(defined, args)[0]
         if name.lower() == "slew":  # no reserved word, so a definition may take that name
             name = "slew"
             self._has_slewed = True
@@ -132,6 +209,30 @@ class ProgramReader(ExpressionReader):
         return self._memory[-1]
 
     def _define(self, line: Line) -> None:
+        defined = _Defined(line, tuple(self._local_lines))
+        self._local_lines = []
+        self._check_names(defined)
+        # One trial shows what it reads. Its parameters are inputs that no observation has.
+        first, cells = len(self.nodes), len(self._memory)
+        self.nodes += [Node("input", (), -1 - k) for k in range(len(line.parameters))]
+        self._defining, self._depth = line.name, 0
+        try:
+            results, local_values = self._write_out(defined, range(first, len(self.nodes)))
+        except InputError as error:
+            raise error_at(self.place, error) from None
+        self._defining = ""
+        if self._depth >= MAX_DEFINITION_DEPTH:
+            raise error_at(line.place, f"definitions may nest {MAX_DEFINITION_DEPTH} deep at most.")
+        self.definitions[line.name] = self._with_function(
+            defined._replace(depth=self._depth + 1),
+            first,
+            results,
+            local_values,
+            self._memory[cells:],
+        )
+
+    def _check_names(self, defined: _Defined) -> None:
+        line = defined.line
         name, parameters = line.name, line.parameters
         is_taken = name.lower() in PROGRAM_WORDS or (name.lower() == "slew" and self._has_slewed)
         if is_function(name) or is_taken or name in self.definitions:
@@ -140,74 +241,106 @@ class ProgramReader(ExpressionReader):
             raise error_at(line.place, "a definition and its parameters need plain names.")
         if len(set(parameters)) < len(parameters):
             raise error_at(line.place, f"each parameter of {name} needs a name of its own.")
-        # One trial shows what it reads. Its parameters are inputs that no observation has.
-        first, cells = len(self.nodes), len(self._memory)
-        self.nodes += [Node("input", (), -1 - k) for k in range(len(parameters))]
-        self.arguments = {word: first + k for k, word in enumerate(parameters)}
-        self._defining, self._depth = name, 0
-        result = self.expression(line.body)
-        self._defining, self.arguments = "", {}
-        if self._depth >= MAX_DEFINITION_DEPTH:
-            raise error_at(line.place, f"definitions may nest {MAX_DEFINITION_DEPTH} deep at most.")
-        defined = _Defined(line, self._depth + 1)
-        self.definitions[name] = self._with_function(defined, first, result, self._memory[cells:])
+        taken = set(parameters)
+        for local in defined.local_lines:
+            for word in local.names:
+                if any(mark in word for mark in ".["):
+                    raise error_at(local.place, f"the values inside {name} need plain names.")
+                if word in taken and (word != DROPPED or len(local.names) == 1):
+                    problem = f"{name} has a value {word} already. Give each value its own name."
+                    raise error_at(local.place, problem)
+                taken.add(word)
 
     def _with_function(
-        self, defined: _Defined, first: int, result: int, memory: list[int]
+        self,
+        defined: _Defined,
+        first: int,
+        results: list[int],
+        local_values: Mapping[str, int],
+        memory: list[int],
     ) -> _Defined:
-        """Make the function from the trial, whose nodes run from `first` to `result`."""
-        line, needed, inner = defined.line, {result}, []
-        for k in range(result, first - 1, -1):
+        """Make the function from the trial, whose nodes start at `first`."""
+        line, needed, inner = defined.line, set(results), []
+        for k in range(max(results), first - 1, -1):
             if k in needed and k not in memory and self.nodes[k].op != "input":
                 inner.append(k)
                 needed.update(self.nodes[k].args)
-        names = {k: word for k, word in enumerate(line.parameters, first) if k in needed}
+        inputs = {k: word for k, word in enumerate(line.parameters, first) if k in needed}
         cells = [k for k in memory if k in needed]
-        outside = sorted(needed - {*inner, *names, *cells})
+        outside = sorted(needed - {*inner, *inputs, *cells})
         reads = defined._replace(
-            parameters=tuple(k - first for k in names),
+            parameters=tuple(k - first for k in inputs),
             outside=tuple(outside),
             memory=tuple(map(memory.index, cells)),
         )
-        names |= {k: self._spellings.get(k, "reading") for k in outside}
-        names |= {k: self._memory_name(line, k) for k in cells}
-        is_trivial = not names or not (inner or reads.is_pure)
+        local_names = {k: word for word, k in reversed(list(local_values.items()))}
+        inputs |= {k: self._spellings.get(k, "reading") for k in outside}
+        inputs |= {k: local_names.get(k) or self._name_memory(defined, k) for k in cells}
+        is_trivial = not inputs or not (inner or reads.is_pure)
         if is_trivial or any(self.nodes[k].op == HOLE for k in inner):
             return defined
-        builder = Builder(keeps_reads=True)
-        built = {k: builder.input(position) for position, k in enumerate(names)}
-        for k in reversed(inner):
-            op, args, value = self.nodes[k]
-            built[k] = builder.add(Node(op, tuple(built[arg] for arg in args), value))
-        body = builder.finish([built[result]])
-        return reads._replace(function=Definition(line.name, tuple(names.values()), body))
+        body, names = self._cut_out(list(inputs), inner[::-1], results, local_names)
+        return reads._replace(function=Definition(line.name, tuple(inputs.values()), body, names))
 
-    def _memory_name(self, line: Line, node: int) -> str:
+    def _cut_out(
+        self, inputs: list[int], inner: list[int], results: list[int], names: Mapping[int, str]
+    ) -> tuple[Graph, dict[int, str]]:
+        """Return the `inner` nodes as a simplified graph, and the names that its nodes keep."""
+        places = {k: place for place, k in enumerate([*inputs, *inner])}
+        nodes = [Node("input", (), place) for place in range(len(inputs))]
+        for op, args, value in (self.nodes[k] for k in inner):
+            nodes.append(Node(op, tuple(places[arg] for arg in args), value))
+        named = {places[k]: names[k] for k in inner if k in names}
+        builder = Builder(keeps_reads=True)
+        built = builder.copy(Graph(tuple(nodes), ()), named=named)
+        body, numbers = prune(builder.nodes, [built[places[k]] for k in results])
+        kept = {numbers[built[k]]: word for k, word in named.items() if built[k] in numbers}
+        return body, {k: word for k, word in kept.items() if body.nodes[k].op != "input"}
+
+    def _name_memory(self, defined: _Defined, node: int) -> str:
         op = self.nodes[node].op.removeprefix("angle_")
+        owner = self._use_name if defined.is_block and not self._defining else defined.line.name
         return self.labels.setdefault(
-            node, f"{line.name}_{op if op in (*PROGRAM_WORDS, 'slew') else 'filter'}"
+            node, f"{owner}_{op if op in (*PROGRAM_WORDS, 'slew') else 'filter'}"
         )
 
-    def _use(self, defined: _Defined, args: list[int]) -> int:
+    def _use(self, defined: _Defined, args: list[int]) -> list[int]:
+        """Add the nodes of one use of a definition, and return its results."""
         line, function, cells = defined.line, defined.function, len(self._memory)
         check_arguments(line.name, len(args), len(line.parameters))
         self._depth = max(self._depth, defined.depth)
         self.used.add(line.name)
-        if function is None or self.writes_out:
-            result = self._write_out(line, args)
-            self.labels[result] = line.name
-            return result
-        if defined.memory:
-            self._write_out(line, args)  # for the cells of this use
+        self.passed.update(args)
+        is_written_out = function is None or self.writes_out
+        if is_written_out or defined.memory:  # each use has cells of its own
+            self.add(Node("const"))  # so that even definitions that only pass a value on count
+            results, local_values = self._write_out(defined, args)
+            labels = {k: f"{self._use_name}_{word}" for word, k in local_values.items()}
+            self.labels |= {k: label for k, label in labels.items() if k not in args}
+        if function is None or is_written_out:
+            self.labels |= {} if defined.is_block else {results[0]: line.name}
+            return results
         memory = [self._memory[cells + k] for k in defined.memory]
         for node in memory:
-            self._memory_name(line, node)
+            self._name_memory(defined, node)
         operands = (*(args[k] for k in defined.parameters), *defined.outside, *memory)
-        return self.add(Node("call", operands, function), 1 if memory else function.operations or 1)
+        use = self.add(Node("call", operands, function), 1 if memory else function.operations or 1)
+        if not function.has_several_results:
+            return [use]
+        return [self.add(Node(RESULT, (use,), k)) for k in range(len(defined.results))]
 
-    def _write_out(self, line: Line, args: list[int]) -> int:
-        self.add(Node("const"))  # so that even definitions that only pass a value on count
-        outer, self.arguments = self.arguments, dict(zip(line.parameters, args, strict=True))
-        result = self.evaluate(line.body)
-        self.arguments = outer
-        return result
+    def _write_out(
+        self, defined: _Defined, args: Sequence[int]
+    ) -> tuple[list[int], dict[str, int]]:
+        """Add the nodes of a definition's body. Return its results, and its local values."""
+        outer_scope = self.arguments, self._later_locals
+        self.arguments = dict(zip(defined.line.parameters, args, strict=True))
+        self._later_locals = {word for line in defined.local_lines for word in line.names}
+        local_values: dict[str, int] = {}
+        for line in defined.local_lines:
+            assigned = self._read_assignment(line)
+            local_values.update(assigned)
+            self.arguments.update(assigned)  # in place, since an earlier prev may recall it
+        results = [self.evaluate(result) for result in defined.results]
+        self.arguments, self._later_locals = outer_scope
+        return results, local_values

@@ -8,7 +8,7 @@ Nodes are compared by identity, so an edit or a measurement can name one `2` amo
 
 import functools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -41,6 +41,7 @@ class Expr:
     - "number": its digits, without a sign.
     - "name" and "call": the name, as the person spelt it.
     - "hole": "?". Its arguments, if it has any, are all that it may read.
+    - "results": no word. Its arguments are what a definition returns, if that is several values.
     - "compare": the symbols between its operands, as "< <=" in a < x <= b.
     """
 
@@ -91,26 +92,117 @@ class Expr:
 
 
 class Line(NamedTuple):
-    """An equation, or with `parameters` a definition. A bare expression has no name."""
+    """An equation, or with `parameters` a line of a definition. A bare expression has no name.
 
-    name: str
+    A definition's local equations have its name as their `scope`. They come just before the
+    definition's own line, whose body is what it returns.
+    """
+
+    name: str  # or several with ", " between them, if the body calls a definition that gives them
     body: Expr
     parameters: tuple[str, ...] = ()
     comment: str = ""
     place: Place | None = None
     end: Place | None = None
+    scope: str = ""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.name.split(", "))
+
+    @property
+    def is_definition(self) -> bool:
+        return bool(self.parameters) and not self.scope
 
     @property
     def head(self) -> str:
+        """A label that no other line of the law has, such as "u", "leg(side)" or "leg.lift"."""
+        if self.scope:
+            return f"{self.scope}.{self.name}"
         return f"{self.name}({', '.join(self.parameters)})" if self.parameters else self.name
 
     @property
     def source(self) -> str:
-        """The text that parses to this line, with the comments of its terms but not its own."""
-        return f"{self.head} = {_print(self.body, comments=True)}".rstrip()
+        """The text of an equation or a one-line definition. `source_of` takes any law."""
+        return source_of((self,))[0]
 
 
 Law = tuple[Line, ...]
+DROPPED = "_"  # the name for a result that is not wanted
+_RETURN = "    return "
+
+
+class Row(NamedTuple):
+    """One row of a law as it is printed: `lead` and then `body`, which a heading lacks."""
+
+    lead: str  # such as "u = ", "leg(side):", "    lift = " or "    return "
+    body: Expr | None
+    line: Line
+
+    @property
+    def is_return(self) -> bool:
+        return self.lead == _RETURN
+
+    @property
+    def text(self) -> str:
+        return self.lead + (self.body.text if self.body else "")
+
+
+def define(
+    function: str,
+    parameters: Sequence[str],
+    lines: Iterable[Line],
+    results: Sequence[Expr],
+    comment: str = "",
+) -> Law:
+    """Return the lines of a definition that computes `lines` and returns `results`."""
+    parameters = tuple(parameters)
+    local_lines = [line._replace(parameters=parameters, scope=function) for line in lines]
+    return (*local_lines, Line(function, pack_results(results), parameters, comment))
+
+
+def unpack(names: Iterable[str], use: Expr, comment: str = "") -> Line:
+    """Return the line that names each result of one call of a definition."""
+    return Line(", ".join(names), use, comment=comment)
+
+
+def pack_results(results: Sequence[Expr]) -> Expr:
+    return (
+        results[0] if len(results) == 1 else Expr("results", tuple(results), "", results[0].place)
+    )
+
+
+def results_of(body: Expr) -> tuple[Expr, ...]:
+    return body.args if body.op == "results" else (body,)
+
+
+def rows_of(law: Law) -> Iterator[Row]:
+    """Lay the law out for printing, with each definition's heading before its local equations."""
+    local_lines: list[Line] = []
+    for line in law:
+        if line.scope:
+            local_lines.append(line)
+        elif local_lines or line.body.op == "results":
+            yield Row(f"{line.head}:", None, line)
+            yield from (Row(f"    {local.name} = ", local.body, local) for local in local_lines)
+            yield Row(_RETURN, line.body, line)
+            local_lines = []
+        else:
+            yield Row(f"{line.head} = ", line.body, line)
+
+
+def source_of(law: Law) -> list[str]:
+    """Return the text of each row, with the comments of its terms but not its line's comment."""
+    return [_print(lead, body or "", comments=True).rstrip() for lead, body, _ in rows_of(law)]
+
+
+def text_of(law: Law) -> str:
+    """Return the text that parses to this law, with all of its comments."""
+    texts = []
+    for row, source in zip(rows_of(law), source_of(law), strict=True):
+        remark = f"  # {row.line.comment}" if row.line.comment and not row.is_return else ""
+        texts.append(f"{source}{remark}\n")
+    return "".join(texts)
 
 
 def name(word: str) -> Expr:
@@ -239,10 +331,10 @@ def pieces_of(expr: Expr) -> list[str | Expr]:
         for symbol, operand in zip(expr.word.split(), expr.args[1:], strict=True):
             pieces += [f" {symbol} ", *_bracketed(operand, _SUM)]
         return pieces
-    pieces = [f"{expr.word}(", expr.args[0]]
+    pieces = [expr.args[0]]
     for operand in expr.args[1:]:
         pieces += [", ", operand]
-    return [*pieces, ")"]
+    return pieces if expr.op == "results" else [f"{expr.word}(", *pieces, ")"]
 
 
 def term_texts(expr: Expr) -> list[str]:

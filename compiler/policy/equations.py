@@ -12,8 +12,8 @@ from gpcompile.compiler.ir.identifiers import identifiers
 from gpcompile.compiler.ir.operators import CGPAX_CONSTANTS
 from gpcompile.compiler.law.expressions import CONSTANTS, FUNCTIONS, HINTS, error_at
 from gpcompile.compiler.law.parsing import parse_law
-from gpcompile.compiler.law.programs import ProgramReader
-from gpcompile.compiler.law.tree import Expr, Law, Line
+from gpcompile.compiler.law.programs import ProgramReader, used_too_early
+from gpcompile.compiler.law.tree import DROPPED, Expr, Law
 from gpcompile.compiler.limits import MAX_ACTIONS
 from gpcompile.compiler.policy.interface import Interface, bounds_of, names_of
 
@@ -79,9 +79,9 @@ class EquationReader(ProgramReader):
             raise InputError("there are no equations. Write one a line, such as: o0 = i0 - 2 * i1")
         self.law = law
         for line in law:
-            if (value := self.equation(line)) is not None:
+            for name, value in self.equation(line):
                 try:
-                    self._assign(line, value)
+                    self._assign(name, value)
                 except InputError as error:
                     raise error_at(line.place, error) from None
         return self._finish()
@@ -93,8 +93,8 @@ class EquationReader(ProgramReader):
             expr: [numbers[k] for k in made if k in numbers] for expr, made in self.made.items()
         }
 
-    def _assign(self, line: Line, value: int) -> None:
-        kind, index = self.signal(name := line.name)
+    def _assign(self, name: str, value: int) -> None:
+        kind, index = self.signal(name)
         if kind == "i":
             raise InputError(f"{name} is an observation. Give this value another name.")
         if name in self.defined or (kind == "o" and index in self.results):
@@ -142,9 +142,11 @@ class EquationReader(ProgramReader):
             return self.results[index]
         if name.lower() in CONSTANTS:
             return self.const(CONSTANTS[name.lower()])
-        if kind == "o" or any(name == line.head for line in self.law):
-            advice = f"For its value at the last call, write prev({name})."
-            raise InputError(f"{name} is used before it is defined. {advice}")
+        later = (word for line in self.law if not line.parameters for word in line.names)
+        if kind == "o" or (name != DROPPED and name in later):
+            raise used_too_early(name)
+        if scope := next((x.scope for x in self.law if x.scope and name in x.names), None):
+            raise InputError(f"{name} exists only inside {scope}. Return it, to use it here.")
         if name in (*FUNCTIONS, *self.other_functions()):
             raise InputError(f"{name} needs brackets around its argument.")
         _check_plain(name)

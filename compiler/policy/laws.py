@@ -1,12 +1,13 @@
 """A law's tree to and from the equations and comments that a policy stores."""
 
 import itertools
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 
 from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.law.parsing import parse_law
-from gpcompile.compiler.law.tree import Expr, Law, Line, name, rebuild, walk
+from gpcompile.compiler.law.tree import Expr, Law, Line, name, rebuild, source_of, walk
 from gpcompile.compiler.policy.equations import EquationReader, parse_for
 from gpcompile.compiler.policy.interface import Interface, names_of
 from gpcompile.compiler.policy.policy import Equations
@@ -31,7 +32,7 @@ def law_of(equations: Equations, interface: Interface, comments: Mapping[str, st
 
 
 def equations_of_law(law: Law) -> Equations:
-    return Equations(tuple(line.source for line in law))
+    return Equations(tuple(source_of(law)))
 
 
 def graph_of_law(law: Law, interface: Interface) -> Graph:
@@ -39,7 +40,10 @@ def graph_of_law(law: Law, interface: Interface) -> Graph:
 
 
 def comments_of(law: Law) -> dict[str, str]:
-    """Return each line's comment by its name. A definition's name is written as in "lean()"."""
+    """Return each line's comment by its name. A definition's name is written as in "lean()".
+
+    A local value's name is written as in "leg.lift".
+    """
     return {_key(line): line.comment for line in law if line.comment}
 
 
@@ -48,7 +52,7 @@ def comments_in(text: str) -> dict[str, str]:
 
 
 def _key(line: Line) -> str:
-    return f"{line.name}()" if line.parameters else line.name
+    return f"{line.name}()" if line.is_definition else line.head
 
 
 def regularize(law: Law, interface: Interface) -> Law:
@@ -58,13 +62,14 @@ def regularize(law: Law, interface: Interface) -> Law:
     Each run of actions that read no other action is in the order of the interface.
     """
     definitions = tuple(line for line in law if line.parameters)  # even one that nothing uses yet
-    spellings = _Spellings(law, interface)
+    spellings, inner_names = _Spellings(law, interface), _find_inner_names(law)
 
     def rename(line: Line, expr: Expr, _: object) -> Expr | None:
-        if expr.op != "name" or expr.word in line.parameters:
+        hidden = inner_names[_scope_of(line)]
+        if expr.op != "name" or expr.word in hidden:
             return None
         usual = spellings.usual(expr.word)
-        return None if usual in (expr.word, *line.parameters) else name(usual)
+        return None if usual == expr.word or usual in hidden else name(usual)
 
     renamed = [
         line._replace(
@@ -73,7 +78,7 @@ def regularize(law: Law, interface: Interface) -> Law:
         )
         for line in without_unread(law, interface, definitions)
     ]
-    signals = {x.name: spellings.reader.signal(x.name) for x in renamed if not x.parameters}
+    signals = {word: spellings.reader.signal(word) for word in _outer_names(renamed)}
     actions = {word: index for word, (kind, index) in signals.items() if kind == "o"}
 
     def may_move(line: Line) -> bool:
@@ -91,7 +96,7 @@ class _Spellings:
 
     def __init__(self, law: Law, interface: Interface) -> None:
         self.reader = reader = EquationReader(interface)
-        self.values = {x.name for x in law if not x.parameters and not reader.signal(x.name)[0]}
+        self.values = {word for word in _outer_names(law) if not reader.signal(word)[0]}
         self.words: dict[tuple[str, int], str] = {}
         sides = (
             ("i", interface.observations, reader.inputs),
@@ -103,6 +108,8 @@ class _Spellings:
                 self.words[kind, k] = given if is_same else word
 
     def usual(self, word: str) -> str:
+        if ", " in word:  # the names of a line with several results
+            return ", ".join(map(self.usual, word.split(", ")))
         if word in self.values:
             return word
         return self.words.get(self.reader.signal(word, any_case=True), word)
@@ -121,14 +128,42 @@ def without_unread(law: Law, interface: Interface, before: Law = ()) -> Law:
 def _needed(law: Law, interface: Interface, spare: Collection[str] = ()) -> set[str]:
     """Return the heads of the lines that the actions and the `spare` lines read."""
     reader = EquationReader(interface)
-    lines = {(line.name, bool(line.parameters)): line for line in law}
-    actions = (x for x in law if not x.parameters and reader.signal(x.name)[0] == "o")
+    inner_names = _find_inner_names(law)
+    definitions = {line.name: line for line in law if line.is_definition}
+    values = {(x.scope, word): x for x in law if not x.is_definition for word in x.names}
+    actions = [values["", word] for word in _outer_names(law) if reader.signal(word)[0] == "o"]
     waiting = [*actions, *(line for line in law if line.head in spare)]
     needed = {line.head for line in waiting}
     for line in waiting:  # which grows
+        scope = _scope_of(line)
+        # A local value means nothing without its definition.
+        reads = [definitions.get(line.scope)]
         for expr in walk(line.body):
-            read = lines.get((expr.word, expr.op == "call"))
-            if read and read.head not in needed and (expr.args or expr.word not in line.parameters):
+            if expr.op == "call":
+                reads.append(definitions.get(expr.word))
+            elif expr.op == "name":
+                reads.append(
+                    values.get((scope if expr.word in inner_names[scope] else "", expr.word))
+                )
+        for read in filter(None, reads):
+            if read.head not in needed:
                 needed.add(read.head)
                 waiting.append(read)
     return needed
+
+
+def _scope_of(line: Line) -> str:
+    """Return the name of the definition that a line is part of, or "" for none."""
+    return line.name if line.is_definition else line.scope
+
+
+def _outer_names(law: Iterable[Line]) -> list[str]:
+    return [word for line in law if not line.parameters for word in line.names]
+
+
+def _find_inner_names(law: Law) -> dict[str, set[str]]:
+    """Return the parameters and the local names of each definition."""
+    found = defaultdict[str, set[str]](set)
+    for line in law:
+        found[_scope_of(line)].update(line.parameters, line.names if line.scope else ())
+    return found

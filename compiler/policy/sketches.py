@@ -17,10 +17,10 @@ from gpcompile.compiler.ir.graph import (
     count_operations,
     prune,
 )
-from gpcompile.compiler.law.tree import Expr, Law, Line, hole, name, number, rewrite, walk
+from gpcompile.compiler.law.tree import Expr, Law, Line, call, hole, name, number, rewrite, walk
 from gpcompile.compiler.policy.equations import EquationReader, parse_for
 from gpcompile.compiler.policy.interface import Interface
-from gpcompile.compiler.policy.laws import equations_of_law
+from gpcompile.compiler.policy.laws import equations_of_law, graph_of_law
 from gpcompile.compiler.policy.policy import Equations
 from gpcompile.compiler.policy.reduction import reduce_equations
 
@@ -46,6 +46,7 @@ class Sketch(NamedTuple):
     places: dict[int, tuple[int, bool]]  # by node: which constant it is, and whether its negative
     spare: list[Definition]  # those that nothing uses
     idle: list[Expr]  # the holes that no action needs
+    interface: Interface
 
 
 def parse_sketch(text: str, interface: Interface) -> Sketch:
@@ -71,6 +72,7 @@ def sketch_of(law: Law, interface: Interface, tunes_arguments: bool = False) -> 
         *_tunable(reader, names, tunes_arguments),
         [defined.function for defined in unused if defined.function and defined.is_pure],
         [mark for mark in reader.holes if mark not in marks],
+        interface,
     )
 
 
@@ -121,11 +123,13 @@ class _SketchReader(EquationReader):
         if mark not in self.holes:
             if any(expr.op == "hole" for expr in walk(*mark.args)):
                 raise InputError("a hole cannot stand in another's brackets. Give it a line.")
-            self.holes[mark] = mark.args or tuple(map(name, self.arguments or self._in_scope()))
+            self.holes[mark] = mark.args or tuple(map(name, self._in_scope()))
         args = args or [self.lookup(argument.word) for argument in self.holes[mark]]
         return self.add(Node(HOLE, tuple(args), mark))
 
     def _in_scope(self) -> list[str]:
+        if self.arguments:
+            return [word for word, k in self.arguments.items() if self.constant(k) is None]
         above = self.defined | {self.outputs[k]: node for k, node in self.results.items()}
         return [*self.inputs, *(word for word, k in above.items() if self.constant(k) is None)]
 
@@ -168,18 +172,28 @@ def _bands(nodes: Sequence[Node]) -> list[int]:
 
 
 def _plain_ones(reader: _SketchReader, named: Collection[int]) -> list[int]:
-    """A 1 without a name is no gain where it is a factor, or where a test is taken from it."""
+    """Find the ones that are no gains: a 1 without a name as a factor, or a test taken from it.
+
+    A -1 that is passed to a definition is a sign too, as in leg(clock, -1).
+    """
+
+    def is_unit(k: int) -> bool:
+        op, _, value = reader.nodes[k]
+        return op == "const" and (value == 1 or (value == -1 and k in reader.passed))
+
     return [
         arg
         for op, args, _ in (reader.nodes[k] for k in reader.numbers)
         for arg in args
         if op in ("mul", "div") or (op == "sub" and reader.is_test(args[1]))
-        if reader.nodes[arg] == Node("const", (), 1.0) and reader.numbers[arg] not in named
+        if is_unit(arg) and reader.numbers[arg] not in named
     ]
 
 
 def sketch_size(sketch: Sketch) -> int:
     """Count its own operations, whatever its constants and its holes come to be."""
+    if any(line.scope or line.body.op == "results" for line in sketch.law):
+        return _count_with_calls(sketch)
     graph = sketch.written.graph
     nodes = [Node("input", (), -1 - k) if x.op == HOLE else x for k, x in enumerate(graph.nodes)]
     for k in sketch.places:  # each its own value, since a definition counts whole at each use
@@ -188,3 +202,17 @@ def sketch_size(sketch: Sketch) -> int:
     read = [arg for node in graph.nodes if node.op == HOLE for arg in node.args]
     whole = Graph(tuple(nodes), (*graph.outputs, *read))
     return count_operations(reduce_equations(NamedGraph(whole, sketch.written.names)).graph)
+
+
+def _count_with_calls(sketch: Sketch) -> int:
+    """Count a definition whole at each use, though the uses have much in common written out.
+
+    Each hole stands in as one max for each value that it reads, and those are taken off again.
+    """
+    stand_ins = [
+        call("max", 2.5 + k / 1024, *x.arguments) if x.arguments else number(2.5 + k / 1024)
+        for k, x in enumerate(sketch.holes)
+    ]
+    law = filled_law(sketch, stand_ins, [1.5 + k / 1024 for k in range(len(sketch.constants))])
+    maxima = sum(len(node.args) for node in sketch.written.graph.nodes if node.op == HOLE)
+    return max(count_operations(graph_of_law(law, sketch.interface)) - maxima, 0)

@@ -43,7 +43,11 @@ def draw(listing: Listing, shares: Shares | None = None) -> str:
     """With `shares`, a wire is as wide as what it carries."""
     plan, actions, shares = listing.plan, set(listing.plan.actions), shares or {}
     roots = [
-        _Block(name, "action" if name in actions else "named", [_tree(plan, shares, k, name)])
+        _Block(
+            name,
+            "named" if actions.isdisjoint(name.split(", ")) else "action",
+            [_tree(plan, shares, k, name)],
+        )
         for name, k in plan.statements
     ]
     for (name, k), root in zip(plan.statements, roots, strict=True) if shares else ():

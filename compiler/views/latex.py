@@ -8,11 +8,17 @@ from typing import Any
 import sympy
 from sympy.printing.latex import LatexPrinter, latex_escape
 
-from gpcompile.compiler.codegen.expressions import law_of_plan, recalled_name
+from gpcompile.compiler.codegen.expressions import (
+    as_written,
+    print_results,
+    print_statements,
+    recalled_name,
+)
 from gpcompile.compiler.codegen.listing import Listing
-from gpcompile.compiler.codegen.statements import Plan, operands_as_read, row_of
-from gpcompile.compiler.ir.graph import RECALLS
+from gpcompile.compiler.codegen.statements import Plan, operands_as_read, plan_definition, row_of
+from gpcompile.compiler.ir.graph import RECALLS, RESULT, definitions_of
 from gpcompile.compiler.ir.operators import OPERATORS
+from gpcompile.compiler.law.tree import Expr
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.compiler.text import shortest
 
@@ -42,15 +48,13 @@ def latex(listing: Listing) -> str:
         return _prototypes_latex(listing, listing.table)
     printer = _Printer({"order": "none", "mul_symbol": r" \cdot "})
     with sympy.evaluate(False):
-        rows = []
-        values = [_values(x._replace(names={}))[-1] for _, x, _ in listing.own_functions]
-        lines = law_of_plan(listing.plan)
-        for line, value in zip(lines, values + _values(listing.plan), strict=True):
-            long = len(line.body.text) > _WIDEST
-            text = _stacked(printer, value) if long else printer.doprint(value)
-            parameters = ", ".join(map(_name, line.parameters))
-            left = f"{_name(line.name)}({parameters})" if parameters else _name(line.name)
-            rows.append(f"  {left} &= {text}")
+        equations = []
+        for definition in definitions_of(listing.graph):
+            inner = as_written(plan_definition(definition, listing.plan.words), definition)
+            word = _name(listing.plan.words[f"{definition.name}()"])
+            heading = f"{word}({', '.join(map(_name, inner.observations))})"
+            equations += _equations(printer, inner, heading)
+        rows = [f"  {row}" for row in (*equations, *_equations(printer, listing.plan))]
     notes = [
         latex_escape(note).replace("<", "$<$").replace(">", "$>$") for note in listing.definitions()
     ]
@@ -87,8 +91,27 @@ def _cell(value: float | None) -> str:
     return "" if value is None else f"${'-' * (value < 0)}{_number(abs(value)).name}$"
 
 
-def _values(plan: Plan) -> list[Any]:
-    """The right side of each statement."""
+def _equations(printer: _Printer, plan: Plan, heading: str = "") -> list[str]:
+    """Return a row for each statement. A definition's `heading` and its results come first."""
+
+    def spell(value: Any, plain: Expr) -> str:
+        return _stacked(printer, value) if len(plain.text) > _WIDEST else printer.doprint(value)
+
+    values, results = _values(plan)
+    rows = []
+    if heading:
+        texts = list(map(spell, results, print_results(plan)))
+        several = rf"\left({', '.join(texts)}\right)"
+        rows.append(f"{heading} &= {several if len(texts) > 1 else texts[0]}")
+    for k, (statement, value) in enumerate(zip(print_statements(plan), values, strict=True)):
+        lead = r"\text{where } " if heading and not k else ""
+        left = ", ".join(map(_name, statement.name.split(", ")))
+        rows.append(f"{lead}{left} &= {spell(value, statement.phrase)}")
+    return rows
+
+
+def _values(plan: Plan) -> tuple[list[Any], list[Any]]:
+    """Return the right side of each statement, and each output."""
     definitions: list[Any] = []
     mentions: list[Any] = []
     for k, node in enumerate(plan.graph.nodes):
@@ -98,6 +121,8 @@ def _values(plan: Plan) -> list[Any]:
             value = _number(node.value)
         elif node.op in RECALLS:
             value = sympy.Symbol(rf"{_name('prev')}\left({_name(recalled_name(plan, k))}\right)")
+        elif node.op == RESULT:
+            value = None  # it always has a name
         elif node.op not in OPERATORS:
             word = plan.words[f"{node.value.name}()"] if node.op == "call" else row_of(node).name
             value = sympy.Function(_name(word))(*(mentions[arg] for arg in node.args))
@@ -106,9 +131,10 @@ def _values(plan: Plan) -> list[Any]:
             value = _apply(node.op, [mentions[arg] for arg in args])
         definitions.append(value)
         mentions.append(sympy.Symbol(_name(plan.names[k])) if k in plan.names else value)
-    return [
+    values = [
         definitions[k] if plan.names.get(k) == name else mentions[k] for name, k in plan.statements
     ]
+    return values, [mentions[k] for k in plan.graph.outputs]
 
 
 def _apply(op: str, operands: list[Any]) -> Any:

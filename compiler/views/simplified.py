@@ -10,7 +10,7 @@ from gpcompile.compiler.codegen.expressions import recalled_name
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.statements import Plan, owners, row_of
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.ir.graph import RECALLS
+from gpcompile.compiler.ir.graph import RECALLS, RESULT
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.limits import MAX_REVIEWED_OPERATIONS, check_count
 from gpcompile.compiler.text import shortest, wrap
@@ -37,35 +37,47 @@ def simplified(listing: Listing) -> str:
     if listing.table:
         raise InputError("prototypes have no simpler form. Use --format text or latex.")
     check_count("operations", listing.operations, 0, MAX_REVIEWED_OPERATIONS)
-    functions = {
-        f"{name}({', '.join(own.observations)})": own for name, own, _ in listing.own_functions
-    }
-    equations = [
-        (left, _equations(own._replace(names={}))[-1][1]) for left, own in functions.items()
-    ]
-    lines = [f"{name} = {_text(x)}" for name, x in [*equations, *_equations(listing.plan)]]
+    lines = []
+    for name, plan, _ in listing.own_functions:
+        heading = f"{name}({', '.join(plan.observations)})"
+        equations, results = _equations(plan)
+        returned = ", ".join(map(_text, results))
+        if equations or len(results) > 1:
+            body = [f"    {left} = {_text(value)}" for left, value in equations]
+            lines += [f"{heading}:", *body, f"    return {returned}"]
+        else:
+            lines.append(f"{heading} = {returned}")
+    lines += [f"{left} = {_text(value)}" for left, value in _equations(listing.plan)[0]]
     notes = [f"    {line}" for note in _differences(listing) for line in wrap(note, 4, "    ")]
     return "\n".join([*lines, "", "The controller differs from this form:", *notes])
 
 
-def _equations(plan: Plan) -> list[tuple[str, Any]]:
-    """A named value is written in place, unless it is large or a prev recalls it."""
-    nodes, values, kept = plan.graph.nodes, list[Any](), dict[int, Any]()
-    sizes, stored = list[int](), {x.value for x in nodes if x.op == "prev"}
+def _equations(plan: Plan) -> tuple[list[tuple[str, Any]], list[Any]]:
+    """Return the equations and the outputs.
+
+    A named value is written in place, unless it is large, a prev recalls it, or it is a call with
+    several results.
+    """
+    nodes = plan.graph.nodes
+    pinned = {x.value for x in nodes if x.op == "prev"}
+    pinned |= {x.args[0] for x in nodes if x.op == RESULT}
+    values: list[Any] = []
+    sizes: list[int] = []
+    kept: dict[int, Any] = {}
     for k, node in enumerate(nodes):
-        value, size = (
-            _value(plan, k, [values[x] for x in node.args]),
-            1 + sum(sizes[x] for x in node.args),
-        )
-        if k in plan.names and (size > _INLINED or k in stored):
-            kept[k], value, size = value, _symbol(plan.names[k]), 1
+        value = _value(plan, k, [values[x] for x in node.args])
+        size = 1 + sum(sizes[x] for x in node.args)
+        if k in plan.names and (size > _INLINED or k in pinned):
+            kept[k] = value
+            value, size = _symbol(plan.names[k]), 1
         values.append(value)
         sizes.append(size)
-    return [
+    equations = [
         (name, kept[k] if k in kept and plan.names[k] == name else values[k])
         for name, k in plan.statements
         if name in plan.actions or k in kept
     ]
+    return equations, [values[k] for k in plan.graph.outputs]
 
 
 def _value(plan: Plan, k: int, operands: list[Any]) -> Any:
@@ -76,6 +88,8 @@ def _value(plan: Plan, k: int, operands: list[Any]) -> Any:
         text = shortest(abs(value))
         size = _symbol(text) if text in ("inf", "nan") else sympy.Rational(text)
         return -size if value < 0 else size
+    if op == RESULT:
+        return _symbol(plan.names[k])
     if op in RECALLS:
         return _symbol(f"prev({recalled_name(plan, k)})")
     if op in _PLAIN:

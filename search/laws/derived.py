@@ -12,13 +12,15 @@ from msgspec.structs import replace
 
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.law.tree import (
+    DROPPED,
     Expr,
     Law,
-    Line,
     hole,
     name,
     number,
+    pack_results,
     rebuild,
+    results_of,
     sum_of,
     value_of,
     walk,
@@ -41,17 +43,24 @@ class DerivedFrame(SketchFrame):
         self.fills: dict[Expr, Fill] = {}
         self.closed: set[Expr] = set()
         lines = []
+        local_names: list[Expr] = []
         for line in law:
-            in_scope = list(map(name, line.parameters)) or readable
-            lines.append(self._open(line, in_scope if line.name in modes else []))
-            readable += [] if line.parameters or line.name in modes else [name(line.name)]
+            is_mode = (line.head if line.scope else line.name) in modes
+            in_scope = [*map(name, line.parameters), *local_names] if line.parameters else readable
+            if len(line.names) == 1:
+                opened = [self._open(x, in_scope if is_mode else []) for x in results_of(line.body)]
+                line = line._replace(body=pack_results(opened))
+            lines.append(line)
+            assigned = [] if is_mode else [name(word) for word in line.names if word != DROPPED]
+            local_names = local_names + assigned if line.scope else []
+            readable += [] if line.parameters else assigned
         super().__init__(interface, sketch_of(tuple(lines), interface, tunes_arguments=True))
 
-    def _open(self, line: Line, offered: Sequence[Expr]) -> Line:
-        """Put one hole in the place of the line's weighted terms. It may also read `offered`."""
+    def _open(self, total: Expr, offered: Sequence[Expr]) -> Expr:
+        """Put one hole in the place of a sum's weighted terms. It may also read `offered`."""
         fill, arguments, terms = Fill(), dict[str, Expr](), list[Expr]()
         place = None
-        for sign, term in signed_terms(line.body):
+        for sign, term in signed_terms(total):
             if weighted := _as_weighted(term):
                 weight, operand = weighted
                 arguments.setdefault(operand.text, operand)
@@ -61,12 +70,12 @@ class DerivedFrame(SketchFrame):
                 terms.append(term if sign > 0 else -term)
         arguments |= {x.text: x for x in offered if x.text not in arguments}
         if not arguments:
-            return line
+            return total
         mark = hole(*arguments.values())
         self.fills[mark] = fill
         self.closed |= set() if offered else {mark}
         terms.insert(len(terms) if place is None else place, mark)
-        return line._replace(body=sum_of(terms))
+        return sum_of(terms)
 
     def start(self, samples: Samples, dead: Sequence[int]) -> tuple[Model, Floats]:
         """Return the law as it was derived."""
@@ -106,21 +115,33 @@ def _as_weighted(term: Expr) -> tuple[float, Expr] | None:
 def _without_zeros(law: Law) -> Law:
     """Take out what an empty hole has left, and the brackets around a hole's terms."""
     zeros: set[tuple[str, str]] = set()  # the names and the calls that are 0
+    inner: dict[str, bool] = {}  # whether each parameter and local name in scope is 0
 
     def simplify(expr: Expr, done: Mapping[Expr, Expr]) -> Expr | None:
+        if expr.op == "name" and expr.word in inner:
+            return number(0) if inner[expr.word] else None
         has_zero = any(value_of(done[arg]) == 0 for arg in expr.args)
         if (expr.op, expr.word) in zeros or (has_zero and expr.op in ("mul", "neg")):
             return number(0)
         return None
 
+    def flatten(total: Expr) -> Expr:
+        return sum_of(
+            term if outer_sign * inner_sign > 0 else -term
+            for outer_sign, part in signed_terms(rebuild(total, simplify))
+            for inner_sign, term in signed_terms(part)
+            if value_of(term) != 0
+        )
+
     lines = []
     for line in law:
-        terms = [
-            term if outer * inner > 0 else -term
-            for outer, part in signed_terms(rebuild(line.body, simplify))
-            for inner, term in signed_terms(part)
-            if value_of(term) != 0
-        ]
-        zeros |= set() if terms else {("call" if line.parameters else "name", line.name)}
-        lines.append(line._replace(body=sum_of(terms)))
+        inner.update(dict.fromkeys(line.parameters, False))
+        body = pack_results([flatten(result) for result in results_of(line.body)])
+        is_zero = value_of(body) == 0
+        if line.scope:
+            inner.update(dict.fromkeys(line.names, is_zero))
+        else:
+            inner.clear()
+            zeros |= {("call" if line.parameters else "name", line.name)} if is_zero else set()
+        lines.append(line._replace(body=body))
     return tuple(lines)

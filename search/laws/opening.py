@@ -40,7 +40,9 @@ def open_law(law: Law, interface: Interface, observe: Observe) -> Opened:
     parts = _Parts(law, interface, observe)
     observations = list(map(name, EquationReader(interface).inputs))
     fills, edits = {}, {}
-    for site in dict.fromkeys(parts.find_site(parts.bodies[x]) for x in parts.written.actions):
+    # An action that is one of a definition's several results gets no hole, so its twins stay alike.
+    bodies = [parts.bodies[x] for x in parts.written.actions if x in parts.bodies]
+    for site in dict.fromkeys(map(parts.find_site, bodies)):
         if site is None:
             continue
         fill, kept = Fill(), []

@@ -5,7 +5,15 @@ from msgspec.structs import replace
 
 from gpcompile.compiler.codegen.expressions import law_of_graph
 from gpcompile.compiler.ir.expansion import cells_of, expand, is_expanded
-from gpcompile.compiler.ir.graph import FILTERS, Graph, NamedGraph, Node, prune, without_final_tanh
+from gpcompile.compiler.ir.graph import (
+    FILTERS,
+    Graph,
+    NamedGraph,
+    Node,
+    prune,
+    without_calls,
+    without_final_tanh,
+)
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Genome, Lgp, LgpLine, Stretch
 from gpcompile.compiler.policy.interface import Interface, stretch_of
 from gpcompile.compiler.policy.laws import equations_of_law
@@ -64,16 +72,8 @@ def with_positive_sizes(named: NamedGraph) -> NamedGraph:
 
 def tunable(graph: Graph) -> Graph:
     """With each use of a definition written out, so that its constants can be tuned."""
-    while any(node.op == "call" for node in graph.nodes):
-        nodes = list(graph.nodes)
-        for k, (op, args, value) in enumerate(graph.nodes):
-            if op == "call":
-                where: list[int] = []
-                for own in value.body.nodes:
-                    nodes.append(own._replace(args=tuple(where[arg] for arg in own.args)))
-                    where.append(args[own.value] if own.op == "input" else len(nodes) - 1)
-                nodes[k] = Node("max", (where[value.body.outputs[0]],) * 2)  # which is a copy
-        graph = reduce_equations(NamedGraph(prune(nodes, graph.outputs)[0], {})).graph
+    if any(node.op == "call" for node in graph.nodes):
+        graph = reduce_equations(NamedGraph(without_calls(graph), {})).graph
     return with_tanh_on_constants(graph)
 
 

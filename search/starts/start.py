@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from gpcompile.compiler.law.tree import Law
+from gpcompile.compiler.law.tree import Law, text_of
 
 
 class Parts(Struct, frozen=True):
@@ -27,5 +27,4 @@ class Start(NamedTuple):
 
     @property
     def text(self) -> str:
-        lines = (f"{x.source}  # {x.comment}" if x.comment else x.source for x in self.law)
-        return "\n".join(lines) + "\n"
+        return text_of(self.law)

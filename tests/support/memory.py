@@ -73,10 +73,12 @@ def _equations(draw, operators, forms):
 
     lines.append(f"pure(a, b) = a - {expression(2, ['a', 'b'], [])} * b")
     lines.append(f"keeps(a) = {expression(2, ['a', 'i0'], forms)}")
-    forms, names = (
-        [*forms, "pure({}, {})", "keeps({})"],
-        ["i0", "i1", *map("prev({})".format, later)],
-    )
+    lines += ["pair(a):", f"b = {expression(2, ['a', 'i1', 'prev(b)'], forms)}"]
+    lines.append(f"return pure(b, a), {expression(1, ['a', 'b'], forms)}")
+    lines += ["both(a):", "c, d = pair(a)", "return c - d"]
+    lines.append(f"left, right = pair({expression(0, ['i0', 'i1'], [])})")
+    forms = [*forms, "pure({}, {})", "keeps({})", "both({})"]
+    names = ["i0", "i1", "left", "right", *map("prev({})".format, later)]
     for name in later:
         lines.append(f"{name} = {expression(draw(st.integers(1, 3)), names, forms)}")
         names.append(name)

@@ -118,6 +118,17 @@ def equation_texts(draw, observations, actions):
         text = operator.spelling.equation.format(*operands)
         return text if operator.binding == ATOM else f"({text})"
 
+    if draw(st.integers(0, 2)) == 0:
+        outer = names.copy()
+        names += ["side"]
+        lines += ["leg(side):", f"lift = {expression(2)}"]
+        names += ["lift"] * 3
+        lines.append(f"return {expression(1)}, {expression(draw(st.integers(0, 2)))}, lift")
+        names[:] = outer
+        lines.append(f"hip, {draw(st.sampled_from(['_', 'spare']))}, knee = leg({expression(0)})")
+        names += ["hip", "knee"]
+        lines.append(f"_, ankle, toe = leg({expression(1)})")
+        names += ["ankle", "toe"]
     helpers = [f"part{k}" for k in range(draw(st.integers(0, 3)))]
     for name in helpers + [f"o{k}" for k in range(actions)]:
         lines.append(f"{name} = {expression(draw(st.integers(1, 4)))}")

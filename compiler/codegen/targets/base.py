@@ -8,7 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.codegen.expressions import Language, print_statements, print_updates
+from gpcompile.compiler.codegen.expressions import (
+    Language,
+    print_results,
+    print_statements,
+    print_updates,
+)
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.codegen.self_test import Vector
@@ -67,7 +72,12 @@ def template_context(listing: Listing, language: Language) -> dict[str, Any]:
         "filter_cells": filter_cells,
         "max_reading": language.literal(MAX_READING),
         "functions": [
-            (name, plan, print_statements(plan, language, guarded))
+            (
+                name,
+                plan,
+                print_statements(plan, language, guarded),
+                print_results(plan, language, guarded),
+            )
             for name, plan, guarded in listing.own_functions
         ],
         "updates": lambda clip: print_updates(listing.plan, language, listing.guards.nodes, clip),

@@ -59,7 +59,7 @@ def _render(listing: Listing, file_name: str) -> dict[str, str]:
     prefix = ascii_word(stem, "controller")
     cell = f"&{listing.plan.words.get('next_state')}.{{}}"
     context = template_context(listing, Language(_spell, _literal, f"{prefix}_", cell=cell))
-    bodies = [body for _, _, body in context["functions"]]
+    bodies = [function[2:] for function in context["functions"]]
     code = str([context["helpers"], context["statements"], bodies])
     context["library"] = {x: y for x, y in _NOT_FINITE.items() if f"checked_{x}(" in code}
     context |= {"header": f"{stem}.h", "prefix": prefix, "signatures": signatures(listing, prefix)}

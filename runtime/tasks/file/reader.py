@@ -118,17 +118,16 @@ class TaskReader(ProgramReader):
         if len(lines) == 1 and not lines[0].name:
             return self.expression(lines[0].body)
         for line in lines:
-            if (node := self.equation(line)) is None:
-                continue
-            try:
-                if not line.name:
-                    raise InputError("An equation is written: name = expression.")
-                if line.name != as_word(line.name):
-                    raise InputError(f"{line.name} is the model's. Give this value another name.")
-                self.define(line.name, node, f"a line of the {key}")
-            except InputError as error:
-                raise error_at(line.place, error) from None
-        if line.name.lower() != key or node is None:
+            for name, node in self.equation(line):
+                try:
+                    if not name:
+                        raise InputError("An equation is written: name = expression.")
+                    if name != as_word(name):
+                        raise InputError(f"{name} is the model's. Give this value another name.")
+                    self.define(name, node, f"a line of the {key}")
+                except InputError as error:
+                    raise error_at(line.place, error) from None
+        if line.name.lower() != key or line.parameters:
             raise error_at(line.place, f"the last line must define {key}, not {line.name}.")
         return node
 

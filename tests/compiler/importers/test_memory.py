@@ -13,6 +13,7 @@ from gpcompile.compiler.policy.storage import write_policy
 from gpcompile.runtime.interpreter import interpret_calls
 
 pytestmark = pytest.mark.usefixtures("here")
+_PAIR = "pair(a):\n    b = 2 * a\n    return b, b + 1\n"
 _DOUBLINGS = "\n".join(f"f{k + 1}(x) = f{k}(f{k}(f{k}(f{k}(x))))" for k in range(12))
 
 
@@ -40,6 +41,20 @@ def imported(text, period=0.01):
         ("f(a, a) = a\nu = f(x, v)", 1, "name of its own"),
         ("sin(a) = a\nu = sin(x)", 1, "function sin already"),
         ("u = x + prev(speed)", 1, "speed"),
+        (f"{_PAIR}u = pair(x)", 4, "pair gives 2 results"),
+        (f"{_PAIR}u, w, z = pair(x)", 4, "gives 2 results, but the line has 3 names"),
+        (f"{_PAIR}u, w = 2 * pair(x)", 4, "2 names need a definition"),
+        (f"{_PAIR}u, u = pair(x)", 4, "u is defined twice"),
+        (f"{_PAIR}u, w = pair(x, v)", 4, "pair takes one argument"),
+        (f"{_PAIR}w, _ = pair(x)\nu = _", 5, "name '_'"),
+        (f"{_PAIR}u = b", 4, "b exists only inside pair"),
+        ("f(a):\n  b = a\nu = f(x)", 1, "f has no return"),
+        ("f(a):\n  g(b) = b\n  return a\nu = f(x)", 2, "f must end with return"),
+        ("f(a):\n  a = 2 * a\n  return a\nu = f(x)", 2, "f has a value a already"),
+        ("f(a):\n  b = v\n  v = a\n  return b\nu = f(x)", 2, "v is used before it is defined"),
+        ("f(a):\n  b, c = f(a)\n  return b, c\nu = x", 2, "f uses itself"),
+        ("f(a):\n  return\nu = x", 2, "not finished"),
+        ("u = x\nreturn u", 2, "starts with a heading"),
     ],
 )
 def test_bad_input_is_refused_with_its_line(text, line, cause):
