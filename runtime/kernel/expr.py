@@ -99,6 +99,12 @@ def when(test: Expr, values: Iterable[Expr], otherwise: Iterable[Expr]) -> Exprs
     return np.array([Expr(test.g, node) for node in nodes])
 
 
+def lookup(column: Any, row: Expr) -> Expr:
+    """Return one entry of a constant array. A `row` outside the array, or NaN, counts as 0."""
+    table = row.g.leaf("table", "t", np.asarray(column, np.float32).tobytes())
+    return Expr(row.g, row.g.op("lookup", "f", table, row.node))
+
+
 def repeat(body: Callable[..., Iterable[Expr]], first: Iterable[Expr], most: int) -> Exprs:
     """Apply `body` while its first value is true. Where it is false, nothing may change."""
     first = list(first)

@@ -59,6 +59,7 @@ class Scalar(NamedTuple):
     """`select` takes (test, if true, if false). Leaves keep what they stand for in `tag`.
 
     `far_sin` and `far_cos` take (x, a value): they give that value, or from FAR_ANGLE on libm's.
+    `lookup` takes (a `table`, a row as a float). A table is of kind "t", and its tag has its bytes.
     `when` takes (test, value, otherwise), and its tag is shared by those that were made together.
     """
 

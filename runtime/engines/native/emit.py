@@ -1,6 +1,7 @@
 """ScalarGraph as LLVM IR in which each one is a vector: one episode in each lane."""
 
 import functools
+import hashlib
 import struct
 from collections.abc import Callable
 from typing import Any
@@ -189,6 +190,8 @@ class _Writer:
             self.values[node] = self.out.const(
                 *(("i", -int(value)) if kind == "b" else (kind, value))
             )
+        elif op == "table":
+            self.values[node] = _table(self.out.function.module, tag)
         elif op == "result":
             self.values[node] = self.values[self.g.loops[tag[0]].carries[tag[1]]]
         elif op == "when":
@@ -211,6 +214,8 @@ class _Writer:
         operands = list(map(self.get, args))
         if op in ("far_sin", "far_cos"):
             return _far_wave(self.out, op.removeprefix("far_"), *operands)
+        if op == "lookup":
+            return _lookup(self.out, *operands)
         if kind in "fd" and op in _ARITHMETIC:
             flags = () if self.g.strict else _FLOAT_FLAGS
             return getattr(self.out.builder, f"f{op}")(*operands, flags=flags)
@@ -219,6 +224,29 @@ class _Writer:
             b = self.out.builder
             return b.select(b.fcmp_unordered("uno", operands[1], operands[1]), operands[1], result)
         return result
+
+
+def _table(module: Value, content: bytes) -> Value:
+    """Return the module's constant with these bytes."""
+    name = f"table_{hashlib.sha256(content).hexdigest()[:16]}"
+    if name not in module.globals:
+        table = ir.GlobalVariable(module, ir.ArrayType(ir.IntType(8), len(content)), name)
+        table.initializer = table.value_type(bytearray(content))
+        table.linkage = "private"
+        table.global_constant = True
+        table.align = 4
+    return module.globals[name]
+
+
+def _lookup(out: Vectors, table: Value, rows: Value) -> Value:
+    """Load one float of a table in each lane, and never from outside the table."""
+    b, zero = out.builder, out.const("f", 0)
+    end = out.const("f", table.value_type.count // 4)
+    inside = b.and_(b.fcmp_ordered(">=", rows, zero), b.fcmp_ordered("<", rows, end))
+    addresses = out.address(table, FLOAT, b.fptosi(b.select(inside, rows, zero), out.type("i")))
+    addresses.type = ir.VectorType(POINTER, out.lanes)  # llvmlite expects a single address
+    name = f"llvm.masked.gather.v{out.lanes}f32.v{out.lanes}p0"
+    return out.call(name, addresses, INT(4), out.const("b", 1), zero, result=out.floats)
 
 
 def _far_wave(out: Vectors, name: str, x: Value, near: Value) -> Value:
