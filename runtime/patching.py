@@ -17,6 +17,7 @@ PARTS = {
     "inv_approximate": "brax.math.inv_approximate",
     "constraint_force": "brax.generalized.constraint.force",
     "colliders": f"{_MJX}.collision_driver._COLLISION_FUNC",
+    "geom_pairs": f"{_MJX}.collision_driver.geom_pairs",
     "contact_limit": f"{_MJX}.collision_driver._numeric",
     "kinematics": f"{_MJX}.smooth.kinematics",
     "com_pos": f"{_MJX}.smooth.com_pos",

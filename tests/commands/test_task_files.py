@@ -82,9 +82,9 @@ def test_where_mujoco_disagrees_its_figure_is_the_evidence(monkeypatch):
             + "".join(
                 f'<body pos="{k} 3 0"><freejoint/><geom type="box" size=".1 .1 .1" contype="1" '
                 'conaffinity="1"/></body>'
-                for k in range(4)
+                for k in range(6)
             ),
-            "too many possible contacts (24)",
+            "too many possible contacts (120)",
         ),
     ],
     ids=range(5),

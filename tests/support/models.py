@@ -1,5 +1,12 @@
 """Small models that between them have each feature of MuJoCo that the native engine takes."""
 
+import numpy as np
+
+# A wheel with uneven corners. Its faces have three, four and eleven vertices.
+_RIM = [(0.1 * np.cos(x), 0.08 * np.sin(x)) for x in np.linspace(0, 2.4, 11) ** 2]
+_POINTS = [(x, y, z) for x, y in _RIM for z in (-0.03, 0.03)] + [(0.01, 0.02, 0.06)]
+WHEEL = f'<mesh name="wheel" vertex="{" ".join(map(str, np.ravel(_POINTS)))}"/>'
+
 _ARM = """
 <body name="base" pos="0 0 1">
   <joint name="rail" type="slide" axis="1 0 0" range="-.2 .2" damping=".5" {dry}/>
@@ -86,7 +93,7 @@ def _tumbling(geoms, option="", mutual=0):
         '<spatial stiffness="40" springlength="0"><site site="s0"/><site site="s{}"/></spatial>'
     )
     motors = (f'<motor site="s{k}" gear="1 0 1 .02 .03 0" ctrlrange="-3 3"/>' for k in numbers)
-    return f"""<mujoco><option {option}/>
+    return f"""<mujoco><option {option}/><asset>{WHEEL}</asset>
     <worldbody><geom type="plane" size="0 0 1" condim="1" euler="0 2 0"/>{bodies}</worldbody>
     <tendon>{"".join(map(spring.format, numbers[1:])) * mutual}</tendon>
     <actuator>{"".join(motors)}</actuator><sensor><touch site="s0"/></sensor></mujoco>"""
@@ -94,7 +101,11 @@ def _tumbling(geoms, option="", mutual=0):
 
 _SPHERE, _CAPSULE = 'size=".08"', 'type="capsule" size=".05 .1"'
 _BOX, _CYLINDER = 'type="box" size=".1 .07 .05"', 'type="cylinder" size=".08 .05"'
-_ELLIPSOID = 'type="ellipsoid" size=".1 .07 .05"'
+_ELLIPSOID, _MESH = 'type="ellipsoid" size=".1 .07 .05"', 'type="mesh" mesh="wheel"'
+SHAPES = {
+    "PLANE": 'type="plane" size="0 0 1"', "SPHERE": _SPHERE, "CAPSULE": _CAPSULE, "BOX": _BOX,
+    "CYLINDER": _CYLINDER, "ELLIPSOID": _ELLIPSOID, "MESH": _MESH,
+}  # fmt: skip
 
 MODELS = {
     "joints, limits, friction loss and sensors": _arm(more=_SENSORS, dry='frictionloss=".3"'),

@@ -5,7 +5,9 @@ import mujoco
 import numpy as np
 from mujoco import mjx
 
+from gpcompile.runtime.tasks.mjx.collisions import put_model
 from gpcompile.runtime.tasks.mjx.patches import shortcuts
+from gpcompile.runtime.tasks.mujoco.reach import without_unreachable_pairs
 from support.lowered import LANES, native
 
 _FIELDS = ("qpos", "qvel", "act", "qacc_warmstart", "ctrl", "time")
@@ -37,12 +39,10 @@ def on_c(model, substeps, states):
     return np.array(results)
 
 
-def _step(model, substeps):
-    own = mjx.put_model(model, impl="jax")
-
+def _step(model, converted, substeps):
     def substep(state, _):
         fields = dict(zip(_FIELDS, state[0], strict=True))
-        data = mjx.step(own, mjx.make_data(model, impl="jax").replace(**fields))
+        data = mjx.step(converted, mjx.make_data(model, impl="jax").replace(**fields))
         return (tuple(getattr(data, name) for name in _FIELDS), data.sensordata), None
 
     def step(*state):
@@ -54,15 +54,17 @@ def _step(model, substeps):
 
 
 def on_mjx(model, substeps, states):
-    return np.array(jax.jit(jax.vmap(_step(model, substeps)))(*states))
+    step = _step(model, mjx.put_model(model, impl="jax"), substeps)
+    return np.array(jax.jit(jax.vmap(step))(*states))
 
 
 def on_native(model, substeps, states):
-    step = _step(model, substeps)
+    model = without_unreachable_pairs(model)
+    step = _step(model, put_model(model), substeps)
     with shortcuts():
         call = native(step, *(field[0] for field in states))
     places = np.resize(np.arange(count := len(states[0])), (-(-count // LANES), LANES))
-    return np.vstack([call(*(field[own] for field in states)) for own in places])[:count]
+    return np.vstack([call(*(field[rows] for field in states)) for rows in places])[:count]
 
 
 def errors(results, truth):

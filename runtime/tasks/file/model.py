@@ -15,9 +15,15 @@ from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.files import read_bytes
 from gpcompile.compiler.limits import MAX_BODIES, MAX_CHAIN, MAX_MODEL_ELEMENTS
 from gpcompile.compiler.log import notify
-from gpcompile.runtime.tasks.file.urdf import JointLimits, read_urdf, repair_inertias
+from gpcompile.runtime.tasks.file.urdf import (
+    JointLimits,
+    open_endless_joints,
+    read_urdf,
+    repair_inertias,
+)
 from gpcompile.runtime.tasks.mujoco.looks import drop_looks
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
+from gpcompile.runtime.tasks.mujoco.reach import MASK_BITS
 
 URDF_LIMITS = "urdf_limits/"  # before a joint's name, in an MJCF file that was made from a URDF
 _URDF_TIMESTEP = 0.002
@@ -46,6 +52,8 @@ def read_model(
     sources = _survey(path, root)
     if root.tag == "robot":
         with _refusals(path):
+            if joints := ", ".join(open_endless_joints(root)):
+                _say(f"Note: {joints} can turn without end, since the URDF states no range.")
             spec, meshes, limits = read_urdf(root, path.parent, floor or bool(self_collision))
             if links := ", ".join(repair_inertias(spec)):
                 _say(f"Note: raised the two smaller moments of inertia of {links}: {_IMPOSSIBLE}.")
@@ -70,12 +78,16 @@ def read_model(
         _check_chains(draft.spec)
         if free:
             _set_free(draft.spec)
-        if self_collision is not None and not draft.is_urdf:
-            raise InputError("self_collision is for a URDF. In MJCF, set contype and conaffinity.")
+        if self_collision and not draft.is_urdf:
+            raise InputError(
+                "self_collision = true is for a URDF. In MJCF, set contype and conaffinity."
+            )
         if draft.is_urdf:
             _set_collisions(draft.spec, bool(self_collision))
         if floor:
             _add_floor(draft.spec)
+        if self_collision is False and not draft.is_urdf:
+            _drop_self_collisions(draft.spec)
     return draft
 
 
@@ -184,6 +196,35 @@ def _set_collisions(spec: Any, self_collision: bool) -> None:
             welded += [child for child in body.bodies if not child.joints]
         for one, other in ((x, y) for x in fixed for y in welded) if self_collision else ():
             spec.add_exclude(bodyname1=one.name, bodyname2=other.name)
+
+
+def _drop_self_collisions(spec: Any) -> None:
+    """Keep the geoms of each robot from colliding with each other, and all other pairs as they are.
+
+    A robot is a child of the world that has a joint somewhere below it.
+    """
+    robots = [x for x in spec.worldbody.bodies if any(y.joints for y in x.find_all("body"))]
+    owners = {geom: k for k, robot in enumerate(robots) for geom in robot.find_all("geom")}
+    named = {geom.name: owner for geom, owner in owners.items()}
+    for pair in spec.pairs:
+        if named.get(pair.geomname1, -1) == named.get(pair.geomname2):
+            spec.delete(pair)
+    # Parts with one owner and the same masks get one bit, which each of their partners accepts.
+    solids = [x for x in (*spec.geoms, *spec.flexes) if x.contype or x.conaffinity]
+    kinds = [(owners.get(x), x.contype, x.conaffinity) for x in solids]
+    bits = {kind: 1 << k for k, kind in enumerate(dict.fromkeys(kinds))}
+    if len(bits) > MASK_BITS:
+        raise InputError(
+            "the model has too many robots for self_collision. Set contype and conaffinity instead."
+        )
+    for solid, (owner, contype, conaffinity) in zip(solids, kinds, strict=True):
+        solid.contype = bits[owner, contype, conaffinity]
+        solid.conaffinity = sum(
+            bit
+            for (other, other_type, other_affinity), bit in bits.items()
+            if (owner is None or owner != other)
+            and (contype & other_affinity or conaffinity & other_type)
+        )
 
 
 def _add_floor(spec: Any) -> None:

@@ -1,6 +1,5 @@
 """A task file's episodes on MJX. Importing this takes seconds, so only a trace does."""
 
-import copy
 from typing import Any, NamedTuple
 
 import jax
@@ -9,6 +8,7 @@ import mujoco
 import numpy as np
 from mujoco import mjx
 
+from gpcompile.compiler.errors import InputError
 from gpcompile.runtime.conditions.factors import free_dof
 from gpcompile.runtime.conditions.on_mjx import (
     delayed_steps,
@@ -22,6 +22,9 @@ from gpcompile.runtime.metrics import Outcome
 from gpcompile.runtime.simulator import EnvState
 from gpcompile.runtime.tasks.file.governor import step_mjx
 from gpcompile.runtime.tasks.file.scenario import FASTEST, Scenario, evaluate_equations, first_state
+from gpcompile.runtime.tasks.mjx import collisions
+from gpcompile.runtime.tasks.mujoco.obstacles import xla_obstacle_of
+from gpcompile.runtime.tasks.mujoco.reach import without_unreachable_pairs
 
 
 class Physics(NamedTuple):
@@ -51,11 +54,13 @@ class MjxTask:
         # The model must be made of real arrays, even if we are first called during a trace.
         with jax.ensure_compile_time_eval(), jax.enable_x64(False):
             try:
-                self.model = mjx.put_model(self.mj_model, impl="jax")
+                self.model = collisions.put_model(self.mj_model)
             except NotImplementedError as error:
                 raise UnsupportedError(f"what MJX refuses ({str(error).rstrip('.')})") from None
 
     def reset(self, key: jax.Array, given: jax.Array, start: jax.Array) -> EnvState:
+        if not collisions.are_in_use() and (obstacle := xla_obstacle_of(self.mj_model)):
+            raise InputError(f"the xla engine cannot take {obstacle}. Leave out --engine.")
         scenario, setup = self.scenario, self.scenario.setup
         parameters = setup.draw(jnp, key, given)
         state = first_state(jnp, scenario, key, start)
@@ -134,7 +139,7 @@ def bring_up_to_date(model: Any, data: Any, fields: set[str]) -> Any:
 
 
 def _as_mjx_needs(scenario: Scenario) -> Any:
-    model = copy.copy(scenario.model)
+    model = without_unreachable_pairs(scenario.model)
     # A sensor that nothing reads becomes a clock, so that MJX need not know its kind.
     read = np.searchsorted(model.sensor_adr, scenario.fields_read().get("sensordata", []), "right")
     unread = np.setdiff1d(np.arange(model.nsensor), read - 1)

@@ -60,6 +60,19 @@ def read_urdf(
     return spec, list(files.values()), limits
 
 
+def open_endless_joints(robot: Element) -> list[str]:
+    """Make continuous each revolute joint whose <limit> has neither end, and return their names.
+
+    The specification would lock such a joint at 0. Its authors mean a wheel, as MuJoCo reads it.
+    """
+    opened = []
+    for joint in robot.findall("joint[@type='revolute'][limit]"):
+        if not {"lower", "upper"} & _child(joint, "limit").attrib.keys():
+            joint.set("type", "continuous")
+            opened.append(joint.get("name", ""))
+    return opened
+
+
 def repair_inertias(spec: Any) -> list[str]:
     """Raise the moments that no rigid body can have, and return the names of those links."""
     repaired = []

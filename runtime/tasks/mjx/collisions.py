@@ -1,124 +1,143 @@
-"""The commonest pairs of geoms, with the contact points and frames of MuJoCo's C engine.
+"""Collision functions with the contact points and frames of MuJoCo's C engine.
 
-MJX has other points for a box or a cylinder on a plane, and its frames hide a planar robot's zeros.
+MJX has other points for most pairs, and its frames hide a planar robot's zeros. This file has the
+pairs with a closed form, and the table of all pairs.
 """
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
+from mujoco import mjx
+from mujoco.mjx._src import collision_convex, collision_driver
 
-from gpcompile.runtime.kernel.expr import Expr, Exprs, where, where_each
+from gpcompile.runtime.kernel.expr import Exprs, where_each
 from gpcompile.runtime.kernel.scalar_call import scalar_call
+from gpcompile.runtime.patching import patched
+from gpcompile.runtime.tasks.mjx import boxes, solids
+from gpcompile.runtime.tasks.mjx.geometry import (
+    Contact,
+    Geom,
+    frame_of,
+    largest,
+    nearest_on_segments,
+    sign,
+    touch_plane,
+)
+from gpcompile.runtime.tasks.mjx.hulls import Hull, hull_of, plane_mesh
 from gpcompile.runtime.tasks.mjx.linalg import constants, cross, identity, unit
-
-
-class _Geom(NamedTuple):
-    pos: Exprs
-    mat: Exprs
-    size: Exprs
-
-
-_Contacts = Iterator[tuple[Expr, Exprs, Exprs]]  # each with its distance, position and frame
 
 
 class Collider(NamedTuple):
     """Has the interface of MJX's collision functions."""
 
-    function: Callable[[_Geom, _Geom], _Contacts]
+    function: Callable[..., list[Contact]]
     ncon: int
 
-    def __call__(self, m: Any, d: Any, key: Any, geoms: Any) -> list[Any]:
-        count, fields = self.ncon * len(geoms), (d.geom_xpos, d.geom_xmat, m.geom_size)
+    def __call__(self, m: Any, d: Any, key: Any, geoms: Any) -> Any:
+        function = self.function
+        if function is plane_mesh:
+            hull = m._impl.mesh_convex[key.data_ids[1]]
+            if not isinstance(hull, Hull):  # an environment's own model, which lacks MuJoCo's faces
+                return collision_convex.plane_convex(m, d, key, geoms)
+            function = functools.partial(function, hull)
+        margins = m.geom_margin + jnp.max(m.pair_margin, initial=0) / 2
+        fields = d.geom_xpos, d.geom_xmat, m.geom_size, m.geom_rbound + margins, margins
+        count = self.ncon * len(geoms)
         shapes = [(count,), (count, 3), (count, 3, 3)]
-        return scalar_call(functools.partial(_collide, self.function), shapes, geoms, *fields)
+        return scalar_call(functools.partial(_collide, function), shapes, geoms, *fields)
 
 
-def _collide(function: Callable[..., _Contacts], pairs: Exprs, *fields: Exprs) -> list[Any]:
-    geoms = [[_Geom(*(x[geom.value] for x in fields)) for geom in pair] for pair in pairs]
+def put_model(model: Any) -> Any:
+    """Return MJX's model for these collision functions, with a `Hull` for each solid mesh."""
+    with patched(geom_pairs=lambda model: ()):  # MJX would refuse the pairs that it lacks
+        converted = mjx.put_model(model, impl="jax")
+    is_solid = (model.geom_contype | model.geom_conaffinity) != 0
+    is_solid[[*model.pair_geom1, *model.pair_geom2]] = True
+    meshes = model.geom_dataid[is_solid & (model.geom_type == mjx.GeomType.MESH)]
+    hulls = tuple(hull_of(model, k) if k in meshes else None for k in range(model.nmesh))
+    return converted.tree_replace({"_impl.mesh_convex": hulls})
+
+
+def are_in_use() -> bool:
+    """Return whether these functions replace MJX's now, as they do while a kernel is traced."""
+    functions = collision_driver._COLLISION_FUNC.values()
+    return any(isinstance(function, Collider) for function in functions)
+
+
+def _collide(function: Callable[..., list[Contact]], pairs: Exprs, *fields: Exprs) -> list[Any]:
+    geoms = [[Geom(*(x[geom.value] for x in fields)) for geom in pair] for pair in pairs]
     return list(zip(*(contact for pair in geoms for contact in function(*pair)), strict=True))
 
 
-def _frame(normal: Exprs, along: Exprs | None = None) -> Exprs:
-    x, y, z = identity(normal[0])
-    along = where_each(abs(normal[1]) < 0.5, y, z) if along is None else along
-    tangent = unit(along - normal * (normal @ along), x)
-    return np.array([normal, tangent, cross(normal, tangent)])
-
-
-def _on_plane(plane: _Geom, points: list[Exprs], along: Exprs | None = None) -> _Contacts:
-    normal = plane.mat[:, 2]
-    for point in points:
-        distance = normal @ (point - plane.pos)
-        yield distance, point - normal * (distance * 0.5), _frame(normal, along)
-
-
-def _downwards(plane: _Geom, vector: Exprs) -> Exprs:
+def _downwards(plane: Geom, vector: Exprs) -> Exprs:
     return where_each(plane.mat[:, 2] @ vector > 0, -vector, vector)
 
 
-def _plane_capsule(plane: _Geom, capsule: _Geom) -> _Contacts:
-    axis, (radius, half, _) = capsule.mat[:, 2], capsule.size
+def _plane_capsule(plane: Geom, capsule: Geom) -> list[Contact]:
+    axis = capsule.mat[:, 2]
+    radius, half, _ = capsule.size
     lowest = capsule.pos - plane.mat[:, 2] * radius
-    return _on_plane(plane, [lowest + axis * half, lowest - axis * half], axis)
+    return touch_plane(plane, [lowest + axis * half, lowest - axis * half], axis)
 
 
-def _plane_box(plane: _Geom, box: _Geom) -> _Contacts:
-    """The lower end of each diagonal."""
+def _plane_box(plane: Geom, box: Geom) -> list[Contact]:
+    """Return a contact for the lower end of each diagonal."""
     x, y, z = (box.mat * box.size).T
     diagonals = (x + y + z, x + y - z, x - y + z, x - y - z)
-    return _on_plane(plane, [box.pos + _downwards(plane, diagonal) for diagonal in diagonals])
+    return touch_plane(plane, [box.pos + _downwards(plane, diagonal) for diagonal in diagonals])
 
 
-def _plane_cylinder(plane: _Geom, cylinder: _Geom) -> _Contacts:
-    """The lowest point of each rim, and two more that make a triangle on the lower one."""
-    normal, (radius, half, _) = plane.mat[:, 2], cylinder.size
+def _plane_cylinder(plane: Geom, cylinder: Geom) -> list[Contact]:
+    """Return the lowest point of each rim, and two more that make a triangle on the lower rim."""
+    radius, half, _ = cylinder.size
     axis = _downwards(plane, cylinder.mat[:, 2])
-    # In its own axes, so that the direction stays on the rim when the cylinder stands upright.
+    # In the cylinder's axes, so that the direction stays on the rim when it stands upright.
     across = cylinder.mat[:, :2]
-    down = across @ unit(-(normal @ across), constants(radius, 1, 0)) * radius
-    side, lower = cross(down, axis) * 0.75**0.5, cylinder.pos + axis * half
+    down = across @ unit(-(plane.mat[:, 2] @ across), constants(radius, 1, 0)) * radius
+    side = cross(down, axis) * 0.75**0.5
+    lower = cylinder.pos + axis * half
     rims = [lower + down, cylinder.pos - axis * half + down]
-    return _on_plane(plane, [*rims, lower - down * 0.5 + side, lower - down * 0.5 - side])
+    return touch_plane(plane, [*rims, lower - down * 0.5 + side, lower - down * 0.5 - side])
 
 
-def _capsule_capsule(first: _Geom, second: _Geom) -> _Contacts:
-    a, b, apart = first.mat[:, 2], second.mat[:, 2], second.pos - first.pos
-    (radius, half), (other_radius, other_half) = first.size[:2], second.size[:2]
-    cosine, on_a, on_b = a @ b, a @ apart, b @ apart
-    # The nearest points of two lines, and then of each segment to the point on the other.
-    across = a - b * cosine  # its square keeps digits that 1 - cosine^2 would lose
-    s = ((across @ apart) / (across @ across).op("max", 1e-12)).clip(-half, half)
-    t = (cosine * s - on_b).clip(-other_half, other_half)
-    s = (cosine * t + on_a).clip(-half, half)
-    gap = apart + b * t - a * s
-    distance = (gap @ gap).op("sqrt") - (radius + other_radius)
+def _capsule_capsule(first: Geom, second: Geom) -> list[Contact]:
+    a, b = first.mat[:, 2], second.mat[:, 2]
+    apart = second.pos - first.pos
+    along_a, along_b = nearest_on_segments(a, first.size[1], b, second.size[1], apart)
+    gap = apart + b * along_b - a * along_a
+    radius = first.size[0]
+    distance = (gap @ gap).op("sqrt") - (radius + second.size[0])
     normal = unit(gap, constants(radius, 1, 0, 0))
-    yield distance, first.pos + a * s + normal * (radius + distance * 0.5), _frame(normal)
+    pos = first.pos + a * along_a + normal * (radius + distance * 0.5)
+    return [Contact(distance, pos, frame_of(normal))]
 
 
-def _sphere_solid(sphere: _Geom, solid: _Geom, beyond: Exprs, outwards: Exprs) -> _Contacts:
-    """The centre is `beyond` each of the solid's faces, whose normals are at right angles."""
+def _sphere_solid(sphere: Geom, solid: Geom, beyond: Exprs, outwards: Exprs) -> list[Contact]:
+    """Return the contact of a sphere whose centre is `beyond` each of a solid's faces.
+
+    The faces' normals, `outwards`, are at right angles.
+    """
     outside = np.array([x.op("max", 0) for x in beyond])
-    nearest, normal = beyond[0], outwards[0]
-    for own, way in zip(beyond[1:], outwards[1:], strict=True):
-        nearest, normal = nearest.op("max", own), where_each(own > nearest, way, normal)
+    nearest, normal = largest(beyond, outwards)
     normal = -(solid.mat @ unit(outside @ outwards, normal))
     distance = (outside @ outside).op("sqrt") + nearest.op("min", 0) - sphere.size[0]
-    yield distance, sphere.pos + normal * (sphere.size[0] + distance * 0.5), _frame(normal)
+    pos = sphere.pos + normal * (sphere.size[0] + distance * 0.5)
+    return [Contact(distance, pos, frame_of(normal))]
 
 
 def _faces(centre: Exprs) -> Exprs:
-    return np.array([where(x < 0, x.like(-1), 1) for x in centre]) * identity(centre[0])
+    return np.array([sign(x) for x in centre]) * identity(centre[0])
 
 
-def _sphere_box(sphere: _Geom, box: _Geom) -> _Contacts:
+def _sphere_box(sphere: Geom, box: Geom) -> list[Contact]:
     centre = (sphere.pos - box.pos) @ box.mat
     return _sphere_solid(sphere, box, abs(centre) - box.size, _faces(centre))
 
 
-def _sphere_cylinder(sphere: _Geom, cylinder: _Geom) -> _Contacts:
+def _sphere_cylinder(sphere: Geom, cylinder: Geom) -> list[Contact]:
     centre = (sphere.pos - cylinder.pos) @ cylinder.mat
     flat = centre * constants(centre[0], 1, 1, 0)
     beyond = np.array([(flat @ flat).op("sqrt"), abs(centre[2])]) - cylinder.size[:2]
@@ -126,11 +145,22 @@ def _sphere_cylinder(sphere: _Geom, cylinder: _Geom) -> _Contacts:
     return _sphere_solid(sphere, cylinder, beyond, outwards)
 
 
+def _solids(*kinds: Any) -> tuple[Any, Collider]:
+    count = solids.most_contacts(kinds)
+    return kinds, Collider(functools.partial(solids.solid_solid, kinds, count), count)
+
+
 COLLIDERS = {
     ("PLANE", "CAPSULE"): Collider(_plane_capsule, 2),
     ("PLANE", "BOX"): Collider(_plane_box, 4),
     ("PLANE", "CYLINDER"): Collider(_plane_cylinder, 4),
+    ("PLANE", "MESH"): Collider(plane_mesh, 4),
     ("SPHERE", "BOX"): Collider(_sphere_box, 1),
     ("SPHERE", "CYLINDER"): Collider(_sphere_cylinder, 1),
     ("CAPSULE", "CAPSULE"): Collider(_capsule_capsule, 1),
-}
+    ("BOX", "BOX"): Collider(boxes.box_box, boxes.MOST_CONTACTS),
+} | dict(
+    [_solids(kind, "ELLIPSOID") for kind in ("SPHERE", "CAPSULE", "ELLIPSOID")]
+    + [_solids(kind, "CYLINDER") for kind in ("CAPSULE", "ELLIPSOID", "CYLINDER")]
+    + [_solids(kind, "BOX") for kind in ("ELLIPSOID", "CYLINDER")]
+)

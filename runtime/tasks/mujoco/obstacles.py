@@ -8,19 +8,25 @@ import numpy as np
 
 from gpcompile.runtime.contact_pairs import contact_pairs
 from gpcompile.runtime.tasks.mujoco.coverage import ignored_parts
+from gpcompile.runtime.tasks.mujoco.reach import joints_between, without_unreachable_pairs
 
 _MOST_DOFS, _MOST_BODIES, _MOST_GEOMS = 48, 100, 300
-_MOST_OPERATIONS = 80_000  # for contacts; that many take about a minute to compile
+_MOST_OPERATIONS = 160_000  # for contacts; that many take about a minute to compile
 
-# For each pair of shapes that MJX takes as MuJoCo does: its contacts, and the operations for them.
+# For each pair of shapes that a kernel takes: its contacts, and the operations to find them.
 _PAIRS = {
     "plane sphere": (1, 20), "plane capsule": (2, 50), "plane ellipsoid": (1, 80),
-    "plane cylinder": (4, 120), "plane box": (4, 120), "sphere sphere": (1, 80),
-    "sphere capsule": (1, 120), "capsule capsule": (1, 150), "sphere box": (1, 150),
-    "sphere cylinder": (1, 150),
-    "capsule box": (2, 6000), "box box": (4, 30_000),
+    "plane cylinder": (4, 120), "plane box": (4, 120), "plane mesh": (4, 500),
+    "sphere sphere": (1, 80), "sphere capsule": (1, 120), "capsule capsule": (1, 150),
+    "sphere box": (1, 150), "sphere cylinder": (1, 150), "capsule box": (2, 6000),
+    "box box": (8, 3500),
 }  # fmt: skip
-# MJX finds the other pairs of primitive shapes by descent, which gives other contacts than MuJoCo.
+# MuJoCo searches for the contacts of these pairs, and two of its flags change how.
+_SEARCHED = {
+    "sphere ellipsoid": (1, 600), "capsule ellipsoid": (1, 800), "ellipsoid ellipsoid": (1, 900),
+    "capsule cylinder": (2, 1500), "ellipsoid cylinder": (1, 1100), "ellipsoid box": (1, 1200),
+    "cylinder cylinder": (4, 2200), "cylinder box": (4, 2600),
+}  # fmt: skip
 _KINDS = {
     "actuator_trntype": (mujoco.mjtTrn, "joint jointinparent tendon site"),
     "actuator_dyntype": (mujoco.mjtDyn, "none integrator filter filterexact muscle"),
@@ -37,7 +43,7 @@ _SENSORS = """
 
 
 def obstacle_of(model: Any, sensors: Iterable[int] = ()) -> str:
-    """The first, in a few words, or nothing. Only these `sensors` are read."""
+    """Return the first obstacle in a few words, or "". Only these `sensors` are read."""
     return next(_obstacles(model, sensors), "")
 
 
@@ -59,41 +65,58 @@ def _obstacles(model: Any, sensors: Iterable[int]) -> Iterator[str]:
         yield from (f"the {field.replace('_', ' ')} {word}" for word in sorted(words))
     words = {_word(mujoco.mjtSensor, model.sensor_type[k]) for k in sensors} - {*_SENSORS.split()}
     yield from (f"a sensor of the kind {word}" for word in sorted(words))
-    yield from contact_obstacles(model)
+    yield from _contact_obstacles(model)
 
 
-def contact_obstacles(model: Any) -> Iterator[str]:
-    off = int(mujoco.mjtDisableBit.mjDSBL_CONTACT) | int(mujoco.mjtDisableBit.mjDSBL_CONSTRAINT)
-    if model.opt.disableflags & off:
+def _contact_obstacles(model: Any) -> Iterator[str]:
+    if not _has_contacts(model):
         return
     if (count := np.count_nonzero(model.geom_contype | model.geom_conaffinity)) > _MOST_GEOMS:
         yield f"{count:,} geoms that collide (over {_MOST_GEOMS})"
         return
+    flags = [x for x in ("nativeccd", "multiccd") if model.opt.disableflags & _flag(x)]
     contacts = operations = 0
-    for geoms, condim in contact_pairs(model):
-        shapes = [_word(mujoco.mjtGeom, x) for x in sorted(model.geom_type[geoms])]
-        if shapes in (["plane", "plane"], ["plane", "hfield"]):
+    for geoms, condim in contact_pairs(without_unreachable_pairs(model)):
+        if (pair := _shapes(model, geoms)) in ("plane plane", "plane hfield"):
             continue
-        if (pair := " ".join(shapes)) not in _PAIRS:
-            yield "collisions of a {} with a {}".format(*shapes).replace("hfield", "height field")
+        if pair not in _PAIRS | _SEARCHED:
+            yield _collisions(pair)
             return
-        dofs = len(set.symmetric_difference(*(_dofs(model, x) for x in model.geom_bodyid[geoms])))
-        points, cost = _PAIRS[pair]
+        if pair in _SEARCHED and flags:
+            yield f"{_collisions(pair)} without {flags[0]}"
+            return
+        dofs = np.isin(model.dof_jntid, np.concatenate(joints_between(model, geoms))).sum()
+        points, cost = (_PAIRS | _SEARCHED)[pair]
         contacts += points
         operations += cost + points * (100 + max(2 * condim - 2, 1) * dofs * (dofs + 20))
     if operations > _MOST_OPERATIONS:
         yield f"too many possible contacts ({contacts:,})"
 
 
-def _dofs(model: Any, body: int) -> set[int]:
-    """Those that move it."""
-    found: set[int] = set()
-    while body:
-        found.update(
-            range(model.body_dofadr[body], model.body_dofadr[body] + model.body_dofnum[body])
-        )
-        body = model.body_parentid[body]
-    return found
+def xla_obstacle_of(model: Any) -> str:
+    """Return the collisions that only a kernel takes, since MJX lacks or approximates them."""
+    if not _has_contacts(model):
+        return ""
+    pairs = (_shapes(model, geoms) for geoms, _ in contact_pairs(model))
+    return next((_collisions(pair) for pair in pairs if pair in (*_SEARCHED, "plane mesh")), "")
+
+
+def _has_contacts(model: Any) -> bool:
+    """Return whether the model's flags leave contacts on."""
+    return not model.opt.disableflags & (_flag("contact") | _flag("constraint"))
+
+
+def _shapes(model: Any, geoms: list[int]) -> str:
+    return " ".join(_word(mujoco.mjtGeom, kind) for kind in sorted(model.geom_type[geoms]))
+
+
+def _collisions(pair: str) -> str:
+    words = "collisions of a {} with a {}".format(*pair.split())
+    return words.replace("hfield", "height field").replace("a ellipsoid", "an ellipsoid")
+
+
+def _flag(name: str) -> int:
+    return int(getattr(mujoco.mjtDisableBit, f"mjDSBL_{name.upper()}"))
 
 
 def _word(kinds: Any, value: Any) -> str:

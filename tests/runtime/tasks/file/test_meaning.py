@@ -208,7 +208,7 @@ def test_a_package_is_found_upwards_and_its_mesh_is_part_of_the_task():
     Path("arm/meshes/boom.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\n")
     task = arm("", "floor = true", shape, "arm/urdf/arm.urdf")
     assert set(task.version.files) == {"task.toml", "arm/urdf/arm.urdf", "arm/meshes/boom.obj"}
-    assert task.mujoco.obstacle == "collisions of a plane with a mesh"
+    assert not task.mujoco.obstacle
 
 
 def test_a_mesh_may_be_missing_only_if_it_is_for_looks():
