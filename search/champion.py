@@ -23,7 +23,7 @@ from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.judging.loop_losses import loops_of
 from gpcompile.runtime.linear.loop import Loop, analyse_loop
 from gpcompile.runtime.tasks.task import Task
-from gpcompile.search.loop_margins import DECENT, relative_margins
+from gpcompile.search.loop_margins import DECENT, list_margins, relative_margins
 from gpcompile.search.method import RunSettings
 from gpcompile.search.pareto import front_of
 
@@ -36,12 +36,14 @@ _CHOOSING, _MOST_EPISODES = 0.04, 2000  # a share of the steps of the search
 _REVIEWS = 6  # after so many laws have failed theirs, only those without integrators are tried
 _UNSTABLE = "has an unstable loop in a corner of the conditions"
 _WORTH_A_LOOP = 2000  # episodes of a search, under which a loop is linearised only if required
+_IN_A_REVIEW = 2000  # episodes
 _THIN = -0.2  # a relative margin, against the decent ones
 
 
 class Choice(NamedTuple):
     champion: Policy
     smaller: list[Policy]  # the rest of the Pareto front, smallest first
+    reserves: list[Policy]  # to try in this order, if the tidied champion fails the review
 
 
 class Standing(NamedTuple):
@@ -77,7 +79,30 @@ def choose_champion(judge: Judge, contenders: Sequence[Policy], spent: int = 0) 
     sizes = [x.operations for x in standings]
     smaller = [k for k in front_of(means, sizes) if sizes[k] < sizes[champion]]
     front = [distinct[graphs[k]] for k in smaller if k not in rejected]
-    return Choice(distinct[graphs[champion]], front)
+    reserves = _choose_reserves(judge.task, standings, of_loop, champion, rejected)
+    reserves = reserves[: judge.affordable(len(reserves) * _IN_A_REVIEW, 0.2, 0) // _IN_A_REVIEW]
+    return Choice(distinct[graphs[champion]], front, [distinct[graphs[k]] for k in reserves])
+
+
+def _choose_reserves(
+    task: Task, standings: Sequence[Standing], of_loop: Floats, champion: int, rejected: list[int]
+) -> list[int]:
+    """Return the laws that may pass a review which the tidied champion fails.
+
+    Neighbours in rank mostly share a fault. So after the champion itself come the law with the
+    widest loop margins, and then laws from ever further down the ranking.
+    """
+    allowed = 1 - task.pass_rate + 1e-9
+    hopeful = [k for k in rank(task, standings) if standings[k].failing <= allowed]
+    hopeful = [k for k in hopeful if k not in rejected]
+    if all(x.implied for x in task.requirements):  # then a law that does little may pass too
+        kept = _keeping([standings[k] for k in (champion, *hopeful)], _KEPT_IF_SAFER)
+        hopeful = [k for k in hopeful if standings[k] in kept]
+    if not hopeful:
+        return []
+    widest = max(hopeful, key=lambda k: of_loop[k].min())
+    spaced = [hopeful[2**k - 1] for k in range(len(hopeful).bit_length())]
+    return list(dict.fromkeys([spaced[0], widest, *spaced[1:], hopeful[-1]]))
 
 
 def _standings(
@@ -92,7 +117,7 @@ def _standings(
     gains = means - baseline
     is_written = np.array([not x.implied for x in task.requirements], bool)
     margins = requirements.margins(task, played)[:-1, :, is_written]
-    are_thin = (of_loop.min(axis=1) < _THIN).tolist()
+    are_thin = (of_loop[:, -len(DECENT) :].min(axis=1) < _THIN).tolist()
     of_loop = of_loop[:, : len(task.loop_requirements)]
     of_loop = np.broadcast_to(of_loop[:, None], (*margins.shape[:2], of_loop.shape[1]))
     margins = np.concatenate([margins, of_loop], axis=-1)
@@ -110,11 +135,11 @@ def _standings(
 def _loop_margins(task: Task, graphs: Sequence[Graph], best: int, has_time: bool) -> Floats:
     """Return the relative margins [law, requirement], about the rest of the `best` law.
 
-    They are of the task's requirements on the loop, or without any, of the decent ones.
+    The task's requirements on the loop come first, and then the preferred margins.
     """
     near = analyse_loop(task, graphs[best]) if task.loop_requirements or has_time else None
     loops = map(near.with_law, graphs) if isinstance(near, Loop) else [None] * len(graphs)
-    return np.array([relative_margins(x, task.loop_requirements or DECENT) for x in loops])
+    return np.array([relative_margins(x, list_margins(task)) for x in loops])
 
 
 def rank(task: Task, standings: Sequence[Standing]) -> Iterator[int]:

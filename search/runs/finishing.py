@@ -1,6 +1,6 @@
 """A run's ending: choose the champion, save it, then tidy, judge and deliver it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from gpcompile.compiler.log import notify, working
 from gpcompile.compiler.policy.policy import Evidence, Policy, Provenance, graph_of
 from gpcompile.compiler.policy.sketches import parse_sketch
 from gpcompile.compiler.policy.storage import write_policy
-from gpcompile.runtime.judging.checking import with_review
+from gpcompile.runtime.judging.checking import review_policy, with_review
 from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.networks.label import Label
 from gpcompile.runtime.networks.perceptron import Perceptron
@@ -31,6 +31,8 @@ from gpcompile.search.tidying.tidy import tidy_policy
 
 _TIDYING, _FRONT = 0.05, 0.05  # shares of the steps of the search
 _LEAST_EPISODES = 500  # for tidying, where the physics is compiled and the search had as many
+
+_Edit = Callable[[Policy], Policy]
 
 
 class Ending(NamedTuple):
@@ -56,7 +58,7 @@ def finish(
     if networks := [x for x in contenders if isinstance(x, Perceptron)]:
         return _finish_network(request, judge, networks, provenance, folder, is_finished)
     policies = [x for x in contenders if isinstance(x, Policy)]
-    law, smaller = choose_champion(judge, policies, last.steps)
+    law, smaller, reserves = choose_champion(judge, policies, last.steps)
     encode = partial(encoded, settings=request.settings, start=request.start)
     champion, *smaller = map(encode, (law, *smaller))
     has_front = request.method.command == "evolve"
@@ -68,10 +70,8 @@ def finish(
         check_unedited(folder)
         write_policy(champion, folder / POLICY)
     if is_finished:
-        tidy = encode(_tidied_champion(request, judge, law, last.steps))
-        if judge.lasts(graph_of(tidy)) or not judge.lasts(graph_of(champion)):
-            champion = tidy
-        evidence = with_review(judge.assess(champion).evidence, judge, graph_of(champion))
+        tidy = partial(_tidied_champion, request, judge, spent=last.steps)
+        champion, evidence = _reviewed_champion(judge, law, reserves, tidy, encode)
     else:
         evidence = judge.confirmed(graph_of(champion))
     champion = replace(champion, evidence=evidence)
@@ -83,6 +83,34 @@ def finish(
     front = _front(judge, smaller, champion) if has_front else []
     paths, verdict = deliver_policy(champion, front, folder)
     return Ending(champion, evidence, list(zip(front, paths, strict=True)), verdict)
+
+
+def _reviewed_champion(
+    judge: Judge, law: Policy, reserves: Sequence[Policy], tidy: _Edit, encode: _Edit
+) -> tuple[Policy, Evidence]:
+    """Tidy the law and review it. If it fails, the first reserve that passes takes its place."""
+
+    def assess(policy: Policy) -> tuple[Policy, Evidence]:
+        return policy, with_review(judge.assess(policy).evidence, judge, graph_of(policy))
+
+    def passes(policy: Policy) -> bool:
+        return review_policy(judge, graph_of(policy)).check.passed
+
+    rough, tidied = encode(law), encode(tidy(law))
+    is_harmed = not judge.lasts(graph_of(tidied)) and judge.lasts(graph_of(rough))
+    champion, evidence = assess(rough if is_harmed else tidied)
+    if evidence.review is None or not evidence.review.findings:
+        return champion, evidence
+    for reserve in reserves:
+        rough = encode(reserve)
+        if graph_of(rough) == graph_of(champion) or not passes(rough):
+            continue
+        if reserve is law:  # so tidying did the harm
+            return assess(rough)
+        notify("Note: the law that scored best fails the review, so one that passes replaces it.")
+        tidied = encode(tidy(reserve))
+        return assess(tidied if passes(tidied) else rough)
+    return champion, evidence
 
 
 def _finish_network(
@@ -113,7 +141,7 @@ def _tidied_champion(request: Request, judge: Judge, champion: Policy, spent: in
     least = min(_LEAST_EPISODES * judge.task.episode_steps, spent) if judge.is_fast else 0
     # A law that was derived from the model has comments. It keeps its mixer, and is only rounded.
     is_derived = bool(champion.comments) and request.start is None and not text
-    scope = Scope(not (keeps_structure(request.settings) or is_derived), sketch)
+    scope = Scope(not (keeps_structure(request.settings) or is_derived), sketch, is_derived)
     steps = max(int(_TIDYING * spent), least)
     with working("Tidying"):
         return tidy_policy(judge.ablation(champion), champion, judge.seed, steps, scope).policy

@@ -5,9 +5,9 @@ import numpy as np
 from gpcompile.compiler.ir.identifiers import Namer, identifiers
 from gpcompile.compiler.law.tree import Line, call, name
 from gpcompile.compiler.policy.interface import names_of, rests_of
+from gpcompile.search.starts.limit import LIMIT
 from gpcompile.search.starts.problem import Problem
 from gpcompile.search.starts.start import Start
-from gpcompile.search.starts.writing import LIMIT
 
 _SHARE = 0.8  # of the allowed rate
 
@@ -41,6 +41,13 @@ def with_ramps(start: Start, problem: Problem) -> Start:
         lines += [
             line._replace(name=wish),
             Line(ramp, body, comment="a rate limiter, as a requirement asks"),
-            *[Line(line.name, offset + name(ramp), comment="it starts at its rest")] * bool(rest),
+            *[
+                Line(
+                    line.name,
+                    offset + name(ramp),
+                    comment="the ramp, counted from the action's rest",
+                )
+            ]
+            * bool(rest),
         ]
     return start._replace(law=tuple(lines), modes=tuple(renamed.get(x, x) for x in start.modes))

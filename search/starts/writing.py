@@ -21,6 +21,7 @@ from gpcompile.compiler.law.tree import (
 )
 from gpcompile.compiler.policy.interface import Interface, names_of
 from gpcompile.search.starts.goals import angles_of, losses_at, moved
+from gpcompile.search.starts.limit import LIMIT
 from gpcompile.search.starts.linear_law import LinearLaw, Term
 from gpcompile.search.starts.naming import Motion, name_command, name_role, name_sum
 from gpcompile.search.starts.operating import OperatingPoint
@@ -28,13 +29,6 @@ from gpcompile.search.starts.problem import JudgedPlant, Problem
 from gpcompile.search.starts.signals import Feedback, Trims
 from gpcompile.search.starts.start import Start
 from gpcompile.search.starts.symmetry import Twins
-
-LIMIT = Line(
-    "limit",
-    call("clip", name("value"), -name("band"), name("band")),
-    ("value", "band"),
-    "keeps a value between -band and band",
-)
 
 
 class Design(NamedTuple):
@@ -146,7 +140,7 @@ class Writer:
         if mixer.is_plain:
             words, left = self.actions, trims.table
             feedback = [bodies[k] for k in range(len(bodies))]
-            comments = list(map(self._describe, self.law.modes, left))
+            comments = list(map(self._describe, self.law.modes))
         else:
             words, left = self._write_modes(bodies, trims, motions)
             comments = ["the mixer"] * len(self.actions)
@@ -216,13 +210,15 @@ class Writer:
         word = "_".join(filter(None, [stem, kind, "rate" * signal.is_rate]))
         if len(terms) == 1 and not wraps:
             comment = (
-                "no sensor gives this rate" if signal.is_rate else f"the {kind} of two readings"
+                "estimated, since no sensor gives it"
+                if signal.is_rate
+                else f"the {kind} of two readings"
             )
             return self._define(word, body, comment)
         if kind and np.count_nonzero(signal.reference) == 1:
             word = name_command(self.readings[np.flatnonzero(signal.reference)[0]])
-        goal = "command" if signal.is_error else "goal"
-        return self._define(f"{word}_error", body, f"how far it is from its {goal}")
+        goal = "command" if signal.is_error else "value at the goal"
+        return self._define(f"{word}_error", body, f"the reading minus its {goal}")
 
     def _wraps(self, signal: Feedback) -> bool:
         """Tell whether the error is an angle that can be off by whole turns that do not matter."""
@@ -270,7 +266,7 @@ class Writer:
         return self._use(LIMIT, value, rounded(band, 2))
 
     def _integral(self, value: Expr, body: Expr) -> Expr:
-        comment = f"removes what a constant load would leave of {value.word}"
+        comment = "removes the steady error under a constant load"
         return self._define(f"{_stem_of(value.word)}_integral", body, comment)
 
     def _sum(
@@ -315,18 +311,18 @@ class Writer:
                 stem = "_".join(filter(None, name_sum(self.actions, matrix[:, mode])))
                 if terms and not self.law.mixer.is_coupled:
                     stem = _stem_of(self.values[terms[0].signal].word)
-                motion = Motion(f"{stem}_law", self._describe(terms, share))
+                motion = Motion(f"{stem}_law", self._describe(terms))
             body = _joined(self._trim(trims, share), bodies[mode])
             words.append(self._define(motion.name, body, motion.purpose).word)
         return words, left
 
-    def _describe(self, terms: list[Term], trim: Floats) -> str:
-        words = [
-            self.values[x.signal].word for x in terms if not self.law.signals[x.signal].is_rate
-        ]
-        parts = ["trim"] * bool(trim[0]) + ["feed-forward"] * bool(trim[1:].any())
-        parts += [f"feedback on {', '.join(dict.fromkeys(words))}"] * bool(words)
-        return "; ".join(parts) or "no feedback is needed"
+    def _describe(self, terms: list[Term]) -> str:
+        """Say what a mode is for, which stays true whichever of its terms search removes."""
+        if not terms:
+            return "needs no feedback"
+        signals = self.law.signals
+        main = max(terms, key=lambda x: (x.limit > 0, signals[x.signal].is_error))
+        return f"brings {self.values[main.signal].word} to 0"
 
     def _trim(self, trims: Trims, row: Floats) -> Expr | None:
         terms = [rounded(row[0], 4)] * bool(row[0])

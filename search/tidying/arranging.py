@@ -59,6 +59,21 @@ def arranged(written: Written, values: Floats, kept: Container[Expr] = ()) -> La
     return rewritten(written, arrange)
 
 
+def merged(written: Written, values: Floats) -> Law:
+    """Return the law with the like terms of each sum added up, and all else in its place."""
+
+    def merge(terms: tuple[Term, ...], exprs: list[Expr]) -> list[Expr]:
+        parts = _merged(
+            [
+                _weighted(expr, values_of(term, values), (), bool(expr.comment))
+                for term, expr in zip(terms, exprs, strict=True)
+            ]
+        )
+        return [part.expr() for part in parts] if len(parts) < len(exprs) else exprs
+
+    return rewritten(written, merge)
+
+
 def _weighted(term: Expr, values: Floats, kept: Container[Expr], stays_whole: bool) -> _Part:
     first, factors = term, list[tuple[str, Expr]]()
     while first.op in ("mul", "div"):

@@ -19,6 +19,7 @@ class Scope(NamedTuple):
 
     sums: bool = True
     sketch: Sketch | None = None  # only within its holes, for the rest is a person's
+    is_derived: bool = False  # a tuned first law, whose limits and products are polished
 
 
 class Editable(NamedTuple):

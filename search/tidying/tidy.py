@@ -37,7 +37,12 @@ from gpcompile.runtime.importance import FAINT, importances
 from gpcompile.runtime.judging.ablation import Ablation
 from gpcompile.runtime.judging.edits import NOTHING, EditTests
 from gpcompile.search.laws.to_genome import equations_of, source_of, with_finite_constants
-from gpcompile.search.tidying.arranging import arranged, unbracketed
+from gpcompile.search.tidying.arranging import arranged, merged, unbracketed
+from gpcompile.search.tidying.polishing import (
+    with_short_products,
+    with_sound_windup_limits,
+    without_idle_limits,
+)
 from gpcompile.search.tidying.scope import Editable, Scope, editable, is_by_a_person
 
 _ROUNDS = 4  # of dropping, since a term may matter only for another's sake
@@ -77,7 +82,11 @@ def tidy_policy(
     tidying.confirm()
     if scope.sums:
         tidying.arrange()
+    if scope.is_derived:
+        tidying.polish()
     tidying.round_constants()
+    if scope.is_derived:  # a gain may have become 1
+        tidying.offer(with_short_products(tidying.accepted[-1].law))
     tidying.confirm()
     last = tidying.accepted[-1]
     tidy_law = last.law if scope.sketch else without_unread(last.law, policy.interface, law)
@@ -171,6 +180,15 @@ class _Tidying:
     def arrange(self) -> None:
         parts = self.editable(unbracketed(self.editable(self.accepted[-1].law).written))
         self.offer(arranged(parts.written, parts.values, parts.kept))
+
+    def polish(self) -> None:
+        for edit in (without_idle_limits, with_sound_windup_limits):
+            self.offer(edit(self.accepted[-1].law, self.effect_of))
+        parts = self.editable(self.accepted[-1].law)
+        self.offer(merged(parts.written, parts.values))
+
+    def effect_of(self, law: Law) -> float:
+        return self.effects.between(self.accepted[-1].graph, self.graph(law))
 
     def round_constants(self) -> None:
         law = self.accepted[-1].law

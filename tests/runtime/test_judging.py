@@ -102,7 +102,7 @@ def test_a_champion_that_drifts_gives_way_to_the_next_best(capsys):
     judge = judge_of()
     laws = [policy_of(x, judge.task.interface) for x in (BIASED, "force = 9 * error - v")]
     drifting, sound = (judge.returns(graph_of(x)).mean for x in laws)
-    assert drifting > sound and choose_champion(judge, laws) == (laws[1], [])
+    assert drifting > sound and choose_champion(judge, laws)[:2] == (laws[1], [])
     assert "gets worse after its episode's end" in capsys.readouterr().err
 
 

@@ -70,7 +70,7 @@ def contenders(tmp_path):
 def choose(task, engine, policies, seed=0, episodes=100):
     """Return the champion and the whole front, each with its returns."""
     judge = Judge(task, engine, seed, episodes)
-    champion, smaller = choose_champion(judge, policies)
+    champion, smaller, _ = choose_champion(judge, policies)
     front = [replace(x, evidence=judge.returns(graph_of(x))) for x in (*smaller, champion)]
     return front[-1], front
 

@@ -78,10 +78,7 @@ def gravity_starts(arm: Arm, designs: Sequence[Design]) -> list[Start]:
     for design in designs:
         draft = Draft(arm.coordinates, design)
         gravity = _add_gravity(arm, draft)
-        comments = {
-            x: "gravity and feedback" if x in gravity else "feedback" for x in design.feedback
-        }
-        lines = design._replace(trim=gravity, lines=(), comments=comments).start().law
+        lines = design._replace(trim=gravity, lines=()).start().law
         starts.append(draft.finish(f"{design.name}, with gravity", list(lines), design.modes))
     return starts
 
@@ -95,7 +92,7 @@ def _add_gravity(arm: Arm, draft: Draft) -> dict[str, Expr]:
         if terms:
             body = sum_of(term.times(rounded(term.weight)) for term in terms)
             added[action] = draft.add(
-                f"gravity_{label}", body, "holds up the weight beyond this joint"
+                f"gravity_{label}", body, "carries the weight beyond this joint"
             )
     return added
 
@@ -200,7 +197,7 @@ def _write_spring(
         if integrates:
             gain = _POSTURE**2 * bandwidth * stiffness
             limit = rounded(0.2 * strongest / gain, 2)
-            comment = "removes what a load would leave of the error"
+            comment = "removes the steady error under a constant load"
             summed = draft.add(f"{word}_integral", call("integral", error, limit), comment)
             terms.append(rounded(-gain) * summed)
         forces.append(draft.add(f"pull_{word}", sum_of(terms), f"a spring that takes {word} to 0"))
@@ -215,7 +212,7 @@ def _write_spring(
         terms = [gravity[action]] if action in gravity else []
         if any(levers[k]):
             scale, moment = _moment(levers[k], forces)
-            moment = draft.add(f"moment_{label}", moment, "of the springs about the joint")
+            moment = draft.add(f"moment_{label}", moment, "the springs' moment about this joint")
             terms.append(rounded(scale / arm.gears[k]) * moment)
         gain = -inertias[joint] / arm.gears[k]
         terms += weighted(
@@ -224,7 +221,7 @@ def _write_spring(
                 (gain * joint_damping, coordinates.speed(joint)),
             ]
         )
-        comment = "with damping" + ", and a weak pull to the usual pose" * bool(joint_stiffness)
+        comment = f"the torque on the joint {label}"
         actions.append(Line(action, sum_of(terms), comment=comment))
     return draft.finish(title, actions, tuple(coordinates.actions))
 

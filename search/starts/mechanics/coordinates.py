@@ -160,7 +160,7 @@ class Coordinates:
         rate = call("rate", name(word))
         if self._is_noisy:
             rate = call("lowpass", rate, rounded(self.robot.plant.period / 2))
-        return self._define(f"{word}_rate", rate, f"no sensor gives the rate of {word}")
+        return self._define(f"{word}_rate", rate, "estimated, since no sensor gives it")
 
 
 def fixed(value: float, digits: int = 4) -> Expr:

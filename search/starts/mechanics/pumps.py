@@ -65,8 +65,8 @@ class Pumps:
 
     @property
     def comment(self) -> str:
-        keeps = f", and keep {self.robot.joint_name(self.driven)} from running away"
-        return "bring the energy error to 0" + keeps * self._is_carried
+        keeps = f", and keeps {self.robot.joint_name(self.driven)} from running away"
+        return "brings the energy error to 0" + keeps * self._is_carried
 
     def write_direction(self, sizes: SinglePump) -> Expr:
         """Return the sign of the push that takes energy out, smoothed, for a single pendulum."""

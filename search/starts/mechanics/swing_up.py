@@ -71,11 +71,13 @@ class _Writer:
         self.design = design
         self.action = pumps.coordinates.actions[0]
         self.draft = draft = Draft(pumps.coordinates, design)
-        self.drop = draft.add("drop", drop, "of the centre of mass: 0 at the top, and 2 hanging")
+        self.drop = draft.add(
+            "drop", drop, "how low the centre of mass is: 0 at the top, 2 hanging"
+        )
         self.energy_error = draft.add(
             "energy_error",
             sum_of([*kinetic, -self.drop]),
-            f"beyond that of resting at the top, in units of {pumps.pendulum.unit:.3g} J",
+            f"the energy beyond that at rest on top, in units of {pumps.pendulum.unit:.3g} J",
         )
 
     def choose_single(self, sizes: SinglePump) -> Expr:
@@ -98,24 +100,30 @@ class _Writer:
         weight = abs(self.pumps.weight)
         if sizes.spring:
             distance = self.drop + rounded(0.03 / weight) * call("abs", balance)
-            comment = "and where the balance law asks for little"
+            comment = "close to the top, while the balance law asks for little"
             near_top = self.draft.add("near_top", _less(distance, 0.1 * sizes.catch), comment)
             return call("where", near_top, balance, pump)
         # Without the spring, a catch is rare. A soft switch lets tuning feel a near miss.
         effort = squared(rounded(0.85 / weight / sizes.catch) * balance)
         share = call("exp", rounded(-10 / sizes.catch, 2) * self.drop - effort)
-        near_top = self.draft.add("near_top", share, "a soft switch: 1 where balance can hold it")
+        near_top = self.draft.add(
+            "near_top", share, "a soft switch: 1 where the balance law can catch"
+        )
         return pump + near_top * (balance - pump)
 
     def finish(self, title: str, choice: Expr) -> Start:
         trim = self.design.trim.get(self.action)
-        return self.draft.finish(title, [Line(self.action, trim + choice if trim else choice)])
+        comment = "balances near the top, and pumps elsewhere"
+        action = Line(self.action, trim + choice if trim else choice, comment=comment)
+        return self.draft.finish(title, [action])
 
     def _add_laws(self, pump: Expr) -> tuple[Expr, Expr]:
         feedback = self.design.feedback[self.action]
         return (
             self.draft.add("pump", pump, self.pumps.comment, is_open=True),
-            self.draft.add("balance", feedback, "the linear law that holds it up", is_open=True),
+            self.draft.add(
+                "balance", feedback, "the linear law that holds the pendulum up", is_open=True
+            ),
         )
 
 
