@@ -41,7 +41,7 @@ ABLATION_EPISODES = 300
 PLANS = {
     "all parts": Plan(),
     **{
-        f"no {x.replace('_', ' ')}": Plan(parts=Parts(**{x: False}))
+        f"no {x}".replace("_", " "): Plan(parts=Parts(**{x: False}))
         for x in Parts.__struct_fields__
     },
     "no first law": Plan(derives=False),

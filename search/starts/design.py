@@ -14,6 +14,7 @@ from gpcompile.search.starts.signals import (
     References,
     choose_signals,
     feed_forward,
+    find_accelerations,
     find_commands,
     usable_readings,
 )
@@ -48,6 +49,8 @@ def _design_all(tuner: Tuner, parts: Parts, holds_pose: bool) -> list[Design]:
     signals = choose_signals(problem, point, gentle, sensors, references, parts.rates, holds_pose)
     if not signals:
         return []
+    if parts.lead and not point.must_swing:
+        signals += find_accelerations(problem, point, gentle, signals)
     if parts.modes:
         mixer = find_mixer(signals, response, gentle, mirror and mirror.modes)
     else:

@@ -28,6 +28,7 @@ _MOTIONS = (
     Motion("steer", "turns the robot to its left"),
 )
 _COMMAND_WORDS = ("command", "cmd", "target", "goal", "setpoint", "reference", "ref", "wanted")
+_SPEED_WORDS = ("rate", "speed", "velocity", "vel", "qvel")
 _YAW = Motion("yaw_law", "turns the robot about the vertical")
 _DRIVE, _STRAFE, _LIFT, _, _, _STEER = range(6)
 
@@ -94,10 +95,17 @@ def name_command(word: str) -> str:
     return "_".join(x for x in word.split("_") if x.lower() not in _COMMAND_WORDS) or word
 
 
+def name_acceleration(speed: str) -> str:
+    """Return "roll_acceleration" for "roll_rate", and "vz_acceleration" for "vz"."""
+    return "_".join([*(x for x in speed.split("_") if x not in _SPEED_WORDS), "acceleration"])
+
+
 def name_role(problem: Problem, signal: Feedback) -> str:
     """Return a name for the parameter of a shared law that takes this signal."""
     model = problem.plant.model
     place = int(np.abs(signal.row).argmax())
+    if signal.is_acceleration:
+        return "acceleration"
     if place >= 2 * model.nv:
         return "reading"
     roles = ("angle", "spin") if angles_of(model)[place % model.nv] else ("position", "speed")

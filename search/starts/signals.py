@@ -12,6 +12,7 @@ from gpcompile.search.starts.regulator import Regulator
 _EXACT = 1e-5  # a relative error that only rounding leaves
 _NOVEL = 0.01, 0.05  # the share of a reading, and of a rate, that the others must not explain
 _NEEDED = 0.2  # the share of an action of the LQR that makes even a smaller novelty count
+_COSTLY_LAG = 0.4  # the crossover times an actuator's time constant, which is 22 degrees of phase
 _NOTICEABLE = 0.03  # of a signal's usual size: a reference that moves less is left out
 
 
@@ -26,6 +27,7 @@ class Feedback(NamedTuple):
     row: Floats  # its slope in the state
     size: float  # how large it gets in a typical episode
     is_error: bool = False  # whether it compares the robot with a command
+    is_acceleration: bool = False  # whether it is the rate of a measured speed
 
     @property
     def scale(self) -> float:
@@ -225,6 +227,33 @@ def choose_signals(
             rates.append(rate)
     levels.sort(key=lambda x: not x.is_error)
     return _independent([*errors, *levels, *rates], regulator)
+
+
+def find_accelerations(
+    problem: Problem, point: OperatingPoint, regulator: Regulator, signals: list[Feedback]
+) -> list[Feedback]:
+    """Return the rate of each speed that a slow actuator drives.
+
+    Such a rate shows what the actuator delivers, so feedback on it makes up for the lag. It is
+    the derivative term of a multirotor's rate loop.
+    """
+    plant, A = problem.plant, point.linear.A
+    nv, lags = plant.model.nv, plant.places_of(plant.act)
+    slopes = (A - np.eye(len(A))) / plant.period
+    if not (regulator.crossover > -_COSTLY_LAG * slopes[lags, lags]).any():
+        return []
+    found = []
+    for speed in signals:
+        if speed.is_rate or speed.glide.any() or not speed.row[nv : 2 * nv].any():
+            continue
+        row, none = speed.row @ slopes, 0 * speed.sensors
+        by_lags = np.where(np.isin(np.arange(len(row)), lags), row, 0)
+        size, driven = regulator.sizes(np.array([row, by_lags]))[0]
+        if driven > size / 2:
+            found.append(
+                Feedback(speed.sensors, True, none, none, 0, row, size, is_acceleration=True)
+            )
+    return _independent([*signals, *found], regulator)[len(signals) :]
 
 
 def _rates_of(rows: Floats, A: Floats, nv: int, period: float) -> Floats:

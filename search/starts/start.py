@@ -12,6 +12,7 @@ class Parts(Struct, frozen=True):
 
     integrals: bool = True
     rates: bool = True
+    lead: bool = True
     modes: bool = True
     symmetry: bool = True
     feed_forward: bool = True
@@ -24,6 +25,7 @@ class Start(NamedTuple):
     name: str
     law: Law
     modes: tuple[str, ...] = ()  # the lines that each hold the law of one mode
+    is_gait: bool = False  # whether its motion repeats, so that a few seconds show its worth
 
     @property
     def text(self) -> str:

@@ -23,7 +23,13 @@ from gpcompile.compiler.policy.interface import Interface, names_of
 from gpcompile.search.starts.goals import angles_of, losses_at, moved
 from gpcompile.search.starts.limit import LIMIT
 from gpcompile.search.starts.linear_law import LinearLaw, Term
-from gpcompile.search.starts.naming import Motion, name_command, name_role, name_sum
+from gpcompile.search.starts.naming import (
+    Motion,
+    name_acceleration,
+    name_command,
+    name_role,
+    name_sum,
+)
 from gpcompile.search.starts.operating import OperatingPoint
 from gpcompile.search.starts.problem import JudgedPlant, Problem
 from gpcompile.search.starts.signals import Feedback, Trims
@@ -208,6 +214,9 @@ class Writer:
         if body.op == "name":
             return body
         word = "_".join(filter(None, [stem, kind, "rate" * signal.is_rate]))
+        if signal.is_acceleration:
+            comment = "feedback on this makes up for the actuators' lag"
+            return self._define(name_acceleration(stem), body, comment)
         if len(terms) == 1 and not wraps:
             comment = (
                 "estimated, since no sensor gives it"

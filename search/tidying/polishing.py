@@ -19,6 +19,7 @@ from gpcompile.search.starts.limit import LIMIT
 Effect = Callable[[Law], float]  # of an edited law on the actions, as a share of their half range
 
 _AUTHORITY = 0.5  # of an action's half range, that an integral may take
+_QUICK = 0.1  # of a period
 _NUDGE = 0.01  # of an integral's limit
 
 
@@ -49,6 +50,25 @@ def with_sound_windup_limits(law: Law, effect_of: Effect) -> Law:
         if sound < limit / 2 and not effect_of(halved):
             lowered[integral.args[-1]] = rounded(sound, 1)
     return rewrite(law, lowered)
+
+
+def without_idle_filters(law: Law, period: float) -> Law:
+    """Return the law without each low-pass on a rate that is far too quick to smooth it."""
+
+    def is_idle(expr: Expr) -> bool:
+        if (expr.op, expr.word) != ("call", "lowpass") or expr.args[0].word != "rate":
+            return False
+        return (value_of(expr.args[1]) or period) < _QUICK * period
+
+    # A definition that would be left as a plain rate goes too.
+    emptied = {line.name for line in law if line.parameters and is_idle(line.body)}
+
+    def unfilter(expr: Expr, done: Mapping[Expr, Expr]) -> Expr | None:
+        if expr.op == "call" and expr.word in emptied:
+            return call("rate", done[expr.args[0]])
+        return done[expr.args[0]] if is_idle(expr) else None
+
+    return tuple(line._replace(body=rebuild(line.body, unfilter)) for line in law)
 
 
 def _find_calls(law: Law) -> Iterator[Expr]:

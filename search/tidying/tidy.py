@@ -41,6 +41,7 @@ from gpcompile.search.tidying.arranging import arranged, merged, unbracketed
 from gpcompile.search.tidying.polishing import (
     with_short_products,
     with_sound_windup_limits,
+    without_idle_filters,
     without_idle_limits,
 )
 from gpcompile.search.tidying.scope import Editable, Scope, editable, is_by_a_person
@@ -184,6 +185,7 @@ class _Tidying:
     def polish(self) -> None:
         for edit in (without_idle_limits, with_sound_windup_limits):
             self.offer(edit(self.accepted[-1].law, self.effect_of))
+        self.offer(without_idle_filters(self.accepted[-1].law, self.interface.period or 0))
         parts = self.editable(self.accepted[-1].law)
         self.offer(merged(parts.written, parts.values))
 
