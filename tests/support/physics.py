@@ -13,14 +13,20 @@ from support.lowered import LANES, native
 _FIELDS = ("qpos", "qvel", "act", "qacc_warmstart", "ctrl", "time")
 
 
-def states_met(model, substeps, count):
-    """In rollouts under random actions, which are held for a few steps each."""
+def states_met(model, substeps, count, start=None):
+    """Return states of rollouts under random actions, which are held for a few steps each.
+
+    `start` is a `qpos` and a `ctrl`, in place of the model's first keyframe.
+    """
     rng, data, states = np.random.default_rng(0), mujoco.MjData(model), []
     low, high = model.actuator_ctrlrange.T
     for step in range(2 * count):
         if step % 200 == 0:
             mujoco.mj_resetDataKeyframe(model, data, 0 if model.nkey else -1)
-            centre, reach = (data.ctrl.copy(), 0.2) if model.nkey else ((low + high) / 2, 1)
+            if start:
+                data.qpos, data.ctrl = start
+            is_posed = model.nkey or start
+            centre, reach = (data.ctrl.copy(), 0.2) if is_posed else ((low + high) / 2, 1)
         if step % 5 == 0:
             data.ctrl = centre + reach * (high - low) * rng.uniform(-0.5, 0.5, model.nu)
         mujoco.mj_step(model, data, substeps)
