@@ -70,8 +70,13 @@ class Optimizer(Protocol):
 
 
 def generation_status(settings: Any, record: Record) -> str:
-    best = "diverged" if record.best is None else f"{record.best:,.0f}"
+    best = "diverged" if record.best is None else _format_return(record.best)
     return f"gen {record.generation}  best {best}  size {record.operations}"
+
+
+def _format_return(value: float) -> str:
+    """Keep at least three digits, since a score may lie between 0 and 1."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 class Method(NamedTuple):

@@ -20,14 +20,19 @@ class Batcher:
         """`whole` gives the policy for one of the `models`, with its weights as in `template`."""
         self.observations, self.whole = observations, whole
         self.models: list[Any] = []
+        self.graphs: list[Graph] = []
+
+    def _lay_out(self, model: Any) -> Graph:
+        is_known = model in self.models
+        return self.graphs[self.models.index(model)] if is_known else expanded(self.whole(model))
 
     def programs(self, models: list[Any], weights: Sequence[Floats]) -> Programs:
         """Return a program for each candidate. Each model has an array [candidate, weight]."""
         if models != self.models:
-            graphs = [expanded(self.whole(model)) for model in models]
+            self.graphs = list(map(self._lay_out, models))
             self.models = models
-            self.encoded = encode(graphs, self.observations)
-            self.orders = list(map(_weight_numbers, graphs))
+            self.encoded = encode(self.graphs, self.observations)
+            self.orders = list(map(_weight_numbers, self.graphs))
         count, width = len(weights[0]), self.encoded.constants.shape[1]
         constants = self.encoded.constants[:, None].repeat(count, axis=1)
         for block, rows, order in zip(constants, weights, self.orders, strict=True):

@@ -3,7 +3,6 @@
 A model holds the structure. Its weights are a separate vector, one for each term that is not fixed.
 """
 
-import itertools
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -13,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from gpcompile.compiler.ir.evaluation import FLOAT64, evaluate
+from gpcompile.compiler.ir.evaluation import FLOAT64
 from gpcompile.compiler.ir.graph import RECALLS, WEIGHT, Graph, NamedGraph, Node, prune
 from gpcompile.compiler.ir.intervals import Floats
 
@@ -257,17 +256,22 @@ def unit_values(model: Model, weights: Floats, samples: Samples) -> dict[int, Fl
     """Return what each unit computes on the samples. What is not finite counts as 0."""
     sampled = [*range(samples.shape[1] - len(model.memory)), *model.memory]
     columns = dict(zip(sampled, samples.T.astype(float), strict=True))
-    graph, where = _lay_out(model)
-    nodes = _with_weights(graph, weights)
-    for k in model.memory.keys() & where.keys():
-        nodes[where[k]] = Node("input", (), k)
+    values = {k: x for k, x in columns.items() if k in model.units} | {ONE: np.ones(len(samples))}
+    remaining = iter(weights.tolist())
+    sums = defaultdict[int, dict[int, float]](dict)
+    for term in model.terms:
+        factors = sums[term.into]
+        factors[term.source] = factors.get(term.source, 0) + (term.fixed or next(remaining))
     with np.errstate(all="ignore"):
-        values = evaluate(Graph(tuple(nodes), ()), columns, itertools.repeat(0), FLOAT64)
-    found = {k: x for k, x in columns.items() if k in model.units} | {ONE: np.ones(len(samples))}
-    for k, node in where.items():
-        if k not in found:
-            found[k] = np.where(np.abs(values[node]) < _LARGEST, values[node], 0 * found[ONE])
-    return found
+        for k in (k for k in active_units(model) if k not in values):
+            unit = model.units[k]
+            if unit.op == "sum":
+                operands = np.reshape([values[x] for x in sums[k]], (-1, len(samples)))
+                value = np.array(list(sums[k].values())) @ operands
+            else:
+                value = FLOAT64.operators[unit.op](*(values[x] for x in unit.args))
+            values[k] = np.where(np.abs(value) < _LARGEST, value, 0.0)
+    return values
 
 
 def bounded(weights: Floats) -> Floats:

@@ -62,6 +62,17 @@ def choose_cuts(
     return cuts
 
 
+def find_negligible(
+    model: Model, distribution: Gaussian, deviations: float, spared: Collection[Term]
+) -> list[Term]:
+    """Return the weakest term of each open head, if its weight is within `deviations` of 0."""
+    distances = deviations_from_zero(model, distribution)
+    heads = set(open_heads(model))
+    weak = [x for x, distance in distances.items() if distance < deviations and x not in spared]
+    weak.sort(key=distances.__getitem__, reverse=True)
+    return list({term.into: term for term in weak if term.into in heads}.values())
+
+
 def deviations_from_zero(model: Model, distribution: Gaussian) -> dict[Term, float]:
     distances = np.abs(distribution.mean) / np.sqrt(distribution.covariance.diagonal())
     return dict(zip(tuned(model), distances.tolist(), strict=True))

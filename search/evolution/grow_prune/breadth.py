@@ -82,11 +82,16 @@ class Pacer:
         yield
         self.bookkeeping += (2 * (time.perf_counter() - began) - self.bookkeeping) / _CALLS_CLOCKED
 
-    def count_checked(self, population: int, lineages: int, decides: bool) -> int:
-        """Return each lineage's episodes in a check-up. One that `decides` a duel has more."""
+    def count_checked(self, population: int, lineages: int, share: float, decides: bool) -> int:
+        """Return each lineage's whole episodes in a check-up, which costs about one generation.
+
+        A training episode has this `share` of a whole one. One that `decides` a duel costs more.
+        """
         times = self.plan.deciding if decides else 1
         most = max(times * self.plan.checked, self.breadth.least // lineages)
-        return min(times * math.prod(self.allocate(population, lineages)), most)
+        trained = math.prod(self.allocate(population, lineages))
+        affordable = max(LANES * round(share * trained / LANES), min(LANES, trained))
+        return min(times * affordable, most)
 
     def adapt(self, population: int, pace: float, before: int, alive: int) -> tuple[int, float]:
         """Return the next population and its pace, which is the progress of a generation.

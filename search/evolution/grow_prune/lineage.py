@@ -47,6 +47,7 @@ class Derived(Struct, frozen=True):
     name: str
     text: str
     modes: tuple[str, ...]
+    is_gait: bool = False  # whether a few seconds show its worth
 
 
 class Slopes(Struct, frozen=True):
@@ -235,6 +236,13 @@ def shrink(
     model, distribution = pruning.without(lineage.model, lineage.distribution, uncounted)
     cuts = pruning.choose_cuts(model, distribution, size, rng, lineage.regrets, chance)
     return replace(lineage, young=young, fading=(*lineage.fading, *cuts))
+
+
+def drop_negligible(lineage: Lineage, deviations: float) -> Lineage:
+    """Also cut, in this round, the terms whose weights are lost in the search's own noise."""
+    spared = {*lineage.fading, *dict(lineage.young)}
+    cuts = pruning.find_negligible(lineage.model, lineage.distribution, deviations, spared)
+    return replace(lineage, fading=(*lineage.fading, *cuts))
 
 
 def hold_untested(lineage: Lineage, untested: Collection[int]) -> Lineage:

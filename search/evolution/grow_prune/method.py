@@ -20,7 +20,7 @@ _SHARED = {
     "check": check_tuning,
     "width": job_width,
     "tidies": True,
-    "state_version": 2,
+    "state_version": 3,
 }
 
 

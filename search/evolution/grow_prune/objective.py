@@ -60,10 +60,9 @@ class Objective:
         self.least[preferred], self.most[preferred] = plan.margin_price
 
     def first_prices(self) -> Prices:
-        """Begin low, so that the reward's slope leads until dual ascent takes over."""
-        multipliers = np.full(len(self.least), self.plan.first_multiplier).clip(
-            self.least, self.most
-        )
+        """Return low prices on requirements, so that the reward's slope leads at first."""
+        firsts = [self.plan.first_survival, *[self.plan.first_multiplier] * len(self.requirements)]
+        multipliers = np.clip(firsts, self.least, self.most)
         return Prices(multipliers, self.problem.baseline.spread or 1 / self.problem.episode_steps)
 
     def terms(self, rollouts: Rollouts, steps: int, loop_margins: Floats) -> Terms:

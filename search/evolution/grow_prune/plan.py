@@ -32,10 +32,10 @@ class Plan(Struct, frozen=True, kw_only=True):
     least_episodes_to_derive: int = 2000  # in the budget
     screening: float = 0.03  # of the budget, to try the versions of first laws as they are written
     screening_episodes: tuple[int, int] = (4, 16)  # the least and the most for each version
-    # Each plain rival's first spread of action, and whether it has the observations' products.
-    plain_rivals: tuple[tuple[float, bool], ...] = (
-        *((0.3, False), (0.1, False), (0.3, True), (0.3, False)),
-        *((0.1, True), (0.03, False), (0.03, True), (0.3, False)),
+    # Each plain rival's first spread of action, and the block that it has beside a linear law.
+    plain_rivals: tuple[tuple[float, str | None], ...] = (
+        *((0.3, None), (0.1, "integrator"), (0.3, "pairs"), (0.3, None)),
+        *((0.1, "pairs"), (0.03, "integrator"), (0.1, None), (0.3, None)),
     )
     episodes_per_rival: int = 50_000  # of the budget, and in proportion more past `usual_gains`
     usual_gains: int = 25  # of a linear law
@@ -44,7 +44,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     # Step sizes. A spread is how much candidates' actions differ, in half ranges.
     spread: float = 0.3
-    wide_spread: float = 2.0
+    wide_spread: float = 1.2
     relative_step: float = 0.15  # of each constant of a derived start; at most twice that
     pace: Pair = (1, 0.4)  # the learning rate of the mean
     derived_pace: Pair = (0.8, 0.25)
@@ -62,9 +62,10 @@ class Plan(Struct, frozen=True, kw_only=True):
     weight_decay: float = 0.11  # deviations a generation, over the root of the population
 
     # Episodes.
-    short_steps: int = 250
-    lengthening: Pair = (0.65, 0.85)
-    lengthening_if_ending: Pair = (0.2, 0.4)
+    short_seconds: float = 4  # of the first episodes of a gait, or of a law from nothing
+    short_steps: tuple[int, int] = (50, 250)  # the least and the most in that time
+    horizon_growth: float = 1.15  # in each round that ends with late failures
+    lengthening: Pair = (0.6, 0.9)
     replayed: float = 0.25  # the share of starts that are hard cases
     hard_cases: int = 64
     corners: float = 0.125  # the share of starts at a corner of the conditions
@@ -72,6 +73,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     # The objective.
     smoothness: float = 0.1  # of the score: the cost of going from bound to bound in every step
     survival: Pair = (0.4, 5)  # the least and the most multiplier for not failing
+    first_survival: float = 2  # with less, a robot that can fall learns to dive
     cliff: float = 0.3  # the share of that multiplier which any failure loses, however late
     multipliers: Pair = (0.03, 100)  # for a requirement
     first_multiplier: float = 0.1
@@ -86,6 +88,11 @@ class Plan(Struct, frozen=True, kw_only=True):
     ceiling: int = SIZE_CEILING
     tolerance: float = 0.004  # of the gain: what all cuts together may cost
     margin_tolerance: float = 0.02  # of a limit: the same, without a reward
+    stall_share: float = 0.06  # over which a law's improvement is measured
+    stalled: float = 3  # a law that improves by less than this gets duels
+    negligible: float = (
+        2  # standard deviations, over the root of the population: cut without a duel
+    )
     duel_share: float = 0.035
     cut: float = 0.25  # of the operations that can go
     front_cut: float = 0.12  # the same, for each point of the front
@@ -103,9 +110,3 @@ class Plan(Struct, frozen=True, kw_only=True):
         """Return the size on the cubic schedule of Zhu and Gupta (2017), slow near the limit."""
         left = np.interp(progress, self.pruning, (1, 0))
         return round(limit + (max(first, 2 * limit) - limit) * left**3)
-
-    def episode_steps(self, progress: float, may_end: bool, whole: int) -> int:
-        """Short episodes find a gait cheaply. Whole ones come early if the robot can fall."""
-        short = min(whole, max(self.short_steps, whole / 4))
-        times = self.lengthening_if_ending if may_end else self.lengthening
-        return round(np.interp(progress, times, (short, whole)))

@@ -66,8 +66,12 @@ class Rivals:
             self._frames[start] = DerivedFrame(self.problem.interface, law, start.modes)
         return self._frames[start]
 
-    def make_lineages(self) -> tuple[list[Lineage], bool]:
-        """Return the rivals, and whether all are plain laws from nothing."""
+    def read_start(self, start: Derived) -> tuple[Model, Floats]:
+        """Return a derived start's law before any tuning."""
+        return self._derived_frame(start).start(self.problem.samples, self.problem.dead)
+
+    def make_lineages(self) -> list[Lineage]:
+        """Return the rivals, with the derived starts first."""
         plan, episodes = self.plan, self.count_episodes()
         is_open = self.structure == "grow" and self.problem.start is None
         may_derive = is_open and plan.derives and not self.settings.sketch
@@ -80,7 +84,7 @@ class Rivals:
         count = max(count // 2, plan.rivals[0]) if derived else max(count, len(plan.plain_rivals))
         numbers = ([*range(count)] * self.breadth.islands)[: plan.rivals[1]]
         others = [self._plain(k) if k < len(plan.plain_rivals) else self._shaped() for k in numbers]
-        return derived + others, not derived and count <= len(plan.plain_rivals)
+        return derived + others
 
     def count_episodes(self) -> float:
         """Return the whole episodes in the budget, as far as they buy generations."""
@@ -113,10 +117,11 @@ class Rivals:
 
     def _begin(self, starts: Sequence[Start]) -> list[Lineage]:
         lineages = []
-        for start in (Derived(x.name, x.text, x.modes) for x in starts):
-            frame = self._derived_frame(start)
-            model, weights = frame.start(self.problem.samples, self.problem.dead)
-            if self._allows(frame, model):
+        for start in (
+            Derived(x.name, x.text, x.modes, getattr(x, "is_gait", False)) for x in starts
+        ):
+            model, weights = self.read_start(start)
+            if self._allows(self._derived_frame(start), model):
                 samples = self.watch(model, np.tile(weights, (_WATCHED, 1)), start=start)
                 repeats = np.tile(weights, (_REPEATS, 1))
                 played = self.play(model, repeats, self.problem.episode_steps, start)
@@ -140,14 +145,14 @@ class Rivals:
 
     def _plain(self, number: int) -> Lineage:
         """Return a linear law that changes nothing yet, perhaps with products or integrators."""
-        spread, products = self.plan.plain_rivals[number]
-        products &= self.structure == "grow"
+        spread, block = self.plan.plain_rivals[number]
+        products = block == "pairs" and self.structure == "grow"
         model, weights = self.first
         inputs = live_inputs(model)
         if self.is_linear:
             model, weights = initial.with_inputs(model, weights, [inputs] * len(model.heads))
         elif self.structure != "keep" and (self.cells or self.frame.operators):
-            blocks = ["pairs"] if products else ["integrator"] if number % 2 else []
+            blocks = [block] if block and self.structure == "grow" else []
             features = self.features
             model, weights, _ = shapes.build_shape(features, features.plain, blocks, self.rng)
         elif self.structure != "keep":
@@ -155,8 +160,8 @@ class Rivals:
         samples = self.problem.samples
         if model.memory or model.outline:  # their scales show only in its own episodes
             samples = self.watch(model, np.tile(weights, (_WATCHED, 1)))
-        # Wide perturbations find gaits, where tanh bounds them and no fall ends an episode.
-        is_wide = number % 2 == 0 and all(model.squashed) and not self.problem.baseline.may_end
+        # Wide perturbations find gaits. Without tanh, they find a switch from limit to limit.
+        is_wide = all(model.squashed) and block != "integrator"
         most = self.plan.wide_spread if is_wide else self.plan.spread
         return begin(model, weights, samples, spread, most)
 

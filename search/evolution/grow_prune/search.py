@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.ir.intervals import Floats
@@ -17,7 +18,7 @@ from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.evaluation import draw_seeds
 from gpcompile.runtime.trajectories import Cases
 from gpcompile.search.evolution.ask_tell import Problem, Trial, floored
-from gpcompile.search.evolution.grow_prune import guards, selection
+from gpcompile.search.evolution.grow_prune import guards, horizon, selection
 from gpcompile.search.evolution.grow_prune import lineage as descent
 from gpcompile.search.evolution.grow_prune.archive import Checked, describe, keep_best
 from gpcompile.search.evolution.grow_prune.breadth import GROUP, LANES, Pacer
@@ -27,7 +28,7 @@ from gpcompile.search.evolution.grow_prune.objective import Objective, Prices, T
 from gpcompile.search.evolution.grow_prune.plan import Plan
 from gpcompile.search.evolution.grow_prune.replay import HardCases, Replay
 from gpcompile.search.evolution.grow_prune.rivals import Rivals
-from gpcompile.search.evolution.grow_prune.selection import Duel, Stepwise
+from gpcompile.search.evolution.grow_prune.selection import Duel, Milestone, Stepwise
 from gpcompile.search.laws import cma
 from gpcompile.search.laws.batches import Batcher
 from gpcompile.search.laws.frames import Frame, SketchFrame, hold
@@ -39,7 +40,7 @@ from gpcompile.search.method import FirstLaw
 class GrowPruneState(Struct):
     lineages: list[Lineage]  # the leader first
     rivals: int  # that there were at first
-    starts_short: bool  # whether the first episodes are cut short
+    horizon: int  # steps of a training episode, before the last phases lengthen it
     population: int  # episodes in a generation, of all lineages together
     left: int  # generations of tuning before the next check-up
     prices: Prices
@@ -53,6 +54,7 @@ class GrowPruneState(Struct):
     hard: HardCases = []
     reference: Equations | None = None  # the law about whose rest the plant is linearised
     checked: list[Checked] = []
+    trend: list[Milestone] = []  # the leader's latest check-ups
 
 
 class DefaultSearch:
@@ -67,14 +69,11 @@ class DefaultSearch:
         self.batcher = Batcher(len(problem.interface.observations), self._template)
         self.keeps_sketch = isinstance(self.rivals.frame, SketchFrame)
         self.whole = self.settings.episode_steps or problem.episode_steps
-        lineages, are_plain = self.rivals.make_lineages()
-        # A score and a requirement are about a whole episode.
-        task = problem.task
-        may_be_cut = task.objective == "reward" and all(x.implied for x in task.requirements)
+        lineages = self.rivals.make_lineages()
         self.state = GrowPruneState(
             lineages,
             rivals=len(lineages),
-            starts_short=are_plain and may_be_cut,
+            horizon=self.choose_first_horizon(lineages),
             population=self.rivals.breadth.least,
             left=descent.WARM_UP,
             prices=self.objective.first_prices(),
@@ -82,6 +81,19 @@ class DefaultSearch:
             may_end=problem.baseline.may_end,
             best_start=lineages[0].start,
         )
+
+    def choose_first_horizon(self, lineages: list[Lineage]) -> int:
+        # A score, a requirement and a derived regulator are each about a whole episode.
+        task = self.objective.task
+        may_be_cut = task.objective == "reward" and all(x.implied for x in task.requirements)
+        may_be_cut &= all(x.start is None or x.start.is_gait for x in lineages)
+        if self.settings.episode_steps or not may_be_cut:
+            return int(self.whole)
+        return horizon.choose_first_horizon(self.plan, task.interface.period, self.whole)
+
+    @property
+    def training_steps(self) -> int:
+        return horizon.schedule_horizon(self.state.horizon, self.whole, self.progress, self.plan)
 
     def frame_of(self, lineage: Lineage) -> Frame:
         return self.rivals.frame_of(lineage.start)
@@ -108,7 +120,7 @@ class DefaultSearch:
             elif state.left:
                 self.tune(rollouts, terms, scores)
             else:
-                self.end_round(rng, terms, floored(scores).mean(axis=1))
+                self.end_round(rng, rollouts, terms, floored(scores).mean(axis=1))
 
     def trial(
         self, lineages: list[Lineage], weights: list[Floats], cases: Cases, steps: int
@@ -128,10 +140,8 @@ class DefaultSearch:
         count = len(weights[0])
         self._drawn = self.replay.draw(rng, -(-count // GROUP) * episodes, state.hard)
         cases = self.replay.as_cases(self._drawn).reshape(-1, episodes).repeat(GROUP, axis=0)
-        steps = self.whole
-        if state.starts_short and not self.settings.episode_steps:
-            steps = self.plan.episode_steps(self.progress, state.may_end, self.whole)
-        return self.trial(lineages, weights, np.tile(cases[:count], (len(lineages), 1)), steps)
+        cases = np.tile(cases[:count], (len(lineages), 1))
+        return self.trial(lineages, weights, cases, self.training_steps)
 
     def tune(self, rollouts: Rollouts, terms: Terms, scores: Floats) -> None:
         state = self.state
@@ -165,7 +175,9 @@ class DefaultSearch:
                 state.lineages.insert(1, descent.remove_growth(challenger, incumbent.model))
         self.linearise()
         state.lineages = list(map(self.with_slopes, state.lineages))
-        episodes = self.pacer.count_checked(state.population, len(state.lineages), self.is_decided)
+        episodes = self.pacer.count_checked(
+            state.population, len(state.lineages), self.training_steps / self.whole, self.is_decided
+        )
         means = [x.distribution.mean[None] for x in state.lineages]
         return self.trial(state.lineages, means, draw_seeds(rng, episodes), self.whole)
 
@@ -202,7 +214,9 @@ class DefaultSearch:
             return False
         return duel.move == "front" or self.progress >= duel.began + self.plan.duel_share
 
-    def end_round(self, rng: np.random.Generator, terms: Terms, scores: Floats) -> None:
+    def end_round(
+        self, rng: np.random.Generator, rollouts: Rollouts, terms: Terms, scores: Floats
+    ) -> None:
         """Learn from a check-up, and begin the next round."""
         state, plan = self.state, self.plan
         lineages = [
@@ -227,14 +241,22 @@ class DefaultSearch:
             leader = next(
                 k for k, x in enumerate(lineages) if x.distribution is alive[0].distribution
             )
-            played = Terms._make(x[leader] for x in terms)
-            spent = max(0, self.progress - max(state.round_began[1], plan.ascent_begins))
-            state.prices = self.objective.updated(state.prices, played, self.whole, spent)
+            self.follow_leader(Terms._make(x[leader] for x in terms), rollouts.lengths[leader])
         state.best_start = next((x.start for x in alive if x.start), state.best_start)
         alive = self.review_guards(alive)
         if len(alive) == 1 and state.duel is None:
             alive = self.begin_duel(rng, alive[0])
         self.begin_round(rng, alive)
+
+    def follow_leader(self, played: Terms, lengths: NDArray[np.int64]) -> None:
+        """Adapt the prices and the horizon to the leader's check-up."""
+        state, plan, now = self.state, self.plan, self.progress
+        spent = max(0, now - max(state.round_began[1], plan.ascent_begins))
+        state.prices = self.objective.updated(state.prices, played, self.whole, spent)
+        longer = horizon.lengthen_horizon(state.horizon, lengths, played.broken[:, 0], plan)
+        state.horizon = min(longer, self.whole)
+        recent = [x for x in state.trend if x.progress > now - 2 * plan.stall_share]
+        state.trend = [*recent, Milestone(now, state.prices.gain, played.costs.mean(axis=0))]
 
     def record(self, lineages: list[Lineage], terms: Terms) -> None:
         """Archive the laws within the limit that have been tuned at their size."""
@@ -268,6 +290,12 @@ class DefaultSearch:
         state = self.state
         move = selection.choose_move(incumbent, state.stepwise, self.progress, self.plan)
         if move is None or self.rivals.structure == "keep" or self.rivals.is_linear:
+            return [incumbent]
+        # A duel halves the tuning of its winner, so it waits until tuning gains little.
+        improvement = selection.measure_improvement(
+            state.trend, self.objective, state.prices, self.whole
+        )
+        if move != "front" and improvement > self.plan.stalled:
             return [incumbent]
         state.duel = Duel(move, self.progress)
         if move == "grow":
@@ -309,6 +337,9 @@ class DefaultSearch:
         state.left = int(np.clip(plan.round_share / pace, *plan.round_generations))
         ends = min(1.0, now + pace * state.left)
         may_grow = self.rivals.structure == "grow" and plan.growth[0] <= now
+        prunes = plan.pruning[0] <= now < plan.duels_end and not (
+            state.duel or self.rivals.is_linear
+        )
         candidates, _ = self.pacer.allocate(state.population, len(alive))
         births = int(np.clip(candidates // 8, *plan.births))
         state.lineages = []
@@ -321,6 +352,8 @@ class DefaultSearch:
             if self.rivals.structure != "keep":
                 size = plan.size_at(ends, lineage.first_size, self.rivals.limit)
                 lineage = descent.shrink(lineage, rng, size, spares_young=grows)
+                if prunes and not lineage.start:
+                    lineage = descent.drop_negligible(lineage, plan.negligible / candidates**0.5)
             if grows:
                 lineage = descent.grow(lineage, rng, births, self.settings.operators)
             state.lineages.append(self.with_slopes(lineage))
@@ -338,6 +371,8 @@ class DefaultSearch:
         for lineage in (descent.end_round(x, self.plan) for x in latest):
             cut = descent.end_round(descent.shrink(lineage, rng, self.rivals.limit), self.plan)
             laws.append((cut.model, cut.distribution.mean))
+        if start:  # as it was derived, in case no tuned law passes the review
+            laws.append(self.rivals.read_start(start))
         untested = guards.find_untested(self.problem, self.rivals.frame, *laws[0])
         return [self.rivals.frame_of(start).source(*hold(*law, untested)) for law in laws]
 

@@ -37,6 +37,25 @@ class Stepwise(Struct, frozen=True):
     last: Move = "grow"
 
 
+class Milestone(Struct, frozen=True):
+    """How the leader did in one check-up."""
+
+    progress: float
+    gain: float
+    costs: np.ndarray  # the mean for each constraint, since their prices change
+
+
+def measure_improvement(
+    trend: Sequence[Milestone], objective: Objective, prices: Prices, steps: int
+) -> float:
+    """Return by how many tolerances the later half of the check-ups beats the earlier half."""
+    if len(trend) < 2:
+        return 0
+    scores = [x.gain - float(objective.penalties(x.costs, prices, steps)) for x in trend]
+    earlier, later = np.array_split(scores, 2)
+    return objective.lead(float(later.mean()), float(earlier.mean()), prices)
+
+
 def halve(
     lineages: Sequence[Lineage], rivals: int, progress: float, objective: Objective, prices: Prices
 ) -> list[Lineage]:

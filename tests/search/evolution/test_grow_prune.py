@@ -10,6 +10,7 @@ from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime.interpreter import interpret
+from gpcompile.search.evolution.grow_prune import horizon
 from gpcompile.search.evolution.grow_prune import lineage as descent
 from gpcompile.search.evolution.grow_prune.breadth import GROUP, relative
 from gpcompile.search.evolution.grow_prune.plan import Plan
@@ -125,7 +126,22 @@ def test_a_lucky_start_earns_no_rank_and_a_diverged_score_stays_last():
 
 def test_the_plan_ends_on_whole_episodes_at_the_size_limit():
     plan = Plan()
-    assert plan.episode_steps(0.5, False, 1000) < plan.episode_steps(0.5, True, 1000) == 1000
-    assert plan.episode_steps(plan.front_begins, False, 1000) == 1000
+    assert horizon.schedule_horizon(80, 1000, 0, plan) == 80
+    assert horizon.schedule_horizon(80, 1000, plan.front_begins, plan) == 1000
     sizes = [plan.size_at(progress, 400, 60) for progress in np.linspace(0, plan.duels_end, 81)]
     assert sizes == sorted(sizes, reverse=True) and (sizes[0], sizes[-1]) == (400, 60)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "grows"),
+    [
+        ([1000] * 16, False),
+        ([95] * 16, True),  # a dive at the last moment
+        ([1000] * 8 + [300] * 8, True),
+        ([30] * 16, False),
+        ([40] * 6 + [300] * 4 + [1000] * 6, False),  # early failures are the more frequent
+    ],
+)
+def test_episodes_grow_only_for_failures_that_short_ones_would_miss(lengths, grows):
+    lengths = np.array(lengths)
+    assert (horizon.lengthen_horizon(100, lengths, lengths < 1000, Plan()) > 100) == grows
