@@ -24,6 +24,7 @@ _LAGS = [int(getattr(mujoco.mjtDyn, f"mjDYN_{x}")) for x in ("FILTER", "FILTEREX
 # The most by which a shift of 1 may change a speed in one period, if its position is cyclic.
 _ROUNDING = 1e-7
 _IMBALANCE = 0.01  # the same for a wheel, as an acceleration
+_ECCENTRICITY = 0.03  # of its radius of gyration: how far off its axis a wheel's centre may lie
 
 
 class Reading(NamedTuple):
@@ -227,6 +228,8 @@ class Plant(abc.ABC):
             return []
         flying, moving = copy.copy(model), self.start.copy()
         flying.opt.disableflags |= int(_DISABLE.mjDSBL_CONTACT)
+        for dof in ends:
+            _balance(flying, self.pose(self.start), model.dof_jntid[dof])
         moving[self.qvel] = 0.3 * np.cos(np.arange(model.nv))
         moving[self.qvel][ends] = 5  # rad/s, at which a leg would shake its body
         pulls = self._pulls(moving, moving[self.last_action], dict.fromkeys(ends, 1.0), flying)
@@ -248,6 +251,18 @@ class Plant(abc.ABC):
         data = self.data
         data.qpos, data.qvel, data.act = state[self.qpos], state[self.qvel], state[self.act]
         data.userdata = state[self.userdata]
+
+
+def _balance(model: Any, data: Any, joint: int) -> None:
+    """Move the centre of mass of what a hinge turns onto its axis, if it is nearly there."""
+    bodies = np.flatnonzero(model.body_weldid == model.jnt_bodyid[joint])
+    masses, axis = model.body_mass[bodies], data.xaxis[joint]
+    offset = masses @ (data.xipos[bodies] - data.xanchor[joint]) / masses.sum()
+    offset -= axis * (axis @ offset)
+    gyration = np.sqrt(model.body_inertia[bodies].max(axis=1).sum() / masses.sum())
+    if np.linalg.norm(offset) < _ECCENTRICITY * gyration:
+        model.body_ipos[bodies] -= offset @ data.xmat[bodies].reshape(-1, 3, 3)
+        model.body_sameframe[bodies] = 0
 
 
 def _smoothed(model: Any) -> Any:
