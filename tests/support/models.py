@@ -103,8 +103,8 @@ _SPHERE, _CAPSULE = 'size=".08"', 'type="capsule" size=".05 .1"'
 _BOX, _CYLINDER = 'type="box" size=".1 .07 .05"', 'type="cylinder" size=".08 .05"'
 _ELLIPSOID, _MESH = 'type="ellipsoid" size=".1 .07 .05"', 'type="mesh" mesh="wheel"'
 SHAPES = {
-    "PLANE": 'type="plane" size="0 0 1"', "SPHERE": _SPHERE, "CAPSULE": _CAPSULE, "BOX": _BOX,
-    "CYLINDER": _CYLINDER, "ELLIPSOID": _ELLIPSOID, "MESH": _MESH,
+    "plane": 'type="plane" size="0 0 1"', "sphere": _SPHERE, "capsule": _CAPSULE, "box": _BOX,
+    "cylinder": _CYLINDER, "ellipsoid": _ELLIPSOID, "mesh": _MESH,
 }  # fmt: skip
 
 MODELS = {
@@ -121,4 +121,7 @@ MODELS = {
     "a sphere and a box": _tumbling([f'{_SPHERE} condim="6"', _BOX], mutual=1),
     "a capsule and a box": _tumbling([_CAPSULE, _BOX], mutual=1),
     "two boxes": _tumbling([_BOX, _BOX], mutual=1),
+    "a mesh on a plane": _tumbling([_MESH]),
+    "a capsule and a cylinder": _tumbling([_CAPSULE, _CYLINDER], mutual=1),
+    "an ellipsoid and a cylinder": _tumbling([_ELLIPSOID, _CYLINDER], mutual=1),
 }

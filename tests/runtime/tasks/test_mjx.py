@@ -19,11 +19,20 @@ TASKS = [f"{ROBOTS}/{name}.toml" for name in ("furuta", "quadrotor", "balancer")
         "WalkerWalk", "Go1JoystickFlatTerrain",
     )
 ]  # fmt: skip
-AS_MJX_HAS_THEM = ("a capsule and a box", "two boxes")  # with other contact points than MuJoCo's
+# MuJoCo finds these contacts by another search, so a step agrees less closely.
+APPROXIMATE = ("a capsule and a box", "a capsule and a cylinder", "an ellipsoid and a cylinder")
+SLOW = ("two boxes", "a mesh on a plane")
 SHARES = [0.5, 0.9, 0.99]
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name not in AS_MJX_HAS_THEM])
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW))
+        for name in MODELS
+        if name not in APPROXIMATE
+    ],
+)
 def test_a_step_is_that_of_the_c_engine(name):
     model = mujoco.MjModel.from_xml_string(MODELS[name])
     assert not obstacle_of(model, range(model.nsensor))

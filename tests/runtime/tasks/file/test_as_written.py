@@ -9,6 +9,7 @@ from support.task_files import task_on
 
 import gpcompile
 from gpcompile.runtime.engines import open_engine
+from gpcompile.runtime.linear.task_file import FilePlant
 from gpcompile.runtime.tasks import resolve
 from gpcompile.runtime.tasks.file.first_draft import first_draft
 
@@ -95,6 +96,21 @@ def test_a_safety_controller_stops_its_joint_at_the_soft_limit_on_each_engine():
     seen = play(task, 1)
     np.testing.assert_allclose(seen.max(axis=0), [0.5, 2], rtol=0.01)
     np.testing.assert_allclose(play(task, 1, "native"), seen, atol=1e-3)
+
+
+def test_a_revolute_joint_whose_limit_has_no_range_turns_freely(capsys):
+    task = urdf_task(part("a", inside='<limit effort="1" velocity="1000"/>'))
+    np.testing.assert_allclose(play(task, 1)[-1], [50.1, 100], rtol=1e-4)
+    assert "a can turn without end" in capsys.readouterr().err
+
+
+def test_a_wheel_with_a_small_weight_on_its_rim_still_rolls_steadily():
+    def wheels(grams):
+        weight = inertial((0, 0, 0), '<origin xyz=".1 0 0"/>').replace('"1"', f'"{grams / 1000}"')
+        parts = wheel(1000), part("weight", "fixed", "", weight, "a")
+        return FilePlant(urdf_task(*parts, head="free = true").scenario).wheels
+
+    assert wheels(1) == [6] and wheels(100) == []
 
 
 def test_a_limit_that_is_left_out_is_zero():
