@@ -117,9 +117,7 @@ class Rivals:
 
     def _begin(self, starts: Sequence[Start]) -> list[Lineage]:
         lineages = []
-        for start in (
-            Derived(x.name, x.text, x.modes, getattr(x, "is_gait", False)) for x in starts
-        ):
+        for start in (Derived(x.name, x.text, x.modes, x.is_gait) for x in starts):
             model, weights = self.read_start(start)
             if self._allows(self._derived_frame(start), model):
                 samples = self.watch(model, np.tile(weights, (_WATCHED, 1)), start=start)
