@@ -40,7 +40,11 @@ _WORTH_A_KERNEL = 1000  # episodes of a search, after which margins may need a s
 
 
 class Margins(Struct, frozen=True):
-    """`mean` and `idle_mean` are under the task's conditions. A mean under `threshold` fails."""
+    """`mean` and `idle_mean` are under the task's conditions. A mean under `threshold` fails.
+
+    Where the return is the smallest margin of the requirements, `threshold` is 0, and it is each
+    episode that fails under it.
+    """
 
     mean: float
     idle_mean: float
@@ -180,7 +184,7 @@ class Judge:
                 trials = Trials(task, opened, player, self.seeds(episodes), gain)
                 margins += find_margins(trials, possible)
         margins.sort(key=lambda margin: kinds.index(margin.condition.rpartition(".")[2]))
-        threshold = found.mean - LOSS * gain
+        threshold = 0.0 if found.objective == "margin" else found.mean - LOSS * gain
         return Margins(
             found.mean,
             found.idle_mean,

@@ -69,15 +69,16 @@ class Trials:
         (usual,), (scores,) = (scores_of(x, self.task.episode_steps) for x in (self.usual, played))
         by_trial = map(Scores, *(field.reshape(cases.shape) for field in scores))
         losses = [Loss.between(usual, x) for x in by_trial]
-        harms = [
-            max(
-                x.mean / self.gain,
-                (x.failures - x.rescues + max(x.breaks - x.mends, 0)) / x.episodes,
-            )
-            for x in losses
-        ]
+        harms = [self._measure_harm(loss) for loss in losses]
         shaking = self._efforts(played) - self._efforts(self.usual)
         return np.asarray(np.maximum(np.divide(harms, LOSS), shaking.max(axis=1) / _SHAKING))
+
+    def _measure_harm(self, loss: Loss) -> float:
+        """Return the share of episodes that newly do not pass or, if larger, of the gain lost."""
+        newly_bad = loss.failures - loss.rescues + max(loss.breaks - loss.mends, 0)
+        if self.task.objective == "margin":  # less room in a requirement that is met is no loss
+            return newly_bad / loss.episodes
+        return max(loss.mean / self.gain, newly_bad / loss.episodes)
 
     def _efforts(self, played: Rollouts) -> Floats:
         """Return each action's share of steps at a limit, then its change a step, by trial."""

@@ -107,3 +107,14 @@ def test_a_law_that_is_unstable_at_a_trained_corner_is_not_said_to_hold():
     judge, graph = judged({"mass": [0.2, 3], "delay": [0, 0.04]})
     words = margins_in_words(judge.margins(graph, 2, ["strength"]).margins)
     assert words.startswith("It has no margin in strength: at a corner")
+
+
+def test_without_a_reward_a_margin_ends_where_a_requirement_is_missed():
+    """The cart overshoots by 16% as it is, and by its limit at about twice the mass."""
+    policy_for("force = -25 * x - 5 * v", 2)
+    task = Path("task.toml").read_text().replace('reward = "abs(slide.qpos) < 0.05"\n', "")
+    requirements = 'overshoot = "overshoot(x, 0) < 0.33"\narrives = "final(abs(x)) < 0.02"'
+    Path("task.toml").write_text(f"{task}[requirements]\n{requirements}\n")
+    judge, graph = judged({})
+    (margin,) = judge.margins(graph, 2, ["mass"]).margins
+    assert judge.task.objective == "margin" and 1.9 < margin.high < 2.3

@@ -50,10 +50,14 @@ def stress(policy: str, as_json: bool, **options: Any) -> None:
         text.return_text(result.objective, x)
         for x in (result.mean, result.idle_mean, result.threshold)
     )
-    click.echo(
-        f"The mean {text.RETURNS[result.objective]} is {mean}, and doing nothing scores {idle}. "
-        f"Under {least} it fails.\n{text.MARGINS}\n"
-    )
+    if result.objective == "margin":
+        click.echo("The task has no reward, so the policy holds as long as its requirements do.")
+    else:
+        click.echo(
+            f"The mean {text.RETURNS[result.objective]} is {mean}, and doing nothing scores "
+            f"{idle}. Under {least} it fails."
+        )
+    click.echo(f"{text.MARGINS}\n")
     print_table(
         ("condition", "trained on", "holds from", "to", ""), map(text.margin_cells, result.margins)
     )
