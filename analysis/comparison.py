@@ -22,7 +22,8 @@ from gpcompile.runtime.judging.loop_losses import MARGIN_UNITS, loop_losses, loo
 from gpcompile.runtime.judging.requirements import loop_compliance, met, passes
 from gpcompile.runtime.trajectories import as_table, followed
 
-_WATCHED, _STRESSED = 8, 16  # episodes
+_WATCHED = 8  # episodes in which the actions are compared
+_STRESSED = 16  # episodes for each value of a margin
 _NEGLIGIBLE = 0.01  # of the old policy's gain, or of its return if that is less
 _SHRUNK = 0.5  # of a margin's distance from what is normal
 _NOTICED = 0.05  # of a limit: the least loss of the smallest margin that counts, without a reward
@@ -97,16 +98,17 @@ class LoopChanges(Struct, frozen=True):
     regressions: list[str] = []
 
 
-def paired_returns(judge: Judge, players: Sequence[Player]) -> tuple[PairedReturns, list[str]]:
+def pair_returns(judge: Judge, players: Sequence[Player]) -> tuple[PairedReturns, list[str]]:
     """Compare the returns, and list the ways in which the new policy is worse beyond chance."""
     from scipy.special import stdtrit
 
     played = Rollouts.joined(map(judge.play, players), axis=0)
     old, new = scores_of(played, judge.task.episode_steps)
-    loss, errors = Loss.between(old, new), float(stdtrit(judge.episodes - 1, 0.975))
+    loss = Loss.between(old, new)
+    errors = float(stdtrit(judge.episodes - 1, 0.975))
     ranks = np.where(played.diverged, -np.inf, played.returns)
     before, after = map(judge.returns, players)
-    found = PairedReturns(
+    paired = PairedReturns(
         backend=judge.task.interface.backend,
         seed=judge.seed,
         old=old.returns.tolist(),
@@ -125,9 +127,9 @@ def paired_returns(judge: Judge, players: Sequence[Player]) -> tuple[PairedRetur
         new_finished=after.reached_goal,
     )
     reasons = []
-    negligible = _NEGLIGIBLE * stake_of(found.old_mean, before.idle_mean)
+    negligible = _NEGLIGIBLE * stake_of(paired.old_mean, before.idle_mean)
     if not judge.task.has_reward:
-        negligible = max(_NOTICED, _SHRUNK * found.old_mean)
+        negligible = max(_NOTICED, _SHRUNK * paired.old_mean)
     if loss.earns_less(0, errors) and loss.earns_less(negligible, 0):
         reasons.append(
             {
@@ -138,19 +140,22 @@ def paired_returns(judge: Judge, players: Sequence[Player]) -> tuple[PairedRetur
         )
     if loss.fails_more():
         reasons.append(f"it fails in {after.failed} episodes, and the old one in {before.failed}")
-    return found, reasons
+    return paired, reasons
 
 
 def requirement_changes(
     judge: Judge, players: Sequence[Player]
 ) -> tuple[list[RequirementChange], list[str]]:
     """Compare each requirement, and name those that the new policy misses more often."""
-    task, played = judge.task, Rollouts.joined(map(judge.play, players), axis=0)
-    before, after = (judge.returns(x).requirements for x in players)
+    task = judge.task
+    played = Rollouts.joined(map(judge.play, players), axis=0)
+    before, after = (judge.returns(player).requirements for player in players)
     changes = list(map(RequirementChange, before, after))
-    topics = [f"misses the requirement {printable(x.name)}" for x in task.requirements]
+    topics = [
+        f"misses the requirement {printable(requirement.name)}" for requirement in task.requirements
+    ]
     reasons = _more_often(topics, ~met(task, played))
-    is_specified = any(not x.implied for x in task.requirements)
+    is_specified = any(not requirement.implied for requirement in task.requirements)
     if is_specified and not reasons:  # a few more misses of each may add up
         topics = ["misses a requirement or fails"]
         reasons = _more_often(topics, ~passes(task, played)[..., None])
@@ -168,54 +173,75 @@ def _more_often(topics: Sequence[str], happens: NDArray[np.bool_]) -> list[str]:
 
 def requirement_row(change: RequirementChange) -> tuple[str, str, str]:
     old, new = (
-        f"met in {percent(x.pass_rate)}, worst {stated_value(x.worst)}"
-        for x in (change.old, change.new)
+        f"met in {percent(compliance.pass_rate)}, worst {stated_value(compliance.worst)}"
+        for compliance in (change.old, change.new)
     )
     return change.old.name, old, new
 
 
 def loop_changes(judge: Judge, players: Sequence[Player]) -> LoopChanges:
     """Compare the linearised loops, if both policies are laws on a task file."""
-    task, graphs = judge.task, [x for x in players if isinstance(x, Graph)]
+    task = judge.task
+    graphs = [player for player in players if isinstance(player, Graph)]
     if task.mujoco is None or len(graphs) < 2:
         return LoopChanges()
     with working("Linearising both loops"):
         before, after = (loops_of(task, graph) for graph in graphs)
     loops = before[0], after[0]
-    names = list(MARGIN_UNITS) if any(x.applies for x in loops) else []
+    names = list(MARGIN_UNITS) if any(loop.applies for loop in loops) else []
     return LoopChanges(
-        [LoopMargin(name, *(float(getattr(x, name)) for x in loops)) for name in names],
-        [(x.replace("_", " "), margin_text(loops[0], x), margin_text(loops[1], x)) for x in names],
+        [LoopMargin(name, *(float(getattr(loop, name)) for loop in loops)) for name in names],
         [
-            RequirementChange(*(loop_compliance(rule, getattr(x, rule.measure)) for x in loops))
+            (name.replace("_", " "), margin_text(loops[0], name), margin_text(loops[1], name))
+            for name in names
+        ],
+        [
+            RequirementChange(
+                *(loop_compliance(rule, getattr(loop, rule.measure)) for loop in loops)
+            )
             for rule in task.loop_requirements
         ],
         list(loop_losses(task, before, after, _SHRUNK)),
     )
 
 
-def visited_difference(judge: Judge, players: Sequence[Player]) -> Witness:
-    """Each drives a few episodes, and the other is shown the same readings in the same order."""
-    actors, actions = [as_actor(x, judge.task) for x in players], judge.task.interface.actions
-    episodes = [x for act in actors for x in judge.engine.record(act, judge.seeds(_WATCHED))]
-    seen, lengths = as_table(episodes), np.array([len(x.rewards) for x in episodes])
+def find_largest_difference(judge: Judge, players: Sequence[Player]) -> Witness:
+    """Return the largest difference in the actions, on the readings that either policy visits.
+
+    Each drives a few episodes, and the other is shown the same readings in the same order.
+    """
+    actors = [as_actor(player, judge.task) for player in players]
+    actions = judge.task.interface.actions
+    episodes = [
+        episode for act in actors for episode in judge.engine.record(act, judge.seeds(_WATCHED))
+    ]
+    seen = as_table(episodes)
+    lengths = np.array([len(episode.rewards) for episode in episodes])
     old, new = (guard(np, followed(act, seen), actions) for act in actors)
     gaps = np.abs(new - old.astype(float)) * (np.arange(len(seen))[:, None] < lengths)[..., None]
     step, episode, k = at = np.unravel_index(gaps.argmax(), gaps.shape)
     largest, before, after = short_floats(np.array([gaps[at], old[at], new[at]]))
-    where = short_floats(seen[step, episode] + 0), ("old", "new")[episode // _WATCHED], int(step)
-    mean = float(gaps.max(axis=2).sum() / lengths.sum())
-    return Witness(largest, actions[k].name, before, after, *where, mean, int(lengths.sum()))
+    return Witness(
+        largest=largest,
+        action=actions[k].name,
+        old=before,
+        new=after,
+        observation=short_floats(seen[step, episode] + 0),
+        driver=("old", "new")[episode // _WATCHED],
+        step=int(step),
+        mean=float(gaps.max(axis=2).sum() / lengths.sum()),
+        steps=int(lengths.sum()),
+    )
 
 
 def margin_changes(judge: Judge, players: Sequence[Player]) -> list[MarginChange]:
     """Compare the short form of `stress`, wherever the old policy has a margin."""
-    old, new = (judge.margins(x, _STRESSED, SHORT).margins for x in players)
+    old, new = (judge.margins(player, _STRESSED, SHORT).margins for player in players)
     pairs = zip(old, new, strict=True)
     return [
-        MarginChange(a, b, _has_shrunk(a, b, judge.task.interface.period or 0))
-        for a, b in pairs
-        if a.tried and (b.tried or b.at_corners)
+        MarginChange(before, after, _has_shrunk(before, after, judge.task.interface.period or 0))
+        for before, after in pairs
+        if before.tried and (after.tried or after.at_corners)
     ]
 
 
@@ -232,5 +258,8 @@ def _has_shrunk(old: Margin, new: Margin, period: float) -> bool:
 
 
 def margin_row(change: MarginChange) -> tuple[str, str, str]:
-    old, new = ("none" if x.note else " to ".join(end_texts(x)) for x in (change.old, change.new))
+    old, new = (
+        "none" if margin.note else " to ".join(end_texts(margin))
+        for margin in (change.old, change.new)
+    )
     return printable(change.old.condition), old, new

@@ -17,8 +17,8 @@ def check_log(path: Path, interface: Interface, episodes: int, steps: int) -> No
     """Refuse a log that could not be written or read back. Call this before any slow work."""
     if path.suffix.lower() != ".csv":
         raise InputError(f"{path}: the name of a file of trajectories ends in .csv.")
-    titles = [x.lower() for x in _titles(interface)]
-    if twice := next((x for x in titles if titles.count(x) > 1), None):
+    titles = [title.lower() for title in _titles(interface)]
+    if twice := next((title for title in titles if titles.count(title) > 1), None):
         raise InputError(f"{path} would have two columns named {twice}. Rename that signal.")
     if len(titles) > MAX_LOG_COLUMNS:
         raise InputError(f"a log has {MAX_LOG_COLUMNS} columns at most, not {len(titles):,}.")

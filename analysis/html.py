@@ -8,7 +8,10 @@ from gpcompile.compiler.generated_files import check_replaceable, sealed, write_
 
 
 def check_page(path: Path) -> None:
-    """Called before any work. A page that a person made or edited is never replaced."""
+    """Refuse a page's path before any work is done.
+
+    Called before any work. A page that a person made or edited is never replaced.
+    """
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: a page's name ends in .html.")
     check_replaceable(path)
@@ -19,6 +22,6 @@ def write_page(path: Path, text: str) -> None:
 
 
 def as_link(content: str | bytes, media_type: str) -> str:
-    """An address that holds the content itself, so that a page needs no other file."""
+    """Return a data URL that holds the content, so that a page needs no other file."""
     data = content.encode() if isinstance(content, str) else content
     return f"data:{media_type};base64,{base64.b64encode(data).decode()}"

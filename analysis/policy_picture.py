@@ -15,7 +15,7 @@ from gpcompile.runtime.transfer import as_read_by, graph_for
 
 
 def picture_of(listing: Listing, trust: bool = False) -> str:
-    """As SVG: its graph, or for prototypes their memberships from `evaluate`'s first start on."""
+    """Draw a law's graph as SVG, or prototypes' memberships along `evaluate`'s first episode."""
     if not isinstance(listing, PrototypeListing):
         return draw(listing)
     if listing.interface.task is None:

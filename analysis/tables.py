@@ -18,17 +18,23 @@ class Table(NamedTuple):
 
 
 def as_csv(table: Table) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    """Return a table as CSV.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe before it.
+    """
     text = io.StringIO()
     csv.writer(text, lineterminator="\r\n").writerows(
-        [f"'{x}" if isinstance(x, str) and x.startswith(FORMULA_STARTS) else x for x in row]
+        [
+            f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+            for cell in row
+        ]
         for row in (table.columns, *table.rows)
     )
     return text.getvalue()
 
 
 def format_cell(cell: Cell) -> str:
-    """Whole numbers in full, and others to about four digits."""
+    """Write whole numbers in full, and others to about four digits."""
     if cell is None or isinstance(cell, str):
         return printable(cell or "")
     if isinstance(cell, int):

@@ -65,11 +65,12 @@ def measure(
 ) -> tuple[Measures, Visits, float]:
     """Measure a policy, and each variant of it in `count` episodes or more.
 
-    Also gives the calls that it went by, and the return of their first episode.
+    Also return the calls that were measured, and the return of their first episode.
     """
     assessment = judge.assess(listing.policy, second_opinion, stuck=count)
     evidence, margins, ablation, episodes, visits = assessment
-    task, seeds = judge.task, judge.seeds(episodes_for_doubts(count))
+    task = judge.task
+    seeds = judge.seeds(episodes_for_doubts(count))
     trial = Trial(ablation, seeds, count, stake_of(evidence.mean, evidence.idle_mean))
     measures = Measures(
         task=task.name,
@@ -93,17 +94,23 @@ def measure(
         margins=margins,
         gains=gains_of(listing, visits),
     )
-    first = next((x for x in episodes if not x.diverged), episodes[0])
+    first = next((episode for episode in episodes if not episode.diverged), episodes[0])
     return measures, visits, float(first.rewards.sum())
 
 
 def _sensors(ablation: Ablation, evidence: Evidence, visits: Visits) -> list[SensorUse]:
     visited = evidence.visited or visited_in(visits.rows, ablation.used)  # if every episode failed
-    means, stuck = visits.rows.mean(axis=0, dtype=float), dict(enumerate(evidence.stuck))
+    means = visits.rows.mean(axis=0, dtype=float)
+    stuck = dict(enumerate(evidence.stuck))
     return [
         SensorUse(
-            x.name, x.unit, visited.low[k], visited.high[k], float(f"{means[k]:.4g}"), stuck.get(k)
+            observation.name,
+            observation.unit,
+            visited.low[k],
+            visited.high[k],
+            float(f"{means[k]:.4g}"),
+            stuck.get(k),
         )
-        for k, x in enumerate(ablation.interface.observations)
+        for k, observation in enumerate(ablation.interface.observations)
         if ablation.columns[k] is not None
     ]

@@ -32,25 +32,30 @@ class Gains(Struct, frozen=True):
 
 
 def gains_of(listing: Listing, visits: Visits) -> Gains:
-    """It goes by the later half of each episode, when the robot has settled if it ever does."""
-    plan, nodes = listing.plan, listing.graph.nodes
+    """Linearise a policy at its usual operating point in the later half of the episodes.
+
+    By then the robot has settled, if it ever does.
+    """
+    plan = listing.plan
+    nodes = listing.graph.nodes
     inputs = sorted(
-        (k for k, x in enumerate(nodes) if x.op == "input"), key=lambda k: nodes[k].value
+        (k for k, node in enumerate(nodes) if node.op == "input"), key=lambda k: nodes[k].value
     )
-    memory = [k for k, x in enumerate(nodes) if x.op in FILTERS or x.op in RECALLS]
+    memory = [k for k, node in enumerate(nodes) if node.op in FILTERS or node.op in RECALLS]
     names = {k: plan.names.get(k) or f"prev({recalled_name(plan, k)})" for k in memory}
     fed = {
-        k: x
+        k: source
         for k in memory
-        for x in ([nodes[k].value] if nodes[k].op == "prev" else nodes[k].args[:1])
+        for source in ([nodes[k].value] if nodes[k].op == "prev" else nodes[k].args[:1])
     }
-    fed = {k: x for k, x in fed.items() if nodes[x].op not in ("input", "const")}
+    fed = {k: source for k, source in fed.items() if nodes[source].op not in ("input", "const")}
     late = visits.live & (2 * visits.live.cumsum(axis=0) > visits.live.sum(axis=0))
     values = node_values(listing.graph, visits._replace(live=late).sampled(), inputs + memory)
     cut = list(nodes)
     for place, k in enumerate(inputs + memory):
         cut[k] = Node("input", (), place)
-    graph, point = expanded(prune(cut, [*listing.graph.outputs, *fed.values()])[0]), _mode(values)
+    graph = expanded(prune(cut, [*listing.graph.outputs, *fed.values()])[0])
+    point = _mode(values)
     steps = np.diag(_NUDGE * (values.std(axis=0) + np.abs(point) + 1e-3))
     outputs = _in_float64(graph, np.vstack([point, point + steps, point - steps]))
     slopes = np.subtract(*np.split(outputs[1:], 2)).T / (2 * steps.diagonal())
@@ -58,15 +63,18 @@ def gains_of(listing: Listing, visits: Visits) -> Gains:
     return Gains(
         [*plan.actions, *(f"into {names[k]}" for k in fed)],
         [*(plan.observations[k] for k in listing.used), *names.values()],
-        _rounded(point),
-        _rounded(outputs[0]),
-        list(map(_rounded, slopes)),
+        _round_all(point),
+        _round_all(outputs[0]),
+        list(map(_round_all, slopes)),
         [name for name, is_limited in zip(plan.actions, limited, strict=True) if is_limited],
     )
 
 
 def _mode(values: Floats) -> Floats:
-    """A plain mean may be where the robot never is, as between an angle of -pi and one of pi."""
+    """Return the mean of the rows that lie nearest to the most central one.
+
+    A plain mean may be where the robot never is, as between an angle of -pi and one of pi.
+    """
     scaled = values / (values.std(axis=0) + 1e-30)
     middle = scaled[np.abs(scaled - np.median(scaled, axis=0)).sum(axis=1).argmin()]
     nearest = np.argsort(np.square(scaled - middle).sum(axis=1))[: int(_NEAREST * len(values)) + 1]
@@ -80,5 +88,5 @@ def _in_float64(graph: Graph, rows: Floats) -> Floats:
     return np.asarray(np.nan_to_num(np.column_stack(columns), posinf=0, neginf=0), float)
 
 
-def _rounded(values: Floats) -> list[float]:
-    return [float(f"{x:.4g}") + 0 for x in values.tolist()]
+def _round_all(values: Floats) -> list[float]:
+    return [float(f"{value:.4g}") + 0 for value in values.tolist()]

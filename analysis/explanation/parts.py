@@ -21,7 +21,7 @@ from gpcompile.runtime.judging.comparison import Loss
 from gpcompile.runtime.trajectories import Seeds
 from gpcompile.runtime.visits import Visits, node_values
 
-_NOTHING = 0.0015  # of the return, or of the lead over doing nothing if that is less
+_NOTHING = 0.0015  # of the return, or of the gain over the zero-action baseline if that is less
 _FAINT = FAINT / 2  # so that what tidying has left is not called dead by chance
 _ENOUGH = 16  # episodes to clear a term that does something: it may prevent a rare fall
 _DOUBTS = 3  # times that the episodes are doubled for a loss that may be chance
@@ -69,7 +69,12 @@ class Trial(NamedTuple):
     def losses(self, variants: Sequence[Graph], first: Graph) -> list[Loss]:
         room = 2 * self.episodes * (len(variants) + 1)
         return self.ablation.losses(
-            first, variants, self.seeds, self.episodes, room, lambda x: self.verdict(x) == "unclear"
+            first,
+            variants,
+            self.seeds,
+            self.episodes,
+            room,
+            lambda loss: self.verdict(loss) == "unclear",
         )
 
     def verdict(self, loss: Loss, is_faint: bool = False) -> Verdict:
@@ -88,34 +93,56 @@ def episodes_for_doubts(count: int) -> int:
 
 def term_uses(listing: Listing, visits: Visits, trial: Trial) -> list[TermUse]:
     written = read_terms(listing.law, listing.interface)
-    weighed = importances(written, node_values(written.graph, visits.sampled()))
-    edits: list[tuple[Term, Expr | None]] = [(term, None) for term in weighed]
-    edits += [(term, number(x.mean)) for term, x in weighed.items() if x.is_steady]
+    by_term = importances(written, node_values(written.graph, visits.sampled()))
+    edits: list[tuple[Term, Expr | None]] = [(term, None) for term in by_term]
+    edits += [
+        (term, number(importance.mean))
+        for term, importance in by_term.items()
+        if importance.is_steady
+    ]
     laws = (with_terms(written, dict([edit])) for edit in edits)
     graphs = [graph_of_law(law, listing.interface) for law in laws]
-    effects, found = Effects(visits, listing.interface.actions), {}
+    effects = Effects(visits, listing.interface.actions)
+    outcomes = {}
     for edit, graph, loss in zip(edits, graphs, trial.losses(graphs, listing.graph), strict=True):
-        share = weighed[edit[0]].varying.max() if edit[1] else weighed[edit[0]].most
+        share = by_term[edit[0]].varying.max() if edit[1] else by_term[edit[0]].most
         # A small share may still decide where an action that is mostly at a limit turns over.
         is_faint = share < _FAINT and effects.between(listing.graph, graph) < _FAINT / 2
-        found[edit] = loss, trial.verdict(loss, is_faint)
-    steady, uses = {term for (term, mean), (_, x) in found.items() if mean and x == "dead"}, []
-    for term in weighed:
-        (loss, verdict), share = found[term, None], weighed[term].varying.max()
+        outcomes[edit] = loss, trial.verdict(loss, is_faint)
+    steady = {term for (term, mean), (_, verdict) in outcomes.items() if mean and verdict == "dead"}
+    uses = []
+    for term in by_term:
+        loss, verdict = outcomes[term, None]
+        share = by_term[term].varying.max()
         verdict = "constant" if term in steady and verdict != "dead" else verdict
-        actions = [listing.plan.actions[k] for k in np.flatnonzero(weighed[term].size)]
-        figures = *_rounded(share, weighed[term].mean), *_rounded(loss.mean, loss.error)
-        uses.append(TermUse(term.equation, term.text, actions, *figures, verdict))
+        actions = [listing.plan.actions[k] for k in np.flatnonzero(by_term[term].size)]
+        uses.append(
+            TermUse(
+                equation=term.equation,
+                term=term.text,
+                actions=actions,
+                share=_round(share),
+                mean=_round(by_term[term].mean),
+                loss=_round(loss.mean),
+                error=_round(loss.error),
+                verdict=verdict,
+            )
+        )
     return uses
 
 
 def rule_uses(listing: PrototypeListing, visits: Visits, trial: Trial) -> list[RuleUse]:
-    """A prototype is left out by a weight too small to count, so that all share their code."""
-    source, memberships = listing.table, listing.mixture.memberships(visits.rows)
+    """Measure each prototype's share of the action, and the loss without it.
+
+    A prototype is left out by a weight too small to count, so that all share their code.
+    """
+    source = listing.table
+    memberships = listing.mixture.memberships(visits.rows)
 
     def without(left_out: int | None) -> Graph:
         rules = (
-            replace(x, weight=1e-30) if k == left_out else x for k, x in enumerate(source.rules)
+            replace(rule, weight=1e-30) if k == left_out else rule
+            for k, rule in enumerate(source.rules)
         )
         return unrolled(replace(source, rules=tuple(rules)))
 
@@ -123,14 +150,16 @@ def rule_uses(listing: PrototypeListing, visits: Visits, trial: Trial) -> list[R
     leads = np.bincount(memberships.argmax(axis=1), minlength=len(losses)) / len(memberships)
     return [
         RuleUse(
-            k + 1,
-            *_rounded(share, leads[k]),
-            *_rounded(loss.mean, loss.error),
-            trial.verdict(loss, share < _FAINT),
+            prototype=k + 1,
+            share=_round(share),
+            leads=_round(leads[k]),
+            loss=_round(loss.mean),
+            error=_round(loss.error),
+            verdict=trial.verdict(loss, share < _FAINT),
         )
         for k, (share, loss) in enumerate(zip(memberships.mean(axis=0), losses, strict=True))
     ]
 
 
-def _rounded(first: float, second: float) -> tuple[float, float]:
-    return float(f"{first:.4g}"), float(f"{second:.4g}")
+def _round(value: float) -> float:
+    return float(f"{value:.4g}")

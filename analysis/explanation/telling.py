@@ -27,7 +27,7 @@ from gpcompile.compiler.views.membership_chart import chart
 from gpcompile.runtime.visits import Visits, node_values, spreads_of
 
 _OFTEN = 0.5  # of calls
-_FELLS = 0.2  # of the lead over doing nothing, as for a margin
+_FELLS = 0.2  # of the gain over the zero-action baseline, as for a margin
 
 
 class Section(NamedTuple):
@@ -38,42 +38,49 @@ class Section(NamedTuple):
 
 
 def findings(measures: Measures) -> list[str]:
-    """What a reviewer would ask about."""
+    """List what a reviewer would ask about."""
     evidence = measures.evidence
-    found = warnings_of(evidence)
-    lead, falls = evidence.mean - evidence.idle_mean, evidence.ended_early - evidence.reached_goal
-    if lead <= 0:
-        found.append("It does no better than doing nothing.")
+    remarks = warnings_of(evidence)
+    gain = evidence.mean - evidence.idle_mean
+    falls = evidence.ended_early - evidence.reached_goal
+    if gain <= 0:
+        remarks.append("It does no better than doing nothing.")
     if falls or evidence.diverged:
-        found.append(f"Of {evidence.episodes} episodes, {endings(evidence)}.")
+        remarks.append(f"Of {evidence.episodes} episodes, {endings(evidence)}.")
     for term in measures.terms:
         place = f"{term.term}, in {term.equation},"
         if term.verdict == "dead":
-            found.append(f"{place} is dead: nothing is lost without it.")
+            remarks.append(f"{place} is dead: nothing is lost without it.")
         elif term.verdict == "constant":
-            found.append(f"{place} is a constant in disguise: {term.mean:g} does as well.")
-    dead = (x.prototype for x in measures.prototypes if x.verdict == "dead")
-    found += [f"Prototype {number} is dead: nothing is lost without it." for number in dead]
+            remarks.append(f"{place} is a constant in disguise: {term.mean:g} does as well.")
+    dead = (prototype.prototype for prototype in measures.prototypes if prototype.verdict == "dead")
+    remarks += [f"Prototype {number} is dead: nothing is lost without it." for number in dead]
     for action in measures.actions:
         if action.chatters:
-            found.append(
+            remarks.append(
                 f"{action.name} chatters: {action.reversals:.0%} of calls turn a swing back."
             )
         if action.at_limits >= _OFTEN:
-            found.append(f"{action.name} is at a limit in {action.at_limits:.0%} of calls.")
-    used = {x.name: x.stuck for x in measures.observations if x.stuck is not None}
+            remarks.append(f"{action.name} is at a limit in {action.at_limits:.0%} of calls.")
+    used = {
+        observation.name: observation.stuck
+        for observation in measures.observations
+        if observation.stuck is not None
+    }
     sound = evidence.mean if evidence.unstuck is None else evidence.unstuck
-    if lead > 0 and (vital := [x for x in used if used[x] < sound - _FELLS * lead]):
+    if gain > 0 and (vital := [name for name in used if used[name] < sound - _FELLS * gain]):
         count = f"{len(vital)} of its {len(used)} sensors"
-        found.append(f"{count} can each make it fail by sticking: {', '.join(vital)}.")
-    if any(x.condition == "delay" and x.high == 0 for x in evidence.margins):
-        found.append("It bears no delay at all.")
-    return list(map(printable, found))
+        remarks.append(f"{count} can each make it fail by sticking: {', '.join(vital)}.")
+    if any(margin.condition == "delay" and margin.high == 0 for margin in evidence.margins):
+        remarks.append("It bears no delay at all.")
+    return list(map(printable, remarks))
 
 
 def as_text(listing: Listing, measures: Measures) -> str:
     lines = [*wrap(_opening(listing, measures)), "", "Findings:"]
-    lines += [x for text in findings(measures) or ["None."] for x in wrap(f"- {text}", 2, "  ")]
+    lines += [
+        line for text in findings(measures) or ["None."] for line in wrap(f"- {text}", 2, "  ")
+    ]
     for section in _sections(measures):
         table = [f"    {line}" for line in aligned(section.columns)]
         lines += ["", *wrap(f"{section.heading}. {section.note}"), *table]
@@ -86,14 +93,16 @@ def as_page(listing: Listing, measures: Measures, visits: Visits, first_return: 
     else:
         spreads = spreads_of(node_values(listing.graph, visits.sampled())).tolist()
         shares = edge_shares(listing.graph, spreads)
-        picture = draw(listing, {edge: float(x.max()) for edge, x in shares.items()})
+        picture = draw(listing, {edge: float(share.max()) for edge, share in shares.items()})
     return fill(
         "pages/explain.html.jinja",
         title=task_label(measures.task),
         opening=_opening(listing, measures),
         findings=findings(measures),
         listing=listing,
-        sections=[x for x in _sections(measures) if any(map(any, x.columns.values()))],
+        sections=[
+            section for section in _sections(measures) if any(map(any, section.columns.values()))
+        ],
         picture=picture,
         margins=margin_chart("Margins", measures.margins) if measures.evidence.margins else "",
     )
@@ -102,7 +111,9 @@ def as_page(listing: Listing, measures: Measures, visits: Visits, first_return: 
 def _opening(listing: Listing, measures: Measures) -> str:
     evidence = measures.evidence
     noun = RETURNS[evidence.objective]
-    mean, idle = (return_text(evidence.objective, x) for x in (evidence.mean, evidence.idle_mean))
+    mean, idle = (
+        return_text(evidence.objective, value) for value in (evidence.mean, evidence.idle_mean)
+    )
     returns = (
         f"On {task_label(measures.task)}, with {listing.size()}, the mean {noun} is {mean} over "
         f"{evidence.episodes} fresh episodes. Doing nothing scores {idle}."
@@ -119,35 +130,37 @@ def _sections(measures: Measures) -> Iterator[Section]:
         "its standard error. It is unclear where those cannot tell it from 0."
     )
     if terms := measures.terms:
-        firsts = [k == 0 or x.equation != terms[k - 1].equation for k, x in enumerate(terms)]
+        names = [term.equation for term in terms]
         yield Section("terms", "Terms", f"A share is of how much its action varies. {lost}", {
-            "equation": [x.equation * first for x, first in zip(terms, firsts, strict=True)],
-            "term": [x.term for x in terms],
+            "equation": ["" if a == b else b for a, b in zip(["", *names], names, strict=False)],
+            "term": [term.term for term in terms],
             **_uses(terms),
         })  # fmt: skip
     if rules := measures.prototypes:
         yield Section("prototypes", "Prototypes", f"A share is of the action, on average. {lost}", {
-            "prototype": [str(x.prototype) for x in rules],
-            "strongest in": [f"{x.leads:.0%}" for x in rules],
+            "prototype": [str(rule.prototype) for rule in rules],
+            "strongest in": [f"{rule.leads:.0%}" for rule in rules],
             **_uses(rules),
         })  # fmt: skip
     note = "A sensor is stuck at its mean, from the start."
     if (unstuck := measures.evidence.unstuck) is not None:
         note += f" With none stuck, the same episodes return {format_cell(unstuck)}."
     yield Section("observations", "Observations", note, {
-        "observation": [printable(x.name) for x in sensors],
-        "unit": [printable(x.unit) for x in sensors],
-        "visited": [f"{x.low:g} to {x.high:g}" for x in sensors],
-        "mean": [f"{x.mean:.3g}" for x in sensors],
-        "return if stuck": [format_cell(x.stuck) or "not used" for x in sensors],
+        "observation": [printable(sensor.name) for sensor in sensors],
+        "unit": [printable(sensor.unit) for sensor in sensors],
+        "visited": [f"{sensor.low:g} to {sensor.high:g}" for sensor in sensors],
+        "mean": [f"{sensor.mean:.3g}" for sensor in sensors],
+        "return if stuck": [format_cell(sensor.stuck) or "not used" for sensor in sensors],
     })  # fmt: skip
     note = "A reversal is a change of over a twentieth of the range, against the last such change."
     yield Section("actions", "Actions", note, {
-        "action": [printable(x.name) for x in motors],
-        "unit": [printable(x.unit) for x in motors],
-        "at a limit": [f"{x.at_limits:.0%}" for x in motors],
-        "change a call": [f"{x.mean_change:g}" for x in motors],
-        "reversals": [f"{x.reversals:.0%}" + ", chatters" * x.chatters for x in motors],
+        "action": [printable(motor.name) for motor in motors],
+        "unit": [printable(motor.unit) for motor in motors],
+        "at a limit": [f"{motor.at_limits:.0%}" for motor in motors],
+        "change a call": [f"{motor.mean_change:g}" for motor in motors],
+        "reversals": [
+            f"{motor.reversals:.0%}{', chatters' if motor.chatters else ''}" for motor in motors
+        ],
     })  # fmt: skip
     cells = map(list, zip(*map(margin_cells, measures.margins), strict=True))
     headings = "condition", "trained on", "holds from", "to", " "
@@ -158,9 +171,11 @@ def _sections(measures: Measures) -> Iterator[Section]:
 
 def _uses(uses: Sequence[TermUse | RuleUse]) -> dict[str, list[str]]:
     return {
-        "share": [f"{x.share:.0%}" if x.share >= 0.01 or not x.share else "<1%" for x in uses],
-        "loss": [f"{_figure(x.loss)} \N{PLUS-MINUS SIGN} {_figure(x.error)}" for x in uses],
-        "verdict": [x.verdict * (x.verdict != "needed") for x in uses],
+        "share": [
+            f"{use.share:.0%}" if use.share >= 0.01 or not use.share else "<1%" for use in uses
+        ],
+        "loss": [f"{_figure(use.loss)} \N{PLUS-MINUS SIGN} {_figure(use.error)}" for use in uses],
+        "verdict": ["" if use.verdict == "needed" else use.verdict for use in uses],
     }
 
 
@@ -169,15 +184,15 @@ def _figure(value: float) -> str:
 
 
 def _gains(gains: Gains) -> Section:
-    """Turned on its side, since there are mostly more inputs than outputs."""
+    """Tabulate the gains transposed, since there are mostly more inputs than outputs."""
     note = (
         "The slope of each column against each row, before any clip, where the robot mostly is in "
         "the later half of an episode. For a gait, that is only one moment of its cycle."
     )
-    note += f" At a limit there: {', '.join(gains.saturated)}." * bool(gains.saturated)
+    note += f" At a limit there: {', '.join(gains.saturated)}." if gains.saturated else ""
     slopes = {
-        name: [f"{x:.3g}" if x else "." for x in row]
+        name: [f"{slope:.3g}" if slope else "." for slope in row]
         for name, row in zip(gains.rows, gains.matrix, strict=True)
     }
-    columns = {" ": gains.columns, "operating point": [f"{x:.3g}" for x in gains.point]}
+    columns = {" ": gains.columns, "operating point": [f"{value:.3g}" for value in gains.point]}
     return Section("gains", "Gains", note, columns | slopes)

@@ -37,22 +37,30 @@ def readability(policy: Policy) -> Readability:
 
 
 def phi(graph: Graph) -> float:
-    """The median over actions of Virgolin and others' estimate; 78.9 for a lone variable."""
+    """Return the median over actions of Virgolin and others' estimate; 78.9 for a lone variable."""
     special = [bool(node.args) and node.op not in _ARITHMETIC for node in graph.nodes]
     counts: list[_Counts] = []
-    for node, own in zip(graph.nodes, special, strict=True):
-        composed = sum(own and special[arg] for arg in node.args)
-        parts = [_Counts(1.0, bool(node.args), own, composed), *(counts[k] for k in node.args)]
+    for node, is_special in zip(graph.nodes, special, strict=True):
+        composed = sum(is_special and special[arg] for arg in node.args)
+        parts = [
+            _Counts(1.0, bool(node.args), is_special, composed),
+            *(counts[k] for k in node.args),
+        ]
         counts.append(_Counts(*(float(sum(column)) for column in zip(*parts, strict=True))))
     return statistics.median(
-        79.1 - 0.2 * x.size - 0.5 * x.operations - 3.4 * x.non_arithmetic - 4.5 * x.compositions
-        for x in (counts[k] for k in graph.outputs)
+        79.1
+        - 0.2 * count.size
+        - 0.5 * count.operations
+        - 3.4 * count.non_arithmetic
+        - 4.5 * count.compositions
+        for count in (counts[k] for k in graph.outputs)
     )
 
 
 def _complexity_used(policy: Policy, operations: int) -> float | None:
-    """Active genes over all genes. The default search has a limit of operations in their place."""
-    settings, source = policy.provenance.settings, policy.source
+    """Return the share of genes that are active, or of the default search's limit of operations."""
+    settings = policy.provenance.settings
+    source = policy.source
     if ("nodes" in settings or "lines" in settings) and isinstance(source, Cgp | Lgp):
         genes = source.nodes if isinstance(source, Cgp) else source.lines
         sizes = len(policy.interface.observations), len(policy.interface.actions)

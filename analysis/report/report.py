@@ -45,21 +45,21 @@ class _Champion(NamedTuple):
     remark: str = ""
 
 
-def exhibits(
+def make_exhibits(
     groups: Groups, summaries: Sequence[Summary], comparisons: Sequence[RankTest]
 ) -> list[Exhibit]:
-    """All that the runs allow. A CSV has only returns."""
+    """Make every figure and table that the runs allow. A CSV has only returns."""
     tests = [
         (
-            x.task,
-            x.a,
-            x.b,
-            x.p,
-            x.adjusted_p,
-            "too few runs" if x.too_few else "yes" if x.significant else "no",
-            x.effect,
+            comparison.task,
+            comparison.a,
+            comparison.b,
+            comparison.p,
+            comparison.adjusted_p,
+            "too few runs" if comparison.too_few else "yes" if comparison.significant else "no",
+            comparison.effect,
         )
-        for x in comparisons
+        for comparison in comparisons
     ]
     quantiles = ("median", "lower quartile", "upper quartile", "worst", "best")
     tables = {
@@ -69,10 +69,13 @@ def exhibits(
         "tests": Table(("task", "a", "b", "p", "adjusted p", "significant", "effect"), tests),
         **_tables_of_runs(groups),
     }
-    return [*_figures(groups), *(Exhibit(name, x) for name, x in tables.items() if x.rows)]
+    return [
+        *_figures(groups),
+        *(Exhibit(name, table) for name, table in tables.items() if table.rows),
+    ]
 
 
-def page(
+def render_page(
     title: str,
     groups: Groups,
     missing: Sequence[str],
@@ -92,7 +95,7 @@ def page(
         missing=missing,
         too_few=too_few,
         diverged=divergences(groups),
-        unrewarded=_unrewarded(groups),
+        unrewarded=_name_stand_ins(groups),
         exhibits={exhibit.name: exhibit for exhibit in shown},
         champions=champions,
         level=LEVEL,
@@ -101,7 +104,7 @@ def page(
     )
 
 
-def _unrewarded(groups: Groups) -> dict[str, str]:
+def _name_stand_ins(groups: Groups) -> dict[str, str]:
     """Return what stands in for the return, for each task that has no reward."""
     return {
         run.task: RETURNS[run.policy.evidence.objective]
@@ -114,41 +117,45 @@ def _figures(groups: Groups) -> Iterator[Exhibit]:
     colours = figures.colours_for(groups)
     traced = _where(groups, lambda run: run.history)
     evolved = _where(traced, lambda run: run.policy and not _has_prototypes(run))
-    fronted, training = _where(groups, lambda run: run.front), "training return"
-    returns, sizes = (figures.curves("generation", read) for read in (_return, _size))
+    fronted = _where(groups, lambda run: run.front)
+    training = "training return"
+    returns, sizes = (figures.curve_painter("generation", read) for read in (_return, _size))
     whole = {
         task: {method: list(map(_on_whole_episodes, runs)) for method, runs in methods.items()}
         for task, methods in evolved.items()
     }
     plans = [
-        ("returns", groups, figures.boxes, None, "return"),
+        ("returns", groups, figures.paint_boxes, None, "return"),
         ("return-by-generation", whole, returns, "generation", training),
         ("size-by-generation", evolved, sizes, "generation", "operations"),
-        ("return-by-time", traced, figures.against_time, "seconds", "return"),
-        ("return-by-size", fronted, figures.fronts, "operations", "return"),
+        ("return-by-time", traced, figures.paint_against_time, "seconds", "return"),
+        ("return-by-size", fronted, figures.paint_fronts, "operations", "return"),
     ]
-    for name, own, paint, x, y in plans:
-        if own:
-            yield Exhibit(name, figures.figure(own, colours, paint, x, y))
+    for name, shown, paint, x_label, y_label in plans:
+        if shown:
+            yield Exhibit(name, figures.draw_figure(shown, colours, paint, x_label, y_label))
     if learned := _by_prototypes(_where(traced, _has_prototypes)):
-        paint, colours = figures.curves("steps", _return), figures.colours_for(learned)
-        yield Exhibit("learning", figures.figure(learned, colours, paint, "steps", training))
+        paint = figures.curve_painter("steps", _return)
+        colours = figures.colours_for(learned)
+        yield Exhibit("learning", figures.draw_figure(learned, colours, paint, "steps", training))
 
 
 def _return(line: Iteration) -> float | None:
-    """A search's best policy, or the mean of the one that a learner has."""
+    """Return the mean of a learner's policy, or else the best of a search."""
     return line.mean if line.mean is not None else line.best
 
 
 def _on_whole_episodes(run: RunResult) -> RunResult:
-    """The default search also plays short ones, whose returns would not compare."""
+    """Drop the generations with short episodes, whose returns would not compare."""
     longest = max(line.episode_steps for line in run.history)
-    return structs.replace(run, history=[x for x in run.history if x.episode_steps == longest])
+    return structs.replace(
+        run, history=[line for line in run.history if line.episode_steps == longest]
+    )
 
 
 def _budget(run: RunResult) -> str:
     limits = ((key, run.settings.get(key)) for key in ("minutes", "generations", "steps"))
-    return " or ".join(f"{format_cell(x)} {key}" for key, x in limits if x)
+    return " or ".join(f"{format_cell(limit)} {key}" for key, limit in limits if limit)
 
 
 def _size(line: Iteration) -> float:
@@ -164,7 +171,10 @@ def _by_prototypes(groups: Groups) -> Groups:
         assert run.policy
         return f"K = {run.policy.provenance.settings.get('prototypes')} ({run.method})"
 
-    return {task: {label(x[0]): x for x in methods.values()} for task, methods in groups.items()}
+    return {
+        task: {label(method[0]): method for method in methods.values()}
+        for task, methods in groups.items()
+    }
 
 
 def _where(groups: Groups, test: Callable[[RunResult], object]) -> Groups:
@@ -181,20 +191,23 @@ def _all_runs(groups: Groups) -> Iterator[RunResult]:
 def _tables_of_runs(groups: Groups) -> dict[str, Table]:
     spent = ("steps", "seconds", "steps a second")
     rows = [
-        (run.task, run.method, run.seed, run.value, *_measures(run), *_spent(run))
+        (run.task, run.method, run.seed, run.value, *_measures(run), *_cost_cells(run))
         for run in _all_runs(groups)
         if run.policy or run.history
     ]
     medians = [
-        (*names, *map(_median, list(zip(*own, strict=True))[4:]))
-        for names, own in itertools.groupby(rows, lambda row: row[:2])
+        (*names, *map(_median, list(zip(*method_rows, strict=True))[4:]))
+        for names, method_rows in itertools.groupby(rows, lambda row: row[:2])
     ]
     cut = 2 + len(_MEASURES)
     return {
-        "readability": Table(("task", "method", *_MEASURES), [x[:cut] for x in medians]),
+        "readability": Table(("task", "method", *_MEASURES), [median[:cut] for median in medians]),
         "cost": Table(
             ("task", "method", *spent, "budget"),
-            [(*x[:2], *x[cut:], _budget(groups[str(x[0])][str(x[1])][0])) for x in medians],
+            [
+                (*median[:2], *median[cut:], _budget(groups[str(median[0])][str(median[1])][0]))
+                for median in medians
+            ],
         ),
         "runs": Table(("task", "method", "seed", "return", *_MEASURES, *spent), rows),
     }
@@ -208,7 +221,7 @@ def _measures(run: RunResult) -> tuple[Cell, ...]:
     )
 
 
-def _spent(run: RunResult) -> tuple[Cell, ...]:
+def _cost_cells(run: RunResult) -> tuple[Cell, ...]:
     if not run.history:
         return None, None, None
     last = run.history[-1]
@@ -216,15 +229,20 @@ def _spent(run: RunResult) -> tuple[Cell, ...]:
 
 
 def _median(cells: Iterable[Cell]) -> float | None:
-    known = [x for x in cells if isinstance(x, int | float) and not math.isnan(x)]
+    known = [cell for cell in cells if isinstance(cell, int | float) and not math.isnan(cell)]
     return statistics.median(known) if known else None
 
 
 def _champions(runs: Sequence[RunResult], trust: bool) -> Iterator[_Champion]:
-    """Best first. Memberships need an episode, so only the best has them."""
+    """Yield each run's champion, the best first.
+
+    Memberships need an episode, so only the best has them.
+    """
     for rank, run in enumerate(sorted(runs, key=lambda run: -run.value)):
         assert run.policy
-        listing, picture, remark = listing_of(run.policy), "", ""
+        listing = listing_of(run.policy)
+        picture = ""
+        remark = ""
         if rank == 0 or not _has_prototypes(run):
             try:
                 picture = picture_of(listing, trust)

@@ -24,11 +24,15 @@ from gpcompile.search.history import Iteration
 from gpcompile.search.runs import folder as run_folder
 from gpcompile.search.runs.folder import Point
 
-MAX_TASKS, MAX_METHODS = 100, 50
+MAX_TASKS = 100
+MAX_METHODS = 50
 
 
 class RunResult(Struct, frozen=True):
-    """`value` is the run's mean return. A run without one has a `problem`, and a CSV no more."""
+    """`value` is the run's mean return. A run without one has a `problem`.
+
+    A run from a CSV has no other fields.
+    """
 
     task: str
     method: str
@@ -64,15 +68,15 @@ def read_runs(source: Path) -> list[RunResult]:
     raise InputError(f"{source} is the folder of neither a run nor a study.")
 
 
-def grouped(runs: Iterable[RunResult], source: Path) -> tuple[Groups, list[str]]:
-    """The runs that have a return, and a line about each that has none."""
+def group_runs(runs: Iterable[RunResult], source: Path) -> tuple[Groups, list[str]]:
+    """Group the runs that have a return, and write a line about each that has none."""
     everything: Groups = {}
     for run in runs:
         everything.setdefault(run.task, {}).setdefault(run.method, []).append(run)
     with located(source):
         _check_limits(everything)
         groups = {
-            task: {method: _with_returns(own) for method, own in methods.items()}
+            task: {method: _with_returns(method_runs) for method, method_runs in methods.items()}
             for task, methods in everything.items()
         }
     return groups, [line for methods in everything.values() for line in _missing(methods)]
@@ -90,7 +94,7 @@ def divergences(groups: Groups) -> list[str]:
 
 
 def _check_limits(groups: Groups) -> None:
-    methods = {method for own in groups.values() for method in own}
+    methods = {method for group in groups.values() for method in group}
     pairs = sum(map(len, groups.values()))
     if not groups:
         raise InputError("it holds no runs.")
@@ -112,18 +116,27 @@ def _with_returns(runs: list[RunResult]) -> list[RunResult]:
 
 
 def _missing(methods: dict[str, list[RunResult]]) -> Iterable[str]:
-    """A seed counts as absent if another method has all of this one's, and that seed too."""
+    """Yield a line about each seed that is absent or has no return.
+
+    A seed counts as absent if another method has all of this one's, and that seed too.
+    """
     seeds = {method: dict.fromkeys(run.seed for run in runs) for method, runs in methods.items()}
     for method, runs in methods.items():
-        own, name = seeds[method], f"{runs[0].task}, {method}"
-        fuller = (other for other in seeds.values() if own.keys() < other.keys())
-        if absent := [seed for seed in max(fuller, key=len, default=own) if seed not in own]:
+        present = seeds[method]
+        name = f"{runs[0].task}, {method}"
+        fuller = (other for other in seeds.values() if present.keys() < other.keys())
+        if absent := [
+            seed for seed in max(fuller, key=len, default=present) if seed not in present
+        ]:
             yield f"{name}, seed {', '.join(absent)} is missing, though other methods have it."
-        yield from (f"{name}, seed {x.seed} is left out: {x.problem}." for x in runs if x.problem)
+        yield from (
+            f"{name}, seed {run.seed} is left out: {run.problem}." for run in runs if run.problem
+        )
 
 
 def _run_of_study(study: Path, job: Job) -> RunResult:
-    names, folder = (job.task, job.method, str(job.seed)), study_folder.folder_of(study, job)
+    names = (job.task, job.method, str(job.seed))
+    folder = study_folder.folder_of(study, job)
     result = study_folder.read_result(study, job)
     if result is None:
         return RunResult(*names, problem="it has not been run")
@@ -131,7 +144,7 @@ def _run_of_study(study: Path, job: Job) -> RunResult:
         return RunResult(*names, problem=f"it failed with {str(result.error).rstrip('.')}")
     policy = None if result.parameters else read_policy(folder / run_folder.POLICY)
     network = read_network(path) if (path := network_path(folder)) else None
-    own = policy or (network.label if network else None)
+    champion = policy or (network.label if network else None)
     return RunResult(
         *names,
         value=statistics.fmean(result.returns),
@@ -141,7 +154,7 @@ def _run_of_study(study: Path, job: Job) -> RunResult:
         parameters=result.parameters,
         diverged=result.diverged,
         curve=run_folder.read_curve(folder),
-        idle_mean=own.evidence.idle_mean if own and own.evidence else None,
+        idle_mean=champion.evidence.idle_mean if champion and champion.evidence else None,
         settings=job.settings,
         operations=network.operations if network else None,
     )
@@ -155,7 +168,9 @@ def _single_run(folder: Path) -> RunResult:
         )
     smaller = map(read_policy, run_folder.front_paths(folder)[:-1])
     front = [
-        (count_operations(graph_of(x)), x.evidence.mean) for x in (*smaller, policy) if x.evidence
+        (count_operations(graph_of(member)), member.evidence.mean)
+        for member in (*smaller, policy)
+        if member.evidence
     ]
     settings: dict[str, Any] = policy.provenance.settings
     method = "prototypes" if isinstance(policy.source, Prototypes) else settings.get("algorithm")

@@ -34,12 +34,15 @@ class Row(NamedTuple):
 
 
 def read_returns(path: Path) -> list[Row]:
-    """Names that differ only in letter case are one, under their first spelling."""
+    """Read the rows of a CSV of returns.
+
+    Names that differ only in letter case are one, under their first spelling.
+    """
     text = read_text(path)
     with located(path):
         cells = dict(_cells_by_line(text))
         numbers = {line: plain(row[3]) for line, row in cells.items()}
-        numbers = {line: x for line, x in numbers.items() if x not in NO_VALUE}
+        numbers = {line: number for line, number in numbers.items() if number not in NO_VALUE}
         mark = decimal_mark(numbers.items(), "return")
         tasks: dict[str, str] = {}
         methods: dict[str, str] = {}
@@ -66,7 +69,7 @@ def read_returns(path: Path) -> list[Row]:
 
 
 def _cells_by_line(text: str) -> Iterator[tuple[int, list[str]]]:
-    """The four cells of each row below the header."""
+    """Yield the four cells of each row below the header."""
     lines = io.StringIO(text)
     if text.count("\n") > 10 * MAX_ROWS:
         raise InputError(f"it may have at most {MAX_ROWS:,} rows, and ten times as many lines.")
@@ -75,33 +78,33 @@ def _cells_by_line(text: str) -> Iterator[tuple[int, list[str]]]:
     for count, (line, row) in enumerate(rows_below(lines, above, separator, len(header))):
         if count == MAX_ROWS:
             raise InputError(f"it may have at most {MAX_ROWS:,} rows.")
-        own = [_unescaped(row[k]) for k in places]
-        if tuple(x.lower() for x in own) == COLUMNS:
+        cells = [_unescape(row[k]) for k in places]
+        if tuple(cell.lower() for cell in cells) == COLUMNS:
             continue  # files that were joined repeat their header
-        for name, cell in zip(COLUMNS, own, strict=True):
+        for name, cell in zip(COLUMNS, cells, strict=True):
             if len(cell) > MAX_NAME:
                 raise InputError(f"line {line}: the {name} has over {MAX_NAME} characters.")
             if not cell and name != "return":
                 raise InputError(f"line {line} has no {name}. Fill it in, or remove the line.")
-        yield line, own
+        yield line, cells
 
 
 def _find_header(lines: io.StringIO) -> tuple[int, str, list[str]]:
     lacking = list(COLUMNS)
     for number, separator, cells in possible_headers(lines):
         header = [cell.lower() for cell in cells]
-        lacking = min(lacking, [x for x in COLUMNS if x not in header], key=len)
+        lacking = min(lacking, [column for column in COLUMNS if column not in header], key=len)
         if not lacking:
-            for name in (x for x in COLUMNS if header.count(x) > 1):
-                raise InputError(f"line {number} has two columns named {name}. Remove one.")
+            if repeated := [column for column in COLUMNS if header.count(column) > 1]:
+                raise InputError(f"line {number} has two columns named {repeated[0]}. Remove one.")
             return number, separator, header
     raise InputError(
         f"it needs a header with the columns {', '.join(COLUMNS)}, but lacks {', '.join(lacking)}."
     )
 
 
-def _unescaped(cell: str) -> str:
-    """Takes off the apostrophe that keeps a spreadsheet from running text as a formula."""
+def _unescape(cell: str) -> str:
+    """Remove the apostrophe that keeps a spreadsheet from running text as a formula."""
     return cell[1:] if cell[:1] == "'" and cell[1:].startswith(FORMULA_STARTS) else cell
 
 

@@ -10,7 +10,9 @@ from msgspec import Struct
 from gpcompile.analysis.report.results import Groups
 
 LEVEL = 0.05
-_FEW, _MOST_EXACT = 8, 200  # runs in the smaller and the larger group of an exact test
+# A test is exact up to so many runs in its smaller group, and in its larger one.
+_FEW = 8
+_MOST_EXACT = 200
 
 
 class Summary(Struct, frozen=True):
@@ -44,21 +46,21 @@ class RankTest(Struct, frozen=True):
     too_few: bool
 
 
-def summaries(groups: Groups) -> list[Summary]:
+def summarise(groups: Groups) -> list[Summary]:
     return [
         Summary(
             task,
             method,
             len(runs),
-            *np.percentile([x.value for x in runs], (50, 25, 75, 0, 100)).tolist(),
+            *np.percentile([run.value for run in runs], (50, 25, 75, 0, 100)).tolist(),
         )
         for task, methods in groups.items()
         for method, runs in methods.items()
     ]
 
 
-def comparisons(groups: Groups) -> list[RankTest]:
-    found = []
+def compare_methods(groups: Groups) -> list[RankTest]:
+    tests = []
     for task, methods in groups.items():
         values = {method: [run.value for run in runs] for method, runs in methods.items()}
         pairs = list(itertools.combinations(values, 2))
@@ -66,14 +68,14 @@ def comparisons(groups: Groups) -> list[RankTest]:
             p, effect = mann_whitney(values[a], values[b])
             adjusted = min(1.0, p * len(pairs))
             least = 2 * len(pairs) / math.comb(len(values[a]) + len(values[b]), len(values[a]))
-            found.append(
+            tests.append(
                 RankTest(task, a, b, p, adjusted, adjusted < LEVEL, effect, least >= LEVEL)
             )
-    return found
+    return tests
 
 
 def mann_whitney(a: Sequence[float], b: Sequence[float]) -> tuple[float, float]:
-    """The p-value, and Cliff's delta. It is exact if a group has at most eight runs."""
+    """Return the p-value and Cliff's delta. The test is exact if a group has at most eight runs."""
     from scipy.stats import mannwhitneyu, rankdata  # slow to load, and a bad file never needs it
 
     if len({*a, *b}) == 1:
@@ -88,10 +90,14 @@ def mann_whitney(a: Sequence[float], b: Sequence[float]) -> tuple[float, float]:
 
 
 def _exact_p(ranks: list[int], size: int) -> float:
-    """Over every way to give `size` of the ranks to one group. SciPy's assumes that none tie."""
+    """Return the p-value over every way to give `size` of the ranks to one group.
+
+    SciPy's exact test assumes that no ranks tie.
+    """
     ways = np.zeros((size + 1, size * max(ranks) + 1))  # by the ranks taken, and by their sum
     ways[0, 0] = 1
     for rank in ranks:
         ways[1:, rank:] += ways[:-1, :-rank].copy()
-    sums, own = ways[size], sum(ranks[:size])
-    return min(1.0, float(2 * min(sums[: own + 1].sum(), sums[own:].sum()) / sums.sum()))
+    sums = ways[size]
+    rank_sum = sum(ranks[:size])
+    return min(1.0, float(2 * min(sums[: rank_sum + 1].sum(), sums[rank_sum:].sum()) / sums.sum()))

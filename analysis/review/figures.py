@@ -39,16 +39,23 @@ def requirement_panel(
     requirement: Requirement, responses: Responses, k: int, period: float
 ) -> Panel:
     """Plot what a requirement watches, and shade where it must not go. The worst case is last."""
-    values, limit, kind = responses.signal[..., k], requirement.limit, requirement.summary
-    label, end = requirement.signal, period * (values.shape[1] - 1)
-    bounds, start, is_zoomed = (-math.inf, math.inf), requirement.start, False
+    values = responses.signal[..., k]
+    limit = requirement.limit
+    kind = requirement.summary
+    label = requirement.signal
+    end = period * (values.shape[1] - 1)
+    bounds = (-math.inf, math.inf)
+    start = requirement.start
+    is_zoomed = False
     if kind == "overshoot":
         with np.errstate(all="ignore"):
             values = (values - values[:, :1]) / (responses.goal[..., k] - values[:, :1])
         label = f"{label}, as a share of the step"
     if limit is not None and kind == "settling_time" and requirement.sign > 0:
         band = float(np.nanmax(responses.band[..., k]))
-        bounds, start, is_zoomed = (-band, band), limit, band > 0
+        bounds = (-band, band)
+        start = limit
+        is_zoomed = band > 0
     elif limit is not None and (kind in ("peak", "overshoot") or requirement.measure == "step"):
         edge = limit + (kind == "overshoot")
         bounds = (-math.inf, edge) if requirement.sign > 0 else (edge, math.inf)
@@ -60,22 +67,25 @@ def requirement_panel(
         _shade(axes, bounds, start, max(end, start))
         if is_zoomed:
             late = np.abs(values[:, round(start / period) :])
-            reach = max(_ZOOM * bounds[1], 1.1 * np.nanmax(late, initial=0))
-            axes.set_ylim(max(axes.get_ylim()[0], -reach), min(axes.get_ylim()[1], reach))
-    plotted = f". Plotted: {label}" * (requirement.measure != "step")
+            half_range = max(_ZOOM * bounds[1], 1.1 * np.nanmax(late, initial=0))
+            axes.set_ylim(max(axes.get_ylim()[0], -half_range), min(axes.get_ylim()[1], half_range))
+    plotted = f". Plotted: {label}" if requirement.measure != "step" else ""
     return Panel(requirement.name, requirement.text + plotted, *links)
 
 
 def signal_panel(signal: Signal, episodes: Sequence[Any], period: float | None) -> Panel:
     """Plot an observation or an action over each episode. The worst case is last."""
     steps = max(map(len, episodes))
-    values = np.array([np.pad(x, (0, steps - len(x)), constant_values=np.nan) for x in episodes])
+    values = np.array(
+        [np.pad(episode, (0, steps - len(episode)), constant_values=np.nan) for episode in episodes]
+    )
     times = np.arange(steps) * (period or 1)
     with _plot("time (s)" if period else "step") as (axes, links):
         _curves(axes, times, values)
         low, high = axes.get_ylim()
-        for limit in (x for x in (signal.low, signal.high) if x is not None and low < x < high):
-            axes.axhline(limit, **_GUIDE)
+        for limit in (signal.low, signal.high):
+            if limit is not None and low < limit < high:
+                axes.axhline(limit, **_GUIDE)
     return Panel(signal.name, signal.unit, *links)
 
 
@@ -86,8 +96,8 @@ def overlay_panel(
     wide = {"linewidth": 3.5} if len(expected) == 1 else {}
     with _plot("time (s)" if timed else "call") as (axes, links):
         for times, values in expected:
-            axes.plot(*_thinned(times, values[None]), **_USUAL | wide)
-        axes.plot(*_thinned(logged[0], logged[1][None]), **_WORST | {"linewidth": 1})
+            axes.plot(*_thin_out(times, values[None]), **_USUAL | wide)
+        axes.plot(*_thin_out(logged[0], logged[1][None]), **_WORST | {"linewidth": 1})
         low, high = axes.get_ylim()
         if high - low < 0.01 * abs(high):  # a constant, whose rounding would fill the plot
             axes.set_ylim(low - 0.1 * abs(high), high + 0.1 * abs(high))
@@ -96,9 +106,11 @@ def overlay_panel(
 
 def bode_panel(loop: Loop, k: int, name: str, caption: str) -> Panel:
     """Plot the loop that is opened at one actuator, while the others stay closed."""
-    hertz, response = loop.frequencies / math.tau, loop.responses[:, k]
+    hertz = loop.frequencies / math.tau
+    response = loop.responses[:, k]
     shown = hertz > _LOWEST * hertz[-1]
-    hertz, response = hertz[shown], response[shown]
+    hertz = hertz[shown]
+    response = response[shown]
     crossover = (loop.margins[name].crossover or 0) / math.tau
     phase = np.degrees(np.unwrap(np.angle(response)))
     # Whole turns are free, so the phase is put near -180 degrees where the margin is read.
@@ -134,27 +146,29 @@ def _plot(x_label: str, rows: int = 1) -> Iterator[tuple[Axes, list[str]]]:
 
 def _curves(axes: Axes, times: Any, values: Any) -> None:
     """Draw a row for each episode. The worst case is last."""
-    times, columns = _thinned(times, values)
+    times, columns = _thin_out(times, values)
     axes.plot(times, columns[:, :-1], **_USUAL)
     axes.plot(times, columns[:, -1], **_WORST)
 
 
-def _thinned(times: Any, values: Any) -> tuple[Any, Any]:
+def _thin_out(times: Any, values: Any) -> tuple[Any, Any]:
     """Return a column for each row of values. A long one keeps the extremes of each stretch."""
     values = np.where(np.abs(values) < UNBOUNDED, values, np.nan)
     if (stretch := 2 * len(times) // _MOST_POINTS) > 2:
         starts = np.arange(0, len(times), stretch)
-        extremes = [x.reduceat(values, starts, axis=1) for x in (np.fmin, np.fmax)]
-        times, values = np.repeat(times[starts], 2), np.dstack(extremes).reshape(len(values), -1)
+        extremes = [extreme.reduceat(values, starts, axis=1) for extreme in (np.fmin, np.fmax)]
+        times = np.repeat(times[starts], 2)
+        values = np.dstack(extremes).reshape(len(values), -1)
     return times, values.T
 
 
 def _shade(axes: Axes, bounds: tuple[float, float], start: float, end: float) -> None:
     """Shade what lies outside the bounds from `start` on, and bring the bounds into view."""
-    edges = [x for x in bounds if math.isfinite(x)]
+    edges = [bound for bound in bounds if math.isfinite(bound)]
     low, high = min([axes.get_ylim()[0], *edges]), max([axes.get_ylim()[1], *edges])
     room = 0.08 * (high - low)
-    low, high = low - room * (bounds[0] in edges), high + room * (bounds[1] in edges)
+    low -= room if bounds[0] in edges else 0
+    high += room if bounds[1] in edges else 0
     for edge, outside in zip(bounds, (low, high), strict=True):
         if edge in edges:
             axes.fill_between([start, end], edge, outside, **_FORBIDDEN)

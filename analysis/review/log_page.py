@@ -16,16 +16,22 @@ from gpcompile.runtime.judging.logs.review import ReviewedLog
 from gpcompile.runtime.judging.ranges import Ranges
 from gpcompile.runtime.trajectories import Trajectory
 
-_STARTS, _EPISODES = 100, 6  # that are drawn, and the nearest of those that are played
-_MOST_PANELS, _SHOWN_CALLS = 12, 300
+_STARTS = 100  # that are drawn
+_EPISODES = 6  # the nearest of those starts, which are played
+_MOST_PANELS = 12
+_SHOWN_CALLS = 300
 
 
 def log_page(
     reviewed: ReviewedLog, simulation: tuple[Judge, Player] | None, equations: list[str]
 ) -> str:
     check, log, comparison, used = reviewed
-    interface, sheet = log.interface, sheet_of(check)
-    piece = max(comparison.pieces, key=lambda x: (x.replayed.differs.sum(), len(x.calls.actions)))
+    interface = log.interface
+    sheet = sheet_of(check)
+    piece = max(
+        comparison.pieces,
+        key=lambda piece: (piece.replayed.differs.sum(), len(piece.calls.actions)),
+    )
     first = max(int(piece.replayed.differs.any(axis=1).argmax()) - _SHOWN_CALLS // 10, 0)
     shown = slice(first, first + _SHOWN_CALLS)
     times = np.arange(len(log.actions))[piece.rows][shown] * (log.period or 1)
@@ -38,7 +44,7 @@ def log_page(
         )
         for k, signal in enumerate(interface.actions[:_MOST_PANELS])
     ]
-    rows = max(log.stretches, key=lambda x: x.stop - x.start)
+    rows = max(log.stretches, key=lambda stretch: stretch.stop - stretch.start)
     episodes = _play_nearest(*simulation, log.observations[rows.start]) if simulation else []
     period = interface.period or 1
     if simulation:  # a long log would squeeze the episodes into a corner
@@ -46,14 +52,16 @@ def log_page(
         rows = slice(rows.start, min(rows.stop, rows.start + most))
     logged = np.hstack([log.observations[rows], log.actions[rows]])
     simulated = [
-        np.hstack([x.readings[:-1], guard(np, x.actions, interface.actions)]) for x in episodes
+        np.hstack([episode.readings[:-1], guard(np, episode.actions, interface.actions)])
+        for episode in episodes
     ]
-    signals, count = (*interface.observations, *interface.actions), len(interface.observations)
+    signals = (*interface.observations, *interface.actions)
+    count = len(interface.observations)
     places = [*used[:_MOST_PANELS], *range(count, len(signals))[:_MOST_PANELS]]
     overlaid = [
         figures.overlay_panel(
             signals[k],
-            [(period * np.arange(len(x)), x[:, k]) for x in simulated],
+            [(period * np.arange(len(table)), table[:, k]) for table in simulated],
             ((log.period or 1) * np.arange(len(logged)), logged[:, k]),
             bool(log.period),
         )
@@ -73,7 +81,9 @@ def log_page(
 
 def _play_nearest(judge: Judge, player: Player, start: Floats) -> Sequence[Trajectory]:
     """Play episodes whose first readings are as near to the log's as the task allows."""
-    task, seeds, ranges = judge.task, judge.seeds(_STARTS), Ranges(judge.task)
+    task = judge.task
+    seeds = judge.seeds(_STARTS)
+    ranges = Ranges(judge.task)
     starts = judge.engine.stepper(_STARTS).reset(seeds, task.episode_steps)
     wanted = start.clip(np.fmin.reduce(starts), np.fmax.reduce(starts))
     gaps = np.nan_to_num((wanted - starts) / (np.nanstd(starts, axis=0) + 1e-9))
@@ -82,5 +92,5 @@ def _play_nearest(judge: Judge, player: Player, start: Floats) -> Sequence[Traje
     drawn = ranges.drawn(seeds)
     slopes = np.linalg.lstsq(gaps - gaps.mean(axis=0), drawn - drawn.mean(axis=0), 1e-3)[0]
     values = (drawn - gaps @ slopes)[nearest].clip(ranges.low, ranges.high)
-    values[:, [x.group == "conditions" for x in ranges.axes]] = np.nan
+    values[:, [axis.group == "conditions" for axis in ranges.axes]] = np.nan
     return judge.engine.record(as_actor(player, task), ranges.cases(seeds[nearest], values))

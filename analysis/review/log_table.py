@@ -10,11 +10,20 @@ _TITLES = ("check", "verdict", "limit", "worst")
 
 def sheet_of(check: LogCheck) -> Sheet:
     rows = [_actions_row(check), _period_row(check), _envelope_row(check)]
-    for x in check.requirements:
-        numbers = (stated_value(x.limit), stated_value(x.worst))
-        share = f" (met in {x.judged - x.missed:,} of {x.judged:,})" * (x.judged > 1)
+    for requirement in check.requirements:
+        numbers = (stated_value(requirement.limit), stated_value(requirement.worst))
+        share = (
+            f" (met in {requirement.judged - requirement.missed:,} of {requirement.judged:,})"
+            if requirement.judged > 1
+            else ""
+        )
         rows.append(
-            Row(printable(x.name), verdict_of(x.passed), numbers, printable(x.text) + share)
+            Row(
+                printable(requirement.name),
+                verdict_of(requirement.passed),
+                numbers,
+                printable(requirement.text) + share,
+            )
         )
     if check.not_judged:
         remark = (
@@ -24,7 +33,9 @@ def sheet_of(check: LogCheck) -> Sheet:
         )
         rows.append(Row("others", "n/a", (), remark))
     footnote = (
-        f"{check.rows:,} rows" + f" in {check.stretches:,} stretches" * (check.stretches > 1) + "."
+        f"{check.rows:,} rows"
+        + (f" in {check.stretches:,} stretches" if check.stretches > 1 else "")
+        + "."
     )
     if check.estimated:
         footnote += " The log does not match from a reset, so the law's memory was estimated."
@@ -35,18 +46,22 @@ def sheet_of(check: LogCheck) -> Sheet:
 
 def _actions_row(check: LogCheck) -> Row:
     errors = "; ".join(
-        f"{printable(name)} by {x.rms_error:g} (RMS)"
-        + f", and in {x.differing:,} by more than rounding explains" * bool(x.differing)
-        for name, x in check.actions.items()
+        f"{printable(name)} by {error.rms_error:g} (RMS)"
+        + (
+            f", and in {error.differing:,} by more than rounding explains"
+            if error.differing
+            else ""
+        )
+        for name, error in check.actions.items()
     )
     remark = f"Over {check.compared:,} calls, the log differs from the policy: {errors}."
-    if check.actions_match and not any(x.differing for x in check.actions.values()):
+    if check.actions_match and not any(action.differing for action in check.actions.values()):
         remark = f"In all {check.compared:,} calls, the logged actions are the policy's."
     return Row("actions", verdict_of(check.actions_match), (), remark)
 
 
 def _period_row(check: LogCheck) -> Row:
-    is_wrong = any(x.kind == "period" for x in check.faults)
+    is_wrong = any(fault.kind == "period" for fault in check.faults)
     if check.period is None and not is_wrong:
         return Row("period", "n/a", (), "The log has no clock. Add one, or give --period.")
     wanted = f"The policy is made for {check.policy_period:g} s." if check.policy_period else ""
@@ -63,6 +78,5 @@ def _envelope_row(check: LogCheck) -> Row:
         f"{printable(name)} in {count:,}" for name, count in envelope.by_signal.items()
     )
     remark = f"{envelope.outside:,} of {check.rows:,} rows have readings outside it"
-    return Row(
-        "envelope", verdict_of(envelope.passed), (), f"{remark}{f': {which}' * bool(which)}."
-    )
+    remark += f": {which}." if which else "."
+    return Row("envelope", verdict_of(envelope.passed), (), remark)

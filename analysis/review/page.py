@@ -24,8 +24,11 @@ _MOST_POLES = 12
 
 
 def review_page(judge: Judge, player: Player, reviewed: Reviewed, equations: list[str]) -> str:
-    check, task, loop = reviewed.check, judge.task, reviewed.loop
-    interface, period = task.interface, task.interface.period
+    check = reviewed.check
+    task = judge.task
+    loop = reviewed.loop
+    interface = task.interface
+    period = task.interface.period
     responses = _responses(judge, player, reviewed)
     episodes = responses.episodes
     watched = [
@@ -34,24 +37,26 @@ def review_page(judge: Judge, player: Player, reviewed: Reviewed, equations: lis
         if not (requirement.implied and check.requirements[k].pass_rate == 1)
     ]
     read = inputs_read(player) if isinstance(player, Graph) else range(len(interface.observations))
-    sent = [guard(np, x.actions, interface.actions) for x in episodes]
+    sent = [guard(np, episode.actions, interface.actions) for episode in episodes]
     signals = {
         "Actions": [
-            figures.signal_panel(signal, [x[:, k] for x in sent], period)
+            figures.signal_panel(signal, [actions[:, k] for actions in sent], period)
             for k, signal in enumerate(interface.actions[:_MOST_PANELS])
         ],
         "Observations": [
             figures.signal_panel(
-                interface.observations[k], [x.readings[:-1, k] for x in episodes], period
+                interface.observations[k],
+                [episode.readings[:-1, k] for episode in episodes],
+                period,
             )
             for k in list(read)[:_MOST_PANELS]
         ],
     }
     bode = [
         figures.bode_panel(
-            loop, k, name, _margins_in_words(x) if loop.stable else "The loop is unstable."
+            loop, k, name, _margins_in_words(actuator) if loop.stable else "The loop is unstable."
         )
-        for k, (name, x) in enumerate(list(check.loop.actuators.items())[:_MOST_PANELS])
+        for k, (name, actuator) in enumerate(list(check.loop.actuators.items())[:_MOST_PANELS])
         if isinstance(loop, Loop)
     ]
     worst = check.worst_case
@@ -65,33 +70,37 @@ def review_page(judge: Judge, player: Player, reviewed: Reviewed, equations: lis
         signals=signals,
         shown=len(episodes) - 1,
         is_cut=max(len(read), len(interface.actions)) > _MOST_PANELS,
-        values=[_placed(x, getattr(worst, x.group)[x.name]) for x in Ranges(task).axes],
+        values=[
+            _describe_value(axis, getattr(worst, axis.group)[axis.name])
+            for axis in Ranges(task).axes
+        ],
         bode=bode,
-        poles=[complex(*x) for x in check.loop.poles if x[1] >= 0][:_MOST_POLES],
+        poles=[complex(*pole) for pole in check.loop.poles if pole[1] >= 0][:_MOST_POLES],
     )
 
 
 def _responses(judge: Judge, player: Player, reviewed: Reviewed) -> Responses:
     """Record a few held-out episodes, the one nearest to each limit, and last the worst case."""
-    task, count = judge.task, reviewed.check.episodes
+    task = judge.task
+    count = reviewed.check.episodes
     nearest = margins(task, judge.play(player, count))[0].argmin(axis=0)[:_MOST_PANELS]
     seeds = judge.seeds(count)[np.union1d(np.arange(min(_USUAL_EPISODES, count)), nearest)]
     cases = np.concatenate([Ranges(task).cases(seeds, np.nan), reviewed.worst])
     return record_responses(task, judge.engine, as_actor(player, task), cases)
 
 
-def _margins_in_words(found: ActuatorMargins) -> str:
+def _margins_in_words(actuator: ActuatorMargins) -> str:
     return (
-        f"Gain margin: {margin_text(found.gain_up_db, 'dB')} up, "
-        f"{margin_text(found.gain_down_db, 'dB')} down. "
-        f"Phase margin: {margin_text(found.phase_margin_deg, 'degrees')}. "
-        f"Delay margin: {delay_text(found.delay_margin)}."
+        f"Gain margin: {margin_text(actuator.gain_up_db, 'dB')} up, "
+        f"{margin_text(actuator.gain_down_db, 'dB')} down. "
+        f"Phase margin: {margin_text(actuator.phase_margin_deg, 'degrees')}. "
+        f"Delay margin: {delay_text(actuator.delay_margin)}."
     )
 
 
-def _placed(axis: Axis, value: float) -> dict[str, str]:
+def _describe_value(axis: Axis, value: float) -> dict[str, str]:
     """Describe one value of the worst case, and where it lies in its range."""
     texts = {"low": axis.low, "value": value, "high": axis.high}
     share = np.clip((value - axis.low) / (axis.high - axis.low), 0, 1)
     where = {"name": axis.name, "group": axis.group, "share": f"{share:.0%}"}
-    return where | {key: amount(axis.kind, x) for key, x in texts.items()}
+    return where | {key: amount(axis.kind, number) for key, number in texts.items()}

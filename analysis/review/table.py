@@ -37,11 +37,19 @@ def sheet_of(check: Check) -> Sheet:
 def _rows_of(check: Check) -> list[Row]:
     """Return a row for each requirement, one for whole episodes, and one for each other part."""
     # Limits of the model that never came near would be a row for every joint.
-    shown = [x for x in check.requirements if not (x.implied and x.pass_rate == 1)]
+    shown = [
+        requirement
+        for requirement in check.requirements
+        if not (requirement.implied and requirement.pass_rate == 1)
+    ]
     rows = list(map(_requirement_row, shown))
     if hidden := len(check.requirements) - len(shown):
         remark = f"No episode breaks {'this limit' if hidden == 1 else f'these {hidden} limits'}: "
-        names = ", ".join(printable(x.name) for x in check.requirements if x not in shown)
+        names = ", ".join(
+            printable(requirement.name)
+            for requirement in check.requirements
+            if requirement not in shown
+        )
         rows.append(Row("model limits", "pass", (), f"{remark}{textwrap.shorten(names, 200)}."))
     passes = check.pass_rate >= check.required_pass_rate
     figures = (percent(check.required_pass_rate), "", "", *_rates(check))
@@ -78,27 +86,29 @@ def _footnote(check: Check) -> str:
 
 def as_text(sheet: Sheet) -> str:
     rows = [Row(sheet.titles[0], sheet.titles[1], sheet.titles[2:], ""), *sheet.rows]
-    cells = [(x.name, x.verdict, *x.figures) for x in rows]
-    widths = [max(len(x[k]) for x in cells if k < len(x)) for k in range(len(sheet.titles))]
+    cells = [(row.name, row.verdict, *row.figures) for row in rows]
+    widths = [
+        max(len(cell[k]) for cell in cells if k < len(cell)) for k in range(len(sheet.titles))
+    ]
     lines = [sheet.headline]
     for finding in sheet.findings:
-        lines += _wrapped(finding, "  - ")
+        lines += _wrap(finding, "  - ")
     lines.append("")
     for row, texts in zip(rows, cells, strict=True):
         first = "  ".join(map(str.ljust, texts, widths)) + "  "
-        lines += _wrapped(row.remark, first) or [first.rstrip()]
-    return "\n".join([*lines, "", *_wrapped(sheet.footnote, "")])
+        lines += _wrap(row.remark, first) or [first.rstrip()]
+    return "\n".join([*lines, "", *_wrap(sheet.footnote, "")])
 
 
 def as_markdown(sheet: Sheet) -> str:
     blank = [""] * len(sheet.titles[2:])
     table: list[tuple[str, ...]] = [(*sheet.titles, "remark")]
-    table += [(x.name, x.verdict, *(x.figures or blank), x.remark) for x in sheet.rows]
-    lines = [f"| {' | '.join(map(_escaped, cells))} |" for cells in table]
+    table += [(row.name, row.verdict, *(row.figures or blank), row.remark) for row in sheet.rows]
+    lines = [f"| {' | '.join(map(_escape, cells))} |" for cells in table]
     lines.insert(1, "|" + " --- |" * len(table[0]))
     parts = [
-        f"### {_escaped(sheet.headline)}",
-        "\n".join(f"- {_escaped(x)}" for x in sheet.findings),
+        f"### {_escape(sheet.headline)}",
+        "\n".join(f"- {_escape(finding)}" for finding in sheet.findings),
         "\n".join(lines),
         sheet.footnote,
     ]
@@ -111,16 +121,16 @@ def _requirement_row(row: RequirementCheck) -> Row:
     return Row(printable(row.name), verdict_of(row.passed), figures + rates, printable(row.text))
 
 
-def _rates(found: Check | RequirementCheck) -> tuple[str, str]:
+def _rates(result: Check | RequirementCheck) -> tuple[str, str]:
     # The bound is rounded down, so that it never claims more than was shown.
-    return percent(found.pass_rate), percent(int(1000 * (found.pass_rate_bound or 0)) / 1000)
+    return percent(result.pass_rate), percent(int(1000 * (result.pass_rate_bound or 0)) / 1000)
 
 
 def verdict_of(passed: bool, applies: bool = True) -> str:
     return "n/a" if not applies else "pass" if passed else "FAIL"
 
 
-def _wrapped(text: str, first: str) -> list[str]:
+def _wrap(text: str, first: str) -> list[str]:
     width = max(_WIDTH, len(first) + 50)
     return textwrap.wrap(
         text,
@@ -132,6 +142,6 @@ def _wrapped(text: str, first: str) -> list[str]:
     )
 
 
-def _escaped(text: str) -> str:
+def _escape(text: str) -> str:
     """Keep users' text from becoming markup."""
     return re.sub(r"[\\`*_\[\]<>|&$~#!@]", r"\\\g<0>", text)

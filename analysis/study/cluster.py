@@ -23,13 +23,13 @@ def check_installed() -> None:
         )
 
 
-def on_scheduler(
+def run_on_scheduler(
     perform: Callable[[Work], Done], jobs: Sequence[Work], scheduler: str
 ) -> Generator[tuple[Work, Done | Exception], None, None]:
-    """Each job with its result, as it ends. Dask gives a dead worker's job to another."""
+    """Yield each job with its result, as it ends. Dask gives a dead worker's job to another."""
     import distributed
 
-    with _remote(scheduler) as client:
+    with _connect(scheduler) as client:
         # Dask gives up on a job after a few deaths, also if it only waited behind the deadly one.
         suspects = []
         for job, outcome in _outcomes(client, perform, jobs):
@@ -46,7 +46,9 @@ def _outcomes(
 ) -> Iterator[tuple[Work, Done | Exception]]:
     import distributed
 
-    pending = {client.submit(perform, x, pure=False, priority=-k): x for k, x in enumerate(jobs)}
+    pending = {
+        client.submit(perform, job, pure=False, priority=-k): job for k, job in enumerate(jobs)
+    }
     for future in distributed.as_completed(pending, loop=client.loop):
         if future.cancelled():
             raise CheckError("the scheduler is gone. Run the study again for what is missing.")
@@ -59,7 +61,7 @@ def _outcomes(
 
 
 @contextlib.contextmanager
-def _remote(address: str) -> Iterator[Any]:
+def _connect(address: str) -> Iterator[Any]:
     import distributed
 
     try:

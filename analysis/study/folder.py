@@ -25,8 +25,11 @@ from gpcompile.runtime.networks.reading import NETWORK
 from gpcompile.search.methods import first_difference
 from gpcompile.search.runs.locking import check_empty
 
-MANIFEST, RESULT, RETURNS = "study.json", "result.json", "returns.csv"
-_RUNS, _UNFINISHED = "runs", "unfinished"
+MANIFEST = "study.json"
+RESULT = "result.json"
+RETURNS = "returns.csv"
+_RUNS = "runs"
+_UNFINISHED = "unfinished"
 _VERSION = 1
 _MAX_BYTES = 64_000_000
 
@@ -62,14 +65,17 @@ def folder_of(study: Path, job: Job) -> Path:
 
 
 def scratch_of(study: Path, job: Job) -> Path:
-    """Where a worker on this machine keeps the run's checkpoints. Other settings get another."""
+    """Return the folder in which a worker on this machine keeps the run's checkpoints.
+
+    Other settings get another folder.
+    """
     settings = sorted(_as_stored(job).settings.items())
     digest = hashlib.sha256(repr((job.method.casefold(), settings)).encode())
     return study.absolute() / _UNFINISHED / digest.hexdigest()[:16]
 
 
 def file_name(text: str) -> str:
-    """Users' text as a name that is safe on any file system, and differs if the text does."""
+    """Turn users' text into a safe file name, which differs if the text does."""
     text = text.casefold()
     plain = re.sub(r"[^a-z0-9_-]+", "_", text)[:40]
     return plain if plain == text else f"{plain}.{hashlib.sha256(text.encode()).hexdigest()[:8]}"
@@ -86,9 +92,11 @@ def check_usable(study: Path) -> None:
 
 def begin(study: Path, jobs: Sequence[Job]) -> tuple[list[Job], list[Job]]:
     """Record what the study consists of. Return all its runs, and those that are still to do."""
-    earlier = {folder_of(study, x): x for x in _earlier_jobs(study)}
+    earlier = {folder_of(study, job): job for job in _earlier_jobs(study)}
     check_replaceable(study / RETURNS)
-    listed, missing, stale = [], [], []
+    listed = []
+    missing = []
+    stale = []
     for job in jobs:
         path = job.settings["task"]
         if folder_of(study, as_typed := replace(job, task=path)) in earlier:
@@ -143,8 +151,9 @@ def _difference(old: Job, new: Job) -> str | None:
 
 
 def save(study: Path, delivery: Delivery) -> None:
-    """The result goes last, so that a run with a result is whole."""
-    result, folder = delivery.result, folder_of(study, delivery.result.job)
+    """Write a run's files. The result goes last, so that a run with a result is whole."""
+    result = delivery.result
+    folder = folder_of(study, delivery.result.job)
     if (folder / RESULT).exists() and _readable_result(study, result.job) is None:
         set_aside(folder)
     for name, content in delivery.files.items():
@@ -170,12 +179,14 @@ def _set_task(path: Path, task: str) -> None:
 
 
 def tidy(study: Path) -> None:
-    """For a study that has no run left to do."""
+    """Remove the checkpoints of a study that has no run left to do."""
     shutil.rmtree(study / _UNFINISHED, ignore_errors=True)
 
 
 def write_returns(study: Path, results: Iterable[Result]) -> Path:
-    rows = [(x.job.task, x.job.method, x.job.seed, mean_of(x)) for x in results]
+    rows = [
+        (result.job.task, result.job.method, result.job.seed, mean_of(result)) for result in results
+    ]
     write_generated({study / RETURNS: as_csv(Table(("task", "method", "seed", "return"), rows))})
     return study / RETURNS
 

@@ -75,23 +75,27 @@ class _Study(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 def read_study(path: Path, trust: bool = False) -> list[Job]:
-    """Seed by seed, so that a study that is stopped halfway has covered every method."""
+    """List the jobs seed by seed, so that a study that is stopped halfway covers every method."""
     file = TomlFile(path, 'tasks = ["hopper"]')
     with located(path):
-        study = _checked(tidy_keys(file.values), _Study)
+        study = _convert(tidy_keys(file.values), _Study)
         conditions = conditions_in(file, study.conditions, "conditions")
-        names = _distinct("task", [tasks.canonical(x) for x in _listed(study.tasks)])
+        names = _check_distinct("task", [tasks.canonical(name) for name in _as_list(study.tasks)])
         seeds = range(study.seeds) if isinstance(study.seeds, int) else study.seeds
-        _distinct("seed", list(map(str, seeds)))
-        methods = _distinct("method", _listed(study.methods))
+        _check_distinct("seed", list(map(str, seeds)))
+        methods = _check_distinct("method", _as_list(study.methods))
         if len(names) * len(methods) > MAX_PAIRS:
             raise InputError(f"tasks times methods may be at most {MAX_PAIRS:,}.")
         if len(names) * len(methods) * len(seeds) > MAX_RUNS:
             raise InputError(f"a study may have at most {MAX_RUNS:,} runs.")
-        backends = {_among(names, x): backend.lower() for x, backend in study.backends.items()}
-        resolved = {x: tasks.resolve(x, backends.get(x), trust=trust) for x in names}
+        backends = {
+            _find_task(names, name): backend.lower() for name, backend in study.backends.items()
+        }
+        resolved = {name: tasks.resolve(name, backends.get(name), trust=trust) for name in names}
     with lines_in(path):
-        resolved = {x: tasks.with_conditions(task, conditions) for x, task in resolved.items()}
+        resolved = {
+            name: tasks.with_conditions(task, conditions) for name, task in resolved.items()
+        }
     with located(path):
         plans = [plan for method in methods for plan in _plans(study, method, resolved)]
     plans.sort(key=lambda plan: names.index(plan.task))
@@ -107,52 +111,62 @@ def read_study(path: Path, trust: bool = False) -> list[Job]:
 
 def _shareable_names(names: list[str], folder: Path) -> dict[str, str]:
     """Name a task with an absolute path by its file, or from `folder` if two would be alike."""
-    shown = {x: task_label(x) if os.path.isabs(x) else x for x in names}
-    counts = Counter(x.casefold() for x in shown.values())
-    alike = [x for x in names if os.path.isabs(x) and counts[shown[x].casefold()] > 1]
-    return shown | {x: relative_path(Path(x), folder) for x in alike}
+    shown = {name: task_label(name) if os.path.isabs(name) else name for name in names}
+    counts = Counter(label.casefold() for label in shown.values())
+    alike = [name for name in names if os.path.isabs(name) and counts[shown[name].casefold()] > 1]
+    return shown | {name: relative_path(Path(name), folder) for name in alike}
 
 
 def _plans(study: _Study, method: str, resolved: Mapping[str, Task]) -> list[Job]:
-    """The method's job on each of its tasks, at seed 0."""
+    """Return the method's job on each of its tasks, at seed 0."""
     names = list(resolved)
     named = {name: {"algorithm": name} for name in methods_of(None)} | PRESETS
     with located(f"method {method!r}"):
         table = tidy_keys(study.methods[method]) if isinstance(study.methods, dict) else {}
-        own = _checked({"tasks": table.pop("tasks", names)}, _OwnTasks).tasks
-        for key in table.keys() & _OF_THE_STUDY:
-            raise InputError(f"{key} is the same for all; set {_OF_THE_STUDY[key]} at the top.")
+        method_tasks = _convert({"tasks": table.pop("tasks", names)}, _MethodTasks).tasks
+        for key in table:
+            if key in _OF_THE_STUDY:
+                raise InputError(f"{key} is the same for all; set {_OF_THE_STUDY[key]} at the top.")
         if not table and method.lower() not in named:
             advice = "A method of another name needs settings, as in [methods.NAME]."
             raise InputError(f"{unknown('method', method, named)} {advice}")
-        given = named.get(method.lower(), {}) | table
-        if given.get("algorithm") == "default" and "algorithm" not in table:
-            del given["algorithm"]  # so that its other settings may imply another
-        algorithm = method_for(given)
-        if not given.keys() & _BUDGETS:
+        options = named.get(method.lower(), {}) | table
+        if options.get("algorithm") == "default" and "algorithm" not in table:
+            del options["algorithm"]  # so that its other settings may imply another
+        algorithm = method_for(options)
+        if not options.keys() & _BUDGETS:
             # A learner's steps would end a search, which takes a thousand times as many, at once.
             budgets = "minutes", "generations" if algorithm.command == "evolve" else "steps"
-            given |= {key: x for key in budgets if (x := getattr(study, key)) is not None}
+            options |= {key: limit for key in budgets if (limit := getattr(study, key)) is not None}
         jobs = []
-        for name in dict.fromkeys(_among(names, x) for x in _listed(own)):
+        for name in dict.fromkeys(_find_task(names, listed) for listed in _as_list(method_tasks)):
             settings = resolve(
-                algorithm, given | {"task": name, "conditions": study.conditions}, resolved[name]
+                algorithm, options | {"task": name, "conditions": study.conditions}, resolved[name]
             )
             stored = msgspec.json.decode(msgspec.json.encode(settings))  # as when read again
-            episodes = study.episodes, study.episode_seed
             task = resolved[name]
             width = algorithm.width(settings) if algorithm.width and task.simulator else 0
             jobs.append(
-                Job(name, method, 0, algorithm.command, stored, *episodes, task.version, width)
+                Job(
+                    task=name,
+                    method=method,
+                    seed=0,
+                    kind=algorithm.command,
+                    settings=stored,
+                    episodes=study.episodes,
+                    episode_seed=study.episode_seed,
+                    task_version=task.version,
+                    width=width,
+                )
             )
     return jobs
 
 
-class _OwnTasks(Struct):
+class _MethodTasks(Struct):
     tasks: Names | str
 
 
-def _checked(values: Mapping[str, Any], kind: type[Keys]) -> Keys:
+def _convert(values: Mapping[str, Any], kind: type[Keys]) -> Keys:
     for key in values:
         if key not in kind.__struct_fields__:
             raise unknown("key", key, kind.__struct_fields__)
@@ -162,11 +176,11 @@ def _checked(values: Mapping[str, Any], kind: type[Keys]) -> Keys:
         raise InputError(plain_problem(error)) from None
 
 
-def _listed(names: str | list[str] | Mapping[str, Any]) -> list[str]:
+def _as_list(names: str | list[str] | Mapping[str, Any]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _distinct(what: str, names: list[str]) -> list[str]:
+def _check_distinct(what: str, names: list[str]) -> list[str]:
     seen: set[str] = set()
     for name in names:
         if not name.strip():
@@ -177,7 +191,7 @@ def _distinct(what: str, names: list[str]) -> list[str]:
     return names
 
 
-def _among(names: list[str], task: str) -> str:
+def _find_task(names: list[str], task: str) -> str:
     if tasks.canonical(task) not in names:
         raise InputError(f"{task!r} is not among the study's tasks: {', '.join(names)}.")
     return tasks.canonical(task)

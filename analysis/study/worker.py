@@ -35,24 +35,24 @@ class Work(Struct, frozen=True):
     scratch: Path | None = None  # an earlier try goes on from its checkpoints there
 
 
-def in_groups(work: Sequence[Work]) -> list[list[Work]]:
-    """For a GPU: a task's evolutions go together, but for timed ones, which need it whole."""
+def group_for_gpu(work: Sequence[Work]) -> list[list[Work]]:
+    """Group a task's evolutions to share a GPU, except timed ones, which need all of it."""
     groups: dict[object, list[Work]] = {}
     for k, piece in enumerate(work):
         job = piece.job
         shares = job.kind == "evolve" and not job.settings.get("minutes")
         groups.setdefault((job.task, job.method) if shares else k, []).append(piece)
-    return [x[part] for x in groups.values() for part in waves(len(x), _MOST_SHARING)]
+    return [group[part] for group in groups.values() for part in waves(len(group), _MOST_SHARING)]
 
 
 def wants_gpu(group: Sequence[Work]) -> bool:
     engine = group[0].job.settings["engine"]
-    is_wide = sum(x.job.width for x in group) >= NARROW
+    is_wide = sum(work.job.width for work in group) >= NARROW
     return engine in ("cuda", "xla") or (engine == "auto" and is_wide)
 
 
 def perform(group: Sequence[Work]) -> list[Delivery]:
-    """A failure becomes the result."""
+    """Do a group of runs. A run's failure becomes its result."""
     # The study's own process shows the progress of all its workers.
     with _ONE_AT_A_TIME, working("Running the study", shown=not parent_process()):
         return side_by_side(_perform, group) if group[1:] else [_perform(group[0])]
@@ -78,9 +78,9 @@ def failure(job: Job, error: Exception) -> Delivery:
 
 
 def _result(job: Job, folder: Path) -> Result:
-    given = {key: value for key, value in job.settings.items() if value is not None}
+    settings = {key: value for key, value in job.settings.items() if value is not None}
     request = make_request(
-        method_for(given).command, folder, given, None, run_folder.holds_run(folder)
+        method_for(settings).command, folder, settings, None, run_folder.holds_run(folder)
     )
     if not job.task_version.matches(request.task.version):
         raise InputError(f"{job.task} is not what it was where and when the study began.")
@@ -92,7 +92,11 @@ def _result(job: Job, folder: Path) -> Result:
             raise CheckError(verdict.summary)
         # That can happen to a chaotic policy. To drop those would bias the study.
         notify(f"Warning: {job}: {verdict.summary}")
-    policies = [] if isinstance(champion, Perceptron) else [*(x for x, _ in front[:-1]), champion]
+    policies = (
+        []
+        if isinstance(champion, Perceptron)
+        else [*(policy for policy, _ in front[:-1]), champion]
+    )
     graphs = list(map(graph_of, policies))
     players: Sequence[Player] = [champion] if isinstance(champion, Perceptron) else graphs
     # The same engine scores every method, whichever one it trained on.

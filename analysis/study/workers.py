@@ -42,10 +42,13 @@ def default_workers() -> int:
     return usable_cores() if asked.stdout.split()[-1:] == ["cpu"] else 1
 
 
-def on_workers(
+def run_on_workers(
     perform: Callable[[Work], Done], jobs: Sequence[Work], count: int
 ) -> Generator[tuple[Work, Done | Exception], None, None]:
-    """Each job with its result, as it ends. A worker that dies is replaced, and its job retried."""
+    """Yield each job with its result, as it ends.
+
+    A worker that dies is replaced, and its job is retried.
+    """
     allow_worker_restarts()
     waiting = collections.deque((job, 1) for job in jobs)
     # A pool for each worker, so that a death is blamed on that one's job alone.
@@ -63,7 +66,8 @@ def on_workers(
                     job, tries = waiting.popleft()
                     running[pools[number].submit(perform, job)] = number, job, tries
             for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
-                (number, job, tries), error = running.pop(future), future.exception()
+                number, job, tries = running.pop(future)
+                error = future.exception()
                 if isinstance(error, loky.BrokenProcessPool):
                     pools.pop(number).shutdown()
                     if tries < _TRIES:
@@ -77,7 +81,10 @@ def on_workers(
 
 
 def _settle_in(number: int, workers: int, owner: int) -> None:
-    """XLA would use every core, so equal time means equal work only if workers keep to theirs."""
+    """Pin a worker to its share of the cores, and tie its life to the study's.
+
+    XLA would use every core, so equal time means equal work only if workers keep to theirs.
+    """
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the process that owns the study
     threading.Thread(target=_end_with, args=[owner], daemon=True).start()
     if hasattr(os, "sched_setaffinity") and (share := usable_cores() // workers):
@@ -88,7 +95,10 @@ def _settle_in(number: int, workers: int, owner: int) -> None:
 
 
 def _end_with(owner: int) -> None:
-    """A worker that outlived a killed study would hold its run's folder."""
+    """End this worker once the study's process has ended.
+
+    A worker that outlived a killed study would hold its run's folder.
+    """
     with contextlib.suppress(psutil.NoSuchProcess):
         process = psutil.Process(owner)
         while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:

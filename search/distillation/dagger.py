@@ -34,30 +34,39 @@ def imitate(
     seconds: float,
     show: Callable[[str], object],
 ) -> Source:
-    """The student that earns the most. It begins nothing new after so many `seconds`."""
-    interface, deadline = task.interface, time.perf_counter() + seconds
-    rng, count = np.random.default_rng([settings.seed, 3]), max(8, _STEPS // task.episode_steps)
+    """Return the student that earns the most. Nothing new begins after so many `seconds`."""
+    interface = task.interface
+    deadline = time.perf_counter() + seconds
+    rng = np.random.default_rng([settings.seed, 3])
+    count = max(8, _STEPS // task.episode_steps)
     # Without memory only some of the rows are ever run, so more of them cost little.
     count *= 1 if remembers or settings.sketch else 3
-    noise = _NOISE * np.array([stretch_of(x)[0] for x in interface.actions])
-    parts = [_labelled(task, teacher, engine.record(teacher, draw_seeds(rng, count), noise))]
-    student = Student(interface, settings, parts[0], settings.memory * remembers)
-    last, best = student.first, None
+    noise = _NOISE * np.array([stretch_of(action)[0] for action in interface.actions])
+    parts = [_label(task, teacher, engine.record(teacher, draw_seeds(rng, count), noise))]
+    student = Student(interface, settings, parts[0], settings.memory if remembers else 0)
+    last = student.first
+    best = None
     for turn in range(_ROUNDS):
-        data = Demonstrations._make(
-            [*(np.concatenate([x[k] for x in parts]) for k in range(3)), True]
+        data = Demonstrations(
+            observations=np.concatenate([part.observations for part in parts]),
+            actions=np.concatenate([part.actions for part in parts]),
+            firsts=np.concatenate([part.firsts for part in parts]),
         )
         regression = Regression(student.frame, data, np.ones(len(data.firsts), bool))
-        plain = student.grown(regression, student.first)
-        wide = [plain[-1], *([student.grown(regression, last)[-1]] if turn else [])]
+        plain = student.grow(regression, student.first)
+        wide = [plain[-1], *([student.grow(regression, last)[-1]] if turn else [])]
         if student.recipes and time.perf_counter() < deadline:
             half = student.halfway(plain)
             wide.append(
-                student.bent(regression, half, student.recipes[turn % len(student.recipes)])
+                student.add_hidden_units(
+                    regression, half, student.recipes[turn % len(student.recipes)]
+                )
             )
-        fits = [x for own in wide for x in student.pruned(regression, own, student.limit // 2)]
-        sources = [student.source(regression, x) for x in fits]
-        graphs = [named_graph_of(x, interface).graph for x in sources]
+        fits = [
+            fit for widest in wide for fit in student.prune(regression, widest, student.limit // 2)
+        ]
+        sources = [student.source(regression, fit) for fit in fits]
+        graphs = [named_graph_of(source, interface).graph for source in sources]
         played = fresh_episodes(engine, graphs, _JUDGED, settings.seed, Stream.SEARCH)
         means = comparable_returns(played).mean(axis=1)
         k = int(means.argmax())
@@ -67,15 +76,16 @@ def imitate(
         if turn == _ROUNDS - 1 or time.perf_counter() > deadline:
             break
         driver = actor_of(graphs[k], len(interface.observations))
-        parts.append(_labelled(task, teacher, engine.record(driver, draw_seeds(rng, count))))
+        parts.append(_label(task, teacher, engine.record(driver, draw_seeds(rng, count))))
     assert best is not None
     return best[1]
 
 
-def _labelled(task: Task, teacher: Actor, episodes: Sequence[Trajectory]) -> Demonstrations:
-    seen, actions = as_table(episodes), task.interface.actions
+def _label(task: Task, teacher: Actor, episodes: Sequence[Trajectory]) -> Demonstrations:
+    seen = as_table(episodes)
+    actions = task.interface.actions
     labels = guard(np, followed(teacher, seen), actions)
-    lengths = np.array([len(x.rewards) * (not x.diverged) for x in episodes])
+    lengths = np.array([0 if episode.diverged else len(episode.rewards) for episode in episodes])
     if not lengths.any():
         raise diverged_error(task)
     steps = np.broadcast_to(np.arange(len(seen)), (len(episodes), len(seen)))

@@ -18,8 +18,11 @@ from gpcompile.search.laws.model import Model, unit_values
 from gpcompile.search.laws.scaling import unit_steps
 from gpcompile.search.levenberg_marquardt import Linearised, linearise, mean_squares, minimise
 
-_VALUES, _SAMPLES = 24_000, 1000  # actions that are compared; rows that show a unit's scale
-_WORST, _NEAR = 1e6, 0.2  # in half ranges
+_VALUES = 24_000  # actions that are compared
+_SAMPLES = 1000  # rows that show a unit's scale
+# Errors, in half ranges of an action.
+_WORST = 1e6
+_NEAR = 0.2
 
 
 class Demonstrations(NamedTuple):
@@ -48,15 +51,17 @@ class Regression:
         counted: NDArray[np.bool_],
         every_row: bool = False,
     ) -> None:
-        self.frame, self.data, actions = frame, data, frame.interface.actions
-        self.kept = counted if every_row else _thinned(counted, _VALUES // len(actions))
-        self.watched = _thinned(self.kept, _SAMPLES)
+        self.frame = frame
+        self.data = data
+        actions = frame.interface.actions
+        self.kept = counted if every_row else _sample_rows(counted, _VALUES // len(actions))
+        self.watched = _sample_rows(self.kept, _SAMPLES)
         self.targets = data.actions[self.kept]
-        self.reaches = np.array([stretch_of(x)[0] or 1 for x in actions], np.float32)
+        self.reaches = np.array([stretch_of(action)[0] or 1 for action in actions], np.float32)
         # Where the teacher is about at a limit, to ask for more is no error: the clip takes it off.
         below, above = (
-            (np.array(x, "f") - self.targets) / self.reaches
-            for x in zip(*map(bounds_of, actions), strict=True)
+            (np.array(limits, "f") - self.targets) / self.reaches
+            for limits in zip(*map(bounds_of, actions), strict=True)
         )
         self.floor = np.where(below > -_NEAR, below, -np.inf)
         self.ceiling = np.where(above < _NEAR, above, np.inf)
@@ -64,40 +69,46 @@ class Regression:
         _, self.starts, self.lengths = np.unique(stretches, return_index=True, return_counts=True)
         self.batcher = Batcher(data.observations.shape[1], frame.whole)
 
-    def _run(self, model: Model, weights: Floats, kept: Any, cells: bool = False) -> Any:
+    def _run(self, model: Model, weights: Floats, kept: Any, with_cells: bool = False) -> Any:
         programs = self.batcher.programs([model], [weights])
-        data, actions = self.data, len(self.reaches)
-        return run_sequences(
-            programs, data.observations, data.firsts, kept, actions, cells * programs.cells
-        )
+        data = self.data
+        actions = len(self.reaches)
+        cells = programs.cells if with_cells else 0
+        return run_sequences(programs, data.observations, data.firsts, kept, actions, cells)
 
     def values(self, model: Model, weights: Floats) -> dict[int, Floats]:
-        """Of each unit, on some of the rows."""
+        """Return each unit's value on some of the rows."""
         cells = self._run(model, weights[None], self.watched, True)[0, :, len(self.reaches) :]
         seen = self.frame.seen(self.data.observations[self.watched], cells, model)
         return unit_values(model, weights, np.nan_to_num(seen, posinf=0, neginf=0))
 
     def errors(self, model: Model, weights: Floats) -> NDArray[np.float32]:
-        """[candidate, row, action]"""
-        return self._missed(self._run(model, weights, self.kept), self.frame.whole(model))
+        """Return the errors as [candidate, row, action], in half ranges."""
+        return self._compare(self._run(model, weights, self.kept), self.frame.whole(model))
 
     def errors_of(self, graph: Graph) -> NDArray[np.float32]:
-        """[row, action], in each action's own unit."""
-        data, programs = self.data, encode([graph], self.data.observations.shape[1])
+        """Return a graph's errors as [row, action], in each action's own unit."""
+        data = self.data
+        programs = encode([graph], self.data.observations.shape[1])
         raw = run_sequences(programs, data.observations, data.firsts, self.kept, len(self.reaches))
-        return np.asarray(self._missed(raw, graph)[0] * self.reaches)
+        return np.asarray(self._compare(raw, graph)[0] * self.reaches)
 
-    def _missed(self, raw: NDArray[np.float32], graph: Graph) -> NDArray[np.float32]:
-        """What an integrator held when a stretch began costs nothing, if that is not known."""
+    def _compare(self, raw: NDArray[np.float32], graph: Graph) -> NDArray[np.float32]:
+        """Return how far raw actions are from the targets, in half ranges.
+
+        What an integrator held when a stretch began costs nothing, if that is not known.
+        """
         with np.errstate(all="ignore"):
             errors = np.nan_to_num((raw - self.targets) / self.reaches, copy=False, nan=_WORST)
         errors.clip(-_WORST, _WORST, out=errors)
-        if not self.data.from_reset and any(own := _integrating(graph)):
+        if not self.data.from_reset and any(integrates := _integrating(graph)):
             free = np.isinf(self.floor) & np.isinf(self.ceiling)
             sums, counts = (
-                np.add.reduceat(x, self.starts, -2, float) for x in (errors * free, free)
+                np.add.reduceat(values, self.starts, -2, float) for values in (errors * free, free)
             )
-            errors -= np.repeat((own * sums / counts.clip(1)).astype("f"), self.lengths, axis=1)
+            errors -= np.repeat(
+                (integrates * sums / counts.clip(1)).astype("f"), self.lengths, axis=1
+            )
         return np.asarray(errors.clip(self.floor, self.ceiling, out=errors))
 
     def losses(self, model: Model, weights: Floats) -> Floats:
@@ -106,10 +117,10 @@ class Regression:
     def _scales(self, model: Model, weights: Floats) -> Floats:
         return np.asarray(np.linalg.norm(unit_steps(model, self.values(model, weights)), axis=1))
 
-    def linearised(self, model: Model, weights: Floats) -> Linearised:
+    def linearise_at(self, model: Model, weights: Floats) -> Linearised:
         return linearise(partial(self.errors, model), weights, self._scales(model, weights))
 
-    def fitted(self, model: Model, weights: Floats, iterations: int) -> Fitted:
+    def fit_weights(self, model: Model, weights: Floats, iterations: int) -> Fitted:
         weights, covariance, loss = minimise(
             partial(self.errors, model), weights, partial(self._scales, model), iterations
         )
@@ -120,7 +131,7 @@ def node_values_on(data: Demonstrations, graph: Graph) -> Floats:
     """Return [row, node] for some of the rows."""
     everything = Graph(graph.nodes, tuple(range(len(graph.nodes))))
     programs = encode([everything], data.observations.shape[1])
-    rows = _thinned(np.ones(len(data.firsts), bool), _SAMPLES)
+    rows = _sample_rows(np.ones(len(data.firsts), bool), _SAMPLES)
     values = run_sequences(programs, data.observations, data.firsts, rows, len(graph.nodes))[0]
     return np.asarray(np.nan_to_num(values, posinf=0, neginf=0), float)
 
@@ -130,8 +141,8 @@ def _integrating(graph: Graph) -> list[bool]:
     return [any(node.op == "integral" for node in cone.nodes) for cone in cones]
 
 
-def _thinned(rows: NDArray[np.bool_], most: int) -> NDArray[np.bool_]:
-    """At random, since even steps might keep time with a gait."""
+def _sample_rows(rows: NDArray[np.bool_], most: int) -> NDArray[np.bool_]:
+    """Keep at most so many rows, at random, since even steps might keep time with a gait."""
     kept = np.zeros(len(rows), bool)
     kept[np.random.default_rng(0).permutation(np.flatnonzero(rows))[:most]] = True
     return kept

@@ -19,10 +19,13 @@ from gpcompile.search.distillation.plain_terms import Features, Source, Term
 from gpcompile.search.distillation.subsets import Subsets, fit_all
 
 _FOLDS = 4
-_MOST_TERMS, _MOST_OBSERVATIONS = 14, 40
+_MOST_TERMS = 14
+_MOST_OBSERVATIONS = 40
 _ALIKE = 0.05  # more of the mean square error is not worth one term more
-_FLOOR, _EXACT = 1e-9, 1e-6  # shares of an action's variance
-_NEARLY = 1e-3  # the same. Rounding may excuse no more than this
+# Shares of an action's variance.
+_FLOOR = 1e-9
+_EXACT = 1e-6
+_NEARLY = 1e-3  # rounding may excuse no more than this
 _TAUS = np.geomspace(0.25, 400, 12)  # in periods
 _APART = 0.1  # in their logarithms; two closer filters stand in for something else
 _SMOOTHING = 12  # rows
@@ -39,7 +42,7 @@ class PlainLaws(NamedTuple):
     kicked: Equations | None = None
 
 
-class _Found(NamedTuple):
+class _ActionFit(NamedTuple):
     sums: list[Sum]  # of 1 term and up. The last one is chosen
     loss: float  # on held-out rows, as a share of the action's variance
     is_exact: bool
@@ -56,42 +59,55 @@ def find_plain_laws(
     places = np.flatnonzero(np.ptp(data.observations, axis=0)).tolist()
     if not 0 < len(places) <= _MOST_OBSERVATIONS:
         return PlainLaws([], False)
-    features, found = Features(interface, data, places, has_memory), []
+    features = Features(interface, data, places, has_memory)
+    fits = []
     for action in range(len(interface.actions)):
-        found.append(_fit_action(features, action, rows))
-        if may_hold_outputs and found[-1].loss < _NEARLY:
-            found[-1] = _without_outputs(features, action, rows, found[-1])
-    sizes = range(max(len(x.sums) for x in found))
-    laws = [features.write_law([x.sums[min(k, len(x.sums) - 1)] for x in found]) for k in sizes]
-    kicked = equations_of_law(features.write_law([_with_kicks(x.sums[-1]) for x in found]))
-    return PlainLaws(list(map(equations_of_law, laws)), all(x.is_exact for x in found), kicked)
+        fits.append(_fit_action(features, action, rows))
+        if may_hold_outputs and fits[-1].loss < _NEARLY:
+            fits[-1] = _without_outputs(features, action, rows, fits[-1])
+    sizes = range(max(len(fit.sums) for fit in fits))
+    laws = [
+        features.write_law([fit.sums[min(k, len(fit.sums) - 1)] for fit in fits]) for k in sizes
+    ]
+    kicked = equations_of_law(features.write_law([_with_kicks(fit.sums[-1]) for fit in fits]))
+    return PlainLaws(list(map(equations_of_law, laws)), all(fit.is_exact for fit in fits), kicked)
 
 
 def _with_kicks(terms: Sum) -> Sum:
-    errors = {Source(x.source.minus): x.source for _, x in terms if x.source.minus is not None}
+    errors = {
+        Source(term.source.minus): term.source for _, term in terms if term.source.minus is not None
+    }
     return [
-        (-gain, x._replace(source=errors[x.source]))
-        if "rate" in x.kind and x.source in errors
-        else (gain, x)
-        for gain, x in terms
+        (-gain, term._replace(source=errors[term.source]))
+        if "rate" in term.kind and term.source in errors
+        else (gain, term)
+        for gain, term in terms
     ]
 
 
 def _without_outputs(
-    features: Features, action: int, rows: NDArray[np.bool_], found: _Found
-) -> _Found:
+    features: Features, action: int, rows: NDArray[np.bool_], fit: _ActionFit
+) -> _ActionFit:
     """Leave out a column that only repeats the action, if the others explain the action too."""
-    terms, data, interface = [x for _, x in found.sums[-1]], features.data, features.interface
-    read = {k for x in terms if x.kind != "constant" for k in x.source[:2] if k is not None}
-    others = {x.plus for x in features.bases}
-    if not 0 < len(read) <= 3 or len(others) < 2 or {x.kind for x in terms} - {"value", "constant"}:
-        return found
+    terms = [term for _, term in fit.sums[-1]]
+    data = features.data
+    interface = features.interface
+    read = {
+        k for term in terms if term.kind != "constant" for k in term.source[:2] if k is not None
+    }
+    others = {base.plus for base in features.bases}
+    if (
+        not 0 < len(read) <= 3
+        or len(others) < 2
+        or {term.kind for term in terms} - {"value", "constant"}
+    ):
+        return fit
     target = data.actions[:, action]
     twin = max(read, key=lambda k: abs(np.corrcoef(data.observations[:, k], target)[0, 1]))
     fewer = Features(interface, data, sorted(others - {twin}), features.has_memory)
     other = _fit_action(fewer, action, rows)
-    if not other.is_exact or len(other.sums) <= len(found.sums):
-        return found
+    if not other.is_exact or len(other.sums) <= len(fit.sums):
+        return fit
     names = printable(interface.observations[twin].name), printable(interface.actions[action].name)
     notify(
         f"Note: {names[0]} follows from the other columns, as {names[1]} does, so it is taken for "
@@ -100,9 +116,9 @@ def _without_outputs(
     return _without_outputs(fewer, action, rows, other)
 
 
-def _fit_action(features: Features, action: int, rows: NDArray[np.bool_]) -> _Found:
+def _fit_action(features: Features, action: int, rows: NDArray[np.bool_]) -> _ActionFit:
     target = features.data.actions[:, action].astype(float)
-    rows = _unsaturated(target, rows)
+    rows = _find_unsaturated(target, rows)
     sharp = _Fitter(features, target, rows).select(filters=features.has_memory)
     if sharp.is_exact or not any(map(find_decimal_step, features.data.observations.T)):
         return sharp
@@ -115,7 +131,7 @@ def _fit_action(features: Features, action: int, rows: NDArray[np.bool_]) -> _Fo
     return sharp
 
 
-def _unsaturated(target: Floats, rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _find_unsaturated(target: Floats, rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Return the rows in which the action is clear of what may be its limits."""
     room = np.minimum(target - target[rows].min(), target[rows].max() - target)
     for clearance in (0.05 * np.ptp(target[rows]), 0):
@@ -134,27 +150,30 @@ class _Fitter:
         rows: NDArray[np.bool_],
         errors: Features | None = None,
     ) -> None:
-        self.features, self.target, self.rows, self.errors = features, target, rows, errors
+        self.features = features
+        self.target = target
+        self.rows = rows
+        self.errors = errors
         self.width = _SMOOTHING if errors and rows.sum() > 8 * _SMOOTHING else 1
         self.variance = float(target[rows].var()) + 1e-300
 
-    def select(self, filters: bool) -> _Found:
+    def select(self, filters: bool) -> _ActionFit:
         taus = self._find_taus() if filters else []
         if self._drop_outliers(taus) and filters:
             taus = self._find_taus()
-        found = self._choose(taus, False)
-        if self.features.has_memory and found.loss > _FLOOR:
+        fit = self._choose(taus, False)
+        if self.features.has_memory and fit.loss > _FLOOR:
             other = self._choose(taus, True)
             integrates = any(term.kind == "integral" for _, term in other.sums[-1])
-            if integrates and (1 + _ALIKE) * other.loss + _FLOOR < found.loss:
+            if integrates and (1 + _ALIKE) * other.loss + _FLOOR < fit.loss:
                 return other
-        return found
+        return fit
 
     def _table(self, taus: Sequence[float], integrates: bool) -> Floats:
         table = np.column_stack([self.features.columns(taus, integrates), self.target])
         return self.features.without_starts(table, self.rows, taus, integrates)
 
-    def _smoothed(self, table: Floats) -> Floats:
+    def _smooth(self, table: Floats) -> Floats:
         if self.width == 1:
             return table
         sums = table.cumsum(axis=0)
@@ -165,7 +184,7 @@ class _Fitter:
         from scipy.optimize import minimize  # which is slow to load
 
         def loss(logs: Sequence[float]) -> float:
-            table = self._smoothed(self._table(np.exp(logs).tolist(), True))
+            table = self._smooth(self._table(np.exp(logs).tolist(), True))
             return math.log(fit_all(table.T @ table)[1] + _FLOOR / 10)
 
         # A filter that is slow beside the stretches could stand in for anything.
@@ -174,7 +193,7 @@ class _Fitter:
         logs: list[float] = []
         least = loss(logs)
         while len(logs) < 2 and least > math.log(_FLOOR):
-            value, first = min((loss([*logs, x]), x) for x in grid)
+            value, first = min((loss([*logs, log_tau]), log_tau) for log_tau in grid)
             if value > least - _ALIKE:
                 break
             start = np.array([*logs, first])
@@ -184,13 +203,17 @@ class _Fitter:
             best = minimize(loss, start, method="Nelder-Mead", bounds=bounds, options=options)
             if len(logs) and np.ptp(best.x) < _APART:
                 break
-            logs, least = best.x.tolist(), best.fun
-        taus = _round(np.exp(logs), lambda x: loss(np.log(x).tolist()) < least + 0.01)
+            logs = best.x.tolist()
+            least = best.fun
+        taus = _round(
+            np.exp(logs), lambda candidate: loss(np.log(candidate).tolist()) < least + 0.01
+        )
         return list(map(float, taus))
 
     def _drop_outliers(self, taus: Sequence[float]) -> bool:
         """Leave out the few rows that no plain law comes near, such as a small glitch makes."""
-        table, kept = self._table(taus, self.features.has_memory), self.rows[self.rows]
+        table = self._table(taus, self.features.has_memory)
+        kept = self.rows[self.rows]
         for _ in range(3):
             gains, loss = fit_all(table[kept].T @ table[kept])
             errors = np.abs(table @ np.append(gains, -1))
@@ -202,26 +225,30 @@ class _Fitter:
         self.rows, self.features = self.rows & ~outliers, self.features.cut_at(outliers)
         return True
 
-    def _choose(self, taus: Sequence[float], integrates: bool) -> _Found:
+    def _choose(self, taus: Sequence[float], integrates: bool) -> _ActionFit:
         """Return the smallest sum whose held-out error is about the least."""
-        table = self._smoothed(self._table(taus, integrates))
+        table = self._smooth(self._table(taus, integrates))
         terms, mixes = self.features.candidates(taus, integrates)
-        problem = Subsets(np.array([x.T @ x for x in np.array_split(table, _FOLDS)]), mixes)
+        problem = Subsets(
+            np.array([fold.T @ fold for fold in np.array_split(table, _FOLDS)]), mixes
+        )
         subsets = problem.find_best(min(_MOST_TERMS, len(table) // 10 + 1))
         share = float(np.mean(table[:, -1] ** 2)) / self.variance + 1e-300
-        losses = np.array([share * problem.validate(x) for x in subsets])
+        losses = np.array([share * problem.validate(subset) for subset in subsets])
         excused = np.zeros(len(subsets))
         if self.errors:
-            weights = np.array([problem.solve(x) @ mixes[list(x)] for x in subsets])
+            weights = np.array([problem.solve(subset) @ mixes[list(subset)] for subset in subsets])
             excused = self._measure_rounding(self.errors, taus, integrates, weights)
         size = int(np.argmax(losses <= (1 + _ALIKE) * losses.min() + _FLOOR + excused))
         sums: list[Sum] = []
         for subset in subsets[1 : size + 1] or [()]:
             gains = _round_gains(problem, subset, _FLOOR / share, self.width / len(table))
             pairs = zip(gains.tolist(), (terms[k] for k in subset), strict=True)
-            sums.append(sorted(pairs, key=lambda x: (_KINDS.index(x[1].kind), x[1].source.plus)))
+            sums.append(
+                sorted(pairs, key=lambda pair: (_KINDS.index(pair[1].kind), pair[1].source.plus))
+            )
         is_exact = losses[size] < min(_EXACT + 2 * excused[size], _NEARLY)
-        return _Found(sums, float(losses[size]), bool(is_exact))
+        return _ActionFit(sums, float(losses[size]), bool(is_exact))
 
     def _measure_rounding(
         self, errors: Features, taus: Sequence[float], integrates: bool, weights: Floats
@@ -231,16 +258,14 @@ class _Fitter:
         columns[:, 0] = 0  # the constant has no error
         effects = errors.without_starts(columns @ weights.T, self.rows, taus, integrates)
         of_target = find_decimal_step(self.target) ** 2 / 12 / self.width
-        return np.asarray(
-            (np.mean(self._smoothed(effects) ** 2, axis=0) + of_target) / self.variance
-        )
+        return np.asarray((np.mean(self._smooth(effects) ** 2, axis=0) + of_target) / self.variance)
 
 
 def _round_gains(problem: Subsets, subset: Sequence[int], floor: float, slack: float) -> Floats:
     """Round each gain by no more than about its standard error."""
     gains = problem.solve(subset)
     most = (1 + 2 * slack * len(subset)) * problem.measure(subset, gains) + floor
-    return _round(gains, lambda x: problem.measure(subset, x) <= most)
+    return _round(gains, lambda candidate: problem.measure(subset, candidate) <= most)
 
 
 def _round(values: Floats, is_as_good: Callable[[Floats], bool]) -> Floats:

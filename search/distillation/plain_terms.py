@@ -46,23 +46,28 @@ class Features:
     def __init__(
         self, interface: Interface, data: Demonstrations, places: Collection[int], has_memory: bool
     ) -> None:
-        self.interface, self.data, self.has_memory = interface, data, has_memory
+        self.interface = interface
+        self.data = data
+        self.has_memory = has_memory
         self.period = interface.period or 1.0
         signals = interface.observations
         moving = [k for k in places if np.ptp(data.observations[:, k])]
         pairs = _find_pairs(interface, data.observations, moving)
         centred = [Source(k, None, True) for k in moving if signals[k].wraps]
         self.sources = [*pairs, *centred, *map(Source, moving)]
-        self.bases = [x for x in self.sources if x.wrapped or x.minus is None]
+        self.bases = [source for source in self.sources if source.wrapped or source.minus is None]
         self.stretches = np.cumsum(data.firsts) - 1
         self.ages = np.arange(len(data.firsts)) - np.flatnonzero(data.firsts)[self.stretches]
         self._measure()
 
     def on_rounding_errors(self) -> "Features":
         """Return the same features of the errors that the log's few decimals may hide."""
-        rng, twin = np.random.default_rng(0), copy.copy(self)
+        rng = np.random.default_rng(0)
+        twin = copy.copy(self)
         columns = self.data.observations.T.astype(float)
-        errors = [draw_rounding_errors(x, find_decimal_step(x), rng) for x in columns]
+        errors = [
+            draw_rounding_errors(column, find_decimal_step(column), rng) for column in columns
+        ]
         twin.data = self.data._replace(observations=np.column_stack(errors))
         twin._measure()
         return twin
@@ -75,7 +80,7 @@ class Features:
 
     def _measure(self) -> None:
         signals = self.interface.observations
-        self.values = np.column_stack([self.value_of(x) for x in self.bases])
+        self.values = np.column_stack([self.value_of(base) for base in self.bases])
         steps = np.diff(self.values, axis=0, prepend=self.values[:1])
         for k, base in enumerate(self.bases):
             if base.wrapped or signals[base.plus].wraps:
@@ -111,7 +116,8 @@ class Features:
         kinds += [("rate", 0.0, {1: 1.0})] if self.has_memory else []
         for block, tau in enumerate(taus, 2):  # lowpass(x) is x - tau * lowpass(rate(x))
             kinds += [("smooth_rate", tau, {block: 1.0}), ("lowpass", tau, {0: 1.0, block: -tau})]
-        terms, mixes = [Term("constant")], [np.eye(1, 1 + blocks * count)[0]]
+        terms = [Term("constant")]
+        mixes = [np.eye(1, 1 + blocks * count)[0]]
         for kind, tau, weights in kinds:
             # Where a goal never moves, the rate of the measurement is the plainer term.
             for source in self.sources[:: -1 if "rate" in kind else 1]:
@@ -127,7 +133,8 @@ class Features:
     def _parts(self, source: Source) -> list[tuple[int, int]]:
         if source.wrapped or source.minus is None:
             return [(self.bases.index(source), 1)]
-        return [(self.bases.index(Source(k)), s) for k, s in ((source.plus, 1), (source.minus, -1))]
+        parts = (source.plus, 1), (source.minus, -1)
+        return [(self.bases.index(Source(k)), sign) for k, sign in parts]
 
     def without_starts(
         self, table: Floats, rows: NDArray[np.bool_], taus: Sequence[float], integrates: bool
@@ -200,14 +207,15 @@ class Features:
 
 def _radians(interface: Interface, source: Source) -> float:
     signals = (interface.observations[k] for k in source[:2] if k is not None)
-    return math.tau / turn_in(next(x.unit for x in signals if x.wraps))
+    return math.tau / turn_in(next(signal.unit for signal in signals if signal.wraps))
 
 
 def _find_pairs(
     interface: Interface, values: NDArray[np.float32], places: list[int]
 ) -> list[Source]:
     """Return the differences of observations in one unit, each as a goal less its measurement."""
-    signals, pairs = interface.observations, []
+    signals = interface.observations
+    pairs = []
     for a, b in itertools.combinations(places, 2):
         wraps = signals[a].wraps or signals[b].wraps
         units = {signals[a].unit, signals[b].unit}
@@ -216,5 +224,5 @@ def _find_pairs(
             pairs.append(Source(b, a, wraps) if is_goal else Source(a, b, wraps))
     if len(pairs) > _MOST_PAIRS:
         alike = dict(zip(places, np.atleast_2d(np.corrcoef(values[:, places].T)), strict=True))
-        pairs.sort(key=lambda x: -alike[x.plus][places.index(x.minus or 0)])
+        pairs.sort(key=lambda pair: -alike[pair.plus][places.index(pair.minus or 0)])
     return pairs[:_MOST_PAIRS]

@@ -16,10 +16,10 @@ from gpcompile.search.distillation.least_squares import (
 )
 from gpcompile.search.distillation.terms import (
     Room,
-    tidied,
-    with_blocks,
-    with_limits_met,
-    with_more_terms,
+    add_blocks,
+    add_terms,
+    drop_unused_cells,
+    fit_integral_limits,
 )
 from gpcompile.search.laws import initial, pruning
 from gpcompile.search.laws.blocks import may_build
@@ -55,41 +55,50 @@ class Student:
         # In a loop of its own, a student would use an integrator as a clock, to follow the teacher.
         self.room = Room(settings.operators, cells, integrals=not data.from_reset)
         self.recipes = [
-            x for x in RECIPES if open_heads(model) and may_build(x, settings.operators)
+            recipe
+            for recipe in RECIPES
+            if open_heads(model) and may_build(recipe, settings.operators)
         ]
 
-    def grown(
+    def grow(
         self, regression: Regression, begin: tuple[Model, Floats], errors_only: bool = False
     ) -> list[Fitted]:
-        """Each model on the way."""
-        found, room = [regression.fitted(*begin, 30)], self.room._replace(errors_only=errors_only)
-        while len(found) <= _ROUNDS and size_of(found[-1].model) < _PAST_LIMIT * self.limit:
-            if not open_heads((last := found[-1]).model):
+        """Add terms round by round, and return each model on the way."""
+        path = [regression.fit_weights(*begin, 30)]
+        room = self.room._replace(errors_only=errors_only)
+        while len(path) <= _ROUNDS and size_of(path[-1].model) < _PAST_LIMIT * self.limit:
+            if not open_heads((last := path[-1]).model):
                 break
-            wider = with_more_terms(regression, last, room, 1 + self.limit // 24, self.rng)
+            wider = add_terms(regression, last, room, 1 + self.limit // 24, self.rng)
             if wider[0].terms == last.model.terms:
                 break
-            found.append(regression.fitted(*wider, 5))
-        return [*found[:-1], self.reviewed(regression, found[-1])]
+            path.append(regression.fit_weights(*wider, 5))
+        return [*path[:-1], self.refit_exercised(regression, path[-1])]
 
-    def reviewed(self, regression: Regression, fit: Fitted) -> Fitted:
+    def refit_exercised(self, regression: Regression, fit: Fitted) -> Fitted:
         """Refit with just those of a sketch's constants that the fitted law exercises."""
         if not isinstance(self.frame, SketchFrame):
             return fit
         untested = self.frame.find_untested(fit.model, fit.distribution.mean, self.observe)
         model, weights = hold(fit.model, fit.distribution.mean, untested)
         model, more = release(self.frame, model, untested)
-        return fit if model == fit.model else regression.fitted(model, np.append(weights, more), 30)
+        return (
+            fit
+            if model == fit.model
+            else regression.fit_weights(model, np.append(weights, more), 30)
+        )
 
     def halfway(self, path: Sequence[Fitted]) -> Fitted:
-        """The one that leaves about half of the limit for hidden units."""
-        return min(path, key=lambda x: abs(size_of(x.model) - self.limit / 2))
+        """Return the model that leaves about half of the limit for hidden units."""
+        return min(path, key=lambda fit: abs(size_of(fit.model) - self.limit / 2))
 
-    def bent(self, regression: Regression, plain: Fitted, blocks: Sequence[str]) -> Fitted:
-        return regression.fitted(*with_blocks(regression, plain, blocks, self.rng), 25)
+    def add_hidden_units(
+        self, regression: Regression, plain: Fitted, blocks: Sequence[str]
+    ) -> Fitted:
+        return regression.fit_weights(*add_blocks(regression, plain, blocks, self.rng), 25)
 
-    def pruned(self, regression: Regression, fit: Fitted, least: int = 0) -> Iterator[Fitted]:
-        """Those within the limit, down to about `least` operations."""
+    def prune(self, regression: Regression, fit: Fitted, least: int = 0) -> Iterator[Fitted]:
+        """Prune step by step down to about `least` operations, and yield those within the limit."""
         while True:
             if (size := size_of(fit.model)) <= self.limit:
                 yield fit
@@ -100,10 +109,10 @@ class Student:
             if size <= least or not cuts:
                 return
             model, distribution = pruning.without(fit.model, fit.distribution, cuts)
-            fit = regression.fitted(tidied(model), distribution.mean, 4)
+            fit = regression.fit_weights(drop_unused_cells(model), distribution.mean, 4)
 
     def source(self, regression: Regression, fit: Fitted) -> Source:
-        weights = with_limits_met(regression, fit.model, fit.distribution.mean)
+        weights = fit_integral_limits(regression, fit.model, fit.distribution.mean)
         if isinstance(self.frame, SketchFrame):
             return self.frame.source(fit.model, weights)
         return source_of(self.frame.graph(fit.model, weights), self.genome, self.frame.interface)

@@ -21,7 +21,8 @@ class Subsets:
     """
 
     def __init__(self, grams: Floats, mixes: Floats) -> None:
-        inner, total = grams[:, :-1, :-1].sum(axis=0), grams[:, -1, -1].sum() + 1e-300
+        inner = grams[:, :-1, :-1].sum(axis=0)
+        total = grams[:, -1, -1].sum() + 1e-300
         squares = np.einsum("ij,ij->i", mixes @ inner, mixes)
         self.usable = squares > 1e-12 * (np.square(mixes) @ inner.diagonal()) + 1e-300
         self.scales = np.sqrt(total / np.where(self.usable, squares, np.inf))
@@ -43,7 +44,8 @@ class Subsets:
 
     def validate(self, subset: Sequence[int]) -> float:
         """Return the loss on each fold of the gains that the other folds give."""
-        mixes, loss = self.mixes[list(subset)], 0.0
+        mixes = self.mixes[list(subset)]
+        loss = 0.0
         for fold in self.grams:
             others = self.grams.sum(axis=0) - fold
             gains = _solve(mixes @ others[:-1, :-1] @ mixes.T, mixes @ others[:-1, -1])
@@ -60,9 +62,9 @@ class Subsets:
         while len(subset) > 1:
             # Two terms with opposite gains become one difference by a removal and an exchange.
             smaller = [self._add(_without(subset, k, j)) for k in subset for j in subset if j < k]
-            found = self._exchange(*min(smaller))
-            if found[0] < best[size := len(subset) - 1][0] and len(found[1]) == size:
-                best[size] = found
+            exchanged = self._exchange(*min(smaller))
+            if exchanged[0] < best[size := len(subset) - 1][0] and len(exchanged[1]) == size:
+                best[size] = exchanged
             subset = best[size][1]
         return [best[size][1] for size in sorted(best)]
 

@@ -30,7 +30,9 @@ from gpcompile.search.laws.model import (
 from gpcompile.search.laws.scaling import correlation
 from gpcompile.search.levenberg_marquardt import RIDGE
 
-_OFFERED, _GROWN = 240, 48  # terms that are tried at once: of features, and at random
+# Terms that are tried at once.
+_OFFERED = 240  # of features
+_GROWN = 48  # at random
 _FEW = 6  # observations, of which differences are worth trying
 _SMOOTHING = 4  # periods, at first
 _WORTH = 0.002  # of the loss, for one more term
@@ -45,32 +47,34 @@ class Room(NamedTuple):
     errors_only: bool = False  # whether filters take only differences, as in a textbook
 
 
-def with_more_terms(
+def add_terms(
     regression: Regression, old: Fitted, room: Room, count: int, rng: np.random.Generator
 ) -> tuple[Model, Floats]:
-    """With up to `count` more, at 0. Each is the one that explains the most of what is left."""
+    """Add up to `count` terms at 0, each the one that explains the most of what is left."""
     wide, weights, offered = _offers(regression, old, room, rng)
-    gram, slope, loss = regression.linearised(wide, weights)
-    numbers, chosen = {term: k for k, term in enumerate(tuned(wide))}, list[Term]()
+    gram, slope, loss = regression.linearise_at(wide, weights)
+    numbers = {term: k for k, term in enumerate(tuned(wide))}
+    chosen = list[Term]()
     gram[np.diag_indices_from(gram)] += RIDGE
     first = gram.diagonal().copy()
 
     def eliminate(k: int) -> None:
-        """What is left to the others once this weight may move: a Schur complement."""
+        """Leave to the other weights what this one cannot explain: a Schur complement."""
         nonlocal gram, slope
         if gram[k, k] > 1e-9 * first[k]:
             shares = gram[k] / gram[k, k]
-            gram, slope = gram - np.outer(shares, gram[k]), slope - shares * slope[k]
+            gram = gram - np.outer(shares, gram[k])
+            slope = slope - shares * slope[k]
 
-    def having(terms: list[Term]) -> Model:
+    def keep_only(terms: list[Term]) -> Model:
         left_out = set(offered) - set(terms)
-        return with_terms(wide, [x for x in wide.terms if x not in left_out])
+        return with_terms(wide, [term for term in wide.terms if term not in left_out])
 
     for term in tuned(old.model):
         eliminate(numbers[term])
     places = np.array([numbers[term] for term in offered], int)
     costs = np.array(
-        [2.0 + len({*in_order(wide, [x.source])} - old.model.units.keys()) for x in offered]
+        [2.0 + len({*in_order(wide, [term.source])} - old.model.units.keys()) for term in offered]
     )
     while len(chosen) < count and np.isfinite(costs).any():
         gains = slope[places] ** 2 / np.maximum(gram.diagonal()[places], 1e-6 * first[places])
@@ -78,71 +82,78 @@ def with_more_terms(
         if gains[best] < _WORTH * loss + 1e-10:
             break
         costs[best] = np.inf
-        if count_cells(having([*chosen, offered[best]])) <= max(room.cells, count_cells(old.model)):
+        if count_cells(keep_only([*chosen, offered[best]])) <= max(
+            room.cells, count_cells(old.model)
+        ):
             chosen.append(offered[best])
             eliminate(places[best])
-    model = tidied(having(chosen))
+    model = drop_unused_cells(keep_only(chosen))
     return model, weights[[numbers[term] for term in tuned(model)]]
 
 
-def tidied(model: Model) -> Model:
-    """Without the cells of filters that have gone."""
-    return replace(model, memory={k: x for k, x in model.memory.items() if k in model.units})
+def drop_unused_cells(model: Model) -> Model:
+    """Drop the state variables of filters that have gone."""
+    return replace(model, memory={k: cell for k, cell in model.memory.items() if k in model.units})
 
 
 def _offers(
     regression: Regression, old: Fitted, room: Room, rng: np.random.Generator
 ) -> tuple[Model, Floats, list[Term]]:
-    values, heads = regression.values(old.model, old.distribution.mean), open_heads(old.model)
+    values = regression.values(old.model, old.distribution.mean)
+    heads = open_heads(old.model)
     grown, more = growth.grow(old.model, values, rng, _GROWN, room.operators)
     builder = Shaper(grown, np.append(old.distribution.mean, more))
-    features, inputs = _features(builder, regression, values, room), live_inputs(old.model)
+    features = _features(builder, regression, values, room)
+    inputs = live_inputs(old.model)
     for sources in (inputs, features):
         pairs = [(head, k) for head in heads for k in may_read(builder.model(), head, sources)]
         for k in rng.permutation(len(pairs))[:_OFFERED]:
             builder.add_term(*pairs[k])
     model, weights = builder.result()
     known = dict(zip(tuned(model), weights, strict=True))
-    model = tidied(with_terms(model, model.terms))
+    model = drop_unused_cells(with_terms(model, model.terms))
     had = set(old.model.terms)
-    offered = [x for x in model.terms if x.into in heads and x not in had]
+    offered = [term for term in model.terms if term.into in heads and term not in had]
     return model, np.array([known[term] for term in tuned(model)]), offered
 
 
 def _features(
     builder: Shaper, regression: Regression, values: dict[int, Floats], room: Room
 ) -> list[int]:
-    frame, inputs = regression.frame, live_inputs(builder.old)
-    period, signals, found = (
-        frame.interface.period or 0,
-        {k: values[k] for k in inputs},
-        list[int](),
-    )
-    for k in (k for k in inputs if frame.signals[k].unit == "rad" and np.ptp(values[k]) > 1):
-        found += [builder.add_unit(Unit(op, (k,))) for op in ("sin", "cos") if op in room.operators]
-    # Such as a set point and its measurement.
-    for a, b in itertools.combinations(inputs if len(inputs) <= _FEW else (), 2):
-        if (
-            frame.signals[a].unit == frame.signals[b].unit
-            and correlation(values[a], values[b]) > 0.3
-        ):
-            found.append(error := _difference(builder, a, b))
-            signals[error] = values[a] - values[b]
-    signals = {k: x for k, x in signals.items() if not (room.errors_only and k in inputs)}
-    for k, own in signals.items() if room.cells and period else ():
+    frame = regression.frame
+    inputs = live_inputs(builder.old)
+    period = frame.interface.period or 0
+    signals = {k: values[k] for k in inputs}
+    features = list[int]()
+    for k in inputs:
+        if frame.signals[k].unit == "rad" and np.ptp(values[k]) > 1:
+            operators = [op for op in ("sin", "cos") if op in room.operators]
+            features += [builder.add_unit(Unit(op, (k,))) for op in operators]
+    if len(inputs) <= _FEW:  # differences, such as of a set point and its measurement
+        for a, b in itertools.combinations(inputs, 2):
+            is_alike = frame.signals[a].unit == frame.signals[b].unit
+            if is_alike and correlation(values[a], values[b]) > 0.3:
+                features.append(error := _difference(builder, a, b))
+                signals[error] = values[a] - values[b]
+    if not (room.cells and period):
+        return features
+    signals = {k: signal for k, signal in signals.items() if not (room.errors_only and k in inputs)}
+    for k, signal in signals.items():
         wraps = k in inputs and frame.signals[k].wraps
         if wraps and turn_in(frame.signals[k].unit) != math.tau:  # the filters wrap in radians
             continue
-        found.append(rate := builder.watched("angle_rate" if wraps else "rate", (k,), period))
+        features.append(rate := builder.watched("angle_rate" if wraps else "rate", (k,), period))
         for source in [rate] if wraps else [k, rate]:
             tau = builder.offset(_SMOOTHING * period)
-            found.append(builder.watched("lowpass", (source, tau), period))
+            features.append(builder.watched("lowpass", (source, tau), period))
         if room.integrals and not wraps:
-            # Out of reach for now. `with_limits_met` brings it in.
-            never = float(np.abs(own).max() * period * len(regression.kept) + 1)
-            if not any(x.op == "integral" and x.args[0] == k for x in builder.units.values()):
-                found.append(builder.watched("integral", (k, builder.offset(never)), period))
-    return found
+            # Out of reach for now. `fit_integral_limits` brings it in.
+            never = float(np.abs(signal).max() * period * len(regression.kept) + 1)
+            if not any(
+                unit.op == "integral" and unit.args[0] == k for unit in builder.units.values()
+            ):
+                features.append(builder.watched("integral", (k, builder.offset(never)), period))
+    return features
 
 
 def _difference(builder: Shaper, a: int, b: int) -> int:
@@ -155,9 +166,10 @@ def _difference(builder: Shaper, a: int, b: int) -> int:
     return number
 
 
-def with_limits_met(regression: Regression, model: Model, weights: Floats) -> Floats:
-    """An integrator that the data never show at a limit may go half as far again as it went."""
-    values, numbers = regression.values(model, weights), {x: k for k, x in enumerate(tuned(model))}
+def fit_integral_limits(regression: Regression, model: Model, weights: Floats) -> Floats:
+    """Let an integrator that the data never show saturated go half as far again as it went."""
+    values = regression.values(model, weights)
+    numbers = {term: k for k, term in enumerate(tuned(model))}
     weights = weights.copy()
     for k, unit in model.units.items():
         if unit.op == "integral" and (place := numbers.get(Term(unit.args[1], ONE))) is not None:
@@ -166,12 +178,14 @@ def with_limits_met(regression: Regression, model: Model, weights: Floats) -> Fl
     return weights
 
 
-def with_blocks(
+def add_blocks(
     regression: Regression, old: Fitted, blocks: Sequence[str], rng: np.random.Generator
 ) -> tuple[Model, Floats]:
-    """With hidden units in random directions, which change no action yet."""
-    model, builder = old.model, Shaper(old.model, old.distribution.mean)
-    heads, strength = open_heads(model), dict.fromkeys(live_inputs(model), 0.0)
+    """Add hidden units in random directions, which change no action yet."""
+    model = old.model
+    builder = Shaper(old.model, old.distribution.mean)
+    heads = open_heads(model)
+    strength = dict.fromkeys(live_inputs(model), 0.0)
     values = regression.values(model, old.distribution.mean)
     for term, weight in zip(tuned(model), old.distribution.mean, strict=True):
         if term.into in heads and term.source != ONE and model.units[term.source].op in _PLAIN:

@@ -36,41 +36,54 @@ def derive_conditions(
 
 def _of_delay(descent: Descent, uncertainty: Uncertainty, timestep: float) -> Iterator[Condition]:
     if (delay := descent.variants.parameters[-1]).kind == "delay":
-        reach = uncertainty.quantile * uncertainty.leeways[-1]
-        ends = delay.value_at(descent.estimate.coordinates[-1] + np.array([-reach, reach]))
-        low, high = (_rounded(round(x / timestep) * timestep, 9) for x in ends.clip(0, delay.most))
+        half_range = uncertainty.quantile * uncertainty.leeways[-1]
+        ends = delay.value_at(
+            descent.estimate.coordinates[-1] + np.array([-half_range, half_range])
+        )
+        low, high = (
+            _round(round(end / timestep) * timestep, 9) for end in ends.clip(0, delay.most)
+        )
         yield Condition("delay", low, high)
 
 
 def _of_factors(
     descent: Descent, leeways: Floats, declared: Sequence[Condition]
 ) -> Iterator[Condition]:
-    reaches: dict[tuple[str, str], float] = {}
-    for x, coordinate, leeway in zip(
+    half_ranges: dict[tuple[str, str], float] = {}
+    for parameter, coordinate, leeway in zip(
         descent.variants.parameters, descent.estimate.coordinates, leeways, strict=True
     ):
-        if (kind := _AS_FACTOR.get(x.kind, x.kind)) in FACTORS:
-            reach = _HALF_RANGE * leeway * x.spread
-            if not x.is_factor:  # nothing can scale a friction of 0
-                reach = reach / value if (value := x.value_at(coordinate)) > 1e-9 * x.spread else 0
-            low, high = declared_range(declared, kind, x.part)
+        if (kind := _AS_FACTOR.get(parameter.kind, parameter.kind)) in FACTORS:
+            half_range = _HALF_RANGE * leeway * parameter.spread
+            if not parameter.is_factor:  # nothing can scale a friction of 0
+                half_range = (
+                    half_range / value
+                    if (value := parameter.value_at(coordinate)) > 1e-9 * parameter.spread
+                    else 0
+                )
+            low, high = declared_range(declared, kind, parameter.part)
             widest = (high - low) / (high + low) if low < high else _WIDEST.get(kind, 1)
-            reaches[kind, x.part] = min(reach, widest, reaches.get((kind, x.part), 1))
-    for (kind, part), reach in reaches.items():
-        reach = reach and _rounded(max(reach, _NARROWEST), 2)
-        yield Condition(kind, _rounded(1 - reach, 9), _rounded(1 + reach, 9), part)
+            half_ranges[kind, parameter.part] = min(
+                half_range, widest, half_ranges.get((kind, parameter.part), 1)
+            )
+    for (kind, part), half_range in half_ranges.items():
+        half_range = half_range and _round(max(half_range, _NARROWEST), 2)
+        yield Condition(kind, _round(1 - half_range, 9), _round(1 + half_range, 9), part)
 
 
 def _of_biases(descent: Descent, leeways: Floats) -> Iterator[Condition]:
-    problem, estimate = descent.objective.problem, descent.estimate
+    problem = descent.objective.problem
+    estimate = descent.estimate
     offsets = dict(zip(problem.drifts, estimate.states[:, problem.physical :].T, strict=True))
-    for x, coordinate, leeway in zip(
+    for parameter, coordinate, leeway in zip(
         problem.variants.parameters, estimate.coordinates, leeways, strict=True
     ):
-        if x.kind == "bias":
-            reach = _HALF_RANGE * leeway * x.spread
-            seen = x.value_at(coordinate) + offsets.get(x.number, np.array([-reach, reach]))
-            yield Condition("bias", _rounded(seen.min(), 3), _rounded(seen.max(), 3), x.part)
+        if parameter.kind == "bias":
+            half_range = _HALF_RANGE * leeway * parameter.spread
+            seen = parameter.value_at(coordinate) + offsets.get(
+                parameter.number, np.array([-half_range, half_range])
+            )
+            yield Condition("bias", _round(seen.min(), 3), _round(seen.max(), 3), parameter.part)
 
 
 def _of_noise(descent: Descent, declared: Sequence[Condition]) -> Iterator[Condition]:
@@ -79,9 +92,9 @@ def _of_noise(descent: Descent, declared: Sequence[Condition]) -> Iterator[Condi
     for signal, variance in zip(signals, noises**2, strict=True):
         rounding = declared_range(declared, "resolution", signal.name)[1] ** 2 / 12
         # The task adds the rounding itself.
-        noise = _rounded(np.sqrt(variance - rounding), 2) if variance > 1.2 * rounding else 0
+        noise = _round(np.sqrt(variance - rounding), 2) if variance > 1.2 * rounding else 0
         yield Condition("noise", noise, noise, signal.name)
 
 
-def _rounded(value: float, digits: int) -> float:
+def _round(value: float, digits: int) -> float:
     return float(f"{value:.{digits}g}") + 0

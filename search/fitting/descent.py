@@ -15,7 +15,8 @@ from gpcompile.search.fitting.objective import Estimate, Objective, measure_nois
 from gpcompile.search.fitting.slopes import Linearisation, Reduced
 
 _CLEAR_CHANGE = 0.3  # of the noise: what a nudge should change the errors by
-_FIRST_NUDGE, _LONGEST_NUDGE = 0.01, 0.1  # in coordinates
+_FIRST_NUDGE = 0.01  # in coordinates
+_LONGEST_NUDGE = 0.1
 _SHORTEST_NUDGE = 3e-3  # of the longest
 _LONGEST_STEP = 1.5
 _TRIES = 4  # of a step, with ever more damping
@@ -27,8 +28,9 @@ class Descent:
     """Levenberg and Marquardt's method, with what it has learnt of the problem so far."""
 
     def __init__(self, objective: Objective, estimate: Estimate, last: "Descent | None") -> None:
-        """`last` is a descent on the same windows, perhaps for fewer rows or other noise."""
-        self.objective, self.estimate = objective, estimate
+        """Begin, or go on from the `last` descent on these windows, with other rows or noise."""
+        self.objective = objective
+        self.estimate = estimate
         self.variants = objective.problem.variants
         self.reduced: Reduced | None = last.reduced if last else None
         self.damping: float = last.damping if last else 1.0
@@ -50,7 +52,8 @@ class Descent:
             slopes = Linearisation(
                 self.objective, self.estimate, nudges, response[kept], is_central
             )
-        self.reduced, self._sized_for = slopes.reduce(self.estimate), variances
+        self.reduced = slopes.reduce(self.estimate)
+        self._sized_for = variances
         return slopes
 
     def measure_noise(self) -> None:
@@ -76,8 +79,10 @@ class Descent:
         return before - self.objective.cost(self.estimate)
 
     def _follow(self, slopes: Linearisation, estimate: Estimate, damping: float) -> Estimate:
-        coordinates, reduced = estimate.coordinates, slopes.reduce(estimate, damping)
-        hessian, gradient = reduced.hessians.sum(axis=0), reduced.gradients.sum(axis=0)
+        coordinates = estimate.coordinates
+        reduced = slopes.reduce(estimate, damping)
+        hessian = reduced.hessians.sum(axis=0)
+        gradient = reduced.gradients.sum(axis=0)
         curvatures, axes = np.linalg.eigh(hessian)
         room = self.variants.low - coordinates, self.variants.high - coordinates
         while True:
@@ -96,7 +101,8 @@ class Descent:
     def _choose_nudges(self) -> Floats:
         """Return [coordinate, nudge], with no nudge that passes a bound."""
         coordinates = self.estimate.coordinates
-        below, above = coordinates - self.variants.low, self.variants.high - coordinates
+        below = coordinates - self.variants.low
+        above = self.variants.high - coordinates
         inwards = np.diag(np.where(above < below, -1.0, 1.0))
         if self.reduced is None:
             return np.asarray(_FIRST_NUDGE * inwards)
@@ -107,7 +113,8 @@ class Descent:
         # Every nudge gets a length of 1 in this metric, in which each coordinate reaches 1.
         curvatures, axes = np.linalg.eigh(hessian * np.outer(reaches, reaches))
         metric = axes * (1 + curvatures.clip(0, _SHORTEST_NUDGE**-2)) @ axes.T
-        nudges, free = inwards, np.ix_(is_free, is_free)
+        nudges = inwards
+        free = np.ix_(is_free, is_free)
         nudges[is_free] = -np.linalg.solve(metric[free], metric[is_free] @ inwards)
         nudges[free] = np.linalg.eigh(metric[free])[1]
         return np.asarray(reaches[:, None] * nudges / np.sqrt(np.diag(nudges.T @ metric @ nudges)))

@@ -26,7 +26,8 @@ from gpcompile.search.fitting.subject import Subject
 from gpcompile.search.fitting.windows import Windows, find_held_out
 
 # Ratios of the held-out errors, as a geometric mean over the sensors. The second needs no test.
-_BETTER, _FAR_BETTER = 0.97, 0.7
+_BETTER = 0.97
+_FAR_BETTER = 0.7
 
 
 class Identification(NamedTuple):
@@ -42,13 +43,13 @@ class Identification(NamedTuple):
 
     @property
     def horizon(self) -> float:
-        """The seconds for which a prediction runs open loop."""
+        """Return the seconds for which a prediction runs open loop."""
         rows = self.held_out.rows - self.after.first_row
         return round(rows * self.problem.scenario.period, 6)
 
     @property
     def is_better(self) -> bool:
-        """Whether the held-out errors have fallen, and by more than chance."""
+        """Tell whether the held-out errors have fallen, and by more than chance."""
         least = 1e-3 * self.problem.spreads.signals  # what rounding in a log may leave
         ratios = np.log(self.after.rms.clip(least) / self.before.rms.clip(least))
         by_window = self.after.rms_by_window.clip(least) / self.before.rms_by_window.clip(least)
@@ -60,13 +61,13 @@ class Identification(NamedTuple):
 
     @property
     def misses_the_motion(self) -> bool:
-        """Whether a constant would follow half of the sensors better than the fitted model does."""
+        """Tell whether a constant would follow half of the sensors better than the model does."""
         missed = sum(share > 1 for share in self.unexplained.values())
         return 2 * missed >= len(self.problem.sensors.signals)
 
     @property
     def lacks_a_delay(self) -> bool:
-        """Whether the delay ran into the end of its range, so that the rest makes up for it."""
+        """Tell whether the delay ran into the end of its range, and the rest makes up for it."""
         return bool(self.problem.delay_at(self.coordinates) > 0.99 * self.problem.longest_delay)
 
     @property
@@ -80,7 +81,7 @@ def prepare(
     engine: str = "auto",
     threads: int | None = None,
 ) -> tuple[Problem, list[Parameter]]:
-    """Check the logs and compile the model. Also returns the parameters to report."""
+    """Check the logs and compile the model. Also return the parameters to report."""
     sensors = find_sensors(subject)
     spreads = measure_spreads(subject.stretches, sensors)
     check_columns(subject, sensors, spreads)
@@ -98,7 +99,9 @@ def identify(subject: Subject, problem: Problem, reported: list[Parameter]) -> I
     uncertainty = measure_uncertainty(descent)
     coordinates = _keep_zeros(descent, uncertainty)
     descent.estimate = descent.estimate._replace(coordinates=coordinates)
-    parameters = [describe(x, problem.variants, coordinates, uncertainty) for x in reported]
+    parameters = [
+        describe(parameter, problem.variants, coordinates, uncertainty) for parameter in reported
+    ]
     timestep = subject.scenario.model.opt.timestep
     offsets = np.zeros((len(subject.stretches), len(problem.drifts)))
     fitted = descent.objective.windows

@@ -19,7 +19,7 @@ def reckon_headings(
     problem: Problem, stretches: Sequence[Stretch], windows: Windows, states: Floats
 ) -> Windows:
     """Learn the rate of turn from the readings, in the windows' `states`, and integrate it."""
-    speeds = [_list_speeds(problem, x) for x in stretches]
+    speeds = [_list_speeds(problem, stretch) for stretch in stretches]
     places = list(zip(windows.stretches, windows.starts, strict=True))
     rates = []
     for joint in problem.hidden.headings:
@@ -27,13 +27,14 @@ def reckon_headings(
         spins = states[:, velocity.stop : velocity.stop + 3]
         rates.append(_rotation(states[:, attitude]).apply(spins)[:, 2])
     weights = np.linalg.lstsq([speeds[k][row] for k, row in places], np.transpose(rates))[0]
-    turns = [(x @ weights).cumsum(axis=0) * problem.scenario.period for x in speeds]
+    turns = [(speed @ weights).cumsum(axis=0) * problem.scenario.period for speed in speeds]
     return windows._replace(headings=np.array([turns[k][row] for k, row in places]))
 
 
 def face_headings(problem: Problem, windows: Windows, states: Floats) -> Floats:
     """Return the states, each turned about the vertical to its window's heading."""
-    states, start = states.copy(), problem.start_state()
+    states = states.copy()
+    start = problem.start_state()
     for joint, headings in zip(problem.hidden.headings, windows.headings.T, strict=False):
         attitude, velocity = _find_parts(problem, joint)
         rotations = _rotation(states[:, attitude])
@@ -47,7 +48,7 @@ def face_headings(problem: Problem, windows: Windows, states: Floats) -> Floats:
 def _list_speeds(problem: Problem, stretch: Stretch) -> Floats:
     """Return each sensor's reading if that is a speed, and otherwise its change."""
     values = stretch.observations[:, problem.sensors.places]
-    is_speed = [x.unit.endswith("/s") for x in problem.sensors.signals]
+    is_speed = [signal.unit.endswith("/s") for signal in problem.sensors.signals]
     changes = np.diff(values, axis=0, prepend=values[:1])
     return np.asarray(np.nan_to_num(np.where(is_speed, values, changes)))
 
@@ -55,7 +56,8 @@ def _list_speeds(problem: Problem, stretch: Stretch) -> Floats:
 def _find_parts(problem: Problem, joint: int) -> tuple[slice, slice]:
     """Return where a state has a free joint's quaternion and its linear velocity."""
     model = problem.scenario.model
-    at, dof = model.jnt_qposadr[joint], model.nq + model.jnt_dofadr[joint]
+    at = model.jnt_qposadr[joint]
+    dof = model.nq + model.jnt_dofadr[joint]
     return slice(at + 3, at + 7), slice(dof, dof + 3)
 
 

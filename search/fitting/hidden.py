@@ -33,7 +33,7 @@ class Hidden(NamedTuple):
         for joint in range(model.njnt):
             if (offset := _QUATERNIONS.get(int(model.jnt_type[joint]))) is not None:
                 at = model.jnt_qposadr[joint] + offset
-                for factor in [(1, 0, 0, 0)] + [(0, 0, 0, 1)] * (joint in self.headings):
+                for factor in [(1, 0, 0, 0)] + ([(0, 0, 0, 1)] if joint in self.headings else []):
                     rows.append(np.zeros(model.nq))
                     mujoco.mju_mulQuat(rows[-1][at : at + 4], factor, qpos[at : at + 4])
         return np.reshape(rows, (-1, model.nq))
@@ -47,12 +47,12 @@ def find_hidden(scenario: Scenario, sensors: Sensors) -> Hidden:
     def compare(move: Callable[[Any], None]) -> list[bool]:
         """Tell whether the observations stay the same, and whether the accelerations do."""
         moved = _sense(scenario, model, sensors, move)
-        return [np.allclose(*x, rtol=1e-3, atol=1e-5) for x in zip(moved, usual, strict=True)]
+        return [np.allclose(*pair, rtol=1e-3, atol=1e-5) for pair in zip(moved, usual, strict=True)]
 
     hidden = Hidden([], [], [])
     for joint, at in enumerate(model.jnt_qposadr.tolist()):
         is_free = model.jnt_type[joint] == int(mujoco.mjtJoint.mjJNT_FREE)
-        for place in (at, at + 1) if is_free else [at] * bool(joint_unit(model, joint)):
+        for place in (at, at + 1) if is_free else ([at] if joint_unit(model, joint) else []):
             if all(compare(functools.partial(_shift, place))):
                 hidden.places.append(place)
         if at in hidden.places and joint_unit(model, joint) == "rad":
@@ -66,10 +66,13 @@ def _sense(
     scenario: Scenario, model: Any, sensors: Sensors, move: Callable[[Any], None]
 ) -> tuple[Floats, Floats]:
     """Return the observations and the accelerations in a few states, each after a move."""
-    data, rng = mujoco.MjData(model), np.random.default_rng(0)
-    readings, accelerations = [], []
+    data = mujoco.MjData(model)
+    rng = np.random.default_rng(0)
+    readings = []
+    accelerations = []
     for _ in range(_STATES):
-        data.qpos, data.qvel = model.qpos0, rng.normal(size=model.nv)
+        data.qpos = model.qpos0
+        data.qvel = rng.normal(size=model.nv)
         mujoco.mj_integratePos(model, data.qpos, rng.normal(size=model.nv), 0.3)
         move(data)
         mujoco.mj_forward(model, data)
@@ -87,8 +90,10 @@ def _shift(place: int, data: Any) -> None:
 
 def _turn(model: Any, joint: int, data: Any) -> None:
     """Turn a free body and its velocity about the vertical."""
-    at, dof = model.jnt_qposadr[joint], model.jnt_dofadr[joint]
+    at = model.jnt_qposadr[joint]
+    dof = model.jnt_dofadr[joint]
     turn = np.array([np.cos(_TURN / 2), 0, 0, np.sin(_TURN / 2)])
-    attitude, velocity = data.qpos[at + 3 : at + 7], data.qvel[dof : dof + 3]
+    attitude = data.qpos[at + 3 : at + 7]
+    velocity = data.qvel[dof : dof + 3]
     mujoco.mju_mulQuat(attitude, turn, attitude.copy())
     mujoco.mju_rotVecQuat(velocity, velocity.copy(), turn)

@@ -57,8 +57,8 @@ def measure_uncertainty(descent: Descent) -> Uncertainty:
     reduced = descent.reduced
     assert reduced is not None
     blocks = np.array_split(np.arange(len(reduced.hessians)), min(_BLOCKS, len(reduced.hessians)))
-    hessians = np.array([reduced.hessians[x].sum(axis=0) for x in blocks])
-    gradients = np.array([reduced.gradients[x].sum(axis=0) for x in blocks])
+    hessians = np.array([reduced.hessians[block].sum(axis=0) for block in blocks])
+    gradients = np.array([reduced.gradients[block].sum(axis=0) for block in blocks])
     precision = hessians.sum(axis=0) + np.eye(gradients.shape[1])
     inverse = np.linalg.inv(precision)
     gradients -= hessians @ inverse @ gradients.sum(axis=0)  # a bound leaves their sum nonzero
@@ -92,21 +92,22 @@ def describe(
     before, value = values[:2].tolist()
     scaled = np.log(values) if parameter.is_factor else values
     slopes = (scaled[2:] - scaled[1]) / 1e-5
-    jackknife, of_noise, of_prior = (max(slopes @ x @ slopes, 0) for x in uncertainty[:3])
+    covariances = uncertainty.jackknife, uncertainty.of_noise, uncertainty.of_prior
+    jackknife, of_noise, of_prior = (max(slopes @ matrix @ slopes, 0) for matrix in covariances)
     of_logs = (
         max(jackknife, of_noise) * uncertainty.misfit**2 + (_RESOLUTION * parameter.spread) ** 2
     )
-    reach = uncertainty.quantile * float(np.sqrt(min(of_logs + of_prior, slopes @ slopes)))
+    half_width = uncertainty.quantile * float(np.sqrt(min(of_logs + of_prior, slopes @ slopes)))
     if parameter.is_factor:
-        low, high = (value * float(np.exp(min(x, 50))) for x in (-reach, reach))
+        low, high = (value * float(np.exp(min(end, 50))) for end in (-half_width, half_width))
     else:
         least, most = map(parameter.value_at, parameter.bounds)
-        low, high = max(value - reach, least), min(value + reach, most)
+        low, high = max(value - half_width, least), min(value + half_width, most)
     is_narrow = high - low < 2 * _NARROW * abs(value)
     is_of_logs = (
         of_prior < _PRIOR_SHARE * (of_noise + of_prior) + (_RESOLUTION * parameter.spread) ** 2
     )
-    identified = is_of_logs and reach < _IDENTIFIED * parameter.spread
-    before, value, low, high = (float(f"{x + 0:.6g}") for x in (before, value, low, high))
+    identified = is_of_logs and half_width < _IDENTIFIED * parameter.spread
+    before, value, low, high = (float(f"{figure + 0:.6g}") for figure in (before, value, low, high))
     identified = bool(identified or is_narrow)
     return Fitted(parameter.name, before, value, low, high, identified, parameter.unit)

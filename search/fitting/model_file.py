@@ -21,17 +21,18 @@ _HEADING = "<!-- Fitted to logs by gpcompile. The delay and the sensors are in t
 def render_model(subject: Subject, variants: Variants, coordinates: Floats, folder: Path) -> str:
     """Return the text of a file in `folder`. It names the user's meshes where they are."""
     draft, model, _ = draft_model(subject.file, looks=True)
-    spec, motors = draft.spec, subject.scenario.motors
+    spec = draft.spec
+    motors = subject.scenario.motors
     variants.edit_spec(spec, coordinates)
     for actuator, name in zip(spec.actuators, actuator_names(model), strict=True):
         actuator.name = actuator.name or name  # a name by number would change with the order
     numerics: dict[str, Any] = {
-        URDF_LIMITS + x.name: draft.joint_limits.get(x.name) for x in spec.joints
+        URDF_LIMITS + joint.name: draft.joint_limits.get(joint.name) for joint in spec.joints
     }
     for actuator, gain in zip(spec.actuators, model.actuator_gainprm[:, 0], strict=True):
         if actuator.gainprm[0] != gain and not model.actuator_biastype[actuator.id]:
             numerics[NOMINAL_GAIN + as_word(actuator.name)] = [gain]
-    stated = {x.name for x in spec.numerics}  # by an earlier fit
+    stated = {numeric.name for numeric in spec.numerics}  # by an earlier fit
     for name, values in numerics.items():
         if values and name not in stated:
             spec.add_numeric(name=name, data=list(values), size=len(values))
@@ -46,7 +47,7 @@ def render_model(subject: Subject, variants: Variants, coordinates: Floats, fold
 def _order_actuators(root: Element, model: Any, driven: list[int], rest: Floats) -> None:
     """Put the task's actions first. Of the other actuators, keep those that do something."""
     (section,) = root.findall("actuator")
-    sensed = {x.get("actuator") for x in root.iterfind("sensor/*")}
+    sensed = {sensor.get("actuator") for sensor in root.iterfind("sensor/*")}
     others = [
         k
         for k, element in enumerate(section)
@@ -65,7 +66,7 @@ def _order_actuators(root: Element, model: Any, driven: list[int], rest: Floats)
 
 def _acts(model: Any, k: int, rest: float) -> bool:
     fields = ("biastype", "dyntype", "damping", "armature")
-    return bool(rest) or any(np.any(getattr(model, f"actuator_{x}")[k]) for x in fields)
+    return bool(rest) or any(np.any(getattr(model, f"actuator_{field}")[k]) for field in fields)
 
 
 def _move_assets(root: Element, source: Path, folder: Path) -> None:

@@ -25,7 +25,7 @@ class Noise(NamedTuple):
 
     @property
     def variances(self) -> Floats:
-        """Those of independent errors that would tell as much."""
+        """Return the variances of independent errors that would tell as much."""
         return self.deviations**2 * self.durations
 
 
@@ -45,14 +45,18 @@ def measure_noise(problem: Problem, windows: Windows, errors: Singles) -> Noise:
     least = _LEAST_NOISE * problem.spreads.signals
     sizes = np.abs(errors)
     deviations = np.array(
-        [np.median(sizes[:, k][x]) if x.any() else 0 for k, x in enumerate(counted.swapaxes(0, 1))]
+        [
+            np.median(sizes[:, k][rows]) if rows.any() else 0
+            for k, rows in enumerate(counted.swapaxes(0, 1))
+        ]
     )
     for _ in range(4):
         limits = _OUTLYING * np.maximum(deviations, least)[:, None].astype(np.float32)
         clipped = errors.clip(-limits, limits)
         deviations = np.sqrt(np.square(clipped).sum(axis=(0, 2), dtype=float) / counts)
     # The sum of n independent errors has n times their variance. Correlated ones give more.
-    durations, sums = np.ones(len(counts)), clipped
+    durations = np.ones(len(counts))
+    sums = clipped
     while sums.shape[2] >= 4:
         sums = sums[..., : sums.shape[2] // 2 * 2 : 2] + sums[..., 1::2]
         variances = np.square(sums).sum(axis=(0, 2), dtype=float) / counts
@@ -78,17 +82,20 @@ class Objective:
     """Twice the negative log of the posterior, for one set of windows and one estimate of noise."""
 
     def __init__(self, problem: Problem, windows: Windows, noise: Noise, prior: StatePrior) -> None:
-        self.problem, self.windows, self.noise, self.prior = problem, windows, noise, prior
+        self.problem = problem
+        self.windows = windows
+        self.noise = noise
+        self.prior = prior
         self._outlying = noise.outlying * noise.deviations[:, None].astype(np.float32)
 
     @property
     def readings(self) -> float:
-        """The number of independent readings that the windows amount to."""
+        """Return the number of independent readings that the windows amount to."""
         return float(self.windows.size * self.windows.rows * (1 / self.noise.durations).sum())
 
     def take(self, which: Any) -> "Objective":
         trust = np.broadcast_to(self.noise.trust, (self.windows.size, 1))[which]
-        prior = StatePrior(*(x[which] for x in self.prior))
+        prior = StatePrior(*(field[which] for field in self.prior))
         noise = self.noise._replace(trust=trust)
         return Objective(self.problem, self.windows.take(which), noise, prior)
 
@@ -122,11 +129,11 @@ class Objective:
 def measure_sensor_noise(objective: Objective, errors: Singles) -> Floats:
     """Return the part of each sensor's errors that changes from one reading to the next."""
     counted = objective.problem.find_counted(objective.windows).swapaxes(0, 1)
-    found = [
-        measure_white_noise([x[kept] for x, kept in zip(values, keeps, strict=True)])
+    noises = [
+        measure_white_noise([value[kept] for value, kept in zip(values, keeps, strict=True)])
         for values, keeps in zip(errors.swapaxes(0, 1), counted, strict=True)
     ]
-    return np.asarray(np.minimum(found, objective.problem.spreads.noises))
+    return np.asarray(np.minimum(noises, objective.problem.spreads.noises))
 
 
 def measure_misfit(objective: Objective, errors: Singles) -> float:

@@ -51,7 +51,7 @@ class Parameter(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.part}." * bool(self.part) + self.kind + self.suffix
+        return (f"{self.part}." if self.part else "") + self.kind + self.suffix
 
     @property
     def is_factor(self) -> bool:
@@ -59,7 +59,7 @@ class Parameter(NamedTuple):
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """Of its coordinate."""
+        """Return the bounds of its coordinate."""
         if self.is_factor or self.kind in ("com", "bias"):
             return -np.inf, np.inf
         return -self.before / self.spread, (self.most - self.before) / self.spread
@@ -90,28 +90,41 @@ def list_parameters(
 
 def choose_parameters(parameters: list[Parameter], names: Sequence[str]) -> list[Parameter]:
     """Keep those that a name or a pattern means. One that begins with - takes them out again."""
-    chosen = set(parameters if all(x.startswith("-") for x in names) else ())
+    chosen = set(parameters if all(name.startswith("-") for name in names) else ())
     for name in names:
         part, _, kind = name.removeprefix("-").lower().rpartition(".")
-        pattern = f"{part}." * bool(part) + _SYNONYMS.get(kind, kind)
-        meant = {x for x in parameters if fnmatch.filter(_spellings(x), pattern)}
+        pattern = (f"{part}." if part else "") + _SYNONYMS.get(kind, kind)
+        meant = {
+            parameter for parameter in parameters if fnmatch.filter(_spellings(parameter), pattern)
+        }
         if not meant:
-            known = [*dict.fromkeys(x.kind for x in parameters), *(x.name for x in parameters)]
+            known = [
+                *dict.fromkeys(parameter.kind for parameter in parameters),
+                *(parameter.name for parameter in parameters),
+            ]
             raise unknown("parameter", name.removeprefix("-"), known)
         chosen = chosen - meant if name.startswith("-") else chosen | meant
     if not chosen:
         raise InputError("--parameters leaves nothing to fit.")
     # The moment about one axis follows from the second moments along the other two.
-    bodies = {x.number for x in chosen if x.kind == "inertia"}
-    return [x for x in parameters if x in chosen or (x.kind == "inertia" and x.number in bodies)]
+    bodies = {parameter.number for parameter in chosen if parameter.kind == "inertia"}
+    return [
+        parameter
+        for parameter in parameters
+        if parameter in chosen or (parameter.kind == "inertia" and parameter.number in bodies)
+    ]
 
 
 def declared_range(
     conditions: Sequence[Condition], kind: str, part: str = ""
 ) -> tuple[float, float]:
     """Return the range that the task draws from, for a condition that is 0 unless it is stated."""
-    found = [x for x in conditions if x.kind == kind and x.part.lower() in ("", part.lower())]
-    return (found[-1].low, found[-1].high) if found else (0.0, 0.0)
+    declared = [
+        condition
+        for condition in conditions
+        if condition.kind == kind and condition.part.lower() in ("", part.lower())
+    ]
+    return (declared[-1].low, declared[-1].high) if declared else (0.0, 0.0)
 
 
 def second_moments(model: Any) -> Floats:
@@ -123,16 +136,16 @@ def second_moments(model: Any) -> Floats:
 
 def is_servo(model: Any, actuator: int) -> bool:
     is_affine = model.actuator_biastype[actuator] == int(mujoco.mjtBias.mjBIAS_AFFINE)
-    gain, (_, stiffness, damping) = (
-        model.actuator_gainprm[actuator, 0],
-        -model.actuator_biasprm[actuator, :3],
-    )
+    gain = model.actuator_gainprm[actuator, 0]
+    _, stiffness, damping = -model.actuator_biasprm[actuator, :3]
     return bool(is_affine and gain > 0 and gain == (stiffness or damping))
 
 
 def _spellings(parameter: Parameter) -> list[str]:
     whole = f"{parameter.part}.{parameter.kind}"
-    return [x.lower() for x in (parameter.name, whole, parameter.part, parameter.kind)]
+    return [
+        spelling.lower() for spelling in (parameter.name, whole, parameter.part, parameter.kind)
+    ]
 
 
 def _factor(kind: str, part: str, index: int, before: float, unit: str) -> Parameter:
@@ -142,7 +155,8 @@ def _factor(kind: str, part: str, index: int, before: float, unit: str) -> Param
 def _of_bodies(model: Any) -> Iterator[Parameter]:
     moments = second_moments(model)
     for body in np.flatnonzero((model.body_mass > 1e-8) & (model.body_weldid > 0)).tolist():
-        name, centre = label_of(model, "body", body), model.body_ipos[body]
+        name = label_of(model, "body", body)
+        centre = model.body_ipos[body]
         yield _factor("mass", name, body, model.body_mass[body], "kg")
         mujoco.mju_quat2Mat(frame := np.zeros(9), model.body_iquat[body])
         extents = np.sqrt(frame.reshape(3, 3) ** 2 @ moments[body] + centre**2 / 2)
@@ -158,9 +172,13 @@ def _of_bodies(model: Any) -> Iterator[Parameter]:
 def _of_joints(scenario: Scenario) -> Iterator[Parameter]:
     model = scenario.model
     forces = _usual_forces(scenario)
-    for joint in (k for k in range(model.njnt) if joint_unit(model, k)):
-        name, dof = label_of(model, "joint", joint), int(model.jnt_dofadr[joint])
-        unit, loss = joint_unit(model, joint), _LOSS_SPREAD * forces[dof]
+    for joint in range(model.njnt):
+        if not joint_unit(model, joint):
+            continue
+        name = label_of(model, "joint", joint)
+        dof = int(model.jnt_dofadr[joint])
+        unit = joint_unit(model, joint)
+        loss = _LOSS_SPREAD * forces[dof]
         force, inertia = ("N m", "kg m^2") if unit == "rad" else ("N", "kg")
         scales = {
             "damping": (model.dof_damping, loss / _USUAL_SPEEDS[unit], f"{force} s/{unit}"),
@@ -190,7 +208,8 @@ def _usual_forces(scenario: Scenario) -> Floats:
 
 
 def _of_actuators(scenario: Scenario) -> Iterator[Parameter]:
-    model, names = scenario.model, part_names(scenario.model)["actuator"]
+    model = scenario.model
+    names = part_names(scenario.model)["actuator"]
     for k in scenario.motors.actuators:
         if model.actuator_gaintype[k] == int(mujoco.mjtGain.mjGAIN_MUSCLE):
             continue

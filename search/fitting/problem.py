@@ -24,9 +24,12 @@ from gpcompile.search.fitting.windows import Windows
 
 _FAR = 1e3  # standard deviations of a signal: the error of a replay that diverged
 # How far a state may be from a guess at it, in rad or m, and per second.
-_ANGLE, _LENGTH, _PACE = 1.0, 0.2, 10.0
+_ANGLE = 1.0
+_LENGTH = 0.2
+_PACE = 10.0
 # The same, along what a contact or an equality holds.
-_GAP, _SLIP = 1e-4, 1e-2
+_GAP = 1e-4
+_SLIP = 1e-2
 _NEAR = 2e-3  # metres, within which two shapes count as touching
 
 
@@ -40,9 +43,8 @@ class StatePrior(NamedTuple):
 
 
 class Replay(NamedTuple):
-    errors: (
-        Singles  # predicted less logged, as [window, candidate, sensor, row]; 0 where not counted
-    )
+    # Predicted less logged, as [window, candidate, sensor, row]; 0 where not counted.
+    errors: Singles
     finals: Floats  # [window, candidate, state]
 
 
@@ -58,7 +60,8 @@ class Problem:
     longest_delay: float
 
     def __post_init__(self) -> None:
-        self.variants, self.scenario = self.entries.variants, self.shooter.rig.scenario
+        self.variants = self.entries.variants
+        self.scenario = self.shooter.rig.scenario
         self.physical = sum(self.shooter.rig.sizes.values())  # of the entries of a state
         self.scales = np.r_[_state_scales(self.scenario.model), list(self.drifts.values())]
         self._model = model = copy.copy(self.scenario.model)
@@ -121,7 +124,8 @@ class Problem:
 
         If it `learns`, the stretches' offsets may differ only about as much as they do now.
         """
-        scales, usual = self.scales.copy(), self.scales[self.physical :]
+        scales = self.scales.copy()
+        usual = self.scales[self.physical :]
         if learns:
             scales[self.physical :] = (1.5 * states[:, self.physical :].std(axis=0)).clip(
                 1e-3 * usual
@@ -138,19 +142,22 @@ class Problem:
 
     def _find_held(self, state: Floats) -> Floats:
         """Return a row of the prior's root for each gap, hidden coordinate and slip."""
-        model, data = self._model, self._data
+        model = self._model
+        data = self._data
         data.qpos = state[: model.nq]
         mujoco.mj_fwdPosition(model, data)
         jacobian = data.efc_J.reshape(-1, model.nv)[: data.nefc]
-        gaps, slips = list(range(data.ne)), list(range(data.ne))
+        gaps = list(range(data.ne))
+        slips = list(range(data.ne))
         for address, dim in zip(data.contact.efc_address, data.contact.dim, strict=True):
             if address >= 0:
                 gaps.append(address)
                 slips += range(address, address + min(dim, 3))
         moves = np.zeros((model.nq, model.nv))
-        for k in range(model.nq) if gaps else ():
-            nudged = data.qpos + 1e-6 * (np.arange(model.nq) == k)
-            mujoco.mj_differentiatePos(model, moves[k], 1e-6, data.qpos, nudged)
+        if gaps:
+            for k in range(model.nq):
+                nudged = data.qpos + 1e-6 * (np.arange(model.nq) == k)
+                mujoco.mj_differentiatePos(model, moves[k], 1e-6, data.qpos, nudged)
         positions = np.vstack([jacobian[gaps] @ moves.T, self.hidden.directions(model, data.qpos)])
         return np.asarray(scipy.linalg.block_diag(positions / _GAP, jacobian[slips] / _SLIP))
 
@@ -161,6 +168,6 @@ def _state_scales(model: Any) -> Floats:
     for kind, at, dof in zip(model.jnt_type, model.jnt_qposadr, model.jnt_dofadr, strict=True):
         positions[at : at + lengths.get(kind, 0)] = _LENGTH
         speeds[dof : dof + lengths.get(kind, 0)] = _LENGTH * _PACE
-    reaches = np.abs(model.actuator_ctrlrange).max(axis=1)
-    activations = np.repeat(np.where(reaches > 0, reaches, 1), model.actuator_actnum)
+    limits = np.abs(model.actuator_ctrlrange).max(axis=1)
+    activations = np.repeat(np.where(limits > 0, limits, 1), model.actuator_actnum)
     return np.asarray(np.r_[positions, speeds, activations])

@@ -28,8 +28,8 @@ class Sensors(NamedTuple):
 
     @property
     def readings(self) -> list[tuple[str, int]]:
-        """The entries of MuJoCo's data that they need."""
-        return [x for x in self.inputs.values() if x[0] not in _LOGGED]
+        """Return the entries of MuJoCo's data that they need."""
+        return [entry for entry in self.inputs.values() if entry[0] not in _LOGGED]
 
     def predict(self, readings: Singles, logged: Singles, actions: Singles) -> list[Singles]:
         """Return each observation as [window, candidate, row], from the readings of `Shots`.
@@ -46,7 +46,8 @@ class Sensors(NamedTuple):
 
     def subtract(self, sensor: int, values: Any, others: Any) -> Any:
         """Return a difference, which for an angle that wraps is the short way round."""
-        difference, signal = values - others, self.signals[sensor]
+        difference = values - others
+        signal = self.signals[sensor]
         if signal.wraps:
             turn = turn_in(signal.unit)
             difference -= turn * np.rint(difference / turn)
@@ -57,7 +58,10 @@ def needed_observations(scenario: Scenario) -> list[int]:
     """Return those that a log must have. A joint's speed may be missing if its position is not."""
     equations, model = scenario.equations, scenario.model
     reads = {
-        k: {equations.readings[x] for x in inputs_read(prune(equations.graph.nodes, [output])[0])}
+        k: {
+            equations.readings[place]
+            for place in inputs_read(prune(equations.graph.nodes, [output])[0])
+        }
         for k, output in enumerate(equations.graph.outputs[: len(equations.observations)])
     }
     positions = set().union(*reads.values())
@@ -76,7 +80,7 @@ def sensors_of(scenario: Scenario, logged: Collection[int], longest_warm_up: int
 
     def read_by(place: int) -> tuple[Graph, set[tuple[str, int]]]:
         graph = prune(nodes, [equations.graph.outputs[place]])[0]
-        return graph, {readings[x] for x in inputs_read(graph)}
+        return graph, {readings[k] for k in inputs_read(graph)}
 
     # A logged command stands in for itself wherever another observation reads it.
     for place in logged:
@@ -86,7 +90,9 @@ def sensors_of(scenario: Scenario, logged: Collection[int], longest_warm_up: int
     warm_ups: dict[int, int] = {}
     for place in logged:
         graph, read = read_by(place)
-        lacks = any(x in _UNUSABLE or (x == "measured" and k not in logged) for x, k in read)
+        lacks = any(
+            field in _UNUSABLE or (field == "measured" and k not in logged) for field, k in read
+        )
         if _is_physical(read):
             never = longest_warm_up + 1
             warm_ups[place] = never if lacks else _count_warm_up(graph, never)
@@ -115,24 +121,25 @@ def _count_warm_up(graph: Graph, most: int) -> int:
         for k in inputs_read(graph)
     }
     (early,) = _run(graph, walks)
-    (late,) = _run(graph, {k: x[:, most:] for k, x in walks.items()})
+    (late,) = _run(graph, {k: walk[:, most:] for k, walk in walks.items()})
     differs = (early[:, most:] - late).std(axis=0) > _FORGOTTEN * early[:, most:].std()
     return int(np.flatnonzero(differs).max(initial=-1)) + 1
 
 
 def _run(graph: Graph, inputs: dict[int, Any]) -> list[Singles]:
     """Evaluate the graph on inputs whose last axis is time. Without memory that takes one pass."""
-    arithmetic, cells = arithmetic_of(np, np.float32), cells_of(graph)
+    arithmetic = arithmetic_of(np, np.float32)
+    cells = cells_of(graph)
     with np.errstate(all="ignore"):
         if not cells:
             values = evaluate(graph, inputs, (), arithmetic)
             return [values[k] for k in graph.outputs]
-        shape = np.broadcast_shapes(*(x.shape for x in inputs.values()))
+        shape = np.broadcast_shapes(*(values.shape for values in inputs.values()))
         outputs = np.empty((len(graph.outputs), *shape), np.float32)
         memory: list[Any] = [np.float32(0)] * len(cells)
         for row in range(shape[-1]):
             values = evaluate(
-                graph, {k: x[..., row] for k, x in inputs.items()}, memory, arithmetic
+                graph, {k: series[..., row] for k, series in inputs.items()}, memory, arithmetic
             )
             memory = [values[graph.nodes[k].value] for k in cells]
             for output, k in zip(outputs, graph.outputs, strict=True):

@@ -25,16 +25,19 @@ from gpcompile.search.fitting.spreads import Spreads
 from gpcompile.search.fitting.subject import SAME_PERIOD, Subject
 from gpcompile.search.fitting.variants import Entries, Variants, keep_effective
 
-_LONGEST_DELAY, _LONGEST_DELAY_ROWS = 0.1, 5
+_LONGEST_DELAY = 0.1
+_LONGEST_DELAY_ROWS = 5
 _WARM_UP = 0.15  # seconds: a slower filter would leave too little of a window
 
 
 def find_sensors(subject: Subject) -> Sensors:
     """Return the observations that will be fitted, and name the logged ones that cannot be."""
     scenario = subject.scenario
-    logged = np.any([~np.isnan(x.observations).all(axis=0) for x in subject.stretches], axis=0)
+    logged = np.any(
+        [~np.isnan(stretch.observations).all(axis=0) for stretch in subject.stretches], axis=0
+    )
     # A filter in the task's equations is right only at the task's own period.
-    warm_up = round(_WARM_UP / subject.period) * (subject.period == scenario.period)
+    warm_up = round(_WARM_UP / subject.period) if subject.period == scenario.period else 0
     sensors = sensors_of(scenario, np.flatnonzero(logged).tolist(), warm_up)
     if not sensors.places:
         raise InputError(
@@ -80,7 +83,10 @@ def open_problem(
     hidden = find_hidden(scenario, sensors)
     # The imbalance of a wheel whose angle is hidden would have no known phase.
     parameters = [
-        x for x in effective if x in chosen and not (x.kind == "com" and x.number in hidden.wheels)
+        parameter
+        for parameter in effective
+        if parameter in chosen
+        and not (parameter.kind == "com" and parameter.number in hidden.wheels)
     ]
     if not parameters:
         raise InputError("none of these parameters has any effect on the robot's motion.")
@@ -88,10 +94,16 @@ def open_problem(
     varied = scenario._replace(model=model, period=period, substeps=substeps)
     rig = Rig(task.interface, varied, entries.places, sensors.readings)
     shooter = open_shooter(rig, task.mujoco.obstacle if task.mujoco else "", engine, threads)
-    usual = np.array([x.before for x in every if x.kind in ("bias", "delay")])
+    usual = np.array(
+        [parameter.before for parameter in every if parameter.kind in ("bias", "delay")]
+    )
     drifts = _drifts(subject, chosen)
     problem = Problem(shooter, entries, sensors, spreads, hidden, drifts, usual, longest)
-    reported = [x for x in chosen if x in (moments if x.kind == "inertia" else parameters)]
+    reported = [
+        parameter
+        for parameter in chosen
+        if parameter in (moments if parameter.kind == "inertia" else parameters)
+    ]
     return problem, reported
 
 
@@ -102,8 +114,9 @@ def _drifts(subject: Subject, parameters: list[Parameter]) -> dict[int, float]:
     is often zeroed at power-up.
     """
     drifts = {}
-    for x in (x for x in parameters if x.kind == "bias" and len(subject.stretches) > 1):
-        low, high = declared_range(subject.task.conditions, "bias", x.part)
-        if low < high or x.unit.lower() in TURNS:
-            drifts[x.number] = x.spread / 2
+    for parameter in parameters:
+        if parameter.kind == "bias" and len(subject.stretches) > 1:
+            low, high = declared_range(subject.task.conditions, "bias", parameter.part)
+            if low < high or parameter.unit.lower() in TURNS:
+                drifts[parameter.number] = parameter.spread / 2
     return drifts

@@ -44,14 +44,16 @@ class Linearisation:
         response: Floats,
         is_central: bool = False,
     ) -> None:
-        """`nudges` is [coordinate, nudge], and the states move with them by `response`."""
-        self.objective, self.nudges = objective, nudges
-        problem, (count, size) = objective.problem, estimate.states.shape
+        """Measure the slopes. `nudges` is [coordinate, nudge], and `response` moves the states."""
+        self.objective = objective
+        self.nudges = nudges
+        problem = objective.problem
+        count, size = estimate.states.shape
         state_nudges = np.tile(np.diag(_STATE_NUDGE * problem.scales), (count, 1, 1))
         following = response @ nudges
         physical = following[:, : problem.physical]  # where a window is erratic, so is its response
-        reaches = np.abs(physical / problem.scales[: problem.physical, None]).max(axis=1)
-        physical *= reaches[:, None] < _FARTHEST_FOLLOWING
+        distances = np.abs(physical / problem.scales[: problem.physical, None]).max(axis=1)
+        physical *= distances[:, None] < _FARTHEST_FOLLOWING
         self._moves = np.concatenate([state_nudges, following], axis=2)
         coordinates = estimate.coordinates + np.vstack([np.zeros((size, len(nudges))), nudges.T])
         states = estimate.states[:, None] + self._moves.swapaxes(1, 2)
@@ -76,7 +78,8 @@ class Linearisation:
         """Tell which windows a nudge sends far astray, as when it breaks a stuck joint loose."""
         changes = np.diagonal(self._gram, axis1=1, axis2=2)[:, -self.nudges.shape[1] :]
         most = np.sort(changes, axis=0)[: len(changes) * 9 // 10].sum(axis=0)
-        signals, noise = self.objective.problem.spreads.signals, self.objective.noise
+        signals = self.objective.problem.spreads.signals
+        noise = self.objective.noise
         far = np.maximum(_ASTRAY * signals, _ASTRAY_IN_NOISE * noise.deviations)
         astray = self.objective.windows.rows * (far**2 / noise.variances).mean()
         return (changes > np.maximum(_ERRATIC * most, astray)).any(axis=1)
@@ -97,7 +100,9 @@ class Linearisation:
         of_stretches = of_stretches @ per_coordinate
         gram = of_stretches.swapaxes(1, 2) @ gram @ of_stretches
         moves = self._moves @ (of_windows @ of_stretches)[:, :-1]
-        hessians, gradients, cost = gram[:, :-1, :-1], gram[:, :-1, -1], gram[:, -1, -1].sum()
+        hessians = gram[:, :-1, :-1]
+        gradients = gram[:, :-1, -1]
+        cost = gram[:, -1, -1].sum()
         private = (self._moves @ of_windows[:, :-1, -1:])[..., 0]
         return Reduced(hessians, gradients, moves[..., :-1], moves[..., -1], private, float(cost))
 

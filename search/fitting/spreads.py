@@ -25,10 +25,10 @@ class Spreads(NamedTuple):
 
 def measure_spreads(stretches: Sequence[Stretch], sensors: Sensors) -> Spreads:
     columns = [
-        [_unwrapped(x.observations[:, place], signal) for x in stretches]
+        [_unwrap(stretch.observations[:, place], signal) for stretch in stretches]
         for place, signal in zip(sensors.places, sensors.signals, strict=True)
     ]
-    signals = [_deviation(np.concatenate(x)) for x in columns]
+    signals = [_deviation(np.concatenate(column)) for column in columns]
     return Spreads(np.array(signals), np.array(list(map(measure_white_noise, columns))))
 
 
@@ -43,8 +43,11 @@ def measure_motion(sensors: Sensors, windows: Windows) -> Floats:
 
 
 def measure_white_noise(series: Sequence[Floats]) -> float:
-    """White noise has six times its variance in a second difference, where motion has little."""
-    bends = np.concatenate([np.diff(x, 2) for x in series])
+    """Return the standard deviation of the white noise in some series.
+
+    White noise has six times its variance in a second difference, where motion has little.
+    """
+    bends = np.concatenate([np.diff(values, 2) for values in series])
     if not bends.any():
         return 0.0
     usual = bends[np.abs(bends) <= _SPIKE / 2 * np.quantile(np.abs(bends[bends != 0]), 0.9)]
@@ -63,7 +66,7 @@ def drop_spikes(column: Floats) -> Floats:
     return np.where(np.pad(is_spike, 2), np.nan, column)
 
 
-def _unwrapped(column: Floats, signal: Signal) -> Floats:
+def _unwrap(column: Floats, signal: Signal) -> Floats:
     present = column[~np.isnan(column)]
     return np.unwrap(present, period=turn_in(signal.unit)) if signal.wraps else present
 

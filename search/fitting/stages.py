@@ -17,7 +17,9 @@ from gpcompile.search.fitting.slopes import fit_states
 from gpcompile.search.fitting.spreads import measure_motion
 from gpcompile.search.fitting.windows import HELD_OUT_EVERY, Stretch, Windows, cut_windows
 
-_WINDOW_SECONDS, _WINDOW_ROWS = 1.0, 25  # whichever is longer
+# A window takes whichever of these is longer.
+_WINDOW_SECONDS = 1.0
+_WINDOW_ROWS = 25
 _FEWEST_ROWS = 12
 _AMPLE_WINDOWS = 25  # short logs get shorter windows, so that those held out are a fair sample
 _GROWTH = 3.0  # an unstable mode may grow by e to this power within a window
@@ -45,7 +47,7 @@ class Prediction(NamedTuple):
 
     @property
     def rms(self) -> Floats:
-        """For each sensor."""
+        """Return each sensor's root mean square error."""
         return self._rms_over((0, 2))
 
     @property
@@ -59,11 +61,12 @@ class Prediction(NamedTuple):
 
 def choose_windows(problem: Problem, stretches: list[Stretch]) -> Windows:
     """Cut windows as long as the logs and the plant's instability allow."""
-    period, places = problem.scenario.period, problem.sensors.places
+    period = problem.scenario.period
+    places = problem.sensors.places
     lead = _HOPS * math.ceil((problem.longest_delay / period + 2) / _HOPS)
     fewest = max(_FEWEST_ROWS, 3 * max(problem.sensors.warm_ups), 2 * lead // _HOPS)
     rows = max(round(_WINDOW_SECONDS / period), _WINDOW_ROWS, fewest)
-    usable = np.array([len(x.actions) - lead - 1 for x in stretches]).clip(0)
+    usable = np.array([len(stretch.actions) - lead - 1 for stretch in stretches]).clip(0)
     while (usable // rows).sum() < _AMPLE_WINDOWS and rows > fewest:
         rows = max(rows * 4 // 5, fewest)
     if (usable // rows).sum() < 2 * HELD_OUT_EVERY:
@@ -79,7 +82,7 @@ def choose_windows(problem: Problem, stretches: list[Stretch]) -> Windows:
         A slightly shorter window may leave much less over at the end of each stretch.
         """
         lengths = np.arange(longest, max(longest * 3 // 4, fewest) - 1, -1)
-        covered = np.array([(usable // x).sum() * x for x in lengths])
+        covered = np.array([(usable // length).sum() * length for length in lengths])
         return cut_windows(stretches, places, lead, int(lengths[covered > 0.9 * covered.max()][0]))
 
     windows = cut(rows)
@@ -112,7 +115,8 @@ def guess_states(problem: Problem, windows: Windows, coordinates: Floats) -> Flo
     What no sensor shows, such as the speed of a rolling base, then agrees with the physics.
     """
     states = np.tile(problem.start_state(), (windows.size, 1))
-    hop, noise = windows.origin // 2 // _HOPS, _rough_noise(problem)
+    hop = windows.origin // 2 // _HOPS
+    noise = _rough_noise(problem)
     for origin in range(windows.origin // 2, windows.origin, hop):
         part = windows._replace(origin=origin, rows=2 * hop)
         objective = Objective(problem, part, noise, problem.prior_around(part, states))
@@ -158,10 +162,12 @@ def predict(problem: Problem, windows: Windows, coordinates: Floats, offsets: Fl
     states = guess_states(problem, windows, coordinates)
     states[:, problem.physical :] = offsets
     part = windows._replace(rows=_count_rows(problem, windows, 1 / 3))
-    prior, noise = problem.prior_around(part, states), _rough_noise(problem)
+    prior = problem.prior_around(part, states)
+    noise = _rough_noise(problem)
     for _ in range(2):
         estimate = fit_states(Objective(problem, part, noise, prior), coordinates, states, 3)
-        states, noise = estimate.states, measure_noise(problem, part, estimate.errors)
+        states = estimate.states
+        noise = measure_noise(problem, part, estimate.errors)
     errors = problem.replay(windows, coordinates, states[:, None]).errors[:, 0]
     return Prediction(np.where(problem.find_counted(windows), errors, np.nan), part.rows)
 
@@ -210,9 +216,10 @@ def _measure_growth(problem: Problem, windows: Windows) -> float:
 def _scan_delays(descent: Descent) -> float:
     """Move to the best of many delays, since a fast action gives the cost several minima in it.
 
-    Returns the gain in cost.
+    Return the gain in cost.
     """
-    problem, parameters = descent.objective.problem, descent.variants.parameters
+    problem = descent.objective.problem
+    parameters = descent.variants.parameters
     if parameters[-1].kind != "delay":
         return 0
     slopes = descent.linearise()
@@ -222,8 +229,10 @@ def _scan_delays(descent: Descent) -> float:
     delays = np.linspace(0, 1, _SCANNED_DELAYS) ** 2 * problem.longest_delay
     tried[:, -1] = (delays - parameters[-1].before) / parameters[-1].spread
     errors = objective.errors_at(tried, np.repeat(estimate.states[:, None], len(tried), axis=1))
-    trials = [Estimate(x, estimate.states, errors[:, k]) for k, x in enumerate(tried)]
-    best = slopes.improve_states(min(trials, key=lambda x: slopes.reduce(x).cost))
+    trials = [
+        Estimate(coordinates, estimate.states, errors[:, k]) for k, coordinates in enumerate(tried)
+    ]
+    best = slopes.improve_states(min(trials, key=lambda trial: slopes.reduce(trial).cost))
     gain = objective.cost(estimate) - objective.cost(best)
     descent.estimate = best if gain > 0 else estimate
     return max(gain, 0)

@@ -39,9 +39,10 @@ def read_subject(
     assert scenario is not None
     needed = needed_observations(scenario)
     logs = [
-        read_log(x, task.interface, mapping=mapping, needed=needed, period=period) for x in paths
+        read_log(log_path, task.interface, mapping=mapping, needed=needed, period=period)
+        for log_path in paths
     ]
-    period = float(np.median([x.period for x in logs]))
+    period = float(np.median([log.period for log in logs]))
     for log, log_path in zip(logs, paths, strict=True):
         if not math.isclose(log.period, period, rel_tol=3 * SAME_PERIOD):
             raise InputError(

@@ -40,9 +40,9 @@ def render_task(subject: Subject, conditions: Sequence[Condition]) -> str:
             _strip(container, keys, item, replaced)
             continue
         table = functools.reduce(lambda inner, key: {key: inner}, keys[:0:-1], item.unwrap())
-        written = [x for key, value in table.items() for x in entries(key, value)]
-        if headless or any(_key_of(x) in replaced for x in written):
-            kept += [x for x in written if _key_of(x) not in replaced]
+        written = [condition for key, value in table.items() for condition in entries(key, value)]
+        if headless or any(_key_of(condition) in replaced for condition in written):
+            kept += [condition for condition in written if _key_of(condition) not in replaced]
             _comment_out(container, keys[-1], item)
     return _with_conditions(tomlkit.dumps(document), kept, conditions)
 
@@ -54,7 +54,7 @@ def _find_replaced(subject: Subject, conditions: Sequence[Condition]) -> set[tup
     sensors = list(names_of(subject.task.interface.observations))
     parts = described.parts | dict.fromkeys(OF_SENSORS, sensors)
     replaced = set(map(_key_of, conditions))
-    for kind in {x.kind for x in conditions if x.part}:
+    for kind in {condition.kind for condition in conditions if condition.part}:
         active = set(parts[kind]) - set(described.idle.get(kind, []))
         if all((as_word(part).lower(), kind) in replaced for part in active):
             replaced.add(("", kind))
@@ -71,7 +71,8 @@ def _state_rests(document: Any, subject: Subject) -> None:
 
 def _strip(container: Any, keys: Keys, item: Any, replaced: Collection[tuple[str, str]]) -> None:
     """Take out what the fitted model or the new conditions now say, from one line or inside it."""
-    table, last = keys[0].lower(), keys[-1].lower().replace("-", "_")
+    table = keys[0].lower()
+    last = keys[-1].lower().replace("-", "_")
     if len(keys) == 3 and table == "observations":
         is_stale = (as_word(keys[1]).lower(), last) in replaced
     elif len(keys) == 3 and table == "actions":
@@ -93,7 +94,7 @@ def _strip(container: Any, keys: Keys, item: Any, replaced: Collection[tuple[str
 
 
 def _comment_out(container: Any, key: str, item: Any) -> None:
-    """Within braces or over several lines that cannot be done, and the key is only removed."""
+    """Turn a line into a comment, or remove its key if it is in braces or spans several lines."""
     if isinstance(container, Container) and "\n" not in item.as_string():
         item.trivia.indent += "# before the fit: "
     else:
@@ -103,9 +104,13 @@ def _comment_out(container: Any, key: str, item: Any) -> None:
 def _with_conditions(text: str, kept: list[Condition], fitted: Sequence[Condition]) -> str:
     """Add lines below the heading [conditions], or under a new one at the end."""
     # A fitted value of no noise or no uncertainty is left out, unless a line for all parts remains.
-    needed = [x for x in fitted if not is_neutral(x) or x.kind in ("delay", *OF_SENSORS)]
+    needed = [
+        condition
+        for condition in fitted
+        if not is_neutral(condition) or condition.kind in ("delay", *OF_SENSORS)
+    ]
     lines = tomlkit.dumps(as_table(kept)) if kept else ""
-    lines += "".join(f"# {x}\n" for x in _HEADING) + tomlkit.dumps(as_table(needed))
+    lines += "".join(f"# {line}\n" for line in _HEADING) + tomlkit.dumps(as_table(needed))
     document = tomlkit.parse(text)
     for key, item in document.body:
         if key and key.key.lower() == "conditions" and not item.is_super_table():  # type: ignore[attr-defined]
@@ -125,7 +130,7 @@ def _lines(container: Container, keys: Keys) -> Iterator[tuple[Container, Keys, 
 
 def _is_one_value(keys: Keys, table: Table) -> bool:
     in_conditions = bool(keys) and keys[0].lower() == "conditions"
-    return in_conditions and bool({"low", "speed"} & {str(x).lower() for x in table})
+    return in_conditions and bool({"low", "speed"} & {str(key).lower() for key in table})
 
 
 def _key_of(condition: Condition) -> tuple[str, str]:
@@ -133,4 +138,4 @@ def _key_of(condition: Condition) -> tuple[str, str]:
 
 
 def _spelling(table: Any, key: str) -> str:
-    return next((str(x) for x in table if x.lower() == key), key)
+    return next((str(written) for written in table if written.lower() == key), key)

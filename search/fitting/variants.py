@@ -28,8 +28,9 @@ class Variants:
     """The models that some parameters span, around the user's `model`."""
 
     def __init__(self, model: Any, parameters: Sequence[Parameter]) -> None:
-        self.model, self.parameters = model, list(parameters)
-        self.low, self.high = np.array([x.bounds for x in parameters]).T
+        self.model = model
+        self.parameters = list(parameters)
+        self.low, self.high = np.array([parameter.bounds for parameter in parameters]).T
         self._moments = second_moments(model)
         self._driven = driven_by(model)
         self._servos = [is_servo(model, k) for k in range(model.nu)]
@@ -42,9 +43,9 @@ class Variants:
     def values_of(self, kind: str, coordinates: Floats) -> dict[int, Any]:
         """Return the value of each parameter of a kind, by its index."""
         return {
-            x.number: x.value_at(coordinates[..., k])
-            for k, x in enumerate(self.parameters)
-            if x.kind == kind
+            parameter.number: parameter.value_at(coordinates[..., k])
+            for k, parameter in enumerate(self.parameters)
+            if parameter.kind == kind
         }
 
     def fields_at(self, coordinates: Floats) -> dict[str, Floats]:
@@ -53,7 +54,9 @@ class Variants:
         fields = {name: np.repeat(getattr(self.model, name)[None], count, 0) for name in _SET}
         moments = np.repeat(self._moments[None], count, 0)
         for parameter, column in zip(self.parameters, coordinates.T, strict=True):
-            kind, index, value = parameter.kind, parameter.number, parameter.value_at(column)
+            kind = parameter.kind
+            index = parameter.number
+            value = parameter.value_at(column)
             if kind == "mass":
                 fields["body_mass"][:, index] = value
             elif kind == "com":
@@ -66,17 +69,23 @@ class Variants:
                 fields["jnt_stiffness"][:, index] = value
             elif kind in ("strength", "kp", "kv", "lag"):
                 self._set_actuator(fields, kind, index, value)
-        bodies = [x.number for x in self.parameters if x.kind in ("mass", "inertia")]
+        bodies = [
+            parameter.number
+            for parameter in self.parameters
+            if parameter.kind in ("mass", "inertia")
+        ]
         inertia = fields["body_mass"][..., None] * (moments.sum(axis=2, keepdims=True) - moments)
         fields["body_inertia"][:, bodies] = inertia[:, bodies]
         return fields
 
     def _set_actuator(self, fields: dict[str, Floats], kind: str, k: int, value: Floats) -> None:
-        gain, bias = fields["actuator_gainprm"][:, k], fields["actuator_biasprm"][:, k]
+        gain = fields["actuator_gainprm"][:, k]
+        bias = fields["actuator_biasprm"][:, k]
         if kind == "lag":
             fields["actuator_dynprm"][:, k, 0] = value
         elif kind == "kp":
-            gain[:, 0], bias[:, 1] = value, -value
+            gain[:, 0] = value
+            bias[:, 1] = -value
         elif kind == "kv":
             bias[:, 2] = -value
             if not self.model.actuator_biasprm[k, 1]:  # a velocity servo
@@ -92,15 +101,20 @@ class Variants:
 
     def edit_spec(self, spec: Any, coordinates: Floats) -> None:
         """Write one candidate into the spec from which the user's model was compiled."""
-        fields = {name: x[0] for name, x in self.fields_at(coordinates[None]).items()}
+        fields = {name: values[0] for name, values in self.fields_at(coordinates[None]).items()}
         compiler = spec.compiler
         compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_FALSE
-        compiler.settotalmass, compiler.boundmass, compiler.boundinertia = -1, 0, 0
+        compiler.settotalmass = -1
+        compiler.boundmass = 0
+        compiler.boundinertia = 0
         for body in spec.bodies[1:]:
-            body.explicitinertial, body.fullinertia = True, [np.nan, 0, 0, 0, 0, 0]
+            body.explicitinertial = True
+            body.fullinertia = [np.nan, 0, 0, 0, 0, 0]
             body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
-            body.iquat, body.ipos = self.model.body_iquat[body.id], fields["body_ipos"][body.id]
-            body.mass, body.inertia = fields["body_mass"][body.id], fields["body_inertia"][body.id]
+            body.iquat = self.model.body_iquat[body.id]
+            body.ipos = fields["body_ipos"][body.id]
+            body.mass = fields["body_mass"][body.id]
+            body.inertia = fields["body_inertia"][body.id]
         for joint in spec.joints:
             dof = self.model.jnt_dofadr[joint.id]
             joint.actfrcrange = fields["jnt_actfrcrange"][joint.id]
@@ -122,11 +136,16 @@ class Entries:
 
     def __init__(self, variants: Variants, model: Any) -> None:
         self.variants = variants
-        self._model, self._data = copy.copy(model), mujoco.MjData(model)
+        self._model = copy.copy(model)
+        self._data = mujoco.MjData(model)
         typical = variants.typical()
         fields = self._all_fields(np.array([0 * typical, typical]))
-        differs = {name: ~np.isclose(x[0], x[1], rtol=1e-9, atol=0) for name, x in fields.items()}
-        self.places = {name: np.flatnonzero(x).tolist() for name, x in differs.items() if x.any()}
+        differs = {
+            name: ~np.isclose(pair[0], pair[1], rtol=1e-9, atol=0) for name, pair in fields.items()
+        }
+        self.places = {
+            name: np.flatnonzero(mask).tolist() for name, mask in differs.items() if mask.any()
+        }
 
     def values_at(self, coordinates: Floats) -> Floats:
         """Return [candidate, entry]."""
@@ -138,7 +157,9 @@ class Entries:
 
     def find_effects(self, changed: dict[str, Floats], readings: list[tuple[str, int]]) -> Any:
         """Tell whether each candidate of some fields moves or reads differently from the first."""
-        model, data, rng = self._model, self._data, np.random.default_rng(0)
+        model = self._model
+        data = self._data
+        rng = np.random.default_rng(0)
         states = [
             (
                 rng.normal(size=model.nv),
@@ -158,7 +179,8 @@ class Entries:
     def _all_fields(self, coordinates: Floats) -> dict[str, Floats]:
         fields = self.variants.fields_at(coordinates)
         derived = {
-            x: np.empty((len(coordinates), *getattr(self._model, x).shape)) for x in _DERIVED
+            name: np.empty((len(coordinates), *getattr(self._model, name).shape))
+            for name in _DERIVED
         }
         for candidate in range(len(coordinates)):
             self._load(fields, candidate)
@@ -177,21 +199,24 @@ def keep_effective(
 ) -> tuple[list[Parameter], Any]:
     """Drop the parameters that change nothing, such as a planar robot's sideways centres of mass.
 
-    Also returns the principal moments that matter, as [body, axis].
+    Also return the principal moments that matter, as [body, axis].
     """
     variants = entries.variants
-    parameters, typical = variants.parameters, variants.typical()
+    parameters = variants.parameters
+    typical = variants.typical()
     nudged = typical + np.eye(len(typical) + 1, len(typical), -1)
     acts = entries.find_effects(variants.fields_at(nudged), readings)
-    moments = [x for x in parameters if x.kind == "inertia"]
+    moments = [parameter for parameter in parameters if parameter.kind == "inertia"]
     fields = variants.fields_at(np.tile(typical, (len(moments) + 1, 1)))
     for candidate, moment in enumerate(moments, 1):
         fields["body_inertia"][candidate, moment.number, moment.axis] *= 2
     matter = entries.find_effects(fields, readings) if moments else []
     kept = [
-        x for x, acting in zip(parameters, acts, strict=True) if acting or x.kind not in _MAY_IDLE
+        parameter
+        for parameter, acting in zip(parameters, acts, strict=True)
+        if acting or parameter.kind not in _MAY_IDLE
     ]
-    return kept, [x for x, matters in zip(moments, matter, strict=True) if matters]
+    return kept, [moment for moment, matters in zip(moments, matter, strict=True) if matters]
 
 
 def _respond(
@@ -205,7 +230,8 @@ def _respond(
     """Return the accelerations and the readings in some state."""
     mujoco.mj_resetData(model, data)
     mujoco.mj_integratePos(model, data.qpos, move, 1)
-    data.qvel, data.act = 3 * speed, drive[model.nu :]
+    data.qvel = 3 * speed
+    data.act = drive[model.nu :]
     data.ctrl = drive[: model.nu] * np.abs(model.actuator_ctrlrange).max(axis=1).clip(1)
     mujoco.mj_forward(model, data)
     read = [getattr(data, field).flat[index] for field, index in readings]

@@ -11,7 +11,8 @@ from gpcompile.runtime.shooting.rig import Singles
 
 HELD_OUT_EVERY = 5
 # More would narrow no interval that matters.
-_MOST_ROWS, _MOST_WINDOWS = 60_000, 400
+_MOST_ROWS = 60_000
+_MOST_WINDOWS = 400
 
 
 class Stretch(NamedTuple):
@@ -43,7 +44,13 @@ class Windows(NamedTuple):
         return self.observations[:, self.origin + 1 : self.origin + 1 + self.rows]
 
     def take(self, which: Any) -> "Windows":
-        return Windows._make([*(x[which] for x in self[:5]), self.origin, self.rows])
+        return self._replace(
+            observations=self.observations[which],
+            actions=self.actions[which],
+            stretches=self.stretches[which],
+            starts=self.starts[which],
+            headings=self.headings[which],
+        )
 
 
 def cut_windows(stretches: Sequence[Stretch], places: list[int], lead: int, rows: int) -> Windows:
@@ -51,28 +58,33 @@ def cut_windows(stretches: Sequence[Stretch], places: list[int], lead: int, rows
 
     Of long logs, it keeps the windows in which the observations at `places` move most.
     """
-    found = [
+    origins = [
         (k, start)
         for k, stretch in enumerate(stretches)
         for start in range(lead, len(stretch.actions) - rows, rows)
     ]
-    if len(found) > (most := int(np.clip(_MOST_ROWS // rows, 4 * HELD_OUT_EVERY, _MOST_WINDOWS))):
+    if len(origins) > (most := int(np.clip(_MOST_ROWS // rows, 4 * HELD_OUT_EVERY, _MOST_WINDOWS))):
         with np.errstate(all="ignore"):
             motion = np.array(
-                [np.nanstd(stretches[k].observations[x : x + rows, places], 0) for k, x in found]
+                [
+                    np.nanstd(stretches[k].observations[row : row + rows, places], 0)
+                    for k, row in origins
+                ]
             )
         ranks = np.nan_to_num(motion).argsort(axis=0).argsort(axis=0).sum(axis=1)
-        livelier = np.sort(np.argsort(ranks)[-max(most, len(found) // 2) :])
-        found = [found[k] for k in livelier[np.linspace(0, len(livelier) - 1, most, dtype=int)]]
+        livelier = np.sort(np.argsort(ranks)[-max(most, len(origins) // 2) :])
+        origins = [origins[k] for k in livelier[np.linspace(0, len(livelier) - 1, most, dtype=int)]]
     # The search for a first state starts at the stretch's first row, and repeats the action there.
     span = np.arange(-2 * lead, rows + 1)
     observations, actions = (
-        np.array([getattr(stretches[k], name)[(x + span).clip(0)] for k, x in found], np.float32)
+        np.array(
+            [getattr(stretches[k], name)[(row + span).clip(0)] for k, row in origins], np.float32
+        )
         for name in ("observations", "actions")
     )
-    numbers, starts = np.array(found, np.intp).reshape(-1, 2).T
+    numbers, starts = np.array(origins, np.intp).reshape(-1, 2).T
     return Windows(
-        observations, actions, numbers, starts, np.zeros((len(found), 0)), 2 * lead, rows
+        observations, actions, numbers, starts, np.zeros((len(origins), 0)), 2 * lead, rows
     )
 
 

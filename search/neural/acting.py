@@ -22,14 +22,18 @@ class Moments(Struct, frozen=True):
     def empty(cls, size: int) -> "Moments":
         return cls(0, np.zeros(size), np.zeros(size))
 
-    def updated(self, rows: Rows) -> "Moments":
+    def with_rows(self, rows: Rows) -> "Moments":
         rows = np.nan_to_num(rows.reshape(-1, len(self.mean)), posinf=0, neginf=0)
-        count, offsets = self.count + len(rows), rows - self.mean
+        count = self.count + len(rows)
+        offsets = rows - self.mean
         mean = self.mean + offsets.sum(axis=0) / max(count, 1)
         return Moments(count, mean, self.squares + (offsets * (rows - mean)).sum(axis=0))
 
     def normaliser(self) -> tuple[Rows, Rows]:
-        """A feature that never moved is not read. On a robot, its noise would swamp the others."""
+        """Return each column's mean and standard deviation, which is infinite if it never moved.
+
+        A feature that never moved is not read. On a robot, its noise would swamp the others.
+        """
         deviation = np.sqrt(self.squares.clip(0) / max(self.count, 1))
         deviation[deviation <= _STILL * (1 + np.abs(self.mean))] = np.inf
         return self.mean.astype(np.float32), deviation.astype(np.float32)
@@ -45,15 +49,15 @@ class Experience(Struct):
 
 
 def weights_of(policy: Any, moments: Moments, activation: str) -> Weights:
-    """From the parameters of one of Brax's policy networks."""
+    """Return the weights in the parameters of one of Brax's policy networks."""
     layers = [policy["params"][f"hidden_{k}"] for k in range(len(policy["params"]))]
-    pairs = [(np.array(x["bias"]), np.array(x["kernel"])) for x in layers]
+    pairs = [(np.array(layer["bias"]), np.array(layer["kernel"])) for layer in layers]
     return Weights(*moments.normaliser(), pairs, activation)
 
 
-def sampled(weights: Weights, features: Rows, rng: np.random.Generator) -> Rows:
-    """Actions before their tanh, from Brax's NormalTanhDistribution."""
+def sample_actions(weights: Weights, features: Rows, rng: np.random.Generator) -> Rows:
+    """Sample actions before their tanh, as Brax's NormalTanhDistribution does."""
     logits = weights.logits(features)
-    mean, spread = logits[:, : logits.shape[1] // 2], logits[:, logits.shape[1] // 2 :]
+    mean, raw_deviation = logits[:, : logits.shape[1] // 2], logits[:, logits.shape[1] // 2 :]
     noise = rng.standard_normal(mean.shape, np.float32)
-    return np.asarray(mean + (np.logaddexp(0, spread) + _LEAST_SPREAD) * noise)
+    return np.asarray(mean + (np.logaddexp(0, raw_deviation) + _LEAST_SPREAD) * noise)

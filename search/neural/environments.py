@@ -39,8 +39,12 @@ class VectorEnv:
     def __init__(
         self, engine: Engine, senses: Senses, seeds: Seeds, discount: float, worst: float
     ) -> None:
-        self.engine, self.senses, self.discount, self.worst = engine, senses, discount, worst
-        self.size, self.stepper = len(seeds), engine.stepper(len(seeds))
+        self.engine = engine
+        self.senses = senses
+        self.discount = discount
+        self.worst = worst
+        self.size = len(seeds)
+        self.stepper = engine.stepper(len(seeds))
         self.gains, self.offsets = senses.stretch()
         longest = -(-engine.episode_steps // senses.repeat)
         self.actions = np.zeros((longest, self.size, len(self.gains)), np.float32)
@@ -70,10 +74,12 @@ class VectorEnv:
         self.limits = state.limits
 
     def step(self, action: Rows, rng: np.random.Generator) -> Transitions:
-        features, began = self.features, time.perf_counter()
+        features = self.features
+        began = time.perf_counter()
         step = self._advance(action)
         stops = step.over | (self.ages >= self.limits)
-        over, self.limits = np.flatnonzero(stops), np.where(stops, len(self.actions), self.limits)
+        over = np.flatnonzero(stops)
+        self.limits = np.where(stops, len(self.actions), self.limits)
         steps_left = len(self.actions) - self.ages + 1
         lost = np.where(step.diverged, self.worst * self.senses.repeat, 0)
         self.finished += (self.returns + lost * steps_left)[step.over].tolist()
@@ -85,27 +91,30 @@ class VectorEnv:
         return Transitions(features, reward, discount, truncation, self.features)
 
     def _reset(self, seeds: Seeds) -> None:
-        self.seeds, self.ages, self.returns = (
-            seeds.copy(),
-            np.zeros(self.size, int),
-            np.zeros(self.size),
-        )
+        self.seeds = seeds.copy()
+        self.ages = np.zeros(self.size, int)
+        self.returns = np.zeros(self.size)
         self.seen = self.stepper.reset(seeds, self.engine.episode_steps).copy()
         self.features = self._first_features(self.seen).copy()
 
     def _advance(self, action: Rows) -> Step:
         sent = self.gains * action + self.offsets
         steps = [self.stepper.step(sent) for _ in range(self.senses.repeat)]
-        rewards, seen = np.sum([x.rewards for x in steps], axis=0), steps[-1].observations.copy()
+        rewards = np.sum([step.rewards for step in steps], axis=0)
+        seen = steps[-1].observations.copy()
         self.actions[self.ages, np.arange(self.size)] = action
-        self.ages, self.returns = self.ages + 1, self.returns + rewards
+        self.ages = self.ages + 1
+        self.returns = self.returns + rewards
         with np.errstate(all="ignore"):  # an episode that diverged is about to be replaced
-            self.features, self.seen = self.senses.features(seen, self.seen, action), seen
+            self.features = self.senses.features(seen, self.seen, action)
+            self.seen = seen
         return steps[-1]._replace(rewards=rewards)
 
     def _restart(self, which: NDArray[np.intp], seeds: Seeds) -> None:
         if len(which):
-            self.seeds[which], self.ages[which], self.returns[which] = seeds, 0, 0
+            self.seeds[which] = seeds
+            self.ages[which] = 0
+            self.returns[which] = 0
             self.seen[which] = self.stepper.restart(which, seeds)
             self.features[which] = self._first_features(self.seen[which])
 

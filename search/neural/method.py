@@ -21,7 +21,7 @@ def _start(task: Task, engine: Engine, settings: Any, start: Origin | None) -> O
 
 
 def _status(settings: Any, record: Iteration) -> str:
-    """Episodes are long, and often none has ended in an iteration."""
+    """Describe the progress. An iteration in which no episode ended has no return."""
     return f"{record.steps:,} steps" + (
         "" if record.mean is None else f"  return {record.mean:,.0f}"
     )

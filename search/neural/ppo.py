@@ -11,7 +11,7 @@ from brax.training.agents.ppo import losses, networks
 from brax.training.types import Transition
 
 from gpcompile.runtime.engines.xla.compiling import REPEATABLE
-from gpcompile.search.neural.acting import Experience, Moments, sampled, weights_of
+from gpcompile.search.neural.acting import Experience, Moments, sample_actions, weights_of
 from gpcompile.search.neural.environments import Transitions, VectorEnv
 from gpcompile.search.neural.settings import PpoSettings
 
@@ -28,7 +28,9 @@ class Ppo:
     activation = "silu"
 
     def __init__(self, env: VectorEnv, settings: PpoSettings, key: jax.Array) -> None:
-        self.env, self.settings, self.plain = env, settings, settings.preset == "paper"
+        self.env = env
+        self.settings = settings
+        self.plain = settings.preset == "paper"
         self.networks = networks.make_ppo_networks(
             env.senses.size,
             len(env.gains),
@@ -53,28 +55,29 @@ class Ppo:
         return self.state.params.policy
 
     def iterate(
-        self, kept: Experience, rng: np.random.Generator, key: Any, progress: float
+        self, experience: Experience, rng: np.random.Generator, key: Any, progress: float
     ) -> None:
-        weights, played = weights_of(self.policy, kept.features, self.activation), []
+        weights = weights_of(self.policy, experience.features, self.activation)
+        played = []
         for _ in range(self.steps // self.env.size):
-            raw = sampled(weights, self.env.features, rng)
+            raw = sample_actions(weights, self.env.features, rng)
             played.append((*self.env.step(np.tanh(raw), rng), raw))
         *columns, raw = map(np.array, zip(*played, strict=True))
         data = Transitions(*columns)
-        kept.features = kept.features.updated(data.features)
-        kept.rewards = kept.rewards.updated(data.reward)
+        experience.features = experience.features.with_rows(data.features)
+        experience.rewards = experience.rewards.with_rows(data.reward)
         data = data._replace(
             features=(data.features - weights.mean) / weights.deviation,
             next_features=(data.next_features - weights.mean) / weights.deviation,
-            reward=data.reward * self._reward_scale(kept.rewards),
+            reward=data.reward * self._reward_scale(experience.rewards),
         )
         rate = np.float32(self.settings.learning_rate * (1 if self.plain else 1 - progress))
         self.state = self.update(self.state, data, raw, key, rate)
 
-    def _reward_scale(self, own: Moments) -> np.float32:
-        """So that one small value network suits rewards of any size."""
+    def _reward_scale(self, rewards: Moments) -> np.float32:
+        """Return a scale with which one small value network suits rewards of any size."""
         horizon = 1 / max(1 - self.settings.discounting, 1e-3)
-        typical = np.sqrt(own.mean[0] ** 2 + own.squares[0] / own.count)
+        typical = np.sqrt(rewards.mean[0] ** 2 + rewards.squares[0] / rewards.count)
         return np.float32(1 if self.plain else _VALUE / horizon / max(typical, 1e-9))
 
     def _first(self, key: jax.Array) -> PpoState:
@@ -87,9 +90,11 @@ class Ppo:
     def _update(
         self, state: PpoState, data: Transitions, raw: Any, key: jax.Array, rate: Any
     ) -> PpoState:
-        def as_unrolls(x: jax.Array) -> jax.Array:
-            """From [time, env] to [unroll, time within it]."""
-            return jnp.swapaxes(x, 0, 1).reshape(-1, self.settings.unroll_length, *x.shape[2:])
+        def as_unrolls(array: jax.Array) -> jax.Array:
+            """Reshape from [time, env] to [unroll, time within it]."""
+            return jnp.swapaxes(array, 0, 1).reshape(
+                -1, self.settings.unroll_length, *array.shape[2:]
+            )
 
         logits = self.networks.policy_network.apply(None, state.params.policy, data.features)
         log_prob = self.networks.parametric_action_distribution.log_prob(logits, raw)
@@ -111,7 +116,8 @@ class Ppo:
     def _epoch(
         self, data: Any, rate: Any, state: PpoState, key: jax.Array
     ) -> tuple[PpoState, None]:
-        settings, (order_key, loss_key) = self.settings, jax.random.split(key)
+        settings = self.settings
+        order_key, loss_key = jax.random.split(key)
         loss = partial(
             losses.compute_ppo_loss,
             ppo_network=self.networks,
@@ -122,11 +128,11 @@ class Ppo:
 
         def descend(state: PpoState, minibatch: Any) -> tuple[PpoState, None]:
             rows, key = minibatch
-            own = jax.tree.map(lambda x: x[rows], data)
-            slopes, _ = jax.grad(loss, has_aux=True)(state.params, None, own, key)
+            sample = jax.tree.map(lambda array: array[rows], data)
+            slopes, _ = jax.grad(loss, has_aux=True)(state.params, None, sample, key)
             steps, adam = self.adam.update(slopes, state.adam)
             return PpoState(
-                jax.tree.map(lambda x, y: x - rate * y, state.params, steps), adam
+                jax.tree.map(lambda param, step: param - rate * step, state.params, steps), adam
             ), None
 
         rows = jax.random.permutation(order_key, len(data.reward)).reshape(-1, settings.batch_size)

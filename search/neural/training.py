@@ -33,7 +33,9 @@ with without_notices():
     from gpcompile.search.neural.sac import Sac
 
 _EPOCH_STEPS = 1024  # at least; the budget is looked at between epochs
-_STAGES, _SCREENING_EPISODES, _FINALISTS = 20, 16, 3
+_STAGES = 20
+_SCREENING_EPISODES = 16
+_FINALISTS = 3
 _PROBE_EPISODES = 8
 
 
@@ -46,22 +48,29 @@ class NetworkState(Struct):
 
 class NetworkTrainer:
     def __init__(self, task: Task, engine: Engine, settings: PpoSettings | SacSettings) -> None:
-        self.task, self.engine, self.settings = task, engine, settings
+        self.task = task
+        self.engine = engine
+        self.settings = settings
         senses = Senses(task.interface, settings.recall, settings.action_repeat)
-        rng, (reach, centre) = generator(settings.seed, 0), senses.stretch()
+        rng = generator(settings.seed, 0)
+        half_range, centre = senses.stretch()
         noisy = engine.record(
-            lambda x: np.broadcast_to(centre, (len(x), len(centre))),
+            lambda readings: np.broadcast_to(centre, (len(readings), len(centre))),
             draw_seeds(rng, _PROBE_EPISODES),
-            reach,
+            half_range,
         )
         seen = [
             senses.features(
-                x.observations[1:], x.observations[:-1], (x.actions - centre) / (reach + 1e-30)
+                episode.observations[1:],
+                episode.observations[:-1],
+                (episode.actions - centre) / (half_range + 1e-30),
             )
-            for x in noisy
+            for episode in noisy
         ]
-        sound = [rows[: len(rows) - x.diverged] for rows, x in zip(seen, noisy, strict=True)]
-        features = Moments.empty(senses.size).updated(np.vstack(sound))
+        sound = [
+            rows[: len(rows) - episode.diverged] for rows, episode in zip(seen, noisy, strict=True)
+        ]
+        features = Moments.empty(senses.size).with_rows(np.vstack(sound))
         self.experience = Experience(features, Moments.empty(1), np.zeros(0, np.float32))
         seeds = draw_seeds(rng, settings.num_envs)
         self.env = VectorEnv(engine, senses, seeds, settings.discounting, worst_reward(noisy))
@@ -84,12 +93,13 @@ class NetworkTrainer:
     @state.setter
     def state(self, state: NetworkState) -> None:
         self.agent.state = jax.tree.unflatten(jax.tree.structure(self.agent.state), state.arrays)
-        self.experience, self.snapshots = state.experience, state.snapshots
+        self.experience = state.experience
+        self.snapshots = state.snapshots
         with mujoco_warnings():
             self.env.state = state.running
 
     def step(self, rng: np.random.Generator, progress: float, last: Iteration) -> Iteration:
-        """Its returns are those of the training episodes that ended meanwhile, if any did."""
+        """Train for one epoch. The returns are those of any episodes that ended in it."""
         iterations = math.ceil(_EPOCH_STEPS / self.agent.steps)
         with in_float32(), mujoco_warnings(), np.errstate(all="ignore"):
             for _ in range(iterations):
@@ -99,11 +109,12 @@ class NetworkTrainer:
         self.screened.pop(stage, None)
         steps = last.steps + iterations * self.agent.steps * self.settings.action_repeat
         record = Iteration(episode_steps=self.task.episode_steps, steps=steps)
-        ended, self.env.finished = self.env.finished, []
+        ended = self.env.finished
+        self.env.finished = []
         return record.with_returns(np.array(ended)) if ended else record
 
     def contenders(self) -> list[Perceptron]:
-        """The last policy, and the three that do best in a few episodes without noise."""
+        """Return the last policy, and the three that do best in a few episodes without noise."""
         networks = list(map(self._network, self.snapshots.values()))
         for stage, network in zip(self.snapshots, networks, strict=True):
             if stage not in self.screened:

@@ -31,7 +31,7 @@ def new_critics(rng: np.random.Generator, observations: int) -> Critics:
         return jnp.asarray(matrix, jnp.float32), jnp.zeros(outputs, jnp.float32)
 
     shapes = list(itertools.pairwise((observations, *_HIDDEN, 1)))
-    twins = [layer(*x) for x in shapes], [layer(*x) for x in shapes]
+    twins = [layer(*shape) for shape in shapes], [layer(*shape) for shape in shapes]
     return Critics(twins, _ADAM.init(twins))
 
 
@@ -47,11 +47,11 @@ def estimate(critics: Critics, inputs: jax.Array) -> jax.Array:
 
 
 @jax.jit
-def fitted(
+def fit_critics(
     critics: Critics, inputs: jax.Array, targets: jax.Array, schedule: Minibatches
 ) -> Critics:
     def error(twins: tuple[Layers, Layers], rows: jax.Array) -> jax.Array:
-        first, second = (jnp.square(_predict(x, inputs[rows]) - targets[rows]) for x in twins)
+        first, second = (jnp.square(_predict(twin, inputs[rows]) - targets[rows]) for twin in twins)
         return (first + second).mean()
 
     def step(critics: Critics, rows: jax.Array) -> Critics:
@@ -64,7 +64,9 @@ def fitted(
 def gae(
     rewards: Floats, values: Floats, terminated: bool, discount: float, trace_decay: float
 ) -> Floats:
-    """GAE for one episode. `values` has a value for each observation, the last included.
+    """Return one episode's generalised advantage estimates.
+
+    `values` has a value for each observation, the last included.
 
     An episode that only ran out of time would have gone on, so its last value counts.
     """

@@ -20,18 +20,18 @@ class Rates(NamedTuple):
 
 
 def rates_for(interface: Interface, settings: LearnSettings) -> Rates:
-    """The paper's, but slower for a shorter period.
+    """Return the paper's rates, but slower for a shorter period, unless the settings give them.
 
     With the paper's discount, Brax's hopper looks so little ahead that it learns to dive forward.
     """
     pace = float(np.clip((interface.period or _PAPERS_PERIOD) / _PAPERS_PERIOD, 0.3, 1))
-    own = Rates(1 - 0.01 * pace**2, 1 - 0.05 * pace, 0.00375 * pace * len(interface.actions))
-    given = {key: getattr(settings, key) for key in Rates._fields}
-    return own._replace(**{key: value for key, value in given.items() if value is not None})
+    defaults = Rates(1 - 0.01 * pace**2, 1 - 0.05 * pace, 0.00375 * pace * len(interface.actions))
+    chosen = {key: getattr(settings, key) for key in Rates._fields}
+    return defaults._replace(**{key: value for key, value in chosen.items() if value is not None})
 
 
 def scales_for(seen: Any) -> Floats:
-    """Observations that are already of order 1 stay as they are, as in the paper.
+    """Return a scale for each observation, which is 1 if all are of order 1, as in the paper.
 
     Otherwise each counts equally. One that hardly varies gets a floor, so that it cannot take over.
     """

@@ -1,6 +1,6 @@
 """One iteration of the learner: sample whole episodes, fit the critics, improve the policy.
 
-Inside, each action counts in units of its reach, so that a deviation of 1 suits any bounds.
+Inside, each action counts in units of its largest size, so that a deviation of 1 suits any bounds.
 """
 
 import contextlib
@@ -26,18 +26,20 @@ from gpcompile.search.champion import diverged_error
 from gpcompile.search.divergence import divergence_penalty, worst_reward
 from gpcompile.search.history import Iteration
 from gpcompile.search.prototypes import update
-from gpcompile.search.prototypes.critics import Critics, estimate, fitted, gae, new_critics
+from gpcompile.search.prototypes.critics import Critics, estimate, fit_critics, gae, new_critics
 from gpcompile.search.prototypes.heuristics import rates_for, scales_for
-from gpcompile.search.prototypes.minibatches import capacity_for, padded, shuffled
+from gpcompile.search.prototypes.minibatches import capacity_for, pad_rows, shuffle_batch
 from gpcompile.search.prototypes.settings import LearnSettings
 from gpcompile.search.prototypes.swaps import Table, find_swap
 from gpcompile.search.prototypes.update import Batch, Constraints, Learner
 
-_POLICY_EPOCHS, _CRITIC_EPOCHS = 20, 10
+_POLICY_EPOCHS = 20
+_CRITIC_EPOCHS = 10
 _DELETE_EVERY = 5  # iterations
 _UNIT_ENTROPY = 0.5 * math.log(2 * math.pi * math.e)  # of one action with a deviation of 1
 _MEMORY = 0.8  # of the smoothed training return
-_STAGES, _FINALISTS = 10, 3
+_STAGES = 10
+_FINALISTS = 3
 
 
 class Snapshot(Struct, frozen=True):
@@ -61,7 +63,10 @@ class LearnerState(Struct):
 
 class PrototypeLearner:
     def __init__(self, task: Task, engine: Engine, settings: LearnSettings) -> None:
-        self.task, self.engine, self.settings, self.state = task, engine, settings, LearnerState()
+        self.task = task
+        self.engine = engine
+        self.settings = settings
+        self.state = LearnerState()
         self.rates = rates_for(engine.interface, settings)
         self.size = len(engine.interface.observations)
         stretches = map(stretch_of, engine.interface.actions)
@@ -79,27 +84,32 @@ class PrototypeLearner:
 
     def step(self, rng: np.random.Generator, progress: float, last: Iteration) -> Iteration:
         episodes = self.sample(rng, (self.settings.steps or math.inf) - last.steps)
-        began, worst = time.perf_counter(), worst_reward(episodes)
-        returns = np.array([self.charged(x, worst, 1).rewards.sum() for x in episodes])
-        episodes = [self.charged(x, worst, self.rates.discount) for x in episodes]
+        began = time.perf_counter()
+        worst = worst_reward(episodes)
+        returns = np.array(
+            [self.charge_divergence(episode, worst, 1).rewards.sum() for episode in episodes]
+        )
+        episodes = [
+            self.charge_divergence(episode, worst, self.rates.discount) for episode in episodes
+        ]
         with _on_the_processor():
             if self.state.arrays:
                 self.remember(float(returns.mean()), progress)
             else:
                 self.begin(rng, episodes)
             divergence = self.update(rng, episodes, last.generation)
-        prototypes = rounded_prototypes(self.mixture())
+        prototypes = round_prototypes(self.mixture())
         return Iteration(
             operations=count_operations(unrolled(prototypes)),
             episode_steps=self.engine.episode_steps,
-            steps=last.steps + sum(len(x.rewards) for x in episodes),
+            steps=last.steps + sum(len(episode.rewards) for episode in episodes),
             prototypes=len(prototypes.rules),
             entropy=round(_entropy(self.models()[0]), 5),
             kl=round(divergence, 7),
             update_seconds=round(last.update_seconds + time.perf_counter() - began, 4),
         ).with_returns(returns)
 
-    def charged(self, episode: Trajectory, worst: float, discount: float) -> Trajectory:
+    def charge_divergence(self, episode: Trajectory, worst: float, discount: float) -> Trajectory:
         if not episode.diverged:
             return episode
         left = self.engine.episode_steps - len(episode.rewards) + 1
@@ -107,9 +117,11 @@ class PrototypeLearner:
         return episode._replace(rewards=np.append(episode.rewards[:-1], penalty))
 
     def sample(self, rng: np.random.Generator, left: float) -> list[Trajectory]:
-        """Whole episodes, in rounds whose sizes never depend on the number of cores."""
-        state, whole = self.state, self.engine.episode_steps
-        act, noise = self.mixture().act, self.reaches
+        """Play whole episodes, in rounds whose sizes never depend on the number of cores."""
+        state = self.state
+        whole = self.engine.episode_steps
+        act = self.mixture().act
+        noise = self.reaches
         if state.arrays:
             noise = noise * np.exp(self.models()[0].log_deviations)
         episodes: list[Trajectory] = []
@@ -117,46 +129,49 @@ class PrototypeLearner:
         while (missing := min(self.settings.batch_steps, left) - sum(lengths[1:])) > 0:
             count = math.ceil(missing / _typical(lengths))
             episodes += self.engine.record(act, draw_seeds(rng, count), noise)
-            lengths[1:] = [len(x.rewards) for x in episodes]
+            lengths[1:] = [len(episode.rewards) for episode in episodes]
         state.episode_length = _typical(lengths)
         return episodes
 
     def begin(self, rng: np.random.Generator, episodes: list[Trajectory]) -> None:
-        """The first batch is pure noise. It fixes the scales, which may never change after."""
-        if all(x.diverged for x in episodes):
+        """Fix the scales for good from the first batch, of pure noise, and make the models."""
+        if all(episode.diverged for episode in episodes):
             raise diverged_error(self.task)
-        seen = np.concatenate([_finite(x.observations[:-1]) for x in episodes])
+        seen = np.concatenate([_finite(episode.observations[:-1]) for episode in episodes])
         scales = scales_for(seen) if self.settings.scales is None else self.settings.scales
         self.state.scales = tuple(np.broadcast_to(scales, self.size).tolist())
         self.state.centres = tuple(seen.mean(axis=0).tolist())
-        reward = np.abs(np.concatenate([x.rewards for x in episodes])).mean()
+        reward = np.abs(np.concatenate([episode.rewards for episode in episodes])).mean()
         self.state.value_unit = float(reward or 1) / max(1 - self.rates.discount, 0.001)
         self.state.arrays = _leaves(self.first_models(rng, seen[0]))
 
     def update(self, rng: np.random.Generator, episodes: list[Trajectory], iteration: int) -> float:
-        """Returns the mean KL divergence of the new policy from the old."""
-        state, settings = self.state, self.settings
+        """Improve the critics and the policy. Return the mean KL divergence from the old policy."""
+        state = self.state
+        settings = self.settings
         learner, critics = self.models()
         # Each episode's last observation has a row too, for its value, and is no sample.
-        seen = np.concatenate([_finite(x.observations) for x in episodes])
-        ends, capacity = np.cumsum([len(x.observations) for x in episodes]), capacity_for(len(seen))
+        seen = np.concatenate([_finite(episode.observations) for episode in episodes])
+        ends = np.cumsum([len(episode.observations) for episode in episodes])
+        capacity = capacity_for(len(seen))
         rows = np.delete(np.arange(len(seen)), ends - 1)
         inputs = (seen - state.centres) / state.scales
-        values = state.value_unit * np.asarray(estimate(critics, padded(inputs, capacity)), float)
+        values = state.value_unit * np.asarray(estimate(critics, pad_rows(inputs, capacity)), float)
+        discount, decay = self.rates.discount, self.rates.trace_decay
         advantages = np.concatenate([
-            gae(x.rewards, own, x.ended or x.diverged, *self.rates[:2])
-            for x, own in zip(episodes, np.split(values, ends), strict=False)
+            gae(episode.rewards, estimates, episode.ended or episode.diverged, discount, decay)
+            for episode, estimates in zip(episodes, np.split(values, ends), strict=False)
         ])  # fmt: skip
-        taken = np.concatenate([x.actions for x in episodes]) / self.reaches
-        standardised, shares = (
-            (advantages - advantages.mean()) / (advantages.std() + 1e-8),
-            np.full(len(rows), 1 / len(rows)),
+        taken = np.concatenate([episode.actions for episode in episodes]) / self.reaches
+        standardised = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        shares = np.full(len(rows), 1 / len(rows))
+        batch = Batch._make(
+            pad_rows(array, capacity) for array in (seen[rows], taken, standardised, shares)
         )
-        batch = Batch._make(padded(x, capacity) for x in (seen[rows], taken, standardised, shares))
 
-        targets = padded((advantages + values[rows]) / state.value_unit, capacity)
-        schedule = shuffled(rng, len(rows), capacity, _CRITIC_EPOCHS)
-        critics = fitted(critics, padded(inputs[rows], capacity), targets, schedule)
+        targets = pad_rows((advantages + values[rows]) / state.value_unit, capacity)
+        schedule = shuffle_batch(rng, len(rows), capacity, _CRITIC_EPOCHS)
+        critics = fit_critics(critics, pad_rows(inputs[rows], capacity), targets, schedule)
         state.entropy_floor = next_floor(
             state.entropy_floor, _entropy(learner), len(self.reaches), self.rates.entropy_step
         )
@@ -166,30 +181,35 @@ class PrototypeLearner:
             entropy_floor=np.float32(state.entropy_floor),
             deletes=np.bool_(iteration % _DELETE_EVERY == 0),
         )
-        schedules = tuple(shuffled(rng, len(rows), capacity, _POLICY_EPOCHS) for _ in range(2))
+        schedules = tuple(shuffle_batch(rng, len(rows), capacity, _POLICY_EPOCHS) for _ in range(2))
         places = learner.slots.states
         if settings.swaps and iteration % 2:
-            places = self.swapped(rng, learner, seen[rows], terms)
-        learner, divergence = update.improved(learner, places, batch, terms, schedules)
+            places = self.swap_states(rng, learner, seen[rows], terms)
+        learner, divergence = update.improve(learner, places, batch, terms, schedules)
         arrays = _leaves((learner, critics))
         # A ratio of likelihoods can overflow. Such an iteration teaches nothing, and is dropped.
-        if not all(np.isfinite(x).all() for x in arrays):
+        if not all(np.isfinite(array).all() for array in arrays):
             return 0.0
         state.arrays = arrays
         return float(divergence)
 
-    def swapped(self, rng: np.random.Generator, learner: Any, seen: Any, terms: Constraints) -> Any:
-        """The slots' states, of which some may have moved to states of the batch."""
-        slots, budget = learner.slots, update.SWAPPING_SHARE * float(terms.budget)
-        used, places = np.flatnonzero(slots.weights > 0), np.array(slots.states)
+    def swap_states(
+        self, rng: np.random.Generator, learner: Any, seen: Any, terms: Constraints
+    ) -> Any:
+        """Return the slots' states, of which some may have moved to states of the batch."""
+        slots = learner.slots
+        budget = update.SWAPPING_SHARE * float(terms.budget)
+        used = np.flatnonzero(slots.weights > 0)
+        places = np.array(slots.states)
         actions = slots.actions[used] / np.exp(learner.log_deviations)
         table = Table(places[used] / terms.widths, actions, slots.weights[used])
         swap = find_swap(table, seen / terms.widths, budget, self.state.swap_count, rng)
-        places[used[swap.slots]], self.state.swap_count = seen[swap.rows], float(swap.next_count)
+        places[used[swap.slots]] = seen[swap.rows]
+        self.state.swap_count = float(swap.next_count)
         return places
 
     def mixture(self) -> Mixture:
-        """The mean policy, in the task's own units."""
+        """Return the mean policy, in the task's own units."""
         if not self.state.arrays:
             nothing = np.zeros(0), np.zeros((0, len(self.reaches))), np.zeros((0, self.size))
             return Mixture(1.0, np.ones(self.size), *nothing)
@@ -200,19 +220,26 @@ class PrototypeLearner:
 
     def remember(self, mean: float, progress: float) -> None:
         """Keep the policy that has just played, if it is the best of its stage."""
-        state, stage = self.state, int(_STAGES * progress)
+        state = self.state
+        stage = int(_STAGES * progress)
         state.score = mean if state.score is None else _MEMORY * state.score + (1 - _MEMORY) * mean
         if stage not in state.best or state.score > state.best[stage].score:
-            state.best[stage] = Snapshot(state.score, rounded_prototypes(self.mixture()))
+            state.best[stage] = Snapshot(state.score, round_prototypes(self.mixture()))
 
     def contenders(self) -> list[Prototypes]:
         ranked = sorted(self.state.best.values(), key=lambda snapshot: -snapshot.score)
-        return [rounded_prototypes(self.mixture()), *(x.policy for x in ranked[:_FINALISTS])]
+        return [
+            round_prototypes(self.mixture()),
+            *(snapshot.policy for snapshot in ranked[:_FINALISTS]),
+        ]
 
 
 @contextlib.contextmanager
 def _on_the_processor() -> Iterator[None]:
-    """An update is thousands of tiny steps, one after another, which a GPU would only slow down."""
+    """Run JAX on the CPU, in float32.
+
+    An update is thousands of tiny steps, one after another, which a GPU would only slow down.
+    """
     try:
         device = jax.devices("cpu")[0]
     except RuntimeError:  # JAX_PLATFORMS leaves the processor out
@@ -222,22 +249,26 @@ def _on_the_processor() -> Iterator[None]:
 
 
 def next_floor(floor: float, entropy: float, actions: int, step: float) -> float:
-    """None applies until half the first entropy is gone. Then it falls by `step` each time."""
+    """Return the next floor of the entropy.
+
+    None applies until half the first entropy is gone. Then it falls by `step` each time.
+    """
     if floor > -math.inf:
         return floor - step
     return entropy - step if entropy <= actions * _UNIT_ENTROPY / 2 else floor
 
 
-def rounded_prototypes(mixture: Mixture) -> Prototypes:
-    """Rounded, so that what is scored is what a person will read."""
+def round_prototypes(mixture: Mixture) -> Prototypes:
+    """Round a mixture, so that what is scored is what a person will read."""
     widths = mixture.scales / math.sqrt(mixture.sharpness)
     decimals = (3 - np.floor(np.log10(widths))).astype(int).tolist()
     prototypes = [
         Prototype(
-            _rounded(weight, 4),
-            tuple(_rounded(value, 4) for value in action),
+            _round(weight, 4),
+            tuple(_round(value, 4) for value in action),
             tuple(
-                round(x, places) + 0.0 for x, places in zip(state.tolist(), decimals, strict=True)
+                round(value, places) + 0.0
+                for value, places in zip(state.tolist(), decimals, strict=True)
             ),
         )
         for weight, action, state in zip(
@@ -248,11 +279,14 @@ def rounded_prototypes(mixture: Mixture) -> Prototypes:
 
 
 def _typical(lengths: list[float]) -> float:
-    """Weighted by length. A plain mean would start far too many where only some fall early."""
+    """Return the mean length of episodes, weighted by length.
+
+    A plain mean would start far too many episodes where only some fall early.
+    """
     return float(np.average(lengths, weights=lengths))
 
 
-def _rounded(value: Any, digits: int) -> float:
+def _round(value: Any, digits: int) -> float:
     return float(f"{np.clip(value, -MAX_PROTOTYPE_VALUE, MAX_PROTOTYPE_VALUE):.{digits}g}")
 
 

@@ -19,17 +19,17 @@ class Minibatches(NamedTuple):
 
 
 def capacity_for(rows: int) -> int:
-    """Arrays are padded to one of a few lengths, so that a run compiles once or twice."""
+    """Return one of a few lengths to pad arrays to, so that a run compiles once or twice."""
     return max(_LEAST_CAPACITY, 1 << (rows - 1).bit_length())
 
 
-def padded(array: NDArray[Any], capacity: int) -> NDArray[np.float32]:
+def pad_rows(array: NDArray[Any], capacity: int) -> NDArray[np.float32]:
     result = np.zeros((capacity, *array.shape[1:]), np.float32)
     result[: len(array)] = array
     return result
 
 
-def shuffled(rng: np.random.Generator, rows: int, capacity: int, epochs: int) -> Minibatches:
+def shuffle_batch(rng: np.random.Generator, rows: int, capacity: int, epochs: int) -> Minibatches:
     order = np.concatenate([rng.permutation(rows) for _ in range(epochs)]).astype(np.int32)
     table = np.resize(order, (epochs * capacity // SIZE, SIZE))
     return Minibatches(table, np.int32(-(-len(order) // SIZE)))

@@ -29,7 +29,7 @@ class States(NamedTuple):
 
 
 def magnitude(raw: jax.Array) -> jax.Array:
-    """abs with a slope of +1 at 0, without which a new prototype could never grow."""
+    """Return abs with a slope of +1 at 0, without which a new prototype could never grow."""
     return jnp.where(raw >= 0, raw, -raw)
 
 
@@ -42,7 +42,7 @@ def means(kernels: jax.Array, weights: jax.Array, actions: jax.Array) -> jax.Arr
 
 
 def log_likelihoods(taken: jax.Array, centres: jax.Array, deviations: jax.Array) -> jax.Array:
-    """Without the constant, which cancels in every ratio."""
+    """Return the log likelihoods without the constant, which cancels in every ratio."""
     return -0.5 * jnp.square((taken - centres) / deviations).sum(1) - jnp.log(deviations).sum()
 
 
@@ -51,7 +51,7 @@ def entropy(deviations: jax.Array) -> jax.Array:
 
 
 def state_shifts(states: States, old: Old, centres: jax.Array) -> jax.Array:
-    """The part of each state's KL divergence that comes from moving the mean."""
+    """Return the part of each state's KL divergence that comes from moving the mean."""
     return 0.5 * jnp.square((centres - states.old_means) / old.deviations).sum(1)
 
 
@@ -60,13 +60,13 @@ def shift(states: States, old: Old, centres: jax.Array) -> jax.Array:
 
 
 def spread_change(old: Old, deviations: jax.Array) -> jax.Array:
-    """The rest of the KL divergence."""
+    """Return the part of the KL divergence that comes from changing the deviations."""
     ratios = jnp.square(deviations / old.deviations)
     return 0.5 * (ratios - 1 - jnp.log(ratios)).sum()
 
 
 def weight_share(states: States, old: Old, weights: jax.Array, budget: ArrayLike) -> jax.Array:
-    """How far the weights may go from the old ones towards these: the better of two bounds.
+    """Return how far the weights may go from the old ones towards these: the better of two bounds.
 
     The paper's second bound fails where a normaliser falls by half. Ratios held at 1 repair it.
     """
@@ -100,16 +100,17 @@ def project_gaussian(
     budget: ArrayLike,
     entropy_floor: ArrayLike,
 ) -> Projected:
-    """The weights are final. With the old actions, they must be within the budget."""
+    """Project the actions and the deviations into the budget.
+
+    The weights are final. With the old actions, they must be within the budget.
+    """
     lacking = jnp.maximum(entropy_floor - entropy(deviations), 0)
     deviations = deviations * jnp.exp(lacking / len(deviations))
 
-    anchor, wanted = (means(states.kernels, weights, x) for x in (old.actions, actions))
+    anchor, wanted = (means(states.kernels, weights, table) for table in (old.actions, actions))
     anchor_shift, wanted_shift = shift(states, old, anchor), shift(states, old, wanted)
-    least, total = (
-        jnp.minimum(anchor_shift, wanted_shift),
-        wanted_shift + spread_change(old, deviations),
-    )
+    least = jnp.minimum(anchor_shift, wanted_shift)
+    total = wanted_shift + spread_change(old, deviations)
     over = total > budget + _SLACK
     blend = jnp.clip((budget - least) / jnp.where(over, jnp.maximum(total - least, 1e-12), 1), 0, 1)
     blended = jnp.sqrt(blend * deviations**2 + (1 - blend) * old.deviations**2)
@@ -117,7 +118,8 @@ def project_gaussian(
 
     room = budget - spread_change(old, deviations)
     over = wanted_shift > room + _SLACK
-    move, offset = (wanted - anchor) / old.deviations, (anchor - states.old_means) / old.deviations
+    move = (wanted - anchor) / old.deviations
+    offset = (anchor - states.old_means) / old.deviations
     square = jnp.maximum(0.5 * states.shares @ (move * move).sum(1), 1e-12)
     cross = 0.5 * states.shares @ (move * offset).sum(1)
     square, cross = jnp.where(over, square, 1), jnp.where(over, cross, 0)

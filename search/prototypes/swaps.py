@@ -33,15 +33,16 @@ class Swap(NamedTuple):
 def find_swap(
     table: Table, seen: Floats, budget: float, count: float, rng: np.random.Generator
 ) -> Swap:
-    """Tries to move `count` prototypes, then half as many, and so on. It may move none."""
-    kernels, size = _kernels(seen, table.states), len(table.weights)
+    """Try to move `count` prototypes, then half as many, and so on. Perhaps none is moved."""
+    kernels = _kernels(seen, table.states)
+    size = len(table.weights)
     idlest = np.argsort(_memberships(kernels, table).sum(axis=0))
     farthest = np.argsort(-cdist(seen, table.states).mean(axis=1))
     few = rng.permutation(len(seen))[:_SCREENED]
     to_batch = _kernels(seen[few], seen).T.astype(np.float32)
     count = min(count, size, len(seen))
     while count >= 1 and size >= _RIVALS:
-        slots, rows = (_by_rank(x, math.ceil(count), rng) for x in (idlest, farthest))
+        slots, rows = (_by_rank(order, math.ceil(count), rng) for order in (idlest, farthest))
         gains = _gains(table, kernels[few].astype(np.float32), slots, to_batch[rows], budget)
         best = np.argsort(-gains)[:_FINALISTS]
         columns = np.array([_kernels(seen[rows[k]], seen) for k in best])
@@ -53,15 +54,19 @@ def find_swap(
 
 
 def contrast(kernels: Any) -> Any:
-    """How far each state's nearest prototype stands out, on average. [.., state, prototype]"""
+    """Return how far each state's nearest prototype stands out, on average.
+
+    `kernels` is [.., state, prototype].
+    """
     nearest = np.sort(kernels, axis=-1)[..., -_RIVALS:]
     return (nearest[..., -1] - nearest.mean(axis=-1)).mean(axis=-1)
 
 
 def _gains(table: Table, kernels: Any, slots: Any, columns: Any, budget: float) -> Floats:
-    """For each proposal, the contrast that it adds, or -inf if it moves the actions too far."""
+    """Return the contrast that each proposal adds, or -inf if it moves the actions too far."""
     pulls = np.column_stack([table.weights[:, None] * table.actions, table.weights])
-    before, pulls = kernels @ pulls, pulls.astype(kernels.dtype)
+    before = kernels @ pulls
+    pulls = pulls.astype(kernels.dtype)
     after = before + (columns - kernels.T[slots]).transpose(0, 2, 1) @ pulls[slots]
     moves = after[..., :-1] / (1 + after[..., -1:]) - before[:, :-1] / (1 + before[:, -1:])
     allowed = np.flatnonzero(0.5 * np.square(moves).sum(axis=2).mean(axis=1) < budget)
@@ -73,7 +78,7 @@ def _gains(table: Table, kernels: Any, slots: Any, columns: Any, budget: float) 
 
 
 def _by_rank(order: NDArray[np.intp], count: int, rng: np.random.Generator) -> NDArray[np.intp]:
-    """For each proposal, so many different ones, with chances in proportion to 1 / rank."""
+    """Draw so many different entries for each proposal, with chances in proportion to 1 / rank."""
     odds = 1 / np.arange(1, len(order) + 1)
     drawn = rng.choice(order, (_PROPOSALS, count), p=odds / odds.sum())
     for k in range(1, count):

@@ -15,8 +15,12 @@ from gpcompile.search.prototypes.minibatches import SIZE, Minibatches, descend
 from gpcompile.search.prototypes.projections import Old, States
 
 # Shares of the KL budget that the policy may have used up after each stage.
-WEIGHTS_SHARE, SWAPPING_SHARE, DELETING_SHARE = 1 / 2, 1 / 2, 2 / 3
-_WEIGHT_ADAM, _ACTION_ADAM, _NOISE_ADAM = optax.adam(0.1), optax.adam(1e-3), optax.adam(1e-3)
+WEIGHTS_SHARE = 1 / 2
+SWAPPING_SHARE = 1 / 2
+DELETING_SHARE = 2 / 3
+_WEIGHT_ADAM = optax.adam(0.1)
+_ACTION_ADAM = optax.adam(1e-3)
+_NOISE_ADAM = optax.adam(1e-3)
 
 
 class Slots(NamedTuple):
@@ -53,8 +57,9 @@ class Constraints(NamedTuple):
 
 
 def first_learner(observation: jax.Array, actions: int, slots: int) -> Learner:
-    """One prototype that does nothing, at the first observation, and a deviation of 1."""
-    first, noise = jnp.arange(slots) == 0, jnp.zeros(actions)
+    """Start with one idle prototype at the first observation, and a standard deviation of 1."""
+    first = jnp.arange(slots) == 0
+    noise = jnp.zeros(actions)
     table = _fresh(jnp.tile(observation, (slots, 1)), jnp.zeros((slots, actions)))
     table = table._replace(used=first, weights=first.astype(jnp.float32))
     return Learner(table, noise, _NOISE_ADAM.init(noise))
@@ -94,14 +99,14 @@ def without_idle_prototypes(states: States, old: Old, slots: Slots, budget: jax.
 
 
 @jax.jit
-def improved(
+def improve(
     learner: Learner,
     places: jax.Array,
     batch: Batch,
     terms: Constraints,
     schedules: tuple[Minibatches, Minibatches],
 ) -> tuple[Learner, jax.Array]:
-    """The next policy, and its mean KL divergence from this one over the batch.
+    """Return the next policy, and its mean KL divergence from this one over the batch.
 
     `places` are the prototypes' states after a swap. Their weights then stay as they are, since
     the bounds on those hold only for prototypes that have not moved.
@@ -110,7 +115,7 @@ def improved(
     slots = with_new_prototypes(learner.slots._replace(states=places), batch)
     old = Old(slots.weights, slots.actions, jnp.exp(learner.log_deviations))
     before, kernels = (
-        kernels_of(x, batch.observations, terms.widths) for x in (learner.slots, slots)
+        kernels_of(table, batch.observations, terms.widths) for table in (learner.slots, slots)
     )
     states = States(kernels, maths.means(before, old.weights, old.actions), batch.shares)
     likelihoods = maths.log_likelihoods(batch.actions, states.old_means, old.deviations)
@@ -174,7 +179,8 @@ def _with_trained_weights(
 def _with_trained_actions(
     learner: Learner, experience: _Experience, terms: Constraints, schedule: Minibatches
 ) -> Learner:
-    old, slots = experience.old, learner.slots
+    old = experience.old
+    slots = learner.slots
     anchor = maths.means(experience.states.kernels, slots.weights, old.actions)
     anchor_shifts = maths.state_shifts(experience.states, old, anchor)
 
@@ -209,4 +215,4 @@ def _fresh(states: jax.Array, actions: jax.Array) -> Slots:
 
 
 def _either(condition: jax.Array, first: Any, second: Any) -> Any:
-    return jax.tree.map(lambda x, y: jnp.where(condition, x, y), first, second)
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from support.command_line import cli
 from support.strategies import equations, plain_interface, policy_of
 
-from gpcompile.analysis.report.figures import resampled
+from gpcompile.analysis.report.figures import resample
 from gpcompile.analysis.report.readability import readability
 from gpcompile.analysis.report.returns_csv import read_returns
 from gpcompile.analysis.report.statistics import mann_whitney
@@ -167,5 +167,5 @@ def test_the_complexity_used_counts_active_genes(genome, share):
 
 def test_curves_hold_a_run_that_has_ended_or_diverged():
     runs = [[Iteration(k, best) for k, best in enumerate(own, 1)] for own in ([1, 2], [5, None, 7])]
-    grid, values = resampled(runs, "generation", lambda line: line.best)
+    grid, values = resample(runs, "generation", lambda line: line.best)
     assert grid.tolist() == [1, 2, 3] and values.tolist() == [[1, 2, 2], [5, 5, 7]]

@@ -16,7 +16,7 @@ from support.command_line import cli, launch, results, wait_until
 import gpcompile
 from gpcompile.analysis.study import cluster, worker, workers
 from gpcompile.analysis.study.spec import read_study
-from gpcompile.analysis.study.workers import on_workers
+from gpcompile.analysis.study.workers import run_on_workers
 from gpcompile.runtime.verification.verify import Verdict
 from gpcompile.search.evolution.method import Evolution
 from gpcompile.search.methods import first_difference
@@ -236,7 +236,7 @@ DEADLY, HARMLESS = "__import__('os')._exit(1)", "1 + 1"
 
 @pytest.mark.slow
 def test_a_job_that_kills_its_worker_takes_no_other_with_it():
-    outcomes = dict(on_workers(eval, [DEADLY, HARMLESS], 1))
+    outcomes = dict(run_on_workers(eval, [DEADLY, HARMLESS], 1))
     assert "its worker died 3 times" in str(outcomes[DEADLY]) and outcomes[HARMLESS] == 2
 
 
@@ -244,7 +244,7 @@ def test_a_job_that_kills_its_worker_takes_no_other_with_it():
 def test_a_worker_that_has_grown_is_replaced_without_a_word(recwarn):
     grows = "__import__('os').__dict__.update(kept=b'x' * 2**29) or __import__('time').sleep(1.1)"
     pid = "__import__('os').getpid()"
-    first, _, last = (outcome for _, outcome in on_workers(eval, [pid, grows, pid], 1))
+    first, _, last = (outcome for _, outcome in run_on_workers(eval, [pid, grows, pid], 1))
     assert first != last and not recwarn.list
 
 
@@ -252,7 +252,9 @@ def test_a_worker_that_has_grown_is_replaced_without_a_word(recwarn):
 @pytest.mark.slow
 def test_on_a_scheduler_too(dask_cluster, monkeypatch):
     monkeypatch.setattr(dask_cluster.scheduler, "allowed_failures", 0)
-    outcomes = dict(cluster.on_scheduler(eval, [DEADLY, HARMLESS], dask_cluster.scheduler_address))
+    outcomes = dict(
+        cluster.run_on_scheduler(eval, [DEADLY, HARMLESS], dask_cluster.scheduler_address)
+    )
     assert isinstance(outcomes[DEADLY], distributed.KilledWorker) and outcomes[HARMLESS] == 2
 
 

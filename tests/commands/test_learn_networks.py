@@ -12,7 +12,7 @@ from support.command_line import cli, history
 from support.task_files import cart
 
 import gpcompile
-from gpcompile.search.neural.acting import Moments, sampled, weights_of
+from gpcompile.search.neural.acting import Moments, sample_actions, weights_of
 from gpcompile.search.neural.ppo import networks
 from gpcompile.search.neural.training import NetworkTrainer
 
@@ -104,6 +104,6 @@ def test_numpy_acts_as_braxs_policy_does():
     logits = own.policy_network.apply(None, policy, seen[:1])
     assert weights.logits(seen[:1]) == pytest.approx(np.array(logits), abs=1e-6)
     expected = own.parametric_action_distribution.create_dist(logits[0])
-    drawn = sampled(weights, seen, np.random.default_rng(0))
+    drawn = sample_actions(weights, seen, np.random.default_rng(0))
     assert drawn.mean(axis=0) == pytest.approx(np.array(expected.loc), abs=0.02)
     assert drawn.std(axis=0) == pytest.approx(np.array(expected.scale), rel=0.02)

@@ -15,7 +15,8 @@ from gpcompile.runtime.judging.logs.replay import STRAY, Calls, Replayed, Replay
 from gpcompile.runtime.judging.verdicts import ActionMatch, Fault
 
 _LEAST_CALLS = 20
-_PIECE, _MOST_PIECES = 1500, 40  # calls that share one estimate of the memory
+_PIECE = 1500  # calls that share one estimate of the memory
+_MOST_PIECES = 40
 _DIAGNOSED = 160  # calls
 
 
@@ -40,13 +41,15 @@ def compare_actions(log: Log, used: list[int], replayer: Replayer) -> Comparison
         _with_holds(log, used), log.actions, log.steps[used], log.steps[-log.actions.shape[1] :]
     )
     runs = _find_runs(log, whole, replayer)
-    pieces, held = _compare(replayer, whole, runs), 1
-    holds = [count_held_rows(whole.cut(x)) for x in runs]
-    longest = holds[int(np.argmax([x.stop - x.start for x in runs]))][0]
+    pieces = _compare(replayer, whole, runs)
+    held = 1
+    holds = [count_held_rows(whole.cut(run)) for run in runs]
+    longest = holds[int(np.argmax([run.stop - run.start for run in runs]))][0]
     if not _matches(pieces) and longest > 1:  # the logger is faster than the controller
         held = longest
         runs = [
-            slice(x.start + first, x.stop, held) for x, (_, first) in zip(runs, holds, strict=True)
+            slice(run.start + first, run.stop, held)
+            for run, (_, first) in zip(runs, holds, strict=True)
         ]
         pieces = _compare(replayer, whole, runs)
     explanations = []
@@ -54,10 +57,11 @@ def compare_actions(log: Log, used: list[int], replayer: Replayer) -> Comparison
         _check_telling(log, pieces)
     elif is_on_time(log.period * held, log.interface.period):
         signals = [_as_logged(log, log.interface.observations[k]) for k in used]
-        actions = [_as_logged(log, x) for x in log.interface.actions]
+        actions = [_as_logged(log, action) for action in log.interface.actions]
         explanations = find_faults(replayer, *_find_worst(pieces), signals, actions)
     errors, differs = (
-        np.vstack([getattr(x.replayed, key) for x in pieces]) for key in ("errors", "differs")
+        np.vstack([getattr(piece.replayed, key) for piece in pieces])
+        for key in ("errors", "differs")
     )
     summary = {
         signal.name: ActionMatch(
@@ -85,7 +89,8 @@ def _as_logged(log: Log, signal: Signal) -> Signal:
 
 def _with_holds(log: Log, used: list[int]) -> Floats:
     """Return the used readings. The last good one replaces a missing one, as `hold` allows."""
-    readings, rows = log.observations[:, used], np.arange(len(log.actions))
+    readings = log.observations[:, used]
+    rows = np.arange(len(log.actions))
     for column, k in zip(readings.T, used, strict=True):
         if calls := log.interface.observations[k].hold:
             last = np.maximum.accumulate(np.where(np.isnan(column), 0, rows))
@@ -100,15 +105,21 @@ def _find_runs(log: Log, whole: Calls, replayer: Replayer) -> list[slice]:
     runs = []
     for stretch in log.stretches:
         edges = stretch.start + np.flatnonzero(np.diff(good[stretch], prepend=False, append=False))
-        runs += [slice(a, b) for a, b in edges.reshape(-1, 2).tolist() if b - a >= least]
-    if (count := sum(x.stop - x.start for x in runs)) < _LEAST_CALLS:
+        runs += [
+            slice(start, stop)
+            for start, stop in edges.reshape(-1, 2).tolist()
+            if stop - start >= least
+        ]
+    if (count := sum(run.stop - run.start for run in runs)) < _LEAST_CALLS:
         raise InputError(
             f"{log.path} has {count} calls that can be compared, and needs {_LEAST_CALLS}. Log "
             "every call, with all its readings, for a longer time."
         )
     if whole.readings.size and not np.ptp(whole.readings[good], axis=0).any():
         names = ", ".join(
-            log.columns[x.name] for x in log.interface.observations if x.name in log.columns
+            log.columns[observation.name]
+            for observation in log.interface.observations
+            if observation.name in log.columns
         )
         raise InputError(f"{log.path}: no reading ever changes ({names}). Were the sensors on?")
     return runs
@@ -116,26 +127,29 @@ def _find_runs(log: Log, whole: Calls, replayer: Replayer) -> list[slice]:
 
 def _compare(replayer: Replayer, whole: Calls, runs: list[slice]) -> list[Compared]:
     """Try each run from a reset. Of the others, take pieces, and estimate the memory of each."""
-    found, waiting = [], []
+    pieces = []
+    waiting = []
     for rows in runs:
         replayed = replayer.replay(calls := whole.cut(rows))
         if not replayer.cells or not replayed.differs.any():
-            found.append(Compared(rows, calls, replayed, True))
+            pieces.append(Compared(rows, calls, replayed, True))
             continue
         numbers = np.arange(rows.start, rows.stop, rows.step)
         parts = np.array_split(numbers, -(-len(numbers) // _PIECE))
-        waiting += [slice(int(x[0]), int(x[-1]) + 1, rows.step) for x in parts]
+        waiting += [slice(int(part[0]), int(part[-1]) + 1, rows.step) for part in parts]
     for k in np.unique(np.linspace(0, len(waiting) - 1, min(len(waiting), _MOST_PIECES)).round()):
         calls = whole.cut(rows := waiting[int(k)])
         replayed = replayer.replay(calls, replayer.estimate_memory(calls))
-        found.append(Compared(rows, calls, replayed, False))
-    return sorted(found, key=lambda x: x.rows.start)
+        pieces.append(Compared(rows, calls, replayed, False))
+    return sorted(pieces, key=lambda piece: piece.rows.start)
 
 
 def _matches(pieces: list[Compared]) -> bool:
     """Judge the pieces with an estimated memory apart, since they may be only a sample."""
     for from_reset in (True, False):
-        differs = [x.replayed.differs.any(axis=1) for x in pieces if x.from_reset == from_reset]
+        differs = [
+            piece.replayed.differs.any(axis=1) for piece in pieces if piece.from_reset == from_reset
+        ]
         if differs and np.concatenate(differs).mean() > STRAY:
             return False
     return True
@@ -143,7 +157,7 @@ def _matches(pieces: list[Compared]) -> bool:
 
 def _find_worst(pieces: list[Compared]) -> tuple[Calls, Calls]:
     """Return the calls of the piece that differs most, and a sample of those that differ."""
-    piece = max(pieces, key=lambda x: x.replayed.differs.sum())
+    piece = max(pieces, key=lambda piece: piece.replayed.differs.sum())
     moves = np.diff(piece.calls.actions, axis=0, prepend=np.nan).any(axis=1)  # not at a limit
     counts = np.append(0, (piece.replayed.differs.any(axis=1) & moves).cumsum())
     width = min(_DIAGNOSED, len(counts) - 1)
@@ -155,10 +169,10 @@ def _find_worst(pieces: list[Compared]) -> tuple[Calls, Calls]:
 
 def _check_telling(log: Log, pieces: list[Compared]) -> None:
     """Refuse a log that would have matched almost any law."""
-    logged = np.vstack([x.calls.actions for x in pieces])
-    tolerances = np.median(np.vstack([x.replayed.tolerances for x in pieces]), axis=0)
+    logged = np.vstack([piece.calls.actions for piece in pieces])
+    tolerances = np.median(np.vstack([piece.replayed.tolerances for piece in pieces]), axis=0)
     sizes = np.ptp(logged, axis=0)
-    names = ", ".join(log.columns[x.name] for x in log.interface.actions)
+    names = ", ".join(log.columns[action.name] for action in log.interface.actions)
     if not sizes.any():
         raise InputError(
             f"{log.path}: {names} never changes, nor would the policy change it on these readings. "

@@ -48,30 +48,30 @@ def find_faults(
         Suspect((Fault("delay", (), _LATE),), _undo_delay),
     ]
     ranked = _rank(replayer, sample, singles)
-    if found := _confirm(replayer, calls, ranked):
-        return found
+    if explanations := _confirm(replayer, calls, ranked):
+        return explanations
     fitted = _fit_scales(replayer, sample, readings, actions)
-    if found := _confirm(replayer, calls, _rank(replayer, sample, fitted)):
-        return found
-    wirings = [x for x in ranked if x.faults[0].kind in ("sign", "swap")][:_FEW]
-    pairs = [*itertools.combinations(wirings, 2), *((ranked[0], x) for x in ranked[1:])]
+    if explanations := _confirm(replayer, calls, _rank(replayer, sample, fitted)):
+        return explanations
+    wirings = [suspect for suspect in ranked if suspect.faults[0].kind in ("sign", "swap")][:_FEW]
+    pairs = [*itertools.combinations(wirings, 2), *((ranked[0], suspect) for suspect in ranked[1:])]
     both = [Suspect(a.faults + b.faults, partial(_undo_both, a, b)) for a, b in pairs]
     return _confirm(replayer, calls, _rank(replayer, sample, both))[:1]
 
 
 def _rank(replayer: Replayer, calls: Calls, suspects: list[Suspect]) -> list[Suspect]:
-    return sorted(suspects, key=lambda x: replayer.measure(x.undo(calls)))
+    return sorted(suspects, key=lambda suspect: replayer.measure(suspect.undo(calls)))
 
 
 def _confirm(replayer: Replayer, calls: Calls, ranked: list[Suspect]) -> list[tuple[Fault, ...]]:
-    found = []
+    explanations = []
     for suspect in ranked[:_CONFIRMED]:
         mended = suspect.undo(calls)
         replayed = replayer.replay(mended, replayer.estimate_memory(mended))
         is_telling = np.median(replayed.tolerances, axis=0) < 0.25 * np.ptp(mended.actions, axis=0)
         if replayed.matches and is_telling.any():
-            found.append(suspect.faults)
-    return found
+            explanations.append(suspect.faults)
+    return explanations
 
 
 def _suspect_side(side: str, signals: Sequence[Signal]) -> Iterator[Suspect]:
@@ -96,10 +96,10 @@ def _suspect_side(side: str, signals: Sequence[Signal]) -> Iterator[Suspect]:
 
 def group_by_unit(signals: Sequence[Signal]) -> Iterator[tuple[list[int], dict[float, str]]]:
     """Yield each signal, and all that share a unit, with the factors by which they may be off."""
-    bases = [x.unit.split("/")[0].strip().lower() for x in signals]
+    bases = [signal.unit.split("/")[0].strip().lower() for signal in signals]
     groups = [[k] for k in range(len(signals))]
     groups += [
-        [k for k, x in enumerate(bases) if x == base]
+        [k for k, other in enumerate(bases) if other == base]
         for base in dict.fromkeys(bases)
         if bases.count(base) > 1
     ]
@@ -116,13 +116,15 @@ def _fit_scales(
     tried = []
     for side, signals in (("readings", readings), ("actions", actions)):
         for (k, signal), kind in itertools.product(enumerate(signals), ("scale", "zero")):
-            reach = 2 * float(np.abs(getattr(calls, side)[:, k]).max()) + 1e-9
-            grid = _LOG_SCALES if kind == "scale" else reach * _OFFSETS
-            losses = [replayer.measure(_undo_amount(side, k, kind, x, calls)) for x in grid]
+            extent = 2 * float(np.abs(getattr(calls, side)[:, k]).max()) + 1e-9
+            grid = _LOG_SCALES if kind == "scale" else extent * _OFFSETS
+            losses = [
+                replayer.measure(_undo_amount(side, k, kind, amount, calls)) for amount in grid
+            ]
             best = int(np.argmin(losses[1:-1])) + 1
             tried.append((losses[best], (side, k, signal, kind, (grid[best - 1], grid[best + 1]))))
-    tried.sort(key=lambda x: x[0])
-    return [_fit_amount(replayer, calls, *x) for _, x in tried[:_CONFIRMED]]
+    tried.sort(key=lambda trial: trial[0])
+    return [_fit_amount(replayer, calls, *arguments) for _, arguments in tried[:_CONFIRMED]]
 
 
 def _fit_amount(
@@ -138,7 +140,7 @@ def _fit_amount(
 
     undo = partial(_undo_amount, side, place, kind)
     amount = minimize_scalar(
-        lambda x: replayer.measure(undo(x, calls)),
+        lambda candidate: replayer.measure(undo(candidate, calls)),
         bounds=bounds,
         options={"xatol": 1e-5 * (bounds[1] - bounds[0]), "maxiter": 20},
     ).x
@@ -158,7 +160,8 @@ def _undo_amount(side: str, place: int, kind: str, amount: float, calls: Calls) 
 
 
 def _undo_scale(side: str, places: Sequence[int], factor: float, calls: Calls) -> Calls:
-    values, steps = getattr(calls, side).copy(), getattr(calls, f"{side[:-1]}_steps").copy()
+    values = getattr(calls, side).copy()
+    steps = getattr(calls, f"{side[:-1]}_steps").copy()
     values[:, places] *= factor
     steps[list(places)] *= abs(factor)
     return calls._replace(**{side: values, f"{side[:-1]}_steps": steps})
@@ -168,7 +171,7 @@ def _undo_swap(side: str, a: int, b: int, calls: Calls) -> Calls:
     order = np.arange(getattr(calls, side).shape[1])
     order[[a, b]] = b, a
     return calls._replace(
-        **{x: getattr(calls, x)[..., order] for x in (side, f"{side[:-1]}_steps")}
+        **{field: getattr(calls, field)[..., order] for field in (side, f"{side[:-1]}_steps")}
     )
 
 

@@ -16,7 +16,8 @@ from gpcompile.runtime.engines.native.sequences import run_sequences
 
 STRAY = 0.005  # of the calls may differ, as where rounding decides a switch
 _WARM_UP = 4  # calls, after which every filter has started and the memory is estimated
-_DRAWS, _PHASES = 8, 8
+_DRAWS = 8
+_PHASES = 8
 _FLOOR = 2e-4  # of an action's range in the log, for float32 and another maths library
 
 
@@ -52,10 +53,12 @@ class Replayer:
     """Runs a law from a reset, or from the memory that best explains the logged actions."""
 
     def __init__(self, graph: Graph, used: Sequence[int], actions: Sequence[Signal]) -> None:
-        expansion, self.actions = expand(graph), actions
+        expansion = expand(graph)
+        self.actions = actions
         cells = dict(zip(cells_of(expansion.graph), expansion.cells, strict=True))
         unknown = [k for k, cell in cells.items() if cell.owner >= 0 and cell.role == "value"]
-        self.has_memory, self.cells = bool(cells), len(unknown)
+        self.has_memory = bool(cells)
+        self.cells = len(unknown)
         self.phases = [
             j for j, k in enumerate(unknown) if graph.nodes[cells[k].owner].op == "phase"
         ]
@@ -64,16 +67,19 @@ class Replayer:
 
     def replay(self, calls: Calls, shifts: Floats | None = None) -> Replayed:
         """Compare the law with the log. `shifts` come from `estimate_memory`."""
-        rng, spread = np.random.default_rng(0), np.zeros(calls.actions.shape)
+        rng = np.random.default_rng(0)
+        sensitivity = np.zeros(calls.actions.shape)
         computed = self._compute(calls.readings, shifts)
         for _ in range(_DRAWS):
             pairs = zip(calls.readings.T, calls.reading_steps, strict=True)
-            errors = np.transpose([draw_rounding_errors(x, step, rng) for x, step in pairs])
+            errors = np.transpose(
+                [draw_rounding_errors(column, step, rng) for column, step in pairs]
+            )
             other = self._compute(calls.readings + errors.reshape(calls.readings.shape), shifts)
-            np.maximum(spread, np.abs(other - computed), out=spread)
+            np.maximum(sensitivity, np.abs(other - computed), out=sensitivity)
         sizes = np.ptp(computed, axis=0) + 0.01 * np.abs(computed).max(axis=0)
-        usual = np.quantile(spread, 0.9, axis=0)
-        tolerances = 2 * spread + 1.5 * usual + calls.action_steps + _FLOOR * sizes
+        usual = np.quantile(sensitivity, 0.9, axis=0)
+        tolerances = 2 * sensitivity + 1.5 * usual + calls.action_steps + _FLOOR * sizes
         if shifts is not None:
             computed[: _WARM_UP + 2] = np.nan
         return Replayed(computed, np.nan_to_num(calls.actions - computed), tolerances)
@@ -91,10 +97,12 @@ class Replayer:
         shifts = np.zeros(self.cells)
         states = self._run(calls.readings, shifts[None])[0, :, len(self.actions) :]
         probes = 0.01 * np.nan_to_num(states.std(axis=0) + 0.1 * np.abs(states).mean(axis=0)) + 1e-6
-        turned = np.linspace(0, 2 * np.pi, _PHASES, endpoint=False)
+        angles = np.linspace(0, 2 * np.pi, _PHASES, endpoint=False)
         for iteration in range(iterations):
-            for k in self.phases if iteration in (0, 2) else ():  # a clock may be anywhere
-                shifts = self._take_best(calls, shifts + np.outer(turned, np.eye(self.cells)[k]))
+            if iteration in (0, 2):  # a clock may be anywhere
+                for k in self.phases:
+                    trials = shifts + np.outer(angles, np.eye(self.cells)[k])
+                    shifts = self._take_best(calls, trials)
             misses = self._miss(calls, shifts + np.vstack([0 * probes, np.diag(probes)]))
             step = probes * np.linalg.lstsq((misses[1:] - misses[0]).T, -misses[0], 1e-4)[0]
             better = self._take_best(calls, shifts + np.outer([0, 1, 0.5, 0.1], step))
@@ -110,7 +118,7 @@ class Replayer:
     def _miss(self, calls: Calls, shifts: Floats) -> Floats:
         """Return [candidate, error]. Where the log is at a limit, to ask for more is no error."""
         raw = self._run(calls.readings, shifts)[..., : len(self.actions)]
-        low, high = np.transpose([bounds_of(x) for x in self.actions])
+        low, high = np.transpose([bounds_of(action) for action in self.actions])
         floor = np.where(calls.actions <= low + calls.action_steps, 0, -1e6)
         ceiling = np.where(calls.actions >= high - calls.action_steps, 0, 1e6)
         misses = np.nan_to_num((raw - calls.actions) / _sizes_of(calls)).clip(floor, ceiling)
@@ -128,7 +136,8 @@ class Replayer:
             table[..., :used] = readings
             table[:, _WARM_UP : _WARM_UP + 1, used:] = shifts[:, None]
         firsts = np.tile(np.arange(count) == 0, len(shifts))
-        rows, width = table.reshape(len(firsts), -1), len(self.actions) + self.cells
+        rows = table.reshape(len(firsts), -1)
+        width = len(self.actions) + self.cells
         outputs = run_sequences(self.programs, rows, firsts, np.ones_like(firsts), width)
         return outputs.reshape(len(shifts), count, width)
 
@@ -148,10 +157,12 @@ def _with_shifts(graph: Graph, used: Sequence[int], cells: Sequence[int]) -> Gra
         nodes.append(
             Node("const", (), 0.0)
             if op == "input"
-            else Node(op, tuple(places[x] for x in args), value)
+            else Node(op, tuple(places[arg] for arg in args), value)
         )
         if k in cells:
             nodes.append(Node("add", (len(nodes) - 1, len(used) + cells.index(k))))
         places.append(len(nodes) - 1)
-    nodes = [x._replace(value=places[x.value]) if x.op == "prev" else x for x in nodes]
+    nodes = [
+        node._replace(value=places[node.value]) if node.op == "prev" else node for node in nodes
+    ]
     return Graph(tuple(nodes), tuple(places[k] for k in (*graph.outputs, *cells)))

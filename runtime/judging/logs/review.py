@@ -44,36 +44,39 @@ def review_log(policy: Policy, log: Log, task: Task | None) -> ReviewedLog:
     used = list(inputs_read(graph))
     with working("Running the policy on the log"):
         comparison = compare_actions(log, used, Replayer(graph, used, policy.interface.actions))
-    period, wanted = log.period * comparison.held, policy.interface.period
+    period = log.period * comparison.held
+    wanted = policy.interface.period
     faults = [*_find_wrong_period(period, wanted, comparison)]
     is_punctual = not faults
-    findings = [f"{_capitalised(x.text)}." for x in faults]
+    findings = [f"{_capitalise(fault.text)}." for fault in faults]
     faults += comparison.explanations[0] if comparison.explanations else ()
     if not comparison.matches:
         findings.append(_explain_mismatch(log, comparison, is_punctual))
     envelope, units = _count_outside(policy, log, used)
     if envelope and not envelope.passed:
         findings.append(_explain_outside(envelope, len(log.actions), units))
-        faults += [x for x in units if not any(x.signals == y.signals for y in faults)]
+        faults += [
+            unit for unit in units if not any(unit.signals == fault.signals for fault in faults)
+        ]
     judged: list[LoggedRequirement] = []
     if task and task.requirements and is_punctual and comparison.held == 1:
         with working("Judging the requirements"):
             judged = _judge_requirements(task, log)
     findings += [
-        f"The log misses the requirement {x.name} ({x.text}) in {x.missed:,} of {x.judged:,} "
-        f"stretches, at worst with {x.worst:g}."
-        for x in judged
-        if not x.passed
+        f"The log misses the requirement {result.name} ({result.text}) in {result.missed:,} of "
+        f"{result.judged:,} stretches, at worst with {result.worst:g}."
+        for result in judged
+        if not result.passed
     ]
-    shown = {x.name for x in judged}
+    shown = {result.name for result in judged}
     check = LogCheck(
         passed=not findings,
         findings=tuple(findings),
         log=log.path.name,
         rows=len(log.actions),
         stretches=len(log.stretches),
-        compared=sum(len(x.calls.actions) for x in comparison.pieces),
-        estimated=sum(not x.from_reset for x in comparison.pieces),
+        compared=sum(len(piece.calls.actions) for piece in comparison.pieces),
+        estimated=sum(not piece.from_reset for piece in comparison.pieces),
         period=rounded(period, 6) if log.has_period else None,
         policy_period=wanted,
         actions_match=comparison.matches,
@@ -82,15 +85,15 @@ def review_log(policy: Policy, log: Log, task: Task | None) -> ReviewedLog:
         envelope=envelope,
         requirements=tuple(judged),
         not_judged=tuple(
-            x.name
-            for x in (task.requirements if task else ())
-            if x.name not in shown and not x.implied
+            requirement.name
+            for requirement in (task.requirements if task else ())
+            if requirement.name not in shown and not requirement.implied
         ),
     )
     return ReviewedLog(check, log, comparison, used)
 
 
-def _capitalised(text: str) -> str:
+def _capitalise(text: str) -> str:
     return text[0].upper() + text[1:]
 
 
@@ -99,7 +102,7 @@ def _find_wrong_period(period: float, wanted: float | None, comparison: Comparis
         return []
     ratio = period / wanted
     rate = next(
-        (x for k, x in _RATES.items() if is_on_time(ratio, k)),
+        (words for factor, words in _RATES.items() if is_on_time(ratio, factor)),
         f"{1 / ratio:.3g} times",
     )
     text = f"the loop runs at {rate} the policy's rate: every {period:g} s, not every {wanted:g} s"
@@ -111,10 +114,12 @@ def _find_wrong_period(period: float, wanted: float | None, comparison: Comparis
 
 
 def _explain_mismatch(log: Log, comparison: Comparison, is_punctual: bool) -> str:
-    differing = [x for x, found in comparison.actions.items() if found.differing]
+    differing = [name for name, match in comparison.actions.items() if match.differing]
     text = f"The log's values of {', '.join(differing)} are not the policy's"
     if comparison.explanations:
-        causes = (" and ".join(x.text for x in faults) for faults in comparison.explanations[:3])
+        causes = (
+            " and ".join(fault.text for fault in faults) for faults in comparison.explanations[:3]
+        )
         return f"{text}: {'; or '.join(causes)}. With that undone, the two agree."
     for k, signal in enumerate(log.interface.actions):
         if signal.name in differing and not np.ptp(log.actions[:, k]):
@@ -133,11 +138,14 @@ def _count_outside(
     """Count the rows outside the envelope, and find the units that would bring them inside."""
     if not used or (envelope := envelope_of(policy, used)) is None:
         return None, []
-    readings, signals = log.observations[:, used], [policy.interface.observations[k] for k in used]
+    readings = log.observations[:, used]
+    signals = [policy.interface.observations[k] for k in used]
     low, high = np.array(envelope.low), np.array(envelope.high)
     beyond = (readings < low) | (readings > high)
     outside = int(np.sum(~envelope.holds(readings, True)))
-    counts = {x.name: int(n) for x, n in zip(signals, beyond.sum(axis=0), strict=True) if n}
+    counts = {
+        signal.name: int(n) for signal, n in zip(signals, beyond.sum(axis=0), strict=True) if n
+    }
     count = EnvelopeCount(outside <= _MOST_OUTSIDE * len(readings), outside, counts)
     units = [
         Fault("unit", (signal.name,), f"{signal.name} looks like {mistake}")
@@ -150,12 +158,12 @@ def _count_outside(
 def _find_wrong_unit(values: Floats, signal: Signal, low: float, high: float) -> str | None:
     """Return the mistake that makes a reading many times too large for its range."""
     values = values[np.isfinite(values)]
-    reach = np.abs(values).max() / max(-low, high)
+    excess = np.abs(values).max() / max(-low, high)
     if np.mean((values < low) | (values > high)) <= _MOST_OUTSIDE:
         return None
     for factor, mistake in next(group_by_unit([signal]))[1].items():
         fits = np.all((low * factor <= values) & (values <= high * factor))
-        if factor > 50 and reach > factor / 20 and fits:
+        if factor > 50 and excess > factor / 20 and fits:
             return mistake
     return None
 
@@ -165,40 +173,42 @@ def _explain_outside(envelope: EnvelopeCount, rows: int, units: list[Fault]) -> 
     return (
         f"{envelope.outside:,} of {rows:,} rows are far from all that the policy was tested on: "
         f"{which or 'their readings are all near 0, as from dead sensors'}."
-        + "".join(f" The reading {x.text}." for x in units)
+        + "".join(f" The reading {unit.text}." for unit in units)
     )
 
 
 def _judge_requirements(task: Task, log: Log) -> list[LoggedRequirement]:
     """Judge each stretch. Only one that begins as an episode does can show a step response."""
-    found: dict[str, list[Judged]] = {x.name: [] for x in task.requirements}
-    starts = log.observations[[x.start for x in log.stretches]]
+    by_name: dict[str, list[Judged]] = {requirement.name: [] for requirement in task.requirements}
+    starts = log.observations[[stretch.start for stretch in log.stretches]]
     for rows, is_start in zip(log.stretches, _are_starts(task, log, starts), strict=True):
-        seen, sent, steps = log.observations[rows], log.actions[rows], task.episode_steps
+        seen = log.observations[rows]
+        sent = log.actions[rows]
+        steps = task.episode_steps
         judged = judge_log(task, seen[: steps + 1], sent[: steps + 1]) if is_start else {}
         later = steps if is_start else 0
         for name, value in judge_log(task, seen[later:], sent[later:], resumed=True).items():
             judged[name] = _worse(task, name, [value, judged.get(name, value)])
         for name, value in judged.items():
-            found[name].append(value)
+            by_name[name].append(value)
     return [
         LoggedRequirement(
-            name=x.name,
-            text=x.text,
-            limit=rounded((worst := _worse(task, x.name, values)).limit, 6),
+            name=requirement.name,
+            text=requirement.text,
+            limit=rounded((worst := _worse(task, requirement.name, values)).limit, 6),
             worst=rounded(worst.value, 4),
             judged=len(values),
-            missed=(missed := sum(not y.met for y in values)),
+            missed=(missed := sum(not value.met for value in values)),
             passed=1 - missed / len(values) >= task.pass_rate,
         )
-        for x in task.requirements
-        if (values := found[x.name])
+        for requirement in task.requirements
+        if (values := by_name[requirement.name])
     ]
 
 
 def _worse(task: Task, name: str, values: list[Judged]) -> Judged:
-    sign = next(x.sign for x in task.requirements if x.name == name)
-    return max(values, key=lambda x: (not x.met, sign * (x.value - x.limit)))
+    sign = next(requirement.sign for requirement in task.requirements if requirement.name == name)
+    return max(values, key=lambda judged: (not judged.met, sign * (judged.value - judged.limit)))
 
 
 def _are_starts(task: Task, log: Log, readings: Floats) -> NDArray[np.bool_]:

@@ -13,13 +13,13 @@ from gpcompile.analysis.comparison import (
     PairedReturns,
     RequirementChange,
     Witness,
+    find_largest_difference,
     loop_changes,
     margin_changes,
     margin_row,
-    paired_returns,
+    pair_returns,
     requirement_changes,
     requirement_row,
-    visited_difference,
 )
 from gpcompile.api.players import NetworkOptions, interface_of, load_each, operations_of, player_for
 from gpcompile.compiler.codegen.evidence_text import percent
@@ -128,11 +128,11 @@ def _as_played(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """What the task shows: the facts, and what only the text shows."""
     task, evidence = judge.task, list(map(judge.returns, players))
-    returns, regressions = paired_returns(judge, players)
+    returns, regressions = pair_returns(judge, players)
     requirements, missed = requirement_changes(judge, players)
     if not judge.lasts(players[1]) and judge.lasts(players[0]):
         regressions.append("it gets worse after its episode's end")
-    witness = visited_difference(judge, players)
+    witness = find_largest_difference(judge, players)
     has_margins = margins and task.varying and not task.environment
     changes = margin_changes(judge, players) if has_margins else []
     shrunk = (margin_row(x) for x in changes if x.shrunk)

@@ -6,8 +6,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from gpcompile.analysis.html import check_page, write_page
-from gpcompile.analysis.report.results import divergences, grouped, read_runs
-from gpcompile.analysis.report.statistics import RankTest, Summary, comparisons, summaries
+from gpcompile.analysis.report.results import divergences, group_runs, read_runs
+from gpcompile.analysis.report.statistics import RankTest, Summary, compare_methods, summarise
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.generated_files import check_replaceable, write_generated
@@ -44,12 +44,12 @@ def report(
     source = Path(source)
     page = Path(output or (source / _PAGE if os.path.isdir(source) else _PAGE))
     check_page(page)
-    groups, missing = grouped(read_runs(source), source)
+    groups, missing = group_runs(read_runs(source), source)
 
     from gpcompile.analysis.report import report as reporting  # Matplotlib is slow to load
 
-    summed, compared = summaries(groups), comparisons(groups)
-    exhibits = reporting.exhibits(groups, summed, compared)
+    summed, compared = summarise(groups), compare_methods(groups)
+    exhibits = reporting.make_exhibits(groups, summed, compared)
     files = {}
     if assets is not None:
         files = {Path(assets, name): text for name, text in (x.as_file() for x in exhibits)}
@@ -59,7 +59,8 @@ def report(
         check_replaceable(path)
     too_few = list(dict.fromkeys(x.task for x in compared if x.too_few))
     write_page(
-        page, reporting.page(source.resolve().name, groups, missing, too_few, exhibits, trust)
+        page,
+        reporting.render_page(source.resolve().name, groups, missing, too_few, exhibits, trust),
     )
     write_generated(files)
     return Report(str(page), summed, compared, missing, list(map(str, files)), divergences(groups))

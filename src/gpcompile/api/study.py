@@ -12,8 +12,8 @@ from gpcompile.analysis.study import cluster
 from gpcompile.analysis.study import folder as study_folder
 from gpcompile.analysis.study.folder import Delivery, Result
 from gpcompile.analysis.study.spec import Job, read_study
-from gpcompile.analysis.study.worker import Work, failure, in_groups, perform, wants_gpu
-from gpcompile.analysis.study.workers import default_workers, on_workers
+from gpcompile.analysis.study.worker import Work, failure, group_for_gpu, perform, wants_gpu
+from gpcompile.analysis.study.workers import default_workers, run_on_workers
 from gpcompile.compiler.errors import DiskError, InputError
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import check_count
@@ -100,9 +100,9 @@ def _deliveries(
     work = [Work(job, None if scheduler else study_folder.scratch_of(folder, job)) for job in jobs]
     if workers and not scheduler and has_gpu():
         # Processes would take turns on a GPU, so its runs go first, in one worker.
-        on_gpu = list(filter(wants_gpu, in_groups(work)))
+        on_gpu = list(filter(wants_gpu, group_for_gpu(work)))
         yield from _perform_groups(on_gpu, None, 1)
-        work = [x for group in in_groups(work) if not wants_gpu(group) for x in group]
+        work = [x for group in group_for_gpu(work) if not wants_gpu(group) for x in group]
     yield from _perform_groups([[x] for x in work], scheduler, workers)
 
 
@@ -113,9 +113,9 @@ def _perform_groups(
         yield from itertools.chain.from_iterable(map(perform, groups))
         return
     if scheduler:
-        ended = cluster.on_scheduler(perform, groups, scheduler)
+        ended = cluster.run_on_scheduler(perform, groups, scheduler)
     else:
-        ended = on_workers(perform, groups, min(workers, len(groups)))
+        ended = run_on_workers(perform, groups, min(workers, len(groups)))
     with contextlib.closing(ended):
         for group, outcome in ended:
             if isinstance(outcome, DiskError) and not scheduler:

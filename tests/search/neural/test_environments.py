@@ -97,7 +97,7 @@ def test_episodes_under_way_are_restored_exactly(engine):
 
 def test_a_sensor_that_never_moves_is_not_read():
     rows = np.column_stack([np.full(900, 9.81), np.arange(900) * 1e-4]).astype("f")
-    mean, deviation = Moments.empty(2).updated(rows[:7]).updated(rows[7:]).normaliser()
+    mean, deviation = Moments.empty(2).with_rows(rows[:7]).with_rows(rows[7:]).normaliser()
     assert mean == pytest.approx(rows.mean(axis=0, dtype=float))
     assert deviation == pytest.approx([np.inf, rows[:, 1].std()])
 

@@ -195,7 +195,9 @@ minutes = 1
 
 def test_a_study_runs_its_seeds_on_one_gpu_at_once(stand_in, here, unverified):
     Path("study.toml").write_text(STUDY)
-    groups = worker.in_groups([worker.Work(job) for job in read_study(Path("study.toml"), False)])
+    groups = worker.group_for_gpu(
+        [worker.Work(job) for job in read_study(Path("study.toml"), False)]
+    )
     assert sorted(map(len, groups)) == [1, 1, 1, 3]
     together = max(groups, key=len)
     alone = [worker.perform([x])[0].result for x in together]
@@ -221,7 +223,9 @@ def test_a_study_runs_its_seeds_on_one_gpu_at_once(stand_in, here, unverified):
 )
 def test_only_runs_that_can_use_a_gpu_wait_for_its_one_worker(here, task, settings, expected):
     Path("study.toml").write_text(f'tasks = "{task}"\nseeds = 2\n[methods.one]\n{settings}')
-    groups = worker.in_groups([worker.Work(job) for job in read_study(Path("study.toml"), True)])
+    groups = worker.group_for_gpu(
+        [worker.Work(job) for job in read_study(Path("study.toml"), True)]
+    )
     assert set(map(worker.wants_gpu, groups)) == {expected}
 
 
