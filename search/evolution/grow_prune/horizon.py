@@ -4,12 +4,9 @@ A gait repeats itself, so a few seconds rank candidates almost as well as a whol
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.evolution.grow_prune.plan import Plan
-
-_LATE = 0.8  # of the horizon: a law that dives at the last moment falls after this
-_NOTICED = 0.1  # the share of episodes that must fail late
 
 
 def choose_first_horizon(plan: Plan, period: float | None, whole: int) -> int:
@@ -18,20 +15,16 @@ def choose_first_horizon(plan: Plan, period: float | None, whole: int) -> int:
     return min(whole, round(np.clip(steps, *plan.short_steps)))
 
 
-def lengthen_horizon(
-    horizon: int, lengths: NDArray[np.int64], failed: NDArray[np.bool_], plan: Plan
-) -> int:
-    """Return a longer horizon if a law's whole episodes fail mostly where training does not look.
+def is_misleading(trained: Floats, checked: float, plan: Plan) -> bool:
+    """Return whether a law scores clearly less in whole episodes than in short ones.
 
-    Failures at a steady rate need none, since short episodes meet as many in the same steps.
+    Both are scores of one step: `trained` has one for each short episode. A law that dives at the
+    horizon does so, and so does one whose first stroke is its only one.
     """
-    boundary = _LATE * horizon
-    is_late = lengths > boundary
-    early_rate = (failed & ~is_late).sum() / np.minimum(lengths, boundary).sum()
-    late_steps = (lengths - boundary)[is_late].sum()
-    late_failures = (failed & is_late).sum()
-    is_misled = late_failures > max(_NOTICED * len(lengths), 2 * early_rate * late_steps)
-    return round(plan.horizon_growth * horizon) if is_misled else horizon
+    if len(trained) < 2:
+        return False
+    doubt = 2 * trained.std() / np.sqrt(len(trained))
+    return bool(checked < trained.mean() - plan.misleading * abs(trained.mean()) - doubt)
 
 
 def schedule_horizon(horizon: int, whole: int, progress: float, plan: Plan) -> int:

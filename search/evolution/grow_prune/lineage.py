@@ -184,7 +184,7 @@ def adapt_step_size(lineage: Lineage, objective: Objective, progress: float) -> 
         bearable += plan.noise_allowance * deviation
         ratio = (bearable + 1e-12) / max(score - perturbed, 1e-12)
         step *= np.clip(ratio, 0.5, 2) ** min(1, len(lineage.probes) / plan.doubling)
-    most = lineage.most_spread * plan.annealed(plan.narrowing, progress)
+    most = plan.narrow(lineage.most_spread, progress)
     step = float(np.clip(step, 1e-6, most if lineage.start else step_for(most, lineage.model)))
     scale = step / typical_step(covariance, steps)
     covariance = (1 - renewal) * scale**2 * covariance

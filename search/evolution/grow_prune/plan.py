@@ -48,7 +48,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     relative_step: float = 0.15  # of each constant of a derived start; at most twice that
     pace: Pair = (1, 0.4)  # the learning rate of the mean
     derived_pace: Pair = (0.8, 0.25)
-    narrowing: Pair = (1, 1 / 3)  # a factor on the most spread
+    last_spread: float = 0.1  # the most, once annealing has ended
     exploration: Pair = (0.2, 0.05)  # the share of its score that perturbations may cost a law
     derived_exploration: Pair = (0.02, 0.002)
     noise_allowance: float = 0.2  # they may also cost so many of their own standard deviations
@@ -64,7 +64,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     # Episodes.
     short_seconds: float = 4  # of the first episodes of a gait, or of a law from nothing
     short_steps: tuple[int, int] = (50, 250)  # the least and the most in that time
-    horizon_growth: float = 1.15  # in each round that ends with late failures
+    misleading: float = 0.15  # the share of a short episode's score that a whole one may lack
+    horizon_growth: float = 1.15  # in each round in which it lacks more
     lengthening: Pair = (0.6, 0.9)
     replayed: float = 0.25  # the share of starts that are hard cases
     hard_cases: int = 64
@@ -105,6 +106,10 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     def annealed(self, values: Pair, progress: float) -> float:
         return float(np.interp(progress, self.annealing, values))
+
+    def narrow(self, spread: float, progress: float) -> float:
+        """Return the limit on a lineage's spread, which falls geometrically from its first one."""
+        return float(np.exp(self.annealed((np.log(spread), np.log(self.last_spread)), progress)))
 
     def size_at(self, progress: float, first: int, limit: int) -> int:
         """Return the size on the cubic schedule of Zhu and Gupta (2017), slow near the limit."""

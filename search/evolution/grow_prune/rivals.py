@@ -17,6 +17,7 @@ from gpcompile.search.evolution.ask_tell import Problem
 from gpcompile.search.evolution.grow_prune import shapes
 from gpcompile.search.evolution.grow_prune.breadth import COUNTED, LEAST_CANDIDATES, breadth_of
 from gpcompile.search.evolution.grow_prune.drift import measure_drift
+from gpcompile.search.evolution.grow_prune.horizon import choose_first_horizon
 from gpcompile.search.evolution.grow_prune.lineage import Derived, Lineage, begin
 from gpcompile.search.evolution.grow_prune.plan import Plan
 from gpcompile.search.evolution.grow_prune.screening import screen_versions
@@ -49,6 +50,7 @@ class Rivals:
         self.is_linear = problem.settings.algorithm == "linear"
         settings: Any = _as_pruning(problem.settings) if self.is_linear else problem.settings
         self.settings = settings
+        self.whole: int = settings.episode_steps or problem.episode_steps
         self.rng = np.random.default_rng(settings.seed)
         self.cells = settings.memory if settings.structure == "grow" else 0
         survey = Survey(problem.samples, problem.watch, problem.dead, problem.commands)
@@ -76,20 +78,37 @@ class Rivals:
         is_open = self.structure == "grow" and self.problem.start is None
         may_derive = is_open and plan.derives and not self.settings.sketch
         is_worth_it = self.settings.minutes or episodes >= plan.least_episodes_to_derive
-        model = self.first[0]
-        gains = sum(len(may_read(model, k, live_inputs(model))) + 1 for k in open_heads(model))
-        affordable = is_open * episodes / plan.episodes_per_rival / max(1, gains / plan.usual_gains)
-        count = int(min(affordable, plan.rivals[1]))
-        derived = self._derive(restarts=count // 2) if may_derive and is_worth_it else []
+        restarts = self._count_affordable(episodes) // 2
+        derived = self._derive(restarts) if may_derive and is_worth_it else []
+        count = is_open * self._count_affordable(
+            episodes * self.whole / self.choose_horizon(derived)
+        )
         count = max(count // 2, plan.rivals[0]) if derived else max(count, len(plan.plain_rivals))
         numbers = ([*range(count)] * self.breadth.islands)[: plan.rivals[1]]
         others = [self._plain(k) if k < len(plan.plain_rivals) else self._shaped() for k in numbers]
         return derived + others
 
+    def _count_affordable(self, episodes: float) -> int:
+        """Return the rivals that so many episodes pay for. One with more weights costs more."""
+        plan, model = self.plan, self.first[0]
+        gains = sum(len(may_read(model, k, live_inputs(model))) + 1 for k in open_heads(model))
+        cost = plan.episodes_per_rival * max(1, gains / plan.usual_gains)
+        return int(min(episodes / cost, plan.rivals[1]))
+
+    def choose_horizon(self, lineages: Sequence[Lineage]) -> int:
+        """Return the steps of these rivals' first training episodes."""
+        task = self.problem.task
+        assert task is not None
+        # A score, a requirement and a derived regulator are each about a whole episode.
+        may_be_cut = task.objective == "reward" and all(x.implied for x in task.requirements)
+        may_be_cut &= all(x.start is None or x.start.is_gait for x in lineages)
+        if self.settings.episode_steps or not may_be_cut:
+            return self.whole
+        return choose_first_horizon(self.plan, task.interface.period, self.whole)
+
     def count_episodes(self) -> float:
         """Return the whole episodes in the budget, as far as they buy generations."""
-        settings = self.settings
-        whole = settings.episode_steps or self.problem.episode_steps
+        settings, whole = self.settings, self.whole
         steps = min(
             (settings.generations or np.inf) * (settings.population or COUNTED) * whole,
             settings.steps or np.inf,

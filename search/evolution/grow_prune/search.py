@@ -9,7 +9,6 @@ from functools import partial
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.ir.intervals import Floats
@@ -68,12 +67,12 @@ class DefaultSearch:
         self.pacer = Pacer(self.settings, self.rivals.breadth, plan)
         self.batcher = Batcher(len(problem.interface.observations), self._template)
         self.keeps_sketch = isinstance(self.rivals.frame, SketchFrame)
-        self.whole = self.settings.episode_steps or problem.episode_steps
+        self.whole = self.rivals.whole
         lineages = self.rivals.make_lineages()
         self.state = GrowPruneState(
             lineages,
             rivals=len(lineages),
-            horizon=self.choose_first_horizon(lineages),
+            horizon=self.rivals.choose_horizon(lineages),
             population=self.rivals.breadth.least,
             left=descent.WARM_UP,
             prices=self.objective.first_prices(),
@@ -81,15 +80,6 @@ class DefaultSearch:
             may_end=problem.baseline.may_end,
             best_start=lineages[0].start,
         )
-
-    def choose_first_horizon(self, lineages: list[Lineage]) -> int:
-        # A score, a requirement and a derived regulator are each about a whole episode.
-        task = self.objective.task
-        may_be_cut = task.objective == "reward" and all(x.implied for x in task.requirements)
-        may_be_cut &= all(x.start is None or x.start.is_gait for x in lineages)
-        if self.settings.episode_steps or not may_be_cut:
-            return int(self.whole)
-        return horizon.choose_first_horizon(self.plan, task.interface.period, self.whole)
 
     @property
     def training_steps(self) -> int:
@@ -120,7 +110,7 @@ class DefaultSearch:
             elif state.left:
                 self.tune(rollouts, terms, scores)
             else:
-                self.end_round(rng, rollouts, terms, floored(scores).mean(axis=1))
+                self.end_round(rng, terms, floored(scores))
 
     def trial(
         self, lineages: list[Lineage], weights: list[Floats], cases: Cases, steps: int
@@ -214,14 +204,11 @@ class DefaultSearch:
             return False
         return duel.move == "front" or self.progress >= duel.began + self.plan.duel_share
 
-    def end_round(
-        self, rng: np.random.Generator, rollouts: Rollouts, terms: Terms, scores: Floats
-    ) -> None:
+    def end_round(self, rng: np.random.Generator, terms: Terms, scores: Floats) -> None:
         """Learn from a check-up, and begin the next round."""
         state, plan = self.state, self.plan
-        lineages = [
-            replace(x, score=y) for x, y in zip(state.lineages, scores.tolist(), strict=True)
-        ]
+        means = scores.mean(axis=1).tolist()
+        lineages = [replace(x, score=y) for x, y in zip(state.lineages, means, strict=True)]
         if self.is_decided:
             lineages = list(map(self.rivals.review_drift, lineages))
         self.record(lineages, terms)
@@ -231,8 +218,9 @@ class DefaultSearch:
                 lineages, state.rivals, self.progress, self.objective, state.prices
             )
         elif self.is_decided:
+            doubt = selection.measure_doubt(scores[0], scores[-1])
             winner, state.stepwise = selection.decide(
-                lineages, state.duel, state.stepwise, self.objective, state.prices
+                lineages, state.duel, state.stepwise, self.objective, state.prices, doubt
             )
             alive, state.duel = [winner], None
         else:
@@ -241,20 +229,21 @@ class DefaultSearch:
             leader = next(
                 k for k, x in enumerate(lineages) if x.distribution is alive[0].distribution
             )
-            self.follow_leader(Terms._make(x[leader] for x in terms), rollouts.lengths[leader])
+            self.follow_leader(lineages[leader], Terms._make(x[leader] for x in terms))
         state.best_start = next((x.start for x in alive if x.start), state.best_start)
         alive = self.review_guards(alive)
         if len(alive) == 1 and state.duel is None:
             alive = self.begin_duel(rng, alive[0])
         self.begin_round(rng, alive)
 
-    def follow_leader(self, played: Terms, lengths: NDArray[np.int64]) -> None:
+    def follow_leader(self, leader: Lineage, played: Terms) -> None:
         """Adapt the prices and the horizon to the leader's check-up."""
         state, plan, now = self.state, self.plan, self.progress
         spent = max(0, now - max(state.round_began[1], plan.ascent_begins))
         state.prices = self.objective.updated(state.prices, played, self.whole, spent)
-        longer = horizon.lengthen_horizon(state.horizon, lengths, played.broken[:, 0], plan)
-        state.horizon = min(longer, self.whole)
+        trained = np.array([score for score, _, _ in leader.probes]) / self.training_steps
+        if horizon.is_misleading(trained, leader.score / self.whole, plan):
+            state.horizon = min(round(plan.horizon_growth * state.horizon), self.whole)
         recent = [x for x in state.trend if x.progress > now - 2 * plan.stall_share]
         state.trend = [*recent, Milestone(now, state.prices.gain, played.costs.mean(axis=0))]
 

@@ -132,12 +132,19 @@ def cut_by_lesions(lineage: Lineage, losses: Floats, move: Move, plan: Plan) -> 
     return replace(lineage, fading=tuple(cuts))
 
 
+def measure_doubt(first: Floats, second: Floats) -> float:
+    """Return the standard error of the difference of two laws' scores in the same episodes."""
+    with np.errstate(invalid="ignore"):
+        return float(np.nan_to_num((first - second).std() / np.sqrt(len(first))))
+
+
 def decide(
     lineages: Sequence[Lineage],
     duel: Duel,
     stepwise: Stepwise,
     objective: Objective,
     prices: Prices,
+    doubt: float = 0,
 ) -> tuple[Lineage, Stepwise]:
     """Return the winner of a duel. The challenger is the last, and must beat all the others."""
     plan, incumbent, challenger = objective.plan, lineages[0], lineages[-1]
@@ -146,6 +153,8 @@ def decide(
     stepwise = replace(stepwise, last=duel.move)
     if duel.move != "prune":
         return challenger if lead > plan.growth_must_gain else incumbent, stepwise
+    # A cut is for good. Where noise exceeds the tolerance, luck alone must not win it.
+    lead -= max(0, objective.lead(best, best - doubt, prices) - 1) if doubt else 0
     is_safer = incumbent.decline is not None and challenger.decline is None
     if stepwise.conceded - lead <= 1 or (is_safer and -lead < plan.shapeless_must_gain):
         conceded = float(np.clip(stepwise.conceded - lead, 0, 1))

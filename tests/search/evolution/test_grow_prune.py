@@ -132,16 +132,9 @@ def test_the_plan_ends_on_whole_episodes_at_the_size_limit():
     assert sizes == sorted(sizes, reverse=True) and (sizes[0], sizes[-1]) == (400, 60)
 
 
-@pytest.mark.parametrize(
-    ("lengths", "grows"),
-    [
-        ([1000] * 16, False),
-        ([95] * 16, True),  # a dive at the last moment
-        ([1000] * 8 + [300] * 8, True),
-        ([30] * 16, False),
-        ([40] * 6 + [300] * 4 + [1000] * 6, False),  # early failures are the more frequent
-    ],
-)
-def test_episodes_grow_only_for_failures_that_short_ones_would_miss(lengths, grows):
-    lengths = np.array(lengths)
-    assert (horizon.lengthen_horizon(100, lengths, lengths < 1000, Plan()) > 100) == grows
+def test_short_episodes_mislead_only_if_whole_ones_are_clearly_worse():
+    steady, noisy = np.full(8, 2.0), np.array([0.0, 4.0] * 4)
+    assert horizon.is_misleading(steady, 1.0, Plan())
+    assert horizon.is_misleading(-steady, -3.0, Plan())
+    assert not horizon.is_misleading(steady, 1.9, Plan())
+    assert not horizon.is_misleading(noisy, 1.0, Plan())
