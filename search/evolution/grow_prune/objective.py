@@ -56,8 +56,8 @@ class Objective:
         least, most = plan.multipliers
         self.least = np.array([plan.survival[0], *np.where(self.widened, 1, least)])
         self.most = np.array([plan.survival[1], *[most] * len(self.requirements)], float)
-        preferred = np.flatnonzero([x.implied for x in of_loop]) - len(of_loop)
-        self.least[preferred], self.most[preferred] = plan.margin_price
+        self.preferred = np.flatnonzero([x.implied for x in of_loop]) - len(of_loop)
+        self.least[self.preferred], self.most[self.preferred] = plan.margin_price
 
     def first_prices(self) -> Prices:
         """Return low prices on requirements, so that the reward's slope leads at first."""
@@ -120,6 +120,9 @@ class Objective:
         excess = leader.broken.mean(axis=0) / (self.plan.aim * self.allowed) - 1
         ascent = self.plan.ascent_rate * spent * excess.clip(max=_MOST_ASCENT)
         multipliers = prices.multipliers * np.exp(ascent)
+        # A preferred margin that is out of reach must not cost much of the reward.
+        affordable = self.plan.margin_budget / (leader.costs.mean(axis=0)[self.preferred] + _TINY)
+        multipliers[self.preferred] = np.minimum(multipliers[self.preferred], affordable)
         if self.widened.any():  # only their ratios count
             multipliers[1:] /= multipliers[1:][self.widened].min()
         return Prices(multipliers.clip(self.least, self.most), scale, gain)

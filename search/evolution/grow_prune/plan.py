@@ -79,6 +79,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     multipliers: Pair = (0.03, 100)  # for a requirement
     first_multiplier: float = 0.1
     margin_price: Pair = (0.07, 0.5)  # for a loop margin that the task does not ask for
+    margin_budget: float = 0.03  # the share of the gain up to which its penalty may rise
     ascent_begins: float = 0.15
     ascent_rate: float = 5  # of a multiplier's logarithm, over the whole budget
     aim: float = 0.2  # the share of the allowed failures that search aims at
