@@ -18,7 +18,8 @@ class Batcher:
 
     def __init__(self, observations: int, whole: Callable[[Any], Graph] = template) -> None:
         """`whole` gives the policy for one of the `models`, with its weights as in `template`."""
-        self.observations, self.whole = observations, whole
+        self.observations = observations
+        self.whole = whole
         self.models: list[Any] = []
         self.graphs: list[Graph] = []
 
@@ -33,7 +34,8 @@ class Batcher:
             self.models = models
             self.encoded = encode(self.graphs, self.observations)
             self.orders = list(map(_weight_numbers, self.graphs))
-        count, width = len(weights[0]), self.encoded.constants.shape[1]
+        count = len(weights[0])
+        width = self.encoded.constants.shape[1]
         constants = self.encoded.constants[:, None].repeat(count, axis=1)
         for block, rows, order in zip(constants, weights, self.orders, strict=True):
             block[:, np.flatnonzero(order >= 0)] = bounded(rows[:, order[order >= 0]])
@@ -44,6 +46,6 @@ class Batcher:
 
 
 def _weight_numbers(graph: Graph) -> NDArray[np.intp]:
-    """For each of its constants; -1 for one that is no weight."""
+    """Return the weight's number for each of the graph's constants, or -1 for a fixed one."""
     leaves = (x for x in graph.nodes if x.op in ("const", WEIGHT))
     return np.array([x.value if x.op == WEIGHT else -1 for x in leaves], int)

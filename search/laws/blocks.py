@@ -25,7 +25,8 @@ class Shaper(ModelBuilder):
 
     def __init__(self, model: Model, weights: Floats) -> None:
         super().__init__(model, {})
-        self.weights, self.random = weights.tolist(), list[int]()
+        self.weights = weights.tolist()
+        self.random = list[int]()  # hidden sums that begin in a random direction
 
     def result(self) -> tuple[Model, Floats]:
         return self.model(), np.array(self.weights)
@@ -33,12 +34,14 @@ class Shaper(ModelBuilder):
     def turned(
         self, values: Callable[[Model, Floats], dict[int, Floats]], rng: np.random.Generator
     ) -> tuple[Model, Floats]:
-        """A hidden unit begins in a random direction, and its weight in an action at 0."""
+        """Give each hidden unit a random direction. Its weight in an action stays at 0."""
         model, weights = self.result()
         for unit in self.random:
-            own = np.array([term.into == unit for term in tuned(model)])
-            steps = unit_steps(model, values(model, weights))[:, own]
-            weights = weights + steps @ rng.standard_normal(own.sum()) / np.sqrt(own.sum())
+            is_of_unit = np.array([term.into == unit for term in tuned(model)])
+            steps = unit_steps(model, values(model, weights))[:, is_of_unit]
+            weights = weights + steps @ rng.standard_normal(is_of_unit.sum()) / np.sqrt(
+                is_of_unit.sum()
+            )
         return model, weights
 
     def watched(self, op: str, args: tuple[int, ...], value: float = 0) -> int:
@@ -47,7 +50,7 @@ class Shaper(ModelBuilder):
         return number
 
     def offers(self, op: str, count: int, rng: np.random.Generator) -> list[int]:
-        """A person's operator on an input, and then on constants or further inputs."""
+        """Add uses of a person's operator: on an input, and then on constants or further inputs."""
         found = []
         for head in open_heads(self.old):
             inputs = may_read(self.old, head, live_inputs(self.old))
@@ -81,7 +84,7 @@ class Shaper(ModelBuilder):
         self.offer(heads, Unit("mul", (self.hidden(sources, 1), self.hidden(sources, 1))))
 
     def switch(self, heads: Sequence[int], sources: Sequence[int], *_: object) -> None:
-        """A law plus or minus another, by the side of a gate."""
+        """Add to each head a second law, whose sign follows a shared gate."""
         gate = self.add_unit(Unit("tanh", (self.hidden(sources, 3),)))
         for head in heads:
             other = self.hidden(sources, self.reach(head), random=False)

@@ -14,9 +14,7 @@ from msgspec.structs import replace
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.pareto import Indices, best_first
 
-_LEARNING_RATE_FACTOR = (
-    3  # times the usual rate of learning the covariance, since the structure keeps changing
-)
+_LEARNING_RATE_FACTOR = 3  # on the covariance's usual rate, since the structure keeps changing
 _LEAST_VARIANCE = 1e-100
 _PATH_GAIN = 0.3
 
@@ -28,7 +26,7 @@ class Gaussian(Struct, frozen=True):
 
 
 def sample(distribution: Gaussian, rng: np.random.Generator, pairs: int) -> Floats:
-    """Steps to add to the mean. Each is followed by its opposite, and the first pair is zero."""
+    """Draw steps to add to the mean. Each is followed by its opposite. The first pair is 0."""
     factor = np.linalg.cholesky(definite(distribution.covariance))
     steps = rng.standard_normal((pairs, len(distribution.mean))) @ factor.T
     steps[0] = 0  # the mean itself shows what the others' perturbations cost
@@ -37,15 +35,18 @@ def sample(distribution: Gaussian, rng: np.random.Generator, pairs: int) -> Floa
 
 def update(distribution: Gaussian, steps: Floats, scores: Floats, pace: float = 1) -> Gaussian:
     """Move towards the better half of the steps. A `pace` below 1 averages noisy scores."""
-    n, shares, steps = len(distribution.mean), _shares(scores), steps[0::2]
-    pull, weight = shares[0::2] - shares[1::2], shares[0::2] + shares[1::2]
+    n = len(distribution.mean)
+    shares = _shares(scores)
+    steps = steps[0::2]  # one of each mirrored pair
+    pull = shares[0::2] - shares[1::2]
+    weight = shares[0::2] + shares[1::2]
     if not pull.any():
         return distribution  # all tied
-    parents, move = 1 / np.square(shares).sum(), pull @ steps
+    parents = 1 / np.square(shares).sum()
+    move = pull @ steps
     rate = (4 + parents / n) / (n + 4 + 2 * parents / n) if n else 1
-    path = (1 - rate) * distribution.path + math.sqrt(rate * (2 - rate)) * move / np.linalg.norm(
-        pull
-    )
+    direction = move / np.linalg.norm(pull)
+    path = (1 - rate) * distribution.path + math.sqrt(rate * (2 - rate)) * direction
     rank_one = 2 / ((n + 1.3) ** 2 + parents)
     rank_many = min(
         0.2, _LEARNING_RATE_FACTOR * 2 * (parents - 1.75 + 1 / parents) / ((n + 2) ** 2 + parents)
@@ -69,7 +70,7 @@ def path_scale(distribution: Gaussian, before: Gaussian) -> float:
 
 
 def _shares(scores: Floats) -> Floats:
-    """Weights for the better half, by rank. Equal scores get equal weights."""
+    """Return weights for the better half, by rank. Equal scores get equal weights."""
     ranks = np.arange(1, len(scores) + 1)
     by_rank = np.maximum(math.log((len(scores) + 1) / 2) - np.log(ranks), 0)
     shares = np.empty(len(scores))
@@ -105,17 +106,15 @@ def faded(distribution: Gaussian, which: Indices, share: float) -> Gaussian:
 
 def given_zeros(distribution: Gaussian, which: Indices) -> Gaussian:
     """Condition on these weights being 0, which leaves them without variance."""
-    block, rows = (
-        definite(distribution.covariance[np.ix_(which, which)]),
-        distribution.covariance[which],
-    )
-    explained = np.linalg.solve(np.linalg.cholesky(block), rows)
+    block = definite(distribution.covariance[np.ix_(which, which)])
+    explained = np.linalg.solve(np.linalg.cholesky(block), distribution.covariance[which])
     return replace(
         faded(distribution, which, 1), covariance=distribution.covariance - explained.T @ explained
     )
 
 
 def only(distribution: Gaussian, which: Indices) -> Gaussian:
+    """Return the marginal distribution of these weights, in this order."""
     return Gaussian(
         distribution.mean[which],
         distribution.covariance[np.ix_(which, which)],
@@ -124,7 +123,7 @@ def only(distribution: Gaussian, which: Indices) -> Gaussian:
 
 
 def repair_covariance(distribution: Gaussian) -> Gaussian:
-    """Scales that are many digits apart can lose the correlations to rounding. They then go."""
+    """Drop the correlations if rounding has spoilt them, as with scales many digits apart."""
     try:
         np.linalg.cholesky(definite(distribution.covariance))
     except np.linalg.LinAlgError:
@@ -134,5 +133,5 @@ def repair_covariance(distribution: Gaussian) -> Gaussian:
 
 
 def definite(covariance: Floats) -> Floats:
-    """A sliver more on the diagonal keeps rounding from making the matrix indefinite."""
+    """Add a little to the diagonal, so that rounding cannot make the matrix indefinite."""
     return covariance + np.diag(1e-9 * covariance.diagonal())

@@ -49,8 +49,10 @@ def grow(
 
 class ModelBuilder:
     def __init__(self, model: Model, values: dict[int, Floats]) -> None:
-        self.old, self.values = model, values
-        self.units, self.terms = dict(model.units), list(model.terms)
+        self.old = model
+        self.values = values
+        self.units = dict(model.units)
+        self.terms = list(model.terms)
         self.weights: list[float] = []
         self.links = {(term.into, term.source) for term in model.terms}
         self.known = {unit: k for k, unit in model.units.items() if unit.args}
@@ -76,7 +78,8 @@ class ModelBuilder:
         if kind == "link":
             return first
         # A kink or a threshold starts at a value that the operand really takes.
-        knot, size = float(rng.choice(self.values[first])), float(deviation(self.values[first]))
+        knot = float(rng.choice(self.values[first]))
+        size = float(deviation(self.values[first]))
         if kind == "mul":
             args = sorted(operands)
         elif OPERATORS[kind].arity == 2:
@@ -88,7 +91,7 @@ class ModelBuilder:
         return self.add_unit(Unit(kind, tuple(args)))
 
     def offset(self, constant: float, source: int | None = None, weight: float = 0) -> int:
-        """A sum: the constant, plus the source as it is or times a weight."""
+        """Add a sum: the constant, plus the source as it is or times a weight."""
         number = self.add_unit(Unit("sum"))
         if source is not None:
             self.add_term(number, source, weight, fixed=0 if weight else 1)

@@ -1,4 +1,4 @@
-"""First models: doing nothing or a person's policy, with room for every observation."""
+"""First models: the zero action or a person's policy, with room for every observation."""
 
 import itertools
 from collections import Counter
@@ -33,8 +33,11 @@ def idle_model(observations: int, actions: int) -> tuple[Model, Floats]:
 
 
 def centred_model(observations: int, actions: Sequence[Signal]) -> tuple[Model, Floats]:
-    """For bounds other than tanh's, the clip alone limits an action. It starts at its rest, or
-    halfway if that is at a bound, where half of all changes would do nothing."""
+    """Return a constant law without tanh, for actions that only their bounds limit.
+
+    An action starts at its rest value. If that is at a bound, where half of all changes would do
+    nothing, it starts halfway.
+    """
     model, _ = idle_model(observations, len(actions))
     offsets = tuple(Term(head, ONE) for head in model.heads)
     model = replace(model, terms=offsets, squashed=(False,) * len(actions))
@@ -46,7 +49,7 @@ def centred_model(observations: int, actions: Sequence[Signal]) -> tuple[Model, 
 def model_of(
     graph: Graph, observations: int, names: Mapping[int, str] = {}
 ) -> tuple[Model, Floats]:
-    """A model with the graph's own structure, and its constants as the weights.
+    """Return a model with the graph's own structure, and its constants as the weights.
 
     A node with a name stays a unit of its own, so a named constant is one weight.
     """
@@ -62,10 +65,12 @@ def model_of(
 
     def parts(k: int, first: bool, sign: int = 1) -> list[tuple[int, float | None, int]]:
         """Open up a sum only where that neither regroups nor repeats any arithmetic."""
-        own = sums.get(k, [])
-        opens = nodes[k].op == "const" or (own and readers[k] == 1 and (first or len(own) == 1))
+        summands = sums.get(k, [])
+        opens = nodes[k].op == "const" or (
+            summands and readers[k] == 1 and (first or len(summands) == 1)
+        )
         if opens and k not in names:
-            return [(source, constant, sign * old) for source, constant, old in own]
+            return [(source, constant, sign * old) for source, constant, old in summands]
         return [(unit(k), None, sign)]
 
     def add_sum(number: int, found: list[tuple[int, float | None, int]]) -> None:
@@ -100,15 +105,15 @@ def model_of(
         for k, (op, _, value) in enumerate(nodes)
         if op in FILTERS or op in RECALLS
     }
-    own = {unit(k): name for k, name in names.items()}
-    model = with_terms(Model(units, (), heads, squashed, memory=memory, names=own), weights)
+    unit_names = {unit(k): name for k, name in names.items()}
+    model = with_terms(Model(units, (), heads, squashed, memory=memory, names=unit_names), weights)
     return model, np.array([weights[term] for term in tuned(model)])
 
 
 def _scaling(
     nodes: tuple[Node, ...], node: Node, names: Container[int]
 ) -> tuple[int, float] | None:
-    """The operand and the factor, if the node multiplies by a constant."""
+    """Return the operand and the factor, if the node multiplies by a constant."""
     for factor, other in (node.args, node.args[::-1]) if node.op == "mul" else ():
         if nodes[factor].op == "const" and factor not in names:
             return other, nodes[factor].value
@@ -117,15 +122,16 @@ def _scaling(
 
 def with_inputs(model: Model, weights: Floats, inputs: list[list[int]]) -> tuple[Model, Floats]:
     """Give each action these observations and an offset, with weights that change nothing yet."""
-    known, existing = dict(zip(tuned(model), weights, strict=True)), terms_by_sum(model.terms)
+    known = dict(zip(tuned(model), weights, strict=True))
+    existing = terms_by_sum(model.terms)
     heads = open_heads(model)
     terms = [term for term in model.terms if term.into not in heads]
     for head, sources in zip(heads, inputs, strict=True):
-        own = dict.fromkeys([*(term.source for term in existing[head]), *sources, ONE], 0.0)
+        gains = dict.fromkeys([*(term.source for term in existing[head]), *sources, ONE], 0.0)
         for term in existing[head]:
-            own[term.source] += term.fixed or known[term]
-        known |= {Term(head, source): weight for source, weight in own.items()}
-        terms += [Term(head, source) for source in own]
+            gains[term.source] += term.fixed or known[term]
+        known |= {Term(head, source): weight for source, weight in gains.items()}
+        terms += [Term(head, source) for source in gains]
     wider = with_terms(model, terms)
     return wider, np.array([known[term] for term in tuned(wider)])
 
@@ -138,11 +144,15 @@ def widen(
     What does not fit can still be found later, by growth.
     """
     heads = open_heads(model)
-    room, known, chosen = _MOST_WEIGHTS // len(heads), dict[Unit, int](), []
+    room = _MOST_WEIGHTS // len(heads)
+    known = dict[Unit, int]()
+    chosen = []
     first = fresh_unit(model)
-    for own in (may_read(model, head, sources) for head in heads):
-        pairs = itertools.combinations_with_replacement(own[:room], 2) if products else ()
+    for readable in (may_read(model, head, sources) for head in heads):
+        pairs = itertools.combinations_with_replacement(readable[:room], 2) if products else ()
         extra = [known.setdefault(Unit("mul", pair), first + len(known)) for pair in pairs]
-        chosen.append(sorted(map(int, [*rng.permutation(own), *rng.permutation(extra)][:room])))
+        chosen.append(
+            sorted(map(int, [*rng.permutation(readable), *rng.permutation(extra)][:room]))
+        )
     model = replace(model, units=model.units | {k: unit for unit, k in known.items()})
     return with_inputs(model, weights, chosen)

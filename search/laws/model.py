@@ -78,13 +78,13 @@ def open_heads(model: Model) -> list[int]:
 def may_read(model: Model, head: int, units: Iterable[int]) -> list[int]:
     if model.outline is None:
         return list(units)
-    own = set(model.outline.holes[head].inputs)
+    allowed = set(model.outline.holes[head].inputs)
     read = {k: {x for x in in_order(model, [k]) if model.units[x].op == "input"} for k in units}
-    return [k for k, inputs in read.items() if inputs and inputs <= own]
+    return [k for k, inputs in read.items() if inputs and inputs <= allowed]
 
 
 def tuned(model: Model) -> list[Term]:
-    """The terms behind the weights, in order."""
+    """Return the terms behind the weights, in order."""
     return [term for term in model.terms if not term.fixed]
 
 
@@ -116,9 +116,10 @@ def terms_by_sum(terms: Iterable[Term]) -> dict[int, list[Term]]:
 
 
 def in_order(model: Model, roots: Iterable[int]) -> list[int]:
-    """The units that the roots need, each after those that it reads."""
+    """Return the units that the roots need, each after those that it reads."""
     terms = terms_by_sum(model.terms)
-    done, stack = {ONE: None}, list(roots)
+    done = {ONE: None}
+    stack = list(roots)
     while stack:
         unit = stack[-1]
         reads = [] if unit in done else model.units[unit].args or [x.source for x in terms[unit]]
@@ -130,7 +131,7 @@ def in_order(model: Model, roots: Iterable[int]) -> list[int]:
 
 
 def active_units(model: Model) -> list[int]:
-    """In order: those that the actions need, now or through a prev."""
+    """Return, in order, the units that the actions need, now or through a prev."""
     roots = list(model.heads)
     while True:
         order = in_order(model, roots)
@@ -140,7 +141,7 @@ def active_units(model: Model) -> list[int]:
 
 
 def with_terms(model: Model, terms: Iterable[Term]) -> Model:
-    """The model with these terms, less all that no action needs any more."""
+    """Return the model with these terms, less all that no action needs any more."""
     draft = replace(model, terms=tuple(terms))
     needed = set(active_units(draft))
     units = {k: unit for k, unit in model.units.items() if k in needed or unit.op == "input"}
@@ -149,7 +150,7 @@ def with_terms(model: Model, terms: Iterable[Term]) -> Model:
 
 
 def template(model: Model) -> Graph:
-    """The model's graph, with a "weight" that has its number in place of each constant.
+    """Return the model's graph, with a "weight" that has its number in place of each constant.
 
     Its first cells keep the values of the units with memory, so that episodes report those.
     """
@@ -199,7 +200,7 @@ def _lay_out(model: Model) -> tuple[Graph, dict[int, int]]:
 
 
 def size_of(model: Model) -> int:
-    """The operations of the model's graph. The reduction may save a few more."""
+    """Count the operations of the model's graph. The reduction may save a few more."""
     terms = terms_by_sum(model.terms)
     costs = model.outline.costs if model.outline else {}
 
@@ -275,10 +276,10 @@ def unit_values(model: Model, weights: Floats, samples: Samples) -> dict[int, Fl
 
 
 def bounded(weights: Floats) -> Floats:
-    """Within float32. Steps inside an operator grow with its operand, so weights can run away."""
+    """Clip weights to float32. Steps inside an operator grow with its operand, and can run away."""
     return weights.clip(-_LARGEST, _LARGEST)
 
 
 def fresh_unit(model: Model) -> int:
-    """A number that no unit has had of which anything is still kept."""
+    """Return a unit number to which nothing in the model refers."""
     return max([*model.units, *model.memory, *model.spans, *model.names]) + 1

@@ -114,7 +114,7 @@ class _Parts:
         return 1 if weight is None else weight, operand
 
     def varies(self, expr: Expr) -> bool:
-        """Whether it carries a signal, as neither a constant, a test nor an idle guard does."""
+        """Return whether it carries a signal, unlike a constant, a test or an idle guard."""
         return any(
             np.ptp(self.values[:, k]) > 0
             and not np.isin(self.values[:, k], (0, 1)).all()

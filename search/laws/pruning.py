@@ -1,5 +1,8 @@
-"""Which terms to give up. The search's covariance plays the inverse Hessian of Optimal Brain
-Surgeon: a weight that is few deviations from 0 will be missed little."""
+"""Choosing the terms to cut.
+
+The search's covariance serves as the inverse Hessian of Optimal Brain Surgeon: a weight that is
+few standard deviations from 0 will be missed little.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -28,6 +31,7 @@ _REGRET = 10.0  # a factor on the loss of a cut that was taken back
 
 
 def without(model: Model, distribution: Gaussian, cuts: Collection[Term]) -> tuple[Model, Gaussian]:
+    """Cut these terms, and move the other weights by what best makes up for them."""
     if not cuts:
         return model, distribution
     numbers = {term: k for k, term in enumerate(tuned(model))}
@@ -46,7 +50,7 @@ def choose_cuts(
     regrets: Sequence[Term] = (),
     chance: float = 0.5,
 ) -> list[Term]:
-    """Those that lose the least for each operation saved, until the model has this size."""
+    """Return the cuts that lose least for each operation saved, down to this size."""
     # The losses are rough guesses. A little `chance` lets rival lineages try different cuts.
     factors = rng.lognormal(0, chance, len(model.terms))
     luck = dict(zip(model.terms, factors.tolist(), strict=True))
@@ -80,15 +84,17 @@ def deviations_from_zero(model: Model, distribution: Gaussian) -> dict[Term, flo
 
 def _losses(model: Model, distribution: Gaussian) -> dict[Term, float]:
     distances = deviations_from_zero(model, distribution)
-    terms, owned = terms_by_sum(model.terms), _owned_operations(model)
+    terms = terms_by_sum(model.terms)
+    owned = _owned_operations(model)
 
     def fixed_loss(term: Term) -> float:
-        """A switch or an integrator does nothing once its own sum is 0. Of others, who knows?"""
+        """Return what a switch or an integrator loses if its sum is 0. Other terms must stay."""
         sums = [k for k in model.units[term.source].args if k in model.spans]
         squares = (sum(distances.get(x, 0) ** 2 for x in terms[k]) for k in sums)
         return min(squares, default=1e30)
 
-    losses, heads = {}, set(open_heads(model))
+    losses = {}
+    heads = set(open_heads(model))
     integrated = set(in_order(model, (model.units[k].args[0] for k in find_integrals(model))))
     feedback = find_feedback(model) if integrated else set()
     for term in model.terms:
@@ -101,20 +107,20 @@ def _losses(model: Model, distribution: Gaussian) -> dict[Term, float]:
             may_go = term.into in heads or next(others, None) is not None
         if may_go:
             saved = 1 + (term.source != ONE and not term.fixed) + owned.get(term.source, 0)
-            own = distances[term] ** 2 if term in distances else fixed_loss(term)
-            losses[term] = own / saved
+            loss = distances[term] ** 2 if term in distances else fixed_loss(term)
+            losses[term] = loss / saved
     return losses
 
 
 def _owned_operations(model: Model) -> dict[int, int]:
-    """For each unit with a single reader, the operations that would go with that reader."""
+    """Return, for each unit with a single reader, the operations that go with that reader."""
     terms = terms_by_sum(model.terms)
     reads = {k: unit.args or [x.source for x in terms[k]] for k, unit in model.units.items()}
     recalled = [model.memory[k] for k, unit in model.units.items() if unit.op == "prev"]
-    readers = Counter([*model.heads, *recalled, *(x for own in reads.values() for x in set(own))])
+    readers = Counter([*model.heads, *recalled, *(x for read in reads.values() for x in set(read))])
     owned: dict[int, int] = {}
     for k in active_units(model):
         if readers[k] == 1 and reads[k]:
-            own = 1 if model.units[k].args else operations_in_sum(terms[k])
-            owned[k] = own + sum(owned.get(x, 0) for x in set(reads[k]))
+            operations = 1 if model.units[k].args else operations_in_sum(terms[k])
+            owned[k] = operations + sum(owned.get(x, 0) for x in set(reads[k]))
     return owned

@@ -13,7 +13,7 @@ _UNTUNED = 1e4  # as a deviation: it leaves a person's gain on a dead sensor as 
 
 
 def deviation(values: Floats) -> Floats:
-    """Along the last axis, with a floor so that what is nearly constant gets no huge weight."""
+    """Return standard deviations along the last axis, with a floor for nearly constant rows."""
     floor = 0.02 * np.abs(values.mean(axis=-1)) + 1e-3
     return np.asarray(np.hypot(values.std(axis=-1), floor))
 
@@ -25,7 +25,7 @@ def correlation(a: Floats, b: Floats) -> float:
 
 
 def weights_by_sum(model: Model) -> dict[int, tuple[list[int], list[int]]]:
-    """For each sum, the numbers of its weights and their sources."""
+    """Return the numbers of each sum's weights, and their sources."""
     grouped: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     for number, term in enumerate(tuned(model)):
         grouped[term.into][0].append(number)
@@ -34,7 +34,7 @@ def weights_by_sum(model: Model) -> dict[int, tuple[list[int], list[int]]]:
 
 
 def unit_steps(model: Model, values: dict[int, Floats]) -> Floats:
-    """Columns of changes to the weights. Each makes one sum vary by about 1, in a way of its own.
+    """Return columns of changes to the weights, each of which makes one sum vary by about 1.
 
     For an action, 1 stands for its reach. Inside an operator, it stands for the sum's own size,
     and at least for its span.
@@ -42,7 +42,8 @@ def unit_steps(model: Model, values: dict[int, Floats]) -> Floats:
     steps = np.zeros((len(tuned(model)),) * 2)
     for unit, (numbers, sources) in weights_by_sum(model).items():
         features = np.array([values[source] for source in sources])
-        means, sizes = features.mean(axis=1), deviation(features)
+        means = features.mean(axis=1)
+        sizes = deviation(features)
         sizes[np.isin(sources, model.dead)] = _UNTUNED
         if ONE in sources:
             offset = sources.index(ONE)
@@ -86,7 +87,7 @@ def _whitening(features: Floats) -> Floats:
 
 
 def novel_covariance(steps: Floats, known: int) -> Floats:
-    """The covariance that weights after the first `known` bring with them.
+    """Return the covariance that the weights after the first `known` bring with them.
 
     They move the known weights too, so as to try only what those cannot already do. That is how
     a better term can take over from a rough one.
@@ -96,12 +97,12 @@ def novel_covariance(steps: Floats, known: int) -> Floats:
 
 
 def typical_step(covariance: Floats, steps: Floats) -> float:
-    """A Gaussian's root mean square deviation, in unit steps."""
+    """Return a Gaussian's root mean square deviation, in unit steps."""
     inverse = np.linalg.inv(steps)
     variance = ((inverse @ covariance) * inverse).sum(axis=1).mean()
     return float(np.sqrt(abs(variance)))  # rounding can give it a sign
 
 
 def step_for(spread: float, model: Model) -> float:
-    """The step on each weight at which the candidates' actions differ by about `spread`."""
+    """Return the step on each weight at which candidates' actions differ by about `spread`."""
     return float(spread / np.sqrt(max(1, len(tuned(model)) / len(model.heads))))

@@ -48,7 +48,7 @@ def source_of(graph: Graph, kind: str, interface: Interface) -> Source:
 
 
 def _fits_genome(graph: Graph) -> bool:
-    """A genome has no filters, and ends each action in tanh."""
+    """Return whether the graph has no filters and ends each action in tanh, as a genome does."""
     graph = with_tanh_on_constants(graph)
     ends = (graph.nodes[k] for k in graph.outputs)
     return is_expanded(graph) and all(node.op == "tanh" for node in ends)
@@ -60,7 +60,7 @@ def equations_of(named: NamedGraph, interface: Interface) -> Equations:
 
 
 def with_positive_sizes(named: NamedGraph) -> NamedGraph:
-    """Tuning may take a time constant or a limit through 0. Only its size counts."""
+    """Make each time constant and limit positive, since tuning may take one through 0."""
     nodes = list(named.graph.nodes)
     for k, (op, args, value) in enumerate(named.graph.nodes):
         if FILTERS.get(op) == 2 and nodes[args[1]].op == "const" and nodes[args[1]].value <= 0:
@@ -71,14 +71,14 @@ def with_positive_sizes(named: NamedGraph) -> NamedGraph:
 
 
 def tunable(graph: Graph) -> Graph:
-    """With each use of a definition written out, so that its constants can be tuned."""
+    """Write out each use of a definition, so that its constants can be tuned."""
     if any(node.op == "call" for node in graph.nodes):
         graph = reduce_equations(NamedGraph(without_calls(graph), {})).graph
     return with_tanh_on_constants(graph)
 
 
 def with_finite_constants(graph: Graph) -> Graph:
-    """A genome holds only finite constants, so spell the others out: -inf is log(0)."""
+    """Spell out the constants that a genome cannot hold: -inf is log(0)."""
     nodes, zero = [*graph.nodes, _ZERO], len(graph.nodes)
     nodes.append(Node("log", (zero,)))
     spelt = {"-inf": nodes[-1], "inf": Node("neg", (zero + 1,)), "nan": Node("sin", (zero + 1,))}
@@ -89,7 +89,7 @@ def with_finite_constants(graph: Graph) -> Graph:
 
 
 def with_tanh_on_constants(graph: Graph) -> Graph:
-    """Reduction folds the tanh of a constant action. This puts it back, to within rounding."""
+    """Put back the tanh of a constant action, which reduction folds, to within rounding."""
     nodes, outputs = list(graph.nodes), list(graph.outputs)
     for action, node in enumerate(graph.nodes[k] for k in graph.outputs):
         if node.op == "const" and abs(node.value) <= 1:
@@ -100,7 +100,7 @@ def with_tanh_on_constants(graph: Graph) -> Graph:
 
 
 def stretch_for(interface: Interface) -> Stretch:
-    """What takes tanh to each action's bounds, or nothing if they are all -1 and 1."""
+    """Return what takes tanh to each action's bounds, or nothing if they are all -1 and 1."""
     stretch = tuple(map(stretch_of, interface.actions))
     unit = all((x.low, x.high) == (-1, 1) and not x.rest for x in interface.actions)
     return () if unit else stretch
@@ -122,7 +122,7 @@ def without_stretch(graph: Graph, stretch: Stretch) -> Graph:
 
 
 def genome_of(graph: Graph, kind: str, observations: int) -> Genome:
-    """An action that does not end in tanh gains one."""
+    """Return the graph as a genome. An action that does not end in tanh gains one."""
     plain = graph if is_expanded(graph) else expand(graph, compensates=False).graph
     cgp = _cgp_of(without_final_tanh(with_tanh_on_constants(plain)), observations)
     return cgp if kind == "cgp" else _lgp_of(cgp, observations)
@@ -151,7 +151,7 @@ def _cgp_of(graph: Graph, observations: int) -> Cgp:
 
 
 def _lgp_of(cgp: Cgp, observations: int) -> Lgp:
-    """Each node gets a register of its own, with the number that it has in the CGP genome."""
+    """Convert a CGP genome. Each node gets the register with its own number."""
     first_cell = observations + len(cgp.constants)
     inputs = first_cell + len(cgp.cells)
     # Cells change all at once, so each one's next value is put aside. max(x, x) is a copy.
@@ -161,5 +161,5 @@ def _lgp_of(cgp: Cgp, observations: int) -> Lgp:
     outputs = enumerate(cgp.outputs, inputs + len(lines))
     lines += [LgpLine(register, "add", value, register) for register, value in outputs]
     aside = range(inputs + len(cgp.nodes), inputs + len(nodes))
-    lines += [LgpLine(cell, "max", own, own) for cell, own in enumerate(aside, first_cell)]
+    lines += [LgpLine(cell, "max", copy, copy) for cell, copy in enumerate(aside, first_cell)]
     return Lgp(cgp.constants, len(nodes), tuple(lines), cells=len(cgp.cells))
