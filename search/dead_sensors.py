@@ -12,7 +12,7 @@ _ROUNDING = 1e-6  # what float32 physics leaves of a 0
 
 
 def dead_sensors(rollouts: Rollouts) -> dict[int, float]:
-    """The value of each observation that was the same wherever these episodes were sampled."""
+    """Return the value of each observation that was the same in all samples of these episodes."""
     seen = np.concatenate(
         [
             rollouts.samples.reshape(-1, rollouts.samples.shape[-1]),
@@ -22,11 +22,14 @@ def dead_sensors(rollouts: Rollouts) -> dict[int, float]:
     with np.errstate(all="ignore"):
         middle = np.median(seen, axis=0)
         dead = np.ptp(seen, axis=0) <= _ROUNDING * np.maximum(np.abs(middle), 1)
-    return {int(k): float(middle[k]) * (abs(middle[k]) > _ROUNDING) for k in np.flatnonzero(dead)}
+    return {
+        int(k): float(middle[k]) if abs(middle[k]) > _ROUNDING else 0.0
+        for k in np.flatnonzero(dead)
+    }
 
 
 def without_sensors(graph: Graph, values: Mapping[int, float]) -> Graph:
-    """The graph with those observations as constants, and without the terms that 0 cancels."""
+    """Make those observations constants, and drop the terms that a 0 cancels."""
     builder = _Cancelling()
     built = builder.copy(graph, values)
     return builder.finish([built[output] for output in graph.outputs])

@@ -34,16 +34,20 @@ class Iteration(Record, frozen=True):
     update_seconds: float = 0.0
 
     def with_returns(self, returns: NDArray[Any]) -> Self:
-        found = {"best": returns.max(), "median": np.median(returns), "mean": returns.mean()}
-        return structs.replace(self, **{key: round(float(x), 3) for key, x in found.items()})
+        figures = {"best": returns.max(), "median": np.median(returns), "mean": returns.mean()}
+        return structs.replace(
+            self, **{key: round(float(value), 3) for key, value in figures.items()}
+        )
 
 
 def progress_of(record: Record, settings: Struct) -> float:
-    """The share that is spent of whichever of the settings' budgets runs out first."""
+    """Return the share that is spent of whichever of the settings' budgets runs out first."""
     spent = {
         "generations": record.generation,
         "steps": record.steps,
         "minutes": record.seconds / 60,
     }
-    shares = [x / limit for key, x in spent.items() if (limit := getattr(settings, key, None))]
+    shares = [
+        amount / limit for key, amount in spent.items() if (limit := getattr(settings, key, None))
+    ]
     return min(1.0, max(shares))

@@ -47,15 +47,15 @@ METHODS = {
 def methods_of(command: Command | None) -> dict[str, Method]:
     """Return a command's methods, or without one, all that search on a task."""
     commands = [command] if command else ["evolve", "learn"]
-    return {name: x for name, x in METHODS.items() if x.command in commands}
+    return {name: method for name, method in METHODS.items() if method.command in commands}
 
 
-def method_for(given: Mapping[str, Any], command: Command | None = None) -> Method:
-    """The one that `algorithm` names, or else that the other settings imply."""
+def method_for(values: Mapping[str, Any], command: Command | None = None) -> Method:
+    """Return the method that `algorithm` names, or else that the other settings imply."""
     known = methods_of(command)
-    implied = "ga" if str(given.get("preset")).lower() == "paper" else None
-    implied = "prototypes" if given.get("prototypes") is not None else implied
-    name = str(given.get("algorithm", implied if implied in known else next(iter(known))))
+    implied = "ga" if str(values.get("preset")).lower() == "paper" else None
+    implied = "prototypes" if values.get("prototypes") is not None else implied
+    name = str(values.get("algorithm", implied if implied in known else next(iter(known))))
     if name.lower() not in known:
         raise unknown("algorithm", name, known)
     return known[name.lower()]
@@ -67,19 +67,24 @@ def method_of_run(settings: Mapping[str, Any]) -> Method:
 
 
 def check_values(values: Mapping[str, Any], command: Command) -> None:
-    """Each by itself, as in a config file, whose method a flag may yet decide."""
+    """Check each value by itself, as in a config file, whose method a flag may yet decide."""
     methods = methods_of(command).values()
     for key, value in values.items():
-        owner = next((x for x in methods if key in x.settings.__struct_fields__), None)
-        given = {"task": "", key: value}
-        convert(owner if owner and key != "algorithm" else method_for(given, command), given)
+        owner = next(
+            (method for method in methods if key in method.settings.__struct_fields__), None
+        )
+        alone = {"task": "", key: value}
+        convert(owner if owner and key != "algorithm" else method_for(alone, command), alone)
 
 
 def convert(method: Method, values: Mapping[str, Any]) -> Any:
-    """The method's settings, with nothing filled in. Names may be in any letter case."""
+    """Return the method's settings, with nothing filled in. Names may be in any letter case."""
     _check_keys(method, values)
     choices = {"engine": ENGINES, **method.choices}
-    tidy = {key: _lower(x) if key in (*choices, "backend") else x for key, x in values.items()}
+    tidy = {
+        key: _lower(value) if key in (*choices, "backend") else value
+        for key, value in values.items()
+    }
     try:
         settings = msgspec.convert(tidy | {"algorithm": method.name}, method.settings, strict=False)
     except msgspec.ValidationError as error:
@@ -96,10 +101,10 @@ def convert(method: Method, values: Mapping[str, Any]) -> Any:
 
 
 def resolve(
-    method: Method, given: Mapping[str, Any], task: Task, start: Origin | None = None
+    method: Method, values: Mapping[str, Any], task: Task, start: Origin | None = None
 ) -> Any:
     """Check what the user gave against the task, and fill in the rest."""
-    settings = _filled(method, given, task)
+    settings = _fill_defaults(method, values, task)
     check_engine(settings.engine, task)
     method.check(settings, task, start)
     return settings
@@ -107,28 +112,30 @@ def resolve(
 
 def as_dict(settings: RunSettings) -> dict[str, Any]:
     """Return the settings that are set, as files store them."""
-    values = {key: x for key, x in msgspec.to_builtins(settings).items() if x is not None}
+    values = {
+        key: value for key, value in msgspec.to_builtins(settings).items() if value is not None
+    }
     return values | {"task": shareable_name(settings.task)}
 
 
 def fewest_flags(settings: RunSettings, task: Task) -> tuple[list[str], bool]:
-    """Flags for these settings, and whether flags alone can express them all."""
+    """Return flags for these settings, and whether flags alone can express them all."""
     method = METHODS[settings.algorithm]
 
-    def meaning(given: Mapping[str, Any]) -> Any:
-        implied = _filled(method_for(given, method.command), given, task)
-        return msgspec.structs.replace(implied, backend=given.get("backend", task.usual_backend))
+    def meaning(values: Mapping[str, Any]) -> Any:
+        implied = _fill_defaults(method_for(values, method.command), values, task)
+        return msgspec.structs.replace(implied, backend=values.get("backend", task.usual_backend))
 
-    given: dict[str, Any] = {"task": settings.task}
-    for key in (x for x in method.flags if x in settings.__struct_fields__):
+    needed: dict[str, Any] = {"task": settings.task}
+    for key in (flag for flag in method.flags if flag in settings.__struct_fields__):
         # The number of prototypes is the first thing that a reader asks.
         value = getattr(settings, key)
-        if value not in (None, getattr(meaning(given), key)) or key == method.name:
-            given[key] = value
+        if value not in (None, getattr(meaning(needed), key)) or key == method.name:
+            needed[key] = value
     spelt = {"algorithm": "method"} if method.command == "learn" else {}
-    words = (f"--{spelt.get(key, key).replace('_', '-')} {x}" for key, x in given.items())
+    words = (f"--{spelt.get(key, key).replace('_', '-')} {value}" for key, value in needed.items())
     flags = [word.removesuffix(".0") for word in words]
-    return flags[1:], meaning(given) == settings
+    return flags[1:], meaning(needed) == settings
 
 
 def first_difference(old: Mapping[str, Any], new: Mapping[str, Any]) -> tuple[str, Any, Any] | None:
@@ -141,27 +148,32 @@ def first_difference(old: Mapping[str, Any], new: Mapping[str, Any]) -> tuple[st
         return "algorithm", before.name, method.name
 
     def comparable(values: Mapping[str, Any]) -> dict[str, Any]:
-        known = {key: x for key, x in values.items() if key in method.settings.__struct_fields__}
+        known = {
+            key: value for key, value in values.items() if key in method.settings.__struct_fields__
+        }
         settings = convert(method, known)
         return dict(msgspec.to_builtins(settings), task=task_label(settings.task))
 
-    ours, theirs = comparable(old), comparable(new)
-    return next(((key, x, theirs[key]) for key, x in ours.items() if x != theirs[key]), None)
+    was, now = comparable(old), comparable(new)
+    return next(((key, was[key], now[key]) for key in was if was[key] != now[key]), None)
 
 
-def _filled(method: Method, given: Mapping[str, Any], task: Task) -> Any:
-    defaults = {"backend": task.interface.backend, **method.defaults(convert(method, given), task)}
-    return convert(method, defaults | dict(given))
+def _fill_defaults(method: Method, values: Mapping[str, Any], task: Task) -> Any:
+    defaults = {"backend": task.interface.backend, **method.defaults(convert(method, values), task)}
+    return convert(method, defaults | dict(values))
 
 
 def _check_keys(method: Method, values: Mapping[str, Any]) -> None:
     others = methods_of(method.command)
-    for key in (key for key in values if key not in method.settings.__struct_fields__):
-        if owners := [name for name, x in others.items() if key in x.settings.__struct_fields__]:
+    for key in values:
+        if key in method.settings.__struct_fields__:
+            continue
+        owners = [name for name, other in others.items() if key in other.settings.__struct_fields__]
+        if owners:
             raise InputError(
                 f"{key} is a setting of {', '.join(owners)}, but the algorithm is {method.name}."
             )
-        known = (name for x in others.values() for name in x.settings.__struct_fields__)
+        known = (name for other in others.values() for name in other.settings.__struct_fields__)
         raise unknown("key", key, dict.fromkeys(known))
 
 

@@ -10,19 +10,21 @@ Indices = NDArray[np.intp]
 
 
 def best_first(fitness: Floats) -> Indices:
-    """Of equals the later wins. Offspring come last, so neutral changes spread."""
+    """Order by fitness. Of equals the later wins, so that offspring spread neutral changes."""
     return np.argsort(fitness, kind="stable")[::-1]
 
 
 def pareto_order(fitness: Floats, sizes: ArrayLike) -> Indices:
-    """NSGA-II's order on high fitness and small size: by front, then the least crowded first.
+    """Order by high fitness and small size as NSGA-II does: by front, then by crowding.
 
     Repeats go last, or copies of the empty policy would fill the first front.
     """
-    costs, valid = np.column_stack([-fitness, sizes]), np.zeros(len(fitness), bool)
+    costs = np.column_stack([-fitness, sizes])
+    valid = np.zeros(len(fitness), bool)
     valid[np.unique(costs, axis=0, return_index=True)[1]] = True
     valid &= np.isfinite(fitness)
-    fronts, room = np.full(len(fitness), len(fitness)), np.zeros(len(fitness))
+    fronts = np.full(len(fitness), len(fitness))
+    room = np.zeros(len(fitness))
     if valid.any():
         fronts[valid] = moocore.pareto_rank(costs[valid])
     for front in np.unique(fronts[valid]):
@@ -41,7 +43,7 @@ def _crowding_distances(costs: Floats) -> Floats:
 
 
 def front_of(scores: ArrayLike, sizes: ArrayLike) -> Indices:
-    """Those that score more than every other of their size or less, smallest first."""
+    """Return the Pareto front, smallest first: those that beat all others of their size or less."""
     values = np.asarray(scores, float)
     order = np.lexsort([-values, np.asarray(sizes)])
     best_before = np.maximum.accumulate([-np.inf, *values[order][:-1]])

@@ -22,7 +22,7 @@ import psutil
 from gpcompile.compiler.errors import CheckError
 from gpcompile.runtime.engines.accelerated import has_gpu
 from gpcompile.runtime.engines.base import allow_worker_restarts, usable_cores
-from gpcompile.search.runs.signals import stops_deferred
+from gpcompile.search.runs.signals import defer_stops
 
 Work = TypeVar("Work")
 Done = TypeVar("Done")
@@ -58,7 +58,7 @@ def run_on_workers(
         while waiting or running:
             idle = set(range(count)) - {number for number, *_ in running.values()}
             for number in sorted(idle)[: len(waiting)]:
-                with stops_deferred():  # a pool that is half made cannot be closed
+                with defer_stops():  # a pool that is half made cannot be closed
                     if number not in pools:
                         pools[number] = loky.ProcessPoolExecutor(
                             1, initializer=_settle_in, initargs=(number, count, os.getpid())

@@ -23,9 +23,13 @@ class Ablation:
     """Graphs and visits are in the policy's own order of signals, whatever the task's is."""
 
     def __init__(self, task: Task, engine: Engine, policy: Policy) -> None:
-        self.task, self.engine, self.interface = task, engine, policy.interface
-        self.graph, self.steps = graph_of(policy), 0  # that have been simulated
-        self.used, self.size = inputs_read(self.graph), len(task.interface.observations)
+        self.task = task
+        self.engine = engine
+        self.interface = policy.interface
+        self.graph = graph_of(policy)
+        self.steps = 0  # that have been simulated
+        self.used = inputs_read(self.graph)
+        self.size = len(task.interface.observations)
         self.adapted = adapter_for(self.interface, self.used, task)
         places = {name: k for k, name in enumerate(names_of(task.interface.observations))}
         wired = wiring(self.interface, self.used, task.interface).observations
@@ -50,7 +54,8 @@ class Ablation:
 
     def scores(self, graphs: Sequence[Graph], seeds: Seeds) -> list[Scores]:
         """Play the graphs, but for the episodes of this series of seeds that each has had."""
-        series, steps = int(seeds[0]), self.engine.episode_steps
+        series = int(seeds[0])
+        steps = self.engine.episode_steps
         waiting = defaultdict(list)  # by the number of episodes that they have had
         for graph in dict.fromkeys(graphs):
             known = self._scores.get((graph, series))
@@ -80,7 +85,8 @@ class Ablation:
         seeds, and `room` for so many episodes in all.
         """
         losses: dict[int, Loss] = {}
-        doubtful, done = list(range(len(variants))), 0
+        doubtful = list(range(len(variants)))
+        done = 0
         while doubtful and done < len(seeds):
             total = min(2 * done or count, len(seeds))
             room -= (total - done) * (len(doubtful) + 1)
@@ -91,19 +97,21 @@ class Ablation:
             )
             for k, scores in zip(doubtful, played, strict=True):
                 losses[k] = Loss.between(reference, scores)
-            doubtful, done = [k for k in doubtful if is_in_doubt(losses[k])], total
+            doubtful = [k for k in doubtful if is_in_doubt(losses[k])]
+            done = total
         return list(losses.values())
 
 
 def with_stuck(graph: Graph, stuck: int | None, value: float = 0) -> Graph:
-    """With an observation stuck at a value.
+    """Return the graph with an observation stuck at a value.
 
     Each is read through a gain and an offset, so all variants of a graph share their instructions.
     """
     nodes = list(graph.nodes)
     for k, node in enumerate(graph.nodes):
         if node.op == "input":
-            (gain, offset), n = (0.0, value) if node.value == stuck else (1.0, 0.0), len(nodes)
+            gain, offset = (0.0, value) if node.value == stuck else (1.0, 0.0)
+            n = len(nodes)
             nodes += [node, Node("const", (), gain), Node("mul", (n, n + 1))]
             nodes.append(Node("const", (), offset))
             nodes[k] = Node("add", (n + 2, n + 3))

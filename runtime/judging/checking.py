@@ -36,9 +36,13 @@ from gpcompile.runtime.linear.loop import Loop, NoLoop
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Cases, Seeds
 
-HELD_OUT, _HELD_OUT_SLOWLY = 1000, 200  # episodes, with compiled physics and without
+# Episodes of a review, with compiled physics and without.
+HELD_OUT = 1000
+_HELD_OUT_SLOWLY = 200
 _CONFIDENCE = 0.95
-_CORNERS, _HARDEST = 32, 3  # cases in which the loop's stability is tested
+# Cases in which the loop's stability is tested.
+_CORNERS = 32
+_HARDEST = 3
 _KEPT = 0.5  # of the usual gain over the zero-action baseline, by an episode that passes
 _TELLING = 4  # standard errors, by which a value must differ between misses and passes
 _WORTH_A_REVIEW = 2000  # episodes of a search, under which only the requirements are judged
@@ -89,8 +93,8 @@ def review_policy(judge: Judge, player: Player, episodes: int | None = None) -> 
         failed=int(requirements.failed(judge.play(player, episodes)).sum()),
         fails=evidence.fails,
         requirements=(
-            *_sampled(judge, player, evidence),
-            *(RequirementCheck(**asdict(x), pass_rate_bound=None) for x in of_loop),
+            *_check_requirements(judge, player, evidence),
+            *(RequirementCheck(**asdict(margin), pass_rate_bound=None) for margin in of_loop),
         ),
         worst_case=worst_case,
         long_run=lasting,
@@ -126,7 +130,10 @@ def with_loop_requirements(evidence: Evidence, task: Task, player: Player) -> Ev
 
 def _judge_margins(task: Task, loop: LoopCheck) -> list[Compliance]:
     margins = {"phase_margin": loop.phase_margin_deg, "gain_margin": loop.gain_margin_db}
-    return [requirements.loop_compliance(x, margins[x.measure]) for x in task.loop_requirements]
+    return [
+        requirements.loop_compliance(requirement, margins[requirement.measure])
+        for requirement in task.loop_requirements
+    ]
 
 
 def find_worst_case(judge: Judge, player: Player) -> tuple[WorstCase, Cases]:
@@ -146,19 +153,20 @@ def _usual_episodes(judge: Judge) -> int:
     return judge.affordable(wanted, 0.25, judge.episodes)
 
 
-def _sampled(judge: Judge, player: Player, evidence: Evidence) -> list[RequirementCheck]:
+def _check_requirements(judge: Judge, player: Player, evidence: Evidence) -> list[RequirementCheck]:
     """Add to each requirement its bound, and what the episodes that miss it have in common."""
-    count, ranges = evidence.episodes, Ranges(judge.task)
+    count = evidence.episodes
+    ranges = Ranges(judge.task)
     meets = requirements.met(judge.task, judge.play(player, count))[0]
     drawn = ranges.drawn(judge.seeds(count))
     shares = (drawn - ranges.low) / (ranges.high - ranges.low) - 0.5
 
-    def checked(row: Compliance, holds: NDArray[np.bool_]) -> RequirementCheck:
-        causes = () if row.passed else _causes([x.name for x in ranges.axes], shares, ~holds)
+    def check_requirement(row: Compliance, holds: NDArray[np.bool_]) -> RequirementCheck:
+        causes = () if row.passed else _causes([axis.name for axis in ranges.axes], shares, ~holds)
         bound = lower_bound(int(holds.sum()), count)
         return RequirementCheck(**asdict(row), pass_rate_bound=bound, causes=causes)
 
-    return list(map(checked, evidence.requirements, meets.T))
+    return list(map(check_requirement, evidence.requirements, meets.T))
 
 
 def _causes(names: list[str], shares: Floats, misses: NDArray[np.bool_]) -> tuple[str, ...]:
@@ -178,26 +186,30 @@ def _worst_case(
     judge: Judge, player: Player, episodes: int, nominal: Loop | NoLoop
 ) -> tuple[WorstCase, Cases]:
     """Search for the worst episode, and test the loop there and at the corners."""
-    task, ranges = judge.task, Ranges(judge.task)
+    task = judge.task
+    ranges = Ranges(judge.task)
     hard = judge.hard_cases(player, episodes)
     seeds, values = _with_corners(hard, ranges, judge.seed)
     loops: list[Loop | NoLoop] = []
     if isinstance(nominal, Loop) and isinstance(player, Graph):
         with working("Testing the loop at the corners"):
             tested = list(loops_in(task, player, nominal, seeds, values))
-        values, loops = np.array([x for x, _ in tested]), [x for _, x in tested]
-    unstable = {k: x for k, loop in enumerate(loops) if (x := instability_of(loop))}
+        values = np.array([case_values for case_values, _ in tested])
+        loops = [loop for _, loop in tested]
+    unstable = {k: pole for k, loop in enumerate(loops) if (pole := instability_of(loop))}
     worst = 0
     if unstable and nominal.stable and 0 not in unstable:  # that is worse than any episode
         worst = max(unstable, key=lambda k: unstable[k].growth_rate)
     case = ranges.cases(seeds[[worst]], values[worst])
-    played, usual = play_one(judge.engine, player, case), judge.returns(player, episodes)
+    played = play_one(judge.engine, player, case)
+    usual = judge.returns(player, episodes)
     passes = _passes(task, played, usual)
-    names = [x.name for x in task.requirements]
+    names = [requirement.name for requirement in task.requirements]
     measured = [
-        None if np.isnan(x) else rounded(x, 6) for x in requirements.measured(task, played)[0, 0]
+        None if np.isnan(value) else rounded(value, 6)
+        for value in requirements.measured(task, played)[0, 0]
     ]
-    found = WorstCase(
+    worst_case = WorstCase(
         passed=not unstable and (passes or task.pass_rate < 1),
         conditions=ranges.named(values[worst], "conditions"),
         start=ranges.named(values[worst], "start"),
@@ -209,12 +221,12 @@ def _worst_case(
         measured=dict(zip(names, measured, strict=True)),
         missed=tuple(itertools.compress(names, ~requirements.met(task, played)[0, 0])),
         episodes=len(hard.cases),
-        loops=sum(x.applies for x in loops),
+        loops=sum(loop.applies for loop in loops),
         unstable_loops=len(unstable),
-        restless_loops=sum(not x.applies for x in loops),
+        restless_loops=sum(not loop.applies for loop in loops),
         instability=unstable.get(worst),
     )
-    return found, case
+    return worst_case, case
 
 
 def _with_corners(hard: HardCases, ranges: Ranges, seed: int) -> tuple[Seeds, Floats]:
@@ -231,6 +243,6 @@ def _with_corners(hard: HardCases, ranges: Ranges, seed: int) -> tuple[Seeds, Fl
 def _passes(task: Task, played: Rollouts, usual: Evidence) -> bool:
     """Judge one episode. Without the user's requirements, it must keep most of the usual return."""
     least = -math.inf
-    if all(x.implied for x in task.requirements) and task.objective != "margin":
+    if all(requirement.implied for requirement in task.requirements) and task.objective != "margin":
         least = usual.median - (1 - _KEPT) * abs(usual.median - usual.idle_mean)
     return bool(requirements.passes(task, played)[0, 0] and played.returns[0, 0] >= least)

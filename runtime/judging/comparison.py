@@ -68,7 +68,9 @@ class Loss(NamedTuple):
     def between(cls, reference: Scores, candidate: Scores) -> "Loss":
         """Pair the episodes. One that diverged counts as the worst of either policy."""
         worst = min(reference.returns.min(), candidate.returns.min())
-        before, after = (np.where(x.diverged, worst, x.returns) for x in (reference, candidate))
+        before, after = (
+            np.where(scores.diverged, worst, scores.returns) for scores in (reference, candidate)
+        )
         gaps = before - after
         is_whole = ~(reference.failed | candidate.failed)
         misses = is_whole * (candidate.missed - reference.missed)
@@ -86,7 +88,7 @@ class Loss(NamedTuple):
         )
 
     def earns_less(self, allowed: float, errors: float) -> bool:
-        """Whether the loss passes what is `allowed` by so many standard errors."""
+        """Tell whether the loss passes what is `allowed` by so many standard errors."""
         return self.mean - errors * self.error > allowed
 
     def fails_more(self) -> bool:
@@ -98,11 +100,11 @@ class Loss(NamedTuple):
         return is_tighter or is_likelier(self.breaks, self.mends)
 
     def is_worse(self, allowed: float, errors: float) -> bool:
-        """Whether the episodes show harm. A loss may be neither this nor `is_no_worse`."""
+        """Tell whether the episodes show harm. A loss may be neither this nor `is_no_worse`."""
         return self.earns_less(allowed, errors) or self.fails_more() or self.misses_more(errors)
 
     def is_no_worse(self, allowed: float, errors: float) -> bool:
-        """Whether the episodes rule harm out."""
+        """Tell whether the episodes rule harm out."""
         return (
             self.mean + errors * self.error <= allowed
             and self.failures <= self.rescues

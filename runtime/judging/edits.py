@@ -17,7 +17,9 @@ from gpcompile.runtime.linear.loop import Loop, NoLoop
 NOTHING = 0.002  # what a dead term may cost
 _ALLOWED = 0.005  # what all edits together may
 _OF_MARGIN = 2  # stands for that gain without a reward, so edits may cost 1% of a limit
-_FIRST, _MOST = 16, 50_000  # episodes
+# Episodes of a test.
+_FIRST = 16
+_MOST = 50_000
 _TESTS = 24  # of the longest kind, that the budget has room for
 _KEPT = 0.9  # of each of the loop's margins
 _WORTH_A_LOOP = 500  # episodes of the budget, which pay for linearising
@@ -25,7 +27,8 @@ _WORTH_A_LOOP = 500  # episodes of the budget, which pay for linearising
 
 class EditTests:
     def __init__(self, ablation: Ablation, seed: int, steps: int) -> None:
-        self.ablation, self.budget = ablation, steps
+        self.ablation = ablation
+        self.budget = steps
         self.most = int(np.clip(steps // ablation.task.episode_steps // _TESTS, _FIRST, _MOST))
         self.seeds = fresh_seeds(self.most, seed, Stream.SEARCH)
         self.last_seeds = fresh_seeds(2 * self.most, seed, Stream.CHOOSING)
@@ -78,7 +81,7 @@ class EditTests:
         if not self._loops:
             return True
         player = self.ablation.adapted(graph)
-        edited = [x.with_law(player) if isinstance(x, Loop) else x for x in self._loops]
+        edited = [loop.with_law(player) if isinstance(loop, Loop) else loop for loop in self._loops]
         return not any(loop_losses(self.ablation.task, self._loops, edited, _KEPT))
 
     @functools.cached_property

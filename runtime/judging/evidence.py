@@ -13,7 +13,8 @@ def evidence_of(
     task: Task, engine: str, seed: int, rollouts: Rollouts, idle_mean: float
 ) -> Evidence:
     """Sum up the episodes of one policy."""
-    returns, lengths = rollouts.returns[0], rollouts.lengths[0]
+    returns = rollouts.returns[0]
+    lengths = rollouts.lengths[0]
     early = rollouts.ended[0] & (lengths < task.episode_steps)
     has_requirements = task.requirements or task.loop_requirements
     return Evidence(
@@ -49,4 +50,4 @@ def rounded(value: float | np.floating, digits: int = 7) -> float:
 
 def _per_step(sums: NDArray[np.float32], steps: NDArray[np.int64]) -> tuple[float, ...]:
     means = np.nan_to_num(sums).sum(axis=0, dtype=float) / max(steps.sum(), 1)
-    return tuple(rounded(x, 3) for x in means)
+    return tuple(rounded(mean, 3) for mean in means)

@@ -25,31 +25,39 @@ _MODEL_LIMITS = {
 
 def findings_of(check: Check) -> tuple[str, ...]:
     """Return a sentence or two for each failure. The review passes if there are none."""
-    found = [_missed(x, check) for x in check.requirements if not x.passed]
-    sampled = [x for x in check.requirements if x.pass_rate_bound is not None]
+    findings = [
+        _explain_miss(requirement, check)
+        for requirement in check.requirements
+        if not requirement.passed
+    ]
+    sampled = [
+        requirement for requirement in check.requirements if requirement.pass_rate_bound is not None
+    ]
     if 1 - check.failed / check.episodes < check.required_pass_rate:
-        found.insert(0, f"This policy fails in {_share_failed(check)}.")
-    elif check.pass_rate < check.required_pass_rate and all(x.passed for x in sampled):
-        broken = [printable(x.name) for x in sampled if x.pass_rate < 1]
-        found.append(
+        findings.insert(0, f"This policy fails in {_share_failed(check)}.")
+    elif check.pass_rate < check.required_pass_rate and all(row.passed for row in sampled):
+        broken = [printable(row.name) for row in sampled if row.pass_rate < 1]
+        findings.append(
             f"Only {percent(check.pass_rate)} of episodes meet every requirement at once, and "
             f"{percent(check.required_pass_rate)} must. The others miss {' or '.join(broken)}"
-            f"{', or fail' * bool(check.failed)}."
+            f"{', or fail' if check.failed else ''}."
         )
     if check.loop.instability:
-        found.append(f"The loop is unstable: {_growth(check.loop.instability)}.")
+        findings.append(f"The loop is unstable: {_growth(check.loop.instability)}.")
     if isinstance(worst := check.worst_case, WorstCase) and not worst.passed:
         if worst.instability is None:
-            found.append(f"Every episode must pass. {worst_case_in_words(check)}")
+            findings.append(f"Every episode must pass. {worst_case_in_words(check)}")
         elif not check.loop.instability:
             where = case_in_words(worst.conditions, worst.commands, {}) or "another start"
-            found.append(
+            findings.append(
                 f"The loop is unstable at {worst.unstable_loops} of {worst.loops} corners and hard "
                 f"cases: {_growth(worst.instability)}. The worst has {where}."
             )
     if isinstance(run := check.long_run, LongRunCheck) and not run.passed:
-        found.append(f"This policy does not last. After its episode's end, {long_run_causes(run)}.")
-    return tuple(found)
+        findings.append(
+            f"This policy does not last. After its episode's end, {long_run_causes(run)}."
+        )
+    return tuple(findings)
 
 
 def notes_of(check: Check) -> tuple[str, ...]:
@@ -61,7 +69,7 @@ def notes_of(check: Check) -> tuple[str, ...]:
 
 
 def failures_in_words(check: Check) -> str:
-    together = "All requirements at once. " * bool(check.requirements)
+    together = "All requirements at once. " if check.requirements else ""
     failures = (
         f"The policy fails in {_share_failed(check)}."
         if check.failed
@@ -78,23 +86,28 @@ def worst_case_in_words(check: Check) -> str:
         when = f"{worst.failed_at * period:g} s" if period else f"{worst.failed_at:,} steps"
         outcome = f"fails after {when}"
     elif worst.missed:
-        values = (f"{printable(x)} ({stated_value(worst.measured[x])})" for x in worst.missed)
+        values = (
+            f"{printable(name)} ({stated_value(worst.measured[name])})" for name in worst.missed
+        )
         outcome = f"misses {', '.join(values)}"
-    elif any(not x.implied and x.name in worst.measured for x in check.requirements):
+    elif any(
+        not requirement.implied and requirement.name in worst.measured
+        for requirement in check.requirements
+    ):
         outcome = "meets every requirement"
     elif check.objective == "margin":
         outcome = "does not fail"
     else:
         outcome = (
             f"returns {worst.episode_return:,.4g}, against the usual {worst.usual_return:,.4g}"
-            + ", which is too little" * (not worst.episode_passed)
+            + (", which is too little" if not worst.episode_passed else "")
         )
     where = case_in_words(worst.conditions, worst.commands, worst.start)
     sentences = [f"The worst of {worst.episodes:,} searched episodes {outcome}."]
     if worst.instability:
         sentences = [f"The loop is unstable here: {_growth(worst.instability)}."]
         sentences.append(f"The episode {outcome}.")
-    sentences += [f"It has {where}."] * bool(where)
+    sentences += [f"It has {where}."] if where else []
     if worst.passed and not worst.episode_passed:
         sentences.append("A pass rate under 100% allows such an episode.")
     if worst.loops and not worst.instability:
@@ -108,14 +121,14 @@ def case_in_words(
     conditions: dict[str, float], commands: dict[str, float], start: dict[str, float]
 ) -> str:
     groups = {
-        "": [f"{key} {amount(key.rpartition('.')[2], x)}" for key, x in conditions.items()],
+        "": [f"{key} {amount(key.rpartition('.')[2], value)}" for key, value in conditions.items()],
         "the commands " if len(commands) > 1 else "the command ": [
-            f"{name} {x:.3g}" for name, x in commands.items()
+            f"{name} {value:.3g}" for name, value in commands.items()
         ],
-        "a start at ": [f"{name} {x:.3g}" for name, x in start.items()],
+        "a start at ": [f"{name} {value:.3g}" for name, value in start.items()],
     }
     parts = [
-        label + ", ".join(values[:_MOST_NAMED]) + " and more" * (len(values) > _MOST_NAMED)
+        label + ", ".join(values[:_MOST_NAMED]) + (" and more" if len(values) > _MOST_NAMED else "")
         for label, values in groups.items()
         if values
     ]
@@ -125,12 +138,13 @@ def case_in_words(
 def long_run_in_words(check: Check) -> str:
     if isinstance(run := check.long_run, NotApplied):
         return not_applied(run.note)
-    trend = f" The return per episode length goes from {run.early:,g} to {run.late:,g}."
     sound = "nothing keeps growing" if run.judges_growth else "it neither drifts nor declines"
     text = (
         f"Over {run.steps:,} steps, {sound if run.passed else long_run_causes(run)}. "
-        f"Of {run.episodes} episodes, {run.failed} fail.{trend * (check.objective == 'reward')}"
+        f"Of {run.episodes} episodes, {run.failed} fail."
     )
+    if check.objective == "reward":
+        text += f" The return per episode length goes from {run.early:,g} to {run.late:,g}."
     if not run.judges_growth:
         text += " Growing signals are not judged, since the task may itself change with time."
     return text
@@ -179,12 +193,12 @@ def _growth(pole: Instability) -> str:
 
 def _share_failed(check: Check) -> str:
     counts = [f"{printable(text)} in {count:,}" for text, count in check.fails.items() if count]
-    return f"{check.failed:,} of {check.episodes:,} episodes" + f": {'; '.join(counts)}" * bool(
-        counts
+    return f"{check.failed:,} of {check.episodes:,} episodes" + (
+        f": {'; '.join(counts)}" if counts else ""
     )
 
 
-def _missed(row: RequirementCheck, check: Check) -> str:
+def _explain_miss(row: RequirementCheck, check: Check) -> str:
     subject = f"The requirement {printable(row.name)} ({printable(row.text)}) is missed"
     if row.pass_rate_bound is None:
         if check.loop.applies:
@@ -205,4 +219,4 @@ def _missed(row: RequirementCheck, check: Check) -> str:
         text += f" In {row.unmeasured:,} it has no value, as after a failure."
     if row.causes:
         text += f" That happens mostly where {printable(' and '.join(row.causes))}."
-    return text + " If that is meant, set model_limits = false." * row.implied
+    return text + (" If that is meant, set model_limits = false." if row.implied else "")

@@ -11,7 +11,9 @@ from gpcompile.compiler.policy.interface import Interface, names_of, rests_of
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Trajectory
 
-_SHOWS_GROWTH, _LEAST_GROWING = 4, 3  # growth counts over so many windows, in so many episodes
+# Growth counts if it shows over so many windows, in so many episodes.
+_SHOWS_GROWTH = 4
+_LEAST_GROWING = 3
 _UNSLOWED = 0.87  # of the pace in the window before: it takes five windows to halve
 _NOTICEABLE = 0.1  # of a signal's standard deviation in the first window
 _ROUNDING = 1e-4  # of its size
@@ -24,7 +26,9 @@ def keeps_growing(series: Sequence[Floats], least: Floats | float = 0) -> NDArra
     slows down faster than `_UNSLOWED` is settling.
     """
     growing = []
-    for values in (x for x in series if len(x) >= _SHOWS_GROWTH):
+    for values in series:
+        if len(values) < _SHOWS_GROWTH:
+            continue
         first, last = np.array_split(rises := np.diff(values, axis=0), 2)
         unslowed = last.mean(axis=0) >= _UNSLOWED ** len(first) * first.mean(axis=0)
         growing.append((rises > 0).all(axis=0) & unslowed & (rises.sum(axis=0) > least))
@@ -43,21 +47,24 @@ def growing_signals(task: Task, episodes: Sequence[Trajectory], pays: bool) -> I
     Growth that `pays`, by a rising return, is no error.
     """
     interface, steps = task.interface, task.episode_steps
-    tables = [np.nan_to_num(np.hstack([x.actions, x.observations[:-1]])) for x in episodes]
-    first = np.concatenate([x[:steps] for x in tables], dtype=float)
+    tables = [
+        np.nan_to_num(np.hstack([episode.actions, episode.observations[:-1]]))
+        for episode in episodes
+    ]
+    first = np.concatenate([table[:steps] for table in tables], dtype=float)
     least = _NOTICEABLE * first.std(axis=0) + _ROUNDING * np.abs(first).max(axis=0)
     windows = [
-        x[: len(x) // steps * steps].reshape(-1, steps, x.shape[1])[1:].astype(float)
-        for x in tables
+        table[: len(table) // steps * steps].reshape(-1, steps, table.shape[1])[1:].astype(float)
+        for table in tables
     ]
-    runs = keeps_growing([outwards(x.mean(axis=1)) for x in windows], least) & (not pays)
-    widens = keeps_growing([x.std(axis=1) for x in windows], least) & (not pays)
+    runs = keeps_growing([outwards(window.mean(axis=1)) for window in windows], least) & (not pays)
+    widens = keeps_growing([window.std(axis=1) for window in windows], least) & (not pays)
     count = len(interface.actions)
     if (runs | widens)[count:].any():
         runs[count:] &= (counts := ~_may_grow(task))
         widens[count:] &= counts
-    names = [f"the action {x.name}" for x in interface.actions]
-    names += [f"the observation {x.name}" for x in interface.observations]
+    names = [f"the action {action.name}" for action in interface.actions]
+    names += [f"the observation {observation.name}" for observation in interface.observations]
     for k in np.flatnonzero(runs | widens):
         yield f"{names[k]} keeps growing" if runs[k] else f"{names[k]} swings ever wider"
 
@@ -80,10 +87,11 @@ def state_name(graph: Graph, node: int, interface: Interface) -> str:
     """Describe a state of the law by its filter, and by the observations that feed it."""
     if is_constant_integral(graph, node):
         return "the law's integral of a constant"
-    op, names = graph.nodes[node].op, names_of(interface.observations)
+    op = graph.nodes[node].op
+    names = names_of(interface.observations)
     kind = "prev" if op.startswith("prev") else op.removeprefix("angle_")
     read = ", ".join(names[k] for k in inputs_read(prune(graph.nodes, [node])[0]))
-    return f"the law's {kind}(..)" + f" that reads {read}" * bool(read)
+    return f"the law's {kind}(..)" + (f" that reads {read}" if read else "")
 
 
 def _may_grow(task: Task) -> NDArray[np.bool_]:

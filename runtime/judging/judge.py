@@ -35,15 +35,16 @@ _ROUNDING = 1e-4  # of the return
 _IN_MUJOCO = 2_000_000  # time steps: the budget, where MuJoCo stands in for a faster engine
 _WIDER = 5  # times the episodes of the evidence, so that an envelope holds the rare ones too
 _FEW = 16  # episodes of the long run, and for each value of a margin
-_SEARCHED, _SEARCHED_SLOWLY = 1000, 100  # episodes, in a search for the worst
+# Episodes in a search for the worst, with compiled physics and without.
+_SEARCHED = 1000
+_SEARCHED_SLOWLY = 100
 _WORTH_A_KERNEL = 1000  # episodes of a search, after which margins may need a second compile
 
 
 class Margins(Struct, frozen=True):
     """`mean` and `idle_mean` are under the task's conditions. A mean under `threshold` fails.
 
-    Where the return is the smallest margin of the requirements, `threshold` is 0, and it is each
-    episode that fails under it.
+    On a task without a reward or a score, `threshold` is 0 and only the requirements count.
     """
 
     mean: float
@@ -80,8 +81,11 @@ class Judge:
         episodes: int = 100,
         threads: int | None = None,
     ) -> None:
-        self.task, self.engine, self.seed = task, engine, seed
-        self.episodes, self.threads = episodes, threads
+        self.task = task
+        self.engine = engine
+        self.seed = seed
+        self.episodes = episodes
+        self.threads = threads
         self.budget: float = math.inf
         self.idle = idle_graph(task.interface)
         self._engines: dict[tuple[str, str], Engine] = {}
@@ -90,7 +94,7 @@ class Judge:
 
     @property
     def is_fast(self) -> bool:
-        """Whether the physics is compiled, and not stepped from Python."""
+        """Tell whether the physics is compiled, and not stepped from Python."""
         return self.engine.name in ("native", "cuda")
 
     def affordable(self, wanted: int, share: float, least: int = 2) -> int:
@@ -102,7 +106,8 @@ class Judge:
 
     def play(self, player: Player, count: int = 0, engine: Engine | None = None) -> Rollouts:
         """Play the first `count` held-out episodes, or all. Each player plays them only once."""
-        engine, count = engine or self.engine, count or self.episodes
+        engine = engine or self.engine
+        count = count or self.episodes
         # An actor cannot be hashed. It is kept with its episodes, so that its id stays its own.
         key = engine.name, player if isinstance(player, Graph) else id(player), count
         if key not in self._played:
@@ -131,9 +136,11 @@ class Judge:
         if self.task.mujoco is None or self.engine.name == "mujoco":
             return None
         mujoco = self._engine_for(self.task, "mujoco")
-        played = [self.play(player, engine=x) for x in (self.engine, mujoco)]
-        mean, other = (rounded(x.returns.mean()) for x in played)
-        loss = Loss.between(*(scores_of(x, self.task.episode_steps)[0] for x in played))
+        played = [self.play(player, engine=engine) for engine in (self.engine, mujoco)]
+        mean, other = (rounded(rollouts.returns.mean()) for rollouts in played)
+        loss = Loss.between(
+            *(scores_of(rollouts, self.task.episode_steps)[0] for rollouts in played)
+        )
         gain = abs(other - self.play(self.idle).returns.mean())
         if abs(loss.mean) <= max(3 * loss.error, _DISAGREEING * gain + _ROUNDING * abs(other)):
             return Opinion(mujoco.name, other, True)
@@ -142,7 +149,8 @@ class Judge:
             f"{other:,.1f} in MuJoCo, whose figure is the evidence. To search there, give "
             "--engine mujoco."
         )
-        overruled, self.engine = self.engine, mujoco
+        overruled = self.engine
+        self.engine = mujoco
         self.budget = min(self.budget, _IN_MUJOCO / self.task.setup.substeps)
         return Opinion(overruled.name, mean, False)
 
@@ -174,34 +182,37 @@ class Judge:
 
     def margins(self, player: Player, episodes: int, kinds: Sequence[str]) -> Margins:
         """Measure margins, with so many episodes for each value. Where there is none, say why."""
-        found = self.returns(player)
-        gain, notes = found.mean - found.idle_mean, self._without_margins(player, kinds)
+        evidence = self.returns(player)
+        gain = evidence.mean - evidence.idle_mean
+        notes = self._without_margins(player, kinds)
         margins = [Margin(kind, None, None, note=notes[kind]) for kind in kinds if kind in notes]
         if possible := [kind for kind in kinds if kind not in notes]:
             with working("Measuring margins"):
                 task = self.task.taking(possible)
-                opened = self._engine_for(task, self.engine.name)
-                trials = Trials(task, opened, player, self.seeds(episodes), gain)
+                engine = self._engine_for(task, self.engine.name)
+                trials = Trials(task, engine, player, self.seeds(episodes), gain)
                 margins += find_margins(trials, possible)
         margins.sort(key=lambda margin: kinds.index(margin.condition.rpartition(".")[2]))
-        threshold = 0.0 if found.objective == "margin" else found.mean - LOSS * gain
+        threshold = 0.0 if evidence.objective == "margin" else evidence.mean - LOSS * gain
         return Margins(
-            found.mean,
-            found.idle_mean,
-            threshold,
-            self.engine.name,
-            margins,
-            found.failed,
-            found.objective,
+            mean=evidence.mean,
+            idle_mean=evidence.idle_mean,
+            threshold=threshold,
+            engine=self.engine.name,
+            margins=margins,
+            failed=evidence.failed,
+            objective=evidence.objective,
         )
 
     def _without_margins(self, player: Player, kinds: Sequence[str]) -> dict[str, str]:
         """Say why, for each kind of condition that has no margin."""
-        if (found := self.returns(player)).mostly_fails:
+        if (evidence := self.returns(player)).mostly_fails:
             return dict.fromkeys(kinds, "the policy fails in most episodes")
         steps = self.task.episode_steps
-        gain = Loss.between(*(scores_of(self.play(x), steps)[0] for x in (player, self.idle)))
-        if not gain.earns_less(1e-6 * abs(found.idle_mean), 2):
+        gain = Loss.between(
+            *(scores_of(self.play(policy), steps)[0] for policy in (player, self.idle))
+        )
+        if not gain.earns_less(1e-6 * abs(evidence.idle_mean), 2):
             return dict.fromkeys(kinds, "the policy has no lead over doing nothing")
         varying = self.task.varying
         return varying.subject().refusals if varying else dict.fromkeys(kinds, "it takes none")
@@ -256,5 +267,7 @@ class Judge:
             with working("Playing with each sensor stuck"):
                 evidence = with_stuck_sensors(evidence, ablation, visits, self.seeds(count))
         margins = self._short_margins(player, min(stuck, _FEW))
-        evidence = replace(evidence, margins=tuple(x for x in margins if x.at_corners))
+        evidence = replace(
+            evidence, margins=tuple(margin for margin in margins if margin.at_corners)
+        )
         return Assessment(evidence, margins, ablation, episodes, visits)

@@ -39,7 +39,9 @@ from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Seeds, Step, Stepper, Trajectory, play
 
 WINDOWS = 10  # episode lengths
-_DRIFT, _DECLINE = 0.01, 0.05  # of the gain: the least loss that counts, to the twin and in time
+# The least losses that count, as shares of the gain over the zero-action baseline.
+_DRIFT = 0.01  # against the twin
+_DECLINE = 0.05  # over time
 _ERRORS = 3  # standard errors by which a loss must pass that
 _BY_CHANCE = 0.001  # for failures that come later than a constant rate would have them
 _ROUNDING = 1e-4  # of an action's size
@@ -59,13 +61,16 @@ class _Windows(NamedTuple):
         A score or a margin does not add up over time, so its windows all return 0.
         """
         steps = task.episode_steps
-        rewards = [np.pad(x.rewards, (0, WINDOWS * steps - len(x.rewards))) for x in episodes]
-        return cls(
-            np.reshape(rewards, (len(episodes), WINDOWS, steps)).sum(axis=2)
-            * (task.objective == "reward"),
-            np.array([len(x.rewards) / steps for x in episodes]),
-            np.array([x.diverged or (x.ended and not x.succeeded) for x in episodes]),
-        )
+        rewards = [
+            np.pad(episode.rewards, (0, WINDOWS * steps - len(episode.rewards)))
+            for episode in episodes
+        ]
+        returns = np.reshape(rewards, (len(episodes), WINDOWS, steps)).sum(axis=2)
+        lived = [len(episode.rewards) / steps for episode in episodes]
+        failed = [run.diverged or (run.ended and not run.succeeded) for run in episodes]
+        if task.objective != "reward":
+            returns = np.zeros_like(returns)
+        return cls(returns, np.array(lived), np.array(failed))
 
     def after(self, window: int) -> Scores:
         """Score each episode by its mean return per window, from that one on."""
@@ -92,20 +97,25 @@ def play_long(
 ) -> LongRun | None:
     """Play the policy, and the twin of a law that has memory.
 
-    Returns None if the task cuts its episodes off by itself.
+    Return None if the task cuts its episodes off by itself.
     """
-    steps, count = task.episode_steps, len(seeds)
+    steps = task.episode_steps
+    count = len(seeds)
     has_twin = isinstance(player, Graph) and has_memory(player)
     shadowed = _Shadowed(player, engine, count) if isinstance(player, Graph) and has_twin else None
-    stepper = _Noting(engine.stepper(count * (1 + has_twin)), steps)
+    copies = 2 if has_twin else 1
+    stepper = _RecordingStepper(engine.stepper(count * copies), steps)
     act = shadowed or as_actor(player, task)
-    played = play(stepper, act, np.tile(seeds, 1 + has_twin), WINDOWS * steps)
-    if any(len(x.rewards) < WINDOWS * steps and not (x.ended or x.diverged) for x in played):
+    played = play(stepper, act, np.tile(seeds, copies), WINDOWS * steps)
+    if any(
+        len(run.rewards) < WINDOWS * steps and not (run.ended or run.diverged) for run in played
+    ):
         return None
     law, twin = _Windows.of(played[:count], task), _Windows.of(played[-count:], task)
     # The first window holds the start's transient, so the second may be the better one.
     best = int(law.returns[:, :2].mean(axis=0).argmax())
-    early, late = law.returns[:, best].mean(), law.returns[:, -2:].mean()
+    early = law.returns[:, best].mean()
+    late = law.returns[:, -2:].mean()
     gain = abs(early - idle_mean) + _ROUNDING * abs(early)
     aged, young = law.after(2), twin.after(2)  # until then, the two are the same
     harms = Loss.between(young, aged).is_worse(_DRIFT * gain, _ERRORS)
@@ -122,9 +132,11 @@ def play_long(
         whole = _whole_windows(law.returns, law.lived)
         pays = bool(keeps_growing(whole, _DRIFT * gain).any())
         growing += growing_signals(task, played[:count], pays)
-        if keeps_growing([-x for x in whole], _DRIFT * gain).any():
+        if keeps_growing([-returns for returns in whole], _DRIFT * gain).any():
             growing.append("the return falls from each episode length to the next")
-        growing += _strained_later(task, np.array([x[:count] for x in stepper.metrics]), law.lived)
+        growing += _strained_later(
+            task, np.array([metrics[:count] for metrics in stepper.metrics]), law.lived
+        )
     return LongRun(
         episodes=count,
         steps=WINDOWS * steps,
@@ -158,7 +170,7 @@ def _strained_later(task: Task, metrics: Any, lived: Floats) -> Iterator[str]:
 
 def _whole_windows(values: Floats, lived: Floats) -> list[Floats]:
     """Return each episode's windows as a column, without the first and any that was cut short."""
-    return [x[1 : int(end), None] for x, end in zip(values, lived, strict=True)]
+    return [row[1 : int(end), None] for row, end in zip(values, lived, strict=True)]
 
 
 def _crowd_late(happens: NDArray[np.bool_], lived: Floats) -> bool:
@@ -171,12 +183,14 @@ def _crowd_late(happens: NDArray[np.bool_], lived: Floats) -> bool:
     return False
 
 
-class _Noting:
+class _RecordingStepper:
     """A stepper that keeps the metrics at the end of each window."""
 
     def __init__(self, stepper: Stepper, window: int) -> None:
-        self.stepper, self.window = stepper, window
-        self.reset, self.restart = stepper.reset, stepper.restart
+        self.stepper = stepper
+        self.window = window
+        self.reset = stepper.reset
+        self.restart = stepper.restart
         self.time = 0
         self.metrics: list[Records] = []
 
@@ -192,13 +206,18 @@ class _Shadowed:
     """An actor for `count` episodes of the law and then as many of its twin."""
 
     def __init__(self, graph: Graph, engine: Engine, count: int) -> None:
-        expansion, size = expand(graph), len(engine.interface.observations)
-        self.graph, self.cells, self.interface = graph, expansion.cells, engine.interface
+        expansion = expand(graph)
+        size = len(engine.interface.observations)
+        self.graph = graph
+        self.cells = expansion.cells
+        self.interface = engine.interface
         graph = expansion.graph
         cells = cells_of(graph)
         self.function = actor_of(as_function(graph, size), size + len(cells))
-        self.signals, self.window = engine.interface.actions, engine.episode_steps
-        self.count, self.read = count, list(inputs_read(graph))
+        self.signals = engine.interface.actions
+        self.window = engine.episode_steps
+        self.count = count
+        self.read = list(inputs_read(graph))
         self.since = next((n for n, k in enumerate(cells, 1) if is_since(graph, k)), 0)
         # A clock's phase runs on in the shadow too.
         self.is_clock = [graph.nodes[graph.nodes[k].value].op == "wrap" for k in cells]
@@ -238,7 +257,7 @@ class _Shadowed:
         if not self.old_memory:
             return []
         memory = np.array(self.old_memory, float) * self.has_acted[:, None]
-        series = [outwards(memory[: max(int(x) - 1, 0), k]) for k, x in enumerate(lived)]
+        series = [outwards(memory[: max(int(length) - 1, 0), k]) for k, length in enumerate(lived)]
         has_moved = np.abs(memory).max(axis=(0, 1)) > 0
         names = [
             state_name(self.graph, cell.owner, self.interface)

@@ -27,15 +27,17 @@ from gpcompile.runtime.trajectories import Seeds
 
 # Of the gain over the zero-action baseline, or of the episodes that newly do not pass.
 LOSS = 0.2
-_SHAKING = 0.25  # further steps at a limit, or further change a step, as shares for one action
+_SHAKING = 0.25  # further saturated steps, or further change a step, as shares for one action
 _HALVINGS = 3
-_TRIED_CORNERS, _HELD_CORNERS = 16, 4
-_GENTLE, _STEEP = (1.25, 1.5, 2, 3, 4), (2, 4, 8, 16)
+_TRIED_CORNERS = 16
+_HELD_CORNERS = 4
+_GENTLE = (1.25, 1.5, 2, 3, 4)
+_STEEP = (2, 4, 8, 16)
 _SPEEDS = (0.125, 0.25, 0.5, 1, 2, 4, 8)
 _CHANCES = (0.01, 0.03, 0.1, 0.25, 0.5, 0.9)
 _PERIODS = {"jitter": (1 / 16, 1 / 8, 1 / 4, 0.49), "every": (2, 4, 8, 16, 32)}
 _LOADS = (0.5, 1, 2, 4, 8)  # times the heaviest that was trained for
-_SPREADS = (1 / 256, 1 / 64, 1 / 16, 1 / 4, 1, 4, 16)
+_DEVIATIONS = (1 / 256, 1 / 64, 1 / 16, 1 / 4, 1, 4, 16)
 
 _Values = dict[str, float]  # by a condition's key. Those that are left out are drawn as usual
 _Search = Generator[float, bool, float | None]
@@ -57,8 +59,12 @@ class Trials:
     def __init__(
         self, task: Task, engine: Engine, player: Player, seeds: Seeds, gain: float
     ) -> None:
-        self.task, self.engine, self.player, self.seeds = task, engine, player, seeds
-        self.gain, self.usual = gain, play_one(engine, player, seeds)
+        self.task = task
+        self.engine = engine
+        self.player = player
+        self.seeds = seeds
+        self.gain = gain
+        self.usual = play_one(engine, player, seeds)
 
     def strains(self, trials: Sequence[_Values]) -> Floats:
         """Return how near each trial comes to failing. One fails above 1."""
@@ -66,9 +72,10 @@ class Trials:
         values = {key: [[trial.get(key, np.nan)] for trial in trials] for key in keys}
         cases = make_cases(np.tile(self.seeds, (len(trials), 1)), values)
         played = play_one(self.engine, self.player, cases.ravel())
-        (usual,), (scores,) = (scores_of(x, self.task.episode_steps) for x in (self.usual, played))
+        (usual,) = scores_of(self.usual, self.task.episode_steps)
+        (scores,) = scores_of(played, self.task.episode_steps)
         by_trial = map(Scores, *(field.reshape(cases.shape) for field in scores))
-        losses = [Loss.between(usual, x) for x in by_trial]
+        losses = [Loss.between(usual, trial) for trial in by_trial]
         harms = [self._measure_harm(loss) for loss in losses]
         shaking = self._efforts(played) - self._efforts(self.usual)
         return np.asarray(np.maximum(np.divide(harms, LOSS), shaking.max(axis=1) / _SHAKING))
@@ -81,7 +88,7 @@ class Trials:
         return max(loss.mean / self.gain, newly_bad / loss.episodes)
 
     def _efforts(self, played: Rollouts) -> Floats:
-        """Return each action's share of steps at a limit, then its change a step, by trial."""
+        """Return each action's share of saturated steps, then its change a step, by trial."""
         ranges = [2 * stretch_of(action)[0] or 1 for action in self.task.interface.actions]
         sums = np.nan_to_num(np.hstack([played.limited[0], played.changes[0] / ranges]))
         shares = np.minimum(sums / played.lengths[0, :, None], 1)
@@ -90,14 +97,15 @@ class Trials:
 
 def find_margins(trials: Trials, kinds: Sequence[str]) -> list[Margin]:
     """Search outwards from the trained values. The task's cases must take these kinds."""
-    corners, ladders = _worst_corners(trials), list(_ladders(trials, kinds))
+    corners = _worst_corners(trials)
+    ladders = list(_ladders(trials, kinds))
 
     def holds(tries: dict[tuple[int, int], float]) -> list[bool]:
         groups = [_at_corners(ladders[k], value, corners) for (k, _), value in tries.items()]
         strains = iter(trials.strains(list(itertools.chain(*groups))))
         return [bool(max(itertools.islice(strains, len(group))) <= 1) for group in groups]
 
-    sound = holds({(k, 0): x.origin for k, x in enumerate(ladders)}) if ladders else []
+    sound = holds({(k, 0): ladder.origin for k, ladder in enumerate(ladders)}) if ladders else []
     searches = {
         (k, way): _search(ladder.origin, rungs, ladder.condition.kind == "delay")
         for k, ladder in enumerate(ladders)
@@ -122,7 +130,8 @@ def find_margins(trials: Trials, kinds: Sequence[str]) -> list[Margin]:
 
 def _worst_corners(trials: Trials) -> list[_Values]:
     """Find the worst corner for either end of each trained range, and keep the worst of those."""
-    inputs, ranges = trials.task.setup.inputs, dict[str, tuple[float, float]]()
+    inputs = trials.task.setup.inputs
+    ranges = dict[str, tuple[float, float]]()
     for condition in trials.task.conditions:
         low, high = condition.low, condition.high
         if condition.kind == "delay":  # which is drawn in whole time steps
@@ -134,7 +143,9 @@ def _worst_corners(trials: Trials) -> list[_Values]:
         return [{}]
 
     def corners_of(ends: Any) -> list[_Values]:
-        return [{x: ranges[x][end] for x, end in zip(ranges, row, strict=True)} for row in ends]
+        return [
+            {key: ranges[key][end] for key, end in zip(ranges, row, strict=True)} for row in ends
+        ]
 
     if 2 ** len(ranges) <= _TRIED_CORNERS:
         ends = np.array(list(itertools.product((0, 1), repeat=len(ranges))))
@@ -159,36 +170,51 @@ def _at_corners(ladder: _Ladder, value: float, corners: Sequence[_Values]) -> li
     return [dict(items) | {key: value * ladder.step} for items in dict.fromkeys(others)]
 
 
-def _trained(task: Task, tried: Condition) -> tuple[float, float] | None:
-    found = [x for x in task.conditions if x.kind == tried.kind and x.part in ("", tried.part)]
-    return (found[-1].low, found[-1].high) if found else None
+def _trained_range(task: Task, tried: Condition) -> tuple[float, float] | None:
+    matching = [
+        condition
+        for condition in task.conditions
+        if condition.kind == tried.kind and condition.part in ("", tried.part)
+    ]
+    return (matching[-1].low, matching[-1].high) if matching else None
 
 
 def _ladders(trials: Trials, kinds: Sequence[str]) -> Iterable[_Ladder]:
-    names, player = names_of(trials.task.interface.observations), trials.player
+    names = names_of(trials.task.interface.observations)
+    player = trials.player
     sensors = [names[k] for k in inputs_read(player)] if isinstance(player, Graph) else names
     deviations = dict(zip(names, np.nan_to_num(trials.usual.samples[0].std(axis=0)), strict=True))
     for kind in kinds:
         parts = sensors if kind in OF_SENSORS else [""]
         if kind == "added_mass":
-            parts = [x.part for x in trials.task.conditions if x.kind == kind and x.high]
+            parts = [
+                condition.part
+                for condition in trials.task.conditions
+                if condition.kind == kind and condition.high
+            ]
         for part in parts:
             yield _ladder(trials.task, Condition(kind, 0, 0, part), deviations.get(part, 0))
 
 
 def _ladder(task: Task, tried: Condition, deviation: float) -> _Ladder:
-    kind, inputs = tried.kind, task.setup.inputs
-    trained = _trained(task, tried) or (float(kind in FACTORS),) * 2
+    kind = tried.kind
+    inputs = task.setup.inputs
+    trained = _trained_range(task, tried) or (float(kind in FACTORS),) * 2
     middle = sum(trained) / 2
     if kind == "delay":
-        first, most = (round(x / inputs.timestep) for x in (trained[0], inputs.longest_delay))
+        first, most = (
+            round(delay / inputs.timestep) for delay in (trained[0], inputs.longest_delay)
+        )
         rungs = sorted({min(first + 2**k, most) for k in range(most.bit_length() + 1)})
-        return _Ladder(tried, first, ([0] * (first > 0), rungs), "s", inputs.timestep)
+        return _Ladder(tried, first, ([0] if first > 0 else [], rungs), "s", inputs.timestep)
     if kind in FACTORS:
         steps = _GENTLE if kind in ("mass", "strength") else _STEEP
         origin = middle or 1
         return _Ladder(
-            tried, origin, ([origin / x for x in steps], [origin * x for x in steps]), ""
+            tried,
+            origin,
+            ([origin / step for step in steps], [origin * step for step in steps]),
+            "",
         )
     if kind == "push":
         return _Ladder(tried, 0, ([], _SPEEDS), "m/s")
@@ -198,10 +224,14 @@ def _ladder(task: Task, tried: Condition, deviation: float) -> _Ladder:
         return _Ladder(tried, 0, ([], _PERIODS[kind]), "s", task.setup.period)
     if kind == "added_mass":
         return _Ladder(tried, 0, ([], _LOADS), "kg", trained[1])
-    unit = next(x.unit for x in task.interface.observations if x.name == tried.part)
-    sizes = [rounded(x * max(deviation, 0.05), 2) for x in _SPREADS]
+    unit = next(
+        observation.unit
+        for observation in task.interface.observations
+        if observation.name == tried.part
+    )
+    sizes = [rounded(factor * max(deviation, 0.05), 2) for factor in _DEVIATIONS]
     if kind == "bias":
-        ways = [middle - x for x in sizes], [middle + x for x in sizes]
+        ways = [middle - size for size in sizes], [middle + size for size in sizes]
         return _Ladder(tried, middle, ways, unit)
     return _Ladder(tried, 0, ([], sizes), unit)
 
@@ -222,12 +252,13 @@ def _search(origin: float, rungs: Sequence[float], whole: bool) -> _Search:
 
 
 def _margin(task: Task, ladder: _Ladder, ends: list[float | None] | None) -> Margin:
-    tried, trained = ladder.condition, _trained(task, ladder.condition)
+    tried = ladder.condition
+    trained = _trained_range(task, ladder.condition)
     if ends is None:
         note = f"it fails even at {ladder.origin * ladder.step:g}, with the others at their worst"
         return Margin(tried.key, None, None, ladder.unit, trained, note=note, at_corners=True)
     if tried.kind not in (*FACTORS, "bias"):  # these cannot go under 0
         ends[0] = ends[0] or 0
-    least, most = (rounded((ladder.origin, *x)[-1] * ladder.step, 4) for x in ladder.ways)
-    low, high = (x if x is None else rounded(x * ladder.step, 4) for x in ends)
+    least, most = (rounded((ladder.origin, *way)[-1] * ladder.step, 4) for way in ladder.ways)
+    low, high = (end if end is None else rounded(end * ladder.step, 4) for end in ends)
     return Margin(tried.key, low, high, ladder.unit, trained, (least, most), at_corners=True)

@@ -38,7 +38,8 @@ def measured(task: Task, played: Played) -> Floats:
 
 
 def met(task: Task, played: Played) -> NDArray[np.bool_]:
-    values, bounds = measured(task, played), limits(task, played)
+    values = measured(task, played)
+    bounds = limits(task, played)
     holds = np.zeros(values.shape, bool)
     for k, requirement in enumerate(task.requirements):
         holds[..., k] = requirement.holds(values[..., k], bounds[..., k])
@@ -81,8 +82,8 @@ def loop_compliance(requirement: Requirement, value: float | None) -> Compliance
         name=requirement.name,
         text=requirement.text,
         limit=requirement.limit,
-        median=_reported(value),
-        worst=_reported(value),
+        median=_round_finite(value),
+        worst=_round_finite(value),
         pass_rate=float(holds),
         passed=holds,
         unmeasured=int(math.isnan(value)),
@@ -118,8 +119,8 @@ def judge_log(
 
     values = measure_log(task.mujoco.stepper(True).scenario, observations, actions, resumed)
     return {
-        x.name: Judged(*values[k], bool(x.holds(*values[k])))
-        for k, x in enumerate(task.requirements)
+        requirement.name: Judged(*values[k], bool(requirement.holds(*values[k])))
+        for k, requirement in enumerate(task.requirements)
         if k in values
     }
 
@@ -134,9 +135,13 @@ def _field(task: Task, played: Played, name: str) -> Floats:
 
 
 def _cut_short(task: Task, played: Played) -> NDArray[np.bool_]:
-    is_summary = np.array([x.measure == "summary" for x in task.requirements], bool)
+    is_summary = np.array(
+        [requirement.measure == "summary" for requirement in task.requirements], bool
+    )
     seconds = task.episode_steps * (task.interface.period or 0)  # which a command may have changed
-    is_too_short = np.array([not x.is_shown_by(seconds) for x in task.requirements], bool)
+    is_too_short = np.array(
+        [not requirement.is_shown_by(seconds) for requirement in task.requirements], bool
+    )
     return np.asarray((failed(played)[..., None] & is_summary) | is_too_short)
 
 
@@ -150,9 +155,9 @@ def _compliance(
     return Compliance(
         name=requirement.name,
         text=requirement.text,
-        limit=_reported(bounds[worst]),
-        median=_reported(np.median(values[known])) if len(known) else None,
-        worst=_reported(values[worst]),
+        limit=_round_finite(bounds[worst]),
+        median=_round_finite(np.median(values[known])) if len(known) else None,
+        worst=_round_finite(values[worst]),
         pass_rate=float(holds.mean()),
         passed=bool(holds.mean() >= wanted),
         unmeasured=len(values) - len(known),
@@ -160,5 +165,5 @@ def _compliance(
     )
 
 
-def _reported(value: float) -> float | None:
+def _round_finite(value: float) -> float | None:
     return float(f"{value:.6g}") + 0.0 if math.isfinite(value) else None

@@ -18,9 +18,12 @@ def with_envelope(
     """Add the reversals, and the readings of the episodes that did not fail, if any did not."""
     steps = ablation.task.episode_steps
     sound = [
-        x
-        for x in episodes
-        if not (x.diverged or (x.ended and not x.succeeded and len(x.rewards) < steps))
+        episode
+        for episode in episodes
+        if not (
+            episode.diverged
+            or (episode.ended and not episode.succeeded and len(episode.rewards) < steps)
+        )
     ]
     return replace(
         evidence,

@@ -16,11 +16,14 @@ from gpcompile.runtime.judging.requirements import failed, margins
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Cases, Seeds
 
-_ROUNDS, _LEAST_IN_A_ROUND = 7, 32
+_ROUNDS = 7
+_LEAST_IN_A_ROUND = 32
 _PARENTS = 8
 _STEP = 0.15  # of a range: the standard deviation of a small move
 _NEW_SEED = 0.25  # the chance of other noise, and of other later commands
-_MISSED, _FAILED = 1000, 2000  # above the severity of any episode that passes
+# Both are above the severity of any episode that passes.
+_MISSED = 1000
+_FAILED = 2000
 
 
 class HardCases(NamedTuple):
@@ -38,13 +41,13 @@ def severity_of(task: Task, rollouts: Rollouts) -> Floats:
     Worst is a failure, the earlier the worse, and then the requirement that is missed by most.
     Episodes that pass go by their least margin, or by their return if the user wrote none.
     """
-    found = margins(task, rollouts)[0]
-    is_written = np.array([not x.implied for x in task.requirements], bool)
+    room = margins(task, rollouts)[0]
+    is_written = np.array([not requirement.implied for requirement in task.requirements], bool)
     if is_written.any():
-        severity = -found[:, is_written].min(axis=1)
+        severity = -room[:, is_written].min(axis=1)
     else:
         severity = -np.arcsinh(rollouts.returns[0])
-    least = found.min(axis=1, initial=1)
+    least = room.min(axis=1, initial=1)
     severity = np.where(least > 0, severity, _MISSED + np.log1p(np.abs(least)))
     unplayed = 1 - rollouts.lengths[0] / task.episode_steps
     return np.asarray(np.where(failed(rollouts)[0], _FAILED + unplayed, severity))
@@ -64,10 +67,10 @@ def find_hard_cases(
     def play(seeds: Seeds, values: Floats, before: HardCases | None = None) -> HardCases:
         cases = ranges.cases(seeds, values)
         rollouts = play_one(engine, player, cases)
-        found = HardCases(
+        played = HardCases(
             cases, ranges.filled(seeds, values), severity_of(task, rollouts), rollouts
         )
-        return _worst_first([before, found] if before else [found])
+        return _worst_first([before, played] if before else [played])
 
     rounds = min(max(episodes // _LEAST_IN_A_ROUND, 1), _ROUNDS)
     count = episodes // rounds
@@ -98,9 +101,12 @@ def _vary(
 
 
 def _worst_first(parts: list[HardCases]) -> HardCases:
-    cases, values, severity = (np.concatenate([x[k] for x in parts]) for k in range(3))
+    cases, values, severity = (np.concatenate([part[k] for part in parts]) for k in range(3))
     order = np.argsort(-severity, kind="stable")
-    rollouts = Rollouts.joined((x.rollouts for x in parts), axis=1)
+    rollouts = Rollouts.joined((part.rollouts for part in parts), axis=1)
     return HardCases(
-        cases[order], values[order], severity[order], Rollouts._make(x[:, order] for x in rollouts)
+        cases[order],
+        values[order],
+        severity[order],
+        Rollouts._make(field[:, order] for field in rollouts),
     )

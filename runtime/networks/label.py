@@ -12,7 +12,8 @@ from gpcompile.compiler.policy.policy import Evidence, Provenance
 from gpcompile.compiler.policy.storage import rebased
 from gpcompile.compiler.policy.validation import validate_interface
 
-_KEY, _VERSION = "gpcompile", 2
+_KEY = "gpcompile"
+_VERSION = 2
 
 
 class Label(msgspec.Struct, frozen=True):
@@ -23,14 +24,14 @@ class Label(msgspec.Struct, frozen=True):
 
 
 def set_label(model: Any, label: Label, folder: Path) -> None:
-    """For a file in `folder`, from which a task file's path counts."""
-    own = replace(label, interface=rebased(label.interface, Path(), folder))
+    """Store the label in a model that is saved in `folder`, from which a task's path counts."""
+    stored = replace(label, interface=rebased(label.interface, Path(), folder))
     del model.metadata_props[:]
-    model.metadata_props.add(key=_KEY, value=msgspec.json.encode(own).decode())
+    model.metadata_props.add(key=_KEY, value=msgspec.json.encode(stored).decode())
 
 
 def label_of(model: Any, folder: Path) -> Label | None:
-    text = next((x.value for x in model.metadata_props if x.key == _KEY), None)
+    text = next((prop.value for prop in model.metadata_props if prop.key == _KEY), None)
     if text is None:
         return None
     try:

@@ -24,17 +24,17 @@ class Senses(NamedTuple):
     @property
     def size(self) -> int:
         observations, actions = len(self.interface.observations), len(self.interface.actions)
-        return observations + self.recalls * (observations + actions)
+        return 2 * observations + actions if self.recalls else observations
 
     def turns(self) -> Rows:
         """Return a row of whole turns and a row of their inverses, with 0 for what never wraps."""
-        turns = np.array([turn_in(x.unit) for x in self.interface.observations])
-        wraps = [x.wraps for x in self.interface.observations]
+        turns = np.array([turn_in(observation.unit) for observation in self.interface.observations])
+        wraps = [observation.wraps for observation in self.interface.observations]
         return np.where(wraps, [turns, 1 / turns], 0).astype(np.float32)
 
     def stretch(self) -> Rows:
-        """The gains and the offsets that take -1 and 1 to the actions' bounds."""
-        return np.array([stretch_of(x) for x in self.interface.actions], np.float32).T
+        """Return the gains and the offsets that take -1 and 1 to the actions' bounds."""
+        return np.array([stretch_of(action) for action in self.interface.actions], np.float32).T
 
     def features(self, observations: Rows, before: Rows, last_action: Rows) -> Rows:
         if not self.recalls:
@@ -52,23 +52,28 @@ class Weights(NamedTuple):
     activation: str  # "silu" or "relu"
 
     def logits(self, features: Rows) -> Any:
-        """Each action before its tanh, and then the logit of its spread in training."""
-        x = (features - self.mean) / self.deviation
+        """Return each action before its tanh, and then the logit of its deviation in training."""
+        hidden = (features - self.mean) / self.deviation
         for bias, kernel in self.layers[:-1]:
-            x = x @ kernel + bias
-            x = np.maximum(x, 0) if self.activation == "relu" else x * (0.5 + 0.5 * np.tanh(x / 2))
-        return x @ self.layers[-1][1] + self.layers[-1][0]
+            hidden = hidden @ kernel + bias
+            hidden = (
+                np.maximum(hidden, 0)
+                if self.activation == "relu"
+                else hidden * (0.5 + 0.5 * np.tanh(hidden / 2))
+            )
+        return hidden @ self.layers[-1][1] + self.layers[-1][0]
 
     def arrays(self) -> list[Rows]:
-        return [self.mean, self.deviation, *(x for layer in self.layers for x in layer)]
+        return [self.mean, self.deviation, *(array for layer in self.layers for array in layer)]
 
 
 class Perceptron:
     """An actor, without the noise that it learned with."""
 
     def __init__(self, senses: Senses, weights: Weights) -> None:
-        self.senses, self.weights = senses, weights
-        self.parameters = sum(x.size for layer in weights.layers for x in layer)
+        self.senses = senses
+        self.weights = weights
+        self.parameters = sum(array.size for layer in weights.layers for array in layer)
         self.reset()
 
     def reset(self) -> None:
@@ -77,11 +82,13 @@ class Perceptron:
     def __call__(self, observations: Rows) -> Rows:
         gains, offsets = self.senses.stretch()
         if not self.calls:
-            self.before, self.action = observations, np.zeros((len(observations), len(gains)), "f")
+            self.before = observations
+            self.action = np.zeros((len(observations), len(gains)), "f")
         if self.calls % self.senses.repeat == 0:
             logits = self.weights.logits(
                 self.senses.features(observations, self.before, self.action)
             )
-            self.before, self.action = observations, np.tanh(logits[:, : len(gains)])
+            self.before = observations
+            self.action = np.tanh(logits[:, : len(gains)])
         self.calls += 1
         return np.asarray(gains * self.action + offsets)

@@ -42,14 +42,19 @@ class Ports(NamedTuple):
 def find_ports(session: Any, interface: Interface, options: Mapping[str, str]) -> Ports:
     inputs = list(map(_port, session.get_inputs()))
     outputs = list(map(_port, session.get_outputs()))
-    known = ["input", "output", "scale", *(f"state.{x.name}" for x in inputs if inputs[1:])]
-    for key in options.keys() - known:
-        raise unknown("network option", key, known)
+    known = ["input", "output", "scale", *(f"state.{port.name}" for port in inputs if inputs[1:])]
+    for key in options:
+        if key not in known:
+            raise unknown("network option", key, known)
     is_sb3_ppo = "output" not in options and _is_sb3_ppo(inputs, outputs)
     reads = _choose(inputs, "input", interface, options.get("input"))
-    states = [x for x in inputs if x is not reads]
-    fed_back = [_next_state(x, outputs, options.get(f"state.{x.name}")) for x in states]
-    others = outputs[:1] if is_sb3_ppo else [x for x in outputs if x not in fed_back] or outputs
+    states = [port for port in inputs if port is not reads]
+    fed_back = [_next_state(state, outputs, options.get(f"state.{state.name}")) for state in states]
+    others = (
+        outputs[:1]
+        if is_sb3_ppo
+        else [output for output in outputs if output not in fed_back] or outputs
+    )
     chosen = options.get("output")
     writes = _choose(outputs if chosen else others, "output", interface, chosen)
     return Ports([reads, *states], [writes, *fed_back], is_sb3_ppo)
@@ -64,22 +69,25 @@ def _port(value: Any) -> Port:
 def _is_sb3_ppo(inputs: Sequence[Port], outputs: Sequence[Port]) -> bool:
     """Recognise the export in Stable-Baselines3's guide: actions, values and log-probabilities."""
     return (
-        [x.name for x in inputs] == ["input"]
-        and [x.shape for x in outputs[1:]] == [(1, 1), (1,)]
-        and all(re.fullmatch(_UNNAMED, x.name) for x in outputs)
+        [port.name for port in inputs] == ["input"]
+        and [output.shape for output in outputs[1:]] == [(1, 1), (1,)]
+        and all(re.fullmatch(_UNNAMED, output.name) for output in outputs)
     )
 
 
-def _choose(ports: Sequence[Port], side: str, interface: Interface, given: str | None) -> Port:
+def _choose(ports: Sequence[Port], side: str, interface: Interface, option: str | None) -> Port:
     """Choose by the user's option, or else by name, or else by size."""
     role = "observations" if side == "input" else "actions"
     size = len(getattr(interface, role))
-    if given is not None:
-        ports = [_named(ports, side, given)]
-    ports = [x for x in ports if _is_named_for(role, x.name)] or ports
-    fitting = [x for x in ports if x.size == size and x.kind]
+    if option is not None:
+        ports = [_find_by_name(ports, side, option)]
+    ports = [port for port in ports if _is_named_for(role, port.name)] or ports
+    fitting = [port for port in ports if port.size == size and port.kind]
     if not fitting:
-        sizes = (f"{x.name!r} has {x.size}{'' if x.kind else ' that are no floats'}" for x in ports)
+        sizes = (
+            f"{port.name!r} has {port.size}{'' if port.kind else ' that are no floats'}"
+            for port in ports
+        )
         raise InputError(
             f"{interface.task} has {size} {role}, but no {side} of the network that could hold "
             f"them has that many numbers: {', '.join(sizes) or 'it has none'}."
@@ -87,8 +95,9 @@ def _choose(ports: Sequence[Port], side: str, interface: Interface, given: str |
     # One number tells nothing: it is also the size of a value or of a log-probability.
     candidates = ports if size == 1 else fitting
     if len(candidates) > 1:
+        names = " and ".join(repr(port.name) for port in candidates)
         raise InputError(
-            f"its {side}s {' and '.join(repr(x.name) for x in candidates)} cannot be told apart. "
+            f"its {side}s {names} cannot be told apart. "
             f"Say which holds the {role}, with --network {side}=NAME."
         )
     return fitting[0]
@@ -96,37 +105,37 @@ def _choose(ports: Sequence[Port], side: str, interface: Interface, given: str |
 
 def _is_named_for(role: str, name: str) -> bool:
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", name)
-    telling = [x for x in map(str.lower, words) if not re.fullmatch(_QUALIFIERS, x)]
+    telling = [word for word in map(str.lower, words) if not re.fullmatch(_QUALIFIERS, word)]
     return bool(re.fullmatch(_ROLES[role], " ".join(telling)))
 
 
-def _named(ports: Sequence[Port], side: str, name: str) -> Port:
-    by_name = {x.name: x for x in ports}
+def _find_by_name(ports: Sequence[Port], side: str, name: str) -> Port:
+    by_name = {port.name: port for port in ports}
     if name not in by_name:
         raise unknown(side, name, list(by_name))
     return by_name[name]
 
 
-def _next_state(state: Port, outputs: Sequence[Port], given: str | None) -> Port:
+def _next_state(state: Port, outputs: Sequence[Port], option: str | None) -> Port:
     """Find the output that a further input takes at the next call, as h_in takes h_out."""
 
     def stem(port: Port) -> str:
         affixes = r"(?<=^[hc])[0n]$|next|new|prev|last|in(put)?|out(put)?|[\W_]"
         return re.sub(affixes, "", port.name.lower())
 
-    if given is not None:
-        outputs = [_named(outputs, "output", given)]
-    fitting = [x for x in outputs if x.shape == state.shape and state.kind]
+    if option is not None:
+        outputs = [_find_by_name(outputs, "output", option)]
+    fitting = [output for output in outputs if output.shape == state.shape and state.kind]
     if not fitting:
         raise InputError(
             f"its input {state.name!r} is neither the observations, nor a state that an "
             "output of the same shape gives back. Export the network without it."
         )
-    named = fitting if given else [x for x in fitting if stem(x) == stem(state)]
+    named = fitting if option else [port for port in fitting if stem(port) == stem(state)]
     if len(named) != 1:
         raise InputError(
             f"its input {state.name!r} could be a state that takes "
-            f"{' or '.join(repr(x.name) for x in fitting)}. If it is, say so with "
+            f"{' or '.join(repr(port.name) for port in fitting)}. If it is, say so with "
             f"--network state.{state.name}=NAME. If not, export the network without it."
         )
     return named[0]

@@ -27,22 +27,22 @@ class Network(NamedTuple):
     options: Mapping[str, str] = {}  # what the user has said of its ports and its scale
 
 
-def network_path(given: object) -> Path | None:
-    """If this names a network, or a run folder that holds one."""
-    if not isinstance(given, str | os.PathLike):
+def network_path(source: object) -> Path | None:
+    """Return the path of the network that this names or, as a run folder, holds."""
+    if not isinstance(source, str | os.PathLike):
         return None
-    path = Path(given)
+    path = Path(source)
     if os.path.isdir(path):
         return path / NETWORK if os.path.isfile(path / NETWORK) else None
     return path if path.suffix.lower() == ".onnx" else None
 
 
-def read_network(given: PathLike) -> Network:
+def read_network(source: PathLike) -> Network:
     import onnx
     from google.protobuf.message import DecodeError
     from onnx.inliner import inline_local_functions
 
-    content = read_bytes(path := Path(given), MAX_NETWORK_BYTES)
+    content = read_bytes(path := Path(source), MAX_NETWORK_BYTES)
     with located(path):
         try:
             model = onnx.load_model_from_string(content)
@@ -50,17 +50,23 @@ def read_network(given: PathLike) -> Network:
             model = None
         if model is None or not model.graph.output:
             raise InputError("this is not an ONNX model, or only a part of one.")
-        tensors = list(_within(model, onnx.TensorProto))
-        _take_in([x for x in tensors if x.data_location == x.EXTERNAL], path.parent)
+        tensors = list(_find_within(model, onnx.TensorProto))
+        _load_external_data(
+            [tensor for tensor in tensors if tensor.data_location == tensor.EXTERNAL], path.parent
+        )
         label = label_of(model, path.parent)
         content = model.SerializeToString()
         try:
             graph = onnx.shape_inference.infer_shapes(inline_local_functions(model)).graph
         except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, RuntimeError):
             graph = model.graph  # onnxruntime will say what is wrong with it
-    parameters = sum(math.prod(x.dims) for x in tensors if x.data_type == x.FLOAT or x.dims[1:])
-    draws = (x for x in _within(graph, onnx.NodeProto) if _DRAWS.match(x.op_type))
-    random = _downstream(graph, (name for x in draws for name in x.output))
+    parameters = sum(
+        math.prod(tensor.dims)
+        for tensor in tensors
+        if tensor.data_type == tensor.FLOAT or tensor.dims[1:]
+    )
+    draws = (node for node in _find_within(graph, onnx.NodeProto) if _DRAWS.match(node.op_type))
+    random = _downstream(graph, (name for draw in draws for name in draw.output))
     return Network(path, content, label, parameters, _count_operations(graph), frozenset(random))
 
 
@@ -69,43 +75,51 @@ def _count_operations(graph: Any) -> int:
     import onnx
 
     shapes = {
-        x.name: [size.dim_value for size in x.type.tensor_type.shape.dim]
-        for x in _within(graph, onnx.ValueInfoProto)
+        value.name: [size.dim_value for size in value.type.tensor_type.shape.dim]
+        for value in _find_within(graph, onnx.ValueInfoProto)
     }
-    stored = {x.name: list(x.dims) for x in _within(graph, onnx.TensorProto)}
-    varying = _downstream(graph, (x.name for x in graph.input if x.name not in stored))
-    matrices = {name: x for name, x in (shapes | stored).items() if x[1:] and name not in varying}
-    products = (x for x in _within(graph, onnx.NodeProto) if _PRODUCTS.search(x.op_type))
-    return 2 * sum(math.prod(matrices[x]) for node in products for x in node.input if x in matrices)
+    stored = {tensor.name: list(tensor.dims) for tensor in _find_within(graph, onnx.TensorProto)}
+    varying = _downstream(graph, (value.name for value in graph.input if value.name not in stored))
+    matrices = {
+        name: shape
+        for name, shape in (shapes | stored).items()
+        if shape[1:] and name not in varying
+    }
+    products = (
+        node for node in _find_within(graph, onnx.NodeProto) if _PRODUCTS.search(node.op_type)
+    )
+    return 2 * sum(
+        math.prod(matrices[name]) for node in products for name in node.input if name in matrices
+    )
 
 
 def _downstream(graph: Any, sources: Iterable[str]) -> set[str]:
     """Return the names of these values and of all that depend on them."""
     reached = set(sources)
     for node in graph.node:
-        parts = list(_within(node, type(node)))  # with those of its branches or its loop
-        if any(reached.intersection([*x.input, *x.output]) for x in parts):
-            reached.update(name for x in parts for name in x.output if name)
+        parts = list(_find_within(node, type(node)))  # with those of its branches or its loop
+        if any(reached.intersection([*part.input, *part.output]) for part in parts):
+            reached.update(name for part in parts for name in part.output if name)
     return reached
 
 
-def _within(message: Any, kind: type) -> Iterator[Any]:
-    """At any depth, since attributes, subgraphs and functions hold tensors too."""
+def _find_within(message: Any, kind: type) -> Iterator[Any]:
+    """Yield each message of a kind at any depth. Attributes and subgraphs hold tensors too."""
     if isinstance(message, kind):
         yield message
     for field, value in message.ListFields():
         if field.message_type:
             for item in [value] if hasattr(value, "ListFields") else value:
-                yield from _within(item, kind)
+                yield from _find_within(item, kind)
 
 
-def _take_in(tensors: list[Any], folder: Path) -> None:
-    """So that onnxruntime never opens a file that the model names."""
+def _load_external_data(tensors: list[Any], folder: Path) -> None:
+    """Load tensors from beside the model, so that onnxruntime never opens a file that it names."""
     import onnx
 
     room = MAX_NETWORK_BYTES
     for tensor in tensors:
-        for location in (x.value for x in tensor.external_data if x.key == "location"):
+        for location in (entry.value for entry in tensor.external_data if entry.key == "location"):
             if "\0" in location or not (folder / location).resolve().is_relative_to(
                 folder.resolve()
             ):

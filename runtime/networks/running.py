@@ -26,7 +26,8 @@ def _session(model: bytes) -> Any:
         raise InputError("running a network needs: pip install 'gpcompile[onnx]'") from None
     options = onnxruntime.SessionOptions()
     # The engine has the other cores, and rounding must not depend on their number.
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
     try:
         return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # its errors share no other base
@@ -34,7 +35,10 @@ def _session(model: bytes) -> Any:
 
 
 class NetworkActor:
-    """It can be pickled. A state begins at 0, and each call feeds back what the last one gave."""
+    """An actor that runs an ONNX network.
+
+    It can be pickled. A state begins at 0, and each call feeds back what the last one gave.
+    """
 
     def __init__(self, network: Network, task: Task) -> None:
         self.model = network.model
@@ -66,7 +70,7 @@ class NetworkActor:
 
     def _probe(self, network: Network, observations: int) -> NDArray[np.float32]:
         """Return its outputs for readings of all sizes. A fault then shows before a compile."""
-        if any(x.name in network.random_outputs for x in self.ports.outputs):
+        if any(output.name in network.random_outputs for output in self.ports.outputs):
             raise InputError(
                 f"{self.path}: it draws its actions at random, so no result could be repeated. "
                 "Export its deterministic policy, or give such an output as --network output=NAME."
@@ -75,12 +79,12 @@ class NetworkActor:
         self.reset()
         return self._outputs((directions * _PROBE_SIZES[:, None]).astype(np.float32))
 
-    def _is_normalised(self, probed: NDArray[np.float32], given: str | None) -> bool:
+    def _is_normalised(self, probed: NDArray[np.float32], scale: str | None) -> bool:
         """Tell whether -1 to 1 stands for the actions' bounds, or refuse if that is open."""
-        if given is not None:
-            if given not in _SCALES:
-                raise unknown("scale", given, _SCALES)
-            return given == "normalised"
+        if scale is not None:
+            if scale not in _SCALES:
+                raise unknown("scale", scale, _SCALES)
+            return scale == "normalised"
         probed = np.where(np.isnan(probed), 0, probed)
         peak = np.abs(probed).max()
         if self.ports.is_sb3_ppo:  # Stable-Baselines3 rescales just those policies that squash
@@ -98,12 +102,12 @@ class NetworkActor:
 
     def _outputs(self, observations: NDArray[np.float32]) -> NDArray[np.float32]:
         count = len(observations)
-        memory = self.memory or [np.zeros((count, x.size)) for x in self.states]
+        memory = self.memory or [np.zeros((count, state.size)) for state in self.states]
         columns = [observations[:, np.array(self.wires.observations)], *memory]
-        if all(x.batched for x in self.ports.inputs):
+        if all(port.batched for port in self.ports.inputs):
             raw, *self.memory = self._run(columns)
         else:
-            rows = (self._run([x[k : k + 1] for x in columns]) for k in range(count))
+            rows = (self._run([column[k : k + 1] for column in columns]) for k in range(count))
             raw, *self.memory = map(np.concatenate, zip(*rows, strict=True))
         return raw[:, self.wires.actions].astype(np.float32)
 
@@ -115,7 +119,10 @@ class NetworkActor:
             shape = (count, *port.shape[1:]) if port.batched else port.shape
             feed[port.name] = column.reshape(shape).astype(port.kind)
         try:
-            results = _session(self.model).run([x.name for x in wanted], feed)
-            return [x.reshape(count, port.size) for x, port in zip(results, wanted, strict=True)]
+            results = _session(self.model).run([port.name for port in wanted], feed)
+            return [
+                result.reshape(count, port.size)
+                for result, port in zip(results, wanted, strict=True)
+            ]
         except Exception as error:
             raise InputError(f"{self.path}: the network fails when it is run: {error}") from None

@@ -6,7 +6,7 @@ from gpcompile.runtime.trajectories import Actor, Seeds
 
 
 def record(task: Task, act: Actor, seeds: Seeds) -> Recording:
-    """The episode of this one seed."""
+    """Record the episode of this one seed."""
     if task.mujoco:
         from gpcompile.runtime.recording import mujoco
 

@@ -61,7 +61,7 @@ def record(task: Task, act: Actor, seeds: Seeds) -> Recording:
 
 
 def _camera(robot: Any) -> tuple[Callable[[], Scene] | None, Callable[[], Any]]:
-    """How to describe the scene, if there is one, and how to take a frame."""
+    """Return a function that describes the scene, if there is one, and one that takes a frame."""
     if type(getattr(robot, "model", None)).__name__ == "MjModel":
         return lambda: mujoco_scene(robot.model), lambda: mujoco_poses(robot.data)
     if type(robot).__name__ == "BipedalWalker":
@@ -100,7 +100,10 @@ def _biped_poses(robot: Any) -> Poses:
 
 
 def _biped_pose_of(observation: Any) -> Poses:
-    """The hull is at the origin. A knee reads its angle plus 1, and the hips are off by 0.05."""
+    """Return the poses that an observation shows.
+
+    The hull is at the origin. A knee reads its angle plus 1, and the hips are off by 0.05.
+    """
     from gymnasium.envs.box2d.bipedal_walker import LEG_DOWN, LEG_H
 
     def down(angle: float, length: float) -> Any:

@@ -13,17 +13,18 @@ from gpcompile.runtime.trajectories import Actor, Seeds, play
 
 def record(task: Task, act: Actor, seeds: Seeds) -> Recording:
     assert task.mujoco is not None
-    stepper, frames = task.mujoco.stepper(True), []
+    stepper = task.mujoco.stepper(True)
+    frames = []
 
     def note_poses() -> None:
         mujoco.mj_kinematics(stepper.models[0], stepper.lanes[0])
         frames.append(mujoco_poses(stepper.lanes[0]))
 
-    def watched(observations: Any) -> Any:
+    def act_and_record(observations: Any) -> Any:
         note_poses()
         return act(observations)
 
     with mujoco_warnings():
-        (episode,) = play(stepper, watched, seeds, task.episode_steps)
+        (episode,) = play(stepper, act_and_record, seeds, task.episode_steps)
         note_poses()
     return Recording(episode, mujoco_scene(task.mujoco.drawn()), np.array(frames))

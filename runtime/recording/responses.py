@@ -26,20 +26,22 @@ def record_responses(task: Task, engine: Engine, act: Actor, cases: Cases) -> Re
         return Responses(engine.record(act, cases))
     from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 
-    stepper, steps = task.mujoco.stepper(True), []
+    stepper = task.mujoco.stepper(True)
+    steps = []
 
     def note_signals() -> None:
         steps.append([stepper.outputs[name] for name in _WATCHED])
 
-    def watched(observations: Any) -> Any:
+    def act_and_record(observations: Any) -> Any:
         note_signals()
         return act(observations)
 
-    getattr(act, "reset", list)()
+    if hasattr(act, "reset"):
+        act.reset()
     with mujoco_warnings():
-        episodes = play(stepper, watched, cases, task.episode_steps)
+        episodes = play(stepper, act_and_record, cases, task.episode_steps)
     note_signals()
-    is_over = np.arange(len(steps)) > np.array([[len(x.rewards)] for x in episodes])
+    is_over = np.arange(len(steps)) > np.array([[len(episode.rewards)] for episode in episodes])
     return Responses(
         episodes, *np.where(is_over[..., None], np.nan, np.transpose(steps, (1, 2, 0, 3)))
     )

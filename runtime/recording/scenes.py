@@ -39,7 +39,7 @@ class Recording(NamedTuple):
 
 
 def mujoco_scene(model: Any) -> Scene:
-    """Bodies count from the first after the world, as Brax's links do."""
+    """Return a model's shapes. Bodies count from the first after the world, as Brax's links do."""
     from mujoco import mjtGeom
     from scipy.spatial.transform import Rotation
 
@@ -60,7 +60,9 @@ def _outline(model: Any, geom: Any) -> tuple[Any, float] | None:
     from mujoco import mjtGeom
 
     radius, half = geom.size[:2]
-    ring = [(np.cos(x), np.sin(x)) for x in np.linspace(0, 2 * np.pi, 16, endpoint=False)]
+    ring = [
+        (np.cos(angle), np.sin(angle)) for angle in np.linspace(0, 2 * np.pi, 16, endpoint=False)
+    ]
     match mjtGeom(geom.type[0]):
         case mjtGeom.mjGEOM_SPHERE:
             return [(0, 0, 0)], radius
@@ -73,7 +75,8 @@ def _outline(model: Any, geom: Any) -> tuple[Any, float] | None:
         case mjtGeom.mjGEOM_ELLIPSOID:
             return geom.size * [(c * x, c * y, s) for x, y in ring[::2] for c, s in ring[::2]], 0
         case mjtGeom.mjGEOM_MESH:
-            first, count = model.mesh_vertadr[geom.dataid[0]], model.mesh_vertnum[geom.dataid[0]]
+            first = model.mesh_vertadr[geom.dataid[0]]
+            count = model.mesh_vertnum[geom.dataid[0]]
             corners = model.mesh_vert[first : first + count]
             directions = np.random.default_rng(0).standard_normal((3, _MOST_CORNERS))
             return corners[np.unique((corners @ directions).argmax(axis=0))], 0

@@ -24,9 +24,12 @@ def record(task: Task, act: Actor, seeds: Seeds) -> Recording:
     assert task.simulator is not None
     if (model := task.simulator.model()) is None:  # a user's own dynamics
         return Recording(open_engine(task).record(act, seeds)[0])
-    size, links = len(task.interface.observations), model.nbody - 1
+    size = len(task.interface.observations)
+    links = model.nbody - 1
     posed = dataclasses.replace(task, simulator=_with_poses(task.simulator, links), varying=None)
-    (episode,) = open_engine(posed, threads=1).record(lambda x: act(x[:, :size]), seeds)
+    (episode,) = open_engine(posed, threads=1).record(
+        lambda readings: act(readings[:, :size]), seeds
+    )
     seen, poses = np.split(episode.observations, [size], axis=1)
     scene = mujoco_scene(model)._replace(pose_of=task.pose and partial(_pose_of, model, task.pose))
     frames = poses.reshape(len(poses), links, 7).astype(float)
@@ -34,23 +37,23 @@ def record(task: Task, act: Actor, seeds: Seeds) -> Recording:
 
 
 def _with_poses(simulator: Simulator, links: int) -> Simulator:
-    """An engine reports only observations, so the poses travel at their end."""
+    """Append the poses to the observations, since an engine reports nothing else."""
 
-    def shown(state: EnvState) -> EnvState:
+    def append_poses(state: EnvState) -> EnvState:
         return EnvState(
             jnp.hstack([state.observation, simulator.poses(state.data).ravel()]), state.data
         )
 
     def step(state: EnvState, action: jax.Array) -> tuple[EnvState, Outcome]:
-        own = state._replace(observation=state.observation[: -7 * links])
-        after, outcome = simulator.step(own, action)
-        return shown(after), outcome
+        plain = state._replace(observation=state.observation[: -7 * links])
+        after, outcome = simulator.step(plain, action)
+        return append_poses(after), outcome
 
     signals = simulator.interface.observations + (Signal("pose"),) * (7 * links)
     return simulator.wrapped(
         "with poses",
         interface=replace(simulator.interface, observations=signals),
-        reset=lambda *given: shown(simulator.reset(*given)),
+        reset=lambda *arguments: append_poses(simulator.reset(*arguments)),
         step=step,
     )
 

@@ -52,7 +52,7 @@ class NativeShooter(Shooter):
         slots = np.zeros((count, self.layout.slots, self.lanes), np.float32)
         readings = np.empty((count, rows, len(self.rig.readings), self.lanes), np.float32)
         arrays = arguments, slots, sent, np.ascontiguousarray(offsets, np.int32), readings
-        self._shoot(*(x.ctypes.data for x in arrays), count, rows)
+        self._shoot(*(array.ctypes.data for array in arrays), count, rows)
         finals = self.layout.named(slots.transpose(2, 0, 1))["observation"][:windows, :, -size:]
         return Shots(readings.transpose(2, 3, 0, 1)[:, :windows], finals)
 

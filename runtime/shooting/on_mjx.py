@@ -21,7 +21,8 @@ class MjxReplay:
     """
 
     def __init__(self, rig: Rig) -> None:
-        self.rig, self.task = rig, MjxTask(rig.scenario)
+        self.rig = rig
+        self.task = MjxTask(rig.scenario)
 
     def reset(self, key: jax.Array, parameters: jax.Array, start: jax.Array) -> EnvState:
         state = self.rig.split_state(start)
@@ -34,8 +35,9 @@ class MjxReplay:
         return EnvState(jnp.zeros(len(self.rig.readings) + len(start)), (physics, parameters))
 
     def step(self, state: EnvState, actions: jax.Array) -> tuple[EnvState, Outcome]:
-        scenario, (physics, parameters) = self.rig.scenario, state.data
-        model = self._varied(parameters[:-1])
+        scenario = self.rig.scenario
+        physics, parameters = state.data
+        model = self._vary_model(parameters[:-1])
         old, new = actions.reshape(2, -1)
 
         def substep(carry: tuple[Physics, jax.Array], _: None) -> tuple[Any, None]:
@@ -51,7 +53,7 @@ class MjxReplay:
         valid = (jnp.abs(physics.qvel) < FASTEST).all()
         return EnvState(seen, (physics, parameters)), Outcome(0.0, False, valid)
 
-    def _varied(self, values: jax.Array) -> Any:
+    def _vary_model(self, values: jax.Array) -> Any:
         fields = {}
         for field, entries in self.rig.split_values(values).items():
             whole = jnp.asarray(getattr(self.task.model, field), jnp.float32)

@@ -18,7 +18,8 @@ class MujocoShooter(Shooter):
 
     def play(self, job: Job) -> Shots:
         values, offsets, late_steps, states, actions, rows = job
-        rig, scenario = self.rig, self.rig.scenario
+        rig = self.rig
+        scenario = self.rig.scenario
         model = copy.copy(scenario.model)
         data = mujoco.MjData(model)
         readings = np.full((len(rig.readings), *states.shape[:2], rows), np.nan, np.float32)
@@ -44,7 +45,8 @@ class MujocoShooter(Shooter):
 
     def _replay(self, model: Any, data: Any, applied: Floats) -> Floats:
         """Return [row, reading]. `applied` is the ctrl as [row, time step, actuator]."""
-        governor, ctrl = self.rig.scenario.motors.governor, data.ctrl
+        governor = self.rig.scenario.motors.governor
+        ctrl = data.ctrl
         places = [(getattr(data, field).reshape(-1), index) for field, index in self.rig.readings]
         is_stale = any(field not in ("qpos", "qvel") for field, _ in self.rig.readings)
         rows = []

@@ -25,7 +25,7 @@ class Rig(NamedTuple):
 
     @property
     def sizes(self) -> dict[str, int]:
-        """The parts of a state vector."""
+        """Return the size of each part of a state vector."""
         model = self.scenario.model
         return {"qpos": model.nq, "qvel": model.nv, "act": model.na}
 

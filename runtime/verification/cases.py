@@ -33,19 +33,20 @@ _SPECIAL = (
     np.nan,
 )
 _RADII = (0.1, 0.5, 1, 1.5, 2, 2.5, 3)
-_PAIRS, _HALVINGS = 48, 16
+_PAIRS = 48
+_HALVINGS = 16
 _MIXED = 100
 
 
 def ordinary_cases(size: int, count: int, scales: Sequence[float] = _SCALES) -> Cases:
-    """Normal values at several scales, in three digits so that a person can type them."""
+    """Return normal values at several scales, in three digits so that a person can type them."""
     generator = np.random.default_rng(0)
     values = np.round(generator.normal(size=(count, size)), 2)
     return np.asarray(values * np.resize(scales, (count, 1)), np.float32)
 
 
 def informative_cases(policy: Policy, count: int) -> Cases:
-    """Ordinary cases, but near the prototypes of a prototype policy: elsewhere it does nothing."""
+    """Return ordinary cases, near a prototype policy's prototypes: elsewhere it does nothing."""
     size = len(policy.interface.observations)
     if not isinstance(policy.source, Prototypes):
         return ordinary_cases(size, count)
@@ -56,14 +57,16 @@ def informative_cases(policy: Policy, count: int) -> Cases:
 
 
 def cases_in_range(policy: Policy, signals: Sequence[Signal], count: int) -> Cases:
-    """Telling cases inside the stated ranges. For a graph, half are spread over each range."""
-    low, high = np.array([(x.low, x.high) for x in signals], float).T  # None becomes NaN
+    """Return telling cases inside the stated ranges. For a graph, half cover each range evenly."""
+    low, high = np.array(
+        [(signal.low, signal.high) for signal in signals], float
+    ).T  # None becomes NaN
 
-    def clipped(table: Any) -> Cases:
+    def clip(table: Any) -> Cases:
         return np.asarray(np.fmin(np.fmax(table, low), high), np.float32)
 
     if isinstance(policy.source, Prototypes):
-        return clipped(informative_cases(policy, count))
+        return clip(informative_cases(policy, count))
     table = ordinary_cases(len(signals), count).astype(np.float64)
     generator = np.random.default_rng(1)
     for column, signal in zip(table.T, signals, strict=True):
@@ -73,7 +76,7 @@ def cases_in_range(policy: Policy, signals: Sequence[Signal], count: int) -> Cas
         elif not (signal.low or 0) <= 0 <= (signal.high or 0):
             column += signal.low or signal.high
     table[-1] = 0
-    return clipped(table)
+    return clip(table)
 
 
 def edge_cases(actions_of: Callable[[Cases], Cases], starts: Cases) -> Cases:
@@ -82,28 +85,28 @@ def edge_cases(actions_of: Callable[[Cases], Cases], starts: Cases) -> Cases:
     Random cases miss a threshold that has moved a little, or the thin part of a steep tanh.
     """
     near, far = np.random.default_rng(0).choice(starts, (2, _PAIRS))
-    pairs, visited = np.arange(_PAIRS), []
+    pairs = np.arange(_PAIRS)
+    visited = []
 
-    def watched(table: Cases) -> Cases:
+    def probe(table: Cases) -> Cases:
         actions = actions_of(table)
         return np.asarray(actions[pairs, pairs % actions.shape[1]])
 
-    at_near, at_far = watched(near), watched(far)
+    at_near, at_far = probe(near), probe(far)
     for _ in range(_HALVINGS):
         middle = near / 2 + far / 2
-        at_middle = watched(middle)
+        at_middle = probe(middle)
         closer = np.abs(at_middle - at_near) >= np.abs(at_far - at_middle)
-        far, at_far = np.where(closer[:, None], middle, far), np.where(closer, at_middle, at_far)
-        near, at_near = (
-            np.where(closer[:, None], near, middle),
-            np.where(closer, at_near, at_middle),
-        )
+        far = np.where(closer[:, None], middle, far)
+        at_far = np.where(closer, at_middle, at_far)
+        near = np.where(closer[:, None], near, middle)
+        at_near = np.where(closer, at_near, at_middle)
         visited.append(middle)
     return np.concatenate(visited)
 
 
 def extreme_cases(size: int, used: Sequence[int]) -> Cases:
-    """Zeros, denormals, huge values, infinities and NaN: everywhere, in one place, and mixed."""
+    """Return zeros, denormals, huge values, infinities and NaN: everywhere, singly and mixed."""
     everywhere = np.repeat(np.array(_SPECIAL, np.float32)[:, None], size, axis=1)
     # Each used observation is NaN once and infinite once; other special values go round.
     alone = ordinary_cases(size, 2 * len(used) + 128)
@@ -117,8 +120,9 @@ def extreme_cases(size: int, used: Sequence[int]) -> Cases:
 
 
 def _mixed(size: int) -> Cases:
-    """Each value is ordinary, special, or any pattern of bits."""
-    rng, shape = np.random.default_rng(2), (_MIXED, size)
+    """Return cases in which each value is ordinary, special, or any pattern of bits."""
+    rng = np.random.default_rng(2)
+    shape = (_MIXED, size)
     anything = rng.integers(2**32, size=shape, dtype=np.uint32).view(np.float32)
     kinds = [rng.uniform(-4, 4, shape).astype("f"), rng.choice(np.array(_SPECIAL, "f"), shape)]
     return np.choose(rng.choice(3, shape, p=(0.5, 0.25, 0.25)), [*kinds, anything])

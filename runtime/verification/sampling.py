@@ -15,7 +15,8 @@ from gpcompile.runtime.verification.cases import Cases, cases_in_range, edge_cas
 
 _CASES = 2048
 _CALLS = 32  # in a sequence, for a policy with memory
-_ROUNDS, _NEIGHBOURS = 12, 256
+_ROUNDS = 12
+_NEIGHBOURS = 256
 
 
 class Sample(Struct, frozen=True):
@@ -73,11 +74,13 @@ def largest_difference(old: Policy, new: Policy, ranges: Sequence[Signal]) -> Di
 
     starts = cases_in_range(old, ranges, _CASES)
     read = [k for k, place in enumerate(wires.observations) if place is not None]
-    theirs = cases_in_range(new, [ranges[place] for place in places], _CASES)
-    starts[::2, [places[k] for k in read]] = theirs[::2, read]
+    new_starts = cases_in_range(new, [ranges[place] for place in places], _CASES)
+    starts[::2, [places[k] for k in read]] = new_starts[::2, read]
     table = np.concatenate([starts, edge_cases(lambda rows: interpret(old, rows)[0], starts)])
-    found = gaps(table).max(axis=1)
-    best, low, high = table[found.argmax()], starts.min(axis=0), starts.max(axis=0)
+    sizes = gaps(table).max(axis=1)
+    best = table[sizes.argmax()]
+    low = starts.min(axis=0)
+    high = starts.max(axis=0)
     generator = np.random.default_rng(0)
     for step in np.geomspace(1, 0.003, _ROUNDS):
         moves = generator.normal(scale=step, size=(_NEIGHBOURS, len(best)))
@@ -88,7 +91,8 @@ def largest_difference(old: Policy, new: Policy, ranges: Sequence[Signal]) -> Di
     k = int(gaps(best).argmax())
     values = [gaps(best)[k], interpret(old, best)[0][k], new_actions(best)[k]]
     largest, before, after = short_floats(np.array(values))
-    name, mean = old.interface.actions[k].name, float(np.mean(found[:_CASES]))
+    name = old.interface.actions[k].name
+    mean = float(np.mean(sizes[:_CASES]))
     cases = len(table) + _ROUNDS * _NEIGHBOURS
     observation = short_floats(best + 0)  # -0 becomes 0, which no operator tells apart
     return Difference(largest, name, before, after, observation, mean, cases)
@@ -97,7 +101,7 @@ def largest_difference(old: Policy, new: Policy, ranges: Sequence[Signal]) -> Di
 def _over_sequences(
     old: Policy, new: Policy, ranges: Sequence[Signal], places: list[int], order: list[int]
 ) -> Difference:
-    """Readings glide from one random case to another, as a robot's would."""
+    """Compare the policies on readings that glide between random cases, as a robot's would."""
     ends = cases_in_range(old, ranges, 2 * _CASES // _CALLS).reshape(2, -1, len(ranges))
     sequences = np.asarray(np.round(np.linspace(ends[0], ends[1], _CALLS), 4), np.float32)
     before = interpret_calls(old, sequences)[0]
@@ -106,7 +110,8 @@ def _over_sequences(
     call, sequence, k = at = np.unravel_index(gaps.argmax(), gaps.shape)
     values = short_floats(np.array([gaps[at], before[at], after[at]]))
     *earlier, last = (short_floats(row + 0) for row in sequences[: call + 1, sequence])
-    name, mean = old.interface.actions[k].name, float(gaps.max(axis=2).mean())
+    name = old.interface.actions[k].name
+    mean = float(gaps.max(axis=2).mean())
     return Difference(values[0], name, values[1], values[2], last, mean, _CASES, earlier)
 
 

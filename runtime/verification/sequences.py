@@ -18,18 +18,20 @@ from gpcompile.compiler.proof.holds import apply_holds
 from gpcompile.runtime.interpreter import interpret
 from gpcompile.runtime.verification.cases import Cases, extreme_cases, ordinary_cases
 
-CALLS, SEQUENCES = 200, 64
+CALLS = 200
+SEQUENCES = 64
 _BAD_SHARE = 0.03
 
 
 def single_calls(listing: Listing, count: int) -> tuple[Cases, Cases]:
-    """Ordinary ones and awkward ones, from states that a controller can be in."""
+    """Return ordinary calls and awkward ones, from states that a controller can be in."""
     size, cells = len(listing.interface.observations), len(listing.cells)
     ordinary = ordinary_cases(size + cells, count)
     awkward = extreme_cases(size + cells, listing.used)
     awkward[:, size:] = np.nan_to_num(awkward[:, size:], nan=0.5)
-    for table in (ordinary, awkward) if listing.since is not None else ():
-        table[:, size + (listing.since or 0)] = np.resize([1, 1, 0, 1, 3], len(table))
+    if listing.since is not None:
+        for table in (ordinary, awkward):
+            table[:, size + listing.since] = np.resize([1, 1, 0, 1, 3], len(table))
     first = size + len(listing.plan.cells)  # of the holds' readings, each with its calls after it
     awkward[:, first::2] = np.clip(awkward[:, first::2], -MAX_READING, MAX_READING)
     awkward[:, first + 1 :: 2] = np.resize([1, 0, 2], (len(awkward), 1))
@@ -37,8 +39,9 @@ def single_calls(listing: Listing, count: int) -> tuple[Cases, Cases]:
 
 
 def sequences_for(size: int, count: int = SEQUENCES) -> Cases:
-    """(calls, count, n). Readings drift, and in half of the sequences a few are bad."""
-    rng, shape = np.random.default_rng(3), (CALLS, count, size)
+    """Return drifting readings as (calls, count, size). In half of the sequences a few are bad."""
+    rng = np.random.default_rng(3)
+    shape = (CALLS, count, size)
     drift = np.cumsum(rng.normal(scale=0.1, size=shape), axis=0) + rng.normal(size=shape[1:])
     table = np.asarray(np.round(drift, 3) * np.resize([1, 0.1, 0.01, 3], (count, 1)), np.float32)
     bad = (rng.random(shape) < _BAD_SHARE / size) & (np.arange(count)[:, None] >= count // 2)
@@ -48,9 +51,9 @@ def sequences_for(size: int, count: int = SEQUENCES) -> Cases:
 
 
 @np.errstate(all="ignore")
-def one_call(listing: Listing, given: Cases) -> tuple[Cases, NDArray[np.bool_]]:
+def one_call(listing: Listing, inputs: Cases) -> tuple[Cases, NDArray[np.bool_]]:
     """Return the actions and the next state, and `ok`."""
-    rows, held = apply_holds(listing.holds, given)
+    rows, held = apply_holds(listing.holds, inputs)
     # Without memory, each action rests by itself, and a prototype policy has its own formula.
     results, ok = (
         _step_law(listing, rows) if listing.plan.cells else interpret(listing.policy, rows)
@@ -58,24 +61,26 @@ def one_call(listing: Listing, given: Cases) -> tuple[Cases, NDArray[np.bool_]]:
     return np.hstack([results, held]), ok
 
 
-def _step_law(listing: Listing, given: Cases) -> tuple[Cases, NDArray[np.bool_]]:
-    """The reduced graph in NumPy: the actions and the next cells, and `ok`."""
-    actions, size = listing.interface.actions, len(listing.interface.observations)
-    values = evaluate(listing.function, given.T)
+def _step_law(listing: Listing, inputs: Cases) -> tuple[Cases, NDArray[np.bool_]]:
+    """Run the reduced graph in NumPy. Return the actions with the next state, and `ok`."""
+    actions = listing.interface.actions
+    size = len(listing.interface.observations)
+    values = evaluate(listing.function, inputs.T)
     outputs = np.column_stack(
-        [np.broadcast_to(values[k], len(given)) for k in listing.function.outputs]
+        [np.broadcast_to(values[k], len(inputs)) for k in listing.function.outputs]
     )
     raw, cells = np.hsplit(outputs, [len(actions)])
-    sensed = are_sensed(given[:, listing.used])
+    sensed = are_sensed(inputs[:, listing.used])
     ok = sensed & ~np.isnan(raw).any(axis=1) & np.isfinite(cells).all(axis=1)
-    failed = failed_call(actions, given[:, size:], sensed, listing.since)
+    failed = failed_call(actions, inputs[:, size:], sensed, listing.since)
     return np.where(ok[:, None], np.hstack([guard(np, raw, actions), cells]), failed), ok
 
 
-def played(listing: Listing, sequences: Cases) -> tuple[Any, Any]:
-    """The reduced graph's actions and `ok` along sequences."""
+def play_sequences(listing: Listing, sequences: Cases) -> tuple[Any, Any]:
+    """Return the reduced graph's actions and `ok` along sequences."""
     count = len(listing.interface.actions)
-    cells, calls = np.zeros((sequences.shape[1], len(listing.cells)), np.float32), []
+    cells = np.zeros((sequences.shape[1], len(listing.cells)), np.float32)
+    calls = []
     for observations in sequences:
         results, ok = one_call(listing, np.hstack([observations, cells]))
         cells = results[:, count:]
@@ -85,7 +90,7 @@ def played(listing: Listing, sequences: Cases) -> tuple[Any, Any]:
 
 
 def as_single_calls(singles: Cases, sequences: Cases, results: Cases) -> Cases:
-    """What each call of a file was given. In a sequence, that is the state that it last left."""
+    """Return what each call of a file was given. In a sequence, that is the state it last left."""
     calls, count, size = sequences.shape
     cells = results[len(singles) :, size - singles.shape[1] :].reshape(calls, count, -1)
     before = np.concatenate([np.zeros_like(cells[:1]), cells[:-1]])

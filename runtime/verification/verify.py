@@ -31,14 +31,15 @@ from gpcompile.runtime.verification.cases import Cases, edge_cases, extreme_case
 from gpcompile.runtime.verification.sequences import (
     as_single_calls,
     one_call,
-    played,
+    play_sequences,
     sequences_for,
     single_calls,
 )
 
 # An action is decided if its bound is tight in LEAST_TIGHT ordinary cases. A policy that is
 # sensitive to rounding is given the larger number of cases to get there.
-ORDINARY_CASES, LEAST_TIGHT = (1024, 16_384), 256
+ORDINARY_CASES = (1024, 16_384)
+LEAST_TIGHT = 256
 # Where the bound still says too little, the file must match the interpreter in this share of them.
 LEAST_MATCHED = 0.99
 _MOST_VALUES = 50_000_000  # cases times nodes, which the interpreter holds at once
@@ -82,7 +83,8 @@ class Reference(NamedTuple):
 
 
 def reference_for(policy: Policy) -> Reference:
-    graph, size = graph_of(policy), len(policy.interface.observations)
+    graph = graph_of(policy)
+    size = len(policy.interface.observations)
     if has_memory(graph) or holds_of(policy.interface, inputs_read(graph)):
         return reference_with_memory(policy, sequences_for(size))
     edges = edge_cases(lambda table: interpret(policy, table)[0], informative_cases(policy, 1024))
@@ -103,32 +105,35 @@ def reference_on(policy: Policy, ordinary: Cases, awkward: Cases) -> Reference:
 
 def reference_with_memory(policy: Policy, sequences: Cases) -> Reference:
     listing = listing_of(policy)
-    if not all(map(np.array_equal, played(listing, sequences), interpret_calls(policy, sequences))):
+    if not all(
+        map(np.array_equal, play_sequences(listing, sequences), interpret_calls(policy, sequences))
+    ):
         raise CheckError("the policy's reduced graph differs from its source. This is a bug.")
     for count in ORDINARY_CASES:
         ordinary, awkward = single_calls(listing, count)
-        given = np.vstack([ordinary, awkward])
-        bounds = listing.bounds(given)
+        inputs = np.vstack([ordinary, awkward])
+        bounds = listing.bounds(inputs)
         if bounds.tight[:count].sum(axis=0).min() >= LEAST_TIGHT:
             break
-    return Reference(policy, given, *one_call(listing, given), bounds, count, sequences)
+    return Reference(policy, inputs, *one_call(listing, inputs), bounds, count, sequences)
 
 
 def run_with_memory(reference: Reference, path: Path) -> tuple[Reference, ControllerOutput]:
-    """The reference gains the calls of the sequences, each from the file's own state."""
-    listing, sequences = listing_of(reference.policy), reference.sequences
+    """Run a file, and add the sequences' calls to the reference, each from the file's state."""
+    listing = listing_of(reference.policy)
+    sequences = reference.sequences
     text = read_controller(path)
     if (run := target_of(path.name, text).run_steps) is None or sequences is None:
         raise CheckError("its target cannot take a policy with memory.")
     if missing := [name for name in listing.cells if name not in text]:
         raise CheckError(f"its state lacks {missing[0]}. Export it again.")
     output = run(path, listing.interface, listing.cells, reference.observations, sequences)
-    given = as_single_calls(reference.observations, sequences, output.actions)
+    inputs = as_single_calls(reference.observations, sequences, output.actions)
     # A state that is not finite has shown in the call that left it.
-    given[:, sequences.shape[-1] :] = np.nan_to_num(given[:, sequences.shape[-1] :])
-    actions, ok = one_call(listing, given)
+    inputs[:, sequences.shape[-1] :] = np.nan_to_num(inputs[:, sequences.shape[-1] :])
+    actions, ok = one_call(listing, inputs)
     whole = reference._replace(
-        observations=given, actions=actions, ok=ok, bounds=listing.bounds(given)
+        observations=inputs, actions=actions, ok=ok, bounds=listing.bounds(inputs)
     )
     return whole, output
 
@@ -139,9 +144,14 @@ def run_controller(path: Path, interface: Interface, observations: Cases) -> Con
 
 
 def named_fault(reference: Reference, path: Path, ports: Ports | None) -> str | None:
-    """A file without named functions needs none, unless there is a mapping."""
-    text, listing = read_controller(path), listing_of(reference.policy)
-    stated, check = mapping_in(text), target_of(path.name, text).check_named
+    """Return what is wrong with a file's named functions, or None.
+
+    A file without named functions needs none, unless there is a mapping.
+    """
+    text = read_controller(path)
+    listing = listing_of(reference.policy)
+    stated = mapping_in(text)
+    check = target_of(path.name, text).check_named
     if ports and stated != ports.mapping:
         return "it was not exported with this mapping."
     if stated and not ports:
@@ -157,7 +167,8 @@ def verify_file(
     reference: Reference, path: Path, label: str, ports: Ports | None = None
 ) -> Verdict:
     """Judge the controller at `path`, which the summary calls `label`."""
-    cases, ordinary = len(reference.observations), reference.ordinary
+    cases = len(reference.observations)
+    ordinary = reference.ordinary
     tight = reference.bounds.tight[:ordinary].mean(axis=0)
 
     def verdict(passed: bool, text: str, example: Counterexample | None = None) -> Verdict:
@@ -205,7 +216,7 @@ def verify_file(
 def first_disagreement(
     reference: Reference, output: ControllerOutput, skipped: Any = np.False_
 ) -> int | None:
-    """The plainest case where the file or the interpreter is outside the bound."""
+    """Return the plainest case where the file or the interpreter is outside the bound."""
     bounds = reference.bounds
     wrong = np.zeros(len(reference.observations), bool)
     for actions, ok in ((output.actions, output.ok), (reference.actions, reference.ok)):
@@ -230,12 +241,14 @@ def _counterexample(reference: Reference, output: ControllerOutput, row: int) ->
 def _tell(reference: Reference, example: Counterexample) -> str:
     k = int(np.abs(np.subtract(example.actual, example.expected)).argmax())
     name = _name_of(reference, k)
-    found = f"{name} is {example.actual[k]} where the policy gives {example.expected[k]}"
+    difference = f"{name} is {example.actual[k]} where the policy gives {example.expected[k]}"
     if example.actual == example.expected:
-        found = f"ok is {example.actual_ok} where the policy gives {example.expected_ok}"
+        difference = f"ok is {example.actual_ok} where the policy gives {example.expected_ok}"
     size = len(reference.policy.interface.observations)
-    state = f" and the state {example.observation[size:]}" * (reference.sequences is not None)
-    return f"at the observation {example.observation[:size]}{state}, {found}."
+    state = (
+        f" and the state {example.observation[size:]}" if reference.sequences is not None else ""
+    )
+    return f"at the observation {example.observation[:size]}{state}, {difference}."
 
 
 def _name_of(reference: Reference, output: int) -> str:

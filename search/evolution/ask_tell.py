@@ -35,9 +35,9 @@ class Problem(NamedTuple):
     interface: Interface
     settings: Any  # the algorithm's own
     start: Graph | None
-    # The least that a step pays for doing nothing. It stands for the survival bonus on any robot.
+    # The least reward of a step under the zero action. It stands for any robot's survival bonus.
     idle_reward: float
-    samples: NDArray[np.float32]  # observations from episodes of the start, or of doing nothing
+    samples: NDArray[np.float32]  # from episodes of the start, or of the zero action
     episode_steps: int  # of a whole episode
     dead: tuple[int, ...] = ()  # observations that nothing has been seen to move
     commands: tuple[int, ...] = ()  # observations that no action has been seen to affect
@@ -73,19 +73,19 @@ class Algorithm(Protocol):
     def tell(self, rng: np.random.Generator, rollouts: Rollouts) -> None: ...
 
     def contenders(self) -> list[Source]:
-        """The policies that deserve fresh episodes: the best so far, and the best of each size."""
+        """Return the candidates for held-out episodes: the best so far, and the best by size."""
 
     def first_law(self) -> FirstLaw | None:
         """Return the best of the starts that it derived from the task's model."""
 
 
 def floored(scores: Floats) -> Floats:
-    """For averaging: a diverged episode counts as the worst of all that did not."""
+    """Give a diverged episode the worst score of all that did not diverge, for averaging."""
     valid = np.isfinite(scores)
     return np.where(valid, scores, scores[valid].min() if valid.any() else -np.inf)
 
 
 def shaped(rollouts: Rollouts, idle_reward: float, bonus: float) -> Floats:
-    """Each episode's score with a share of the survival bonus. A diverged one is below all."""
+    """Score each episode with a share of the survival bonus. A diverged one is below all."""
     scores = rollouts.returns - (1 - bonus) * idle_reward * rollouts.lengths
     return np.where(rollouts.diverged, -np.inf, scores)

@@ -88,8 +88,9 @@ def genetic_defaults(asked: GeneticSettings, task: Task) -> dict[str, Any]:
 
 
 def check_tuning(settings: EvolutionSettings, task: Task, start: Origin | None) -> None:
-    """For the default search and for `linear`."""
-    name, keeps = settings.algorithm, keeps_structure(settings)
+    """Refuse settings that the default search or `linear` cannot take."""
+    name = settings.algorithm
+    keeps = keeps_structure(settings)
     if settings.preset == "paper":
         raise InputError(f"the paper preset is for the genetic algorithms, not for {name}.")
     if not {"add", "mul"} <= set(settings.operators):
@@ -113,7 +114,8 @@ def check_tuning(settings: EvolutionSettings, task: Task, start: Origin | None) 
 
 
 def check_sketch_size(sketch: Sketch, settings: EvolutionSettings) -> None:
-    size, limit = sketch_size(sketch), settings.max_operations
+    size = sketch_size(sketch)
+    limit = settings.max_operations
     if sketch.holes and keeps_structure(settings):
         raise InputError("a hole has no structure to keep. Leave out --keep-structure.")
     if not sketch.holes and not sketch.constants:
@@ -148,7 +150,8 @@ def _check_shared(
 ) -> None:
     if task.environment and not settings.early_termination:
         raise InputError("Gymnasium has no step after the end, so early_termination must be true.")
-    size, limit = count_operations(start.graph) if start else 0, settings.max_operations
+    size = count_operations(start.graph) if start else 0
+    limit = settings.max_operations
     if size > MAX_START_OPERATIONS:
         raise InputError(f"--from takes at most {MAX_START_OPERATIONS:,} operations, not {size:,}.")
     if limit is not None and size > limit and not can_shrink:

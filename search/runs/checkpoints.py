@@ -60,7 +60,7 @@ class Checkpoint(msgspec.Struct):
 
 
 def identity_of(settings: RunSettings, task: Task, start: object) -> dict[str, Any]:
-    """What a state only makes sense with. Any of it can be edited between a stop and a resume."""
+    """Return what a saved state depends on. Any of it can be edited before a resume."""
     facts = {
         "observations": len(task.interface.observations),
         "actions": len(task.interface.actions),
@@ -74,7 +74,9 @@ class Checkpoints:
     """The history of a run, and its last two states."""
 
     def __init__(self, folder: Path, identity: dict[str, Any], method: Method) -> None:
-        self.folder, self.identity, self.method = folder, identity, method
+        self.folder = folder
+        self.identity = identity
+        self.method = method
         self.laws: tuple[Law, ...] = ()  # the latest contenders
         self.restart = Restart()
         self.unsaved: list[Record] = []
@@ -83,25 +85,29 @@ class Checkpoints:
     def load(self) -> tuple[Checkpoint | None, Record]:
         """Read the newest checkpoint that is whole, and cut the history back to its record."""
         record = self.method.record()
-        newest, earlier = self.folder / CHECKPOINT, self.folder / EARLIER_CHECKPOINT
-        found = _read(newest)
-        damaged = found is None and newest.exists()
-        if found is None and earlier.exists() and (found := _read(earlier)) is None:
+        newest = self.folder / CHECKPOINT
+        earlier = self.folder / EARLIER_CHECKPOINT
+        checkpoint = _read(newest)
+        damaged = checkpoint is None and newest.exists()
+        if checkpoint is None and earlier.exists() and (checkpoint := _read(earlier)) is None:
             raise InputError(
                 f"neither {newest} nor {earlier} can be read. Remove both to start the run again."
             )
-        if found is not None:
-            self._check_same(found.identity)
-            record = msgspec.msgpack.decode(found.record, type=type(record))
-            self.laws, self.restart = found.laws, found.restart
+        if checkpoint is not None:
+            self._check_same(checkpoint.identity)
+            record = msgspec.msgpack.decode(checkpoint.record, type=type(record))
+            self.laws = checkpoint.laws
+            self.restart = checkpoint.restart
         if damaged:
             place = (
-                f"the one before, at generation {record.generation}" if found else "the beginning"
+                f"the one before, at generation {record.generation}"
+                if checkpoint
+                else "the beginning"
             )
             notify(f"Warning: the checkpoint {newest} is damaged. Going on from {place}.")
             newest.unlink()  # or the next save would put it in the place of the good one
         run_folder.cut_history(self.folder, record.generation)
-        return found, record
+        return checkpoint, record
 
     def save_if_due(self, optimizer: Optimizer) -> None:
         if (now := time.perf_counter()) > self.due:
@@ -114,8 +120,8 @@ class Checkpoints:
             return
         run_folder.extend_history(self.folder, self.unsaved)
         record, state = (
-            msgspec.Raw(msgspec.msgpack.encode(x, enc_hook=_pack))
-            for x in (self.unsaved[-1], optimizer.state)
+            msgspec.Raw(msgspec.msgpack.encode(part, enc_hook=_pack))
+            for part in (self.unsaved[-1], optimizer.state)
         )
         checkpoint = Checkpoint(
             self.identity, record, state, self.method.state_version, self.laws, restart=self.restart
@@ -130,14 +136,16 @@ class Checkpoints:
         new = self.identity
         facts = ((key, old[key], new[key]) for key in ("observations", "actions", run_folder.START))
         if difference := first_difference(old, new) or next(
-            (x for x in facts if x[1] != x[2]), None
+            (fact for fact in facts if fact[1] != fact[2]), None
         ):
             key, was, value = difference
             raise InputError(
                 f"the run in {self.folder} began with {key} = {was!r}, but now has {value!r}. "
                 "Set it back, or start a new run."
             )
-        before, now = (msgspec.convert(x.get(_TASK_VERSION, {}), TaskVersion) for x in (old, new))
+        before, now = (
+            msgspec.convert(identity.get(_TASK_VERSION, {}), TaskVersion) for identity in (old, new)
+        )
         if not before.matches(now):
             raise InputError(
                 f"{new['task']} has changed since the run in {self.folder} began. "

@@ -19,15 +19,22 @@ from gpcompile.search.history import Record
 from gpcompile.search.method import Contender
 from gpcompile.search.runs.folder import CURVE, Point
 
-_POINTS, _FIRST_SECONDS = 20, 2.0
+_POINTS = 20
+_FIRST_SECONDS = 2.0
 _MOST_SHARE = 0.03  # of the run's time
-_CHOOSING, _REPORTING = 4, 16  # episodes
+# Episodes for each point.
+_CHOOSING = 4
+_REPORTING = 16
 
 
 class Curve:
     def __init__(self, folder: Path, engine: Engine, seed: int) -> None:
-        self.path, self.engine, self.seed = folder / CURVE, engine, seed
-        self.progress, self.seconds = 0.0, _FIRST_SECONDS  # at which the next point is due
+        self.path = folder / CURVE
+        self.engine = engine
+        self.seed = seed
+        # The next point is due once both of these have passed.
+        self.progress = 0.0
+        self.seconds = _FIRST_SECONDS
 
     def note(
         self, record: Record, progress: float, contenders: Callable[[], Sequence[Contender]]
@@ -35,16 +42,20 @@ class Curve:
         """Add a point if one is due. Return the seconds that this took, which are off the clock."""
         if not self.progress <= progress < 1 or record.seconds < self.seconds:
             return 0.0
-        began, kernel_seconds = time.perf_counter(), self.engine.kernel_seconds
+        began = time.perf_counter()
+        kernel_seconds = self.engine.kernel_seconds
         players = [
-            x if isinstance(x, Perceptron) else named_graph_of(x, self.engine.interface).graph
-            for x in contenders()
+            policy
+            if isinstance(policy, Perceptron)
+            else named_graph_of(policy, self.engine.interface).graph
+            for policy in contenders()
         ]
         if players:
             point = Point(record.seconds, record.steps, self._best_mean(players))
             with writing(self.path), self.path.open("ab") as file:
                 file.write(b"\n" + msgspec.json.encode(point))  # after a torn line too
-        spent, self.engine.kernel_seconds = time.perf_counter() - began, kernel_seconds
+        spent = time.perf_counter() - began
+        self.engine.kernel_seconds = kernel_seconds
         self.progress = progress + min(progress, 1 / _POINTS)
         self.seconds = record.seconds + spent / _MOST_SHARE
         return spent

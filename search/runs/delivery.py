@@ -20,7 +20,7 @@ from gpcompile.search.runs.folder import CONTROLLER, FRONT, POLICY, WEIGHTS, fro
 
 
 def check_unedited(folder: Path) -> None:
-    """Before any work: a run that goes on will replace what it delivered when it stopped."""
+    """Refuse edited results before any work, since a run that goes on will replace them."""
     for name in (POLICY, CONTROLLER, NETWORK, WEIGHTS):
         check_replaceable(folder / name)
     for path in front_paths(folder):
@@ -30,9 +30,9 @@ def check_unedited(folder: Path) -> None:
 def deliver_policy(
     champion: Policy, front: Sequence[Policy], folder: Path
 ) -> tuple[list[Path], Verdict]:
-    """Returns the files of the front, and the verdict on the champion's controller."""
+    """Write the policies and the controller. Return the front's files, and the verdict."""
     check_unedited(folder)
-    paths = [folder / FRONT / f"{count_operations(graph_of(x)):03}.json" for x in front]
+    paths = [folder / FRONT / f"{count_operations(graph_of(policy)):03}.json" for policy in front]
     for policy, path in zip(front, paths, strict=True):
         write_policy(policy, path)
     write_generated(dict.fromkeys(set(front_paths(folder)) - set(paths)))  # of an earlier stop

@@ -15,11 +15,18 @@ from gpcompile.compiler.log import notify
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.policy.storage import read_policy, write_policy
 from gpcompile.search.history import Iteration, Record
-from gpcompile.search.runs.locking import LOCK, check_empty, locked
+from gpcompile.search.runs.locking import LOCK, check_empty, lock_folder
 
-CONFIG, START, HISTORY, CURVE = "config.toml", "start.json", "history.jsonl", "curve.jsonl"
-CHECKPOINT, EARLIER_CHECKPOINT = "checkpoint.msgpack", "checkpoint.earlier.msgpack"
-POLICY, CONTROLLER, FRONT, WEIGHTS = "policy.json", "controller.py", "front", "weights.npz"
+CONFIG = "config.toml"
+START = "start.json"
+HISTORY = "history.jsonl"
+CURVE = "curve.jsonl"
+CHECKPOINT = "checkpoint.msgpack"
+EARLIER_CHECKPOINT = "checkpoint.earlier.msgpack"
+POLICY = "policy.json"
+CONTROLLER = "controller.py"
+FRONT = "front"
+WEIGHTS = "weights.npz"
 FIRST_LAW = "start.txt"
 
 _MAX_HISTORY_BYTES = 2**31
@@ -47,11 +54,11 @@ def check_unused(folder: Path, start: Policy | None = None) -> None:
 
 
 @contextlib.contextmanager
-def created(folder: Path, settings: Mapping[str, Any], start: Policy | None) -> Iterator[None]:
+def create(folder: Path, settings: Mapping[str, Any], start: Policy | None) -> Iterator[None]:
     """Hold a new run's folder. A run that is refused before any work leaves nothing in the way."""
     check_unused(folder, start)
     existing = {path for path in (folder, folder / START) if path.exists()}
-    with locked(folder):
+    with lock_folder(folder):
         check_unused(folder, start)  # another process may have come and gone since
         if start is not None:
             write_policy(start, folder / START)
@@ -60,7 +67,9 @@ def created(folder: Path, settings: Mapping[str, Any], start: Policy | None) -> 
             yield
         except (InputError, CheckError) as error:
             if not (isinstance(error, DiskError) or (folder / CHECKPOINT).exists()):
-                for path in {folder / x for x in (HISTORY, CURVE, CONFIG, START, LOCK)} - existing:
+                for path in {
+                    folder / name for name in (HISTORY, CURVE, CONFIG, START, LOCK)
+                } - existing:
                     path.unlink(missing_ok=True)
                 if folder not in existing and not any(folder.iterdir()):
                     folder.rmdir()
@@ -80,25 +89,29 @@ def extend_history(folder: Path, records: Sequence[Record]) -> None:
 
 def cut_history(folder: Path, generation: int) -> None:
     """Drop the lines after this generation's, which a resumed run will write again."""
-    decoder, size, reached = msgspec.json.Decoder(Record), 0, 0
+    decoder = msgspec.json.Decoder(Record)
+    size = 0
+    reached = 0
     with writing(folder / HISTORY), (folder / HISTORY).open("a+b") as history:
         history.seek(0)
         with contextlib.suppress(ValueError, RecursionError):
             for line in history:
                 if (
                     not line.endswith(b"\n")
-                    or (own := decoder.decode(line).generation) > generation
+                    or (number := decoder.decode(line).generation) > generation
                 ):
                     break
-                size, reached = size + len(line), own
+                size += len(line)
+                reached = number
         history.truncate(size)
     if reached < generation:
         notify(f"Warning: {folder / HISTORY} has lost generations {reached + 1} to {generation}.")
 
 
 def read_history(folder: Path) -> list[Iteration]:
-    """A last line that is not whole, as while the run goes on, is left out."""
-    path, decoder = folder / HISTORY, msgspec.json.Decoder(Iteration)
+    """Read the history, without a last line that is not whole, as while the run goes on."""
+    path = folder / HISTORY
+    decoder = msgspec.json.Decoder(Iteration)
     lines = read_bytes(path, _MAX_HISTORY_BYTES).rpartition(b"\n")[0] if path.exists() else b""
     try:
         return decoder.decode_lines(lines)
@@ -107,9 +120,11 @@ def read_history(folder: Path) -> list[Iteration]:
 
 
 def read_curve(folder: Path) -> list[Point]:
-    """Without torn lines, and without the points that a resumed run went back behind."""
-    path, points = folder / CURVE, list[Point]()
-    for line in read_bytes(path, _MAX_HISTORY_BYTES).splitlines() if path.exists() else ():
+    """Read the curve, without torn lines and the points that a resumed run went back behind."""
+    path = folder / CURVE
+    points = list[Point]()
+    content = read_bytes(path, _MAX_HISTORY_BYTES) if path.exists() else b""
+    for line in content.splitlines():
         with contextlib.suppress(ValueError, RecursionError):
             point = msgspec.json.decode(line, type=Point)
             while points and points[-1].seconds >= point.seconds:
@@ -119,13 +134,13 @@ def read_curve(folder: Path) -> list[Point]:
 
 
 def front_paths(folder: Path) -> list[Path]:
-    """Smallest first."""
+    """Return the files of the Pareto front, smallest first."""
     paths = [path for path in (folder / FRONT).glob("*.json") if path.stem.isdecimal()]
     return sorted(paths, key=lambda path: int(path.stem))
 
 
 def results_in(folder: Path) -> dict[str, bytes]:
-    """The files of a finished run by name, without those that only serve to resume it."""
+    """Return the files of a finished run by name, without those that only serve to resume it."""
     paths = [*folder.iterdir(), *front_paths(folder)]
     return {
         path.relative_to(folder).as_posix(): path.read_bytes()

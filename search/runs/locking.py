@@ -18,16 +18,16 @@ _PATIENCE = 1.0  # seconds; a process that was just killed may still be letting 
 
 
 def check_empty(folder: Path, apart_from: Collection[str] = ()) -> None:
-    """What a process leaves that was killed at its very start does not count."""
+    """Refuse a folder with files, apart from what a process leaves that is killed at its start."""
     with writing(folder):
         entries = folder.iterdir() if folder.is_dir() else [folder] if folder.exists() else []
-        if any(x.name not in (LOCK, *apart_from) and not is_draft(x) for x in entries):
+        if any(entry.name not in (LOCK, *apart_from) and not is_draft(entry) for entry in entries):
             raise InputError(f"{folder} is not an empty folder. Choose another --out.")
 
 
 @contextlib.contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Makes the folder if need be. The system frees the lock however its holder ends."""
+def lock_folder(folder: Path) -> Iterator[None]:
+    """Make the folder if need be, and lock it. The system frees the lock when its holder ends."""
     lock = filelock.FileLock(folder / LOCK, timeout=_PATIENCE, fallback_to_soft=False)
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)

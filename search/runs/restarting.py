@@ -37,6 +37,8 @@ def plan_restart(
     limit = getattr(request.settings, "max_operations", None)
     limit = math.inf if limit is None else limit
     laws = [
-        x for x in graphs if x not in checkpoint.drafts and count_operations(graphs[x]) <= limit
+        law
+        for law in graphs
+        if law not in checkpoint.drafts and count_operations(graphs[law]) <= limit
     ]
     return Restart(progress, best, tuple(laws))

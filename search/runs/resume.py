@@ -37,7 +37,7 @@ class Request(NamedTuple):
 def make_request(
     command: Command,
     folder: Path,
-    given: Mapping[str, Any],
+    values: Mapping[str, Any],
     start: Policy | None,
     resume: bool,
     *,
@@ -45,33 +45,34 @@ def make_request(
     trust: bool = True,
 ) -> Request:
     """Resolve the task and check the settings. No file in `folder` decides which task runs."""
-    if resume := should_resume(folder, given, resume):
-        given, start = stored_settings(command, folder, given), _stored_start(folder, start)
+    if resume := should_resume(folder, values, resume):
+        values = stored_settings(command, folder, values)
+        start = _stored_start(folder, start)
     elif start is not None:
-        given = with_setup_of(start.interface, given)
+        values = with_setup_of(start.interface, values)
     if start is not None and isinstance(start.source, Prototypes):
         raise InputError("--from takes equations or a genome, and this policy holds prototypes.")
-    method = methods.method_for(given, command)
-    asked = methods.convert(method, given)
+    method = methods.method_for(values, command)
+    asked = methods.convert(method, values)
     conditions = read_conditions(asked.conditions or {})
     task = tasks.resolve(asked.task, asked.backend, trust=trust, conditions=conditions)
     origin = origin_of(start, task)
-    if origin and (sketch := given.get("sketch")):
+    if origin and (sketch := values.get("sketch")):
         if not origin.equations or sketch.splitlines() != list(origin.equations.lines):
             raise InputError("a search begins at --from or at --sketch. Leave out one.")
-        given = {key: x for key, x in given.items() if key != "sketch"}
+        values = {key: value for key, value in values.items() if key != "sketch"}
     elif sketch_file is not None:
         with located(sketch_file):
-            parse_sketch(given["sketch"], task.interface)
-    return Request(method, task, methods.resolve(method, given, task, origin), start, resume)
+            parse_sketch(values["sketch"], task.interface)
+    return Request(method, task, methods.resolve(method, values, task, origin), start, resume)
 
 
-def with_setup_of(interface: Interface, given: Mapping[str, Any]) -> dict[str, Any]:
-    """On a policy's own task, its backend and its conditions hold unless others are given."""
-    if not tasks.is_same_task(given["task"], interface.task):
-        return dict(given)
+def with_setup_of(interface: Interface, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Add a policy's backend and conditions to the values, if the task is the policy's own."""
+    if not tasks.is_same_task(values["task"], interface.task):
+        return dict(values)
     setup = {"backend": interface.backend, "conditions": as_table(interface.conditions)}
-    return {key: value for key, value in setup.items() if value} | dict(given)
+    return {key: value for key, value in setup.items() if value} | dict(values)
 
 
 def origin_of(start: Policy | None, task: Task) -> Origin | None:
@@ -92,30 +93,33 @@ def after_sketch(settings: Any) -> Any:
     return replace(settings, sketch=None, structure="keep") if has_sketch else settings
 
 
-def should_resume(folder: Path, given: Mapping[str, Any], resume: bool) -> bool:
-    """Whether there is a run to resume. If it was killed before it had saved its settings, the
-    same command with --resume starts it; with no settings at all, that could be another run."""
+def should_resume(folder: Path, values: Mapping[str, Any], resume: bool) -> bool:
+    """Tell whether there is a run to resume.
+
+    If it was killed before it had saved its settings, the same command with --resume starts it.
+    With no settings at all, that could be another run.
+    """
     if not resume or run_folder.holds_run(folder):
         return resume
-    if len(given) == 1:
+    if len(values) == 1:
         raise InputError(f"{folder} holds no run to resume. Leave out --resume to start one.")
     notify(f"{folder} holds no run yet, so this one starts from the beginning.")
     return False
 
 
-def stored_settings(command: Command, folder: Path, given: Mapping[str, Any]) -> dict[str, Any]:
+def stored_settings(command: Command, folder: Path, values: Mapping[str, Any]) -> dict[str, Any]:
     """Read a run's settings. What is given again, the task included, must be the same."""
     config = folder / run_folder.CONFIG
     has_start = (folder / run_folder.START).exists()
-    stored = {"task": given["task"]} | upgrade_config(read_config(config), has_start)
+    stored = {"task": values["task"]} | upgrade_config(read_config(config), has_start)
     with located(config):
         methods.convert(method := methods.method_of_run(stored), stored)
     if method.command != command:
         raise InputError(
             f"the run in {folder} is one of `gpcompile {method.command}`. Resume it with that."
         )
-    again = stored | dict(given)
-    methods.check_values(given, command)
+    again = stored | dict(values)
+    methods.check_values(values, command)
     if difference := methods.first_difference(stored, again):
         key, old, new = difference
         began = f"no {key}" if old is None else f"{key} = {old!r}"

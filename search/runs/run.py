@@ -37,7 +37,7 @@ from gpcompile.search.runs.checkpoints import (
 from gpcompile.search.runs.curve import Curve
 from gpcompile.search.runs.delivery import check_unedited, deliver_policy
 from gpcompile.search.runs.finishing import finish
-from gpcompile.search.runs.locking import locked
+from gpcompile.search.runs.locking import lock_folder
 from gpcompile.search.runs.restarting import plan_restart
 from gpcompile.search.runs.resume import Request, after_sketch, origin_of
 from gpcompile.search.runs.signals import stop_requests
@@ -76,7 +76,7 @@ def run(
             write_output(
                 folder / run_folder.FIRST_LAW, first.text if first.won else _LOST + first.text
             )
-        networks = [x for x in contenders if isinstance(x, Perceptron)]
+        networks = [contender for contender in contenders if isinstance(contender, Perceptron)]
         players = networks or as_policies(request, contenders, first)
         champion, evidence, front, verdict = finish(
             request, judge, players, provenance_of(request), last, folder
@@ -111,7 +111,7 @@ def open_run(
 
     Ctrl-C and SIGTERM set the event.
     """
-    held = locked(folder) if resume else run_folder.created(folder, settings, start)
+    held = lock_folder(folder) if resume else run_folder.create(folder, settings, start)
     with stop_requests() as stop, held:
         check_unedited(folder)
         try:
@@ -140,9 +140,9 @@ def search(
             restore_state(optimizer, saved)
 
         def contenders() -> list[Contender]:
-            found = [*optimizer.contenders(), *restart.laws]
-            checkpoints.laws = tuple(x for x in found if not isinstance(x, Perceptron))
-            return found
+            candidates = [*optimizer.contenders(), *restart.laws]
+            checkpoints.laws = tuple(law for law in candidates if not isinstance(law, Perceptron))
+            return candidates
 
         clock_zero = time.perf_counter() - last.seconds
         kernel_zero = engine.kernel_seconds - last.kernel_seconds

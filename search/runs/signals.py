@@ -12,7 +12,9 @@ _USUAL = (signal.default_int_handler, signal.SIG_DFL)
 
 @contextlib.contextmanager
 def stop_requests() -> Iterator[threading.Event]:
-    """The first signal only sets the event, so that no work is cut in half. A second ends it.
+    """Yield an event that the first signal sets, so that no work is cut in half.
+
+    A second signal raises KeyboardInterrupt.
 
     An exception could also be lost, since JAX runs Python code from the garbage collector.
     """
@@ -23,13 +25,13 @@ def stop_requests() -> Iterator[threading.Event]:
             raise KeyboardInterrupt
         requested.set()
 
-    with _handled(note):
+    with _handle_signals(note):
         yield requested
 
 
 @contextlib.contextmanager
-def stops_deferred() -> Iterator[None]:
-    """A signal raises KeyboardInterrupt only at the end, in place of any error that it caused."""
+def defer_stops() -> Iterator[None]:
+    """Raise a signal's KeyboardInterrupt only at the end, in place of any error that it caused."""
     with stop_requests() as requested:
         try:
             yield
@@ -38,17 +40,17 @@ def stops_deferred() -> Iterator[None]:
                 raise KeyboardInterrupt
 
 
-def terminated_as_interrupted() -> contextlib.AbstractContextManager[None]:
-    """SIGTERM raises KeyboardInterrupt, as Ctrl-C does."""
-    return _handled(signal.default_int_handler)
+def interrupt_on_sigterm() -> contextlib.AbstractContextManager[None]:
+    """Make SIGTERM raise KeyboardInterrupt, as Ctrl-C does."""
+    return _handle_signals(signal.default_int_handler)
 
 
 @contextlib.contextmanager
-def _handled(handler: Callable[[int, Any], object]) -> Iterator[None]:
-    """A handler that the caller's own program has set stays as it is."""
+def _handle_signals(handler: Callable[[int, Any], object]) -> Iterator[None]:
+    """Handle both signals, except where the caller's own program has set a handler."""
     in_main = threading.current_thread() is threading.main_thread()
-    found = {number: signal.getsignal(number) for number in _NUMBERS if in_main}
-    replaced = {number: x for number, x in found.items() if x in _USUAL}
+    current = {number: signal.getsignal(number) for number in _NUMBERS if in_main}
+    replaced = {number: old for number, old in current.items() if old in _USUAL}
     for number in replaced:
         signal.signal(number, handler)
     try:

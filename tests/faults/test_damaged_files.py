@@ -90,7 +90,7 @@ def without_long_work(here, monkeypatch, unverified):
         return (accepted if request.method.command == "learn" else run)(request, *rest)
 
     monkeypatch.setattr(runs, "run", unless_learning)
-    monkeypatch.setattr(studying, "locked", accepted)
+    monkeypatch.setattr(studying, "lock_folder", accepted)
     usual = signal.signal(signal.SIGALRM, hanging)
     yield
     signal.alarm(0)

@@ -37,8 +37,8 @@ class Scored(msgspec.Struct, frozen=True):
     def take(self, rows: Indices) -> "Scored":
         return Scored(*(column[rows] for column in msgspec.structs.astuple(self)))
 
-    def joined(self, other: "Scored | None") -> "Scored":
-        both = [msgspec.structs.astuple(x) for x in (self, other) if x is not None]
+    def join(self, other: "Scored | None") -> "Scored":
+        both = [msgspec.structs.astuple(part) for part in (self, other) if part is not None]
         return Scored(*map(np.concatenate, zip(*both, strict=True)))
 
 
@@ -65,7 +65,8 @@ class Genetic:
     keeps_sketch = False
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.settings = problem, problem.settings
+        self.problem = problem
+        self.settings = problem.settings
         self.count = problem.settings.population or 0
         self.shape = (len(problem.interface.observations), len(problem.interface.actions))
         _refuse_guards(problem)
@@ -113,13 +114,14 @@ class Genetic:
         scores = shaped(rollouts, self.problem.idle_reward, self.settings.survival_bonus or 0)
         medians = np.where(rollouts.diverged.any(axis=1), -np.inf, np.median(scores, axis=1))
         contact = rollouts.touches.sum(axis=1) / rollouts.lengths.sum(axis=1)[:, None]
-        fitness, limit = medians[self._which], self.settings.max_operations
+        fitness = medians[self._which]
+        limit = self.settings.max_operations
         # Reduction can only shrink a genome, so few need it.
         most = self._active + 3 * len(self.space.stretch) + self.space.cells
         for k in np.flatnonzero(most > (np.inf if limit is None else limit)):
             fitness[k] = fitness[k] if self.operations(self._genes[k]) <= limit else -np.inf
         new = Scored(self._genes, fitness, self._active, contact[self._which])
-        seen = new.joined(self.state.front)
+        seen = new.join(self.state.front)
         front = seen.take(front_of(seen.fitness, seen.sizes))
         self.state = GeneticState(self.survivors(self.state.population, new), front)
 
@@ -133,7 +135,9 @@ class Genetic:
         # The front's scores are the luckiest of a whole run, so the last generation's own joins it.
         best = best_first(last.fitness)[:_FINALISTS]
         rows = np.concatenate([best, front_of(last.fitness, last.sizes)])
-        return [genes.decode(self.space, x) for x in last.take(rows).joined(self.state.front).genes]
+        return [
+            genes.decode(self.space, row) for row in last.take(rows).join(self.state.front).genes
+        ]
 
 
 class Nsga2(Genetic):
@@ -155,7 +159,7 @@ class MapElites(Genetic):
         return genes.offspring(self.space, rng, old.genes[parents])
 
     def survivors(self, old: Scored | None, new: Scored) -> Scored:
-        both = new.joined(old)
+        both = new.join(old)
         both = both.take(best_first(both.fitness))
         return both.take(np.unique(self.cells(both), axis=0, return_index=True)[1])
 

@@ -25,7 +25,9 @@ class Assembly(NamedTuple):
 
 def assemble(space: Space, genes: Genes, actions: int) -> Assembly:
     lines, ends, registers = _lines(space, genes, actions)
-    outputs, stored, cells = ends[:, :actions], ends[:, actions:], np.arange(space.cells)
+    outputs = ends[:, :actions]
+    stored = ends[:, actions:]
+    cells = np.arange(space.cells)
     live = np.zeros(stored.shape, bool)
     while True:  # until no further cell turns out to be read
         roots = np.hstack([outputs, np.where(live, stored, outputs[:, :1])])
@@ -33,7 +35,8 @@ def assemble(space: Space, genes: Genes, actions: int) -> Assembly:
         if (live == (live := unwritten[:, space.inputs + cells])).all():
             break
     # LGP's registers start at 0, which is the last constant minus itself.
-    writable, constant = np.arange(space.inputs + space.cells, registers), space.inputs - 1
+    writable = np.arange(space.inputs + space.cells, registers)
+    constant = space.inputs - 1
     results = registers + np.arange(actions)
     # The table of constants runs on past the registers, so that the genes keep their numbers.
     unused = [0.0] * (registers + actions - space.inputs) if space.stretch else []
@@ -72,7 +75,7 @@ def _instructions(*fields: object) -> NDArray[np.int32]:
 
 
 def _lines(space: Space, genes: Genes, actions: int) -> tuple[NDArray[np.int32], Genes, int]:
-    """Every gene's instruction, the registers of the outputs and cells, and how many there are."""
+    """Return each gene's instruction, the outputs' and cells' registers, and the register count."""
     if space.kind == "cgp":
         registers = space.inputs + space.cells + space.length
         nodes, outputs = np.hsplit(genes, [3 * space.length])
@@ -83,7 +86,9 @@ def _lines(space: Space, genes: Genes, actions: int) -> tuple[NDArray[np.int32],
         ends = np.r_[registers - actions : registers, space.inputs : space.inputs + space.cells]
         outputs = np.tile(ends, (len(genes), 1))
         target, function, first, second = genes.reshape(len(genes), -1, 4).transpose(2, 0, 1)
-    opcodes, arities = np.array([(OPCODES[x], OPERATORS[x].arity) for x in space.operators]).T
+    opcodes, arities = np.array(
+        [(OPCODES[operator], OPERATORS[operator].arity) for operator in space.operators]
+    ).T
     second = np.where(arities[function] == 1, first, second)
     return _instructions(opcodes[function], target, first, second), outputs, registers
 
@@ -91,10 +96,11 @@ def _lines(space: Space, genes: Genes, actions: int) -> tuple[NDArray[np.int32],
 def _active(
     lines: NDArray[np.int32], outputs: Genes, registers: int
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Which lines the outputs need, and which registers are read before any line writes them."""
+    """Find the lines that the outputs need, and the registers that are read before any write."""
     count, length, _ = lines.shape
     # One flat array for all genomes, since indexing with a single array is the fastest.
-    needed, offsets = np.zeros(count * registers, bool), registers * np.arange(count)
+    needed = np.zeros(count * registers, bool)
+    offsets = registers * np.arange(count)
     needed[outputs + offsets[:, None]] = True
     places = lines[..., 1:].transpose(1, 2, 0) + offsets
     active = np.empty((length, count), bool)

@@ -43,20 +43,24 @@ class Space(NamedTuple):
 def make_space(
     settings: GeneticSettings, observations: int, actions: int, start: Genome | None
 ) -> Space:
-    """With a start, there is room for it besides the usual number of genes."""
+    """Lay out the genes. A start gets room besides the usual number of them."""
     constants = (*(start.constants if start else ()), *CGPAX_CONSTANTS)
-    own = _instructions(start) if start else ()
-    inputs, allowed = observations + len(constants), len(settings.operators)
+    inherited = _instructions(start) if start else ()
+    inputs = observations + len(constants)
+    allowed = len(settings.operators)
     # Mutation draws only from the allowed operators, but a start may keep its others.
     operators = (*settings.operators, *OPERATORS)
-    function, operand = (0, allowed, settings.function_mutation), settings.input_mutation
+    function = (0, allowed, settings.function_mutation)
+    operand = settings.input_mutation
     cells = max(settings.memory, cell_count(start) if start else 0)
     if settings.genome == "cgp":
-        length, extra, first = settings.nodes + len(own), 0, inputs + cells
-        genes = [x for k in range(length) for x in (function, *[(0, first + k, operand)] * 2)]
+        length = settings.nodes + len(inherited)
+        extra = 0
+        first = inputs + cells
+        genes = [gene for k in range(length) for gene in (function, *[(0, first + k, operand)] * 2)]
         genes += [(0, first + length, settings.output_mutation)] * (actions + cells)
     else:
-        length = settings.lines + len(own)
+        length = settings.lines + len(inherited)
         extra = settings.extra_registers + (start.extra_registers if isinstance(start, Lgp) else 0)
         registers = inputs + cells + extra + actions
         target = (inputs, registers, settings.output_mutation)
@@ -72,7 +76,7 @@ def random_genes(space: Space, rng: np.random.Generator, count: int) -> Genes:
 
 
 def mutate(space: Space, rng: np.random.Generator, genes: Genes) -> Genes:
-    """Int-flip mutation: each gene is drawn anew with its own probability."""
+    """Draw each gene anew with its own probability, which is int-flip mutation."""
     rows, columns = np.nonzero(rng.random(genes.shape) < space.rates)
     mutated = genes.copy()
     mutated[rows, columns] = rng.integers(space.low[columns], space.high[columns])
@@ -80,7 +84,7 @@ def mutate(space: Space, rng: np.random.Generator, genes: Genes) -> Genes:
 
 
 def cross(space: Space, rng: np.random.Generator, parents: Genes) -> Genes:
-    """One-point crossover between whole lines. Each pair of parents has two children."""
+    """Cross pairs of parents at one point between whole lines. Each pair has two children."""
     first, second = parents[0:-1:2], parents[1::2]
     cuts = 4 * rng.integers(1, max(space.length, 2), (len(first), 1))
     before = np.arange(parents.shape[1]) < cuts
@@ -113,25 +117,26 @@ def decode(space: Space, row: Genes) -> Genome:
 
 
 def embed(space: Space, rng: np.random.Generator, start: Genome) -> Genes:
-    """A row that acts as `start` does, and whose other genes are random and inactive."""
+    """Return a row that acts as `start` does, and whose other genes are random and inactive."""
     row: Genes = random_genes(space, rng, 1)[0]
     first_cell = space.inputs - len(CGPAX_CONSTANTS)
     first_node = first_cell + cell_count(start)
 
-    def moved(place: int) -> int:
-        shift = len(CGPAX_CONSTANTS) * (place >= first_cell)
-        shift += (space.cells - cell_count(start)) * (place >= first_node)
+    def relocate(place: int) -> int:
+        shift = len(CGPAX_CONSTANTS) if place >= first_cell else 0
+        if place >= first_node:
+            shift += space.cells - cell_count(start)
         if isinstance(start, Lgp) and place >= first_node + start.extra_registers:
             shift += space.extra_registers - start.extra_registers
         return place + shift
 
     genes: list[int] = []
     for gene in _instructions(start):
-        genes += [moved(gene.target)] if isinstance(gene, LgpLine) else []
-        genes += [space.operators.index(gene.op), moved(gene.first), moved(gene.second)]
+        genes += [relocate(gene.target)] if isinstance(gene, LgpLine) else []
+        genes += [space.operators.index(gene.op), relocate(gene.first), relocate(gene.second)]
     if isinstance(start, Cgp):
         row[: len(genes)] = genes
-        ends = [moved(place) for place in (*start.outputs, *start.cells)]
+        ends = [relocate(place) for place in (*start.outputs, *start.cells)]
         row[3 * space.length :][: len(ends)] = ends
     else:
         # The random lines come first, and write only a register that the start writes again.

@@ -9,10 +9,10 @@ from gpcompile.analysis.html import check_page, write_page
 from gpcompile.api.players import (
     NetworkOptions,
     interface_of,
-    lasting,
     load_either,
     open_judge,
     player_for,
+    with_seconds,
 )
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.errors import InputError
@@ -74,11 +74,11 @@ def check(
         on_task = None
         if task or loaded.interface.task:
             on_task = task_of(loaded.interface, task, backend, trust=trust, conditions=conditions)
-            on_task = lasting(on_task, seconds)
+            on_task = with_seconds(on_task, seconds)
         calls = read_calls(Path(log), loaded, Path(mapping) if mapping else None, period)
         return _check_calls(loaded, calls, on_task, output, engine, seed)
     resolved = task_of(interface_of(loaded), task, backend, trust=trust, conditions=conditions)
-    resolved = lasting(resolved, seconds)
+    resolved = with_seconds(resolved, seconds)
     player = player_for(loaded, resolved)
     if trajectories is not None:
         check_log(Path(trajectories), resolved.interface, 1, resolved.episode_steps)
@@ -101,7 +101,7 @@ def _check_calls(
     policy: Policy, calls: Log, task: Task | None, output: PathLike | None, engine: str, seed: int
 ) -> LogCheck:
     sides = (policy.interface, task.interface if task else policy.interface)
-    if task and len({(names_of(x.observations), names_of(x.actions)) for x in sides}) > 1:
+    if task and len({(names_of(side.observations), names_of(side.actions)) for side in sides}) > 1:
         raise InputError(
             f"{task.name} has other signals than the policy, so it cannot judge its log."
         )

@@ -94,8 +94,8 @@ def diff(
     check_count("episodes", episodes, 0, MAX_EPISODES)
     check_seed(seed)
     before, after = both = load_each([old, new], network)
-    listings = [listing_of(x) for x in both if isinstance(x, Policy)]
-    facts, shown = _as_written(listings, ranges or {}) if listings[1:] else _unreadable()
+    listings = [listing_of(loaded) for loaded in both if isinstance(loaded, Policy)]
+    facts, shown = _compare_texts(listings, ranges or {}) if listings[1:] else _unreadable()
     facts |= {"old_operations": operations_of(before), "new_operations": operations_of(after)}
     facts |= {"returns": None, "visited": None, "margins": [], "regressions": []}
     shown |= {"warnings": [], "requirement_rows": [], "loop_rows": []}
@@ -105,11 +105,11 @@ def diff(
             raise InputError(f"nothing shows whether the new policy is worse: {resolved}")
         shown["no_returns"] = resolved
     else:
-        players = [player_for(x, resolved) for x in both]
+        players = [player_for(loaded, resolved) for loaded in both]
         judge = Judge(
             resolved, open_engine(resolved, engine.lower(), width=episodes), seed, episodes
         )
-        played, told = _as_played(judge, players, margins)
+        played, told = _compare_on_task(judge, players, margins)
         facts |= played
         shown |= told
     shown |= {
@@ -118,16 +118,17 @@ def diff(
         "as_code": _as_code,
     }
     text, markdown = (
-        fill(f"text/diff.{x}.jinja", **facts, **shown).rstrip() for x in ("txt", "md")
+        fill(f"text/diff.{suffix}.jinja", **facts, **shown).rstrip() for suffix in ("txt", "md")
     )
     return Comparison(**facts, text=text, markdown=markdown)
 
 
-def _as_played(
+def _compare_on_task(
     judge: Judge, players: Sequence[Player], margins: bool
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """What the task shows: the facts, and what only the text shows."""
-    task, evidence = judge.task, list(map(judge.returns, players))
+    """Compare the policies on a task. Return the facts, and what only the text shows."""
+    task = judge.task
+    evidence = list(map(judge.returns, players))
     returns, regressions = pair_returns(judge, players)
     requirements, missed = requirement_changes(judge, players)
     if not judge.lasts(players[1]) and judge.lasts(players[0]):
@@ -135,8 +136,8 @@ def _as_played(
     witness = find_largest_difference(judge, players)
     has_margins = margins and task.varying and not task.environment
     changes = margin_changes(judge, players) if has_margins else []
-    shrunk = (margin_row(x) for x in changes if x.shrunk)
-    regressions += [f"its {x} margin is {now}, and was {was}" for x, was, now in shrunk]
+    shrunk = (margin_row(change) for change in changes if change.shrunk)
+    regressions += [f"its {name} margin is {now}, and was {was}" for name, was, now in shrunk]
     loop = loop_changes(judge, players) if margins or task.loop_requirements else LoopChanges()
     facts = {
         "returns": returns,
@@ -147,24 +148,31 @@ def _as_played(
         "regressions": missed + regressions + loop.regressions,
     }
     # The model's limits are many, so only those that either policy breaks are listed.
-    listed = [x for x in requirements if not x.old.implied or x.old.pass_rate * x.new.pass_rate < 1]
+    listed = [
+        requirement
+        for requirement in requirements
+        if not requirement.old.implied or requirement.old.pass_rate * requirement.new.pass_rate < 1
+    ]
     return facts, {
         "warnings": [
-            f"WARNING: the {age} policy fails in {found.failed} of {judge.episodes} episodes."
-            for age, found in zip(("old", "new"), evidence, strict=True)
-            if found.mostly_fails
+            f"WARNING: the {age} policy fails in {outcome.failed} of {judge.episodes} episodes."
+            for age, outcome in zip(("old", "new"), evidence, strict=True)
+            if outcome.mostly_fails
         ],
         "visited_at": _readings(names_of(task.interface.observations), witness.observation),
         "objective": task.objective,
-        "pass_rates": [percent(x.pass_rate or 0) for x in evidence],
+        "pass_rates": [percent(outcome.pass_rate or 0) for outcome in evidence],
         "requirement_rows": list(map(requirement_row, listed)),
         "loop_rows": loop.rows,
     }
 
 
 def _shared_task(both: Sequence[Policy | Network], name: str | None, trust: bool) -> Task | str:
-    """Or why there is none. It is on the old policy's backend, so that the starts are the same."""
-    stated = [own for own in map(interface_of, both) if own]
+    """Return the task of both policies, or why there is none.
+
+    It is on the old policy's backend, so that the starts are the same.
+    """
+    stated = [interface for interface in map(interface_of, both) if interface]
     first = stated[0] if stated else None
     if not name and not (first and first.task and is_same_task(first.task, stated[-1].task)):
         return "the policies do not share a task. Name one with --task."
@@ -179,23 +187,22 @@ def _unreadable() -> tuple[dict[str, Any], dict[str, Any]]:
     return facts, {"heading": "", "at": [], "no_actions": "", "fence": ""}
 
 
-def _as_written(
+def _compare_texts(
     listings: Sequence[Listing], ranges: Ranges
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """What needs no task: the facts, and what only the text shows."""
+    """Compare what needs no task. Return the facts, and what only the text shows."""
     before, after = listings
-    searched, shown = (
-        with_ranges(before.interface, ranges).observations,
-        dict[str, Any](at=[], no_actions=""),
-    )
+    searched = with_ranges(before.interface, ranges).observations
+    shown = dict[str, Any](at=[], no_actions="")
     try:
         difference = largest_difference(before.policy, after.policy, searched)
     except InputError as error:
-        difference, shown["no_actions"] = None, str(error)
+        difference = None
+        shown["no_actions"] = str(error)
     if difference:
         read = {*before.used, *wiring(after.interface, after.used, before.interface).observations}
-        names = [name * (k in read) for k, name in enumerate(before.plan.observations)]
-        calls = f" (call {len(difference.earlier) + 1} of a sequence)" * bool(difference.earlier)
+        names = [name if k in read else "" for k, name in enumerate(before.plan.observations)]
+        calls = f" (call {len(difference.earlier) + 1} of a sequence)" if difference.earlier else ""
         shown["at"] = _readings(names, difference.observation, calls)
     is_same = before.digest == after.digest and before.policy.comments == after.policy.comments
     equations = [] if is_same else changed_lines(before.equation_lines(), after.equation_lines())
@@ -206,14 +213,16 @@ def _as_written(
 
 def _readings(names: Sequence[str], values: Sequence[float], ending: str = "") -> list[str]:
     pairs = (
-        f"{printable(name)}={shortest(x)}" for name, x in zip(names, values, strict=True) if name
+        f"{printable(name)}={shortest(value)}"
+        for name, value in zip(names, values, strict=True)
+        if name
     )
     return wrap((", ".join(pairs) or "any observation") + ending, 8)
 
 
 def _fence(text: str, least: int) -> str:
-    """More backticks than any run in the text, so that it stays text."""
-    return "`" * max([least, *(len(x) + 1 for x in re.findall("`+", text))])
+    """Return more backticks than any run in the text, so that it stays text."""
+    return "`" * max([least, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
 
 
 def _as_code(text: str) -> str:
@@ -222,5 +231,6 @@ def _as_code(text: str) -> str:
 
 def _interface_lines(listing: Listing) -> list[str]:
     rows = listing.observation_table() + listing.action_table()
-    given = [f"Conditions: {in_words(x)}" for x in [listing.interface.conditions] if x]
-    return listing.title() + given + [" ".join(row.split()) for row in rows] + listing.notes()
+    conditions = listing.interface.conditions
+    stated = [f"Conditions: {in_words(conditions)}"] if conditions else []
+    return listing.title() + stated + [" ".join(row.split()) for row in rows] + listing.notes()

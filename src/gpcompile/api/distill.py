@@ -70,7 +70,7 @@ class Candidate(Struct, frozen=True):
 
 
 class Teacher(Struct, frozen=True):
-    """`kept` is the share of its lead over doing nothing that the champion has, if it leads."""
+    """`kept` is the champion's share of the teacher's gain over the zero-action baseline."""
 
     operations: int
     mean: float
@@ -127,13 +127,13 @@ def distill(
     says which column is which signal. `settings` and the rest are as for `evolve`.
     """
     folder = Path(out)
-    given, sketch = given_settings("evolve", settings, config)
+    values, sketch = given_settings("evolve", settings, config)
     check_threads(threads)
-    if (method := methods.method_for(given, "evolve")).name != "default":
+    if (method := methods.method_for(values, "evolve")).name != "default":
         raise InputError(f"distill uses the default search, not {method.name}.")
     if not (resume := resume and run_folder.holds_run(folder)):
         run_folder.check_unused(folder)
-    job = _Job(teacher, folder, given, sketch, resume, threads, progress)
+    job = _Job(teacher, folder, values, sketch, resume, threads, progress)
     sent, read = _split_names(actions), _split_names(observations)
     is_log = not isinstance(teacher, Policy) and Path(teacher).suffix.lower() in _LOGS
     if not is_log and (sent or read or mapping or period):
@@ -160,10 +160,8 @@ def distill(
 
 
 def _split_names(names: Sequence[str] | str) -> list[str]:
-    return [
-        x.strip()
-        for x in (re.findall(r"[^,;\s][^,;]*", names) if isinstance(names, str) else names)
-    ]
+    listed = re.findall(r"[^,;\s][^,;]*", names) if isinstance(names, str) else names
+    return [name.strip() for name in listed]
 
 
 def _read_for_task(
@@ -171,13 +169,14 @@ def _read_for_task(
 ) -> Log:
     """Read the task's signals, or only the observations that the user names."""
     names = names_of(task.observations)
-    for name in (x for x in read if x not in names):
-        raise unknown("observation", name, names)
-    needed = [names.index(x) for x in read]
+    for name in read:
+        if name not in names:
+            raise unknown("observation", name, names)
+    needed = [names.index(name) for name in read]
     log = read_log(
         path, task, mapping=Path(mapping) if mapping else None, needed=needed, period=period
     )
-    lacking = [x for x in names if x not in log.columns]
+    lacking = [name for name in names if name not in log.columns]
     if len(lacking) == len(names):
         raise InputError(
             f"{path} has no observation of {task.task}: {', '.join(names)}. If it has other names "
@@ -189,21 +188,21 @@ def _read_for_task(
         )
     if lacking and not read:
         notify(f"Note: the log lacks {printable(', '.join(lacking))}, which search may add later.")
-    return log._replace(columns={x: log.columns[x] for x in read or log.columns})
+    return log._replace(columns={name: log.columns[name] for name in read or log.columns})
 
 
 def _make_request(job: _Job, task: str, taught_on: Interface | None, trust: bool) -> Request:
     """Resolve the task. A new run has the user's settings until it has its student."""
-    given = job.given | {"task": tasks.canonical(task)}
+    values = job.given | {"task": tasks.canonical(task)}
     if not job.resume:
-        given = with_setup_of(taught_on, given) if taught_on else given
+        values = with_setup_of(taught_on, values) if taught_on else values
         return make_request(
-            "evolve", job.folder, given, None, False, sketch_file=job.sketch, trust=trust
+            "evolve", job.folder, values, None, False, sketch_file=job.sketch, trust=trust
         )
-    asked = methods.convert(methods.method_for(given, "evolve"), given)
+    asked = methods.convert(methods.method_for(values, "evolve"), values)
     searched = methods.as_dict(_search_settings(asked))
-    given = {key: searched[key] for key in given.keys() & searched.keys()} | {"task": asked.task}
-    return make_request("evolve", job.folder, given, None, True, trust=trust)
+    values = {key: searched[key] for key in values.keys() & searched.keys()} | {"task": asked.task}
+    return make_request("evolve", job.folder, values, None, True, trust=trust)
 
 
 def _search_settings(settings: GrowPruneSettings) -> Any:
@@ -232,8 +231,8 @@ def _from_player(job: _Job, task: str | None, network: NetworkOptions, trust: bo
     done = _search(job, request, judge)
     assert done.evidence is not None
     taught = judge.returns(player)
-    lead = taught.mean - taught.idle_mean
-    kept = round((done.evidence.mean - done.evidence.idle_mean) / lead, 4) if lead > 0 else None
+    gain = taught.mean - taught.idle_mean
+    kept = round((done.evidence.mean - done.evidence.idle_mean) / gain, 4) if gain > 0 else None
     return replace(done, teacher=Teacher(operations_of(loaded), taught.mean, kept))
 
 
@@ -256,19 +255,20 @@ def _search(job: _Job, request: Request, judge: Judge | None) -> Distillation:
 
 
 def _from_log_alone(job: _Job, log: Log, may_hold_outputs: bool) -> Distillation:
-    for key in job.given.keys() - _FOR_A_LOG:
-        raise InputError(f"{key} is for a search on a task. Give --task, or leave it out.")
+    for key in job.given:
+        if key not in _FOR_A_LOG:
+            raise InputError(f"{key} is for a search on a task. Give --task, or leave it out.")
     if job.given.get("memory") and not log.interface.period:
         raise InputError("memory needs a period. Give --period, or a column named time.")
     if not log.interface.period:
         notify(
             "Note: the log has no time column, so the law has no memory. Give --period for that."
         )
-    given = job.given | {"task": "", "log": log.path.name}
+    values = job.given | {"task": "", "log": log.path.name}
     if job.resume:
-        given = stored_settings("distill", job.folder, given)
+        values = stored_settings("distill", job.folder, values)
     defaults = {"memory": ROBOT_MEMORY if log.interface.period else 0}
-    settings = methods.convert(methods.REGRESSION, defaults | given)
+    settings = methods.convert(methods.REGRESSION, defaults | values)
     if settings.sketch:
         with located(job.sketch or "sketch"):
             sketch = parse_sketch(settings.sketch, log.interface)
@@ -277,7 +277,9 @@ def _from_log_alone(job: _Job, log: Log, may_hold_outputs: bool) -> Distillation
     @working("Fitting the log")
     def fit() -> list[Policy]:
         laws = fit_log(log, settings, may_hold_outputs)
-        return [replace(_policy(job, log.interface, x.source, settings), fit=x.fit) for x in laws]
+        return [
+            replace(_policy(job, log.interface, law.source, settings), fit=law.fit) for law in laws
+        ]
 
     stored = {"algorithm": settings.algorithm, "log": log.path.name} | _for_a_log(settings)
     front, verdict = run_fit(stored, job.folder, job.resume, fit)
@@ -290,7 +292,8 @@ def _summarize(
 ) -> Distillation:
     champion = front[-1][0]
     entries = [
-        Candidate(count_operations(graph_of(x)), str(path), x.evidence, x.fit) for x, path in front
+        Candidate(count_operations(graph_of(policy)), str(path), policy.evidence, policy.fit)
+        for policy, path in front
     ]
     return Distillation(
         policy=str(folder / run_folder.POLICY),
@@ -307,7 +310,7 @@ def _summarize(
 
 
 def _for_a_log(settings: GrowPruneSettings) -> dict[str, Any]:
-    return {key: x for key, x in methods.as_dict(settings).items() if key in _FOR_A_LOG}
+    return {key: value for key, value in methods.as_dict(settings).items() if key in _FOR_A_LOG}
 
 
 def _policy(job: _Job, interface: Interface, source: Law, settings: GrowPruneSettings) -> Policy:

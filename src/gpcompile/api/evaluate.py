@@ -8,10 +8,10 @@ from gpcompile.analysis.episode_log import check_log, write_log
 from gpcompile.api.players import (
     NetworkOptions,
     interface_of,
-    lasting,
     load_either,
     open_judge,
     player_for,
+    with_seconds,
 )
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import MAX_EPISODES, check_count, check_seed
@@ -57,8 +57,9 @@ def evaluate(
     check_count("episodes", episodes, 1, MAX_EPISODES)
     check_seed(seed)
     resolved = task_of(interface_of(loaded), task, backend, trust=trust, conditions=conditions)
-    resolved = lasting(resolved, seconds)
-    player, interface = player_for(loaded, resolved), resolved.interface
+    resolved = with_seconds(resolved, seconds)
+    player = player_for(loaded, resolved)
+    interface = resolved.interface
     if trajectories is not None:
         check_log(Path(trajectories), interface, episodes, resolved.episode_steps)
     judge = open_judge(resolved, engine, seed, episodes)

@@ -59,7 +59,8 @@ def evolve(
     file. `start` is a policy to begin from. With `resume`, the run in `out` goes on. `threads`
     limits the cores that simulate, and never changes a result.
     """
-    folder, origin = Path(out), None if start is None else load_policy(start)
+    folder = Path(out)
+    origin = None if start is None else load_policy(start)
     results = perform_run(
         "evolve",
         task,
@@ -73,9 +74,9 @@ def evolve(
     )
     assert isinstance(results.champion, Policy) and results.verdict
     entries = [
-        FrontEntry(count_operations(graph_of(x)), x.evidence, str(path))
-        for x, path in results.front
-        if x.evidence
+        FrontEntry(count_operations(graph_of(policy)), policy.evidence, str(path))
+        for policy, path in results.front
+        if policy.evidence
     ]
     first_law = folder / run_folder.FIRST_LAW
     return Run(

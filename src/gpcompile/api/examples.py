@@ -18,8 +18,10 @@ class Examples(Struct, frozen=True):
 
 def examples(output: PathLike = "examples") -> Examples:
     """Write the example robots' models and task files, and the tutorial's, into a folder."""
-    sources = (x for part in ("robots", "wheel") for x in sorted((_SHIPPED / part).glob("*.*")))
-    texts = {Path(output) / x.relative_to(_SHIPPED): read_text(x) for x in sources}
+    sources = (
+        path for part in ("robots", "wheel") for path in sorted((_SHIPPED / part).glob("*.*"))
+    )
+    texts = {Path(output) / source.relative_to(_SHIPPED): read_text(source) for source in sources}
     missing = {path: text for path, text in texts.items() if not os.path.lexists(path)}
     for path in texts.keys() - missing.keys():
         if read_text(path) != texts[path]:

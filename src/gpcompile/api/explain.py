@@ -48,13 +48,14 @@ def explain(
     conditions: ConditionSource | None = None,
     trust: bool = False,
 ) -> Explanation:
-    """What a policy reads and does on its task, and what each term or prototype is worth.
+    """Measure what a policy reads and does on its task, and what each term or prototype is worth.
 
     `output` is an offline page. `episodes` are played without each term and with each sensor
     stuck. `save` makes what was measured the evidence in the policy's file, so that its controllers
     state it and get an envelope. The other arguments are as for `evaluate`.
     """
-    loaded, path = load_policy(policy), None if output is None else Path(output)
+    loaded = load_policy(policy)
+    path = None if output is None else Path(output)
     listing = listing_of(loaded)
     check_count("operations", listing.operations, 0, MAX_REVIEWED_OPERATIONS)
     check_count("episodes", 2 if episodes is None else episodes, 2, 10_000)
@@ -70,9 +71,8 @@ def explain(
     judge = Judge(resolved, open_engine(resolved, engine.lower(), width=256), seed)
     parts = len(listing.table.rules) if listing.table else listing.operations // 2
     affordable = _SLOW_IN_ALL // max(len(listing.used) + parts, 1)
-    count = episodes or min(
-        _EPISODES, _EPISODES if judge.is_fast else max(affordable, 2 + 2 * save)
-    )
+    fewest = 4 if save else 2
+    count = episodes or min(_EPISODES, _EPISODES if judge.is_fast else max(affordable, fewest))
     judge.episodes = max(count, 100 if judge.is_fast or save else 8)
     measures, visits, first = measure(listing, judge, count, second_opinion=save)
     if path:

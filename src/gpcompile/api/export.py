@@ -46,7 +46,8 @@ def export(
     With `package`, "cmake" or "arduino", `output` is the folder of a C library. `mapping` is a
     file with the robot's own names, units and signs, which the named functions then take.
     """
-    loaded, output = load_policy(policy), Path(output)
+    loaded = load_policy(policy)
+    output = Path(output)
     ports = ports_from(mapping, loaded)
     if package is None:
         target = existing_target(output) if target is None else target.lower()

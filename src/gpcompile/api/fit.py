@@ -61,7 +61,7 @@ def fit(
     clock. A fit that predicts no better than the user's model is returned too, with `improved`
     false. No file that a person wrote or edited is ever replaced.
     """
-    paths = [Path(x) for x in ([logs] if isinstance(logs, str | os.PathLike) else logs)]
+    paths = [Path(log) for log in ([logs] if isinstance(logs, str | os.PathLike) else logs)]
     listed = parameters.split(",") if isinstance(parameters, str) else parameters
     names = [name.strip() for name in listed if name.strip()]
     check_engine(engine := engine.lower())
@@ -75,13 +75,13 @@ def fit(
     _check_outputs(outputs, [Path(task).parent / name for name in resolved.version.files])
     subject = read_subject(resolved, Path(task), paths, Path(mapping) if mapping else None, period)
     with mujoco_warnings():
-        found = identify(subject, *prepare(subject, names, engine, threads))
-        model = render_model(subject, found.problem.variants, found.coordinates, Path(out))
-    result = _summarise(subject, found, outputs)
+        fitted = identify(subject, *prepare(subject, names, engine, threads))
+        model = render_model(subject, fitted.problem.variants, fitted.coordinates, Path(out))
+    result = _summarise(subject, fitted, outputs)
     texts = [
         sealed(model, "<!-- gpcompile checksum: {} -->\n"),
-        sealed(render_task(subject, found.conditions), "\n# gpcompile checksum: {}\n"),
-        sealed(render_page(subject, found, result.warnings), "<!-- gpcompile checksum: {} -->\n"),
+        sealed(render_task(subject, fitted.conditions), "\n# gpcompile checksum: {}\n"),
+        sealed(render_page(subject, fitted, result.warnings), "<!-- gpcompile checksum: {} -->\n"),
     ]
     write_generated(dict(zip(outputs, texts, strict=True)))
     return result
@@ -98,23 +98,27 @@ def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
         check_replaceable(output)
 
 
-def _summarise(subject: Subject, found: Identification, outputs: list[Path]) -> Fit:
+def _summarise(subject: Subject, fitted: Identification, outputs: list[Path]) -> Fit:
 
-    problem, signals = found.problem, found.problem.sensors.signals
+    problem = fitted.problem
+    signals = fitted.problem.sensors.signals
     before, after = (
-        {x.name: float(f"{error:.4g}") for x, error in zip(signals, prediction.rms, strict=True)}
-        for prediction in (found.before, found.after)
+        {
+            signal.name: float(f"{error:.4g}")
+            for signal, error in zip(signals, prediction.rms, strict=True)
+        }
+        for prediction in (fitted.before, fitted.after)
     )
     return Fit(
-        improved=found.is_usable,
-        delay=float(f"{problem.delay_at(found.coordinates):.6g}"),
+        improved=fitted.is_usable,
+        delay=float(f"{problem.delay_at(fitted.coordinates):.6g}"),
         before=before,
         after=after,
-        horizon=found.horizon,
-        units={x.name: x.unit for x in signals},
-        parameters=found.parameters,
-        conditions=as_table(found.conditions),
-        warnings=list_warnings(subject, found),
+        horizon=fitted.horizon,
+        units={signal.name: signal.unit for signal in signals},
+        parameters=fitted.parameters,
+        conditions=as_table(fitted.conditions),
+        warnings=list_warnings(subject, fitted),
         engine=problem.shooter.name,
         model=str(outputs[0]),
         task=str(outputs[1]),

@@ -96,7 +96,7 @@ def _refuse_to_replace(output: Path) -> None:
 def _stated_interface(
     task: str | None, backend: str | None, observations: Signals | None, actions: Signals | None
 ) -> Interface:
-    """What the options say. Signals that they leave open are empty, for the file to fill."""
+    """Return the interface that the options state. The file fills any signals left open."""
     if task is not None:
         if observations is not None or actions is not None:
             raise InputError("a task has its own signals. Leave out --observations and --actions.")
@@ -130,9 +130,12 @@ def _names(signals: Signals, what: str, letter: str, most: int) -> list[str]:
 
 
 def _with_ranges(interface: Interface, ranges: Ranges) -> Interface:
-    """A range for an action is its bounds."""
-    actions, others = list(interface.actions), {}
-    places = {f"o{k}": k for k in range(len(actions))} | {x.name: k for k, x in enumerate(actions)}
+    """Apply the user's ranges. A range for an action is its bounds."""
+    actions = list(interface.actions)
+    others = {}
+    places = {f"o{k}": k for k in range(len(actions))} | {
+        action.name: k for k, action in enumerate(actions)
+    }
     for name, (low, high) in ranges.items():
         if name not in places or name in names_of(interface.observations):
             others[name] = low, high
@@ -154,7 +157,7 @@ def _read_cgpax(path: Path, config: Path, stated: Interface) -> tuple[Genome, In
     )
 
     layout = read_layout(config)
-    own = Interface(
+    in_file = Interface(
         observations=_observations(layout.observations), actions=_actions(layout.actions, 1.0)
     )
-    return read_genome(path, layout), settled(stated, own, config)
+    return read_genome(path, layout), settled(stated, in_file, config)

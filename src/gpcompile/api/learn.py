@@ -88,9 +88,13 @@ def learn(
     }
     if not isinstance(policy, Policy):
         network = read_network(folder / NETWORK)
-        sizes = network.parameters, network.operations
-        updating = round(last.seconds - last.kernel_seconds, 4)
-        return NetworkRun(str(network.path), *sizes, update_seconds=updating, **shared)
+        return NetworkRun(
+            network=str(network.path),
+            parameters=network.parameters,
+            operations=network.operations,
+            update_seconds=round(last.seconds - last.kernel_seconds, 4),
+            **shared,
+        )
     assert isinstance(policy.source, Prototypes) and results.verdict
     listing = listing_of(policy)
     return LearningRun(

@@ -13,7 +13,7 @@ from gpcompile.runtime.tasks import with_evidence_checked
 
 
 def policy_file(path: PathLike) -> Path:
-    """The file itself, or the one in a run folder."""
+    """Return the file itself, or the one in a run folder."""
     return Path(path, "policy.json") if os.path.isdir(path) else Path(path)
 
 

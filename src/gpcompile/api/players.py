@@ -23,34 +23,39 @@ from gpcompile.runtime.transfer import graph_for
 NetworkOptions = Mapping[str, str] | None
 
 
-def load_either(given: Policy | PathLike, network: NetworkOptions = None) -> Policy | Network:
-    return load_each([given], network)[0]
+def load_either(source: Policy | PathLike, network: NetworkOptions = None) -> Policy | Network:
+    return load_each([source], network)[0]
 
 
 def load_each(
-    given: Sequence[Policy | PathLike], network: NetworkOptions
+    sources: Sequence[Policy | PathLike], network: NetworkOptions
 ) -> list[Policy | Network]:
     """Load policies and networks. The options apply to the networks that we did not write."""
-    loaded = [read_network(path) if (path := network_path(x)) else load_policy(x) for x in given]
+    loaded = [
+        read_network(path) if (path := network_path(source)) else load_policy(source)
+        for source in sources
+    ]
     if network and all(map(interface_of, loaded)):
         raise InputError("--network is only for an ONNX network that was trained elsewhere.")
     return [
-        x._replace(options=network or {}) if isinstance(x, Network) and not x.label else x
-        for x in loaded
+        item._replace(options=network or {})
+        if isinstance(item, Network) and not item.label
+        else item
+        for item in loaded
     ]
 
 
 def interface_of(loaded: Policy | Network) -> Interface | None:
-    """Other people's networks state none."""
-    own = loaded if isinstance(loaded, Policy) else loaded.label
-    return own.interface if own else None
+    """Return the interface that a policy or a network states. Other people's networks have none."""
+    described = loaded if isinstance(loaded, Policy) else loaded.label
+    return described.interface if described else None
 
 
 def player_for(loaded: Policy | Network, task: Task) -> Player:
     return graph_for(loaded, task) if isinstance(loaded, Policy) else NetworkActor(loaded, task)
 
 
-def lasting(task: Task, seconds: float | None) -> Task:
+def with_seconds(task: Task, seconds: float | None) -> Task:
     """Return the task with episodes of so many seconds, if any are given."""
     if seconds is None:
         return task
@@ -63,18 +68,21 @@ def lasting(task: Task, seconds: float | None) -> Task:
             f"an episode of {task.name} lasts from {period:g} to {most * period:g} seconds, "
             f"not {seconds:g}."
         )
-    for x in task.requirements:
-        needed = (x.limit or 0) if x.summary == "settling_time" and x.sign > 0 else x.start
+    for rule in task.requirements:
+        needed = (
+            (rule.limit or 0) if rule.summary == "settling_time" and rule.sign > 0 else rule.start
+        )
         if needed >= seconds:
             raise InputError(
-                f"the requirement {printable(x.name)} needs an episode of over {needed:g} seconds."
+                f"the requirement {printable(rule.name)} needs an episode of over {needed:g} "
+                "seconds."
             )
     return dataclasses.replace(task, episode_steps=round(seconds / period))
 
 
 def open_judge(task: Task, engine: str, seed: int, episodes: int) -> Judge:
     opened = open_engine(task, engine.lower(), width=episodes)
-    opened.episode_steps = task.episode_steps  # which `lasting` may have changed
+    opened.episode_steps = task.episode_steps  # which `with_seconds` may have changed
     return Judge(task, opened, seed, episodes)
 
 

@@ -16,7 +16,7 @@ from gpcompile.search.history import Record, progress_of
 def progress_bar(
     settings: Struct, status_of: Callable[[Record], str], shown: bool
 ) -> Iterator[Callable[[Record], None]]:
-    """A live bar in a terminal; in a log, one line for each tenth of the run."""
+    """Show a live bar in a terminal, and in a log one line for each tenth of the run."""
     console = Console(stderr=True)
     live = shown and (console.is_terminal or console.is_jupyter)
     columns = (BarColumn(bar_width=None), TextColumn("{task.description}"))

@@ -47,16 +47,19 @@ def replay(
 
     `trust` lets the code of a task run that only the policy names.
     """
-    loaded, path = load_either(policy, network), Path(output)
+    loaded = load_either(policy, network)
+    path = Path(output)
     check_page(path)
     check_seed(seed)
     resolved = task_of(interface_of(loaded), task, backend, trust=trust, conditions=conditions)
-    player, cases, about = player_for(loaded, resolved), fresh_seeds(1, seed, Stream.REPORTING), ""
+    player = player_for(loaded, resolved)
+    cases = fresh_seeds(1, seed, Stream.REPORTING)
+    about = ""
     if worst:
         from gpcompile.runtime.judging.checking import find_worst_case  # which loads MuJoCo
 
-        found, cases = find_worst_case(open_judge(resolved, "auto", seed, 100), player)
-        values = case_in_words(found.conditions, found.commands, found.start)
+        case, cases = find_worst_case(open_judge(resolved, "auto", seed, 100), player)
+        values = case_in_words(case.conditions, case.commands, case.start)
         about = f"The worst case has {values}." if values else "This is the worst case."
     law = listing_of(loaded) if isinstance(loaded, Policy) else loaded
     recording = record(resolved, as_actor(player, resolved), cases)

@@ -48,16 +48,19 @@ def report(
 
     from gpcompile.analysis.report import report as reporting  # Matplotlib is slow to load
 
-    summed, compared = summarise(groups), compare_methods(groups)
+    summed = summarise(groups)
+    compared = compare_methods(groups)
     exhibits = reporting.make_exhibits(groups, summed, compared)
     files = {}
     if assets is not None:
-        files = {Path(assets, name): text for name, text in (x.as_file() for x in exhibits)}
+        files = {
+            Path(assets, name): text for name, text in (exhibit.as_file() for exhibit in exhibits)
+        }
     if source.resolve() in (path.resolve() for path in files):
         raise InputError(f"a table would replace {source}. Choose another folder for --assets.")
     for path in files:
         check_replaceable(path)
-    too_few = list(dict.fromkeys(x.task for x in compared if x.too_few))
+    too_few = list(dict.fromkeys(test.task for test in compared if test.too_few))
     write_page(
         page,
         reporting.render_page(source.resolve().name, groups, missing, too_few, exhibits, trust),

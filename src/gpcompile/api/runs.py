@@ -37,11 +37,11 @@ def perform_run(
 ) -> RunResults:
     """Check what was asked, and run it. `settings` take precedence over `config`."""
     check_threads(threads)
-    given, sketch = given_settings(command, settings, config)
-    given["task"] = tasks.canonical(task)
+    values, sketch = given_settings(command, settings, config)
+    values["task"] = tasks.canonical(task)
     with working("Running", shown=progress):
         with lines_in(settings.get("conditions"), config):
-            request = make_request(command, folder, given, start, resume, sketch_file=sketch)
+            request = make_request(command, folder, values, start, resume, sketch_file=sketch)
         return run_shown(request, folder, threads, progress)
 
 
@@ -66,20 +66,20 @@ def check_threads(threads: int | None) -> None:
 def given_settings(
     command: Command, settings: Mapping[str, Any], config: PathLike | None
 ) -> tuple[dict[str, Any], PathLike | None]:
-    """With what their files hold in place of the names. Also gives the file of the sketch."""
-    given = {}
+    """Return the settings with their files' contents in place of names, and the sketch's file."""
+    values = {}
     if config is not None:
-        given = read_config(Path(config))
+        values = read_config(Path(config))
         with located(config):
-            check_values(given, command)
-    given |= {key: value for key, value in settings.items() if value is not None}
+            check_values(values, command)
+    values |= {key: value for key, value in settings.items() if value is not None}
     if (source := settings.get("conditions")) is not None:
-        given["conditions"] = as_table(read_conditions(source))
+        values["conditions"] = as_table(read_conditions(source))
     # A config holds a sketch's text, or the name of its file.
     sketch = settings.get("sketch")
-    if sketch is None and config and "=" not in str(given.get("sketch", "=")):
-        sketch = Path(config).parent / str(given["sketch"])
-    return given | ({} if sketch is None else {"sketch": read_text(Path(sketch))}), sketch
+    if sketch is None and config and "=" not in str(values.get("sketch", "=")):
+        sketch = Path(config).parent / str(values["sketch"])
+    return values | ({} if sketch is None else {"sketch": read_text(Path(sketch))}), sketch
 
 
 def check_verdict(verdict: Verdict | None, folder: Path) -> None:

@@ -33,7 +33,7 @@ def show(
     ranges: Ranges | None = None,
     trust: bool = False,
 ) -> Description:
-    """A policy's equations and size, what is proved about it, and what was only sampled.
+    """Describe a policy's equations and size, what is proved about it, and what was only sampled.
 
     `format` is "text", "simplified", "latex" or "svg". `ranges` states (low, high) for
     observations by name, in place of the policy's own; None leaves an end open. The SVG of a
@@ -44,7 +44,8 @@ def show(
         raise unknown("format", format, FORMATS)
     loaded = load_policy(policy)
     loaded = structs.replace(loaded, interface=with_ranges(loaded.interface, ranges or {}))
-    listing, sampled = listing_of(loaded), sample(loaded)
+    listing = listing_of(loaded)
+    sampled = sample(loaded)
     proved = listing.prove()
     if format.lower() == "latex":
         from gpcompile.compiler.views.latex import latex  # SymPy is slow to load
@@ -60,7 +61,8 @@ def show(
         text = picture_of(listing, trust)
     else:
         limits = [
-            tuple(float(shortest(end)) for end in bounds_of(x)) for x in loaded.interface.actions
+            tuple(float(shortest(end)) for end in bounds_of(action))
+            for action in loaded.interface.actions
         ]
         facts = {"listing": listing, "limits": limits, "proved": proved, "sampled": sampled}
         text = fill("text/show.txt.jinja", **facts, shortest=shortest, wrap=wrap).rstrip()

@@ -46,7 +46,8 @@ def stress(
     A policy that mostly fails has no margins. `output` is an SVG file for a picture of it. The
     other arguments are as for `evaluate`.
     """
-    loaded, path = load_either(policy, network), None if output is None else Path(output)
+    loaded = load_either(policy, network)
+    path = None if output is None else Path(output)
     check_count("episodes", episodes, 2, 10_000)
     check_seed(seed)
     if path and path.suffix.lower() != ".svg":
@@ -56,11 +57,11 @@ def stress(
     resolved = task_of(interface_of(loaded), task, backend, trust=trust, conditions=conditions)
     player = player_for(loaded, resolved)
     opened = open_engine(resolved, engine.lower(), width=2 * episodes)
-    trained = {x.kind for x in resolved.conditions}
+    trained = {condition.kind for condition in resolved.conditions}
     kinds = [kind for kind in KINDS if kind in trained or kind not in _IF_TRAINED]
-    found = Judge(resolved, opened, seed, episodes).margins(player, episodes, kinds)
+    result = Judge(resolved, opened, seed, episodes).margins(player, episodes, kinds)
     if path:
-        chart = margin_chart(f"Margins on {task_label(resolved.name)}", found.margins)
+        chart = margin_chart(f"Margins on {task_label(resolved.name)}", result.margins)
         write_generated({path: sealed(chart, "<!-- gpcompile checksum: {} -->\n")})
     picture = None if path is None else str(path)
-    return Stress(**structs.asdict(found), task=resolved.name, episodes=episodes, picture=picture)
+    return Stress(**structs.asdict(result), task=resolved.name, episodes=episodes, picture=picture)

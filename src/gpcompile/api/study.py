@@ -19,8 +19,8 @@ from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import check_count
 from gpcompile.compiler.log import notify, working
 from gpcompile.runtime.engines.accelerated import has_gpu
-from gpcompile.search.runs.locking import locked
-from gpcompile.search.runs.signals import terminated_as_interrupted
+from gpcompile.search.runs.locking import lock_folder
+from gpcompile.search.runs.signals import interrupt_on_sigterm
 
 
 class StudyRun(Struct, frozen=True):
@@ -66,17 +66,19 @@ def study(
         raise InputError("a scheduler has its own workers. Leave out --workers.")
     count = workers if workers is not None else 1 if scheduler else default_workers()
     check_count("workers", count, 0, 4096)
-    folder, jobs, performed = Path(out), read_study(Path(file), trust), 0
+    folder = Path(out)
+    jobs = read_study(Path(file), trust)
+    performed = 0
     if scheduler:
         cluster.check_installed()
     study_folder.check_usable(folder)
-    with locked(folder):
+    with lock_folder(folder):
         jobs, missing = study_folder.begin(folder, jobs)
         if progress:
             notify(f"{len(missing):,} of {len(jobs):,} runs are to be done.")
         with (
             contextlib.suppress(KeyboardInterrupt),
-            terminated_as_interrupted(),
+            interrupt_on_sigterm(),
             working("Running the study", shown=progress) as wait,
             contextlib.closing(_deliveries(folder, missing, scheduler, count)) as deliveries,
         ):
@@ -102,8 +104,8 @@ def _deliveries(
         # Processes would take turns on a GPU, so its runs go first, in one worker.
         on_gpu = list(filter(wants_gpu, group_for_gpu(work)))
         yield from _perform_groups(on_gpu, None, 1)
-        work = [x for group in group_for_gpu(work) if not wants_gpu(group) for x in group]
-    yield from _perform_groups([[x] for x in work], scheduler, workers)
+        work = [piece for group in group_for_gpu(work) if not wants_gpu(group) for piece in group]
+    yield from _perform_groups([[piece] for piece in work], scheduler, workers)
 
 
 def _perform_groups(
@@ -121,12 +123,13 @@ def _perform_groups(
             if isinstance(outcome, DiskError) and not scheduler:
                 raise outcome
             if isinstance(outcome, Exception):
-                outcome = [failure(x.job, outcome) for x in group]
+                outcome = [failure(work.job, outcome) for work in group]
             yield from outcome
 
 
 def _run_of(folder: Path, result: Result) -> StudyRun:
-    job, mean = result.job, study_folder.mean_of(result)
+    job = result.job
+    mean = study_folder.mean_of(result)
     place = str(study_folder.folder_of(folder, job))
     return StudyRun(job.task, job.method, job.seed, place, mean, result.error, result.diverged)
 

@@ -33,24 +33,25 @@ class TaskInfo(Struct, frozen=True):
 
 
 def tasks(name: str | None = None) -> list[TaskInfo]:
-    """Every built-in task, or only the one with this name, which may be of any kind."""
-    return [_info(resolve(x)) for x in (TASKS if name is None else [name])]
+    """List every built-in task, or only the one with this name, which may be of any kind."""
+    return [_info(resolve(task)) for task in (TASKS if name is None else [name])]
 
 
 def _info(task: Task) -> TaskInfo:
-    own = task.interface
+    interface = task.interface
     info = TaskInfo(
-        task.name,
-        task.summary,
-        str(own.backend),
-        dict(task.periods),
-        own.observations,
-        own.actions,
-        own.notes,
+        name=task.name,
+        summary=task.summary,
+        backend=str(interface.backend),
+        periods=dict(task.periods),
+        observations=interface.observations,
+        actions=interface.actions,
+        notes=interface.notes,
     )
     if task.mujoco is None:
         return info
-    engine, idle = open_engine(task, "mujoco", threads=1), idle_graph(own)
+    engine = open_engine(task, "mujoco", threads=1)
+    idle = idle_graph(interface)
     # A huge model is slow even to watch.
     episodes = _EPISODES if not task.mujoco.obstacle else 2
     returns = fresh_episodes(engine, [idle], episodes, 0, Stream.REPORTING).returns
@@ -59,5 +60,7 @@ def _info(task: Task) -> TaskInfo:
         engine="mujoco" if task.mujoco.obstacle else "native",
         obstacle=task.mujoco.obstacle or None,
         rest_return=float(returns.mean()) if task.has_reward else None,
-        requirements={x.name: x.text for x in (*task.requirements, *task.loop_requirements)},
+        requirements={
+            rule.name: rule.text for rule in (*task.requirements, *task.loop_requirements)
+        },
     )

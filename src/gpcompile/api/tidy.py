@@ -56,7 +56,8 @@ def tidy(
     `steps` control steps in all, and the result gets new evidence, with a new design review if it
     had one. If the policy came from a sketch, the terms that a person wrote stay.
     """
-    loaded, path = load_policy(policy), Path(output)
+    loaded = load_policy(policy)
+    path = Path(output)
     if isinstance(loaded.source, Prototypes):
         raise InputError("this policy holds prototypes, which have no terms to tidy.")
     if loaded.interface.task is None:
@@ -79,8 +80,9 @@ def tidy(
         notify(
             "Note: the tidied policy would get worse after its episode's end, so no edit is kept."
         )
-        result, dropped = loaded, []
-    flags = f" --steps {steps}" * bool(steps) + f" --seed {seed}" * bool(seed)
+        result = loaded
+        dropped = []
+    flags = (f" --steps {steps}" if steps else "") + (f" --seed {seed}" if seed else "")
     origin = replace(
         loaded.provenance, command=f"{loaded.provenance.command}; gpcompile tidy{flags}"
     )
@@ -88,20 +90,22 @@ def tidy(
     if task.loop_requirements or (loaded.evidence and loaded.evidence.review):
         evidence = with_review(evidence, judge, graph_for(result, task))
     write_policy(result := replace(result, evidence=evidence, provenance=origin), path)
-    listing, before = Listing(result), judge.returns(original)
+    listing = Listing(result)
+    before = judge.returns(original)
+    episodes = evidence.review.episodes if evidence.review else 0
     return Tidied(
-        str(path),
-        listing.operations,
-        size,
-        listing.equation_texts(),
-        evidence,
-        before.mean,
-        dropped,
-        judge.returns(original, evidence.review.episodes if evidence.review else 0).pass_rate,
+        policy=str(path),
+        operations=listing.operations,
+        operations_before=size,
+        equations=listing.equation_texts(),
+        evidence=evidence,
+        mean_before=before.mean,
+        dropped=dropped,
+        pass_rate_before=judge.returns(original, episodes).pass_rate,
     )
 
 
 def _sketch_of(policy: Policy) -> Sketch | None:
-    """The one whose holes a search filled, if any did."""
+    """Return the sketch whose holes a search filled, if any did."""
     text = str(policy.provenance.settings.get("sketch", ""))
     return parse_sketch(text, policy.interface) if "?" in text else None

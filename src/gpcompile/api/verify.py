@@ -34,7 +34,8 @@ def verify(
     `mapping` is the file that the controller was exported with.
     """
     ports = ports_from(mapping, loaded := load_policy(policy))
-    reference, remarks = reference_for(loaded), []
+    reference = reference_for(loaded)
+    remarks = []
     if file is not None:
         verdicts = [verify_file(reference, Path(file), str(file), ports)]
     else:

@@ -105,7 +105,10 @@ def main() -> None:
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    """JAX's plugin prints a traceback where no GPU can be used. An engine says why in one line."""
+    """Tell whether to show one of JAX's log messages.
+
+    JAX's plugin prints a traceback where no GPU can be used. An engine says why in one line.
+    """
     from gpcompile.runtime.engines.accelerated import has_gpu
 
     return "cuda" not in record.getMessage().lower() or has_gpu()

@@ -159,12 +159,18 @@ def print_front(front: Sequence[Any]) -> None:
     """Print a run's policies, each of which has `operations`, `evidence` and a `path`."""
     from gpcompile.compiler.codegen.evidence_text import RETURNS, percent, return_text
 
-    found, last = [x.evidence for x in front], front[-1].evidence
-    columns: dict[str, list[Any]] = {"operations": [x.operations for x in front]}
-    columns[f"mean {RETURNS[last.objective]}"] = [return_text(x.objective, x.mean) for x in found]
+    results = [entry.evidence for entry in front]
+    last = front[-1].evidence
+    columns: dict[str, list[Any]] = {"operations": [entry.operations for entry in front]}
+    columns[f"mean {RETURNS[last.objective]}"] = [
+        return_text(result.objective, result.mean) for result in results
+    ]
     if last.pass_rate is not None:
-        columns["pass rate"] = [percent(x.pass_rate) for x in found]
-    columns |= {"ended early": [x.ended_early for x in found], "policy": [x.path for x in front]}
+        columns["pass rate"] = [percent(result.pass_rate) for result in results]
+    columns |= {
+        "ended early": [result.ended_early for result in results],
+        "policy": [entry.path for entry in front],
+    }
     print_table(list(columns), zip(*columns.values(), strict=True))
 
 
@@ -187,12 +193,12 @@ def print_evidence(evidence: "Evidence") -> None:
     from gpcompile.compiler.text import printable
 
     counts = [f"{printable(rule)} in {count:,}" for rule, count in evidence.fails.items() if count]
-    ended_by = f" ({'; '.join(counts)})" * bool(counts)
+    ended_by = f" ({'; '.join(counts)})" if counts else ""
     returns = "\n".join(text.returns_in_words(evidence)).removesuffix(".")
     click.echo(f"{returns}; {text.endings(evidence)}{ended_by}.")
-    conditions = f"Conditions: {in_words(evidence.conditions)}." * bool(evidence.conditions)
-    shares = ", ".join(f"{x:.0%}" for x in evidence.at_limits)
-    changes = ", ".join(f"{x:g}" for x in evidence.mean_changes)
+    conditions = f"Conditions: {in_words(evidence.conditions)}." if evidence.conditions else ""
+    shares = ", ".join(f"{share:.0%}" for share in evidence.at_limits)
+    changes = ", ".join(f"{change:g}" for change in evidence.mean_changes)
     motors = f"Steps at a limit, by action: {shares}. Mean change a step: {changes}."
     lines = [motors, conditions, text.second_opinion(evidence), text.long_run_in_words(evidence)]
     lines.append(text.margins_in_words(evidence.margins, evidence.requirements))

@@ -71,7 +71,9 @@ def _print_run(run: "Distillation") -> None:
         print_front(run.front)
     else:
         rows = [
-            (x.operations, ", ".join(map(str, x.fit.errors)), x.path) for x in run.front if x.fit
+            (law.operations, ", ".join(map(str, law.fit.errors)), law.path)
+            for law in run.front
+            if law.fit
         ]
         print_table(("operations", "held-out error", "policy"), rows)
     print_champion(run.operations, run.equations)
@@ -81,7 +83,11 @@ def _print_run(run: "Distillation") -> None:
         click.echo(
             "\n".join(fit_in_words(run.fit, gpcompile.load_policy(run.policy).interface.actions))
         )
-    if own := run.teacher:
-        kept = "" if own.kept is None else f" The champion keeps {own.kept:.0%} of its lead."
-        click.echo(f"The teacher scores {own.mean:,.1f} with {own.operations:,} operations.{kept}")
+    if teacher := run.teacher:
+        kept = (
+            "" if teacher.kept is None else f" The champion keeps {teacher.kept:.0%} of its lead."
+        )
+        click.echo(
+            f"The teacher scores {teacher.mean:,.1f} with {teacher.operations:,} operations.{kept}"
+        )
     click.echo(run.verification)

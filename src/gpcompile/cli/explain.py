@@ -42,4 +42,6 @@ def explain(policy: Path, as_json: bool, **options: Any) -> None:
     POLICY is a policy file or a run folder.
     """
     result = gpcompile.explain(policy, **options)
-    print_result(result, result.text + f"\n\nWrote {result.page}." * bool(result.page), as_json)
+    print_result(
+        result, result.text + (f"\n\nWrote {result.page}." if result.page else ""), as_json
+    )

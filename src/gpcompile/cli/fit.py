@@ -60,20 +60,25 @@ def _print_fit(result: "Fit") -> None:
         click.echo(f"Warning: {warning}\n")
     rows = [
         (
-            printable(x.name),
-            f"{x.before:.4g}",
-            f"{x.value:.4g}",
-            f"{x.low:.4g} to {x.high:.4g}",
-            printable(x.unit),
-            "yes" if x.identified else "no",
+            printable(parameter.name),
+            f"{parameter.before:.4g}",
+            f"{parameter.value:.4g}",
+            f"{parameter.low:.4g} to {parameter.high:.4g}",
+            printable(parameter.unit),
+            "yes" if parameter.identified else "no",
         )
-        for x in result.parameters
+        for parameter in result.parameters
     ]
     print_table(("parameter", "before", "fitted", "99% interval", "unit", "identified"), rows)
     click.echo(f"\nRMS error on held-out windows, over {result.horizon:.2g} s of open loop:")
     errors = [
-        (printable(name), f"{x:.3g}", f"{result.after[name]:.3g}", printable(result.units[name]))
-        for name, x in result.before.items()
+        (
+            printable(name),
+            f"{error:.3g}",
+            f"{result.after[name]:.3g}",
+            printable(result.units[name]),
+        )
+        for name, error in result.before.items()
     ]
     print_table(("observation", "before", "after", "unit"), errors)
     click.echo(f"\nThe delay is {1000 * result.delay:.1f} ms.")

@@ -43,5 +43,5 @@ def replay(policy: str, output: str, as_json: bool, **options: Any) -> None:
     else:
         ending = " The simulation diverged there." if result.diverged else ""
         played = f"{result.steps:,} steps, return {result.episode_return:,.1f}"
-        ending += f" {result.worst_case}" * bool(result.worst_case)
+        ending += f" {result.worst_case}" if result.worst_case else ""
         click.echo(f"Wrote {result.page}: {played}.{ending}")

@@ -31,10 +31,27 @@ def report(source: str, output: str | None, assets: str | None, trust: bool, as_
         print_json(result)
         return
     groups = [
-        (x.task, x.method, x.runs, x.median, x.lower_quartile, x.upper_quartile)
-        for x in result.groups
+        (
+            group.task,
+            group.method,
+            group.runs,
+            group.median,
+            group.lower_quartile,
+            group.upper_quartile,
+        )
+        for group in result.groups
     ]
-    tests = [(x.task, x.a, x.b, x.p, x.adjusted_p, x.effect) for x in result.comparisons]
+    tests = [
+        (
+            comparison.task,
+            comparison.a,
+            comparison.b,
+            comparison.p,
+            comparison.adjusted_p,
+            comparison.effect,
+        )
+        for comparison in result.comparisons
+    ]
     for titles, rows in (
         (("task", "method", "runs", "median", "lower quartile", "upper quartile"), groups),
         (("task", "a", "b", "p", "adjusted p", "effect"), tests),

@@ -47,8 +47,8 @@ def stress(policy: str, as_json: bool, **options: Any) -> None:
     if 2 * result.failed > result.episodes:
         click.echo(text.failure_warning(result.failed, result.episodes))
     mean, idle, least = (
-        text.return_text(result.objective, x)
-        for x in (result.mean, result.idle_mean, result.threshold)
+        text.return_text(result.objective, value)
+        for value in (result.mean, result.idle_mean, result.threshold)
     )
     if result.objective == "margin":
         click.echo("The task has no reward, so the policy holds as long as its requirements do.")

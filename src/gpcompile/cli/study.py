@@ -40,10 +40,10 @@ def study(file: str, out: str, as_json: bool, **options: Any) -> None:
     if as_json:
         print_json(result)
     else:
-        for run in (run for run in result.runs if run.diverged):
-            click.echo(
-                f"{run.task}, {run.method}, seed {run.seed}: {run.diverged:,} episodes diverged."
-            )
+        for run in result.runs:
+            if run.diverged:
+                name = f"{run.task}, {run.method}, seed {run.seed}"
+                click.echo(f"{name}: {run.diverged:,} episodes diverged.")
         for run in failed:
             click.echo(f"{run.task}, {run.method}, seed {run.seed} failed: {run.error}")
         click.echo(

@@ -19,13 +19,16 @@ def tasks(task: str | None, as_json: bool) -> None:
 
     For a TASK, the command prints the observations, the actions and the requirements.
     """
-    found = gpcompile.tasks(task)
+    infos = gpcompile.tasks(task)
     if as_json:
-        print_json(found)
+        print_json(infos)
     elif task is not None:
-        print_task(found[0])
+        print_task(infos[0])
     else:
-        rows = [(x.name, len(x.observations), len(x.actions), x.backend, x.summary) for x in found]
+        rows = [
+            (info.name, len(info.observations), len(info.actions), info.backend, info.summary)
+            for info in infos
+        ]
         print_table(("task", "observations", "actions", "backend", "goal"), rows)
 
 
@@ -35,16 +38,16 @@ def print_task(task: "TaskInfo") -> None:
     click.echo(f"{task.name}: {task.summary}.\n")
     marks = {task.backend: " (default)"}
     periods = [
-        (name + marks.get(name, ""), f"{x:g} s" if x else "not stated")
-        for name, x in task.periods.items()
+        (name + marks.get(name, ""), f"{period:g} s" if period else "not stated")
+        for name, period in task.periods.items()
     ]
     print_table(("backend", "period"), periods)
     for title, signals in (("observation", task.observations), ("action", task.actions)):
-        ranges = [span(x.low, x.high).replace("any", "") for x in signals]
+        ranges = [span(signal.low, signal.high).replace("any", "") for signal in signals]
         click.echo()
-        rows = [(k, x.name, x.unit, ranges[k]) for k, x in enumerate(signals)]
-        if any(x.rest is not None for x in signals):
-            rests = [(*row, f"{x.rest:g}") for row, x in zip(rows, signals, strict=True)]
+        rows = [(k, signal.name, signal.unit, ranges[k]) for k, signal in enumerate(signals)]
+        if any(signal.rest is not None for signal in signals):
+            rests = [(*row, f"{signal.rest:g}") for row, signal in zip(rows, signals, strict=True)]
             print_table(("index", title, "unit", "range", "rest"), rests)
         else:
             print_table(("index", title, "unit", "range"), rows)
