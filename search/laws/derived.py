@@ -7,7 +7,6 @@ outside the holes, so every law that search makes from the start keeps them.
 import math
 from collections.abc import Collection, Mapping, Sequence
 
-import numpy as np
 from msgspec.structs import replace
 
 from gpcompile.compiler.ir.intervals import Floats
@@ -31,24 +30,37 @@ from gpcompile.compiler.policy.laws import equations_of_law, without_unread
 from gpcompile.compiler.policy.policy import Equations
 from gpcompile.compiler.policy.sketches import sketch_of
 from gpcompile.search.laws.frames import Fill, SketchFrame
-from gpcompile.search.laws.model import Model, Samples, Term, tuned, with_terms
+from gpcompile.search.laws.model import ONE, Model, Samples, Term, tuned, with_terms
 from gpcompile.search.laws.opening import signed_terms
 
 
 class DerivedFrame(SketchFrame):
-    """Only the `modes`, and the holes that the law has already, may gain terms."""
+    """Only the `modes`, and the holes that the law has already, may gain terms.
 
-    def __init__(self, interface: Interface, law: Law, modes: Collection[str]) -> None:
+    A line with one of the `reaches` is tuned on that scale, whatever the size of its terms. Its
+    offset is a term too, a weight of 0 is tuned, and as a mode it reads nothing new.
+    """
+
+    def __init__(
+        self,
+        interface: Interface,
+        law: Law,
+        modes: Collection[str],
+        reaches: Mapping[str, float] = {},
+    ) -> None:
         readable = list(map(name, EquationReader(interface).inputs))
         self.fills: dict[Expr, Fill] = {}
         self.closed: set[Expr] = set()
+        self.reaches: dict[Expr, float] = {}
         lines = []
         local_names: list[Expr] = []
         for line in law:
-            is_mode = (line.head if line.scope else line.name) in modes
+            label = line.head if line.scope else line.name
+            is_mode, reach = label in modes, reaches.get(label, 0)
             in_scope = [*map(name, line.parameters), *local_names] if line.parameters else readable
             if len(line.names) == 1:
-                opened = [self._open(x, in_scope if is_mode else []) for x in results_of(line.body)]
+                offered = in_scope if is_mode and not reach else []
+                opened = [self._open(x, offered, is_mode, reach) for x in results_of(line.body)]
                 line = line._replace(body=pack_results(opened))
             lines.append(line)
             assigned = [] if is_mode else [name(word) for word in line.names if word != DROPPED]
@@ -56,12 +68,15 @@ class DerivedFrame(SketchFrame):
             readable += [] if line.parameters else assigned
         super().__init__(interface, sketch_of(tuple(lines), interface, tunes_arguments=True))
 
-    def _open(self, total: Expr, offered: Sequence[Expr]) -> Expr:
+    def _open(self, total: Expr, offered: Sequence[Expr], grows: bool, reach: float) -> Expr:
         """Put one hole in the place of a sum's weighted terms. It may also read `offered`."""
         fill, arguments, terms = Fill(), dict[str, Expr](), list[Expr]()
         place = None
+        has_terms = any(_as_weighted(term) for _, term in signed_terms(total))
         for sign, term in signed_terms(total):
-            if weighted := _as_weighted(term):
+            if reach and has_terms and (offset := value_of(term)) is not None:
+                fill[None] = sign * offset
+            elif weighted := _as_weighted(term):
                 weight, operand = weighted
                 arguments.setdefault(operand.text, operand)
                 fill[operand.text] = fill.get(operand.text, 0) + sign * weight
@@ -70,10 +85,12 @@ class DerivedFrame(SketchFrame):
                 terms.append(term if sign > 0 else -term)
         arguments |= {x.text: x for x in offered if x.text not in arguments}
         if not arguments:
+            self.reaches |= {x: reach for x in walk(total) if reach and x.op == "number"}
             return total
         mark = hole(*arguments.values())
         self.fills[mark] = fill
-        self.closed |= set() if offered else {mark}
+        self.closed |= set() if grows else {mark}
+        self.reaches |= {mark: reach} if reach else {}
         terms.insert(len(terms) if place is None else place, mark)
         return sum_of(terms)
 
@@ -81,18 +98,21 @@ class DerivedFrame(SketchFrame):
         """Return the law as it was derived."""
         model, weights = self.first_model(samples, dead, (), self.fills)
         assert model.outline is not None
-        marks = (x.expr for x in self.sketch.holes)
+        marks = dict(zip(model.outline.holes, (x.expr for x in self.sketch.holes), strict=True))
         holes = {
-            head: replace(x, grows=mark not in self.closed)
-            for (head, x), mark in zip(model.outline.holes.items(), marks, strict=True)
+            head: replace(x, grows=marks[head] not in self.closed)
+            for head, x in model.outline.holes.items()
         }
-        terms = [term for term, weight in zip(tuned(model), weights, strict=True) if weight]
-        model = replace(model, outline=replace(model.outline, holes=holes))
-        return with_terms(model, terms), weights[np.flatnonzero(weights)]
+        terms = tuned(model)
+        kept = [k for k, x in enumerate(terms) if weights[k] or marks.get(x.into) in self.reaches]
+        exprs = (x.expr for x in (*self.sketch.holes, *self.sketch.constants))
+        reaches = tuple(map(self.reaches.get, exprs, model.reaches))
+        model = replace(model, outline=replace(model.outline, holes=holes), reaches=reaches)
+        return with_terms(model, [terms[k] for k in kept]), weights[kept]
 
     def _reach(self, model: Model, terms: dict[Term, float], head: int, samples: Samples) -> float:
         # The terms of a hole that is not empty set their own scale.
-        is_filled = any(weight for term, weight in terms.items() if term.into == head)
+        is_filled = any(x.source != ONE or weight for x, weight in terms.items() if x.into == head)
         return 0 if is_filled else super()._reach(model, terms, head, samples)
 
     def source(self, model: Model, weights: Floats) -> Equations:
@@ -112,6 +132,15 @@ def _as_weighted(term: Expr) -> tuple[float, Expr] | None:
     return weight, math.prod(factors[1:], start=factors[0])
 
 
+def _fold_limit(expr: Expr, done: Mapping[Expr, Expr]) -> Expr | None:
+    """Return the value of a tuned number within its fixed limit, as in `min(5, fixed(4))`."""
+    choose = {"min": min, "max": max}.get(expr.word)
+    if not (choose and expr.op == "call" and len(expr.args) == 2 and expr.args[1].word == "fixed"):
+        return None
+    tuned_value, limit = value_of(done[expr.args[0]]), value_of(expr.args[1].args[0])
+    return None if tuned_value is None or limit is None else number(choose(tuned_value, limit))
+
+
 def _without_zeros(law: Law) -> Law:
     """Take out what an empty hole has left, and the brackets around a hole's terms."""
     zeros: set[tuple[str, str]] = set()  # the names and the calls that are 0
@@ -123,7 +152,7 @@ def _without_zeros(law: Law) -> Law:
         has_zero = any(value_of(done[arg]) == 0 for arg in expr.args)
         if (expr.op, expr.word) in zeros or (has_zero and expr.op in ("mul", "neg")):
             return number(0)
-        return None
+        return _fold_limit(expr, done)
 
     def flatten(total: Expr) -> Expr:
         return sum_of(

@@ -74,7 +74,7 @@ def relative_steps(model: Model, weights: Floats, values: dict[int, Floats]) -> 
     for unit, (numbers, sources) in weights_by_sum(model).items():
         features = np.array([values[source] for source in sources])
         contribution = np.abs(weights[numbers] * features.std(axis=1)).mean()
-        typical = contribution or reaches.get(unit) or deviation(values[unit])
+        typical = max(contribution, reaches.get(unit, 0)) or deviation(values[unit])
         least = _SMALL * typical / np.hypot(deviation(features), features.mean(axis=1))
         sizes[numbers] = np.hypot(sizes[numbers], least)
     return np.diag(sizes)

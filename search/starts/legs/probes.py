@@ -31,19 +31,19 @@ class Probe(NamedTuple):
     respond: Callable[[NDArray[np.intp], Floats, Floats, Floats], Response]
 
 
-def probe_of(task: Task) -> Probe | None:
-    """Return a probe for a task file or a task of Playground, if its robot may have legs."""
-    if task.name.startswith(PLAYGROUND):
-        from gpcompile.search.starts.legs.playground import probe_playground  # which loads JAX
-
-        return probe_playground(task, may_have_legs)
-    return _probe_file(task) if task.scenario and may_have_legs(task.scenario.model) else None
-
-
 def may_have_legs(model: Any) -> bool:
     """Tell whether a model has a free body, and position servos for two legs of two joints."""
     is_free = model.jnt_type == int(mujoco.mjtJoint.mjJNT_FREE)
     return bool(is_free.any() and (model.actuator_biasprm[:, 1] < 0).sum() >= 4)
+
+
+def probe_of(task: Task, accepts: Callable[[Any], bool] = may_have_legs) -> Probe | None:
+    """Return a probe for a task file or a task of Playground, if `accepts` holds for its model."""
+    if task.name.startswith(PLAYGROUND):
+        from gpcompile.search.starts.legs.playground import probe_playground  # which loads JAX
+
+        return probe_playground(task, accepts)
+    return _probe_file(task) if task.scenario and accepts(task.scenario.model) else None
 
 
 def _probe_file(task: Task) -> Probe:
