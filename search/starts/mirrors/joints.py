@@ -55,6 +55,14 @@ class Plane(NamedTuple):
         parents = _find_parents(self.model)
         return sum(parents[k] < 0 or not self.sides[parents[k]] for k in np.flatnonzero(self.sides > 0))
 
+    def measure_reach(self) -> float:
+        """Return the distance from the base to the furthest of the robot's shapes."""
+        model, data = self.model, mujoco.MjData(self.model)
+        mujoco.mj_kinematics(model, data)
+        base = model.body_rootid[model.jnt_bodyid[0]]
+        centres = data.geom_xpos[model.body_rootid[model.geom_bodyid] == base]
+        return float(np.linalg.norm(centres - data.xpos[base], axis=1).max())
+
 
 def _matrix_of(quaternion: Floats) -> Floats:
     matrix = np.zeros(9)

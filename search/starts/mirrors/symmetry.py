@@ -38,6 +38,7 @@ class Mirror(Struct, frozen=True):
     """A robot without a mirror symmetry has no limbs here."""
 
     limbs: int = 0  # on each side
+    reach: float = 0.0  # m from the base to the furthest shape
     actions: Split = Split()
     observations: Split = Split()  # without constants, copies, and those that have no image
 
@@ -72,7 +73,8 @@ def find_mirror(probe: Probe, interface: Interface) -> Mirror:
             motors = _find_motors(trials.actions, response.ctrl)[0]
             action_sides = plane.sides[probe.model.actuator_trnid[motors, 0]]
             actions = (Pair(k, int(np.abs(x).argmax()), int(x.sum())) for k, x in enumerate(swap))
-            return Mirror(plane.count_limbs(), _split(actions, action_sides), _split(matches, changes))
+            splits = _split(actions, action_sides), _split(matches, changes)
+            return Mirror(plane.count_limbs(), plane.measure_reach(), *splits)
     return Mirror()
 
 

@@ -2,11 +2,17 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from gpcompile.compiler.ir.identifiers import identifiers
-from gpcompile.compiler.law.tree import Expr, Law, Line, call, define, hole, name, rounded, unpack
-from gpcompile.compiler.policy.interface import Interface, names_of
+from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.law.tree import Expr, Line, call, define, hole, name, rounded, sum_of, unpack
+from gpcompile.compiler.policy.interface import Interface, names_of, stretch_of
 from gpcompile.search.laws.to_genome import stretch_for
-from gpcompile.search.starts.mirrors.symmetry import Mirror, Pair, Split
+from gpcompile.search.starts.mirrors.symmetry import Mirror, Pair
+from gpcompile.search.starts.start import Start
+
+_AMPLITUDE = 0.7  # of an action's half range: enough for the clock to set the rhythm
 
 
 class _Names:
@@ -35,49 +41,51 @@ def _signed(expr: Expr, sign: int) -> Expr:
     return expr if sign > 0 else -expr
 
 
-def write_law(mirror: Mirror, interface: Interface, hertz: float, reads_other_side: bool) -> Law:
-    """Return the sketch, with one hole for each pair of actions. With 0 `hertz`, it has no clock."""
+def write_start(mirror: Mirror, interface: Interface, hertz: float, phases: Floats) -> Start:
+    """Return a law in which each pair of actions follows a clock, with the sides in antiphase.
+
+    There is one of the `phases` for each pair. All feedback begins with a gain of 0.
+    """
     names = _Names(interface)
     seen, readings = mirror.observations, list(map(name, names.observations))
-    lines: list[Line] = []
-    arguments: dict[str, tuple[Expr, Expr]] = {}  # for each parameter, on the two sides
+    clock, sine, cosine = (name(names.claim(x)) for x in ("clock", "clock_sin", "clock_cos"))
+    lines = [
+        Line(clock.word, call("phase", rounded(hertz, 2)), comment="one turn for each stride"),
+        Line(sine.word, call("sin", clock)),
+        Line(cosine.word, call("cos", clock)),
+    ]
+    # What each parameter is on the first side and on the second.
+    arguments = {names.claim("beat"): (sine, -sine), names.claim("sweep"): (cosine, -cosine)}
     for pair in seen.pairs:
-        both = readings[pair.first], _signed(readings[pair.second], pair.sign)
         stem = _stem(names.observations, pair)
-        arguments[names.claim(f"this_{stem}" if stem in names.observations else stem)] = both
-        if reads_other_side:
-            arguments[names.claim(f"other_{stem}")] = both[::-1]
-    flipped = [readings[k] for k in seen.flipped]
-    arguments |= {names.claim(f"mirrored_{x.word}"): (x, -x) for x in flipped}
-    if hertz:
-        clock = name(names.claim("clock"))
-        lines.append(Line(clock.word, call("phase", rounded(hertz, 2)), comment="one stride"))
-        for word, wave in (("beat", "sin"), ("sweep", "cos")):
-            flipped.append(name(names.claim(f"clock_{wave}")))
-            lines.append(Line(flipped[-1].word, call(wave, clock)))
-            arguments[names.claim(word)] = flipped[-1], -flipped[-1]
+        word = names.claim(f"this_{stem}" if stem in names.observations else stem)
+        arguments[word] = readings[pair.first], _signed(readings[pair.second], pair.sign)
+    for k in seen.flipped:
+        arguments[names.claim(f"mirrored_{readings[k].word}")] = readings[k], -readings[k]
+    beat, sweep, *_ = map(name, arguments)
     kept = [readings[k] for k in seen.kept]
-    is_squashed = not stretch_for(interface)  # as in a law from nothing
+    drives = []
+    for pair, phase in zip(mirror.actions.pairs, phases, strict=True):
+        amplitude = _AMPLITUDE * stretch_of(interface.actions[pair.first])[0]
+        terms = [rounded(amplitude * np.cos(phase), 2) * beat]
+        terms += [rounded(amplitude * np.sin(phase), 2) * sweep, *(0 * x for x in kept)]
+        drives.append(Line(names.claim(f"{_stem(names.actions, pair)}_drive"), sum_of(terms)))
 
-    def limited(drive: Expr) -> Expr:
-        return call("tanh", drive) if is_squashed else drive
+    def limit(drive: Expr) -> Expr:  # as in a law from nothing
+        return drive if stretch_for(interface) else call("tanh", drive)
 
-    drives = [names.claim(f"{_stem(names.actions, x)}_drive") for x in mirror.actions.pairs]
     limb = "leg" if mirror.limbs == 1 else "side"
     function = names.claim(f"each_{limb}" if limb in names.taken else limb)
-    lines += define(
-        function,
-        list(arguments),
-        [Line(drive, hole(*map(name, arguments), *kept)) for drive in drives],
-        [limited(name(drive)) for drive in drives],
-        comment=f"the law of one {limb}, which the other {limb} mirrors",
-    )
-    uses = [call(function, *(x[side] for x in arguments.values())) for side in (0, 1)]
-    lines.append(unpack([names.actions[x.first] for x in mirror.actions.pairs], uses[0]))
-    lines += _assign_second_side(mirror.actions.pairs, uses[1], names)
-    for action, operands in _list_middle_operands(mirror, readings, kept, flipped).items():
-        lines.append(Line(names.actions[action], limited(hole(*operands))))
-    return tuple(lines)
+    comment = f"the law of one {limb}, which the other mirrors half a stride later"
+    definition = define(function, list(arguments), drives, [limit(name(x.name)) for x in drives], comment)
+    first, second = (call(function, *side) for side in zip(*arguments.values(), strict=True))
+    lines += [*definition, unpack([names.actions[x.first] for x in mirror.actions.pairs], first)]
+    lines += _assign_second_side(mirror.actions.pairs, second, names)
+    lines += [Line(names.actions[k], limit(hole(*kept))) for k in mirror.actions.kept]
+    flipped = [sine, cosine, *(readings[k] for k in seen.flipped)]
+    lines += [Line(names.actions[k], limit(hole(*flipped))) for k in mirror.actions.flipped]
+    modes = tuple(x.head for x in definition[:-1])
+    return Start(f"mirrored gait at {hertz:.2g} Hz", tuple(lines), modes, is_gait=True)
 
 
 def _assign_second_side(pairs: Sequence[Pair], use: Expr, names: _Names) -> list[Line]:
@@ -89,14 +97,3 @@ def _assign_second_side(pairs: Sequence[Pair], use: Expr, names: _Names) -> list
     ]
     negated = [Line(x, -name(y)) for x, y in zip(actions, results, strict=True) if x != y]
     return [unpack(results, use), *negated]
-
-
-def _list_middle_operands(
-    mirror: Mirror, readings: Sequence[Expr], kept: list[Expr], flipped: list[Expr]
-) -> dict[int, list[Expr]]:
-    """Return what each action in the mirror plane may read: whatever the mirror treats alike."""
-    seen: Split = mirror.observations
-    sides = [(readings[x.first], _signed(readings[x.second], x.sign)) for x in seen.pairs]
-    sums = kept + [first + second for first, second in sides]
-    differences = flipped + [first - second for first, second in sides]
-    return dict.fromkeys(mirror.actions.kept, sums) | dict.fromkeys(mirror.actions.flipped, differences)
