@@ -82,6 +82,12 @@ class Lineage(Struct, frozen=True):
     slopes: Slopes | None = None
     began_linear: bool = True
     is_exact: bool = False  # whether it is a derived start, and all of its episodes are the same
+    is_rough: bool = False  # whether its start gives only a structure, and no gains
+
+    @property
+    def is_designed(self) -> bool:
+        """Whether it began as a law that works. Any other is tuned as a law from nothing."""
+        return self.start is not None and not self.is_rough
 
 
 def begin(
@@ -113,16 +119,16 @@ def observe(lineage: Lineage, scores: Floats, seen: Samples, renormalises: bool)
     samples = np.concatenate([seen[:: max(1, len(seen) // _NEW_SAMPLES)], lineage.samples])
     lineage = replace(lineage, samples=samples[:_SAMPLES], age=lineage.age + 1)
     is_due = lineage.age <= WARM_UP or lineage.age % _RENORMALISE_EVERY == 0
-    return _renormalise(lineage) if renormalises and is_due and not lineage.start else lineage
+    return _renormalise(lineage) if renormalises and is_due and not lineage.is_designed else lineage
 
 
 def tune(
     lineage: Lineage, steps: Floats, scores: Floats, left: int, plan: Plan, progress: float
 ) -> Lineage:
     """Make one generation's update, with `left` more to come in this round."""
-    if not len(lineage.distribution.mean) or (lineage.age <= WARM_UP and not lineage.start):
+    if not len(lineage.distribution.mean) or (lineage.age <= WARM_UP and not lineage.is_designed):
         return lineage
-    pace = plan.annealed(plan.derived_pace if lineage.start else plan.pace, progress)
+    pace = plan.annealed(plan.derived_pace if lineage.is_designed else plan.pace, progress)
     if lineage.is_exact:  # then there is no noise to average out
         pace = 1
     ranked = scores if lineage.is_exact else relative(scores)
@@ -132,7 +138,7 @@ def tune(
         lineage = replace(lineage, step=step)
     elif distribution is not lineage.distribution:
         distribution = cma.with_scale_of(distribution, lineage.distribution)
-        if lineage.start:
+        if lineage.is_designed:
             distribution = cma.rescaled(distribution, lineage.distribution.mean)
         else:
             distribution = cma.decayed(distribution, pace * plan.weight_decay / len(scores) ** 0.5)
@@ -179,13 +185,15 @@ def adapt_step_size(lineage: Lineage, objective: Objective, progress: float) -> 
         step = max(typical_step(covariance, steps), plan.exact_steps[1])
     elif lineage.probes:
         score, perturbed, deviation = np.mean(lineage.probes, axis=0)
-        shares = plan.derived_exploration if lineage.start else plan.exploration
+        shares = plan.derived_exploration if lineage.is_designed else plan.exploration
         bearable = plan.annealed(shares, progress) * objective.stake(score)
         bearable += plan.noise_allowance * deviation
         ratio = (bearable + 1e-12) / max(score - perturbed, 1e-12)
         step *= np.clip(ratio, 0.5, 2) ** min(1, len(lineage.probes) / plan.doubling)
     most = plan.narrow(lineage.most_spread, progress)
-    step = float(np.clip(step, 1e-6, most if lineage.start else step_for(most, lineage.model)))
+    step = float(
+        np.clip(step, 1e-6, most if lineage.is_designed else step_for(most, lineage.model))
+    )
     scale = step / typical_step(covariance, steps)
     covariance = (1 - renewal) * scale**2 * covariance
     covariance += renewal * step**2 * steps @ steps.T
@@ -319,4 +327,6 @@ def _renormalise(lineage: Lineage) -> Lineage:
 def _unit_steps(lineage: Lineage, samples: Samples) -> Floats:
     model, weights = lineage.model, lineage.distribution.mean
     values = unit_values(model, weights, samples)
-    return relative_steps(model, weights, values) if lineage.start else unit_steps(model, values)
+    if lineage.is_designed:
+        return relative_steps(model, weights, values)
+    return unit_steps(model, values)

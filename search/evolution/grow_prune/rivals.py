@@ -80,10 +80,16 @@ class Rivals:
         is_worth_it = self.settings.minutes or episodes >= plan.least_episodes_to_derive
         restarts = self._count_affordable(episodes) // 2
         derived = self._derive(restarts) if may_derive and is_worth_it else []
+        if may_derive and is_worth_it and not derived and plan.parts.symmetry:
+            derived = self._mirror(restarts)
         count = is_open * self._count_affordable(
             episodes * self.whole / self.choose_horizon(derived)
         )
-        count = max(count // 2, plan.rivals[0]) if derived else max(count, len(plan.plain_rivals))
+        usual = max(count, len(plan.plain_rivals))
+        if any(x.is_designed for x in derived):
+            count = max(count // 2, plan.rivals[0])
+        else:
+            count = usual // 2 if derived else usual
         numbers = ([*range(count)] * self.breadth.islands)[: plan.rivals[1]]
         others = [self._plain(k) if k < len(plan.plain_rivals) else self._shaped() for k in numbers]
         return derived + others
@@ -148,6 +154,33 @@ class Rivals:
                 lineage = begin(model, weights, samples, step, 2 * usual, start)
                 lineages.append(replace(lineage, is_exact=is_exact))
         return lineages
+
+    def _mirror(self, restarts: int) -> list[Lineage]:
+        """Return gaits whose legs share one law: two at each cadence, and then the restarts."""
+        from gpcompile.search.starts.mirrors.derive import derive_mirrored_gaits  # loads MuJoCo
+
+        assert self.problem.task is not None
+        starts = derive_mirrored_gaits(self.problem.task, self.rng)
+        best, others = screen_versions(starts, self.problem, self.plan, self.count_episodes())
+        chosen = [*best, *others[: len(best) + restarts]]
+        return list(filter(None, map(self._begin_rough, chosen)))
+
+    def _begin_rough(self, written: Start) -> Lineage | None:
+        """Return a lineage in which each hole has a weight on all that it may read."""
+        start = Derived(written.name, written.text, written.modes, written.is_gait)
+        model, weights = self.read_start(start)
+        if not self._allows(self._derived_frame(start), model):
+            return None
+        inputs = [may_read(model, head, live_inputs(model)) for head in open_heads(model)]
+        model, weights = initial.with_inputs(model, weights, inputs)
+        # A hole is on the scale of an action, as in a law from nothing.
+        reach = float(np.mean(self.first[0].reaches or 1))
+        model = replace(model, reaches=(reach,) * len(inputs) + model.reaches[len(inputs) :])
+        samples = self.watch(model, np.tile(weights, (_WATCHED, 1)), start=start)
+        can_fall = self.problem.baseline.may_end or not all(self.first[0].squashed)
+        most = self.plan.spread if can_fall else self.plan.wide_spread
+        lineage = begin(model, weights, samples, self.plan.spread, most)
+        return replace(lineage, start=start, is_rough=True)
 
     def _allows(self, frame: DerivedFrame, model: Model) -> bool:
         assert model.outline is not None and self.problem.task is not None

@@ -174,11 +174,13 @@ class DefaultSearch:
     def linearise(self) -> None:
         """Choose the law about whose rest the loop's margins are measured, until one has a rest.
 
-        Margins that no requirement names count only once a derived start has won.
+        Margins that no requirement names count once a derived start leads. On a task without
+        randomness they would blur the race, so they wait for its end.
         """
         state, leader = self.state, self.state.lineages[0]
-        has_won = leader.start and self.progress >= self.plan.halving_ends
-        if self.slopes.requirements[0].implied and not has_won:
+        has_won = self.progress >= self.plan.halving_ends
+        counts = leader.is_designed and (has_won or not leader.is_exact)
+        if self.slopes.requirements[0].implied and not counts:
             return
         if state.reference is None:
             state.checked = []  # whose margins were not counted
@@ -289,7 +291,7 @@ class DefaultSearch:
         state.duel = Duel(move, self.progress)
         if move == "grow":
             return [incumbent, incumbent]
-        if incumbent.start:
+        if incumbent.is_designed:
             state.screens = True
             return [incumbent]
         share = self.plan.front_cut if move == "front" else state.stepwise.cut
@@ -333,7 +335,7 @@ class DefaultSearch:
         births = int(np.clip(candidates // 8, *plan.births))
         state.lineages = []
         for k, lineage in enumerate(alive):
-            if lineage.start:  # which grows only as a challenger
+            if lineage.is_designed:  # which grows only as a challenger
                 grows = k > 0 and state.duel is not None and state.duel.move == "grow"
             else:
                 grows = may_grow and ends <= plan.growth[1]
@@ -341,7 +343,7 @@ class DefaultSearch:
             if self.rivals.structure != "keep":
                 size = plan.size_at(ends, lineage.first_size, self.rivals.limit)
                 lineage = descent.shrink(lineage, rng, size, spares_young=grows)
-                if prunes and not lineage.start:
+                if prunes and not lineage.is_designed:
                     lineage = descent.drop_negligible(lineage, plan.negligible / candidates**0.5)
             if grows:
                 lineage = descent.grow(lineage, rng, births, self.settings.operators)

@@ -82,7 +82,7 @@ def halve(
 
 def choose_move(incumbent: Lineage, stepwise: Stepwise, progress: float, plan: Plan) -> Move | None:
     """Return the next duel's move. A lineage from nothing grows all the time, without a duel."""
-    if incumbent.start and stepwise.last == "prune" and progress < plan.growth[1]:
+    if incumbent.is_designed and stepwise.last == "prune" and progress < plan.growth[1]:
         return "grow"
     if not count_removable(incumbent):
         return None

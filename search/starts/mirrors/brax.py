@@ -44,6 +44,8 @@ def probe_brax(task: Task, accepts: Callable[[Any], bool]) -> Probe | None:
         for positions, speeds in zip(later, qvel, strict=True):
             mujoco.mj_integratePos(model, positions, speeds, task.interface.period)
         with without_notices(), jax.enable_x64(False):
-            return Response._make(np.asarray(x, float) for x in step_all(qpos, later, qvel, actions))
+            return Response._make(
+                np.asarray(x, float) for x in step_all(qpos, later, qvel, actions)
+            )
 
     return Probe(model, np.asarray(system.init_q, float), respond)

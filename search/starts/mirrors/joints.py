@@ -53,7 +53,9 @@ class Plane(NamedTuple):
     def count_limbs(self) -> int:
         """Return the number of limbs on one side."""
         parents = _find_parents(self.model)
-        return sum(parents[k] < 0 or not self.sides[parents[k]] for k in np.flatnonzero(self.sides > 0))
+        return sum(
+            parents[k] < 0 or not self.sides[parents[k]] for k in np.flatnonzero(self.sides > 0)
+        )
 
     def measure_reach(self) -> float:
         """Return the distance from the base to the furthest of the robot's shapes."""

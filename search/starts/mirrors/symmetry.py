@@ -90,7 +90,9 @@ def _draw_trials(probe: Probe, interface: Interface) -> _Trials:
 
 def _find_motors(actions: Floats, ctrl: Floats) -> tuple[list[int], Floats]:
     """Return the motor whose ctrl follows each action most closely, and the sign of that."""
-    correlations = np.nan_to_num(np.corrcoef(actions.T, ctrl.T)[: actions.shape[1], -ctrl.shape[1] :])
+    correlations = np.nan_to_num(
+        np.corrcoef(actions.T, ctrl.T)[: actions.shape[1], -ctrl.shape[1] :]
+    )
     motors = np.abs(correlations).argmax(axis=1)
     return motors.tolist(), np.sign(correlations[np.arange(len(motors)), motors])
 
@@ -153,7 +155,9 @@ def _split(matches: Iterator[Pair], firstness: Floats) -> Split:
     """Sort the signals. Of a pair, the one with the greater `firstness` comes first."""
     listed = list(matches)
     return Split(
-        pairs=[x for x in listed if (firstness[x.first], x.second) > (firstness[x.second], x.first)],
+        pairs=[
+            x for x in listed if (firstness[x.first], x.second) > (firstness[x.second], x.first)
+        ],
         kept=[x.first for x in listed if x.first == x.second and x.sign > 0],
         flipped=[x.first for x in listed if x.first == x.second and x.sign < 0],
     )

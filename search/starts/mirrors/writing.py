@@ -6,7 +6,17 @@ import numpy as np
 
 from gpcompile.compiler.ir.identifiers import identifiers
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.law.tree import Expr, Line, call, define, hole, name, rounded, sum_of, unpack
+from gpcompile.compiler.law.tree import (
+    Expr,
+    Line,
+    call,
+    define,
+    hole,
+    name,
+    rounded,
+    sum_of,
+    unpack,
+)
 from gpcompile.compiler.policy.interface import Interface, names_of, stretch_of
 from gpcompile.search.laws.to_genome import stretch_for
 from gpcompile.search.starts.mirrors.symmetry import Mirror, Pair
@@ -77,7 +87,9 @@ def write_start(mirror: Mirror, interface: Interface, hertz: float, phases: Floa
     limb = "leg" if mirror.limbs == 1 else "side"
     function = names.claim(f"each_{limb}" if limb in names.taken else limb)
     comment = f"the law of one {limb}, which the other mirrors half a stride later"
-    definition = define(function, list(arguments), drives, [limit(name(x.name)) for x in drives], comment)
+    definition = define(
+        function, list(arguments), drives, [limit(name(x.name)) for x in drives], comment
+    )
     first, second = (call(function, *side) for side in zip(*arguments.values(), strict=True))
     lines += [*definition, unpack([names.actions[x.first] for x in mirror.actions.pairs], first)]
     lines += _assign_second_side(mirror.actions.pairs, second, names)
