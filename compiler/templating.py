@@ -1,5 +1,6 @@
 """Filling the templates."""
 
+import operator
 import re
 import textwrap
 from collections.abc import Iterable
@@ -10,7 +11,7 @@ import jinja2
 
 from gpcompile.compiler.text import printable
 
-_LINE = 88
+_LINE = 100
 
 
 def fill(template: str, **context: Any) -> str:
@@ -35,9 +36,11 @@ def _environment() -> jinja2.Environment:
         "inert": _inert,
         "printable": printable,
         "repr": repr,
+        "prefixed": lambda text, prefix: prefix + text,
+        "wrapped": lambda text: textwrap.wrap(text, _LINE - 12),
         "as_tuple": lambda items: repr(tuple(items)),
     }
-    environment.tests["any"] = any
+    environment.tests |= {"any": any, "has": operator.contains}
     environment.globals["zip"] = zip
     return environment
 

@@ -19,27 +19,35 @@ from gpcompile.compiler.text import shortest
 
 
 class Language(NamedTuple):
-    pick: Callable[[Spelling], str]  # its own form of an operator, or of an operator's helper
+    pick: Callable[[Spelling], str]  # its form of an operator, or of an operator's helper
     literal: Callable[[float], str]
-    # Code has these: what goes before a definition's name, and a constant as its argument.
-    prefix: str | None = None
-    argument: str = "{}"
-    cell: str = "{}"  # as the argument of a filter, which updates it
+    # Only code has the rest.
+    prefix: str | None = None  # what goes before a definition's name
+    cast: str = ""  # the function that makes a constant float32, where a bare one would not be
+    pass_cells: Callable[[list[str]], list[str]] = list  # the arguments for a filter's state
 
 
 EQUATIONS = Language(lambda spelling: spelling.equation, shortest)
 
 
 class Statement(NamedTuple):
-    name: str
+    name: str  # as in a Line
     node: int
     phrase: Expr
 
-    def lines(self, width: int, before: str = "", after: str = "") -> list[str]:
-        return break_line(f"{before}{self.name} = ", self.phrase, width, after)
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return tuple(self.name.split(", "))
 
-    def __str__(self) -> str:
-        return f"{self.name} = {self.phrase.text}"
+
+class Phrases(NamedTuple):
+    """A plan in the words of one language."""
+
+    statements: list[Statement]
+    results: list[Expr]  # what stands for each output
+    mentions: list[Expr]  # what stands for each node
+    # In code, each number that is an operand, with its node and its place among the operands.
+    constants: dict[Expr, tuple[int, int]]
 
 
 def break_line(lead: str, right: Expr, width: int, after: str = "") -> list[str]:
@@ -60,34 +68,63 @@ def break_line(lead: str, right: Expr, width: int, after: str = "") -> list[str]
 
 
 def float_literal(value: float) -> str:
-    """A finite value, spelt so that no language takes it for an integer."""
+    """Spell a finite value so that no language takes it for an integer."""
     text = shortest(value)
     return f"{text}.0" if text.lstrip("-").isdigit() else text
 
 
-def print_statements(
-    plan: Plan, language: Language = EQUATIONS, guarded: Container[int] = ()
-) -> list[Statement]:
-    """Nodes in `guarded` get their guards."""
-    definitions, mentions = _phrases(plan, language, guarded)
-    return [
-        Statement(name, k, definitions[k] if plan.names.get(k) == name else mentions[k])
-        for name, k in plan.statements
+def spell_plan(
+    plan: Plan,
+    language: Language = EQUATIONS,
+    guarded: Container[int] = (),
+    inputs: Sequence[Expr] = (),
+) -> Phrases:
+    """Return a plan's statements and results as trees. The nodes in `guarded` get their guards."""
+    inputs = inputs or list(map(name, plan.observations))
+    warm_ups = count_warm_up_calls(plan.graph) if CALLS in plan.cells else {}
+    definitions: list[Expr] = []
+    mentions: list[Expr] = []
+    constants: dict[Expr, tuple[int, int]] = {}
+
+    def mention(k: int, place: int) -> Expr:
+        """Return an operand. In code, a number is a new tree each time, so that it can be named."""
+        op, args, _ = plan.graph.nodes[k]
+        arg = args[place]
+        if language.prefix is None or plan.graph.nodes[arg].op != "const" or arg in plan.names:
+            return mentions[arg]
+        literal = _leaf(plan, language, arg)
+        if language.cast and op not in OPERATORS:
+            literal = call(language.cast, literal)
+        has_loose_sign = op in ("add", "sub", "mul", "div") and literal.op == "neg"
+        constants[literal.args[0] if has_loose_sign else literal] = k, place
+        return literal
+
+    for k, (op, args, value) in enumerate(plan.graph.nodes):
+        if not args:
+            phrase = inputs[int(value)] if op == "input" else _leaf(plan, language, k)
+        elif op == RESULT:
+            phrase = name(plan.names[k])
+        elif op in OPERATORS:
+            order = operands_as_read(plan.graph, k, plan.names)
+            operands = [mention(k, args.index(arg)) for arg in order]
+            phrase = _spell(op, language.pick(OPERATORS[op].spelt(k in guarded)), operands)
+        else:
+            operands = [mention(k, place) for place in range(len(args))]
+            if op in SPELLINGS and language.prefix is not None:
+                operands += map(name, _filter_state(plan, language, k, warm_ups.get(k)))
+            phrase = call(_function_name(plan, language, k), *operands)
+        definitions.append(phrase)
+        mentions.append(name(plan.names[k]) if k in plan.names else phrase)
+    statements = [
+        Statement(word, k, definitions[k] if plan.names.get(k) == word else mentions[k])
+        for word, k in plan.statements
     ]
-
-
-def print_results(
-    plan: Plan, language: Language = EQUATIONS, guarded: Container[int] = ()
-) -> list[Expr]:
-    """Return what a function returns after its statements."""
-    mentions = _phrases(plan, language, guarded)[1]
-    return [mentions[k] for k in plan.graph.outputs]
+    return Phrases(statements, [mentions[k] for k in plan.graph.outputs], mentions, constants)
 
 
 def expression_of(graph: Graph, inputs: Sequence[Expr], words: dict[str, str]) -> Expr:
     """Return the first output, with every value written in place. `words` are as in a Plan."""
-    plan = Plan(graph, [], [], {}, [], {}, words)
-    return _phrases(plan, EQUATIONS, (), inputs)[0][graph.outputs[0]]
+    return spell_plan(Plan(graph, [], [], {}, [], {}, words), inputs=inputs).results[0]
 
 
 def law_of_graph(named: NamedGraph, interface: Interface) -> Law:
@@ -100,7 +137,7 @@ def law_of_plan(plan: Plan) -> Law:
     for definition in definitions_of(plan.graph):
         inner = as_written(plan_definition(definition, plan.words), definition)
         word = plan.words[f"{definition.name}()"]
-        lines += define(word, inner.observations, _lines_of(inner), print_results(inner))
+        lines += define(word, inner.observations, _lines_of(inner), spell_plan(inner).results)
     return (*lines, *_lines_of(plan))
 
 
@@ -113,56 +150,30 @@ def as_written(plan: Plan, definition: Definition) -> Plan:
 
 
 def _lines_of(plan: Plan) -> list[Line]:
-    return [Line(statement.name, statement.phrase) for statement in print_statements(plan)]
+    return [Line(statement.name, statement.phrase) for statement in spell_plan(plan).statements]
 
 
-def print_updates(
-    plan: Plan, language: Language, guarded: Container[int], clip: str
-) -> dict[str, str]:
-    """The code for the next value of each cell that no filter updates.
+def spell_updates(plan: Plan, language: Language, clip: str) -> dict[str, Expr]:
+    """Return the next value of each state variable that no filter updates.
 
-    `clip` takes a value and its two bounds.
+    `clip` is the name of the language's function that takes a value and its two bounds.
     """
-    mentions, updates = _phrases(plan, language, guarded)[1], {}
+    mentions = spell_plan(plan, language).mentions
+    updates = {}
     for cell, word in plan.cells.items():
         if cell == SINCE:
-            updates[word] = language.literal(1)
+            updates[word] = name(language.literal(1))
         elif cell == CALLS:
             most = language.literal(max(count_warm_up_calls(plan.graph).values()))
             count = f"{word} + {language.literal(1)}"
-            updates[word] = language.pick(OPERATORS["min"].spelling).format(count, most)
+            updates[word] = name(language.pick(OPERATORS["min"].spelling).format(count, most))
         elif (node := plan.graph.nodes[cell.owner]).op == "prev_action":
             action, *bounds = node.value
-            updates[word] = clip.format(plan.actions[action], *map(language.literal, bounds))
+            limits = (name(language.literal(bound)) for bound in bounds)
+            updates[word] = call(clip, name(plan.actions[action]), *limits)
         elif node.op == "prev":
-            updates[word] = mentions[node.value].text
+            updates[word] = mentions[node.value]
     return updates
-
-
-def _phrases(
-    plan: Plan, language: Language, guarded: Container[int], inputs: Sequence[Expr] = ()
-) -> tuple[list[Expr], list[Expr]]:
-    """Return for each node what defines it, and what stands for it elsewhere."""
-    definitions: list[Expr] = []
-    mentions: list[Expr] = []
-    inputs = inputs or list(map(name, plan.observations))
-    warm_ups = count_warm_up_calls(plan.graph) if CALLS in plan.cells else {}
-    for k, (op, args, value) in enumerate(plan.graph.nodes):
-        if not args:
-            phrase = inputs[int(value)] if op == "input" else _leaf(plan, language, k)
-        elif op == RESULT:
-            phrase = name(plan.names[k])
-        elif op in OPERATORS:
-            operands = [mentions[arg] for arg in operands_as_read(plan.graph, k, plan.names)]
-            phrase = _spell(op, language.pick(OPERATORS[op].spelt(k in guarded)), operands)
-        else:
-            operands = [_argument(plan, language, arg, mentions[arg]) for arg in args]
-            if op in SPELLINGS and language.prefix is not None:
-                operands += map(name, _filter_state(plan, language, k, warm_ups.get(k)))
-            phrase = call(_function_name(plan, language, k), *operands)
-        definitions.append(phrase)
-        mentions.append(name(plan.names[k]) if k in plan.names else phrase)
-    return definitions, mentions
 
 
 def _leaf(plan: Plan, language: Language, k: int) -> Expr:
@@ -189,11 +200,6 @@ def _recalled(plan: Plan, k: int) -> Expr:
     return name(plan.names[value]) if value in plan.names else _leaf(plan, EQUATIONS, value)
 
 
-def _argument(plan: Plan, language: Language, k: int, mention: Expr) -> Expr:
-    is_wrapped = plan.graph.nodes[k].op == "const" and language.prefix is not None
-    return name(language.argument.format(mention.text)) if is_wrapped else mention
-
-
 def _function_name(plan: Plan, language: Language, k: int) -> str:
     op, _, value = plan.graph.nodes[k]
     if op != "call":
@@ -202,8 +208,8 @@ def _function_name(plan: Plan, language: Language, k: int) -> str:
 
 
 def _filter_state(plan: Plan, language: Language, k: int, warm_up: int | None) -> list[str]:
-    """What a filter takes in code after its operands: its cells, and perhaps `since`."""
-    cells = [language.cell.format(word) for cell, word in plan.cells.items() if cell.owner == k]
+    """Return what a filter takes in code after its operands: its cells, and perhaps `since`."""
+    cells = language.pass_cells([word for cell, word in plan.cells.items() if cell.owner == k])
     if not SPELLINGS[plan.graph.nodes[k].op].reads_since:
         return cells
     has_started = f"({plan.cells[CALLS]} >= {language.literal(warm_up)}) * " if warm_up else ""

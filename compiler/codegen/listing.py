@@ -22,11 +22,8 @@ from gpcompile.compiler.codegen.evidence_text import (
     warnings_of,
 )
 from gpcompile.compiler.codegen.expressions import (
-    Language,
-    Statement,
     break_line,
     law_of_plan,
-    print_statements,
 )
 from gpcompile.compiler.codegen.ports import own_ports
 from gpcompile.compiler.codegen.self_test import Vector, record_vectors, vectors_at
@@ -74,11 +71,12 @@ from gpcompile.compiler.text import (
     wrap,
 )
 
+_WIDEST_EQUATION = 92  # with its comment beside it
 _ANY = Signal("", "", -NO_BOUND, NO_BOUND)
 BAD_READING = "A reading that is not finite gives every action its rest."
 _MEMORY = (
-    f"{BAD_READING} So does one beyond {shortest(MAX_READING)}, and the memory stays as it was. "
-    "A NaN or an overflow inside gives every action its rest too, and the memory starts anew."
+    f"{BAD_READING} So does a reading beyond {shortest(MAX_READING)}, and the state stays as it "
+    "was. A NaN or an overflow in the law has the same effect on the actions, but resets the state."
 )
 _HELD = f"Here a reading beyond {shortest(MAX_READING)} is bad too, and ok stays true meanwhile."
 _WARM_UP = (
@@ -92,12 +90,15 @@ class Listing:
     """Everything that controllers and `show` say about a policy, as plain text."""
 
     heading = "Equations"
+    arithmetic = "Arithmetic is float32, in the order written."
     table: Prototypes | None = None  # where the controller is a table and a loop
 
     def __init__(self, policy: Policy) -> None:
         self.policy, self.interface = policy, policy.interface
         self.named = named_graph_of(policy.source, policy.interface)
-        self.plan = plan_statements(self.named, policy.interface)
+        self.plan = plan_statements(
+            self.named, policy.interface, isinstance(policy.source, Equations)
+        )
         self.graph = self.plan.graph
         self.used = inputs_read(self.graph)
         self.operations = count_operations(self.graph)
@@ -185,9 +186,6 @@ class Listing:
         own = {k: equations.get(x, "a prev") for k, x in enumerate(self.expansion.origins)}
         return prove(self.function, self.interface, own, drivers(self.graph), self.expansion.cells)
 
-    def statements(self, language: Language) -> list[Statement]:
-        return print_statements(self.plan, language, self.guards.nodes)
-
     @cached_property
     def law(self) -> Law:
         """Equations as they were written, or else a genome's as the code has them."""
@@ -247,64 +245,50 @@ class Listing:
     def equation_texts(self) -> list[str]:
         return [row.text for row in rows_of(self.law)]
 
-    def equation_lines(self) -> list[str]:
+    def equation_lines(self, compact: bool = False) -> list[str]:
+        """Lay out the equations. If `compact`, a comment that fits goes beside its equation."""
         lines = []
         for row in rows_of(self.law):
-            lead, body, line = row
-            indent = lead.removesuffix(lead.lstrip())
-            remarks = _remark_lines("" if row.is_return else _said_about(line), "# {}")
-            first, *parts = break_line(lead, body, WIDTH - 4) if body else [lead]
-            lines += [*(indent + remark for remark in remarks), first]
+            indent = row.lead.removesuffix(row.lead.lstrip())
+            comment = "" if row.is_return else printable(" ".join(comment_of(row.line).split()))
+            first, *parts = break_line(row.lead, row.body, WIDTH - 4) if row.body else [row.lead]
+            if compact and comment and len(beside := f"{first}  # {comment}") <= _WIDEST_EQUATION:
+                lines.append(beside)
+            else:
+                lines += [*(f"{indent}# {x}" for x in textwrap.wrap(comment, WIDTH - 10)), first]
             lines += [piece for part in parts for piece in wrap(indent + part, 4, 8 * " ")]
         return lines
 
-    def remarks(self, name: str, form: str) -> list[str]:
-        """The lines of a person's comment on a statement or a definition, each in this form."""
-        return _remark_lines(self._comments.get(name, ""), form)
+    def definitions(self, brief: bool = False) -> list[str]:
+        """Return what a reader must know beyond ordinary arithmetic.
 
-    @cached_property
-    def _comments(self) -> dict[str, str]:
-        """By the names of the code. One on a definition that is written out opens the equations."""
-        plan, found = self.plan, dict[str, str]()
-        values = {name: plan.names[k] for k, name in self.named.names.items()}
-        actions = {action.lower(): action for action in plan.actions}
-        for line in self.law if isinstance(self.policy.source, Equations) else ():
-            if not (text := _said_about(line)):
-                continue
-            if line.scope:
-                continue
-            if not line.parameters:
-                name = values.get(line.name) or actions.get(line.name.lower(), "")
-            elif not (name := plan.words.get(f"{line.name}()", "")):
-                name, text = plan.statements[0][0], f"{line.name}(): {text.rstrip('.')}."
-            found[name] = f"{found.get(name, '')} {text}"
-        return found
-
-    def definitions(self) -> list[str]:
-        """What a reader must know beyond ordinary arithmetic."""
-        notes = ["Arithmetic is float32, in the order written."]
-        notes += [x.definition for x in OPERATORS.values() if x.name in self.operators]
-        if any(OPERATORS[name].flushes for name in self.operators):
-            notes.append("For these, a number smaller than 1.2e-38 counts as 0.")
+        A `brief` list leaves out what each function means, for a file that defines the functions.
+        """
+        notes = [self.arithmetic, *([] if brief else self._define_functions())]
         if self.plan.cells:
-            notes += [line for note in self._memory_notes() for line in wrap(note, 4, "    ")]
+            notes += self._describe_memory()
         elif any(self.guards.nan):
-            rest = "its rest" if self.rests else "0"
+            rest = "its rest value" if self.rests else "0"
             notes.append(f"An action that comes out as NaN becomes {rest}.")
         if self.used and not self.plan.cells:
             notes.append(BAD_READING)
         if self.holds:
             held = ", ".join(f"{self.plan.observations[k]} {x}" for k, x in self.holds.items())
-            notes += wrap(f"{HOLDING} {held}. {_HELD}", 4, "    ")
+            notes.append(f"{HOLDING} {held}. {_HELD}")
         if any(self.guards.clip):
             notes.append("Last, each action is clipped to its range.")
-        return [note for note in notes if note]
+        return [line for note in notes for line in wrap(note, 4, "    ") if note]
 
-    def _memory_notes(self) -> list[str]:
+    def _define_functions(self) -> list[str]:
+        notes = [x.definition for x in OPERATORS.values() if x.name in self.operators]
+        if any(OPERATORS[name].flushes for name in self.operators):
+            notes.append("For these, a number smaller than 1.2e-38 counts as 0.")
+        notes += [PREV] if any(node.op in RECALLS for node in self.graph.nodes) else []
+        return [*notes, *dict.fromkeys(SPELLINGS[op].definition for op in self.filters)]
+
+    def _describe_memory(self) -> list[str]:
         nodes = self.graph.nodes
-        notes = [PREV] if any(node.op in RECALLS for node in nodes) else []
-        notes += dict.fromkeys(SPELLINGS[op].definition for op in self.filters)
-        notes += [_WARM_UP] if CALLS in self.plan.cells else []
+        notes = [_WARM_UP] if CALLS in self.plan.cells else []
         angles = prune(nodes, [k for k, x in enumerate(nodes) if x.op.startswith("angle_")])[0]
         wrapping = (k for k in inputs_read(angles) if self.interface.observations[k].wraps)
         names = ", ".join(self.plan.observations[k] for k in wrapping)
@@ -347,32 +331,37 @@ class Listing:
         notes = (" ".join(note.split()) for note in self.interface.notes)
         return [line for note in notes for line in wrap(printable(note))]
 
-    def evidence(self) -> list[str]:
+    def evidence(self, brief: bool = False) -> list[str]:
+        """Return what was measured. A `brief` account keeps the verdict and what limits it."""
         found = self.policy.evidence
         if found is None and (fit := self.policy.fit):
             return [x for line in fit_in_words(fit, self.interface.actions) for x in wrap(line)]
         if found is None:
             return ["No returns are recorded for this policy."]
-        return [
-            *returns_in_words(found, in_code=True),
+        headline, *spread = returns_in_words(found, in_code=True)
+        details = [
+            *efforts(found, self.interface.actions),
+            second_opinion(found),
+            long_run_in_words(found),
+        ]
+        disagrees = found.second_opinion and not found.second_opinion.agrees
+        sentences = [
+            headline,
+            *([] if brief else spread),
             f"Of these episodes, {endings(found)}.",
             f"Simulated only: up to {found.episode_steps} steps each, "
             f"{printable(found.engine)} engine, seed {found.seed}.",
-            *(line for x in efforts(found, self.interface.actions) for line in wrap(x, 0, "    ")),
-            *wrap(second_opinion(found)),
-            *wrap(long_run_in_words(found), 0, "    "),
-            *wrap(f"Conditions: {in_words(found.conditions)}." * bool(found.conditions), 0, "    "),
-            *wrap(margins_in_words(found.margins, found.requirements), 0, "    "),
+            *([second_opinion(found)] * bool(disagrees) if brief else details),
+            f"Conditions: {in_words(found.conditions)}." * bool(found.conditions),
+            margins_in_words(found.margins, found.requirements),
+        ]
+        return [
+            *(line for sentence in sentences for line in wrap(sentence, 0, "    ")),
             *review_lines(found),
             *(line for x in found.edited_since for line in wrap(_OUTDATED.format(printable(x)))),
         ]
 
 
-def _said_about(line: Line) -> str:
+def comment_of(line: Line) -> str:
     """Return the comment of a line, and then those of its terms."""
     return " ".join(filter(None, [line.comment, *(expr.comment for expr in walk(line.body))]))
-
-
-def _remark_lines(comment: str, form: str) -> list[str]:
-    text = printable(" ".join(comment.split()))
-    return [form.format(line) for line in textwrap.wrap(text, WIDTH - 10)]

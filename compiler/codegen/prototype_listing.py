@@ -25,6 +25,7 @@ def listing_of(policy: Policy) -> Listing:
 
 class PrototypeListing(Listing):
     heading = "Prototypes"
+    arithmetic = "Arithmetic is float32."
 
     def __init__(self, policy: Policy, source: Prototypes) -> None:
         super().__init__(policy)
@@ -63,19 +64,18 @@ class PrototypeListing(Listing):
     def equation_texts(self) -> list[str]:
         return [" ".join(filter(None, parts)) for parts in self._paragraphs()]
 
-    def equation_lines(self) -> list[str]:
+    def equation_lines(self, compact: bool = False) -> list[str]:
         lines = []
         for parts in self._paragraphs():
             for words, values in zip(parts[::2], parts[1::2], strict=True):
                 lines += [words, *("    " + line for line in wrap(values, 8))]
         return lines
 
-    def definitions(self) -> list[str]:
+    def definitions(self, brief: bool = False) -> list[str]:
         return [
             "All prototypes act at once, each by its pull. Far from all of them, actions are 0.",
             "Following only the nearest prototype would be another policy, and an untested one.",
-            "Arithmetic is float32.",
-            *super().definitions()[1:],
+            *super().definitions(brief),
         ]
 
     def driver_lines(self) -> list[str]:

@@ -4,11 +4,12 @@ No choice here depends on a constant's value, so changing one moves and renames 
 """
 
 import builtins
+import math
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from gpcompile.compiler.codegen.naming import Describer, is_sum, row_of
 from gpcompile.compiler.ir.expansion import Cell, expand
 from gpcompile.compiler.ir.filters import SPELLINGS
 from gpcompile.compiler.ir.graph import (
@@ -18,17 +19,18 @@ from gpcompile.compiler.ir.graph import (
     Definition,
     Graph,
     NamedGraph,
-    Node,
     definitions_of,
     has_memory,
     inputs_read,
 )
 from gpcompile.compiler.ir.identifiers import Namer, identifiers
-from gpcompile.compiler.ir.operators import OPERATORS, SUM, Operator, Spelling
 from gpcompile.compiler.law.tree import DROPPED
 from gpcompile.compiler.policy.interface import Interface, holds_of, names_of
 
 _WIDEST_TERM = 68  # characters, so that a term fits on a line of its own in every target
+_WIDEST_WRITTEN = 200
+_ARITHMETIC = ("add", "sub", "mul", "neg", "abs")
+_MOST_REPEATED = 3  # operations of those, which are written twice rather than given a name
 _MOST_TERMS = 32  # in one sum
 _CONSTANT_WIDTH = 7
 _NAME_WIDTH = 16
@@ -52,68 +54,86 @@ class Plan(NamedTuple):
     held: Mapping[int, tuple[str, str]] = {}
 
 
-def plan_statements(named: NamedGraph, interface: Interface) -> Plan:
-    """Name shared and long values, and all that a person has named."""
+def plan_statements(named: NamedGraph, interface: Interface, is_written: bool = False) -> Plan:
+    """Give a statement to each value that has a name, is shared or is long.
+
+    A law that `is_written` as equations has its layout already, so less of it is cut up.
+    """
     inputs, actions = identifiers(names_of(interface.observations), names_of(interface.actions))
     # Positions stay free, because equations may use them for signals.
     positions = [f"i{k}" for k in range(len(inputs))] + [f"o{k}" for k in range(len(actions))]
     namer, graph = Namer(inputs + actions + positions), named.graph
     filters = [x.op for x in graph.nodes if x.op in FILTERS]
-    needed = [*filters, "state", "next_state", "sensed"] if has_memory(graph) else []
+    needed = ["control_law", *filters, "state"] if has_memory(graph) else ["control_law"]
     needed += ["accumulate" for op in filters if SPELLINGS[op].accumulates]
     holds = holds_of(interface, inputs_read(graph))
-    needed += ["state", "hold", "apply_law", "readings"] if holds else []
+    needed += ["state", "hold", "apply_law"] if holds else []
+    definitions = definitions_of(graph)
+    needed += ["unused"] if any(x.has_several_results for x in definitions) else []
     words = {x: namer.claim(x) for x in dict.fromkeys(needed)} | {"where()": "where"}
-    for name in (x.name for x in definitions_of(graph)):
+    for name in (x.name for x in definitions):
         words[f"{name}()"] = namer.claim(f"{name}_law" if name in _TAKEN else name)
-    plan = _planned(named, inputs, actions, namer, words)
-    names = {k: (f"{inputs[k]}_held", f"{inputs[k]}_calls_left") for k in holds}
-    return plan._replace(held={k: (namer.claim(x), namer.claim(y)) for k, (x, y) in names.items()})
+    names = _name_statements(named, inputs, actions, namer, is_written)
+    plan = Plan(graph, inputs, actions, names, _in_order(graph, names, actions), {}, words)
+    for cell in expand(graph).cells if has_memory(graph) else ():
+        plan.cells[cell] = namer.claim_first(_propose_cell_names(plan, *cell))
+    held = {
+        k: (namer.claim(f"{inputs[k]}_held"), namer.claim(f"{inputs[k]}_calls_left")) for k in holds
+    }
+    return plan._replace(held=held)
 
 
 def plan_definition(definition: Definition, words: dict[str, str]) -> Plan:
     """Plan a function. It has no actions, and a result gets a statement only if it needs one."""
-    namer = Namer(words.values())
+    namer, body = Namer(words.values()), definition.body
     inputs = list(map(namer.claim, definition.parameters))
-    return _planned(NamedGraph(definition.body, dict(definition.names)), inputs, [], namer, words)
+    named = NamedGraph(body, dict(definition.names))
+    names = _name_statements(named, inputs, [], namer, is_written=True)
+    return Plan(body, inputs, [], names, _in_order(body, names, []), {}, words)
 
 
-def _planned(
-    named: NamedGraph,
-    inputs: list[str],
-    actions: list[str],
-    namer: Namer,
-    words: dict[str, str],
-) -> Plan:
+def _name_statements(
+    named: NamedGraph, inputs: list[str], actions: list[str], namer: Namer, is_written: bool
+) -> dict[int, str]:
+    """Return the name of each node that gets a statement."""
     graph, names = named.graph, dict[int, str]()
     # prev of an action's name would be the clipped value.
     stored = {node.value for node in graph.nodes if node.op == "prev"}
     for action, output in zip(actions, graph.outputs, strict=False):
         if graph.nodes[output].args and output not in stored:
             names.setdefault(output, action)
-    stored |= {x.args[0] for x in graph.nodes if x.op.endswith("rate")}
-    reads = Counter(arg for node in graph.nodes for arg in node.args)
-    reads.update(() if actions else graph.outputs)
-    cuts = {k for k, count in reads.items() if count > 1 and graph.nodes[k].args}
-    cuts -= {k for k in cuts if _is_weighted_reading(graph, k)}  # equal weights are only chance
-    cuts -= {k for k in cuts if _is_negated_name(named, k)}
-    cuts |= {*names, *named.names}
-    cuts |= {k for k in stored if graph.nodes[k].op not in ("input", "const")}
-    cuts |= {k for k, node in enumerate(graph.nodes) if node.op in (*FILTERS, RESULT)}
-    calls = {node.args[0] for node in graph.nodes if node.op == RESULT}
-    cuts |= calls
-    _cut_long_expressions(named, inputs, cuts)
+    for k in sorted(named.names.keys() - names):
+        names[k] = namer.claim(named.names[k])
 
-    users = _users(graph)
-    for k in sorted(cuts - set(names) - calls, key=lambda k: (k not in named.names, k)):
-        user = actions[users[k].bit_length() - 1] if actions else "result"
-        owner = user if users[k].bit_count() == 1 else "shared"
-        names[k] = namer.claim(named.names.get(k) or _describe(graph, k, inputs, owner))
-    names |= _name_calls(graph, names)
-    plan = Plan(graph, inputs, actions, names, _in_order(graph, names, actions), {}, words)
-    for cell in expand(graph).cells if has_memory(graph) else ():
-        plan.cells[cell] = namer.claim(_cell_name(plan, *cell))
-    return plan
+    calls = {node.args[0] for node in graph.nodes if node.op == RESULT}
+    stored |= {x.args[0] for x in graph.nodes if x.op.endswith("rate")}
+    cuts = {*names, *calls, *(k for k in stored if graph.nodes[k].op not in ("input", "const"))}
+    cuts |= {k for k, node in enumerate(graph.nodes) if node.op in (*FILTERS, RESULT)}
+    _cut_shared_values(named, cuts, () if actions else graph.outputs, is_written)
+    _cut_long_expressions(named, inputs, cuts, _WIDEST_WRITTEN if is_written else _WIDEST_TERM)
+
+    readings = {k: inputs[x.value] for k, x in enumerate(graph.nodes) if x.op == "input"}
+    describer, masks = Describer(graph, readings | names), _find_users(graph)
+    for k in sorted(cuts - names.keys() - calls):
+        users = [x for place, x in enumerate(actions) if masks[k] >> place & 1] or ["result"]
+        names[k] = namer.claim_first(describer.propose(k, users))
+    return names | _name_calls(graph, names)
+
+
+def _cut_shared_values(
+    named: NamedGraph, cuts: set[int], returned: Sequence[int], is_written: bool
+) -> None:
+    """Add to `cuts` each value that is read twice, unless it reads better in place."""
+    nodes = named.graph.nodes
+    reads = Counter([*returned, *(arg for node in nodes for arg in node.args)])
+    costs: list[float] = []  # the arithmetic in each node's expression
+    for k, (op, args, _) in enumerate(nodes):
+        cost = sum(costs[arg] for arg in args) + (1 if op in _ARITHMETIC else math.inf)
+        # Equal weights on one reading are only chance.
+        stays = _is_weighted_reading(named.graph, k) or _is_negated_name(named, k)
+        if reads[k] > 1 and args and not stays and not (is_written and cost <= _MOST_REPEATED):
+            cuts.add(k)
+        costs.append(cost if args and k not in cuts else 0)
 
 
 def _name_calls(graph: Graph, names: dict[int, str]) -> dict[int, str]:
@@ -133,42 +153,28 @@ def _is_weighted_reading(graph: Graph, k: int) -> bool:
 
 
 def _is_negated_name(named: NamedGraph, k: int) -> bool:
-    """-swing reads better than any name for it."""
+    """Tell whether a node is like -swing, which reads better than any name for it."""
     op, args, _ = named.graph.nodes[k]
     return op == "neg" and (args[0] in named.names or named.graph.nodes[args[0]].op == "input")
 
 
-def _cell_name(plan: Plan, k: int, role: str) -> str:
+def _propose_cell_names(plan: Plan, k: int, role: str) -> list[str]:
     if role != "value":
-        return f"{plan.names[k]}_{role}" if k in plan.names else role
+        return [f"{plan.names[k]}_{role}" if k in plan.names else role]
     op, args, value = plan.graph.nodes[k]
     if op == "prev_action":
-        return f"last_{plan.actions[value[0]]}"
-    source = value if op == "prev" else args[0] if op.endswith("rate") else k
-    own = plan.graph.nodes[source]
-    name = plan.observations[own.value] if own.op == "input" else plan.names.get(source, "constant")
-    return f"{'next' if op == 'phase' else 'last'}_{name}"
-
-
-def row_of(node: Node) -> Operator:
-    """Its row of the operator table, or what printing needs of one for a call or a filter."""
-    if node.op in OPERATORS:
-        return OPERATORS[node.op]
-    if node.op == RESULT:
-        word = RESULT
+        stored = plan.actions[value[0]]
     else:
-        word = node.value.name if node.op == "call" else SPELLINGS[node.op].word
-    pattern = f"{word}({', '.join(['{}'] * len(node.args))})"
-    spelling = Spelling(pattern, pattern, pattern)
-    return replace(OPERATORS["abs"], name=word, arity=len(node.args), spelling=spelling, noun=word)
-
-
-def is_sum(node: Node) -> bool:
-    return bool(node.args) and row_of(node).binding == SUM
+        source = value if op == "prev" else args[0] if op.endswith("rate") else k
+        node = plan.graph.nodes[source]
+        is_reading = node.op == "input"
+        stored = plan.observations[node.value] if is_reading else plan.names.get(source, "constant")
+    other = f"previous_{stored}" if op in RECALLS else f"{plan.names[k]}_memory"
+    return [f"{'next' if op == 'phase' else 'last'}_{stored}", other]
 
 
 def operands_as_read(graph: Graph, k: int, named: set[int] | dict[int, str]) -> tuple[int, ...]:
-    """A node's operands, swapped where that is exact and reads better.
+    """Return a node's operands, swapped where that is exact and reads better.
 
     A weight goes before its value, and a + (b + c) is read as b + c + a, without brackets.
     """
@@ -181,7 +187,9 @@ def operands_as_read(graph: Graph, k: int, named: set[int] | dict[int, str]) -> 
     return node.args[::-1] if right and not left else node.args
 
 
-def _cut_long_expressions(named: NamedGraph, inputs: list[str], cuts: set[int]) -> None:
+def _cut_long_expressions(
+    named: NamedGraph, inputs: list[str], cuts: set[int], widest: int
+) -> None:
     """Add to `cuts` until each statement is one short term or a sum of them."""
     graph = named.graph
     widths, terms = [0] * len(graph.nodes), [1] * len(graph.nodes)
@@ -196,25 +204,25 @@ def _cut_long_expressions(named: NamedGraph, inputs: list[str], cuts: set[int]) 
             widths[k] = len(inputs[int(node.value)]) if node.op == "input" else _CONSTANT_WIDTH
             continue
         operator, args = row_of(node), operands_as_read(graph, k, cuts)
-        own = len(operator.spelt(guarded=True).array) - operator.arity
+        symbols = len(operator.spelt(guarded=True).array) - operator.arity
         inline = [arg for arg in args if arg not in cuts and graph.nodes[arg].args]
         inline = [arg for arg in inline if not _is_negated_name(named, arg)]
         if is_sum(node):
             # A sum may be long, since it is laid out one term a line.
             if terms[args[0]] == _MOST_TERMS:
                 cuts.add(args[0])
-            if args[1] in inline and width(args[1]) > _WIDEST_TERM:
+            if args[1] in inline and width(args[1]) > widest:
                 cuts.add(args[1])
             terms[k] = 1 + (1 if args[0] in cuts else terms[args[0]])
         elif not (k in cuts and len(args) == 1 and is_sum(graph.nodes[args[0]])):
             for arg in sorted(inline, key=lambda arg: -width(arg)):
-                if own + sum(map(width, args)) > _WIDEST_TERM:
+                if symbols + sum(map(width, args)) > widest:
                     cuts.add(arg)
-        widths[k] = own + sum(map(width, args))
+        widths[k] = symbols + sum(map(width, args))
 
 
-def _users(graph: Graph) -> list[int]:
-    """For each node, a bit for each action that needs it."""
+def _find_users(graph: Graph) -> list[int]:
+    """Return for each node a bit for each action that needs it."""
     masks = [0] * len(graph.nodes)
     for action, output in enumerate(graph.outputs):
         masks[output] |= 1 << action
@@ -222,41 +230,6 @@ def _users(graph: Graph) -> list[int]:
         for arg in graph.nodes[k].args:
             masks[arg] |= masks[k]
     return masks
-
-
-def _describe(graph: Graph, k: int, inputs: list[str], owner: str) -> str:
-    """Such as `hip_angle_sin` or `knee_sum`: an observation, or else who uses it, and what it is.
-
-    Weights and offsets do not change what a value is, so they are looked through.
-    """
-    node, noun = _unadjusted(graph, graph.nodes[k])
-    if node.op == "const":
-        return "constant"
-    if node.op in RECALLS:
-        return f"{owner}_earlier"
-    if node.op == "input":
-        return f"{inputs[int(node.value)]}_{noun}"
-    sources = {_unadjusted(graph, source)[0] for source in _varying(graph, node)}
-    if len(sources) == 1 and (source := sources.pop()).op == "input":
-        owner = inputs[int(source.value)]
-    # Only the sign of its last weight would tell a weighted sum from a difference.
-    is_weighted = is_sum(node) and any(
-        graph.nodes[x].op in ("add", "sub", "mul") for x in node.args
-    )
-    return f"{owner}_{'sum' if is_weighted else row_of(node).noun}"
-
-
-def _varying(graph: Graph, node: Node) -> list[Node]:
-    return [graph.nodes[arg] for arg in node.args if graph.nodes[arg].op != "const"]
-
-
-def _unadjusted(graph: Graph, node: Node) -> tuple[Node, str]:
-    """The value under an offset and a weight, and a word for what they did to it."""
-    word = ""
-    for _ in range(2):
-        if node.op in ("add", "sub", "mul") and len(varying := _varying(graph, node)) == 1:
-            node, word = varying[0], word or ("scaled" if node.op == "mul" else "shifted")
-    return node, word
 
 
 def _in_order(graph: Graph, names: dict[int, str], actions: list[str]) -> list[tuple[str, int]]:
@@ -272,7 +245,7 @@ def _in_order(graph: Graph, names: dict[int, str], actions: list[str]) -> list[t
 
 
 def owners(plan: Plan) -> dict[int, str]:
-    """For each node, an equation in which it is written."""
+    """Return for each node an equation in which it is written."""
     owners = {k: name for name, k in plan.statements} | plan.names
     for k in reversed(range(len(plan.graph.nodes))):
         for arg in plan.graph.nodes[k].args:

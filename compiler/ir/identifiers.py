@@ -26,6 +26,7 @@ _EQUATION_WORDS = "inf nan pi"
 _RESERVED = frozenset([*keyword.kwlist, *f"{_C_WORDS}{_TEMPLATE_WORDS}{_EQUATION_WORDS}".split()])
 _RESERVED |= {name for operator in OPERATORS.values() for name in operator.function_names()}
 _LONGEST = 48
+_LONGEST_PROPOSAL = 40
 _CAPITALS = re.compile(r"[A-Z][A-Z\d_]")
 _GAIN = re.compile(r"[A-Z]{1,2}\d*")  # such as K1 or KP, which no header of the C library defines
 _MACRO = re.compile(r"(M_|PRI|SCN)\w+|\w+_(vect|Pin|Port|Pos|Msk|IRQn)")  # with small letters too
@@ -76,6 +77,12 @@ class Namer:
             identifier = f"{word.rstrip('_')}_{self._counts[word]}"
         self._taken.add(identifier.lower())
         return identifier
+
+    def claim_first(self, proposals: Iterable[str]) -> str:
+        """Claim the first proposal that is free and short, or else the very first with a number."""
+        names = list(proposals)
+        free = (x for x in names if _safe(x, False).lower() not in self._taken)
+        return self.claim(next((x for x in free if len(x) <= _LONGEST_PROPOSAL), names[0]))
 
 
 def identifiers(

@@ -76,6 +76,7 @@ class Operator:
 
 
 _LIBRARY_ULPS = 4
+_OR_NAN = " value, or NaN if either is NaN"
 
 
 def _symbol(pattern: str) -> Spelling:
@@ -92,12 +93,14 @@ def _function(name: str, c_name: str) -> Spelling:
     return Spelling(*(call + "({})" for call in (name, f"jnp.{name}", c_name)))
 
 
-def _helper(name: str, parameters: str, array: str, c: str) -> Spelling:
+def _helper(name: str, parameters: str, array: str, c: str, purpose: str) -> Spelling:
+    """Return the source of a one-line function. `purpose` completes "Return ..."."""
     typed = ", ".join(f"float {x}" for x in parameters)
+    heading = f'def {name}({", ".join(parameters)}):\n    """Return {purpose}."""'
     return Spelling(
         "",
-        f"def {name}({', '.join(parameters)}):\n    return {array}" if array else "",
-        f"static float {name}({typed})\n{{\n    return {c};\n}}",
+        f"{heading}\n    return {array}" if array else "",
+        f"/* Returns {purpose}. */\nstatic float {name}({typed})\n{{\n    return {c};\n}}",
     )
 
 
@@ -128,15 +131,19 @@ def _inclusive(name: str, symbol: str) -> Spelling:
         "xy",
         f"jnp.where((x {symbol} y) | {tiny}, jnp.float32(1), jnp.float32(0))",
         f"x {symbol} y || (fabsf(x) < FLT_MIN && fabsf(y) < FLT_MIN) ? 1.0f : 0.0f",
+        f"1 if x {symbol} y, and otherwise 0. Subnormal numbers count as 0",
     )
 
 
 _WRAP = Spelling(
     "",
-    """def wrap_angle(x):
-    rest, turn = jnp.fmod(x, jnp.float32(6.2831855)), jnp.float32(6.2831855)
-    return jnp.where(abs(rest) > turn / 2, rest - jnp.sign(rest) * turn, rest)""",
-    """static float wrap_angle(float x)
+    '''def wrap_angle(x):
+    """Return x less whole turns, from -pi to pi."""
+    turn = jnp.float32(6.2831855)
+    rest = jnp.fmod(x, turn)
+    return jnp.where(abs(rest) > turn / 2, rest - jnp.sign(rest) * turn, rest)''',
+    """/* Returns x less whole turns, from -pi to pi. */
+static float wrap_angle(float x)
 {
     const float turn = 6.2831855f;
     const float rest = fmodf(x, turn);
@@ -153,6 +160,7 @@ def _comparison(name: str, symbol: str) -> Spelling:
         "xy",
         f"jnp.where((x {symbol} y) & {normal}, jnp.float32(1), jnp.float32(0))",
         f"x {symbol} y && (fabsf(x) >= FLT_MIN || fabsf(y) >= FLT_MIN) ? 1.0f : 0.0f",
+        f"1 if x {symbol} y, and otherwise 0. Subnormal numbers count as 0",
     )
 
 
@@ -178,7 +186,7 @@ _TABLE = (
         guard=Guard(_call("{} / {}", "divide"), risky=lambda y: bool(y.holds(0))),
         helper=_helper(
             "divide", "xy", "jnp.where(abs(y) < 2**-126, jnp.float32(1), x / y)",
-            "fabsf(y) < FLT_MIN ? 1.0f : x / y",
+            "fabsf(y) < FLT_MIN ? 1.0f : x / y", "x / y, or 1 if y is 0 or subnormal",
         ),
         definition="x / y is 1 when y is 0.", flushes=True,
     ),
@@ -205,7 +213,7 @@ _TABLE = (
         guard=Guard(_call("log({})", "log_abs"), risky=lambda x: bool(x.low <= 0)),
         helper=_helper(
             "log_abs", "x", "jnp.log(jnp.where(abs(x) < 2**-126, jnp.float32(0), abs(x)))",
-            "logf(fabsf(x) < FLT_MIN ? 0.0f : fabsf(x))",
+            "logf(fabsf(x) < FLT_MIN ? 0.0f : fabsf(x))", "the natural logarithm of abs(x)",
         ),
         definition="log(x) is the natural logarithm of abs(x), and log(0) is -inf.", flushes=True,
     ),
@@ -241,14 +249,14 @@ _TABLE = (
         "min", 2, lambda xp, x, y: xp.minimum(x, y), intervals.minimum,
         r"\min\left(%s, %s\right)",
         Spelling("min({}, {})", "jnp.minimum({}, {})", "minimum({}, {})"), "min",
-        helper=_helper("minimum", "xy", "", "x < y || isnan(x) ? x : y"),
+        helper=_helper("minimum", "xy", "", "x < y || isnan(x) ? x : y", f"the smaller{_OR_NAN}"),
         definition="min(x, y) is NaN when x or y is NaN.", growth_odds=1,
     ),
     Operator(
         "max", 2, lambda xp, x, y: xp.maximum(x, y), intervals.maximum,
         r"\max\left(%s, %s\right)",
         Spelling("max({}, {})", "jnp.maximum({}, {})", "maximum({}, {})"), "max",
-        helper=_helper("maximum", "xy", "", "x > y || isnan(x) ? x : y"),
+        helper=_helper("maximum", "xy", "", "x > y || isnan(x) ? x : y", f"the larger{_OR_NAN}"),
         definition="max(x, y) is NaN when x or y is NaN.", growth_odds=1,
     ),
     Operator(
@@ -268,7 +276,7 @@ _TABLE = (
         r"\mathrm{where}\left(%s, %s, 0\right)", _symbol("where({}, {}, 0)"), "choice",
         helper=_helper(
             "where", "xyz", "jnp.where(abs(x) >= 2**-126, y, z).astype(jnp.float32)",
-            "fabsf(x) >= FLT_MIN ? y : z",
+            "fabsf(x) >= FLT_MIN ? y : z", "y if x is true, and z if x is 0, subnormal or NaN",
         ),
         definition="where(x, y, z) is z when x is 0 or NaN, and otherwise y.", flushes=True,
     ),
@@ -280,6 +288,7 @@ _TABLE = (
             "angle_of", "yx",
             "jnp.arctan2(*(jnp.where(abs(z) < 2**-126, jnp.float32(0), z) for z in (y, x)))",
             "atan2f(fabsf(y) < FLT_MIN ? 0.0f : y, fabsf(x) < FLT_MIN ? 0.0f : x)",
+            "atan2(y, x). Subnormal numbers count as 0",
         ),
         definition="atan2(y, x) is the angle of the point (x, y), and atan2(0, 0) is 0.",
     ),

@@ -22,7 +22,7 @@ from gpcompile.compiler.law.expressions import (
     error_at,
     is_function,
 )
-from gpcompile.compiler.law.tree import DROPPED, Expr, Law, Line, results_of
+from gpcompile.compiler.law.tree import DROPPED, Expr, Law, Line, results_of, stem_of
 from gpcompile.compiler.limits import MAX_CELLS, MAX_DEFINITION_DEPTH
 
 _POSITIVE = {"lowpass": "time constant", "integral": "limit", "slew": "rate"}
@@ -64,13 +64,6 @@ def used_too_early(name: str) -> InputError:
     return InputError(f"{name} is used before it is defined. {advice}")
 
 
-def _name_use(line: Line) -> str:
-    """Return the word that a line's names start with, as FR in FR_hip, FR_knee, or the first."""
-    names = [word for word in line.names if word != DROPPED] or [line.body.word]
-    starts = {word.partition("_")[0] for word in names}
-    return starts.pop() if len(names) > 1 and len(starts) == 1 else names[0]
-
-
 class ProgramReader(ExpressionReader):
     """A subclass gives `value_of` in place of `lookup`, and calls `close` after the last line."""
 
@@ -110,7 +103,7 @@ class ProgramReader(ExpressionReader):
         elif line.parameters:
             self._define(line)
         else:
-            self._use_name = _name_use(line)
+            self._use_name = stem_of(line.names)
             try:
                 return self._read_assignment(line)
             except InputError as error:
@@ -298,11 +291,9 @@ class ProgramReader(ExpressionReader):
         return body, {k: word for k, word in kept.items() if body.nodes[k].op != "input"}
 
     def _name_memory(self, defined: _Defined, node: int) -> str:
+        """Name the parameter through which a function gets the value of one of its filters."""
         op = self.nodes[node].op.removeprefix("angle_")
-        owner = self._use_name if defined.is_block and not self._defining else defined.line.name
-        return self.labels.setdefault(
-            node, f"{owner}_{op if op in (*PROGRAM_WORDS, 'slew') else 'filter'}"
-        )
+        return f"{defined.line.name}_{op if op in (*PROGRAM_WORDS, 'slew') else 'filter'}"
 
     def _use(self, defined: _Defined, args: list[int]) -> list[int]:
         """Add the nodes of one use of a definition, and return its results."""
@@ -318,11 +309,10 @@ class ProgramReader(ExpressionReader):
             labels = {k: f"{self._use_name}_{word}" for word, k in local_values.items()}
             self.labels |= {k: label for k, label in labels.items() if k not in args}
         if function is None or is_written_out:
-            self.labels |= {} if defined.is_block else {results[0]: line.name}
+            if not defined.is_block and (self.writes_out or self.nodes[results[0]].op == "const"):
+                self.labels[results[0]] = line.name
             return results
         memory = [self._memory[cells + k] for k in defined.memory]
-        for node in memory:
-            self._name_memory(defined, node)
         operands = (*(args[k] for k in defined.parameters), *defined.outside, *memory)
         use = self.add(Node("call", operands, function), 1 if memory else function.operations or 1)
         if not function.has_several_results:

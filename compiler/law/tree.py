@@ -166,6 +166,13 @@ def unpack(names: Iterable[str], use: Expr, comment: str = "") -> Line:
     return Line(", ".join(names), use, comment=comment)
 
 
+def stem_of(names: Sequence[str]) -> str:
+    """Return the word that several names start with, as FR in FR_hip, FR_knee, or the first."""
+    kept = [word for word in names if word != DROPPED] or ["unused"]
+    starts = {word.partition("_")[0] for word in kept}
+    return starts.pop() if len(kept) > 1 and len(starts) == 1 and "" not in starts else kept[0]
+
+
 def pack_results(results: Sequence[Expr]) -> Expr:
     return (
         results[0] if len(results) == 1 else Expr("results", tuple(results), "", results[0].place)

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 
 from gpcompile.compiler.codegen.expressions import recalled_name
 from gpcompile.compiler.codegen.listing import Listing
-from gpcompile.compiler.codegen.statements import Plan, is_sum, operands_as_read, row_of
+from gpcompile.compiler.codegen.naming import is_sum, row_of
+from gpcompile.compiler.codegen.statements import Plan, operands_as_read
 from gpcompile.compiler.ir.graph import RECALLS
 from gpcompile.compiler.ir.operators import ATOM
 from gpcompile.compiler.templating import fill

@@ -10,12 +10,12 @@ from sympy.printing.latex import LatexPrinter, latex_escape
 
 from gpcompile.compiler.codegen.expressions import (
     as_written,
-    print_results,
-    print_statements,
     recalled_name,
+    spell_plan,
 )
 from gpcompile.compiler.codegen.listing import Listing
-from gpcompile.compiler.codegen.statements import Plan, operands_as_read, plan_definition, row_of
+from gpcompile.compiler.codegen.naming import row_of
+from gpcompile.compiler.codegen.statements import Plan, operands_as_read, plan_definition
 from gpcompile.compiler.ir.graph import RECALLS, RESULT, definitions_of
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.law.tree import Expr
@@ -98,14 +98,15 @@ def _equations(printer: _Printer, plan: Plan, heading: str = "") -> list[str]:
         return _stacked(printer, value) if len(plain.text) > _WIDEST else printer.doprint(value)
 
     values, results = _values(plan)
+    phrases = spell_plan(plan)
     rows = []
     if heading:
-        texts = list(map(spell, results, print_results(plan)))
+        texts = list(map(spell, results, phrases.results))
         several = rf"\left({', '.join(texts)}\right)"
         rows.append(f"{heading} &= {several if len(texts) > 1 else texts[0]}")
-    for k, (statement, value) in enumerate(zip(print_statements(plan), values, strict=True)):
+    for k, (statement, value) in enumerate(zip(phrases.statements, values, strict=True)):
         lead = r"\text{where } " if heading and not k else ""
-        left = ", ".join(map(_name, statement.name.split(", ")))
+        left = ", ".join(map(_name, statement.targets))
         rows.append(f"{lead}{left} &= {spell(value, statement.phrase)}")
     return rows
 

@@ -8,7 +8,8 @@ from sympy.printing.str import StrPrinter
 
 from gpcompile.compiler.codegen.expressions import recalled_name
 from gpcompile.compiler.codegen.listing import Listing
-from gpcompile.compiler.codegen.statements import Plan, owners, row_of
+from gpcompile.compiler.codegen.naming import row_of
+from gpcompile.compiler.codegen.statements import Plan, owners
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.ir.graph import RECALLS, RESULT
 from gpcompile.compiler.ir.operators import OPERATORS

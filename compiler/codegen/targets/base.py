@@ -8,12 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.codegen.expressions import (
-    Language,
-    print_results,
-    print_statements,
-    print_updates,
-)
+from gpcompile.compiler.codegen.expressions import Language, spell_updates
+from gpcompile.compiler.codegen.functions import write_code
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.codegen.self_test import Vector
@@ -55,32 +51,21 @@ class Target(NamedTuple):
     check_named: Callable[[Path, Listing, NDArray[np.float32]], str | None] | None = None
 
 
-def template_context(listing: Listing, language: Language) -> dict[str, Any]:
+def template_context(listing: Listing, language: Language, clip: str) -> dict[str, Any]:
+    """Return what every target's template needs. `clip` names the language's clip function."""
     used = listing.operators | {name for op in listing.filters for name in SPELLINGS[op].helpers}
     used |= {"min"} if CALLS in listing.plan.cells else set()
-    filter_cells: dict[str, list[str]] = {}  # by the statement that updates them
-    for cell, name in listing.plan.cells.items():
-        if cell.owner >= 0 and listing.graph.nodes[cell.owner].op in SPELLINGS:
-            filter_cells.setdefault(listing.plan.names[cell.owner], []).append(name)
     helpers = [x.helper for x in OPERATORS.values() if x.helper and x.name in used]
     return {
         "listing": listing,
+        "brief": True,
         "table": listing.table,
-        "statements": [] if listing.table else listing.statements(language),
+        "code": None if listing.table else write_code(listing, language),
+        "updates": spell_updates(listing.plan, language, clip) if listing.plan.cells else {},
         "helpers": list(filter(None, map(language.pick, helpers))),
+        "filters": SPELLINGS,
         "angles": find_angles(listing),
-        "filter_cells": filter_cells,
         "max_reading": language.literal(MAX_READING),
-        "functions": [
-            (
-                name,
-                plan,
-                print_statements(plan, language, guarded),
-                print_results(plan, language, guarded),
-            )
-            for name, plan, guarded in listing.own_functions
-        ],
-        "updates": lambda clip: print_updates(listing.plan, language, listing.guards.nodes, clip),
         "rests": rest_actions(listing.interface.actions).tolist(),
         "limits": [action_limits(action) for action in listing.interface.actions],
         "vectors": _vectors_of(listing.policy.source, listing.interface),
@@ -94,6 +79,6 @@ def template_context(listing: Listing, language: Language) -> dict[str, Any]:
 
 @lru_cache(maxsize=1)
 def _vectors_of(source: Any, interface: Interface) -> list[Vector]:
-    """They take longest to find, and are the same for every target."""
+    """Find the self-test's vectors, which takes long and gives the same for every target."""
     policy = Policy(interface=interface, source=source, provenance=Provenance(command=""))
     return listing_of(policy).vectors()

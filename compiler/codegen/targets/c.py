@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.compiler.codegen.expressions import Language, float_literal
+from gpcompile.compiler.codegen.line_breaks import break_signature, break_statement
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.targets.base import ControllerOutput, Target, template_context
 from gpcompile.compiler.codegen.targets.c_interface import field_remark, signatures
@@ -23,10 +24,12 @@ from gpcompile.compiler.errors import CheckError, InputError
 from gpcompile.compiler.files import read_text
 from gpcompile.compiler.ir.identifiers import ascii_word, identifiers
 from gpcompile.compiler.ir.operators import Spelling
+from gpcompile.compiler.law.tree import Expr, call, name
 from gpcompile.compiler.limits import MAX_CONTROLLER_BYTES
 from gpcompile.compiler.policy.interface import Interface, names_of
 from gpcompile.compiler.templating import fill
 
+_SIGNATURE = re.compile(r"^(static \w+ (\w+)\([^)]*\))", re.MULTILINE)
 _PATIENCE = 600  # seconds for a compiler or a compiled controller
 # What each library function must give for an x that is not finite. The Pico SDK's tanhf, for one,
 # takes NaN for an infinity.
@@ -57,17 +60,36 @@ def _render(listing: Listing, file_name: str) -> dict[str, str]:
         raise InputError(f"{file_name!r}: C cannot include a header so named. Use a plainer name.")
     stem = PurePath(file_name).stem
     prefix = ascii_word(stem, "controller")
-    cell = f"&{listing.plan.words.get('next_state')}.{{}}"
-    context = template_context(listing, Language(_spell, _literal, f"{prefix}_", cell=cell))
-    bodies = [function[2:] for function in context["functions"]]
-    code = str([context["helpers"], context["statements"], bodies])
-    context["library"] = {x: y for x, y in _NOT_FINITE.items() if f"checked_{x}(" in code}
-    context |= {"header": f"{stem}.h", "prefix": prefix, "signatures": signatures(listing, prefix)}
-    context["field_remark"] = partial(field_remark, set(listing.used))
+    state = listing.plan.words.get("state")
+    language = Language(
+        _spell, _literal, f"{prefix}_", pass_cells=lambda cells: [f"&{state}->{x}" for x in cells]
+    )
+    context = template_context(listing, language, "clip")
+    calls = str([context["helpers"], context["code"]])
+    context |= {
+        "header": f"{stem}.h",
+        "prefix": prefix,
+        "signatures": signatures(listing, prefix),
+        "library": {x: y for x, y in _NOT_FINITE.items() if f"checked_{x}(" in calls},
+        "field_remark": partial(field_remark, set(listing.used)),
+        "statement": lambda *parts: "\n".join(break_statement(*parts)),
+        "signature": break_signature,
+        "as_value": name,
+        "as_call": _as_call,
+    }
+    # The law comes first, so the functions that it calls are declared above it.
+    context["support"] = fill("controllers/support.c.jinja", **context)
+    defined = _SIGNATURE.findall(context["support"])
+    called = set(re.findall(r"(\w+)\(", str([context["code"], context["updates"]])))
+    context["declarations"] = [signature for signature, word in defined if word in called]
     return {
         file_name: fill("controllers/controller.c.jinja", **context),
         f"{stem}.h": fill("controllers/controller.h.jinja", **context),
     }
+
+
+def _as_call(function: str, *args: Expr | str) -> Expr:
+    return call(function, *(name(arg) if isinstance(arg, str) else arg for arg in args))
 
 
 def c_compiler() -> list[str]:
@@ -139,7 +161,7 @@ def _in_harness(
 ) -> ControllerOutput:
     inputs, outputs = identifiers(names_of(interface.observations), names_of(interface.actions))
     n, m = len(inputs), len(outputs)
-    constants = [f"observation_{name}" for name in inputs] + [f"action_{name}" for name in outputs]
+    constants = [f"observation_{word}" for word in inputs] + [f"action_{word}" for word in outputs]
     harness = fill(
         "controllers/harness.c.jinja",
         **_names_in(path, bool(cells)),

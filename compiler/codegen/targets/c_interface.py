@@ -2,10 +2,11 @@
 
 from collections.abc import Container
 
+from gpcompile.compiler.codegen.line_breaks import break_signature
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.ports import Port
 from gpcompile.compiler.policy.interface import Signal, bounds_of
-from gpcompile.compiler.text import WIDTH, printable, span
+from gpcompile.compiler.text import printable, span
 
 
 def signatures(listing: Listing, prefix: str) -> dict[str, str]:
@@ -21,22 +22,21 @@ def signatures(listing: Listing, prefix: str) -> dict[str, str]:
         "in_envelope": (observation,),
         "in_envelope_named": (reading,),
     }
-    found = {name: _signature(f"bool {prefix}_{name}", x) for name, x in parameters.items()}
-    plan, verb = listing.plan, "step" if listing.plan.cells else "act"
-    if plan.held:  # the public step holds the readings, and then calls the law
-        return found | {
-            "law": _signature(f"static bool {plan.words['apply_law']}", parameters[verb])
-        }
-    return found | {"law": found[verb]}
-
-
-def _signature(head: str, parameters: tuple[str, ...]) -> str:
-    line = f"{head}({', '.join(parameters)})"
-    return line if len(line) <= WIDTH else f"{head}(\n    " + ",\n    ".join(parameters) + ")"
+    found = {name: break_signature(f"bool {prefix}_{name}", x) for name, x in parameters.items()}
+    plan = listing.plan
+    verb = "step" if plan.cells else "act"
+    law = f"static void {prefix}_{plan.words['control_law']}"
+    found["law"] = break_signature(law, parameters[verb])
+    found["checked"] = found[verb]
+    if plan.held:  # the public step holds the readings, and then calls this
+        found["checked"] = break_signature(
+            f"static bool {plan.words['apply_law']}", parameters[verb]
+        )
+    return found
 
 
 def field_remark(used: Container[int], port: Port, signal: Signal, is_action: bool) -> str:
-    """Its unit, and for an action its range and its gear."""
+    """Return the comment on a struct's field: its unit, and for an action its range and gear."""
     remarks = [port.unit, "not used" * (port.place not in used)]
     if is_action:
         low, high = sorted(float(f"{port.gain * x + port.zero:.6g}") for x in bounds_of(signal))

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.compiler.codegen.expressions import Language, float_literal
+from gpcompile.compiler.codegen.line_breaks import WIDTH
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.targets.base import ControllerOutput, Target, template_context
 from gpcompile.compiler.codegen.targets.named import MISWIRED, first_fault, readings_for
@@ -31,15 +32,19 @@ def _literal(xp: str, value: float) -> str:
 def _render(name: str, xp: str, listing: Listing, file_name: str) -> dict[str, str]:
     import black  # a third of the time of an export, which C does not need
 
-    # A constant argument stays float32, where Python would compute in doubles, or raise.
-    spell, argument = (lambda x: x.array.replace("jnp.", f"{xp}.")), f"{xp}.float32({{}})"
-    language = Language(spell, partial(_literal, xp), "", argument)
+    language = Language(
+        pick=lambda spelling: spelling.array.replace("jnp.", f"{xp}."),
+        literal=partial(_literal, xp),
+        prefix="",
+        cast=f"{xp}.float32",  # Python would compute with a bare constant in doubles, or raise
+        pass_cells=lambda cells: [listing.plan.words["state"], *map(repr, cells)],
+    )
     ports, interface = listing.ports, listing.interface
-    own = names_of([*interface.observations, *interface.actions])
-    context = template_context(listing, language)
-    context["renamed"] = own != tuple(x.name for x in (*ports.observations, *ports.actions))
+    signals = names_of([*interface.observations, *interface.actions])
+    context = template_context(listing, language, f"{xp}.clip")
+    context["renamed"] = signals != tuple(x.name for x in (*ports.observations, *ports.actions))
     source = fill(f"controllers/{name}.py.jinja", **context)
-    mode = black.Mode(target_versions={black.mode.TargetVersion.PY310})
+    mode = black.Mode(target_versions={black.mode.TargetVersion.PY310}, line_length=WIDTH)
     return {file_name: black.format_str(source, mode=mode)}
 
 

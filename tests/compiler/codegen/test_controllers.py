@@ -3,6 +3,7 @@
 import ast
 import difflib
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -11,8 +12,15 @@ from support.controllers import few_vectors  # noqa: F401
 from support.strategies import equations, every_operator, plain_interface, policies, policy_of
 
 import gpcompile
+from gpcompile.compiler.codegen.expressions import Language, law_of_graph
+from gpcompile.compiler.codegen.functions import write_code
+from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.targets import TARGETS, render
+from gpcompile.compiler.ir.graph import NamedGraph, without_calls
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode
+from gpcompile.compiler.policy.interface import Interface, Signal
+from gpcompile.compiler.policy.laws import comments_in
+from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime import tasks
 
 pytestmark = pytest.mark.usefixtures("few_vectors")
@@ -33,18 +41,63 @@ def code(policy, target):
     return source(policy, target).partition("do not edit.")[2]
 
 
-def test_a_typical_policy_reads_as_weighted_sums():
-    assert """
-    thigh_angle_shifted = thigh_angle + 0.31
-    leg_angle_sin = jnp.sin(2.1 * leg_angle - 0.5)
+def test_a_typical_policy_reads_as_weighted_sums_with_named_gains():
+    text = code(policy_of(HOPPER, tasks.resolve("hopper").interface), "jax")
+    assert text.partition("def ")[2].startswith("control_law(torso_height, thigh_angle,")
+    assert "\nK_THIGH_FOOT_VELOCITY = 0.0712  # per rad/s\n" in text
+    assert (
+        """
     thigh = jnp.tanh(
-        1.24 * thigh_angle_shifted
-        - 0.0712 * foot_velocity
-        + 0.4 * leg_angle_sin
-        + 3.3 * (torso_height - 1.21)
+        K_THIGH_THIGH_ANGLE * (thigh_angle + THIGH_THIGH_ANGLE_OFFSET)
+        - K_THIGH_FOOT_VELOCITY * foot_velocity
+        + K_THIGH_LEG_ANGLE_SIN * leg_angle_sin
+        + K_THIGH_TORSO_HEIGHT * (torso_height - THIGH_TORSO_HEIGHT_OFFSET)
     )
-    leg = jnp.tanh(-0.8 * thigh_angle_shifted + leg_angle_sin)
-""" in code(policy_of(HOPPER, tasks.resolve("hopper").interface), "jax")
+"""
+        in text
+    )
+
+
+@pytest.mark.parametrize(
+    ("law", "expected"),
+    [
+        ("u = 2 * x + 3 * rate(x)", {"K_U_X": "N per m", "K_U_X_RATE": "N per m/s"}),
+        ("u = x + 3 * angle", {"K_U_ANGLE": "N per rad"}),
+        ("e = 2 * angle - x\nu = 3 * e", {"K_E_ANGLE": "m per rad", "K_U_E": "N per m"}),
+        ("e = 2 * angle - 4 * x\nu = 3 * e", {"K_E_ANGLE": "", "K_E_X": "", "K_U_E": ""}),
+        ("e = angle - x\nu = 3 * e", {"K_U_E": ""}),
+        ("u = 2 * unknown + 3", {"K_U_UNKNOWN": "", "U_OFFSET": "N"}),
+        ("u = 2 * tanh(3 * x)", {"K_U_TANH_X": "N", "K_U_X": "per m"}),
+        ("u = integral(2 * x, 5)", {"K_U_X": "N/s per m", "U_LIMIT": "N"}),
+        (
+            "u = where(x > 0.5, lowpass(x, 2), 0)",
+            {"U_THRESHOLD": "m", "X_LOWPASS_TIME_CONSTANT": "s"},
+        ),
+        ("f(a) = 2 * a\nu = f(x) + f(-x)", {"K_F_A": "N per m"}),
+        ("f(a) = 2 * a\nu = f(x) + f(angle)", {"K_F_A": ""}),
+    ],
+)
+def test_a_gain_has_a_unit_only_where_one_follows_from_the_signals(law, expected):
+    signals = (Signal("x", "m"), Signal("angle", "rad"), Signal("unknown"))
+    interface = Interface(observations=signals, actions=(Signal("u", "N", -9, 9),), period=0.01)
+    language = Language(lambda spelling: spelling.c, str, prefix="")
+    gains = write_code(Listing(policy_of(law, interface)), language).gains
+    assert {gain.name: gain.unit for gain in gains} == expected
+
+
+def test_statements_keep_the_order_and_the_comments_of_the_law():
+    law = "b = sin(i1)  # first\na = cos(i0)\no0 = a * b  # last"
+    policy = structs.replace(equations(law), comments=comments_in(law))
+    body = "    # first\n    b = np.sin(i1)\n\n    a = np.cos(i0)\n\n    # last\n    o0 = a * b\n"
+    assert body in code(policy, "numpy")
+
+
+@pytest.mark.parametrize("name", ["ant", "walker_walk", "go1"])
+def test_unnamed_values_get_no_numbered_names(name):
+    policy = gpcompile.load_policy(Path(__file__).parents[3] / "generated" / name)
+    law = law_of_graph(NamedGraph(without_calls(graph_of(policy)), {}), policy.interface)
+    signals = {signal.name for signal in policy.interface.actions}
+    assert not [x.name for x in law if re.search(r"_\d+$", x.name) and x.name not in signals]
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -125,7 +178,7 @@ def test_users_text_stays_text_and_the_mapping_is_shown():
     module = ast.parse(source(policy, "numpy"))
     docstring = ast.get_docstring(module)
     assert docstring.endswith("do not edit.")
-    assert ast.literal_eval(module.body[2].value)[3] == text
+    assert ast.literal_eval(module.body[3].value)[3] == text
     for word, name in (("lambda_", "lambda"), ("hip_angle", "hip angle"), ("theta", "θ")):
         assert re.search(rf" {word} .* '{name}'", docstring)
     assert source(policy, "c").partition("*/")[0].rstrip().endswith("do not edit.")

@@ -22,12 +22,10 @@ SWAPS |= {f"{x}(": [f"(lambda x, y: {x}(y, x))("] for x in ("less", "greater", "
 
 def slips(text):
     """Edits of the text itself, so that they share nothing with how the vectors were chosen."""
-    start = re.search(r"^(_SCALES|_STATES|def act_checked)", text, re.MULTILINE).start()
-    start = text.index("reshape(-1", start) + 15 if text.startswith("def", start) else start
-    end = text.index("def act(" if "_STATES" in text else "\n    action = ", start)
-    for found in re.finditer(
-        r"(?<![\w.])\d+\.\d+(?![\de])|(?<= )[-+*/](?= )|[a-z_]+\(", text[start:end]
-    ):
+    start = text.index("_SCALES" if "_STATES" in text else "import numpy as np")
+    end = text.index("\nOBSERVATIONS = ")
+    law = re.sub(r'#.*|""".*"""', lambda found: " " * len(found[0]), text[start:end])
+    for found in re.finditer(r"(?<![\w.])\d+\.\d+(?![\de])|(?<= )[-+*/](?= )|[a-z_]+\(", law):
         old = found[0]
         numbers = old[0].isdigit() and [f"({gain * float(old)})" for gain in (-1, 0.9, 1.1)]
         for new in numbers or SWAPS.get(old, ()):
@@ -78,7 +76,10 @@ def test_a_flipped_sign_in_the_hoppers_c_fails_it(here):
     gpcompile.export(GALLERY / "hopper", "law.c")
     Path("main.c").write_text('#include "law.h"\nint main(void) { return !law_self_test(); }')
     text, statuses = Path("law.c").read_text(), []
-    for source in (text, text.replace("f * leg_velocity", "f * -leg_velocity", 1)):
+    for source in (
+        text,
+        text.replace("LEG_VELOCITY * leg_velocity", "LEG_VELOCITY * -leg_velocity", 1),
+    ):
         Path("law.c").write_text(source)
         subprocess.run([*c_compiler(), "main.c", "law.c", "-lm", "-o", "main"], check=True)
         statuses.append(subprocess.run("./main").returncode)

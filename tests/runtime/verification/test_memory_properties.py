@@ -131,29 +131,30 @@ def test_more_programs_on_the_engines(policy):
     hold_engines(policy, ENGINES)
 
 
-_STORE = "{{ next_state }}.{{ name }} = {{ update }};"
-_CELLS = "{% for name in plan.cells.values() %}{{ assigned"
-_RESET, _ZEROS = "state->{{ name }} = 0.0f;", "{{ xp }}.zeros({{ listing.cells"
-_TEMPLATES = {_RESET: "controller.c", _ZEROS: "base.py"}  # the others are in the law's own
+_RESET = "state->{{ name }} = 0.0f;"
 TEMPLATE_FAULTS = {
     "a cell keeps its value": (
-        "c",
-        _STORE,
-        _STORE.replace("update", "update if loop.first else name"),
+        "law.c",
+        "name), value)",
+        "name), value if loop.first else as_value(name))",
     ),
-    "reset leaves a cell": ("c", _RESET, _RESET.replace("= 0.0f", "*= {{ loop.last | int }}")),
-    "a bad reading is stored": ("c", "    if (ok) {", "    if (ok || !{{ sensed }}) {"),
-    "an absurd reading is taken": ("c", "{{ max_reading }}", "3.4e38f"),
-    "a gap is not counted": ("c", "+= 1.0f;", "+= 0.0f;"),
-    "the first state is not 0": ("numpy", _ZEROS, _ZEROS.replace("zeros", "ones")),
-    "the cells are in another order": ("numpy", _CELLS, _CELLS.replace("()", "() | reverse")),
+    "reset leaves a cell": (
+        "controller.c",
+        _RESET,
+        _RESET.replace("= 0.0f", "*= {{ loop.last | int }}"),
+    ),
+    "a bad reading is stored": ("step.c", "    if (ok) {", "    if (ok || !readings_ok) {"),
+    "an absurd reading is taken": ("step.c", "max_reading", '"3.4e38f"'),
+    "a gap is not counted": ("step.c", "+= 1.0f;", "+= 0.0f;"),
+    "the first state is not 0": ("base.py", ".zeros(len(STATE)", ".ones(len(STATE)"),
+    "the cells are in another order": ("step.py", "updated.values()", "reversed(updated.values())"),
 }
 
 
 @pytest.mark.parametrize("fault", TEMPLATE_FAULTS)
 def test_a_planted_fault_in_a_template_fails_the_property(monkeypatch, fault):
-    target, *change = TEMPLATE_FAULTS[fault]
-    template = _TEMPLATES.get(change[0], "step.c" if target == "c" else "step.py")
+    template, *change = TEMPLATE_FAULTS[fault]
+    target = "c" if template.endswith(".c") else "numpy"
     plant_in_template(monkeypatch, f"controllers/{template}.jinja", *change)
     with pytest.raises(AssertionError, match=f"{target} disagrees"):
         hold_targets(timed(EVERYTHING), [target])

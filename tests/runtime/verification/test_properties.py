@@ -131,7 +131,7 @@ def test_a_planted_fault_in_the_reduction_fails_the_controllers_too(monkeypatch)
             "where(failed, {{ xp }}.float32(_REST)",
             "where(failed, {{ xp }}.float32(1)",
         ),
-        ("c", "controllers/controller.c.jinja", "ok && isfinite({{", "ok && !isnan({{"),
+        ("c", "controllers/step.c.jinja", "isfinite(%s)", "!isnan(%s)"),
     ],
 )
 def test_a_planted_fault_in_a_template_fails_the_property(monkeypatch, target, template, old, new):

@@ -31,13 +31,13 @@ def test_without_a_file_every_target_is_checked():
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("- 0.4", "+ 0.4"), ("1.24", "1.241"), ("(i2, 0.3", "(i2, 0.301"), ("2]\n", "1]\n")],
+    [("- K_O0", "+ K_O0"), ("1.24", "1.241"), ("OLD = 0.3", "OLD = 0.301"), ("2]\n", "1]\n")],
     ids=["sign", "weight", "threshold", "index"],
 )
 def test_an_edit_fails_with_an_observation_that_shows_it(exported, target, old, new):
     path = exported(POLICY, target)
     if old == "2]\n":
-        old, new = ("[2];\n\n", "[1];\n\n") if target == "c" else (":, 2]", ":, 1]")
+        old, new = ("[2];\n\n", "[1];\n\n") if target == "c" else ("(i0, i1, i2)", "(i0, i2, i1)")
     edit_code(path, old, new)
     result = gpcompile.verify(POLICY, path)
     example = result.verdicts[0].counterexample
@@ -83,7 +83,7 @@ def test_the_self_test_notices_an_edit(exported):
 def test_a_check_that_decides_too_little_does_not_pass(exported):
     # No bound is tight here, and the edit is a rounding that another compiler might choose.
     policy = equations("o0 = sin(3e6 * (i0 + 40.3))")
-    edit_code(path := exported(policy, "numpy"), "3e6 * (i0 + 40.3)", "3e6 * i0 + 3e6 * 40.3")
+    edit_code(path := exported(policy, "numpy"), "(i0 + O0_I0_OFFSET)", "i0 + 3e6 * 40.3")
     result = gpcompile.verify(policy, path)
     assert not result.passed
     assert "undecided" in result.summary
