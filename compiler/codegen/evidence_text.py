@@ -13,9 +13,9 @@ CHATTER = 0.2  # a share of calls: a swing there and back in every ten
 _MOST_CAUSES = 4  # of a long run's failure
 RETURNS = {"reward": "return", "score": "score", "margin": "smallest margin"}  # by objective
 MARGINS = (
-    "Past a margin, with the other trained conditions at their worst, the policy loses a fifth of "
-    "its gain over the zero-action baseline, fails or misses a requirement more often, or "
-    "saturates or shakes a motor."
+    "Past a margin, with the other trained conditions at their worst, the policy fails or misses a "
+    "requirement more often, or saturates or shakes a motor, or, on a task with a reward or a "
+    "score, loses a fifth of its gain over the zero-action baseline."
 )
 
 
@@ -53,19 +53,19 @@ def stated_value(value: float | None) -> str:
 def returns_in_words(evidence: Evidence, in_code: bool = False) -> list[str]:
     """Sum up the returns. A task without a reward or a score has none to quote."""
     if evidence.objective == "margin":
-        return [f"The task has no reward, and was played for {evidence.episodes} fresh episodes."]
+        return [f"The task has no reward, and ran for {evidence.episodes} held-out episodes."]
     style = ".4g" if evidence.objective == "score" else ".1f" if in_code else ",.1f"
     deviation = f"standard deviation {evidence.deviation:{style}}, " * in_code
     return [
         f"Mean {RETURNS[evidence.objective]} {evidence.mean:{style}} over {evidence.episodes} "
-        f"fresh episodes; doing nothing scores {evidence.idle_mean:{style}}.",
+        f"held-out episodes; the zero-action baseline scores {evidence.idle_mean:{style}}.",
         f"Median {evidence.median:{style}}, {deviation}worst {evidence.worst:{style}}, "
         f"best {evidence.best:{style}}.",
     ]
 
 
 def return_text(objective: Objective, value: float) -> str:
-    """A score or a margin may be small, where a sum of rewards is large."""
+    """Format a return. A score or a margin may be small, where a sum of rewards is large."""
     return f"{value:,.1f}" if objective == "reward" else f"{value:.3g}"
 
 
@@ -116,13 +116,13 @@ def long_run_in_words(evidence: Evidence) -> str:
     return (
         f"Over {run.steps:,} steps, the return per {evidence.episode_steps:,} steps goes from "
         f"{run.early:,g} to {run.late:,g}, and {run.failed} of {run.episodes} episodes fail."
-        + " Its memory does not drift."
-        * (not run.drifts)
+        + " The policy does not get worse over time."
+        * run.passed
     )
 
 
 def endings(evidence: Evidence) -> str:
-    """Without a goal to reach, an early end is whatever the task means by it: mostly a fall."""
+    """Say how the episodes ended. Without a goal to reach, an early end is mostly a fall."""
     goals, others = evidence.reached_goal, evidence.ended_early - evidence.reached_goal
     early = f"{goals} reached the goal, {others} failed" if goals else f"{others} ended early"
     return f"{early} and {evidence.diverged} diverged"
@@ -138,12 +138,12 @@ def second_opinion(evidence: Evidence) -> str:
 
 
 def efforts(evidence: Evidence, actions: Sequence[Signal]) -> list[str]:
-    """What each motor is asked to follow."""
+    """Say how often each action saturates, and how fast it moves."""
     return [
-        f"{printable(action.name)} is at a limit in {share:.0%} of steps, and moves by "
+        f"{printable(action.name)} is saturated in {share:.0%} of steps, and moves by "
         f"{change:g} {printable(action.unit)}".rstrip()
         + " a step."
-        + f" It chatters: {turns:.0%} of calls turn a swing back." * (turns >= CHATTER)
+        + f" It chatters: {turns:.0%} of calls reverse its direction." * (turns >= CHATTER)
         for action, share, change, turns in zip(
             actions,
             evidence.at_limits,
@@ -168,16 +168,21 @@ def fit_in_words(fit: Fit, actions: Sequence[Signal]) -> list[str]:
     ]
 
 
-def margins_in_words(margins: Sequence[Margin], requirements: Sequence[Compliance] = ()) -> str:
+def margins_in_words(
+    margins: Sequence[Margin],
+    requirements: Sequence[Compliance] = (),
+    objective: Objective = "reward",
+) -> str:
     fails = "fails or misses a requirement" if requirements else "fails"
+    loses = "" if objective == "margin" else "loses a fifth of its gain, "
     held = "; ".join(_held(margin) for margin in margins if not margin.note)
     if not any(margin.at_corners for margin in margins):
         return f"One condition at a time, it holds {held}. Two may fail sooner." if held else ""
     sentences = [f"It holds {held}, each with the other trained conditions at their worst."]
     if lost := ", ".join(printable(margin.condition) for margin in margins if margin.note):
         sentences.append(
-            f"It has no margin in {lost}: at a corner of its trained conditions, it already loses "
-            f"a fifth of its gain, {fails} more often or shakes."
+            f"Its margin in {lost} was not measured: at the worst corner of its trained "
+            f"conditions, it already {loses}{fails} more often or shakes."
         )
     return " ".join(sentences if held else sentences[1:])
 
@@ -195,7 +200,7 @@ def end_texts(margin: Margin) -> tuple[str, str]:
 
 
 def margin_cells(margin: Margin) -> tuple[str, ...]:
-    """Its condition, what was trained on, its two ends, and a remark."""
+    """Return a margin's row: its condition, what was trained on, its two ends, and a remark."""
     kind = margin.condition.rpartition(".")[2]
     trained = " to ".join(dict.fromkeys(amount(kind, x, margin.unit) for x in margin.trained or ()))
     if margin.note:

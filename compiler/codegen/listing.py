@@ -353,7 +353,7 @@ class Listing:
             f"{printable(found.engine)} engine, seed {found.seed}.",
             *([second_opinion(found)] * bool(disagrees) if brief else details),
             f"Conditions: {in_words(found.conditions)}." * bool(found.conditions),
-            margins_in_words(found.margins, found.requirements),
+            margins_in_words(found.margins, found.requirements, found.objective),
         ]
         return [
             *(line for sentence in sentences for line in wrap(sentence, 0, "    ")),

@@ -92,7 +92,7 @@ def _cell(value: float | None) -> str:
 
 
 def _equations(printer: _Printer, plan: Plan, heading: str = "") -> list[str]:
-    """Return a row for each statement. A definition's `heading` and its results come first."""
+    """Return a row for each statement. A definition has a `heading`, and returns results."""
 
     def spell(value: Any, plain: Expr) -> str:
         return _stacked(printer, value) if len(plain.text) > _WIDEST else printer.doprint(value)
@@ -100,15 +100,15 @@ def _equations(printer: _Printer, plan: Plan, heading: str = "") -> list[str]:
     values, results = _values(plan)
     phrases = spell_plan(plan)
     rows = []
-    if heading:
-        texts = list(map(spell, results, phrases.results))
-        several = rf"\left({', '.join(texts)}\right)"
-        rows.append(f"{heading} &= {several if len(texts) > 1 else texts[0]}")
-    for k, (statement, value) in enumerate(zip(phrases.statements, values, strict=True)):
-        lead = r"\text{where } " if heading and not k else ""
+    for statement, value in zip(phrases.statements, values, strict=True):
         left = ", ".join(map(_name, statement.targets))
-        rows.append(f"{lead}{left} &= {spell(value, statement.phrase)}")
-    return rows
+        rows.append(f"{left} &= {spell(value, statement.phrase)}")
+    if not heading:
+        return rows
+    returned = ", ".join(map(spell, results, phrases.results))
+    if not rows and len(results) == 1:
+        return [f"{heading} &= {returned}"]
+    return [f"{heading} &:", *rows, rf"{_name('return')} &\quad {returned}"]
 
 
 def _values(plan: Plan) -> tuple[list[Any], list[Any]]:

@@ -50,7 +50,7 @@ def test_check_exits_1_with_a_diff_when_the_policy_has_changed():
     run(IMPORT)
     before = snapshot()
     diff = run("export policy.json -o law.py --check", 1).stdout
-    assert "+    slide = np.tanh(2.0 * hinge_angle + 0.4 * hinge_velocity)" in diff
+    assert "+K_SLIDE_HINGE_VELOCITY = 0.4" in diff
     assert "differs from the policy" in run("verify policy.json law.py", 1).stdout
     assert snapshot() == before
     assert "(numpy)" in run("export policy.json -o law.py").stdout

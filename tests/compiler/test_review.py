@@ -79,7 +79,7 @@ def latex_as_equations(latex):
         (r"\\left\|", "abs("),
         (r"\\right[|\])]", ")"),
         (r"\\left[\[(]", "("),
-        (r"\\(begin|end)\{aligned\}(\[t\])?|\\\\|&", ""),
+        (r"\\(begin|end)\{aligned\}(\[t\])?|\\\\|&|\\quad", ""),
         (r"\\cdot", "*"),
         (r"\\le ", "<= "),
         (r"\\ge ", ">= "),

@@ -19,7 +19,6 @@ from gpcompile.compiler.codegen.targets import TARGETS, render
 from gpcompile.compiler.ir.graph import NamedGraph, without_calls
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode
 from gpcompile.compiler.policy.interface import Interface, Signal
-from gpcompile.compiler.policy.laws import comments_in
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime import tasks
 
@@ -87,9 +86,8 @@ def test_a_gain_has_a_unit_only_where_one_follows_from_the_signals(law, expected
 
 def test_statements_keep_the_order_and_the_comments_of_the_law():
     law = "b = sin(i1)  # first\na = cos(i0)\no0 = a * b  # last"
-    policy = structs.replace(equations(law), comments=comments_in(law))
     body = "    # first\n    b = np.sin(i1)\n\n    a = np.cos(i0)\n\n    # last\n    o0 = a * b\n"
-    assert body in code(policy, "numpy")
+    assert body in code(equations(law), "numpy")
 
 
 @pytest.mark.parametrize("name", ["ant", "walker_walk", "go1"])
@@ -111,8 +109,8 @@ def test_changing_a_constant_changes_only_its_lines_and_the_evidence(target):
     )
     added = [line for line in difflib.ndiff(old, new) if line[0] == "+"]
     assert len(old) == len(new)
-    assert ["123.45678" in line for line in (added[0], added[-1])] == [True, True]
-    assert all(re.search("sha256|POLICY_HASH", line) for line in added[1:-1])
+    assert sum("123.45678" in line for line in added) == 2  # the equation, and the gain
+    assert all(re.search("123.45678|sha256|POLICY_HASH", line) for line in added)
 
 
 def test_inactive_genes_leave_no_trace():
