@@ -17,7 +17,9 @@ from gpcompile.compiler.ir.intervals import Floats
 
 _SCALES = (1, 0.1, 1, 3, 0.01, 1, 10, 0.3, 1, 100, 1, 0.001, 1, 3, 1000, 0.3)
 _SWITCHES = ("tanh", "lt", "gt", "le", "ge", "min", "max")
-_MOST_AIMS, _NEWTON_STEPS, _DIGITS = 8, 4, 4
+_MOST_AIMS = 8
+_NEWTON_STEPS = 4
+_DIGITS = 4
 _PROBE = 0.02  # of a case's scale, for finite differences
 
 
@@ -30,7 +32,9 @@ class Region(NamedTuple):
 
 class Aimer:
     def __init__(self, graph: Graph, region: Region) -> None:
-        self.graph, self.region, self.rng = graph, region, np.random.RandomState(0)
+        self.graph = graph
+        self.region = region
+        self.rng = np.random.RandomState(0)
         self.used = np.isin(np.arange(len(region.widths)), inputs_read(graph))
         self.switches = [k for k, node in enumerate(graph.nodes) if node.op in _SWITCHES]
         self.readers: list[list[int]] = [[] for _ in graph.nodes]
@@ -39,8 +43,9 @@ class Aimer:
                 self.readers[arg].append(k)
 
     def cases(self, sites: Sequence[int], count: int) -> NDArray[np.float32]:
-        """Each is aimed at one of these nodes, but every fourth is left to chance."""
-        rng, (centres, widths) = self.rng, self.region
+        """Draw observations that are each aimed at one of the `sites`, except for a quarter."""
+        rng = self.rng
+        (centres, widths) = self.region
         spans = np.resize(_SCALES, (count, 1)) * widths * self.used
         near = centres[rng.randint(len(centres), size=count)] * self.used
         table = _rounded(near + spans * rng.uniform(-1, 1, near.shape))
@@ -53,7 +58,7 @@ class Aimer:
         return table
 
     def _switches_after(self, node: int) -> list[int]:
-        """Those on one way to an action, and then perhaps others, so that a case serves many."""
+        """Choose the switches on one path to an action, and perhaps some others as well."""
         path = [node]
         while readers := self.readers[path[-1]]:
             path.append(readers[self.rng.randint(len(readers))])
@@ -67,7 +72,7 @@ class Aimer:
     def _newton_step(
         self, table: NDArray[np.float32], spans: Floats, aims: list[list[int]], misses: Floats
     ) -> NDArray[np.float32]:
-        """Gauss-Newton in a few random directions, so that its cost is that of a few cases."""
+        """Take a Gauss-Newton step in a few random directions, at the cost of a few cases."""
         moves = (
             _PROBE
             * spans[:, None]
@@ -76,8 +81,8 @@ class Aimer:
         points = np.concatenate([table[:, None], table[:, None] + moves], axis=1, dtype=np.float32)
         values = evaluate(self.graph, np.moveaxis(points, -1, 0))
         residuals = np.zeros((len(table), _MOST_AIMS, points.shape[1]))
-        for row, own in enumerate(aims):
-            for place, k in enumerate(own):
+        for row, switches in enumerate(aims):
+            for place, k in enumerate(switches):
                 sides = [
                     values[arg][row] if np.ndim(values[arg]) else values[arg]
                     for arg in self.graph.nodes[k].args
@@ -95,7 +100,7 @@ class Aimer:
 
 
 def _residual(operands: list[NDArray[np.float32]], miss: float) -> Floats:
-    """0 where a tanh is steep, or where two operands are a little apart."""
+    """Return a value that is 0 where a tanh is steep, or two operands are a little apart."""
     if len(operands) == 1:
         return np.asarray(operands[0] - 0.8 * miss, float)
     size = min(abs(float(np.ravel(operands[1])[0])), 1) or 1

@@ -166,7 +166,8 @@ class _Solver:
 
 def _find_links(node: Node) -> list[tuple[int, Unit]]:
     """Return the operands whose unit is the node's own times a fixed unit, with that factor."""
-    op, args = node.op.removeprefix("angle_"), node.args
+    op = node.op.removeprefix("angle_")
+    args = node.args
     per_second = (("s", -1),)
     if op in ("add", "sub", "neg", "abs", "min", "max", "wrap"):
         return [(arg, _PLAIN) for arg in args]
@@ -227,7 +228,8 @@ def _spell(unit: Unit | None) -> str:
         side = {symbol: sign * power for symbol, power in powers.items() if sign * power > 0}
         return [symbol if power == 1 else f"{symbol}^{power}" for symbol, power in side.items()]
 
-    above, below = " ".join(join(1)), join(-1)
+    above = " ".join(join(1))
+    below = join(-1)
     if not below:
         return above
     return f"{above or 1}/{below[0] if len(below) == 1 else '(' + ' '.join(below) + ')'}"

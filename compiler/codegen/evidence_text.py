@@ -72,7 +72,8 @@ def return_text(objective: Objective, value: float) -> str:
 def review_lines(evidence: Evidence) -> list[str]:
     """Return the table of requirements and the review's verdict, as lines that fit a comment."""
     rows = [x for x in evidence.requirements if not (x.implied and x.pass_rate == 1)]
-    review, lines = evidence.review, []
+    review = evidence.review
+    lines = []
     if rows:
         count = review.episodes if review else evidence.episodes
         together = "" if evidence.pass_rate is None else percent(evidence.pass_rate)
@@ -123,7 +124,8 @@ def long_run_in_words(evidence: Evidence) -> str:
 
 def endings(evidence: Evidence) -> str:
     """Say how the episodes ended. Without a goal to reach, an early end is mostly a fall."""
-    goals, others = evidence.reached_goal, evidence.ended_early - evidence.reached_goal
+    goals = evidence.reached_goal
+    others = evidence.ended_early - evidence.reached_goal
     early = f"{goals} reached the goal, {others} failed" if goals else f"{others} ended early"
     return f"{early} and {evidence.diverged} diverged"
 
@@ -210,7 +212,8 @@ def margin_cells(margin: Margin) -> tuple[str, ...]:
 
 
 def _held(margin: Margin) -> str:
-    name, (low, high) = printable(margin.condition), end_texts(margin)
+    name = printable(margin.condition)
+    (low, high) = end_texts(margin)
     if margin.low != 0:
         return f"{name} from {low} to {high}"
     return f"{high} of {name}" if margin.high is None else f"up to {high} of {name}"

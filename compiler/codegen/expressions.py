@@ -63,7 +63,8 @@ def break_line(lead: str, right: Expr, width: int, after: str = "") -> list[str]
         parts = [*(f"{arg.text}," for arg in right.args[:-1]), right.args[-1].text]
     else:
         parts = term_texts(right)
-    opening, closing = "(".join(functions) + "(", ")" * (len(functions) or 1)
+    opening = "(".join(functions) + "("
+    closing = ")" * (len(functions) or 1)
     return [lead + opening, *(f"    {part}" for part in parts), closing + after]
 
 

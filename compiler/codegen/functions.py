@@ -74,7 +74,8 @@ class _Writer:
         self.headings = {line.name: line for line in listing.law if line.is_definition}
 
     def write(self) -> Code:
-        listing, plan = self.listing, self.listing.plan
+        listing = self.listing
+        plan = self.listing.plan
         words = {word: plan.names[k] for k, word in listing.named.names.items()}
         words |= {action.lower(): action for action in plan.actions}
         lines = [line for line in listing.law if not line.parameters]
@@ -82,7 +83,7 @@ class _Writer:
         parameters = [plan.observations[k] for k in listing.used]
         results = list(map(name, plan.actions))
         law = Function(plan.words["control_law"], parameters, [], assignments, results, [])
-        pairs = zip(definitions_of(listing.graph), listing.own_functions, strict=True)
+        pairs = zip(definitions_of(listing.graph), listing.functions, strict=True)
         definitions = [self._write_definition(x, *function) for x, function in pairs]
         return Code(self.gains, law, definitions)
 
@@ -112,7 +113,8 @@ class _Writer:
         prefix = f"{plan.words[f'{function}()']}_" if function else ""
         assignments = []
         for statement, comment in self._put_in_order(phrases.statements, lines, words):
-            targets, value = statement.targets, statement.phrase
+            targets = statement.targets
+            value = statement.phrase
             label = prefix + stem_of(targets)
             is_constant = plan.graph.nodes[statement.node].op == "const"
             if is_constant and statement.node in plan.names and self.language.cast:
@@ -183,7 +185,8 @@ class _Writer:
 
     def _name_results(self, function: str, plan: Plan) -> list[str]:
         """Name each result as the definition does, or else as the law's first use of it does."""
-        law, names = self.listing.plan, dict[int, str]()
+        law = self.listing.plan
+        names = dict[int, str]()
         for k, (op, args, value) in enumerate(law.graph.nodes):
             if op == RESULT and law.graph.nodes[args[0]].value.name == function:
                 stem = stem_of(law.names[args[0]].split(", "))

@@ -77,7 +77,8 @@ def _split_chain(value: Expr) -> list[tuple[str, Expr, bool]]:
     pieces = pieces_of(value)
     while isinstance(first := pieces[0], Expr) and first.op in family:
         pieces[:1] = pieces_of(first)
-    operands, symbol = [], ""
+    operands = []
+    symbol = ""
     for piece in pieces:
         if isinstance(piece, Expr):
             operands.append((symbol.removesuffix("("), piece, symbol.endswith("(")))

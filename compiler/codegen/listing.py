@@ -94,7 +94,8 @@ class Listing:
     table: Prototypes | None = None  # where the controller is a table and a loop
 
     def __init__(self, policy: Policy) -> None:
-        self.policy, self.interface = policy, policy.interface
+        self.policy = policy
+        self.interface = policy.interface
         self.named = named_graph_of(policy.source, policy.interface)
         self.plan = plan_statements(
             self.named, policy.interface, isinstance(policy.source, Equations)
@@ -123,7 +124,7 @@ class Listing:
         return found._replace(nodes=frozenset(guarded))
 
     @cached_property
-    def own_functions(self) -> list[tuple[str, Plan, frozenset[int]]]:
+    def functions(self) -> list[tuple[str, Plan, frozenset[int]]]:
         """Each definition's name, its plan, and the nodes in it that need their guards."""
         found = []
         for definition in definitions_of(self.graph):
@@ -137,11 +138,12 @@ class Listing:
         return found
 
     def vectors(self) -> list[Vector]:
-        """With memory, cells follow the observations in each, and their updates the actions."""
+        """Record the self-test's vectors. The state follows the observations and the actions."""
 
         def bounds(table: NDArray[np.float32]) -> ActionBounds:
             # A call that fails inside shows nothing of the equations.
-            found, unusable = self.bound_law(table), np.isnan(table).any(axis=1)
+            found = self.bound_law(table)
+            unusable = np.isnan(table).any(axis=1)
             return found._replace(surely_failed=found.surely_failed & (unusable | (not cells)))
 
         cells = len(self.plan.cells)
@@ -152,8 +154,10 @@ class Listing:
 
     def _with_holds(self, vectors: list[Vector]) -> list[Vector]:
         """Give the law's vectors the holds' state, and add one where the holds have to act."""
-        size, held = len(self.interface.observations), list(self.holds)
-        read, first = inputs_read(self.function), size + len(self.plan.cells)
+        size = len(self.interface.observations)
+        held = list(self.holds)
+        read = inputs_read(self.function)
+        first = size + len(self.plan.cells)
         table = np.zeros((1 + len(vectors), size + len(self.cells)), np.float32)
         table[:, read] = [vector.values for vector in (vectors[0], *vectors)]
         table[0, first::2] = np.nan_to_num(table[0, held])
@@ -164,7 +168,7 @@ class Listing:
         return vectors_at(table, self.bounds(table), outputs, places)
 
     def region(self) -> Region:
-        """Where observations make the policy act."""
+        """Return the observations around which the policy acts."""
         size = len(self.interface.observations)
         centres = np.zeros((1 + (self.since is not None), size + len(self.plan.cells)))
         if self.since is not None:
@@ -172,7 +176,7 @@ class Listing:
         return Region(centres, np.ones(centres.shape[1]))
 
     def bounds(self, observations: NDArray[np.float32]) -> ActionBounds:
-        """What any correct controller returns for rows of observations, and then of cells."""
+        """Bound what a correct controller returns for rows of observations and state."""
         return bound_held(self.holds, observations, self.bound_law)
 
     def bound_law(self, observations: NDArray[np.float32]) -> ActionBounds:
@@ -183,8 +187,10 @@ class Listing:
 
     def prove(self) -> Proof:
         equations = owners(self.plan)
-        own = {k: equations.get(x, "a prev") for k, x in enumerate(self.expansion.origins)}
-        return prove(self.function, self.interface, own, drivers(self.graph), self.expansion.cells)
+        places = {k: equations.get(x, "a prev") for k, x in enumerate(self.expansion.origins)}
+        return prove(
+            self.function, self.interface, places, drivers(self.graph), self.expansion.cells
+        )
 
     @cached_property
     def law(self) -> Law:
@@ -197,7 +203,7 @@ class Listing:
     @cached_property
     def operators(self) -> set[str]:
         """The operators in use, leaving out those whose guard is nowhere needed."""
-        plans = [(self.plan, self.guards.nodes), *(own[1:] for own in self.own_functions)]
+        plans = [(self.plan, self.guards.nodes), *(function[1:] for function in self.functions)]
         return {
             "where" if node.value == WHERE else node.op
             for plan, guarded in plans

@@ -29,7 +29,7 @@ class Mutant(NamedTuple):
 
 
 def mutants_of(graph: Graph) -> list[Mutant]:
-    """In the order of their nodes. Code repeats a constant at each use, so each use has its own."""
+    """List the mutants in the order of their nodes. Each use of a constant has its mutants."""
     found = []
     for k, (op, args, _) in enumerate(graph.nodes):
         if not args:
@@ -57,13 +57,14 @@ def _family(operator: Operator) -> tuple[int, bool, bool]:
 def mutant_actions(
     graph: Graph, mutants: Sequence[Mutant], observations: NDArray[np.float32]
 ) -> NDArray[np.float32]:
-    """[mutant, case, action], before the guard."""
+    """Return the actions [mutant, case, action], before any check or clipping."""
     values = evaluate(graph, observations.T)
     actions = np.empty((len(mutants), len(observations), len(graph.outputs)), np.float32)
     last_reader = {arg: k for k, node in enumerate(graph.nodes) for arg in node.args}
     last_reader |= dict.fromkeys(graph.outputs, len(graph.nodes))
     for first in range(0, len(mutants), _CHUNK):
-        chunk, block = mutants[first : first + _CHUNK], actions[first : first + _CHUNK]
+        chunk = mutants[first : first + _CHUNK]
+        block = actions[first : first + _CHUNK]
         changed = _changed_values(graph, values, chunk, block.shape[:2], last_reader)
         for action, output in enumerate(graph.outputs):
             block[..., action] = changed.get(output, values[output])
@@ -77,8 +78,9 @@ def _changed_values(
     shape: tuple[int, ...],
     last_reader: dict[int, int],
 ) -> dict[int, Float32s]:
-    """Only what lies downstream of a mutant is computed again, with a row for each."""
-    rows, changed = defaultdict(list), dict[int, Float32s]()
+    """Compute again only the nodes downstream of a mutant, with a row for each mutant."""
+    rows = defaultdict(list)
+    changed = dict[int, Float32s]()
     for row, mutant in enumerate(mutants):
         rows[mutant.node].append(row)
     for k in range(min(rows), len(graph.nodes)):

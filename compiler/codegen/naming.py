@@ -69,13 +69,14 @@ class Describer:
             yield from [f"{subject}_raw_rate"] if noun == "rate" else []
             yield from (f"{user}_{subject}_{noun}" for user in users)
             return
-        if len(users) == 1:
-            yield f"{users[0]}_{noun}"
+        if len(users) <= 2:
+            yield "_".join([*users, noun])
         sources = [word for arg in node.args for word in self.sources[arg]]
         sources = list(dict.fromkeys(sources))
         if node.op == "mul" and len(sources) == 2:
             yield "_times_".join(sources)
         if len(sources) > 1:
+            yield from [f"common_{noun}"] if len(users) > 2 else []
             noun = "mix" if is_sum(node) else f"mix_{noun}"
         yield from (f"{source}_{noun}" for source in sources)
         yield from (f"{user}_{noun}" for user in users)

@@ -31,7 +31,7 @@ _TAKEN = """
 
 
 def render_package(policy: Policy, kind: str, folder: Path, ports: Ports | None) -> dict[Path, str]:
-    """The text of each file. The library has the name of its folder."""
+    """Return the text of each file. The library has the name of its folder."""
     if kind not in _PACKAGES:
         raise unknown("package", kind, _PACKAGES)
     if folder.suffix in (".c", ".py") or os.path.isfile(folder):
@@ -39,12 +39,10 @@ def render_package(policy: Policy, kind: str, folder: Path, ports: Ports | None)
     name = ascii_word(Path(os.path.abspath(folder)).name, "controller")
     if name.lower() in _TAKEN.split():
         raise InputError(f"a library cannot be called {name}. Give its folder another name.")
-    sources, listing = (
-        render(policy, "c", f"{name}.c", ports, kind == "arduino"),
-        listing_of(policy),
-    )
+    sources = render(policy, "c", f"{name}.c", ports, kind == "arduino")
+    listing = listing_of(policy)
     listing.ports = ports or listing.ports
-    texts = {folder / "src" / own: text for own, text in sources.items()}
+    texts = {folder / "src" / file: text for file, text in sources.items()}
     context = {"name": name, "listing": listing, "banner": BANNER}
     context["field_remark"] = partial(field_remark, set(listing.used))
     readings, commands = column_names(listing.ports)

@@ -19,7 +19,8 @@ from gpcompile.compiler.toml_files import TomlFile, tidy_keys
 
 _EXAMPLE = 'height = { name = "z", unit = "mm" }'
 _SIDES = ("observations", "actions")
-_LEAST, _MOST = 1e-20, 1e20
+_LEAST = 1e-20
+_MOST = 1e20
 
 
 class Port(NamedTuple):
@@ -50,10 +51,11 @@ class _Entry(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def own_ports(interface: Interface) -> Ports:
-    """Signals that share a name go by their identifiers."""
+    """Return the ports without a mapping. Signals that share a name go by their identifiers."""
 
     def ports(signals: Sequence[Signal], words: list[str]) -> list[Port]:
-        names = own if len(set(own := names_of(signals))) == len(own) else words
+        given = names_of(signals)
+        names = given if len(set(given)) == len(given) else words
         return [Port(k, names[k], words[k], x.unit) for k, x in enumerate(signals)]
 
     words = identifiers(names_of(interface.observations), names_of(interface.actions))
@@ -69,24 +71,25 @@ def column_names(ports: Ports) -> tuple[list[str], list[str]]:
 
 
 def mapping_in(controller: str) -> str:
-    """The digest of the mapping that a controller was exported with, if any."""
+    """Return the digest of the mapping that a controller was exported with, if any."""
     found = re.search(r"(?m)^(?: \* )?The named functions .*sha256:(\w+)\):$", controller)
     return found[1] if found else ""
 
 
 def read_mapping(path: Path, interface: Interface, used: Collection[int]) -> Ports:
-    """It needs every action, and the observations that are `used`."""
-    file, own = TomlFile(path, _EXAMPLE), own_ports(interface)
+    """Read a mapping file, which needs every action and the observations that are `used`."""
+    file = TomlFile(path, _EXAMPLE)
+    unmapped = own_ports(interface)
     with located(path):
         tables = tidy_keys(file.values)
         for key in (x for x in tables if x not in _SIDES):
             raise InputError(f"{unknown('table', key, _SIDES)} Signals go under one of those.")
         needs = used, range(len(interface.actions))
         (readings, wraps), (commands, _) = (
-            _side(file, side, tables.get(side, {}), getattr(interface, side), ports, needed)
-            for side, ports, needed in zip(_SIDES, own[:2], needs, strict=False)
+            _read_side(file, side, tables.get(side, {}), getattr(interface, side), ports, needed)
+            for side, ports, needed in zip(_SIDES, unmapped[:2], needs, strict=False)
         )
-    readings = [x._replace(gain=1 / x.gain) for x in readings] or own.observations
+    readings = [x._replace(gain=1 / x.gain) for x in readings] or unmapped.observations
     sides = [
         [
             x._replace(word=word, gain=float(np.float32(x.gain)), zero=float(np.float32(x.zero)))
@@ -98,12 +101,12 @@ def read_mapping(path: Path, interface: Interface, used: Collection[int]) -> Por
     return Ports(sides[0], sides[1], digest[:12], wraps)
 
 
-def _side(
+def _read_side(
     file: TomlFile,
     side: str,
     table: Any,
     signals: Sequence[Signal],
-    own: list[Port],
+    unmapped: list[Port],
     needed: Collection[int],
 ) -> tuple[list[Port], dict[int, bool]]:
     """Return the ports, whose gains take the policy's values to the robot's, and which wrap."""
@@ -113,28 +116,28 @@ def _side(
     wraps: dict[int, bool] = {}
     for key, value in table.items():
         with file.at(side, key):
-            if (k := _place(key, own, side[:-1])) in found:
-                raise InputError(f"the policy's {own[k].name} is mapped twice.")
+            if (k := _find_place(key, unmapped, side[:-1])) in found:
+                raise InputError(f"the policy's {unmapped[k].name} is mapped twice.")
             with located(key):
-                port = _port(own[k], signals[k], entry := _read_entry(value))
+                port = _make_port(unmapped[k], signals[k], entry := _read_entry(value))
                 if entry.wraps is not None:
                     _check_wraps(entry, signals[k], side)
                     wraps[k] = entry.wraps
             for other in (x for x in found.values() if x.name.casefold() == port.name.casefold()):
-                both = f"{own[other.place].name} and {own[k].name}"
+                both = f"{unmapped[other.place].name} and {unmapped[k].name}"
                 raise InputError(f"the robot's {port.name} is used twice, for {both}.")
             found[k] = port
-    if missing := [own[k].name for k in needed if k not in found]:
+    if missing := [unmapped[k].name for k in needed if k not in found]:
         raise InputError(f"[{side}] lacks {', '.join(missing)}, which the policy needs.")
     return [found[k] for k in sorted(found)], wraps
 
 
-def _place(key: str, own: list[Port], what: str) -> int:
+def _find_place(key: str, unmapped: list[Port], what: str) -> int:
     for spell in (str, str.casefold):
-        found = [x.place for x in own if spell(key.strip()) in (spell(x.name), spell(x.word))]
+        found = [x.place for x in unmapped if spell(key.strip()) in (spell(x.name), spell(x.word))]
         if len(found) == 1:
             return found[0]
-    error = unknown(what, key, [x.name for x in own])
+    error = unknown(what, key, [x.name for x in unmapped])
     raise InputError(f"{error} The policy's name goes on the left, and the robot's on the right.")
 
 
@@ -155,15 +158,16 @@ def _check_wraps(entry: _Entry, signal: Signal, side: str) -> None:
         raise InputError("with scale, a turn is ambiguous. Write counts as in unit = 'turn/4096'.")
 
 
-def _port(own: Port, signal: Signal, entry: _Entry) -> Port:
-    if not (name := (own.name if entry.name is None else entry.name).strip()):
+def _make_port(unmapped: Port, signal: Signal, entry: _Entry) -> Port:
+    if not (name := (unmapped.name if entry.name is None else entry.name).strip()):
         raise InputError("the robot's signal needs a name.")
     if entry.sign not in (1, -1):
         raise InputError(f"sign is 1 or -1, not {entry.sign:g}. For another factor, give scale.")
     unit = (entry.unit or "").strip()
     is_labelled = bool(unit) and entry.scale is not None and is_label(signal, unit)
     scale = entry.sign * (1 if entry.scale is None else entry.scale)
-    gain, zero = scale, entry.zero
+    gain = scale
+    zero = entry.zero
     if unit and not is_labelled:
         gain *= factor_between(signal, unit)
         zero += scale * offset_between(signal, unit)
@@ -171,4 +175,4 @@ def _port(own: Port, signal: Signal, entry: _Entry) -> Port:
         raise InputError(f"its factor must be from {_LEAST:g} to {_MOST:g}, and its zero finite.")
     if entry.scale not in (None, 1) and not is_labelled and (unit or signal.unit):
         unit = f"{unit or signal.unit} / {entry.scale:g}"
-    return Port(own.place, name, "", unit or signal.unit, gain, zero)
+    return Port(unmapped.place, name, "", unit or signal.unit, gain, zero)

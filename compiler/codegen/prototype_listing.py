@@ -45,7 +45,7 @@ class PrototypeListing(Listing):
         return set()  # the loop needs no operator's helper or definition
 
     def region(self) -> Region:
-        """Far from all prototypes, any controller does nothing."""
+        """Return the prototypes' surroundings. Far from them, every action is 0."""
         mixture = self.mixture
         return Region(
             mixture.states, mixture.scales / np.sqrt(mixture.sharpness * len(mixture.scales))
@@ -82,8 +82,9 @@ class PrototypeListing(Listing):
         return ["Every observation drives every action."]
 
     def _paragraphs(self) -> list[tuple[str, ...]]:
-        """Words and the values that follow them, in turn."""
-        inputs, outputs = self.plan.observations, self.plan.actions
+        """Return each paragraph as words and the values that follow them, in turn."""
+        inputs = self.plan.observations
+        outputs = self.plan.actions
         prototypes: list[tuple[str, ...]] = [
             (
                 f"Prototype {number}, weight {shortest(prototype.weight)}: if close to",

@@ -18,7 +18,9 @@ _CASES = 64  # in a round
 _PATIENCE = 8  # rounds that may catch nothing new
 # These keep the work linear in the size of a policy. They bind from about 1,000 operations on,
 # or from 300 that are nested in each other.
-_NODES_TIMES_MUTANTS, _NODES_TIMES_ROUNDS, _DEPTH_TIMES_TRIALS = 25_000_000, 30_000, 10_000_000
+_NODES_TIMES_MUTANTS = 25_000_000
+_NODES_TIMES_ROUNDS = 30_000
+_DEPTH_TIMES_TRIALS = 10_000_000
 
 
 class Vector(NamedTuple):
@@ -48,25 +50,33 @@ def record_vectors(
     region: Region,
     cells: int = 0,
 ) -> list[Vector]:
-    """The last has only NaN for its observations. The last inputs are `cells`."""
-    used, whole = inputs_read(graph), _with_clips(graph, actions, clipped)
+    """Find vectors that catch every mutant, and end them with one whose readings are NaN.
+
+    The graph's last inputs are its state variables, of which it has `cells`.
+    """
+    used = inputs_read(graph)
+    whole = _with_clips(graph, actions, clipped)
     mutants = mutants_of(whole)
     mutants = mutants[:: 1 + len(mutants) * len(whole.nodes) // _NODES_TIMES_MUTANTS | 1]
-    aimer, surviving, idle, found = Aimer(whole, region), mutants, 0, []
+    aimer = Aimer(whole, region)
+    surviving = mutants
+    idle = 0
+    found = []
     with np.errstate(all="ignore"):
-        for _ in range(_rounds(whole, len(mutants))):
+        for _ in range(_count_rounds(whole, len(mutants))):
             table = aimer.cases([x.node for x in surviving] or [0], _CASES)
-            cases = _certain(table, bounds_for(table), actions)
-            caught = _caught(whole, surviving, cases)
+            cases = _keep_certain(table, bounds_for(table), actions)
+            caught = _find_caught(whole, surviving, cases)
             found.append(cases.take(_cover(caught)))
             idle = 0 if caught.any() else idle + 1
             surviving = [x for x, row in zip(surviving, caught, strict=True) if not row.any()]
             if not surviving or idle == _PATIENCE:
                 break
         cases = _Cases._make(map(np.concatenate, zip(*found, strict=True)))
-        cases = cases.take(_cover(_caught(whole, mutants, cases)))
+        cases = cases.take(_cover(_find_caught(whole, mutants, cases)))
         last = np.zeros((2, len(region.widths)), np.float32)
-        last[0, used], last[1, used] = region.centres[0, used], np.nan
+        last[0, used] = region.centres[0, used]
+        last[1, used] = np.nan
         last[1, len(region.widths) - cells :] = 1.5
         last = last[1:] if len(cases.ok) or not used else last
         return _as_vectors(cases, used) + vectors_at(last, bounds_for(last), actions, used)
@@ -76,7 +86,7 @@ def vectors_at(
     table: NDArray[np.float32], bounds: ActionBounds, actions: Sequence[Signal], used: list[int]
 ) -> list[Vector]:
     """Return a vector for each row whose `ok` is known."""
-    return _as_vectors(_certain(table, bounds, actions), used)
+    return _as_vectors(_keep_certain(table, bounds, actions), used)
 
 
 def _as_vectors(cases: _Cases, used: list[int]) -> list[Vector]:
@@ -86,8 +96,8 @@ def _as_vectors(cases: _Cases, used: list[int]) -> list[Vector]:
     ]
 
 
-def _rounds(graph: Graph, mutants: int) -> int:
-    """A round runs the whole graph a few times, and for each mutant all that lies after it."""
+def _count_rounds(graph: Graph, mutants: int) -> int:
+    """Return how many rounds of search a graph of this size and depth can afford."""
     depths: list[int] = []
     for node in graph.nodes:
         depths.append(1 + max((depths[arg] for arg in node.args), default=0))
@@ -96,8 +106,9 @@ def _rounds(graph: Graph, mutants: int) -> int:
 
 
 def _with_clips(graph: Graph, actions: Sequence[Signal], clipped: Sequence[bool]) -> Graph:
-    """The bounds are constants of the controller too."""
-    nodes, outputs = list(graph.nodes), list(graph.outputs)
+    """Add each action's clip to the graph, so that its bounds are mutated too."""
+    nodes = list(graph.nodes)
+    outputs = list(graph.outputs)
     for k in np.flatnonzero(clipped).tolist():
         for op, limit in zip(("max", "min"), action_limits(actions[k]), strict=True):
             nodes += [Node("const", (), limit), Node(op, (outputs[k], len(nodes)))]
@@ -105,9 +116,14 @@ def _with_clips(graph: Graph, actions: Sequence[Signal], clipped: Sequence[bool]
     return Graph(tuple(nodes), tuple(outputs))
 
 
-def _certain(table: NDArray[np.float32], bounds: ActionBounds, actions: Sequence[Signal]) -> _Cases:
-    """Those whose `ok` is known. Limits are rounded outwards to five decimals, or more for a
-    narrow action, with a step to spare for a small target's maths library."""
+def _keep_certain(
+    table: NDArray[np.float32], bounds: ActionBounds, actions: Sequence[Signal]
+) -> _Cases:
+    """Return the cases whose `ok` is known, with the limits of their actions.
+
+    Limits are rounded outwards to five decimals, or more for a narrow action, with a step to spare
+    for a small target's maths library.
+    """
     low, high = np.transpose([action_limits(action) for action in actions])
     digits = [5 - min(0, math.floor(math.log10(span or 1))) for span in (high - low).tolist()]
     steps = np.array([float(10**count) for count in digits])
@@ -117,18 +133,16 @@ def _certain(table: NDArray[np.float32], bounds: ActionBounds, actions: Sequence
     return _Cases(table, lowest, highest, bounds.surely_ok).take(known.tolist())
 
 
-def _caught(graph: Graph, mutants: Sequence[Mutant], cases: _Cases) -> NDArray[np.bool_]:
-    """[mutant, case]. A mutant rounds in its own way, so it must miss by as much again."""
-    actions, slack = (
-        mutant_actions(graph, mutants, cases.observations),
-        cases.highest - cases.lowest,
-    )
+def _find_caught(graph: Graph, mutants: Sequence[Mutant], cases: _Cases) -> NDArray[np.bool_]:
+    """Return whether each [mutant, case] fails. A mutant must miss by more than its rounding."""
+    actions = mutant_actions(graph, mutants, cases.observations)
+    slack = cases.highest - cases.lowest
     outside = (actions < cases.lowest - slack) | (actions > cases.highest + slack)
     return np.asarray((outside | (np.isnan(actions) & cases.ok[:, None])).any(axis=2))
 
 
 def _cover(caught: NDArray[np.bool_]) -> list[int]:
-    """Few cases that catch all that any does: each time, the one that catches the most."""
+    """Choose few cases that catch every mutant that any case does, greedily."""
     chosen: list[int] = []
     while caught.any():
         chosen.append(int(caught.sum(axis=0).argmax()))

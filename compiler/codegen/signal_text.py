@@ -12,20 +12,21 @@ from gpcompile.compiler.text import aligned, printable, shortest, span, wrap
 
 
 def signal_table(signals: Sequence[Signal], words: list[str], used: list[str]) -> list[str]:
-    names, ranges = zip(signals, words, strict=True), [span(x.low, x.high) for x in signals]
+    names = zip(signals, words, strict=True)
+    ranges = [span(x.low, x.high) for x in signals]
     return aligned({
         "index": [str(k) for k in range(len(signals))],
         "name": words,
         "unit": [printable(signal.unit) for signal in signals],
         "range": ranges if not used or set(ranges) != {"any"} else [],
-        "rest": [shortest(x) for x in rests_of(signals) if any(own.rest for own in signals)],
+        "rest": [shortest(x) for x in rests_of(signals) if any(signal.rest for signal in signals)],
         "used": used,
         "stands for": ["" if x.name == word else f"'{printable(x.name)}'" for x, word in names],
     })  # fmt: skip
 
 
 def meanings(signals: Mapping[str, Signal]) -> list[str]:
-    """By identifier. Those of which the same is said share a line."""
+    """Say what each signal means, by identifier. Signals with one meaning share a line."""
     groups = defaultdict(list)
     for word, signal in signals.items():
         gear = signal.gear and f"1 gives {signal.gear} at the joint"

@@ -62,7 +62,8 @@ def plan_statements(named: NamedGraph, interface: Interface, is_written: bool = 
     inputs, actions = identifiers(names_of(interface.observations), names_of(interface.actions))
     # Positions stay free, because equations may use them for signals.
     positions = [f"i{k}" for k in range(len(inputs))] + [f"o{k}" for k in range(len(actions))]
-    namer, graph = Namer(inputs + actions + positions), named.graph
+    namer = Namer(inputs + actions + positions)
+    graph = named.graph
     filters = [x.op for x in graph.nodes if x.op in FILTERS]
     needed = ["control_law", *filters, "state"] if has_memory(graph) else ["control_law"]
     needed += ["accumulate" for op in filters if SPELLINGS[op].accumulates]
@@ -85,7 +86,8 @@ def plan_statements(named: NamedGraph, interface: Interface, is_written: bool = 
 
 def plan_definition(definition: Definition, words: dict[str, str]) -> Plan:
     """Plan a function. It has no actions, and a result gets a statement only if it needs one."""
-    namer, body = Namer(words.values()), definition.body
+    namer = Namer(words.values())
+    body = definition.body
     inputs = list(map(namer.claim, definition.parameters))
     named = NamedGraph(body, dict(definition.names))
     names = _name_statements(named, inputs, [], namer, is_written=True)
@@ -96,7 +98,8 @@ def _name_statements(
     named: NamedGraph, inputs: list[str], actions: list[str], namer: Namer, is_written: bool
 ) -> dict[int, str]:
     """Return the name of each node that gets a statement."""
-    graph, names = named.graph, dict[int, str]()
+    graph = named.graph
+    names = dict[int, str]()
     # prev of an action's name would be the clipped value.
     stored = {node.value for node in graph.nodes if node.op == "prev"}
     for action, output in zip(actions, graph.outputs, strict=False):
@@ -113,7 +116,8 @@ def _name_statements(
     _cut_long_expressions(named, inputs, cuts, _WIDEST_WRITTEN if is_written else _WIDEST_TERM)
 
     readings = {k: inputs[x.value] for k, x in enumerate(graph.nodes) if x.op == "input"}
-    describer, masks = Describer(graph, readings | names), _find_users(graph)
+    describer = Describer(graph, readings | names)
+    masks = _find_users(graph)
     for k in sorted(cuts - names.keys() - calls):
         users = [x for place, x in enumerate(actions) if masks[k] >> place & 1] or ["result"]
         names[k] = namer.claim_first(describer.propose(k, users))
@@ -192,7 +196,8 @@ def _cut_long_expressions(
 ) -> None:
     """Add to `cuts` until each statement is one short term or a sum of them."""
     graph = named.graph
-    widths, terms = [0] * len(graph.nodes), [1] * len(graph.nodes)
+    widths = [0] * len(graph.nodes)
+    terms = [1] * len(graph.nodes)
 
     def width(arg: int) -> int:
         if arg in named.names:
@@ -203,7 +208,8 @@ def _cut_long_expressions(
         if not node.args:
             widths[k] = len(inputs[int(node.value)]) if node.op == "input" else _CONSTANT_WIDTH
             continue
-        operator, args = row_of(node), operands_as_read(graph, k, cuts)
+        operator = row_of(node)
+        args = operands_as_read(graph, k, cuts)
         symbols = len(operator.spelt(guarded=True).array) - operator.arity
         inline = [arg for arg in args if arg not in cuts and graph.nodes[arg].args]
         inline = [arg for arg in inline if not _is_negated_name(named, arg)]

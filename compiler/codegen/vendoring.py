@@ -14,17 +14,17 @@ def read_controller(path: Path) -> str:
 
 
 def existing_target(path: Path) -> str:
-    """The target that `path` calls for, so that exporting again keeps a NumPy file NumPy."""
+    """Return the target for `path`, so that exporting again keeps a NumPy file NumPy."""
     return target_of(path.name, _current(path)).name
 
 
 def staleness(texts: dict[Path, str]) -> str:
-    """A unified diff from the files on disk to `texts`. Line endings do not count."""
+    """Return a unified diff from the files on disk to `texts`. Line endings do not count."""
     return "".join(f"{line}\n" for path, text in texts.items() for line in _diff(path, text))
 
 
 def changed_lines(old: list[str], new: list[str], context: int = 2) -> list[str]:
-    """A unified diff for readers: no file names, and "..." between its parts."""
+    """Return a unified diff without file names, and with "..." between its parts."""
     lines = list(_unified(old, new, context=context))[3:]
     return ["..." if line.startswith("@@") else line for line in lines]
 

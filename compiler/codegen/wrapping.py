@@ -29,11 +29,14 @@ class Angle(NamedTuple):
 
 def find_angles(listing: Listing) -> list[Angle]:
     """Return the observations that a mapping unwraps."""
-    ports, nodes, angles = listing.ports, listing.graph.nodes, []
+    ports = listing.ports
+    nodes = listing.graph.nodes
+    angles = []
     cells = {cell.owner: name for cell, name in listing.plan.cells.items() if cell.owner >= 0}
     lasts = {nodes[nodes[k].args[0]]: x for k, x in cells.items() if nodes[k].op == "rate"}
     for port in ports.observations if ports.mapping else ():
-        signal, wraps = listing.interface.observations[port.place], ports.wraps.get(port.place)
+        signal = listing.interface.observations[port.place]
+        wraps = ports.wraps.get(port.place)
         is_angle = signal.wraps or signal.unit.lower() in TURNS
         if port.place not in listing.used or wraps is False or not is_angle:
             continue
@@ -54,7 +57,8 @@ def find_angles(listing: Listing) -> list[Angle]:
 
 def _find_centre(listing: Listing, place: int, turn: float) -> float | None:
     """Return the middle of the turn that the policy expects, or None if that is ambiguous."""
-    signal, visited = listing.interface.observations[place], visited_by(listing.policy)
+    signal = listing.interface.observations[place]
+    visited = visited_by(listing.policy)
     low, high = (visited.low[place], visited.high[place]) if visited else (signal.low, signal.high)
     if low is None or high is None:
         return 0.0 if _is_periodic(listing.graph, place) else None

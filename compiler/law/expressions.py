@@ -70,7 +70,7 @@ def is_function(name: str) -> bool:
 
 
 def _unknown_function(name: str, others: list[str]) -> object:
-    """The nearest spelling to a real function that we lack would be another law."""
+    """Explain that a function is missing. No near spelling is offered for a real one like tan."""
     lower = name.lower()
     if lower in _REWRITES:
         return f"there is no function {name}. Write it as in: {_REWRITES[lower]}"
@@ -125,7 +125,7 @@ class ExpressionReader:
         return len(self.nodes) - 1
 
     def is_test(self, node: int) -> bool:
-        """Whether it can only be 1 or 0."""
+        """Tell whether a node can only be 1 or 0."""
         op = self.nodes[node].op
         return node in self._tests or (op in OPERATORS and OPERATORS[op].binding == COMPARISON)
 
@@ -189,7 +189,7 @@ class ExpressionReader:
         return functools.reduce(functools.partial(self.apply, op), others, first)
 
     def _choose(self, condition: int, chosen: int, other: int) -> int:
-        """Not by products, through which the NaN of the side that was not chosen would pass."""
+        """Add a where, without products, which would let the other side's NaN through."""
         if self.nodes[other] == Node("const", (), 0.0):
             return self.apply("where", condition, chosen)
         if not self.writes_out:
@@ -199,7 +199,7 @@ class ExpressionReader:
         return self.apply("add", *(self.apply("where", *side) for side in sides))
 
     def _as_test(self, node: int) -> int:
-        """Anything but 0 and NaN is true."""
+        """Return the node as 1 or 0. Anything but 0 and NaN is true."""
         if self.is_test(node):
             return node
         return self.apply("gt", self.apply("abs", node), self.const(0))
@@ -214,7 +214,7 @@ class ExpressionReader:
         return node
 
     def _chain(self, symbols: list[str], args: list[int]) -> int:
-        """a < x < b holds where both of its comparisons do."""
+        """Add a chain such as a < x < b, which holds where both of its comparisons do."""
         pairs = zip(symbols, itertools.pairwise(args), strict=True)
         tests = [self.apply(_COMPARISONS[symbol], *pair) for symbol, pair in pairs]
         return functools.reduce(functools.partial(self._logic, "and"), tests)

@@ -3,7 +3,6 @@
 import functools
 import keyword
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from lark import Lark, Token, Transformer, UnexpectedToken, v_args
 
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.ir.operators import OPERATORS
+from gpcompile.compiler.law.comments import attach_comments
 from gpcompile.compiler.law.expressions import (
     CONDITION_ADVICE,
     CONDITIONS,
@@ -20,15 +20,12 @@ from gpcompile.compiler.law.expressions import (
     usual_spelling,
 )
 from gpcompile.compiler.law.tree import (
-    SUMS,
     Expr,
     Law,
     Line,
     Place,
     pack_results,
-    rewrite,
     unpack,
-    with_comment,
 )
 from gpcompile.compiler.limits import MAX_FLOAT32, MAX_OPERATIONS
 from gpcompile.compiler.text import shortest
@@ -74,7 +71,6 @@ _GRAMMAR = rf"""
 """
 _OPS = {"PLUS": "add", "MINUS": "sub", "TIMES": "mul", "OVER": "div", "POWER": "power"}
 _MOST_TOKENS = 12 * MAX_OPERATIONS
-_COMMENT_MARKS = re.compile(r"^[ \t]*(#+|//+|%+|/?\*+(?!/))|\*+/$", re.MULTILINE)
 # What may follow // where it divides: one operand, and then the end or an operator.
 _DIVISOR = re.compile(r"//[-+( \t]*([\w.]+)[ \t]*($|[-+*/^;()<>#])")
 _STARTS_CODE = {*keyword.kwlist, "begin", "case", "do", "end", "function", "let", "loop", "switch"}
@@ -105,7 +101,7 @@ def _parse(text: str, signals: Collection[str], is_formula: bool) -> Law:
     code, comments = _set_comments_aside(tokens, names)
     statements = _split_statements(text, code, names, is_formula)
     lines = [_parse_statement(statement, names) for statement in statements]
-    lines = list(_with_comments(lines, [x.tokens for x in statements], comments))
+    lines = list(attach_comments(lines, [x.tokens for x in statements], comments))
     return tuple(_gather_definitions(lines, statements))
 
 
@@ -114,7 +110,7 @@ def _split_statements(
 ) -> list[_Statement]:
     """Group the tokens into statements. A row that starts no statement continues the last one."""
     statements: list[_Statement] = []
-    parts = _parts(code)
+    parts = _split_rows(code)
     is_in_definition = False
     for k, part in enumerate(parts):
         if not (words := part[1:] if part[0] == ";" else part):
@@ -174,7 +170,8 @@ def _gather_definitions(lines: list[Line], statements: list[_Statement]) -> Iter
 
 def _scan(text: str) -> Iterator[Token]:
     """Yield the tokens, and refuse too many before the much slower work of parsing them."""
-    operations, last = 0, ""
+    operations = 0
+    last = ""
     scanner: Any = _parser().parse_interactive(text, "aside")
     for count, token in enumerate(scanner.lexer_thread.lex(None)):
         operations += token.type in _OPS and last in ("NAME", "NUMBER", "RPAR", "HOLE")
@@ -223,7 +220,7 @@ def _check_comment(comment: Token, before: Token | None, names: Collection[str])
         raise error_at(_place(comment), problem)
 
 
-def _parts(code: list[Token]) -> list[list[Token]]:
+def _split_rows(code: list[Token]) -> list[list[Token]]:
     """Cut before each line and each semicolon. A part that holds "=" starts an equation."""
     parts: list[list[Token]] = []
     for token in code:
@@ -238,7 +235,7 @@ def _defines(tokens: list[Token]) -> bool:
 
 
 def _is_title(text: str, tokens: list[Token], names: Collection[str]) -> bool:
-    """Only plain words, or a rule under them, which no language would take for a statement."""
+    """Tell whether a row is only plain words, or a rule under them, and so no statement."""
     line = text[tokens[0].start_pos : tokens[-1].end_pos]
     if not (words := re.findall(r"\w+", line)):
         return bool(re.fullmatch(r"[-=~*\s\u2212\u2013]*", line))
@@ -276,7 +273,7 @@ def _parse_statement(statement: _Statement, names: Collection[str]) -> Line:
         if condition := _condition_in(tokens, names):
             raise error_at(_place(condition), CONDITION_ADVICE) from None
         if error.token.type != "$END":
-            raise error_at(_place(error.token), _unexpected(error)) from None
+            raise error_at(_place(error.token), _explain_unexpected(error)) from None
         is_open = "RPAR" in parser.accepts()
         problem = "a bracket is not closed." if is_open else "the equation is not finished."
         raise error_at(end, problem) from None
@@ -284,7 +281,7 @@ def _parse_statement(statement: _Statement, names: Collection[str]) -> Line:
     return line._replace(place=_place(tokens[0]), end=end)
 
 
-def _unexpected(error: UnexpectedToken) -> str:
+def _explain_unexpected(error: UnexpectedToken) -> str:
     token = error.token
     hint = HINTS.get(token[-1], "")
     if token.type in ("OTHER", "COLON"):
@@ -296,46 +293,6 @@ def _unexpected(error: UnexpectedToken) -> str:
     elif "TIMES" in error.expected and token.type in ("NAME", "NUMBER", "LPAR"):
         hint = "An operator such as * is missing before it, or a # before a comment."
     return f"unexpected {str(token)!r}. {hint}".strip()
-
-
-def _with_comments(
-    lines: list[Line], statements: list[list[Token]], comments: list[Token]
-) -> Iterator[Line]:
-    """A comment is about the code on its own row of the text, or else on the next that has any."""
-    owners = {token.line or 0: k for k, tokens in enumerate(statements) for token in tokens}
-    rows = iter(owners)
-    row: int | None = 0
-    said: dict[int, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for comment in comments:
-        while row is not None and row < (comment.line or 0):
-            row = next(rows, None)
-        if row is not None:
-            said[owners[row]][row] += _COMMENT_MARKS.sub("", comment).split()
-    for k, (line, tokens) in enumerate(zip(lines, statements, strict=True)):
-        first_row, last_row = tokens[0].line or 0, tokens[-1].line
-        terms = _terms_by_row(line.body) if said[k] and first_row != last_row else {}
-        words, commented = [], {}
-        for row, remark in said[k].items():
-            if row != first_row and len(terms.get(row, ())) == 1:
-                commented[terms[row][0]] = with_comment(terms[row][0], " ".join(remark))
-            else:
-                words += remark
-        yield rewrite((line._replace(comment=" ".join(words)),), commented)[0] if said[k] else line
-
-
-def _terms_by_row(body: Expr) -> dict[int, list[Expr]]:
-    """Return the terms that start on each row of the text, but for those inside another of them."""
-    found: dict[int, list[Expr]] = defaultdict(list)
-    stack = [(body, 0)]
-    while stack:
-        expr, taken = stack.pop()
-        for side, arg in enumerate(expr.args):
-            row = arg.place[0] if arg.place else 0
-            is_term = expr.op in SUMS and (side == 1 or arg.op not in SUMS)
-            if is_term and row != taken:
-                found[row].append(arg)
-            stack.append((arg, row if is_term else taken))
-    return found
 
 
 def _place(token: Token) -> Place:
@@ -384,7 +341,8 @@ class _TreeBuilder(Transformer[Token, Any]):
         return Expr(op, args, usual_spelling(word) if args else str(word), _place(word))
 
     def number(self, digits: Token) -> Expr:
-        value, place = float(digits), _place(digits)
+        value = float(digits)
+        place = _place(digits)
         if value > MAX_FLOAT32:
             raise error_at(place, f"{digits} is too large for float32, which ends at 3.4e38.")
         if np.float32(value) == 0 and digits.lower().partition("e")[0].strip("0."):

@@ -111,7 +111,8 @@ class ProgramReader(ExpressionReader):
         return []
 
     def _read_assignment(self, line: Line) -> list[tuple[str, int]]:
-        use, names = line.body, line.names
+        use = line.body
+        names = line.names
         if len(names) == 1:
             return [(line.name, self.evaluate(use))]
         self.place = line.place
@@ -190,7 +191,8 @@ class ProgramReader(ExpressionReader):
 
     def constant(self, node: int) -> float | None:
         """Return the node's value, if it depends on no reading."""
-        builder, cone = Builder(keeps_reads=True), prune(self.nodes, [node])[0]
+        builder = Builder(keeps_reads=True)
+        cone = prune(self.nodes, [node])[0]
         result = builder.copy(cone)[cone.outputs[0]]
         op, _, value = builder.nodes[result]
         return float(value) if op == "const" else None
@@ -206,9 +208,11 @@ class ProgramReader(ExpressionReader):
         self._local_lines = []
         self._check_names(defined)
         # One trial shows what it reads. Its parameters are inputs that no observation has.
-        first, cells = len(self.nodes), len(self._memory)
+        first = len(self.nodes)
+        cells = len(self._memory)
         self.nodes += [Node("input", (), -1 - k) for k in range(len(line.parameters))]
-        self._defining, self._depth = line.name, 0
+        self._defining = line.name
+        self._depth = 0
         try:
             results, local_values = self._write_out(defined, range(first, len(self.nodes)))
         except InputError as error:
@@ -226,7 +230,8 @@ class ProgramReader(ExpressionReader):
 
     def _check_names(self, defined: _Defined) -> None:
         line = defined.line
-        name, parameters = line.name, line.parameters
+        name = line.name
+        parameters = line.parameters
         is_taken = name.lower() in PROGRAM_WORDS or (name.lower() == "slew" and self._has_slewed)
         if is_function(name) or is_taken or name in self.definitions:
             raise error_at(line.place, f"there is a function {name} already. Use another name.")
@@ -253,7 +258,9 @@ class ProgramReader(ExpressionReader):
         memory: list[int],
     ) -> _Defined:
         """Make the function from the trial, whose nodes start at `first`."""
-        line, needed, inner = defined.line, set(results), []
+        line = defined.line
+        needed = set(results)
+        inner = []
         for k in range(max(results), first - 1, -1):
             if k in needed and k not in memory and self.nodes[k].op != "input":
                 inner.append(k)
@@ -297,7 +304,9 @@ class ProgramReader(ExpressionReader):
 
     def _use(self, defined: _Defined, args: list[int]) -> list[int]:
         """Add the nodes of one use of a definition, and return its results."""
-        line, function, cells = defined.line, defined.function, len(self._memory)
+        line = defined.line
+        function = defined.function
+        cells = len(self._memory)
         check_arguments(line.name, len(args), len(line.parameters))
         self._depth = max(self._depth, defined.depth)
         self.used.add(line.name)

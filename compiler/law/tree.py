@@ -80,7 +80,7 @@ class Expr:
         return number(other) * self
 
     def __neg__(self) -> "Expr":
-        """The sign goes to the first factor of a product, which is exact."""
+        """Negate the first factor of a product, which is exact."""
         first, products = _first_factor(self)
         if first.op == "neg":
             result = first.args[0]
@@ -251,7 +251,7 @@ def value_of(expr: Expr) -> float | None:
 
 
 def is_negative(expr: Expr) -> bool:
-    """Whether it leads with a minus sign that may move outwards."""
+    """Tell whether an expression starts with a minus sign that may move outwards."""
     return _first_factor(expr)[0].op == "neg"
 
 
@@ -270,7 +270,8 @@ def _first_factor(expr: Expr) -> tuple[Expr, list[Expr]]:
 
 def _sum(left: Expr, right: Expr, subtracts: bool) -> Expr:
     if is_negative(right):  # a + -2 * b is exactly a - 2 * b
-        right, subtracts = -right, not subtracts
+        right = -right
+        subtracts = not subtracts
     return Expr("sub" if subtracts else "add", (left, right))
 
 
@@ -357,7 +358,8 @@ def _bracketed(expr: Expr, least: int) -> list[str | Expr]:
 
 
 def _print(*pieces: str | Expr, comments: bool = False) -> str:
-    words, stack = [], list(reversed(pieces))
+    words = []
+    stack = list(reversed(pieces))
     while stack:
         piece = stack.pop()
         if isinstance(piece, str):

@@ -39,7 +39,7 @@ def simplified(listing: Listing) -> str:
         raise InputError("prototypes have no simpler form. Use --format text or latex.")
     check_count("operations", listing.operations, 0, MAX_REVIEWED_OPERATIONS)
     lines = []
-    for name, plan, _ in listing.own_functions:
+    for name, plan, _ in listing.functions:
         heading = f"{name}({', '.join(plan.observations)})"
         equations, results = _equations(plan)
         returned = ", ".join(map(_text, results))
@@ -116,7 +116,7 @@ def _text(value: Any) -> str:
 def _differences(listing: Listing) -> list[str]:
     plan, own = listing.plan, owners(listing.plan)
     places = [(own.get(k, "a prev"), plan.graph.nodes[k].op) for k in sorted(listing.guards.nodes)]
-    for name, body, guarded in listing.own_functions:
+    for name, body, guarded in listing.functions:
         places += [(name, body.graph.nodes[k].op) for k in sorted(guarded)]
     notes = [f"In {name}, {_GUARDS[op]}." for name, op in dict.fromkeys(places) if op in _GUARDS]
     notes.append("It computes in float32, so what cancels here may round or overflow there.")

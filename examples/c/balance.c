@@ -31,9 +31,6 @@
  *     hinge_velocity: relative to the parent link.
  *     slide: 1 gives 300 N at the joint.
  *
- * Observations that drive each action:
- *     slide: slider_position, hinge_angle, slider_velocity, hinge_velocity
- *
  * The simulator multiplies each action by 3 to get the motor command.
  *
  * No returns are recorded for this policy.
@@ -49,41 +46,53 @@
 #error "Build this file without -ffast-math, which would remove its checks for NaN."
 #endif
 
-/* Some boards' maths libraries turn NaN into a number, so none is asked about one. */
-static float checked_tanhf(float x)
-{
-    return isfinite(x) ? tanhf(x) : x > 0.0f ? 1.0f : x < 0.0f ? -1.0f : x;
-}
+static const float K_LEAN_HINGE_VELOCITY = 0.18f; /* rad per rad/s */
+static const float K_DRIFT_SLIDER_VELOCITY = 1.5f; /* m per m/s */
+static const float K_SLIDE_LEAN = 2.0f; /* per rad */
+static const float K_SLIDE_DRIFT = 0.1f; /* per m */
 
-static float zero_if_nan(float x) { return isnan(x) ? 0.0f : x; }
+static float checked_tanhf(float x);
 
-bool balance_act(
-    const float observation[BALANCE_OBSERVATIONS],
-    float action[BALANCE_ACTIONS])
+/* Computes the actions before any check or clipping. */
+static void balance_control_law(
+    const float observation[BALANCE_OBSERVATIONS], float action[BALANCE_ACTIONS])
 {
     const float slider_position = observation[0];
     const float hinge_angle = observation[1];
     const float slider_velocity = observation[2];
     const float hinge_velocity = observation[3];
 
-    bool ok = true;
-    ok = ok && isfinite(slider_position);
-    ok = ok && isfinite(hinge_angle);
-    ok = ok && isfinite(slider_velocity);
-    ok = ok && isfinite(hinge_velocity);
-    if (!ok) {
-        action[0] = 0.0f;
-        return false;
+    /* Balances a pole on a cart. Typed in, not evolved, so that each term is easy to follow. */
+    const float lean = hinge_angle + K_LEAN_HINGE_VELOCITY * hinge_velocity;
+
+    const float drift = slider_position + K_DRIFT_SLIDER_VELOCITY * slider_velocity;
+    const float slide = checked_tanhf(K_SLIDE_LEAN * lean + K_SLIDE_DRIFT * drift);
+
+    action[0] = slide;
+}
+
+/* Some boards' maths libraries turn NaN into a number, so these never pass them a NaN. */
+static float checked_tanhf(float x)
+{
+    return isfinite(x) ? tanhf(x) : x > 0.0f ? 1.0f : x < 0.0f ? -1.0f : x;
+}
+
+bool balance_act(const float observation[BALANCE_OBSERVATIONS], float action[BALANCE_ACTIONS])
+{
+    bool readings_ok = true;
+    for (int k = 0; k < BALANCE_OBSERVATIONS; k++) {
+        readings_ok = readings_ok && isfinite(observation[k]);
     }
 
-    /* Balances a pole on a cart. Typed in, not evolved, so that each term is */
-    /* easy to follow. */
-    const float lean = hinge_angle + 0.18f * hinge_velocity;
-    const float drift = slider_position + 1.5f * slider_velocity;
-    const float slide = checked_tanhf(2.0f * lean + 0.1f * drift);
+    float raw[BALANCE_ACTIONS];
+    balance_control_law(observation, raw);
 
-    ok = ok && !isnan(slide);
-    action[0] = zero_if_nan(slide);
+    bool ok = readings_ok;
+    for (int k = 0; k < BALANCE_ACTIONS; k++) {
+        ok = ok && !isnan(raw[k]);
+    }
+
+    action[0] = readings_ok && !isnan(raw[0]) ? raw[0] : 0.0f;
     return ok;
 }
 
@@ -123,7 +132,7 @@ bool balance_self_test(void)
     static const int used[4] = {
         0, 1, 2, 3
     };
-    /* Values of the used observations, the lowest and highest right actions, and ok. */
+    /* Each vector: the used observations, the lowest and highest correct actions, and ok. */
     static const struct {
         float values[4];
         float lowest[BALANCE_ACTIONS];
@@ -161,4 +170,4 @@ bool balance_self_test(void)
     return true;
 }
 
-/* gpcompile checksum: 4c89e30b32e953e7 */
+/* gpcompile checksum: 54251090e8180916 */

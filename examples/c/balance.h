@@ -50,9 +50,7 @@ extern "C" {
  * which are always finite and in range. Returns false if an action was NaN, or, with every
  * action at rest, if a used observation was not finite. Allocates nothing and keeps no state.
  */
-bool balance_act(
-    const float observation[BALANCE_OBSERVATIONS],
-    float action[BALANCE_ACTIONS]);
+bool balance_act(const float observation[BALANCE_OBSERVATIONS], float action[BALANCE_ACTIONS]);
 
 /* The same by name. */
 bool balance_act_named(const balance_observation *reading, balance_action *command);
@@ -70,4 +68,4 @@ bool balance_self_test(void);
 
 #endif
 
-/* gpcompile checksum: e122862f1233fd2a */
+/* gpcompile checksum: 89de2b163049de3c */

@@ -106,7 +106,7 @@ def test_a_law_that_is_unstable_at_a_trained_corner_is_not_said_to_hold():
     policy_for("force = -100 * x - 14 * v", 1)
     judge, graph = judged({"mass": [0.2, 3], "delay": [0, 0.04]})
     words = margins_in_words(judge.margins(graph, 2, ["strength"]).margins)
-    assert words.startswith("It has no margin in strength: at a corner")
+    assert words.startswith("Its margin in strength was not measured: at the worst corner")
 
 
 def test_without_a_reward_a_margin_ends_where_a_requirement_is_missed():

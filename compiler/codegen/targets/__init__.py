@@ -18,7 +18,7 @@ TARGETS = {target.name: target for target in (python.JAX, python.NUMPY, c.C)}
 def render(
     policy: Policy, name: str, file_name: str, ports: Ports | None = None, in_flash: bool = False
 ) -> dict[str, str]:
-    """The text of each file of a controller, by name: `file_name`, and for C also its header."""
+    """Return the text of each file of a controller by name: `file_name`, and for C its header."""
     if name not in TARGETS:
         raise unknown("target", name, TARGETS)
     target = TARGETS[name]
@@ -29,13 +29,14 @@ def render(
     ending = f"\n{target.comment.format('gpcompile checksum: {}')}\n"
     if (listing := listing_of(policy)).cells and target.run_steps is None:
         raise InputError(f"the {name} target cannot take a policy with memory.")
-    listing.ports, listing.in_flash = ports or listing.ports, in_flash
+    listing.ports = ports or listing.ports
+    listing.in_flash = in_flash
     files = target.render(listing, file_name)
-    return {own: sealed(text, ending) for own, text in files.items()}
+    return {file: sealed(text, ending) for file, text in files.items()}
 
 
 def target_of(file_name: str, text: str = "") -> Target:
-    """The target that a file's name, and its text if it exists, call for."""
+    """Return the target that a file's name, and its text if it exists, call for."""
     fitting = [x for x in TARGETS.values() if x.suffix == PurePath(file_name).suffix]
     if not fitting:
         suffixes = " or ".join(dict.fromkeys(x.suffix for x in TARGETS.values()))

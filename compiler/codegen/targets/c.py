@@ -93,7 +93,7 @@ def _as_call(function: str, *args: Expr | str) -> Expr:
 
 
 def c_compiler() -> list[str]:
-    """The command in $CC, or else the first usual compiler that is installed."""
+    """Return the command in $CC, or else the first usual compiler that is installed."""
     chosen = shlex.split(os.environ.get("CC", ""))
     for command in [chosen] if chosen else [["cc"], ["gcc"], ["clang"]]:
         if shutil.which(command[0]):
@@ -103,18 +103,19 @@ def c_compiler() -> list[str]:
 
 
 def _run(path: Path, interface: Interface, observations: NDArray[np.float32]) -> ControllerOutput:
-    return _in_harness(path, interface, [], observations)
+    return _run_controller(path, interface, [], observations)
 
 
 def _run_steps(
     path: Path, interface: Interface, cells: list[str], singles: Any, sequences: Any
 ) -> ControllerOutput:
-    """Each row ends in what to do with the state first: 0 keep it, 1 reset it, 2 set it."""
+    """Run single calls and sequences. A row ends in 0 to keep the state, 1 to reset, 2 to set."""
     calls, count, size = sequences.shape
     rows = np.zeros((count, calls, size + len(cells) + 1), np.float32)
-    rows[..., :size], rows[:, 0, -1] = sequences.swapaxes(0, 1), 1
+    rows[..., :size] = sequences.swapaxes(0, 1)
+    rows[:, 0, -1] = 1
     table = np.vstack([np.pad(singles, ((0, 0), (0, 1)), constant_values=2), *rows])
-    actions, ok, fault = _in_harness(path, interface, cells, table)
+    actions, ok, fault = _run_controller(path, interface, cells, table)
     order = np.r_[
         : len(singles), len(singles) + np.arange(count * calls).reshape(count, calls).T.ravel()
     ]
@@ -122,8 +123,9 @@ def _run_steps(
 
 
 def _names_in(path: Path, has_cells: bool) -> dict[str, str]:
-    """A controller's prefix and its header."""
-    text, function = read_text(path, MAX_CONTROLLER_BYTES), "step" if has_cells else "act"
+    """Return a controller's prefix and its header's name."""
+    text = read_text(path, MAX_CONTROLLER_BYTES)
+    function = "step" if has_cells else "act"
     entry = re.search(rf"\bbool\s+(\w+)_{function}\s*\(", text)
     header = re.search(r'^#include "(.+)"', text, re.MULTILINE)
     if not entry or not header:
@@ -131,8 +133,8 @@ def _names_in(path: Path, has_cells: bool) -> dict[str, str]:
     return {"prefix": entry[1], "header": header[1]}
 
 
-def _harnessed(path: Path, harness: str, rows: NDArray[np.float32], level: str) -> Any:
-    """The floats that the harness writes when it is given these."""
+def _run_harness(path: Path, harness: str, rows: NDArray[np.float32], level: str) -> Any:
+    """Build and run a harness, and return the floats that it writes for these rows."""
     with tempfile.TemporaryDirectory() as folder:
         main, program, given, got = (Path(folder, x) for x in ("main.c", "main.exe", "in", "out"))
         main.write_text(harness, encoding="utf-8")
@@ -149,18 +151,19 @@ def _check_named(path: Path, listing: Listing, rows: NDArray[np.float32]) -> str
     facts = {"ports": listing.ports, "cells": listing.cells, "size": rows.shape[1]}
     names = _names_in(path, bool(listing.cells))
     harness = fill("controllers/named_harness.c.jinja", **facts, **names)
-    got = _harnessed(path, harness, np.hstack([seen, called, readings]), "-O0")
+    got = _run_harness(path, harness, np.hstack([seen, called, readings]), "-O0")
     got = got.reshape(len(rows), -1)
     if not got[:, 0].all():
         return MISWIRED
     return first_fault(listing, seen, got[:, 3::2], got[:, 4::2], got[:, 1], got[:, 2])
 
 
-def _in_harness(
+def _run_controller(
     path: Path, interface: Interface, cells: list[str], observations: NDArray[np.float32]
 ) -> ControllerOutput:
     inputs, outputs = identifiers(names_of(interface.observations), names_of(interface.actions))
-    n, m = len(inputs), len(outputs)
+    n = len(inputs)
+    m = len(outputs)
     constants = [f"observation_{word}" for word in inputs] + [f"action_{word}" for word in outputs]
     harness = fill(
         "controllers/harness.c.jinja",
@@ -170,7 +173,7 @@ def _in_harness(
         constants=constants,
         cells=cells,
     )
-    facts, rows = np.split(_harnessed(path, harness, observations, "-O2"), [4 + n + m])
+    facts, rows = np.split(_run_harness(path, harness, observations, "-O2"), [4 + n + m])
     expected = np.array([n, m, interface.period or 0, 1, *range(n), *range(m)], np.float32)
     fault = None
     if not np.array_equal(np.delete(facts, 3), np.delete(expected, 3)):

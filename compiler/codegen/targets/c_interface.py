@@ -13,7 +13,8 @@ def signatures(listing: Listing, prefix: str) -> dict[str, str]:
     state = f"{prefix}_state *{listing.plan.words.get('state')}"
     observation = f"const float observation[{prefix.upper()}_OBSERVATIONS]"
     action = f"float action[{prefix.upper()}_ACTIONS]"
-    reading, command = f"const {prefix}_observation *reading", f"{prefix}_action *command"
+    reading = f"const {prefix}_observation *reading"
+    command = f"{prefix}_action *command"
     parameters = {
         "act": (observation, action),
         "act_named": (reading, command),

@@ -39,7 +39,8 @@ def _render(name: str, xp: str, listing: Listing, file_name: str) -> dict[str, s
         cast=f"{xp}.float32",  # Python would compute with a bare constant in doubles, or raise
         pass_cells=lambda cells: [listing.plan.words["state"], *map(repr, cells)],
     )
-    ports, interface = listing.ports, listing.interface
+    ports = listing.ports
+    interface = listing.interface
     signals = names_of([*interface.observations, *interface.actions])
     context = template_context(listing, language, f"{xp}.clip")
     context["renamed"] = signals != tuple(x.name for x in (*ports.observations, *ports.actions))
@@ -96,7 +97,9 @@ def _run_steps(
 ) -> ControllerOutput:
     _require(module, "initial_state")
     call = _prepare_call(module, "step")
-    rows, oks, agree = [], [], True
+    rows = []
+    oks = []
+    agree = True
     # All calls have one shape, so that JAX compiles once.
     _, width, size = sequences.shape
     batches = np.resize(singles, (-(-len(singles) // width), width, singles.shape[1]))
@@ -108,7 +111,8 @@ def _run_steps(
         rows.append(np.hstack([actions, state]))
         oks.append(np.asarray(ok))
         agree &= np.array_equal(rows[-1], np.hstack(checked))
-    table, shape = np.vstack(rows), (width, len(interface.actions) + len(cells))
+    table = np.vstack(rows)
+    shape = (width, len(interface.actions) + len(cells))
     if rows[0].shape != shape or table.dtype != np.float32:
         raise CheckError(f"it returns {table.dtype} {rows[0].shape} in all, not float32 {shape}.")
     _reuse_in_self_test(module, "step_checked", call, width)
@@ -151,8 +155,10 @@ def _first_fault(module: dict[str, Any], interface: Interface, agree: bool) -> s
 
 
 def _check_named(module: dict[str, Any], listing: Listing, rows: NDArray[np.float32]) -> str | None:
-    """The checked function has been judged, so a stand-in shows what goes in and out of it."""
-    verb, ports, passed = "step" if listing.cells else "act", listing.ports, []
+    """Check the named functions, with a stand-in for the checked function that they call."""
+    verb = "step" if listing.cells else "act"
+    ports = listing.ports
+    passed = []
     _require(module, f"{verb}_named", "in_envelope", "in_envelope_named")
     readings, seen, called = readings_for(listing, rows)
     actions = np.random.default_rng(0).normal(size=(len(rows), len(ports.actions))).astype("f")
@@ -177,7 +183,8 @@ def _check_named(module: dict[str, Any], listing: Listing, rows: NDArray[np.floa
     # Adding turns rounds as the larger of the two angles does.
     reaches = {angle.place: angle.reach for angle in find_angles(listing)}
     room = np.array([1e-6 * reaches.get(k, 1e-24) for k in listing.used])
-    used, wanted = listing.used, [*(x + 1 for x in state), ok]
+    used = listing.used
+    wanted = [*(x + 1 for x in state), ok]
     if not (
         commands.keys() == {x.name for x in ports.actions}
         and np.allclose(np.asarray(given)[:, used], called[:, used], 1e-6, room, equal_nan=True)
@@ -189,7 +196,8 @@ def _check_named(module: dict[str, Any], listing: Listing, rows: NDArray[np.floa
 
 
 def _target(name: str, xp: str) -> Target:
-    render, signature = partial(_render, name, xp), rf"^import \S+ as {xp}$"
+    render = partial(_render, name, xp)
+    signature = rf"^import \S+ as {xp}$"
     return Target(
         name,
         ".py",
@@ -203,4 +211,5 @@ def _target(name: str, xp: str) -> Target:
     )
 
 
-JAX, NUMPY = _target("jax", "jnp"), _target("numpy", "np")
+JAX = _target("jax", "jnp")
+NUMPY = _target("numpy", "np")

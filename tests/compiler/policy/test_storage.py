@@ -92,7 +92,10 @@ def test_nor_a_changed_period_name_unit_or_order(edited):
 def test_the_controller_states_the_evidence_and_the_period():
     text = gpcompile.show(POLICY).text
     assert "Call it every 0.04 s." in text
-    assert "Mean return 990.5 over 100 fresh episodes; doing nothing scores 23.5." in text
+    assert (
+        "Mean return 990.5 over 100 held-out episodes; the zero-action baseline scores 23.5."
+        in text
+    )
 
 
 @pytest.mark.parametrize(
