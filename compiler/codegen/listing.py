@@ -350,14 +350,13 @@ class Listing:
             second_opinion(found),
             long_run_in_words(found),
         ]
-        disagrees = found.second_opinion and not found.second_opinion.agrees
         sentences = [
             headline,
             *([] if brief else spread),
             f"Of these episodes, {endings(found)}.",
             f"Simulated only: up to {found.episode_steps} steps each, "
             f"{printable(found.engine)} engine, seed {found.seed}.",
-            *([second_opinion(found)] * bool(disagrees) if brief else details),
+            *([second_opinion(found)] if brief else details),
             f"Conditions: {in_words(found.conditions)}." * bool(found.conditions),
             margins_in_words(found.margins, found.requirements, found.objective),
         ]

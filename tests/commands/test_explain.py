@@ -84,7 +84,7 @@ def test_each_prototype_has_its_share():
 
 def test_saving_gives_an_imported_law_its_evidence_and_its_envelope(here):
     write_policy(pendulum_policy(), Path("law.json"))
-    assert "Always false" in Path(gpcompile.export("law.json", "a.py").files[0]).read_text()
+    assert "nothing records" in Path(gpcompile.export("law.json", "a.py").files[0]).read_text()
     result = cli("explain law.json --save --json -o page.html")
     assert (
         json.loads(result.stdout)["page"] == "page.html"
@@ -92,7 +92,7 @@ def test_saving_gives_an_imported_law_its_evidence_and_its_envelope(here):
     )
     assert not gpcompile.verify("law.json", "a.py").passed
     text = Path(gpcompile.export("law.json", "a.py").files[0]).read_text()
-    assert "return if stuck" in text and "Always false" not in text
+    assert "nothing records" not in text and "return if stuck" in gpcompile.show("law.json").text
 
 
 @pytest.mark.parametrize(

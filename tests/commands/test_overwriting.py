@@ -29,7 +29,7 @@ def snapshot():
     ("line", "file", "old", "new"),
     [
         (IMPORT, "policy.json", "0.36", "0.4"),
-        ("export policy.json -o law.py", "law.py", "2.0 * hinge_angle", "3.0 * hinge_angle"),
+        ("export policy.json -o law.py", "law.py", "ANGLE = 2.0", "ANGLE = 3.0"),
         ("export policy.json -o law.c", "law.h", "#endif", "#define MINE 1\n#endif"),
         (EVOLVE, "run/controller.py", "import jax", "import os, jax"),
         (EVOLVE, "run/policy.json", '"unit": "rad"', '"unit": "rad", "low": -1'),

@@ -24,6 +24,7 @@ from gpcompile.runtime import tasks
 
 pytestmark = pytest.mark.usefixtures("few_vectors")
 
+ROOT = Path(__file__).parents[3]
 HOPPER = """
 thigh = tanh((i2 + 0.31) * 1.24 + i10 * -0.0712 + 0.4 * sin(2.1 * i3 + -0.5) + 3.3 * (i0 + -1.21))
 leg = tanh(-0.8 * (i2 + 0.31) + sin(2.1 * i3 + -0.5))
@@ -92,7 +93,7 @@ def test_statements_keep_the_order_and_the_comments_of_the_law():
 
 @pytest.mark.parametrize("name", ["ant", "walker_walk", "go1"])
 def test_unnamed_values_get_no_numbered_names(name):
-    policy = gpcompile.load_policy(Path(__file__).parents[3] / "generated" / name)
+    policy = gpcompile.load_policy(ROOT / "generated" / name)
     law = law_of_graph(NamedGraph(without_calls(graph_of(policy)), {}), policy.interface)
     signals = {signal.name for signal in policy.interface.actions}
     assert not [x.name for x in law if re.search(r"_\d+$", x.name) and x.name not in signals]
@@ -194,3 +195,9 @@ def test_users_text_stays_text_and_the_mapping_is_shown():
 def test_bad_targets_and_file_names_are_refused(target, name, message):
     with pytest.raises(gpcompile.InputError, match=message):
         render(equations("o0 = i0"), target, name)
+
+
+def test_the_manual_shows_the_examples_law_as_it_is_exported():
+    page = (ROOT / "docs/reference/controllers.md").read_text()
+    shown = page.split("```python\n")[1].split("```")[0]
+    assert shown in (ROOT / "examples/python/balance.py").read_text()

@@ -135,7 +135,7 @@ def test_names_and_comments_survive_tuning(structure):
         twins(), "run", start=start, structure=structure, generations=60, threads=1, progress=False
     )
     assert run.evidence.mean > 2 * gpcompile.evaluate(start).mean
-    code = Path("run/controller.py").read_text().rpartition("def step_checked")[2]
+    code = Path("run/controller.py").read_text().rpartition("def control_law")[2]
     if structure == "keep" or "pull = " in code:  # growth may put other terms in its place
         assert "# Towards the origin.\n    pull = " in code
     assert "# N/m, for both\n    stiffness = " in code
