@@ -12,12 +12,10 @@ Equations:
     beat = moving * sin(clock)
     sweep = moving * sin(clock + 2)
     sway = moving * sin(clock + 1.8)
-    # A leg folds while it swings.
-    fold(b) = 1.06 * max(b, fixed(0))
+    fold(b) = 1.06 * max(b, fixed(0))  # A leg folds while it swings.
     first = fold(beat)
     second = fold(-beat)
-    # How far the feet travel.
-    ahead = (
+    ahead = (  # How far the feet travel.
         0.3 * command_0
         + 0.09
         + (-0.1 * command_0 + 0.045 * local_linvel_x - 0.1)
@@ -31,8 +29,7 @@ Equations:
     front = (aside + swerve) * sway
     rear = (aside - swerve) * sway
     kick = 0.07 * command_0 * sweep + (0.34 * sweep - 0.1 * beat)
-    # Where they land, and how the body is kept level.
-    back = (
+    back = (  # Where they land, and how the body is kept level.
         0.21 * command_0
         - 0.22 * local_linvel_x
         + 0.08 * gyro_y
@@ -71,13 +68,9 @@ Equations:
 
 How to read them:
     Arithmetic is float32, in the order written.
-    min(x, y) is NaN when x or y is NaN.
-    max(x, y) is NaN when x or y is NaN.
-    phase(hertz) starts at 0, grows by 2 * pi * hertz * period after each call, and
-        wraps.
-    A reading that is not finite gives every action its rest. So does one beyond
-        1e9, and the memory stays as it was. A NaN or an overflow inside gives every
-        action its rest too, and the memory starts anew.
+    A reading that is not finite gives every action its rest. So does a reading
+        beyond 1e9, and the state stays as it was. A NaN or an overflow in the law
+        has the same effect on the actions, but resets the state.
     Last, each action is clipped to its range.
 
 Observations:
@@ -154,28 +147,6 @@ Frames, zeros and gears:
     FR_hip, FR_thigh, FR_calf, FL_hip, FL_thigh, FL_calf, RR_hip, RR_thigh, RR_calf,
         RL_hip, RL_thigh, RL_calf: sets a ctrl whose unit is 1 rad.
 
-Observations that drive each action:
-    FR_hip: local_linvel_y, gyro_x, gyro_z, command_0, command_1, command_2
-    FR_thigh: local_linvel_x, gyro_y, gyro_z, imu_gx, command_0, command_1,
-        command_2
-    FR_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gy,
-        command_0, command_1, command_2
-    FL_hip: local_linvel_y, gyro_x, gyro_z, command_0, command_1, command_2
-    FL_thigh: local_linvel_x, gyro_y, gyro_z, imu_gx, command_0, command_1,
-        command_2
-    FL_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gy,
-        command_0, command_1, command_2
-    RR_hip: local_linvel_y, gyro_x, gyro_z, command_0, command_1, command_2
-    RR_thigh: local_linvel_x, gyro_y, gyro_z, imu_gx, command_0, command_1,
-        command_2
-    RR_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gy,
-        command_0, command_1, command_2
-    RL_hip: local_linvel_y, gyro_x, gyro_z, command_0, command_1, command_2
-    RL_thigh: local_linvel_x, gyro_y, gyro_z, imu_gx, command_0, command_1,
-        command_2
-    RL_calf: local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, imu_gy,
-        command_0, command_1, command_2
-
 From the reading x, the task computes: FR_hip_joint_qpos = x -0.1;
 FR_thigh_joint_qpos = x -0.9; FR_calf_joint_qpos = x +1.8; FL_hip_joint_qpos = x
 +0.1; FL_thigh_joint_qpos = x -0.9; FL_calf_joint_qpos = x +1.8; RR_hip_joint_qpos =
@@ -186,46 +157,199 @@ From the action x, the task sets each motor's ctrl: FR_hip = 0.5 x +0.1; FR_thig
 FL_calf = 0.5 x -1.8; RR_hip = 0.5 x +0.1; RR_thigh = 0.5 x +0.9; RR_calf = 0.5 x
 -1.8; RL_hip = 0.5 x -0.1; RL_thigh = 0.5 x +0.9; RL_calf = 0.5 x -1.8.
 
-Mean return 22.7 over 100 fresh episodes; doing nothing scores 17.5.
-Median 23.4, standard deviation 5.3, worst 0.4, best 31.5.
+Mean return 22.7 over 100 held-out episodes; the zero-action baseline scores 17.5.
 Of these episodes, 4 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
-FR_hip is at a limit in 0% of steps, and moves by 0.0613 a step.
-FR_thigh is at a limit in 0% of steps, and moves by 0.086 a step.
-FR_calf is at a limit in 12% of steps, and moves by 0.247 a step.
-FL_hip is at a limit in 0% of steps, and moves by 0.0623 a step.
-FL_thigh is at a limit in 0% of steps, and moves by 0.0904 a step.
-FL_calf is at a limit in 10% of steps, and moves by 0.239 a step.
-RR_hip is at a limit in 0% of steps, and moves by 0.0617 a step.
-RR_thigh is at a limit in 0% of steps, and moves by 0.0908 a step.
-RR_calf is at a limit in 25% of steps, and moves by 0.225 a step.
-RL_hip is at a limit in 0% of steps, and moves by 0.0623 a step.
-RL_thigh is at a limit in 0% of steps, and moves by 0.0855 a step.
-RL_calf is at a limit in 24% of steps, and moves by 0.222 a step.
-Over 10,000 steps, the return per 1,000 steps goes from 22.68 to 17.38, and 5 of 16
-    episodes fail. Its memory does not drift.
 It holds up to 4 ms of delay; mass from 0.646x to 1.09x; strength from 0.925x to 1x;
     friction from 0.938x to 2.25x, each with the other trained conditions at their
     worst.
 
-What it has read, which in_envelope goes by:
-    observation     visited          return if stuck at its mean (else 22.74)
-    local_linvel_x  -1.56 to 1.74    11.67
-    local_linvel_y  -0.813 to 0.763  5.863
-    local_linvel_z  -0.878 to 0.854  21.73
-    gyro_x          -3.73 to 3.62    21.26
-    gyro_y          -3.02 to 2.98    21.4
-    gyro_z          -1.75 to 1.78    12.24
-    imu_gx          -0.235 to 0.305  22.57
-    imu_gy          -0.244 to 0.237  22.63
-    command_0       -1.5 to 1.5      17.21
-    command_1       -0.798 to 0.798  21.07
-    command_2       -1.2 to 1.2      20.93
-
-Generated by gpcompile from policy sha256:15f247408a753965; regenerate, do not edit.
+Generated by gpcompile from policy sha256:b7b2938d80bd4c4e; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
+
+CLOCK_FREQUENCY = jnp.float32(3.522)  # Hz
+K_MOVING = 10.0
+SWEEP_CLOCK_OFFSET = 2.0  # rad
+SWAY_CLOCK_OFFSET = 1.8  # rad
+K_AHEAD_COMMAND_0 = 0.3
+AHEAD_OFFSET = 0.09
+K_AHEAD_COMMAND_0_EXTRA = 0.1
+K_AHEAD_LOCAL_LINVEL_X = 0.045
+AHEAD_COMMAND_0_LOCAL_LINVEL_X_OFFSET = 0.1
+K_ASIDE_COMMAND_1 = 0.14
+K_ASIDE_LOCAL_LINVEL_Y = 0.057
+K_TURN_COMMAND_2 = 0.05
+K_TURN_GYRO_Z = 0.026
+K_TURN_COMMAND_2_EXTRA = 0.03
+K_SWERVE_TURN = 1.5
+K_BEND_BEAT = 0.09
+K_KICK_SWEEP = 0.34
+K_KICK_BEAT = 0.1
+K_KICK_COMMAND_0_SWEEP = 0.07
+K_BACK_COMMAND_0 = 0.21
+K_BACK_LOCAL_LINVEL_X = 0.22
+K_BACK_GYRO_Y = 0.08
+K_BACK_GYRO_Y_EXTRA = 0.07
+K_BACK_IMU_GX = 0.32
+BACK_GYRO_Y_IMU_GX_OFFSET = 0.054
+K_OUT_GYRO_X = 0.02
+K_OUT_COMMAND_1 = 0.026
+K_OUT_LOCAL_LINVEL_Y_COMMAND_1 = 0.2
+K_TWIST_GYRO_Z = 0.3
+K_TWIST_COMMAND_2 = 0.19
+TWIST_OFFSET = 0.0055
+K_PITCH_COMMAND_0 = 0.13
+K_PITCH_LOCAL_LINVEL_X = 0.11
+PITCH_OFFSET = 0.08
+K_PITCH_GYRO_Y = 0.05
+K_ROLL_IMU_GY = 1.7
+K_ROLL_GYRO_X = 0.06
+K_ROLL_LOCAL_LINVEL_Y = 0.8
+K_ROLL_COMMAND_1 = 0.5
+ROLL_OFFSET = 0.018
+K_RISE_MOVING = 0.58
+K_RISE_LOCAL_LINVEL_Z = 0.26
+K_RISE_LOCAL_LINVEL_Z_EXTRA = 0.2
+K_RISE_ABS_COMMAND_0 = 0.022
+RISE_LOCAL_LINVEL_Z_COMMAND_0_OFFSET = 0.1
+K_WIDTH_MOVING = 0.066
+K_SPREAD_COMMAND_0 = 0.043
+SPREAD_COMMAND_0_OFFSET = 0.06
+K_FOLD_B = 1.06
+
+
+def control_law(
+    local_linvel_x,
+    local_linvel_y,
+    local_linvel_z,
+    gyro_x,
+    gyro_y,
+    gyro_z,
+    imu_gx,
+    imu_gy,
+    command_0,
+    command_1,
+    command_2,
+    state,
+):
+    """Return the actions before any check or clipping. Call step, which calls this."""
+    # A trot. Diagonal legs swing together, on one clock, and all stand still without a
+    # command.
+    clock = phase(CLOCK_FREQUENCY, state, "next_clock", "clock_remainder")
+
+    moving = jnp.minimum(
+        1.0, K_MOVING * (jnp.abs(command_0) + jnp.abs(command_1) + jnp.abs(command_2))
+    )
+    beat = moving * jnp.sin(clock)
+    sweep = moving * jnp.sin(clock + SWEEP_CLOCK_OFFSET)
+    sway = moving * jnp.sin(clock + SWAY_CLOCK_OFFSET)
+    first = fold(beat)
+    second = fold(-beat)
+
+    # How far the feet travel.
+    ahead = (
+        K_AHEAD_COMMAND_0 * command_0
+        + AHEAD_OFFSET
+        + (
+            -K_AHEAD_COMMAND_0_EXTRA * command_0
+            + K_AHEAD_LOCAL_LINVEL_X * local_linvel_x
+            - AHEAD_COMMAND_0_LOCAL_LINVEL_X_OFFSET
+        )
+    )
+
+    aside = K_ASIDE_COMMAND_1 * command_1 + K_ASIDE_LOCAL_LINVEL_Y * local_linvel_y
+    turn = (
+        K_TURN_COMMAND_2 * command_2 - K_TURN_GYRO_Z * gyro_z + K_TURN_COMMAND_2_EXTRA * command_2
+    )
+    swerve = K_SWERVE_TURN * turn
+    bend = K_BEND_BEAT * beat
+    left = (ahead - turn) * sweep + bend
+    right = (ahead + turn) * sweep + bend
+    front = (aside + swerve) * sway
+    rear = (aside - swerve) * sway
+    kick = K_KICK_SWEEP * sweep - K_KICK_BEAT * beat + K_KICK_COMMAND_0_SWEEP * command_0 * sweep
+
+    # Where they land, and how the body is kept level.
+    back = (
+        K_BACK_COMMAND_0 * command_0
+        - K_BACK_LOCAL_LINVEL_X * local_linvel_x
+        + K_BACK_GYRO_Y * gyro_y
+        + moving
+        * (K_BACK_GYRO_Y_EXTRA * gyro_y - K_BACK_IMU_GX * imu_gx - BACK_GYRO_Y_IMU_GX_OFFSET)
+    )
+
+    out = (
+        K_OUT_GYRO_X * gyro_x
+        - K_OUT_COMMAND_1 * command_1
+        + K_OUT_LOCAL_LINVEL_Y_COMMAND_1 * (local_linvel_y - command_1)
+    )
+    twist = K_TWIST_GYRO_Z * gyro_z - K_TWIST_COMMAND_2 * command_2 + TWIST_OFFSET
+    pitch = (
+        -K_PITCH_COMMAND_0 * command_0
+        + K_PITCH_LOCAL_LINVEL_X * local_linvel_x
+        - PITCH_OFFSET
+        + K_PITCH_GYRO_Y * gyro_y
+    )
+    roll = (
+        K_ROLL_IMU_GY * imu_gy
+        - K_ROLL_GYRO_X * gyro_x
+        + (
+            K_ROLL_LOCAL_LINVEL_Y * local_linvel_y
+            - K_ROLL_COMMAND_1 * command_1
+            - K_ROLL_GYRO_X * gyro_x
+            - ROLL_OFFSET
+        )
+    )
+    rise = (
+        K_RISE_MOVING * moving
+        - K_RISE_LOCAL_LINVEL_Z * local_linvel_z
+        + moving
+        * (
+            -K_RISE_LOCAL_LINVEL_Z_EXTRA * local_linvel_z
+            - K_RISE_ABS_COMMAND_0 * jnp.abs(command_0)
+            + RISE_LOCAL_LINVEL_Z_COMMAND_0_OFFSET
+        )
+    )
+    width = -K_WIDTH_MOVING * moving
+    spread = moving * (K_SPREAD_COMMAND_0 * command_0 - SPREAD_COMMAND_0_OFFSET)
+    follow = jnp.float32(0.12)
+    first_thigh = follow * first + back
+    second_thigh = follow * second + back
+    FR_hip = out + twist - width - front
+    FR_thigh = first_thigh + right + spread
+    FR_calf = rise + pitch - roll - first + kick
+    FL_hip = out + twist + width + front
+    FL_thigh = second_thigh - left + spread
+    FL_calf = rise + pitch + roll - second - kick
+    RR_hip = out - twist - width + rear
+    RR_thigh = second_thigh - right - spread
+    RR_calf = rise - pitch - roll - second - kick
+    RL_hip = out - twist + width - rear
+    RL_thigh = first_thigh + left - spread
+    RL_calf = rise - pitch + roll - first + kick
+
+    return [
+        FR_hip,
+        FR_thigh,
+        FR_calf,
+        FL_hip,
+        FL_thigh,
+        FL_calf,
+        RR_hip,
+        RR_thigh,
+        RR_calf,
+        RL_hip,
+        RL_thigh,
+        RL_calf,
+    ]
+
+
+def fold(b):
+    """A leg folds while it swings."""
+    return K_FOLD_B * jnp.maximum(b, 0.0)
+
 
 OBSERVATIONS = (
     "local_linvel_x",
@@ -293,138 +417,49 @@ ACTIONS = (
 )
 STATE = ("next_clock", "clock_remainder")
 PERIOD = 0.02  # seconds between calls
-POLICY_HASH = "15f247408a753965"
+POLICY_HASH = "b7b2938d80bd4c4e"
 
-_USED = [0, 1, 2, 3, 4, 5, 6, 7, 45, 46, 47]  # the observations that are read
-_LOW = [-1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0]
+_USED = [0, 1, 2, 3, 4, 5, 6, 7, 45, 46, 47]  # the observations that the law reads
+# fmt: off
+_LOW = [  # the range of each action
+    -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0, -1.0
+]
+# fmt: on
 _HIGH = [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0]
-_REST = [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
+_REST = [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]  # the actions after a fault
 
 
 def initial_state():
-    """The memory before the first call. Take it anew whenever the motors are enabled."""
-    return jnp.zeros(2, jnp.float32)
+    """Return the state for the first call. Take a new one whenever the motors are enabled."""
+    return jnp.zeros(len(STATE), jnp.float32)
 
 
 def step(observation, state):
-    """Observations (..., 48) and a state to (actions, the next state), all finite."""
+    """Return (actions, next state) for observations of shape (..., 48). All are finite."""
     return step_checked(observation, state)[:2]
 
 
 def step_checked(observation, state):
-    """Return (actions, the next state, ok). Without ok, every action is at rest."""
-    observation = jnp.asarray(observation, dtype=jnp.float32)
-    if observation.shape[-1:] != (48,):
-        raise ValueError(f"expected shape (..., 48), got {observation.shape}")
-    batch = observation.shape[:-1]
-    observation = observation.reshape(-1, 48)
-    state = jnp.asarray(state, dtype=jnp.float32)
-    state = jnp.broadcast_to(state, (*batch, 2)).reshape(-1, 2)
+    """Return (actions, next state, ok). If ok is false, every action is at rest."""
+    observation = _check_observation(observation)
+    readings = observation[..., _USED]
+    previous = _name_state(state, observation)
 
-    local_linvel_x = observation[:, 0]
-    local_linvel_y = observation[:, 1]
-    local_linvel_z = observation[:, 2]
-    gyro_x = observation[:, 3]
-    gyro_y = observation[:, 4]
-    gyro_z = observation[:, 5]
-    imu_gx = observation[:, 6]
-    imu_gy = observation[:, 7]
-    command_0 = observation[:, 45]
-    command_1 = observation[:, 46]
-    command_2 = observation[:, 47]
-    next_clock = state[:, 0]
-    clock_remainder = state[:, 1]
+    updated = dict(previous)
+    action = _join(control_law(*_split(readings), updated), observation)
+    next_state = _join(updated.values(), observation)
 
-    out = 0.02 * gyro_x - 0.026 * command_1 + 0.2 * (local_linvel_y - command_1)
-    twist = 0.3 * gyro_z - 0.19 * command_2 + 0.0055
-    shared_sum = out + twist
-    command_0_size = jnp.abs(command_0)
-    shared_sum_2 = command_0_size + jnp.abs(command_1) + jnp.abs(command_2)
-    moving = jnp.minimum(1.0, 10.0 * shared_sum_2)
-    width = -0.066 * moving
-    aside = 0.14 * command_1 + 0.057 * local_linvel_y
-    turn = 0.05 * command_2 - 0.026 * gyro_z + 0.03 * command_2
-    swerve = 1.5 * turn
-    # A trot. Diagonal legs swing together, on one clock, and all stand still
-    # without a command.
-    clock, next_clock, clock_remainder = phase(
-        jnp.float32(3.522), next_clock, clock_remainder
-    )
-    sway = moving * jnp.sin(clock + 1.8)
-    front = (aside + swerve) * sway
-    FR_hip = shared_sum - width - front
-    follow = jnp.full(len(observation), 0.12, jnp.float32)
-    beat = moving * jnp.sin(clock)
-    first = fold(beat)
-    # Where they land, and how the body is kept level.
-    back = (
-        0.21 * command_0
-        - 0.22 * local_linvel_x
-        + 0.08 * gyro_y
-        + moving * (0.07 * gyro_y - 0.32 * imu_gx - 0.054)
-    )
-    first_thigh = follow * first + back
-    # How far the feet travel.
-    ahead = 0.3 * command_0 + 0.09 + (-0.1 * command_0 + 0.045 * local_linvel_x - 0.1)
-    sweep = moving * jnp.sin(clock + 2.0)
-    bend = 0.09 * beat
-    right = (ahead + turn) * sweep + bend
-    spread = moving * (0.043 * command_0 - 0.06)
-    FR_thigh = first_thigh + right + spread
-    shared_sum_3 = -0.2 * local_linvel_z - 0.022 * command_0_size + 0.1
-    rise = 0.58 * moving - 0.26 * local_linvel_z + moving * shared_sum_3
-    pitch = -0.13 * command_0 + 0.11 * local_linvel_x - 0.08 + 0.05 * gyro_y
-    shared_sum_4 = rise + pitch
-    shared_sum_5 = 0.8 * local_linvel_y - 0.5 * command_1 - 0.06 * gyro_x - 0.018
-    roll = 1.7 * imu_gy - 0.06 * gyro_x + shared_sum_5
-    kick = 0.34 * sweep - 0.1 * beat + 0.07 * command_0 * sweep
-    FR_calf = shared_sum_4 - roll - first + kick
-    FL_hip = shared_sum + width + front
-    second = fold(-beat)
-    second_thigh = follow * second + back
-    left = (ahead - turn) * sweep + bend
-    FL_thigh = second_thigh - left + spread
-    FL_calf = shared_sum_4 + roll - second - kick
-    shared_sum_6 = out - twist
-    rear = (aside - swerve) * sway
-    RR_hip = shared_sum_6 - width + rear
-    RR_thigh = second_thigh - right - spread
-    shared_sum_7 = rise - pitch
-    RR_calf = shared_sum_7 - roll - second - kick
-    RL_hip = shared_sum_6 + width - rear
-    RL_thigh = first_thigh + left - spread
-    RL_calf = shared_sum_7 + roll - first + kick
-
-    action = jnp.stack(
-        [
-            FR_hip,
-            FR_thigh,
-            FR_calf,
-            FL_hip,
-            FL_thigh,
-            FL_calf,
-            RR_hip,
-            RR_thigh,
-            RR_calf,
-            RL_hip,
-            RL_thigh,
-            RL_calf,
-        ],
-        axis=1,
-    )
-    next_state = [next_clock, clock_remainder]
-    next_state = jnp.stack(
-        [jnp.full(len(observation), x, jnp.float32) for x in next_state], axis=1
-    )
-
-    sensed = (abs(observation[:, _USED]) <= 1e9).all(axis=1)
-    ok = sensed & ~jnp.isnan(action).any(axis=1) & jnp.isfinite(next_state).all(axis=1)
+    readings_ok = (abs(readings) <= 1e9).all(axis=-1)
+    ok = readings_ok & ~jnp.isnan(action).any(axis=-1) & jnp.isfinite(next_state).all(axis=-1)
     action = jnp.clip(action, jnp.float32(_LOW), jnp.float32(_HIGH))
-    action = jnp.where(ok[:, None], action, jnp.float32(_REST))
-    # A bad reading leaves the memory as it was. Any other fault may lie in it.
-    state = jnp.where(sensed[:, None], jnp.float32(0), state)
-    state = jnp.where(ok[:, None], next_state, state)
-    return action.reshape(*batch, 12), state.reshape(*batch, 2), ok.reshape(batch)
+    action = jnp.where(ok[..., None], action, jnp.float32(_REST))
+
+    # A bad reading leaves the state as it was.
+    kept_state = _join(previous.values(), observation)
+    # Any other fault may lie in the state itself, so it resets the state.
+    state_after_fault = jnp.where(readings_ok[..., None], jnp.float32(0), kept_state)
+    next_state = jnp.where(ok[..., None], next_state, state_after_fault)
+    return action, next_state, ok
 
 
 def step_named(state, /, **readings):
@@ -434,10 +469,8 @@ def step_named(state, /, **readings):
 
 
 def in_envelope(observation):
-    """Whether the used observations are near those that the policy was tested on."""
-    observation = jnp.asarray(observation, dtype=jnp.float32)
-    if observation.shape[-1:] != (48,):
-        raise ValueError(f"expected shape (..., 48), got {observation.shape}")
+    """Tell whether the used observations are near those that the policy was tested on."""
+    observation = _check_observation(observation)
     used = observation[..., _USED]
     # fmt: off
     low = jnp.float32([
@@ -451,45 +484,71 @@ def in_envelope(observation):
 
 
 def in_envelope_named(**readings):
+    """Call in_envelope with each reading by its name."""
     return in_envelope(_as_array(readings))
 
 
 def _as_array(readings):
-    """A reading that the policy does not use may be left out."""
+    """Return named readings as an observation. An unused reading may be left out."""
     names = OBSERVATIONS
     needed = [names[index] for index in _USED]
-    unknown, missing = readings.keys() - names, set(needed) - readings.keys()
+    unknown = readings.keys() - names
+    missing = set(needed) - readings.keys()
     if unknown or missing:
-        raise TypeError(
-            f"unknown readings {sorted(unknown)}, missing {sorted(missing)}"
-        )
+        raise TypeError(f"unknown readings {sorted(unknown)}, missing {sorted(missing)}")
     values = [jnp.asarray(readings.get(name, 0), jnp.float32) for name in names]
     return jnp.stack(jnp.broadcast_arrays(*values), axis=-1)
 
 
 def _by_name(action):
+    """Return the actions as a dict."""
     return {name: action[..., index][()] for index, name in enumerate(ACTIONS)}
 
 
-def fold(b):
-    # A leg folds while it swings.
-    return 1.06 * jnp.maximum(b, 0.0)
+def _check_observation(observation):
+    observation = jnp.asarray(observation, dtype=jnp.float32)
+    if observation.shape[-1:] != (len(OBSERVATIONS),):
+        raise ValueError(f"expected shape (..., 48), got {observation.shape}")
+    return observation
 
 
-def phase(hertz, angle, remainder):
-    total, remainder = accumulate(angle, 6.2831855 * PERIOD * hertz, remainder)
-    return angle, wrap_angle(total), remainder
+def _name_state(state, observation):
+    """Return the state as a dict of columns, with the observation's batch shape."""
+    shape = (*observation.shape[:-1], len(STATE))
+    columns = _split(jnp.broadcast_to(jnp.asarray(state, dtype=jnp.float32), shape))
+    return {name: columns[k] for k, name in enumerate(STATE)}
 
 
-def accumulate(last, step, remainder):
-    """Kahan's sum: what rounding takes off a small step is added to the next one."""
-    wanted = step + remainder
+def _split(array):
+    """Return the columns of an array (..., n), each of shape (..., 1)."""
+    return [array[..., k : k + 1] for k in range(array.shape[-1])]
+
+
+def _join(columns, observation):
+    """Return columns or constants as one array, with the observation's batch shape."""
+    shape = (*observation.shape[:-1], 1)
+    return jnp.concatenate([jnp.full(shape, x, jnp.float32) for x in columns], axis=-1)
+
+
+def phase(hertz, state, next_angle, remainder):
+    """phase(hertz) starts at 0, grows by 2 * pi * hertz * period after each call, and wraps."""
+    angle = state[next_angle]
+    total, state[remainder] = accumulate(angle, 6.2831855 * PERIOD * hertz, state[remainder])
+    state[next_angle] = wrap_angle(total)
+    return angle
+
+
+def accumulate(last, increment, remainder):
+    """Return Kahan's compensated sum, and what rounding took off it for the next call to add."""
+    wanted = increment + remainder
     total = last + wanted
     return total, wanted - (total - last)
 
 
 def wrap_angle(x):
-    rest, turn = jnp.fmod(x, jnp.float32(6.2831855)), jnp.float32(6.2831855)
+    """Return x less whole turns, from -pi to pi."""
+    turn = jnp.float32(6.2831855)
+    rest = jnp.fmod(x, turn)
     return jnp.where(abs(rest) > turn / 2, rest - jnp.sign(rest) * turn, rest)
 
 
@@ -498,7 +557,7 @@ def self_test():
     if initial_state().any():
         raise AssertionError("the state does not start at 0")
     for values, lowest, highest, expected_ok in _VECTORS:
-        observation = [0.0] * 48
+        observation = [0.0] * len(OBSERVATIONS)
         for place, index in enumerate(_USED):
             observation[index] = values[place]
         action, state, ok = step_checked(observation, values[len(_USED) :])
@@ -508,74 +567,71 @@ def self_test():
             raise AssertionError(f"{observation} gave {action} with ok={ok}")
 
 
-# Values of the used observations, the lowest and highest right actions, and ok.
-# The state follows the observations, and the next state the actions.
+# Each vector: the used observations, the lowest and highest correct actions, and ok.
+# The state follows the observations, and the next state follows the actions.
 # fmt: off
 _VECTORS = [
     (
-        [0.07489, -0.2704, 0.206, -0.4555, -0.2419, 0.3586, 0.04544, 0.3086, 0.01075,
-         -0.0879, -0.00798, 0.1902, -0.7958],
-        [0.17622, -0.14929, 0.16897, -0.03371, -0.20008, 0.6301, -0.1036, -0.06478,
-         0.02279, -0.21227, -0.014, 0.99999, -0.16303, -2e-5],
-        [0.17625, -0.14926, 0.169, -0.03368, -0.20005, 0.63013, -0.10357, -0.06475,
-         0.02282, -0.21224, -0.01396, 1.0, -0.163, 2e-5],
+        [0.07489, -0.2704, 0.206, -0.4555, -0.2419, 0.3586, 0.04544, 0.3086, 0.01075, -0.0879,
+         -0.00798, 0.1902, -0.7958],
+        [0.17622, -0.14929, 0.16897, -0.03371, -0.20008, 0.6301, -0.1036, -0.06478, 0.02279,
+         -0.21227, -0.014, 0.99999, -0.16303, -2e-5],
+        [0.17625, -0.14926, 0.169, -0.03368, -0.20005, 0.63013, -0.10357, -0.06475, 0.02282,
+         -0.21224, -0.01396, 1.0, -0.163, 2e-5],
         True,
     ),
     (
-        [-106.4, 0.0, -556.4, 0.0, 859.2, 334.4, 0.0, 0.0, -403.5, 725.1, 172.6, 0.0,
-         697.7],
-        [-1.0, -1.0, 0.99999, 0.99999, 0.99999, -1.0, -1.0, 0.99999, 0.99999, -1.0,
-         0.99999, -1.0, 0.70883, -0.00051],
-        [-0.99999, -0.99999, 1.0, 1.0, 1.0, -0.99999, -0.99999, 1.0, 1.0, -0.99999, 1.0,
-         -0.99999, 0.70919, 0.00051],
+        [-106.4, 0.0, -556.4, 0.0, 859.2, 334.4, 0.0, 0.0, -403.5, 725.1, 172.6, 0.0, 697.7],
+        [-1.0, -1.0, 0.99999, 0.99999, 0.99999, -1.0, -1.0, 0.99999, 0.99999, -1.0, 0.99999, -1.0,
+         0.70883, -0.00051],
+        [-0.99999, -0.99999, 1.0, 1.0, 1.0, -0.99999, -0.99999, 1.0, 1.0, -0.99999, 1.0, -0.99999,
+         0.70919, 0.00051],
         True,
     ),
     (
-        [0.0, 2.843, -2.026, -1.255, -1.921, -0.927, -0.1196, 0.1331, -2.414, 0.08953,
-         2.63, -1.628, 1.063],
-        [-0.27313, -1.0, -0.7299, -0.22497, -0.49343, 0.99999, 0.99999, -0.3363, -1.0,
-         0.99999, -1.0, 0.99999, -0.12243, -2e-5],
-        [-0.2731, -0.99999, -0.72987, -0.22493, -0.4934, 1.0, 1.0, -0.33627, -0.99999,
-         1.0, -0.99999, 1.0, -0.1224, 2e-5],
+        [0.0, 2.843, -2.026, -1.255, -1.921, -0.927, -0.1196, 0.1331, -2.414, 0.08953, 2.63, -1.628,
+         1.063],
+        [-0.27313, -1.0, -0.7299, -0.22497, -0.49343, 0.99999, 0.99999, -0.3363, -1.0, 0.99999,
+         -1.0, 0.99999, -0.12243, -2e-5],
+        [-0.2731, -0.99999, -0.72987, -0.22493, -0.4934, 1.0, 1.0, -0.33627, -0.99999, 1.0,
+         -0.99999, 1.0, -0.1224, 2e-5],
         True,
     ),
     (
-        [0.0141, -0.001726, -0.01089, -0.01689, 0.004085, 0.002412, 0.02816, -0.000851,
-         -0.009264, -0.001128, 0.01352, -0.01146, -0.009644],
-        [0.0187, -0.03665, 0.18153, -0.01227, -0.03091, -0.00673, 0.01127, -0.00247,
-         0.18382, -0.01946, -0.00821, 0.29914, 0.42147, -2e-5],
-        [0.01873, -0.03662, 0.18156, -0.01224, -0.03088, -0.0067, 0.0113, -0.00244,
-         0.18385, -0.01943, -0.00818, 0.29917, 0.4215, 2e-5],
+        [0.0141, -0.001726, -0.01089, -0.01689, 0.004085, 0.002412, 0.02816, -0.000851, -0.009264,
+         -0.001128, 0.01352, -0.01146, -0.009644],
+        [0.0187, -0.03665, 0.18153, -0.01227, -0.03091, -0.00673, 0.01127, -0.00247, 0.18382,
+         -0.01946, -0.00821, 0.29914, 0.42147, -2e-5],
+        [0.01873, -0.03662, 0.18156, -0.01224, -0.03088, -0.0067, 0.0113, -0.00244, 0.18385,
+         -0.01943, -0.00818, 0.29917, 0.4215, 2e-5],
         True,
     ),
     (
-        [54.96, 11.18, -22.15, 91.01, 18.75, -76.71, -16.66, 56.84, 68.53, 32.29,
-         -70.63, 100.5, -81.53],
-        [-1.0, 0.99999, -1.0, -1.0, -1.0, 0.99999, 0.99999, -1.0, -1.0, -1.0, 0.99999,
-         0.99999, 0.56299, -9e-5],
-        [-0.99999, 1.0, -0.99999, -0.99999, -0.99999, 1.0, 1.0, -0.99999, -0.99999,
-         -0.99999, 1.0, 1.0, 0.56308, 9e-5],
+        [54.96, 11.18, -22.15, 91.01, 18.75, -76.71, -16.66, 56.84, 68.53, 32.29, -70.63, 100.5,
+         -81.53],
+        [-1.0, 0.99999, -1.0, -1.0, -1.0, 0.99999, 0.99999, -1.0, -1.0, -1.0, 0.99999, 0.99999,
+         0.56299, -9e-5],
+        [-0.99999, 1.0, -0.99999, -0.99999, -0.99999, 1.0, 1.0, -0.99999, -0.99999, -0.99999, 1.0,
+         1.0, 0.56308, 9e-5],
         True,
     ),
     (
-        [-0.8807, 2.898, 2.303, 2.121, 0.0, 1.543, 0.0, 0.1579, -0.3018, 0.0, -2.071,
-         1.703, 1.29],
-        [0.99999, 0.38681, -1.0, 0.99999, -0.03483, 0.99999, -0.34145, -0.108, -1.0,
-         -0.13833, 0.31364, 0.74628, -2.84761, -2e-5],
-        [1.0, 0.38684, -0.99999, 1.0, -0.0348, 1.0, -0.34141, -0.10797, -0.99999,
-         -0.13829, 0.31367, 0.74631, -2.84758, 2e-5],
+        [-0.8807, 2.898, 2.303, 2.121, 0.0, 1.543, 0.0, 0.1579, -0.3018, 0.0, -2.071, 1.703, 1.29],
+        [0.99999, 0.38681, -1.0, 0.99999, -0.03483, 0.99999, -0.34145, -0.108, -1.0, -0.13833,
+         0.31364, 0.74628, -2.84761, -2e-5],
+        [1.0, 0.38684, -0.99999, 1.0, -0.0348, 1.0, -0.34141, -0.10797, -0.99999, -0.13829, 0.31367,
+         0.74631, -2.84758, 2e-5],
         True,
     ),
     (
-        [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
-         jnp.nan, jnp.nan, jnp.nan, 1.5, 1.5],
-        [-1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5,
-         -1e-5, 1.49999, 1.49999],
-        [1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5,
-         1.50001, 1.50001],
+        [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
+         jnp.nan, 1.5, 1.5],
+        [-1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5,
+         1.49999, 1.49999],
+        [1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1.50001, 1.50001],
         False,
     ),
 ]
 # fmt: on
 
-# gpcompile checksum: 92e293337487a2c8
+# gpcompile checksum: b7e3173f2c0bd7bc

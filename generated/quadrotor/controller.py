@@ -1,43 +1,29 @@
 """Controller for quadrotor.toml (mjx physics). Call it every 0.01 s.
 
 Equations:
-    # keeps a value between -band and band
-    limit(value, band) = clip(value, -band, band)
-    # one law serves the axes that behave alike
-    axis_law(position, speed, angle, spin) = (
+    limit(value, band) = clip(value, -band, band)  # keeps a value between -band and band
+    axis_law(position, speed, angle, spin) = (  # one law serves the axes that behave alike
         -1 * position
         - 0.56 * speed
         - 1.2 * angle
         - 0.18 * spin
         - 1 * integral(limit(position, 0.032), 12)
     )
-    # removes what a constant load would leave of z
-    z_integral = integral(limit(z, 0.05), 0.11)
-    # moves the robot up
-    lift = 1.76 - 5 * z - 1.5 * vz - 8 * z_integral
-    # pitches the robot
-    pitch_law = axis_law(x, vx, pitch, pitch_rate)
-    # rolls the robot
-    roll_law = axis_law(-y, -vy, roll, roll_rate)
-    # turns the robot about the vertical
-    yaw_law = -1.1 * yaw - 0.47 * yaw_rate
-    # the mixer
-    front_left = lift - pitch_law + roll_law + yaw_law
-    # the mixer
-    front_right = lift - pitch_law - roll_law - yaw_law
-    # the mixer
-    rear_left = lift + pitch_law + roll_law - yaw_law
-    # the mixer
-    rear_right = lift + pitch_law - roll_law + yaw_law
+    z_integral = integral(limit(z, 0.05), 0.11)  # removes what a constant load would leave of z
+    lift = 1.76 - 5 * z - 1.5 * vz - 8 * z_integral  # moves the robot up
+    pitch_law = axis_law(x, vx, pitch, pitch_rate)  # pitches the robot
+    roll_law = axis_law(-y, -vy, roll, roll_rate)  # rolls the robot
+    yaw_law = -1.1 * yaw - 0.47 * yaw_rate  # turns the robot about the vertical
+    front_left = lift - pitch_law + roll_law + yaw_law  # the mixer
+    front_right = lift - pitch_law - roll_law - yaw_law  # the mixer
+    rear_left = lift + pitch_law + roll_law - yaw_law  # the mixer
+    rear_right = lift + pitch_law - roll_law + yaw_law  # the mixer
 
 How to read them:
     Arithmetic is float32, in the order written.
-    min(x, y) is NaN when x or y is NaN.
-    max(x, y) is NaN when x or y is NaN.
-    integral(x, limit) adds up period * x, this call's too, within -limit to limit.
-    A reading that is not finite gives every action its rest. So does one beyond
-        1e9, and the memory stays as it was. A NaN or an overflow inside gives every
-        action its rest too, and the memory starts anew.
+    A reading that is not finite gives every action its rest. So does a reading
+        beyond 1e9, and the state stays as it was. A NaN or an overflow in the law
+        has the same effect on the actions, but resets the state.
     Last, each action is clipped to its range.
 
 Observations:
@@ -76,27 +62,10 @@ Frames, zeros and gears:
     pitch_rate: gyro.y, as MuJoCo's gyro sensor reads it.
     yaw_rate: gyro.z, as MuJoCo's gyro sensor reads it.
 
-Observations that drive each action:
-    front_left: x, y, z, vx, vy, vz, roll, pitch, yaw, roll_rate, pitch_rate,
-        yaw_rate
-    front_right: x, y, z, vx, vy, vz, roll, pitch, yaw, roll_rate, pitch_rate,
-        yaw_rate
-    rear_left: x, y, z, vx, vy, vz, roll, pitch, yaw, roll_rate, pitch_rate,
-        yaw_rate
-    rear_right: x, y, z, vx, vy, vz, roll, pitch, yaw, roll_rate, pitch_rate,
-        yaw_rate
-
-Mean return 739.3 over 100 fresh episodes; doing nothing scores 29.1.
-Median 738.4, standard deviation 13.1, worst 708.2, best 780.5.
+Mean return 739.3 over 100 held-out episodes; the zero-action baseline scores 29.1.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 800 steps each, native engine, seed 0.
-front_left is at a limit in 0% of steps, and moves by 0.0535 a step.
-front_right is at a limit in 0% of steps, and moves by 0.0534 a step.
-rear_left is at a limit in 0% of steps, and moves by 0.0535 a step.
-rear_right is at a limit in 0% of steps, and moves by 0.0535 a step.
 The mujoco engine agrees, with a mean return of 739.3.
-Over 8,000 steps, the return per 800 steps goes from 795.9 to 796, and 0 of 16
-    episodes fail. Its memory does not drift.
 Conditions: delay 0 ms to 10 ms; mass 0.8x to 1.2x; strength 0.95x to 1.05x; x.noise
     0.005; y.noise 0.005; z.noise 0.005; vx.noise 0.02; vy.noise 0.02; vz.noise
     0.02; roll.noise 0.005; pitch.noise 0.005; yaw.noise 0.005; roll_rate.noise
@@ -125,25 +94,89 @@ The loop is stable. Its gain margin is 6.9 dB, its phase margin 28.0 degrees, an
     4 actuators at once, the gain margin is 4.4 dB and the phase margin 13.2
     degrees.
 
-What it has read, which in_envelope goes by:
-    observation  visited          return if stuck at its mean (else 739.3)
-    x            -1.02 to 1.02    440.1
-    y            -1.01 to 1.02    417.5
-    z            -0.503 to 0.506  423.3
-    vx           -2.32 to 2.36    123
-    vy           -2.14 to 2.16    125.2
-    vz           -1.71 to 1.57    141.4
-    roll         -0.981 to 1.02   49.94
-    pitch        -0.857 to 0.881  47.1
-    yaw          -0.613 to 0.6    711.8
-    roll_rate    -8.35 to 9.55    25.23
-    pitch_rate   -9.95 to 9.37    24.18
-    yaw_rate     -1.08 to 1.12    510.5
-
-Generated by gpcompile from policy sha256:3e863f07612ace1a; regenerate, do not edit.
+Generated by gpcompile from policy sha256:65e8222061df34dc; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
+
+Z_INTEGRAL_BAND = jnp.float32(0.05)  # m
+Z_INTEGRAL_LIMIT = jnp.float32(0.11)  # m s
+LIFT_OFFSET = 1.76
+K_LIFT_Z = 5.0  # per m
+K_LIFT_VZ = 1.5  # per m/s
+K_LIFT_Z_INTEGRAL = 8.0  # per m s
+X_INTEGRAL_BAND = jnp.float32(0.032)  # m
+X_INTEGRAL_LIMIT = jnp.float32(12.0)  # m s
+Y_INTEGRAL_BAND = jnp.float32(0.032)  # m
+Y_INTEGRAL_LIMIT = jnp.float32(12.0)  # m s
+K_YAW_LAW_YAW = 1.1  # per rad
+K_YAW_LAW_YAW_RATE = 0.47  # per rad/s
+K_AXIS_LAW_SPEED = 0.56  # per m/s
+K_AXIS_LAW_ANGLE = 1.2  # per rad
+K_AXIS_LAW_SPIN = 0.18  # per rad/s
+
+
+def control_law(x, y, z, vx, vy, vz, roll, pitch, yaw, roll_rate, pitch_rate, yaw_rate, state):
+    """Return the actions before any check or clipping. Call step, which calls this."""
+    # removes what a constant load would leave of z
+    z_integral = integral(
+        limit(z, Z_INTEGRAL_BAND),
+        Z_INTEGRAL_LIMIT,
+        state,
+        "last_z_integral",
+        "z_integral_remainder",
+    )
+
+    # moves the robot up
+    lift = LIFT_OFFSET - K_LIFT_Z * z - K_LIFT_VZ * vz - K_LIFT_Z_INTEGRAL * z_integral
+
+    # pitches the robot
+    x_integral = integral(
+        limit(x, X_INTEGRAL_BAND),
+        X_INTEGRAL_LIMIT,
+        state,
+        "last_x_integral",
+        "x_integral_remainder",
+    )
+    pitch_law = axis_law(x, vx, pitch, pitch_rate, x_integral)
+
+    # rolls the robot
+    y_integral = integral(
+        limit(-y, Y_INTEGRAL_BAND),
+        Y_INTEGRAL_LIMIT,
+        state,
+        "last_y_integral",
+        "y_integral_remainder",
+    )
+    roll_law = axis_law(-y, -vy, roll, roll_rate, y_integral)
+
+    # turns the robot about the vertical
+    yaw_law = -K_YAW_LAW_YAW * yaw - K_YAW_LAW_YAW_RATE * yaw_rate
+
+    # the mixer
+    front_left = lift - pitch_law + roll_law + yaw_law
+    front_right = lift - pitch_law - roll_law - yaw_law
+    rear_left = lift + pitch_law + roll_law - yaw_law
+    rear_right = lift + pitch_law - roll_law + yaw_law
+
+    return [front_left, front_right, rear_left, rear_right]
+
+
+def limit(value, band):
+    """keeps a value between -band and band"""
+    return jnp.minimum(jnp.maximum(value, -band), band)
+
+
+def axis_law(position, speed, angle, spin, axis_law_integral):
+    """one law serves the axes that behave alike"""
+    return (
+        -1.0 * position
+        - K_AXIS_LAW_SPEED * speed
+        - K_AXIS_LAW_ANGLE * angle
+        - K_AXIS_LAW_SPIN * spin
+        - axis_law_integral
+    )
+
 
 OBSERVATIONS = (
     "x",
@@ -163,120 +196,51 @@ ACTIONS = ("front_left", "front_right", "rear_left", "rear_right")
 STATE = (
     "last_z_integral",
     "z_integral_remainder",
-    "last_axis_law_integral",
-    "axis_law_integral_remainder",
-    "last_axis_law_integral_2",
-    "axis_law_integral_2_remainder",
+    "last_x_integral",
+    "x_integral_remainder",
+    "last_y_integral",
+    "y_integral_remainder",
 )
 PERIOD = 0.01  # seconds between calls
-POLICY_HASH = "3e863f07612ace1a"
+POLICY_HASH = "65e8222061df34dc"
 
-_USED = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]  # the observations that are read
-_LOW = [0.0, 0.0, 0.0, 0.0]
+_USED = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]  # the observations that the law reads
+_LOW = [0.0, 0.0, 0.0, 0.0]  # the range of each action
 _HIGH = [4.0, 4.0, 4.0, 4.0]
-_REST = [1.84, 1.84, 1.84, 1.84]
+_REST = [1.84, 1.84, 1.84, 1.84]  # the actions after a fault
 
 
 def initial_state():
-    """The memory before the first call. Take it anew whenever the motors are enabled."""
-    return jnp.zeros(6, jnp.float32)
+    """Return the state for the first call. Take a new one whenever the motors are enabled."""
+    return jnp.zeros(len(STATE), jnp.float32)
 
 
 def step(observation, state):
-    """Observations (..., 12) and a state to (actions, the next state), all finite."""
+    """Return (actions, next state) for observations of shape (..., 12). All are finite."""
     return step_checked(observation, state)[:2]
 
 
 def step_checked(observation, state):
-    """Return (actions, the next state, ok). Without ok, every action is at rest."""
-    observation = jnp.asarray(observation, dtype=jnp.float32)
-    if observation.shape[-1:] != (12,):
-        raise ValueError(f"expected shape (..., 12), got {observation.shape}")
-    batch = observation.shape[:-1]
-    observation = observation.reshape(-1, 12)
-    state = jnp.asarray(state, dtype=jnp.float32)
-    state = jnp.broadcast_to(state, (*batch, 6)).reshape(-1, 6)
+    """Return (actions, next state, ok). If ok is false, every action is at rest."""
+    observation = _check_observation(observation)
+    readings = observation[..., _USED]
+    previous = _name_state(state, observation)
 
-    x = observation[:, 0]
-    y = observation[:, 1]
-    z = observation[:, 2]
-    vx = observation[:, 3]
-    vy = observation[:, 4]
-    vz = observation[:, 5]
-    roll = observation[:, 6]
-    pitch = observation[:, 7]
-    yaw = observation[:, 8]
-    roll_rate = observation[:, 9]
-    pitch_rate = observation[:, 10]
-    yaw_rate = observation[:, 11]
-    last_z_integral = state[:, 0]
-    z_integral_remainder = state[:, 1]
-    last_axis_law_integral = state[:, 2]
-    axis_law_integral_remainder = state[:, 3]
-    last_axis_law_integral_2 = state[:, 4]
-    axis_law_integral_2_remainder = state[:, 5]
+    updated = dict(previous)
+    action = _join(control_law(*_split(readings), updated), observation)
+    next_state = _join(updated.values(), observation)
 
-    # removes what a constant load would leave of z
-    z_integral, last_z_integral, z_integral_remainder = integral(
-        limit(z, jnp.float32(0.05)),
-        jnp.float32(0.11),
-        last_z_integral,
-        z_integral_remainder,
-    )
-    # moves the robot up
-    lift = 1.76 - 5.0 * z - 1.5 * vz - 8.0 * z_integral
-    axis_law_integral, last_axis_law_integral, axis_law_integral_remainder = integral(
-        limit(x, jnp.float32(0.032)),
-        jnp.float32(12.0),
-        last_axis_law_integral,
-        axis_law_integral_remainder,
-    )
-    # pitches the robot
-    pitch_law = axis_law(x, vx, pitch, pitch_rate, axis_law_integral)
-    shared_sum = lift - pitch_law
-    axis_law_integral_2, last_axis_law_integral_2, axis_law_integral_2_remainder = (
-        integral(
-            limit(-y, jnp.float32(0.032)),
-            jnp.float32(12.0),
-            last_axis_law_integral_2,
-            axis_law_integral_2_remainder,
-        )
-    )
-    # rolls the robot
-    roll_law = axis_law(-y, -vy, roll, roll_rate, axis_law_integral_2)
-    # turns the robot about the vertical
-    yaw_law = -1.1 * yaw - 0.47 * yaw_rate
-    # the mixer
-    front_left = shared_sum + roll_law + yaw_law
-    # the mixer
-    front_right = shared_sum - roll_law - yaw_law
-    shared_sum_2 = lift + pitch_law
-    # the mixer
-    rear_left = shared_sum_2 + roll_law - yaw_law
-    # the mixer
-    rear_right = shared_sum_2 - roll_law + yaw_law
-
-    action = jnp.stack([front_left, front_right, rear_left, rear_right], axis=1)
-    next_state = [
-        last_z_integral,
-        z_integral_remainder,
-        last_axis_law_integral,
-        axis_law_integral_remainder,
-        last_axis_law_integral_2,
-        axis_law_integral_2_remainder,
-    ]
-    next_state = jnp.stack(
-        [jnp.full(len(observation), x, jnp.float32) for x in next_state], axis=1
-    )
-
-    sensed = (abs(observation[:, _USED]) <= 1e9).all(axis=1)
-    ok = sensed & ~jnp.isnan(action).any(axis=1) & jnp.isfinite(next_state).all(axis=1)
+    readings_ok = (abs(readings) <= 1e9).all(axis=-1)
+    ok = readings_ok & ~jnp.isnan(action).any(axis=-1) & jnp.isfinite(next_state).all(axis=-1)
     action = jnp.clip(action, jnp.float32(_LOW), jnp.float32(_HIGH))
-    action = jnp.where(ok[:, None], action, jnp.float32(_REST))
-    # A bad reading leaves the memory as it was. Any other fault may lie in it.
-    state = jnp.where(sensed[:, None], jnp.float32(0), state)
-    state = jnp.where(ok[:, None], next_state, state)
-    return action.reshape(*batch, 4), state.reshape(*batch, 6), ok.reshape(batch)
+    action = jnp.where(ok[..., None], action, jnp.float32(_REST))
+
+    # A bad reading leaves the state as it was.
+    kept_state = _join(previous.values(), observation)
+    # Any other fault may lie in the state itself, so it resets the state.
+    state_after_fault = jnp.where(readings_ok[..., None], jnp.float32(0), kept_state)
+    next_state = jnp.where(ok[..., None], next_state, state_after_fault)
+    return action, next_state, ok
 
 
 def step_named(state, /, **readings):
@@ -286,15 +250,12 @@ def step_named(state, /, **readings):
 
 
 def in_envelope(observation):
-    """Whether the used observations are near those that the policy was tested on."""
-    observation = jnp.asarray(observation, dtype=jnp.float32)
-    if observation.shape[-1:] != (12,):
-        raise ValueError(f"expected shape (..., 12), got {observation.shape}")
+    """Tell whether the used observations are near those that the policy was tested on."""
+    observation = _check_observation(observation)
     used = observation[..., _USED]
     # fmt: off
     low = jnp.float32([
-        -1.43, -1.42, -0.706, -3.26, -3.01, -2.37, -1.39, -1.21, -0.857, -12.0, -13.9,
-        -1.53
+        -1.43, -1.42, -0.706, -3.26, -3.01, -2.37, -1.39, -1.21, -0.857, -12.0, -13.9, -1.53
     ])
     high = jnp.float32([
         1.43, 1.43, 0.709, 3.3, 3.03, 2.23, 1.43, 1.23, 0.844, 13.2, 13.3, 1.57
@@ -304,48 +265,63 @@ def in_envelope(observation):
 
 
 def in_envelope_named(**readings):
+    """Call in_envelope with each reading by its name."""
     return in_envelope(_as_array(readings))
 
 
 def _as_array(readings):
-    """A reading that the policy does not use may be left out."""
+    """Return named readings as an observation. An unused reading may be left out."""
     names = OBSERVATIONS
     needed = [names[index] for index in _USED]
-    unknown, missing = readings.keys() - names, set(needed) - readings.keys()
+    unknown = readings.keys() - names
+    missing = set(needed) - readings.keys()
     if unknown or missing:
-        raise TypeError(
-            f"unknown readings {sorted(unknown)}, missing {sorted(missing)}"
-        )
+        raise TypeError(f"unknown readings {sorted(unknown)}, missing {sorted(missing)}")
     values = [jnp.asarray(readings.get(name, 0), jnp.float32) for name in names]
     return jnp.stack(jnp.broadcast_arrays(*values), axis=-1)
 
 
 def _by_name(action):
+    """Return the actions as a dict."""
     return {name: action[..., index][()] for index, name in enumerate(ACTIONS)}
 
 
-def limit(value, band):
-    # keeps a value between -band and band
-    return jnp.minimum(jnp.maximum(value, -band), band)
+def _check_observation(observation):
+    observation = jnp.asarray(observation, dtype=jnp.float32)
+    if observation.shape[-1:] != (len(OBSERVATIONS),):
+        raise ValueError(f"expected shape (..., 12), got {observation.shape}")
+    return observation
 
 
-def axis_law(position, speed, angle, spin, axis_law_integral):
-    # one law serves the axes that behave alike
-    return (
-        -1.0 * position - 0.56 * speed - 1.2 * angle - 0.18 * spin - axis_law_integral
-    )
+def _name_state(state, observation):
+    """Return the state as a dict of columns, with the observation's batch shape."""
+    shape = (*observation.shape[:-1], len(STATE))
+    columns = _split(jnp.broadcast_to(jnp.asarray(state, dtype=jnp.float32), shape))
+    return {name: columns[k] for k, name in enumerate(STATE)}
 
 
-def integral(x, limit, last, remainder):
-    total, remainder = accumulate(last, PERIOD * x, remainder)
-    remainder = jnp.where(abs(total) < abs(limit), remainder, jnp.float32(0))
-    total = jnp.minimum(jnp.maximum(total, -abs(limit)), abs(limit))
-    return total, total, remainder
+def _split(array):
+    """Return the columns of an array (..., n), each of shape (..., 1)."""
+    return [array[..., k : k + 1] for k in range(array.shape[-1])]
 
 
-def accumulate(last, step, remainder):
-    """Kahan's sum: what rounding takes off a small step is added to the next one."""
-    wanted = step + remainder
+def _join(columns, observation):
+    """Return columns or constants as one array, with the observation's batch shape."""
+    shape = (*observation.shape[:-1], 1)
+    return jnp.concatenate([jnp.full(shape, x, jnp.float32) for x in columns], axis=-1)
+
+
+def integral(x, limit, state, last, remainder):
+    """integral(x, limit) adds up period * x, this call's too, within -limit to limit."""
+    total, lost = accumulate(state[last], PERIOD * x, state[remainder])
+    state[remainder] = jnp.where(abs(total) < abs(limit), lost, jnp.float32(0))
+    state[last] = jnp.minimum(jnp.maximum(total, -abs(limit)), abs(limit))
+    return state[last]
+
+
+def accumulate(last, increment, remainder):
+    """Return Kahan's compensated sum, and what rounding took off it for the next call to add."""
+    wanted = increment + remainder
     total = last + wanted
     return total, wanted - (total - last)
 
@@ -355,7 +331,7 @@ def self_test():
     if initial_state().any():
         raise AssertionError("the state does not start at 0")
     for values, lowest, highest, expected_ok in _VECTORS:
-        observation = [0.0] * 12
+        observation = [0.0] * len(OBSERVATIONS)
         for place, index in enumerate(_USED):
             observation[index] = values[place]
         action, state, ok = step_checked(observation, values[len(_USED) :])
@@ -365,91 +341,81 @@ def self_test():
             raise AssertionError(f"{observation} gave {action} with ok={ok}")
 
 
-# Values of the used observations, the lowest and highest right actions, and ok.
-# The state follows the observations, and the next state the actions.
+# Each vector: the used observations, the lowest and highest correct actions, and ok.
+# The state follows the observations, and the next state follows the actions.
 # fmt: off
 _VECTORS = [
     (
-        [-0.3028, -0.03205, -0.1817, 0.0222, 0.1214, -0.2795, -0.01355, 0.3066, -0.1781,
-         0.0935, 0.07122, -0.2752, -0.01147, 0.1166, -0.3294, 0.2263, -0.01695, -0.252],
-        [2.86689, 1.6084, 2.24248, 2.285, 0.10461, -2e-5, -0.10344, -2e-5, -0.26865,
-         -2e-5],
-        [2.86693, 1.60843, 2.24252, 2.28504, 0.10465, 2e-5, -0.1034, 2e-5, -0.26861,
-         2e-5],
+        [-0.3028, -0.03205, -0.1817, 0.0222, 0.1214, -0.2795, -0.01355, 0.3066, -0.1781, 0.0935,
+         0.07122, -0.2752, -0.01147, 0.1166, -0.3294, 0.2263, -0.01695, -0.252],
+        [2.86689, 1.6084, 2.24248, 2.285, 0.10461, -2e-5, -0.10344, -2e-5, -0.26865, -2e-5],
+        [2.86693, 1.60843, 2.24252, 2.28504, 0.10465, 2e-5, -0.1034, 2e-5, -0.26861, 2e-5],
         True,
     ),
     (
-        [-1170.0, 19.5, 420.7, 110.6, 1344.0, -488.5, -172.9, 569.5, -145.5, -711.6,
-         74.63, 73.63, 1679.0, -3.252, 1704.0, 94.38, 7.816, -19.74],
+        [-1170.0, 19.5, 420.7, 110.6, 1344.0, -488.5, -172.9, 569.5, -145.5, -711.6, 74.63, 73.63,
+         1679.0, -3.252, 1704.0, 94.38, 7.816, -19.74],
         [0.0, 0.0, 3.99999, 0.0, 0.10998, -1e-5, 11.99999, -1e-5, -11.92434, -3e-5],
         [1e-5, 1e-5, 4.0, 1e-5, 0.11001, 1e-5, 12.00001, 1e-5, -11.9243, 3e-5],
         True,
     ),
     (
-        [229.8, -55.27, -133.1, -420.3, 1243.0, 101.4, 155.9, 583.0, -743.7, -160.1,
-         148.2, 274.9, 496.6, 498.2, -480.8, -829.0, -1146.0, -288.0],
-        [3.99999, 3.99999, 0.0, 0.0, 0.10998, -1e-5, -12.00001, -1e-5, -12.00001,
-         -1e-5],
+        [229.8, -55.27, -133.1, -420.3, 1243.0, 101.4, 155.9, 583.0, -743.7, -160.1, 148.2, 274.9,
+         496.6, 498.2, -480.8, -829.0, -1146.0, -288.0],
+        [3.99999, 3.99999, 0.0, 0.0, 0.10998, -1e-5, -12.00001, -1e-5, -12.00001, -1e-5],
         [4.0, 4.0, 1e-5, 1e-5, 0.11001, 1e-5, -11.99999, 1e-5, -11.99999, 1e-5],
         True,
     ),
     (
-        [0.2004, 0.9264, -0.7044, -0.4862, 0.7471, -0.01622, 0.7979, -0.629, 0.06534,
-         -0.3475, -0.3669, -0.1062, -0.1338, -0.2853, 0.8299, 0.4635, 0.4551, -0.4202],
-        [3.99999, 3.99999, 3.99999, 3.99999, -0.11001, -1e-5, 1.2937, -2e-5, 0.03456,
-         -2e-5],
+        [0.2004, 0.9264, -0.7044, -0.4862, 0.7471, -0.01622, 0.7979, -0.629, 0.06534, -0.3475,
+         -0.3669, -0.1062, -0.1338, -0.2853, 0.8299, 0.4635, 0.4551, -0.4202],
+        [3.99999, 3.99999, 3.99999, 3.99999, -0.11001, -1e-5, 1.2937, -2e-5, 0.03456, -2e-5],
         [4.0, 4.0, 4.0, 4.0, -0.10998, 1e-5, 1.29374, 2e-5, 0.0346, 2e-5],
         True,
     ),
     (
-        [-0.2885, -0.1191, 0.0961, -0.126, 0.07081, -0.04274, -0.2187, -0.121, 0.04198,
-         0.05452, 0.0446, 0.09192, 0.09126, -0.04115, 0.2379, -0.07946, -0.03848,
-         0.2352],
-        [0.48736, 0.71384, 1.34235, 1.2113, 0.05059, -2e-5, 0.1581, -2e-5, 0.19702,
-         -2e-5],
-        [0.48739, 0.71388, 1.34238, 1.21134, 0.05063, 2e-5, 0.15814, 2e-5, 0.19706,
-         2e-5],
+        [-0.2885, -0.1191, 0.0961, -0.126, 0.07081, -0.04274, -0.2187, -0.121, 0.04198, 0.05452,
+         0.0446, 0.09192, 0.09126, -0.04115, 0.2379, -0.07946, -0.03848, 0.2352],
+        [0.48736, 0.71384, 1.34235, 1.2113, 0.05059, -2e-5, 0.1581, -2e-5, 0.19702, -2e-5],
+        [0.48739, 0.71388, 1.34238, 1.21134, 0.05063, 2e-5, 0.15814, 2e-5, 0.19706, 2e-5],
         True,
     ),
     (
-        [405.7, -598.2, -121.2, -584.5, 550.0, -640.3, -816.9, 454.5, 194.2, 79.21,
-         -689.7, 430.3, -598.0, 717.8, -374.0, -857.1, 238.5, 72.61],
-        [3.99999, 3.99999, 3.99999, 0.01026, 0.10998, -1e-5, -12.00001, -1e-5, 11.99999,
-         -1e-5],
+        [405.7, -598.2, -121.2, -584.5, 550.0, -640.3, -816.9, 454.5, 194.2, 79.21, -689.7, 430.3,
+         -598.0, 717.8, -374.0, -857.1, 238.5, 72.61],
+        [3.99999, 3.99999, 3.99999, 0.01026, 0.10998, -1e-5, -12.00001, -1e-5, 11.99999, -1e-5],
         [4.0, 4.0, 4.0, 0.01512, 0.11001, 1e-5, -11.99999, 1e-5, 12.00001, 1e-5],
         True,
     ),
     (
-        [-999.3, -0.03007, 530.9, -955.1, -55.83, -1244.0, -173.5, 421.3, -652.1,
-         -750.7, -409.4, -1101.0, -906.3, 222.3, 863.5, 906.8, 73.11, -85.16],
+        [-999.3, -0.03007, 530.9, -955.1, -55.83, -1244.0, -173.5, 421.3, -652.1, -750.7, -409.4,
+         -1101.0, -906.3, 222.3, 863.5, 906.8, 73.11, -85.16],
         [0.0, 0.0, 0.0, 3.99999, -0.11001, -1e-5, 11.99999, -1e-5, -12.00001, -1e-5],
         [1e-5, 1e-5, 1e-5, 4.0, -0.10998, 1e-5, 12.00001, 1e-5, -11.99999, 1e-5],
         True,
     ),
     (
-        [-0.08372, 0.182, 0.7154, -0.08555, 0.9037, 0.1515, 0.6415, 0.8177, 0.631,
-         -0.6812, 0.2578, -0.2031, -0.8746, -0.1519, -0.4826, 0.6981, -0.9334, 0.918],
+        [-0.08372, 0.182, 0.7154, -0.08555, 0.9037, 0.1515, 0.6415, 0.8177, 0.631, -0.6812, 0.2578,
+         -0.2031, -0.8746, -0.1519, -0.4826, 0.6981, -0.9334, 0.918],
         [0.0, 0.48896, 0.0, 0.0, -0.11001, -1e-5, 0.21516, -2e-5, -0.01574, -2e-5],
         [1e-5, 0.489, 1e-5, 1e-5, -0.10998, 1e-5, 0.2152, 2e-5, -0.0157, 2e-5],
         True,
     ),
     (
-        [652.6, 47.84, 52.58, 522.4, -769.5, 58.85, -969.0, -214.6, 298.4, -702.3,
-         -26.95, 522.0, -885.4, 1171.0, -573.8, 479.0, 953.2, 468.4],
+        [652.6, 47.84, 52.58, 522.4, -769.5, 58.85, -969.0, -214.6, 298.4, -702.3, -26.95, 522.0,
+         -885.4, 1171.0, -573.8, 479.0, 953.2, 468.4],
         [3.99999, 0.0, 3.99999, 0.0, 0.10998, -1e-5, -12.00001, -1e-5, 11.99999, -1e-5],
         [4.0, 1e-5, 4.0, 1e-5, 0.11001, 1e-5, -11.99999, 1e-5, 12.00001, 1e-5],
         True,
     ),
     (
-        [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
-         jnp.nan, jnp.nan, jnp.nan, jnp.nan, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5],
-        [1.83999, 1.83999, 1.83999, 1.83999, 1.49999, 1.49999, 1.49999, 1.49999,
-         1.49999, 1.49999],
-        [1.84002, 1.84002, 1.84002, 1.84002, 1.50001, 1.50001, 1.50001, 1.50001,
-         1.50001, 1.50001],
+        [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
+         jnp.nan, jnp.nan, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5],
+        [1.83999, 1.83999, 1.83999, 1.83999, 1.49999, 1.49999, 1.49999, 1.49999, 1.49999, 1.49999],
+        [1.84002, 1.84002, 1.84002, 1.84002, 1.50001, 1.50001, 1.50001, 1.50001, 1.50001, 1.50001],
         False,
     ),
 ]
 # fmt: on
 
-# gpcompile checksum: cc68b0f30ce569db
+# gpcompile checksum: 48279f12a8083d21
