@@ -71,7 +71,7 @@ def finish(
         write_policy(champion, folder / POLICY)
     if is_finished:
         tidy = partial(_tidied_champion, request, judge, spent=last.steps)
-        champion, evidence = _reviewed_champion(judge, law, reserves, tidy, encode)
+        champion, evidence = review_champion(judge, law, reserves, tidy, encode)
     else:
         evidence = judge.confirmed(graph_of(champion))
     champion = replace(champion, evidence=evidence)
@@ -85,7 +85,7 @@ def finish(
     return Ending(champion, evidence, list(zip(front, paths, strict=True)), verdict)
 
 
-def _reviewed_champion(
+def review_champion(
     judge: Judge, law: Policy, reserves: Sequence[Policy], tidy: _Edit, encode: _Edit
 ) -> tuple[Policy, Evidence]:
     """Tidy the law and review it. If it fails, the first reserve that passes takes its place."""

@@ -39,12 +39,11 @@ def with_sound_windup_limits(law: Law, effect_of: Effect) -> Law:
     """Return the law with each integral's unreached limit lowered to what the actions can use."""
     lowered = {}
     for integral in (x for x in _find_calls(law) if x.word == "integral"):
-        signal, limit = integral.args[0], value_of(integral.args[-1])
-        if not limit or not (
-            effect := effect_of(rewrite(law, {integral: integral + _NUDGE * limit}))
-        ):
-            continue
-        sound = _AUTHORITY * _NUDGE * limit / effect
+        signal, limit = integral.args[0], value_of(integral.args[-1]) or 0
+        sound = limit
+        for _ in range(2):  # the first nudge may saturate an action
+            effect = effect_of(rewrite(law, {integral: integral + _NUDGE * sound}))
+            sound *= _AUTHORITY * _NUDGE / effect if effect else 1
         # Half of it must be enough, since other episodes may need more than those recorded.
         halved = rewrite(law, {integral: call("integral", signal, sound / 2)})
         if sound < limit / 2 and not effect_of(halved):

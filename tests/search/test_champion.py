@@ -10,6 +10,7 @@ from gpcompile.runtime import tasks
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.judging.judge import Judge
 from gpcompile.search.champion import Standing, choose_champion, rank
+from gpcompile.search.runs.finishing import review_champion
 
 
 def law(operations, gain, failing=0.0, missing=0.0, shortfall=0.0, is_thin=False):
@@ -64,3 +65,23 @@ def test_a_requirement_on_the_loop_decides_against_the_better_return():
     head = 'reward = "-abs(rail.qpos - goal)"'
     assert choose(slider('near = "abs(rail.qpos) < 0.9"', head), ringing, damped) == 0
     assert choose(slider('robust = "phase_margin > 55"', head), ringing, damped) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("here")
+def test_a_champion_that_fails_the_review_gives_way_to_a_reserve_that_passes():
+    head = 'reward = "-abs(rail.qpos - goal)"'
+    task = tasks.resolve(slider('gentle = "abs(rail.qvel) < 0.6"', head))
+    judge = Judge(task, open_engine(task, "mujoco", threads=1), episodes=16)
+    judge.budget = 100 * task.episode_steps
+    hasty, brisk, calm = (
+        gpcompile.load_policy(slider_law(f"u = {gain} * (goal - x) - 12 * v", name=f"law{gain}"))
+        for gain in (90, 70, 15)
+    )
+
+    def delivered(*reserves):
+        champion, evidence = review_champion(judge, hasty, reserves, lambda x: x, lambda x: x)
+        return champion, not evidence.review.findings
+
+    assert delivered(hasty, brisk, calm) == (calm, True)
+    assert delivered(hasty, brisk) == (hasty, False)

@@ -16,6 +16,7 @@ from gpcompile.runtime.trajectories import Cases
 from gpcompile.search.evolution.grow_prune.plan import Plan
 
 _CORNERS = 128
+_EXTREMES = 512
 _RANDOM = -1  # in place of a corner's number
 
 
@@ -30,14 +31,19 @@ HardCases = list[tuple[Case, float]]  # with their priorities
 class Replay:
     def __init__(self, task: Task, plan: Plan, seed: int) -> None:
         self.plan = plan
-        ranges = Ranges(task)
-        corners = ranges.corners(_CORNERS, np.random.default_rng(seed))
-        self.corners = len(corners)
-        self.conditions = {
-            task.setup.inputs.parameters[axis.place]: np.append(values, np.nan)
+        ranges, rng = Ranges(task), np.random.default_rng(seed)
+        corners = ranges.corners(_CORNERS, rng)
+        columns = {
+            task.setup.inputs.parameters[axis.place]: values
             for axis, values in zip(ranges.axes, corners.T, strict=True)
             if axis.group == "conditions"
         }
+        self.corners = len(corners)
+        if task.scenario and any(axis.group != "conditions" for axis in ranges.axes):
+            columns = _with_extremes(ranges, columns, rng)
+            self.corners = len(next(iter(columns.values())))
+        # A last row of NaN leaves everything to the seed.
+        self.columns = {key: _pad_with_nan(values, 0, 1) for key, values in columns.items()}
 
     def draw(self, rng: np.random.Generator, count: int, hard: HardCases) -> list[Case]:
         at_corner = (rng.random(count) < self.plan.corners) & (self.corners > 0)
@@ -52,10 +58,34 @@ class Replay:
     def as_cases(self, drawn: list[Case]) -> Cases:
         seeds = np.array([x.seed for x in drawn], np.uint64)
         corners = [x.corner for x in drawn]
-        values = {key: column[corners] for key, column in self.conditions.items()}
+        values = {key: column[corners] for key, column in self.columns.items()}
         return make_cases(seeds, values) if values else seeds
 
     def update(self, hard: HardCases, drawn: list[Case], priorities: Floats) -> HardCases:
         known = dict(hard) | dict(zip(drawn, priorities.tolist(), strict=True))
         ranked = sorted((x for x in known.items() if x[1] > 0), key=lambda x: -x[1])
         return ranked[: self.plan.hard_cases]
+
+
+def _with_extremes(
+    ranges: Ranges, columns: dict[str, Floats], rng: np.random.Generator
+) -> dict[str, Floats]:
+    """Return the corners of the conditions, and others whose starts and commands are extreme too.
+
+    The design review looks for its worst case there, and random episodes never come near.
+    """
+    is_high = rng.random((_EXTREMES, len(ranges.axes))) < 0.5
+    extremes = ranges.cases(draw_seeds(rng, _EXTREMES), np.where(is_high, ranges.high, ranges.low))
+    plain = _EXTREMES if columns else 0  # as many, so that each kind is drawn as often
+    return {
+        key: np.append(np.resize(columns[key], plain), extremes[key])
+        if key in columns
+        else _pad_with_nan(extremes[key], plain, 0)
+        for key in extremes.dtype.names or ()
+        if key != "seed"
+    }
+
+
+def _pad_with_nan(rows: Floats, before: int, after: int) -> Floats:
+    widths = [(before, after)] + [(0, 0)] * (rows.ndim - 1)
+    return np.pad(rows, widths, constant_values=np.nan)

@@ -77,8 +77,8 @@ def test_the_quadrotor_is_four_laws_and_a_mixer():
     lines = lines_of(start)
     assert lines["front_left"] == "lift - pitch_law + roll_law + yaw_law"
     assert lines["rear_right"] == "lift + pitch_law - roll_law + yaw_law"
-    assert lines["pitch_law"] == "axis_law(x, vx, pitch, pitch_rate)"
-    assert lines["roll_law"] == "axis_law(-y, -vy, roll, roll_rate)"
+    assert lines["pitch_law"] == "axis_law(x, vx, pitch, pitch_rate, pitch_acceleration)"
+    assert lines["roll_law"] == "axis_law(-y, -vy, roll, roll_rate, roll_acceleration)"
     assert lines["lift"].startswith(f"{0.75 * 9.81 / 4:.4g} - ")
     assert set(start.modes) == {"axis_law", "lift", "yaw_law"}
     assert all(line.comment for line in start.law)
@@ -110,6 +110,7 @@ def test_a_pendulum_finds_the_top_and_the_rates_that_it_lacks():
     ("robot", "part", "word"),
     [
         ("quadrotor", "symmetry", "axis_law"),
+        ("quadrotor", "lead", "acceleration"),
         ("balancer", "modes", "drive"),
         ("beam", "integrals", "integral("),
         ("beam", "feed_forward", "* goal"),
