@@ -9,6 +9,7 @@ import numpy as np
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.runtime.cases import make_cases
 from gpcompile.runtime.conditions.draws import uniform
+from gpcompile.runtime.evaluation import draw_seeds
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Cases, Seeds, key_words
 
@@ -97,6 +98,11 @@ class Ranges:
         corners = np.full((len(is_high), len(self.axes)), np.nan)
         corners[:, varied] = np.where(is_high, self.high[varied], self.low[varied])
         return corners
+
+    def draw_extremes(self, count: int, rng: np.random.Generator) -> Cases:
+        """Return cases in which every condition, start and command is at an end of its range."""
+        is_high = rng.random((count, len(self.axes))) < 0.5
+        return self.cases(draw_seeds(rng, count), np.where(is_high, self.high, self.low))
 
     def named(self, values: Floats, group: Group) -> dict[str, float]:
         """Return one case's values in one group, by name."""

@@ -25,7 +25,8 @@ from gpcompile.search.starts.synthesis import (
 _GAIN_MARGINS = 1.5, 0.8
 _FILTER_LAG = 0.15  # rad, that the rates' filter may cost at the crossover
 _BAND = 0.1  # of a typical first error: no more of an error than this is integrated
-_FARTHEST = 2  # the largest first error, in typical ones
+_TUNED = 8  # the factor by which tuning may raise a gain, so that a smaller error saturates
+_FAR = 1.5  # typical first errors: a band within this is reached, so tuning can place it
 _AUTHORITY = 0.5  # the share of a mode's room that its integral may take
 _WORTH_COUPLING = 1.5  # how many times better a law must be whose modes share their signals
 
@@ -107,8 +108,8 @@ def design_law(setting: Setting, regulator: Regulator, integrates: bool) -> Line
         terms, row = modes[mode], signals[k].row
         start = float(np.linalg.norm(regulator.starts @ row))
         # Without a damping term, the action's own limits do the same.
-        if _FARTHEST * start > largest and len(terms) > 1 and not point.must_swing:
-            terms[k] = terms[k]._replace(band=largest)
+        if _TUNED * start > largest and len(terms) > 1 and not point.must_swing:
+            terms[k] = terms[k]._replace(band=min(largest, _FAR * start))
         if integrates:
             gain = gains[mode, place]
             # The band is about the error that would be left without the integral.

@@ -7,6 +7,7 @@ wrote it.
 
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from gpcompile.compiler.codegen.listing import Listing
@@ -36,6 +37,7 @@ from gpcompile.runtime.effects import Effects
 from gpcompile.runtime.importance import FAINT, importances
 from gpcompile.runtime.judging.ablation import Ablation
 from gpcompile.runtime.judging.edits import NOTHING, EditTests
+from gpcompile.runtime.judging.ranges import Ranges
 from gpcompile.search.laws.to_genome import equations_of, source_of, with_finite_constants
 from gpcompile.search.tidying.arranging import arranged, merged, unbracketed
 from gpcompile.search.tidying.polishing import (
@@ -46,6 +48,7 @@ from gpcompile.search.tidying.polishing import (
 )
 from gpcompile.search.tidying.scope import Editable, Scope, editable, is_by_a_person
 
+_EXTREMES = 8  # episodes
 _ROUNDS = 4  # of dropping, since a term may matter only for another's sake
 _MOST_ROUNDING = 0.05  # of a constant, which may matter more in states that were not met
 _TOLERANCES = (0.005, 0.002, 0.0005, 0.0001)  # what rounding one constant may do to an action
@@ -84,7 +87,7 @@ def tidy_policy(
     if scope.sums:
         tidying.arrange()
     if scope.is_derived:
-        tidying.polish()
+        tidying.polish(seed)
     tidying.round_constants()
     if scope.is_derived:  # a gain may have become 1
         tidying.offer(with_short_products(tidying.accepted[-1].law))
@@ -182,15 +185,22 @@ class _Tidying:
         parts = self.editable(unbracketed(self.editable(self.accepted[-1].law).written))
         self.offer(arranged(parts.written, parts.values, parts.kept))
 
-    def polish(self) -> None:
+    def polish(self, seed: int) -> None:
+        """Remove a first law's idle limits and filters, and merge its like terms."""
+        ablation = self.judge.ablation
+        # A limit that only an extreme episode reaches may be what saves that episode.
+        extremes = Ranges(ablation.task).draw_extremes(_EXTREMES, np.random.default_rng(seed))
+        effects = self.effects, Effects(ablation.record(extremes)[1], self.interface.actions)
+
+        def measure_effect(law: Law) -> float:
+            graph = self.graph(law)
+            return max(x.between(self.accepted[-1].graph, graph) for x in effects)
+
         for edit in (without_idle_limits, with_sound_windup_limits):
-            self.offer(edit(self.accepted[-1].law, self.effect_of))
+            self.offer(edit(self.accepted[-1].law, measure_effect))
         self.offer(without_idle_filters(self.accepted[-1].law, self.interface.period or 0))
         parts = self.editable(self.accepted[-1].law)
         self.offer(merged(parts.written, parts.values))
-
-    def effect_of(self, law: Law) -> float:
-        return self.effects.between(self.accepted[-1].graph, self.graph(law))
 
     def round_constants(self) -> None:
         law = self.accepted[-1].law

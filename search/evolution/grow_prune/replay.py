@@ -74,8 +74,7 @@ def _with_extremes(
 
     The design review looks for its worst case there, and random episodes never come near.
     """
-    is_high = rng.random((_EXTREMES, len(ranges.axes))) < 0.5
-    extremes = ranges.cases(draw_seeds(rng, _EXTREMES), np.where(is_high, ranges.high, ranges.low))
+    extremes = ranges.draw_extremes(_EXTREMES, rng)
     plain = _EXTREMES if columns else 0  # as many, so that each kind is drawn as often
     return {
         key: np.append(np.resize(columns[key], plain), extremes[key])
