@@ -8,6 +8,8 @@ from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 from gpcompile.runtime.tasks.playground.kind import PREFIX as PLAYGROUND
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.search.starts.design import Design, design_laws
+from gpcompile.search.starts.legs.derive import derive_gaits
+from gpcompile.search.starts.mechanics.arms import WITH_GRAVITY
 from gpcompile.search.starts.mechanics.derive import with_mechanics
 from gpcompile.search.starts.operating import find_operating_point
 from gpcompile.search.starts.problem import Problem
@@ -25,13 +27,17 @@ def derive_starts(task: Task, parts: Parts = _ALL_PARTS) -> list[Start]:
     Those that share a name are versions of one idea, which differ only in their constants.
     """
     with working("Deriving first laws"), mujoco_warnings(), np.errstate(all="ignore"):
+        if gaits := derive_gaits(task):
+            return gaits
         problem = problem_of(task)
         if problem is None:
             return []
         designs = derive_designs(problem, parts)
         starts = with_mechanics(designs) if parts.mechanics else []
-        if starts:  # a linear law alone does not swing up, and gravity terms beat a constant trim
-            designs = designs[: 1 if designs[0].is_far else 2]
+        # A linear law alone does not swing up, and a linear trim only imitates gravity terms.
+        if starts:
+            has_gravity = any(x.name.endswith(WITH_GRAVITY) for x in starts)
+            designs = designs[: 1 if designs[0].is_far else 0 if has_gravity else 2]
         starts += [design.start() for design in designs]
         return [with_ramps(start, problem) for start in starts]
 

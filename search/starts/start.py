@@ -26,6 +26,8 @@ class Start(NamedTuple):
     law: Law
     modes: tuple[str, ...] = ()  # the lines that each hold the law of one mode
     is_gait: bool = False  # whether its motion repeats, so that a few seconds show its worth
+    # For a law whose gains are only guesses: the scale of each line that search should explore.
+    reaches: tuple[tuple[str, float], ...] = ()
 
     @property
     def text(self) -> str:

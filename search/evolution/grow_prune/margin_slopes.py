@@ -25,7 +25,7 @@ from gpcompile.search.loop_margins import list_margins, relative_margins
 
 _IN_A_CORNER = 0.5  # the share of a preferred margin that must be left there
 _NUDGE = 0.01  # of each weight's standard deviation, for the slopes of the law's own matrix
-_PIECES = 16  # the least values that are kept of each margin
+_PIECES = 48  # the least values that are kept of each margin
 
 
 class MarginSlopes:
@@ -84,7 +84,7 @@ class MarginSlopes:
                 found[k].append(pieces)
         for k, parts in enumerate(found):
             values, slopes = map(np.concatenate, zip(*parts, strict=True))
-            least = np.argsort(values)[: min(_PIECES, np.count_nonzero(values < 1))]
+            least = np.argsort(values)[:_PIECES]
             margins[k, : len(least)] = values[least]
             gradients[:, k, : len(least)] = np.nan_to_num(slopes[least].T, posinf=0, neginf=0)
         return replace(lineage, slopes=Slopes(mean, margins, gradients))
@@ -128,7 +128,9 @@ class MarginSlopes:
         if (slopes := lineage.slopes) is None:
             return np.ones((len(weights), len(self.requirements)))
         changes = np.tensordot(weights - slopes.origin, slopes.gradients, 1)
-        return np.asarray((slopes.margins + changes).min(axis=-1).clip(max=1))
+        pieces = slopes.margins + changes
+        # Every miss counts, or one joint's margin would decay while another's is being mended.
+        return np.asarray(pieces.min(axis=-1).clip(0, 1) + pieces.clip(max=0).sum(axis=-1))
 
 
 def _relative(pieces: Pieces, requirement: Requirement, share: float) -> Pieces:

@@ -20,6 +20,7 @@ from gpcompile.search.starts.mechanics.dynamics import Robot
 from gpcompile.search.starts.mechanics.series import Series, Term
 from gpcompile.search.starts.start import Start
 
+WITH_GRAVITY = ", with gravity"  # ends the name of such a start
 _POSES = 100
 # Radians each way from the goal over which a closed form must hold, or further if episodes start
 # further away. Feedback forgives a wrong lever more readily than a wrong weight.
@@ -79,7 +80,7 @@ def gravity_starts(arm: Arm, designs: Sequence[Design]) -> list[Start]:
         draft = Draft(arm.coordinates, design)
         gravity = _add_gravity(arm, draft)
         lines = design._replace(trim=gravity, lines=()).start().law
-        starts.append(draft.finish(f"{design.name}, with gravity", list(lines), design.modes))
+        starts.append(draft.finish(design.name + WITH_GRAVITY, list(lines), design.modes))
     return starts
 
 
