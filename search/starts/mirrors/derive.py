@@ -11,7 +11,7 @@ from gpcompile.runtime.digests import cached, digest, source_digest
 from gpcompile.runtime.tasks.brax.catalog import TASKS as BRAX_TASKS
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 from gpcompile.runtime.tasks.task import Task
-from gpcompile.search.starts.legs.probes import Probe, _probe_file
+from gpcompile.search.starts.legs.probes import probe_of
 from gpcompile.search.starts.mirrors.joints import find_planes
 from gpcompile.search.starts.mirrors.symmetry import Mirror, find_mirror
 from gpcompile.search.starts.mirrors.writing import write_start
@@ -45,21 +45,13 @@ def mirror_of(task: Task) -> Mirror:
     return cached(digest(fingerprint, source) if fingerprint else None, Mirror, lambda: _find(task))
 
 
-def _probe(task: Task, accepts: Any) -> Probe | None:
-    if task.name.startswith("playground:"):
-        from gpcompile.search.starts.legs.playground import probe_playground
-
-        return probe_playground(task, accepts)
-    return _probe_file(task) if task.scenario and accepts(task.scenario.model) else None
-
-
 def _find(task: Task) -> Mirror:
     def has_planes(model: Any) -> bool:
         return bool(find_planes(model))
 
     with working("Finding the symmetry"), mujoco_warnings(), np.errstate(all="ignore"):
         if task.name not in BRAX_TASKS:
-            probe = _probe(task, has_planes)
+            probe = probe_of(task, has_planes)
         elif task.feet >= 2:
             from gpcompile.search.starts.mirrors.brax import probe_brax  # which loads JAX
 
