@@ -48,6 +48,7 @@ class Derived(Struct, frozen=True):
     text: str
     modes: tuple[str, ...]
     is_gait: bool = False  # whether a few seconds show its worth
+    reaches: tuple[tuple[str, float], ...] = ()  # given only if its gains are guesses
 
 
 class Slopes(Struct, frozen=True):
@@ -185,7 +186,8 @@ def adapt_step_size(lineage: Lineage, objective: Objective, progress: float) -> 
         step = max(typical_step(covariance, steps), plan.exact_steps[1])
     elif lineage.probes:
         score, perturbed, deviation = np.mean(lineage.probes, axis=0)
-        shares = plan.derived_exploration if lineage.is_designed else plan.exploration
+        is_close = lineage.is_designed and not (lineage.start and lineage.start.reaches)
+        shares = plan.derived_exploration if is_close else plan.exploration
         bearable = plan.annealed(shares, progress) * objective.stake(score)
         bearable += plan.noise_allowance * deviation
         ratio = (bearable + 1e-12) / max(score - perturbed, 1e-12)

@@ -65,7 +65,9 @@ class Rivals:
     def _derived_frame(self, start: Derived) -> DerivedFrame:
         if start not in self._frames:
             law = parse_for(start.text, self.problem.interface)
-            self._frames[start] = DerivedFrame(self.problem.interface, law, start.modes)
+            self._frames[start] = DerivedFrame(
+                self.problem.interface, law, start.modes, dict(start.reaches)
+            )
         return self._frames[start]
 
     def read_start(self, start: Derived) -> tuple[Model, Floats]:
@@ -142,7 +144,7 @@ class Rivals:
 
     def _begin(self, starts: Sequence[Start]) -> list[Lineage]:
         lineages = []
-        for start in (Derived(x.name, x.text, x.modes, x.is_gait) for x in starts):
+        for start in (Derived(x.name, x.text, x.modes, x.is_gait, x.reaches) for x in starts):
             model, weights = self.read_start(start)
             if self._allows(self._derived_frame(start), model):
                 samples = self.watch(model, np.tile(weights, (_WATCHED, 1)), start=start)
