@@ -1,6 +1,6 @@
-"""An exported C controller on one of four robots, in a loop that never imports gpcompile.
+"""An exported C controller on one of five robots, in a loop that never imports gpcompile.
 
-python benchmarks/plain_mujoco.py CONTROLLER.c furuta|quadrotor|balancer|beam [--episodes 100]
+python benchmarks/plain_mujoco.py CONTROLLER.c furuta|quadrotor|balancer|beam|upkie
 
 Each robot's starts, sensors and conditions are restated here from its task file.
 `--times 10` plays ten times the episode's length.
@@ -18,6 +18,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 ROBOTS = Path(__file__).parents[1] / "examples/robots"
+UPKIE = Path(__file__).parent / "robots/upkie_description/urdf/upkie.urdf"
 PERIOD, LAST = 0.01, 300
 
 
@@ -74,35 +75,57 @@ class Balancer:
     """It must never fall, and over the last 3 s miss by under 0.05 m/s and 0.15 rad/s."""
 
     rest, calls = 0.0, 800
+    urdf = ROBOTS / "balancer.urdf"
+    height, lowest = 0.05, 0.0  # of the base at the start, and before it counts as fallen
+    tolerances = (0.05, 0.15)
 
     def __init__(self, rng):
-        spec = mujoco.MjSpec.from_file(str(ROBOTS / "balancer.urdf"))
+        spec = mujoco.MjSpec.from_file(str(self.urdf))
         spec.option.timestep = 0.002
-        spec.body("chassis").add_freejoint()
+        spec.worldbody.first_body().add_freejoint()
         for geom in spec.geoms:
             geom.contype, geom.conaffinity = 1, 0
         spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[1, 1, 1])
         for name in ("left_wheel", "right_wheel"):
             spec.add_actuator(target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+        self.add_servos(spec)
         self.model = model = spec.compile()
         weigh(model, rng, 0.85, 1.15)
         model.geom_friction *= rng.uniform(0.7, 1.2)
         self.data = mujoco.MjData(model)
-        self.data.qpos[2:7] = 0.05, *quaternion(0, rng.uniform(-0.15, 0.15), 0)
+        self.data.qpos[2:7] = self.height, *quaternion(0, rng.uniform(-0.15, 0.15), 0)
         self.bias, self.commands = rng.uniform(-0.03, 0.03), rng.uniform([-0.6, -1.5], [0.6, 1.5])
 
+    def add_servos(self, spec):
+        pass
+
     def sense(self, rng):
-        truth = [angles(self.data.qpos)[1] + self.bias, *self.data.qvel[4:]]
+        wheels = [self.data.joint(f"{side}_wheel").qvel[0] for side in ("left", "right")]
+        truth = [angles(self.data.qpos)[1] + self.bias, *self.data.qvel[4:6], *wheels]
         return [*rng.normal(truth, [0.003, 0.02, 0.02, 0.2, 0.2]), *self.commands]
 
     def error(self):
         qpos, qvel = self.data.qpos, self.data.qvel
         forward = Rotation.from_quat(qpos[3:7], scalar_first=True).inv().apply(qvel[:3].copy())[0]
-        fell = abs(angles(qpos)[1]) > 0.8
+        fell = abs(angles(qpos)[1]) > 0.8 or qpos[2] < self.lowest
         return np.full(2, np.inf) if fell else np.abs([forward, qvel[5]] - self.commands)
 
     def passes(self, errors):
-        return (errors[-LAST:].mean(axis=0) < [0.05, 0.15]).all()
+        return (errors[-LAST:].mean(axis=0) < self.tolerances).all()
+
+
+class Upkie(Balancer):
+    """It must never fall, and over the last 3 s miss by under 0.1 m/s and 0.2 rad/s."""
+
+    urdf = UPKIE
+    height, lowest = 0.558, 0.35
+    tolerances = (0.1, 0.2)
+
+    def add_servos(self, spec):
+        spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+        for name in ("left_hip", "left_knee", "right_hip", "right_knee"):
+            servo = spec.add_actuator(target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+            servo.set_to_position(kp=40, kv=1)
 
 
 class Beam:
@@ -177,7 +200,7 @@ class Controller:
 
 
 def play(robot, controller, rng, times=1):
-    """The error after each call, or None if the episode failed."""
+    """Return the error after each call, or None if the episode failed."""
     model, data, errors = robot.model, robot.data, []
     substeps = round(PERIOD / model.opt.timestep)
     on_their_way = [robot.rest] * rng.integers(substeps + 1)
@@ -196,7 +219,7 @@ def play(robot, controller, rng, times=1):
 
 
 def main() -> None:
-    robots = {kind.__name__.lower(): kind for kind in (Furuta, Quadrotor, Balancer, Beam)}
+    robots = {kind.__name__.lower(): kind for kind in (Furuta, Quadrotor, Balancer, Beam, Upkie)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("controller", type=Path)
     parser.add_argument("robot", choices=robots)
@@ -210,7 +233,9 @@ def main() -> None:
             passed += int(robot.passes(errors))
             lasts.append(errors[-LAST:].mean(axis=0))
     error = np.round(np.median(lasts, axis=0), 4).tolist() if lasts else None
-    print(json.dumps({"passed": passed, "lasted": len(lasts), "median_error": error}))
+    mean = np.round(np.mean(lasts, axis=0), 4).tolist() if lasts else None
+    counts = {"passed": passed, "lasted": len(lasts)}
+    print(json.dumps(counts | {"median_error": error, "mean_error": mean}))
 
 
 if __name__ == "__main__":

@@ -74,5 +74,5 @@ def on_native(model, substeps, states):
 
 
 def errors(results, truth):
-    """For each state, the largest error of any number, as a share of that number's spread."""
+    """Return each state's largest error of any number, over that number's standard deviation."""
     return (np.abs(results - truth) / (truth.std(axis=0) + 1e-2)).max(axis=1)

@@ -41,18 +41,20 @@ class _Parts(NamedTuple):
 
 
 def first_draft(model_path: Path, folder: Path, free: bool) -> str:
-    """The text of a task file for `folder`. With `free`, the base stands loose on a floor."""
+    """Return the text of a task file for `folder`. With `free`, the base is loose on a floor."""
     draft = read_model(model_path, free, free, None)
     draft.spec.option.timestep = timestep = timestep_for(draft, _PERIOD)
     model = draft.compile()
-    data, keyframe = mujoco.MjData(model), model.key(0).name if model.nkey else ""
+    data = mujoco.MjData(model)
+    keyframe = model.key(0).name if model.nkey else ""
     mujoco.mj_resetDataKeyframe(model, data, 0 if keyframe else -1)
     for joint in (k for k in range(model.njnt) if model.jnt_limited[k] and joint_unit(model, k)):
         room = _nudge(model, joint) * np.array([1, -1]) + model.jnt_range[joint]
         data.qpos[model.jnt_qposadr[joint]] = np.clip(data.qpos[model.jnt_qposadr[joint]], *room)
     mujoco.mj_forward(model, data)
     taken = {*actuator_names(model), "time", "miss", "motion", "reward"}
-    parts, names = _Parts({}, [], [], [], {}, {}, {}, taken), Quantities(model)
+    parts = _Parts({}, [], [], [], {}, {}, {}, taken)
+    names = Quantities(model)
     for joint in range(min(model.njnt, _MOST_JOINTS)):
         if model.jnt_type[joint] == _FREE:
             _free_body(parts, names, data, joint, lifted=free)
@@ -133,7 +135,8 @@ def _joint(parts: _Parts, names: Quantities, data: Any, joint: int) -> None:
     word, unit = label_of(model, "joint", joint), joint_unit(model, joint)
     position, speed = (names.spelling("joint", joint, part) for part in ("qpos", "qvel"))
     word = f"joint_{word}" if word[0].isdigit() else word
-    middle, nudge = data.qpos[model.jnt_qposadr[joint]], _nudge(model, joint)
+    middle = data.qpos[model.jnt_qposadr[joint]]
+    nudge = _nudge(model, joint)
     name = parts.observe(
         f"{word}_{'angle' if unit == 'rad' else 'position'}", _less(position, middle)
     )
@@ -185,7 +188,7 @@ def _largest(names: list[str]) -> str:
 
 
 def _actions(draft: Draft, model: Any, data: Any) -> dict[str, tuple[dict[str, Any], bool]]:
-    """Each with its keys, and whether those are a guess. None if the model's own will do."""
+    """Return each action's keys and whether they are a guess, or nothing if the model's will do."""
     if model.nu:
         limited = dict(zip(actuator_names(model), model.actuator_ctrllimited, strict=True))
         guess = {"low": -1, "high": 1}

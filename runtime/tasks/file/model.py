@@ -47,7 +47,7 @@ class Draft(NamedTuple):
 def read_model(
     path: Path, free: bool, floor: bool, self_collision: bool | None, looks: bool = False
 ) -> Draft:
-    """With `looks`, it keeps the meshes that are only drawn."""
+    """Read an MJCF or a URDF file. With `looks`, keep the meshes that are only drawn."""
     root = _xml(path)
     sources = _survey(path, root)
     if root.tag == "robot":
@@ -134,12 +134,14 @@ def _xml(path: Path) -> ElementTree.Element:
 def _survey(main: Path, root: ElementTree.Element) -> list[Path]:
     """Return the files that a model includes. Refuse a huge model, on which MuJoCo would hang."""
     read_xml = functools.cache(_xml)
-    files, assets = [main], {}
+    files = [main]
+    assets = {}
     bodies = elements = 0
     stack = [(root, main, 1)]  # each element with its file and its number of copies
     while stack:
         element, source, copies = stack.pop()
-        tag, name, inside = element.tag, element.get("file", ""), list(element)
+        tag, name = element.tag, element.get("file", "")
+        inside = list(element)
         if tag in ("replicate", "composite", "flexcomp"):
             counts = [int(x[:20]) for x in element.get("count", "").split() if x.isdecimal()]
             copies *= max(math.prod(counts), 1)

@@ -50,7 +50,8 @@ class Episode(NamedTuple):
 
 class MjxTask:
     def __init__(self, scenario: Scenario) -> None:
-        self.scenario, self.mj_model = scenario, _as_mjx_needs(scenario)
+        self.scenario = scenario
+        self.mj_model = _adapt_to_mjx(scenario)
         # The model must be made of real arrays, even if we are first called during a trace.
         with jax.ensure_compile_time_eval(), jax.enable_x64(False):
             try:
@@ -79,7 +80,8 @@ class MjxTask:
 
     def step(self, state: EnvState, action: jax.Array) -> tuple[EnvState, Outcome]:
         episode, setup = state.data, self.scenario.setup
-        physics, model = episode.physics, scaled(self.model, episode.factors)
+        physics = episode.physics
+        model = scaled(self.model, episode.factors)
         model = jittered(setup, model, episode.key, episode.parameters, episode.steps)
 
         def substep(physics: Physics, applied: jax.Array) -> Physics:
@@ -114,8 +116,8 @@ class MjxTask:
             if field != "touches":
                 return jnp.ravel(getattr(data, field))[index]
             contact = data._impl.contact
-            own = (jnp.array(self.mj_model.geom_bodyid)[contact.geom] == index).any(axis=1)
-            return jnp.float32((own & (contact.dist < contact.includemargin)).any())
+            involves = (jnp.array(self.mj_model.geom_bodyid)[contact.geom] == index).any(axis=1)
+            return jnp.float32((involves & (contact.dist < contact.includemargin)).any())
 
         drawn = episode.key, episode.parameters
         reading = evaluate_equations(
@@ -127,7 +129,7 @@ class MjxTask:
 
 
 def bring_up_to_date(model: Any, data: Any, fields: set[str]) -> Any:
-    """A step leaves positions and sensors one time step old. What is not read costs nothing."""
+    """Recompute the `fields` that are read, since a step leaves them one time step old."""
     if fields & {"sensordata", "touches"}:
         data = mjx.forward(model, data)
         if not data._impl.nefc:  # MJX then leaves out accelerometers and their like
@@ -138,7 +140,8 @@ def bring_up_to_date(model: Any, data: Any, fields: set[str]) -> Any:
     return data
 
 
-def _as_mjx_needs(scenario: Scenario) -> Any:
+def _adapt_to_mjx(scenario: Scenario) -> Any:
+    """Return a copy of the model without the pairs and sensors that cannot matter."""
     model = without_unreachable_pairs(scenario.model)
     # A sensor that nothing reads becomes a clock, so that MJX need not know its kind.
     read = np.searchsorted(model.sensor_adr, scenario.fields_read().get("sensordata", []), "right")

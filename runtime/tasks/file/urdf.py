@@ -104,7 +104,8 @@ def _check_expanded(robot: Element) -> None:
 
 def _read_joint(joint: Element) -> JointLimits:
     """Write out the range that the specification implies, and return the other limits."""
-    kind, limit = joint.get("type"), _child(joint, "limit")
+    kind = joint.get("type")
+    limit = _child(joint, "limit")
     if kind == "floating" and _child(joint, "parent").get("link") != "world":
         raise InputError("a floating joint needs a parent link that is called world.")
     lower, upper = _number(limit, "lower"), _number(limit, "upper")
@@ -181,7 +182,7 @@ def _child(parent: Element, tag: str) -> Element:
 
 
 def _find(name: str, folders: list[Path]) -> Path | None:
-    """A package is looked for from the model's folder upwards, under its own name or another."""
+    """Find a mesh's file. A package may lie in any folder above the model, under any name."""
     scheme, _, rest = name.replace("\\", "/").rpartition("://")
     candidates = [folder / rest for folder in folders]
     if scheme in ("package", "model"):

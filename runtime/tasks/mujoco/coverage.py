@@ -82,7 +82,7 @@ _DEFAULTS = """
 
 
 def ignored_parts(model: Any, backend: str, edited: Any = None) -> list[str]:
-    """What `backend` would leave out, in MJCF's words. Fields of `edited` replace the model's."""
+    """List what `backend` leaves out, in MJCF's words. Fields of `edited` replace the model's."""
     known = _SIMULATED[backend]
     parts = [*_options(model, known), *_elements(model, known, edited)]
     parts += [f"the model's {x}" for x in ("flex", "plugin") if getattr(model, f"n{x}") > 0]
@@ -125,10 +125,8 @@ def _elements(model: Any, known: set[str], edited: Any) -> Iterator[str]:
         kind, _, attribute = field.partition("_")
         if kind not in _ELEMENTS.keys() - skipped or field in known or _INERT.fullmatch(field):
             continue
-        values, usual = (
-            np.asarray(getattr(edited, field, getattr(model, field))),
-            getattr(_defaults(), field),
-        )
+        values = np.asarray(getattr(edited, field, getattr(model, field)))
+        usual = getattr(_defaults(), field)
         if values.size and np.size(usual):
             unusual = ~np.isclose(values, usual[-1]).reshape(len(values), -1).all(axis=1)
             for k in np.flatnonzero(unusual & _matters(model, field))[:1]:
@@ -143,7 +141,7 @@ def _matters(model: Any, field: str) -> Any:
 
 
 def _beyond_brax(model: Any) -> Iterator[str]:
-    """Fields that Brax's own three backends read, but not for every value."""
+    """Yield the values that Brax's own three backends mishandle in fields that they do read."""
     from brax.io import mjcf
 
     hinged = model.jnt_type >= mujoco.mjtJoint.mjJNT_SLIDE.value
@@ -165,6 +163,7 @@ def _beyond_brax(model: Any) -> Iterator[str]:
 
 
 def _label(model: Any, kind: str, index: Any) -> str:
-    noun, index = _ELEMENTS[kind], int(model.dof_jntid[index] if kind == "dof" else index)
+    noun = _ELEMENTS[kind]
+    index = int(model.dof_jntid[index] if kind == "dof" else index)
     name = mujoco.mj_id2name(model, getattr(mujoco.mjtObj, f"mjOBJ_{noun.upper()}"), index)
     return f"{noun} {name!r}" if name else f"{noun} {index}"

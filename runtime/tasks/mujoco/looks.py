@@ -7,7 +7,7 @@ import mujoco
 
 
 def drop_looks(spec: Any, is_kept: Callable[[str], bool]) -> None:
-    """Drops all textures and skins, and each mesh that moves nothing, unless its file is kept."""
+    """Drop all textures and skins, and each mesh that moves nothing, unless its file is kept."""
     for material in spec.materials:
         material.textures = [""] * len(material.textures)
     for light in spec.lights:
@@ -27,8 +27,9 @@ def drop_looks(spec: Any, is_kept: Callable[[str], bool]) -> None:
 
 
 def _is_idle(spec: Any, geom: Any, named: set[str]) -> bool:
-    """Whether it neither collides, nor weighs, nor feels a fluid, nor is spoken of."""
-    compiler, (first, last) = spec.compiler, spec.compiler.inertiagrouprange
+    """Return whether a geom has no contacts, mass or drag, and no pair or sensor names it."""
+    compiler = spec.compiler
+    first, last = compiler.inertiagrouprange
     weighs = (
         geom.parent.name != "world"
         and (geom.mass > 0 or (geom.mass != 0 and geom.density > 0))  # an unset mass is NaN

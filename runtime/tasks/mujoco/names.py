@@ -26,22 +26,25 @@ def as_word(name: str) -> str:
 
 
 def name_of(model: Any, kind: str, index: int) -> str:
-    """Empty if it has none."""
+    """Return a part's name as equations spell it, or "" if it has none."""
     found = mujoco.mj_id2name(model, getattr(mujoco.mjtObj, f"mjOBJ_{kind.upper()}"), index)
     return as_word(found or "")
 
 
 def label_of(model: Any, kind: str, index: int) -> str:
-    """One without a name is called as in joint_3."""
+    """Return a part's name, or else its kind and number, as in joint_3."""
     return name_of(model, kind, index) or f"{kind}_{index}"
 
 
 def actuator_names(model: Any) -> list[str]:
-    """One without a name takes that of what it drives, or else its number."""
-    own = [name_of(model, "actuator", k) for k in range(model.nu)]
-    names = [name or _driven(model, k) for k, name in enumerate(own)]
+    """Return each actuator's name, or else the name of what it drives, or else its number."""
+    given = [name_of(model, "actuator", k) for k in range(model.nu)]
+    names = [name or _driven(model, k) for k, name in enumerate(given)]
     counts = Counter(names)
-    return [own[k] or (x if x and counts[x] == 1 else f"actuator_{k}") for k, x in enumerate(names)]
+    return [
+        name if given[k] or (name and counts[name] == 1) else f"actuator_{k}"
+        for k, name in enumerate(names)
+    ]
 
 
 def part_names(model: Any) -> dict[str, list[str]]:
@@ -56,7 +59,7 @@ def _driven(model: Any, actuator: int) -> str:
 
 
 def joint_unit(model: Any, joint: int) -> str:
-    """Empty for a ball joint or a free one."""
+    """Return the unit of a joint's position, or "" for a ball joint or a free joint."""
     kinds = {int(mujoco.mjtJoint.mjJNT_SLIDE): "m", int(mujoco.mjtJoint.mjJNT_HINGE): "rad"}
     return kinds.get(int(model.jnt_type[joint]), "")
 
@@ -69,8 +72,9 @@ def are_position_servos(model: Any) -> Any:
 
 
 def ctrl_effect(model: Any, k: int) -> tuple[float, str]:
-    """What a ctrl of 1 is at its joint. The unit is empty unless it is a force or a target."""
-    gain, gear = float(model.actuator_gainprm[k, 0]), float(model.actuator_gear[k, 0])
+    """Return the force or target that a ctrl of 1 gives, and its unit, or "" if it is neither."""
+    gain = float(model.actuator_gainprm[k, 0])
+    gear = float(model.actuator_gear[k, 0])
     plain = (
         model.actuator_trntype[k] == int(mujoco.mjtTrn.mjTRN_JOINT)
         and model.actuator_gaintype[k] == int(mujoco.mjtGain.mjGAIN_FIXED)
@@ -90,7 +94,7 @@ def ctrl_effect(model: Any, k: int) -> tuple[float, str]:
 
 
 def joint_frame(model: Any, joint: int, field: str) -> str:
-    """In words, for the qpos or the qvel of a hinge or a slide."""
+    """Describe the axis and the zero of a hinge's or a slide's qpos or qvel."""
     way = "about" if joint_unit(model, joint) == "rad" else "along"
     axis = ", ".join(f"{x + 0:.3g}" for x in model.jnt_axis[joint].round(6))
     zero = f", and {model.qpos0[model.jnt_qposadr[joint]]:g} in the model's own pose"
@@ -98,7 +102,7 @@ def joint_frame(model: Any, joint: int, field: str) -> str:
 
 
 def sensor_unit(model: Any, sensor: int) -> str:
-    """Return "" where it has none, or one that depends on a gear or a tendon."""
+    """Return a sensor's unit, or "" if it has none or that depends on a gear or a tendon."""
     kind = _sensor_kind(model, sensor)
     if kind in ("jointpos", "jointvel"):
         return joint_unit(model, model.sensor_objid[sensor]) + "/s" * (kind == "jointvel")

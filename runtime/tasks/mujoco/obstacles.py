@@ -74,23 +74,26 @@ def _contact_obstacles(model: Any) -> Iterator[str]:
     if (count := np.count_nonzero(model.geom_contype | model.geom_conaffinity)) > _MOST_GEOMS:
         yield f"{count:,} geoms that collide (over {_MOST_GEOMS})"
         return
+    if _pair_obstacle(model):  # only then is the proof worth its time
+        yield from filter(None, [_pair_obstacle(without_unreachable_pairs(model))])
+
+
+def _pair_obstacle(model: Any) -> str:
+    """Return a pair of shapes that a kernel cannot take, or that there are too many, or ""."""
     flags = [x for x in ("nativeccd", "multiccd") if model.opt.disableflags & _flag(x)]
     contacts = operations = 0
-    for geoms, condim in contact_pairs(without_unreachable_pairs(model)):
+    for geoms, condim in contact_pairs(model):
         if (pair := _shapes(model, geoms)) in ("plane plane", "plane hfield"):
             continue
         if pair not in _PAIRS | _SEARCHED:
-            yield _collisions(pair)
-            return
+            return _collisions(pair)
         if pair in _SEARCHED and flags:
-            yield f"{_collisions(pair)} without {flags[0]}"
-            return
+            return f"{_collisions(pair)} without {flags[0]}"
         dofs = np.isin(model.dof_jntid, np.concatenate(joints_between(model, geoms))).sum()
         points, cost = (_PAIRS | _SEARCHED)[pair]
         contacts += points
         operations += cost + points * (100 + max(2 * condim - 2, 1) * dofs * (dofs + 20))
-    if operations > _MOST_OPERATIONS:
-        yield f"too many possible contacts ({contacts:,})"
+    return f"too many possible contacts ({contacts:,})" * bool(operations > _MOST_OPERATIONS)
 
 
 def xla_obstacle_of(model: Any) -> str:

@@ -16,7 +16,7 @@ from gpcompile.runtime.contact_pairs import contact_pairs
 
 MASK_BITS = 31
 _MOST_PAIRS = 2000  # that are looked at
-_MOST_BOXES, _MOST_BOXES_PER_PAIR = 10_000, 200  # about half a second in all
+_MOST_BOXES, _MOST_BOXES_PER_PAIR = 10_000, 200  # about a second in all
 # Limits are soft. With MuJoCo's default stiffness, an impact at 20 rad/s goes 0.15 rad past one.
 _ANGLE_SLACK, _SLIDE_SLACK = 0.35, 0.1  # rad and m
 _SOFTEST_LIMIT = 0.02, 1.0, 0.9  # MuJoCo's default time constant, damping ratio and impedance
@@ -36,11 +36,12 @@ class _Box(NamedTuple):
 
 def without_unreachable_pairs(model: Any) -> Any:
     """Return a copy whose collision masks leave out the pairs that provably never touch."""
-    pruned, data = copy.copy(model), mujoco.MjData(model)
+    pruned = copy.copy(model)
     pairs = [geoms for geoms, _ in contact_pairs(model)][model.npair :]
     if not 0 < len(pairs) <= _MOST_PAIRS:
         return pruned
     ranges = np.array([_range_of(model, joint) for joint in range(model.njnt)]).reshape(-1, 2)
+    data = mujoco.MjData(model)
     budget = min(_MOST_BOXES // len(pairs), _MOST_BOXES_PER_PAIR)
     kept = [geoms for geoms in pairs if not _is_apart(model, data, geoms, ranges, budget)]
     if len(kept) < len(pairs) and (masks := _masks_for(kept, model.ngeom)) is not None:
@@ -86,13 +87,15 @@ def _is_apart(model: Any, data: Any, geoms: list[int], ranges: NDArray[Any], bud
     """Return whether `budget` boxes prove that the geoms never come within their margin."""
     chains = joints_between(model, geoms)
     joints = np.array([*chains[0], *chains[1]], int)
-    kinds, roots = model.geom_type[geoms], model.body_rootid[model.geom_bodyid[geoms]]
+    kinds = model.geom_type[geoms]
+    roots = model.body_rootid[model.geom_bodyid[geoms]]
     has_moving_plane = any(kind == _PLANE and x for kind, x in zip(kinds, chains, strict=True))
     is_loose = (model.jnt_type[joints] == _FREE).any() or (model.body_mocapid[roots] >= 0).any()
     if is_loose or has_moving_plane or _HFIELD in kinds or (kinds == _PLANE).all():
         return False
     margin = model.geom_margin[geoms].sum() + np.abs(model.geom_gap[geoms]).sum()
-    is_scalar, ends = model.jnt_type[joints] != _BALL, np.zeros(6)
+    is_scalar = model.jnt_type[joints] != _BALL
+    ends = np.zeros(6)  # of the shortest segment between the geoms
     low, high = ranges[joints].T
     boxes = collections.deque([_Box((low + high) / 2, (high - low) / 2)])
     for _ in range(budget):
@@ -123,7 +126,8 @@ def _closing(
     Think of the joints as moving one by one from the geom inwards. Each axis is then still where
     `data` has it, and the geom has strayed by no more than the sum of the earlier moves.
     """
-    closing, strayed = [], 0.0
+    closing = []
+    strayed = 0.0
     for joint, half in zip(chain, halves, strict=True):
         offset = data.geom_xpos[geom] - data.xanchor[joint]
         axis = data.xaxis[joint] * (model.jnt_type[joint] != _BALL)
