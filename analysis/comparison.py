@@ -20,7 +20,7 @@ from gpcompile.runtime.judging.comparison import Loss, is_likelier, scores_of, s
 from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.judging.loop_losses import MARGIN_UNITS, loop_losses, loops_of, margin_text
 from gpcompile.runtime.judging.requirements import loop_compliance, met, passes
-from gpcompile.runtime.trajectories import as_table, followed
+from gpcompile.runtime.trajectories import as_table, replay_actor
 
 _WATCHED = 8  # episodes in which the actions are compared
 _STRESSED = 16  # episodes for each value of a margin
@@ -217,7 +217,7 @@ def find_largest_difference(judge: Judge, players: Sequence[Player]) -> Witness:
     ]
     seen = as_table(episodes)
     lengths = np.array([len(episode.rewards) for episode in episodes])
-    old, new = (guard(np, followed(act, seen), actions) for act in actors)
+    old, new = (guard(np, replay_actor(act, seen), actions) for act in actors)
     gaps = np.abs(new - old.astype(float)) * (np.arange(len(seen))[:, None] < lengths)[..., None]
     step, episode, k = at = np.unravel_index(gaps.argmax(), gaps.shape)
     largest, before, after = short_floats(np.array([gaps[at], old[at], new[at]]))

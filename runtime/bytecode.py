@@ -40,7 +40,10 @@ class Programs(NamedTuple):
 
 
 def constants_of(graph: Graph) -> list[float]:
-    """A "weight" is a constant that a search will fill in, and whose value is its number."""
+    """Return a graph's constants, in the order of its nodes.
+
+    A "weight" is a constant that a search will fill in, and whose value is its number.
+    """
     return [node.value for node in graph.nodes if node.op in ("const", WEIGHT)]
 
 
@@ -48,8 +51,8 @@ def encode(graphs: Sequence[Graph], observations: int) -> Programs:
     graphs = list(map(expanded, graphs))
     values = [constants_of(graph) for graph in graphs]
     constants = np.zeros((len(graphs), max(map(len, values))), np.float32)
-    for row, own in zip(constants, values, strict=True):
-        row[: len(own)] = own
+    for row, numbers in zip(constants, values, strict=True):
+        row[: len(numbers)] = numbers
     first_result = observations + constants.shape[1]
     code: list[int] = []
     known: dict[tuple[int, ...], int] = {}
@@ -61,18 +64,22 @@ def encode(graphs: Sequence[Graph], observations: int) -> Programs:
             code += instructions
         entries.append(known[instructions])
     registers = first_result + max(map(len, known)) // 4
-    table, cells = np.array(code, np.int32).reshape(-1, 4), max(x[-3] for x in known)
+    table = np.array(code, np.int32).reshape(-1, 4)
+    cells = max(instructions[-3] for instructions in known)
     return Programs(table, np.array(entries, np.int32), constants, registers, cells)
 
 
 def stops_of(programs: Programs) -> NDArray[np.intp]:
-    """For each policy, the place of its STOP."""
+    """Return the place of each policy's STOP."""
     stops = np.flatnonzero(programs.code[:, 0] == STOP)
     return stops[np.searchsorted(stops, programs.entries)]
 
 
 def check_programs(programs: Programs, observations: int, actions: int) -> None:
-    """Machine code trusts every index, so a wrong one must end here, whatever made it."""
+    """Refuse programs with an index out of range.
+
+    Machine code trusts every index, so a wrong one must end here, whatever made it.
+    """
     code, entries, constants, registers, cells = programs
     if not (
         observations + constants.shape[1] <= registers
@@ -97,8 +104,11 @@ class ProgramActor:
     """Policies in NumPy, one for each row of observations. It can be pickled."""
 
     def __init__(self, programs: Programs, policies: NDArray[np.intp], actions: int) -> None:
-        entries, stops = programs.entries[policies], stops_of(programs)[policies]
-        self.actions, self.cells, self.groups = actions, programs.cells, []
+        entries = programs.entries[policies]
+        stops = stops_of(programs)[policies]
+        self.actions = actions
+        self.cells = programs.cells
+        self.groups = []
         for entry in np.unique(entries):
             rows = np.flatnonzero(entries == entry)
             code = programs.code[entry : stops[rows[0]] + 1].tolist()
@@ -127,7 +137,8 @@ class ProgramActor:
                 missing = np.isnan(observations[rows][:, read]).any(axis=1)
                 actions, cells = np.hsplit(outputs[rows], [self.actions])
                 outputs[rows] = np.hstack(skipped(np, actions, cells, memory[rows], missing, since))
-        self.memories += [outputs[:, self.actions :]] if self.cells else []
+        if self.cells:
+            self.memories.append(outputs[:, self.actions :])
         return outputs[:, : self.actions]
 
 
@@ -157,7 +168,7 @@ def _decode(code: list[list[int]], actions: int) -> Graph:
 
 
 def settled(xp: Any, actions: Any, cells: Any, has_cells: Any = True) -> tuple[Any, Any]:
-    """What a STOP does."""
+    """Make every action NaN and every cell 0 where a call has failed, as a STOP does."""
     fails = has_cells & (xp.isnan(actions).any(axis=-1) | ~xp.isfinite(cells).all(axis=-1))
     return xp.where(fails[..., None], xp.nan, actions), xp.where(fails[..., None], 0, cells)
 
@@ -179,7 +190,9 @@ def _instructions(graph: Graph, first_constant: int, first_result: int) -> tuple
     code: list[int] = []
     where: list[int] = []
     cells: list[int] = []  # the node that each takes
-    constant, result, since = first_constant, first_result, 0
+    constant = first_constant
+    result = first_result
+    since = 0
     for op, args, value in graph.nodes:
         assert len(args) <= 2, "an instruction has room for two operands"
         if op == "input":

@@ -19,8 +19,10 @@ def make_cases(seeds: Seeds, values: Mapping[str, ArrayLike]) -> Cases:
     values have one more axis. A NaN leaves that value to the seed. Times are in seconds.
     """
     arrays = {name: np.asarray(value, np.float32) for name, value in values.items()}
-    widths = {name: x.shape[-1:] if name in START_FIELDS else () for name, x in arrays.items()}
-    shapes = [x.shape[: x.ndim - len(widths[name])] for name, x in arrays.items()]
+    widths = {
+        name: array.shape[-1:] if name in START_FIELDS else () for name, array in arrays.items()
+    }
+    shapes = [array.shape[: array.ndim - len(widths[name])] for name, array in arrays.items()]
     fields = [("seed", np.uint64), *((name, np.float32, widths[name]) for name in arrays)]
     cases = np.empty(np.broadcast_shapes(seeds.shape, *shapes), fields)
     for name, array in {"seed": seeds, **arrays}.items():
@@ -41,7 +43,7 @@ class Given(NamedTuple):
 
     def as_words(self) -> NDArray[np.uint32]:
         """Return all three side by side, as a kernel takes them."""
-        return np.concatenate([x.view(np.uint32) for x in self], axis=-1)
+        return np.concatenate([part.view(np.uint32) for part in self], axis=-1)
 
 
 class Inputs(NamedTuple):
@@ -56,7 +58,7 @@ class Inputs(NamedTuple):
 
     @property
     def drops(self) -> bool:
-        """Whether a reading can be missing. A NaN observation then means that, and no fault."""
+        """Tell whether a reading can be missing. A NaN observation is then no fault."""
         return any(key.endswith(".dropout") for key in self.parameters)
 
     def without_missing(self, xp: Any, observation: Any) -> Any:

@@ -38,7 +38,7 @@ def cache_folder() -> Path:
 
 
 def digest(*parts: object) -> str:
-    content = b"\0".join(x if isinstance(x, bytes) else repr(x).encode() for x in parts)
+    content = b"\0".join(part if isinstance(part, bytes) else repr(part).encode() for part in parts)
     return hashlib.sha256(content).hexdigest()[:32]
 
 
@@ -49,11 +49,11 @@ def source_digest(files: Iterable[Path]) -> str:
 @functools.cache
 def kernel_toolchain_digest() -> str:
     """Digest the code that turns a loaded task into a kernel, both ours and the libraries'."""
-    ours = {file for pattern in KERNEL_SOURCE for file in PACKAGE.glob(pattern)}
+    our_files = {file for pattern in KERNEL_SOURCE for file in PACKAGE.glob(pattern)}
     brax = Path(str(distribution("brax").locate_file("brax")))  # whose tasks people edit in place
-    theirs = [*brax.rglob("*.py"), *brax.glob("envs/assets/*.xml")]
+    brax_files = [*brax.rglob("*.py"), *brax.glob("envs/assets/*.xml")]
     libraries = ("brax", "jax", "jaxopt", "llvmlite", "mujoco", "mujoco-mjx", "numpy")
-    return digest(source_digest(ours), source_digest(theirs), *map(version, libraries))
+    return digest(source_digest(our_files), source_digest(brax_files), *map(version, libraries))
 
 
 @functools.cache
@@ -63,7 +63,10 @@ def toolchain_digest() -> str:
 
 
 def cached(key: str | None, kind: type[Kept], make: Callable[[], Kept]) -> Kept:
-    """For what only a slow import can tell. Without a key, nothing is kept."""
+    """Return what `make` gives, from the disk if it is there. Without a key, nothing is kept.
+
+    This is for what only a slow import can tell.
+    """
     if key is None:
         return make()
     path = cache_folder() / f"{digest(key, kind.__name__, kernel_toolchain_digest())}.json"

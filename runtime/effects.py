@@ -17,20 +17,20 @@ _EPISODES = 8
 
 class Effects:
     def __init__(self, visits: Visits, actions: Sequence[Signal]) -> None:
-        table, live = visits.table[:, :_EPISODES].swapaxes(0, 1), visits.live[:, :_EPISODES].T
-        self.rows, self.firsts, self.actions = (
-            table[live],
-            (live.cumsum(axis=1) == 1)[live],
-            actions,
-        )
-        self._sent = functools.lru_cache(maxsize=2)(self._replayed)
+        table = visits.table[:, :_EPISODES].swapaxes(0, 1)
+        live = visits.live[:, :_EPISODES].T
+        self.rows = table[live]
+        self.firsts = (live.cumsum(axis=1) == 1)[live]
+        self.actions = actions
+        self._sent = functools.lru_cache(maxsize=2)(self._replay)
 
     def between(self, before: Graph, after: Graph) -> float:
-        """The largest mean change of an action, as a share of its reach."""
+        """Return the largest mean change of an action, as a share of its half range."""
         return float(np.abs(self._sent(before) - self._sent(after)).mean(axis=0).max())
 
-    def _replayed(self, graph: Graph) -> Floats:
-        programs, kept = encode([graph], self.rows.shape[1]), np.ones_like(self.firsts)
+    def _replay(self, graph: Graph) -> Floats:
+        programs = encode([graph], self.rows.shape[1])
+        kept = np.ones_like(self.firsts)
         (raw,) = run_sequences(programs, self.rows, self.firsts, kept, len(self.actions))
-        reaches = [stretch_of(x)[0] or 1 for x in self.actions]
-        return np.asarray(guard(np, raw, self.actions) / reaches)
+        half_ranges = [stretch_of(action)[0] or 1 for action in self.actions]
+        return np.asarray(guard(np, raw, self.actions) / half_ranges)

@@ -17,7 +17,7 @@ def enclosed(document: object, version: int) -> bytes:
 
 
 def opened(stored: bytes) -> Envelope | None:
-    """None if it is damaged."""
+    """Return the envelope, or None if it is damaged."""
     try:
         envelope = msgspec.msgpack.decode(stored, type=Envelope)
     except (ValueError, RecursionError):

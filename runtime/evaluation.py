@@ -1,4 +1,4 @@
-"""Fresh episodes: the only source of a return that is reported."""
+"""Held-out episodes: the only source of a return that is reported."""
 
 import enum
 from collections.abc import Iterable, Sequence
@@ -32,7 +32,7 @@ def draw_seeds(rng: np.random.Generator, count: int) -> Seeds:
 
 
 def generator(seed: int, generation: int) -> np.random.Generator:
-    """One for each generation of a search, so that a checkpoint needs no generator's state."""
+    """Return a generation's own generator, so that a checkpoint needs no generator's state."""
     return np.random.default_rng([Stream.SEARCH, generation, seed])
 
 
@@ -43,7 +43,7 @@ def fresh_seeds(count: int, seed: int, stream: Stream) -> Seeds:
 def fresh_episodes(
     engine: Engine, players: Sequence[Player], episodes: int, seed: int, stream: Stream
 ) -> Rollouts:
-    """Whole episodes under the task's own reward, from the same starts for every player.
+    """Play whole episodes under the task's own reward, from the same starts for every player.
 
     An episode that diverged has no return of its own, and what it had earned would pay wherever
     steps cost. It gets the worst of: its player's other episodes; those of doing nothing and of
@@ -56,15 +56,17 @@ def fresh_episodes(
     ends = np.transpose([bounds_of(action) for action in engine.interface.actions])
     constants = [rests_of(engine.interface.actions), *np.where(np.abs(ends) < UNBOUNDED, ends, 0)]
     references = _play(engine, list(map(constant_graph, constants)), seeds)
-    own, known = (np.where(x.diverged, np.inf, x.returns) for x in (played, references))
-    floor = np.minimum(own.min(axis=1, keepdims=True), known.min())
+    returns, known = (
+        np.where(rollouts.diverged, np.inf, rollouts.returns) for rollouts in (played, references)
+    )
+    floor = np.minimum(returns.min(axis=1, keepdims=True), known.min())
     whole = played.returns * engine.episode_steps / np.maximum(played.lengths - 1, 1)
     charged = np.minimum(floor, np.minimum(played.returns, whole))
     return played.with_returns(np.where(played.diverged, charged, played.returns))
 
 
 def comparable_returns(rollouts: Rollouts) -> Floats:
-    """For ranking players against each other: no diverged episode is above any other's."""
+    """Return the returns for ranking players: no diverged episode is above any other episode."""
     return np.where(rollouts.diverged, rollouts.returns.min(), rollouts.returns)
 
 
@@ -77,7 +79,7 @@ def _play(engine: Engine, players: Sequence[Player], seeds: Seeds) -> Rollouts:
 
 
 def play_one(engine: Engine, player: Player, seeds: Seeds) -> Rollouts:
-    """Of an actor's episodes, few are held at a time."""
+    """Play one player. Of an actor's episodes, only a few are held in memory at a time."""
     if isinstance(player, Graph):
         return _play(engine, [player], seeds)
     parts = [seeds[part] for part in waves(len(seeds), _HELD)]
@@ -100,7 +102,7 @@ def idle_graph(interface: Interface) -> Graph:
 
 
 def roughness(rollouts: Rollouts, actions: Sequence[Signal]) -> Floats:
-    """For each episode: 0 if no action moves, and 1 if all go from bound to bound in every step."""
+    """Return 0 for an episode in which no action moves, up to 1 if all swing fully each step."""
     ranges = np.array([2 * stretch_of(action)[0] or 1 for action in actions])
     shares = np.nan_to_num(rollouts.changes / ranges).mean(axis=-1) / rollouts.lengths
     return np.asarray(np.minimum(shares, 1))

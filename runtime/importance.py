@@ -28,25 +28,31 @@ class Importance(NamedTuple):
 
 
 def importances(written: Written, values: Floats) -> dict[Term, Importance]:
-    """`values` are of every node."""
+    """Measure each term's importance from the `values` of every node."""
     measures = spreads_of(values), np.abs(values).mean(axis=0)
-    edges, found = [edge_shares(written.graph, x.tolist()) for x in measures], {}
+    edges = [edge_shares(written.graph, measure.tolist()) for measure in measures]
+    by_term = {}
     for term in written.terms:
-        varying, size = (_shares(term, x, written.graph) for x in edges)
-        mean, deviation = (own := values_of(term, values)).mean(), own.std()
+        varying, size = (_shares(term, edge, written.graph) for edge in edges)
+        term_values = values_of(term, values)
+        mean = term_values.mean()
+        deviation = term_values.std()
         is_steady = not term.is_number and deviation < _STEADY * abs(mean)
-        found[term] = Importance(varying, size, float(mean), bool(is_steady))
-    return found
+        by_term[term] = Importance(varying, size, float(mean), bool(is_steady))
+    return by_term
 
 
 def values_of(term: Term, values: Floats) -> Floats:
-    """From those of all nodes: with its sign, and over all of its uses."""
+    """Pick a term's values from those of all nodes, with its sign and over all of its uses."""
     return values[:, [node for _, node in term.edges]].ravel() * (-1 if term.negative else 1)
 
 
 def _shares(term: Term, edges: dict[Edge, Floats], graph: Graph) -> Floats:
     if term.edges[0][0] == WHOLE:
         node = term.edges[0][1]
-        ends = ((k, *graph.nodes[k].args * (graph.nodes[k].op == "tanh")) for k in graph.outputs)
-        return np.array([node in own for own in ends], float)
+        ends = [
+            (k, *graph.nodes[k].args) if graph.nodes[k].op == "tanh" else (k,)
+            for k in graph.outputs
+        ]
+        return np.array([node in end for end in ends], float)
     return np.asarray(np.minimum(sum(edges[edge] for edge in term.edges), 1))

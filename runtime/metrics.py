@@ -47,13 +47,13 @@ class Metrics:
             Metric("succeeded", "last"),  # ended at the goal
             Metric("diverged", "last"),  # the last step was not valid, and earned nothing
             Metric("touches", "sum", (feet,)),  # steps on the ground
-            Metric("limited", "sum", (len(actions),)),  # steps at a limit
+            Metric("limited", "sum", (len(actions),)),  # saturated steps
             Metric("changes", "sum", (len(actions),)),  # absolute changes
             *added,
         )
-        self.dtype = np.dtype([(x.name, float, x.shape) for x in self.declared])
-        sizes = [math.prod(x.shape) for x in self.declared]
-        self.reductions = np.repeat([x.reduction for x in self.declared], sizes)
+        self.dtype = np.dtype([(metric.name, float, metric.shape) for metric in self.declared])
+        sizes = [math.prod(metric.shape) for metric in self.declared]
+        self.reductions = np.repeat([metric.reduction for metric in self.declared], sizes)
         self.initial = np.select(
             [self.reductions == "max", self.reductions == "min"], [-np.inf, np.inf]
         )
@@ -94,7 +94,8 @@ class Metrics:
             "limited": at_limits(action, self.actions),
             "changes": xp.where(has_acted, xp.abs(action - last_action), 0),
         }
-        batch, columns = totals.shape[:-1], []
+        batch = totals.shape[:-1]
+        columns = []
         for name, _, shape in self.declared:
             value = xp.broadcast_to(xp.asarray(values[name], totals.dtype), batch + shape)
             columns.append(value.reshape(*batch, math.prod(shape)))

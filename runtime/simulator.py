@@ -53,6 +53,6 @@ class Simulator:
         return copy
 
     def wrapped(self, tag: str, **changes: Any) -> "Simulator":
-        """A simulator derived from this one. `tag` must say all that the changes depend on."""
+        """Return a simulator with these changes. `tag` must say all that they depend on."""
         fingerprint = self.fingerprint and f"{self.fingerprint}, {tag}"
         return dataclasses.replace(self, **changes).identified(fingerprint)

@@ -44,7 +44,7 @@ class Stepper(Protocol):
     def reset(self, cases: Cases, steps: int) -> NDArray[np.float32]: ...
 
     def restart(self, which: NDArray[np.intp], cases: Cases) -> NDArray[np.float32]:
-        """New episodes in these places, while the others go on. Gives their observations."""
+        """Start new episodes in these places, while the others go on. Return their observations."""
 
     def step(self, raw_action: NDArray[np.float32]) -> Step: ...
 
@@ -59,7 +59,7 @@ class Trajectory(NamedTuple):
 
     @property
     def readings(self) -> NDArray[np.float32]:
-        """The observations as the policy got them."""
+        """Return the observations as the policy got them."""
         return np.where(self.missing, np.float32(np.nan), self.observations)
 
     @property
@@ -75,13 +75,20 @@ class Trajectory(NamedTuple):
         return bool(self.metrics["diverged"])
 
 
+def reset_actor(act: Any) -> None:
+    """Clear an actor's memory, if it has any."""
+    if hasattr(act, "reset"):
+        act.reset()
+
+
 def play(
     stepper: Stepper, act: Actor | None, cases: Cases, steps: int, added: Any = None
 ) -> list[Trajectory]:
     """Play episodes to their end. Each action is the actor's plus `added[episode, step]`."""
-    if hasattr(act, "reset"):
-        act.reset()  # type: ignore[union-attr]
-    seen, raw_actions, rewards = [stepper.reset(cases, steps)], [], []
+    reset_actor(act)
+    seen = [stepper.reset(cases, steps)]
+    raw_actions = []
+    rewards = []
     for time in range(steps):
         with np.errstate(all="ignore"):  # infinities and NaN are values, which the guard handles
             action = 0 if act is None else act(seen[-1])
@@ -92,7 +99,9 @@ def play(
         rewards.append(step.rewards)
         if step.over.all():
             break
-    observations, actions, paid = np.array(seen), np.array(raw_actions), np.array(rewards, float)
+    observations = np.array(seen)
+    actions = np.array(raw_actions)
+    paid = np.array(rewards, float)
     # The NaN in which an episode diverged is no dropout.
     is_reading = (np.arange(len(seen))[:, None] < step.metrics["length"]) | ~step.diverged
     missing = np.isnan(observations) & is_reading[..., None]
@@ -111,14 +120,17 @@ def play(
 
 
 def as_table(episodes: Sequence[Trajectory]) -> NDArray[np.float32]:
-    """What was acted on, as [step, episode, n]. An episode that is over repeats its last."""
-    steps = np.arange(max(len(x.rewards) for x in episodes))
-    return np.stack([x.observations[steps.clip(max=len(x.rewards) - 1)] for x in episodes], axis=1)
+    """Stack what was acted on as [step, episode, n]. An episode that is over repeats its last."""
+    steps = np.arange(max(len(episode.rewards) for episode in episodes))
+    return np.stack(
+        [episode.observations[steps.clip(max=len(episode.rewards) - 1)] for episode in episodes],
+        axis=1,
+    )
 
 
-def followed(act: Actor, table: NDArray[np.float32]) -> NDArray[np.float32]:
-    """What an actor would have asked for, had it seen those episodes."""
-    getattr(act, "reset", list)()
+def replay_actor(act: Actor, table: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Return what an actor would have asked for, had it seen those episodes."""
+    reset_actor(act)
     with np.errstate(all="ignore"):
         return np.array([act(rows) for rows in table], np.float32)
 

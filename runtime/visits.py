@@ -13,7 +13,9 @@ from gpcompile.compiler.policy.interface import Signal, bounds_of, guard
 from gpcompile.runtime.bytecode import actor_of
 from gpcompile.runtime.trajectories import Trajectory, as_table
 
-_ROWS, _EPISODES = 4000, 32  # that show what a value does
+# The sample that shows what a value does.
+_ROWS = 4000
+_EPISODES = 32
 _SWING = 0.05  # of an action's range, in one call
 
 
@@ -23,17 +25,22 @@ class Visits(NamedTuple):
 
     @classmethod
     def of(cls, episodes: Sequence[Trajectory]) -> "Visits":
-        """An episode that diverged was absurd before that showed, so it counts only if all did."""
-        sound = [x for x in episodes if not x.diverged] or episodes
+        """Collect the calls of some episodes.
+
+        An episode that diverged was absurd before that showed, so it counts only if all did.
+        """
+        sound = [episode for episode in episodes if not episode.diverged] or episodes
         table = np.nan_to_num(as_table(sound), posinf=0, neginf=0)
-        return cls(table, np.arange(len(table))[:, None] < [len(x.rewards) for x in sound])
+        return cls(
+            table, np.arange(len(table))[:, None] < [len(episode.rewards) for episode in sound]
+        )
 
     @property
     def rows(self) -> NDArray[np.float32]:
         return self.table[self.live]
 
     def sampled(self) -> "Visits":
-        """Some of its calls, at random, since even steps might keep time with a gait."""
+        """Sample some of its calls, at random, since even steps might keep time with a gait."""
         live = self.live[:, :_EPISODES]
         chosen = np.random.default_rng(0).random(live.shape) * live.sum() <= _ROWS
         return Visits(self.table[:, :_EPISODES], live & chosen)
@@ -41,7 +48,10 @@ class Visits(NamedTuple):
 
 @np.errstate(all="ignore")
 def node_values(graph: Graph, visits: Visits, nodes: Sequence[int] | None = None) -> Floats:
-    """[live call, node], for these or for all. What is not finite counts as 0."""
+    """Return the values of these nodes, or of all, as [live call, node].
+
+    A value that is not finite becomes 0.
+    """
     wanted = range(len(graph.nodes)) if nodes is None else nodes
     act = actor_of(Graph(graph.nodes, (*graph.outputs, *wanted)), visits.table.shape[-1])
     if has_memory(graph):
@@ -52,20 +62,21 @@ def node_values(graph: Graph, visits: Visits, nodes: Sequence[int] | None = None
 
 
 def spreads_of(values: Floats) -> Floats:
-    """The mean absolute deviation of each column, which a rare spike does not decide."""
-    spreads = np.abs(values - values.mean(axis=0)).mean(axis=0)
-    return np.where(np.ptp(values, axis=0) > 0, spreads, 0)
+    """Return the mean absolute deviation of each column, which a rare spike does not decide."""
+    deviations = np.abs(values - values.mean(axis=0)).mean(axis=0)
+    return np.where(np.ptp(values, axis=0) > 0, deviations, 0)
 
 
 def reversals(episodes: Sequence[Trajectory], actions: Sequence[Signal]) -> list[float]:
-    """For each action, the share of calls in which a large change undoes the last large one."""
-    sent = [guard(np, x.actions, actions).astype(float) for x in episodes]
-    bounds, reached = np.array(list(map(bounds_of, actions))), np.ptp(np.vstack(sent), axis=0)
+    """Return each action's share of calls in which a large change undoes the last large one."""
+    sent = [guard(np, episode.actions, actions).astype(float) for episode in episodes]
+    bounds = np.array(list(map(bounds_of, actions)))
+    reached = np.ptp(np.vstack(sent), axis=0)
     ranges = np.where(np.abs(bounds).max(axis=1) < UNBOUNDED, np.ptp(bounds, axis=1), reached)
     counts = np.zeros(len(actions))
-    for own in sent:
-        for k, changes in enumerate(np.diff(own, axis=0).T):
+    for series in sent:
+        for k, changes in enumerate(np.diff(series, axis=0).T):
             counts[k] += np.count_nonzero(
                 np.diff(changes[np.abs(changes) > _SWING * ranges[k]] > 0)
             )
-    return [round(x, 3) for x in (counts / sum(map(len, sent))).tolist()]
+    return [round(share, 3) for share in (counts / sum(map(len, sent))).tolist()]

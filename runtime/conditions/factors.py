@@ -27,21 +27,24 @@ def subject_of(model: Any, substeps: int, names: dict[str, list[str]]) -> Subjec
         driven_by(model) @ (model.actuator_damping + model.actuator_dampingpoly.any(axis=1)) > 0
     )
     rubbing = joints_with(model.dof_frictionloss) & enabled("CONSTRAINT", "FRICTIONLOSS")
-    sliding = enabled("CONSTRAINT", "CONTACT") and any(x > 1 for _, x in contact_pairs(model))
-    found = {
+    sliding = enabled("CONSTRAINT", "CONTACT") and any(dim > 1 for _, dim in contact_pairs(model))
+    targets = {
         "mass": (names["body"], (model.body_mass > 0) & (model.body_weldid > 0), "no moving mass"),
         "damping": (names["joint"], damped & enabled("DAMPER"), "no damping at a joint"),
         "joint_friction": (names["joint"], rubbing, "no frictionloss at a joint"),
         "strength": (names["actuator"], np.full(model.nu, enabled("ACTUATION")), "no actuator"),
         "friction": ([""], np.array([sliding]), "no contacts with friction"),
     }
-    parts, idle, refusals = {}, {}, {}
-    for kind, (named, acts, lack) in found.items():
+    parts = {}
+    idle = {}
+    refusals = {}
+    for kind, (named, acts, lack) in targets.items():
         parts[kind] = named
         idle[kind] = list(itertools.compress(named, ~acts))
         if not acts.any():
             refusals[kind] = f"its model has {lack} for a factor to scale"
-    parts["added_mass"], idle["added_mass"] = parts["mass"], idle["mass"]
+    parts["added_mass"] = parts["mass"]
+    idle["added_mass"] = idle["mass"]
     if "mass" in refusals:
         refusals["added_mass"] = "its model has no moving mass"
     if not enabled("ACTUATION"):
@@ -64,7 +67,7 @@ def driven_by(model: Any, kind: str = "joint") -> Any:
 
 
 def free_dof(model: Any) -> int | None:
-    """The first of the first free joint."""
+    """Return the first degree of freedom of the first free joint."""
     free = np.flatnonzero(model.jnt_type == int(mujoco.mjtJoint.mjJNT_FREE))
     return int(model.jnt_dofadr[free[0]]) if len(free) else None
 
@@ -101,13 +104,13 @@ def multipliers(xp: Any, setup: Setup, model: Any, parameters: Any) -> dict[str,
             driven = driven_by(model, kind)
             driven[~driven.any(axis=1)] = True
             fields[field] = ((np.float32(driven) @ drawn["strength"]) / driven.sum(axis=1))[:, None]
-    return {field: x for field, x in fields.items() if getattr(model, field).any()}
+    return {field: factor for field, factor in fields.items() if getattr(model, field).any()}
 
 
 def varied_model(model: Any, setup: Setup, parameters: Any) -> Any:
     """Return the model of one episode, for MuJoCo's C engine. Under jitter it is a copy too."""
     kinds = setup.places.keys() & {*FACTORS, "added_mass", "jitter"}
-    if all((setup.value(np, x, parameters) == (x in FACTORS)).all() for x in kinds):
+    if all((setup.value(np, kind, parameters) == (kind in FACTORS)).all() for kind in kinds):
         return model
     fields = multipliers(np, setup, model, parameters)
     varied = copy.copy(model)

@@ -15,11 +15,13 @@ from gpcompile.runtime.conditions.setup import Setup
 
 def drawn_factors(setup: Setup, model: Any, parameters: jax.Array) -> dict[str, jax.Array]:
     fields = multipliers(jnp, setup, model, parameters)
-    return fields | _derived(model, fields["body_mass"]) if "body_mass" in fields else fields
+    return fields | _derive_factors(model, fields["body_mass"]) if "body_mass" in fields else fields
 
 
 def scaled(model: Any, factors: dict[str, jax.Array]) -> Any:
-    return model.replace(**{x: getattr(model, x) * factor for x, factor in factors.items()})
+    return model.replace(
+        **{field: getattr(model, field) * factor for field, factor in factors.items()}
+    )
 
 
 def jittered(setup: Setup, model: Any, key: jax.Array, parameters: jax.Array, steps: Any) -> Any:
@@ -59,8 +61,10 @@ def delayed_steps(
     return jax.lax.scan(substep, (physics, jnp.float32(0)), length=setup.substeps)[0][0], queue
 
 
-def _derived(model: Any, factors: jax.Array) -> dict[str, jax.Array]:
-    """What mj_setConst does, which MJX lacks, as ratios to the model's own values.
+def _derive_factors(model: Any, factors: jax.Array) -> dict[str, jax.Array]:
+    """Return what mj_setConst derives from the masses, as ratios to the model's own values.
+
+    MJX lacks that function.
 
     Constraints are as soft as the inverse inertia that they meet in the model's first pose.
     """
@@ -69,7 +73,9 @@ def _derived(model: Any, factors: jax.Array) -> dict[str, jax.Array]:
     def inverse_inertias(xp: Any, solve: Any, factors: Any) -> dict[str, Any]:
         root = xp.linalg.cholesky(fixed + xp.tensordot(factors, inertias, 1))
         rows = {
-            x: xp.square(solve(root, own.T)).sum(axis=0) for x, own in jacobians.items() if len(own)
+            name: xp.square(solve(root, jacobian.T)).sum(axis=0)
+            for name, jacobian in jacobians.items()
+            if len(jacobian)
         }
         # The three axes of a body, of a ball joint and of each half of a free joint share theirs.
         rows["body"] = rows["body"].reshape(-1, 2, 3).sum(axis=2)
@@ -80,9 +86,9 @@ def _derived(model: Any, factors: jax.Array) -> dict[str, jax.Array]:
     lower = lambda a, b: jax.scipy.linalg.solve_triangular(a, jnp.float32(b), lower=True)  # noqa: E731
     ratios = {
         f"{name}_invweight0": jnp.where(
-            nominal[name] > 1e-12, own / np.maximum(nominal[name], 1e-12), 1
+            nominal[name] > 1e-12, inverse / np.maximum(nominal[name], 1e-12), 1
         )
-        for name, own in inverse_inertias(jnp, lower, factors).items()
+        for name, inverse in inverse_inertias(jnp, lower, factors).items()
     }
     below = np.eye(model.nbody)
     for body in range(model.nbody - 1, 0, -1):
@@ -97,7 +103,7 @@ def _alike_dofs(model: Any) -> Any:
 
 
 def _at_first_pose(model: Any) -> tuple[Any, Any, dict[str, Any]]:
-    """Each body's share of the mass matrix, what is left of it, and the Jacobians that matter."""
+    """Return each body's share of the mass matrix, the rest of it, and the Jacobians needed."""
     (model := copy.copy(model)).opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONSTRAINT)
     mujoco.mj_fwdPosition(model, data := mujoco.MjData(model))
     bodies, whole = np.zeros((model.nbody, 2, 3, model.nv)), np.zeros((model.nv, model.nv))

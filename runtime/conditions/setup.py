@@ -26,7 +26,7 @@ _LONGEST_DELAY = 32  # periods, for an episode that is given its delay
 _PUSH_SECONDS = 2.0  # between pushes, unless a condition says
 _NOUNS = {"mass": "body", "damping": "joint", "joint_friction": "joint", "strength": "actuator"}
 _NOUNS["added_mass"] = "body"
-_EARLY = 0.05  # of a period: a slow sensor's reading may come so early, lest rounding delay it
+_EARLY = 0.05  # of a period: a slow sensor may read so early, so that rounding cannot delay it
 
 
 class Subject(Struct, frozen=True):
@@ -74,7 +74,8 @@ class Setup(NamedTuple):
 
     def measure(self, xp: Any, key: Any, parameters: Any, steps: Any, truth: Any) -> Any:
         """Return what the sensors read of the `truth` after so many control steps."""
-        seen, size = truth, truth.shape[-1]
+        seen = truth
+        size = truth.shape[-1]
         if "bias" in self.places:
             seen = seen + self.value(xp, "bias", parameters)
         if "noise" in self.places:
@@ -88,7 +89,7 @@ class Setup(NamedTuple):
 
     @property
     def sensor_cells(self) -> int:
-        """The size of the sensors' memory: their last readings, then the calls missed in a row."""
+        """Return the size of the sensors' memory: last readings, then calls missed in a row."""
         return len(self.holds) * (2 if self.inputs.drops else "every" in self.places)
 
     def renew(
@@ -100,7 +101,8 @@ class Setup(NamedTuple):
         """
         if not self.sensor_cells:
             return measured, memory
-        size, calls = len(self.holds), xp.asarray(steps).astype(xp.int32).astype(xp.float32)
+        size = len(self.holds)
+        calls = xp.asarray(steps).astype(xp.int32).astype(xp.float32)
         due = xp.ones(measured.shape, bool)
         if "every" in self.places:
             share = self.period / xp.maximum(self.value(xp, "every", parameters), self.period)
@@ -159,7 +161,7 @@ def _streams(kind: str, count: int) -> Any:
 
 
 def is_neutral(condition: Condition) -> bool:
-    """Such as a delay of 0, with which a file turns one off."""
+    """Tell whether a condition changes nothing, as a delay of 0 with which a file turns it off."""
     return condition.low == condition.high == (condition.kind in FACTORS)
 
 
@@ -175,40 +177,52 @@ def make_setup(
     Every part of the `givable` kinds becomes a parameter, even if no condition varies it.
     """
     givable = {*givable, *subject.givable}
-    parts = subject.parts | {x: list(names_of(interface.observations)) for x in OF_SENSORS}
+    parts = subject.parts | {
+        sensor: list(names_of(interface.observations)) for sensor in OF_SENSORS
+    }
     period = interface.period or 0
     timestep = period / subject.substeps
-    active = {x.kind for x in conditions if not is_neutral(x)} | givable
-    keys, places, columns, table = list[str](), dict[str, Any](), dict[str, list[int]](), []
+    active = {condition.kind for condition in conditions if not is_neutral(condition)} | givable
+    keys = list[str]()
+    places = dict[str, Any]()
+    columns = dict[str, list[int]]()
+    table = []
     for kind in sorted(active, key=KINDS.index):
         names = parts.get(kind, [""])
         ends = np.full((2, len(names)), kind in FACTORS, np.float32)
         chosen = {kind: ~np.isin(names, subject.idle.get(kind, []))}  # the parts, by key
         varies = np.zeros(len(names), bool)
         if kind in givable:
-            varies |= _chosen(subject, Condition(kind, 0, 0), names)
-        for condition in (x for x in conditions if x.kind == kind):
+            varies |= _choose_parts(subject, Condition(kind, 0, 0), names)
+        for condition in conditions:
+            if condition.kind != kind:
+                continue
             span = condition.low, condition.high
             if kind == "delay":
                 span = _time_steps(condition, timestep, steps * subject.substeps)
-            chosen[condition.key] = _chosen(subject, condition, names)
+            chosen[condition.key] = _choose_parts(subject, condition, names)
             _check_timing(condition, period)
             ends[:, chosen[condition.key]] = np.array(span)[:, None]
             varies |= chosen[condition.key] & (not is_neutral(condition))
         places[kind] = np.where(varies, len(keys) + np.cumsum(varies) - 1, -1)
-        columns |= {key: places[kind][x].tolist() for key, x in chosen.items() if varies[x].all()}
+        columns |= {
+            key: places[kind][mask].tolist() for key, mask in chosen.items() if varies[mask].all()
+        }
         keys += (Condition(kind, 0, 0, name).key for name in itertools.compress(names, varies))
         table += list(np.vstack([ends, _streams(kind, len(names))]).T[varies])
     if subject.commands:
         places["command"] = len(keys) + np.arange(len(subject.commands))
         keys += (f"{name}.command" for name in subject.commands)
-        table += [np.r_[x, COMMAND_STREAM + k] for k, x in enumerate(subject.commands.values())]
+        table += [
+            np.r_[command, COMMAND_STREAM + k]
+            for k, command in enumerate(subject.commands.values())
+        ]
     columns = {key: [place] for place, key in enumerate(keys)} | columns
     low, high, streams = np.reshape(table, (-1, 3)).T
     longest = drawn = math.floor(high[0]) if "delay" in active else 0  # it comes first
     if "delay" in givable:
         longest = min(max(_LONGEST_DELAY * subject.substeps, 2 * drawn), steps * subject.substeps)
-    holds = tuple(x.hold for x in interface.observations)
+    holds = tuple(observation.hold for observation in interface.observations)
     return Setup(
         identity=repr((conditions, sorted(givable), *([holds] if "dropout" in active else []))),
         substeps=subject.substeps,
@@ -246,7 +260,14 @@ def _check_timing(condition: Condition, period: float) -> None:
 def _push_steps(conditions: Sequence[Condition], period: float, episode: int) -> int:
     """Return the control steps from one push to the next."""
     usual = Condition("push", 0, 0, every=min(_PUSH_SECONDS, episode * period / 2))
-    push = next((x for x in conditions if x.kind == "push" and not is_neutral(x)), usual)
+    push = next(
+        (
+            condition
+            for condition in conditions
+            if condition.kind == "push" and not is_neutral(condition)
+        ),
+        usual,
+    )
     steps = max(1, round(push.every / period))
     if steps >= episode and push is not usual:
         raise refusal(
@@ -257,7 +278,7 @@ def _push_steps(conditions: Sequence[Condition], period: float, episode: int) ->
     return steps
 
 
-def _chosen(subject: Subject, condition: Condition, names: list[str]) -> Any:
+def _choose_parts(subject: Subject, condition: Condition, names: list[str]) -> Any:
     kind, part = condition.kind, condition.part
     if kind in subject.refusals:
         raise refusal(condition, f"this task cannot take it, since {subject.refusals[kind]}.")
@@ -276,7 +297,7 @@ def _chosen(subject: Subject, condition: Condition, names: list[str]) -> Any:
 
 
 def _time_steps(delay: Condition, timestep: float, episode: int) -> tuple[float, float]:
-    """Ends between which the whole part of a draw is even among the delay's whole time steps."""
+    """Return two ends, between which a draw's whole part is even among the delay's time steps."""
     least, most = math.ceil(delay.low / timestep - 1e-4), math.floor(delay.high / timestep + 1e-4)
     if most > episode:
         raise refusal(

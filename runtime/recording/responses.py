@@ -6,7 +6,7 @@ import numpy as np
 
 from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.tasks.task import Task
-from gpcompile.runtime.trajectories import Actor, Cases, Trajectory, play
+from gpcompile.runtime.trajectories import Actor, Cases, Trajectory, play, reset_actor
 
 _WATCHED = ("signal", "goal", "band")
 
@@ -36,8 +36,7 @@ def record_responses(task: Task, engine: Engine, act: Actor, cases: Cases) -> Re
         note_signals()
         return act(observations)
 
-    if hasattr(act, "reset"):
-        act.reset()
+    reset_actor(act)
     with mujoco_warnings():
         episodes = play(stepper, act_and_record, cases, task.episode_steps)
     note_signals()

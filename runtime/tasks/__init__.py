@@ -37,7 +37,10 @@ def kind_of(name: str) -> TaskKind | None:
 
 
 def canonical(name: PathLike) -> str:
-    """Letter case matters only in a path, a class or an ID."""
+    """Return a task's name in its one spelling.
+
+    Letter case matters only in a path, a class or an ID.
+    """
     name = os.fspath(name)
     return next(filter(None, (kind.canonical(name) for kind in KINDS)), name)
 
@@ -57,7 +60,7 @@ def resolve(
     trust: bool = True,
     conditions: Sequence[Condition] = (),
 ) -> Task:
-    """A task on its default backend or another. A user's own is read afresh each time.
+    """Load a task on its default backend or another. A user's own is read afresh each time.
 
     `trust` is false for a name that only a data file gave. Its code then runs only if this user
     has run the very same files before. `conditions` override the task's own.
@@ -79,31 +82,34 @@ def with_conditions(task: Task, conditions: Sequence[Condition]) -> Task:
 
 
 def is_normalised(name: str) -> bool:
-    """Whether -1 to 1 stands for a motor's whole range. It runs no code to find out."""
+    """Tell whether -1 to 1 stands for a motor's whole range. It runs no code to find out."""
     return kind_of(name) is brax.KIND
 
 
 def task_of(
-    own: Interface | None,
+    interface: Interface | None,
     name: PathLike | None = None,
     backend: str | None = None,
     *,
     trust: bool = False,
     conditions: ConditionSource | None = None,
 ) -> Task:
-    """The task to run a policy on: the one that the caller names, or else its own.
+    """Return the task to run a policy on: the one that the caller names, or else its own.
 
     On its own task, it meets the conditions that it was given, unless the caller gives others.
     """
-    own = own or Interface(observations=(), actions=())
-    wanted = canonical(name) if name else own.task
+    interface = interface or Interface(observations=(), actions=())
+    wanted = canonical(name) if name else interface.task
     if wanted is None:
         raise InputError("the policy names no task. Give one with --task.")
-    same = is_same_task(wanted, own.task)
-    given = own.conditions * same if conditions is None else read_conditions(conditions)
+    same = is_same_task(wanted, interface.task)
+    if conditions is None:
+        chosen = interface.conditions if same else ()
+    else:
+        chosen = read_conditions(conditions)
     with lines_in(conditions):
-        backend = backend or (own.backend if same else None)
-        return resolve(wanted, backend, trust=trust or bool(name), conditions=given)
+        backend = backend or (interface.backend if same else None)
+        return resolve(wanted, backend, trust=trust or bool(name), conditions=chosen)
 
 
 def is_same_task(name: str, other: str | None) -> bool:
@@ -114,8 +120,10 @@ def is_same_task(name: str, other: str | None) -> bool:
 
 def with_evidence_checked(policy: Policy) -> Policy:
     """Mark the files of the policy's task that were edited since its evidence was measured."""
-    name, evidence = str(policy.interface.task), policy.evidence
-    kind, backend = kind_of(name), policy.interface.backend
+    name = str(policy.interface.task)
+    evidence = policy.evidence
+    kind = kind_of(name)
+    backend = policy.interface.backend
     if kind is brax.KIND and backend not in (None, *BACKENDS):
         raise unknown("backend", str(backend), TASKS[canonical(name)].periods)
     folder = kind.folder(name) if kind and kind.folder else None

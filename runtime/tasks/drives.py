@@ -20,16 +20,16 @@ class Drive(NamedTuple):
         ends = sorted(gain * end + offset for end in (self.low, self.high))
         return Drive(gain * self.gain, gain * self.offset + offset, *ends)
 
-    def clipped(self, low: float, high: float) -> "Drive":
+    def clip(self, low: float, high: float) -> "Drive":
         return Drive(self.gain, self.offset, *np.clip((self.low, self.high), low, high).tolist())
 
     def reach(self) -> list[float]:
-        """The actions between which the command still changes."""
+        """Return the actions between which the command still changes."""
         return sorted(float(f"{(end - self.offset) / self.gain:.6g}") + 0 for end in self[2:])
 
 
 def drive_of(g: ScalarGraph, node: int) -> Drive | None:
-    """None unless the node is a gain, an offset and a clip of a single leaf."""
+    """Return the node as a gain, an offset and a clip of a single leaf, or else None."""
     op, _, args, _ = g.nodes[node]
     if op in ("action", "slot"):
         return Drive()
@@ -45,7 +45,7 @@ def drive_of(g: ScalarGraph, node: int) -> Drive | None:
         case "mul":
             return inner.scaled(constant, 0)
         case "min":
-            return inner.clipped(-math.inf, constant)
+            return inner.clip(-math.inf, constant)
         case "max":
-            return inner.clipped(constant, math.inf)
+            return inner.clip(constant, math.inf)
     return None

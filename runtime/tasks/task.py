@@ -100,7 +100,7 @@ class Task:
 
     @property
     def scenario(self) -> Any:
-        """The Scenario of a task file, or None for another kind of task."""
+        """Return the Scenario of a task file, or None for another kind of task."""
         return self.mujoco.scenario if self.mujoco else None
 
     @property
@@ -117,8 +117,8 @@ class Task:
             raise refusal(first, f"{self.name} takes no conditions.")
         subject = self.varying.subject()
         setup = make_setup(subject, self.interface, self.episode_steps, conditions, givable)
-        active = {x.kind for x in conditions if not is_neutral(x)}
-        held = tuple(x for x in conditions if x.kind in active)
+        active = {condition.kind for condition in conditions if not is_neutral(condition)}
+        held = tuple(condition for condition in conditions if condition.kind in active)
         task = dataclasses.replace(self, conditions=held, setup=setup, **self.varying.under(setup))
         simulator = task.simulator and task.simulator.wrapped(setup.identity, inputs=setup.inputs)
         return dataclasses.replace(task, simulator=simulator)
@@ -132,9 +132,10 @@ class Task:
         if self.varying is None and not kinds:
             return self
         wide = self.under(self.conditions, kinds)
-        ours, theirs = self.setup, wide.setup
-        has_all = set(theirs.inputs.parameters) <= set(ours.inputs.parameters)
-        return self if has_all and theirs.history <= ours.history else wide
+        old = self.setup
+        new = wide.setup
+        has_all = set(new.inputs.parameters) <= set(old.inputs.parameters)
+        return self if has_all and new.history <= old.history else wide
 
 
 class TaskKind(NamedTuple):

@@ -32,7 +32,10 @@ class Sources:
     """The files that a task runs or reads while it loads. It is also an import hook."""
 
     def __init__(self, task: str, folder: Path, trust: bool, named: Collection[str]) -> None:
-        self.task, self.folder, self.trust, self.named = task, folder.absolute(), trust, named
+        self.task = task
+        self.folder = folder.absolute()
+        self.trust = trust
+        self.named = named
         self.paths: set[Path] = set()
 
     def admit(self, path: Path, content: bytes) -> None:
@@ -62,11 +65,15 @@ class Sources:
         return path.is_relative_to(self.folder) and not str(path).startswith(installed)
 
     def digests(self) -> dict[str, str]:
-        paths = sorted(x for x in self.paths if x.suffix != ".pyc" and os.path.isfile(x))
+        paths = sorted(
+            path for path in self.paths if path.suffix != ".pyc" and os.path.isfile(path)
+        )
         return {path.relative_to(self.folder).as_posix(): file_digest(path) for path in paths}
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        others = (x.find_spec(name, path, target) for x in sys.meta_path if x is not self)
+        others = (
+            finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self
+        )
         spec = next(filter(None, others), None)
         if spec is None or not spec.has_location:
             return spec
@@ -90,7 +97,7 @@ class _FromSource(importlib.machinery.SourceFileLoader):
 def running_code(
     task: str, folder: Path, trust: bool, named: Collection[str] = ()
 ) -> Iterator[Sources]:
-    """`named` are modules that need trust wherever they lie."""
+    """Watch the files that a task's code runs and reads. `named` modules need trust anywhere."""
     while _imported:  # they may have been edited, or belong to another folder
         sys.modules.pop(_imported.pop(), None)
     importlib.invalidate_caches()
@@ -107,12 +114,12 @@ def running_code(
 
 
 def imported_modules() -> set[str]:
-    """Those that the last task took from its folder."""
+    """Return the modules that the last task took from its folder."""
     return set(_imported)
 
 
 def file_digest(path: Path) -> str:
-    """Line endings do not count, since git changes them."""
+    """Digest a file without regard to its line endings, since git changes them."""
     hashed = hashlib.sha256()
     with contextlib.suppress(OSError), path.open(encoding="latin-1") as file:
         while part := file.read(2**20):

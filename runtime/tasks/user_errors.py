@@ -27,12 +27,19 @@ class user_code:
 
 def _message(task: str, error: BaseException) -> str:
     if isinstance(error, SyntaxError) and error.filename:
-        place, source, said = f"{error.filename}, line {error.lineno}", error.text, error.msg
+        place = f"{error.filename}, line {error.lineno}"
+        source = error.text
+        said = error.msg
     else:
         frames = traceback.extract_tb(error.__traceback__)
-        theirs = [x for x in frames if not x.filename.startswith((str(PACKAGE), "<", *LIBRARIES))]
-        frame = (theirs or frames)[-1]
-        place, source = f"{frame.filename}, line {frame.lineno}, in {frame.name}", frame.line
+        user_frames = [
+            entry
+            for entry in frames
+            if not entry.filename.startswith((str(PACKAGE), "<", *LIBRARIES))
+        ]
+        frame = (user_frames or frames)[-1]
+        place = f"{frame.filename}, line {frame.lineno}, in {frame.name}"
+        source = frame.line
         # JAX goes on for a page about where a traced value came from.
         said = str(error).partition("\nThe error occurred while tracing")[0].strip()
     quoted = f"\n    {source.strip()}" if source else ""

@@ -11,7 +11,7 @@ from gpcompile.runtime.bytecode import actor_of
 from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.evaluation import Stream, comparable_returns, draw_seeds, fresh_episodes
 from gpcompile.runtime.tasks.task import Task
-from gpcompile.runtime.trajectories import Actor, Trajectory, as_table, followed
+from gpcompile.runtime.trajectories import Actor, Trajectory, as_table, replay_actor
 from gpcompile.search.champion import diverged_error
 from gpcompile.search.distillation.least_squares import Demonstrations, Regression
 from gpcompile.search.distillation.structure import Student
@@ -84,7 +84,7 @@ def imitate(
 def _label(task: Task, teacher: Actor, episodes: Sequence[Trajectory]) -> Demonstrations:
     seen = as_table(episodes)
     actions = task.interface.actions
-    labels = guard(np, followed(teacher, seen), actions)
+    labels = guard(np, replay_actor(teacher, seen), actions)
     lengths = np.array([0 if episode.diverged else len(episode.rewards) for episode in episodes])
     if not lengths.any():
         raise diverged_error(task)

@@ -222,7 +222,8 @@ class _Fitter:
             return False
         outliers = np.zeros_like(self.rows)
         outliers[self.rows] = ~kept
-        self.rows, self.features = self.rows & ~outliers, self.features.cut_at(outliers)
+        self.rows = self.rows & ~outliers
+        self.features = self.features.cut_at(outliers)
         return True
 
     def _choose(self, taus: Sequence[float], integrates: bool) -> _ActionFit:

@@ -102,7 +102,8 @@ class Features:
 
         parts = [np.ones((len(self.values), 1)), self.values]
         parts += [self.rates] if self.has_memory else []
-        for share in (self.period / (tau + self.period) for tau in taus):
+        for tau in taus:
+            share = self.period / (tau + self.period)
             parts.append(lfilter([share], [1, share - 1], self.rates, axis=0))
         parts += [self.period * self.values.cumsum(axis=0)] if integrates else []
         return np.hstack(parts)

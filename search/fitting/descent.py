@@ -48,7 +48,8 @@ class Descent:
         is_settled = self._sized_for is not None and (self._sized_for < 3 * variances).all()
         kept = ~slopes.find_erratic()
         if is_settled and not kept.all() and kept.sum() >= _FEWEST_WINDOWS:
-            self.objective, self.estimate = self.objective.take(kept), self.estimate.take(kept)
+            self.objective = self.objective.take(kept)
+            self.estimate = self.estimate.take(kept)
             slopes = Linearisation(
                 self.objective, self.estimate, nudges, response[kept], is_central
             )
@@ -72,7 +73,8 @@ class Descent:
             # A second step with the same slopes brings it back into a valley that curves.
             trial = self._follow(slopes, trial, 10 * self.damping + 10)
             if (gain := before - self.objective.cost(trial)) > 0:
-                self.estimate, self.damping = trial, self.damping / 5
+                self.estimate = trial
+                self.damping /= 5
                 return gain
             self.damping = max(20 * self.damping, 1)
         self.estimate = slopes.improve_states(self.estimate)

@@ -52,7 +52,10 @@ def find_hidden(scenario: Scenario, sensors: Sensors) -> Hidden:
     hidden = Hidden([], [], [])
     for joint, at in enumerate(model.jnt_qposadr.tolist()):
         is_free = model.jnt_type[joint] == int(mujoco.mjtJoint.mjJNT_FREE)
-        for place in (at, at + 1) if is_free else ([at] if joint_unit(model, joint) else []):
+        places = [at] if joint_unit(model, joint) else []
+        if is_free:  # which may be anywhere on the floor
+            places = [at, at + 1]
+        for place in places:
             if all(compare(functools.partial(_shift, place))):
                 hidden.places.append(place)
         if at in hidden.places and joint_unit(model, joint) == "rad":

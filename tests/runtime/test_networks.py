@@ -20,7 +20,7 @@ from gpcompile.runtime.networks.perceptron import Perceptron, Senses, Weights
 from gpcompile.runtime.networks.reading import Network, read_network
 from gpcompile.runtime.networks.running import NetworkActor
 from gpcompile.runtime.networks.writing import as_onnx
-from gpcompile.runtime.trajectories import followed
+from gpcompile.runtime.trajectories import replay_actor
 
 pytestmark = pytest.mark.usefixtures("here")
 GAINS = "float[4, 1] gains = {1, 10, 1, 1}"
@@ -54,7 +54,7 @@ def test_the_file_does_what_the_perceptron_does(recalls, repeat, activation, see
     written = Network(Path("x"), model.SerializeToString(), Label(task.interface), 0, 0)
     theirs = NetworkActor(written, task)
     table = 3 * drawn(12, 4, 2)
-    assert followed(theirs, table) == pytest.approx(followed(ours, table), abs=1e-4)
+    assert replay_actor(theirs, table) == pytest.approx(replay_actor(ours, table), abs=1e-4)
 
 
 def test_an_angle_changes_the_short_way_round_in_its_own_unit():
@@ -125,7 +125,7 @@ def test_a_state_is_fed_back_and_begins_at_zero():
     act = NetworkActor(read_network(network(f"({ports}) => ({outputs})", body)), as_task(counter()))
     table = np.full((3, 2, 2), [[0.1], [-0.2]], "f")
     for _ in range(2):
-        assert followed(act, table)[..., 0] == pytest.approx(np.cumsum(table[..., 0], axis=0))
+        assert replay_actor(act, table)[..., 0] == pytest.approx(np.cumsum(table[..., 0], axis=0))
 
 
 @pytest.mark.parametrize(

@@ -25,13 +25,13 @@ class SpeedLimits(NamedTuple):
 
 @contextlib.contextmanager
 def without_notices() -> Iterator[None]:
-    """Brax and MJX announce warp, upkeep and old attributes, on every import and every model."""
+    """Silence the notices that Brax and MJX print on every import and for every model."""
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
         yield
 
 
 def make_environment(name: str, backend: str) -> Any:
-    """Brax's own environment, without wrappers."""
+    """Make brax's own environment, without wrappers."""
     import jax
 
     with without_notices(), mujoco_warnings():
@@ -49,7 +49,7 @@ def simulator_of(
     limits: SpeedLimits,
     episode_steps: int = EPISODE_STEPS,
 ) -> Simulator:
-    def reset(key: Any, *given: Any) -> EnvState:
+    def reset(key: Any, *vectors: Any) -> EnvState:
         with without_notices():
             state = environment().reset(key)
         return EnvState(state.obs, state)

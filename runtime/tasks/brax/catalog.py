@@ -25,7 +25,7 @@ class BraxTask:
 
 
 def _periods(exact: float, fast: float | None = None) -> dict[str, float]:
-    """Brax gives some tasks another period on its two fast backends."""
+    """Return each backend's period. Brax gives some tasks another on its two fast backends."""
     fast = exact if fast is None else fast
     return {"generalized": exact, "positional": fast, "spring": fast, "mjx": exact}
 
@@ -76,7 +76,7 @@ def _link_motion(link: str) -> tuple[Signal, ...]:
     )
 
 
-def _rescaled(limit: float) -> str:
+def _note_rescaling(limit: float) -> str:
     return f"The simulator multiplies each action by {limit:g} to get the motor command."
 
 
@@ -109,7 +109,7 @@ _HUMANOID = (
     *_each(_HUMANOID_JOINTS, "{}_torque", "N m"),
 )
 _HUMANOID_NOTES = (
-    _rescaled(0.4),
+    _note_rescaling(0.4),
     "Inertias are about the whole body's centre of mass, each com_velocity is weighted by the "
     "link's share of the mass, and the torques are those of the previous action.",
 )
@@ -126,7 +126,7 @@ TASKS = {
         actions=_motors(("slide",)),
         periods=_periods(0.04, 0.02),
         generations=10,
-        notes=(_rescaled(3),),
+        notes=(_note_rescaling(3),),
     ),
     "inverted_double_pendulum": BraxTask(
         summary="Balance a jointed pole on a cart",
@@ -230,6 +230,6 @@ TASKS = {
         ),
         actions=_motors(_ARM),
         periods=_periods(0.05),
-        notes=(_rescaled(2),),
+        notes=(_note_rescaling(2),),
     ),
 }

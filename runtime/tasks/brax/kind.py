@@ -18,15 +18,18 @@ LIBRARIES = ("brax", "mujoco", "llvmlite")
 
 
 def _in_place(hidden: int) -> Callable[[Any], Any]:
-    """An observation begins with the joints' positions, less those that say where the robot is."""
+    """Return a function from an observation to the joints' positions.
+
+    An observation begins with the joints' positions, less those that say where the robot is.
+    """
     return lambda seen: [*[0] * hidden, *seen]
 
 
 # From an observation to the joints' positions, and perhaps more numbers after them.
 JOINTS: dict[str, Callable[[Any], Any]] = {
     "inverted_pendulum": _in_place(0),
-    "inverted_double_pendulum": lambda x: [x[0], *np.arctan2(x[1:3], x[3:5])],
-    "reacher": lambda x: [*np.arctan2(x[2:4], x[0:2]), *x[4:6]],
+    "inverted_double_pendulum": lambda seen: [seen[0], *np.arctan2(seen[1:3], seen[3:5])],
+    "reacher": lambda seen: [*np.arctan2(seen[2:4], seen[0:2]), *seen[4:6]],
     **dict.fromkeys(("hopper", "walker2d", "halfcheetah"), _in_place(1)),
     **dict.fromkeys(("swimmer", "ant", "humanoid", "humanoidstandup"), _in_place(2)),
 }

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from gpcompile.compiler.policy.interface import Signal
 from gpcompile.runtime.tasks.brax.catalog import TASKS
 
-_PARENT, _ZERO = "relative to the parent link", "0 in the model's own pose"
+_PARENT = "relative to the parent link"
+_ZERO = "0 in the model's own pose"
 # The first pattern that matches the name and the unit decides.
 _MEANINGS = {
     r"torso_height m": "upwards in the world's frame",
@@ -40,12 +41,20 @@ _GEARS: dict[str, tuple[tuple[int, ...], dict[str, tuple[int, ...]]]] = {
 def observations_of(task: str) -> tuple[Signal, ...]:
     def meaning(signal: Signal) -> str:
         text = f"{signal.name} {signal.unit}"
-        return next((x for pattern, x in _MEANINGS.items() if re.fullmatch(pattern, text)), "")
+        return next(
+            (words for pattern, words in _MEANINGS.items() if re.fullmatch(pattern, text)), ""
+        )
 
-    return tuple(replace(x, meaning=meaning(x)) for x in TASKS[task].observations)
+    return tuple(
+        replace(observation, meaning=meaning(observation))
+        for observation in TASKS[task].observations
+    )
 
 
 def actions_of(task: str, backend: str) -> tuple[Signal, ...]:
     usual, others = _GEARS[task]
     pairs = zip(TASKS[task].actions, others.get(backend, usual), strict=True)
-    return tuple(replace(x, gear=f"{y} {'N' if x.name == 'slide' else 'N m'}") for x, y in pairs)
+    return tuple(
+        replace(action, gear=f"{gear} {'N' if action.name == 'slide' else 'N m'}")
+        for action, gear in pairs
+    )

@@ -24,7 +24,7 @@ def shortcuts() -> AbstractContextManager[None]:
 
 
 def safe_norm(x: jax.Array, axis: Any = None) -> jax.Array:
-    """Without the detour that keeps gradients finite, which hides the zeros of a planar robot.
+    """Return a norm without Brax's detour for finite gradients, which hides a planar robot's zeros.
 
     Like Brax's, it ignores `axis`.
     """
@@ -33,7 +33,7 @@ def safe_norm(x: jax.Array, axis: Any = None) -> jax.Array:
 
 
 def refine_inverse(matrix: jax.Array, guess: jax.Array, passes: int = 10) -> jax.Array:
-    """Newton-Schulz iteration that stops once further passes would only stir rounding errors.
+    """Refine an inverse by Newton-Schulz iteration, until only rounding errors are left.
 
     Brax always makes 10 or 20 passes; from the last step's inverse, two or three converge.
     When it restarts from scratch, as on walker2d, it may not converge, and then neither do we.
@@ -61,7 +61,7 @@ def refine_inverse(matrix: jax.Array, guess: jax.Array, passes: int = 10) -> jax
 
 
 def constraint_force(system: Any, state: Any) -> jax.Array:
-    """Brax's solver on Brax's objective, without ever forming the matrix J M^-1 J^T.
+    """Run Brax's solver on Brax's objective, without ever forming the matrix J M^-1 J^T.
 
     That matrix is dense and larger than a processor's first cache; its factors are neither.
     """
@@ -72,8 +72,10 @@ def constraint_force(system: Any, state: Any) -> jax.Array:
         return jnp.zeros(system.qd_size())
     offset = jacobian @ (inverse_mass @ state.qf_smooth) - state.con_aref
 
-    def objective(x: jax.Array) -> jax.Array:
-        residual = jacobian @ (inverse_mass @ (x @ jacobian)) + state.con_diag * x + offset
+    def objective(forces: jax.Array) -> jax.Array:
+        residual = (
+            jacobian @ (inverse_mass @ (forces @ jacobian)) + state.con_diag * forces + offset
+        )
         return 0.5 * jnp.square(residual).sum()
 
     solver = jaxopt.ProjectedGradient(

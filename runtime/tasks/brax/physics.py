@@ -14,16 +14,21 @@ def touching(system: Any, physics: Any, feet: tuple[int, ...]) -> jax.Array:
     if (contacts := contact.get(system, physics.x)) is None:
         return jnp.zeros(len(feet), bool)
     # The world is link -1. It comes first or second in a pair, by the types of the two geoms.
-    world, link = jnp.minimum(*contacts.link_idx), jnp.maximum(*contacts.link_idx)
+    world = jnp.minimum(*contacts.link_idx)
+    link = jnp.maximum(*contacts.link_idx)
     grounded = (world < 0) & (contacts.dist < _GROUND_GAP)
     return jnp.array([(grounded & (link == foot)).any() for foot in feet])
 
 
 def is_plausible(physics: Any, body_limit: float, joint_limit: float) -> jax.Array:
     if hasattr(physics, "xd"):
-        positions, speeds, velocities = physics.q, physics.qd, physics.xd.vel
+        positions = physics.q
+        speeds = physics.qd
+        velocities = physics.xd.vel
     elif hasattr(physics, "cvel"):
-        positions, speeds, velocities = physics.qpos, physics.qvel, physics.cvel[1:, 3:]
+        positions = physics.qpos
+        speeds = physics.qvel
+        velocities = physics.cvel[1:, 3:]
     else:
         return jnp.array(True)
     return (
@@ -34,7 +39,7 @@ def is_plausible(physics: Any, body_limit: float, joint_limit: float) -> jax.Arr
 
 
 def poses(physics: Any) -> jax.Array:
-    """[body, 7], without the world."""
+    """Return the bodies' poses as [body, 7], without the world's."""
     if hasattr(physics, "x"):
         return jnp.hstack([physics.x.pos, physics.x.rot])
     return jnp.hstack([physics.xpos, physics.xquat])[1:]

@@ -47,15 +47,18 @@ class Declarations(NamedTuple):
 def read_declarations(
     environment: Any, observations: int, drives: list[list[Drive]] | None
 ) -> Declarations:
-    """`drives` says how each action reaches the model's motors, if there are any."""
-    given = {
-        x: getattr(environment, x) for x in _Declared.__struct_fields__ if hasattr(environment, x)
+    """Read what a class says of itself. `drives` says how each action reaches any motors."""
+    attributes = {
+        name: getattr(environment, name)
+        for name in _Declared.__struct_fields__
+        if hasattr(environment, name)
     }
     try:
-        declared = msgspec.convert(msgspec.to_builtins(given, enc_hook=_plain), _Declared)
+        declared = msgspec.convert(msgspec.to_builtins(attributes, enc_hook=_plain), _Declared)
     except msgspec.ValidationError as error:
         raise InputError(plain_problem(error)) from None
-    system, notes = getattr(environment, "sys", None), declared.notes
+    system = getattr(environment, "sys", None)
+    notes = declared.notes
     inputs = _signals("observations", declared.observations, [f"i{k}" for k in range(observations)])
     outputs = _signals(
         "actions",
@@ -63,10 +66,11 @@ def read_declarations(
         _motor_names(system or environment, int(environment.action_size)),
     )
     if drives is None:  # the class's own dynamics get the action as it is
-        outputs = tuple(_within(x, -1.0, 1.0) for x in outputs)
+        outputs = tuple(_fill_bounds(output, -1.0, 1.0) for output in outputs)
     else:
-        outputs = tuple(map(_bounded, outputs, drives))
-        notes += () if all(x[:2] == (1, 0) for own in drives for x in own) else (_RESCALED,)
+        outputs = tuple(map(_narrow, outputs, drives))
+        is_direct = all(drive[:2] == (1, 0) for of_action in drives for drive in of_action)
+        notes += () if is_direct else (_RESCALED,)
     links = list(getattr(system, "link_names", ()))
     for foot in declared.feet:
         if foot not in links:
@@ -79,8 +83,8 @@ def read_declarations(
     )
 
 
-def _within(action: Signal, low: float, high: float) -> Signal:
-    """With these for the bounds that it does not declare."""
+def _fill_bounds(action: Signal, low: float, high: float) -> Signal:
+    """Return the action with these values for the bounds that it does not declare."""
     return replace(
         action,
         low=low if action.low is None else action.low,
@@ -88,10 +92,10 @@ def _within(action: Signal, low: float, high: float) -> Signal:
     )
 
 
-def _bounded(action: Signal, drives: list[Drive]) -> Signal:
-    """No wider than what still changes a motor's command: the rest would never be simulated."""
+def _narrow(action: Signal, drives: list[Drive]) -> Signal:
+    """Narrow an action to what still changes a motor's command. The rest is never simulated."""
     ends = [end for drive in drives for end in drive.reach()] or [-np.inf, np.inf]
-    low, high = bounds_of(_within(action, min(ends), max(ends)))
+    low, high = bounds_of(_fill_bounds(action, min(ends), max(ends)))
     if np.isinf([low, high]).any():
         cause = "its motor has no ctrlrange" if drives else "it does not go straight to a motor"
         raise InputError(
@@ -107,7 +111,7 @@ def _bounded(action: Signal, drives: list[Drive]) -> Signal:
 
 
 def _plain(value: Any) -> Any:
-    """Limits often come from the model, as arrays."""
+    """Turn an array into a list, since limits often come from the model."""
     return np.asarray(value).tolist() if hasattr(value, "dtype") else {}
 
 
@@ -119,10 +123,12 @@ def _signals(
     if len(entries) != len(otherwise):
         raise InputError(f"it names {len(entries)} {what}, but has {len(otherwise)}.")
     signals = tuple(
-        Signal(x)
-        if isinstance(x, str)
-        else Signal(x.name, x.unit, _end(x.low), _end(x.high), meaning=x.meaning)
-        for x in entries
+        Signal(entry)
+        if isinstance(entry, str)
+        else Signal(
+            entry.name, entry.unit, _end(entry.low), _end(entry.high), meaning=entry.meaning
+        )
+        for entry in entries
     )
     if len({signal.name for signal in signals} - {""}) < len(signals):
         raise InputError(f"each of its {what} needs a name of its own.")

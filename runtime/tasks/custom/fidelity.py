@@ -17,30 +17,32 @@ _TWINS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "gravity": ("opt.gravity", np.asarray),
     "density": ("opt.density", np.asarray),
     "viscosity": ("opt.viscosity", np.asarray),
-    "link.inertia.mass": ("body_mass", lambda x: x[1:]),
-    "link.inertia.i": ("body_inertia", lambda x: x[1:, :, None] * np.eye(3)),
-    "link.inertia.transform.pos": ("body_ipos", lambda x: x[1:]),
+    "link.inertia.mass": ("body_mass", lambda masses: masses[1:]),
+    "link.inertia.i": ("body_inertia", lambda moments: moments[1:, :, None] * np.eye(3)),
+    "link.inertia.transform.pos": ("body_ipos", lambda centres: centres[1:]),
     "dof.damping": ("dof_damping", np.asarray),
     "dof.armature": ("dof_armature", np.asarray),
-    "actuator.gear": ("actuator_gear", lambda x: x[:, 0]),
-    "actuator.gain": ("actuator_gainprm", lambda x: x[:, 0]),
+    "actuator.gear": ("actuator_gear", lambda gears: gears[:, 0]),
+    "actuator.gain": ("actuator_gainprm", lambda gains: gains[:, 0]),
     "actuator.ctrl_range": ("actuator_ctrlrange", np.asarray),
     "actuator.force_range": ("actuator_forcerange", np.asarray),
 }
 
 
 def model_of(environment: Any) -> tuple[Any, Any]:
-    """MuJoCo's model and Brax's system, under whatever names the class keeps them, or None."""
+    """Return MuJoCo's model and Brax's system, under whatever names the class has, or None."""
     from brax.base import System
 
     kept = [getattr(environment, "sys", None), *vars(environment.unwrapped).values()]
-    system = next((x for x in kept if isinstance(x, System)), None)
+    system = next((value for value in kept if isinstance(value, System)), None)
     model = getattr(system, "mj_model", None)
-    return model or next((x for x in kept if isinstance(x, mujoco.MjModel)), None), system
+    return model or next(
+        (value for value in kept if isinstance(value, mujoco.MjModel)), None
+    ), system
 
 
 def backend_of(physics: Any) -> str | None:
-    """The physics that made this `pipeline_state`, whatever the class says that it uses."""
+    """Name the physics that made this `pipeline_state`, whatever the class says that it uses."""
     path = type(physics).__module__.split(".")
     known = path[0] in ("brax", "mujoco") and path[1:2] != ["base"]
     return path[1] if known else None
@@ -56,16 +58,20 @@ def lost_parts(environment: Any, backend: str) -> list[str]:
 
 
 def _unread_sensors(model: Any) -> list[str]:
-    """MJX leaves them at 0."""
+    """Name the sensors that MJX leaves at 0."""
     from mujoco.mjx._src.constraint import make_efc_type
 
     late = (model.sensor_needstage == int(mujoco.mjtStage.mjSTAGE_ACC)).any()
     unread = late and not make_efc_type(model).size
-    return ["sensors of acceleration or force, in a model without limits or contacts"] * int(unread)
+    return (
+        ["sensors of acceleration or force, in a model without limits or contacts"]
+        if unread
+        else []
+    )
 
 
 def control_ranges(environment: Any, backend: str | None) -> Any:
-    """[motor, 2], infinite where there is no limit."""
+    """Return each motor's range as [motor, 2], infinite where there is no limit."""
     model, system = model_of(environment)
     if system is None:
         limited = model.actuator_ctrllimited[:, None]
@@ -76,19 +82,23 @@ def control_ranges(environment: Any, backend: str | None) -> Any:
 def _unread_edits(model: Any, system: Any, backend: str) -> Iterator[str]:
     for brax_name, (name, convert) in _TWINS.items():
         loaded, for_mjx = (
-            convert(np.asarray(operator.attrgetter(name)(x))) for x in (model, system)
+            convert(np.asarray(operator.attrgetter(name)(holder))) for holder in (model, system)
         )
         for_brax = np.asarray(operator.attrgetter(brax_name)(system))
         unread, label = (for_brax, brax_name) if backend == "mjx" else (for_mjx, name)
         if for_brax.shape == loaded.shape and not any(
-            np.allclose(unread, x) for x in (loaded, for_mjx if backend == "mjx" else for_brax)
+            np.allclose(unread, other)
+            for other in (loaded, for_mjx if backend == "mjx" else for_brax)
         ):
             yield f"the class's change to sys.{label}"
 
 
 @contextlib.contextmanager
 def checked_loading() -> Iterator[None]:
-    """Brax's loader fuses jointless bodies as text, and can drop their turn or their inertia."""
+    """Refuse a model that Brax's loader changes.
+
+    Brax's loader fuses jointless bodies as text, and can drop their turn or their inertia.
+    """
     from brax.io import mjcf
 
     load_mjmodel, loads = mjcf.load_mjmodel, mjcf.loads
@@ -113,10 +123,10 @@ def checked_loading() -> Iterator[None]:
 
 
 def _check_same(fused: Any, load: Callable[[], Any]) -> None:
-    for what, ours, theirs in zip(_FEATURES, _features(fused), _features(load()), strict=True):
+    for what, after, before in zip(_FEATURES, _features(fused), _features(load()), strict=True):
         # Brax writes the poses of what it fuses with six decimals.
-        slack = 1e-5 if what == _FEATURES[0] else 1e-4 * np.abs(theirs).max(initial=0) + 1e-9
-        if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=1e-3, atol=slack):
+        slack = 1e-5 if what == _FEATURES[0] else 1e-4 * np.abs(before).max(initial=0) + 1e-9
+        if after.shape != before.shape or not np.allclose(after, before, rtol=1e-3, atol=slack):
             raise InputError(
                 f"Brax's loader changes the model's {what} when it fuses the bodies that have no "
                 "joint. Load it with mjcf.load_model(mujoco.MjModel.from_xml_path(path))."
@@ -127,14 +137,16 @@ _FEATURES = ("geoms and sites", "inertia", "forces at rest")
 
 
 def _features(model: Any) -> list[Any]:
-    """Sorted, since fusing may change the order of things."""
-    data, inertia = mujoco.MjData(model), np.zeros((model.nv, model.nv))
+    """Return what fusing must not change, sorted, since it may change the order of things."""
+    data = mujoco.MjData(model)
+    inertia = np.zeros((model.nv, model.nv))
     mujoco.mj_forward(model, data)
     for column, unit in zip(inertia, np.eye(model.nv), strict=True):
         mujoco.mj_mulM(model, data, column, unit)
     # A sphere, a capsule or a cylinder may turn about its own z.
     round_types = [
-        getattr(mujoco.mjtGeom, f"mjGEOM_{x}").value for x in ("SPHERE", "CAPSULE", "CYLINDER")
+        getattr(mujoco.mjtGeom, f"mjGEOM_{shape}").value
+        for shape in ("SPHERE", "CAPSULE", "CYLINDER")
     ]
     across = data.geom_xmat[:, 0::3] * ~np.isin(model.geom_type, round_types)[:, None]
     geoms = [data.geom_xpos, data.geom_xmat[:, 2::3], across, model.geom_size, model.geom_friction]
@@ -144,5 +156,5 @@ def _features(model: Any) -> list[Any]:
         data.xaxis,
         data.xanchor,
     )
-    places = np.concatenate([[model.nmocap], *(np.sort(x, axis=0).ravel() for x in tables)])
+    places = np.concatenate([[model.nmocap], *(np.sort(table, axis=0).ravel() for table in tables)])
     return [places, np.sort(inertia.ravel()), np.sort(data.qfrc_bias - data.qfrc_passive)]

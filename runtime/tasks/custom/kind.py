@@ -7,7 +7,11 @@ from gpcompile.runtime.tasks.task import Task, TaskKind
 
 
 def _canonical(name: str) -> str | None:
-    return name if any(x.lower().endswith(".py") for x in (name, name.rpartition(":")[0])) else None
+    return (
+        name
+        if any(path.lower().endswith(".py") for path in (name, name.rpartition(":")[0]))
+        else None
+    )
 
 
 def _resolve(name: str, backend: str | None, trust: bool) -> Task:

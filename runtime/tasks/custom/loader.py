@@ -29,7 +29,7 @@ from gpcompile.runtime.tasks.brax.varying import varying_of
 from gpcompile.runtime.tasks.custom import fidelity
 from gpcompile.runtime.tasks.custom.declarations import read_declarations
 from gpcompile.runtime.tasks.custom.motors import drives_of
-from gpcompile.runtime.tasks.custom.purity import traced_twice
+from gpcompile.runtime.tasks.custom.purity import trace_twice
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 from gpcompile.runtime.tasks.task import Task, TaskVersion
 from gpcompile.runtime.tasks.trust import imported_modules, running_code
@@ -39,7 +39,7 @@ _MODULE = "gpcompile_robot"
 
 
 def load(name: str, backend: str | None, trust: bool) -> Task:
-    """Every fault in the class shows here, before any work starts."""
+    """Load a user's class as a task. Every fault in it shows here, before any work starts."""
     file = name.rpartition(":")[0]
     try:
         source = read_bytes(Path(file))
@@ -59,8 +59,8 @@ def load(name: str, backend: str | None, trust: bool) -> Task:
             stack.enter_context(context)
         made_by = _class_of(name, path, source)
         is_brax = issubclass(made_by, brax.envs.Env)
-        own, usual = (_faithful if is_brax else _of_playground)(name, made_by, backend)
-        task, trace = _task_of(name, own, usual, {_MODULE, *imported_modules()})
+        instance, usual = (_make_faithful if is_brax else _of_playground)(name, made_by, backend)
+        task, trace = _task_of(name, instance, usual, {_MODULE, *imported_modules()})
         return dataclasses.replace(
             task, version=TaskVersion(sources.digests(), trace, toolchain_digest())
         )
@@ -68,7 +68,7 @@ def load(name: str, backend: str | None, trust: bool) -> Task:
 
 @contextlib.contextmanager
 def _beside(path: Path) -> Iterator[None]:
-    """Like a script, it may import its neighbours, but they never hide an installed package."""
+    """Let a file import its neighbours as a script does, but never over an installed package."""
     sys.path.append(str(path.parent))
     try:
         yield
@@ -85,14 +85,14 @@ def _class_of(name: str, path: Path, source: bytes) -> type:
     with user_code(name):
         exec(compile(source, path, "exec"), vars(module))
     bases = (Env, getattr(sys.modules.get("mujoco_playground"), "MjxEnv", Env))
-    found = {
+    classes = {
         key: value
         for key, value in vars(module).items()
         if inspect.isclass(value) and issubclass(value, bases)
     }
-    if wanted in found:
-        return found[wanted]
-    usable = [key for key, value in found.items() if not inspect.isabstract(value)]
+    if wanted in classes:
+        return classes[wanted]
+    usable = [key for key, value in classes.items() if not inspect.isabstract(value)]
     if wanted in vars(module) or not usable:
         raise InputError(
             f"{file} has no class {wanted!r} that derives from brax.envs.Env or an MjxEnv."
@@ -101,8 +101,8 @@ def _class_of(name: str, path: Path, source: bytes) -> type:
         raise unknown("class", wanted, usable)
 
 
-def _faithful(name: str, made_by: type, backend: str | None) -> tuple[Any, str]:
-    """An instance whose physics leaves out no part of its model, and the class's own backend.
+def _make_faithful(name: str, made_by: type, backend: str | None) -> tuple[Any, str]:
+    """Return an instance whose physics has all of its model, and the class's own backend.
 
     The class gets `backend=` only if it has no default, or if another than that is wanted.
     """
@@ -110,29 +110,33 @@ def _faithful(name: str, made_by: type, backend: str | None) -> tuple[Any, str]:
 
     parameters = inspect.signature(made_by).parameters
     required = "backend" in parameters and parameters["backend"].default is inspect.Parameter.empty
-    takes = any(x.name == "backend" or x.kind is x.VAR_KEYWORD for x in parameters.values())
+    takes = any(
+        parameter.name == "backend" or parameter.kind is parameter.VAR_KEYWORD
+        for parameter in parameters.values()
+    )
 
     def make(**arguments: str) -> tuple[Any, str, list[str]]:
         with user_code(name):
-            own = made_by(**arguments)
-            used, pipeline = str(own.backend), isinstance(own.unwrapped, PipelineEnv)
-        return own, used, fidelity.lost_parts(own, own.unwrapped._backend) if pipeline else []
+            made = made_by(**arguments)
+            used = str(made.backend)
+            pipeline = isinstance(made.unwrapped, PipelineEnv)
+        return made, used, fidelity.lost_parts(made, made.unwrapped._backend) if pipeline else []
 
-    own, used, lost = make(backend=backend or "generalized") if required else make()
+    instance, used, lost = make(backend=backend or "generalized") if required else make()
     usual = "generalized" if required else used
     if backend not in (None, used):
         if not takes:
             raise InputError(f"{name} takes no backend argument; it uses {used}.")
-        own, used, lost = make(backend=str(backend))
+        instance, used, lost = make(backend=str(backend))
         if used != backend:
             raise InputError(f"{name} was asked for the {backend} backend, but uses {used}.")
     if lost and takes and backend is None and used != "mjx":
         other, other_used, other_lost = make(backend="mjx")
         if other_used == "mjx" and not other_lost:
-            notify(f"Note: {name} runs on mjx, since {used} would ignore {_listed(lost)}.")
+            notify(f"Note: {name} runs on mjx, since {used} would ignore {_join_parts(lost)}.")
             return other, usual
-    _refuse_loss(name, own, used, lost)
-    return own, usual
+    _refuse_loss(name, instance, used, lost)
+    return instance, usual
 
 
 def _of_playground(name: str, made_by: type, backend: str | None) -> tuple[Any, str]:
@@ -148,46 +152,52 @@ def _of_playground(name: str, made_by: type, backend: str | None) -> tuple[Any, 
     with user_code(name), offline():
         made = made_by(**{"config_overrides": {"impl": "jax"}} if chooses else {})
     with located(name):
-        own = AsBrax(made)
+        wrapper = AsBrax(made)
     if not hasattr(made, "observations"):
         with user_code(name):
-            own.observations = [
-                (x.name, x.unit, None, None, x.meaning) for x in interface_of(own).observations
+            wrapper.observations = [
+                (observation.name, observation.unit, None, None, observation.meaning)
+                for observation in interface_of(wrapper).observations
             ]
-    return own, own.backend
+    return wrapper, wrapper.backend
 
 
-def _refuse_loss(name: str, own: Any, backend: str, lost: list[str]) -> None:
+def _refuse_loss(name: str, instance: Any, backend: str, lost: list[str]) -> None:
     if lost:
-        on_mjx = lost if backend == "mjx" else fidelity.lost_parts(own, "mjx")
+        on_mjx = lost if backend == "mjx" else fidelity.lost_parts(instance, "mjx")
         advice = "Use the mjx backend, in the class or with --backend."
         if on_mjx:
-            advice = f"No backend simulates all of it, so take out {_listed(on_mjx)}."
-        raise InputError(f"{name}: the {backend} backend would ignore {_listed(lost)}. {advice}")
+            advice = f"No backend simulates all of it, so take out {_join_parts(on_mjx)}."
+        raise InputError(
+            f"{name}: the {backend} backend would ignore {_join_parts(lost)}. {advice}"
+        )
 
 
-def _listed(parts: list[str]) -> str:
+def _join_parts(parts: list[str]) -> str:
     return "; ".join(parts[:5]) + ("; and more" if parts[5:] else "")
 
 
-def _task_of(name: str, own: Any, usual: str, modules: set[str]) -> tuple[Task, str]:
-    """Also returns a digest of all that it computes."""
-    environment = _Checked(name, own)
+def _task_of(name: str, instance: Any, usual: str, modules: set[str]) -> tuple[Task, str]:
+    """Return the task of an instance, and a digest of all that it computes."""
+    environment = _Checked(name, instance)
     with user_code(name):
-        backend, period = str(own.backend), getattr(own, "dt", None)
+        backend = str(instance.backend)
+        period = getattr(instance, "dt", None)
         period = None if period is None else float(f"{float(period):.6g}")
-        check_count("actions", int(own.action_size), 1, MAX_ACTIONS)
+        check_count("actions", int(instance.action_size), 1, MAX_ACTIONS)
     with located(name):
-        state, computed = traced_twice(environment, getattr(own, "playground", own), modules)
+        state, computed = trace_twice(
+            environment, getattr(instance, "playground", instance), modules
+        )
         physics = fidelity.backend_of(state.pipeline_state)
-        lost = fidelity.lost_parts(own, physics) if physics else []
-    _refuse_loss(name, own, str(physics), lost)  # for a class that calls the physics itself
+        lost = fidelity.lost_parts(instance, physics) if physics else []
+    _refuse_loss(name, instance, str(physics), lost)  # for a class that calls the physics itself
     with located(name):
-        model, _ = fidelity.model_of(own)
+        model, _ = fidelity.model_of(instance)
         drives = None
         if physics and model.nu:
-            drives = drives_of(environment, state, fidelity.control_ranges(own, physics))
-        declared = read_declarations(own, state.obs.size, drives)
+            drives = drives_of(environment, state, fidelity.control_ranges(instance, physics))
+        declared = read_declarations(instance, state.obs.size, drives)
         interface = replace(declared.interface, task=name, backend=backend, period=period)
         validate_interface(interface)
     steps = declared.episode_steps
@@ -211,22 +221,23 @@ class _Checked:
     """The user's environment, with its results checked and its errors shown as its own."""
 
     def __init__(self, name: str, environment: Any) -> None:
-        self._name, self._environment = name, environment
+        self._name = name
+        self._environment = environment
 
     def __getattr__(self, attribute: str) -> Any:
         return getattr(self._environment, attribute)
 
     def reset(self, key: jax.Array) -> Any:
         with user_code(self._name):
-            return self._checked("reset", self._environment.reset(key))
+            return self._check_state("reset", self._environment.reset(key))
 
     def step(self, state: Any, action: jax.Array) -> Any:
         # A step may change its state's dictionaries in place, as Brax's own do.
         state = jax.tree.map(lambda leaf: leaf, state)
         with user_code(self._name):
-            return self._checked("step", self._environment.step(state, action))
+            return self._check_state("step", self._environment.step(state, action))
 
-    def _checked(self, method: str, state: Any) -> Any:
+    def _check_state(self, method: str, state: Any) -> Any:
         from brax.envs import State
 
         said = f"its {method} must return"
@@ -237,6 +248,8 @@ class _Checked:
         for field in ("reward", "done"):
             if jnp.size(value := getattr(state, field)) != 1:
                 raise InputError(f"{said} one number as its {field}, not {jnp.shape(value)}.")
-        reward, done = (jnp.asarray(x, jnp.float32).reshape(()) for x in (state.reward, state.done))
+        reward, done = (
+            jnp.asarray(value, jnp.float32).reshape(()) for value in (state.reward, state.done)
+        )
         state = state.replace(obs=jnp.asarray(state.obs, jnp.float32), reward=reward, done=done)
         return jax.tree.map(jnp.asarray, state)

@@ -16,11 +16,12 @@ from gpcompile.runtime.tasks.drives import Drive, drive_of
 
 
 def drives_of(environment: Any, state: Any, ranges: Any) -> list[list[Drive]]:
-    """For each action, what it does to each motor that it reaches, within the motor's `ranges`.
+    """Return what each action does to each motor that it reaches, within the motor's `ranges`.
 
     The list is empty unless all are a gain, an offset and a clip of that action alone.
     """
-    g, count = ScalarGraph(), int(environment.action_size)
+    g = ScalarGraph()
+    count = int(environment.action_size)
     actions = [g.leaf("action", "f", k) for k in range(count)]
     try:
         commands = _commands(g, environment, state, actions)
@@ -33,7 +34,7 @@ def drives_of(environment: Any, state: Any, ranges: Any) -> list[list[Drive]]:
         if not sources or (drive := drive_of(g, command)) is None:
             tangled |= sources
         else:
-            drives[sources.pop()].append(drive.clipped(*ranges[k % len(ranges)]))
+            drives[sources.pop()].append(drive.clip(*ranges[k % len(ranges)]))
     return [[] if action in tangled else drives[action] for action in actions]
 
 
@@ -59,5 +60,5 @@ def _commands(g: ScalarGraph, environment: Any, state: Any, actions: list[int]) 
         spy = patched_attribute(environment.unwrapped, "_pipeline", pipeline)
     with spy, jax.disable_jit():  # loops then unroll, and nothing of the stand-in is cached
         jaxpr = jax.make_jaxpr(step)(np.zeros(len(actions), np.float32), state)
-    others = [g.leaf("slot", "f", k) for k in range(sum(x.size for x in jaxpr.in_avals[1:]))]
+    others = [g.leaf("slot", "f", k) for k in range(sum(aval.size for aval in jaxpr.in_avals[1:]))]
     return flatten(lower(g, jaxpr, unflatten(actions + others, jaxpr.in_avals)))

@@ -21,7 +21,7 @@ _DATA = (
 )
 
 
-def traced_twice(environment: Any, instance: Any, modules: Collection[str]) -> tuple[Any, str]:
+def trace_twice(environment: Any, instance: Any, modules: Collection[str]) -> tuple[Any, str]:
     """Return the shapes of a state, and a digest of all that `reset` and `step` compute.
 
     `instance` is the user's object behind `environment`, and `modules` hold their code.
@@ -30,7 +30,7 @@ def traced_twice(environment: Any, instance: Any, modules: Collection[str]) -> t
 
     def trace(method: str, *arguments: Any) -> tuple[str, Any]:
         # A new function each time, or JAX would answer from its cache.
-        traced = jax.jit(lambda *x: getattr(environment, method)(*x)).trace(*arguments)
+        traced = jax.jit(lambda *inputs: getattr(environment, method)(*inputs)).trace(*arguments)
         return traced.lower().as_text(), traced.out_info
 
     reset, first = trace("reset", _KEY)
@@ -59,7 +59,9 @@ def _python_state(instance: Any, modules: Collection[str]) -> dict[str, bytes]:
             return None if is_data else id(value)
 
     scopes = {"self.": instance}
-    scopes |= {f"{x.__name__}.": x for x in type(instance).__mro__ if x.__module__ in modules}
+    scopes |= {
+        f"{base.__name__}.": base for base in type(instance).__mro__ if base.__module__ in modules
+    }
     scopes |= {f"{name}: ": sys.modules[name] for name in modules if name in sys.modules}
     state = {}
     for prefix, scope in scopes.items():
@@ -72,7 +74,7 @@ def _python_state(instance: Any, modules: Collection[str]) -> dict[str, bytes]:
 
 def _check_alike(before: Any, after: Any) -> None:
     first, later = (
-        {jax.tree_util.keystr(path): f"{x.dtype}{list(x.shape)}" for path, x in leaves}
+        {jax.tree_util.keystr(path): f"{leaf.dtype}{list(leaf.shape)}" for path, leaf in leaves}
         for leaves in map(jax.tree.leaves_with_path, (before, after))
     )
     for place in first | later:

@@ -29,13 +29,12 @@ class Motors(NamedTuple):
     actuators: list[int]  # the one behind each action
     rest: Any  # of every actuator, also those that no action drives
     governor: Governor | None
-    speed_limits: dict[
-        int, float
-    ]  # that a URDF states, by address in qvel, with or without a motor
+    # Those that a URDF states, by address in qvel, with or without a motor.
+    speed_limits: dict[int, float]
 
 
 def add_actuators(file: TaskFile, draft: Draft, model: Any) -> bool:
-    """`model` is the draft as it stands. Returns whether there were any to add."""
+    """Add the file's actuators, and tell whether there were any. `model` is the draft so far."""
     joints = {label_of(model, "joint", k): k for k in range(model.njnt) if joint_unit(model, k)}
     added = {name: action for name, action in file.actions.items() if action.joint is not None}
     specs = {joint.id: joint for joint in draft.spec.joints}
@@ -66,16 +65,20 @@ def _add(draft: Draft, name: str, action: Action, joint: Any, model: Any, index:
     limits = draft.joint_limits.get(joint.name, JointLimits())
     fastest = limits.speed if limits.speed < NO_LIMIT else 0
     if action.kp:
-        reach = model.jnt_range[index] if model.jnt_limited[index] else None
+        span = model.jnt_range[index] if model.jnt_limited[index] else None
     else:
-        reach = (-most, most) if (most := fastest if action.kv else torque) else None
+        span = (-most, most) if (most := fastest if action.kv else torque) else None
     actuator = draft.spec.add_actuator(default=mujoco.MjSpec().default)
-    actuator.name, actuator.target, actuator.trntype = name, joint.name, mujoco.mjtTrn.mjTRN_JOINT
-    actuator.ctrlrange = _narrowed(name, action, reach)
-    actuator.ctrllimited, actuator.forcelimited = True, bool(torque) or limits != JointLimits()
-    actuator.forcerange = np.array([-1, 1]) * (torque or NO_LIMIT * actuator.forcelimited)
+    actuator.name = name
+    actuator.target = joint.name
+    actuator.trntype = mujoco.mjtTrn.mjTRN_JOINT
+    actuator.ctrlrange = _narrow(name, action, span)
+    actuator.ctrllimited = True
+    actuator.forcelimited = bool(torque) or limits != JointLimits()
+    actuator.forcerange = np.array([-1, 1]) * (torque or (NO_LIMIT if actuator.forcelimited else 0))
     if gain := action.kp or action.kv:
-        actuator.gainprm[0], actuator.biastype = gain, mujoco.mjtBias.mjBIAS_AFFINE
+        actuator.gainprm[0] = gain
+        actuator.biastype = mujoco.mjtBias.mjBIAS_AFFINE
         actuator.biasprm[:3] = 0, -(action.kp or 0), -(action.kd or action.kv or 0)
     if draft.is_urdf and (action.kd or action.kv):  # Euler would take these explicitly, and shake
         draft.spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
@@ -84,12 +87,10 @@ def _add(draft: Draft, name: str, action: Action, joint: Any, model: Any, index:
         joint.damping[0] += torque / action.speed
 
 
-def _narrowed(name: str, action: Action, reach: Any) -> tuple[float, float]:
-    least, most = (-np.inf, np.inf) if reach is None else map(float, reach)
-    low, high = (
-        least if action.low is None else action.low,
-        most if action.high is None else action.high,
-    )
+def _narrow(name: str, action: Action, span: Any) -> tuple[float, float]:
+    least, most = (-np.inf, np.inf) if span is None else map(float, span)
+    low = least if action.low is None else action.low
+    high = most if action.high is None else action.high
     if np.isinf([low, high]).any():
         raise InputError(
             f"the action {name} has no range. Give its actuator a ctrlrange, or write under "
@@ -106,7 +107,10 @@ def _narrowed(name: str, action: Action, reach: Any) -> tuple[float, float]:
 
 
 def motors_of(file: TaskFile, draft: Draft, model: Any, start: Any, keyed: int) -> Motors:
-    """`start` is MuJoCo's data there. The first `keyed` actuators have a keyframe's ctrl in it."""
+    """Return the actions and the actuators behind them.
+
+    `start` is MuJoCo's data there. The first `keyed` actuators have a keyframe's ctrl in it.
+    """
     names = actuator_names(model)
     if not names:
         raise InputError(
@@ -119,29 +123,34 @@ def motors_of(file: TaskFile, draft: Draft, model: Any, start: Any, keyed: int) 
     holding = np.where(are_position_servos(model), start.actuator_length, 0)
     rest = np.where(np.arange(model.nu) < keyed, start.ctrl, holding).clip(*ends.T)
     chosen = dict.fromkeys(names, Action()) if file.settings.actions is None else file.actions
-    signals, actuators = [], []
+    signals = []
+    actuators = []
     for name, action in chosen.items():
         with file.at("actions", name):
             if names.count(as_word(name)) != 1:
                 twice = InputError(f"two actuators are written {name}. Rename one in the model.")
                 raise twice if as_word(name) in names else unknown("actuator", name, names)
-            for key in (x for x in FOR_JOINTS if getattr(action, x) and action.joint is None):
-                raise InputError(f"{key} is for an action that is added. Name its joint too.")
+            for key in FOR_JOINTS:
+                if getattr(action, key) and action.joint is None:
+                    raise InputError(f"{key} is for an action that is added. Name its joint too.")
             actuators.append(k := names.index(as_word(name)))
-            low, high = _narrowed(name, action, ends[k])
+            low, high = _narrow(name, action, ends[k])
             if action.rest is not None and not low <= action.rest <= high:
                 raise InputError(f"{name} rests at {action.rest:g}, outside {low:g} to {high:g}.")
-            own = np.clip(
+            at_rest = np.clip(
                 float(f"{rest[k] if action.rest is None else action.rest:.7g}"), low, high
             )
-            rest[k] = own
+            rest[k] = at_rest
             size, at_joint = ctrl_effect(model, k)
             check_action_unit(name, action.unit or "", size, at_joint)
-            unit = at_joint * (size == 1) if action.unit is None else action.unit
+            usual_unit = at_joint if size == 1 else ""
+            unit = usual_unit if action.unit is None else action.unit
             gear = f"{size:g} {at_joint}" if at_joint and size != 1 else ""
-            signals.append(Signal(name, unit, low, high, float(own), gear=gear))
+            signals.append(Signal(name, unit, low, high, float(at_rest), gear=gear))
     limits = draft.joint_limits
     speeds = {
-        int(model.joint(x).dofadr[0]): y.speed for x, y in limits.items() if y.speed < NO_LIMIT
+        int(model.joint(name).dofadr[0]): limit.speed
+        for name, limit in limits.items()
+        if limit.speed < NO_LIMIT
     }
     return Motors(tuple(signals), actuators, rest, governor_of(model, limits), speeds)

@@ -38,7 +38,9 @@ def read_equations(file: TaskFile, quantities: Quantities, motors: Motors) -> Eq
     for k, name in enumerate(file.commands):
         with file.at("commands", name):
             reader.define(name, reader.read("command", k), "a command")
-    signals, true_values, before = [], [], dict(reader.defined)
+    signals = []
+    true_values = []
+    before = dict(reader.defined)
     for name, observation in file.observations.items():
         reader.mentioned = {}
         node = reader.single(observation.value, "observations", name)

@@ -16,7 +16,8 @@ from gpcompile.runtime.tasks.file.urdf import NO_LIMIT, JointLimits
 
 # The shares of a joint's inertia that the load estimate and the approach assume. They damp the
 # loop critically, and keep it stable in a pose where the joint is half as heavy as in the first.
-_LOAD_SHARE, _APPROACH_SHARE = 0.75, 0.25
+_LOAD_SHARE = 0.75
+_APPROACH_SHARE = 0.25
 _CUT_OFF = 1.01  # of the speed limit; past it a motor gives nothing, whatever its load
 
 
@@ -63,7 +64,8 @@ def governor_of(model: Any, limits: Mapping[str, JointLimits]) -> Governor | Non
 def _force_ends(xp: Any, governor: Governor, most: Any, speed: Any, qpos: Any, load: Any) -> Any:
     """Return the ends of the force ranges for the next time step, as far as `most` allows."""
     limits, signs = governor.limits, governor.signs
-    fastest, least = limits.speed, 0.0
+    fastest = limits.speed
+    least = 0.0
     if governor.has_safety:
         soft_end = np.where(signs < 0, limits.soft_lower, limits.soft_upper)
         distance = signs * (soft_end - qpos[governor.positions])
@@ -90,13 +92,15 @@ def step_mujoco(governor: Governor | None, model: Any, data: Any, count: int) ->
         mujoco.mj_step(model, data, count)
         return
     ends, qpos, qvel = model.actuator_forcerange.ravel(), data.qpos, data.qvel  # views
-    most, load = governor.signs * ends, data.userdata
+    most = governor.signs * ends
+    load = data.userdata
     speed = governor.signs * qvel[governor.dofs]
     try:
         for _ in range(count):
             ends[:] = _force_ends(np, governor, most, speed, qpos, load)
             mujoco.mj_step(model, data)
-            old_speed, speed = speed, governor.signs * qvel[governor.dofs]
+            old_speed = speed
+            speed = governor.signs * qvel[governor.dofs]
             load = _loads(governor, data.actuator_force, speed - old_speed)
     finally:
         ends[:] = governor.signs * most

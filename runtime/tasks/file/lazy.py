@@ -24,7 +24,7 @@ def lazy_simulator(interface: Interface, make: Callable[[], Any], **fields: Any)
 
     return Simulator(
         interface,
-        without_notices()(lambda *given: physics().reset(*given)),
+        without_notices()(lambda *arguments: physics().reset(*arguments)),
         without_notices()(lambda state, action: physics().step(state, action)),
         kernel_tracing=kernel_tracing,
         **fields,

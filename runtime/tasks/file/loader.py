@@ -48,22 +48,26 @@ def load(path: Path, backend: str) -> Task:
             backend=backend,
             period=scenario.period,
             observations=tuple(
-                replace(x, hold=file.observations[x.name].hold)
-                for x in scenario.equations.observations
+                replace(observation, hold=file.observations[observation.name].hold)
+                for observation in scenario.equations.observations
             ),
             actions=scenario.motors.signals,
         )
         validate_interface(interface)
         _try_out(file, scenario)
-    model, steps, monitor = scenario.model, file.steps, scenario.equations.monitor
+    model = scenario.model
+    steps = file.steps
+    monitor = scenario.equations.monitor
     addresses = scenario.fields_read().get("sensordata", [])
     obstacle = obstacle_of(model, np.searchsorted(model.sensor_adr, addresses, "right") - 1)
-    computed = digest(digest_model(model), as_plain(_unspelt(scenario)[1:-1]), steps)
-    files = {relative_path(x, path.parent): file_digest(x) for x in (path, *draft.files)}
+    computed = digest(digest_model(model), as_plain(_drop_spelling(scenario)[1:-1]), steps)
+    files = {
+        relative_path(source, path.parent): file_digest(source) for source in (path, *draft.files)
+    }
     drawn = functools.cache(lambda: draft_model(file, looks=True)[1])
 
     def subject() -> Subject:
-        commands = {name: (x.low, x.high) for name, x in file.commands.items()}
+        commands = {name: (draw.low, draw.high) for name, draw in file.commands.items()}
         return replace(subject_of(model, scenario.substeps, part_names(model)), commands=commands)
 
     def under(setup: Setup) -> dict[str, Any]:
@@ -101,12 +105,12 @@ def load(path: Path, backend: str) -> Task:
 
 
 def draft_model(file: TaskFile, looks: bool = False) -> tuple[Draft, Any, int]:
-    """Also the compiled model, and how many of its actuators are its own."""
-    own = file.settings
+    """Return the draft, the compiled model, and how many of its actuators are the model's own."""
+    settings = file.settings
     with file.at("model"):
-        path = file.path.parent / own.model.replace("\\", "/")
-        draft = read_model(path, own.free, own.floor, own.self_collision, looks)
-        draft.spec.option.timestep = own.timestep or timestep_for(draft, own.period)
+        path = file.path.parent / settings.model.replace("\\", "/")
+        draft = read_model(path, settings.free, settings.floor, settings.self_collision, looks)
+        draft.spec.option.timestep = settings.timestep or timestep_for(draft, settings.period)
         model = draft.compile()
         if model.nu != len(draft.spec.actuators):
             raise InputError(f"{path} has an actuator with several inputs, which is not supported.")
@@ -114,8 +118,10 @@ def draft_model(file: TaskFile, looks: bool = False) -> tuple[Draft, Any, int]:
 
 
 def _scenario_of(file: TaskFile) -> tuple[Draft, Scenario]:
-    draft, model, own_actuators = draft_model(file)
-    period, quantities, commands = file.settings.period, Quantities(model), []
+    draft, model, model_actuators = draft_model(file)
+    period = file.settings.period
+    quantities = Quantities(model)
+    commands = []
     with file.at("period"):
         substeps = whole_steps("the period", period, "time steps", model.opt.timestep)
         check_count("time steps in a period", substeps, 1, MAX_SUBSTEPS)
@@ -130,10 +136,10 @@ def _scenario_of(file: TaskFile) -> tuple[Draft, Scenario]:
         stage(model, data)
     # A keyframe that leaves out ctrl has zeros there, which would pull every servo off its pose.
     keyed = any(
-        x.name == file.settings.keyframe and len(x.ctrl) and data.ctrl.any()
-        for x in draft.spec.keys
+        key.name == file.settings.keyframe and len(key.ctrl) and data.ctrl.any()
+        for key in draft.spec.keys
     )
-    motors = motors_of(file, draft, model, data, own_actuators * keyed)
+    motors = motors_of(file, draft, model, data, model_actuators if keyed else 0)
     start = with_filters_settled(start, model, data, motors.rest)
     equations = read_equations(file, quantities, motors)
     return draft, Scenario(model, period, substeps, start, motors, commands, equations)
@@ -144,13 +150,13 @@ def _try_out(file: TaskFile, scenario: Scenario) -> None:
     count = _TRIED_STARTS if scenario.model.nv < 500 else 2
     observations = stepper.reset(np.arange(count, dtype=np.uint64), 2)
     first = stepper.outputs
-    names = [("observations", x.name) for x in scenario.equations.observations] + [
-        (file.objective,)
-    ]
+    names = [
+        ("observations", observation.name) for observation in scenario.equations.observations
+    ] + [(file.objective,)]
     for keys, values in zip(names, [*observations.T, first["reward"]], strict=True):
-        for value in values[~np.isfinite(values)][:1]:
+        if len(wrong := values[~np.isfinite(values)]):
             with file.at(*keys):
-                raise InputError(f"{keys[-1]} is {value} at the start, but must be finite.")
+                raise InputError(f"{keys[-1]} is {wrong[0]} at the start, but must be finite.")
     step = stepper.step(
         np.tile(np.array(rests_of(scenario.motors.signals), np.float32), (count, 1))
     )
@@ -168,7 +174,7 @@ def _check_requirements(file: TaskFile, scenario: Scenario, first: dict[str, Any
     for k, requirement in enumerate(monitor.requirements):
         if requirement.summary == "overshoot" and (first["signal"] == first["goal"])[:, k].all():
             goal = prune(monitor.graph.nodes, [monitor.nodes_of("goal")[k]])[0]
-            if all(readings[x][0] == "command" for x in inputs_read(goal)):
+            if all(readings[place][0] == "command" for place in inputs_read(goal)):
                 with file.at("requirements", requirement.name):
                     raise InputError(
                         f"{requirement.signal} starts at its goal, so there is no step to "
@@ -186,18 +192,19 @@ def _check_requirements(file: TaskFile, scenario: Scenario, first: dict[str, Any
 
 
 def digest_model(model: Any) -> str:
-    """Without the paths of its assets, which change with the folder."""
-    fields = [x for x in dir(model) if not x.startswith("_") and "path" not in x]
+    """Digest a model without the paths of its assets, which change with the folder."""
+    fields = [name for name in dir(model) if not name.startswith("_") and "path" not in name]
     arrays = [getattr(model, name) for name in fields]
     options = [getattr(model.opt, name) for name in dir(model.opt) if not name.startswith("_")]
-    return digest(*(x.tobytes() for x in arrays if isinstance(x, np.ndarray)), options)
+    return digest(*(array.tobytes() for array in arrays if isinstance(array, np.ndarray)), options)
 
 
-def _unspelt(scenario: Scenario) -> Scenario:
-    """Return it without the user's spelling of `fails` and of the requirements."""
-    equations, monitor = scenario.equations, scenario.equations.monitor
+def _drop_spelling(scenario: Scenario) -> Scenario:
+    """Return the scenario without the user's spelling of `fails` and of the requirements."""
+    equations = scenario.equations
+    monitor = scenario.equations.monitor
     of_episode, of_loop = (
-        tuple(replace(x, text="", signal="") for x in requirements)
+        tuple(replace(requirement, text="", signal="") for requirement in requirements)
         for requirements in (monitor.requirements, monitor.loop_requirements)
     )
     monitor = monitor._replace(requirements=of_episode, loop_requirements=of_loop)

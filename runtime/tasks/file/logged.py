@@ -32,12 +32,14 @@ def measure_log(
     )
     columns = {("time", 0): np.arange(count) * scenario.period}
     columns |= {("action", k): applied[:, k] for k in _logged_columns(actions)}
-    inputs = {k: _filled(columns[x]) for k, x in enumerate(readings) if x in columns}
+    inputs = {
+        k: _fill_gaps(columns[reading]) for k, reading in enumerate(readings) if reading in columns
+    }
     nodes = list(monitor.graph.nodes)
     for k in _logged_columns(observations):
         if (node := monitor.observed[k]) is not None and nodes[node].op != "const":
             nodes[node] = Node("input", (), len(readings) + k)
-            inputs[len(readings) + k] = _filled(observations[:, k])
+            inputs[len(readings) + k] = _fill_gaps(observations[:, k])
     pairs = zip(monitor.nodes_of("measured"), monitor.nodes_of("limit"), strict=True)
     shown = {
         k: pair
@@ -48,7 +50,8 @@ def measure_log(
     }
     graph = prune(nodes, [node for pair in shown.values() for node in pair])[0]
     cells = cells_of(graph)
-    memory, read = [0.0] * len(cells), inputs_read(graph)
+    memory = [0.0] * len(cells)
+    read = inputs_read(graph)
     with np.errstate(all="ignore"):
         for row in range(count if shown else 0):
             values = evaluate(graph, {k: inputs[k][row] for k in read}, memory, FLOAT64)
@@ -62,7 +65,7 @@ def _is_timeless(requirement: Requirement) -> bool:
     is_peak = requirement.summary == "peak" and not requirement.start and requirement.sign > 0
     if requirement.implied or not (is_peak or requirement.measure == "step"):
         return requirement.implied
-    words = {x.word for line in parse_formula(requirement.text) for x in walk(line.body)}
+    words = {part.word for line in parse_formula(requirement.text) for part in walk(line.body)}
     return words.isdisjoint(("time", "initial"))
 
 
@@ -70,7 +73,7 @@ def _logged_columns(table: Any) -> list[int]:
     return [k for k, column in enumerate(np.transpose(table)) if not np.isnan(column).all()]
 
 
-def _filled(column: Any) -> Any:
+def _fill_gaps(column: Any) -> Any:
     known = np.flatnonzero(~np.isnan(column))
     last_known = np.searchsorted(known, np.arange(len(column)), "right") - 1
     return np.asarray(column, float)[known[last_known.clip(min=0)]]

@@ -74,11 +74,14 @@ def _time_held(reader: TaskReader, motors: Motors, joint: int, actions: list[int
     """
     model = reader.quantities.model
     angle = reader.read("qpos", model.jnt_qposadr[joint])
-    force, largest = reader.const(0), 0.0
+    force = reader.const(0)
+    largest = 0.0
     for action in actions:
-        k, signal = motors.actuators[action], motors.signals[action]
-        gear, gain = model.actuator_gear[k, 0], model.actuator_gainprm[k, 0]
-        offset, spring = model.actuator_biasprm[k, :2] * bool(model.actuator_biastype[k])
+        k = motors.actuators[action]
+        signal = motors.signals[action]
+        gear = model.actuator_gear[k, 0]
+        gain = model.actuator_gainprm[k, 0]
+        offset, spring = model.actuator_biasprm[k, :2] if model.actuator_biastype[k] else (0, 0)
         integrates = model.actuator_dyntype[k] == int(mujoco.mjtDyn.mjDYN_INTEGRATOR)
         force = reader.formula(
             "sum = force + gain * drive + offset + spring * angle",
@@ -92,10 +95,10 @@ def _time_held(reader: TaskReader, motors: Motors, joint: int, actions: list[int
             spring=reader.const(gear * gear * spring),
         )["sum"]
         ends = gain * np.array([signal.low, signal.high]) + offset
-        reach = np.add.outer(ends, spring * gear * model.jnt_range[joint])
+        forces = np.add.outer(ends, spring * gear * model.jnt_range[joint])
         if model.actuator_forcelimited[k]:
-            reach = reach.clip(*model.actuator_forcerange[k])
-        largest += np.abs(gear * reach).max()
+            forces = forces.clip(*model.actuator_forcerange[k])
+        largest += np.abs(gear * forces).max()
     low, high = model.jnt_range[joint]
     near = model.jnt_margin[joint] + _AT_STOP * (high - low)
     constants = {"low": low + near, "high": high - near, "least": _PRESSING * largest}

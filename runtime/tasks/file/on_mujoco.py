@@ -27,7 +27,8 @@ _CURRENT = {"qpos", "qvel"}  # the rest is stale after mj_step
 class MujocoStepper(NumpyStepper):
     def __init__(self, scenario: Scenario, may_end: bool = True) -> None:
         super().__init__(scenario.setup, scenario.motors.signals, may_end, scenario.metrics)
-        self.scenario, self.model = scenario, scenario.model
+        self.scenario = scenario
+        self.model = scenario.model
         self.fields = scenario.fields_read()
 
     def reset(self, cases: Cases, steps: int) -> NDArray[np.float32]:
@@ -72,7 +73,8 @@ class MujocoStepper(NumpyStepper):
                 model.opt.timestep = self.model.opt.timestep * stretch
         self._simulate(np.flatnonzero(live), self.scenario.substeps)
         reading = self._evaluate()
-        self.memory, self.outputs = reading.memory, reading.outputs
+        self.memory = reading.memory
+        self.outputs = reading.outputs
         # A warning means that MuJoCo has begun anew after a NaN, or has had no room for a contact.
         valid = (np.abs(self.views["qvel"]) < FASTEST).all(axis=1) & ~np.any(self.warnings, axis=1)
         return np.asarray(reading.observations, np.float32), reading.outcome(valid & ~self.broken)
@@ -81,7 +83,7 @@ class MujocoStepper(NumpyStepper):
         with np.errstate(all="ignore"):
             tables = {field: np.array(views, np.float32) for field, views in self.views.items()}
             if "touches" in self.fields:
-                tables["touches"] = np.array([touches_of(self.model, x) for x in self.lanes])
+                tables["touches"] = np.array([touches_of(self.model, lane) for lane in self.lanes])
 
             def read(field: str, index: int) -> Any:
                 return tables[field][:, index]
@@ -91,12 +93,15 @@ class MujocoStepper(NumpyStepper):
 
     def _simulate(self, lanes: NDArray[np.intp], substeps: int) -> None:
         """Take so many time steps in these lanes, and bring what the equations read up to date."""
-        motors, is_stale = self.scenario.motors, bool(self.fields.keys() - _CURRENT)
+        motors = self.scenario.motors
+        is_stale = bool(self.fields.keys() - _CURRENT)
         periods, late_steps = self.delays()
         old, new = ctrls = np.tile(motors.rest, (2, len(periods), 1))
         ctrls[..., motors.actuators] = self.sent[[periods + 1, periods], np.arange(len(periods))]
         for lane in lanes.tolist():
-            model, data, ctrl = self.models[lane], self.lanes[lane], self.views["ctrl"][lane]
+            model = self.models[lane]
+            data = self.lanes[lane]
+            ctrl = self.views["ctrl"][lane]
             self.broken[lane] = True
             with contextlib.suppress(mujoco.FatalError):
                 if late := min(int(late_steps[lane]), substeps):
@@ -111,7 +116,8 @@ class MujocoStepper(NumpyStepper):
 
 def touches_of(model: Any, data: Any) -> NDArray[np.float32]:
     """Return 1 for each body that is in contact, and 0 for the others."""
-    touches, contacts = np.zeros(model.nbody, np.float32), data.contact
+    touches = np.zeros(model.nbody, np.float32)
+    contacts = data.contact
     geoms = contacts.geom[contacts.dist < contacts.includemargin].ravel()
     touches[model.geom_bodyid[geoms[geoms >= 0]]] = 1
     return touches

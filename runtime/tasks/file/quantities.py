@@ -49,35 +49,39 @@ class Quantities:
 
     def find(self, name: str) -> Quantity:
         *path, part = name.replace("[", ".[").split(".")
-        kind, owner = path[0].lower() if len(path) == 2 else "", path[-1] if path else ""
+        kind = path[0].lower() if len(path) == 2 else ""
+        owner = path[-1] if path else ""
         spellings = (
             [owner]
             if owner in self._owners
-            else [x for x in self._owners if x.lower() == owner.lower()]
+            else [word for word in self._owners if word.lower() == owner.lower()]
         )
-        owners = [x for word in spellings for x in self._owners[word] if kind in ("", x[0])]
-        found = [
-            Quantity(*own, part.lower(), parts[part.lower()])
-            for own in owners
-            if part.lower() in (parts := self._parts(*own))
+        owners = [
+            entry for word in spellings for entry in self._owners[word] if kind in ("", entry[0])
         ]
-        if len(found) == 1 and len(path) < 3:
-            return found[0]
-        if len({x.kind for x in found}) > 1:
-            options = " or ".join(f"{x.kind}.{name}" for x in found)
+        matches = [
+            Quantity(*entry, part.lower(), parts[part.lower()])
+            for entry in owners
+            if part.lower() in (parts := self._parts(*entry))
+        ]
+        if len(matches) == 1 and len(path) < 3:
+            return matches[0]
+        if len({match.kind for match in matches}) > 1:
+            options = " or ".join(f"{match.kind}.{name}" for match in matches)
             raise InputError(f"{name} means two things in the model. Write {options}.")
-        if len(found) > 1:
+        if len(matches) > 1:
             raise InputError(f"two of the model's names are written {owner}. Rename one of them.")
         raise self._unknown(name, owners, part.lower())
 
     def spelling(self, kind: str, index: int, part: str) -> str:
-        """The shortest name that means only this."""
+        """Return the shortest name that means only this."""
         word = label_of(self.model, kind, index)
-        rivals = [own for own in self._owners[word] if part in self._parts(*own)]
-        return f"{kind}." * (len(rivals) > 1 or word[0].isdigit()) + _joined(word, part)
+        rivals = [entry for entry in self._owners[word] if part in self._parts(*entry)]
+        prefix = f"{kind}." if len(rivals) > 1 or word[0].isdigit() else ""
+        return prefix + _join(word, part)
 
     def frame(self, quantity: Quantity) -> str:
-        """What it is measured against, in words."""
+        """Say in words what a quantity is measured against."""
         kind, index, part, _ = quantity
         if kind == "joint":
             return joint_frame(self.model, index, part)
@@ -88,13 +92,15 @@ class Quantities:
         return "1 in contact and else 0" if part == "touches" else _FRAMES[part[:-1]]
 
     def spellings(self, word: str) -> list[str]:
-        """Of all that can be read of the parts with this name."""
+        """Return the names of all that can be read of the parts with this name."""
         return [
-            self.spelling(*x, part) for x in self._owners.get(word, ()) for part in self._parts(*x)
+            self.spelling(*entry, part)
+            for entry in self._owners.get(word, ())
+            for part in self._parts(*entry)
         ]
 
     def _parts(self, kind: str, index: int) -> dict[str, str]:
-        """With their units."""
+        """Return the quantities of one of the model's parts, with their units."""
         if kind == "joint":
             unit = joint_unit(self.model, index)
             return {"qpos": unit, "qvel": f"{unit}/s"} if unit else {}
@@ -110,21 +116,26 @@ class Quantities:
         if part in ("qpos", "qvel") and any(kind == "joint" for kind, _ in owners):
             body = label_of(self.model, "body", self.model.jnt_bodyid[dict(owners)["joint"]])
             return InputError(f"{name} is no single number. Read its body, as in {body}.pitch.")
-        everyone = [own for group in self._owners.values() for own in group]
-        choices = [(*own, x) for own in owners for x in self._parts(*own)]
-        choices = choices or [(*own, part) for own in everyone if part in self._parts(*own)]
-        choices = choices or [(*own, x) for own in everyone[:200] for x in self._parts(*own)]
+        everyone = [entry for group in self._owners.values() for entry in group]
+        choices = [(*owner, known) for owner in owners for known in self._parts(*owner)]
+        choices = choices or [(*entry, part) for entry in everyone if part in self._parts(*entry)]
+        choices = choices or [
+            (*entry, known) for entry in everyone[:200] for known in self._parts(*entry)
+        ]
         return unknown("name", name, [self.spelling(*choice) for choice in choices])
 
 
-def _joined(word: str, part: str) -> str:
+def _join(word: str, part: str) -> str:
     return word + part if part.startswith("[") else f"{word}.{part}"
 
 
 def node_of(
     quantity: Quantity, model: Any, reader: ExpressionReader, read: Callable[[str, int], int]
 ) -> int:
-    """`read` gives the node for an entry of one of MjData's arrays, as if that were flat."""
+    """Return the node that computes a quantity.
+
+    `read` gives the node for an entry of one of MjData's arrays, as if that were flat.
+    """
     kind, index, part, _ = quantity
     if kind == "joint":
         return read(part, (model.jnt_qposadr if part == "qpos" else model.jnt_dofadr)[index])
@@ -140,8 +151,9 @@ def node_of(
         return read(f"{prefix}xmat", 9 * index + 3 * row + column)
 
     def velocity(k: int) -> int:
-        """MuJoCo's is at the centre of mass of the whole tree."""
-        i, j = (k + 1) % 3, (k + 2) % 3
+        """Return one component of the frame's velocity. MuJoCo's is at the whole tree's centre."""
+        i = (k + 1) % 3
+        j = (k + 2) % 3
         arm = {
             n: apply(
                 "sub",
@@ -160,7 +172,8 @@ def node_of(
         return apply(
             "atan2", *((mat(2, 1), mat(2, 2)) if part == "roll" else (mat(1, 0), mat(0, 0)))
         )
-    vector, axis = part[:-1], _AXES.index(part[-1])
+    vector = part[:-1]
+    axis = _AXES.index(part[-1])
     if vector in ("", "v"):
         return velocity(axis) if vector else read(f"{prefix}xpos", 3 * index + axis)
     gravity = model.opt.gravity if model.opt.gravity.any() else np.array([0, 0, -1])

@@ -56,16 +56,17 @@ class Monitor(NamedTuple):
     @property
     def metrics(self) -> tuple[Metric, ...]:
         shape = (len(self.requirements),)
-        return tuple(Metric(x, "last", shape) for x in REPORTED)
+        return tuple(Metric(group, "last", shape) for group in REPORTED)
 
     def named(self, values: Any) -> dict[str, Any]:
         """Split the graph's outputs, which lie along the last axis."""
         count = len(self.requirements)
-        parts = {x: values[..., k * count : (k + 1) * count] for k, x in enumerate(GROUPS)}
+        parts = {group: values[..., k * count : (k + 1) * count] for k, group in enumerate(GROUPS)}
         return parts | ({"reward": values[..., -1]} if self.pays else {})
 
     def nodes_of(self, group: str) -> tuple[int, ...]:
-        count, k = len(self.requirements), GROUPS.index(group)
+        count = len(self.requirements)
+        k = GROUPS.index(group)
         return self.graph.outputs[k * count : (k + 1) * count]
 
 
@@ -78,12 +79,13 @@ def read_monitor(
         score = None if settings.score is None else _read_score(reader, settings.score)
     # A failed episode misses its summaries anyway, and a log may not show what `fails` reads.
     with reader.summaries_allowed(fails=reader.const(0)):
-        found = [_read_requirement(reader, *x) for x in reader.file.requirements.items()]
+        parsed = [_read_requirement(reader, *entry) for entry in reader.file.requirements.items()]
     with reader.file.at("model_limits"):
-        for requirement, node in model_limits(reader, motors) if settings.model_limits else ():
-            limit = reader.const(requirement.limit or 0)
-            found.append((requirement, _at_every_step(reader, requirement, node, limit)))
-    watched = [(requirement, nodes) for requirement, nodes in found if nodes]
+        if settings.model_limits:
+            for requirement, node in model_limits(reader, motors):
+                limit = reader.const(requirement.limit or 0)
+                parsed.append((requirement, _at_every_step(reader, requirement, node, limit)))
+    watched = [(requirement, nodes) for requirement, nodes in parsed if nodes]
     if reader.file.objective == "margin":
         smallest = _smallest_margin(reader, watched)
         score = reader.formula(SQUEEZED_MARGIN, margin=smallest, fails=fails)["score"]
@@ -91,21 +93,24 @@ def read_monitor(
     if score is not None:
         outputs.append(reader.formula(PAYMENT, score=score)["payment"])
     reader.close()
-    graph, observed = _built(reader, outputs, observations)
+    graph, observed = _build_graph(reader, outputs, observations)
     return Monitor(
         graph,
         requirements=tuple(requirement for requirement, _ in watched),
-        loop_requirements=tuple(requirement for requirement, nodes in found if not nodes),
+        loop_requirements=tuple(requirement for requirement, nodes in parsed if not nodes),
         pays=score is not None,
         observed=observed,
         has_score=settings.score is not None,
     )
 
 
-def _built(
+def _build_graph(
     reader: TaskReader, outputs: list[int], observations: list[int]
 ) -> tuple[Graph, tuple[int | None, ...]]:
-    """Equal nodes become one, which shows where a requirement spells an observation out."""
+    """Return the monitor's graph, and each observation's node in it.
+
+    Equal nodes become one, which shows where a requirement spells an observation out.
+    """
     written = expanded(prune(reader.nodes, [*outputs, *observations])[0])
     builder = Builder()
     built = builder.copy(written)
@@ -136,7 +141,8 @@ def _read_requirement(
     body = reader.single_line(text, "requirements", name).body
     if body.op != "compare" or len(body.args) != 2:
         raise error_at(body.place, _no_comparison(name, body))
-    (left, right), symbol = body.args, body.word
+    left, right = body.args
+    symbol = body.word
     if _loop_measure(reader, right):
         left, right, symbol = right, left, _MIRRORED[symbol]
     limit = reader.expression(right)
@@ -189,13 +195,14 @@ def _at_the_end(
 ) -> tuple[Requirement, Watched]:
     margin = _relative(reader, _room(reader, requirement, value, limit), limit)
     calls = reader.summaries_in(value, limit)
-    call, zero = reader.summaries.get(value, calls[0]), reader.const(0)
+    call = reader.summaries.get(value, calls[0])
+    zero = reader.const(0)
     requirement = replace(
         requirement,
         measure="summary",
         signal=call.signal,
         summary=call.name if value in reader.summaries else "",
-        start=max(x.start for x in calls),
+        start=max(summary.start for summary in calls),
     )
     if requirement.summary == "settling_time" and requirement.sign > 0:
         if not requirement.is_shown_by(reader.seconds):
@@ -203,7 +210,7 @@ def _at_the_end(
             raise error_at(reader.line.place, f"{problem} this limit. Make seconds longer.")
         nodes = call.arguments | {"start": limit, "margin": margin}
         margin = reader.formula(GRADED_SETTLING, **nodes)["graded"]
-    goal, band = (call.arguments.get(x, zero) for x in ("goal", "band"))
+    goal, band = (call.arguments.get(name, zero) for name in ("goal", "band"))
     return requirement, Watched(value, limit, margin, call.arguments["x"], goal, band)
 
 

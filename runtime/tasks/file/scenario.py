@@ -39,18 +39,18 @@ class Scenario(NamedTuple):
 
     @property
     def cells(self) -> int:
-        """The size of an episode's memory: the equations', the monitor's, and then the sensors'."""
+        """Return the size of an episode's memory: of the equations, the monitor and the sensors."""
         graphs = self.equations.graph, self.equations.monitor.graph
         return sum(len(cells_of(graph)) for graph in graphs) + self.setup.sensor_cells
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
-        """Those that a task file adds to every task's."""
+        """Return the metrics that a task file adds to every task's."""
         failures = Metric("failures", "last", (len(self.equations.fails),))
         return failures, *self.equations.monitor.metrics
 
     def is_timed(self) -> bool:
-        """Whether the equations read the time, or could count it in their memory."""
+        """Tell whether the equations read the time, or could count it in their memory."""
         graph, readings = self.equations.graph, self.equations.readings
         return bool(cells_of(graph)) or any(readings[k][0] == "time" for k in inputs_read(graph))
 
@@ -70,27 +70,28 @@ def first_state(xp: Any, scenario: Scenario, key: Any, given: Any) -> dict[str, 
     state = {name: list(start.fixed[name].astype(np.float32)) for name in START_FIELDS}
     streams = itertools.count()
 
-    def drawn(draw: Draw) -> Any:
+    def sample(draw: Draw) -> Any:
         return _uniform(xp, draw, key, next(streams), 0)
 
     for field, index, draw in start.drawn:
-        state[field][index] = drawn(draw)
+        state[field][index] = sample(draw)
     for field, follower, leader, multiplier, offset in start.mimics:
         state[field][follower] = offset + multiplier * state[field][leader]
     for at, moves, angles, velocity in start.turns:
-        (cr, sr), (cp, sp), (cy, sy) = ((xp.cos(x / 2), xp.sin(x / 2)) for x in map(drawn, angles))
-        w, x = cr * cp * cy + sr * sp * sy, sr * cp * cy - cr * sp * sy
-        y, z = cr * sp * cy + sr * cp * sy, cr * cp * sy - sr * sp * cy
+        (cr, sr), (cp, sp), (cy, sy) = ((xp.cos(a / 2), xp.sin(a / 2)) for a in map(sample, angles))
+        w = cr * cp * cy + sr * sp * sy
+        x = sr * cp * cy - cr * sp * sy
+        y = cr * sp * cy + sr * cp * sy
+        z = cr * cp * sy - sr * sp * cy
         state["qpos"][at + 3 : at + 7] = w, x, y, z
         if velocity:
-            axis, local = (
-                _stacked(xp, own, key) for own in ([x, y, z], list(map(drawn, velocity)))
-            )
+            axis = _stack(xp, [x, y, z], key)
+            local = _stack(xp, list(map(sample, velocity)), key)
             world = local + 2 * xp.cross(
                 axis, xp.cross(axis, local) + xp.asarray(w)[..., None] * local
             )
             state["qvel"][moves : moves + 3] = [world[..., k] for k in range(3)]
-    first = {name: _stacked(xp, values, key) for name, values in state.items()}
+    first = {name: _stack(xp, values, key) for name, values in state.items()}
     for name, values in scenario.setup.inputs.split_start(given).items():
         first[name] = prefer_given(xp, values, first[name])
     return first
@@ -120,7 +121,7 @@ def evaluate_equations(
     """Evaluate them after `steps` (uint32) control steps. `read` looks into MuJoCo's data."""
     turns = steps[..., None] if steps.ndim else steps  # each episode may have its own
 
-    def given(field: str, index: int) -> Any:
+    def read_input(field: str, index: int) -> Any:
         if field == "command":
             return command_at(xp, scenario, key, parameters, index, steps)
         if field == "measured":
@@ -132,15 +133,16 @@ def evaluate_equations(
     def run(graph: Graph, first_cell: int) -> tuple[Any, Any]:
         """Return a graph's outputs and its next memory."""
         cells = cells_of(graph)
-        inputs = {k: given(*equations.readings[k]) for k in inputs_read(graph)}
+        inputs = {k: read_input(*equations.readings[k]) for k in inputs_read(graph)}
         recalled = (memory[..., first_cell + k] for k in range(len(cells)))
         values = evaluate(graph, inputs, recalled, arithmetic_of(xp, xp.float32))
         ends = (*graph.outputs, *(graph.nodes[k].value for k in cells))
-        both = _stacked(xp, [values[k] for k in ends], key)
+        both = _stack(xp, [values[k] for k in ends], key)
         return both[..., : len(graph.outputs)], both[..., len(graph.outputs) :]
 
     equations, setup = scenario.equations, scenario.setup
-    size, monitor = len(equations.observations), equations.monitor
+    size = len(equations.observations)
+    monitor = equations.monitor
     sensor_memory = memory[..., memory.shape[-1] - setup.sensor_cells :]
     seen = xp.zeros((*steps.shape, size), xp.float32)
     # An observation that reads another's measured value is right one pass after that one.
@@ -172,7 +174,7 @@ def command_at(
     return xp.where(steps.astype(xp.int32) < lasts, first, later)
 
 
-def _stacked(xp: Any, values: list[Any], key: Any) -> Any:
+def _stack(xp: Any, values: list[Any], key: Any) -> Any:
     columns = xp.stack(xp.broadcast_arrays(xp.zeros(key.shape[:-1], xp.float32), *values), axis=-1)
     return columns[..., 1:].astype(xp.float32)
 

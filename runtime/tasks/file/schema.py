@@ -98,24 +98,32 @@ class TaskFile(TomlFile):
         self.settings = self.convert(written, Settings)
         self.observations = {
             name: self.convert(
-                x if isinstance(x, dict) else {"value": x}, Observation, "observations", name
+                entry if isinstance(entry, dict) else {"value": entry},
+                Observation,
+                "observations",
+                name,
             )
-            for name, x in self._entries("observations")
+            for name, entry in self._entries("observations")
         }
-        self.actions = {x: self._action(x, y) for x, y in self._entries("actions")}
-        self.commands = {x: self._draw(y, "commands", x) for x, y in self._entries("commands")}
+        self.actions = {name: self._action(name, entry) for name, entry in self._entries("actions")}
+        self.commands = {
+            name: self._draw(entry, "commands", name) for name, entry in self._entries("commands")
+        }
         sensors: list[Condition] = []
         for name, observation in self.observations.items():
-            for kind in (x for x in OF_SENSORS if getattr(observation, x) is not None):
-                with self.at("observations", name, kind):
-                    sensors += entries(f"{name}.{kind}", getattr(observation, kind))
+            for kind in OF_SENSORS:
+                if (value := getattr(observation, kind)) is not None:
+                    with self.at("observations", name, kind):
+                        sensors += entries(f"{name}.{kind}", value)
         general = conditions_in(self, dict(self._entries("conditions")), "conditions")
         self.conditions = merged([*general, *sensors])
         start = dict(self._entries("start"))
         for key in [key for key in start if key.lower() == "keyframe"]:
             self.settings.keyframe = str(start.pop(key))
-        self.start = {x: self._draw(y, "start", x) for x, y in _flattened(start)}
-        self.requirements = {x: self._requirement(x, y) for x, y in self._entries("requirements")}
+        self.start = {name: self._draw(entry, "start", name) for name, entry in _flatten(start)}
+        self.requirements = {
+            name: self._requirement(name, entry) for name, entry in self._entries("requirements")
+        }
         self._check_aim()
         with self.at("seconds"):
             self.steps = max(1, round(min(self.settings.seconds / self.settings.period, 1e15)))
@@ -186,10 +194,10 @@ def whole_steps(what: str, seconds: float, unit: str, step: float) -> int:
     return count
 
 
-def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Without its quotes, TOML takes pole.qpos for a table."""
+def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Join nested keys with dots, since TOML takes pole.qpos without quotes for a table."""
     for key, value in table.items():
         if isinstance(value, dict) and not {"low", "high"} & tidy_keys(value).keys():
-            yield from _flattened(value, f"{prefix}{key}.")
+            yield from _flatten(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value

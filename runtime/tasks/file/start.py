@@ -59,7 +59,8 @@ class Start(NamedTuple):
 
 
 def keyframe_data(file: TaskFile, model: Any) -> Any:
-    data, name = mujoco.MjData(model), file.settings.keyframe
+    data = mujoco.MjData(model)
+    name = file.settings.keyframe
     if name is not None:
         known = [model.key(k).name for k in range(model.nkey)]
         with file.at("start", "keyframe"):
@@ -74,14 +75,15 @@ def keyframe_data(file: TaskFile, model: Any) -> Any:
 
 
 def read_start(file: TaskFile, quantities: Quantities, data: Any, is_urdf: bool) -> Start:
-    """Leaves `data` in the middle of what is drawn."""
-    model, drawn, seen = quantities.model, [], set()
+    """Read the start, and leave `data` in the middle of what is drawn."""
+    model = quantities.model
+    drawn = []
+    seen = set()
     turned: dict[int, dict[str, Draw]] = {}
-    for joint in (
-        np.flatnonzero(model.jnt_limited).tolist() if is_urdf else ()
-    ):  # a URDF states no start
-        at = model.jnt_qposadr[joint]
-        data.qpos[at] = np.clip(data.qpos[at], *model.jnt_range[joint])
+    if is_urdf:  # which states no start
+        for joint in np.flatnonzero(model.jnt_limited).tolist():
+            at = model.jnt_qposadr[joint]
+            data.qpos[at] = np.clip(data.qpos[at], *model.jnt_range[joint])
     for name, draw in file.start.items():
         with file.at("start", name):
             if (quantity := quantities.find(name)) in seen:
@@ -96,12 +98,13 @@ def read_start(file: TaskFile, quantities: Quantities, data: Any, is_urdf: bool)
             drawn.append((field, int(first + offset), draw))
             getattr(data, field)[first + offset] = (draw.low + draw.high) / 2
     turns = [_turn(model, data, joint, draws) for joint, draws in turned.items()]
-    for turn in (x for x in turns if x.velocity):
-        if any(field == "qvel" and 0 <= at - turn.qvel < 3 for field, at, _ in drawn):
+    for turn in turns:
+        in_world = any(field == "qvel" and 0 <= at - turn.qvel < 3 for field, at, _ in drawn)
+        if turn.velocity and in_world:
             with file.at("start"):
                 raise InputError("set a body's velocity in the world or along its axes, not both.")
     stated = {(field, at) for field, at, _ in drawn}
-    mimics = [x for x in _mimics(model) if x[:2] not in stated] if is_urdf else []
+    mimics = [mimic for mimic in _mimics(model) if mimic[:2] not in stated] if is_urdf else []
     fields = ("qpos", "qvel", "mocap_pos", "mocap_quat")
     return Start({name: getattr(data, name).copy() for name in fields}, drawn, turns, mimics)
 
@@ -114,7 +117,9 @@ def ties_of(model: Any) -> dict[int, int]:
 
 def _mimics(model: Any) -> Iterator[Mimic]:
     equalities = ties_of(model)
-    order = graphlib.TopologicalSorter({x: [model.eq_obj2id[k]] for x, k in equalities.items()})
+    order = graphlib.TopologicalSorter(
+        {joint: [model.eq_obj2id[k]] for joint, k in equalities.items()}
+    )
     try:
         followers = [joint for joint in order.static_order() if joint in equalities]
     except graphlib.CycleError:
@@ -132,7 +137,8 @@ def with_filters_settled(start: Start, model: Any, data: Any, rest: Any) -> Star
     is_keyed = data.act.any()
     for k in range(model.nu):
         kind = mujoco.mjtDyn(model.actuator_dyntype[k]).name.removeprefix("mjDYN_")
-        gain, stiffness = model.actuator_gainprm[k, 0], -model.actuator_biasprm[k, 1]
+        gain = model.actuator_gainprm[k, 0]
+        stiffness = -model.actuator_biasprm[k, 1]
         if kind in ("FILTER", "FILTEREXACT", "MUSCLE") and not is_keyed:
             data.act[model.actuator_actadr[k]] = rest[k]
         elif kind == "INTEGRATOR" and gain == stiffness and not is_keyed:  # its state is a target
@@ -147,7 +153,7 @@ def with_filters_settled(start: Start, model: Any, data: Any, rest: Any) -> Star
         last_reading = data.history[model.sensor_historyadr[k]]  # its time, which stays
         mujoco.mj_initSensorHistory(model, data, k, None, readings, last_reading)
     return start._replace(
-        fixed=start.fixed | {x: getattr(data, x).copy() for x in ("act", "history")}
+        fixed=start.fixed | {field: getattr(data, field).copy() for field in ("act", "history")}
     )
 
 
@@ -175,12 +181,15 @@ def euler_angles(quat: Any) -> list[float]:
     pitch = np.arctan2(-flat[6], level := np.hypot(flat[7], flat[8]))
     if level < 1e-6:  # roll and yaw are then the same turn
         return [0.0, float(pitch), float(np.arctan2(-flat[1], flat[4]))]
-    return [float(x) for x in (np.arctan2(flat[7], flat[8]), pitch, np.arctan2(flat[3], flat[0]))]
+    return [
+        float(angle)
+        for angle in (np.arctan2(flat[7], flat[8]), pitch, np.arctan2(flat[3], flat[0]))
+    ]
 
 
 def _turn(model: Any, data: Any, joint: int, draws: dict[str, Draw]) -> Turn:
     at, moves = int(model.jnt_qposadr[joint]), int(model.jnt_dofadr[joint])
-    own = zip(ANGLES, euler_angles(data.qpos[at + 3 : at + 7]), strict=True)
-    angles = [draws.get(name, Draw(angle, angle)) for name, angle in own]
+    current = zip(ANGLES, euler_angles(data.qpos[at + 3 : at + 7]), strict=True)
+    angles = [draws.get(name, Draw(angle, angle)) for name, angle in current]
     velocity = [draws.get(name, Draw(0, 0)) for name in _LOCAL] if draws.keys() & _LOCAL else None
     return Turn(at, moves, angles, velocity)

@@ -16,7 +16,9 @@ _KEEP_UNITS = ("add", "sub", "neg", "abs", "min", "max", "wrap", *_SMOOTHING)
 
 def term_units(nodes: Sequence[Node], root: int, known: Mapping[int, str]) -> list[str]:
     """Return the unit of each term that a value adds up unscaled, or "" where it is unknown."""
-    units, stack, seen = [], [(root, 0)], set()
+    units = []
+    stack = [(root, 0)]
+    seen = set()
     while stack:
         if (item := stack.pop()) in seen:
             continue
@@ -40,7 +42,9 @@ def observation_signal(name: str, written: Observation, terms: list[str], jump: 
         unit = "deg" if is_same_turn(jump, 360) else ""
     elif written.unit is not None:
         unit = written.unit
-        factors = {x: _factor(Signal(name, x), unit) if x and unit else 1 for x in terms}
+        factors = {
+            term: _factor(Signal(name, term), unit) if term and unit else 1 for term in terms
+        }
         for actual, factor in factors.items():
             if factor not in (1, None):
                 raise InputError(

@@ -35,8 +35,10 @@ from gpcompile.runtime.tasks.task import EnvRecipe, Task, TaskKind, TaskVersion,
 from gpcompile.runtime.tasks.trust import running_code
 from gpcompile.runtime.tasks.user_errors import user_code
 
-PREFIX, BACKEND = "gymnasium:", "gymnasium"
-_SEEDING_EPISODES, _SEEDING_STEPS = 8, 2
+PREFIX = "gymnasium:"
+BACKEND = "gymnasium"
+_SEEDING_EPISODES = 8
+_SEEDING_STEPS = 2
 
 
 def _canonical(name: str) -> str | None:
@@ -44,7 +46,7 @@ def _canonical(name: str) -> str | None:
 
 
 def _folder(name: str) -> Path | None:
-    """The entry of Python's path under which the task's module lies."""
+    """Return the entry of Python's path under which the task's module lies."""
     package = name.removeprefix(PREFIX).rpartition(":")[0].partition(".")[0]
     try:
         spec = importlib.util.find_spec(package) if package else None
@@ -75,7 +77,7 @@ def _resolve(name: str, backend: str | None, trust: bool) -> Task:
             identifier = spellings.get(identifier.lower(), identifier)
         with contextlib.closing(_make(name, "", identifier)) as environment, located(name):
             task = _describe(name, module, environment)
-        recipe = _checked_seeding(task)
+        recipe = _check_seeding(task)
         varying = Varying(
             lambda: _subject(task), lambda setup: {"environment": recipe._replace(setup=setup)}
         )
@@ -84,7 +86,7 @@ def _resolve(name: str, backend: str | None, trust: bool) -> Task:
 
 
 def _subject(task: Task) -> Subject:
-    """Only its sensors and whole periods of delay can be reached from outside."""
+    """Describe what conditions can reach from outside: the sensors, and whole periods of delay."""
     on_physics = (*FACTORS, "push", "jitter", "added_mass")
     refusals = dict.fromkeys(on_physics, "Gymnasium keeps its physics to itself")
     if not task.interface.period:
@@ -105,7 +107,10 @@ def _making(name: str) -> Iterator[None]:
 
 
 def _make(name: str, module: str, spec: Any, **options: Any) -> Any:
-    """A worker imports the module too, since the environment may make others that it registers."""
+    """Make the environment.
+
+    A worker imports the module too, since the environment may make others that it registers.
+    """
     import gymnasium
 
     with _making(name):
@@ -139,12 +144,12 @@ def _describe(name: str, module: str, environment: Any) -> Task:
         backend=BACKEND,
         period=float(f"{period:.7g}") if isinstance(period, float) else None,
         observations=tuple(
-            replace(x, low=_stated(low), high=_stated(high))
-            for x, (low, high) in zip(names.observations, inputs, strict=True)
+            replace(observation, low=_stated(low), high=_stated(high))
+            for observation, (low, high) in zip(names.observations, inputs, strict=True)
         ),
         actions=tuple(
-            replace(x, low=low, high=high)
-            for x, (low, high) in zip(names.actions, outputs, strict=True)
+            replace(action, low=low, high=high)
+            for action, (low, high) in zip(names.actions, outputs, strict=True)
         ),
         notes=names.notes,
     )
@@ -166,9 +171,13 @@ def _describe(name: str, module: str, environment: Any) -> Task:
     )
 
 
-def _checked_seeding(task: Task) -> EnvRecipe:
-    """One seed must be one episode, or no comparison is paired and no run repeats."""
-    recipe, actions = task.environment, task.interface.actions
+def _check_seeding(task: Task) -> EnvRecipe:
+    """Refuse an environment that ignores its seed, and return the recipe with its seed's size.
+
+    One seed must be one episode, or no comparison is paired and no run repeats.
+    """
+    recipe = task.environment
+    actions = task.interface.actions
     assert recipe is not None
 
     def opening(environment: Any, seed: int) -> bytes:
@@ -180,7 +189,7 @@ def _checked_seeding(task: Task) -> EnvRecipe:
             numbers += [np.array(observation), reward]
             if any(ends):
                 break
-        return np.hstack([np.ravel(x) for x in numbers]).tobytes()
+        return np.hstack([np.ravel(number) for number in numbers]).tobytes()
 
     with (
         contextlib.closing(recipe.make()) as first,
@@ -188,7 +197,9 @@ def _checked_seeding(task: Task) -> EnvRecipe:
         user_code(task.name),
         mujoco_warnings(),
     ):
-        same = all(opening(first, x) == opening(second, x) for x in range(_SEEDING_EPISODES))
+        same = all(
+            opening(first, seed) == opening(second, seed) for seed in range(_SEEDING_EPISODES)
+        )
         try:
             first.reset(seed=2**64 - 1)
         except (ValueError, OverflowError, TypeError):  # as NumPy's RandomState does
@@ -202,7 +213,7 @@ def _checked_seeding(task: Task) -> EnvRecipe:
 
 
 def _limits(what: str, space: Any, most: int) -> list[tuple[float, float]]:
-    """Of each number in the space, flattened."""
+    """Return the limits of each number in the space, flattened."""
     import gymnasium
 
     if not isinstance(space, gymnasium.spaces.Box):

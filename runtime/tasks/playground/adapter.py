@@ -39,8 +39,10 @@ class AsBrax:
 
         # A step changes its state's dictionaries in place.
         metrics, info = jax.tree.map(lambda leaf: leaf, (state.metrics, state.info))
-        own = State(state.pipeline_state, info.pop(_WHOLE), state.reward, state.done, metrics, info)
-        return _as_brax(self.unwrapped.step(own, action))
+        inner = State(
+            state.pipeline_state, info.pop(_WHOLE), state.reward, state.done, metrics, info
+        )
+        return _as_brax(self.unwrapped.step(inner, action))
 
 
 def _as_brax(state: Any) -> Any:
@@ -51,6 +53,6 @@ def _as_brax(state: Any) -> Any:
             f"its observations are {', '.join(state.obs)}, but a policy reads 'state'."
         )
     seen = state.obs["state"] if isinstance(state.obs, Mapping) else state.obs
-    reward, done = (jnp.asarray(x, jnp.float32) for x in (state.reward, state.done))
+    reward, done = (jnp.asarray(value, jnp.float32) for value in (state.reward, state.done))
     info = state.info | {_WHOLE: state.obs}
     return jax.tree.map(jnp.asarray, State(state.data, seen, reward, done, state.metrics, info))

@@ -14,7 +14,8 @@ from gpcompile.runtime.tasks.brax.adapter import SpeedLimits, simulator_of, with
 from gpcompile.runtime.tasks.brax.varying import varying_of
 from gpcompile.runtime.tasks.task import ROBOT_MEMORY, Task, TaskKind
 
-PREFIX, BACKEND = "playground:", "mjx"
+PREFIX = "playground:"
+BACKEND = "mjx"
 
 
 class Description(msgspec.Struct):
@@ -34,10 +35,10 @@ def _resolve(name: str, backend: str | None, trust: bool) -> Task:
     if backend not in (None, BACKEND):
         raise InputError(f"{name} runs only on {BACKEND}. Leave out --backend.")
     folder = Path(str(package.origin)).parent
-    sources = (x for kind in ("py", "xml") for x in folder.rglob(f"*.{kind}"))
+    sources = (file for kind in ("py", "xml") for file in folder.rglob(f"*.{kind}"))
     fingerprint = digest(name.lower(), source_digest(sources))
     environment = functools.cache(lambda: _environment(name))
-    described = cached(fingerprint, Description, lambda: _described(environment()))
+    described = cached(fingerprint, Description, lambda: _describe(environment()))
     interface, steps = described.interface, described.episode_steps
     simulator = simulator_of(interface, environment, (), SpeedLimits(), steps).wrapped(fingerprint)
     return Task(
@@ -60,7 +61,7 @@ def _environment(name: str) -> Any:
         return load(name.removeprefix(PREFIX))
 
 
-def _described(environment: Any) -> Description:
+def _describe(environment: Any) -> Description:
     from gpcompile.runtime.tasks.playground.signals import interface_of
 
     interface = interface_of(environment)

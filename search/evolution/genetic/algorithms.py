@@ -48,7 +48,7 @@ class GeneticState(msgspec.Struct):
 
 
 def _refuse_guards(problem: Problem) -> None:
-    """Mutation would delete a person's term that no episode exercises, and at no cost."""
+    """Refuse a person's term that no episode exercises, since mutation would delete it freely."""
     if problem.equations is None or problem.start is None:
         return
     graph = write_out(law_of(problem.equations, problem.interface), problem.interface).graph
