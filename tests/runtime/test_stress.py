@@ -6,9 +6,11 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from support.command_line import cli
 
 import gpcompile
+from gpcompile.cli.common import print_evidence
 from gpcompile.compiler.codegen.evidence_text import margins_in_words
 from gpcompile.compiler.policy.conditions import read_conditions
 from gpcompile.runtime import tasks
@@ -109,12 +111,32 @@ def test_a_law_that_is_unstable_at_a_trained_corner_is_not_said_to_hold():
     assert words.startswith("Its margin in strength was not measured: at the worst corner")
 
 
-def test_without_a_reward_a_margin_ends_where_a_requirement_is_missed():
+def ask_only_for_requirements():
     """The cart overshoots by 16% as it is, and by its limit at about twice the mass."""
     policy_for("force = -25 * x - 5 * v", 2)
     task = Path("task.toml").read_text().replace('reward = "abs(slide.qpos) < 0.05"\n', "")
     requirements = 'overshoot = "overshoot(x, 0) < 0.33"\narrives = "final(abs(x)) < 0.02"'
     Path("task.toml").write_text(f"{task}[requirements]\n{requirements}\n")
+
+
+def test_without_a_reward_a_margin_ends_where_a_requirement_is_missed():
+    ask_only_for_requirements()
     judge, graph = judged({})
     (margin,) = judge.margins(graph, 2, ["mass"]).margins
     assert judge.task.objective == "margin" and 1.9 < margin.high < 2.3
+
+
+def test_without_a_reward_a_summary_blames_a_bad_corner_on_the_requirements(capsys):
+    ask_only_for_requirements()
+    judge, graph = judged({"mass": [0.2, 2.4]})
+    margins = tuple(judge.margins(graph, 2, ["strength"]).margins)
+    print_evidence(replace(judge.returns(graph), margins=margins))
+    assert "conditions, it already fails or misses a requirement" in capsys.readouterr().out
+
+
+def test_a_summary_does_not_speak_of_a_memory_that_the_law_lacks(capsys):
+    policy_for("force = -25 * x - 5 * v", 1)
+    judge, graph = judged({})
+    print_evidence(replace(judge.returns(graph), long_run=judge.long_run(graph, always=True)))
+    summary = capsys.readouterr().out
+    assert "does not get worse over time" in summary and "memory" not in summary

@@ -201,6 +201,6 @@ def print_evidence(evidence: "Evidence") -> None:
     changes = ", ".join(f"{change:g}" for change in evidence.mean_changes)
     motors = f"Steps at a limit, by action: {shares}. Mean change a step: {changes}."
     lines = [motors, conditions, text.second_opinion(evidence), text.long_run_in_words(evidence)]
-    lines.append(text.margins_in_words(evidence.margins, evidence.requirements))
+    lines.append(text.margins_in_words(evidence.margins, evidence.requirements, evidence.objective))
     lines += text.review_lines(evidence)
     click.echo("\n".join(filter(None, lines)))
