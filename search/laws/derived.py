@@ -105,7 +105,7 @@ class DerivedFrame(SketchFrame):
         }
         terms = tuned(model)
         kept = [k for k, x in enumerate(terms) if weights[k] or marks.get(x.into) in self.reaches]
-        exprs = (x.expr for x in (*self.sketch.holes, *self.sketch.constants))
+        exprs = [*marks.values(), *(x.expr for x in self.sketch.constants)]
         reaches = tuple(map(self.reaches.get, exprs, model.reaches))
         model = replace(model, outline=replace(model.outline, holes=holes), reaches=reaches)
         return with_terms(model, [terms[k] for k in kept]), weights[kept]
