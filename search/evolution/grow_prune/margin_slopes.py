@@ -24,6 +24,7 @@ from gpcompile.search.laws.frames import Frame
 from gpcompile.search.loop_margins import list_margins, relative_margins
 
 _IN_A_CORNER = 0.5  # the share of a preferred margin that must be left there
+_FURTHER_MISS = 0.25  # the weight of each miss but the worst
 _NUDGE = 0.01  # of each weight's standard deviation, for the slopes of the law's own matrix
 _PIECES = 48  # the least values that are kept of each margin
 
@@ -129,8 +130,10 @@ class MarginSlopes:
             return np.ones((len(weights), len(self.requirements)))
         changes = np.tensordot(weights - slopes.origin, slopes.gradients, 1)
         pieces = slopes.margins + changes
+        least = pieces.min(axis=-1).clip(max=1)
         # Every miss counts, or one joint's margin would decay while another's is being mended.
-        return np.asarray(pieces.min(axis=-1).clip(0, 1) + pieces.clip(max=0).sum(axis=-1))
+        further = pieces.clip(max=0).sum(axis=-1) - least.clip(max=0)
+        return np.asarray(least + _FURTHER_MISS * further)
 
 
 def _relative(pieces: Pieces, requirement: Requirement, share: float) -> Pieces:

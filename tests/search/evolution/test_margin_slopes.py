@@ -32,9 +32,10 @@ def fit(task, law):
     slopes = MarginSlopes(task)
     lineage = slopes.fit(frame, lineage, frame.source(model, weights))
     loop = analyse_loop(task, frame.graph(model, weights))
+    margins, gradients = lineage.slopes.margins, lineage.slopes.gradients
     return (
         weights,
-        lambda x: slopes.predict(lineage, x[None])[0],
+        lambda x: (margins + np.tensordot(x - weights, gradients, 1)).min(axis=1).clip(max=1),
         lambda x: relative_margins(loop.with_law(frame.graph(model, x)), slopes.requirements),
     )
 
