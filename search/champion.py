@@ -65,17 +65,18 @@ def choose_champion(judge: Judge, contenders: Sequence[Policy], spent: int = 0) 
     A search that has `spent` many steps can afford more episodes, which show smaller differences.
     """
     distinct = {graph_of(policy): policy for policy in reversed(contenders)}
-    graphs, steps = list(distinct)[::-1], judge.task.episode_steps
+    graphs = list(distinct)[::-1]
+    steps = judge.task.episode_steps
     least = judge.affordable(judge.episodes, np.inf if judge.is_fast else 0.15 / len(graphs), 16)
     count = max(least, min(int(_CHOOSING * spent) // (len(graphs) * steps), _MOST_EPISODES))
-    played = _fresh(judge.task, judge.engine, [*graphs, judge.idle], count, judge.seed)
-    means = _means(played)[:-1]
+    played = _play_held_out(judge.task, judge.engine, [*graphs, judge.idle], count, judge.seed)
+    means = _average_returns(played)[:-1]
     if not np.isfinite(means.max()):
         raise diverged_error(judge.task)
     has_time = judge.task.mujoco is not None and spent >= _WORTH_A_LOOP * steps
-    of_loop = _loop_margins(judge.task, graphs, int(means.argmax()), has_time)
-    standings = _standings(judge.task, graphs, played, of_loop)
-    champion, rejected = _first_that_passes(judge, graphs, standings, has_time)
+    of_loop = _measure_loop_margins(judge.task, graphs, int(means.argmax()), has_time)
+    standings = _sum_up(judge.task, graphs, played, of_loop)
+    champion, rejected = _find_first_passing(judge, graphs, standings, has_time)
     sizes = [x.operations for x in standings]
     smaller = [k for k in front_of(means, sizes) if sizes[k] < sizes[champion]]
     front = [distinct[graphs[k]] for k in smaller if k not in rejected]
@@ -96,7 +97,7 @@ def _choose_reserves(
     hopeful = [k for k in rank(task, standings) if standings[k].failing <= allowed]
     hopeful = [k for k in hopeful if k not in rejected]
     if all(x.implied for x in task.requirements):  # then a law that does little may pass too
-        kept = _keeping([standings[k] for k in (champion, *hopeful)], _KEPT_IF_SAFER)
+        kept = _select_near_best([standings[k] for k in (champion, *hopeful)], _KEPT_IF_SAFER)
         hopeful = [k for k in hopeful if standings[k] in kept]
     if not hopeful:
         return []
@@ -105,11 +106,11 @@ def _choose_reserves(
     return list(dict.fromkeys([spaced[0], widest, *spaced[1:], hopeful[-1]]))
 
 
-def _standings(
+def _sum_up(
     task: Task, graphs: Sequence[Graph], played: Rollouts, of_loop: Floats
 ) -> list[Standing]:
     """Sum up each law's episodes. Those of the zero-action baseline come last in `played`."""
-    means = _means(played)
+    means = _average_returns(played)
     baseline = means[-1] if task.has_reward and np.isfinite(means[-1]) else 0
     if task.mujoco and task.objective == "reward":
         # As if it had lasted, or a constant in the reward would count as a gain.
@@ -132,7 +133,7 @@ def _standings(
     return list(map(Standing, map(count_operations, graphs), gains.tolist(), *columns, are_thin))
 
 
-def _loop_margins(task: Task, graphs: Sequence[Graph], best: int, has_time: bool) -> Floats:
+def _measure_loop_margins(task: Task, graphs: Sequence[Graph], best: int, has_time: bool) -> Floats:
     """Return the relative margins [law, requirement], about the rest of the `best` law.
 
     The task's requirements on the loop come first, and then the preferred margins.
@@ -151,12 +152,12 @@ def rank(task: Task, standings: Sequence[Standing]) -> Iterator[int]:
         nearest = min(x.shortfall for x in left.values())
         pool = [x for x in left.values() if x.missing <= allowed]
         pool = pool or [x for x in left.values() if x.shortfall <= _AS_NEAR * nearest]
-        pool = _keeping(pool, _KEPT_IF_SAFER)
+        pool = _select_near_best(pool, _KEPT_IF_SAFER)
         # A law well above the pass rate comes first, so that the verdict is no toss-up.
         safe = ([x for x in pool if x.failing <= allowed * share] for share in (0.4, 1))
         pool = next(filter(None, safe), pool)
-        decent = [x for x in _keeping(pool, min(kept, _KEPT_IF_DECENT)) if not x.is_thin]
-        pool = _keeping(decent or pool, kept)
+        decent = [x for x in _select_near_best(pool, min(kept, _KEPT_IF_DECENT)) if not x.is_thin]
+        pool = _select_near_best(decent or pool, kept)
         best = max(pool, key=lambda x: x.gain)
         pool = [x for x in pool if x.failing <= max(best.failing, 0.2 * allowed)]
         chosen = min(pool, key=lambda x: (x.operations, x.roughness))
@@ -164,13 +165,13 @@ def rank(task: Task, standings: Sequence[Standing]) -> Iterator[int]:
         del left[number]
 
 
-def _keeping(standings: Sequence[Standing], share: float) -> list[Standing]:
+def _select_near_best(standings: Sequence[Standing], share: float) -> list[Standing]:
     """Return those that keep this share of the best gain."""
     best = max(x.gain for x in standings)
     return [x for x in standings if x.gain >= best - (1 - share) * abs(best)]
 
 
-def _first_that_passes(
+def _find_first_passing(
     judge: Judge, graphs: Sequence[Graph], standings: Sequence[Standing], tests_corners: bool
 ) -> tuple[int, list[int]]:
     """Return the best law that is stable and lasts, and those that were rejected before it.
@@ -185,7 +186,9 @@ def _first_that_passes(
             continue
         first = standings[next(iter(rejected), k)]
         misses_more = standings[k].missing > max(first.missing, 1 - judge.task.pass_rate)
-        earns_far_less = standings[k] not in _keeping([first, standings[k]], _KEPT_IF_SAFER)
+        earns_far_less = standings[k] not in _select_near_best(
+            [first, standings[k]], _KEPT_IF_SAFER
+        )
         only_unstable = set(rejected.values()) == {_UNSTABLE}
         if len(rejected) == 2 * _REVIEWS or misses_more or (earns_far_less and only_unstable):
             break
@@ -214,11 +217,13 @@ def _integrates(graph: Graph) -> bool:
 def fresh_means(
     task: Task, engine: Engine, players: Sequence[Player], settings: RunSettings
 ) -> Floats:
-    """For choosing among contenders. One that always diverges is below all others."""
-    return _means(_fresh(task, engine, players, settings.fresh_episodes, settings.seed))
+    """Return each player's mean on held-out episodes, or -inf if all of its episodes diverge."""
+    return _average_returns(
+        _play_held_out(task, engine, players, settings.fresh_episodes, settings.seed)
+    )
 
 
-def _fresh(
+def _play_held_out(
     task: Task, engine: Engine, players: Sequence[Player], episodes: int, seed: int
 ) -> Rollouts:
     played = fresh_episodes(engine, players, episodes, seed, Stream.CHOOSING)
@@ -227,7 +232,7 @@ def _fresh(
     return played
 
 
-def _means(played: Rollouts) -> Floats:
+def _average_returns(played: Rollouts) -> Floats:
     return np.where(played.diverged.all(axis=1), -np.inf, comparable_returns(played).mean(axis=1))
 
 

@@ -33,7 +33,8 @@ def loop_losses(
     task: Task, before: list[Loop | NoLoop], after: list[Loop | NoLoop], kept: float
 ) -> Iterator[str]:
     """Say in which ways a loop got worse. Each margin must keep that share of what it was."""
-    old, new = before[0], after[0]
+    old = before[0]
+    new = after[0]
     for requirement in task.loop_requirements:
         was, now = (getattr(x, requirement.measure) for x in (old, new))
         if requirement.holds(was) and not requirement.holds(now):

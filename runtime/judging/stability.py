@@ -36,11 +36,14 @@ def loops_in(
     A robot may have no rest under extreme commands, as when its tyres skid, and that is slow to
     find out. After a few such cases, the others get the middle of each command's range.
     """
-    ranges, near, restless = Ranges(task), nominal, 0
+    ranges = Ranges(task)
+    near = nominal
+    restless = 0
     is_command = [axis.group == "commands" for axis in ranges.axes]
     for seed, row in zip(seeds[:, None], values, strict=True):
         if restless >= _RESTLESS:
-            row, near = np.where(is_command, (ranges.low + ranges.high) / 2, row), nominal
+            row = np.where(is_command, (ranges.low + ranges.high) / 2, row)
+            near = nominal
         loop = analyse_loop(task, graph, ranges.cases(seed, row)[0], near)
         restless += not loop.applies
         if isinstance(loop, Loop) and loop.stable and not loop.saturated:
@@ -58,8 +61,8 @@ def loop_check(loop: Loop | NoLoop) -> LoopCheck:
         gain_margin_db=rounded(loop.gain_margin, 4),
         phase_margin_deg=rounded(loop.phase_margin, 4),
         delay_margin=rounded(loop.delay_margin, 4),
-        actuators={name: _reported(x) for name, x in loop.margins.items()},
-        together=_reported(loop.together) if len(loop.margins) > 1 else None,
+        actuators={name: _report_margins(x) for name, x in loop.margins.items()},
+        together=_report_margins(loop.together) if len(loop.margins) > 1 else None,
         poles=tuple((rounded(x.real, 5), rounded(x.imag, 5)) for x in loop.poles),
         saturated=tuple(loop.saturated),
         ignored=tuple(loop.ignored),
@@ -67,7 +70,7 @@ def loop_check(loop: Loop | NoLoop) -> LoopCheck:
     )
 
 
-def _reported(margins: Margins) -> ActuatorMargins:
+def _report_margins(margins: Margins) -> ActuatorMargins:
     return ActuatorMargins(
         gain_up_db=rounded(margins.gain_up, 4),
         gain_down_db=rounded(margins.gain_down, 4),

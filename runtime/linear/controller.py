@@ -48,7 +48,8 @@ class Controller:
 
     def unsaturated(self) -> "Controller":
         """Return a copy in which no clip, tanh or bound of an action limits a signal."""
-        graph, other = self.graph, copy.copy(self)
+        graph = self.graph
+        other = copy.copy(self)
         is_signal = list(map(bool, drivers(graph._replace(outputs=tuple(range(len(graph.nodes)))))))
         nodes = list(graph.nodes)
         for k, (op, args, _) in enumerate(nodes):
@@ -56,7 +57,8 @@ class Controller:
             if op in ("min", "max", "tanh") and len(signals) == 1:
                 nodes[k] = Node("max", (signals[0], signals[0]))
         other.graph = graph._replace(nodes=tuple(nodes))
-        other._low, other._high = -np.inf, np.inf
+        other._low = -np.inf
+        other._high = np.inf
         return other
 
     def primed(self, observations: Floats, earlier: Floats | None = None) -> Floats:

@@ -32,11 +32,11 @@ def _first(x: Any) -> Any:
     return np.ravel(x)[0]
 
 
-def _decided_once(compare: Callable[..., Any]) -> Callable[..., Any]:
+def _decide_once(compare: Callable[..., Any]) -> Callable[..., Any]:
     return lambda x, y: np.float64(compare(_first(x), _first(y)))
 
 
-def _on_one_turn(angle_of: Callable[..., Any]) -> Callable[..., Any]:
+def _keep_on_one_turn(angle_of: Callable[..., Any]) -> Callable[..., Any]:
     def angle_near_first(*operands: Any) -> Any:
         angle = angle_of(*operands)
         turns = np.rint((angle - _first(angle)) / _TURN)
@@ -56,9 +56,9 @@ LOCAL = Arithmetic(
     np.float64,
     {
         **EXACT.operators,
-        **{name: _decided_once(EXACT.operators[name]) for name in ("lt", "gt", "le", "ge")},
+        **{name: _decide_once(EXACT.operators[name]) for name in ("lt", "gt", "le", "ge")},
         "where": lambda test, x: EXACT.operators["where"](_first(test), x),
-        **{name: _on_one_turn(EXACT.operators[name]) for name in ("wrap", "atan2")},
+        **{name: _keep_on_one_turn(EXACT.operators[name]) for name in ("wrap", "atan2")},
     },
 )
 

@@ -28,7 +28,7 @@ def why_never_rests(scenario: Scenario) -> str:
     commands = [[draw.low, draw.high] for draw, _ in scenario.commands]
     for ends in np.reshape(commands, (-1, 2)).T[: 1 + bool(commands)]:
         plant = FilePlant(scenario, commands=ends)
-        for dof, motion in _unsteady(plant):
+        for dof, motion in _find_unsteady(plant):
             if _pays_for_speed(plant, dof):
                 return (
                     f"the task asks for {plant.names[plant.model.nv + dof]}, which takes {motion}"
@@ -36,9 +36,10 @@ def why_never_rests(scenario: Scenario) -> str:
     return ""
 
 
-def _unsteady(plant: FilePlant) -> Iterator[tuple[int, str]]:
+def _find_unsteady(plant: FilePlant) -> Iterator[tuple[int, str]]:
     """Yield the coordinates that could go on for ever, but not at a steady speed."""
-    model, hinges = plant.model, _endless_hinges(plant)
+    model = plant.model
+    hinges = _find_endless_hinges(plant)
     # Off the first pose, where gravity often has no pull to show.
     tilted = plant.move(plant.start, np.where(np.isin(np.arange(plant.size), hinges), 0.7, 0.0))
     cyclic = plant.cyclic(tilted, plant.start[plant.last_action])
@@ -54,7 +55,7 @@ def _unsteady(plant: FilePlant) -> Iterator[tuple[int, str]]:
         )
 
 
-def _endless_hinges(plant: FilePlant) -> list[int]:
+def _find_endless_hinges(plant: FilePlant) -> list[int]:
     model = plant.model
     return list(model.jnt_dofadr[(model.jnt_type == _HINGE) & (model.jnt_limited == 0)])
 

@@ -44,10 +44,13 @@ class NoLoop(NamedTuple):
 class Loop:
     """A loop linearised about its rest. Margins are computed when they are first read."""
 
-    applies, note = True, ""
+    applies = True
+    note = ""
 
     def __init__(self, plant: "FilePlant", controller: Controller, rest: "Rest") -> None:
-        self.plant, self.controller, self.rest = plant, controller, rest
+        self.plant = plant
+        self.controller = controller
+        self.rest = rest
         self.state = rest.point.state
         self.observations = rest.observations
         self.action = rest.action
@@ -64,7 +67,8 @@ class Loop:
 
     def with_law(self, graph: Graph) -> "Loop | NoLoop":
         """Return the loop of a similar law about this same rest, which takes no simulation."""
-        controller, point = Controller(graph, self.controller.interface), self.rest.point
+        controller = Controller(graph, self.controller.interface)
+        point = self.rest.point
         if controller.cells != self.controller.cells:
             point = point._replace(memory=controller.primed(self.observations))
         law = controller.linearise(self.observations, point.memory)
@@ -128,7 +132,8 @@ class Loop:
 
     def _find_poles(self) -> tuple[Complexes, list[int]]:
         """Return the poles, and the coordinate with the largest participation factor in each."""
-        basis, plant = self.system.basis, self.plant
+        basis = self.system.basis
+        plant = self.plant
         values, left, right = scipy.linalg.eig(self.system.closed, left=True)
         lasting = np.abs(values) > _GONE_IN_A_PERIOD
         shares = np.abs((basis @ left) * (basis @ right))
@@ -189,7 +194,8 @@ def analyse_loops(
     from gpcompile.runtime.linear.task_file import commands_of
 
     scenario = task.scenario or near.plant.scenario
-    known, loops = [near], []
+    known = [near]
+    loops = []
     for case in cases:
         # Conditions move a rest far less than commands do.
         commands = commands_of(scenario, case)

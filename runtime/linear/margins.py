@@ -51,7 +51,7 @@ class Crossings(NamedTuple):
     @property
     def lags(self) -> Floats:
         """Return the phase in radians that takes L to -1, where its gain is 1."""
-        return np.angle(-_opened(self.values))
+        return np.angle(-_open_loop(self.values))
 
     @property
     def gains(self) -> Floats:
@@ -74,7 +74,8 @@ class Response:
     @functools.cached_property
     def frequencies(self) -> Floats:
         """Return rad/s up to the Nyquist frequency, closer together around each sharp resonance."""
-        nyquist, poles = math.pi / self.period, self.poles
+        nyquist = math.pi / self.period
+        poles = self.poles
         count = round(self._per_decade * math.log10(nyquist / self._slowest))
         poles = np.log(poles[(poles.imag > 0) & (np.abs(poles) > 0.1)]) / self.period
         sharp = poles[np.abs(poles.real) < 0.2 * poles.imag, None]
@@ -109,18 +110,19 @@ class Response:
     def open(self) -> Complexes:
         """Return L at each actuator while the others stay closed, as [frequency, action]."""
         with np.errstate(all="ignore"):
-            return _opened(self.diagonal)
+            return _open_loop(self.diagonal)
 
     def margins_at(self, action: int) -> Margins:
-        return self._margins(self.diagonal[:, [action]])
+        return self._read_margins(self.diagonal[:, [action]])
 
     def common_margins(self) -> Margins:
         """Return the margins for one change at all actuators alike."""
-        return self._margins(self.eigenvalues)
+        return self._read_margins(self.eigenvalues)
 
-    def _margins(self, loci: Complexes) -> Margins:
+    def _read_margins(self, loci: Complexes) -> Margins:
         at_unit_gain, at_half_turn = self.find_crossings(loci, are_ordered=False)
-        frequencies, lags = at_unit_gain.frequencies, at_unit_gain.lags
+        frequencies = at_unit_gain.frequencies
+        lags = at_unit_gain.lags
         gains = at_half_turn.gains
         return Margins(
             gain_up=float(gains[gains > 0].min(initial=np.inf)),
@@ -151,11 +153,12 @@ class Response:
     ) -> Crossings:
         """Return the points at which a locus changes sides."""
         row, locus = np.nonzero((side_of(values) > 0) != (side_of(successors) > 0))
-        before, after = values[row, locus], successors[row, locus]
+        before = values[row, locus]
+        after = successors[row, locus]
         share = side_of(before) / (side_of(before) - side_of(after))
         frequencies = self.frequencies[row] + share * np.diff(self.frequencies)[row]
         return Crossings(frequencies, before + share * (after - before), locus)
 
 
-def _opened(closed: Complexes) -> Complexes:
+def _open_loop(closed: Complexes) -> Complexes:
     return -closed / (1 + closed)

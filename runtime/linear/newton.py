@@ -42,27 +42,29 @@ def solve_rest(
     plant: FilePlant, controller: Controller, point: Point, drifts: bool = False
 ) -> Rest | None:
     """Return the rest or steady motion near a point, whether it is stable or not."""
-    loop, last_error, setbacks = None, np.inf, 0
+    loop = None
+    last_error = np.inf
+    setbacks = 0
     tolerance = _AT_REST * plant.period
     for _ in range(_ITERATIONS):
         step = _step(plant, controller, point)
         if not np.isfinite(step.change).all():
             return None
         # While the error falls fast the old slopes will do, but a result needs its own.
-        if loop is None or not tolerance < _error(loop, step) < 0.1 * last_error:
+        if loop is None or not tolerance < _measure_error(loop, step) < 0.1 * last_error:
             linear = _linearise(plant, point.state, step.action)
             law = controller.linearise(step.observations, point.memory)
             if not all(np.isfinite(x).all() for x in (*linear.system, *law)):
                 return None
             free = linear.droppable if drifts else plant.unread(point.state, linear.droppable)
             loop = join(linear._replace(droppable=free), law, keeps_decaying=True)
-        if (error := _error(loop, step)) <= tolerance:
+        if (error := _measure_error(loop, step)) <= tolerance:
             return Rest(point, step.observations, step.action, linear, drifts)
         setbacks += error > 0.9 * last_error
         if setbacks > _SETBACKS:
             return None
         last_error = error
-        move = _newton_move(loop, step, np.flatnonzero(plant.is_angle & ~linear.cyclic))
+        move = _find_newton_move(loop, step, np.flatnonzero(plant.is_angle & ~linear.cyclic))
         point = Point(
             plant.move(point.state, move[: plant.size]), point.memory + move[plant.size :]
         )
@@ -89,11 +91,11 @@ def _linearise(plant: FilePlant, state: Floats, action: Floats) -> LinearPlant:
     return LinearPlant(system, cyclic, cyclic | geared, software, half_ranges)
 
 
-def _error(loop: OpenLoop, step: _Step) -> float:
+def _measure_error(loop: OpenLoop, step: _Step) -> float:
     return float(np.abs(loop.basis.T @ step.change).max(initial=0))
 
 
-def _newton_move(loop: OpenLoop, step: _Step, angles: NDArray[np.intp]) -> Floats:
+def _find_newton_move(loop: OpenLoop, step: _Step, angles: NDArray[np.intp]) -> Floats:
     matrix = (1 + _LEAK) * np.eye(len(loop.A)) - loop.closed
     move = loop.basis @ np.linalg.lstsq(matrix, loop.basis.T @ step.change, 1e-14)[0]
     move /= max(1, np.abs(move[angles]).max(initial=0) / _LARGEST_TURN)

@@ -52,7 +52,7 @@ class Plant(abc.ABC):
         cells: int = 0,
         senses_action: bool = False,
     ) -> None:
-        """`delay_steps` are time steps, for all the actions or for each.
+        """Lay out the state. `delay_steps` are time steps, for all the actions or for each.
 
         If it `senses_action`, as an accelerometer does, the state keeps the action that applies.
         """
@@ -100,7 +100,8 @@ class Plant(abc.ABC):
 
     @functools.cached_property
     def names(self) -> list[str]:
-        model, actions = self.model, [x.name for x in self.actions]
+        model = self.model
+        actions = [x.name for x in self.actions]
         actuators = np.arange(model.nu).repeat(model.actuator_actnum)
         others = [f"the lag of {label_of(model, 'actuator', k)}" for k in actuators]
         others += [f"the delay of {name}" for name in actions] * self._depth
@@ -122,7 +123,8 @@ class Plant(abc.ABC):
         self, qpos: ArrayLike, qvel: ArrayLike | None = None, action: ArrayLike | None = None
     ) -> Floats:
         """Return a state whose delay, lags and filters are as if it had long been there."""
-        model, state = self.model, np.zeros(self.userdata.stop)
+        model = self.model
+        state = np.zeros(self.userdata.stop)
         sent = np.asarray(rests_of(self.actions) if action is None else action, float)
         state[self.qpos] = qpos
         state[self.qvel] = 0 if qvel is None else qvel
@@ -154,7 +156,9 @@ class Plant(abc.ABC):
 
     def advance(self, state: Floats, action: ArrayLike, model: Any = None) -> Floats:
         """Take a `step` of everything but the task's filters."""
-        data, after, count = self.data, state.copy(), len(self.actions)
+        data = self.data
+        after = state.copy()
+        count = len(self.actions)
         sent = np.concatenate([np.asarray(action, float), state[self.queue]])
         self._load(state)
         try:
@@ -179,21 +183,25 @@ class Plant(abc.ABC):
         return model
 
     def move(self, state: Floats, change: Floats) -> Floats:
-        moved, motion, split = state.copy(), self.qvel.stop, 2 * self.model.nv
+        moved = state.copy()
+        motion = self.qvel.stop
+        split = 2 * self.model.nv
         moved[:motion] = self.tangent.move(state[:motion], change[:split])
         moved[self.tracked] += change[split:]
         return moved
 
     def difference(self, origin: Floats, state: Floats) -> Floats:
         """Return the change by which `move` takes the origin to the state."""
-        motion, others = self.qvel.stop, state - origin
+        motion = self.qvel.stop
+        others = state - origin
         others[self.memory] = without_turns(others[self.memory])
         moved = self.tangent.difference(origin[:motion], state[:motion])
         return np.concatenate([moved, others[self.tracked]])
 
     def linearise(self, state: Floats, action: ArrayLike) -> Linear:
         """Differentiate one whole period, since mjd_transitionFD refuses RK4."""
-        size, changes = self.size, probes(self.size + len(self.actions))
+        size = self.size
+        changes = probes(self.size + len(self.actions))
         states = np.array([self.move(state, change[:size]) for change in changes])
         reading = self.read_nearby(states)
         ends = np.array(list(map(self.advance, states, np.add(action, changes[:, size:]))))
@@ -204,7 +212,8 @@ class Plant(abc.ABC):
 
     def cyclic(self, state: Floats, action: ArrayLike) -> NDArray[np.bool_]:
         """Find the positions on which the physics does not depend, as a mask over a change."""
-        model, found = self.model, np.zeros(self.size, bool)
+        model = self.model
+        found = np.zeros(self.size, bool)
         # A quarter turn maps MuJoCo's friction pyramid onto itself.
         shifts = np.where(np.isin(np.arange(model.nv), self.tangent.headings), np.pi / 2, 0.01)
         found[: model.nv] = self._pulls(state, action, dict(enumerate(shifts)), model) < _ROUNDING
@@ -217,7 +226,8 @@ class Plant(abc.ABC):
 
         A real wheel is never quite round. So each is judged off the ground, while it spins.
         """
-        model, parents = self.model, self.model.dof_parentid
+        model = self.model
+        parents = self.model.dof_parentid
         turning = (model.jnt_type == int(mujoco.mjtJoint.mjJNT_HINGE)) & (model.jnt_limited == 0)
         ends = [int(x) for x in model.jnt_dofadr[turning] if parents[x] >= 0 and x not in parents]
         # A thruster's push and the air's turn with their body.
@@ -239,7 +249,8 @@ class Plant(abc.ABC):
         self, state: Floats, action: ArrayLike, shifts: dict[int, float], model: Any
     ) -> Floats:
         """Return by how much each shift of a position changes the next period's speeds."""
-        end, unit = self.advance(state, action, model), np.eye(self.size)
+        end = self.advance(state, action, model)
+        unit = np.eye(self.size)
         pulls = []
         for dof, shift in shifts.items():
             shifted = self.advance(self.move(state, shift * unit[dof]), action, model)
@@ -256,7 +267,8 @@ class Plant(abc.ABC):
 def _balance(model: Any, data: Any, joint: int) -> None:
     """Move the centre of mass of what a hinge turns onto its axis, if it is nearly there."""
     bodies = np.flatnonzero(model.body_weldid == model.jnt_bodyid[joint])
-    masses, axis = model.body_mass[bodies], data.xaxis[joint]
+    masses = model.body_mass[bodies]
+    axis = data.xaxis[joint]
     offset = masses @ (data.xipos[bodies] - data.xanchor[joint]) / masses.sum()
     offset -= axis * (axis @ offset)
     gyration = np.sqrt(model.body_inertia[bodies].max(axis=1).sum() / masses.sum())

@@ -29,7 +29,7 @@ def rest_reached(
     late = states if has_failed else states[len(states) // 2 :]
     usual_action = late[:, plant.last_action].mean(axis=0)
     if not has_failed and swings[-1] <= max(_SETTLED * max(swings), 1e-3):
-        for rest in _rests_near(plant, controller, [points[-1]]):
+        for rest in _find_rests_near(plant, controller, [points[-1]]):
             if _is_plausible(plant, rest, states[-1, plant.last_action]):
                 return rest
     merits = plant.merits(late)
@@ -38,7 +38,7 @@ def rest_reached(
     best = late[np.lexsort([np.abs(late[:, plant.qvel]).max(axis=1), -merits.sum(axis=1)])[0]]
     stopped = plant.state_at(best[plant.qpos], action=usual_action)
     guesses = [Point(x, controller.primed(plant.read(x).observations)) for x in (stopped, start)]
-    for rest in _rests_near(plant, controller, [guesses[0], points[-1], guesses[1]]):
+    for rest in _find_rests_near(plant, controller, [guesses[0], points[-1], guesses[1]]):
         earns = plant.merits(rest.point.state) >= earned - _AS_GOOD * np.abs(earned) - 1e-9
         if earns.all() and _is_plausible(plant, rest, usual_action):
             return rest
@@ -49,7 +49,9 @@ def rest_following(
     plant: FilePlant, controller: Controller, old: FilePlant, known: Rest, halvings: int = 2
 ) -> Rest | None:
     """Follow the `known` rest of an `old` plant to this one, in stages if that is too far."""
-    rest = _rest_near(plant, controller, _carried_over(plant, controller, old, known), known.drifts)
+    rest = _find_rest_near(
+        plant, controller, _carry_over(plant, controller, old, known), known.drifts
+    )
     if rest and _is_plausible(plant, rest, known.action):
         return rest
     if not halvings or old.parameters.shape != plant.parameters.shape:
@@ -60,7 +62,7 @@ def rest_following(
     return rest and rest_following(plant, controller, between, rest, halvings - 1)
 
 
-def _rest_near(
+def _find_rest_near(
     plant: FilePlant, controller: Controller, point: Point, drifts: bool = False
 ) -> Rest | None:
     """Solve for a rest. Newton's method is blind inside a saturation, so it gets a second try."""
@@ -70,10 +72,12 @@ def _rest_near(
     return guess and solve_rest(plant, controller, guess.point, drifts)
 
 
-def _rests_near(plant: FilePlant, controller: Controller, points: list[Point]) -> Iterator[Rest]:
+def _find_rests_near(
+    plant: FilePlant, controller: Controller, points: list[Point]
+) -> Iterator[Rest]:
     """Yield the rest near each point, and at last a steady drift near the first."""
     for point in points:
-        if rest := _rest_near(plant, controller, point):
+        if rest := _find_rest_near(plant, controller, point):
             yield rest
     rest = solve_rest(plant, controller, points[0], drifts=True)
     # A saturated actuator that drives the robot away closes no loop.
@@ -90,7 +94,7 @@ def _is_plausible(plant: FilePlant, rest: Rest, usual_action: Floats) -> bool:
     return not (saturated & ~usually).any() and not plant.read(rest.point.state).outputs["fails"]
 
 
-def _carried_over(plant: FilePlant, controller: Controller, old: FilePlant, known: Rest) -> Point:
+def _carry_over(plant: FilePlant, controller: Controller, old: FilePlant, known: Rest) -> Point:
     """Return another plant's rest as a point of this one, whose delay may be longer."""
     before, memory = known.point
     state = plant.state_at(before[old.qpos], before[old.qvel], known.action)

@@ -52,7 +52,9 @@ class Sensitivity:
         """Return in 1/s how fast each unstable mode grows."""
         poles, left, right = scipy.linalg.eig(self._closed, left=True)
         grows = (np.abs(poles) > 1) & (poles.imag >= 0)
-        poles, left, right = poles[grows], left[:, grows].T.conj(), right[:, grows].T
+        poles = poles[grows]
+        left = left[:, grows].T.conj()
+        right = right[:, grows].T
         scales = poles * (left * right).sum(axis=1) * self.plant.period
         moves = self._project(left @ self.system.law_outputs, right)
         return Pieces(np.log(np.abs(poles)) / self.plant.period, (moves / scales[:, None]).real)
@@ -62,9 +64,10 @@ class Sensitivity:
         response = self._response
         loci = response.eigenvalues if together else response.diagonal
         at_unit_gain, at_half_turn = response.find_crossings(loci, are_ordered=not together)
-        lags, gains = at_unit_gain.lags, at_half_turn.gains
-        turns = self._log_slopes(at_unit_gain, together, across=1).imag
-        rises = self._log_slopes(at_half_turn, together, across=1j).real * 20 / math.log(10)
+        lags = at_unit_gain.lags
+        gains = at_half_turn.gains
+        turns = self._find_log_slopes(at_unit_gain, together, across=1).imag
+        rises = self._find_log_slopes(at_half_turn, together, across=1j).real * 20 / math.log(10)
         return {
             "phase_margin": Pieces(
                 np.degrees(np.abs(lags)), np.degrees(np.sign(lags)[:, None] * turns)
@@ -72,15 +75,16 @@ class Sensitivity:
             "gain_margin": Pieces(np.abs(gains), -np.sign(gains)[:, None] * rises),
         }
 
-    def _log_slopes(self, crossings: Crossings, together: bool, across: complex) -> Complexes:
+    def _find_log_slopes(self, crossings: Crossings, together: bool, across: complex) -> Complexes:
         """Return the slopes of log L at each crossing, whose frequency moves so that it stays one.
 
         `across` is the direction in which T would leave the line that it crosses.
         """
-        system, period = self.system, self.plant.period
+        system = self.system
+        period = self.plant.period
         z = np.exp(1e-12 + 1j * crossings.frequencies * period)
         resolvents = np.linalg.inv(z[:, None, None] * np.eye(len(self._closed)) - self._closed)
-        left, right = _directions(system, resolvents, crossings, together)
+        left, right = _find_directions(system, resolvents, crossings, together)
         states = np.einsum("kij,kj->ki", resolvents, right @ system.B.T)
         costates = np.einsum("ki,kij->kj", left @ system.K, resolvents)
         outputs = costates @ system.law_outputs
@@ -100,7 +104,7 @@ class Sensitivity:
         return pairs.real @ self.changes.T + 1j * (pairs.imag @ self.changes.T)
 
 
-def _directions(
+def _find_directions(
     system: OpenLoop, resolvents: Complexes, crossings: Crossings, together: bool
 ) -> tuple[Complexes, Complexes]:
     """Return the left and the right vectors among the actions that pick out each locus."""
@@ -108,5 +112,6 @@ def _directions(
         units = np.eye(len(system.K), dtype=complex)[crossings.loci]
         return units, units
     values, vectors = np.linalg.eig(system.K @ resolvents @ system.B)
-    rows, nearest = np.arange(len(values)), np.abs(values - crossings.values[:, None]).argmin(1)
+    rows = np.arange(len(values))
+    nearest = np.abs(values - crossings.values[:, None]).argmin(1)
     return np.linalg.pinv(vectors)[rows, nearest], vectors[rows, :, nearest]

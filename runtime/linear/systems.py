@@ -59,9 +59,10 @@ def join(
     only for a combination, such as a wheel's angle together with the `rate` that remembers it.
     If it `keeps_decaying`, only those are left out that would never come to rest.
     """
-    physics, sensors = plant.system.A.copy(), plant.system.C
+    physics = plant.system.A.copy()
+    sensors = plant.system.C
     physics[np.ix_(~(plant.cyclic | plant.software), plant.cyclic)] = 0
-    delays = _delays((0,) * len(sensors) if lags is None else tuple(lags.tolist()))
+    delays = _build_delays((0,) * len(sensors) if lags is None else tuple(lags.tolist()))
     size, cells = len(physics), len(controller.A)
     robot, memory, old = np.split(np.eye(size + cells + len(delays.A)), [size, size + cells])
     law_inputs = np.vstack([memory, delays.D @ sensors @ robot + delays.C @ old])
@@ -75,13 +76,13 @@ def join(
     A[echoes] += B[echoes] @ K
     B[echoes] = 0
     candidates = np.concatenate([plant.droppable | plant.software, np.ones(len(A) - size, bool)])
-    hidden = _unobservable(A, K / plant.half_ranges[:, None], np.eye(len(A))[:, candidates])
+    hidden = _find_unobservable(A, K / plant.half_ranges[:, None], np.eye(len(A))[:, candidates])
     if keeps_decaying and hidden.size:
         _, rotation, count = scipy.linalg.schur(
             hidden.T @ A @ hidden, sort=lambda real, imag: math.hypot(real, imag) > _LASTING
         )
         hidden = hidden @ rotation[:, :count]
-    basis = _kernel(hidden.T)
+    basis = _find_null_space(hidden.T)
     return OpenLoop(
         A=basis.T @ A @ basis,
         B=basis.T @ B,
@@ -93,18 +94,18 @@ def join(
     )
 
 
-def _unobservable(A: Floats, C: Floats, subspace: Floats) -> Floats:
+def _find_unobservable(A: Floats, C: Floats, subspace: Floats) -> Floats:
     """Return the largest part of a subspace that A never leaves and C does not see."""
-    subspace = subspace @ _kernel(C @ subspace)
+    subspace = subspace @ _find_null_space(C @ subspace)
     while True:
         image = A @ subspace
-        staying = _kernel(image - subspace @ (subspace.T @ image))
+        staying = _find_null_space(image - subspace @ (subspace.T @ image))
         if staying.shape[1] == subspace.shape[1]:
             return subspace
         subspace = subspace @ staying
 
 
-def _kernel(matrix: Floats) -> Floats:
+def _find_null_space(matrix: Floats) -> Floats:
     if not matrix.size:
         return np.eye(matrix.shape[1])
     _, sizes, rows = np.linalg.svd(matrix)
@@ -112,13 +113,13 @@ def _kernel(matrix: Floats) -> Floats:
 
 
 @functools.lru_cache(4)
-def _delays(lags: tuple[float, ...]) -> Linear:
+def _build_delays(lags: tuple[float, ...]) -> Linear:
     """Return a delay for each input. A fraction of a period mixes two neighbouring samples."""
-    matrices = zip(*map(_delay, lags), strict=True)
+    matrices = zip(*map(_build_delay, lags), strict=True)
     return Linear(*(scipy.linalg.block_diag(*parts) for parts in matrices))
 
 
-def _delay(periods: float) -> Linear:
+def _build_delay(periods: float) -> Linear:
     depth = math.ceil(periods - 1e-6)
     weights = np.maximum(1 - np.abs(np.arange(depth + 1) - periods), 0)[None]  # by age
     return Linear(np.eye(depth, k=-1), np.eye(depth, 1), weights[:, 1:], weights[:, :1])

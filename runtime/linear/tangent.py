@@ -31,7 +31,9 @@ class Tangent:
         self.angles = np.flatnonzero(is_angle)
 
     def names(self) -> list[str]:
-        model, positions, speeds = self.model, [], []
+        model = self.model
+        positions = []
+        speeds = []
         for joint, kind in enumerate(model.jnt_type):
             if kind in (_FREE, _BALL):
                 body = label_of(model, "body", model.jnt_bodyid[joint])
@@ -44,10 +46,12 @@ class Tangent:
         return positions + speeds
 
     def move(self, origin: Floats, change: Floats) -> Floats:
-        nq, nv = self.model.nq, self.model.nv
-        qpos, qvel = origin[:nq].copy(), origin[nq:] + change[nv:]
+        nq = self.model.nq
+        nv = self.model.nv
+        qpos = origin[:nq].copy()
+        qvel = origin[nq:] + change[nv:]
         shift = change[:nv].copy()
-        frames = [_frames(qpos[at + 3 : at + 7]) for at, _ in self._free]
+        frames = [_find_frames(qpos[at + 3 : at + 7]) for at, _ in self._free]
         for (_, dof), (body, heading) in zip(self._free, frames, strict=True):
             shift[dof : dof + 3] = heading @ change[dof : dof + 3]
             shift[dof + 3 : dof + 6] = heading @ change[dof + 3 : dof + 6] @ body
@@ -63,11 +67,13 @@ class Tangent:
 
     def difference(self, origin: Floats, end: Floats) -> Floats:
         """Return the change by which `move` takes the origin to the end."""
-        nq, nv = self.model.nq, self.model.nv
-        shift, faster = np.zeros(nv), end[nq:] - origin[nq:]
+        nq = self.model.nq
+        nv = self.model.nv
+        shift = np.zeros(nv)
+        faster = end[nq:] - origin[nq:]
         mujoco.mj_differentiatePos(self.model, shift, 1.0, origin[:nq], end[:nq])
         for at, dof in self._free:
-            body, heading = _frames(origin[at + 3 : at + 7])
+            body, heading = _find_frames(origin[at + 3 : at + 7])
             shift[dof : dof + 3] = shift[dof : dof + 3] @ heading
             shift[dof + 3 : dof + 6] = body @ shift[dof + 3 : dof + 6] @ heading
             turn = _about_vertical(shift[dof + 5])
@@ -79,7 +85,7 @@ class Tangent:
         return np.concatenate([shift, faster])
 
 
-def _frames(quat: Floats) -> tuple[Floats, Floats]:
+def _find_frames(quat: Floats) -> tuple[Floats, Floats]:
     """Return a body's own frame and its heading frame, as rotation matrices."""
     return _matrix(quat), _about_vertical(2 * math.atan2(quat[3], quat[0]))
 
@@ -90,5 +96,6 @@ def _matrix(quat: Floats) -> Floats:
 
 
 def _about_vertical(angle: float) -> Floats:
-    cos, sin = math.cos(angle), math.sin(angle)
+    cos = math.cos(angle)
+    sin = math.sin(angle)
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])

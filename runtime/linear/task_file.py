@@ -39,18 +39,18 @@ def plant_of(
     if case is None:
         return FilePlant(scenario, None, commands, time)
     commands = commands_of(scenario, case, time) if commands is None else commands
-    parameters = _drawn(scenario, case)[1][0]
-    return FilePlant(scenario, parameters, commands, time, _start_of(scenario, case))
+    parameters = _draw_case(scenario, case)[1][0]
+    return FilePlant(scenario, parameters, commands, time, _draw_start(scenario, case))
 
 
 def commands_of(scenario: Scenario, case: Cases, time: float = 0.0) -> list[float]:
-    key, parameters = _drawn(scenario, case)
+    key, parameters = _draw_case(scenario, case)
     steps = np.array([round(time / scenario.period)], np.uint32)
     indices = range(len(scenario.commands))
     return [float(command_at(np, scenario, key, parameters, k, steps)[0]) for k in indices]
 
 
-def _drawn(scenario: Scenario, case: Cases) -> tuple[Any, Any]:
+def _draw_case(scenario: Scenario, case: Cases) -> tuple[Any, Any]:
     """Return the case's key and its parameters, each as a batch of one."""
     given = scenario.setup.inputs.unpack(np.reshape(case, 1))
     return given.key, scenario.setup.draw(np, given.key, given.parameters)
@@ -65,10 +65,11 @@ class FilePlant(Plant):
         time: float = 0.0,
         start: dict[str, Any] | None = None,
     ) -> None:
-        setup, motors = scenario.setup, scenario.motors
+        setup = scenario.setup
+        motors = scenario.motors
         self.scenario = scenario
         self.parameters = np.asarray(
-            _usual_parameters(scenario) if parameters is None else parameters
+            _choose_usual_parameters(scenario) if parameters is None else parameters
         )
         middles = [(draw.low + draw.high) / 2 for draw, _ in scenario.commands]
         self.commands = np.array(middles if commands is None else commands, float)
@@ -85,20 +86,20 @@ class FilePlant(Plant):
         super().__init__(
             model, scenario.substeps, motors.signals, delay_steps, self._cells, senses_action
         )
-        self.observation_lags = _observation_lags(scenario, self.parameters)
+        self.observation_lags = _find_observation_lags(scenario, self.parameters)
         fixed = scenario.start.fixed
         self.data.mocap_pos, self.data.mocap_quat = fixed["mocap_pos"], fixed["mocap_quat"]
         # Clocks and `initial` values are held still, at what they were once the episode began.
         self._is_held = self._is_initial = np.zeros(self._cells, bool)
         self._held = np.zeros(self._cells)
-        start = start or _middle_start(scenario)
+        start = start or _find_middle_start(scenario)
         if self._cells:
             self._hold_still(self._started(start))
         self.start = self._started(start)
         self._track_what_is_observed()
 
     def drawn_start(self, seed: int = 0) -> Floats:
-        return self._started(_start_of(self.scenario, np.uint64(seed)))
+        return self._started(_draw_start(self.scenario, np.uint64(seed)))
 
     def _started(self, fields: dict[str, Any]) -> Floats:
         state = self.state_at(fields["qpos"], fields["qvel"])
@@ -124,13 +125,14 @@ class FilePlant(Plant):
         """Return what the requirements and the score make of each state, as a whole episode."""
         monitor = self.scenario.equations.monitor
         memory = np.zeros(len(cells_of(monitor.graph)))
-        values = self._run(monitor.graph, self._tables(states), memory, EXACT)
+        values = self._run(monitor.graph, self._read_tables(states), memory, EXACT)
         ends = stack_columns([values[k] for k in monitor.graph.outputs], states.shape[:-1])
         return monitor.named(ends)
 
     def merits(self, states: Floats) -> Floats:
         """Return the reward or score, then each requirement's margin up to 0, as [.., merit]."""
-        monitor, watched = self.scenario.equations.monitor, self.watch(states)
+        monitor = self.scenario.equations.monitor
+        watched = self.watch(states)
         reward = watched["reward"] if monitor.has_score else self.read(states).outputs["reward"]
         missed = np.minimum(
             watched["margin"][..., [not x.implied for x in monitor.requirements]], 0
@@ -155,7 +157,8 @@ class FilePlant(Plant):
         return positions & [self._is_unread.get(k, False) for k in range(self.size)]
 
     def _hold_still(self, start: Floats) -> None:
-        graph, readings = self.scenario.equations.graph, self.scenario.equations.readings
+        graph = self.scenario.equations.graph
+        readings = self.scenario.equations.readings
         is_clock = [all(readings[k][0] == "time" for k in read) for read in cell_drivers(graph)]
         # An `initial` keeps whatever it is given, except at time 0.
         probe = start.copy()
@@ -177,9 +180,11 @@ class FilePlant(Plant):
         self.tracked = np.array([*self.tracked, *actions, *(self.memory.start + cells)], int)
 
     def _evaluate(self, states: Floats, arithmetic: Arithmetic, time: float) -> Reading:
-        equations, shape = self.scenario.equations, states.shape[:-1]
-        graph, size = equations.graph, len(equations.observations)
-        tables = self._tables(states) | {"time": np.array([time]), "measured": np.zeros(size)}
+        equations = self.scenario.equations
+        shape = states.shape[:-1]
+        graph = equations.graph
+        size = len(equations.observations)
+        tables = self._read_tables(states) | {"time": np.array([time]), "measured": np.zeros(size)}
         memory = np.moveaxis(
             np.where(self._is_initial, self._held, states[..., self.memory]), -1, 0
         )
@@ -199,7 +204,7 @@ class FilePlant(Plant):
         with np.errstate(all="ignore"):
             return evaluate(graph, inputs, memory, arithmetic)
 
-    def _tables(self, states: Floats) -> dict[str, Floats]:
+    def _read_tables(self, states: Floats) -> dict[str, Floats]:
         """Return each field that the equations read, flat along its last axis."""
         tables = {
             "qpos": states[..., self.qpos],
@@ -226,9 +231,10 @@ def _senses_forces(model: Any, fields: dict[str, list[int]]) -> bool:
     return bool((stages == int(mujoco.mjtStage.mjSTAGE_ACC)).any())
 
 
-def _observation_lags(scenario: Scenario, parameters: Floats) -> Floats:
+def _find_observation_lags(scenario: Scenario, parameters: Floats) -> Floats:
     """Return the mean age of each reading, which a slow or a late sensor gives it."""
-    model, equations = scenario.model, scenario.equations
+    model = scenario.model
+    equations = scenario.equations
     held = np.maximum(model.sensor_interval[:, 0] - scenario.period, 0) / 2
     lags = np.zeros(len(equations.observations))
     for k, read in enumerate(drivers(equations.graph)[: len(lags)]):
@@ -240,7 +246,7 @@ def _observation_lags(scenario: Scenario, parameters: Floats) -> Floats:
     return lags
 
 
-def _usual_parameters(scenario: Scenario) -> Floats:
+def _choose_usual_parameters(scenario: Scenario) -> Floats:
     setup = scenario.setup
     parameters = np.array(setup.ranges.mean(axis=0))
     if "delay" in setup.places:
@@ -248,16 +254,16 @@ def _usual_parameters(scenario: Scenario) -> Floats:
     return parameters
 
 
-def _middle_start(scenario: Scenario) -> dict[str, Any]:
+def _find_middle_start(scenario: Scenario) -> dict[str, Any]:
     """Return the start with every drawn value in the middle of its range."""
 
     def middle(draw: Any) -> Any:
         return type(draw)(*[(draw.low + draw.high) / 2] * 2)
 
     still = scenario._replace(start=scenario.start.map_draws(middle))
-    return _start_of(still, np.uint64(0))
+    return _draw_start(still, np.uint64(0))
 
 
-def _start_of(scenario: Scenario, case: Any) -> dict[str, Any]:
+def _draw_start(scenario: Scenario, case: Any) -> dict[str, Any]:
     given = scenario.setup.inputs.unpack(np.reshape(case, 1))
     return {x: y[0] for x, y in first_state(np, scenario, given.key, given.start).items()}

@@ -70,7 +70,7 @@ def finish(
         check_unedited(folder)
         write_policy(champion, folder / POLICY)
     if is_finished:
-        tidy = partial(_tidied_champion, request, judge, spent=last.steps)
+        tidy = partial(_tidy_champion, request, judge, spent=last.steps)
         champion, evidence = review_champion(judge, law, reserves, tidy, encode)
     else:
         evidence = judge.confirmed(graph_of(champion))
@@ -80,7 +80,7 @@ def finish(
             "Warning: the sketch drifts with all the constants that were tried. Look for an "
             "integral of a constant or of a biased sensor, which no feedback can stop."
         )
-    front = _front(judge, smaller, champion) if has_front else []
+    front = _measure_front(judge, smaller, champion) if has_front else []
     paths, verdict = deliver_policy(champion, front, folder)
     return Ending(champion, evidence, list(zip(front, paths, strict=True)), verdict)
 
@@ -133,7 +133,7 @@ def _finish_network(
     return Ending(best, evidence)
 
 
-def _tidied_champion(request: Request, judge: Judge, champion: Policy, spent: int) -> Policy:
+def _tidy_champion(request: Request, judge: Judge, champion: Policy, spent: int) -> Policy:
     if not request.method.tidies or count_operations(graph_of(champion)) > MAX_REVIEWED_OPERATIONS:
         return champion
     text = getattr(request.settings, "sketch", None)
@@ -147,7 +147,7 @@ def _tidied_champion(request: Request, judge: Judge, champion: Policy, spent: in
         return tidy_policy(judge.ablation(champion), champion, judge.seed, steps, scope).policy
 
 
-def _front(judge: Judge, smaller: Sequence[Policy], champion: Policy) -> list[Policy]:
+def _measure_front(judge: Judge, smaller: Sequence[Policy], champion: Policy) -> list[Policy]:
     """Measure the smaller policies, and put the champion last."""
     size = count_operations(graph_of(champion))
     smaller = [x for x in smaller if count_operations(graph_of(x)) < size]

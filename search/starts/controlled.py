@@ -30,14 +30,14 @@ def find_controlled(
     signals: list[Feedback],
     mixer: Mixer,
 ) -> list[Controlled]:
-    """For each mode, find the signal that best shows the harm that a constant load on it does."""
+    """Find for each mode the signal that best shows the harm of a constant load on that mode."""
     rows = np.array([x.row for x in signals])
     sizes = np.array([x.size for x in signals])
     steady = regulator.settle(point.linear.B @ mixer.matrix)
     # The area between each response and its steady value.
     areas = regulator.settle(steady) * problem.plant.period
     usual_harm = (regulator.upsets**2 @ regulator.goal_weights).sum()
-    merits = _goal_shares(point, regulator, rows) - _flaws(problem, signals)
+    merits = _measure_goal_shares(point, regulator, rows) - _measure_sensor_errors(problem, signals)
     found = []
     for mode, (change, area) in enumerate(zip(steady.T, areas.T, strict=True)):
         harm = regulator.goal_weights @ change**2
@@ -59,16 +59,17 @@ def find_controlled(
     return found
 
 
-def _goal_shares(point: OperatingPoint, regulator: Regulator, rows: Floats) -> Floats:
+def _measure_goal_shares(point: OperatingPoint, regulator: Regulator, rows: Floats) -> Floats:
     """Return how much of each signal's motion the goals' own errors explain."""
     visited = regulator.visited()
-    errors, values = (point.errors @ visited).T, (rows @ visited).T
+    errors = (point.errors @ visited).T
+    values = (rows @ visited).T
     errors = errors / (np.linalg.norm(errors, axis=0) + 1e-300)
     explained = errors @ np.linalg.lstsq(errors, values, rcond=1e-3)[0]
     return np.asarray(np.linalg.norm(explained, axis=0) / np.linalg.norm(values, axis=0))
 
 
-def _flaws(problem: Problem, signals: list[Feedback]) -> Floats:
+def _measure_sensor_errors(problem: Problem, signals: list[Feedback]) -> Floats:
     """Return each signal's bias and noise, relative to its size."""
     flaws = problem.bias + problem.noise
     return np.array([np.linalg.norm(x.sensors * flaws) / x.size for x in signals])

@@ -35,8 +35,10 @@ def design_laws(problem: Problem, point: OperatingPoint, parts: Parts) -> list[D
 
 
 def _design_all(tuner: Tuner, parts: Parts, holds_pose: bool) -> list[Design]:
-    problem, point = tuner.problem, tuner.point
-    gentle, C = tuner.design(np.eye(len(point.trim)), 1), point.linear.C
+    problem = tuner.problem
+    point = tuner.point
+    gentle = tuner.design(np.eye(len(point.trim)), 1)
+    C = point.linear.C
     response = frequency_response(problem, point, gentle)
     usable = usable_readings(problem, point)
     commands = find_commands(point, usable)
@@ -55,10 +57,11 @@ def _design_all(tuner: Tuner, parts: Parts, holds_pose: bool) -> list[Design]:
         mixer = find_mixer(signals, response, gentle, mirror and mirror.modes)
     else:
         mixer = without_modes(signals, response)
-    mixer, motions = _oriented(problem, point, mixer)
+    mixer, motions = _orient_modes(problem, point, mixer)
     trims = feed_forward(point, commands[: len(commands) * parts.feed_forward], gentle.headroom)
     setting = Setting(problem, point, linearise_corners(problem, point), signals, mixer)
-    regulators, found = _variants(tuner, mixer), []
+    regulators = _design_variants(tuner, mixer)
+    found = []
     for integrates in (True, False) if parts.integrals else (False,):
         for variant, regulator in regulators.items():
             if law := design_law(setting, regulator, integrates):
@@ -68,7 +71,7 @@ def _design_all(tuner: Tuner, parts: Parts, holds_pose: bool) -> list[Design]:
     return found
 
 
-def _variants(tuner: Tuner, mixer: Mixer) -> dict[str, Regulator]:
+def _design_variants(tuner: Tuner, mixer: Mixer) -> dict[str, Regulator]:
     # A swing-up needs a wide basin more than a quick law.
     tightness = 0.5 if tuner.point.must_swing else tuner.find_tightness(mixer.matrix)
     gentle, tight = (tuner.design(mixer.matrix, x * tightness) for x in (1, _TIGHTER))
@@ -85,7 +88,7 @@ def _are_moved(C: Any, response: Any, regulator: Regulator) -> Any:
     return reach > 1e-3 * regulator.sizes(C)[0] + 1e-6 * np.abs(C).max(axis=1)
 
 
-def _oriented(
+def _orient_modes(
     problem: Problem, point: OperatingPoint, mixer: Mixer
 ) -> tuple[Mixer, list[Motion | None]]:
     """Order the modes, and turn each so that it does what its name says and not the opposite."""

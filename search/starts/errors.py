@@ -61,11 +61,11 @@ def choose_probes(plant: JudgedPlant, state: Floats, rises: Floats, weights: Flo
             speeds = steps[len(steps) // 2 :]
             speeds[speeds > _FAINTEST * speeds.min()] = np.inf
             probe = Probe(aim, np.diag(steps)[np.isfinite(steps)], level * is_flat)
-            probes.append(probe if is_flat else _without_bends(plant, state, probe))
+            probes.append(probe if is_flat else _remove_bends(plant, state, probe))
     return [x for x in probes if len(x.steps)]
 
 
-def _without_bends(plant: JudgedPlant, state: Floats, probe: Probe) -> Probe:
+def _remove_bends(plant: JudgedPlant, state: Floats, probe: Probe) -> Probe:
     """Drop each axis that only leaves a curved valley, as a boat's heading does for its speed.
 
     One step along another axis then wins back some of the loss on both sides.

@@ -33,7 +33,8 @@ def angles_of(model: Any) -> Any:
 
 def losses_at(plant: JudgedPlant, state: Floats, motions: Floats) -> Floats:
     """Return the losses after each change of the positions and speeds, with the actions at rest."""
-    states, end = np.tile(state, (len(motions), 1)), plant.qvel.stop
+    states = np.tile(state, (len(motions), 1))
+    end = plant.qvel.stop
     states[:, :end] = [plant.tangent.move(state[:end], motion) for motion in motions]
     states[:, plant.last_action] = plant.start[plant.last_action]
     return np.nan_to_num(plant.losses(states), nan=1e30, posinf=1e30, neginf=1e30)
@@ -91,7 +92,7 @@ def find_best_state(
     Returns None if no goal depends on the state.
     """
     for count in _SEEDS[: 1 + (plant.model.nv <= _FEW_JOINTS)]:
-        seeds = _seeds(plant, state, count)
+        seeds = _draw_seeds(plant, state, count)
         losses = losses_at(plant, state, seeds)
         near = losses[np.abs(seeds).max(axis=1) < 2 * np.pi]
         spans = np.ptp(np.where(near < 1e30, near - losses[0], 0), axis=0) * is_goal
@@ -109,11 +110,13 @@ def find_best_state(
         undone = objective.values(state, seed * (1 - np.eye(len(seed))))
         seed = np.where(np.abs(undone - values.min()) < 1e-12, 0, seed)
         best, _ = objective.descend(moved(plant, state, seed), axes)
-    best = _within_bounds(objective, state, _without_whole_turns(objective, state, best), is_goal)
-    return objective, _no_faster_than_needed(objective, state, best)
+    best = _keep_within_bounds(
+        objective, state, _remove_whole_turns(objective, state, best), is_goal
+    )
+    return objective, _slow_down(objective, state, best)
 
 
-def _within_bounds(objective: Objective, start: Floats, best: Floats, is_goal: Any) -> Floats:
+def _keep_within_bounds(objective: Objective, start: Floats, best: Floats, is_goal: Any) -> Floats:
     """Hold back each coordinate of which more is always better, if the task bounds it."""
     plant = objective.plant
     motion = plant.difference(start, best)[: 2 * plant.model.nv]
@@ -127,30 +130,33 @@ def _within_bounds(objective: Objective, start: Floats, best: Floats, is_goal: A
     return objective.descend(held, ~runs_away)[0]
 
 
-def _no_faster_than_needed(objective: Objective, start: Floats, best: Floats) -> Floats:
+def _slow_down(objective: Objective, start: Floats, best: Floats) -> Floats:
     """Slow down for as long as that loses nothing, as for a goal such as "faster than 1"."""
-    plant, nv = objective.plant, objective.plant.model.nv
+    plant = objective.plant
+    nv = objective.plant.model.nv
     slower = np.pad(plant.difference(best, start)[nv : 2 * nv], (nv, 0))
     motions = np.linspace(0, 1, 65)[:, None] * slower
     values = objective.values(best, motions)
     return moved(plant, best, motions[np.flatnonzero(values <= values[0])[-1]])
 
 
-def _without_whole_turns(objective: Objective, start: Floats, best: Floats) -> Floats:
+def _remove_whole_turns(objective: Objective, start: Floats, best: Floats) -> Floats:
     """Turn each hinge back towards the start by the whole turns that make no difference."""
-    plant, model = objective.plant, objective.plant.model
+    plant = objective.plant
+    model = objective.plant.model
     turns = np.floor((plant.difference(start, best)[: model.nv] + 3) / (2 * np.pi))
     motions = np.eye(model.nv, 2 * model.nv) * (-2 * np.pi * turns * angles_of(model))[:, None]
     values = objective.values(best, np.vstack([0 * motions[0], motions]))
     return moved(plant, best, (np.abs(values[1:] - values[0]) < 1e-9) @ motions)
 
 
-def _seeds(plant: JudgedPlant, state: Floats, count: int) -> Floats:
+def _draw_seeds(plant: JudgedPlant, state: Floats, count: int) -> Floats:
     """Return no change, steps along each axis, and random turns of all hinges together."""
-    model, room = plant.model, room_to_move(plant, state)
+    model = plant.model
+    room = room_to_move(plant, state)
     is_hinge = model.jnt_type[model.dof_jntid] == int(mujoco.mjtJoint.mjJNT_HINGE)
     hinges = np.flatnonzero(is_hinge)
-    steps = _along_axes(plant, DISTANCES[4:12]).reshape(-1, 2 * model.nv)
+    steps = _move_along_axes(plant, DISTANCES[4:12]).reshape(-1, 2 * model.nv)
     # A free body that is turned far is upside down, and a hinge is turned by the random seeds.
     steps = steps[np.abs(steps[:, : model.nv] * angles_of(model)).max(axis=1) <= 1]
     turns = np.zeros((count * is_hinge.any(), 2 * model.nv))
@@ -160,7 +166,7 @@ def _seeds(plant: JudgedPlant, state: Floats, count: int) -> Floats:
     return np.vstack([np.zeros(2 * model.nv), steps, turns]).clip(*room)
 
 
-def _along_axes(plant: JudgedPlant, distances: Floats) -> Floats:
+def _move_along_axes(plant: JudgedPlant, distances: Floats) -> Floats:
     """Return changes as [axis, sign, distance, coordinate]. No angle passes half a turn."""
     nv = plant.model.nv
     longest = np.where(np.pad(angles_of(plant.model), (0, nv)), 3.0, np.inf)
@@ -170,7 +176,7 @@ def _along_axes(plant: JudgedPlant, distances: Floats) -> Floats:
 
 def scan(plant: JudgedPlant, state: Floats) -> Floats:
     """Return how each loss rises at the DISTANCES, as [axis, sign, distance, aim]."""
-    motions = _along_axes(plant, DISTANCES)
+    motions = _move_along_axes(plant, DISTANCES)
     rows = motions.reshape(-1, motions.shape[-1])
     losses = losses_at(plant, state, np.vstack([0 * rows[:1], rows]))
     return np.asarray((losses[1:] - losses[0]).reshape(*motions.shape[:-1], -1))

@@ -98,14 +98,15 @@ def design_law(setting: Setting, regulator: Regulator, integrates: bool) -> Line
     for x in controlled:
         ranks[x.mode, x.signal] = np.inf
     gains = prune_gains(found.systems, found.gains, ranks, regulator.discount)
-    signals, gains = _as_differences(signals, gains, controlled)
+    signals, gains = _write_as_differences(signals, gains, controlled)
     modes = [
         {k: Term(k, row[k]) for k in np.flatnonzero(row[: len(signals)]).tolist()} for row in gains
     ]
     offsets = regulator.settle(np.array([x.drift for x in corners]).T)
     room = (regulator.headroom[:, None] / np.abs(mixer.matrix)).min(axis=0)
     for place, (k, mode, _, largest) in enumerate(controlled, len(signals)):
-        terms, row = modes[mode], signals[k].row
+        terms = modes[mode]
+        row = signals[k].row
         start = float(np.linalg.norm(regulator.starts @ row))
         # Without a damping term, the action's own limits do the same.
         if _TUNED * start > largest and len(terms) > 1 and not point.must_swing:
@@ -120,14 +121,15 @@ def design_law(setting: Setting, regulator: Regulator, integrates: bool) -> Line
     return LinearLaw(signals, mixer, [list(x.values()) for x in modes], smoothing)
 
 
-def _as_differences(
+def _write_as_differences(
     signals: list[Feedback], gains: Floats, controlled: list[Controlled]
 ) -> tuple[list[Feedback], Floats]:
     """Measure from a controlled error each other signal that follows the same command.
 
     The two ends of a spring then give one error and the twist, and only the error is ever large.
     """
-    signals, gains = list(signals), gains.copy()
+    signals = list(signals)
+    gains = gains.copy()
     others = sorted(set(range(len(signals))) - {x.signal for x in controlled})
     for k, (main, *_) in itertools.product(others, controlled):
         signal, error = signals[k], signals[main]
@@ -164,7 +166,8 @@ def _solve_with_filter(
     while found and (slower := _solve(setting, regulator, integrals, 2.5 * seconds)):
         if slower.cost > 0.99 * found.cost or len(slower.systems) < len(found.systems):
             break
-        found, seconds = slower, 2.5 * seconds
+        found = slower
+        seconds = 2.5 * seconds
     return found, seconds
 
 

@@ -21,7 +21,7 @@ class Mixer(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        """Whether each mode is one action."""
+        """Return whether each mode is one action."""
         return np.array_equal(self.matrix, np.eye(len(self.matrix)))
 
 
@@ -55,24 +55,26 @@ def find_mixer(
     """
     responses = responses_of(np.array([x.row for x in signals]), response)
     plain = np.eye(response.shape[-1])
-    shares = _relative_gains(signals, response, plain)
+    shares = _find_relative_gains(signals, response, plain)
     if mirrored is None and (shares.max(axis=1) > _PAIRED).all():
         return Mixer(plain, shares.argmax(axis=1), is_coupled=False)
-    decoupling = _decoupling(responses * regulator.headroom)
+    decoupling = _find_decoupling(responses * regulator.headroom)
     if decoupling is not None:
-        matrix = _rounded(regulator.headroom[:, None] * decoupling)
+        matrix = _round_mixer(regulator.headroom[:, None] * decoupling)
     else:
         matrix = plain if mirrored is None else mirrored
-    owners = _relative_gains(signals, response, matrix).argmax(axis=1)
+    owners = _find_relative_gains(signals, response, matrix).argmax(axis=1)
     return Mixer(matrix, owners, is_coupled=decoupling is None)
 
 
 def without_modes(signals: list[Feedback], response: Any) -> Mixer:
     plain = np.eye(response.shape[-1])
-    return Mixer(plain, _relative_gains(signals, response, plain).argmax(axis=1), is_coupled=True)
+    return Mixer(
+        plain, _find_relative_gains(signals, response, plain).argmax(axis=1), is_coupled=True
+    )
 
 
-def _relative_gains(signals: list[Feedback], response: Any, matrix: Floats) -> Floats:
+def _find_relative_gains(signals: list[Feedback], response: Any, matrix: Floats) -> Floats:
     """Return Bristol's relative gain array at the crossover. Each signal's row adds up to 1."""
     gains = np.array([x.row / x.size for x in signals]) @ response[:, -1] @ matrix
     gains /= np.linalg.norm(gains, axis=0) + 1e-300
@@ -80,7 +82,7 @@ def _relative_gains(signals: list[Feedback], response: Any, matrix: Floats) -> F
     return np.asarray(shares / (shares.sum(axis=1, keepdims=True) + 1e-300))
 
 
-def _decoupling(responses: Any) -> Floats | None:
+def _find_decoupling(responses: Any) -> Floats | None:
     """Return a matrix under which each mode moves only its own group of signals, if one exists."""
     directions: list[Floats] = []
     for found in map(direction_of, responses):
@@ -93,7 +95,7 @@ def _decoupling(responses: Any) -> Floats | None:
     return inverse if (missed < ALIKE * np.linalg.norm(responses, axis=(1, 2))).all() else None
 
 
-def _rounded(matrix: Floats) -> Floats:
+def _round_mixer(matrix: Floats) -> Floats:
     """Return it with 1 for the largest entry of each mode, and with whole numbers made exact."""
     largest = np.argmax(np.abs(matrix) > (1 - ALIKE) * np.abs(matrix).max(axis=0), axis=0)
     matrix = matrix / matrix[largest, np.arange(matrix.shape[1])]

@@ -37,17 +37,20 @@ def name_motions(
     problem: Problem, point: OperatingPoint, mixer: Floats
 ) -> list[tuple[Motion, float] | None]:
     """Return what each mode does to a vehicle's body, and the sign with which it does so."""
-    plant, model, nv = problem.plant, problem.plant.model, problem.plant.model.nv
+    plant = problem.plant
+    model = problem.plant.model
+    nv = problem.plant.model.nv
     bases = np.flatnonzero((model.body_parentid == 0) & (model.body_dofnum >= 3))
     if not len(bases):
         return [None] * mixer.shape[1]
-    base, pushes = bases[0], _first_pushes(problem, point) @ mixer
+    base = bases[0]
+    pushes = _measure_first_pushes(problem, point) @ mixer
     velocities = []
     for push in pushes[nv : 2 * nv].T:
         change = np.pad(1e-3 * push / (np.abs(push).max() + 1e-300), (nv, plant.size - 2 * nv))
         states = plant.move(point.state, change), point.state
         velocities.append(
-            np.subtract(*(_body_velocity(plant.pose(x), model, base) for x in states))
+            np.subtract(*(_measure_body_velocity(plant.pose(x), model, base) for x in states))
         )
     inertias = np.r_[np.full(3, model.body_mass[base]), np.full(3, model.body_inertia[base].mean())]
     energies = inertias * np.square(velocities) + 1e-300
@@ -65,14 +68,15 @@ def name_motions(
     return [x if x and names.count(x[0]) == 1 else None for x in found]
 
 
-def _first_pushes(problem: Problem, point: OperatingPoint) -> Floats:
+def _measure_first_pushes(problem: Problem, point: OperatingPoint) -> Floats:
     """Return the change soon after a pulse of each action, once it has passed the delay."""
-    plant, (A, B) = problem.plant, point.linear[:2]
+    plant = problem.plant
+    A, B = point.linear[:2]
     periods = plant.delay_steps.max() // plant.substeps + 2
     return np.asarray(np.linalg.matrix_power(A, periods) @ B)
 
 
-def _body_velocity(data: Any, model: Any, body: int) -> Floats:
+def _measure_body_velocity(data: Any, model: Any, body: int) -> Floats:
     """Return the linear and then the angular velocity, in the body's own frame."""
     velocity = np.zeros(6)
     mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, body, velocity, 1)

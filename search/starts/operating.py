@@ -45,14 +45,16 @@ class OperatingPoint(NamedTuple):
 def find_operating_point(problem: Problem) -> OperatingPoint | None:
     """Return None if the goals need a gait, more force than there is, or no steady state at all."""
     plant = problem.plant
-    points = (_solve_from(problem, start) for start in _first_guesses(plant))
+    points = (_solve_from(problem, start) for start in _list_first_guesses(plant))
     return next(filter(None, points), None)
 
 
-def _first_guesses(plant: Plant) -> Iterator[Floats]:
+def _list_first_guesses(plant: Plant) -> Iterator[Floats]:
     """Yield the start, and then where a robot that is dropped from there stands or first lands."""
     yield plant.start
-    state, rest, landed = plant.start, plant.start[plant.last_action], []
+    state = plant.start
+    rest = plant.start[plant.last_action]
+    landed = []
     if plant.model.geom_contype.any() or plant.model.npair:
         for _ in range(round(_FALLING_SECONDS / plant.period)):
             state = plant.advance(state, rest)
@@ -64,7 +66,8 @@ def _first_guesses(plant: Plant) -> Iterator[Floats]:
 
 
 def _solve_from(problem: Problem, start: Floats) -> OperatingPoint | None:
-    plant, is_goal = problem.plant, problem.is_goal
+    plant = problem.plant
+    is_goal = problem.is_goal
     found = find_best_state(plant, start, is_goal)
     if found is None:  # then the middle of the bounds is the goal, or else any rest will do
         is_goal = np.arange(len(is_goal)) != 1
@@ -73,7 +76,8 @@ def _solve_from(problem: Problem, start: Floats) -> OperatingPoint | None:
     if np.abs(plant.difference(start, best)).max() > RUNAWAY:
         return None
     # The best state's speeds may have a wheel slide, where its linear model would mislead.
-    state, trim = start.copy(), start[plant.last_action]
+    state = start.copy()
+    trim = start[plant.last_action]
     state[plant.qpos] = best[plant.qpos]
     # The probes are chosen again where the robot can stay, unless that is where they were chosen.
     for _ in range(2):
@@ -88,12 +92,15 @@ def _solve_from(problem: Problem, start: Floats) -> OperatingPoint | None:
             return None
         if np.abs(plant.difference(best, solver.errors.state)[: 2 * plant.model.nv]).max() < 1e-3:
             break
-        best, state, trim = solver.errors.state, solver.state, solver.trim
+        best = solver.errors.state
+        state = solver.state
+        trim = solver.trim
     assert solver is not None
     shifts = solver.follow_commands()
     if not solver.is_steady(shifts):
         return None
-    state, trim = solver.state, solver.trim
+    state = solver.state
+    trim = solver.trim
     departures = np.array([plant.difference(state, x) for x in problem.starts])
     turns = np.abs(departures * solver.felt_angles).max(axis=1)
     is_far = bool(np.quantile(turns, 0.75) > _FAR)
@@ -127,7 +134,8 @@ def _settle(
     trim: Floats,
 ) -> SteadyState | None:
     """Find a steady state by Newton's method, and return the solver that stands there."""
-    plant, optimum = problem.plant, best
+    plant = problem.plant
+    optimum = best
     axes = np.flatnonzero(sum(x.steps.any(axis=0) for x in probes))
     for count in range(_NEWTON_STEPS):
         errors = Errors(plant, optimum, probes)
@@ -141,7 +149,8 @@ def _settle(
         if np.abs(change).max() < 1e-5 and np.abs(more / solver.half_ranges).max() < 1e-5:
             break
         share = min(1, _LONGEST_TURN / np.abs(change * solver.felt_angles).max())
-        state, trim = plant.move(state, share * change), trim + share * more
+        state = plant.move(state, share * change)
+        trim = trim + share * more
         state[plant.last_action] = trim
         optimum = state
         # The errors are measured at the optimum nearest to the state.
@@ -152,7 +161,8 @@ def _settle(
 
 def _can_hold(problem: Problem, state: Floats) -> bool:
     """Tell whether some actions within their bounds keep the robot at rest in this pose."""
-    plant, (low, high) = problem.plant, problem.action_ranges
+    plant = problem.plant
+    low, high = problem.action_ranges
     actions = low + np.vstack([0 * low, np.diag(high - low)])
     states = [plant.state_at(state[plant.qpos], action=x) for x in actions]
     first, *others = (plant.pose(x).qacc.copy() for x in states)

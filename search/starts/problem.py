@@ -57,7 +57,8 @@ class Problem(NamedTuple):
 
 def sensor_flaws(task: Task) -> tuple[Floats, Floats]:
     """Return each reading's noise, with its quantisation, and the half range of its bias."""
-    setup, zeros = task.setup, np.zeros((2, len(task.interface.observations)))
+    setup = task.setup
+    zeros = np.zeros((2, len(task.interface.observations)))
     noise, quantum, bias = (
         setup.value(np, kind, setup.ranges) if kind in setup.places else zeros
         for kind in ("noise", "resolution", "bias")

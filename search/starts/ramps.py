@@ -25,7 +25,8 @@ def with_ramps(start: Start, problem: Problem) -> Start:
     ramps = dict(zip(actions, zip(steps, rests_of(interface.actions), strict=True), strict=True))
     namer = Namer([*readings, *(line.name for line in start.law)])
     limiter = next((x for x in start.law if x.body is LIMIT.body), None)
-    lines, renamed = [], {}
+    lines = []
+    renamed = {}
     if limiter is None:
         lines.append(limiter := LIMIT._replace(name=namer.claim(LIMIT.name)))
     for line in start.law:

@@ -60,7 +60,8 @@ class Regulator(NamedTuple):
 
     def _decay(self, changes: Floats) -> list[Floats]:
         """Return these columns after 0, 1, 3, 7, .. periods, up to a few episodes."""
-        found, jump = [changes], self.closed
+        found = [changes]
+        jump = self.closed
         for _ in range(round(1 / (1 - self.discount)).bit_length() - 1):
             found.append(jump @ found[-1])
             jump = jump @ jump
@@ -80,12 +81,13 @@ class Tuner:
     """Finds the task's tolerances once, and then regulators of any tightness."""
 
     def __init__(self, problem: Problem, point: OperatingPoint) -> None:
-        self.problem, self.point = problem, point
-        self.headroom = _headroom(problem, point)
-        self.starts = _typical_starts(problem, point)
+        self.problem = problem
+        self.point = point
+        self.headroom = _find_headroom(problem, point)
+        self.starts = _find_typical_starts(problem, point)
         deviations = np.linalg.norm(self.starts, axis=0)
-        self.tolerances = _goal_tolerances(point, deviations)
-        self.bounds = _bounds(problem, point, self.headroom)
+        self.tolerances = _find_goal_tolerances(point, deviations)
+        self.bounds = _find_bounds(problem, point, self.headroom)
         # To tighten a speed's tolerance as well would only damp the way to the goal.
         self.is_off = deviations > 0.1 * self.tolerances
         self.is_off |= not self.is_off.any()
@@ -96,18 +98,22 @@ class Tuner:
         A `tightness` of 1 takes a typical start for one tolerance, and 3 takes it for three.
         `effort` is a factor on how much of each mode may be used.
         """
-        problem, point, period = self.problem, self.point, self.problem.plant.period
-        A, B = point.linear.A, point.linear.B @ mixer
+        problem = self.problem
+        point = self.point
+        period = self.problem.plant.period
+        A = point.linear.A
+        B = point.linear.B @ mixer
         goal_weights = (np.where(self.is_off, tightness, 1) / self.tolerances) ** 2
         Q = goal_weights + self.bounds**-2.0
         discount = float(np.exp(-period / (4 * problem.seconds)))
         room = 1 / np.linalg.norm(mixer.T / self.headroom, axis=1)
         slews = 1 / np.linalg.norm(mixer.T / np.asarray(problem.slew_limits), axis=1)
-        efforts = effort * np.minimum(room, _quick_enough(problem, A, B, Q))
+        efforts = effort * np.minimum(room, _find_useful_efforts(problem, A, B, Q))
         for _ in range(1 + np.isfinite(slews).any()):
             gains, P = solve_lqr(discount * A, discount * B, Q, efforts**-2.0)
             crossovers = np.maximum(np.diag(-gains @ B) / period, 1 / problem.seconds)
-            used, efforts = efforts, np.minimum(efforts, slews / crossovers)
+            used = efforts
+            efforts = np.minimum(efforts, slews / crossovers)
         closed = A + B @ gains
         # Loads that are let go, and kicks that cost as much, excite what the starts leave at rest.
         loads = np.linalg.solve(np.eye(len(A)) - discount * closed, B * used / 3).T
@@ -138,14 +144,17 @@ class Tuner:
             return float(np.linalg.norm(self.starts @ jump.T * weights))
 
         enough = _SETTLED * np.linalg.norm(self.starts * weights)
-        tightness, left = 1, left_at_deadline(1)
+        tightness = 1
+        left = left_at_deadline(1)
         while left > enough and (less := left_at_deadline(2 * tightness)) < 0.7 * left:
-            tightness, left = 2 * tightness, less
+            tightness = 2 * tightness
+            left = less
         return tightness
 
 
-def _headroom(problem: Problem, point: OperatingPoint) -> Floats:
-    plant, (low, high) = problem.plant, problem.action_ranges
+def _find_headroom(problem: Problem, point: OperatingPoint) -> Floats:
+    plant = problem.plant
+    low, high = problem.action_ranges
     room = np.maximum(np.minimum(high - point.trim, point.trim - low), (high - low) / 8)
     # A requirement may bound an action more tightly than its range does.
     shares = np.linspace(1, 0.1, 10)
@@ -156,7 +165,7 @@ def _headroom(problem: Problem, point: OperatingPoint) -> Floats:
     return np.asarray(room * np.maximum((allowed * shares).max(axis=1), shares[-1]))
 
 
-def _typical_starts(problem: Problem, point: OperatingPoint) -> Floats:
+def _find_typical_starts(problem: Problem, point: OperatingPoint) -> Floats:
     """Return the mean start, its spread in each coordinate, and a step of each command."""
     motion = np.arange(problem.plant.size) < 2 * problem.plant.model.nv
     departures = point.departures * motion
@@ -168,15 +177,15 @@ def _typical_starts(problem: Problem, point: OperatingPoint) -> Floats:
     return np.vstack([mean, np.diag(spread)[spread > 1e-9], point.shifts.states])
 
 
-def _goal_tolerances(point: OperatingPoint, deviations: Floats) -> Floats:
+def _find_goal_tolerances(point: OperatingPoint, deviations: Floats) -> Floats:
     """Return the distance along each axis that loses half as much as a typical start does."""
     count = len(point.rises)
     tolerances = np.full(len(deviations), np.inf)
     for rises in np.moveaxis(point.rises.mean(axis=1)[..., point.is_goal], -1, 0):
         most = rises.max(axis=1)
-        level = _rise_at(rises, 1.7 * deviations[:count]).max() / 2
-        if level < 1e-6 * _rise_at(rises, np.ones(count)).max():
-            level = _rise_at(rises, np.full(count, _USUAL_DEVIATION)).max() / 2
+        level = _interpolate_rise(rises, 1.7 * deviations[:count]).max() / 2
+        if level < 1e-6 * _interpolate_rise(rises, np.ones(count)).max():
+            level = _interpolate_rise(rises, np.full(count, _USUAL_DEVIATION)).max() / 2
         found = crossings(rises, np.where(most > 0.02 * level, np.minimum(level, most / 2), 0))
         tolerances[:count] = np.minimum(tolerances[:count], found)
     tolerances = np.maximum(tolerances, 1.5 * deviations)
@@ -184,7 +193,7 @@ def _goal_tolerances(point: OperatingPoint, deviations: Floats) -> Floats:
     return np.asarray(np.where(is_capped, np.minimum(tolerances, 2 * _LINEAR_ANGLE), tolerances))
 
 
-def _rise_at(rises: Floats, distances: Floats) -> Floats:
+def _interpolate_rise(rises: Floats, distances: Floats) -> Floats:
     logs = np.log(np.maximum(rises, 1e-300))
     found = [
         np.interp(np.log(x), np.log(DISTANCES), y) for x, y in zip(distances, logs, strict=True)
@@ -192,9 +201,10 @@ def _rise_at(rises: Floats, distances: Floats) -> Floats:
     return np.where(distances > DISTANCES[0] / 4, np.exp(found), 0)
 
 
-def _bounds(problem: Problem, point: OperatingPoint, headroom: Floats) -> Floats:
+def _find_bounds(problem: Problem, point: OperatingPoint, headroom: Floats) -> Floats:
     """Return how far each coordinate may go: by the task, by its joint, or by the linear model."""
-    plant, nv = problem.plant, problem.plant.model.nv
+    plant = problem.plant
+    nv = problem.plant.model.nv
     # An angle that is meant to keep turning, as a boat's heading may be, has nothing to stay near.
     spins = np.vstack([point.state[plant.qvel], point.shifts.states[:, nv : 2 * nv]])
     turns = np.pad(np.abs(spins).max(axis=0) * problem.seconds > 1, (0, plant.size - nv))
@@ -206,16 +216,16 @@ def _bounds(problem: Problem, point: OperatingPoint, headroom: Floats) -> Floats
     by_joint[(by_joint < 1e-3) | (by_joint >= DISTANCES[-1])] = np.inf
     bounds[: 2 * nv] = np.min([bounds[: 2 * nv], by_task, by_joint], axis=0)
     # A wheel may not spin up for ever, even if the task does not mind.
-    held = _step_response(point.linear.A, point.linear.B * headroom, 1 + _delay_periods(problem))[
-        nv : 2 * nv
-    ]
+    held = _simulate_step(
+        point.linear.A, point.linear.B * headroom, 1 + _count_delay_periods(problem)
+    )[nv : 2 * nv]
     speeds = np.abs(held).max(axis=1) * problem.seconds / (4 * plant.period)
     is_wheel = point.cyclic[:nv] & (speeds > 1)
     bounds[nv : 2 * nv][is_wheel] = np.minimum(bounds[nv : 2 * nv], speeds)[is_wheel]
     return bounds
 
 
-def _step_response(A: Floats, B: Floats, periods: int) -> Floats:
+def _simulate_step(A: Floats, B: Floats, periods: int) -> Floats:
     """Return the change after so many periods of a step in each action, as [change, action]."""
     changes = np.zeros_like(B)
     for _ in range(periods):
@@ -223,16 +233,16 @@ def _step_response(A: Floats, B: Floats, periods: int) -> Floats:
     return changes
 
 
-def _delay_periods(problem: Problem) -> int:
+def _count_delay_periods(problem: Problem) -> int:
     plant = problem.plant
     return int(np.ceil(plant.delay_steps.max() / plant.substeps))
 
 
-def _quick_enough(problem: Problem, A: Floats, B: Floats, Q: Floats) -> Floats:
+def _find_useful_efforts(problem: Problem, A: Floats, B: Floats, Q: Floats) -> Floats:
     """Return how much of each mode moves the robot one tolerance as fast as the delay allows."""
     plant = problem.plant
     lag = (
         1 + plant.delay_steps.max() / plant.substeps + np.max(plant.observation_lags) / plant.period
     )
-    periods = round(_LAGS_TO_RESPOND * lag) + _delay_periods(problem)
-    return 1 / np.sqrt(Q @ _step_response(A, B, periods) ** 2 + 1e-300)
+    periods = round(_LAGS_TO_RESPOND * lag) + _count_delay_periods(problem)
+    return 1 / np.sqrt(Q @ _simulate_step(A, B, periods) ** 2 + 1e-300)

@@ -54,7 +54,8 @@ class Trims(NamedTuple):
 
 def usable_readings(problem: Problem, point: OperatingPoint) -> Any:
     """Find the readings that follow the state linearly, as a cosine does not at its peak."""
-    plant, C = problem.plant, point.linear.C
+    plant = problem.plant
+    C = point.linear.C
     directions = 0.01 * C / (np.linalg.norm(C, axis=1, keepdims=True) + 1e-300)
     states = [plant.move(point.state, sign * x) for sign in (1, -1) for x in directions]
     readings = plant.read_nearby(np.array([point.state, *states])).observations
@@ -67,7 +68,8 @@ def find_commands(point: OperatingPoint, usable: Any) -> Floats:
 
     Most are one reading. Another is a position plus its error.
     """
-    C, direct = point.linear.C, point.shifts.direct
+    C = point.linear.C
+    direct = point.shifts.direct
     is_direct = _is_direct(point)
     plain = np.flatnonzero(usable & ~is_direct)
     found = []
@@ -89,7 +91,9 @@ def _is_direct(point: OperatingPoint) -> Any:
 
 def fit_sparsely(target: Floats, columns: Floats, tolerance: float) -> tuple[Floats, float]:
     """Return weights on as few columns as bring the residual within tolerance, and its norm."""
-    weights, chosen, residual = np.zeros(columns.shape[1]), list[int](), target
+    weights = np.zeros(columns.shape[1])
+    chosen = list[int]()
+    residual = target
     units = columns / (np.linalg.norm(columns, axis=0) + 1e-300)
     while np.linalg.norm(residual) > tolerance and len(chosen) < len(weights):
         lengths = np.linalg.norm(units, axis=0)
@@ -122,10 +126,11 @@ class References:
     """Finds what each signal should be, as a function of the readings that show the commands."""
 
     def __init__(self, problem: Problem, point: OperatingPoint, commands: Floats) -> None:
-        self.point, self.commands = point, commands
+        self.point = point
+        self.commands = commands
         self.nv = problem.plant.model.nv
         self.seen = point.shifts.readings @ commands.T
-        self.values, self.rates = _commands_over_time(problem, point)
+        self.values, self.rates = _sample_commands(problem, point)
 
     def attach(self, signal: Feedback, value: float, shifts: Floats) -> tuple[Feedback, float]:
         """Return the signal as an error, and how far its goal moves unseen, relative to its size.
@@ -158,22 +163,24 @@ class References:
         slopes, left = fit_sparsely(rates, self.values @ self.commands.T, tolerance)
         if left > tolerance:
             return speed._replace(glide=reference, is_error=True)
-        return speed._replace(reference=_snapped(slopes) @ self.commands, is_error=True)
+        return speed._replace(reference=_snap_to_one(slopes) @ self.commands, is_error=True)
 
     def _fit(self, signal: Feedback, shifts: Floats) -> tuple[Floats, float]:
         # An error needs no other reference, and no reading is a reference for itself.
         allowed = ~(self.commands * signal.sensors).any(axis=1) & (not signal.is_error)
         slopes, left = fit_sparsely(shifts, self.seen * allowed, _NOTICEABLE * signal.size)
-        return _snapped(slopes) @ self.commands, left
+        return _snap_to_one(slopes) @ self.commands, left
 
 
-def _snapped(slopes: Floats) -> Floats:
+def _snap_to_one(slopes: Floats) -> Floats:
     return np.where(np.abs(np.abs(slopes) - 1) < 0.01, np.sign(slopes), slopes)
 
 
-def _commands_over_time(problem: Problem, point: OperatingPoint) -> tuple[Floats, Floats]:
+def _sample_commands(problem: Problem, point: OperatingPoint) -> tuple[Floats, Floats]:
     """Return readings and their rates under some commands and times, while the robot stays put."""
-    plant, rng, found = problem.plant, np.random.default_rng(0), []
+    plant = problem.plant
+    rng = np.random.default_rng(0)
+    found = []
     for time in problem.times * 4:
         spread = problem.command_deviations * rng.uniform(-1, 1, len(plant.commands))
         times = time + plant.period * np.array([-0.01, 0.01])
@@ -196,15 +203,17 @@ def choose_signals(
     A position whose goal moves with a command that no reading shows is left out, since feedback on
     it would fight that command. A law that `holds_pose` keeps it.
     """
-    nv, period = problem.plant.model.nv, problem.plant.period
+    nv = problem.plant.model.nv
+    period = problem.plant.period
     rows = sensors @ point.linear.C
-    rate_rows = _rates_of(rows, point.linear.A, nv, period)
+    rate_rows = _differentiate(rows, point.linear.A, nv, period)
     sizes, remains = regulator.sizes(rows)
     rate_sizes = regulator.sizes(rate_rows)[0]
     are_speeds = np.abs(rows[:, nv : 2 * nv]).max(axis=1) > 0.01 * np.abs(rows).max(axis=1)
     are_direct = sensors.astype(bool) @ _is_direct(point)
     errors: list[Feedback] = []
-    levels, rates = [], []
+    levels = []
+    rates = []
     for k, weights in enumerate(sensors):
         none = 0 * weights
         level = Feedback(weights, False, none, none, 0, rows[k], sizes[k], bool(are_direct[k]))
@@ -226,7 +235,7 @@ def choose_signals(
         if with_rates and rate.size > 0:
             rates.append(rate)
     levels.sort(key=lambda x: not x.is_error)
-    return _independent([*errors, *levels, *rates], regulator)
+    return _keep_independent([*errors, *levels, *rates], regulator)
 
 
 def find_accelerations(
@@ -237,8 +246,10 @@ def find_accelerations(
     Such a rate shows what the actuator delivers, so feedback on it makes up for the lag. It is
     the derivative term of a multirotor's rate loop.
     """
-    plant, A = problem.plant, point.linear.A
-    nv, lags = plant.model.nv, plant.places_of(plant.act)
+    plant = problem.plant
+    A = point.linear.A
+    nv = plant.model.nv
+    lags = plant.places_of(plant.act)
     slopes = (A - np.eye(len(A))) / plant.period
     if not (regulator.crossover > -_COSTLY_LAG * slopes[lags, lags]).any():
         return []
@@ -246,17 +257,18 @@ def find_accelerations(
     for speed in signals:
         if speed.is_rate or speed.glide.any() or not speed.row[nv : 2 * nv].any():
             continue
-        row, none = speed.row @ slopes, 0 * speed.sensors
+        row = speed.row @ slopes
+        none = 0 * speed.sensors
         by_lags = np.where(np.isin(np.arange(len(row)), lags), row, 0)
         size, driven = regulator.sizes(np.array([row, by_lags]))[0]
         if driven > size / 2:
             found.append(
                 Feedback(speed.sensors, True, none, none, 0, row, size, is_acceleration=True)
             )
-    return _independent([*signals, *found], regulator)[len(signals) :]
+    return _keep_independent([*signals, *found], regulator)[len(signals) :]
 
 
-def _rates_of(rows: Floats, A: Floats, nv: int, period: float) -> Floats:
+def _differentiate(rows: Floats, A: Floats, nv: int, period: float) -> Floats:
     """Return the rows that give the signals' rates.
 
     A position's rate is its speed, without the half period that a difference lags by.
@@ -266,12 +278,13 @@ def _rates_of(rows: Floats, A: Floats, nv: int, period: float) -> Floats:
     return rates
 
 
-def _independent(signals: list[Feedback], regulator: Regulator) -> list[Feedback]:
+def _keep_independent(signals: list[Feedback], regulator: Regulator) -> list[Feedback]:
     """Keep each signal that tells something new about the motions that the upsets cause."""
     samples = regulator.visited()
     actions = regulator.gains @ samples
     actions /= np.linalg.norm(actions, axis=1, keepdims=True) + 1e-300
-    kept, basis = [], np.zeros((0, samples.shape[1]))
+    kept = []
+    basis = np.zeros((0, samples.shape[1]))
     for signal in signals:
         values = signal.row @ samples
         novel = values - values @ basis.T @ basis

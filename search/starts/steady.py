@@ -42,19 +42,23 @@ class SteadyState:
     def __init__(
         self, problem: Problem, state: Floats, trim: Floats, errors: Errors, is_watched: Any
     ) -> None:
-        """`is_watched` marks the positions that some aim reads."""
-        self.problem, self.state, self.trim, self.errors = problem, state, trim, errors
+        """Set up the solver. `is_watched` marks the positions that some aim reads."""
+        self.problem = problem
+        self.state = state
+        self.trim = trim
+        self.errors = errors
         self.plant = plant = problem.plant
-        nv, size = plant.model.nv, plant.size
+        nv = plant.model.nv
+        size = plant.size
         self.half_ranges = np.diff(problem.action_ranges, axis=0)[0] / 2
         self.linear = plant.linearise(state, trim)
-        self.cyclic = _cyclic(problem, state, trim, self.linear)
+        self.cyclic = _find_cyclic(problem, state, trim, self.linear)
         # A faceted wheel's small bumps would forbid it to roll.
         self.linear.A[nv : 2 * nv, self.cyclic] = 0
         self.felt_angles = np.pad(angles_of(plant.model), (0, size - nv)) & ~self.cyclic
         self.drift = plant.difference(state, plant.step(state, trim))
         self.errors_by_change = np.pad(errors.rows, ((0, 0), (0, size - 2 * nv)))
-        self.scales = np.r_[_state_scales(problem, self.linear), self.half_ranges]
+        self.scales = np.r_[_find_state_scales(problem, self.linear), self.half_ranges]
         self.per_episode = problem.seconds / plant.period / self.scales[:size]
         A, B = self.linear[:2]
         self.motion = self.per_episode[:, None] * np.hstack([A - np.eye(size), B]) * self.scales
@@ -62,7 +66,8 @@ class SteadyState:
 
     def step(self, start: Floats, preferred: Floats | None) -> tuple[Floats, Floats]:
         """Return Newton's step for the state and for the trim."""
-        plant, size = self.plant, self.plant.size
+        plant = self.plant
+        size = self.plant.size
         away = plant.difference(self.errors.state, self.state)
         errors = self.errors.values(plant) + self.errors_by_change @ away
         wishes = np.zeros(len(self.scales))
@@ -83,8 +88,9 @@ class SteadyState:
 
     def follow_commands(self) -> Shifts:
         size = self.plant.size
-        errors, direct = [], []
-        for before, after, weight in self._nudged_plants():
+        errors = []
+        direct = []
+        for before, after, weight in self._nudge_commands():
             errors.append(weight * (self.errors.values(after) - self.errors.values(before)))
             readings = [x.read(self.state).observations for x in (after, before)]
             direct.append(weight * np.subtract(*readings))
@@ -96,9 +102,10 @@ class SteadyState:
         states = changes[:, :size]
         return Shifts(states, changes[:, size:], states @ self.linear.C.T + seen, seen)
 
-    def _nudged_plants(self) -> list[tuple[Any, Any, float]]:
+    def _nudge_commands(self) -> list[tuple[Any, Any, float]]:
         """Return pairs of plants that differ a little in a command or in the time, with weights."""
-        problem, plant = self.problem, self.plant
+        problem = self.problem
+        plant = self.plant
         share = _NUDGES[any(x.edge for x in self.errors.probes)]
         nudges = share * np.diag(problem.command_deviations)
         nudges = nudges[nudges.any(axis=1)]
@@ -145,7 +152,8 @@ class SteadyState:
         return np.asarray(_solve_in_order(equations, thresholds).T * self.scales)
 
     def is_steady(self, shifts: Shifts) -> bool:
-        plant, nv = self.plant, self.plant.model.nv
+        plant = self.plant
+        nv = self.plant.model.nv
         low, high = self.problem.action_ranges
         beyond = np.maximum(low - self.trim, self.trim - high) / self.half_ranges
         speeds = slice(nv, 2 * nv)
@@ -157,20 +165,22 @@ class SteadyState:
         return not (plant.pose(self.state).ncon and travel > 1)
 
 
-def _cyclic(problem: Problem, state: Floats, trim: Floats, linear: Linear) -> Any:
+def _find_cyclic(problem: Problem, state: Floats, trim: Floats, linear: Linear) -> Any:
     """Mark the positions on which the dynamics do not depend.
 
     A pull that is too weak for the plant to notice still moves a slow process in an episode.
     """
-    plant, nv = problem.plant, problem.plant.model.nv
+    plant = problem.plant
+    nv = problem.plant.model.nv
     travel = np.abs(linear.A[nv : 2 * nv]).max(axis=0) * problem.seconds**2 / plant.period
     found = plant.cyclic(state, trim)
     return found if plant.pose(state).ncon else found & (travel < 1)
 
 
-def _state_scales(problem: Problem, linear: Linear) -> Floats:
+def _find_state_scales(problem: Problem, linear: Linear) -> Floats:
     """Return a unit for each coordinate. That of a lag or a filter follows from what feeds it."""
-    nv, size = problem.plant.model.nv, problem.plant.size
+    nv = problem.plant.model.nv
+    size = problem.plant.size
     known = np.r_[np.ones(nv), np.full(nv, 1 / problem.seconds)]
     half_ranges = np.diff(problem.action_ranges, axis=0)[0] / 2
     inner = linear.A[2 * nv :, 2 * nv :]

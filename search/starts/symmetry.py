@@ -33,10 +33,10 @@ def find_mirror(sensors: Floats, C: Floats, response: Any) -> Mirror | None:
         if partners is not None and _is_swap(partners):
             scales = np.abs(rows).max(axis=1)
             # Each pair is written in the units of its first sensor.
-            pairs = _sums_and_differences(partners).T
+            pairs = _pair_up(partners).T
             units = scales[np.argmax(pairs != 0, axis=1), None] / scales
             units = np.where(np.abs(units - 1) < ALIKE, 1, units)
-            return Mirror(pairs * units @ sensors, _sums_and_differences(swap))
+            return Mirror(pairs * units @ sensors, _pair_up(swap))
     return None
 
 
@@ -63,9 +63,10 @@ def _is_swap(permutation: Floats) -> bool:
     return np.array_equal(permutation, permutation.T) and not np.diag(permutation).all()
 
 
-def _sums_and_differences(swap: Floats) -> Floats:
+def _pair_up(swap: Floats) -> Floats:
     """Return the combinations that the swap keeps or flips, as columns."""
-    unit, columns = np.eye(len(swap)), []
+    unit = np.eye(len(swap))
+    columns = []
     for k, partner in enumerate(np.abs(swap).argmax(axis=1)):
         if partner == k:
             columns.append(unit[k])
@@ -84,7 +85,8 @@ class Twins(NamedTuple):
 
 def find_twins(law: LinearLaw, response: Any) -> list[Twins]:
     """Group the modes whose signals respond alike and got like gains, and average those gains."""
-    found, left = [], [k for k, terms in enumerate(law.modes) if len(terms) > 1]
+    found = []
+    left = [k for k, terms in enumerate(law.modes) if len(terms) > 1]
     while left:
         first = left.pop(0)
         matches = {k: x for k in left if (x := _match_modes(law, response, first, k))}

@@ -50,14 +50,18 @@ def build_system(
 
     `smoothing` is the time constant of the rates' filter.
     """
-    period, size = problem.plant.period, len(linear.A)
+    period = problem.plant.period
+    size = len(linear.A)
     is_read = np.any([(x.sensors != 0) | (x.reference != 0) for x in signals], axis=0)
     lags = np.broadcast_to(problem.plant.observation_lags, is_read.shape)
     noisy, slow = (np.flatnonzero(is_read & (x > 0)) for x in (problem.noise, lags))
     total = size + len(noisy) + len(slow) + sum(x.is_rate for x in signals) + len(integrals)
     # Every quantity is a row of weights on the whole state. `first` starts that from the robot's.
-    unit, places = np.eye(total), iter(range(size, total))
-    A, first, variances = np.zeros((total, total)), np.eye(total, size), np.zeros(total)
+    unit = np.eye(total)
+    places = iter(range(size, total))
+    A = np.zeros((total, total))
+    first = np.eye(total, size)
+    variances = np.zeros(total)
     noise = np.zeros((total, total))
     A[:size, :size] = linear.A
     Q = np.pad(regulator.Q, (0, total - size))
@@ -83,7 +87,8 @@ def build_system(
         rows.append(row - signal.reference @ readings)
     for integral, place in zip(integrals, places, strict=True):
         A[place] = unit[place] + period * rows[integral.signal]
-        Q[place], variances[place] = integral.tolerance**-2, (integral.tolerance / 3) ** 2
+        Q[place] = integral.tolerance**-2
+        variances[place] = (integral.tolerance / 3) ** 2
         rows.append(A[place])
     starts = first @ regulator.upsets.T
     B = np.pad(linear.B @ mixer, ((0, total - size), (0, 0)))
@@ -108,7 +113,7 @@ def find_gains(
     """Return gains where the mask allows them, and their cost. None means that none is stable."""
     # Until the loop is stable, noise would only argue against the damping that it needs.
     quiet = [x._replace(noise=0 * x.noise) for x in systems]
-    gains = _projected_lqr(systems[0], mask, discount)
+    gains = _project_lqr(systems[0], mask, discount)
     # A heavier discount gives an unstable loop a finite cost. It is eased as the loop calms down.
     for _ in range(_ITERATIONS):
         poles = [np.linalg.eigvals(x.A + x.B @ gains @ x.C) for x in systems]
@@ -125,14 +130,15 @@ def prune_gains(systems: Sequence[System], gains: Floats, ranks: Floats, discoun
 
     Those of a lower rank go first, and those of an infinite one stay.
     """
-    mask, slopes = gains != 0, _slopes(systems, gains, discount)
+    mask = gains != 0
+    slopes = _differentiate_cost(systems, gains, discount)
     assert slopes is not None
     trial = gains.copy()
     for mode, terms in enumerate(mask):
         covariance = np.sum([x[mode, mode] * y for x, y in slopes.curvatures], axis=0)
         variance = gains[mode] @ covariance @ gains[mode]
         while (places := np.flatnonzero(terms)).size > 1:
-            inverse = _inverse(covariance[np.ix_(places, places)])
+            inverse = _invert(covariance[np.ix_(places, places)])
             losses = trial[mode, places] ** 2 / np.diag(inverse)
             order = np.where(losses < _IDLE * variance, ranks[mode, places], np.inf)
             k = np.lexsort([losses, order])[0]
@@ -146,45 +152,55 @@ def prune_gains(systems: Sequence[System], gains: Floats, ranks: Floats, discoun
     return trial if after is not None and after.cost < 1.1 * slopes.cost else gains
 
 
-def _projected_lqr(system: System, mask: Any, discount: float) -> Floats:
+def _project_lqr(system: System, mask: Any, discount: float) -> Floats:
     """Return the gains whose actions are nearest to the LQR's, on the LQR's own motions."""
-    A, B = discount * system.A, discount * system.B
+    A = discount * system.A
+    B = discount * system.B
     full, P = solve_lqr(A, B, system.Q, np.diag(system.R))
-    sums = _lyapunov(A + B @ full, np.diag(system.Q), system.covariance)
+    sums = _solve_lyapunov(A + B @ full, np.diag(system.Q), system.covariance)
     gains = np.zeros(mask.shape)
     if sums is not None:
-        weight, seen = system.R + B.T @ P @ B, sums[1] @ system.C.T
+        weight = system.R + B.T @ P @ B
+        seen = sums[1] @ system.C.T
         slopes = _Slopes(0, weight @ full @ seen, [(weight, system.C @ seen)])
-        gains[mask] = _inverse(slopes.hessian(mask)) @ slopes.gradient[mask]
+        gains[mask] = _invert(slopes.hessian(mask)) @ slopes.gradient[mask]
     return gains
 
 
 def _improve(
     systems: Sequence[System], gains: Floats, mask: Any, discount: float, iterations: int
 ) -> tuple[Floats, _Slopes | None]:
-    slopes, share = _slopes(systems, gains, discount), 1.0
+    slopes = _differentiate_cost(systems, gains, discount)
+    share = 1.0
     for _ in range(iterations):
         if slopes is None or share < 1e-3:
             break
         step = np.zeros(mask.shape)
-        step[mask] = -_inverse(slopes.hessian(mask)) @ slopes.gradient[mask]
+        step[mask] = -_invert(slopes.hessian(mask)) @ slopes.gradient[mask]
         if -np.vdot(step, slopes.gradient) < 1e-3 * slopes.cost:
             break
-        after = _slopes(systems, gains + share * step, discount)
+        after = _differentiate_cost(systems, gains + share * step, discount)
         if after is None or after.cost >= slopes.cost:
             share /= 3
         else:
-            gains, slopes, share = gains + share * step, after, min(1, 2 * share)
+            gains = gains + share * step
+            slopes = after
+            share = min(1, 2 * share)
     return gains, slopes
 
 
-def _slopes(systems: Sequence[System], gains: Floats, discount: float) -> _Slopes | None:
+def _differentiate_cost(
+    systems: Sequence[System], gains: Floats, discount: float
+) -> _Slopes | None:
     """Return None if the cost is infinite on any system."""
-    cost, gradient, curvatures = 0.0, np.zeros(gains.shape), []
+    cost = 0.0
+    gradient = np.zeros(gains.shape)
+    curvatures = []
     for A, B, C, Q, R, starts, noise in systems:
-        law, covariance = gains @ C, starts + noise
+        law = gains @ C
+        covariance = starts + noise
         closed = discount * (A + B @ law)
-        if (sums := _lyapunov(closed, np.diag(Q) + law.T @ R @ law, covariance)) is None:
+        if (sums := _solve_lyapunov(closed, np.diag(Q) + law.T @ R @ law, covariance)) is None:
             return None
         P, X = sums
         cost += float(np.vdot(P, covariance))
@@ -193,13 +209,14 @@ def _slopes(systems: Sequence[System], gains: Floats, discount: float) -> _Slope
     return _Slopes(cost, gradient, curvatures)
 
 
-def _lyapunov(A: Floats, weight: Floats, covariance: Floats) -> tuple[Floats, Floats] | None:
+def _solve_lyapunov(A: Floats, weight: Floats, covariance: Floats) -> tuple[Floats, Floats] | None:
     """Return the cost to go and the sum of all covariances, or None if the loop is unstable.
 
     Doubling the horizon gives both, and the verdict, several times faster than SciPy gives one.
     """
     for _ in range(40):
-        weight, covariance = weight + A.T @ weight @ A, covariance + A @ covariance @ A.T
+        weight = weight + A.T @ weight @ A
+        covariance = covariance + A @ covariance @ A.T
         A = A @ A
         if (largest := np.abs(A).max()) < 1e-6:
             return weight, covariance
@@ -208,7 +225,7 @@ def _lyapunov(A: Floats, weight: Floats, covariance: Floats) -> tuple[Floats, Fl
     return None
 
 
-def _inverse(matrix: Floats) -> Floats:
+def _invert(matrix: Floats) -> Floats:
     """Invert a positive matrix whose rows have any units."""
     scales = np.sqrt(np.abs(np.outer(np.diag(matrix), np.diag(matrix)))) + 1e-300
     return np.linalg.inv(matrix / scales + 1e-9 * np.eye(len(matrix))) / scales

@@ -38,7 +38,7 @@ class JudgedFilePlant(FilePlant, JudgedPlant):
         groups = map(monitor.nodes_of, ("signal", "goal", "limit"))
         for requirement, *nodes in zip(monitor.requirements, *groups, strict=True):
             if not requirement.implied:
-                columns.append(_loss(requirement, *(watched[k] for k in nodes)))
+                columns.append(_measure_loss(requirement, *(watched[k] for k in nodes)))
         return stack_columns(columns, states.shape[:-1])
 
     def slew_limits(self) -> Floats:
@@ -64,7 +64,8 @@ class JudgedFilePlant(FilePlant, JudgedPlant):
     def _watch(self, states: Floats, memory: list[Floats] | None = None) -> list[Floats]:
         """Return every node of the requirements' graph. Without memory, it is the first step."""
         equations = self.scenario.equations
-        graph, tables = equations.monitor.graph, self._tables(states)
+        graph = equations.monitor.graph
+        tables = self._read_tables(states)
         places = {k: equations.readings[k] for k in inputs_read(graph)}
         inputs = {k: tables[field][..., index][()] for k, (field, index) in places.items()}
         return evaluate(graph, inputs, memory or np.zeros(len(cells_of(graph))), EXACT)
@@ -79,7 +80,7 @@ def _is_goal(requirement: Requirement) -> bool:
     return requirement.measure == "summary" and not is_peak
 
 
-def _loss(requirement: Requirement, signal: Floats, goal: Floats, limit: Floats) -> Floats:
+def _measure_loss(requirement: Requirement, signal: Floats, goal: Floats, limit: Floats) -> Floats:
     if not _is_goal(requirement):
         return requirement.sign * (signal - limit)
     if requirement.summary in ("overshoot", "settling_time", "rms", ""):
@@ -97,7 +98,7 @@ def file_problem(task: Task, scenario: Scenario) -> Problem:
     plant.has_score = task.objective == "score"
     # Uneven, so that they do not fall on one phase of a periodic command.
     times = seconds * np.array([0.83, 0.94, 0.67, 0.58, 0.46, 0.39] if task.timed else [])
-    plant.time = _usual_time(plant, times) if task.timed else seconds
+    plant.time = _find_usual_time(plant, times) if task.timed else seconds
     given = setup.inputs.unpack(np.arange(STARTS, dtype=np.uint64))
     drawn = first_state(np, scenario, given.key, given.start)
     starts = np.tile(plant.start, (STARTS, 1))
@@ -115,13 +116,13 @@ def file_problem(task: Task, scenario: Scenario) -> Problem:
         bias=bias,
         memory=task.memory,
         times=tuple(times),
-        deadline=min(map(_deadline, written), default=np.inf),
+        deadline=min(map(_find_deadline, written), default=np.inf),
         slew_limits=plant.slew_limits(),
-        corners=_corners(plant),
+        corners=_build_corners(plant),
     )
 
 
-def _usual_time(plant: JudgedPlant, times: Floats) -> float:
+def _find_usual_time(plant: JudgedPlant, times: Floats) -> float:
     """Return the time at which the readings that change with time are nearest to their means."""
     others = [plant.under(plant.commands, time) for time in times]
     readings = np.array([x.read(plant.start).observations for x in others])
@@ -129,12 +130,12 @@ def _usual_time(plant: JudgedPlant, times: Floats) -> float:
     return float(times[np.round(scores**2, 3).sum(axis=1).argmin()])
 
 
-def _deadline(requirement: Requirement) -> float:
+def _find_deadline(requirement: Requirement) -> float:
     is_settling = requirement.summary == "settling_time" and requirement.sign > 0
     return (requirement.limit if is_settling else requirement.start) or np.inf
 
 
-def _corners(plant: FilePlant) -> tuple[FilePlant, ...]:
+def _build_corners(plant: FilePlant) -> tuple[FilePlant, ...]:
     setup = plant.scenario.setup
     quick, slow = plant.parameters.copy(), plant.parameters.copy()
     for kind in _QUICK_ENDS.keys() & setup.places:

@@ -65,58 +65,60 @@ class Design(NamedTuple):
 
     @property
     def is_far(self) -> bool:
-        """Whether the linear law alone cannot bring the task's starts to the goal."""
+        """Return whether the linear law alone cannot bring the task's starts to the goal."""
         return self.point.must_swing
 
     def start(self) -> Start:
         actions = (
-            Line(word, _joined(self.trim.get(word), law), comment=self.comments[word])
+            Line(word, _join_sums(self.trim.get(word), law), comment=self.comments[word])
             for word, law in self.feedback.items()
         )
         return Start(self.name, (*self.lines, *actions), self.modes)
 
 
-def _joined(first: Expr | None, second: Expr) -> Expr:
+def _join_sums(first: Expr | None, second: Expr) -> Expr:
     """Return one flat sum."""
     if first is None or second.word == "0":
         return first or second
-    return sum_of([*_terms_of(first), *_terms_of(second)])
+    return sum_of([*_split_sum(first), *_split_sum(second)])
 
 
-def _terms_of(expr: Expr) -> list[Expr]:
+def _split_sum(expr: Expr) -> list[Expr]:
     links = links_of(expr)
     rest = [x.args[1] if x.op == "add" else -x.args[1] for x in links]
     return [links[0].args[0] if links else expr, *rest]
 
 
-def _gain(value: float, digits: int = 3) -> Expr:
+def _write_gain(value: float, digits: int = 3) -> Expr:
     """Search does not tune a factor of exactly 1."""
     is_one = abs(float(f"{value:.{digits}g}")) == 1
     return rounded(1.01 * value if is_one else value, digits)
 
 
-def _stem_of(word: str) -> str:
+def _strip_suffix(word: str) -> str:
     return word.removesuffix("_error").removesuffix("_angle")
 
 
-def _fixed(value: float) -> Expr:
+def _write_fixed(value: float) -> Expr:
     """Return a constant that search may not tune, with its sign in front."""
     size = name("pi") if math.isclose(abs(value), math.pi, rel_tol=1e-4) else None
     size = size or call("fixed", rounded(abs(value), 5))
     return -size if value < 0 else size
 
 
-def _scaled(factor: float, expr: Expr) -> Expr:
+def _scale(factor: float, expr: Expr) -> Expr:
     if math.isclose(abs(factor), 1, rel_tol=1e-4):
         return expr if factor > 0 else -expr
-    return _fixed(factor) * expr
+    return _write_fixed(factor) * expr
 
 
 class Writer:
     """Writes each named value once, the first time that a line needs it."""
 
     def __init__(self, problem: Problem, point: OperatingPoint, law: LinearLaw) -> None:
-        self.problem, self.point, self.law = problem, point, law
+        self.problem = problem
+        self.point = point
+        self.law = law
         interface = problem.interface
         self.readings, self.actions = identifiers(
             names_of(interface.observations), names_of(interface.actions)
@@ -135,23 +137,28 @@ class Writer:
         twins: Sequence[Twins],
     ) -> Design:
         mixer = self.law.mixer
-        for k in sorted(self._used()):
-            self.values[k] = self._signal(self.law.signals[k])
+        for k in sorted(self._find_used_signals()):
+            self.values[k] = self._write_signal(self.law.signals[k])
         bodies: dict[int, Expr] = {}
         for group in twins:
-            bodies |= self._shared(group)
+            bodies |= self._write_shared(group)
         shared = tuple(dict.fromkeys(x.word for x in bodies.values()))
         single = [k for k in range(len(self.law.modes)) if k not in bodies]
-        bodies |= {k: self._sum(self.law.modes[k], self.values, self._integral) for k in single}
+        bodies |= {
+            k: self._write_sum(self.law.modes[k], self.values, self._write_integral) for k in single
+        }
         if mixer.is_plain:
-            words, left = self.actions, trims.table
+            words = self.actions
+            left = trims.table
             feedback = [bodies[k] for k in range(len(bodies))]
             comments = list(map(self._describe, self.law.modes))
         else:
             words, left = self._write_modes(bodies, trims, motions)
             comments = ["the mixer"] * len(self.actions)
-            feedback = [self._weighted(row, words) for row in mixer.matrix]
-        offsets = {word: self._trim(trims, x) for word, x in zip(self.actions, left, strict=True)}
+            feedback = [self._write_mix(row, words) for row in mixer.matrix]
+        offsets = {
+            word: self._write_trim(trims, x) for word, x in zip(self.actions, left, strict=True)
+        }
         return Design(
             name=title,
             problem=self.problem,
@@ -159,14 +166,14 @@ class Writer:
             lines=(*self.definitions.values(), *self.lines),
             feedback=dict(zip(self.actions, feedback, strict=True)),
             trim={word: x for word, x in offsets.items() if x is not None},
-            errors=self._by_reading(is_rate=False),
-            rates=self._by_reading(is_rate=True),
+            errors=self._index_by_reading(is_rate=False),
+            rates=self._index_by_reading(is_rate=True),
             modes=(*shared, *(words[k] for k in single)),
             comments=dict(zip(self.actions, comments, strict=True)),
             integrates=any(x.limit for terms in self.law.modes for x in terms),
         )
 
-    def _by_reading(self, is_rate: bool) -> dict[str, Expr]:
+    def _index_by_reading(self, is_rate: bool) -> dict[str, Expr]:
         signals = {k: self.law.signals[k] for k in self.values}
         found = {
             int(np.flatnonzero(x.sensors)[0]): self.values[k]
@@ -185,32 +192,34 @@ class Writer:
             self.definitions[definition.name] = definition._replace(name=word)
         return call(self.definitions[definition.name].name, *args)
 
-    def _weighted(self, weights: Floats, words: Sequence[str]) -> Expr:
+    def _write_mix(self, weights: Floats, words: Sequence[str]) -> Expr:
         """Return a sum with fixed weights. Two that are equally large share one factor."""
         places = np.flatnonzero(weights).tolist()
         sizes = np.abs(weights[places])
         if len(places) == 2 and np.isclose(*sizes) and not np.isclose(sizes[0], 1):
             factor = weights[places[0]]
-            return _scaled(factor, self._weighted(weights / factor, words))
-        return sum_of(_scaled(weights[k], name(words[k])) for k in places)
+            return _scale(factor, self._write_mix(weights / factor, words))
+        return sum_of(_scale(weights[k], name(words[k])) for k in places)
 
-    def _signal(self, signal: Feedback) -> Expr:
+    def _write_signal(self, signal: Feedback) -> Expr:
         """Return the name of a signal, after writing any line that it needs."""
         stem, kind = name_sum(self.readings, signal.sensors)
-        stem = _stem_of(stem)
-        value = self._weighted(signal.sensors, self.readings)
+        stem = _strip_suffix(stem)
+        value = self._write_mix(signal.sensors, self.readings)
         wraps = not signal.is_rate and self._wraps(signal)
-        terms = [self._rate(value) if signal.is_rate else value]
+        terms = [self._write_rate(value) if signal.is_rate else value]
         if signal.glide.any() and signal.is_rate:
-            terms = [self._rate(_joined(value, self._weighted(-signal.glide, self.readings)))]
+            terms = [
+                self._write_rate(_join_sums(value, self._write_mix(-signal.glide, self.readings)))
+            ]
         elif signal.glide.any():
-            terms.append(-call("rate", self._weighted(signal.glide, self.readings)))
+            terms.append(-call("rate", self._write_mix(signal.glide, self.readings)))
         if signal.reference.any():
-            terms += _terms_of(self._weighted(-signal.reference, self.readings))
-        terms += [_fixed(-signal.offset)] * bool(signal.offset)
+            terms += _split_sum(self._write_mix(-signal.reference, self.readings))
+        terms += [_write_fixed(-signal.offset)] * bool(signal.offset)
         body = sum_of(terms)
         if wraps:
-            body = _scaled(signal.scale, call("wrap", _scaled(1 / signal.scale, body)))
+            body = _scale(signal.scale, call("wrap", _scale(1 / signal.scale, body)))
         if body.op == "name":
             return body
         word = "_".join(filter(None, [stem, kind, "rate" * signal.is_rate]))
@@ -231,8 +240,10 @@ class Writer:
 
     def _wraps(self, signal: Feedback) -> bool:
         """Tell whether the error is an angle that can be off by whole turns that do not matter."""
-        plant, row = self.problem.plant, signal.row / signal.scale
-        model, places = plant.model, np.flatnonzero(np.abs(row) > 0.02)
+        plant = self.problem.plant
+        row = signal.row / signal.scale
+        model = plant.model
+        places = np.flatnonzero(np.abs(row) > 0.02)
         if places.max() >= model.nv or not angles_of(model)[places].all():
             return False
         if any(
@@ -248,11 +259,11 @@ class Writer:
         losses = losses_at(plant, self.point.state, motions)[:, self.point.is_goal]
         return bool(np.allclose(*losses) and abs(signal.sensors @ (far - near)) > signal.scale)
 
-    def _rate(self, value: Expr) -> Expr:
+    def _write_rate(self, value: Expr) -> Expr:
         if not self.law.smoothing:
             return call("rate", value)
         seconds = rounded(self.law.smoothing, 2)
-        rates = sum(self.law.signals[k].is_rate for k in self._used())
+        rates = sum(self.law.signals[k].is_rate for k in self._find_used_signals())
         if rates == 1:
             return call("lowpass", call("rate", value), seconds)
         reading = name("reading")
@@ -266,40 +277,41 @@ class Writer:
         comment = "a rate without most of the sensor's noise"
         return self._use(Line("smooth_rate", body, ("reading",), comment), value)
 
-    def _used(self) -> set[int]:
+    def _find_used_signals(self) -> set[int]:
         return {x.signal for terms in self.law.modes for x in terms}
 
-    def _clipped(self, value: Expr, band: float) -> Expr:
+    def _clip(self, value: Expr, band: float) -> Expr:
         if band == np.inf:
             return value
         return self._use(LIMIT, value, rounded(band, 2))
 
-    def _integral(self, value: Expr, body: Expr) -> Expr:
+    def _write_integral(self, value: Expr, body: Expr) -> Expr:
         comment = "removes the steady error under a constant load"
-        return self._define(f"{_stem_of(value.word)}_integral", body, comment)
+        return self._define(f"{_strip_suffix(value.word)}_write_integral", body, comment)
 
-    def _sum(
+    def _write_sum(
         self, terms: list[Term], values: dict[int, Expr], named: Callable[[Expr, Expr], Expr]
     ) -> Expr:
         products = []
         for signal, gain, band, limit in terms:
-            operand = self._clipped(values[signal], band)
+            operand = self._clip(values[signal], band)
             if limit:
                 operand = named(values[signal], call("integral", operand, rounded(limit, 2)))
-            products.append(_gain(gain) * operand)
+            products.append(_write_gain(gain) * operand)
         return sum_of(products)
 
-    def _shared(self, twins: Twins) -> dict[int, Expr]:
+    def _write_shared(self, twins: Twins) -> dict[int, Expr]:
         """Define the law of some twins, and return each one's use of it."""
-        signals, roles = list(next(iter(twins.arguments.values()))), Namer()
+        signals = list(next(iter(twins.arguments.values())))
+        roles = Namer()
         parameters = {k: roles.claim(name_role(self.problem, self.law.signals[k])) for k in signals}
         values = {k: name(word) for k, word in parameters.items()}
-        body = self._sum(twins.terms, values, lambda _, integral: integral)
+        body = self._write_sum(twins.terms, values, lambda _, integral: integral)
         word = self.namer.claim("axis_law")
         comment = "one law serves the axes that behave alike"
         self.definitions[word] = Line(word, body, tuple(parameters.values()), comment)
         return {
-            mode: call(word, *(_scaled(factor, self.values[k]) for k, factor in given.values()))
+            mode: call(word, *(_scale(factor, self.values[k]) for k, factor in given.values()))
             for mode, given in twins.arguments.items()
         }
 
@@ -319,9 +331,9 @@ class Writer:
             if motion is None:
                 stem = "_".join(filter(None, name_sum(self.actions, matrix[:, mode])))
                 if terms and not self.law.mixer.is_coupled:
-                    stem = _stem_of(self.values[terms[0].signal].word)
+                    stem = _strip_suffix(self.values[terms[0].signal].word)
                 motion = Motion(f"{stem}_law", self._describe(terms))
-            body = _joined(self._trim(trims, share), bodies[mode])
+            body = _join_sums(self._write_trim(trims, share), bodies[mode])
             words.append(self._define(motion.name, body, motion.purpose).word)
         return words, left
 
@@ -333,14 +345,16 @@ class Writer:
         main = max(terms, key=lambda x: (x.limit > 0, signals[x.signal].is_error))
         return f"brings {self.values[main.signal].word} to 0"
 
-    def _trim(self, trims: Trims, row: Floats) -> Expr | None:
+    def _write_trim(self, trims: Trims, row: Floats) -> Expr | None:
         terms = [rounded(row[0], 4)] * bool(row[0])
         places = np.flatnonzero(row[1:])
-        terms += [_gain(row[1 + k], 4) * self._command(trims.commands[k]) for k in places]
+        terms += [
+            _write_gain(row[1 + k], 4) * self._write_command(trims.commands[k]) for k in places
+        ]
         return sum_of(terms) if terms else None
 
-    def _command(self, weights: Floats) -> Expr:
-        value = self._weighted(weights, self.readings)
+    def _write_command(self, weights: Floats) -> Expr:
+        value = self._write_mix(weights, self.readings)
         if value.op != "name" and value.text not in self.commands:
             word = f"{self.readings[np.flatnonzero(weights)[0]]}_target"
             self.commands[value.text] = self._define(word, value, "the command, from its error")

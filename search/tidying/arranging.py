@@ -43,14 +43,19 @@ def unbracketed(written: Written) -> Law:
 
 
 def arranged(written: Written, values: Floats, kept: Container[Expr] = ()) -> Law:
-    """`values` are of every node, on recorded calls. What is `kept` may only move in its sum."""
+    """Return the law with each sum merged, centred and ordered.
+
+    `values` are of every node, on recorded calls. What is `kept` may only move in its sum.
+    """
 
     def arrange(terms: tuple[Term, ...], exprs: list[Expr]) -> list[Expr]:
         parts = [
-            _weighted(expr, values_of(term, values), kept, term.expr in kept or bool(expr.comment))
+            _split_weight(
+                expr, values_of(term, values), kept, term.expr in kept or bool(expr.comment)
+            )
             for term, expr in zip(terms, exprs, strict=True)
         ]
-        parts = _centred(_merged(parts))
+        parts = _centre(_merge(parts))
         parts.sort(key=lambda part: (not part.factors, -float(spreads_of(part.values))))
         # A minus before a name would be one operation more.
         first = next((x for x in parts if x.weight or not is_negative(x.expr())), None)
@@ -63,9 +68,9 @@ def merged(written: Written, values: Floats) -> Law:
     """Return the law with the like terms of each sum added up, and all else in its place."""
 
     def merge(terms: tuple[Term, ...], exprs: list[Expr]) -> list[Expr]:
-        parts = _merged(
+        parts = _merge(
             [
-                _weighted(expr, values_of(term, values), (), bool(expr.comment))
+                _split_weight(expr, values_of(term, values), (), bool(expr.comment))
                 for term, expr in zip(terms, exprs, strict=True)
             ]
         )
@@ -74,8 +79,9 @@ def merged(written: Written, values: Floats) -> Law:
     return rewritten(written, merge)
 
 
-def _weighted(term: Expr, values: Floats, kept: Container[Expr], stays_whole: bool) -> _Part:
-    first, factors = term, list[tuple[str, Expr]]()
+def _split_weight(term: Expr, values: Floats, kept: Container[Expr], stays_whole: bool) -> _Part:
+    first = term
+    factors = list[tuple[str, Expr]]()
     while first.op in ("mul", "div"):
         factors.insert(0, (first.op, first.args[1]))
         first = first.args[0]
@@ -89,7 +95,7 @@ def _weighted(term: Expr, values: Floats, kept: Container[Expr], stays_whole: bo
     return _Part(weight, tuple(factors), values)
 
 
-def _merged(parts: list[_Part]) -> list[_Part]:
+def _merge(parts: list[_Part]) -> list[_Part]:
     merged: dict[object, _Part] = {}
     for k, part in enumerate(parts):
         key = k if part.weight is None else tuple((op, x.text) for op, x in part.factors)
@@ -100,7 +106,7 @@ def _merged(parts: list[_Part]) -> list[_Part]:
     return [part for part in merged.values() if part.weight != 0]
 
 
-def _centred(parts: list[_Part]) -> list[_Part]:
+def _centre(parts: list[_Part]) -> list[_Part]:
     """Move the offset into the term whose usual value it cancels, if there is one."""
     if (offset := next((x.weight for x in parts if not x.factors), None)) is None:
         return parts

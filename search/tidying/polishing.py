@@ -39,7 +39,8 @@ def with_sound_windup_limits(law: Law, effect_of: Effect) -> Law:
     """Return the law with each integral's unreached limit lowered to what the actions can use."""
     lowered = {}
     for integral in (x for x in _find_calls(law) if x.word == "integral"):
-        signal, limit = integral.args[0], value_of(integral.args[-1]) or 0
+        signal = integral.args[0]
+        limit = value_of(integral.args[-1]) or 0
         sound = limit
         for _ in range(2):  # the first nudge may saturate an action
             effect = effect_of(rewrite(law, {integral: integral + _NUDGE * sound}))

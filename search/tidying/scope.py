@@ -30,7 +30,7 @@ class Editable(NamedTuple):
 
 
 def is_by_a_person(policy: Policy) -> bool:
-    """Whether any of the law may be a person's. A switch that search left idle is merely dead."""
+    """Return whether a person may have written any of the law, so that it may have guards."""
     origin = policy.provenance
     began_empty = not origin.settings.get("sketch") and "--from" not in origin.command
     is_found = origin.command.startswith("gpcompile ") and began_empty

@@ -100,7 +100,8 @@ def tidy_policy(
 
 def _with_law(policy: Policy, law: Law, graph: Graph) -> Policy:
     """Return the policy in the form that it had. Names that no person gave are made anew."""
-    source, interface = policy.source, policy.interface
+    source = policy.source
+    interface = policy.interface
     if not isinstance(source, Equations):
         kind = "lgp" if isinstance(source, Lgp) else "cgp"
         return replace(policy, source=source_of(with_finite_constants(graph), kind, interface))
@@ -126,7 +127,8 @@ class _Tidying:
         return editable(law, self.interface, self.visits, self.sketch, self.has_guards)
 
     def offer(self, law: Law, is_slight: bool = True, dropped: tuple[str, ...] = ()) -> bool:
-        graph, last = self.graph(law), self.accepted[-1]
+        graph = self.graph(law)
+        last = self.accepted[-1]
         is_kept = (
             count_operations(graph) <= count_operations(last.graph)
             and _count_ramps(graph) <= _count_ramps(last.graph)
@@ -162,7 +164,8 @@ class _Tidying:
 
         A term that hardly varies is a constant in disguise, and may give way to that.
         """
-        current, written = self.accepted[-1].graph, parts.written
+        current = self.accepted[-1].graph
+        written = parts.written
         weighed = importances(written, parts.values)
         weighed = {term: x for term, x in weighed.items() if term.expr not in parts.kept}
         removals = [_Removal(term, None, x.most < FAINT) for term, x in weighed.items()]
@@ -204,7 +207,8 @@ class _Tidying:
 
     def round_constants(self) -> None:
         law = self.accepted[-1].law
-        sketch, frozen = sketch_of(law, self.interface), self.editable(law).frozen
+        sketch = sketch_of(law, self.interface)
+        frozen = self.editable(law).frozen
         options = [
             [(constant.value, 0.0)] if constant.expr in frozen else self.roundings(sketch, k)
             for k, constant in enumerate(sketch.constants)
@@ -221,7 +225,8 @@ class _Tidying:
 
     def roundings(self, sketch: Sketch, constant: int) -> list[tuple[float, float]]:
         """Return a constant with ever more digits, and what each does to the actions."""
-        exact, found = sketch.constants[constant].value, []
+        exact = sketch.constants[constant].value
+        found = []
         for value in dict.fromkeys(float(f"{exact:.{digits}g}") for digits in range(1, 7)):
             if abs(value - exact) > _MOST_ROUNDING * exact:
                 continue
@@ -233,7 +238,8 @@ class _Tidying:
 
     def confirm(self) -> None:
         """Keep the last step that holds on other episodes too. Each failure goes back further."""
-        back, steps = 1, self.accepted
+        back = 1
+        steps = self.accepted
         while back < len(steps) and not self.judge.confirms(steps[-back].graph):
             back *= 2
         self.accepted = [steps[-min(back, len(steps))]]

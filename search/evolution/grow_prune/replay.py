@@ -31,7 +31,8 @@ HardCases = list[tuple[Case, float]]  # with their priorities
 class Replay:
     def __init__(self, task: Task, plan: Plan, seed: int) -> None:
         self.plan = plan
-        ranges, rng = Ranges(task), np.random.default_rng(seed)
+        ranges = Ranges(task)
+        rng = np.random.default_rng(seed)
         corners = ranges.corners(_CORNERS, rng)
         columns = {
             task.setup.inputs.parameters[axis.place]: values
@@ -40,7 +41,7 @@ class Replay:
         }
         self.corners = len(corners)
         if task.scenario and any(axis.group != "conditions" for axis in ranges.axes):
-            columns = _with_extremes(ranges, columns, rng)
+            columns = _add_extremes(ranges, columns, rng)
             self.corners = len(next(iter(columns.values())))
         # A last row of NaN leaves everything to the seed.
         self.columns = {key: _pad_with_nan(values, 0, 1) for key, values in columns.items()}
@@ -67,7 +68,7 @@ class Replay:
         return ranked[: self.plan.hard_cases]
 
 
-def _with_extremes(
+def _add_extremes(
     ranges: Ranges, columns: dict[str, Floats], rng: np.random.Generator
 ) -> dict[str, Floats]:
     """Return the corners of the conditions, and others whose starts and commands are extreme too.

@@ -42,13 +42,14 @@ class Arm(NamedTuple):
 
 
 def find_arm(coordinates: Coordinates, design: Design) -> Arm | None:
-    robot, model = coordinates.robot, coordinates.robot.model
+    robot = coordinates.robot
+    model = coordinates.robot.model
     gears = robot.gears()
     joints = np.abs(gears).argmax(axis=1).tolist()
     is_direct = np.count_nonzero(gears) == len(set(joints)) == len(gears)
     if not is_direct or model.nu + model.neq < model.nv or robot.has_servos(joints):
         return None
-    poses, series = _sample(coordinates, design, _GRAVITY_SWEEP)
+    poses, series = _sample_poses(coordinates, design, _GRAVITY_SWEEP)
     gears = gears.sum(axis=1)
     holding = robot.holding_torques(poses)[:, joints] / gears
     if (np.abs(holding).max(axis=0) > 2 * robot.half_ranges).any():  # it cannot carry itself
@@ -60,9 +61,12 @@ def find_arm(coordinates: Coordinates, design: Design) -> Arm | None:
     return Arm(coordinates, joints, gears, gravity)
 
 
-def _sample(coordinates: Coordinates, design: Design, least_sweep: float) -> tuple[Floats, Series]:
+def _sample_poses(
+    coordinates: Coordinates, design: Design, least_sweep: float
+) -> tuple[Floats, Series]:
     """Return random poses around the goal, and the series that fits values in them."""
-    robot, model = coordinates.robot, coordinates.robot.model
+    robot = coordinates.robot
+    model = coordinates.robot.model
     travels = np.abs(design.point.departures[:, : model.nv]).max(axis=0)
     sweeps = np.clip(travels, least_sweep, math.pi) * robot.is_hinge
     ends = robot.goal + np.outer([-1, 1], sweeps)
@@ -88,7 +92,7 @@ def _add_gravity(arm: Arm, draft: Draft) -> dict[str, Expr]:
     """Add a line for each joint that carries weight, and return their names by action."""
     added = {}
     for action, label, terms in zip(
-        arm.coordinates.actions, _labels(arm), arm.gravity, strict=True
+        arm.coordinates.actions, _name_joints(arm), arm.gravity, strict=True
     ):
         if terms:
             body = sum_of(term.times(rounded(term.weight)) for term in terms)
@@ -98,7 +102,7 @@ def _add_gravity(arm: Arm, draft: Draft) -> dict[str, Expr]:
     return added
 
 
-def _labels(arm: Arm) -> list[str]:
+def _name_joints(arm: Arm) -> list[str]:
     """Return the driven joints' names, without the words that they all begin with."""
     names = [arm.coordinates.robot.joint_name(joint) for joint in arm.joints]
     stem = names[0][: names[0].rfind("_") + 1]
@@ -121,7 +125,7 @@ def jacobian_starts(arm: Arm, design: Design, integrates: bool) -> list[Start]:
     coordinates = arm.coordinates
     if len(coordinates.others) < 2 or not all(map(coordinates.speed, arm.joints)):
         return []
-    poses, series = _sample(coordinates, design, _JACOBIAN_SWEEP)
+    poses, series = _sample_poses(coordinates, design, _JACOBIAN_SWEEP)
     axes = _find_axes(coordinates, design, poses)
     if len(axes) < 2:
         return []
@@ -145,10 +149,11 @@ def jacobian_starts(arm: Arm, design: Design, integrates: bool) -> list[Start]:
 def _find_axes(coordinates: Coordinates, design: Design, poses: Floats) -> list[_Axis]:
     robot = coordinates.robot
     by_pose, by_speed = robot.gradients(poses[0], np.zeros(robot.model.nv))
-    levers = _levers(robot, poses)
+    levers = _measure_levers(robot, poses)
     axes = []
     for k in coordinates.others:
-        word, size = coordinates.observations[k], np.abs(levers[:, k]).max()
+        word = coordinates.observations[k]
+        size = np.abs(levers[:, k]).max()
         vanishes = abs(design.point.readings[k]) < 0.1 * size
         if by_speed[k].any() or not (vanishes or word in design.errors):
             continue
@@ -163,7 +168,7 @@ def _find_axes(coordinates: Coordinates, design: Design, poses: Floats) -> list[
     return axes
 
 
-def _levers(robot: Robot, poses: Floats) -> Floats:
+def _measure_levers(robot: Robot, poses: Floats) -> Floats:
     """Return the slope of each observation along each joint, as [pose, observation, joint]."""
     nearby = (robot.states(pose + probes(len(pose))) for pose in poses)
     return np.array([slopes(robot.plant.read_nearby(x).observations) for x in nearby])
@@ -178,7 +183,8 @@ def _write_spring(
     integrates: bool,
     title: str,
 ) -> Start:
-    coordinates, robot = arm.coordinates, arm.coordinates.robot
+    coordinates = arm.coordinates
+    robot = arm.coordinates.robot
     draft = Draft(coordinates, design)
     mass = robot.mass_matrices(robot.goal[None])[0]
     jacobians = np.stack([axis.levers for axis in axes], axis=1)
@@ -208,11 +214,11 @@ def _write_spring(
     joint_damping = 1.4 * (slow if all(axis.rate for axis in axes) else bandwidth)
     joint_stiffness = slow**2 * (len(arm.joints) > len(axes))
     actions = []
-    for k, (action, label) in enumerate(zip(coordinates.actions, _labels(arm), strict=True)):
+    for k, (action, label) in enumerate(zip(coordinates.actions, _name_joints(arm), strict=True)):
         joint = arm.joints[k]
         terms = [gravity[action]] if action in gravity else []
         if any(levers[k]):
-            scale, moment = _moment(levers[k], forces)
+            scale, moment = _write_moment(levers[k], forces)
             moment = draft.add(f"moment_{label}", moment, "the springs' moment about this joint")
             terms.append(rounded(scale / arm.gears[k]) * moment)
         gain = -inertias[joint] / arm.gears[k]
@@ -227,7 +233,7 @@ def _write_spring(
     return draft.finish(title, actions, tuple(coordinates.actions))
 
 
-def _moment(levers: list[list[Term]], forces: list[Expr]) -> tuple[float, Expr]:
+def _write_moment(levers: list[list[Term]], forces: list[Expr]) -> tuple[float, Expr]:
     """Return a factor and an expression, whose product is one row of the Jacobian's transpose."""
     scale = max(abs(term.weight) for terms in levers for term in terms)
     products = []

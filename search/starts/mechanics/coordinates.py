@@ -50,11 +50,12 @@ class Coordinates:
     """`lines` define what the expressions read besides the observations and the design's lines."""
 
     def __init__(self, robot: Robot, design: Design, designs: Sequence[Design]) -> None:
-        """The names of new lines differ from those in all of the `designs`."""
+        """Recognise the observations. New lines avoid the names in all of the `designs`."""
         self.robot = robot
         interface = design.interface
         words, actions = identifiers(names_of(interface.observations), names_of(interface.actions))
-        self.observations, self.actions = words, actions
+        self.observations = words
+        self.actions = actions
         self.taken = [*words, *actions, *FUNCTIONS, *PROGRAM_WORDS]
         self._namer = Namer([*self.taken, *(line.name for x in designs for line in x.lines)])
         self.lines: list[Line] = []
@@ -87,7 +88,8 @@ class Coordinates:
             return observed
         sign = math.copysign(1, angle.scale)
         radians = fixed_times(abs(angle.scale), angle.expr, digits=7)
-        cosine, sine = math.cos(angle.offset), math.sin(angle.offset)
+        cosine = math.cos(angle.offset)
+        sine = math.sin(angle.offset)
         size = int(np.count_nonzero(joints))
         return [
             *observed,
@@ -96,7 +98,8 @@ class Coordinates:
         ]
 
     def _recognise(self, design: Design) -> None:
-        robot, count = self.robot, self.robot.model.nv
+        robot = self.robot
+        count = self.robot.model.nv
         rng = np.random.default_rng(0)
         sweeps = np.where(robot.is_hinge, math.pi, 0.1)
         poses = robot.goal + sweeps * rng.uniform(-1, 1, (_SAMPLES, count))
@@ -109,12 +112,13 @@ class Coordinates:
         # A set point hides where a joint is, so an observation with one in it comes last.
         for k in np.argsort(is_commanded, kind="stable").tolist():
             word = self.observations[k]
-            by_pose, by_speed = by_poses[k], by_speeds[k]
+            by_pose = by_poses[k]
+            by_speed = by_speeds[k]
             if speed := _as_linear(name(word), readings[:, k], speeds, by_speed):
                 self._speeds.append(speed)
             elif position := _as_linear(name(word), readings[:, k], poses, by_pose):
                 self._positions += [] if is_commanded[k] else [position]
-                error = _minus(name(word), design.point.readings[k])
+                error = _subtract(name(word), design.point.readings[k])
                 if design.is_far:  # then the design knows which angles to wrap
                     error = design.errors.get(word, error)
                 self._deviations.append(position._replace(expr=error))
@@ -139,10 +143,10 @@ class Coordinates:
                 x = Wave(-x.expr, x.joints, -x.cosine, -x.sine, -x.mean)
             joints = x.joints * math.copysign(1, x.cosine * y.sine - x.sine * y.cosine)
             zero = np.zeros((1, len(joints)))
-            offset = math.atan2(_centred(y).at(zero)[0], _centred(x).at(zero)[0])
+            offset = math.atan2(_centre(y).at(zero)[0], _centre(x).at(zero)[0])
             last = self.robot.joint_name(int(np.flatnonzero(joints)[-1]))
             kind = "angle" if np.count_nonzero(joints) == 1 else "direction"
-            body = call("atan2", _centred(y).expr, _centred(x).expr)
+            body = call("atan2", _centre(y).expr, _centre(x).expr)
             angle = self._define(f"{last}_{kind}", body, "from its sine and its cosine")
             at_goal = math.remainder(joints @ self.robot.goal + offset, math.tau)
             deviation = angle
@@ -184,7 +188,7 @@ def weighted(gains_and_measures: Iterable[tuple[float, Measure | None]]) -> list
     return [rounded(gain * x.scale) * x.expr for gain, x in gains_and_measures if x and gain]
 
 
-def _minus(expr: Expr, value: float) -> Expr:
+def _subtract(expr: Expr, value: float) -> Expr:
     return expr - fixed(value) if abs(value) > _EXACT else expr
 
 
@@ -237,7 +241,7 @@ def _as_wave(expr: Expr, values: Floats, poses: Floats, gradient: Floats) -> Wav
     return wave if np.allclose(wave.at(poses), values, atol=_EXACT * values.std()) else None
 
 
-def _centred(wave: Wave) -> Wave:
+def _centre(wave: Wave) -> Wave:
     if abs(wave.mean) < _EXACT * math.hypot(wave.cosine, wave.sine):
         return wave
     return wave._replace(expr=wave.expr - fixed(wave.mean), mean=0.0)

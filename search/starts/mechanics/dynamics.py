@@ -63,13 +63,13 @@ class Robot:
     def gears(self) -> Floats:
         """Return the torque on each joint for a unit of each action, as [action, joint]."""
         steps = _NUDGE * self.half_ranges
-        changes = [self._motor_torques(self.goal, self.trim + x) for x in np.diag(steps)]
-        usual = self._motor_torques(self.goal, self.trim)
+        changes = [self._measure_motor_torques(self.goal, self.trim + x) for x in np.diag(steps)]
+        usual = self._measure_motor_torques(self.goal, self.trim)
         return np.asarray((np.array(changes) - usual) / steps[:, None])
 
     def has_servos(self, joints: Sequence[int]) -> bool:
         """Tell whether a position servo holds one of these joints."""
-        usual, moved = (self._motor_torques(self.goal + x, self.trim) for x in (0, _NUDGE))
+        usual, moved = (self._measure_motor_torques(self.goal + x, self.trim) for x in (0, _NUDGE))
         return bool(np.abs(moved - usual)[list(joints)].max() > 1e-9)
 
     def gradients(self, pose: Floats, speeds: Floats) -> tuple[Floats, Floats]:
@@ -84,5 +84,5 @@ class Robot:
         later = self.plant.under(self.plant.commands + 0.1, self.plant.time + 0.7)
         return np.asarray(~np.isclose(later.read(states).observations, readings).all(axis=0))
 
-    def _motor_torques(self, pose: Floats, action: Floats) -> Floats:
+    def _measure_motor_torques(self, pose: Floats, action: Floats) -> Floats:
         return np.array(self.plant.pose(self.plant.state_at(pose, None, action)).qfrc_actuator)

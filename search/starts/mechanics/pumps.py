@@ -59,7 +59,7 @@ class Pumps:
 
     @property
     def weight(self) -> float:
-        """The action that is worth the links' weight, or as much of it as the motor has."""
+        """Return the action that balances the links' weight, or the motor's limit if less."""
         size = min(self.pendulum.unit / abs(self.gear), self.robot.half_ranges[0])
         return math.copysign(size, self.gear)
 
@@ -70,9 +70,10 @@ class Pumps:
 
     def write_direction(self, sizes: SinglePump) -> Expr:
         """Return the sign of the push that takes energy out, smoothed, for a single pendulum."""
-        drive, speed = self.swing.drive, self.pendulum.speeds[0]
+        drive = self.swing.drive
+        speed = self.pendulum.speeds[0]
         # Half of the swing that the first push causes already decides the direction.
-        phasor = -2 / self._lean(sizes) * drive / abs(drive)
+        phasor = -2 / self._choose_lean(sizes) * drive / abs(drive)
         if self._momentum and (coupling := self._momentum.joints[0]):
             speed = self._momentum._replace(scale=self._momentum.scale / coupling)
         terms = []
@@ -84,24 +85,25 @@ class Pumps:
 
     def write_single(self, sizes: SinglePump, energy_error: Expr, direction: Expr) -> Expr:
         """Return Astrom and Furuta's pump, with a centring law for the carrier."""
-        lean = self._lean(sizes)
+        lean = self._choose_lean(sizes)
         push = lean / abs(self.swing.drive)
         # A swing adds about `lean` to the energy, so the pump eases off in the last swing.
         demand = call("tanh", rounded(2 / lean) * (energy_error - rounded(sizes.surplus, 2)))
         feed = rounded(push) * demand * direction
-        return sum_of([feed, *self._centring(sizes.centring), *self._reaction(push)])
+        return sum_of([feed, *self._write_centring(sizes.centring), *self._write_reaction(push)])
 
     def write_chain(
         self, sizes: ChainPump, energy_error: Expr, rng: np.random.Generator | None
     ) -> Expr:
         """Return a pump of all links' energy, and terms that shape their motion for the catch."""
-        speeds, frequency = self.pendulum.speeds, self.swing.frequency
+        speeds = self.pendulum.speeds
+        frequency = self.swing.frequency
         per_speed = self.weight / frequency
 
         def shaping() -> float:
             return sizes.shaping * (0.2 if rng is None else rng.normal())
 
-        terms = self._centring(sizes.centring)
+        terms = self._write_centring(sizes.centring)
         dampers = [shaping() for _ in speeds]
         if self._momentum:
             inertia = np.abs(self._momentum.joints).max()
@@ -124,16 +126,16 @@ class Pumps:
             ]
         )
 
-    def _lean(self, sizes: SinglePump) -> float:
+    def _choose_lean(self, sizes: SinglePump) -> float:
         return min(sizes.lean, _STRONGEST * self.strongest_lean)
 
-    def _centring(self, share: float) -> list[Expr]:
+    def _write_centring(self, share: float) -> list[Expr]:
         if not self._is_carried:
             return []
         gains = centring_gains(self.swing, self.driven, share * self.swing.frequency)
         return weighted(zip(gains, (self._deviation, self._speed), strict=True))
 
-    def _reaction(self, push: float) -> list[Expr]:
+    def _write_reaction(self, push: float) -> list[Expr]:
         """Cancel the pendulum's pull on a light carrier, whose damping would drain the swing."""
         largest = sum(abs(x.weight) for x in self._pull) * self.swing.frequency**2
         if not 0 < abs(push * self.gear) < 4 * largest:
@@ -144,7 +146,7 @@ class Pumps:
 
     @cached_property
     def _pull(self) -> list[Term]:
-        """The centrifugal force on the driven joint, while the pendulum turns at 1 rad/s."""
+        """Return the centrifugal force on the driven joint, at a swing of 1 rad/s."""
         pendulum = self.pendulum
         pulls = self.robot.centrifugal_torques(pendulum.poses, pendulum.hinges[0])[:, self.driven]
         return pendulum.fit(pulls, np.abs(pendulum.masses[:, self.driven, pendulum.hinges]).max())
@@ -156,7 +158,7 @@ class Pumps:
 
     @cached_property
     def _sines(self) -> list[Expr]:
-        """The waves in each hinge's gravity torque, and in the sine of its own angle."""
+        """Return the waves in each hinge's gravity torque, and in the sine of its own angle."""
         pendulum = self.pendulum
         torques = self.robot.holding_torques(pendulum.poses)[:, pendulum.hinges] / pendulum.unit
         bends = np.sin(pendulum.poses - self.robot.goal)[:, pendulum.hinges]

@@ -41,7 +41,7 @@ class Series:
 
     def __init__(self, coordinates: Coordinates, hinges: Sequence[int], poses: Floats) -> None:
         count = coordinates.robot.model.nv
-        waves = [x for joints in _angles(hinges, count) for x in coordinates.waves(joints)]
+        waves = [x for joints in _list_angles(hinges, count) for x in coordinates.waves(joints)]
         values = [wave.at(poses) for wave in waves]
         singles = [k for k, wave in enumerate(waves) if np.count_nonzero(wave.joints) == 1]
         everything = range(len(waves))
@@ -55,27 +55,27 @@ class Series:
     def fit(self, values: Floats, tolerance: float, most: int) -> list[Term]:
         """Add terms until the RMS error is within the tolerance, by orthogonal least squares."""
         chosen: list[int] = []
-        while len(chosen) < most and self._error(chosen, values) > tolerance:
+        while len(chosen) < most and self._measure_error(chosen, values) > tolerance:
             chosen.append(self._best_addition(chosen, values))
             # An early term may be a compromise between two that belong there.
             for _ in chosen[1:] * 2:
                 chosen = [*chosen[1:], self._best_addition(chosen[1:], values)]
         for k in list(chosen):
             rest = [x for x in chosen if x != k]
-            chosen = rest if self._error(rest, values) <= tolerance else chosen
+            chosen = rest if self._measure_error(rest, values) <= tolerance else chosen
         chosen.sort()
         weights = np.linalg.lstsq(self._table[chosen].T, values)[0].tolist()
         return [Term(weight, self._factors[k]) for weight, k in zip(weights, chosen, strict=True)]
 
-    def _basis(self, chosen: list[int]) -> Floats:
+    def _build_basis(self, chosen: list[int]) -> Floats:
         return np.linalg.qr(self._table[chosen].T)[0]
 
-    def _error(self, chosen: list[int], values: Floats) -> float:
-        basis = self._basis(chosen)
+    def _measure_error(self, chosen: list[int], values: Floats) -> float:
+        basis = self._build_basis(chosen)
         return float(np.sqrt(np.mean(np.square(values - basis @ (values @ basis)))))
 
     def _best_addition(self, chosen: list[int], values: Floats) -> int:
-        basis = self._basis(chosen)
+        basis = self._build_basis(chosen)
         residual = values - basis @ (values @ basis)
         squares = np.einsum("ij,ij->i", self._table, self._table)
         new = squares - np.square(self._table @ basis).sum(axis=1)
@@ -85,7 +85,7 @@ class Series:
         return int(np.argmax(gains / self._prices))
 
 
-def _angles(hinges: Sequence[int], count: int) -> list[Floats]:
+def _list_angles(hinges: Sequence[int], count: int) -> list[Floats]:
     """Return each sum or difference of a few hinges, as a sign for each joint."""
     angles = []
     for size in range(1, _MOST_JOINTS + 1):

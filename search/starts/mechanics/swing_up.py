@@ -49,7 +49,8 @@ def swing_up_starts(coordinates: Coordinates, designs: Sequence[Design]) -> list
     if not (is_single or pumps.gear):  # a chain's pumps need an action that is a torque
         return []
     energy = drop, write_kinetic_energy(pendulum)
-    rng, starts = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    starts = []
     for word, (usual, count) in (_SINGLE_PUMPS if is_single else _CHAIN_PUMPS).items():
         # A swing grows exponentially from the nudge, so its size matters only by its logarithm.
         spreads = _SPREAD * np.array([2 if x == "nudge" else 1 for x in usual._fields])
@@ -86,7 +87,7 @@ class _Writer:
         direction = self.draft.add("direction", self.pumps.write_direction(sizes), comment)
         pump, balance = self._add_laws(self.pumps.write_single(sizes, self.energy_error, direction))
         held = min(self.pumps.strongest_lean, _WIDEST_CATCH)
-        is_near = _less(self.drop, sizes.catch * (1 - math.sqrt(1 - held**2)))
+        is_near = _write_less(self.drop, sizes.catch * (1 - math.sqrt(1 - held**2)))
         near_top = self.draft.add("near_top", is_near, "close enough for the balance law to catch")
         return call("where", near_top, balance, pump)
 
@@ -101,7 +102,7 @@ class _Writer:
         if sizes.spring:
             distance = self.drop + rounded(0.03 / weight) * call("abs", balance)
             comment = "close to the top, while the balance law asks for little"
-            near_top = self.draft.add("near_top", _less(distance, 0.1 * sizes.catch), comment)
+            near_top = self.draft.add("near_top", _write_less(distance, 0.1 * sizes.catch), comment)
             return call("where", near_top, balance, pump)
         # Without the spring, a catch is rare. A soft switch lets tuning feel a near miss.
         effort = squared(rounded(0.85 / weight / sizes.catch) * balance)
@@ -127,5 +128,5 @@ class _Writer:
         )
 
 
-def _less(value: Expr, limit: float) -> Expr:
+def _write_less(value: Expr, limit: float) -> Expr:
     return Expr("compare", (value, rounded(limit, 2)), "<")
