@@ -83,7 +83,9 @@ class Sensitivity:
         system = self.system
         period = self.plant.period
         z = np.exp(1e-12 + 1j * crossings.frequencies * period)
-        resolvents = np.linalg.inv(z[:, None, None] * np.eye(len(self._closed)) - self._closed)
+        resolvents = np.linalg.inv(
+            z[:, None, None] * np.eye(len(self._closed)) - self._closed
+        ).astype(complex)
         left, right = _find_directions(system, resolvents, crossings, together)
         states = np.einsum("kij,kj->ki", resolvents, right @ system.B.T)
         costates = np.einsum("ki,kij->kj", left @ system.K, resolvents)

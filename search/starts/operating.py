@@ -7,7 +7,8 @@ import numpy as np
 import scipy.optimize
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.runtime.linear.plant import Linear, Plant
+from gpcompile.runtime.linear.plant import Plant
+from gpcompile.runtime.linear.systems import Linear
 from gpcompile.search.starts.errors import Errors, Probe, centre_plateaus, choose_probes
 from gpcompile.search.starts.goals import (
     RUNAWAY,
