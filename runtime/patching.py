@@ -21,6 +21,8 @@ PARTS = {
     "contact_limit": f"{_MJX}.collision_driver._numeric",
     "kinematics": f"{_MJX}.smooth.kinematics",
     "com_pos": f"{_MJX}.smooth.com_pos",
+    "crb": f"{_MJX}.smooth.crb",
+    "rne": f"{_MJX}.smooth.rne",
     "factor_m": f"{_MJX}.smooth.factor_m",
     "solve_m": f"{_MJX}.smooth.solve_m",
     "euler": f"{_MJX}.forward.euler",

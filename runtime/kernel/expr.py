@@ -114,5 +114,7 @@ def repeat(body: Callable[..., Iterable[Expr]], first: Iterable[Expr], most: int
         return [x.node for x in body(*(Expr(g, node) for node in nodes))]
 
     nodes = [x.node for x in first]
-    nodes = on_nodes(nodes) if most == 1 else g.loop(on_nodes, nodes, most, flagged=True)
+    nodes = (
+        on_nodes(nodes) if most == 1 else g.loop(on_nodes, nodes, most, flagged=True, all_vary=True)
+    )
     return np.array([Expr(g, node) for node in nodes])

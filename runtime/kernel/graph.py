@@ -162,12 +162,21 @@ class ScalarGraph:
         ]
 
     def loop(
-        self, body: Body, inits: list[int], length: int | None, flagged: bool = False
+        self,
+        body: Body,
+        inits: list[int],
+        length: int | None,
+        flagged: bool = False,
+        all_vary: bool = False,
     ) -> list[int]:
-        """Apply `body` `length` times. If `flagged`, only while its first value is true."""
+        """Apply `body` `length` times. If `flagged`, only while its first value is true.
+
+        Unless `all_vary`, `body` is built several times, to find the values that stay constant.
+        """
         if length == 0:
             return inits
-        classes, settled = self.initial_classes(inits), False
+        classes: Classes = [*range(len(inits))] if all_vary else self.initial_classes(inits)
+        settled = False
         while not settled:
             self._loops_begun += 1
             scope = self._loops_begun

@@ -37,7 +37,7 @@ def guards_of(g: ScalarGraph, nodes: Collection[int], outputs: Iterable[int]) ->
             test, value, otherwise = args
             read(test, ALWAYS)
             read(otherwise, guards[node])
-            guards[node] |= _implied(g, test)
+            guards[node] |= implied_tests(g, test)
             read(value, guards[node])
         elif not args:
             guards[node] = ALWAYS
@@ -53,8 +53,11 @@ def when_groups(g: ScalarGraph, nodes: Iterable[int]) -> dict[int, list[int]]:
     return groups
 
 
-def _implied(g: ScalarGraph, test: int) -> Guard:
+def implied_tests(g: ScalarGraph, test: int) -> Guard:
     """A narrow phase that is false unless a broad phase holds brings that test with it."""
     op, _, args, _ = g.nodes[test]
     narrows = op == "when" and args[2] in g.values and not g.values[args[2]]
-    return frozenset([test, *(_implied(g, args[0]) if narrows else ())])
+    if not narrows:
+        return frozenset([test])
+    inner = implied_tests(g, args[1]) - {args[1]}
+    return implied_tests(g, args[0]) | inner | {test}

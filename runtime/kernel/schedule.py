@@ -1,14 +1,20 @@
-"""Which scalars are needed, and in what order to compute them."""
+"""Which scalars are needed, and in what order and under which branches to compute them."""
 
-from collections import defaultdict
+import itertools
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from gpcompile.runtime.kernel.graph import TOP, ScalarGraph
-from gpcompile.runtime.kernel.guards import ALWAYS, Guard, guards_of, when_groups
+from gpcompile.runtime.kernel.guards import ALWAYS, Guard, guards_of, implied_tests, when_groups
+from gpcompile.runtime.kernel.pressure import order_statements
+
+_LARGEST_STATEMENT = 24  # operations
+_ON_DEMAND = ("const", "table", "argument", "slot", "fixed", "action")
 
 
 def needed(g: ScalarGraph, outputs: Iterable[int]) -> set[int]:
+    """Return the nodes that the outputs depend on."""
     found: set[int] = set()
     stack = list(outputs)
     while stack:
@@ -27,31 +33,71 @@ def needed(g: ScalarGraph, outputs: Iterable[int]) -> set[int]:
 
 
 class Block(NamedTuple):
-    """Nodes that are skipped together. A `when` among them is then its `otherwise`."""
+    """Steps that are skipped together. A `when` among them is then its `otherwise`."""
 
     guard: Guard
-    nodes: list[int]
+    steps: list["Step"]
+
+    def nodes(self) -> Iterator[int]:
+        for step in self.steps:
+            yield from step.nodes() if isinstance(step, Block) else [step]
+
+    def find_fallbacks(self, g: ScalarGraph) -> dict[int, int | None]:
+        """Return the node that stands in for each one if the block is skipped, or None."""
+        fallbacks: dict[int, int | None] = {}
+        for node in self.nodes():
+            op, _, args, _ = g.nodes[node]
+            fallbacks[node] = fallbacks.get(args[2], args[2]) if op == "when" else None
+        return fallbacks
+
+
+Step = int | Block  # a node's number, minus a loop's number, or a block
 
 
 class Schedule:
-    """For each scope, its steps in order: a node's number, minus a loop's, or a block."""
+    """For each scope, its steps in order.
+
+    A node that is in no step is computed where it is read: it is an input, a constant, or a part
+    of the one statement that reads it.
+    """
 
     def __init__(self, g: ScalarGraph, outputs: list[int]) -> None:
-        self.g, nodes = g, needed(g, outputs)
-        self.guards, self.groups = guards_of(g, nodes, outputs), when_groups(g, nodes)
-        self.tests = {test for guard in self.guards.values() for test in guard}
+        self.g = g
+        nodes = sorted(needed(g, outputs))
+        self.guards = guards_of(g, nodes, outputs)
+        self.groups = when_groups(g, nodes)
         self.carried: dict[int, list[int]] = defaultdict(list)  # loop -> positions
-        for node in sorted(nodes):
-            if g.nodes[node].op == "carry":
-                self.carried[g.nodes[node].tag[0]].append(g.nodes[node].tag[1])
-        self.steps: dict[int, list[int | Block]] = {}
-        self.shared = set(outputs)  # nodes that are read outside their own block
+        self.uses = Counter(outputs)
+        self.uses.update(arg for node in nodes for arg in g.nodes[node].args)
+        self.uses.update({test for guard in self.guards.values() for test in guard})
+        roots: dict[int, list[int]] = defaultdict(list)
+        for node in nodes:
+            op, _, _, tag = g.nodes[node]
+            if op == "carry":
+                self.carried[tag[0]].append(tag[1])
+                self.uses.update([g.loops[tag[0]].inits[tag[1]], g.loops[tag[0]].nexts[tag[1]]])
+            elif op == "when" or (op not in _ON_DEMAND and not self.guards[node]):
+                roots[g.scopes[node]].append(node)
+        self.steps: dict[int, list[Step]] = {}
+        self.inlined: set[int] = set()
         self._reads: dict[int, list[int]] = {}  # loop -> what it needs from outside
         for scope in sorted(self.carried, reverse=True):  # inner loops first
             loop, positions = g.loops[scope], self.carried[scope]
-            self.shared.update(nexts := [loop.nexts[k] for k in positions])
-            self._reads[scope] = self._order(scope, nexts) + [loop.inits[k] for k in positions]
-        self._order(TOP, outputs)
+            outside = self._order(scope, roots[scope] + [loop.nexts[k] for k in positions])
+            self._reads[scope] = sorted(outside + [loop.inits[k] for k in positions])
+        self._order(TOP, roots[TOP] + outputs)
+
+    def read_outside(self, block: Block) -> list[int]:
+        """Return the nodes of a block that something after the block reads."""
+        nodes = list(block.nodes())
+        inside = Counter(arg for node in nodes for arg in self._leaves(node))
+        return [node for node in nodes if self.uses[node] > inside[node]]
+
+    def _leaves(self, node: int) -> list[int]:
+        """Return what a statement reads, with repeats."""
+        op, _, args, _ = self.g.nodes[node]
+        args = args[1:] if op == "when" else args  # its test is read by the branch
+        return [x for arg in args for x in (self._leaves(arg) if arg in self.inlined else [arg])]
 
     def _together(self, step: int) -> list[int]:
         is_when = step >= 0 and self.g.nodes[step].op == "when"
@@ -63,11 +109,11 @@ class Schedule:
         op, _, _, tag = self.g.nodes[step]
         if op == "result":
             return [-tag[0]]
-        args = [self.g.nodes[node].args for node in self._together(step)]
-        return [*sorted(self.guards.get(step, ())), *(arg for own in args for arg in own)]
+        args = (arg for node in self._together(step) for arg in self.g.nodes[node].args)
+        return [*sorted(self.guards.get(step, ())), *args]
 
     def _order(self, scope: int, roots: list[int]) -> list[int]:
-        """Depth first, so that a value is used soon after it is made and needs no spill."""
+        """Schedule one scope, depth first from each root, and return what it reads from outside."""
         steps: list[int] = []
         outside: list[int] = []
         seen: set[int] = set()
@@ -81,14 +127,14 @@ class Schedule:
             seen.update(self._together(step))
             if step >= 0 and self.g.scopes[step] != scope:
                 outside += self._together(step)
-            else:
+            elif step < 0 or self.g.nodes[step].op not in (*_ON_DEMAND, "carry", "last"):
                 stack.append((step, iter(self._operands(step))))
-        self.steps[scope] = self._in_blocks(steps)
+        self.steps[scope] = self._nest(self._gather_blocks(steps), ALWAYS)
         return outside
 
-    def _in_blocks(self, steps: list[int]) -> list[int | Block]:
-        """A guarded node waits until something else reads it, so that blocks are few and long."""
-        done: list[int | Block] = []
+    def _gather_blocks(self, steps: list[int]) -> list[Block]:
+        """Let a guarded node wait until another step reads it, so that blocks are long."""
+        done: list[Block] = []
         waiting: dict[Guard, dict[int, None]] = defaultdict(dict)
 
         def close(guard: Guard) -> None:
@@ -97,19 +143,54 @@ class Schedule:
         for step in steps:
             guard, nodes = self.guards.get(step, ALWAYS), self._together(step)
             is_when = step >= 0 and self.g.nodes[step].op == "when"
-            fallbacks = {self.g.nodes[node].args[2] for node in nodes if is_when}
             for operand in self._operands(step):
-                own = self.guards.get(operand, ALWAYS)
-                if operand in waiting.get(own, ()) and (own != guard or operand in fallbacks):
-                    close(own)
-            self.shared.update(x for x in self._operands(step) if x not in waiting.get(guard, ()))
+                other = self.guards.get(operand, ALWAYS)
+                if other != guard and operand in waiting.get(other, ()):
+                    close(other)
             if not guard:
-                done.append(step)
+                done.append(Block(ALWAYS, [step]))
                 continue
             waiting[guard] |= dict.fromkeys(nodes)
             if is_when:
-                self.shared.update(nodes)
                 close(guard)
         for guard in list(waiting):
             close(guard)
         return done
+
+    def _nest(self, blocks: list[Block], known: Guard) -> list[Step]:
+        """Put neighbouring blocks that share a test under one branch. The `known` tests hold."""
+        steps: list[Step] = []
+        first = 0
+        while first < len(blocks):
+            tests, end = blocks[first].guard - known, first + 1
+            while tests and end < len(blocks) and tests & blocks[end].guard:
+                tests &= blocks[end].guard
+                end += 1
+            if tests:
+                broader = {x for test in tests for x in implied_tests(self.g, test) - {test}}
+                steps.append(Block(tests - broader, self._nest(blocks[first:end], known | tests)))
+            else:
+                steps += blocks[first].steps
+            first = end
+        runs = itertools.groupby(steps, self._is_plain)
+        return [x for is_plain, run in runs for x in (self._arrange(run) if is_plain else run)]
+
+    def _is_plain(self, step: Step) -> bool:
+        return not isinstance(step, Block) and step >= 0
+
+    def _arrange(self, run: Iterable[int]) -> list[int]:
+        """Join straight-line nodes into statements, and order those to spare registers."""
+        sizes: dict[int, int] = {}
+        for node in run:
+            op, _, args, _ = self.g.nodes[node]
+            sizes[node] = 1
+            for arg in args[1:2] if op == "when" else args:
+                fits = sizes[node] + sizes.get(arg, _LARGEST_STATEMENT) <= _LARGEST_STATEMENT
+                if fits and self.uses[arg] == 1 and self.g.nodes[arg].op not in ("when", "result"):
+                    sizes[node] += sizes.pop(arg)
+                    self.inlined.add(arg)
+        leaves = {node: self._leaves(node) for node in sizes}
+        inside = Counter(itertools.chain(*leaves.values()))
+        lasting = {node for node in sizes if self.uses[node] > inside[node]}
+        reads = {node: list(dict.fromkeys(read)) for node, read in leaves.items()}
+        return order_statements(reads, lasting)

@@ -1,20 +1,23 @@
 """ScalarGraph as LLVM IR in which each one is a vector: one episode in each lane."""
 
+import contextlib
 import functools
 import hashlib
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 
 from gpcompile.runtime.kernel.expr import Expr
-from gpcompile.runtime.kernel.graph import FAR_ANGLE, TOP, ScalarGraph
-from gpcompile.runtime.kernel.schedule import Block, Schedule
+from gpcompile.runtime.kernel.graph import FAR_ANGLE, TOP, Loop, ScalarGraph
+from gpcompile.runtime.kernel.guards import Guard
+from gpcompile.runtime.kernel.schedule import Block, Schedule, Step
 
 Value = Any  # llvmlite has no annotations
 BOOL, INT, FLOAT, POINTER = ir.IntType(1), ir.IntType(32), ir.FloatType(), ir.PointerType()
+VOID = ir.VoidType()
 
 _ELEMENTS = {"f": FLOAT, "d": ir.DoubleType(), "i": INT, "u": INT, "b": BOOL}
 _ARITHMETIC = ("add", "sub", "mul", "div", "rem", "neg")
@@ -38,8 +41,10 @@ _SATURATING = {"i": "fptosi", "u": "fptoui"}
 class Vectors:
     """An IR builder for one function, with what vector code needs beyond llvmlite's own."""
 
-    def __init__(self, module: Value, name: str, args: list[Value], lanes: int) -> None:
-        self.function = ir.Function(module, ir.FunctionType(ir.VoidType(), args), name)
+    def __init__(
+        self, module: Value, name: str, args: list[Value], lanes: int, result: Value = VOID
+    ) -> None:
+        self.function = ir.Function(module, ir.FunctionType(result, args), name)
         self.builder = ir.IRBuilder(self.function.append_basic_block())
         self.lanes = lanes
         self.floats = self.type("f")
@@ -78,8 +83,13 @@ class Vectors:
         return self.call(f"llvm.{name}.v{self.lanes}{args[0].type.element.intrinsic_name}", *args)
 
     def wave(self, name: str, x: Value) -> Value:
-        """libm's "sin" or "cos"."""
-        return self.intrinsic(name, x)
+        """Call libm's "sin" or "cos" on each lane, in a function that all callers share."""
+        module, shared = self.function.module, f"{name}_of_lanes"
+        if shared not in module.globals:
+            inner = Vectors(module, shared, [self.floats], self.lanes, self.floats)
+            inner.function.linkage = "private"
+            inner.builder.ret(inner.intrinsic(name, inner.function.args[0]))
+        return self.call(shared, x)
 
     def unread(self, type_: Value) -> Value:
         """Return a stand-in for a value that a skipped branch leaves uncomputed.
@@ -100,8 +110,8 @@ def emit(
     out: Vectors, g: ScalarGraph, outputs: list[int], read: Callable[[int], Value]
 ) -> list[Value]:
     """Write the instructions that compute `outputs`; `read` gives the value of an input node."""
-    writer = _Writer(out, Schedule(g, outputs), read)
-    writer.scope(TOP)
+    writer = Writer(out, Schedule(g, outputs), read)
+    writer.write_steps(writer.schedule.steps[TOP])
     return [writer.get(node) for node in outputs]
 
 
@@ -113,104 +123,122 @@ def emit_formula(out: Vectors, formula: Callable[..., Expr], *args: Value, stric
     return emit(out, g, [result.node], leaves.__getitem__)[0]
 
 
-class _Writer:
+class Writer:
     """Masks are kept 32 bits wide. Between blocks, LLVM would pack and unpack narrower ones."""
 
     def __init__(self, out: Vectors, schedule: Schedule, read: Callable[[int], Value]) -> None:
         self.out, self.schedule, self.g, self.read = out, schedule, schedule.g, read
         self.values: dict[int, Value] = {}
-        self.anywhere: dict[int, Value] = {}  # for each test, whether it holds in any lane
-        self.masks: dict[tuple[int, Value], Value] = {}
+        self.is_last: dict[int, Value] = {}  # for each loop's `last`, whether this pass is
 
     def get(self, node: int) -> Value:
+        """Return a node's value as an operand."""
         if self.g.nodes[node].kind != "b":
-            return self.values[node]
-        b = self.out.builder
-        if (node, b.block) not in self.masks:
-            zero = self.out.const("i", 0)
-            self.masks[node, b.block] = b.icmp_signed("<", self.values[node], zero)
-        return self.masks[node, b.block]
+            return self.get_wide(node)
+        if node in self.schedule.inlined:
+            return self.compute(node)
+        return self.out.builder.icmp_signed("<", self.get_wide(node), self.out.const("i", 0))
 
-    def scope(self, scope: int) -> None:
-        for step in self.schedule.steps[scope]:
+    def get_wide(self, node: int) -> Value:
+        """Return a node's value in the form in which it is kept, and compute it if no step has."""
+        return self.values.get(node) or self.compute_wide(node)
+
+    def compute_wide(self, node: int) -> Value:
+        value, is_mask = self.compute(node), self.g.nodes[node].kind == "b"
+        return self.out.builder.sext(value, self.out.type("i")) if is_mask else value
+
+    def test(self, guard: Guard) -> Value:
+        """Return whether each test of a guard holds in some lane."""
+        holds = [self.is_last.get(x) or self.out.any(self.get(x)) for x in sorted(guard)]
+        return functools.reduce(self.out.builder.and_, holds)
+
+    def write_steps(self, steps: list[Step]) -> None:
+        for step in steps:
             if isinstance(step, Block):
-                self.block(step)
+                self.write_block(step)
             elif step < 0:
-                self.loop(-step)
+                self.write_loop(-step)
             else:
-                self.node(step)
+                self.write_statement(step)
 
-    def block(self, block: Block) -> None:
-        b, before = self.out.builder, self.out.builder.block
-        with b.if_then(functools.reduce(b.and_, map(self.anywhere.get, sorted(block.guard)))):
-            for node in block.nodes:
-                self.node(node)
-            inside = b.block
-        for node in filter(self.schedule.shared.__contains__, block.nodes):
-            value, (op, _, args, _) = self.values[node], self.g.nodes[node]
-            skipped = self.values[args[2]] if op == "when" else self.out.unread(value.type)
-            self.values[node] = b.phi(value.type)
-            self.values[node].add_incoming(skipped, before)
-            self.values[node].add_incoming(value, inside)
-        for node in block.nodes:
-            self.note_test(node)
+    def write_statement(self, node: int) -> None:
+        op, _, args, tag = self.g.nodes[node]
+        if op == "result":
+            self.values[node] = self.values[self.g.loops[tag[0]].carries[tag[1]]]
+        else:
+            self.values[node] = self.get_wide(args[1] if op == "when" else node)
 
-    def loop(self, scope: int) -> None:
+    def write_block(self, block: Block) -> None:
+        b, exported = self.out.builder, self.schedule.read_outside(block)
+        with b.if_else(self.test(block.guard)) as (taken, skipped):
+            with taken:
+                self.write_steps(block.steps)
+                taken_end = b.block
+            with skipped:
+                fallbacks = block.find_fallbacks(self.g)
+                stand_ins = [
+                    self.out.unread(self.values[node].type)
+                    if (fallback := fallbacks[node]) is None
+                    else self.get_wide(fallback)
+                    for node in exported
+                ]
+                skipped_end = b.block
+        for node, stand_in in zip(exported, stand_ins, strict=True):
+            phi = b.phi(stand_in.type)
+            phi.add_incoming(stand_in, skipped_end)
+            phi.add_incoming(self.values[node], taken_end)
+            self.values[node] = phi
+
+    def write_loop(self, scope: int) -> None:
         b, loop, positions = self.out.builder, self.g.loops[scope], self.schedule.carried[scope]
-        before = b.block
-        head, body, after = (b.append_basic_block() for _ in range(3))
-        b.branch(head)
+        inits = {k: self.get_wide(loop.inits[k]) for k in positions}
+        before, head = b.block, self.begin_loop()
+        phis = {k: b.phi(init.type) for k, init in inits.items()}
+        for k, phi in phis.items():
+            phi.add_incoming(inits[k], before)
+            self.values[loop.carries[k]] = phi
+        with self.repeat(loop, before, head):
+            self.write_steps(self.schedule.steps[scope])
+            nexts = {k: self.get_wide(loop.nexts[k]) for k in positions}
+            for k, phi in phis.items():
+                phi.add_incoming(nexts[k], b.block)
+
+    def begin_loop(self) -> Value:
+        """Go on in a new block, the head of a loop, and return that block."""
+        b = self.out.builder
+        b.branch(head := b.append_basic_block())
         b.position_at_end(head)
+        return head
+
+    @contextlib.contextmanager
+    def repeat(self, loop: Loop, before: Value, head: Value) -> Iterator[None]:
+        """Write a loop's test, and then the jump back after its body."""
+        b = self.out.builder
+        body, after = b.append_basic_block(), b.append_basic_block()
         count = b.phi(INT)
         count.add_incoming(INT(0), before)
-        phis = {k: b.phi(self.values[loop.inits[k]].type) for k in positions}
-        for k, phi in phis.items():
-            phi.add_incoming(self.values[loop.inits[k]], before)
-            self.values[loop.carries[k]] = phi
         again = BOOL(1) if loop.length is None else b.icmp_signed("<", count, INT(loop.length))
         if loop.flag is not None:
             again = b.and_(again, self.out.any(self.get(loop.carries[loop.flag])))
         b.cbranch(again, body, after)
         b.position_at_end(body)
         if loop.last is not None and loop.length:
-            self.anywhere[loop.last] = b.icmp_signed("==", count, INT(loop.length - 1))
-        self.scope(scope)
+            self.is_last[loop.last] = b.icmp_signed("==", count, INT(loop.length - 1))
+        yield
         count.add_incoming(b.add(count, INT(1)), b.block)
-        for k, phi in phis.items():
-            phi.add_incoming(self.values[loop.nexts[k]], b.block)
         b.branch(head)
         b.position_at_end(after)
 
-    def node(self, node: int) -> None:
+    def compute(self, node: int) -> Value:
         op, kind, args, tag = self.g.nodes[node]
-        if op == "last":
-            return
         if op == "const":
-            value = self.g.values[node]
-            self.values[node] = self.out.const(
-                *(("i", -int(value)) if kind == "b" else (kind, value))
-            )
-        elif op == "table":
-            self.values[node] = _table(self.out.function.module, tag)
-        elif op == "result":
-            self.values[node] = self.values[self.g.loops[tag[0]].carries[tag[1]]]
-        elif op == "when":
-            self.values[node] = self.values[args[1]]
-            return
-        elif op != "carry":
-            value = self.computed(node) if args else self.read(node)
-            if kind == "b":
-                self.masks[node, self.out.builder.block] = value
-                value = self.out.builder.sext(value, self.out.type("i"))
-            self.values[node] = value
-        self.note_test(node)
-
-    def note_test(self, node: int) -> None:
-        if node in self.schedule.tests:
-            self.anywhere[node] = self.out.any(self.get(node))
-
-    def computed(self, node: int) -> Value:
-        op, kind, args, _ = self.g.nodes[node]
+            return self.out.const(kind, self.g.values[node])
+        if op == "table":
+            return _table(self.out.function.module, tag)
+        if not args:
+            return self.read(node)
+        if op in ("add", "sub") and kind == "f" and not self.g.strict:
+            return self.compute_sum(node)
         operands = list(map(self.get, args))
         if op in ("far_sin", "far_cos"):
             return _far_wave(self.out, op.removeprefix("far_"), *operands)
@@ -224,6 +252,31 @@ class _Writer:
             b = self.out.builder
             return b.select(b.fcmp_unordered("uno", operands[1], operands[1]), operands[1], result)
         return result
+
+    def compute_sum(self, node: int) -> Value:
+        """Write a + (b * c + d * e) as (a + b * c) + d * e, which is two fused instructions."""
+        b, (op, _, (left, right), _) = self.out.builder, self.g.nodes[node]
+        sign = 1 if op == "add" else -1
+        if terms := self.find_products(right, sign):
+            total = self.get(left)
+        elif terms := self.find_products(left, 1):
+            total = self.get(right) if sign > 0 else b.fneg(self.get(right), flags=_FLOAT_FLAGS)
+        else:
+            total, terms = self.get(left), [(sign, right)]
+        for sign, term in terms:
+            total = (b.fadd if sign > 0 else b.fsub)(total, self.get(term), flags=_FLOAT_FLAGS)
+        return total
+
+    def find_products(self, node: int, sign: int) -> list[tuple[int, int]]:
+        """Return the signed terms of a sum of products that only one statement reads, or none."""
+        op, _, args, _ = self.g.nodes[node]
+        if node not in self.schedule.inlined or op not in ("mul", "neg", "add", "sub"):
+            return []
+        if op == "mul":
+            return [(sign, node)]
+        signs = {"neg": [-sign], "add": [sign, sign], "sub": [sign, -sign]}[op]
+        parts = list(map(self.find_products, args, signs))
+        return [term for part in parts for term in part] if all(parts) else []
 
 
 def _table(module: Value, content: bytes) -> Value:

@@ -28,6 +28,12 @@ def host_lanes() -> int:
     return 16 if "+avx512f" in features else 8 if "+avx" in features else 4
 
 
+def host_registers() -> int:
+    """Return how many vector registers the processor has."""
+    triple, _, features = host()
+    return 16 if triple.startswith("x86") and "+avx512f" not in features.split(",") else 32
+
+
 def _target_machine() -> Any:
     triple, cpu, features = host()
     # The JIT's default code model spends an extra instruction on every constant.

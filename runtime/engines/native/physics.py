@@ -1,8 +1,9 @@
 """A kernel's functions as vector code, with a vector for each input and each slot."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from gpcompile.runtime.engines.native.emit import POINTER, Value, Vectors, emit
+from gpcompile.runtime.engines.native.spilling import emit_spilling
 from gpcompile.runtime.kernel.build import Function, Kernel
 from gpcompile.runtime.kernel.graph import ScalarGraph
 
@@ -21,12 +22,16 @@ def write_function(
 ) -> None:
     """It takes a pointer to each of the `arrays`."""
     out = Vectors(module, name, [POINTER] * len(arrays), lanes)
-    write_body(out, dict(zip(arrays, out.function.args, strict=True)), g, function)
+    write_body(out, dict(zip(arrays, out.function.args, strict=True)), g, function, emit_spilling)
     out.builder.ret_void()
 
 
 def write_body(
-    out: Vectors, pointers: Mapping[str, Value], g: ScalarGraph, function: Function
+    out: Vectors,
+    pointers: Mapping[str, Value],
+    g: ScalarGraph,
+    function: Function,
+    emit_most: Callable[..., Iterable[Value]] = emit,
 ) -> None:
     """It reads its inputs from these arrays, and writes the slots."""
     b = out.builder
@@ -37,7 +42,7 @@ def write_body(
             return out.load(pointers[array], out.type(kind), index)
         return b.fcmp_ordered(">", out.load(pointers[array], out.floats, index), out.const("f", 0))
 
-    def store(slots: Iterable[int], values: list[Value]) -> None:
+    def store(slots: Iterable[int], values: Iterable[Value]) -> None:
         for slot, value in zip(slots, values, strict=True):
             out.store(value, pointers["slot"], slot)
 
@@ -46,7 +51,7 @@ def write_body(
     }
     flag, gated = _gated_slots(g, function, changed)
     always = {slot: node for slot, node in changed.items() if slot not in gated}
-    values = emit(out, g, list(always.values()), read)
+    values = emit_most(out, g, list(always.values()), read)
     if gated:  # before any other store, since these read the old slots
         with b.if_then(out.any(read(flag)), likely=False):
             store(gated, emit(out, g, list(gated.values()), read))

@@ -9,11 +9,9 @@ import numpy as np
 from gpcompile.runtime.kernel.elementary import apply_function
 from gpcompile.runtime.kernel.expr import Expr, Exprs
 from gpcompile.runtime.kernel.scalar_call import scalar_call
-from gpcompile.runtime.tasks.mjx.linalg import cross, identity, snapped, unit
+from gpcompile.runtime.tasks.mjx.linalg import cross, cross_matrix, identity, snapped, unit
 
-_FREE, _BALL, _SLIDE = (
-    int(getattr(mujoco.mjtJoint, f"mjJNT_{x}")) for x in ("FREE", "BALL", "SLIDE")
-)
+FREE, BALL, SLIDE = (int(getattr(mujoco.mjtJoint, f"mjJNT_{x}")) for x in ("FREE", "BALL", "SLIDE"))
 _FROM_MODEL = """
     qpos0 jnt_pos jnt_axis body_pos body_quat body_ipos body_iquat geom_pos geom_quat site_pos
     site_quat
@@ -27,10 +25,10 @@ _RESULTS = """
 class _Frame(NamedTuple):
     pos: Exprs
     mat: Exprs
-    quat: Exprs  # the same turn again; it costs nothing unless it is read
+    quat: Exprs  # the same rotation again; it costs nothing unless it is read
 
     def child(self, pos: Exprs, quat: Exprs) -> "_Frame":
-        mat = self.mat @ snapped(_matrix(quat))
+        mat = self.mat @ snapped(quat_matrix(quat))
         return _Frame(self.pos + self.mat @ pos, mat, _product(self.quat, quat))
 
 
@@ -42,53 +40,57 @@ def kinematics(m: Any, d: Any) -> Any:
 
 
 def _frames(m: Any, *arrays: Exprs) -> list[Exprs]:
-    own = dict(zip(_FROM_MODEL + _FROM_DATA, arrays, strict=True))
-    qpos, origin, level = own["qpos"].copy(), own["body_pos"][0], own["body_quat"][0]
-    bodies, anchors, axes = [_Frame(origin, _matrix(level), level)], [], []
+    fields = dict(zip(_FROM_MODEL + _FROM_DATA, arrays, strict=True))
+    qpos, origin, level = fields["qpos"].copy(), fields["body_pos"][0], fields["body_quat"][0]
+    bodies, anchors, axes = [_Frame(origin, quat_matrix(level), level)], [], []
     for body in range(1, m.nbody):
-        pos, quat = own["body_pos"][body], own["body_quat"][body]
+        pos, quat = fields["body_pos"][body], fields["body_quat"][body]
         if (mocap := m.body_mocapid[body]) >= 0:
-            pos, quat = own["mocap_pos"][mocap], unit(own["mocap_quat"][mocap], level)
+            pos, quat = fields["mocap_pos"][mocap], unit(fields["mocap_quat"][mocap], level)
         frame = bodies[m.body_parentid[body]].child(pos, quat)
         for joint in range(m.body_jntadr[body], m.body_jntadr[body] + m.body_jntnum[body]):
             kind, at = m.jnt_type[joint], m.jnt_qposadr[joint]
-            offset, axis = own["jnt_pos"][joint], snapped(own["jnt_axis"][joint])
-            anchors.append(qpos[at : at + 3] if kind == _FREE else frame.pos + frame.mat @ offset)
-            axes.append(axis if kind == _FREE else frame.mat @ axis)
-            if kind in (_FREE, _BALL):
-                at += 3 * (kind == _FREE)
+            offset, axis = fields["jnt_pos"][joint], snapped(fields["jnt_axis"][joint])
+            anchors.append(qpos[at : at + 3] if kind == FREE else frame.pos + frame.mat @ offset)
+            axes.append(axis if kind == FREE else frame.mat @ axis)
+            if kind in (FREE, BALL):
+                at += 3 * (kind == FREE)
                 qpos[at : at + 4] = quat = unit(qpos[at : at + 4], level)
-                frame = (bodies[0] if kind == _FREE else frame).child(origin, quat)
-            elif kind == _SLIDE:
-                frame = frame._replace(pos=frame.pos + axes[-1] * (qpos[at] - own["qpos0"][at]))
+                frame = (bodies[0] if kind == FREE else frame).child(origin, quat)
+            elif kind == SLIDE:
+                frame = frame._replace(pos=frame.pos + axes[-1] * (qpos[at] - fields["qpos0"][at]))
             else:
-                frame = _turned(frame, axis, qpos[at] - own["qpos0"][at])
-            if kind != _SLIDE:
+                frame = _turned(frame, axis, qpos[at] - fields["qpos0"][at])
+            if kind != SLIDE:
                 frame = frame._replace(pos=anchors[-1] - frame.mat @ offset)
         bodies.append(frame)
     results = [qpos, anchors, axes, *zip(*bodies, strict=True)]
     owners = {"body_i": range(m.nbody), "geom_": m.geom_bodyid, "site_": m.site_bodyid}
     for part, ids in owners.items():
-        poses = zip(ids, own[f"{part}pos"], own[f"{part}quat"], strict=True)
+        poses = zip(ids, fields[f"{part}pos"], fields[f"{part}quat"], strict=True)
         frames = [bodies[body].child(pos, quat) for body, pos, quat in poses]
         results += [[x.pos for x in frames], [x.mat for x in frames]]
     return results
 
 
 def _turned(frame: _Frame, axis: Exprs, angle: Expr) -> _Frame:
-    """Rodrigues' formula."""
-
-    def waves(x: Expr) -> list[Expr]:
-        return [Expr(x.g, apply_function(x.g, name, "f", x.node)) for name in ("cos", "sin")]
-
-    (cos, sin), (half_cos, half_sin) = waves(angle), waves(angle * 0.5)
-    along, across = np.outer(axis, axis), np.array([cross(row, axis) for row in identity(angle)])
-    turn = along + (identity(angle) - along) * cos + across * sin
-    quat = np.array([half_cos, *(axis * half_sin)])
-    return frame._replace(mat=frame.mat @ turn, quat=_product(frame.quat, quat))
+    half_cos, half_sin = _cos_sin(angle * 0.5)
+    quat = _product(frame.quat, np.array([half_cos, *(axis * half_sin)]))
+    return frame._replace(mat=frame.mat @ hinge_matrix(axis, angle), quat=quat)
 
 
-def _matrix(quat: Exprs) -> Exprs:
+def _cos_sin(x: Expr) -> list[Expr]:
+    return [Expr(x.g, apply_function(x.g, name, "f", x.node)) for name in ("cos", "sin")]
+
+
+def hinge_matrix(axis: Exprs, angle: Expr) -> Exprs:
+    """Return the rotation about an axis, by Rodrigues' formula."""
+    cos, sin = _cos_sin(angle)
+    along = np.outer(axis, axis)
+    return along + (identity(angle) - along) * cos + cross_matrix(axis) * sin
+
+
+def quat_matrix(quat: Exprs) -> Exprs:
     w, x, y, z = quat
     a, b, c = x + x, y + y, z + z
     return np.array([

@@ -19,8 +19,27 @@ def cross(a: Exprs, b: Exprs) -> Exprs:
     return a[[1, 2, 0]] * b[[2, 0, 1]] - a[[2, 0, 1]] * b[[1, 2, 0]]
 
 
+def cross_matrix(vector: Exprs) -> Exprs:
+    """Return the matrix whose product with `b` is `cross(vector, b)`."""
+    (x, y, z), zero = vector, vector[0].like(0)
+    return np.array([[zero, -z, y], [z, zero, -x], [-y, x, zero]])
+
+
+def symmetric(matrix: Exprs) -> Exprs:
+    """Mirror the lower triangle, so that the upper one is never computed."""
+    return np.where(np.tri(len(matrix), dtype=bool), matrix, matrix.T)
+
+
+def quadratic_form(matrix: Exprs, x: Exprs) -> Expr:
+    """Return `x @ matrix @ x` from the lower triangle of a symmetric matrix."""
+    total = x[0].like(0)
+    for k, row in enumerate(matrix):
+        total += (row[k] * x[k] * 0.5 + row[:k] @ x[:k]) * x[k]
+    return total * 2
+
+
 def unit(vector: Exprs, otherwise: Exprs) -> Exprs:
-    """The direction of `vector`, or `otherwise` where it has none."""
+    """Return the direction of `vector`, or `otherwise` where it has none."""
     if sum(x.value != 0 for x in vector) == 1:  # as in a planar robot
         return np.array([x if x.value == 0 else where(x < 0, x.like(-1), 1) for x in vector])
     size = (vector @ vector).op("sqrt")
@@ -28,7 +47,10 @@ def unit(vector: Exprs, otherwise: Exprs) -> Exprs:
 
 
 def snapped(values: Exprs) -> Exprs:
-    """Of a turn or a direction. A right angle leaves a 1e-7, which would hide a zero."""
+    """Round the constants of a rotation or a direction that are nearly whole.
+
+    A right angle leaves a 1e-7, which would hide a zero.
+    """
 
     def snap(x: Expr) -> Expr:
         near = x.value is not None and abs(x.value - np.rint(x.value)) < _ROUNDING
@@ -38,7 +60,7 @@ def snapped(values: Exprs) -> Exprs:
 
 
 def solve_symmetric(matrix: Exprs, right: Exprs) -> Exprs:
-    """By L^T D L from the lower triangle. Leaves go first, so a tree's zeros stay zeros."""
+    """Solve by L^T D L from the lower triangle. Leaves go first, so a tree's zeros stay zeros."""
     lower, x = matrix.copy(), right.copy()
     above: dict[int, list[int]] = {}
     for k in reversed(range(len(x))):

@@ -18,6 +18,7 @@ from gpcompile.runtime.kernel.scalar_call import scalar_call
 from gpcompile.runtime.patching import patched
 from gpcompile.runtime.tasks.mjx import solver as newton
 from gpcompile.runtime.tasks.mjx.collisions import COLLIDERS
+from gpcompile.runtime.tasks.mjx.dynamics import set_bias_forces, set_mass_matrix
 from gpcompile.runtime.tasks.mjx.equalities import with_drift
 from gpcompile.runtime.tasks.mjx.kinematics import kinematics
 from gpcompile.runtime.tasks.mjx.linalg import solve_symmetric
@@ -26,6 +27,7 @@ from gpcompile.runtime.tasks.mjx.linalg import solve_symmetric
 _patched = jax.make_user_context(False)  # type: ignore[no-untyped-call]
 _solve = solver.solve
 _com_pos = smooth.com_pos
+_rne = smooth.rne
 
 
 @contextlib.contextmanager
@@ -37,6 +39,8 @@ def shortcuts() -> Iterator[None]:
         contact_limit=lambda model, name: -1,
         kinematics=kinematics,
         com_pos=_centres_of_mass,
+        crb=set_mass_matrix,
+        rne=set_bias_forces,
         factor_m=lambda m, d: d,
         solve_m=_solve_m,
         euler=_euler,
@@ -73,11 +77,9 @@ def _solve_m(m: Any, d: Any, x: jax.Array) -> jax.Array:
 
 
 def _solve_constraints(m: Any, d: Any) -> Any:
-    d = with_drift(m, d)
     if m.opt.solver != mjx.SolverType.NEWTON:
-        return _solve(m, d)
-    warm = not m.opt.disableflags & mjx.DisableBit.WARMSTART
-    return newton.solve(m, d, support.full_m(m, d), warm)
+        return _solve(m, with_drift(m, d))
+    return newton.solve(m, d, support.full_m(m, d))
 
 
 def _euler(m: Any, d: Any) -> Any:
@@ -113,7 +115,7 @@ def _tumbling_qacc(m: Any, d: Any, slopes: jax.Array | None, dofs: slice) -> jax
 
     def bias(velocity: jax.Array) -> jax.Array:
         moving = smooth.com_vel(m, d.replace(qvel=d.qvel.at[dofs].set(velocity)))
-        return jnp.asarray(smooth.rne(m, moving).qfrc_bias[dofs])
+        return jnp.asarray(_rne(m, moving).qfrc_bias[dofs])
 
     matrix = support.full_m(m, d) - m.opt.timestep * (0 if slopes is None else slopes)
     matrix = matrix[dofs, dofs] + m.opt.timestep * jax.jacfwd(bias)(d.qvel[dofs])
@@ -125,6 +127,8 @@ def _tumbling_qacc(m: Any, d: Any, slopes: jax.Array | None, dofs: slice) -> jax
 
 
 def _implicit_qacc(m: Any, d: Any, slopes: jax.Array) -> jax.Array:
-    """`slopes` are those of the forces over the velocities."""
+    """Solve for the implicit acceleration. `slopes` are those of the forces over the velocities."""
     matrix = support.full_m(m, d) - m.opt.timestep * slopes
+    if d._impl.nefc and newton.converges(m):  # the forces equal M @ qacc, and need not be summed
+        return jnp.asarray(d.qacc + _solved(matrix, m.opt.timestep * slopes @ d.qacc))
     return _solved(matrix, d.qfrc_smooth + d.qfrc_constraint)

@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.lowered import LANES, native
 
-from gpcompile.runtime.kernel.expr import Expr, repeat, when, where
+from gpcompile.runtime.kernel.expr import Expr, repeat, when, where, where_each
 from gpcompile.runtime.kernel.graph import TOP, ScalarGraph
 from gpcompile.runtime.kernel.scalar_call import scalar_call
 from gpcompile.runtime.kernel.schedule import Block, Schedule
 
 PICK = st.integers(0, 99)
-STEPS = st.lists(st.tuples(st.sampled_from("+*?!@"), PICK, PICK, PICK), min_size=4, max_size=24)
+STEPS = st.lists(st.tuples(st.sampled_from("+*?!@#"), PICK, PICK, PICK), min_size=4, max_size=24)
 
 
 def program(steps, inputs, branch):
@@ -27,6 +27,13 @@ def program(steps, inputs, branch):
             values += list(branch(test, [where(test, a + 1, b), where(test, a * c, c)], [b, c]))
         elif op == "!":
             tests += list(branch(test, [test & (a < b)], [test.like(False)]))
+        elif op == "#":  # values that trade places, so that none may overwrite another too soon
+
+            def rotate(going, x, y, z, test=test):
+                (x,) = branch(test, [where(test & going, (x + z).clip(-4, 4), x)], [x])
+                return [going & (y > 0), *where_each(going, [y, z, x], [x, y, z])]
+
+            values += list(repeat(rotate, [a > 0, a, b, c], 4)[1:])
         else:
 
             def halve(going, x, test=test, b=b):
@@ -51,8 +58,14 @@ def test_branches_change_nothing(steps, odds):
 
 
 def guarded(g, outputs, scope=TOP):
-    blocks = [x for x in Schedule(g, outputs).steps[scope] if isinstance(x, Block)]
-    return [{node for node in block.nodes if g.nodes[node].op != "when"} for block in blocks]
+    schedule = Schedule(g, outputs)
+
+    def parts(node):
+        inner = (parts(arg) for arg in g.nodes[node].args if arg in schedule.inlined)
+        return set().union([node] * (g.nodes[node].op != "when"), *inner)
+
+    blocks = [x for x in schedule.steps[scope] if isinstance(x, Block)]
+    return [set().union(*map(parts, block.nodes())) for block in blocks]
 
 
 def test_only_what_a_branch_alone_needs_is_skipped():
@@ -61,6 +74,18 @@ def test_only_what_a_branch_alone_needs_is_skipped():
     shared, own = x * y, x / y
     (result,) = when(x > 0, [total := own + shared], [y])
     assert guarded(g, [result.node, shared.node]) == [{own.node, total.node}]
+
+
+def test_one_branch_skips_all_that_share_a_broad_test():
+    g = ScalarGraph()
+    total, *depths = (Expr(g, g.leaf("argument", "f", k)) for k in range(4))
+    broad = total > 0
+    tests = [when(broad, [broad & (x < 0)], [broad.like(False)])[0] for x in depths]
+    for test, depth in zip(tests, depths, strict=True):
+        (total,) = when(test, [where(test, total * depth, total)], [total])
+    (outer,) = (x for x in Schedule(g, [total.node]).steps[TOP] if isinstance(x, Block))
+    assert outer.guard == {broad.node}
+    assert [x.guard for x in outer.steps if isinstance(x, Block)] == [{x.node} for x in tests]
 
 
 def test_what_no_pass_of_a_loop_reads_is_computed_in_the_last():

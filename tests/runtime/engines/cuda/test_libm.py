@@ -45,7 +45,7 @@ def floats():
 def test_a_wave_uses_float64_only_in_the_branch_for_huge_angles(name):
     out = Thread(ir.Module(), "run", [FLOAT])
     out.call(name, *out.function.args)
-    assert ["double" in str(block) for block in out.function.blocks] == [False, True, False]
+    assert ["double" in str(block) for block in out.function.blocks] == [False, True, False, False]
     assert "undef" not in str(out.function)  # which ptxas would keep alive, and spill
 
 
