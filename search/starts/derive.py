@@ -14,6 +14,7 @@ from gpcompile.search.starts.mechanics.derive import with_mechanics
 from gpcompile.search.starts.operating import find_operating_point
 from gpcompile.search.starts.problem import Problem
 from gpcompile.search.starts.ramps import with_ramps
+from gpcompile.search.starts.servos import design_without_servos
 from gpcompile.search.starts.start import Parts, Start
 from gpcompile.search.starts.task_files import file_problem
 
@@ -58,6 +59,9 @@ def derive_designs(problem: Problem, parts: Parts) -> list[Design]:
         return []
     try:
         point = find_operating_point(problem)
-        return design_laws(problem, point, parts) if point else []
+        designs = design_laws(problem, point, parts) if point else []
+        if point and parts.integrals and not any(x.integrates for x in designs):
+            designs = design_without_servos(problem, parts) + designs
+        return designs
     except ValueError:  # from SciPy's solvers: no action reaches an unstable motion, for example
         return []

@@ -1,9 +1,11 @@
 """Linear laws about an operating point, in a few variants for search to choose among."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.starts.linear_law import Setting, design_law, linearise_corners
 from gpcompile.search.starts.modes import Mixer, find_mixer, frequency_response, without_modes
 from gpcompile.search.starts.naming import Motion, name_motions
@@ -28,18 +30,24 @@ __all__ = ["Design", "design_laws"]
 _TIGHTER = 3  # the ratio of the tight variant's gains to the gentle one's
 
 
-def design_laws(problem: Problem, point: OperatingPoint, parts: Parts) -> list[Design]:
-    """Return each variant with integral action and without, if it can keep the robot stable."""
+def design_laws(
+    problem: Problem, point: OperatingPoint, parts: Parts, held: Sequence[int] = ()
+) -> list[Design]:
+    """Return each variant with integral action and without, if it can keep the robot stable.
+
+    The actions that are `held` get no feedback.
+    """
     tuner = Tuner(problem, point)
-    return _design_all(tuner, parts, holds_pose=False) or _design_all(tuner, parts, holds_pose=True)
+    used = np.delete(np.eye(len(point.trim)), list(held), axis=1)
+    return _design_all(tuner, parts, used) or _design_all(tuner, parts, used, holds_pose=True)
 
 
-def _design_all(tuner: Tuner, parts: Parts, holds_pose: bool) -> list[Design]:
-    problem = tuner.problem
-    point = tuner.point
-    gentle = tuner.design(np.eye(len(point.trim)), 1)
+def _design_all(tuner: Tuner, parts: Parts, used: Floats, holds_pose: bool = False) -> list[Design]:
+    problem, point = tuner.problem, tuner.point
+    gentle = tuner.design(used, 1)
     C = point.linear.C
-    response = frequency_response(problem, point, gentle)
+    whole_response = frequency_response(problem, point, gentle)
+    response = whole_response @ used
     usable = usable_readings(problem, point)
     commands = find_commands(point, usable)
     sensors = np.eye(len(C))[usable & _are_moved(C, response, gentle)]
@@ -54,10 +62,11 @@ def _design_all(tuner: Tuner, parts: Parts, holds_pose: bool) -> list[Design]:
     if parts.lead and not point.must_swing:
         signals += find_accelerations(problem, point, gentle, signals)
     if parts.modes:
-        mixer = find_mixer(signals, response, gentle, mirror and mirror.modes)
+        among_used = gentle._replace(headroom=gentle.headroom @ used)
+        mixer = find_mixer(signals, response, among_used, mirror and mirror.modes)
     else:
         mixer = without_modes(signals, response)
-    mixer, motions = _orient_modes(problem, point, mixer)
+    mixer, motions = _orient_modes(problem, point, mixer._replace(matrix=used @ mixer.matrix))
     trims = feed_forward(point, commands[: len(commands) * parts.feed_forward], gentle.headroom)
     setting = Setting(problem, point, linearise_corners(problem, point), signals, mixer)
     regulators = _design_variants(tuner, mixer)
@@ -65,7 +74,7 @@ def _design_all(tuner: Tuner, parts: Parts, holds_pose: bool) -> list[Design]:
     for integrates in (True, False) if parts.integrals else (False,):
         for variant, regulator in regulators.items():
             if law := design_law(setting, regulator, integrates):
-                twins = find_twins(law, response) if parts.symmetry else []
+                twins = find_twins(law, whole_response) if parts.symmetry else []
                 title = f"LQR{' with integral action' * integrates}, {variant}"
                 found.append(Writer(problem, point, law).design(title, trims, motions, twins))
     return found

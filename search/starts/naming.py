@@ -50,16 +50,18 @@ def name_motions(
         change = np.pad(1e-3 * push / (np.abs(push).max() + 1e-300), (nv, plant.size - 2 * nv))
         states = plant.move(point.state, change), point.state
         velocities.append(
-            np.subtract(*(_measure_body_velocity(plant.pose(x), model, base) for x in states))
+            np.subtract(*(_measure_robot_velocity(plant.pose(x), model, base) for x in states))
         )
-    inertias = np.r_[np.full(3, model.body_mass[base]), np.full(3, model.body_inertia[base].mean())]
+    # Of the whole robot, since a URDF's base is often a frame with next to no mass.
+    moment = plant.pose(point.state).crb[base, :3].mean()
+    inertias = np.repeat([model.body_subtreemass[base], moment], 3)
     energies = inertias * np.square(velocities) + 1e-300
     shares = energies / energies.sum(axis=1, keepdims=True)
     flies = (shares[:, _LIFT] > 0.5).any()
     found: list[tuple[Motion, float] | None] = []
     for share, velocity in zip(shares, velocities, strict=True):
         axis, along = int(share.argmax()), int(share[:_LIFT].argmax())
-        # A wheel also tips what it drives, and the body's origin need not be its centre.
+        # A wheel also tips what it drives.
         if not flies and axis != _STEER and share[along] > 0.05:
             axis = along
         motion = _YAW if flies and axis == _STEER else _MOTIONS[axis]
@@ -76,11 +78,11 @@ def _measure_first_pushes(problem: Problem, point: OperatingPoint) -> Floats:
     return np.asarray(np.linalg.matrix_power(A, periods) @ B)
 
 
-def _measure_body_velocity(data: Any, model: Any, body: int) -> Floats:
-    """Return the linear and then the angular velocity, in the body's own frame."""
-    velocity = np.zeros(6)
-    mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, body, velocity, 1)
-    return np.roll(velocity, 3)
+def _measure_robot_velocity(data: Any, model: Any, base: int) -> Floats:
+    """Return the robot's momentum over its inertia, linear and angular, in the base's frame."""
+    mujoco.mj_subtreeVel(model, data)
+    spin = data.subtree_angmom[base] / data.crb[base, :3].mean()
+    return np.ravel([data.subtree_linvel[base], spin] @ data.xmat[base].reshape(3, 3))
 
 
 def name_sum(words: Sequence[str], weights: Floats) -> tuple[str, str]:
