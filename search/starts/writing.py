@@ -287,7 +287,7 @@ class Writer:
 
     def _write_integral(self, value: Expr, body: Expr) -> Expr:
         comment = "removes the steady error under a constant load"
-        return self._define(f"{_strip_suffix(value.word)}_write_integral", body, comment)
+        return self._define(f"{_strip_suffix(value.word)}_integral", body, comment)
 
     def _write_sum(
         self, terms: list[Term], values: dict[int, Expr], named: Callable[[Expr, Expr], Expr]
