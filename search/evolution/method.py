@@ -216,7 +216,9 @@ def _unaffected_sensors(first: Rollouts, second: Rollouts) -> tuple[int, ...]:
 
 
 def _summary(trial: Trial, rollouts: Rollouts) -> tuple[float | None, float | None, int]:
-    scores = np.where(rollouts.diverged.any(axis=1), -np.inf, np.median(rollouts.returns, axis=1))
+    returns = rollouts.returns
+    medians = returns[:, 0] if returns.shape[1] == 1 else np.median(returns, axis=1)
+    scores = np.where(rollouts.diverged.any(axis=1), -np.inf, medians)
     members = scores if trial.members is None else scores[trial.members]
     best, median = (
         round(float(x), 3) if x > -np.inf else None for x in (scores.max(), np.median(members))

@@ -26,11 +26,15 @@ class Checked(Struct, frozen=True):
     is_sound: bool  # no episode diverged, and no integrator has been seen to drift
 
 
-def describe(frame: Frame, lineage: Lineage, terms: Terms, row: int) -> Checked:
+def describe(
+    frame: Frame, lineage: Lineage, terms: Terms, row: int, known: Sequence[Checked]
+) -> Checked:
     """Return a lineage's mean law, with how it did in that row of a check-up."""
     model, weights = lineage.model, lineage.distribution.mean
     size = size_of(model)
-    if lineage.start:  # its model also counts the lines that nothing reads any more
+    if twin := next((x for x in known if x.model is model), None):
+        size = twin.size
+    elif lineage.start:  # its model also counts the lines that nothing reads any more
         size = min(size, count_operations(frame.graph(model, weights)))
     gain = float(floored(terms.gains)[row].mean())
     is_sound = lineage.decline is None and bool(np.isfinite(terms.gains[row]).all())

@@ -24,7 +24,8 @@ _LEAST, _MOST, _MOST_IF_WIDE = 64, 4096, 2048  # candidates
 _ISLAND, _MOST_ISLANDS = 8192, 4  # episodes that are worth one more set of lineages
 _WAVES = 16
 _CALLS_CLOCKED = 64  # enough to span a round
-_BOOKKEEPING, _GENERATION_SECONDS = 0.3, (0.02, 0.15)  # the share of the time that it may take
+_BOOKKEEPING = 0.12  # the share of a timed run that may go to the search itself
+_GENERATION_SECONDS = 0.02, 0.1
 _USUAL_STEPS = 500  # of an episode
 
 
@@ -57,6 +58,12 @@ def relative(scores: Floats) -> Floats:
     valid, groups = np.isfinite(scores), np.arange(len(scores)) // GROUP
     means = np.bincount(groups, np.where(valid, scores, 0)) / np.bincount(groups, valid).clip(1)
     return np.asarray(scores - means[groups])
+
+
+def spread_in_groups(values: Floats) -> Floats:
+    """Return the deviation of `values` [candidate, episode] in each case of each group."""
+    padded = np.pad(values, ((0, -len(values) % GROUP), (0, 0)), "edge")
+    return np.asarray(padded.reshape(-1, GROUP, values.shape[1]).std(axis=1).ravel())
 
 
 def job_width(settings: EvolutionSettings) -> int:

@@ -33,10 +33,12 @@ from gpcompile.search.laws.scaling import (
     typical_step,
     unit_steps,
 )
+from gpcompile.search.pareto import best_first
 
 WARM_UP = 4  # generations that only watch, since a robot at rest misleads about its scales
 _RENORMALISE_EVERY = 8  # generations
 _SAMPLES, _NEW_SAMPLES = 512, 32
+_SAMPLED_ONE_IN = 4  # the best episodes set the scales of a law from nothing
 _MOST_RISING = 3
 _NARROWING = 0.8
 
@@ -117,6 +119,8 @@ def observe(lineage: Lineage, scores: Floats, seen: Samples, renormalises: bool)
         others = scores[2:GROUP]
         probe = float(scores[0]), float(others.mean()), float(others.std())
         lineage = replace(lineage, probes=(*lineage.probes, probe))
+    if not lineage.is_designed:  # a robot that runs away would make every gain's step too small
+        seen = seen[best_first(scores)[: max(1, len(scores) // _SAMPLED_ONE_IN)]]
     samples = np.concatenate([seen[:: max(1, len(seen) // _NEW_SAMPLES)], lineage.samples])
     lineage = replace(lineage, samples=samples[:_SAMPLES], age=lineage.age + 1)
     is_due = lineage.age <= WARM_UP or lineage.age % _RENORMALISE_EVERY == 0

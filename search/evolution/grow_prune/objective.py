@@ -105,8 +105,11 @@ class Objective:
         scores = terms.gains - self.penalties(terms.costs, prices, steps)
         if may_end and self.has_reward and self.must_last:
             scores += prices.scale * steps * prices.multipliers[0]
-        sizes = np.abs(scores[np.isfinite(scores)])
-        typical = np.median(sizes) if sizes.size else 0
+        valid = scores[np.isfinite(scores)]
+        typical = float(np.median(valid)) if valid.size else 0
+        # Until a law gains something, chatter is free. Otherwise the search would prefer calm laws
+        # wherever a sparse reward ties them, and never reach that reward.
+        typical = max(typical, 0) if self.has_reward else abs(typical)
         return np.asarray(scores - self.plan.smoothness * typical * terms.roughness)
 
     def updated(self, prices: Prices, leader: Terms, steps: int, spent: float) -> Prices:

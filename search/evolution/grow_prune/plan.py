@@ -14,6 +14,7 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     # The phases.
     halving_ends: float = 0.3
+    long_halving_ends: float = 0.5  # for many rivals, none of which is a derived law
     growth: Pair = (0.1, 0.65)
     pruning: Pair = (0.3, 0.75)  # on a cubic schedule, down to the size limit
     duels_end: float = 0.8
@@ -35,7 +36,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     # Each plain rival's first spread of action, and the block that it has beside a linear law.
     plain_rivals: tuple[tuple[float, str | None], ...] = (
         *((0.3, None), (0.1, "integrator"), (0.3, "pairs"), (0.3, None)),
-        *((0.1, "pairs"), (0.03, "integrator"), (0.1, None), (0.3, None)),
+        *((0.1, "pairs"), (0.3, "integrator"), (0.03, None), (0.3, None)),
     )
     episodes_per_rival: int = 50_000  # of the budget, and in proportion more past `usual_gains`
     usual_gains: int = 25  # of a linear law

@@ -212,15 +212,18 @@ class Rivals:
         samples = self.problem.samples
         if model.memory or model.outline:  # their scales show only in its own episodes
             samples = self.watch(model, np.tile(weights, (_WATCHED, 1)))
-        # Wide perturbations find gaits. Without tanh, they find a switch from limit to limit.
-        is_wide = all(model.squashed) and block != "integrator"
-        most = self.plan.wide_spread if is_wide else self.plan.spread
+        most = self.plan.spread if block == "integrator" else self.most_spread
         return begin(model, weights, samples, spread, most)
+
+    @property
+    def most_spread(self) -> float:
+        """Wide perturbations find gaits. Without tanh, they find a switch from limit to limit."""
+        return self.plan.wide_spread if all(self.first[0].squashed) else self.plan.spread
 
     def _shaped(self) -> Lineage:
         shape = shapes.random_shape(self.features, self.settings.operators, self.rng)
         spread = float(np.exp(self.rng.uniform(*np.log(self.plan.shape_spreads))))
-        return begin(*shape, spread, max(spread, self.plan.spread))
+        return begin(*shape, spread, max(spread, self.most_spread))
 
     @cached_property
     def features(self) -> shapes.Features:

@@ -20,7 +20,7 @@ from gpcompile.search.evolution.ask_tell import Problem, Trial, floored
 from gpcompile.search.evolution.grow_prune import guards, horizon, selection
 from gpcompile.search.evolution.grow_prune import lineage as descent
 from gpcompile.search.evolution.grow_prune.archive import Checked, describe, keep_best
-from gpcompile.search.evolution.grow_prune.breadth import GROUP, LANES, Pacer
+from gpcompile.search.evolution.grow_prune.breadth import GROUP, LANES, Pacer, spread_in_groups
 from gpcompile.search.evolution.grow_prune.lineage import Derived, Lineage
 from gpcompile.search.evolution.grow_prune.margin_slopes import MarginSlopes
 from gpcompile.search.evolution.grow_prune.objective import Objective, Prices, Terms
@@ -149,8 +149,7 @@ class DefaultSearch:
                 lineage, self._moves[k], means[rows], state.left, self.plan, self.progress
             )
         penalties = terms.costs[:count] @ state.prices.multipliers
-        groups = np.split(penalties, range(GROUP, count, GROUP))
-        priorities = np.concatenate([group.std(axis=0) for group in groups])
+        priorities = spread_in_groups(penalties)
         state.hard = self.replay.update(state.hard, self._drawn, priorities)
 
     def check_up(self, rng: np.random.Generator) -> Trial:
@@ -255,7 +254,7 @@ class DefaultSearch:
         starts = {x.start for x in lineages}
         laws = [x for x in state.checked if x.start in starts]
         for k, lineage in enumerate(lineages):
-            law = describe(self.frame_of(lineage), lineage, terms, k)
+            law = describe(self.frame_of(lineage), lineage, terms, k, laws)
             if law.size <= self.rivals.limit and self._are_final[k]:
                 laws.append(law)
         penalty = partial(self.objective.penalties, prices=state.prices, steps=self.whole)

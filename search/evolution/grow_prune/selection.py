@@ -76,7 +76,9 @@ def halve(
         leaders = [ranked[0], *[x for x in ranked if x.began_linear != ranked[0].began_linear][:1]]
     ranked = leaders + [x for x in ranked if all(x is not leader for leader in leaders)]
     rungs = math.ceil(math.log2(rivals))
-    left = math.ceil(rungs * (1 - progress / plan.halving_ends))
+    is_long = rivals > 2 * len(plan.plain_rivals) and not any(x.is_designed for x in lineages)
+    ends = plan.long_halving_ends if is_long else plan.halving_ends
+    left = math.ceil(rungs * (1 - progress / ends))
     return ranked[: 2 ** max(left, 0)]
 
 
