@@ -24,7 +24,8 @@ def contact_pairs(model: Any) -> Iterator[tuple[list[int], int]]:
 
 def _allowed_pairs(model: Any, solid: Any) -> Iterator[list[int]]:
     """Yield one geom's partners at a time, since a large model has millions of pairs."""
-    types, affinities = model.geom_contype[solid], model.geom_conaffinity[solid]
+    types = model.geom_contype[solid]
+    affinities = model.geom_conaffinity[solid]
     welds = model.body_weldid[model.geom_bodyid[solid]]
     for k, geom in enumerate(solid.tolist()):
         meets = ((types[k] & affinities) | (affinities[k] & types)) != 0

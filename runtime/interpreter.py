@@ -21,7 +21,8 @@ from gpcompile.compiler.policy.interface import guard
 from gpcompile.compiler.policy.policy import Equations, Policy, as_written, graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
 
-_ZERO, _ONE = np.float32(0), np.float32(1)
+_ZERO = np.float32(0)
+_ONE = np.float32(1)
 
 
 class _Value(NamedTuple):
@@ -46,7 +47,7 @@ class _Memory:
 def interpret(
     policy: Policy, observations: ArrayLike
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-    """Observations (..., n) to actions (..., m), finite and in bounds, and `ok` (...).
+    """Turn observations (..., n) into actions (..., m), finite and in bounds, and `ok` (...).
 
     `ok` is false where an action was NaN or a used observation was bad.
     With memory, each is a first call.
@@ -59,11 +60,13 @@ def interpret(
 def interpret_calls(
     policy: Policy, observations: ArrayLike
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-    """The same for observations (calls, ..., n), which follow each other after a reset."""
-    table, size = np.asarray(observations, np.float32), len(policy.interface.observations)
+    """Interpret observations (calls, ..., n), which follow each other after a reset."""
+    table = np.asarray(observations, np.float32)
+    size = len(policy.interface.observations)
     if table.shape[1:][-1:] != (size,):
         raise InputError(f"expected observations of shape (..., {size}), got {table.shape[1:]}.")
-    graph, memory = graph_of(policy), _Memory(_find_warm_ups(policy))
+    graph = graph_of(policy)
+    memory = _Memory(_find_warm_ups(policy))
     table = _hold_readings(policy, table)
     limit = np.float32(MAX_READING if has_memory(graph) else NO_BOUND)
     sensed = np.asarray((np.abs(table[..., inputs_read(graph)]) <= limit).all(-1))
@@ -85,10 +88,14 @@ def _hold_readings(policy: Policy, table: NDArray[np.float32]) -> NDArray[np.flo
 
 
 def _find_warm_ups(policy: Policy) -> dict[int, int]:
-    """By the nodes as written. Equal filters share their state, so they start together."""
+    """Return the calls after which each filter starts.
+
+    By the nodes as written. Equal filters share their state, so they start together.
+    """
     if not isinstance(policy.source, Equations):
         return {}
-    written, builder = as_written(policy.source, policy.interface), Builder()
+    written = as_written(policy.source, policy.interface)
+    builder = Builder()
     built = builder.copy(written.graph, named=written.names)
     shared = Graph(tuple(builder.nodes), tuple(built[k] for k in written.graph.outputs))
     warm_ups = count_warm_up_calls(shared)
@@ -96,12 +103,15 @@ def _find_warm_ups(policy: Policy) -> dict[int, int]:
 
 
 def _call(policy: Policy, memory: _Memory, table: NDArray[np.float32], sensed: Any) -> Any:
-    results = _run(policy, [_Value(x) for x in np.moveaxis(table, -1, 0)], memory)
-    actions = np.stack([np.broadcast_to(x.number, table.shape[:-1]) for x in results], axis=-1)
-    reads, live = 0, dict[int, _Value]()
+    results = _run(policy, [_Value(column) for column in np.moveaxis(table, -1, 0)], memory)
+    actions = np.stack(
+        [np.broadcast_to(result.number, table.shape[:-1]) for result in results], axis=-1
+    )
+    reads = 0
+    live = dict[int, _Value]()
     while (more := _reads(*results, *live.values())) != reads:
         reads = more
-        live = {k: x for k, x in memory.updates.items() if reads >> k & 1}
+        live = {k: update for k, update in memory.updates.items() if reads >> k & 1}
     ok = sensed & ~np.isnan(actions).any(-1)
     for update in live.values():
         ok &= np.isfinite(update.number)
@@ -139,26 +149,30 @@ def _run(policy: Policy, inputs: list[_Value], memory: _Memory) -> list[_Value]:
 
 
 def _run_prototypes(source: Prototypes, inputs: list[_Value]) -> list[_Value]:
-    """The paper's formula, term by term, in float64 on the float32 that a file holds."""
+    """Compute the paper's formula term by term, in float64 on the float32 that a file holds."""
 
-    def stored(values: Any) -> Any:
+    def as_stored(values: Any) -> Any:
         return np.asarray(values, np.float32).astype(float)
 
-    seen = np.stack([x.number for x in inputs], axis=-1)
-    total, blend = np.ones((*seen.shape[:-1], 1)), 0.0
+    seen = np.stack([value.number for value in inputs], axis=-1)
+    total = np.ones((*seen.shape[:-1], 1))
+    blend = 0.0
     for prototype in source.rules:
-        distance = np.linalg.norm((seen - stored(prototype.state)) / stored(source.scales), axis=-1)
-        pull = stored(prototype.weight) * np.exp(
-            -stored(source.sharpness) * distance[..., None] ** 2
+        distance = np.linalg.norm(
+            (seen - as_stored(prototype.state)) / as_stored(source.scales), axis=-1
         )
-        total, blend = total + pull, blend + pull * stored(prototype.action)
-    return [_Value(np.float32(x)) for x in np.moveaxis(blend / total, -1, 0)]
+        pull = as_stored(prototype.weight) * np.exp(
+            -as_stored(source.sharpness) * distance[..., None] ** 2
+        )
+        total = total + pull
+        blend = blend + pull * as_stored(prototype.action)
+    return [_Value(np.float32(column)) for column in np.moveaxis(blend / total, -1, 0)]
 
 
 def _apply(op: str, *operands: _Value) -> _Value:
     operator = OPERATORS[op]
     read = operands[: operator.arity]
-    return _Value(operator.value(*(x.number for x in read)), _reads(*read))
+    return _Value(operator.value(*(operand.number for operand in read)), _reads(*read))
 
 
 def _run_gene(gene: CgpNode | LgpLine, values: list[_Value]) -> _Value:
@@ -200,7 +214,7 @@ def _run_equations(written: Graph, inputs: list[_Value], memory: _Memory) -> lis
             places = k, len(written.nodes) + k  # of its cell, and of that cell's remainder
             cells = [memory.read(place) for place in places]
             since = np.where(memory.calls >= memory.warm_ups.get(k, 0), memory.since, _ZERO)
-            numbers = (x.number for x in (*cells, *operands))
+            numbers = (operand.number for operand in (*cells, *operands))
             result, *updates = _filter(op, np.float32(value), since, *numbers)
             values.append(_Value(result, _reads(*cells, *operands)))
             for place, update in zip(places, updates, strict=True):
@@ -212,26 +226,29 @@ def _run_equations(written: Graph, inputs: list[_Value], memory: _Memory) -> lis
         if op == "prev":
             memory.updates[k] = values[value]
         elif op == "prev_action":
-            sent, (low, high) = results[value[0]], map(np.float32, value[1:])
+            sent = results[value[0]]
+            low, high = map(np.float32, value[1:])
             memory.updates[k] = _Value(np.clip(sent.number, low, high), sent.reads)
     return results
 
 
 def _filter(
-    op: str, period: Any, since: Any, last: Any, remainder: Any, x: Any, size: Any = _ZERO
+    op: str, period: Any, since: Any, last: Any, remainder: Any, signal: Any, size: Any = _ZERO
 ) -> tuple[Any, Any, Any]:
     """Return the filter's value, the value that it keeps, and what rounding took off that."""
     wrap: Callable[[Any], Any] = OPERATORS["wrap"].value
-    short, size = wrap if op.startswith("angle_") else np.asarray, np.abs(size)
+    short = wrap if op.startswith("angle_") else np.asarray
+    size = np.abs(size)
     if op.endswith("rate"):
-        return np.where(since >= 1, short(x - last) / (since * period), _ZERO), x, _ZERO
+        return np.where(since >= 1, short(signal - last) / (since * period), _ZERO), signal, _ZERO
     if op.endswith("lowpass"):
-        step = period / (np.where(since >= 1, size, _ZERO) + period) * short(x - last)
+        step = period / (np.where(since >= 1, size, _ZERO) + period) * short(signal - last)
     elif op.endswith("slew"):
-        change, most = short(x - last), period * size
+        change = short(signal - last)
+        most = period * size
         step = np.where(since >= 1, np.minimum(np.maximum(change, -most), most), change)
     else:
-        step = np.float32(TURN) * period * x if op == "phase" else period * x
+        step = np.float32(TURN) * period * signal if op == "phase" else period * signal
     total = last + (step + remainder)
     remainder = (step + remainder) - (total - last)
     if op == "phase":

@@ -293,7 +293,7 @@ class Builder:
             built = self.copy(value.body, given)
             results = [built[k] for k in value.body.outputs]
             if not value.has_several_results:
-                return results[0]
+                return int(results[0])
             self._folded[self._share(node, node)] = results
         if op == RESULT and args[0] in self._folded:
             return self._folded[args[0]][int(value)]

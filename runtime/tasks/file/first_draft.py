@@ -16,10 +16,12 @@ from gpcompile.runtime.tasks.file.quantities import ANGLES, Quantities
 from gpcompile.runtime.tasks.file.start import euler_angles, ties_of
 from gpcompile.runtime.tasks.mujoco.names import actuator_names, joint_unit, label_of
 
-_PERIOD, _SECONDS = 0.01, 5
+_PERIOD = 0.01
+_SECONDS = 5
 _MOST_JOINTS = 64  # that are observed, and that get a motor
 _NUDGE = 0.1  # rad or m, either way, at the start
-_FREE, _BALL = int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_BALL)
+_FREE = int(mujoco.mjtJoint.mjJNT_FREE)
+_BALL = int(mujoco.mjtJoint.mjJNT_BALL)
 _AT_A_JOINT = int(mujoco.mjtTrn.mjTRN_JOINT)
 
 
@@ -48,7 +50,9 @@ def first_draft(model_path: Path, folder: Path, free: bool) -> str:
     data = mujoco.MjData(model)
     keyframe = model.key(0).name if model.nkey else ""
     mujoco.mj_resetDataKeyframe(model, data, 0 if keyframe else -1)
-    for joint in (k for k in range(model.njnt) if model.jnt_limited[k] and joint_unit(model, k)):
+    for joint in range(model.njnt):
+        if not (model.jnt_limited[joint] and joint_unit(model, joint)):
+            continue
         room = _nudge(model, joint) * np.array([1, -1]) + model.jnt_range[joint]
         data.qpos[model.jnt_qposadr[joint]] = np.clip(data.qpos[model.jnt_qposadr[joint]], *room)
     mujoco.mj_forward(model, data)
@@ -93,7 +97,7 @@ def _requirements(parts: _Parts, model: Any) -> dict[str, str]:
         }
     driven = model.actuator_trnid[model.actuator_trntype == _AT_A_JOINT, 0]
     is_underactuated = 0 < len(set(driven)) < model.njnt
-    found = {}
+    requirements = {}
     for unit, noun in (("rad", "angles"), ("m", "positions")):
         joints = [k for k in parts.offsets if joint_unit(model, k) == unit]
         if unit == "rad" and is_underactuated:  # a wheel may end up at any angle
@@ -101,9 +105,11 @@ def _requirements(parts: _Parts, model: Any) -> dict[str, str]:
         if joints:
             offset = _largest([parts.offsets[k] for k in joints])
             nudge = float(f"{max(_nudge(model, k) for k in joints) or _NUDGE:.1g}")
-            found[f"{noun}_stay_near"] = f"{offset} < {_number(8 * nudge)}"
-            found[f"{noun}_settle"] = f"settling_time({offset}, {_number(nudge / 2)}) < {late}"
-    return found
+            requirements[f"{noun}_stay_near"] = f"{offset} < {_number(8 * nudge)}"
+            requirements[f"{noun}_settle"] = (
+                f"settling_time({offset}, {_number(nudge / 2)}) < {late}"
+            )
+    return requirements
 
 
 def _number(value: float) -> str:
@@ -132,7 +138,8 @@ def _joint(parts: _Parts, names: Quantities, data: Any, joint: int) -> None:
             )
         parts.speeds.extend(names.spelling("body", body, f"w{axis}") for axis in "xyz")
         return
-    word, unit = label_of(model, "joint", joint), joint_unit(model, joint)
+    word = label_of(model, "joint", joint)
+    unit = joint_unit(model, joint)
     position, speed = (names.spelling("joint", joint, part) for part in ("qpos", "qvel"))
     word = f"joint_{word}" if word[0].isdigit() else word
     middle = data.qpos[model.jnt_qposadr[joint]]
@@ -148,10 +155,12 @@ def _joint(parts: _Parts, names: Quantities, data: Any, joint: int) -> None:
 
 
 def _free_body(parts: _Parts, names: Quantities, data: Any, joint: int, lifted: bool) -> None:
-    model, body = names.model, names.model.jnt_bodyid[joint]
+    model = names.model
+    body = names.model.jnt_bodyid[joint]
     alone = np.count_nonzero(model.jnt_type == _FREE) == 1
     prefix = "" if alone else re.sub(r"^(?=\d)", "body_", label_of(model, "body", body)) + "_"
-    place = data.xpos[body] + [0, 0, lifted * max(-data.contact.dist.min(initial=0), 0)]
+    lift = max(-data.contact.dist.min(initial=0), 0) if lifted else 0
+    place = data.xpos[body] + [0, 0, lift]
     # One that touches nothing flies, and can be put anywhere near. Others keep their footing.
     flies = not (lifted or (model.geom_contype | model.geom_conaffinity).any())
     pose = dict(zip((*"xyz", *ANGLES), (*place, *euler_angles(data.xquat[body])), strict=True))
@@ -163,8 +172,8 @@ def _free_body(parts: _Parts, names: Quantities, data: Any, joint: int, lifted: 
         observed[part] = parts.observe(prefix + part, f"wrap({offset})" if wraps else offset)
         parts.misses.append(observed[part])
         if flies:
-            reach = _NUDGE * (2 if part in ANGLES else 5)
-            parts.start[name] = (value - reach, value + reach)
+            half_range = _NUDGE * (2 if part in ANGLES else 5)
+            parts.start[name] = (value - half_range, value + half_range)
         elif part == "z" and lifted:
             parts.start[name] = (value, value + 0.01)
     for part in ("vx", "vy", "vz", "wx", "wy", "wz"):
@@ -195,12 +204,16 @@ def _actions(draft: Draft, model: Any, data: Any) -> dict[str, tuple[dict[str, A
         return (
             {}
             if all(limited.values())
-            else {x: ({} if y else guess, not y) for x, y in limited.items()}
+            else {
+                actuator: ({} if is_limited else guess, not is_limited)
+                for actuator, is_limited in limited.items()
+            }
         )
     actions: dict[str, tuple[dict[str, Any], bool]] = {}
     driven = [k for k in range(model.njnt) if joint_unit(model, k) and k not in ties_of(model)]
     for joint in driven[:_MOST_JOINTS]:
-        word, dof = label_of(model, "joint", joint), model.jnt_dofadr[joint]
+        word = label_of(model, "joint", joint)
+        dof = model.jnt_dofadr[joint]
         known = bool(model.jnt_actfrclimited[joint]) and model.jnt_actfrcrange[joint, 1] > 0
         # Enough to hold it against gravity, and to speed it up by 20 rad/s or m/s in a second.
         enough = 2 * abs(data.qfrc_bias[dof]) + 20 * model.dof_M0[dof]

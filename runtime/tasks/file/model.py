@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import math
 import warnings
 from collections.abc import Iterator
@@ -64,11 +65,11 @@ def read_model(
             spec = mujoco.MjSpec.from_file(str(path.parent.resolve() / path.name))
         folder = path.parent / spec.meshdir
         drop_looks(spec, lambda file: looks and (folder / file).is_file())
-        assets = [folder / x.file for x in (*spec.meshes, *spec.hfields) if x.file]
+        assets = [folder / asset.file for asset in (*spec.meshes, *spec.hfields) if asset.file]
         limits = {
-            x.name.removeprefix(URDF_LIMITS): JointLimits(*x.data)
-            for x in spec.numerics
-            if x.name.startswith(URDF_LIMITS) and len(x.data) == len(JointLimits())
+            numeric.name.removeprefix(URDF_LIMITS): JointLimits(*numeric.data)
+            for numeric in spec.numerics
+            if numeric.name.startswith(URDF_LIMITS) and len(numeric.data) == len(JointLimits())
         }
         draft = Draft(path, spec, [*sources, *assets], False, limits)
     else:
@@ -140,25 +141,36 @@ def _survey(main: Path, root: ElementTree.Element) -> list[Path]:
     stack = [(root, main, 1)]  # each element with its file and its number of copies
     while stack:
         element, source, copies = stack.pop()
-        tag, name = element.tag, element.get("file", "")
+        tag = element.tag
+        name = element.get("file", "")
         inside = list(element)
         if tag in ("replicate", "composite", "flexcomp"):
-            counts = [int(x[:20]) for x in element.get("count", "").split() if x.isdecimal()]
+            counts = [
+                int(word[:20]) for word in element.get("count", "").split() if word.isdecimal()
+            ]
             copies *= max(math.prod(counts), 1)
-        file = next((x.parent / name for x in (main, source) if (x.parent / name).is_file()), None)
+        file = next(
+            (
+                including.parent / name
+                for including in (main, source)
+                if (including.parent / name).is_file()
+            ),
+            None,
+        )
         if file and tag in ("include", "model", "flexcomp"):
             files.append(file)
         if file and tag == "model":
             assets[element.get("name") or read_xml(file).get("model")] = file
         file = assets.get(element.get("model")) if tag == "attach" else file
         if file and tag in ("include", "attach"):
-            source, inside = file, list(read_xml(file))
+            source = file
+            inside = list(read_xml(file))
         has_few = element.get("rigid") == "true" or element.get("dof") in ("trilinear", "quadratic")
         bodies += copies if tag in ("body", "link", "composite", "flexcomp") and not has_few else 0
         elements += copies
         with located(main):
             _check_size(bodies, elements)
-        inside.sort(key=lambda x: x.tag != "asset")  # so that <attach> finds its model
+        inside.sort(key=lambda child: child.tag != "asset")  # so that <attach> finds its model
         stack += [(child, source, copies) for child in reversed(inside)]
     return list(dict.fromkeys(files))
 
@@ -187,7 +199,8 @@ def _set_free(spec: Any) -> None:
 
 def _set_collisions(spec: Any, self_collision: bool) -> None:
     for geom in spec.geoms:
-        geom.contype, geom.conaffinity = 1, int(self_collision)
+        geom.contype = 1
+        geom.conaffinity = int(self_collision)
     # MuJoCo spares a link and its parent, but not if that parent is fixed to the world.
     fixed = [spec.worldbody]
     for body in fixed:
@@ -196,8 +209,9 @@ def _set_collisions(spec: Any, self_collision: bool) -> None:
         welded = [first]
         for body in welded:
             welded += [child for child in body.bodies if not child.joints]
-        for one, other in ((x, y) for x in fixed for y in welded) if self_collision else ():
-            spec.add_exclude(bodyname1=one.name, bodyname2=other.name)
+        if self_collision:
+            for one, other in itertools.product(fixed, welded):
+                spec.add_exclude(bodyname1=one.name, bodyname2=other.name)
 
 
 def _drop_self_collisions(spec: Any) -> None:
@@ -205,15 +219,19 @@ def _drop_self_collisions(spec: Any) -> None:
 
     A robot is a child of the world that has a joint somewhere below it.
     """
-    robots = [x for x in spec.worldbody.bodies if any(y.joints for y in x.find_all("body"))]
+    robots = [
+        body
+        for body in spec.worldbody.bodies
+        if any(below.joints for below in body.find_all("body"))
+    ]
     owners = {geom: k for k, robot in enumerate(robots) for geom in robot.find_all("geom")}
     named = {geom.name: owner for geom, owner in owners.items()}
     for pair in spec.pairs:
         if named.get(pair.geomname1, -1) == named.get(pair.geomname2):
             spec.delete(pair)
     # Parts with one owner and the same masks get one bit, which each of their partners accepts.
-    solids = [x for x in (*spec.geoms, *spec.flexes) if x.contype or x.conaffinity]
-    kinds = [(owners.get(x), x.contype, x.conaffinity) for x in solids]
+    solids = [part for part in (*spec.geoms, *spec.flexes) if part.contype or part.conaffinity]
+    kinds = [(owners.get(solid), solid.contype, solid.conaffinity) for solid in solids]
     bits = {kind: 1 << k for k, kind in enumerate(dict.fromkeys(kinds))}
     if len(bits) > MASK_BITS:
         raise InputError(
@@ -233,4 +251,5 @@ def _add_floor(spec: Any) -> None:
     """Add a plane that leaves friction, condim and softness to each geom that touches it."""
     priority = min((geom.priority for geom in spec.geoms), default=0) - 1
     floor = spec.worldbody.add_geom(default=mujoco.MjSpec().default, priority=priority, condim=1)
-    floor.type, floor.size = mujoco.mjtGeom.mjGEOM_PLANE, [0, 0, 1]
+    floor.type = mujoco.mjtGeom.mjGEOM_PLANE
+    floor.size = [0, 0, 1]

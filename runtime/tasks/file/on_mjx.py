@@ -62,7 +62,8 @@ class MjxTask:
     def reset(self, key: jax.Array, given: jax.Array, start: jax.Array) -> EnvState:
         if not collisions.are_in_use() and (obstacle := xla_obstacle_of(self.mj_model)):
             raise InputError(f"the xla engine cannot take {obstacle}. Leave out --engine.")
-        scenario, setup = self.scenario, self.scenario.setup
+        scenario = self.scenario
+        setup = self.scenario.setup
         parameters = setup.draw(jnp, key, given)
         state = first_state(jnp, scenario, key, start)
         state |= {"qacc_warmstart": 0 * state["qvel"], "time": jnp.float32(0)}
@@ -79,7 +80,8 @@ class MjxTask:
         return self._read(first, rest, rest)[0]
 
     def step(self, state: EnvState, action: jax.Array) -> tuple[EnvState, Outcome]:
-        episode, setup = state.data, self.scenario.setup
+        episode = state.data
+        setup = self.scenario.setup
         physics = episode.physics
         model = scaled(self.model, episode.factors)
         model = jittered(setup, model, episode.key, episode.parameters, episode.steps)

@@ -33,7 +33,8 @@ class TaskReader(ProgramReader):
 
     def __init__(self, file: TaskFile, quantities: Quantities) -> None:
         super().__init__(file.settings.period)
-        self.file, self.quantities = file, quantities
+        self.file = file
+        self.quantities = quantities
         self.readings: dict[tuple[str, int], int] = {}
         self.defined: dict[str, tuple[int, str]] = {}  # with what each is, for messages
         self.units: dict[int, str] = {}
@@ -62,9 +63,10 @@ class TaskReader(ProgramReader):
     def read_as_measured(self, before: dict[str, tuple[int, str]]) -> list[int]:
         """Read the observations again, now with each name standing for what its sensor measures.
 
-        `before` has the names that precede them. Returns their nodes.
+        `before` has the names that precede them. Return their nodes.
         """
-        true_values, self.defined = self.defined, before
+        true_values = self.defined
+        self.defined = before
         self._recalls.clear()  # those of the reward keep their true values
         self.arguments = {}
         nodes = []
@@ -86,8 +88,8 @@ class TaskReader(ProgramReader):
     def meaning(self, node: int) -> str:
         """Describe the observation that was just read."""
         frames = {
-            self.quantities.spelling(*x[:3]): self.quantities.frame(x)
-            for x in self.mentioned.values()
+            self.quantities.spelling(*quantity[:3]): self.quantities.frame(quantity)
+            for quantity in self.mentioned.values()
         }
         if node in self.mentioned and len(frames) == 1:
             return ", ".join(frames.popitem())
@@ -95,11 +97,11 @@ class TaskReader(ProgramReader):
         return f"{self.line.body.text}, where {where}" if where else ""
 
     def lines(self, text: Text, *keys: str) -> Law:
-        found = parse_formula(self.file.placed(text, *keys), self.defined)
-        if not found:
+        lines = parse_formula(self.file.placed(text, *keys), self.defined)
+        if not lines:
             with self.file.at(*keys):
                 raise InputError(f"{keys[-1]} is empty.")
-        return found
+        return lines
 
     def single_line(self, text: Text, *keys: str) -> Line:
         self.line, *others = self.lines(text, *keys)
@@ -133,7 +135,8 @@ class TaskReader(ProgramReader):
 
     def read_failures(self) -> dict[str, int]:
         """Return the node of each entry of `fails`, by its text."""
-        texts, tests = self.file.settings.fails, {}
+        texts = self.file.settings.fails
+        tests = {}
         for text in filter(str.strip, [texts] if isinstance(texts, str) else texts):
             node = self.single(text, "fails")
             if not self.is_test(node):
@@ -143,7 +146,8 @@ class TaskReader(ProgramReader):
 
     def formula(self, text: str, **nodes: int) -> dict[str, int]:
         """Add lines of our own, in which no name is the user's. Return each line's node."""
-        outer, place = self.arguments, self.place
+        outer = self.arguments
+        place = self.place
         self.arguments = scope = nodes | {
             "time": self.read("time", 0),
             "period": self.const(self.file.settings.period),
@@ -153,7 +157,8 @@ class TaskReader(ProgramReader):
             for line in _parse_own_formula(text):
                 scope[line.name] = self.evaluate(line.body)
         finally:
-            self.arguments, self.place = outer, place
+            self.arguments = outer
+            self.place = place
         return scope
 
     @contextlib.contextmanager
@@ -241,12 +246,13 @@ class TaskReader(ProgramReader):
 
     def _cone(self, *nodes: int) -> set[int]:
         """Return the nodes and all that they read, without looking into summaries."""
-        found, stack = set(), list(nodes)
+        cone = set()
+        stack = list(nodes)
         while stack:
-            if (k := stack.pop()) not in found:
-                found.add(k)
+            if (k := stack.pop()) not in cone:
+                cone.add(k)
                 stack += () if self._is_whole(k) else self.nodes[k].args
-        return found
+        return cone
 
     def is_test(self, node: int) -> bool:
         op, _, value = self.nodes[node]
@@ -257,12 +263,13 @@ class TaskReader(ProgramReader):
         if name != as_word(name):
             quantity = self.quantities.find(name)
             node = node_of(quantity, self.quantities.model, self, self.read)
-            self.units[node], self.mentioned[node] = quantity.unit, quantity
+            self.units[node] = quantity.unit
+            self.mentioned[node] = quantity
             return node
         spellings = (
             [name]
             if name in self.defined
-            else [x for x in self.defined if x.lower() == name.lower()]
+            else [word for word in self.defined if word.lower() == name.lower()]
         )
         if len(spellings) == 1:
             return self.defined[spellings[0]][0]

@@ -33,13 +33,13 @@ def read_urdf(
 ) -> tuple[Any, list[Path], dict[str, JointLimits]]:
     """Return MuJoCo's spec, the meshes that it needs, and the limits of each joint."""
     for link in robot.findall("link"):
-        link[:] = [x for x in link if x.tag != "visual"]
+        link[:] = [element for element in link if element.tag != "visual"]
     _check_expanded(robot)
-    roots = {x.get("name") for x in robot.findall("link")}
-    roots -= {x.get("link") for x in robot.findall("joint/child")}
+    roots = {link.get("name") for link in robot.findall("link")}
+    roots -= {child.get("link") for child in robot.findall("joint/child")}
     if len(roots) != 1:
-        found = " and ".join(sorted(map(str, roots))[:5]) or "none"
-        raise InputError(f"exactly one link must be no joint's child. Here that is: {found}.")
+        names = " and ".join(sorted(map(str, roots))[:5]) or "none"
+        raise InputError(f"exactly one link must be no joint's child. Here that is: {names}.")
     limits = {}
     for joint in robot.findall("joint"):
         with located(f"joint {joint.get('name')}"):
@@ -94,9 +94,11 @@ def repair_inertias(spec: Any) -> list[str]:
 
 
 def _check_expanded(robot: Element) -> None:
-    parts = [x for part in robot if part.tag in ("link", "joint") for x in part.iter()]
-    has_variables = any(re.search(r"\$[{(](?!find )", y) for x in parts for y in x.attrib.values())
-    if has_variables or any("xacro" in x.tag for x in robot.iter()):
+    parts = [element for part in robot if part.tag in ("link", "joint") for element in part.iter()]
+    has_variables = any(
+        re.search(r"\$[{(](?!find )", text) for part in parts for text in part.attrib.values()
+    )
+    if has_variables or any("xacro" in element.tag for element in robot.iter()):
         raise InputError(
             "it is a xacro file. Expand it first, as in: xacro robot.xacro > robot.urdf"
         )
@@ -170,15 +172,17 @@ def _weigh_massless_links(spec: Any) -> None:
     """Give a trace of mass to each link that only lies between two joints."""
     for body in spec.bodies:
         if body.joints and body.mass == 0:
-            if not any(x.mass > 0 for x in body.find_all("body")):
+            if not any(below.mass > 0 for below in body.find_all("body")):
                 raise InputError(f"the link {body.name} moves, but has no mass. Add an <inertial>.")
-            if not any(x.mass > 0 and not x.joints for x in body.bodies):
-                body.explicitinertial, body.mass, body.ipos = True, _TRACE, [0, 0, 0]
+            if not any(child.mass > 0 and not child.joints for child in body.bodies):
+                body.explicitinertial = True
+                body.mass = _TRACE
+                body.ipos = [0, 0, 0]
 
 
 def _child(parent: Element, tag: str) -> Element:
-    found = parent.find(tag)
-    return ElementTree.SubElement(parent, tag) if found is None else found
+    child = parent.find(tag)
+    return ElementTree.SubElement(parent, tag) if child is None else child
 
 
 def _find(name: str, folders: list[Path]) -> Path | None:
@@ -187,5 +191,7 @@ def _find(name: str, folders: list[Path]) -> Path | None:
     candidates = [folder / rest for folder in folders]
     if scheme in ("package", "model"):
         upwards = [folders[-1], *folders[-1].resolve().parents]
-        candidates += [x / path for path in (rest, rest.partition("/")[2]) for x in upwards]
+        candidates += [
+            upward / path for path in (rest, rest.partition("/")[2]) for upward in upwards
+        ]
     return next((path for path in candidates if path.is_file()), None)

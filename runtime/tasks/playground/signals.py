@@ -43,38 +43,51 @@ class _Source(NamedTuple):
 
 
 def interface_of(environment: Any) -> Interface:
-    model, g = environment.mj_model, ScalarGraph()
+    model = environment.mj_model
+    g = ScalarGraph()
     motors = actuator_names(model)
     actions = [g.leaf("action", "f", k) for k in range(environment.action_size)]
-    sources, seen, ctrl = _followed(g, environment, actions)
+    sources, seen, ctrl = _trace_step(g, environment, actions)
     drives = {
         action: (motor, drive)
         for motor, node in zip(motors, ctrl, strict=True)
         if (drive := drive_of(g, node))
         for action in needed(g, [node]) & {*actions}
     }
-    names = [drives[x][0] if x in drives else f"o{k}" for k, x in enumerate(actions)]
+    names = [drives[action][0] if action in drives else f"o{k}" for k, action in enumerate(actions)]
     sources |= {node: _Source("last", name) for node, name in zip(actions, names, strict=True)}
     sources |= {
-        node: _Source("last", names[int(x.part)])
-        for node, x in sources.items()
-        if x.owner == "last_act" and int(x.part) < len(names)
+        node: _Source("last", names[int(source.part)])
+        for node, source in sources.items()
+        if source.owner == "last_act" and int(source.part) < len(names)
     }
-    found = [_signal(g, node, sources) for node in seen]
+    signals = [_signal(g, node, sources) for node in seen]
     # A sensor may have the name of a motor.
-    found = [
-        (structs.replace(x, name=f"{x.name}_sensor") if x.name in names else x, y) for x, y in found
+    signals = [
+        (
+            structs.replace(signal, name=f"{signal.name}_sensor")
+            if signal.name in names
+            else signal,
+            drive,
+        )
+        for signal, drive in signals
     ]
-    counts = Counter(signal.name for signal, _ in found)
+    counts = Counter(signal.name for signal, _ in signals)
     observations = [
-        x if x.name and counts[x.name] == 1 else Signal(f"i{k}") for k, (x, _) in enumerate(found)
+        signal if signal.name and counts[signal.name] == 1 else Signal(f"i{k}")
+        for k, (signal, _) in enumerate(signals)
     ]
-    shifted = [(x.name, drive) for x, (_, drive) in zip(observations, found, strict=True) if drive]
+    shifted = [
+        (observation.name, drive)
+        for observation, (_, drive) in zip(observations, signals, strict=True)
+        if drive
+    ]
     return Interface(
         period=float(f"{environment.dt:.6g}"),
         observations=tuple(observations),
         actions=tuple(
-            _action(model, name, drives.get(x)) for name, x in zip(names, actions, strict=True)
+            _action(model, name, drives.get(action))
+            for name, action in zip(names, actions, strict=True)
         ),
         notes=(
             *_note("From the reading x, the task computes", shifted),
@@ -94,19 +107,20 @@ def _action(model: Any, name: str, driven: tuple[str, Drive] | None) -> Signal:
 
 
 def _note(opening: str, drives: list[tuple[str, Drive]]) -> Iterator[str]:
-    formulas = [
-        f"{name} = {f'{x.gain:g} ' * (x.gain != 1)}x" + f" {x.offset:+g}" * (x.offset != 0)
-        for name, x in drives
-        if x[:2] != (1, 0)
-    ]
+    formulas = []
+    for name, drive in drives:
+        if drive[:2] != (1, 0):
+            gain = f"{drive.gain:g} " if drive.gain != 1 else ""
+            offset = f" {drive.offset:+g}" if drive.offset != 0 else ""
+            formulas.append(f"{name} = {gain}x{offset}")
     if formulas:
         yield f"{opening}: {'; '.join(formulas)}."
 
 
-def _followed(
+def _trace_step(
     g: ScalarGraph, environment: Any, actions: list[int]
 ) -> tuple[dict[int, _Source], list[int], list[int]]:
-    """One step in which physics stands still: its leaves, its observations and its ctrl."""
+    """Trace one step in which physics stands still. Return its leaves, observations and ctrl."""
 
     def step(state: Any, action: Any) -> Any:
         after = environment.step(state, action)
@@ -115,16 +129,17 @@ def _followed(
     with without_physics_or_noise(), without_notices(), jax.enable_x64(False):
         state = jax.eval_shape(environment.reset, np.zeros(2, np.uint32))
         jaxpr = jax.make_jaxpr(step)(state, np.zeros(len(actions), np.float32))
-    sources, given = {}, []
+    sources = {}
+    leaves = []
     for path, leaf in jax.tree.leaves_with_path(state):
         if kind_of(leaf.dtype) != "f":
-            given += flatten([constants(g, np.ones(leaf.shape), leaf.dtype)])
+            leaves += flatten([constants(g, np.ones(leaf.shape), leaf.dtype)])
             continue
         words = re.findall(r"\w+", jax.tree_util.keystr(path))
         for index in np.ndindex(leaf.shape):
-            given.append(g.leaf("slot", "f", len(given)))
-            sources[given[-1]] = _source(environment.mj_model, words, index)
-    seen, ctrl = lower(g, jaxpr, unflatten(given + actions, jaxpr.in_avals))
+            leaves.append(g.leaf("slot", "f", len(leaves)))
+            sources[leaves[-1]] = _source(environment.mj_model, words, index)
+    seen, ctrl = lower(g, jaxpr, unflatten(leaves + actions, jaxpr.in_avals))
     return sources, seen.tolist(), ctrl.tolist()
 
 
@@ -154,7 +169,8 @@ def _source(model: Any, path: list[str], index: tuple[int, ...]) -> _Source:
         return _of_joint(model, field, index[0])
     if field == "sensordata":
         sensor = int(np.searchsorted(model.sensor_adr, index[0], "right")) - 1
-        k, size = index[0] - model.sensor_adr[sensor], model.sensor_dim[sensor]
+        k = index[0] - model.sensor_adr[sensor]
+        size = model.sensor_dim[sensor]
         part = "" if size == 1 else "xyz"[k] if size == 3 else str(k)
         return _Source(name_of(model, "sensor", sensor), part, "", sensor_frame(model, sensor))
     if (kind := _OWNERS.get(field[:-3])) and field.endswith(("pos", "mat")):
@@ -167,20 +183,24 @@ def _source(model: Any, path: list[str], index: tuple[int, ...]) -> _Source:
 def _of_joint(model: Any, field: str, address: int) -> _Source:
     firsts = model.jnt_qposadr if field == "qpos" else model.jnt_dofadr
     joint = int(np.searchsorted(firsts, address, "right")) - 1
-    name, unit = name_of(model, "joint", joint), joint_unit(model, joint)
+    name = name_of(model, "joint", joint)
+    unit = joint_unit(model, joint)
     if model.jnt_type[joint] < int(mujoco.mjtJoint.mjJNT_SLIDE):
         owner = name or name_of(model, "body", model.jnt_bodyid[joint])
         return _Source(owner, f"{field}_{address - firsts[joint]}")
-    return _Source(name, field, unit + "/s" * (field == "qvel"), joint_frame(model, joint, field))
+    return _Source(
+        name, field, unit + ("/s" if field == "qvel" else ""), joint_frame(model, joint, field)
+    )
 
 
 def _signal(g: ScalarGraph, node: int, sources: dict[int, _Source]) -> tuple[Signal, Drive | None]:
-    """Without a name unless it comes from one number, or is the way from one point to another."""
-    own = [sources[leaf] for leaf in needed(g, [node]) & sources.keys()]
-    if not all(x.owner for x in own):
+    """Describe an observation, with a name if it is one number or the way between two points."""
+    origins = [sources[leaf] for leaf in needed(g, [node]) & sources.keys()]
+    if not all(origin.owner for origin in origins):
         return Signal(""), None
-    if len(own) == 1:
-        (owner, part, unit, meaning), drive = own[0], drive_of(g, node)
+    if len(origins) == 1:
+        owner, part, unit, meaning = origins[0]
+        drive = drive_of(g, node)
         if drive and drive[:2] == (-1, 0) and re.fullmatch("z[xyz]", part):
             return Signal(f"{owner}_g{part[1]}", meaning=_GRAVITY), None
         shape = "" if drive else g.nodes[node].op.removeprefix("far_")

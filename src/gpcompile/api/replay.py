@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from gpcompile.analysis.html import check_page, write_page
-from gpcompile.analysis.replay import page
+from gpcompile.analysis.replay import render_replay
 from gpcompile.api.players import NetworkOptions, interface_of, load_either, open_judge, player_for
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.files import PathLike
@@ -63,6 +63,6 @@ def replay(
         about = f"The worst case has {values}." if values else "This is the worst case."
     law = listing_of(loaded) if isinstance(loaded, Policy) else loaded
     recording = record(resolved, as_actor(player, resolved), cases)
-    write_page(path, page(law, resolved.interface, recording, seed, about))
+    write_page(path, render_replay(law, resolved.interface, recording, seed, about))
     rewards, diverged = recording.episode.rewards, recording.episode.diverged
     return Replay(str(path), len(rewards), float(rewards.sum()), diverged, about)
