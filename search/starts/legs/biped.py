@@ -103,7 +103,13 @@ def _add_wishes(draft: GaitDraft, height: float, tipping: float, hertz: float) -
         ),
         draft.mix(
             "push_x",
-            {ONE: 0, "want_vx": -stride, "vx_error": 0, "pitch": -hip, "wy": -2 * _POSTURE * damping},
+            {
+                ONE: 0,
+                "want_vx": -stride,
+                "vx_error": 0,
+                "pitch": -hip,
+                "wy": -2 * _POSTURE * damping,
+            },
             "the standing foot pushes so that the torso stays upright",
             far,
         ),
@@ -133,7 +139,9 @@ def _add_wishes(draft: GaitDraft, height: float, tipping: float, hertz: float) -
             "each foot turns so far in its swing, and back in its stance",
             wide,
         ),
-        draft.mix("twist", {"want_wz": 0, "wz_error": stride}, "the standing hip damps the yaw", wide),
+        draft.mix(
+            "twist", {"want_wz": 0, "wz_error": stride}, "the standing hip damps the yaw", wide
+        ),
         draft.add("lift", call("max", lift, fixed(_CLEARANCE * height / 2, 2)), "in m", high),
     )
 
@@ -148,14 +156,18 @@ def _add_legs(draft: GaitDraft, walker: Walker, clock: Expr, wishes: _Wishes) ->
     local_lines: list[Line] = []
 
     def add(word: str, terms: Sequence[Expr | None], comment: str = "", reach: float = 0) -> Expr:
-        local_lines.append(Line(draft.namer.claim(word), sum_of(filter(None, terms)), comment=comment))
+        local_lines.append(
+            Line(draft.namer.claim(word), sum_of(filter(None, terms)), comment=comment)
+        )
         if reach:
             draft.reaches[f"{function}.{local_lines[-1].name}"] = reach
         return name(local_lines[-1].name)
 
     half = fixed(0.5)
     beat = add("beat", [call("sin", cycle)])
-    sweep = add("sweep", [call("sin", cycle - rounded(math.pi / 2 - _LEAD, 1))], "rises in the swing")
+    sweep = add(
+        "sweep", [call("sin", cycle - rounded(math.pi / 2 - _LEAD, 1))], "rises in the swing"
+    )
     swing = add("swing", [half, half * call("tanh", _SQUARENESS * beat)], "1 in the air")
     stance = add("stance", [fixed(1) - swing], "1 on the ground")
     x = _gate((swing, wishes.land_x), (stance, wishes.push_x), (sweep, wishes.stride_x))

@@ -1,6 +1,7 @@
 """First laws for a legged robot: the gaits that its symmetry allows."""
 
 from gpcompile.runtime.tasks.task import Task
+from gpcompile.search.starts.legs.biped import biped_starts
 from gpcompile.search.starts.legs.gait import Gait, write_gait
 from gpcompile.search.starts.legs.walker import find_walker
 from gpcompile.search.starts.start import Start
@@ -25,6 +26,8 @@ def derive_gaits(task: Task) -> list[Start]:
     legs = walker.body.legs
     if len({(leg.side, leg.end) for leg in legs}) < len(legs):
         return []
+    if len(legs) == 2:
+        return biped_starts(walker)
     return [
         write_gait(walker, x, cadence) for x in GAITS.get(len(legs), ()) for cadence in _CADENCES
     ]
