@@ -77,7 +77,8 @@ def _write_walk(walker: Walker, cadence: float) -> Start:
     # No function of these changes its sign in a mirror, so what grows there keeps the symmetry.
     even = (wishes.land_x, wishes.push_x, wishes.stride_x, wishes.tiptoe)
     modes = tuple(x.word for x in even if x)
-    return Start("walk", law, modes, is_gait=True, reaches=tuple(draft.reaches.items()))
+    # A biped falls after rare events such as a push, so only whole episodes show its worth.
+    return Start("walk", law, modes, is_gait=False, reaches=tuple(draft.reaches.items()))
 
 
 def _add_wishes(draft: GaitDraft, height: float, tipping: float, hertz: float) -> _Wishes:
