@@ -35,7 +35,7 @@ class SensorUse(Struct, frozen=True):
 
 
 class MotorUse(Struct, frozen=True):
-    """`at_limits` and `reversals` are shares of calls. A reversal turns a large swing back."""
+    """`at_limits` and `reversals` are shares of calls. A reversal undoes a large change."""
 
     name: str
     unit: str

@@ -28,7 +28,7 @@ class Gains(Struct, frozen=True):
     point: list[float]
     outputs: list[float]  # each row's value there
     matrix: list[list[float]]
-    saturated: list[str]  # the actions that are at a limit there
+    saturated: list[str]  # the actions that are saturated there
 
 
 def gains_of(listing: Listing, visits: Visits) -> Gains:

@@ -106,7 +106,7 @@ def term_uses(listing: Listing, visits: Visits, trial: Trial) -> list[TermUse]:
     outcomes = {}
     for edit, graph, loss in zip(edits, graphs, trial.losses(graphs, listing.graph), strict=True):
         share = by_term[edit[0]].varying.max() if edit[1] else by_term[edit[0]].most
-        # A small share may still decide where an action that is mostly at a limit turns over.
+        # A small share may still decide where an action that is mostly saturated changes sign.
         is_faint = share < _FAINT and effects.between(listing.graph, graph) < _FAINT / 2
         outcomes[edit] = loss, trial.verdict(loss, is_faint)
     steady = {term for (term, mean), (_, verdict) in outcomes.items() if mean and verdict == "dead"}

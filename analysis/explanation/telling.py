@@ -44,7 +44,7 @@ def findings(measures: Measures) -> list[str]:
     gain = evidence.mean - evidence.idle_mean
     falls = evidence.ended_early - evidence.reached_goal
     if gain <= 0:
-        remarks.append("It does no better than doing nothing.")
+        remarks.append("It does no better than the zero-action baseline.")
     if falls or evidence.diverged:
         remarks.append(f"Of {evidence.episodes} episodes, {endings(evidence)}.")
     for term in measures.terms:
@@ -58,10 +58,10 @@ def findings(measures: Measures) -> list[str]:
     for action in measures.actions:
         if action.chatters:
             remarks.append(
-                f"{action.name} chatters: {action.reversals:.0%} of calls turn a swing back."
+                f"{action.name} chatters: {action.reversals:.0%} of calls reverse its direction."
             )
         if action.at_limits >= _OFTEN:
-            remarks.append(f"{action.name} is at a limit in {action.at_limits:.0%} of calls.")
+            remarks.append(f"{action.name} is saturated in {action.at_limits:.0%} of calls.")
     used = {
         observation.name: observation.stuck
         for observation in measures.observations
@@ -116,7 +116,7 @@ def _opening(listing: Listing, measures: Measures) -> str:
     )
     returns = (
         f"On {task_label(measures.task)}, with {listing.size()}, the mean {noun} is {mean} over "
-        f"{evidence.episodes} fresh episodes. Doing nothing scores {idle}."
+        f"{evidence.episodes} held-out episodes. The zero-action baseline scores {idle}."
     )
     if evidence.objective != "reward":
         returns += f" Below, a return means that {noun}."
@@ -156,7 +156,7 @@ def _sections(measures: Measures) -> Iterator[Section]:
     yield Section("actions", "Actions", note, {
         "action": [printable(motor.name) for motor in motors],
         "unit": [printable(motor.unit) for motor in motors],
-        "at a limit": [f"{motor.at_limits:.0%}" for motor in motors],
+        "saturated": [f"{motor.at_limits:.0%}" for motor in motors],
         "change a call": [f"{motor.mean_change:g}" for motor in motors],
         "reversals": [
             f"{motor.reversals:.0%}{', chatters' if motor.chatters else ''}" for motor in motors
@@ -189,7 +189,7 @@ def _gains(gains: Gains) -> Section:
         "The slope of each column against each row, before any clip, where the robot mostly is in "
         "the later half of an episode. For a gait, that is only one moment of its cycle."
     )
-    note += f" At a limit there: {', '.join(gains.saturated)}." if gains.saturated else ""
+    note += f" Saturated there: {', '.join(gains.saturated)}." if gains.saturated else ""
     slopes = {
         name: [f"{slope:.3g}" if slope else "." for slope in row]
         for name, row in zip(gains.rows, gains.matrix, strict=True)

@@ -213,7 +213,7 @@ class Judge:
             *(scores_of(self.play(policy), steps)[0] for policy in (player, self.idle))
         )
         if not gain.earns_less(1e-6 * abs(evidence.idle_mean), 2):
-            return dict.fromkeys(kinds, "the policy has no lead over doing nothing")
+            return dict.fromkeys(kinds, "the policy does not beat the zero-action baseline")
         varying = self.task.varying
         return varying.subject().refusals if varying else dict.fromkeys(kinds, "it takes none")
 

@@ -58,7 +58,7 @@ class Regression:
         self.watched = _sample_rows(self.kept, _SAMPLES)
         self.targets = data.actions[self.kept]
         self.reaches = np.array([stretch_of(action)[0] or 1 for action in actions], np.float32)
-        # Where the teacher is about at a limit, to ask for more is no error: the clip takes it off.
+        # Where the teacher is nearly saturated, to ask for more is no error: the clip takes it off.
         below, above = (
             (np.array(limits, "f") - self.targets) / self.reaches
             for limits in zip(*map(bounds_of, actions), strict=True)

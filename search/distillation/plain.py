@@ -36,9 +36,9 @@ Sum = list[tuple[float, Term]]
 
 class PlainLaws(NamedTuple):
     laws: list[Equations]  # the smallest first
-    is_exact: bool  # whether the last one explains all the rows that are not at a limit
+    is_exact: bool  # whether the last one explains all the rows that are not saturated
     # The last one, with the rate of an error for that of its measurement. The two differ only
-    # where a goal jumps, and there the action is often at a limit.
+    # where a goal jumps, and there the action is often saturated.
     kicked: Equations | None = None
 
 

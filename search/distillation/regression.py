@@ -112,7 +112,7 @@ def _take_rows(log: Log) -> _Rows:
 def _try_on_saturated_rows(
     plain_laws: PlainLaws, regression: Regression
 ) -> tuple[list[Equations], bool]:
-    """Try the plain laws on the rows at a limit too. Return them, and whether the last is exact."""
+    """Try the plain laws on the saturated rows too. Return them, and whether the last is exact."""
     if plain_laws.kicked is None:
         return [], False
     plain, kicked = (

@@ -61,7 +61,7 @@ def test_the_margins_of_a_linear_loop(kp, kd):
 
 def test_a_policy_without_a_lead_has_no_margins():
     margins = gpcompile.stress(policy_for("force = 0.001 * x", 100), episodes=4).margins
-    assert margins and all("no lead" in margin.note for margin in margins)
+    assert margins and all("does not beat" in margin.note for margin in margins)
 
 
 @pytest.mark.slow

@@ -158,7 +158,7 @@ def _matches(pieces: list[Compared]) -> bool:
 def _find_worst(pieces: list[Compared]) -> tuple[Calls, Calls]:
     """Return the calls of the piece that differs most, and a sample of those that differ."""
     piece = max(pieces, key=lambda piece: piece.replayed.differs.sum())
-    moves = np.diff(piece.calls.actions, axis=0, prepend=np.nan).any(axis=1)  # not at a limit
+    moves = np.diff(piece.calls.actions, axis=0, prepend=np.nan).any(axis=1)  # not saturated
     counts = np.append(0, (piece.replayed.differs.any(axis=1) & moves).cumsum())
     width = min(_DIAGNOSED, len(counts) - 1)
     counts = counts[width:] - counts[:-width]

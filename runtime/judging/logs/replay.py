@@ -116,7 +116,7 @@ class Replayer:
         return np.asarray(shifts[np.square(self._miss(calls, shifts)).sum(axis=1).argmin()])
 
     def _miss(self, calls: Calls, shifts: Floats) -> Floats:
-        """Return [candidate, error]. Where the log is at a limit, to ask for more is no error."""
+        """Return [candidate, error]. Where the log is saturated, to ask for more is no error."""
         raw = self._run(calls.readings, shifts)[..., : len(self.actions)]
         low, high = np.transpose([bounds_of(action) for action in self.actions])
         floor = np.where(calls.actions <= low + calls.action_steps, 0, -1e6)

@@ -16,7 +16,7 @@ class TaskInfo(Struct, frozen=True):
     """`periods` has the seconds between actions on each backend; `backend` is the default.
 
     The rest are for a task file: its engine, what keeps it off the native one, the mean return of
-    doing nothing if it has a reward or a score, and the rule of each requirement by its name.
+    the zero action if it has a reward or a score, and the rule of each requirement by its name.
     """
 
     name: str
