@@ -114,11 +114,11 @@ class _Solver:
     def _derive(self, node: Node, needs_all_terms: bool) -> Unit | None:
         op, args, value = node
         if op == "input":
-            return self.readings[value]
+            return self.readings[int(value)]
         if op == "prev_action":
-            return self.actions[value[0]]
+            return self.actions[int(value[0])]
         if op == "prev":
-            return self.units[value]
+            return self.units[int(value)]
         if op == "const":
             return _PLAIN if isinstance(value, _Marked) and value.is_sign else None
         if op in ("mul", "div"):

@@ -111,7 +111,7 @@ class _Writer:
         phrases = spell_plan(plan, self.language, guarded)
         namer = GainNamer(plan, self.taken)
         prefix = f"{plan.words[f'{function}()']}_" if function else ""
-        assignments = []
+        assignments: list[Assignment] = []
         for statement, comment in self._put_in_order(phrases.statements, lines, words):
             targets = statement.targets
             value = statement.phrase

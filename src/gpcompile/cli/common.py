@@ -199,7 +199,7 @@ def print_evidence(evidence: "Evidence") -> None:
     conditions = f"Conditions: {in_words(evidence.conditions)}." if evidence.conditions else ""
     shares = ", ".join(f"{share:.0%}" for share in evidence.at_limits)
     changes = ", ".join(f"{change:g}" for change in evidence.mean_changes)
-    motors = f"Steps at a limit, by action: {shares}. Mean change a step: {changes}."
+    motors = f"Saturated steps, by action: {shares}. Mean change a step: {changes}."
     lines = [motors, conditions, text.second_opinion(evidence), text.long_run_in_words(evidence)]
     lines.append(text.margins_in_words(evidence.margins, evidence.requirements, evidence.objective))
     lines += text.review_lines(evidence)

@@ -84,9 +84,10 @@ def _print_run(run: "Distillation") -> None:
             "\n".join(fit_in_words(run.fit, gpcompile.load_policy(run.policy).interface.actions))
         )
     if teacher := run.teacher:
-        kept = (
-            "" if teacher.kept is None else f" The champion keeps {teacher.kept:.0%} of its lead."
-        )
+        kept = ""
+        if teacher.kept is not None:
+            share = f"{teacher.kept:.0%} of its gain over the zero-action baseline"
+            kept = f" The champion keeps {share}."
         click.echo(
             f"The teacher scores {teacher.mean:,.1f} with {teacher.operations:,} operations.{kept}"
         )

@@ -54,8 +54,8 @@ def stress(policy: str, as_json: bool, **options: Any) -> None:
         click.echo("The task has no reward, so the policy holds as long as its requirements do.")
     else:
         click.echo(
-            f"The mean {text.RETURNS[result.objective]} is {mean}, and doing nothing scores "
-            f"{idle}. Under {least} it fails."
+            f"The mean {text.RETURNS[result.objective]} is {mean}, and the zero-action baseline "
+            f"scores {idle}. Under {least} it fails."
         )
     click.echo(f"{text.MARGINS}\n")
     print_table(
