@@ -43,6 +43,17 @@ def test_what_costs_nothing_goes_and_the_rest_is_ordered_and_rounded(tidy):
     assert tidy(text) == ["o0 = tanh(2 * i0 - 0.5 * i1 + 0.3)"]
 
 
+def test_a_definition_is_tidied_in_place(tidy):
+    text = """
+        parts(x):
+            idle = 3e-6 * i3
+            return 2.00002 * x + idle, 0.49999 * i1
+        push, pull = parts(i0)
+        o0 = tanh(push - pull + 0.3)
+    """
+    assert tidy(text)[:3] == ["parts(x):", "    return 2 * x, 0.5 * i1", "push, pull = parts(i0)"]
+
+
 def test_a_constant_in_disguise_joins_the_offset(tidy):
     (line,) = tidy("o0 = tanh(2 * i0 - 0.5 * i1 + 0.7 * cos(1e-4 * i2) - 0.4)")
     assert line == "o0 = tanh(2 * i0 - 0.5 * i1 + 0.3)"

@@ -18,7 +18,9 @@ from gpcompile.compiler.views.block_diagram import draw
 from gpcompile.compiler.views.latex import latex
 from gpcompile.compiler.views.simplified import simplified
 from gpcompile.runtime.interpreter import interpret_calls
+from gpcompile.runtime.visits import Visits, node_values
 from gpcompile.search.laws.derived import DerivedFrame
+from gpcompile.search.laws.opening import open_law
 
 SIGNALS = {"observations": ["roll", "speed"], "actions": ["R_hip", "R_knee", "L_hip", "L_knee"]}
 INTERFACE = replace(plain_interface(*SIGNALS.values(), 1e9), period=0.02)
@@ -118,6 +120,14 @@ def test_a_derived_start_keeps_its_definition():
     source = "\n".join(frame.source(model, weights).lines)
     assert "R_hip, R_knee = leg(clock, 1)" in source
     np.testing.assert_allclose(act(source)[0], act(GAIT)[0], atol=1e-6)
+
+
+def test_a_search_from_it_only_tunes_its_constants():
+    def observe(graph):
+        return node_values(graph, Visits(CALLS, np.ones(CALLS.shape[:2], bool)))
+
+    opened = open_law(law := parse_law(GAIT), INTERFACE, observe)
+    assert (text_of(opened.law), opened.is_plain) == (text_of(law), False)
 
 
 def test_every_view_shows_the_definition_once():

@@ -8,6 +8,7 @@ from support.echoes import actions_in, check_at_the_edges, echo
 from support.strategies import SOURCES, observations, plain_interface, policy_of
 from support.toys import settings_for
 
+from gpcompile.compiler.ir.graph import without_calls
 from gpcompile.compiler.ir.intervals import point
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.policy.policy import graph_of
@@ -29,7 +30,7 @@ policies = st.one_of(*(source(2, 2) for source in SOURCES.values())).map(
 def test_a_mixed_population_acts_within_each_policys_bound(name, population, cases):
     programs = encode([graph_of(policy) for policy in population], 2)
     for policy, actions in zip(population, actions_in(echo(name), programs, cases), strict=True):
-        graph, signals = graph_of(policy), policy.interface.actions
+        graph, signals = without_calls(graph_of(policy)), policy.interface.actions
         bounds, interpreted = bound_actions(graph, signals, cases), interpret(policy, cases)[0]
         assert ((bounds.low <= interpreted) & (interpreted <= bounds.high)).all()
         # An engine has no rule for a bad reading, which ends its episode. It computes the law.

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from support.strategies import cgp_genomes, observations, plain_interface, policies, policy_of
 from support.toys import settings_for
 
+from gpcompile.compiler.ir.graph import without_calls
 from gpcompile.compiler.ir.operators import PAPER_OPERATORS
 from gpcompile.compiler.policy.interface import Signal
 from gpcompile.compiler.policy.policy import graph_of
@@ -163,7 +164,8 @@ def test_a_start_that_is_stretched_onto_its_bounds_is_not_stretched_twice(kind):
 
 @given(st.sampled_from(["cgp", "lgp"]), policies(), st.data())
 def test_any_graph_can_be_stored_again(kind, policy, data):
-    source = source_of(with_finite_constants(graph_of(policy)), kind, policy.interface)
+    graph = with_finite_constants(without_calls(graph_of(policy)))
+    source = source_of(graph, kind, policy.interface)
     stored = policy_of(source, policy.interface)
     validate(stored)
     cases = data.draw(observations(len(policy.interface.observations)))

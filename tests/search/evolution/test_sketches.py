@@ -137,7 +137,7 @@ def test_names_and_comments_survive_tuning(structure):
     assert run.evidence.mean > 2 * gpcompile.evaluate(start).mean
     code = Path("run/controller.py").read_text().rpartition("def control_law")[2]
     if structure == "keep" or "pull = " in code:  # growth may put other terms in its place
-        assert "# Towards the origin.\n    pull = " in code
+        assert "    pull = " in code.partition("# Towards the origin.\n")[2].partition("\n\n")[0]
     assert "# N/m, for both\n    stiffness = " in code
     if structure == "keep":  # growth may leave it at 3, and tune a factor in front of it
         assert "stiffness = 3" not in run.equations
