@@ -108,7 +108,7 @@ class Student:
             cuts = pruning.choose_cuts(fit.model, fit.distribution, wanted, self.rng)
             if size <= least or not cuts:
                 return
-            model, distribution = pruning.without(fit.model, fit.distribution, cuts)
+            model, distribution = pruning.cut_terms(fit.model, fit.distribution, cuts)
             fit = regression.fit_weights(drop_unused_cells(model), distribution.mean, 4)
 
     def source(self, regression: Regression, fit: Fitted) -> Source:

@@ -142,17 +142,17 @@ def _features(
         wraps = k in inputs and frame.signals[k].wraps
         if wraps and turn_in(frame.signals[k].unit) != math.tau:  # the filters wrap in radians
             continue
-        features.append(rate := builder.watched("angle_rate" if wraps else "rate", (k,), period))
+        features.append(rate := builder.add_filter("angle_rate" if wraps else "rate", (k,), period))
         for source in [rate] if wraps else [k, rate]:
             tau = builder.offset(_SMOOTHING * period)
-            features.append(builder.watched("lowpass", (source, tau), period))
+            features.append(builder.add_filter("lowpass", (source, tau), period))
         if room.integrals and not wraps:
             # Out of reach for now. `fit_integral_limits` brings it in.
             never = float(np.abs(signal).max() * period * len(regression.kept) + 1)
             if not any(
                 unit.op == "integral" and unit.args[0] == k for unit in builder.units.values()
             ):
-                features.append(builder.watched("integral", (k, builder.offset(never)), period))
+                features.append(builder.add_filter("integral", (k, builder.offset(never)), period))
     return features
 
 
@@ -197,4 +197,4 @@ def add_blocks(
         if sources := may_read(model, group[0], ranked)[:_MOST_SOURCES]:
             for block in blocks:
                 getattr(builder, block)(group, [*sources, ONE])
-    return builder.turned(regression.values, rng)
+    return builder.randomize_hidden(regression.values, rng)

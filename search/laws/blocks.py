@@ -31,7 +31,7 @@ class Shaper(ModelBuilder):
     def result(self) -> tuple[Model, Floats]:
         return self.model(), np.array(self.weights)
 
-    def turned(
+    def randomize_hidden(
         self, values: Callable[[Model, Floats], dict[int, Floats]], rng: np.random.Generator
     ) -> tuple[Model, Floats]:
         """Give each hidden unit a random direction. Its weight in an action stays at 0."""
@@ -44,12 +44,12 @@ class Shaper(ModelBuilder):
             )
         return model, weights
 
-    def watched(self, op: str, args: tuple[int, ...], value: float = 0) -> int:
+    def add_filter(self, op: str, args: tuple[int, ...], value: float = 0) -> int:
         number = self.add_unit(Unit(op, args))
         self.old = replace(self.old, memory=self.old.memory | {number: value})
         return number
 
-    def offers(self, op: str, count: int, rng: np.random.Generator) -> list[int]:
+    def add_operator_uses(self, op: str, count: int, rng: np.random.Generator) -> list[int]:
         """Add uses of a person's operator: on an input, and then on constants or further inputs."""
         found = []
         for head in open_heads(self.old):
@@ -59,10 +59,10 @@ class Shaper(ModelBuilder):
                     int(rng.choice(inputs)) if rng.random() < 0.5 else self.offset(0.3)
                     for _ in range(count - 1)
                 )
-                found.append(self.watched(op, (first, *others)))
+                found.append(self.add_filter(op, (first, *others)))
         return found
 
-    def hidden(self, sources: Sequence[int], span: float, random: bool = True) -> int:
+    def add_hidden_sum(self, sources: Sequence[int], span: float, random: bool = True) -> int:
         number = self.add_unit(Unit("sum"))
         for source in sources:
             self.add_term(number, source)
@@ -78,16 +78,16 @@ class Shaper(ModelBuilder):
             self.add_term(head, self.add_unit(unit))
 
     def neuron(self, heads: Sequence[int], sources: Sequence[int], *_: object) -> None:
-        self.offer(heads, Unit("tanh", (self.hidden(sources, 1),)))
+        self.offer(heads, Unit("tanh", (self.add_hidden_sum(sources, 1),)))
 
     def product(self, heads: Sequence[int], sources: Sequence[int], *_: object) -> None:
-        self.offer(heads, Unit("mul", (self.hidden(sources, 1), self.hidden(sources, 1))))
+        self.offer(heads, Unit("mul", (self.add_hidden_sum(sources, 1), self.hidden(sources, 1))))
 
     def switch(self, heads: Sequence[int], sources: Sequence[int], *_: object) -> None:
         """Add to each head a second law, whose sign follows a shared gate."""
-        gate = self.add_unit(Unit("tanh", (self.hidden(sources, 3),)))
+        gate = self.add_unit(Unit("tanh", (self.add_hidden_sum(sources, 3),)))
         for head in heads:
-            other = self.hidden(sources, self.reach(head), random=False)
+            other = self.add_hidden_sum(sources, self.reach(head), random=False)
             self.add_term(head, self.add_unit(Unit("mul", (gate, other))), fixed=1)
 
     def integrator(
@@ -96,13 +96,13 @@ class Shaper(ModelBuilder):
         """Add to each head an integral of a sum that is 0 so far."""
         for head in heads:
             reach = 0.5 * self.reach(head)
-            args = self.hidden(sources, reach, random=False), self.offset(reach)
-            self.add_term(head, self.watched("integral", args, period), fixed=1)
+            args = self.add_hidden_sum(sources, reach, random=False), self.offset(reach)
+            self.add_term(head, self.add_filter("integral", args, period), fixed=1)
 
     def clock(
         self, heads: Sequence[int], _: object, period: float, rng: np.random.Generator
     ) -> None:
         hertz = min(float(np.exp(rng.uniform(*np.log(_HERTZ)))), 0.2 / period)
-        phase = self.watched("phase", (self.offset(hertz),), period)
+        phase = self.add_filter("phase", (self.offset(hertz),), period)
         for op in ("sin", "cos"):
             self.offer(heads, Unit(op, (phase,)))

@@ -27,7 +27,7 @@ class Gaussian(Struct, frozen=True):
 
 def sample(distribution: Gaussian, rng: np.random.Generator, pairs: int) -> Floats:
     """Draw steps to add to the mean. Each is followed by its opposite. The first pair is 0."""
-    factor = np.linalg.cholesky(definite(distribution.covariance))
+    factor = np.linalg.cholesky(make_definite(distribution.covariance))
     steps = rng.standard_normal((pairs, len(distribution.mean))) @ factor.T
     steps[0] = 0  # the mean itself shows what the others' perturbations cost
     return np.stack([steps, -steps], axis=1).reshape(2 * pairs, len(distribution.mean))
@@ -64,7 +64,7 @@ def with_scale_of(distribution: Gaussian, before: Gaussian) -> Gaussian:
 
 def path_scale(distribution: Gaussian, before: Gaussian) -> float:
     """Return a factor for the step size: above 1 if the path is longer than a random walk's."""
-    factor = np.linalg.cholesky(definite(before.covariance))
+    factor = np.linalg.cholesky(make_definite(before.covariance))
     length = np.sqrt(np.mean(np.square(np.linalg.solve(factor, distribution.path))))
     return math.exp(_PATH_GAIN * min(length - 1, 1))
 
@@ -79,7 +79,7 @@ def _shares(scores: Floats) -> Floats:
     return np.asarray((np.bincount(tie, shares) / counts)[tie])
 
 
-def decayed(distribution: Gaussian, deviations: float) -> Gaussian:
+def decay_weights(distribution: Gaussian, deviations: float) -> Gaussian:
     """Pull every weight towards 0, so that one without use does not drift and seem to have one."""
     sizes = np.sqrt(distribution.covariance.diagonal())
     slope = np.clip(distribution.mean / sizes, -1, 1) / sizes
@@ -89,7 +89,7 @@ def decayed(distribution: Gaussian, deviations: float) -> Gaussian:
     return replace(distribution, mean=distribution.mean - deviations * pull / excess)
 
 
-def rescaled(distribution: Gaussian, before: Floats) -> Gaussian:
+def follow_weight_sizes(distribution: Gaussian, before: Floats) -> Gaussian:
     """Let each deviation follow its weight's size since `before`, as on a logarithmic scale."""
     least = 2 * np.sqrt(distribution.covariance.diagonal())  # so that a weight can change its sign
     factors = np.hypot(distribution.mean, least) / np.hypot(before, least)
@@ -97,23 +97,24 @@ def rescaled(distribution: Gaussian, before: Floats) -> Gaussian:
     return Gaussian(distribution.mean, covariance, distribution.path * factors)
 
 
-def faded(distribution: Gaussian, which: Indices, share: float) -> Gaussian:
+def fade_weights(distribution: Gaussian, which: Indices, share: float) -> Gaussian:
     """Shrink some weights by a share, and move the others by what best makes up for it."""
-    block = definite(distribution.covariance[np.ix_(which, which)])
+    block = make_definite(distribution.covariance[np.ix_(which, which)])
     shift = distribution.covariance[:, which] @ np.linalg.solve(block, distribution.mean[which])
     return replace(distribution, mean=distribution.mean - share * shift)
 
 
-def given_zeros(distribution: Gaussian, which: Indices) -> Gaussian:
+def condition_on_zeros(distribution: Gaussian, which: Indices) -> Gaussian:
     """Condition on these weights being 0, which leaves them without variance."""
-    block = definite(distribution.covariance[np.ix_(which, which)])
+    block = make_definite(distribution.covariance[np.ix_(which, which)])
     explained = np.linalg.solve(np.linalg.cholesky(block), distribution.covariance[which])
     return replace(
-        faded(distribution, which, 1), covariance=distribution.covariance - explained.T @ explained
+        fade_weights(distribution, which, 1),
+        covariance=distribution.covariance - explained.T @ explained,
     )
 
 
-def only(distribution: Gaussian, which: Indices) -> Gaussian:
+def marginalise(distribution: Gaussian, which: Indices) -> Gaussian:
     """Return the marginal distribution of these weights, in this order."""
     return Gaussian(
         distribution.mean[which],
@@ -125,13 +126,13 @@ def only(distribution: Gaussian, which: Indices) -> Gaussian:
 def repair_covariance(distribution: Gaussian) -> Gaussian:
     """Drop the correlations if rounding has spoilt them, as with scales many digits apart."""
     try:
-        np.linalg.cholesky(definite(distribution.covariance))
+        np.linalg.cholesky(make_definite(distribution.covariance))
     except np.linalg.LinAlgError:
         variances = np.abs(distribution.covariance.diagonal()).clip(min=_LEAST_VARIANCE)
         return replace(distribution, covariance=np.diag(variances))
     return distribution
 
 
-def definite(covariance: Floats) -> Floats:
+def make_definite(covariance: Floats) -> Floats:
     """Add a little to the diagonal, so that rounding cannot make the matrix indefinite."""
     return covariance + np.diag(1e-9 * covariance.diagonal())

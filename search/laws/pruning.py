@@ -30,16 +30,18 @@ from gpcompile.search.laws.model import (
 _REGRET = 10.0  # a factor on the loss of a cut that was taken back
 
 
-def without(model: Model, distribution: Gaussian, cuts: Collection[Term]) -> tuple[Model, Gaussian]:
+def cut_terms(
+    model: Model, distribution: Gaussian, cuts: Collection[Term]
+) -> tuple[Model, Gaussian]:
     """Cut these terms, and move the other weights by what best makes up for them."""
     if not cuts:
         return model, distribution
     numbers = {term: k for k, term in enumerate(tuned(model))}
     if which := [numbers[term] for term in cuts if term in numbers]:
-        distribution = cma.given_zeros(distribution, np.array(which))
+        distribution = cma.condition_on_zeros(distribution, np.array(which))
     model = with_terms(model, [term for term in model.terms if term not in cuts])
     kept = np.array([numbers[term] for term in tuned(model)], int)
-    return model, cma.repair_covariance(cma.only(distribution, kept))
+    return model, cma.repair_covariance(cma.marginalise(distribution, kept))
 
 
 def choose_cuts(
@@ -61,7 +63,7 @@ def choose_cuts(
         cheapest = sorted(losses, key=lambda term: losses[term] * luck[term])[: 1 + excess // 8]
         # Cuts in different sums hardly affect each other, so a large excess goes several at a time.
         batch = list({term.into: term for term in reversed(cheapest)}.values())
-        model, distribution = without(model, distribution, batch)
+        model, distribution = cut_terms(model, distribution, batch)
         cuts += batch
     return cuts
 

@@ -6,9 +6,17 @@ import numpy as np
 from msgspec import Struct
 
 from gpcompile.compiler.ir.graph import count_operations
+from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.evolution.ask_tell import floored
-from gpcompile.search.evolution.grow_prune.lineage import Derived, Lineage
+from gpcompile.search.evolution.grow_prune.lineage import (
+    Derived,
+    Lineage,
+    end_round,
+    remove_integrators,
+    shrink,
+)
 from gpcompile.search.evolution.grow_prune.objective import Terms
+from gpcompile.search.evolution.grow_prune.plan import Plan
 from gpcompile.search.laws.frames import Frame
 from gpcompile.search.laws.model import Model, find_integrals, size_of
 from gpcompile.search.pareto import best_first, front_of
@@ -58,3 +66,16 @@ def keep_best(laws: Sequence[Checked], score: Callable[[Checked], float]) -> lis
             kept.update(group[front_of(scores[group], sizes[group])])
             kept.update(group[best_first(scores[group])[:_FINALISTS]])
     return [laws[k] for k in sorted(kept, key=lambda k: (-scores[k], k))]
+
+
+def list_last_laws(
+    lineages: Sequence[Lineage], limit: int, plan: Plan, rng: np.random.Generator
+) -> list[tuple[Model, Floats]]:
+    """Return the lineages' mean laws cut to the limit, which a run that stops early has not met.
+
+    A law whose integrators drift also comes without them.
+    """
+    plain = [remove_integrators(x) for x in lineages if x.decline is not None]
+    ended = (end_round(x, plan) for x in (*lineages, *plain))
+    cut = (end_round(shrink(x, rng, limit), plan) for x in ended)
+    return [(x.model, x.distribution.mean) for x in cut]

@@ -1,4 +1,4 @@
-"""How many episodes a generation has, and how they are dealt to islands and candidates.
+"""How many episodes a generation has, and how they are allocated to islands and candidates.
 
 A GPU plays tens of thousands of episodes in the time of one. The search's own work grows with the
 candidates, so it fills such an engine with more lineages, and with more episodes for each one.
@@ -44,18 +44,24 @@ class Breadth(NamedTuple):
 
 
 def breadth_of(settings: EvolutionSettings, width: int) -> Breadth:
-    """Only a budget of time makes a whole `width` free. One of steps would pay in generations."""
-    if (own := settings.population) or settings.generations:
-        return Breadth(own or COUNTED, own or COUNTED, own or COUNTED, 1)
+    """Return the limits of a generation on an engine of this `width`.
+
+    Only a budget of time makes the whole width free. A budget of steps would pay in generations.
+    """
+    if settings.population or settings.generations:
+        population = settings.population or COUNTED
+        return Breadth(population, population, population, 1)
     if width <= _LEAST:
         return Breadth(_LEAST, _MOST, _MOST, 1)
-    least, most = _LEAST if settings.steps else width, min(max(_WAVES * width, _MOST), MAX_BATCH)
+    least = _LEAST if settings.steps else width
+    most = min(max(_WAVES * width, _MOST), MAX_BATCH)
     return Breadth(least, most, _MOST_IF_WIDE, int(np.clip(least // _ISLAND, 1, _MOST_ISLANDS)))
 
 
 def relative(scores: Floats) -> Floats:
     """Return each score less the mean of those from the same start."""
-    valid, groups = np.isfinite(scores), np.arange(len(scores)) // GROUP
+    valid = np.isfinite(scores)
+    groups = np.arange(len(scores)) // GROUP
     means = np.bincount(groups, np.where(valid, scores, 0)) / np.bincount(groups, valid).clip(1)
     return np.asarray(scores - means[groups])
 
@@ -67,7 +73,7 @@ def spread_in_groups(values: Floats) -> Floats:
 
 
 def job_width(settings: EvolutionSettings) -> int:
-    """The episodes that a run could play at a time, given an engine that holds them."""
+    """Return the episodes that a run could play at a time, given an engine that holds them."""
     if settings.population or settings.generations:
         return settings.population or COUNTED
     affordable = (settings.steps or np.inf) / Plan().generations / _USUAL_STEPS
@@ -78,7 +84,9 @@ class Pacer:
     """Sizes the population so that the budget lasts for about the planned generations."""
 
     def __init__(self, settings: EvolutionSettings, breadth: Breadth, plan: Plan) -> None:
-        self.settings, self.breadth, self.plan = settings, breadth, plan
+        self.settings = settings
+        self.breadth = breadth
+        self.plan = plan
         self.allocate = breadth.allocate
         self.bookkeeping = 0.0  # seconds that a recent generation spent outside the engine
 

@@ -144,12 +144,14 @@ def tune(
     elif distribution is not lineage.distribution:
         distribution = cma.with_scale_of(distribution, lineage.distribution)
         if lineage.is_designed:
-            distribution = cma.rescaled(distribution, lineage.distribution.mean)
+            distribution = cma.follow_weight_sizes(distribution, lineage.distribution.mean)
         else:
-            distribution = cma.decayed(distribution, pace * plan.weight_decay / len(scores) ** 0.5)
+            distribution = cma.decay_weights(
+                distribution, pace * plan.weight_decay / len(scores) ** 0.5
+            )
     fading = set(lineage.fading)
     if which := [k for k, term in enumerate(tuned(lineage.model)) if term in fading]:
-        distribution = cma.faded(distribution, np.array(which), 1 / max(1, left - 1))
+        distribution = cma.fade_weights(distribution, np.array(which), 1 / max(1, left - 1))
     drift = lineage.drift + 4 * pace**2 / len(scores)
     return replace(lineage, distribution=distribution, drift=drift)
 
@@ -170,9 +172,8 @@ def _follow_path(
         np.mean(updated.covariance.diagonal() / before.covariance.diagonal())
     )
     scale = min(scale, plan.exact_steps[2] / step)
-    return Gaussian(updated.mean, scale**2 * updated.covariance, scale * updated.path), float(
-        scale * step
-    )
+    scaled = Gaussian(updated.mean, scale**2 * updated.covariance, scale * updated.path)
+    return scaled, float(scale * step)
 
 
 def adapt_step_size(lineage: Lineage, objective: Objective, progress: float) -> Lineage:
@@ -183,7 +184,8 @@ def adapt_step_size(lineage: Lineage, objective: Objective, progress: float) -> 
     mean, covariance, path = astuple(lineage.distribution)
     if not len(mean):
         return lineage
-    plan, step = objective.plan, lineage.step
+    plan = objective.plan
+    step = lineage.step
     steps = _unit_steps(lineage, lineage.samples)
     renewal = plan.exact_renewal if lineage.is_exact else plan.renewal
     if lineage.is_exact:  # which has set its own step size
@@ -197,9 +199,8 @@ def adapt_step_size(lineage: Lineage, objective: Objective, progress: float) -> 
         ratio = (bearable + 1e-12) / max(score - perturbed, 1e-12)
         step *= np.clip(ratio, 0.5, 2) ** min(1, len(lineage.probes) / plan.doubling)
     most = plan.narrow(lineage.most_spread, progress)
-    step = float(
-        np.clip(step, 1e-6, most if lineage.is_designed else step_for(most, lineage.model))
-    )
+    most = most if lineage.is_designed else step_for(most, lineage.model)
+    step = float(np.clip(step, 1e-6, most))
     scale = step / typical_step(covariance, steps)
     covariance = (1 - renewal) * scale**2 * covariance
     covariance += renewal * step**2 * steps @ steps.T
@@ -209,21 +210,23 @@ def adapt_step_size(lineage: Lineage, objective: Objective, progress: float) -> 
 
 def end_round(lineage: Lineage, plan: Plan) -> Lineage:
     """Make the round's cuts, and judge its young terms against what chance would do."""
-    model, distribution = pruning.without(
+    model, distribution = pruning.cut_terms(
         lineage.model, lineage.distribution, dict.fromkeys(lineage.fading)
     )
     now = pruning.deviations_from_zero(model, distribution)
     chance = lineage.drift**0.5
     proof = plan.significance * chance
     young = {term: before for term, before in lineage.young if term in now}
-    model, distribution = pruning.without(model, distribution, [x for x in young if now[x] < proof])
+    model, distribution = pruning.cut_terms(
+        model, distribution, [x for x in young if now[x] < proof]
+    )
     rising = [(x, now[x]) for x in young if now[x] >= max(young[x] + chance, proof)]
     rising.sort(key=lambda pair: -pair[1])
     if young:  # offsets go last again, where readers expect them
         order = np.argsort([term.source == ONE for term in tuned(model)], kind="stable")
         terms = tuple(sorted(model.terms, key=lambda term: term.source == ONE))
         model = replace(model, terms=terms)
-        distribution = cma.only(distribution, order)
+        distribution = cma.marginalise(distribution, order)
     return replace(
         lineage,
         model=model,
@@ -247,7 +250,7 @@ def shrink(
     """
     young = lineage.young if spares_young else ()
     uncounted = dict.fromkeys([*lineage.fading, *dict(young)])
-    model, distribution = pruning.without(lineage.model, lineage.distribution, uncounted)
+    model, distribution = pruning.cut_terms(lineage.model, lineage.distribution, uncounted)
     cuts = pruning.choose_cuts(model, distribution, size, rng, lineage.regrets, chance)
     return replace(lineage, young=young, fading=(*lineage.fading, *cuts))
 
@@ -277,7 +280,7 @@ def remove_growth(lineage: Lineage, before: Model) -> Lineage:
 def _with_fewer_terms(lineage: Lineage, model: Model) -> Lineage:
     numbers = {term: k for k, term in enumerate(tuned(lineage.model))}
     kept = np.array([numbers[term] for term in tuned(model)], int)
-    return replace(lineage, model=model, distribution=cma.only(lineage.distribution, kept))
+    return replace(lineage, model=model, distribution=cma.marginalise(lineage.distribution, kept))
 
 
 def remove_integrators(lineage: Lineage) -> Lineage:
@@ -289,7 +292,7 @@ def remove_integrators(lineage: Lineage) -> Lineage:
         for term in model.terms
         if term.into in open_heads(model) and integrals & set(in_order(model, [term.source]))
     ]
-    model, distribution = pruning.without(model, lineage.distribution, cuts)
+    model, distribution = pruning.cut_terms(model, lineage.distribution, cuts)
     return replace(lineage, model=model, distribution=distribution, decline=None)
 
 

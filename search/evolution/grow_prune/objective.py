@@ -42,7 +42,9 @@ class Terms(NamedTuple):
 class Objective:
     def __init__(self, problem: Problem, plan: Plan, of_loop: Sequence[Requirement]) -> None:
         assert problem.task is not None
-        self.problem, self.plan, self.task = problem, plan, problem.task
+        self.problem = problem
+        self.plan = plan
+        self.task = problem.task
         self.has_reward = self.task.has_reward
         # Only a task file says that an early end is a failure. Elsewhere a survival bonus does,
         # and without one the end may be the goal.
@@ -85,7 +87,8 @@ class Objective:
         )
 
     def _gains(self, rollouts: Rollouts, failed: NDArray[np.bool_], steps: int) -> Floats:
-        baseline, bonus = self.problem.baseline, self.problem.settings.survival_bonus
+        baseline = self.problem.baseline
+        bonus = self.problem.settings.survival_bonus
         if not self.has_reward:
             return np.where(rollouts.diverged, -np.inf, 0)
         if bonus is not None:  # the user has set the price of lasting

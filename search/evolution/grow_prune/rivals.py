@@ -45,7 +45,8 @@ _REPEATS = 4  # episodes that show whether a task has any randomness
 
 class Rivals:
     def __init__(self, problem: Problem, plan: Plan) -> None:
-        self.problem, self.plan = problem, plan
+        self.problem = problem
+        self.plan = plan
         self.breadth = breadth_of(problem.settings, problem.width)
         self.is_linear = problem.settings.algorithm == "linear"
         settings: Any = _as_pruning(problem.settings) if self.is_linear else problem.settings
@@ -76,7 +77,8 @@ class Rivals:
 
     def make_lineages(self) -> list[Lineage]:
         """Return the rivals, with the derived starts first."""
-        plan, episodes = self.plan, self.count_episodes()
+        plan = self.plan
+        episodes = self.count_episodes()
         is_open = self.structure == "grow" and self.problem.start is None
         may_derive = is_open and plan.derives and not self.settings.sketch
         is_worth_it = self.settings.minutes or episodes >= plan.least_episodes_to_derive
@@ -84,16 +86,18 @@ class Rivals:
         derived = self._derive(restarts) if may_derive and is_worth_it else []
         if may_derive and is_worth_it and not derived and plan.parts.symmetry:
             derived = self._mirror(restarts)
-        count = is_open * self._count_affordable(
-            episodes * self.whole / self.choose_horizon(derived)
-        )
+        short_episodes = episodes * self.whole / self.choose_horizon(derived)
+        count = self._count_affordable(short_episodes) if is_open else 0
         usual = max(count, len(plan.plain_rivals))
         if any(x.is_designed for x in derived):
             count = max(count // 2, plan.rivals[0])
         else:
             count = usual // 2 if derived else usual
         numbers = ([*range(count)] * self.breadth.islands)[: plan.rivals[1]]
-        others = [self._plain(k) if k < len(plan.plain_rivals) else self._shaped() for k in numbers]
+        others = [
+            self._begin_plain(k) if k < len(plan.plain_rivals) else self._begin_shaped()
+            for k in numbers
+        ]
         return derived + others
 
     def _count_affordable(self, episodes: float) -> int:
@@ -195,7 +199,7 @@ class Rivals:
         fits = has_cells and model.outline.operations <= self.limit
         return fits and barred.isdisjoint(ops)
 
-    def _plain(self, number: int) -> Lineage:
+    def _begin_plain(self, number: int) -> Lineage:
         """Return a linear law that changes nothing yet, perhaps with products or integrators."""
         spread, block = self.plan.plain_rivals[number]
         products = block == "pairs" and self.structure == "grow"
@@ -217,10 +221,10 @@ class Rivals:
 
     @property
     def most_spread(self) -> float:
-        """Wide perturbations find gaits. Without tanh, they find a switch from limit to limit."""
+        """Return the limit on a spread. Wide ones find gaits, but without tanh only bang-bang."""
         return self.plan.wide_spread if all(self.first[0].squashed) else self.plan.spread
 
-    def _shaped(self) -> Lineage:
+    def _begin_shaped(self) -> Lineage:
         shape = shapes.random_shape(self.features, self.settings.operators, self.rng)
         spread = float(np.exp(self.rng.uniform(*np.log(self.plan.shape_spreads))))
         return begin(*shape, spread, max(spread, self.most_spread))
@@ -251,7 +255,8 @@ class Rivals:
     def review_drift(self, lineage: Lineage) -> Lineage:
         """Note what the integrators that search has built make a lineage lose in a long run."""
         assert self.problem.task is not None
-        model, integrals = lineage.model, find_integrals(lineage.model)
+        model = lineage.model
+        integrals = find_integrals(model)
         if not integrals or self.problem.task.objective != "reward":
             return replace(lineage, decline=None)
         numbers = enumerate(model.memory, self.frame.first_cell)

@@ -19,7 +19,12 @@ from gpcompile.runtime.trajectories import Cases
 from gpcompile.search.evolution.ask_tell import Problem, Trial, floored
 from gpcompile.search.evolution.grow_prune import guards, horizon, selection
 from gpcompile.search.evolution.grow_prune import lineage as descent
-from gpcompile.search.evolution.grow_prune.archive import Checked, describe, keep_best
+from gpcompile.search.evolution.grow_prune.archive import (
+    Checked,
+    describe,
+    keep_best,
+    list_last_laws,
+)
 from gpcompile.search.evolution.grow_prune.breadth import GROUP, LANES, Pacer, spread_in_groups
 from gpcompile.search.evolution.grow_prune.lineage import Derived, Lineage
 from gpcompile.search.evolution.grow_prune.margin_slopes import MarginSlopes
@@ -59,7 +64,9 @@ class GrowPruneState(Struct):
 class DefaultSearch:
     def __init__(self, problem: Problem, plan: Plan) -> None:
         assert problem.task is not None
-        self.problem, self.plan, self.settings = problem, plan, problem.settings
+        self.problem = problem
+        self.plan = plan
+        self.settings = problem.settings
         self.rivals = Rivals(problem, plan)
         self.slopes = MarginSlopes(problem.task)
         self.objective = Objective(problem, plan, self.slopes.requirements)
@@ -92,7 +99,8 @@ class DefaultSearch:
         return self.rivals.frame_of(law[0]).whole(law[1])
 
     def ask(self, rng: np.random.Generator, progress: float) -> Trial:
-        self.progress, state = progress, self.state
+        self.progress = progress
+        state = self.state
         with self.pacer.clocked():
             if state.screens:
                 return self.screen(rng)
@@ -112,11 +120,12 @@ class DefaultSearch:
             else:
                 self.end_round(rng, terms, floored(scores))
 
-    def trial(
+    def make_trial(
         self, lineages: list[Lineage], weights: list[Floats], cases: Cases, steps: int
     ) -> Trial:
         """Return the trial of as many rows of weights for each lineage."""
-        self._steps, count = steps, len(weights[0])
+        self._steps = steps
+        count = len(weights[0])
         self._margins = np.vstack(list(map(self.slopes.predict, lineages, weights)))
         programs = self.batcher.programs([(x.start, x.model) for x in lineages], weights)
         return Trial(programs, lambda k: size_of(lineages[k // count].model), cases, steps)
@@ -131,7 +140,7 @@ class DefaultSearch:
         self._drawn = self.replay.draw(rng, -(-count // GROUP) * episodes, state.hard)
         cases = self.replay.as_cases(self._drawn).reshape(-1, episodes).repeat(GROUP, axis=0)
         cases = np.tile(cases[:count], (len(lineages), 1))
-        return self.trial(lineages, weights, cases, self.training_steps)
+        return self.make_trial(lineages, weights, cases, self.training_steps)
 
     def tune(self, rollouts: Rollouts, terms: Terms, scores: Floats) -> None:
         state = self.state
@@ -149,8 +158,7 @@ class DefaultSearch:
                 lineage, self._moves[k], means[rows], state.left, self.plan, self.progress
             )
         penalties = terms.costs[:count] @ state.prices.multipliers
-        priorities = spread_in_groups(penalties)
-        state.hard = self.replay.update(state.hard, self._drawn, priorities)
+        state.hard = self.replay.update(state.hard, self._drawn, spread_in_groups(penalties))
 
     def check_up(self, rng: np.random.Generator) -> Trial:
         state = self.state
@@ -168,7 +176,7 @@ class DefaultSearch:
             state.population, len(state.lineages), self.training_steps / self.whole, self.is_decided
         )
         means = [x.distribution.mean[None] for x in state.lineages]
-        return self.trial(state.lineages, means, draw_seeds(rng, episodes), self.whole)
+        return self.make_trial(state.lineages, means, draw_seeds(rng, episodes), self.whole)
 
     def linearise(self) -> None:
         """Choose the law about whose rest the loop's margins are measured, until one has a rest.
@@ -223,7 +231,8 @@ class DefaultSearch:
             winner, state.stepwise = selection.decide(
                 lineages, state.duel, state.stepwise, self.objective, state.prices, doubt
             )
-            alive, state.duel = [winner], None
+            alive = [winner]
+            state.duel = None
         else:
             state.duel = replace(state.duel, rounds=state.duel.rounds + 1)
         if self.progress < plan.front_begins:
@@ -294,11 +303,11 @@ class DefaultSearch:
             state.screens = True
             return [incumbent]
         share = self.plan.front_cut if move == "front" else state.stepwise.cut
-        return self.challenged(
+        return self.enter_duel(
             incumbent, selection.cut_by_covariance(incumbent, rng, share, self.plan)
         )
 
-    def challenged(self, incumbent: Lineage, challenger: Lineage) -> list[Lineage]:
+    def enter_duel(self, incumbent: Lineage, challenger: Lineage) -> list[Lineage]:
         assert self.state.duel is not None
         self.state.duel = replace(self.state.duel, cuts=challenger.fading)
         return [challenger] if self.state.duel.move == "front" else [incumbent, challenger]
@@ -306,7 +315,7 @@ class DefaultSearch:
     def screen(self, rng: np.random.Generator) -> Trial:
         leader = self.state.lineages[0]
         _, weights = selection.list_lesions(leader)
-        return self.trial([leader], [weights], draw_seeds(rng, LANES), self.whole)
+        return self.make_trial([leader], [weights], draw_seeds(rng, LANES), self.whole)
 
     def end_screening(self, scores: Floats) -> None:
         state = self.state
@@ -314,7 +323,7 @@ class DefaultSearch:
         losses = -np.array([self.objective.lead(x, scores[0], state.prices) for x in scores[1:]])
         leader = state.lineages[0]
         if challenger := selection.cut_by_lesions(leader, losses, state.duel.move, self.plan):
-            state.lineages = self.challenged(leader, challenger)
+            state.lineages = self.enter_duel(leader, challenger)
         state.screens = False
 
     def begin_round(self, rng: np.random.Generator, alive: list[Lineage]) -> None:
@@ -327,9 +336,7 @@ class DefaultSearch:
         state.left = int(np.clip(plan.round_share / pace, *plan.round_generations))
         ends = min(1.0, now + pace * state.left)
         may_grow = self.rivals.structure == "grow" and plan.growth[0] <= now
-        prunes = plan.pruning[0] <= now < plan.duels_end and not (
-            state.duel or self.rivals.is_linear
-        )
+        may_drop = plan.pruning[0] <= now < plan.duels_end and not self.rivals.is_linear
         candidates, _ = self.pacer.allocate(state.population, len(alive))
         births = int(np.clip(candidates // 8, *plan.births))
         state.lineages = []
@@ -342,7 +349,7 @@ class DefaultSearch:
             if self.rivals.structure != "keep":
                 size = plan.size_at(ends, lineage.first_size, self.rivals.limit)
                 lineage = descent.shrink(lineage, rng, size, spares_young=grows)
-                if prunes and not lineage.is_designed:
+                if may_drop and not (state.duel or lineage.is_designed):
                     lineage = descent.drop_negligible(lineage, plan.negligible / candidates**0.5)
             if grows:
                 lineage = descent.grow(lineage, rng, births, self.settings.operators)
@@ -351,16 +358,13 @@ class DefaultSearch:
 
     def contenders(self) -> list[Source]:
         """Return the laws that descend from the leader's start."""
-        state, rng = self.state, np.random.default_rng(self.settings.seed)
+        state = self.state
         start = state.lineages[0].start
         laws = [(x.model, x.weights) for x in state.checked if x.start == start]
         alive = state.lineages[:1] if state.duel and state.duel.move == "grow" else state.lineages
         latest = [x for x in alive if x.start == start and not (laws and x.fading)]
-        latest += [descent.remove_integrators(x) for x in latest if x.decline is not None]
-        # A run that stops early may have nothing small enough yet, so each lineage is cut to size.
-        for lineage in (descent.end_round(x, self.plan) for x in latest):
-            cut = descent.end_round(descent.shrink(lineage, rng, self.rivals.limit), self.plan)
-            laws.append((cut.model, cut.distribution.mean))
+        rng = np.random.default_rng(self.settings.seed)
+        laws += list_last_laws(latest, self.rivals.limit, self.plan, rng)
         if start:  # as it was derived, in case no tuned law passes the review
             laws.append(self.rivals.read_start(start))
         untested = guards.find_untested(self.problem, self.rivals.frame, *laws[0])

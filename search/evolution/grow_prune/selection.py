@@ -110,7 +110,8 @@ def cut_by_covariance(
 
 def list_lesions(lineage: Lineage) -> tuple[list[Term], Floats]:
     """Return the terms that may go, and weights: the lineage's own, then with each term at 0."""
-    heads, mean = open_heads(lineage.model), lineage.distribution.mean
+    heads = open_heads(lineage.model)
+    mean = lineage.distribution.mean
     terms = {k: x for k, x in enumerate(tuned(lineage.model)) if x.into in heads}
     weights = np.tile(mean, (len(terms) + 1, 1))
     weights[np.arange(len(terms)) + 1, list(terms)] = 0

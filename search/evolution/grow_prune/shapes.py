@@ -66,11 +66,15 @@ def survey(
     units = {k: frame.signals[k].unit.lower() for k in inputs}
     builder = Shaper(*first)
     rates = [
-        builder.watched("angle_rate" if frame.signals[k].wraps else "rate", (k,), period)
+        builder.add_filter("angle_rate" if frame.signals[k].wraps else "rate", (k,), period)
         for k in inputs
         if units[k] in (*TURNS, *_LENGTHS) and cells > 0
     ]
-    offers = [x for op, count in frame.operators.items() for x in builder.offers(op, count, rng)]
+    offers = [
+        x
+        for op, count in frame.operators.items()
+        for x in builder.add_operator_uses(op, count, rng)
+    ]
     samples = _shake(*widen(*builder.result(), [*inputs, *rates, *offers], rng, False), watch, rng)
     columns = dict(zip([*range(len(frame.signals)), *builder.old.memory], samples.T, strict=True))
     speeds = [columns[k] for k in inputs if units[k].endswith("/s")]
@@ -114,9 +118,9 @@ def random_shape(
     features: Features, operators: Sequence[str], rng: np.random.Generator
 ) -> tuple[Model, Floats, Samples]:
     """Draw some blocks, and for each wide angle whether its sine and cosine take its place."""
-    turned = [angle for angle in features.waves if rng.random() < 0.5]
-    sources = [k for k in features.plain if k not in turned]
-    sources += itertools.chain.from_iterable(features.waves[angle] for angle in turned)
+    replaced = [angle for angle in features.waves if rng.random() < 0.5]
+    sources = [k for k in features.plain if k not in replaced]
+    sources += itertools.chain.from_iterable(features.waves[angle] for angle in replaced)
     choices = [x for x in _BLOCKS if may_build(x, operators)]
     return build_shape(features, sources, choices[rng.integers(len(choices))], rng)
 
@@ -126,8 +130,10 @@ def build_shape(
 ) -> tuple[Model, Floats, Samples]:
     """Return a model that acts as the first one does, and samples with columns for its memory."""
     model, weights = widen(features.model, features.weights, sources, rng, "pairs" in blocks)
-    builder, cells = Shaper(model, weights), features.cells
-    heads, feedback = open_heads(model), find_feedback(model)
+    builder = Shaper(model, weights)
+    cells = features.cells
+    heads = open_heads(model)
+    feedback = find_feedback(model)
     # The actions share their hidden units, and each hole has its own.
     for group in [heads] if model.outline is None else [[head] for head in heads]:
         read = [x.source for x in model.terms if x.into == group[0]]
@@ -142,4 +148,4 @@ def build_shape(
     added = len(builder.old.memory) - len(model.memory)
     phases = rng.uniform(-np.pi, np.pi, (len(features.samples), added))
     samples = np.hstack([features.samples, phases])
-    return *builder.turned(partial(unit_values, samples=samples), rng), samples
+    return *builder.randomize_hidden(partial(unit_values, samples=samples), rng), samples

@@ -59,6 +59,14 @@ def test_a_constant_in_the_reward_changes_no_score(offset):
     np.testing.assert_allclose(scores_of(objective_for(offset), rates + offset, lengths), plain)
 
 
+@pytest.mark.parametrize(("rate", "costs"), [(0, False), (1, True)])
+def test_chatter_costs_only_once_a_law_gains_something(rate, costs):
+    objective = objective_for()
+    terms = terms_of(objective, [rate, rate], [STEPS, STEPS])._replace(roughness=np.array([[0, 1]]))
+    calm, rough = objective.scores(terms, objective.first_prices(), STEPS, False)[0]
+    assert (rough < calm) == costs
+
+
 def test_an_end_that_may_be_the_goal_is_judged_by_the_return_alone():
     early, late = scores_of(objective_for(-1, is_file=False), [-1, -1], [10, 100])
     assert early - late == pytest.approx(90)

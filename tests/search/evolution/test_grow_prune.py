@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.strategies import equations, observations, plain_interface, policies, policy_of
 
-from gpcompile.compiler.ir.graph import count_operations
+from gpcompile.compiler.ir.graph import count_operations, without_calls
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime.interpreter import interpret
@@ -37,7 +37,7 @@ def dense_lineage(seed, actions=2):
 @given(policies(), st.data())
 def test_a_model_of_a_policy_has_its_actions(policy, data):
     size = len(policy.interface.observations)
-    model, weights = initial.model_of(with_finite_constants(graph_of(policy)), size)
+    model, weights = initial.model_of(with_finite_constants(without_calls(graph_of(policy))), size)
     cases = data.draw(observations(size))
     own = actions_of(model, weights, policy.interface, cases)
     np.testing.assert_array_equal(own, interpret(policy, cases)[0])
@@ -87,7 +87,7 @@ def test_pruning_takes_the_least_certain_weight_and_its_twin_makes_up_for_it():
     distribution = Gaussian(np.array([0.5, 5, 1e-3, 1]), covariance, np.zeros(4))
     cuts = pruning.choose_cuts(model, distribution, 4, np.random.default_rng(0))
     assert cuts == [Term(model.heads[0], 0)]
-    assert pruning.without(model, distribution, cuts)[1].mean == pytest.approx([5.495, 1e-3, 1])
+    assert pruning.cut_terms(model, distribution, cuts)[1].mean == pytest.approx([5.495, 1e-3, 1])
 
 
 def test_a_covariance_that_rounding_broke_keeps_only_its_variances():
