@@ -81,7 +81,9 @@ class Shaper(ModelBuilder):
         self.offer(heads, Unit("tanh", (self.add_hidden_sum(sources, 1),)))
 
     def product(self, heads: Sequence[int], sources: Sequence[int], *_: object) -> None:
-        self.offer(heads, Unit("mul", (self.add_hidden_sum(sources, 1), self.hidden(sources, 1))))
+        self.offer(
+            heads, Unit("mul", (self.add_hidden_sum(sources, 1), self.add_hidden_sum(sources, 1)))
+        )
 
     def switch(self, heads: Sequence[int], sources: Sequence[int], *_: object) -> None:
         """Add to each head a second law, whose sign follows a shared gate."""
