@@ -14,6 +14,7 @@ from gpcompile.runtime.kernel.graph import DTYPES, ScalarGraph, UnsupportedError
 Nodes = NDArray[np.int64]
 
 
+@functools.cache
 def kind_of(dtype: Any) -> str:
     if str(dtype) == "key<fry>":
         return "k"

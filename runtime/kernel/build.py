@@ -5,8 +5,10 @@ stay constant, always equal another or are never read again get no slot. Those t
 what is fixed for an episode get one.
 """
 
+import contextlib
 import functools
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -66,7 +68,20 @@ class Kernel(NamedTuple):
 Trace = Callable[[Simulator], Kernel]  # `build_kernel`, or what has its result already
 
 
+@contextlib.contextmanager
+def pause_collector() -> Iterator[None]:
+    """Pause Python's garbage collector, which would scan a million new nodes again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 @working("Tracing the physics")
+@pause_collector()
 def build_kernel(simulator: Simulator) -> Kernel:
     """Raises UnsupportedError for what cannot be lowered."""
     begin, advance, episode = _trace(simulator)

@@ -22,6 +22,14 @@ def _fit_odd(function: Callable[[Any], Any], high: float, degree: int) -> list[f
     return _fit(lambda s: (function(np.sqrt(s)) / np.sqrt(s) - 1) / s, 0, high**2, degree)
 
 
+def _expand_tanh(depth: int) -> list[list[float]]:
+    """Return P and Q with x P(x^2) / Q(x^2) = x / (1 + x^2 / (3 + x^2 / ..)), after Lambert."""
+    above, below = Polynomial([1]), Polynomial([2 * depth - 1])
+    for odd in range(2 * depth - 3, 0, -2):
+        above, below = below, below * odd + above * Polynomial([0, 1])
+    return [list(x.coef / below.coef[0]) for x in (above, below)]
+
+
 def polynomial(x: Expr, coefficients: list[float]) -> Expr:
     total = x.like(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
@@ -36,7 +44,8 @@ def _odd(x: Expr, coefficients: list[float]) -> Expr:
 _SIN = _fit_odd(np.sin, 1.6, 4)
 _COS = [1, *_fit(lambda s: (np.cos(np.sqrt(s)) - 1) / s, 0, 1.6**2, 4)]
 _ATAN = _fit_odd(np.arctan, 1, 8)
-_TANH = _fit_odd(np.tanh, 0.6, 5)
+_TANH = _expand_tanh(13)
+_TANH_END = 11.0  # where that fraction has passed 1
 _ATANH = _fit_odd(np.arctanh, 0.18, 3)
 _EXP = [1, *_fit(lambda r: np.expm1(r) / r, -0.35, 0.35, 5)]
 
@@ -108,9 +117,10 @@ def log1p(x: Expr) -> Expr:
 
 
 def tanh(x: Expr) -> Expr:
-    """Exact at the infinities and NaN for NaN, so policies may use it too."""
-    far = 1 - 2 / (exp(abs(x) * 2) + 1)
-    return where(abs(x) > 0.6, where(x < 0, -far, far), _odd(x, _TANH))
+    """Compute tanh as a ratio of polynomials. It is exact at the infinities, and NaN for NaN."""
+    x = x.clip(-_TANH_END, _TANH_END)
+    above, below = (polynomial(x * x, coefficients) for coefficients in _TANH)
+    return (x * above / below).clip(-1, 1)
 
 
 def power(x: Expr, y: Expr) -> Expr:

@@ -94,6 +94,8 @@ class ScalarGraph:
         self.loops: dict[int, Loop] = {}
         self._numbers: dict[Scalar, int] = {}
         self._made: dict[tuple[str, str, tuple[int, ...]], int] = {}
+        self._whole: dict[tuple[str, int], int] = {}
+        self._proven: dict[Hashable, Classes] = {}  # for each loop of the source
         self._groups: dict[tuple[int, ...], int] = {}
         self._open = [TOP]
         self._loops_begun = 0
@@ -102,6 +104,10 @@ class ScalarGraph:
         return self._share(Scalar(op, kind, (), tag), scope)
 
     def const(self, kind: str, value: Any) -> int:
+        if type(value) is int and (kind, value) in self._whole:  # a shortcut for 0, 1 and the like
+            return self._whole[kind, value]
+        if type(value) is int:
+            return self._whole.setdefault((kind, value), self.const(kind, np.asarray(value)))
         value = np.asarray(value).astype(np.float64 if kind == "d" else DTYPES[kind])[()]
         if value == 0 and not self.strict:
             value = DTYPES[kind](0)  # physics does not care for the sign of zero
@@ -168,14 +174,18 @@ class ScalarGraph:
         length: int | None,
         flagged: bool = False,
         all_vary: bool = False,
+        source: Hashable = None,
     ) -> list[int]:
         """Apply `body` `length` times. If `flagged`, only while its first value is true.
 
         Unless `all_vary`, `body` is built several times, to find the values that stay constant.
+        A loop with the `source` of an earlier one begins with what was found there.
         """
         if length == 0:
             return inits
         classes: Classes = [*range(len(inits))] if all_vary else self.initial_classes(inits)
+        if source in self._proven:
+            classes = _intersect(classes, self._proven[source], inits)
         settled = False
         while not settled:
             self._loops_begun += 1
@@ -185,6 +195,8 @@ class ScalarGraph:
             nexts = body(carries)
             self._open.pop()
             classes, settled = refine(classes, carries, nexts)
+        if source is not None:
+            self._proven[source] = classes
         flag = 0 if flagged else self._find_flag(carries, nexts)
         if flag is not None and (flag := classes[flag]) is None:
             if not self.values[carries[0]]:
@@ -232,6 +244,15 @@ class ScalarGraph:
             if could_be and all(rests(flag, *pair) for pair in zip(carries, nexts, strict=True)):
                 return k
         return None
+
+
+def _intersect(classes: Classes, others: Classes, inits: list[int]) -> Classes:
+    """Return the guess that hopes only for what both of two guesses do."""
+    first: dict[tuple[int, int | None], int] = {}
+    return [
+        None if one is other is None else first.setdefault((init, other), k)
+        for k, (one, other, init) in enumerate(zip(classes, others, inits, strict=True))
+    ]
 
 
 def refine(classes: Classes, before: list[int], after: list[int]) -> tuple[Classes, bool]:

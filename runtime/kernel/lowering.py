@@ -221,7 +221,7 @@ def _scan(call: Call, *args: Nodes) -> list[Nodes]:
         def body(nodes: list[int]) -> list[int]:
             return flatten(lower(g, p["jaxpr"], [*consts, *unflatten(nodes, carry)]))
 
-        return unflatten(g.loop(body, flatten(carry), p["length"]), carry)
+        return unflatten(g.loop(body, flatten(carry), p["length"], source=p["jaxpr"]), carry)
     columns = [np.empty((p["length"], *aval.shape), np.int64) for aval in stacked]
     for t in range(p["length"])[:: -1 if p["reverse"] else 1]:
         results = lower(g, p["jaxpr"], [*consts, *carry, *(np.asarray(row[t]) for row in rows)])

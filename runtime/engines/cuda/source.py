@@ -9,13 +9,13 @@ from typing import Any
 
 from llvmlite import ir
 
-from gpcompile.runtime.engines.cuda.libm import LIBM
 from gpcompile.runtime.engines.native.bytecode import run_policy
 from gpcompile.runtime.engines.native.control_flow import count_to, repeat_while, variable
-from gpcompile.runtime.engines.native.emit import BOOL, FLOAT, INT, Value, Vectors
+from gpcompile.runtime.engines.native.emit import BOOL, FLOAT, INT, Value, Vectors, emit_formula
 from gpcompile.runtime.engines.native.physics import write_body
 from gpcompile.runtime.kernel.build import Kernel, Layout
 from gpcompile.runtime.kernel.graph import UnsupportedError
+from gpcompile.runtime.kernel.strict import FORMULAS
 
 WARP = 32
 GLOBAL, WIDE = ir.PointerType(addrspace=1), ir.IntType(64)
@@ -61,7 +61,7 @@ def write_source(kernel: Kernel) -> str:
 
 
 class Thread(Vectors):
-    """One lane, whose vectors lie a warp apart in memory, and which has its own libm."""
+    """One lane, whose vectors lie a warp apart in memory, and which can call no library."""
 
     def __init__(self, module: Value, name: str, args: list[Value]) -> None:
         super().__init__(module, name, args, 1)
@@ -72,15 +72,12 @@ class Thread(Vectors):
         return super().address(base, element, index)
 
     def call(self, name: str, *args: Value, result: Any = None) -> Value:
-        if name in LIBM:
-            return LIBM[name](self, *args)
         if not name.startswith("llvm.") and name != VOTE:
             raise UnsupportedError(f"the function {name}, which a GPU lacks")
         return super().call(name, *args, result=result)
 
     def wave(self, name: str, x: Value) -> Value:
-        b = self.builder
-        return b.bitcast(self.call(f"{name}f", b.bitcast(x, FLOAT)), self.floats)
+        return emit_formula(self, FORMULAS[name].function, x, strict=True)
 
 
 class _Play:

@@ -12,15 +12,14 @@ from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.runtime.bytecode import LOAD, OPCODES, OUTPUT, STOP
 from gpcompile.runtime.engines.native.control_flow import (
     count_to,
-    each_lane,
     repeat_while,
     variable,
 )
 from gpcompile.runtime.engines.native.emit import INT, Value, Vectors, emit, emit_formula
-from gpcompile.runtime.kernel import elementary
 from gpcompile.runtime.kernel.build import Layout
 from gpcompile.runtime.kernel.expr import Expr, where
 from gpcompile.runtime.kernel.graph import ScalarGraph
+from gpcompile.runtime.kernel.strict import FORMULAS, Formula
 
 
 def run_policy(
@@ -40,8 +39,7 @@ def run_policy(
     missing = b.and_(mask, missing)
     run_program(out, code, entry, registers, actions, layout.actions, b.xor(mask, missing))
     for k in range(layout.actions):
-        action = out.load(actions, out.floats, k)
-        out.store(b.select(missing, out.const("f", np.nan), action), actions, k)
+        out.store_masked(out.const("f", np.nan), actions, k, missing)
     with b.if_then(b.icmp_signed(">", since, INT(0))):
         place, one = b.add(since, INT(layout.actions - 1)), out.const("f", 1)
         periods = out.load(actions, out.floats, place)
@@ -84,32 +82,60 @@ def run_program(
     The cells follow the `count` actions. Registers would not do, since every program writes them.
     """
     b = out.builder
-    at = variable(out, b.mul(entry, INT(4)))
+    row = variable(out, out.address(code, INT, b.mul(entry, INT(4))))
 
     def field(k: int) -> Value:
-        return out.load(code, INT, b.add(b.load(at), INT(k)))
+        return out.load(b.load(row), INT, k)
 
-    with repeat_while(out, lambda: b.icmp_signed("!=", field(0), INT(STOP))):
-        target = field(1)
-        x, y = (out.load(registers, out.floats, field(k)) for k in (2, 3))
+    def advance(rows: int) -> None:
+        b.store(out.address(b.load(row), INT, 4 * rows), row)
+
+    def is_term(total: Value = None) -> Value:
+        """Test for a product that the next instruction adds to a register, or to `total`."""
+        result = variable(out, b.icmp_signed("==", field(0), INT(OPCODES["mul"])))
+        with b.if_then(b.load(result)):  # then this is no STOP, and another row follows
+            pairs = [(field(4), INT(OPCODES["add"])), (field(7), field(1))]
+            pairs += [(field(6), total)] if total else []
+            b.store(functools.reduce(b.and_, (b.icmp_signed("==", *x) for x in pairs)), result)
+        return b.load(result)
+
+    def operands() -> list[Value]:
+        return [out.load(registers, out.floats, field(k)) for k in (2, 3)]
+
+    def run_sums() -> Value:
+        """Run weighted sums, which are most of a law, and say whether anything follows."""
+        with repeat_while(out, is_term):
+            out.store(product := b.fmul(*operands()), registers, field(1))
+            total = variable(out, b.fadd(out.load(registers, out.floats, field(6)), product))
+            out.store(b.load(total), registers, field(5))
+            advance(2)
+            # The sum stays in a register of the processor, so no term waits for a store.
+            with repeat_while(out, lambda: is_term(field(-3))):
+                out.store(product := b.fmul(*operands()), registers, field(1))
+                b.store(b.fadd(b.load(total), product), total)
+                out.store(b.load(total), registers, field(5))
+                advance(2)
+        return b.icmp_signed("!=", field(0), INT(STOP))
+
+    with repeat_while(out, run_sums):
+        target, (x, y) = field(1), operands()
         done = b.append_basic_block()
         switch = b.switch(field(0), done)
         for name, opcode in (*OPCODES.items(), ("load", LOAD), ("output", OUTPUT)):
             b.position_at_end(b.append_basic_block())
             switch.add_case(INT(opcode), b.block)
             if opcode == OUTPUT:
-                out.store(b.select(mask, x, out.load(actions, out.floats, target)), actions, target)
+                out.store_masked(x, actions, target, mask)
             elif opcode == LOAD:
-                out.store(
-                    out.load(actions, out.floats, b.add(field(2), INT(count))), registers, target
-                )
+                cell = out.load(actions, out.floats, b.add(field(2), INT(count)))
+                out.store(cell, registers, target)
             else:
-                operator, xp = OPERATORS[name], _Namespace(out, mask)
+                operator, xp = OPERATORS[name], _Namespace(out)
                 result = operator.formula(xp, *map(xp.leaf, (x, y)[: operator.arity]))
                 out.store(xp.value(result), registers, target)
             b.branch(done)
         b.position_at_end(done)
-        b.store(b.add(b.load(at), INT(4)), at)
+        advance(1)
     with b.if_then(b.icmp_signed(">", cells := field(1), INT(0))):
         _settle(out, actions, count, cells, mask)
 
@@ -134,9 +160,8 @@ class _Namespace:
 
     where = staticmethod(where)
 
-    def __init__(self, out: Vectors, mask: Value) -> None:
+    def __init__(self, out: Vectors) -> None:
         self.out = out
-        self.mask = mask
         self.g = ScalarGraph(strict=True)
         self.leaves: dict[int, Value] = {}
 
@@ -151,26 +176,11 @@ class _Namespace:
     def __getattr__(self, name: str) -> Callable[..., Expr]:
         if name in ("abs", "sqrt", "minimum", "maximum"):
             return lambda x, *others: x.op(name, *others)
-        return functools.partial(self._libm, f"{name.replace('arc', 'a')}f", self.mask)
+        return functools.partial(self._call, FORMULAS[name])
 
     def float32(self, value: float) -> Expr:
         return Expr(self.g, self.g.const("f", value))
 
-    def tanh(self, x: Expr) -> Expr:
-        """Every action ends in one, so it is worth having as vector arithmetic."""
-        return self.leaf(emit_formula(self.out, elementary.tanh, self.value(x), strict=False))
-
-    def fmod(self, x: Expr, y: Expr) -> Expr:
-        """Most angles are within a turn already."""
-        far = self.value(~(abs(x) < abs(y)))
-        return self._libm("fmodf", self.out.builder.and_(self.mask, far), x, y)
-
-    def _libm(self, name: str, mask: Value, *args: Expr) -> Expr:
-        """Call libm lane by lane, since evolved programs feed it any float."""
-        out, b = self.out, self.out.builder
-        vectors = list(map(self.value, args))
-        result = variable(out, vectors[0])
-        with each_lane(out, out.bits(mask)) as lane:
-            value = out.call(name, *(b.extract_element(x, lane) for x in vectors))
-            b.store(b.insert_element(b.load(result), value, lane), result)
-        return self.leaf(b.load(result))
+    def _call(self, formula: Formula, *args: Expr) -> Expr:
+        values = map(self.value, args)
+        return self.leaf(emit_formula(self.out, formula.function, *values, strict=formula.strict))

@@ -38,6 +38,19 @@ _CASTS = {"if": "sitofp", "uf": "uitofp", "fd": "fpext", "df": "fptrunc"}
 _SATURATING = {"i": "fptosi", "u": "fptoui"}
 
 
+class VolatileLoad(ir.LoadInstr):  # type: ignore[misc]
+    """A load that LLVM neither moves nor merges, which llvmlite cannot print."""
+
+    def descr(self, buf: list[str]) -> None:
+        buf.append(f"load volatile {self.type}, ptr {self.operands[0].get_reference()}, align 4\n")
+
+
+class _VolatileStore(ir.StoreInstr):  # type: ignore[misc]
+    def descr(self, buf: list[str]) -> None:
+        value, pointer = (f"{x.type} {x.get_reference()}" for x in self.operands)
+        buf.append(f"store volatile {value}, {pointer}, align 4\n")
+
+
 class Vectors:
     """An IR builder for one function, with what vector code needs beyond llvmlite's own."""
 
@@ -67,6 +80,20 @@ class Vectors:
 
     def store(self, value: Value, base: Value, index: Value = 0) -> None:
         self.builder.store(value, self.address(base, value.type, index), align=4)
+
+    def load_volatile(self, pointer: Value, element: Value) -> Value:
+        self.builder._insert(load := VolatileLoad(self.builder.block, pointer, typ=element))
+        return load
+
+    def store_volatile(self, value: Value, pointer: Value) -> Value:
+        self.builder._insert(store := _VolatileStore(self.builder.block, value, pointer))
+        return store
+
+    def store_masked(self, value: Value, base: Value, index: Value, mask: Value) -> None:
+        """Store the lanes of `mask`, by a blend. AMD's masked store takes some twenty cycles."""
+        pointer = self.address(base, value.type, index)
+        load = self.load_volatile if self.lanes > 1 else self.load
+        self.store(self.builder.select(mask, value, load(pointer, value.type)), pointer)
 
     def call(self, name: str, *args: Value, result: Value = None) -> Value:
         """Call a function that returns the type `result`, or else that of its first argument."""

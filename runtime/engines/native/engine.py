@@ -17,7 +17,7 @@ from gpcompile.runtime.engines.cache import Compiled, kernel_for
 from gpcompile.runtime.engines.native import jit
 from gpcompile.runtime.engines.native.physics import write_physics
 from gpcompile.runtime.engines.native.rollout import ARGUMENT_TYPES, ARGUMENTS, write_rollout
-from gpcompile.runtime.kernel.build import Kernel, Trace, build_kernel
+from gpcompile.runtime.kernel.build import Kernel, Trace, build_kernel, pause_collector
 from gpcompile.runtime.simulator import Simulator
 from gpcompile.runtime.trajectories import Cases, Step, waves
 
@@ -25,6 +25,7 @@ _WORTH_THREADS = 1e-3  # seconds of one step of them all
 
 
 @working("Compiling the physics")
+@pause_collector()
 def build(kernel: Kernel, lanes: int) -> Compiled:
     physics, rollout = ir.Module(), ir.Module()
     write_physics(physics, kernel, lanes)
@@ -69,11 +70,11 @@ class NativeEngine(Engine):
         self.pool = ThreadPoolExecutor(self.threads, initializer=pin)
 
     def run(self, programs: Programs, cases: Cases, steps: int, may_end: bool = True) -> Rollouts:
-        if cases.dtype.names:  # records with a NaN are never equal
-            distinct, which = cases.ravel(), np.arange(cases.size)
-        else:
-            distinct, which = np.unique(cases, return_inverse=True)
-        starts = self.starts(distinct, steps, may_end)
+        flat = np.ascontiguousarray(cases).ravel()
+        # Records are compared by their bytes, since those with a NaN are never equal.
+        keys = flat.view(f"V{flat.itemsize}") if flat.dtype.names else flat
+        _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+        starts = self.starts(flat[firsts], steps, may_end)
         return self._run_from(programs, starts, which.reshape(cases.shape))
 
     def stepper(self, count: int, may_end: bool = True) -> "_Stepper":

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from llvmlite import ir
 
 from gpcompile.runtime.engines.native import jit
-from gpcompile.runtime.engines.native.emit import INT, POINTER, Value, Vectors, Writer
+from gpcompile.runtime.engines.native.emit import INT, POINTER, Value, Vectors, VolatileLoad, Writer
 from gpcompile.runtime.kernel.graph import TOP, ScalarGraph
 from gpcompile.runtime.kernel.schedule import Block, Schedule
 
@@ -22,20 +22,6 @@ _LONGEST_STAY = 600  # reads, for which a value may wait in a register
 # On x86, an address within 128 bytes of a register takes one byte and not four. So the busiest
 # cells lie around several pointers, which LLVM must not see through.
 _BASES, _NEAR_A_BASE = 10, 8
-
-
-class _Load(ir.LoadInstr):  # type: ignore[misc]
-    def descr(self, buf: list[str]) -> None:
-        buf.append(f"load volatile {self.type}, ptr {self.operands[0].get_reference()}, align 4\n")
-
-
-class _Store(ir.StoreInstr):  # type: ignore[misc]
-    def descr(self, buf: list[str]) -> None:
-        value, pointer = self.operands
-        buf.append(
-            f"store volatile {value.type} {value.get_reference()}, "
-            f"ptr {pointer.get_reference()}, align 4\n"
-        )
 
 
 @dataclass(eq=False)
@@ -100,13 +86,13 @@ class _SpillingWriter(Writer):
         if node not in self.cells:  # an input
             value = self.compute_wide(node)
             if isinstance(value, ir.LoadInstr):
-                value.__class__ = _Load
+                value.__class__ = VolatileLoad
             return value
-        b, kind = self.out.builder, self.g.nodes[node].kind
-        self.cells[node].is_read = True
-        pointer = self.access(self.cells[node])
-        b._insert(load := _Load(b.block, pointer, typ=self.out.type("i" if kind == "b" else kind)))
-        return load
+        cell, kind = self.cells[node], self.g.nodes[node].kind
+        cell.is_read = True
+        return self.out.load_volatile(
+            self.access(cell), self.out.type("i" if kind == "b" else kind)
+        )
 
     def access(self, cell: _Cell) -> Value:
         cell.last = len(self.occupied)
@@ -117,9 +103,7 @@ class _SpillingWriter(Writer):
         return cell.addresses[-1]
 
     def store(self, value: Value, cell: _Cell) -> None:
-        b = self.out.builder
-        b._insert(store := _Store(b.block, value, self.access(cell)))
-        cell.stores.append(store)
+        cell.stores.append(self.out.store_volatile(value, self.access(cell)))
 
     def define(self, node: int, value: Value, *replaced: int | None) -> None:
         """Keep a new value, in the cell of one that it replaces if nothing reads that any more."""
@@ -207,9 +191,8 @@ class _SpillingWriter(Writer):
         middles = range(_NEAR_A_BASE // 2, _BASES * _NEAR_A_BASE, _NEAR_A_BASE)
         bases = []
         for middle in middles:
-            b._insert(_Store(entry, self.out.address(frame, self.out.floats, middle), holder))
-            b._insert(base := _Load(entry, holder, typ=POINTER))
-            bases.append(base)
+            self.out.store_volatile(self.out.address(frame, self.out.floats, middle), holder)
+            bases.append(self.out.load_volatile(holder, POINTER))
         b.position_at_end(here)
         for cell, place in places.items():
             k = place // _NEAR_A_BASE if place < _BASES * _NEAR_A_BASE else 0

@@ -1,4 +1,4 @@
-"""The functions of libm that a kernel calls. A GPU has none, and a driver brings none.
+"""The maths functions of a policy's operators, within their ulps for every float.
 
 Most GPUs are slow in float64, so only remainders and the sines of huge angles use it.
 """
@@ -6,8 +6,8 @@ Most GPUs are slow in float64, so only remainders and the sines of huge angles u
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
-from gpcompile.runtime.engines.native.emit import FLOAT, Value, Vectors, emit_formula
 from gpcompile.runtime.kernel import elementary
 from gpcompile.runtime.kernel.expr import Expr, when, where
 from gpcompile.runtime.kernel.graph import FAR_ANGLE
@@ -55,7 +55,14 @@ def _reduce_far(x: Expr) -> tuple[Expr, Expr]:
 
 
 def _fmod(x: Expr, y: Expr) -> Expr:
-    """Divide by a finite y, 28 bits at a time, so that every step is exact."""
+    """Return the remainder over a finite y. Most angles are within a turn already."""
+    is_far = ~(abs(x) < abs(y))
+    remainder: Expr = when(is_far, [where(is_far, _divide_exactly(x, y), x)], [x])[0]
+    return remainder
+
+
+def _divide_exactly(x: Expr, y: Expr) -> Expr:
+    """Return the remainder, from 28 bits at a time, so that every step is exact."""
     rest, divisor = x.op("cast", kind="d"), y.op("cast", kind="d")
     for shift in range(252, -1, -28):
         step = divisor * 2.0**shift
@@ -63,18 +70,18 @@ def _fmod(x: Expr, y: Expr) -> Expr:
     return rest.op("cast", kind="f")
 
 
-def _emit(formula: Callable[..., Expr], out: Vectors, *args: Value, strict: bool) -> Value:
-    b = out.builder
-    vectors = [b.bitcast(x, out.floats) for x in args]
-    return b.bitcast(emit_formula(out, formula, *vectors, strict=strict), FLOAT)
+class Formula(NamedTuple):
+    function: Callable[..., Expr]
+    strict: bool  # whether it needs a strict graph
 
 
-# Each takes a builder of one lane, and floats.
-LIBM: dict[str, Callable[..., Value]] = {
-    "sinf": partial(_emit, partial(_wave, 0), strict=True),
-    "cosf": partial(_emit, partial(_wave, 1), strict=True),
-    "fmodf": partial(_emit, _fmod, strict=True),
-    "expf": partial(_emit, elementary.exp, strict=False),
-    "logf": partial(_emit, elementary.log, strict=False),
-    "atan2f": partial(_emit, elementary.atan2, strict=False),
+# By NumPy's names.
+FORMULAS = {
+    "sin": Formula(partial(_wave, 0), strict=True),
+    "cos": Formula(partial(_wave, 1), strict=True),
+    "fmod": Formula(_fmod, strict=True),
+    "exp": Formula(elementary.exp, strict=False),
+    "log": Formula(elementary.log, strict=False),
+    "tanh": Formula(elementary.tanh, strict=False),
+    "arctan2": Formula(elementary.atan2, strict=False),
 }
