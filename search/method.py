@@ -60,13 +60,13 @@ class Optimizer(Protocol):
     state: Any  # a struct of plain data and arrays: all that a checkpoint needs to go on
 
     def step(self, rng: np.random.Generator, progress: float, last: Any) -> Record:
-        """One generation after the record `last`. The run loop numbers and times it.
+        """Run the generation after the record `last`. The run loop numbers and times it.
 
         `rng` is drawn anew each time, and `progress` runs from 0 to 1 over the budget.
         """
 
     def contenders(self) -> Sequence[Contender]:
-        """Those that deserve fresh episodes: the best so far, and the best of each size."""
+        """Return the candidates for held-out episodes: the best so far, and the best by size."""
 
 
 def generation_status(settings: Any, record: Record) -> str:

@@ -32,7 +32,8 @@ from gpcompile.search.laws.frames import Observe
 from gpcompile.search.laws.to_genome import Source, equations_of, source_of, with_finite_constants
 from gpcompile.search.method import FirstLaw, Method, Origin
 
-_PROBE_EPISODES, _PROBE_STEPS = 128, 100
+_PROBE_EPISODES = 128
+_PROBE_STEPS = 100
 _WATCHED_EPISODES = 16
 _PUSHES = 16  # constant actions that the probe tries, to see which sensors can move
 _FLAGS = (
@@ -67,7 +68,9 @@ class Evolution:
         settings: EvolutionSettings,
         start: Origin | None,
     ) -> None:
-        self.task, self.engine, self.settings = task, engine, settings
+        self.task = task
+        self.engine = engine
+        self.settings = settings
         self.start = start and with_finite_constants(start.graph)
         self.equations = start and start.equations
         self.algorithm = algorithm(self.probe())
@@ -81,10 +84,12 @@ class Evolution:
         self.algorithm.state = state
 
     def probe(self) -> Problem:
-        """Watches the robot do nothing, to learn its survival bonus and its scales."""
-        interface, rng = self.task.interface, generator(self.settings.seed, 0)
+        """Play the zero action and some constant ones, to learn the survival bonus and scales."""
+        interface = self.task.interface
+        rng = generator(self.settings.seed, 0)
         graphs = [idle_graph(interface), *([self.start] if self.start else [])]
-        seeds, size = draw_seeds(rng, _PROBE_EPISODES), len(interface.observations)
+        seeds = draw_seeds(rng, _PROBE_EPISODES)
+        size = len(interface.observations)
         is_summed = self.task.objective == "reward"  # a score needs the whole episode
         steps = min(_PROBE_STEPS, self.task.episode_steps) if is_summed else self.task.episode_steps
         idle = self.engine.run(encode(graphs, size), seeds, steps)
@@ -109,12 +114,12 @@ class Evolution:
         at_rest = self.engine.run(encode(graphs[:1], size), seeds, shared_steps)
         moved = self.engine.run(programs, seeds.reshape(_PUSHES, -1), shared_steps)
         return Problem(
-            interface,
-            self.settings,
-            self.start,
-            max(0.0, baseline.least),
-            samples,
-            self.task.episode_steps,
+            interface=interface,
+            settings=self.settings,
+            start=self.start,
+            idle_reward=max(0.0, baseline.least),
+            samples=samples,
+            episode_steps=self.task.episode_steps,
             dead=dead,
             commands=_unaffected_sensors(at_rest, moved),
             play=play,
@@ -146,19 +151,25 @@ class Evolution:
             )
         self.algorithm.tell(rng, rollouts)
         steps = last.steps + int(rollouts.lengths.sum())
-        return Record(0, *_summary(trial, rollouts), episode_steps=trial.steps, steps=steps)
+        best, median, operations = _summary(trial, rollouts)
+        return Record(
+            best=best, median=median, operations=operations, episode_steps=trial.steps, steps=steps
+        )
 
     def contenders(self) -> list[Source]:
-        """With its start and doing nothing among them, no result is worse than those."""
-        interface, settings = self.task.interface, self.settings
+        """Add the start and the zero-action baseline to the algorithm's, so no result is worse."""
+        interface = self.task.interface
+        settings = self.settings
         sources = self.algorithm.contenders()
         if self.start:
             sources.append(self.equations or source_of(self.start, settings.genome, interface))
         if not (keeps_structure(settings) or self.algorithm.keeps_sketch):
             sources.append(source_of(idle_graph(interface), settings.genome, interface))
         limit = np.inf if settings.max_operations is None else settings.max_operations
-        graphs = {x: named_graph_of(x, interface).graph for x in sources}
-        graphs = {x: y for x, y in graphs.items() if count_operations(y) <= limit}
+        graphs = {source: named_graph_of(source, interface).graph for source in sources}
+        graphs = {
+            source: graph for source, graph in graphs.items() if count_operations(graph) <= limit
+        }
         first = self.first_law()
         is_written = self.algorithm.keeps_sketch or (first and first.won)
         return list(graphs) if is_written else self.without_dead_sensors(graphs)
@@ -167,8 +178,9 @@ class Evolution:
         return self.algorithm.first_law()
 
     def without_dead_sensors(self, graphs: dict[Source, Graph]) -> list[Source]:
-        """Each contender gives way to its twin that reads none, unless that is clearly worse."""
-        settings, own = self.settings, inputs_read(self.start) if self.start else []
+        """Replace each contender by its twin that reads no dead sensor, unless clearly worse."""
+        settings = self.settings
+        read_by_start = inputs_read(self.start) if self.start else []
 
         def play(players: list[Graph]) -> Rollouts:
             return fresh_episodes(
@@ -176,9 +188,10 @@ class Evolution:
             )
 
         # A few episodes show most sensors to be alive, and then nothing more need be played.
-        sources, listed = list(graphs), list(graphs.values())
+        sources = list(graphs)
+        listed = list(graphs.values())
         few = fresh_episodes(self.engine, listed, 4, settings.seed, Stream.SEARCH)
-        suspects = dead_sensors(few).keys() - own
+        suspects = dead_sensors(few).keys() - read_by_start
         affected = [k for k, graph in enumerate(listed) if suspects & {*inputs_read(graph)}]
         if not affected:
             return sources
@@ -199,11 +212,14 @@ class Evolution:
 
 def _measure_baseline(idle: Rollouts, pushed: Rollouts, scored_steps: int | None) -> Baseline:
     """Sum up the probe. A score counts as spread over its `scored_steps`, however long it took."""
-    rates, pushed_rates = (x.returns / (scored_steps or x.lengths) for x in (idle, pushed))
+    rates, pushed_rates = (
+        probe.returns / (scored_steps or probe.lengths) for probe in (idle, pushed)
+    )
     least = 0 if scored_steps else rates[0].min()
     may_end = bool(idle.ended.any() or pushed.ended.any())
     length = idle.lengths[0].mean() if idle.ended[0].mean() > 0.5 and not scored_steps else np.inf
-    mean, spread = float(rates[0].mean()), float(pushed_rates.std())
+    mean = float(rates[0].mean())
+    spread = float(pushed_rates.std())
     return Baseline(float(least), mean, spread, float(length), may_end)
 
 
@@ -221,6 +237,7 @@ def _summary(trial: Trial, rollouts: Rollouts) -> tuple[float | None, float | No
     scores = np.where(rollouts.diverged.any(axis=1), -np.inf, medians)
     members = scores if trial.members is None else scores[trial.members]
     best, median = (
-        round(float(x), 3) if x > -np.inf else None for x in (scores.max(), np.median(members))
+        round(float(score), 3) if score > -np.inf else None
+        for score in (scores.max(), np.median(members))
     )
     return best, median, trial.size_of(int(scores.argmax()))
