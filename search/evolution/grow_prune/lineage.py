@@ -133,7 +133,7 @@ def tune(
     """Make one generation's update, with `left` more to come in this round."""
     if not len(lineage.distribution.mean) or (lineage.age <= WARM_UP and not lineage.is_designed):
         return lineage
-    pace = plan.annealed(plan.derived_pace if lineage.is_designed else plan.pace, progress)
+    pace = plan.anneal(plan.derived_pace if lineage.is_designed else plan.pace, progress)
     if lineage.is_exact:  # then there is no noise to average out
         pace = 1
     ranked = scores if lineage.is_exact else relative(scores)
@@ -194,7 +194,7 @@ def adapt_step_size(lineage: Lineage, objective: Objective, progress: float) -> 
         score, perturbed, deviation = np.mean(lineage.probes, axis=0)
         is_close = lineage.is_designed and not (lineage.start and lineage.start.reaches)
         shares = plan.derived_exploration if is_close else plan.exploration
-        bearable = plan.annealed(shares, progress) * objective.stake(score)
+        bearable = plan.anneal(shares, progress) * objective.stake(score)
         bearable += plan.noise_allowance * deviation
         ratio = (bearable + 1e-12) / max(score - perturbed, 1e-12)
         step *= np.clip(ratio, 0.5, 2) ** min(1, len(lineage.probes) / plan.doubling)

@@ -3,7 +3,6 @@
 import numpy as np
 from msgspec import Struct
 
-from gpcompile.search.laws.space import SIZE_CEILING
 from gpcompile.search.starts.start import Parts
 
 Pair = tuple[float, float]
@@ -87,31 +86,28 @@ class Plan(Struct, frozen=True, kw_only=True):
     sharpness: float = 20  # the power of a requirement's barrier
     margin_sharpness: float = 6  # the same without a reward
 
-    # Selection. The last three are in tolerances.
-    ceiling: int = SIZE_CEILING
+    # Selection. The last four are in tolerances.
     tolerance: float = 0.004  # of the gain: what all cuts together may cost
     margin_tolerance: float = 0.02  # of a limit: the same, without a reward
     stall_share: float = 0.06  # over which a law's improvement is measured
-    stalled: float = 3  # a law that improves by less than this gets duels
-    negligible: float = (
-        2  # standard deviations, over the root of the population: cut without a duel
-    )
+    negligible: float = 2  # a weight's deviations from 0, times the root of the population
     duel_share: float = 0.035
     cut: float = 0.25  # of the operations that can go
     front_cut: float = 0.12  # the same, for each point of the front
     chance: float = 0.5  # the deviation of a random logarithm on each estimate of a cut's loss
     births: tuple[int, int] = (4, 16)  # new terms in a round
     significance: float = 3  # times further from 0 than chance would take a new term
+    stalled: float = 3  # duels wait until a law improves by less than this
     hopeless: float = 25  # what a cut may lose before tuning, and still get a duel
     growth_must_gain: float = 4
     shapeless_must_gain: float = 12
 
-    def annealed(self, values: Pair, progress: float) -> float:
+    def anneal(self, values: Pair, progress: float) -> float:
         return float(np.interp(progress, self.annealing, values))
 
     def narrow(self, spread: float, progress: float) -> float:
         """Return the limit on a lineage's spread, which falls geometrically from its first one."""
-        return float(np.exp(self.annealed((np.log(spread), np.log(self.last_spread)), progress)))
+        return float(np.exp(self.anneal((np.log(spread), np.log(self.last_spread)), progress)))
 
     def size_at(self, progress: float, first: int, limit: int) -> int:
         """Return the size on the cubic schedule of Zhu and Gupta (2017), slow near the limit."""

@@ -34,7 +34,7 @@ from gpcompile.search.laws.model import (
     may_read,
     open_heads,
 )
-from gpcompile.search.laws.space import Survey, make_space
+from gpcompile.search.laws.space import SIZE_CEILING, Survey, make_space
 from gpcompile.search.method import Origin
 from gpcompile.search.starts.start import Start
 
@@ -56,7 +56,7 @@ class Rivals:
         self.cells = settings.memory if settings.structure == "grow" else 0
         survey = Survey(problem.samples, problem.watch, problem.dead, problem.commands)
         origin = problem.start and Origin(problem.start, problem.equations)
-        space = make_space(problem.interface, settings, survey, origin, plan.ceiling)
+        space = make_space(problem.interface, settings, survey, origin, SIZE_CEILING)
         self.frame, self.first, self.structure, self.limit = space
         self._frames: dict[Derived, DerivedFrame] = {}
 
