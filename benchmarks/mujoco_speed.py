@@ -1,13 +1,13 @@
 """Whole evolutions on MuJoCo's physics, beside its C engine and MJX under XLA, on the same cores.
 
-Run it on an idle machine: python benchmarks/mujoco_speed.py [TASK ...]
+Run it on an idle machine: python benchmarks/mujoco_speed.py [TASK ...] [--a1 TASK_FILE]
 With --against CHECKOUT, it compares this source with another checkout's instead.
 """
 
 import argparse
 import json
-import math
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -26,6 +26,7 @@ PLAYGROUND = """
 """
 TASKS = [str(ROBOTS / f"{name}.toml") for name in ("furuta", "quadrotor", "balancer")]
 TASKS += [f"playground:{name}" for name in PLAYGROUND.split()]
+WITH_CONTACTS = ("Go1JoystickFlatTerrain", "a1", "WalkerWalk", "balancer")
 
 
 def baselines(task: str) -> list[float]:
@@ -47,16 +48,17 @@ def without_conditions(task: str, folder: str) -> str:
 
 
 def measure_search(task: str, checkout: Path, minutes: str) -> float:
-    """Return the steps a second of a checkout's search, without waiting for the run's ending."""
+    """Return the steps a second of a checkout's search, and stop the run before its ending."""
     source = {"PYTHONPATH": str(checkout.resolve() / "src")}
     with tempfile.TemporaryDirectory() as folder:
         arguments = ["evolve", task, "--engine", "native", "--minutes", minutes, "--out", folder]
         history, last = Path(folder, "history.jsonl"), {"seconds": 0}
-        with subprocess.Popen([*COMMAND, *arguments], env=os.environ | source) as process:
+        command = [*COMMAND, *arguments]
+        with subprocess.Popen(command, env=os.environ | source, stdout=sys.stderr) as process:
             while last["seconds"] < 60 * float(minutes):
                 if process.poll():
                     sys.exit(f"evolve {task} failed")
-                time.sleep(0.2)
+                time.sleep(0.1)
                 whole_lines = history.read_text().split("\n")[:-1] if history.exists() else []
                 last = json.loads(whole_lines[-1]) if whole_lines else last
             process.kill()
@@ -67,12 +69,17 @@ def compare_checkouts(tasks: list[str], other: Path, minutes: str, repeats: int)
     """Print each checkout's best speed. They take turns, so that both meet the same machine."""
     print("| task | this checkout | the other | ratio |")
     print("| --- " * 4 + "|")
+    ratios = {}
     for name in tasks:
         with tempfile.TemporaryDirectory() as folder:
             task = without_conditions(name, folder)
             speeds = [measure_search(task, x, minutes) for x in [CHECKOUT, other] * repeats]
         ours, theirs = max(speeds[0::2]), max(speeds[1::2])
+        ratios[label(task)] = ours / theirs
         print(f"| {label(task)} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.2f} |", flush=True)
+    if chosen := [name for name in WITH_CONTACTS if name in ratios]:
+        mean = statistics.geometric_mean(ratios[name] for name in chosen)
+        print(f"\nGeometric mean of {', '.join(chosen)}: {mean:.2f}")
 
 
 def label(task: str) -> str:
@@ -85,14 +92,18 @@ def main() -> None:
     parser.add_argument("--minutes", default="0.5", help="of each evolution")
     parser.add_argument("--against", type=Path, metavar="CHECKOUT")
     parser.add_argument("--repeats", type=int, default=2, help="of each evolution, with --against")
+    parser.add_argument(
+        "--a1", metavar="TASK_FILE", help="also this one, such as benchmarks/robots/a1.toml"
+    )
     options = parser.parse_args()
+    tasks = [*options.tasks, *filter(None, [options.a1])]
     if options.against:
-        compare_checkouts(options.tasks, options.against, options.minutes, options.repeats)
+        compare_checkouts(tasks, options.against, options.minutes, options.repeats)
         return
     print("| task | gpcompile | C | ratio | XLA | ratio | in kernel | cold | warm | memory |")
     print("| --- " * 10 + "|")
     ratios = []
-    for name in options.tasks:
+    for name in tasks:
         with tempfile.TemporaryDirectory() as cache:
             os.environ["GPCOMPILE_CACHE"], task = cache, without_conditions(name, cache)
             (config := Path(cache, "few.toml")).write_text("fresh_episodes = 4")
@@ -108,7 +119,7 @@ def main() -> None:
             f"| {max(cold['megabytes'], run['megabytes']):,.0f} MB |",
             flush=True,
         )
-    means = (math.prod(column) ** (1 / len(column)) for column in zip(*ratios, strict=True))
+    means = map(statistics.geometric_mean, zip(*ratios, strict=True))
     print("\nGeometric means: {:.0f} times C, and {:.0f} times XLA".format(*means))
 
 

@@ -19,6 +19,7 @@ from gpcompile.runtime.kernel.schedule import Block, Schedule
 
 _SPARE = 2  # registers, for the statement being computed
 _LONGEST_STAY = 600  # reads, for which a value may wait in a register
+_FEW = 3  # values, which pass through a branch in registers
 # On x86, an address within 128 bytes of a register takes one byte and not four. So the busiest
 # cells lie around several pointers, which LLVM must not see through.
 _BASES, _NEAR_A_BASE = 10, 8
@@ -61,6 +62,7 @@ class _SpillingWriter(Writer):
         super().__init__(out, schedule, read)
         self.registers = jit.host_registers() - _SPARE
         self.cells: dict[int, _Cell] = {}
+        self.all_cells: list[_Cell] = []
         self.held: dict[int, tuple[Value, int]] = {}  # a value in a register, and its last use
         self.occupied = [0]  # the registers in use at each time
         self.unread = Counter(schedule.uses)
@@ -116,7 +118,8 @@ class _SpillingWriter(Writer):
             if old in self.cells and not self.unread[old] and self.g.scopes[old] == scope:
                 self.unread[old] = -1  # so that nothing else takes the cell
                 return self.cells[old]
-        return _Cell(len(self.occupied))
+        self.all_cells.append(_Cell(len(self.occupied)))
+        return self.all_cells[-1]
 
     def write_statement(self, node: int) -> None:
         op, _, args, tag = self.g.nodes[node]
@@ -131,16 +134,45 @@ class _SpillingWriter(Writer):
 
     def write_block(self, block: Block) -> None:
         b, fallbacks = self.out.builder, block.find_fallbacks(self.g)
-        exported = [x for x in self.schedule.read_outside(block) if fallbacks[x] is not None]
-        holds, before = self.test(block.guard), dict(self.held)
+        exported = {
+            node: fallback
+            for node in self.schedule.read_outside(block)
+            if (fallback := fallbacks[node]) is not None
+        }
+        self.unread.update(block.guard)  # a branch is not among the uses that were counted
+        holds = self.test(block.guard)
+        if len(exported) <= _FEW:
+            self.write_small_block(block, holds, exported)
+            return
+        before = dict(self.held)
         with b.if_else(holds) as (taken, skipped):
             with taken:
                 self.write_steps(block.steps)
             with skipped:
-                for node in exported:
+                for node, fallback in exported.items():
                     self.held = {}
-                    self.copy(fallbacks[node], self.cells[node])
-        self.held = {x: y for x, y in before.items() if len(self.occupied) - y[1] < _LONGEST_STAY}
+                    self.copy(fallback, self.cells[node])
+        self.restore(before)
+
+    def write_small_block(self, block: Block, holds: Value, exported: dict[int, int]) -> None:
+        """Pass a few totals through a block in registers, so that no sum waits for a store."""
+        b = self.out.builder
+        self.unread.update([*exported, *exported.values()])
+        stand_ins = list(map(self.get_wide, exported.values()))
+        before, start = dict(self.held), b.block
+        with b.if_then(holds):
+            self.write_steps(block.steps)
+            results, end = list(map(self.get_wide, exported)), b.block
+        self.restore(before)
+        phis = [b.phi(x.type) for x in results]
+        for node, phi, stand_in, result in zip(exported, phis, stand_ins, results, strict=True):
+            phi.add_incoming(stand_in, start)
+            phi.add_incoming(result, end)
+            self.define(node, phi)
+
+    def restore(self, held: dict[int, tuple[Value, int]]) -> None:
+        """Forget the values that a block has loaded or made, since it may have been skipped."""
+        self.held = {x: y for x, y in held.items() if len(self.occupied) - y[1] < _LONGEST_STAY}
 
     def copy(self, node: int, cell: _Cell) -> None:
         if self.cells.get(node) is not cell:
@@ -176,7 +208,7 @@ class _SpillingWriter(Writer):
 
     def place_cells(self) -> None:
         """Give each cell that is read an address, and drop the stores to the others."""
-        b, cells = self.out.builder, list(dict.fromkeys(self.cells.values()))
+        b, cells = self.out.builder, self.all_cells
         dropped = {
             id(x) for cell in cells if not cell.is_read for x in cell.stores + cell.addresses
         }
