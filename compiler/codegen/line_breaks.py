@@ -1,11 +1,14 @@
-"""Breaking a long statement or signature of C into lines."""
+"""Breaking long statements, signatures and lists of generated code into lines."""
 
+import re
 from collections.abc import Sequence
 
 from gpcompile.compiler.law.tree import SUMS, Expr, pieces_of
 
 WIDTH = 100
 _INDENT = "    "
+# Between brackets, lines that each hold only a name, a number or a key.
+_SHORT_ITEMS = re.compile(r'(?<=[(\[]\n)(?: +(?:[\w.()"-]+|[\w.]+ [-+] [\w.]+),\n)+(?= *[)\]])')
 
 
 def break_statement(lead: str, value: Expr, end: str = ";") -> list[str]:
@@ -24,6 +27,17 @@ def break_signature(head: str, parameters: Sequence[str]) -> str:
         return line
     items = [*(f"{parameter}," for parameter in parameters[:-1]), f"{parameters[-1]})"]
     return "\n".join([f"{head}(", *_fill(items, _INDENT)])
+
+
+def pack_lists(python: str) -> str:
+    """Fill lines with the short items that Black puts one to a line, as in a long call."""
+
+    def pack(found: re.Match[str]) -> str:
+        lines = found[0].splitlines()
+        margin = lines[0].removesuffix(lines[0].lstrip())
+        return "".join(f"{line}\n" for line in _fill([x.strip() for x in lines], margin))
+
+    return _SHORT_ITEMS.sub(pack, python)
 
 
 def _fill(items: Sequence[str], margin: str) -> list[str]:

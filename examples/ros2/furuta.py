@@ -114,11 +114,7 @@ def control_law(arm_angle, pole_angle, state):
     # no sensor gives this rate
     pole_angle_rate = rate(pole_angle, state, "last_pole_angle", since)
     pole_rate = lowpass(
-        pole_angle_rate,
-        POLE_RATE_TIME_CONSTANT,
-        state,
-        "last_pole_rate",
-        "pole_rate_remainder",
+        pole_angle_rate, POLE_RATE_TIME_CONSTANT, state, "last_pole_rate", "pole_rate_remainder",
         since,
     )
 
@@ -162,13 +158,8 @@ def control_law(arm_angle, pole_angle, state):
 OBSERVATIONS = ("arm_angle", "pole_angle")
 ACTIONS = ("torque",)
 STATE = (
-    "last_arm_angle",
-    "since",
-    "last_arm_rate",
-    "arm_rate_remainder",
-    "last_pole_angle",
-    "last_pole_rate",
-    "pole_rate_remainder",
+    "last_arm_angle", "since", "last_arm_rate", "arm_rate_remainder", "last_pole_angle",
+    "last_pole_rate", "pole_rate_remainder",
 )
 PERIOD = 0.01  # seconds between calls
 POLICY_HASH = "c3639bb9e8e483a8"
@@ -414,4 +405,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 5b84ce8a92e929b7
+# gpcompile checksum: ddd110ca04702a99

@@ -108,12 +108,7 @@ def control_law(upper_arm_xz, lower_arm_xz, upper_arm_zz, lower_arm_zz, shoulder
 
 
 OBSERVATIONS = (
-    "upper_arm_xz",
-    "lower_arm_xz",
-    "upper_arm_zz",
-    "lower_arm_zz",
-    "shoulder_qvel",
-    "elbow_qvel",
+    "upper_arm_xz", "lower_arm_xz", "upper_arm_zz", "lower_arm_zz", "shoulder_qvel", "elbow_qvel",
 )
 ACTIONS = ("elbow",)
 PERIOD = 0.01  # seconds between calls
@@ -235,4 +230,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: c55e102f501b156f
+# gpcompile checksum: 80298e7f27bbdaf5

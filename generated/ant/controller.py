@@ -200,28 +200,10 @@ K_ANKLE_3_TORSO_QUAT_Z = 1.6
 
 
 def control_law(
-    torso_height,
-    torso_quat_x,
-    torso_quat_y,
-    torso_quat_z,
-    hip_1_angle,
-    ankle_1_angle,
-    hip_2_angle,
-    ankle_2_angle,
-    hip_3_angle,
-    ankle_3_angle,
-    hip_4_angle,
-    ankle_4_angle,
-    torso_velocity_z,
-    torso_spin_x,
-    torso_spin_y,
-    torso_spin_z,
-    hip_1_velocity,
-    hip_2_velocity,
-    hip_3_velocity,
-    ankle_3_velocity,
-    hip_4_velocity,
-    ankle_4_velocity,
+    torso_height, torso_quat_x, torso_quat_y, torso_quat_z, hip_1_angle, ankle_1_angle,
+    hip_2_angle, ankle_2_angle, hip_3_angle, ankle_3_angle, hip_4_angle, ankle_4_angle,
+    torso_velocity_z, torso_spin_x, torso_spin_y, torso_spin_z, hip_1_velocity, hip_2_velocity,
+    hip_3_velocity, ankle_3_velocity, hip_4_velocity, ankle_4_velocity,
 ):
     """Return the actions before any check or clipping. Call act, which calls this."""
     hip_4 = jnp.tanh(
@@ -297,33 +279,11 @@ def control_law(
 
 
 OBSERVATIONS = (
-    "torso_height",
-    "torso_quat_w",
-    "torso_quat_x",
-    "torso_quat_y",
-    "torso_quat_z",
-    "hip_1_angle",
-    "ankle_1_angle",
-    "hip_2_angle",
-    "ankle_2_angle",
-    "hip_3_angle",
-    "ankle_3_angle",
-    "hip_4_angle",
-    "ankle_4_angle",
-    "torso_velocity_x",
-    "torso_velocity_y",
-    "torso_velocity_z",
-    "torso_spin_x",
-    "torso_spin_y",
-    "torso_spin_z",
-    "hip_1_velocity",
-    "ankle_1_velocity",
-    "hip_2_velocity",
-    "ankle_2_velocity",
-    "hip_3_velocity",
-    "ankle_3_velocity",
-    "hip_4_velocity",
-    "ankle_4_velocity",
+    "torso_height", "torso_quat_w", "torso_quat_x", "torso_quat_y", "torso_quat_z", "hip_1_angle",
+    "ankle_1_angle", "hip_2_angle", "ankle_2_angle", "hip_3_angle", "ankle_3_angle", "hip_4_angle",
+    "ankle_4_angle", "torso_velocity_x", "torso_velocity_y", "torso_velocity_z", "torso_spin_x",
+    "torso_spin_y", "torso_spin_z", "hip_1_velocity", "ankle_1_velocity", "hip_2_velocity",
+    "ankle_2_velocity", "hip_3_velocity", "ankle_3_velocity", "hip_4_velocity", "ankle_4_velocity",
 )
 ACTIONS = ("hip_4", "ankle_4", "hip_1", "ankle_1", "hip_2", "ankle_2", "hip_3", "ankle_3")
 PERIOD = 0.05  # seconds between calls
@@ -452,4 +412,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: d45044f4501de346
+# gpcompile checksum: aeacc21e355f90b4

@@ -143,19 +143,11 @@ def limit(value, band):
 
 
 OBSERVATIONS = (
-    "tilt",
-    "tilt_rate",
-    "turn_rate",
-    "left_speed",
-    "right_speed",
-    "speed_command",
-    "turn_command",
+    "tilt", "tilt_rate", "turn_rate", "left_speed", "right_speed", "speed_command", "turn_command",
 )
 ACTIONS = ("left", "right")
 STATE = (
-    "last_speed_integral",
-    "speed_integral_remainder",
-    "last_turn_rate_integral",
+    "last_speed_integral", "speed_integral_remainder", "last_turn_rate_integral",
     "turn_rate_integral_remainder",
 )
 PERIOD = 0.01  # seconds between calls
@@ -355,4 +347,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 4d7667d129c9a796
+# gpcompile checksum: 75aa1fa68d041481

@@ -84,14 +84,8 @@ def control_law(
 
 
 OBSERVATIONS = (
-    "cup_x_qpos",
-    "cup_z_qpos",
-    "ball_x_qpos",
-    "ball_z_qpos",
-    "cup_x_qvel",
-    "cup_z_qvel",
-    "ball_x_qvel",
-    "ball_z_qvel",
+    "cup_x_qpos", "cup_z_qpos", "ball_x_qpos", "ball_z_qpos", "cup_x_qvel", "cup_z_qvel",
+    "ball_x_qvel", "ball_z_qvel",
 )
 ACTIONS = ("x", "z")
 PERIOD = 0.02  # seconds between calls
@@ -211,4 +205,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 20d5ea7b43716747
+# gpcompile checksum: 9f2950f17d2d65a9

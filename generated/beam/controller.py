@@ -109,11 +109,7 @@ def control_law(x, angle, goal, state):
     # no sensor gives this rate
     angle_raw_rate = rate(angle, state, "last_angle", since)
     angle_rate = lowpass(
-        angle_raw_rate,
-        ANGLE_RATE_TIME_CONSTANT,
-        state,
-        "last_angle_rate",
-        "angle_rate_remainder",
+        angle_raw_rate, ANGLE_RATE_TIME_CONSTANT, state, "last_angle_rate", "angle_rate_remainder",
         since,
     )
 
@@ -152,16 +148,8 @@ def limit(value, band):
 OBSERVATIONS = ("x", "angle", "goal")
 ACTIONS = ("torque",)
 STATE = (
-    "last_torque",
-    "last_x",
-    "since",
-    "last_x_rate",
-    "x_rate_remainder",
-    "last_angle",
-    "last_angle_rate",
-    "angle_rate_remainder",
-    "last_x_integral",
-    "x_integral_remainder",
+    "last_torque", "last_x", "since", "last_x_rate", "x_rate_remainder", "last_angle",
+    "last_angle_rate", "angle_rate_remainder", "last_x_integral", "x_integral_remainder",
 )
 PERIOD = 0.01  # seconds between calls
 POLICY_HASH = "f6af51a9ff2c4ce6"
@@ -404,4 +392,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: cf1c75e8e607fd99
+# gpcompile checksum: ee79bebc3ca4a7fc

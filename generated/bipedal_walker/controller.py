@@ -207,30 +207,10 @@ def control_law(observation):
 
 
 OBSERVATIONS = (
-    "hull_angle",
-    "hull_velocity",
-    "forward_velocity",
-    "upward_velocity",
-    "hip1_angle",
-    "hip1_velocity",
-    "knee1_angle",
-    "knee1_velocity",
-    "foot1_contact",
-    "hip2_angle",
-    "hip2_velocity",
-    "knee2_angle",
-    "knee2_velocity",
-    "foot2_contact",
-    "lidar0",
-    "lidar1",
-    "lidar2",
-    "lidar3",
-    "lidar4",
-    "lidar5",
-    "lidar6",
-    "lidar7",
-    "lidar8",
-    "lidar9",
+    "hull_angle", "hull_velocity", "forward_velocity", "upward_velocity", "hip1_angle",
+    "hip1_velocity", "knee1_angle", "knee1_velocity", "foot1_contact", "hip2_angle",
+    "hip2_velocity", "knee2_angle", "knee2_velocity", "foot2_contact", "lidar0", "lidar1",
+    "lidar2", "lidar3", "lidar4", "lidar5", "lidar6", "lidar7", "lidar8", "lidar9",
 )
 ACTIONS = ("hip1", "knee1", "hip2", "knee2")
 PERIOD = 0.02  # seconds between calls
@@ -421,4 +401,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: fb91c932051db212
+# gpcompile checksum: 9a48496a6c8d22a5

@@ -160,23 +160,9 @@ FFOOT_OFFSET = 1.188
 
 
 def control_law(
-    rootz_qpos,
-    rooty_qpos,
-    bthigh_qpos,
-    bshin_qpos,
-    bfoot_qpos,
-    fthigh_qpos,
-    fshin_qpos,
-    ffoot_qpos,
-    rootx_qvel,
-    rootz_qvel,
-    rooty_qvel,
-    bthigh_qvel,
-    bshin_qvel,
-    bfoot_qvel,
-    fthigh_qvel,
-    fshin_qvel,
-    ffoot_qvel,
+    rootz_qpos, rooty_qpos, bthigh_qpos, bshin_qpos, bfoot_qpos, fthigh_qpos, fshin_qpos,
+    ffoot_qpos, rootx_qvel, rootz_qvel, rooty_qvel, bthigh_qvel, bshin_qvel, bfoot_qvel,
+    fthigh_qvel, fshin_qvel, ffoot_qvel,
 ):
     """Return the actions before any check or clipping. Call act, which calls this."""
     bthigh = jnp.tanh(
@@ -237,23 +223,9 @@ def control_law(
 
 
 OBSERVATIONS = (
-    "rootz_qpos",
-    "rooty_qpos",
-    "bthigh_qpos",
-    "bshin_qpos",
-    "bfoot_qpos",
-    "fthigh_qpos",
-    "fshin_qpos",
-    "ffoot_qpos",
-    "rootx_qvel",
-    "rootz_qvel",
-    "rooty_qvel",
-    "bthigh_qvel",
-    "bshin_qvel",
-    "bfoot_qvel",
-    "fthigh_qvel",
-    "fshin_qvel",
-    "ffoot_qvel",
+    "rootz_qpos", "rooty_qpos", "bthigh_qpos", "bshin_qpos", "bfoot_qpos", "fthigh_qpos",
+    "fshin_qpos", "ffoot_qpos", "rootx_qvel", "rootz_qvel", "rooty_qvel", "bthigh_qvel",
+    "bshin_qvel", "bfoot_qvel", "fthigh_qvel", "fshin_qvel", "ffoot_qvel",
 )
 ACTIONS = ("bthigh", "bshin", "bfoot", "fthigh", "fshin", "ffoot")
 PERIOD = 0.01  # seconds between calls
@@ -381,4 +353,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: c0d2904b9879e8b7
+# gpcompile checksum: 6262e74b5c5ddf97

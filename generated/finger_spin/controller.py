@@ -76,12 +76,7 @@ K_DISTAL_TOUCHBOTTOM_SHAPED = 0.16
 
 
 def control_law(
-    proximal_sensor,
-    distal_sensor,
-    proximal_qvel,
-    distal_qvel,
-    hinge_qvel,
-    touchtop_shaped,
+    proximal_sensor, distal_sensor, proximal_qvel, distal_qvel, hinge_qvel, touchtop_shaped,
     touchbottom_shaped,
 ):
     """Return the actions before any check or clipping. Call act, which calls this."""
@@ -106,15 +101,8 @@ def control_law(
 
 
 OBSERVATIONS = (
-    "proximal_sensor",
-    "distal_sensor",
-    "spinner_to_tip_x",
-    "spinner_to_tip_z",
-    "proximal_qvel",
-    "distal_qvel",
-    "hinge_qvel",
-    "touchtop_shaped",
-    "touchbottom_shaped",
+    "proximal_sensor", "distal_sensor", "spinner_to_tip_x", "spinner_to_tip_z", "proximal_qvel",
+    "distal_qvel", "hinge_qvel", "touchtop_shaped", "touchbottom_shaped",
 )
 ACTIONS = ("proximal", "distal")
 PERIOD = 0.02  # seconds between calls
@@ -234,4 +222,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 4c4ed191b42abda8
+# gpcompile checksum: 3f4c5c0b87a19bab

@@ -109,11 +109,7 @@ def control_law(arm_angle, pole_angle, state):
     # no sensor gives this rate
     pole_angle_rate = rate(pole_angle, state, "last_pole_angle", since)
     pole_rate = lowpass(
-        pole_angle_rate,
-        POLE_RATE_TIME_CONSTANT,
-        state,
-        "last_pole_rate",
-        "pole_rate_remainder",
+        pole_angle_rate, POLE_RATE_TIME_CONSTANT, state, "last_pole_rate", "pole_rate_remainder",
         since,
     )
 
@@ -157,13 +153,8 @@ def control_law(arm_angle, pole_angle, state):
 OBSERVATIONS = ("arm_angle", "pole_angle")
 ACTIONS = ("torque",)
 STATE = (
-    "last_arm_angle",
-    "since",
-    "last_arm_rate",
-    "arm_rate_remainder",
-    "last_pole_angle",
-    "last_pole_rate",
-    "pole_rate_remainder",
+    "last_arm_angle", "since", "last_arm_rate", "arm_rate_remainder", "last_pole_angle",
+    "last_pole_rate", "pole_rate_remainder",
 )
 PERIOD = 0.01  # seconds between calls
 POLICY_HASH = "c3639bb9e8e483a8"
@@ -389,4 +380,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 787f4f9ae5ed8f68
+# gpcompile checksum: 9eea365d338342bf

@@ -221,18 +221,8 @@ K_FOLD_B = 1.06
 
 
 def control_law(
-    local_linvel_x,
-    local_linvel_y,
-    local_linvel_z,
-    gyro_x,
-    gyro_y,
-    gyro_z,
-    imu_gx,
-    imu_gy,
-    command_0,
-    command_1,
-    command_2,
-    state,
+    local_linvel_x, local_linvel_y, local_linvel_z, gyro_x, gyro_y, gyro_z, imu_gx, imu_gy,
+    command_0, command_1, command_2, state,
 ):
     """Return the actions before any check or clipping. Call step, which calls this."""
     # A trot. Diagonal legs swing together, on one clock, and all stand still without a
@@ -331,18 +321,8 @@ def control_law(
     RL_calf = rise - pitch + roll - first + kick
 
     return [
-        FR_hip,
-        FR_thigh,
-        FR_calf,
-        FL_hip,
-        FL_thigh,
-        FL_calf,
-        RR_hip,
-        RR_thigh,
-        RR_calf,
-        RL_hip,
-        RL_thigh,
-        RL_calf,
+        FR_hip, FR_thigh, FR_calf, FL_hip, FL_thigh, FL_calf, RR_hip, RR_thigh, RR_calf, RL_hip,
+        RL_thigh, RL_calf,
     ]
 
 
@@ -352,68 +332,20 @@ def fold(b):
 
 
 OBSERVATIONS = (
-    "local_linvel_x",
-    "local_linvel_y",
-    "local_linvel_z",
-    "gyro_x",
-    "gyro_y",
-    "gyro_z",
-    "imu_gx",
-    "imu_gy",
-    "imu_gz",
-    "FR_hip_joint_qpos",
-    "FR_thigh_joint_qpos",
-    "FR_calf_joint_qpos",
-    "FL_hip_joint_qpos",
-    "FL_thigh_joint_qpos",
-    "FL_calf_joint_qpos",
-    "RR_hip_joint_qpos",
-    "RR_thigh_joint_qpos",
-    "RR_calf_joint_qpos",
-    "RL_hip_joint_qpos",
-    "RL_thigh_joint_qpos",
-    "RL_calf_joint_qpos",
-    "FR_hip_joint_qvel",
-    "FR_thigh_joint_qvel",
-    "FR_calf_joint_qvel",
-    "FL_hip_joint_qvel",
-    "FL_thigh_joint_qvel",
-    "FL_calf_joint_qvel",
-    "RR_hip_joint_qvel",
-    "RR_thigh_joint_qvel",
-    "RR_calf_joint_qvel",
-    "RL_hip_joint_qvel",
-    "RL_thigh_joint_qvel",
-    "RL_calf_joint_qvel",
-    "last_FR_hip",
-    "last_FR_thigh",
-    "last_FR_calf",
-    "last_FL_hip",
-    "last_FL_thigh",
-    "last_FL_calf",
-    "last_RR_hip",
-    "last_RR_thigh",
-    "last_RR_calf",
-    "last_RL_hip",
-    "last_RL_thigh",
-    "last_RL_calf",
-    "command_0",
-    "command_1",
-    "command_2",
+    "local_linvel_x", "local_linvel_y", "local_linvel_z", "gyro_x", "gyro_y", "gyro_z", "imu_gx",
+    "imu_gy", "imu_gz", "FR_hip_joint_qpos", "FR_thigh_joint_qpos", "FR_calf_joint_qpos",
+    "FL_hip_joint_qpos", "FL_thigh_joint_qpos", "FL_calf_joint_qpos", "RR_hip_joint_qpos",
+    "RR_thigh_joint_qpos", "RR_calf_joint_qpos", "RL_hip_joint_qpos", "RL_thigh_joint_qpos",
+    "RL_calf_joint_qpos", "FR_hip_joint_qvel", "FR_thigh_joint_qvel", "FR_calf_joint_qvel",
+    "FL_hip_joint_qvel", "FL_thigh_joint_qvel", "FL_calf_joint_qvel", "RR_hip_joint_qvel",
+    "RR_thigh_joint_qvel", "RR_calf_joint_qvel", "RL_hip_joint_qvel", "RL_thigh_joint_qvel",
+    "RL_calf_joint_qvel", "last_FR_hip", "last_FR_thigh", "last_FR_calf", "last_FL_hip",
+    "last_FL_thigh", "last_FL_calf", "last_RR_hip", "last_RR_thigh", "last_RR_calf", "last_RL_hip",
+    "last_RL_thigh", "last_RL_calf", "command_0", "command_1", "command_2",
 )
 ACTIONS = (
-    "FR_hip",
-    "FR_thigh",
-    "FR_calf",
-    "FL_hip",
-    "FL_thigh",
-    "FL_calf",
-    "RR_hip",
-    "RR_thigh",
-    "RR_calf",
-    "RL_hip",
-    "RL_thigh",
-    "RL_calf",
+    "FR_hip", "FR_thigh", "FR_calf", "FL_hip", "FL_thigh", "FL_calf", "RR_hip", "RR_thigh",
+    "RR_calf", "RL_hip", "RL_thigh", "RL_calf",
 )
 STATE = ("next_clock", "clock_remainder")
 PERIOD = 0.02  # seconds between calls
@@ -634,4 +566,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: b7e3173f2c0bd7bc
+# gpcompile checksum: e897a35fd57ffba5

@@ -133,18 +133,8 @@ FSHIN_OFFSET = 0.39
 
 
 def control_law(
-    torso_height,
-    torso_angle,
-    bthigh_angle,
-    bshin_angle,
-    bfoot_angle,
-    fthigh_angle,
-    fshin_angle,
-    torso_velocity,
-    bthigh_velocity,
-    bshin_velocity,
-    bfoot_velocity,
-    fthigh_velocity,
+    torso_height, torso_angle, bthigh_angle, bshin_angle, bfoot_angle, fthigh_angle, fshin_angle,
+    torso_velocity, bthigh_velocity, bshin_velocity, bfoot_velocity, fthigh_velocity,
     fshin_velocity,
 ):
     """Return the actions before any check or clipping. Call act, which calls this."""
@@ -195,22 +185,9 @@ def control_law(
 
 
 OBSERVATIONS = (
-    "torso_height",
-    "torso_angle",
-    "bthigh_angle",
-    "bshin_angle",
-    "bfoot_angle",
-    "fthigh_angle",
-    "fshin_angle",
-    "ffoot_angle",
-    "forward_velocity",
-    "upward_velocity",
-    "torso_velocity",
-    "bthigh_velocity",
-    "bshin_velocity",
-    "bfoot_velocity",
-    "fthigh_velocity",
-    "fshin_velocity",
+    "torso_height", "torso_angle", "bthigh_angle", "bshin_angle", "bfoot_angle", "fthigh_angle",
+    "fshin_angle", "ffoot_angle", "forward_velocity", "upward_velocity", "torso_velocity",
+    "bthigh_velocity", "bshin_velocity", "bfoot_velocity", "fthigh_velocity", "fshin_velocity",
     "ffoot_velocity",
 )
 ACTIONS = ("bthigh", "bshin", "bfoot", "fthigh", "fshin", "ffoot")
@@ -334,4 +311,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: ee5ebff25d977642
+# gpcompile checksum: 8385d24c00b60d15

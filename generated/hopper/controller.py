@@ -91,15 +91,8 @@ K_LEG_LEG_VELOCITY = 0.22  # per rad/s
 
 
 def control_law(
-    torso_height,
-    torso_angle,
-    leg_angle,
-    foot_angle,
-    forward_velocity,
-    upward_velocity,
-    torso_velocity,
-    thigh_velocity,
-    leg_velocity,
+    torso_height, torso_angle, leg_angle, foot_angle, forward_velocity, upward_velocity,
+    torso_velocity, thigh_velocity, leg_velocity,
 ):
     """Return the actions before any check or clipping. Call act, which calls this."""
     thigh_foot_sum = (
@@ -128,17 +121,8 @@ def control_law(
 
 
 OBSERVATIONS = (
-    "torso_height",
-    "torso_angle",
-    "thigh_angle",
-    "leg_angle",
-    "foot_angle",
-    "forward_velocity",
-    "upward_velocity",
-    "torso_velocity",
-    "thigh_velocity",
-    "leg_velocity",
-    "foot_velocity",
+    "torso_height", "torso_angle", "thigh_angle", "leg_angle", "foot_angle", "forward_velocity",
+    "upward_velocity", "torso_velocity", "thigh_velocity", "leg_velocity", "foot_velocity",
 )
 ACTIONS = ("thigh", "leg", "foot")
 PERIOD = 0.008  # seconds between calls
@@ -258,4 +242,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: ecdf6bf487c8aac3
+# gpcompile checksum: b7b628572e75500f

@@ -149,19 +149,8 @@ ANKLE_OFFSET = 4.87
 
 
 def control_law(
-    rootz_qpos,
-    rooty_qpos,
-    waist_qpos,
-    hip_qpos,
-    knee_qpos,
-    ankle_qpos,
-    rootx_qvel,
-    rootz_qvel,
-    rooty_qvel,
-    hip_qvel,
-    knee_qvel,
-    ankle_qvel,
-    touch_toe_shaped,
+    rootz_qpos, rooty_qpos, waist_qpos, hip_qpos, knee_qpos, ankle_qpos, rootx_qvel, rootz_qvel,
+    rooty_qvel, hip_qvel, knee_qvel, ankle_qvel, touch_toe_shaped,
 ):
     """Return the actions before any check or clipping. Call act, which calls this."""
     common_tanh = jnp.tanh(
@@ -229,21 +218,9 @@ def control_law(
 
 
 OBSERVATIONS = (
-    "rootz_qpos",
-    "rooty_qpos",
-    "waist_qpos",
-    "hip_qpos",
-    "knee_qpos",
-    "ankle_qpos",
-    "rootx_qvel",
-    "rootz_qvel",
-    "rooty_qvel",
-    "waist_qvel",
-    "hip_qvel",
-    "knee_qvel",
-    "ankle_qvel",
-    "touch_toe_shaped",
-    "touch_heel_shaped",
+    "rootz_qpos", "rooty_qpos", "waist_qpos", "hip_qpos", "knee_qpos", "ankle_qpos", "rootx_qvel",
+    "rootz_qvel", "rooty_qvel", "waist_qvel", "hip_qvel", "knee_qvel", "ankle_qvel",
+    "touch_toe_shaped", "touch_heel_shaped",
 )
 ACTIONS = ("waist", "hip", "knee", "ankle")
 PERIOD = 0.02  # seconds between calls
@@ -370,4 +347,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: be48d0e52bb04e2e
+# gpcompile checksum: 84de9e0f29061fe6

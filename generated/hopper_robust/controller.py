@@ -86,15 +86,8 @@ FOOT_OFFSET = 6.53
 
 
 def control_law(
-    torso_height,
-    torso_angle,
-    leg_angle,
-    foot_angle,
-    forward_velocity,
-    upward_velocity,
-    torso_velocity,
-    leg_velocity,
-    foot_velocity,
+    torso_height, torso_angle, leg_angle, foot_angle, forward_velocity, upward_velocity,
+    torso_velocity, leg_velocity, foot_velocity,
 ):
     """Return the actions before any check or clipping. Call act, which calls this."""
     thigh = jnp.tanh(
@@ -121,17 +114,8 @@ def control_law(
 
 
 OBSERVATIONS = (
-    "torso_height",
-    "torso_angle",
-    "thigh_angle",
-    "leg_angle",
-    "foot_angle",
-    "forward_velocity",
-    "upward_velocity",
-    "torso_velocity",
-    "thigh_velocity",
-    "leg_velocity",
-    "foot_velocity",
+    "torso_height", "torso_angle", "thigh_angle", "leg_angle", "foot_angle", "forward_velocity",
+    "upward_velocity", "torso_velocity", "thigh_velocity", "leg_velocity", "foot_velocity",
 )
 ACTIONS = ("thigh", "leg", "foot")
 PERIOD = 0.008  # seconds between calls
@@ -251,4 +235,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 6fceda5b46445cd3
+# gpcompile checksum: 8fba54a21cbd7c50

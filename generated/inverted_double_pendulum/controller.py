@@ -67,14 +67,8 @@ def control_law(hinge_sin, hinge2_sin, hinge_velocity, hinge2_velocity):
 
 
 OBSERVATIONS = (
-    "slider_position",
-    "hinge_sin",
-    "hinge2_sin",
-    "hinge_cos",
-    "hinge2_cos",
-    "slider_velocity",
-    "hinge_velocity",
-    "hinge2_velocity",
+    "slider_position", "hinge_sin", "hinge2_sin", "hinge_cos", "hinge2_cos", "slider_velocity",
+    "hinge_velocity", "hinge2_velocity",
 )
 ACTIONS = ("slide",)
 PERIOD = 0.02  # seconds between calls
@@ -188,4 +182,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 20916171d15ff6c3
+# gpcompile checksum: f6d8309552f81de3

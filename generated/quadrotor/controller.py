@@ -179,27 +179,12 @@ def axis_law(position, speed, angle, spin, axis_law_integral):
 
 
 OBSERVATIONS = (
-    "x",
-    "y",
-    "z",
-    "vx",
-    "vy",
-    "vz",
-    "roll",
-    "pitch",
-    "yaw",
-    "roll_rate",
-    "pitch_rate",
-    "yaw_rate",
+    "x", "y", "z", "vx", "vy", "vz", "roll", "pitch", "yaw", "roll_rate", "pitch_rate", "yaw_rate",
 )
 ACTIONS = ("front_left", "front_right", "rear_left", "rear_right")
 STATE = (
-    "last_z_integral",
-    "z_integral_remainder",
-    "last_x_integral",
-    "x_integral_remainder",
-    "last_y_integral",
-    "y_integral_remainder",
+    "last_z_integral", "z_integral_remainder", "last_x_integral", "x_integral_remainder",
+    "last_y_integral", "y_integral_remainder",
 )
 PERIOD = 0.01  # seconds between calls
 POLICY_HASH = "65e8222061df34dc"
@@ -418,4 +403,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 48279f12a8083d21
+# gpcompile checksum: 224db3004725c45f

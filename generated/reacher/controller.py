@@ -76,15 +76,8 @@ K_JOINT1_TARGET_X_TIMES_TIP_FROM_TARGET_Y = 26.0  # per m^2
 
 
 def control_law(
-    joint0_cos,
-    joint0_sin,
-    joint1_sin,
-    target_x,
-    target_y,
-    tip_velocity_x,
-    tip_velocity_y,
-    tip_from_target_x,
-    tip_from_target_y,
+    joint0_cos, joint0_sin, joint1_sin, target_x, target_y, tip_velocity_x, tip_velocity_y,
+    tip_from_target_x, tip_from_target_y,
 ):
     """Return the actions before any check or clipping. Call act, which calls this."""
     joint0_joint1_product = target_y * tip_from_target_x
@@ -107,16 +100,8 @@ def control_law(
 
 
 OBSERVATIONS = (
-    "joint0_cos",
-    "joint1_cos",
-    "joint0_sin",
-    "joint1_sin",
-    "target_x",
-    "target_y",
-    "tip_velocity_x",
-    "tip_velocity_y",
-    "tip_from_target_x",
-    "tip_from_target_y",
+    "joint0_cos", "joint1_cos", "joint0_sin", "joint1_sin", "target_x", "target_y",
+    "tip_velocity_x", "tip_velocity_y", "tip_from_target_x", "tip_from_target_y",
     "tip_from_target_z",
 )
 ACTIONS = ("joint0", "joint1")
@@ -241,4 +226,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: d103fe0408c7f5b6
+# gpcompile checksum: 6b85805b16f54f8f

@@ -87,11 +87,7 @@ def control_law(shoulder_qpos, wrist_qpos, finger_to_target_x, finger_to_target_
 
 
 OBSERVATIONS = (
-    "shoulder_qpos",
-    "wrist_qpos",
-    "finger_to_target_x",
-    "finger_to_target_y",
-    "shoulder_qvel",
+    "shoulder_qpos", "wrist_qpos", "finger_to_target_x", "finger_to_target_y", "shoulder_qvel",
     "wrist_qvel",
 )
 ACTIONS = ("shoulder", "wrist")
@@ -221,4 +217,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: d2f77172b8fc845d
+# gpcompile checksum: e28749a864c5fba5

@@ -57,14 +57,8 @@ def control_law(rot2_angle, torso_velocity_y, torso_velocity, rot3_velocity):
 
 
 OBSERVATIONS = (
-    "torso_angle",
-    "rot2_angle",
-    "rot3_angle",
-    "torso_velocity_x",
-    "torso_velocity_y",
-    "torso_velocity",
-    "rot2_velocity",
-    "rot3_velocity",
+    "torso_angle", "rot2_angle", "rot3_angle", "torso_velocity_x", "torso_velocity_y",
+    "torso_velocity", "rot2_velocity", "rot3_velocity",
 )
 ACTIONS = ("rot2", "rot3")
 PERIOD = 0.04  # seconds between calls
@@ -178,4 +172,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: a7f73fa5a1a07a12
+# gpcompile checksum: d56bd845e9ee9a17

@@ -135,19 +135,9 @@ K_FOOT_LEFT_THIGH_VELOCITY = 0.09  # per rad/s
 
 
 def control_law(
-    torso_height,
-    torso_angle,
-    thigh_angle,
-    foot_angle,
-    thigh_left_angle,
-    leg_left_angle,
-    forward_velocity,
-    upward_velocity,
-    thigh_velocity,
-    leg_velocity,
-    thigh_left_velocity,
-    leg_left_velocity,
-    foot_left_velocity,
+    torso_height, torso_angle, thigh_angle, foot_angle, thigh_left_angle, leg_left_angle,
+    forward_velocity, upward_velocity, thigh_velocity, leg_velocity, thigh_left_velocity,
+    leg_left_velocity, foot_left_velocity,
 ):
     """Return the actions before any check or clipping. Call act, which calls this."""
     thigh = jnp.tanh(
@@ -197,22 +187,9 @@ def control_law(
 
 
 OBSERVATIONS = (
-    "torso_height",
-    "torso_angle",
-    "thigh_angle",
-    "leg_angle",
-    "foot_angle",
-    "thigh_left_angle",
-    "leg_left_angle",
-    "foot_left_angle",
-    "forward_velocity",
-    "upward_velocity",
-    "torso_velocity",
-    "thigh_velocity",
-    "leg_velocity",
-    "foot_velocity",
-    "thigh_left_velocity",
-    "leg_left_velocity",
+    "torso_height", "torso_angle", "thigh_angle", "leg_angle", "foot_angle", "thigh_left_angle",
+    "leg_left_angle", "foot_left_angle", "forward_velocity", "upward_velocity", "torso_velocity",
+    "thigh_velocity", "leg_velocity", "foot_velocity", "thigh_left_velocity", "leg_left_velocity",
     "foot_left_velocity",
 )
 ACTIONS = ("thigh", "leg", "foot", "thigh_left", "leg_left", "foot_left")
@@ -335,4 +312,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 73b2854705a1df97
+# gpcompile checksum: 127e67c1fb3d4d06

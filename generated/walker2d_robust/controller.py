@@ -141,20 +141,9 @@ K_FOOT_LEFT_FOOT_VELOCITY = 0.05868  # per rad/s
 
 
 def control_law(
-    torso_height,
-    torso_angle,
-    thigh_angle,
-    leg_angle,
-    leg_left_angle,
-    foot_left_angle,
-    forward_velocity,
-    upward_velocity,
-    torso_velocity,
-    leg_velocity,
-    foot_velocity,
-    thigh_left_velocity,
-    leg_left_velocity,
-    foot_left_velocity,
+    torso_height, torso_angle, thigh_angle, leg_angle, leg_left_angle, foot_left_angle,
+    forward_velocity, upward_velocity, torso_velocity, leg_velocity, foot_velocity,
+    thigh_left_velocity, leg_left_velocity, foot_left_velocity,
 ):
     """Return the actions before any check or clipping. Call act, which calls this."""
     thigh = jnp.tanh(
@@ -207,22 +196,9 @@ def control_law(
 
 
 OBSERVATIONS = (
-    "torso_height",
-    "torso_angle",
-    "thigh_angle",
-    "leg_angle",
-    "foot_angle",
-    "thigh_left_angle",
-    "leg_left_angle",
-    "foot_left_angle",
-    "forward_velocity",
-    "upward_velocity",
-    "torso_velocity",
-    "thigh_velocity",
-    "leg_velocity",
-    "foot_velocity",
-    "thigh_left_velocity",
-    "leg_left_velocity",
+    "torso_height", "torso_angle", "thigh_angle", "leg_angle", "foot_angle", "thigh_left_angle",
+    "leg_left_angle", "foot_left_angle", "forward_velocity", "upward_velocity", "torso_velocity",
+    "thigh_velocity", "leg_velocity", "foot_velocity", "thigh_left_velocity", "leg_left_velocity",
     "foot_left_velocity",
 )
 ACTIONS = ("thigh", "leg", "foot", "thigh_left", "leg_left", "foot_left")
@@ -346,4 +322,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 96dfca02f82c8bf0
+# gpcompile checksum: 7aed474bd8d95409

@@ -172,24 +172,9 @@ K_LEFT_ANKLE_TORSO_XX = 2.44
 
 
 def control_law(
-    torso_xx,
-    torso_xz,
-    right_thigh_xx,
-    right_thigh_xz,
-    right_leg_xx,
-    right_leg_xz,
-    right_foot_xx,
-    left_thigh_xx,
-    left_thigh_xz,
-    left_leg_xx,
-    left_leg_xz,
-    left_foot_xx,
-    rootz_qvel,
-    rootx_qvel,
-    rooty_qvel,
-    right_hip_qvel,
-    right_knee_qvel,
-    left_knee_qvel,
+    torso_xx, torso_xz, right_thigh_xx, right_thigh_xz, right_leg_xx, right_leg_xz, right_foot_xx,
+    left_thigh_xx, left_thigh_xz, left_leg_xx, left_leg_xz, left_foot_xx, rootz_qvel, rootx_qvel,
+    rooty_qvel, right_hip_qvel, right_knee_qvel, left_knee_qvel,
 ):
     """Return the actions before any check or clipping. Call act, which calls this."""
     right_hip = jnp.tanh(
@@ -254,30 +239,11 @@ def control_law(
 
 
 OBSERVATIONS = (
-    "torso_xx",
-    "torso_xz",
-    "right_thigh_xx",
-    "right_thigh_xz",
-    "right_leg_xx",
-    "right_leg_xz",
-    "right_foot_xx",
-    "right_foot_xz",
-    "left_thigh_xx",
-    "left_thigh_xz",
-    "left_leg_xx",
-    "left_leg_xz",
-    "left_foot_xx",
-    "left_foot_xz",
-    "torso_zz",
-    "rootz_qvel",
-    "rootx_qvel",
-    "rooty_qvel",
-    "right_hip_qvel",
-    "right_knee_qvel",
-    "right_ankle_qvel",
-    "left_hip_qvel",
-    "left_knee_qvel",
-    "left_ankle_qvel",
+    "torso_xx", "torso_xz", "right_thigh_xx", "right_thigh_xz", "right_leg_xx", "right_leg_xz",
+    "right_foot_xx", "right_foot_xz", "left_thigh_xx", "left_thigh_xz", "left_leg_xx",
+    "left_leg_xz", "left_foot_xx", "left_foot_xz", "torso_zz", "rootz_qvel", "rootx_qvel",
+    "rooty_qvel", "right_hip_qvel", "right_knee_qvel", "right_ankle_qvel", "left_hip_qvel",
+    "left_knee_qvel", "left_ankle_qvel",
 )
 ACTIONS = ("right_hip", "right_knee", "right_ankle", "left_hip", "left_knee", "left_ankle")
 PERIOD = 0.025  # seconds between calls
@@ -410,4 +376,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: a8c295b6ffc632b1
+# gpcompile checksum: 3294c34273c033d8

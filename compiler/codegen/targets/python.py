@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.compiler.codegen.expressions import Language, float_literal
-from gpcompile.compiler.codegen.line_breaks import WIDTH
+from gpcompile.compiler.codegen.line_breaks import WIDTH, pack_lists
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.targets.base import ControllerOutput, Target, template_context
 from gpcompile.compiler.codegen.targets.named import MISWIRED, first_fault, readings_for
@@ -46,7 +46,7 @@ def _render(name: str, xp: str, listing: Listing, file_name: str) -> dict[str, s
     context["renamed"] = signals != tuple(x.name for x in (*ports.observations, *ports.actions))
     source = fill(f"controllers/{name}.py.jinja", **context)
     mode = black.Mode(target_versions={black.mode.TargetVersion.PY310}, line_length=WIDTH)
-    return {file_name: black.format_str(source, mode=mode)}
+    return {file_name: pack_lists(black.format_str(source, mode=mode))}
 
 
 def _run(run: Callable[..., Any], path: Path, *arguments: Any) -> Any:
