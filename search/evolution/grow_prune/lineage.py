@@ -41,6 +41,7 @@ _SAMPLES, _NEW_SAMPLES = 512, 32
 _SAMPLED_ONE_IN = 4  # the best episodes set the scales of a law from nothing
 _MOST_RISING = 3
 _NARROWING = 0.8
+_MOST_STEP = 1.5  # a unit step of a designed gain, in times its size
 
 
 class Derived(Struct, frozen=True):
@@ -336,6 +337,12 @@ def _renormalise(lineage: Lineage) -> Lineage:
 def _unit_steps(lineage: Lineage, samples: Samples) -> Floats:
     model, weights = lineage.model, lineage.distribution.mean
     values = unit_values(model, weights, samples)
-    if lineage.is_designed:
-        return relative_steps(model, weights, values)
-    return unit_steps(model, values)
+    if lineage.start is None or lineage.is_rough:
+        return unit_steps(model, values)
+    steps = relative_steps(model, weights, values)
+    if lineage.is_exact or lineage.start.is_gait or lineage.start.reaches:
+        return steps
+    # A regulator's gain must keep its sign, however little its term contributes.
+    young = dict(lineage.young)
+    is_set = (weights != 0) & np.array([term not in young for term in tuned(model)], bool)
+    return np.diag(steps.diagonal().clip(max=np.where(is_set, _MOST_STEP * abs(weights), np.inf)))

@@ -126,9 +126,10 @@ class Objective:
         excess = leader.broken.mean(axis=0) / (self.plan.aim * self.allowed) - 1
         ascent = self.plan.ascent_rate * spent * excess.clip(max=_MOST_ASCENT)
         multipliers = prices.multipliers * np.exp(ascent)
-        # A preferred margin that is out of reach must not cost much of the reward.
+        # A preferred margin that is out of reach must not come to cost much of the reward.
         affordable = self.plan.margin_budget / (leader.costs.mean(axis=0)[self.preferred] + _TINY)
-        multipliers[self.preferred] = np.minimum(multipliers[self.preferred], affordable)
+        most = np.maximum(prices.multipliers[self.preferred], affordable)
+        multipliers[self.preferred] = np.minimum(multipliers[self.preferred], most)
         if self.widened.any():  # only their ratios count
             multipliers[1:] /= multipliers[1:][self.widened].min()
         return Prices(multipliers.clip(self.least, self.most), scale, gain)
