@@ -9,9 +9,12 @@ from mujoco import mjx
 from scipy.spatial.transform import Rotation
 from support.lowered import LANES, native
 from support.models import SHAPES, WHEEL
+from support.springs import assert_alike
 from support.task_files import task_on
+from support.toys import random_linear_graphs, seeds
 
 import gpcompile
+from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.contact_pairs import contact_pairs
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.tasks import resolve
@@ -206,7 +209,7 @@ def test_without_self_collision_a_robot_still_meets_all_else():
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("here")
-def test_a_task_with_a_mesh_runs_on_native_and_not_on_xla():
+def test_a_task_with_a_mesh_runs_on_native_and_cuda_and_not_on_xla(stand_in):
     model = f"""
     <mujoco><asset>{WHEEL}</asset><worldbody><body pos="0 0 .15" euler="50 10 0">
       <joint name="drop" type="slide" axis="0 1 1"/><joint name="spin" damping=".01"/>
@@ -220,5 +223,8 @@ def test_a_task_with_a_mesh_runs_on_native_and_not_on_xla():
         return opened.record(lambda seen: 0 * seen, np.zeros(1, np.uint64))[0].observations
 
     np.testing.assert_allclose(play("native"), play("mujoco"), atol=1e-3)
+    on_gpu = open_engine(task, "cuda", threads=1)
+    programs = encode(random_linear_graphs(task.interface, 2, scale=0.5), 1)
+    assert_alike(*(x.run(programs, seeds(4), 30) for x in (on_gpu, on_gpu.on_cpu)))
     with pytest.raises(gpcompile.InputError, match="xla engine cannot take collisions of a plane"):
         play("xla")
