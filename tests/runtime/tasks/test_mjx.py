@@ -20,7 +20,8 @@ TASKS = [f"{ROBOTS}/{name}.toml" for name in ("furuta", "quadrotor", "balancer")
     )
 ]  # fmt: skip
 # MuJoCo finds these contacts by another search, so a step agrees less closely.
-APPROXIMATE = ("a capsule and a box", "a capsule and a cylinder", "an ellipsoid and a cylinder")
+SEARCHED = ("a capsule and a cylinder", "an ellipsoid and a cylinder")
+APPROXIMATE = ("a capsule and a box", *SEARCHED)
 SLOW = ("two boxes", "a mesh on a plane")
 SHARES = [0.5, 0.9, 0.99]
 
@@ -45,6 +46,16 @@ def test_a_step_is_that_of_the_c_engine(name):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", SEARCHED)
+def test_a_control_step_with_searched_contacts_is_near_the_c_engine(name):
+    """MJX misses by over 0.1 in half of these states, and takes half a minute to compile."""
+    model = mujoco.MjModel.from_xml_string(MODELS[name])
+    states = states_met(model, 5, 1000)
+    missed = errors(on_native(model, 5, states), on_c(model, 5, states))
+    assert (np.quantile(missed, [0.5, 0.9]) < [1e-3, 5e-2]).all()
+
+
+@pytest.mark.slow
 def test_no_state_depends_on_its_neighbours():
     """Whether a branch is taken depends on all lanes."""
     model = mujoco.MjModel.from_xml_string(MODELS["a sphere and a box"])
@@ -56,7 +67,9 @@ def test_no_state_depends_on_its_neighbours():
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("optimised")
-@pytest.mark.parametrize("name", [*MODELS, *TASKS], ids=lambda name: Path(name).name)
+@pytest.mark.parametrize(
+    "name", [x for x in (*MODELS, *TASKS) if x not in SEARCHED], ids=lambda name: Path(name).name
+)
 def test_a_control_step_is_as_close_to_the_c_engine_as_mjx_is(name):
     if name in MODELS:
         model, substeps = mujoco.MjModel.from_xml_string(MODELS[name]), 5
