@@ -51,6 +51,10 @@ class Body(NamedTuple):
     mass: float
     height: float  # of the centre of mass over the soles
 
+    @property
+    def weight(self) -> float:
+        return self.mass * float(np.linalg.norm(self.model.opt.gravity))
+
 
 class _Limb(NamedTuple):
     servos: tuple[Servo, ...]
@@ -141,6 +145,8 @@ def _find_limbs(model: Any, data: Any, base: int, servos: dict[int, Servo]) -> l
     highest = floor + _LEVEL * (data.subtree_com[base, 2] - floor)
     low = [x for x in lowest.values() if x.sole[2] < highest]
     ends = [x for x in low if not any(set(x.servos) < set(other.servos) for other in low)]
+    if any(_is_wheel(model, x.body) for x in ends):
+        return []
     uses = Counter(servo for x in ends for servo in x.servos)  # a waist belongs to no leg
     limbs = [x._replace(servos=tuple(y for y in x.servos if uses[y] == 1)) for x in ends]
     lengths = {len(x.servos) for x in limbs}
@@ -162,6 +168,14 @@ def _find_soles(model: Any, data: Any, base: int) -> dict[int, Floats]:
                 is_flat = centre[2] - ends[2] < model.geom_rbound[geom] / 2
                 soles[geom] = np.append(centre[:2], ends[2]) if is_flat else ends[:3]
     return soles
+
+
+def _is_wheel(model: Any, body: int) -> bool:
+    """Tell whether a body turns on a hinge that has no stops and no position servo."""
+    joint = model.body_jntadr[model.body_weldid[body]]
+    is_held = (model.actuator_biasprm[model.actuator_trnid[:, 0] == joint, 1] < 0).any()
+    is_hinge = model.jnt_type[joint] == int(mujoco.mjtJoint.mjJNT_HINGE)
+    return bool(is_hinge and not model.jnt_limited[joint] and not is_held)
 
 
 def _joints_above(model: Any, body: int) -> list[int]:

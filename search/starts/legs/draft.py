@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from gpcompile.compiler.ir.identifiers import Namer, identifiers
 from gpcompile.compiler.law.expressions import FUNCTIONS, PROGRAM_WORDS
 from gpcompile.compiler.law.tree import Expr, Line, call, name, rounded, sum_of
-from gpcompile.compiler.policy.interface import names_of
+from gpcompile.compiler.policy.interface import names_of, rests_of
 from gpcompile.search.starts.legs.senses import Signal
 from gpcompile.search.starts.legs.walker import Walker
 from gpcompile.search.starts.mechanics.coordinates import fixed, fixed_times
@@ -30,6 +30,7 @@ class GaitDraft:
             names_of(interface.observations), names_of(interface.actions)
         )
         self.namer = Namer([*words, *self.actions, *FUNCTIONS, *PROGRAM_WORDS])
+        self._rests = rests_of(interface.actions)
         self.lines: list[Line] = []
         self.reaches: dict[str, float] = {}
         self.quantities: dict[str, Signal | float] = {ONE: 1.0, **walker.signals}
@@ -40,8 +41,9 @@ class GaitDraft:
         }
         for axis, goal in walker.goal.items():
             self._add_error(axis, Signal(commands[axis]) if axis in commands else goal)
-        if "vx" in commands:
-            self.quantities["speed"] = Signal(call("abs", commands["vx"]))
+        self.speed = call("abs", commands["vx"]) if "vx" in commands else None
+        if self.speed:
+            self.quantities["speed"] = Signal(self.speed)
         if commands.keys() >= {"vx", "wz"}:
             self.quantities["cornering"] = Signal(commands["vx"] * commands["wz"])
         can_stop = all(axis in commands or not goal for axis, goal in walker.goal.items())
@@ -66,6 +68,13 @@ class GaitDraft:
         terms = [rounded(sum(offsets), 2)] if offsets else []
         return terms + [x.times(gain) for gain, x in found if isinstance(x, Signal)]
 
+    def rest_other_actions(self) -> None:
+        """Hold each action that no line assigns at its rest."""
+        assigned = {word for line in self.lines if not line.parameters for word in line.names}
+        for action, rest in zip(self.actions, self._rests, strict=True):
+            if action not in assigned:
+                self.lines.append(Line(action, fixed(rest, 7), comment="not part of a leg"))
+
     def when_moving(self, expr: Expr) -> Expr:
         return self.moving * expr if self.moving else expr
 
@@ -82,7 +91,7 @@ class GaitDraft:
             if goal:
                 target = goal.expr if isinstance(goal, Signal) else fixed(goal, 2)
                 error = fixed_times(signal.scale, signal.expr, digits=3) - target
-                signal = Signal(self.add(f"{axis}_error", error, ""))
+                signal = Signal(self.add(f"{axis}_error", error, "the speed less its target"))
             self.quantities[f"{axis}_error"] = signal
 
     def _add_moving(self, commands: list[Expr]) -> Expr:

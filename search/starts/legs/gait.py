@@ -10,7 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpcompile.compiler.law.tree import Expr, Line, call, define, name, number, sum_of, unpack
+from gpcompile.compiler.law.tree import (
+    Expr,
+    Line,
+    call,
+    define,
+    name,
+    number,
+    rounded,
+    sum_of,
+    unpack,
+)
 from gpcompile.compiler.policy.laws import without_unread
 from gpcompile.search.starts.legs.anatomy import Leg
 from gpcompile.search.starts.legs.draft import ONE, GaitDraft
@@ -26,6 +36,7 @@ _RAIBERT = 0.3  # of the step that would stop an inverted pendulum
 _LEVELLING = 0.3  # of a tilt, that the legs take back
 _STEERING = 0.5  # of the heading's error, that is turned back in the time unit
 _QUICKENING = 0.07  # further cycles for each height that the robot travels
+_RISE = 0.03  # further lift, as a share of the way that the robot travels in the time unit
 _SQUARENESS = 2  # of the wave that lifts a foot
 _LEAD = 0.6  # rad by which the sweep leads the lift, since a servo lags under its leg's inertia
 # Most rewards would pay for a robot that shuffles or buzzes along, so search has these limits.
@@ -63,12 +74,14 @@ def write_gait(walker: Walker, gait: Gait, cadence: float) -> Start:
     tipping = math.sqrt(walker.body.height / gravity)
     draft = GaitDraft(walker, _ACCELERATION * gravity)
     hertz = cadence / tipping
-    wanted = sum_of(draft.weigh({ONE: hertz, "speed": _QUICKENING / walker.body.height}))
-    limited = call("min", wanted, fixed(_MOST_CADENCE / tipping, 2))
-    frequency = draft.add("cadence", limited, "cycles a second")
-    clock = draft.add("clock", call("phase", draft.when_moving(frequency)), "")
+    frequency = call("min", rounded(hertz, 2), fixed(_MOST_CADENCE / tipping, 2))
+    if draft.speed:
+        frequency += fixed(_QUICKENING / walker.body.height, 2) * draft.speed
+    frequency = draft.add("cadence", frequency, "cycles a second")
+    clock = draft.add("clock", call("phase", draft.when_moving(frequency)), "the gait's phase")
     wishes = _add_wishes(draft, walker, gait, hertz, tipping)
     _add_legs(draft, walker, gait, clock, wishes)
+    draft.rest_other_actions()
     law = without_unread(tuple(draft.lines), walker.interface)
     # No function of these changes its sign in a mirror, so what grows there keeps the symmetry.
     even = (wishes.stride_x, wishes.shift_x, wishes.reach_x, wishes.level_pitch)
@@ -85,8 +98,11 @@ def _add_wishes(
     step = _RAIBERT * tipping
     sag = measure_sag(body) / (gait.duty * len(body.legs))
     clearance = _CLEARANCE * body.height
-    lift = sum_of(draft.weigh({ONE: (clearance + sag) / 2, "speed": 0}))
-    lift = call("max", lift, fixed((_LEAST_CLEARANCE * body.height + sag) / 2, 2))
+    crouch = (clearance - sag) / 2 + (gait.duty * sag if draft.moving else 0)
+    least_lift = fixed((_LEAST_CLEARANCE * body.height + sag) / 2, 2)
+    lift = call("max", rounded((clearance + sag) / 2, 2), least_lift)
+    if draft.speed:
+        lift += call("max", rounded(_RISE * tipping, 2), fixed(0)) * draft.speed
     steering = {"want_wz": stride, "wz_error": 0, "heading": -_STEERING * stride / tipping}
     is_steered = walker.goal["vy"] or walker.goal["wz"]
 
@@ -117,7 +133,7 @@ def _add_wishes(
         ),
         mix("reach_y", "the same sideways", {"want_vy": 0, "vy_error": 0, "roll": 0, "wx": 0}),
         draft.add("lift", lift, "half of a foot's rise", _REACH * body.height),
-        mix("crouch", "all feet draw in", {ONE: (clearance - sag) / 2, "speed": 0, "vz": 0}),
+        mix("crouch", "all feet draw in", {ONE: crouch, "speed": 0, "vz": 0}),
         mix(
             "level_pitch",
             "the front legs shorten and the rear legs lengthen",
@@ -138,8 +154,8 @@ def _add_legs(draft: GaitDraft, walker: Walker, gait: Gait, clock: Expr, wishes:
     legs = walker.body.legs
     sides = {1: "left", -1: "right"}
     ends = {1: "front", 0: "middle", -1: "rear"}
-    side_names = {k: draft.add(word, fixed(k), "") for k, word in sides.items()}
-    end_names = {k: draft.add(word, fixed(k), "") for k, word in ends.items()}
+    side_names = {k: draft.add(word, fixed(k), "a value of side") for k, word in sides.items()}
+    end_names = {k: draft.add(word, fixed(k), "a value of end") for k, word in ends.items()}
     function = draft.namer.claim("leg")
     cycle, side, end = (name(draft.namer.claim(x)) for x in ("cycle", "side", "end"))
     local_lines: list[Line] = []
@@ -153,11 +169,12 @@ def _add_legs(draft: GaitDraft, walker: Walker, gait: Gait, clock: Expr, wishes:
 
     foot = _place_foot(add, wishes, gait, (cycle, side, end), _REACH * walker.body.height)
     corners = Corners(legs, side, end)
+    load = walker.body.weight / len(legs) if draft.moving else 0  # or else `crouch` allows for it
     results = []
     for joint, word in enumerate(name_joints(legs, draft.actions)):
         comment = "" if joint else "inverse kinematics at the stance"
         change = add(word, corners.write_inverse(joint, foot), comment)
-        results.append(sum_of([*corners.write_rests(joint), draft.when_moving(change)]))
+        results.append(sum_of([*corners.write_rests(joint, load), draft.when_moving(change)]))
     parameters = [cycle.word, side.word, end.word]
     draft.lines += define(function, parameters, local_lines, results, "the law of every leg")
     for k, leg in enumerate(legs):

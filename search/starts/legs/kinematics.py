@@ -15,6 +15,7 @@ from gpcompile.search.starts.mechanics.coordinates import fixed
 
 _SINGULAR = 0.05  # of a Jacobian's largest singular value: a foot cannot move in such a direction
 _WEAK = 0.3  # of a joint's largest gain: search's own terms make up for a weaker coupling
+_NOTICED = 0.03  # rad
 _EXACT = 1e-3
 
 
@@ -31,9 +32,17 @@ class Corners:
         self._factors = [factors for factors, _ in patterns]
         self._table = np.column_stack([values for _, values in patterns])
 
-    def write_rests(self, joint: int) -> list[Expr]:
-        """Return the terms of the rest action of each leg's servo with this number."""
-        rests = [leg.servos[joint].rest for leg in self.legs]
+    def write_rests(self, joint: int, load: float = 0) -> list[Expr]:
+        """Return the terms of the action at which this servo of each leg holds the stance.
+
+        Each foot carries `load` newtons. Without a load, that is the rest action.
+        """
+        servos = [leg.servos[joint] for leg in self.legs]
+        sags = [load * leg.jacobian[2, joint] / leg.servos[joint].kp for leg in self.legs]
+        rests = [
+            servo.rest - (abs(sag) > _NOTICED) * round(sag / servo.gain, 2)
+            for servo, sag in zip(servos, sags, strict=True)
+        ]
         return self._write(rests, [], least=_EXACT, digits=4)
 
     def write_inverse(self, joint: int, foot: Sequence[Expr]) -> list[Expr]:
@@ -61,10 +70,9 @@ def inverse_of(leg: Leg) -> Floats:
 
 def measure_sag(body: Body) -> float:
     """Return by how many metres the servos of one leg would yield under the whole weight."""
-    weight = body.mass * np.linalg.norm(body.model.opt.gravity)
     stiffnesses = np.array([[servo.kp for servo in leg.servos] for leg in body.legs])
     levers = np.array([leg.jacobian[2] for leg in body.legs])
-    return float(weight * (levers**2 / stiffnesses).sum(axis=1).mean())
+    return float(body.weight * (levers**2 / stiffnesses).sum(axis=1).mean())
 
 
 def name_joints(legs: Sequence[Leg], actions: Sequence[str]) -> list[str]:

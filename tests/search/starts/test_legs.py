@@ -28,6 +28,7 @@ from gpcompile.search.starts.legs.walker import find_walker
 EXAMPLE = Path(__file__).parents[3] / "examples/robots/quadruped.toml"
 TEXT = EXAMPLE.read_text()
 MODEL = EXAMPLE.with_suffix(".xml").read_text()
+WHEEL = '<body pos="0 0 -0.14"><joint/><geom class="foot" pos="0 0 0"/></body>'
 BODY = TEXT[TEXT.index("[actions]") : TEXT.index("[commands]")]
 
 
@@ -100,8 +101,9 @@ def test_a_constant_speed_and_a_held_heading_come_from_the_reward(tmp_path):
         ("-trunk.vx^2 - trunk.roll^2", MODEL),
         ("trunk.vx", MODEL.replace('pos="0.15 0.05 0"', 'pos="0.05 0.05 0"')),
         ("trunk.vx", MODEL.replace('conaffinity="1"', 'conaffinity="0"')),
+        ("trunk.vx", MODEL.replace('<geom class="foot"/>', WHEEL)),
     ],
-    ids=["stands", "lopsided", "touches nothing"],
+    ids=["stands", "lopsided", "touches nothing", "rolls"],
 )
 def test_no_walker_unless_mirrored_legs_must_travel(tmp_path, reward, model):
     assert find_walker(write_task(tmp_path, reward, {"x": "trunk.roll"}, model=model)) is None
@@ -144,24 +146,29 @@ def test_a_tuned_and_grown_gait_keeps_its_symmetry_and_stands_without_a_command(
     np.testing.assert_allclose(actions, mirrored[:, ::-1] * [-1, 1, 1], atol=1e-5)
     rests = np.array(rests_of(task.interface.actions), "f")
     assert np.abs(actions.ravel() - rests).max() > 0.1
-    for reading in rng.normal(0, 0.3, (40, 2, 8)) * (np.arange(8) < 5):
-        actions = act(reading.astype("f"))
-    np.testing.assert_array_equal(actions, [rests, rests])
+    uncommanded = rng.normal(0, 0.3, (50, 2, 8)) * (np.arange(8) < 5)
+    standing = np.array([act(reading.astype("f")) for reading in uncommanded])[30:]
+    assert not np.ptp(standing, axis=(0, 1)).any()
+    # The knees straighten by what 9.8 N at a lever of 0.09 m takes from 20 N m/rad.
+    np.testing.assert_allclose(standing[0, 0, 2::3] - rests[2::3], [0.04] * 2 + [-0.04] * 2, 0.01)
 
 
 @pytest.mark.slow
-def test_six_legs_get_a_tripod_gait(tmp_path):
+def test_six_legs_get_a_tripod_gait_and_a_head_rests(tmp_path):
     rear = MODEL[MODEL.index('<body name="rear_left_shoulder"') : MODEL.rindex("</body>")]
     middle = rear.replace("rear", "middle").replace("-0.15 ", "0 ")
     rows = BODY.splitlines(keepends=True)
     body = "".join(x + x.replace("rear", "middle") * ("rear" in x) for x in rows)
-    model = MODEL.replace(rear, middle + rear)
+    head = '<body><joint name="neck" range="-1 1"/><geom size="0.02"/></body>'
+    model = MODEL.replace(rear, middle + rear + head)
+    body = body.replace("[actions]", '[actions]\nneck = { joint = "neck", kp = 1, rest = 0.25 }')
     reward = "exp(-(trunk.vx - 0.3)^2 - trunk.vy^2)"
     task = write_task(tmp_path, reward, {"speed": "trunk.local_vx"}, model=model, body=body)
     start = derive_starts(task)[0]
     uses = re.findall(r"leg\(clock( \+ pi)?, (\w+), (\w+)\)", start.text)
     tripod = {(side, end) for offset, side, end in uses if offset}
     assert tripod == {("left", "front"), ("right", "middle"), ("left", "rear")}
+    assert "neck = fixed(0.25)" in start.text
     act = actor_of(graph_of_law(start.law, task.interface), 1)
     (episode,) = open_engine(task, "mujoco", threads=1).record(act, np.zeros(1, np.uint64))
     assert episode.observations[25:].mean() == pytest.approx(0.3, abs=0.12)
