@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.policy.conditions import in_words
+from gpcompile.compiler.policy.conditions import describe_conditions
 from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import printable, task_label
 from gpcompile.search.fitting.fitting import Identification
@@ -92,7 +92,7 @@ def render_page(subject: Subject, fit: Identification, warnings: list[str]) -> s
         warnings=warnings,
         sensors=sensors,
         left_open=[parameter.name for parameter in fit.parameters if not parameter.identified],
-        conditions=[in_words([condition]) for condition in fit.conditions],
+        conditions=[describe_conditions([condition]) for condition in fit.conditions],
         size=(_WIDTH, _HEIGHT),
         given=_WIDTH * fit.after.first_row / windows.rows,
     )

@@ -4,7 +4,7 @@ import base64
 from pathlib import Path
 
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.generated_files import check_replaceable, sealed, write_generated
+from gpcompile.compiler.generated_files import append_checksum, check_replaceable, write_generated
 
 
 def check_page(path: Path) -> None:
@@ -18,7 +18,7 @@ def check_page(path: Path) -> None:
 
 
 def write_page(path: Path, text: str) -> None:
-    write_generated({path: sealed(text, "<!-- gpcompile checksum: {} -->\n")})
+    write_generated({path: append_checksum(text, "<!-- gpcompile checksum: {} -->\n")})
 
 
 def as_link(content: str | bytes, media_type: str) -> str:

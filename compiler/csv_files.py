@@ -23,7 +23,7 @@ _NUMBERS = {
 def possible_headers(
     lines: Iterable[str], separators: str = ",;\t|"
 ) -> Iterator[tuple[int, str, list[str]]]:
-    """Each of the first lines, by its number, as each separator would split it."""
+    """Yield each of the first lines as each separator splits it: (number, separator, cells)."""
     written = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     for number, line in itertools.islice(written, _TITLE_LINES):
         for separator in separators:
@@ -34,45 +34,46 @@ def possible_headers(
 def rows_below(
     lines: Iterable[str], above: int, separator: str, width: int
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not empty, by its line, with as many cells as the header has."""
+    """Yield the line number and cells of each non-empty row, padded to the header's width."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        for row in (row for row in reader if "".join(row).strip()):
+        for row in reader:
+            if not "".join(row).strip():
+                continue
             if "".join(row[width:]).strip():
                 raise InputError(
                     f"line {above + reader.line_num} has more cells than the header. "
                     f"Put quotes around any name or number that holds {separator!r}."
                 )
-            yield (
-                above + reader.line_num,
-                [x.strip() for x in row[:width]] + [""] * (width - len(row)),
-            )
+            cells = [cell.strip() for cell in row[:width]]
+            yield above + reader.line_num, cells + [""] * (width - len(cells))
     except csv.Error as error:
         raise InputError(f"this is not valid CSV: {error}.") from None
 
 
-def plain(number: str) -> str:
+def normalize_number(number: str) -> str:
     ungrouped = re.sub(r"(?<=\d)[\s'_](?=\d{3}(?!\d))", "", number)
     return ungrouped.replace("\N{MINUS SIGN}", "-").lower()
 
 
 def marks_of(number: str) -> set[str]:
-    """The decimal marks under which this plain text is a number."""
+    """Return the decimal marks under which this normalised text is a number."""
     return {mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(number)}
 
 
 def decimal_mark(numbers: Iterable[tuple[int, str]], what: str) -> str:
-    """The one that fits every plain number of a file. Each comes with its line."""
-    marks, doubtful = set(_NUMBERS), None
+    """Return the decimal mark that fits all of a file's numbers, each given with its line."""
+    marks = set(_NUMBERS)
+    ambiguous = None
     for line, number in numbers:
         if not (fitting := marks_of(number)):
             raise InputError(f"line {line}: the {what} {number!r} is not a number.")
         if not (marks := marks & fitting):
             raise InputError(f"line {line}: {number} has another decimal mark than earlier lines.")
-        doubtful = doubtful or ((line, number) if "," in number else None)
-    if len(marks) > 1 and doubtful:
+        ambiguous = ambiguous or ((line, number) if "," in number else None)
+    if len(marks) > 1 and ambiguous:
         raise InputError(
-            f"line {doubtful[0]}: the comma in {doubtful[1]} could mark decimals or thousands. "
+            f"line {ambiguous[0]}: the comma in {ambiguous[1]} could mark decimals or thousands. "
             f"Save the {what}s with a decimal point, and no mark for thousands."
         )
     return max(marks)  # the point, if both fit

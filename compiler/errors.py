@@ -29,7 +29,7 @@ class DeviceError(CheckError):
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
-    """The error for a name that is not among `known`, with the nearest one that is."""
+    """Return the error for a name that is not among `known`, with the nearest one that is."""
     choices = list(known)
     spellings = {choice.lower(): choice for choice in choices}
     nearest = difflib.get_close_matches(name[:200].lower(), spellings, n=1)
@@ -39,7 +39,7 @@ def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
 
 
 def plain_problem(error: Exception) -> str:
-    """What msgspec found wrong with a value, as "key: what was expected."."""
+    """Describe what msgspec found wrong with a value, as "key: what was expected."."""
     expected, _, place = str(error).replace("`", "").replace(" | null", "").partition(" - at $.")
     return f"{place}: {expected[0].lower()}{expected[1:]}.".removeprefix(": ")
 

@@ -36,7 +36,7 @@ def write_whole(path: Path, content: str | bytes) -> None:
 
 
 def is_draft(path: Path) -> bool:
-    """Whether this is what a killed `write_whole` leaves behind."""
+    """Tell whether this file is what a killed `write_whole` leaves behind."""
     return bool(re.fullmatch(r"\.gpcompile-\w{8}\.part", path.name))
 
 
@@ -60,7 +60,7 @@ def write_json(path: Path, document: object) -> None:
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
-    """A user's file, unless it is missing or too large."""
+    """Read a user's file, and refuse one that is missing or too large."""
     try:
         with path.open("rb") as file:
             content = b"" if (size := path.stat().st_size) > limit else file.read(limit + 1)
@@ -72,7 +72,7 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
-    """A user's UTF-8 file, with every line ending as a newline."""
+    """Read a user's UTF-8 file, with every line ending as a newline."""
     try:
         return io.TextIOWrapper(io.BytesIO(read_bytes(path, limit)), encoding="utf-8-sig").read()
     except UnicodeDecodeError:
@@ -80,7 +80,7 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
 
 
 def read_json(path: Path, kind: type[Document], version: int, limit: int) -> Document:
-    """A file that gpcompile wrote, whose `format_version` is at most `version`."""
+    """Read a file that gpcompile wrote, whose `format_version` is at most `version`."""
     text = read_text(path, limit)
     with located(path):
         try:
@@ -91,6 +91,6 @@ def read_json(path: Path, kind: type[Document], version: int, limit: int) -> Doc
 
 
 def relative_path(path: Path, folder: Path) -> str:
-    """Between the real folders, since .. does not lead back out of a link."""
+    """Return `path` relative to `folder`. Links are resolved, since .. does not lead out of one."""
     real = os.path.join(os.path.realpath(path.parent), path.name)
     return Path(os.path.relpath(real, os.path.realpath(folder))).as_posix()

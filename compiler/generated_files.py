@@ -21,26 +21,26 @@ _MAX_BYTES = 2**31
 CHECKSUMS = ".gpcompile-checksums"
 
 
-def sealed(text: str, ending: str) -> str:
-    """`text` and then `ending`, in which `{}` follows the word "checksum"."""
+def append_checksum(text: str, ending: str) -> str:
+    """Append `ending`, with the checksum in place of the `{}` after its word "checksum"."""
     return text + ending.replace("{}", _digest(text + ending.replace("{}", "")))
 
 
 def is_intact(text: str) -> bool | None:
-    """Whether a text is as it was sealed, or None if it has no checksum."""
-    if not (found := list(_CHECKSUM.finditer(text))):
+    """Tell whether a text matches its checksum, or return None if it has none."""
+    if not (matches := list(_CHECKSUM.finditer(text))):
         return None
-    last = found[-1]
+    last = matches[-1]
     return last[1] == _digest(text[: last.start(1)] + text[last.end(1) :])
 
 
 def check_replaceable(path: Path) -> None:
-    """Refuse a file that a person made or edited. Call this before any slow work."""
+    """Refuse a file that the user made or edited. Call this before any slow work."""
     _needs_backup(path)
 
 
 def write_generated(files: Mapping[Path, str | bytes | None]) -> None:
-    """Write every file, or none if that would lose a person's work. None deletes a file."""
+    """Write every file, or none if that would lose the user's work. None deletes a file."""
     for path in list(filter(_needs_backup, files)):
         set_aside(path)
     for path, content in files.items():
@@ -55,16 +55,16 @@ def write_generated(files: Mapping[Path, str | bytes | None]) -> None:
 
 def set_aside(path: Path) -> None:
     names = (path.with_name(f"{path.name}.bak{k or ''}") for k in itertools.count())
-    kept = next(name for name in names if not os.path.lexists(name))
-    with writing(kept):
-        path.rename(kept)
-    notify(f"Note: {path} may have been edited, so it is kept as {kept.name}.")
+    backup = next(name for name in names if not os.path.lexists(name))
+    with writing(backup):
+        path.rename(backup)
+    notify(f"Note: {path} may have been edited, so it is kept as {backup.name}.")
 
 
 def _needs_backup(path: Path) -> bool:
-    """Tell whether the file is too old to show an edit. Refuse it if it holds a person's work."""
-    text = _current(path)
-    listed = _current(path.with_name(CHECKSUMS))
+    """Tell whether the file is too old to show an edit. Refuse it if it holds the user's work."""
+    text = _read_if_present(path)
+    listed = _read_if_present(path.with_name(CHECKSUMS))
     if not text.strip() or _entry(path, text) in listed or (intact := is_intact(text)):
         return False
     if intact is False or f" {path.name}\n" in listed:
@@ -75,10 +75,14 @@ def _needs_backup(path: Path) -> bool:
 
 
 def _list_checksum(path: Path, text: str) -> None:
-    """The list keeps the present text's checksum too, so that a kill strands no file."""
+    """Record the checksums of a file's old and new texts, so that either passes after a kill."""
     listing = path.with_name(CHECKSUMS)
-    others = [x for x in _current(listing).splitlines(True) if not x.endswith(f" {path.name}\n")]
-    entries = dict.fromkeys(_entry(path, x) for x in (_current(path), text))
+    others = [
+        line
+        for line in _read_if_present(listing).splitlines(True)
+        if not line.endswith(f" {path.name}\n")
+    ]
+    entries = dict.fromkeys(_entry(path, version) for version in (_read_if_present(path), text))
     write_output(listing, "".join([*others, *entries]))
 
 
@@ -86,11 +90,11 @@ def _entry(path: Path, text: str) -> str:
     return f"{_digest(text)} {path.name}\n"
 
 
-def _current(path: Path) -> str:
+def _read_if_present(path: Path) -> str:
     return read_bytes(path, _MAX_BYTES).decode(errors="replace") if os.path.exists(path) else ""
 
 
 def _digest(text: str) -> str:
-    """Git and editors change line endings and trailing spaces on their own."""
+    """Hash a text, ignoring line endings and trailing spaces, which git and editors change."""
     lines = text.removeprefix("\ufeff").strip().splitlines()
     return hashlib.sha256("\n".join(map(str.rstrip, lines)).encode()).hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""Short messages for the person who runs a command, and signs of life during a long wait."""
+"""Short messages for the user who runs a command, and signs of life during a long wait."""
 
 import contextlib
 import dataclasses
@@ -31,7 +31,7 @@ def notify(message: str) -> None:
 
 
 def note_output() -> None:
-    """Record that the person has just seen something change, such as a progress bar."""
+    """Record that the user has just seen something change, such as a progress bar."""
     global _last_output
     _last_output = time.monotonic()
 
@@ -57,7 +57,7 @@ def working(activity: str, shown: bool = True) -> Iterator[Wait]:
 def _report(wait: Wait, ended: threading.Event) -> None:
     while not ended.wait(min(1.0, PATIENCE / 8)):
         waits = list(_waits)
-        if waits[:1] != [wait] or not all(x.shown for x in waits):
+        if waits[:1] != [wait] or not all(step.shown for step in waits):
             continue  # the outermost step's thread speaks for all, so short steps add up
         now = time.monotonic()
         if now - max(_last_output, wait.began) >= PATIENCE:

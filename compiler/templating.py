@@ -30,7 +30,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "lines": _lines,
-        "packed": _packed,
+        "packed": _fill_lines,
         "docstring": _docstring,
         "comment": _comment,
         "inert": _inert,
@@ -49,9 +49,10 @@ def _lines(lines: Iterable[str], indent: int = 0) -> str:
     return "\n".join(" " * indent + line for line in lines)
 
 
-def _packed(text: str, indent: int) -> str:
-    """A long list of numbers, filled into indented lines."""
-    margin, hanging = " " * indent, " " if text[0] in "[{" else ""
+def _fill_lines(text: str, indent: int) -> str:
+    """Fill a long list of numbers into indented lines."""
+    margin = " " * indent
+    hanging = " " if text[0] in "[{" else ""
     return textwrap.fill(
         text,
         _LINE,
@@ -62,15 +63,15 @@ def _packed(text: str, indent: int) -> str:
 
 
 def _docstring(text: str) -> str:
-    """Text that cannot end the Python string that holds it."""
+    """Escape a text so that it cannot end the Python string that holds it."""
     return text.replace("\\", "\\\\").replace('"', '\\"')
 
 
 def _inert(text: str) -> str:
-    """In a C comment, it cannot end that, nest another or form a trigraph."""
+    """Escape a text so that it cannot end a C comment, nest another or form a trigraph."""
     return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", r"\\", text)
 
 
 def _comment(text: str) -> str:
-    """The inside of a C comment of many lines."""
+    """Format a text as the inside of a C comment of many lines."""
     return "".join(f" * {line}".rstrip() + "\n" for line in _inert(text).splitlines())

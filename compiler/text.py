@@ -16,7 +16,7 @@ WIDTH = 84  # of text in a comment, which leaves room for the comment's margin
 
 
 def printable(text: str) -> str:
-    """Users' text on one line, with control and direction characters spelt out."""
+    """Put a user's text on one line, with control and direction characters spelt out."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
@@ -30,22 +30,22 @@ def wrap(text: str, margin: int = 0, hanging: str = "") -> list[str]:
     )
 
 
-def aligned(columns: Mapping[str, Sequence[str]]) -> list[str]:
-    """Columns of text under their headings, without those that are empty throughout."""
+def align_columns(columns: Mapping[str, Sequence[str]]) -> list[str]:
+    """Align columns of text under their headings, and leave out those that are empty."""
     kept = [[heading, *cells] for heading, cells in columns.items() if any(cells)]
     widths = [min(max(map(len, column)), WIDTH) for column in kept]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*kept, strict=True)]
 
 
 def span(low: float | None, high: float | None) -> str:
-    low, high = (x if x is not None and abs(x) < UNBOUNDED else None for x in (low, high))
+    low, high = (end if end is not None and abs(end) < UNBOUNDED else None for end in (low, high))
     if low is None:
         return "any" if high is None else f"up to {shortest(high)}"
     return f"from {shortest(low)}" if high is None else f"{shortest(low)} to {shortest(high)}"
 
 
 def shortest(value: float) -> str:
-    """The fewest digits that give this float32 back, whether read as float32 or as float64."""
+    """Return the fewest digits that give this float32 back, when read as float32 or float64."""
     single = np.float32(value)
     if not math.isfinite(value):
         return str(value)
@@ -59,12 +59,12 @@ def shortest(value: float) -> str:
 
 
 def short_floats(values: NDArray[np.float32]) -> list[float]:
-    """Float32 values as the shortest Python floats that mean the same."""
+    """Return float32 values as the shortest Python floats that round to them."""
     return [float(shortest(value)) for value in values.tolist()]
 
 
 def task_label(task: str) -> str:
-    """A task's name for a file that will be shared, so without the folders of its path."""
+    """Return a task's name without the folders of its path, for a file that will be shared."""
     return printable(re.split(r"[/\\]", task)[-1] if is_task_path(task) else task)
 
 

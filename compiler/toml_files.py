@@ -23,11 +23,11 @@ Keys = TypeVar("Keys", bound=msgspec.Struct)
 _DEEPEST_LOCATED = 7
 
 
-def tidy_keys(written: Mapping[str, Any]) -> dict[str, Any]:
-    """Keys may be in any letter case, and may be spelt as their flags are."""
+def normalize_keys(written: Mapping[str, Any]) -> dict[str, Any]:
+    """Normalise a table's keys, which may be in any letter case or be spelt as their flags."""
     values: dict[str, Any] = {}
     for spelling, value in written.items():
-        if (key := _tidy(spelling)) in values:
+        if (key := _normalize_key(spelling)) in values:
             raise InputError(f"{key} is set twice.")
         values[key] = value
     return values
@@ -46,15 +46,19 @@ class TomlFile:
     def _offsets(self) -> dict[str, int]:
         tables: list[Any] = [self.values]
         for _ in range(_DEEPEST_LOCATED):
-            values = [y for x in tables for y in (x.values() if isinstance(x, dict) else x)]
-            tables = [x for x in values if isinstance(x, dict | list)]
+            values = [
+                value
+                for table in tables
+                for value in (table.values() if isinstance(table, dict) else table)
+            ]
+            tables = [value for value in values if isinstance(value, dict | list)]
         with contextlib.suppress(TOMLKitError):  # a message can do without its line
             return {} if tables else _find_offsets(tomlkit.parse(self.text))
         return {}
 
     @contextlib.contextmanager
     def at(self, *keys: str) -> Iterator[None]:
-        """Give errors inside the line of this key."""
+        """Prefix any InputError inside with the line of this key."""
         try:
             yield
         except InputError:
@@ -63,27 +67,30 @@ class TomlFile:
             with located(f"line {self.text.count(chr(10), 0, offset) + 1}"):
                 raise
 
-    def placed(self, value: object, *keys: str) -> str:
+    def pad_to_position(self, value: object, *keys: str) -> str:
         """Return an expression after as many lines and columns as stand before it in the file."""
-        text, offset = str(value).strip(), self._offset(keys) or 0
-        found = self.text.find(text.partition("\n")[0], self.text.find("=", offset))
-        before = self.text[: offset if found < 0 else found]
+        text = str(value).strip()
+        offset = self._offset(keys) or 0
+        start = self.text.find(text.partition("\n")[0], self.text.find("=", offset))
+        before = self.text[: offset if start < 0 else start]
         return "\n" * before.count("\n") + " " * len(before.rpartition("\n")[2]) + text
 
     def has(self, key: str) -> bool:
-        return _tidy(key) in self._offsets
+        return _normalize_key(key) in self._offsets
 
     def convert(self, table: Mapping[str, Any], kind: type[Keys], *keys: str) -> Keys:
         """Check the table that stands under `keys` against a struct."""
         with self.at(*keys):
-            values = tidy_keys(table)
+            values = normalize_keys(table)
         for key in values:
             if key not in kind.__struct_fields__:
                 with self.at(*keys, key):
                     raise unknown("key", key, kind.__struct_fields__)
         for field in msgspec.structs.fields(kind):
             if field.required and field.name not in values:
-                below = [x for x in self._offsets if x.endswith(f".{field.name}") and not keys]
+                below = [
+                    path for path in self._offsets if path.endswith(f".{field.name}") and not keys
+                ]
                 with self.at(*below[:1] or keys):
                     advice = " Move it above all tables." if below else ""
                     raise InputError(f"{'.'.join((*keys[1:], field.name))} is missing.{advice}")
@@ -95,7 +102,7 @@ class TomlFile:
                 raise InputError(problem) from None
 
     def _offset(self, keys: tuple[str, ...]) -> int | None:
-        paths = (_tidy(".".join(keys[:count])) for count in range(len(keys), 0, -1))
+        paths = (_normalize_key(".".join(keys[:count])) for count in range(len(keys), 0, -1))
         return next((self._offsets[path] for path in paths if path in self._offsets), None)
 
 
@@ -129,10 +136,10 @@ def _find_offsets(document: Container) -> dict[str, int]:
 def _items(container: Container, prefix: str) -> Iterator[tuple[str, Item]]:
     for key, item in container.body:
         if key is not None and not isinstance(item, AoT):
-            yield prefix + _tidy(key.key), item
+            yield prefix + _normalize_key(key.key), item
             if isinstance(item, AbstractTable):
-                yield from _items(item.value, f"{prefix}{_tidy(key.key)}.")
+                yield from _items(item.value, f"{prefix}{_normalize_key(key.key)}.")
 
 
-def _tidy(key: str) -> str:
+def _normalize_key(key: str) -> str:
     return key.lower().replace("-", "_")

@@ -12,7 +12,7 @@ from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
 from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.law.tree import Expr, number
 from gpcompile.compiler.policy.laws import graph_of_law
-from gpcompile.compiler.policy.prototypes import unrolled
+from gpcompile.compiler.policy.prototypes import unroll_prototypes
 from gpcompile.compiler.policy.terms import Term, read_terms, with_terms
 from gpcompile.runtime.effects import Effects
 from gpcompile.runtime.importance import FAINT, importances
@@ -144,7 +144,7 @@ def rule_uses(listing: PrototypeListing, visits: Visits, trial: Trial) -> list[R
             replace(rule, weight=1e-30) if k == left_out else rule
             for k, rule in enumerate(source.rules)
         )
-        return unrolled(replace(source, rules=tuple(rules)))
+        return unroll_prototypes(replace(source, rules=tuple(rules)))
 
     losses = trial.losses(list(map(without, range(len(source.rules)))), without(None))
     leads = np.bincount(memberships.argmax(axis=1), minlength=len(losses)) / len(memberships)

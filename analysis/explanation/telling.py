@@ -20,7 +20,7 @@ from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.codegen.prototype_listing import PrototypeListing
 from gpcompile.compiler.ir.shares import edge_shares
 from gpcompile.compiler.templating import fill
-from gpcompile.compiler.text import aligned, printable, task_label, wrap
+from gpcompile.compiler.text import align_columns, printable, task_label, wrap
 from gpcompile.compiler.views.block_diagram import draw
 from gpcompile.compiler.views.margin_chart import margin_chart
 from gpcompile.compiler.views.membership_chart import chart
@@ -82,7 +82,7 @@ def as_text(listing: Listing, measures: Measures) -> str:
         line for text in findings(measures) or ["None."] for line in wrap(f"- {text}", 2, "  ")
     ]
     for section in _sections(measures):
-        table = [f"    {line}" for line in aligned(section.columns)]
+        table = [f"    {line}" for line in align_columns(section.columns)]
         lines += ["", *wrap(f"{section.heading}. {section.note}"), *table]
     return "\n".join(lines)
 

@@ -11,7 +11,7 @@ from gpcompile.analysis.tables import FORMULA_STARTS
 from gpcompile.compiler.csv_files import (
     NO_VALUE,
     decimal_mark,
-    plain,
+    normalize_number,
     possible_headers,
     rows_below,
     value_of,
@@ -41,7 +41,7 @@ def read_returns(path: Path) -> list[Row]:
     text = read_text(path)
     with located(path):
         cells = dict(_cells_by_line(text))
-        numbers = {line: plain(row[3]) for line, row in cells.items()}
+        numbers = {line: normalize_number(row[3]) for line, row in cells.items()}
         numbers = {line: number for line, number in numbers.items() if number not in NO_VALUE}
         mark = decimal_mark(numbers.items(), "return")
         tasks: dict[str, str] = {}

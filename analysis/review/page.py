@@ -4,7 +4,7 @@ import numpy as np
 
 from gpcompile.analysis.review import figures, table
 from gpcompile.compiler.ir.graph import Graph, inputs_read
-from gpcompile.compiler.policy.conditions import amount
+from gpcompile.compiler.policy.conditions import format_amount
 from gpcompile.compiler.policy.interface import guard
 from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import task_label
@@ -103,4 +103,4 @@ def _describe_value(axis: Axis, value: float) -> dict[str, str]:
     texts = {"low": axis.low, "value": value, "high": axis.high}
     share = np.clip((value - axis.low) / (axis.high - axis.low), 0, 1)
     where = {"name": axis.name, "group": axis.group, "share": f"{share:.0%}"}
-    return where | {key: amount(axis.kind, number) for key, number in texts.items()}
+    return where | {key: format_amount(axis.kind, number) for key, number in texts.items()}

@@ -11,9 +11,9 @@ from msgspec import Meta, Struct
 
 from gpcompile.compiler.errors import InputError, located, plain_problem, unknown
 from gpcompile.compiler.files import relative_path
-from gpcompile.compiler.policy.conditions import conditions_in, lines_in
+from gpcompile.compiler.policy.conditions import conditions_in, locate_condition_errors
 from gpcompile.compiler.text import task_label
-from gpcompile.compiler.toml_files import TomlFile, tidy_keys
+from gpcompile.compiler.toml_files import TomlFile, normalize_keys
 from gpcompile.runtime import tasks
 from gpcompile.runtime.tasks.task import Task, TaskVersion
 from gpcompile.search.method import Command, Count, Generations, Minutes, Seed, Steps
@@ -78,7 +78,7 @@ def read_study(path: Path, trust: bool = False) -> list[Job]:
     """List the jobs seed by seed, so that a study that is stopped halfway covers every method."""
     file = TomlFile(path, 'tasks = ["hopper"]')
     with located(path):
-        study = _convert(tidy_keys(file.values), _Study)
+        study = _convert(normalize_keys(file.values), _Study)
         conditions = conditions_in(file, study.conditions, "conditions")
         names = _check_distinct("task", [tasks.canonical(name) for name in _as_list(study.tasks)])
         seeds = range(study.seeds) if isinstance(study.seeds, int) else study.seeds
@@ -92,7 +92,7 @@ def read_study(path: Path, trust: bool = False) -> list[Job]:
             _find_task(names, name): backend.lower() for name, backend in study.backends.items()
         }
         resolved = {name: tasks.resolve(name, backends.get(name), trust=trust) for name in names}
-    with lines_in(path):
+    with locate_condition_errors(path):
         resolved = {
             name: tasks.with_conditions(task, conditions) for name, task in resolved.items()
         }
@@ -122,7 +122,7 @@ def _plans(study: _Study, method: str, resolved: Mapping[str, Task]) -> list[Job
     names = list(resolved)
     named = {name: {"algorithm": name} for name in methods_of(None)} | PRESETS
     with located(f"method {method!r}"):
-        table = tidy_keys(study.methods[method]) if isinstance(study.methods, dict) else {}
+        table = normalize_keys(study.methods[method]) if isinstance(study.methods, dict) else {}
         method_tasks = _convert({"tasks": table.pop("tasks", names)}, _MethodTasks).tasks
         for key in table:
             if key in _OF_THE_STUDY:

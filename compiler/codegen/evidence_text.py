@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from gpcompile.compiler.policy.conditions import amount
+from gpcompile.compiler.policy.conditions import format_amount
 from gpcompile.compiler.policy.interface import Signal
 from gpcompile.compiler.policy.policy import Evidence, Fit, LongRun, Margin
 from gpcompile.compiler.policy.requirements import Compliance, Objective
 from gpcompile.compiler.policy.review import TOO_SHORT
-from gpcompile.compiler.text import aligned, printable, wrap
+from gpcompile.compiler.text import align_columns, printable, wrap
 
 CHATTER = 0.2  # a share of calls: a swing there and back in every ten
 _MOST_CAUSES = 4  # of a long run's failure
@@ -88,7 +88,7 @@ def review_lines(evidence: Evidence) -> list[str]:
             "worst": [stated_value(x.worst) for x in rows],
             "pass rate": [percent(x.pass_rate) for x in rows],
         }
-        lines += [f"    {line}" for line in aligned(columns)]
+        lines += [f"    {line}" for line in align_columns(columns)]
         lines.append("The requirements are:")
         for row in rows:
             rule = wrap(f"{printable(row.name)}: {printable(row.text)}", 4, "    ")
@@ -193,7 +193,7 @@ def end_texts(margin: Margin) -> tuple[str, str]:
     assert margin.tried is not None
     kind = margin.condition.rpartition(".")[2]
     low, high = (
-        amount(kind, tried if end is None else end, margin.unit) + beyond * (end is None)
+        format_amount(kind, tried if end is None else end, margin.unit) + beyond * (end is None)
         for end, tried, beyond in zip(
             (margin.low, margin.high), margin.tried, (" or less", " or more"), strict=True
         )
@@ -204,7 +204,9 @@ def end_texts(margin: Margin) -> tuple[str, str]:
 def margin_cells(margin: Margin) -> tuple[str, ...]:
     """Return a margin's row: its condition, what was trained on, its two ends, and a remark."""
     kind = margin.condition.rpartition(".")[2]
-    trained = " to ".join(dict.fromkeys(amount(kind, x, margin.unit) for x in margin.trained or ()))
+    trained = " to ".join(
+        dict.fromkeys(format_amount(kind, x, margin.unit) for x in margin.trained or ())
+    )
     if margin.note:
         return printable(margin.condition), trained, "", "", margin.note
     remark = "met no limit" if margin.high is None and not margin.low else ""
@@ -213,7 +215,7 @@ def margin_cells(margin: Margin) -> tuple[str, ...]:
 
 def _held(margin: Margin) -> str:
     name = printable(margin.condition)
-    (low, high) = end_texts(margin)
+    low, high = end_texts(margin)
     if margin.low != 0:
         return f"{name} from {low} to {high}"
     return f"{high} of {name}" if margin.high is None else f"up to {high} of {name}"

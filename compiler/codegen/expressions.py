@@ -108,7 +108,7 @@ def spell_plan(
         elif op in OPERATORS:
             order = operands_as_read(plan.graph, k, plan.names)
             operands = [mention(k, args.index(arg)) for arg in order]
-            phrase = _spell(op, language.pick(OPERATORS[op].spelt(k in guarded)), operands)
+            phrase = _spell(op, language.pick(OPERATORS[op].spelling_for(k in guarded)), operands)
         else:
             operands = [mention(k, place) for place in range(len(args))]
             if op in SPELLINGS and language.prefix is not None:

@@ -49,7 +49,7 @@ from gpcompile.compiler.ir.graph import (
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.law.tree import Law, Line, rows_of, source_of, walk
 from gpcompile.compiler.limits import NO_BOUND
-from gpcompile.compiler.policy.conditions import in_words
+from gpcompile.compiler.policy.conditions import describe_conditions
 from gpcompile.compiler.policy.envelope import envelope_of
 from gpcompile.compiler.policy.interface import Signal, holds_of, rests_of
 from gpcompile.compiler.policy.laws import law_of, regularize
@@ -57,7 +57,7 @@ from gpcompile.compiler.policy.policy import Equations, Policy, named_graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.compiler.proof.bounds import ActionBounds, action_limits, bound_actions
 from gpcompile.compiler.proof.cells import bound_step
-from gpcompile.compiler.proof.guards import Guards, needed_guards
+from gpcompile.compiler.proof.guards import Guards, find_needed_guards
 from gpcompile.compiler.proof.holds import bound_held
 from gpcompile.compiler.proof.proofs import Proof, prove
 from gpcompile.compiler.text import (
@@ -119,7 +119,7 @@ class Listing:
     @cached_property
     def guards(self) -> Guards:
         actions = self.function._replace(outputs=self.expansion.graph.outputs)
-        found = needed_guards(actions, self.interface.actions)
+        found = find_needed_guards(actions, self.interface.actions)
         guarded = (k for k, x in enumerate(self.expansion.values) if x in found.nodes)
         return found._replace(nodes=frozenset(guarded))
 
@@ -129,7 +129,7 @@ class Listing:
         found = []
         for definition in definitions_of(self.graph):
             inner = expand(definition.body, folds=False)
-            risky = needed_guards(inner.graph, [_ANY] * len(inner.graph.outputs)).nodes
+            risky = find_needed_guards(inner.graph, [_ANY] * len(inner.graph.outputs)).nodes
             guarded = frozenset(k for k, x in enumerate(inner.values) if x in risky)
             words = self.plan.words
             found.append(
@@ -357,7 +357,7 @@ class Listing:
             f"Simulated only: up to {found.episode_steps} steps each, "
             f"{printable(found.engine)} engine, seed {found.seed}.",
             *([second_opinion(found)] if brief else details),
-            f"Conditions: {in_words(found.conditions)}." * bool(found.conditions),
+            f"Conditions: {describe_conditions(found.conditions)}." * bool(found.conditions),
             margins_in_words(found.margins, found.requirements, found.objective),
         ]
         return [

@@ -10,7 +10,7 @@ from gpcompile.compiler.codegen.targets import render
 from gpcompile.compiler.codegen.targets.base import BANNER
 from gpcompile.compiler.codegen.targets.c_interface import field_remark
 from gpcompile.compiler.errors import InputError, unknown
-from gpcompile.compiler.generated_files import sealed
+from gpcompile.compiler.generated_files import append_checksum
 from gpcompile.compiler.ir.identifiers import ascii_word
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.templating import fill
@@ -51,5 +51,5 @@ def render_package(policy: Policy, kind: str, folder: Path, ports: Ports | None)
         comment = "/* {} */" if template.endswith((".c", ".ino")) else "# {}"
         text = fill(f"packages/{template}.jinja", **context)
         ending = f"\n{comment.format('gpcompile checksum: {}')}\n"
-        texts[folder / place.format(name=name)] = sealed(text, ending)
+        texts[folder / place.format(name=name)] = append_checksum(text, ending)
     return texts

@@ -15,7 +15,7 @@ from gpcompile.compiler.errors import InputError, located, plain_problem, unknow
 from gpcompile.compiler.ir.angles import TURNS
 from gpcompile.compiler.ir.identifiers import identifiers
 from gpcompile.compiler.policy.interface import Interface, Signal, names_of
-from gpcompile.compiler.toml_files import TomlFile, tidy_keys
+from gpcompile.compiler.toml_files import TomlFile, normalize_keys
 
 _EXAMPLE = 'height = { name = "z", unit = "mm" }'
 _SIDES = ("observations", "actions")
@@ -81,7 +81,7 @@ def read_mapping(path: Path, interface: Interface, used: Collection[int]) -> Por
     file = TomlFile(path, _EXAMPLE)
     unmapped = own_ports(interface)
     with located(path):
-        tables = tidy_keys(file.values)
+        tables = normalize_keys(file.values)
         for key in (x for x in tables if x not in _SIDES):
             raise InputError(f"{unknown('table', key, _SIDES)} Signals go under one of those.")
         needs = used, range(len(interface.actions))
@@ -142,7 +142,7 @@ def _find_place(key: str, unmapped: list[Port], what: str) -> int:
 
 
 def _read_entry(value: Any) -> _Entry:
-    values = tidy_keys(value) if isinstance(value, dict) else {"name": value}
+    values = normalize_keys(value) if isinstance(value, dict) else {"name": value}
     for key in (x for x in values if x not in _Entry.__struct_fields__):
         raise unknown("key", key, _Entry.__struct_fields__)
     try:

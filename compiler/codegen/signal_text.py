@@ -8,13 +8,13 @@ from gpcompile.compiler.codegen.ports import Port, Ports
 from gpcompile.compiler.policy.envelope import visited_by
 from gpcompile.compiler.policy.interface import Signal, rests_of
 from gpcompile.compiler.policy.policy import Policy
-from gpcompile.compiler.text import aligned, printable, shortest, span, wrap
+from gpcompile.compiler.text import align_columns, printable, shortest, span, wrap
 
 
 def signal_table(signals: Sequence[Signal], words: list[str], used: list[str]) -> list[str]:
     names = zip(signals, words, strict=True)
     ranges = [span(x.low, x.high) for x in signals]
-    return aligned({
+    return align_columns({
         "index": [str(k) for k in range(len(signals))],
         "name": words,
         "unit": [printable(signal.unit) for signal in signals],
@@ -44,7 +44,7 @@ def visited_table(policy: Policy, words: Sequence[str], used: Sequence[int]) -> 
     unstuck = policy.evidence and policy.evidence.unstuck
     baseline = "" if unstuck is None else f" (else {unstuck:g})"
     noun = RETURNS[policy.evidence.objective if policy.evidence else "reward"]
-    return aligned({
+    return align_columns({
         "observation": [words[k] for k in used],
         "visited": [f"{shortest(visited.low[k])} to {shortest(visited.high[k])}" for k in used],
         f"{noun} if stuck at its mean{baseline}": returns,

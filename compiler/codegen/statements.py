@@ -210,7 +210,7 @@ def _cut_long_expressions(
             continue
         operator = row_of(node)
         args = operands_as_read(graph, k, cuts)
-        symbols = len(operator.spelt(guarded=True).array) - operator.arity
+        symbols = len(operator.spelling_for(guarded=True).array) - operator.arity
         inline = [arg for arg in args if arg not in cuts and graph.nodes[arg].args]
         inline = [arg for arg in inline if not _is_negated_name(named, arg)]
         if is_sum(node):

@@ -7,7 +7,7 @@ import numpy as np
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.ir.angles import TURNS, turn_in
-from gpcompile.compiler.ir.graph import RECALLS, Graph, Node, recalled
+from gpcompile.compiler.ir.graph import RECALLS, Graph, Node, recalled_node
 from gpcompile.compiler.policy.envelope import visited_by
 
 
@@ -79,5 +79,5 @@ def _is_periodic(graph: Graph, place: int) -> bool:
         if op not in ("add", "sub", "neg"):
             return False
         shifted.add(k)
-    stored = [recalled(graph, node) for node in graph.nodes if node.op in RECALLS]
+    stored = [recalled_node(graph, node) for node in graph.nodes if node.op in RECALLS]
     return shifted.isdisjoint([*graph.outputs, *stored])

@@ -47,12 +47,14 @@ def read_layout(path: Path) -> GenomeLayout:
                 "a recursive genome keeps state between steps, and controllers do not."
             )
         layout = GenomeLayout(
-            solver,
-            config.count("n_in_env", 1, MAX_OBSERVATIONS),
-            config.count("n_out", 1, MAX_ACTIONS),
-            config.count("n_nodes" if solver == "cgp" else "n_rows", 1, MAX_OPERATIONS),
-            0 if solver == "cgp" else config.count("n_extra_registers", 0, MAX_OPERATIONS),
-            CGPAX_CONSTANTS if config.flag("use_input_constants", default=True) else (),
+            solver=solver,
+            observations=config.count("n_in_env", 1, MAX_OBSERVATIONS),
+            actions=config.count("n_out", 1, MAX_ACTIONS),
+            size=config.count("n_nodes" if solver == "cgp" else "n_rows", 1, MAX_OPERATIONS),
+            extra_registers=0
+            if solver == "cgp"
+            else config.count("n_extra_registers", 0, MAX_OPERATIONS),
+            constants=CGPAX_CONSTANTS if config.flag("use_input_constants", default=True) else (),
         )
         inputs = layout.observations + len(layout.constants)
         if "n_in" in config.entries and config.count("n_in", 1, 2 * MAX_OBSERVATIONS) != inputs:
@@ -61,26 +63,31 @@ def read_layout(path: Path) -> GenomeLayout:
 
 
 def read_genome(path: Path, layout: GenomeLayout) -> Genome:
-    """The genome as it is stored. Validating the policy checks where its genes point."""
-    content, n = read_bytes(path), layout.size
+    """Read the genome as it is stored. Validating the policy checks where its genes point."""
+    content = read_bytes(path)
+    size = layout.size
     with located(path):
-        genes = _array(content)
-        count = 3 * n + layout.actions if layout.solver == "cgp" else 4 * n
-        if len(genes) != count + n:
+        genes = _parse_array(content)
+        count = 3 * size + layout.actions if layout.solver == "cgp" else 4 * size
+        if len(genes) != count + size:
             raise InputError(
                 f"it has {len(genes):,} genes, but the config describes a {layout.solver} genome "
-                f"of {count + n:,}. Use the config.yaml of the same run."
+                f"of {count + size:,}. Use the config.yaml of the same run."
             )
-        whole, weights = _whole(genes[:count]), short_floats(genes[count:])
-        a, b, c, d = whole[:n], whole[n : 2 * n], whole[2 * n : 3 * n], whole[3 * n :]
+        indices = _as_indices(genes[:count])
+        weights = short_floats(genes[count:])
+        blocks = [indices[k * size : (k + 1) * size] for k in range(3)] + [indices[3 * size :]]
         if layout.solver == "cgp":
-            return Cgp(layout.constants, tuple(map(CgpNode, _names(c), a, b, weights)), tuple(d))
-        targets = [layout.observations + len(layout.constants) + target for target in a]
-        lines = tuple(map(LgpLine, targets, _names(d), b, c, weights))
+            firsts, seconds, functions, outputs = blocks
+            nodes = tuple(map(CgpNode, _operator_names(functions), firsts, seconds, weights))
+            return Cgp(layout.constants, nodes, tuple(outputs))
+        registers, firsts, seconds, functions = blocks
+        targets = [layout.observations + len(layout.constants) + target for target in registers]
+        lines = tuple(map(LgpLine, targets, _operator_names(functions), firsts, seconds, weights))
         return Lgp(layout.constants, layout.extra_registers, lines)
 
 
-def _array(content: bytes) -> NDArray[np.float32]:
+def _parse_array(content: bytes) -> NDArray[np.float32]:
     try:
         array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
     except Exception:  # a damaged header raises whatever Python's tokenizer or allocator does
@@ -91,14 +98,14 @@ def _array(content: bytes) -> NDArray[np.float32]:
         return array.ravel().astype(np.float32)
 
 
-def _whole(genes: NDArray[np.float32]) -> list[int]:
+def _as_indices(genes: NDArray[np.float32]) -> list[int]:
     for k, gene in enumerate(genes.tolist()):
         if not gene.is_integer() or gene < 0:
             raise InputError(f"gene {k} is {gene:g}, where the config calls for an index.")
     return [int(gene) for gene in genes.tolist()]
 
 
-def _names(functions: list[int]) -> list[str]:
+def _operator_names(functions: list[int]) -> list[str]:
     if (highest := max(functions)) >= len(DEFAULT_OPERATORS):
         last = len(DEFAULT_OPERATORS) - 1
         raise InputError(f"a function gene is {highest}, but cgpax's run from 0 to {last}.")
@@ -132,8 +139,8 @@ class _Config:
 
     def word(self, key: str, default: str | None = None) -> str:
         if key not in self.entries:
-            for near in difflib.get_close_matches(key, self.entries, n=1, cutoff=0.8):
-                raise InputError(f"unknown key {near!r}. Did you mean {key!r}?")
+            if near := difflib.get_close_matches(key, self.entries, n=1, cutoff=0.8):
+                raise InputError(f"unknown key {near[0]!r}. Did you mean {key!r}?")
             if default is None:
                 raise InputError(f"the key {key} is missing.")
             return default

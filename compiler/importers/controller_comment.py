@@ -25,10 +25,10 @@ _ROW = re.compile(r"\s*\d+\s+(\w+)")
 
 
 def equations_in(text: str) -> str:
-    """The equations of a description, on their own line numbers. Other text is left as it is."""
+    """Return a description's equations, on their own line numbers. Other text stays as it is."""
     plain = _MARGIN.sub("   ", text)
-    start, end = _heading(plain, "Equations"), _heading(plain, "How to read them")
-    if end and not start and _heading(plain, "(Prototypes|Rules)"):
+    start, end = _find_heading(plain, "Equations"), _find_heading(plain, "How to read them")
+    if end and not start and _find_heading(plain, "(Prototypes|Rules)"):
         raise InputError("it holds prototypes, which are not equations. Use their policy.json.")
     if not start or not end:
         return text
@@ -36,39 +36,42 @@ def equations_in(text: str) -> str:
 
 
 def interface_in(text: str) -> Interface | None:
-    """The period, the names and the action bounds of a description, if the text is one."""
+    """Return the interface that a description states, or None if the text is not one."""
     plain = _MARGIN.sub("", text)
-    observations, actions = _rows(plain, "Observations"), _rows(plain, "Actions")
-    ranges = [found for row in actions if (found := _RANGE.search(row.string))]
+    observations, actions = _find_rows(plain, "Observations"), _find_rows(plain, "Actions")
+    ranges = [match for row in actions if (match := _RANGE.search(row.string))]
     if not observations or not actions or len(ranges) != len(actions):
         return None
     period = re.search(rf"Call\s+it\s+every\s+({_NUMBER})\s+s\.", plain)
     angles = re.search(rf"{WRAPPING}([\w,\s]+)\.".replace(" ", r"\s+"), plain)
     wrapping = re.findall(r"\w+", angles[1]) if angles else []
     held = re.search(rf"{HOLDING}([\w,\s]+)\.".replace(" ", r"\s+"), plain)
-    holds = {name: int(x) for name, x in re.findall(r"(\w+)\s+(\d{1,7})", held[1] if held else "")}
+    holds = {
+        name: int(calls)
+        for name, calls in re.findall(r"(\w+)\s+(\d{1,7})", held[1] if held else "")
+    }
     return Interface(
         period=float(period[1]) if period else None,
         observations=tuple(
             _observation(row, row[1] in wrapping, holds.get(row[1], 0)) for row in observations
         ),
-        actions=tuple(_action(row[1], found) for row, found in zip(actions, ranges, strict=True)),
+        actions=tuple(_action(row[1], match) for row, match in zip(actions, ranges, strict=True)),
     )
 
 
 def _observation(row: re.Match[str], wraps: bool, hold: int) -> Signal:
-    """An angle's unit says how far it jumps as it wraps."""
+    """Return an observation. Only an angle keeps its unit, which says how far it wraps."""
     unit = row.string[row.end() :].strip().partition(" ")[0]
     return Signal(row[1], unit if wraps and unit.lower() in TURNS else "", wraps=wraps, hold=hold)
 
 
-def _action(name: str, found: re.Match[str]) -> Signal:
-    low, high = float(found[1] or found[3] or -NO_BOUND), float(found[2] or found[4] or NO_BOUND)
-    return Signal(name, "", low, high, float(found[5] or 0) or None)
+def _action(name: str, match: re.Match[str]) -> Signal:
+    low, high = float(match[1] or match[3] or -NO_BOUND), float(match[2] or match[4] or NO_BOUND)
+    return Signal(name, "", low, high, float(match[5] or 0) or None)
 
 
 def check_unedited(text: str) -> None:
-    """The comment of a controller is worth reading only while its code does the same."""
+    """Refuse an edited controller, whose comment may no longer describe its code."""
     if BANNER not in text or (intact := is_intact(text)):
         return
     if intact is False or not _code_agrees(text):
@@ -79,8 +82,9 @@ def check_unedited(text: str) -> None:
 
 
 def _code_agrees(text: str) -> bool:
-    """For a controller without a checksum: its statements, read as equations."""
-    interface, code = interface_in(text), code_as_equations(text)
+    """Tell whether the statements of a controller without a checksum match its equations."""
+    interface = interface_in(text)
+    code = code_as_equations(text)
     if interface is None or not code:
         return False
     places = tuple(Signal(f"read_{k}_") for k in range(len(interface.observations)))
@@ -95,11 +99,11 @@ def _code_agrees(text: str) -> bool:
     return repr(graphs[0]) == repr(graphs[1])  # as text, so that NaN equals NaN
 
 
-def _heading(text: str, words: str) -> re.Match[str] | None:
+def _find_heading(text: str, words: str) -> re.Match[str] | None:
     return re.search(rf"^[ \t]*{words}:[ \t]*$", text, re.MULTILINE)
 
 
-def _rows(text: str, heading: str) -> list[re.Match[str]]:
-    found = _heading(text, heading)
-    table = text[found.end() :].partition("\n\n")[0] if found else ""
+def _find_rows(text: str, heading: str) -> list[re.Match[str]]:
+    match = _find_heading(text, heading)
+    table = text[match.end() :].partition("\n\n")[0] if match else ""
     return [row for line in table.split("\n") if (row := _ROW.match(line))]

@@ -26,16 +26,19 @@ from gpcompile.compiler.policy.laws import (
     regularize,
 )
 from gpcompile.compiler.policy.policy import Equations
-from gpcompile.compiler.proof.guards import needed_guards
+from gpcompile.compiler.proof.guards import find_needed_guards
 
 
 def read_equations(
     path: Path, stated: Interface, cgpax: bool
 ) -> tuple[Equations, Interface, dict[str, str]]:
-    """With their comments. `stated` is what the caller knows: it may lack signals, or bounds."""
+    """Return a file's equations, their interface and their comments.
+
+    `stated` is what the caller knows of the interface: it may lack signals, or bounds.
+    """
     text = read_text(path)
     described = interface_in(text)
-    interface = settled(stated, described, path) if described else stated
+    interface = complete_interface(stated, described, path) if described else stated
     if not interface.observations:
         raise InputError(f"say what {path} reads, with --task TASK or --observations N.")
     with located(path):
@@ -44,7 +47,9 @@ def read_equations(
         law = parse_for(equations, interface)
         written = EquationReader(interface, cgpax).read(law)
     if not interface.actions or interface.actions[0].low is None:
-        interface = structs.replace(interface, actions=_unclipped(written.graph, interface.actions))
+        interface = structs.replace(
+            interface, actions=_infer_bounds(written.graph, interface.actions)
+        )
     _warn_about_cgpax(text, interface, cgpax)
     if cgpax:  # its text lacks the constants and the tanh
         return equations_of_law(law_of_graph(written, interface)), interface, comments_of(law)
@@ -52,63 +57,73 @@ def read_equations(
     return equations_of_law(law), interface, comments_of(law)
 
 
-def settled(stated: Interface, found: Interface, path: Path) -> Interface:
+def complete_interface(stated: Interface, described: Interface, path: Path) -> Interface:
     """Take from the file what the options left open or only counted, and keep its clip."""
     sides = {}
     for what in ("observations", "actions"):
-        given, own = getattr(stated, what), getattr(found, what)
-        if given and len(given) != len(own):
+        given, in_file = getattr(stated, what), getattr(described, what)
+        if given and len(given) != len(in_file):
             wanted = f"{stated.task} has" if stated.task else "the options give"
-            raise InputError(f"{path} has {len(own)} {what}, but {wanted} {len(given)}.")
-        sides[what] = own if are_numbered(given) and not stated.task else given
-    angle_units = {x.name: x.unit for x in found.observations if x.wraps}
-    holds = {x.name: x.hold for x in found.observations}
+            raise InputError(f"{path} has {len(in_file)} {what}, but {wanted} {len(given)}.")
+        sides[what] = in_file if are_numbered(given) and not stated.task else given
+    angle_units = {
+        observation.name: observation.unit
+        for observation in described.observations
+        if observation.wraps
+    }
+    holds = {observation.name: observation.hold for observation in described.observations}
     observations = [
-        structs.replace(x, hold=x.hold or holds.get(x.name, 0)) for x in sides["observations"]
+        structs.replace(signal, hold=signal.hold or holds.get(signal.name, 0))
+        for signal in sides["observations"]
     ]
-    by_name = {action.name: action for action in found.actions}
+    by_name = {action.name: action for action in described.actions}
     actions = [
-        _narrowed(given, by_name.get(given.name, own))
-        for given, own in zip(sides["actions"], found.actions, strict=True)
+        _narrow_bounds(given, by_name.get(given.name, action))
+        for given, action in zip(sides["actions"], described.actions, strict=True)
     ]
     return structs.replace(
         stated,
-        period=stated.period or found.period,
+        period=stated.period or described.period,
         observations=tuple(
-            structs.replace(x, wraps=True, unit=x.unit or angle_units[x.name])
-            if x.name in angle_units
-            else x
-            for x in observations
+            structs.replace(
+                observation, wraps=True, unit=observation.unit or angle_units[observation.name]
+            )
+            if observation.name in angle_units
+            else observation
+            for observation in observations
         ),
         actions=tuple(actions),
     )
 
 
-def _narrowed(given: Signal, own: Signal) -> Signal:
+def _narrow_bounds(given: Signal, in_file: Signal) -> Signal:
     ends = (
-        bounds_of(own) if given.low is None else np.clip(bounds_of(own), *bounds_of(given)).tolist()
+        bounds_of(in_file)
+        if given.low is None
+        else np.clip(bounds_of(in_file), *bounds_of(given)).tolist()
     )
-    rest = own.rest and float(np.clip(own.rest, *ends))
+    rest = in_file.rest and float(np.clip(in_file.rest, *ends))
     return structs.replace(given, low=ends[0], high=ends[1], rest=rest)
 
 
-def _unclipped(graph: Graph, actions: Sequence[Signal]) -> tuple[Signal, ...]:
-    """Bounds that change no action: -1 and 1 for one that stays within them, and else none."""
+def _infer_bounds(graph: Graph, actions: Sequence[Signal]) -> tuple[Signal, ...]:
+    """Return bounds that change no action: -1 to 1 if it stays within those, and else none."""
     names = names_of(actions) or [f"o{k}" for k in range(len(graph.outputs))]
     unit = [Signal(name, "", -1.0, 1.0) for name in names]
     function = as_function(expanded(graph), MAX_OBSERVATIONS)
     function = function._replace(outputs=function.outputs[: len(unit)])
     return tuple(
         Signal(action.name, "", -NO_BOUND, NO_BOUND) if leaves else action
-        for action, leaves in zip(unit, needed_guards(function, unit).clip, strict=True)
+        for action, leaves in zip(unit, find_needed_guards(function, unit).clip, strict=True)
     )
 
 
 def _warn_about_cgpax(text: str, interface: Interface, cgpax: bool) -> None:
-    n = len(interface.observations)
+    count = len(interface.observations)
     if cgpax and interface.task:
         warnings.warn(
-            f"i{n} and i{n + 1} are read as 0.1 and 1: {interface.task} has {n} observations. "
+            f"i{count} and i{count + 1} are read as 0.1 and 1: "
+            f"{interface.task} has {count} observations. "
             "A policy from Brax v1 may count them differently; import it with --observations.",
             stacklevel=4,
         )

@@ -37,7 +37,8 @@ class Angles:
     """Follows angles through a list of nodes that a reader is still appending to."""
 
     def __init__(self, nodes: list[Node], add: Callable[[Node], int]) -> None:
-        self.nodes, self.add = nodes, add
+        self.nodes = nodes
+        self.add = add
         self.turns: dict[int, float] = {}  # of the nodes that are angles themselves
         self._jumps: dict[int, float] = {}
         self._constants: dict[int, float] = {}
@@ -83,7 +84,7 @@ class Angles:
         elif op in _LINEAR and len(constants) == len(args):
             with np.errstate(all="ignore"):
                 self._constants[k] = float(OPERATORS[op].value(*map(np.float32, constants)))
-        elif op in _ANGLES or (op == "atan2" and self._is_full(args[1])):
+        elif op in _ANGLES or (op == "atan2" and self._spans_full_turn(args[1])):
             self.turns[k] = math.tau
         elif op in ("call", RESULT):
             if op == "call":
@@ -100,7 +101,7 @@ class Angles:
             if is_converted and is_same_turn(self._jumps[k], math.tau):
                 self.turns[k] = math.tau
 
-    def _is_full(self, x: int) -> bool:
+    def _spans_full_turn(self, x: int) -> bool:
         """Return whether atan2(y, x) can go all the way round, which takes a negative x."""
         return self.nodes[x].op not in ("sqrt", "abs") and self._constants.get(x, -1) < 0
 

@@ -21,11 +21,13 @@ class Arithmetic(NamedTuple):
 @cache
 def arithmetic_of(xp: Any, dtype: Any) -> Arithmetic:
     """Return the operators in the array module `xp`, with constants of type `dtype`."""
-    return Arithmetic(dtype, {name: partial(x.formula, xp) for name, x in OPERATORS.items()})
+    return Arithmetic(
+        dtype, {name: partial(operator.formula, xp) for name, operator in OPERATORS.items()}
+    )
 
 
 # NumPy's float32, with the maths functions rounded from float64 so that all machines agree.
-FLOAT32 = Arithmetic(np.float32, {name: x.value for name, x in OPERATORS.items()})
+FLOAT32 = Arithmetic(np.float32, {name: operator.value for name, operator in OPERATORS.items()})
 FLOAT64 = arithmetic_of(np, np.float64)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.ir.graph import FILTERS, HOLE, RECALLS, Graph, Node, prune, recalled
+from gpcompile.compiler.ir.graph import FILTERS, HOLE, RECALLS, Graph, Node, prune, recalled_node
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.ir.operators import COMPARISON, OPERATORS
 
@@ -17,8 +17,8 @@ Calls = NDArray[np.bool_]
 
 
 class Unexercised(NamedTuple):
-    nodes: frozenset[int]  # no call shows what their values should be
-    guards: frozenset[int]  # those, and all that read one or a switch that never switched
+    nodes: frozenset[int]  # whose values no call checks
+    guards: frozenset[int]  # those nodes, their readers, and the readers of idle switches
 
 
 def find_unexercised(graph: Graph, values: Floats, rare: float = 0) -> Unexercised:
@@ -29,8 +29,9 @@ def find_unexercised(graph: Graph, values: Floats, rare: float = 0) -> Unexercis
     calls = _Calls(graph, values, rare)
     reached = np.zeros((len(graph.nodes), len(values)), bool)
     reached[list(graph.outputs)] = True
-    count = -1
-    while count < (count := int(reached.sum())):  # since a prev may recall a later node
+    last_count = -1
+    while reached.sum() > last_count:  # repeat, since a prev may recall a later node
+        last_count = int(reached.sum())
         for k in reversed(range(len(graph.nodes))):
             if graph.nodes[k].op in (*FILTERS, *RECALLS):  # what it stores counts in later calls
                 reached[k] |= not calls.never(reached[k])
@@ -44,27 +45,31 @@ def find_unexercised(graph: Graph, values: Floats, rare: float = 0) -> Unexercis
         if calls.never(passes & reached[k])
     ]
     # A limit keeps its value even if another line, which is exercised, reads it too.
-    nodes.update(prune(graph.nodes, [x for _, x in blocked if calls.is_constant[x]])[1])
+    nodes.update(
+        prune(graph.nodes, [operand for _, operand in blocked if calls.is_constant[operand]])[1]
+    )
     switches = {k for k, _ in blocked} | {k for k in nodes if not calls.is_constant[k]}
     return Unexercised(frozenset(nodes), frozenset(nodes | _with_readers(graph, switches)))
 
 
 def _operands(graph: Graph, node: Node) -> tuple[int, ...]:
-    return (recalled(graph, node),) if node.op in RECALLS else node.args
+    return (recalled_node(graph, node),) if node.op in RECALLS else node.args
 
 
 def _with_readers(graph: Graph, sources: set[int]) -> set[int]:
     """Return the sources, and every node that reads one of them, now or in a later call."""
-    found, count = set(sources), -1
-    while count < (count := len(found)):
+    readers = set(sources)
+    last_count = -1
+    while len(readers) > last_count:
+        last_count = len(readers)
         for k, node in enumerate(graph.nodes):
-            if not found.isdisjoint(_operands(graph, node)):
-                found.add(k)
-    return found
+            if not readers.isdisjoint(_operands(graph, node)):
+                readers.add(k)
+    return readers
 
 
 class _Calls:
-    """For each node: whether a switch held it still, and in which calls each operand counted."""
+    """For each node: whether a switch held it constant, and when each operand mattered."""
 
     def __init__(self, graph: Graph, values: Floats, rare: float) -> None:
         self.graph = graph
@@ -82,7 +87,7 @@ class _Calls:
         self.stuck: list[bool] = []
         self.passing: list[list[tuple[int, Calls]]] = []
         for k, node in enumerate(graph.nodes):
-            is_computed = node.op in OPERATORS and all(self.is_constant[x] for x in node.args)
+            is_computed = node.op in OPERATORS and all(self.is_constant[arg] for arg in node.args)
             self.is_constant.append(node.op == "const" or is_computed)
             self.stuck.append(not self.is_constant[k] and self._is_stuck(k))
             operands = _operands(graph, node)
@@ -96,11 +101,11 @@ class _Calls:
         op, args, _ = self.graph.nodes[k]
         value = self.values[k]
         is_still = self.never(value != np.median(value))
-        if op in ("mul", "where") and any(self._is_off(x) for x in args):
+        if op in ("mul", "where") and any(self._is_off(arg) for arg in args):
             return True
         if k in self.open:
             return False
-        if any(self.stuck[x] for x in args) and all(self._is_idle(x) for x in args):
+        if any(self.stuck[arg] for arg in args) and all(self._is_idle(arg) for arg in args):
             return True
         if op == "exp" or self._power(k) >= _STEEP:
             return self.never(np.abs(value) > _FLAT)
@@ -120,14 +125,16 @@ class _Calls:
 
     def _power(self, k: int) -> int:
         """Return n if the node is x^n, which is written out as ((x * x) * x) * .."""
-        nodes, power = self.graph.nodes, 1
+        nodes = self.graph.nodes
+        power = 1
         base = nodes[k].args[-1:]
         while nodes[k].op == "mul" and nodes[k].args[-1:] == base and power < _STEEP:
-            k, power = nodes[k].args[0], power + 1
+            k = nodes[k].args[0]
+            power += 1
         return power
 
     def _passes(self, k: int, side: int) -> Calls:
-        """Return the calls in which this operand has a say in the node's value."""
+        """Return the calls in which this operand affects the node's value."""
         op, args, _ = self.graph.nodes[k]
         always = np.ones(self.values.shape[1], bool)
         if len(args) != 2:

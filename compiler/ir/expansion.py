@@ -14,13 +14,13 @@ _Pair = tuple[int, int]
 
 
 class Cell(NamedTuple):
-    """One state variable: the "value" that a node keeps, or the "remainder" of that value."""
+    """One state variable: a node's "value", or the rounding "remainder" of that value."""
 
     owner: int  # the node
     role: str = "value"
 
 
-# Filters share these two.
+# All filters share these two state variables.
 SINCE = Cell(-1, "since")  # the periods since the last good reading, or 0 if there has been none
 CALLS = Cell(-1, "calls")  # the good calls so far, counted until every filter has started
 
@@ -33,16 +33,21 @@ class Expansion(NamedTuple):
 
 
 def is_expanded(graph: Graph) -> bool:
-    return not any(x.op in FILTERS or x.op in ("call", "prev_action") for x in graph.nodes)
+    return not any(node.op in FILTERS or node.op in ("call", "prev_action") for node in graph.nodes)
 
 
 def expanded(graph: Graph) -> Graph:
-    """Nothing is pruned, and the graph's own cells keep their order."""
+    """Return the graph with its filters and definitions written out.
+
+    Nothing is pruned, and the state variables that the graph already has keep their order.
+    """
     return graph if is_expanded(graph) else expand(graph).graph
 
 
 def expand(graph: Graph, folds: bool = True, compensates: bool = True) -> Expansion:
-    """Unless it `folds` constants, every step is there that a controller's code takes.
+    """Write out the graph's filters and definitions, and map the old nodes to the new.
+
+    Unless it `folds` constants, the result has every step that a controller's code takes.
 
     Unless it `compensates`, filters keep no remainder, and so take the fewest cells and nodes.
     """
@@ -59,7 +64,8 @@ def expand(graph: Graph, folds: bool = True, compensates: bool = True) -> Expans
         if op == "prev":
             builder.feed(values[k], values[value])
         elif op == "prev_action":
-            action, (low, high) = values[graph.outputs[value[0]]], map(builder.const, value[1:])
+            action = values[graph.outputs[value[0]]]
+            low, high = map(builder.const, value[1:])
             builder.feed(values[k], builder.apply("min", builder.apply("max", action, low), high))
             origins += [k] * (len(builder.nodes) - len(origins))
     whole = Graph(tuple(builder.nodes), tuple(values[k] for k in graph.outputs))
@@ -67,7 +73,7 @@ def expand(graph: Graph, folds: bool = True, compensates: bool = True) -> Expans
 
 
 def cells_of(graph: Graph) -> list[int]:
-    """The "prev" nodes of an expanded graph."""
+    """Return the "prev" nodes of an expanded graph."""
     return [k for k, node in enumerate(graph.nodes) if node.op == "prev"]
 
 
@@ -77,8 +83,9 @@ def is_since(graph: Graph, cell: int) -> bool:
 
 
 def as_function(graph: Graph, observations: int) -> Graph:
-    """An expanded graph with its cells as further inputs, and their updates as further outputs."""
-    nodes, cells = list(graph.nodes), cells_of(graph)
+    """Return an expanded graph with its cells as extra inputs and their updates as outputs."""
+    nodes = list(graph.nodes)
+    cells = cells_of(graph)
     for index, k in enumerate(cells, observations):
         nodes[k] = Node("input", (), index)
     return Graph(tuple(nodes), (*graph.outputs, *(graph.nodes[k].value for k in cells)))
@@ -111,22 +118,25 @@ class _Expander(Builder):
         return self.cells[cell]
 
     def since(self, owner: int) -> int:
-        """The periods since this filter's last good input, which are 0 while it warms up."""
-        since, one = self.cell(SINCE), self.const(1)
-        # For an engine the 1 is spelt since >= since, by which `is_since` knows the cell again.
+        """Return the periods since this filter's last good input, or 0 during its warm-up."""
+        since = self.cell(SINCE)
+        one = self.const(1)
+        # For an engine, the 1 is written as since >= since, so that `is_since` can find it.
         is_for_engine = self.folds and self.compensates
         self.feed(since, self.apply("ge", since, since) if is_for_engine else one)
         if owner not in self.warm_ups:
             return since
-        calls, most = self.cell(CALLS), self.const(max(self.warm_ups.values()))
+        calls = self.cell(CALLS)
+        most = self.const(max(self.warm_ups.values()))
         self.feed(calls, self.apply("min", self.apply("add", calls, one), most))
         return self.apply("where", self.apply("ge", calls, self.const(self.warm_ups[owner])), since)
 
     def accumulate(self, owner: int, last: int, step: int, limit: int | None = None) -> int:
-        """Kahan's sum. A total that has reached the `limit` keeps no remainder."""
+        """Add `step` to `last` by Kahan summation. A total at its `limit` keeps no remainder."""
         if not self.compensates:
             return self.apply("add", last, step)
-        apply, remainder = self.apply, self.cell(Cell(owner, "remainder"))
+        apply = self.apply
+        remainder = self.cell(Cell(owner, "remainder"))
         wanted = apply("add", step, remainder)
         total = apply("add", last, wanted)
         lost = apply("sub", wanted, apply("sub", total, last))
@@ -138,33 +148,37 @@ class _Expander(Builder):
     # Each filter gives its value, and the next value of its cell.
 
     def rate(self, owner: int, last: int, period: int, x: int, wraps: bool = False) -> _Pair:
-        apply, since, one = self.apply, self.since(owner), self.const(1)
-        change = self.wrapped(apply("sub", x, last), wraps)
+        apply = self.apply
+        since = self.since(owner)
+        one = self.const(1)
+        change = self.wrap_if(apply("sub", x, last), wraps)
         time = apply("mul", apply("max", since, one), period)
         return apply("where", apply("ge", since, one), apply("div", change, time)), x
 
     def lowpass(
         self, owner: int, last: int, period: int, x: int, tau: int, wraps: bool = False
     ) -> _Pair:
-        apply, change = self.apply, self.wrapped(self.apply("sub", x, last), wraps)
+        apply = self.apply
+        change = self.wrap_if(apply("sub", x, last), wraps)
         # With no time constant at the first call, the filter starts at x.
         lag = apply("where", apply("ge", self.since(owner), self.const(1)), apply("abs", tau))
         gain = apply("div", period, apply("add", lag, period))
-        y = self.wrapped(self.accumulate(owner, last, apply("mul", gain, change)), wraps)
+        y = self.wrap_if(self.accumulate(owner, last, apply("mul", gain, change)), wraps)
         return y, y
 
     def slew(
         self, owner: int, last: int, period: int, x: int, per_second: int, wraps: bool = False
     ) -> _Pair:
-        apply, one = self.apply, self.const(1)
-        change = self.wrapped(apply("sub", x, last), wraps)
-        most = apply("mul", period, apply("abs", per_second))
-        limited = apply("min", apply("max", change, apply("neg", most)), most)
+        apply = self.apply
+        one = self.const(1)
+        change = self.wrap_if(apply("sub", x, last), wraps)
+        max_step = apply("mul", period, apply("abs", per_second))
+        limited = apply("min", apply("max", change, apply("neg", max_step)), max_step)
         # The first call has no limit, so the filter starts at x.
         started = apply("ge", self.since(owner), one)
         first = apply("where", apply("sub", one, started), change)
         step = apply("add", apply("where", started, limited), first)
-        y = self.wrapped(self.accumulate(owner, last, step), wraps)
+        y = self.wrap_if(self.accumulate(owner, last, step), wraps)
         return y, y
 
     angle_slew = partialmethod(slew, wraps=True)
@@ -172,7 +186,8 @@ class _Expander(Builder):
     angle_lowpass = partialmethod(lowpass, wraps=True)
 
     def integral(self, owner: int, last: int, period: int, x: int, limit: int) -> _Pair:
-        apply, size = self.apply, self.apply("abs", limit)
+        apply = self.apply
+        size = apply("abs", limit)
         total = self.accumulate(owner, last, apply("mul", period, x), size)
         y = apply("min", apply("max", total, apply("neg", size)), size)
         return y, y
@@ -181,5 +196,5 @@ class _Expander(Builder):
         step = self.apply("mul", self.apply("mul", self.const(TURN), period), hertz)
         return angle, self.apply("wrap", self.accumulate(owner, angle, step))
 
-    def wrapped(self, x: int, wraps: bool) -> int:
+    def wrap_if(self, x: int, wraps: bool) -> int:
         return self.apply("wrap", x) if wraps else x

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gpcompile.compiler.ir.graph import RECALLS, Graph, prune, recalled
+from gpcompile.compiler.ir.graph import RECALLS, Graph, prune, recalled_node
 
 # A controller with memory takes a larger reading for a sensor's fault, such as the largest int32.
 # A filter would need thousands of calls to forget one.
@@ -44,38 +44,41 @@ PREV = (
 
 
 def count_warm_up_calls(graph: Graph) -> dict[int, int]:
-    """For the filters that start late: how many calls they treat as their first.
+    """Return, for each filter that starts late, how many calls it treats as its first.
 
     A rate or a prev gives 0 until it has a real value, and the rate of the jump from that 0 would
     be a kick. So such a rate starts late, and so does a lowpass on the way to it.
     """
     nodes = graph.nodes
     inputs = {k: node.args[0] for k, node in enumerate(nodes) if node.op.endswith("rate")}
-    if all(nodes[x].op == "input" for x in inputs.values()):
+    if all(nodes[source].op == "input" for source in inputs.values()):
         return {}
     live = prune(nodes, graph.outputs)[1]
-    before_a_rate = prune(nodes, [x for k, x in inputs.items() if k in live])[1]
+    before_a_rate = prune(nodes, [source for k, source in inputs.items() if k in live])[1]
     inputs |= {k: nodes[k].args[0] for k in before_a_rate if nodes[k].op.endswith("lowpass")}
     lags = _count_lags(graph)
-    return {k: lags[x] + 1 for k, x in inputs.items() if lags[x]}
+    return {k: lags[source] + 1 for k, source in inputs.items() if lags[source]}
 
 
 def _count_lags(graph: Graph) -> list[int]:
-    """For each node, the calls that pass before its value is a real one.
+    """Return, for each node, the number of calls before its value is valid.
 
     A prev in a feedback loop is a state that starts at 0, as an integral is, and has no lag.
     """
-    sources = {k: recalled(graph, x) for k, x in enumerate(graph.nodes) if x.op in RECALLS}
+    sources = {
+        k: recalled_node(graph, node) for k, node in enumerate(graph.nodes) if node.op in RECALLS
+    }
     known: dict[int, int] = {}
     while True:
         lags: list[int] = []
         waiting = sources.keys() - known.keys()
         for k, (op, args, _) in enumerate(graph.nodes):
             lag = max((lags[arg] for arg in args), default=known.get(k, 0))
-            lags.append(0 if op in ("integral", "phase") else lag + op.endswith("rate"))
+            lag += 1 if op.endswith("rate") else 0
+            lags.append(0 if op in ("integral", "phase") else lag)
             if not waiting.isdisjoint(args):
                 waiting.add(k)
-        found = {k: lags[source] + 1 for k, source in sources.items() if source not in waiting}
-        if found == known:
+        updated = {k: lags[source] + 1 for k, source in sources.items() if source not in waiting}
+        if updated == known:
             return lags
-        known = found
+        known = updated

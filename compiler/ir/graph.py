@@ -51,7 +51,7 @@ class Graph(NamedTuple):
 
 
 class NamedGraph(NamedTuple):
-    """A graph, and the names that a person gave to some of its nodes."""
+    """A graph, and the names that the user gave to some of its nodes."""
 
     graph: Graph
     names: dict[int, str]
@@ -72,7 +72,7 @@ class Definition:
 
     @cached_property
     def operations(self) -> int:
-        return sum(map(_operations, self.body.nodes))
+        return sum(map(_count_node_operations, self.body.nodes))
 
 
 # where(test, a, b), which code calls by that name. It is the sum of the two sides, of which the
@@ -95,11 +95,11 @@ WHERE = Definition(
 
 
 def count_operations(graph: Graph) -> int:
-    """The size of a policy: its operator nodes, without each action's final tanh."""
-    return sum(map(_operations, graph.nodes)) - len(final_tanhs(graph))
+    """Return the size of a policy: its operator nodes, without each action's final tanh."""
+    return sum(map(_count_node_operations, graph.nodes)) - len(final_tanhs(graph))
 
 
-def _operations(node: Node) -> int:
+def _count_node_operations(node: Node) -> int:
     if node.op == "call":
         return int(node.value.operations)
     return int(node.op in RECALLS or (bool(node.args) and node.op != RESULT))
@@ -110,17 +110,17 @@ def has_memory(graph: Graph) -> bool:
 
 
 def definitions_of(graph: Graph) -> list[Definition]:
-    """Return a person's definitions, each after those that it uses."""
-    found: dict[str, Definition] = {}
+    """Return the user's definitions, each after those that it uses."""
+    definitions: dict[str, Definition] = {}
 
     def visit(nodes: Sequence[Node]) -> None:
         for definition in (node.value for node in nodes if node.op == "call"):
-            if definition != WHERE and definition.name not in found:
+            if definition != WHERE and definition.name not in definitions:
                 visit(definition.body.nodes)
-                found[definition.name] = definition
+                definitions[definition.name] = definition
 
     visit(graph.nodes)
-    return list(found.values())
+    return list(definitions.values())
 
 
 def inline_calls(
@@ -136,7 +136,7 @@ def inline_calls(
     for k, (op, args, value) in enumerate(nodes):
         operands = tuple(numbers[arg] for arg in args)
         if op == "call":
-            inner = inline_calls(value.body.nodes, lambda _, x, k=k: add(k, x), operands)  # type: ignore[misc]
+            inner = inline_calls(value.body.nodes, lambda _, node, k=k: add(k, node), operands)  # type: ignore[misc]
             results[k] = [inner[output] for output in value.body.outputs]
             numbers.append(results[k][0])
         elif op == RESULT:
@@ -157,42 +157,49 @@ def without_calls(graph: Graph) -> Graph:
         return len(nodes) - 1
 
     numbers = inline_calls(graph.nodes, add)
-    linked = [x._replace(value=numbers[x.value]) if x.op == "prev" else x for x in nodes]
+    linked = [
+        node._replace(value=numbers[node.value]) if node.op == "prev" else node for node in nodes
+    ]
     return prune(linked, [numbers[k] for k in graph.outputs])[0]
 
 
-def recalled(graph: Graph, node: Node) -> int:
-    """The node whose last value one of RECALLS gives."""
+def recalled_node(graph: Graph, node: Node) -> int:
+    """Return the node whose last value a "prev" or a "prev_action" gives."""
     return int(node.value if node.op == "prev" else graph.outputs[node.value[0]])
 
 
 def final_tanhs(graph: Graph) -> set[int]:
-    """The tanh nodes that only end actions."""
+    """Return the tanh nodes that end an action and that no other node reads."""
     read = {arg for node in graph.nodes for arg in node.args}
     return {k for k in graph.outputs if graph.nodes[k].op == "tanh" and k not in read}
 
 
 def without_final_tanh(graph: Graph) -> Graph:
-    """Each action as it is before its tanh, if it has one."""
+    """Return the graph with each action as it is before its tanh, if it has one."""
     inner = [graph.nodes[k].args[0] if graph.nodes[k].op == "tanh" else k for k in graph.outputs]
     return prune(graph.nodes, inner)[0]
 
 
 def inputs_read(graph: Graph) -> list[int]:
-    """The indices of the observations that the graph reads, in order."""
+    """Return the indices of the observations that the graph reads, in order."""
     return sorted({int(node.value) for node in graph.nodes if node.op == "input"})
 
 
 def drivers(graph: Graph) -> list[list[int]]:
-    """For each action, the indices of the observations that can affect it."""
-    masks, settled = [0] * len(graph.nodes), False
-    recalls = {k: recalled(graph, x) for k, x in enumerate(graph.nodes) if x.op in RECALLS}
-    while not settled:
+    """Return, for each action, the indices of the observations that can affect it."""
+    masks = [0] * len(graph.nodes)
+    converged = False
+    recalls = {
+        k: recalled_node(graph, node) for k, node in enumerate(graph.nodes) if node.op in RECALLS
+    }
+    while not converged:
         for k, node in enumerate(graph.nodes):
-            masks[k] |= 1 << int(node.value) if node.op == "input" else 0
-            for arg in (recalls[k],) if k in recalls else node.args:
+            if node.op == "input":
+                masks[k] |= 1 << int(node.value)
+            operands = (recalls[k],) if k in recalls else node.args
+            for arg in operands:
                 masks[k] |= masks[arg]
-        settled = all(masks[k] | masks[source] == masks[k] for k, source in recalls.items())
+        converged = all(masks[k] | masks[source] == masks[k] for k, source in recalls.items())
     read = inputs_read(graph)
     return [[index for index in read if masks[output] >> index & 1] for output in graph.outputs]
 
@@ -218,8 +225,11 @@ def prune(nodes: Sequence[Node], outputs: Sequence[int]) -> tuple[Graph, dict[in
                     prevs.setdefault(node.value, len(kept)) if node.op == "prev" else len(kept)
                 )
                 if numbers[old] == len(kept):
-                    kept.append(Node(node.op, tuple([numbers[x] for x in node.args]), node.value))
-                    roots += [node.value] if node.op == "prev" else []
+                    kept.append(
+                        Node(node.op, tuple([numbers[arg] for arg in node.args]), node.value)
+                    )
+                    if node.op == "prev":
+                        roots.append(node.value)
     for source, k in prevs.items():
         kept[k] = Node("prev", (), numbers[source])
     return Graph(tuple(kept), tuple(numbers[output] for output in outputs)), numbers
@@ -251,7 +261,9 @@ class Builder:
         operands = [self.nodes[arg] for arg in args]
         if all(operand.op == "const" for operand in operands) and self._named.isdisjoint(args):
             with np.errstate(all="ignore"):
-                return self.const(OPERATORS[op].value(*(np.float32(x.value) for x in operands)))
+                return self.const(
+                    OPERATORS[op].value(*(np.float32(operand.value) for operand in operands))
+                )
         simpler = self._simplify(op, args, operands)
         if simpler is not None:
             return simpler
@@ -262,7 +274,7 @@ class Builder:
     def copy(
         self, graph: Graph, fixed: Mapping[int, float] | None = None, named: Container[int] = ()
     ) -> list[int]:
-        """The number here of each of the graph's nodes. `fixed` gives some inputs a value.
+        """Add the graph's nodes, and return the new number of each. `fixed` gives inputs a value.
 
         A constant that is `named` stays apart from others of its value, and is folded into none.
         """
@@ -275,14 +287,14 @@ class Builder:
                 built.append(self._share(object(), node))
                 self._named.add(built[-1])
             else:
-                built.append(self.add(node._replace(args=tuple([built[x] for x in node.args]))))
+                built.append(self.add(node._replace(args=tuple([built[arg] for arg in node.args]))))
         for node, number in zip(graph.nodes, built, strict=True):
             if node.op == "prev":
                 self.feed(number, built[node.value])
         return built
 
     def add(self, node: Node) -> int:
-        """Of any kind. A "prev" is new each time, and must then be fed."""
+        """Add a node of any kind. A "prev" is never shared, and needs a source from `feed`."""
         op, args, value = node
         if op in OPERATORS:
             return self.apply(op, *args)
@@ -312,7 +324,9 @@ class Builder:
         return number
 
     def _simplify(self, op: str, args: tuple[int, ...], operands: list[Node]) -> int | None:
-        """Only identities that hold for every float32: zeros, infinities and NaN included.
+        """Apply an identity that holds for every float32, or return None.
+
+        Zeros, infinities and NaN are included.
 
         They may turn -0 into 0. No operator tells the two apart, since division is guarded.
         """

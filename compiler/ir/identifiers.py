@@ -33,7 +33,7 @@ _MACRO = re.compile(r"(M_|PRI|SCN)\w+|\w+_(vect|Pin|Port|Pos|Msk|IRQn)")  # with
 
 
 def ascii_word(text: str, stand_in: str) -> str:
-    """`text` in letters, digits and underscores. `stand_in` goes first if no letter does."""
+    """Spell `text` in letters, digits and underscores, after `stand_in` if no letter leads."""
     spelt = "".join(map(_spell, unicodedata.normalize("NFKD", text)))
     word = re.sub(r"[\W_]+", "_", spelt).strip("_")
     return word if word[:1].isalpha() else f"{stand_in}_{word}".rstrip("_")
@@ -50,8 +50,8 @@ def _spell(character: str) -> str:
     return f"_u{ord(character):04x}_" if character.isalnum() else "_"
 
 
-def _safe(name: str, is_public: bool) -> str:
-    """Keep the letter case, unless a macro or one of the controller's constants may be so named.
+def _make_safe(name: str, is_public: bool) -> str:
+    """Return a valid identifier, in lower case if it could clash with a macro or a constant.
 
     A public name is in the header, where it meets the macros of a board, such as A0 and SP.
     """
@@ -71,7 +71,7 @@ class Namer:
         self._counts: dict[str, int] = {}
 
     def claim(self, name: str, is_public: bool = False) -> str:
-        identifier = word = _safe(name, is_public)
+        identifier = word = _make_safe(name, is_public)
         while identifier.lower() in self._taken:
             self._counts[word] = self._counts.get(word, 1) + 1
             identifier = f"{word.rstrip('_')}_{self._counts[word]}"
@@ -81,18 +81,19 @@ class Namer:
     def claim_first(self, proposals: Iterable[str]) -> str:
         """Claim the first proposal that is free and short, or else the very first with a number."""
         names = list(proposals)
-        free = (x for x in names if _safe(x, False).lower() not in self._taken)
-        return self.claim(next((x for x in free if len(x) <= _LONGEST_PROPOSAL), names[0]))
+        free = (name for name in names if _make_safe(name, False).lower() not in self._taken)
+        return self.claim(next((name for name in free if len(name) <= _LONGEST_PROPOSAL), names[0]))
 
 
 def identifiers(
     observations: tuple[str, ...], actions: tuple[str, ...]
 ) -> tuple[list[str], list[str]]:
-    """What code calls each observation and action. A name that is already safe stays itself."""
-    names, namer = observations + actions, Namer()
+    """Return the identifier of each observation and action. A safe name stays as it is."""
+    names = observations + actions
+    namer = Namer()
     # Of two names that differ only in case, stored equations give the one in capitals a number.
-    waits = [_safe(name, True) != name or bool(_CAPITALS.match(name)) for name in names]
-    order = sorted(range(len(names)), key=waits.__getitem__)
+    is_deferred = [_make_safe(name, True) != name or bool(_CAPITALS.match(name)) for name in names]
+    order = sorted(range(len(names)), key=is_deferred.__getitem__)
     claimed = {k: namer.claim(names[k], is_public=True) for k in order}
     result = [claimed[k] for k in range(len(names))]
     return result[: len(observations)], result[len(observations) :]

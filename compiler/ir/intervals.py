@@ -18,7 +18,7 @@ Floats = NDArray[np.float64]
 ULP = 2.0**-23  # the widest relative gap between neighbouring float32 values
 TURN = float(np.float32(2 * np.pi))
 _NEARLY_ZERO = 1e-200
-_EXP_REACH = 200.0  # far outside float32, well inside float64
+_EXP_ARGUMENT_LIMIT = 200.0  # far outside float32, well inside float64
 
 
 class Interval(NamedTuple):
@@ -64,12 +64,15 @@ def absolute(x: Interval) -> Interval:
 
 
 def add(x: Interval, y: Interval) -> Interval:
-    """The error scales with the operands, since a compiler may regroup (x + 1e6) + 0.1."""
+    """Bound x + y.
 
-    def nudged(value: Values, direction: int) -> Values:
+    The error scales with the operands, since a compiler may regroup (x + 1e6) + 0.1.
+    """
+
+    def nudge(value: Values, direction: int) -> Values:
         return value * (1 + direction * ULP * np.sign(value))
 
-    low, high = nudged(x.low, -1) + nudged(y.low, -1), nudged(x.high, 1) + nudged(y.high, 1)
+    low, high = nudge(x.low, -1) + nudge(y.low, -1), nudge(x.high, 1) + nudge(y.high, 1)
     opposed = np.isnan(x.low + y.high) | np.isnan(x.high + y.low)
     return _hull([low, high], x.nan | y.nan | opposed)
 
@@ -83,7 +86,8 @@ def subtract_itself(x: Interval) -> Interval:
 
 
 def multiply(x: Interval, y: Interval) -> Interval:
-    x_zero, y_zero = x.holds(0), y.holds(0)
+    x_zero = x.holds(0)
+    y_zero = y.holds(0)
     nan = x.nan | y.nan | (x_zero & y.holds_infinity()) | (y_zero & x.holds_infinity())
     corners = _hull([a * b for a in x[:2] for b in y[:2]], nan)
     return corners.including(0, (x_zero & y.holds_finite()) | (y_zero & x.holds_finite()))
@@ -110,14 +114,16 @@ def divide_itself(x: Interval) -> Interval:
 
 
 def exp(x: Interval) -> Interval:
-    """The error grows with the argument, since XLA turns exp(a) * exp(b) into exp(a + b).
+    """Bound exp(x).
+
+    The error grows with the argument, since XLA turns exp(a) * exp(b) into exp(a + b).
 
     Even exp(inf) may be only huge: XLA clamps the argument, and can fuse the multiplication that
     would overflow into the next sum, so that inf - exp(inf) is inf.
     """
 
     def end(value: Values, direction: int) -> Values:
-        near = np.clip(value, -_EXP_REACH, _EXP_REACH)
+        near = np.clip(value, -_EXP_ARGUMENT_LIMIT, _EXP_ARGUMENT_LIMIT)
         exact = (value == -np.inf) | (direction * value == np.inf)
         return np.exp(np.where(exact, value, near + direction * ULP * np.abs(near)))
 
@@ -125,7 +131,7 @@ def exp(x: Interval) -> Interval:
 
 
 def rising(function: Callable[[Values], Values]) -> Callable[[Interval], Interval]:
-    """The rule for a function that never decreases."""
+    """Return the rule for a function that never decreases."""
     return lambda x: Interval(function(x.low), function(x.high), x.nan)
 
 
@@ -134,7 +140,7 @@ def rising_with_size(function: Callable[[Values], Values]) -> Callable[[Interval
 
 
 def wave(function: Callable[[Values], Values], crest: float) -> Callable[[Interval], Interval]:
-    """The rule for sin or cos, which is 1 at `crest`."""
+    """Return the rule for sin or cos, which is 1 at `crest`."""
 
     def passes(x: Interval, phase: float) -> Values:
         first, last = (x.low - phase) / (2 * np.pi), (x.high - phase) / (2 * np.pi)
@@ -174,14 +180,17 @@ def gate(test: Interval, x: Interval) -> Interval:
 
 
 def angle(y: Interval, x: Interval) -> Interval:
-    """Between its corners, unless the box holds a piece of the negative x axis, where it jumps."""
+    """Bound atan2(y, x).
+
+    The extremes are at the corners, unless the box meets the negative x axis, where it jumps.
+    """
     corners = _hull([np.arctan2(a + 0.0, b + 0.0) for a in y[:2] for b in x[:2]], x.nan | y.nan)
     jumps = (x.low < 0) & (y.low < 0) & (y.high >= 0)
     origin = x.holds(0) & y.holds(0)
     return corners.including(-np.pi, jumps).including(np.pi, jumps).including(0, origin)
 
 
-def wrapped(x: Interval) -> Interval:
+def wrap(x: Interval) -> Interval:
     low, high = (np.fmod(end, TURN) for end in x[:2])
     low, high = (end - TURN * np.sign(end) * (np.abs(end) > TURN / 2) for end in (low, high))
     jumps = (x.high - x.low > TURN / 2) | (low > high)

@@ -22,7 +22,7 @@ TINY = 2.0**-126
 
 
 class Spelling(NamedTuple):
-    """In equations, in JAX (from which NumPy's follows) and in C."""
+    """How an operator is written: in equations, in JAX (from which NumPy's follows) and in C."""
 
     equation: str
     array: str
@@ -60,19 +60,23 @@ class Operator:
     growth_odds: float = 0
 
     def value(self, *operands: Float32s) -> Float32s:
-        """In NumPy. Callers silence its warnings: infinities and NaN are values."""
+        """Evaluate in NumPy. Callers silence its warnings, since infinities and NaN are values."""
         if self.ulps < _LIBRARY_ULPS:
             return self.formula(np, *operands)[()]
         # In float64: float32 routines differ between machines, and folded constants may not.
-        return np.float32(self.formula(np, *(np.asarray(x, np.float64) for x in operands)))
+        return np.float32(
+            self.formula(np, *(np.asarray(operand, np.float64) for operand in operands))
+        )
 
-    def spelt(self, guarded: bool) -> Spelling:
+    def spelling_for(self, guarded: bool) -> Spelling:
         return (self.guard if self.guard and guarded else self).spelling
 
     def function_names(self) -> set[str]:
-        """What equations and controllers call it."""
-        patterns = (*self.spelling, *self.spelt(True))
-        return {found[1] for x in patterns if (found := re.match(r"(?:jnp\.)?(\w+)\(", x))}
+        """Return the names by which equations and controllers call the operator."""
+        patterns = (*self.spelling, *self.spelling_for(True))
+        return {
+            match[1] for pattern in patterns if (match := re.match(r"(?:jnp\.)?(\w+)\(", pattern))
+        }
 
 
 _LIBRARY_ULPS = 4
@@ -84,7 +88,7 @@ def _symbol(pattern: str) -> Spelling:
 
 
 def _call(pattern: str, name: str) -> Spelling:
-    """One thing in equations, and in code a call of the operator's helper."""
+    """Return a spelling that is `pattern` in equations, and a call of `name` in code."""
     call = f"{name}({', '.join(['{}'] * pattern.count('{}'))})"
     return Spelling(pattern, call, call)
 
@@ -95,7 +99,7 @@ def _function(name: str, c_name: str) -> Spelling:
 
 def _helper(name: str, parameters: str, array: str, c: str, purpose: str) -> Spelling:
     """Return the source of a one-line function. `purpose` completes "Return ..."."""
-    typed = ", ".join(f"float {x}" for x in parameters)
+    typed = ", ".join(f"float {parameter}" for parameter in parameters)
     heading = f'def {name}({", ".join(parameters)}):\n    """Return {purpose}."""'
     return Spelling(
         "",
@@ -110,16 +114,16 @@ def _less(xp: Any, x: Any, y: Any) -> Any:
 
 
 def _at_most(xp: Any, x: Any, y: Any) -> Any:
-    return xp.where(_flushed(xp, y) >= _flushed(xp, x), xp.float32(1), xp.float32(0))
+    return xp.where(_flush_to_zero(xp, y) >= _flush_to_zero(xp, x), xp.float32(1), xp.float32(0))
 
 
-def _flushed(xp: Any, x: Any) -> Any:
-    """This also takes the sign off a zero."""
+def _flush_to_zero(xp: Any, x: Any) -> Any:
+    """Replace subnormal numbers and -0 by 0."""
     return xp.where(xp.abs(x) < TINY, xp.float32(0), x)
 
 
 def _wrap(xp: Any, x: Any) -> Any:
-    """Every step of it is exact."""
+    """Take whole turns off x, with no rounding error."""
     rest = xp.fmod(x, xp.float32(TURN))
     return xp.where(rest < -TURN / 2, rest + TURN, xp.where(-rest < -TURN / 2, rest - TURN, rest))
 
@@ -153,7 +157,10 @@ static float wrap_angle(float x)
 
 
 def _comparison(name: str, symbol: str) -> Spelling:
-    """Not with `astype`: XLA would turn a product with that into a choice, and NaN * 0 into 0."""
+    """Return the helper for a strict comparison.
+
+    It avoids `astype`: XLA would turn a product with that into a choice, and NaN * 0 into 0.
+    """
     normal = "(jnp.maximum(abs(x), abs(y)) >= 2**-126)"
     return _helper(
         name,
@@ -281,7 +288,8 @@ _TABLE = (
         definition="where(x, y, z) is z when x is 0 or NaN, and otherwise y.", flushes=True,
     ),
     Operator(
-        "atan2", 2, lambda xp, y, x: xp.arctan2(_flushed(xp, y), _flushed(xp, x)), intervals.angle,
+        "atan2", 2, lambda xp, y, x: xp.arctan2(_flush_to_zero(xp, y), _flush_to_zero(xp, x)),
+        intervals.angle,
         r"\mathrm{atan2}\left(%s, %s\right)", _call("atan2({}, {})", "angle_of"), "angle",
         ulps=4, limit=TURN / 2, flushes=True,
         helper=_helper(
@@ -293,7 +301,7 @@ _TABLE = (
         definition="atan2(y, x) is the angle of the point (x, y), and atan2(0, 0) is 0.",
     ),
     Operator(
-        "wrap", 1, _wrap, intervals.wrapped, r"\mathrm{wrap}\left(%s\right)",
+        "wrap", 1, _wrap, intervals.wrap, r"\mathrm{wrap}\left(%s\right)",
         _call("wrap({})", "wrap_angle"), "wrapped", helper=_WRAP,
         definition="wrap(x) takes whole turns off x, to leave an angle from -pi to pi.",
     ),

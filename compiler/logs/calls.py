@@ -13,7 +13,8 @@ from gpcompile.compiler.policy.policy import Policy
 
 def read_calls(path: Path, policy: Policy, mapping: Path | None, period: float | None) -> Log:
     """Read a policy's signals, with each angle in the turn that its named functions give it."""
-    listing, interface = listing_of(policy), policy.interface
+    listing = listing_of(policy)
+    interface = policy.interface
     log = read_log(
         path, interface, mapping=mapping, needed=listing.used, period=period, unwrap=False
     )
@@ -24,8 +25,8 @@ def read_calls(path: Path, policy: Policy, mapping: Path | None, period: float |
         for stretch in log.stretches:
             column = log.observations[stretch, angle.place]
             values = column[known := np.isfinite(column)]
-            turned = values if angle.centre is None else angle.unwrap(values, angle.centre)
+            unwrapped = values if angle.centre is None else angle.unwrap(values, angle.centre)
             if angle.last:  # each reading is taken to be near the last one
-                turned = np.unwrap(values, period=angle.turn) + (turned - values)[:1]
-            column[known] = np.where(np.abs(values) <= angle.reach, turned, values)
+                unwrapped = np.unwrap(values, period=angle.turn) + (unwrapped - values)[:1]
+            column[known] = np.where(np.abs(values) <= angle.reach, unwrapped, values)
     return log

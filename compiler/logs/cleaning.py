@@ -63,9 +63,11 @@ def find_turn(
     if not np.isfinite(column).any():
         return None
     steps = np.abs(np.diff(column))
-    steps[[x.start - 1 for x in stretches[1:]]] = 0
+    steps[[stretch.start - 1 for stretch in stretches[1:]]] = 0
     size = np.nanmax(column) - np.nanmin(column)
-    for turn in (x for x in turns if (1 - _NEARLY) * x < size < 1.01 * x):
+    for turn in turns:
+        if not (1 - _NEARLY) * turn < size < 1.01 * turn:
+            continue
         jumps = steps[steps > turn / 2]
         moves = np.sum(steps > 0) > 4 * len(jumps)  # a set point may step from one end to the other
         if len(jumps) and moves and jumps.min() > (1 - _NEARLY) * turn:

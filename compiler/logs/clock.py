@@ -24,8 +24,10 @@ _UNITS = (1.0, 1e-3, 1e-6, 1e-9)  # that a clock may have without saying so
 _USUALLY_SECONDS = 0.1001  # a step up to this would be over 10 kHz in any smaller unit
 _FASTEST = 2e-5
 _SLOWEST = 4.5  # periods of the task: rows further apart may as well be fast ones in milliseconds
-_NEAR, _SAME = 10.5, 0.05  # the factor to a task's period, and the share of a given one
-_WINDOW, _NEIGHBOURS = 64, 8  # rows
+_NEAR = 10.5  # the largest factor between a clock's step and the task's period
+_SAME = 0.05  # the relative tolerance on a period that the user gave
+_WINDOW = 64  # rows
+_NEIGHBOURS = 8  # rows
 
 
 class Timing(NamedTuple):
@@ -53,18 +55,19 @@ def find_clock(
     plain = [k for k in named if words[k] <= _CLOCKS and titles[k].name != "T"]
     rising = [k for k in named if _rises(columns[k])]
     if rising:  # of whole seconds and milliseconds, the second tells more
-        return min(rising, key=lambda k: (_standing(columns[k]) > 0.5, k not in plain, k))
-    for k in (k for k in plain if words[k] and np.isfinite(columns[k]).sum() > 2):
+        return min(rising, key=lambda k: (_share_of_repeats(columns[k]) > 0.5, k not in plain, k))
+    for k in plain:
+        if not words[k] or np.isfinite(columns[k]).sum() <= 2:
+            continue
         if _rises(-columns[k]):
             raise InputError(f"{titles[k].name} runs backwards. Sort the rows by time.")
         raise InputError(
             f"{titles[k].name} does not rise from row to row. Sort the rows by time, or remove "
             "that column and give --period."
         )
-    for title in (
-        x for k, x in enumerate(titles) if k not in columns and x.name.lower() in _CLOCKS
-    ):
-        raise InputError(f"{title.name} holds neither numbers nor times such as 12:00:00.01.")
+    for k, title in enumerate(titles):
+        if k not in columns and title.name.lower() in _CLOCKS:
+            raise InputError(f"{title.name} holds neither numbers nor times such as 12:00:00.01.")
     return None
 
 
@@ -73,7 +76,7 @@ def _rises(column: Floats) -> bool:
     return bool(np.sum(steps > 0) > 4 * np.sum(steps < 0))
 
 
-def _standing(column: Floats) -> float:
+def _share_of_repeats(column: Floats) -> float:
     return float(np.mean(column[1:] == column[:-1]))
 
 
@@ -109,8 +112,8 @@ def find_stated_unit(clock: Title, titles: Sequence[Title]) -> float | None:
     words = [clock.unit.casefold(), *reversed(_split_words(clock.name))]
     if clock.unit and words[0] not in _SECONDS and words[0] not in ("utc", "ticks"):
         raise InputError(f"{clock.name} is in {clock.unit}, not in s, ms, us or ns.")
-    is_px4 = {"timestamp", "timestamp_sample"} <= {x.name for x in titles}
-    return next((_SECONDS[x] for x in words if x in _SECONDS), 1e-6 if is_px4 else None)
+    is_px4 = {"timestamp", "timestamp_sample"} <= {title.name for title in titles}
+    return next((_SECONDS[word] for word in words if word in _SECONDS), 1e-6 if is_px4 else None)
 
 
 def _find_unit(times: Floats, step: float, given: float | None, near: float | None) -> float | None:
@@ -129,7 +132,7 @@ def _find_unit(times: Floats, step: float, given: float | None, near: float | No
         if 1.2e9 < times[0] * unit < 2.2e9 and 1e-5 < step * unit < 100 and unit != 1:
             return unit  # since 1970
     slack = 1 + _SAME if step == 1 else _NEAR  # a step of 1 may only count the rows
-    fitting = [x for x in _UNITS if near and 1 / slack < step * x / near < slack]
+    fitting = [unit for unit in _UNITS if near and 1 / slack < step * unit / near < slack]
     is_epoch = 1.2e9 < times[0] < 2.2e9 and step < 100 and np.any(times != np.round(times))
     return 1.0 if is_epoch else fitting[0] if fitting and not given else None
 
@@ -167,8 +170,8 @@ def _fit_step(times: Floats, gaps: NDArray[np.bool_]) -> float:
     """Return the slope of the lines through all stretches, by least squares."""
     stretches = np.append(0, gaps.cumsum())
     rows, elapsed = (
-        x - (np.bincount(stretches, x) / np.bincount(stretches))[stretches]
-        for x in (np.arange(len(times), dtype=float), times - times[0])
+        values - (np.bincount(stretches, values) / np.bincount(stretches))[stretches]
+        for values in (np.arange(len(times), dtype=float), times - times[0])
     )
     return float(rows @ elapsed / max(rows @ rows, 0.5))
 
@@ -179,7 +182,13 @@ def _round_period(period: float, expected: float | None) -> float:
         return expected
     rounded = [(float(f"{period:.{k}g}"), 1 / float(f"{1 / period:.{k}g}")) for k in (1, 2, 3)]
     return next(
-        (x for pair in rounded for x in pair if abs(x / period - 1) < 0.003), float(f"{period:.4g}")
+        (
+            candidate
+            for pair in rounded
+            for candidate in pair
+            if abs(candidate / period - 1) < 0.003
+        ),
+        float(f"{period:.4g}"),
     )
 
 

@@ -15,7 +15,7 @@ from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.limits import UNBOUNDED
 from gpcompile.compiler.log import notify, working
 from gpcompile.compiler.logs import cleaning, clock
-from gpcompile.compiler.logs.header import Title, find_column, key_of, lacks_column
+from gpcompile.compiler.logs.header import Title, find_column, key_of, missing_column_error
 from gpcompile.compiler.logs.rounding import find_steps
 from gpcompile.compiler.logs.table import Table, read_table
 from gpcompile.compiler.policy.interface import Interface, Signal
@@ -54,9 +54,17 @@ class _Rows(NamedTuple):
     ) -> Log:
         """Return the log of these values, which are the observations and then the actions."""
         observations, actions = np.hsplit(values, [len(interface.observations)])
-        counts = self.dropped, self.gaps, self.has_period
         return Log(
-            path, interface, self.period, observations, actions, self.stretches, columns, *counts
+            path=path,
+            interface=interface,
+            period=self.period,
+            observations=observations,
+            actions=actions,
+            stretches=self.stretches,
+            columns=columns,
+            dropped=self.dropped,
+            gaps=self.gaps,
+            has_period=self.has_period,
         )
 
 
@@ -78,39 +86,43 @@ def read_log(
     ports = own_ports(interface)
     if mapping:
         mapped = read_mapping(mapping, interface, needed)
-        others = {x.place: x for x in (*ports.observations, *mapped.observations)}
+        others = {port.place: port for port in (*ports.observations, *mapped.observations)}
         ports = mapped._replace(observations=list(others.values()))
     reading_names, action_names = column_names(ports)
 
     def choose(titles: list[Title]) -> set[int]:
-        for k in (k for k in needed if find_column(titles, reading_names[k]) is None):
-            raise lacks_column(reading_names[k], titles)
-        named = (find_column(titles, x) for x in (*reading_names, *action_names, *_EPISODES))
-        clocks = (k for k, x in enumerate(titles) if clock.is_named_as_clock(x))
+        for k in needed:
+            if find_column(titles, reading_names[k]) is None:
+                raise missing_column_error(reading_names[k], titles)
+        named = (find_column(titles, name) for name in (*reading_names, *action_names, *_EPISODES))
+        clocks = (k for k, title in enumerate(titles) if clock.is_named_as_clock(title))
         return {k for k in (*named, *clocks) if k is not None}
 
     with located(path), working(f"Reading {printable(path.name)}"):
         table = read_table(path, action_names, choose)
-        sent = [_find_numbers(table, x) for x in action_names]
-        found = {
-            k: _find_numbers(table, x) if k in needed else find_column(table.titles, x)
-            for k, x in enumerate(reading_names)
+        sent = [_find_numbers(table, name) for name in action_names]
+        candidates = {
+            k: _find_numbers(table, name) if k in needed else find_column(table.titles, name)
+            for k, name in enumerate(reading_names)
         }
-        read = {k: x for k, x in found.items() if x is not None and x in table.columns}
+        read = {
+            k: place
+            for k, place in candidates.items()
+            if place is not None and place in table.columns
+        }
         taken = [*read.values(), *sent]
-        for title in (table.titles[x] for x in taken if taken.count(x) > 1):
-            raise InputError(f"the column {title.name} fits two signals. Give each its exact name.")
+        if shared := [table.titles[place].name for place in taken if taken.count(place) > 1]:
+            raise InputError(f"the column {shared[0]} fits two signals. Give each its exact name.")
         rows = _find_rows(path, table, list(read.values()), sent, period, interface.period)
-        count, every_port = len(reading_names), [*ports.observations, *ports.actions]
+        count = len(reading_names)
+        every_port = [*ports.observations, *ports.actions]
         places = read | dict(enumerate(sent, count))
         values = np.full((rows.stretches[-1].stop, len(every_port)), np.nan, order="F")
         steps = np.zeros(len(every_port))
-        steps[list(places)] = find_steps([rows.columns[x] for x in places.values()])
+        steps[list(places)] = find_steps([rows.columns[place] for place in places.values()])
         for k, place in places.items():
-            port, (factor, offset) = (
-                every_port[k],
-                _find_conversion(table.titles[place], every_port[k]),
-            )
+            port = every_port[k]
+            factor, offset = _find_conversion(table.titles[place], port)
             gain = port.gain if k < count else 1 / port.gain
             values[:, k] = gain * ((rows.columns.pop(place) - offset) / factor - port.zero)
             steps[k] *= abs(gain / factor)
@@ -134,23 +146,27 @@ def read_columns(
         raise InputError(f"{path}: say which columns are the controller's outputs, with --actions.")
 
     def choose(titles: list[Title]) -> list[int]:
-        named = [find_column(titles, x) for x in (*observations, *actions, *_EPISODES)]
-        is_kept = [not observations or clock.is_named_as_clock(x) for x in titles]
-        return [k for k, x in enumerate(titles) if x.text and (is_kept[k] or k in named)]
+        named = [find_column(titles, name) for name in (*observations, *actions, *_EPISODES)]
+        is_kept = [not observations or clock.is_named_as_clock(title) for title in titles]
+        return [k for k, title in enumerate(titles) if title.text and (is_kept[k] or k in named)]
 
     with located(path), working(f"Reading {printable(path.name)}"):
         table = read_table(path, actions, choose)
-        sent = list(dict.fromkeys(_find_numbers(table, x) for x in actions))
-        read = list(dict.fromkeys(_find_numbers(table, x) for x in observations))
-        for title in (table.titles[k] for k in sent if k in read):
-            raise InputError(f"{title.name} cannot be both an observation and an action.")
-        ticking = clock.find_clock(table.titles, table.columns, read)
-        for k in (k for k in sent if k == ticking and clock.counts_rows(table.columns[k])):
-            raise InputError(f"{table.titles[k].name} is the log's clock, and cannot be an action.")
-        read = read or _find_signals(table, [*sent, ticking])
+        sent = list(dict.fromkeys(_find_numbers(table, action) for action in actions))
+        read = list(
+            dict.fromkeys(_find_numbers(table, observation) for observation in observations)
+        )
+        if both := [table.titles[k].name for k in sent if k in read]:
+            raise InputError(f"{both[0]} cannot be both an observation and an action.")
+        clock_column = clock.find_clock(table.titles, table.columns, read)
+        for k in sent:
+            if k == clock_column and clock.counts_rows(table.columns[k]):
+                name = table.titles[k].name
+                raise InputError(f"{name} is the log's clock, and cannot be an action.")
+        read = read or _find_signals(table, [*sent, clock_column])
         names = [key_of(table.titles[k].name) for k in (*read, *sent)]
-        for name in (x for x in names if names.count(x) > 1):
-            raise InputError(f"it has two columns named {name}. Rename or remove one.")
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"it has two columns named {repeated[0]}. Rename or remove one.")
         rows = _find_rows(path, table, read, sent, period, None)
         interface = Interface(
             period=rows.period or None,
@@ -171,7 +187,7 @@ def _stack(columns: dict[int, Floats], places: Sequence[int]) -> Floats:
 
 def _find_numbers(table: Table, name: str) -> int:
     if (place := find_column(table.titles, name)) is None:
-        raise unknown("column", name, [x.name for x in table.titles if x.name])
+        raise unknown("column", name, [title.name for title in table.titles if title.name])
     if place not in table.columns or not np.isfinite(table.columns[place]).any():
         raise InputError(f"the column {table.titles[place].name} holds no numbers.")
     return place
@@ -202,41 +218,48 @@ def _find_rows(
     expected: float | None,
 ) -> _Rows:
     """Return a row for each call, without glitches, and tell the user what was taken."""
-    signals, titles, remarks = [*read, *sent], table.titles, list(table.remarks)
-    ticking = clock.find_clock(titles, table.columns, signals)
+    signals = [*read, *sent]
+    titles = table.titles
+    remarks = list(table.remarks)
+    clock_column = clock.find_clock(titles, table.columns, signals)
     episodes = [
         k for k in table.columns if key_of(titles[k].name) in _EPISODES and k not in signals
     ]
-    calls, breaks = cleaning.find_calls(table.columns, sent), table.breaks
+    calls = cleaning.find_calls(table.columns, sent)
+    breaks = table.breaks
     if calls is not None:
         breaks = np.diff(np.cumsum(breaks)[calls], prepend=0) > 0
         remarks.append(f"each row with {titles[sent[0]].name} is a call, on the latest readings.")
     columns = {
         k: cleaning.sample_column(table.columns.pop(k), calls, k in sent)
-        for k in dict.fromkeys([*signals, *episodes, *([] if ticking is None else [ticking])])
+        for k in dict.fromkeys(
+            [*signals, *episodes, *([] if clock_column is None else [clock_column])]
+        )
     }
     table.columns.clear()
-    whole = np.all([np.abs(columns[k]) < UNBOUNDED for k in sent], axis=0)
-    period, gaps = given or expected or 0.0, 0
+    is_complete = np.all([np.abs(columns[k]) < UNBOUNDED for k in sent], axis=0)
+    period = given or expected or 0.0
+    gaps = 0
     source = "as given" if given else "the task's, since the log has no clock"
-    if ticking is not None:
-        whole &= (timed := np.isfinite(columns[ticking]))
-        unit = clock.find_stated_unit(titles[ticking], titles)
+    if clock_column is not None:
+        is_complete &= (timed := np.isfinite(columns[clock_column]))
+        unit = clock.find_stated_unit(titles[clock_column], titles)
         period, jumps = clock.read_timing(
-            columns[ticking][timed], titles[ticking], unit, given, expected
+            columns[clock_column][timed], titles[clock_column], unit, given, expected
         )
-        breaks = np.zeros(len(whole), bool)  # the clock knows better whether a row was lost
+        breaks = np.zeros(len(is_complete), bool)  # the clock knows better whether a row was lost
         breaks[timed] = jumps
-        gaps, source = int(jumps.sum()), f"by the column {titles[ticking].name}"
+        gaps = int(jumps.sum())
+        source = f"by the column {titles[clock_column].name}"
     for k in episodes:
         breaks = breaks | (np.diff(columns[k], prepend=columns[k][0]) != 0)
-    if not whole.any():
+    if not is_complete.any():
         raise InputError("it has no row with a time and a value for every action.")
-    if dropped := int(np.sum(~whole)):
+    if dropped := int(np.sum(~is_complete)):
         remarks.append(f"rows without an action or a time that were left out: {dropped:,}.")
-    stretches = _split((breaks | ~np.append(False, whole[:-1]))[whole])
+    stretches = _split((breaks | ~np.append(False, is_complete[:-1]))[is_complete])
     for k in dict.fromkeys(signals):
-        columns[k] = columns[k][whole]
+        columns[k] = columns[k][is_complete]
         if k not in sent:
             remarks += _blank_glitches(columns[k], titles[k].name)
     every = f", one every {period:.6g} s ({source})" if period else ""
@@ -244,12 +267,14 @@ def _find_rows(
     notify(printable(f"{path.name}: {stretches[-1].stop:,} rows{every}{parts}."))
     for remark in remarks:
         notify(printable(f"Note: {remark}"))
-    return _Rows(columns, period, stretches, dropped, gaps, bool(given) or ticking is not None)
+    return _Rows(columns, period, stretches, dropped, gaps, bool(given) or clock_column is not None)
 
 
 def _split(firsts: NDArray[np.bool_]) -> list[slice]:
     starts = np.flatnonzero(firsts).tolist()
-    return [slice(a, b) for a, b in zip(starts, [*starts[1:], len(firsts)], strict=True)]
+    return [
+        slice(start, stop) for start, stop in zip(starts, [*starts[1:], len(firsts)], strict=True)
+    ]
 
 
 def _blank_glitches(column: Floats, name: str) -> list[str]:
@@ -296,7 +321,8 @@ def _follow_angle(values: Floats, signal: Signal, stretches: list[slice], wraps:
 
 def _describe_reading(title: Title, rows: _Rows, place: int) -> Signal:
     """Return a signal that wraps if its column jumps by whole turns."""
-    values, unit = rows.columns[place], title.unit
+    values = rows.columns[place]
+    unit = title.unit
     if unit.lower() in TURNS:
         turn = cleaning.find_turn(values, rows.stretches, [turn_in(unit)])
     else:
@@ -314,5 +340,5 @@ def _describe_action(title: Title, values: Floats) -> Signal:
             f"the action {title.name} never changes. Was the controller running, and is this "
             "its output's column?"
         )
-    low, high = (float(shortest(x)) for x in (values.min(), values.max()))
+    low, high = (float(shortest(end)) for end in (values.min(), values.max()))
     return Signal(title.name, title.unit, low, high)

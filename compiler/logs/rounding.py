@@ -34,14 +34,14 @@ def find_steps(columns: Sequence[Floats]) -> list[float]:
 
     A column with few values, such as a goal of 0.5, is taken to be written like the others.
     """
-    samples = [x[:: max(len(x) // _SAMPLE, 1)] for x in columns]
-    samples = [np.unique(np.abs(x[np.isfinite(x) & (x != 0)])) for x in samples]
-    formats = [_find_format(x) if len(x) else (0.0, 1.0) for x in samples]
+    samples = [column[:: max(len(column) // _SAMPLE, 1)] for column in columns]
+    samples = [np.unique(np.abs(sample[np.isfinite(sample) & (sample != 0)])) for sample in samples]
+    formats = [_find_format(sample) if len(sample) else (0.0, 1.0) for sample in samples]
     finest = min((size * share for size, share in formats if size), default=0.0)
     least = min(share for _, share in formats)
     return [
-        size * share if len(x) >= _FEW else max(size * least, finest)
-        for (size, share), x in zip(formats, samples, strict=True)
+        size * share if len(sample) >= _FEW else max(size * least, finest)
+        for (size, share), sample in zip(formats, samples, strict=True)
     ]
 
 

@@ -93,14 +93,16 @@ class _Parser:
     """Gathers the rows of one block after another."""
 
     def __init__(self, header: Header, places: list[int]) -> None:
-        self.header, self.places = header, places
+        self.header = header
+        self.places = places
         self.line = header.lines  # the last one that was read
         self.mark = ""  # for decimals, once a number has shown it
         self.moments: set[int] = set()  # columns of dates or times of day
         self.columns = {k: array.array("d") for k in places}  # which grow in place
         self.rows = 0
         self.breaks: list[int] = []
-        self.messages, self.damaged = 0, 0
+        self.messages = 0
+        self.damaged = 0
         self.first_damage = ""
 
     def add(self, block: str) -> None:
@@ -135,8 +137,8 @@ class _Parser:
         breaks = np.zeros(self.rows + 1, bool)
         breaks[self.breaks] = True
         titles = [
-            x._replace(unit="s") if k in self.moments else x
-            for k, x in enumerate(self.header.titles)
+            title._replace(unit="s") if k in self.moments else title
+            for k, title in enumerate(self.header.titles)
         ]
         columns = {k: np.frombuffer(self.columns.pop(k)) for k in self.places}
         return Table(titles, columns, breaks[:-1], remarks)
@@ -145,8 +147,8 @@ class _Parser:
         """Return a line's cells, without any empty ones past the header's."""
         titles, separator = self.header.titles, self.header.separator
         if not separator:
-            found = dict(LABELLED.findall(line))
-            return [found.get(x.text, "") for x in titles] if found else [line]
+            labelled = dict(LABELLED.findall(line))
+            return [labelled.get(title.text, "") for title in titles] if labelled else [line]
         if '"' in line:
             reader = csv.reader(
                 [line[:100_000].strip(" ")], delimiter=separator, skipinitialspace=True
@@ -176,19 +178,22 @@ class _Parser:
         self.places = [k for k in self.places if k in self.moments or k not in words]
 
     def _find_mark(self, lines: Sequence[str]) -> None:
-        cells = ((line, x) for line, k, x in self._sample(lines) if "." in x or "," in x)
-        if marked := [(line, x) for line, x in cells if csv_files.marks_of(x)]:
+        cells = (
+            (line, cell) for line, k, cell in self._sample(lines) if "." in cell or "," in cell
+        )
+        if marked := [(line, cell) for line, cell in cells if csv_files.marks_of(cell)]:
             self.mark = csv_files.decimal_mark(marked, "value")
 
     def _parse_plain(self, block: str, lines: list[str]) -> Floats | None:
-        separator, width = self.header.separator, len(self.header.titles)
+        separator = self.header.separator
+        width = len(self.header.titles)
         if not (separator and self.places) or self.moments or "#" in block or "" in lines:
             return None
         cells = len(block.split()) if separator == " " else block.count(separator) + len(lines)
         if cells != width * len(lines) or (self.mark == "," and "." in block):
             return None
         if self.mark == "," and separator != ",":
-            lines = [x.replace(",", ".") for x in lines]
+            lines = [line.replace(",", ".") for line in lines]
         with contextlib.suppress(ValueError):
             delimiter = separator.strip(" ") or None
             values = np.loadtxt(
@@ -228,9 +233,9 @@ class _Parser:
             return False  # the usual case, quickly
         if _SUMMARY.fullmatch(cells[0]):
             return True
-        plain = [csv_files.plain(x.strip(" (")) for x in watched]
-        written = [x for x in plain if x not in csv_files.NO_VALUE and x not in _TRUTHS]
-        return bool(written) and not any(_NUMERIC.match(x) for x in written)
+        plain = [csv_files.normalize_number(cell.strip(" (")) for cell in watched]
+        written = [cell for cell in plain if cell not in csv_files.NO_VALUE and cell not in _TRUTHS]
+        return bool(written) and not any(_NUMERIC.match(cell) for cell in written)
 
     def _parse_row(self, cells: list[str]) -> list[float]:
         if (lacking := len(self.header.titles) - len(cells)) < 0:
@@ -252,7 +257,8 @@ class _Parser:
                 return value if (value := float(cell)) == value else math.inf
             except ValueError:
                 pass
-        text, mark = _strip(cell, self.header.titles[place]), self.mark or "."
+        text = _strip(cell, self.header.titles[place])
+        mark = self.mark or "."
         if text in _TRUTHS:
             return _TRUTHS[text]
         if text in csv_files.NO_VALUE or text == "ovf":  # as an Arduino prints a huge number
@@ -265,21 +271,21 @@ class _Parser:
 
 def _strip(cell: str, title: Title) -> str:
     """Return a cell in plain digits, without its column's unit."""
-    text = csv_files.plain(unicodedata.normalize("NFKC", cell).strip())
+    text = csv_files.normalize_number(unicodedata.normalize("NFKC", cell).strip())
     unit = (title.unit or title.name.rpartition("_")[2]).lower()
     if (bare := text.removesuffix(unit).rstrip())[-1:].isdigit() and not unit[:1].isdigit():
         text = bare
-    found = _NEGATIVE.fullmatch(text)
-    return f"-{found[1] or found[2]}" if found else text
+    match = _NEGATIVE.fullmatch(text)
+    return f"-{match[1] or match[2]}" if match else text
 
 
 def _read_moment(cell: str) -> float:
     """Return the seconds since midnight."""
     if not cell:
         return math.nan
-    if not (found := _MOMENT.search(cell[:80])):
+    if not (match := _MOMENT.search(cell[:80])):
         raise InputError(f": the time {cell!r} is not like 12:00:00.01.")
-    hours = int(found[1] or 0)
-    if found[4]:
-        hours = hours % 12 + 12 * (found[4].lower() == "p")
-    return 3600 * hours + 60 * int(found[2]) + float(found[3].replace(",", "."))
+    hours = int(match[1] or 0)
+    if match[4]:
+        hours = hours % 12 + (12 if match[4].lower() == "p" else 0)
+    return 3600 * hours + 60 * int(match[2]) + float(match[3].replace(",", "."))

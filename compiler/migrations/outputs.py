@@ -18,7 +18,7 @@ _AS_EQUATIONS = {
 
 
 def is_from_before_checksums(name: str, text: str) -> bool:
-    """Tell whether 0.1.0 wrote this file. Nothing shows whether a person has edited it since."""
+    """Tell whether 0.1.0 wrote this file. Nothing shows whether it was edited since."""
     if name == "returns.csv":
         return text.splitlines()[0] == "task,method,seed,return"
     return any(re.search(mark, text) for mark in _MARKS)

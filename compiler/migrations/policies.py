@@ -18,12 +18,15 @@ def is_rewired(interface: dict[str, Any]) -> bool:
         return False
     for side in ("observations", "actions"):
         places = {name: k for k, name in enumerate(task[side])}
-        if any(places.get(x["name"], k) != k for k, x in enumerate(interface[side])):
+        if any(places.get(signal["name"], k) != k for k, signal in enumerate(interface[side])):
             return True
     backend = interface.get("backend") or task["backend"]
     return bool(interface.get("period") != task["periods"].get(backend))
 
 
 def counts_from_current_folder(task: str | None, version: int) -> bool:
-    """Before format 3, only the path of a task file counted from the policy's folder."""
+    """Tell whether a task's path is relative to the current folder.
+
+    Before format 3, only the path of a task file was relative to the policy's folder.
+    """
     return version < 3 and not str(task).lower().endswith(".toml")

@@ -12,7 +12,7 @@ def upgrade_config(config: dict[str, Any], has_start: bool) -> dict[str, Any]:
     """Name the algorithm of a fit to a log, and drop a sketch that only repeats start.json."""
     if "log" in config:
         return config | {"algorithm": "regression"}
-    return {key: x for key, x in config.items() if key != "sketch" or not has_start}
+    return {key: value for key, value in config.items() if key != "sketch" or not has_start}
 
 
 def upgrade_checkpoint(checkpoint: dict[str, Any]) -> dict[str, Any]:
@@ -25,25 +25,30 @@ def upgrade_checkpoint(checkpoint: dict[str, Any]) -> dict[str, Any]:
     if identity.get("algorithm") not in ("default", "linear"):
         return checkpoint
     race = state.get("race") or {"running": [], "finished": []}
-    tuned = [(x["model"], x["belief"]) for x in state["lines"]]
-    tuned += [(x["model"], x["distribution"]) for x in (*race["running"], *race["finished"])]
-    if identity.get("sketch"):  # a model lacks what the person wrote around its weights
+    tuned = [(line["model"], line["belief"]) for line in state["lines"]]
+    tuned += [
+        (entrant["model"], entrant["distribution"])
+        for entrant in (*race["running"], *race["finished"])
+    ]
+    if identity.get("sketch"):  # a model lacks what the user wrote around its weights
         tuned = []
     return checkpoint | {
         "state": None,
         "state_version": 0,
-        "laws": [x["source"] for x in state["checked"]],
+        "laws": [entry["source"] for entry in state["checked"]],
         "drafts": [_write_model(model, gaussian["mean"].tolist()) for model, gaussian in tuned],
     }
 
 
 def _write_model(model: dict[str, Any], weights: list[float]) -> dict[str, Any]:
     """Write a law that was being tuned as equations, with a line for each of its units."""
-    sums, remaining = defaultdict(list), iter(weights)
+    sums = defaultdict(list)
+    remaining = iter(weights)
     for into, source, *fixed in model["terms"]:
         weight = fixed[0] if any(fixed) else next(remaining)
         sums[into].append((weight, source))
-    lines, names = [], {_OFFSET: "1"}
+    lines = []
+    names = {_OFFSET: "1"}
     waiting = dict(model["units"])
     while waiting:
         for number, (op, args) in list(waiting.items()):
@@ -53,7 +58,7 @@ def _write_model(model: dict[str, Any], weights: list[float]) -> dict[str, Any]:
                 text = " + ".join(f"{weight} * {names[source]}" for weight, source in sums[number])
             else:
                 recalled = model.get("memory", {}).get(number)
-                text = _write_unit(number, op, [names[x] for x in args], recalled)
+                text = _write_unit(number, op, [names[arg] for arg in args], recalled)
             names[number] = f"unit_{number}_"
             lines.append(f"{names[number]} = {text or 0}")
             del waiting[number]

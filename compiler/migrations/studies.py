@@ -26,4 +26,4 @@ def upgrade_job_settings(kind: str, stored: dict[str, Any], now: dict[str, Any])
     if kind != "train" or stored["algorithm"] != now["algorithm"]:
         return stored
     former = _FORMER_DEFAULTS[now["algorithm"]]
-    return now | {key: x for key, x in stored.items() if (key, x) not in former.items()}
+    return now | {key: value for key, value in stored.items() if (key, value) not in former.items()}

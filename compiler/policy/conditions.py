@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from gpcompile.compiler.errors import InputError, located, unknown
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.text import printable
-from gpcompile.compiler.toml_files import TomlFile, tidy_keys
+from gpcompile.compiler.toml_files import TomlFile, normalize_keys
 
 FACTORS = ("mass", "damping", "joint_friction", "strength", "friction")
 OF_SENSORS = ("bias", "noise", "resolution", "dropout", "every")
@@ -24,7 +24,10 @@ _Number = Annotated[float, Meta(ge=-1e9, le=1e9)]
 
 
 class Condition(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """Each episode draws evenly from `low` to `high`. For a push, that is its speed."""
+    """One randomised parameter, which each episode draws uniformly from `low` to `high`.
+
+    For a push, the parameter is its speed.
+    """
 
     kind: str
     low: float
@@ -38,9 +41,9 @@ class Condition(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
 
 
 def read_conditions(source: ConditionSource) -> tuple[Condition, ...]:
-    """From a table, or from a file that has one at its top or under [conditions]."""
+    """Read a table, or a file that has one at its top level or under [conditions]."""
     if isinstance(source, Mapping):
-        return merged(x for key, value in source.items() for x in entries(key, value))
+        return merged(entry for key, value in source.items() for entry in entries(key, value))
     file = TomlFile(Path(source), "delay = [0, 0.02]")
     inner = [key for key in file.values if key.lower() == "conditions"]
     with located(source):
@@ -50,23 +53,27 @@ def read_conditions(source: ConditionSource) -> tuple[Condition, ...]:
 
 
 def conditions_in(file: TomlFile, table: Any, *keys: str) -> tuple[Condition, ...]:
-    found: list[Condition] = []
+    conditions: list[Condition] = []
     with file.at(*keys):
         if not isinstance(table, dict):
             raise InputError("conditions are a table, with lines such as: delay = [0, 0.02]")
     for key, value in table.items():
         with file.at(*keys, key):
-            found += entries(key, value)
-    return merged(found)
+            conditions += entries(key, value)
+    return merged(conditions)
 
 
 def entries(key: str, value: Any) -> Iterator[Condition]:
-    """The part may come before the kind, with or without quotes, or in a table after it."""
+    """Yield the conditions that one key of a table sets.
+
+    The part may come before the kind, with or without quotes, or in a table after it.
+    """
     part, _, kind = key.rpartition(".")
     kind = kind.lower().replace("-", "_")
-    is_table = isinstance(value, Mapping) and not {"low", "high"} & tidy_keys(value).keys()
+    is_table = isinstance(value, Mapping) and not {"low", "high"} & normalize_keys(value).keys()
     if kind not in (*KINDS, "hold") and is_table and not part:
-        yield from (x for inner, own in value.items() for x in entries(f"{key}.{inner}", own))
+        for inner_key, inner_value in value.items():
+            yield from entries(f"{key}.{inner_key}", inner_value)
     elif kind == "hold":
         raise InputError(
             "hold belongs to the controller, and is no condition. Write it beside an observation "
@@ -77,16 +84,17 @@ def entries(key: str, value: Any) -> Iterator[Condition]:
     elif part and kind in ("delay", "jitter", "friction", "push"):
         raise InputError(f"{kind} is one for the whole robot. Write {kind} without {part}.")
     elif kind == "push":
-        yield _push(value)
+        yield _parse_push(value)
     elif is_table and not part:
-        yield from (x for name, own in value.items() for x in entries(f"{name}.{kind}", own))
+        for name, part_value in value.items():
+            yield from entries(f"{name}.{kind}", part_value)
     else:
-        yield checked(Condition(kind, *_span(key, value), part))
+        yield check_condition(Condition(kind, *_parse_range(key, value), part))
 
 
-def _span(key: str, value: Any) -> tuple[float, float]:
-    if isinstance(value, Mapping) and tidy_keys(value).keys() == {"low", "high"}:
-        value = [tidy_keys(value)[end] for end in ("low", "high")]
+def _parse_range(key: str, value: Any) -> tuple[float, float]:
+    if isinstance(value, Mapping) and normalize_keys(value).keys() == {"low", "high"}:
+        value = [normalize_keys(value)[end] for end in ("low", "high")]
     try:
         ends = value if isinstance(value, list | tuple) else [value] * 2
         return msgspec.convert(ends, tuple[_Number, _Number], strict=False)
@@ -94,19 +102,25 @@ def _span(key: str, value: Any) -> tuple[float, float]:
         raise InputError(f"{key} must be a number, or a range such as [0.9, 1.1].") from None
 
 
-def _push(value: Any) -> Condition:
+def _parse_push(value: Any) -> Condition:
     if value == 0:
         return Condition("push", 0, 0, every=1)
-    if not isinstance(value, Mapping) or (own := tidy_keys(value)).keys() != {"speed", "every"}:
+    if not isinstance(value, Mapping) or (fields := normalize_keys(value)).keys() != {
+        "speed",
+        "every",
+    }:
         raise InputError("write a push as in: push = { speed = 0.5, every = 2 }")
-    every, again = _span("every", own["every"])
-    if every != again or every <= 0:
+    every, longest = _parse_range("every", fields["every"])
+    if every != longest or every <= 0:
         raise InputError("every must be one positive time in seconds.")
-    return checked(Condition("push", *_span("speed", own["speed"]), every=every))
+    return check_condition(Condition("push", *_parse_range("speed", fields["speed"]), every=every))
 
 
-def checked(condition: Condition) -> Condition:
-    kind, key, low, high = condition.kind, condition.key, condition.low, condition.high
+def check_condition(condition: Condition) -> Condition:
+    kind = condition.kind
+    key = condition.key
+    low = condition.low
+    high = condition.high
     if kind not in KINDS:
         raise unknown("condition", kind, KINDS)
     if not low <= high:
@@ -123,26 +137,36 @@ def checked(condition: Condition) -> Condition:
 
 
 def merged(*groups: Iterable[Condition]) -> tuple[Condition, ...]:
-    """A later group overrides an earlier one. One for all parts overrides those for single ones."""
-    found: dict[str, Condition] = {}
+    """Merge groups of conditions, where a later group overrides an earlier one.
+
+    A condition on all parts overrides earlier ones on single parts.
+    """
+    by_key: dict[str, Condition] = {}
     for group in map(list, groups):
         keys = [condition.key for condition in group]
         if twice := next((key for key in keys if keys.count(key) > 1), None):
             raise InputError(f"{twice} is set twice.")
-        found = {key: x for key, x in found.items() if x.kind not in keys}
-        found |= zip(keys, group, strict=True)
-    return tuple(sorted(found.values(), key=lambda x: (KINDS.index(x.kind), x.part != "")))
+        by_key = {key: earlier for key, earlier in by_key.items() if earlier.kind not in keys}
+        by_key |= zip(keys, group, strict=True)
+    return tuple(
+        sorted(
+            by_key.values(),
+            key=lambda condition: (KINDS.index(condition.kind), condition.part != ""),
+        )
+    )
 
 
 def as_table(conditions: Iterable[Condition]) -> dict[str, Any]:
     table: dict[str, Any] = {}
-    for x in conditions:
-        span = x.low if x.low == x.high else [x.low, x.high]
-        table[x.key] = {"speed": span, "every": x.every} if x.kind == "push" else span
+    for condition in conditions:
+        span = condition.low if condition.low == condition.high else [condition.low, condition.high]
+        table[condition.key] = (
+            {"speed": span, "every": condition.every} if condition.kind == "push" else span
+        )
     return table
 
 
-def amount(kind: str, value: float, unit: str = "") -> str:
+def format_amount(kind: str, value: float, unit: str = "") -> str:
     if kind in OF_TIME:
         return f"{1000 * value:.4g} ms"
     if kind == "dropout":
@@ -151,16 +175,17 @@ def amount(kind: str, value: float, unit: str = "") -> str:
     return f"{value:.3g}x" if kind in FACTORS else f"{value:.3g} {printable(unit)}".rstrip()
 
 
-def in_words(conditions: Iterable[Condition]) -> str:
-    def words(x: Condition) -> str:
+def describe_conditions(conditions: Iterable[Condition]) -> str:
+    def describe(condition: Condition) -> str:
+        is_push = condition.kind == "push"
+        unit = "m/s" if is_push else ""
         ends = dict.fromkeys(
-            amount(x.kind, end, "m/s" * (x.kind == "push")) for end in (x.low, x.high)
+            format_amount(condition.kind, end, unit) for end in (condition.low, condition.high)
         )
-        return f"{printable(x.key)} {' to '.join(ends)}" + f" every {x.every:g} s" * (
-            x.kind == "push"
-        )
+        interval = f" every {condition.every:g} s" if is_push else ""
+        return f"{printable(condition.key)} {' to '.join(ends)}{interval}"
 
-    return "; ".join(map(words, conditions))
+    return "; ".join(map(describe, conditions))
 
 
 class ConditionError(InputError):
@@ -169,8 +194,9 @@ class ConditionError(InputError):
     key = ""
 
 
-def refusal(condition: Condition, cause: object) -> ConditionError:
-    (error := ConditionError(f"{condition.key}: {cause}")).key = condition.key
+def condition_error(condition: Condition, cause: object) -> ConditionError:
+    error = ConditionError(f"{condition.key}: {cause}")
+    error.key = condition.key
     return error
 
 
@@ -179,24 +205,25 @@ def check_learnable(conditions: Iterable[Condition]) -> None:
 
     A learner credits each step to the action that it drew, and a dropout overrides that.
     """
-    for condition in (x for x in conditions if x.kind == "dropout" and x.high):
-        raise refusal(
-            condition,
-            "learn cannot train with missing readings. Use evolve, or turn them off with "
-            "dropout = 0 in a file for --conditions.",
-        )
+    for condition in conditions:
+        if condition.kind == "dropout" and condition.high:
+            raise condition_error(
+                condition,
+                "learn cannot train with missing readings. Use evolve, or turn them off with "
+                "dropout = 0 in a file for --conditions.",
+            )
 
 
 @contextlib.contextmanager
-def lines_in(*sources: object) -> Iterator[None]:
-    """A refusal inside gets its line in the first of these that is a file and has it."""
+def locate_condition_errors(*sources: object) -> Iterator[None]:
+    """Give a ConditionError the line of its key, in the first source file that has the key."""
     try:
         yield
     except ConditionError as error:
         part, _, kind = error.key.rpartition(".")
         spellings = [error.key, f"{kind}.{part}", kind] if part else [kind]
         places = [table + key for table in ("", "conditions.") for key in spellings]
-        for path in (Path(x) for x in sources if isinstance(x, str | os.PathLike)):
+        for path in (Path(source) for source in sources if isinstance(source, str | os.PathLike)):
             file = TomlFile(path, "")
             for place in filter(file.has, [*places, f"observations.{part}"]):
                 with located(path), file.at(place):

@@ -59,8 +59,9 @@ class EquationReader(ProgramReader):
         self.angles.turns |= {k: turn_in(signal.unit) for k, signal in signals if signal.wraps}
         self.inputs, self.outputs = identifiers(observations, actions)
         self.nodes += [Node("input", (), index) for index in range(self.size)]
-        for value in CGPAX_CONSTANTS if cgpax else ():
-            self.const(value)
+        if cgpax:
+            for value in CGPAX_CONSTANTS:
+                self.const(value)
         # Each way to write a signal. Where they clash, its identifier wins over a position.
         self.signals = {f"i{k}": ("i", k) for k in range(len(self.nodes))}
         for kind, names in (("o", actions), ("i", observations)):
@@ -130,7 +131,7 @@ class EquationReader(ProgramReader):
         if kind != "o" or index not in self.results:
             return None
         bounds = bounds_of(self.actions[index]) if self.actions else (0, 0)
-        return Node("prev_action", (), (index, *(float(np.float32(x)) for x in bounds)))
+        return Node("prev_action", (), (index, *(float(np.float32(bound)) for bound in bounds)))
 
     def value_of(self, name: str) -> int:
         if name in self.defined:
@@ -145,7 +146,9 @@ class EquationReader(ProgramReader):
         later = (word for line in self.law if not line.parameters for word in line.names)
         if kind == "o" or (name != DROPPED and name in later):
             raise used_too_early(name)
-        if scope := next((x.scope for x in self.law if x.scope and name in x.names), None):
+        if scope := next(
+            (line.scope for line in self.law if line.scope and name in line.names), None
+        ):
             raise InputError(f"{name} exists only inside {scope}. Return it, to use it here.")
         if name in (*FUNCTIONS, *self.other_functions()):
             raise InputError(f"{name} needs brackets around its argument.")
@@ -164,7 +167,8 @@ class EquationReader(ProgramReader):
         position = re.fullmatch(r"([io])([0-9]{1,9})", name.lower())
         if not position:
             return "", 0
-        kind, index = position[1], int(position[2])
+        kind = position[1]
+        index = int(position[2])
         count = self.size if kind == "i" else len(self.outputs) or MAX_ACTIONS
         if index >= count:
             noun = "observations" if kind == "i" else "actions"
@@ -178,7 +182,7 @@ class EquationReader(ProgramReader):
 
 
 def _check_plain(name: str) -> None:
-    """Only a task file has names such as pole.qpos and sensor[0]."""
+    """Refuse names such as pole.qpos and sensor[0], which only a task file may use."""
     for mark in "[.":
         if mark in name:
             raise InputError(f"unexpected {mark!r} in {name}. {HINTS[mark]}")

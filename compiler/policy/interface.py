@@ -18,7 +18,7 @@ class Signal(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     unit: str = ""
     low: float | None = None
     high: float | None = None
-    rest: float | None = None  # of an action: what "doing nothing" means, if that is not 0
+    rest: float | None = None  # of an action: its value in the zero-action baseline, if not 0
     wraps: bool = False  # of an observation: it is an angle that jumps by a whole turn
     hold: int = 0  # of an observation: for so many calls, its last good reading replaces a bad one
     gear: str = ""  # of an action without a unit: what 1 gives at its joint, as in "200 N m"
@@ -42,30 +42,33 @@ def bounds_of(action: Signal) -> tuple[float, float]:
 
 
 def rests_of(actions: Iterable[Signal]) -> list[float]:
-    """As float32 holds them, and before the clip."""
+    """Return each action's rest value as float32 holds it, before the clip."""
     return [float(np.float32(action.rest or 0)) for action in actions]
 
 
 def stretch_of(action: Signal) -> tuple[float, float]:
-    """The gain and the offset that take -1 and 1 to an action's bounds, if it has two."""
+    """Return the gain and the offset that take -1 and 1 to an action's bounds, if it has two."""
     low, high = bounds_of(action)
     return ((high - low) / 2, (high + low) / 2) if max(-low, high) < UNBOUNDED else (1.0, 0.0)
 
 
 def guard(xp: Any, raw_action: Any, actions: Sequence[Signal]) -> Any:
-    """What ends every controller: NaN becomes `rest`, and each action is clipped to its bounds."""
-    low, high = np.array([(x.low, x.high) for x in actions], np.float32).T
+    """Replace NaN by `rest` and clip each action to its bounds, as every controller does last."""
+    low, high = np.array([(action.low, action.high) for action in actions], np.float32).T
     rests = np.array(rests_of(actions), np.float32)
     return xp.minimum(xp.maximum(xp.where(xp.isnan(raw_action), rests, raw_action), low), high)
 
 
 def at_limits(action: Any, actions: Sequence[Signal]) -> Any:
-    """Within a hundredth of its range from a bound, since tanh never quite gets there."""
-    low, high = np.array([bounds_of(x) for x in actions]).T
-    near = 0.02 * np.array([stretch_of(x)[0] for x in actions])
-    return (action <= (low + near).astype(np.float32)) | (
-        action >= (high - near).astype(np.float32)
-    )
+    """Tell whether each action is saturated.
+
+    That is within 1% of its range from a bound, since tanh never quite reaches one.
+    """
+    low, high = np.array([bounds_of(signal) for signal in actions]).T
+    near = 0.02 * np.array([stretch_of(signal)[0] for signal in actions])
+    is_low = action <= (low + near).astype(np.float32)
+    is_high = action >= (high - near).astype(np.float32)
+    return is_low | is_high
 
 
 def holds_of(interface: Interface, used: Iterable[int]) -> dict[int, int]:
@@ -74,20 +77,22 @@ def holds_of(interface: Interface, used: Iterable[int]) -> dict[int, int]:
 
 
 def are_numbered(signals: Sequence[Signal]) -> bool:
-    """Whether these have only their places for names, as i0, i1, .. or o0, o1, .."""
-    return all(x.name in (f"i{k}", f"o{k}") for k, x in enumerate(signals))
+    """Tell whether the signals are named only by position, as i0, i1, .. or o0, o1, .."""
+    return all(signal.name in (f"i{k}", f"o{k}") for k, signal in enumerate(signals))
 
 
 def names_of(signals: Iterable[Signal]) -> tuple[str, ...]:
     return tuple(signal.name for signal in signals)
 
 
-def described_by(own: Interface, task: Interface) -> Interface:
-    """With what the task says of the signals that are its own but for that."""
+def with_task_descriptions(interface: Interface, task: Interface) -> Interface:
+    """Copy `gear` and `meaning` from the task to each signal that is otherwise the same."""
 
-    def described(signals: Sequence[Signal], others: Sequence[Signal]) -> tuple[Signal, ...]:
-        known = {replace(x, gear="", meaning=""): x for x in others}
-        return tuple(known.get(x, x) for x in signals)
+    def describe(signals: Sequence[Signal], others: Sequence[Signal]) -> tuple[Signal, ...]:
+        known = {replace(other, gear="", meaning=""): other for other in others}
+        return tuple(known.get(signal, signal) for signal in signals)
 
-    observations = described(own.observations, task.observations)
-    return replace(own, observations=observations, actions=described(own.actions, task.actions))
+    observations = describe(interface.observations, task.observations)
+    return replace(
+        interface, observations=observations, actions=describe(interface.actions, task.actions)
+    )

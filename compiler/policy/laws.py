@@ -20,14 +20,16 @@ def law_of(equations: Equations, interface: Interface, comments: Mapping[str, st
     if not comments:
         return law
     # A comment is kept under the name as it was typed, which may be another name for an action.
-    spellings, keys = _Spellings(law, interface), set(map(_key, law))
+    spellings = _Spellings(law, interface)
+    keys = set(map(_key, law))
     keys_by_spelling = {spellings.usual(key).lower(): key for key in keys}
-    said = {
+    comments_by_key = {
         key if key in keys else keys_by_spelling.get(spellings.usual(key).lower()): comment
         for key, comment in comments.items()
     }
     return tuple(
-        line._replace(comment=f"{said.get(_key(line), '')} {line.comment}".strip()) for line in law
+        line._replace(comment=f"{comments_by_key.get(_key(line), '')} {line.comment}".strip())
+        for line in law
     )
 
 
@@ -62,7 +64,8 @@ def regularize(law: Law, interface: Interface) -> Law:
     Each run of actions that read no other action is in the order of the interface.
     """
     definitions = tuple(line for line in law if line.parameters)  # even one that nothing uses yet
-    spellings, inner_names = _Spellings(law, interface), _find_inner_names(law)
+    spellings = _Spellings(law, interface)
+    inner_names = _find_inner_names(law)
 
     def rename(line: Line, expr: Expr, _: object) -> Expr | None:
         hidden = inner_names[_scope_of(line)]
@@ -82,17 +85,17 @@ def regularize(law: Law, interface: Interface) -> Law:
     actions = {word: index for word, (kind, index) in signals.items() if kind == "o"}
 
     def may_move(line: Line) -> bool:
-        return line.head in actions and all(x.word not in actions for x in walk(line.body))
+        return line.head in actions and all(expr.word not in actions for expr in walk(line.body))
 
     return tuple(
         line
         for moves, run in itertools.groupby(renamed, may_move)
-        for line in (sorted(run, key=lambda x: actions[x.head]) if moves else run)
+        for line in (sorted(run, key=lambda member: actions[member.head]) if moves else run)
     )
 
 
 class _Spellings:
-    """The usual name of a signal is that of the code, in the letter case of the interface."""
+    """The usual name of each signal: its identifier, in the letter case of the interface."""
 
     def __init__(self, law: Law, interface: Interface) -> None:
         self.reader = reader = EquationReader(interface)
@@ -120,17 +123,19 @@ def without_unread(law: Law, interface: Interface, before: Law = ()) -> Law:
 
     A line stays if no action needed it `before` either, since then no edit made it idle.
     """
-    spare = {line.head for line in before} - _needed(before, interface)
-    needed = _needed(law, interface, spare)
+    spare = {line.head for line in before} - _find_needed(before, interface)
+    needed = _find_needed(law, interface, spare)
     return tuple(line for line in law if line.head in needed)
 
 
-def _needed(law: Law, interface: Interface, spare: Collection[str] = ()) -> set[str]:
+def _find_needed(law: Law, interface: Interface, spare: Collection[str] = ()) -> set[str]:
     """Return the heads of the lines that the actions and the `spare` lines read."""
     reader = EquationReader(interface)
     inner_names = _find_inner_names(law)
     definitions = {line.name: line for line in law if line.is_definition}
-    values = {(x.scope, word): x for x in law if not x.is_definition for word in x.names}
+    values = {
+        (line.scope, word): line for line in law if not line.is_definition for word in line.names
+    }
     actions = [values["", word] for word in _outer_names(law) if reader.signal(word)[0] == "o"]
     waiting = [*actions, *(line for line in law if line.head in spare)]
     needed = {line.head for line in waiting}
@@ -163,7 +168,7 @@ def _outer_names(law: Iterable[Line]) -> list[str]:
 
 def _find_inner_names(law: Law) -> dict[str, set[str]]:
     """Return the parameters and the local names of each definition."""
-    found = defaultdict[str, set[str]](set)
+    names = defaultdict[str, set[str]](set)
     for line in law:
-        found[_scope_of(line)].update(line.parameters, line.names if line.scope else ())
-    return found
+        names[_scope_of(line)].update(line.parameters, line.names if line.scope else ())
+    return names

@@ -10,7 +10,7 @@ from gpcompile.compiler.ir.graph import Graph, NamedGraph
 from gpcompile.compiler.policy.conditions import Condition
 from gpcompile.compiler.policy.genomes import Genome
 from gpcompile.compiler.policy.interface import Interface
-from gpcompile.compiler.policy.prototypes import Prototypes, unrolled
+from gpcompile.compiler.policy.prototypes import Prototypes, unroll_prototypes
 from gpcompile.compiler.policy.reduction import reduce_equations, reduce_genome
 from gpcompile.compiler.policy.requirements import DEFAULT_PASS_RATE, Compliance, Objective
 from gpcompile.compiler.policy.review import Review
@@ -60,17 +60,17 @@ class LongRun(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Visited(Struct, frozen=True, forbid_unknown_fields=True):
-    """The least and the most that each observation was."""
+    """The range of values that each observation took."""
 
     low: tuple[float, ...]
     high: tuple[float, ...]
-    # How near those that are used came to being 0 all at once: the largest of them, as a share of
-    # its own extreme, where that was least. A sine and its cosine keep it from 0.
+    # How near the used observations came to being 0 all at once: the minimum over calls of the
+    # largest one, each as a share of its extreme. A sine and its cosine keep it above 0.
     clearance: float = 0.0
 
 
 class Evidence(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Returns over fresh episodes under the task's own reward."""
+    """Returns over held-out episodes under the task's own reward."""
 
     episodes: int
     episode_steps: int
@@ -123,14 +123,15 @@ class Evidence(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         Each may be met often enough while too few episodes meet them all. All that were ever
         broken are then named, and "fails" if any episode failed.
         """
-        written = [x for x in self.requirements if not x.implied]
-        missed = [x.name for x in written if not x.passed]
+        written = [requirement for requirement in self.requirements if not requirement.implied]
+        missed = [requirement.name for requirement in written if not requirement.passed]
         is_short = self.pass_rate is not None and self.pass_rate < self.required_pass_rate
         if missed or not (written and is_short):
             return missed
-        if not all(x.passed for x in self.requirements):  # the model's limits are the cause
-            return []
-        return [x.name for x in written if x.pass_rate < 1] + ["fails"] * bool(self.failed)
+        if not all(requirement.passed for requirement in self.requirements):
+            return []  # the model's limits are the cause
+        broken = [requirement.name for requirement in written if requirement.pass_rate < 1]
+        return [*broken, "fails"] if self.failed else broken
 
 
 class Fit(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -164,7 +165,7 @@ class Equations(Struct, frozen=True, tag="equations", tag_field="kind", forbid_u
 class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     interface: Interface
     source: Genome | Equations | Prototypes
-    comments: dict[str, str] = {}  # a person's, by the name of the equation that each is about
+    comments: dict[str, str] = {}  # the user's, by the name of their equation
     evidence: Evidence | None = None
     fit: Fit | None = None
     provenance: Provenance
@@ -178,7 +179,7 @@ def named_graph_of(source: Genome | Equations | Prototypes, interface: Interface
     if isinstance(source, Equations):
         return reduce_equations(as_written(source, interface))
     if isinstance(source, Prototypes):
-        return NamedGraph(unrolled(source), {})
+        return NamedGraph(unroll_prototypes(source), {})
     return NamedGraph(
         reduce_genome(source, len(interface.observations), len(interface.actions)), {}
     )
@@ -186,7 +187,7 @@ def named_graph_of(source: Genome | Equations | Prototypes, interface: Interface
 
 @lru_cache(maxsize=8)
 def as_written(equations: Equations, interface: Interface) -> NamedGraph:
-    """The equations as a graph, with nothing folded or merged."""
+    """Return the equations as a graph, with nothing folded or merged."""
     from gpcompile.compiler.policy.equations import parse_equations  # genomes need no parser
 
     return parse_equations("\n".join(equations.lines), interface)

@@ -40,40 +40,45 @@ class Mixture(NamedTuple):
     states: Floats
 
     def exponents(self, observations: ArrayLike) -> Floats:
-        """Observations (..., n) to sharpness times distance (..., prototypes)."""
+        """Return sharpness times distance (..., prototypes) for observations (..., n)."""
         offsets = (np.asarray(observations)[..., None, :] - self.states) / self.scales
         return np.asarray(self.sharpness * np.einsum("...n,...n", offsets, offsets))
 
     def memberships(self, observations: ArrayLike) -> Floats:
-        """Each prototype's share of the action. What is left of 1 belongs to doing nothing."""
+        """Return each prototype's share of the action. The rest of 1 goes to the zero action."""
         pulls = self.weights * np.exp(-self.exponents(observations))
         return np.asarray(pulls / (1 + pulls.sum(axis=-1, keepdims=True)))
 
     def act(self, observations: ArrayLike) -> Floats:
-        """Before the guard and the clip. A matrix product would round by the size of the batch."""
+        """Return the action before the guard and the clip.
+
+        A matrix product is avoided, since its rounding depends on the size of the batch.
+        """
         return np.asarray((self.memberships(observations)[..., None] * self.actions).sum(axis=-2))
 
 
 def mixture_of(source: Prototypes) -> Mixture:
-    def exact(values: ArrayLike) -> Floats:
+    def as_stored(values: ArrayLike) -> Floats:
         return np.asarray(values, np.float32).astype(float)
 
-    columns = zip(
-        *((prototype.weight, prototype.action, prototype.state) for prototype in source.rules),
-        strict=True,
+    return Mixture(
+        sharpness=float(as_stored(source.sharpness)),
+        scales=as_stored(source.scales),
+        weights=as_stored([prototype.weight for prototype in source.rules]),
+        actions=as_stored([prototype.action for prototype in source.rules]),
+        states=as_stored([prototype.state for prototype in source.rules]),
     )
-    return Mixture(float(exact(source.sharpness)), exact(source.scales), *map(exact, columns))
 
 
-def unrolled(source: Prototypes) -> Graph:
-    """The controller's loop as a graph, for the engines and for counting its operations."""
+def unroll_prototypes(source: Prototypes) -> Graph:
+    """Unroll the controller's loop into a graph, for the engines and for counting operations."""
     builder = Builder()
     apply, const = builder.apply, builder.const
     total = partial(reduce, partial(apply, "add"))
 
     def square_offset(index: int, centre: float) -> int:
-        gap = apply("sub", builder.input(index), const(centre))
-        offset = apply("div", gap, const(source.scales[index]))
+        difference = apply("sub", builder.input(index), const(centre))
+        offset = apply("div", difference, const(source.scales[index]))
         return apply("mul", offset, offset)
 
     def pull(prototype: Prototype) -> int:
@@ -84,7 +89,9 @@ def unrolled(source: Prototypes) -> Graph:
     pulls = [pull(prototype) for prototype in source.rules]
     divisor = total([const(1), *pulls])
     sums = [
-        total(apply("mul", const(value), x) for value, x in zip(column, pulls, strict=True))
+        total(
+            apply("mul", const(value), factor) for value, factor in zip(column, pulls, strict=True)
+        )
         for column in zip(*(prototype.action for prototype in source.rules), strict=True)
     ]
-    return builder.finish([apply("div", x, divisor) for x in sums])
+    return builder.finish([apply("div", dividend, divisor) for dividend in sums])

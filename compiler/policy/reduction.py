@@ -9,7 +9,7 @@ from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Genome, LgpLine, cel
 
 
 def reduce_genome(genome: Genome, observations: int, actions: int) -> Graph:
-    """The smallest graph we can prove to give the genome's actions, final tanh included."""
+    """Return the smallest graph proven to give the genome's actions, final tanh included."""
     builder = Builder(keeps_reads=cell_count(genome) > 0)
     inputs = [builder.input(index) for index in range(observations)]
     inputs += [builder.const(value) for value in genome.constants]
@@ -18,7 +18,7 @@ def reduce_genome(genome: Genome, observations: int, actions: int) -> Graph:
     values = defaultdict(lambda: builder.const(0), enumerate(inputs + cells))
     for target, gene in active_genes(genome, observations, actions):
         values[target] = _express(builder, gene, values)
-    for cell, source in zip(cells, _stored(genome, len(inputs)), strict=True):
+    for cell, source in zip(cells, _cell_sources(genome, len(inputs)), strict=True):
         builder.feed(cell, values[source])
     results = [values[output] for output in _outputs(genome, len(inputs), actions)]
     results = [builder.apply("tanh", result) for result in results]
@@ -58,24 +58,26 @@ def _outputs(genome: Genome, inputs: int, actions: int) -> Sequence[int]:
     return range(first, first + actions)
 
 
-def _stored(genome: Genome, inputs: int) -> Sequence[int]:
-    """For each cell, the value or register that it takes."""
+def _cell_sources(genome: Genome, inputs: int) -> Sequence[int]:
+    """Return, for each cell, the value or register that it stores."""
     return genome.cells if isinstance(genome, Cgp) else range(inputs, inputs + genome.cells)
 
 
 def active_genes(
     genome: Genome, observations: int, actions: int
 ) -> list[tuple[int, CgpNode | LgpLine]]:
-    """The genes that the actions need, in order, each with the value or register that it writes."""
+    """Return the genes that the actions need, in order, each with the place that it writes."""
     inputs = observations + len(genome.constants)
     genes: list[tuple[int, CgpNode | LgpLine]] = (
         list(enumerate(genome.nodes, inputs + cell_count(genome)))
         if isinstance(genome, Cgp)
         else [(line.target, line) for line in genome.lines]
     )
-    stored, live = dict(enumerate(_stored(genome, inputs), inputs)), set[int]()
+    stored = dict(enumerate(_cell_sources(genome, inputs), inputs))
+    live = set[int]()
     while True:  # until no further cell turns out to be read
-        needed, active = {*_outputs(genome, inputs, actions), *(stored[k] for k in live)}, []
+        needed = {*_outputs(genome, inputs, actions), *(stored[k] for k in live)}
+        active = []
         for target, gene in reversed(genes):
             if target in needed:
                 needed.remove(target)

@@ -1,6 +1,6 @@
 """A sketch: a law with holes, and with constants that a search may tune.
 
-The result is the person's own tree with those filled in, so all else survives as they wrote it.
+The result is the user's tree with those filled in, so all else survives as it was written.
 """
 
 from collections.abc import Collection, Sequence
@@ -37,7 +37,10 @@ class Hole(NamedTuple):
 
 
 class Sketch(NamedTuple):
-    """In `written`, each use of a definition is written out, and a hole's number is its value."""
+    """A parsed sketch.
+
+    In `written`, each use of a definition is written out, and a hole's number is its value.
+    """
 
     law: Law
     written: NamedGraph
@@ -63,20 +66,25 @@ def sketch_of(law: Law, interface: Interface, tunes_arguments: bool = False) -> 
         law += tuple(Line(action, hole()) for action in reader.outputs)
     graph, names = reader.read(law)
     marks = list(dict.fromkeys(node.value for node in graph.nodes if node.op == HOLE))
-    nodes = [x._replace(value=marks.index(x.value)) if x.op == HOLE else x for x in graph.nodes]
-    unused = (x for word, x in reader.definitions.items() if word not in reader.used)
+    nodes = [
+        node._replace(value=marks.index(node.value)) if node.op == HOLE else node
+        for node in graph.nodes
+    ]
+    unused = (defined for word, defined in reader.definitions.items() if word not in reader.used)
+    constants, places = _find_tunable(reader, names, tunes_arguments)
     return Sketch(
-        law,
-        NamedGraph(Graph(tuple(nodes), graph.outputs), names),
-        [Hole(mark, reader.holes[mark]) for mark in marks],
-        *_tunable(reader, names, tunes_arguments),
-        [defined.function for defined in unused if defined.function and defined.is_pure],
-        [mark for mark in reader.holes if mark not in marks],
-        interface,
+        law=law,
+        written=NamedGraph(Graph(tuple(nodes), graph.outputs), names),
+        holes=[Hole(mark, reader.holes[mark]) for mark in marks],
+        constants=constants,
+        places=places,
+        spare=[defined.function for defined in unused if defined.function and defined.is_pure],
+        idle=[mark for mark in reader.holes if mark not in marks],
+        interface=interface,
     )
 
 
-def filled(sketch: Sketch, laws: Sequence[Expr], values: Sequence[float]) -> Equations:
+def fill_equations(sketch: Sketch, laws: Sequence[Expr], values: Sequence[float]) -> Equations:
     """Return the equations with an expression for each hole, and a value for each constant."""
     return equations_of_law(filled_law(sketch, laws, values))
 
@@ -97,18 +105,19 @@ def fills_of(sketch: Sketch, law: Law) -> dict[Expr, Hole]:
 
     Only signs may differ elsewhere, since a constant or a fill that is negative moves them.
     """
-    holes, fills = {x.expr: x for x in sketch.holes}, {}
+    holes = {entry.expr: entry for entry in sketch.holes}
+    fills = {}
     bodies = {line.head: line.body for line in law}
     pairs = [(line.body, bodies[line.head]) for line in sketch.law if line.head in bodies]
-    for sketched, found in pairs:  # which grows
+    for sketched, actual in pairs:  # which grows
         if sketched in holes:
-            fills[found] = holes[sketched]
+            fills[actual] = holes[sketched]
         elif sketched.op == "neg":
-            pairs.append((sketched.args[0], found.args[0] if found.op == "neg" else found))
-        elif found.op == "neg":
-            pairs.append((sketched, found.args[0]))
-        elif sketched.word == found.word and len(sketched.args) == len(found.args):
-            pairs += zip(sketched.args, found.args, strict=True)
+            pairs.append((sketched.args[0], actual.args[0] if actual.op == "neg" else actual))
+        elif actual.op == "neg":
+            pairs.append((sketched, actual.args[0]))
+        elif sketched.word == actual.word and len(sketched.args) == len(actual.args):
+            pairs += zip(sketched.args, actual.args, strict=True)
     return fills
 
 
@@ -134,22 +143,28 @@ class _SketchReader(EquationReader):
         return [*self.inputs, *(word for word, k in above.items() if self.constant(k) is None)]
 
 
-def _tunable(
+def _find_tunable(
     reader: _SketchReader, named: Collection[int], tunes_arguments: bool
 ) -> tuple[list[Constant], dict[int, tuple[int, bool]]]:
-    """Only a number that the person wrote is tuned: the 1 of a `not` is in no tree."""
-    nodes, literals = reader.nodes, dict[int, tuple[Expr, bool]]()
+    """Return the constants that a search may tune, and the nodes that hold them.
+
+    Only a number that the user wrote is tuned: the 1 of a `not` is in no tree.
+    """
+    nodes = reader.nodes
+    literals = dict[int, tuple[Expr, bool]]()
     for expr, made in reader.made.items():
         digits = expr.args[0] if expr.op == "neg" else expr
         if digits.op == "number":
             literals |= dict.fromkeys(made, (digits, expr.op == "neg"))
     filters = (nodes[k] for k in reader.numbers if FILTERS.get(nodes[k].op) == 2)
-    positive = {*prune(nodes, [node.args[1] for node in filters])[1], *_bands(nodes)}
-    fixed = {*prune(nodes, reader.fixed)[1], *_plain_ones(reader, named)}
+    positive = {*prune(nodes, [node.args[1] for node in filters])[1], *_find_bands(nodes)}
+    fixed = {*prune(nodes, reader.fixed)[1], *_find_plain_ones(reader, named)}
     barred = {literals[k][0] for k in fixed if k in literals}
     if not tunes_arguments:
         barred.update(walk(*(arg for mark in reader.holes for arg in mark.args)))
-    constants, numbers, places = list[Constant](), dict[Expr, int](), {}
+    constants = list[Constant]()
+    numbers = dict[Expr, int]()
+    places = {}
     for k in reader.numbers:
         if k in literals and (expr := literals[k][0]) not in barred:
             if expr not in numbers:
@@ -159,7 +174,7 @@ def _tunable(
     return constants, places
 
 
-def _bands(nodes: Sequence[Node]) -> list[int]:
+def _find_bands(nodes: Sequence[Node]) -> list[int]:
     """Return the b of each clip(x, -b, b). With a negative b, that would be a constant."""
     return [
         band
@@ -171,7 +186,7 @@ def _bands(nodes: Sequence[Node]) -> list[int]:
     ]
 
 
-def _plain_ones(reader: _SketchReader, named: Collection[int]) -> list[int]:
+def _find_plain_ones(reader: _SketchReader, named: Collection[int]) -> list[int]:
     """Find the ones that are no gains: a 1 without a name as a factor, or a test taken from it.
 
     A -1 that is passed to a definition is a sign too, as in leg(clock, -1).
@@ -191,11 +206,13 @@ def _plain_ones(reader: _SketchReader, named: Collection[int]) -> list[int]:
 
 
 def sketch_size(sketch: Sketch) -> int:
-    """Count its own operations, whatever its constants and its holes come to be."""
+    """Count the sketch's operations, whatever its constants and its holes come to be."""
     if any(line.scope or line.body.op == "results" for line in sketch.law):
         return _count_with_calls(sketch)
     graph = sketch.written.graph
-    nodes = [Node("input", (), -1 - k) if x.op == HOLE else x for k, x in enumerate(graph.nodes)]
+    nodes = [
+        Node("input", (), -1 - k) if node.op == HOLE else node for k, node in enumerate(graph.nodes)
+    ]
     for k in sketch.places:  # each its own value, since a definition counts whole at each use
         nodes[k] = Node("const", (), 1.5 + k / 1024)
     # What only a hole reads may come to count as well.
@@ -210,8 +227,8 @@ def _count_with_calls(sketch: Sketch) -> int:
     Each hole stands in as one max for each value that it reads, and those are taken off again.
     """
     stand_ins = [
-        call("max", 2.5 + k / 1024, *x.arguments) if x.arguments else number(2.5 + k / 1024)
-        for k, x in enumerate(sketch.holes)
+        call("max", 2.5 + k / 1024, *entry.arguments) if entry.arguments else number(2.5 + k / 1024)
+        for k, entry in enumerate(sketch.holes)
     ]
     law = filled_law(sketch, stand_ins, [1.5 + k / 1024 for k in range(len(sketch.constants))])
     maxima = sum(len(node.args) for node in sketch.written.graph.nodes if node.op == HOLE)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from gpcompile.compiler.errors import InputError, check_version, located, unknown
 from gpcompile.compiler.files import read_text, relative_path
-from gpcompile.compiler.generated_files import sealed, write_generated
+from gpcompile.compiler.generated_files import append_checksum, write_generated
 from gpcompile.compiler.limits import MAX_OPERATIONS
 from gpcompile.compiler.migrations import policies as migrations
 from gpcompile.compiler.policy.conditions import Condition
@@ -59,29 +59,31 @@ def read_policy(path: Path) -> Policy:
     text = read_text(path)
     with located(path):
         document = _decode(text)
-        version = _checked_version(document.pop("format_version", None))
+        version = _parse_version(document.pop("format_version", None))
         measured = document.pop("evidence_is_for", None)
         document.pop("checksum", None)
         policy = _convert(document)
         validate(policy)
-    if (policy.evidence or policy.fit) and measured not in _digests_that_vouch(policy, version):
+    if (policy.evidence or policy.fit) and measured not in _accepted_digests(policy, version):
         policy = replace(policy, evidence=None, fit=None)
     if migrations.counts_from_current_folder(policy.interface.task, version):
         return policy
-    return replace(policy, interface=rebased(policy.interface, path.resolve().parent, Path()))
+    return replace(
+        policy, interface=rebase_task_path(policy.interface, path.resolve().parent, Path())
+    )
 
 
 def write_policy(policy: Policy, path: Path) -> None:
     """Write a policy whole or not at all. One that could not be read back is refused."""
     validate(policy)
-    policy = replace(policy, interface=rebased(policy.interface, Path(), path.parent))
+    policy = replace(policy, interface=rebase_task_path(policy.interface, Path(), path.parent))
     document: dict[str, Any] = {"format_version": FORMAT_VERSION}
     for key, value in msgspec.json.decode(msgspec.json.encode(policy)).items():
         if (key, value) not in (("comments", {}), ("fit", None)):
             document[key] = value
         if key in ("evidence", "fit") and value:
             document["evidence_is_for"] = _digest(policy, _wiring(policy.interface))
-    text = sealed(_lay_out(document, "").removesuffix("\n}"), ',\n  "checksum": "{}"\n}\n')
+    text = append_checksum(_lay_out(document, "").removesuffix("\n}"), ',\n  "checksum": "{}"\n}\n')
     write_generated({path: text})
 
 
@@ -89,7 +91,7 @@ def with_task(policy: Policy, task: str) -> Policy:
     return replace(policy, interface=replace(policy.interface, task=task))
 
 
-def rebased(interface: Interface, old: Path, new: Path) -> Interface:
+def rebase_task_path(interface: Interface, old: Path, new: Path) -> Interface:
     """Make the task's path, which counts from the folder `old`, count from `new`.
 
     On disk it counts from the policy, and in memory from the current folder. A class that was
@@ -105,55 +107,76 @@ def rebased(interface: Interface, old: Path, new: Path) -> Interface:
     return interface
 
 
-def _digests_that_vouch(policy: Policy, version: int) -> list[str]:
-    """Signals that had only numbers may have been given names since, each in its own place."""
+def _accepted_digests(policy: Policy, version: int) -> list[str]:
+    """Return the digests under which stored evidence still applies to the policy.
+
+    Signals that had only numbers may have been given names since, each in its own place.
+    """
     if version == 1:
         is_rewired = migrations.is_rewired(msgspec.to_builtins(policy.interface))
         return [] if is_rewired else [_digest(policy, [])]
     period, *named = _wiring(policy.interface)
-    readings = [[period]]
+    wirings = [[period]]
     for signals, letter in zip(named, "io", strict=True):
         numbered = [(f"{letter}{k}", "") for k in range(len(signals))]
         moved = any(
             re.fullmatch(r"[io]\d+", name) and name != number
             for (name, _), (number, _) in zip(signals, numbered, strict=True)
         )
-        readings = [[*x, side] for x in readings for side in [signals, numbered][: 2 - moved]]
-    return [_digest(policy, wiring) for wiring in readings]
+        sides = [signals] if moved else [signals, numbered]
+        wirings = [[*wiring, side] for wiring in wirings for side in sides]
+    return [_digest(policy, wiring) for wiring in wirings]
 
 
 def _wiring(interface: Interface) -> list[Any]:
     sides = (interface.observations, interface.actions)
-    return [interface.period, *([(x.name, x.unit) for x in signals] for signals in sides)]
+    return [
+        interface.period,
+        *([(signal.name, signal.unit) for signal in signals] for signals in sides),
+    ]
 
 
 def _digest(policy: Policy, wiring: list[Any]) -> str:
-    """Covers all that decides the returns, and not notes or stated ranges."""
+    """Hash all that decides the returns, which leaves out notes and stated ranges."""
     interface = policy.interface
-    bounds = [(x.low, x.high, *([x.rest] if x.rest else [])) for x in interface.actions]
+    bounds = [
+        (action.low, action.high, *([action.rest] if action.rest else []))
+        for action in interface.actions
+    ]
     # A task file may move, since the evidence holds a digest of what is in it.
     task = task_label(str(interface.task)) if is_task_file(interface.task) else interface.task
-    more: list[Any] = [*interface.conditions]
-    more += [k for k, x in enumerate(interface.observations) if x.wraps]
-    more += [(k, x.hold) for k, x in enumerate(interface.observations) if x.hold]
-    encoded = msgspec.json.encode([policy.source, task, interface.backend, bounds, *wiring, *more])
+    extras: list[Any] = [*interface.conditions]
+    extras += [k for k, observation in enumerate(interface.observations) if observation.wraps]
+    extras += [
+        (k, observation.hold)
+        for k, observation in enumerate(interface.observations)
+        if observation.hold
+    ]
+    encoded = msgspec.json.encode(
+        [policy.source, task, interface.backend, bounds, *wiring, *extras]
+    )
     # Reading every number as a float makes 1 and 1.0 the same.
     canonical = json.dumps(json.loads(encoded, parse_int=float))
     return hashlib.sha256(canonical.encode()).hexdigest()[:16]
 
 
 def _lay_out(value: Any, indent: str) -> str:
-    """One line for each key, and within a list one line for each signal, gene or the like."""
+    """Format JSON with a line for each key, and for each signal, gene or the like in a list."""
     inner = indent + "  "
     if isinstance(value, dict) and value:
-        lines = [f"{inner}{_flat(key)}: {_lay_out(item, inner)}" for key, item in value.items()]
+        lines = [
+            f"{inner}{_dump_on_one_line(key)}: {_lay_out(item, inner)}"
+            for key, item in value.items()
+        ]
         return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
     if isinstance(value, list) and any(isinstance(item, dict | list | str) for item in value):
-        return "[\n" + ",\n".join(inner + _flat(item) for item in value) + f"\n{indent}]"
-    return _flat(value)
+        return (
+            "[\n" + ",\n".join(inner + _dump_on_one_line(item) for item in value) + f"\n{indent}]"
+        )
+    return _dump_on_one_line(value)
 
 
-def _flat(value: Any) -> str:
+def _dump_on_one_line(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -191,7 +214,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return result
 
 
-def _checked_version(stated: object) -> int:
+def _parse_version(stated: object) -> int:
     try:
         version = msgspec.convert(stated, int, strict=False)
     except msgspec.ValidationError:

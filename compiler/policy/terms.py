@@ -60,7 +60,8 @@ def read_terms(law: Law, interface: Interface, roots: Collection[Expr] = ()) -> 
 
     Each of `roots` is a sum by itself, even if it is the start of a longer one.
     """
-    written, sums = write_out(law, interface), {}
+    written = write_out(law, interface)
+    sums = {}
     for line in law:
         stack = [(line.body, Expr("line"))]
         lone = _lone_term(line, written)
@@ -120,7 +121,7 @@ def rewritten(written: Written, edit: Callable[[tuple[Term, ...], list[Expr]], l
 
 
 def with_terms(written: Written, replacements: Mapping[Term, Expr | None]) -> Law:
-    """Return the law with others in place of these terms. One with None goes, with its comment."""
+    """Return the law with these terms replaced. None removes a term and its comment."""
 
     def edit(terms: tuple[Term, ...], parts: list[Expr]) -> list[Expr]:
         pairs = zip(map(replacements.get, terms, parts), parts, strict=True)

@@ -16,7 +16,7 @@ from gpcompile.compiler.limits import (
     MAX_PROTOTYPES,
     check_count,
 )
-from gpcompile.compiler.policy.conditions import checked
+from gpcompile.compiler.policy.conditions import check_condition
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode, Lgp, LgpLine, cell_count
 from gpcompile.compiler.policy.interface import Interface, Signal
 from gpcompile.compiler.policy.policy import Equations, Policy, as_written
@@ -36,7 +36,7 @@ def validate(policy: Policy) -> None:
         return
     if len(source.stretch) not in (0, len(interface.actions)):
         raise InputError("source.stretch needs a gain and an offset for each action.")
-    _check_floats("a gain or an offset", [x for pair in source.stretch for x in pair])
+    _check_floats("a gain or an offset", [value for pair in source.stretch for value in pair])
     check_count("constants", len(source.constants), 0, MAX_OPERATIONS)
     _check_floats("a constant", source.constants)
     check_count("cells", cell_count(source), 0, MAX_CELLS)
@@ -52,7 +52,7 @@ def validate_interface(interface: Interface) -> None:
     check_count("actions", len(interface.actions), 1, MAX_ACTIONS)
     check_period(interface.period)
     for condition in interface.conditions:
-        checked(condition)
+        check_condition(condition)
     for signal in interface.observations:
         _check_range("observation", signal)
         check_count(f"calls for which {signal.name!r} is held", signal.hold, 0, MAX_HOLD)

@@ -17,16 +17,16 @@ TIGHT = 1e-4  # a narrower bound decides its case
 _FAR = 1e100
 
 
-class Reach(NamedTuple):
+class FloatRange(NamedTuple):
     """A magnitude under `tiny` may be flushed to 0, and one over `huge` may overflow."""
 
     tiny: float
     huge: float
 
 
-AS_WRITTEN = Reach(float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max))
+AS_WRITTEN = FloatRange(float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max))
 # XLA regroups products, which moves the place where they overflow. This leaves it room.
-REWRITTEN = Reach(1e-18, 1e18)
+REWRITTEN = FloatRange(1e-18, 1e18)
 
 
 class ActionBounds(NamedTuple):
@@ -43,7 +43,7 @@ class ActionBounds(NamedTuple):
 
 
 def propagate(
-    graph: Graph, inputs: Sequence[Interval] | dict[int, Interval], reach: Reach
+    graph: Graph, inputs: Sequence[Interval] | dict[int, Interval], float_range: FloatRange
 ) -> Iterator[Interval]:
     """Yield the interval of each node in order, holding only those that are still to be read."""
     last_reader = {arg: k for k, node in enumerate(graph.nodes) for arg in node.args}
@@ -51,11 +51,13 @@ def propagate(
     for k, node in enumerate(graph.nodes):
         with np.errstate(all="ignore"):
             if node.op == "input":
-                live[k] = _spill(inputs[int(node.value)], AS_WRITTEN)
+                live[k] = _widen_for_overflow(inputs[int(node.value)], AS_WRITTEN)
             elif node.op == "const":
-                live[k] = _constant(node.value, reach)
+                live[k] = _constant(node.value, float_range)
             else:
-                live[k] = _spill(_apply(node, [live[arg] for arg in node.args]), reach)
+                live[k] = _widen_for_overflow(
+                    _apply(node, [live[arg] for arg in node.args]), float_range
+                )
         yield live[k]
         for arg in node.args:
             if last_reader[arg] == k:
@@ -66,13 +68,19 @@ def bound_actions(
     graph: Graph, actions: Sequence[Signal], observations: NDArray[np.float32]
 ) -> ActionBounds:
     """Bound what a correct controller returns for observations of shape (cases, n)."""
-    read, outputs = inputs_read(graph), set(graph.outputs)
+    read = inputs_read(graph)
+    outputs = set(graph.outputs)
     with np.errstate(invalid="ignore"):
         inputs = {index: point(observations[:, index]) for index in read}
-    results = {k: x for k, x in enumerate(propagate(graph, inputs, REWRITTEN)) if k in outputs}
+    results = {
+        k: interval
+        for k, interval in enumerate(propagate(graph, inputs, REWRITTEN))
+        if k in outputs
+    }
     low, high = np.empty((2, len(observations), len(actions)))
     sensed = np.asarray(np.isfinite(observations[:, read]).all(axis=1))
-    surely_ok, surely_failed = sensed.copy(), ~sensed
+    surely_ok = sensed.copy()
+    surely_failed = ~sensed
     for k, (output, signal) in enumerate(zip(graph.outputs, actions, strict=True)):
         low[:, k], high[:, k] = guarded_range(results[output], signal)
         surely_ok &= ~results[output].nan
@@ -82,24 +90,25 @@ def bound_actions(
 
 
 def rest_actions(actions: Sequence[Signal]) -> NDArray[np.float32]:
-    """What a controller returns for a bad reading."""
+    """Return the actions that a controller gives for a bad reading."""
     return np.asarray(guard(np, np.float32(np.nan), actions))
 
 
 def guarded_range(result: Interval, action: Signal) -> tuple[Values, Values]:
-    """The ends of an action once NaN has become `rest` and the clip has been applied."""
-    safe, limits = result.including(rests_of([action])[0], result.nan), action_limits(action)
+    """Return the ends of an action once NaN has become `rest` and the clip has been applied."""
+    safe = result.including(rests_of([action])[0], result.nan)
+    limits = action_limits(action)
     return np.clip(safe.low, *limits), np.clip(safe.high, *limits)
 
 
 def action_limits(action: Signal) -> tuple[float, float]:
-    """An action's bounds as float32 holds them."""
+    """Return an action's bounds as float32 holds them."""
     return float(np.float32(action.low)), float(np.float32(action.high))
 
 
-def _constant(value: float, reach: Reach) -> Interval:
-    ordinary = value == 0 or reach.tiny <= abs(value) <= reach.huge
-    return point(value) if ordinary else _spill(point(value), reach)
+def _constant(value: float, float_range: FloatRange) -> Interval:
+    ordinary = value == 0 or float_range.tiny <= abs(value) <= float_range.huge
+    return point(value) if ordinary else _widen_for_overflow(point(value), float_range)
 
 
 def _apply(node: Node, operands: list[Interval]) -> Interval:
@@ -115,16 +124,16 @@ def _apply(node: Node, operands: list[Interval]) -> Interval:
     return Interval(low, high, nan)
 
 
-def _spill(x: Interval, reach: Reach) -> Interval:
+def _widen_for_overflow(x: Interval, float_range: FloatRange) -> Interval:
     """Add the zeros and infinities that underflow and overflow may give, and keep the rest."""
 
     def lowest(end: Values) -> Values:
-        end = np.where(end < -reach.huge, -np.inf, end)
+        end = np.where(end < -float_range.huge, -np.inf, end)
         end = np.where((end > _FAR) & (end < np.inf), _FAR, end)
-        end = np.where((end > 0) & (end < reach.tiny), 0.0, end)
-        return np.where((end < 0) & (end > -reach.tiny), -reach.tiny, end)
+        end = np.where((end > 0) & (end < float_range.tiny), 0.0, end)
+        return np.where((end < 0) & (end > -float_range.tiny), -float_range.tiny, end)
 
     sizes = np.abs((x.low, x.high))
-    if not ((sizes > reach.huge) | ((sizes < reach.tiny) & (sizes > 0))).any():
+    if not ((sizes > float_range.huge) | ((sizes < float_range.tiny) & (sizes > 0))).any():
         return x
     return Interval(lowest(x.low), -lowest(-x.high), x.nan)

@@ -26,10 +26,16 @@ _MOST_PERIODS = 2.0**24  # where a float32 stops counting
 def cell_intervals(
     function: Graph, observations: Mapping[int, Interval], first: int, cells: Sequence[Cell]
 ) -> dict[int, Interval]:
-    """By input, from the `first` on. Each pass narrows what is already known to hold."""
-    most, places = AS_WRITTEN.huge, {cell: k for k, cell in enumerate(cells, first)}
+    """Return an interval for each cell, by its input number from `first` on.
+
+    Each pass narrows what is already known to hold.
+    """
+    if not cells:
+        return {}
+    most = AS_WRITTEN.huge
+    places = {cell: k for k, cell in enumerate(cells, first)}
     known = dict.fromkeys(places.values(), Interval(-most, most, np.False_))
-    for _ in range(_NARROWINGS if cells else 0):
+    for _ in range(_NARROWINGS):
         values = list(propagate(function, {**observations, **known}, AS_WRITTEN))
         for (cell, k), output in zip(places.items(), function.outputs[-len(cells) :], strict=True):
             low, high, _ = values[output].including(0, True)
@@ -45,7 +51,7 @@ def cell_intervals(
 
 
 def are_sensed(readings: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """For each row of used observations, whether a controller with memory accepts it."""
+    """Tell, for each row of used observations, whether a controller with memory accepts it."""
     return np.asarray((np.abs(readings) <= MAX_READING).all(axis=-1))
 
 
@@ -55,7 +61,7 @@ def failed_call(
     sensed: NDArray[np.bool_],
     since: int | None,
 ) -> NDArray[np.float32]:
-    """The actions and then the cells, where `ok` is false.
+    """Return the actions and then the cells of a call in which `ok` is false.
 
     A bad reading leaves the cells as they are. Any other fault may lie in them, so they start anew.
     """
@@ -68,14 +74,20 @@ def failed_call(
 def bound_step(
     function: Graph, actions: Sequence[Signal], table: NDArray[np.float32], since: int | None
 ) -> ActionBounds:
-    """For rows of observations and then cells: bounds on the actions and then the next cells."""
-    size, read = table.shape[1] - (len(function.outputs) - len(actions)), inputs_read(function)
+    """Bound the actions and then the next cells, for rows of observations and then cells."""
+    size = table.shape[1] - (len(function.outputs) - len(actions))
+    read = inputs_read(function)
     with np.errstate(invalid="ignore"):
         inputs = {index: point(table[:, index]) for index in read}
     outputs = set(function.outputs)
-    values = {k: x for k, x in enumerate(propagate(function, inputs, REWRITTEN)) if k in outputs}
+    values = {
+        k: interval
+        for k, interval in enumerate(propagate(function, inputs, REWRITTEN))
+        if k in outputs
+    }
     sensed = are_sensed(table[:, [k for k in read if k < size]])
-    surely_ok, surely_failed = sensed.copy(), ~sensed
+    surely_ok = sensed.copy()
+    surely_failed = ~sensed
     low, high = np.empty((2, len(table), len(function.outputs)))
     for k, result in enumerate(values[output] for output in function.outputs):
         is_cell = k >= len(actions)

@@ -20,7 +20,7 @@ class Guards(NamedTuple):
     clip: tuple[bool, ...]  # and whether it can leave its bounds
 
 
-def needed_guards(graph: Graph, actions: Sequence[Signal]) -> Guards:
+def find_needed_guards(graph: Graph, actions: Sequence[Signal]) -> Guards:
     values = list(propagate(graph, dict.fromkeys(inputs_read(graph), _ANYTHING), AS_WRITTEN))
     nodes = frozenset(
         k
@@ -31,6 +31,7 @@ def needed_guards(graph: Graph, actions: Sequence[Signal]) -> Guards:
     results = [values[output].including(rest, values[output].nan) for output, rest in pairs]
     limits = map(action_limits, actions)
     clip = [
-        bool(x.low < low or x.high > high) for x, (low, high) in zip(results, limits, strict=True)
+        bool(result.low < low or result.high > high)
+        for result, (low, high) in zip(results, limits, strict=True)
     ]
-    return Guards(nodes, tuple(bool(x.nan) for x in results), tuple(clip))
+    return Guards(nodes, tuple(bool(result.nan) for result in results), tuple(clip))

@@ -17,9 +17,11 @@ Rows = NDArray[np.float32]
 
 def apply_holds(holds: Mapping[int, int], table: Rows) -> tuple[Rows, Rows]:
     """Return the law's rows and the holds' next state, for rows of observations and state."""
-    rows, cells = (x.copy() for x in np.hsplit(table, [table.shape[1] - 2 * len(holds)]))
+    rows, cells = (part.copy() for part in np.hsplit(table, [table.shape[1] - 2 * len(holds)]))
     for k, (place, calls) in enumerate(holds.items()):
-        reading, last, calls_left = rows[:, place], cells[:, 2 * k], cells[:, 2 * k + 1]
+        reading = rows[:, place]
+        last = cells[:, 2 * k]
+        calls_left = cells[:, 2 * k + 1]
         is_good = np.abs(reading) <= MAX_READING
         last[is_good] = reading[is_good]
         reading[:] = np.where(is_good | (calls_left >= 1), last, np.nan)
@@ -32,7 +34,8 @@ def bound_held(
 ) -> ActionBounds:
     """Bound the actions and the whole next state. A hold rounds nothing, but may flush to 0."""
     rows, cells = apply_holds(holds, table)
-    law, flushed = bound_law(rows), np.where(np.abs(cells) < np.finfo(np.float32).tiny, 0, cells)
+    law = bound_law(rows)
+    flushed = np.where(np.abs(cells) < np.finfo(np.float32).tiny, 0, cells)
     return law._replace(
         low=np.hstack([law.low, np.fmin(cells, flushed)]),
         high=np.hstack([law.high, np.fmax(cells, flushed)]),

@@ -58,7 +58,8 @@ class Proof(Struct, frozen=True):
 
 def with_ranges(interface: Interface, ranges: Ranges) -> Interface:
     """State ranges for observations, each given by its name, its identifier or as i0, i1, .."""
-    names, signals = names_of(interface.observations), list(interface.observations)
+    names = names_of(interface.observations)
+    signals = list(interface.observations)
     spellings = ([f"i{k}" for k in range(len(names))], names, identifiers(names, ())[0])
     indices = {name: k for spelling in spellings for k, name in enumerate(spelling)}
     for name, (low, high) in ranges.items():
@@ -77,31 +78,42 @@ def prove(
     drivers: list[list[int]],
     cells: Sequence[Cell],
 ) -> Proof:
-    """`graph` has its cells as inputs and outputs. `owners` has an equation for each node."""
+    """Bound the actions, and find whether a NaN or an infinity can arise.
+
+    `graph` has its cells as inputs and outputs. `owners` has an equation for each node.
+    """
     size = len(interface.observations)
-    inputs = {k: _stated(interface.observations[k]) for k in inputs_read(graph) if k < size}
-    absurd = [absolute(x).high > MAX_READING for x in inputs.values()]
+    inputs = {
+        k: _stated_interval(interface.observations[k]) for k in inputs_read(graph) if k < size
+    }
+    too_large = [absolute(interval).high > MAX_READING for interval in inputs.values()]
     inputs |= cell_intervals(graph, inputs, size, cells)
     values = list(propagate(graph, inputs, AS_WRITTEN))
     ends = [values[output] for output in graph.outputs]
     if cells or holds_of(interface, (k for k in inputs if k < size)):
         # A fault anywhere may put every action at rest.
-        faults = [x.nan | x.holds_infinity() for x in values]
-        failing = functools.reduce(np.logical_or, [*absurd, *(faults[k] for k in graph.outputs)])
-        ends = [x._replace(nan=failing) for x in ends]
+        faults = [value.nan | value.holds_infinity() for value in values]
+        failing = functools.reduce(np.logical_or, [*too_large, *(faults[k] for k in graph.outputs)])
+        ends = [end._replace(nan=failing) for end in ends]
     reads, names = identifiers(names_of(interface.observations), names_of(interface.actions))
     actions = [
-        ActionProof(name, *_range(result, signal), [reads[k] for k in read])
+        ActionProof(name, *_rounded_range(result, signal), [reads[k] for k in read])
         for name, signal, result, read in zip(names, interface.actions, ends, drivers, strict=False)
     ]
-    nan, infinite = [x.nan for x in values], [x.holds_infinity() for x in values]
-    return Proof(actions, _hazard(graph, owners, nan), _hazard(graph, owners, infinite))
+    nan = [value.nan for value in values]
+    infinite = [value.holds_infinity() for value in values]
+    return Proof(actions, _find_hazard(graph, owners, nan), _find_hazard(graph, owners, infinite))
 
 
 def within_hull(proof: Proof, interface: Interface, mixture: Mixture) -> Proof:
-    """Intervals cannot see that an action is a weighted mean, so its range comes from that."""
+    """Narrow each action's range to the prototypes' hull.
+
+    Interval arithmetic alone cannot see that an action is a weighted mean.
+    """
     ends = zip(*action_hull(mixture), strict=True)
-    ranges = map(_range, (Interval(low, high, np.False_) for low, high in ends), interface.actions)
+    ranges = map(
+        _rounded_range, (Interval(low, high, np.False_) for low, high in ends), interface.actions
+    )
     actions = [
         structs.replace(action, low=max(action.low, low), high=min(action.high, high))
         for action, (low, high) in zip(proof.actions, ranges, strict=True)
@@ -109,7 +121,7 @@ def within_hull(proof: Proof, interface: Interface, mixture: Mixture) -> Proof:
     return structs.replace(proof, actions=actions)
 
 
-def _stated(signal: Signal) -> Interval:
+def _stated_interval(signal: Signal) -> Interval:
     low = -_LIMITS if signal.low is None else np.float64(np.float32(signal.low))
     high = _LIMITS if signal.high is None else np.float64(np.float32(signal.high))
     # A trial limit gives way to a stated end that lies beyond it.
@@ -120,7 +132,7 @@ def _stated(signal: Signal) -> Interval:
     return Interval(low, high, np.False_)
 
 
-def _range(result: Interval, action: Signal) -> tuple[float, float]:
+def _rounded_range(result: Interval, action: Signal) -> tuple[float, float]:
     low, high = (float(np.ravel(end)[0]) for end in guarded_range(result, action))
     if low < high:
         least, most = action_limits(action)
@@ -129,7 +141,7 @@ def _range(result: Interval, action: Signal) -> tuple[float, float]:
     return float(shortest(low)), float(shortest(high))
 
 
-def _hazard(graph: Graph, owners: Mapping[int, str], possible: Sequence[Values]) -> Hazard:
+def _find_hazard(graph: Graph, owners: Mapping[int, str], possible: Sequence[Values]) -> Hazard:
     table = np.empty((len(possible), len(_LIMITS)), bool)
     for row, flags in zip(table, possible, strict=True):
         row[:] = flags

@@ -29,24 +29,28 @@ def bound_mixture(
         shares = mixture.memberships(observations)
     centre = shares @ mixture.actions
     # An exponent takes one rounding for each term, and 22 for its division, square and exp.
-    doubts = shares * (np.expm1((size + 22) * _ROUNDING * exponents) + 10 * _ROUNDING)
+    share_errors = shares * (np.expm1((size + 22) * _ROUNDING * exponents) + 10 * _ROUNDING)
     # A pull that is off moves the action towards or away from its own prototype's.
     swings = np.abs(mixture.actions - centre[:, None])
-    error = np.einsum("ck,cka->ca", doubts, swings) / (1 - doubts.sum(axis=1, keepdims=True))
+    error = np.einsum("ck,cka->ca", share_errors, swings) / (
+        1 - share_errors.sum(axis=1, keepdims=True)
+    )
     error += _summing_error(prototypes) * (shares @ np.abs(mixture.actions)) + _FLUSHED
     limits = np.transpose([action_limits(action) for action in actions])
     ok = np.asarray(np.isfinite(observations).all(axis=1))
-    ends = (np.where(ok[:, None], x, rests_of(actions)) for x in (centre - error, centre + error))
+    ends = (
+        np.where(ok[:, None], end, rests_of(actions)) for end in (centre - error, centre + error)
+    )
     low, high = (np.clip(end, *limits) for end in ends)
     return ActionBounds(low, high, ok, ~ok)
 
 
 def action_hull(mixture: Mixture) -> tuple[Floats, Floats]:
-    """The ends of each action before the clip: a weighted mean of the prototypes' and of 0."""
+    """Bound each action before the clip, as a weighted mean of the prototypes' actions and 0."""
     slack = 1 + _summing_error(len(mixture.actions))
     return slack * mixture.actions.min(0, initial=0), slack * mixture.actions.max(0, initial=0)
 
 
 def _summing_error(prototypes: int) -> float:
-    """Relative: two sums over the prototypes, a product and a division."""
+    """Return the relative error of two sums over the prototypes, a product and a division."""
     return (2 * prototypes + 10) * _ROUNDING

@@ -17,8 +17,13 @@ from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import shortest, task_label
 
 _CHARACTER = 7.3  # pixels, in a 12 px monospaced font
-_PADDING, _GAP, _ROW, _MARGIN, _TOP = 18, 34, 30, 20, 84
-_TIMES, _MINUS = "\N{MULTIPLICATION SIGN}", "\N{MINUS SIGN}"
+_PADDING = 18
+_GAP = 34
+_ROW = 30
+_MARGIN = 20
+_TOP = 84
+_TIMES = "\N{MULTIPLICATION SIGN}"
+_MINUS = "\N{MINUS SIGN}"
 _LEGEND = ("observation", "constant", "named value", "action")
 
 Shares = Mapping[tuple[int, int], float]  # by a node and its operand
@@ -41,26 +46,31 @@ class _Block:
 
 
 def draw(listing: Listing, shares: Shares | None = None) -> str:
-    """With `shares`, a wire is as wide as what it carries."""
-    plan, actions, shares = listing.plan, set(listing.plan.actions), shares or {}
+    """Return the diagram as SVG. With `shares`, a wire is as wide as what it carries."""
+    plan = listing.plan
+    actions = set(plan.actions)
+    shares = shares or {}
     roots = [
         _Block(
             name,
             "named" if actions.isdisjoint(name.split(", ")) else "action",
-            [_tree(plan, shares, k, name)],
+            [_build_tree(plan, shares, k, name)],
         )
         for name, k in plan.statements
     ]
-    for (name, k), root in zip(plan.statements, roots, strict=True) if shares else ():
-        flows = sum(x for (_, operand), x in shares.items() if operand == k)
-        root.sources[0].share = min(flows + (name in actions), 1)
+    if shares:
+        for (name, k), root in zip(plan.statements, roots, strict=True):
+            flows = sum(share for (_, operand), share in shares.items() if operand == k)
+            root.sources[0].share = min(flows + (1 if name in actions else 0), 1)
     columns = [roots]
     while sources := [source for block in columns[-1] for source in block.sources]:
         columns.append(sources)
-    right, bottom = _place_columns(columns), _TOP
+    right = _place_columns(columns)
+    bottom = _TOP
     for root in roots:
         bottom = _place_rows(root, bottom) + _ROW // 2
-    legend, x = [], _MARGIN
+    legend = []
+    x = _MARGIN
     for label in _LEGEND:
         legend.append(_Block(label, label.split()[0], x=x, y=_TOP - 34))
         x += legend[-1].width + 8
@@ -72,8 +82,11 @@ def draw(listing: Listing, shares: Shares | None = None) -> str:
     ).rstrip()
 
 
-def _tree(plan: Plan, shares: Shares, k: int, defining: str = "") -> _Block:
-    """Recursion is safe here, because long expressions were cut into statements."""
+def _build_tree(plan: Plan, shares: Shares, k: int, defining: str = "") -> _Block:
+    """Return the blocks that compute node k.
+
+    Recursion is safe here, because long expressions were cut into statements.
+    """
     nodes = plan.graph.nodes
     node = nodes[k]
     if node.op == "input":
@@ -86,7 +99,7 @@ def _tree(plan: Plan, shares: Shares, k: int, defining: str = "") -> _Block:
         return _Block(f"prev({recalled_name(plan, k)})", "named")
     args = operands_as_read(plan.graph, k, plan.names)
     varying = [
-        replace(_tree(plan, shares, arg), share=shares.get((k, arg)))
+        replace(_build_tree(plan, shares, arg), share=shares.get((k, arg)))
         for arg in args
         if nodes[arg].op != "const"
     ]
@@ -104,12 +117,14 @@ def _tree(plan: Plan, shares: Shares, k: int, defining: str = "") -> _Block:
         weight = f" {_number(nodes[args[0]].value)}" if len(varying) == 1 else ""
         return _Block(_TIMES + weight, sources=varying)
     ports = "xy" if len(varying) < 3 else [f"x{k + 1}" for k in range(len(varying))]
-    operator, letters = row_of(node), iter(ports)
+    operator = row_of(node)
+    letters = iter(ports)
     is_plain = operator.arity == 1 or node.op in ("min", "max")
     if operator.binding == ATOM and is_plain and len(varying) == operator.arity:
         return _Block(operator.name, sources=varying)
-    for block, port in zip(varying, ports if len(varying) > 1 else (), strict=False):
-        block.port = port
+    if len(varying) > 1:
+        for block, port in zip(varying, ports, strict=False):
+            block.port = port
     words = [_number(nodes[a].value) if nodes[a].op == "const" else next(letters) for a in args]
     return _Block(operator.spelling.equation.format(*words), sources=varying)
 
@@ -119,7 +134,10 @@ def _number(value: float) -> str:
 
 
 def _place_columns(columns: list[list[_Block]]) -> int:
-    """Leaves line up on the left, and the rest by their distance from a result."""
+    """Set each block's x, and return the right edge.
+
+    Leaves line up on the left, and the rest by their distance from a result.
+    """
     leaves = [block for column in columns for block in column if not block.sources]
     x = _MARGIN + max(leaf.width for leaf in leaves)
     for leaf in leaves:

@@ -24,7 +24,11 @@ from gpcompile.compiler.text import shortest
 
 _HOLE = sympy.Symbol("@")
 _WIDEST = 56  # characters of the plain equation; a longer sum is set one term a line
-_PATTERNS = {x.name: x.symbolic for x in OPERATORS.values() if isinstance(x.symbolic, str)}
+_PATTERNS = {
+    operator.name: operator.symbolic
+    for operator in OPERATORS.values()
+    if isinstance(operator.symbolic, str)
+}
 _PATTERNS["group"] = r"\left(%s\right)"
 
 
@@ -43,7 +47,7 @@ class _Printer(LatexPrinter):  # type: ignore[misc]
 
 
 def latex(listing: Listing) -> str:
-    """An `align*` block and the notes on how to read it. It needs only amsmath."""
+    """Return an `align*` block and the notes on how to read it. It needs only amsmath."""
     if listing.table:
         return _prototypes_latex(listing, listing.table)
     printer = _Printer({"order": "none", "mul_symbol": r" \cdot "})
@@ -62,12 +66,14 @@ def latex(listing: Listing) -> str:
 
 
 def _prototypes_latex(listing: Listing, source: Prototypes) -> str:
-    """The blend, and a table with a column for each prototype. It needs only amsmath."""
+    """Return the blend, and a table with a column for each prototype. It needs only amsmath."""
     plan = listing.plan
     table: list[tuple[Any, ...]] = [
         ("$c_k$", None, *(prototype.weight for prototype in source.rules))
     ]
-    states = zip(plan.observations, source.scales, *(x.state for x in source.rules), strict=True)
+    states = zip(
+        plan.observations, source.scales, *(rule.state for rule in source.rules), strict=True
+    )
     table += [(f"$s_k$: ${_name(name)}$", *values) for name, *values in states]
     actions = zip(plan.actions, *(prototype.action for prototype in source.rules), strict=True)
     table += [(f"$a_k$: ${_name(name)}$", None, *values) for name, *values in actions]
@@ -88,14 +94,17 @@ def _prototypes_latex(listing: Listing, source: Prototypes) -> str:
 
 
 def _cell(value: float | None) -> str:
-    return "" if value is None else f"${'-' * (value < 0)}{_number(abs(value)).name}$"
+    if value is None:
+        return ""
+    sign = "-" if value < 0 else ""
+    return f"${sign}{_number(abs(value)).name}$"
 
 
 def _equations(printer: _Printer, plan: Plan, heading: str = "") -> list[str]:
     """Return a row for each statement. A definition has a `heading`, and returns results."""
 
     def spell(value: Any, plain: Expr) -> str:
-        return _stacked(printer, value) if len(plain.text) > _WIDEST else printer.doprint(value)
+        return _stack_terms(printer, value) if len(plain.text) > _WIDEST else printer.doprint(value)
 
     values, results = _values(plan)
     phrases = spell_plan(plan)
@@ -139,42 +148,42 @@ def _values(plan: Plan) -> tuple[list[Any], list[Any]]:
 
 
 def _apply(op: str, operands: list[Any]) -> Any:
-    """SymPy's own arithmetic would move signs and merge fractions, so it is put together here."""
+    """Apply an operator by hand, since SymPy's arithmetic moves signs and merges fractions."""
     first, last = operands[0], operands[-1]
     if (op in ("add", "sub") and last.is_Add) or (op == "mul" and last.is_Mul):
         last = sympy.Function("group")(last)  # these brackets decide the rounding
     if op in ("add", "sub"):
         terms = first.args if first.is_Add else (first,)
-        return sympy.Add(*terms, last if op == "add" else _negated(last))
+        return sympy.Add(*terms, last if op == "add" else _negate(last))
     if op == "mul":
         return sympy.Mul(*(first.args if first.is_Mul else (first,)), last)
     if op == "neg":
-        return _negated(first)
+        return _negate(first)
     symbolic = OPERATORS[op].symbolic
     return (
         sympy.Function(op)(*operands) if isinstance(symbolic, str) else symbolic(sympy, *operands)
     )
 
 
-def _negated(value: Any) -> Any:
+def _negate(value: Any) -> Any:
     factors = value.args if value.is_Mul else (value,)
     return sympy.Mul(*factors[1:]) if factors[0] == -1 else sympy.Mul(-1, *factors)
 
 
 def _number(value: float) -> Any:
-    """A symbol, which keeps the shortest digits where a SymPy Float would not."""
+    """Return a number as a symbol, which keeps the shortest digits where a Float would not."""
     mantissa, _, exponent = shortest(abs(value)).partition("e")
     text = {"inf": r"\infty", "nan": r"\mathrm{NaN}"}.get(mantissa, mantissa)
     symbol = sympy.Symbol(text + (rf" \times 10^{{{exponent}}}" if exponent else ""))
-    return _negated(symbol) if value < 0 else symbol
+    return _negate(symbol) if value < 0 else symbol
 
 
 def _name(identifier: str) -> str:
     return rf"\mathrm{{{latex_escape(identifier)}}}"
 
 
-def _stacked(printer: _Printer, value: Any) -> str:
-    """A sum, or a function of one, with one term a line."""
+def _stack_terms(printer: _Printer, value: Any) -> str:
+    """Print a sum, or a function of one, with one term a line."""
     inner = value.args[0] if len(value.args) == 1 else value
     if not inner.is_Add:
         return str(printer.doprint(value))

@@ -10,12 +10,16 @@ from gpcompile.compiler.policy.policy import Margin
 from gpcompile.compiler.templating import fill
 from gpcompile.compiler.text import printable
 
-_CHARACTER, _TRACK, _LABEL = 7.3, 380, 110  # pixels
+# In pixels.
+_CHARACTER = 7.3
+_TRACK = 380
+_LABEL = 110
 
 
 def margin_chart(title: str, margins: Sequence[Margin]) -> str:
-    left = round(max(len(printable(x.condition)) for x in margins) * _CHARACTER) + 30 + _LABEL
-    notes = max(len(x.note) * _CHARACTER - _LABEL for x in margins)
+    longest_name = max(len(printable(margin.condition)) for margin in margins)
+    left = round(longest_name * _CHARACTER) + 30 + _LABEL
+    notes = max(len(margin.note) * _CHARACTER - _LABEL for margin in margins)
     return fill(
         "figures/margins.svg.jinja",
         title=title,

@@ -16,7 +16,9 @@ from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.limits import MAX_REVIEWED_OPERATIONS, check_count
 from gpcompile.compiler.text import shortest, wrap
 
-_INLINED, _REWRITTEN = 150, 40  # nodes of an expression. Rewriting can take exponential time.
+# In nodes of an expression. Rewriting can take exponential time.
+_INLINED = 150
+_REWRITTEN = 40
 _PLAIN: dict[str, Callable[..., Any]] = {
     "div": lambda x, y: sympy.S.One if y == 0 else x / y,
     "log": lambda x: -_symbol("inf") if x == 0 else sympy.log(sympy.Abs(x)),
@@ -60,17 +62,18 @@ def _equations(plan: Plan) -> tuple[list[tuple[str, Any]], list[Any]]:
     several results.
     """
     nodes = plan.graph.nodes
-    pinned = {x.value for x in nodes if x.op == "prev"}
-    pinned |= {x.args[0] for x in nodes if x.op == RESULT}
+    pinned = {node.value for node in nodes if node.op == "prev"}
+    pinned |= {node.args[0] for node in nodes if node.op == RESULT}
     values: list[Any] = []
     sizes: list[int] = []
     kept: dict[int, Any] = {}
     for k, node in enumerate(nodes):
-        value = _value(plan, k, [values[x] for x in node.args])
-        size = 1 + sum(sizes[x] for x in node.args)
+        value = _value(plan, k, [values[arg] for arg in node.args])
+        size = 1 + sum(sizes[arg] for arg in node.args)
         if k in plan.names and (size > _INLINED or k in pinned):
             kept[k] = value
-            value, size = _symbol(plan.names[k]), 1
+            value = _symbol(plan.names[k])
+            size = 1
         values.append(value)
         sizes.append(size)
     equations = [
@@ -99,35 +102,43 @@ def _value(plan: Plan, k: int, operands: list[Any]) -> Any:
         return symbolic(sympy, *operands)
     word = plan.words[f"{value.name}()"] if op == "call" else row_of(node).name
     comparisons = {"lt": "less", "gt": "greater", "le": "at_most", "ge": "at_least"}
-    return _call(comparisons.get(op, word), *operands, *[0] * (op == "where"))
+    return _call(comparisons.get(op, word), *operands, *([0] if op == "where" else []))
 
 
 def _text(value: Any) -> str:
-    """The shortest of a few forms, with decimals in place of fractions."""
+    """Return the shortest of a few forms, with decimals in place of fractions."""
     forms = [value]
     if sum(1 for _ in sympy.preorder_traversal(value)) <= _REWRITTEN:
         forms += [sympy.expand_mul(value), sympy.trigsimp(value)]
-        forms += [sympy.cancel(value)] if value.is_rational_function() else []
+        if value.is_rational_function():
+            forms.append(sympy.cancel(value))
     best = min(forms, key=sympy.count_ops)
-    fractions = {x: sympy.Float(x) for x in best.atoms(sympy.Rational) if not x.is_Integer}
+    fractions = {
+        atom: sympy.Float(atom) for atom in best.atoms(sympy.Rational) if not atom.is_Integer
+    }
     return str(_Printer().doprint(best.xreplace(fractions)))
 
 
 def _differences(listing: Listing) -> list[str]:
-    plan, own = listing.plan, owners(listing.plan)
-    places = [(own.get(k, "a prev"), plan.graph.nodes[k].op) for k in sorted(listing.guards.nodes)]
+    plan = listing.plan
+    equation_names = owners(listing.plan)
+    places = [
+        (equation_names.get(k, "a prev"), plan.graph.nodes[k].op)
+        for k in sorted(listing.guards.nodes)
+    ]
     for name, body, guarded in listing.functions:
         places += [(name, body.graph.nodes[k].op) for k in sorted(guarded)]
     notes = [f"In {name}, {_GUARDS[op]}." for name, op in dict.fromkeys(places) if op in _GUARDS]
     notes.append("It computes in float32, so what cancels here may round or overflow there.")
-    for names, text in (
+    for guards, text in (
         (listing.guards.nan, "A NaN gives way to the action's rest in"),
         (listing.guards.clip, "The result is clipped to its range in"),
     ):
         actions = [
-            name for name, is_guarded in zip(plan.actions, names, strict=False) if is_guarded
+            name for name, is_guarded in zip(plan.actions, guards, strict=False) if is_guarded
         ]
-        notes += [f"{text} {', '.join(actions)}."] if actions else []
+        if actions:
+            notes.append(f"{text} {', '.join(actions)}.")
     return notes
 
 

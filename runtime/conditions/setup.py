@@ -14,7 +14,13 @@ import numpy as np
 from msgspec import Struct
 
 from gpcompile.compiler.errors import unknown
-from gpcompile.compiler.policy.conditions import FACTORS, KINDS, OF_SENSORS, Condition, refusal
+from gpcompile.compiler.policy.conditions import (
+    FACTORS,
+    KINDS,
+    OF_SENSORS,
+    Condition,
+    condition_error,
+)
 from gpcompile.compiler.policy.interface import Interface, names_of
 from gpcompile.runtime.cases import Inputs, prefer_given
 from gpcompile.runtime.conditions.draws import normal, uniform, whole_part
@@ -244,13 +250,13 @@ def _check_timing(condition: Condition, period: float) -> None:
     """Refuse a slow sensor that would change nothing, and calls that could swap their order."""
     seconds = condition.high
     if condition.kind == "every" and 0 < seconds <= period * (1 + 1e-6):
-        raise refusal(
+        raise condition_error(
             condition,
             f"the controller is called every {period:g} s, so a sensor that is renewed every "
             f"{seconds:g} s is new at each call. Take it out, or give a longer time in seconds.",
         )
     if condition.kind == "jitter" and seconds >= period / 2:
-        raise refusal(
+        raise condition_error(
             condition,
             f"{seconds:g} s could put a call after the next one. It must be less than half of the "
             f"period, {period / 2:g} s.",
@@ -270,7 +276,7 @@ def _push_steps(conditions: Sequence[Condition], period: float, episode: int) ->
     )
     steps = max(1, round(push.every / period))
     if steps >= episode and push is not usual:
-        raise refusal(
+        raise condition_error(
             push,
             f"the first would come after {push.every:g} s, but an episode ends after "
             f"{episode * period:g} s. Give a shorter time for every.",
@@ -281,7 +287,9 @@ def _push_steps(conditions: Sequence[Condition], period: float, episode: int) ->
 def _choose_parts(subject: Subject, condition: Condition, names: list[str]) -> Any:
     kind, part = condition.kind, condition.part
     if kind in subject.refusals:
-        raise refusal(condition, f"this task cannot take it, since {subject.refusals[kind]}.")
+        raise condition_error(
+            condition, f"this task cannot take it, since {subject.refusals[kind]}."
+        )
     idle = np.isin(names, subject.idle.get(kind, []))
     if not part:
         return ~idle
@@ -291,20 +299,20 @@ def _choose_parts(subject: Subject, condition: Condition, names: list[str]) -> A
                 lack = "has none for a factor to scale"
                 if kind == "added_mass":
                     lack = "is fixed to the world or has no mass. Name a moving body that has some"
-                raise refusal(condition, f"{part} {lack}.")
+                raise condition_error(condition, f"{part} {lack}.")
             return chosen
-    raise refusal(condition, unknown(_NOUNS.get(kind, "observation"), part, names))
+    raise condition_error(condition, unknown(_NOUNS.get(kind, "observation"), part, names))
 
 
 def _time_steps(delay: Condition, timestep: float, episode: int) -> tuple[float, float]:
     """Return two ends, between which a draw's whole part is even among the delay's time steps."""
     least, most = math.ceil(delay.low / timestep - 1e-4), math.floor(delay.high / timestep + 1e-4)
     if most > episode:
-        raise refusal(
+        raise condition_error(
             delay, f"{delay.high:g} s is longer than an episode, {episode * timestep:g} s."
         )
     if least > most or (most == 0 < delay.high):
-        raise refusal(
+        raise condition_error(
             delay,
             f"it comes in whole time steps of {timestep:g} s, so {delay.high:g} s cannot be had. "
             f"The next is {(most + 1) * timestep:g}.",

@@ -3,7 +3,7 @@
 import math
 
 from gpcompile.compiler.codegen.evidence_text import long_run_causes, percent, stated_value
-from gpcompile.compiler.policy.conditions import amount
+from gpcompile.compiler.policy.conditions import format_amount
 from gpcompile.compiler.policy.review import TOO_SHORT
 from gpcompile.compiler.text import printable
 from gpcompile.runtime.judging.verdicts import (
@@ -121,7 +121,10 @@ def case_in_words(
     conditions: dict[str, float], commands: dict[str, float], start: dict[str, float]
 ) -> str:
     groups = {
-        "": [f"{key} {amount(key.rpartition('.')[2], value)}" for key, value in conditions.items()],
+        "": [
+            f"{key} {format_amount(key.rpartition('.')[2], value)}"
+            for key, value in conditions.items()
+        ],
         "the commands " if len(commands) > 1 else "the command ": [
             f"{name} {value:.3g}" for name, value in commands.items()
         ],

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from gpcompile.compiler.errors import InputError, check_version, plain_problem
 from gpcompile.compiler.policy.interface import Interface
 from gpcompile.compiler.policy.policy import Evidence, Provenance
-from gpcompile.compiler.policy.storage import rebased
+from gpcompile.compiler.policy.storage import rebase_task_path
 from gpcompile.compiler.policy.validation import validate_interface
 
 _KEY = "gpcompile"
@@ -25,7 +25,7 @@ class Label(msgspec.Struct, frozen=True):
 
 def set_label(model: Any, label: Label, folder: Path) -> None:
     """Store the label in a model that is saved in `folder`, from which a task's path counts."""
-    stored = replace(label, interface=rebased(label.interface, Path(), folder))
+    stored = replace(label, interface=rebase_task_path(label.interface, Path(), folder))
     del model.metadata_props[:]
     model.metadata_props.add(key=_KEY, value=msgspec.json.encode(stored).decode())
 
@@ -40,4 +40,4 @@ def label_of(model: Any, folder: Path) -> Label | None:
         raise InputError(f"its metadata {_KEY!r} is damaged: {plain_problem(error)}") from None
     check_version(label.format_version, _VERSION)
     validate_interface(label.interface)
-    return replace(label, interface=rebased(label.interface, folder.resolve(), Path()))
+    return replace(label, interface=rebase_task_path(label.interface, folder.resolve(), Path()))

@@ -13,7 +13,7 @@ from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.conditions import (
     Condition,
     ConditionSource,
-    lines_in,
+    locate_condition_errors,
     merged,
     read_conditions,
 )
@@ -107,7 +107,7 @@ def task_of(
         chosen = interface.conditions if same else ()
     else:
         chosen = read_conditions(conditions)
-    with lines_in(conditions):
+    with locate_condition_errors(conditions):
         backend = backend or (interface.backend if same else None)
         return resolve(wanted, backend, trust=trust or bool(name), conditions=chosen)
 

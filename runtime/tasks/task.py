@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from gpcompile.compiler.policy.conditions import Condition, refusal
+from gpcompile.compiler.policy.conditions import Condition, condition_error
 from gpcompile.compiler.policy.interface import Interface
 from gpcompile.compiler.policy.requirements import DEFAULT_PASS_RATE, Objective, Requirement
 from gpcompile.runtime.conditions.setup import NO_CONDITIONS, Setup, Subject, is_neutral, make_setup
@@ -114,7 +114,7 @@ class Task:
         """
         if self.varying is None:
             first = [*conditions, *(Condition(kind, 0, 0) for kind in givable)][0]
-            raise refusal(first, f"{self.name} takes no conditions.")
+            raise condition_error(first, f"{self.name} takes no conditions.")
         subject = self.varying.subject()
         setup = make_setup(subject, self.interface, self.episode_steps, conditions, givable)
         active = {condition.kind for condition in conditions if not is_neutral(condition)}

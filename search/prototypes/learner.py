@@ -16,7 +16,7 @@ from msgspec import Struct
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.limits import MAX_PROTOTYPE_VALUE
 from gpcompile.compiler.policy.interface import stretch_of
-from gpcompile.compiler.policy.prototypes import Mixture, Prototype, Prototypes, unrolled
+from gpcompile.compiler.policy.prototypes import Mixture, Prototype, Prototypes, unroll_prototypes
 from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.engines.xla.compiling import in_float32
 from gpcompile.runtime.evaluation import draw_seeds
@@ -100,7 +100,7 @@ class PrototypeLearner:
             divergence = self.update(rng, episodes, last.generation)
         prototypes = round_prototypes(self.mixture())
         return Iteration(
-            operations=count_operations(unrolled(prototypes)),
+            operations=count_operations(unroll_prototypes(prototypes)),
             episode_steps=self.engine.episode_steps,
             steps=last.steps + sum(len(episode.rewards) for episode in episodes),
             prototypes=len(prototypes.rules),

@@ -5,13 +5,13 @@ from typing import Any
 
 from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.policy.conditions import as_table, conditions_in
-from gpcompile.compiler.toml_files import TomlFile, tidy_keys
+from gpcompile.compiler.toml_files import TomlFile, normalize_keys
 
 
 def read_config(path: Path) -> dict[str, Any]:
     file = TomlFile(path, 'engine = "xla"')
     with located(path):
-        values = tidy_keys(file.values)
+        values = normalize_keys(file.values)
         for key, value in values.items():
             if key == "conditions":
                 values[key] = as_table(conditions_in(file, value, key))

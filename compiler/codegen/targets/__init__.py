@@ -8,7 +8,7 @@ from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.codegen.targets import c, python
 from gpcompile.compiler.codegen.targets.base import Target
 from gpcompile.compiler.errors import InputError, unknown
-from gpcompile.compiler.generated_files import sealed
+from gpcompile.compiler.generated_files import append_checksum
 from gpcompile.compiler.policy.policy import Policy
 
 # Of those with one suffix, the first is the default.
@@ -32,7 +32,7 @@ def render(
     listing.ports = ports or listing.ports
     listing.in_flash = in_flash
     files = target.render(listing, file_name)
-    return {file: sealed(text, ending) for file, text in files.items()}
+    return {file: append_checksum(text, ending) for file, text in files.items()}
 
 
 def target_of(file_name: str, text: str = "") -> Target:

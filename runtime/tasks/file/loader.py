@@ -13,7 +13,7 @@ from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.files import relative_path
 from gpcompile.compiler.ir.graph import inputs_read, prune
 from gpcompile.compiler.limits import MAX_SUBSTEPS, check_count
-from gpcompile.compiler.policy.conditions import lines_in
+from gpcompile.compiler.policy.conditions import locate_condition_errors
 from gpcompile.compiler.policy.interface import Interface, rests_of
 from gpcompile.compiler.policy.validation import validate_interface
 from gpcompile.runtime.conditions.factors import subject_of
@@ -100,7 +100,7 @@ def load(path: Path, backend: str) -> Task:
         pass_rate=file.settings.pass_rate,
         fails=scenario.equations.fails,
     )
-    with lines_in(path):
+    with locate_condition_errors(path):
         return task.under(file.conditions)
 
 

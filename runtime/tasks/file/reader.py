@@ -97,7 +97,7 @@ class TaskReader(ProgramReader):
         return f"{self.line.body.text}, where {where}" if where else ""
 
     def lines(self, text: Text, *keys: str) -> Law:
-        lines = parse_formula(self.file.placed(text, *keys), self.defined)
+        lines = parse_formula(self.file.pad_to_position(text, *keys), self.defined)
         if not lines:
             with self.file.at(*keys):
                 raise InputError(f"{keys[-1]} is empty.")

@@ -17,7 +17,7 @@ from gpcompile.compiler.policy.conditions import (
     merged,
 )
 from gpcompile.compiler.policy.requirements import DEFAULT_PASS_RATE, Objective
-from gpcompile.compiler.toml_files import TomlFile, tidy_keys
+from gpcompile.compiler.toml_files import TomlFile, normalize_keys
 
 Number = Annotated[float, Meta(ge=-1e30, le=1e30)]
 Positive = Annotated[float, Meta(gt=0, le=1e30)]
@@ -197,7 +197,7 @@ def whole_steps(what: str, seconds: float, unit: str, step: float) -> int:
 def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Join nested keys with dots, since TOML takes pole.qpos without quotes for a table."""
     for key, value in table.items():
-        if isinstance(value, dict) and not {"low", "high"} & tidy_keys(value).keys():
+        if isinstance(value, dict) and not {"low", "high"} & normalize_keys(value).keys():
             yield from _flatten(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value

@@ -29,7 +29,7 @@ from gpcompile.compiler.codegen.vendoring import changed_lines
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import MAX_EPISODES, check_count, check_seed
-from gpcompile.compiler.policy.conditions import in_words
+from gpcompile.compiler.policy.conditions import describe_conditions
 from gpcompile.compiler.policy.interface import names_of
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.proof.proofs import Ranges, with_ranges
@@ -232,5 +232,5 @@ def _as_code(text: str) -> str:
 def _interface_lines(listing: Listing) -> list[str]:
     rows = listing.observation_table() + listing.action_table()
     conditions = listing.interface.conditions
-    stated = [f"Conditions: {in_words(conditions)}"] if conditions else []
+    stated = [f"Conditions: {describe_conditions(conditions)}"] if conditions else []
     return listing.title() + stated + [" ".join(row.split()) for row in rows] + listing.notes()

@@ -27,7 +27,7 @@ from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.ir.graph import Graph, count_operations, has_memory
 from gpcompile.compiler.log import notify, working
 from gpcompile.compiler.logs.reading import Log, read_columns, read_log
-from gpcompile.compiler.policy.conditions import lines_in
+from gpcompile.compiler.policy.conditions import locate_condition_errors
 from gpcompile.compiler.policy.interface import Interface, names_of
 from gpcompile.compiler.policy.laws import comments_in
 from gpcompile.compiler.policy.policy import Evidence, Fit, Policy, Provenance, graph_of
@@ -145,7 +145,10 @@ def distill(
         raise InputError("--mapping names the columns for a task's signals. Give --task too.")
     if is_log and network:
         raise InputError("--network is for a teacher that is a network.")
-    with working("Distilling", shown=progress), lines_in(settings.get("conditions"), config):
+    with (
+        working("Distilling", shown=progress),
+        locate_condition_errors(settings.get("conditions"), config),
+    ):
         if isinstance(teacher, Policy) or not is_log:
             return _from_player(job, task, network, trust)
         if task is None:

@@ -14,7 +14,7 @@ from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.generated_files import check_replaceable
 from gpcompile.compiler.limits import MAX_REVIEWED_OPERATIONS, check_count, check_seed
 from gpcompile.compiler.policy.conditions import ConditionSource
-from gpcompile.compiler.policy.interface import described_by
+from gpcompile.compiler.policy.interface import with_task_descriptions
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.policy.storage import write_policy
 from gpcompile.runtime.engines import open_engine
@@ -78,7 +78,7 @@ def explain(
     if path:
         write_page(path, as_page(listing, measures, visits, first))
     if file:
-        interface = described_by(loaded.interface, resolved.interface)
+        interface = with_task_descriptions(loaded.interface, resolved.interface)
         evidence = measures.evidence
         if resolved.loop_requirements or (loaded.evidence and loaded.evidence.review):
             evidence = with_review(evidence, judge, graph_for(loaded, resolved))

@@ -11,7 +11,7 @@ from gpcompile.analysis.fit_page import list_warnings, render_page
 from gpcompile.api.runs import check_threads
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
-from gpcompile.compiler.generated_files import check_replaceable, sealed, write_generated
+from gpcompile.compiler.generated_files import append_checksum, check_replaceable, write_generated
 from gpcompile.compiler.policy.conditions import as_table
 from gpcompile.compiler.text import is_task_file
 from gpcompile.runtime.shooting import check_engine
@@ -79,9 +79,11 @@ def fit(
         model = render_model(subject, fitted.problem.variants, fitted.coordinates, Path(out))
     result = _summarise(subject, fitted, outputs)
     texts = [
-        sealed(model, "<!-- gpcompile checksum: {} -->\n"),
-        sealed(render_task(subject, fitted.conditions), "\n# gpcompile checksum: {}\n"),
-        sealed(render_page(subject, fitted, result.warnings), "<!-- gpcompile checksum: {} -->\n"),
+        append_checksum(model, "<!-- gpcompile checksum: {} -->\n"),
+        append_checksum(render_task(subject, fitted.conditions), "\n# gpcompile checksum: {}\n"),
+        append_checksum(
+            render_page(subject, fitted, result.warnings), "<!-- gpcompile checksum: {} -->\n"
+        ),
     ]
     write_generated(dict(zip(outputs, texts, strict=True)))
     return result

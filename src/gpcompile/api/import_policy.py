@@ -9,7 +9,7 @@ from msgspec import structs
 from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.generated_files import check_replaceable
-from gpcompile.compiler.importers.equations import read_equations, settled
+from gpcompile.compiler.importers.equations import complete_interface, read_equations
 from gpcompile.compiler.limits import MAX_ACTIONS, MAX_OBSERVATIONS, NO_BOUND, check_count
 from gpcompile.compiler.policy.genomes import Genome
 from gpcompile.compiler.policy.interface import Interface, Signal, names_of
@@ -160,4 +160,4 @@ def _read_cgpax(path: Path, config: Path, stated: Interface) -> tuple[Genome, In
     in_file = Interface(
         observations=_observations(layout.observations), actions=_actions(layout.actions, 1.0)
     )
-    return read_genome(path, layout), settled(stated, in_file, config)
+    return read_genome(path, layout), complete_interface(stated, in_file, config)

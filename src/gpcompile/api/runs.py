@@ -10,7 +10,7 @@ from gpcompile.compiler.errors import CheckError, located
 from gpcompile.compiler.files import PathLike, read_text
 from gpcompile.compiler.limits import check_count
 from gpcompile.compiler.log import working
-from gpcompile.compiler.policy.conditions import as_table, lines_in, read_conditions
+from gpcompile.compiler.policy.conditions import as_table, locate_condition_errors, read_conditions
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.runtime import tasks
 from gpcompile.runtime.judging.judge import Judge
@@ -40,7 +40,7 @@ def perform_run(
     values, sketch = given_settings(command, settings, config)
     values["task"] = tasks.canonical(task)
     with working("Running", shown=progress):
-        with lines_in(settings.get("conditions"), config):
+        with locate_condition_errors(settings.get("conditions"), config):
             request = make_request(command, folder, values, start, resume, sketch_file=sketch)
         return run_shown(request, folder, threads, progress)
 

@@ -7,7 +7,7 @@ from msgspec import structs
 from gpcompile.api.players import NetworkOptions, interface_of, load_either, player_for
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.files import PathLike
-from gpcompile.compiler.generated_files import check_replaceable, sealed, write_generated
+from gpcompile.compiler.generated_files import append_checksum, check_replaceable, write_generated
 from gpcompile.compiler.limits import check_count, check_seed
 from gpcompile.compiler.policy.conditions import KINDS, ConditionSource
 from gpcompile.compiler.policy.policy import Policy
@@ -62,6 +62,6 @@ def stress(
     result = Judge(resolved, opened, seed, episodes).margins(player, episodes, kinds)
     if path:
         chart = margin_chart(f"Margins on {task_label(resolved.name)}", result.margins)
-        write_generated({path: sealed(chart, "<!-- gpcompile checksum: {} -->\n")})
+        write_generated({path: append_checksum(chart, "<!-- gpcompile checksum: {} -->\n")})
     picture = None if path is None else str(path)
     return Stress(**structs.asdict(result), task=resolved.name, episodes=episodes, picture=picture)

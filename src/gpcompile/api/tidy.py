@@ -13,7 +13,7 @@ from gpcompile.compiler.generated_files import check_replaceable
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.limits import MAX_REVIEWED_OPERATIONS, check_count, check_seed
 from gpcompile.compiler.log import notify, working
-from gpcompile.compiler.policy.interface import described_by
+from gpcompile.compiler.policy.interface import with_task_descriptions
 from gpcompile.compiler.policy.policy import Evidence, Policy, graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.compiler.policy.sketches import Sketch, parse_sketch
@@ -69,7 +69,7 @@ def tidy(
     check_seed(seed)
     check_replaceable(path)
     task = task_of(loaded.interface, trust=trust)
-    loaded = replace(loaded, interface=described_by(loaded.interface, task.interface))
+    loaded = replace(loaded, interface=with_task_descriptions(loaded.interface, task.interface))
     judge = Judge(task, open_engine(task), seed)
     budget = steps or _EPISODES[judge.is_fast] * task.episode_steps
     with working("Tidying"):

@@ -189,14 +189,16 @@ def print_warnings(evidence: "Evidence | None") -> None:
 
 def print_evidence(evidence: "Evidence") -> None:
     from gpcompile.compiler.codegen import evidence_text as text
-    from gpcompile.compiler.policy.conditions import in_words
+    from gpcompile.compiler.policy.conditions import describe_conditions
     from gpcompile.compiler.text import printable
 
     counts = [f"{printable(rule)} in {count:,}" for rule, count in evidence.fails.items() if count]
     ended_by = f" ({'; '.join(counts)})" if counts else ""
     returns = "\n".join(text.returns_in_words(evidence)).removesuffix(".")
     click.echo(f"{returns}; {text.endings(evidence)}{ended_by}.")
-    conditions = f"Conditions: {in_words(evidence.conditions)}." if evidence.conditions else ""
+    conditions = (
+        f"Conditions: {describe_conditions(evidence.conditions)}." if evidence.conditions else ""
+    )
     shares = ", ".join(f"{share:.0%}" for share in evidence.at_limits)
     changes = ", ".join(f"{change:g}" for change in evidence.mean_changes)
     motors = f"Saturated steps, by action: {shares}. Mean change a step: {changes}."

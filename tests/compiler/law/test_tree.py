@@ -10,7 +10,7 @@ from gpcompile.compiler.law.parsing import parse_law
 from gpcompile.compiler.law.tree import Line, call, name, number, rewrite, walk
 from gpcompile.compiler.policy.equations import parse_equations
 from gpcompile.compiler.policy.laws import comments_of, equations_of_law
-from gpcompile.compiler.policy.sketches import filled, parse_sketch
+from gpcompile.compiler.policy.sketches import fill_equations, parse_sketch
 from gpcompile.compiler.policy.terms import read_terms, with_terms
 from gpcompile.runtime.interpreter import interpret_calls
 
@@ -119,7 +119,7 @@ def test_definitions_names_and_where_come_back_in_code(file, tmp_path):
 
     # The same law with each use written out by a sketch means the same, bit for bit.
     sketch = parse_sketch(text, policy.interface)
-    assert filled(sketch, [], [x.value for x in sketch.constants]) == policy.source
+    assert fill_equations(sketch, [], [x.value for x in sketch.constants]) == policy.source
     calls = np.random.default_rng(0).normal(0, 0.1, (5, 8, 2)).astype("f")
     again = gpcompile.import_policy(tmp_path / file)
     np.testing.assert_equal(interpret_calls(again, calls), interpret_calls(policy, calls))

@@ -16,7 +16,7 @@ from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.law.tree import name
 from gpcompile.compiler.policy.policy import graph_of
-from gpcompile.compiler.policy.sketches import filled, parse_sketch
+from gpcompile.compiler.policy.sketches import fill_equations, parse_sketch
 from gpcompile.runtime.bytecode import actor_of
 from gpcompile.runtime.interpreter import interpret_calls
 from gpcompile.search.evolution.grow_prune import lineage as descent
@@ -46,7 +46,7 @@ def test_each_written_number_is_one_constant():
         ("i0", "i1", "i2", "base", "o0"),
     }
     assert [x.name for x in sketch.spare] == ["deadband"]
-    assert filled(sketch, [name("H")] * 3, [-7] * 6).lines[1:4] == (
+    assert fill_equations(sketch, [name("H")] * 3, [-7] * 6).lines[1:4] == (
         "law(a, b) = -7 * lowpass(a, 7) + H",
         "gain = 7",
         "base = fixed(9.81) - gain * i0^2 + 7 * H",
