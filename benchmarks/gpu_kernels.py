@@ -94,10 +94,16 @@ def main() -> None:
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     for name in options.tasks:
-        own = (task := resolve(name)).simulator
-        facts = own.interface, own.feet, own.episode_steps, own.inputs, task.memory
+        simulator = (task := resolve(name)).simulator
+        facts = (
+            simulator.interface,
+            simulator.feet,
+            simulator.episode_steps,
+            simulator.inputs,
+            task.memory,
+        )
         path = options.folder / f"{Path(name).stem.removeprefix('playground:')}.pickle"
-        path.write_bytes(pickle.dumps((*facts, build_kernel(own), exported(own))))
+        path.write_bytes(pickle.dumps((*facts, build_kernel(simulator), exported(simulator))))
 
 
 if __name__ == "__main__":

@@ -38,14 +38,14 @@ def browser():
 @pytest.fixture
 def visit(browser, here):
     """Opens a page, and fails the test on any error, dialog or request that it makes."""
-    page, troubles, own = browser.new_page(), [], ["data:"]
-    page.on("request", lambda x: x.url.startswith(tuple(own)) or troubles.append(x))
+    page, troubles, allowed_urls = browser.new_page(), [], ["data:"]
+    page.on("request", lambda x: x.url.startswith(tuple(allowed_urls)) or troubles.append(x))
     for event in ("console", "pageerror", "dialog"):
         page.on(event, lambda trouble: troubles.append(trouble))
 
     def open_page(name):
-        own.append(Path(name).absolute().as_uri())
-        page.goto(own[-1])
+        allowed_urls.append(Path(name).absolute().as_uri())
+        page.goto(allowed_urls[-1])
         return page
 
     yield open_page

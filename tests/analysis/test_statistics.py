@@ -29,7 +29,9 @@ def report(text, *options):
 
 
 def rows(**methods):
-    lines = (f"hop,{name},{k},{x}\n" for name, own in methods.items() for k, x in enumerate(own))
+    lines = (
+        f"hop,{name},{k},{x}\n" for name, returns in methods.items() for k, x in enumerate(returns)
+    )
     return HEADER + "".join(lines)
 
 
@@ -166,6 +168,8 @@ def test_the_complexity_used_counts_active_genes(genome, share):
 
 
 def test_curves_hold_a_run_that_has_ended_or_diverged():
-    runs = [[Iteration(k, best) for k, best in enumerate(own, 1)] for own in ([1, 2], [5, None, 7])]
+    runs = [
+        [Iteration(k, best) for k, best in enumerate(bests, 1)] for bests in ([1, 2], [5, None, 7])
+    ]
     grid, values = resample(runs, "generation", lambda line: line.best)
     assert grid.tolist() == [1, 2, 3] and values.tolist() == [[1, 2, 2], [5, 5, 7]]

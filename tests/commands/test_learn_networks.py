@@ -98,12 +98,12 @@ def test_a_policy_with_memory_is_distilled_into_a_sketch(unverified):
 def test_numpy_acts_as_braxs_policy_does():
     import jax
 
-    own, seen = networks.make_ppo_networks(3, 2), np.array([[0.3, -1, 2]] * 20_000, "f")
-    policy = own.policy_network.init(jax.random.PRNGKey(0))
+    ppo, seen = networks.make_ppo_networks(3, 2), np.array([[0.3, -1, 2]] * 20_000, "f")
+    policy = ppo.policy_network.init(jax.random.PRNGKey(0))
     weights = weights_of(policy, Moments(1, np.zeros(3), np.ones(3)), "silu")
-    logits = own.policy_network.apply(None, policy, seen[:1])
+    logits = ppo.policy_network.apply(None, policy, seen[:1])
     assert weights.logits(seen[:1]) == pytest.approx(np.array(logits), abs=1e-6)
-    expected = own.parametric_action_distribution.create_dist(logits[0])
+    expected = ppo.parametric_action_distribution.create_dist(logits[0])
     drawn = sample_actions(weights, seen, np.random.default_rng(0))
     assert drawn.mean(axis=0) == pytest.approx(np.array(expected.loc), abs=0.02)
     assert drawn.std(axis=0) == pytest.approx(np.array(expected.scale), rel=0.02)

@@ -55,6 +55,6 @@ def test_its_commands_lead_to_a_c_controller_that_balances(here, monkeypatch):
 def test_the_class_in_the_reference_is_the_same_task(tmp_path):
     (law := tmp_path / "law.txt").write_text("torque = 10 * lean + lean_rate + 0.02 * wheel_speed")
     policy = gpcompile.import_policy(law, task=str(ROOT / "examples/wheel/wheel.toml"))
-    own = gpcompile.evaluate(policy, engine="mujoco", episodes=16)
+    on_mujoco = gpcompile.evaluate(policy, engine="mujoco", episodes=16)
     other = gpcompile.evaluate(policy, task=f"{ROOT}/examples/wheel/robot.py:Wheel", episodes=16)
-    assert own.mean > 480 and abs(own.mean - other.mean) < 3
+    assert on_mujoco.mean > 480 and abs(on_mujoco.mean - other.mean) < 3

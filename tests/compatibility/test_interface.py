@@ -24,10 +24,10 @@ def fields_of(kind, place):
     for inner in typing.get_args(kind):
         yield from fields_of(inner, place)
     if inspect.isclass(kind) and (issubclass(kind, msgspec.Struct) or hasattr(kind, "_fields")):
-        for name, own in typing.get_type_hints(kind).items():
+        for name, hint in typing.get_type_hints(kind).items():
             if not name.startswith("_"):
                 yield f"{place}.{name}"
-                yield from fields_of(own, f"{place}.{name}")
+                yield from fields_of(hint, f"{place}.{name}")
 
 
 def python_promises():

@@ -39,8 +39,8 @@ def test_it_agrees_with_the_native_engine_at_any_width(engine, waves):
 
 
 def test_no_result_depends_on_the_launches_or_on_other_runs(engine, monkeypatch):
-    def play(own):
-        return own.run(mixed_programs(), seeds(engine.width // 4), 20)
+    def play(player):
+        return player.run(mixed_programs(), seeds(engine.width // 4), 20)
 
     first = play(engine)
     for again in side_by_side(play, [engine, opened("cuda"), opened("cuda")]):

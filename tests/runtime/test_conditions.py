@@ -105,8 +105,8 @@ def by_hand(given):
 def test_each_condition_alone(key):
     # Friction and the speed's quantum show only on a sled that moves.
     others = {"push": FIXED["push"]} if key in ("friction", "vx.resolution") else {}
-    expected = by_hand(own := others | {key: FIXED[key]})
-    np.testing.assert_allclose(play(own, "mujoco")[0], expected, atol=1e-4)
+    expected = by_hand(combined := others | {key: FIXED[key]})
+    np.testing.assert_allclose(play(combined, "mujoco")[0], expected, atol=1e-4)
     assert np.abs(expected - by_hand(others)).max() > 0.02
 
 

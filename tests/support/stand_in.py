@@ -112,12 +112,12 @@ class Driver:
         del self.objects[handle]
 
     def check_within(self, address, size):
-        own = (
+        allocations = (
             (at, len(x) - 2 * GUARD)
             for at, (gpu, x) in list(self.memory.items())
             if gpu == self.stack[-1]
         )
-        assert any(at <= address and address + size <= at + length for at, length in own)
+        assert any(at <= address and address + size <= at + length for at, length in allocations)
 
     @takes(OUT_INT, context=False)
     def cuDriverGetVersion(self, out):

@@ -26,14 +26,15 @@ def test_all_that_was_visited_is_inside_and_nan_is_not(rows):
 
 
 def test_a_range_that_keeps_clear_of_0_still_does_with_its_margin():
-    own = envelope([[0.1, 0, 0], [1.7, 1, 0]])
-    assert own.holds(np.float32([[0.07, 0], [1.9, 0], [0, 0], [100, 0]])).tolist() == [1, 1, 0, 0]
+    region = envelope([[0.1, 0, 0], [1.7, 1, 0]])
+    readings = np.float32([[0.07, 0], [1.9, 0], [0, 0], [100, 0]])
+    assert region.holds(readings).tolist() == [1, 1, 0, 0]
 
 
 def test_a_sine_and_a_cosine_are_never_both_0():
     angles = np.linspace(0, 7, 200)
-    own = envelope(np.column_stack([np.sin(angles), np.cos(angles), angles]))
-    assert own.holds(np.float32([[0.7, -0.7], [0, 1], [0, 0]])).tolist() == [1, 1, 0]
+    region = envelope(np.column_stack([np.sin(angles), np.cos(angles), angles]))
+    assert region.holds(np.float32([[0.7, -0.7], [0, 1], [0, 0]])).tolist() == [1, 1, 0]
 
 
 def test_the_rest_point_of_a_noisy_regulator_is_inside():

@@ -36,8 +36,9 @@ def play(engine):
     [(4, "x86-64", "+sse2"), (8, "haswell", "+avx,+avx2,+fma"), (16, "haswell", "+avx,+avx2,+fma")],
 )
 def test_every_vector_width_gives_the_same_episodes(monkeypatch, lanes, processor, features):
-    usual, (triple, _, own) = play(brax_engine(TASK)), jit.host()
-    if set(features.split(",")) <= set(own.split(",")):  # then this machine can run that one's code
+    usual, (triple, _, host_features) = play(brax_engine(TASK)), jit.host()
+    # With all of its features, this machine can run that one's code.
+    if set(features.split(",")) <= set(host_features.split(",")):
         monkeypatch.setattr(jit, "host", lambda: (triple, processor, features))
     other = play(NativeEngine(tasks.resolve(TASK).simulator, lanes=lanes, trace=lambda _: kernel()))
     np.testing.assert_array_equal(other.lengths, usual.lengths)

@@ -60,7 +60,9 @@ print(os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"])
 
 
 def test_it_keeps_its_code_and_reserves_no_memory(tmp_path):
-    own = {"GPCOMPILE_CACHE": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
+    variables = {"GPCOMPILE_CACHE": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
     usual = {k: x for k, x in os.environ.items() if not k.startswith(("XLA_", "JAX_COMPILATION"))}
-    said = subprocess.check_output([sys.executable, "-c", KEEPING], env=usual | own, text=True)
+    said = subprocess.check_output(
+        [sys.executable, "-c", KEEPING], env=usual | variables, text=True
+    )
     assert said == "false\n" and len(list(tmp_path.glob("xla/*"))) >= 3

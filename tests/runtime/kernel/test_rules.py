@@ -162,8 +162,8 @@ seeds = st.integers(0, 2**32 - 1)
 
 def together(table, kind):
     """One function for a whole table, since compiling takes most of the time."""
-    cases = {name: own for name, (kinds, own) in TABLES[table].items() if kind in kinds}
-    return lambda *operands: {name: own(*operands) for name, own in cases.items()}
+    cases = {name: case for name, (kinds, case) in TABLES[table].items() if kind in kinds}
+    return lambda *operands: {name: case(*operands) for name, case in cases.items()}
 
 
 def operands(table, kind, seed):

@@ -49,18 +49,18 @@ def test_each_action_is_named_after_the_joint_that_its_motor_turns(task):
     "task", [pytest.param(x, marks=pytest.mark.slow) if "humanoid" in x else x for x in TASKS]
 )
 def test_moving_one_joint_changes_the_observation_of_its_name(task):
-    own = environment(task, "generalized")
-    model, names = own.sys.mj_model, [signal.name for signal in TASKS[task].observations]
-    extra = [jnp.zeros(own.action_size)] if task.startswith("humanoid") else []
+    brax_env = environment(task, "generalized")
+    model, names = brax_env.sys.mj_model, [signal.name for signal in TASKS[task].observations]
+    extra = [jnp.zeros(brax_env.action_size)] if task.startswith("humanoid") else []
 
     @jax.jit
     def observe(q, qd):
         from brax import base, kinematics
 
-        posed = base.State(q, qd, *kinematics.forward(own.sys, q, qd), None)
-        return own._get_obs(own.pipeline_init(q, qd) if extra else posed, *extra)
+        posed = base.State(q, qd, *kinematics.forward(brax_env.sys, q, qd), None)
+        return brax_env._get_obs(brax_env.pipeline_init(q, qd) if extra else posed, *extra)
 
-    q, qd = own.sys.init_q, jnp.zeros(model.nv)
+    q, qd = brax_env.sys.init_q, jnp.zeros(model.nv)
     rest, checked = observe(q, qd), set()
     assert len(rest) == len(names)
     for joint in np.flatnonzero(model.jnt_type != mujoco.mjtJoint.mjJNT_FREE):
@@ -82,17 +82,17 @@ def test_moving_one_joint_changes_the_observation_of_its_name(task):
 
 @pytest.mark.parametrize("task", TASKS)
 def test_minus_one_to_one_is_each_motors_whole_range(task):
-    own, commands = environment(task, "generalized"), []
+    brax_env, commands = environment(task, "generalized"), []
 
     def stop(state, ctrl):
         commands.append(ctrl)
         raise StopIteration
 
-    with mock.patch.object(own, "pipeline_step", stop):
+    with mock.patch.object(brax_env, "pipeline_step", stop):
         for end in (-1, 1):
             with pytest.raises(StopIteration):
-                own.step(mock.MagicMock(), end * np.ones(own.action_size))
-    np.testing.assert_allclose(np.transpose(commands), own.sys.actuator.ctrl_range, atol=1e-6)
+                brax_env.step(mock.MagicMock(), end * np.ones(brax_env.action_size))
+    np.testing.assert_allclose(np.transpose(commands), brax_env.sys.actuator.ctrl_range, atol=1e-6)
 
 
 @pytest.mark.parametrize("task", [name for name, task in TASKS.items() if task.feet])

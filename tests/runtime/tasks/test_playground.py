@@ -35,8 +35,8 @@ def test_an_episode_is_playgrounds_own():
 
     engine = open_engine(resolve("Playground:cartpoleswingup"), "native", threads=1)
     (episode,) = engine.record(lambda x: np.sin(3 * x[:, 2:3] + 1), SEEDS[:1])
-    own = registry.load("CartpoleSwingup", config_overrides={"impl": "jax"})
-    state, step = jax.jit(own.reset)(key_words(SEEDS)[0]), jax.jit(own.step)
+    reference = registry.load("CartpoleSwingup", config_overrides={"impl": "jax"})
+    state, step = jax.jit(reference.reset)(key_words(SEEDS)[0]), jax.jit(reference.step)
     for k in range(50):
         np.testing.assert_allclose(episode.observations[k], state.obs, atol=1e-4)
         state = step(state, episode.actions[k])

@@ -77,9 +77,9 @@ def test_gymnasium():
         return np.sin(5 * seen[:, 2:])
 
     seen = played("gymnasium:Pendulum-v1", {"delay": 0.1, "angular_velocity.bias": 0.3}, act)
-    (own := gymnasium.make("Pendulum-v1").unwrapped).reset()
-    own.state = np.array([np.arctan2(seen[0, 1], seen[0, 0]), seen[0, 2] - 0.3])
-    truths = [own.step(action)[0] for action in [[0], [0], *act(seen)][:29]]
+    (pendulum := gymnasium.make("Pendulum-v1").unwrapped).reset()
+    pendulum.state = np.array([np.arctan2(seen[0, 1], seen[0, 0]), seen[0, 2] - 0.3])
+    truths = [pendulum.step(action)[0] for action in [[0], [0], *act(seen)][:29]]
     np.testing.assert_allclose(seen[1:] - [0, 0, 0.3], truths, atol=1e-4)
 
 

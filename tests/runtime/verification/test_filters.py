@@ -30,11 +30,11 @@ def in_c(path, calls, actions):
     subprocess.run(
         ["cc", "-O2", "-shared", "-fPIC", path, "-o", library := f"{path}.so"], check=True
     )
-    own, state = ctypes.CDLL(library), np.full(64, np.nan, np.float32)
-    own.law_reset.argtypes, own.law_step.argtypes = [FLOATS], [FLOATS] * 3
-    own.law_step.restype, results = ctypes.c_bool, np.zeros((len(calls), actions), np.float32)
-    own.law_reset(state)
-    return results, [own.law_step(state, *x) for x in zip(calls, results, strict=True)]
+    compiled, state = ctypes.CDLL(library), np.full(64, np.nan, np.float32)
+    compiled.law_reset.argtypes, compiled.law_step.argtypes = [FLOATS], [FLOATS] * 3
+    compiled.law_step.restype, results = ctypes.c_bool, np.zeros((len(calls), actions), np.float32)
+    compiled.law_reset(state)
+    return results, [compiled.law_step(state, *x) for x in zip(calls, results, strict=True)]
 
 
 def in_python(path, calls):

@@ -65,9 +65,12 @@ def test_no_driver_is_one_line_also_where_jaxs_plugin_fails(tmp_path):
     (plugins := tmp_path / "jax_plugins").mkdir()
     (plugins / "xla_cuda13.py").write_text("def initialize(): raise RuntimeError('cuInit failed')")
     command = [*PROGRAM, *EVALUATE.split(), "--engine", "cuda"]
-    own = {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path]), "CUDA_VISIBLE_DEVICES": "0"}
-    own |= {"GPCOMPILE_CACHE": str(tmp_path)}  # so that the task is loaded, with JAX
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | own)
+    variables = {
+        "PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path]),
+        "CUDA_VISIBLE_DEVICES": "0",
+    }
+    variables |= {"GPCOMPILE_CACHE": str(tmp_path)}  # so that the task is loaded, with JAX
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
     assert done.returncode == 2 and len(lines(done.stderr)) == 1, done.stderr
     assert "NVIDIA" in done.stderr
 

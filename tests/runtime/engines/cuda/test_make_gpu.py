@@ -48,8 +48,10 @@ def test_it_runs_on_kernels_that_were_traced_elsewhere(tmp_path):
     trace = [sys.executable, "benchmarks/gpu_kernels.py", tmp_path, "inverted_pendulum"]
     subprocess.run(trace, cwd=ROOT, check=True)
     (tmp_path / "sitecustomize.py").write_text(PRETENDING)
-    own = {"PYTHONPATH": f"{tmp_path}:{ROOT}/src:{ROOT}/tests", "CUDA_VISIBLE_DEVICES": "0"}
+    variables = {"PYTHONPATH": f"{tmp_path}:{ROOT}/src:{ROOT}/tests", "CUDA_VISIBLE_DEVICES": "0"}
     command = ["make", "gpu", f"KERNELS={tmp_path}", f"PYTHON={sys.executable}", "SECONDS=2"]
-    done = subprocess.run(command, cwd=ROOT, env=os.environ | own, capture_output=True, text=True)
+    done = subprocess.run(
+        command, cwd=ROOT, env=os.environ | variables, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     assert "8 passed" in done.stdout and done.stdout.count("| inverted_pendulum |") == 3
