@@ -29,6 +29,8 @@ HardCases = list[tuple[Case, float]]  # with their priorities
 
 
 class Replay:
+    has_extremes = False
+
     def __init__(self, task: Task, plan: Plan, seed: int) -> None:
         self.plan = plan
         ranges = Ranges(task)
@@ -40,7 +42,9 @@ class Replay:
             if axis.group == "conditions"
         }
         self.corners = len(corners)
-        if task.scenario and any(axis.group != "conditions" for axis in ranges.axes):
+        is_drawn = any(axis.group != "conditions" for axis in ranges.axes)
+        self.has_extremes = is_drawn and task.scenario is not None
+        if self.has_extremes:
             columns = _add_extremes(ranges, columns, rng)
             self.corners = len(next(iter(columns.values())))
         # A last row of NaN leaves everything to the seed.
@@ -52,8 +56,13 @@ class Replay:
         drawn = list(map(Case, draw_seeds(rng, count).tolist(), corners.tolist()))
         # A few hard cases are replayed seldom, or search would learn them by heart.
         share = self.plan.replayed * len(hard) / self.plan.hard_cases
-        for place in np.flatnonzero(rng.random(count) < share):
-            drawn[place] = hard[rng.integers(len(hard))][0]
+        places = np.flatnonzero(rng.random(count) < share)
+        if len(places):
+            # Among extreme cases only a few fail, and an even draw would seldom replay those.
+            odds = np.array([priority if self.has_extremes else 1 for _, priority in hard])
+            chosen = rng.choice(len(hard), len(places), p=odds / odds.sum())
+            for place, k in zip(places, chosen, strict=True):
+                drawn[place] = hard[k][0]
         return drawn
 
     def as_cases(self, drawn: list[Case]) -> Cases:
