@@ -16,11 +16,13 @@ from gpcompile.runtime.evaluation import (
     Stream,
     comparable_returns,
     fresh_episodes,
+    play_one,
     roughness,
 )
 from gpcompile.runtime.judging import requirements
 from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.judging.loop_losses import loops_of
+from gpcompile.runtime.judging.ranges import Ranges
 from gpcompile.runtime.linear.loop import Loop, analyse_loop
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.search.loop_margins import DECENT, list_margins, relative_margins
@@ -32,12 +34,13 @@ _KEPT_MARGIN = 0.9  # the same of its smallest margin, where there is no reward
 _KEPT_IF_DECENT = 0.98  # by a law whose loop has decent margins
 _KEPT_IF_SAFER = 0.75  # by a law that fails less, or that passes a review which the best does not
 _AS_NEAR = 1.05  # times the least shortfall, where no law meets the requirements
+_AS_SAFE = 1.5  # times the fewest failures in extreme episodes
 _CHOOSING, _MOST_EPISODES = 0.04, 2000  # a share of the steps of the search
 _REVIEWS = 6  # after so many laws have failed theirs, only those without integrators are tried
 _UNSTABLE = "has an unstable loop in a corner of the conditions"
 _WORTH_A_LOOP = 2000  # episodes of a search, under which a loop is linearised only if required
 _IN_A_REVIEW = 2000  # episodes
-_THIN = -0.2  # a relative margin, against the decent ones
+_THIN = -0.1  # a relative margin, against the decent ones
 
 
 class Choice(NamedTuple):
@@ -56,6 +59,7 @@ class Standing(NamedTuple):
     missing: float  # the share that meets a task file's `fails`, or misses a user's requirement
     shortfall: float  # how far it misses those, on a logarithmic scale
     is_thin: bool = False  # whether its loop has thin margins
+    falling: float = 0.0  # the share of extreme episodes that meet a task file's `fails`
 
 
 @working("Choosing the champion")
@@ -76,6 +80,9 @@ def choose_champion(judge: Judge, contenders: Sequence[Policy], spent: int = 0) 
     has_time = judge.task.mujoco is not None and spent >= _WORTH_A_LOOP * steps
     of_loop = _measure_loop_margins(judge.task, graphs, int(means.argmax()), has_time)
     standings = _sum_up(judge.task, graphs, played, of_loop)
+    if has_time and judge.is_fast:
+        falls = _measure_extreme_falls(judge, graphs, count // 4)
+        standings = [x._replace(falling=y) for x, y in zip(standings, falls, strict=True)]
     champion, rejected = _find_first_passing(judge, graphs, standings, has_time)
     sizes = [x.operations for x in standings]
     smaller = [k for k in front_of(means, sizes) if sizes[k] < sizes[champion]]
@@ -83,6 +90,13 @@ def choose_champion(judge: Judge, contenders: Sequence[Policy], spent: int = 0) 
     reserves = _choose_reserves(judge.task, standings, of_loop, champion, rejected)
     reserves = reserves[: judge.affordable(len(reserves) * _IN_A_REVIEW, 0.2, 0) // _IN_A_REVIEW]
     return Choice(distinct[graphs[champion]], front, [distinct[graphs[k]] for k in reserves])
+
+
+def _measure_extreme_falls(judge: Judge, graphs: Sequence[Graph], count: int) -> list[float]:
+    """Return for each law the share that fails of episodes at the ends of all ranges."""
+    rng = np.random.default_rng([Stream.CHOOSING, judge.seed, 1])
+    extremes = Ranges(judge.task).draw_extremes(count, rng)
+    return [float(requirements.failed(play_one(judge.engine, x, extremes)).mean()) for x in graphs]
 
 
 def _choose_reserves(
@@ -160,6 +174,8 @@ def rank(task: Task, standings: Sequence[Standing]) -> Iterator[int]:
         pool = _select_near_best(decent or pool, kept)
         best = max(pool, key=lambda x: x.gain)
         pool = [x for x in pool if x.failing <= max(best.failing, 0.2 * allowed)]
+        fewest = min(x.falling for x in pool)
+        pool = [x for x in pool if x.falling <= _AS_SAFE * fewest]
         chosen = min(pool, key=lambda x: (x.operations, x.roughness))
         yield (number := next(k for k, x in left.items() if x is chosen))
         del left[number]

@@ -13,8 +13,8 @@ from gpcompile.search.champion import Standing, choose_champion, rank
 from gpcompile.search.runs.finishing import review_champion
 
 
-def law(operations, gain, failing=0.0, missing=0.0, shortfall=0.0, is_thin=False):
-    return Standing(operations, gain, 0.0, failing, missing, shortfall, is_thin)
+def law(operations, gain, failing=0.0, missing=0.0, shortfall=0.0, is_thin=False, falling=0.0):
+    return Standing(operations, gain, 0.0, failing, missing, shortfall, is_thin, falling)
 
 
 @pytest.mark.parametrize(
@@ -31,6 +31,8 @@ def law(operations, gain, failing=0.0, missing=0.0, shortfall=0.0, is_thin=False
         (True, law(0, 10), law(20, 1000, failing=0.5)),
         (True, law(20, 1000, is_thin=True), law(50, 985)),
         (True, law(50, 900), law(20, 1000, is_thin=True)),
+        (True, law(20, 1000, falling=0.01), law(50, 996)),
+        (True, law(50, 990), law(20, 1000, falling=0.01)),
     ],
     ids=[
         "a smaller law keeps 99.5%",
@@ -44,6 +46,8 @@ def law(operations, gain, failing=0.0, missing=0.0, shortfall=0.0, is_thin=False
         "but not by doing nothing",
         "decent margins",
         "but not at any price",
+        "fewer falls in extreme episodes",
+        "but only among the best",
     ],
 )
 def test_the_winner_of_two(has_reward, loser, winner):
