@@ -126,7 +126,7 @@ def _face_contacts(reference: Exprs, incident: Exprs, outwards: Exprs) -> Exprs:
     limits = reference[4, :2]
     candidates = [*_clipped_edges(face, limits), *_covered_corners(face, limits)]
     points = _distinct(candidates, (limits @ limits) * _SLACK**2)
-    halfway = [where(height < ABSENT, height * 0.5, 0) for height in points[:, 2]]
+    halfway: Exprs = [where(height < ABSENT, height * 0.5, 0) for height in points[:, 2]]
     positions = centre + np.column_stack([points[:, :2], halfway]) @ axes
     return np.column_stack([points[:, 2], positions])
 

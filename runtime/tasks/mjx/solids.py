@@ -190,8 +190,8 @@ class _Patch(NamedTuple):
 
     def dimension(self) -> Expr:
         parts = zip(self.is_flat, self.solid.parts, strict=True)
-        total: Expr = sum(where(flat, self.point[0].like(len(x.axes)), 0) for flat, x in parts)
-        return total
+        zero: Expr = self.point[0].like(0)
+        return sum((where(flat, zero + len(x.axes), 0) for flat, x in parts), zero)
 
     def project(self, way: Exprs, is_bounded: bool = False) -> Exprs:
         """Return the share of a vector along the patch, if asked no longer than the patch is."""
@@ -210,7 +210,7 @@ class _Patch(NamedTuple):
 
     def room(self, shift: Exprs, way: Exprs) -> Expr:
         """Return how many times `way` fits in the patch, from the deepest point plus `shift`."""
-        room = way[0].like(ABSENT)
+        room: Expr = way[0].like(ABSENT)
         for flat, part in zip(self.is_flat, self.solid.parts, strict=True):
             at = part.axes @ (self.point + shift - self.solid.pos) / part.radii
             rate = part.axes @ way / part.radii
@@ -249,7 +249,7 @@ def _spread(
         patch.solid.pos + patch.project(inner.pos - patch.solid.pos, is_bounded=True) - patch.point
         for patch, inner in zip(patches, (other, one), strict=True)
     ]
-    sizes = [sum(x.radii @ x.radii for x in solid.parts) for solid in (one, other)]
+    sizes: Exprs = [sum(x.radii @ x.radii for x in solid.parts) for solid in (one, other)]
     inwards = choose(sizes[0] > sizes[1], *centres)
     edge = choose(dimensions[0] < dimensions[1], patches[0].edge(), patches[1].edge())
     way = choose(are_faces, inwards, edge)
