@@ -251,7 +251,9 @@ def find_accelerations(
     nv = plant.model.nv
     lags = plant.places_of(plant.act)
     slopes = (A - np.eye(len(A))) / plant.period
-    if not (regulator.crossover > -_COSTLY_LAG * slopes[lags, lags]).any():
+    # Of the fastest mode. Each single motor's is lower, the more motors share the work.
+    crossover = np.abs(np.linalg.eigvals(regulator.gains @ point.linear.B)).max() / plant.period
+    if not (crossover > -_COSTLY_LAG * slopes[lags, lags]).any():
         return []
     found = []
     for speed in signals:

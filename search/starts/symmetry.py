@@ -10,6 +10,7 @@ from gpcompile.search.starts.linear_law import LinearLaw, Term
 from gpcompile.search.starts.modes import ALIKE, direction_of, responses_of
 
 _LIKE_GAINS = 1.4  # the ratio within which two modes' gains may become one
+_LIKE_INTEGRALS = 2.5  # the same for an integral, on whose gain the cost hardly depends
 
 
 class Mirror(NamedTuple):
@@ -125,7 +126,8 @@ def _match_modes(
     for term in law.modes[first]:
         other, factor = arguments[term.signal]
         partner = partners.get((other, term.limit > 0))
-        if partner is None or not 1 / _LIKE_GAINS < partner.gain / factor / term.gain < _LIKE_GAINS:
+        ratio = _LIKE_INTEGRALS if term.limit else _LIKE_GAINS
+        if partner is None or not 1 / ratio < partner.gain / factor / term.gain < ratio:
             return None
         band = partner.band * abs(factor) if partner.band < np.inf else term.band
         numbers.append((partner.gain / factor, band, partner.limit * abs(factor)))
