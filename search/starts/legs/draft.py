@@ -68,6 +68,21 @@ class GaitDraft:
         terms = [rounded(sum(offsets), 2)] if offsets else []
         return terms + [x.times(gain) for gain, x in found if isinstance(x, Signal)]
 
+    def estimate_errors(self, lag: float) -> None:
+        """Take each speed that no sensor gives to follow its target with a first-order lag.
+
+        Feedback on such an error is a feed-forward for the acceleration. The lag is fixed, or
+        search would turn that into a kick.
+        """
+        for axis in ("vx", "vy"):
+            goal = self.quantities[f"want_{axis}"]
+            if goal and axis not in self.quantities:
+                target = goal.expr if isinstance(goal, Signal) else fixed(goal, 2)
+                begun = target if isinstance(goal, Signal) else call("prev", fixed(goal, 2))
+                error = call("lowpass", begun, fixed(lag, 2)) - target
+                comment = f"estimated, since no sensor gives {axis}"
+                self.quantities[f"{axis}_error"] = Signal(self.add(f"{axis}_error", error, comment))
+
     def rest_other_actions(self) -> None:
         """Hold each action that no line assigns at its rest."""
         assigned = {word for line in self.lines if not line.parameters for word in line.names}

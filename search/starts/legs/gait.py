@@ -73,6 +73,7 @@ def write_gait(walker: Walker, gait: Gait, cadence: float) -> Start:
     gravity = float(np.linalg.norm(walker.body.model.opt.gravity))
     tipping = math.sqrt(walker.body.height / gravity)
     draft = GaitDraft(walker, _ACCELERATION * gravity)
+    draft.estimate_errors(lag=tipping)
     hertz = cadence / tipping
     frequency = call("min", rounded(hertz, 2), fixed(_MOST_CADENCE / tipping, 2))
     if draft.speed:

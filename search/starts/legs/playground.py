@@ -14,14 +14,15 @@ from gpcompile.runtime.tasks.brax.adapter import without_notices
 from gpcompile.runtime.tasks.playground.kind import PREFIX
 from gpcompile.runtime.tasks.playground.signals import without_physics_or_noise
 from gpcompile.runtime.tasks.task import Task
-from gpcompile.search.starts.legs.probes import CASES, Probe, Response
 from gpcompile.search.starts.playground import POSED_FIELDS
 
 _BATCH = 128  # states in each call, so that one compile serves all
 
 
-def probe_playground(task: Task, accepts: Callable[[Any], bool]) -> Probe | None:
-    """Return None unless `accepts` holds for the task's model."""
+def probe_playground(
+    task: Task, accepts: Callable[[Any], bool], count: int
+) -> tuple[Any, Floats, Callable[..., list[Floats]]] | None:
+    """Return a probe's fields for `count` cases, or None unless `accepts` holds for the model."""
     with without_notices():
         from gpcompile.runtime.tasks.playground.loading import load
 
@@ -30,7 +31,7 @@ def probe_playground(task: Task, accepts: Callable[[Any], bool]) -> Probe | None
     if not accepts(model):
         return None
     with without_notices(), patched(mjx_forward=lambda model, data: data), jax.enable_x64(False):
-        keys = jax.random.split(jax.random.PRNGKey(0), CASES)
+        keys = jax.random.split(jax.random.PRNGKey(0), count)
         drawn = jax.tree.map(np.asarray, jax.jit(jax.vmap(environment.reset))(keys))
     data = mujoco.MjData(model)
 
@@ -51,7 +52,9 @@ def probe_playground(task: Task, accepts: Callable[[Any], bool]) -> Probe | None
         mujoco.mj_forward(model, data)
         return [getattr(data, x).astype(np.float32).ravel() for x in POSED_FIELDS]
 
-    def respond(cases: NDArray[np.intp], qpos: Floats, qvel: Floats, actions: Floats) -> Response:
+    def respond(
+        cases: NDArray[np.intp], qpos: Floats, qvel: Floats, actions: Floats
+    ) -> list[Floats]:
         tables = [np.array(x) for x in zip(*map(pose, qpos, qvel), strict=True)]
         results = []
         with without_notices(), jax.enable_x64(False):
@@ -59,6 +62,6 @@ def probe_playground(task: Task, accepts: Callable[[Any], bool]) -> Probe | None
                 fields = {x: y[rows] for x, y in zip(POSED_FIELDS, tables, strict=True)}
                 results.append(step_all(drawn, cases[rows], fields, actions[rows]))
         columns = zip(*results, strict=True)
-        return Response._make(np.concatenate(x, dtype=float)[: len(cases)] for x in columns)
+        return [np.concatenate(x, dtype=float)[: len(cases)] for x in columns]
 
-    return Probe(model, drawn.pipeline_state.qpos[0].astype(float), respond)
+    return model, drawn.pipeline_state.qpos[0].astype(float), respond

@@ -42,7 +42,10 @@ def probe_of(task: Task, accepts: Callable[[Any], bool] = may_have_legs) -> Prob
     if task.name.startswith(PLAYGROUND):
         from gpcompile.search.starts.legs.playground import probe_playground  # which loads JAX
 
-        return probe_playground(task, accepts)
+        if (found := probe_playground(task, accepts, CASES)) is None:
+            return None
+        model, qpos, respond = found
+        return Probe(model, qpos, lambda *states: Response._make(respond(*states)))
     return _probe_file(task) if task.scenario and accepts(task.scenario.model) else None
 
 
