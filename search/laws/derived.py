@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.law.tree import (
     DROPPED,
+    SUMS,
     Expr,
     Law,
     hole,
@@ -152,6 +153,9 @@ def _without_zeros(law: Law) -> Law:
         has_zero = any(value_of(done[arg]) == 0 for arg in expr.args)
         if (expr.op, expr.word) in zeros or (has_zero and expr.op in ("mul", "neg")):
             return number(0)
+        if has_zero and expr.op in SUMS:
+            first, second = (done[arg] for arg in expr.args)
+            return first if value_of(second) == 0 else second if expr.op == "add" else -second
         return _fold_limit(expr, done)
 
     def flatten(total: Expr) -> Expr:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.memory import timed
 
 import gpcompile
 from gpcompile.compiler.policy.equations import parse_for
@@ -151,6 +152,16 @@ def test_a_tuned_and_grown_gait_keeps_its_symmetry_and_stands_without_a_command(
     assert not np.ptp(standing, axis=(0, 1)).any()
     # The knees straighten by what 9.8 N at a lever of 0.09 m takes from 20 N m/rad.
     np.testing.assert_allclose(standing[0, 0, 2::3] - rests[2::3], [0.04] * 2 + [-0.04] * 2, 0.01)
+
+
+def test_a_delivered_law_has_no_emptied_terms_and_no_limits_on_plain_numbers():
+    interface = timed("", 3, 2, bound=100.0).interface
+    text = (
+        "turn = 0 * i0\no0 = i1 * (i2 - i1 * turn)\no1 = min(5, fixed(4)) + max(2, fixed(0)) * i0"
+    )
+    frame = DerivedFrame(interface, parse_for(text, interface), (), {"turn": 1})
+    lines = frame.source(*frame.start(np.ones((4, 3), "f"), ())).lines
+    assert lines == ("o0 = i1 * i2", "o1 = 4 + 2 * i0")
 
 
 @pytest.mark.slow
