@@ -14,8 +14,9 @@ _MOST_CAUSES = 4  # of a long run's failure
 RETURNS = {"reward": "return", "score": "score", "margin": "smallest margin"}  # by objective
 MARGINS = (
     "Past a margin, with the other trained conditions at their worst, the policy fails or misses a "
-    "requirement more often, or saturates or shakes a motor, or, on a task with a reward or a "
-    "score, loses a fifth of its gain over the zero-action baseline."
+    "requirement more often, or saturates or shakes a motor, or its loop is unstable, or, on a "
+    "task with a reward or a score, it loses a fifth of its gain over the zero-action baseline. "
+    "A factor scales all bodies, joints or motors alike. One of them alone may tolerate less."
 )
 
 

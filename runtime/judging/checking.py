@@ -20,7 +20,7 @@ from gpcompile.runtime.judging import requirements
 from gpcompile.runtime.judging.evidence import rounded
 from gpcompile.runtime.judging.findings import findings_of, notes_of
 from gpcompile.runtime.judging.growth import follows_time
-from gpcompile.runtime.judging.judge import Judge
+from gpcompile.runtime.judging.judge import WORTH_A_REVIEW, Judge
 from gpcompile.runtime.judging.ranges import NOT_LINEAR, Ranges
 from gpcompile.runtime.judging.stability import instability_of, loop_check, loops_in, nominal_loop
 from gpcompile.runtime.judging.verdicts import (
@@ -45,7 +45,6 @@ _CORNERS = 32
 _HARDEST = 3
 _KEPT = 0.5  # of the usual gain over the zero-action baseline, by an episode that passes
 _TELLING = 4  # standard errors, by which a value must differ between misses and passes
-_WORTH_A_REVIEW = 2000  # episodes of a search, under which only the requirements are judged
 _CUT_OFF = "the task cuts its episodes off by itself"
 _TOO_SHORT = "the run was too short for it. Use gpcompile check"
 
@@ -63,7 +62,7 @@ def review_policy(judge: Judge, player: Player, episodes: int | None = None) -> 
     """Review a policy on so many held-out episodes, or on as many as the judge can afford."""
     task = judge.task
     episodes = episodes or _usual_episodes(judge)
-    is_whole = judge.budget >= _WORTH_A_REVIEW * task.episode_steps
+    is_whole = judge.budget >= WORTH_A_REVIEW * task.episode_steps
     evidence = judge.returns(player, episodes)
     passing = requirements.passes(task, judge.play(player, episodes))[0]
     long_run = judge.long_run(player, always=is_whole)

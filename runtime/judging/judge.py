@@ -23,7 +23,9 @@ from gpcompile.runtime.judging.evidence import evidence_of, rounded
 from gpcompile.runtime.judging.long_run import play_long
 from gpcompile.runtime.judging.margins import LOSS, Trials, find_margins
 from gpcompile.runtime.judging.review import with_envelope, with_stuck_sensors
+from gpcompile.runtime.judging.stability import nominal_loop
 from gpcompile.runtime.judging.worst_case import HardCases, find_hard_cases, severity_of
+from gpcompile.runtime.linear.loop import Loop, NoLoop
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Seeds, Trajectory
@@ -39,6 +41,7 @@ _FEW = 16  # episodes of the long run, and for each value of a margin
 _SEARCHED = 1000
 _SEARCHED_SLOWLY = 100
 _WORTH_A_KERNEL = 1000  # episodes of a search, after which margins may need a second compile
+WORTH_A_REVIEW = 2000  # episodes of a search, under which only the requirements are judged
 
 
 class Margins(Struct, frozen=True):
@@ -191,7 +194,7 @@ class Judge:
                 task = self.task.taking(possible)
                 engine = self._engine_for(task, self.engine.name)
                 trials = Trials(task, engine, player, self.seeds(episodes), gain)
-                margins += find_margins(trials, possible)
+                margins += find_margins(trials, possible, self._loop_for_margins(task, player))
         margins.sort(key=lambda margin: kinds.index(margin.condition.rpartition(".")[2]))
         threshold = 0.0 if evidence.objective == "margin" else evidence.mean - LOSS * gain
         return Margins(
@@ -203,6 +206,11 @@ class Judge:
             failed=evidence.failed,
             objective=evidence.objective,
         )
+
+    def _loop_for_margins(self, task: Task, player: Player) -> Loop | NoLoop:
+        if self.budget < WORTH_A_REVIEW * task.episode_steps:
+            return NoLoop("the run was too short for it")
+        return nominal_loop(task, player)
 
     def _without_margins(self, player: Player, kinds: Sequence[str]) -> dict[str, str]:
         """Say why, for each kind of condition that has no margin."""

@@ -2,7 +2,8 @@
 
 One condition is held at a value, for all of its parts alike. The other trained conditions are
 held at their worst corners, since two that are harmless alone may be unstable together. All
-searches go on side by side, each round in one batch of episodes.
+searches go on side by side, each round in one batch of episodes. An oscillation may grow too
+slowly to show in an episode, so a margin also ends where the linearised loop turns unstable.
 """
 
 import itertools
@@ -22,6 +23,8 @@ from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.evaluation import Player, play_one
 from gpcompile.runtime.judging.comparison import Loss, Scores, scores_of
 from gpcompile.runtime.judging.evidence import rounded
+from gpcompile.runtime.judging.ranges import NOT_LINEAR
+from gpcompile.runtime.linear.loop import Loop, NoLoop, analyse_loop
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.trajectories import Seeds
 
@@ -80,6 +83,12 @@ class Trials:
         shaking = self._efforts(played) - self._efforts(self.usual)
         return np.asarray(np.maximum(np.divide(harms, LOSS), shaking.max(axis=1) / _SHAKING))
 
+    def are_stable(self, trials: Sequence[_Values], nominal: Loop) -> bool:
+        """Tell whether the loop is stable in all trials. One without a rest is not judged."""
+        assert isinstance(self.player, Graph)
+        cases = (make_cases(self.seeds[:1], trial)[0] for trial in trials)
+        return all(analyse_loop(self.task, self.player, case, nominal).stable for case in cases)
+
     def _measure_harm(self, loss: Loss) -> float:
         """Return the share of episodes that newly do not pass or, if larger, of the gain lost."""
         newly_bad = loss.failures - loss.rescues + max(loss.breaks - loss.mends, 0)
@@ -95,8 +104,11 @@ class Trials:
         return np.asarray(shares.reshape(-1, len(self.seeds), shares.shape[1]).mean(axis=1))
 
 
-def find_margins(trials: Trials, kinds: Sequence[str]) -> list[Margin]:
-    """Search outwards from the trained values. The task's cases must take these kinds."""
+def find_margins(trials: Trials, kinds: Sequence[str], nominal: Loop | NoLoop) -> list[Margin]:
+    """Search outwards from the trained values. The task's cases must take these kinds.
+
+    Stability counts only if the `nominal` loop is stable.
+    """
     corners = _worst_corners(trials)
     ladders = list(_ladders(trials, kinds))
 
@@ -122,10 +134,47 @@ def find_margins(trials: Trials, kinds: Sequence[str]) -> list[Margin]:
             except StopIteration as stop:
                 ends[key] = stop.value
         answers = dict(zip(tries, holds(tries), strict=True)) if tries else {}
+    if isinstance(nominal, Loop) and nominal.stable:
+        for k, ladder in enumerate(ladders):
+            if not sound[k] or ladder.condition.kind in NOT_LINEAR:
+                continue
+            sound[k] = trials.are_stable(_at_corners(ladder, ladder.origin, corners), nominal)
+            for way in (0, 1) if sound[k] else ():
+                ends[k, way] = _stable_end(trials, nominal, corners, ladder, way, ends[k, way])
     return [
         _margin(trials.task, ladder, [ends[k, 0], ends[k, 1]] if sound[k] else None)
         for k, ladder in enumerate(ladders)
     ]
+
+
+def _stable_end(
+    trials: Trials,
+    nominal: Loop,
+    corners: Sequence[_Values],
+    ladder: _Ladder,
+    way: int,
+    end: float | None,
+) -> float | None:
+    """Move one end of a margin inwards until the loop is stable there, at every corner."""
+
+    def is_stable(value: float) -> bool:
+        return trials.are_stable(_at_corners(ladder, value, corners), nominal)
+
+    if not ladder.ways[way]:
+        return end
+    furthest = ladder.ways[way][-1] if end is None else end
+    if is_stable(furthest):
+        return end
+    reach = abs(furthest - ladder.origin)
+    rungs = [rung for rung in ladder.ways[way] if abs(rung - ladder.origin) < reach]
+    search = _search(ladder.origin, [*rungs, furthest], ladder.condition.kind == "delay")
+    value = next(search)
+    try:
+        while True:
+            value = search.send(is_stable(value))
+    except StopIteration as stop:
+        stable_end: float = stop.value
+        return stable_end
 
 
 def _worst_corners(trials: Trials) -> list[_Values]:

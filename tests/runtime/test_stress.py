@@ -94,6 +94,12 @@ def test_a_margin_holds_with_the_other_conditions_at_their_worst():
     assert longest_delay(mass=[0.3, 2]) == longest_delay(mass=0.3) < longest_delay(mass=1)
 
 
+def test_a_margin_ends_where_the_loop_is_unstable_though_no_episode_shows_it():
+    """The poles cross the axis at a delay of about kd / kp = 0.08 s, and then grow slowly."""
+    policy_for("force = -4 * x - 0.32 * v", 1)
+    assert longest_delay() == pytest.approx(0.07)  # holding an action adds half a period
+
+
 def test_a_motor_that_saturates_ends_a_margin_though_the_return_holds():
     """The reward cannot tell a shaking of a few centimetres from rest."""
     policy_for("force = -100 * x - 14 * v", 2, MODEL.replace("1000", "3"))
