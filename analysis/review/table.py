@@ -80,7 +80,7 @@ def _headline(check: Check) -> str:
 def _footnote(check: Check) -> str:
     return (
         f"{check.episodes:,} held-out episodes, {check.engine} engine, seed {check.seed}. "
-        'The true pass rate is "at least" that with 95% confidence (Clopper-Pearson).'
+        'The column "at least" bounds the true pass rate, with 95% confidence (Clopper-Pearson).'
     )
 
 

@@ -40,7 +40,8 @@ def factor_between(signal: Signal, unit: str) -> float:
     if not (signal.unit or signal.gear):
         raise InputError(
             f"the policy states no unit for it, so it cannot become {unit}. "
-            "Give scale, which is what the robot has where the policy has 1."
+            "Give scale, which is the robot's value where the policy's value is 1. "
+            "Or give the signal a unit in the task file, and evolve again."
         )
     raise InputError(
         f"{signal.unit or signal.gear} and {unit} are unlike units. "

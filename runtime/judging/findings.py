@@ -166,7 +166,7 @@ def loop_in_words(loop: LoopCheck) -> str:
     if both := loop.together:
         gain = margin_text(min(both.gain_up_db, both.gain_down_db), "dB")
         text += (
-            f" For a change at all {len(loop.actuators)} actuators at once, the gain margin is "
+            " For the same change at every actuator at once, the gain margin is "
             f"{gain} and the phase margin {margin_text(both.phase_margin_deg, 'degrees')}."
         )
     if loop.saturated:

@@ -66,8 +66,10 @@ def export(
                     "Give --mapping again, or delete it."
                 )
         write_generated(texts)
-        written = f"the {package.lower()} package {output}" if package else " and ".join(files)
-        return Export(True, f"Wrote {written} ({target}).", target, files)
+        written = f"{' and '.join(files)} ({target})"
+        if package:
+            written = f"the {package.lower()} package {output}"
+        return Export(True, f"Wrote {written}.", target, files)
     if diff := staleness(texts):
         summary = f"{output} is out of date or was edited. Export it again, without --check."
         return Export(False, summary, target, files, diff)

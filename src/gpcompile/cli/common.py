@@ -201,7 +201,7 @@ def print_evidence(evidence: "Evidence") -> None:
     )
     shares = ", ".join(f"{share:.0%}" for share in evidence.at_limits)
     changes = ", ".join(f"{change:g}" for change in evidence.mean_changes)
-    motors = f"Saturated steps, by action: {shares}. Mean change a step: {changes}."
+    motors = f"For each action, the saturated steps: {shares}; the mean change per call: {changes}."
     lines = [motors, conditions, text.second_opinion(evidence), text.long_run_in_words(evidence)]
     lines.append(text.margins_in_words(evidence.margins, evidence.requirements, evidence.objective))
     lines += text.review_lines(evidence)

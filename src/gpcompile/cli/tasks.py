@@ -41,7 +41,10 @@ def print_task(task: "TaskInfo") -> None:
         (name + marks.get(name, ""), f"{period:g} s" if period else "not stated")
         for name, period in task.periods.items()
     ]
-    print_table(("backend", "period"), periods)
+    if len(periods) > 1:
+        print_table(("backend", "period"), periods)
+    else:  # there is no backend to choose
+        click.echo(f"The control period is {periods[0][1]}.")
     for title, signals in (("observation", task.observations), ("action", task.actions)):
         ranges = [span(signal.low, signal.high).replace("any", "") for signal in signals]
         click.echo()
