@@ -21,7 +21,7 @@ from gpcompile.search.starts.legs.walker import Walker
 from gpcompile.search.starts.mechanics.coordinates import fixed
 from gpcompile.search.starts.start import Start
 
-_CADENCES = (0.6, 0.45)  # strides in the time unit, which is sqrt(height / gravity)
+_CADENCES = (0.7, 0.55)  # strides in the time unit, which is sqrt(height / gravity)
 _MOST_CADENCE = 0.8  # so that search cannot turn the walk into a buzz
 _HURRY = 0.3  # further strides for each height by which the robot drifts from its course
 _ACCELERATION = 0.4  # of gravity

@@ -21,6 +21,7 @@ _GRAVITY = 9.81
 _CADENCES = (0.65, 0.45, 0.9)  # strides in the time unit, which is sqrt(reach / gravity)
 _VERSIONS = 16  # of the joints' phases, at each cadence
 _MOST_WEIGHTS = 256  # that tuning can bear
+_MOST_COUPLED_WEIGHTS = 100  # past these, a side that also reads the other one learns too slowly
 
 
 def derive_mirrored_gaits(task: Task, rng: np.random.Generator) -> list[Start]:
@@ -30,11 +31,12 @@ def derive_mirrored_gaits(task: Task, rng: np.random.Generator) -> list[Start]:
     weights = pairs * (len(seen.pairs) + len(seen.kept) + len(seen.flipped))
     if not (pairs and task.interface.period) or weights > _MOST_WEIGHTS:
         return []
+    may_couple = weights + pairs * len(seen.pairs) <= _MOST_COUPLED_WEIGHTS
     unit = math.sqrt(mirror.reach / _GRAVITY)
     return [
-        write_start(mirror, task.interface, cadence / unit, phases)
+        write_start(mirror, task.interface, cadence / unit, phases, may_couple and number % 2 == 1)
         for cadence in _CADENCES
-        for phases in rng.uniform(-np.pi, np.pi, (_VERSIONS, pairs))
+        for number, phases in enumerate(rng.uniform(-np.pi, np.pi, (_VERSIONS, pairs)))
     ]
 
 

@@ -51,10 +51,13 @@ def _signed(expr: Expr, sign: int) -> Expr:
     return expr if sign > 0 else -expr
 
 
-def write_start(mirror: Mirror, interface: Interface, hertz: float, phases: Floats) -> Start:
+def write_start(
+    mirror: Mirror, interface: Interface, hertz: float, phases: Floats, is_coupled: bool
+) -> Start:
     """Return a law in which each pair of actions follows a clock, with the sides in antiphase.
 
-    There is one of the `phases` for each pair. All feedback begins with a gain of 0.
+    There is one of the `phases` for each pair. All feedback begins with a gain of 0. A side that
+    `is_coupled` also reads the other side's sensors.
     """
     names = _Names(interface)
     seen, readings = mirror.observations, list(map(name, names.observations))
@@ -70,6 +73,8 @@ def write_start(mirror: Mirror, interface: Interface, hertz: float, phases: Floa
         stem = _stem(names.observations, pair)
         word = names.claim(f"this_{stem}" if stem in names.observations else stem)
         arguments[word] = readings[pair.first], _signed(readings[pair.second], pair.sign)
+        if is_coupled:
+            arguments[names.claim(f"other_{stem}")] = arguments[word][::-1]
     for k in seen.flipped:
         arguments[names.claim(f"mirrored_{readings[k].word}")] = readings[k], -readings[k]
     beat, sweep, *_ = map(name, arguments)
@@ -97,7 +102,8 @@ def write_start(mirror: Mirror, interface: Interface, hertz: float, phases: Floa
     flipped = [sine, cosine, *(readings[k] for k in seen.flipped)]
     lines += [Line(names.actions[k], limit(hole(*flipped))) for k in mirror.actions.flipped]
     modes = tuple(x.head for x in definition[:-1])
-    return Start(f"mirrored gait at {hertz:.2g} Hz", tuple(lines), modes, is_gait=True)
+    title = f"{'coupled' if is_coupled else 'mirrored'} gait at {hertz:.2g} Hz"
+    return Start(title, tuple(lines), modes, is_gait=True)
 
 
 def _assign_second_side(pairs: Sequence[Pair], use: Expr, names: _Names) -> list[Line]:
