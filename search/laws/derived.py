@@ -15,6 +15,7 @@ from gpcompile.compiler.law.tree import (
     SUMS,
     Expr,
     Law,
+    call,
     hole,
     name,
     number,
@@ -118,6 +119,7 @@ class DerivedFrame(SketchFrame):
 
     def source(self, model: Model, weights: Floats) -> Equations:
         law = _without_zeros(self.filled(model, weights))
+        law = _without_unread_parameters(without_unread(law, self.interface))
         return equations_of_law(without_unread(law, self.interface))
 
 
@@ -178,3 +180,32 @@ def _without_zeros(law: Law) -> Law:
             zeros |= {("call" if line.parameters else "name", line.name)} if is_zero else set()
         lines.append(line._replace(body=body))
     return tuple(lines)
+
+
+def _without_unread_parameters(law: Law) -> Law:
+    """Take out the parameters that a definition no longer reads, and their arguments."""
+    for function in [line.name for line in law if line.is_definition]:
+        law = _shorten(law, function)
+    return law
+
+
+def _shorten(law: Law, function: str) -> Law:
+    parts = [x for x in law if x.scope == function or (x.is_definition and x.name == function)]
+    read = {x.word for x in walk(*(line.body for line in parts)) if x.op == "name"}
+    parameters = parts[-1].parameters
+    places = [k for k, word in enumerate(parameters) if word in read] or [0]  # a call needs one
+    if len(places) == len(parameters):
+        return law
+
+    def shorten_call(expr: Expr, done: Mapping[Expr, Expr]) -> Expr | None:
+        is_use = (expr.op, expr.word) == ("call", function)
+        return call(function, *(done[expr.args[k]] for k in places)) if is_use else None
+
+    kept = tuple(parameters[k] for k in places)
+    return tuple(
+        line._replace(
+            body=rebuild(line.body, shorten_call),
+            parameters=kept if line in parts else line.parameters,
+        )
+        for line in law
+    )

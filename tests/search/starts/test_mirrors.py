@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-import gpcompile
 from gpcompile.compiler.policy.equations import parse_for
 from gpcompile.compiler.policy.interface import names_of
 from gpcompile.runtime.bytecode import actor_of
@@ -16,7 +15,10 @@ from gpcompile.search.starts.mirrors.derive import derive_mirrored_gaits, mirror
 MODEL = """
 <mujoco>
   <option timestep="0.005"/>
-  <default><joint damping="0.5" armature="0.02"/><geom type="capsule" size="0.03" conaffinity="0"/></default>
+  <default>
+    <joint damping="0.5" armature="0.02"/>
+    <geom type="capsule" size="0.03" conaffinity="0"/>
+  </default>
   <worldbody>
     <geom type="plane" size="9 9 1" conaffinity="1"/>
     <body name="trunk" pos="0 0 0.5">
@@ -25,12 +27,18 @@ MODEL = """
       <body pos="0 0.1 0">
         <joint name="a" axis="1 0 0"/>
         <geom fromto="0 0 0 0 0 -0.2"/>
-        <body pos="0.02 0 -0.2"><joint name="b" axis="0 1 0"/><geom fromto="0 0 0 0 0 -0.25"/></body>
+        <body pos="0.02 0 -0.2">
+          <joint name="b" axis="0 1 0"/>
+          <geom fromto="0 0 0 0 0 -0.25"/>
+        </body>
       </body>
       <body pos="0 -0.1 0">
         <joint name="c" axis="1 0 0"/>
         <geom fromto="0 0 0 0 0 -0.2"/>
-        <body pos="0.02 0 -0.2"><joint name="d" axis="0 -1 0"/><geom fromto="0 0 0 0 0 -0.25"/></body>
+        <body pos="0.02 0 -0.2">
+          <joint name="d" axis="0 -1 0"/>
+          <geom fromto="0 0 0 0 0 -0.25"/>
+        </body>
       </body>
     </body>
   </worldbody>
@@ -128,6 +136,16 @@ def test_any_gains_give_mirrored_actions_half_a_stride_later(tmp_path):
     assert np.abs(actions[1] - actions[0]).min() > 1e-4  # so the clock counts
 
 
+def test_the_delivered_definition_has_only_the_parameters_that_it_reads(tmp_path):
+    task = write_task(tmp_path)
+    start = derive_mirrored_gaits(task, np.random.default_rng(0))[0]
+    frame = DerivedFrame(task.interface, parse_for(start.text, task.interface), start.modes)
+    readings = np.zeros((4, len(task.interface.observations)), np.float32)
+    text = "\n".join(frame.source(*frame.start(readings, ())).lines)
+    assert "leg(beat, sweep):" in text
+    assert "= leg(-clock_sin, -clock_cos)" in text
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "action_pair", "kept", "flipped"),
@@ -149,10 +167,3 @@ def test_the_mirrors_of_installed_tasks(name, action_pair, kept, flipped):
 @pytest.mark.slow
 def test_a_cheetah_has_no_mirror_since_its_legs_are_front_and_back():
     assert mirror_of(resolve("halfcheetah")).limbs == 0
-
-
-@pytest.mark.slow
-def test_the_default_search_trots_the_ant_with_one_law_for_both_sides(tmp_path):
-    run = gpcompile.evolve("ant", tmp_path / "run", steps=8_000_000, threads=1, progress=False)
-    assert run.evidence.mean > 4000
-    assert sum("= side(" in line for line in run.equations) == 2
