@@ -18,7 +18,7 @@ from gpcompile.search.starts.mirrors.writing import write_start
 from gpcompile.search.starts.start import Start
 
 _GRAVITY = 9.81
-_CADENCES = (0.65, 0.45, 0.9)  # strides in the time unit, which is sqrt(reach / gravity)
+_CADENCES = (0.7, 0.55, 0.9)  # strides in the time unit, which is sqrt(reach / gravity)
 _VERSIONS = 16  # of the joints' phases, at each cadence
 _MOST_WEIGHTS = 256  # that tuning can bear
 _MOST_COUPLED_WEIGHTS = 100  # past these, a side that also reads the other one learns too slowly
