@@ -26,7 +26,7 @@ def check_engine(name: str, task: Task) -> None:
 def open_engine(
     task: Task, name: str = "auto", *, width: int = 1, threads: int | None = None
 ) -> Engine:
-    """`auto` is the fastest for a job that can play `width` episodes at a time.
+    """Open an engine. `auto` is the fastest for a job that can play `width` episodes at a time.
 
     `threads` is how many of the processor's cores may be used.
     """
@@ -50,8 +50,8 @@ def open_engine(
     except UnsupportedError as error:
         if task.mujoco:
             return _on_mujoco(task, threads, str(error))
-        own = "native" if name == "auto" else name
-        notify(f"Warning: the {own} engine cannot lower {error}; using the slower xla engine.")
+        wanted = "native" if name == "auto" else name
+        notify(f"Warning: the {wanted} engine cannot lower {error}; using the slower xla engine.")
     from gpcompile.runtime.engines.xla.engine import XlaEngine
 
     return XlaEngine(task.simulator, width)

@@ -20,19 +20,21 @@ _TIMED = 256  # episodes for each core
 
 
 def open_cuda(simulator: Simulator, threads: int | None, trace: Trace = build_kernel) -> Engine:
-    gpus, once = driver.find_gpus(), _once(trace, simulator)
-    return _checked(simulator, gpus, NativeEngine(simulator, threads=threads, trace=once), once)
+    gpus, once = driver.find_gpus(), _share_trace(trace, simulator)
+    return _open_checked_cuda(
+        simulator, gpus, NativeEngine(simulator, threads=threads, trace=once), once
+    )
 
 
 def fastest(simulator: Simulator, width: int, threads: int | None) -> Engine:
-    """The native engine, or what is faster on `width` episodes at a time."""
-    once, together = _once(build_kernel, simulator), width * runs_sharing()
+    """Open the native engine, or an engine that is faster on `width` episodes at a time."""
+    once, together = _share_trace(build_kernel, simulator), width * runs_sharing()
     native = NativeEngine(simulator, threads=threads, trace=once)
     if together < NARROW:
         return native
     try:
-        other = _accelerated(simulator, width, native, once)
-        if decided_once(lambda: _faster(other, together, native, width)) == other.name:
+        other = _open_accelerator(simulator, width, native, once)
+        if decided_once(lambda: _name_faster(other, together, native, width)) == other.name:
             return other
     except driver.NotEquippedError:
         pass
@@ -43,16 +45,16 @@ def fastest(simulator: Simulator, width: int, threads: int | None) -> Engine:
     return native
 
 
-def _accelerated(simulator: Simulator, width: int, native: Engine, trace: Trace) -> Engine:
+def _open_accelerator(simulator: Simulator, width: int, native: Engine, trace: Trace) -> Engine:
     if _has_tpu():
         from gpcompile.runtime.engines.xla.engine import XlaEngine
 
         return XlaEngine(simulator, width)
-    return _checked(simulator, driver.find_gpus(), native, trace)
+    return _open_checked_cuda(simulator, driver.find_gpus(), native, trace)
 
 
 @working("Timing the engines")
-def _faster(other: Engine, together: int, native: NativeEngine, width: int) -> str:
+def _name_faster(other: Engine, together: int, native: NativeEngine, width: int) -> str:
     lead = speed_of(other, min(together, other.width))
     lead /= speed_of(native, min(width, _TIMED * native.threads))
     best, worst = (other.name, native.name) if lead > 1 else (native.name, other.name)
@@ -61,14 +63,16 @@ def _faster(other: Engine, together: int, native: NativeEngine, width: int) -> s
     return best
 
 
-def _once(trace: Trace, simulator: Simulator) -> Trace:
-    """Two engines then share one tracing, which takes most of a compile."""
+def _share_trace(trace: Trace, simulator: Simulator) -> Trace:
+    """Cache a trace for two engines to share, since tracing takes most of a compile."""
     kernel = functools.cache(lambda: trace(simulator))
     return lambda _: kernel()
 
 
 @working("Preparing the GPU")
-def _checked(simulator: Simulator, gpus: list[driver.Gpu], native: Engine, trace: Trace) -> Engine:
+def _open_checked_cuda(
+    simulator: Simulator, gpus: list[driver.Gpu], native: Engine, trace: Trace
+) -> Engine:
     engine = CudaEngine(simulator, gpus, native, trace)
     if field := first_disagreement(engine, native):
         raise DeviceError(f"the cuda engine and the native engine differ in {field!r}.")
@@ -83,7 +87,7 @@ def has_gpu() -> bool:
 
 
 def note_missing_gpu() -> None:
-    """For the xla engine, whose user may expect one."""
+    """Tell the user of the xla engine why it has no GPU."""
     try:
         if not _has_tpu():
             driver.find_gpus()

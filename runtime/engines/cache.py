@@ -27,7 +27,7 @@ class Compiled(msgspec.Struct):
 def kernel_for(
     simulator: Simulator, target: object, place: str, build: Callable[[], Compiled]
 ) -> Compiled:
-    """`target` is all that `build` depends on besides the task, and `place` says it in words."""
+    """Load or build a kernel. `target` is all that `build` depends on besides the task."""
     if simulator.fingerprint is None:
         return build()
     key = digest(simulator.fingerprint, target, kernel_toolchain_digest())
@@ -35,13 +35,13 @@ def kernel_for(
 
 
 def load_or_build(key: str, kind: type[Built], build: Callable[[], Built], note: str = "") -> Built:
-    """That a task cannot be lowered is kept too, since finding it out takes as long."""
+    """Load a result, or build and save it. A task's being unsupported is saved too."""
     path = cache_folder() / f"{key}.kernel"
     if (found := _read(path, kind)) is None:
         if note:
             notify(note)
-        with _alone(path):
-            found = _read(path, kind) or _built_and_saved(build, path)
+        with _lock(path):
+            found = _read(path, kind) or _build_and_save(build, path)
     if isinstance(found, str):
         raise UnsupportedError(found)
     return found
@@ -56,7 +56,7 @@ def _read(path: Path, kind: type[Built]) -> Built | str | None:
     return None if envelope is None else msgspec.msgpack.decode(envelope.content, type=either)
 
 
-def _built_and_saved(build: Callable[[], Built], path: Path) -> Built | str:
+def _build_and_save(build: Callable[[], Built], path: Path) -> Built | str:
     result: Built | str
     try:
         result = build()
@@ -68,8 +68,8 @@ def _built_and_saved(build: Callable[[], Built], path: Path) -> Built | str:
 
 
 @contextlib.contextmanager
-def _alone(path: Path) -> Iterator[None]:
-    """The workers of a study all want the same kernel at once. One builds it, if locks work."""
+def _lock(path: Path) -> Iterator[None]:
+    """Lock a file where locks work, so that only one of a study's workers builds a kernel."""
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError, NotImplementedError):
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -34,7 +34,7 @@ class GymnasiumEngine(ProcessEngine):
 def _stepper(
     name: str, recipe: Any, actions: Sequence[Signal], token: str | None, count: int, may_end: bool
 ) -> "GymnasiumStepper":
-    """A process reuses the environments that it has made for as long as the `token` stays."""
+    """Make a stepper. A process reuses its environments for as long as the `token` stays."""
     made = _kept(token) if token and recipe.reusable else []
     made += [recipe.make() for _ in range(len(made), count)]
     return GymnasiumStepper(name, recipe, actions, made[:count])

@@ -32,7 +32,7 @@ class ProcessEngine(Engine):
     def __init__(
         self, name: str, task: Task, make: MakeStepper, lanes: int, threads: int | None = None
     ) -> None:
-        """A job has at most `lanes` episodes."""
+        """Set up an engine whose jobs have at most `lanes` episodes."""
         self.name, self._make, self._lanes = name, make, lanes
         self.interface, self.episode_steps = task.interface, task.episode_steps
         self.inputs = task.setup.inputs
@@ -93,7 +93,7 @@ class ProcessEngine(Engine):
 
 @contextlib.contextmanager
 def _allowing_children() -> Iterator[None]:
-    """A daemon, such as a worker of Dask, may start no processes. Ours end when they are idle."""
+    """Let a daemon, such as a worker of Dask, start our processes, which end when idle."""
     process = multiprocessing.current_process()
     daemon, process.daemon = process.daemon, False
     try:
@@ -103,7 +103,7 @@ def _allowing_children() -> Iterator[None]:
 
 
 def _ignore_stop_requests() -> None:
-    """The main process finishes its generation first, and needs these for that."""
+    """Ignore Ctrl-C and SIGTERM, since the main process needs its workers to end a generation."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
 

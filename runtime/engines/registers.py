@@ -17,7 +17,7 @@ def with_registers_reused(programs: Programs, observations: int) -> Programs:
     first = observations + programs.constants.shape[1]
     if programs.registers - first <= _WORTH_IT:
         return programs
-    code = _renamed(np.asarray(programs.code, np.int32).tobytes(), first)
+    code = _rename_registers(np.asarray(programs.code, np.int32).tobytes(), first)
     results = code[code[:, 0] < OUTPUT, 1]
     # The cell that a LOAD or a STOP names is also read as a register, though to no effect.
     registers = max(first, int(results.max(initial=0)) + 1, programs.cells + 1)
@@ -25,8 +25,8 @@ def with_registers_reused(programs: Programs, observations: int) -> Programs:
 
 
 @functools.lru_cache(64)  # a search keeps its instructions for many generations
-def _renamed(table: bytes, first: int) -> NDArray[np.int32]:
-    """Backwards, a register is taken where its value is last read, and freed where it is made."""
+def _rename_registers(table: bytes, first: int) -> NDArray[np.int32]:
+    """Rename registers backwards: each is taken at its last read, and freed where it is written."""
     code = np.frombuffer(table, np.int32).reshape(-1, 4).tolist()
     live: dict[int, int] = {}
     free: list[int] = []

@@ -33,7 +33,7 @@ def constants(g: ScalarGraph, values: Any, dtype: Any) -> Nodes:
 
 
 def each(make: Callable[..., int], *arrays: Nodes | int) -> Nodes:
-    """`make` applied element by element, with broadcasting."""
+    """Apply `make` element by element, with broadcasting."""
     spread = np.broadcast_arrays(*arrays)
     made = list(map(make, *(array.ravel().tolist() for array in spread)))
     return np.array(made, np.int64).reshape(spread[0].shape)
@@ -44,7 +44,7 @@ def elementwise(g: ScalarGraph, op: str, kind: str, *arrays: Nodes | int) -> Nod
 
 
 def choose(g: ScalarGraph, index: Nodes | int, *cases: Nodes | int) -> Nodes:
-    """`select_n`: a bool picks the second of two cases, and a number its own."""
+    """Lower `select_n`: a bool picks the second of two cases, and a number is an index."""
     if np.ndim(index) == 0 and g.nodes[int(index)][:2] == ("const", "b"):
         return np.broadcast_arrays(*cases)[int(g.values[int(index)])]
 
@@ -90,7 +90,7 @@ def _identity(op: str, kind: str) -> Any:
 
 
 def dot(g: ScalarGraph, kind: str, a: Nodes, b: Nodes, dimensions: Any) -> Nodes:
-    """`dot_general`, with its batch and free axes each flattened to one."""
+    """Lower `dot_general`, with its batch and free axes each flattened to one."""
 
     def arrange(x: Nodes, summed: Sequence[int], batch: Sequence[int]) -> Nodes:
         free = [axis for axis in range(x.ndim) if axis not in (*summed, *batch)]
@@ -117,7 +117,7 @@ def pad(array: Nodes, filler: Nodes, config: Sequence[tuple[int, int, int]]) -> 
 
 
 def cholesky(g: ScalarGraph, matrix: Nodes) -> Nodes:
-    """Where JAX fills a whole factor with NaN, this has it from the failing pivot on."""
+    """Factor a matrix. NaN begins at a failing pivot, where JAX fills the whole factor with it."""
     lower = np.full(matrix.shape, g.const("f", 0), np.int64)
     for i, j in zip(*np.tril_indices(len(matrix)), strict=True):
         rest = _minus_products(g, matrix[i, j], lower[i, :j], lower[j, :j])
@@ -126,7 +126,7 @@ def cholesky(g: ScalarGraph, matrix: Nodes) -> Nodes:
 
 
 def solve_lower(g: ScalarGraph, lower: Nodes, right: Nodes, unit_diagonal: bool) -> Nodes:
-    """x such that lower @ x = right, by forward substitution."""
+    """Solve lower @ x = right, by forward substitution."""
     x = right.copy()
     for i, column in np.ndindex(*right.shape):
         rest = _minus_products(g, right[i, column], lower[i, :i], x[:i, column])

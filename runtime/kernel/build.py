@@ -35,7 +35,7 @@ class Layout(NamedTuple):
 
     @property
     def reported(self) -> int:
-        """The named slots come first."""
+        """Count the named slots, which come first."""
         return sum(size for _, size in self.fields.values())
 
     @property
@@ -46,7 +46,7 @@ class Layout(NamedTuple):
         return self.fields[name][0]
 
     def named(self, slots: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        """Slots along the last axis, as a view for each field."""
+        """Split slots along the last axis into a view for each field."""
         return {name: slots[..., at : at + size] for name, (at, size) in self.fields.items()}
 
 
@@ -83,15 +83,15 @@ def pause_collector() -> Iterator[None]:
 @working("Tracing the physics")
 @pause_collector()
 def build_kernel(simulator: Simulator) -> Kernel:
-    """Raises UnsupportedError for what cannot be lowered."""
+    """Trace a simulator. Raises UnsupportedError for what cannot be lowered."""
     begin, advance, episode = _trace(simulator)
     g = ScalarGraph()
     kinds = "uu" + "f" * sum(vector.size for vector in begin.in_avals[1:3]) + "fb"
     arguments = [g.leaf("argument", kind, k) for k, kind in enumerate(kinds)]
     starts = flatten(lower(g, begin, unflatten(arguments, begin.in_avals)))
     actions = [g.leaf("action", "f", k) for k in range(len(simulator.interface.actions))]
-    named = _named_positions(episode)
-    visible = [position for own in named.values() for position in own]
+    named = _locate_fields(episode)
+    visible = [position for field in named.values() for position in field]
 
     # An engine reads the named ones, so each has a slot of its own.
     classes, settled = g.initial_classes(starts), False
@@ -101,7 +101,7 @@ def build_kernel(simulator: Simulator) -> Kernel:
         before = g.placeholders("slot", starts, classes, TOP)
         after = flatten(lower(g, advance, unflatten(before + actions, advance.in_avals)))
         classes, settled = refine(classes, before, after)
-    positions = [*visible, *sorted(_positions_read(g, after, visible) - set(visible))]
+    positions = [*visible, *sorted(_find_positions_read(g, after, visible) - set(visible))]
 
     # A lane without an episode stands still, so that it never keeps a solver busy.
     live = g.op("lt", "b", g.const("f", 0), before[named["steps_left"][0]])
@@ -134,7 +134,7 @@ def _if_live(g: ScalarGraph, live: int, node: int) -> int:
 
 
 def _trace(simulator: Simulator) -> tuple[Any, Any, Any]:
-    """The jaxprs of `begin` and `advance`, and the shapes of an Episode."""
+    """Return the jaxprs of `begin` and `advance`, and the shapes of an Episode."""
     given = simulator.inputs.unpack(np.zeros((), np.uint64))
     action = np.zeros(len(simulator.interface.actions), np.float32)
     with jax.enable_x64(False), simulator.kernel_tracing():
@@ -145,8 +145,8 @@ def _trace(simulator: Simulator) -> tuple[Any, Any, Any]:
     return begin, advance, episode
 
 
-def _named_positions(episode: Any) -> dict[str, list[int]]:
-    """Where each field lies among the flattened numbers of an Episode."""
+def _locate_fields(episode: Any) -> dict[str, list[int]]:
+    """Return where each field lies among the flattened numbers of an Episode."""
     leaves, structure = jax.tree.flatten(episode)
     ends = np.cumsum([leaf.size for leaf in leaves]).tolist()
     spans = [range(end - leaf.size, end) for leaf, end in zip(leaves, ends, strict=True)]
@@ -154,7 +154,7 @@ def _named_positions(episode: Any) -> dict[str, list[int]]:
     return {name: list(span) for name, span in named.items()}
 
 
-def _positions_read(g: ScalarGraph, after: list[int], visible: list[int]) -> set[int]:
+def _find_positions_read(g: ScalarGraph, after: list[int], visible: list[int]) -> set[int]:
     positions: set[int] = set()
     more = set(visible)
     while more:
@@ -165,7 +165,7 @@ def _positions_read(g: ScalarGraph, after: list[int], visible: list[int]) -> set
 
 
 def function_of(g: ScalarGraph, inputs: dict[int, tuple[str, int]], results: list[int]) -> Function:
-    """A bool result becomes a float, unless it is a slot that stays as it is."""
+    """Make a Function. A bool result becomes a float, unless it is a slot that stays as it is."""
     converted = (
         g.op("cast", "f", x) if g.nodes[x].kind == "b" and inputs.get(x) != ("slot", slot) else x
         for slot, x in enumerate(results)

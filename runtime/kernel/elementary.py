@@ -18,7 +18,7 @@ def _fit(function: Callable[[Any], Any], low: float, high: float, degree: int) -
 
 
 def _fit_odd(function: Callable[[Any], Any], high: float, degree: int) -> list[float]:
-    """P such that function(x) = x + x^3 P(x^2), which keeps small values accurate."""
+    """Fit P in function(x) = x + x^3 P(x^2), a form that keeps small values accurate."""
     return _fit(lambda s: (function(np.sqrt(s)) / np.sqrt(s) - 1) / s, 0, high**2, degree)
 
 
@@ -51,12 +51,12 @@ _EXP = [1, *_fit(lambda r: np.expm1(r) / r, -0.35, 0.35, 5)]
 
 
 def low_bits(whole: Expr, offset: int = 0) -> Expr:
-    """Adding 1.5 * 2**23 leaves a whole number in the last bits. A cast would need a guard."""
+    """Convert a whole float to an integer by adding 1.5 * 2**23. A cast would need a guard."""
     return (whole + (1.5 * 2**23 + offset)).op("bitcast", kind="i")
 
 
 def _half_turns(x: Expr, wave: Callable[[Expr], Expr]) -> Expr:
-    """wave(x) for a wave that changes sign every pi, up to FAR_ANGLE."""
+    """Compute wave(x) up to FAR_ANGLE, for a wave that changes sign every pi."""
     turns = (x * (1 / math.pi)).op("round")
     # 3.140625 has few bits, so its product with `turns` is exact.
     rest = x - turns * 3.140625 - turns * (math.pi - 3.140625)
@@ -124,7 +124,7 @@ def tanh(x: Expr) -> Expr:
 
 
 def power(x: Expr, y: Expr) -> Expr:
-    """With the special cases of C's pow."""
+    """Compute x ** y, with the special cases of C's pow."""
     y = y.op("cast", kind="f")
     exponent = y.g.values.get(y.node)
     if exponent is not None and float(exponent).is_integer():
@@ -156,7 +156,7 @@ _ERF_INV_TAILS = _fit(lambda t: _erf_inv_ratio((t + 3) ** 2), -0.8, 1.1, 10)
 
 
 def erf_inv(x: Expr) -> Expr:
-    """erfinv(x) / x is smooth in w = -log(1 - x^2), and nearly linear in sqrt(w) further out."""
+    """Compute erfinv from w = -log(1 - x^2), in which erfinv(x) / x is smooth."""
     w = -log((1 - x) * (x + 1))
     tails = polynomial(w.op("sqrt") - 3, _ERF_INV_TAILS)
     return x * where(w < 5, polynomial(w - 2.5, _ERF_INV_MIDDLE), where(w < math.inf, tails, w))
@@ -167,7 +167,7 @@ def sign(x: Expr) -> Expr:
 
 
 def threefry(key: tuple[Expr, Expr], counter: tuple[Expr, Expr]) -> tuple[Expr, Expr]:
-    """JAX's random number generator (Threefry-2x32), so that a seed means the same start."""
+    """Hash a counter as JAX does (Threefry-2x32), so that a seed means the same start."""
     words = (*key, key[0].op("xor", key[1]).op("xor", 0x1BD11BDA))
     a, b = counter[0] + key[0], counter[1] + key[1]
     for group in range(1, 6):

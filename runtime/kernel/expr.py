@@ -24,7 +24,7 @@ class Expr:
 
     @property
     def value(self) -> Any:
-        """None unless it is a constant."""
+        """Return the constant's value, or None if this is no constant."""
         return self.g.values.get(self.node)
 
     def like(self, other: "Expr | float") -> "Expr":
@@ -94,7 +94,7 @@ def where_each(test: Expr, yes: Iterable[Expr], no: Iterable[Expr | float]) -> E
 
 
 def when(test: Expr, values: Iterable[Expr], otherwise: Iterable[Expr]) -> Exprs:
-    """See `ScalarGraph.when`."""
+    """Return `values`, which equal `otherwise` where `test` is false. See `ScalarGraph.when`."""
     nodes = test.g.when(test.node, [x.node for x in values], [x.node for x in otherwise])
     return np.array([Expr(test.g, node) for node in nodes])
 

@@ -116,7 +116,7 @@ class ScalarGraph:
         return node
 
     def op(self, op: str, kind: str, *args: int) -> int:
-        """The node for an operation whose result has this kind."""
+        """Return the node for an operation whose result has this kind."""
         key = (op, kind, args)
         if key not in self._made:
             self._made[key] = self._make(op, kind, args)
@@ -152,7 +152,7 @@ class ScalarGraph:
         return number
 
     def when(self, test: int, values: list[int], otherwise: list[int]) -> list[int]:
-        """`values`, with a promise that they equal `otherwise` wherever `test` is false.
+        """Return `values`, with a promise that they equal `otherwise` wherever `test` is false.
 
         If it is false in every lane, a target may skip all that only the values need.
         """
@@ -212,12 +212,12 @@ class ScalarGraph:
         ]
 
     def initial_classes(self, inits: list[int]) -> Classes:
-        """The most hopeful guess: constants stay constant, and equal values stay equal."""
+        """Make the most hopeful guess: constants stay constant, and equal values stay equal."""
         first: dict[int, int] = {}
         return [None if x in self.values else first.setdefault(x, k) for k, x in enumerate(inits)]
 
     def placeholders(self, op: str, inits: list[int], classes: Classes, scope: int) -> list[int]:
-        """What one pass starts from, under a guess."""
+        """Return the nodes that one pass starts from, under a guess."""
         if any(self.nodes[init].kind == "k" for init in inits):
             raise UnsupportedError("a typed random key kept from one step to the next")
         return [

@@ -8,8 +8,8 @@ Guard = frozenset[int]  # tests, each of which must be true in at least one lane
 ALWAYS: Guard = frozenset()
 
 
-def guards_of(g: ScalarGraph, nodes: Collection[int], outputs: Iterable[int]) -> dict[int, Guard]:
-    """For each of the needed `nodes`, the tests that all of its readers are under."""
+def find_guards(g: ScalarGraph, nodes: Collection[int], outputs: Iterable[int]) -> dict[int, Guard]:
+    """Return, for each of the needed `nodes`, the tests that all of its readers are under."""
     guards: dict[int, Guard] = dict.fromkeys(outputs, ALWAYS)
 
     def read(node: int, guard: Guard) -> None:
@@ -27,7 +27,7 @@ def guards_of(g: ScalarGraph, nodes: Collection[int], outputs: Iterable[int]) ->
         only_result = loop.last is not None and loop.carries[k] not in operands
         read(loop.inits[k], ALWAYS)
         read(loop.nexts[k], frozenset([loop.last or 0]) if only_result else ALWAYS)
-    groups = when_groups(g, nodes)
+    groups = group_whens(g, nodes)
     for node in sorted(nodes, reverse=True):
         op, _, args, tag = g.nodes[node]
         if op == "when":
@@ -37,7 +37,7 @@ def guards_of(g: ScalarGraph, nodes: Collection[int], outputs: Iterable[int]) ->
             test, value, otherwise = args
             read(test, ALWAYS)
             read(otherwise, guards[node])
-            guards[node] |= implied_tests(g, test)
+            guards[node] |= find_implied_tests(g, test)
             read(value, guards[node])
         elif not args:
             guards[node] = ALWAYS
@@ -46,18 +46,18 @@ def guards_of(g: ScalarGraph, nodes: Collection[int], outputs: Iterable[int]) ->
     return guards
 
 
-def when_groups(g: ScalarGraph, nodes: Iterable[int]) -> dict[int, list[int]]:
+def group_whens(g: ScalarGraph, nodes: Iterable[int]) -> dict[int, list[int]]:
     groups: dict[int, list[int]] = {}
     for node in sorted(x for x in nodes if g.nodes[x].op == "when"):
         groups.setdefault(g.nodes[node].tag, []).append(node)
     return groups
 
 
-def implied_tests(g: ScalarGraph, test: int) -> Guard:
-    """A narrow phase that is false unless a broad phase holds brings that test with it."""
+def find_implied_tests(g: ScalarGraph, test: int) -> Guard:
+    """Return a test, with each broad phase without which that test is false."""
     op, _, args, _ = g.nodes[test]
     narrows = op == "when" and args[2] in g.values and not g.values[args[2]]
     if not narrows:
         return frozenset([test])
-    inner = implied_tests(g, args[1]) - {args[1]}
-    return implied_tests(g, args[0]) | inner | {test}
+    inner = find_implied_tests(g, args[1]) - {args[1]}
+    return find_implied_tests(g, args[0]) | inner | {test}

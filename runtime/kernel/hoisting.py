@@ -7,7 +7,7 @@ from gpcompile.runtime.kernel.schedule import needed
 
 
 def hoist(g: ScalarGraph, results: Collection[int], fixed: Mapping[int, int]) -> dict[int, int]:
-    """`fixed` has the first value of each leaf that no step changes.
+    """Move work from each step to the reset. `fixed` has the first value of each unchanging leaf.
 
     What the results read, of all that follows from those alone, becomes a leaf in place. Returns
     the first value of each of these.

@@ -23,7 +23,7 @@ class Window(NamedTuple):
 def window(
     g: ScalarGraph, shape: Sequence[int], starts: Sequence[int], sizes: Sequence[int]
 ) -> Window:
-    """`starts` are nodes."""
+    """Place a block of an array at `starts`, which are nodes."""
     true, axes = g.const("b", True), []
     fits = true
     for length, start, size in zip(shape, starts, sizes, strict=True):
@@ -45,8 +45,8 @@ def window(
     places = []
     for parts in itertools.product(*axes):
         test = true
-        for own, _ in parts:
-            test = g.op("and", "b", test, own)
+        for is_here, _ in parts:
+            test = g.op("and", "b", test, is_here)
         places.append((test, tuple(part for _, part in parts)))
     return Window(places, fits)
 
@@ -59,7 +59,7 @@ def windows(
     axes: Sequence[int],
     batches: Any,
 ) -> Iterator[tuple[tuple[int, ...], Window]]:
-    """For each index vector of a gather or a scatter: its position and its window."""
+    """Yield the position and the window of each index vector of a gather or a scatter."""
     zero = g.const("i", 0)
     for position in itertools.product(*map(range, indices.shape[:-1])):
         starts = [zero] * len(shape)
@@ -85,7 +85,7 @@ def write(
     update: Callable[[Nodes], Nodes],
     clips: bool = True,
 ) -> None:
-    """In place. Unless it `clips`, a block that does not fit is dropped."""
+    """Update a block in place. Unless it `clips`, a block that does not fit is dropped."""
     for test, place in where.places:
         test = test if clips else g.op("and", "b", test, where.fits)
         array[place] = choose(g, test, array[place], update(array[place]))

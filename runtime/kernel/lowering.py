@@ -63,7 +63,7 @@ def lower(g: ScalarGraph, closed: ClosedJaxpr, args: Sequence[Nodes]) -> list[No
 
 
 def _needed(jaxpr: Any) -> list[tuple[Any, list[bool]]]:
-    """The equations that the results depend on; the rest need no rule."""
+    """Return the equations that the results depend on. The others need no rule."""
     wanted, kept = set(map(id, jaxpr.outvars)), []
     for equation in reversed(jaxpr.eqns):
         used = [id(result) in wanted for result in equation.outvars]
@@ -170,7 +170,7 @@ def _cumulative(op: str, call: Call, x: Nodes) -> Nodes:
 
 
 def _shift(op: str, call: Call, x: Nodes, amount: Nodes) -> Nodes:
-    """A processor's shift is undefined from 32 on, where XLA's shifts every bit out."""
+    """Shift as XLA does, which drops every bit from 32 on, where a processor's is undefined."""
     g = call.g
     within = elementwise(g, "lt", "b", elementwise(g, "cast", "u", amount), g.const("u", 32))
     shifted = call.op(op, x, choose(g, within, g.const(call.kind, 31), amount))
@@ -199,8 +199,8 @@ def _triangular_solve(call: Call, a: Nodes, b: Nodes) -> Nodes:
 def _linear_solve(call: Call, *args: Nodes) -> list[Nodes]:
     lengths = call.params["const_lengths"]
     first = lengths.matvec + lengths.vecmat
-    own = [*args[first : first + lengths.solve], *args[sum(lengths) :]]
-    return lower(call.g, call.params["jaxprs"].solve, own)
+    operands = [*args[first : first + lengths.solve], *args[sum(lengths) :]]
+    return lower(call.g, call.params["jaxprs"].solve, operands)
 
 
 def _cond(call: Call, index: Nodes, *args: Nodes) -> list[Nodes]:
@@ -232,7 +232,7 @@ def _scan(call: Call, *args: Nodes) -> list[Nodes]:
 
 
 def _while(call: Call, *args: Nodes) -> list[Nodes]:
-    """Lanes that are done keep their results, so that none depends on its neighbours."""
+    """Lower a `while`. A finished lane keeps its results, so none depends on its neighbours."""
     g, p = call.g, call.params
     first, second = p["cond_nconsts"], p["cond_nconsts"] + p["body_nconsts"]
     carry = args[second:]

@@ -9,7 +9,7 @@ from gpcompile.runtime.kernel.graph import ScalarGraph
 
 
 def comes_before(g: ScalarGraph, a: Nodes, b: Nodes) -> Nodes:
-    """a < b, with NaN above every number."""
+    """Test a < b, with NaN above every number."""
     only_b_is_nan = elementwise(
         g,
         "and",
@@ -23,7 +23,7 @@ def comes_before(g: ScalarGraph, a: Nodes, b: Nodes) -> Nodes:
 def sort(
     g: ScalarGraph, columns: Sequence[Nodes], keys: int, count: int, descending: bool = False
 ) -> list[Nodes]:
-    """The first `count` rows of a stable sort by the first `keys` columns."""
+    """Return the first `count` rows of a stable sort by the first `keys` columns."""
     columns = [np.array(column) for column in columns]
     for done in range(count):
         for k in range(len(columns[0]) - 1, done, -1):
@@ -44,7 +44,7 @@ def sort(
 
 
 def arg_extreme(g: ScalarGraph, kind: str, rows: Nodes, largest: bool) -> Nodes:
-    """The first place of the least or the largest, or of a NaN if there is one."""
+    """Return the first place of the least or the largest, or of a NaN if there is one."""
     best, where = rows[0], np.full(rows.shape[1:], g.const(kind, 0))
     for k, row in enumerate(rows[1:], 1):
         keeps = elementwise(g, "le", "b", *((row, best) if largest else (best, row)))

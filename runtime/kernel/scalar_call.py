@@ -18,7 +18,7 @@ _PRIMITIVE.multiple_results = True
 def scalar_call(
     function: Callable[..., Sequence[Any]], shapes: Sequence[tuple[int, ...]], *arrays: Any
 ) -> list[jax.Array]:
-    """`function` gets each array as one of `Expr`, and returns float arrays of these `shapes`."""
+    """Call `function` on arrays of `Expr`. It returns float arrays of these `shapes`."""
     return list(_PRIMITIVE.bind(*map(jnp.asarray, arrays), function=function, shapes=tuple(shapes)))
 
 

@@ -6,7 +6,13 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from gpcompile.runtime.kernel.graph import TOP, ScalarGraph
-from gpcompile.runtime.kernel.guards import ALWAYS, Guard, guards_of, implied_tests, when_groups
+from gpcompile.runtime.kernel.guards import (
+    ALWAYS,
+    Guard,
+    find_guards,
+    find_implied_tests,
+    group_whens,
+)
 from gpcompile.runtime.kernel.pressure import order_statements
 
 _LARGEST_STATEMENT = 24  # operations
@@ -64,8 +70,8 @@ class Schedule:
     def __init__(self, g: ScalarGraph, outputs: list[int]) -> None:
         self.g = g
         nodes = sorted(needed(g, outputs))
-        self.guards = guards_of(g, nodes, outputs)
-        self.groups = when_groups(g, nodes)
+        self.guards = find_guards(g, nodes, outputs)
+        self.groups = group_whens(g, nodes)
         self.carried: dict[int, list[int]] = defaultdict(list)  # loop -> positions
         self.uses = Counter(outputs)
         self.uses.update(arg for node in nodes for arg in g.nodes[node].args)
@@ -167,7 +173,7 @@ class Schedule:
                 tests &= blocks[end].guard
                 end += 1
             if tests:
-                broader = {x for test in tests for x in implied_tests(self.g, test) - {test}}
+                broader = {x for test in tests for x in find_implied_tests(self.g, test) - {test}}
                 steps.append(Block(tests - broader, self._nest(blocks[first:end], known | tests)))
             else:
                 steps += blocks[first].steps

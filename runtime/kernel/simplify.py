@@ -18,18 +18,18 @@ def simplify(g: "ScalarGraph", op: str, kind: str, args: tuple[int, ...]) -> int
 
 
 def _inside(g: "ScalarGraph", op: str, node: int) -> int | None:
-    """The operand of `node`, if `node` is the unary `op`."""
+    """Return the operand of `node`, if `node` is the unary `op`."""
     return g.nodes[node].args[0] if g.nodes[node].op == op else None
 
 
 def _is_indicator(g: "ScalarGraph", node: int) -> bool:
-    """Whether `node` is a choice between two constants, as a bool made a number is."""
+    """Test whether `node` is a choice between two constants, as a bool made a number is."""
     op, _, args, _ = g.nodes[node]
     return op == "select" and args[1] in g.values and args[2] in g.values
 
 
 def _into_indicator(g: "ScalarGraph", op: str, kind: str, *args: int) -> int | None:
-    """f(c ? 1 : 0, 3) -> c ? f(1, 3) : f(0, 3), whose branches fold."""
+    """Rewrite f(c ? 1 : 0, 3) as c ? f(1, 3) : f(0, 3), whose branches fold."""
     varying = [arg for arg in args if arg not in g.values]
     if len(varying) != 1 or not _is_indicator(g, varying[0]):
         return None

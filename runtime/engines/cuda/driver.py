@@ -37,7 +37,7 @@ class NotEquippedError(NoGpuError):
 
 
 class GpuMemoryError(NoGpuError):
-    """Not as things are, at least."""
+    """The GPU lacks the memory for this job."""
 
 
 class Gpu(NamedTuple):
@@ -56,7 +56,7 @@ def _api() -> Any:
 
 
 def call(name: str, *args: object) -> Any:
-    """What the function gives besides its status: one value by itself, and others as a list."""
+    """Call the driver, and return what it gives besides its status: one value, or a list."""
     status, *results = getattr(_api(), name)(*args)
     if status.name == "CUDA_ERROR_OUT_OF_MEMORY":
         raise GpuMemoryError("the GPU has too little free memory. See in nvidia-smi what holds it.")
@@ -68,7 +68,7 @@ def call(name: str, *args: object) -> Any:
 
 
 def find_gpus() -> list[Gpu]:
-    """All that are new enough. Raises NoGpuError, with the cause, if that is none."""
+    """Return the GPUs that are new enough. Raises NoGpuError, with the cause, if none is."""
     if not is_installed():
         raise NotEquippedError(
             "the cuda extra is missing. Install it with: pip install 'gpcompile[cuda]'"
@@ -136,7 +136,7 @@ class Stream:
         return self._owned[release]
 
     def reserve(self, sizes: Sequence[int]) -> list[int]:
-        """The address of a buffer of each size in bytes. They take the place of earlier ones."""
+        """Replace the buffers by one of each size in bytes, and return their addresses."""
         *offsets, total = np.cumsum([0, *(size + -size % 256 for size in sizes)]).tolist()
         if total > self._size:
             with _current(self._context):
@@ -149,7 +149,7 @@ class Stream:
         return [self._memory + offset for offset in offsets]
 
     def upload(self, address: int, array: NDArray[Any]) -> None:
-        """The array must stay as it is until the next `wait`."""
+        """Queue a copy to the GPU. The array must stay as it is until the next `wait`."""
         self._copy("cuMemcpyHtoDAsync", address, array.ctypes.data, array.nbytes)
 
     def download(self, array: NDArray[Any], address: int) -> None:

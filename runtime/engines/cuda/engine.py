@@ -69,7 +69,7 @@ class CudaEngine(Engine):
     def _play(
         self, programs: Programs, jobs: NDArray[Any], stats: NDArray[Any], counts: dict[str, int]
     ) -> None:
-        """Fills in `stats`. What does not fit into memory is played in halves."""
+        """Play jobs and fill in `stats`. What does not fit into memory is played in halves."""
         rows = source.rows_of(self.layout, programs.cells, programs.registers)
         ends = np.cumsum([0, *(x.width for x in self.streams)]) * len(jobs) // self.width
         try:
@@ -98,7 +98,7 @@ class CudaEngine(Engine):
             shares = self._launch(shares)
 
     def _launch(self, shares: list["_Share"]) -> list["_Share"]:
-        """Gives those that have work left."""
+        """Launch once, and return the shares that have work left."""
         with giving_way():
             began = time.perf_counter()
             for share in shares:
@@ -112,7 +112,7 @@ class CudaEngine(Engine):
 
 
 def _streams(gpus: Sequence[Gpu], ptx: bytes) -> list[Stream]:
-    """A GPU whose memory others hold is left to them, unless it is the last."""
+    """Open a stream on each GPU. One whose memory is full is left out, unless it is the last."""
     streams: list[Stream] = []
     for gpu in gpus:
         try:
@@ -162,7 +162,7 @@ class _Share:
         self.arg["first"] = 0
 
     def collect(self) -> bool:
-        """Waits for the launch. If every episode is over, it fetches their stats."""
+        """Wait for the launch, and fetch the stats if every episode is over."""
         counters = np.zeros(2, np.int32)
         self.stream.wait()
         self.stream.download(counters, self.arg["counters"])

@@ -13,9 +13,9 @@ def to_ptx(source: str) -> str:
     llvm.initialize_all_asmprinters()
     target = llvm.Target.from_triple("nvptx64-nvidia-cuda")
     machine = target.create_target_machine(cpu="sm_{}{}".format(*OLDEST), opt=2)
-    module, launcher = llvm.parse_assembly(source), llvm.parse_assembly(str(_launcher()))
-    for own in (module, launcher):
-        own.triple, own.data_layout = machine.triple, str(machine.target_data)
+    module, launcher = llvm.parse_assembly(source), llvm.parse_assembly(str(_write_launcher()))
+    for part in (module, launcher):
+        part.triple, part.data_layout = machine.triple, str(machine.target_data)
     module.link_in(launcher)
     for function in map(module.get_function, ("play", VOTE)):
         function.linkage = "internal"
@@ -27,8 +27,8 @@ def to_ptx(source: str) -> str:
     return str(machine.emit_assembly(module))
 
 
-def _launcher() -> Value:
-    """All that only a GPU has: the entry point, the thread's number and the warp's vote."""
+def _write_launcher() -> Value:
+    """Write what only a GPU has: the entry point, the thread's number and the warp's vote."""
     module = ir.Module()
 
     def function(name: str, result: Value, args: list[Value]) -> Value:
@@ -41,11 +41,11 @@ def _launcher() -> Value:
     entry = function(ENTRY, ir.VoidType(), ARGUMENT_TYPES)
     entry.calling_convention = "ptx_kernel"
     b = ir.IRBuilder(entry.append_basic_block())
-    block, own = (
+    block, thread = (
         b.call(function(f"llvm.nvvm.read.ptx.sreg.{name}.x", INT, []), [])
         for name in ("ctaid", "tid")
     )
     play = function("play", ir.VoidType(), [*ARGUMENT_TYPES, INT])
-    b.call(play, [*entry.args, b.add(b.mul(block, INT(BLOCK)), own)])
+    b.call(play, [*entry.args, b.add(b.mul(block, INT(BLOCK)), thread)])
     b.ret_void()
     return module

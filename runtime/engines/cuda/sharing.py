@@ -44,7 +44,7 @@ def runs_sharing() -> int:
 
 
 def decided_once(decide: Callable[[], str]) -> str:
-    """The first run to ask decides for all, and keeps its turn meanwhile, so that it can time."""
+    """Let the first run decide for all. It keeps its turn meanwhile, to time the engines."""
     size, decided = _company.size, _company.decided
     if decided is None:
         return decide()

@@ -54,7 +54,7 @@ def rows_of(layout: Layout, cells: int, registers: int) -> int:
 
 
 def write_source(kernel: Kernel) -> str:
-    """It defines `play`, which takes the arguments and then the thread's number."""
+    """Write the IR of `play`, which takes the arguments and then the thread's number."""
     module = ir.Module()
     _Play(module, kernel).write()
     return str(module)
@@ -87,8 +87,8 @@ class _Play:
         *arguments, thread = out.function.args
         self.arg = arg = dict(zip((*POINTERS, *COUNTS), arguments, strict=True))
         warp = self.row("rows", b.udiv(thread, INT(WARP)), b.mul(arg["row_count"], INT(WARP)))
-        self.own = out.address(warp, FLOAT, b.urem(thread, INT(WARP)))
-        self.slots = self.after(self.own, _ARGUMENTS + self.layout.arguments)
+        self.rows = out.address(warp, FLOAT, b.urem(thread, INT(WARP)))
+        self.slots = self.after(self.rows, _ARGUMENTS + self.layout.arguments)
         self.actions = self.after(self.slots, self.layout.slots)
         self.cells = self.after(self.actions, self.layout.actions)
         self.sampled = self.after(self.cells, arg["cell_count"])
@@ -120,7 +120,7 @@ class _Play:
         exists = b.icmp_signed("<", job, arg["job_count"])
         self.set_job(b.select(exists, job, INT(_NONE_LEFT)))
         with b.if_then(exists):
-            arguments = self.after(self.own, _ARGUMENTS)
+            arguments = self.after(self.rows, _ARGUMENTS)
             words = self.layout.arguments - 2
             with count_to(out, INT(words)) as k:
                 out.store(out.load(self.details(), INT, b.add(k, INT(1))), self.after(arguments, k))
@@ -159,10 +159,10 @@ class _Play:
         self.set_job(INT(_BETWEEN))
 
     def job(self) -> Value:
-        return self.out.load(self.after(self.own, _JOB), INT)
+        return self.out.load(self.after(self.rows, _JOB), INT)
 
     def set_job(self, job: Value) -> None:
-        self.out.store(job, self.after(self.own, _JOB))
+        self.out.store(job, self.after(self.rows, _JOB))
 
     def details(self) -> Value:
         return self.row("jobs", self.job(), INT(self.layout.arguments - 1))

@@ -141,7 +141,7 @@ def run_program(
 
 
 def _settle(out: Vectors, outputs: Value, count: int, cells: Value, mask: Value) -> None:
-    """What a STOP does."""
+    """Run a STOP: a NaN action or a cell that is not finite resets the actions and the cells."""
     b, nan = out.builder, out.const("f", np.nan)
     # x - x is NaN just where x is not finite, and a sum keeps every NaN.
     faults = variable(out, out.const("f", 0))

@@ -7,7 +7,7 @@ from gpcompile.runtime.engines.native.emit import BOOL, INT, Value, Vectors
 
 
 def variable(out: Vectors, first: Value) -> Value:
-    """A place to load from and store to. LLVM turns it into a register."""
+    """Make a place to load from and store to. LLVM turns it into a register."""
     here = out.builder.block
     out.builder.position_at_start(out.function.entry_basic_block)
     place = out.builder.alloca(first.type)

@@ -126,7 +126,7 @@ class Vectors:
         return type_(None if self.lanes == 1 else ir.Undefined)
 
     def bits(self, mask: Value) -> Value:
-        """One bit for each lane."""
+        """Pack a mask into an integer, with one bit for each lane."""
         return self.builder.zext(self.builder.bitcast(mask, ir.IntType(self.lanes)), INT)
 
     def any(self, mask: Value) -> Value:
@@ -151,7 +151,7 @@ def emit_formula(out: Vectors, formula: Callable[..., Expr], *args: Value, stric
 
 
 class Writer:
-    """Masks are kept 32 bits wide. Between blocks, LLVM would pack and unpack narrower ones."""
+    """Writes a schedule as IR. Masks are kept 32 bits wide, or LLVM would pack and unpack them."""
 
     def __init__(self, out: Vectors, schedule: Schedule, read: Callable[[int], Value]) -> None:
         self.out, self.schedule, self.g, self.read = out, schedule, schedule.g, read
@@ -268,13 +268,13 @@ class Writer:
             return self.compute_sum(node)
         operands = list(map(self.get, args))
         if op in ("far_sin", "far_cos"):
-            return _far_wave(self.out, op.removeprefix("far_"), *operands)
+            return _write_far_wave(self.out, op.removeprefix("far_"), *operands)
         if op == "lookup":
             return _lookup(self.out, *operands)
         if kind in "fd" and op in _ARITHMETIC:
             flags = () if self.g.strict else _FLOAT_FLAGS
             return getattr(self.out.builder, f"f{op}")(*operands, flags=flags)
-        result = _instruction(self.out, op, kind, self.g.nodes[args[0]].kind, *operands)
+        result = _write_instruction(self.out, op, kind, self.g.nodes[args[0]].kind, *operands)
         if op in ("min", "max") and kind == "f" and np.isnan(self.g.values.get(args[1], np.nan)):
             b = self.out.builder
             return b.select(b.fcmp_unordered("uno", operands[1], operands[1]), operands[1], result)
@@ -329,8 +329,8 @@ def _lookup(out: Vectors, table: Value, rows: Value) -> Value:
     return out.call(name, addresses, INT(4), out.const("b", 1), zero, result=out.floats)
 
 
-def _far_wave(out: Vectors, name: str, x: Value, near: Value) -> Value:
-    """libm works lane by lane, so it is called only if a lane needs it."""
+def _write_far_wave(out: Vectors, name: str, x: Value, near: Value) -> Value:
+    """Call libm only if a lane has a huge angle, since libm works lane by lane."""
     b = out.builder
     far = b.fcmp_ordered(">=", out.intrinsic("fabs", x), out.const("f", FAR_ANGLE))
     before = b.block
@@ -342,7 +342,7 @@ def _far_wave(out: Vectors, name: str, x: Value, near: Value) -> Value:
     return result
 
 
-def _instruction(out: Vectors, op: str, kind: str, source: str, *args: Value) -> Value:
+def _write_instruction(out: Vectors, op: str, kind: str, source: str, *args: Value) -> Value:
     b = out.builder
     compare = {"f": b.fcmp_ordered, "i": b.icmp_signed}.get(source, b.icmp_unsigned)
     if op == "select":
@@ -364,10 +364,10 @@ def _instruction(out: Vectors, op: str, kind: str, source: str, *args: Value) ->
         return getattr(b, how)(args[0], out.type(kind))
     if kind in "fd":
         return out.intrinsic(_INTRINSICS[op], *args)
-    return _integer_instruction(out, op, kind, *args)
+    return _write_integer_instruction(out, op, kind, *args)
 
 
-def _integer_instruction(out: Vectors, op: str, kind: str, *args: Value) -> Value:
+def _write_integer_instruction(out: Vectors, op: str, kind: str, *args: Value) -> Value:
     b, zero = out.builder, out.const(kind, 0)
     if op == "neg":
         return b.sub(zero, args[0])

@@ -97,7 +97,7 @@ class NativeEngine(Engine):
     def _run_from(
         self, programs: Programs, starts: NDArray[np.float32], which: NDArray[np.intp]
     ) -> Rollouts:
-        """`which` is [episode] or [policy, episode], and picks rows of `starts`."""
+        """Play from the rows of `starts` that `which` picks, as [episode] or [policy, episode]."""
         check_programs(programs, self.layout.observations, self.layout.actions)
         policies = np.arange(len(programs.entries))[:, None]
         jobs = np.stack(np.broadcast_arrays(policies, which), axis=-1).astype(np.int32)
@@ -135,7 +135,7 @@ class NativeEngine(Engine):
         }
 
     def vectors(self, count: int) -> NDArray[np.float32]:
-        """Zeros shaped [count, lane], on cache lines of their own."""
+        """Return zeros shaped [count, lane], on cache lines that nothing else shares."""
         size = count * self.lanes
         padded = np.zeros(size + 32, np.float32)
         first = -padded.ctypes.data % 64 // 4

@@ -16,7 +16,7 @@ from gpcompile.runtime.engines.cache import load_or_build
 
 @functools.cache
 def host() -> tuple[str, str, str]:
-    """The target triple, the processor's name and its features."""
+    """Return the target triple, the processor's name and its features."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     features = llvm.get_host_cpu_features().flatten()
@@ -43,7 +43,7 @@ def _target_machine() -> Any:
 
 
 def compile_object(module: Any, optimise: bool) -> bytes:
-    """Physics comes simplified and ordered, and LLVM's passes would only be slow on it."""
+    """Compile a module. Physics comes simplified, and LLVM's passes would only be slow on it."""
     text = str(module)
     # Machine code is kept by the IR itself, so tasks of one layout share their rollout loop, and
     # an edit that leaves a kernel as it was costs only the tracing.
@@ -80,5 +80,5 @@ class Library:
         self._linked = builder.link(self._jit, uuid.uuid4().hex)
 
     def function(self, name: str, *argument_types: Any) -> Any:
-        """A callable that releases the GIL while it runs."""
+        """Return a callable that releases the GIL while it runs."""
         return ctypes.CFUNCTYPE(None, *argument_types)(self._linked[name])

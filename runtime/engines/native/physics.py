@@ -20,7 +20,7 @@ def write_physics(module: Value, kernel: Kernel, lanes: int) -> None:
 def write_function(
     module: Value, name: str, arrays: Sequence[str], g: ScalarGraph, function: Function, lanes: int
 ) -> None:
-    """It takes a pointer to each of the `arrays`."""
+    """Add a function to the module, which takes a pointer to each of the `arrays`."""
     out = Vectors(module, name, [POINTER] * len(arrays), lanes)
     write_body(out, dict(zip(arrays, out.function.args, strict=True)), g, function, emit_spilling)
     out.builder.ret_void()
@@ -33,7 +33,7 @@ def write_body(
     function: Function,
     emit_most: Callable[..., Iterable[Value]] = emit,
 ) -> None:
-    """It reads its inputs from these arrays, and writes the slots."""
+    """Write the code that reads a function's inputs from these arrays and stores the slots."""
     b = out.builder
 
     def read(node: int) -> Value:
@@ -49,7 +49,7 @@ def write_body(
     changed = {
         k: x for k, x in enumerate(function.results) if function.inputs.get(x) != ("slot", k)
     }
-    flag, gated = _gated_slots(g, function, changed)
+    flag, gated = _find_gated_slots(g, function, changed)
     always = {slot: node for slot, node in changed.items() if slot not in gated}
     values = emit_most(out, g, list(always.values()), read)
     if gated:  # before any other store, since these read the old slots
@@ -58,7 +58,7 @@ def write_body(
     store(always, values)
 
 
-def _gated_slots(g: ScalarGraph, function: Function, changed: Slots) -> tuple[int, Slots]:
+def _find_gated_slots(g: ScalarGraph, function: Function, changed: Slots) -> tuple[int, Slots]:
     """Find the largest group of slots that change only in episodes with some flag set.
 
     The far end of a delay's queue is such a group. Returns the flag's leaf and the group.

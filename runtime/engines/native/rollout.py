@@ -72,11 +72,11 @@ class _Rollout:
         flag = out.load(self.arg["slots"], out.floats, self.layout.first("resampled"))
         resampled = b.and_(was_live, b.fcmp_ordered(">", flag, out.const("f", 0)))
         with b.if_then(out.any(resampled), likely=False), count_to(out, cells) as k:
-            own = b.add(k, INT(self.layout.actions))
+            cell = b.add(k, INT(self.layout.actions))
             new, old = (
-                out.load(self.arg["actions"], out.floats, x) for x in (own, b.add(own, cells))
+                out.load(self.arg["actions"], out.floats, x) for x in (cell, b.add(cell, cells))
             )
-            out.store(b.select(resampled, new, old), self.arg["actions"], b.add(own, cells))
+            out.store(b.select(resampled, new, old), self.arg["actions"], b.add(cell, cells))
 
     def cell(self, vectors: str, index: Value, lane: Value) -> Value:
         return self.out.address(
@@ -102,8 +102,8 @@ class _Rollout:
         policy, start = out.load(details, INT, 0), out.load(details, INT, 1)
         slots, constants = INT(self.layout.slots), arg["constant_count"]
         self.fill_lane("slots", 0, lane, self.row("starts", start, slots), slots)
-        own = self.row("constants", policy, constants)
-        self.fill_lane("registers", self.layout.observations, lane, own, constants)
+        values = self.row("constants", policy, constants)
+        self.fill_lane("registers", self.layout.observations, lane, values, constants)
         with count_to(out, arg["cell_count"]) as k:
             out.store(FLOAT(0), self.cell("actions", b.add(k, INT(self.layout.actions)), lane))
         entry = out.load(arg["entries"], INT, policy)

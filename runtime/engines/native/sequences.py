@@ -23,7 +23,7 @@ def run_sequences(
     actions: int,
     cells: int = 0,
 ) -> NDArray[np.float32]:
-    """[policy, kept row, output]: the raw actions, and then so many of the cells.
+    """Return the raw actions and then so many cells, as [policy, kept row, output].
 
     All policies have the same instructions. Memory is reset at each row of `firsts`.
     """
@@ -38,10 +38,10 @@ def run_sequences(
     registers, outputs = (
         np.zeros((n, lanes), np.float32) for n in (programs.registers, actions + programs.cells)
     )
-    for block, own in enumerate(results):
+    for block, of_block in enumerate(results):
         constants = programs.constants[block * lanes : (block + 1) * lanes].T
         registers[size : size + len(constants), : constants.shape[1]] = constants
-        arrays = (x.ctypes.data for x in (code, registers, outputs, table, flags, own))
+        arrays = (x.ctypes.data for x in (code, registers, outputs, table, flags, of_block))
         _compiled(actions)[1](*arrays, len(table), size, programs.cells, actions + cells)
     return np.moveaxis(results, -1, 1).reshape(-1, *results.shape[1:3])[:count]
 

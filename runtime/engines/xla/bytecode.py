@@ -78,7 +78,7 @@ def tables_of(
 def act(
     code: jax.Array, first: jax.Array, tables: Tables, observation: jax.Array, memory: jax.Array
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """One chunk, for one episode: its registers, and after the last its actions and its cells."""
+    """Run one chunk for one episode. Return its registers, and its actions and cells at the end."""
 
     def execute(k: jax.Array, registers: jax.Array) -> jax.Array:
         opcode, target, x, y = code[jnp.minimum(tables.entry + first + k, tables.stop)]

@@ -18,12 +18,12 @@ COMPILER_OPTIONS = REPEATABLE | _OLDER_EMITTERS
 
 @contextlib.contextmanager
 def in_float32() -> Iterator[None]:
-    """A GPU would otherwise multiply matrices with 10-bit mantissas, and change the physics."""
+    """Trace at full precision, since a GPU would multiply matrices with 10-bit mantissas."""
     with jax.enable_x64(False), jax.default_matmul_precision("highest"):
         yield
 
 
 def keep_compiled_code() -> None:
-    """Beside our kernels, unless the user has told JAX of another place."""
+    """Cache XLA's code beside our kernels, unless the user has told JAX of another place."""
     if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         compilation_cache.set_cache_dir(str(cache_folder() / "xla"))

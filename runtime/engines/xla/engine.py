@@ -63,10 +63,10 @@ class XlaEngine(Engine):
 
     def _sharded(self, function: Callable[..., Any], specs: Any) -> Callable[..., Any]:
         # Brax's loops start from constants, which check_vma refuses.
-        own = jax.shard_map(
+        sharded = jax.shard_map(
             function, mesh=self._mesh, in_specs=specs, out_specs=_SPLIT, check_vma=False
         )
-        return jax.jit(own, compiler_options=COMPILER_OPTIONS)
+        return jax.jit(sharded, compiler_options=COMPILER_OPTIONS)
 
     def run(self, programs: Programs, cases: Cases, steps: int, may_end: bool = True) -> Rollouts:
         policies, cases = np.broadcast_arrays(np.arange(len(programs.entries))[:, None], cases)

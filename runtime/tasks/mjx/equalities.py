@@ -9,7 +9,7 @@ from mujoco.mjx._src import math, support
 
 
 def with_drift(m: Any, d: Any) -> Any:
-    """Takes it off `efc_aref`, whose first rows are those of the connects and then of the welds."""
+    """Subtract the drift from `efc_aref`, whose first rows are the connects' and the welds'."""
     if m.opt.disableflags & mjx.DisableBit.EQUALITY:
         return d
     kinds = (mjx.EqType.CONNECT, mjx.EqType.WELD)
@@ -30,7 +30,7 @@ def _drift(m: Any, d: Any, k: Any) -> Any:
         bodies, turns = ends, (data[6:10], jnp.array([1.0, 0, 0, 0]))
         points = d.xpos[ends] + (d.xmat[ends] @ anchors[..., None])[..., 0]
     first, second = (
-        d.qvel @ jnp.hstack(support.jac_dot(m, d, *own)) for own in zip(points, bodies, strict=True)
+        d.qvel @ jnp.hstack(support.jac_dot(m, d, *end)) for end in zip(points, bodies, strict=True)
     )
     linear, angular = jnp.split(first - second, 2)
     if not is_weld:

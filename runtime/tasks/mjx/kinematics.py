@@ -35,11 +35,11 @@ class _Frame(NamedTuple):
 def kinematics(m: Any, d: Any) -> Any:
     given = [getattr(m, name) for name in _FROM_MODEL] + [getattr(d, name) for name in _FROM_DATA]
     shapes = [getattr(d, name).shape for name in _RESULTS]
-    results = scalar_call(functools.partial(_frames, m), shapes, *given)
+    results = scalar_call(functools.partial(_compute_frames, m), shapes, *given)
     return d.replace(**dict(zip(_RESULTS, results, strict=True)))
 
 
-def _frames(m: Any, *arrays: Exprs) -> list[Exprs]:
+def _compute_frames(m: Any, *arrays: Exprs) -> list[Exprs]:
     fields = dict(zip(_FROM_MODEL + _FROM_DATA, arrays, strict=True))
     qpos, origin, level = fields["qpos"].copy(), fields["body_pos"][0], fields["body_quat"][0]
     bodies, anchors, axes = [_Frame(origin, quat_matrix(level), level)], [], []
@@ -60,7 +60,7 @@ def _frames(m: Any, *arrays: Exprs) -> list[Exprs]:
             elif kind == SLIDE:
                 frame = frame._replace(pos=frame.pos + axes[-1] * (qpos[at] - fields["qpos0"][at]))
             else:
-                frame = _turned(frame, axis, qpos[at] - fields["qpos0"][at])
+                frame = _turn_frame(frame, axis, qpos[at] - fields["qpos0"][at])
             if kind != SLIDE:
                 frame = frame._replace(pos=anchors[-1] - frame.mat @ offset)
         bodies.append(frame)
@@ -73,7 +73,7 @@ def _frames(m: Any, *arrays: Exprs) -> list[Exprs]:
     return results
 
 
-def _turned(frame: _Frame, axis: Exprs, angle: Expr) -> _Frame:
+def _turn_frame(frame: _Frame, axis: Exprs, angle: Expr) -> _Frame:
     half_cos, half_sin = _cos_sin(angle * 0.5)
     quat = _product(frame.quat, np.array([half_cos, *(axis * half_sin)]))
     return frame._replace(mat=frame.mat @ hinge_matrix(axis, angle), quat=quat)

@@ -32,7 +32,9 @@ _rne = smooth.rne
 
 @contextlib.contextmanager
 def shortcuts() -> Iterator[None]:
-    colliders = {tuple(mjx.GeomType[x] for x in pair): own for pair, own in COLLIDERS.items()}
+    colliders = {
+        tuple(mjx.GeomType[x] for x in pair): collider for pair, collider in COLLIDERS.items()
+    }
     replacements = patched(
         colliders=collision_driver._COLLISION_FUNC | colliders,
         # A model may tell MJX to keep only its deepest contacts. MuJoCo keeps all, and so do we.
@@ -53,7 +55,7 @@ def shortcuts() -> Iterator[None]:
 
 
 def _norm(x: jax.Array, axis: Any = None) -> jax.Array:
-    """Without the detour that keeps gradients finite."""
+    """Compute a norm without MJX's detour that keeps gradients finite."""
     return jnp.sqrt(jnp.square(x).sum(axis))
 
 
@@ -68,12 +70,12 @@ def _centres_of_mass(m: Any, d: Any) -> Any:
     return d.tree_replace({"_impl.cinert": d._impl.cinert.at[:, -1].set(m.body_mass)})
 
 
-def _solved(matrix: jax.Array, right: jax.Array) -> jax.Array:
+def _solve_linear(matrix: jax.Array, right: jax.Array) -> jax.Array:
     return scalar_call(lambda *x: [solve_symmetric(*x)], [right.shape], matrix, right)[0]
 
 
 def _solve_m(m: Any, d: Any, x: jax.Array) -> jax.Array:
-    return _solved(support.full_m(m, d), x)
+    return _solve_linear(support.full_m(m, d), x)
 
 
 def _solve_constraints(m: Any, d: Any) -> Any:
@@ -83,7 +85,7 @@ def _solve_constraints(m: Any, d: Any) -> Any:
 
 
 def _euler(m: Any, d: Any) -> Any:
-    """As in C, the acceleration stands unless there is damping to take implicitly."""
+    """Take an Euler step. As in C, a second solve is only for damping."""
 
     def damped(qacc: Exprs, implicit: Exprs, damping: Exprs) -> list[Exprs]:
         return [implicit if any(x.value != 0 for x in damping) else qacc]
@@ -96,7 +98,7 @@ def _euler(m: Any, d: Any) -> Any:
 
 
 def _implicit(m: Any, d: Any) -> Any:
-    """As in C, a motor at the limit of its force does not damp."""
+    """Take an implicitfast step. As in C, a saturated motor does not damp."""
     low, high = m.actuator_forcerange.T
     free = ~m.actuator_forcelimited | ((low < d.actuator_force) & (d.actuator_force < high))
     gains = {x: getattr(m, x) * free[:, None] for x in ("actuator_gainprm", "actuator_biasprm")}
@@ -111,7 +113,7 @@ def _implicit(m: Any, d: Any) -> Any:
 
 
 def _tumbling_qacc(m: Any, d: Any, slopes: jax.Array | None, dofs: slice) -> jax.Array:
-    """As in C, a free body with no joint below it takes its gyroscopic forces implicitly too."""
+    """Solve for a lone free body, whose gyroscopic forces are implicit too, as in C."""
 
     def bias(velocity: jax.Array) -> jax.Array:
         moving = smooth.com_vel(m, d.replace(qvel=d.qvel.at[dofs].set(velocity)))
@@ -130,5 +132,5 @@ def _implicit_qacc(m: Any, d: Any, slopes: jax.Array) -> jax.Array:
     """Solve for the implicit acceleration. `slopes` are those of the forces over the velocities."""
     matrix = support.full_m(m, d) - m.opt.timestep * slopes
     if d._impl.nefc and newton.converges(m):  # the forces equal M @ qacc, and need not be summed
-        return jnp.asarray(d.qacc + _solved(matrix, m.opt.timestep * slopes @ d.qacc))
-    return _solved(matrix, d.qfrc_smooth + d.qfrc_constraint)
+        return jnp.asarray(d.qacc + _solve_linear(matrix, m.opt.timestep * slopes @ d.qacc))
+    return _solve_linear(matrix, d.qfrc_smooth + d.qfrc_constraint)
