@@ -80,7 +80,8 @@ def _nest_tests(m: Any, arrays: ContactArrays) -> dict[int, Expr]:
         pair = tuple(x.value for x in geoms)
         tree.setdefault(tuple(m.geom_type[list(pair)]), {}).setdefault(pair, []).append(k)
     tests = {}
-    for pairs in tree.values():
+    # The first group to add to the Hessian also copies it, so likely feet, such as spheres, lead.
+    for pairs in sorted(tree.values(), key=lambda pairs: max(map(len, pairs.values()))):
         touching = {pair: _test_pair(m, arrays, pair, slots) for pair, slots in pairs.items()}
         any_pair = any_of(touching.values())
         for pair, slots in pairs.items():
