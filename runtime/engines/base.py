@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.policy.interface import Interface
-from gpcompile.runtime.bytecode import Programs
+from gpcompile.runtime.bytecode import Programs, actor_of
 from gpcompile.runtime.cases import Inputs, seeds_of
 from gpcompile.runtime.metrics import Metrics, Records
 from gpcompile.runtime.trajectories import Actor, Cases, Stepper, Trajectory, play, waves
@@ -112,6 +113,10 @@ class Engine(abc.ABC):
     @abc.abstractmethod
     def stepper(self, count: int, may_end: bool = True) -> Stepper:
         """Make a stepper for so many episodes side by side, in this process."""
+
+    def make_function(self, graph: Graph, size: int, rows: int) -> Actor:
+        """Make a function that computes a graph without memory, on [rows, size] inputs a call."""
+        return actor_of(graph, size)
 
     def record(
         self, act: Actor, cases: Cases, noise: Any = None, steps: int | None = None

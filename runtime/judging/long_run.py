@@ -20,7 +20,7 @@ from gpcompile.compiler.ir.graph import Graph, has_memory, inputs_read
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import guard
 from gpcompile.compiler.policy.policy import LongRun
-from gpcompile.runtime.bytecode import actor_of, settled, skipped
+from gpcompile.runtime.bytecode import settled, skipped
 from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.evaluation import Player, as_actor, idle_graph
 from gpcompile.runtime.judging.comparison import Loss, Scores, chance_of_at_least
@@ -213,7 +213,7 @@ class _Shadowed:
         self.interface = engine.interface
         graph = expansion.graph
         cells = cells_of(graph)
-        self.function = actor_of(as_function(graph, size), size + len(cells))
+        self.function = engine.make_function(as_function(graph, size), size + len(cells), 4 * count)
         self.signals = engine.interface.actions
         self.window = engine.episode_steps
         self.count = count

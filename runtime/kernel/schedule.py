@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from gpcompile.runtime.kernel.graph import TOP, ScalarGraph
 from gpcompile.runtime.kernel.guards import (
@@ -178,8 +178,11 @@ class Schedule:
             else:
                 steps += blocks[first].steps
             first = end
-        runs = itertools.groupby(steps, self._is_plain)
-        return [x for is_plain, run in runs for x in (self._arrange(run) if is_plain else run)]
+        arranged: list[Step] = []
+        for is_plain, run in itertools.groupby(steps, self._is_plain):
+            stretch = list(run)
+            arranged += self._arrange(cast(list[int], stretch)) if is_plain else stretch
+        return arranged
 
     def _is_plain(self, step: Step) -> bool:
         return not isinstance(step, Block) and step >= 0

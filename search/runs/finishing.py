@@ -17,6 +17,7 @@ from gpcompile.runtime.judging.checking import review_policy, with_review
 from gpcompile.runtime.judging.judge import Judge
 from gpcompile.runtime.networks.label import Label
 from gpcompile.runtime.networks.perceptron import Perceptron
+from gpcompile.runtime.tasks.task import Task
 from gpcompile.runtime.verification.verify import Verdict
 from gpcompile.search.champion import choose_champion, fresh_means
 from gpcompile.search.evolution.settings import keeps_structure
@@ -31,6 +32,9 @@ from gpcompile.search.tidying.tidy import tidy_policy
 
 _TIDYING, _FRONT = 0.05, 0.05  # shares of the steps of the search
 _LEAST_EPISODES = 500  # for tidying, where the physics is compiled and the search had as many
+# Time steps times actuators, which is roughly what physics costs: four minutes of two cores.
+_LONG_SEARCH = 15_000_000_000
+_AMPLE_EPISODES = 20_000  # of a search, with which every measurement of the ending is made
 
 _Edit = Callable[[Policy], Policy]
 
@@ -53,12 +57,12 @@ def finish(
     folder: Path,
 ) -> Ending:
     """Write the results of a search into `folder`. A stopped run gets only the quick steps."""
-    judge.budget = last.steps
+    judge.budget = spent = cap_steps(judge.task, last.steps)
     is_finished = progress_of(last, request.settings) == 1
     if networks := [x for x in contenders if isinstance(x, Perceptron)]:
         return _finish_network(request, judge, networks, provenance, folder, is_finished)
     policies = [x for x in contenders if isinstance(x, Policy)]
-    law, smaller, reserves = choose_champion(judge, policies, last.steps)
+    law, smaller, reserves = choose_champion(judge, policies, spent)
     encode = partial(encoded, settings=request.settings, start=request.start)
     champion, *smaller = map(encode, (law, *smaller))
     has_front = request.method.command == "evolve"
@@ -70,7 +74,7 @@ def finish(
         check_unedited(folder)
         write_policy(champion, folder / POLICY)
     if is_finished:
-        tidy = partial(_tidy_champion, request, judge, spent=last.steps)
+        tidy = partial(_tidy_champion, request, judge, spent=spent)
         champion, evidence = review_champion(judge, law, reserves, tidy, encode)
     else:
         evidence = judge.confirmed(graph_of(champion))
@@ -83,6 +87,13 @@ def finish(
     front = _measure_front(judge, smaller, champion) if has_front else []
     paths, verdict = deliver_policy(champion, front, folder)
     return Ending(champion, evidence, list(zip(front, paths, strict=True)), verdict)
+
+
+def cap_steps(task: Task, steps: int) -> int:
+    """Cap the steps of which the ending takes shares, so that a long search has a short ending."""
+    substeps = task.varying.subject().substeps if task.varying else 1
+    most = _LONG_SEARCH // (substeps * len(task.interface.actions))
+    return min(steps, max(most, _AMPLE_EPISODES * task.episode_steps))
 
 
 def review_champion(

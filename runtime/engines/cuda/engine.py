@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpcompile.compiler.ir.graph import Graph
 from gpcompile.runtime.bytecode import Programs, check_programs
 from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.engines.cache import Compiled, kernel_for
@@ -16,7 +17,7 @@ from gpcompile.runtime.engines.cuda.sharing import giving_way
 from gpcompile.runtime.engines.registers import with_registers_reused
 from gpcompile.runtime.kernel.build import Kernel, Trace, build_kernel
 from gpcompile.runtime.simulator import Simulator
-from gpcompile.runtime.trajectories import Cases, Stepper
+from gpcompile.runtime.trajectories import Actor, Cases, Stepper
 
 _LAUNCH_SECONDS = 0.2  # a desktop's watchdog allows 2
 _FIRST_PASSES = 2  # fewer than the start-up check plays, so that it resumes a launch
@@ -65,6 +66,9 @@ class CudaEngine(Engine):
 
     def stepper(self, count: int, may_end: bool = True) -> Stepper:
         return self.on_cpu.stepper(count, may_end)
+
+    def make_function(self, graph: Graph, size: int, rows: int) -> Actor:
+        return self.on_cpu.make_function(graph, size, rows)
 
     def _play(
         self, programs: Programs, jobs: NDArray[Any], stats: NDArray[Any], counts: dict[str, int]

@@ -10,16 +10,18 @@ import numpy as np
 from llvmlite import ir
 from numpy.typing import NDArray
 
+from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.log import working
 from gpcompile.runtime.bytecode import Programs, check_programs
 from gpcompile.runtime.engines.base import Engine, Rollouts, usable_cores
 from gpcompile.runtime.engines.cache import Compiled, kernel_for
 from gpcompile.runtime.engines.native import jit
+from gpcompile.runtime.engines.native.functions import NativeFunction
 from gpcompile.runtime.engines.native.physics import write_physics
 from gpcompile.runtime.engines.native.rollout import ARGUMENT_TYPES, ARGUMENTS, write_rollout
 from gpcompile.runtime.kernel.build import Kernel, Trace, build_kernel, pause_collector
 from gpcompile.runtime.simulator import Simulator
-from gpcompile.runtime.trajectories import Cases, Step, waves
+from gpcompile.runtime.trajectories import Actor, Cases, Step, waves
 
 _WORTH_THREADS = 1e-3  # seconds of one step of them all
 
@@ -79,6 +81,9 @@ class NativeEngine(Engine):
 
     def stepper(self, count: int, may_end: bool = True) -> "_Stepper":
         return _Stepper(self, may_end)
+
+    def make_function(self, graph: Graph, size: int, rows: int) -> Actor:
+        return NativeFunction(graph, size, rows)
 
     def starts(self, cases: Cases, steps: int, may_end: bool) -> NDArray[np.float32]:
         """Return the slots of each episode after its reset, as [episode, slot]."""

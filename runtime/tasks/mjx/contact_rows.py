@@ -21,6 +21,7 @@ from gpcompile.runtime.tasks.mjx.laws import Cone, Law, OneSided, any_of
 from gpcompile.runtime.tasks.mjx.linalg import cross, identity
 
 _PLANE, _HFIELD = int(mujoco.mjtGeom.mjGEOM_PLANE), int(mujoco.mjtGeom.mjGEOM_HFIELD)
+_FROM_DATA = ("qvel", "xmat", "xanchor", "xaxis", "geom_xpos", "geom_xmat")
 
 
 class ContactArrays(NamedTuple):
@@ -53,12 +54,19 @@ def make_contact_arrays(m: Any, d: Any) -> ContactArrays:
     soften = jax.vmap(functools.partial(constraint._kbi, m))
     is_given = contact.solreffriction.any(axis=1, keepdims=True)
     slip_solref = jnp.where(is_given, contact.solreffriction, contact.solref)
+    stiffness, damping, impedance = soften(contact.solref, contact.solimp, depth)
     return ContactArrays(
-        *(contact.geom, depth, contact.includemargin, contact.pos, contact.frame, contact.friction),
-        *soften(contact.solref, contact.solimp, depth),
-        soften(slip_solref, contact.solimp, depth)[1],
-        *(d.qvel, d.xmat, d.xanchor, d.xaxis, d.geom_xpos, d.geom_xmat),
-        *(m.geom_rbound, m.body_invweight0, m.opt.impratio),
+        geoms=contact.geom,
+        depth=depth,
+        margin=contact.includemargin,
+        stiffness=stiffness,
+        damping=damping,
+        impedance=impedance,
+        slip_damping=soften(slip_solref, contact.solimp, depth)[1],
+        impratio=m.opt.impratio,
+        **{name: getattr(contact, name) for name in ("pos", "frame", "friction")},
+        **{name: getattr(d, name) for name in _FROM_DATA},
+        **{name: getattr(m, name) for name in ("geom_rbound", "body_invweight0")},
     )
 
 

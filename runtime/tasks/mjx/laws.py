@@ -7,7 +7,7 @@ The forces are minus the gradient of the cost, and the stiffness is the Hessian 
 import functools
 import operator
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,12 +33,13 @@ class Equality(NamedTuple):
         """Return the forces and the stiffness matrix."""
         return -(self.weights * x), _diagonal(self.weights)
 
-    def cost(self, x: Exprs) -> Expr:
+    def cost(self, x: Exprs) -> Any:
         return self.weights * x @ x * 0.5
 
     def bends(self, x: Exprs, y: Exprs) -> Expr:
         """Test whether the cost is anything but one quadratic between `x` and `y`."""
-        return x[0].like(0) < 0
+        zero: Expr = x[0].like(0)
+        return zero < 0
 
 
 class OneSided(NamedTuple):
@@ -52,7 +53,7 @@ class OneSided(NamedTuple):
         )
         return -(acting * x), _diagonal(acting)
 
-    def cost(self, x: Exprs) -> Expr:
+    def cost(self, x: Exprs) -> Any:
         depths = np.array([a.op("min", 0) for a in x])
         return self.weights * depths @ depths * 0.5
 
@@ -70,7 +71,7 @@ class DryFriction(NamedTuple):
         stiffness = where(self._sticks(x), self.weight, 0)
         return np.array([-(self.weight * self._stretch(x))]), _diagonal([stiffness])
 
-    def cost(self, x: Exprs) -> Expr:
+    def cost(self, x: Exprs) -> Any:
         stretch = self._stretch(x)
         return self.weight * stretch * (x[0] - stretch * 0.5)
 
@@ -107,7 +108,7 @@ class Cone(NamedTuple):
         sliding = np.outer(slope * weight, slope) - curvature * (weight * depth * mu * inverse)
         return -(held * x) - slope * (weight * depth), _diagonal(held) + sliding
 
-    def cost(self, x: Exprs) -> Expr:
+    def cost(self, x: Exprs) -> Any:
         depth, _, sticks, slides = self._zone(x)
         held, weight = self._acting_weights(sticks, slides)
         return (held * x @ x + weight * depth * depth) * 0.5

@@ -32,7 +32,7 @@ def symmetric(matrix: Exprs) -> Exprs:
 
 def quadratic_form(matrix: Exprs, x: Exprs) -> Expr:
     """Return `x @ matrix @ x` from the lower triangle of a symmetric matrix."""
-    total = x[0].like(0)
+    total: Expr = x[0].like(0)
     for k, row in enumerate(matrix):
         total += (row[k] * x[k] * 0.5 + row[:k] @ x[:k]) * x[k]
     return total * 2

@@ -62,3 +62,13 @@ def test_an_assembled_population_acts_as_its_genomes_do(name, kind):
 @pytest.mark.parametrize("operator", OPERATORS)
 def test_each_operator_matches_the_interpreter_at_the_edges(name, operator):
     check_at_the_edges(echo(name), operator)
+
+
+def test_a_compiled_function_gives_each_row_the_interpreters_outputs():
+    text = "o0 = 0.5 * i0 + 2 * i1 + 3 * i0 * i1\no1 = sin(9 * i0) - 1"
+    policy = policy_of(text, plain_interface(2, 2))
+    rows = np.float32(np.random.default_rng(0).uniform(-0.1, 0.1, (19, 2)))  # over one vector
+    function = echo("native").make_function(graph_of(policy), 2, len(rows))
+    for inputs in (rows, -rows):
+        expected = interpret(policy, inputs)[0]
+        np.testing.assert_allclose(function(inputs).clip(-1, 1), expected, atol=1e-6)
