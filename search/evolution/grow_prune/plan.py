@@ -37,18 +37,25 @@ class Plan(Struct, frozen=True, kw_only=True):
         *((0.3, None), (0.1, "integrator"), (0.3, "pairs"), (0.3, None)),
         *((0.1, "pairs"), (0.3, "integrator"), (0.03, None), (0.3, None)),
     )
-    episodes_per_rival: int = 50_000  # of the budget, and in proportion more past `usual_gains`
+    # What a further rival costs in training episodes, and in proportion more past `usual_gains`.
+    episodes_per_rival: int = 15_000
+    episodes_beside_derived: int = 50_000  # the same, where there is a derived start
     usual_gains: int = 25  # of a linear law
-    rivals: tuple[int, int] = (2, 40)  # the least from nothing, and the most that a budget adds
+    most_rivals: int = 128
+    rivals_per_minute: int = 30  # at most, since each takes time outside the engine
+    rivals: tuple[int, int] = (2, 40)  # beside derived starts: the least and the most from nothing
+    mirrored_rivals: int = 6  # the least, for a robot with a mirror symmetry and no first law
     shape_spreads: Pair = (0.07, 3)
 
     # Step sizes. A spread is how much candidates' actions differ, in half ranges.
     spread: float = 0.3
     wide_spread: float = 1.2
+    rough_spread: float = 0.8  # the first one of a mirrored gait
+    cadence_reach: float = 0.25  # the share of its clock's frequency that counts as a half range
     relative_step: float = 0.15  # of each constant of a derived start; at most twice that
     pace: Pair = (1, 0.4)  # the learning rate of the mean
     derived_pace: Pair = (0.8, 0.25)
-    last_spread: float = 0.1  # the most, once annealing has ended
+    last_spread: float = 0.1  # the most, at the end
     exploration: Pair = (0.2, 0.05)  # the share of its score that perturbations may cost a law
     derived_exploration: Pair = (0.02, 0.002)
     noise_allowance: float = 0.2  # they may also cost so many of their own standard deviations
@@ -107,7 +114,8 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     def narrow(self, spread: float, progress: float) -> float:
         """Return the limit on a lineage's spread, which falls geometrically from its first one."""
-        return float(np.exp(self.anneal((np.log(spread), np.log(self.last_spread)), progress)))
+        share = np.interp(progress, (self.halving_ends, self.front_begins), (0, 1))
+        return float(spread * (self.last_spread / spread) ** share)
 
     def size_at(self, progress: float, first: int, limit: int) -> int:
         """Return the size on the cubic schedule of Zhu and Gupta (2017), slow near the limit."""

@@ -82,30 +82,34 @@ class Rivals:
         is_open = self.structure == "grow" and self.problem.start is None
         may_derive = is_open and plan.derives and not self.settings.sketch
         is_worth_it = self.settings.minutes or episodes >= plan.least_episodes_to_derive
-        restarts = self._count_affordable(episodes) // 2
+        restarts = self._count_affordable(episodes, has_derived=True) // 2
         derived = self._derive(restarts) if may_derive and is_worth_it else []
         if may_derive and is_worth_it and not derived and plan.parts.symmetry:
             derived = self._mirror(restarts)
         short_episodes = episodes * self.whole / self.choose_horizon(derived)
-        count = self._count_affordable(short_episodes) if is_open else 0
-        usual = max(count, len(plan.plain_rivals))
+        count = self._count_affordable(short_episodes, bool(derived)) if is_open else 0
         if any(x.is_designed for x in derived):
             count = max(count // 2, plan.rivals[0])
         else:
-            count = usual // 2 if derived else usual
-        numbers = ([*range(count)] * self.breadth.islands)[: plan.rivals[1]]
+            count = max(count, len(plan.plain_rivals))
+            # Mirrored gaits take half of the places, unless the robot may also have to get up.
+            count //= 2 if derived and self.problem.baseline.may_end else 1
+        numbers = ([*range(count)] * self.breadth.islands)[: max(count, plan.rivals[1])]
         others = [
             self._begin_plain(k) if k < len(plan.plain_rivals) else self._begin_shaped()
             for k in numbers
         ]
         return derived + others
 
-    def _count_affordable(self, episodes: float) -> int:
+    def _count_affordable(self, episodes: float, has_derived: bool) -> int:
         """Return the rivals that so many episodes pay for. One with more weights costs more."""
         plan, model = self.plan, self.first[0]
         gains = sum(len(may_read(model, k, live_inputs(model))) + 1 for k in open_heads(model))
-        cost = plan.episodes_per_rival * max(1, gains / plan.usual_gains)
-        return int(min(episodes / cost, plan.rivals[1]))
+        affordable = episodes / max(1, gains / plan.usual_gains)
+        if has_derived:
+            return int(min(affordable / plan.episodes_beside_derived, plan.rivals[1]))
+        in_time = plan.rivals_per_minute * (self.settings.minutes or np.inf)
+        return int(min(affordable / plan.episodes_per_rival, plan.most_rivals, in_time))
 
     def choose_horizon(self, lineages: Sequence[Lineage]) -> int:
         """Return the steps of these rivals' first training episodes."""
@@ -162,13 +166,13 @@ class Rivals:
         return lineages
 
     def _mirror(self, restarts: int) -> list[Lineage]:
-        """Return gaits whose legs share one law: two at each cadence, and then the restarts."""
+        """Return gaits whose legs share one law: the best version of each, and then others."""
         from gpcompile.search.starts.mirrors.derive import derive_mirrored_gaits  # loads MuJoCo
 
         assert self.problem.task is not None
         starts = derive_mirrored_gaits(self.problem.task, self.rng)
         best, others = screen_versions(starts, self.problem, self.plan, self.count_episodes())
-        chosen = [*best, *others[: len(best) + restarts]]
+        chosen = [*best, *others][: self.plan.mirrored_rivals + restarts]
         return list(filter(None, map(self._begin_rough, chosen)))
 
     def _begin_rough(self, written: Start) -> Lineage | None:
@@ -181,11 +185,11 @@ class Rivals:
         model, weights = initial.with_inputs(model, weights, inputs)
         # A hole is on the scale of an action, as in a law from nothing.
         reach = float(np.mean(self.first[0].reaches or 1))
-        model = replace(model, reaches=(reach,) * len(inputs) + model.reaches[len(inputs) :])
+        constants = (self.plan.cadence_reach * x for x in model.reaches[len(inputs) :])
+        model = replace(model, reaches=(*[reach] * len(inputs), *constants))
         samples = self.watch(model, np.tile(weights, (_WATCHED, 1)), start=start)
-        can_fall = self.problem.baseline.may_end or not all(self.first[0].squashed)
-        most = self.plan.spread if can_fall else self.plan.wide_spread
-        lineage = begin(model, weights, samples, self.plan.spread, most)
+        most = self.most_spread
+        lineage = begin(model, weights, samples, min(self.plan.rough_spread, most), most)
         return replace(lineage, start=start, is_rough=True)
 
     def _allows(self, frame: DerivedFrame, model: Model) -> bool:

@@ -37,7 +37,8 @@ _WIDE = 1 / 3  # of a turn: an angle that swings so far gets its sine and cosine
 _MEASURED = 0.6  # a rate that correlates so with a speed is one that the robot has already
 _MOST_WEIGHTS = 160
 _BLOCKS = (
-    *(("pairs",), ("switch",), ("switch", "product"), ("product",), ("product",) * 2, ("clock",)),
+    *(("pairs",), ("switch",), ("switch", "product"), ("product",), ("product",) * 2),
+    *((), ("clock",)) * 3,  # which have few weights, and so are cheap to try
     *(("neuron",) * count for count in (2, 3, 5)),
 )
 
