@@ -39,9 +39,9 @@ _QUICKENING = 0.07  # further cycles for each height that the robot travels
 _RISE = 0.03  # further lift, as a share of the way that the robot travels in the time unit
 _SQUARENESS = 2  # of the wave that lifts a foot
 _LEAD = 0.6  # rad by which the sweep leads the lift, since a servo lags under its leg's inertia
-# Most rewards would pay for a robot that shuffles or buzzes along, so search has these limits.
+# Most rewards would pay for a robot that shuffles, buzzes or stamps, so search has limits.
 _MOST_CADENCE = 0.7  # cycles in the time unit
-_LEAST_CLEARANCE = 0.1  # of the height
+_CLEARANCES = (0.1, 0.4)  # of the height
 
 
 class Gait(NamedTuple):
@@ -69,13 +69,14 @@ class _Wishes(NamedTuple):
 
 
 def write_gait(walker: Walker, gait: Gait, cadence: float) -> Start:
-    """Return a gait that takes `cadence` cycles in the robot's time unit."""
+    """Return a gait whose swing is that of a trot with `cadence` cycles in the time unit."""
     gravity = float(np.linalg.norm(walker.body.model.opt.gravity))
     tipping = math.sqrt(walker.body.height / gravity)
     draft = GaitDraft(walker, _ACCELERATION * gravity)
     draft.estimate_errors(lag=tipping)
-    hertz = cadence / tipping
-    frequency = call("min", rounded(hertz, 2), fixed(_MOST_CADENCE / tipping, 2))
+    time_unit = tipping / (2 * (1 - gait.duty))  # a swing takes as long in a walk as in a trot
+    hertz = cadence / time_unit
+    frequency = call("min", rounded(hertz, 2), fixed(_MOST_CADENCE / time_unit, 2))
     if draft.speed:
         frequency += fixed(_QUICKENING / walker.body.height, 2) * draft.speed
     frequency = draft.add("cadence", frequency, "cycles a second")
@@ -100,8 +101,8 @@ def _add_wishes(
     sag = measure_sag(body) / (gait.duty * len(body.legs))
     clearance = _CLEARANCE * body.height
     crouch = (clearance - sag) / 2 + (gait.duty * sag if draft.moving else 0)
-    least_lift = fixed((_LEAST_CLEARANCE * body.height + sag) / 2, 2)
-    lift = call("max", rounded((clearance + sag) / 2, 2), least_lift)
+    least, most = (fixed((share * body.height + sag) / 2, 2) for share in _CLEARANCES)
+    lift = call("min", call("max", rounded((clearance + sag) / 2, 2), least), most)
     if draft.speed:
         lift += call("max", rounded(_RISE * tipping, 2), fixed(0)) * draft.speed
     steering = {"want_wz": stride, "wz_error": 0, "heading": -_STEERING * stride / tipping}
