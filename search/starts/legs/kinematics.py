@@ -65,7 +65,7 @@ class Corners:
 
 def inverse_of(leg: Leg) -> Floats:
     """Return the joints' changes for each metre that the foot moves, as [servo, 3]."""
-    return np.linalg.pinv(leg.jacobian[:3], _SINGULAR)
+    return np.asarray(np.linalg.pinv(leg.jacobian[:3], _SINGULAR), float)
 
 
 def measure_sag(body: Body) -> float:
