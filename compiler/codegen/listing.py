@@ -22,11 +22,8 @@ from gpcompile.compiler.codegen.evidence_text import (
     warnings_of,
 )
 from gpcompile.compiler.codegen.expressions import (
-    Language,
-    Statement,
     break_line,
     law_of_plan,
-    print_statements,
 )
 from gpcompile.compiler.codegen.ports import own_ports
 from gpcompile.compiler.codegen.self_test import Vector, record_vectors, vectors_at
@@ -50,9 +47,9 @@ from gpcompile.compiler.ir.graph import (
     prune,
 )
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.compiler.law.tree import Law, Line, walk
+from gpcompile.compiler.law.tree import Law, Line, rows_of, source_of, walk
 from gpcompile.compiler.limits import NO_BOUND
-from gpcompile.compiler.policy.conditions import in_words
+from gpcompile.compiler.policy.conditions import describe_conditions
 from gpcompile.compiler.policy.envelope import envelope_of
 from gpcompile.compiler.policy.interface import Signal, holds_of, rests_of
 from gpcompile.compiler.policy.laws import law_of, regularize
@@ -60,7 +57,7 @@ from gpcompile.compiler.policy.policy import Equations, Policy, named_graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.compiler.proof.bounds import ActionBounds, action_limits, bound_actions
 from gpcompile.compiler.proof.cells import bound_step
-from gpcompile.compiler.proof.guards import Guards, needed_guards
+from gpcompile.compiler.proof.guards import Guards, find_needed_guards
 from gpcompile.compiler.proof.holds import bound_held
 from gpcompile.compiler.proof.proofs import Proof, prove
 from gpcompile.compiler.text import (
@@ -74,11 +71,12 @@ from gpcompile.compiler.text import (
     wrap,
 )
 
+_WIDEST_EQUATION = 92  # with its comment beside it
 _ANY = Signal("", "", -NO_BOUND, NO_BOUND)
 BAD_READING = "A reading that is not finite gives every action its rest."
 _MEMORY = (
-    f"{BAD_READING} So does one beyond {shortest(MAX_READING)}, and the memory stays as it was. "
-    "A NaN or an overflow inside gives every action its rest too, and the memory starts anew."
+    f"{BAD_READING} So does a reading beyond {shortest(MAX_READING)}, and the state stays as it "
+    "was. A NaN or an overflow in the law has the same effect on the actions, but resets the state."
 )
 _HELD = f"Here a reading beyond {shortest(MAX_READING)} is bad too, and ok stays true meanwhile."
 _WARM_UP = (
@@ -92,12 +90,16 @@ class Listing:
     """Everything that controllers and `show` say about a policy, as plain text."""
 
     heading = "Equations"
+    arithmetic = "Arithmetic is float32, in the order written."
     table: Prototypes | None = None  # where the controller is a table and a loop
 
     def __init__(self, policy: Policy) -> None:
-        self.policy, self.interface = policy, policy.interface
+        self.policy = policy
+        self.interface = policy.interface
         self.named = named_graph_of(policy.source, policy.interface)
-        self.plan = plan_statements(self.named, policy.interface)
+        self.plan = plan_statements(
+            self.named, policy.interface, isinstance(policy.source, Equations)
+        )
         self.graph = self.plan.graph
         self.used = inputs_read(self.graph)
         self.operations = count_operations(self.graph)
@@ -117,17 +119,17 @@ class Listing:
     @cached_property
     def guards(self) -> Guards:
         actions = self.function._replace(outputs=self.expansion.graph.outputs)
-        found = needed_guards(actions, self.interface.actions)
+        found = find_needed_guards(actions, self.interface.actions)
         guarded = (k for k, x in enumerate(self.expansion.values) if x in found.nodes)
         return found._replace(nodes=frozenset(guarded))
 
     @cached_property
-    def own_functions(self) -> list[tuple[str, Plan, frozenset[int]]]:
+    def functions(self) -> list[tuple[str, Plan, frozenset[int]]]:
         """Each definition's name, its plan, and the nodes in it that need their guards."""
         found = []
         for definition in definitions_of(self.graph):
             inner = expand(definition.body, folds=False)
-            risky = needed_guards(inner.graph, [_ANY]).nodes
+            risky = find_needed_guards(inner.graph, [_ANY] * len(inner.graph.outputs)).nodes
             guarded = frozenset(k for k, x in enumerate(inner.values) if x in risky)
             words = self.plan.words
             found.append(
@@ -136,11 +138,12 @@ class Listing:
         return found
 
     def vectors(self) -> list[Vector]:
-        """With memory, cells follow the observations in each, and their updates the actions."""
+        """Record the self-test's vectors. The state follows the observations and the actions."""
 
         def bounds(table: NDArray[np.float32]) -> ActionBounds:
             # A call that fails inside shows nothing of the equations.
-            found, unusable = self.bound_law(table), np.isnan(table).any(axis=1)
+            found = self.bound_law(table)
+            unusable = np.isnan(table).any(axis=1)
             return found._replace(surely_failed=found.surely_failed & (unusable | (not cells)))
 
         cells = len(self.plan.cells)
@@ -151,8 +154,10 @@ class Listing:
 
     def _with_holds(self, vectors: list[Vector]) -> list[Vector]:
         """Give the law's vectors the holds' state, and add one where the holds have to act."""
-        size, held = len(self.interface.observations), list(self.holds)
-        read, first = inputs_read(self.function), size + len(self.plan.cells)
+        size = len(self.interface.observations)
+        held = list(self.holds)
+        read = inputs_read(self.function)
+        first = size + len(self.plan.cells)
         table = np.zeros((1 + len(vectors), size + len(self.cells)), np.float32)
         table[:, read] = [vector.values for vector in (vectors[0], *vectors)]
         table[0, first::2] = np.nan_to_num(table[0, held])
@@ -163,7 +168,7 @@ class Listing:
         return vectors_at(table, self.bounds(table), outputs, places)
 
     def region(self) -> Region:
-        """Where observations make the policy act."""
+        """Return the observations around which the policy acts."""
         size = len(self.interface.observations)
         centres = np.zeros((1 + (self.since is not None), size + len(self.plan.cells)))
         if self.since is not None:
@@ -171,7 +176,7 @@ class Listing:
         return Region(centres, np.ones(centres.shape[1]))
 
     def bounds(self, observations: NDArray[np.float32]) -> ActionBounds:
-        """What any correct controller returns for rows of observations, and then of cells."""
+        """Bound what a correct controller returns for rows of observations and state."""
         return bound_held(self.holds, observations, self.bound_law)
 
     def bound_law(self, observations: NDArray[np.float32]) -> ActionBounds:
@@ -182,11 +187,10 @@ class Listing:
 
     def prove(self) -> Proof:
         equations = owners(self.plan)
-        own = {k: equations.get(x, "a prev") for k, x in enumerate(self.expansion.origins)}
-        return prove(self.function, self.interface, own, drivers(self.graph), self.expansion.cells)
-
-    def statements(self, language: Language) -> list[Statement]:
-        return print_statements(self.plan, language, self.guards.nodes)
+        places = {k: equations.get(x, "a prev") for k, x in enumerate(self.expansion.origins)}
+        return prove(
+            self.function, self.interface, places, drivers(self.graph), self.expansion.cells
+        )
 
     @cached_property
     def law(self) -> Law:
@@ -199,7 +203,7 @@ class Listing:
     @cached_property
     def operators(self) -> set[str]:
         """The operators in use, leaving out those whose guard is nowhere needed."""
-        plans = [(self.plan, self.guards.nodes), *(own[1:] for own in self.own_functions)]
+        plans = [(self.plan, self.guards.nodes), *(function[1:] for function in self.functions)]
         return {
             "where" if node.value == WHERE else node.op
             for plan, guarded in plans
@@ -216,7 +220,7 @@ class Listing:
     def digest(self) -> str:
         """Names what the controller computes and for what. Inactive genes do not change it."""
         limits = [action_limits(action) for action in self.interface.actions]
-        lines = self.equation_texts() if self.table else [x.source for x in law_of_plan(self.plan)]
+        lines = self.equation_texts() if self.table else source_of(law_of_plan(self.plan))
         facts = [self.plan.observations, self.plan.actions, limits, lines]
         task = self.interface.task  # a path changes with the current folder
         facts += [
@@ -245,61 +249,52 @@ class Listing:
         return f"{self.operations:,} operation{'' if self.operations == 1 else 's'}"
 
     def equation_texts(self) -> list[str]:
-        return [f"{line.head} = {line.body.text}" for line in self.law]
+        return [row.text for row in rows_of(self.law)]
 
-    def equation_lines(self) -> list[str]:
+    def equation_lines(self, compact: bool = False) -> list[str]:
+        """Lay out the equations. If `compact`, a comment that fits goes beside its equation."""
         lines = []
-        for line in self.law:
-            first, *parts = break_line(line.head, line.body, WIDTH - 4)
-            lines += [*_remark_lines(_said_about(line), "# {}"), first]
-            lines += [piece for part in parts for piece in wrap(part, 4, 8 * " ")]
+        for row in rows_of(self.law):
+            indent = row.lead.removesuffix(row.lead.lstrip())
+            comment = "" if row.is_return else printable(" ".join(comment_of(row.line).split()))
+            first, *parts = break_line(row.lead, row.body, WIDTH - 4) if row.body else [row.lead]
+            if compact and comment and len(beside := f"{first}  # {comment}") <= _WIDEST_EQUATION:
+                lines.append(beside)
+            else:
+                lines += [*(f"{indent}# {x}" for x in textwrap.wrap(comment, WIDTH - 10)), first]
+            lines += [piece for part in parts for piece in wrap(indent + part, 4, 8 * " ")]
         return lines
 
-    def remarks(self, name: str, form: str) -> list[str]:
-        """The lines of a person's comment on a statement or a definition, each in this form."""
-        return _remark_lines(self._comments.get(name, ""), form)
+    def definitions(self, brief: bool = False) -> list[str]:
+        """Return what a reader must know beyond ordinary arithmetic.
 
-    @cached_property
-    def _comments(self) -> dict[str, str]:
-        """By the names of the code. One on a definition that is written out opens the equations."""
-        plan, found = self.plan, dict[str, str]()
-        values = {name: plan.names[k] for k, name in self.named.names.items()}
-        actions = {action.lower(): action for action in plan.actions}
-        for line in self.law if isinstance(self.policy.source, Equations) else ():
-            if not (text := _said_about(line)):
-                continue
-            if not line.parameters:
-                name = values.get(line.name) or actions.get(line.name.lower(), "")
-            elif not (name := plan.words.get(f"{line.name}()", "")):
-                name, text = plan.statements[0][0], f"{line.name}(): {text.rstrip('.')}."
-            found[name] = f"{found.get(name, '')} {text}"
-        return found
-
-    def definitions(self) -> list[str]:
-        """What a reader must know beyond ordinary arithmetic."""
-        notes = ["Arithmetic is float32, in the order written."]
-        notes += [x.definition for x in OPERATORS.values() if x.name in self.operators]
-        if any(OPERATORS[name].flushes for name in self.operators):
-            notes.append("For these, a number smaller than 1.2e-38 counts as 0.")
+        A `brief` list leaves out what each function means, for a file that defines the functions.
+        """
+        notes = [self.arithmetic, *([] if brief else self._define_functions())]
         if self.plan.cells:
-            notes += [line for note in self._memory_notes() for line in wrap(note, 4, "    ")]
+            notes += self._describe_memory()
         elif any(self.guards.nan):
-            rest = "its rest" if self.rests else "0"
+            rest = "its rest value" if self.rests else "0"
             notes.append(f"An action that comes out as NaN becomes {rest}.")
         if self.used and not self.plan.cells:
             notes.append(BAD_READING)
         if self.holds:
             held = ", ".join(f"{self.plan.observations[k]} {x}" for k, x in self.holds.items())
-            notes += wrap(f"{HOLDING} {held}. {_HELD}", 4, "    ")
+            notes.append(f"{HOLDING} {held}. {_HELD}")
         if any(self.guards.clip):
             notes.append("Last, each action is clipped to its range.")
-        return [note for note in notes if note]
+        return [line for note in notes for line in wrap(note, 4, "    ") if note]
 
-    def _memory_notes(self) -> list[str]:
+    def _define_functions(self) -> list[str]:
+        notes = [x.definition for x in OPERATORS.values() if x.name in self.operators]
+        if any(OPERATORS[name].flushes for name in self.operators):
+            notes.append("For these, a number smaller than 1.2e-38 counts as 0.")
+        notes += [PREV] if any(node.op in RECALLS for node in self.graph.nodes) else []
+        return [*notes, *dict.fromkeys(SPELLINGS[op].definition for op in self.filters)]
+
+    def _describe_memory(self) -> list[str]:
         nodes = self.graph.nodes
-        notes = [PREV] if any(node.op in RECALLS for node in nodes) else []
-        notes += dict.fromkeys(SPELLINGS[op].definition for op in self.filters)
-        notes += [_WARM_UP] if CALLS in self.plan.cells else []
+        notes = [_WARM_UP] if CALLS in self.plan.cells else []
         angles = prune(nodes, [k for k, x in enumerate(nodes) if x.op.startswith("angle_")])[0]
         wrapping = (k for k in inputs_read(angles) if self.interface.observations[k].wraps)
         names = ", ".join(self.plan.observations[k] for k in wrapping)
@@ -342,32 +337,36 @@ class Listing:
         notes = (" ".join(note.split()) for note in self.interface.notes)
         return [line for note in notes for line in wrap(printable(note))]
 
-    def evidence(self) -> list[str]:
+    def evidence(self, brief: bool = False) -> list[str]:
+        """Return what was measured. A `brief` account keeps the verdict and what limits it."""
         found = self.policy.evidence
         if found is None and (fit := self.policy.fit):
             return [x for line in fit_in_words(fit, self.interface.actions) for x in wrap(line)]
         if found is None:
             return ["No returns are recorded for this policy."]
-        return [
-            *returns_in_words(found, in_code=True),
+        headline, *spread = returns_in_words(found, in_code=True)
+        details = [
+            *efforts(found, self.interface.actions),
+            second_opinion(found),
+            long_run_in_words(found),
+        ]
+        sentences = [
+            headline,
+            *([] if brief else spread),
             f"Of these episodes, {endings(found)}.",
             f"Simulated only: up to {found.episode_steps} steps each, "
             f"{printable(found.engine)} engine, seed {found.seed}.",
-            *(line for x in efforts(found, self.interface.actions) for line in wrap(x, 0, "    ")),
-            *wrap(second_opinion(found)),
-            *wrap(long_run_in_words(found), 0, "    "),
-            *wrap(f"Conditions: {in_words(found.conditions)}." * bool(found.conditions), 0, "    "),
-            *wrap(margins_in_words(found.margins, found.requirements), 0, "    "),
+            *([second_opinion(found)] if brief else details),
+            f"Conditions: {describe_conditions(found.conditions)}." * bool(found.conditions),
+            margins_in_words(found.margins, found.requirements, found.objective),
+        ]
+        return [
+            *(line for sentence in sentences for line in wrap(sentence, 0, "    ")),
             *review_lines(found),
             *(line for x in found.edited_since for line in wrap(_OUTDATED.format(printable(x)))),
         ]
 
 
-def _said_about(line: Line) -> str:
+def comment_of(line: Line) -> str:
     """Return the comment of a line, and then those of its terms."""
     return " ".join(filter(None, [line.comment, *(expr.comment for expr in walk(line.body))]))
-
-
-def _remark_lines(comment: str, form: str) -> list[str]:
-    text = printable(" ".join(comment.split()))
-    return [form.format(line) for line in textwrap.wrap(text, WIDTH - 10)]

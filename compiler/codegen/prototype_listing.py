@@ -25,6 +25,7 @@ def listing_of(policy: Policy) -> Listing:
 
 class PrototypeListing(Listing):
     heading = "Prototypes"
+    arithmetic = "Arithmetic is float32."
 
     def __init__(self, policy: Policy, source: Prototypes) -> None:
         super().__init__(policy)
@@ -44,7 +45,7 @@ class PrototypeListing(Listing):
         return set()  # the loop needs no operator's helper or definition
 
     def region(self) -> Region:
-        """Far from all prototypes, any controller does nothing."""
+        """Return the prototypes' surroundings. Far from them, every action is 0."""
         mixture = self.mixture
         return Region(
             mixture.states, mixture.scales / np.sqrt(mixture.sharpness * len(mixture.scales))
@@ -63,27 +64,27 @@ class PrototypeListing(Listing):
     def equation_texts(self) -> list[str]:
         return [" ".join(filter(None, parts)) for parts in self._paragraphs()]
 
-    def equation_lines(self) -> list[str]:
+    def equation_lines(self, compact: bool = False) -> list[str]:
         lines = []
         for parts in self._paragraphs():
             for words, values in zip(parts[::2], parts[1::2], strict=True):
                 lines += [words, *("    " + line for line in wrap(values, 8))]
         return lines
 
-    def definitions(self) -> list[str]:
+    def definitions(self, brief: bool = False) -> list[str]:
         return [
             "All prototypes act at once, each by its pull. Far from all of them, actions are 0.",
             "Following only the nearest prototype would be another policy, and an untested one.",
-            "Arithmetic is float32.",
-            *super().definitions()[1:],
+            *super().definitions(brief),
         ]
 
     def driver_lines(self) -> list[str]:
         return ["Every observation drives every action."]
 
     def _paragraphs(self) -> list[tuple[str, ...]]:
-        """Words and the values that follow them, in turn."""
-        inputs, outputs = self.plan.observations, self.plan.actions
+        """Return each paragraph as words and the values that follow them, in turn."""
+        inputs = self.plan.observations
+        outputs = self.plan.actions
         prototypes: list[tuple[str, ...]] = [
             (
                 f"Prototype {number}, weight {shortest(prototype.weight)}: if close to",

@@ -22,7 +22,7 @@ TINY = 2.0**-126
 
 
 class Spelling(NamedTuple):
-    """In equations, in JAX (from which NumPy's follows) and in C."""
+    """How an operator is written: in equations, in JAX (from which NumPy's follows) and in C."""
 
     equation: str
     array: str
@@ -60,22 +60,27 @@ class Operator:
     growth_odds: float = 0
 
     def value(self, *operands: Float32s) -> Float32s:
-        """In NumPy. Callers silence its warnings: infinities and NaN are values."""
+        """Evaluate in NumPy. Callers silence its warnings, since infinities and NaN are values."""
         if self.ulps < _LIBRARY_ULPS:
             return self.formula(np, *operands)[()]
         # In float64: float32 routines differ between machines, and folded constants may not.
-        return np.float32(self.formula(np, *(np.asarray(x, np.float64) for x in operands)))
+        return np.float32(
+            self.formula(np, *(np.asarray(operand, np.float64) for operand in operands))
+        )
 
-    def spelt(self, guarded: bool) -> Spelling:
+    def spelling_for(self, guarded: bool) -> Spelling:
         return (self.guard if self.guard and guarded else self).spelling
 
     def function_names(self) -> set[str]:
-        """What equations and controllers call it."""
-        patterns = (*self.spelling, *self.spelt(True))
-        return {found[1] for x in patterns if (found := re.match(r"(?:jnp\.)?(\w+)\(", x))}
+        """Return the names by which equations and controllers call the operator."""
+        patterns = (*self.spelling, *self.spelling_for(True))
+        return {
+            match[1] for pattern in patterns if (match := re.match(r"(?:jnp\.)?(\w+)\(", pattern))
+        }
 
 
 _LIBRARY_ULPS = 4
+_OR_NAN = " value, or NaN if either is NaN"
 
 
 def _symbol(pattern: str) -> Spelling:
@@ -83,7 +88,7 @@ def _symbol(pattern: str) -> Spelling:
 
 
 def _call(pattern: str, name: str) -> Spelling:
-    """One thing in equations, and in code a call of the operator's helper."""
+    """Return a spelling that is `pattern` in equations, and a call of `name` in code."""
     call = f"{name}({', '.join(['{}'] * pattern.count('{}'))})"
     return Spelling(pattern, call, call)
 
@@ -92,12 +97,14 @@ def _function(name: str, c_name: str) -> Spelling:
     return Spelling(*(call + "({})" for call in (name, f"jnp.{name}", c_name)))
 
 
-def _helper(name: str, parameters: str, array: str, c: str) -> Spelling:
-    typed = ", ".join(f"float {x}" for x in parameters)
+def _helper(name: str, parameters: str, array: str, c: str, purpose: str) -> Spelling:
+    """Return the source of a one-line function. `purpose` completes "Return ..."."""
+    typed = ", ".join(f"float {parameter}" for parameter in parameters)
+    heading = f'def {name}({", ".join(parameters)}):\n    """Return {purpose}."""'
     return Spelling(
         "",
-        f"def {name}({', '.join(parameters)}):\n    return {array}" if array else "",
-        f"static float {name}({typed})\n{{\n    return {c};\n}}",
+        f"{heading}\n    return {array}" if array else "",
+        f"/* Returns {purpose}. */\nstatic float {name}({typed})\n{{\n    return {c};\n}}",
     )
 
 
@@ -107,16 +114,16 @@ def _less(xp: Any, x: Any, y: Any) -> Any:
 
 
 def _at_most(xp: Any, x: Any, y: Any) -> Any:
-    return xp.where(_flushed(xp, y) >= _flushed(xp, x), xp.float32(1), xp.float32(0))
+    return xp.where(_flush_to_zero(xp, y) >= _flush_to_zero(xp, x), xp.float32(1), xp.float32(0))
 
 
-def _flushed(xp: Any, x: Any) -> Any:
-    """This also takes the sign off a zero."""
+def _flush_to_zero(xp: Any, x: Any) -> Any:
+    """Replace subnormal numbers and -0 by 0."""
     return xp.where(xp.abs(x) < TINY, xp.float32(0), x)
 
 
 def _wrap(xp: Any, x: Any) -> Any:
-    """Every step of it is exact."""
+    """Take whole turns off x, with no rounding error."""
     rest = xp.fmod(x, xp.float32(TURN))
     return xp.where(rest < -TURN / 2, rest + TURN, xp.where(-rest < -TURN / 2, rest - TURN, rest))
 
@@ -128,15 +135,19 @@ def _inclusive(name: str, symbol: str) -> Spelling:
         "xy",
         f"jnp.where((x {symbol} y) | {tiny}, jnp.float32(1), jnp.float32(0))",
         f"x {symbol} y || (fabsf(x) < FLT_MIN && fabsf(y) < FLT_MIN) ? 1.0f : 0.0f",
+        f"1 if x {symbol} y, and otherwise 0. Subnormal numbers count as 0",
     )
 
 
 _WRAP = Spelling(
     "",
-    """def wrap_angle(x):
-    rest, turn = jnp.fmod(x, jnp.float32(6.2831855)), jnp.float32(6.2831855)
-    return jnp.where(abs(rest) > turn / 2, rest - jnp.sign(rest) * turn, rest)""",
-    """static float wrap_angle(float x)
+    '''def wrap_angle(x):
+    """Return x less whole turns, from -pi to pi."""
+    turn = jnp.float32(6.2831855)
+    rest = jnp.fmod(x, turn)
+    return jnp.where(abs(rest) > turn / 2, rest - jnp.sign(rest) * turn, rest)''',
+    """/* Returns x less whole turns, from -pi to pi. */
+static float wrap_angle(float x)
 {
     const float turn = 6.2831855f;
     const float rest = fmodf(x, turn);
@@ -146,13 +157,17 @@ _WRAP = Spelling(
 
 
 def _comparison(name: str, symbol: str) -> Spelling:
-    """Not with `astype`: XLA would turn a product with that into a choice, and NaN * 0 into 0."""
+    """Return the helper for a strict comparison.
+
+    It avoids `astype`: XLA would turn a product with that into a choice, and NaN * 0 into 0.
+    """
     normal = "(jnp.maximum(abs(x), abs(y)) >= 2**-126)"
     return _helper(
         name,
         "xy",
         f"jnp.where((x {symbol} y) & {normal}, jnp.float32(1), jnp.float32(0))",
         f"x {symbol} y && (fabsf(x) >= FLT_MIN || fabsf(y) >= FLT_MIN) ? 1.0f : 0.0f",
+        f"1 if x {symbol} y, and otherwise 0. Subnormal numbers count as 0",
     )
 
 
@@ -178,7 +193,7 @@ _TABLE = (
         guard=Guard(_call("{} / {}", "divide"), risky=lambda y: bool(y.holds(0))),
         helper=_helper(
             "divide", "xy", "jnp.where(abs(y) < 2**-126, jnp.float32(1), x / y)",
-            "fabsf(y) < FLT_MIN ? 1.0f : x / y",
+            "fabsf(y) < FLT_MIN ? 1.0f : x / y", "x / y, or 1 if y is 0 or subnormal",
         ),
         definition="x / y is 1 when y is 0.", flushes=True,
     ),
@@ -205,7 +220,7 @@ _TABLE = (
         guard=Guard(_call("log({})", "log_abs"), risky=lambda x: bool(x.low <= 0)),
         helper=_helper(
             "log_abs", "x", "jnp.log(jnp.where(abs(x) < 2**-126, jnp.float32(0), abs(x)))",
-            "logf(fabsf(x) < FLT_MIN ? 0.0f : fabsf(x))",
+            "logf(fabsf(x) < FLT_MIN ? 0.0f : fabsf(x))", "the natural logarithm of abs(x)",
         ),
         definition="log(x) is the natural logarithm of abs(x), and log(0) is -inf.", flushes=True,
     ),
@@ -241,14 +256,14 @@ _TABLE = (
         "min", 2, lambda xp, x, y: xp.minimum(x, y), intervals.minimum,
         r"\min\left(%s, %s\right)",
         Spelling("min({}, {})", "jnp.minimum({}, {})", "minimum({}, {})"), "min",
-        helper=_helper("minimum", "xy", "", "x < y || isnan(x) ? x : y"),
+        helper=_helper("minimum", "xy", "", "x < y || isnan(x) ? x : y", f"the smaller{_OR_NAN}"),
         definition="min(x, y) is NaN when x or y is NaN.", growth_odds=1,
     ),
     Operator(
         "max", 2, lambda xp, x, y: xp.maximum(x, y), intervals.maximum,
         r"\max\left(%s, %s\right)",
         Spelling("max({}, {})", "jnp.maximum({}, {})", "maximum({}, {})"), "max",
-        helper=_helper("maximum", "xy", "", "x > y || isnan(x) ? x : y"),
+        helper=_helper("maximum", "xy", "", "x > y || isnan(x) ? x : y", f"the larger{_OR_NAN}"),
         definition="max(x, y) is NaN when x or y is NaN.", growth_odds=1,
     ),
     Operator(
@@ -268,23 +283,25 @@ _TABLE = (
         r"\mathrm{where}\left(%s, %s, 0\right)", _symbol("where({}, {}, 0)"), "choice",
         helper=_helper(
             "where", "xyz", "jnp.where(abs(x) >= 2**-126, y, z).astype(jnp.float32)",
-            "fabsf(x) >= FLT_MIN ? y : z",
+            "fabsf(x) >= FLT_MIN ? y : z", "y if x is true, and z if x is 0, subnormal or NaN",
         ),
         definition="where(x, y, z) is z when x is 0 or NaN, and otherwise y.", flushes=True,
     ),
     Operator(
-        "atan2", 2, lambda xp, y, x: xp.arctan2(_flushed(xp, y), _flushed(xp, x)), intervals.angle,
+        "atan2", 2, lambda xp, y, x: xp.arctan2(_flush_to_zero(xp, y), _flush_to_zero(xp, x)),
+        intervals.angle,
         r"\mathrm{atan2}\left(%s, %s\right)", _call("atan2({}, {})", "angle_of"), "angle",
         ulps=4, limit=TURN / 2, flushes=True,
         helper=_helper(
             "angle_of", "yx",
             "jnp.arctan2(*(jnp.where(abs(z) < 2**-126, jnp.float32(0), z) for z in (y, x)))",
             "atan2f(fabsf(y) < FLT_MIN ? 0.0f : y, fabsf(x) < FLT_MIN ? 0.0f : x)",
+            "atan2(y, x). Subnormal numbers count as 0",
         ),
         definition="atan2(y, x) is the angle of the point (x, y), and atan2(0, 0) is 0.",
     ),
     Operator(
-        "wrap", 1, _wrap, intervals.wrapped, r"\mathrm{wrap}\left(%s\right)",
+        "wrap", 1, _wrap, intervals.wrap, r"\mathrm{wrap}\left(%s\right)",
         _call("wrap({})", "wrap_angle"), "wrapped", helper=_WRAP,
         definition="wrap(x) takes whole turns off x, to leave an angle from -pi to pi.",
     ),

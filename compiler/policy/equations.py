@@ -12,8 +12,8 @@ from gpcompile.compiler.ir.identifiers import identifiers
 from gpcompile.compiler.ir.operators import CGPAX_CONSTANTS
 from gpcompile.compiler.law.expressions import CONSTANTS, FUNCTIONS, HINTS, error_at
 from gpcompile.compiler.law.parsing import parse_law
-from gpcompile.compiler.law.programs import ProgramReader
-from gpcompile.compiler.law.tree import Expr, Law, Line
+from gpcompile.compiler.law.programs import ProgramReader, used_too_early
+from gpcompile.compiler.law.tree import DROPPED, Expr, Law
 from gpcompile.compiler.limits import MAX_ACTIONS
 from gpcompile.compiler.policy.interface import Interface, bounds_of, names_of
 
@@ -59,8 +59,9 @@ class EquationReader(ProgramReader):
         self.angles.turns |= {k: turn_in(signal.unit) for k, signal in signals if signal.wraps}
         self.inputs, self.outputs = identifiers(observations, actions)
         self.nodes += [Node("input", (), index) for index in range(self.size)]
-        for value in CGPAX_CONSTANTS if cgpax else ():
-            self.const(value)
+        if cgpax:
+            for value in CGPAX_CONSTANTS:
+                self.const(value)
         # Each way to write a signal. Where they clash, its identifier wins over a position.
         self.signals = {f"i{k}": ("i", k) for k in range(len(self.nodes))}
         for kind, names in (("o", actions), ("i", observations)):
@@ -79,9 +80,9 @@ class EquationReader(ProgramReader):
             raise InputError("there are no equations. Write one a line, such as: o0 = i0 - 2 * i1")
         self.law = law
         for line in law:
-            if (value := self.equation(line)) is not None:
+            for name, value in self.equation(line):
                 try:
-                    self._assign(line, value)
+                    self._assign(name, value)
                 except InputError as error:
                     raise error_at(line.place, error) from None
         return self._finish()
@@ -93,8 +94,8 @@ class EquationReader(ProgramReader):
             expr: [numbers[k] for k in made if k in numbers] for expr, made in self.made.items()
         }
 
-    def _assign(self, line: Line, value: int) -> None:
-        kind, index = self.signal(name := line.name)
+    def _assign(self, name: str, value: int) -> None:
+        kind, index = self.signal(name)
         if kind == "i":
             raise InputError(f"{name} is an observation. Give this value another name.")
         if name in self.defined or (kind == "o" and index in self.results):
@@ -130,7 +131,7 @@ class EquationReader(ProgramReader):
         if kind != "o" or index not in self.results:
             return None
         bounds = bounds_of(self.actions[index]) if self.actions else (0, 0)
-        return Node("prev_action", (), (index, *(float(np.float32(x)) for x in bounds)))
+        return Node("prev_action", (), (index, *(float(np.float32(bound)) for bound in bounds)))
 
     def value_of(self, name: str) -> int:
         if name in self.defined:
@@ -142,9 +143,13 @@ class EquationReader(ProgramReader):
             return self.results[index]
         if name.lower() in CONSTANTS:
             return self.const(CONSTANTS[name.lower()])
-        if kind == "o" or any(name == line.head for line in self.law):
-            advice = f"For its value at the last call, write prev({name})."
-            raise InputError(f"{name} is used before it is defined. {advice}")
+        later = (word for line in self.law if not line.parameters for word in line.names)
+        if kind == "o" or (name != DROPPED and name in later):
+            raise used_too_early(name)
+        if scope := next(
+            (line.scope for line in self.law if line.scope and name in line.names), None
+        ):
+            raise InputError(f"{name} exists only inside {scope}. Return it, to use it here.")
         if name in (*FUNCTIONS, *self.other_functions()):
             raise InputError(f"{name} needs brackets around its argument.")
         _check_plain(name)
@@ -162,7 +167,8 @@ class EquationReader(ProgramReader):
         position = re.fullmatch(r"([io])([0-9]{1,9})", name.lower())
         if not position:
             return "", 0
-        kind, index = position[1], int(position[2])
+        kind = position[1]
+        index = int(position[2])
         count = self.size if kind == "i" else len(self.outputs) or MAX_ACTIONS
         if index >= count:
             noun = "observations" if kind == "i" else "actions"
@@ -176,7 +182,7 @@ class EquationReader(ProgramReader):
 
 
 def _check_plain(name: str) -> None:
-    """Only a task file has names such as pole.qpos and sensor[0]."""
+    """Refuse names such as pole.qpos and sensor[0], which only a task file may use."""
     for mark in "[.":
         if mark in name:
             raise InputError(f"unexpected {mark!r} in {name}. {HINTS[mark]}")

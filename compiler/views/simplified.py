@@ -8,14 +8,17 @@ from sympy.printing.str import StrPrinter
 
 from gpcompile.compiler.codegen.expressions import recalled_name
 from gpcompile.compiler.codegen.listing import Listing
-from gpcompile.compiler.codegen.statements import Plan, owners, row_of
+from gpcompile.compiler.codegen.naming import row_of
+from gpcompile.compiler.codegen.statements import Plan, owners
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.ir.graph import RECALLS
+from gpcompile.compiler.ir.graph import RECALLS, RESULT
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.limits import MAX_REVIEWED_OPERATIONS, check_count
 from gpcompile.compiler.text import shortest, wrap
 
-_INLINED, _REWRITTEN = 150, 40  # nodes of an expression. Rewriting can take exponential time.
+# In nodes of an expression. Rewriting can take exponential time.
+_INLINED = 150
+_REWRITTEN = 40
 _PLAIN: dict[str, Callable[..., Any]] = {
     "div": lambda x, y: sympy.S.One if y == 0 else x / y,
     "log": lambda x: -_symbol("inf") if x == 0 else sympy.log(sympy.Abs(x)),
@@ -37,35 +40,48 @@ def simplified(listing: Listing) -> str:
     if listing.table:
         raise InputError("prototypes have no simpler form. Use --format text or latex.")
     check_count("operations", listing.operations, 0, MAX_REVIEWED_OPERATIONS)
-    functions = {
-        f"{name}({', '.join(own.observations)})": own for name, own, _ in listing.own_functions
-    }
-    equations = [
-        (left, _equations(own._replace(names={}))[-1][1]) for left, own in functions.items()
-    ]
-    lines = [f"{name} = {_text(x)}" for name, x in [*equations, *_equations(listing.plan)]]
+    lines = []
+    for name, plan, _ in listing.functions:
+        heading = f"{name}({', '.join(plan.observations)})"
+        equations, results = _equations(plan)
+        returned = ", ".join(map(_text, results))
+        if equations or len(results) > 1:
+            body = [f"    {left} = {_text(value)}" for left, value in equations]
+            lines += [f"{heading}:", *body, f"    return {returned}"]
+        else:
+            lines.append(f"{heading} = {returned}")
+    lines += [f"{left} = {_text(value)}" for left, value in _equations(listing.plan)[0]]
     notes = [f"    {line}" for note in _differences(listing) for line in wrap(note, 4, "    ")]
     return "\n".join([*lines, "", "The controller differs from this form:", *notes])
 
 
-def _equations(plan: Plan) -> list[tuple[str, Any]]:
-    """A named value is written in place, unless it is large or a prev recalls it."""
-    nodes, values, kept = plan.graph.nodes, list[Any](), dict[int, Any]()
-    sizes, stored = list[int](), {x.value for x in nodes if x.op == "prev"}
+def _equations(plan: Plan) -> tuple[list[tuple[str, Any]], list[Any]]:
+    """Return the equations and the outputs.
+
+    A named value is written in place, unless it is large, a prev recalls it, or it is a call with
+    several results.
+    """
+    nodes = plan.graph.nodes
+    pinned = {node.value for node in nodes if node.op == "prev"}
+    pinned |= {node.args[0] for node in nodes if node.op == RESULT}
+    values: list[Any] = []
+    sizes: list[int] = []
+    kept: dict[int, Any] = {}
     for k, node in enumerate(nodes):
-        value, size = (
-            _value(plan, k, [values[x] for x in node.args]),
-            1 + sum(sizes[x] for x in node.args),
-        )
-        if k in plan.names and (size > _INLINED or k in stored):
-            kept[k], value, size = value, _symbol(plan.names[k]), 1
+        value = _value(plan, k, [values[arg] for arg in node.args])
+        size = 1 + sum(sizes[arg] for arg in node.args)
+        if k in plan.names and (size > _INLINED or k in pinned):
+            kept[k] = value
+            value = _symbol(plan.names[k])
+            size = 1
         values.append(value)
         sizes.append(size)
-    return [
+    equations = [
         (name, kept[k] if k in kept and plan.names[k] == name else values[k])
         for name, k in plan.statements
         if name in plan.actions or k in kept
     ]
+    return equations, [values[k] for k in plan.graph.outputs]
 
 
 def _value(plan: Plan, k: int, operands: list[Any]) -> Any:
@@ -76,6 +92,8 @@ def _value(plan: Plan, k: int, operands: list[Any]) -> Any:
         text = shortest(abs(value))
         size = _symbol(text) if text in ("inf", "nan") else sympy.Rational(text)
         return -size if value < 0 else size
+    if op == RESULT:
+        return _symbol(plan.names[k])
     if op in RECALLS:
         return _symbol(f"prev({recalled_name(plan, k)})")
     if op in _PLAIN:
@@ -84,35 +102,43 @@ def _value(plan: Plan, k: int, operands: list[Any]) -> Any:
         return symbolic(sympy, *operands)
     word = plan.words[f"{value.name}()"] if op == "call" else row_of(node).name
     comparisons = {"lt": "less", "gt": "greater", "le": "at_most", "ge": "at_least"}
-    return _call(comparisons.get(op, word), *operands, *[0] * (op == "where"))
+    return _call(comparisons.get(op, word), *operands, *([0] if op == "where" else []))
 
 
 def _text(value: Any) -> str:
-    """The shortest of a few forms, with decimals in place of fractions."""
+    """Return the shortest of a few forms, with decimals in place of fractions."""
     forms = [value]
     if sum(1 for _ in sympy.preorder_traversal(value)) <= _REWRITTEN:
         forms += [sympy.expand_mul(value), sympy.trigsimp(value)]
-        forms += [sympy.cancel(value)] if value.is_rational_function() else []
+        if value.is_rational_function():
+            forms.append(sympy.cancel(value))
     best = min(forms, key=sympy.count_ops)
-    fractions = {x: sympy.Float(x) for x in best.atoms(sympy.Rational) if not x.is_Integer}
+    fractions = {
+        atom: sympy.Float(atom) for atom in best.atoms(sympy.Rational) if not atom.is_Integer
+    }
     return str(_Printer().doprint(best.xreplace(fractions)))
 
 
 def _differences(listing: Listing) -> list[str]:
-    plan, own = listing.plan, owners(listing.plan)
-    places = [(own.get(k, "a prev"), plan.graph.nodes[k].op) for k in sorted(listing.guards.nodes)]
-    for name, body, guarded in listing.own_functions:
+    plan = listing.plan
+    equation_names = owners(listing.plan)
+    places = [
+        (equation_names.get(k, "a prev"), plan.graph.nodes[k].op)
+        for k in sorted(listing.guards.nodes)
+    ]
+    for name, body, guarded in listing.functions:
         places += [(name, body.graph.nodes[k].op) for k in sorted(guarded)]
     notes = [f"In {name}, {_GUARDS[op]}." for name, op in dict.fromkeys(places) if op in _GUARDS]
     notes.append("It computes in float32, so what cancels here may round or overflow there.")
-    for names, text in (
+    for guards, text in (
         (listing.guards.nan, "A NaN gives way to the action's rest in"),
         (listing.guards.clip, "The result is clipped to its range in"),
     ):
         actions = [
-            name for name, is_guarded in zip(plan.actions, names, strict=False) if is_guarded
+            name for name, is_guarded in zip(plan.actions, guards, strict=False) if is_guarded
         ]
-        notes += [f"{text} {', '.join(actions)}."] if actions else []
+        if actions:
+            notes.append(f"{text} {', '.join(actions)}.")
     return notes
 
 

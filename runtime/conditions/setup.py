@@ -14,7 +14,13 @@ import numpy as np
 from msgspec import Struct
 
 from gpcompile.compiler.errors import unknown
-from gpcompile.compiler.policy.conditions import FACTORS, KINDS, OF_SENSORS, Condition, refusal
+from gpcompile.compiler.policy.conditions import (
+    FACTORS,
+    KINDS,
+    OF_SENSORS,
+    Condition,
+    condition_error,
+)
 from gpcompile.compiler.policy.interface import Interface, names_of
 from gpcompile.runtime.cases import Inputs, prefer_given
 from gpcompile.runtime.conditions.draws import normal, uniform, whole_part
@@ -26,7 +32,7 @@ _LONGEST_DELAY = 32  # periods, for an episode that is given its delay
 _PUSH_SECONDS = 2.0  # between pushes, unless a condition says
 _NOUNS = {"mass": "body", "damping": "joint", "joint_friction": "joint", "strength": "actuator"}
 _NOUNS["added_mass"] = "body"
-_EARLY = 0.05  # of a period: a slow sensor's reading may come so early, lest rounding delay it
+_EARLY = 0.05  # of a period: a slow sensor may read so early, so that rounding cannot delay it
 
 
 class Subject(Struct, frozen=True):
@@ -74,7 +80,8 @@ class Setup(NamedTuple):
 
     def measure(self, xp: Any, key: Any, parameters: Any, steps: Any, truth: Any) -> Any:
         """Return what the sensors read of the `truth` after so many control steps."""
-        seen, size = truth, truth.shape[-1]
+        seen = truth
+        size = truth.shape[-1]
         if "bias" in self.places:
             seen = seen + self.value(xp, "bias", parameters)
         if "noise" in self.places:
@@ -88,7 +95,7 @@ class Setup(NamedTuple):
 
     @property
     def sensor_cells(self) -> int:
-        """The size of the sensors' memory: their last readings, then the calls missed in a row."""
+        """Return the size of the sensors' memory: last readings, then calls missed in a row."""
         return len(self.holds) * (2 if self.inputs.drops else "every" in self.places)
 
     def renew(
@@ -100,7 +107,8 @@ class Setup(NamedTuple):
         """
         if not self.sensor_cells:
             return measured, memory
-        size, calls = len(self.holds), xp.asarray(steps).astype(xp.int32).astype(xp.float32)
+        size = len(self.holds)
+        calls = xp.asarray(steps).astype(xp.int32).astype(xp.float32)
         due = xp.ones(measured.shape, bool)
         if "every" in self.places:
             share = self.period / xp.maximum(self.value(xp, "every", parameters), self.period)
@@ -159,7 +167,7 @@ def _streams(kind: str, count: int) -> Any:
 
 
 def is_neutral(condition: Condition) -> bool:
-    """Such as a delay of 0, with which a file turns one off."""
+    """Tell whether a condition changes nothing, as a delay of 0 with which a file turns it off."""
     return condition.low == condition.high == (condition.kind in FACTORS)
 
 
@@ -175,40 +183,52 @@ def make_setup(
     Every part of the `givable` kinds becomes a parameter, even if no condition varies it.
     """
     givable = {*givable, *subject.givable}
-    parts = subject.parts | {x: list(names_of(interface.observations)) for x in OF_SENSORS}
+    parts = subject.parts | {
+        sensor: list(names_of(interface.observations)) for sensor in OF_SENSORS
+    }
     period = interface.period or 0
     timestep = period / subject.substeps
-    active = {x.kind for x in conditions if not is_neutral(x)} | givable
-    keys, places, columns, table = list[str](), dict[str, Any](), dict[str, list[int]](), []
+    active = {condition.kind for condition in conditions if not is_neutral(condition)} | givable
+    keys = list[str]()
+    places = dict[str, Any]()
+    columns = dict[str, list[int]]()
+    table = []
     for kind in sorted(active, key=KINDS.index):
         names = parts.get(kind, [""])
         ends = np.full((2, len(names)), kind in FACTORS, np.float32)
         chosen = {kind: ~np.isin(names, subject.idle.get(kind, []))}  # the parts, by key
         varies = np.zeros(len(names), bool)
         if kind in givable:
-            varies |= _chosen(subject, Condition(kind, 0, 0), names)
-        for condition in (x for x in conditions if x.kind == kind):
+            varies |= _choose_parts(subject, Condition(kind, 0, 0), names)
+        for condition in conditions:
+            if condition.kind != kind:
+                continue
             span = condition.low, condition.high
             if kind == "delay":
                 span = _time_steps(condition, timestep, steps * subject.substeps)
-            chosen[condition.key] = _chosen(subject, condition, names)
+            chosen[condition.key] = _choose_parts(subject, condition, names)
             _check_timing(condition, period)
             ends[:, chosen[condition.key]] = np.array(span)[:, None]
             varies |= chosen[condition.key] & (not is_neutral(condition))
         places[kind] = np.where(varies, len(keys) + np.cumsum(varies) - 1, -1)
-        columns |= {key: places[kind][x].tolist() for key, x in chosen.items() if varies[x].all()}
+        columns |= {
+            key: places[kind][mask].tolist() for key, mask in chosen.items() if varies[mask].all()
+        }
         keys += (Condition(kind, 0, 0, name).key for name in itertools.compress(names, varies))
         table += list(np.vstack([ends, _streams(kind, len(names))]).T[varies])
     if subject.commands:
         places["command"] = len(keys) + np.arange(len(subject.commands))
         keys += (f"{name}.command" for name in subject.commands)
-        table += [np.r_[x, COMMAND_STREAM + k] for k, x in enumerate(subject.commands.values())]
+        table += [
+            np.r_[command, COMMAND_STREAM + k]
+            for k, command in enumerate(subject.commands.values())
+        ]
     columns = {key: [place] for place, key in enumerate(keys)} | columns
     low, high, streams = np.reshape(table, (-1, 3)).T
     longest = drawn = math.floor(high[0]) if "delay" in active else 0  # it comes first
     if "delay" in givable:
         longest = min(max(_LONGEST_DELAY * subject.substeps, 2 * drawn), steps * subject.substeps)
-    holds = tuple(x.hold for x in interface.observations)
+    holds = tuple(observation.hold for observation in interface.observations)
     return Setup(
         identity=repr((conditions, sorted(givable), *([holds] if "dropout" in active else []))),
         substeps=subject.substeps,
@@ -230,13 +250,13 @@ def _check_timing(condition: Condition, period: float) -> None:
     """Refuse a slow sensor that would change nothing, and calls that could swap their order."""
     seconds = condition.high
     if condition.kind == "every" and 0 < seconds <= period * (1 + 1e-6):
-        raise refusal(
+        raise condition_error(
             condition,
             f"the controller is called every {period:g} s, so a sensor that is renewed every "
             f"{seconds:g} s is new at each call. Take it out, or give a longer time in seconds.",
         )
     if condition.kind == "jitter" and seconds >= period / 2:
-        raise refusal(
+        raise condition_error(
             condition,
             f"{seconds:g} s could put a call after the next one. It must be less than half of the "
             f"period, {period / 2:g} s.",
@@ -246,10 +266,17 @@ def _check_timing(condition: Condition, period: float) -> None:
 def _push_steps(conditions: Sequence[Condition], period: float, episode: int) -> int:
     """Return the control steps from one push to the next."""
     usual = Condition("push", 0, 0, every=min(_PUSH_SECONDS, episode * period / 2))
-    push = next((x for x in conditions if x.kind == "push" and not is_neutral(x)), usual)
+    push = next(
+        (
+            condition
+            for condition in conditions
+            if condition.kind == "push" and not is_neutral(condition)
+        ),
+        usual,
+    )
     steps = max(1, round(push.every / period))
     if steps >= episode and push is not usual:
-        raise refusal(
+        raise condition_error(
             push,
             f"the first would come after {push.every:g} s, but an episode ends after "
             f"{episode * period:g} s. Give a shorter time for every.",
@@ -257,10 +284,12 @@ def _push_steps(conditions: Sequence[Condition], period: float, episode: int) ->
     return steps
 
 
-def _chosen(subject: Subject, condition: Condition, names: list[str]) -> Any:
+def _choose_parts(subject: Subject, condition: Condition, names: list[str]) -> Any:
     kind, part = condition.kind, condition.part
     if kind in subject.refusals:
-        raise refusal(condition, f"this task cannot take it, since {subject.refusals[kind]}.")
+        raise condition_error(
+            condition, f"this task cannot take it, since {subject.refusals[kind]}."
+        )
     idle = np.isin(names, subject.idle.get(kind, []))
     if not part:
         return ~idle
@@ -270,20 +299,20 @@ def _chosen(subject: Subject, condition: Condition, names: list[str]) -> Any:
                 lack = "has none for a factor to scale"
                 if kind == "added_mass":
                     lack = "is fixed to the world or has no mass. Name a moving body that has some"
-                raise refusal(condition, f"{part} {lack}.")
+                raise condition_error(condition, f"{part} {lack}.")
             return chosen
-    raise refusal(condition, unknown(_NOUNS.get(kind, "observation"), part, names))
+    raise condition_error(condition, unknown(_NOUNS.get(kind, "observation"), part, names))
 
 
 def _time_steps(delay: Condition, timestep: float, episode: int) -> tuple[float, float]:
-    """Ends between which the whole part of a draw is even among the delay's whole time steps."""
+    """Return two ends, between which a draw's whole part is even among the delay's time steps."""
     least, most = math.ceil(delay.low / timestep - 1e-4), math.floor(delay.high / timestep + 1e-4)
     if most > episode:
-        raise refusal(
+        raise condition_error(
             delay, f"{delay.high:g} s is longer than an episode, {episode * timestep:g} s."
         )
     if least > most or (most == 0 < delay.high):
-        raise refusal(
+        raise condition_error(
             delay,
             f"it comes in whole time steps of {timestep:g} s, so {delay.high:g} s cannot be had. "
             f"The next is {(most + 1) * timestep:g}.",

@@ -18,8 +18,16 @@ def _fit(function: Callable[[Any], Any], low: float, high: float, degree: int) -
 
 
 def _fit_odd(function: Callable[[Any], Any], high: float, degree: int) -> list[float]:
-    """P such that function(x) = x + x^3 P(x^2), which keeps small values accurate."""
+    """Fit P in function(x) = x + x^3 P(x^2), a form that keeps small values accurate."""
     return _fit(lambda s: (function(np.sqrt(s)) / np.sqrt(s) - 1) / s, 0, high**2, degree)
+
+
+def _expand_tanh(depth: int) -> list[list[float]]:
+    """Return P and Q with x P(x^2) / Q(x^2) = x / (1 + x^2 / (3 + x^2 / ..)), after Lambert."""
+    above, below = Polynomial([1]), Polynomial([2 * depth - 1])
+    for odd in range(2 * depth - 3, 0, -2):
+        above, below = below, below * odd + above * Polynomial([0, 1])
+    return [list(x.coef / below.coef[0]) for x in (above, below)]
 
 
 def polynomial(x: Expr, coefficients: list[float]) -> Expr:
@@ -36,18 +44,19 @@ def _odd(x: Expr, coefficients: list[float]) -> Expr:
 _SIN = _fit_odd(np.sin, 1.6, 4)
 _COS = [1, *_fit(lambda s: (np.cos(np.sqrt(s)) - 1) / s, 0, 1.6**2, 4)]
 _ATAN = _fit_odd(np.arctan, 1, 8)
-_TANH = _fit_odd(np.tanh, 0.6, 5)
+_TANH = _expand_tanh(13)
+_TANH_END = 11.0  # where that fraction has passed 1
 _ATANH = _fit_odd(np.arctanh, 0.18, 3)
 _EXP = [1, *_fit(lambda r: np.expm1(r) / r, -0.35, 0.35, 5)]
 
 
 def low_bits(whole: Expr, offset: int = 0) -> Expr:
-    """Adding 1.5 * 2**23 leaves a whole number in the last bits. A cast would need a guard."""
+    """Convert a whole float to an integer by adding 1.5 * 2**23. A cast would need a guard."""
     return (whole + (1.5 * 2**23 + offset)).op("bitcast", kind="i")
 
 
 def _half_turns(x: Expr, wave: Callable[[Expr], Expr]) -> Expr:
-    """wave(x) for a wave that changes sign every pi, up to FAR_ANGLE."""
+    """Compute wave(x) up to FAR_ANGLE, for a wave that changes sign every pi."""
     turns = (x * (1 / math.pi)).op("round")
     # 3.140625 has few bits, so its product with `turns` is exact.
     rest = x - turns * 3.140625 - turns * (math.pi - 3.140625)
@@ -108,13 +117,14 @@ def log1p(x: Expr) -> Expr:
 
 
 def tanh(x: Expr) -> Expr:
-    """Exact at the infinities and NaN for NaN, so policies may use it too."""
-    far = 1 - 2 / (exp(abs(x) * 2) + 1)
-    return where(abs(x) > 0.6, where(x < 0, -far, far), _odd(x, _TANH))
+    """Compute tanh as a ratio of polynomials. It is exact at the infinities, and NaN for NaN."""
+    x = x.clip(-_TANH_END, _TANH_END)
+    above, below = (polynomial(x * x, coefficients) for coefficients in _TANH)
+    return (x * above / below).clip(-1, 1)
 
 
 def power(x: Expr, y: Expr) -> Expr:
-    """With the special cases of C's pow."""
+    """Compute x ** y, with the special cases of C's pow."""
     y = y.op("cast", kind="f")
     exponent = y.g.values.get(y.node)
     if exponent is not None and float(exponent).is_integer():
@@ -146,7 +156,7 @@ _ERF_INV_TAILS = _fit(lambda t: _erf_inv_ratio((t + 3) ** 2), -0.8, 1.1, 10)
 
 
 def erf_inv(x: Expr) -> Expr:
-    """erfinv(x) / x is smooth in w = -log(1 - x^2), and nearly linear in sqrt(w) further out."""
+    """Compute erfinv from w = -log(1 - x^2), in which erfinv(x) / x is smooth."""
     w = -log((1 - x) * (x + 1))
     tails = polynomial(w.op("sqrt") - 3, _ERF_INV_TAILS)
     return x * where(w < 5, polynomial(w - 2.5, _ERF_INV_MIDDLE), where(w < math.inf, tails, w))
@@ -157,7 +167,7 @@ def sign(x: Expr) -> Expr:
 
 
 def threefry(key: tuple[Expr, Expr], counter: tuple[Expr, Expr]) -> tuple[Expr, Expr]:
-    """JAX's random number generator (Threefry-2x32), so that a seed means the same start."""
+    """Hash a counter as JAX does (Threefry-2x32), so that a seed means the same start."""
     words = (*key, key[0].op("xor", key[1]).op("xor", 0x1BD11BDA))
     a, b = counter[0] + key[0], counter[1] + key[1]
     for group in range(1, 6):

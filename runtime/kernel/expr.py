@@ -24,7 +24,7 @@ class Expr:
 
     @property
     def value(self) -> Any:
-        """None unless it is a constant."""
+        """Return the constant's value, or None if this is no constant."""
         return self.g.values.get(self.node)
 
     def like(self, other: "Expr | float") -> "Expr":
@@ -94,9 +94,15 @@ def where_each(test: Expr, yes: Iterable[Expr], no: Iterable[Expr | float]) -> E
 
 
 def when(test: Expr, values: Iterable[Expr], otherwise: Iterable[Expr]) -> Exprs:
-    """See `ScalarGraph.when`."""
+    """Return `values`, which equal `otherwise` where `test` is false. See `ScalarGraph.when`."""
     nodes = test.g.when(test.node, [x.node for x in values], [x.node for x in otherwise])
     return np.array([Expr(test.g, node) for node in nodes])
+
+
+def lookup(column: Any, row: Expr) -> Expr:
+    """Return one entry of a constant array. A `row` outside the array, or NaN, counts as 0."""
+    table = row.g.leaf("table", "t", np.asarray(column, np.float32).tobytes())
+    return Expr(row.g, row.g.op("lookup", "f", table, row.node))
 
 
 def repeat(body: Callable[..., Iterable[Expr]], first: Iterable[Expr], most: int) -> Exprs:
@@ -108,5 +114,7 @@ def repeat(body: Callable[..., Iterable[Expr]], first: Iterable[Expr], most: int
         return [x.node for x in body(*(Expr(g, node) for node in nodes))]
 
     nodes = [x.node for x in first]
-    nodes = on_nodes(nodes) if most == 1 else g.loop(on_nodes, nodes, most, flagged=True)
+    nodes = (
+        on_nodes(nodes) if most == 1 else g.loop(on_nodes, nodes, most, flagged=True, all_vary=True)
+    )
     return np.array([Expr(g, node) for node in nodes])

@@ -59,6 +59,7 @@ class Scalar(NamedTuple):
     """`select` takes (test, if true, if false). Leaves keep what they stand for in `tag`.
 
     `far_sin` and `far_cos` take (x, a value): they give that value, or from FAR_ANGLE on libm's.
+    `lookup` takes (a `table`, a row as a float). A table is of kind "t", and its tag has its bytes.
     `when` takes (test, value, otherwise), and its tag is shared by those that were made together.
     """
 
@@ -93,6 +94,8 @@ class ScalarGraph:
         self.loops: dict[int, Loop] = {}
         self._numbers: dict[Scalar, int] = {}
         self._made: dict[tuple[str, str, tuple[int, ...]], int] = {}
+        self._whole: dict[tuple[str, int], int] = {}
+        self._proven: dict[Hashable, Classes] = {}  # for each loop of the source
         self._groups: dict[tuple[int, ...], int] = {}
         self._open = [TOP]
         self._loops_begun = 0
@@ -101,6 +104,10 @@ class ScalarGraph:
         return self._share(Scalar(op, kind, (), tag), scope)
 
     def const(self, kind: str, value: Any) -> int:
+        if type(value) is int and (kind, value) in self._whole:  # a shortcut for 0, 1 and the like
+            return self._whole[kind, value]
+        if type(value) is int:
+            return self._whole.setdefault((kind, value), self.const(kind, np.asarray(value)))
         value = np.asarray(value).astype(np.float64 if kind == "d" else DTYPES[kind])[()]
         if value == 0 and not self.strict:
             value = DTYPES[kind](0)  # physics does not care for the sign of zero
@@ -109,7 +116,7 @@ class ScalarGraph:
         return node
 
     def op(self, op: str, kind: str, *args: int) -> int:
-        """The node for an operation whose result has this kind."""
+        """Return the node for an operation whose result has this kind."""
         key = (op, kind, args)
         if key not in self._made:
             self._made[key] = self._make(op, kind, args)
@@ -145,7 +152,7 @@ class ScalarGraph:
         return number
 
     def when(self, test: int, values: list[int], otherwise: list[int]) -> list[int]:
-        """`values`, with a promise that they equal `otherwise` wherever `test` is false.
+        """Return `values`, with a promise that they equal `otherwise` wherever `test` is false.
 
         If it is false in every lane, a target may skip all that only the values need.
         """
@@ -161,12 +168,25 @@ class ScalarGraph:
         ]
 
     def loop(
-        self, body: Body, inits: list[int], length: int | None, flagged: bool = False
+        self,
+        body: Body,
+        inits: list[int],
+        length: int | None,
+        flagged: bool = False,
+        all_vary: bool = False,
+        source: Hashable = None,
     ) -> list[int]:
-        """Apply `body` `length` times. If `flagged`, only while its first value is true."""
+        """Apply `body` `length` times. If `flagged`, only while its first value is true.
+
+        Unless `all_vary`, `body` is built several times, to find the values that stay constant.
+        A loop with the `source` of an earlier one begins with what was found there.
+        """
         if length == 0:
             return inits
-        classes, settled = self.initial_classes(inits), False
+        classes: Classes = [*range(len(inits))] if all_vary else self.initial_classes(inits)
+        if source in self._proven:
+            classes = _intersect(classes, self._proven[source], inits)
+        settled = False
         while not settled:
             self._loops_begun += 1
             scope = self._loops_begun
@@ -175,6 +195,8 @@ class ScalarGraph:
             nexts = body(carries)
             self._open.pop()
             classes, settled = refine(classes, carries, nexts)
+        if source is not None:
+            self._proven[source] = classes
         flag = 0 if flagged else self._find_flag(carries, nexts)
         if flag is not None and (flag := classes[flag]) is None:
             if not self.values[carries[0]]:
@@ -190,12 +212,12 @@ class ScalarGraph:
         ]
 
     def initial_classes(self, inits: list[int]) -> Classes:
-        """The most hopeful guess: constants stay constant, and equal values stay equal."""
+        """Make the most hopeful guess: constants stay constant, and equal values stay equal."""
         first: dict[int, int] = {}
         return [None if x in self.values else first.setdefault(x, k) for k, x in enumerate(inits)]
 
     def placeholders(self, op: str, inits: list[int], classes: Classes, scope: int) -> list[int]:
-        """What one pass starts from, under a guess."""
+        """Return the nodes that one pass starts from, under a guess."""
         if any(self.nodes[init].kind == "k" for init in inits):
             raise UnsupportedError("a typed random key kept from one step to the next")
         return [
@@ -222,6 +244,15 @@ class ScalarGraph:
             if could_be and all(rests(flag, *pair) for pair in zip(carries, nexts, strict=True)):
                 return k
         return None
+
+
+def _intersect(classes: Classes, others: Classes, inits: list[int]) -> Classes:
+    """Return the guess that hopes only for what both of two guesses do."""
+    first: dict[tuple[int, int | None], int] = {}
+    return [
+        None if one is other is None else first.setdefault((init, other), k)
+        for k, (one, other, init) in enumerate(zip(classes, others, inits, strict=True))
+    ]
 
 
 def refine(classes: Classes, before: list[int], after: list[int]) -> tuple[Classes, bool]:

@@ -19,7 +19,7 @@ from gpcompile.runtime.linear.differences import (
     slopes,
     stack_columns,
 )
-from gpcompile.runtime.linear.plant import Linear
+from gpcompile.runtime.linear.systems import Linear
 
 
 class Controller:
@@ -48,7 +48,8 @@ class Controller:
 
     def unsaturated(self) -> "Controller":
         """Return a copy in which no clip, tanh or bound of an action limits a signal."""
-        graph, other = self.graph, copy.copy(self)
+        graph = self.graph
+        other = copy.copy(self)
         is_signal = list(map(bool, drivers(graph._replace(outputs=tuple(range(len(graph.nodes)))))))
         nodes = list(graph.nodes)
         for k, (op, args, _) in enumerate(nodes):
@@ -56,7 +57,8 @@ class Controller:
             if op in ("min", "max", "tanh") and len(signals) == 1:
                 nodes[k] = Node("max", (signals[0], signals[0]))
         other.graph = graph._replace(nodes=tuple(nodes))
-        other._low, other._high = -np.inf, np.inf
+        other._low = -np.inf
+        other._high = np.inf
         return other
 
     def primed(self, observations: Floats, earlier: Floats | None = None) -> Floats:
@@ -76,6 +78,20 @@ class Controller:
         rows = np.concatenate([memory, observations]) + probes(size + len(observations))
         action, update = map(slopes, self.call(rows[:, size:], rows[:, :size], LOCAL))
         return Linear(update[:, :size], update[:, size:], action[:, :size], action[:, size:])
+
+    def linearise_each(self, observations: Floats, memory: Floats, parameters: Floats) -> Floats:
+        """Return the matrix [[A, B], [C, D]] for each row of parameters.
+
+        The graph reads the parameters as further inputs, after the observations.
+        """
+        size = self.cells
+        probed = np.concatenate([memory, observations]) + probes(size + len(observations))
+        rows = np.hstack(
+            [probed.repeat(len(parameters), axis=0), np.tile(parameters, (len(probed), 1))]
+        )
+        action, update = self.call(rows[:, size:], rows[:, :size], LOCAL)
+        results = np.hstack([update, action]).reshape(len(probed), -1)
+        return slopes(results).reshape(len(parameters), -1, probed.shape[1])
 
     def names(self) -> list[str]:
         """Describe each state variable, as in "the law's integral of x"."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from gpcompile.compiler.policy.conditions import Condition, refusal
+from gpcompile.compiler.policy.conditions import Condition, condition_error
 from gpcompile.compiler.policy.interface import Interface
 from gpcompile.compiler.policy.requirements import DEFAULT_PASS_RATE, Objective, Requirement
 from gpcompile.runtime.conditions.setup import NO_CONDITIONS, Setup, Subject, is_neutral, make_setup
@@ -100,7 +100,7 @@ class Task:
 
     @property
     def scenario(self) -> Any:
-        """The Scenario of a task file, or None for another kind of task."""
+        """Return the Scenario of a task file, or None for another kind of task."""
         return self.mujoco.scenario if self.mujoco else None
 
     @property
@@ -114,11 +114,11 @@ class Task:
         """
         if self.varying is None:
             first = [*conditions, *(Condition(kind, 0, 0) for kind in givable)][0]
-            raise refusal(first, f"{self.name} takes no conditions.")
+            raise condition_error(first, f"{self.name} takes no conditions.")
         subject = self.varying.subject()
         setup = make_setup(subject, self.interface, self.episode_steps, conditions, givable)
-        active = {x.kind for x in conditions if not is_neutral(x)}
-        held = tuple(x for x in conditions if x.kind in active)
+        active = {condition.kind for condition in conditions if not is_neutral(condition)}
+        held = tuple(condition for condition in conditions if condition.kind in active)
         task = dataclasses.replace(self, conditions=held, setup=setup, **self.varying.under(setup))
         simulator = task.simulator and task.simulator.wrapped(setup.identity, inputs=setup.inputs)
         return dataclasses.replace(task, simulator=simulator)
@@ -132,9 +132,10 @@ class Task:
         if self.varying is None and not kinds:
             return self
         wide = self.under(self.conditions, kinds)
-        ours, theirs = self.setup, wide.setup
-        has_all = set(theirs.inputs.parameters) <= set(ours.inputs.parameters)
-        return self if has_all and theirs.history <= ours.history else wide
+        old = self.setup
+        new = wide.setup
+        has_all = set(new.inputs.parameters) <= set(old.inputs.parameters)
+        return self if has_all and new.history <= old.history else wide
 
 
 class TaskKind(NamedTuple):

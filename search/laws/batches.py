@@ -18,17 +18,24 @@ class Batcher:
 
     def __init__(self, observations: int, whole: Callable[[Any], Graph] = template) -> None:
         """`whole` gives the policy for one of the `models`, with its weights as in `template`."""
-        self.observations, self.whole = observations, whole
+        self.observations = observations
+        self.whole = whole
         self.models: list[Any] = []
+        self.graphs: list[Graph] = []
+
+    def _lay_out(self, model: Any) -> Graph:
+        is_known = model in self.models
+        return self.graphs[self.models.index(model)] if is_known else expanded(self.whole(model))
 
     def programs(self, models: list[Any], weights: Sequence[Floats]) -> Programs:
         """Return a program for each candidate. Each model has an array [candidate, weight]."""
         if models != self.models:
-            graphs = [expanded(self.whole(model)) for model in models]
+            self.graphs = list(map(self._lay_out, models))
             self.models = models
-            self.encoded = encode(graphs, self.observations)
-            self.orders = list(map(_weight_numbers, graphs))
-        count, width = len(weights[0]), self.encoded.constants.shape[1]
+            self.encoded = encode(self.graphs, self.observations)
+            self.orders = list(map(_weight_numbers, self.graphs))
+        count = len(weights[0])
+        width = self.encoded.constants.shape[1]
         constants = self.encoded.constants[:, None].repeat(count, axis=1)
         for block, rows, order in zip(constants, weights, self.orders, strict=True):
             block[:, np.flatnonzero(order >= 0)] = bounded(rows[:, order[order >= 0]])
@@ -39,6 +46,6 @@ class Batcher:
 
 
 def _weight_numbers(graph: Graph) -> NDArray[np.intp]:
-    """For each of its constants; -1 for one that is no weight."""
+    """Return the weight's number for each of the graph's constants, or -1 for a fixed one."""
     leaves = (x for x in graph.nodes if x.op in ("const", WEIGHT))
     return np.array([x.value if x.op == WEIGHT else -1 for x in leaves], int)

@@ -14,9 +14,7 @@ from msgspec.structs import replace
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.search.pareto import Indices, best_first
 
-_LEARNING_RATE_FACTOR = (
-    3  # times the usual rate of learning the covariance, since the structure keeps changing
-)
+_LEARNING_RATE_FACTOR = 3  # on the covariance's usual rate, since the structure keeps changing
 _LEAST_VARIANCE = 1e-100
 _PATH_GAIN = 0.3
 
@@ -28,8 +26,8 @@ class Gaussian(Struct, frozen=True):
 
 
 def sample(distribution: Gaussian, rng: np.random.Generator, pairs: int) -> Floats:
-    """Steps to add to the mean. Each is followed by its opposite, and the first pair is zero."""
-    factor = np.linalg.cholesky(definite(distribution.covariance))
+    """Draw steps to add to the mean. Each is followed by its opposite. The first pair is 0."""
+    factor = np.linalg.cholesky(make_definite(distribution.covariance))
     steps = rng.standard_normal((pairs, len(distribution.mean))) @ factor.T
     steps[0] = 0  # the mean itself shows what the others' perturbations cost
     return np.stack([steps, -steps], axis=1).reshape(2 * pairs, len(distribution.mean))
@@ -37,15 +35,18 @@ def sample(distribution: Gaussian, rng: np.random.Generator, pairs: int) -> Floa
 
 def update(distribution: Gaussian, steps: Floats, scores: Floats, pace: float = 1) -> Gaussian:
     """Move towards the better half of the steps. A `pace` below 1 averages noisy scores."""
-    n, shares, steps = len(distribution.mean), _shares(scores), steps[0::2]
-    pull, weight = shares[0::2] - shares[1::2], shares[0::2] + shares[1::2]
+    n = len(distribution.mean)
+    shares = _shares(scores)
+    steps = steps[0::2]  # one of each mirrored pair
+    pull = shares[0::2] - shares[1::2]
+    weight = shares[0::2] + shares[1::2]
     if not pull.any():
         return distribution  # all tied
-    parents, move = 1 / np.square(shares).sum(), pull @ steps
+    parents = 1 / np.square(shares).sum()
+    move = pull @ steps
     rate = (4 + parents / n) / (n + 4 + 2 * parents / n) if n else 1
-    path = (1 - rate) * distribution.path + math.sqrt(rate * (2 - rate)) * move / np.linalg.norm(
-        pull
-    )
+    direction = move / np.linalg.norm(pull)
+    path = (1 - rate) * distribution.path + math.sqrt(rate * (2 - rate)) * direction
     rank_one = 2 / ((n + 1.3) ** 2 + parents)
     rank_many = min(
         0.2, _LEARNING_RATE_FACTOR * 2 * (parents - 1.75 + 1 / parents) / ((n + 2) ** 2 + parents)
@@ -63,13 +64,13 @@ def with_scale_of(distribution: Gaussian, before: Gaussian) -> Gaussian:
 
 def path_scale(distribution: Gaussian, before: Gaussian) -> float:
     """Return a factor for the step size: above 1 if the path is longer than a random walk's."""
-    factor = np.linalg.cholesky(definite(before.covariance))
+    factor = np.linalg.cholesky(make_definite(before.covariance))
     length = np.sqrt(np.mean(np.square(np.linalg.solve(factor, distribution.path))))
     return math.exp(_PATH_GAIN * min(length - 1, 1))
 
 
 def _shares(scores: Floats) -> Floats:
-    """Weights for the better half, by rank. Equal scores get equal weights."""
+    """Return weights for the better half, by rank. Equal scores get equal weights."""
     ranks = np.arange(1, len(scores) + 1)
     by_rank = np.maximum(math.log((len(scores) + 1) / 2) - np.log(ranks), 0)
     shares = np.empty(len(scores))
@@ -78,7 +79,7 @@ def _shares(scores: Floats) -> Floats:
     return np.asarray((np.bincount(tie, shares) / counts)[tie])
 
 
-def decayed(distribution: Gaussian, deviations: float) -> Gaussian:
+def decay_weights(distribution: Gaussian, deviations: float) -> Gaussian:
     """Pull every weight towards 0, so that one without use does not drift and seem to have one."""
     sizes = np.sqrt(distribution.covariance.diagonal())
     slope = np.clip(distribution.mean / sizes, -1, 1) / sizes
@@ -88,7 +89,7 @@ def decayed(distribution: Gaussian, deviations: float) -> Gaussian:
     return replace(distribution, mean=distribution.mean - deviations * pull / excess)
 
 
-def rescaled(distribution: Gaussian, before: Floats) -> Gaussian:
+def follow_weight_sizes(distribution: Gaussian, before: Floats) -> Gaussian:
     """Let each deviation follow its weight's size since `before`, as on a logarithmic scale."""
     least = 2 * np.sqrt(distribution.covariance.diagonal())  # so that a weight can change its sign
     factors = np.hypot(distribution.mean, least) / np.hypot(before, least)
@@ -96,26 +97,25 @@ def rescaled(distribution: Gaussian, before: Floats) -> Gaussian:
     return Gaussian(distribution.mean, covariance, distribution.path * factors)
 
 
-def faded(distribution: Gaussian, which: Indices, share: float) -> Gaussian:
+def fade_weights(distribution: Gaussian, which: Indices, share: float) -> Gaussian:
     """Shrink some weights by a share, and move the others by what best makes up for it."""
-    block = definite(distribution.covariance[np.ix_(which, which)])
+    block = make_definite(distribution.covariance[np.ix_(which, which)])
     shift = distribution.covariance[:, which] @ np.linalg.solve(block, distribution.mean[which])
     return replace(distribution, mean=distribution.mean - share * shift)
 
 
-def given_zeros(distribution: Gaussian, which: Indices) -> Gaussian:
+def condition_on_zeros(distribution: Gaussian, which: Indices) -> Gaussian:
     """Condition on these weights being 0, which leaves them without variance."""
-    block, rows = (
-        definite(distribution.covariance[np.ix_(which, which)]),
-        distribution.covariance[which],
-    )
-    explained = np.linalg.solve(np.linalg.cholesky(block), rows)
+    block = make_definite(distribution.covariance[np.ix_(which, which)])
+    explained = np.linalg.solve(np.linalg.cholesky(block), distribution.covariance[which])
     return replace(
-        faded(distribution, which, 1), covariance=distribution.covariance - explained.T @ explained
+        fade_weights(distribution, which, 1),
+        covariance=distribution.covariance - explained.T @ explained,
     )
 
 
-def only(distribution: Gaussian, which: Indices) -> Gaussian:
+def marginalise(distribution: Gaussian, which: Indices) -> Gaussian:
+    """Return the marginal distribution of these weights, in this order."""
     return Gaussian(
         distribution.mean[which],
         distribution.covariance[np.ix_(which, which)],
@@ -124,15 +124,15 @@ def only(distribution: Gaussian, which: Indices) -> Gaussian:
 
 
 def repair_covariance(distribution: Gaussian) -> Gaussian:
-    """Scales that are many digits apart can lose the correlations to rounding. They then go."""
+    """Drop the correlations if rounding has spoilt them, as with scales many digits apart."""
     try:
-        np.linalg.cholesky(definite(distribution.covariance))
+        np.linalg.cholesky(make_definite(distribution.covariance))
     except np.linalg.LinAlgError:
         variances = np.abs(distribution.covariance.diagonal()).clip(min=_LEAST_VARIANCE)
         return replace(distribution, covariance=np.diag(variances))
     return distribution
 
 
-def definite(covariance: Floats) -> Floats:
-    """A sliver more on the diagonal keeps rounding from making the matrix indefinite."""
+def make_definite(covariance: Floats) -> Floats:
+    """Add a little to the diagonal, so that rounding cannot make the matrix indefinite."""
     return covariance + np.diag(1e-9 * covariance.diagonal())

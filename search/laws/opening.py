@@ -40,7 +40,9 @@ def open_law(law: Law, interface: Interface, observe: Observe) -> Opened:
     parts = _Parts(law, interface, observe)
     observations = list(map(name, EquationReader(interface).inputs))
     fills, edits = {}, {}
-    for site in dict.fromkeys(parts.find_site(parts.bodies[x]) for x in parts.written.actions):
+    # An action that is one of a definition's several results gets no hole, so its twins stay alike.
+    bodies = [parts.bodies[x] for x in parts.written.actions if x in parts.bodies]
+    for site in dict.fromkeys(map(parts.find_site, bodies)):
         if site is None:
             continue
         fill, kept = Fill(), []
@@ -112,7 +114,7 @@ class _Parts:
         return 1 if weight is None else weight, operand
 
     def varies(self, expr: Expr) -> bool:
-        """Whether it carries a signal, as neither a constant, a test nor an idle guard does."""
+        """Return whether it carries a signal, unlike a constant, a test or an idle guard."""
         return any(
             np.ptp(self.values[:, k]) > 0
             and not np.isin(self.values[:, k], (0, 1)).all()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.runtime.linear.plant import Linear
+from gpcompile.runtime.linear.systems import Linear
 from gpcompile.search.starts.controlled import Controlled, find_controlled
 from gpcompile.search.starts.modes import Mixer
 from gpcompile.search.starts.operating import OperatingPoint
@@ -25,6 +25,8 @@ from gpcompile.search.starts.synthesis import (
 _GAIN_MARGINS = 1.5, 0.8
 _FILTER_LAG = 0.15  # rad, that the rates' filter may cost at the crossover
 _BAND = 0.1  # of a typical first error: no more of an error than this is integrated
+_TUNED = 8  # the factor by which tuning may raise a gain, so that a smaller error saturates
+_FAR = 1.5  # typical first errors: a band within this is reached, so tuning can place it
 _AUTHORITY = 0.5  # the share of a mode's room that its integral may take
 _WORTH_COUPLING = 1.5  # how many times better a law must be whose modes share their signals
 
@@ -96,18 +98,19 @@ def design_law(setting: Setting, regulator: Regulator, integrates: bool) -> Line
     for x in controlled:
         ranks[x.mode, x.signal] = np.inf
     gains = prune_gains(found.systems, found.gains, ranks, regulator.discount)
-    signals, gains = _as_differences(signals, gains, controlled)
+    signals, gains = _write_as_differences(signals, gains, controlled)
     modes = [
         {k: Term(k, row[k]) for k in np.flatnonzero(row[: len(signals)]).tolist()} for row in gains
     ]
     offsets = regulator.settle(np.array([x.drift for x in corners]).T)
     room = (regulator.headroom[:, None] / np.abs(mixer.matrix)).min(axis=0)
     for place, (k, mode, _, largest) in enumerate(controlled, len(signals)):
-        terms, row = modes[mode], signals[k].row
+        terms = modes[mode]
+        row = signals[k].row
         start = float(np.linalg.norm(regulator.starts @ row))
         # Without a damping term, the action's own limits do the same.
-        if start > largest and len(terms) > 1 and not point.must_swing:
-            terms[k] = terms[k]._replace(band=largest)
+        if _TUNED * start > largest and len(terms) > 1 and not point.must_swing:
+            terms[k] = terms[k]._replace(band=min(largest, _FAR * start))
         if integrates:
             gain = gains[mode, place]
             # The band is about the error that would be left without the integral.
@@ -118,14 +121,15 @@ def design_law(setting: Setting, regulator: Regulator, integrates: bool) -> Line
     return LinearLaw(signals, mixer, [list(x.values()) for x in modes], smoothing)
 
 
-def _as_differences(
+def _write_as_differences(
     signals: list[Feedback], gains: Floats, controlled: list[Controlled]
 ) -> tuple[list[Feedback], Floats]:
     """Measure from a controlled error each other signal that follows the same command.
 
     The two ends of a spring then give one error and the twist, and only the error is ever large.
     """
-    signals, gains = list(signals), gains.copy()
+    signals = list(signals)
+    gains = gains.copy()
     others = sorted(set(range(len(signals))) - {x.signal for x in controlled})
     for k, (main, *_) in itertools.product(others, controlled):
         signal, error = signals[k], signals[main]
@@ -162,7 +166,8 @@ def _solve_with_filter(
     while found and (slower := _solve(setting, regulator, integrals, 2.5 * seconds)):
         if slower.cost > 0.99 * found.cost or len(slower.systems) < len(found.systems):
             break
-        found, seconds = slower, 2.5 * seconds
+        found = slower
+        seconds = 2.5 * seconds
     return found, seconds
 
 

@@ -28,6 +28,7 @@ _MOTIONS = (
     Motion("steer", "turns the robot to its left"),
 )
 _COMMAND_WORDS = ("command", "cmd", "target", "goal", "setpoint", "reference", "ref", "wanted")
+_SPEED_WORDS = ("rate", "speed", "velocity", "vel", "qvel")
 _YAW = Motion("yaw_law", "turns the robot about the vertical")
 _DRIVE, _STRAFE, _LIFT, _, _, _STEER = range(6)
 
@@ -36,26 +37,31 @@ def name_motions(
     problem: Problem, point: OperatingPoint, mixer: Floats
 ) -> list[tuple[Motion, float] | None]:
     """Return what each mode does to a vehicle's body, and the sign with which it does so."""
-    plant, model, nv = problem.plant, problem.plant.model, problem.plant.model.nv
+    plant = problem.plant
+    model = problem.plant.model
+    nv = problem.plant.model.nv
     bases = np.flatnonzero((model.body_parentid == 0) & (model.body_dofnum >= 3))
     if not len(bases):
         return [None] * mixer.shape[1]
-    base, pushes = bases[0], _first_pushes(problem, point) @ mixer
+    base = bases[0]
+    pushes = _measure_first_pushes(problem, point) @ mixer
     velocities = []
     for push in pushes[nv : 2 * nv].T:
         change = np.pad(1e-3 * push / (np.abs(push).max() + 1e-300), (nv, plant.size - 2 * nv))
         states = plant.move(point.state, change), point.state
         velocities.append(
-            np.subtract(*(_body_velocity(plant.pose(x), model, base) for x in states))
+            np.subtract(*(_measure_robot_velocity(plant.pose(x), model, base) for x in states))
         )
-    inertias = np.r_[np.full(3, model.body_mass[base]), np.full(3, model.body_inertia[base].mean())]
+    # Of the whole robot, since a URDF's base is often a frame with next to no mass.
+    moment = plant.pose(point.state).crb[base, :3].mean()
+    inertias = np.repeat([model.body_subtreemass[base], moment], 3)
     energies = inertias * np.square(velocities) + 1e-300
     shares = energies / energies.sum(axis=1, keepdims=True)
     flies = (shares[:, _LIFT] > 0.5).any()
     found: list[tuple[Motion, float] | None] = []
     for share, velocity in zip(shares, velocities, strict=True):
         axis, along = int(share.argmax()), int(share[:_LIFT].argmax())
-        # A wheel also tips what it drives, and the body's origin need not be its centre.
+        # A wheel also tips what it drives.
         if not flies and axis != _STEER and share[along] > 0.05:
             axis = along
         motion = _YAW if flies and axis == _STEER else _MOTIONS[axis]
@@ -64,18 +70,19 @@ def name_motions(
     return [x if x and names.count(x[0]) == 1 else None for x in found]
 
 
-def _first_pushes(problem: Problem, point: OperatingPoint) -> Floats:
+def _measure_first_pushes(problem: Problem, point: OperatingPoint) -> Floats:
     """Return the change soon after a pulse of each action, once it has passed the delay."""
-    plant, (A, B) = problem.plant, point.linear[:2]
+    plant = problem.plant
+    A, B = point.linear[:2]
     periods = plant.delay_steps.max() // plant.substeps + 2
     return np.asarray(np.linalg.matrix_power(A, periods) @ B)
 
 
-def _body_velocity(data: Any, model: Any, body: int) -> Floats:
-    """Return the linear and then the angular velocity, in the body's own frame."""
-    velocity = np.zeros(6)
-    mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, body, velocity, 1)
-    return np.roll(velocity, 3)
+def _measure_robot_velocity(data: Any, model: Any, base: int) -> Floats:
+    """Return the robot's momentum over its inertia, linear and angular, in the base's frame."""
+    mujoco.mj_subtreeVel(model, data)
+    spin = data.subtree_angmom[base] / data.crb[base, :3].mean()
+    return np.ravel([data.subtree_linvel[base], spin] @ data.xmat[base].reshape(3, 3))
 
 
 def name_sum(words: Sequence[str], weights: Floats) -> tuple[str, str]:
@@ -94,10 +101,17 @@ def name_command(word: str) -> str:
     return "_".join(x for x in word.split("_") if x.lower() not in _COMMAND_WORDS) or word
 
 
+def name_acceleration(speed: str) -> str:
+    """Return "roll_acceleration" for "roll_rate", and "vz_acceleration" for "vz"."""
+    return "_".join([*(x for x in speed.split("_") if x not in _SPEED_WORDS), "acceleration"])
+
+
 def name_role(problem: Problem, signal: Feedback) -> str:
     """Return a name for the parameter of a shared law that takes this signal."""
     model = problem.plant.model
     place = int(np.abs(signal.row).argmax())
+    if signal.is_acceleration:
+        return "acceleration"
     if place >= 2 * model.nv:
         return "reading"
     roles = ("angle", "spin") if angles_of(model)[place % model.nv] else ("position", "speed")

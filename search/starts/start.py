@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from gpcompile.compiler.law.tree import Law
+from gpcompile.compiler.law.tree import Law, text_of
 
 
 class Parts(Struct, frozen=True):
@@ -12,6 +12,7 @@ class Parts(Struct, frozen=True):
 
     integrals: bool = True
     rates: bool = True
+    lead: bool = True
     modes: bool = True
     symmetry: bool = True
     feed_forward: bool = True
@@ -24,8 +25,10 @@ class Start(NamedTuple):
     name: str
     law: Law
     modes: tuple[str, ...] = ()  # the lines that each hold the law of one mode
+    is_gait: bool = False  # whether its motion repeats, so that a few seconds show its worth
+    # For a law whose gains are only guesses: the scale of each line that search should explore.
+    reaches: tuple[tuple[str, float], ...] = ()
 
     @property
     def text(self) -> str:
-        lines = (f"{x.source}  # {x.comment}" if x.comment else x.source for x in self.law)
-        return "\n".join(lines) + "\n"
+        return text_of(self.law)

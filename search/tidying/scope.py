@@ -19,6 +19,7 @@ class Scope(NamedTuple):
 
     sums: bool = True
     sketch: Sketch | None = None  # only within its holes, for the rest is a person's
+    is_derived: bool = False  # a tuned first law, whose limits and products are polished
 
 
 class Editable(NamedTuple):
@@ -29,7 +30,7 @@ class Editable(NamedTuple):
 
 
 def is_by_a_person(policy: Policy) -> bool:
-    """Whether any of the law may be a person's. A switch that search left idle is merely dead."""
+    """Return whether a person may have written any of the law, so that it may have guards."""
     origin = policy.provenance
     began_empty = not origin.settings.get("sketch") and "--from" not in origin.command
     is_found = origin.command.startswith("gpcompile ") and began_empty

@@ -7,6 +7,7 @@ wrote it.
 
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from gpcompile.compiler.codegen.listing import Listing
@@ -36,10 +37,18 @@ from gpcompile.runtime.effects import Effects
 from gpcompile.runtime.importance import FAINT, importances
 from gpcompile.runtime.judging.ablation import Ablation
 from gpcompile.runtime.judging.edits import NOTHING, EditTests
+from gpcompile.runtime.judging.ranges import Ranges
 from gpcompile.search.laws.to_genome import equations_of, source_of, with_finite_constants
-from gpcompile.search.tidying.arranging import arranged, unbracketed
+from gpcompile.search.tidying.arranging import arranged, merged, unbracketed
+from gpcompile.search.tidying.polishing import (
+    with_short_products,
+    with_sound_windup_limits,
+    without_idle_filters,
+    without_idle_limits,
+)
 from gpcompile.search.tidying.scope import Editable, Scope, editable, is_by_a_person
 
+_EXTREMES = 8  # episodes
 _ROUNDS = 4  # of dropping, since a term may matter only for another's sake
 _MOST_ROUNDING = 0.05  # of a constant, which may matter more in states that were not met
 _TOLERANCES = (0.005, 0.002, 0.0005, 0.0001)  # what rounding one constant may do to an action
@@ -77,7 +86,11 @@ def tidy_policy(
     tidying.confirm()
     if scope.sums:
         tidying.arrange()
+    if scope.is_derived:
+        tidying.polish(seed)
     tidying.round_constants()
+    if scope.is_derived:  # a gain may have become 1
+        tidying.offer(with_short_products(tidying.accepted[-1].law))
     tidying.confirm()
     last = tidying.accepted[-1]
     tidy_law = last.law if scope.sketch else without_unread(last.law, policy.interface, law)
@@ -87,7 +100,8 @@ def tidy_policy(
 
 def _with_law(policy: Policy, law: Law, graph: Graph) -> Policy:
     """Return the policy in the form that it had. Names that no person gave are made anew."""
-    source, interface = policy.source, policy.interface
+    source = policy.source
+    interface = policy.interface
     if not isinstance(source, Equations):
         kind = "lgp" if isinstance(source, Lgp) else "cgp"
         return replace(policy, source=source_of(with_finite_constants(graph), kind, interface))
@@ -113,7 +127,8 @@ class _Tidying:
         return editable(law, self.interface, self.visits, self.sketch, self.has_guards)
 
     def offer(self, law: Law, is_slight: bool = True, dropped: tuple[str, ...] = ()) -> bool:
-        graph, last = self.graph(law), self.accepted[-1]
+        graph = self.graph(law)
+        last = self.accepted[-1]
         is_kept = (
             count_operations(graph) <= count_operations(last.graph)
             and _count_ramps(graph) <= _count_ramps(last.graph)
@@ -149,7 +164,8 @@ class _Tidying:
 
         A term that hardly varies is a constant in disguise, and may give way to that.
         """
-        current, written = self.accepted[-1].graph, parts.written
+        current = self.accepted[-1].graph
+        written = parts.written
         weighed = importances(written, parts.values)
         weighed = {term: x for term, x in weighed.items() if term.expr not in parts.kept}
         removals = [_Removal(term, None, x.most < FAINT) for term, x in weighed.items()]
@@ -172,9 +188,27 @@ class _Tidying:
         parts = self.editable(unbracketed(self.editable(self.accepted[-1].law).written))
         self.offer(arranged(parts.written, parts.values, parts.kept))
 
+    def polish(self, seed: int) -> None:
+        """Remove a first law's idle limits and filters, and merge its like terms."""
+        ablation = self.judge.ablation
+        # A limit that only an extreme episode reaches may be what saves that episode.
+        extremes = Ranges(ablation.task).draw_extremes(_EXTREMES, np.random.default_rng(seed))
+        effects = self.effects, Effects(ablation.record(extremes)[1], self.interface.actions)
+
+        def measure_effect(law: Law) -> float:
+            graph = self.graph(law)
+            return max(x.between(self.accepted[-1].graph, graph) for x in effects)
+
+        for edit in (without_idle_limits, with_sound_windup_limits):
+            self.offer(edit(self.accepted[-1].law, measure_effect))
+        self.offer(without_idle_filters(self.accepted[-1].law, self.interface.period or 0))
+        parts = self.editable(self.accepted[-1].law)
+        self.offer(merged(parts.written, parts.values))
+
     def round_constants(self) -> None:
         law = self.accepted[-1].law
-        sketch, frozen = sketch_of(law, self.interface), self.editable(law).frozen
+        sketch = sketch_of(law, self.interface)
+        frozen = self.editable(law).frozen
         options = [
             [(constant.value, 0.0)] if constant.expr in frozen else self.roundings(sketch, k)
             for k, constant in enumerate(sketch.constants)
@@ -191,7 +225,8 @@ class _Tidying:
 
     def roundings(self, sketch: Sketch, constant: int) -> list[tuple[float, float]]:
         """Return a constant with ever more digits, and what each does to the actions."""
-        exact, found = sketch.constants[constant].value, []
+        exact = sketch.constants[constant].value
+        found = []
         for value in dict.fromkeys(float(f"{exact:.{digits}g}") for digits in range(1, 7)):
             if abs(value - exact) > _MOST_ROUNDING * exact:
                 continue
@@ -203,7 +238,8 @@ class _Tidying:
 
     def confirm(self) -> None:
         """Keep the last step that holds on other episodes too. Each failure goes back further."""
-        back, steps = 1, self.accepted
+        back = 1
+        steps = self.accepted
         while back < len(steps) and not self.judge.confirms(steps[-back].graph):
             back *= 2
         self.accepted = [steps[-min(back, len(steps))]]

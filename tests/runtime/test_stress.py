@@ -6,9 +6,11 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from support.command_line import cli
 
 import gpcompile
+from gpcompile.cli.common import print_evidence
 from gpcompile.compiler.codegen.evidence_text import margins_in_words
 from gpcompile.compiler.policy.conditions import read_conditions
 from gpcompile.runtime import tasks
@@ -59,7 +61,7 @@ def test_the_margins_of_a_linear_loop(kp, kd):
 
 def test_a_policy_without_a_lead_has_no_margins():
     margins = gpcompile.stress(policy_for("force = 0.001 * x", 100), episodes=4).margins
-    assert margins and all("no lead" in margin.note for margin in margins)
+    assert margins and all("does not beat" in margin.note for margin in margins)
 
 
 @pytest.mark.slow
@@ -92,6 +94,12 @@ def test_a_margin_holds_with_the_other_conditions_at_their_worst():
     assert longest_delay(mass=[0.3, 2]) == longest_delay(mass=0.3) < longest_delay(mass=1)
 
 
+def test_a_margin_ends_where_the_loop_is_unstable_though_no_episode_shows_it():
+    """The poles cross the axis at a delay of about kd / kp = 0.08 s, and then grow slowly."""
+    policy_for("force = -4 * x - 0.32 * v", 1)
+    assert longest_delay() == pytest.approx(0.07)  # holding an action adds half a period
+
+
 def test_a_motor_that_saturates_ends_a_margin_though_the_return_holds():
     """The reward cannot tell a shaking of a few centimetres from rest."""
     policy_for("force = -100 * x - 14 * v", 2, MODEL.replace("1000", "3"))
@@ -106,4 +114,35 @@ def test_a_law_that_is_unstable_at_a_trained_corner_is_not_said_to_hold():
     policy_for("force = -100 * x - 14 * v", 1)
     judge, graph = judged({"mass": [0.2, 3], "delay": [0, 0.04]})
     words = margins_in_words(judge.margins(graph, 2, ["strength"]).margins)
-    assert words.startswith("It has no margin in strength: at a corner")
+    assert words.startswith("Its margin in strength was not measured: at the worst corner")
+
+
+def ask_only_for_requirements():
+    """The cart overshoots by 16% as it is, and by its limit at about twice the mass."""
+    policy_for("force = -25 * x - 5 * v", 2)
+    task = Path("task.toml").read_text().replace('reward = "abs(slide.qpos) < 0.05"\n', "")
+    requirements = 'overshoot = "overshoot(x, 0) < 0.33"\narrives = "final(abs(x)) < 0.02"'
+    Path("task.toml").write_text(f"{task}[requirements]\n{requirements}\n")
+
+
+def test_without_a_reward_a_margin_ends_where_a_requirement_is_missed():
+    ask_only_for_requirements()
+    judge, graph = judged({})
+    (margin,) = judge.margins(graph, 2, ["mass"]).margins
+    assert judge.task.objective == "margin" and 1.9 < margin.high < 2.3
+
+
+def test_without_a_reward_a_summary_blames_a_bad_corner_on_the_requirements(capsys):
+    ask_only_for_requirements()
+    judge, graph = judged({"mass": [0.2, 2.4]})
+    margins = tuple(judge.margins(graph, 2, ["strength"]).margins)
+    print_evidence(replace(judge.returns(graph), margins=margins))
+    assert "conditions, it already fails or misses a requirement" in capsys.readouterr().out
+
+
+def test_a_summary_does_not_speak_of_a_memory_that_the_law_lacks(capsys):
+    policy_for("force = -25 * x - 5 * v", 1)
+    judge, graph = judged({})
+    print_evidence(replace(judge.returns(graph), long_run=judge.long_run(graph, always=True)))
+    summary = capsys.readouterr().out
+    assert "does not get worse over time" in summary and "memory" not in summary

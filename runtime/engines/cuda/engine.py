@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpcompile.compiler.ir.graph import Graph
 from gpcompile.runtime.bytecode import Programs, check_programs
 from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.engines.cache import Compiled, kernel_for
@@ -16,7 +17,7 @@ from gpcompile.runtime.engines.cuda.sharing import giving_way
 from gpcompile.runtime.engines.registers import with_registers_reused
 from gpcompile.runtime.kernel.build import Kernel, Trace, build_kernel
 from gpcompile.runtime.simulator import Simulator
-from gpcompile.runtime.trajectories import Cases, Stepper
+from gpcompile.runtime.trajectories import Actor, Cases, Stepper
 
 _LAUNCH_SECONDS = 0.2  # a desktop's watchdog allows 2
 _FIRST_PASSES = 2  # fewer than the start-up check plays, so that it resumes a launch
@@ -66,10 +67,13 @@ class CudaEngine(Engine):
     def stepper(self, count: int, may_end: bool = True) -> Stepper:
         return self.on_cpu.stepper(count, may_end)
 
+    def make_function(self, graph: Graph, size: int, rows: int) -> Actor:
+        return self.on_cpu.make_function(graph, size, rows)
+
     def _play(
         self, programs: Programs, jobs: NDArray[Any], stats: NDArray[Any], counts: dict[str, int]
     ) -> None:
-        """Fills in `stats`. What does not fit into memory is played in halves."""
+        """Play jobs and fill in `stats`. What does not fit into memory is played in halves."""
         rows = source.rows_of(self.layout, programs.cells, programs.registers)
         ends = np.cumsum([0, *(x.width for x in self.streams)]) * len(jobs) // self.width
         try:
@@ -98,7 +102,7 @@ class CudaEngine(Engine):
             shares = self._launch(shares)
 
     def _launch(self, shares: list["_Share"]) -> list["_Share"]:
-        """Gives those that have work left."""
+        """Launch once, and return the shares that have work left."""
         with giving_way():
             began = time.perf_counter()
             for share in shares:
@@ -112,7 +116,7 @@ class CudaEngine(Engine):
 
 
 def _streams(gpus: Sequence[Gpu], ptx: bytes) -> list[Stream]:
-    """A GPU whose memory others hold is left to them, unless it is the last."""
+    """Open a stream on each GPU. One whose memory is full is left out, unless it is the last."""
     streams: list[Stream] = []
     for gpu in gpus:
         try:
@@ -162,7 +166,7 @@ class _Share:
         self.arg["first"] = 0
 
     def collect(self) -> bool:
-        """Waits for the launch. If every episode is over, it fetches their stats."""
+        """Wait for the launch, and fetch the stats if every episode is over."""
         counters = np.zeros(2, np.int32)
         self.stream.wait()
         self.stream.download(counters, self.arg["counters"])

@@ -9,13 +9,13 @@ from typing import Any
 
 from llvmlite import ir
 
-from gpcompile.runtime.engines.cuda.libm import LIBM
 from gpcompile.runtime.engines.native.bytecode import run_policy
 from gpcompile.runtime.engines.native.control_flow import count_to, repeat_while, variable
-from gpcompile.runtime.engines.native.emit import BOOL, FLOAT, INT, Value, Vectors
+from gpcompile.runtime.engines.native.emit import BOOL, FLOAT, INT, Value, Vectors, emit_formula
 from gpcompile.runtime.engines.native.physics import write_body
 from gpcompile.runtime.kernel.build import Kernel, Layout
 from gpcompile.runtime.kernel.graph import UnsupportedError
+from gpcompile.runtime.kernel.strict import FORMULAS
 
 WARP = 32
 GLOBAL, WIDE = ir.PointerType(addrspace=1), ir.IntType(64)
@@ -54,14 +54,14 @@ def rows_of(layout: Layout, cells: int, registers: int) -> int:
 
 
 def write_source(kernel: Kernel) -> str:
-    """It defines `play`, which takes the arguments and then the thread's number."""
+    """Write the IR of `play`, which takes the arguments and then the thread's number."""
     module = ir.Module()
     _Play(module, kernel).write()
     return str(module)
 
 
 class Thread(Vectors):
-    """One lane, whose vectors lie a warp apart in memory, and which has its own libm."""
+    """One lane, whose vectors lie a warp apart in memory, and which can call no library."""
 
     def __init__(self, module: Value, name: str, args: list[Value]) -> None:
         super().__init__(module, name, args, 1)
@@ -72,15 +72,12 @@ class Thread(Vectors):
         return super().address(base, element, index)
 
     def call(self, name: str, *args: Value, result: Any = None) -> Value:
-        if name in LIBM:
-            return LIBM[name](self, *args)
         if not name.startswith("llvm.") and name != VOTE:
             raise UnsupportedError(f"the function {name}, which a GPU lacks")
         return super().call(name, *args, result=result)
 
     def wave(self, name: str, x: Value) -> Value:
-        b = self.builder
-        return b.bitcast(self.call(f"{name}f", b.bitcast(x, FLOAT)), self.floats)
+        return emit_formula(self, FORMULAS[name].function, x, strict=True)
 
 
 class _Play:
@@ -90,8 +87,8 @@ class _Play:
         *arguments, thread = out.function.args
         self.arg = arg = dict(zip((*POINTERS, *COUNTS), arguments, strict=True))
         warp = self.row("rows", b.udiv(thread, INT(WARP)), b.mul(arg["row_count"], INT(WARP)))
-        self.own = out.address(warp, FLOAT, b.urem(thread, INT(WARP)))
-        self.slots = self.after(self.own, _ARGUMENTS + self.layout.arguments)
+        self.rows = out.address(warp, FLOAT, b.urem(thread, INT(WARP)))
+        self.slots = self.after(self.rows, _ARGUMENTS + self.layout.arguments)
         self.actions = self.after(self.slots, self.layout.slots)
         self.cells = self.after(self.actions, self.layout.actions)
         self.sampled = self.after(self.cells, arg["cell_count"])
@@ -123,7 +120,7 @@ class _Play:
         exists = b.icmp_signed("<", job, arg["job_count"])
         self.set_job(b.select(exists, job, INT(_NONE_LEFT)))
         with b.if_then(exists):
-            arguments = self.after(self.own, _ARGUMENTS)
+            arguments = self.after(self.rows, _ARGUMENTS)
             words = self.layout.arguments - 2
             with count_to(out, INT(words)) as k:
                 out.store(out.load(self.details(), INT, b.add(k, INT(1))), self.after(arguments, k))
@@ -162,10 +159,10 @@ class _Play:
         self.set_job(INT(_BETWEEN))
 
     def job(self) -> Value:
-        return self.out.load(self.after(self.own, _JOB), INT)
+        return self.out.load(self.after(self.rows, _JOB), INT)
 
     def set_job(self, job: Value) -> None:
-        self.out.store(job, self.after(self.own, _JOB))
+        self.out.store(job, self.after(self.rows, _JOB))
 
     def details(self) -> Value:
         return self.row("jobs", self.job(), INT(self.layout.arguments - 1))

@@ -10,21 +10,24 @@ import numpy as np
 from llvmlite import ir
 from numpy.typing import NDArray
 
+from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.log import working
 from gpcompile.runtime.bytecode import Programs, check_programs
 from gpcompile.runtime.engines.base import Engine, Rollouts, usable_cores
 from gpcompile.runtime.engines.cache import Compiled, kernel_for
 from gpcompile.runtime.engines.native import jit
+from gpcompile.runtime.engines.native.functions import NativeFunction
 from gpcompile.runtime.engines.native.physics import write_physics
 from gpcompile.runtime.engines.native.rollout import ARGUMENT_TYPES, ARGUMENTS, write_rollout
-from gpcompile.runtime.kernel.build import Kernel, Trace, build_kernel
+from gpcompile.runtime.kernel.build import Kernel, Trace, build_kernel, pause_collector
 from gpcompile.runtime.simulator import Simulator
-from gpcompile.runtime.trajectories import Cases, Step, waves
+from gpcompile.runtime.trajectories import Actor, Cases, Step, waves
 
 _WORTH_THREADS = 1e-3  # seconds of one step of them all
 
 
 @working("Compiling the physics")
+@pause_collector()
 def build(kernel: Kernel, lanes: int) -> Compiled:
     physics, rollout = ir.Module(), ir.Module()
     write_physics(physics, kernel, lanes)
@@ -69,15 +72,18 @@ class NativeEngine(Engine):
         self.pool = ThreadPoolExecutor(self.threads, initializer=pin)
 
     def run(self, programs: Programs, cases: Cases, steps: int, may_end: bool = True) -> Rollouts:
-        if cases.dtype.names:  # records with a NaN are never equal
-            distinct, which = cases.ravel(), np.arange(cases.size)
-        else:
-            distinct, which = np.unique(cases, return_inverse=True)
-        starts = self.starts(distinct, steps, may_end)
+        flat = np.ascontiguousarray(cases).ravel()
+        # Records are compared by their bytes, since those with a NaN are never equal.
+        keys = flat.view(f"V{flat.itemsize}") if flat.dtype.names else flat
+        _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+        starts = self.starts(flat[firsts], steps, may_end)
         return self._run_from(programs, starts, which.reshape(cases.shape))
 
     def stepper(self, count: int, may_end: bool = True) -> "_Stepper":
         return _Stepper(self, may_end)
+
+    def make_function(self, graph: Graph, size: int, rows: int) -> Actor:
+        return NativeFunction(graph, size, rows)
 
     def starts(self, cases: Cases, steps: int, may_end: bool) -> NDArray[np.float32]:
         """Return the slots of each episode after its reset, as [episode, slot]."""
@@ -96,7 +102,7 @@ class NativeEngine(Engine):
     def _run_from(
         self, programs: Programs, starts: NDArray[np.float32], which: NDArray[np.intp]
     ) -> Rollouts:
-        """`which` is [episode] or [policy, episode], and picks rows of `starts`."""
+        """Play from the rows of `starts` that `which` picks, as [episode] or [policy, episode]."""
         check_programs(programs, self.layout.observations, self.layout.actions)
         policies = np.arange(len(programs.entries))[:, None]
         jobs = np.stack(np.broadcast_arrays(policies, which), axis=-1).astype(np.int32)
@@ -134,7 +140,7 @@ class NativeEngine(Engine):
         }
 
     def vectors(self, count: int) -> NDArray[np.float32]:
-        """Zeros shaped [count, lane], on cache lines of their own."""
+        """Return zeros shaped [count, lane], on cache lines that nothing else shares."""
         size = count * self.lanes
         padded = np.zeros(size + 32, np.float32)
         first = -padded.ctypes.data % 64 // 4

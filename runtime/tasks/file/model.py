@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import math
 import warnings
 from collections.abc import Iterator
@@ -15,9 +16,15 @@ from gpcompile.compiler.errors import InputError, located
 from gpcompile.compiler.files import read_bytes
 from gpcompile.compiler.limits import MAX_BODIES, MAX_CHAIN, MAX_MODEL_ELEMENTS
 from gpcompile.compiler.log import notify
-from gpcompile.runtime.tasks.file.urdf import JointLimits, read_urdf, repair_inertias
+from gpcompile.runtime.tasks.file.urdf import (
+    JointLimits,
+    open_endless_joints,
+    read_urdf,
+    repair_inertias,
+)
 from gpcompile.runtime.tasks.mujoco.looks import drop_looks
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
+from gpcompile.runtime.tasks.mujoco.reach import MASK_BITS
 
 URDF_LIMITS = "urdf_limits/"  # before a joint's name, in an MJCF file that was made from a URDF
 _URDF_TIMESTEP = 0.002
@@ -41,11 +48,13 @@ class Draft(NamedTuple):
 def read_model(
     path: Path, free: bool, floor: bool, self_collision: bool | None, looks: bool = False
 ) -> Draft:
-    """With `looks`, it keeps the meshes that are only drawn."""
+    """Read an MJCF or a URDF file. With `looks`, keep the meshes that are only drawn."""
     root = _xml(path)
     sources = _survey(path, root)
     if root.tag == "robot":
         with _refusals(path):
+            if joints := ", ".join(open_endless_joints(root)):
+                _say(f"Note: {joints} can turn without end, since the URDF states no range.")
             spec, meshes, limits = read_urdf(root, path.parent, floor or bool(self_collision))
             if links := ", ".join(repair_inertias(spec)):
                 _say(f"Note: raised the two smaller moments of inertia of {links}: {_IMPOSSIBLE}.")
@@ -56,11 +65,11 @@ def read_model(
             spec = mujoco.MjSpec.from_file(str(path.parent.resolve() / path.name))
         folder = path.parent / spec.meshdir
         drop_looks(spec, lambda file: looks and (folder / file).is_file())
-        assets = [folder / x.file for x in (*spec.meshes, *spec.hfields) if x.file]
+        assets = [folder / asset.file for asset in (*spec.meshes, *spec.hfields) if asset.file]
         limits = {
-            x.name.removeprefix(URDF_LIMITS): JointLimits(*x.data)
-            for x in spec.numerics
-            if x.name.startswith(URDF_LIMITS) and len(x.data) == len(JointLimits())
+            numeric.name.removeprefix(URDF_LIMITS): JointLimits(*numeric.data)
+            for numeric in spec.numerics
+            if numeric.name.startswith(URDF_LIMITS) and len(numeric.data) == len(JointLimits())
         }
         draft = Draft(path, spec, [*sources, *assets], False, limits)
     else:
@@ -70,12 +79,16 @@ def read_model(
         _check_chains(draft.spec)
         if free:
             _set_free(draft.spec)
-        if self_collision is not None and not draft.is_urdf:
-            raise InputError("self_collision is for a URDF. In MJCF, set contype and conaffinity.")
+        if self_collision and not draft.is_urdf:
+            raise InputError(
+                "self_collision = true is for a URDF. In MJCF, set contype and conaffinity."
+            )
         if draft.is_urdf:
             _set_collisions(draft.spec, bool(self_collision))
         if floor:
             _add_floor(draft.spec)
+        if self_collision is False and not draft.is_urdf:
+            _drop_self_collisions(draft.spec)
     return draft
 
 
@@ -122,29 +135,42 @@ def _xml(path: Path) -> ElementTree.Element:
 def _survey(main: Path, root: ElementTree.Element) -> list[Path]:
     """Return the files that a model includes. Refuse a huge model, on which MuJoCo would hang."""
     read_xml = functools.cache(_xml)
-    files, assets = [main], {}
+    files = [main]
+    assets = {}
     bodies = elements = 0
     stack = [(root, main, 1)]  # each element with its file and its number of copies
     while stack:
         element, source, copies = stack.pop()
-        tag, name, inside = element.tag, element.get("file", ""), list(element)
+        tag = element.tag
+        name = element.get("file", "")
+        inside = list(element)
         if tag in ("replicate", "composite", "flexcomp"):
-            counts = [int(x[:20]) for x in element.get("count", "").split() if x.isdecimal()]
+            counts = [
+                int(word[:20]) for word in element.get("count", "").split() if word.isdecimal()
+            ]
             copies *= max(math.prod(counts), 1)
-        file = next((x.parent / name for x in (main, source) if (x.parent / name).is_file()), None)
+        file = next(
+            (
+                including.parent / name
+                for including in (main, source)
+                if (including.parent / name).is_file()
+            ),
+            None,
+        )
         if file and tag in ("include", "model", "flexcomp"):
             files.append(file)
         if file and tag == "model":
             assets[element.get("name") or read_xml(file).get("model")] = file
         file = assets.get(element.get("model")) if tag == "attach" else file
         if file and tag in ("include", "attach"):
-            source, inside = file, list(read_xml(file))
+            source = file
+            inside = list(read_xml(file))
         has_few = element.get("rigid") == "true" or element.get("dof") in ("trilinear", "quadratic")
         bodies += copies if tag in ("body", "link", "composite", "flexcomp") and not has_few else 0
         elements += copies
         with located(main):
             _check_size(bodies, elements)
-        inside.sort(key=lambda x: x.tag != "asset")  # so that <attach> finds its model
+        inside.sort(key=lambda child: child.tag != "asset")  # so that <attach> finds its model
         stack += [(child, source, copies) for child in reversed(inside)]
     return list(dict.fromkeys(files))
 
@@ -173,7 +199,8 @@ def _set_free(spec: Any) -> None:
 
 def _set_collisions(spec: Any, self_collision: bool) -> None:
     for geom in spec.geoms:
-        geom.contype, geom.conaffinity = 1, int(self_collision)
+        geom.contype = 1
+        geom.conaffinity = int(self_collision)
     # MuJoCo spares a link and its parent, but not if that parent is fixed to the world.
     fixed = [spec.worldbody]
     for body in fixed:
@@ -182,12 +209,47 @@ def _set_collisions(spec: Any, self_collision: bool) -> None:
         welded = [first]
         for body in welded:
             welded += [child for child in body.bodies if not child.joints]
-        for one, other in ((x, y) for x in fixed for y in welded) if self_collision else ():
-            spec.add_exclude(bodyname1=one.name, bodyname2=other.name)
+        if self_collision:
+            for one, other in itertools.product(fixed, welded):
+                spec.add_exclude(bodyname1=one.name, bodyname2=other.name)
+
+
+def _drop_self_collisions(spec: Any) -> None:
+    """Keep the geoms of each robot from colliding with each other, and all other pairs as they are.
+
+    A robot is a child of the world that has a joint somewhere below it.
+    """
+    robots = [
+        body
+        for body in spec.worldbody.bodies
+        if any(below.joints for below in body.find_all("body"))
+    ]
+    owners = {geom: k for k, robot in enumerate(robots) for geom in robot.find_all("geom")}
+    named = {geom.name: owner for geom, owner in owners.items()}
+    for pair in spec.pairs:
+        if named.get(pair.geomname1, -1) == named.get(pair.geomname2):
+            spec.delete(pair)
+    # Parts with one owner and the same masks get one bit, which each of their partners accepts.
+    solids = [part for part in (*spec.geoms, *spec.flexes) if part.contype or part.conaffinity]
+    kinds = [(owners.get(solid), solid.contype, solid.conaffinity) for solid in solids]
+    bits = {kind: 1 << k for k, kind in enumerate(dict.fromkeys(kinds))}
+    if len(bits) > MASK_BITS:
+        raise InputError(
+            "the model has too many robots for self_collision. Set contype and conaffinity instead."
+        )
+    for solid, (owner, contype, conaffinity) in zip(solids, kinds, strict=True):
+        solid.contype = bits[owner, contype, conaffinity]
+        solid.conaffinity = sum(
+            bit
+            for (other, other_type, other_affinity), bit in bits.items()
+            if (owner is None or owner != other)
+            and (contype & other_affinity or conaffinity & other_type)
+        )
 
 
 def _add_floor(spec: Any) -> None:
     """Add a plane that leaves friction, condim and softness to each geom that touches it."""
     priority = min((geom.priority for geom in spec.geoms), default=0) - 1
     floor = spec.worldbody.add_geom(default=mujoco.MjSpec().default, priority=priority, condim=1)
-    floor.type, floor.size = mujoco.mjtGeom.mjGEOM_PLANE, [0, 0, 1]
+    floor.type = mujoco.mjtGeom.mjGEOM_PLANE
+    floor.size = [0, 0, 1]

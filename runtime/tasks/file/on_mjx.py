@@ -1,6 +1,5 @@
 """A task file's episodes on MJX. Importing this takes seconds, so only a trace does."""
 
-import copy
 from typing import Any, NamedTuple
 
 import jax
@@ -9,6 +8,7 @@ import mujoco
 import numpy as np
 from mujoco import mjx
 
+from gpcompile.compiler.errors import InputError
 from gpcompile.runtime.conditions.factors import free_dof
 from gpcompile.runtime.conditions.on_mjx import (
     delayed_steps,
@@ -22,6 +22,9 @@ from gpcompile.runtime.metrics import Outcome
 from gpcompile.runtime.simulator import EnvState
 from gpcompile.runtime.tasks.file.governor import step_mjx
 from gpcompile.runtime.tasks.file.scenario import FASTEST, Scenario, evaluate_equations, first_state
+from gpcompile.runtime.tasks.mjx import collisions
+from gpcompile.runtime.tasks.mujoco.obstacles import xla_obstacle_of
+from gpcompile.runtime.tasks.mujoco.reach import without_unreachable_pairs
 
 
 class Physics(NamedTuple):
@@ -47,16 +50,20 @@ class Episode(NamedTuple):
 
 class MjxTask:
     def __init__(self, scenario: Scenario) -> None:
-        self.scenario, self.mj_model = scenario, _as_mjx_needs(scenario)
+        self.scenario = scenario
+        self.mj_model = _adapt_to_mjx(scenario)
         # The model must be made of real arrays, even if we are first called during a trace.
         with jax.ensure_compile_time_eval(), jax.enable_x64(False):
             try:
-                self.model = mjx.put_model(self.mj_model, impl="jax")
+                self.model = collisions.put_model(self.mj_model)
             except NotImplementedError as error:
                 raise UnsupportedError(f"what MJX refuses ({str(error).rstrip('.')})") from None
 
     def reset(self, key: jax.Array, given: jax.Array, start: jax.Array) -> EnvState:
-        scenario, setup = self.scenario, self.scenario.setup
+        if not collisions.are_in_use() and (obstacle := xla_obstacle_of(self.mj_model)):
+            raise InputError(f"the xla engine cannot take {obstacle}. Leave out --engine.")
+        scenario = self.scenario
+        setup = self.scenario.setup
         parameters = setup.draw(jnp, key, given)
         state = first_state(jnp, scenario, key, start)
         state |= {"qacc_warmstart": 0 * state["qvel"], "time": jnp.float32(0)}
@@ -73,8 +80,10 @@ class MjxTask:
         return self._read(first, rest, rest)[0]
 
     def step(self, state: EnvState, action: jax.Array) -> tuple[EnvState, Outcome]:
-        episode, setup = state.data, self.scenario.setup
-        physics, model = episode.physics, scaled(self.model, episode.factors)
+        episode = state.data
+        setup = self.scenario.setup
+        physics = episode.physics
+        model = scaled(self.model, episode.factors)
         model = jittered(setup, model, episode.key, episode.parameters, episode.steps)
 
         def substep(physics: Physics, applied: jax.Array) -> Physics:
@@ -109,8 +118,8 @@ class MjxTask:
             if field != "touches":
                 return jnp.ravel(getattr(data, field))[index]
             contact = data._impl.contact
-            own = (jnp.array(self.mj_model.geom_bodyid)[contact.geom] == index).any(axis=1)
-            return jnp.float32((own & (contact.dist < contact.includemargin)).any())
+            involves = (jnp.array(self.mj_model.geom_bodyid)[contact.geom] == index).any(axis=1)
+            return jnp.float32((involves & (contact.dist < contact.includemargin)).any())
 
         drawn = episode.key, episode.parameters
         reading = evaluate_equations(
@@ -122,7 +131,7 @@ class MjxTask:
 
 
 def bring_up_to_date(model: Any, data: Any, fields: set[str]) -> Any:
-    """A step leaves positions and sensors one time step old. What is not read costs nothing."""
+    """Recompute the `fields` that are read, since a step leaves them one time step old."""
     if fields & {"sensordata", "touches"}:
         data = mjx.forward(model, data)
         if not data._impl.nefc:  # MJX then leaves out accelerometers and their like
@@ -133,8 +142,9 @@ def bring_up_to_date(model: Any, data: Any, fields: set[str]) -> Any:
     return data
 
 
-def _as_mjx_needs(scenario: Scenario) -> Any:
-    model = copy.copy(scenario.model)
+def _adapt_to_mjx(scenario: Scenario) -> Any:
+    """Return a copy of the model without the pairs and sensors that cannot matter."""
+    model = without_unreachable_pairs(scenario.model)
     # A sensor that nothing reads becomes a clock, so that MJX need not know its kind.
     read = np.searchsorted(model.sensor_adr, scenario.fields_read().get("sensordata", []), "right")
     unread = np.setdiff1d(np.arange(model.nsensor), read - 1)

@@ -18,6 +18,7 @@ from gpcompile.runtime.kernel.scalar_call import scalar_call
 from gpcompile.runtime.patching import patched
 from gpcompile.runtime.tasks.mjx import solver as newton
 from gpcompile.runtime.tasks.mjx.collisions import COLLIDERS
+from gpcompile.runtime.tasks.mjx.dynamics import set_bias_forces, set_mass_matrix
 from gpcompile.runtime.tasks.mjx.equalities import with_drift
 from gpcompile.runtime.tasks.mjx.kinematics import kinematics
 from gpcompile.runtime.tasks.mjx.linalg import solve_symmetric
@@ -26,17 +27,22 @@ from gpcompile.runtime.tasks.mjx.linalg import solve_symmetric
 _patched = jax.make_user_context(False)  # type: ignore[no-untyped-call]
 _solve = solver.solve
 _com_pos = smooth.com_pos
+_rne = smooth.rne
 
 
 @contextlib.contextmanager
 def shortcuts() -> Iterator[None]:
-    colliders = {tuple(mjx.GeomType[x] for x in pair): own for pair, own in COLLIDERS.items()}
+    colliders = {
+        tuple(mjx.GeomType[x] for x in pair): collider for pair, collider in COLLIDERS.items()
+    }
     replacements = patched(
         colliders=collision_driver._COLLISION_FUNC | colliders,
         # A model may tell MJX to keep only its deepest contacts. MuJoCo keeps all, and so do we.
         contact_limit=lambda model, name: -1,
         kinematics=kinematics,
         com_pos=_centres_of_mass,
+        crb=set_mass_matrix,
+        rne=set_bias_forces,
         factor_m=lambda m, d: d,
         solve_m=_solve_m,
         euler=_euler,
@@ -49,7 +55,7 @@ def shortcuts() -> Iterator[None]:
 
 
 def _norm(x: jax.Array, axis: Any = None) -> jax.Array:
-    """Without the detour that keeps gradients finite."""
+    """Compute a norm without MJX's detour that keeps gradients finite."""
     return jnp.sqrt(jnp.square(x).sum(axis))
 
 
@@ -64,24 +70,22 @@ def _centres_of_mass(m: Any, d: Any) -> Any:
     return d.tree_replace({"_impl.cinert": d._impl.cinert.at[:, -1].set(m.body_mass)})
 
 
-def _solved(matrix: jax.Array, right: jax.Array) -> jax.Array:
+def _solve_linear(matrix: jax.Array, right: jax.Array) -> jax.Array:
     return scalar_call(lambda *x: [solve_symmetric(*x)], [right.shape], matrix, right)[0]
 
 
 def _solve_m(m: Any, d: Any, x: jax.Array) -> jax.Array:
-    return _solved(support.full_m(m, d), x)
+    return _solve_linear(support.full_m(m, d), x)
 
 
 def _solve_constraints(m: Any, d: Any) -> Any:
-    d = with_drift(m, d)
     if m.opt.solver != mjx.SolverType.NEWTON:
-        return _solve(m, d)
-    warm = not m.opt.disableflags & mjx.DisableBit.WARMSTART
-    return newton.solve(m, d, support.full_m(m, d), warm)
+        return _solve(m, with_drift(m, d))
+    return newton.solve(m, d, support.full_m(m, d))
 
 
 def _euler(m: Any, d: Any) -> Any:
-    """As in C, the acceleration stands unless there is damping to take implicitly."""
+    """Take an Euler step. As in C, a second solve is only for damping."""
 
     def damped(qacc: Exprs, implicit: Exprs, damping: Exprs) -> list[Exprs]:
         return [implicit if any(x.value != 0 for x in damping) else qacc]
@@ -94,7 +98,7 @@ def _euler(m: Any, d: Any) -> Any:
 
 
 def _implicit(m: Any, d: Any) -> Any:
-    """As in C, a motor at the limit of its force does not damp."""
+    """Take an implicitfast step. As in C, a saturated motor does not damp."""
     low, high = m.actuator_forcerange.T
     free = ~m.actuator_forcelimited | ((low < d.actuator_force) & (d.actuator_force < high))
     gains = {x: getattr(m, x) * free[:, None] for x in ("actuator_gainprm", "actuator_biasprm")}
@@ -109,11 +113,11 @@ def _implicit(m: Any, d: Any) -> Any:
 
 
 def _tumbling_qacc(m: Any, d: Any, slopes: jax.Array | None, dofs: slice) -> jax.Array:
-    """As in C, a free body with no joint below it takes its gyroscopic forces implicitly too."""
+    """Solve for a lone free body, whose gyroscopic forces are implicit too, as in C."""
 
     def bias(velocity: jax.Array) -> jax.Array:
         moving = smooth.com_vel(m, d.replace(qvel=d.qvel.at[dofs].set(velocity)))
-        return jnp.asarray(smooth.rne(m, moving).qfrc_bias[dofs])
+        return jnp.asarray(_rne(m, moving).qfrc_bias[dofs])
 
     matrix = support.full_m(m, d) - m.opt.timestep * (0 if slopes is None else slopes)
     matrix = matrix[dofs, dofs] + m.opt.timestep * jax.jacfwd(bias)(d.qvel[dofs])
@@ -125,6 +129,8 @@ def _tumbling_qacc(m: Any, d: Any, slopes: jax.Array | None, dofs: slice) -> jax
 
 
 def _implicit_qacc(m: Any, d: Any, slopes: jax.Array) -> jax.Array:
-    """`slopes` are those of the forces over the velocities."""
+    """Solve for the implicit acceleration. `slopes` are those of the forces over the velocities."""
     matrix = support.full_m(m, d) - m.opt.timestep * slopes
-    return _solved(matrix, d.qfrc_smooth + d.qfrc_constraint)
+    if d._impl.nefc and newton.converges(m):  # the forces equal M @ qacc, and need not be summed
+        return jnp.asarray(d.qacc + _solve_linear(matrix, m.opt.timestep * slopes @ d.qacc))
+    return _solve_linear(matrix, d.qfrc_smooth + d.qfrc_constraint)

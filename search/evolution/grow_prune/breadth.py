@@ -1,4 +1,4 @@
-"""How many episodes a generation has, and how they are dealt to islands and candidates.
+"""How many episodes a generation has, and how they are allocated to islands and candidates.
 
 A GPU plays tens of thousands of episodes in the time of one. The search's own work grows with the
 candidates, so it fills such an engine with more lineages, and with more episodes for each one.
@@ -24,7 +24,8 @@ _LEAST, _MOST, _MOST_IF_WIDE = 64, 4096, 2048  # candidates
 _ISLAND, _MOST_ISLANDS = 8192, 4  # episodes that are worth one more set of lineages
 _WAVES = 16
 _CALLS_CLOCKED = 64  # enough to span a round
-_BOOKKEEPING, _GENERATION_SECONDS = 0.3, (0.02, 0.15)  # the share of the time that it may take
+_BOOKKEEPING = 0.12  # the share of a timed run that may go to the search itself
+_GENERATION_SECONDS = 0.02, 0.1
 _USUAL_STEPS = 500  # of an episode
 
 
@@ -43,24 +44,36 @@ class Breadth(NamedTuple):
 
 
 def breadth_of(settings: EvolutionSettings, width: int) -> Breadth:
-    """Only a budget of time makes a whole `width` free. One of steps would pay in generations."""
-    if (own := settings.population) or settings.generations:
-        return Breadth(own or COUNTED, own or COUNTED, own or COUNTED, 1)
+    """Return the limits of a generation on an engine of this `width`.
+
+    Only a budget of time makes the whole width free. A budget of steps would pay in generations.
+    """
+    if settings.population or settings.generations:
+        population = settings.population or COUNTED
+        return Breadth(population, population, population, 1)
     if width <= _LEAST:
         return Breadth(_LEAST, _MOST, _MOST, 1)
-    least, most = _LEAST if settings.steps else width, min(max(_WAVES * width, _MOST), MAX_BATCH)
+    least = _LEAST if settings.steps else width
+    most = min(max(_WAVES * width, _MOST), MAX_BATCH)
     return Breadth(least, most, _MOST_IF_WIDE, int(np.clip(least // _ISLAND, 1, _MOST_ISLANDS)))
 
 
 def relative(scores: Floats) -> Floats:
     """Return each score less the mean of those from the same start."""
-    valid, groups = np.isfinite(scores), np.arange(len(scores)) // GROUP
+    valid = np.isfinite(scores)
+    groups = np.arange(len(scores)) // GROUP
     means = np.bincount(groups, np.where(valid, scores, 0)) / np.bincount(groups, valid).clip(1)
     return np.asarray(scores - means[groups])
 
 
+def spread_in_groups(values: Floats) -> Floats:
+    """Return the deviation of `values` [candidate, episode] in each case of each group."""
+    padded = np.pad(values, ((0, -len(values) % GROUP), (0, 0)), "edge")
+    return np.asarray(padded.reshape(-1, GROUP, values.shape[1]).std(axis=1).ravel())
+
+
 def job_width(settings: EvolutionSettings) -> int:
-    """The episodes that a run could play at a time, given an engine that holds them."""
+    """Return the episodes that a run could play at a time, given an engine that holds them."""
     if settings.population or settings.generations:
         return settings.population or COUNTED
     affordable = (settings.steps or np.inf) / Plan().generations / _USUAL_STEPS
@@ -71,7 +84,9 @@ class Pacer:
     """Sizes the population so that the budget lasts for about the planned generations."""
 
     def __init__(self, settings: EvolutionSettings, breadth: Breadth, plan: Plan) -> None:
-        self.settings, self.breadth, self.plan = settings, breadth, plan
+        self.settings = settings
+        self.breadth = breadth
+        self.plan = plan
         self.allocate = breadth.allocate
         self.bookkeeping = 0.0  # seconds that a recent generation spent outside the engine
 
@@ -82,11 +97,16 @@ class Pacer:
         yield
         self.bookkeeping += (2 * (time.perf_counter() - began) - self.bookkeeping) / _CALLS_CLOCKED
 
-    def count_checked(self, population: int, lineages: int, decides: bool) -> int:
-        """Return each lineage's episodes in a check-up. One that `decides` a duel has more."""
+    def count_checked(self, population: int, lineages: int, share: float, decides: bool) -> int:
+        """Return each lineage's whole episodes in a check-up, which costs about one generation.
+
+        A training episode has this `share` of a whole one. One that `decides` a duel costs more.
+        """
         times = self.plan.deciding if decides else 1
         most = max(times * self.plan.checked, self.breadth.least // lineages)
-        return min(times * math.prod(self.allocate(population, lineages)), most)
+        trained = math.prod(self.allocate(population, lineages))
+        affordable = max(LANES * round(share * trained / LANES), min(LANES, trained))
+        return min(times * affordable, most)
 
     def adapt(self, population: int, pace: float, before: int, alive: int) -> tuple[int, float]:
         """Return the next population and its pace, which is the progress of a generation.

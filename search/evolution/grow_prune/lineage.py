@@ -33,12 +33,15 @@ from gpcompile.search.laws.scaling import (
     typical_step,
     unit_steps,
 )
+from gpcompile.search.pareto import best_first
 
 WARM_UP = 4  # generations that only watch, since a robot at rest misleads about its scales
 _RENORMALISE_EVERY = 8  # generations
 _SAMPLES, _NEW_SAMPLES = 512, 32
+_SAMPLED_ONE_IN = 4  # the best episodes set the scales of a law from nothing
 _MOST_RISING = 3
 _NARROWING = 0.8
+_MOST_STEP = 1.5  # a unit step of a designed gain, in times its size
 
 
 class Derived(Struct, frozen=True):
@@ -47,14 +50,16 @@ class Derived(Struct, frozen=True):
     name: str
     text: str
     modes: tuple[str, ...]
+    is_gait: bool = False  # whether a few seconds show its worth
+    reaches: tuple[tuple[str, float], ...] = ()  # given only if its gains are guesses
 
 
 class Slopes(Struct, frozen=True):
     """The margins of the loop's requirements, as a linear function of the weights."""
 
     origin: np.ndarray
-    margins: np.ndarray
-    gradients: np.ndarray  # [weight, requirement]
+    margins: np.ndarray  # [requirement, piece]
+    gradients: np.ndarray  # [weight, requirement, piece]
 
 
 class Lineage(Struct, frozen=True):
@@ -81,6 +86,12 @@ class Lineage(Struct, frozen=True):
     slopes: Slopes | None = None
     began_linear: bool = True
     is_exact: bool = False  # whether it is a derived start, and all of its episodes are the same
+    is_rough: bool = False  # whether its start gives only a structure, and no gains
+
+    @property
+    def is_designed(self) -> bool:
+        """Whether it began as a law that works. Any other is tuned as a law from nothing."""
+        return self.start is not None and not self.is_rough
 
 
 def begin(
@@ -109,19 +120,21 @@ def observe(lineage: Lineage, scores: Floats, seen: Samples, renormalises: bool)
         others = scores[2:GROUP]
         probe = float(scores[0]), float(others.mean()), float(others.std())
         lineage = replace(lineage, probes=(*lineage.probes, probe))
+    if not lineage.is_designed:  # a robot that runs away would make every gain's step too small
+        seen = seen[best_first(scores)[: max(1, len(scores) // _SAMPLED_ONE_IN)]]
     samples = np.concatenate([seen[:: max(1, len(seen) // _NEW_SAMPLES)], lineage.samples])
     lineage = replace(lineage, samples=samples[:_SAMPLES], age=lineage.age + 1)
     is_due = lineage.age <= WARM_UP or lineage.age % _RENORMALISE_EVERY == 0
-    return _renormalise(lineage) if renormalises and is_due and not lineage.start else lineage
+    return _renormalise(lineage) if renormalises and is_due and not lineage.is_designed else lineage
 
 
 def tune(
     lineage: Lineage, steps: Floats, scores: Floats, left: int, plan: Plan, progress: float
 ) -> Lineage:
     """Make one generation's update, with `left` more to come in this round."""
-    if not len(lineage.distribution.mean) or (lineage.age <= WARM_UP and not lineage.start):
+    if not len(lineage.distribution.mean) or (lineage.age <= WARM_UP and not lineage.is_designed):
         return lineage
-    pace = plan.annealed(plan.derived_pace if lineage.start else plan.pace, progress)
+    pace = plan.anneal(plan.derived_pace if lineage.is_designed else plan.pace, progress)
     if lineage.is_exact:  # then there is no noise to average out
         pace = 1
     ranked = scores if lineage.is_exact else relative(scores)
@@ -131,13 +144,15 @@ def tune(
         lineage = replace(lineage, step=step)
     elif distribution is not lineage.distribution:
         distribution = cma.with_scale_of(distribution, lineage.distribution)
-        if lineage.start:
-            distribution = cma.rescaled(distribution, lineage.distribution.mean)
+        if lineage.is_designed:
+            distribution = cma.follow_weight_sizes(distribution, lineage.distribution.mean)
         else:
-            distribution = cma.decayed(distribution, pace * plan.weight_decay / len(scores) ** 0.5)
+            distribution = cma.decay_weights(
+                distribution, pace * plan.weight_decay / len(scores) ** 0.5
+            )
     fading = set(lineage.fading)
     if which := [k for k, term in enumerate(tuned(lineage.model)) if term in fading]:
-        distribution = cma.faded(distribution, np.array(which), 1 / max(1, left - 1))
+        distribution = cma.fade_weights(distribution, np.array(which), 1 / max(1, left - 1))
     drift = lineage.drift + 4 * pace**2 / len(scores)
     return replace(lineage, distribution=distribution, drift=drift)
 
@@ -158,9 +173,8 @@ def _follow_path(
         np.mean(updated.covariance.diagonal() / before.covariance.diagonal())
     )
     scale = min(scale, plan.exact_steps[2] / step)
-    return Gaussian(updated.mean, scale**2 * updated.covariance, scale * updated.path), float(
-        scale * step
-    )
+    scaled = Gaussian(updated.mean, scale**2 * updated.covariance, scale * updated.path)
+    return scaled, float(scale * step)
 
 
 def adapt_step_size(lineage: Lineage, objective: Objective, progress: float) -> Lineage:
@@ -171,20 +185,23 @@ def adapt_step_size(lineage: Lineage, objective: Objective, progress: float) -> 
     mean, covariance, path = astuple(lineage.distribution)
     if not len(mean):
         return lineage
-    plan, step = objective.plan, lineage.step
+    plan = objective.plan
+    step = lineage.step
     steps = _unit_steps(lineage, lineage.samples)
     renewal = plan.exact_renewal if lineage.is_exact else plan.renewal
     if lineage.is_exact:  # which has set its own step size
         step = max(typical_step(covariance, steps), plan.exact_steps[1])
     elif lineage.probes:
         score, perturbed, deviation = np.mean(lineage.probes, axis=0)
-        shares = plan.derived_exploration if lineage.start else plan.exploration
-        bearable = plan.annealed(shares, progress) * objective.stake(score)
+        is_close = lineage.is_designed and not (lineage.start and lineage.start.reaches)
+        shares = plan.derived_exploration if is_close else plan.exploration
+        bearable = plan.anneal(shares, progress) * objective.stake(score)
         bearable += plan.noise_allowance * deviation
         ratio = (bearable + 1e-12) / max(score - perturbed, 1e-12)
         step *= np.clip(ratio, 0.5, 2) ** min(1, len(lineage.probes) / plan.doubling)
-    most = lineage.most_spread * plan.annealed(plan.narrowing, progress)
-    step = float(np.clip(step, 1e-6, most if lineage.start else step_for(most, lineage.model)))
+    most = plan.narrow(lineage.most_spread, progress)
+    most = most if lineage.is_designed else step_for(most, lineage.model)
+    step = float(np.clip(step, 1e-6, most))
     scale = step / typical_step(covariance, steps)
     covariance = (1 - renewal) * scale**2 * covariance
     covariance += renewal * step**2 * steps @ steps.T
@@ -194,21 +211,23 @@ def adapt_step_size(lineage: Lineage, objective: Objective, progress: float) -> 
 
 def end_round(lineage: Lineage, plan: Plan) -> Lineage:
     """Make the round's cuts, and judge its young terms against what chance would do."""
-    model, distribution = pruning.without(
+    model, distribution = pruning.cut_terms(
         lineage.model, lineage.distribution, dict.fromkeys(lineage.fading)
     )
     now = pruning.deviations_from_zero(model, distribution)
     chance = lineage.drift**0.5
     proof = plan.significance * chance
     young = {term: before for term, before in lineage.young if term in now}
-    model, distribution = pruning.without(model, distribution, [x for x in young if now[x] < proof])
+    model, distribution = pruning.cut_terms(
+        model, distribution, [x for x in young if now[x] < proof]
+    )
     rising = [(x, now[x]) for x in young if now[x] >= max(young[x] + chance, proof)]
     rising.sort(key=lambda pair: -pair[1])
     if young:  # offsets go last again, where readers expect them
         order = np.argsort([term.source == ONE for term in tuned(model)], kind="stable")
         terms = tuple(sorted(model.terms, key=lambda term: term.source == ONE))
         model = replace(model, terms=terms)
-        distribution = cma.only(distribution, order)
+        distribution = cma.marginalise(distribution, order)
     return replace(
         lineage,
         model=model,
@@ -232,9 +251,16 @@ def shrink(
     """
     young = lineage.young if spares_young else ()
     uncounted = dict.fromkeys([*lineage.fading, *dict(young)])
-    model, distribution = pruning.without(lineage.model, lineage.distribution, uncounted)
+    model, distribution = pruning.cut_terms(lineage.model, lineage.distribution, uncounted)
     cuts = pruning.choose_cuts(model, distribution, size, rng, lineage.regrets, chance)
     return replace(lineage, young=young, fading=(*lineage.fading, *cuts))
+
+
+def drop_negligible(lineage: Lineage, deviations: float) -> Lineage:
+    """Also cut, in this round, the terms whose weights are lost in the search's own noise."""
+    spared = {*lineage.fading, *dict(lineage.young)}
+    cuts = pruning.find_negligible(lineage.model, lineage.distribution, deviations, spared)
+    return replace(lineage, fading=(*lineage.fading, *cuts))
 
 
 def hold_untested(lineage: Lineage, untested: Collection[int]) -> Lineage:
@@ -255,7 +281,7 @@ def remove_growth(lineage: Lineage, before: Model) -> Lineage:
 def _with_fewer_terms(lineage: Lineage, model: Model) -> Lineage:
     numbers = {term: k for k, term in enumerate(tuned(lineage.model))}
     kept = np.array([numbers[term] for term in tuned(model)], int)
-    return replace(lineage, model=model, distribution=cma.only(lineage.distribution, kept))
+    return replace(lineage, model=model, distribution=cma.marginalise(lineage.distribution, kept))
 
 
 def remove_integrators(lineage: Lineage) -> Lineage:
@@ -267,7 +293,7 @@ def remove_integrators(lineage: Lineage) -> Lineage:
         for term in model.terms
         if term.into in open_heads(model) and integrals & set(in_order(model, [term.source]))
     ]
-    model, distribution = pruning.without(model, lineage.distribution, cuts)
+    model, distribution = pruning.cut_terms(model, lineage.distribution, cuts)
     return replace(lineage, model=model, distribution=distribution, decline=None)
 
 
@@ -311,4 +337,12 @@ def _renormalise(lineage: Lineage) -> Lineage:
 def _unit_steps(lineage: Lineage, samples: Samples) -> Floats:
     model, weights = lineage.model, lineage.distribution.mean
     values = unit_values(model, weights, samples)
-    return relative_steps(model, weights, values) if lineage.start else unit_steps(model, values)
+    if lineage.start is None or lineage.is_rough:
+        return unit_steps(model, values)
+    steps = relative_steps(model, weights, values)
+    if lineage.is_exact or lineage.start.is_gait or lineage.start.reaches:
+        return steps
+    # A regulator's gain must keep its sign, however little its term contributes.
+    young = dict(lineage.young)
+    is_set = (weights != 0) & np.array([term not in young for term in tuned(model)], bool)
+    return np.diag(steps.diagonal().clip(max=np.where(is_set, _MOST_STEP * abs(weights), np.inf)))

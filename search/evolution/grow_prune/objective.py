@@ -42,7 +42,9 @@ class Terms(NamedTuple):
 class Objective:
     def __init__(self, problem: Problem, plan: Plan, of_loop: Sequence[Requirement]) -> None:
         assert problem.task is not None
-        self.problem, self.plan, self.task = problem, plan, problem.task
+        self.problem = problem
+        self.plan = plan
+        self.task = problem.task
         self.has_reward = self.task.has_reward
         # Only a task file says that an early end is a failure. Elsewhere a survival bonus does,
         # and without one the end may be the goal.
@@ -56,14 +58,13 @@ class Objective:
         least, most = plan.multipliers
         self.least = np.array([plan.survival[0], *np.where(self.widened, 1, least)])
         self.most = np.array([plan.survival[1], *[most] * len(self.requirements)], float)
-        if of_loop[0].implied:  # margins that are only preferred have a fixed price
-            self.least[-len(of_loop) :] = self.most[-len(of_loop) :] = plan.margin_price
+        self.preferred = np.flatnonzero([x.implied for x in of_loop]) - len(of_loop)
+        self.least[self.preferred], self.most[self.preferred] = plan.margin_price
 
     def first_prices(self) -> Prices:
-        """Begin low, so that the reward's slope leads until dual ascent takes over."""
-        multipliers = np.full(len(self.least), self.plan.first_multiplier).clip(
-            self.least, self.most
-        )
+        """Return low prices on requirements, so that the reward's slope leads at first."""
+        firsts = [self.plan.first_survival, *[self.plan.first_multiplier] * len(self.requirements)]
+        multipliers = np.clip(firsts, self.least, self.most)
         return Prices(multipliers, self.problem.baseline.spread or 1 / self.problem.episode_steps)
 
     def terms(self, rollouts: Rollouts, steps: int, loop_margins: Floats) -> Terms:
@@ -86,7 +87,8 @@ class Objective:
         )
 
     def _gains(self, rollouts: Rollouts, failed: NDArray[np.bool_], steps: int) -> Floats:
-        baseline, bonus = self.problem.baseline, self.problem.settings.survival_bonus
+        baseline = self.problem.baseline
+        bonus = self.problem.settings.survival_bonus
         if not self.has_reward:
             return np.where(rollouts.diverged, -np.inf, 0)
         if bonus is not None:  # the user has set the price of lasting
@@ -106,8 +108,11 @@ class Objective:
         scores = terms.gains - self.penalties(terms.costs, prices, steps)
         if may_end and self.has_reward and self.must_last:
             scores += prices.scale * steps * prices.multipliers[0]
-        sizes = np.abs(scores[np.isfinite(scores)])
-        typical = np.median(sizes) if sizes.size else 0
+        valid = scores[np.isfinite(scores)]
+        typical = float(np.median(valid)) if valid.size else 0
+        # Until a law gains something, chatter is free. Otherwise the search would prefer calm laws
+        # wherever a sparse reward ties them, and never reach that reward.
+        typical = max(typical, 0) if self.has_reward else abs(typical)
         return np.asarray(scores - self.plan.smoothness * typical * terms.roughness)
 
     def updated(self, prices: Prices, leader: Terms, steps: int, spent: float) -> Prices:
@@ -121,6 +126,10 @@ class Objective:
         excess = leader.broken.mean(axis=0) / (self.plan.aim * self.allowed) - 1
         ascent = self.plan.ascent_rate * spent * excess.clip(max=_MOST_ASCENT)
         multipliers = prices.multipliers * np.exp(ascent)
+        # A preferred margin that is out of reach must not come to cost much of the reward.
+        affordable = self.plan.margin_budget / (leader.costs.mean(axis=0)[self.preferred] + _TINY)
+        most = np.maximum(prices.multipliers[self.preferred], affordable)
+        multipliers[self.preferred] = np.minimum(multipliers[self.preferred], most)
         if self.widened.any():  # only their ratios count
             multipliers[1:] /= multipliers[1:][self.widened].min()
         return Prices(multipliers.clip(self.least, self.most), scale, gain)

@@ -17,6 +17,7 @@ from gpcompile.search.evolution.ask_tell import Problem
 from gpcompile.search.evolution.grow_prune import shapes
 from gpcompile.search.evolution.grow_prune.breadth import COUNTED, LEAST_CANDIDATES, breadth_of
 from gpcompile.search.evolution.grow_prune.drift import measure_drift
+from gpcompile.search.evolution.grow_prune.horizon import choose_first_horizon
 from gpcompile.search.evolution.grow_prune.lineage import Derived, Lineage, begin
 from gpcompile.search.evolution.grow_prune.plan import Plan
 from gpcompile.search.evolution.grow_prune.screening import screen_versions
@@ -33,7 +34,7 @@ from gpcompile.search.laws.model import (
     may_read,
     open_heads,
 )
-from gpcompile.search.laws.space import Survey, make_space
+from gpcompile.search.laws.space import SIZE_CEILING, Survey, make_space
 from gpcompile.search.method import Origin
 from gpcompile.search.starts.start import Start
 
@@ -44,16 +45,18 @@ _REPEATS = 4  # episodes that show whether a task has any randomness
 
 class Rivals:
     def __init__(self, problem: Problem, plan: Plan) -> None:
-        self.problem, self.plan = problem, plan
+        self.problem = problem
+        self.plan = plan
         self.breadth = breadth_of(problem.settings, problem.width)
         self.is_linear = problem.settings.algorithm == "linear"
         settings: Any = _as_pruning(problem.settings) if self.is_linear else problem.settings
         self.settings = settings
+        self.whole: int = settings.episode_steps or problem.episode_steps
         self.rng = np.random.default_rng(settings.seed)
         self.cells = settings.memory if settings.structure == "grow" else 0
         survey = Survey(problem.samples, problem.watch, problem.dead, problem.commands)
         origin = problem.start and Origin(problem.start, problem.equations)
-        space = make_space(problem.interface, settings, survey, origin, plan.ceiling)
+        space = make_space(problem.interface, settings, survey, origin, SIZE_CEILING)
         self.frame, self.first, self.structure, self.limit = space
         self._frames: dict[Derived, DerivedFrame] = {}
 
@@ -63,29 +66,65 @@ class Rivals:
     def _derived_frame(self, start: Derived) -> DerivedFrame:
         if start not in self._frames:
             law = parse_for(start.text, self.problem.interface)
-            self._frames[start] = DerivedFrame(self.problem.interface, law, start.modes)
+            self._frames[start] = DerivedFrame(
+                self.problem.interface, law, start.modes, dict(start.reaches)
+            )
         return self._frames[start]
 
-    def make_lineages(self) -> tuple[list[Lineage], bool]:
-        """Return the rivals, and whether all are plain laws from nothing."""
-        plan, episodes = self.plan, self.count_episodes()
+    def read_start(self, start: Derived) -> tuple[Model, Floats]:
+        """Return a derived start's law before any tuning."""
+        return self._derived_frame(start).start(self.problem.samples, self.problem.dead)
+
+    def make_lineages(self) -> list[Lineage]:
+        """Return the rivals, with the derived starts first."""
+        plan = self.plan
+        episodes = self.count_episodes()
         is_open = self.structure == "grow" and self.problem.start is None
         may_derive = is_open and plan.derives and not self.settings.sketch
         is_worth_it = self.settings.minutes or episodes >= plan.least_episodes_to_derive
-        model = self.first[0]
+        restarts = self._count_affordable(episodes, has_derived=True) // 2
+        derived = self._derive(restarts) if may_derive and is_worth_it else []
+        if may_derive and is_worth_it and not derived and plan.parts.symmetry:
+            derived = self._mirror(restarts)
+        short_episodes = episodes * self.whole / self.choose_horizon(derived)
+        count = self._count_affordable(short_episodes, bool(derived)) if is_open else 0
+        if any(x.is_designed for x in derived):
+            count = max(count // 2, plan.rivals[0])
+        else:
+            count = max(count, len(plan.plain_rivals))
+            # Mirrored gaits take half of the places, unless the robot may also have to get up.
+            count //= 2 if derived and self.problem.baseline.may_end else 1
+        numbers = ([*range(count)] * self.breadth.islands)[: max(count, plan.rivals[1])]
+        others = [
+            self._begin_plain(k) if k < len(plan.plain_rivals) else self._begin_shaped()
+            for k in numbers
+        ]
+        return derived + others
+
+    def _count_affordable(self, episodes: float, has_derived: bool) -> int:
+        """Return the rivals that so many episodes pay for. One with more weights costs more."""
+        plan, model = self.plan, self.first[0]
         gains = sum(len(may_read(model, k, live_inputs(model))) + 1 for k in open_heads(model))
-        affordable = is_open * episodes / plan.episodes_per_rival / max(1, gains / plan.usual_gains)
-        count = int(min(affordable, plan.rivals[1]))
-        derived = self._derive(restarts=count // 2) if may_derive and is_worth_it else []
-        count = max(count // 2, plan.rivals[0]) if derived else max(count, len(plan.plain_rivals))
-        numbers = ([*range(count)] * self.breadth.islands)[: plan.rivals[1]]
-        others = [self._plain(k) if k < len(plan.plain_rivals) else self._shaped() for k in numbers]
-        return derived + others, not derived and count <= len(plan.plain_rivals)
+        affordable = episodes / max(1, gains / plan.usual_gains)
+        if has_derived:
+            return int(min(affordable / plan.episodes_beside_derived, plan.rivals[1]))
+        in_time = plan.rivals_per_minute * (self.settings.minutes or np.inf)
+        return int(min(affordable / plan.episodes_per_rival, plan.most_rivals, in_time))
+
+    def choose_horizon(self, lineages: Sequence[Lineage]) -> int:
+        """Return the steps of these rivals' first training episodes."""
+        task = self.problem.task
+        assert task is not None
+        # A score, a requirement and a derived regulator are each about a whole episode.
+        may_be_cut = task.objective == "reward" and all(x.implied for x in task.requirements)
+        may_be_cut &= all(x.start is None or x.start.is_gait for x in lineages)
+        if self.settings.episode_steps or not may_be_cut:
+            return self.whole
+        return choose_first_horizon(self.plan, task.interface.period, self.whole)
 
     def count_episodes(self) -> float:
         """Return the whole episodes in the budget, as far as they buy generations."""
-        settings = self.settings
-        whole = settings.episode_steps or self.problem.episode_steps
+        settings, whole = self.settings, self.whole
         steps = min(
             (settings.generations or np.inf) * (settings.population or COUNTED) * whole,
             settings.steps or np.inf,
@@ -113,10 +152,9 @@ class Rivals:
 
     def _begin(self, starts: Sequence[Start]) -> list[Lineage]:
         lineages = []
-        for start in (Derived(x.name, x.text, x.modes) for x in starts):
-            frame = self._derived_frame(start)
-            model, weights = frame.start(self.problem.samples, self.problem.dead)
-            if self._allows(frame, model):
+        for start in (Derived(x.name, x.text, x.modes, x.is_gait, x.reaches) for x in starts):
+            model, weights = self.read_start(start)
+            if self._allows(self._derived_frame(start), model):
                 samples = self.watch(model, np.tile(weights, (_WATCHED, 1)), start=start)
                 repeats = np.tile(weights, (_REPEATS, 1))
                 played = self.play(model, repeats, self.problem.episode_steps, start)
@@ -126,6 +164,33 @@ class Rivals:
                 lineage = begin(model, weights, samples, step, 2 * usual, start)
                 lineages.append(replace(lineage, is_exact=is_exact))
         return lineages
+
+    def _mirror(self, restarts: int) -> list[Lineage]:
+        """Return gaits whose legs share one law: the best version of each, and then others."""
+        from gpcompile.search.starts.mirrors.derive import derive_mirrored_gaits  # loads MuJoCo
+
+        assert self.problem.task is not None
+        starts = derive_mirrored_gaits(self.problem.task, self.rng)
+        best, others = screen_versions(starts, self.problem, self.plan, self.count_episodes())
+        chosen = [*best, *others][: self.plan.mirrored_rivals + restarts]
+        return list(filter(None, map(self._begin_rough, chosen)))
+
+    def _begin_rough(self, written: Start) -> Lineage | None:
+        """Return a lineage in which each hole has a weight on all that it may read."""
+        start = Derived(written.name, written.text, written.modes, written.is_gait)
+        model, weights = self.read_start(start)
+        if not self._allows(self._derived_frame(start), model):
+            return None
+        inputs = [may_read(model, head, live_inputs(model)) for head in open_heads(model)]
+        model, weights = initial.with_inputs(model, weights, inputs)
+        # A hole is on the scale of an action, as in a law from nothing.
+        reach = float(np.mean(self.first[0].reaches or 1))
+        constants = (self.plan.cadence_reach * x for x in model.reaches[len(inputs) :])
+        model = replace(model, reaches=(*[reach] * len(inputs), *constants))
+        samples = self.watch(model, np.tile(weights, (_WATCHED, 1)), start=start)
+        most = self.most_spread
+        lineage = begin(model, weights, samples, min(self.plan.rough_spread, most), most)
+        return replace(lineage, start=start, is_rough=True)
 
     def _allows(self, frame: DerivedFrame, model: Model) -> bool:
         assert model.outline is not None and self.problem.task is not None
@@ -138,16 +203,16 @@ class Rivals:
         fits = has_cells and model.outline.operations <= self.limit
         return fits and barred.isdisjoint(ops)
 
-    def _plain(self, number: int) -> Lineage:
+    def _begin_plain(self, number: int) -> Lineage:
         """Return a linear law that changes nothing yet, perhaps with products or integrators."""
-        spread, products = self.plan.plain_rivals[number]
-        products &= self.structure == "grow"
+        spread, block = self.plan.plain_rivals[number]
+        products = block == "pairs" and self.structure == "grow"
         model, weights = self.first
         inputs = live_inputs(model)
         if self.is_linear:
             model, weights = initial.with_inputs(model, weights, [inputs] * len(model.heads))
         elif self.structure != "keep" and (self.cells or self.frame.operators):
-            blocks = ["pairs"] if products else ["integrator"] if number % 2 else []
+            blocks = [block] if block and self.structure == "grow" else []
             features = self.features
             model, weights, _ = shapes.build_shape(features, features.plain, blocks, self.rng)
         elif self.structure != "keep":
@@ -155,15 +220,18 @@ class Rivals:
         samples = self.problem.samples
         if model.memory or model.outline:  # their scales show only in its own episodes
             samples = self.watch(model, np.tile(weights, (_WATCHED, 1)))
-        # Wide perturbations find gaits, where tanh bounds them and no fall ends an episode.
-        is_wide = number % 2 == 0 and all(model.squashed) and not self.problem.baseline.may_end
-        most = self.plan.wide_spread if is_wide else self.plan.spread
+        most = self.plan.spread if block == "integrator" else self.most_spread
         return begin(model, weights, samples, spread, most)
 
-    def _shaped(self) -> Lineage:
+    @property
+    def most_spread(self) -> float:
+        """Return the limit on a spread. Wide ones find gaits, but without tanh only bang-bang."""
+        return self.plan.wide_spread if all(self.first[0].squashed) else self.plan.spread
+
+    def _begin_shaped(self) -> Lineage:
         shape = shapes.random_shape(self.features, self.settings.operators, self.rng)
         spread = float(np.exp(self.rng.uniform(*np.log(self.plan.shape_spreads))))
-        return begin(*shape, spread, max(spread, self.plan.spread))
+        return begin(*shape, spread, max(spread, self.most_spread))
 
     @cached_property
     def features(self) -> shapes.Features:
@@ -191,7 +259,8 @@ class Rivals:
     def review_drift(self, lineage: Lineage) -> Lineage:
         """Note what the integrators that search has built make a lineage lose in a long run."""
         assert self.problem.task is not None
-        model, integrals = lineage.model, find_integrals(lineage.model)
+        model = lineage.model
+        integrals = find_integrals(model)
         if not integrals or self.problem.task.objective != "reward":
             return replace(lineage, decline=None)
         numbers = enumerate(model.memory, self.frame.first_cell)

@@ -17,17 +17,22 @@ from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.evaluation import draw_seeds
 from gpcompile.runtime.trajectories import Cases
 from gpcompile.search.evolution.ask_tell import Problem, Trial, floored
-from gpcompile.search.evolution.grow_prune import guards, selection
+from gpcompile.search.evolution.grow_prune import guards, horizon, selection
 from gpcompile.search.evolution.grow_prune import lineage as descent
-from gpcompile.search.evolution.grow_prune.archive import Checked, describe, keep_best
-from gpcompile.search.evolution.grow_prune.breadth import GROUP, LANES, Pacer
+from gpcompile.search.evolution.grow_prune.archive import (
+    Checked,
+    describe,
+    keep_best,
+    list_last_laws,
+)
+from gpcompile.search.evolution.grow_prune.breadth import GROUP, LANES, Pacer, spread_in_groups
 from gpcompile.search.evolution.grow_prune.lineage import Derived, Lineage
 from gpcompile.search.evolution.grow_prune.margin_slopes import MarginSlopes
 from gpcompile.search.evolution.grow_prune.objective import Objective, Prices, Terms
 from gpcompile.search.evolution.grow_prune.plan import Plan
 from gpcompile.search.evolution.grow_prune.replay import HardCases, Replay
 from gpcompile.search.evolution.grow_prune.rivals import Rivals
-from gpcompile.search.evolution.grow_prune.selection import Duel, Stepwise
+from gpcompile.search.evolution.grow_prune.selection import Duel, Milestone, Stepwise
 from gpcompile.search.laws import cma
 from gpcompile.search.laws.batches import Batcher
 from gpcompile.search.laws.frames import Frame, SketchFrame, hold
@@ -39,7 +44,7 @@ from gpcompile.search.method import FirstLaw
 class GrowPruneState(Struct):
     lineages: list[Lineage]  # the leader first
     rivals: int  # that there were at first
-    starts_short: bool  # whether the first episodes are cut short
+    horizon: int  # steps of a training episode, before the last phases lengthen it
     population: int  # episodes in a generation, of all lineages together
     left: int  # generations of tuning before the next check-up
     prices: Prices
@@ -53,12 +58,15 @@ class GrowPruneState(Struct):
     hard: HardCases = []
     reference: Equations | None = None  # the law about whose rest the plant is linearised
     checked: list[Checked] = []
+    trend: list[Milestone] = []  # the leader's latest check-ups
 
 
 class DefaultSearch:
     def __init__(self, problem: Problem, plan: Plan) -> None:
         assert problem.task is not None
-        self.problem, self.plan, self.settings = problem, plan, problem.settings
+        self.problem = problem
+        self.plan = plan
+        self.settings = problem.settings
         self.rivals = Rivals(problem, plan)
         self.slopes = MarginSlopes(problem.task)
         self.objective = Objective(problem, plan, self.slopes.requirements)
@@ -66,15 +74,12 @@ class DefaultSearch:
         self.pacer = Pacer(self.settings, self.rivals.breadth, plan)
         self.batcher = Batcher(len(problem.interface.observations), self._template)
         self.keeps_sketch = isinstance(self.rivals.frame, SketchFrame)
-        self.whole = self.settings.episode_steps or problem.episode_steps
-        lineages, are_plain = self.rivals.make_lineages()
-        # A score and a requirement are about a whole episode.
-        task = problem.task
-        may_be_cut = task.objective == "reward" and all(x.implied for x in task.requirements)
+        self.whole = self.rivals.whole
+        lineages = self.rivals.make_lineages()
         self.state = GrowPruneState(
             lineages,
             rivals=len(lineages),
-            starts_short=are_plain and may_be_cut,
+            horizon=self.rivals.choose_horizon(lineages),
             population=self.rivals.breadth.least,
             left=descent.WARM_UP,
             prices=self.objective.first_prices(),
@@ -83,6 +88,10 @@ class DefaultSearch:
             best_start=lineages[0].start,
         )
 
+    @property
+    def training_steps(self) -> int:
+        return horizon.schedule_horizon(self.state.horizon, self.whole, self.progress, self.plan)
+
     def frame_of(self, lineage: Lineage) -> Frame:
         return self.rivals.frame_of(lineage.start)
 
@@ -90,7 +99,8 @@ class DefaultSearch:
         return self.rivals.frame_of(law[0]).whole(law[1])
 
     def ask(self, rng: np.random.Generator, progress: float) -> Trial:
-        self.progress, state = progress, self.state
+        self.progress = progress
+        state = self.state
         with self.pacer.clocked():
             if state.screens:
                 return self.screen(rng)
@@ -108,13 +118,14 @@ class DefaultSearch:
             elif state.left:
                 self.tune(rollouts, terms, scores)
             else:
-                self.end_round(rng, terms, floored(scores).mean(axis=1))
+                self.end_round(rng, terms, floored(scores))
 
-    def trial(
+    def make_trial(
         self, lineages: list[Lineage], weights: list[Floats], cases: Cases, steps: int
     ) -> Trial:
         """Return the trial of as many rows of weights for each lineage."""
-        self._steps, count = steps, len(weights[0])
+        self._steps = steps
+        count = len(weights[0])
         self._margins = np.vstack(list(map(self.slopes.predict, lineages, weights)))
         programs = self.batcher.programs([(x.start, x.model) for x in lineages], weights)
         return Trial(programs, lambda k: size_of(lineages[k // count].model), cases, steps)
@@ -128,10 +139,8 @@ class DefaultSearch:
         count = len(weights[0])
         self._drawn = self.replay.draw(rng, -(-count // GROUP) * episodes, state.hard)
         cases = self.replay.as_cases(self._drawn).reshape(-1, episodes).repeat(GROUP, axis=0)
-        steps = self.whole
-        if state.starts_short and not self.settings.episode_steps:
-            steps = self.plan.episode_steps(self.progress, state.may_end, self.whole)
-        return self.trial(lineages, weights, np.tile(cases[:count], (len(lineages), 1)), steps)
+        cases = np.tile(cases[:count], (len(lineages), 1))
+        return self.make_trial(lineages, weights, cases, self.training_steps)
 
     def tune(self, rollouts: Rollouts, terms: Terms, scores: Floats) -> None:
         state = self.state
@@ -149,9 +158,7 @@ class DefaultSearch:
                 lineage, self._moves[k], means[rows], state.left, self.plan, self.progress
             )
         penalties = terms.costs[:count] @ state.prices.multipliers
-        groups = np.split(penalties, range(GROUP, count, GROUP))
-        priorities = np.concatenate([group.std(axis=0) for group in groups])
-        state.hard = self.replay.update(state.hard, self._drawn, priorities)
+        state.hard = self.replay.update(state.hard, self._drawn, spread_in_groups(penalties))
 
     def check_up(self, rng: np.random.Generator) -> Trial:
         state = self.state
@@ -165,18 +172,22 @@ class DefaultSearch:
                 state.lineages.insert(1, descent.remove_growth(challenger, incumbent.model))
         self.linearise()
         state.lineages = list(map(self.with_slopes, state.lineages))
-        episodes = self.pacer.count_checked(state.population, len(state.lineages), self.is_decided)
+        episodes = self.pacer.count_checked(
+            state.population, len(state.lineages), self.training_steps / self.whole, self.is_decided
+        )
         means = [x.distribution.mean[None] for x in state.lineages]
-        return self.trial(state.lineages, means, draw_seeds(rng, episodes), self.whole)
+        return self.make_trial(state.lineages, means, draw_seeds(rng, episodes), self.whole)
 
     def linearise(self) -> None:
         """Choose the law about whose rest the loop's margins are measured, until one has a rest.
 
-        Margins that no requirement names count only once a derived start has won.
+        Margins that no requirement names count once a derived start leads. On a task without
+        randomness they would blur the race, so they wait for its end.
         """
         state, leader = self.state, self.state.lineages[0]
-        has_won = leader.start and self.progress >= self.plan.halving_ends
-        if self.slopes.requirements[0].implied and not has_won:
+        has_won = self.progress >= self.plan.halving_ends
+        counts = leader.is_designed and (has_won or not leader.is_exact)
+        if self.slopes.requirements[0].implied and not counts:
             return
         if state.reference is None:
             state.checked = []  # whose margins were not counted
@@ -184,10 +195,10 @@ class DefaultSearch:
             return
         state.reference = self.frame_of(leader).source(leader.model, leader.distribution.mean)
 
-    def with_slopes(self, lineage: Lineage, rng: np.random.Generator | None = None) -> Lineage:
+    def with_slopes(self, lineage: Lineage) -> Lineage:
         if (reference := self.state.reference) is None:
             return lineage
-        return self.slopes.fit(self.frame_of(lineage), lineage, reference, rng)
+        return self.slopes.fit(self.frame_of(lineage), lineage, reference)
 
     @property
     def is_review_due(self) -> bool:
@@ -205,9 +216,8 @@ class DefaultSearch:
     def end_round(self, rng: np.random.Generator, terms: Terms, scores: Floats) -> None:
         """Learn from a check-up, and begin the next round."""
         state, plan = self.state, self.plan
-        lineages = [
-            replace(x, score=y) for x, y in zip(state.lineages, scores.tolist(), strict=True)
-        ]
+        means = scores.mean(axis=1).tolist()
+        lineages = [replace(x, score=y) for x, y in zip(state.lineages, means, strict=True)]
         if self.is_decided:
             lineages = list(map(self.rivals.review_drift, lineages))
         self.record(lineages, terms)
@@ -217,24 +227,35 @@ class DefaultSearch:
                 lineages, state.rivals, self.progress, self.objective, state.prices
             )
         elif self.is_decided:
+            doubt = selection.measure_doubt(scores[0], scores[-1])
             winner, state.stepwise = selection.decide(
-                lineages, state.duel, state.stepwise, self.objective, state.prices
+                lineages, state.duel, state.stepwise, self.objective, state.prices, doubt
             )
-            alive, state.duel = [winner], None
+            alive = [winner]
+            state.duel = None
         else:
             state.duel = replace(state.duel, rounds=state.duel.rounds + 1)
         if self.progress < plan.front_begins:
             leader = next(
                 k for k, x in enumerate(lineages) if x.distribution is alive[0].distribution
             )
-            played = Terms._make(x[leader] for x in terms)
-            spent = max(0, self.progress - max(state.round_began[1], plan.ascent_begins))
-            state.prices = self.objective.updated(state.prices, played, self.whole, spent)
+            self.follow_leader(lineages[leader], Terms._make(x[leader] for x in terms))
         state.best_start = next((x.start for x in alive if x.start), state.best_start)
         alive = self.review_guards(alive)
         if len(alive) == 1 and state.duel is None:
             alive = self.begin_duel(rng, alive[0])
         self.begin_round(rng, alive)
+
+    def follow_leader(self, leader: Lineage, played: Terms) -> None:
+        """Adapt the prices and the horizon to the leader's check-up."""
+        state, plan, now = self.state, self.plan, self.progress
+        spent = max(0, now - max(state.round_began[1], plan.ascent_begins))
+        state.prices = self.objective.updated(state.prices, played, self.whole, spent)
+        trained = np.array([score for score, _, _ in leader.probes]) / self.training_steps
+        if horizon.is_misleading(trained, leader.score / self.whole, plan):
+            state.horizon = min(round(plan.horizon_growth * state.horizon), self.whole)
+        recent = [x for x in state.trend if x.progress > now - 2 * plan.stall_share]
+        state.trend = [*recent, Milestone(now, state.prices.gain, played.costs.mean(axis=0))]
 
     def record(self, lineages: list[Lineage], terms: Terms) -> None:
         """Archive the laws within the limit that have been tuned at their size."""
@@ -242,7 +263,7 @@ class DefaultSearch:
         starts = {x.start for x in lineages}
         laws = [x for x in state.checked if x.start in starts]
         for k, lineage in enumerate(lineages):
-            law = describe(self.frame_of(lineage), lineage, terms, k)
+            law = describe(self.frame_of(lineage), lineage, terms, k, laws)
             if law.size <= self.rivals.limit and self._are_final[k]:
                 laws.append(law)
         penalty = partial(self.objective.penalties, prices=state.prices, steps=self.whole)
@@ -269,18 +290,24 @@ class DefaultSearch:
         move = selection.choose_move(incumbent, state.stepwise, self.progress, self.plan)
         if move is None or self.rivals.structure == "keep" or self.rivals.is_linear:
             return [incumbent]
+        # A duel halves the tuning of its winner, so it waits until tuning gains little.
+        improvement = selection.measure_improvement(
+            state.trend, self.objective, state.prices, self.whole
+        )
+        if move != "front" and improvement > self.plan.stalled:
+            return [incumbent]
         state.duel = Duel(move, self.progress)
         if move == "grow":
             return [incumbent, incumbent]
-        if incumbent.start:
+        if incumbent.is_designed:
             state.screens = True
             return [incumbent]
         share = self.plan.front_cut if move == "front" else state.stepwise.cut
-        return self.challenged(
+        return self.enter_duel(
             incumbent, selection.cut_by_covariance(incumbent, rng, share, self.plan)
         )
 
-    def challenged(self, incumbent: Lineage, challenger: Lineage) -> list[Lineage]:
+    def enter_duel(self, incumbent: Lineage, challenger: Lineage) -> list[Lineage]:
         assert self.state.duel is not None
         self.state.duel = replace(self.state.duel, cuts=challenger.fading)
         return [challenger] if self.state.duel.move == "front" else [incumbent, challenger]
@@ -288,7 +315,7 @@ class DefaultSearch:
     def screen(self, rng: np.random.Generator) -> Trial:
         leader = self.state.lineages[0]
         _, weights = selection.list_lesions(leader)
-        return self.trial([leader], [weights], draw_seeds(rng, LANES), self.whole)
+        return self.make_trial([leader], [weights], draw_seeds(rng, LANES), self.whole)
 
     def end_screening(self, scores: Floats) -> None:
         state = self.state
@@ -296,7 +323,7 @@ class DefaultSearch:
         losses = -np.array([self.objective.lead(x, scores[0], state.prices) for x in scores[1:]])
         leader = state.lineages[0]
         if challenger := selection.cut_by_lesions(leader, losses, state.duel.move, self.plan):
-            state.lineages = self.challenged(leader, challenger)
+            state.lineages = self.enter_duel(leader, challenger)
         state.screens = False
 
     def begin_round(self, rng: np.random.Generator, alive: list[Lineage]) -> None:
@@ -309,11 +336,12 @@ class DefaultSearch:
         state.left = int(np.clip(plan.round_share / pace, *plan.round_generations))
         ends = min(1.0, now + pace * state.left)
         may_grow = self.rivals.structure == "grow" and plan.growth[0] <= now
+        may_drop = plan.pruning[0] <= now < plan.duels_end and not self.rivals.is_linear
         candidates, _ = self.pacer.allocate(state.population, len(alive))
         births = int(np.clip(candidates // 8, *plan.births))
         state.lineages = []
         for k, lineage in enumerate(alive):
-            if lineage.start:  # which grows only as a challenger
+            if lineage.is_designed:  # which grows only as a challenger
                 grows = k > 0 and state.duel is not None and state.duel.move == "grow"
             else:
                 grows = may_grow and ends <= plan.growth[1]
@@ -321,23 +349,24 @@ class DefaultSearch:
             if self.rivals.structure != "keep":
                 size = plan.size_at(ends, lineage.first_size, self.rivals.limit)
                 lineage = descent.shrink(lineage, rng, size, spares_young=grows)
+                if may_drop and not (state.duel or lineage.is_designed):
+                    lineage = descent.drop_negligible(lineage, plan.negligible / candidates**0.5)
             if grows:
                 lineage = descent.grow(lineage, rng, births, self.settings.operators)
-            state.lineages.append(self.with_slopes(lineage, rng))
+            state.lineages.append(self.with_slopes(lineage))
         state.round_began = state.generation, now
 
     def contenders(self) -> list[Source]:
         """Return the laws that descend from the leader's start."""
-        state, rng = self.state, np.random.default_rng(self.settings.seed)
+        state = self.state
         start = state.lineages[0].start
         laws = [(x.model, x.weights) for x in state.checked if x.start == start]
         alive = state.lineages[:1] if state.duel and state.duel.move == "grow" else state.lineages
         latest = [x for x in alive if x.start == start and not (laws and x.fading)]
-        latest += [descent.remove_integrators(x) for x in latest if x.decline is not None]
-        # A run that stops early may have nothing small enough yet, so each lineage is cut to size.
-        for lineage in (descent.end_round(x, self.plan) for x in latest):
-            cut = descent.end_round(descent.shrink(lineage, rng, self.rivals.limit), self.plan)
-            laws.append((cut.model, cut.distribution.mean))
+        rng = np.random.default_rng(self.settings.seed)
+        laws += list_last_laws(latest, self.rivals.limit, self.plan, rng)
+        if start:  # as it was derived, in case no tuned law passes the review
+            laws.append(self.rivals.read_start(start))
         untested = guards.find_untested(self.problem, self.rivals.frame, *laws[0])
         return [self.rivals.frame_of(start).source(*hold(*law, untested)) for law in laws]
 

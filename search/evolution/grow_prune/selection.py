@@ -37,6 +37,25 @@ class Stepwise(Struct, frozen=True):
     last: Move = "grow"
 
 
+class Milestone(Struct, frozen=True):
+    """How the leader did in one check-up."""
+
+    progress: float
+    gain: float
+    costs: np.ndarray  # the mean for each constraint, since their prices change
+
+
+def measure_improvement(
+    trend: Sequence[Milestone], objective: Objective, prices: Prices, steps: int
+) -> float:
+    """Return by how many tolerances the later half of the check-ups beats the earlier half."""
+    if len(trend) < 2:
+        return 0
+    scores = [x.gain - float(objective.penalties(x.costs, prices, steps)) for x in trend]
+    earlier, later = np.array_split(scores, 2)
+    return objective.lead(float(later.mean()), float(earlier.mean()), prices)
+
+
 def halve(
     lineages: Sequence[Lineage], rivals: int, progress: float, objective: Objective, prices: Prices
 ) -> list[Lineage]:
@@ -57,13 +76,15 @@ def halve(
         leaders = [ranked[0], *[x for x in ranked if x.began_linear != ranked[0].began_linear][:1]]
     ranked = leaders + [x for x in ranked if all(x is not leader for leader in leaders)]
     rungs = math.ceil(math.log2(rivals))
-    left = math.ceil(rungs * (1 - progress / plan.halving_ends))
+    is_long = rivals > 2 * len(plan.plain_rivals) and not any(x.is_designed for x in lineages)
+    ends = plan.long_halving_ends if is_long else plan.halving_ends
+    left = math.ceil(rungs * (1 - progress / ends))
     return ranked[: 2 ** max(left, 0)]
 
 
 def choose_move(incumbent: Lineage, stepwise: Stepwise, progress: float, plan: Plan) -> Move | None:
     """Return the next duel's move. A lineage from nothing grows all the time, without a duel."""
-    if incumbent.start and stepwise.last == "prune" and progress < plan.growth[1]:
+    if incumbent.is_designed and stepwise.last == "prune" and progress < plan.growth[1]:
         return "grow"
     if not count_removable(incumbent):
         return None
@@ -89,7 +110,8 @@ def cut_by_covariance(
 
 def list_lesions(lineage: Lineage) -> tuple[list[Term], Floats]:
     """Return the terms that may go, and weights: the lineage's own, then with each term at 0."""
-    heads, mean = open_heads(lineage.model), lineage.distribution.mean
+    heads = open_heads(lineage.model)
+    mean = lineage.distribution.mean
     terms = {k: x for k, x in enumerate(tuned(lineage.model)) if x.into in heads}
     weights = np.tile(mean, (len(terms) + 1, 1))
     weights[np.arange(len(terms)) + 1, list(terms)] = 0
@@ -113,12 +135,19 @@ def cut_by_lesions(lineage: Lineage, losses: Floats, move: Move, plan: Plan) -> 
     return replace(lineage, fading=tuple(cuts))
 
 
+def measure_doubt(first: Floats, second: Floats) -> float:
+    """Return the standard error of the difference of two laws' scores in the same episodes."""
+    with np.errstate(invalid="ignore"):
+        return float(np.nan_to_num((first - second).std() / np.sqrt(len(first))))
+
+
 def decide(
     lineages: Sequence[Lineage],
     duel: Duel,
     stepwise: Stepwise,
     objective: Objective,
     prices: Prices,
+    doubt: float = 0,
 ) -> tuple[Lineage, Stepwise]:
     """Return the winner of a duel. The challenger is the last, and must beat all the others."""
     plan, incumbent, challenger = objective.plan, lineages[0], lineages[-1]
@@ -127,6 +156,8 @@ def decide(
     stepwise = replace(stepwise, last=duel.move)
     if duel.move != "prune":
         return challenger if lead > plan.growth_must_gain else incumbent, stepwise
+    # A cut is for good. Where noise exceeds the tolerance, luck alone must not win it.
+    lead -= max(0, objective.lead(best, best - doubt, prices) - 1) if doubt else 0
     is_safer = incumbent.decline is not None and challenger.decline is None
     if stepwise.conceded - lead <= 1 or (is_safer and -lead < plan.shapeless_must_gain):
         conceded = float(np.clip(stepwise.conceded - lead, 0, 1))

@@ -14,7 +14,7 @@ from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.generated_files import check_replaceable
 from gpcompile.compiler.limits import MAX_REVIEWED_OPERATIONS, check_count, check_seed
 from gpcompile.compiler.policy.conditions import ConditionSource
-from gpcompile.compiler.policy.interface import described_by
+from gpcompile.compiler.policy.interface import with_task_descriptions
 from gpcompile.compiler.policy.policy import Policy
 from gpcompile.compiler.policy.storage import write_policy
 from gpcompile.runtime.engines import open_engine
@@ -48,13 +48,14 @@ def explain(
     conditions: ConditionSource | None = None,
     trust: bool = False,
 ) -> Explanation:
-    """What a policy reads and does on its task, and what each term or prototype is worth.
+    """Measure what a policy reads and does on its task, and what each term or prototype is worth.
 
     `output` is an offline page. `episodes` are played without each term and with each sensor
     stuck. `save` makes what was measured the evidence in the policy's file, so that its controllers
     state it and get an envelope. The other arguments are as for `evaluate`.
     """
-    loaded, path = load_policy(policy), None if output is None else Path(output)
+    loaded = load_policy(policy)
+    path = None if output is None else Path(output)
     listing = listing_of(loaded)
     check_count("operations", listing.operations, 0, MAX_REVIEWED_OPERATIONS)
     check_count("episodes", 2 if episodes is None else episodes, 2, 10_000)
@@ -70,15 +71,14 @@ def explain(
     judge = Judge(resolved, open_engine(resolved, engine.lower(), width=256), seed)
     parts = len(listing.table.rules) if listing.table else listing.operations // 2
     affordable = _SLOW_IN_ALL // max(len(listing.used) + parts, 1)
-    count = episodes or min(
-        _EPISODES, _EPISODES if judge.is_fast else max(affordable, 2 + 2 * save)
-    )
+    fewest = 4 if save else 2
+    count = episodes or min(_EPISODES, _EPISODES if judge.is_fast else max(affordable, fewest))
     judge.episodes = max(count, 100 if judge.is_fast or save else 8)
     measures, visits, first = measure(listing, judge, count, second_opinion=save)
     if path:
         write_page(path, as_page(listing, measures, visits, first))
     if file:
-        interface = described_by(loaded.interface, resolved.interface)
+        interface = with_task_descriptions(loaded.interface, resolved.interface)
         evidence = measures.evidence
         if resolved.loop_requirements or (loaded.evidence and loaded.evidence.review):
             evidence = with_review(evidence, judge, graph_for(loaded, resolved))

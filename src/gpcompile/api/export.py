@@ -46,7 +46,8 @@ def export(
     With `package`, "cmake" or "arduino", `output` is the folder of a C library. `mapping` is a
     file with the robot's own names, units and signs, which the named functions then take.
     """
-    loaded, output = load_policy(policy), Path(output)
+    loaded = load_policy(policy)
+    output = Path(output)
     ports = ports_from(mapping, loaded)
     if package is None:
         target = existing_target(output) if target is None else target.lower()
@@ -65,8 +66,10 @@ def export(
                     "Give --mapping again, or delete it."
                 )
         write_generated(texts)
-        written = f"the {package.lower()} package {output}" if package else " and ".join(files)
-        return Export(True, f"Wrote {written} ({target}).", target, files)
+        written = f"{' and '.join(files)} ({target})"
+        if package:
+            written = f"the {package.lower()} package {output}"
+        return Export(True, f"Wrote {written}.", target, files)
     if diff := staleness(texts):
         summary = f"{output} is out of date or was edited. Export it again, without --check."
         return Export(False, summary, target, files, diff)

@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from gpcompile.analysis.html import check_page, write_page
-from gpcompile.analysis.replay import page
+from gpcompile.analysis.replay import render_replay
 from gpcompile.api.players import NetworkOptions, interface_of, load_either, open_judge, player_for
 from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.files import PathLike
@@ -47,19 +47,22 @@ def replay(
 
     `trust` lets the code of a task run that only the policy names.
     """
-    loaded, path = load_either(policy, network), Path(output)
+    loaded = load_either(policy, network)
+    path = Path(output)
     check_page(path)
     check_seed(seed)
     resolved = task_of(interface_of(loaded), task, backend, trust=trust, conditions=conditions)
-    player, cases, about = player_for(loaded, resolved), fresh_seeds(1, seed, Stream.REPORTING), ""
+    player = player_for(loaded, resolved)
+    cases = fresh_seeds(1, seed, Stream.REPORTING)
+    about = ""
     if worst:
         from gpcompile.runtime.judging.checking import find_worst_case  # which loads MuJoCo
 
-        found, cases = find_worst_case(open_judge(resolved, "auto", seed, 100), player)
-        values = case_in_words(found.conditions, found.commands, found.start)
+        case, cases = find_worst_case(open_judge(resolved, "auto", seed, 100), player)
+        values = case_in_words(case.conditions, case.commands, case.start)
         about = f"The worst case has {values}." if values else "This is the worst case."
     law = listing_of(loaded) if isinstance(loaded, Policy) else loaded
     recording = record(resolved, as_actor(player, resolved), cases)
-    write_page(path, page(law, resolved.interface, recording, seed, about))
+    write_page(path, render_replay(law, resolved.interface, recording, seed, about))
     rewards, diverged = recording.episode.rewards, recording.episode.diverged
     return Replay(str(path), len(rewards), float(rewards.sum()), diverged, about)

@@ -12,15 +12,15 @@ from gpcompile.analysis.study import cluster
 from gpcompile.analysis.study import folder as study_folder
 from gpcompile.analysis.study.folder import Delivery, Result
 from gpcompile.analysis.study.spec import Job, read_study
-from gpcompile.analysis.study.worker import Work, failure, in_groups, perform, wants_gpu
-from gpcompile.analysis.study.workers import default_workers, on_workers
+from gpcompile.analysis.study.worker import Work, failure, group_for_gpu, perform, wants_gpu
+from gpcompile.analysis.study.workers import default_workers, run_on_workers
 from gpcompile.compiler.errors import DiskError, InputError
 from gpcompile.compiler.files import PathLike
 from gpcompile.compiler.limits import check_count
 from gpcompile.compiler.log import notify, working
 from gpcompile.runtime.engines.accelerated import has_gpu
-from gpcompile.search.runs.locking import locked
-from gpcompile.search.runs.signals import terminated_as_interrupted
+from gpcompile.search.runs.locking import lock_folder
+from gpcompile.search.runs.signals import interrupt_on_sigterm
 
 
 class StudyRun(Struct, frozen=True):
@@ -66,17 +66,19 @@ def study(
         raise InputError("a scheduler has its own workers. Leave out --workers.")
     count = workers if workers is not None else 1 if scheduler else default_workers()
     check_count("workers", count, 0, 4096)
-    folder, jobs, performed = Path(out), read_study(Path(file), trust), 0
+    folder = Path(out)
+    jobs = read_study(Path(file), trust)
+    performed = 0
     if scheduler:
         cluster.check_installed()
     study_folder.check_usable(folder)
-    with locked(folder):
+    with lock_folder(folder):
         jobs, missing = study_folder.begin(folder, jobs)
         if progress:
             notify(f"{len(missing):,} of {len(jobs):,} runs are to be done.")
         with (
             contextlib.suppress(KeyboardInterrupt),
-            terminated_as_interrupted(),
+            interrupt_on_sigterm(),
             working("Running the study", shown=progress) as wait,
             contextlib.closing(_deliveries(folder, missing, scheduler, count)) as deliveries,
         ):
@@ -100,10 +102,10 @@ def _deliveries(
     work = [Work(job, None if scheduler else study_folder.scratch_of(folder, job)) for job in jobs]
     if workers and not scheduler and has_gpu():
         # Processes would take turns on a GPU, so its runs go first, in one worker.
-        on_gpu = list(filter(wants_gpu, in_groups(work)))
+        on_gpu = list(filter(wants_gpu, group_for_gpu(work)))
         yield from _perform_groups(on_gpu, None, 1)
-        work = [x for group in in_groups(work) if not wants_gpu(group) for x in group]
-    yield from _perform_groups([[x] for x in work], scheduler, workers)
+        work = [piece for group in group_for_gpu(work) if not wants_gpu(group) for piece in group]
+    yield from _perform_groups([[piece] for piece in work], scheduler, workers)
 
 
 def _perform_groups(
@@ -113,20 +115,21 @@ def _perform_groups(
         yield from itertools.chain.from_iterable(map(perform, groups))
         return
     if scheduler:
-        ended = cluster.on_scheduler(perform, groups, scheduler)
+        ended = cluster.run_on_scheduler(perform, groups, scheduler)
     else:
-        ended = on_workers(perform, groups, min(workers, len(groups)))
+        ended = run_on_workers(perform, groups, min(workers, len(groups)))
     with contextlib.closing(ended):
         for group, outcome in ended:
             if isinstance(outcome, DiskError) and not scheduler:
                 raise outcome
             if isinstance(outcome, Exception):
-                outcome = [failure(x.job, outcome) for x in group]
+                outcome = [failure(work.job, outcome) for work in group]
             yield from outcome
 
 
 def _run_of(folder: Path, result: Result) -> StudyRun:
-    job, mean = result.job, study_folder.mean_of(result)
+    job = result.job
+    mean = study_folder.mean_of(result)
     place = str(study_folder.folder_of(folder, job))
     return StudyRun(job.task, job.method, job.seed, place, mean, result.error, result.diverged)
 

@@ -13,7 +13,7 @@ from gpcompile.compiler.generated_files import check_replaceable
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.limits import MAX_REVIEWED_OPERATIONS, check_count, check_seed
 from gpcompile.compiler.log import notify, working
-from gpcompile.compiler.policy.interface import described_by
+from gpcompile.compiler.policy.interface import with_task_descriptions
 from gpcompile.compiler.policy.policy import Evidence, Policy, graph_of
 from gpcompile.compiler.policy.prototypes import Prototypes
 from gpcompile.compiler.policy.sketches import Sketch, parse_sketch
@@ -56,7 +56,8 @@ def tidy(
     `steps` control steps in all, and the result gets new evidence, with a new design review if it
     had one. If the policy came from a sketch, the terms that a person wrote stay.
     """
-    loaded, path = load_policy(policy), Path(output)
+    loaded = load_policy(policy)
+    path = Path(output)
     if isinstance(loaded.source, Prototypes):
         raise InputError("this policy holds prototypes, which have no terms to tidy.")
     if loaded.interface.task is None:
@@ -68,7 +69,7 @@ def tidy(
     check_seed(seed)
     check_replaceable(path)
     task = task_of(loaded.interface, trust=trust)
-    loaded = replace(loaded, interface=described_by(loaded.interface, task.interface))
+    loaded = replace(loaded, interface=with_task_descriptions(loaded.interface, task.interface))
     judge = Judge(task, open_engine(task), seed)
     budget = steps or _EPISODES[judge.is_fast] * task.episode_steps
     with working("Tidying"):
@@ -79,8 +80,9 @@ def tidy(
         notify(
             "Note: the tidied policy would get worse after its episode's end, so no edit is kept."
         )
-        result, dropped = loaded, []
-    flags = f" --steps {steps}" * bool(steps) + f" --seed {seed}" * bool(seed)
+        result = loaded
+        dropped = []
+    flags = (f" --steps {steps}" if steps else "") + (f" --seed {seed}" if seed else "")
     origin = replace(
         loaded.provenance, command=f"{loaded.provenance.command}; gpcompile tidy{flags}"
     )
@@ -88,20 +90,22 @@ def tidy(
     if task.loop_requirements or (loaded.evidence and loaded.evidence.review):
         evidence = with_review(evidence, judge, graph_for(result, task))
     write_policy(result := replace(result, evidence=evidence, provenance=origin), path)
-    listing, before = Listing(result), judge.returns(original)
+    listing = Listing(result)
+    before = judge.returns(original)
+    episodes = evidence.review.episodes if evidence.review else 0
     return Tidied(
-        str(path),
-        listing.operations,
-        size,
-        listing.equation_texts(),
-        evidence,
-        before.mean,
-        dropped,
-        judge.returns(original, evidence.review.episodes if evidence.review else 0).pass_rate,
+        policy=str(path),
+        operations=listing.operations,
+        operations_before=size,
+        equations=listing.equation_texts(),
+        evidence=evidence,
+        mean_before=before.mean,
+        dropped=dropped,
+        pass_rate_before=judge.returns(original, episodes).pass_rate,
     )
 
 
 def _sketch_of(policy: Policy) -> Sketch | None:
-    """The one whose holes a search filled, if any did."""
+    """Return the sketch whose holes a search filled, if any did."""
     text = str(policy.provenance.settings.get("sketch", ""))
     return parse_sketch(text, policy.interface) if "?" in text else None

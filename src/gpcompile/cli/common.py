@@ -14,10 +14,14 @@ INTERRUPTED = 130  # the exit status that shells give for Ctrl-C
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 conditions_option = click.option(
-    "--conditions", metavar="FILE", help="Delay, noise and the like, on top of the task's own."
+    "--conditions",
+    metavar="FILE",
+    help="A TOML file of delay, noise and model errors, which override the task's.",
 )
 trust_option = click.option(
-    "--trust", is_flag=True, help="Run the code of a task that only a file names."
+    "--trust",
+    is_flag=True,
+    help="Run a task's Python code that a policy or study names and that you have not run before.",
 )
 
 
@@ -79,7 +83,7 @@ range_option = click.option(
     metavar="NAME=LOW:HIGH",
     multiple=True,
     callback=_ranges,
-    help="State a signal's range. May be repeated, and an end may be left out.",
+    help="The range of a signal. Repeat the option for more signals. Either end may be empty.",
 )
 
 
@@ -95,19 +99,21 @@ def print_result(result: object, text: str, as_json: bool, passed: bool = True) 
 RESUME_ADVICE = "Stopped early with the best so far. Go on with --resume."
 
 
-BACKEND_HELP = "generalized, positional, spring or mjx."
-
-
-ENGINE_HELP = "auto (the fastest for the job), native, cuda, xla or mujoco."
+BACKEND_HELP = "The physics of a Brax task: generalized, positional, spring or mjx."
+ENGINE_HELP = "What runs the simulation: auto (the fastest), native, cuda, xla or mujoco."
+PERIOD_HELP = "The seconds between rows, for a log without a clock."
+SEED_HELP = "The random seed of the episodes."
 
 
 def run_options(command: Callable[..., None]) -> Callable[..., None]:
     options = [
         click.option("--out", required=True, metavar="DIR", help="A new folder for the results."),
-        click.option("--resume", is_flag=True, help="Go on with the run in --out."),
-        click.option("--config", metavar="FILE", help="TOML settings; flags take precedence."),
-        click.option("--seed", type=int, help="0 unless given."),
-        click.option("--threads", type=int, help="Cores that simulate; all unless given."),
+        click.option("--resume", is_flag=True, help="Continue the stopped run in --out."),
+        click.option(
+            "--config", metavar="FILE", help="A TOML file of settings. Flags override it."
+        ),
+        click.option("--seed", type=int, help="The random seed. Default: 0."),
+        click.option("--threads", type=int, help="The number of cores to use. Default: all."),
         click.option("--backend", metavar="NAME", help=BACKEND_HELP),
         conditions_option,
     ]
@@ -116,19 +122,28 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def search_options(command: Callable[..., None]) -> Callable[..., None]:
     options = [
-        click.option("--minutes", type=float, help="Search for this long."),
+        click.option("--minutes", type=float, help="Stop the search after this much wall time."),
         click.option(
-            "--generations", type=int, help="Search for this many; a seed then repeats exactly."
+            "--generations",
+            type=int,
+            help="Stop after this many generations. The result is reproducible.",
         ),
         click.option(
-            "--steps", type=int, help="Or for this many control steps, which repeats too."
+            "--steps",
+            type=int,
+            help="Stop after this many control steps. The result is reproducible.",
         ),
         click.option(
             "--sketch", metavar="FILE", help="Equations with holes (?) for the search to fill."
         ),
-        click.option("--max-operations", type=int, help="A hard limit on the size of the result."),
         click.option(
-            "--memory", type=int, metavar="N", help="The most filters, integrators and clocks."
+            "--max-operations", type=int, help="The most operations that the law may have."
+        ),
+        click.option(
+            "--memory",
+            type=int,
+            metavar="N",
+            help="The most filters, integrators and clocks that the law may have.",
         ),
     ]
     return with_options(command, options)
@@ -144,12 +159,18 @@ def print_front(front: Sequence[Any]) -> None:
     """Print a run's policies, each of which has `operations`, `evidence` and a `path`."""
     from gpcompile.compiler.codegen.evidence_text import RETURNS, percent, return_text
 
-    found, last = [x.evidence for x in front], front[-1].evidence
-    columns: dict[str, list[Any]] = {"operations": [x.operations for x in front]}
-    columns[f"mean {RETURNS[last.objective]}"] = [return_text(x.objective, x.mean) for x in found]
+    results = [entry.evidence for entry in front]
+    last = front[-1].evidence
+    columns: dict[str, list[Any]] = {"operations": [entry.operations for entry in front]}
+    columns[f"mean {RETURNS[last.objective]}"] = [
+        return_text(result.objective, result.mean) for result in results
+    ]
     if last.pass_rate is not None:
-        columns["pass rate"] = [percent(x.pass_rate) for x in found]
-    columns |= {"ended early": [x.ended_early for x in found], "policy": [x.path for x in front]}
+        columns["pass rate"] = [percent(result.pass_rate) for result in results]
+    columns |= {
+        "ended early": [result.ended_early for result in results],
+        "policy": [entry.path for entry in front],
+    }
     print_table(list(columns), zip(*columns.values(), strict=True))
 
 
@@ -168,18 +189,20 @@ def print_warnings(evidence: "Evidence | None") -> None:
 
 def print_evidence(evidence: "Evidence") -> None:
     from gpcompile.compiler.codegen import evidence_text as text
-    from gpcompile.compiler.policy.conditions import in_words
+    from gpcompile.compiler.policy.conditions import describe_conditions
     from gpcompile.compiler.text import printable
 
     counts = [f"{printable(rule)} in {count:,}" for rule, count in evidence.fails.items() if count]
-    ended_by = f" ({'; '.join(counts)})" * bool(counts)
+    ended_by = f" ({'; '.join(counts)})" if counts else ""
     returns = "\n".join(text.returns_in_words(evidence)).removesuffix(".")
     click.echo(f"{returns}; {text.endings(evidence)}{ended_by}.")
-    conditions = f"Conditions: {in_words(evidence.conditions)}." * bool(evidence.conditions)
-    shares = ", ".join(f"{x:.0%}" for x in evidence.at_limits)
-    changes = ", ".join(f"{x:g}" for x in evidence.mean_changes)
-    motors = f"Steps at a limit, by action: {shares}. Mean change a step: {changes}."
+    conditions = (
+        f"Conditions: {describe_conditions(evidence.conditions)}." if evidence.conditions else ""
+    )
+    shares = ", ".join(f"{share:.0%}" for share in evidence.at_limits)
+    changes = ", ".join(f"{change:g}" for change in evidence.mean_changes)
+    motors = f"For each action, the saturated steps: {shares}; the mean change per call: {changes}."
     lines = [motors, conditions, text.second_opinion(evidence), text.long_run_in_words(evidence)]
-    lines.append(text.margins_in_words(evidence.margins, evidence.requirements))
+    lines.append(text.margins_in_words(evidence.margins, evidence.requirements, evidence.objective))
     lines += text.review_lines(evidence)
     click.echo("\n".join(filter(None, lines)))

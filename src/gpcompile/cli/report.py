@@ -8,7 +8,12 @@ from gpcompile.cli.common import json_option, print_json, print_table, trust_opt
 
 @click.command()
 @click.argument("source")
-@click.option("-o", "--output", metavar="PAGE.html", help="Default: report.html in a folder.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="PAGE.html",
+    help="The page to write. Default: report.html, in SOURCE if that is a folder.",
+)
 @click.option("--assets", metavar="DIR", help="Also save figures as SVG and tables as CSV here.")
 @trust_option
 @json_option
@@ -26,10 +31,27 @@ def report(source: str, output: str | None, assets: str | None, trust: bool, as_
         print_json(result)
         return
     groups = [
-        (x.task, x.method, x.runs, x.median, x.lower_quartile, x.upper_quartile)
-        for x in result.groups
+        (
+            group.task,
+            group.method,
+            group.runs,
+            group.median,
+            group.lower_quartile,
+            group.upper_quartile,
+        )
+        for group in result.groups
     ]
-    tests = [(x.task, x.a, x.b, x.p, x.adjusted_p, x.effect) for x in result.comparisons]
+    tests = [
+        (
+            comparison.task,
+            comparison.a,
+            comparison.b,
+            comparison.p,
+            comparison.adjusted_p,
+            comparison.effect,
+        )
+        for comparison in result.comparisons
+    ]
     for titles, rows in (
         (("task", "method", "runs", "median", "lower quartile", "upper quartile"), groups),
         (("task", "a", "b", "p", "adjusted p", "effect"), tests),

@@ -8,6 +8,7 @@ from support.echoes import actions_in, check_at_the_edges, echo
 from support.strategies import SOURCES, observations, plain_interface, policy_of
 from support.toys import settings_for
 
+from gpcompile.compiler.ir.graph import without_calls
 from gpcompile.compiler.ir.intervals import point
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.policy.policy import graph_of
@@ -29,7 +30,7 @@ policies = st.one_of(*(source(2, 2) for source in SOURCES.values())).map(
 def test_a_mixed_population_acts_within_each_policys_bound(name, population, cases):
     programs = encode([graph_of(policy) for policy in population], 2)
     for policy, actions in zip(population, actions_in(echo(name), programs, cases), strict=True):
-        graph, signals = graph_of(policy), policy.interface.actions
+        graph, signals = without_calls(graph_of(policy)), policy.interface.actions
         bounds, interpreted = bound_actions(graph, signals, cases), interpret(policy, cases)[0]
         assert ((bounds.low <= interpreted) & (interpreted <= bounds.high)).all()
         # An engine has no rule for a bad reading, which ends its episode. It computes the law.
@@ -61,3 +62,13 @@ def test_an_assembled_population_acts_as_its_genomes_do(name, kind):
 @pytest.mark.parametrize("operator", OPERATORS)
 def test_each_operator_matches_the_interpreter_at_the_edges(name, operator):
     check_at_the_edges(echo(name), operator)
+
+
+def test_a_compiled_function_gives_each_row_the_interpreters_outputs():
+    text = "o0 = 0.5 * i0 + 2 * i1 + 3 * i0 * i1\no1 = sin(9 * i0) - 1"
+    policy = policy_of(text, plain_interface(2, 2))
+    rows = np.float32(np.random.default_rng(0).uniform(-0.1, 0.1, (19, 2)))  # over one vector
+    function = echo("native").make_function(graph_of(policy), 2, len(rows))
+    for inputs in (rows, -rows):
+        expected = interpret(policy, inputs)[0]
+        np.testing.assert_allclose(function(inputs).clip(-1, 1), expected, atol=1e-6)

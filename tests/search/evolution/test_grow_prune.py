@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.strategies import equations, observations, plain_interface, policies, policy_of
 
-from gpcompile.compiler.ir.graph import count_operations
+from gpcompile.compiler.ir.graph import count_operations, without_calls
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime.interpreter import interpret
+from gpcompile.search.evolution.grow_prune import horizon
 from gpcompile.search.evolution.grow_prune import lineage as descent
 from gpcompile.search.evolution.grow_prune.breadth import GROUP, relative
 from gpcompile.search.evolution.grow_prune.plan import Plan
@@ -36,7 +37,7 @@ def dense_lineage(seed, actions=2):
 @given(policies(), st.data())
 def test_a_model_of_a_policy_has_its_actions(policy, data):
     size = len(policy.interface.observations)
-    model, weights = initial.model_of(with_finite_constants(graph_of(policy)), size)
+    model, weights = initial.model_of(with_finite_constants(without_calls(graph_of(policy))), size)
     cases = data.draw(observations(size))
     own = actions_of(model, weights, policy.interface, cases)
     np.testing.assert_array_equal(own, interpret(policy, cases)[0])
@@ -86,7 +87,7 @@ def test_pruning_takes_the_least_certain_weight_and_its_twin_makes_up_for_it():
     distribution = Gaussian(np.array([0.5, 5, 1e-3, 1]), covariance, np.zeros(4))
     cuts = pruning.choose_cuts(model, distribution, 4, np.random.default_rng(0))
     assert cuts == [Term(model.heads[0], 0)]
-    assert pruning.without(model, distribution, cuts)[1].mean == pytest.approx([5.495, 1e-3, 1])
+    assert pruning.cut_terms(model, distribution, cuts)[1].mean == pytest.approx([5.495, 1e-3, 1])
 
 
 def test_a_covariance_that_rounding_broke_keeps_only_its_variances():
@@ -125,7 +126,15 @@ def test_a_lucky_start_earns_no_rank_and_a_diverged_score_stays_last():
 
 def test_the_plan_ends_on_whole_episodes_at_the_size_limit():
     plan = Plan()
-    assert plan.episode_steps(0.5, False, 1000) < plan.episode_steps(0.5, True, 1000) == 1000
-    assert plan.episode_steps(plan.front_begins, False, 1000) == 1000
+    assert horizon.schedule_horizon(80, 1000, 0, plan) == 80
+    assert horizon.schedule_horizon(80, 1000, plan.front_begins, plan) == 1000
     sizes = [plan.size_at(progress, 400, 60) for progress in np.linspace(0, plan.duels_end, 81)]
     assert sizes == sorted(sizes, reverse=True) and (sizes[0], sizes[-1]) == (400, 60)
+
+
+def test_short_episodes_mislead_only_if_whole_ones_are_clearly_worse():
+    steady, noisy = np.full(8, 2.0), np.array([0.0, 4.0] * 4)
+    assert horizon.is_misleading(steady, 1.0, Plan())
+    assert horizon.is_misleading(-steady, -3.0, Plan())
+    assert not horizon.is_misleading(steady, 1.9, Plan())
+    assert not horizon.is_misleading(noisy, 1.0, Plan())

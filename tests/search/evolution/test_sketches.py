@@ -16,7 +16,7 @@ from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.law.tree import name
 from gpcompile.compiler.policy.policy import graph_of
-from gpcompile.compiler.policy.sketches import filled, parse_sketch
+from gpcompile.compiler.policy.sketches import fill_equations, parse_sketch
 from gpcompile.runtime.bytecode import actor_of
 from gpcompile.runtime.interpreter import interpret_calls
 from gpcompile.search.evolution.grow_prune import lineage as descent
@@ -46,7 +46,7 @@ def test_each_written_number_is_one_constant():
         ("i0", "i1", "i2", "base", "o0"),
     }
     assert [x.name for x in sketch.spare] == ["deadband"]
-    assert filled(sketch, [name("H")] * 3, [-7] * 6).lines[1:4] == (
+    assert fill_equations(sketch, [name("H")] * 3, [-7] * 6).lines[1:4] == (
         "law(a, b) = -7 * lowpass(a, 7) + H",
         "gain = 7",
         "base = fixed(9.81) - gain * i0^2 + 7 * H",
@@ -135,9 +135,9 @@ def test_names_and_comments_survive_tuning(structure):
         twins(), "run", start=start, structure=structure, generations=60, threads=1, progress=False
     )
     assert run.evidence.mean > 2 * gpcompile.evaluate(start).mean
-    code = Path("run/controller.py").read_text().rpartition("def step_checked")[2]
+    code = Path("run/controller.py").read_text().rpartition("def control_law")[2]
     if structure == "keep" or "pull = " in code:  # growth may put other terms in its place
-        assert "# Towards the origin.\n    pull = " in code
+        assert "    pull = " in code.partition("# Towards the origin.\n")[2].partition("\n\n")[0]
     assert "# N/m, for both\n    stiffness = " in code
     if structure == "keep":  # growth may leave it at 3, and tune a factor in front of it
         assert "stiffness = 3" not in run.equations
