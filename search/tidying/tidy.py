@@ -48,6 +48,7 @@ from gpcompile.search.tidying.polishing import (
 )
 from gpcompile.search.tidying.scope import Editable, Scope, editable, is_by_a_person
 
+_IDLE = 1e-5  # of an action's half range: the mean effect of a term that does nothing
 _EXTREMES = 8  # episodes
 _ROUNDS = 4  # of dropping, since a term may matter only for another's sake
 _MOST_ROUNDING = 0.05  # of a constant, which may matter more in states that were not met
@@ -189,7 +190,7 @@ class _Tidying:
         self.offer(arranged(parts.written, parts.values, parts.kept))
 
     def polish(self, seed: int) -> None:
-        """Remove a first law's idle limits and filters, and merge its like terms."""
+        """Remove a first law's idle terms, limits and filters, and merge its like terms."""
         ablation = self.judge.ablation
         # A limit that only an extreme episode reaches may be what saves that episode.
         extremes = Ranges(ablation.task).draw_extremes(_EXTREMES, np.random.default_rng(seed))
@@ -199,6 +200,10 @@ class _Tidying:
             graph = self.graph(law)
             return max(x.between(self.accepted[-1].graph, graph) for x in effects)
 
+        written = self.editable(self.accepted[-1].law).written
+        cuts = ({term: None} for term in written.terms)
+        idle = [x for x in cuts if measure_effect(with_terms(written, x)) < _IDLE]
+        self.offer(with_terms(written, {term: None for cut in idle for term in cut}))
         for edit in (without_idle_limits, with_sound_windup_limits):
             self.offer(edit(self.accepted[-1].law, measure_effect))
         self.offer(without_idle_filters(self.accepted[-1].law, self.interface.period or 0))

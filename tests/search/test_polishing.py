@@ -44,7 +44,7 @@ def test_limits_that_no_episode_reaches_go_or_shrink_and_like_terms_merge(task):
     text = f"""{LIMIT.source}
 error = goal - x
 total = integral(limit(error, 7), 500)
-u = 60 * limit(error, 0.1) - 5 * v + 20 * total - 7 * v"""
+u = 60 * limit(error, 0.1) - 5 * v + 20 * total - 7 * v + 1e-6 * x"""
     policy = gpcompile.load_policy(slider_law(text))
     ablation = Ablation(task, open_engine(task, "mujoco", threads=1), policy)
     tidied = tidy_policy(ablation, policy, 0, 10_000, Scope(False, None, is_derived=True)).policy
