@@ -86,12 +86,12 @@ def sizes(program, tool="avr-size"):
 
 
 def compiled(compiler, library, main, listing, call="{}"):
-    own = (
+    law_call = (
         "law_step(&state, observation, action)" if listing.cells else "law_act(observation, action)"
     )
     state = "static law_state state; law_reset(&state);" * bool(listing.cells)
     source, program = library.parent / "main.c", library.parent / "main.elf"
-    source.write_text(main.replace("STATE", state).replace("CALL", call.format(own)))
+    source.write_text(main.replace("STATE", state).replace("CALL", call.format(law_call)))
     run(
         *compiler.split(),
         "-I",

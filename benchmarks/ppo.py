@@ -74,12 +74,11 @@ def main() -> None:
         run = gpcompile.learn(
             options.task, folder, method="ppo", steps=steps, seed=options.seed, progress=False
         )
-    own = run.steps / run.seconds
+    our_rate = run.steps / run.seconds
     print("| trainer | steps | a second | ratio | return |\n" + "| --- " * 5 + "|")
     print(f"| Brax | {steps:,} | {rate:,.0f} | 1 | {mean:,.0f} |")
-    print(
-        f"| gpcompile | {run.steps:,} | {own:,.0f} | {own / rate:.1f} | {run.evidence.mean:,.0f} |"
-    )
+    speed = f"{our_rate:,.0f} | {our_rate / rate:.1f}"
+    print(f"| gpcompile | {run.steps:,} | {speed} | {run.evidence.mean:,.0f} |")
 
 
 if __name__ == "__main__":

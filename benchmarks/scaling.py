@@ -31,8 +31,8 @@ def measure(settings: dict) -> dict:
 def main() -> None:
     measure({"generations": 1})  # fills the cache
     print("| search | setting | steps | time | peak memory |\n" + "| --- " * 5 + "|")
-    for name, (own, keys) in SEARCHES.items():
-        settings = {"population": 100, "generations": 100} | own
+    for name, (chosen, keys) in SEARCHES.items():
+        settings = {"population": 100, "generations": 100} | chosen
         usual = measure(settings)
         cells = f"{usual['steps'] / 1e6:,.0f} million | {usual['seconds']:.1f} s"
         print(f"| {name} | usual | {cells} | {usual['megabytes']:.0f} MB |", flush=True)

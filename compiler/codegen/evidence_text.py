@@ -182,6 +182,8 @@ def margins_in_words(
     if not any(margin.at_corners for margin in margins):
         return f"One condition at a time, it holds {held}. Two may fail sooner." if held else ""
     sentences = [f"It holds {held}, each with the other trained conditions at their worst."]
+    if any(margin.condition in ("mass", "strength") for margin in margins if not margin.note):
+        sentences[0] += " A factor scales all bodies or all motors alike."
     if lost := ", ".join(printable(margin.condition) for margin in margins if margin.note):
         sentences.append(
             f"Its margin in {lost} was not measured: at the worst corner of its trained "

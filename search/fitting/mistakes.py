@@ -22,9 +22,12 @@ from gpcompile.search.fitting.subject import Subject
 from gpcompile.search.fitting.windows import Windows
 
 _POOR = 0.12  # of a sensor's motion within a window: larger errors call for an explanation
-_LOST, _FAR_WORSE = 0.5, 5  # a log's errors, over its motion and over another log's errors
+_LOST = 0.5  # a log's errors, over its motion
+_FAR_WORSE = 5  # the same errors, over those of the best explained log
 FAR_FETCHED = 4.0  # standard deviations of the prior
-_TRIED_WINDOWS, _TRIED_SENSORS, _FITTED_GUESSES = 12, 3, 3
+_TRIED_WINDOWS = 12
+_TRIED_SENSORS = 3
+_FITTED_GUESSES = 3
 _MUCH_BETTER, _AS_GOOD = 0.6, 1.15  # ratios of errors
 # What a column is often in instead, with its numbers for 1 of the right unit.
 _OTHER_UNITS: dict[str, dict[str, float]] = {
@@ -152,17 +155,19 @@ def check_signs_and_units(descent: Descent, columns: Mapping[str, str]) -> None:
         cases = [_apply(x, problem, windows) for x in guesses]
         screened = np.argsort([_score(x[0], try_as_it_is(*x)) for x in cases])[:_FITTED_GUESSES]
         errors, distance = _refit(problem, windows)
-        found = [(*_refit(*cases[k]), guesses[k]) for k in screened]
+        refits = [(*_refit(*cases[k]), guesses[k]) for k in screened]
     mends = [
-        (theirs, guess)
-        for theirs, how_far, guess in found
-        if (theirs < _MUCH_BETTER * errors and how_far < max(distance, FAR_FETCHED))
-        or (is_far_fetched and theirs < _AS_GOOD * errors and how_far < distance / 2)
+        (new_errors, guess)
+        for new_errors, how_far, guess in refits
+        if (new_errors < _MUCH_BETTER * errors and how_far < max(distance, FAR_FETCHED))
+        or (is_far_fetched and new_errors < _AS_GOOD * errors and how_far < distance / 2)
     ]
     if mends:
         # A mirrored robot moves in the same way, so two cures may be equal. The simpler goes first.
-        best = min(theirs for theirs, _ in mends)
-        good = [guess for theirs, guess in mends if theirs < best * max(errors / best, 2) ** 0.3]
+        best = min(new_errors for new_errors, _ in mends)
+        good = [
+            guess for new_errors, guess in mends if new_errors < best * max(errors / best, 2) ** 0.3
+        ]
         good.sort(key=lambda guess: len(guess.sensors) + len(guess.actions))
         causes = ", or ".join(guess.words for guess in good)
         raise InputError(f"the model cannot explain the logs unless {causes}. {_ADVICE}")
