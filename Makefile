@@ -16,7 +16,7 @@ install: .venv/installed
 # The README's first commands.
 demo: install
 	rm -rf demo
-	$(BIN)/gpcompile evolve examples/robots/furuta.toml --steps 600000000 --out demo
+	$(BIN)/gpcompile evolve examples/robots/furuta.toml --steps 400000000 --out demo
 	$(BIN)/gpcompile check demo -o demo/review.html
 	$(BIN)/gpcompile export demo -o demo/furuta.c
 	$(BIN)/gpcompile verify demo demo/furuta.c

@@ -34,10 +34,12 @@ gallery() {
     case $2 in *.toml | playground:*) gpcompile replay "$folder" -o "$folder/replay.html" ;; esac
 }
 
-gallery furuta 0 evolve examples/robots/furuta.toml --steps 600000000
+gallery furuta 0 evolve examples/robots/furuta.toml --steps 400000000
 gallery quadrotor 0 evolve examples/robots/quadrotor.toml --steps 200000000
-gallery balancer 0 evolve examples/robots/balancer.toml --steps 45000000
+gallery balancer 0 evolve examples/robots/balancer.toml --steps 60000000
 gallery beam 0 evolve examples/robots/beam.toml --steps 100000000
+gallery arm 0 evolve examples/robots/arm.toml --steps 80000000
+gallery quadruped 0 evolve examples/robots/quadruped.toml --steps 20000000
 gallery acrobot 0 evolve examples/robots/acrobot.toml --steps 800000000
 gallery pendubot 0 evolve examples/robots/pendubot.toml --steps 1500000000
 gallery pendulum_swingup 300000000 evolve playground:PendulumSwingup --steps 1500000000 --max-operations 20
@@ -45,20 +47,20 @@ gallery cartpole_swingup 100000000 evolve playground:CartpoleSwingup --steps 600
 gallery acrobot_swingup 600000000 evolve playground:AcrobotSwingup --steps 6000000000 --max-operations 50
 gallery ball_in_cup 30000000,5000000 evolve playground:BallInCup --steps 100000000 --max-operations 20
 gallery reacher_hard 0 evolve playground:ReacherHard --steps 120000000
-gallery finger_spin 60000000 evolve playground:FingerSpin --steps 1000000000 --max-operations 30
+gallery finger_spin 0 evolve playground:FingerSpin --steps 400000000 --max-operations 60
 gallery cheetah_run 100000000 evolve playground:CheetahRun --steps 300000000 --max-operations 100
 gallery walker_walk 25000000 evolve playground:WalkerWalk --steps 200000000 --max-operations 120
 gallery hopper_hop 50000000 evolve playground:HopperHop --steps 600000000 --max-operations 80
-gallery go1 16000000 evolve playground:Go1JoystickFlatTerrain --steps 120000000 --max-operations 300 --sketch generated/sketches/trot.txt
+gallery go1 0 evolve playground:Go1JoystickFlatTerrain --steps 70000000
 
 gallery inverted_pendulum 10000000 evolve inverted_pendulum --minutes 0.25 --max-operations 5
 gallery inverted_double_pendulum 10000000 evolve inverted_double_pendulum --minutes 0.25 --max-operations 12
 gallery reacher 100000000 evolve reacher --minutes 1 --max-operations 30 --seed 1
 gallery swimmer 10000000 evolve swimmer --minutes 0.5 --max-operations 10
-gallery hopper 10000000 evolve hopper --minutes 1 --max-operations 30
-gallery walker2d 6000000 evolve walker2d --minutes 2.5 --max-operations 60
-gallery halfcheetah 8000000 evolve halfcheetah --minutes 5 --max-operations 60
-gallery ant 20000000 evolve ant --minutes 2 --max-operations 100
+gallery hopper 0 evolve hopper --steps 100000000
+gallery walker2d 0 evolve walker2d --steps 50000000
+gallery halfcheetah 0 evolve halfcheetah --steps 50000000
+gallery ant 0 evolve ant --steps 50000000
 gallery bipedal_walker 0 learn gymnasium:BipedalWalker-v3 --prototypes 10 --steps 2990000 --seed 1
 gallery hopper_robust 20000000 evolve hopper --minutes 2 --max-operations 30 --conditions generated/conditions/8ms.toml
 gallery walker2d_robust 6000000 evolve walker2d --minutes 4 --max-operations 60 --conditions generated/conditions/8ms.toml
