@@ -51,7 +51,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     spread: float = 0.3
     wide_spread: float = 1.2
     rough_spread: float = 0.8  # the first one of a mirrored gait
-    cadence_reach: float = 0.25  # the share of its clock's frequency that counts as a half range
+    cadence_reach: float = 0.5  # the share of its clock's frequency that counts as a half range
     relative_step: float = 0.15  # of each constant of a derived start; at most twice that
     pace: Pair = (1, 0.4)  # the learning rate of the mean
     derived_pace: Pair = (0.8, 0.25)
