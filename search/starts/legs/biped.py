@@ -197,8 +197,8 @@ def _add_legs(draft: GaitDraft, walker: Walker, clock: Expr, wishes: _Wishes) ->
         results.append(sum_of([*corners.write_rests(joint), change]))
     parameters = [x.word for x in (cycle, side, *sensed)]
     draft.lines += define(function, parameters, local_lines, results, "the law of either leg")
-    for leg, start, travel in zip(body.legs, (clock, clock + name("pi")), travels, strict=True):
-        use = call(function, start, fixed(leg.side), *travel[: len(sensed)])
+    for leg, start, readings in zip(body.legs, (clock, clock + name("pi")), travels, strict=True):
+        use = call(function, start, fixed(leg.side), *readings[: len(sensed)])
         draft.lines.append(unpack([draft.actions[servo.action] for servo in leg.servos], use))
 
 
