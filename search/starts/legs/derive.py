@@ -16,7 +16,7 @@ GAITS = {
     ),
     6: (Gait("tripod gait", lambda leg: 0.5 * ((leg.side > 0) == bool(leg.end))),),
 }
-_CADENCES = (0.5, 0.35, 0.65)  # cycles in the time unit, which is sqrt(height / gravity)
+_CADENCES = (0.5, 0.4, 0.3)  # cycles in the time unit, which is sqrt(height / gravity)
 
 
 def derive_gaits(task: Task) -> list[Start]:

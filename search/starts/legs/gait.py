@@ -40,7 +40,7 @@ _RISE = 0.03  # further lift, as a share of the way that the robot travels in th
 _SQUARENESS = 2  # of the wave that lifts a foot
 _LEAD = 0.6  # rad by which the sweep leads the lift, since a servo lags under its leg's inertia
 # Most rewards would pay for a robot that shuffles, buzzes or stamps, so search has limits.
-_MOST_CADENCE = 0.7  # cycles in the time unit
+_MOST_CADENCE = 0.55  # cycles in the time unit
 _CLEARANCES = (0.1, 0.4)  # of the height
 
 
