@@ -72,7 +72,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     short_seconds: float = 4  # of the first episodes of a gait, or of a law from nothing
     short_steps: tuple[int, int] = (50, 250)  # the least and the most in that time
     misleading: float = 0.15  # the share of a short episode's score that a whole one may lack
-    horizon_growth: float = 1.15  # in each round in which it lacks more
+    ample: int = 160  # candidates of a lineage
+    horizon_growth: float = 1.15  # in each round that exceeds either of those
     lengthening: Pair = (0.6, 0.9)
     replayed: float = 0.25  # the share of starts that are hard cases
     hard_cases: int = 64

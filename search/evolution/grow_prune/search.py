@@ -252,7 +252,10 @@ class DefaultSearch:
         spent = max(0, now - max(state.round_began[1], plan.ascent_begins))
         state.prices = self.objective.updated(state.prices, played, self.whole, spent)
         trained = np.array([score for score, _, _ in leader.probes]) / self.training_steps
-        if horizon.is_misleading(trained, leader.score / self.whole, plan):
+        # A budget that buys more candidates than tuning needs is better spent on longer episodes.
+        candidates, _ = self.pacer.allocate(state.population, len(state.lineages))
+        is_ample = candidates > plan.ample and state.population > self.rivals.breadth.least
+        if is_ample or horizon.is_misleading(trained, leader.score / self.whole, plan):
             state.horizon = min(round(plan.horizon_growth * state.horizon), self.whole)
         recent = [x for x in state.trend if x.progress > now - 2 * plan.stall_share]
         state.trend = [*recent, Milestone(now, state.prices.gain, played.costs.mean(axis=0))]
