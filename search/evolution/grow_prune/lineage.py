@@ -80,6 +80,7 @@ class Lineage(Struct, frozen=True):
     drift: float = 0.0  # the variance that blind selection would have added to a weight this round
     age: int = 0  # generations
     score: float = 0.0  # at the last check-up
+    gain: float = 0.0  # the same, before any penalty
     regrets: tuple[Term, ...] = ()  # each cut that lost a duel, as often as it did
     # What a late episode loses to an early one, if its integrators drifted in the last long run.
     decline: float | None = None

@@ -217,7 +217,8 @@ class DefaultSearch:
         """Learn from a check-up, and begin the next round."""
         state, plan = self.state, self.plan
         means = scores.mean(axis=1).tolist()
-        lineages = [replace(x, score=y) for x, y in zip(state.lineages, means, strict=True)]
+        results = zip(state.lineages, means, floored(terms.gains).mean(axis=1), strict=True)
+        lineages = [replace(x, score=score, gain=float(gain)) for x, score, gain in results]
         if self.is_decided:
             lineages = list(map(self.rivals.review_drift, lineages))
         self.record(lineages, terms)

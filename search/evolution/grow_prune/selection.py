@@ -18,6 +18,8 @@ from gpcompile.search.evolution.grow_prune.objective import Objective, Prices
 from gpcompile.search.evolution.grow_prune.plan import Plan
 from gpcompile.search.laws.model import Term, open_heads, size_of, tuned
 
+_FAR_AHEAD = 1.5  # times another law's gain
+
 # In "front", the copy has no opponent: it is tuned at its size for the Pareto front.
 Move = Literal["prune", "grow", "front"]
 
@@ -71,6 +73,8 @@ def halve(
     shapeless = next((x for x in ranked if not x.start), None)
     if derived and shapeless:
         is_ahead = objective.lead(shapeless.score, derived.score, prices) > plan.shapeless_must_gain
+        # A young gait that runs and then falls learns to last. A law that shuffles seldom runs.
+        is_ahead &= not (derived.is_rough and derived.gain > _FAR_AHEAD * abs(shapeless.gain))
         leaders = [shapeless, derived] if is_ahead else [derived, shapeless]
     else:
         leaders = [ranked[0], *[x for x in ranked if x.began_linear != ranked[0].began_linear][:1]]
