@@ -89,7 +89,8 @@ def tidy_policy(
         tidying.arrange()
     if scope.is_derived:
         tidying.polish(seed)
-    tidying.round_constants()
+    # A first law has few constants, so a further digit costs little, and it keeps rare cases safe.
+    tidying.round_constants(_TOLERANCES[2:] if scope.is_derived else _TOLERANCES)
     if scope.is_derived:  # a gain may have become 1
         tidying.offer(with_short_products(tidying.accepted[-1].law))
     tidying.confirm()
@@ -210,7 +211,7 @@ class _Tidying:
         parts = self.editable(self.accepted[-1].law)
         self.offer(merged(parts.written, parts.values))
 
-    def round_constants(self) -> None:
+    def round_constants(self, tolerances: tuple[float, ...]) -> None:
         law = self.accepted[-1].law
         sketch = sketch_of(law, self.interface)
         frozen = self.editable(law).frozen
@@ -218,7 +219,7 @@ class _Tidying:
             [(constant.value, 0.0)] if constant.expr in frozen else self.roundings(sketch, k)
             for k, constant in enumerate(sketch.constants)
         ]
-        for tolerance in _TOLERANCES:
+        for tolerance in tolerances:
             values = [
                 next(
                     (value for value, effect in roundings if effect <= tolerance), roundings[-1][0]
