@@ -249,8 +249,11 @@ def _with_weights(graph: Graph, weights: Floats) -> list[Node]:
 
 def rounded_graph(model: Model, weights: Floats) -> NamedGraph:
     """Return the graph with short constants, so that what is scored is what a person will read."""
-    rounded = [float(f"{weight:.{_DIGITS}g}") for weight in bounded(weights)]
-    return named_graph_with(model, np.array(rounded))
+    return named_graph_with(model, round_weights(weights))
+
+
+def round_weights(weights: Floats) -> Floats:
+    return np.array([float(f"{weight:.{_DIGITS}g}") for weight in bounded(weights)])
 
 
 def unit_values(model: Model, weights: Floats, samples: Samples) -> dict[int, Floats]:

@@ -36,7 +36,7 @@ from gpcompile.search.evolution.grow_prune.selection import Duel, Milestone, Ste
 from gpcompile.search.laws import cma
 from gpcompile.search.laws.batches import Batcher
 from gpcompile.search.laws.frames import Frame, SketchFrame, hold
-from gpcompile.search.laws.model import Model, size_of
+from gpcompile.search.laws.model import Model, round_weights, size_of
 from gpcompile.search.laws.to_genome import Source
 from gpcompile.search.method import FirstLaw
 
@@ -175,7 +175,8 @@ class DefaultSearch:
         episodes = self.pacer.count_checked(
             state.population, len(state.lineages), self.training_steps / self.whole, self.is_decided
         )
-        means = [x.distribution.mean[None] for x in state.lineages]
+        # As they will be delivered, since rounding can tip an exactly tuned law into failure.
+        means = [round_weights(x.distribution.mean)[None] for x in state.lineages]
         return self.make_trial(state.lineages, means, draw_seeds(rng, episodes), self.whole)
 
     def linearise(self) -> None:
