@@ -198,6 +198,5 @@ def test_playgrounds_commands_and_servos_are_found():
 @pytest.mark.slow
 def test_a_short_search_delivers_one_law_for_all_legs(tmp_path):
     done = gpcompile.evolve(str(EXAMPLE), out=tmp_path, steps=600_000, threads=1, progress=False)
-    lines = done.policy.source.lines
-    assert sum("= leg(" in line for line in lines) == 4
+    assert Path(done.policy).read_text().count("= leg(") == 4
     assert done.evidence.mean > 130
