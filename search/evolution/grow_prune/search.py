@@ -36,7 +36,7 @@ from gpcompile.search.evolution.grow_prune.selection import Duel, Milestone, Ste
 from gpcompile.search.laws import cma
 from gpcompile.search.laws.batches import Batcher
 from gpcompile.search.laws.frames import Frame, SketchFrame, hold
-from gpcompile.search.laws.model import Model, size_of
+from gpcompile.search.laws.model import Model, round_weights, size_of
 from gpcompile.search.laws.to_genome import Source
 from gpcompile.search.method import FirstLaw
 
@@ -175,7 +175,8 @@ class DefaultSearch:
         episodes = self.pacer.count_checked(
             state.population, len(state.lineages), self.training_steps / self.whole, self.is_decided
         )
-        means = [x.distribution.mean[None] for x in state.lineages]
+        # As they will be delivered, since rounding can tip an exactly tuned law into failure.
+        means = [round_weights(x.distribution.mean)[None] for x in state.lineages]
         return self.make_trial(state.lineages, means, draw_seeds(rng, episodes), self.whole)
 
     def linearise(self) -> None:
@@ -217,7 +218,8 @@ class DefaultSearch:
         """Learn from a check-up, and begin the next round."""
         state, plan = self.state, self.plan
         means = scores.mean(axis=1).tolist()
-        lineages = [replace(x, score=y) for x, y in zip(state.lineages, means, strict=True)]
+        results = zip(state.lineages, means, floored(terms.gains).mean(axis=1), strict=True)
+        lineages = [replace(x, score=score, gain=float(gain)) for x, score, gain in results]
         if self.is_decided:
             lineages = list(map(self.rivals.review_drift, lineages))
         self.record(lineages, terms)
@@ -252,7 +254,10 @@ class DefaultSearch:
         spent = max(0, now - max(state.round_began[1], plan.ascent_begins))
         state.prices = self.objective.updated(state.prices, played, self.whole, spent)
         trained = np.array([score for score, _, _ in leader.probes]) / self.training_steps
-        if horizon.is_misleading(trained, leader.score / self.whole, plan):
+        # A budget that buys more candidates than tuning needs is better spent on longer episodes.
+        candidates, _ = self.pacer.allocate(state.population, len(state.lineages))
+        is_ample = candidates > plan.ample and state.population > self.rivals.breadth.least
+        if is_ample or horizon.is_misleading(trained, leader.score / self.whole, plan):
             state.horizon = min(round(plan.horizon_growth * state.horizon), self.whole)
         recent = [x for x in state.trend if x.progress > now - 2 * plan.stall_share]
         state.trend = [*recent, Milestone(now, state.prices.gain, played.costs.mean(axis=0))]
