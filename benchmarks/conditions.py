@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 import gpcompile
-from gpcompile.compiler.ir.expansion import expanded
+from gpcompile.compiler.ir.expansion import ensure_expanded
 from gpcompile.compiler.ir.graph import Graph, Node
-from gpcompile.compiler.policy.conditions import merged, read_conditions
+from gpcompile.compiler.policy.conditions import merge_conditions, read_conditions
 from gpcompile.compiler.policy.policy import graph_of
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines import open_engine
@@ -49,7 +49,7 @@ def costs(*contenders) -> list[float]:
 
 def idle_twin(graph: Graph, has_cells: bool) -> Graph:
     """All of the law's arithmetic, but with actions of 0, so that the physics is the same."""
-    graph = expanded(graph)
+    graph = ensure_expanded(graph)
     nodes = [x if has_cells or x.op != "prev" else Node("const", (), 1.0) for x in graph.nodes]
     return Graph((*nodes, Node("const")), (len(nodes),) * len(graph.outputs))
 
@@ -62,7 +62,7 @@ def main() -> None:
         law = graph_of(gpcompile.load_policy(ROBOTS / "laws" / f"{name}.json"))
         refused, size = task.varying.subject().refusals, len(task.interface.observations)
         taken = read_conditions({x: y for x, y in EVERYTHING.items() if x not in refused})
-        tasks = task.under(()), task, task.under(merged(task.conditions, taken))
+        tasks = task.under(()), task, task.under(merge_conditions(task.conditions, taken))
         engines = [open_engine(x, "native") for x in tasks]
         shares = costs(*((engine, law) for engine in engines))
         shares += costs(*((engines[1], idle_twin(law, x)) for x in (False, True)))

@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.evaluation import evaluate
-from gpcompile.compiler.ir.expansion import expanded, is_since
+from gpcompile.compiler.ir.expansion import ensure_expanded, is_since
 from gpcompile.compiler.ir.graph import WEIGHT, Graph, Node, inputs_read
 from gpcompile.compiler.ir.operators import OPERATORS
 
@@ -48,7 +48,7 @@ def constants_of(graph: Graph) -> list[float]:
 
 
 def encode(graphs: Sequence[Graph], observations: int) -> Programs:
-    graphs = list(map(expanded, graphs))
+    graphs = list(map(ensure_expanded, graphs))
     values = [constants_of(graph) for graph in graphs]
     constants = np.zeros((len(graphs), max(map(len, values))), np.float32)
     for row, numbers in zip(constants, values, strict=True):
@@ -131,12 +131,14 @@ class ProgramActor:
             for target, node in enumerate(graph.outputs):
                 outputs[rows, target] = values[node]
             if len(graph.outputs) > self.actions:
-                outputs[rows] = np.hstack(settled(np, *np.hsplit(outputs[rows], [self.actions])))
+                outputs[rows] = np.hstack(apply_stop(np, *np.hsplit(outputs[rows], [self.actions])))
             if lacks_any:
                 read = [k for k in inputs_read(graph) if k < observations.shape[1]]
                 missing = np.isnan(observations[rows][:, read]).any(axis=1)
                 actions, cells = np.hsplit(outputs[rows], [self.actions])
-                outputs[rows] = np.hstack(skipped(np, actions, cells, memory[rows], missing, since))
+                outputs[rows] = np.hstack(
+                    skip_missing(np, actions, cells, memory[rows], missing, since)
+                )
         if self.cells:
             self.memories.append(outputs[:, self.actions :])
         return outputs[:, : self.actions]
@@ -167,13 +169,13 @@ def _decode(code: list[list[int]], actions: int) -> Graph:
     return Graph(tuple(nodes), tuple(outputs))
 
 
-def settled(xp: Any, actions: Any, cells: Any, has_cells: Any = True) -> tuple[Any, Any]:
+def apply_stop(xp: Any, actions: Any, cells: Any, has_cells: Any = True) -> tuple[Any, Any]:
     """Make every action NaN and every cell 0 where a call has failed, as a STOP does."""
     fails = has_cells & (xp.isnan(actions).any(axis=-1) | ~xp.isfinite(cells).all(axis=-1))
     return xp.where(fails[..., None], xp.nan, actions), xp.where(fails[..., None], 0, cells)
 
 
-def skipped(
+def skip_missing(
     xp: Any, actions: Any, cells: Any, old_cells: Any, missing: Any, since: Any
 ) -> tuple[Any, Any]:
     """Undo a call where a reading was `missing`. `since` is as a STOP has it."""

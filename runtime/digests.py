@@ -62,7 +62,7 @@ def toolchain_digest() -> str:
     return digest(kernel_toolchain_digest(), source_digest(PACKAGE.glob("compiler/**/*.py")))
 
 
-def cached(key: str | None, kind: type[Kept], make: Callable[[], Kept]) -> Kept:
+def load_or_make(key: str | None, kind: type[Kept], make: Callable[[], Kept]) -> Kept:
     """Return what `make` gives, from the disk if it is there. Without a key, nothing is kept.
 
     This is for what only a slow import can tell.

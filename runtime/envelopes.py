@@ -11,12 +11,12 @@ class Envelope(msgspec.Struct):
     content: bytes
 
 
-def enclosed(document: object, version: int) -> bytes:
+def encode_envelope(document: object, version: int) -> bytes:
     content = msgspec.msgpack.encode(document)
     return msgspec.msgpack.encode(Envelope(version, hashlib.sha256(content).digest(), content))
 
 
-def opened(stored: bytes) -> Envelope | None:
+def decode_envelope(stored: bytes) -> Envelope | None:
     """Return the envelope, or None if it is damaged."""
     try:
         envelope = msgspec.msgpack.decode(stored, type=Envelope)

@@ -8,7 +8,7 @@ from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.ir.shares import edge_shares
 from gpcompile.compiler.policy.terms import WHOLE, Edge, Term, Written
-from gpcompile.runtime.visits import spreads_of
+from gpcompile.runtime.visits import mean_deviations
 
 FAINT = 0.01  # of an action: a term that small is dead unless episodes show otherwise
 _STEADY = 0.05  # a deviation, as a share of the mean
@@ -29,7 +29,7 @@ class Importance(NamedTuple):
 
 def importances(written: Written, values: Floats) -> dict[Term, Importance]:
     """Measure each term's importance from the `values` of every node."""
-    measures = spreads_of(values), np.abs(values).mean(axis=0)
+    measures = mean_deviations(values), np.abs(values).mean(axis=0)
     edges = [edge_shares(written.graph, measure.tolist()) for measure in measures]
     by_term = {}
     for term in written.terms:

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.policy.interface import Signal, at_limits
+from gpcompile.compiler.policy.interface import Signal, is_saturated
 
 Records = NDArray[np.void]  # with a float field for each metric
 
@@ -91,7 +91,7 @@ class Metrics:
             "succeeded": ended & xp.asarray(outcome.succeeded, bool),
             "diverged": ~valid,
             "touches": outcome.touching,
-            "limited": at_limits(action, self.actions),
+            "limited": is_saturated(action, self.actions),
             "changes": xp.where(has_acted, xp.abs(action - last_action), 0),
         }
         batch = totals.shape[:-1]

@@ -47,12 +47,12 @@ class Simulator:
     def metrics(self) -> Metrics:
         return Metrics(self.interface.actions, self.feet, self.added_metrics)
 
-    def identified(self, fingerprint: str | None) -> "Simulator":
+    def with_fingerprint(self, fingerprint: str | None) -> "Simulator":
         copy = dataclasses.replace(self)
         object.__setattr__(copy, "fingerprint", fingerprint)
         return copy
 
-    def wrapped(self, tag: str, **changes: Any) -> "Simulator":
+    def derive(self, tag: str, **changes: Any) -> "Simulator":
         """Return a simulator with these changes. `tag` must say all that they depend on."""
         fingerprint = self.fingerprint and f"{self.fingerprint}, {tag}"
-        return dataclasses.replace(self, **changes).identified(fingerprint)
+        return dataclasses.replace(self, **changes).with_fingerprint(fingerprint)

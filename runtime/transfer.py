@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpcompile.compiler.errors import InputError, unknown
-from gpcompile.compiler.ir.expansion import expanded
+from gpcompile.compiler.ir.expansion import ensure_expanded
 from gpcompile.compiler.ir.graph import FILTERS, Builder, Graph, has_memory, inputs_read, prune
 from gpcompile.compiler.ir.identifiers import ascii_word
 from gpcompile.compiler.log import notify
@@ -183,7 +183,7 @@ def _with_guards(
     graph: Graph, actions: Sequence[Signal], stretches: Sequence[tuple[float, float, float]]
 ) -> Graph:
     builder = Builder()
-    values = builder.copy(graph := expanded(graph))
+    values = builder.copy(graph := ensure_expanded(graph))
     outputs = []
     for k, (output, action) in enumerate(zip(graph.outputs, actions, strict=True)):
         value = _add_guard(builder, values[output], action, has_memory(graph))

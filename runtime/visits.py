@@ -39,7 +39,7 @@ class Visits(NamedTuple):
     def rows(self) -> NDArray[np.float32]:
         return self.table[self.live]
 
-    def sampled(self) -> "Visits":
+    def sample(self) -> "Visits":
         """Sample some of its calls, at random, since even steps might keep time with a gait."""
         live = self.live[:, :_EPISODES]
         chosen = np.random.default_rng(0).random(live.shape) * live.sum() <= _ROWS
@@ -61,7 +61,7 @@ def node_values(graph: Graph, visits: Visits, nodes: Sequence[int] | None = None
     return np.asarray(np.nan_to_num(values[:, len(graph.outputs) :], posinf=0, neginf=0), float)
 
 
-def spreads_of(values: Floats) -> Floats:
+def mean_deviations(values: Floats) -> Floats:
     """Return the mean absolute deviation of each column, which a rare spike does not decide."""
     deviations = np.abs(values - values.mean(axis=0)).mean(axis=0)
     return np.where(np.ptp(values, axis=0) > 0, deviations, 0)

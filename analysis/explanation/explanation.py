@@ -35,7 +35,7 @@ class SensorUse(Struct, frozen=True):
 
 
 class MotorUse(Struct, frozen=True):
-    """`at_limits` and `reversals` are shares of calls. A reversal undoes a large change."""
+    """`is_saturated` and `reversals` are shares of calls. A reversal undoes a large change."""
 
     name: str
     unit: str
@@ -88,7 +88,7 @@ def measure(
             )
         ],
         terms=[] if listing.table else term_uses(listing, visits, trial),
-        prototypes=rule_uses(listing, visits.sampled(), trial)
+        prototypes=rule_uses(listing, visits.sample(), trial)
         if isinstance(listing, PrototypeListing)
         else [],
         margins=margins,

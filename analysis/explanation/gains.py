@@ -6,10 +6,10 @@ from msgspec import Struct
 from gpcompile.compiler.codegen.expressions import recalled_name
 from gpcompile.compiler.codegen.listing import Listing
 from gpcompile.compiler.ir.evaluation import FLOAT64, evaluate
-from gpcompile.compiler.ir.expansion import expanded
+from gpcompile.compiler.ir.expansion import ensure_expanded
 from gpcompile.compiler.ir.graph import FILTERS, RECALLS, Graph, Node, prune
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.policy.interface import at_limits
+from gpcompile.compiler.policy.interface import is_saturated
 from gpcompile.runtime.visits import Visits, node_values
 
 _NEAREST = 0.1  # the share of the calls whose mean is the operating point
@@ -50,16 +50,16 @@ def gains_of(listing: Listing, visits: Visits) -> Gains:
     }
     fed = {k: source for k, source in fed.items() if nodes[source].op not in ("input", "const")}
     late = visits.live & (2 * visits.live.cumsum(axis=0) > visits.live.sum(axis=0))
-    values = node_values(listing.graph, visits._replace(live=late).sampled(), inputs + memory)
+    values = node_values(listing.graph, visits._replace(live=late).sample(), inputs + memory)
     cut = list(nodes)
     for place, k in enumerate(inputs + memory):
         cut[k] = Node("input", (), place)
-    graph = expanded(prune(cut, [*listing.graph.outputs, *fed.values()])[0])
+    graph = ensure_expanded(prune(cut, [*listing.graph.outputs, *fed.values()])[0])
     point = _mode(values)
     steps = np.diag(_NUDGE * (values.std(axis=0) + np.abs(point) + 1e-3))
     outputs = _in_float64(graph, np.vstack([point, point + steps, point - steps]))
     slopes = np.subtract(*np.split(outputs[1:], 2)).T / (2 * steps.diagonal())
-    limited = at_limits(outputs[0, : len(plan.actions)], listing.interface.actions)
+    limited = is_saturated(outputs[0, : len(plan.actions)], listing.interface.actions)
     return Gains(
         [*plan.actions, *(f"into {names[k]}" for k in fed)],
         [*(plan.observations[k] for k in listing.used), *names.values()],

@@ -93,7 +93,7 @@ def episodes_for_doubts(count: int) -> int:
 
 def term_uses(listing: Listing, visits: Visits, trial: Trial) -> list[TermUse]:
     written = read_terms(listing.law, listing.interface)
-    by_term = importances(written, node_values(written.graph, visits.sampled()))
+    by_term = importances(written, node_values(written.graph, visits.sample()))
     edits: list[tuple[Term, Expr | None]] = [(term, None) for term in by_term]
     edits += [
         (term, number(importance.mean))

@@ -24,7 +24,7 @@ from gpcompile.compiler.text import align_columns, printable, task_label, wrap
 from gpcompile.compiler.views.block_diagram import draw
 from gpcompile.compiler.views.margin_chart import margin_chart
 from gpcompile.compiler.views.membership_chart import chart
-from gpcompile.runtime.visits import Visits, node_values, spreads_of
+from gpcompile.runtime.visits import Visits, mean_deviations, node_values
 
 _OFTEN = 0.5  # of calls
 _FELLS = 0.2  # of the gain over the zero-action baseline, as for a margin
@@ -91,7 +91,7 @@ def as_page(listing: Listing, measures: Measures, visits: Visits, first_return: 
     if isinstance(listing, PrototypeListing):
         picture = chart(listing, visits.table[visits.live[:, 0], 0], first_return)
     else:
-        spreads = spreads_of(node_values(listing.graph, visits.sampled())).tolist()
+        spreads = mean_deviations(node_values(listing.graph, visits.sample())).tolist()
         shares = edge_shares(listing.graph, spreads)
         picture = draw(listing, {edge: float(share.max()) for edge, share in shares.items()})
     return fill(

@@ -178,7 +178,7 @@ def _set_task(path: Path, task: str) -> None:
         write_output(path, model.SerializeToString())
 
 
-def tidy(study: Path) -> None:
+def remove_checkpoints(study: Path) -> None:
     """Remove the checkpoints of a study that has no run left to do."""
     shutil.rmtree(study / _UNFINISHED, ignore_errors=True)
 

@@ -41,7 +41,7 @@ from gpcompile.compiler.ir.graph import (
     WHERE,
     count_operations,
     definitions_of,
-    drivers,
+    find_action_inputs,
     has_memory,
     inputs_read,
     prune,
@@ -189,7 +189,11 @@ class Listing:
         equations = owners(self.plan)
         places = {k: equations.get(x, "a prev") for k, x in enumerate(self.expansion.origins)}
         return prove(
-            self.function, self.interface, places, drivers(self.graph), self.expansion.cells
+            self.function,
+            self.interface,
+            places,
+            find_action_inputs(self.graph),
+            self.expansion.cells,
         )
 
     @cached_property
@@ -321,7 +325,9 @@ class Listing:
     @cached_property
     def drivers(self) -> list[list[str]]:
         """For each action, the only observations that can affect it."""
-        return [[self.plan.observations[k] for k in read] for read in drivers(self.graph)]
+        return [
+            [self.plan.observations[k] for k in read] for read in find_action_inputs(self.graph)
+        ]
 
     def driver_lines(self) -> list[str]:
         lines = []

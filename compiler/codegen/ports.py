@@ -13,7 +13,7 @@ import numpy as np
 from gpcompile.compiler.codegen.units import factor_between, is_label, offset_between
 from gpcompile.compiler.errors import InputError, located, plain_problem, unknown
 from gpcompile.compiler.ir.angles import TURNS
-from gpcompile.compiler.ir.identifiers import identifiers
+from gpcompile.compiler.ir.identifiers import signal_identifiers
 from gpcompile.compiler.policy.interface import Interface, Signal, names_of
 from gpcompile.compiler.toml_files import TomlFile, normalize_keys
 
@@ -58,7 +58,7 @@ def own_ports(interface: Interface) -> Ports:
         names = given if len(set(given)) == len(given) else words
         return [Port(k, names[k], words[k], x.unit) for k, x in enumerate(signals)]
 
-    words = identifiers(names_of(interface.observations), names_of(interface.actions))
+    words = signal_identifiers(names_of(interface.observations), names_of(interface.actions))
     return Ports(ports(interface.observations, words[0]), ports(interface.actions, words[1]))
 
 
@@ -93,7 +93,9 @@ def read_mapping(path: Path, interface: Interface, used: Collection[int]) -> Por
     sides = [
         [
             x._replace(word=word, gain=float(np.float32(x.gain)), zero=float(np.float32(x.zero)))
-            for x, word in zip(ports, identifiers(tuple(x.name for x in ports), ())[0], strict=True)
+            for x, word in zip(
+                ports, signal_identifiers(tuple(x.name for x in ports), ())[0], strict=True
+            )
         ]
         for ports in (readings, commands)
     ]

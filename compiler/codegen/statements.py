@@ -23,7 +23,7 @@ from gpcompile.compiler.ir.graph import (
     has_memory,
     inputs_read,
 )
-from gpcompile.compiler.ir.identifiers import Namer, identifiers
+from gpcompile.compiler.ir.identifiers import Namer, signal_identifiers
 from gpcompile.compiler.law.tree import DROPPED
 from gpcompile.compiler.policy.interface import Interface, holds_of, names_of
 
@@ -59,7 +59,9 @@ def plan_statements(named: NamedGraph, interface: Interface, is_written: bool = 
 
     A law that `is_written` as equations has its layout already, so less of it is cut up.
     """
-    inputs, actions = identifiers(names_of(interface.observations), names_of(interface.actions))
+    inputs, actions = signal_identifiers(
+        names_of(interface.observations), names_of(interface.actions)
+    )
     # Positions stay free, because equations may use them for signals.
     positions = [f"i{k}" for k in range(len(inputs))] + [f"o{k}" for k in range(len(actions))]
     namer = Namer(inputs + actions + positions)

@@ -15,7 +15,7 @@ from gpcompile.compiler.importers.controller_comment import (
     equations_in,
     interface_in,
 )
-from gpcompile.compiler.ir.expansion import as_function, expanded
+from gpcompile.compiler.ir.expansion import as_function, ensure_expanded
 from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.limits import MAX_OBSERVATIONS, NO_BOUND
 from gpcompile.compiler.policy.equations import EquationReader, parse_for
@@ -110,7 +110,7 @@ def _infer_bounds(graph: Graph, actions: Sequence[Signal]) -> tuple[Signal, ...]
     """Return bounds that change no action: -1 to 1 if it stays within those, and else none."""
     names = names_of(actions) or [f"o{k}" for k in range(len(graph.outputs))]
     unit = [Signal(name, "", -1.0, 1.0) for name in names]
-    function = as_function(expanded(graph), MAX_OBSERVATIONS)
+    function = as_function(ensure_expanded(graph), MAX_OBSERVATIONS)
     function = function._replace(outputs=function.outputs[: len(unit)])
     return tuple(
         Signal(action.name, "", -NO_BOUND, NO_BOUND) if leaves else action

@@ -36,7 +36,7 @@ def is_expanded(graph: Graph) -> bool:
     return not any(node.op in FILTERS or node.op in ("call", "prev_action") for node in graph.nodes)
 
 
-def expanded(graph: Graph) -> Graph:
+def ensure_expanded(graph: Graph) -> Graph:
     """Return the graph with its filters and definitions written out.
 
     Nothing is pruned, and the state variables that the graph already has keep their order.

@@ -185,7 +185,7 @@ def inputs_read(graph: Graph) -> list[int]:
     return sorted({int(node.value) for node in graph.nodes if node.op == "input"})
 
 
-def drivers(graph: Graph) -> list[list[int]]:
+def find_action_inputs(graph: Graph) -> list[list[int]]:
     """Return, for each action, the indices of the observations that can affect it."""
     masks = [0] * len(graph.nodes)
     converged = False

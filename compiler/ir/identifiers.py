@@ -85,7 +85,7 @@ class Namer:
         return self.claim(next((name for name in free if len(name) <= _LONGEST_PROPOSAL), names[0]))
 
 
-def identifiers(
+def signal_identifiers(
     observations: tuple[str, ...], actions: tuple[str, ...]
 ) -> tuple[list[str], list[str]]:
     """Return the identifier of each observation and action. A safe name stays as it is."""

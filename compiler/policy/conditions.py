@@ -43,7 +43,9 @@ class Condition(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
 def read_conditions(source: ConditionSource) -> tuple[Condition, ...]:
     """Read a table, or a file that has one at its top level or under [conditions]."""
     if isinstance(source, Mapping):
-        return merged(entry for key, value in source.items() for entry in entries(key, value))
+        return merge_conditions(
+            entry for key, value in source.items() for entry in parse_condition_entry(key, value)
+        )
     file = TomlFile(Path(source), "delay = [0, 0.02]")
     inner = [key for key in file.values if key.lower() == "conditions"]
     with located(source):
@@ -59,11 +61,11 @@ def conditions_in(file: TomlFile, table: Any, *keys: str) -> tuple[Condition, ..
             raise InputError("conditions are a table, with lines such as: delay = [0, 0.02]")
     for key, value in table.items():
         with file.at(*keys, key):
-            conditions += entries(key, value)
-    return merged(conditions)
+            conditions += parse_condition_entry(key, value)
+    return merge_conditions(conditions)
 
 
-def entries(key: str, value: Any) -> Iterator[Condition]:
+def parse_condition_entry(key: str, value: Any) -> Iterator[Condition]:
     """Yield the conditions that one key of a table sets.
 
     The part may come before the kind, with or without quotes, or in a table after it.
@@ -73,7 +75,7 @@ def entries(key: str, value: Any) -> Iterator[Condition]:
     is_table = isinstance(value, Mapping) and not {"low", "high"} & normalize_keys(value).keys()
     if kind not in (*KINDS, "hold") and is_table and not part:
         for inner_key, inner_value in value.items():
-            yield from entries(f"{key}.{inner_key}", inner_value)
+            yield from parse_condition_entry(f"{key}.{inner_key}", inner_value)
     elif kind == "hold":
         raise InputError(
             "hold belongs to the controller, and is no condition. Write it beside an observation "
@@ -87,7 +89,7 @@ def entries(key: str, value: Any) -> Iterator[Condition]:
         yield _parse_push(value)
     elif is_table and not part:
         for name, part_value in value.items():
-            yield from entries(f"{name}.{kind}", part_value)
+            yield from parse_condition_entry(f"{name}.{kind}", part_value)
     else:
         yield check_condition(Condition(kind, *_parse_range(key, value), part))
 
@@ -136,7 +138,7 @@ def check_condition(condition: Condition) -> Condition:
     return condition
 
 
-def merged(*groups: Iterable[Condition]) -> tuple[Condition, ...]:
+def merge_conditions(*groups: Iterable[Condition]) -> tuple[Condition, ...]:
     """Merge groups of conditions, where a later group overrides an earlier one.
 
     A condition on all parts overrides earlier ones on single parts.

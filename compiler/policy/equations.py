@@ -8,7 +8,7 @@ import numpy as np
 from gpcompile.compiler.errors import InputError, unknown
 from gpcompile.compiler.ir.angles import turn_in
 from gpcompile.compiler.ir.graph import Graph, NamedGraph, Node, prune
-from gpcompile.compiler.ir.identifiers import identifiers
+from gpcompile.compiler.ir.identifiers import signal_identifiers
 from gpcompile.compiler.ir.operators import CGPAX_CONSTANTS
 from gpcompile.compiler.law.expressions import CONSTANTS, FUNCTIONS, HINTS, error_at
 from gpcompile.compiler.law.parsing import parse_law
@@ -57,7 +57,7 @@ class EquationReader(ProgramReader):
         self.size = len(observations)
         signals = enumerate(interface.observations)
         self.angles.turns |= {k: turn_in(signal.unit) for k, signal in signals if signal.wraps}
-        self.inputs, self.outputs = identifiers(observations, actions)
+        self.inputs, self.outputs = signal_identifiers(observations, actions)
         self.nodes += [Node("input", (), index) for index in range(self.size)]
         if cgpax:
             for value in CGPAX_CONSTANTS:

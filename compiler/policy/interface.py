@@ -59,7 +59,7 @@ def guard(xp: Any, raw_action: Any, actions: Sequence[Signal]) -> Any:
     return xp.minimum(xp.maximum(xp.where(xp.isnan(raw_action), rests, raw_action), low), high)
 
 
-def at_limits(action: Any, actions: Sequence[Signal]) -> Any:
+def is_saturated(action: Any, actions: Sequence[Signal]) -> Any:
     """Tell whether each action is saturated.
 
     That is within 1% of its range from a bound, since tanh never quite reaches one.

@@ -86,10 +86,10 @@ def sketch_of(law: Law, interface: Interface, tunes_arguments: bool = False) -> 
 
 def fill_equations(sketch: Sketch, laws: Sequence[Expr], values: Sequence[float]) -> Equations:
     """Return the equations with an expression for each hole, and a value for each constant."""
-    return equations_of_law(filled_law(sketch, laws, values))
+    return equations_of_law(fill_law(sketch, laws, values))
 
 
-def filled_law(sketch: Sketch, laws: Sequence[Expr], values: Sequence[float]) -> Law:
+def fill_law(sketch: Sketch, laws: Sequence[Expr], values: Sequence[float]) -> Law:
     edits = dict.fromkeys(sketch.idle, number(0))
     edits |= {mark: law for (mark, _), law in zip(sketch.holes, laws, strict=True)}
     numbers = {
@@ -230,6 +230,6 @@ def _count_with_calls(sketch: Sketch) -> int:
         call("max", 2.5 + k / 1024, *entry.arguments) if entry.arguments else number(2.5 + k / 1024)
         for k, entry in enumerate(sketch.holes)
     ]
-    law = filled_law(sketch, stand_ins, [1.5 + k / 1024 for k in range(len(sketch.constants))])
+    law = fill_law(sketch, stand_ins, [1.5 + k / 1024 for k in range(len(sketch.constants))])
     maxima = sum(len(node.args) for node in sketch.written.graph.nodes if node.op == HOLE)
     return max(count_operations(graph_of_law(law, sketch.interface)) - maxima, 0)

@@ -101,7 +101,9 @@ def _has_set_point(total: Expr) -> bool:
     return is_plain and value_of(point) is not None
 
 
-def rewritten(written: Written, edit: Callable[[tuple[Term, ...], list[Expr]], list[Expr]]) -> Law:
+def rewrite_sums(
+    written: Written, edit: Callable[[tuple[Term, ...], list[Expr]], list[Expr]]
+) -> Law:
     """Return the law with each sum edited, inner sums first.
 
     `edit` takes the terms of a sum and what each has become, with its sign, and gives new terms.
@@ -127,4 +129,4 @@ def with_terms(written: Written, replacements: Mapping[Term, Expr | None]) -> La
         pairs = zip(map(replacements.get, terms, parts), parts, strict=True)
         return [with_comment(new, old.comment) for new, old in pairs if new is not None]
 
-    return rewritten(written, edit)
+    return rewrite_sums(written, edit)

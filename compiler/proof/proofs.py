@@ -11,7 +11,7 @@ from gpcompile.compiler.errors import unknown
 from gpcompile.compiler.ir.expansion import Cell
 from gpcompile.compiler.ir.filters import MAX_READING
 from gpcompile.compiler.ir.graph import Graph, inputs_read
-from gpcompile.compiler.ir.identifiers import identifiers
+from gpcompile.compiler.ir.identifiers import signal_identifiers
 from gpcompile.compiler.ir.intervals import Interval, Values, absolute
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.policy.interface import Interface, Signal, holds_of, names_of
@@ -60,7 +60,7 @@ def with_ranges(interface: Interface, ranges: Ranges) -> Interface:
     """State ranges for observations, each given by its name, its identifier or as i0, i1, .."""
     names = names_of(interface.observations)
     signals = list(interface.observations)
-    spellings = ([f"i{k}" for k in range(len(names))], names, identifiers(names, ())[0])
+    spellings = ([f"i{k}" for k in range(len(names))], names, signal_identifiers(names, ())[0])
     indices = {name: k for spelling in spellings for k, name in enumerate(spelling)}
     for name, (low, high) in ranges.items():
         if name not in indices:
@@ -95,7 +95,7 @@ def prove(
         faults = [value.nan | value.holds_infinity() for value in values]
         failing = functools.reduce(np.logical_or, [*too_large, *(faults[k] for k in graph.outputs)])
         ends = [end._replace(nan=failing) for end in ends]
-    reads, names = identifiers(names_of(interface.observations), names_of(interface.actions))
+    reads, names = signal_identifiers(names_of(interface.observations), names_of(interface.actions))
     actions = [
         ActionProof(name, *_rounded_range(result, signal), [reads[k] for k in read])
         for name, signal, result, read in zip(names, interface.actions, ends, drivers, strict=False)

@@ -36,7 +36,7 @@ class _Printer(StrPrinter):  # type: ignore[misc]
         return f"{float(number):.6g}"
 
 
-def simplified(listing: Listing) -> str:
+def simplify_equations(listing: Listing) -> str:
     if listing.table:
         raise InputError("prototypes have no simpler form. Use --format text or latex.")
     check_count("operations", listing.operations, 0, MAX_REVIEWED_OPERATIONS)

@@ -18,13 +18,13 @@ def drawn_factors(setup: Setup, model: Any, parameters: jax.Array) -> dict[str, 
     return fields | _derive_factors(model, fields["body_mass"]) if "body_mass" in fields else fields
 
 
-def scaled(model: Any, factors: dict[str, jax.Array]) -> Any:
+def scale_model(model: Any, factors: dict[str, jax.Array]) -> Any:
     return model.replace(
         **{field: getattr(model, field) * factor for field, factor in factors.items()}
     )
 
 
-def jittered(setup: Setup, model: Any, key: jax.Array, parameters: jax.Array, steps: Any) -> Any:
+def with_jitter(setup: Setup, model: Any, key: jax.Array, parameters: jax.Array, steps: Any) -> Any:
     """Return the model with the time step that ends this period where the next call comes."""
     if "jitter" not in setup.places:
         return model

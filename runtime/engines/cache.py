@@ -11,7 +11,7 @@ import msgspec
 from gpcompile.compiler.files import write_whole
 from gpcompile.compiler.log import notify
 from gpcompile.runtime.digests import cache_folder, digest, kernel_toolchain_digest
-from gpcompile.runtime.envelopes import enclosed, opened
+from gpcompile.runtime.envelopes import decode_envelope, encode_envelope
 from gpcompile.runtime.kernel.build import Layout
 from gpcompile.runtime.kernel.graph import UnsupportedError
 from gpcompile.runtime.simulator import Simulator
@@ -49,7 +49,7 @@ def load_or_build(key: str, kind: type[Built], build: Callable[[], Built], note:
 
 def _read(path: Path, kind: type[Built]) -> Built | str | None:
     try:
-        envelope = opened(path.read_bytes())
+        envelope = decode_envelope(path.read_bytes())
     except OSError:
         return None
     either: Any = kind | str
@@ -63,7 +63,7 @@ def _build_and_save(build: Callable[[], Built], path: Path) -> Built | str:
     except UnsupportedError as error:
         result = str(error)
     with contextlib.suppress(OSError):
-        write_whole(path, enclosed(result, 1))
+        write_whole(path, encode_envelope(result, 1))
     return result
 
 

@@ -17,7 +17,7 @@ from gpcompile.compiler.policy.review import Review
 from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.evaluation import Player, play_one
 from gpcompile.runtime.judging import requirements
-from gpcompile.runtime.judging.evidence import rounded
+from gpcompile.runtime.judging.evidence import round_to_digits
 from gpcompile.runtime.judging.findings import findings_of, notes_of
 from gpcompile.runtime.judging.growth import follows_time
 from gpcompile.runtime.judging.judge import WORTH_A_REVIEW, Judge
@@ -144,7 +144,11 @@ def lower_bound(passes: int, episodes: int) -> float:
     """Return the one-sided Clopper-Pearson bound on the chance to pass."""
     from scipy.special import betaincinv  # which is slow to load
 
-    return rounded(betaincinv(passes, episodes - passes + 1, 1 - _CONFIDENCE), 5) if passes else 0.0
+    return (
+        round_to_digits(betaincinv(passes, episodes - passes + 1, 1 - _CONFIDENCE), 5)
+        if passes
+        else 0.0
+    )
 
 
 def _usual_episodes(judge: Judge) -> int:
@@ -205,7 +209,7 @@ def _worst_case(
     passes = _passes(task, played, usual)
     names = [requirement.name for requirement in task.requirements]
     measured = [
-        None if np.isnan(value) else rounded(value, 6)
+        None if np.isnan(value) else round_to_digits(value, 6)
         for value in requirements.measured(task, played)[0, 0]
     ]
     worst_case = WorstCase(
@@ -214,7 +218,7 @@ def _worst_case(
         start=ranges.named(values[worst], "start"),
         commands=ranges.named(values[worst], "commands"),
         episode_passed=passes,
-        episode_return=rounded(played.returns[0, 0]),
+        episode_return=round_to_digits(played.returns[0, 0]),
         usual_return=usual.median,
         failed_at=int(played.lengths[0, 0]) if requirements.failed(played)[0, 0] else None,
         measured=dict(zip(names, measured, strict=True)),

@@ -43,7 +43,7 @@ class EditTests:
     def episodes_left(self) -> int:
         return (self.budget - self.ablation.steps) // self.ablation.task.episode_steps
 
-    def screened(self, current: Graph, variants: Sequence[Graph]) -> list[Loss]:
+    def screen(self, current: Graph, variants: Sequence[Graph]) -> list[Loss]:
         """Measure roughly what each loses against `current`. Those in doubt get more episodes."""
 
         def is_in_doubt(loss: Loss) -> bool:

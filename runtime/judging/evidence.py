@@ -22,14 +22,14 @@ def evidence_of(
         episode_steps=task.episode_steps,
         seed=seed,
         engine=engine,
-        mean=rounded(returns.mean()),
-        median=rounded(np.median(returns)),
-        deviation=rounded(returns.std()),
-        worst=rounded(returns.min()),
-        best=rounded(returns.max()),
+        mean=round_to_digits(returns.mean()),
+        median=round_to_digits(np.median(returns)),
+        deviation=round_to_digits(returns.std()),
+        worst=round_to_digits(returns.min()),
+        best=round_to_digits(returns.max()),
         ended_early=int(early.sum()),
         diverged=int(rollouts.diverged.sum()),
-        idle_mean=rounded(idle_mean),
+        idle_mean=round_to_digits(idle_mean),
         reached_goal=int((early & rollouts.succeeded[0]).sum()),
         task_files=task.version.files,
         conditions=task.conditions,
@@ -43,11 +43,11 @@ def evidence_of(
     )
 
 
-def rounded(value: float | np.floating, digits: int = 7) -> float:
+def round_to_digits(value: float | np.floating, digits: int = 7) -> float:
     """Keep so many significant digits. Returns are summed in float32, so more would be noise."""
     return float(f"{value:.{digits}g}")
 
 
 def _per_step(sums: NDArray[np.float32], steps: NDArray[np.int64]) -> tuple[float, ...]:
     means = np.nan_to_num(sums).sum(axis=0, dtype=float) / max(steps.sum(), 1)
-    return tuple(rounded(mean, 3) for mean in means)
+    return tuple(round_to_digits(mean, 3) for mean in means)

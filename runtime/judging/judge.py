@@ -19,7 +19,7 @@ from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.evaluation import Player, Stream, fresh_episodes, fresh_seeds, idle_graph
 from gpcompile.runtime.judging.ablation import Ablation
 from gpcompile.runtime.judging.comparison import Loss, scores_of
-from gpcompile.runtime.judging.evidence import evidence_of, rounded
+from gpcompile.runtime.judging.evidence import evidence_of, round_to_digits
 from gpcompile.runtime.judging.long_run import play_long
 from gpcompile.runtime.judging.margins import LOSS, Trials, find_margins
 from gpcompile.runtime.judging.review import with_envelope, with_stuck_sensors
@@ -129,7 +129,7 @@ class Judge:
         """Measure the returns, and the long run of a law that has memory."""
         return replace(self.returns(player), long_run=self.long_run(player))
 
-    def confirmed(self, player: Player) -> Evidence:
+    def confirm(self, player: Player) -> Evidence:
         """Measure the evidence, with MuJoCo's second opinion where the task has one."""
         opinion = self._second_opinion(player)
         return replace(self.evidence(player), second_opinion=opinion)
@@ -140,7 +140,7 @@ class Judge:
             return None
         mujoco = self._engine_for(self.task, "mujoco")
         played = [self.play(player, engine=engine) for engine in (self.engine, mujoco)]
-        mean, other = (rounded(rollouts.returns.mean()) for rollouts in played)
+        mean, other = (round_to_digits(rollouts.returns.mean()) for rollouts in played)
         loss = Loss.between(
             *(scores_of(rollouts, self.task.episode_steps)[0] for rollouts in played)
         )
@@ -250,7 +250,7 @@ class Judge:
     def ablation(self, policy: Policy) -> Ablation:
         return Ablation(self.task, self.engine, policy)
 
-    def briefly(self, policy: Policy, share: float) -> Evidence:
+    def measure_briefly(self, policy: Policy, share: float) -> Evidence:
         """Measure only the returns and the envelope, within a share of the budget."""
         ablation = self.ablation(policy)
         count = self.affordable(self.episodes, share, _FEW // 2)

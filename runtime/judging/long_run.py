@@ -20,11 +20,11 @@ from gpcompile.compiler.ir.graph import Graph, has_memory, inputs_read
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import guard
 from gpcompile.compiler.policy.policy import LongRun
-from gpcompile.runtime.bytecode import settled, skipped
+from gpcompile.runtime.bytecode import apply_stop, skip_missing
 from gpcompile.runtime.engines.base import Engine
 from gpcompile.runtime.evaluation import Player, as_actor, idle_graph
 from gpcompile.runtime.judging.comparison import Loss, Scores, chance_of_at_least
-from gpcompile.runtime.judging.evidence import rounded
+from gpcompile.runtime.judging.evidence import round_to_digits
 from gpcompile.runtime.judging.growth import (
     follows_time,
     growing_signals,
@@ -140,8 +140,8 @@ def play_long(
     return LongRun(
         episodes=count,
         steps=WINDOWS * steps,
-        early=rounded(early, 4),
-        late=rounded(late, 4),
+        early=round_to_digits(early, 4),
+        late=round_to_digits(late, 4),
         failed=int(law.failed.sum()),
         drifts=bool(harms or states),
         declines=bool(declines),
@@ -230,9 +230,9 @@ class _Shadowed:
         inputs = np.hstack([np.vstack([observations] * 2), np.vstack(list(self.memory))])
         outputs = self.function(inputs).reshape(2, len(observations), -1)
         size = len(self.signals)
-        results = settled(np, outputs[..., :size], outputs[..., size:])
+        results = apply_stop(np, outputs[..., :size], outputs[..., size:])
         missing = np.isnan(observations[:, self.read]).any(axis=1)
-        actions, self.memory = skipped(np, *results, self.memory, missing, self.since)
+        actions, self.memory = skip_missing(np, *results, self.memory, missing, self.since)
         self.time += 1
         if self.time % self.window == 0:
             self._end_window(guard(np, actions, self.signals)[:, : self.count])

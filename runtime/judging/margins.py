@@ -22,7 +22,7 @@ from gpcompile.runtime.cases import make_cases
 from gpcompile.runtime.engines.base import Engine, Rollouts
 from gpcompile.runtime.evaluation import Player, play_one
 from gpcompile.runtime.judging.comparison import Loss, Scores, scores_of
-from gpcompile.runtime.judging.evidence import rounded
+from gpcompile.runtime.judging.evidence import round_to_digits
 from gpcompile.runtime.judging.ranges import NOT_LINEAR
 from gpcompile.runtime.linear.loop import Loop, NoLoop, analyse_loop
 from gpcompile.runtime.tasks.task import Task
@@ -278,7 +278,7 @@ def _ladder(task: Task, tried: Condition, deviation: float) -> _Ladder:
         for observation in task.interface.observations
         if observation.name == tried.part
     )
-    sizes = [rounded(factor * max(deviation, 0.05), 2) for factor in _DEVIATIONS]
+    sizes = [round_to_digits(factor * max(deviation, 0.05), 2) for factor in _DEVIATIONS]
     if kind == "bias":
         ways = [middle - size for size in sizes], [middle + size for size in sizes]
         return _Ladder(tried, middle, ways, unit)
@@ -308,6 +308,8 @@ def _margin(task: Task, ladder: _Ladder, ends: list[float | None] | None) -> Mar
         return Margin(tried.key, None, None, ladder.unit, trained, note=note, at_corners=True)
     if tried.kind not in (*FACTORS, "bias"):  # these cannot go under 0
         ends[0] = ends[0] or 0
-    least, most = (rounded((ladder.origin, *way)[-1] * ladder.step, 4) for way in ladder.ways)
-    low, high = (end if end is None else rounded(end * ladder.step, 4) for end in ends)
+    least, most = (
+        round_to_digits((ladder.origin, *way)[-1] * ladder.step, 4) for way in ladder.ways
+    )
+    low, high = (end if end is None else round_to_digits(end * ladder.step, 4) for end in ends)
     return Margin(tried.key, low, high, ladder.unit, trained, (least, most), at_corners=True)

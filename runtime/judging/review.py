@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from gpcompile.compiler.policy.envelope import visited_in
 from gpcompile.compiler.policy.policy import Evidence
 from gpcompile.runtime.judging.ablation import Ablation, with_stuck
-from gpcompile.runtime.judging.evidence import rounded
+from gpcompile.runtime.judging.evidence import round_to_digits
 from gpcompile.runtime.trajectories import Seeds, Trajectory
 from gpcompile.runtime.visits import Visits, reversals
 
@@ -39,6 +39,6 @@ def with_stuck_sensors(
     means = visits.rows.mean(axis=0, dtype=float).tolist()
     graphs = [with_stuck(ablation.graph, k, means[k]) for k in ablation.used]
     played = ablation.scores([ablation.graph, *graphs], seeds)
-    unstuck, *returns = (rounded(scores.returns.mean(), 4) for scores in played)
+    unstuck, *returns = (round_to_digits(scores.returns.mean(), 4) for scores in played)
     stuck = dict(zip(ablation.used, returns, strict=True))
     return replace(evidence, stuck=tuple(map(stuck.get, range(len(means)))), unstuck=unstuck)

@@ -9,7 +9,7 @@ from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.log import working
 from gpcompile.runtime.evaluation import Player
-from gpcompile.runtime.judging.evidence import rounded
+from gpcompile.runtime.judging.evidence import round_to_digits
 from gpcompile.runtime.judging.ranges import Ranges
 from gpcompile.runtime.judging.verdicts import ActuatorMargins, Instability, LoopCheck
 from gpcompile.runtime.linear.loop import Loop, NoLoop, analyse_loop
@@ -58,12 +58,12 @@ def loop_check(loop: Loop | NoLoop) -> LoopCheck:
         passed=bool(loop.stable),
         applies=True,
         stable=bool(loop.stable),
-        gain_margin_db=rounded(loop.gain_margin, 4),
-        phase_margin_deg=rounded(loop.phase_margin, 4),
-        delay_margin=rounded(loop.delay_margin, 4),
+        gain_margin_db=round_to_digits(loop.gain_margin, 4),
+        phase_margin_deg=round_to_digits(loop.phase_margin, 4),
+        delay_margin=round_to_digits(loop.delay_margin, 4),
         actuators={name: _report_margins(x) for name, x in loop.margins.items()},
         together=_report_margins(loop.together) if len(loop.margins) > 1 else None,
-        poles=tuple((rounded(x.real, 5), rounded(x.imag, 5)) for x in loop.poles),
+        poles=tuple((round_to_digits(x.real, 5), round_to_digits(x.imag, 5)) for x in loop.poles),
         saturated=tuple(loop.saturated),
         ignored=tuple(loop.ignored),
         instability=instability_of(loop),
@@ -72,11 +72,11 @@ def loop_check(loop: Loop | NoLoop) -> LoopCheck:
 
 def _report_margins(margins: Margins) -> ActuatorMargins:
     return ActuatorMargins(
-        gain_up_db=rounded(margins.gain_up, 4),
-        gain_down_db=rounded(margins.gain_down, 4),
-        phase_margin_deg=rounded(margins.phase, 4),
-        delay_margin=rounded(margins.delay, 4),
-        crossover_hz=margins.crossover and rounded(margins.crossover / math.tau, 4),
+        gain_up_db=round_to_digits(margins.gain_up, 4),
+        gain_down_db=round_to_digits(margins.gain_down, 4),
+        phase_margin_deg=round_to_digits(margins.phase, 4),
+        delay_margin=round_to_digits(margins.delay, 4),
+        crossover_hz=margins.crossover and round_to_digits(margins.crossover / math.tau, 4),
     )
 
 
@@ -84,7 +84,7 @@ def instability_of(loop: Loop | NoLoop) -> Instability | None:
     if isinstance(loop, NoLoop) or loop.stable:
         return None
     return Instability(
-        growth_rate=rounded(loop.poles[0].real, 4),
-        frequency=rounded(abs(loop.poles[0].imag) / math.tau, 4),
+        growth_rate=round_to_digits(loop.poles[0].real, 4),
+        frequency=round_to_digits(abs(loop.poles[0].imag) / math.tau, 4),
         mostly_in=loop.modes[0],
     )

@@ -7,7 +7,7 @@ import numpy as np
 from gpcompile.compiler.ir.evaluation import Arithmetic, evaluate
 from gpcompile.compiler.ir.expansion import cells_of, expand
 from gpcompile.compiler.ir.filters import SPELLINGS
-from gpcompile.compiler.ir.graph import Graph, Node, drivers
+from gpcompile.compiler.ir.graph import Graph, Node, find_action_inputs
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.policy.interface import Interface, bounds_of, rests_of
 from gpcompile.runtime.linear.differences import (
@@ -50,7 +50,9 @@ class Controller:
         """Return a copy in which no clip, tanh or bound of an action limits a signal."""
         graph = self.graph
         other = copy.copy(self)
-        is_signal = list(map(bool, drivers(graph._replace(outputs=tuple(range(len(graph.nodes)))))))
+        is_signal = list(
+            map(bool, find_action_inputs(graph._replace(outputs=tuple(range(len(graph.nodes))))))
+        )
         nodes = list(graph.nodes)
         for k, (op, args, _) in enumerate(nodes):
             signals = [arg for arg in args if is_signal[arg]]

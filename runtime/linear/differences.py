@@ -8,7 +8,7 @@ import numpy as np
 
 from gpcompile.compiler.ir.evaluation import FLOAT64, Arithmetic
 from gpcompile.compiler.ir.expansion import cells_of
-from gpcompile.compiler.ir.graph import Graph, drivers
+from gpcompile.compiler.ir.graph import Graph, find_action_inputs
 from gpcompile.compiler.ir.intervals import Floats
 
 # Far less than a soft contact's depth, so that no contact opens, and far more than rounding.
@@ -70,7 +70,7 @@ def without_turns(change: Floats) -> Floats:
 
 def cell_drivers(graph: Graph) -> list[list[int]]:
     """Return the inputs that can affect each state variable of an expanded graph."""
-    return drivers(graph._replace(outputs=tuple(cells_of(graph))))
+    return find_action_inputs(graph._replace(outputs=tuple(cells_of(graph))))
 
 
 def stack_columns(values: list[Any], shape: tuple[int, ...]) -> Floats:

@@ -13,7 +13,7 @@ import scipy.linalg
 
 from gpcompile.compiler.ir.graph import Graph
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.policy.interface import at_limits, names_of
+from gpcompile.compiler.policy.interface import is_saturated, names_of
 from gpcompile.runtime.linear.controller import Controller
 from gpcompile.runtime.linear.margins import NO_MARGINS, Complexes, Margins, Response
 from gpcompile.runtime.linear.systems import Linear, OpenLoop, join
@@ -111,7 +111,7 @@ class Loop:
 
     @property
     def saturated(self) -> list[str]:
-        limited = at_limits(self.action, self.plant.actions)
+        limited = is_saturated(self.action, self.plant.actions)
         return [x.name for x, is_at in zip(self.plant.actions, limited, strict=True) if is_at]
 
     @property

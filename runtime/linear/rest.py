@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.compiler.policy.interface import at_limits
+from gpcompile.compiler.policy.interface import is_saturated
 from gpcompile.runtime.linear.controller import Controller
 from gpcompile.runtime.linear.newton import Point, Rest, solve_rest
 from gpcompile.runtime.linear.task_file import FilePlant
@@ -81,7 +81,7 @@ def _find_rests_near(
             yield rest
     rest = solve_rest(plant, controller, points[0], drifts=True)
     # A saturated actuator that drives the robot away closes no loop.
-    if rest and not at_limits(rest.action, plant.actions).any():
+    if rest and not is_saturated(rest.action, plant.actions).any():
         yield rest
 
 
@@ -90,7 +90,7 @@ def _is_plausible(plant: FilePlant, rest: Rest, usual_action: Floats) -> bool:
 
     Newton's method can also land far off, as on a fallen robot whose wheels spin.
     """
-    saturated, usually = (at_limits(x, plant.actions) for x in (rest.action, usual_action))
+    saturated, usually = (is_saturated(x, plant.actions) for x in (rest.action, usual_action))
     return not (saturated & ~usually).any() and not plant.read(rest.point.state).outputs["fails"]
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpcompile.compiler.ir.evaluation import Arithmetic, evaluate
 from gpcompile.compiler.ir.expansion import cells_of
-from gpcompile.compiler.ir.graph import Graph, drivers, inputs_read, prune
+from gpcompile.compiler.ir.graph import Graph, find_action_inputs, inputs_read, prune
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.runtime.conditions.factors import varied_model
 from gpcompile.runtime.linear.differences import EXACT, LOCAL, cell_drivers, stack_columns
@@ -127,7 +127,7 @@ class FilePlant(Plant):
         memory = np.zeros(len(cells_of(monitor.graph)))
         values = self._run(monitor.graph, self._read_tables(states), memory, EXACT)
         ends = stack_columns([values[k] for k in monitor.graph.outputs], states.shape[:-1])
-        return monitor.named(ends)
+        return monitor.split_outputs(ends)
 
     def merits(self, states: Floats) -> Floats:
         """Return the reward or score, then each requirement's margin up to 0, as [.., merit]."""
@@ -237,7 +237,7 @@ def _find_observation_lags(scenario: Scenario, parameters: Floats) -> Floats:
     equations = scenario.equations
     held = np.maximum(model.sensor_interval[:, 0] - scenario.period, 0) / 2
     lags = np.zeros(len(equations.observations))
-    for k, read in enumerate(drivers(equations.graph)[: len(lags)]):
+    for k, read in enumerate(find_action_inputs(equations.graph)[: len(lags)]):
         places = [equations.readings[x] for x in read]
         sensors = _sensors_at(model, [index for field, index in places if field == "sensordata"])
         lags[k] = (model.sensor_delay + held)[sensors].max(initial=0)

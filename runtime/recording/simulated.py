@@ -50,7 +50,7 @@ def _with_poses(simulator: Simulator, links: int) -> Simulator:
         return append_poses(after), outcome
 
     signals = simulator.interface.observations + (Signal("pose"),) * (7 * links)
-    return simulator.wrapped(
+    return simulator.derive(
         "with poses",
         interface=replace(simulator.interface, observations=signals),
         reset=lambda *arguments: append_poses(simulator.reset(*arguments)),

@@ -73,7 +73,7 @@ def _simulator(rig: Rig) -> Simulator:
         replace(rig.interface, actions=rig.interface.actions * 2),
         make,
         inputs=Inputs((*parameters, "delay"), start=rig.sizes),
-    ).identified(digest(digest_model(scenario.model), as_plain(described), source))
+    ).with_fingerprint(digest(digest_model(scenario.model), as_plain(described), source))
 
 
 def _build(simulator: Simulator, readings: int, lanes: int) -> Compiled:

@@ -14,7 +14,7 @@ from gpcompile.compiler.policy.conditions import (
     Condition,
     ConditionSource,
     locate_condition_errors,
-    merged,
+    merge_conditions,
     read_conditions,
 )
 from gpcompile.compiler.policy.interface import Interface
@@ -78,7 +78,9 @@ def with_conditions(task: Task, conditions: Sequence[Condition]) -> Task:
     if not conditions:
         return task
     interface = replace(task.interface, conditions=tuple(conditions))
-    return dataclasses.replace(task.under(merged(task.conditions, conditions)), interface=interface)
+    return dataclasses.replace(
+        task.under(merge_conditions(task.conditions, conditions)), interface=interface
+    )
 
 
 def is_normalised(name: str) -> bool:

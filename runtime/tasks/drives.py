@@ -16,14 +16,14 @@ class Drive(NamedTuple):
     low: float = -math.inf
     high: float = math.inf
 
-    def scaled(self, gain: float, offset: float) -> "Drive":
+    def scale(self, gain: float, offset: float) -> "Drive":
         ends = sorted(gain * end + offset for end in (self.low, self.high))
         return Drive(gain * self.gain, gain * self.offset + offset, *ends)
 
     def clip(self, low: float, high: float) -> "Drive":
         return Drive(self.gain, self.offset, *np.clip((self.low, self.high), low, high).tolist())
 
-    def reach(self) -> list[float]:
+    def action_range(self) -> list[float]:
         """Return the actions between which the command still changes."""
         return sorted(float(f"{(end - self.offset) / self.gain:.6g}") + 0 for end in self[2:])
 
@@ -39,11 +39,11 @@ def drive_of(g: ScalarGraph, node: int) -> Drive | None:
     constant = next((float(g.values[arg]) for arg in args if arg in g.values), 0.0)
     match op:
         case "neg" | "sub":  # the graph has turned x - 1 into a sum
-            return inner.scaled(-1, constant)
+            return inner.scale(-1, constant)
         case "add":
-            return inner.scaled(1, constant)
+            return inner.scale(1, constant)
         case "mul":
-            return inner.scaled(constant, 0)
+            return inner.scale(constant, 0)
         case "min":
             return inner.clip(-math.inf, constant)
         case "max":

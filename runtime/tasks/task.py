@@ -120,7 +120,7 @@ class Task:
         active = {condition.kind for condition in conditions if not is_neutral(condition)}
         held = tuple(condition for condition in conditions if condition.kind in active)
         task = dataclasses.replace(self, conditions=held, setup=setup, **self.varying.under(setup))
-        simulator = task.simulator and task.simulator.wrapped(setup.identity, inputs=setup.inputs)
+        simulator = task.simulator and task.simulator.derive(setup.identity, inputs=setup.inputs)
         return dataclasses.replace(task, simulator=simulator)
 
     def taking(self, kinds: Collection[str] = ()) -> "Task":

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.angles import turn_in
-from gpcompile.compiler.ir.identifiers import Namer, identifiers
+from gpcompile.compiler.ir.identifiers import Namer, signal_identifiers
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.law.tree import Expr, Law, Line, call, name, number, sum_of
 from gpcompile.compiler.logs.rounding import draw_rounding_errors, find_decimal_step
@@ -160,7 +160,9 @@ class Features:
     def write_law(self, sums: Sequence[Sequence[tuple[float, Term]]]) -> Law:
         """Return the law that has these gains and terms for each action."""
         interface = self.interface
-        inputs, outputs = identifiers(names_of(interface.observations), names_of(interface.actions))
+        inputs, outputs = signal_identifiers(
+            names_of(interface.observations), names_of(interface.actions)
+        )
         namer = Namer([*inputs, *outputs])
         errors: dict[Source, Line] = {}
 

@@ -79,13 +79,13 @@ class Algorithm(Protocol):
         """Return the best of the starts that it derived from the task's model."""
 
 
-def floored(scores: Floats) -> Floats:
+def floor_diverged(scores: Floats) -> Floats:
     """Give a diverged episode the worst score of all that did not diverge, for averaging."""
     valid = np.isfinite(scores)
     return np.where(valid, scores, scores[valid].min() if valid.any() else -np.inf)
 
 
-def shaped(rollouts: Rollouts, idle_reward: float, bonus: float) -> Floats:
+def shape_scores(rollouts: Rollouts, idle_reward: float, bonus: float) -> Floats:
     """Score each episode with a share of the survival bonus. A diverged one is below all."""
     scores = rollouts.returns - (1 - bonus) * idle_reward * rollouts.lengths
     return np.where(rollouts.diverged, -np.inf, scores)

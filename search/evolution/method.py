@@ -134,7 +134,7 @@ class Evolution:
     def watch(self, graph: Graph) -> Observe:
         seeds = draw_seeds(generator(self.settings.seed, 0), _WATCHED_EPISODES)
         act = actor_of(graph, len(self.task.interface.observations))
-        return partial(node_values, visits=Visits.of(self.engine.record(act, seeds)).sampled())
+        return partial(node_values, visits=Visits.of(self.engine.record(act, seeds)).sample())
 
     def step(self, rng: np.random.Generator, progress: float, last: Record) -> Record:
         trial = self.algorithm.ask(rng, progress)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpcompile.compiler.errors import InputError
-from gpcompile.compiler.ir.graph import drivers
+from gpcompile.compiler.ir.graph import find_action_inputs
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.log import working
 from gpcompile.compiler.policy.interface import Signal, bounds_of
@@ -211,7 +211,7 @@ def _guess_groups(problem: Problem, columns: Mapping[str, str]) -> Iterator[Gues
         unit, factor = next(iter(_OTHER_UNITS[units[0]].items()))
         if len(group) > 1:
             yield Guess(f"the columns {names} count in {unit}, not {units[0]}", 1 / factor, group)
-    reads = [{sensors.inputs[k] for k in inputs} for inputs in drivers(sensors.graph)]
+    reads = [{sensors.inputs[k] for k in inputs} for inputs in find_action_inputs(sensors.graph)]
     motors = driven_by(model)[:, problem.scenario.motors.actuators]
     for joint in range(model.njnt):
         of_joint = {("qpos", model.jnt_qposadr[joint]), ("qvel", model.jnt_dofadr[joint])}

@@ -8,7 +8,12 @@ import tomlkit
 from tomlkit.container import Container
 from tomlkit.items import InlineTable, Item, Table
 
-from gpcompile.compiler.policy.conditions import OF_SENSORS, Condition, as_table, entries
+from gpcompile.compiler.policy.conditions import (
+    OF_SENSORS,
+    Condition,
+    as_table,
+    parse_condition_entry,
+)
 from gpcompile.compiler.policy.interface import names_of
 from gpcompile.runtime.conditions.setup import is_neutral
 from gpcompile.runtime.tasks.file.actions import FOR_JOINTS
@@ -40,7 +45,11 @@ def render_task(subject: Subject, conditions: Sequence[Condition]) -> str:
             _strip(container, keys, item, replaced)
             continue
         table = functools.reduce(lambda inner, key: {key: inner}, keys[:0:-1], item.unwrap())
-        written = [condition for key, value in table.items() for condition in entries(key, value)]
+        written = [
+            condition
+            for key, value in table.items()
+            for condition in parse_condition_entry(key, value)
+        ]
         if headless or any(_key_of(condition) in replaced for condition in written):
             kept += [condition for condition in written if _key_of(condition) not in replaced]
             _comment_out(container, keys[-1], item)

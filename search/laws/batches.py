@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpcompile.compiler.ir.expansion import expanded
+from gpcompile.compiler.ir.expansion import ensure_expanded
 from gpcompile.compiler.ir.graph import WEIGHT, Graph
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.runtime.bytecode import Programs, encode
@@ -25,7 +25,11 @@ class Batcher:
 
     def _lay_out(self, model: Any) -> Graph:
         is_known = model in self.models
-        return self.graphs[self.models.index(model)] if is_known else expanded(self.whole(model))
+        return (
+            self.graphs[self.models.index(model)]
+            if is_known
+            else ensure_expanded(self.whole(model))
+        )
 
     def programs(self, models: list[Any], weights: Sequence[Floats]) -> Programs:
         """Return a program for each candidate. Each model has an array [candidate, weight]."""

@@ -18,7 +18,7 @@ from gpcompile.compiler.law.tree import Expr, Law
 from gpcompile.compiler.policy.interface import Interface, Signal, guard, stretch_of
 from gpcompile.compiler.policy.laws import equations_of_law, without_unread
 from gpcompile.compiler.policy.policy import Equations
-from gpcompile.compiler.policy.sketches import Sketch, filled_law, sketch_size
+from gpcompile.compiler.policy.sketches import Sketch, fill_law, sketch_size
 from gpcompile.runtime.bytecode import actor_of
 from gpcompile.search.laws.initial import idle_model
 from gpcompile.search.laws.model import (
@@ -249,7 +249,7 @@ class SketchFrame(Frame):
         constants = zip(self.written, self.sketch.constants, strict=True)
         changed = {x: nodes[outputs[head]].value for head, x in constants if head not in held}
         sketch = self.sketch._replace(constants=list(changed))
-        return filled_law(sketch, laws, list(changed.values()))
+        return fill_law(sketch, laws, list(changed.values()))
 
     def seen(self, samples: Any, memories: Any, model: Model) -> Samples:
         inputs = np.hstack([samples, memories])[:, self.columns]

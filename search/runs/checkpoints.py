@@ -16,7 +16,7 @@ from gpcompile.compiler.files import read_bytes, write_whole, writing
 from gpcompile.compiler.log import notify
 from gpcompile.compiler.migrations.runs import upgrade_checkpoint
 from gpcompile.compiler.policy.policy import Equations
-from gpcompile.runtime.envelopes import enclosed, opened
+from gpcompile.runtime.envelopes import decode_envelope, encode_envelope
 from gpcompile.runtime.tasks.task import Task, TaskVersion
 from gpcompile.search.history import Record
 from gpcompile.search.method import Law, Method, Optimizer, RunSettings
@@ -129,7 +129,7 @@ class Checkpoints:
         with writing(path := self.folder / CHECKPOINT):
             if path.exists():
                 path.replace(self.folder / EARLIER_CHECKPOINT)
-            write_whole(path, enclosed(checkpoint, _VERSION))
+            write_whole(path, encode_envelope(checkpoint, _VERSION))
         self.unsaved = []
 
     def _check_same(self, old: dict[str, Any]) -> None:
@@ -159,7 +159,7 @@ def restore_state(optimizer: Optimizer, checkpoint: Checkpoint) -> None:
 
 
 def _read(path: Path) -> Checkpoint | None:
-    if not path.exists() or (envelope := opened(read_bytes(path, _MAX_BYTES))) is None:
+    if not path.exists() or (envelope := decode_envelope(read_bytes(path, _MAX_BYTES))) is None:
         return None
     with located(path):
         check_version(envelope.format_version, _VERSION)

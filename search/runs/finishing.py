@@ -77,7 +77,7 @@ def finish(
         tidy = partial(_tidy_champion, request, judge, spent=spent)
         champion, evidence = review_champion(judge, law, reserves, tidy, encode)
     else:
-        evidence = judge.confirmed(graph_of(champion))
+        evidence = judge.confirm(graph_of(champion))
     champion = replace(champion, evidence=evidence)
     if evidence.long_run and evidence.long_run.drifts and getattr(request.settings, "sketch", None):
         notify(
@@ -137,7 +137,7 @@ def _finish_network(
     best = networks[int(means.argmax())]
     # It is saved before the slow steps too.
     deliver_network(best, Label(judge.task.interface, judge.evidence(best), provenance), folder)
-    evidence = judge.confirmed(best)
+    evidence = judge.confirm(best)
     if is_finished:
         evidence = with_review(evidence, judge, best)
     deliver_network(best, Label(judge.task.interface, evidence, provenance), folder)
@@ -162,7 +162,7 @@ def _measure_front(judge: Judge, smaller: Sequence[Policy], champion: Policy) ->
     """Measure the smaller policies, and put the champion last."""
     size = count_operations(graph_of(champion))
     smaller = [x for x in smaller if count_operations(graph_of(x)) < size]
-    evidence = [judge.briefly(x, _FRONT / len(smaller)) for x in smaller]
+    evidence = [judge.measure_briefly(x, _FRONT / len(smaller)) for x in smaller]
     # These episodes may show a smaller policy's place on the front to have been luck.
     kept = front_of([x.mean for x in evidence], range(len(smaller)))
     return [*(replace(smaller[k], evidence=evidence[k]) for k in kept), champion]

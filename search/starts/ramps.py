@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpcompile.compiler.ir.identifiers import Namer, identifiers
+from gpcompile.compiler.ir.identifiers import Namer, signal_identifiers
 from gpcompile.compiler.law.tree import Line, call, name
 from gpcompile.compiler.policy.interface import names_of, rests_of
 from gpcompile.search.starts.limit import LIMIT
@@ -18,7 +18,9 @@ def with_ramps(start: Start, problem: Problem) -> Start:
     The filter `slew` would not do: it starts at its first input, and a robot starts at rest.
     """
     interface = problem.interface
-    readings, actions = identifiers(names_of(interface.observations), names_of(interface.actions))
+    readings, actions = signal_identifiers(
+        names_of(interface.observations), names_of(interface.actions)
+    )
     steps = _SHARE * np.broadcast_to(problem.slew_limits, len(actions)) * problem.plant.period
     if (steps == np.inf).all():
         return start

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpcompile.compiler.ir.identifiers import Namer, identifiers
+from gpcompile.compiler.ir.identifiers import Namer, signal_identifiers
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.law.expressions import FUNCTIONS, PROGRAM_WORDS
 from gpcompile.compiler.law.tree import (
@@ -120,7 +120,7 @@ class Writer:
         self.point = point
         self.law = law
         interface = problem.interface
-        self.readings, self.actions = identifiers(
+        self.readings, self.actions = signal_identifiers(
             names_of(interface.observations), names_of(interface.actions)
         )
         self.namer = Namer([*self.readings, *self.actions, *FUNCTIONS, *PROGRAM_WORDS])

@@ -7,9 +7,9 @@ import numpy as np
 
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.law.tree import Expr, Law, is_negative, links_of, rounded, value_of
-from gpcompile.compiler.policy.terms import Term, Written, rewritten
+from gpcompile.compiler.policy.terms import Term, Written, rewrite_sums
 from gpcompile.runtime.importance import values_of
-from gpcompile.runtime.visits import spreads_of
+from gpcompile.runtime.visits import mean_deviations
 
 
 class _Part(NamedTuple):
@@ -39,7 +39,7 @@ def unbracketed(written: Written) -> Law:
             opened += [-link.args[1] if link.op == "sub" else link.args[1] for link in links]
         return opened
 
-    return rewritten(written, open_sums)
+    return rewrite_sums(written, open_sums)
 
 
 def arranged(written: Written, values: Floats, kept: Container[Expr] = ()) -> Law:
@@ -56,12 +56,12 @@ def arranged(written: Written, values: Floats, kept: Container[Expr] = ()) -> La
             for term, expr in zip(terms, exprs, strict=True)
         ]
         parts = _centre(_merge(parts))
-        parts.sort(key=lambda part: (not part.factors, -float(spreads_of(part.values))))
+        parts.sort(key=lambda part: (not part.factors, -float(mean_deviations(part.values))))
         # A minus before a name would be one operation more.
         first = next((x for x in parts if x.weight or not is_negative(x.expr())), None)
         return [part.expr() for part in sorted(parts, key=lambda part: part is not first)]
 
-    return rewritten(written, arrange)
+    return rewrite_sums(written, arrange)
 
 
 def merged(written: Written, values: Floats) -> Law:
@@ -76,7 +76,7 @@ def merged(written: Written, values: Floats) -> Law:
         )
         return [part.expr() for part in parts] if len(parts) < len(exprs) else exprs
 
-    return rewritten(written, merge)
+    return rewrite_sums(written, merge)
 
 
 def _split_weight(term: Expr, values: Floats, kept: Container[Expr], stays_whole: bool) -> _Part:
@@ -116,7 +116,7 @@ def _centre(parts: list[_Part]) -> list[_Part]:
         if x.weight and len(x.factors) == 1 and _is_simple(x.factors[0][1])
         if x.values.min() <= -offset <= x.values.max()
         if abs(np.median(x.values) + offset) < 0.5 * abs(offset)
-        if abs(np.median(x.values)) > 0.5 * spreads_of(x.values)
+        if abs(np.median(x.values)) > 0.5 * mean_deviations(x.values)
     ]
     if not fitting:
         return parts

@@ -31,7 +31,7 @@ from gpcompile.compiler.policy.laws import (
     without_unread,
 )
 from gpcompile.compiler.policy.policy import Equations, Policy, graph_of
-from gpcompile.compiler.policy.sketches import Sketch, filled_law, sketch_of
+from gpcompile.compiler.policy.sketches import Sketch, fill_law, sketch_of
 from gpcompile.compiler.policy.terms import Term, with_terms
 from gpcompile.runtime.effects import Effects
 from gpcompile.runtime.importance import FAINT, importances
@@ -119,7 +119,7 @@ class _Tidying:
         self.sketch = sketch
         self.has_guards = is_by_a_person(policy)
         self.accepted = [_Step(law, self.graph(law))]
-        self.visits = judge.visits.sampled()
+        self.visits = judge.visits.sample()
         self.effects = Effects(judge.visits, self.interface.actions)
 
     def graph(self, law: Law) -> Graph:
@@ -177,7 +177,7 @@ class _Tidying:
             if x.is_steady
         ]
         variants = [self.graph(with_terms(written, {x.term: x.stand_in})) for x in removals]
-        losses = self.judge.screened(current, variants) if variants else []
+        losses = self.judge.screen(current, variants) if variants else []
         hopeful = {}
         for removal, graph, loss in zip(removals, variants, losses, strict=True):
             is_faint = removal.is_faint and self.effects.between(current, graph) < FAINT / 2
@@ -226,7 +226,7 @@ class _Tidying:
                 )
                 for roundings in options
             ]
-            if self.offer(filled_law(sketch, [], values)):
+            if self.offer(fill_law(sketch, [], values)):
                 return
 
     def roundings(self, sketch: Sketch, constant: int) -> list[tuple[float, float]]:

@@ -143,6 +143,6 @@ def test_a_task_adds_metrics_with_their_reductions(name):
         return state, outcome._replace(metrics=dict.fromkeys(reductions, value))
 
     added = tuple(Metric(x, x, (2,)) for x in reductions)
-    engine = exactly(name, plain.wrapped("measured", step=step, added_metrics=added), 8)
+    engine = exactly(name, plain.derive("measured", step=step, added_metrics=added), 8)
     metrics = engine.run(PUSH, seeds(1), 9).metrics[0, 0]
     assert [metrics[x].tolist() for x in reductions] == [[10, -10], [5, -1], [1, -5], [5, -5]]

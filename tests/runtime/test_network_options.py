@@ -38,7 +38,7 @@ def network(outputs, body, inputs=""):
 def actions(path, calls=1, **options):
     simulator = counter()
     interface = replace(simulator.interface, actions=(Signal("u", "", 1, 5),))
-    task = as_task(simulator.wrapped("", interface=interface))
+    task = as_task(simulator.derive("", interface=interface))
     act = NetworkActor(load_either(path, options), task)
     return pytest.approx([act(np.ones((1, 2), "f")).item() for _ in range(calls)], rel=1e-5)
 

@@ -41,7 +41,7 @@ def test_the_file_does_what_the_perceptron_does(recalls, repeat, activation, see
         "observations": (Signal("a", wraps=True), Signal("b")),
         "actions": (Signal("u", "", 1, 7),),
     }
-    task = as_task(simulator.wrapped("", interface=replace(simulator.interface, **signals)))
+    task = as_task(simulator.derive("", interface=replace(simulator.interface, **signals)))
     senses = Senses(task.interface, recalls, repeat)
 
     def drawn(*shape):

@@ -22,7 +22,7 @@ def springs():
     def reset(key):
         return jax.random.uniform(key, (40,), minval=-1, maxval=1)
 
-    return toy(40, 1, reset, step, feet=1).identified("springs")
+    return toy(40, 1, reset, step, feet=1).with_fingerprint("springs")
 
 
 def mixed_programs():

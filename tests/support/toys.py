@@ -67,7 +67,7 @@ def as_task(simulator):
         periods={"own": None},
         usual_backend="own",
         libraries=(),
-        simulator=simulator.wrapped("named", interface=interface),
+        simulator=simulator.derive("named", interface=interface),
         episode_steps=simulator.episode_steps,
     )
 
@@ -105,7 +105,7 @@ def linear_graph(weights, offsets):
 def random_linear_graphs(interface, count, scale=0.1):
     shape = (count, len(interface.actions), len(interface.observations) + 1)
     drawn = scale * np.random.default_rng(0).standard_normal(shape)
-    return [linear_graph(own[:, 1:], own[:, 0]) for own in drawn]
+    return [linear_graph(gains[:, 1:], gains[:, 0]) for gains in drawn]
 
 
 def seeds(count):

@@ -22,7 +22,7 @@ from gpcompile.compiler.codegen.targets.c_interface import field_remark, signatu
 from gpcompile.compiler.codegen.targets.named import MISWIRED, first_fault, readings_for
 from gpcompile.compiler.errors import CheckError, InputError
 from gpcompile.compiler.files import read_text
-from gpcompile.compiler.ir.identifiers import ascii_word, identifiers
+from gpcompile.compiler.ir.identifiers import ascii_word, signal_identifiers
 from gpcompile.compiler.ir.operators import Spelling
 from gpcompile.compiler.law.tree import Expr, call, name
 from gpcompile.compiler.limits import MAX_CONTROLLER_BYTES
@@ -161,7 +161,9 @@ def _check_named(path: Path, listing: Listing, rows: NDArray[np.float32]) -> str
 def _run_controller(
     path: Path, interface: Interface, cells: list[str], observations: NDArray[np.float32]
 ) -> ControllerOutput:
-    inputs, outputs = identifiers(names_of(interface.observations), names_of(interface.actions))
+    inputs, outputs = signal_identifiers(
+        names_of(interface.observations), names_of(interface.actions)
+    )
     n = len(inputs)
     m = len(outputs)
     constants = [f"observation_{word}" for word in inputs] + [f"action_{word}" for word in outputs]

@@ -12,7 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpcompile.compiler.ir.operators import OPERATORS
-from gpcompile.runtime.bytecode import LOAD, OPCODES, OUTPUT, Programs, settled, skipped, stops_of
+from gpcompile.runtime.bytecode import (
+    LOAD,
+    OPCODES,
+    OUTPUT,
+    Programs,
+    apply_stop,
+    skip_missing,
+    stops_of,
+)
 
 CHUNK = 16  # instructions
 
@@ -89,8 +97,8 @@ def act(
     kept = tables.registers[len(observation) : len(tables.registers) - len(memory)]
     registers = jax.lax.fori_loop(0, CHUNK, execute, jnp.hstack([observation, kept, memory]))
     actions, updates = jnp.split(registers[tables.outputs], [len(tables.outputs) - len(memory)])
-    actions, updates = settled(jnp, actions, updates, tables.has_cells)
+    actions, updates = apply_stop(jnp, actions, updates, tables.has_cells)
     if len(tables.reads):
         missing = (tables.reads & jnp.isnan(observation)).any()
-        actions, updates = skipped(jnp, actions, updates, memory, missing, tables.since)
+        actions, updates = skip_missing(jnp, actions, updates, memory, missing, tables.since)
     return registers, actions, updates

@@ -9,7 +9,7 @@ from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.logs.reading import Log
 from gpcompile.compiler.policy.interface import Signal
-from gpcompile.runtime.judging.evidence import rounded
+from gpcompile.runtime.judging.evidence import round_to_digits
 from gpcompile.runtime.judging.logs.faults import count_held_rows, find_faults
 from gpcompile.runtime.judging.logs.replay import STRAY, Calls, Replayed, Replayer
 from gpcompile.runtime.judging.verdicts import ActionMatch, Fault
@@ -66,8 +66,8 @@ def compare_actions(log: Log, used: list[int], replayer: Replayer) -> Comparison
     summary = {
         signal.name: ActionMatch(
             differing=int(differs[:, k].sum()),
-            rms_error=rounded(np.sqrt(np.mean(errors[:, k] ** 2)), 3),
-            largest_error=rounded(np.abs(errors[:, k]).max(), 3),
+            rms_error=round_to_digits(np.sqrt(np.mean(errors[:, k] ** 2)), 3),
+            largest_error=round_to_digits(np.abs(errors[:, k]).max(), 3),
         )
         for k, signal in enumerate(log.interface.actions)
     }

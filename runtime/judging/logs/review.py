@@ -13,7 +13,7 @@ from gpcompile.compiler.policy.envelope import envelope_of
 from gpcompile.compiler.policy.interface import Signal
 from gpcompile.compiler.policy.policy import Policy, graph_of
 from gpcompile.runtime.engines import open_engine
-from gpcompile.runtime.judging.evidence import rounded
+from gpcompile.runtime.judging.evidence import round_to_digits
 from gpcompile.runtime.judging.logs.comparison import Comparison, compare_actions, is_on_time
 from gpcompile.runtime.judging.logs.faults import group_by_unit
 from gpcompile.runtime.judging.logs.replay import Replayer
@@ -77,7 +77,7 @@ def review_log(policy: Policy, log: Log, task: Task | None) -> ReviewedLog:
         stretches=len(log.stretches),
         compared=sum(len(piece.calls.actions) for piece in comparison.pieces),
         estimated=sum(not piece.from_reset for piece in comparison.pieces),
-        period=rounded(period, 6) if log.has_period else None,
+        period=round_to_digits(period, 6) if log.has_period else None,
         policy_period=wanted,
         actions_match=comparison.matches,
         actions=comparison.actions,
@@ -195,8 +195,8 @@ def _judge_requirements(task: Task, log: Log) -> list[LoggedRequirement]:
         LoggedRequirement(
             name=requirement.name,
             text=requirement.text,
-            limit=rounded((worst := _worse(task, requirement.name, values)).limit, 6),
-            worst=rounded(worst.value, 4),
+            limit=round_to_digits((worst := _worse(task, requirement.name, values)).limit, 6),
+            worst=round_to_digits(worst.value, 4),
             judged=len(values),
             missed=(missed := sum(not value.met for value in values)),
             passed=1 - missed / len(values) >= task.pass_rate,

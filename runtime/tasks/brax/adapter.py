@@ -88,4 +88,4 @@ def simulator_of(
     simulator = Simulator(
         interface, reset, step, len(feet), episode_steps, kernel_tracing, model, poses
     )
-    return simulator.identified(digest(interface, feet, limits))
+    return simulator.with_fingerprint(digest(interface, feet, limits))

@@ -16,7 +16,7 @@ from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.policy.conditions import FACTORS, OF_SENSORS
 from gpcompile.compiler.policy.interface import rests_of
 from gpcompile.runtime.conditions.setup import Setup, Subject
-from gpcompile.runtime.digests import cached
+from gpcompile.runtime.digests import load_or_make
 from gpcompile.runtime.metrics import Outcome
 from gpcompile.runtime.patching import patched, patched_attribute
 from gpcompile.runtime.simulator import EnvState, Simulator
@@ -52,7 +52,7 @@ def varying_of(
     """
 
     def subject() -> Subject:
-        described = cached(
+        described = load_or_make(
             simulator.fingerprint, Subject, lambda: _subject(simulator, environment())
         )
         givable = [kind for kind in described.givable if known and kind not in described.refusals]
@@ -183,10 +183,10 @@ def _apply_conditions(
         queues = [state.data.queue]
 
         def vary(physics: Any, model: Any, ctrl: Any, one: Any) -> Any:
-            from gpcompile.runtime.conditions.on_mjx import delayed_steps, jittered
+            from gpcompile.runtime.conditions.on_mjx import delayed_steps, with_jitter
 
             model = _scale_model(environment(), model, varied.factors)
-            model = jittered(setup, model, varied.key, varied.parameters, varied.steps)
+            model = with_jitter(setup, model, varied.key, varied.parameters, varied.steps)
             if "push" in setup.places:
                 kick = setup.kick(jnp, varied.key, varied.parameters, varied.steps)
                 physics = _push(physics, simulator.model(), kick)
@@ -211,7 +211,7 @@ def _apply_conditions(
             varied._replace(inner=inner, steps=varied.steps + 1, queue=queues[-1])
         ), outcome
 
-    return simulator.wrapped(
+    return simulator.derive(
         "varied", reset=reset, step=step, poses=lambda data: simulator.poses(data.inner.data)
     )
 
@@ -221,10 +221,10 @@ def _scale_model(environment: Any, model: Any, factors: dict[str, Any]) -> Any:
 
     Brax's own backends read their own copies of MuJoCo's fields.
     """
-    from gpcompile.runtime.conditions.on_mjx import scaled
+    from gpcompile.runtime.conditions.on_mjx import scale_model
 
     if _backend(environment) == "mjx":
-        return scaled(model, factors)
+        return scale_model(model, factors)
     twins = {"geom_friction": factors["geom_friction"]} if "geom_friction" in factors else {}
     if "body_mass" in factors:
         twins["link.inertia.mass"] = mass = factors["body_mass"][1:]

@@ -94,7 +94,7 @@ def _fill_bounds(action: Signal, low: float, high: float) -> Signal:
 
 def _narrow(action: Signal, drives: list[Drive]) -> Signal:
     """Narrow an action to what still changes a motor's command. The rest is never simulated."""
-    ends = [end for drive in drives for end in drive.reach()] or [-np.inf, np.inf]
+    ends = [end for drive in drives for end in drive.action_range()] or [-np.inf, np.inf]
     low, high = bounds_of(_fill_bounds(action, min(ends), max(ends)))
     if np.isinf([low, high]).any():
         cause = "its motor has no ctrlrange" if drives else "it does not go straight to a motor"

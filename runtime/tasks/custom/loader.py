@@ -208,7 +208,7 @@ def _task_of(name: str, instance: Any, usual: str, modules: set[str]) -> tuple[T
         periods={backend: period},
         usual_backend=usual,
         libraries=LIBRARIES,
-        simulator=(simulator := simulator.wrapped(computed)),
+        simulator=(simulator := simulator.derive(computed)),
         varying=varying_of(simulator, lambda: environment),
         episode_steps=steps,
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from gpcompile.compiler.ir.angles import turn_in
-from gpcompile.compiler.ir.expansion import expanded
+from gpcompile.compiler.ir.expansion import ensure_expanded
 from gpcompile.compiler.ir.graph import Builder, Graph, prune
 from gpcompile.compiler.policy.interface import Signal
 from gpcompile.runtime.tasks.file.actions import Motors
@@ -62,7 +62,7 @@ def read_equations(file: TaskFile, quantities: Quantities, motors: Motors) -> Eq
     monitor = read_monitor(reader, motors, true_values, outputs["fails"])
     observations = reader.read_as_measured(before)
     ends = [*observations, *outputs.values(), *failures.values()]
-    written = expanded(prune(reader.nodes, ends)[0])
+    written = ensure_expanded(prune(reader.nodes, ends)[0])
     builder = Builder()
     built = builder.copy(written)
     graph = builder.finish([built[k] for k in written.outputs])

@@ -72,7 +72,7 @@ def load(path: Path, backend: str) -> Task:
 
     def under(setup: Setup) -> dict[str, Any]:
         varied = scenario._replace(setup=setup)
-        simulator = _simulator(interface, varied, steps).identified(computed + setup.identity)
+        simulator = _simulator(interface, varied, steps).with_fingerprint(computed + setup.identity)
         stepper = functools.partial(MujocoStepper, varied)
         return {
             "simulator": None if obstacle else simulator,

@@ -13,9 +13,9 @@ from gpcompile.runtime.conditions.factors import free_dof
 from gpcompile.runtime.conditions.on_mjx import (
     delayed_steps,
     drawn_factors,
-    jittered,
     resting_queue,
-    scaled,
+    scale_model,
+    with_jitter,
 )
 from gpcompile.runtime.kernel.graph import UnsupportedError
 from gpcompile.runtime.metrics import Outcome
@@ -83,8 +83,8 @@ class MjxTask:
         episode = state.data
         setup = self.scenario.setup
         physics = episode.physics
-        model = scaled(self.model, episode.factors)
-        model = jittered(setup, model, episode.key, episode.parameters, episode.steps)
+        model = scale_model(self.model, episode.factors)
+        model = with_jitter(setup, model, episode.key, episode.parameters, episode.steps)
 
         def substep(physics: Physics, applied: jax.Array) -> Physics:
             data = step_mjx(self.scenario.motors.governor, model, self.data_of(physics, applied))
@@ -110,7 +110,7 @@ class MjxTask:
     def _read(
         self, episode: Episode, action: jax.Array, applied: jax.Array
     ) -> tuple[EnvState, Outcome]:
-        model = scaled(self.model, episode.factors)
+        model = scale_model(self.model, episode.factors)
         data = self.data_of(episode.physics, applied)
         data = bring_up_to_date(model, data, set(self.scenario.fields_read()))
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from gpcompile.compiler.ir.expansion import expanded
+from gpcompile.compiler.ir.expansion import ensure_expanded
 from gpcompile.compiler.ir.graph import Builder, Graph, prune
 from gpcompile.compiler.law.expressions import error_at
 from gpcompile.compiler.law.tree import Expr
@@ -58,7 +58,7 @@ class Monitor(NamedTuple):
         shape = (len(self.requirements),)
         return tuple(Metric(group, "last", shape) for group in REPORTED)
 
-    def named(self, values: Any) -> dict[str, Any]:
+    def split_outputs(self, values: Any) -> dict[str, Any]:
         """Split the graph's outputs, which lie along the last axis."""
         count = len(self.requirements)
         parts = {group: values[..., k * count : (k + 1) * count] for k, group in enumerate(GROUPS)}
@@ -111,7 +111,7 @@ def _build_graph(
 
     Equal nodes become one, which shows where a requirement spells an observation out.
     """
-    written = expanded(prune(reader.nodes, [*outputs, *observations])[0])
+    written = ensure_expanded(prune(reader.nodes, [*outputs, *observations])[0])
     builder = Builder()
     built = builder.copy(written)
     ends = [built[k] for k in written.outputs]

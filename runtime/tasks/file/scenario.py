@@ -153,7 +153,7 @@ def evaluate_equations(
     outputs = {name: ends[..., k] for k, name in enumerate(equations.outputs, size)}
     outputs["failures"] = ends[..., size + len(equations.outputs) :]
     watched, summaries = run(monitor.graph, kept.shape[-1])
-    outputs |= monitor.named(watched)
+    outputs |= monitor.split_outputs(watched)
     next_memory = xp.concatenate([kept, summaries, sensors], -1)
     return Reading(setup.deliver(xp, seen, sensors), outputs, next_memory)
 

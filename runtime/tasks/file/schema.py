@@ -13,8 +13,8 @@ from gpcompile.compiler.policy.conditions import (
     OF_SENSORS,
     Condition,
     conditions_in,
-    entries,
-    merged,
+    merge_conditions,
+    parse_condition_entry,
 )
 from gpcompile.compiler.policy.requirements import DEFAULT_PASS_RATE, Objective
 from gpcompile.compiler.toml_files import TomlFile, normalize_keys
@@ -114,9 +114,9 @@ class TaskFile(TomlFile):
             for kind in OF_SENSORS:
                 if (value := getattr(observation, kind)) is not None:
                     with self.at("observations", name, kind):
-                        sensors += entries(f"{name}.{kind}", value)
+                        sensors += parse_condition_entry(f"{name}.{kind}", value)
         general = conditions_in(self, dict(self._entries("conditions")), "conditions")
-        self.conditions = merged([*general, *sensors])
+        self.conditions = merge_conditions([*general, *sensors])
         start = dict(self._entries("start"))
         for key in [key for key in start if key.lower() == "keyframe"]:
             self.settings.keyframe = str(start.pop(key))

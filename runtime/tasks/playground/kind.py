@@ -9,7 +9,7 @@ import msgspec
 
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.policy.interface import Interface
-from gpcompile.runtime.digests import cached, digest, source_digest
+from gpcompile.runtime.digests import digest, load_or_make, source_digest
 from gpcompile.runtime.tasks.brax.adapter import SpeedLimits, simulator_of, without_notices
 from gpcompile.runtime.tasks.brax.varying import varying_of
 from gpcompile.runtime.tasks.task import ROBOT_MEMORY, Task, TaskKind
@@ -38,9 +38,9 @@ def _resolve(name: str, backend: str | None, trust: bool) -> Task:
     sources = (file for kind in ("py", "xml") for file in folder.rglob(f"*.{kind}"))
     fingerprint = digest(name.lower(), source_digest(sources))
     environment = functools.cache(lambda: _environment(name))
-    described = cached(fingerprint, Description, lambda: _describe(environment()))
+    described = load_or_make(fingerprint, Description, lambda: _describe(environment()))
     interface, steps = described.interface, described.episode_steps
-    simulator = simulator_of(interface, environment, (), SpeedLimits(), steps).wrapped(fingerprint)
+    simulator = simulator_of(interface, environment, (), SpeedLimits(), steps).derive(fingerprint)
     return Task(
         summary="One of MuJoCo Playground's",
         interface=interface,

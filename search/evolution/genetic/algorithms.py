@@ -12,7 +12,7 @@ from gpcompile.compiler.policy.laws import law_of
 from gpcompile.compiler.policy.reduction import reduce_genome
 from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.evaluation import draw_seeds
-from gpcompile.search.evolution.ask_tell import Problem, Trial, shaped
+from gpcompile.search.evolution.ask_tell import Problem, Trial, shape_scores
 from gpcompile.search.evolution.genetic import genes, selection
 from gpcompile.search.evolution.genetic.bytecode import assemble
 from gpcompile.search.evolution.genetic.genes import Genes
@@ -111,7 +111,7 @@ class Genetic:
         return count_operations(reduce_genome(genes.decode(self.space, row), *self.shape))
 
     def tell(self, rng: np.random.Generator, rollouts: Rollouts) -> None:
-        scores = shaped(rollouts, self.problem.idle_reward, self.settings.survival_bonus or 0)
+        scores = shape_scores(rollouts, self.problem.idle_reward, self.settings.survival_bonus or 0)
         medians = np.where(rollouts.diverged.any(axis=1), -np.inf, np.median(scores, axis=1))
         contact = rollouts.touches.sum(axis=1) / rollouts.lengths.sum(axis=1)[:, None]
         fitness = medians[self._which]

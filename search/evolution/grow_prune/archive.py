@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.ir.intervals import Floats
-from gpcompile.search.evolution.ask_tell import floored
+from gpcompile.search.evolution.ask_tell import floor_diverged
 from gpcompile.search.evolution.grow_prune.lineage import (
     Derived,
     Lineage,
@@ -44,7 +44,7 @@ def describe(
         size = twin.size
     elif lineage.start:  # its model also counts the lines that nothing reads any more
         size = min(size, count_operations(frame.graph(model, weights)))
-    gain = float(floored(terms.gains)[row].mean())
+    gain = float(floor_diverged(terms.gains)[row].mean())
     is_sound = lineage.decline is None and bool(np.isfinite(terms.gains[row]).all())
     costs = terms.costs[row].mean(axis=0)
     return Checked(lineage.start, model, weights, size, gain, costs, is_sound)

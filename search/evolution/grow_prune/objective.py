@@ -16,7 +16,7 @@ from gpcompile.compiler.policy.requirements import Requirement
 from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.evaluation import roughness
 from gpcompile.runtime.judging.requirements import margins
-from gpcompile.search.evolution.ask_tell import Problem, shaped
+from gpcompile.search.evolution.ask_tell import Problem, shape_scores
 from gpcompile.search.evolution.grow_prune.plan import Plan
 
 _MOST_ASCENT = 3  # times the rate
@@ -92,7 +92,7 @@ class Objective:
         if not self.has_reward:
             return np.where(rollouts.diverged, -np.inf, 0)
         if bonus is not None:  # the user has set the price of lasting
-            return shaped(rollouts, self.problem.idle_reward, bonus)
+            return shape_scores(rollouts, self.problem.idle_reward, bonus)
         # Lasting has a multiplier of its own, so what any step pays counts for nothing here.
         floor = baseline.least * self.must_last
         gains = rollouts.returns - floor * np.where(failed, rollouts.lengths, steps)

@@ -8,7 +8,7 @@ import numpy as np
 from gpcompile.compiler.policy.laws import graph_of_law
 from gpcompile.runtime.bytecode import encode
 from gpcompile.runtime.engines.base import Rollouts
-from gpcompile.search.evolution.ask_tell import Problem, floored
+from gpcompile.search.evolution.ask_tell import Problem, floor_diverged
 from gpcompile.search.evolution.grow_prune.margin_slopes import MarginSlopes
 from gpcompile.search.evolution.grow_prune.objective import Objective
 from gpcompile.search.evolution.grow_prune.plan import Plan
@@ -61,4 +61,4 @@ def _score(starts: Sequence[Start], problem: Problem, plan: Plan, episodes: int)
     rollouts = Rollouts.joined(played, axis=0)
     terms = objective.terms(rollouts, steps, np.ones((len(starts), len(of_loop))))
     scores = objective.scores(terms, objective.first_prices(), steps, bool(rollouts.ended.any()))
-    return np.asarray(floored(scores).mean(axis=1))
+    return np.asarray(floor_diverged(scores).mean(axis=1))

@@ -16,7 +16,7 @@ from gpcompile.compiler.policy.policy import Equations
 from gpcompile.runtime.engines.base import Rollouts
 from gpcompile.runtime.evaluation import draw_seeds
 from gpcompile.runtime.trajectories import Cases
-from gpcompile.search.evolution.ask_tell import Problem, Trial, floored
+from gpcompile.search.evolution.ask_tell import Problem, Trial, floor_diverged
 from gpcompile.search.evolution.grow_prune import guards, horizon, selection
 from gpcompile.search.evolution.grow_prune import lineage as descent
 from gpcompile.search.evolution.grow_prune.archive import (
@@ -114,11 +114,11 @@ class DefaultSearch:
             terms = self.objective.terms(rollouts, self._steps, self._margins)
             scores = self.objective.scores(terms, state.prices, self._steps, state.may_end)
             if state.screens:
-                self.end_screening(floored(scores).mean(axis=1))
+                self.end_screening(floor_diverged(scores).mean(axis=1))
             elif state.left:
                 self.tune(rollouts, terms, scores)
             else:
-                self.end_round(rng, terms, floored(scores))
+                self.end_round(rng, terms, floor_diverged(scores))
 
     def make_trial(
         self, lineages: list[Lineage], weights: list[Floats], cases: Cases, steps: int
@@ -146,7 +146,9 @@ class DefaultSearch:
         state = self.state
         state.left -= 1
         # A candidate that diverged in all of its episodes stays below all others.
-        means = np.where(np.isfinite(scores).any(axis=1), floored(scores).mean(axis=1), -np.inf)
+        means = np.where(
+            np.isfinite(scores).any(axis=1), floor_diverged(scores).mean(axis=1), -np.inf
+        )
         count = len(means) // len(state.lineages)
         for k, lineage in enumerate(state.lineages):
             rows = slice(k * count, (k + 1) * count)
@@ -218,7 +220,7 @@ class DefaultSearch:
         """Learn from a check-up, and begin the next round."""
         state, plan = self.state, self.plan
         means = scores.mean(axis=1).tolist()
-        results = zip(state.lineages, means, floored(terms.gains).mean(axis=1), strict=True)
+        results = zip(state.lineages, means, floor_diverged(terms.gains).mean(axis=1), strict=True)
         lineages = [replace(x, score=score, gain=float(gain)) for x, score, gain in results]
         if self.is_decided:
             lineages = list(map(self.rivals.review_drift, lineages))

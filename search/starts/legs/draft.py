@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from gpcompile.compiler.ir.identifiers import Namer, identifiers
+from gpcompile.compiler.ir.identifiers import Namer, signal_identifiers
 from gpcompile.compiler.law.expressions import FUNCTIONS, PROGRAM_WORDS
 from gpcompile.compiler.law.tree import Expr, Line, call, name, rounded, sum_of
 from gpcompile.compiler.policy.interface import names_of, rests_of
@@ -26,7 +26,7 @@ class GaitDraft:
     def __init__(self, walker: Walker, acceleration: float) -> None:
         """A commanded speed changes by at most `acceleration`, until search tunes that."""
         interface = walker.interface
-        words, self.actions = identifiers(
+        words, self.actions = signal_identifiers(
             names_of(interface.observations), names_of(interface.actions)
         )
         self.namer = Namer([*words, *self.actions, *FUNCTIONS, *PROGRAM_WORDS])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpcompile.compiler.ir.identifiers import identifiers
+from gpcompile.compiler.ir.identifiers import signal_identifiers
 from gpcompile.compiler.law.tree import name
 from gpcompile.compiler.policy.interface import Interface, names_of, rests_of
 from gpcompile.runtime.tasks.task import Task
@@ -29,7 +29,7 @@ def find_walker(task: Task) -> Walker | None:
     body = probe and find_body(probe, rests)
     if not (probe and body and interface.period):
         return None
-    words, _ = identifiers(names_of(interface.observations), names_of(interface.actions))
+    words, _ = signal_identifiers(names_of(interface.observations), names_of(interface.actions))
     observations = list(map(name, words))
     stand = senses.Stand(probe, body, rests)
     goal, best = senses.find_goal(stand, observations)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpcompile.compiler.ir.identifiers import Namer, identifiers
+from gpcompile.compiler.ir.identifiers import Namer, signal_identifiers
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.law.expressions import FUNCTIONS, PROGRAM_WORDS
 from gpcompile.compiler.law.tree import SUMS, Expr, Line, call, name, number, rounded, sum_of
@@ -53,7 +53,9 @@ class Coordinates:
         """Recognise the observations. New lines avoid the names in all of the `designs`."""
         self.robot = robot
         interface = design.interface
-        words, actions = identifiers(names_of(interface.observations), names_of(interface.actions))
+        words, actions = signal_identifiers(
+            names_of(interface.observations), names_of(interface.actions)
+        )
         self.observations = words
         self.actions = actions
         self.taken = [*words, *actions, *FUNCTIONS, *PROGRAM_WORDS]

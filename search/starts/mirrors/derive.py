@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpcompile.compiler.log import working
-from gpcompile.runtime.digests import cached, digest, source_digest
+from gpcompile.runtime.digests import digest, load_or_make, source_digest
 from gpcompile.runtime.tasks.brax.catalog import TASKS as BRAX_TASKS
 from gpcompile.runtime.tasks.mujoco.messages import mujoco_warnings
 from gpcompile.runtime.tasks.task import Task
@@ -44,7 +44,9 @@ def mirror_of(task: Task) -> Mirror:
     """Return the task's symmetry. Loading Brax or Playground takes seconds, so it is cached."""
     fingerprint = task.simulator and not task.scenario and task.simulator.fingerprint
     source = source_digest(Path(__file__).parent.glob("*.py"))
-    return cached(digest(fingerprint, source) if fingerprint else None, Mirror, lambda: _find(task))
+    return load_or_make(
+        digest(fingerprint, source) if fingerprint else None, Mirror, lambda: _find(task)
+    )
 
 
 def _find(task: Task) -> Mirror:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpcompile.compiler.ir.identifiers import identifiers
+from gpcompile.compiler.ir.identifiers import signal_identifiers
 from gpcompile.compiler.ir.intervals import Floats
 from gpcompile.compiler.law.tree import (
     Expr,
@@ -29,7 +29,7 @@ class _Names:
     """The names of a task's signals, and new ones that differ from those and from each other."""
 
     def __init__(self, interface: Interface) -> None:
-        words = identifiers(names_of(interface.observations), names_of(interface.actions))
+        words = signal_identifiers(names_of(interface.observations), names_of(interface.actions))
         self.observations, self.actions = words
         self.taken = {word.lower() for word in (*self.observations, *self.actions)}
 

@@ -52,9 +52,9 @@ def show(
 
         text = latex(listing)
     elif format.lower() == "simplified":
-        from gpcompile.compiler.views.simplified import simplified
+        from gpcompile.compiler.views.simplified import simplify_equations
 
-        text = simplified(listing)
+        text = simplify_equations(listing)
     elif format.lower() == "svg":
         from gpcompile.analysis.policy_picture import picture_of
 

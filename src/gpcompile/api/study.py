@@ -90,7 +90,7 @@ def study(
                     notify(f"{performed}/{len(missing)}  {_outcome(delivery.result)}")
         results = list(filter(None, (study_folder.read_result(folder, job) for job in jobs)))
         if sum(result.error is None for result in results) == len(jobs):
-            study_folder.tidy(folder)
+            study_folder.remove_checkpoints(folder)
         returns = study_folder.write_returns(folder, results)
     runs = [_run_of(folder, result) for result in results]
     return Study(runs, performed, str(returns), performed == len(missing))

@@ -12,11 +12,11 @@ from gpcompile.compiler.ir.graph import count_operations, without_calls
 from gpcompile.compiler.law.parsing import parse_law
 from gpcompile.compiler.law.tree import Line, call, define, name, number, text_of, unpack
 from gpcompile.compiler.policy.laws import graph_of_law, without_unread
-from gpcompile.compiler.policy.sketches import filled_law, parse_sketch, sketch_size
+from gpcompile.compiler.policy.sketches import fill_law, parse_sketch, sketch_size
 from gpcompile.compiler.policy.terms import read_terms, with_terms
 from gpcompile.compiler.views.block_diagram import draw
 from gpcompile.compiler.views.latex import latex
-from gpcompile.compiler.views.simplified import simplified
+from gpcompile.compiler.views.simplified import simplify_equations
 from gpcompile.runtime.interpreter import interpret_calls
 from gpcompile.runtime.visits import Visits, node_values
 from gpcompile.search.laws.derived import DerivedFrame
@@ -101,7 +101,7 @@ def test_a_hole_reads_parameters_and_earlier_locals_and_a_sign_is_not_tuned():
     sketch = parse_sketch(GAIT.replace("0.3 * speed", "?"), INTERFACE)
     assert [x.text for x in sketch.holes[0].arguments] == ["clock", "side", "lift"]
     assert sorted(x.value for x in sketch.constants) == pytest.approx([0, 0.1, 2, 2])
-    law = filled_law(sketch, [0.3 * name("speed")], [x.value for x in sketch.constants])
+    law = fill_law(sketch, [0.3 * name("speed")], [x.value for x in sketch.constants])
     assert text_of(law) == GAIT
 
 
@@ -133,7 +133,7 @@ def test_a_search_from_it_only_tunes_its_constants():
 def test_every_view_shows_the_definition_once():
     listing = Listing(policy_of(GAIT, INTERFACE))
     assert latex(listing).count(r"\mathrm{lift} &=") == 1
-    assert simplified(listing).count("return") == 1
+    assert simplify_equations(listing).count("return") == 1
     assert "R_hip, R_knee" in draw(listing)
 
 

@@ -27,7 +27,7 @@ def kept_engine(name, **options):
 def counting(name, **options):
     """Each test has its own stand-in for the GPU's driver, so a cuda engine cannot be kept."""
     if name == "cuda":
-        return exactly(name, counter(**options).identified(f"counter {options}"))
+        return exactly(name, counter(**options).with_fingerprint(f"counter {options}"))
     return kept_engine(name, **options)
 
 
@@ -76,7 +76,9 @@ def test_an_unknown_primitive_falls_back_to_xla_with_one_warning(tmp_path, monke
         return observation, Outcome(jax.lax.lgamma(observation[0]), False, True)
 
     monkeypatch.setenv("GPCOMPILE_CACHE", str(tmp_path))
-    task = as_task(toy(2, 1, lambda key: jax.random.uniform(key, (2,)), step).identified("lgamma"))
+    task = as_task(
+        toy(2, 1, lambda key: jax.random.uniform(key, (2,)), step).with_fingerprint("lgamma")
+    )
     engine = open_engine(task, "native", width=4)
     played, said = engine.run(IDLE, seeds(4), 1), capsys.readouterr().err
     assert engine.name == "xla" and said.count("Warning") == 1 and "'lgamma'" in said
@@ -93,7 +95,7 @@ def test_xla_compiles_once_for_batches_of_any_size_and_structure():
         traces.append(1)
         return simulator.step(state, action)
 
-    engine = exactly("xla", simulator.wrapped("counted", step=step), 8)
+    engine = exactly("xla", simulator.derive("counted", step=step), 8)
     engine.run(IDLE, seeds(3), 5)
     first = len(traces)
     engine.run(encode([linear_graph([[1, 2]], [3]), constant_graph([0])], 2), seeds(11), 7)
@@ -104,7 +106,7 @@ def test_a_kernel_is_cached_and_a_damaged_one_is_rebuilt(tmp_path, monkeypatch, 
     monkeypatch.setenv("GPCOMPILE_CACHE", str(tmp_path))
 
     def paid_and_built(ends_on):
-        engine = NativeEngine(counter(ends_on).identified(str(ends_on)))
+        engine = NativeEngine(counter(ends_on).with_fingerprint(str(ends_on)))
         return engine.run(IDLE, seeds(1), 9).returns.item(), "Compiling" in capsys.readouterr().err
 
     assert (paid_and_built(3), paid_and_built(3)) == ((3, True), (3, False))
@@ -114,10 +116,10 @@ def test_a_kernel_is_cached_and_a_damaged_one_is_rebuilt(tmp_path, monkeypatch, 
 
 
 def test_a_wrapper_never_loads_the_kernel_of_what_it_wraps():
-    plain, step = counter(3).identified("ends on 3"), counter(5).step
-    wrapped, copied = plain.wrapped("longer", step=step), dataclasses.replace(plain, step=step)
+    plain, step = counter(3).with_fingerprint("ends on 3"), counter(5).step
+    wrapped, copied = plain.derive("longer", step=step), dataclasses.replace(plain, step=step)
     paid = [NativeEngine(x).run(IDLE, seeds(1), 9).returns.item() for x in (plain, wrapped, copied)]
-    assert paid == [3, 5, 5] and counter().wrapped("of no fingerprint").fingerprint is None
+    assert paid == [3, 5, 5] and counter().derive("of no fingerprint").fingerprint is None
 
 
 @every

@@ -71,9 +71,9 @@ def guarded(g, outputs, scope=TOP):
 def test_only_what_a_branch_alone_needs_is_skipped():
     g = ScalarGraph()
     x, y = (Expr(g, g.leaf("argument", "f", k)) for k in range(2))
-    shared, own = x * y, x / y
-    (result,) = when(x > 0, [total := own + shared], [y])
-    assert guarded(g, [result.node, shared.node]) == [{own.node, total.node}]
+    shared, private = x * y, x / y
+    (result,) = when(x > 0, [total := private + shared], [y])
+    assert guarded(g, [result.node, shared.node]) == [{private.node, total.node}]
 
 
 def test_one_branch_skips_all_that_share_a_broad_test():

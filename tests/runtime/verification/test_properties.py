@@ -24,7 +24,7 @@ from gpcompile.compiler.codegen.prototype_listing import listing_of
 from gpcompile.compiler.codegen.targets import TARGETS
 from gpcompile.compiler.ir import graph
 from gpcompile.compiler.ir.evaluation import evaluate
-from gpcompile.compiler.ir.expansion import expanded
+from gpcompile.compiler.ir.expansion import ensure_expanded
 from gpcompile.compiler.ir.operators import OPERATORS
 from gpcompile.compiler.policy import reduction
 from gpcompile.compiler.policy.genomes import Cgp, CgpNode
@@ -77,7 +77,7 @@ def test_every_target_agrees_with_the_interpreter(kind):
 def hold_reduction(policy, drawn):
     """The reduction may not move an action by even one bit, so no bound is needed."""
     cases = np.concatenate(cases_for(policy, drawn))
-    expected, reduced = interpret(policy, cases)[0], expanded(graph_of(policy))
+    expected, reduced = interpret(policy, cases)[0], ensure_expanded(graph_of(policy))
     with np.errstate(all="ignore"):
         values = evaluate(reduced, cases.T)
     raw = np.column_stack([np.broadcast_to(values[k], len(cases)) for k in reduced.outputs])

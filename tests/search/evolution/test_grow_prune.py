@@ -39,8 +39,8 @@ def test_a_model_of_a_policy_has_its_actions(policy, data):
     size = len(policy.interface.observations)
     model, weights = initial.model_of(with_finite_constants(without_calls(graph_of(policy))), size)
     cases = data.draw(observations(size))
-    own = actions_of(model, weights, policy.interface, cases)
-    np.testing.assert_array_equal(own, interpret(policy, cases)[0])
+    computed = actions_of(model, weights, policy.interface, cases)
+    np.testing.assert_array_equal(computed, interpret(policy, cases)[0])
 
 
 def test_a_model_tunes_each_written_constant_and_nothing_else():

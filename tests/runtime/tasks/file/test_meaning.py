@@ -42,12 +42,12 @@ START = {"hull.roll": 0.3, "hull.pitch": -0.4, "hull.x": 2, "hull.local_vx": 1, 
 
 
 def by_mujoco(model, data, kind, name):
-    own = data.site(name) if kind == mujoco.mjtObj.mjOBJ_SITE else data.body(name)
-    turn, world, local = Rotation.from_matrix(own.xmat.reshape(3, 3)), np.zeros(6), np.zeros(6)
+    part = data.site(name) if kind == mujoco.mjtObj.mjOBJ_SITE else data.body(name)
+    turn, world, local = Rotation.from_matrix(part.xmat.reshape(3, 3)), np.zeros(6), np.zeros(6)
     for result, is_local in ((world, 0), (local, 1)):
-        mujoco.mj_objectVelocity(model, data, kind, own.id, result, is_local)
+        mujoco.mj_objectVelocity(model, data, kind, part.id, result, is_local)
     down, angles = turn.inv().apply([0, 0, -1]), turn.as_euler("ZYX")[::-1]
-    return [*own.xpos, *world[3:], *local[3:], *local[:3], *down, *angles]
+    return [*part.xpos, *world[3:], *local[3:], *local[:3], *down, *angles]
 
 
 @pytest.mark.parametrize("engine", ["native", "mujoco"])
