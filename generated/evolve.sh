@@ -48,7 +48,7 @@ gallery acrobot_swingup 600000000 evolve playground:AcrobotSwingup --steps 60000
 gallery ball_in_cup 30000000,5000000 evolve playground:BallInCup --steps 100000000 --max-operations 20
 gallery reacher_hard 0 evolve playground:ReacherHard --steps 120000000
 gallery finger_spin 0 evolve playground:FingerSpin --steps 400000000 --max-operations 60
-gallery cheetah_run 100000000 evolve playground:CheetahRun --steps 300000000 --max-operations 100
+gallery cheetah_run 0 evolve playground:CheetahRun --steps 400000000 --max-operations 250
 gallery walker_walk 25000000 evolve playground:WalkerWalk --steps 200000000 --max-operations 120
 gallery hopper_hop 50000000 evolve playground:HopperHop --steps 600000000 --max-operations 80
 gallery go1 0 evolve playground:Go1JoystickFlatTerrain --steps 70000000
@@ -57,10 +57,10 @@ gallery inverted_pendulum 10000000 evolve inverted_pendulum --minutes 0.25 --max
 gallery inverted_double_pendulum 10000000 evolve inverted_double_pendulum --minutes 0.25 --max-operations 12
 gallery reacher 100000000 evolve reacher --minutes 1 --max-operations 30 --seed 1
 gallery swimmer 10000000 evolve swimmer --minutes 0.5 --max-operations 10
-gallery hopper 0 evolve hopper --steps 100000000
-gallery walker2d 0 evolve walker2d --steps 50000000
+gallery hopper 10000000 evolve hopper --minutes 1 --max-operations 30
+gallery walker2d 0 evolve walker2d --steps 30000000
 gallery halfcheetah 0 evolve halfcheetah --steps 50000000
-gallery ant 0 evolve ant --steps 50000000
+gallery ant 0 evolve ant --steps 100000000
 gallery bipedal_walker 0 learn gymnasium:BipedalWalker-v3 --prototypes 10 --steps 2990000 --seed 1
 gallery hopper_robust 20000000 evolve hopper --minutes 2 --max-operations 30 --conditions generated/conditions/8ms.toml
 gallery walker2d_robust 6000000 evolve walker2d --minutes 4 --max-operations 60 --conditions generated/conditions/8ms.toml

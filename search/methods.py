@@ -160,6 +160,8 @@ def first_difference(old: Mapping[str, Any], new: Mapping[str, Any]) -> tuple[st
 
 def _fill_defaults(method: Method, values: Mapping[str, Any], task: Task) -> Any:
     defaults = {"backend": task.interface.backend, **method.defaults(convert(method, values), task)}
+    if "memory" in values:  # a limit that the user gives binds derived laws too
+        defaults.pop("derived_memory", None)
     return convert(method, defaults | dict(values))
 
 

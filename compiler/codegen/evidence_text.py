@@ -118,7 +118,7 @@ def long_run_in_words(evidence: Evidence) -> str:
     return (
         f"Over {run.steps:,} steps, the return per {evidence.episode_steps:,} steps goes from "
         f"{run.early:,g} to {run.late:,g}, and {run.failed} of {run.episodes} episodes fail."
-        + " The policy does not get worse over time."
+        + " Nothing keeps growing."
         * run.passed
     )
 

@@ -78,6 +78,7 @@ _MEMORY = (
     f"{BAD_READING} So does a reading beyond {shortest(MAX_READING)}, and the state stays as it "
     "was. A NaN or an overflow in the law has the same effect on the actions, but resets the state."
 )
+_GUARDED = ("div", "log", "sqrt")  # these differ from what their names suggest
 _HELD = f"Here a reading beyond {shortest(MAX_READING)} is bad too, and ok stays true meanwhile."
 _WARM_UP = (
     "A rate of a rate or of a prev is 0 until it has two real values to compare, and a lowpass "
@@ -272,9 +273,10 @@ class Listing:
     def definitions(self, brief: bool = False) -> list[str]:
         """Return what a reader must know beyond ordinary arithmetic.
 
-        A `brief` list leaves out what each function means, for a file that defines the functions.
+        A `brief` list defines only the guarded operators, for a file that holds all the functions.
         """
-        notes = [self.arithmetic, *([] if brief else self._define_functions())]
+        definitions = self._define_guarded_operators() if brief else self._define_functions()
+        notes = [self.arithmetic, *definitions]
         if self.plan.cells:
             notes += self._describe_memory()
         elif any(self.guards.nan):
@@ -288,6 +290,9 @@ class Listing:
         if any(self.guards.clip):
             notes.append("Last, each action is clipped to its range.")
         return [line for note in notes for line in wrap(note, 4, "    ") if note]
+
+    def _define_guarded_operators(self) -> list[str]:
+        return [OPERATORS[name].definition for name in _GUARDED if name in self.operators]
 
     def _define_functions(self) -> list[str]:
         notes = [x.definition for x in OPERATORS.values() if x.name in self.operators]

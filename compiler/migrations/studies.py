@@ -20,6 +20,8 @@ _FORMER_DEFAULTS: dict[str, dict[str, float]] = {
 
 def upgrade_job_settings(kind: str, stored: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
     """Replace the former defaults by the present ones, since the user changed nothing."""
+    if "derived_memory" in now:  # released studies had no such setting
+        stored = {"derived_memory": now["derived_memory"]} | stored
     operators = _FORMER_OPERATORS.split()
     if stored.get("operators") == operators and now.get("operators") == [*operators, "tanh"]:
         return stored | {"operators": now["operators"]}

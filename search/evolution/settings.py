@@ -20,7 +20,9 @@ MAX_SKETCH = 40_000  # characters, so that a run's config can hold it
 _DEFAULT_GENERATIONS = 2000
 _NOTHING_TO_TUNE = "there are no constants to tune. Write a factor such as 0.99 * x."
 
-Cells = Annotated[int, Meta(ge=0, le=100)]
+_MOST_CELLS = 100
+
+Cells = Annotated[int, Meta(ge=0, le=_MOST_CELLS)]
 Operators = Annotated[tuple[str, ...], Meta(min_length=1)]
 
 
@@ -44,6 +46,7 @@ class GrowPruneSettings(EvolutionSettings, frozen=True, kw_only=True):
     operators: Operators = (*DEFAULT_OPERATORS, "tanh")  # for hidden units
     structure: str = "grow"
     memory: Cells = 0
+    derived_memory: Cells | None = None  # if it is not `memory`, for laws from the model
     sketch: Annotated[str, Meta(max_length=MAX_SKETCH)] | None = None  # its text
 
 
@@ -68,7 +71,10 @@ def keeps_structure(settings: EvolutionSettings) -> bool:
 
 
 def tuning_defaults(asked: EvolutionSettings, task: Task) -> dict[str, Any]:
-    filled = {"memory": task.memory} if isinstance(asked, GrowPruneSettings) else {}
+    filled: dict[str, Any] = {}
+    if isinstance(asked, GrowPruneSettings):
+        # The task's number is meant for what the search builds. An arm's law or a gait needs more.
+        filled = {"memory": task.memory, "derived_memory": _MOST_CELLS}
     return (
         filled if asked.minutes or asked.steps else filled | {"generations": _DEFAULT_GENERATIONS}
     )

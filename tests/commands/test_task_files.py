@@ -46,13 +46,13 @@ def test_a_policy_finds_its_task_from_anywhere_and_notices_an_edit():
 
 def test_where_mujoco_disagrees_its_figure_is_the_evidence(monkeypatch):
     """A kernel that simulates another robot: one on the moon."""
-    real = on_mjx._as_mjx_needs
+    real = on_mjx._adapt_to_mjx
 
     def on_the_moon(scenario):
         (model := real(scenario)).opt.gravity[2] = -1.6
         return model
 
-    monkeypatch.setattr(on_mjx, "_as_mjx_needs", on_the_moon)
+    monkeypatch.setattr(on_mjx, "_adapt_to_mjx", on_the_moon)
     cart("> 0.8", "> 0.2", "exp(-miss)", "1 + 0 * miss", "seconds = 1", "seconds = 0.9")
     Path("few.toml").write_text("fresh_episodes = 16\ngenerations = 1")
     done = cli("evolve task.toml --max-operations 0 --config few.toml --threads 1 --out run")

@@ -145,4 +145,4 @@ def test_a_summary_does_not_speak_of_a_memory_that_the_law_lacks(capsys):
     judge, graph = judged({})
     print_evidence(replace(judge.returns(graph), long_run=judge.long_run(graph, always=True)))
     summary = capsys.readouterr().out
-    assert "does not get worse over time" in summary and "memory" not in summary
+    assert "keeps growing" in summary and "memory" not in summary

@@ -174,7 +174,7 @@ class _Namespace:
         return emit(self.out, self.g, [x.node], self.leaves.__getitem__)[0]
 
     def __getattr__(self, name: str) -> Callable[..., Expr]:
-        if name in ("abs", "sqrt", "minimum", "maximum"):
+        if name in ("abs", "sqrt", "floor", "trunc", "minimum", "maximum"):
             return lambda x, *others: x.op(name, *others)
         return functools.partial(self._call, FORMULAS[name])
 

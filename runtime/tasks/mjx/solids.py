@@ -6,7 +6,7 @@ not suit vector lanes. Here each shape is a sum of segments, discs and ellipsoid
 along a direction is a sum of norms, and a primal-dual Newton method minimises that.
 """
 
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -217,7 +217,7 @@ class _Patch(NamedTuple):
             square, ahead = (rate @ rate).op("max", 1e-12), at @ rate
             root = (ahead * ahead + square * (1 - at @ at).op("max", 1e-5)).op("sqrt")
             room = where(flat, room.op("min", (root - ahead) / square), room)
-        return cast(Expr, room)
+        return room
 
 
 def _spread(

@@ -27,6 +27,11 @@ def is_misleading(trained: Floats, checked: float, plan: Plan) -> bool:
     return bool(checked < trained.mean() - plan.misleading * abs(trained.mean()) - doubt)
 
 
+def is_blind(returns: Floats) -> bool:
+    """Return whether most episodes tie for the best return, as when all survive a short horizon."""
+    return bool(np.median(returns) == returns.max())
+
+
 def schedule_horizon(horizon: int, whole: int, progress: float, plan: Plan) -> int:
     """Return the steps of a training episode, which grow geometrically to whole ones."""
     share = np.interp(progress, plan.lengthening, (0, 1))

@@ -193,14 +193,15 @@ class Rivals:
         return replace(lineage, start=start, is_rough=True)
 
     def _allows(self, frame: DerivedFrame, model: Model) -> bool:
-        assert model.outline is not None and self.problem.task is not None
+        assert model.outline is not None
         ops = [node.op for node in frame.sketch.written.graph.nodes]
         cells = sum(op in FILTERS or op in RECALLS for op in ops)
         usual = GrowPruneSettings(task="", algorithm="").operators
         barred = set(usual) - set(self.settings.operators)
-        # The task's own number of cells is meant for what search builds. An arm's law needs more.
-        has_cells = cells <= self.cells or self.cells == self.problem.task.memory
-        fits = has_cells and model.outline.operations <= self.limit
+        most_cells = self.settings.derived_memory
+        if most_cells is None or self.structure != "grow":
+            most_cells = self.cells
+        fits = cells <= most_cells and model.outline.operations <= self.limit
         return fits and barred.isdisjoint(ops)
 
     def _begin_plain(self, number: int) -> Lineage:

@@ -145,6 +145,8 @@ class DefaultSearch:
     def tune(self, rollouts: Rollouts, terms: Terms, scores: Floats) -> None:
         state = self.state
         state.left -= 1
+        if horizon.is_blind(rollouts.returns):
+            state.horizon = min(2 * state.horizon, self.whole)
         # A candidate that diverged in all of its episodes stays below all others.
         means = np.where(
             np.isfinite(scores).any(axis=1), floor_diverged(scores).mean(axis=1), -np.inf

@@ -77,8 +77,7 @@ def test_literals_are_floats(expect_everywhere, exported):
     policy = equations("o0 = i0 * 3 + 1/2; o1 = 1e10 * i0", 1, 2, bound=1e12)
     expect_everywhere(policy, [[2]], [[6.5, 2e10]])
     source = exported(policy, "c").read_text()
-    assert "o0 = 3.0f * i0 + 0.5f;" in source
-    assert "o1 = 1e10f * i0;" in source
+    assert all(f" = {literal};" in source for literal in ("3.0f", "0.5f", "1e10f"))
 
 
 def test_a_literal_beyond_float32_is_refused():

@@ -1,5 +1,7 @@
 """Mirror symmetry: what is found, what is refused, and the law that the two sides share."""
 
+import threading
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,9 @@ from gpcompile.runtime.bytecode import actor_of
 from gpcompile.runtime.tasks import resolve
 from gpcompile.search.laws.derived import DerivedFrame
 from gpcompile.search.laws.initial import with_inputs
+from gpcompile.search.runs.checkpoints import Watch
+from gpcompile.search.runs.resume import make_request
+from gpcompile.search.runs.run import open_judge, search
 from gpcompile.search.starts.mirrors.derive import derive_mirrored_gaits, mirror_of
 
 # The second leg's knee has its axis reversed, and its hip has its motor reversed.
@@ -167,3 +172,14 @@ def test_the_mirrors_of_installed_tasks(name, action_pair, kept, flipped):
 @pytest.mark.slow
 def test_a_cheetah_has_no_mirror_since_its_legs_are_front_and_back():
     assert mirror_of(resolve("halfcheetah")).limbs == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("given", "may_have_clock"), [({}, True), ({"memory": 0}, False)])
+def test_memory_0_forbids_a_clock_although_it_is_the_tasks_default(tmp_path, given, may_have_clock):
+    settings = {"task": "ant", "steps": 2_000_000} | given
+    request = make_request("evolve", tmp_path, settings, None, False)
+    watch = Watch(lambda _: None, threading.Event())
+    *_, first_law = search(request, open_judge(request, threads=1).engine, tmp_path, watch)
+    assert request.settings.memory == 0
+    assert bool(first_law) == may_have_clock
