@@ -54,14 +54,9 @@ def mujoco():
 
 
 def real_ai_gym():
-    yield "robot", "the leaderboard's best", "the gallery's law", "the law for delay", "at 10 ms"
+    yield "robot", "the leaderboard's best", "the gallery's law"
     for robot, best in LEADERBOARD.items():
-        cases = (robot, 0), (f"{robot}_delay", 0), (f"{robot}_delay", 0.01)
-        played = (
-            run_exported(name, "law.c", "real_ai_gym.py", robot, "--delay", delay)
-            for name, delay in cases
-        )
-        yield robot, best, *(f"{x['score']:.3f}" for x in played)
+        yield robot, best, f"{run_exported(robot, 'law.c', 'real_ai_gym.py', robot)['score']:.3f}"
 
 
 def brax():

@@ -58,9 +58,9 @@ gallery inverted_double_pendulum 10000000 evolve inverted_double_pendulum --minu
 gallery reacher 100000000 evolve reacher --minutes 1 --max-operations 30 --seed 1
 gallery swimmer 10000000 evolve swimmer --minutes 0.5 --max-operations 10
 gallery hopper 10000000 evolve hopper --minutes 1 --max-operations 30
-gallery walker2d 0 evolve walker2d --steps 30000000
-gallery halfcheetah 0 evolve halfcheetah --steps 50000000
-gallery ant 0 evolve ant --steps 100000000
+gallery walker2d 6000000 evolve walker2d --minutes 2.5 --max-operations 60
+gallery halfcheetah 8000000 evolve halfcheetah --minutes 5 --max-operations 60
+gallery ant 20000000 evolve ant --minutes 2 --max-operations 100
 gallery bipedal_walker 0 learn gymnasium:BipedalWalker-v3 --prototypes 10 --steps 2990000 --seed 1
 gallery hopper_robust 20000000 evolve hopper --minutes 2 --max-operations 30 --conditions generated/conditions/8ms.toml
 gallery walker2d_robust 6000000 evolve walker2d --minutes 4 --max-operations 60 --conditions generated/conditions/8ms.toml

@@ -106,7 +106,7 @@ def test_a_law_with_memory_has_passed_the_long_run(task):
     assert not policy.evidence.mostly_fails
 
 
-@pytest.mark.parametrize("task", ["furuta", "quadrotor", "balancer", "beam"])
+@pytest.mark.parametrize("task", ["furuta", "quadrotor", "balancer", "beam", "arm"])
 def test_an_example_robots_law_has_passed_the_review(task):
     evidence = gpcompile.load_policy(GALLERY / task).evidence
     assert evidence.review.passed and evidence.pass_rate >= 0.99
