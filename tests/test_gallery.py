@@ -45,16 +45,11 @@ def test_a_policy_is_as_the_committed_command_left_it(task):
     policy = gpcompile.load_policy(GALLERY / task)
     assert policy.evidence is not None  # an edit would void it
     # A run keeps what a file gave it in its own config.
-    command, flag, file = re.match(
-        r"(.*?)(?: --(conditions|sketch) (.*))?$", COMMANDS[task]
-    ).groups()
+    command, _, conditions = COMMANDS[task].partition(" --conditions ")
     search, *tidyings = policy.provenance.command.split("; ")
-    assert search == f"gpcompile {command}" + " --config config.toml" * bool(flag)
+    assert search == f"gpcompile {command}" + " --config config.toml" * bool(conditions)
     steps = re.search(rf"gallery {task} (\S+)", (GALLERY / "evolve.sh").read_text())[1].split(",")
     assert tidyings == [f"gpcompile tidy --steps {x}" for x in steps if x != "0"]
-    if flag == "sketch":
-        assert policy.provenance.settings["sketch"] == (ROOT / file).read_text()
-    conditions = flag == "conditions" and file
     assert policy.interface.conditions == read_conditions(ROOT / conditions if conditions else {})
     if "playground:" in command or ".toml" in command:
         assert (GALLERY / task / "replay.html").is_file() and not policy.evidence.edited_since
@@ -106,7 +101,7 @@ def test_a_law_with_memory_has_passed_the_long_run(task):
     assert not policy.evidence.mostly_fails
 
 
-@pytest.mark.parametrize("task", ["furuta", "quadrotor", "balancer", "beam", "arm"])
+@pytest.mark.parametrize("task", ["furuta", "quadrotor", "balancer", "beam", "arm", "quadruped"])
 def test_an_example_robots_law_has_passed_the_review(task):
     evidence = gpcompile.load_policy(GALLERY / task).evidence
     assert evidence.review.passed and evidence.pass_rate >= 0.99
