@@ -47,7 +47,7 @@ gallery cartpole_swingup 100000000 evolve playground:CartpoleSwingup --steps 600
 gallery acrobot_swingup 600000000 evolve playground:AcrobotSwingup --steps 6000000000 --max-operations 50
 gallery ball_in_cup 30000000,5000000 evolve playground:BallInCup --steps 100000000 --max-operations 20
 gallery reacher_hard 0 evolve playground:ReacherHard --steps 120000000
-gallery finger_spin 0 evolve playground:FingerSpin --steps 400000000 --max-operations 60
+gallery finger_spin 60000000 evolve playground:FingerSpin --steps 1000000000 --max-operations 30
 gallery cheetah_run 0 evolve playground:CheetahRun --steps 400000000 --max-operations 250
 gallery walker_walk 25000000 evolve playground:WalkerWalk --steps 200000000 --max-operations 120
 gallery hopper_hop 50000000 evolve playground:HopperHop --steps 600000000 --max-operations 80

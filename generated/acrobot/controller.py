@@ -71,7 +71,8 @@ Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 2000 steps each, native engine, seed 0.
 The mujoco engine agrees, with a mean score of 0.662.
 It holds up to 0 ms of delay; mass from 1x to 1x; strength from 1x to 1x, each with
-    the other trained conditions at their worst.
+    the other trained conditions at their worst. A factor scales all bodies or all
+    motors alike.
 Of 1,000 held-out episodes, 100% meet every requirement and do not fail, and 95%
 must:
     requirement  verdict  median     worst      pass rate
@@ -335,4 +336,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: c32dadec5c556bd1
+# gpcompile checksum: 215c59f184b99426

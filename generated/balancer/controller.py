@@ -2,16 +2,20 @@
 
 Equations:
     limit(value, band) = clip(value, -band, band)  # keeps a value between -band and band
-    turn_rate_error = turn_rate - turn_command  # how far it is from its command
-    # how far it is from its command
+    turn_rate_error = turn_rate - turn_command  # the reading minus its command
+    # the reading minus its command
     speed_error = fixed(0.024937) * (left_speed + right_speed) - speed_command
-    # removes what a constant load would leave of speed_error
-    speed_integral = integral(limit(speed_error, 0.07), 12)
-    # removes what a constant load would leave of turn_rate_error
-    turn_rate_integral = integral(limit(turn_rate_error, 0.23), 0.3)
-    # moves the robot forwards
-    drive = 0.55 * speed_error + 1 * tilt + 0.13 * tilt_rate + 1.3 * speed_integral
-    steer = -0.054 * turn_rate_error - 1 * turn_rate_integral  # turns the robot to its left
+    # removes the steady error under a constant load
+    speed_integral = integral(limit(speed_error, 0.047), 12)
+    # removes the steady error under a constant load
+    turn_rate_integral = integral(limit(turn_rate_error, 0.15), 0.9)
+    drive = (  # moves the robot forwards
+        0.67 * limit(speed_error, 1.3)
+        + 1.14 * tilt
+        + 0.154 * tilt_rate
+        + 1.7 * speed_integral
+    )
+    steer = -0.055 * turn_rate_error - 1.16 * turn_rate_integral  # turns the robot to its left
     left = drive - steer  # the mixer
     right = drive + steer  # the mixer
 
@@ -44,64 +48,66 @@ Frames, zeros and gears:
     left_speed: left_wheel.qvel, relative to the parent body about (0, 1, 0).
     right_speed: right_wheel.qvel, relative to the parent body about (0, 1, 0).
 
-Mean return 787.8 over 100 held-out episodes; the zero-action baseline scores 13.8.
+Mean return 787.7 over 100 held-out episodes; the zero-action baseline scores 13.8.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 800 steps each, native engine, seed 0.
-The mujoco engine agrees, with a mean return of 787.8.
+The mujoco engine agrees, with a mean return of 787.6.
 Conditions: delay 0 ms to 10 ms; mass 0.85x to 1.15x; friction 0.7x to 1.2x;
     tilt.bias -0.03 to 0.03; tilt.noise 0.003; tilt_rate.noise 0.02; turn_rate.noise
     0.02; left_speed.noise 0.2; right_speed.noise 0.2.
-It holds mass from 0.975x to 1.75x; friction from 0.831x to 3.09x, each with the
-    other trained conditions at their worst. Its margin in delay, strength was not
-    measured: at the worst corner of its trained conditions, it already loses a
-    fifth of its gain, fails or misses a requirement more often or shakes.
-Of 1,000 held-out episodes, 99.8% meet every requirement and do not fail, and 95%
+It holds up to 10 ms of delay; mass from 0.825x to 1.94x; strength from 0.583x to
+    1.06x; friction from 0.772x to 3.09x, each with the other trained conditions at
+    their worst. A factor scales all bodies or all motors alike.
+Of 1,000 held-out episodes, 100% meet every requirement and do not fail, and 95%
 must:
-    requirement  verdict  median    worst    pass rate
-    on_speed     met      0.009804  0.01431  99.8%
-    on_turn      met      0.01186   0.03266  99.8%
-    upright      met      0.2052    0.8272   99.8%
+    requirement  verdict  median   worst    pass rate
+    on_speed     met      0.01115  0.01682  100%
+    on_turn      met      0.01236  0.03704  100%
+    upright      met      0.2115   0.4291   100%
 The requirements are:
     on_speed: rms(chassis.local_vx - want_speed, 4) < 0.05
     on_turn: rms(chassis.wz - want_turn, 4) < 0.1
     upright: abs(chassis.pitch) < 0.6
 The design review passed.
-The worst of 1,002 searched episodes fails after 0.1 s. It has delay 0 ms,
-    chassis.mass 0.85x, left_tyre.mass 0.85x, right_tyre.mass 0.85x, friction 0.7x,
-    tilt.bias 0.03; the commands want_speed -0.49, want_turn -0.21; a start at
-    chassis.pitch 0.0218. A pass rate under 100% allows such an episode. The loop is
-    stable in all 34 corners and hard cases. In 1 more, it comes to no rest and is
-    not judged.
-The loop is stable. Its gain margin is 8.9 dB, its phase margin 46.8 degrees, and
-    its delay margin 20.7 ms on top of the task's longest delay. For a change at all
-    2 actuators at once, the gain margin is 7.8 dB and the phase margin 37.4
+The worst of 1,002 searched episodes fails after 2.53 s. It has delay 10 ms,
+    chassis.mass 0.85x, left_tyre.mass 0.85x, right_tyre.mass 0.85x, friction
+    0.708x, tilt.bias 0.03; the commands want_speed -0.557, want_turn 1.5; a start
+    at chassis.pitch -0.0207. A pass rate under 100% allows such an episode. The
+    loop is stable in all 32 corners and hard cases. In 3 more, it comes to no rest
+    and is not judged.
+The loop is stable. Its gain margin is 8.3 dB, its phase margin 44.7 degrees, and
+    its delay margin 18.6 ms on top of the task's longest delay. For the same change
+    at every actuator at once, the gain margin is 8.2 dB and the phase margin 37.0
     degrees.
 
-Generated by gpcompile from policy sha256:cc819db7dec883aa; regenerate, do not edit.
+Generated by gpcompile from policy sha256:cf3170b7f40308dd; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
 
 K_SPEED_ERROR_LEFT_SPEED_RIGHT_SPEED = 0.024937  # m/s per rad/s
-SPEED_INTEGRAL_BAND = jnp.float32(0.07)  # m/s
+SPEED_INTEGRAL_BAND = jnp.float32(0.047)  # m/s
 SPEED_INTEGRAL_LIMIT = jnp.float32(12.0)  # m
-TURN_RATE_INTEGRAL_BAND = jnp.float32(0.23)  # rad/s
-TURN_RATE_INTEGRAL_LIMIT = jnp.float32(0.3)  # rad
-K_DRIVE_SPEED_ERROR = 0.55  # N m per m/s
-K_DRIVE_TILT_RATE = 0.13  # N m per rad/s
-K_DRIVE_SPEED_INTEGRAL = 1.3  # N m per m
-K_STEER_TURN_RATE_ERROR = 0.054  # N m per rad/s
+TURN_RATE_INTEGRAL_BAND = jnp.float32(0.15)  # rad/s
+TURN_RATE_INTEGRAL_LIMIT = jnp.float32(0.9)  # rad
+K_DRIVE_LIMIT_SPEED_ERROR = 0.67  # N m per m/s
+DRIVE_BAND = jnp.float32(1.3)  # m/s
+K_DRIVE_TILT = 1.14  # N m per rad
+K_DRIVE_TILT_RATE = 0.154  # N m per rad/s
+K_DRIVE_SPEED_INTEGRAL = 1.7  # N m per m
+K_STEER_TURN_RATE_ERROR = 0.055  # N m per rad/s
+K_STEER_TURN_RATE_INTEGRAL = 1.16  # N m per rad
 
 
 def control_law(
     tilt, tilt_rate, turn_rate, left_speed, right_speed, speed_command, turn_command, state
 ):
     """Return the actions before any check or clipping. Call step, which calls this."""
-    # how far it is from its command
+    # the reading minus its command
     turn_rate_error = turn_rate - turn_command
     speed_error = K_SPEED_ERROR_LEFT_SPEED_RIGHT_SPEED * (left_speed + right_speed) - speed_command
 
-    # removes what a constant load would leave of speed_error
+    # removes the steady error under a constant load
     speed_integral = integral(
         limit(speed_error, SPEED_INTEGRAL_BAND),
         SPEED_INTEGRAL_LIMIT,
@@ -109,8 +115,6 @@ def control_law(
         "last_speed_integral",
         "speed_integral_remainder",
     )
-
-    # removes what a constant load would leave of turn_rate_error
     turn_rate_integral = integral(
         limit(turn_rate_error, TURN_RATE_INTEGRAL_BAND),
         TURN_RATE_INTEGRAL_LIMIT,
@@ -121,14 +125,16 @@ def control_law(
 
     # moves the robot forwards
     drive = (
-        K_DRIVE_SPEED_ERROR * speed_error
-        + tilt
+        K_DRIVE_LIMIT_SPEED_ERROR * limit(speed_error, DRIVE_BAND)
+        + K_DRIVE_TILT * tilt
         + K_DRIVE_TILT_RATE * tilt_rate
         + K_DRIVE_SPEED_INTEGRAL * speed_integral
     )
 
     # turns the robot to its left
-    steer = -K_STEER_TURN_RATE_ERROR * turn_rate_error - turn_rate_integral
+    steer = (
+        -K_STEER_TURN_RATE_ERROR * turn_rate_error - K_STEER_TURN_RATE_INTEGRAL * turn_rate_integral
+    )
 
     # the mixer
     left = drive - steer
@@ -151,7 +157,7 @@ STATE = (
     "turn_rate_integral_remainder",
 )
 PERIOD = 0.01  # seconds between calls
-POLICY_HASH = "cc819db7dec883aa"
+POLICY_HASH = "cf3170b7f40308dd"
 
 _USED = [0, 1, 2, 3, 4, 5, 6]  # the observations that the law reads
 _LOW = [-0.3, -0.3]  # the range of each action
@@ -204,10 +210,10 @@ def in_envelope(observation):
     used = observation[..., _USED]
     # fmt: off
     low = jnp.float32([
-        -0.638, -11.6, -2.26, -44.7, -40.9, -0.838, -2.11
+        -0.581, -11.1, -2.38, -64.5, -77.8, -0.838, -2.11
     ])
     high = jnp.float32([
-        0.632, 11.9, 2.47, 53.4, 39.4, 0.841, 2.11
+        0.567, 11.8, 2.34, 79.0, 66.6, 0.841, 2.11
     ])
     # fmt: on
     return ((low <= used) & (used <= high)).all(axis=-1)
@@ -295,47 +301,58 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [0.3612, 0.8679, -0.5068, 0.2919, -0.6474, 0.4308, -0.5365, -0.5996, 0.4643, -0.8608,
-         0.6373],
-        [-0.16619, 0.277008, -0.13602, -2e-5, -0.22322, -2e-5],
-        [-0.166186, 0.277013, -0.13598, 2e-5, -0.22319, 2e-5],
+        [0.1681, 1.133, -0.4331, 0.5318, -1.003, 0.2392, -0.5355, -0.4606, 0.2848, -0.871, 0.6945],
+        [-0.299602, 0.096238, -0.17629, -2e-5, -0.17549, -2e-5],
+        [-0.299597, 0.096243, -0.17625, 2e-5, -0.17546, 2e-5],
         True,
     ),
     (
-        [622.7, -864.6, 774.4, -328.8, 867.7, -999.9, -758.5, -832.6, -285.6, 614.1, 480.8],
-        [0.299999, 0.299999, -12.00001, -1e-5, 0.29999, -1e-5],
-        [0.3, 0.3, -11.99999, 1e-5, 0.30002, 1e-5],
+        [-387.6, -617.3, 92.74, 486.0, 252.7, -110.9, 966.5, -907.4, -155.1, 209.7, -208.6],
+        [-0.3, -0.3, -12.00001, -1e-5, 0.89998, -1e-5],
+        [-0.299999, -0.299999, -11.99999, 1e-5, 0.90001, 1e-5],
         True,
     ),
     (
-        [3.657, -10.08, -2.586, -2.389, 0.109, -1.036, -2.361, 0.6324, -4.367, 7.29, 3.354],
-        [-0.3, -0.3, -3.73392, -2e-5, 0.29999, -1e-5],
-        [-0.299999, -0.299999, -3.73388, 2e-5, 0.30002, 1e-5],
+        [549.2, -138.6, -943.9, 837.5, -493.5, 772.5, -412.0, 197.3, -209.3, -711.8, -634.3],
+        [0.299999, 0.299999, -12.00001, -1e-5, -0.90001, -1e-5],
+        [0.3, 0.3, -11.99999, 1e-5, -0.89998, 1e-5],
         True,
     ),
     (
-        [-988.2, -516.1, 194.2, -784.4, 291.8, 609.2, 0.0, -528.8, -756.6, -138.2, -329.5],
-        [-0.3, -0.3, -12.00001, -1e-5, -0.30002, -1e-5],
-        [-0.299999, -0.299999, -11.99999, 1e-5, -0.29999, 1e-5],
+        [-0.1375, 0.4589, -0.7762, 0.001192, -0.04022, -1.298, 0.3224, -0.09843, -0.2549, 0.5821,
+         -0.6832],
+        [0.003625, 0.299999, -0.35288, -2e-5, -0.10262, -2e-5],
+        [0.00363, 0.3, -0.35284, 2e-5, -0.10258, 2e-5],
         True,
     ),
     (
-        [2.855, 3.282, -0.8417, 0.7315, -2.742, -0.1201, 1.101, -1.813, -0.8084, -1.291, 1.3],
-        [-0.18498, 0.011431, -2.62072, -2e-5, 0.00668, -2e-5],
-        [-0.184971, 0.01144, -2.62068, 2e-5, 0.00672, 2e-5],
+        [-179.3, 735.6, -559.7, 157.8, 984.9, 622.9, 1460.0, -731.9, 510.1, -1014.0, 41.85],
+        [-0.3, -0.26329, -12.00001, -1e-5, -0.90001, -1e-5],
+        [-0.299999, -0.262921, -11.99999, 1e-5, -0.89998, 1e-5],
         True,
     ),
     (
-        [0.6954, 0.5426, 0.001116, 0.1344, -0.5703, 0.06107, -0.3819, 0.06051, -0.862, -0.05051,
-         0.04213],
-        [-0.3, -0.3, -0.80221, -2e-5, -0.0061, -2e-5],
-        [-0.299999, -0.299999, -0.80217, 2e-5, -0.00606, 2e-5],
+        [0.09763, 0.4304, 0.2055, 0.08977, -0.1527, 0.0, -0.1248, 0.7835, 0.9273, -0.2331, 0.5835],
+        [0.299999, 0.299999, 1.71077, -2e-5, 0.35188, -2e-5],
+        [0.3, 0.3, 1.7108, 2e-5, 0.35192, 2e-5],
         True,
     ),
     (
-        [-640.9, 485.9, 630.5, -833.4, -815.4, 0.0, -975.4, 583.3, 308.2, 97.08, 356.9],
-        [-0.3, -0.3, 11.99999, -1e-5, 0.29999, -1e-5],
-        [-0.299999, -0.299999, 12.00001, 1e-5, 0.30002, 1e-5],
+        [-15.67, -24.12, -35.98, -56.02, -66.39, -11.36, -55.13, 65.38, 68.21, -66.17, -111.9],
+        [-0.298047, -0.3, 11.99999, -1e-5, -0.90001, -1e-5],
+        [-0.298012, -0.299999, 12.00001, 1e-5, -0.89998, 1e-5],
+        True,
+    ),
+    (
+        [-642.8, -593.6, -460.3, -683.2, 232.7, 874.3, 160.9, -453.3, 465.4, 296.1, 401.4],
+        [-0.3, -0.3, 11.99999, -1e-5, 0.89998, -1e-5],
+        [-0.299999, -0.299999, 12.00001, 1e-5, 0.90001, 1e-5],
+        True,
+    ),
+    (
+        [916.1, -86.49, 606.9, 61.84, -64.7, 528.3, 808.0, 244.7, 797.4, 362.3, -585.6],
+        [0.299999, 0.299999, 11.99999, -1e-5, -0.90001, -1e-5],
+        [0.3, 0.3, 12.00001, 1e-5, -0.89998, 1e-5],
         True,
     ),
     (
@@ -347,4 +364,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 75aa1fa68d041481
+# gpcompile checksum: b07be9aa3880bf09

@@ -1,59 +1,122 @@
 """Controller for playground:CheetahRun (mjx physics). Call it every 0.01 s.
 
 Equations:
+    common_tanh = tanh(
+        -4.7 * fshin_qvel
+        - 560 * rooty_qpos
+        - 3.7 * fthigh_qvel
+        + 70 * rootz_qvel
+        - 17 * rooty_qvel
+        - 60 * bfoot_qpos
+        + 1300 * (rootz_qpos + 0.07)
+        - 44 * fthigh_qpos
+    )
+    bthigh_sum = (
+        -3.4 * fthigh_qpos
+        + 2.5 * bshin_qpos
+        + 1.2 * rootz_qvel
+        + 32 * (rootz_qpos + 0.1)
+        - 0.036 * fthigh_qvel
+        + 0.8 * bthigh_qpos
+        + 0.14 * rootx_qvel
+    )
     bthigh = tanh(
-        -2.186 * rooty_qvel
-        - 0.3171 * fshin_qvel
-        - 0.4651 * fthigh_qvel
-        - 146.8 * (rootz_qpos * ffoot_qpos)
-        - 5.937 * ffoot_qpos
-        + 4.139 * rootz_qvel
-        - 9.222 * (ffoot_qpos * rootz_qvel)
-        + 1.153 * (rootz_qvel * rooty_qvel)
-        + 0.3511 * (rootx_qvel - 5.927)
-        - 2.556 * rooty_qpos
+        common_tanh * bthigh_sum
+        + 4.2 * (fthigh_qpos + 0.54)
+        - 0.5 * rooty_qvel
+        - 1.5 * rootz_qvel
+        - 7.6 * rooty_qpos
+        - 0.057 * bshin_qvel
+        + 0.15 * rootx_qvel
+        - 0.02 * bthigh_qvel
+    )
+    bshin_sum = (
+        -5.6 * bshin_qpos
+        - 4.4 * bthigh_qpos
+        - 2 * bfoot_qpos
+        - 10 * rooty_qpos
+        - 0.04 * bfoot_qvel
+        + 0.2 * rooty_qvel
+        + 0.11 * ffoot_qvel
+        - 0.023 * fshin_qvel
+        - 0.44 * fthigh_qpos
+        - 8.4 * rootz_qpos
+        + 0.018 * bshin_qvel
+        - 0.57 * ffoot_qpos
+        - 0.032 * rootx_qvel
     )
     bshin = tanh(
-        12.67 * ffoot_qpos
-        - 48.75 * rootz_qpos
-        - 10.25 * bshin_qpos
-        - 1.107 * rootx_qvel
-        + 2.853 * rootz_qvel
-        + 10.6 * (rootz_qpos * rooty_qvel)
-        - 78.86 * (rootz_qpos * fthigh_qpos)
+        -8 * bthigh_qpos
+        - 8.6 * bshin_qpos
+        - 0.18 * bthigh_qvel
+        - 0.23 * bshin_qvel
+        + 0.13 * fthigh_qvel
+        - 2.4 * bfoot_qpos
+        + common_tanh * bshin_sum
+        - 46 * (rootz_qpos + 0.046)
+        - 11 * rooty_qpos
+        + 0.046 * fshin_qvel
+        + 0.14 * rooty_qvel
+        - 0.017 * bfoot_qvel
+        - 0.06 * ffoot_qvel
+    )
+    bfoot_sum = (
+        2.7 * bthigh_qpos
+        + 1.8 * fshin_qpos
+        + 0.16 * ffoot_qvel
+        + 0.27 * rootx_qvel
+        - (fthigh_qpos + 0.4)
+        + 0.16 * rooty_qvel
+        + 0.023 * bthigh_qvel
     )
     bfoot = tanh(
-        0.613 * bthigh_qvel
-        + 6.825 * bthigh_qpos
-        + 0.717 * (bfoot_qpos * fshin_qvel)
-        - 0.3913 * (rootz_qvel * fshin_qvel)
-        - 0.1155 * bfoot_qvel
-        + 4.413 * bshin_qpos
-        + 14.03 * rootz_qpos
+        common_tanh * bfoot_sum
+        + 0.085 * bthigh_qvel
+        - 1.3 * fshin_qpos
+        + fthigh_qpos
+    )
+    fthigh_sum = (
+        5.5 * bthigh_qpos
+        + 0.08 * bthigh_qvel
+        - 0.23 * ffoot_qvel
+        + 0.044 * fthigh_qvel
+        + 0.8 * bfoot_qpos
+        + 0.037 * bshin_qvel
+        - 2 * ffoot_qpos
+        - 0.12 * rootx_qvel
+        + 10 * rootz_qpos
     )
     fthigh = tanh(
-        8.255 * fshin_qpos
-        + 0.2712 * ffoot_qvel
-        - 0.2201 * fthigh_qvel
-        + 1.45 * (rooty_qpos * fthigh_qvel)
+        common_tanh * fthigh_sum
+        + 6 * fshin_qpos
+        - 2 * bfoot_qpos
+        + 10 * rooty_qpos
+        - 0.04 * bthigh_qvel
+        - 3.5 * ffoot_qpos
+        - 18 * (rootz_qpos + 0.05)
     )
-    fshin_ffoot_product = ffoot_qpos * rootx_qvel
+    fshin_sum = (
+        0.09 * bfoot_qvel
+        - 2.9 * fthigh_qpos
+        - 1.7 * fshin_qpos
+        - 0.25 * rooty_qvel
+        + 0.05 * fthigh_qvel
+        + 6.4 * rootz_qpos
+        - 3.9
+    )
     fshin = tanh(
-        -0.06373 * (rootx_qvel * bfoot_qvel)
-        + 0.9317 * fshin_ffoot_product
-        - 0.1651 * (rooty_qvel * bfoot_qvel)
-        - 5.478 * bthigh_qpos
-        + 1.101 * rootx_qvel
-        + 0.6912 * (fthigh_qpos * bshin_qvel)
-        - 5.496
+        common_tanh * fshin_sum
+        - 5.6 * bthigh_qpos
+        - 0.19 * bthigh_qvel
+        - 0.12 * fthigh_qvel
+        + 2.3 * fthigh_qpos
+        - 0.054 * bfoot_qvel
+        - 1.2 * rootz_qvel
+        - 0.064 * bshin_qvel
+        + 2.7 * ffoot_qpos
+        - 0.03 * rootx_qvel
     )
-    ffoot = tanh(
-        -2.321 * (bthigh_qpos * rootx_qvel)
-        - 2.307 * fshin_ffoot_product
-        - 9.081 * (rootz_qpos * rootx_qvel)
-        - 4.916 * bfoot_qpos
-        - 1.188
-    )
+    ffoot = tanh(common_tanh * (0.47 * rootz_qvel) + 4)
 
 How to read them:
     Arithmetic is float32, in the order written.
@@ -104,59 +167,17 @@ Frames, zeros and gears:
     bfoot, fshin: 1 gives 60 N m at the joint.
     ffoot: 1 gives 30 N m at the joint.
 
-Mean return 743.0 over 100 held-out episodes; the zero-action baseline scores 0.1.
+Mean return 869.0 over 100 held-out episodes; the zero-action baseline scores 0.1.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
-It holds up to 0 ms of delay; mass from 0.825x to 1.09x; strength from 0.95x to
-    1.25x; friction from 0.5x to 1.5x, each with the other trained conditions at
-    their worst.
+It holds up to 0 ms of delay; mass from 0.646x to 1.12x; strength from 0.95x to
+    1.28x; friction from 0.312x to 1.25x, each with the other trained conditions at
+    their worst. A factor scales all bodies or all motors alike.
 
-Generated by gpcompile from policy sha256:349b6263c8d6069d; regenerate, do not edit.
+Generated by gpcompile from policy sha256:bdf1d91d72354323; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
-
-K_BTHIGH_ROOTY_QVEL = 2.186  # per rad/s
-K_BTHIGH_FSHIN_QVEL = 0.3171  # per rad/s
-K_BTHIGH_FTHIGH_QVEL = 0.4651  # per rad/s
-K_BTHIGH_ROOTZ_QPOS_FFOOT_QPOS = 146.8  # per m rad
-K_BTHIGH_FFOOT_QPOS = 5.937  # per rad
-K_BTHIGH_ROOTZ_QVEL = 4.139  # per m/s
-K_BTHIGH_FFOOT_QPOS_ROOTZ_QVEL = 9.222  # per m rad/s
-K_BTHIGH_ROOTZ_QVEL_ROOTY_QVEL = 1.153  # per m rad/s^2
-K_BTHIGH_ROOTX_QVEL = 0.3511  # per m/s
-BTHIGH_ROOTX_QVEL_OFFSET = 5.927  # m/s
-K_BTHIGH_ROOTY_QPOS = 2.556  # per rad
-K_BSHIN_FFOOT_QPOS = 12.67  # per rad
-K_BSHIN_ROOTZ_QPOS = 48.75  # per m
-K_BSHIN_BSHIN_QPOS = 10.25  # per rad
-K_BSHIN_ROOTX_QVEL = 1.107  # per m/s
-K_BSHIN_ROOTZ_QVEL = 2.853  # per m/s
-K_BSHIN_ROOTZ_QPOS_ROOTY_QVEL = 10.6  # per m rad/s
-K_BSHIN_ROOTZ_QPOS_FTHIGH_QPOS = 78.86  # per m rad
-K_BFOOT_BTHIGH_QVEL = 0.613  # per rad/s
-K_BFOOT_BTHIGH_QPOS = 6.825  # per rad
-K_BFOOT_BFOOT_QPOS_FSHIN_QVEL = 0.717  # per rad^2/s
-K_BFOOT_ROOTZ_QVEL_FSHIN_QVEL = 0.3913  # per m rad/s^2
-K_BFOOT_BFOOT_QVEL = 0.1155  # per rad/s
-K_BFOOT_BSHIN_QPOS = 4.413  # per rad
-K_BFOOT_ROOTZ_QPOS = 14.03  # per m
-K_FTHIGH_FSHIN_QPOS = 8.255  # per rad
-K_FTHIGH_FFOOT_QVEL = 0.2712  # per rad/s
-K_FTHIGH_FTHIGH_QVEL = 0.2201  # per rad/s
-K_FTHIGH_ROOTY_QPOS_FTHIGH_QVEL = 1.45  # per rad^2/s
-K_FSHIN_ROOTX_QVEL_BFOOT_QVEL = 0.06373  # per m rad/s^2
-K_FSHIN_FSHIN_FFOOT_PRODUCT = 0.9317  # per m rad/s
-K_FSHIN_ROOTY_QVEL_BFOOT_QVEL = 0.1651  # per rad^2/s^2
-K_FSHIN_BTHIGH_QPOS = 5.478  # per rad
-K_FSHIN_ROOTX_QVEL = 1.101  # per m/s
-K_FSHIN_FTHIGH_QPOS_BSHIN_QVEL = 0.6912  # per rad^2/s
-FSHIN_OFFSET = 5.496
-K_FFOOT_BTHIGH_QPOS_ROOTX_QVEL = 2.321  # per m rad/s
-K_FFOOT_FSHIN_FFOOT_PRODUCT = 2.307  # per m rad/s
-K_FFOOT_ROOTZ_QPOS_ROOTX_QVEL = 9.081  # per m^2/s
-K_FFOOT_BFOOT_QPOS = 4.916  # per rad
-FFOOT_OFFSET = 1.188
 
 
 def control_law(
@@ -165,59 +186,117 @@ def control_law(
     fthigh_qvel, fshin_qvel, ffoot_qvel,
 ):
     """Return the actions before any check or clipping. Call act, which calls this."""
+    common_tanh = jnp.tanh(
+        -4.7 * fshin_qvel
+        - 560.0 * rooty_qpos
+        - 3.7 * fthigh_qvel
+        + 70.0 * rootz_qvel
+        - 17.0 * rooty_qvel
+        - 60.0 * bfoot_qpos
+        + 1300.0 * (rootz_qpos + 0.07)
+        - 44.0 * fthigh_qpos
+    )
+    bthigh_sum = (
+        -3.4 * fthigh_qpos
+        + 2.5 * bshin_qpos
+        + 1.2 * rootz_qvel
+        + 32.0 * (rootz_qpos + 0.1)
+        - 0.036 * fthigh_qvel
+        + 0.8 * bthigh_qpos
+        + 0.14 * rootx_qvel
+    )
     bthigh = jnp.tanh(
-        -K_BTHIGH_ROOTY_QVEL * rooty_qvel
-        - K_BTHIGH_FSHIN_QVEL * fshin_qvel
-        - K_BTHIGH_FTHIGH_QVEL * fthigh_qvel
-        - K_BTHIGH_ROOTZ_QPOS_FFOOT_QPOS * (rootz_qpos * ffoot_qpos)
-        - K_BTHIGH_FFOOT_QPOS * ffoot_qpos
-        + K_BTHIGH_ROOTZ_QVEL * rootz_qvel
-        - K_BTHIGH_FFOOT_QPOS_ROOTZ_QVEL * (ffoot_qpos * rootz_qvel)
-        + K_BTHIGH_ROOTZ_QVEL_ROOTY_QVEL * (rootz_qvel * rooty_qvel)
-        + K_BTHIGH_ROOTX_QVEL * (rootx_qvel - BTHIGH_ROOTX_QVEL_OFFSET)
-        - K_BTHIGH_ROOTY_QPOS * rooty_qpos
+        common_tanh * bthigh_sum
+        + 4.2 * (fthigh_qpos + 0.54)
+        - 0.5 * rooty_qvel
+        - 1.5 * rootz_qvel
+        - 7.6 * rooty_qpos
+        - 0.057 * bshin_qvel
+        + 0.15 * rootx_qvel
+        - 0.02 * bthigh_qvel
+    )
+    bshin_sum = (
+        -5.6 * bshin_qpos
+        - 4.4 * bthigh_qpos
+        - 2.0 * bfoot_qpos
+        - 10.0 * rooty_qpos
+        - 0.04 * bfoot_qvel
+        + 0.2 * rooty_qvel
+        + 0.11 * ffoot_qvel
+        - 0.023 * fshin_qvel
+        - 0.44 * fthigh_qpos
+        - 8.4 * rootz_qpos
+        + 0.018 * bshin_qvel
+        - 0.57 * ffoot_qpos
+        - 0.032 * rootx_qvel
     )
     bshin = jnp.tanh(
-        K_BSHIN_FFOOT_QPOS * ffoot_qpos
-        - K_BSHIN_ROOTZ_QPOS * rootz_qpos
-        - K_BSHIN_BSHIN_QPOS * bshin_qpos
-        - K_BSHIN_ROOTX_QVEL * rootx_qvel
-        + K_BSHIN_ROOTZ_QVEL * rootz_qvel
-        + K_BSHIN_ROOTZ_QPOS_ROOTY_QVEL * (rootz_qpos * rooty_qvel)
-        - K_BSHIN_ROOTZ_QPOS_FTHIGH_QPOS * (rootz_qpos * fthigh_qpos)
+        -8.0 * bthigh_qpos
+        - 8.6 * bshin_qpos
+        - 0.18 * bthigh_qvel
+        - 0.23 * bshin_qvel
+        + 0.13 * fthigh_qvel
+        - 2.4 * bfoot_qpos
+        + common_tanh * bshin_sum
+        - 46.0 * (rootz_qpos + 0.046)
+        - 11.0 * rooty_qpos
+        + 0.046 * fshin_qvel
+        + 0.14 * rooty_qvel
+        - 0.017 * bfoot_qvel
+        - 0.06 * ffoot_qvel
     )
-    bfoot = jnp.tanh(
-        K_BFOOT_BTHIGH_QVEL * bthigh_qvel
-        + K_BFOOT_BTHIGH_QPOS * bthigh_qpos
-        + K_BFOOT_BFOOT_QPOS_FSHIN_QVEL * (bfoot_qpos * fshin_qvel)
-        - K_BFOOT_ROOTZ_QVEL_FSHIN_QVEL * (rootz_qvel * fshin_qvel)
-        - K_BFOOT_BFOOT_QVEL * bfoot_qvel
-        + K_BFOOT_BSHIN_QPOS * bshin_qpos
-        + K_BFOOT_ROOTZ_QPOS * rootz_qpos
+    bfoot_sum = (
+        2.7 * bthigh_qpos
+        + 1.8 * fshin_qpos
+        + 0.16 * ffoot_qvel
+        + 0.27 * rootx_qvel
+        - (fthigh_qpos + 0.4)
+        + 0.16 * rooty_qvel
+        + 0.023 * bthigh_qvel
+    )
+    bfoot = jnp.tanh(common_tanh * bfoot_sum + 0.085 * bthigh_qvel - 1.3 * fshin_qpos + fthigh_qpos)
+    fthigh_sum = (
+        5.5 * bthigh_qpos
+        + 0.08 * bthigh_qvel
+        - 0.23 * ffoot_qvel
+        + 0.044 * fthigh_qvel
+        + 0.8 * bfoot_qpos
+        + 0.037 * bshin_qvel
+        - 2.0 * ffoot_qpos
+        - 0.12 * rootx_qvel
+        + 10.0 * rootz_qpos
     )
     fthigh = jnp.tanh(
-        K_FTHIGH_FSHIN_QPOS * fshin_qpos
-        + K_FTHIGH_FFOOT_QVEL * ffoot_qvel
-        - K_FTHIGH_FTHIGH_QVEL * fthigh_qvel
-        + K_FTHIGH_ROOTY_QPOS_FTHIGH_QVEL * (rooty_qpos * fthigh_qvel)
+        common_tanh * fthigh_sum
+        + 6.0 * fshin_qpos
+        - 2.0 * bfoot_qpos
+        + 10.0 * rooty_qpos
+        - 0.04 * bthigh_qvel
+        - 3.5 * ffoot_qpos
+        - 18.0 * (rootz_qpos + 0.05)
     )
-    fshin_ffoot_product = ffoot_qpos * rootx_qvel
+    fshin_sum = (
+        0.09 * bfoot_qvel
+        - 2.9 * fthigh_qpos
+        - 1.7 * fshin_qpos
+        - 0.25 * rooty_qvel
+        + 0.05 * fthigh_qvel
+        + 6.4 * rootz_qpos
+        - 3.9
+    )
     fshin = jnp.tanh(
-        -K_FSHIN_ROOTX_QVEL_BFOOT_QVEL * (rootx_qvel * bfoot_qvel)
-        + K_FSHIN_FSHIN_FFOOT_PRODUCT * fshin_ffoot_product
-        - K_FSHIN_ROOTY_QVEL_BFOOT_QVEL * (rooty_qvel * bfoot_qvel)
-        - K_FSHIN_BTHIGH_QPOS * bthigh_qpos
-        + K_FSHIN_ROOTX_QVEL * rootx_qvel
-        + K_FSHIN_FTHIGH_QPOS_BSHIN_QVEL * (fthigh_qpos * bshin_qvel)
-        - FSHIN_OFFSET
+        common_tanh * fshin_sum
+        - 5.6 * bthigh_qpos
+        - 0.19 * bthigh_qvel
+        - 0.12 * fthigh_qvel
+        + 2.3 * fthigh_qpos
+        - 0.054 * bfoot_qvel
+        - 1.2 * rootz_qvel
+        - 0.064 * bshin_qvel
+        + 2.7 * ffoot_qpos
+        - 0.03 * rootx_qvel
     )
-    ffoot = jnp.tanh(
-        -K_FFOOT_BTHIGH_QPOS_ROOTX_QVEL * (bthigh_qpos * rootx_qvel)
-        - K_FFOOT_FSHIN_FFOOT_PRODUCT * fshin_ffoot_product
-        - K_FFOOT_ROOTZ_QPOS_ROOTX_QVEL * (rootz_qpos * rootx_qvel)
-        - K_FFOOT_BFOOT_QPOS * bfoot_qpos
-        - FFOOT_OFFSET
-    )
+    ffoot = jnp.tanh(common_tanh * (0.47 * rootz_qvel) + 4.0)
 
     return [bthigh, bshin, bfoot, fthigh, fshin, ffoot]
 
@@ -229,7 +308,7 @@ OBSERVATIONS = (
 )
 ACTIONS = ("bthigh", "bshin", "bfoot", "fthigh", "fshin", "ffoot")
 PERIOD = 0.01  # seconds between calls
-POLICY_HASH = "349b6263c8d6069d"
+POLICY_HASH = "bdf1d91d72354323"
 
 # fmt: off
 _USED = [  # the observations that the law reads
@@ -270,15 +349,20 @@ def in_envelope(observation):
     used = observation[..., _USED]
     # fmt: off
     low = jnp.float32([
-        -0.824, -3.3, -1.07, -1.4, -1.59, -1.41, -1.47, -0.9, -6.13, -5.81, -14.4, -34.1, -44.8,
-        -49.3, -33.6, -42.2, -28.7
+        -0.254, -0.368, -0.865, -1.12, -1.12, -1.39, -1.11, -0.335, -3.46, -3.06, -8.58, -28.0,
+        -32.1, -35.5, -30.4, -35.8, -19.4
     ])
     high = jnp.float32([
-        0.804, 15.5, 1.4, 1.27, 1.35, 0.58, 1.51, 0.927, 13.4, 5.83, 15.3, 32.0, 42.1, 45.5, 41.8,
-        42.3, 32.0
+        0.2, 0.516, 1.12, 1.1, 1.16, 0.512, 1.31, 0.792, 14.8, 3.39, 6.06, 24.0, 33.8, 36.4, 41.9,
+        36.6, 22.8
+    ])
+    floor = jnp.float32([
+        0.037801, 0.077801, 0.166601, 0.160201, 0.165801, 0.222001, 0.192201, 0.126001, 2.42,
+        0.492001, 1.296, 4.1, 4.86, 5.22, 6.3, 5.24, 3.34
     ])
     # fmt: on
-    return ((low <= used) & (used <= high)).all(axis=-1)
+    alive = (abs(used) >= floor).any(axis=-1)  # no test had all readings near 0
+    return ((low <= used) & (used <= high)).all(axis=-1) & alive
 
 
 def in_envelope_named(**readings):
@@ -337,10 +421,17 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [-0.07497, 0.015, -1.07, 1.765, -0.6265, 0.5354, -0.08268, 0.4475, -0.7524, 1.33, -0.79,
-         1.035, 0.9539, -1.662, -0.4287, 0.6815, 0.7143],
-        [0.37963, -0.33293, -0.37999, -0.38319, -0.61698, 0.28013],
-        [0.37968, -0.33287, -0.37994, -0.38316, -0.61695, 0.28016],
+        [-1.374, -2.4, 1.131, 12.16, -12.4, -12.6, -2.511, -1.007, -0.5686, -8.836, 7.55, -4.468,
+         -2.414, 1.431, -0.2723, 25.42, -14.15],
+        [-0.08744, 0.58652, -0.28573, 0.60919, -0.1103, -0.15176],
+        [-0.08719, 0.58684, -0.28566, 0.6093, -0.11012, -0.15172],
+        True,
+    ),
+    (
+        [-0.1239, 0.3426, 2.251, 3.231, -14.04, -3.901, -9.27, -4.614, -11.48, -7.998, 6.69, -14.52,
+         -17.87, -0.1016, 9.748, 8.859, 12.15],
+        [-0.82188, -0.52963, 0.94871, -0.9442, -1.0, 0.89654],
+        [-0.81869, -0.5266, 0.94941, -0.94354, -0.99998, 0.89722],
         True,
     ),
     (
@@ -353,4 +444,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 6262e74b5c5ddf97
+# gpcompile checksum: 553a8952414f7773

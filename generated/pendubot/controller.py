@@ -66,7 +66,8 @@ Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 2000 steps each, native engine, seed 0.
 The mujoco engine agrees, with a mean score of 0.686.
 It holds up to 0 ms of delay; mass from 1x to 1x; strength from 1x to 1x, each with
-    the other trained conditions at their worst.
+    the other trained conditions at their worst. A factor scales all bodies or all
+    motors alike.
 Of 1,000 held-out episodes, 100% meet every requirement and do not fail, and 95%
 must:
     requirement  verdict  median     worst      pass rate
@@ -310,4 +311,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: efc49e1ee2997f4d
+# gpcompile checksum: 1b375a4d09448ea5

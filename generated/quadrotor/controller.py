@@ -2,18 +2,23 @@
 
 Equations:
     limit(value, band) = clip(value, -band, band)  # keeps a value between -band and band
-    axis_law(position, speed, angle, spin) = (  # one law serves the axes that behave alike
-        -1 * position
-        - 0.56 * speed
-        - 1.2 * angle
-        - 0.18 * spin
-        - 1 * integral(limit(position, 0.032), 12)
+    # one law serves the axes that behave alike
+    axis_law(position, speed, angle, spin, acceleration) = (
+        -2.73 * limit(position, 0.56)
+        - 1.22 * speed
+        - 2.54 * angle
+        - 0.26 * spin
+        - 0.0067 * acceleration
+        - 3.5 * integral(limit(position, 0.009), 0.1)
     )
-    z_integral = integral(limit(z, 0.05), 0.11)  # removes what a constant load would leave of z
-    lift = 1.76 - 5 * z - 1.5 * vz - 8 * z_integral  # moves the robot up
-    pitch_law = axis_law(x, vx, pitch, pitch_rate)  # pitches the robot
-    roll_law = axis_law(-y, -vy, roll, roll_rate)  # rolls the robot
-    yaw_law = -1.1 * yaw - 0.47 * yaw_rate  # turns the robot about the vertical
+    roll_acceleration = rate(roll_rate)  # feedback on this makes up for the actuators' lag
+    pitch_acceleration = rate(pitch_rate)  # feedback on this makes up for the actuators' lag
+    # removes the steady error under a constant load
+    z_integral = integral(limit(z, 0.042), 0.18)
+    lift = 1.852 - 8.5 * limit(z, 0.19) - 2.1 * vz - 13.3 * z_integral  # moves the robot up
+    pitch_law = axis_law(x, vx, pitch, pitch_rate, pitch_acceleration)  # pitches the robot
+    roll_law = axis_law(-y, -vy, roll, roll_rate, roll_acceleration)  # rolls the robot
+    yaw_law = -2.2 * limit(yaw, 0.19) - 0.67 * yaw_rate  # turns the robot about the vertical
     front_left = lift - pitch_law + roll_law + yaw_law  # the mixer
     front_right = lift - pitch_law - roll_law - yaw_law  # the mixer
     rear_left = lift + pitch_law + roll_law - yaw_law  # the mixer
@@ -62,63 +67,76 @@ Frames, zeros and gears:
     pitch_rate: gyro.y, as MuJoCo's gyro sensor reads it.
     yaw_rate: gyro.z, as MuJoCo's gyro sensor reads it.
 
-Mean return 739.3 over 100 held-out episodes; the zero-action baseline scores 29.1.
+Mean return 747.0 over 100 held-out episodes; the zero-action baseline scores 29.1.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 800 steps each, native engine, seed 0.
-The mujoco engine agrees, with a mean return of 739.3.
+The mujoco engine agrees, with a mean return of 747.0.
 Conditions: delay 0 ms to 10 ms; mass 0.8x to 1.2x; strength 0.95x to 1.05x; x.noise
     0.005; y.noise 0.005; z.noise 0.005; vx.noise 0.02; vy.noise 0.02; vz.noise
     0.02; roll.noise 0.005; pitch.noise 0.005; yaw.noise 0.005; roll_rate.noise
     0.02; pitch_rate.noise 0.02; yaw_rate.noise 0.02.
-It holds up to 10 ms of delay; mass from 0.646x to 1.44x; strength from 0.8x to
-    1.31x, each with the other trained conditions at their worst.
-Of 1,000 held-out episodes, 99.9% meet every requirement and do not fail, and 95%
+It holds up to 20 ms of delay; mass from 0.484x to 1.41x; strength from 0.825x to
+    1.73x, each with the other trained conditions at their worst. A factor scales
+    all bodies or all motors alike.
+Of 1,000 held-out episodes, 100% meet every requirement and do not fail, and 95%
 must:
-    requirement  verdict  median    worst    pass rate
-    arrives      met      0.004599  0.01012  100%
-    heading      met      0.01803   0.07849  100%
-    tilt         met      0.5252    1.014    99.9%
+    requirement  verdict  median    worst     pass rate
+    arrives      met      0.004353  0.008792  100%
+    heading      met      0.009994  0.04008   100%
+    tilt         met      0.5392    0.9036    100%
 The requirements are:
     arrives: peak(away, 6) < 0.1
     heading: peak(abs(frame.yaw), 6) < 0.2
     tilt: max(abs(frame.roll), abs(frame.pitch)) < 1
 The design review passed.
-The worst of 1,002 searched episodes fails after 0.89 s. It has delay 10 ms,
-    frame.mass 1.2x, front_left.strength 1.03x, front_right.strength 1.05x,
-    rear_left.strength 0.95x, rear_right.strength 1.05x; a start at frame.x 1,
-    frame.y -1, frame.z 0.737, frame.roll 0.3, frame.pitch 0.221, frame.yaw 0.3. A
-    pass rate under 100% allows such an episode. The loop is stable in all 32
+The worst of 1,002 searched episodes fails after 1.55 s. It has delay 10 ms,
+    frame.mass 1.2x, front_left.strength 1.05x, front_right.strength 1.05x,
+    rear_left.strength 0.95x, rear_right.strength 1.05x; a start at frame.x 0.722,
+    frame.y -0.645, frame.z 0.5, frame.roll 0.3, frame.pitch 0.3, frame.yaw -0.0587.
+    A pass rate under 100% allows such an episode. The loop is stable in all 32
     corners and hard cases.
-The loop is stable. Its gain margin is 6.9 dB, its phase margin 28.0 degrees, and
-    its delay margin 11.3 ms on top of the task's longest delay. For a change at all
-    4 actuators at once, the gain margin is 4.4 dB and the phase margin 13.2
+The loop is stable. Its gain margin is 10.0 dB, its phase margin 61.6 degrees, and
+    its delay margin 20.3 ms on top of the task's longest delay. For the same change
+    at every actuator at once, the gain margin is 6.8 dB and the phase margin 34.0
     degrees.
 
-Generated by gpcompile from policy sha256:65e8222061df34dc; regenerate, do not edit.
+Generated by gpcompile from policy sha256:39b820cf6ef4cd50; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
 
-Z_INTEGRAL_BAND = jnp.float32(0.05)  # m
-Z_INTEGRAL_LIMIT = jnp.float32(0.11)  # m s
-LIFT_OFFSET = 1.76
-K_LIFT_Z = 5.0  # per m
-K_LIFT_VZ = 1.5  # per m/s
-K_LIFT_Z_INTEGRAL = 8.0  # per m s
-X_INTEGRAL_BAND = jnp.float32(0.032)  # m
-X_INTEGRAL_LIMIT = jnp.float32(12.0)  # m s
-Y_INTEGRAL_BAND = jnp.float32(0.032)  # m
-Y_INTEGRAL_LIMIT = jnp.float32(12.0)  # m s
-K_YAW_LAW_YAW = 1.1  # per rad
-K_YAW_LAW_YAW_RATE = 0.47  # per rad/s
-K_AXIS_LAW_SPEED = 0.56  # per m/s
-K_AXIS_LAW_ANGLE = 1.2  # per rad
-K_AXIS_LAW_SPIN = 0.18  # per rad/s
+Z_INTEGRAL_BAND = jnp.float32(0.042)  # m
+Z_INTEGRAL_LIMIT = jnp.float32(0.18)  # m s
+LIFT_OFFSET = 1.852
+K_LIFT_LIMIT_Z = 8.5  # per m
+LIFT_BAND = jnp.float32(0.19)  # m
+K_LIFT_VZ = 2.1  # per m/s
+K_LIFT_Z_INTEGRAL = 13.3  # per m s
+X_INTEGRAL_BAND = jnp.float32(0.009)  # m
+X_INTEGRAL_LIMIT = jnp.float32(0.1)  # m s
+Y_INTEGRAL_BAND = jnp.float32(0.009)  # m
+Y_INTEGRAL_LIMIT = jnp.float32(0.1)  # m s
+K_YAW_LAW_LIMIT_YAW = 2.2  # per rad
+YAW_LAW_BAND = jnp.float32(0.19)  # rad
+K_YAW_LAW_YAW_RATE = 0.67  # per rad/s
+K_AXIS_LAW_LIMIT_POSITION = 2.73  # per m
+AXIS_LAW_BAND = jnp.float32(0.56)  # m
+K_AXIS_LAW_SPEED = 1.22  # per m/s
+K_AXIS_LAW_ANGLE = 2.54  # per rad
+K_AXIS_LAW_SPIN = 0.26  # per rad/s
+K_AXIS_LAW_ACCELERATION = 0.0067  # per rad/s^2
+K_AXIS_LAW_AXIS_LAW_INTEGRAL = 3.5  # per m s
 
 
 def control_law(x, y, z, vx, vy, vz, roll, pitch, yaw, roll_rate, pitch_rate, yaw_rate, state):
     """Return the actions before any check or clipping. Call step, which calls this."""
-    # removes what a constant load would leave of z
+    since = state["since"]
+
+    # feedback on this makes up for the actuators' lag
+    roll_acceleration = rate(roll_rate, state, "last_roll_rate", since)
+    pitch_acceleration = rate(pitch_rate, state, "last_pitch_rate", since)
+
+    # removes the steady error under a constant load
     z_integral = integral(
         limit(z, Z_INTEGRAL_BAND),
         Z_INTEGRAL_LIMIT,
@@ -128,7 +146,12 @@ def control_law(x, y, z, vx, vy, vz, roll, pitch, yaw, roll_rate, pitch_rate, ya
     )
 
     # moves the robot up
-    lift = LIFT_OFFSET - K_LIFT_Z * z - K_LIFT_VZ * vz - K_LIFT_Z_INTEGRAL * z_integral
+    lift = (
+        LIFT_OFFSET
+        - K_LIFT_LIMIT_Z * limit(z, LIFT_BAND)
+        - K_LIFT_VZ * vz
+        - K_LIFT_Z_INTEGRAL * z_integral
+    )
 
     # pitches the robot
     x_integral = integral(
@@ -138,7 +161,7 @@ def control_law(x, y, z, vx, vy, vz, roll, pitch, yaw, roll_rate, pitch_rate, ya
         "last_x_integral",
         "x_integral_remainder",
     )
-    pitch_law = axis_law(x, vx, pitch, pitch_rate, x_integral)
+    pitch_law = axis_law(x, vx, pitch, pitch_rate, pitch_acceleration, x_integral)
 
     # rolls the robot
     y_integral = integral(
@@ -148,10 +171,10 @@ def control_law(x, y, z, vx, vy, vz, roll, pitch, yaw, roll_rate, pitch_rate, ya
         "last_y_integral",
         "y_integral_remainder",
     )
-    roll_law = axis_law(-y, -vy, roll, roll_rate, y_integral)
+    roll_law = axis_law(-y, -vy, roll, roll_rate, roll_acceleration, y_integral)
 
     # turns the robot about the vertical
-    yaw_law = -K_YAW_LAW_YAW * yaw - K_YAW_LAW_YAW_RATE * yaw_rate
+    yaw_law = -K_YAW_LAW_LIMIT_YAW * limit(yaw, YAW_LAW_BAND) - K_YAW_LAW_YAW_RATE * yaw_rate
 
     # the mixer
     front_left = lift - pitch_law + roll_law + yaw_law
@@ -159,6 +182,7 @@ def control_law(x, y, z, vx, vy, vz, roll, pitch, yaw, roll_rate, pitch_rate, ya
     rear_left = lift + pitch_law + roll_law - yaw_law
     rear_right = lift + pitch_law - roll_law + yaw_law
 
+    state["since"] = 1.0
     return [front_left, front_right, rear_left, rear_right]
 
 
@@ -167,14 +191,15 @@ def limit(value, band):
     return jnp.minimum(jnp.maximum(value, -band), band)
 
 
-def axis_law(position, speed, angle, spin, axis_law_integral):
+def axis_law(position, speed, angle, spin, acceleration, axis_law_integral):
     """one law serves the axes that behave alike"""
     return (
-        -1.0 * position
+        -K_AXIS_LAW_LIMIT_POSITION * limit(position, AXIS_LAW_BAND)
         - K_AXIS_LAW_SPEED * speed
         - K_AXIS_LAW_ANGLE * angle
         - K_AXIS_LAW_SPIN * spin
-        - axis_law_integral
+        - K_AXIS_LAW_ACCELERATION * acceleration
+        - K_AXIS_LAW_AXIS_LAW_INTEGRAL * axis_law_integral
     )
 
 
@@ -183,11 +208,11 @@ OBSERVATIONS = (
 )
 ACTIONS = ("front_left", "front_right", "rear_left", "rear_right")
 STATE = (
-    "last_z_integral", "z_integral_remainder", "last_x_integral", "x_integral_remainder",
-    "last_y_integral", "y_integral_remainder",
+    "last_z_integral", "z_integral_remainder", "last_pitch_rate", "since", "last_x_integral",
+    "x_integral_remainder", "last_roll_rate", "last_y_integral", "y_integral_remainder",
 )
 PERIOD = 0.01  # seconds between calls
-POLICY_HASH = "65e8222061df34dc"
+POLICY_HASH = "39b820cf6ef4cd50"
 
 _USED = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]  # the observations that the law reads
 _LOW = [0.0, 0.0, 0.0, 0.0]  # the range of each action
@@ -220,7 +245,8 @@ def step_checked(observation, state):
     action = jnp.clip(action, jnp.float32(_LOW), jnp.float32(_HIGH))
     action = jnp.where(ok[..., None], action, jnp.float32(_REST))
 
-    # A bad reading leaves the state as it was.
+    # A bad reading leaves the state as it was, except that one more period has passed.
+    previous["since"] = jnp.where(previous["since"] >= 1, previous["since"] + 1, previous["since"])
     kept_state = _join(previous.values(), observation)
     # Any other fault may lie in the state itself, so it resets the state.
     state_after_fault = jnp.where(readings_ok[..., None], jnp.float32(0), kept_state)
@@ -240,10 +266,10 @@ def in_envelope(observation):
     used = observation[..., _USED]
     # fmt: off
     low = jnp.float32([
-        -1.43, -1.42, -0.706, -3.26, -3.01, -2.37, -1.39, -1.21, -0.857, -12.0, -13.9, -1.53
+        -1.43, -1.42, -0.706, -2.92, -2.41, -1.86, -1.22, -0.978, -0.717, -11.9, -11.9, -1.13
     ])
     high = jnp.float32([
-        1.43, 1.43, 0.709, 3.3, 3.03, 2.23, 1.43, 1.23, 0.844, 13.2, 13.3, 1.57
+        1.43, 1.42, 0.709, 2.83, 2.46, 1.6, 1.26, 1.02, 0.775, 13.2, 11.7, 1.13
     ])
     # fmt: on
     return ((low <= used) & (used <= high)).all(axis=-1)
@@ -296,6 +322,13 @@ def _join(columns, observation):
     return jnp.concatenate([jnp.full(shape, x, jnp.float32) for x in columns], axis=-1)
 
 
+def rate(x, state, last, since):
+    """rate(x) is the change of x since the last good call, per second; 0 at the first."""
+    change = x - state[last]
+    state[last] = x
+    return jnp.where(since >= 1, change / (since * PERIOD), jnp.float32(0))
+
+
 def integral(x, limit, state, last, remainder):
     """integral(x, limit) adds up period * x, this call's too, within -limit to limit."""
     total, lost = accumulate(state[last], PERIOD * x, state[remainder])
@@ -331,76 +364,124 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [-0.3028, -0.03205, -0.1817, 0.0222, 0.1214, -0.2795, -0.01355, 0.3066, -0.1781, 0.0935,
-         0.07122, -0.2752, -0.01147, 0.1166, -0.3294, 0.2263, -0.01695, -0.252],
-        [2.86689, 1.6084, 2.24248, 2.285, 0.10461, -2e-5, -0.10344, -2e-5, -0.26865, -2e-5],
-        [2.86693, 1.60843, 2.24252, 2.28504, 0.10465, 2e-5, -0.1034, 2e-5, -0.26861, 2e-5],
+        [-0.01808, -0.08706, -0.01075, -0.0527, 0.06615, -0.09263, 0.09452, -0.02199, -0.0254,
+         -0.1015, -0.05534, -0.0229, 0.077, -0.08835, 0.08399, 2.077, -0.007514, -0.02941, -0.05117,
+         0.0243, -0.08547],
+        [1.86245, 2.0013, 2.43679, 2.86052, -0.01147, -2e-5, -0.05535, 0.99999, -0.03703, -2e-5,
+         -0.10151, -0.0611, -2e-5],
+        [1.86249, 2.00133, 2.43682, 2.86056, -0.01144, 2e-5, -0.05532, 1.00001, -0.037, 2e-5,
+         -0.10148, -0.06106, 2e-5],
         True,
     ),
     (
-        [-1170.0, 19.5, 420.7, 110.6, 1344.0, -488.5, -172.9, 569.5, -145.5, -711.6, 74.63, 73.63,
-         1679.0, -3.252, 1704.0, 94.38, 7.816, -19.74],
-        [0.0, 0.0, 3.99999, 0.0, 0.10998, -1e-5, 11.99999, -1e-5, -11.92434, -3e-5],
-        [1e-5, 1e-5, 4.0, 1e-5, 0.11001, 1e-5, 12.00001, 1e-5, -11.9243, 3e-5],
+        [1694.0, -125.0, -481.1, -371.9, 802.7, -168.6, -67.76, 309.5, 313.6, 661.1, -91.04, 459.9,
+         -29.36, 29.18, 195.1, -993.8, -883.7, -1032.0, -1199.0, -1066.0, -1260.0],
+        [3.99999, 0.05089, 3.99999, 0.0, -0.18002, -1e-5, -91.04002, 0.99999, -0.10002, -1e-5,
+         661.1, -0.10002, -1e-5],
+        [4.0, 0.05457, 4.0, 1e-5, -0.17999, 1e-5, -91.03999, 1.00001, -0.09999, 1e-5, 661.1,
+         -0.09999, 1e-5],
         True,
     ),
     (
-        [229.8, -55.27, -133.1, -420.3, 1243.0, 101.4, 155.9, 583.0, -743.7, -160.1, 148.2, 274.9,
-         496.6, 498.2, -480.8, -829.0, -1146.0, -288.0],
-        [3.99999, 3.99999, 0.0, 0.0, 0.10998, -1e-5, -12.00001, -1e-5, -12.00001, -1e-5],
-        [4.0, 4.0, 1e-5, 1e-5, 0.11001, 1e-5, -11.99999, 1e-5, -11.99999, 1e-5],
+        [2.31, 2.526, 0.7396, 0.7182, -2.681, 0.3355, 1.856, -0.2086, -2.666, 2.074, 1.129, -0.8945,
+         3.115, -1.736, 2.096, 1.0, -2.758, -2.575, 2.151, -1.708, 0.9571],
+        [0.0, 3.88583, 0.0, 3.57884, 0.17999, -1e-5, 1.12898, 0.99999, -0.10002, -1e-5, 2.07398,
+         -0.10002, -1e-5],
+        [1e-5, 3.88588, 1e-5, 3.57889, 0.18002, 1e-5, 1.12901, 1.00001, -0.09999, 1e-5, 2.07401,
+         -0.09999, 1e-5],
         True,
     ),
     (
-        [0.2004, 0.9264, -0.7044, -0.4862, 0.7471, -0.01622, 0.7979, -0.629, 0.06534, -0.3475,
-         -0.3669, -0.1062, -0.1338, -0.2853, 0.8299, 0.4635, 0.4551, -0.4202],
-        [3.99999, 3.99999, 3.99999, 3.99999, -0.11001, -1e-5, 1.2937, -2e-5, 0.03456, -2e-5],
-        [4.0, 4.0, 4.0, 4.0, -0.10998, 1e-5, 1.29374, 2e-5, 0.0346, 2e-5],
+        [473.9, 40.01, 716.2, -75.16, -941.6, -4.989, 273.6, -11.4, 54.19, -396.4, -808.0, -210.5,
+         -137.3, 137.1, -597.9, -98.77, 499.4, 930.5, 217.7, -1162.0, 418.3],
+        [0.0, 3.99999, 0.0, 3.99999, -0.18002, -1e-5, -808.0, 0.99999, 0.09999, -1e-5, -396.40002,
+         -0.10002, -1e-5],
+        [1e-5, 4.0, 1e-5, 4.0, -0.17999, 1e-5, -808.0, 1.00001, 0.10002, 1e-5, -396.4, -0.09999,
+         1e-5],
         True,
     ),
     (
-        [-0.2885, -0.1191, 0.0961, -0.126, 0.07081, -0.04274, -0.2187, -0.121, 0.04198, 0.05452,
-         0.0446, 0.09192, 0.09126, -0.04115, 0.2379, -0.07946, -0.03848, 0.2352],
-        [0.48736, 0.71384, 1.34235, 1.2113, 0.05059, -2e-5, 0.1581, -2e-5, 0.19702, -2e-5],
-        [0.48739, 0.71388, 1.34238, 1.21134, 0.05063, 2e-5, 0.15814, 2e-5, 0.19706, 2e-5],
+        [0.0, 354.3, 185.8, 0.0, -48.35, 417.5, -912.0, 0.0, 40.16, 0.0, -551.2, 0.0, 164.6, -785.1,
+         -424.9, -86.59, -958.1, -176.8, 0.0, -512.6, 0.0],
+        [3.99999, 0.0, 3.99999, 0.0, -0.18002, -1e-5, -551.2, 0.99999, -0.10002, -1e-5, -1e-5,
+         -0.10002, -1e-5],
+        [4.0, 1e-5, 4.0, 1e-5, -0.17999, 1e-5, -551.2, 1.00001, -0.09999, 1e-5, 1e-5, -0.09999,
+         1e-5],
         True,
     ),
     (
-        [405.7, -598.2, -121.2, -584.5, 550.0, -640.3, -816.9, 454.5, 194.2, 79.21, -689.7, 430.3,
-         -598.0, 717.8, -374.0, -857.1, 238.5, 72.61],
-        [3.99999, 3.99999, 3.99999, 0.01026, 0.10998, -1e-5, -12.00001, -1e-5, 11.99999, -1e-5],
-        [4.0, 4.0, 4.0, 0.01512, 0.11001, 1e-5, -11.99999, 1e-5, 12.00001, 1e-5],
+        [0.06163, -0.1122, 0.797, 0.6793, 0.5901, 0.6498, 0.07983, -0.4656, 0.2055, -0.1515, 0.205,
+         0.2013, -0.5975, -0.04269, 0.4976, 0.9599, -0.1639, 0.221, 0.1058, 0.3108, -0.164],
+        [0.68161, 1.98687, 1.65167, 0.74546, -0.18002, -1e-5, 0.20498, 0.99999, 0.05717, -2e-5,
+         -0.15152, 0.09999, -1e-5],
+        [0.68164, 1.98691, 1.65171, 0.74549, -0.17999, 1e-5, 0.20501, 1.00001, 0.05721, 2e-5,
+         -0.15149, 0.10002, 1e-5],
         True,
     ),
     (
-        [-999.3, -0.03007, 530.9, -955.1, -55.83, -1244.0, -173.5, 421.3, -652.1, -750.7, -409.4,
-         -1101.0, -906.3, 222.3, 863.5, 906.8, 73.11, -85.16],
-        [0.0, 0.0, 0.0, 3.99999, -0.11001, -1e-5, 11.99999, -1e-5, -12.00001, -1e-5],
-        [1e-5, 1e-5, 1e-5, 4.0, -0.10998, 1e-5, 12.00001, 1e-5, -11.99999, 1e-5],
+        [-0.1182, 0.2709, 0.2189, 0.2502, 0.1491, -0.2746, -0.05878, 0.0, -0.2087, -0.1846, 0.2618,
+         -0.03747, -0.1814, -0.25, 0.0, 2.084, 0.05994, 0.0, 0.1576, 0.02273, -0.1107],
+        [3.99999, 1.57182, 3.95725, 1.76949, -0.18002, -1e-5, 0.26178, 0.99999, 0.05983, -2e-5,
+         -0.18461, -0.08808, -2e-5],
+        [4.0, 1.57186, 3.95729, 1.76953, -0.17999, 1e-5, 0.26181, 1.00001, 0.05987, 2e-5, -0.18458,
+         -0.08804, 2e-5],
         True,
     ),
     (
-        [-0.08372, 0.182, 0.7154, -0.08555, 0.9037, 0.1515, 0.6415, 0.8177, 0.631, -0.6812, 0.2578,
-         -0.2031, -0.8746, -0.1519, -0.4826, 0.6981, -0.9334, 0.918],
-        [0.0, 0.48896, 0.0, 0.0, -0.11001, -1e-5, 0.21516, -2e-5, -0.01574, -2e-5],
-        [1e-5, 0.489, 1e-5, 1e-5, -0.10998, 1e-5, 0.2152, 2e-5, -0.0157, 2e-5],
+        [-1.227, -0.4032, -0.737, -0.9034, 1.057, -1.076, 0.2486, -0.4614, -0.1406, -0.2383, 0.6549,
+         -0.9156, 0.5651, -0.5954, 0.9368, 1.072, -0.5809, -0.1448, 1.513, -0.5492, -1.745],
+        [3.96298, 0.0, 3.99999, 3.99999, -0.03074, -2e-5, 0.65489, 0.99999, -0.10002, -1e-5,
+         -0.23831, -0.10002, -1e-5],
+        [3.96304, 1e-5, 4.0, 4.0, -0.0307, 2e-5, 0.65492, 1.00001, -0.09999, 1e-5, -0.23828,
+         -0.09999, 1e-5],
         True,
     ),
     (
-        [652.6, 47.84, 52.58, 522.4, -769.5, 58.85, -969.0, -214.6, 298.4, -702.3, -26.95, 522.0,
-         -885.4, 1171.0, -573.8, 479.0, 953.2, 468.4],
-        [3.99999, 0.0, 3.99999, 0.0, 0.10998, -1e-5, -12.00001, -1e-5, 11.99999, -1e-5],
-        [4.0, 1e-5, 4.0, 1e-5, 0.11001, 1e-5, -11.99999, 1e-5, 12.00001, 1e-5],
+        [0.01677, -0.5794, 0.1137, 0.3919, 0.3331, 0.1844, 0.03867, -0.03589, 0.04991, -0.03392,
+         0.2173, -0.4647, 0.1658, -0.1662, 0.2975, 0.06448, 0.3794, -0.1061, 0.01383, -0.2331,
+         -0.1188],
+        [0.67699, 1.99754, 0.0, 0.72216, 0.0, -2e-5, 0.21728, 0.99999, 0.09999, -1e-5, -0.03394,
+         -0.10002, -1e-5],
+        [0.67703, 1.99757, 1e-5, 0.72219, 4e-5, 2e-5, 0.21731, 1.00001, 0.10002, 1e-5, -0.03391,
+         -0.09999, 1e-5],
+        True,
+    ),
+    (
+        [-300.1, -100.4, 921.1, 361.2, 0.0, 575.5, 57.3, -567.2, -255.4, -240.0, 657.4, 0.0, 497.0,
+         563.6, 541.6, -753.6, -924.2, 548.3, 0.0, 115.3, -352.1],
+        [0.0, 0.0, 0.0, 0.0, 0.17999, -1e-5, 657.4, 0.99999, -0.10002, -1e-5, -240.00002, -0.10002,
+         -1e-5],
+        [1e-5, 1e-5, 1e-5, 1e-5, 0.18002, 1e-5, 657.4, 1.00001, -0.09999, 1e-5, -239.99998,
+         -0.09999, 1e-5],
+        True,
+    ),
+    (
+        [-656.1, -356.8, -444.7, 230.3, 302.6, -797.6, 212.4, -951.1, -996.4, 0.0, 507.6, -461.0,
+         -33.99, 279.7, -105.0, 0.0, -832.8, -581.2, -811.8, 0.0, -538.2],
+        [0.0, 0.0, 3.99999, 3.99999, 0.17999, -1e-5, 507.59998, 0.99999, -0.10002, -1e-5, -1e-5,
+         -0.10002, -1e-5],
+        [1e-5, 1e-5, 4.0, 4.0, 0.18002, 1e-5, 507.6, 1.00001, -0.09999, 1e-5, 1e-5, -0.09999, 1e-5],
+        True,
+    ),
+    (
+        [-925.5, 976.3, -78.47, -121.6, -895.8, -528.7, 845.1, -704.7, 476.4, -487.6, 590.8, -249.3,
+         647.9, -799.9, 536.6, 16.87, -106.1, -221.7, -120.5, 665.9, 726.9],
+        [0.0, 3.99999, 0.0, 3.99999, -0.18002, -1e-5, 590.8, 0.99999, -0.10002, -1e-5, -487.6,
+         0.09999, -1e-5],
+        [1e-5, 4.0, 1e-5, 4.0, -0.17999, 1e-5, 590.8, 1.00001, -0.09999, 1e-5, -487.59998, 0.10002,
+         1e-5],
         True,
     ),
     (
         [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
-         jnp.nan, jnp.nan, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5],
-        [1.83999, 1.83999, 1.83999, 1.83999, 1.49999, 1.49999, 1.49999, 1.49999, 1.49999, 1.49999],
-        [1.84002, 1.84002, 1.84002, 1.84002, 1.50001, 1.50001, 1.50001, 1.50001, 1.50001, 1.50001],
+         jnp.nan, jnp.nan, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5],
+        [1.83999, 1.83999, 1.83999, 1.83999, 1.49999, 1.49999, 1.49999, 2.49999, 1.49999, 1.49999,
+         1.49999, 1.49999, 1.49999],
+        [1.84002, 1.84002, 1.84002, 1.84002, 1.50001, 1.50001, 1.50001, 2.50001, 1.50001, 1.50001,
+         1.50001, 1.50001, 1.50001],
         False,
     ),
 ]
 # fmt: on
 
-# gpcompile checksum: 224db3004725c45f
+# gpcompile checksum: 49a2c3bcf31c7b4c
