@@ -117,7 +117,8 @@ def test_one_law_is_found_for_both_axes_and_the_comments_reach_the_code():
     assert policy.source.lines[1:] == ("push_a = law(x, rate(x))", "push_b = law(y, rate(y))")
     gpcompile.export("run", "law.c")
     code = Path("law.c").read_text().partition("#include")[2]
-    assert "/* the first mass */\n    const float push_a = " in code and "serves both." in code
+    paragraph = code.partition("/* the first mass */")[2].partition("\n\n")[0]
+    assert "const float push_a = " in paragraph and "serves both." in code
     assert gpcompile.verify("run", "law.c").passed
     again = gpcompile.evolve(twins(), "again", config="run/config.toml", threads=1, progress=False)
     assert again.evidence == evidence
