@@ -13,7 +13,7 @@ from gpcompile.runtime.tasks import canonical, shareable_name
 from gpcompile.runtime.tasks.task import Task
 from gpcompile.search.evolution.genetic import algorithms as genetic
 from gpcompile.search.evolution.grow_prune import method as grow_prune
-from gpcompile.search.evolution.settings import GrowPruneSettings
+from gpcompile.search.evolution.settings import Cells, GrowPruneSettings
 from gpcompile.search.method import Command, Method, Origin, RunSettings
 from gpcompile.search.neural import method as neural
 from gpcompile.search.prototypes import method as prototypes
@@ -22,6 +22,7 @@ from gpcompile.search.prototypes import method as prototypes
 class LogSettings(GrowPruneSettings, frozen=True, kw_only=True):
     """For a fit to a log alone, which has no task and no generations."""
 
+    memory: Cells = 0
     log: str = ""  # the name of its file
 
 
@@ -160,8 +161,6 @@ def first_difference(old: Mapping[str, Any], new: Mapping[str, Any]) -> tuple[st
 
 def _fill_defaults(method: Method, values: Mapping[str, Any], task: Task) -> Any:
     defaults = {"backend": task.interface.backend, **method.defaults(convert(method, values), task)}
-    if "memory" in values:  # a limit that the user gives binds derived laws too
-        defaults.pop("derived_memory", None)
     return convert(method, defaults | dict(values))
 
 

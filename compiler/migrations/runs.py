@@ -21,8 +21,6 @@ def upgrade_checkpoint(checkpoint: dict[str, Any]) -> dict[str, Any]:
     The default search's state is given up for the laws in it. Other methods keep their states.
     """
     identity, state = checkpoint["identity"], checkpoint["state"]
-    if identity.get("algorithm") == "default" and "memory" not in identity:
-        identity = identity | {"derived_memory": 100}  # as its config now resolves
     checkpoint = checkpoint | {"identity": upgrade_config(identity, bool(identity["start.json"]))}
     if identity.get("algorithm") not in ("default", "linear"):
         return checkpoint

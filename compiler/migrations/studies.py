@@ -4,6 +4,7 @@ from typing import Any
 
 # The default search had hidden units before its default operators named tanh.
 _FORMER_OPERATORS = "add sub mul div abs exp sin cos log lt gt sqrt"
+_FORMER_MEMORY = (0, 16)  # a task's own limit, which was stored as if the user had given it
 _FORMER_DEFAULTS: dict[str, dict[str, float]] = {
     "ppo": {
         "steps": 1_000_000,
@@ -20,8 +21,8 @@ _FORMER_DEFAULTS: dict[str, dict[str, float]] = {
 
 def upgrade_job_settings(kind: str, stored: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
     """Replace the former defaults by the present ones, since the user changed nothing."""
-    if "derived_memory" in now:  # released studies had no such setting
-        stored = {"derived_memory": now["derived_memory"]} | stored
+    if now.get("memory") is None and stored.get("memory") in _FORMER_MEMORY:
+        stored = {key: value for key, value in stored.items() if key != "memory"}
     operators = _FORMER_OPERATORS.split()
     if stored.get("operators") == operators and now.get("operators") == [*operators, "tanh"]:
         return stored | {"operators": now["operators"]}

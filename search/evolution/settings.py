@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from gpcompile.compiler.errors import InputError
 from gpcompile.compiler.ir.graph import count_operations
@@ -20,9 +21,9 @@ MAX_SKETCH = 40_000  # characters, so that a run's config can hold it
 _DEFAULT_GENERATIONS = 2000
 _NOTHING_TO_TUNE = "there are no constants to tune. Write a factor such as 0.99 * x."
 
-_MOST_CELLS = 100
+MAX_MEMORY = 100  # filters, integrators and clocks
 
-Cells = Annotated[int, Meta(ge=0, le=_MOST_CELLS)]
+Cells = Annotated[int, Meta(ge=0, le=MAX_MEMORY)]
 Operators = Annotated[tuple[str, ...], Meta(min_length=1)]
 
 
@@ -45,8 +46,7 @@ class EvolutionSettings(RunSettings, frozen=True, kw_only=True):
 class GrowPruneSettings(EvolutionSettings, frozen=True, kw_only=True):
     operators: Operators = (*DEFAULT_OPERATORS, "tanh")  # for hidden units
     structure: str = "grow"
-    memory: Cells = 0
-    derived_memory: Cells | None = None  # if it is not `memory`, for laws from the model
+    memory: Cells | None = None
     sketch: Annotated[str, Meta(max_length=MAX_SKETCH)] | None = None  # its text
 
 
@@ -70,14 +70,13 @@ def keeps_structure(settings: EvolutionSettings) -> bool:
     return isinstance(settings, GrowPruneSettings) and settings.structure == "keep"
 
 
-def tuning_defaults(asked: EvolutionSettings, task: Task) -> dict[str, Any]:
-    filled: dict[str, Any] = {}
-    if isinstance(asked, GrowPruneSettings):
-        # The task's number is meant for what the search builds. An arm's law or a gait needs more.
-        filled = {"memory": task.memory, "derived_memory": _MOST_CELLS}
-    return (
-        filled if asked.minutes or asked.steps else filled | {"generations": _DEFAULT_GENERATIONS}
-    )
+def fill_memory(settings: Any, task: Task) -> Any:
+    """Return the settings with the task's limit on memory, unless the user gave a limit."""
+    return replace(settings, memory=task.memory) if settings.memory is None else settings
+
+
+def tuning_defaults(asked: EvolutionSettings, _: Task) -> dict[str, Any]:
+    return {} if asked.minutes or asked.steps else {"generations": _DEFAULT_GENERATIONS}
 
 
 def genetic_defaults(asked: GeneticSettings, task: Task) -> dict[str, Any]:
@@ -107,7 +106,7 @@ def check_tuning(settings: EvolutionSettings, task: Task, start: Origin | None) 
     ):
         raise InputError(f"linear tunes at most {MAX_DENSE:,} weights; {task.name} needs more.")
     if name == "linear" and start is not None:
-        raise InputError("linear always starts from doing nothing; use the default with --from.")
+        raise InputError("linear always starts from the zero action; use the default with --from.")
     if text := getattr(settings, "sketch", None):
         check_sketch_size(parse_sketch(text, task.interface), settings)
     elif keeps and start and start.equations:

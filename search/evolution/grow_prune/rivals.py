@@ -21,7 +21,7 @@ from gpcompile.search.evolution.grow_prune.horizon import choose_first_horizon
 from gpcompile.search.evolution.grow_prune.lineage import Derived, Lineage, begin
 from gpcompile.search.evolution.grow_prune.plan import Plan
 from gpcompile.search.evolution.grow_prune.screening import screen_versions
-from gpcompile.search.evolution.settings import GrowPruneSettings
+from gpcompile.search.evolution.settings import MAX_MEMORY, GrowPruneSettings, fill_memory
 from gpcompile.search.laws import initial
 from gpcompile.search.laws.batches import Batcher
 from gpcompile.search.laws.derived import DerivedFrame
@@ -53,7 +53,9 @@ class Rivals:
         self.settings = settings
         self.whole: int = settings.episode_steps or problem.episode_steps
         self.rng = np.random.default_rng(settings.seed)
-        self.cells = settings.memory if settings.structure == "grow" else 0
+        assert problem.task is not None
+        may_grow = settings.structure == "grow"
+        self.cells = fill_memory(settings, problem.task).memory if may_grow else 0
         survey = Survey(problem.samples, problem.watch, problem.dead, problem.commands)
         origin = problem.start and Origin(problem.start, problem.equations)
         space = make_space(problem.interface, settings, survey, origin, SIZE_CEILING)
@@ -198,9 +200,8 @@ class Rivals:
         cells = sum(op in FILTERS or op in RECALLS for op in ops)
         usual = GrowPruneSettings(task="", algorithm="").operators
         barred = set(usual) - set(self.settings.operators)
-        most_cells = self.settings.derived_memory
-        if most_cells is None or self.structure != "grow":
-            most_cells = self.cells
+        # The task's own limit is meant for what search builds. An arm's law or a gait needs more.
+        most_cells = MAX_MEMORY if self.settings.memory is None else self.settings.memory
         fits = cells <= most_cells and model.outline.operations <= self.limit
         return fits and barred.isdisjoint(ops)
 

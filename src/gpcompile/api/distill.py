@@ -43,7 +43,7 @@ from gpcompile.runtime.verification.verify import Verdict
 from gpcompile.search import methods
 from gpcompile.search.distillation.dagger import imitate
 from gpcompile.search.distillation.regression import fit_log
-from gpcompile.search.evolution.settings import GrowPruneSettings, check_sketch_size
+from gpcompile.search.evolution.settings import GrowPruneSettings, check_sketch_size, fill_memory
 from gpcompile.search.method import Law
 from gpcompile.search.runs import folder as run_folder
 from gpcompile.search.runs.resume import (
@@ -157,7 +157,7 @@ def distill(
         log = _read_for_task(Path(teacher), request.task.interface, read, mapping, period)
         if not resume:
             with working("Fitting the log"), threadpool_limits(1):
-                student = fit_log(log, request.settings)[-1].source
+                student = fit_log(log, fill_memory(request.settings, request.task))[-1].source
             request = _starting_at(job, request, student)
         return _search(job, request, None)
 
@@ -240,7 +240,8 @@ def _from_player(job: _Job, task: str | None, network: NetworkOptions, trust: bo
 
 
 def _imitate(job: _Job, request: Request, engine: Engine, teacher: Player) -> Law:
-    task, settings = request.task, request.settings
+    task = request.task
+    settings = fill_memory(request.settings, task)
     if isinstance(teacher, NetworkActor):
         remembers = bool(teacher.states)
     else:

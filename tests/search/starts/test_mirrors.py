@@ -181,5 +181,5 @@ def test_memory_0_forbids_a_clock_although_it_is_the_tasks_default(tmp_path, giv
     request = make_request("evolve", tmp_path, settings, None, False)
     watch = Watch(lambda _: None, threading.Event())
     *_, first_law = search(request, open_judge(request, threads=1).engine, tmp_path, watch)
-    assert request.settings.memory == 0
+    assert request.task.memory == 0
     assert bool(first_law) == may_have_clock
