@@ -117,6 +117,7 @@ def build_kernel(simulator: Simulator) -> Kernel:
     inputs |= {node: ("action", k) for k, node in enumerate(actions)}
     sizes = list(map(len, named.values()))
     fields = {name: (sum(sizes[:k]), sizes[k]) for k, name in enumerate(named)}
+    g.forget_sources()
     return Kernel(
         g,
         function_of(

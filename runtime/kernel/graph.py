@@ -167,6 +167,10 @@ class ScalarGraph:
             for new, old in zip(values, otherwise, strict=True)
         ]
 
+    def forget_sources(self) -> None:
+        """Let go of the traced loops, which hold much memory and cannot be pickled."""
+        self._proven.clear()
+
     def loop(
         self,
         body: Body,

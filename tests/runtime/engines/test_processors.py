@@ -1,6 +1,7 @@
 """The native engine for other processors than this one."""
 
 import functools
+import pickle
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -24,6 +25,10 @@ pytestmark = pytest.mark.xdist_group(TASK)
 def kernel():
     """It knows no target, so one serves them all."""
     return build_kernel(tasks.resolve(TASK).simulator)
+
+
+def test_a_kernel_can_be_pickled_for_a_machine_without_brax():
+    assert pickle.loads(pickle.dumps(kernel())).layout == kernel().layout
 
 
 def play(engine):
