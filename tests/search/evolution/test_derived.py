@@ -18,6 +18,7 @@ from gpcompile.search.evolution.grow_prune import lineage as descent
 from gpcompile.search.evolution.grow_prune.lineage import Derived
 from gpcompile.search.evolution.grow_prune.method import default_method
 from gpcompile.search.evolution.grow_prune.plan import Plan
+from gpcompile.search.evolution.grow_prune.search import DefaultSearch
 from gpcompile.search.laws.derived import DerivedFrame
 from gpcompile.search.laws.model import tuned, with_terms
 
@@ -125,3 +126,18 @@ def test_a_constant_in_the_reward_and_a_sensors_unit_change_nothing(
 
     plain = evolve(0, "m")
     assert plain > 35 and evolve(offset, unit) == pytest.approx(plain, rel=0.03)
+
+
+def test_a_check_up_plays_the_short_constants_that_a_run_delivers(monkeypatch, tmp_path):
+    """An exactly tuned swing-up can fail once its constants are rounded."""
+    check_up, constants = DefaultSearch.check_up, []
+
+    def watch(search, rng):
+        trial = check_up(search, rng)
+        constants.extend(trial.programs.constants.ravel())
+        return trial
+
+    monkeypatch.setattr(DefaultSearch, "check_up", watch)
+    gpcompile.evolve("inverted_pendulum", tmp_path, generations=20, population=16, progress=False)
+    assert len(set(constants)) > 10
+    assert constants == [np.float32(f"{x:.4g}") for x in constants]
