@@ -72,7 +72,10 @@ class GainNamer:
             factors = [*others, *self._find_further_factors(k)]
             if len(self.sources[factors[0]]) > 2:
                 yield f"k_{label}"
-            yield from (f"k_{label}_{subject}" for subject in self._describe(factors))
+            for subject in self._describe(factors):
+                # The value of a definition's filter already has that definition's name in front.
+                is_named = not self.plan.actions and subject.startswith(f"{label}_")
+                yield f"k_{subject}" if is_named else f"k_{label}_{subject}"
             yield f"k_{label}"
             return
         if op == "call":
@@ -112,7 +115,7 @@ class GainNamer:
             if row_of(node).binding == ATOM and node.op not in ("min", "max"):
                 yield f"{row_of(node).name}_{subject}"
             elif node.op == "mul" and node.args[0] == node.args[1]:
-                yield f"{subject}_squared"
+                yield "_".join([sources[0].rstrip("_"), "squared", *sources[1:2]]).rstrip("_")
         if len(sources) <= 2:
             yield from (subject, f"{subject}_extra")
         else:

@@ -19,6 +19,7 @@ from gpcompile.compiler.ir.graph import (
     Definition,
     Graph,
     NamedGraph,
+    Node,
     definitions_of,
     has_memory,
     inputs_read,
@@ -168,6 +169,8 @@ def _propose_cell_names(plan: Plan, k: int, role: str) -> list[str]:
     if role != "value":
         return [f"{plan.names[k]}_{role}" if k in plan.names else role]
     op, args, value = plan.graph.nodes[k]
+    if op == "prev" and plan.graph.nodes[value] == Node("const", (), 1.0):
+        return ["started"]  # 0 at the first call, and then 1
     if op == "prev_action":
         stored = plan.actions[value[0]]
     else:

@@ -111,7 +111,8 @@ def _note(opening: str, drives: list[tuple[str, Drive]]) -> Iterator[str]:
     for name, drive in drives:
         if drive[:2] != (1, 0):
             gain = f"{drive.gain:g} " if drive.gain != 1 else ""
-            offset = f" {drive.offset:+g}" if drive.offset != 0 else ""
+            sign = "+" if drive.offset > 0 else "-"
+            offset = f" {sign} {abs(drive.offset):g}" if drive.offset != 0 else ""
             formulas.append(f"{name} = {gain}x{offset}")
     if formulas:
         yield f"{opening}: {'; '.join(formulas)}."

@@ -93,13 +93,13 @@ def _add_wishes(draft: GaitDraft, height: float, tipping: float, hertz: float) -
         draft.mix(
             "land_x",
             {ONE: 0, "want_vx": stride, "vx_error": step + stride, "pitch": height, "wy": damping},
-            "the swinging foot goes towards the capture point, in m from its hip",
+            "the swinging foot goes towards the capture point, in m ahead of its hip",
             far,
         ),
         draft.mix(
             "land_y",
             {"want_vy": 0, "vy_error": step + stride, "roll": -height, "wx": -damping},
-            "the same sideways",
+            "the swinging foot goes towards the capture point, in m to the left",
             far,
         ),
         draft.mix(
@@ -111,17 +111,21 @@ def _add_wishes(draft: GaitDraft, height: float, tipping: float, hertz: float) -
                 "pitch": -hip,
                 "wy": -2 * _POSTURE * damping,
             },
-            "the standing foot pushes so that the torso stays upright",
+            "the standing foot pushes so that the torso does not pitch",
             far,
         ),
         draft.mix(
             "push_y",
             {"want_vy": 0, "vy_error": 0, "roll": hip, "wx": 2 * _POSTURE * damping},
-            "the same sideways",
+            "the standing foot pushes so that the torso does not roll",
             far,
         ),
-        draft.mix("stride_x", {ONE: 0, "want_vx": 0, "vx_error": 0}, "half a stride", far),
-        draft.mix("stride_y", {"want_vy": stride, "vy_error": stride}, "the same sideways", far),
+        draft.mix(
+            "stride_x", {ONE: 0, "want_vx": 0, "vx_error": 0}, "half a stride forwards, in m", far
+        ),
+        draft.mix(
+            "stride_y", {"want_vy": stride, "vy_error": stride}, "half a stride sideways, in m", far
+        ),
         draft.mix(
             "sway",
             {"want_vy": 0, "vy_error": 0, "roll": 0, "wx": 0},
@@ -143,7 +147,12 @@ def _add_wishes(draft: GaitDraft, height: float, tipping: float, hertz: float) -
         draft.mix(
             "twist", {"want_wz": 0, "wz_error": stride}, "the standing hip damps the yaw", wide
         ),
-        draft.add("lift", call("max", lift, fixed(_CLEARANCE * height / 2, 2)), "in m", high),
+        draft.add(
+            "lift",
+            call("max", lift, fixed(_CLEARANCE * height / 2, 2)),
+            "a foot's rise, in m",
+            high,
+        ),
     )
 
 

@@ -34,6 +34,8 @@ class GaitDraft:
         self.lines: list[Line] = []
         self.reaches: dict[str, float] = {}
         self.quantities: dict[str, Signal | float] = {ONE: 1.0, **walker.signals}
+        comment = "0 at the first call and then 1, so that a ramp begins at rest"
+        self.started = self.add("started", call("prev", fixed(1)), comment)
         commands = {
             axis: self._add_command(axis, goal, acceleration)
             for axis, goal in walker.goal.items()
@@ -78,7 +80,7 @@ class GaitDraft:
             goal = self.quantities[f"want_{axis}"]
             if goal and axis not in self.quantities:
                 target = goal.expr if isinstance(goal, Signal) else fixed(goal, 2)
-                begun = target if isinstance(goal, Signal) else call("prev", fixed(goal, 2))
+                begun = target if isinstance(goal, Signal) else fixed(goal, 2) * self.started
                 error = call("lowpass", begun, fixed(lag, 2)) - target
                 comment = f"estimated, since no sensor gives {axis}"
                 self.quantities[f"{axis}_error"] = Signal(self.add(f"{axis}_error", error, comment))
@@ -97,7 +99,7 @@ class GaitDraft:
         command = fixed_times(goal.scale, goal.expr, digits=3)
         if axis == "wz":  # a sudden turn does not tip the robot over
             return command
-        ramp = call("slew", call("prev", fixed(1)) * command, rounded(acceleration, 2))
+        ramp = call("slew", self.started * command, rounded(acceleration, 2))
         return self.add(f"target_{axis}", ramp, "the command, ramped from rest, in m/s")
 
     def _add_error(self, axis: str, goal: Signal | float) -> None:

@@ -113,10 +113,12 @@ def _add_wishes(
         return draft.mix(word, gains, comment, _REACH * body.height)
 
     return _Wishes(
-        mix("stride_x", "half a stride, in m", {ONE: 0, "want_vx": stride, "vx_error": 0}),
-        mix("stride_y", "the same sideways", {"want_vy": stride, "vy_error": 0}),
+        mix("stride_x", "half a stride forwards, in m", {ONE: 0, "want_vx": stride, "vx_error": 0}),
+        mix("stride_y", "half a stride sideways, in m", {"want_vy": stride, "vy_error": 0}),
         mix("turn_x", "in a turn, the outer feet stride further", steering, width),
-        mix("turn_y", "and the ends stride to opposite sides", steering, length)
+        mix(
+            "turn_y", "in a turn, the front and the rear stride to opposite sides", steering, length
+        )
         if is_steered
         else None,
         mix(
@@ -124,18 +126,26 @@ def _add_wishes(
             "Raibert's rule: the feet move towards a speed error",
             {ONE: 0, "want_vx": 0, "vx_error": step, "pitch": 0, "wy": 0},
         ),
-        mix("shift_y", "the same sideways", {"want_vy": 0, "vy_error": step, "roll": 0, "wx": 0}),
-        mix("twist", "the same for the yaw rate", {"want_wz": 0, "wz_error": step}, length)
+        mix(
+            "shift_y",
+            "Raibert's rule for the sideways speed",
+            {"want_vy": 0, "vy_error": step, "roll": 0, "wx": 0},
+        ),
+        mix("twist", "Raibert's rule for the yaw rate", {"want_wz": 0, "wz_error": step}, length)
         if is_steered
         else None,
         mix(
             "reach_x",
-            "a swinging foot reaches so far, and a standing foot pushes the other way",
+            "a swinging foot reaches forwards, and a standing foot pushes back",
             {ONE: 0, "want_vx": 0, "vx_error": 0, "pitch": 0, "wy": 0},
         ),
-        mix("reach_y", "the same sideways", {"want_vy": 0, "vy_error": 0, "roll": 0, "wx": 0}),
-        draft.add("lift", lift, "half of a foot's rise", _REACH * body.height),
-        mix("crouch", "all feet draw in", {ONE: crouch, "speed": 0, "vz": 0}),
+        mix(
+            "reach_y",
+            "a swinging foot reaches to the left, and a standing foot pushes to the right",
+            {"want_vy": 0, "vy_error": 0, "roll": 0, "wx": 0},
+        ),
+        draft.add("lift", lift, "half of a foot's rise, in m", _REACH * body.height),
+        mix("crouch", "all legs shorten, in m", {ONE: crouch, "speed": 0, "vz": 0}),
         mix(
             "level_pitch",
             "the front legs shorten and the rear legs lengthen",
@@ -156,8 +166,8 @@ def _add_legs(draft: GaitDraft, walker: Walker, gait: Gait, clock: Expr, wishes:
     legs = walker.body.legs
     sides = {1: "left", -1: "right"}
     ends = {1: "front", 0: "middle", -1: "rear"}
-    side_names = {k: draft.add(word, fixed(k), "a value of side") for k, word in sides.items()}
-    end_names = {k: draft.add(word, fixed(k), "a value of end") for k, word in ends.items()}
+    side_names = _add_signs(draft, sides, "a leg's side")
+    end_names = _add_signs(draft, ends, "a leg's end")
     function = draft.namer.claim("leg")
     cycle, side, end = (name(draft.namer.claim(x)) for x in ("cycle", "side", "end"))
     local_lines: list[Line] = []
@@ -184,6 +194,11 @@ def _add_legs(draft: GaitDraft, walker: Walker, gait: Gait, clock: Expr, wishes:
         use = call(function, _advance(clock, gait.offset(leg)), *corner)
         actions = [draft.actions[servo.action] for servo in leg.servos]
         draft.lines.append(unpack(actions, use, "" if k else f"a {gait.name}"))
+
+
+def _add_signs(draft: GaitDraft, words: dict[int, str], comment: str) -> dict[int, Expr]:
+    """Name each value. Its sign goes inside `fixed`, since a negated number loses its name."""
+    return {k: draft.add(word, call("fixed", number(k)), comment) for k, word in words.items()}
 
 
 def _place_foot(

@@ -65,7 +65,7 @@ class Pumps:
 
     @property
     def comment(self) -> str:
-        keeps = f", and keeps {self.robot.joint_name(self.driven)} from running away"
+        keeps = f", and keeps the joint {self.robot.joint_name(self.driven)} from running away"
         return "brings the energy error to 0" + keeps * self._is_carried
 
     def write_direction(self, sizes: SinglePump) -> Expr:

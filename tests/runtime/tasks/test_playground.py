@@ -50,8 +50,8 @@ def test_the_go1_needs_no_meshes_and_has_the_models_names(monkeypatch):
     assert len(names) == len(set(names)) == 48 and interface.period == 0.02
     assert names[3:12:3] == ["gyro_x", "imu_gx", "FR_hip_joint_qpos"]
     assert names[21::12] == ["FR_hip_joint_qvel", "last_FR_hip", "command_0"]
-    assert "FR_thigh_joint_qpos = x -0.9" in interface.notes[0]
-    assert "FR_thigh = 0.5 x +0.9" in interface.notes[1]
+    assert "FR_thigh_joint_qpos = x - 0.9" in interface.notes[0]
+    assert "FR_thigh = 0.5 x + 0.9" in interface.notes[1]
     monkeypatch.setattr(kind, "_environment", None)  # a second start does not load Playground
     assert resolve("playground:Go1JoystickFlatTerrain").interface == interface
 
