@@ -99,7 +99,7 @@ def _add_legend(whole: Figure, colours: dict[str, str], shows_idle: bool) -> Non
     labels = list(map(_label, colours))
     if shows_idle:
         keys.append(Line2D([], [], **_IDLE))
-        labels.append("doing nothing")
+        labels.append("zero-action baseline")
     whole.legend(keys, labels, loc="outside lower center", ncols=min(6, len(keys)), frameon=False)
 
 

@@ -90,7 +90,7 @@ def test_a_runs_report_has_its_curves_measures_and_champion(visit):
         assert page.locator(f"#{name} svg").is_visible()
     assert "φ" in page.inner_text("#readability") and f"{run.steps:,}" in page.inner_text("#cost")
     assert "20 generations" in page.inner_text("#cost")
-    assert "doing nothing" in page.text_content("#return-by-time svg")
+    assert "zero-action baseline" in page.text_content("#return-by-time svg")
     # The page wraps a long equation.
     assert "".join(run.equations[-1].split()) in "".join(page.inner_text("#champions pre").split())
     assert page.locator("#champions svg .action").count() == 2  # one is the legend's
