@@ -34,6 +34,8 @@ def main() -> None:
     parser.add_argument("tasks", nargs="+")
     parser.add_argument("--engines", nargs="+", default=["native", "mjx"])
     options = parser.parse_args()
+    print("| task | engine | median error | 90th percentile | 99th percentile |")
+    print("| --- " * 5 + "|")
     for name in options.tasks:
         task = resolve(name)
         model = task.simulator.model()

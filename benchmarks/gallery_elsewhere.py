@@ -1,6 +1,6 @@
 """Play the gallery's exported controllers in simulators that gpcompile has not touched.
 
-python benchmarks/gallery_elsewhere.py mujoco|real_ai_gym|brax|gymnasium
+python benchmarks/gallery_elsewhere.py mujoco|real_ai_gym|mjx|brax|gymnasium
 
 Each row comes from one of the plain scripts of this folder, in a process of its own.
 """
@@ -59,6 +59,15 @@ def real_ai_gym():
         yield robot, best, f"{run_exported(robot, 'law.c', 'real_ai_gym.py', robot)['score']:.3f}"
 
 
+def mjx():
+    yield "task", "return", "episodes that fall", "speed error, m/s", "turn error, rad/s"
+    for name in ("go1", "humanoid", "cheetah_run", "walker_walk", "hopper_hop"):
+        task = load_entry(name).interface.task.removeprefix("playground:")
+        played = run_script("plain_mjx.py", GALLERY / name / "controller.py", task)
+        errors = (f"{played[x]:.2f}" if x in played else "" for x in ("speed_error", "turn_error"))
+        yield name, format_mean(played), f"{played['falls']:.0%}", *errors
+
+
 def brax():
     yield "task", "return", "episodes that last", "speed, m/s", "torso height, m", "in the air"
     for name in ("hopper", "walker2d", "halfcheetah", "ant"):
@@ -82,7 +91,7 @@ def gymnasium():
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (mujoco, real_ai_gym, brax, gymnasium)}
+    tables = {table.__name__: table for table in (mujoco, real_ai_gym, mjx, brax, gymnasium)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("simulator", choices=tables)
     print_table(tables[parser.parse_args().simulator]())

@@ -1,9 +1,9 @@
-"""Score a JAX controller file on one of Playground's joystick tasks, in a plain MJX loop.
+"""Score a JAX controller file on one of Playground's tasks, in a plain MJX loop.
 
-python benchmarks/plain_joystick.py CONTROLLER.py BerkeleyHumanoidJoystickFlatTerrain
+python benchmarks/plain_mjx.py CONTROLLER.py Go1JoystickFlatTerrain
 
-Besides the return, it reports the share of episodes that end in a fall, and the mean errors of the
-true speeds until then. They include the sway within a stride, the pushes, and each new command.
+Besides the return, it reports the share of episodes that end in a fall. On a joystick task it adds
+the mean errors of the true speeds, which include the sway in a stride, pushes and new commands.
 All that it takes from gpcompile is loading the model without the meshes that are only for looks.
 """
 
@@ -15,31 +15,37 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from mujoco_playground import registry
+from plain_controller import open_controller
 
 from gpcompile.runtime.tasks.playground.loading import offline
 
 
+def measure_errors(environment, data, command) -> dict:
+    velocity = environment.get_local_linvel(data)
+    spin = environment.get_gyro(data)
+    return {
+        "speed_error": jnp.linalg.norm(velocity[:2] - command[:2]),
+        "turn_error": jnp.abs(spin[2] - command[2]),
+    }
+
+
 def play(environment, controller: dict, episodes: int, steps: int) -> dict[str, np.ndarray]:
     """Return arrays [episode, step]. `live` is false after the step that ended an episode."""
+    first_memory, control = open_controller(controller)
 
     def step(carry, _):
         state, memory, live = carry
-        command = state.info["command"]
-        action, memory = controller["step"](state.obs["state"], memory)
+        command = state.info.get("command")
+        observation = state.obs["state"] if isinstance(state.obs, dict) else state.obs
+        action, memory = control(observation, memory)
         state = environment.step(state, action)
-        velocity, spin = environment.get_local_linvel(state.data), environment.get_gyro(state.data)
-        seen = {
-            "live": live,
-            "reward": state.reward,
-            "fell": state.done > 0,
-            "speed_error": jnp.linalg.norm(velocity[:2] - command[:2]),
-            "turn_error": jnp.abs(spin[2] - command[2]),
-        }
+        seen = {"live": live, "reward": state.reward, "fell": state.done > 0}
+        if command is not None:
+            seen |= measure_errors(environment, state.data, command)
         return (state, memory, live & (state.done == 0)), seen
 
     def episode(key):
-        first = environment.reset(key), controller["initial_state"](), True
-        return jax.lax.scan(step, first, length=steps)[1]
+        return jax.lax.scan(step, (environment.reset(key), first_memory, True), length=steps)[1]
 
     keys = jax.random.split(jax.random.PRNGKey(0), episodes)
     return jax.device_get(jax.jit(jax.vmap(episode))(keys))
@@ -52,8 +58,7 @@ def summarise(played: dict[str, np.ndarray]) -> dict[str, float]:
         "mean": returns.mean(),
         "standard_error": returns.std(ddof=1) / np.sqrt(len(returns)),
         "falls": (live & played["fell"]).any(axis=1).mean(),
-        "speed_error": played["speed_error"][live].mean(),
-        "turn_error": played["turn_error"][live].mean(),
+        **{name: played[name][live].mean() for name in played if name.endswith("_error")},
     }
     return {name: round(float(value), 3) for name, value in facts.items()}
 

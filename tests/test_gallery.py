@@ -20,9 +20,7 @@ from gpcompile.search.laws.space import SIZE_CEILING
 
 ROOT = Path(__file__).parent.parent
 GALLERY = ROOT / "generated"
-COMMANDS = dict(
-    re.findall(r"^gallery (\w+) [\d,]+ (.*)$", (GALLERY / "evolve.sh").read_text(), re.M)
-)
+COMMANDS = dict(re.findall(r"^gallery (\w+) (.*)$", (GALLERY / "evolve.sh").read_text(), re.M))
 every_task = pytest.mark.parametrize("task", COMMANDS)
 # The others each need a kernel of their own.
 COMPILED_ANYWAY = {"inverted_pendulum", "inverted_double_pendulum", "reacher", "hopper", "ant"}
@@ -46,10 +44,8 @@ def test_a_policy_is_as_the_committed_command_left_it(task):
     assert policy.evidence is not None  # an edit would void it
     # A run keeps what a file gave it in its own config.
     command, _, conditions = COMMANDS[task].partition(" --conditions ")
-    search, *tidyings = policy.provenance.command.split("; ")
-    assert search == f"gpcompile {command}" + " --config config.toml" * bool(conditions)
-    steps = re.search(rf"gallery {task} (\S+)", (GALLERY / "evolve.sh").read_text())[1].split(",")
-    assert tidyings == [f"gpcompile tidy --steps {x}" for x in steps if x != "0"]
+    config = " --config config.toml" * bool(conditions)
+    assert policy.provenance.command == f"gpcompile {command}{config}"
     assert policy.interface.conditions == read_conditions(ROOT / conditions if conditions else {})
     if "playground:" in command or ".toml" in command:
         assert (GALLERY / task / "replay.html").is_file() and not policy.evidence.edited_since
