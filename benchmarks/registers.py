@@ -1,4 +1,4 @@
-"""Registers and spills of each gallery task's CUDA kernel, from NVIDIA's assembler. No GPU needed.
+"""Registers and spills of some tasks' CUDA kernels, from NVIDIA's assembler. No GPU needed.
 
 python benchmarks/registers.py [TASK ...]
 """
@@ -17,7 +17,8 @@ from gpcompile.runtime.kernel.build import build_kernel
 from gpcompile.runtime.tasks import resolve
 
 ARCHITECTURES = ("sm_80", "sm_90")
-GALLERY = Path(__file__).parents[1] / "generated/evolve.sh"
+TASKS = [f"examples/robots/{name}.toml" for name in ("furuta", "quadrotor", "balancer")]
+TASKS += ["hopper", "playground:CheetahRun", "playground:Go1JoystickFlatTerrain"]
 
 
 class Usage(NamedTuple):
@@ -42,8 +43,7 @@ def assembled(ptx: bytes, architecture: str) -> Usage:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    gallery = dict.fromkeys(re.findall(r"^gallery \S+ \S+ evolve (\S+)", GALLERY.read_text(), re.M))
-    parser.add_argument("tasks", nargs="*", default=gallery)
+    parser.add_argument("tasks", nargs="*", default=TASKS)
     columns = " | ".join(f"{x}: registers | spill stores / loads" for x in ARCHITECTURES)
     print(f"| task | {columns} | assembling |\n" + "| --- " * 6 + "|")
     for task in parser.parse_args().tasks:

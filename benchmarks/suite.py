@@ -48,8 +48,8 @@ PLANS = {
 }
 
 
-def count_passes(task, source: Path, lengths: int) -> int:
-    """Play the exported C for so many episode lengths, from starts that no run has seen."""
+def play_exported(task, source: Path, lengths: int) -> np.ndarray:
+    """Play the exported C for so many episode lengths, from new starts. Return the metrics."""
     controller, actions = Controller(source), len(task.interface.actions)
     controller.reset()
     states = np.tile(controller.state, (EPISODES, 1))
@@ -62,7 +62,7 @@ def count_passes(task, source: Path, lengths: int) -> int:
 
     seeds = np.random.default_rng(2026).integers(2**64, size=EPISODES, dtype=np.uint64)
     played = play(task.mujoco.stepper(True), act, seeds, lengths * task.episode_steps)
-    return sum(bool(passes(task, episode.metrics)) for episode in played)
+    return np.array([episode.metrics for episode in played])
 
 
 def judge(options, path: Path, seed: int) -> list[str]:
@@ -70,11 +70,12 @@ def judge(options, path: Path, seed: int) -> list[str]:
     run = gpcompile.evolve(str(path), out, seed=seed, threads=1, progress=False, **options.budget)
     print(out.name, run.evidence.pass_rate, run.evidence.mean, run.operations, file=sys.stderr)
     gpcompile.export(run.policy, source := Path(run.policy).with_name("law.c"))
+    usual, long = (play_exported(task, source, lengths) for lengths in (1, 10))
     return [
-        *(str(count_passes(task, source, lengths)) for lengths in (1, 10)),
+        *(str(passes(task, metrics).sum()) for metrics in (usual, long)),
         "passes" if gpcompile.check(run.policy).passed else "fails",
         str(run.operations),
-        f"{run.evidence.mean:.4g}" if task.has_reward else "",
+        f"{usual['return'].mean():.4g}" if task.has_reward else "",
     ]
 
 
