@@ -34,7 +34,7 @@ gallery quadrotor evolve examples/robots/quadrotor.toml --steps 200000000
 gallery balancer evolve examples/robots/balancer.toml --steps 60000000
 gallery beam evolve examples/robots/beam.toml --steps 100000000
 gallery arm evolve examples/robots/arm.toml --steps 80000000
-gallery quadruped evolve examples/robots/quadruped.toml --steps 40000000 --max-operations 200
+gallery quadruped evolve examples/robots/quadruped.toml --steps 40000000
 gallery acrobot evolve examples/robots/acrobot.toml --steps 800000000
 gallery pendubot evolve examples/robots/pendubot.toml --steps 500000000
 
