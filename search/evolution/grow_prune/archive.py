@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from gpcompile.compiler.ir.graph import count_operations
 from gpcompile.compiler.ir.intervals import Floats
+from gpcompile.compiler.policy.policy import named_graph_of
 from gpcompile.search.evolution.ask_tell import floor_diverged
 from gpcompile.search.evolution.grow_prune.lineage import (
     Derived,
@@ -32,6 +33,15 @@ class Checked(Struct, frozen=True):
     gain: float
     costs: np.ndarray  # the mean for each constraint, since their prices change
     is_sound: bool  # no episode diverged, and no integrator has been seen to drift
+
+
+def count_delivered(frame: Frame, lineage: Lineage) -> int:
+    """Return the operations of a lineage's mean law as it would be delivered, which is slow.
+
+    A derived law also loses the fixed operations that only serve a sum which has become empty.
+    """
+    source = frame.source(lineage.model, lineage.distribution.mean)
+    return count_operations(named_graph_of(source, frame.interface).graph)
 
 
 def describe(

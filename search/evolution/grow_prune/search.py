@@ -21,6 +21,7 @@ from gpcompile.search.evolution.grow_prune import guards, horizon, selection
 from gpcompile.search.evolution.grow_prune import lineage as descent
 from gpcompile.search.evolution.grow_prune.archive import (
     Checked,
+    count_delivered,
     describe,
     keep_best,
     list_last_laws,
@@ -273,6 +274,8 @@ class DefaultSearch:
         laws = [x for x in state.checked if x.start in starts]
         for k, lineage in enumerate(lineages):
             law = describe(self.frame_of(lineage), lineage, terms, k, laws)
+            if lineage.is_designed and law.size > self.rivals.limit:
+                law = replace(law, size=count_delivered(self.frame_of(lineage), lineage))
             if law.size <= self.rivals.limit and self._are_final[k]:
                 laws.append(law)
         penalty = partial(self.objective.penalties, prices=state.prices, steps=self.whole)
@@ -357,6 +360,8 @@ class DefaultSearch:
             lineage = descent.adapt_step_size(lineage, self.objective, now)
             if self.rivals.structure != "keep":
                 size = plan.size_at(ends, lineage.first_size, self.rivals.limit)
+                if lineage.is_designed and size < (counted := size_of(lineage.model)):
+                    size += counted - count_delivered(self.frame_of(lineage), lineage)
                 lineage = descent.shrink(lineage, rng, size, spares_young=grows)
                 if may_drop and not (state.duel or lineage.is_designed):
                     lineage = descent.drop_negligible(lineage, plan.negligible / candidates**0.5)

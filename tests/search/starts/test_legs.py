@@ -200,3 +200,11 @@ def test_a_short_search_delivers_one_law_for_all_legs(tmp_path):
     done = gpcompile.evolve(str(EXAMPLE), out=tmp_path, steps=600_000, threads=1, progress=False)
     assert Path(done.policy).read_text().count("= leg(") == 4
     assert done.evidence.mean > 130
+
+
+@pytest.mark.slow
+def test_a_size_limit_counts_only_the_operations_that_are_delivered(tmp_path):
+    """Pruning a sum to nothing also removes the operations of `leg` that read it."""
+    budget = {"steps": 2_000_000, "max_operations": 200}
+    done = gpcompile.evolve(str(EXAMPLE), out=tmp_path, threads=1, progress=False, **budget)
+    assert 150 < done.operations <= 200
