@@ -36,7 +36,7 @@ def without_idle_limits(law: Law, effect_of: Effect) -> Law:
 
 
 def with_sound_windup_limits(law: Law, effect_of: Effect) -> Law:
-    """Return the law with each integral's unreached limit lowered to what the actions can use."""
+    """Return the law with each integral's unreached limit lowered to what its episodes need."""
     lowered = {}
     for integral in (x for x in _find_calls(law) if x.word == "integral"):
         signal = integral.args[0]
@@ -46,9 +46,11 @@ def with_sound_windup_limits(law: Law, effect_of: Effect) -> Law:
             effect = effect_of(rewrite(law, {integral: integral + _NUDGE * sound}))
             sound *= _AUTHORITY * _NUDGE / effect if effect else 1
         # Half of it must be enough, since other episodes may need more than those recorded.
-        halved = rewrite(law, {integral: call("integral", signal, sound / 2)})
-        if sound < limit / 2 and not effect_of(halved):
-            lowered[integral.args[-1]] = rounded(sound, 1)
+        while sound < limit / 2:
+            if not effect_of(rewrite(law, {integral: call("integral", signal, sound / 2)})):
+                lowered[integral.args[-1]] = rounded(sound, 1)
+                break
+            sound *= 2
     return rewrite(law, lowered)
 
 

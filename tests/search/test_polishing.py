@@ -57,3 +57,14 @@ u = 60 * limit(error, 0.1) - 5 * v + 20 * total - 7 * v + 1e-6 * x"""
 def test_tuning_cannot_turn_a_band_negative(task):
     sketch = parse_sketch(f"{LIMIT.source}\nu = 3 * limit(x, 0.5) + clip(v, 2, 4)", task.interface)
     assert [x.value for x in sketch.constants if x.positive] == [0.5]
+
+
+def test_an_integral_that_needs_much_of_the_action_still_gets_a_limit_near_its_need(task):
+    """It reaches 0.3 to 0.4, where a quarter of the action's range would allow only 0.5."""
+    text = (
+        "total = integral(fixed(0.35) + 0.1 * x, 500)\nu = 200 * (goal - x) - 25 * v + 20 * total"
+    )
+    policy = gpcompile.load_policy(slider_law(text))
+    ablation = Ablation(task, open_engine(task, "mujoco", threads=1), policy)
+    tidied = tidy_policy(ablation, policy, 0, 10_000, Scope(False, None, is_derived=True)).policy
+    assert tidied.source.lines[0].endswith(", 1)")
