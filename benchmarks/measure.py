@@ -3,7 +3,7 @@
 python benchmarks/measure.py NAME...
 
 The file benchmarks/results/NAME.toml holds the command, which runs in the repository's root. This
-script adds the build, the processor and the tables. Run it on an idle machine.
+script adds the build, the processor, the cores and the tables. Run it on idle cores.
 """
 
 import argparse
@@ -16,6 +16,8 @@ from pathlib import Path
 
 import tomlkit
 from markdown_tables import Table, find_tables
+
+from gpcompile.runtime.engines.base import usable_cores
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "benchmarks/results"
@@ -52,6 +54,7 @@ def measure(name: str) -> None:
     path = RESULTS / f"{name}.toml"
     command = tomlkit.parse(path.read_text())["command"]
     facts = {"command": command, "build": find_build(), "processor": describe_processor()}
+    facts["cores"] = usable_cores()
     programs = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     printed = subprocess.check_output(
         command, shell=True, cwd=ROOT, env=os.environ | {"PATH": programs}, text=True

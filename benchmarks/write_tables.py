@@ -25,7 +25,8 @@ def format_result(name: str, number: int) -> str:
     """Return a stored table. The first table of a result also says how it was measured."""
     result = tomllib.loads((RESULTS / f"{name}.toml").read_text())
     table = format_table(result["tables"][number - 1]["rows"])
-    method = f"*`{result['command']}`; build {result['build']}; {result['processor']}.*"
+    machine = f"{result['cores']} core{'s' * (result['cores'] > 1)} of an {result['processor']}"
+    method = f"*`{result['command']}`; build {result['build']}; {machine}.*"
     return f"{method}\n\n{table}" if number == 1 else table
 
 
