@@ -43,7 +43,7 @@ gallery cartpole_swingup evolve playground:CartpoleSwingup --steps 400000000
 gallery acrobot_swingup evolve playground:AcrobotSwingup --steps 1000000000
 gallery ball_in_cup evolve playground:BallInCup --steps 100000000
 gallery reacher_hard evolve playground:ReacherHard --steps 120000000
-gallery finger_spin evolve playground:FingerSpin --steps 200000000 --max-operations 60 --seed 2
+gallery finger_spin evolve playground:FingerSpin --steps 400000000 --max-operations 60
 gallery cheetah_run evolve playground:CheetahRun --steps 400000000 --max-operations 250
 gallery walker_walk evolve playground:WalkerWalk --steps 300000000 --max-operations 150
 gallery hopper_hop evolve playground:HopperHop --steps 600000000 --max-operations 150
