@@ -17,13 +17,16 @@ from gpcompile.runtime.engines.cuda.driver import find_gpus
 from gpcompile.runtime.evaluation import generator
 from gpcompile.search import methods
 from gpcompile.search.champion import fresh_means
+from gpcompile.search.evolution.grow_prune.method import default_method
+from gpcompile.search.evolution.grow_prune.plan import Plan
 from gpcompile.search.history import Record
 
 
 def evolve(traced: Traced, name: str, seconds: float) -> tuple[float, str]:
     """The steps in a second, and the rest of its row. The first generation compiles."""
     began, task, engine = time.perf_counter(), traced.task(), traced.engine(name)
-    method, given = methods.METHODS["default"], {"task": task.name, "minutes": seconds / 60}
+    method = default_method(Plan(derives=False))  # a first law needs the model, and MuJoCo
+    given = {"task": task.name, "minutes": seconds / 60}
     settings = methods.resolve(method, given, task)
     optimizer = method.start(task, engine, settings, None)
     last = replace(optimizer.step(generator(0, 1), 0, Record()), generation=1, steps=0)
