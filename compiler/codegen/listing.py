@@ -263,6 +263,9 @@ class Listing:
             indent = row.lead.removesuffix(row.lead.lstrip())
             comment = "" if row.is_return else printable(" ".join(comment_of(row.line).split()))
             first, *parts = break_line(row.lead, row.body, WIDTH - 4) if row.body else [row.lead]
+            if row.lead.startswith(f"{row.line.name}(") and len(first) > _WIDEST_EQUATION:
+                first, *parameters = wrap(first, 4, 8 * " ")
+                parts = [*parameters, *parts]
             if compact and comment and len(beside := f"{first}  # {comment}") <= _WIDEST_EQUATION:
                 lines.append(beside)
             else:

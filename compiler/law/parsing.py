@@ -223,10 +223,16 @@ def _check_comment(comment: Token, before: Token | None, names: Collection[str])
 def _split_rows(code: list[Token]) -> list[list[Token]]:
     """Cut before each line and each semicolon. A part that holds "=" starts an equation."""
     parts: list[list[Token]] = []
+    in_parameters = False
     for token in code:
-        if not parts or token == ";" or token.line != parts[-1][-1].line:
+        # A definition's parameters may go on in the next row, after a comma.
+        goes_on = in_parameters and parts[-1][-1] == ","
+        if not parts or token == ";" or (token.line != parts[-1][-1].line and not goes_on):
             parts.append([])
+            in_parameters = False
         parts[-1].append(token)
+        if token in ("(", ")"):
+            in_parameters = token == "(" and len(parts[-1]) == 2 + (parts[-1][0] == "def")
     return parts
 
 

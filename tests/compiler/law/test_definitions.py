@@ -148,3 +148,17 @@ def test_it_is_one_function_in_code_and_comes_back_from_there(file, tmp_path):
     assert gpcompile.verify(policy, tmp_path / file).passed
     again = gpcompile.import_policy(tmp_path / file)
     assert (again.source, again.comments) == (policy.source, policy.comments)
+
+
+@pytest.mark.parametrize("form", [":\n    total = {}\n    return total, -total", " = {}"])
+@pytest.mark.parametrize("file", ["law.c", "law.py"])
+def test_a_long_heading_is_wrapped_and_imports_again(tmp_path, file, form):
+    parameters = [f"a_rather_long_parameter_{k}" for k in range(8)]
+    use = f"leg({', '.join(f'{k + 2} * roll' for k in range(8))})"
+    uses = f"R_hip, R_knee = {use}" if "return" in form else f"R_hip = {use}\nR_knee = roll"
+    heading = f"leg({', '.join(parameters)}){form.format(' + '.join(parameters))}"
+    (tmp_path / "law.txt").write_text(f"{heading}\n{uses}\nL_hip = speed\nL_knee = roll\n")
+    policy = gpcompile.import_policy(tmp_path / "law.txt", period=0.02, **SIGNALS)
+    gpcompile.export(policy, tmp_path / file)
+    assert max(map(len, (tmp_path / file).read_text().splitlines())) <= 100
+    assert gpcompile.import_policy(tmp_path / file).source == policy.source
