@@ -1,96 +1,106 @@
 """Controller for ant (spring physics). Call it every 0.05 s.
 
 Equations:
-    hip_4 = tanh(
-        -2.3 * hip_4_angle
-        - 0.21 * hip_4_velocity
-        - 10.4 * torso_quat_x
-        + 0.13 * hip_1_velocity
-        - 5.5 * torso_quat_y
-        - 0.23 * torso_velocity_z
-        - 0.78 * ankle_1_angle
-        - 0.18 * torso_spin_x
-        - 1.2 * torso_quat_z
+    clock = phase(1.978)  # one turn for each stride
+    clock_sin = sin(clock)
+    clock_cos = cos(clock)
+    # the law of one side, which the other mirrors half a stride later
+    side(beat, sweep, ankle_angle, hip_angle_2, ankle_angle_2, hip_velocity, hip_velocity_2, mirrored_torso_quat_x, mirrored_torso_quat_z, mirrored_torso_spin_x, mirrored_torso_spin_z):
+        hip_drive = (
+            2.675 * beat
+            + 1.216 * sweep
+            - 5.6 * torso_quat_y
+            - 0.61 * torso_velocity_z
+            - 0.0185 * hip_velocity
+            - 0.64 * mirrored_torso_quat_z
+            - 0.14 * mirrored_torso_spin_x
+        )
+        ankle_drive = (
+            2.286 * beat
+            + 0.155 * torso_velocity_x
+            - 0.134 * torso_velocity_z
+            + 0.255 * torso_spin_y
+            - 5.39 * ankle_angle
+            + 0.452 * hip_angle_2
+            + 1.83 * ankle_angle_2
+            + 0.1138 * hip_velocity
+            + 0.064 * hip_velocity_2
+            + 15.4 * mirrored_torso_quat_x
+            + 0.35 * mirrored_torso_spin_z
+        )
+        hip_drive_2 = (
+            -2.98 * beat
+            - 1.757 * sweep
+            + 1.65 * torso_height
+            - 0.54 * ankle_angle
+            - 0.056 * hip_velocity_2
+        )
+        ankle_drive_2 = (
+            0.71 * beat
+            + 0.808 * sweep
+            - 15.44 * torso_quat_w
+            - 9.3 * torso_quat_y
+            + 0.55 * torso_velocity_z
+            - 3.32 * ankle_angle_2
+            + 14.94
+        )
+        return (
+            tanh(hip_drive),
+            tanh(ankle_drive),
+            tanh(hip_drive_2),
+            tanh(ankle_drive_2)
+        )
+    hip_1, ankle_1, hip_2, ankle_2 = side(
+        clock_sin,
+        clock_cos,
+        ankle_1_angle,
+        hip_2_angle,
+        ankle_2_angle,
+        hip_1_velocity,
+        hip_2_velocity,
+        torso_quat_x,
+        torso_quat_z,
+        torso_spin_x,
+        torso_spin_z
     )
-    ankle_4 = tanh(
-        -2.41 * ankle_4_angle
-        - 1.4 * hip_1_angle
-        + 3.16 * torso_height
-        + 0.137 * hip_2_velocity
-        - 0.9 * hip_2_angle
-        - 0.064 * ankle_4_velocity
-        + 0.51 * ankle_1_angle
+    mirrored_hip_4, ankle_4, mirrored_hip_3, ankle_3 = side(
+        -clock_sin,
+        -clock_cos,
+        ankle_4_angle,
+        -hip_3_angle,
+        ankle_3_angle,
+        -hip_4_velocity,
+        -hip_3_velocity,
+        -torso_quat_x,
+        -torso_quat_z,
+        -torso_spin_x,
+        -torso_spin_z
     )
-    hip_1 = tanh(
-        -2.64 * hip_1_angle
-        - 6.48 * torso_height
-        + 1.93 * hip_4_angle
-        - 0.19 * hip_1_velocity
-        + 12 * torso_quat_y
-        + 1.62 * ankle_1_angle
-        + 0.47 * torso_spin_y
-        + 3.27 * ankle_3_angle
-        - 5.4 * torso_quat_x
-        - 0.2 * torso_spin_z
-        - 0.7 * torso_quat_z
-        + 6.09
-    )
-    ankle_1 = tanh(
-        5 * torso_quat_y
-        + 0.3 * torso_spin_y
-        - 0.8 * (ankle_1_angle - 1.03)
-        - 0.36 * hip_3_angle
-    )
-    hip_2 = tanh(
-        1.48 * hip_3_angle
-        + 0.125 * hip_3_velocity
-        - 0.16 * hip_2_velocity
-        - 1.27 * hip_2_angle
-        + 0.098 * hip_4_velocity
-        - 3.3 * torso_quat_y
-        + 0.045 * hip_1_velocity
-        - 0.47 * ankle_1_angle
-    )
-    ankle_2 = tanh(
-        0.18 * torso_velocity_z
-        - 0.46 * ankle_1_angle
-        - 1.07 * ankle_2_angle
-    )
-    hip_3 = tanh(
-        6.1 * (torso_height - 0.503)
-        - 1.65 * hip_2_angle
-        + 0.3 * torso_spin_x
-        - 0.05 * hip_3_velocity
-        + 0.09 * ankle_3_velocity
-    )
-    ankle_3 = tanh(
-        -1.22 * hip_4_angle
-        - 2.9 * (ankle_3_angle + 0.616)
-        - 0.06 * ankle_3_velocity
-        - 1.6 * torso_quat_z
-    )
+    hip_4 = -mirrored_hip_4
+    hip_3 = -mirrored_hip_3
 
 How to read them:
     Arithmetic is float32, in the order written.
-    An action that comes out as NaN becomes 0.
-    A reading that is not finite gives every action its rest.
+    A reading that is not finite gives every action its rest. So does a reading
+        beyond 1e9, and the state stays as it was. A NaN or an overflow in the law
+        has the same effect on the actions, but resets the state.
 
 Observations:
     index  name              unit   used
     0      torso_height      m      yes
-    1      torso_quat_w             no
+    1      torso_quat_w             yes
     2      torso_quat_x             yes
     3      torso_quat_y             yes
     4      torso_quat_z             yes
-    5      hip_1_angle       rad    yes
+    5      hip_1_angle       rad    no
     6      ankle_1_angle     rad    yes
     7      hip_2_angle       rad    yes
     8      ankle_2_angle     rad    yes
     9      hip_3_angle       rad    yes
     10     ankle_3_angle     rad    yes
-    11     hip_4_angle       rad    yes
+    11     hip_4_angle       rad    no
     12     ankle_4_angle     rad    yes
-    13     torso_velocity_x  m/s    no
+    13     torso_velocity_x  m/s    yes
     14     torso_velocity_y  m/s    no
     15     torso_velocity_z  m/s    yes
     16     torso_spin_x      rad/s  yes
@@ -101,9 +111,9 @@ Observations:
     21     hip_2_velocity    rad/s  yes
     22     ankle_2_velocity  rad/s  no
     23     hip_3_velocity    rad/s  yes
-    24     ankle_3_velocity  rad/s  yes
+    24     ankle_3_velocity  rad/s  no
     25     hip_4_velocity    rad/s  yes
-    26     ankle_4_velocity  rad/s  yes
+    26     ankle_4_velocity  rad/s  no
 
 Actions:
     index  name     range
@@ -118,165 +128,138 @@ Actions:
 
 Frames, zeros and gears:
     torso_height: upwards in the world's frame.
-    torso_quat_x, torso_quat_y, torso_quat_z: the torso's orientation in the world's
-        frame, and (1, 0, 0, 0) when level.
-    hip_1_angle, ankle_1_angle, hip_2_angle, ankle_2_angle, hip_3_angle,
-        ankle_3_angle, hip_4_angle, ankle_4_angle: relative to the parent link, and
-        0 in the model's own pose.
-    torso_velocity_z: in the world's frame.
+    torso_quat_w, torso_quat_x, torso_quat_y, torso_quat_z: the torso's orientation
+        in the world's frame, and (1, 0, 0, 0) when level.
+    ankle_1_angle, hip_2_angle, ankle_2_angle, hip_3_angle, ankle_3_angle,
+        ankle_4_angle: relative to the parent link, and 0 in the model's own pose.
+    torso_velocity_x, torso_velocity_z: in the world's frame.
     torso_spin_x, torso_spin_y, torso_spin_z: about the torso's own axis.
-    hip_1_velocity, hip_2_velocity, hip_3_velocity, ankle_3_velocity,
-        hip_4_velocity, ankle_4_velocity: relative to the parent link.
+    hip_1_velocity, hip_2_velocity, hip_3_velocity, hip_4_velocity: relative to the
+        parent link.
     hip_4, ankle_4, hip_1, ankle_1, hip_2, ankle_2, hip_3, ankle_3: 1 gives 150 N m
         at the joint.
 
-Mean return 5586.7 over 100 held-out episodes; the zero-action baseline scores
+Mean return 7892.0 over 100 held-out episodes; the zero-action baseline scores
     999.9.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
-It holds up to 5 ms of delay; strength from 0.9x to 1.09x; friction from 0.812x to
-    1.38x, each with the other trained conditions at their worst. A factor scales
+It holds up to 10 ms of delay; strength from 0.975x to 1.22x; friction from 0.438x
+    to 1.25x, each with the other trained conditions at their worst. A factor scales
     all bodies or all motors alike.
 
-Generated by gpcompile from policy sha256:9f677f9804bba9ad; regenerate, do not edit.
+Generated by gpcompile from policy sha256:656d55358f4cffc4; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
 
-K_HIP_4_HIP_4_ANGLE = 2.3  # per rad
-K_HIP_4_HIP_4_VELOCITY = 0.21  # per rad/s
-K_HIP_4_TORSO_QUAT_X = 10.4
-K_HIP_4_HIP_1_VELOCITY = 0.13  # per rad/s
-K_HIP_4_TORSO_QUAT_Y = 5.5
-K_HIP_4_TORSO_VELOCITY_Z = 0.23  # per m/s
-K_HIP_4_ANKLE_1_ANGLE = 0.78  # per rad
-K_HIP_4_TORSO_SPIN_X = 0.18  # per rad/s
-K_HIP_4_TORSO_QUAT_Z = 1.2
-K_ANKLE_4_ANKLE_4_ANGLE = 2.41  # per rad
-K_ANKLE_4_HIP_1_ANGLE = 1.4  # per rad
-K_ANKLE_4_TORSO_HEIGHT = 3.16  # per m
-K_ANKLE_4_HIP_2_VELOCITY = 0.137  # per rad/s
-K_ANKLE_4_HIP_2_ANGLE = 0.9  # per rad
-K_ANKLE_4_ANKLE_4_VELOCITY = 0.064  # per rad/s
-K_ANKLE_4_ANKLE_1_ANGLE = 0.51  # per rad
-K_HIP_1_HIP_1_ANGLE = 2.64  # per rad
-K_HIP_1_TORSO_HEIGHT = 6.48  # per m
-K_HIP_1_HIP_4_ANGLE = 1.93  # per rad
-K_HIP_1_HIP_1_VELOCITY = 0.19  # per rad/s
-K_HIP_1_TORSO_QUAT_Y = 12.0
-K_HIP_1_ANKLE_1_ANGLE = 1.62  # per rad
-K_HIP_1_TORSO_SPIN_Y = 0.47  # per rad/s
-K_HIP_1_ANKLE_3_ANGLE = 3.27  # per rad
-K_HIP_1_TORSO_QUAT_X = 5.4
-K_HIP_1_TORSO_SPIN_Z = 0.2  # per rad/s
-K_HIP_1_TORSO_QUAT_Z = 0.7
-HIP_1_OFFSET = 6.09
-K_ANKLE_1_TORSO_QUAT_Y = 5.0
-K_ANKLE_1_TORSO_SPIN_Y = 0.3  # per rad/s
-K_ANKLE_1_ANKLE_1_ANGLE = 0.8  # per rad
-ANKLE_1_ANKLE_1_ANGLE_OFFSET = 1.03  # rad
-K_ANKLE_1_HIP_3_ANGLE = 0.36  # per rad
-K_HIP_2_HIP_3_ANGLE = 1.48  # per rad
-K_HIP_2_HIP_3_VELOCITY = 0.125  # per rad/s
-K_HIP_2_HIP_2_VELOCITY = 0.16  # per rad/s
-K_HIP_2_HIP_2_ANGLE = 1.27  # per rad
-K_HIP_2_HIP_4_VELOCITY = 0.098  # per rad/s
-K_HIP_2_TORSO_QUAT_Y = 3.3
-K_HIP_2_HIP_1_VELOCITY = 0.045  # per rad/s
-K_HIP_2_ANKLE_1_ANGLE = 0.47  # per rad
-K_ANKLE_2_TORSO_VELOCITY_Z = 0.18  # per m/s
-K_ANKLE_2_ANKLE_1_ANGLE = 0.46  # per rad
-K_ANKLE_2_ANKLE_2_ANGLE = 1.07  # per rad
-K_HIP_3_TORSO_HEIGHT = 6.1  # per m
-HIP_3_TORSO_HEIGHT_OFFSET = 0.503  # m
-K_HIP_3_HIP_2_ANGLE = 1.65  # per rad
-K_HIP_3_TORSO_SPIN_X = 0.3  # per rad/s
-K_HIP_3_HIP_3_VELOCITY = 0.05  # per rad/s
-K_HIP_3_ANKLE_3_VELOCITY = 0.09  # per rad/s
-K_ANKLE_3_HIP_4_ANGLE = 1.22  # per rad
-K_ANKLE_3_ANKLE_3_ANGLE = 2.9  # per rad
-ANKLE_3_ANKLE_3_ANGLE_OFFSET = 0.616  # rad
-K_ANKLE_3_ANKLE_3_VELOCITY = 0.06  # per rad/s
-K_ANKLE_3_TORSO_QUAT_Z = 1.6
+CLOCK_FREQUENCY = jnp.float32(1.978)  # Hz
+K_SIDE_HIP_DRIVE_BEAT = 2.675
+K_SIDE_HIP_DRIVE_SWEEP = 1.216
+K_SIDE_HIP_DRIVE_TORSO_QUAT_Y = 5.6
+K_SIDE_HIP_DRIVE_TORSO_VELOCITY_Z = 0.61  # per m/s
+K_SIDE_HIP_DRIVE_HIP_VELOCITY = 0.0185  # per rad/s
+K_SIDE_HIP_DRIVE_MIRRORED_TORSO_QUAT_Z = 0.64
+K_SIDE_HIP_DRIVE_MIRRORED_TORSO_SPIN_X = 0.14  # per rad/s
+K_SIDE_ANKLE_DRIVE_BEAT = 2.286
+K_SIDE_ANKLE_DRIVE_TORSO_VELOCITY_X = 0.155  # per m/s
+K_SIDE_ANKLE_DRIVE_TORSO_VELOCITY_Z = 0.134  # per m/s
+K_SIDE_ANKLE_DRIVE_TORSO_SPIN_Y = 0.255  # per rad/s
+K_SIDE_ANKLE_DRIVE_ANKLE_ANGLE = 5.39  # per rad
+K_SIDE_ANKLE_DRIVE_HIP_ANGLE_2 = 0.452  # per rad
+K_SIDE_ANKLE_DRIVE_ANKLE_ANGLE_2 = 1.83  # per rad
+K_SIDE_ANKLE_DRIVE_HIP_VELOCITY = 0.1138  # per rad/s
+K_SIDE_ANKLE_DRIVE_HIP_VELOCITY_2 = 0.064  # per rad/s
+K_SIDE_ANKLE_DRIVE_MIRRORED_TORSO_QUAT_X = 15.4
+K_SIDE_ANKLE_DRIVE_MIRRORED_TORSO_SPIN_Z = 0.35  # per rad/s
+K_SIDE_HIP_DRIVE_2_BEAT = 2.98
+K_SIDE_HIP_DRIVE_2_SWEEP = 1.757
+K_SIDE_HIP_DRIVE_2_TORSO_HEIGHT = 1.65  # per m
+K_SIDE_HIP_DRIVE_2_ANKLE_ANGLE = 0.54  # per rad
+K_SIDE_HIP_DRIVE_2_HIP_VELOCITY_2 = 0.056  # per rad/s
+K_SIDE_ANKLE_DRIVE_2_BEAT = 0.71
+K_SIDE_ANKLE_DRIVE_2_SWEEP = 0.808
+K_SIDE_ANKLE_DRIVE_2_TORSO_QUAT_W = 15.44
+K_SIDE_ANKLE_DRIVE_2_TORSO_QUAT_Y = 9.3
+K_SIDE_ANKLE_DRIVE_2_TORSO_VELOCITY_Z = 0.55  # per m/s
+K_SIDE_ANKLE_DRIVE_2_ANKLE_ANGLE_2 = 3.32  # per rad
+SIDE_ANKLE_DRIVE_2_OFFSET = 14.94
 
 
 def control_law(
-    torso_height, torso_quat_x, torso_quat_y, torso_quat_z, hip_1_angle, ankle_1_angle,
-    hip_2_angle, ankle_2_angle, hip_3_angle, ankle_3_angle, hip_4_angle, ankle_4_angle,
+    torso_height, torso_quat_w, torso_quat_x, torso_quat_y, torso_quat_z, ankle_1_angle,
+    hip_2_angle, ankle_2_angle, hip_3_angle, ankle_3_angle, ankle_4_angle, torso_velocity_x,
     torso_velocity_z, torso_spin_x, torso_spin_y, torso_spin_z, hip_1_velocity, hip_2_velocity,
-    hip_3_velocity, ankle_3_velocity, hip_4_velocity, ankle_4_velocity,
+    hip_3_velocity, hip_4_velocity, state,
 ):
-    """Return the actions before any check or clipping. Call act, which calls this."""
-    hip_4 = jnp.tanh(
-        -K_HIP_4_HIP_4_ANGLE * hip_4_angle
-        - K_HIP_4_HIP_4_VELOCITY * hip_4_velocity
-        - K_HIP_4_TORSO_QUAT_X * torso_quat_x
-        + K_HIP_4_HIP_1_VELOCITY * hip_1_velocity
-        - K_HIP_4_TORSO_QUAT_Y * torso_quat_y
-        - K_HIP_4_TORSO_VELOCITY_Z * torso_velocity_z
-        - K_HIP_4_ANKLE_1_ANGLE * ankle_1_angle
-        - K_HIP_4_TORSO_SPIN_X * torso_spin_x
-        - K_HIP_4_TORSO_QUAT_Z * torso_quat_z
+    """Return the actions before any check or clipping. Call step, which calls this."""
+    # one turn for each stride
+    clock = phase(CLOCK_FREQUENCY, state, "next_clock", "clock_remainder")
+
+    clock_sin = jnp.sin(clock)
+    clock_cos = jnp.cos(clock)
+    hip_1, ankle_1, hip_2, ankle_2 = side(
+        clock_sin, clock_cos, ankle_1_angle, hip_2_angle, ankle_2_angle, hip_1_velocity,
+        hip_2_velocity, torso_quat_x, torso_quat_z, torso_spin_x, torso_spin_z, torso_height,
+        torso_quat_w, torso_quat_y, torso_velocity_x, torso_velocity_z, torso_spin_y,
     )
-    ankle_4 = jnp.tanh(
-        -K_ANKLE_4_ANKLE_4_ANGLE * ankle_4_angle
-        - K_ANKLE_4_HIP_1_ANGLE * hip_1_angle
-        + K_ANKLE_4_TORSO_HEIGHT * torso_height
-        + K_ANKLE_4_HIP_2_VELOCITY * hip_2_velocity
-        - K_ANKLE_4_HIP_2_ANGLE * hip_2_angle
-        - K_ANKLE_4_ANKLE_4_VELOCITY * ankle_4_velocity
-        + K_ANKLE_4_ANKLE_1_ANGLE * ankle_1_angle
+    mirrored_hip_4, ankle_4, mirrored_hip_3, ankle_3 = side(
+        -clock_sin, -clock_cos, ankle_4_angle, -hip_3_angle, ankle_3_angle, -hip_4_velocity,
+        -hip_3_velocity, -torso_quat_x, -torso_quat_z, -torso_spin_x, -torso_spin_z, torso_height,
+        torso_quat_w, torso_quat_y, torso_velocity_x, torso_velocity_z, torso_spin_y,
     )
-    hip_1 = jnp.tanh(
-        -K_HIP_1_HIP_1_ANGLE * hip_1_angle
-        - K_HIP_1_TORSO_HEIGHT * torso_height
-        + K_HIP_1_HIP_4_ANGLE * hip_4_angle
-        - K_HIP_1_HIP_1_VELOCITY * hip_1_velocity
-        + K_HIP_1_TORSO_QUAT_Y * torso_quat_y
-        + K_HIP_1_ANKLE_1_ANGLE * ankle_1_angle
-        + K_HIP_1_TORSO_SPIN_Y * torso_spin_y
-        + K_HIP_1_ANKLE_3_ANGLE * ankle_3_angle
-        - K_HIP_1_TORSO_QUAT_X * torso_quat_x
-        - K_HIP_1_TORSO_SPIN_Z * torso_spin_z
-        - K_HIP_1_TORSO_QUAT_Z * torso_quat_z
-        + HIP_1_OFFSET
-    )
-    ankle_1 = jnp.tanh(
-        K_ANKLE_1_TORSO_QUAT_Y * torso_quat_y
-        + K_ANKLE_1_TORSO_SPIN_Y * torso_spin_y
-        - K_ANKLE_1_ANKLE_1_ANGLE * (ankle_1_angle - ANKLE_1_ANKLE_1_ANGLE_OFFSET)
-        - K_ANKLE_1_HIP_3_ANGLE * hip_3_angle
-    )
-    hip_2 = jnp.tanh(
-        K_HIP_2_HIP_3_ANGLE * hip_3_angle
-        + K_HIP_2_HIP_3_VELOCITY * hip_3_velocity
-        - K_HIP_2_HIP_2_VELOCITY * hip_2_velocity
-        - K_HIP_2_HIP_2_ANGLE * hip_2_angle
-        + K_HIP_2_HIP_4_VELOCITY * hip_4_velocity
-        - K_HIP_2_TORSO_QUAT_Y * torso_quat_y
-        + K_HIP_2_HIP_1_VELOCITY * hip_1_velocity
-        - K_HIP_2_ANKLE_1_ANGLE * ankle_1_angle
-    )
-    ankle_2 = jnp.tanh(
-        K_ANKLE_2_TORSO_VELOCITY_Z * torso_velocity_z
-        - K_ANKLE_2_ANKLE_1_ANGLE * ankle_1_angle
-        - K_ANKLE_2_ANKLE_2_ANGLE * ankle_2_angle
-    )
-    hip_3 = jnp.tanh(
-        K_HIP_3_TORSO_HEIGHT * (torso_height - HIP_3_TORSO_HEIGHT_OFFSET)
-        - K_HIP_3_HIP_2_ANGLE * hip_2_angle
-        + K_HIP_3_TORSO_SPIN_X * torso_spin_x
-        - K_HIP_3_HIP_3_VELOCITY * hip_3_velocity
-        + K_HIP_3_ANKLE_3_VELOCITY * ankle_3_velocity
-    )
-    ankle_3 = jnp.tanh(
-        -K_ANKLE_3_HIP_4_ANGLE * hip_4_angle
-        - K_ANKLE_3_ANKLE_3_ANGLE * (ankle_3_angle + ANKLE_3_ANKLE_3_ANGLE_OFFSET)
-        - K_ANKLE_3_ANKLE_3_VELOCITY * ankle_3_velocity
-        - K_ANKLE_3_TORSO_QUAT_Z * torso_quat_z
-    )
+    hip_4 = -mirrored_hip_4
+    hip_3 = -mirrored_hip_3
 
     return [hip_4, ankle_4, hip_1, ankle_1, hip_2, ankle_2, hip_3, ankle_3]
+
+
+def side(
+    beat, sweep, ankle_angle, hip_angle_2, ankle_angle_2, hip_velocity, hip_velocity_2,
+    mirrored_torso_quat_x, mirrored_torso_quat_z, mirrored_torso_spin_x, mirrored_torso_spin_z,
+    torso_height, torso_quat_w, torso_quat_y, torso_velocity_x, torso_velocity_z, torso_spin_y,
+):
+    """the law of one side, which the other mirrors half a stride later"""
+    hip_drive = (
+        K_SIDE_HIP_DRIVE_BEAT * beat
+        + K_SIDE_HIP_DRIVE_SWEEP * sweep
+        - K_SIDE_HIP_DRIVE_TORSO_QUAT_Y * torso_quat_y
+        - K_SIDE_HIP_DRIVE_TORSO_VELOCITY_Z * torso_velocity_z
+        - K_SIDE_HIP_DRIVE_HIP_VELOCITY * hip_velocity
+        - K_SIDE_HIP_DRIVE_MIRRORED_TORSO_QUAT_Z * mirrored_torso_quat_z
+        - K_SIDE_HIP_DRIVE_MIRRORED_TORSO_SPIN_X * mirrored_torso_spin_x
+    )
+    ankle_drive = (
+        K_SIDE_ANKLE_DRIVE_BEAT * beat
+        + K_SIDE_ANKLE_DRIVE_TORSO_VELOCITY_X * torso_velocity_x
+        - K_SIDE_ANKLE_DRIVE_TORSO_VELOCITY_Z * torso_velocity_z
+        + K_SIDE_ANKLE_DRIVE_TORSO_SPIN_Y * torso_spin_y
+        - K_SIDE_ANKLE_DRIVE_ANKLE_ANGLE * ankle_angle
+        + K_SIDE_ANKLE_DRIVE_HIP_ANGLE_2 * hip_angle_2
+        + K_SIDE_ANKLE_DRIVE_ANKLE_ANGLE_2 * ankle_angle_2
+        + K_SIDE_ANKLE_DRIVE_HIP_VELOCITY * hip_velocity
+        + K_SIDE_ANKLE_DRIVE_HIP_VELOCITY_2 * hip_velocity_2
+        + K_SIDE_ANKLE_DRIVE_MIRRORED_TORSO_QUAT_X * mirrored_torso_quat_x
+        + K_SIDE_ANKLE_DRIVE_MIRRORED_TORSO_SPIN_Z * mirrored_torso_spin_z
+    )
+    hip_drive_2 = (
+        -K_SIDE_HIP_DRIVE_2_BEAT * beat
+        - K_SIDE_HIP_DRIVE_2_SWEEP * sweep
+        + K_SIDE_HIP_DRIVE_2_TORSO_HEIGHT * torso_height
+        - K_SIDE_HIP_DRIVE_2_ANKLE_ANGLE * ankle_angle
+        - K_SIDE_HIP_DRIVE_2_HIP_VELOCITY_2 * hip_velocity_2
+    )
+    ankle_drive_2 = (
+        K_SIDE_ANKLE_DRIVE_2_BEAT * beat
+        + K_SIDE_ANKLE_DRIVE_2_SWEEP * sweep
+        - K_SIDE_ANKLE_DRIVE_2_TORSO_QUAT_W * torso_quat_w
+        - K_SIDE_ANKLE_DRIVE_2_TORSO_QUAT_Y * torso_quat_y
+        + K_SIDE_ANKLE_DRIVE_2_TORSO_VELOCITY_Z * torso_velocity_z
+        - K_SIDE_ANKLE_DRIVE_2_ANKLE_ANGLE_2 * ankle_angle_2
+        + SIDE_ANKLE_DRIVE_2_OFFSET
+    )
+    return (
+        jnp.tanh(hip_drive), jnp.tanh(ankle_drive), jnp.tanh(hip_drive_2), jnp.tanh(ankle_drive_2),
+    )
 
 
 OBSERVATIONS = (
@@ -287,40 +270,54 @@ OBSERVATIONS = (
     "ankle_2_velocity", "hip_3_velocity", "ankle_3_velocity", "hip_4_velocity", "ankle_4_velocity",
 )
 ACTIONS = ("hip_4", "ankle_4", "hip_1", "ankle_1", "hip_2", "ankle_2", "hip_3", "ankle_3")
+STATE = ("next_clock", "clock_remainder")
 PERIOD = 0.05  # seconds between calls
-POLICY_HASH = "9f677f9804bba9ad"
+POLICY_HASH = "656d55358f4cffc4"
 
 # fmt: off
 _USED = [  # the observations that the law reads
-    0, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 15, 16, 17, 18, 19, 21, 23, 24, 25, 26
+    0, 1, 2, 3, 4, 6, 7, 8, 9, 10, 12, 13, 15, 16, 17, 18, 19, 21, 23, 25
 ]
 # fmt: on
 _REST = [0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]  # the actions after a fault
 
 
-def act(observation):
-    """Return the actions (..., 8) for observations (..., 27). They are finite and in range."""
-    return act_checked(observation)[0]
+def initial_state():
+    """Return the state for the first call. Take a new one whenever the motors are enabled."""
+    return jnp.zeros(len(STATE), jnp.float32)
 
 
-def act_checked(observation):
-    """Return (actions, ok). A NaN action is at rest, and so is every action after a bad reading."""
+def step(observation, state):
+    """Return (actions, next state) for observations of shape (..., 27). All are finite."""
+    return step_checked(observation, state)[:2]
+
+
+def step_checked(observation, state):
+    """Return (actions, next state, ok). If ok is false, every action is at rest."""
     observation = _check_observation(observation)
     readings = observation[..., _USED]
-    action = _join(control_law(*_split(readings)), observation)
+    previous = _name_state(state, observation)
 
-    ok = jnp.isfinite(readings).all(axis=-1)
+    updated = dict(previous)
+    action = _join(control_law(*_split(readings), updated), observation)
+    next_state = _join(updated.values(), observation)
+
+    readings_ok = (abs(readings) <= 1e9).all(axis=-1)
+    ok = readings_ok & ~jnp.isnan(action).any(axis=-1) & jnp.isfinite(next_state).all(axis=-1)
     action = jnp.where(ok[..., None], action, jnp.float32(_REST))
-    failed = jnp.isnan(action)
-    ok &= ~failed.any(axis=-1)
-    action = jnp.where(failed, jnp.float32(_REST), action)
-    return action, ok
+
+    # A bad reading leaves the state as it was.
+    kept_state = _join(previous.values(), observation)
+    # Any other fault may lie in the state itself, so it resets the state.
+    state_after_fault = jnp.where(readings_ok[..., None], jnp.float32(0), kept_state)
+    next_state = jnp.where(ok[..., None], next_state, state_after_fault)
+    return action, next_state, ok
 
 
-def act_named(**readings):
-    """Return (a dict of actions, ok), with each signal by its name."""
-    action, ok = act_checked(_as_array(readings))
-    return _by_name(action), ok
+def step_named(state, /, **readings):
+    """Return (a dict of actions, the next state, ok), with each signal by its name."""
+    action, state, ok = step_checked(_as_array(readings), state)
+    return _by_name(action), state, ok
 
 
 def in_envelope(observation):
@@ -329,12 +326,12 @@ def in_envelope(observation):
     used = observation[..., _USED]
     # fmt: off
     low = jnp.float32([
-        0.164, -0.189, -0.304, -1.11, -1.04, 0.166, -1.05, -1.25, -1.31, -1.25, -1.17, 0.127, -3.69,
-        -2.8, -2.85, -8.39, -12.3, -11.8, -15.1, -7.2, -10.5, -12.3
+        0.108, -1.43, -0.211, -0.286, -1.41, 0.078, -1.67, -1.3, -1.68, -1.28, 0.082, -9.07, -4.0,
+        -3.28, -3.86, -8.71, -21.5, -23.1, -22.9, -21.1
     ])
     high = jnp.float32([
-        1.05, 0.214, 0.316, 1.03, 1.15, 1.62, 0.949, -0.226, 1.37, -0.212, 0.948, 1.6, 3.2, 3.44,
-        3.97, 8.16, 13.4, 9.42, 17.3, 10.1, 10.2, 11.2
+        0.981, 1.53, 0.264, 0.366, 1.41, 1.62, 1.68, -0.077, 1.67, -0.114, 1.33, 13.9, 4.48, 4.11,
+        3.75, 10.3, 22.4, 22.0, 22.3, 22.2
     ])
     # fmt: on
     return ((low <= used) & (used <= high)).all(axis=-1)
@@ -369,6 +366,13 @@ def _check_observation(observation):
     return observation
 
 
+def _name_state(state, observation):
+    """Return the state as a dict of columns, with the observation's batch shape."""
+    shape = (*observation.shape[:-1], len(STATE))
+    columns = _split(jnp.broadcast_to(jnp.asarray(state, dtype=jnp.float32), shape))
+    return {name: columns[k] for k, name in enumerate(STATE)}
+
+
 def _split(array):
     """Return the columns of an array (..., n), each of shape (..., 1)."""
     return [array[..., k : k + 1] for k in range(array.shape[-1])]
@@ -380,37 +384,80 @@ def _join(columns, observation):
     return jnp.concatenate([jnp.full(shape, x, jnp.float32) for x in columns], axis=-1)
 
 
+def phase(hertz, state, next_angle, remainder):
+    """phase(hertz) starts at 0, grows by 2 * pi * hertz * period after each call, and wraps."""
+    angle = state[next_angle]
+    total, state[remainder] = accumulate(angle, 6.2831855 * PERIOD * hertz, state[remainder])
+    state[next_angle] = wrap_angle(total)
+    return angle
+
+
+def accumulate(last, increment, remainder):
+    """Return Kahan's compensated sum, and what rounding took off it for the next call to add."""
+    wanted = increment + remainder
+    total = last + wanted
+    return total, wanted - (total - last)
+
+
+def wrap_angle(x):
+    """Return x less whole turns, from -pi to pi."""
+    turn = jnp.float32(6.2831855)
+    rest = jnp.fmod(x, turn)
+    return jnp.where(abs(rest) > turn / 2, rest - jnp.sign(rest) * turn, rest)
+
+
 def self_test():
     """Raise AssertionError if this machine disagrees with the recorded vectors."""
+    if initial_state().any():
+        raise AssertionError("the state does not start at 0")
     for values, lowest, highest, expected_ok in _VECTORS:
         observation = [0.0] * len(OBSERVATIONS)
         for place, index in enumerate(_USED):
             observation[index] = values[place]
-        action, ok = act_checked(observation)
+        action, state, ok = step_checked(observation, values[len(_USED) :])
+        action = jnp.concatenate([action, state])
         inside = (jnp.float32(lowest) <= action) & (action <= jnp.float32(highest))
         if not inside.all() or ok != expected_ok:
             raise AssertionError(f"{observation} gave {action} with ok={ok}")
 
 
 # Each vector: the used observations, the lowest and highest correct actions, and ok.
+# The state follows the observations, and the next state follows the actions.
 # fmt: off
 _VECTORS = [
     (
-        [0.5644, 0.4956, -0.1076, -1.627, 0.3926, 0.7629, -0.1218, -0.5505, -0.2495, 0.8508, -1.181,
-         0.6637, 0.2429, -0.3933, -1.106, -1.154, -0.9512, 0.4647, -1.387, -0.4683, -1.819, -1.123],
-        [-0.21228, 0.26229, 0.1955, -0.51265, -0.59597, 0.27458, 0.45, -0.17965],
-        [-0.21224, 0.26232, 0.19555, -0.51262, -0.59594, 0.27461, 0.45003, -0.17961],
+        [0.1711, 0.9668, -0.2972, -0.2123, 0.3666, -0.5781, 1.35, 0.811, -0.02797, 0.6975, 1.257,
+         -0.1049, 0.8834, 0.2577, 1.023, 0.5733, 0.5712, 0.995, 0.3477, 1.45, -0.3046, -1.196],
+        [-0.52975, -0.45056, 0.6209, 0.38282, -0.23892, 0.32586, -0.38457, -0.38057, -0.87921,
+         -2e-5],
+        [-0.52972, -0.45051, 0.62093, 0.38286, -0.23889, 0.32591, -0.38453, -0.38052, -0.87918,
+         2e-5],
+        True,
+    ),
+    (
+        [-0.01707, -0.04709, 0.05485, -0.00877, 0.01369, 0.02353, 0.02242, 0.02339, 0.08875,
+         0.03636, -0.01259, 0.03953, 0.03335, 0.03413, -0.05792, -0.07421, -0.03691, 0.01404,
+         0.09767, -0.05822, 0.03062, -0.04934],
+        [0.84997, -0.66803, 0.86508, 0.66313, -0.95531, 0.99998, -0.94999, 0.99998, 0.60267, -2e-5],
+        [0.85, -0.668, 0.86511, 0.66316, -0.95528, 1.0, -0.94996, 1.0, 0.6027, 2e-5],
+        True,
+    ),
+    (
+        [-6.808, -28.16, -30.69, 10.64, -101.8, -62.79, -272.6, 121.0, 313.1, 118.0, 86.83, -49.76,
+         83.59, -202.2, -47.59, 79.4, 168.4, 16.18, -58.5, 41.8, 217.3, 89.82],
+        [0.99998, 0.99998, -1.0, -1.0, 0.99998, -1.0, 0.99998, 0.99997, -0.13474, -0.00016],
+        [1.0, 1.0, -0.99998, -0.99998, 1.0, -0.99997, 1.0, 1.0, -0.13462, 0.00016],
         True,
     ),
     (
         [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
          jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
-         jnp.nan, jnp.nan],
-        [-1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5],
-        [1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5],
+         1.5, 1.5],
+        [-1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, 1.49999, 1.49999],
+        [1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1.50001, 1.50001],
         False,
     ),
 ]
 # fmt: on
 
-# gpcompile checksum: 7b12da2b15eab74a
+# gpcompile checksum: 18f4936311942708

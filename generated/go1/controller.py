@@ -2,8 +2,9 @@
 s.
 
 Equations:
-    target_vx = slew(prev(fixed(1)) * command_0, 2.5)  # the command, ramped from rest, in m/s
-    target_vy = slew(prev(fixed(1)) * command_1, 1.2)  # the command, ramped from rest, in m/s
+    started = prev(fixed(1))  # 0 at the first call and then 1, so that a ramp begins at rest
+    target_vx = slew(started * command_0, 2.73)  # the command, ramped from rest, in m/s
+    target_vy = slew(started * command_1, 1.12)  # the command, ramped from rest, in m/s
     vx_error = local_linvel_x - target_vx  # the speed less its target
     vy_error = local_linvel_y - target_vy  # the speed less its target
     wz_error = gyro_z - command_2  # the speed less its target
@@ -13,35 +14,37 @@ Equations:
     )
     cadence = 3.3 + fixed(0.26) * abs(target_vx)  # cycles a second
     clock = phase(moving * cadence)  # the gait's phase
-    stride_x = -0.0026 + 0.0374 * target_vx + 0.028 * vx_error  # half a stride, in m
-    stride_y = 0.055 * target_vy + 0.076 * vy_error  # the same sideways
-    turn_x = 0.004 * command_2 - 0.0022 * wz_error  # in a turn, the outer feet stride further
-    turn_y = 0.0074 * command_2 - 0.024 * wz_error  # and the ends stride to opposite sides
+    stride_x = 0.038 * target_vx + 0.023 * vx_error  # half a stride forwards, in m
+    stride_y = 0.055 * target_vy + 0.063 * vy_error  # half a stride sideways, in m
+    turn_x = 0.0032 * command_2  # in a turn, the outer feet stride further
+    # in a turn, the front and the rear stride to opposite sides
+    turn_y = 0.0095 * command_2 - 0.02 * wz_error
     # Raibert's rule: the feet move towards a speed error
-    shift_x = -0.0043 + 0.007 * target_vx + 0.093 * vx_error - 0.0207 * gyro_y
-    shift_y = -0.03 * imu_gy + 0.0064 * gyro_x  # the same sideways
-    twist = 0.031 * wz_error  # the same for the yaw rate
-    # a swinging foot reaches so far, and a standing foot pushes the other way
-    reach_x = 0.0444 - 0.075 * vx_error + 0.04 * imu_gx
-    reach_y = 0.004 * vy_error + 0.13 * imu_gy - 0.016 * gyro_x  # the same sideways
-    lift = 0.082  # half of a foot's rise
-    crouch = -0.00025 + 0.0011 * abs(target_vx) + 0.032 * local_linvel_z  # all feet draw in
+    shift_x = -0.0074 + 0.0066 * target_vx + 0.098 * vx_error - 0.018 * gyro_y
+    shift_y = 0.033 * vy_error + 0.0075 * gyro_x  # Raibert's rule for the sideways speed
+    twist = 0.0083 * command_2 + 0.031 * wz_error  # Raibert's rule for the yaw rate
+    # a swinging foot reaches forwards, and a standing foot pushes back
+    reach_x = 0.0435 + 0.003 * target_vx - 0.069 * vx_error + 0.0076 * gyro_y
+    # a swinging foot reaches to the left, and a standing foot pushes to the
+    # right
+    reach_y = -0.0064 * vy_error + 0.106 * imu_gy - 0.0176 * gyro_x
+    lift = 0.082  # half of a foot's rise, in m
+    # all legs shorten, in m
+    crouch = -0.00065 - 0.00055 * abs(target_vx) + 0.028 * local_linvel_z
     # the front legs shorten and the rear legs lengthen
-    level_pitch = -0.0037 * gyro_y - 0.03 * vx_error
+    level_pitch = -0.0025 - 0.027 * imu_gx + 0.0034 * target_vx
     level_roll = (  # the left legs shorten and the right legs lengthen
-        0.01 * imu_gy
-        + 0.0032 * gyro_x
-        - 0.0004 * target_vy
-        - 0.041 * vy_error
-        + 0.0103 * target_vx * command_2
+        0.0022 * target_vy
+        - 0.045 * vy_error
+        + 0.0096 * target_vx * command_2
     )
-    left = fixed(1)  # a value of side
-    right = -fixed(1)  # a value of side
-    front = fixed(1)  # a value of end
-    rear = -fixed(1)  # a value of end
+    left = fixed(1)  # a leg's side
+    right = fixed(-1)  # a leg's side
+    front = fixed(1)  # a leg's end
+    rear = fixed(-1)  # a leg's end
     leg(cycle, side, end):  # the law of every leg
         swing = tanh(fixed(2) * sin(cycle))  # near 1 in the air, and near -1 on the ground
-        sweep = sin(cycle - 0.88)  # from -1 to 1 during the swing
+        sweep = sin(cycle - 0.91)  # from -1 to 1 during the swing
         # ahead of its place in the stance, in m
         foot_x = sweep * (stride_x - side * turn_x) + swing * reach_x + shift_x
         foot_y = (  # to the left
@@ -49,15 +52,15 @@ Equations:
             + swing * reach_y
             + shift_y
             + end * twist
-            - 0.006 * side
-            + 0.0104 * side * swing
+            - 0.0065 * side
+            + 0.0103 * side * swing
         )
         foot_z = (  # up
             swing * lift
             + crouch
             + end * level_pitch
             + side * level_roll
-            - 0.023 * sweep
+            - 0.0213 * sweep
         )
         hip = fixed(6.9) * foot_y  # inverse kinematics at the stance
         thigh = -fixed(7) * foot_x + fixed(6.6) * foot_z
@@ -153,71 +156,71 @@ Frames, zeros and gears:
     FR_hip, FR_thigh, FR_calf, FL_hip, FL_thigh, FL_calf, RR_hip, RR_thigh, RR_calf,
         RL_hip, RL_thigh, RL_calf: sets a ctrl whose unit is 1 rad.
 
-From the reading x, the task computes: FR_hip_joint_qpos = x -0.1;
-FR_thigh_joint_qpos = x -0.9; FR_calf_joint_qpos = x +1.8; FL_hip_joint_qpos = x
-+0.1; FL_thigh_joint_qpos = x -0.9; FL_calf_joint_qpos = x +1.8; RR_hip_joint_qpos =
-x -0.1; RR_thigh_joint_qpos = x -0.9; RR_calf_joint_qpos = x +1.8; RL_hip_joint_qpos
-= x +0.1; RL_thigh_joint_qpos = x -0.9; RL_calf_joint_qpos = x +1.8.
-From the action x, the task sets each motor's ctrl: FR_hip = 0.5 x +0.1; FR_thigh =
-0.5 x +0.9; FR_calf = 0.5 x -1.8; FL_hip = 0.5 x -0.1; FL_thigh = 0.5 x +0.9;
-FL_calf = 0.5 x -1.8; RR_hip = 0.5 x +0.1; RR_thigh = 0.5 x +0.9; RR_calf = 0.5 x
--1.8; RL_hip = 0.5 x -0.1; RL_thigh = 0.5 x +0.9; RL_calf = 0.5 x -1.8.
+From the reading x, the task computes: FR_hip_joint_qpos = x - 0.1;
+FR_thigh_joint_qpos = x - 0.9; FR_calf_joint_qpos = x + 1.8; FL_hip_joint_qpos = x +
+0.1; FL_thigh_joint_qpos = x - 0.9; FL_calf_joint_qpos = x + 1.8; RR_hip_joint_qpos
+= x - 0.1; RR_thigh_joint_qpos = x - 0.9; RR_calf_joint_qpos = x + 1.8;
+RL_hip_joint_qpos = x + 0.1; RL_thigh_joint_qpos = x - 0.9; RL_calf_joint_qpos = x +
+1.8.
+From the action x, the task sets each motor's ctrl: FR_hip = 0.5 x + 0.1; FR_thigh =
+0.5 x + 0.9; FR_calf = 0.5 x - 1.8; FL_hip = 0.5 x - 0.1; FL_thigh = 0.5 x + 0.9;
+FL_calf = 0.5 x - 1.8; RR_hip = 0.5 x + 0.1; RR_thigh = 0.5 x + 0.9; RR_calf = 0.5 x
+- 1.8; RL_hip = 0.5 x - 0.1; RL_thigh = 0.5 x + 0.9; RL_calf = 0.5 x - 1.8.
 
-Mean return 26.7 over 100 held-out episodes; the zero-action baseline scores 17.5.
+Mean return 26.6 over 100 held-out episodes; the zero-action baseline scores 17.5.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
-It holds up to 4 ms of delay; mass from 0.683x to 1.19x; strength from 0.825x to
-    1.22x; friction from 0.75x to 2.5x, each with the other trained conditions at
-    their worst. A factor scales all bodies or all motors alike.
+It holds up to 0 ms of delay; mass from 0.7x to 1.19x; strength from 0.85x to 1.25x;
+    friction from 0.75x to 2.5x, each with the other trained conditions at their
+    worst. A factor scales all bodies or all motors alike.
 
-Generated by gpcompile from policy sha256:2b4225191717b2f4; regenerate, do not edit.
+Generated by gpcompile from policy sha256:588c8d65d83149be; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
 
-TARGET_VX_RATE_LIMIT = jnp.float32(2.5)
-TARGET_VY_RATE_LIMIT = jnp.float32(1.2)
+TARGET_VX_RATE_LIMIT = jnp.float32(2.73)
+TARGET_VY_RATE_LIMIT = jnp.float32(1.12)
 MOVING_THRESHOLD = 0.02
 MOVING_RATE_LIMIT = jnp.float32(5.0)  # 1/s
 CADENCE_OFFSET = 3.3  # Hz
 K_CADENCE_ABS_TARGET_VX = 0.26
-STRIDE_X_OFFSET = 0.0026
-K_STRIDE_X_TARGET_VX = 0.0374
-K_STRIDE_X_VX_ERROR = 0.028
+K_STRIDE_X_TARGET_VX = 0.038
+K_STRIDE_X_VX_ERROR = 0.023
 K_STRIDE_Y_TARGET_VY = 0.055
-K_STRIDE_Y_VY_ERROR = 0.076
-K_TURN_X_COMMAND_2 = 0.004
-K_TURN_X_WZ_ERROR = 0.0022
-K_TURN_Y_COMMAND_2 = 0.0074
-K_TURN_Y_WZ_ERROR = 0.024
-SHIFT_X_OFFSET = 0.0043
-K_SHIFT_X_TARGET_VX = 0.007
-K_SHIFT_X_VX_ERROR = 0.093
-K_SHIFT_X_GYRO_Y = 0.0207
-K_SHIFT_Y_IMU_GY = 0.03
-K_SHIFT_Y_GYRO_X = 0.0064
+K_STRIDE_Y_VY_ERROR = 0.063
+K_TURN_X_COMMAND_2 = 0.0032
+K_TURN_Y_COMMAND_2 = 0.0095
+K_TURN_Y_WZ_ERROR = 0.02
+SHIFT_X_OFFSET = 0.0074
+K_SHIFT_X_TARGET_VX = 0.0066
+K_SHIFT_X_VX_ERROR = 0.098
+K_SHIFT_X_GYRO_Y = 0.018
+K_SHIFT_Y_VY_ERROR = 0.033
+K_SHIFT_Y_GYRO_X = 0.0075
+K_TWIST_COMMAND_2 = 0.0083
 K_TWIST_WZ_ERROR = 0.031
-REACH_X_OFFSET = 0.0444
-K_REACH_X_VX_ERROR = 0.075
-K_REACH_X_IMU_GX = 0.04
-K_REACH_Y_VY_ERROR = 0.004
-K_REACH_Y_IMU_GY = 0.13
-K_REACH_Y_GYRO_X = 0.016
-CROUCH_OFFSET = 0.00025
-K_CROUCH_ABS_TARGET_VX = 0.0011
-K_CROUCH_LOCAL_LINVEL_Z = 0.032
-K_LEVEL_PITCH_GYRO_Y = 0.0037
-K_LEVEL_PITCH_VX_ERROR = 0.03
-K_LEVEL_ROLL_IMU_GY = 0.01
-K_LEVEL_ROLL_GYRO_X = 0.0032
-K_LEVEL_ROLL_TARGET_VY = 0.0004
-K_LEVEL_ROLL_VY_ERROR = 0.041
-K_LEVEL_ROLL_TARGET_VX_COMMAND_2 = 0.0103
+REACH_X_OFFSET = 0.0435
+K_REACH_X_TARGET_VX = 0.003
+K_REACH_X_VX_ERROR = 0.069
+K_REACH_X_GYRO_Y = 0.0076
+K_REACH_Y_VY_ERROR = 0.0064
+K_REACH_Y_IMU_GY = 0.106
+K_REACH_Y_GYRO_X = 0.0176
+CROUCH_OFFSET = 0.00065
+K_CROUCH_ABS_TARGET_VX = 0.00055
+K_CROUCH_LOCAL_LINVEL_Z = 0.028
+LEVEL_PITCH_OFFSET = 0.0025
+K_LEVEL_PITCH_IMU_GX = 0.027
+K_LEVEL_PITCH_TARGET_VX = 0.0034
+K_LEVEL_ROLL_TARGET_VY = 0.0022
+K_LEVEL_ROLL_VY_ERROR = 0.045
+K_LEVEL_ROLL_TARGET_VX_COMMAND_2 = 0.0096
 K_LEG_SWING_SIN_CYCLE = 2.0
-LEG_SWEEP_OFFSET = 0.88  # rad
-K_LEG_FOOT_Y_SIDE = 0.006
-K_LEG_FOOT_Y_SIDE_SWING = 0.0104
-K_LEG_FOOT_Z_SWEEP = 0.023
+LEG_SWEEP_OFFSET = 0.91  # rad
+K_LEG_FOOT_Y_SIDE = 0.0065
+K_LEG_FOOT_Y_SIDE_SWING = 0.0103
+K_LEG_FOOT_Z_SWEEP = 0.0213
 K_LEG_HIP_FOOT_Y = 6.9
 K_LEG_THIGH_FOOT_X = 7.0
 K_LEG_THIGH_FOOT_Z = 6.6
@@ -231,12 +234,12 @@ def control_law(
     command_0, command_1, command_2, state,
 ):
     """Return the actions before any check or clipping. Call step, which calls this."""
-    last_constant = state["last_constant"]
+    started = state["started"]
     since = state["since"]
 
     # the command, ramped from rest, in m/s
     target_vx = slew(
-        last_constant * command_0,
+        started * command_0,
         TARGET_VX_RATE_LIMIT,
         state,
         "last_target_vx",
@@ -244,7 +247,7 @@ def control_law(
         since,
     )
     target_vy = slew(
-        last_constant * command_1,
+        started * command_1,
         TARGET_VY_RATE_LIMIT,
         state,
         "last_target_vy",
@@ -273,16 +276,16 @@ def control_law(
     # the gait's phase
     clock = phase(moving * cadence, state, "next_clock", "clock_remainder")
 
-    # half a stride, in m
-    stride_x = -STRIDE_X_OFFSET + K_STRIDE_X_TARGET_VX * target_vx + K_STRIDE_X_VX_ERROR * vx_error
+    # half a stride forwards, in m
+    stride_x = K_STRIDE_X_TARGET_VX * target_vx + K_STRIDE_X_VX_ERROR * vx_error
 
-    # the same sideways
+    # half a stride sideways, in m
     stride_y = K_STRIDE_Y_TARGET_VY * target_vy + K_STRIDE_Y_VY_ERROR * vy_error
 
     # in a turn, the outer feet stride further
-    turn_x = K_TURN_X_COMMAND_2 * command_2 - K_TURN_X_WZ_ERROR * wz_error
+    turn_x = K_TURN_X_COMMAND_2 * command_2
 
-    # and the ends stride to opposite sides
+    # in a turn, the front and the rear stride to opposite sides
     turn_y = K_TURN_Y_COMMAND_2 * command_2 - K_TURN_Y_WZ_ERROR * wz_error
 
     # Raibert's rule: the feet move towards a speed error
@@ -293,50 +296,57 @@ def control_law(
         - K_SHIFT_X_GYRO_Y * gyro_y
     )
 
-    # the same sideways
-    shift_y = -K_SHIFT_Y_IMU_GY * imu_gy + K_SHIFT_Y_GYRO_X * gyro_x
+    # Raibert's rule for the sideways speed
+    shift_y = K_SHIFT_Y_VY_ERROR * vy_error + K_SHIFT_Y_GYRO_X * gyro_x
 
-    # the same for the yaw rate
-    twist = K_TWIST_WZ_ERROR * wz_error
+    # Raibert's rule for the yaw rate
+    twist = K_TWIST_COMMAND_2 * command_2 + K_TWIST_WZ_ERROR * wz_error
 
-    # a swinging foot reaches so far, and a standing foot pushes the other way
-    reach_x = REACH_X_OFFSET - K_REACH_X_VX_ERROR * vx_error + K_REACH_X_IMU_GX * imu_gx
+    # a swinging foot reaches forwards, and a standing foot pushes back
+    reach_x = (
+        REACH_X_OFFSET
+        + K_REACH_X_TARGET_VX * target_vx
+        - K_REACH_X_VX_ERROR * vx_error
+        + K_REACH_X_GYRO_Y * gyro_y
+    )
 
-    # the same sideways
-    reach_y = K_REACH_Y_VY_ERROR * vy_error + K_REACH_Y_IMU_GY * imu_gy - K_REACH_Y_GYRO_X * gyro_x
+    # a swinging foot reaches to the left, and a standing foot pushes to the right
+    reach_y = -K_REACH_Y_VY_ERROR * vy_error + K_REACH_Y_IMU_GY * imu_gy - K_REACH_Y_GYRO_X * gyro_x
 
-    # half of a foot's rise
+    # half of a foot's rise, in m
     lift = jnp.float32(0.082)
 
-    # all feet draw in
+    # all legs shorten, in m
     crouch = (
         -CROUCH_OFFSET
-        + K_CROUCH_ABS_TARGET_VX * jnp.abs(target_vx)
+        - K_CROUCH_ABS_TARGET_VX * jnp.abs(target_vx)
         + K_CROUCH_LOCAL_LINVEL_Z * local_linvel_z
     )
 
     # the front legs shorten and the rear legs lengthen
-    level_pitch = -K_LEVEL_PITCH_GYRO_Y * gyro_y - K_LEVEL_PITCH_VX_ERROR * vx_error
+    level_pitch = (
+        -LEVEL_PITCH_OFFSET - K_LEVEL_PITCH_IMU_GX * imu_gx + K_LEVEL_PITCH_TARGET_VX * target_vx
+    )
 
     # the left legs shorten and the right legs lengthen
     level_roll = (
-        K_LEVEL_ROLL_IMU_GY * imu_gy
-        + K_LEVEL_ROLL_GYRO_X * gyro_x
-        - K_LEVEL_ROLL_TARGET_VY * target_vy
+        K_LEVEL_ROLL_TARGET_VY * target_vy
         - K_LEVEL_ROLL_VY_ERROR * vy_error
         + K_LEVEL_ROLL_TARGET_VX_COMMAND_2 * target_vx * command_2
     )
 
-    # a value of side
+    # a leg's side
     left = jnp.float32(1.0)
+    right = jnp.float32(-1.0)
 
-    # a value of end
+    # a leg's end
     front = jnp.float32(1.0)
+    rear = jnp.float32(-1.0)
 
     # a trot
     FR_hip, FR_thigh, FR_calf = leg(
-        clock, jnp.float32(-1.0), front, moving, stride_x, stride_y, turn_x, turn_y, shift_x,
-        shift_y, twist, reach_x, reach_y, lift, crouch, level_pitch, level_roll,
+        clock, right, front, moving, stride_x, stride_y, turn_x, turn_y, shift_x, shift_y, twist,
+        reach_x, reach_y, lift, crouch, level_pitch, level_roll,
     )
 
     FL_hip, FL_thigh, FL_calf = leg(
@@ -344,16 +354,15 @@ def control_law(
         shift_y, twist, reach_x, reach_y, lift, crouch, level_pitch, level_roll,
     )
     RR_hip, RR_thigh, RR_calf = leg(
-        clock + 3.1415927, jnp.float32(-1.0), jnp.float32(-1.0), moving, stride_x, stride_y,
-        turn_x, turn_y, shift_x, shift_y, twist, reach_x, reach_y, lift, crouch, level_pitch,
-        level_roll,
-    )
-    RL_hip, RL_thigh, RL_calf = leg(
-        clock, left, jnp.float32(-1.0), moving, stride_x, stride_y, turn_x, turn_y, shift_x,
+        clock + 3.1415927, right, rear, moving, stride_x, stride_y, turn_x, turn_y, shift_x,
         shift_y, twist, reach_x, reach_y, lift, crouch, level_pitch, level_roll,
     )
+    RL_hip, RL_thigh, RL_calf = leg(
+        clock, left, rear, moving, stride_x, stride_y, turn_x, turn_y, shift_x, shift_y, twist,
+        reach_x, reach_y, lift, crouch, level_pitch, level_roll,
+    )
 
-    state["last_constant"] = 1.0
+    state["started"] = 1.0
     state["since"] = 1.0
     return [
         FR_hip, FR_thigh, FR_calf, FL_hip, FL_thigh, FL_calf, RR_hip, RR_thigh, RR_calf, RL_hip,
@@ -415,11 +424,11 @@ ACTIONS = (
     "RR_calf", "RL_hip", "RL_thigh", "RL_calf",
 )
 STATE = (
-    "last_constant", "last_target_vx", "since", "target_vx_remainder", "last_target_vy",
+    "started", "last_target_vx", "since", "target_vx_remainder", "last_target_vy",
     "target_vy_remainder", "last_moving", "moving_remainder", "next_clock", "clock_remainder",
 )
 PERIOD = 0.02  # seconds between calls
-POLICY_HASH = "2b4225191717b2f4"
+POLICY_HASH = "588c8d65d83149be"
 
 _USED = [0, 1, 2, 3, 4, 5, 6, 7, 45, 46, 47]  # the observations that the law reads
 # fmt: off
@@ -477,10 +486,10 @@ def in_envelope(observation):
     used = observation[..., _USED]
     # fmt: off
     low = jnp.float32([
-        -2.3, -1.32, -0.943, -6.98, -3.72, -2.74, -0.331, -0.404, -2.11, -1.12, -1.69
+        -2.33, -1.32, -1.03, -6.52, -4.18, -2.63, -0.407, -0.428, -2.11, -1.12, -1.69
     ])
     high = jnp.float32([
-        2.36, 1.32, 1.08, 8.15, 4.3, 2.69, 0.288, 0.42, 2.11, 1.12, 1.69
+        2.34, 1.39, 1.13, 7.1, 4.23, 2.66, 0.326, 0.435, 2.11, 1.12, 1.69
     ])
     # fmt: on
     return ((low <= used) & (used <= high)).all(axis=-1)
@@ -594,146 +603,104 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [-0.7341, -0.06724, 0.6195, 0.4122, 0.2435, -0.2376, 0.2719, 0.1736, -0.2739, 0.3267,
-         0.3153, 0.05039, 0.05203, -0.2279, 0.01961, 0.2001, -0.4862, 0.1239, 0.006405, -0.1722,
-         -0.1807],
-        [-0.14445, 0.99398, -0.26814, -0.08167, 0.67989, -0.11922, 0.18385, 0.54256, 0.07536,
-         -0.02918, 0.50485, 0.56605, 0.99999, 0.00579, 0.99999, -2e-5, -0.46975, -2e-5, 1.00639,
-         -2e-5, 0.06462, -2e-5],
-        [-0.14442, 0.99401, -0.26811, -0.08164, 0.67993, -0.11918, 0.18388, 0.5426, 0.07539,
-         -0.02915, 0.50489, 0.56609, 1.00001, 0.00582, 1.00001, 2e-5, -0.46972, 2e-5, 1.00642, 2e-5,
-         0.06465, 2e-5],
+        [3.649, -4.044, 6.397, 3.357, 1.386, -0.7361, 9.213, 1.223, -0.4806, 2.966, 5.741, -4.497,
+         2.457, -6.064, -4.041, 2.379, 8.733, -5.406, -0.8421, 10.27, -1.88],
+        [-0.08041, -0.90522, 0.33177, -0.13782, -0.36346, 0.57216, 0.3957, 0.46583, -0.93091,
+         0.01286, -0.65526, -0.11792, 0.99999, -1.87976, 0.99999, -2e-5, -4.60513, -4e-5, 0.15788,
+         -2e-5, 2.18197, -2e-5],
+        [-0.08037, -0.90514, 0.3318, -0.13778, -0.36341, 0.5722, 0.39575, 0.46589, -0.93081, 0.0129,
+         -0.65519, -0.11787, 1.00001, -1.87972, 1.00001, 2e-5, -4.60508, 4e-5, 0.15792, 2e-5,
+         2.18201, 2e-5],
         True,
     ),
     (
-        [-0.002316, 0.0028, -0.005956, 0.007138, -0.0005093, -0.007065, 0.008194, -0.002927,
-         0.009688, -0.003873, 0.00233, 0.006864, -0.007715, 2.008, -0.002349, -0.0009733, -0.009311,
-         -0.006997, 0.0, -0.002109, -0.004514],
-        [0.08998, -2e-5, 0.2985, -0.09029, -0.00057, 0.29998, 0.08998, -0.00054, 0.29998, -0.09029,
-         -2e-5, 0.2986, 0.99999, -0.0023, 0.99999, -0.0078, -0.00935, -0.00096, -2e-5, -0.00701,
-         -0.00664, -0.00292],
-        [0.09028, 0.001, 0.30002, -0.08998, 2e-5, 0.30156, 0.09033, 2e-5, 0.3015, -0.08998, 0.00094,
-         0.30002, 1.00001, 0.00551, 1.00001, 0.0078, -0.00838, 0.00096, 0.00701, 0.00701, -0.00371,
-         0.00292],
+        [0.144, 1.27, 0.07618, -0.5026, -0.7252, -1.146, -0.2146, 1.008, 0.7463, 0.1308, -0.04307,
+         0.665, -0.1829, 1.405, 0.1334, 0.1072, -0.189, 0.6105, 0.2748, -0.08199, -0.5973],
+        [-0.75501, 0.25744, -0.93439, 0.61921, -1.0, 0.99999, 0.99999, -0.10348, -0.63796, -0.09075,
+         -0.85537, 0.99999, 0.99999, 0.00508, 0.99999, -0.67921, -0.12225, -0.02023, 0.98528,
+         -0.38952, -0.27055, -0.19211],
+        [-0.49732, 1.0, -0.53832, 0.92509, -0.02218, 1.0, 1.0, 1.0, -0.32587, -0.06525, 0.27408,
+         1.0, 1.00001, 0.6843, 1.00001, 0.67921, -0.102, 0.02023, 1.37482, 0.38952, -0.07842,
+         0.19211],
         True,
     ),
     (
-        [-6.177, 1.959, 6.766, 7.877, -1.999, 1.172, 6.184, -3.759, -4.508, -1.314, 3.223, -7.458,
-         -1.354, -1.668, 0.852, 0.4383, -2.645, 5.255, -8.655, -9.289, -1.595],
-        [-1.0, -1.0, 0.99999, 0.99999, -1.0, 0.99999, -1.0, -1.0, -1.0, -1.0, -1.0, 0.99999,
-         0.99999, 34.47263, 0.99999, -7e-5, 7.15479, -3e-5, -7.65502, -3e-5, 2.45235, -7e-5],
-        [-0.99999, -0.99999, 1.0, 1.0, -0.99999, 1.0, -0.99999, -0.99999, -0.99999, -0.99999,
-         -0.99999, 1.0, 1.00001, 34.4727, 1.00001, 7e-5, 7.15483, 3e-5, -7.65498, 3e-5, 2.45242,
-         7e-5],
+        [276.1, -174.5, 299.2, 60.3, -122.5, 102.4, 91.79, 165.7, -221.4, -120.7, 263.4, -180.5,
+         -519.3, -73.07, 256.6, -107.3, 120.6, 167.8, 25.8, -297.9, -90.54],
+        [-1.0, -1.0, 0.99999, -1.0, 0.99999, -1.0, -1.0, -1.0, 0.99999, -1.0, 0.99999, -1.0,
+         0.99999, 40219.273, 0.99999, -0.05805, 21906.936, -0.03141, 26.79988, -0.00023, -0.76197,
+         -0.3719],
+        [-0.99999, -0.99999, 1.0, -0.99999, 1.0, -0.99999, -0.99999, -0.99999, 1.0, -0.99999, 1.0,
+         -0.99999, 1.00001, 40219.324, 1.00001, 0.05805, 21906.963, 0.03141, 26.80011, 0.00023,
+         -0.3984, 0.3719],
         True,
     ),
     (
-        [0.0, 310.5, -983.6, -557.0, 409.4, 0.0, 153.5, -573.7, -216.0, -996.4, 0.0, 293.3, 0.0,
-         -58.75, 840.4, -941.8, 0.0, -248.0, -829.8, -824.2, 0.0],
-        [0.99999, 0.99999, 0.99999, -1.0, 0.99999, -1.0, -1.0, -1.0, 0.99999, 0.99999, 0.99999,
-         -1.0, 0.99999, -62512.434, 0.99999, -0.09044, -292244.28, -0.41774, -828.8003, -0.00076,
-         -3.14161, -6.44633],
-        [1.0, 1.0, 1.0, -0.99999, 1.0, -0.99999, -0.99999, -0.99999, 1.0, 1.0, 1.0, -0.99999,
-         1.00001, -62512.36, 1.00001, 0.09044, -292243.94, 0.41774, -828.7997, 0.00076, 3.14161,
-         6.44633],
+        [13.51, 57.46, 58.43, -93.78, -26.55, -91.59, -56.13, -65.71, -16.39, 75.21, -51.67, -81.47,
+         47.63, -14.31, 16.38, -98.04, 93.05, 71.66, 15.96, -83.04, -25.78],
+        [0.99999, 0.99999, -1.0, 0.99999, -1.0, 0.99999, 0.99999, 0.99999, -1.0, 0.99999, -1.0,
+         0.99999, 0.99999, 1351.6725, 0.99999, -0.00192, -6034.3125, -0.00872, 16.95994, -0.00011,
+         0.04025, -0.00613],
+        [1.0, 1.0, -0.99999, 1.0, -0.99999, 1.0, 1.0, 1.0, -0.99999, 1.0, -0.99999, 1.0, 1.00001,
+         1351.6741, 1.00001, 0.00192, -6034.305, 0.00872, 16.96006, 0.00011, 0.04623, 0.00613],
         True,
     ),
     (
-        [0.08514, -1.063, 1.791, 0.7723, -1.369, 1.099, -2.389, -0.721, -1.724, 0.9117, 2.456,
-         0.7281, -0.2455, -1.684, 0.5223, 1.791, -0.01165, 1.107, 1.915, 2.288, 1.955],
-        [-1.0, 0.85996, -1.0, 0.99999, -1.0, -0.87319, 0.99999, -1.0, 0.99999, -1.0, 0.99999, -1.0,
-         0.99999, -0.73296, 0.99999, -2e-5, 0.65214, -2e-5, 2.91498, -2e-5, -0.76157, -2e-5],
-        [-0.99999, 0.86002, -0.99999, 1.0, -0.99999, -0.87314, 1.0, -0.99999, 1.0, -0.99999, 1.0,
-         -0.99999, 1.00001, -0.73293, 1.00001, 2e-5, 0.65217, 2e-5, 2.91502, 2e-5, -0.76154, 2e-5],
+        [0.2192, -0.1599, -0.1426, -0.4059, 0.6618, -0.07908, -0.05168, -0.4959, -0.1825, -0.5933,
+         -0.05931, -0.7591, 0.4601, 2.136, 0.4234, 0.3716, -0.5841, 1.001, 0.8866, -0.3676,
+         -0.1437],
+        [0.59856, 0.73684, 0.99999, -0.70329, -0.22715, -0.34696, -0.48632, -0.24398, -0.30764,
+         0.10886, 0.70516, 0.99999, 0.99999, 0.50732, 0.99999, -0.32158, -0.19012, -0.07879,
+         1.88558, -0.00102, 0.30188, -0.02027],
+        [0.75259, 1.0, 1.0, -0.54928, 0.71786, -0.22956, -0.33234, 0.70103, -0.19026, 0.26272, 1.0,
+         1.0, 1.00001, 0.82892, 1.00001, 0.32158, -0.11131, 0.07879, 1.88662, 0.00102, 0.32216,
+         0.02027],
         True,
     ),
     (
-        [0.6067, 0.7188, 0.1115, -0.1304, 0.3147, 0.1501, -0.04046, -0.2364, -0.2432, 0.7066,
-         -0.7043, -0.7368, 0.1782, 2.024, -0.2279, -0.4958, 0.07052, 0.2624, 0.5177, -1.001,
-         0.2881],
-        [0.28687, -0.76659, 0.52067, 0.20931, -0.848, 0.43643, 0.32004, 0.42392, -1.0, -1.0, -1.0,
-         0.99999, 0.99999, -0.04873, 0.99999, -0.00101, -0.47412, -0.02484, 0.88008, -0.73762,
-         -0.34657, -0.30709],
-        [0.48752, -0.40943, 0.72635, 0.49581, -0.45371, 0.57151, 0.54848, 0.79323, -0.99999,
-         -0.68362, -0.70092, 1.0, 1.00001, -0.04771, 1.00001, 0.00101, -0.44926, 0.02484, 1.61772,
-         0.73762, -0.03947, 0.30709],
-        True,
-    ),
-    (
-        [-0.9965, 0.0, -0.2727, -0.8776, -0.234, 0.0, 0.8405, 0.1341, 0.0, 0.0, 0.0, 0.0, -0.0086,
-         0.7623, 0.0, -0.2653, 0.1247, 0.0, 0.2533, 0.9847, 0.6652],
-        [0.22181, 0.35056, -1.0, -0.55603, 0.99999, 0.99999, -0.10479, 0.99999, 0.99999, 0.10551,
-         -0.09885, -0.26852, 0.99999, -2e-5, 0.99999, -2e-5, 0.12468, -2e-5, 1.25328, -2e-5,
-         2.16962, -2e-5],
-        [0.22184, 0.3506, -0.99999, -0.556, 1.0, 1.0, -0.10476, 1.0, 1.0, 0.10554, -0.09882,
-         -0.26849, 1.00001, 2e-5, 1.00001, 2e-5, 0.12472, 2e-5, 1.25332, 2e-5, 2.16965, 2e-5],
-        True,
-    ),
-    (
-        [-0.009521, -0.0002121, -0.004466, -0.02502, 0.0438, 0.02325, 0.02413, -0.01038, 0.02847,
-         -0.05158, -0.006372, -0.04545, 0.04814, 0.015, 0.0007262, 0.0107, 0.01191, 0.03248,
-         0.02847, -0.01663, 0.03013],
-        [0.1488, 0.13663, 0.12038, -0.12874, -0.05455, 0.48664, 0.12688, -0.06045, 0.49923,
-         -0.14271, 0.14168, 0.11305, 0.99999, -0.00058, 0.99999, -2e-5, 0.01424, -2e-5, 1.02845,
-         -2e-5, 0.44, -2e-5],
-        [0.14883, 0.13666, 0.12041, -0.12871, -0.05451, 0.48667, 0.12691, -0.06042, 0.49927,
-         -0.14268, 0.14171, 0.11308, 1.00001, -0.00055, 1.00001, 2e-5, 0.01427, 2e-5, 1.02849, 2e-5,
-         0.44003, 2e-5],
-        True,
-    ),
-    (
-        [-62.45, 32.62, -78.54, -33.36, -71.4, -23.49, 41.17, 66.22, -12.82, 84.74, -82.17, 7.324,
-         -93.91, 18.13, -96.34, -83.56, -46.17, -59.64, 59.54, -49.96, 50.24],
-        [-1.0, -1.0, 0.25486, -1.0, -0.02127, -1.0, -1.0, -1.0, 0.25653, -1.0, -0.02293, -1.0,
-         0.99999, -190.23376, 0.99999, -0.01655, -129.70602, -704.19635, -3e-5, -60.64011, -3.14161,
-         -402.05106],
-        [1.0, 0.02622, 1.0, 1.0, 1.0, 0.34235, 1.0, 0.02587, 1.0, 1.0, 1.0, 0.34407, 1.00001,
-         -190.21722, 1.00001, 0.01655, 574.4902, 704.1962, 60.64007, 60.64009, 3.14161, 402.05096],
-        True,
-    ),
-    (
-        [-0.09888, 0.8636, 1.05, -0.6635, 1.079, -0.8672, 0.6918, -0.4277, 0.9112, -0.07799, 0.7327,
-         0.6732, -0.3105, 0.9204, -0.6794, 0.3948, -1.04, 1.003, 0.05665, -0.7101, -0.8805],
-        [-0.83124, 0.99999, -0.57914, 0.364, -0.21987, 0.40774, 0.58503, 0.93537, -1.0, 0.1325,
-         -0.07661, 0.99999, 0.99999, -0.066, 0.99999, -2e-5, -1.09252, -2e-5, 1.05663, -2e-5,
-         -1.15016, -2e-5],
-        [-0.8312, 1.0, -0.57911, 0.36404, -0.21984, 0.40777, 0.58506, 0.93541, -0.99999, 0.13253,
-         -0.07658, 1.0, 1.00001, -0.06596, 1.00001, 2e-5, -1.09249, 2e-5, 1.05667, 2e-5, -1.15012,
+        [0.0005678, -0.002524, 0.0005499, -0.002482, -0.001373, -0.006331, 0.0009121, 0.003735,
+         0.0006218, -0.006103, -0.005149, 0.001323, -0.00137, -0.005741, 0.008942, 0.004588,
+         0.006178, 0.003659, 0.004819, -0.002722, -0.0006134],
+        [0.13403, 0.14497, 0.14483, -0.13862, -0.07228, 0.53071, 0.13211, -0.04438, 0.48031,
+         -0.13605, 0.1836, 0.07493, 0.99999, 0.00893, 0.99999, -2e-5, 0.00615, -2e-5, 1.0048, -2e-5,
+         0.41363, -2e-5],
+        [0.13406, 0.145, 0.14486, -0.13859, -0.07225, 0.53074, 0.13214, -0.04435, 0.48034, -0.13602,
+         0.18363, 0.07496, 1.00001, 0.00896, 1.00001, 2e-5, 0.00618, 2e-5, 1.00483, 2e-5, 0.41366,
          2e-5],
         True,
     ),
     (
-        [-0.7691, 0.7284, -0.2776, -0.554, 0.3685, 0.4468, 0.7621, -0.1773, -0.1644, 0.0, -0.09251,
-         -0.3955, 0.0, 2.618, 0.0, 0.4499, -0.6786, 0.0, 0.9203, 0.0, -0.2843],
-        [-0.44134, 0.98234, -1.0, 0.11889, 0.28856, 0.8523, 0.29586, 0.69218, 0.00222, -1.0,
-         -0.07612, 0.99999, 0.99999, 0.04998, 0.99999, -0.06504, -0.70262, -0.44992, 1.02028,
-         -1.00002, 0.14046, -0.42063],
-        [0.19192, 1.0, -0.6231, 0.9569, 0.98588, 1.0, 1.0, 1.0, 0.50434, -0.50629, 0.33836, 1.0,
-         1.00001, 0.11504, 1.00001, 0.06504, -0.25268, 0.44992, 2.02032, 1.00002, 0.56111, 0.42063],
+        [-0.00423, 0.006112, 0.009252, 0.004655, 0.006893, -0.003951, -0.001784, -2.617e-5,
+         -0.004627, -0.01243, 0.01207, -0.004961, 0.001638, 0.004221, 0.0005245, 0.000605,
+         -0.006745, -0.007562, 0.009757, 0.005558, 0.003037],
+        [0.09037, 0.00149, 0.29818, -0.09041, -0.00079, 0.30245, 0.09049, -0.0004, 0.30174,
+         -0.09039, 0.00172, 0.29775, 0.99999, 0.00053, 0.99999, -2e-5, -0.0067, -2e-5, 0.00974,
+         -2e-5, 0.01263, -2e-5],
+        [0.0904, 0.00152, 0.29821, -0.09038, -0.00076, 0.30248, 0.09052, -0.00037, 0.30177,
+         -0.09036, 0.00175, 0.29778, 1.00001, 0.00056, 1.00001, 2e-5, -0.00667, 2e-5, 0.00977, 2e-5,
+         0.01266, 2e-5],
         True,
     ),
     (
-        [-0.0003661, 0.009152, 0.001434, -0.001105, 0.02933, -0.001132, 0.008499, 0.002958,
-         -0.0004418, 0.02264, -0.007825, -0.008051, -0.04998, 0.002234, -0.0006897, -0.02136,
-         -0.01068, -0.00177, -0.002988, -0.001029, -0.009245],
-        [0.08987, -0.00043, 0.30063, -0.08991, 0.00021, 0.29932, 0.08985, 0.00017, 0.29938,
-         -0.08987, -0.00041, 0.30058, 0.99999, -0.0007, 0.99999, -2e-5, -0.01088, -2e-5, -0.003,
-         -2e-5, -0.01153, -2e-5],
-        [0.0899, -0.0004, 0.30066, -0.08988, 0.00024, 0.29935, 0.08988, 0.0002, 0.29941, -0.08984,
-         -0.00038, 0.30061, 1.00001, -0.00067, 1.00001, 2e-5, -0.01085, 2e-5, -0.00297, 2e-5,
-         -0.0115, 2e-5],
+        [8.926, -9.065, -7.257, -6.906, -0.2774, -1.874, -0.1472, -1.493, -7.587, -3.725, -7.065,
+         4.19, -10.84, 0.9775, 6.09, 1.71, -6.677, 5.246, -4.514, 8.101, 2.66],
+        [0.99999, 0.99999, -1.0, -1.0, 0.99999, 0.99999, -1.0, 0.99999, -1.0, 0.04863, -1.0,
+         0.99999, 0.99999, -25.69956, 0.99999, -6e-5, -22.28478, -4e-5, -3.51402, -2e-5, 0.06997,
+         -4e-5],
+        [1.0, 1.0, -0.99999, -0.99999, 1.0, 1.0, -0.99999, 1.0, -0.99999, 0.04882, -0.99999, 1.0,
+         1.00001, -25.6995, 1.00001, 6e-5, -22.28472, 4e-5, -3.51398, 2e-5, 0.07002, 4e-5],
         True,
     ),
     (
-        [0.0, -0.00146, -0.08123, 0.0, -0.08493, 0.06093, 0.0, 0.08532, 0.0203, -0.04157,
-         -0.0007186, -0.05224, -0.01386, -0.05104, 0.04919, 0.02519, 0.0, 0.0912, 0.09136, -0.08066,
-         -0.03505],
-        [0.1396, 0.12203, 0.25139, -0.12437, -0.03668, 0.37577, 0.11051, -0.07469, 0.44804, -0.2029,
-         0.11286, 0.27123, 0.99999, 0.04811, 0.99999, -2e-5, 0.00216, -2e-5, 1.09134, -2e-5,
-         0.33857, -2e-5],
-        [0.13963, 0.12206, 0.25143, -0.12434, -0.03664, 0.3758, 0.11054, -0.07466, 0.44807,
-         -0.20287, 0.11289, 0.27126, 1.00001, 0.04814, 1.00001, 2e-5, 0.00219, 2e-5, 1.09138, 2e-5,
-         0.3386, 2e-5],
+        [-0.323, -0.5916, -0.2005, -0.01368, 0.08053, -0.3363, -0.444, -0.3397, -0.01943, -0.1137,
+         0.597, -0.2165, 0.6752, 0.6633, -0.02046, 0.3957, 0.432, -0.4362, 0.05708, -0.7907,
+         -0.1328],
+        [0.0849, 0.00078, 0.99999, -0.80709, 0.64874, -1.0, -0.66825, -0.18181, 0.45133, 0.37817,
+         0.51202, 0.54709, 0.99999, -0.01627, 0.99999, -2e-5, 0.4566, -2e-5, 1.05706, -2e-5,
+         -0.48459, -2e-5],
+        [0.08493, 0.00082, 1.0, -0.80705, 0.64878, -0.99999, -0.66822, -0.18178, 0.45137, 0.3782,
+         0.51206, 0.54712, 1.00001, -0.01624, 1.00001, 2e-5, 0.45663, 2e-5, 1.0571, 2e-5, -0.48456,
+         2e-5],
         True,
     ),
     (
@@ -748,4 +715,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 2205a4f1fb874650
+# gpcompile checksum: d22bdc633af9f24a

@@ -2,42 +2,70 @@
 
 Equations:
     bthigh = tanh(
-        -2.38 * bthigh_angle
-        - 0.225 * bthigh_velocity
-        - 4.45 * fthigh_angle
-        - 16.5 * torso_height
-        - 0.52 * torso_velocity
-        - 0.2 * fthigh_velocity
-        - 0.113 * bshin_velocity
-        - 0.9 * fshin_angle
-        - 0.06 * fshin_velocity
-        - 1.52
+        0.1782 * bthigh_velocity
+        - 0.1162 * fshin_velocity
+        + 0.7012 * bshin_angle
+        - 0.6846 * bthigh_angle
+        - 0.0721 * fthigh_velocity
+        + 0.04299 * bfoot_velocity
+        - 0.1803 * fthigh_angle
+        - 0.08132 * forward_velocity
+        + 1.039 * ffoot_angle
     )
     bshin = tanh(
-        -0.173 * bshin_velocity
-        + 1.07 * fshin_angle
-        - 0.08 * bthigh_velocity
-        + 1.9 * fthigh_angle
-        + 7 * (torso_height + 0.295)
-        - 0.074 * bfoot_velocity
-        - 0.48 * bshin_angle
-        + 1.8 * torso_angle
+        0.1334 * bthigh_velocity
+        - 2.354 * torso_angle
+        - 0.9226 * bthigh_angle
+        + 0.9387 * fshin_angle
+        - 0.4935 * bshin_angle
+        - 0.2575 * upward_velocity
+        - 0.05672 * torso_velocity
+        - 1.822 * torso_height
+        - 0.2413 * forward_velocity
+        + 0.2724 * fthigh_angle
+        + 2.342
     )
     bfoot = tanh(
-        -0.04 * fshin_velocity
-        - 0.073 * bfoot_velocity
-        - 1.1 * (bfoot_angle - 0.6)
+        1.443 * bshin_angle
+        - 1.429 * bthigh_angle
+        + 1.342 * fshin_angle
+        - 1.924 * bfoot_angle
+        + 0.5683 * fthigh_angle
+        - 0.05435 * bfoot_velocity
+        + 0.1808 * upward_velocity
+        - 0.2249 * (forward_velocity - 5.06)
+        + 0.7424 * ffoot_angle
     )
     fthigh = tanh(
-        -3.3 * fthigh_angle
-        + 0.8 * bthigh_angle
-        - 9.2 * torso_height
-        + 5 * torso_angle
-        - 0.064 * fthigh_velocity
-        - 0.77
+        2.302 * torso_angle
+        + 0.9054 * bthigh_angle
+        + 0.07306 * bthigh_velocity
+        - 1.048 * fthigh_angle
+        + 0.1184 * torso_velocity
+        + 2.127 * torso_height
+        + 0.02372 * bshin_velocity
+        - 0.02628 * fthigh_velocity
+        + 0.9523 * ffoot_angle
     )
-    fshin = tanh(1.23 * bthigh_angle + 5 * torso_angle - 0.5 * fshin_angle - 0.39)
-    ffoot = -0.4462436
+    fshin = tanh(
+        -2.533 * (fshin_angle + 0.9025)
+        + 7.823 * torso_height
+        - 0.05654 * fshin_velocity
+        + 0.02863 * bthigh_velocity
+        - 0.5349 * bfoot_angle
+        + 0.1693 * bthigh_angle
+        + 0.1904 * forward_velocity
+        - 0.1567 * torso_angle
+        - 0.4512 * ffoot_angle
+    )
+    ffoot = tanh(
+        0.7019 * bshin_angle
+        + 0.9774 * torso_angle
+        + 2.865 * torso_height
+        + 0.007704 * bthigh_velocity
+        - 0.07614 * forward_velocity
+        - 0.1923 * ffoot_angle
+    )
 
 How to read them:
     Arithmetic is float32, in the order written.
@@ -53,9 +81,9 @@ Observations:
     4      bfoot_angle       rad    yes
     5      fthigh_angle      rad    yes
     6      fshin_angle       rad    yes
-    7      ffoot_angle       rad    no
-    8      forward_velocity  m/s    no
-    9      upward_velocity   m/s    no
+    7      ffoot_angle       rad    yes
+    8      forward_velocity  m/s    yes
+    9      upward_velocity   m/s    yes
     10     torso_velocity    rad/s  yes
     11     bthigh_velocity   rad/s  yes
     12     bshin_velocity    rad/s  yes
@@ -75,8 +103,9 @@ Actions:
 
 Frames, zeros and gears:
     torso_height: upwards in the world's frame.
-    torso_angle, bthigh_angle, bshin_angle, bfoot_angle, fthigh_angle, fshin_angle:
-        relative to the parent link, and 0 in the model's own pose.
+    torso_angle, bthigh_angle, bshin_angle, bfoot_angle, fthigh_angle, fshin_angle,
+        ffoot_angle: relative to the parent link, and 0 in the model's own pose.
+    forward_velocity, upward_velocity: in the world's frame.
     torso_velocity, bthigh_velocity, bshin_velocity, bfoot_velocity,
         fthigh_velocity, fshin_velocity: relative to the parent link.
     bthigh, fthigh: 1 gives 120 N m at the joint.
@@ -86,101 +115,146 @@ Frames, zeros and gears:
 
 torso_height is measured from the torso's starting height of 0.7 m.
 
-Mean return 4134.4 over 100 held-out episodes; the zero-action baseline scores -2.2.
+Mean return 4080.5 over 100 held-out episodes; the zero-action baseline scores -2.1.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
-It holds up to 3.125 ms of delay; strength from 0.9x to 1.12x; friction from 0.344x
-    to 4.5x, each with the other trained conditions at their worst. A factor scales
-    all bodies or all motors alike.
+It holds up to 3.125 ms of delay; strength from 0.925x to 1.09x; friction from
+    0.219x to 16x or more, each with the other trained conditions at their worst. A
+    factor scales all bodies or all motors alike.
 
-Generated by gpcompile from policy sha256:fb4096d052699986; regenerate, do not edit.
+Generated by gpcompile from policy sha256:87ede5e4bb191cfc; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
 
-K_BTHIGH_BTHIGH_ANGLE = 2.38  # per rad
-K_BTHIGH_BTHIGH_VELOCITY = 0.225  # per rad/s
-K_BTHIGH_FTHIGH_ANGLE = 4.45  # per rad
-K_BTHIGH_TORSO_HEIGHT = 16.5  # per m
-K_BTHIGH_TORSO_VELOCITY = 0.52  # per rad/s
-K_BTHIGH_FTHIGH_VELOCITY = 0.2  # per rad/s
-K_BTHIGH_BSHIN_VELOCITY = 0.113  # per rad/s
-K_BTHIGH_FSHIN_ANGLE = 0.9  # per rad
-K_BTHIGH_FSHIN_VELOCITY = 0.06  # per rad/s
-BTHIGH_OFFSET = 1.52
-K_BSHIN_BSHIN_VELOCITY = 0.173  # per rad/s
-K_BSHIN_FSHIN_ANGLE = 1.07  # per rad
-K_BSHIN_BTHIGH_VELOCITY = 0.08  # per rad/s
-K_BSHIN_FTHIGH_ANGLE = 1.9  # per rad
-K_BSHIN_TORSO_HEIGHT = 7.0  # per m
-BSHIN_TORSO_HEIGHT_OFFSET = 0.295  # m
-K_BSHIN_BFOOT_VELOCITY = 0.074  # per rad/s
-K_BSHIN_BSHIN_ANGLE = 0.48  # per rad
-K_BSHIN_TORSO_ANGLE = 1.8  # per rad
-K_BFOOT_FSHIN_VELOCITY = 0.04  # per rad/s
-K_BFOOT_BFOOT_VELOCITY = 0.073  # per rad/s
-K_BFOOT_BFOOT_ANGLE = 1.1  # per rad
-BFOOT_BFOOT_ANGLE_OFFSET = 0.6  # rad
-K_FTHIGH_FTHIGH_ANGLE = 3.3  # per rad
-K_FTHIGH_BTHIGH_ANGLE = 0.8  # per rad
-K_FTHIGH_TORSO_HEIGHT = 9.2  # per m
-K_FTHIGH_TORSO_ANGLE = 5.0  # per rad
-K_FTHIGH_FTHIGH_VELOCITY = 0.064  # per rad/s
-FTHIGH_OFFSET = 0.77
-K_FSHIN_BTHIGH_ANGLE = 1.23  # per rad
-K_FSHIN_TORSO_ANGLE = 5.0  # per rad
-K_FSHIN_FSHIN_ANGLE = 0.5  # per rad
-FSHIN_OFFSET = 0.39
+K_BTHIGH_BTHIGH_VELOCITY = 0.1782  # per rad/s
+K_BTHIGH_FSHIN_VELOCITY = 0.1162  # per rad/s
+K_BTHIGH_BSHIN_ANGLE = 0.7012  # per rad
+K_BTHIGH_BTHIGH_ANGLE = 0.6846  # per rad
+K_BTHIGH_FTHIGH_VELOCITY = 0.0721  # per rad/s
+K_BTHIGH_BFOOT_VELOCITY = 0.04299  # per rad/s
+K_BTHIGH_FTHIGH_ANGLE = 0.1803  # per rad
+K_BTHIGH_FORWARD_VELOCITY = 0.08132  # per m/s
+K_BTHIGH_FFOOT_ANGLE = 1.039  # per rad
+K_BSHIN_BTHIGH_VELOCITY = 0.1334  # per rad/s
+K_BSHIN_TORSO_ANGLE = 2.354  # per rad
+K_BSHIN_BTHIGH_ANGLE = 0.9226  # per rad
+K_BSHIN_FSHIN_ANGLE = 0.9387  # per rad
+K_BSHIN_BSHIN_ANGLE = 0.4935  # per rad
+K_BSHIN_UPWARD_VELOCITY = 0.2575  # per m/s
+K_BSHIN_TORSO_VELOCITY = 0.05672  # per rad/s
+K_BSHIN_TORSO_HEIGHT = 1.822  # per m
+K_BSHIN_FORWARD_VELOCITY = 0.2413  # per m/s
+K_BSHIN_FTHIGH_ANGLE = 0.2724  # per rad
+BSHIN_OFFSET = 2.342
+K_BFOOT_BSHIN_ANGLE = 1.443  # per rad
+K_BFOOT_BTHIGH_ANGLE = 1.429  # per rad
+K_BFOOT_FSHIN_ANGLE = 1.342  # per rad
+K_BFOOT_BFOOT_ANGLE = 1.924  # per rad
+K_BFOOT_FTHIGH_ANGLE = 0.5683  # per rad
+K_BFOOT_BFOOT_VELOCITY = 0.05435  # per rad/s
+K_BFOOT_UPWARD_VELOCITY = 0.1808  # per m/s
+K_BFOOT_FORWARD_VELOCITY = 0.2249  # per m/s
+BFOOT_FORWARD_VELOCITY_OFFSET = 5.06  # m/s
+K_BFOOT_FFOOT_ANGLE = 0.7424  # per rad
+K_FTHIGH_TORSO_ANGLE = 2.302  # per rad
+K_FTHIGH_BTHIGH_ANGLE = 0.9054  # per rad
+K_FTHIGH_BTHIGH_VELOCITY = 0.07306  # per rad/s
+K_FTHIGH_FTHIGH_ANGLE = 1.048  # per rad
+K_FTHIGH_TORSO_VELOCITY = 0.1184  # per rad/s
+K_FTHIGH_TORSO_HEIGHT = 2.127  # per m
+K_FTHIGH_BSHIN_VELOCITY = 0.02372  # per rad/s
+K_FTHIGH_FTHIGH_VELOCITY = 0.02628  # per rad/s
+K_FTHIGH_FFOOT_ANGLE = 0.9523  # per rad
+K_FSHIN_FSHIN_ANGLE = 2.533  # per rad
+FSHIN_FSHIN_ANGLE_OFFSET = 0.9025  # rad
+K_FSHIN_TORSO_HEIGHT = 7.823  # per m
+K_FSHIN_FSHIN_VELOCITY = 0.05654  # per rad/s
+K_FSHIN_BTHIGH_VELOCITY = 0.02863  # per rad/s
+K_FSHIN_BFOOT_ANGLE = 0.5349  # per rad
+K_FSHIN_BTHIGH_ANGLE = 0.1693  # per rad
+K_FSHIN_FORWARD_VELOCITY = 0.1904  # per m/s
+K_FSHIN_TORSO_ANGLE = 0.1567  # per rad
+K_FSHIN_FFOOT_ANGLE = 0.4512  # per rad
+K_FFOOT_BSHIN_ANGLE = 0.7019  # per rad
+K_FFOOT_TORSO_ANGLE = 0.9774  # per rad
+K_FFOOT_TORSO_HEIGHT = 2.865  # per m
+K_FFOOT_BTHIGH_VELOCITY = 0.007704  # per rad/s
+K_FFOOT_FORWARD_VELOCITY = 0.07614  # per m/s
+K_FFOOT_FFOOT_ANGLE = 0.1923  # per rad
 
 
 def control_law(
     torso_height, torso_angle, bthigh_angle, bshin_angle, bfoot_angle, fthigh_angle, fshin_angle,
-    torso_velocity, bthigh_velocity, bshin_velocity, bfoot_velocity, fthigh_velocity,
-    fshin_velocity,
+    ffoot_angle, forward_velocity, upward_velocity, torso_velocity, bthigh_velocity,
+    bshin_velocity, bfoot_velocity, fthigh_velocity, fshin_velocity,
 ):
     """Return the actions before any check or clipping. Call act, which calls this."""
     bthigh = jnp.tanh(
-        -K_BTHIGH_BTHIGH_ANGLE * bthigh_angle
-        - K_BTHIGH_BTHIGH_VELOCITY * bthigh_velocity
-        - K_BTHIGH_FTHIGH_ANGLE * fthigh_angle
-        - K_BTHIGH_TORSO_HEIGHT * torso_height
-        - K_BTHIGH_TORSO_VELOCITY * torso_velocity
-        - K_BTHIGH_FTHIGH_VELOCITY * fthigh_velocity
-        - K_BTHIGH_BSHIN_VELOCITY * bshin_velocity
-        - K_BTHIGH_FSHIN_ANGLE * fshin_angle
+        K_BTHIGH_BTHIGH_VELOCITY * bthigh_velocity
         - K_BTHIGH_FSHIN_VELOCITY * fshin_velocity
-        - BTHIGH_OFFSET
+        + K_BTHIGH_BSHIN_ANGLE * bshin_angle
+        - K_BTHIGH_BTHIGH_ANGLE * bthigh_angle
+        - K_BTHIGH_FTHIGH_VELOCITY * fthigh_velocity
+        + K_BTHIGH_BFOOT_VELOCITY * bfoot_velocity
+        - K_BTHIGH_FTHIGH_ANGLE * fthigh_angle
+        - K_BTHIGH_FORWARD_VELOCITY * forward_velocity
+        + K_BTHIGH_FFOOT_ANGLE * ffoot_angle
     )
     bshin = jnp.tanh(
-        -K_BSHIN_BSHIN_VELOCITY * bshin_velocity
+        K_BSHIN_BTHIGH_VELOCITY * bthigh_velocity
+        - K_BSHIN_TORSO_ANGLE * torso_angle
+        - K_BSHIN_BTHIGH_ANGLE * bthigh_angle
         + K_BSHIN_FSHIN_ANGLE * fshin_angle
-        - K_BSHIN_BTHIGH_VELOCITY * bthigh_velocity
-        + K_BSHIN_FTHIGH_ANGLE * fthigh_angle
-        + K_BSHIN_TORSO_HEIGHT * (torso_height + BSHIN_TORSO_HEIGHT_OFFSET)
-        - K_BSHIN_BFOOT_VELOCITY * bfoot_velocity
         - K_BSHIN_BSHIN_ANGLE * bshin_angle
-        + K_BSHIN_TORSO_ANGLE * torso_angle
+        - K_BSHIN_UPWARD_VELOCITY * upward_velocity
+        - K_BSHIN_TORSO_VELOCITY * torso_velocity
+        - K_BSHIN_TORSO_HEIGHT * torso_height
+        - K_BSHIN_FORWARD_VELOCITY * forward_velocity
+        + K_BSHIN_FTHIGH_ANGLE * fthigh_angle
+        + BSHIN_OFFSET
     )
     bfoot = jnp.tanh(
-        -K_BFOOT_FSHIN_VELOCITY * fshin_velocity
+        K_BFOOT_BSHIN_ANGLE * bshin_angle
+        - K_BFOOT_BTHIGH_ANGLE * bthigh_angle
+        + K_BFOOT_FSHIN_ANGLE * fshin_angle
+        - K_BFOOT_BFOOT_ANGLE * bfoot_angle
+        + K_BFOOT_FTHIGH_ANGLE * fthigh_angle
         - K_BFOOT_BFOOT_VELOCITY * bfoot_velocity
-        - K_BFOOT_BFOOT_ANGLE * (bfoot_angle - BFOOT_BFOOT_ANGLE_OFFSET)
+        + K_BFOOT_UPWARD_VELOCITY * upward_velocity
+        - K_BFOOT_FORWARD_VELOCITY * (forward_velocity - BFOOT_FORWARD_VELOCITY_OFFSET)
+        + K_BFOOT_FFOOT_ANGLE * ffoot_angle
     )
     fthigh = jnp.tanh(
-        -K_FTHIGH_FTHIGH_ANGLE * fthigh_angle
+        K_FTHIGH_TORSO_ANGLE * torso_angle
         + K_FTHIGH_BTHIGH_ANGLE * bthigh_angle
-        - K_FTHIGH_TORSO_HEIGHT * torso_height
-        + K_FTHIGH_TORSO_ANGLE * torso_angle
+        + K_FTHIGH_BTHIGH_VELOCITY * bthigh_velocity
+        - K_FTHIGH_FTHIGH_ANGLE * fthigh_angle
+        + K_FTHIGH_TORSO_VELOCITY * torso_velocity
+        + K_FTHIGH_TORSO_HEIGHT * torso_height
+        + K_FTHIGH_BSHIN_VELOCITY * bshin_velocity
         - K_FTHIGH_FTHIGH_VELOCITY * fthigh_velocity
-        - FTHIGH_OFFSET
+        + K_FTHIGH_FFOOT_ANGLE * ffoot_angle
     )
     fshin = jnp.tanh(
-        K_FSHIN_BTHIGH_ANGLE * bthigh_angle
-        + K_FSHIN_TORSO_ANGLE * torso_angle
-        - K_FSHIN_FSHIN_ANGLE * fshin_angle
-        - FSHIN_OFFSET
+        -K_FSHIN_FSHIN_ANGLE * (fshin_angle + FSHIN_FSHIN_ANGLE_OFFSET)
+        + K_FSHIN_TORSO_HEIGHT * torso_height
+        - K_FSHIN_FSHIN_VELOCITY * fshin_velocity
+        + K_FSHIN_BTHIGH_VELOCITY * bthigh_velocity
+        - K_FSHIN_BFOOT_ANGLE * bfoot_angle
+        + K_FSHIN_BTHIGH_ANGLE * bthigh_angle
+        + K_FSHIN_FORWARD_VELOCITY * forward_velocity
+        - K_FSHIN_TORSO_ANGLE * torso_angle
+        - K_FSHIN_FFOOT_ANGLE * ffoot_angle
     )
-    ffoot = -0.4462436
+    ffoot = jnp.tanh(
+        K_FFOOT_BSHIN_ANGLE * bshin_angle
+        + K_FFOOT_TORSO_ANGLE * torso_angle
+        + K_FFOOT_TORSO_HEIGHT * torso_height
+        + K_FFOOT_BTHIGH_VELOCITY * bthigh_velocity
+        - K_FFOOT_FORWARD_VELOCITY * forward_velocity
+        - K_FFOOT_FFOOT_ANGLE * ffoot_angle
+    )
 
     return [bthigh, bshin, bfoot, fthigh, fshin, ffoot]
 
@@ -193,9 +267,13 @@ OBSERVATIONS = (
 )
 ACTIONS = ("bthigh", "bshin", "bfoot", "fthigh", "fshin", "ffoot")
 PERIOD = 0.05  # seconds between calls
-POLICY_HASH = "fb4096d052699986"
+POLICY_HASH = "87ede5e4bb191cfc"
 
-_USED = [0, 1, 2, 3, 4, 5, 6, 10, 11, 12, 13, 14, 15]  # the observations that the law reads
+# fmt: off
+_USED = [  # the observations that the law reads
+    0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+]
+# fmt: on
 _REST = [0.0, 0.0, 0.0, 0.0, 0.0, 0.0]  # the actions after a fault
 
 
@@ -230,11 +308,12 @@ def in_envelope(observation):
     used = observation[..., _USED]
     # fmt: off
     low = jnp.float32([
-        -0.486, -0.422, -0.943, -1.05, -0.662, -0.785, -1.78, -8.57, -29.1, -25.5, -21.3, -15.5,
-        -30.3
+        -0.605, -1.33, -1.06, -1.31, -0.797, -1.42, -1.77, -0.878, -5.3, -5.0, -10.5, -28.0, -37.7,
+        -31.5, -21.9, -30.1
     ])
     high = jnp.float32([
-        0.198, 0.499, 1.56, 1.19, 1.11, 0.986, 1.35, 6.01, 37.6, 24.6, 19.5, 14.4, 23.0
+        0.662, 1.8, 1.58, 1.3, 1.18, 1.12, 1.36, 0.837, 7.55, 4.99, 9.0, 33.0, 33.1, 29.6, 22.1,
+        27.4
     ])
     # fmt: on
     return ((low <= used) & (used <= high)).all(axis=-1)
@@ -296,15 +375,15 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [-0.08727, -0.03849, 0.1061, 1.238, 1.01, -0.22, 0.4749, 0.7197, 0.6222, 0.449, 1.183,
-         0.6999, -0.7809],
-        [-0.41289, 0.58215, -0.46693, 0.54166, -0.59761, -0.44626],
-        [-0.41286, 0.58218, -0.4669, 0.54169, -0.59758, -0.44623],
+        [-0.1544, -0.2595, 1.637, 1.767, 0.03889, 0.05201, -1.035, 0.2151, 0.3952, -1.808, -1.506,
+         0.4322, 0.2688, -0.1348, 0.7268, 1.958],
+        [0.09133, 0.38655, -0.32256, 0.49843, -0.60144, 0.44313],
+        [0.09137, 0.38658, -0.32253, 0.49846, -0.60141, 0.44316],
         True,
     ),
     (
         [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
-         jnp.nan, jnp.nan, jnp.nan],
+         jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan],
         [-1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5],
         [1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5],
         False,
@@ -312,4 +391,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: e66f57b08e8c0924
+# gpcompile checksum: d9e564531853e637

@@ -1,55 +1,59 @@
 """Controller for playground:HopperHop (mjx physics). Call it every 0.02 s.
 
 Equations:
-    common_tanh = tanh(7.8 * knee_qvel + 2.7 * hip_qvel - 36 * rootz_qpos)
     hip_qpos_cos = cos(hip_qpos)
-    rooty_qpos_cos = cos(rooty_qpos)
-    waist_sum = 3.15 * hip_qpos_cos - 3.01 * rooty_qpos_cos
-    waist = tanh(
-        0.654 * knee_qvel
-        + 2.06 * rootx_qvel
-        - 1.08 * rootz_qvel
-        + common_tanh * waist_sum
-        - 0.67 * rooty_qpos_cos
-    )
-    hip_sum = (
-        -20.7 * hip_qpos_cos
-        + 16 * rooty_qpos_cos
-        - 13.3 * waist_qpos
-        - 12.4 * ankle_qpos
-    )
-    hip = tanh(
-        common_tanh * hip_sum
-        + 23 * (rootz_qpos + 0.66)
-        - 8 * waist_qpos
-        + 0.5 * hip_qvel
-        + 0.85 * touch_toe_shaped
-        - 0.4 * knee_qvel
-        + 0.8 * knee_qpos
-    )
-    knee_sum = -3.63 * rooty_qpos_cos - 1.9 * sin(rooty_qpos) + 0.75 * knee_qpos
+    knee_qpos_cos = cos(knee_qpos)
     hip_qpos_sin = sin(hip_qpos)
-    knee = tanh(
-        -3.87 * rooty_qpos_cos
-        + 2.58 * rootz_qvel
-        + 0.49 * rooty_qvel
-        + common_tanh * knee_sum
-        - 2.7 * hip_qpos_sin
-        + 0.285 * hip_qvel
+    waist = tanh(
+        2.4 * rootz_qvel
+        + 3.55 * hip_qpos_cos
+        - 2.27 * rootx_qvel
+        + 3.2 * (rootz_qpos + 0.62)
+        - 1.7 * waist_qpos
+        + 0.9 * knee_qpos_cos
+        + ankle_qpos
+        + 0.9 * hip_qpos_sin
+        + 0.2 * touch_toe_shaped
+        + 0.07 * hip_qvel
+        - 0.065 * rooty_qvel
+        + 0.01 * knee_qvel
     )
-    ankle_sum = (
-        12 * hip_qpos_sin
-        - 1.45 * ankle_qvel
-        - 4.86 * ankle_qpos
-        + 0.39 * knee_qvel
+    knee_qpos_sin = sin(knee_qpos)
+    hip = tanh(
+        -3.4 * knee_qpos_cos
+        + 6.2 * rootz_qpos
+        + 1.3 * rootx_qvel
+        + 0.2 * hip_qvel
+        - 3 * knee_qpos_sin
+        + 0.5 * hip_qpos_sin
+        - 0.05 * knee_qvel
+        - 0.2 * rootz_qvel
+        + 0.03 * rooty_qvel
+        + 6.7
+    )
+    knee = tanh(
+        2.9 * rootz_qvel
+        + 4.14 * knee_qpos_cos
+        - 3.95 * hip_qpos_cos
+        - 0.45 * knee_qvel
+        - 6.8 * (knee_qpos_sin - 0.99)
+        - 0.45 * ankle_qvel
+        - 0.24 * hip_qvel
+        - 1.06 * ankle_qpos
+        - 0.84 * waist_qpos
+        - 1.1 * touch_heel_shaped
+        + 0.36 * rootx_qvel
     )
     ankle = tanh(
-        common_tanh * ankle_sum
-        - 1.174 * hip_qvel
-        - 1.15 * rooty_qvel
-        + 1.04 * rootz_qvel
-        + 0.07 * knee_qvel
-        + 4.87
+        2.7 * hip_qpos_cos
+        + 3.1 * hip_qpos_sin
+        - 0.28 * knee_qvel
+        + 0.9 * (ankle_qpos - 0.4)
+        - 0.53 * rootx_qvel
+        - 1.9 * rootz_qpos
+        - touch_heel_shaped
+        - 0.06 * ankle_qvel
+        + 0.017 * hip_qvel
     )
 
 How to read them:
@@ -60,7 +64,7 @@ How to read them:
 Observations:
     index  name               unit   used
     0      rootz_qpos         m      yes
-    1      rooty_qpos         rad    yes
+    1      rooty_qpos         rad    no
     2      waist_qpos         rad    yes
     3      hip_qpos           rad    yes
     4      knee_qpos          rad    yes
@@ -73,7 +77,7 @@ Observations:
     11     knee_qvel          rad/s  yes
     12     ankle_qvel         rad/s  yes
     13     touch_toe_shaped          yes
-    14     touch_heel_shaped         no
+    14     touch_heel_shaped         yes
 
 Actions:
     index  name   range
@@ -85,133 +89,133 @@ Actions:
 Frames, zeros and gears:
     rootz_qpos: relative to the parent body along (0, 0, 1), and 0 in the model's
         own pose.
-    rooty_qpos, waist_qpos, hip_qpos, knee_qpos, ankle_qpos: relative to the parent
-        body about (0, 1, 0), and 0 in the model's own pose.
+    waist_qpos, hip_qpos, knee_qpos, ankle_qpos: relative to the parent body about
+        (0, 1, 0), and 0 in the model's own pose.
     rootx_qvel: relative to the parent body along (1, 0, 0).
     rootz_qvel: relative to the parent body along (0, 0, 1).
     rooty_qvel, hip_qvel, knee_qvel, ankle_qvel: relative to the parent body about
         (0, 1, 0).
-    touch_toe_shaped: computed from a reading that is as MuJoCo's touch sensor reads
-        it.
+    touch_toe_shaped, touch_heel_shaped: computed from a reading that is as MuJoCo's
+        touch sensor reads it.
     waist, knee: 1 gives 30 N m at the joint.
     hip: 1 gives 40 N m at the joint.
     ankle: 1 gives 10 N m at the joint.
 
-Mean return 150.8 over 100 held-out episodes; the zero-action baseline scores 0.1.
+Mean return 156.4 over 100 held-out episodes; the zero-action baseline scores 0.1.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
-It holds up to 15 ms of delay; mass from 0.767x to 1.19x; strength from 0.875x to
-    1.25x; friction from 0.469x to 3x, each with the other trained conditions at
+It holds up to 10 ms of delay; mass from 0.717x to 1.19x; strength from 0.875x to
+    1.28x; friction from 0.5x to 1.5x, each with the other trained conditions at
     their worst. A factor scales all bodies or all motors alike.
 
-Generated by gpcompile from policy sha256:1e494c7051d99818; regenerate, do not edit.
+Generated by gpcompile from policy sha256:c414e01f37ec986d; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
 
-K_COMMON_TANH_KNEE_QVEL = 7.8  # per rad/s
-K_COMMON_TANH_HIP_QVEL = 2.7  # per rad/s
-K_COMMON_TANH_ROOTZ_QPOS = 36.0  # per m
-K_WAIST_SUM_HIP_QPOS_COS = 3.15
-K_WAIST_SUM_ROOTY_QPOS_COS = 3.01
-K_WAIST_KNEE_QVEL = 0.654  # per rad/s
-K_WAIST_ROOTX_QVEL = 2.06  # per m/s
-K_WAIST_ROOTZ_QVEL = 1.08  # per m/s
-K_WAIST_ROOTY_QPOS_COS = 0.67
-K_HIP_SUM_HIP_QPOS_COS = 20.7
-K_HIP_SUM_ROOTY_QPOS_COS = 16.0
-K_HIP_SUM_WAIST_QPOS = 13.3  # per rad
-K_HIP_SUM_ANKLE_QPOS = 12.4  # per rad
-K_HIP_ROOTZ_QPOS = 23.0  # per m
-HIP_ROOTZ_QPOS_OFFSET = 0.66  # m
-K_HIP_WAIST_QPOS = 8.0  # per rad
-K_HIP_HIP_QVEL = 0.5  # per rad/s
-K_HIP_TOUCH_TOE_SHAPED = 0.85
-K_HIP_KNEE_QVEL = 0.4  # per rad/s
-K_HIP_KNEE_QPOS = 0.8  # per rad
-K_KNEE_SUM_ROOTY_QPOS_COS = 3.63
-K_KNEE_SUM_SIN_ROOTY_QPOS = 1.9
-K_KNEE_SUM_KNEE_QPOS = 0.75  # per rad
-K_KNEE_ROOTY_QPOS_COS = 3.87
-K_KNEE_ROOTZ_QVEL = 2.58  # per m/s
-K_KNEE_ROOTY_QVEL = 0.49  # per rad/s
-K_KNEE_HIP_QPOS_SIN = 2.7
-K_KNEE_HIP_QVEL = 0.285  # per rad/s
-K_ANKLE_SUM_HIP_QPOS_SIN = 12.0
-K_ANKLE_SUM_ANKLE_QVEL = 1.45  # per rad/s
-K_ANKLE_SUM_ANKLE_QPOS = 4.86  # per rad
-K_ANKLE_SUM_KNEE_QVEL = 0.39  # per rad/s
-K_ANKLE_HIP_QVEL = 1.174  # per rad/s
-K_ANKLE_ROOTY_QVEL = 1.15  # per rad/s
-K_ANKLE_ROOTZ_QVEL = 1.04  # per m/s
-K_ANKLE_KNEE_QVEL = 0.07  # per rad/s
-ANKLE_OFFSET = 4.87
+K_WAIST_ROOTZ_QVEL = 2.4  # per m/s
+K_WAIST_HIP_QPOS_COS = 3.55
+K_WAIST_ROOTX_QVEL = 2.27  # per m/s
+K_WAIST_ROOTZ_QPOS = 3.2  # per m
+WAIST_ROOTZ_QPOS_OFFSET = 0.62  # m
+K_WAIST_WAIST_QPOS = 1.7  # per rad
+K_WAIST_KNEE_QPOS_COS = 0.9
+K_WAIST_HIP_QPOS_SIN = 0.9
+K_WAIST_TOUCH_TOE_SHAPED = 0.2
+K_WAIST_HIP_QVEL = 0.07  # per rad/s
+K_WAIST_ROOTY_QVEL = 0.065  # per rad/s
+K_WAIST_KNEE_QVEL = 0.01  # per rad/s
+K_HIP_KNEE_QPOS_COS = 3.4
+K_HIP_ROOTZ_QPOS = 6.2  # per m
+K_HIP_ROOTX_QVEL = 1.3  # per m/s
+K_HIP_HIP_QVEL = 0.2  # per rad/s
+K_HIP_KNEE_QPOS_SIN = 3.0
+K_HIP_HIP_QPOS_SIN = 0.5
+K_HIP_KNEE_QVEL = 0.05  # per rad/s
+K_HIP_ROOTZ_QVEL = 0.2  # per m/s
+K_HIP_ROOTY_QVEL = 0.03  # per rad/s
+HIP_OFFSET = 6.7
+K_KNEE_ROOTZ_QVEL = 2.9  # per m/s
+K_KNEE_KNEE_QPOS_COS = 4.14
+K_KNEE_HIP_QPOS_COS = 3.95
+K_KNEE_KNEE_QVEL = 0.45  # per rad/s
+K_KNEE_KNEE_QPOS_SIN = 6.8
+KNEE_KNEE_QPOS_SIN_OFFSET = 0.99
+K_KNEE_ANKLE_QVEL = 0.45  # per rad/s
+K_KNEE_HIP_QVEL = 0.24  # per rad/s
+K_KNEE_ANKLE_QPOS = 1.06  # per rad
+K_KNEE_WAIST_QPOS = 0.84  # per rad
+K_KNEE_TOUCH_HEEL_SHAPED = 1.1
+K_KNEE_ROOTX_QVEL = 0.36  # per m/s
+K_ANKLE_HIP_QPOS_COS = 2.7
+K_ANKLE_HIP_QPOS_SIN = 3.1
+K_ANKLE_KNEE_QVEL = 0.28  # per rad/s
+K_ANKLE_ANKLE_QPOS = 0.9  # per rad
+ANKLE_ANKLE_QPOS_OFFSET = 0.4  # rad
+K_ANKLE_ROOTX_QVEL = 0.53  # per m/s
+K_ANKLE_ROOTZ_QPOS = 1.9  # per m
+K_ANKLE_ANKLE_QVEL = 0.06  # per rad/s
+K_ANKLE_HIP_QVEL = 0.017  # per rad/s
 
 
 def control_law(
-    rootz_qpos, rooty_qpos, waist_qpos, hip_qpos, knee_qpos, ankle_qpos, rootx_qvel, rootz_qvel,
-    rooty_qvel, hip_qvel, knee_qvel, ankle_qvel, touch_toe_shaped,
+    rootz_qpos, waist_qpos, hip_qpos, knee_qpos, ankle_qpos, rootx_qvel, rootz_qvel, rooty_qvel,
+    hip_qvel, knee_qvel, ankle_qvel, touch_toe_shaped, touch_heel_shaped,
 ):
     """Return the actions before any check or clipping. Call act, which calls this."""
-    common_tanh = jnp.tanh(
-        K_COMMON_TANH_KNEE_QVEL * knee_qvel
-        + K_COMMON_TANH_HIP_QVEL * hip_qvel
-        - K_COMMON_TANH_ROOTZ_QPOS * rootz_qpos
-    )
     hip_qpos_cos = jnp.cos(hip_qpos)
-    rooty_qpos_cos = jnp.cos(rooty_qpos)
-    waist_sum = (
-        K_WAIST_SUM_HIP_QPOS_COS * hip_qpos_cos - K_WAIST_SUM_ROOTY_QPOS_COS * rooty_qpos_cos
-    )
-    waist = jnp.tanh(
-        K_WAIST_KNEE_QVEL * knee_qvel
-        + K_WAIST_ROOTX_QVEL * rootx_qvel
-        - K_WAIST_ROOTZ_QVEL * rootz_qvel
-        + common_tanh * waist_sum
-        - K_WAIST_ROOTY_QPOS_COS * rooty_qpos_cos
-    )
-    hip_sum = (
-        -K_HIP_SUM_HIP_QPOS_COS * hip_qpos_cos
-        + K_HIP_SUM_ROOTY_QPOS_COS * rooty_qpos_cos
-        - K_HIP_SUM_WAIST_QPOS * waist_qpos
-        - K_HIP_SUM_ANKLE_QPOS * ankle_qpos
-    )
-    hip = jnp.tanh(
-        common_tanh * hip_sum
-        + K_HIP_ROOTZ_QPOS * (rootz_qpos + HIP_ROOTZ_QPOS_OFFSET)
-        - K_HIP_WAIST_QPOS * waist_qpos
-        + K_HIP_HIP_QVEL * hip_qvel
-        + K_HIP_TOUCH_TOE_SHAPED * touch_toe_shaped
-        - K_HIP_KNEE_QVEL * knee_qvel
-        + K_HIP_KNEE_QPOS * knee_qpos
-    )
-    knee_sum = (
-        -K_KNEE_SUM_ROOTY_QPOS_COS * rooty_qpos_cos
-        - K_KNEE_SUM_SIN_ROOTY_QPOS * jnp.sin(rooty_qpos)
-        + K_KNEE_SUM_KNEE_QPOS * knee_qpos
-    )
+    knee_qpos_cos = jnp.cos(knee_qpos)
     hip_qpos_sin = jnp.sin(hip_qpos)
-    knee = jnp.tanh(
-        -K_KNEE_ROOTY_QPOS_COS * rooty_qpos_cos
-        + K_KNEE_ROOTZ_QVEL * rootz_qvel
-        + K_KNEE_ROOTY_QVEL * rooty_qvel
-        + common_tanh * knee_sum
-        - K_KNEE_HIP_QPOS_SIN * hip_qpos_sin
-        + K_KNEE_HIP_QVEL * hip_qvel
+    waist = jnp.tanh(
+        K_WAIST_ROOTZ_QVEL * rootz_qvel
+        + K_WAIST_HIP_QPOS_COS * hip_qpos_cos
+        - K_WAIST_ROOTX_QVEL * rootx_qvel
+        + K_WAIST_ROOTZ_QPOS * (rootz_qpos + WAIST_ROOTZ_QPOS_OFFSET)
+        - K_WAIST_WAIST_QPOS * waist_qpos
+        + K_WAIST_KNEE_QPOS_COS * knee_qpos_cos
+        + ankle_qpos
+        + K_WAIST_HIP_QPOS_SIN * hip_qpos_sin
+        + K_WAIST_TOUCH_TOE_SHAPED * touch_toe_shaped
+        + K_WAIST_HIP_QVEL * hip_qvel
+        - K_WAIST_ROOTY_QVEL * rooty_qvel
+        + K_WAIST_KNEE_QVEL * knee_qvel
     )
-    ankle_sum = (
-        K_ANKLE_SUM_HIP_QPOS_SIN * hip_qpos_sin
-        - K_ANKLE_SUM_ANKLE_QVEL * ankle_qvel
-        - K_ANKLE_SUM_ANKLE_QPOS * ankle_qpos
-        + K_ANKLE_SUM_KNEE_QVEL * knee_qvel
+    knee_qpos_sin = jnp.sin(knee_qpos)
+    hip = jnp.tanh(
+        -K_HIP_KNEE_QPOS_COS * knee_qpos_cos
+        + K_HIP_ROOTZ_QPOS * rootz_qpos
+        + K_HIP_ROOTX_QVEL * rootx_qvel
+        + K_HIP_HIP_QVEL * hip_qvel
+        - K_HIP_KNEE_QPOS_SIN * knee_qpos_sin
+        + K_HIP_HIP_QPOS_SIN * hip_qpos_sin
+        - K_HIP_KNEE_QVEL * knee_qvel
+        - K_HIP_ROOTZ_QVEL * rootz_qvel
+        + K_HIP_ROOTY_QVEL * rooty_qvel
+        + HIP_OFFSET
+    )
+    knee = jnp.tanh(
+        K_KNEE_ROOTZ_QVEL * rootz_qvel
+        + K_KNEE_KNEE_QPOS_COS * knee_qpos_cos
+        - K_KNEE_HIP_QPOS_COS * hip_qpos_cos
+        - K_KNEE_KNEE_QVEL * knee_qvel
+        - K_KNEE_KNEE_QPOS_SIN * (knee_qpos_sin - KNEE_KNEE_QPOS_SIN_OFFSET)
+        - K_KNEE_ANKLE_QVEL * ankle_qvel
+        - K_KNEE_HIP_QVEL * hip_qvel
+        - K_KNEE_ANKLE_QPOS * ankle_qpos
+        - K_KNEE_WAIST_QPOS * waist_qpos
+        - K_KNEE_TOUCH_HEEL_SHAPED * touch_heel_shaped
+        + K_KNEE_ROOTX_QVEL * rootx_qvel
     )
     ankle = jnp.tanh(
-        common_tanh * ankle_sum
-        - K_ANKLE_HIP_QVEL * hip_qvel
-        - K_ANKLE_ROOTY_QVEL * rooty_qvel
-        + K_ANKLE_ROOTZ_QVEL * rootz_qvel
-        + K_ANKLE_KNEE_QVEL * knee_qvel
-        + ANKLE_OFFSET
+        K_ANKLE_HIP_QPOS_COS * hip_qpos_cos
+        + K_ANKLE_HIP_QPOS_SIN * hip_qpos_sin
+        - K_ANKLE_KNEE_QVEL * knee_qvel
+        + K_ANKLE_ANKLE_QPOS * (ankle_qpos - ANKLE_ANKLE_QPOS_OFFSET)
+        - K_ANKLE_ROOTX_QVEL * rootx_qvel
+        - K_ANKLE_ROOTZ_QPOS * rootz_qpos
+        - touch_heel_shaped
+        - K_ANKLE_ANKLE_QVEL * ankle_qvel
+        + K_ANKLE_HIP_QVEL * hip_qvel
     )
 
     return [waist, hip, knee, ankle]
@@ -224,9 +228,9 @@ OBSERVATIONS = (
 )
 ACTIONS = ("waist", "hip", "knee", "ankle")
 PERIOD = 0.02  # seconds between calls
-POLICY_HASH = "1e494c7051d99818"
+POLICY_HASH = "c414e01f37ec986d"
 
-_USED = [0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 11, 12, 13]  # the observations that the law reads
+_USED = [0, 2, 3, 4, 5, 6, 7, 8, 10, 11, 12, 13, 14]  # the observations that the law reads
 _REST = [0.0, 0.0, 0.0, 0.0]  # the actions after a fault
 
 
@@ -261,14 +265,14 @@ def in_envelope(observation):
     used = observation[..., _USED]
     # fmt: off
     low = jnp.float32([
-        -1.17, -9.52, -0.938, -3.64, -0.706, -1.25, -4.44, -6.69, -30.9, -40.1, -39.0, -20.9, -1.64
+        -1.17, -0.93, -3.64, -0.627, -1.29, -4.92, -6.2, -35.1, -35.5, -31.4, -24.0, -1.62, -1.63
     ])
     high = jnp.float32([
-        0.24, 9.25, 0.945, 1.1, 3.38, 1.3, 4.35, 4.52, 32.3, 44.4, 34.8, 27.8, 9.79
+        0.224, 0.954, 1.08, 3.34, 1.28, 4.5, 4.51, 34.5, 40.6, 32.1, 24.7, 9.67, 9.69
     ])
     floor = jnp.float32([
-        0.106371, 0.751301, 0.074251, 0.325601, 0.306901, 0.102631, 0.349801, 0.558801, 2.552,
-        3.553, 3.124, 2.288, 0.896501
+        0.106041, 0.075241, 0.325601, 0.304701, 0.101091, 0.392701, 0.512601, 2.761, 3.267, 2.53,
+        1.947, 0.885501, 0.886601
     ])
     # fmt: on
     alive = (abs(used) >= floor).any(axis=-1)  # no test had all readings near 0
@@ -331,10 +335,10 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [-0.3199, -1.489, 2.187, 1.149, 2.346, -1.097, 1.674, 1.479, 2.344, -0.9342, -1.205, 2.862,
-         -0.4379],
-        [0.54224, 0.49874, 0.55739, 0.24071],
-        [0.54229, 0.49902, 0.55746, 0.2409],
+        [-0.4599, -0.1017, -0.7522, 0.08021, 1.077, -0.1497, -1.999, -0.6236, 1.305, -0.5919,
+         -0.8468, 0.1781, 1.472],
+        [0.32778, 0.34045, -0.64261, 0.18059],
+        [0.32782, 0.3405, -0.64256, 0.18063],
         True,
     ),
     (
@@ -347,4 +351,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 2cab4d0c4a3e47ee
+# gpcompile checksum: 10775e8ea3ffee77

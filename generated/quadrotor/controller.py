@@ -125,7 +125,7 @@ K_AXIS_LAW_SPEED = 1.22  # per m/s
 K_AXIS_LAW_ANGLE = 2.54  # per rad
 K_AXIS_LAW_SPIN = 0.26  # per rad/s
 K_AXIS_LAW_ACCELERATION = 0.0067  # per rad/s^2
-K_AXIS_LAW_AXIS_LAW_INTEGRAL = 3.5  # per m s
+K_AXIS_LAW_INTEGRAL = 3.5  # per m s
 
 
 def control_law(x, y, z, vx, vy, vz, roll, pitch, yaw, roll_rate, pitch_rate, yaw_rate, state):
@@ -199,7 +199,7 @@ def axis_law(position, speed, angle, spin, acceleration, axis_law_integral):
         - K_AXIS_LAW_ANGLE * angle
         - K_AXIS_LAW_SPIN * spin
         - K_AXIS_LAW_ACCELERATION * acceleration
-        - K_AXIS_LAW_AXIS_LAW_INTEGRAL * axis_law_integral
+        - K_AXIS_LAW_INTEGRAL * axis_law_integral
     )
 
 
@@ -484,4 +484,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 49a2c3bcf31c7b4c
+# gpcompile checksum: ecbaa12f51af89e6

@@ -1,10 +1,9 @@
 """Controller for quadruped.toml (mjx physics). Call it every 0.02 s.
 
 Equations:
-    # the command, ramped from rest, in m/s
-    target_vx = slew(prev(fixed(1)) * forward_command, 2.45)
-    # the command, ramped from rest, in m/s
-    target_vy = slew(prev(fixed(1)) * sideways_command, 2.737)
+    started = prev(fixed(1))  # 0 at the first call and then 1, so that a ramp begins at rest
+    target_vx = slew(started * forward_command, 1.989)  # the command, ramped from rest, in m/s
+    target_vy = slew(started * sideways_command, 4.759)  # the command, ramped from rest, in m/s
     wz_error = turn_rate - turn_command  # the speed less its target
     moving = slew(  # 0 without a command: the clock stops and the robot stands
         abs(target_vx) + abs(target_vy) + abs(turn_command) > fixed(0.02),
@@ -12,74 +11,41 @@ Equations:
     )
     # estimated, since no sensor gives vx
     vx_error = lowpass(target_vx, fixed(0.15)) - target_vx
-    # estimated, since no sensor gives vy
-    vy_error = lowpass(target_vy, fixed(0.15)) - target_vy
     cadence = 3.7 + fixed(0.33) * abs(target_vx)  # cycles a second
     clock = phase(moving * cadence)  # the gait's phase
-    stride_x = 0.0002602 + 0.05103 * target_vx - 0.01299 * vx_error  # half a stride, in m
-    stride_y = 0.05651 * target_vy + 0.01317 * vy_error  # the same sideways
-    # in a turn, the outer feet stride further
-    turn_x = 0.00719 * turn_command - 0.00166 * wz_error
-    # and the ends stride to opposite sides
-    turn_y = 0.00636 * turn_command - 0.01251 * wz_error
-    shift_x = (  # Raibert's rule: the feet move towards a speed error
-        0.0008979
-        - 0.02219 * target_vx
-        + 0.03787 * vx_error
-        + 0.03597 * gravity_x
-        - 0.0001223 * pitch_rate
-    )
-    shift_y = (  # the same sideways
-        -0.04797 * target_vy
-        + 0.03677 * vy_error
-        + 0.03817 * gravity_y
-        - 0.0006097 * roll_rate
-    )
-    twist = 0.002406 * turn_command + 0.01676 * wz_error  # the same for the yaw rate
-    reach_x = (  # a swinging foot reaches so far, and a standing foot pushes the other way
-        -0.0001443
-        + 0.005282 * target_vx
-        + 0.07027 * gravity_x
-        + 0.001066 * pitch_rate
-    )
-    reach_y = (  # the same sideways
-        -0.007701 * target_vy
-        - 0.02696 * vy_error
-        + 0.03088 * gravity_y
-        - 0.001758 * roll_rate
-    )
-    lift = 0.015  # half of a foot's rise
-    crouch = 0.01891 + 0.00278 * abs(target_vx)  # all feet draw in
-    level_pitch = (  # the front legs shorten and the rear legs lengthen
-        8.229e-5
-        + 0.006404 * gravity_x
-        - 0.002467 * pitch_rate
-        - 0.0004658 * target_vx
-        - 0.0153 * vx_error
-    )
-    level_roll = (  # the left legs shorten and the right legs lengthen
-        -0.02371 * gravity_y
-        + 0.002119 * roll_rate
-        + 0.009259 * target_vy
-        + 0.004397 * vy_error
-        + 0.01218 * (target_vx * turn_command)
-    )
-    left = fixed(1)  # a value of side
-    right = -fixed(1)  # a value of side
-    front = fixed(1)  # a value of end
-    rear = -fixed(1)  # a value of end
+    stride_x = 0.05534 * target_vx  # half a stride forwards, in m
+    stride_y = 0.05989 * target_vy  # half a stride sideways, in m
+    turn_x = 0.006248 * turn_command  # in a turn, the outer feet stride further
+    # in a turn, the front and the rear stride to opposite sides
+    turn_y = 0.007188 * turn_command
+    # Raibert's rule: the feet move towards a speed error
+    shift_x = -0.02566 * target_vx + 0.07338 * vx_error
+    shift_y = -0.06265 * target_vy  # Raibert's rule for the sideways speed
+    twist = 0.01482 * wz_error  # Raibert's rule for the yaw rate
+    # a swinging foot reaches to the left, and a standing foot pushes to the
+    # right
+    reach_y = -0.0216 * target_vy
+    lift = 0.015  # half of a foot's rise, in m
+    crouch = 0.03143  # all legs shorten, in m
+    level_pitch = -0.004809 * pitch_rate  # the front legs shorten and the rear legs lengthen
+    # the left legs shorten and the right legs lengthen
+    level_roll = 0.01707 * target_vy + 0.0114 * (target_vx * turn_command)
+    left = fixed(1)  # a leg's side
+    right = fixed(-1)  # a leg's side
+    front = fixed(1)  # a leg's end
+    rear = fixed(-1)  # a leg's end
     leg(cycle, side, end):  # the law of every leg
         swing = tanh(fixed(2) * sin(cycle))  # near 1 in the air, and near -1 on the ground
-        sweep = sin(cycle - 1.221)  # from -1 to 1 during the swing
+        sweep = sin(cycle - 1.18)  # from -1 to 1 during the swing
         # ahead of its place in the stance, in m
-        foot_x = sweep * (stride_x - side * turn_x) + swing * reach_x + shift_x
+        foot_x = sweep * (stride_x - side * turn_x) + shift_x
         foot_y = (  # to the left
             sweep * (stride_y + end * turn_y)
             + swing * reach_y
             + shift_y
             + end * twist
-            + 0.0009248 * side
-            + 0.004191 * (side * swing)
+            + 0.01397 * side
+            + 0.007978 * (side * swing)
         )
         foot_z = swing * lift + crouch + end * level_pitch + side * level_roll  # up
         roll = fixed(4.3) * foot_y  # inverse kinematics at the stance
@@ -104,9 +70,9 @@ How to read them:
 
 Observations:
     index  name              unit   used
-    0      gravity_x                yes
-    1      gravity_y                yes
-    2      roll_rate         rad/s  yes
+    0      gravity_x                no
+    1      gravity_y                no
+    2      roll_rate         rad/s  no
     3      pitch_rate        rad/s  yes
     4      turn_rate         rad/s  yes
     5      forward_command   m/s    yes
@@ -129,99 +95,67 @@ Actions:
     11     rear_right_knee   rad   0.5 to 2.3    1.4
 
 Frames, zeros and gears:
-    gravity_x: trunk.gx, the direction of gravity along its own axis.
-    gravity_y: trunk.gy, the direction of gravity along its own axis.
-    roll_rate: trunk.wx, about its own axis.
     pitch_rate: trunk.wy, about its own axis.
     turn_rate: trunk.wz, about its own axis.
 
-Mean return 176.2 over 100 held-out episodes; the zero-action baseline scores 14.6.
+Mean return 173.7 over 100 held-out episodes; the zero-action baseline scores 14.6.
 Of these episodes, 0 ended early and 0 diverged.
 Simulated only: up to 200 steps each, native engine, seed 0.
-The mujoco engine agrees, with a mean return of 176.2.
+The mujoco engine agrees, with a mean return of 173.7.
 Conditions: delay 0 ms to 10 ms; mass 0.9x to 1.1x; friction 0.7x to 1.2x;
     gravity_x.noise 0.01; gravity_y.noise 0.01; roll_rate.noise 0.05;
     pitch_rate.noise 0.05; turn_rate.noise 0.05.
-It holds up to 12 ms of delay; mass from 0.354x to 2.25x; strength from 0.396x to
-    1.88x; friction from 0.327x to 1.78x, each with the other trained conditions at
+It holds up to 24 ms of delay; mass from 0.302x to 2x; strength from 0.521x to
+    2.12x; friction from 0.356x to 1.66x, each with the other trained conditions at
     their worst. A factor scales all bodies or all motors alike.
 Of 1,000 held-out episodes, 100% meet every requirement and do not fail, and 95%
 must:
     requirement  verdict  median    worst    pass rate
-    on_speed     met      0.02187   0.0435   100%
-    on_side      met      0.01354   0.03766  100%
-    on_turn      met      0.09199   0.1293   100%
-    level        met      0.004952  0.0206   100%
+    on_speed     met      0.02492   0.04578  100%
+    on_side      met      0.01614   0.03347  100%
+    on_turn      met      0.09157   0.1448   100%
+    level        met      0.004207  0.01683  100%
 The requirements are:
     on_speed: rms(miss_x, 1.5) < 0.1
     on_side: rms(miss_y, 1.5) < 0.1
     on_turn: rms(miss_turn, 1.5) < 0.25
     level: trunk.gx^2 + trunk.gy^2 < 0.04
 The design review passed.
-The worst of 1,002 searched episodes meets every requirement. It has delay 8 ms,
-    trunk.mass 0.918x, front_left_shoulder.mass 0.977x, front_left_thigh.mass 0.9x,
-    front_left_shin.mass 1.1x, front_right_shoulder.mass 0.99x,
-    front_right_thigh.mass 0.9x, front_right_shin.mass 1.1x and more; the commands
-    want_x 0.599, want_y -0.3, want_turn 1; a start at trunk.z 0.238.
+The worst of 1,002 searched episodes meets every requirement. It has delay 0 ms,
+    trunk.mass 1.1x, front_left_shoulder.mass 1.1x, front_left_thigh.mass 0.927x,
+    front_left_shin.mass 0.9x, front_right_shoulder.mass 1.1x,
+    front_right_thigh.mass 1.1x, front_right_shin.mass 0.9x and more; the commands
+    want_x 0.0154, want_y 0.3, want_turn 1; a start at trunk.z 0.24.
 The loop: This does not apply: the task asks for trunk.vx, which takes a gait.
 
-Generated by gpcompile from policy sha256:f599b5eadf5a52ce; regenerate, do not edit.
+Generated by gpcompile from policy sha256:811426c2907e03c7; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
 
-TARGET_VX_RATE_LIMIT = jnp.float32(2.45)
-TARGET_VY_RATE_LIMIT = jnp.float32(2.737)
+TARGET_VX_RATE_LIMIT = jnp.float32(1.989)
+TARGET_VY_RATE_LIMIT = jnp.float32(4.759)
 MOVING_THRESHOLD = 0.02  # rad/s
 MOVING_RATE_LIMIT = jnp.float32(5.0)  # 1/s
 TARGET_VX_LOWPASS_TIME_CONSTANT = jnp.float32(0.15)  # s
-TARGET_VY_LOWPASS_TIME_CONSTANT = jnp.float32(0.15)  # s
 CADENCE_OFFSET = 3.7  # Hz
 K_CADENCE_ABS_TARGET_VX = 0.33
-STRIDE_X_OFFSET = 0.0002602
-K_STRIDE_X_TARGET_VX = 0.05103
-K_STRIDE_X_VX_ERROR = 0.01299
-K_STRIDE_Y_TARGET_VY = 0.05651
-K_STRIDE_Y_VY_ERROR = 0.01317
-K_TURN_X_TURN_COMMAND = 0.00719
-K_TURN_X_WZ_ERROR = 0.00166
-K_TURN_Y_TURN_COMMAND = 0.00636
-K_TURN_Y_WZ_ERROR = 0.01251
-SHIFT_X_OFFSET = 0.0008979
-K_SHIFT_X_TARGET_VX = 0.02219
-K_SHIFT_X_VX_ERROR = 0.03787
-K_SHIFT_X_GRAVITY_X = 0.03597
-K_SHIFT_X_PITCH_RATE = 0.0001223
-K_SHIFT_Y_TARGET_VY = 0.04797
-K_SHIFT_Y_VY_ERROR = 0.03677
-K_SHIFT_Y_GRAVITY_Y = 0.03817
-K_SHIFT_Y_ROLL_RATE = 0.0006097
-K_TWIST_TURN_COMMAND = 0.002406
-K_TWIST_WZ_ERROR = 0.01676
-REACH_X_OFFSET = 0.0001443
-K_REACH_X_TARGET_VX = 0.005282
-K_REACH_X_GRAVITY_X = 0.07027
-K_REACH_X_PITCH_RATE = 0.001066
-K_REACH_Y_TARGET_VY = 0.007701
-K_REACH_Y_VY_ERROR = 0.02696
-K_REACH_Y_GRAVITY_Y = 0.03088
-K_REACH_Y_ROLL_RATE = 0.001758
-CROUCH_OFFSET = 0.01891
-K_CROUCH_ABS_TARGET_VX = 0.00278
-LEVEL_PITCH_OFFSET = 8.229e-5
-K_LEVEL_PITCH_GRAVITY_X = 0.006404
-K_LEVEL_PITCH_PITCH_RATE = 0.002467
-K_LEVEL_PITCH_TARGET_VX = 0.0004658
-K_LEVEL_PITCH_VX_ERROR = 0.0153
-K_LEVEL_ROLL_GRAVITY_Y = 0.02371
-K_LEVEL_ROLL_ROLL_RATE = 0.002119
-K_LEVEL_ROLL_TARGET_VY = 0.009259
-K_LEVEL_ROLL_VY_ERROR = 0.004397
-K_LEVEL_ROLL_TARGET_VX_TURN_COMMAND = 0.01218
+K_STRIDE_X_TARGET_VX = 0.05534
+K_STRIDE_Y_TARGET_VY = 0.05989
+K_TURN_X_TURN_COMMAND = 0.006248
+K_TURN_Y_TURN_COMMAND = 0.007188
+K_SHIFT_X_TARGET_VX = 0.02566
+K_SHIFT_X_VX_ERROR = 0.07338
+K_SHIFT_Y_TARGET_VY = 0.06265
+K_TWIST_WZ_ERROR = 0.01482
+K_REACH_Y_TARGET_VY = 0.0216
+K_LEVEL_PITCH_PITCH_RATE = 0.004809
+K_LEVEL_ROLL_TARGET_VY = 0.01707
+K_LEVEL_ROLL_TARGET_VX_TURN_COMMAND = 0.0114
 K_LEG_SWING_SIN_CYCLE = 2.0
-LEG_SWEEP_OFFSET = 1.221  # rad
-K_LEG_FOOT_Y_SIDE = 0.0009248
-K_LEG_FOOT_Y_SIDE_SWING = 0.004191
+LEG_SWEEP_OFFSET = 1.18  # rad
+K_LEG_FOOT_Y_SIDE = 0.01397
+K_LEG_FOOT_Y_SIDE_SWING = 0.007978
 K_LEG_ROLL_FOOT_Y = 4.3
 K_LEG_HIP_FOOT_X = 4.3
 K_LEG_HIP_END_FOOT_Z = 5.9
@@ -230,17 +164,14 @@ K_LEG_LEFT_HIP_END = 0.7
 K_LEG_LEFT_KNEE_END = 1.36
 
 
-def control_law(
-    gravity_x, gravity_y, roll_rate, pitch_rate, turn_rate, forward_command, sideways_command,
-    turn_command, state,
-):
+def control_law(pitch_rate, turn_rate, forward_command, sideways_command, turn_command, state):
     """Return the actions before any check or clipping. Call step, which calls this."""
-    last_constant = state["last_constant"]
+    started = state["started"]
     since = state["since"]
 
     # the command, ramped from rest, in m/s
     target_vx = slew(
-        last_constant * forward_command,
+        started * forward_command,
         TARGET_VX_RATE_LIMIT,
         state,
         "last_target_vx",
@@ -248,7 +179,7 @@ def control_law(
         since,
     )
     target_vy = slew(
-        last_constant * sideways_command,
+        started * sideways_command,
         TARGET_VY_RATE_LIMIT,
         state,
         "last_target_vy",
@@ -276,118 +207,78 @@ def control_law(
     )
     vx_error = target_vx_lowpass - target_vx
 
-    # estimated, since no sensor gives vy
-    target_vy_lowpass = lowpass(
-        target_vy, TARGET_VY_LOWPASS_TIME_CONSTANT, state, "last_target_vy_lowpass",
-        "target_vy_lowpass_remainder", since,
-    )
-    vy_error = target_vy_lowpass - target_vy
-
     # cycles a second
     cadence = CADENCE_OFFSET + K_CADENCE_ABS_TARGET_VX * jnp.abs(target_vx)
 
     # the gait's phase
     clock = phase(moving * cadence, state, "next_clock", "clock_remainder")
 
-    # half a stride, in m
-    stride_x = STRIDE_X_OFFSET + K_STRIDE_X_TARGET_VX * target_vx - K_STRIDE_X_VX_ERROR * vx_error
+    # half a stride forwards, in m
+    stride_x = K_STRIDE_X_TARGET_VX * target_vx
 
-    # the same sideways
-    stride_y = K_STRIDE_Y_TARGET_VY * target_vy + K_STRIDE_Y_VY_ERROR * vy_error
+    # half a stride sideways, in m
+    stride_y = K_STRIDE_Y_TARGET_VY * target_vy
 
     # in a turn, the outer feet stride further
-    turn_x = K_TURN_X_TURN_COMMAND * turn_command - K_TURN_X_WZ_ERROR * wz_error
+    turn_x = K_TURN_X_TURN_COMMAND * turn_command
 
-    # and the ends stride to opposite sides
-    turn_y = K_TURN_Y_TURN_COMMAND * turn_command - K_TURN_Y_WZ_ERROR * wz_error
+    # in a turn, the front and the rear stride to opposite sides
+    turn_y = K_TURN_Y_TURN_COMMAND * turn_command
 
     # Raibert's rule: the feet move towards a speed error
-    shift_x = (
-        SHIFT_X_OFFSET
-        - K_SHIFT_X_TARGET_VX * target_vx
-        + K_SHIFT_X_VX_ERROR * vx_error
-        + K_SHIFT_X_GRAVITY_X * gravity_x
-        - K_SHIFT_X_PITCH_RATE * pitch_rate
-    )
+    shift_x = -K_SHIFT_X_TARGET_VX * target_vx + K_SHIFT_X_VX_ERROR * vx_error
 
-    # the same sideways
-    shift_y = (
-        -K_SHIFT_Y_TARGET_VY * target_vy
-        + K_SHIFT_Y_VY_ERROR * vy_error
-        + K_SHIFT_Y_GRAVITY_Y * gravity_y
-        - K_SHIFT_Y_ROLL_RATE * roll_rate
-    )
+    # Raibert's rule for the sideways speed
+    shift_y = -K_SHIFT_Y_TARGET_VY * target_vy
 
-    # the same for the yaw rate
-    twist = K_TWIST_TURN_COMMAND * turn_command + K_TWIST_WZ_ERROR * wz_error
+    # Raibert's rule for the yaw rate
+    twist = K_TWIST_WZ_ERROR * wz_error
 
-    # a swinging foot reaches so far, and a standing foot pushes the other way
-    reach_x = (
-        -REACH_X_OFFSET
-        + K_REACH_X_TARGET_VX * target_vx
-        + K_REACH_X_GRAVITY_X * gravity_x
-        + K_REACH_X_PITCH_RATE * pitch_rate
-    )
+    # a swinging foot reaches to the left, and a standing foot pushes to the right
+    reach_y = -K_REACH_Y_TARGET_VY * target_vy
 
-    # the same sideways
-    reach_y = (
-        -K_REACH_Y_TARGET_VY * target_vy
-        - K_REACH_Y_VY_ERROR * vy_error
-        + K_REACH_Y_GRAVITY_Y * gravity_y
-        - K_REACH_Y_ROLL_RATE * roll_rate
-    )
-
-    # half of a foot's rise
+    # half of a foot's rise, in m
     lift = jnp.float32(0.015)
 
-    # all feet draw in
-    crouch = CROUCH_OFFSET + K_CROUCH_ABS_TARGET_VX * jnp.abs(target_vx)
+    # all legs shorten, in m
+    crouch = jnp.float32(0.03143)
 
     # the front legs shorten and the rear legs lengthen
-    level_pitch = (
-        LEVEL_PITCH_OFFSET
-        + K_LEVEL_PITCH_GRAVITY_X * gravity_x
-        - K_LEVEL_PITCH_PITCH_RATE * pitch_rate
-        - K_LEVEL_PITCH_TARGET_VX * target_vx
-        - K_LEVEL_PITCH_VX_ERROR * vx_error
-    )
+    level_pitch = -K_LEVEL_PITCH_PITCH_RATE * pitch_rate
 
     # the left legs shorten and the right legs lengthen
-    level_roll = (
-        -K_LEVEL_ROLL_GRAVITY_Y * gravity_y
-        + K_LEVEL_ROLL_ROLL_RATE * roll_rate
-        + K_LEVEL_ROLL_TARGET_VY * target_vy
-        + K_LEVEL_ROLL_VY_ERROR * vy_error
-        + K_LEVEL_ROLL_TARGET_VX_TURN_COMMAND * (target_vx * turn_command)
+    level_roll = K_LEVEL_ROLL_TARGET_VY * target_vy + K_LEVEL_ROLL_TARGET_VX_TURN_COMMAND * (
+        target_vx * turn_command
     )
 
-    # a value of side
+    # a leg's side
     left = jnp.float32(1.0)
+    right = jnp.float32(-1.0)
 
-    # a value of end
+    # a leg's end
     front = jnp.float32(1.0)
+    rear = jnp.float32(-1.0)
 
     # a trot
     front_left_roll, front_left_hip, front_left_knee = leg(
         clock + 3.1415927, left, front, moving, stride_x, stride_y, turn_x, turn_y, shift_x,
-        shift_y, twist, reach_x, reach_y, lift, crouch, level_pitch, level_roll,
+        shift_y, twist, reach_y, lift, crouch, level_pitch, level_roll,
     )
 
     front_right_roll, front_right_hip, front_right_knee = leg(
-        clock, jnp.float32(-1.0), front, moving, stride_x, stride_y, turn_x, turn_y, shift_x,
-        shift_y, twist, reach_x, reach_y, lift, crouch, level_pitch, level_roll,
+        clock, right, front, moving, stride_x, stride_y, turn_x, turn_y, shift_x, shift_y, twist,
+        reach_y, lift, crouch, level_pitch, level_roll,
     )
     rear_left_roll, rear_left_hip, rear_left_knee = leg(
-        clock, left, jnp.float32(-1.0), moving, stride_x, stride_y, turn_x, turn_y, shift_x,
-        shift_y, twist, reach_x, reach_y, lift, crouch, level_pitch, level_roll,
+        clock, left, rear, moving, stride_x, stride_y, turn_x, turn_y, shift_x, shift_y, twist,
+        reach_y, lift, crouch, level_pitch, level_roll,
     )
     rear_right_roll, rear_right_hip, rear_right_knee = leg(
-        clock + 3.1415927, jnp.float32(-1.0), jnp.float32(-1.0), moving, stride_x, stride_y,
-        turn_x, turn_y, shift_x, shift_y, twist, reach_x, reach_y, lift, crouch, level_pitch,
-        level_roll,
+        clock + 3.1415927, right, rear, moving, stride_x, stride_y, turn_x, turn_y, shift_x,
+        shift_y, twist, reach_y, lift, crouch, level_pitch, level_roll,
     )
 
-    state["last_constant"] = 1.0
+    state["started"] = 1.0
     state["since"] = 1.0
     return [
         front_left_roll, front_left_hip, front_left_knee, front_right_roll, front_right_hip,
@@ -397,8 +288,8 @@ def control_law(
 
 
 def leg(
-    cycle, side, end, moving, stride_x, stride_y, turn_x, turn_y, shift_x, shift_y, twist, reach_x,
-    reach_y, lift, crouch, level_pitch, level_roll,
+    cycle, side, end, moving, stride_x, stride_y, turn_x, turn_y, shift_x, shift_y, twist, reach_y,
+    lift, crouch, level_pitch, level_roll,
 ):
     """the law of every leg"""
     # near 1 in the air, and near -1 on the ground
@@ -408,7 +299,7 @@ def leg(
     sweep = jnp.sin(cycle - LEG_SWEEP_OFFSET)
 
     # ahead of its place in the stance, in m
-    foot_x = sweep * (stride_x - side * turn_x) + swing * reach_x + shift_x
+    foot_x = sweep * (stride_x - side * turn_x) + shift_x
 
     # to the left
     foot_y = (
@@ -445,15 +336,14 @@ ACTIONS = (
     "rear_right_hip", "rear_right_knee",
 )
 STATE = (
-    "last_constant", "last_target_vx", "since", "target_vx_remainder", "last_target_vy",
+    "started", "last_target_vx", "since", "target_vx_remainder", "last_target_vy",
     "target_vy_remainder", "last_moving", "moving_remainder", "next_clock", "clock_remainder",
-    "last_target_vx_lowpass", "target_vx_lowpass_remainder", "last_target_vy_lowpass",
-    "target_vy_lowpass_remainder",
+    "last_target_vx_lowpass", "target_vx_lowpass_remainder",
 )
 PERIOD = 0.02  # seconds between calls
-POLICY_HASH = "f599b5eadf5a52ce"
+POLICY_HASH = "811426c2907e03c7"
 
-_USED = [0, 1, 2, 3, 4, 5, 6, 7]  # the observations that the law reads
+_USED = [3, 4, 5, 6, 7]  # the observations that the law reads
 # fmt: off
 _LOW = [  # the range of each action
     -0.5, -0.1, -2.3, -0.5, -0.1, -2.3, -0.5, -1.5, 0.5, -0.5, -1.5, 0.5
@@ -511,14 +401,8 @@ def in_envelope(observation):
     """Tell whether the used observations are near those that the policy was tested on."""
     observation = _check_observation(observation)
     used = observation[..., _USED]
-    # fmt: off
-    low = jnp.float32([
-        -0.104, -0.203, -3.88, -3.1, -1.78, -0.838, -0.42, -1.4
-    ])
-    high = jnp.float32([
-        0.111, 0.186, 4.0, 3.11, 1.84, 0.841, 0.421, 1.38
-    ])
-    # fmt: on
+    low = jnp.float32([-2.89, -1.85, -0.838, -0.42, -1.4])
+    high = jnp.float32([2.68, 1.85, 0.841, 0.421, 1.38])
     return ((low <= used) & (used <= high)).all(axis=-1)
 
 
@@ -640,166 +524,128 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [-0.4911, 0.07824, -0.7614, -0.6893, -0.9171, 0.9436, -0.9786, -0.6302, 0.2382, -0.8054,
-         0.7492, 0.45, 0.9438, -0.02552, -0.4018, 0.0897, 0.8263, 0.055, -0.4818, 0.7376, -0.2427,
-         -0.9907],
-        [-0.32681, 0.39524, -1.10745, 0.03938, 1.12561, -1.80015, 0.14115, -0.70059, 1.7417,
-         -0.23935, -1.08389, 1.78731, 0.99999, 0.67475, 0.99999, -2e-5, -0.25864, -2e-5, 1.08968,
-         -2e-5, 1.41844, -2e-5, 1.41235, -2e-5, -1.24934, -2e-5],
-        [-0.32677, 0.39527, -1.10742, 0.03941, 1.12565, -1.80012, 0.14118, -0.70056, 1.74174,
-         -0.23932, -1.08385, 1.78734, 1.00001, 0.67478, 1.00001, 2e-5, -0.25861, 2e-5, 1.08972,
-         2e-5, 1.41847, 2e-5, 1.41238, 2e-5, -1.24931, 2e-5],
+        [0.3484, 0.9617, -0.3784, -0.9356, -0.8519, -0.3708, -1.028, 0.9906, -0.5457, 0.6164,
+         -0.2332, 0.1559, -0.8779, 0.879, -0.3225, 0.2013, -0.5917],
+        [0.01515, 0.7358, -1.3895, -0.00208, 0.74006, -1.41046, -0.0099, -0.72328, 1.43072,
+         -0.01819, -0.68812, 1.37818, 0.99999, -0.4054, 0.99999, -2e-5, 0.11371, -2e-5, 0.12208,
+         -2e-5, 0.61531, -2e-5, -0.99711, -2e-5],
+        [0.01518, 0.73583, -1.38947, -0.00205, 0.74009, -1.41043, -0.00987, -0.72325, 1.43075,
+         -0.01816, -0.68809, 1.37821, 1.00001, -0.40537, 1.00001, 2e-5, 0.11374, 2e-5, 0.12212,
+         2e-5, 0.61534, 2e-5, -0.99707, 2e-5],
         True,
     ),
     (
-        [0.002283, -0.0003012, 0.002562, 0.003685, -0.009467, 0.003621, 0.0, -0.004462, 0.0,
-         -0.0002466, 2.007, -0.007449, -0.006466, -0.005238, 0.0, 0.009136, 0.007553, -0.001554,
-         0.006486, -0.007704, 0.004684, -0.006066],
-        [0.0, 0.70094, -1.3619, -7e-5, 0.70096, -1.36195, 2e-5, -0.70111, 1.3619, -7e-5, -0.70107,
-         1.36186, 0.99999, -0.00746, 0.99999, -0.00026, -0.00525, -0.00648, 0.00912, -2e-5, 0.01023,
-         -2e-5, -0.00287, -4e-5, -0.00256, -0.00078],
-        [7e-5, 0.70098, -1.36186, 0.0, 0.70099, -1.36191, 9e-5, -0.70107, 1.36194, 0.0, -0.70103,
-         1.3619, 1.00001, -0.00719, 1.00001, 0.00026, 0.00124, 0.00648, 0.00915, 2e-5, 0.01026,
-         2e-5, -0.00281, 4e-5, -0.00177, 0.00078],
+        [-1.788, -0.5186, -1.369, -0.5097, 0.3297, 0.05177, 0.3695, 3.467, 0.5233, 0.4252, -0.2025,
+         -0.0685, 2.94, -0.5141, 0.5901, -1.216, -1.059],
+        [-0.33979, 1.49999, -2.3, -0.5, 1.49999, -2.3, 0.02584, 0.09999, 1.60618, -0.5, 0.09999,
+         2.29998, 0.99999, 0.41263, 0.99999, -0.44039, -0.32408, -0.4516, 2.97148, -1.06852,
+         1.50845, -0.58889, -2.08341, -0.05183],
+        [0.5, 1.5, -2.29998, 0.32607, 1.5, -2.12246, 0.5, 0.1, 2.11086, 0.40641, 0.1, 2.3, 1.00001,
+         0.85304, 1.00001, 0.44039, 0.12754, 0.4516, 4.04002, 1.06852, 2.09735, 0.58889, -2.03157,
+         0.05183],
         True,
     ),
     (
-        [5.881, 51.75, -35.31, -89.87, -44.74, 41.85, -84.91, -28.11, -60.92, 43.5, -27.32, -55.44,
-         55.25, -47.88, 49.39, 36.48, -69.92, 74.62, -69.4, -54.37, -72.86, -5.279],
-        [-0.5, 1.49999, -2.3, -0.5, -0.1, -0.50001, -0.5, -1.5, 2.29998, -0.5, 0.09999, 0.5,
-         0.99999, -2604.9434, 0.99999, -0.00376, 5124.834, -0.00738, 37.47996, -8e-5, -0.6323,
-         -0.01901, -2659.316, -0.00867, 5119.5503, -0.01733],
-        [-0.49999, 1.5, -2.29998, -0.49999, -0.09999, -0.5, -0.49999, -1.49999, 2.3, -0.49999, 0.1,
-         0.50001, 1.00001, -2604.9402, 1.00001, 0.00376, 5124.8403, 0.00738, 37.48004, 8e-5,
-         -0.61425, 0.01901, -2659.3079, 0.00867, 5119.5664, 0.01733],
+        [8.083, -5.328, -0.3082, -0.6585, 7.204, 8.361, -2.617, 6.496, -8.003, 2.414, 6.522, 0.4916,
+         11.38, -0.9763, 2.314, 3.292, 11.12],
+        [-0.5, -0.1, -0.50001, -0.5, -0.1, -2.3, -0.5, -1.5, 0.5, -0.5, -1.5, 2.29998, 0.99999,
+         -10.58024, 0.99999, -0.04016, 0.92108, -7.91974, 11.97158, -0.50842, -0.42981, -0.47942,
+         12.77995, -0.00475],
+        [0.5, -0.09999, -0.5, -0.49999, -0.09999, -2.29998, 0.5, -1.49999, 0.50001, 0.5, -1.49999,
+         2.3, 1.00001, -10.54006, 1.00001, 0.04016, 8.84084, 7.91974, 12.48002, 0.50842, 0.04962,
+         0.47942, 12.78472, 0.00475],
         True,
     ),
     (
-        [-782.1, -120.8, 184.9, 869.2, -43.63, 1090.0, -489.4, -907.1, -18.07, -303.3, 831.7,
-         -530.1, -262.2, 565.0, 69.9, -69.81, 238.2, -141.1, -1077.0, -1035.0, 120.2, -968.4],
-        [-0.5, -0.1, -0.50001, -0.5, 1.49999, -2.3, -0.5, 0.09999, 0.5, -0.5, -1.5, 2.29998,
-         0.99999, -20226.46, 0.99999, -19393.012, 302.85455, -9105.666, -68.91007, -68.90011,
-         -3.14161, -57831.535, -4364.8804, -2281.534, -826.71155, -1071.2559],
-        [0.5, -0.09999, -0.5, 0.5, 1.5, -2.29998, 0.5, 0.1, 0.50001, 0.5, -1.49999, 2.3, 1.00001,
-         -833.4488, 1.00001, 19393.016, 9408.518, 9105.664, -0.00996, 68.90012, 3.14161, 57831.55,
-         -2083.3464, 2281.5347, 244.5443, 1071.256],
+        [51.68, -36.0, -23.31, 0.0, 66.21, 25.8, 74.53, 0.0, 59.61, -62.87, 90.56, 37.5, -56.9,
+         89.47, 46.17, 0.0, 0.0],
+        [0.49999, 1.49999, -2.3, 0.49999, -0.1, -0.50001, 0.49999, -1.5, 2.29998, 0.49999, 0.09999,
+         0.5, 0.99999, -541.7884, 0.99999, -0.00096, 90.55992, -0.00016, -55.90005, -0.0001,
+         -2.74285, -0.00596, -541.7889, -0.00198],
+        [0.5, 1.5, -2.29998, 0.5, -0.09999, -0.5, 0.5, -1.49999, 2.3, 0.5, 0.1, 0.50001, 1.00001,
+         -541.78754, 1.00001, 0.00096, 90.56007, 0.00016, -55.89995, 0.0001, -2.73717, 0.00596,
+         -541.78705, 0.00198],
         True,
     ),
     (
-        [4.278, 1.617, -1.261, 5.158, -1.725, 2.854, -2.355, 0.3991, 3.011, -2.972, -1.495, 0.7422,
-         -5.2, 3.209, 0.6888, -0.479, 0.3934, 1.561, 1.116, -0.5282, 0.7169, 4.473],
-        [0.49999, 0.71827, -1.5994, 0.49999, 1.41938, -1.84675, 0.49999, -0.337, 1.49836, 0.49999,
-         -0.91916, 1.52393, 0.99999, 9.33557, 0.99999, -3e-5, -3.88192, -2e-5, 0.52098, -2e-5,
-         2.39832, -2e-5, 8.80736, -5e-5, 0.59107, -3e-5],
-        [0.5, 0.71832, -1.59936, 0.5, 1.41943, -1.84671, 0.5, -0.33695, 1.4984, 0.5, -0.91911,
-         1.52396, 1.00001, 9.33562, 1.00001, 3e-5, -3.88189, 2e-5, 0.52102, 2e-5, 2.39836, 2e-5,
-         8.80742, 5e-5, 0.59112, 3e-5],
+        [-0.0008332, 0.0001044, 0.000169, 0.0009239, -0.0004157, -0.0005183, -0.0007994, 1.999,
+         0.0008591, 0.0003398, 0.0005703, -0.0004365, 0.0001728, -0.0008721, -2.874e-5, 0.000955,
+         0.000753],
+        [0.0, 0.70002, -1.36023, -5e-5, 0.70002, -1.36023, 0.0, -0.70013, 1.36004, -5e-5, -0.70013,
+         1.36004, 0.99999, 0.00084, 0.99999, -0.00081, 0.00021, -0.00036, 0.00016, -0.00045,
+         -0.00084, -0.00022, 0.00168, -0.00011],
+        [5e-5, 0.70013, -1.36004, 0.0, 0.70013, -1.36004, 5e-5, -0.70002, 1.36023, 0.0, -0.70002,
+         1.36023, 1.00001, 0.00167, 1.00001, 0.00081, 0.00058, 0.00036, 0.00062, 0.00045, -0.0006,
+         0.00022, 0.00181, 0.00011],
         True,
     ),
     (
-        [0.004013, -0.005176, 0.00634, -0.006989, -0.0005066, -0.003353, 0.005734, -0.002983,
-         -0.0008581, 0.002412, -0.002793, -0.009697, -0.0001826, 0.007368, 0.003024, -0.001704,
-         0.001932, -0.007957, 0.002981, -0.007256, -0.0006587, -0.001134],
-        [0.00289, 0.81002, -1.57217, -0.00789, 0.80721, -1.56905, -0.0005, -0.81634, 1.56812,
-         -0.0048, -0.81217, 1.56246, 0.99999, -0.00971, 0.99999, -2e-5, 0.00735, -2e-5, 0.99828,
-         -2e-5, 0.45852, -2e-5, -0.01697, -2e-5, 0.00621, -2e-5],
-        [0.00292, 0.81005, -1.57214, -0.00786, 0.80725, -1.56902, -0.00047, -0.81631, 1.56815,
-         -0.00477, -0.81214, 1.56249, 1.00001, -0.00968, 1.00001, 2e-5, 0.00738, 2e-5, 0.99831,
-         2e-5, 0.45856, 2e-5, -0.01694, 2e-5, 0.00624, 2e-5],
+        [1.261, 3.058, 1.928, 4.166, 1.373, 1.88, 1.632, -0.2876, -0.3195, -1.31, 2.538, 0.9011,
+         2.091, 5.429, 0.7283, -0.4609, -2.641],
+        [-0.5, 1.49999, -2.3, -0.5, 1.49999, -0.50001, -0.5, 0.09999, 2.29998, -0.5, 0.09999, 0.5,
+         0.99999, 3.30512, 0.99999, -2e-5, 10.37006, -3e-5, 3.09098, -2e-5, 1.73493, -2e-5, 0.66412,
+         -3e-5],
+        [-0.49999, 1.5, -2.29998, -0.49999, 1.5, -0.5, -0.49999, 0.1, 2.3, -0.49999, 0.1, 0.50001,
+         1.00001, 3.30516, 1.00001, 2e-5, 10.3701, 3e-5, 3.09102, 2e-5, 1.73497, 2e-5, 0.66416,
+         3e-5],
         True,
     ),
     (
-        [0.0, -0.06774, 0.03062, -0.04934, 0.0, -0.05111, -0.06821, 0.0, 0.03127, -0.07236,
-         -0.06068, -0.02625, 0.0642, -0.08058, 0.06759, -0.08078, 0.0, 0.0, 0.09535, 0.02097,
-         0.04785, -0.09216],
-        [-0.02623, 0.80128, -1.55601, 0.01019, 0.78521, -1.5459, 0.0175, -0.82074, 1.55808,
-         -0.03354, -0.80468, 1.54797, 0.99999, -0.02786, 0.99999, -2e-5, -0.08273, -2e-5, 0.9192,
-         -2e-5, 0.42844, -2e-5, -0.00689, -2e-5, -0.17489, -2e-5],
-        [-0.0262, 0.80131, -1.55598, 0.01022, 0.78524, -1.54587, 0.01753, -0.82071, 1.55811,
-         -0.03351, -0.80464, 1.548, 1.00001, -0.02783, 1.00001, 2e-5, -0.0827, 2e-5, 0.91924, 2e-5,
-         0.42847, 2e-5, -0.00686, 2e-5, -0.17486, 2e-5],
+        [0.6555, -0.4415, -0.3824, 0.5653, -0.01418, 0.182, 0.2093, 0.3669, 0.06558, -0.2664,
+         -0.106, 0.9977, -0.3217, -0.1202, 0.2815, -0.1996, -0.3132],
+        [0.02754, 0.89418, -1.59695, -0.05242, 0.86509, -1.54506, 0.05449, -0.75772, 1.59128,
+         -0.02739, -0.78514, 1.64474, 0.99999, -0.00403, 0.99999, -2e-5, -0.00313, -2e-5, 0.67828,
+         -2e-5, 0.47678, -2e-5, -0.31723, -2e-5],
+        [0.02757, 0.89421, -1.59692, -0.05239, 0.86512, -1.54503, 0.05452, -0.75769, 1.59132,
+         -0.02736, -0.78511, 1.64477, 1.00001, -0.004, 1.00001, 2e-5, -0.0031, 2e-5, 0.67832, 2e-5,
+         0.47681, 2e-5, -0.3172, 2e-5],
         True,
     ),
     (
-        [-1.287, 2.359, -2.383, -1.792, 2.656, 2.67, -3.132, -0.6179, -5.255, -1.039, 1.0, 1.835,
-         -0.7086, -1.487, -0.8913, 2.827, 1.411, 1.266, -1.118, 3.132, 0.3581, 1.018],
-        [-0.5, -0.1, -2.3, -0.5, -0.1, -2.3, -0.5, -1.5, 0.5, -0.5, -1.5, 0.5, 0.99999, -12.24487,
-         0.99999, -12.99187, -2.14088, -17.16729, 2.03568, -1.89132, -2.65969, -2.87346, 0.70494,
-         -1.52847, 1.08209, -2.0197],
-        [0.5, 1.5, -0.5, 0.5, 1.5, -0.5, 0.5, 0.1, 2.3, 0.5, 0.1, 2.3, 1.00001, 0.74702, 1.00001,
-         12.99188, 15.02643, 17.16729, 3.92702, 1.89132, 0.21378, 2.87345, 2.23343, 1.52847, 3.1018,
-         2.0197],
+        [-328.7, -84.95, 445.8, -99.58, 661.4, -331.4, 234.4, 1.0, -322.4, -721.1, -484.0, -82.36,
+         126.0, 1399.0, -444.6, -678.3, -20.4],
+        [-0.5, -0.1, -0.50001, -0.5, -0.1, -2.3, -0.5, -1.5, 0.5, -0.5, -1.5, 2.29998, 0.99999,
+         -148060.64, 0.99999, -147972.61, -1205.005, -33721.94, 43.73994, -83.36018, -3.14161,
+         -780265.56, -18037.814, -17408.557],
+        [0.5, 1.5, -0.5, 0.5, 1.5, -2.29998, 0.5, 0.1, 0.50001, 0.5, 0.1, 2.3, 1.00001, -88.03966,
+         1.00001, 147972.64, 32516.928, 33721.934, 127.10009, 83.36016, 3.14161, 780265.4,
+         -629.25745, 17408.56],
         True,
     ),
     (
-        [0.7626, 0.4377, 0.7558, -0.5096, 0.239, -0.01373, -0.8441, 0.08648, -0.723, 0.9043, 0.9788,
-         1.001, -0.5094, 0.1119, -0.8754, -0.9392, -0.00668, 1.22, -1.122, 0.4935, 1.258, -0.3202],
-        [0.0018, 0.68859, -1.37185, -0.01614, 0.71297, -1.37483, -0.0178, -0.70265, 1.37395,
-         0.00051, -0.72732, 1.37747, 0.99999, 1.01091, 0.99999, -2e-5, 0.72217, -2e-5, 0.06078,
-         -2e-5, 1.24412, -2e-5, 1.50441, -2e-5, 0.40197, -2e-5],
-        [0.00183, 0.68862, -1.37182, -0.01611, 0.713, -1.3748, -0.01777, -0.70262, 1.37398, 0.00055,
-         -0.72729, 1.37751, 1.00001, 1.01094, 1.00001, 2e-5, 0.7222, 2e-5, 0.06082, 2e-5, 1.24415,
-         2e-5, 1.50444, 2e-5, 0.402, 2e-5],
+        [0.8321, -0.3451, -0.2039, -0.1298, 1.182, -0.3277, -0.4325, 0.5518, -0.9722, 0.03753,
+         -0.1539, -0.2455, -1.088, -0.2002, -0.2489, -0.2707, -0.5004],
+        [-0.00154, 0.66366, -1.34163, 0.01108, 0.69214, -1.3253, -0.02065, -0.67563, 1.34483,
+         0.0005, -0.69233, 1.30655, 0.99999, -0.9054, 0.99999, -2e-5, -0.11138, -2e-5, -0.08802,
+         -2e-5, -0.49334, -2e-5, -1.4058, -2e-5],
+        [-0.00151, 0.66369, -1.34159, 0.01111, 0.69217, -1.32527, -0.02062, -0.6756, 1.34486,
+         0.00053, -0.6923, 1.30658, 1.00001, -0.90537, 1.00001, 2e-5, -0.11135, 2e-5, -0.08798,
+         2e-5, -0.4933, 2e-5, -1.40577, 2e-5],
         True,
     ),
     (
-        [-0.324, -0.9935, 1.067, -0.2804, 0.8075, -0.6923, 0.3299, -0.1414, -0.4655, 1.027, 2.984,
-         -0.002634, -0.1536, -1.023, -0.6101, -0.5022, -0.5294, 0.63, 0.9144, -0.1959, 0.7121,
-         -0.8417],
-        [-0.08851, 0.1501, -1.72072, -0.5, 0.36113, -1.56741, -0.46809, -0.95171, 0.94869, -0.12518,
-         -0.88832, 1.08209, 0.99999, 0.27062, 0.99999, -0.70475, -1.17658, -5e-5, -1.01232,
-         -1.61012, -0.41104, -0.81377, 0.64275, -0.08293, -0.35181, -2e-5],
-        [0.14987, 1.02474, -0.74917, 0.43279, 0.90012, -1.23751, 0.27643, -0.45063, 1.6029, 0.21197,
-         -0.38724, 1.52412, 1.00001, 0.97538, 1.00001, 0.70475, -1.17652, 5e-5, 0.59782, 1.61012,
-         0.40275, 0.81377, 0.72569, 0.08293, -0.35178, 2e-5],
+        [-0.3156, -0.269, 0.3782, -0.6319, 0.01303, 0.5045, 0.1283, -0.05527, -0.1924, 0.08259,
+         0.3142, 1.0, -0.2904, 0.5876, 0.07458, -1.105, 0.2319],
+        [-0.00437, 0.6855, -1.29352, 0.03007, 0.64405, -1.21601, -0.0314, -0.60683, 1.22618, 0.0042,
+         -0.64799, 1.30269, 0.99999, -0.00161, 0.99999, -2e-5, -0.00461, -2e-5, -0.29042, -2e-5,
+         0.52712, -2e-5, 0.23029, -2e-5],
+        [-0.00434, 0.68553, -1.29349, 0.0301, 0.64408, -1.21598, -0.03137, -0.6068, 1.22621,
+         0.00423, -0.64796, 1.30272, 1.00001, -0.00158, 1.00001, 2e-5, -0.00458, 2e-5, -0.29038,
+         2e-5, 0.52715, 2e-5, 0.23032, 2e-5],
         True,
     ),
     (
-        [1.234, 0.005655, 0.4912, 0.1854, -0.13, -0.1421, 1.107, 0.226, 0.8287, -0.8235, 2.745,
-         0.5893, -0.1011, 0.4376, 1.001, -1.439, 0.6613, 1.778, 0.0754, -0.1498, -0.825, -0.7748],
-        [0.16345, 0.47783, -1.34802, 0.04744, 0.66575, -1.22221, -0.00167, -0.56259, 1.18578,
-         0.14495, -0.88136, 1.30422, 0.99999, -0.18522, 0.99999, -0.70576, 0.39122, -1.01849,
-         -0.44002, -0.00102, 2.22521, -0.00998, -0.10507, -0.08304, -1.45673, -0.11984],
-        [0.46974, 0.69489, -1.20169, 0.35346, 0.88279, -1.0756, 0.30425, -0.34524, 1.33214, 0.4512,
-         -0.66432, 1.45052, 1.00001, 0.52056, 1.00001, 0.70576, 1.40973, 1.01849, -0.43898, 0.00102,
-         2.2352, 0.00998, -0.02202, 0.08304, -1.33688, 0.11984],
-        True,
-    ),
-    (
-        [-0.1283, 0.7838, 0.6124, 0.0, 0.0, 0.0, 0.0, 0.9977, -0.7011, 0.7363, -0.675, 0.2311,
-         -0.7524, 0.696, 0.6146, 0.1382, -0.1856, -0.8617, 0.0, 0.0, 0.4441, 0.7328],
-        [0.3787, 0.87031, -1.6003, -0.27829, 0.95273, -1.58813, 0.03826, -0.72399, 1.48882, 0.31354,
-         -0.94871, 1.74196, 0.99999, 0.23108, 0.99999, -2e-5, 0.69598, -2e-5, 1.13818, -2e-5,
-         -0.5072, -2e-5, 0.23108, -2e-5, 1.42878, -2e-5],
-        [0.37874, 0.87034, -1.60027, -0.27826, 0.95276, -1.58809, 0.03829, -0.72395, 1.48885,
-         0.31357, -0.94868, 1.74199, 1.00001, 0.23112, 1.00001, 2e-5, 0.69602, 2e-5, 1.13822, 2e-5,
-         -0.50716, 2e-5, 0.23112, 2e-5, 1.42882, 2e-5],
-        True,
-    ),
-    (
-        [-0.002417, -0.006657, -0.004112, 0.002046, -0.001177, -0.005227, 0.000863, -0.008699,
-         0.004937, 0.002869, -0.008504, -0.005312, -0.00877, -0.005895, 0.002604, -0.008017,
-         0.004559, 0.00158, 0.002872, 0.007137, -0.007467, -0.001514],
-        [-3e-5, 0.69913, -1.35835, 0.0, 0.69914, -1.35835, -5e-5, -0.69907, 1.35829, 3e-5, -0.69909,
-         1.35833, 0.99999, -0.00535, 0.99999, -2e-5, -0.00591, -2e-5, -0.00803, -2e-5, 0.00239,
-         -2e-5, 0.00178, -2e-5, -0.00742, -2e-5],
-        [0.0, 0.69916, -1.35832, 3e-5, 0.69917, -1.35832, -2e-5, -0.69903, 1.35832, 6e-5, -0.69906,
-         1.35836, 1.00001, -0.00532, 1.00001, 2e-5, -0.00588, 2e-5, -0.008, 2e-5, 0.00242, 2e-5,
-         0.00181, 2e-5, -0.00739, 2e-5],
-        True,
-    ),
-    (
-        [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, 1.5, 1.5, 1.5, 1.5,
-         1.5, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5],
+        [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5, 1.5,
+         1.5, 1.5, 1.5],
         [-1e-5, 0.69998, -1.40001, -1e-5, 0.69998, -1.40001, -1e-5, -0.70001, 1.39998, -1e-5,
          -0.70001, 1.39998, 1.49999, 1.49999, 2.49999, 1.49999, 1.49999, 1.49999, 1.49999, 1.49999,
-         1.49999, 1.49999, 1.49999, 1.49999, 1.49999, 1.49999],
+         1.49999, 1.49999, 1.49999, 1.49999],
         [1e-5, 0.70001, -1.39998, 1e-5, 0.70001, -1.39998, 1e-5, -0.69998, 1.40001, 1e-5, -0.69998,
          1.40001, 1.50001, 1.50001, 2.50001, 1.50001, 1.50001, 1.50001, 1.50001, 1.50001, 1.50001,
-         1.50001, 1.50001, 1.50001, 1.50001, 1.50001],
+         1.50001, 1.50001, 1.50001],
         False,
     ),
 ]
 # fmt: on
 
-# gpcompile checksum: 56405e95032ca488
+# gpcompile checksum: 19a042c212ce888e

@@ -1,70 +1,91 @@
 """Controller for walker2d (generalized physics). Call it every 0.008 s.
 
 Equations:
-    thigh = tanh(
-        0.38 * forward_velocity
-        - 3.4 * thigh_angle
-        + 0.09 * leg_velocity
-        - 0.018 * foot_left_velocity
+    clock = phase(1.924)  # one turn for each stride
+    clock_sin = sin(clock)
+    clock_cos = cos(clock)
+    # the law of one leg, which the other mirrors half a stride later
+    each_leg(beat, sweep, this_thigh_angle, this_leg_angle, this_foot_angle, this_thigh_velocity, this_leg_velocity, this_foot_velocity):
+        thigh_drive = (
+            -4.42 * beat
+            - 11.5 * this_thigh_angle
+            - 3.54 * this_foot_angle
+            + 0.036 * this_thigh_velocity
+            + 0.136 * this_foot_velocity
+            + 4.4
+        )
+        leg_drive = (
+            -0.118 * beat
+            - 2.024 * sweep
+            + 13.4 * torso_height
+            - 2.935 * torso_angle
+            - 0.938 * forward_velocity
+            + 1.384 * upward_velocity
+            + 0.319 * torso_velocity
+            + 9 * this_thigh_angle
+            - 2.54 * this_leg_angle
+            + 2.736 * this_foot_angle
+            - 0.534 * this_leg_velocity
+            - 9.507
+        )
+        foot_drive = (
+            -1.33 * beat
+            - 2.204 * sweep
+            + 10.87 * torso_height
+            - 5.426 * torso_angle
+            - 1.113 * forward_velocity
+            + 1.36 * upward_velocity
+            + 6.36 * this_thigh_angle
+            + 2.16 * this_leg_angle
+            - 2.29 * this_foot_angle
+            + 0.854 * this_leg_velocity
+            - 0.2404 * this_foot_velocity
+            - 4.006
+        )
+        return tanh(thigh_drive), tanh(leg_drive), tanh(foot_drive)
+    thigh, leg, foot = each_leg(
+        clock_sin,
+        clock_cos,
+        thigh_angle,
+        leg_angle,
+        foot_angle,
+        thigh_velocity,
+        leg_velocity,
+        foot_velocity
     )
-    leg = tanh(
-        -0.41 * upward_velocity
-        + 1.15 * torso_height
-        - 0.11 * thigh_left_velocity
-        + 0.6 * thigh_angle
-    )
-    foot = tanh(
-        -0.6 * (forward_velocity - 2.3)
-        + 0.165 * leg_left_velocity
-        + 0.93 * thigh_left_angle
-        + 0.09 * foot_left_velocity
-        + 0.06 * thigh_left_velocity
-    )
-    thigh_left = tanh(
-        -0.51 * forward_velocity
-        + 0.2 * leg_left_velocity
-        - 1.24 * thigh_left_angle
-        - 0.14 * thigh_left_velocity
-        - 2.3 * torso_angle
-        + 1.4 * thigh_angle
-        + 0.45 * torso_height
-    )
-    leg_left = tanh(
-        -3.7 * torso_angle
-        - 0.34 * forward_velocity
-        + 1.15 * torso_height
-        - 0.17 * upward_velocity
-        - 0.15 * foot_angle
-    )
-    foot_left = tanh(
-        -0.83 * (forward_velocity - 1.74)
-        + 2.7 * leg_left_angle
-        + 0.24 * leg_left_velocity
-        + 3.2 * thigh_angle
-        + 0.09 * thigh_velocity
+    thigh_left, leg_left, foot_left = each_leg(
+        -clock_sin,
+        -clock_cos,
+        thigh_left_angle,
+        leg_left_angle,
+        foot_left_angle,
+        thigh_left_velocity,
+        leg_left_velocity,
+        foot_left_velocity
     )
 
 How to read them:
     Arithmetic is float32, in the order written.
-    An action that comes out as NaN becomes 0.
-    A reading that is not finite gives every action its rest.
+    A reading that is not finite gives every action its rest. So does a reading
+        beyond 1e9, and the state stays as it was. A NaN or an overflow in the law
+        has the same effect on the actions, but resets the state.
 
 Observations:
     index  name                 unit   range      used
     0      torso_height         m      any        yes
     1      torso_angle          rad    any        yes
     2      thigh_angle          rad    any        yes
-    3      leg_angle            rad    any        no
+    3      leg_angle            rad    any        yes
     4      foot_angle           rad    any        yes
     5      thigh_left_angle     rad    any        yes
     6      leg_left_angle       rad    any        yes
-    7      foot_left_angle      rad    any        no
+    7      foot_left_angle      rad    any        yes
     8      forward_velocity     m/s    -10 to 10  yes
     9      upward_velocity      m/s    -10 to 10  yes
-    10     torso_velocity       rad/s  -10 to 10  no
+    10     torso_velocity       rad/s  -10 to 10  yes
     11     thigh_velocity       rad/s  -10 to 10  yes
     12     leg_velocity         rad/s  -10 to 10  yes
-    13     foot_velocity        rad/s  -10 to 10  no
+    13     foot_velocity        rad/s  -10 to 10  yes
     14     thigh_left_velocity  rad/s  -10 to 10  yes
     15     leg_left_velocity    rad/s  -10 to 10  yes
     16     foot_left_velocity   rad/s  -10 to 10  yes
@@ -80,111 +101,131 @@ Actions:
 
 Frames, zeros and gears:
     torso_height: upwards in the world's frame.
-    torso_angle, thigh_angle, foot_angle, thigh_left_angle, leg_left_angle: relative
-        to the parent link, and 0 in the model's own pose.
+    torso_angle, thigh_angle, leg_angle, foot_angle, thigh_left_angle,
+        leg_left_angle, foot_left_angle: relative to the parent link, and 0 in the
+        model's own pose.
     forward_velocity, upward_velocity: in the world's frame.
-    thigh_velocity, leg_velocity, thigh_left_velocity, leg_left_velocity,
-        foot_left_velocity: relative to the parent link.
+    torso_velocity, thigh_velocity, leg_velocity, foot_velocity,
+        thigh_left_velocity, leg_left_velocity, foot_left_velocity: relative to the
+        parent link.
     thigh, leg, foot, thigh_left, leg_left, foot_left: 1 gives 100 N m at the joint.
 
 Velocities are clipped to [-10, 10] before the controller reads them.
 
-Mean return 3067.9 over 100 held-out episodes; the zero-action baseline scores 67.2.
-Of these episodes, 0 ended early and 0 diverged.
+Mean return 5112.2 over 100 held-out episodes; the zero-action baseline scores 67.0.
+Of these episodes, 1 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
-It holds up to 2 ms of delay; mass from 0.975x to 1x; strength from 1x to 1x;
-    friction from 1x to 1x, each with the other trained conditions at their worst. A
-    factor scales all bodies or all motors alike.
+It holds up to 0 ms of delay; mass from 0.825x to 1x; strength from 0.975x to 1.06x;
+    friction from 0.938x to 1x, each with the other trained conditions at their
+    worst. A factor scales all bodies or all motors alike.
 
-Generated by gpcompile from policy sha256:db7968c9cef15df9; regenerate, do not edit.
+Generated by gpcompile from policy sha256:70ecd96580dcd2dc; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
 
-K_THIGH_FORWARD_VELOCITY = 0.38  # per m/s
-K_THIGH_THIGH_ANGLE = 3.4  # per rad
-K_THIGH_LEG_VELOCITY = 0.09  # per rad/s
-K_THIGH_FOOT_LEFT_VELOCITY = 0.018  # per rad/s
-K_LEG_UPWARD_VELOCITY = 0.41  # per m/s
-K_LEG_TORSO_HEIGHT = 1.15  # per m
-K_LEG_THIGH_LEFT_VELOCITY = 0.11  # per rad/s
-K_LEG_THIGH_ANGLE = 0.6  # per rad
-K_FOOT_FORWARD_VELOCITY = 0.6  # per m/s
-FOOT_FORWARD_VELOCITY_OFFSET = 2.3  # m/s
-K_FOOT_LEG_LEFT_VELOCITY = 0.165  # per rad/s
-K_FOOT_THIGH_LEFT_ANGLE = 0.93  # per rad
-K_FOOT_FOOT_LEFT_VELOCITY = 0.09  # per rad/s
-K_FOOT_THIGH_LEFT_VELOCITY = 0.06  # per rad/s
-K_THIGH_LEFT_FORWARD_VELOCITY = 0.51  # per m/s
-K_THIGH_LEFT_LEG_LEFT_VELOCITY = 0.2  # per rad/s
-K_THIGH_LEFT_THIGH_LEFT_ANGLE = 1.24  # per rad
-K_THIGH_LEFT_THIGH_LEFT_VELOCITY = 0.14  # per rad/s
-K_THIGH_LEFT_TORSO_ANGLE = 2.3  # per rad
-K_THIGH_LEFT_THIGH_ANGLE = 1.4  # per rad
-K_THIGH_LEFT_TORSO_HEIGHT = 0.45  # per m
-K_LEG_LEFT_TORSO_ANGLE = 3.7  # per rad
-K_LEG_LEFT_FORWARD_VELOCITY = 0.34  # per m/s
-K_LEG_LEFT_TORSO_HEIGHT = 1.15  # per m
-K_LEG_LEFT_UPWARD_VELOCITY = 0.17  # per m/s
-K_LEG_LEFT_FOOT_ANGLE = 0.15  # per rad
-K_FOOT_LEFT_FORWARD_VELOCITY = 0.83  # per m/s
-FOOT_LEFT_FORWARD_VELOCITY_OFFSET = 1.74  # m/s
-K_FOOT_LEFT_LEG_LEFT_ANGLE = 2.7  # per rad
-K_FOOT_LEFT_LEG_LEFT_VELOCITY = 0.24  # per rad/s
-K_FOOT_LEFT_THIGH_ANGLE = 3.2  # per rad
-K_FOOT_LEFT_THIGH_VELOCITY = 0.09  # per rad/s
+CLOCK_FREQUENCY = jnp.float32(1.924)  # Hz
+K_EACH_LEG_THIGH_DRIVE_BEAT = 4.42
+K_EACH_LEG_THIGH_DRIVE_THIS_THIGH_ANGLE = 11.5  # per rad
+K_EACH_LEG_THIGH_DRIVE_THIS_FOOT_ANGLE = 3.54  # per rad
+K_EACH_LEG_THIGH_DRIVE_THIS_THIGH_VELOCITY = 0.036  # per rad/s
+K_EACH_LEG_THIGH_DRIVE_THIS_FOOT_VELOCITY = 0.136  # per rad/s
+EACH_LEG_THIGH_DRIVE_OFFSET = 4.4
+K_EACH_LEG_LEG_DRIVE_BEAT = 0.118
+K_EACH_LEG_LEG_DRIVE_SWEEP = 2.024
+K_EACH_LEG_LEG_DRIVE_TORSO_HEIGHT = 13.4  # per m
+K_EACH_LEG_LEG_DRIVE_TORSO_ANGLE = 2.935  # per rad
+K_EACH_LEG_LEG_DRIVE_FORWARD_VELOCITY = 0.938  # per m/s
+K_EACH_LEG_LEG_DRIVE_UPWARD_VELOCITY = 1.384  # per m/s
+K_EACH_LEG_LEG_DRIVE_TORSO_VELOCITY = 0.319  # per rad/s
+K_EACH_LEG_LEG_DRIVE_THIS_THIGH_ANGLE = 9.0  # per rad
+K_EACH_LEG_LEG_DRIVE_THIS_LEG_ANGLE = 2.54  # per rad
+K_EACH_LEG_LEG_DRIVE_THIS_FOOT_ANGLE = 2.736  # per rad
+K_EACH_LEG_LEG_DRIVE_THIS_LEG_VELOCITY = 0.534  # per rad/s
+EACH_LEG_LEG_DRIVE_OFFSET = 9.507
+K_EACH_LEG_FOOT_DRIVE_BEAT = 1.33
+K_EACH_LEG_FOOT_DRIVE_SWEEP = 2.204
+K_EACH_LEG_FOOT_DRIVE_TORSO_HEIGHT = 10.87  # per m
+K_EACH_LEG_FOOT_DRIVE_TORSO_ANGLE = 5.426  # per rad
+K_EACH_LEG_FOOT_DRIVE_FORWARD_VELOCITY = 1.113  # per m/s
+K_EACH_LEG_FOOT_DRIVE_UPWARD_VELOCITY = 1.36  # per m/s
+K_EACH_LEG_FOOT_DRIVE_THIS_THIGH_ANGLE = 6.36  # per rad
+K_EACH_LEG_FOOT_DRIVE_THIS_LEG_ANGLE = 2.16  # per rad
+K_EACH_LEG_FOOT_DRIVE_THIS_FOOT_ANGLE = 2.29  # per rad
+K_EACH_LEG_FOOT_DRIVE_THIS_LEG_VELOCITY = 0.854  # per rad/s
+K_EACH_LEG_FOOT_DRIVE_THIS_FOOT_VELOCITY = 0.2404  # per rad/s
+EACH_LEG_FOOT_DRIVE_OFFSET = 4.006
 
 
 def control_law(
-    torso_height, torso_angle, thigh_angle, foot_angle, thigh_left_angle, leg_left_angle,
-    forward_velocity, upward_velocity, thigh_velocity, leg_velocity, thigh_left_velocity,
-    leg_left_velocity, foot_left_velocity,
+    torso_height, torso_angle, thigh_angle, leg_angle, foot_angle, thigh_left_angle,
+    leg_left_angle, foot_left_angle, forward_velocity, upward_velocity, torso_velocity,
+    thigh_velocity, leg_velocity, foot_velocity, thigh_left_velocity, leg_left_velocity,
+    foot_left_velocity, state,
 ):
-    """Return the actions before any check or clipping. Call act, which calls this."""
-    thigh = jnp.tanh(
-        K_THIGH_FORWARD_VELOCITY * forward_velocity
-        - K_THIGH_THIGH_ANGLE * thigh_angle
-        + K_THIGH_LEG_VELOCITY * leg_velocity
-        - K_THIGH_FOOT_LEFT_VELOCITY * foot_left_velocity
+    """Return the actions before any check or clipping. Call step, which calls this."""
+    # one turn for each stride
+    clock = phase(CLOCK_FREQUENCY, state, "next_clock", "clock_remainder")
+
+    clock_sin = jnp.sin(clock)
+    clock_cos = jnp.cos(clock)
+    thigh, leg, foot = each_leg(
+        clock_sin, clock_cos, thigh_angle, leg_angle, foot_angle, thigh_velocity, leg_velocity,
+        foot_velocity, torso_height, torso_angle, forward_velocity, upward_velocity,
+        torso_velocity,
     )
-    leg = jnp.tanh(
-        -K_LEG_UPWARD_VELOCITY * upward_velocity
-        + K_LEG_TORSO_HEIGHT * torso_height
-        - K_LEG_THIGH_LEFT_VELOCITY * thigh_left_velocity
-        + K_LEG_THIGH_ANGLE * thigh_angle
-    )
-    foot = jnp.tanh(
-        -K_FOOT_FORWARD_VELOCITY * (forward_velocity - FOOT_FORWARD_VELOCITY_OFFSET)
-        + K_FOOT_LEG_LEFT_VELOCITY * leg_left_velocity
-        + K_FOOT_THIGH_LEFT_ANGLE * thigh_left_angle
-        + K_FOOT_FOOT_LEFT_VELOCITY * foot_left_velocity
-        + K_FOOT_THIGH_LEFT_VELOCITY * thigh_left_velocity
-    )
-    thigh_left = jnp.tanh(
-        -K_THIGH_LEFT_FORWARD_VELOCITY * forward_velocity
-        + K_THIGH_LEFT_LEG_LEFT_VELOCITY * leg_left_velocity
-        - K_THIGH_LEFT_THIGH_LEFT_ANGLE * thigh_left_angle
-        - K_THIGH_LEFT_THIGH_LEFT_VELOCITY * thigh_left_velocity
-        - K_THIGH_LEFT_TORSO_ANGLE * torso_angle
-        + K_THIGH_LEFT_THIGH_ANGLE * thigh_angle
-        + K_THIGH_LEFT_TORSO_HEIGHT * torso_height
-    )
-    leg_left = jnp.tanh(
-        -K_LEG_LEFT_TORSO_ANGLE * torso_angle
-        - K_LEG_LEFT_FORWARD_VELOCITY * forward_velocity
-        + K_LEG_LEFT_TORSO_HEIGHT * torso_height
-        - K_LEG_LEFT_UPWARD_VELOCITY * upward_velocity
-        - K_LEG_LEFT_FOOT_ANGLE * foot_angle
-    )
-    foot_left = jnp.tanh(
-        -K_FOOT_LEFT_FORWARD_VELOCITY * (forward_velocity - FOOT_LEFT_FORWARD_VELOCITY_OFFSET)
-        + K_FOOT_LEFT_LEG_LEFT_ANGLE * leg_left_angle
-        + K_FOOT_LEFT_LEG_LEFT_VELOCITY * leg_left_velocity
-        + K_FOOT_LEFT_THIGH_ANGLE * thigh_angle
-        + K_FOOT_LEFT_THIGH_VELOCITY * thigh_velocity
+    thigh_left, leg_left, foot_left = each_leg(
+        -clock_sin, -clock_cos, thigh_left_angle, leg_left_angle, foot_left_angle,
+        thigh_left_velocity, leg_left_velocity, foot_left_velocity, torso_height, torso_angle,
+        forward_velocity, upward_velocity, torso_velocity,
     )
 
     return [thigh, leg, foot, thigh_left, leg_left, foot_left]
+
+
+def each_leg(
+    beat, sweep, this_thigh_angle, this_leg_angle, this_foot_angle, this_thigh_velocity,
+    this_leg_velocity, this_foot_velocity, torso_height, torso_angle, forward_velocity,
+    upward_velocity, torso_velocity,
+):
+    """the law of one leg, which the other mirrors half a stride later"""
+    thigh_drive = (
+        -K_EACH_LEG_THIGH_DRIVE_BEAT * beat
+        - K_EACH_LEG_THIGH_DRIVE_THIS_THIGH_ANGLE * this_thigh_angle
+        - K_EACH_LEG_THIGH_DRIVE_THIS_FOOT_ANGLE * this_foot_angle
+        + K_EACH_LEG_THIGH_DRIVE_THIS_THIGH_VELOCITY * this_thigh_velocity
+        + K_EACH_LEG_THIGH_DRIVE_THIS_FOOT_VELOCITY * this_foot_velocity
+        + EACH_LEG_THIGH_DRIVE_OFFSET
+    )
+    leg_drive = (
+        -K_EACH_LEG_LEG_DRIVE_BEAT * beat
+        - K_EACH_LEG_LEG_DRIVE_SWEEP * sweep
+        + K_EACH_LEG_LEG_DRIVE_TORSO_HEIGHT * torso_height
+        - K_EACH_LEG_LEG_DRIVE_TORSO_ANGLE * torso_angle
+        - K_EACH_LEG_LEG_DRIVE_FORWARD_VELOCITY * forward_velocity
+        + K_EACH_LEG_LEG_DRIVE_UPWARD_VELOCITY * upward_velocity
+        + K_EACH_LEG_LEG_DRIVE_TORSO_VELOCITY * torso_velocity
+        + K_EACH_LEG_LEG_DRIVE_THIS_THIGH_ANGLE * this_thigh_angle
+        - K_EACH_LEG_LEG_DRIVE_THIS_LEG_ANGLE * this_leg_angle
+        + K_EACH_LEG_LEG_DRIVE_THIS_FOOT_ANGLE * this_foot_angle
+        - K_EACH_LEG_LEG_DRIVE_THIS_LEG_VELOCITY * this_leg_velocity
+        - EACH_LEG_LEG_DRIVE_OFFSET
+    )
+    foot_drive = (
+        -K_EACH_LEG_FOOT_DRIVE_BEAT * beat
+        - K_EACH_LEG_FOOT_DRIVE_SWEEP * sweep
+        + K_EACH_LEG_FOOT_DRIVE_TORSO_HEIGHT * torso_height
+        - K_EACH_LEG_FOOT_DRIVE_TORSO_ANGLE * torso_angle
+        - K_EACH_LEG_FOOT_DRIVE_FORWARD_VELOCITY * forward_velocity
+        + K_EACH_LEG_FOOT_DRIVE_UPWARD_VELOCITY * upward_velocity
+        + K_EACH_LEG_FOOT_DRIVE_THIS_THIGH_ANGLE * this_thigh_angle
+        + K_EACH_LEG_FOOT_DRIVE_THIS_LEG_ANGLE * this_leg_angle
+        - K_EACH_LEG_FOOT_DRIVE_THIS_FOOT_ANGLE * this_foot_angle
+        + K_EACH_LEG_FOOT_DRIVE_THIS_LEG_VELOCITY * this_leg_velocity
+        - K_EACH_LEG_FOOT_DRIVE_THIS_FOOT_VELOCITY * this_foot_velocity
+        - EACH_LEG_FOOT_DRIVE_OFFSET
+    )
+    return jnp.tanh(thigh_drive), jnp.tanh(leg_drive), jnp.tanh(foot_drive)
 
 
 OBSERVATIONS = (
@@ -194,36 +235,54 @@ OBSERVATIONS = (
     "foot_left_velocity",
 )
 ACTIONS = ("thigh", "leg", "foot", "thigh_left", "leg_left", "foot_left")
+STATE = ("next_clock", "clock_remainder")
 PERIOD = 0.008  # seconds between calls
-POLICY_HASH = "db7968c9cef15df9"
+POLICY_HASH = "70ecd96580dcd2dc"
 
-_USED = [0, 1, 2, 4, 5, 6, 8, 9, 11, 12, 14, 15, 16]  # the observations that the law reads
+# fmt: off
+_USED = [  # the observations that the law reads
+    0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16
+]
+# fmt: on
 _REST = [0.0, 0.0, 0.0, 0.0, 0.0, 0.0]  # the actions after a fault
 
 
-def act(observation):
-    """Return the actions (..., 6) for observations (..., 17). They are finite and in range."""
-    return act_checked(observation)[0]
+def initial_state():
+    """Return the state for the first call. Take a new one whenever the motors are enabled."""
+    return jnp.zeros(len(STATE), jnp.float32)
 
 
-def act_checked(observation):
-    """Return (actions, ok). A NaN action is at rest, and so is every action after a bad reading."""
+def step(observation, state):
+    """Return (actions, next state) for observations of shape (..., 17). All are finite."""
+    return step_checked(observation, state)[:2]
+
+
+def step_checked(observation, state):
+    """Return (actions, next state, ok). If ok is false, every action is at rest."""
     observation = _check_observation(observation)
     readings = observation[..., _USED]
-    action = _join(control_law(*_split(readings)), observation)
+    previous = _name_state(state, observation)
 
-    ok = jnp.isfinite(readings).all(axis=-1)
+    updated = dict(previous)
+    action = _join(control_law(*_split(readings), updated), observation)
+    next_state = _join(updated.values(), observation)
+
+    readings_ok = (abs(readings) <= 1e9).all(axis=-1)
+    ok = readings_ok & ~jnp.isnan(action).any(axis=-1) & jnp.isfinite(next_state).all(axis=-1)
     action = jnp.where(ok[..., None], action, jnp.float32(_REST))
-    failed = jnp.isnan(action)
-    ok &= ~failed.any(axis=-1)
-    action = jnp.where(failed, jnp.float32(_REST), action)
-    return action, ok
+
+    # A bad reading leaves the state as it was.
+    kept_state = _join(previous.values(), observation)
+    # Any other fault may lie in the state itself, so it resets the state.
+    state_after_fault = jnp.where(readings_ok[..., None], jnp.float32(0), kept_state)
+    next_state = jnp.where(ok[..., None], next_state, state_after_fault)
+    return action, next_state, ok
 
 
-def act_named(**readings):
-    """Return (a dict of actions, ok), with each signal by its name."""
-    action, ok = act_checked(_as_array(readings))
-    return _by_name(action), ok
+def step_named(state, /, **readings):
+    """Return (a dict of actions, the next state, ok), with each signal by its name."""
+    action, state, ok = step_checked(_as_array(readings), state)
+    return _by_name(action), state, ok
 
 
 def in_envelope(observation):
@@ -232,10 +291,12 @@ def in_envelope(observation):
     used = observation[..., _USED]
     # fmt: off
     low = jnp.float32([
-        0.743, -0.421, -0.571, -1.52, -1.72, -1.31, -0.98, -4.41, -6.53, -14.1, -9.72, -12.7, -14.1
+        0.823, -0.212, -0.52, -1.11, -1.44, -0.273, -1.06, -1.37, -1.27, -1.77, -6.91, -7.34, -9.48,
+        -14.1, -6.79, -8.68, -14.1
     ])
     high = jnp.float32([
-        1.91, 0.639, 0.234, 1.55, 0.344, 0.319, 5.46, 5.3, 11.3, 14.1, 9.39, 13.8, 14.1
+        1.34, 1.01, 0.266, 0.285, 1.56, 0.306, 0.347, 1.54, 6.86, 1.55, 12.9, 12.9, 13.3, 14.1,
+        12.2, 13.2, 14.1
     ])
     # fmt: on
     return ((low <= used) & (used <= high)).all(axis=-1)
@@ -270,6 +331,13 @@ def _check_observation(observation):
     return observation
 
 
+def _name_state(state, observation):
+    """Return the state as a dict of columns, with the observation's batch shape."""
+    shape = (*observation.shape[:-1], len(STATE))
+    columns = _split(jnp.broadcast_to(jnp.asarray(state, dtype=jnp.float32), shape))
+    return {name: columns[k] for k, name in enumerate(STATE)}
+
+
 def _split(array):
     """Return the columns of an array (..., n), each of shape (..., 1)."""
     return [array[..., k : k + 1] for k in range(array.shape[-1])]
@@ -281,36 +349,62 @@ def _join(columns, observation):
     return jnp.concatenate([jnp.full(shape, x, jnp.float32) for x in columns], axis=-1)
 
 
+def phase(hertz, state, next_angle, remainder):
+    """phase(hertz) starts at 0, grows by 2 * pi * hertz * period after each call, and wraps."""
+    angle = state[next_angle]
+    total, state[remainder] = accumulate(angle, 6.2831855 * PERIOD * hertz, state[remainder])
+    state[next_angle] = wrap_angle(total)
+    return angle
+
+
+def accumulate(last, increment, remainder):
+    """Return Kahan's compensated sum, and what rounding took off it for the next call to add."""
+    wanted = increment + remainder
+    total = last + wanted
+    return total, wanted - (total - last)
+
+
+def wrap_angle(x):
+    """Return x less whole turns, from -pi to pi."""
+    turn = jnp.float32(6.2831855)
+    rest = jnp.fmod(x, turn)
+    return jnp.where(abs(rest) > turn / 2, rest - jnp.sign(rest) * turn, rest)
+
+
 def self_test():
     """Raise AssertionError if this machine disagrees with the recorded vectors."""
+    if initial_state().any():
+        raise AssertionError("the state does not start at 0")
     for values, lowest, highest, expected_ok in _VECTORS:
         observation = [0.0] * len(OBSERVATIONS)
         for place, index in enumerate(_USED):
             observation[index] = values[place]
-        action, ok = act_checked(observation)
+        action, state, ok = step_checked(observation, values[len(_USED) :])
+        action = jnp.concatenate([action, state])
         inside = (jnp.float32(lowest) <= action) & (action <= jnp.float32(highest))
         if not inside.all() or ok != expected_ok:
             raise AssertionError(f"{observation} gave {action} with ok={ok}")
 
 
 # Each vector: the used observations, the lowest and highest correct actions, and ok.
+# The state follows the observations, and the next state follows the actions.
 # fmt: off
 _VECTORS = [
     (
-        [-0.5746, -0.05989, -0.002125, -1.191, -0.8411, -0.4888, 0.2516, 0.3614, 0.7596, 0.1476,
-         -1.051, -1.3, -0.8626],
-        [0.13087, -0.60096, 0.09135, 0.59019, -0.38639, -0.32286],
-        [0.1309, -0.60093, 0.09138, 0.59023, -0.38636, -0.32283],
+        [2.874, 4.853, 0.3605, 6.314, -0.5836, -0.4643, 5.839, 3.025, 9.667, 3.069, -4.783, 1.139,
+         -13.7, -8.104, -0.9867, 0.2479, -2.408, 0.16, -12.37],
+        [0.50414, -0.58884, -0.5046, -0.55661, -0.40844, 0.22298, 0.45306, -2e-5],
+        [0.50418, -0.58875, -0.50452, -0.55657, -0.40833, 0.22308, 0.4531, 2e-5],
         True,
     ),
     (
         [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
-         jnp.nan, jnp.nan, jnp.nan],
-        [-1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5],
-        [1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5],
+         jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, 1.5, 1.5],
+        [-1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5, 1.49999, 1.49999],
+        [1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1.50001, 1.50001],
         False,
     ),
 ]
 # fmt: on
 
-# gpcompile checksum: 5398337a460ce9a4
+# gpcompile checksum: 8bc84bfc458c16ea

@@ -2,49 +2,57 @@
 
 Equations:
     thigh = tanh(
-        1.591 * leg_left_angle
-        - 1.368 * thigh_angle
-        - 1.742 * torso_angle
-        - 3.806 * (torso_height - 1.405)
-        - 0.4126 * thigh_left_velocity
+        2.5 * forward_velocity
+        - 0.38 * foot_left_velocity
+        - 3.2 * thigh_angle
+        - 1.4 * foot_angle
+        - 0.16 * thigh_velocity
     )
     leg = tanh(
-        -0.8812 * upward_velocity
-        - 0.3201 * leg_velocity
-        + 0.9974 * foot_left_angle
-        + 0.07879 * foot_left_velocity
-        - 0.9706 * leg_angle
-        + 0.0279 * foot_velocity
+        3 * foot_angle
+        + 0.16 * foot_velocity
+        - 0.55 * leg_velocity
+        - 15 * leg_angle
+        - 0.13 * thigh_velocity
+        + 3.2 * (torso_height - 1.135)
+        + 0.75 * torso_angle
+        - 0.011 * foot_left_velocity
     )
     foot = tanh(
-        -2.409 * thigh_angle
-        + 0.3644 * torso_velocity
-        - 0.6575 * forward_velocity
-        + 0.2369 * thigh_left_velocity
-        + 1.048
+        1.98 * foot_left_angle
+        - 4.3 * foot_angle
+        - 5.1 * torso_angle
+        + 1.24 * upward_velocity
+        + 0.62 * forward_velocity
+        - 0.1 * foot_velocity
+        + 1.88 * torso_height
     )
     thigh_left = tanh(
-        1.094 * thigh_angle
-        + 0.5288 * forward_velocity
-        - 0.1163 * torso_velocity
-        + 0.1066 * leg_velocity
+        -0.77 * thigh_left_velocity
+        + 0.61 * thigh_velocity
+        - 2.17 * thigh_left_angle
+        - 0.67 * forward_velocity
+        + 0.68 * foot_left_angle
+        + 5.4 * leg_left_angle
     )
     leg_left = tanh(
-        -3.521 * torso_angle
-        - 0.6409 * forward_velocity
-        - 0.6502 * thigh_angle
-        + 2.844 * torso_height
-        + 0.08788 * leg_velocity
+        -5 * (torso_angle - 0.33)
+        + 0.32 * thigh_left_velocity
+        - 0.34 * torso_velocity
+        - 4.8 * leg_left_angle
+        + 8 * leg_angle
+        + 0.035 * foot_left_velocity
+        - 0.11 * leg_velocity
     )
     foot_left = tanh(
-        -0.8455 * forward_velocity
-        + 0.3043 * leg_left_velocity
-        - 3.57 * torso_angle
-        - 1.527 * thigh_angle
-        + 0.6992 * upward_velocity
-        - 0.1916 * foot_left_velocity
-        + 2.65 * torso_height
-        + 0.05868 * foot_velocity
+        -2.95 * forward_velocity
+        - 1.9 * foot_left_angle
+        + 3.2 * foot_angle
+        + 0.17 * thigh_left_velocity
+        - 1.7 * thigh_angle
+        - 1.4 * torso_angle
+        - 0.06 * thigh_velocity
+        + 1.4 * torso_height
     )
 
 How to read them:
@@ -58,18 +66,18 @@ Observations:
     1      torso_angle          rad    any        yes
     2      thigh_angle          rad    any        yes
     3      leg_angle            rad    any        yes
-    4      foot_angle           rad    any        no
-    5      thigh_left_angle     rad    any        no
+    4      foot_angle           rad    any        yes
+    5      thigh_left_angle     rad    any        yes
     6      leg_left_angle       rad    any        yes
     7      foot_left_angle      rad    any        yes
     8      forward_velocity     m/s    -10 to 10  yes
     9      upward_velocity      m/s    -10 to 10  yes
     10     torso_velocity       rad/s  -10 to 10  yes
-    11     thigh_velocity       rad/s  -10 to 10  no
+    11     thigh_velocity       rad/s  -10 to 10  yes
     12     leg_velocity         rad/s  -10 to 10  yes
     13     foot_velocity        rad/s  -10 to 10  yes
     14     thigh_left_velocity  rad/s  -10 to 10  yes
-    15     leg_left_velocity    rad/s  -10 to 10  yes
+    15     leg_left_velocity    rad/s  -10 to 10  no
     16     foot_left_velocity   rad/s  -10 to 10  yes
 
 Actions:
@@ -83,114 +91,132 @@ Actions:
 
 Frames, zeros and gears:
     torso_height: upwards in the world's frame.
-    torso_angle, thigh_angle, leg_angle, leg_left_angle, foot_left_angle: relative
-        to the parent link, and 0 in the model's own pose.
+    torso_angle, thigh_angle, leg_angle, foot_angle, thigh_left_angle,
+        leg_left_angle, foot_left_angle: relative to the parent link, and 0 in the
+        model's own pose.
     forward_velocity, upward_velocity: in the world's frame.
-    torso_velocity, leg_velocity, foot_velocity, thigh_left_velocity,
-        leg_left_velocity, foot_left_velocity: relative to the parent link.
+    torso_velocity, thigh_velocity, leg_velocity, foot_velocity,
+        thigh_left_velocity, foot_left_velocity: relative to the parent link.
     thigh, leg, foot, thigh_left, leg_left, foot_left: 1 gives 100 N m at the joint.
 
 Velocities are clipped to [-10, 10] before the controller reads them.
 
-Mean return 4931.8 over 100 held-out episodes; the zero-action baseline scores 67.2.
-Of these episodes, 4 ended early and 0 diverged.
+Mean return 2475.4 over 100 held-out episodes; the zero-action baseline scores 67.0.
+Of these episodes, 2 ended early and 0 diverged.
 Simulated only: up to 1000 steps each, native engine, seed 0.
 Conditions: delay 0 ms to 8 ms; noise 0.01.
-It holds up to 8 ms of delay; mass from 1x to 1x; strength from 1x to 1x; friction
-    from 1x to 1x, each with the other trained conditions at their worst. A factor
-    scales all bodies or all motors alike.
+It holds up to 10 ms of delay; mass from 0.783x to 1.06x; strength from 0.95x to
+    1.34x; friction from 0.625x to 1x, each with the other trained conditions at
+    their worst. A factor scales all bodies or all motors alike.
 
-Generated by gpcompile from policy sha256:aa482c96bda20224; regenerate, do not edit.
+Generated by gpcompile from policy sha256:163db099c2f42d7e; regenerate, do not edit.
 """
 
 import jax.numpy as jnp
 
-K_THIGH_LEG_LEFT_ANGLE = 1.591  # per rad
-K_THIGH_THIGH_ANGLE = 1.368  # per rad
-K_THIGH_TORSO_ANGLE = 1.742  # per rad
-K_THIGH_TORSO_HEIGHT = 3.806  # per m
-THIGH_TORSO_HEIGHT_OFFSET = 1.405  # m
-K_THIGH_THIGH_LEFT_VELOCITY = 0.4126  # per rad/s
-K_LEG_UPWARD_VELOCITY = 0.8812  # per m/s
-K_LEG_LEG_VELOCITY = 0.3201  # per rad/s
-K_LEG_FOOT_LEFT_ANGLE = 0.9974  # per rad
-K_LEG_FOOT_LEFT_VELOCITY = 0.07879  # per rad/s
-K_LEG_LEG_ANGLE = 0.9706  # per rad
-K_LEG_FOOT_VELOCITY = 0.0279  # per rad/s
-K_FOOT_THIGH_ANGLE = 2.409  # per rad
-K_FOOT_TORSO_VELOCITY = 0.3644  # per rad/s
-K_FOOT_FORWARD_VELOCITY = 0.6575  # per m/s
-K_FOOT_THIGH_LEFT_VELOCITY = 0.2369  # per rad/s
-FOOT_OFFSET = 1.048
-K_THIGH_LEFT_THIGH_ANGLE = 1.094  # per rad
-K_THIGH_LEFT_FORWARD_VELOCITY = 0.5288  # per m/s
-K_THIGH_LEFT_TORSO_VELOCITY = 0.1163  # per rad/s
-K_THIGH_LEFT_LEG_VELOCITY = 0.1066  # per rad/s
-K_LEG_LEFT_TORSO_ANGLE = 3.521  # per rad
-K_LEG_LEFT_FORWARD_VELOCITY = 0.6409  # per m/s
-K_LEG_LEFT_THIGH_ANGLE = 0.6502  # per rad
-K_LEG_LEFT_TORSO_HEIGHT = 2.844  # per m
-K_LEG_LEFT_LEG_VELOCITY = 0.08788  # per rad/s
-K_FOOT_LEFT_FORWARD_VELOCITY = 0.8455  # per m/s
-K_FOOT_LEFT_LEG_LEFT_VELOCITY = 0.3043  # per rad/s
-K_FOOT_LEFT_TORSO_ANGLE = 3.57  # per rad
-K_FOOT_LEFT_THIGH_ANGLE = 1.527  # per rad
-K_FOOT_LEFT_UPWARD_VELOCITY = 0.6992  # per m/s
-K_FOOT_LEFT_FOOT_LEFT_VELOCITY = 0.1916  # per rad/s
-K_FOOT_LEFT_TORSO_HEIGHT = 2.65  # per m
-K_FOOT_LEFT_FOOT_VELOCITY = 0.05868  # per rad/s
+K_THIGH_FORWARD_VELOCITY = 2.5  # per m/s
+K_THIGH_FOOT_LEFT_VELOCITY = 0.38  # per rad/s
+K_THIGH_THIGH_ANGLE = 3.2  # per rad
+K_THIGH_FOOT_ANGLE = 1.4  # per rad
+K_THIGH_THIGH_VELOCITY = 0.16  # per rad/s
+K_LEG_FOOT_ANGLE = 3.0  # per rad
+K_LEG_FOOT_VELOCITY = 0.16  # per rad/s
+K_LEG_LEG_VELOCITY = 0.55  # per rad/s
+K_LEG_LEG_ANGLE = 15.0  # per rad
+K_LEG_THIGH_VELOCITY = 0.13  # per rad/s
+K_LEG_TORSO_HEIGHT = 3.2  # per m
+LEG_TORSO_HEIGHT_OFFSET = 1.135  # m
+K_LEG_TORSO_ANGLE = 0.75  # per rad
+K_LEG_FOOT_LEFT_VELOCITY = 0.011  # per rad/s
+K_FOOT_FOOT_LEFT_ANGLE = 1.98  # per rad
+K_FOOT_FOOT_ANGLE = 4.3  # per rad
+K_FOOT_TORSO_ANGLE = 5.1  # per rad
+K_FOOT_UPWARD_VELOCITY = 1.24  # per m/s
+K_FOOT_FORWARD_VELOCITY = 0.62  # per m/s
+K_FOOT_FOOT_VELOCITY = 0.1  # per rad/s
+K_FOOT_TORSO_HEIGHT = 1.88  # per m
+K_THIGH_LEFT_THIGH_LEFT_VELOCITY = 0.77  # per rad/s
+K_THIGH_LEFT_THIGH_VELOCITY = 0.61  # per rad/s
+K_THIGH_LEFT_THIGH_LEFT_ANGLE = 2.17  # per rad
+K_THIGH_LEFT_FORWARD_VELOCITY = 0.67  # per m/s
+K_THIGH_LEFT_FOOT_LEFT_ANGLE = 0.68  # per rad
+K_THIGH_LEFT_LEG_LEFT_ANGLE = 5.4  # per rad
+K_LEG_LEFT_TORSO_ANGLE = 5.0  # per rad
+LEG_LEFT_TORSO_ANGLE_OFFSET = 0.33  # rad
+K_LEG_LEFT_THIGH_LEFT_VELOCITY = 0.32  # per rad/s
+K_LEG_LEFT_TORSO_VELOCITY = 0.34  # per rad/s
+K_LEG_LEFT_LEG_LEFT_ANGLE = 4.8  # per rad
+K_LEG_LEFT_LEG_ANGLE = 8.0  # per rad
+K_LEG_LEFT_FOOT_LEFT_VELOCITY = 0.035  # per rad/s
+K_LEG_LEFT_LEG_VELOCITY = 0.11  # per rad/s
+K_FOOT_LEFT_FORWARD_VELOCITY = 2.95  # per m/s
+K_FOOT_LEFT_FOOT_LEFT_ANGLE = 1.9  # per rad
+K_FOOT_LEFT_FOOT_ANGLE = 3.2  # per rad
+K_FOOT_LEFT_THIGH_LEFT_VELOCITY = 0.17  # per rad/s
+K_FOOT_LEFT_THIGH_ANGLE = 1.7  # per rad
+K_FOOT_LEFT_TORSO_ANGLE = 1.4  # per rad
+K_FOOT_LEFT_THIGH_VELOCITY = 0.06  # per rad/s
+K_FOOT_LEFT_TORSO_HEIGHT = 1.4  # per m
 
 
 def control_law(
-    torso_height, torso_angle, thigh_angle, leg_angle, leg_left_angle, foot_left_angle,
-    forward_velocity, upward_velocity, torso_velocity, leg_velocity, foot_velocity,
-    thigh_left_velocity, leg_left_velocity, foot_left_velocity,
+    torso_height, torso_angle, thigh_angle, leg_angle, foot_angle, thigh_left_angle,
+    leg_left_angle, foot_left_angle, forward_velocity, upward_velocity, torso_velocity,
+    thigh_velocity, leg_velocity, foot_velocity, thigh_left_velocity, foot_left_velocity,
 ):
     """Return the actions before any check or clipping. Call act, which calls this."""
     thigh = jnp.tanh(
-        K_THIGH_LEG_LEFT_ANGLE * leg_left_angle
+        K_THIGH_FORWARD_VELOCITY * forward_velocity
+        - K_THIGH_FOOT_LEFT_VELOCITY * foot_left_velocity
         - K_THIGH_THIGH_ANGLE * thigh_angle
-        - K_THIGH_TORSO_ANGLE * torso_angle
-        - K_THIGH_TORSO_HEIGHT * (torso_height - THIGH_TORSO_HEIGHT_OFFSET)
-        - K_THIGH_THIGH_LEFT_VELOCITY * thigh_left_velocity
+        - K_THIGH_FOOT_ANGLE * foot_angle
+        - K_THIGH_THIGH_VELOCITY * thigh_velocity
     )
     leg = jnp.tanh(
-        -K_LEG_UPWARD_VELOCITY * upward_velocity
-        - K_LEG_LEG_VELOCITY * leg_velocity
-        + K_LEG_FOOT_LEFT_ANGLE * foot_left_angle
-        + K_LEG_FOOT_LEFT_VELOCITY * foot_left_velocity
-        - K_LEG_LEG_ANGLE * leg_angle
+        K_LEG_FOOT_ANGLE * foot_angle
         + K_LEG_FOOT_VELOCITY * foot_velocity
+        - K_LEG_LEG_VELOCITY * leg_velocity
+        - K_LEG_LEG_ANGLE * leg_angle
+        - K_LEG_THIGH_VELOCITY * thigh_velocity
+        + K_LEG_TORSO_HEIGHT * (torso_height - LEG_TORSO_HEIGHT_OFFSET)
+        + K_LEG_TORSO_ANGLE * torso_angle
+        - K_LEG_FOOT_LEFT_VELOCITY * foot_left_velocity
     )
     foot = jnp.tanh(
-        -K_FOOT_THIGH_ANGLE * thigh_angle
-        + K_FOOT_TORSO_VELOCITY * torso_velocity
-        - K_FOOT_FORWARD_VELOCITY * forward_velocity
-        + K_FOOT_THIGH_LEFT_VELOCITY * thigh_left_velocity
-        + FOOT_OFFSET
+        K_FOOT_FOOT_LEFT_ANGLE * foot_left_angle
+        - K_FOOT_FOOT_ANGLE * foot_angle
+        - K_FOOT_TORSO_ANGLE * torso_angle
+        + K_FOOT_UPWARD_VELOCITY * upward_velocity
+        + K_FOOT_FORWARD_VELOCITY * forward_velocity
+        - K_FOOT_FOOT_VELOCITY * foot_velocity
+        + K_FOOT_TORSO_HEIGHT * torso_height
     )
     thigh_left = jnp.tanh(
-        K_THIGH_LEFT_THIGH_ANGLE * thigh_angle
-        + K_THIGH_LEFT_FORWARD_VELOCITY * forward_velocity
-        - K_THIGH_LEFT_TORSO_VELOCITY * torso_velocity
-        + K_THIGH_LEFT_LEG_VELOCITY * leg_velocity
+        -K_THIGH_LEFT_THIGH_LEFT_VELOCITY * thigh_left_velocity
+        + K_THIGH_LEFT_THIGH_VELOCITY * thigh_velocity
+        - K_THIGH_LEFT_THIGH_LEFT_ANGLE * thigh_left_angle
+        - K_THIGH_LEFT_FORWARD_VELOCITY * forward_velocity
+        + K_THIGH_LEFT_FOOT_LEFT_ANGLE * foot_left_angle
+        + K_THIGH_LEFT_LEG_LEFT_ANGLE * leg_left_angle
     )
     leg_left = jnp.tanh(
-        -K_LEG_LEFT_TORSO_ANGLE * torso_angle
-        - K_LEG_LEFT_FORWARD_VELOCITY * forward_velocity
-        - K_LEG_LEFT_THIGH_ANGLE * thigh_angle
-        + K_LEG_LEFT_TORSO_HEIGHT * torso_height
-        + K_LEG_LEFT_LEG_VELOCITY * leg_velocity
+        -K_LEG_LEFT_TORSO_ANGLE * (torso_angle - LEG_LEFT_TORSO_ANGLE_OFFSET)
+        + K_LEG_LEFT_THIGH_LEFT_VELOCITY * thigh_left_velocity
+        - K_LEG_LEFT_TORSO_VELOCITY * torso_velocity
+        - K_LEG_LEFT_LEG_LEFT_ANGLE * leg_left_angle
+        + K_LEG_LEFT_LEG_ANGLE * leg_angle
+        + K_LEG_LEFT_FOOT_LEFT_VELOCITY * foot_left_velocity
+        - K_LEG_LEFT_LEG_VELOCITY * leg_velocity
     )
     foot_left = jnp.tanh(
         -K_FOOT_LEFT_FORWARD_VELOCITY * forward_velocity
-        + K_FOOT_LEFT_LEG_LEFT_VELOCITY * leg_left_velocity
-        - K_FOOT_LEFT_TORSO_ANGLE * torso_angle
+        - K_FOOT_LEFT_FOOT_LEFT_ANGLE * foot_left_angle
+        + K_FOOT_LEFT_FOOT_ANGLE * foot_angle
+        + K_FOOT_LEFT_THIGH_LEFT_VELOCITY * thigh_left_velocity
         - K_FOOT_LEFT_THIGH_ANGLE * thigh_angle
-        + K_FOOT_LEFT_UPWARD_VELOCITY * upward_velocity
-        - K_FOOT_LEFT_FOOT_LEFT_VELOCITY * foot_left_velocity
+        - K_FOOT_LEFT_TORSO_ANGLE * torso_angle
+        - K_FOOT_LEFT_THIGH_VELOCITY * thigh_velocity
         + K_FOOT_LEFT_TORSO_HEIGHT * torso_height
-        + K_FOOT_LEFT_FOOT_VELOCITY * foot_velocity
     )
 
     return [thigh, leg, foot, thigh_left, leg_left, foot_left]
@@ -204,9 +230,13 @@ OBSERVATIONS = (
 )
 ACTIONS = ("thigh", "leg", "foot", "thigh_left", "leg_left", "foot_left")
 PERIOD = 0.008  # seconds between calls
-POLICY_HASH = "aa482c96bda20224"
+POLICY_HASH = "163db099c2f42d7e"
 
-_USED = [0, 1, 2, 3, 6, 7, 8, 9, 10, 12, 13, 14, 15, 16]  # the observations that the law reads
+# fmt: off
+_USED = [  # the observations that the law reads
+    0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 16
+]
+# fmt: on
 _REST = [0.0, 0.0, 0.0, 0.0, 0.0, 0.0]  # the actions after a fault
 
 
@@ -241,11 +271,12 @@ def in_envelope(observation):
     used = observation[..., _USED]
     # fmt: off
     low = jnp.float32([
-        0.672, -1.38, -3.24, -1.39, -3.2, -1.45, -1.74, -3.6, -14.2, -14.2, -14.2, -14.2, -14.2,
-        -14.2
+        0.768, -1.08, -1.41, -0.238, -0.684, -1.63, -0.806, -1.46, -1.62, -2.82, -14.2, -14.2,
+        -12.3, -14.2, -14.2, -14.2
     ])
     high = jnp.float32([
-        1.77, 1.16, 0.773, 0.337, 1.15, 1.62, 10.0, 4.75, 14.2, 14.2, 14.2, 14.2, 14.2, 14.2
+        1.55, 1.19, 0.441, 0.152, 1.37, 0.438, 0.287, 1.61, 4.48, 3.51, 14.2, 14.2, 13.9, 14.2,
+        14.2, 14.2
     ])
     # fmt: on
     return ((low <= used) & (used <= high)).all(axis=-1)
@@ -307,15 +338,15 @@ def self_test():
 # fmt: off
 _VECTORS = [
     (
-        [1.728, 1.686, 0.9854, 5.324, 2.932, 4.22, -3.371, -0.8692, -0.03432, 0.3014, -3.036,
-         -3.325, -2.922, -5.38],
-        [0.47948, -0.6627, 0.09014, -0.58397, 0.48098, -0.62832],
-        [0.47951, -0.66266, 0.09018, -0.58393, 0.48102, -0.62828],
+        [0.1088, 0.02672, 0.2402, -0.161, 0.06952, 0.1534, -0.08113, -0.4047, -0.2009, 0.03429,
+         -0.04074, 0.3038, -0.2242, -0.04569, -0.05376, 0.2288],
+        [-0.90584, -0.51262, -0.80388, -0.59469, 0.56973, 0.85194],
+        [-0.90581, -0.51258, -0.80385, -0.59465, 0.56976, 0.85197],
         True,
     ),
     (
         [jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan,
-         jnp.nan, jnp.nan, jnp.nan, jnp.nan],
+         jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan, jnp.nan],
         [-1e-5, -1e-5, -1e-5, -1e-5, -1e-5, -1e-5],
         [1e-5, 1e-5, 1e-5, 1e-5, 1e-5, 1e-5],
         False,
@@ -323,4 +354,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 4c9058e3414d6cbc
+# gpcompile checksum: 116b7f41d8df086c
