@@ -38,6 +38,7 @@ GALLERY_ENTRIES = {
     "examples/robots/balancer.toml": "balancer",
     "hopper": "hopper",
     "playground:CheetahRun": "cheetah_run",
+    "playground:BerkeleyHumanoidJoystickFlatTerrain": "humanoid",
 }
 
 
@@ -83,9 +84,10 @@ def tabulate_networks() -> Table:
     rows[0] += ["the law's operations", "the law's core-minutes"]
     for task, runs in read_returns("networks").items():
         name = GALLERY_ENTRIES[task]
-        networks = [statistics.median(runs[x]) for x in ("ppo", "sac")]
+        networks = {method: statistics.median(returns) for method, returns in runs.items()}
         ours = load_entry(name).evidence.mean
-        cells = [*map(format_return, (*networks, ours)), f"{ours / max(networks):.0%}"]
+        cells = [format_return(networks[x]) if x in networks else "" for x in ("ppo", "sac")]
+        cells += [format_return(ours), f"{ours / max(networks.values()):.0%}"]
         rows.append([name, *cells, describe_size(name), describe_minutes(name)])
     return rows
 

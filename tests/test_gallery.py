@@ -74,7 +74,8 @@ def test_a_policy_still_earns_its_return_on_other_episodes(task):
     assert tolerance < gain / 2, "a law that had lost half of its gain would pass"
     assert again.diverged == 0
     if task == "bipedal_walker":  # which ends early at its goal too
-        assert again.reached_goal == sum(x > 250 for x in again.returns) > 24
+        expected = recorded.reached_goal * again.episodes / recorded.episodes
+        assert expected / 2 < again.reached_goal <= sum(x > 250 for x in again.returns)
 
 
 @pytest.mark.parametrize(

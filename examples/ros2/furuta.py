@@ -11,7 +11,7 @@ Equations:
     energy_error = fixed(0.004492) * pole_rate^2 - drop
     # the way to push that slows the swing; the constant starts it from rest
     direction = tanh(0.45 * pole_rate * cos(pole_angle) + 0.24)
-    pump = (  # brings the energy error to 0, and keeps arm from running away
+    pump = (  # brings the energy error to 0, and keeps the joint arm from running away
         0.036 * tanh(4.6 * (energy_error - 0.3)) * direction
         - 0.027 * arm_angle
         - 0.00095 * arm_rate
@@ -93,7 +93,7 @@ K_PUMP_ENERGY_ERROR = 4.6
 PUMP_ENERGY_ERROR_OFFSET = 0.3
 K_PUMP_ARM_ANGLE = 0.027  # N m per rad
 K_PUMP_ARM_RATE = 0.00095  # N m per rad/s
-K_PUMP_POLE_RATE_POLE_ANGLE_SQUARED = 0.00024  # N m per rad^2/s^2
+K_PUMP_POLE_RATE_SQUARED_POLE_ANGLE = 0.00024  # N m per rad^2/s^2
 K_BALANCE_ARM_ANGLE = 0.0067  # N m per rad
 K_BALANCE_POLE_ERROR = 0.147  # N m per rad
 K_BALANCE_ARM_RATE = 0.005  # N m per rad/s
@@ -134,14 +134,14 @@ def control_law(arm_angle, pole_angle, state):
         K_DIRECTION_POLE_RATE_POLE_ANGLE_COS * pole_rate * pole_angle_cos + DIRECTION_OFFSET
     )
 
-    # brings the energy error to 0, and keeps arm from running away
+    # brings the energy error to 0, and keeps the joint arm from running away
     pump = (
         K_PUMP_TANH_ENERGY_ERROR_DIRECTION
         * np.tanh(K_PUMP_ENERGY_ERROR * (energy_error - PUMP_ENERGY_ERROR_OFFSET))
         * direction
         - K_PUMP_ARM_ANGLE * arm_angle
         - K_PUMP_ARM_RATE * arm_rate
-        - K_PUMP_POLE_RATE_POLE_ANGLE_SQUARED * (pole_rate * pole_rate) * np.sin(pole_angle)
+        - K_PUMP_POLE_RATE_SQUARED_POLE_ANGLE * (pole_rate * pole_rate) * np.sin(pole_angle)
     )
 
     # the linear law that holds the pendulum up
@@ -418,4 +418,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 95669112d29fa3ff
+# gpcompile checksum: b349bfa410a09c31

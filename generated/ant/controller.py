@@ -5,7 +5,9 @@ Equations:
     clock_sin = sin(clock)
     clock_cos = cos(clock)
     # the law of one side, which the other mirrors half a stride later
-    side(beat, sweep, ankle_angle, hip_angle_2, ankle_angle_2, hip_velocity, hip_velocity_2, mirrored_torso_quat_x, mirrored_torso_quat_z, mirrored_torso_spin_x, mirrored_torso_spin_z):
+    side(beat, sweep, ankle_angle, hip_angle_2, ankle_angle_2, hip_velocity,
+            hip_velocity_2, mirrored_torso_quat_x, mirrored_torso_quat_z,
+            mirrored_torso_spin_x, mirrored_torso_spin_z):
         hip_drive = (
             2.675 * beat
             + 1.216 * sweep
@@ -460,4 +462,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 18f4936311942708
+# gpcompile checksum: 256bf19b839504cf

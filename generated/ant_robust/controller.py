@@ -4,7 +4,9 @@ Equations:
     clock = phase(1.788)  # one turn for each stride
     clock_cos = cos(clock)
     # the law of one side, which the other mirrors half a stride later
-    side(sweep, hip_angle, ankle_angle, hip_angle_2, ankle_angle_2, hip_velocity, ankle_velocity, hip_velocity_2, ankle_velocity_2, mirrored_torso_quat_x, mirrored_torso_quat_z, mirrored_torso_spin_x, mirrored_torso_spin_z):
+    side(sweep, hip_angle, ankle_angle, hip_angle_2, ankle_angle_2, hip_velocity,
+            ankle_velocity, hip_velocity_2, ankle_velocity_2, mirrored_torso_quat_x,
+            mirrored_torso_quat_z, mirrored_torso_spin_x, mirrored_torso_spin_z):
         hip_drive = (
             -1.222 * sweep
             - 1.308 * hip_angle
@@ -465,4 +467,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 237b0250fa3aa6ed
+# gpcompile checksum: b4e54e1542c3bcaf

@@ -5,7 +5,8 @@ Equations:
     clock_sin = sin(clock)
     clock_cos = cos(clock)
     # the law of one leg, which the other mirrors half a stride later
-    each_leg(beat, sweep, this_thigh_angle, this_leg_angle, this_foot_angle, this_thigh_velocity, this_leg_velocity, this_foot_velocity):
+    each_leg(beat, sweep, this_thigh_angle, this_leg_angle, this_foot_angle,
+            this_thigh_velocity, this_leg_velocity, this_foot_velocity):
         thigh_drive = (
             -4.42 * beat
             - 11.5 * this_thigh_angle
@@ -407,4 +408,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: 8bc84bfc458c16ea
+# gpcompile checksum: 1112528554363d2d

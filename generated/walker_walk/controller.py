@@ -4,7 +4,10 @@ Equations:
     clock = phase(1.214)  # one turn for each stride
     clock_sin = sin(clock)
     # the law of one leg, which the other mirrors half a stride later
-    leg(beat, other_thigh_xx, thigh_xz, other_thigh_xz, leg_xx, other_leg_xx, leg_xz, other_leg_xz, foot_xx, other_foot_xx, foot_xz, other_foot_xz, hip_qvel, other_hip_qvel, knee_qvel, other_knee_qvel, ankle_qvel, other_ankle_qvel):
+    leg(beat, other_thigh_xx, thigh_xz, other_thigh_xz, leg_xx, other_leg_xx,
+            leg_xz, other_leg_xz, foot_xx, other_foot_xx, foot_xz, other_foot_xz,
+            hip_qvel, other_hip_qvel, knee_qvel, other_knee_qvel, ankle_qvel,
+            other_ankle_qvel):
         hip_drive = (
             -0.75 * beat
             + 1.86 * torso_xx
@@ -467,4 +470,4 @@ _VECTORS = [
 ]
 # fmt: on
 
-# gpcompile checksum: b2bbf4220a5157c2
+# gpcompile checksum: 0e57fa6d11a20a97
