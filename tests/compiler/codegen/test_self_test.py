@@ -40,11 +40,18 @@ def loaded(text):
     return module
 
 
+def act(module, cases):
+    """A law with memory is called from a state in which no value is 0."""
+    if "act" in module:
+        return module["act"](cases)
+    return module["step"](cases, module["initial_state"]() + 1)[0]
+
+
 def unnoticed(policy):
     """The slips that move an action and pass, and how many move one."""
     text = render(policy, "numpy", "law.py")["law.py"]
     cases, missed, moving = ordinary_cases(len(policy.interface.observations), 512), [], 0
-    right = loaded(text)["act"](cases)
+    right = act(loaded(text), cases)
     for edited, what in slips(text):
         module = loaded(edited)
         try:
@@ -52,7 +59,7 @@ def unnoticed(policy):
         except AssertionError:
             moving += 1
             continue
-        if (np.abs(module["act"](cases) - right) > 1e-3).mean() > 0.005:
+        if (np.abs(act(module, cases) - right) > 1e-3).mean() > 0.005:
             missed.append(what)
     return missed, moving
 
