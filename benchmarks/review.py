@@ -16,6 +16,7 @@ import gpcompile
 from gpcompile.runtime.engines import open_engine
 from gpcompile.runtime.evaluation import Stream, fresh_seeds
 from gpcompile.runtime.judging.ablation import Ablation
+from gpcompile.runtime.judging.requirements import failed
 from gpcompile.runtime.tasks import task_of
 
 GALLERY = Path(__file__).parents[1] / "generated"
@@ -33,7 +34,9 @@ def envelope_figures(name, episodes):
         gpcompile.export(policy, path := Path(folder, "law.py"), target="numpy")
         in_envelope = runpy.run_path(str(path))["in_envelope"]
     ablation = Ablation(task := task_of(policy.interface), open_engine(task), policy)
-    visits = ablation.record(fresh_seeds(episodes, SEED, Stream.REPORTING))[1]
+    recorded, _ = ablation.record(fresh_seeds(episodes, SEED, Stream.REPORTING))
+    # An envelope is meant to refuse the readings of a fall.
+    visits = ablation.visits_of([x for x in recorded if not failed(x.metrics)])
     low, high = (np.array(x) for x in (policy.evidence.visited.low, policy.evidence.visited.high))
     signals, first, caught = policy.interface.observations, visits.table[:CALLS], {}
     slipped = {
