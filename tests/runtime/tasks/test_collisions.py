@@ -47,7 +47,7 @@ def touching(model, count):
     rng, data = np.random.default_rng(0), mujoco.MjData(model)
     fixed, free = Rotation.from_quat(model.geom_quat, scalar_first=True)
     for k in range(count):
-        turn, way = Rotation.random(rng=rng), rng.normal(size=3)
+        turn, way = Rotation.random(None, rng), rng.normal(size=3)
         if k % 2:
             tilt = Rotation.from_euler("zxy", [rng.uniform(0, 7), *rng.normal(0, 0.005, 2)])
             turn = fixed * tilt * RIGHT_ANGLES[rng.integers(24)] * free.inv()
